@@ -1,0 +1,1 @@
+"""Text to positioned syntax: YAML, document models, conditions and templates."""

@@ -1,0 +1,93 @@
+"""The one type of every refusal and warning, when compiling and when running."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from realm_grammar.values import Json, JsonObject
+
+KeyPath: TypeAlias = tuple[str | int, ...]
+Severity: TypeAlias = Literal["error", "warn"]
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A stretch of a file. Lines and columns count from 1; the end column is exclusive."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A spot in a document, named by keys. A front end that has the text turns it into a span."""
+
+    path: KeyPath = ()
+    on_key: bool = False
+    offsets: tuple[int, int] | None = None
+    """A stretch inside the string at `path`."""
+
+    @property
+    def pointer(self) -> str:
+        return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in self.path)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """What is wrong (`message`), where, and the way out (`hint`)."""
+
+    code: str
+    message: str
+    hint: str = ""
+    severity: Severity = "error"
+    place: Place | None = None
+    span: Span | None = None
+    step: str | None = None
+    key: str | None = None
+    did_you_mean: str | None = None
+    details: Mapping[str, Json] = field(default_factory=dict, hash=False)
+
+    def to_json(self) -> JsonObject:
+        fields: JsonObject = {
+            "code": str(self.code),
+            "severity": self.severity,
+            "message": self.message,
+            "hint": self.hint or None,
+            "step": self.step,
+            "key": self.key,
+            "did_you_mean": self.did_you_mean,
+            "details": dict(self.details) or None,
+        }
+        if self.place:
+            fields |= {"scope": "step" if self.step else "workflow", "pointer": self.place.pointer}
+        if self.span:
+            fields |= {name: getattr(self.span, name) for name in Span.__slots__}
+        return {name: value for name, value in fields.items() if value is not None}
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Json]) -> "Diagnostic":
+        """Read back a diagnostic of a run, which has no place in a file."""
+        kept = ("code", "message", "hint", "severity", "step", "key", "did_you_mean", "details")
+        return cls(**{name: fields[name] for name in kept if name in fields})
+
+
+class RealmError(Exception):
+    """Realm refused, or could not do, what was asked. `diagnostics` says why."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        super().__init__(*diagnostics)
+        self.diagnostics = diagnostics
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        """The first error."""
+        return next((d for d in self.diagnostics if d.severity == "error"), self.diagnostics[0])
+
+    @property
+    def code(self) -> str:
+        return self.diagnostic.code
+
+    def __str__(self) -> str:
+        return "\n".join(f"{d.message} {d.hint}".rstrip() for d in self.diagnostics)

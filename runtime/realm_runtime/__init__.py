@@ -1,0 +1,1 @@
+"""Runs plans: a pure interpreter, a store, and the drivers that do the work."""

@@ -1,0 +1,1 @@
+"""Agent steps: models, tool servers and the loop between them."""

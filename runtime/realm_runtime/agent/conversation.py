@@ -1,0 +1,106 @@
+"""What passes between the loop and a model, in no provider's format."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject
+
+ANSWER_TOOL = "__realm_submit__"
+
+Stop: TypeAlias = Literal["done", "paused", "cut_off", "context_full", "refused", "discarded"]
+"""Why a reply ended. Only `done` and `paused` replies are whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    """The name that the model sees: at most 64 letters, digits, `_` and `-`."""
+    label: str
+    """The name that people see: `server:tool`."""
+    description: str
+    input_schema: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    """An object, unless the model sent something else: then the text that it sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int
+    """All of the input, cached tokens included."""
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class UserTurn:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ModelTurn:
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    """A call of ANSWER_TOOL has the answer as its arguments."""
+    stop: Stop = "done"
+    usage: Usage | None = None
+    model: str = ""
+    native: Json = None
+    """The turn as its provider sent it, thinking included, to be sent back unchanged. Without
+    it, a provider rebuilds the turn from `text` and `tool_calls`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolTurn:
+    """One result for every call of the model turn before it."""
+
+    results: tuple[ToolResult, ...]
+
+
+Turn: TypeAlias = UserTurn | ModelTurn | ToolTurn
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    step: str
+    system: str
+    turns: tuple[Turn, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    answer_schema: Json = None
+    """A provider may offer ANSWER_TOOL with this schema. It never forces a tool."""
+    keep_thinking: bool = True
+    """False once the tool list has changed, as earlier thinking is bound to the old list."""
+
+
+class ProviderError(RealmError):
+    """A request got no usable reply."""
+
+    def __init__(
+        self, diagnostic: Diagnostic, *, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(diagnostic)
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class Provider(Protocol):
+    """Translates one request and its reply. Deadlines, retries and limits belong to the loop."""
+
+    async def complete(self, request: ModelRequest) -> ModelTurn:
+        """Raises ProviderError."""
+
+    async def aclose(self) -> None: ...
