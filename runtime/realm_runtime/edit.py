@@ -1,0 +1,71 @@
+"""One write to a run: commands go in, and the events that they give are folded and gathered."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import Command, Lapse, decide
+from realm_runtime.interpreter.consequences import consequence
+from realm_runtime.interpreter.events import Entry, Event, StepClaimed, WorkEvent
+from realm_runtime.interpreter.state import RunState
+
+
+class Edit:
+    def __init__(
+        self, run: RunState, version: int, at: int, live_fences: Callable[[], set[int]]
+    ) -> None:
+        self.run = run
+        self.at = at
+        self.entries: list[Entry] = []
+        self._version = version
+        self._read_live_fences = live_fences
+
+    @cached_property
+    def _live_fences(self) -> set[int]:
+        return self._read_live_fences()
+
+    def do(self, command: Command) -> list[Entry]:
+        """Carry out the command and all that follows from it, or raise its refusal."""
+        events = decide(self.run, command)
+        if isinstance(events, Diagnostic):
+            raise RealmError(events)
+        if not isinstance(command, Lapse):
+            self._require_lease(events[0])
+        known = len(self.entries)
+        for event in events:
+            self._fold(event)
+        self.follow_consequences()
+        return self.entries[known:]
+
+    def follow_consequences(self) -> None:
+        while event := consequence(self.run):
+            self._fold(event)
+
+    def release_lapsed(self) -> None:
+        """Free the work of drivers that have died or gone silent."""
+        if self.run.ending:
+            return
+        for work, claim in list(self.run.claims.items()):
+            if claim.fence not in self._live_fences:
+                self.do(Lapse(work))
+
+    def _require_lease(self, event: Event) -> None:
+        if not isinstance(event, WorkEvent) or event.fence is None:
+            return
+        if isinstance(event, StepClaimed):
+            self._live_fences.add(event.fence)
+        elif event.fence not in self._live_fences:
+            raise RealmError(
+                Diagnostic(
+                    Code.STATE_CLAIM_LOST,
+                    f"The lease on step '{event.work}' lapsed, so this result was not recorded.",
+                    "Continue the run. If this machine stalls often, raise REALM_LEASE_SECONDS.",
+                    step=str(event.work),
+                )
+            )
+
+    def _fold(self, event: Event) -> None:
+        entry = Entry(self.run.last.seq + 1, self._version, self.at, event)
+        self.entries.append(entry)
+        self.run.apply(entry)

@@ -1,0 +1,205 @@
+"""The facts of which a run is made. Their fields are the stored format: add, never rename."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, dataclass_transform
+
+from realm_grammar.values import Json, JsonObject
+
+FORMAT_VERSION = 1
+"""How events are written."""
+SEMANTICS_VERSION = 1
+"""The rules by which they were decided."""
+
+FinalPhase: TypeAlias = Literal["completed", "failed", "aborted", "abandoned"]
+Phase: TypeAlias = Literal["running", "gate_waiting"] | FinalPhase
+
+
+class Actor(TypedDict):
+    by: str
+    by_source: Literal["stated", "ambient", "derived"]
+    channel: str
+
+
+class Work(NamedTuple):
+    """A step, or one element of a step that runs once for each item of a list."""
+
+    step: str
+    element: int | None = None
+
+    def __str__(self) -> str:
+        return self.step if self.element is None else f"{self.step}[{self.element}]"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    pass
+
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+EVENT_TYPES: dict[str, type[Event]] = {}
+"""Each kind of event under its stored name: StepCompleted is `step_completed`."""
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def _event(cls: type[AnyEvent]) -> type[AnyEvent]:
+    cls = dataclass(frozen=True, slots=True, kw_only=True)(cls)
+    EVENT_TYPES[re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()] = cls
+    return cls
+
+
+class Entry(NamedTuple):
+    """An event at its place in the log."""
+
+    seq: int
+    version: int
+    """The number of the write that stored it. One write may store several events."""
+    at: int
+    """Milliseconds since the epoch."""
+    event: Event
+
+
+@_event
+class RunStarted(Event):
+    format_version: int
+    semantics_version: int
+    run_id: str
+    workflow_id: str
+    plan_digest: str
+    params: JsonObject
+    origin: JsonObject
+    """Where the plan was found."""
+    actor: Actor
+
+
+@_event
+class RunEnded(Event):
+    phase: FinalPhase
+    arm: str
+    """Which rule ended it."""
+    reason: str
+    step: str | None = None
+
+
+@_event
+class DriveStarted(Event):
+    """A driver with a model took up the run."""
+
+    model: JsonObject
+    actor: Actor
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkEvent(Event):
+    step: str
+    index: int | None = None
+    fence: int | None = None
+    """The claim under which this happened, if the work was claimed."""
+
+    @property
+    def work(self) -> Work:
+        return Work(self.step, self.index)
+
+
+@_event
+class StepClaimed(WorkEvent):
+    """Its `fence` is its own place in the log, so a later claim always has a higher one."""
+
+    actor: Actor
+
+
+@_event
+class ClaimReleased(WorkEvent):
+    """The work was given up unfinished, and anyone may take it."""
+
+    cause: Literal["lapsed", "stopped"]
+    error: JsonObject | None = None
+    start_over: bool = False
+    """The conversation so far leads nowhere, so the next attempt begins a new one."""
+
+
+@_event
+class AnswerRefused(WorkEvent):
+    """Names the keys and the broken rules, never the values."""
+
+    code: str
+    keys: list[str]
+    violations: list[JsonObject]
+    actor: Actor
+
+
+@_event
+class StepCompleted(WorkEvent):
+    output: Json
+    actor: Actor
+    debug: Json = None
+
+
+@_event
+class StepFailed(WorkEvent):
+    error: JsonObject
+    actor: Actor
+
+
+@_event
+class StepSkipped(WorkEvent):
+    kind: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Note(WorkEvent):
+    """What happened inside claimed work. It decides nothing about the run."""
+
+
+@_event
+class Prompted(Note):
+    """A conversation with a model began."""
+
+    system: str
+    prompt: str
+    warnings: list[JsonObject] | None = None
+
+
+@_event
+class ModelReplied(Note):
+    provider: str
+    model: str
+    stop: str
+    duration_ms: int
+    usage: JsonObject | None = None
+    text: str = ""
+    tool_calls: list[JsonObject] | None = None
+    native: Json = None
+    """The turn in its provider's own form. Absent if it could not be recorded exactly."""
+    redacted: bool = False
+
+
+@_event
+class ModelTold(Note):
+    """Realm's own words to the model, as the result of a call or else as a message."""
+
+    why: Literal["refused", "no_answer", "not_run", "limit"]
+    text: str
+    call_id: str | None = None
+
+
+@_event
+class ToolCalled(Note):
+    """Recorded before the call is made, so that a crash cannot hide it."""
+
+    call_id: str
+    tool: str
+    args: Json
+
+
+@_event
+class ToolReturned(Note):
+    call_id: str
+    duration_ms: int
+    text: str
+    """What the model was shown."""
+    result: Json = None
+    error: str | None = None
+    cut_chars: int = 0

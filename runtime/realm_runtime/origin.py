@@ -1,0 +1,34 @@
+"""Where a plan was found. It is kept beside the plan, so that moving a file changes no digest."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from realm_grammar.values import JsonObject
+
+_PROJECT_MARKERS = ("pyproject.toml", "package.json", ".git")
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Both are None for a plan that no file holds."""
+
+    folder: str | None = None
+    project: str | None = None
+
+    @classmethod
+    def of_file(cls, workflow_file: Path) -> Self:
+        folder = workflow_file.absolute().parent.resolve()
+        roots = (
+            candidate
+            for candidate in (folder, *folder.parents)
+            if any((candidate / marker).exists() for marker in _PROJECT_MARKERS)
+        )
+        return cls(str(folder), str(next(roots, folder)))
+
+    def to_json(self) -> JsonObject:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+    @classmethod
+    def from_json(cls, fields: JsonObject) -> Self:
+        return cls(fields.get("folder"), fields.get("project"))

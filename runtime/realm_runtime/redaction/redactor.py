@@ -1,0 +1,43 @@
+"""Replaces secrets in text and in JSON values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Self
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import Json
+from realm_runtime.redaction.environment import environment_secrets
+
+MASK = "[REDACTED]"
+
+
+class Redactor:
+    def __init__(self, secrets: Mapping[str, str]) -> None:
+        """`secrets` maps a name to the value that must not be seen."""
+        longest_first = sorted(set(secrets.values()), key=len, reverse=True)
+        self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    @classmethod
+    def for_environment(cls, environ: Mapping[str, str]) -> Self:
+        return cls(environment_secrets(environ))
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(MASK, text)
+
+    def value(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, Mapping):
+            return {self.text(key): self.value(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.value(item) for item in value]
+        return value
+
+    def diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        return replace(
+            diagnostic,
+            message=self.text(diagnostic.message),
+            hint=self.text(diagnostic.hint),
+            details={key: self.value(item) for key, item in diagnostic.details.items()},
+        )

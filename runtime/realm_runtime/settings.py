@@ -1,0 +1,59 @@
+"""What the environment says about this process: where the store is, and who is acting."""
+
+import getpass
+import math
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Actor
+
+_LONGEST_NAME = 200
+
+
+def home(environ: Mapping[str, str]) -> Path:
+    return Path(environ.get("REALM_HOME") or "~/.realm").expanduser().absolute()
+
+
+def lease_seconds(environ: Mapping[str, str]) -> float:
+    text = environ.get("REALM_LEASE_SECONDS") or "30"
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 86_400:
+        raise RealmError(
+            Diagnostic(
+                Code.VALIDATION_SETTING_INVALID,
+                f"REALM_LEASE_SECONDS is '{text}', which is not a number of seconds up to a day.",
+                "Set it to a number such as 30, or unset it.",
+            )
+        )
+    return seconds
+
+
+def actor(environ: Mapping[str, str], channel: str, stated: str | None = None) -> Actor:
+    """Who acts. Nothing here is verified: `by_source` says where the name came from."""
+    if stated is not None:
+        return Actor(by=_checked(stated, "The name given"), by_source="stated", channel=channel)
+    if operator := environ.get("REALM_OPERATOR"):
+        return Actor(by=_checked(operator, "REALM_OPERATOR"), by_source="ambient", channel=channel)
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = "unknown"
+    return Actor(by=f"{user}@{socket.gethostname()}", by_source="derived", channel=channel)
+
+
+def _checked(name: str, what: str) -> str:
+    if name.strip() and len(name) <= _LONGEST_NAME and name.isprintable():
+        return name
+    raise RealmError(
+        Diagnostic(
+            Code.VALIDATION_ACTOR_INVALID,
+            f"{what} is not usable as a name on the record.",
+            f"Use 1 to {_LONGEST_NAME} characters, with no control characters.",
+        )
+    )

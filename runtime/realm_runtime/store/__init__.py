@@ -1,0 +1,1 @@
+"""Where runs, plans, leases and registered workflows are kept."""

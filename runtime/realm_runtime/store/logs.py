@@ -1,0 +1,138 @@
+"""Run logs and the plans that they are pinned to, in any `Database`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.store.database import Database
+
+_ID_CHARACTERS = frozenset("0123456789abcdef-")
+
+
+class Summary(NamedTuple):
+    """A row of `runs`."""
+
+    run_id: str
+    workflow_id: str
+    plan_digest: str
+    phase: str
+    created_at: int
+    updated_at: int
+    settled_steps: int
+    total_steps: int
+    head_seq: int
+    head_hash: str
+
+
+_COLUMNS = ", ".join(Summary._fields)
+
+
+class Logs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, summary: Summary, plan_text: str, texts: Sequence[str]) -> None:
+        self._database.query(
+            "INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING",
+            (summary.plan_digest, plan_text),
+        )
+        marks = ", ".join("?" * len(summary))
+        self._database.query(f"INSERT INTO runs ({_COLUMNS}) VALUES ({marks})", summary)
+        self._insert(summary.run_id, 0, texts)
+
+    def append(self, summary: Summary, texts: Sequence[str], expected_seq: int) -> None:
+        """Add events after the one numbered `expected_seq`, which must be the last."""
+        moved = self._database.query(
+            "UPDATE runs SET phase = ?, updated_at = ?, settled_steps = ?, head_seq = ?,"
+            " head_hash = ? WHERE run_id = ? AND head_seq = ? RETURNING 1",
+            (
+                summary.phase,
+                summary.updated_at,
+                summary.settled_steps,
+                summary.head_seq,
+                summary.head_hash,
+                summary.run_id,
+                expected_seq,
+            ),
+        )
+        if not moved:
+            raise RealmError(
+                Diagnostic(
+                    Code.STATE_SNAPSHOT_MISMATCH,
+                    f"Run '{summary.run_id}' changed while this write was being made.",
+                    "Nothing was written. Try again.",
+                )
+            )
+        self._insert(summary.run_id, expected_seq + 1, texts)
+
+    def _insert(self, run_id: str, first_seq: int, texts: Sequence[str]) -> None:
+        for seq, text in enumerate(texts, first_seq):
+            self._database.query("INSERT INTO events VALUES (?, ?, ?)", (run_id, seq, text))
+
+    def summary(self, run_id: str) -> Summary:
+        rows = self._database.query(f"SELECT {_COLUMNS} FROM runs WHERE run_id = ?", (run_id,))
+        if not rows:
+            raise _no_such_run(run_id)
+        return Summary(*rows[0])
+
+    def events(self, run_id: str, after: int = -1) -> list[str]:
+        sql = "SELECT text FROM events WHERE run_id = ? AND seq > ? ORDER BY seq"
+        return [text for (text,) in self._database.query(sql, (run_id, after))]
+
+    def plan_text(self, digest: str) -> str:
+        rows = self._database.query("SELECT text FROM plans WHERE digest = ?", (digest,))
+        return rows[0][0] if rows else ""
+
+    def resolve(self, prefix: str) -> str:
+        """The one run id that starts with `prefix`."""
+        start = prefix.strip().lower()
+        if not start or not _ID_CHARACTERS.issuperset(start):
+            raise _no_such_run(prefix)
+        sql = "SELECT run_id FROM runs WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT 5"
+        matches: list[str] = [row[0] for row in self._database.query(sql, (start, start + "g"))]
+        if not matches:
+            raise _no_such_run(prefix)
+        if len(matches) > 1:
+            raise RealmError(
+                Diagnostic(
+                    Code.STATE_RUN_AMBIGUOUS,
+                    f"Several runs start with '{prefix}', such as {', '.join(matches)}.",
+                    "Give more of the id.",
+                )
+            )
+        return matches[0]
+
+    def latest(
+        self,
+        *,
+        workflow_id: str | None = None,
+        phases: Sequence[str] = (),
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Summary]:
+        """Runs, latest change first."""
+        tests = ["1 = 1"]
+        parameters: list[object] = []
+        if workflow_id is not None:
+            tests.append("workflow_id = ?")
+            parameters.append(workflow_id)
+        if phases:
+            tests.append(f"phase IN ({', '.join('?' * len(phases))})")
+            parameters.extend(phases)
+        rows = self._database.query(
+            f"SELECT {_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
+            " ORDER BY updated_at DESC, run_id LIMIT ? OFFSET ?",
+            (*parameters, 2**62 if limit is None else limit, offset),
+        )
+        return [Summary(*row) for row in rows]
+
+
+def _no_such_run(run_id: str) -> RealmError:
+    return RealmError(
+        Diagnostic(
+            Code.STATE_RUN_NOT_FOUND,
+            f"Run not found: '{run_id[:200]}'.",
+            "See the stored runs with: realm run list",
+        )
+    )

@@ -1,0 +1,53 @@
+"""The store's tables. A released migration never changes; a change is a new one at the end."""
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE plans (digest TEXT PRIMARY KEY, text TEXT NOT NULL)",
+        # A summary of each log, for listing, and the head that vouches for its last event.
+        """CREATE TABLE runs (
+            run_id TEXT PRIMARY KEY,
+            workflow_id TEXT NOT NULL,
+            plan_digest TEXT NOT NULL,
+            phase TEXT NOT NULL,
+            created_at BIGINT NOT NULL,
+            updated_at BIGINT NOT NULL,
+            settled_steps INTEGER NOT NULL,
+            total_steps INTEGER NOT NULL,
+            head_seq INTEGER NOT NULL,
+            head_hash TEXT NOT NULL
+        )""",
+        "CREATE INDEX runs_by_change ON runs (updated_at)",
+        "CREATE INDEX runs_by_workflow ON runs (workflow_id, created_at)",
+        "CREATE INDEX runs_by_phase ON runs (phase)",
+        """CREATE TABLE events (
+            run_id TEXT NOT NULL,
+            seq INTEGER NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (run_id, seq)
+        )""",
+        """CREATE TABLE leases (
+            run_id TEXT NOT NULL,
+            fence INTEGER NOT NULL,
+            process TEXT NOT NULL,
+            expires_at BIGINT NOT NULL,
+            PRIMARY KEY (run_id, fence)
+        )""",
+    ),
+)
+
+
+def statements_after(version: int, store_name: str) -> list[str]:
+    """What brings a store at this version up to date."""
+    if version > len(MIGRATIONS):
+        raise RealmError(
+            Diagnostic(
+                Code.ENGINE_STORE_TOO_NEW,
+                f"The store {store_name} was written by a newer Realm "
+                f"(its format is {version}; this version reads up to {len(MIGRATIONS)}).",
+                "Upgrade Realm. The store was left as it is.",
+            )
+        )
+    return [statement for migration in MIGRATIONS[version:] for statement in migration]

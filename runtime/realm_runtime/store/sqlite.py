@@ -1,0 +1,109 @@
+"""SQLite, shared by every Realm process of one user.
+
+WAL lets readers go on beside a writer. `synchronous=FULL` makes a commit survive a power cut.
+Writers begin IMMEDIATE, because only a lock taken at the start can be waited for.
+"""
+
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime import clock
+from realm_runtime.codes import Code
+from realm_runtime.store.database import BUSY_SECONDS, Row, busy
+from realm_runtime.store.migrations import MIGRATIONS, statements_after
+
+_NOT_WRITABLE = "Make the folder writable, or set REALM_HOME to one that is."
+_DAMAGED = "Restore it from a backup, or set REALM_HOME to another folder."
+_WAYS_OUT = {
+    sqlite3.SQLITE_FULL: "Free some disk space, then try again. Stored runs are as they were.",
+    sqlite3.SQLITE_IOERR: "Check the disk and its free space, then try again.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_ERROR: _DAMAGED,
+}
+
+
+class Sqlite:
+    """One connection. Its user takes care that one thread at a time uses it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._connection = sqlite3.connect(
+                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        except (OSError, sqlite3.Error) as error:
+            raise self._explained(error) from error
+        try:
+            self._prepare()
+        except RealmError:
+            self.close()
+            raise
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+
+    @contextmanager
+    def transaction(self, lock: str | None) -> Iterator[None]:
+        try:
+            self.query("BEGIN" if lock is None else "BEGIN IMMEDIATE")
+            yield
+            self.query("COMMIT")
+        except BaseException:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+            raise
+
+    def now(self) -> int:
+        return clock.now()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _prepare(self) -> None:
+        self.query("PRAGMA synchronous=FULL")
+        if not self._owed_statements():
+            return
+        self._switch_to_wal()
+        with self.transaction("migrations"):
+            # Another process may have migrated while this one waited for the lock.
+            for statement in self._owed_statements():
+                self.query(statement)
+            self.query(f"PRAGMA user_version={len(MIGRATIONS)}")
+
+    def _owed_statements(self) -> list[str]:
+        return statements_after(self.query("PRAGMA user_version")[0][0], str(self.path))
+
+    def _switch_to_wal(self) -> None:
+        # SQLite does not wait for this lock by itself.
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            try:
+                self.query("PRAGMA journal_mode=WAL")
+                return
+            except RealmError as error:
+                if error.code != Code.STATE_RUN_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _explained(self, error: OSError | sqlite3.Error) -> RealmError:
+        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if primary_code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            return busy()
+        return RealmError(
+            Diagnostic(
+                Code.ENGINE_STORE_FAILED,
+                f"Cannot use the store {self.path}: {getattr(error, 'strerror', None) or error}.",
+                _WAYS_OUT.get(primary_code, _NOT_WRITABLE),
+            )
+        )
