@@ -1,0 +1,56 @@
+"""Values derived from a schema: its normal form, and a placeholder answer."""
+
+from collections.abc import Iterator
+
+from realm_compiler.schemas.dialect import NAMED, NESTING, target
+from realm_grammar.values import Json, compact
+
+_EXAMPLE_VALUES = 200
+_EXAMPLE_DEPTH = 8
+_ZEROES = {"string": "", "number": 0, "integer": 0, "boolean": False}
+
+
+def normalised(schema: Json) -> Json:
+    """The same schema with keys sorted, except the names under `properties`."""
+    if isinstance(schema, list):
+        return [normalised(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _keyword_value(key, schema[key]) for key in sorted(schema)}
+
+
+def _keyword_value(key: str, value: Json) -> Json:
+    if key in NAMED and isinstance(value, dict):
+        names = list(value) if key == "properties" else sorted(value)
+        return {name: normalised(value[name]) for name in names}
+    return normalised(value) if key in NESTING else _sorted_data(value)
+
+
+def _sorted_data(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _sorted_data(value[key]) for key in sorted(value)}
+    return [_sorted_data(item) for item in value] if isinstance(value, list) else value
+
+
+def example(schema: Json) -> Json:
+    """A placeholder that shows the shape of an answer. It need not be a valid one."""
+    return _example(schema, schema, 0, iter(range(1, _EXAMPLE_VALUES)))
+
+
+def _example(root: Json, node: Json, depth: int, budget: Iterator[int]) -> Json:
+    if not isinstance(node, dict) or depth > _EXAMPLE_DEPTH or not next(budget, 0):
+        return None
+    if "const" in node:
+        return node["const"]
+    if "enum" in node:
+        return f"<{'|'.join(v if isinstance(v, str) else compact(v) for v in node['enum'])}>"
+    if "properties" in node:
+        return {k: _example(root, v, depth + 1, budget) for k, v in node["properties"].items()}
+    branches = node.get("anyOf") or node.get("oneOf") or node.get("allOf")
+    if "$ref" in node or (branches and "type" not in node):
+        inner = branches[0] if branches else target(root, node["$ref"])
+        return _example(root, inner, depth + 1, budget)
+    kind = node.get("type", "null")
+    if isinstance(kind, list):
+        kind = next((name for name in kind if name != "null"), "null")
+    return {**_ZEROES, "array": [], "object": {}}.get(kind)
