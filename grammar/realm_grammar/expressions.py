@@ -1,0 +1,133 @@
+"""Expression nodes, and the rules of evaluation that templates and conditions share."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from realm_grammar.values import Json
+
+MISSING: Final = object()
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+class SyntaxFault(Exception):
+    """A mistake in a template or condition, at offsets into its text."""
+
+    def __init__(
+        self, message: str, hint: str, start: int, end: int, did_you_mean: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.message, self.hint, self.did_you_mean = message, hint, did_you_mean
+        self.start, self.end = start, end
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expression:
+    start: int
+    end: int
+
+    @property
+    def children(self) -> tuple["Expression", ...]:
+        parts = (p for v in vars(self).values() for p in (v if isinstance(v, tuple) else (v,)))
+        return tuple(part for part in parts if isinstance(part, Expression))
+
+
+@dataclass(frozen=True)
+class Path(Expression):
+    segments: tuple[str, ...]
+    spans: tuple[tuple[int, int], ...]
+
+
+@dataclass(frozen=True)
+class Literal(Expression):
+    value: Json
+
+
+@dataclass(frozen=True)
+class ListOf(Expression):
+    items: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Binary(Expression):
+    """A comparison, `in`, `not in`, `and`, `or` or `~`."""
+
+    operator: str
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True)
+class Not(Expression):
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class Is(Expression):
+    operand: Expression
+    test: str
+
+
+@dataclass(frozen=True)
+class Choice(Expression):
+    test: Expression
+    then: Expression
+    otherwise: Expression
+
+
+@dataclass(frozen=True)
+class Filter(Expression):
+    operand: Expression
+    name: str
+    arguments: tuple[Expression, ...]
+    name_span: tuple[int, int]
+
+
+def lookup(data: Json, segments: Sequence[str]) -> Json:
+    """The value at a path, or MISSING. Segments are keys and indexes, never attributes."""
+    for key in segments:
+        if isinstance(data, Mapping):
+            data = data.get(key, MISSING)
+        elif isinstance(data, list | tuple) and key.isdecimal() and len(key) < 19:
+            data = data[int(key)] if int(key) < len(data) else MISSING
+        else:
+            return MISSING
+    return data
+
+
+def json_type(value: Json) -> str:
+    if value is None or value is MISSING:
+        return "null"
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, int | float):
+        return "number"
+    if isinstance(value, str):
+        return "string"
+    return "object" if isinstance(value, Mapping) else "array"
+
+
+def truthy(value: Json) -> bool:
+    """False for false, 0, "", null and missing; lists and maps are true even when empty."""
+    return value is not MISSING and value not in (None, False, "")
+
+
+def compare(op: str, left: Json, right: Json) -> bool:
+    """Compare type-strictly. A missing value equals null and fails every other comparison."""
+    kinds = json_type(left), json_type(right)
+    if op in _ORDERINGS:
+        return kinds == ("number", "number") and bool(_ORDERINGS[op](left, right))
+    if op in ("==", "!="):
+        if (left is MISSING or right is MISSING) and kinds != ("null", "null"):
+            return False
+        return (kinds[0] == kinds[1] and (kinds[0] == "null" or left == right)) == (op == "==")
+    if kinds[1] == "array":
+        if op == "in":
+            return any(compare("==", left, item) for item in right)
+        return left is not MISSING and not compare("in", left, right)
+    return (
+        kinds[0] == "string"
+        and kinds[1] in ("string", "object")
+        and (left in right) == (op == "in")
+    )

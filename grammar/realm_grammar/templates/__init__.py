@@ -1,0 +1,17 @@
+"""The template language of prompts: parse, inspect and render."""
+
+from realm_grammar.templates.analysis import Use, filter_faults, uses
+from realm_grammar.templates.parser import Template, parse_template
+from realm_grammar.templates.rendering import Rendered, render
+from realm_grammar.templates.text import RenderLimit
+
+__all__ = [
+    "RenderLimit",
+    "Rendered",
+    "Template",
+    "Use",
+    "filter_faults",
+    "parse_template",
+    "render",
+    "uses",
+]

@@ -1,0 +1,180 @@
+"""Render a template by walking its tree, which can reach nothing but the data."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from realm_grammar import expressions as ex
+from realm_grammar.templates.analysis import filter_faults
+from realm_grammar.templates.filters import FILTERS, IllTyped
+from realm_grammar.templates.parser import Body, For, If, parse_template
+from realm_grammar.templates.text import RenderLimit, as_text, check_size
+from realm_grammar.values import Json, JsonObject
+
+_MAX_WORK = 1_000_000
+_CHARS_PER_OPERATION = 32
+
+
+@dataclass(frozen=True)
+class Rendered:
+    text: str
+    problems: tuple[str, ...]
+
+
+class _Absent(IllTyped):
+    """A missing value, which `default` can replace."""
+
+
+def render(
+    text: str,
+    data: Mapping[str, Json],
+    *,
+    now: datetime,
+    hide: Callable[[Json], Json] = lambda value: value,
+) -> Rendered:
+    """Fill a template in. Raises SyntaxFault or RenderLimit."""
+    template = parse_template(text)
+    if fault := next(filter_faults(template), None):
+        raise fault
+    run = _Rendering(text, data, now, hide)
+    run.write(template.body, {})
+    return Rendered("".join(run.pieces), tuple(run.problems))
+
+
+@dataclass
+class _Rendering:
+    text: str
+    data: Mapping[str, Json]
+    now: datetime
+    hide: Callable[[Json], Json]
+    pieces: list[str] = field(default_factory=list)
+    problems: dict[str, None] = field(default_factory=dict)
+    size: int = 0
+    work: int = 0
+
+    def spend(self, value: Json = None) -> Json:
+        self.work += 1
+        if isinstance(value, str | list | dict):
+            self.work += (
+                len(value if isinstance(value, str) else str(value)) // _CHARS_PER_OPERATION
+            )
+        if self.work > _MAX_WORK:
+            raise RenderLimit(f"Rendering takes more than the limit of {_MAX_WORK:,} operations")
+        return value
+
+    def write(self, body: Body, scope: JsonObject) -> None:
+        self.spend()
+        for node in body:
+            if isinstance(node, If):
+                taken = (
+                    b
+                    for test, b in node.branches
+                    if ex.truthy(self.attempt(test, scope, test=True))
+                )
+                self.write(next(taken, node.otherwise), scope)
+            elif isinstance(node, For):
+                self.loop(node, scope)
+            else:
+                value = node if isinstance(node, str) else self.attempt(node, scope)
+                piece = "" if value is ex.MISSING else as_text(value)
+                self.size += len(piece.encode(errors="replace"))
+                check_size(self.size)
+                self.pieces.append(piece)
+
+    def loop(self, node: For, scope: JsonObject) -> None:
+        source, pairs = self.attempt(node.source, scope), len(node.names) == 2
+        rows: list[tuple[Json, ...]] = []
+        if ex.json_type(source) in (("object",) if pairs else ("object", "array")):
+            rows = list(source.items()) if pairs else [(item,) for item in source]
+        elif source is not ex.MISSING:
+            self.report(node.source, f"cannot loop over a value of type {ex.json_type(source)}")
+        for index, row in enumerate(rows):
+            left = len(rows) - index
+            loop = {"index": index + 1, "index0": index, "revindex": left, "revindex0": left - 1}
+            loop |= {"first": index == 0, "last": left == 1, "length": len(rows)}
+            self.write(
+                node.body, {**scope, "loop": loop, **dict(zip(node.names, row, strict=True))}
+            )
+        if not rows:
+            self.write(node.otherwise, scope)
+
+    def report(self, node: ex.Expression, why: str) -> None:
+        self.problems[f"{self.text[node.start : node.end]}: {why}"] = None
+
+    def attempt(self, node: ex.Expression, scope: JsonObject, test: bool = False) -> Json:
+        try:
+            return self.optional(node, scope) if test else self.value(node, scope)
+        except IllTyped as error:
+            self.report(node, str(error))
+            return ex.MISSING
+
+    def optional(self, node: ex.Expression, scope: JsonObject) -> Json:
+        try:
+            return self.value(node, scope)
+        except _Absent:
+            return ex.MISSING
+
+    def value(self, node: ex.Expression, scope: JsonObject) -> Json:
+        self.spend()
+        match node:
+            case ex.Path(segments):
+                local = segments[0] in scope
+                found = ex.lookup(scope if local else self.data, segments)
+                if found is ex.MISSING:
+                    raise _Absent(f"{'.'.join(segments)} is missing")
+                return self.spend(found if local else self.hide(found))
+            case ex.Literal(value):
+                return self.spend(value)
+            case ex.ListOf(items):
+                return [self.value(item, scope) for item in items]
+            case ex.Not(operand):
+                return not ex.truthy(self.optional(operand, scope))
+            case ex.Is(operand, name):
+                found = self.optional(operand, scope)
+                return found is not ex.MISSING if name == "defined" else found is None
+            case ex.Choice(test, then, otherwise):
+                return self.value(
+                    then if ex.truthy(self.optional(test, scope)) else otherwise, scope
+                )
+            case ex.Binary():
+                return self.binary(node, scope)
+        assert isinstance(node, ex.Filter)
+        return self.spend(self.filtered(node, scope))
+
+    def binary(self, node: ex.Binary, scope: JsonObject) -> Json:
+        if node.operator == "~":
+            return self.spend(
+                as_text(self.value(node.left, scope)) + as_text(self.value(node.right, scope))
+            )
+        left = self.optional(node.left, scope)
+        if node.operator in ("and", "or"):
+            if ex.truthy(left) == (node.operator == "and"):
+                return self.value(node.right, scope)
+            return False if left is ex.MISSING else left
+        sides = [left, self.optional(node.right, scope)]
+        if "number" in map(ex.json_type, sides):
+            # `count` gives text, yet `items | count > 0` must mean what it says.
+            for index, side in enumerate(node.children):
+                if (
+                    isinstance(side, ex.Filter)
+                    and side.name == "count"
+                    and sides[index] is not ex.MISSING
+                ):
+                    sides[index] = int(sides[index])
+        return ex.compare(node.operator, *sides)
+
+    def filtered(self, node: ex.Filter, scope: JsonObject) -> Json:
+        if node.name == "default":
+            value = self.optional(node.operand, scope)
+            if value is not None and value is not ex.MISSING:
+                return value
+            value = None
+        else:
+            value = self.value(node.operand, scope)
+        arguments = [self.value(argument, scope) for argument in node.arguments]
+        try:
+            return FILTERS[node.name].apply(value, arguments, self.now)
+        except IllTyped as error:
+            raise (_Absent if value is None else IllTyped)(f"'{node.name}' {error}") from None
+        except ArithmeticError:
+            raise IllTyped(f"the number is too large for '{node.name}'") from None
