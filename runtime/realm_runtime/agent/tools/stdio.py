@@ -1,0 +1,194 @@
+"""A tool server as a child process.
+
+The SDK's own stdio transport hides the exit status, passes stderr on unredacted, and leaves the
+children of a server that exited by itself running. This one feeds the same SDK client.
+"""
+
+import asyncio
+import json
+import math
+import os
+import signal
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from realm_compiler.plan import ToolServer
+from realm_grammar.limits import MIB
+from realm_runtime.agent.tools.results import storable
+
+Streams = tuple[
+    MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
+]
+
+_GRACE_SECONDS = 1.0
+_DRAIN_SECONDS = 0.25
+_MAX_LINE_BYTES = 128 * MIB
+_QUOTED_LINES = 5
+_QUOTED_CHARS = 500
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
+
+
+class StartError(Exception):
+    """The server could not be made ready. The text completes "MCP server 'id' ..."."""
+
+
+class ServerProcess(asyncio.SubprocessProtocol):
+    def __init__(
+        self,
+        server: ToolServer,
+        folder: Path,
+        environment: Mapping[str, str],
+        redact: Callable[[str], str],
+        on_stderr: Callable[[str], None],
+    ) -> None:
+        self._server = server
+        self._folder = folder
+        self._environment = environment
+        self._redact = redact
+        self._on_stderr = on_stderr
+        self._unfinished = {_STDOUT: bytearray(), _STDERR: bytearray()}
+        self._last_lines: deque[str] = deque(maxlen=_QUOTED_LINES)
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._broken = asyncio.Event()
+        self._ending: str | None = None
+
+    @property
+    def ending(self) -> str:
+        """How the server ended, with the last that it wrote to stderr."""
+        return "\n  ".join([self._ending or "closed its connection", *self._last_lines])
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Streams]:
+        """Start the server. On leaving, nothing of its process group is left."""
+        self._inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](
+            math.inf
+        )
+        outgoing, outbox = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        with self._inbox, incoming, outgoing, outbox:
+            await self._spawn()
+            writer = asyncio.create_task(self._write(outbox))
+            reaper = asyncio.create_task(self._reap())
+            try:
+                yield incoming, outgoing
+            finally:
+                writer.cancel()
+                self._broken.set()
+                await reaper
+
+    async def _spawn(self) -> None:
+        command = self._server.command
+        if not self._folder.is_dir():
+            raise StartError(f"cannot start: its folder {self._folder} does not exist")
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                command,
+                *self._server.args,
+                cwd=self._folder,
+                env=self._environment,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise StartError(f"cannot start: command '{command}' was not found") from None
+        except (OSError, ValueError) as error:
+            raise StartError(f"cannot start '{command}': {error}") from None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._process = transport
+        stdin = transport.get_pipe_transport(_STDIN)
+        assert isinstance(stdin, asyncio.WriteTransport)
+        self._stdin = stdin
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        line = self._unfinished[fd]
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._receive(fd, (line + end).decode(errors="replace"))
+            line.clear()
+        line += rest
+        if len(line) > _MAX_LINE_BYTES:
+            line.clear()
+            self._ending = f"was stopped for writing a line over {_MAX_LINE_BYTES // MIB} MiB"
+            self._broken.set()
+            self._signal(signal.SIGKILL)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if self._unfinished.get(fd):
+            self.pipe_data_received(fd, b"\n")
+        if fd != _STDERR:
+            self._broken.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._broken.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+    def _receive(self, fd: int, line: str) -> None:
+        if fd == _STDERR:
+            line = self._redact(line.removesuffix("\r"))
+            if line.strip():
+                self._last_lines.append(line[:_QUOTED_CHARS])
+            self._on_stderr(line)
+            return
+        # Servers print banners and logs among their messages; those are passed over.
+        with suppress(
+            ValueError, RecursionError, anyio.BrokenResourceError, anyio.ClosedResourceError
+        ):
+            fields = storable(json.loads(line.removeprefix("\ufeff")))
+            message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
+            self._inbox.send_nowait(SessionMessage(message))
+
+    async def _write(self, outbox: MemoryObjectReceiveStream[SessionMessage]) -> None:
+        async for item in outbox:
+            if not self._stdin.is_closing():
+                line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                self._stdin.write(line.encode() + b"\n")
+
+    async def _reap(self) -> None:
+        """Once either side is done: close the input, then terminate, then kill the group."""
+        try:
+            await self._broken.wait()
+            self._stdin.close()
+            if await _within(_GRACE_SECONDS, self._exited):
+                self._note_exit()
+            self._signal(signal.SIGTERM)
+            await _within(_GRACE_SECONDS, self._exited)
+            await _within(_DRAIN_SECONDS, self._drained)
+        finally:
+            self._signal(signal.SIGKILL)
+            try:
+                await _within(_GRACE_SECONDS, self._exited)
+                await _within(_DRAIN_SECONDS, self._drained)
+            finally:
+                self._process.close()
+                # Calls in flight fail now, when the exit status and last words are known.
+                self._inbox.close()
+
+    def _note_exit(self) -> None:
+        status = self._process.get_returncode() or 0
+        if self._ending is None:
+            self._ending = (
+                f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            )
+
+    def _signal(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.get_pid(), number)
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
