@@ -1,0 +1,12 @@
+"""The codes of what can go wrong with a model provider."""
+
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    UNKNOWN_PROVIDER = "UNKNOWN_PROVIDER"
+    API_KEY_MISSING = "API_KEY_MISSING"
+    MODEL_MISSING = "MODEL_MISSING"
+    PROVIDER_SETTING_INVALID = "PROVIDER_SETTING_INVALID"
+    SCRIPT_INVALID = "SCRIPT_INVALID"
+    MODEL_REQUEST_FAILED = "MODEL_REQUEST_FAILED"

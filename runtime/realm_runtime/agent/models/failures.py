@@ -1,0 +1,62 @@
+"""One wording for each way that a request fails, whichever provider it went to."""
+
+import math
+import time
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.agent.conversation import ProviderError
+from realm_runtime.agent.models.codes import Code
+
+_MAX_DETAIL_CHARS = 400
+
+
+class Failure(Enum):
+    """The cause, the way out, and whether asking again can help."""
+
+    CONNECTION_ERROR = ("could not be reached", "Check the network and the base URL.", True)
+    CONNECTION_TIMEOUT = ("did not respond in time", "Check the network and the base URL.", True)
+    AUTHENTICATION = ("refused the API key", "Set a valid key with access to the model.", False)
+    UNKNOWN_MODEL = ("does not know the model", "Check --model and the base URL.", False)
+    RATE_LIMITED = ("is limiting the rate of requests", "Wait, then continue the run.", True)
+    OVERLOADED = ("is overloaded or failing", "Wait, then continue the run.", True)
+    CONTEXT_FULL = ("found the request too long", "Shorten the prompt or tool results.", False)
+    BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", False)
+    REJECTED = ("rejected the request", "Correct what it names, then continue the run.", False)
+    SCRIPT_EXHAUSTED = ("has run out of turns", "Add a turn for the step to the script.", False)
+
+    @classmethod
+    def of_status(cls, status: int) -> "Failure":
+        known = {
+            401: cls.AUTHENTICATION,
+            403: cls.AUTHENTICATION,
+            404: cls.UNKNOWN_MODEL,
+            408: cls.CONNECTION_TIMEOUT,
+            409: cls.OVERLOADED,
+            413: cls.CONTEXT_FULL,
+            429: cls.RATE_LIMITED,
+        }
+        return known.get(status, cls.OVERLOADED if status >= 500 else cls.REJECTED)
+
+    def error(self, who: str, detail: str, retry_after: str | None = None) -> ProviderError:
+        """`retry_after` is the text of the Retry-After header."""
+        cause, hint, retryable = self.value
+        detail = " ".join(detail.split())[:_MAX_DETAIL_CHARS].rstrip(".")
+        diagnostic = Diagnostic(
+            Code.MODEL_REQUEST_FAILED,
+            f"{who} {cause}: {detail}.",
+            hint,
+            details={"kind": self.name.lower()},
+        )
+        wait = _seconds_until(retry_after) if retry_after else None
+        return ProviderError(diagnostic, retryable=retryable, retry_after=wait)
+
+
+def _seconds_until(retry_after: str) -> float | None:
+    try:
+        date = parsedate_tz(retry_after)
+        seconds = mktime_tz(date) - time.time() if date else float(retry_after)
+    except (ValueError, OverflowError):
+        return None
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
