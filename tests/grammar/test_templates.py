@@ -32,3 +32,18 @@ def test_refuses_bad_syntax(text):
 def test_output_is_bounded():
     with pytest.raises(RenderLimit, match="4 MiB"):
         render("{{ s | indent: 99999999 }}", DATA, now=NOW)
+
+
+def test_nesting_is_bounded():
+    def nested(depth):
+        return "{% for x in [1] %}" * depth + "{{ x }}" + "{% endfor %}" * depth
+
+    assert render(nested(100), DATA, now=NOW).text == "1"
+    with pytest.raises(SyntaxFault, match="100 levels"):
+        render(nested(101), DATA, now=NOW)
+
+
+def test_hides_before_filters_and_reports_problems():
+    result = render("{{ s | upper }}{{ s | abs | default: x }}", DATA, now=NOW, hide=lambda _: "h")
+    assert result.text == "H"
+    assert len(result.problems) == 1
