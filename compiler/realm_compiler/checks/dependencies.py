@@ -1,0 +1,59 @@
+"""`depends_on` names real steps, and never leads back to where it started."""
+
+from collections.abc import Iterator
+
+from realm_compiler.workflow import Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+_LONGEST_CYCLE_SHOWN = 50
+
+
+def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        for index, name in enumerate(step.fields.depends_on):
+            if workflow.surely_lacks(name):
+                yield step.fault(
+                    Code.UNKNOWN_DEPENDENCY,
+                    step.place("depends_on", index),
+                    f"depends_on references unknown step '{name}'",
+                    "Define that step, or remove it from 'depends_on'.",
+                    workflow.speller.nearest(name, workflow.steps, besides=step.name),
+                )
+
+
+def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
+    """One report for each knot of steps that wait for each other."""
+    if workflow.order is not None:
+        return
+    for cycle in _cycles(workflow):
+        step = workflow.steps[cycle[0]]
+        place = step.place("depends_on", step.fields.depends_on.index(cycle[1]))
+        if len(cycle) > _LONGEST_CYCLE_SHOWN:
+            half = _LONGEST_CYCLE_SHOWN // 2
+            cycle = [*cycle[:half], f"({len(cycle) - 2 * half:,} more)", *cycle[-half:]]
+        yield step.fault(
+            Code.DEPENDENCY_CYCLE,
+            place,
+            f"depends_on forms a cycle: {' → '.join(cycle)}",
+            "Each of these steps waits for the next. Remove one of the dependencies.",
+        )
+
+
+def _cycles(workflow: Workflow) -> Iterator[list[str]]:
+    """A shortest cycle through the first step of each knot, with that step at both ends."""
+    import networkx
+
+    dag = workflow.dag
+    for knot in networkx.strongly_connected_components(dag.to_networkx()):
+        first = min(knot, key=dag.position.__getitem__)
+        if first in dag.dependencies[first]:
+            yield [first, first]
+        elif len(knot) > 1:
+            # A second copy of the first step makes the cycle a path.
+            waits: networkx.DiGraph[str | tuple[str]] = networkx.DiGraph()
+            for name in sorted(knot, key=dag.position.__getitem__):
+                others = (other for other in dag.dependencies[name] if other in knot)
+                waits.add_edges_from((name, (o,) if o == first else o) for o in others)
+            path = networkx.shortest_path(waits, first, (first,))
+            yield [*map(str, path[:-1]), first]

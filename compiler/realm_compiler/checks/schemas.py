@@ -1,0 +1,31 @@
+"""Each schema block is a valid JSON Schema."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from realm_compiler.keys import STEP_KEYS, WORKFLOW_KEYS
+from realm_compiler.schemas import schema_faults
+from realm_compiler.workflow import Part, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+
+def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
+    yield from _check(workflow, "params_schema")
+    for step in workflow.steps.values():
+        yield from _check(step, "input_schema")
+
+
+def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
+    if key not in part.fields.model_fields_set:
+        return
+    neighbours = WORKFLOW_KEYS if isinstance(part, Workflow) else STEP_KEYS
+    for fault in schema_faults(getattr(part.fields, key)):
+        code, message = Code.INVALID_SCHEMA, f"'{key}' is not a valid JSON Schema"
+        if fault.severity == "warn":
+            code, message = Code.SCHEMA_STRICT_ADVISORY, f"'{key}' may not check what you mean"
+        hint, guess = fault.hint or "Correct the schema.", fault.did_you_mean
+        if fault.on_key and len(fault.path) == 1 and fault.path[0] in neighbours:
+            hint, guess = f"'{fault.path[0]}' belongs beside '{key}': check its indentation.", None
+        place = part.place(key, *fault.path, on_key=fault.on_key)
+        yield part.fault(code, place, f"{message} — {fault.message}", hint, guess, fault.severity)

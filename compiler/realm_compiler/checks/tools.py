@@ -1,0 +1,75 @@
+"""Tool servers, and the tools that steps list."""
+
+from collections.abc import Collection, Iterator
+
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+
+def check_server_ids(workflow: Workflow) -> Iterator[Diagnostic]:
+    seen = set()
+    for server in workflow.servers:
+        if "id" in server.damaged:
+            continue
+        if server.fields.id in seen:
+            message = f"MCP server '{server.fields.id}' is defined more than once"
+            hint = "Give each server its own id."
+            yield server.fault(Code.DUPLICATE_SERVER, server.place("id"), message, hint)
+        seen.add(server.fields.id)
+
+
+def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
+    servers: Collection[str] | None = {server.fields.id for server in workflow.servers}
+    if "mcp_servers" in workflow.damaged or any("id" in s.damaged for s in workflow.servers):
+        servers = None
+    for step in workflow.steps.values():
+        if step.fields.tools:
+            yield from _check_needs(step, servers)
+            yield from _check_names(workflow, step, servers)
+        elif step.fields.tool_timeout is not None and "tools" not in step.damaged:
+            yield step.fault(
+                Code.TOOL_TIMEOUT_WITHOUT_TOOLS,
+                step.place("tool_timeout", on_key=True),
+                "declares tool_timeout but no tools, so there is no call for it to limit",
+                "List the step's 'tools', or remove 'tool_timeout'.",
+            )
+
+
+def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterator[Diagnostic]:
+    place = step.place("tools", on_key=True)
+    if servers is not None and not servers:
+        yield step.fault(
+            Code.TOOLS_WITHOUT_SERVERS,
+            place,
+            "declares tools but the workflow defines no mcp_servers — no drive can ever offer "
+            "these tools, so the declaration can never be satisfied. Define an mcp_servers block, "
+            "or remove 'tools'.",
+            "'mcp_servers' is a top-level list; each entry has 'id', 'transport' and 'command'.",
+        )
+    if {"input_schema", "output_schema"}.isdisjoint(step.fields.model_fields_set | step.damaged):
+        yield step.fault(
+            Code.TOOLS_WITHOUT_SCHEMA,
+            place,
+            "declares tools but no input_schema",
+            "Add an 'input_schema' that describes the answer to give after the tool calls.",
+        )
+
+
+def _check_names(
+    workflow: Workflow, step: DeclaredStep, servers: Collection[str] | None
+) -> Iterator[Diagnostic]:
+    for index, tool in enumerate(step.fields.tools):
+        server, _, name = tool.partition(":")
+        if not server or not name or name != name.strip():
+            message = f"the tool '{tool}' is not in the form 'server:tool'"
+            hint = "Write the server's id, a colon and the tool's name, with no blanks."
+            yield step.fault(Code.INVALID_TOOL_NAME, step.place("tools", index), message, hint)
+        elif servers and server not in servers:
+            yield step.fault(
+                Code.UNKNOWN_SERVER,
+                step.place("tools", index, offsets=(0, len(server))),
+                f"the tool '{tool}' names the server '{server}', which is not in mcp_servers",
+                "Add that server to 'mcp_servers', or use the id of one that is there.",
+                workflow.speller.nearest(server, servers),
+            )

@@ -1,0 +1,78 @@
+"""From a path to a plan: parse, read, check, lower."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from realm_compiler.checks import CHECKS
+from realm_compiler.frontends.workflow_file import read_workflow
+from realm_compiler.lowering import lower
+from realm_compiler.plan import Plan
+from realm_compiler.workflow import Workflow
+from realm_grammar.diagnostics import Diagnostic, RealmError, Span
+from realm_grammar.source import Source, read_source
+from realm_grammar.yaml_syntax import Document, parse_yaml
+
+WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
+_FILE_START = Span(1, 1, 1, 1)
+
+
+@dataclass(frozen=True)
+class Compilation:
+    path: Path
+    """The workflow file, also when its folder was named."""
+    source: Source | None
+    workflow_id: str | None
+    plan: Plan | None
+    """None if any diagnostic is an error."""
+    diagnostics: tuple[Diagnostic, ...]
+    """In the order of the file, each with a span and a hint."""
+
+
+def compile_path(path: Path) -> Compilation:
+    """Compile a workflow file, or the one in a folder. Faults are returned, never raised."""
+    file = _workflow_file(path)
+    try:
+        source = read_source(file)
+    except RealmError as error:
+        located = (replace(fault, span=fault.span or _FILE_START) for fault in error.diagnostics)
+        return Compilation(file, None, None, None, tuple(located))
+    return compile_source(source)
+
+
+def compile_source(source: Source) -> Compilation:
+    document = parse_yaml(source)
+    if document.root is None:
+        return Compilation(source.path, source, None, None, document.diagnostics)
+    workflow, faults = read_workflow(document.value)
+    plan, found = compile_workflow(workflow, [*document.diagnostics, *faults])
+    workflow_id = None if "id" in workflow.damaged else workflow.fields.id
+    return Compilation(source.path, source, workflow_id, plan, _located(found, document))
+
+
+def compile_workflow(
+    workflow: Workflow, reading_faults: Iterable[Diagnostic]
+) -> tuple[Plan | None, list[Diagnostic]]:
+    """The stages that all front ends share. Diagnostics have places here, not yet spans."""
+    diagnostics = [*reading_faults, *(fault for check in CHECKS for fault in check(workflow))]
+    refused = any(fault.severity == "error" for fault in diagnostics)
+    return None if refused else lower(workflow), diagnostics
+
+
+def _workflow_file(path: Path) -> Path:
+    # Unlike Path's methods, these never raise: reading the file then says what is wrong.
+    if not os.path.isdir(path):  # noqa: PTH112
+        return path
+    files = [path / name for name in WORKFLOW_FILE_NAMES]
+    return next(filter(os.path.exists, files), files[0])
+
+
+def _located(diagnostics: list[Diagnostic], document: Document) -> tuple[Diagnostic, ...]:
+    fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
+    return tuple(sorted(dict.fromkeys(map(document.locate, fresh)), key=_position))
+
+
+def _position(diagnostic: Diagnostic) -> tuple[int, int]:
+    span = diagnostic.span or _FILE_START
+    return span.line, span.column

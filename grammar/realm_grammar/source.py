@@ -1,0 +1,93 @@
+"""A file's text, the same however an editor saved it."""
+
+import codecs
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, RealmError, Span
+from realm_grammar.limits import MAX_FILE_BYTES, MIB
+
+# With no byte order mark, the zero bytes around a first ASCII character tell the encoding.
+_ENCODINGS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+_ZERO_PATTERNS = {
+    "000x": "utf-32-be",
+    "x000": "utf-32-le",
+    "0x0x": "utf-16-be",
+    "x0x0": "utf-16-le",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    text: str
+    """With no byte order mark, and LF at the end of each line."""
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line(self, number: int) -> str:
+        """The text of a line, counted from 1. Empty if there is no such line."""
+        if not 1 <= number <= len(self._line_starts):
+            return ""
+        start = self._line_starts[number - 1]
+        end = self.text.find("\n", start)
+        return self.text[start:] if end < 0 else self.text[start:end]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column of a character."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def span(self, start: int, end: int) -> Span:
+        return Span(*self.position(start), *self.position(max(start, end)))
+
+
+def read_source(path: Path, what: str = "workflow file") -> Source:
+    """Read a UTF-8, UTF-16 or UTF-32 file. Raises RealmError if that cannot be done."""
+    data = _read_bytes(path, what)
+    encoding = _encoding_of(data)
+    try:
+        return Source(path, _plain(data.decode(encoding)))
+    except UnicodeDecodeError as error:
+        before = _plain(data[: error.start].decode(encoding, "replace"))
+        span = Source(path, before).span(len(before), len(before) + 1)
+        message = f"The {what} '{path}' is not valid {encoding.upper()} text"
+        fault = Diagnostic(Code.FILE_NOT_TEXT, message, "Save it as UTF-8.", span=span)
+        raise RealmError(fault) from None
+
+
+def _read_bytes(path: Path, what: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        message = f"The {what} '{path}' does not exist"
+        raise RealmError(Diagnostic(Code.FILE_NOT_FOUND, message, "Check the path.")) from None
+    except (OSError, ValueError) as error:
+        message = f"Cannot read the {what} '{path}': {getattr(error, 'strerror', error)}"
+        hint = "Name a file that you have permission to read."
+        raise RealmError(Diagnostic(Code.FILE_UNREADABLE, message, hint)) from None
+    if len(data) > MAX_FILE_BYTES:
+        message = f"The {what} '{path}' is larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
+        raise RealmError(Diagnostic(Code.LIMIT_EXCEEDED, message, "Split it into smaller files."))
+    return data
+
+
+def _encoding_of(data: bytes) -> str:
+    for marks, encoding in _ENCODINGS:
+        if data.startswith(marks):
+            return encoding
+    return _ZERO_PATTERNS.get("".join("x" if byte else "0" for byte in data[:4]), "utf-8")
+
+
+def _plain(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,33 @@
+"""The known name that a misspelt one most likely means."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+_LONGEST_NAME = 100
+_COMPARISONS = 200_000
+
+
+def nearest(word: str, names: Iterable[str]) -> str | None:
+    if len(word) > _LONGEST_NAME:
+        return None
+    by_folded = {name.casefold(): name for name in names if name != word}
+    matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.65)
+    return by_folded[matches[0]] if matches else None
+
+
+class Speller:
+    """Suggests names within a budget, so that many mistakes among many names stay quick."""
+
+    def __init__(self) -> None:
+        self._left = _COMPARISONS
+
+    def nearest(self, word: str, names: Collection[str], besides: str | None = None) -> str | None:
+        self._left -= len(names)
+        return (
+            nearest(word, (name for name in names if name != besides)) if self._left > 0 else None
+        )
+
+
+def suggest(guess: str | None, otherwise: str) -> str:
+    """A hint that offers the guess, if there is one."""
+    return f"Did you mean '{guess}'?" if guess else otherwise

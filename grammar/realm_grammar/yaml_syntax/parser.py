@@ -1,0 +1,219 @@
+"""Builds nodes from the YAML library's events, with a stack so that depth costs no recursion."""
+
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import yaml
+
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
+from realm_grammar.limits import MAX_DEPTH, MAX_FILE_VALUES
+from realm_grammar.source import Source
+from realm_grammar.yaml_syntax.document import Document, Node
+from realm_grammar.yaml_syntax.errors import QUOTE_TEMPLATE, explain, unprintable
+from realm_grammar.yaml_syntax.scalars import plain_value
+
+# A PyYAML built without libyaml has only the slower loader.
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TEXT_TAG = "tag:yaml.org,2002:str"
+# Long text counts as several values, or aliases of it could expand without bound.
+_CHARACTERS_PER_VALUE = 64
+
+
+def parse_yaml(source: Source) -> Document:
+    """Never raises: what is wrong is in the document's diagnostics, each with its span."""
+    if fault := unprintable(source):
+        return Document(source, None, (fault,))
+    builder = _Builder(source)
+    try:
+        builder.read()
+    except yaml.MarkedYAMLError as error:
+        return Document(source, None, (explain(error, source),))
+    except RealmError as error:
+        return Document(source, None, (*builder.diagnostics, *error.diagnostics))
+    return Document(source, builder.root, tuple(builder.diagnostics), frozenset(builder.damaged))
+
+
+@dataclass(slots=True)
+class _Open:
+    """A map or list whose end has not been read yet."""
+
+    node: Node
+    entries: dict[str | int, tuple[Node, Node]]
+    anchor: str | None
+    key: Node | None = None
+    merge: tuple[Node, Node, int] | None = None
+    """The `<<` key, its value, and how many keys came before it."""
+
+    @property
+    def wants_key(self) -> bool:
+        return self.key is None and isinstance(self.node.value, dict)
+
+
+class _Builder:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.root = Node(None, 0, 0)
+        self.diagnostics: list[Diagnostic] = []
+        self.damaged: set[KeyPath] = set()
+        self._open: list[_Open] = []
+        self._anchors: dict[str, Node] = {}
+        self._refused: set[Node] = set()
+        self._values = 0
+        self._documents = 0
+
+    def read(self) -> None:
+        handlers = {
+            yaml.ScalarEvent: self._scalar,
+            yaml.AliasEvent: self._alias,
+            yaml.MappingStartEvent: self._start,
+            yaml.SequenceStartEvent: self._start,
+            yaml.MappingEndEvent: self._end,
+            yaml.SequenceEndEvent: self._end,
+            yaml.DocumentStartEvent: self._document,
+        }
+        for event in iter(_LOADER(self.source.text).get_event, None):
+            if handler := handlers.get(type(event)):
+                handler(event, Node(None, event.start_mark.index, event.end_mark.index))
+
+    def _document(self, _event: Any, node: Node) -> None:
+        self._documents += 1
+        if self._documents > 1:
+            message = "The file holds more than one YAML document"
+            hint = "Remove this '---', or move what follows to a file of its own."
+            self._stop(Code.YAML_MULTIPLE_DOCUMENTS, node, message, hint)
+
+    def _scalar(self, event: Any, node: Node) -> None:
+        node.value, node.style = event.value, event.style
+        node.weight += len(event.value) // _CHARACTERS_PER_VALUE
+        is_key = self._open and self._open[-1].wants_key
+        if event.tag:
+            self._check_tag(event.tag, node)
+        elif not event.style and not is_key:
+            try:
+                node.value = plain_value(event.value)
+            except ValueError as error:
+                self._refused.add(node)
+                self._report(
+                    Code.INVALID_VALUE, node, str(error), "Put it in quotes if it is text."
+                )
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        self._count(node, node.weight)
+        self._attach(node)
+
+    def _alias(self, event: Any, at: Node) -> None:
+        node = self._anchors.get(event.anchor)
+        if node is None:
+            message = f"The alias '*{event.anchor}' names no anchor that ends before it"
+            hint = f"Define '&{event.anchor}' above and outside it, or put the text in quotes."
+            self._stop(Code.YAML_SYNTAX, at, message, hint)
+        self._check_depth(at, node.height)
+        self._count(at, node.weight)
+        self._attach(node)
+
+    def _start(self, event: Any, node: Node) -> None:
+        if self._open and self._open[-1].wants_key:
+            self._refuse_key(node)
+        node.value = {} if isinstance(event, yaml.MappingStartEvent) else []
+        node.entries, node.height = {}, 1
+        if event.tag:
+            self._check_tag(event.tag, node)
+        self._check_depth(node, 1)
+        self._count(node, 1)
+        self._anchors.pop(event.anchor, None)
+        self._open.append(_Open(node, node.entries, event.anchor))
+
+    def _end(self, _event: Any, at: Node) -> None:
+        closed = self._open.pop()
+        closed.node.end = at.end
+        if closed.merge:
+            self._merge(closed, *closed.merge)
+        if closed.anchor:
+            self._anchors[closed.anchor] = closed.node
+        self._attach(closed.node)
+
+    def _attach(self, node: Node) -> None:
+        if self._open and self._open[-1].wants_key:
+            if not isinstance(node.value, str):
+                self._refuse_key(node)
+            self._open[-1].key = node
+            return
+        if node in self._refused:
+            node = Node(None, node.start, node.end)
+            self.damaged.add(self._path())
+        if not self._open:
+            self.root = node
+            return
+        parent = self._open[-1]
+        parent.node.weight += node.weight
+        parent.node.height = max(parent.node.height, node.height + 1)
+        if parent.key is None:
+            parent.entries[len(parent.entries)] = node, node
+            parent.node.value.append(node.value)
+        else:
+            self._put(parent, parent.key, node)
+            parent.key = None
+
+    def _put(self, parent: _Open, key: Node, node: Node) -> None:
+        is_merge = key.value == "<<" and not key.style
+        if first := parent.merge if is_merge else parent.entries.get(key.value):
+            line, _ = self.source.position(first[0].start)
+            message = f"The key '{key.value}' is repeated: it is first given on line {line}"
+            hint = "List the maps in one key: '<<: [*a, *b]'." if is_merge else ""
+            self._report(Code.DUPLICATE_KEY, key, message, hint or "Rename or remove one of them.")
+        elif is_merge:
+            parent.merge = key, node, len(parent.entries)
+        else:
+            parent.entries[key.value] = key, node
+            parent.node.value[key.value] = node.value
+
+    def _merge(self, closed: _Open, key: Node, merged: Node, position: int) -> None:
+        """Merged keys stand where `<<` does. A map's own keys win, then the earlier map's."""
+        maps = [merged]
+        if isinstance(merged.value, list):
+            maps = [item for _, item in (merged.entries or {}).values()]
+        if not all(isinstance(item.value, dict) for item in maps):
+            hint = "Give it the alias of a map, such as '<<: *defaults'."
+            self._stop(Code.YAML_SYNTAX, key, "'<<' merges only a map or a list of maps", hint)
+        entries = dict(list(closed.entries.items())[:position])
+        for item in maps:
+            for name, entry in (item.entries or {}).items():
+                entries.setdefault(name, entry)
+        closed.node.entries = entries = entries | closed.entries
+        closed.node.value = {name: node.value for name, (_, node) in entries.items()}
+
+    def _path(self) -> KeyPath:
+        return tuple(item.key.value if item.key else len(item.entries) for item in self._open)
+
+    def _refuse_key(self, node: Node) -> NoReturn:
+        in_braces = self.source.text.startswith("{{", self._open[-1].node.start)
+        hint = QUOTE_TEMPLATE if in_braces else "Write the key as plain or quoted text."
+        at = self._open[-1].node if in_braces else node
+        message = "YAML reads '{{' as the start of a map" if in_braces else "A key must be text"
+        self._stop(Code.YAML_SYNTAX, at, f"Invalid YAML: {message}", hint)
+
+    def _check_tag(self, tag: str, node: Node) -> None:
+        if tag != _TEXT_TAG or node.entries is not None:
+            self._refused.add(node)
+            written = tag.replace("tag:yaml.org,2002:", "!!")
+            hint = "Remove the tag, or put quotes around text that starts with '!'."
+            self._report(Code.YAML_TAG, node, f"The YAML tag '{written}' is not supported", hint)
+
+    def _check_depth(self, at: Node, height: int) -> None:
+        if len(self._open) + height > MAX_DEPTH:
+            message = f"The file is nested deeper than the limit of {MAX_DEPTH} levels"
+            self._stop(Code.LIMIT_EXCEEDED, at, message, "Flatten this value.")
+
+    def _count(self, at: Node, weight: int) -> None:
+        self._values += weight
+        if self._values > MAX_FILE_VALUES:
+            message = f"The file expands to more than the limit of {MAX_FILE_VALUES:,} values"
+            self._stop(Code.LIMIT_EXCEEDED, at, message, "Use fewer aliases, or split the file.")
+
+    def _report(self, code: Code, at: Node, message: str, hint: str) -> None:
+        span = self.source.span(at.start, at.end)
+        self.diagnostics.append(Diagnostic(code, message, hint, span=span))
+
+    def _stop(self, code: Code, at: Node, message: str, hint: str) -> NoReturn:
+        raise RealmError(Diagnostic(code, message, hint, span=self.source.span(at.start, at.end)))
