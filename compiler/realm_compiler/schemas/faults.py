@@ -98,10 +98,10 @@ def _meta_faults(schema: JsonObject, draft: str) -> Iterator[SchemaFault]:
     checker = validator_for({"$schema": draft})
     pending = list(checker(checker.META_SCHEMA).iter_errors(schema))
     for error in pending:
-        if deeper := [inner for inner in error.context or () if inner.relative_path]:
-            if error.absolute_path[-1] != "type":
-                pending += deeper
-                continue
+        deeper = [inner for inner in error.context or () if inner.relative_path]
+        if deeper and error.absolute_path[-1] != "type":
+            pending += deeper
+            continue
         path = tuple(error.absolute_path)
         key = next((part for part in reversed(path) if isinstance(part, str)), "")
         if key == "type" and path[-2:-1] != ("properties",):
