@@ -1,13 +1,12 @@
-"""Render a template by walking its tree, which can reach nothing but the data."""
+"""Render a template in the sandbox, which can reach nothing but the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from realm_grammar import expressions as ex
-from realm_grammar.templates.analysis import filter_faults
 from realm_grammar.templates.filters import FILTERS, IllTyped
-from realm_grammar.templates.parser import Body, For, If, parse_template
+from realm_grammar.templates.parser import For
 from realm_grammar.templates.text import RenderLimit, as_text, check_size
 from realm_grammar.values import Json, JsonObject
 
@@ -33,12 +32,13 @@ def render(
     hide: Callable[[Json], Json] = lambda value: value,
 ) -> Rendered:
     """Fill a template in. Raises SyntaxFault or RenderLimit."""
-    template = parse_template(text)
-    if fault := next(filter_faults(template), None):
-        raise fault
-    run = _Rendering(text, data, now, hide)
-    run.write(template.body, {})
-    return Rendered("".join(run.pieces), tuple(run.problems))
+    from realm_grammar.templates.translation import translate
+
+    program, run = translate(text), _Rendering(text, data, now, hide)
+    output = program.jinja.render(
+        nodes=program.nodes, scope={}, show=run.show, holds=run.holds, scopes=run.scopes
+    )
+    return Rendered(output, tuple(run.problems))
 
 
 @dataclass
@@ -47,7 +47,6 @@ class _Rendering:
     data: Mapping[str, Json]
     now: datetime
     hide: Callable[[Json], Json]
-    pieces: list[str] = field(default_factory=list)
     problems: dict[str, None] = field(default_factory=dict)
     size: int = 0
     work: int = 0
@@ -62,26 +61,18 @@ class _Rendering:
             raise RenderLimit(f"Rendering takes more than the limit of {_MAX_WORK:,} operations")
         return value
 
-    def write(self, body: Body, scope: JsonObject) -> None:
+    def show(self, node: str | ex.Expression, scope: JsonObject) -> str:
         self.spend()
-        for node in body:
-            if isinstance(node, If):
-                taken = (
-                    b
-                    for test, b in node.branches
-                    if ex.truthy(self.attempt(test, scope, test=True))
-                )
-                self.write(next(taken, node.otherwise), scope)
-            elif isinstance(node, For):
-                self.loop(node, scope)
-            else:
-                value = node if isinstance(node, str) else self.attempt(node, scope)
-                piece = "" if value is ex.MISSING else as_text(value)
-                self.size += len(piece.encode(errors="replace"))
-                check_size(self.size)
-                self.pieces.append(piece)
+        value = node if isinstance(node, str) else self.attempt(node, scope)
+        piece = "" if value is ex.MISSING else as_text(value)
+        self.size += len(piece.encode(errors="replace"))
+        check_size(self.size)
+        return piece
 
-    def loop(self, node: For, scope: JsonObject) -> None:
+    def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
+        return ex.truthy(self.attempt(node, scope, test=True))
+
+    def scopes(self, node: For, scope: JsonObject) -> Iterator[JsonObject]:
         source, pairs = self.attempt(node.source, scope), len(node.names) == 2
         rows: list[tuple[Json, ...]] = []
         if ex.json_type(source) in (("object",) if pairs else ("object", "array")):
@@ -92,11 +83,8 @@ class _Rendering:
             left = len(rows) - index
             loop = {"index": index + 1, "index0": index, "revindex": left, "revindex0": left - 1}
             loop |= {"first": index == 0, "last": left == 1, "length": len(rows)}
-            self.write(
-                node.body, {**scope, "loop": loop, **dict(zip(node.names, row, strict=True))}
-            )
-        if not rows:
-            self.write(node.otherwise, scope)
+            self.spend()
+            yield {**scope, "loop": loop, **dict(zip(node.names, row, strict=True))}
 
     def report(self, node: ex.Expression, why: str) -> None:
         self.problems[f"{self.text[node.start : node.end]}: {why}"] = None
