@@ -1,0 +1,60 @@
+"""Realm's public Python API. Only the names in `__all__` are promised to stay."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from realm.client import Realm
+    from realm.results import ReadyStep, Run, RunSummary
+    from realm.workflows import Workflow, compile_file, validate
+    from realm_compiler.pipeline import Compilation
+    from realm_compiler.plan import Plan
+    from realm_grammar.diagnostics import Diagnostic, RealmError
+    from realm_runtime.agent.models import ModelChoice
+    from realm_runtime.agent.options import AgentOptions
+    from realm_runtime.drive.session import DriveOptions
+
+# Loaded at first use, so that `realm --help` and `realm validate` start quickly.
+_MODULE_OF = {
+    "AgentOptions": "realm_runtime.agent.options",
+    "Compilation": "realm_compiler.pipeline",
+    "Diagnostic": "realm_grammar.diagnostics",
+    "DriveOptions": "realm_runtime.drive.session",
+    "ModelChoice": "realm_runtime.agent.models",
+    "Plan": "realm_compiler.plan",
+    "ReadyStep": "realm.results",
+    "Realm": "realm.client",
+    "RealmError": "realm_grammar.diagnostics",
+    "Run": "realm.results",
+    "RunSummary": "realm.results",
+    "Workflow": "realm.workflows",
+    "compile_file": "realm.workflows",
+    "validate": "realm.workflows",
+}
+
+__all__ = [
+    "AgentOptions",
+    "Compilation",
+    "Diagnostic",
+    "DriveOptions",
+    "ModelChoice",
+    "Plan",
+    "ReadyStep",
+    "Realm",
+    "RealmError",
+    "Run",
+    "RunSummary",
+    "Workflow",
+    "compile_file",
+    "validate",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'realm' has no attribute '{name}'")
+        return getattr(import_module(_MODULE_OF[name]), name)
+
+    def __dir__() -> list[str]:
+        return __all__

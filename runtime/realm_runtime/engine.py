@@ -146,8 +146,7 @@ class Engine:
         for entry in entries:
             event = entry.event
             if isinstance(event, WorkEvent) and event.fence is not None:
-                claim = run.claims.get(event.work)
-                if claim is None or claim.fence != event.fence:
+                if not run.holds(event.work, event.fence):
                     self._leases.drop(run.run_id, event.fence)
                 elif isinstance(event, StepClaimed):
                     self._leases.grant(run.run_id, event.fence)

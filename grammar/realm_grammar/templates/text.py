@@ -1,8 +1,8 @@
 """How values are written into a prompt, and how large the result may be."""
 
 import json
-from decimal import Decimal
 
+from realm_grammar.javascript import number_text
 from realm_grammar.limits import MAX_VALUE_BYTES, MIB
 from realm_grammar.values import Json
 
@@ -23,6 +23,5 @@ def as_text(value: Json) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, float):
-        number = Decimal(repr(value or 0)).normalize()
-        return format(number, "f" if not value or 1e-6 <= abs(value) < 1e21 else "e")
+        return number_text(value)
     return json.dumps(value, indent=2, ensure_ascii=False, default=dict)

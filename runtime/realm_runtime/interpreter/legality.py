@@ -31,12 +31,11 @@ def _objection_to_work(run: RunState, event: WorkEvent) -> Diagnostic | None:
             Code.STATE_STEP_ALREADY_SETTLED,
             f"cannot be called now: it has already settled ({settlement.status})",
         )
-    claim = run.claims.get(work)
     if event.fence is not None and not isinstance(event, StepClaimed):
-        if claim and claim.fence == event.fence:
+        if run.holds(work, event.fence):
             return None
         return refuse(Code.STATE_CLAIM_LOST, "is no longer held by this driver")
-    if claim:
+    if claim := run.claims.get(work):
         return refuse(
             Code.STATE_STEP_ALREADY_CLAIMED,
             f"cannot be called now: {claim.actor['by']} is working on it",

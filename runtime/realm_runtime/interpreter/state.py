@@ -80,6 +80,11 @@ class RunState:
         settlement = self.settled.get(Work(step))
         return settlement.status if settlement else None
 
+    def holds(self, work: Work, fence: int) -> bool:
+        """Whether the claim with this fence still stands."""
+        claim = self.claims.get(work)
+        return claim is not None and claim.fence == fence
+
     def steps_that_are(self, status: Status) -> list[str]:
         return [str(work) for work, end in self.settled.items() if end.status == status]
 

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
+
+.PHONY: demo test lint clean
+
+demo: .venv/installed
+	@echo '$$ realm validate examples/notes'
+	@$(BIN)/realm validate examples/notes
+	@echo; echo '$$ realm agent --workflow examples/notes --provider script ...'
+	@$(DEMO) realm agent --workflow examples/notes --params "$$(cat examples/notes/params.json)" \
+		--provider script --script examples/notes/script.yaml
+	@echo; echo '$$ realm run inspect ... --verbose'
+	@$(DEMO) realm run inspect --verbose \
+		$$($(DEMO) realm run list --limit 1 2>/dev/null | awk 'NR == 2 { print $$1 }')
+
+test: .venv/installed-dev tests/node/node_modules
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf .venv .demo dist tests/node/node_modules
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Realm needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@ .venv/installed
+
+# Without npm, the tests that need Node programs are skipped.
+tests/node/node_modules: tests/node/package.json
+	@if command -v npm >/dev/null; then \
+		npm install --prefix tests/node --no-package-lock --no-audit --no-fund --silent && touch $@; \
+	fi

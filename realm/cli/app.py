@@ -1,0 +1,59 @@
+"""The tree of commands."""
+
+from typing import Annotated
+
+import typer
+
+from realm.cli import agent, compiling, runs, workflows
+from realm.cli.terminal import say
+
+
+def _group(help: str, *, add_completion: bool = False) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=add_completion,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(version("realm-workflows"))
+        raise typer.Exit
+
+
+app = _group("Compile AI-agent workflows, and hold an agent to them.", add_completion=True)
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", "-V", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
+app.command("validate")(compiling.validate)
+app.command("compile")(compiling.compile_plan)
+app.command("agent")(agent.agent)
+
+workflow = _group("Create, check and register workflows.")
+workflow.command("init")(workflows.init)
+workflow.command("validate")(compiling.validate)
+workflow.command("register")(workflows.register)
+workflow.command("list")(workflows.list_workflows)
+app.add_typer(workflow, name="workflow")
+
+run = _group("Read and manage runs.")
+run.command("list")(runs.list_runs)
+run.command("inspect")(runs.inspect)
+app.add_typer(run, name="run")

@@ -1,0 +1,66 @@
+"""Runs a command, and turns every way in which it can fail into a message and an exit status."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from realm.cli.agent import empty_result
+from realm.cli.app import app
+from realm.cli.codes import Code
+from realm.cli.diagnostics import report_error
+from realm.cli.dotenv_file import load_dotenv
+from realm.cli.terminal import prepare_streams, print_json, tell
+from realm_grammar.diagnostics import Diagnostic, RealmError
+
+_INTERRUPTED = 130
+
+
+def main() -> None:
+    prepare_streams()
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    sys.exit(status)
+
+
+def _run(arguments: Sequence[str]) -> int:
+    try:
+        load_dotenv()
+        status = app(arguments, prog_name="realm", standalone_mode=False)
+    except typer.TyperException as misuse:
+        message = misuse.format_message()
+        if message.startswith("Usage:"):
+            tell(message)
+            return misuse.exit_code
+        context = getattr(misuse, "ctx", None)
+        hint = f"See: {context.command_path if context else 'realm'} --help"
+        _fail(arguments, RealmError(Diagnostic(Code.USAGE, message, hint)))
+        return misuse.exit_code
+    except RealmError as error:
+        _fail(arguments, error)
+        return 1
+    except (KeyboardInterrupt, typer.Abort):
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        where = f" {error.filename}" if error.filename else " a file"
+        message = f"Cannot use{where}: {error.strerror}."
+        hint = "Check the path, its permissions and the free space."
+        _fail(arguments, RealmError(Diagnostic(Code.FILE_ERROR, message, hint)))
+        return 1
+    if status == _INTERRUPTED:
+        _fail(arguments, RealmError(Diagnostic(Code.INTERRUPTED, "Interrupted.")))
+    return status if isinstance(status, int) else 0
+
+
+def _fail(arguments: Sequence[str], error: RealmError) -> None:
+    report_error(error)
+    if "--json" in arguments:
+        fixed_fields = empty_result() if arguments[0] == "agent" else {}
+        print_json(fixed_fields | {"diagnostics": [d.to_json() for d in error.diagnostics]})

@@ -1,0 +1,108 @@
+"""A run's record as text for people."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from realm.cli.terminal import counted, one_line
+from realm_grammar.values import Json, JsonObject, compact
+
+_SUMMARY_WIDTH = 120
+_SOURCES = {"stated": "as stated", "ambient": "from REALM_OPERATOR", "derived": "from the OS user"}
+_MARKS = {"completed": "  ✓", "failed": "  ✗", "aborted": "  ✗"}
+
+
+def record_lines(record: JsonObject, verbose: bool) -> Iterator[str]:
+    yield from _overview(record)
+    yield f"\nEvidence ({counted(len(record['evidence']), 'attempt')}):"
+    for number, attempt in enumerate(record["evidence"], 1):
+        yield (
+            f"\n  {number}. {attempt['step_id']:<22} {attempt['status']:<9} "
+            f"{attempt['duration_ms']}ms   hash: {attempt['evidence_hash'][:8]}"
+        )
+        yield from (indent(line, " " * 5) for line in _attempt(attempt, verbose))
+    for attempt in record["unfinished"]:
+        yield f"\n  -  {attempt['step_id']:<22} unfinished"
+        yield from (indent(line, " " * 5) for line in _activity(attempt, verbose))
+
+
+def describe_cost(cost: JsonObject) -> str:
+    price = "unknown" if cost["usd"] is None else f"${cost['usd']:.4f}"
+    tokens = f"{cost['input_tokens']:,} tokens in, {cost['output_tokens']:,} out"
+    return f"{price} ({counted(cost['requests'], 'model request')}; {tokens})"
+
+
+def describe_actor(actor: JsonObject) -> str:
+    return f"{actor['by']} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
+
+
+def _overview(record: JsonObject) -> Iterator[str]:
+    yield f"Run: {record['run_id']}"
+    yield f"Workflow: {record['workflow_id']} ({record['plan_digest'][:19]})"
+    yield f"Phase: {record['run_phase']}{_MARKS.get(record['run_phase'], '')}"
+    if reason := record.get("terminal_reason"):
+        yield f"Cause: {one_line(reason)}"
+    yield f"Created: {record['created_at']}\nUpdated: {record['updated_at']}"
+    yield f"Params: {_summary(record['params'])}"
+    if record["cost"]["requests"]:
+        yield f"Cost: {describe_cost(record['cost'])}"
+    yield f"Completed: {', '.join(record['completed_steps']) or '(none)'}"
+    if record["failed_steps"]:
+        yield f"Failed: {', '.join(record['failed_steps'])}"
+    for step, why in record.get("skip_details", {}).items():
+        yield f"Skipped: {step} ({why['kind']}: {one_line(why['reason'])})"
+    for claim in record.get("step_claims", ()):
+        stale = "; its driver is gone" if claim in record.get("stuck_claims", ()) else ""
+        holder = describe_actor(claim["holder"])
+        yield f"In progress: {claim['step']}, taken by {holder} at {claim['since']}{stale}"
+    calls = (action["instruction"]["params"] for action in record["next_actions"])
+    ready = [call["command"] for call in calls if "command" in call]
+    if ready := ready + record.get("engine_runnable", []):
+        yield f"Ready: {', '.join(ready)}"
+    for failure in record.get("drive_failures", ()):
+        yield f"Stopped: {failure['step']} at {failure['at']}: {one_line(failure['message'])}"
+    if not record["terminal_state"]:
+        yield f"Continue: realm agent --run-id {record['run_id']}"
+
+
+def _attempt(attempt: JsonObject, verbose: bool) -> Iterator[str]:
+    width = None if verbose else _SUMMARY_WIDTH
+    yield f"Taken by: {describe_actor(attempt['driven_by'])}"
+    yield f"Input:  {_summary(attempt['input_summary'], width)}"
+    yield f"Output: {_summary(attempt['output_summary'], width)}"
+    if "error" in attempt:
+        yield f"Error:  {attempt['error_code']}: {one_line(attempt['error'])}"
+    yield from _activity(attempt, verbose)
+
+
+def _activity(attempt: JsonObject, verbose: bool) -> Iterator[str]:
+    if attempt.get("scripted"):
+        yield "Model:  scripted turns; no model was called"
+    elif "cost" in attempt:
+        yield f"Model:  {one_line(attempt['model'])} ({attempt['provider']})"
+        yield f"Cost:   {describe_cost(attempt['cost'])}"
+    for warning in attempt.get("diagnostics", ()):
+        yield f"Warning: {one_line(warning['message'])}"
+    if verbose and "prompt" in attempt:
+        yield f"Prompt:\n{indent(attempt['prompt'].rstrip(), '  | ', lambda _: True)}"
+    for refusal in attempt.get("refusals", ()):
+        broken = (f"{e['instancePath']} {e['message']}".strip() for e in refusal["errors"])
+        yield f"Refused: {one_line('; '.join(broken))}"
+    if calls := attempt.get("tool_calls"):
+        yield f"Tool calls ({len(calls)}):"
+        for call in calls:
+            yield from _tool_call(call, verbose)
+
+
+def _tool_call(call: JsonObject, verbose: bool) -> Iterator[str]:
+    label = ":".join(filter(None, (call["server_id"], call["tool"])))
+    width = None if verbose else 2 * _SUMMARY_WIDTH
+    error = f"  error: {one_line(call['error'], width)}" if "error" in call else ""
+    yield f"  [{one_line(label)}]  {call['duration_ms']}ms{error}"
+    if verbose:
+        yield f"    args:   {compact(call['args'])}"
+        if call["result"] is not None:
+            yield f"    result: {compact(call['result'])}"
+
+
+def _summary(value: Json, width: int | None = _SUMMARY_WIDTH) -> str:
+    return one_line(compact(value), width)

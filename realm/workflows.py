@@ -1,0 +1,44 @@
+"""Compiling workflow files. Nothing here opens the store or runs project code."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from realm_compiler.pipeline import Compilation, compile_path
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.origin import Origin
+
+
+@dataclass(frozen=True, slots=True)
+class Workflow:
+    """A plan, and where it was found."""
+
+    plan: Plan
+    origin: Origin
+    warnings: tuple[Diagnostic, ...] = ()
+
+
+class InvalidWorkflow(RealmError):
+    """Keeps the source beside the diagnostics, so that they can be shown in place."""
+
+    def __init__(self, compilation: Compilation) -> None:
+        super().__init__(*compilation.diagnostics)
+        self.compilation = compilation
+
+
+def validate(path: str | PathLike[str]) -> Compilation:
+    """Check a workflow file, or a folder's workflow.yaml. Faults are returned, never raised."""
+    return compile_path(Path(path))
+
+
+def compile_file(path: str | PathLike[str]) -> Workflow:
+    """Like `validate`, but raises RealmError unless there is a plan."""
+    return workflow_of(validate(path))
+
+
+def workflow_of(compilation: Compilation) -> Workflow:
+    if compilation.plan is None:
+        raise InvalidWorkflow(compilation)
+    origin = Origin.of_file(compilation.path)
+    return Workflow(compilation.plan, origin, tuple(compilation.diagnostics))

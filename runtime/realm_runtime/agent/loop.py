@@ -1,0 +1,258 @@
+"""The one loop between a model and its tools, for every provider."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import why_unstorable
+from realm_runtime import clock
+from realm_runtime.agent import wording
+from realm_runtime.agent.answers import answer_in
+from realm_runtime.agent.conversation import (
+    ANSWER_TOOL,
+    ModelRequest,
+    ModelTurn,
+    Provider,
+    ToolCall,
+    ToolSpec,
+)
+from realm_runtime.agent.options import AgentOptions
+from realm_runtime.agent.requests import ask
+from realm_runtime.agent.tools import ToolServers
+from realm_runtime.agent.transcript import WHOLE_STOPS, Transcript, for_the_record, note_of
+from realm_runtime.codes import Code
+from realm_runtime.drive.job import DeadEnd, Job
+from realm_runtime.interpreter.commands import Answer, Command
+from realm_runtime.interpreter.events import (
+    ModelReplied,
+    ModelTold,
+    Note,
+    Prompted,
+    StepCompleted,
+    StepFailed,
+    ToolCalled,
+    ToolReturned,
+)
+from realm_runtime.interpreter.prompts import prompt_for
+from realm_runtime.interpreter.verdicts import Verdict, judge_answer
+
+_MOST_PAUSES = 10
+
+_UNUSABLE = {
+    "cut_off": (
+        "The model's reply was cut off at its output limit, so none of it was used.",
+        "Ask for a shorter answer, or split the step.",
+    ),
+    "context_full": (
+        "The model's context window is full, so its reply was cut off and none of it was used.",
+        "Shorten the prompt, lower max_tool_calls, or use a model with a larger window.",
+    ),
+    "refused": ("The model declined to answer.", "Reword the prompt, or use another model."),
+    "discarded": (
+        "The provider could not hold the model's reply to its schema, so none of it was used.",
+        "Try again, or simplify the schema.",
+    ),
+}
+
+
+class Conversation:
+    def __init__(
+        self,
+        job: Job,
+        provider: Provider,
+        servers: ToolServers,
+        tools: Sequence[ToolSpec],
+        options: AgentOptions,
+    ) -> None:
+        self._job = job
+        self._provider = provider
+        self._servers = servers
+        self._tools = {tool.name: tool for tool in tools}
+        self._options = options
+        self._redactor = job.engine.redactor
+        self._said = Transcript(options.model.provider)
+        self._pauses = 0
+
+    async def finish(self) -> Sequence[Command]:
+        """Talk until the step has an answer that its schema accepts, or has failed."""
+        self._begin_or_resume()
+        while True:
+            await self._answer_calls()
+            if self._out_of_calls and not self._said.closing:
+                self._note(ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED))
+            turn, reply = await self._ask()
+            if self._goes_on(turn):
+                self._note(reply)
+                continue
+            answer = answer_in(turn)
+            verdict = None if answer is None else judge_answer(self._job.step, answer)
+            if verdict and not verdict.refusal:
+                # The answer itself is recorded as the step's output.
+                bare = replace(reply, text="", tool_calls=None, native=None)
+                return [bare, self._answer(verdict)]
+            if self._send_back(reply, turn, verdict):
+                return []
+
+    def _begin_or_resume(self) -> None:
+        job = self._job
+        with job.read() as run:
+            earlier = list(run.conversations.get(job.work, ()))
+            prompt = (
+                None if earlier else prompt_for(run, job.work, clock.now(), self._redactor.value)
+            )
+        if isinstance(prompt, Diagnostic):
+            raise RealmError(prompt)
+        if prompt:
+            system = wording.system_text(job.step)
+            warnings = [warning.to_json() for warning in prompt.warnings] or None
+            self._note(Prompted(**job.key, system=system, prompt=prompt.text, warnings=warnings))
+            return
+        for note in earlier:
+            self._said.add(note)
+        altered = any(isinstance(note, ModelReplied) and note.redacted for note in earlier)
+        for call_id in list(self._said.unanswered):
+            if call_id in self._said.started:
+                self._note(self._call_failed(call_id, wording.CALL_INTERRUPTED))
+            elif altered:
+                self._note(self._not_run(call_id, wording.CALL_NOT_KEPT))
+
+    @property
+    def _out_of_calls(self) -> bool:
+        said = self._said
+        used = len(said.tools_called) + (said.refusals if self._tools else 0)
+        return used >= self._job.step.max_tool_calls
+
+    async def _ask(self) -> tuple[ModelTurn, ModelReplied]:
+        job, said, model = self._job, self._said, self._options.model
+        request = ModelRequest(
+            step=str(job.work),
+            system=said.system,
+            turns=tuple(said.turns),
+            tools=() if said.closing else tuple(self._tools.values()),
+            answer_schema=job.step.input_schema,
+            keep_thinking=said.exact and not said.closing,
+        )
+        began = time.monotonic()
+        turn = await ask(self._provider, request, self._options.llm_timeout)
+        reply = note_of(turn, job.key, model.provider, model.model, _milliseconds_since(began))
+        unstorable = why_unstorable([reply.text, reply.tool_calls])
+        if turn.stop in WHOLE_STOPS and not unstorable:
+            return turn, reply
+        stop = "discarded" if turn.stop in WHOLE_STOPS else turn.stop
+        self._note(replace(reply, stop=stop, text="", tool_calls=None, native=None))
+        message, hint = _UNUSABLE.get(turn.stop) or (
+            f"The model's reply cannot be used: {unstorable}.",
+            "Try again.",
+        )
+        unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details={"kind": stop})
+        raise (DeadEnd if stop in ("context_full", "refused") else RealmError)(unusable)
+
+    def _goes_on(self, turn: ModelTurn) -> bool:
+        """Whether the turn is a step on the way, rather than a try at the answer."""
+        if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
+            self._pauses += 1
+            return True
+        return not self._said.closing and any(c.name != ANSWER_TOOL for c in turn.tool_calls)
+
+    async def _answer_calls(self) -> None:
+        """Every call gets a result, as providers refuse a history with an unanswered one."""
+        for call in list(self._said.unanswered.values()):
+            if call.name == ANSWER_TOOL:
+                self._note(self._not_run(call.id, wording.ANSWER_NOT_ALONE))
+            elif self._out_of_calls:
+                self._note(self._not_run(call.id, wording.CALL_OVER_LIMIT))
+            else:
+                await self._call(call)
+
+    async def _call(self, call: ToolCall) -> None:
+        key, tool = self._job.key, self._tools.get(call.name)
+        label = tool.label if tool else call.name
+        called = ToolCalled(**key, call_id=call.id, tool=label, args=call.arguments)
+        if tool is None:
+            why = wording.unlisted_tool(call.name, list(self._tools.values()))
+            return self._note(called, self._call_failed(call.id, self._redactor.text(why)))
+        if not isinstance(call.arguments, dict):
+            return self._note(called, self._call_failed(call.id, wording.BAD_ARGUMENTS))
+        self._note(called)
+        began = time.monotonic()
+        outcome = await self._servers.call(label, call.arguments, self._job.step.tool_timeout)
+        return self._note(
+            ToolReturned(
+                **key,
+                call_id=call.id,
+                duration_ms=_milliseconds_since(began),
+                text=outcome.text,
+                result=outcome.result,
+                error=outcome.error,
+                cut_chars=outcome.cut_chars,
+            )
+        )
+
+    def _send_back(self, reply: ModelReplied, turn: ModelTurn, verdict: Verdict | None) -> bool:
+        """Record a try that gave no good answer, and say why. True if that settled the step."""
+        key, said = self._job.key, self._said
+        refusal = verdict.refusal if verdict else None
+        answer_calls = [call.id for call in turn.tool_calls if call.name == ANSWER_TOOL]
+        carrier = answer_calls[-1] if answer_calls else None
+        notes: list[Note] = [reply]
+        notes += (
+            self._not_run(call.id, wording.CALL_OVER_LIMIT if said.closing else wording.NO_ANSWER)
+            for call in turn.tool_calls
+            if call.id != carrier
+        )
+        if verdict is None or refusal is None or "errors" not in refusal.details:
+            notes.append(ModelTold(**key, why="no_answer", text=wording.NO_ANSWER, call_id=carrier))
+            self._note(*notes)
+            if said.reminders > 1:
+                raise DeadEnd(_no_answer())
+            return False
+        text = wording.refused(self._redactor.text(refusal.message))
+        notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
+        if self._note_and_answer(notes, verdict):
+            return True
+        if said.closing or (not self._tools and said.refusals > self._options.schema_retries):
+            raise DeadEnd(_still_refused(refusal))
+        return False
+
+    def _note_and_answer(self, notes: Sequence[Note], verdict: Verdict) -> bool:
+        entries = self._job.do(*self._noted(notes), self._answer(verdict))
+        return any(isinstance(entry.event, StepFailed | StepCompleted) for entry in entries)
+
+    def _note(self, *notes: Note) -> None:
+        self._job.do(*self._noted(notes))
+
+    def _noted(self, notes: Sequence[Note]) -> list[Note]:
+        for note in notes:
+            self._said.add(note)
+        return [for_the_record(note, self._redactor) for note in notes]
+
+    def _answer(self, verdict: Verdict) -> Answer:
+        return Answer(self._job.work, verdict, self._job.actor, self._job.fence)
+
+    def _not_run(self, call_id: str, text: str) -> ModelTold:
+        return ModelTold(**self._job.key, why="not_run", text=text, call_id=call_id)
+
+    def _call_failed(self, call_id: str, why: str) -> ToolReturned:
+        return ToolReturned(**self._job.key, call_id=call_id, duration_ms=0, text=why, error=why)
+
+
+def _milliseconds_since(began: float) -> int:
+    return round((time.monotonic() - began) * 1000)
+
+
+def _no_answer() -> Diagnostic:
+    return Diagnostic(
+        Code.MODEL_NO_ANSWER,
+        "The model gave no JSON object as its answer, even when asked again.",
+        "Say in the prompt what the answer should hold, or use another model.",
+        details={"kind": "no_answer"},
+    )
+
+
+def _still_refused(refusal: Diagnostic) -> Diagnostic:
+    return replace(
+        refusal,
+        hint="The model had no tries left to correct it. Make the prompt and the schema agree.",
+        details={**refusal.details, "kind": "validation_rejected"},
+    )

@@ -1,0 +1,13 @@
+"""How agent steps are driven."""
+
+from dataclasses import dataclass
+
+from realm_runtime.agent.models import ModelChoice
+
+
+@dataclass(frozen=True, slots=True)
+class AgentOptions:
+    model: ModelChoice
+    schema_retries: int = 2
+    """How often a step without tools is asked again after its answer is refused."""
+    llm_timeout: float = 600

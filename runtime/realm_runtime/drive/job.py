@@ -1,0 +1,58 @@
+"""One claimed piece of work, as its worker sees it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from realm_compiler.plan import Plan, Step
+from realm_grammar.diagnostics import RealmError
+from realm_runtime.engine import Engine
+from realm_runtime.interpreter.commands import Command, Key, key_of
+from realm_runtime.interpreter.events import Actor, Entry, Work
+from realm_runtime.interpreter.state import RunState
+
+Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
+"""Told of entries once they are stored."""
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    engine: Engine
+    run_id: str
+    plan: Plan
+    work: Work
+    fence: int
+    actor: Actor
+    observer: Observer
+
+    @property
+    def step(self) -> Step:
+        return self.plan.steps[self.work.step]
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.work, self.fence)
+
+    def read(self) -> AbstractContextManager[RunState]:
+        return self.engine.read(self.run_id)
+
+    def do(self, *commands: Command) -> list[Entry]:
+        """Store these in one write. Raises RealmError if the claim has been lost."""
+        with self.engine.edit(self.run_id) as edit:
+            for command in commands:
+                edit.do(command)
+        self.observer(edit.run, edit.entries)
+        return edit.entries
+
+
+class DeadEnd(RealmError):
+    """The work stopped, and what was done so far is no use to the next attempt."""
+
+
+class Worker(Protocol):
+    async def perform(self, job: Job) -> Sequence[Command]:
+        """Return what settles the work; the driver stores it in the write that claims the next.
+
+        A RealmError stops the drive and leaves the work open.
+        """

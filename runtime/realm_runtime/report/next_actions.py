@@ -1,0 +1,68 @@
+"""What can be done next in a run, spelt out as MCP tool calls."""
+
+from realm_compiler.schemas import example
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import JsonObject
+from realm_runtime import clock
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.prompts import prompt_for
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.redaction import Redactor
+
+
+def ready_for_agent(run: RunState) -> list[Work]:
+    return [] if run.ending else [work for work in run.ready if _is_agent(run, work)]
+
+
+def owed_by_engine(run: RunState) -> list[Work]:
+    return [] if run.ending else [work for work in run.ready if not _is_agent(run, work)]
+
+
+def next_actions(run: RunState, redactor: Redactor) -> list[JsonObject]:
+    ready = ready_for_agent(run)
+    actions = [_execute(run, work, len(ready), redactor) for work in ready]
+    if owed := owed_by_engine(run):
+        arguments = {"run_id": run.run_id}
+        actions.append(
+            {
+                "instruction": {"tool": "advance_run", "params": arguments, "call_with": arguments},
+                "human_readable": "Call advance_run so that Realm runs its own steps.",
+                "orientation": f"Realm has steps of its own to run, starting with '{owed[0]}'.",
+            }
+        )
+    return actions
+
+
+def _is_agent(run: RunState, work: Work) -> bool:
+    return run.plan.steps[work.step].execution == "agent"
+
+
+def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) -> JsonObject:
+    step = run.plan.steps[work.step]
+    fixed = {"run_id": run.run_id, "command": str(work)}
+    schema = step.input_schema
+    placeholder = example(schema) if schema is not None else {}
+    others = f" {ready_count} steps are ready; do them in any order." if ready_count > 1 else ""
+    action: JsonObject = {
+        "instruction": {
+            "tool": "execute_step",
+            "params": fixed,
+            "call_with": fixed | {"params": placeholder if isinstance(placeholder, dict) else {}},
+        },
+        "human_readable": (
+            f"Do step '{work}', then call execute_step with your answer as params: "
+            f"{step.description}"
+        ),
+        "orientation": f"{len(run.settled)} of {len(run.plan.steps)} steps are settled.{others}",
+    }
+    if schema is not None:
+        action["input_schema"] = schema
+    if step.instructions:
+        action["instructions"] = step.instructions
+    prompt = prompt_for(run, work, clock.now(), redactor.value)
+    warnings = [prompt] if isinstance(prompt, Diagnostic) else prompt.warnings
+    if not isinstance(prompt, Diagnostic):
+        action["prompt"] = prompt.text
+    if warnings:
+        action["warnings"] = [warning.message for warning in warnings]
+    return action

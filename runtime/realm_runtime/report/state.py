@@ -1,0 +1,86 @@
+"""Where a run stands."""
+
+from collections.abc import Collection
+
+from realm_grammar.values import JsonObject
+from realm_runtime import clock
+from realm_runtime.interpreter.events import ClaimReleased, StepSkipped
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.redaction import Redactor
+from realm_runtime.report.evidence import Evidence
+from realm_runtime.report.next_actions import next_actions, owed_by_engine
+
+
+def state_of(
+    run: RunState, evidence: Evidence, live_fences: Collection[int], redactor: Redactor
+) -> JsonObject:
+    always = {
+        "run_id": run.run_id,
+        "workflow_id": run.plan.id,
+        "plan_digest": run.start.plan_digest,
+        "run_phase": run.phase,
+        "run_version": run.last.version,
+        "terminal_state": run.ending is not None,
+        "completed_steps": run.steps_that_are("completed"),
+        "in_progress_steps": [str(work) for work in run.claims],
+        "failed_steps": run.steps_that_are("failed"),
+        "skipped_steps": run.steps_that_are("skipped"),
+        "evidence_count": len(evidence.finished),
+        "last_step": evidence.finished[-1]["step_id"] if evidence.finished else None,
+        "created_at": clock.to_text(run.entries[0].at),
+        "updated_at": clock.to_text(run.last.at),
+        "params": run.start.params,
+        "next_actions": next_actions(run, redactor),
+        "next_actions_status": _next_actions_status(run, live_fences),
+    }
+    when_relevant = {
+        "terminal_reason": run.ending and run.ending.reason,
+        "sealed_by_arm": run.ending and run.ending.arm,
+        "sealed_by_step": run.ending and run.ending.step,
+        "skip_details": _skip_details(run),
+        "step_claims": _claims(run),
+        "stuck_claims": _claims(run, but_not=live_fences),
+        "engine_runnable": [str(work) for work in owed_by_engine(run)],
+        "validation_rejections": {str(work): count for work, count in run.rejections.items()},
+        "drive_failures": _drive_failures(run),
+    }
+    return always | {name: value for name, value in when_relevant.items() if value}
+
+
+def _next_actions_status(run: RunState, live_fences: Collection[int]) -> str:
+    if run.ending:
+        return "skipped_terminal"
+    if any(claim.fence not in live_fences for claim in run.claims.values()):
+        return "claim_stale"
+    return "advance_owed" if owed_by_engine(run) else "ok"
+
+
+def _claims(run: RunState, but_not: Collection[int] = ()) -> list[JsonObject]:
+    return [
+        {"step": str(work), "holder": claim.actor, "since": clock.to_text(claim.since)}
+        for work, claim in run.claims.items()
+        if claim.fence not in but_not
+    ]
+
+
+def _skip_details(run: RunState) -> JsonObject:
+    events = (entry.event for entry in run.entries)
+    return {
+        str(event.work): {"kind": event.kind, "reason": event.reason}
+        for event in events
+        if isinstance(event, StepSkipped)
+    }
+
+
+def _drive_failures(run: RunState) -> list[JsonObject]:
+    return [
+        {
+            "at": clock.to_text(entry.at),
+            "step": str(event.work),
+            "kind": event.error.get("details", {}).get("kind", event.error["code"].lower()),
+            "error_code": event.error["code"],
+            "message": event.error["message"],
+        }
+        for entry in run.entries
+        if isinstance(event := entry.event, ClaimReleased) and event.error
+    ]

@@ -1,0 +1,137 @@
+"""The loop's limits, through the real Anthropic SDK and a real tool server."""
+
+import json
+
+import pytest
+
+import realm
+from realm_runtime.agent.wording import LIMIT_REACHED
+from support.anthropic_server import (
+    MODEL,
+    AnthropicServer,
+    error,
+    message,
+    submit,
+    text,
+    thinking,
+    tool_use,
+)
+from support.tool_server import declaration
+from support.workflows import COUNT, agent, compiled
+
+GOOD, BAD = {"count": 1}, {"count": "one"}
+
+
+@pytest.fixture
+def drive(tmp_path, home):
+    def drive(replies, *, times=1, environ=None, options=None, **keys):
+        servers = {"mcp_servers": [declaration()]} if "tools" in keys else {}
+        workflow = compiled(tmp_path, {"a": agent(input_schema=COUNT, **keys)}, **servers)
+        choice = realm.AgentOptions(realm.ModelChoice("anthropic", MODEL), **(options or {}))
+        with (
+            AnthropicServer(replies) as model,
+            realm.Realm(home, environ=model.env | (environ or {})) as store,
+        ):
+            run = store.start(workflow)
+            for _ in range(times):
+                run = store.drive(run.run_id, choice)
+            record = store.inspect(run.run_id)
+            return run, model.requests, (record["evidence"] + record["unfinished"])[0]
+
+    return drive
+
+
+def echo(words="hello"):
+    return tool_use("test__echo", {"text": words})
+
+
+def test_five_calls_with_two_left_run_two_and_then_demand_the_answer(drive):
+    replies = [message(thinking(), *(echo() for _ in range(5))), message(submit(GOOD))]
+    run, requests, attempt = drive(replies, tools=["test:echo"], max_tool_calls=2)
+    assert run.phase == "completed"
+    assert len(attempt["tool_calls"]) == 2
+    *results, demand = requests[-1]["messages"][-1]["content"]
+    assert [result["is_error"] for result in results] == [False, False, True, True, True]
+    assert demand["text"] == LIMIT_REACHED
+    assert [tool["name"] for tool in requests[-1]["tools"]] == ["__realm_submit__"]
+    assert "thinking" not in json.dumps(requests[-1])
+
+
+def test_a_refused_answer_uses_up_a_call(drive):
+    replies = [message(submit(BAD)), message(submit(GOOD))]
+    run, requests, attempt = drive(replies, tools=["test:echo"], max_tool_calls=1)
+    assert run.phase == "completed"
+    assert "/count must be integer" in json.dumps(requests[1])
+    assert LIMIT_REACHED in json.dumps(requests[1])
+    assert attempt["cost"]["requests"] == 2
+
+
+def test_an_unlisted_tool_is_recorded_and_counted_but_not_called(drive):
+    replies = [message(tool_use("test__die")), message(submit(GOOD))]
+    run, requests, attempt = drive(replies, tools=["test:echo"], max_tool_calls=1)
+    assert run.phase == "completed"
+    assert "Its tools: test__echo" in attempt["tool_calls"][0]["error"]
+    assert LIMIT_REACHED in json.dumps(requests[1])
+
+
+def test_a_call_that_times_out_is_reported_and_the_next_one_works(drive):
+    replies = [message(tool_use("test__hang")), message(echo()), message(submit(GOOD))]
+    _, _, attempt = drive(replies, tools=["test:hang", "test:echo"], tool_timeout=1)
+    timed_out, echoed = attempt["tool_calls"]
+    assert "timed out" in timed_out["error"]
+    assert echoed["result"]["content"][0]["text"] == "hello"
+
+
+def test_a_model_that_will_not_stop_calling_tools_is_stopped(drive):
+    run, requests, attempt = drive(lambda _: message(echo()), tools=["test:echo"], max_tool_calls=1)
+    assert (run.phase, run.diagnostics[0].code) == ("running", "MODEL_NO_ANSWER")
+    assert (len(requests), len(attempt["tool_calls"])) == (3, 1)
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+def test_repair_rounds_are_bounded_and_leave_the_run_open(drive, retries):
+    run, requests, _ = drive(lambda _: message(submit(BAD)), options={"schema_retries": retries})
+    assert len(requests) == retries + 1
+    assert (run.phase, run.diagnostics[0].details["kind"]) == ("running", "validation_rejected")
+
+
+def test_refusals_add_up_across_drives_until_the_step_fails(drive):
+    run, requests, _ = drive(lambda _: message(submit(BAD)), times=2)
+    assert (run.phase, len(requests)) == ("failed", 6)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        'First {"count": 7}, no: {"count": 1}',
+        '```json\n{"count": 1}\n```\nNot {"count": 7}.',
+        'With {braces} before it: {"count": 1}',
+    ],
+)
+def test_an_answer_is_found_in_plain_text(drive, words):
+    assert drive([message(text(words))])[0].step_outputs == {"a": GOOD}
+
+
+def test_a_cut_off_reply_is_not_accepted_even_if_it_parses(drive):
+    run, _, attempt = drive([message(submit(GOOD), stop="max_tokens")])
+    assert run.phase == "running"
+    assert "cut off" in run.diagnostics[0].message
+    assert attempt["cost"]["output_tokens"] == 5
+
+
+def test_a_continued_step_repeats_no_request_and_no_call(drive):
+    replies = [message(thinking("hm"), echo()), error(400), message(submit(GOOD))]
+    run, requests, attempt = drive(replies, tools=["test:echo"], times=2)
+    assert run.phase == "completed"
+    assert requests[2] == requests[1]
+    assert len(attempt["tool_calls"]) == 1
+
+
+def test_a_secret_reaches_neither_the_model_nor_the_record(drive):
+    replies = [message(echo("plum-7341")), message(submit(GOOD))]
+    _, requests, attempt = drive(
+        replies, environ={"TOKEN": "plum-7341"}, tools=["test:echo"], prompt="Use plum-7341."
+    )
+    assert attempt["prompt"] == "Use [REDACTED]."
+    assert requests[1]["messages"][-1]["content"][0]["content"] == "[REDACTED]"
+    assert attempt["tool_calls"][0]["args"] == {"text": "[REDACTED]"}

@@ -1,0 +1,28 @@
+import pytest
+
+import realm
+from realm_runtime.engine import Engine
+from support.cli import Cli
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def store(home):
+    with realm.Realm(home, environ={}) as opened:
+        yield opened
+
+
+@pytest.fixture
+def engine(home):
+    opened = Engine({"REALM_HOME": str(home)})
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def cli(tmp_path, home):
+    return Cli(tmp_path, home)

@@ -1,0 +1,27 @@
+from realm_runtime.redaction import Redactor
+
+
+def test_environment_values_are_hidden_in_text_keys_and_values():
+    redactor = Redactor.for_environment({"TOKEN": "plum-7341"})
+    assert redactor.value({"plum-7341": ["a plum-7341 b", 3]}) == {
+        "[REDACTED]": ["a [REDACTED] b", 3]
+    }
+
+
+def test_values_that_are_no_secret_stay():
+    environ = {
+        "SHORT": "abcd",
+        "FLAG": "false",
+        "VERSION": "11.8.0",
+        "npm_package_name": "picnic",
+        "GITHUB_REPOSITORY": "octo/picnic",
+        "REGION": "moor-west",
+        "REALM_NOT_SECRET": "OTHER, REGION",
+    }
+    text = " ".join(environ.values())
+    assert Redactor.for_environment(environ).text(text) == text
+
+
+def test_only_the_home_part_of_a_path_is_hidden():
+    redactor = Redactor.for_environment({"HOME": "/home/pat", "PWD": "/home/pat/notes"})
+    assert redactor.text("/home/pat/notes/a.md") == "[REDACTED]/notes/a.md"
