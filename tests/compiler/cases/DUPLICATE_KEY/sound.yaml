@@ -1,0 +1,11 @@
+id: notes
+name: Notes
+version: 1
+steps:
+  draft:
+    description: Draft it.
+    execution: agent
+  review:
+    description: Review it.
+    execution: agent
+    depends_on: [draft]

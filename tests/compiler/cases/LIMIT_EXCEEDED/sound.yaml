@@ -1,0 +1,8 @@
+id: notes
+name: Notes
+version: 1
+steps:
+  draft:
+    description: Draft it.
+    execution: agent
+x-deep: []

@@ -1,0 +1,6 @@
+id: notes
+name: Notes
+version: 1
+steps:
+  draft:
+    execution: agent

@@ -1,0 +1,11 @@
+id: notes
+name: Notes
+version: 1
+steps:
+  draft:
+    description: Draft it.
+    execution: agent
+    input_schema:
+      type: object
+      additionalProperties: false
+      properties: {title: {type: string}}

@@ -1,0 +1,11 @@
+id: notes
+name: Notes
+version: 1
+mcp_servers:
+  - {id: files, transport: stdio, command: serve}
+steps:
+  draft:
+    description: Draft it.
+    execution: agent
+    tools: [files:read]
+    tool_timeout: 5
