@@ -20,7 +20,7 @@ def check_prompts(workflow: Workflow) -> Iterator[Diagnostic]:
         elif prompt is not None:
             for fault in filter_faults(prompt):
                 place = step.place("prompt", offsets=(fault.start, fault.end))
-                message = f"in 'prompt', {fault.message}"
+                message = f"'prompt' has a faulty filter — {fault.message}"
                 yield step.fault(
                     Code.INVALID_FILTER, place, message, fault.hint, fault.did_you_mean
                 )
