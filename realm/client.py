@@ -73,7 +73,7 @@ class Realm:
     def start(
         self, workflow: Workflow | str, params: JsonObject | None = None, *, advance: bool = True
     ) -> Run:
-        """Start a run of a workflow, or of a registered id, and run the auto steps that are ready."""
+        """Start a run of a workflow, or of a registered id, and run its ready auto steps."""
         if isinstance(workflow, str):
             workflow = self.workflow(workflow)
         params = {} if params is None else params
@@ -140,7 +140,7 @@ class Realm:
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """Run a coroutine from plain code, even in a thread that has a running loop, as a notebook's."""
+    """Run a coroutine from plain code, even where a loop is running, as in a notebook."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:

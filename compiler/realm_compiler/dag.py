@@ -1,6 +1,6 @@
 """Order and ancestry among steps: the questions that every compile and every run asks.
 
-Rarer graph work (cycle reports, waves, impact, drawing) is left to networkx, which is slow to import.
+Rarer graph work (cycle reports, waves, impact, drawing) is left to networkx, a slow import.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A step's conversation as a fold of its notes, so that going on after a stop is no special case."""
+"""A step's conversation as a fold of its notes, so that going on after a stop is natural."""
 
 from dataclasses import asdict, replace
 

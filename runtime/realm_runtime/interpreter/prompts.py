@@ -23,7 +23,7 @@ class Prompt:
 def prompt_for(
     run: RunState, work: Work, at: int, hide: Callable[[Json], Json]
 ) -> Prompt | Diagnostic:
-    """`hide` takes secrets out of each value before a filter can alter them, and out of the whole."""
+    """`hide` takes secrets out of each value before a filter alters it, and out of the whole."""
     template = run.plan.steps[work.step].prompt
     if template is None:
         return Prompt(hide(_default_prompt(run, work, hide)))

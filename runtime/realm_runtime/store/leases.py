@@ -21,7 +21,8 @@ class Leases:
         """A lease that has lapsed stays lapsed."""
         for run_id, fence in held:
             self._database.query(
-                "UPDATE leases SET expires_at = ? WHERE run_id = ? AND fence = ? AND expires_at > ?",
+                "UPDATE leases SET expires_at = ?"
+                " WHERE run_id = ? AND fence = ? AND expires_at > ?",
                 (self._next_expiry(), run_id, fence, self._database.now()),
             )
 

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.model_files import read_model_file
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.agent.conversation import (
     ANSWER_TOOL,
@@ -67,7 +67,8 @@ def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Pro
     if not choice.script:
         message = "The provider 'script' needs a file of scripted turns."
         raise RealmError(Diagnostic(Code.SCRIPT_INVALID, message, "Pass --script FILE."))
-    return partial(ScriptProvider, _read_script(Path(choice.script)), choice)
+    script = read_model_file(_Script, Path(choice.script), "script")
+    return partial(ScriptProvider, script, choice)
 
 
 class ScriptProvider:
@@ -105,15 +106,3 @@ def _play(turn: _Turn, index: int, request: ModelRequest) -> ModelTurn:
     )
     usage = Usage(**turn.usage.model_dump()) if turn.usage else None
     return ModelTurn(text, calls, usage=usage)
-
-
-def _read_script(path: Path) -> _Script:
-    try:
-        return _Script.model_validate(yaml.safe_load(path.read_bytes()))
-    except ValidationError as error:
-        faults = [f"/{'/'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        faults = [" ".join(str(error).split())]
-    message = f"The script {path} cannot be used: {'; '.join(faults)}."
-    hint = "A script looks like `steps: {NAME: [{answer: {...}}]}`."
-    raise RealmError(Diagnostic(Code.SCRIPT_INVALID, message, hint))
