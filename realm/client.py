@@ -4,15 +4,16 @@ import asyncio
 import os
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from os import PathLike
 from typing import Any, Self, TypeVar
 
 from realm.results import Run, RunSummary
 from realm.workflows import Workflow
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject, thaw
-from realm_runtime import settings
+from realm_runtime import clock, settings
 from realm_runtime.agent.options import AgentOptions
 from realm_runtime.drive.session import DriveOptions, drive
 from realm_runtime.engine import Engine
@@ -56,19 +57,30 @@ class Realm:
         """Store a workflow under its id. Open runs keep the plan that they began with."""
         self._engine.registry.put(workflow.plan, workflow.origin)
 
+    def unregister(self, workflow_id: str) -> None:
+        """Its runs stay readable, and open ones can still finish."""
+        self._engine.registry.remove(workflow_id)
+
+    def unused_plans(self, idle_for: timedelta) -> list[str]:
+        """The ids of agent-made workflows that were neither sent nor run for this long."""
+        engine = self._engine
+        since = clock.now() - idle_for // timedelta(milliseconds=1)
+        return [
+            found.plan.id
+            for found in engine.registry.everything()[0]
+            if found.plan.origin == "agent"
+            and found.registered_at <= since
+            and all(r.updated_at <= since for r in engine.runs(workflow_id=found.plan.id, limit=1))
+        ]
+
     def workflow(self, workflow_id: str) -> Workflow:
         registration = self._engine.registry.get(workflow_id)
         return Workflow(registration.plan, registration.origin)
 
     def workflows(self) -> tuple[list[Workflow], list[Diagnostic]]:
         """The registered workflows by id, and a diagnostic for each that cannot be read."""
-        readable, unreadable = [], []
-        for workflow_id in self._engine.registry.ids():
-            try:
-                readable.append(self.workflow(workflow_id))
-            except RealmError as error:
-                unreadable.append(error.diagnostic)
-        return readable, unreadable
+        readable, unreadable = self._engine.registry.everything()
+        return [Workflow(found.plan, found.origin) for found in readable], unreadable
 
     def start(
         self, workflow: Workflow | str, params: JsonObject | None = None, *, advance: bool = True
@@ -77,7 +89,7 @@ class Realm:
         if isinstance(workflow, str):
             workflow = self.workflow(workflow)
         params = {} if params is None else params
-        run_id = self._engine.start(workflow.plan, workflow.origin, params, self._actor)
+        run_id = self._engine.start(workflow.plan, workflow.origin, params, self._actor).run_id
         return self.drive(run_id) if advance else self._snapshot(run_id)
 
     def submit(self, run_id: str, step: str, answer: JsonObject) -> Run:

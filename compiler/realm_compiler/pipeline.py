@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from realm_compiler.checks import CHECKS
+from realm_compiler.frontends.created_plan import read_created_plan
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.lowering import lower
 from realm_compiler.plan import Plan
 from realm_compiler.workflow import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError, Span
 from realm_grammar.source import Source, read_source
+from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
 WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
@@ -45,10 +47,16 @@ def compile_source(source: Source) -> Compilation:
     document = parse_yaml(source)
     if document.root is None:
         return Compilation(source.path, source, None, None, document.diagnostics)
-    workflow, faults = read_workflow(document.value)
+    read = read_created_plan if _is_created_plan(document) else read_workflow
+    workflow, faults = read(document.value)
     plan, found = compile_workflow(workflow, [*document.diagnostics, *faults])
     workflow_id = None if "id" in workflow.damaged else workflow.fields.id
     return Compilation(source.path, source, workflow_id, plan, _located(found, document))
+
+
+def compile_created(value: JsonObject) -> tuple[Plan | None, list[Diagnostic]]:
+    """Compile the arguments of `create_workflow`."""
+    return compile_workflow(*read_created_plan(value))
 
 
 def compile_workflow(
@@ -58,6 +66,15 @@ def compile_workflow(
     diagnostics = [*reading_faults, *(fault for check in CHECKS for fault in check(workflow))]
     refused = any(fault.severity == "error" for fault in diagnostics)
     return None if refused else lower(workflow), diagnostics
+
+
+def _is_created_plan(document: Document) -> bool:
+    """In a YAML workflow, a list of steps is a mistake, and is reported as one."""
+    value, source = document.value, document.source
+    if not (isinstance(value, dict) and isinstance(value.get("steps"), list)):
+        return False
+    is_json = source.text.lstrip().startswith("{")
+    return source.path.suffix == ".json" or (is_json and "version" not in value)
 
 
 def _workflow_file(path: Path) -> Path:

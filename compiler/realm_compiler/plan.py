@@ -62,6 +62,8 @@ class Step(PlanPart):
     prompt: str | None = None
     instructions: str | None = None
     input_schema: Data = None
+    structured_output: Literal["strict"] | None = None
+    llm_timeout_seconds: int | None = None
     tools: tuple[str, ...] = ()
     """Each as `server:tool`."""
     max_tool_calls: int = 20

@@ -11,6 +11,7 @@ from graphlib import CycleError
 from typing import Generic, Literal
 
 from realm_compiler.dag import Dag
+from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.documents import ServerDocument, StepDocument, WorkflowDocument
@@ -28,6 +29,19 @@ class Part(Generic[Model]):
     fields: Model
     path: KeyPath
     damaged: frozenset[str]
+
+    def schema_faults(self, key: str) -> list[SchemaFault]:
+        if key not in self._schema_faults:
+            given = key in self.fields.model_fields_set
+            self._schema_faults[key] = schema_faults(getattr(self.fields, key)) if given else []
+        return self._schema_faults[key]
+
+    def has_faulty_schema(self, key: str) -> bool:
+        return any(fault.severity == "error" for fault in self.schema_faults(key))
+
+    @cached_property
+    def _schema_faults(self) -> dict[str, list[SchemaFault]]:
+        return {}
 
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
@@ -87,10 +101,12 @@ class Workflow(Part[WorkflowDocument]):
 
     @cached_property
     def dag(self) -> Dag:
-        """Over the dependencies that exist. It may have cycles."""
+        """Over the dependencies that exist and are not yet refused. It may have cycles."""
         return Dag(
             {
                 name: [other for other in step.fields.depends_on if other in self.steps]
+                if "depends_on" not in step.damaged
+                else []
                 for name, step in self.steps.items()
             }
         )

@@ -59,3 +59,11 @@ class Code(StrEnum):
     STEP_NOT_ANCESTOR = auto()
     UNKNOWN_FIELD = auto()
     UNKNOWN_PARAM = auto()
+
+    STRICT_OUTPUT_INELIGIBLE = auto()
+
+    # Plans that assistants make
+    NO_STEPS = auto()
+    DUPLICATE_STEP = auto()
+    DEPENDENCY_NOT_EARLIER = auto()
+    UNKNOWN_CREATE_WORKFLOW_KEY = auto()

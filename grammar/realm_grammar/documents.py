@@ -69,6 +69,12 @@ class StepDocument(DocumentModel):
     prompt: str | None = Field(default=None, description="The request, as a template.")
     instructions: str | None = Field(default=None, description="Plain text sent with the prompt.")
     input_schema: Any = Field(default=None, description="The JSON Schema of the step's answer.")
+    structured_output: Literal["strict"] | None = Field(
+        default=None, description="Has the provider hold the answer to its schema."
+    )
+    llm_timeout_seconds: Count | None = Field(
+        default=None, description="The longest that one model request may take."
+    )
     tools: list[str] = Field(default_factory=list, description="Its tools, each as server:tool.")
     max_tool_calls: Count | None = Field(default=None, description="The most tool calls it makes.")
     tool_timeout: Count | None = Field(default=None, description="Seconds allowed per tool call.")
@@ -77,6 +83,14 @@ class StepDocument(DocumentModel):
 class ProtocolDocument(DocumentModel):
     quick_start: str | None = Field(default=None, description="Replaces the opening instruction.")
     rules: list[str] | None = Field(default=None, description="Replaces the standard rules.")
+
+
+class CreatedMetadata(DocumentModel):
+    name: str | None = None
+    description: str | None = None
+    task_description: str | None = None
+    model: str | None = None
+    agent: str | None = None
 
 
 class WorkflowDocument(DocumentModel):

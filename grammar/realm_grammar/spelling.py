@@ -31,3 +31,19 @@ class Speller:
 def suggest(guess: str | None, otherwise: str) -> str:
     """A hint that offers the guess, if there is one."""
     return f"Did you mean '{guess}'?" if guess else otherwise
+
+
+def within_few_edits(word: str, names: Iterable[str]) -> str | None:
+    """The nearest name by the stricter rule that MCP clients of the TypeScript Realm know."""
+    allowed = min(2, len(word) // 3 + 1)
+    near = [(_edits(word, name), name) for name in names if abs(len(name) - len(word)) <= allowed]
+    return min(near)[1] if near and min(near)[0] <= allowed else None
+
+
+def _edits(first: str, second: str) -> int:
+    row = list(range(len(second) + 1))
+    for done, letter in enumerate(first, 1):
+        above, row = row, [done]
+        for at, other in enumerate(second):
+            row.append(min(row[at] + 1, above[at + 1] + 1, above[at] + (letter != other)))
+    return row[-1]

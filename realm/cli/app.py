@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from realm.cli import agent, compiling, runs, workflows
+from realm.cli import agent, compiling, runs, servers, workflows
 from realm.cli.terminal import say
 
 
@@ -45,12 +45,16 @@ def _options(
 app.command("validate")(compiling.validate)
 app.command("compile")(compiling.compile_plan)
 app.command("agent")(agent.agent)
+app.command("mcp")(servers.mcp)
+app.command("serve")(servers.serve)
 
 workflow = _group("Create, check and register workflows.")
 workflow.command("init")(workflows.init)
 workflow.command("validate")(compiling.validate)
 workflow.command("register")(workflows.register)
 workflow.command("list")(workflows.list_workflows)
+workflow.command("remove")(workflows.remove)
+workflow.command("prune")(workflows.prune)
 app.add_typer(workflow, name="workflow")
 
 run = _group("Read and manage runs.")

@@ -76,6 +76,8 @@ def _explain(run: Run, model: ModelChoice) -> None:
         tell(f"✗ Step '{stop.step}'{part} failed: {stop.message}")
         if stop.hint:
             tell(f"  help: {stop.hint}")
+    if any(stop.code == "MCP_TOOL_NOT_FOUND" for stop in run.diagnostics):
+        tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
     if run.phase == "running":
         tell(f"\nRun {run.run_id} is still open. To continue it:\n  {_continuation(run, model)}")
     elif run.phase != "completed":

@@ -12,7 +12,7 @@ from realm.cli.codes import Code
 from realm.cli.diagnostics import report_error
 from realm.cli.dotenv_file import load_dotenv
 from realm.cli.terminal import prepare_streams, print_json, tell
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 
 _INTERRUPTED = 130
 
@@ -53,6 +53,9 @@ def _run(arguments: Sequence[str]) -> int:
         message = f"Cannot use{where}: {error.strerror}."
         hint = "Check the path, its permissions and the free space."
         _fail(arguments, RealmError(Diagnostic(Code.FILE_ERROR, message, hint)))
+        return 1
+    except Exception as error:
+        _fail(arguments, RealmError(internal_error(error)))
         return 1
     if status == _INTERRUPTED:
         _fail(arguments, RealmError(Diagnostic(Code.INTERRUPTED, "Interrupted.")))

@@ -1,4 +1,4 @@
-"""`realm workflow init`, `register` and `list`."""
+"""The commands that create workflows and keep the registry."""
 
 import shlex
 from pathlib import Path
@@ -9,7 +9,7 @@ import typer
 import realm
 from realm.cli.compiling import load_workflow
 from realm.cli.diagnostics import plain
-from realm.cli.options import AsJson, Strict, WorkflowPath
+from realm.cli.options import AsJson, Force, OlderThan, Strict, WorkflowPath
 from realm.cli.terminal import counted, print_json, print_table, say, tell
 
 
@@ -60,3 +60,24 @@ def list_workflows(as_json: AsJson = False) -> None:
         say("No workflows are registered. Add one with: realm workflow register PATH")
     for diagnostic in unreadable:
         tell(plain(diagnostic))
+
+
+def remove(workflow_id: Annotated[str, typer.Argument(help="A registered workflow's id.")]) -> None:
+    """Unregister a workflow. Its runs stay readable, and open ones can still finish."""
+    with realm.Realm() as store:
+        store.unregister(workflow_id)
+    say(f"Removed: {workflow_id}")
+
+
+def prune(older_than: OlderThan, force: Force = False) -> None:
+    """Unregister the agent-made plans that have not been used for some time."""
+    with realm.Realm() as store:
+        unused = store.unused_plans(older_than)
+        for workflow_id in unused:
+            if force:
+                store.unregister(workflow_id)
+            say(f"{'Removed' if force else 'Would remove'}: {workflow_id}")
+    if not unused:
+        say("No agent-made plan has been unused for that long.")
+    elif not force:
+        say(f"Nothing was changed. Add --force to remove {counted(len(unused), 'plan')}.")

@@ -5,9 +5,9 @@ from functools import cached_property
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Command, Lapse, decide
+from realm_runtime.interpreter.commands import Answer, Command, Finish, Lapse, Take, decide
 from realm_runtime.interpreter.consequences import consequence
-from realm_runtime.interpreter.events import Entry, Event, StepClaimed, WorkEvent
+from realm_runtime.interpreter.events import Entry, Event, Work, WorkEvent
 from realm_runtime.interpreter.state import RunState
 
 
@@ -30,8 +30,7 @@ class Edit:
         events = decide(self.run, command)
         if isinstance(events, Diagnostic):
             raise RealmError(events)
-        if not isinstance(command, Lapse):
-            self._require_lease(events[0])
+        self._require_lease(command)
         known = len(self.entries)
         for event in events:
             self._fold(event)
@@ -50,22 +49,24 @@ class Edit:
             if claim.fence not in self._live_fences:
                 self.do(Lapse(work))
 
-    def _require_lease(self, event: Event) -> None:
-        if not isinstance(event, WorkEvent) or event.fence is None:
-            return
-        if isinstance(event, StepClaimed):
-            self._live_fences.add(event.fence)
-        elif event.fence not in self._live_fences:
-            raise RealmError(
-                Diagnostic(
-                    Code.STATE_CLAIM_LOST,
-                    f"The lease on step '{event.work}' lapsed, so this result was not recorded.",
-                    "Continue the run. If this machine stalls often, raise REALM_LEASE_SECONDS.",
-                    step=str(event.work),
-                )
-            )
+    def _require_lease(self, command: Command) -> None:
+        if isinstance(command, Take):
+            self._live_fences.add(self.run.last.seq + 1)
+        elif isinstance(command, Answer | Finish | WorkEvent) and not (
+            command.fence is None or command.fence in self._live_fences
+        ):
+            raise RealmError(lease_lost(command.work))
 
     def _fold(self, event: Event) -> None:
         entry = Entry(self.run.last.seq + 1, self._version, self.at, event)
         self.entries.append(entry)
         self.run.apply(entry)
+
+
+def lease_lost(work: Work) -> Diagnostic:
+    return Diagnostic(
+        Code.STATE_CLAIM_LOST,
+        f"The lease on step '{work}' lapsed, so this driver's result was not recorded.",
+        "Continue the run. If this machine stalls often, raise REALM_LEASE_SECONDS.",
+        step=str(work),
+    )

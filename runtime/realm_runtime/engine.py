@@ -8,10 +8,11 @@ from functools import cached_property
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import Json, thaw
+from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock, settings
+from realm_runtime.codes import Code
 from realm_runtime.edit import Edit
-from realm_runtime.interpreter.commands import Answer, find_work
+from realm_runtime.interpreter.commands import Answer, Command, find_work, refusal_as_recorded
 from realm_runtime.interpreter.events import (
     FORMAT_VERSION,
     SEMANTICS_VERSION,
@@ -21,6 +22,7 @@ from realm_runtime.interpreter.events import (
     StepClaimed,
     WorkEvent,
 )
+from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import judge_answer, judge_params
 from realm_runtime.origin import Origin
@@ -39,6 +41,9 @@ class Engine:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self.environ = environ
         self.lease_seconds = settings.lease_seconds(environ)
+        if environ.get("REALM_DATABASE_URL"):
+            message = "REALM_DATABASE_URL is set, but this version stores runs only in SQLite."
+            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, "Unset it."))
         home = settings.home(environ)
         self.registry = Registry(home / "workflows")
         self._database = Sqlite(home / "realm.db")
@@ -55,25 +60,42 @@ class Engine:
     def redactor(self) -> Redactor:
         return Redactor.for_environment(self.environ)
 
-    def start(self, plan: Plan, origin: Origin, params: Json, actor: Actor) -> str:
-        """Create a run, pinned to this plan, and return its id. No step is executed."""
+    def start(
+        self,
+        plan: Plan,
+        origin: Origin,
+        params: Json,
+        actor: Actor,
+        key: Idempotency | None = None,
+        parent_run_id: str | None = None,
+    ) -> Started:
+        """Create a run pinned to this plan, unless its key finds one. No step is executed."""
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
-        started = RunStarted(
-            format_version=FORMAT_VERSION,
-            semantics_version=SEMANTICS_VERSION,
-            run_id=str(uuid.uuid4()),
-            workflow_id=plan.id,
-            plan_digest=plan.digest,
-            params=thaw(params),
-            origin=origin.to_json(),
-            actor=actor,
-        )
-        run = RunState(plan, Entry(0, 0, clock.now(), started))
-        Edit(run, 0, run.last.at, live_fences=set).follow_consequences()
-        with self._transaction(lock=run.run_id):
+        run_id = str(uuid.uuid4())
+        with self._transaction(lock=f"{plan.id}/{key.key}" if key else run_id):
+            earlier = self._logs.run_with_key(plan.id, key.key) if key else None
+            if key and earlier and (match := key.match(self._runs.load(earlier), params)):
+                return match
+            started = RunStarted(
+                format_version=FORMAT_VERSION,
+                semantics_version=SEMANTICS_VERSION,
+                run_id=run_id,
+                workflow_id=plan.id,
+                plan_digest=plan.digest,
+                params=thaw(params),
+                origin=origin.to_json(),
+                actor=actor,
+                idempotency_key=key.key if key else None,
+                rerun_of=earlier,
+                parent_run_id=parent_run_id,
+            )
+            run = RunState(plan, Entry(0, 0, clock.now(), started))
+            Edit(run, 0, run.last.at, live_fences=set).follow_consequences()
             self._runs.create(run)
-        return run.run_id
+            if key:
+                self._logs.give_key(plan.id, key.key, run_id)
+        return Started(run_id, rerun_of=earlier)
 
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:
@@ -102,20 +124,26 @@ class Engine:
                     self._runs.forget(run_id)
                 raise
 
-    def submit(self, run_id: str, step: str, answer: Json, actor: Actor) -> list[Entry]:
-        """Answer an agent step. A refusal by its schema is recorded, and then raised."""
-        with self.read(run_id) as run:
-            plan = run.plan
-        work = find_work(plan, step)
-        if isinstance(work, Diagnostic):
-            raise RealmError(work)
-        verdict = judge_answer(plan.steps[work.step], answer)
+    def do(self, run_id: str, command: Command) -> list[Entry]:
+        """One command in a write of its own."""
         with self.edit(run_id) as edit:
             edit.release_lapsed()
-            entries = edit.do(Answer(work, verdict, actor))
-        if verdict.refusal:
-            raise RealmError(verdict.refusal)
-        return entries
+            return edit.do(command)
+
+    def submit(
+        self, run_id: str, step: str, answer: Json, actor: Actor, trace: Sequence[JsonObject] = ()
+    ) -> list[Entry]:
+        """Answer an agent step. A refusal by its schema is recorded, and then raised."""
+        with self.read(run_id) as run:
+            work = find_work(run.plan, step)
+        verdict = judge_answer(run.plan.steps[work.step], answer, self.redactor.value, trace)
+        with self.edit(run_id) as edit:
+            edit.release_lapsed()
+            edit.do(Answer(work, verdict, actor))
+            refusal = verdict.refusal and refusal_as_recorded(edit.run, work, verdict.refusal)
+        if refusal:
+            raise RealmError(refusal)
+        return edit.entries
 
     def resolve(self, prefix: str) -> str:
         with self._turn():

@@ -14,7 +14,12 @@ _LONGEST_NAME = 200
 
 
 def home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("REALM_HOME") or "~/.realm").expanduser().absolute()
+    named = Path(environ.get("REALM_HOME") or "~/.realm")
+    try:
+        return named.expanduser().absolute()
+    except RuntimeError:
+        message, hint = f"Cannot tell where {named} is.", "Set REALM_HOME to a full path."
+        raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint)) from None
 
 
 def lease_seconds(environ: Mapping[str, str]) -> float:

@@ -36,7 +36,7 @@ def drive(tmp_path, home):
             for _ in range(times):
                 run = store.drive(run.run_id, choice)
             record = store.inspect(run.run_id)
-            return run, model.requests, (record["evidence"] + record["unfinished"])[0]
+            return run, model.requests, [*record["evidence"], *record["unfinished"], None][0]
 
     return drive
 
@@ -135,3 +135,16 @@ def test_a_secret_reaches_neither_the_model_nor_the_record(drive):
     assert attempt["prompt"] == "Use [REDACTED]."
     assert requests[1]["messages"][-1]["content"][0]["content"] == "[REDACTED]"
     assert attempt["tool_calls"][0]["args"] == {"text": "[REDACTED]"}
+
+
+def test_a_conversation_that_no_longer_fits_starts_over(drive):
+    replies = [message(echo()), error(400, "prompt is too long"), message(submit(GOOD))]
+    run, requests, _ = drive(replies, tools=["test:echo"], times=2)
+    assert (run.phase, requests[2]) == ("completed", requests[0])
+
+
+def test_a_driver_that_loses_its_lease_stops_and_does_not_pay_again(drive):
+    environ = {"REALM_LEASE_SECONDS": "0.0001"}
+    run, requests, _ = drive(lambda _: message(submit(GOOD), delay=0.1), environ=environ)
+    assert (run.phase, run.diagnostics[0].code) == ("running", "STATE_CLAIM_LOST")
+    assert len(requests) <= 1

@@ -11,6 +11,10 @@ CASES = sorted((Path(__file__).parent / "cases").iterdir())
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
 
+def file(case, stem):
+    return next(case.glob(f"{stem}.*"))
+
+
 def report(path):
     return "".join(
         f"{d.span.line}:{d.span.column}-{d.span.end_line}:{d.span.end_column} "
@@ -21,14 +25,14 @@ def report(path):
 
 @each_case
 def test_a_failing_file_reports_its_own_code_alone(case):
-    assert {d.code for d in compile_path(case / "failing.yaml").diagnostics} == {case.name}
-    assert report(case / "failing.yaml") == (case / "expected.txt").read_text("utf-8")
+    assert {d.code for d in compile_path(file(case, "failing")).diagnostics} == {case.name}
+    assert report(file(case, "failing")) == (case / "expected.txt").read_text("utf-8")
 
 
 @each_case
 def test_a_sound_twin_is_silent(case):
-    assert report(case / "sound.yaml") == ""
-    assert compile_path(case / "sound.yaml").plan
+    assert report(file(case, "sound")) == ""
+    assert compile_path(file(case, "sound")).plan
 
 
 def test_every_code_that_a_file_can_show_has_a_case():

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from realm_compiler.schemas import checking, example, normalised, schema_faults, violations
-from realm_grammar.values import compact, freeze
+from realm_compiler.schemas import example, normalised, schema_faults, violations
+from realm_grammar.values import freeze
 
 SUITE = Path(__file__).parents[3] / "shared" / "json-schema-suite"
 
@@ -13,7 +13,7 @@ SUITE = Path(__file__).parents[3] / "shared" / "json-schema-suite"
 @pytest.mark.parametrize(("draft", "floor"), [("draft7", 220), ("draft2020-12", 320)])
 def test_official_verdicts(draft, floor):
     accepted = 0
-    for file in (SUITE / draft).glob("*.json"):
+    for file in (SUITE / draft).rglob("*.json"):
         for group in json.loads(file.read_bytes()):
             schema = group["schema"]
             if any(fault.severity == "error" for fault in schema_faults(schema)):
@@ -22,9 +22,8 @@ def test_official_verdicts(draft, floor):
             for case in group["tests"]:
                 if "only an annotation" in case["description"]:
                     continue
-                for form in (schema, normalised(schema)):
-                    found = checking._check(compact(form), compact(case["data"]))
-                    assert (not found) == case["valid"], (group["description"], case)
+                found = violations(normalised(schema), case["data"])
+                assert (not found) == case["valid"], (group["description"], case)
     assert accepted >= floor
 
 
@@ -36,14 +35,19 @@ def test_every_fault_is_reported_once():
 
 def test_wording_in_and_out_of_process():
     schema = {"properties": {"changes": {"minItems": 1}}}
-    for form in (schema, {**schema, "pattern": "a"}):
+    for form in (schema, {**schema, "pattern": "(?=a)"}):
         [found] = violations(form, {"changes": []})
         assert str(found) == "/changes must NOT have fewer than 1 items"
 
 
-def test_a_check_that_runs_out_of_time_refuses(monkeypatch):
-    monkeypatch.setattr(checking, "DEADLINE_SECONDS", 0)
-    assert "could not be checked" in str(violations({"pattern": "a"}, "a")[0])
+@pytest.mark.parametrize("pattern", ["^(a+)+$", "^(?=(a+)+$)a", r"^(a*)*\1$"])
+def test_a_slow_pattern_ends_in_a_refusal(pattern):
+    assert violations({"items": {"pattern": pattern}}, ["a" * 60 + "!"] * 500)
+
+
+def test_a_fault_under_defs_is_found_at_its_keyword():
+    schema = {"$ref": "#/$defs/a", "$defs": {"a": {"type": "strng"}}}
+    assert [fault.path for fault in schema_faults(schema)] == [("$defs", "a", "type")]
 
 
 def test_example():

@@ -25,3 +25,9 @@ def test_values_that_are_no_secret_stay():
 def test_only_the_home_part_of_a_path_is_hidden():
     redactor = Redactor.for_environment({"HOME": "/home/pat", "PWD": "/home/pat/notes"})
     assert redactor.text("/home/pat/notes/a.md") == "[REDACTED]/notes/a.md"
+
+
+def test_a_value_is_hidden_when_trimmed_printed_by_lines_or_sent_as_a_number():
+    environ = {"KEY": "plum-7341\n", "PEM": "BEGIN KEY\nbW90aC1sYW50\nEND KEY", "PIN": "987654321"}
+    found = Redactor.for_environment(environ).value(["plum-7341", "bW90aC1sYW50", 987654321])
+    assert found == ["[REDACTED]"] * 3

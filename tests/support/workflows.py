@@ -46,4 +46,4 @@ def scripted(folder, steps, **options):
 
 
 def start(engine, workflow, params=None):
-    return engine.start(workflow.plan, Origin(), params or {}, ACTOR)
+    return engine.start(workflow.plan, Origin(), params or {}, ACTOR).run_id

@@ -7,7 +7,7 @@ from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
-_RESERVED_STEP_NAMES = ("run", "context")
+_RESERVED_STEP_NAMES = ("run", "context", "$settlement")
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*]|^[.\s]|\s$|^$')
 _LONGEST_ID_BYTES = 200
 
@@ -29,5 +29,5 @@ def check_step_names(workflow: Workflow) -> Iterator[Diagnostic]:
     for name in _RESERVED_STEP_NAMES:
         if step := workflow.steps.get(name):
             message = f"the name '{name}' is reserved, because paths start with it"
-            place = step.place(on_key=True)
+            place = step.place("id") if workflow.origin == "agent" else step.place(on_key=True)
             yield step.fault(Code.INVALID_STEP_NAME, place, message, "Rename the step.")

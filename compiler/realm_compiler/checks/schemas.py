@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from realm_compiler.keys import STEP_KEYS, WORKFLOW_KEYS
-from realm_compiler.schemas import schema_faults
 from realm_compiler.workflow import Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -17,10 +16,8 @@ def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
 
 
 def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
-    if key not in part.fields.model_fields_set:
-        return
     neighbours = WORKFLOW_KEYS if isinstance(part, Workflow) else STEP_KEYS
-    for fault in schema_faults(getattr(part.fields, key)):
+    for fault in part.schema_faults(key):
         code, message = Code.INVALID_SCHEMA, f"'{key}' is not a valid JSON Schema"
         if fault.severity == "warn":
             code, message = Code.SCHEMA_STRICT_ADVISORY, f"'{key}' may not check what you mean"

@@ -1,20 +1,22 @@
 """Checking a value against a schema, in bounded time."""
 
 import json
-import re
+import math
 import subprocess
 import sys
 from dataclasses import astuple, dataclass
+from functools import lru_cache
 from itertools import islice
 
-from realm_compiler.schemas.dialect import Path, validator
+from realm_compiler.schemas.dialect import Path, expanded_size, validator, walk
 from realm_compiler.schemas.wording import worded
+from realm_grammar.diagnostics import Place
+from realm_grammar.limits import MAX_VIOLATIONS
 from realm_grammar.values import Json, JsonObject, compact, why_unstorable
 
-MAX_VIOLATIONS = 20
-DEADLINE_SECONDS = 5
-# Without these keywords, work is at most the schema's size times the value's.
-_CAN_BE_SLOW = re.compile(r'"(\$\w*[rR]ef|pattern\w*|unevaluated\w+)":|"format":"regex"')
+CPU_SECONDS = 2
+DEADLINE_SECONDS = 20
+"""The backstop for a child that gets no time on a processor, or that has no CPU limit."""
 _QUICK_WORK = 2_000_000
 _CHILD = f"from {__name__} import answer_parent; answer_parent()"
 
@@ -42,8 +44,8 @@ def violations(schema: Json, value: Json) -> list[Violation]:
     if reason := why_unstorable(value):
         return _gave_up(reason)
     schema_text, value_text = compact(schema), compact(value)
-    if len(schema_text) * len(value_text) <= _QUICK_WORK and not _CAN_BE_SLOW.search(schema_text):
-        return _check(schema_text, value_text)
+    if _work_per_character(schema_text) * len(value_text) <= _QUICK_WORK:
+        return _check(schema_text, value_text, linear=True)
     # Native code cannot be interrupted, but a process can be killed.
     try:
         child = subprocess.run(
@@ -53,11 +55,27 @@ def violations(schema: Json, value: Json) -> list[Violation]:
             timeout=DEADLINE_SECONDS,
             check=True,
         )
-    except subprocess.TimeoutExpired:
-        return _gave_up(f"it took over {DEADLINE_SECONDS} s; simplify the schema or send less")
-    except (subprocess.CalledProcessError, OSError):
-        return _gave_up("the checking process failed; simplify the schema or send less")
+    except (subprocess.SubprocessError, OSError):
+        return _gave_up("it needs too much time or memory; simplify the schema or send less")
     return [Violation(*fields) for fields in json.loads(child.stdout)]
+
+
+@lru_cache(maxsize=512)
+def _work_per_character(schema_text: str) -> float:
+    """A bound on the work of checking, or infinity where none is known."""
+    schema = json.loads(schema_text)
+    if isinstance(schema, bool):
+        return 1
+    try:
+        validator(schema_text, linear=True)
+    except ValueError:
+        return math.inf
+    nodes = [node for _, node in walk(schema)]
+    # These look at a value once for each enclosing schema, or change where references point.
+    if any(key.startswith("unevaluated") or key == "$id" for node in nodes[1:] for key in node):
+        return math.inf
+    listed = max(len(node.get("required", ())) + len(node.get("enum", ())) for node in nodes)
+    return (expanded_size(schema) or math.inf) * (1 + listed // 10)
 
 
 def answer_parent() -> None:
@@ -67,22 +85,23 @@ def answer_parent() -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (DEADLINE_SECONDS + 1, DEADLINE_SECONDS + 1))
-    found = _check(*sys.stdin.buffer.read().decode().split("\n"))
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+    schema_text, value_text = sys.stdin.buffer.read().decode().split("\n")
+    found = _check(schema_text, value_text, linear=False)
     json.dump([astuple(violation) for violation in found], sys.stdout, default=float)
 
 
-def _check(schema_text: str, value_text: str) -> list[Violation]:
+def _check(schema_text: str, value_text: str, linear: bool) -> list[Violation]:
     found = (
         Violation(_pointer(e.instance_path), f"#{_pointer(e.schema_path)}", e.kind.name, *words)
-        for e in validator(schema_text).iter_errors(json.loads(value_text))
+        for e in validator(schema_text, linear).iter_errors(json.loads(value_text))
         for words in worded(e.kind)
     )
     return list(islice(found, MAX_VIOLATIONS))
 
 
 def _pointer(path: Path) -> str:
-    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
+    return Place(tuple(path)).pointer
 
 
 def _gave_up(reason: str) -> list[Violation]:

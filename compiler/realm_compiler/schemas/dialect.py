@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import unquote
 
@@ -37,6 +38,7 @@ KEYWORDS = {
 FORMATS = _words("""date date-time time duration email idn-email hostname idn-hostname ipv4 ipv6 uri
     uri-reference iri iri-reference uri-template uuid json-pointer relative-json-pointer regex""")
 SAME_VALUE = _words("allOf anyOf oneOf not if then else dependencies dependentSchemas")
+_DEFINITIONS = ("definitions", "$defs")
 NAMED = _words("properties patternProperties definitions $defs dependencies dependentSchemas")
 NESTING = (SAME_VALUE | NAMED) | _words("""items prefixItems additionalItems contains contentSchema
     additionalProperties propertyNames unevaluatedItems unevaluatedProperties""")
@@ -60,6 +62,35 @@ def children(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
             yield (key,), value
 
 
+def walk(node: JsonObject, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+    """This schema and every one inside it."""
+    yield path, node
+    for steps, child in children(node):
+        yield from walk(child, path + steps)
+
+
+def expanded_size(root: JsonObject) -> int | None:
+    """How many schemas it holds with each `$ref` written out. None if that has no known end."""
+    nodes = {id(node): node for _, node in walk(root)}
+    parts: dict[int, list[int]] = {}
+    for key, node in nodes.items():
+        used = (child for steps, child in children(node) if steps[0] not in _DEFINITIONS)
+        parts[key] = [id(child) for child in used]
+        if "$dynamicRef" in node or "$recursiveRef" in node:
+            return None
+        if "$ref" in node and not isinstance(referred := target(root, node["$ref"]), bool):
+            if id(referred) not in nodes:
+                return None
+            parts[key].append(id(referred))
+    sizes: dict[int, int] = {}
+    try:
+        for key in TopologicalSorter(parts).static_order():
+            sizes[key] = 1 + sum(sizes[part] for part in parts[key])
+    except CycleError:
+        return None
+    return sizes[id(root)]
+
+
 def target(root: Json, ref: Json) -> Json:
     """What a `#/...` reference points at, or None."""
     if not isinstance(ref, str) or not (ref == "#" or ref.startswith("#/")):
@@ -74,8 +105,11 @@ def target(root: Json, ref: Json) -> Json:
 
 
 @lru_cache(maxsize=512)
-def validator(schema_text: str) -> Any:
-    """A validator that fetches nothing. Raises ValueError for a schema it cannot use."""
+def validator(schema_text: str, linear: bool = False) -> Any:
+    """A validator that fetches nothing. Raises ValueError for a schema it cannot use.
+
+    With `linear`, that includes one whose patterns need backtracking.
+    """
     import jsonschema_rs
 
     schema = parse_json(schema_text)
@@ -83,7 +117,15 @@ def validator(schema_text: str) -> Any:
         schema["$schema"] = draft_of(schema) or schema["$schema"]
     # Draft-07 predates these two, and would let anything through.
     later = {name: _later_format(name) for name in ("uuid", "duration")}
-    return jsonschema_rs.validator_for(schema, later, validate_formats=True, offline=True)
+    # A pattern that gave up would count as no match, which under `not` is an acceptance.
+    backtracking = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
+    return jsonschema_rs.validator_for(
+        schema,
+        later,
+        validate_formats=True,
+        offline=True,
+        pattern_options=jsonschema_rs.RegexOptions() if linear else backtracking,
+    )
 
 
 @lru_cache

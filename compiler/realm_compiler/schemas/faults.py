@@ -36,7 +36,7 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
     if draft is None:
         hint = f"Remove it, or use one of {', '.join(KEYWORDS)}."
         return [SchemaFault(("$schema",), "'$schema' names an unsupported draft", hint)]
-    nodes = list(_walk(schema, ()))
+    nodes = list(dialect.walk(schema))
     faults = [fault for path, node in nodes for fault in _keyword_faults(path, node, draft)]
     faults += _loops(schema, nodes)
     if refusal := _refusal(schema):
@@ -44,12 +44,6 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
         faults += found or ([] if faults else [SchemaFault((), refusal, "Correct the schema.")])
     first = {fault.path: fault for fault in reversed(faults)}
     return list(reversed(first.values())) or list(_untyped(schema, (), typed=False))
-
-
-def _walk(node: JsonObject, path: Path) -> Iterator[tuple[Path, JsonObject]]:
-    yield path, node
-    for steps, child in children(node):
-        yield from _walk(child, path + steps)
 
 
 def _refusal(schema: Json) -> str | None:
@@ -96,7 +90,13 @@ def _meta_faults(schema: JsonObject, draft: str) -> Iterator[SchemaFault]:
     from jsonschema.validators import validator_for
 
     checker = validator_for({"$schema": draft})
-    pending = list(checker(checker.META_SCHEMA).iter_errors(schema))
+    # Draft-07 predates `$defs`, which references may point into all the same.
+    definitions = {"$defs": {"type": "object", "additionalProperties": {"$ref": "#"}}}
+    meta = checker.META_SCHEMA
+    if draft == dialect.DRAFT_7:
+        meta = {**meta, "properties": meta["properties"] | definitions}
+        del meta["$id"], meta["$schema"]
+    pending = list(checker(meta).iter_errors(schema))
     for error in pending:
         deeper = [inner for inner in error.context or () if inner.relative_path]
         if deeper and error.absolute_path[-1] != "type":
@@ -121,9 +121,10 @@ def _bad_reference(at: Path, ref: str) -> SchemaFault:
 
 
 def _unusable(schema: JsonObject, nodes: _Nodes) -> Iterator[SchemaFault]:
+    anchors = {f"#{node['$anchor']}" for _, node in nodes if "$anchor" in node}
     for path, node in nodes:
         ref = node.get("$ref")
-        if isinstance(ref, str) and not isinstance(target(schema, ref), dict | bool):
+        if isinstance(ref, str) and ref not in anchors and target(schema, ref) is None:
             yield _bad_reference((*path, "$ref"), ref)
         patterns: dict[Path, Json] = {("pattern",): node.get("pattern")}
         if isinstance(named := node.get("patternProperties"), dict):

@@ -1,5 +1,6 @@
 """Builds nodes from the YAML library's events, with a stack so that depth costs no recursion."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -7,14 +8,16 @@ import yaml
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
-from realm_grammar.limits import MAX_DEPTH, MAX_FILE_VALUES
+from realm_grammar.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES
 from realm_grammar.source import Source
+from realm_grammar.values import parse_json, why_unstorable
 from realm_grammar.yaml_syntax.document import Document, Node
 from realm_grammar.yaml_syntax.errors import QUOTE_TEMPLATE, explain, unprintable
 from realm_grammar.yaml_syntax.scalars import plain_value
 
 # A PyYAML built without libyaml has only the slower loader.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 # Long text counts as several values, or aliases of it could expand without bound.
 _CHARACTERS_PER_VALUE = 64
@@ -32,6 +35,17 @@ def parse_yaml(source: Source) -> Document:
     except RealmError as error:
         return Document(source, None, (*builder.diagnostics, *error.diagnostics))
     return Document(source, builder.root, tuple(builder.diagnostics), frozenset(builder.damaged))
+
+
+def _without_surrogate_escapes(text: str) -> str:
+    """JSON writes an emoji as two escapes, which libyaml refuses. The offsets stay the same."""
+    if not _SURROGATE_ESCAPE.search(text):
+        return text
+    try:
+        parse_json(text)
+    except ValueError:
+        return text
+    return _SURROGATE_ESCAPE.sub(r"\\ufffd", text)
 
 
 @dataclass(slots=True)
@@ -59,6 +73,7 @@ class _Builder:
         self._open: list[_Open] = []
         self._anchors: dict[str, Node] = {}
         self._refused: set[Node] = set()
+        self._text = _without_surrogate_escapes(source.text)
         self._values = 0
         self._documents = 0
 
@@ -72,7 +87,7 @@ class _Builder:
             yaml.SequenceEndEvent: self._end,
             yaml.DocumentStartEvent: self._document,
         }
-        for event in iter(_LOADER(self.source.text).get_event, None):
+        for event in iter(_LOADER(self._text).get_event, None):
             if handler := handlers.get(type(event)):
                 handler(event, Node(None, event.start_mark.index, event.end_mark.index))
 
@@ -85,6 +100,8 @@ class _Builder:
 
     def _scalar(self, event: Any, node: Node) -> None:
         node.value, node.style = event.value, event.style
+        if event.style == '"' and self._text is not self.source.text:
+            self._read_as_json(node)
         node.weight += len(event.value) // _CHARACTERS_PER_VALUE
         is_key = self._open and self._open[-1].wants_key
         if event.tag:
@@ -101,6 +118,11 @@ class _Builder:
             self._anchors[event.anchor] = node
         self._count(node, node.weight)
         self._attach(node)
+
+    def _read_as_json(self, node: Node) -> None:
+        node.value = parse_json(self.source.text[node.start : node.end])
+        if why := why_unstorable(node.value, MAX_FILE_BYTES):
+            self._stop(Code.FILE_NOT_TEXT, node, f"This text cannot be used: {why}", "Remove it.")
 
     def _alias(self, event: Any, at: Node) -> None:
         node = self._anchors.get(event.anchor)

@@ -14,6 +14,7 @@ from realm_runtime.agent.conversation import (
     ModelRequest,
     ModelTurn,
     Provider,
+    ProviderError,
     ToolCall,
     ToolSpec,
 )
@@ -86,7 +87,8 @@ class Conversation:
                 self._note(reply)
                 continue
             answer = answer_in(turn)
-            verdict = None if answer is None else judge_answer(self._job.step, answer)
+            hide = self._redactor.value
+            verdict = None if answer is None else judge_answer(self._job.step, answer, hide)
             if verdict and not verdict.refusal:
                 # The answer itself is recorded as the step's output.
                 bare = replace(reply, text="", tool_calls=None, native=None)
@@ -134,7 +136,13 @@ class Conversation:
             keep_thinking=said.exact and not said.closing,
         )
         began = time.monotonic()
-        turn = await ask(self._provider, request, self._options.llm_timeout)
+        timeout = job.step.llm_timeout_seconds or self._options.llm_timeout
+        try:
+            turn = await ask(self._provider, request, timeout)
+        except ProviderError as error:
+            if error.diagnostic.details.get("kind") == "context_full":
+                raise DeadEnd(error.diagnostic) from error
+            raise
         reply = note_of(turn, job.key, model.provider, model.model, _milliseconds_since(began))
         unstorable = why_unstorable([reply.text, reply.tool_calls])
         if turn.stop in WHOLE_STOPS and not unstorable:
@@ -207,7 +215,7 @@ class Conversation:
             if said.reminders > 1:
                 raise DeadEnd(_no_answer())
             return False
-        text = wording.refused(self._redactor.text(refusal.message))
+        text = wording.refused(refusal.message)
         notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
         if self._note_and_answer(notes, verdict):
             return True

@@ -1,18 +1,17 @@
 """The loop that takes ready work, runs it side by side and stores the results."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_runtime.codes import Code
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.job import DeadEnd, Job, Observer, Worker
-from realm_runtime.edit import Edit
+from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command, Take
 from realm_runtime.interpreter.events import Actor, ClaimReleased
@@ -24,8 +23,6 @@ _PATIENCE_SECONDS = 60
 _BUSY_TRIES = 6
 
 _OVERTAKEN = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_SETTLED, Code.STATE_RUN_TERMINAL)
-
-_log = logging.getLogger("realm")
 
 
 class Driver:
@@ -98,11 +95,9 @@ class Driver:
             for task in finished:
                 self._record(edit, task)
             edit.release_lapsed()
+            self._cancel_overtaken(edit.run)
             free = self._concurrency - len(self._jobs) + len(finished)
             taken = self._take(edit, free) if take_more and not self._stops else []
-            for task, job in self._jobs.items():
-                if not edit.run.holds(job.work, job.fence):
-                    task.cancel()
         for task in finished:
             del self._jobs[task]
         for job in taken:
@@ -110,6 +105,13 @@ class Driver:
         if edit.entries:
             self._observer(edit.run, edit.entries)
         return edit.run
+
+    def _cancel_overtaken(self, run: RunState) -> None:
+        for task, job in self._jobs.items():
+            if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
+                task.cancel()
+                if not run.ending:
+                    self._stops.append(lease_lost(job.work))
 
     def _take(self, edit: Edit, count: int) -> list[Job]:
         run = edit.run
@@ -133,21 +135,27 @@ class Driver:
         except RealmError as error:
             if error.code not in _OVERTAKEN:
                 raise
+            if not task.cancelled():
+                self._note_overtaken(error, job)
+
+    def _note_overtaken(self, error: RealmError, job: Job) -> None:
+        """Taking the step again would pay for it again, so a lost claim ends the drive."""
+        if error.code == Code.STATE_CLAIM_LOST:
+            self._stops.append(lease_lost(job.work))
 
     async def _perform(self, job: Job) -> Sequence[Command]:
         try:
             return await self._workers[job.step.execution].perform(job)
         except RealmError as error:
             if error.code in _OVERTAKEN:
+                self._note_overtaken(error, job)
                 return []
-            stop, dead_end = error.diagnostic, isinstance(error, DeadEnd)
+            stops, dead_end = error.diagnostics, isinstance(error, DeadEnd)
         except Exception as error:
-            _log.debug("Step %s raised", job.work, exc_info=True)
-            message = f"Realm failed unexpectedly: {type(error).__name__}: {error}"
-            stop, dead_end = Diagnostic(Code.ENGINE_INTERNAL, message, "Please report it."), False
-        stop = replace(self._engine.redactor.diagnostic(stop), step=str(job.work))
-        self._stops.append(stop)
-        return [_release(job, stop, start_over=dead_end)]
+            stops, dead_end = (internal_error(error),), False
+        hidden = [replace(self._engine.redactor.diagnostic(s), step=str(job.work)) for s in stops]
+        self._stops += hidden
+        return [_release(job, hidden[0], start_over=dead_end)]
 
     async def _let_go(self) -> None:
         """Keep what has finished and free the rest, so that the next driver need not wait."""

@@ -71,6 +71,9 @@ class RunStarted(Event):
     origin: JsonObject
     """Where the plan was found."""
     actor: Actor
+    idempotency_key: str | None = None
+    rerun_of: str | None = None
+    parent_run_id: str | None = None
 
 
 @_event
@@ -80,6 +83,7 @@ class RunEnded(Event):
     """Which rule ended it."""
     reason: str
     step: str | None = None
+    actor: Actor | None = None
 
 
 @_event
@@ -113,7 +117,7 @@ class StepClaimed(WorkEvent):
 class ClaimReleased(WorkEvent):
     """The work was given up unfinished, and anyone may take it."""
 
-    cause: Literal["lapsed", "stopped"]
+    cause: Literal["lapsed", "stopped", "cancelled"]
     error: JsonObject | None = None
     start_over: bool = False
     """The conversation so far leads nowhere, so the next attempt begins a new one."""
@@ -127,6 +131,13 @@ class AnswerRefused(WorkEvent):
     keys: list[str]
     violations: list[JsonObject]
     actor: Actor
+
+
+@_event
+class TraceAppended(WorkEvent):
+    """An agent's own notes on a step, which nothing verifies."""
+
+    entries: list[JsonObject]
 
 
 @_event

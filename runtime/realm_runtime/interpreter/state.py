@@ -21,6 +21,7 @@ from realm_runtime.interpreter.events import (
     StepCompleted,
     StepFailed,
     StepSkipped,
+    TraceAppended,
     Work,
 )
 
@@ -58,6 +59,7 @@ class RunState:
         self.settled: dict[Work, Settlement] = {}
 
         self.rejections: Counter[Work] = Counter()
+        self.traces: dict[Work, list[JsonObject]] = {}
         self.conversations: dict[Work, list[Note]] = {}
         self._unsettled_dependencies = {step.name: len(step.depends_on) for step in plan.step_list}
         for step in plan.step_list:
@@ -107,6 +109,8 @@ class RunState:
                     self.conversations.pop(event.work, None)
             case AnswerRefused():
                 self.rejections[event.work] += 1
+            case TraceAppended():
+                self.traces.setdefault(event.work, []).extend(event.entries)
             case StepFailed():
                 self._settle(event.work, Settlement("failed"))
             case StepSkipped():

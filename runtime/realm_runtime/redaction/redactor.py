@@ -12,10 +12,18 @@ from realm_runtime.redaction.environment import environment_secrets
 MASK = "[REDACTED]"
 
 
+def _forms(secret: str) -> list[str]:
+    """Programs trim a value, and print one of several lines a line at a time."""
+    lines = [line for line in secret.splitlines() if len(line) >= 8 and line.split() == [line]]
+    return [secret, *lines, *([secret.strip()] if len(secret.strip()) > 4 else [])]
+
+
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         """`secrets` maps a name to the value that must not be seen."""
-        longest_first = sorted(set(secrets.values()), key=len, reverse=True)
+        longest_first = sorted(
+            {form for value in secrets.values() for form in _forms(value)}, key=len, reverse=True
+        )
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     @classmethod
@@ -32,6 +40,8 @@ class Redactor:
             return {self.text(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
+        if isinstance(value, int | float) and self._pattern.search(str(value)):
+            return self.text(str(value))
         return value
 
     def diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject
 from realm_runtime import clock
+from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.events import (
     AnswerRefused,
     Entry,
@@ -17,6 +18,7 @@ from realm_runtime.interpreter.events import (
     StepSkipped,
     ToolCalled,
     ToolReturned,
+    TraceAppended,
     Work,
     WorkEvent,
 )
@@ -60,7 +62,7 @@ def _attempt(
     output = end.output if isinstance(end, StepCompleted) else {}
     is_answer = run.plan.steps[end.step].execution == "agent"
     # A refused answer from an assistant starts nothing: only a claim or the end does.
-    began = next(e.at for e in entries if not isinstance(e.event, AnswerRefused))
+    began = next(e.at for e in entries if not isinstance(e.event, AnswerRefused | TraceAppended))
     fields = {
         "step_id": str(end.work),
         "status": "success" if isinstance(end, StepCompleted) else "error",
@@ -74,6 +76,7 @@ def _attempt(
         "driven_by": end.actor,
         **_activity(entries),
     }
+    fields |= traces.recorded(run.traces.get(end.work, ()))
     if isinstance(end, StepFailed):
         fields |= {"error": end.error["message"], "error_code": end.error["code"]}
     elif end.debug is not None:

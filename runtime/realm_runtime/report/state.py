@@ -37,6 +37,9 @@ def state_of(
         "terminal_reason": run.ending and run.ending.reason,
         "sealed_by_arm": run.ending and run.ending.arm,
         "sealed_by_step": run.ending and run.ending.step,
+        "rerun_of": run.start.rerun_of,
+        "parent_run_id": run.start.parent_run_id,
+        "idempotency_key": run.start.idempotency_key,
         "skip_details": _skip_details(run),
         "step_claims": _claims(run),
         "stuck_claims": _claims(run, but_not=live_fences),
@@ -45,6 +48,22 @@ def state_of(
         "drive_failures": _drive_failures(run),
     }
     return always | {name: value for name, value in when_relevant.items() if value}
+
+
+def steps_of(run: RunState, evidence: Evidence) -> JsonObject:
+    """Each step's attempts, and its output once it has one."""
+    steps: JsonObject = {name: {"attempts": []} for name in run.plan.steps}
+    for attempt in evidence.finished:
+        shown = {key: attempt[key] for key in ("attempt", "status", "driven_by")}
+        if "cost" in attempt:
+            shown["cost"] = attempt["cost"]
+        elif attempt["driven_by"]["channel"].startswith("mcp"):
+            shown["cost_unrecorded"] = "not_driven_by_realm"
+        steps[attempt["step_id"]]["attempts"].append(shown)
+    for work, end in run.settled.items():
+        if end.status == "completed":
+            steps[str(work)]["output"] = end.output
+    return steps
 
 
 def _next_actions_status(run: RunState, live_fences: Collection[int]) -> str:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import well_formed
 from realm_runtime.codes import Code
+from realm_runtime.store.chain import hash_of
 from realm_runtime.store.database import Database
 
+_ALL = 2**61
 _ID_CHARACTERS = frozenset("0123456789abcdef-")
 
 
@@ -84,6 +87,18 @@ class Logs:
         rows = self._database.query("SELECT text FROM plans WHERE digest = ?", (digest,))
         return rows[0][0] if rows else ""
 
+    def run_with_key(self, workflow_id: str, key: str) -> str | None:
+        sql = "SELECT run_id FROM idempotency_keys WHERE workflow_id = ? AND key_hash = ?"
+        rows = self._database.query(sql, (workflow_id, hash_of(key)))
+        return rows[0][0] if rows else None
+
+    def give_key(self, workflow_id: str, key: str, run_id: str) -> None:
+        self._database.query(
+            "INSERT INTO idempotency_keys VALUES (?, ?, ?)"
+            " ON CONFLICT (workflow_id, key_hash) DO UPDATE SET run_id = excluded.run_id",
+            (workflow_id, hash_of(key), run_id),
+        )
+
     def resolve(self, prefix: str) -> str:
         """The one run id that starts with `prefix`."""
         start = prefix.strip().lower()
@@ -116,14 +131,14 @@ class Logs:
         parameters: list[object] = []
         if workflow_id is not None:
             tests.append("workflow_id = ?")
-            parameters.append(workflow_id)
+            parameters.append(well_formed(workflow_id))
         if phases:
             tests.append(f"phase IN ({', '.join('?' * len(phases))})")
             parameters.extend(phases)
         rows = self._database.query(
             f"SELECT {_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
             " ORDER BY updated_at DESC, run_id LIMIT ? OFFSET ?",
-            (*parameters, 2**62 if limit is None else limit, offset),
+            (*parameters, _ALL if limit is None else min(limit, _ALL), min(offset, _ALL)),
         )
         return [Summary(*row) for row in rows]
 

@@ -28,6 +28,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             text TEXT NOT NULL,
             PRIMARY KEY (run_id, seq)
         )""",
+        """CREATE TABLE idempotency_keys (
+            workflow_id TEXT NOT NULL,
+            key_hash TEXT NOT NULL,
+            run_id TEXT NOT NULL,
+            PRIMARY KEY (workflow_id, key_hash)
+        )""",
         """CREATE TABLE leases (
             run_id TEXT NOT NULL,
             fence INTEGER NOT NULL,

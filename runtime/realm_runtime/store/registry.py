@@ -58,6 +58,17 @@ class Registry:
     def ids(self) -> list[str]:
         return sorted(path.stem for path in self._folder.glob("*.json"))
 
+    def everything(self) -> tuple[list[Registration], list[Diagnostic]]:
+        """The registrations by id, and a diagnostic for each that cannot be read."""
+        readable, unreadable = [], []
+        for workflow_id in self.ids():
+            try:
+                readable.append(self.get(workflow_id))
+            except RealmError as error:
+                if error.code == Code.STATE_WORKFLOW_UNREADABLE:
+                    unreadable.append(error.diagnostic)
+        return readable, unreadable
+
     def put(self, plan: Plan, origin: Origin) -> None:
         path = self._path(plan.id)
         try:
@@ -83,6 +94,15 @@ class Registry:
                     details={"id": workflow_id, "file": path.name},
                 )
             ) from error
+
+    def remove(self, workflow_id: str) -> None:
+        path = self._path(workflow_id)
+        try:
+            path.unlink()
+        except FileNotFoundError:
+            raise self._not_found(workflow_id) from None
+        except OSError as error:
+            raise _cannot_change(path, error) from error
 
     def _path(self, workflow_id: str) -> Path:
         name = f"{workflow_id}.json"

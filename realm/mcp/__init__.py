@@ -1,0 +1,1 @@
+"""Realm as an MCP server, for assistants."""

@@ -1,0 +1,117 @@
+"""The envelope: the one shape of a reply that moves a run, and of every refusal."""
+
+from collections.abc import Sequence
+
+from realm.mcp.tool import Caller, Misuse
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.report.next_actions import next_actions, owed_by_engine, ready_for_agent
+
+_MOST_STEPS_NAMED = 20
+_BLOCKED = (
+    Code.STATE_STEP_NOT_ELIGIBLE,
+    Code.STATE_STEP_ALREADY_CLAIMED,
+    Code.STATE_STEP_ALREADY_SETTLED,
+)
+# By the start of a code. The first that fits decides, and the rest are `report_to_user`.
+_ACTIONS = (
+    ("stop", ("VALIDATION_EXHAUSTED", "STATE_WORKFLOW_UNREADABLE", "GATE_MESSAGE", "ENGINE_")),
+    ("stop", ("MCP_", "SERVICE_HTTP_4XX", "SERVICE_AUTH_FAILED")),
+    ("report_to_user", ("VALIDATION_ACTOR_INVALID", "VALIDATION_BATCH")),
+    ("provide_input", ("VALIDATION_", "BUFFER_FULL", "SERVICE_NOT_FOUND")),
+    ("resolve_precondition", (*_BLOCKED, "STATE_CLAIM_LOST")),
+    ("wait_and_proceed", ("STATE_RUN_BUSY", "STATE_SNAPSHOT_MISMATCH", "SERVICE_RATE_LIMITED")),
+    ("wait_for_human", ("NETWORK_UNREACHABLE", "SERVICE_HTTP_5XX")),
+)
+
+AGENT_ACTIONS = {
+    "provide_input": "Correct the input as `errors` says, and repeat the call.",
+    "resolve_precondition": "Do what `next_actions` lists first.",
+    "wait_and_proceed": "Wait `retry_after` seconds, then repeat the call.",
+    "wait_for_human": "Something outside must be repaired first. Tell the user.",
+    "report_to_user": "Only a person can sort this out. Tell the user what `errors` says.",
+    "stop": "Leave this run alone.",
+}
+
+
+def bare(command: str) -> JsonObject:
+    return {
+        "command": command,
+        "run_id": "",
+        "run_version": 0,
+        "status": "ok",
+        "data": {},
+        "evidence": [],
+        "warnings": [],
+        "errors": [],
+        "context_hint": "",
+        "next_actions": [],
+    }
+
+
+def about(caller: Caller, command: str, run: RunState, happened: str) -> JsonObject:
+    return bare(command) | {
+        "run_id": run.run_id,
+        "run_version": run.last.version,
+        "run_phase": run.phase,
+        "context_hint": f"{happened} {_what_is_next(run)}".strip(),
+        "next_actions": next_actions(run, caller.engine.redactor),
+    }
+
+
+def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
+    """The reply, turned into a refusal for these reasons."""
+    errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
+    first = errors[0]
+    action = next((a for a, starts in _ACTIONS if first.code.startswith(starts)), "report_to_user")
+    opening = first.message.partition("\n")[0].rstrip(".")
+    reply = reply | {
+        "status": "error",
+        "error_code": str(first.code),
+        "agent_action": action,
+        "errors": [line for error in errors for line in error.message.split("\n")],
+        "context_hint": f"{opening}. {first.hint} {reply['context_hint']}".strip(),
+        "diagnostics": [diagnostic.to_json() for diagnostic in diagnostics],
+    }
+    if first.details:
+        reply["error_details"] = dict(first.details)
+    if action == "wait_and_proceed":
+        reply["retry_after"] = first.details.get("retry_after", 1)
+    return reply
+
+
+def refusal_in(caller: Caller, command: str, run: RunState, why: Diagnostic) -> JsonObject:
+    if why.code == Code.STATE_RUN_TERMINAL:
+        return about(caller, command, run, "Nothing was done.") | {"agent_action": "stop"}
+    if why.code in _BLOCKED:
+        eligible = [str(work) for work in ready_for_agent(run)]
+        return about(caller, command, run, why.message) | {
+            "status": "blocked",
+            "agent_action": "resolve_precondition",
+            "blocked_reason": {"eligible_steps": eligible, "suggestion": _what_is_next(run)},
+            "diagnostics": [why.to_json()],
+        }
+    reply = refusal(about(caller, command, run, ""), [why])
+    if run.ending:
+        reply["agent_action"] = "stop"
+    elif why.step and run.status(why.step) == "failed":
+        reply["agent_action"] = "report_to_user"
+    return reply
+
+
+def misuse(reply: JsonObject) -> Misuse:
+    """A refusal of the call's own form, with the JSON-RPC code that clients look for."""
+    return Misuse(reply, context_hint=f"MCP error -32602: {reply['context_hint']}")
+
+
+def _what_is_next(run: RunState) -> str:
+    if run.ending:
+        return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
+    if ready := ready_for_agent(run):
+        names = ", ".join(f"'{work}'" for work in ready[:_MOST_STEPS_NAMED])
+        return f"Ready for the agent: {names}{', …' * (len(ready) > _MOST_STEPS_NAMED)}."
+    if owed_by_engine(run):
+        return "Realm has steps of its own to run: call advance_run."
+    return "Another driver is working on this run. Call get_run_state later."

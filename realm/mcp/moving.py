@@ -1,0 +1,156 @@
+"""The tools that move an existing run, and the one that reads it."""
+
+import asyncio
+from collections.abc import Sequence
+
+from realm.mcp import envelope
+from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, text
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime.drive.session import DriveOptions, drive
+from realm_runtime.interpreter import traces
+from realm_runtime.interpreter.commands import Abandon, Trace, find_work
+from realm_runtime.interpreter.events import Entry, StepCompleted
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.report.evidence import evidence_of
+from realm_runtime.report.next_actions import owed_by_engine
+from realm_runtime.report.state import state_of, steps_of
+
+
+def advanced(caller: Caller, command: str, run_id: str, happened: str) -> JsonObject:
+    """Run the auto steps that are ready, and say where that leaves the run."""
+    with caller.engine.read(run_id) as run:
+        if not owed_by_engine(run):
+            return envelope.about(caller, command, run, happened)
+    chained: list[JsonObject] = []
+
+    def note_finished(run: RunState, entries: Sequence[Entry]) -> None:
+        finished = (entry.event for entry in entries if isinstance(entry.event, StepCompleted))
+        chained.extend({"step": str(event.work), "run_phase": run.phase} for event in finished)
+
+    asyncio.run(drive(caller.engine, run_id, caller.actor, DriveOptions(observer=note_finished)))
+    with caller.engine.read(run_id) as run:
+        return envelope.about(caller, command, run, happened) | {"chained_auto_steps": chained}
+
+
+def execute_step(
+    caller: Caller,
+    run_id: str,
+    command: str,
+    params: JsonObject | None = None,
+    trace: Sequence[JsonObject] = (),
+) -> JsonObject:
+    """Submit your answer to one step of a run.
+
+    Do the work that the step's prompt in next_actions asks for, then send the result as params. It
+    must fit the step's input_schema; a refusal lists what to correct, and too many refusals fail
+    the step. Only steps in next_actions can be answered, each once. The reply's next_actions says
+    what to do next, and is empty when the run has ended.
+    """
+    engine = caller.engine
+    run_id = engine.resolve(run_id)
+    try:
+        engine.submit(run_id, command, params or {}, caller.actor, traces.cleaned(trace))
+    except RealmError as error:
+        with engine.read(run_id) as run:
+            if command not in map(str, owed_by_engine(run)):
+                return envelope.refusal_in(caller, command, run, error.diagnostic)
+        return advanced(caller, command, run_id, f"Realm runs '{command}' by itself.")
+    return advanced(caller, command, run_id, f"The answer to '{command}' was accepted.")
+
+
+def advance_run(caller: Caller, run_id: str) -> JsonObject:
+    """Have Realm run its own steps that are ready.
+
+    Call it when next_actions lists it. It is harmless when there is nothing to do.
+    """
+    reply = advanced(caller, "advance_run", caller.engine.resolve(run_id), "")
+    return reply | {"continued_by": caller.actor}
+
+
+def get_run_state(caller: Caller, run_id: str, include_steps: bool = False) -> JsonObject:
+    """Read where a run stands: its phase, its steps by state, and next_actions.
+
+    Use it to take up a run that you have lost track of, and to fetch results.
+    """
+    engine = caller.engine
+    with engine.read(engine.resolve(run_id)) as run:
+        evidence = evidence_of(run)
+        state = state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor)
+        return state | {"steps": steps_of(run, evidence)} if include_steps else state
+
+
+def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request.") -> JsonObject:
+    """End an open run without finishing it. Its record stays, and its finalizers do not run.
+
+    Use it only when the user no longer wants the run.
+    """
+    engine = caller.engine
+    run_id = engine.resolve(run_id)
+    engine.do(run_id, Abandon(reason, caller.actor))
+    with engine.read(run_id) as run:
+        return {
+            "run_id": run_id,
+            "run_phase": run.phase,
+            "terminal_state": True,
+            "terminal_reason": run.ending and run.ending.reason,
+            "note": "The run was abandoned. Its finalizers were not run.",
+        }
+
+
+def append_trace(
+    caller: Caller, run_id: str, step_id: str, entries: Sequence[JsonObject]
+) -> JsonObject:
+    """Optional: note what you are doing in a step that you have not yet answered.
+
+    The notes join the step's record when execute_step accepts your answer.
+    """
+    engine = caller.engine
+    with engine.edit(engine.resolve(run_id)) as edit:
+        work = find_work(edit.run.plan, step_id)
+        edit.do(Trace(work, traces.cleaned(entries)))
+        return {"status": "ok", **traces.usage(edit.run.traces.get(work, ())), **traces.LIMITS}
+
+
+_RUN = {"run_id": text("The run_id from start_run or create_workflow.")}
+_TRACE_ENTRY = fields(
+    {"event": text("What happened.")},
+    timestamp=text("When, as ISO 8601."),
+    data=any_object("Details. Each value is text, a number, true, false or null."),
+)
+
+TOOLS = (
+    Tool(
+        execute_step,
+        fields(
+            _RUN | {"command": text("The step's name, as next_actions gives it.")},
+            params=any_object("Your answer to the step."),
+            trace=list_of("Notes on how you got the answer.", _TRACE_ENTRY),
+        ),
+    ),
+    Tool(advance_run, fields(_RUN)),
+    Tool(
+        get_run_state,
+        fields(
+            _RUN,
+            include_steps={
+                "type": "boolean",
+                "description": "Add each step's attempts and output.",
+            },
+        ),
+        read_only=True,
+    ),
+    Tool(
+        abandon_run,
+        fields(_RUN, reason=text("Why, for the record.")),
+        destructive=True,
+        idempotent=True,
+    ),
+    Tool(
+        append_trace,
+        fields(
+            _RUN
+            | {"step_id": text("The step's name."), "entries": list_of("The notes.", _TRACE_ENTRY)}
+        ),
+    ),
+)

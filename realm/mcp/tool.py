@@ -1,0 +1,112 @@
+"""What a tool is, and how its arguments are read."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm_grammar.spelling import within_few_edits
+from realm_grammar.values import Json, JsonObject, parse_json
+from realm_runtime.codes import Code
+from realm_runtime.engine import Engine
+from realm_runtime.interpreter.events import Actor
+
+_TYPES: JsonObject = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    engine: Engine
+    actor: Actor
+
+
+class Misuse(JsonObject):
+    """A reply that MCP marks as an error, because the call itself was wrong."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    run: Callable[..., JsonObject]
+    """Takes the Caller and the arguments by name. Its name and docstring are the tool's."""
+    schema: JsonObject
+    read_only: bool = False
+    destructive: bool = False
+    idempotent: bool = False
+    takes_plan: bool = False
+    """The arguments are a plan, which only the compiler judges."""
+
+
+def text(description: str) -> JsonObject:
+    return {"type": "string", "description": description}
+
+
+def one_of(description: str, *values: str) -> JsonObject:
+    return {"type": "string", "enum": list(values), "description": description}
+
+
+def any_object(description: str) -> JsonObject:
+    return {"type": "object", "additionalProperties": True, "description": description}
+
+
+def list_of(description: str, items: JsonObject) -> JsonObject:
+    return {"type": "array", "items": items, "description": description}
+
+
+def fields(required: JsonObject | None = None, /, **optional: JsonObject) -> JsonObject:
+    properties = {**(required or {}), **optional}
+    return {"type": "object", "properties": properties, "required": list(required or ())}
+
+
+@dataclass(slots=True)
+class ArgumentReader:
+    keep_unknown: bool
+    faults: list[Diagnostic] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def read(self, value: Json, schema: JsonObject, path: KeyPath = ()) -> Json:
+        kind = schema["type"]
+        if isinstance(value, str) and kind in ("object", "array"):
+            # Some clients send these as JSON text. A declared string is never decoded.
+            with suppress(ValueError):
+                decoded = parse_json(value)
+                value = decoded if isinstance(decoded, _TYPES[kind]) else value
+        if isinstance(value, float) and kind == "integer" and value.is_integer():
+            value = int(value)
+        if type(value) is not _TYPES[kind]:
+            self._refuse(path, f"must be of type {kind}")
+        elif value not in schema.get("enum", [value]):
+            self._refuse(path, f"must be one of {', '.join(schema['enum'])}")
+        elif kind == "array":
+            return [self.read(item, schema["items"], (*path, n)) for n, item in enumerate(value)]
+        elif "properties" in schema:
+            return self._read_fields(value, schema, path)
+        return value
+
+    def _read_fields(self, value: JsonObject, schema: JsonObject, path: KeyPath) -> JsonObject:
+        declared, required, kept = schema["properties"], schema["required"], {}
+        for key in required:
+            if key not in value:
+                self._refuse((*path, key), "is required")
+        for key, item in value.items():
+            if key in declared:
+                if key in required or item not in (None, ""):
+                    kept[key] = self.read(item, declared[key], (*path, key))
+            elif self.keep_unknown:
+                kept[key] = item
+            elif key == "writer_nonce":
+                self.warnings.append("⚠ 'writer_nonce' is not supported, and was ignored.")
+            elif len(self.warnings) < 20:
+                guess = within_few_edits(key, declared)
+                self.warnings.append(
+                    f"⚠ unknown argument '{_dotted((*path, key[:200]))}' — ignored."
+                    + (f" Did you mean '{guess}'?" if guess else "")
+                )
+        return kept
+
+    def _refuse(self, path: KeyPath, why: str) -> None:
+        message, hint = f"'{_dotted(path)}' {why}", "Correct the arguments and call again."
+        self.faults.append(Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint, place=Place(path)))
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))

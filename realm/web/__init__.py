@@ -1,0 +1,1 @@
+"""What Realm's HTTP servers share."""

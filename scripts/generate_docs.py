@@ -1,0 +1,43 @@
+"""Writes the reference pages that are made from the code. A test fails when one is out of date."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from realm.mcp.server import TOOLS, describe
+from realm_grammar.values import JsonObject
+
+CHECKOUT = Path(__file__).parents[1]
+_NOTICE = "<!-- Made by scripts/generate_docs.py. Run `make docs` after changing its sources. -->"
+
+
+def _argument_rows(schema: JsonObject, prefix: str = "") -> Iterator[str]:
+    for name, field in schema.get("properties", {}).items():
+        kind = ", ".join(f"`{value}`" for value in field.get("enum", ())) or field["type"]
+        required = "yes" if name in schema["required"] else ""
+        yield f"| `{prefix}{name}` | {kind} | {required} | {field['description']} |"
+        yield from _argument_rows(field, f"{prefix}{name}.")
+        yield from _argument_rows(field.get("items", {}), f"{prefix}{name}[].")
+
+
+def mcp_tools() -> Iterator[str]:
+    yield "# MCP tools\n\n[Assistants](assistants.md) explains the set-up and the replies."
+    for tool in TOOLS.values():
+        described = describe(tool)
+        effect = " Read-only." if tool.read_only else " Destructive." if tool.destructive else ""
+        yield f"\n## `{described.name}`\n\n{described.description}{effect}"
+        if rows := list(_argument_rows(tool.schema)):
+            yield "\n| Argument | Type | Required | Meaning |\n|---|---|---|---|"
+            yield from rows
+
+
+def pages() -> dict[Path, str]:
+    makers = {"mcp-tools.md": mcp_tools}
+    return {
+        CHECKOUT / "docs" / name: "\n".join([_NOTICE, *make()]) + "\n"
+        for name, make in makers.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")

@@ -1,0 +1,86 @@
+"""Calls Realm's MCP tools as an assistant does, through the SDK's client."""
+
+import json
+import re
+import signal
+from contextlib import asynccontextmanager, contextmanager
+
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from support.cli import REALM
+
+CHANGELOG = {
+    "metadata": {"name": "Changelog", "task_description": "Turn merged work into a changelog."},
+    "steps": [
+        {
+            "id": "collect",
+            "description": "Find what was merged.",
+            "input_schema": {
+                "type": "object",
+                "required": ["changes"],
+                "properties": {"changes": {"type": "array", "minItems": 1}},
+            },
+        },
+        {"id": "group", "description": "Sort it by kind.", "depends_on": ["collect"]},
+        {"id": "write", "description": "Write it up."},
+    ],
+}
+
+
+def step(name, **keys):
+    return {"id": name, "description": f"Do {name}.", **keys}
+
+
+class Assistant:
+    def __init__(self, portal, client):
+        self._portal, self._client = portal, client
+        self.is_error = False
+
+    def tools(self):
+        return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
+
+    def raw(self, tool, **arguments):
+        return self._portal.call(self._client.call_tool, tool, arguments)
+
+    def __call__(self, tool, **arguments):
+        result = self.raw(tool, **arguments)
+        self.is_error = result.is_error
+        assert json.loads(result.content[0].text) == result.structured_content
+        return result.structured_content
+
+    def answer(self, run_id, command, params=None, **more):
+        return self("execute_step", run_id=run_id, command=command, params=params, **more)
+
+
+@contextmanager
+def connected(server, **options):
+    @asynccontextmanager
+    async def session():
+        async with Client(server, **options) as client:
+            yield client
+
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(session()) as client:
+        yield Assistant(portal, client)
+
+
+def over_stdio(cli, *flags, **options):
+    command = StdioServerParameters(
+        command=REALM[0], args=[*REALM[1:], "mcp", *flags], env=cli.env, cwd=cli.folder
+    )
+    return connected(stdio_client(command), **options)
+
+
+@contextmanager
+def serving(cli, *arguments, env=None):
+    """The URL that a server prints. It must stop cleanly."""
+    server = cli.spawn(*arguments, "--port", "0", env=env)
+    try:
+        while not (url := re.search(r"http://\S+", line := server.stderr.readline())):
+            assert line, "the server ended before it printed its address"
+        yield url[0]
+    finally:
+        server.send_signal(signal.SIGTERM)
+        _, errors = server.communicate(timeout=60)
+    assert (server.returncode, "Traceback" in errors) == (0, False), errors
