@@ -5,7 +5,7 @@ a new field changes no existing digest, and a default here can never change.
 """
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.dag import Dag
+from realm_grammar.templates import parse_template, uses
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
+from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
 if TYPE_CHECKING:
     import networkx
@@ -45,29 +47,112 @@ def _to_json(value: object) -> Json:
 
 
 class ToolServer(PlanPart):
+    """`env`, `url` and `headers` keep their `${NAME}` references: a plan never holds a secret."""
+
     id: str
-    transport: Literal["stdio"] = "stdio"
+    transport: Literal["stdio", "http"] = "stdio"
     command: str = ""
     args: tuple[str, ...] = ()
     env: Data = FrozenDict()
-    """Values keep their `${NAME}` references: a plan never holds a secret."""
+    url: str = ""
+    headers: Data = FrozenDict()
+
+
+class RateLimit(PlanPart):
+    requests_per_second: float | None = None
+    burst: float | None = None
+    fallback_retry_seconds: float | None = None
+    min_retry_seconds: float | None = None
+    max_retry_seconds: float | None = None
+
+
+class Service(PlanPart):
+    name: str
+    adapter: str
+    trust: str | None = None
+    rate_limit: RateLimit = RateLimit()
+
+
+class Retry(PlanPart):
+    max_attempts: int = 1
+    backoff: Literal["fixed", "linear", "exponential"] = "fixed"
+    base_delay_ms: float = 0
+    max_delay_ms: float | None = None
+    on_timeout: bool = False
+    total_timeout_seconds: int | None = None
+
+
+class Gate(PlanPart):
+    choices: tuple[str, ...] = ("approve", "reject")
+    message: str | None = None
+    owner: str | None = None
+    resolution_messages: Data = FrozenDict()
+    timeout_seconds: int | None = None
+    on_expiry: Literal["settle_default", "abort"] | None = None
+    default_choice: str | None = None
+    reminder_seconds: int | None = None
+    reminder_max: int = 3
+
+
+class Exhaustion(PlanPart):
+    threshold: int = 6
+    mode: Literal["fail", "default"] = "fail"
+    default_output: Data = None
 
 
 class Step(PlanPart):
+    """Conditions are kept as text in one canonical spelling."""
+
     name: str
     description: str
-    execution: Literal["agent", "auto"]
+    execution: Kind
     depends_on: tuple[str, ...] = ()
     """Without repeats, in the order in which the plan lists the steps."""
+    trigger_rule: TriggerRule = "all_success"
+    when: tuple[str, ...] = ()
+    preconditions: tuple[str, ...] = ()
+    gate: Gate | None = None
+    """Present exactly when a person must answer before the step completes."""
+    retry: Retry | None = None
     prompt: str | None = None
+    display: str | None = None
     instructions: str | None = None
     input_schema: Data = None
+    output_schema: Data = None
+
+    # Agent steps
+    agent_profile: str | None = None
+    trace_schema: Data = None
+    trace_validation_mode: Literal["warn", "enforce"] = "warn"
+    validation_exhaustion: Exhaustion = Exhaustion()
     structured_output: Literal["strict"] | None = None
     llm_timeout_seconds: int | None = None
     tools: tuple[str, ...] = ()
     """Each as `server:tool`."""
     max_tool_calls: int = 20
+    max_fan_out: int | None = None
     tool_timeout: int = 30
+
+    # Auto steps and finalizers
+    handler: str | None = None
+    uses_service: str | None = None
+    service_method: ServiceMethod = "fetch"
+    operation: str | None = None
+    """Set whenever `uses_service` is."""
+    input_map: Data = None
+    config: Data = FrozenDict()
+    timeout_seconds: int = 3600
+    idempotent: bool = False
+    on_outcome: tuple[Outcome, ...] = ()
+
+    # Guards
+    abort_unless: tuple[str, ...] = ()
+    abort_message: str | None = None
+
+    @property
+    def answer_schema(self) -> Json:
+        """The schema that a model is shown."""
+        return self.input_schema if self.output_schema is None else self.output_schema
 
 
 class Plan(PlanPart):
@@ -83,7 +168,16 @@ class Plan(PlanPart):
     """With no `params_schema`: the params that some prompt always needs."""
     annotations: Data = FrozenDict()
     """The top-level `x-` keys, kept and never interpreted."""
+    extensions: tuple[str, ...] = ()
+    """Relative to the workflow's folder."""
+    profiles: Data = FrozenDict()
+    """Each profile's text by its name."""
+    context: Data = FrozenDict()
+    """Each context file's text by its name."""
+    context_wrapper: Literal["xml", "brackets", "none"] = "xml"
+    trigger: Data = None
     mcp_servers: tuple[ToolServer, ...] = ()
+    service_list: tuple[Service, ...] = ()
     step_list: tuple[Step, ...]
     """In the author's order."""
 
@@ -105,6 +199,10 @@ class Plan(PlanPart):
         return MappingProxyType({server.id: server for server in self.mcp_servers})
 
     @cached_property
+    def services(self) -> Mapping[str, Service]:
+        return MappingProxyType({service.name: service for service in self.service_list})
+
+    @cached_property
     def dag(self) -> Dag:
         return Dag({step.name: step.depends_on for step in self.step_list})
 
@@ -118,11 +216,24 @@ class Plan(PlanPart):
             digests[name] = digest_of([self.content_of(step), upstream])
         return MappingProxyType(digests)
 
-    def content_of(self, step: Step) -> Json:
+    def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
         servers = sorted({tool.partition(":")[0] for tool in step.tools})
-        own = step.to_json() | {"depends_on": sorted(step.depends_on)}
-        return [dict(sorted(own.items())), [self.servers[id].to_json() for id in servers]]
+        texts = (step.prompt, step.gate and step.gate.message)
+        reads_context = any("workflow.context" in text for text in texts if text)
+        shared = {
+            "mcp_servers": [self.servers[id].to_json() for id in servers],
+            "service": step.uses_service and self.services[step.uses_service].to_json(),
+            "profile": self.profiles.get(step.agent_profile),
+            "context": reads_context and [self.context_wrapper, self._context_in(texts)],
+        }
+        content = step.to_json() | {"depends_on": sorted(step.depends_on)}
+        return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))
+
+    def _context_in(self, texts: Iterable[str | None]) -> JsonObject:
+        paths = (use.path.segments for text in texts if text for use in uses(parse_template(text)))
+        read = {".".join(p[2:]).removesuffix(".raw") for p in paths if p[0] == "workflow"}
+        return {name: text for name, text in self.context.items() if name in read}
 
     @cached_property
     def graph(self) -> "networkx.DiGraph[str]":

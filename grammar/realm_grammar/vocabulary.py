@@ -1,0 +1,10 @@
+"""The closed sets of words that both a workflow file and its plan use."""
+
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["agent", "auto", "guard", "finalizer"]
+TriggerRule: TypeAlias = Literal[
+    "all_success", "all_failed", "all_done", "one_failed", "one_success", "none_failed"
+]
+ServiceMethod: TypeAlias = Literal["fetch", "create", "update", "delete"]
+Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_with_failed_steps"]
