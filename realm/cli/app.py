@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from realm.cli import agent, compiling, runs, servers, workflows
+from realm.cli import agent, compiling, runs, servers, validating, workflows
 from realm.cli.terminal import say
 
 
@@ -42,15 +42,17 @@ def _options(
     pass
 
 
-app.command("validate")(compiling.validate)
+app.command("validate")(validating.validate)
 app.command("compile")(compiling.compile_plan)
+app.command("diff")(compiling.diff)
+app.command("schema")(compiling.schema)
 app.command("agent")(agent.agent)
 app.command("mcp")(servers.mcp)
 app.command("serve")(servers.serve)
 
 workflow = _group("Create, check and register workflows.")
 workflow.command("init")(workflows.init)
-workflow.command("validate")(compiling.validate)
+workflow.command("validate")(validating.validate)
 workflow.command("register")(workflows.register)
 workflow.command("list")(workflows.list_workflows)
 workflow.command("remove")(workflows.remove)

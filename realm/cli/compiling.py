@@ -1,56 +1,90 @@
-"""`realm validate` and `realm compile`."""
+"""`realm compile`, `realm diff` and `realm schema`."""
 
+import io
+import sys
+from dataclasses import asdict
+from enum import StrEnum, auto
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 import realm
+from realm.cli.colour import show
 from realm.cli.diagnostics import annotated
-from realm.cli.options import AsJson, Strict, WorkflowPath
-from realm.cli.terminal import counted, print_json, say, tell
-from realm_grammar.values import JsonObject
+from realm.cli.options import AsJson, Misuse, WorkflowPath
+from realm.cli.terminal import one_line, print_json, say
+from realm_grammar.diagnostics import RealmError
 
 if TYPE_CHECKING:
     from realm import Compilation, Workflow
 
+Formats = TypeVar("Formats", bound=StrEnum)
 
-def validate(
-    paths: Annotated[list[Path], typer.Argument(help="Workflow files, or their folders.")],
-    strict: Strict = False,
+
+class Format(StrEnum):
+    TEXT = auto()
+    JSON = auto()
+    MERMAID = auto()
+    DOT = auto()
+
+
+def compile_plan(
+    path: WorkflowPath,
     as_json: AsJson = False,
-) -> int:
-    """Check workflows without running anything."""
-    compilations = [realm.validate(path) for path in paths]
-    valid = all(_passes(compilation, strict) for compilation in compilations)
+    named_format: Annotated[
+        Format | None, typer.Option("--format", help="The default is text.")
+    ] = None,
+) -> None:
+    """Show what a workflow's plan can do."""
+    from realm.cli.review import plan_lines
+    from realm_compiler.review.drawing import dot, mermaid
+    from realm_compiler.review.summary import summary
+
+    output = chosen_format(Format, named_format, as_json)
+    try:
+        plan = load_workflow(path).plan
+    except RealmError as error:
+        # The entry point does this for `--json`.
+        if output is Format.JSON and not as_json:
+            print_json({"diagnostics": [diagnostic.to_json() for diagnostic in error.diagnostics]})
+        raise
+    match output:
+        case Format.TEXT:
+            say("\n".join(map(one_line, plan_lines(plan))))
+        case Format.JSON:
+            print_json(summary(plan))
+        case Format.MERMAID:
+            _say_in_utf8(mermaid(plan))
+        case Format.DOT:
+            _say_in_utf8(dot(plan))
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(help="The earlier workflow file, or its folder.")],
+    new: Annotated[Path, typer.Argument(help="The later one.")],
+    as_json: AsJson = False,
+) -> None:
+    """Name the steps that changed between two workflows, and those that the changes reach."""
+    from realm.cli.review import difference_lines
+    from realm_compiler.review.difference import difference
+
+    before, after = load_workflow(old).plan, load_workflow(new).plan
+    same, found = before.digest == after.digest, difference(before, after)
     if as_json:
-        print_json({"valid": valid, "files": [_file_report(c, strict) for c in compilations]})
+        digests = {"old_digest": before.digest, "new_digest": after.digest}
+        print_json({"same": same, **digests, **asdict(found)})
+    elif same:
+        say(f"No changes: both compile to {after.digest}")
     else:
-        for compilation in compilations:
-            if compilation.diagnostics:
-                say(annotated(compilation) + "\n")
-            say(_verdict(compilation, strict))
-    return 0 if valid else 1
+        say("\n".join(map(one_line, difference_lines(found))))
 
 
-def compile_plan(path: WorkflowPath, as_json: AsJson = False) -> None:
-    """Print the plan that a workflow compiles to."""
-    plan = load_workflow(path).plan
-    if as_json:
-        steps = {
-            name: {"digest": plan.step_digests[name], "depends_on": step.depends_on}
-            | step.to_json()
-            for name, step in plan.steps.items()
-        }
-        print_json({"workflow_id": plan.id, "digest": plan.digest, "steps": steps})
-        return
-    say(f"{plan.id} (version {plan.version}): {plan.name}\n{plan.digest}\n")
-    for name, step in plan.steps.items():
-        say(f"{name} [{step.execution}] {plan.step_digests[name][:19]}")
-        if step.depends_on:
-            say(f"  after: {', '.join(step.depends_on)}")
-        if step.tools:
-            say(f"  tools: {', '.join(step.tools)} (at most {step.max_tool_calls} calls)")
+def schema() -> None:
+    """Print the JSON Schema of a workflow file, for editors."""
+    from realm_grammar.documents import file_schema
+
+    print_json(file_schema())
 
 
 def load_workflow(path: Path, *, strict: bool = False) -> "Workflow":
@@ -58,32 +92,24 @@ def load_workflow(path: Path, *, strict: bool = False) -> "Workflow":
     from realm.workflows import InvalidWorkflow, workflow_of
 
     compilation = realm.validate(path)
-    if not _passes(compilation, strict):
+    if not passes(compilation, strict):
         raise InvalidWorkflow(compilation)
-    if compilation.diagnostics:
-        tell(annotated(compilation) + "\n")
+    show(annotated(compilation), sys.stderr)
     return workflow_of(compilation)
 
 
-def _passes(compilation: "Compilation", strict: bool) -> bool:
+def passes(compilation: "Compilation", strict: bool) -> bool:
     return compilation.plan is not None and not (strict and compilation.diagnostics)
 
 
-def _file_report(compilation: "Compilation", strict: bool) -> JsonObject:
-    return {
-        "path": str(compilation.path),
-        "valid": _passes(compilation, strict),
-        "workflow_id": compilation.workflow_id,
-        "digest": compilation.plan.digest if compilation.plan else None,
-        "diagnostics": [diagnostic.to_json() for diagnostic in compilation.diagnostics],
-    }
+def chosen_format(formats: type[Formats], named: Formats | None, as_json: bool) -> Formats:
+    if as_json and named not in (None, "json"):
+        raise Misuse(f"Give either --json or --format {named}.")
+    return named or formats("json" if as_json else "text")
 
 
-def _verdict(compilation: "Compilation", strict: bool) -> str:
-    errors = sum(diagnostic.severity == "error" for diagnostic in compilation.diagnostics)
-    warnings = len(compilation.diagnostics) - errors
-    counts = [counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
-    if compilation.plan and _passes(compilation, strict):
-        facts = ", ".join([counted(len(compilation.plan.steps), "step"), *counts])
-        return f"Valid: {compilation.plan.id} ({facts}) in {compilation.path}"
-    return f"Invalid workflow: {compilation.path} ({', '.join(counts)})"
+def _say_in_utf8(drawing: str) -> None:
+    """Mermaid and Graphviz read UTF-8, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    say(drawing)

@@ -1,0 +1,61 @@
+"""All that `realm compile` says of a plan, as JSON."""
+
+from dataclasses import asdict
+
+from realm_compiler.plan import Gate, Plan, Step, ToolServer
+from realm_compiler.review.reach import (
+    finalizers,
+    server_variables,
+    step_variables,
+    waves,
+    worst_case,
+)
+from realm_grammar.values import JsonObject
+
+
+def summary(plan: Plan) -> JsonObject:
+    steps = plan.step_list
+    return {
+        "workflow_id": plan.id,
+        "digest": plan.digest,
+        "name": plan.name,
+        "version": plan.version,
+        "waves": waves(plan),
+        "finalizers": finalizers(plan),
+        "steps": {step.name: _step(plan, step) for step in steps},
+        "gates": {step.name: _gate(step.gate) for step in steps if step.gate},
+        "servers": {server.id: _server(server) for server in plan.mcp_servers},
+        "extensions": list(plan.extensions),
+        "worst_case": asdict(worst_case(plan)),
+    }
+
+
+def _step(plan: Plan, step: Step) -> JsonObject:
+    fields: JsonObject = {
+        "digest": plan.step_digests[step.name],
+        "depends_on": list(step.depends_on),
+        **step.to_json(),
+        "tools": list(step.tools),
+        "variables": step_variables(plan, step),
+    }
+    if step.tools:
+        fields["max_tool_calls"] = step.max_tool_calls
+    if step.uses_service:
+        fields["adapter"] = plan.services[step.uses_service].adapter
+        fields["service_method"] = step.service_method
+    if step.gate:
+        fields["gate"] = _gate(step.gate)
+    return fields
+
+
+def _gate(gate: Gate) -> JsonObject:
+    return {"choices": list(gate.choices), **gate.to_json()}
+
+
+def _server(server: ToolServer) -> JsonObject:
+    """Without the values of `env` and `headers`, where an author may have written a credential."""
+    if server.transport == "http":
+        where: JsonObject = {"url": server.url}
+    else:
+        where = {"command": server.command, "args": list(server.args)}
+    return {"transport": server.transport, **where, "variables": server_variables(server)}
