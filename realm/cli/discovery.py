@@ -63,9 +63,10 @@ def _is_skipped(folder: Path) -> bool:
 
 
 def _is_workflow(file: Path) -> bool:
-    if file.name in WORKFLOW_FILE_NAMES:
-        return True
     try:
+        if file.name in WORKFLOW_FILE_NAMES:
+            # A broken link is worth a report; reading a pipe would never end.
+            return not file.is_fifo()
         return file.is_file() and _looks_like_workflow(_text_of(file))
     except OSError as error:
         _note_unread(file, error)
