@@ -16,6 +16,7 @@ class Dag:
     def __init__(self, dependencies: Mapping[str, Sequence[str]]) -> None:
         """Every dependency must be a key of `dependencies`."""
         self.dependencies = dependencies
+        self.names = tuple(dependencies)
         self.position = {name: position for position, name in enumerate(dependencies)}
 
     @cached_property
@@ -47,7 +48,7 @@ class Dag:
 
     def ancestors(self, of: str) -> Iterator[str]:
         digits = bin(self._ancestor_bits[of])[:1:-1]
-        return (name for name, digit in zip(self.position, digits, strict=False) if digit == "1")
+        return (name for name, digit in zip(self.names, digits, strict=False) if digit == "1")
 
     def to_networkx(self) -> "networkx.DiGraph[str]":
         import networkx

@@ -1,9 +1,8 @@
-"""Every key of the language, and what each kind of step makes of it.
-
-A key listed here that its document model lacks is refused as not supported yet.
-"""
+"""What each kind of step makes of each key."""
 
 from enum import Enum
+
+from realm_grammar.documents.workflow import WorkflowDocument
 
 
 class Effect(Enum):
@@ -13,7 +12,6 @@ class Effect(Enum):
 
 
 KINDS = ("auto", "agent", "guard", "finalizer")
-RUNNABLE_KINDS = ("auto", "agent")
 
 # One letter for each of KINDS.
 _STEP_TABLE = {
@@ -43,19 +41,12 @@ _STEP_TABLE = {
     "structured_output": "xyxx",
     "validation_exhaustion": "xyxx",
     "llm_timeout_seconds": "xyxx",
-    "on_model_failure": "xyxx",
-    "model": "xyxx",
-    "tool": "yxxx",
     "tools": "xyxx",
     "tool_timeout": "xyxx",
     "max_tool_calls": "-y--",
     "max_fan_out": "-y--",
     "trust": "yyxx",
     "gate": "yy--",
-    "for_each": "yyxx",
-    "where": "yyxx",
-    "max_items": "yyxx",
-    "on_item_failure": "yyxx",
     "abort_unless": "xxyx",
     "abort_message": "xxyx",
     "on_outcome": "xxxy",
@@ -64,15 +55,7 @@ STEP_KEYS = {
     key: dict(zip(KINDS, map(Effect, row), strict=True)) for key, row in _STEP_TABLE.items()
 }
 
-EXPANDING_KEYS = ("use_template", "repeat")
-"""An entry of `steps` that has one of these stands for several steps."""
+WORKFLOW_KEYS = tuple(WorkflowDocument.model_fields)
 
-WORKFLOW_KEYS = (
-    *("id", "name", "version", "description", "params_schema", "protocol", "mcp_servers", "steps"),
-    *("extensions", "profiles_dir", "context_wrapper", "services", "templates", "workflow_context"),
-    *("trigger", "outputs"),
-)
-SERVER_KEYS = ("id", "transport", "command", "args", "env", "url", "headers")
-
-UNSUPPORTED_KEYS = frozenset({"on_model_failure"})
-"""Keys that Realm does not set out to run."""
+UNSUPPORTED_KEYS = frozenset({"on_model_failure", "result_map", "callback"})
+"""Keys of the TypeScript Realm that this one does not run."""

@@ -1,17 +1,26 @@
 """Turns a checked workflow into a plan, dropping every difference that has no meaning."""
 
-from realm_compiler.plan import Plan, Step, ToolServer
+import posixpath
+from collections.abc import Callable
+
+from pydantic import BaseModel
+
+from realm_compiler.plan import Plan, Service, Step, ToolServer
 from realm_compiler.schemas import normalised
 from realm_compiler.workflow import DeclaredStep, Workflow
-from realm_grammar.documents import ProtocolDocument, ServerDocument, whole_if_possible
+from realm_grammar import input_maps
+from realm_grammar.conditions import canonical, conjuncts
+from realm_grammar.documents.base import whole_if_possible
+from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.templates import Template, uses
-from realm_grammar.values import Json
+from realm_grammar.values import Json, JsonObject
 
 
 def lower(workflow: Workflow) -> Plan:
     fields = workflow.fields
     protocol = fields.protocol or ProtocolDocument()
     servers = sorted((server.fields for server in workflow.servers), key=lambda server: server.id)
+    trigger = workflow.trigger and workflow.trigger.fields.model_dump(exclude_defaults=True)
     return Plan(
         id=fields.id,
         name=fields.name,
@@ -23,35 +32,48 @@ def lower(workflow: Workflow) -> Plan:
         params_schema=_schema(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
         annotations=_data(workflow.annotations, sort=True),
-        mcp_servers=tuple(map(_server, servers)),
+        extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
+        profiles=_data(workflow.profiles, sort=True),
+        context=_data(workflow.context, sort=True),
+        context_wrapper=fields.context_wrapper,
+        trigger=_data(trigger, sort=True),
+        mcp_servers=tuple(ToolServer(**_settings(server)) for server in servers),
+        service_list=tuple(
+            Service(name=name, **_settings(workflow.services[name].fields))
+            for name in sorted(workflow.services)
+        ),
         step_list=tuple(_step(step, workflow) for step in workflow.steps.values()),
-    )
-
-
-def _server(server: ServerDocument) -> ToolServer:
-    return ToolServer(
-        id=server.id,
-        transport=server.transport,
-        command=server.command,
-        args=tuple(server.args),
-        env=_data(server.env, sort=True),
     )
 
 
 def _step(step: DeclaredStep, workflow: Workflow) -> Step:
     fields = step.fields
-    lowered = {
-        "name": step.name,
-        "depends_on": sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__),
-        "input_schema": _schema(fields.input_schema),
-        "tools": tuple(dict.fromkeys(fields.tools)),
-    }
-    given = {key: value for key, value in fields if value is not None}
-    return Step.model_validate(given | lowered)
+    lowered: JsonObject = {"name": step.name}
+    for key in fields.model_fields_set - {"trust", "gate"}:
+        if (value := getattr(fields, key)) is not None:
+            lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
+    lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
+    conditions: dict[str, list[str]] = {}
+    for condition in workflow.conditions[step.name]:
+        parts = conditions.setdefault(str(condition.keys[0]), [])
+        # A guard's parts are all evaluated, while `and` stops at the first that is false.
+        whole = condition.keys[0] == "abort_unless"
+        parts += map(canonical, [condition.tree] if whole else conjuncts(condition.tree))
+    if step.is_gated:
+        lowered["gate"] = (_settings(fields.gate) if fields.gate else {}) | {
+            "choices": step.choices
+        }
+    if fields.uses_service is not None:
+        lowered.setdefault("operation", step.name)
+    return Step.model_validate(lowered | conditions)
 
 
 def _required_params(workflow: Workflow) -> tuple[str, ...]:
-    prompts = (step.prompt for step in workflow.steps.values())
+    prompts = (
+        step.templates.get(("prompt",))
+        for step in workflow.steps.values()
+        if step.name not in workflow.certainty.conditional
+    )
     paths = (
         use.path.segments
         for prompt in prompts
@@ -60,6 +82,14 @@ def _required_params(workflow: Workflow) -> tuple[str, ...]:
         if use.always_needed
     )
     return tuple(sorted({path[2] for path in paths if path[:2] == ("run", "params") and path[2:]}))
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def _settings(block: BaseModel) -> Json:
+    return _data(block.model_dump(exclude_none=True), sort=True)
 
 
 def _schema(schema: Json) -> Json:
@@ -72,3 +102,18 @@ def _data(value: Json, *, sort: bool) -> Json:
     if isinstance(value, list):
         return [_data(item, sort=sort) for item in value]
     return whole_if_possible(value)
+
+
+_LOWERINGS: dict[str, Callable[[Json], Json]] = {
+    "input_schema": _schema,
+    "output_schema": _schema,
+    "trace_schema": _schema,
+    "retry": _settings,
+    "validation_exhaustion": lambda block: (
+        _settings(block) | {"default_output": _data(block.default_output, sort=False)}
+    ),
+    "tools": lambda tools: tuple(dict.fromkeys(tools)),
+    "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
+    "config": lambda config: _data(config, sort=True),
+    "input_map": lambda written: _data(input_maps.normalised(written), sort=False),
+}

@@ -10,6 +10,7 @@ from realm_compiler.frontends.created_plan import read_created_plan
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.lowering import lower
 from realm_compiler.plan import Plan
+from realm_compiler.suppression import is_silenced
 from realm_compiler.workflow import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError, Span
 from realm_grammar.source import Source, read_source
@@ -47,8 +48,10 @@ def compile_source(source: Source) -> Compilation:
     document = parse_yaml(source)
     if document.root is None:
         return Compilation(source.path, source, None, None, document.diagnostics)
-    read = read_created_plan if _is_created_plan(document) else read_workflow
-    workflow, faults = read(document.value)
+    if _is_created_plan(document):
+        workflow, faults = read_created_plan(document.value)
+    else:
+        workflow, faults = read_workflow(document.value, source.path.parent)
     plan, found = compile_workflow(workflow, [*document.diagnostics, *faults])
     workflow_id = None if "id" in workflow.damaged else workflow.fields.id
     return Compilation(source.path, source, workflow_id, plan, _located(found, document))
@@ -87,7 +90,14 @@ def _workflow_file(path: Path) -> Path:
 
 def _located(diagnostics: list[Diagnostic], document: Document) -> tuple[Diagnostic, ...]:
     fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
-    return tuple(sorted(dict.fromkeys(map(document.locate, fresh)), key=_position))
+    # A mistake in a template or an anchor is met once for each use, and reported once.
+    first: dict[object, Diagnostic] = {}
+    for found in map(document.locate, fresh):
+        wording = found.message.removeprefix(f"Step '{found.step}'")
+        in_template = found.place and found.place.path[:1] == ("templates",)
+        first.setdefault((found.code, found.span, found.place if in_template else wording), found)
+    heard = (found for found in first.values() if not is_silenced(found, document))
+    return tuple(sorted(heard, key=_position))
 
 
 def _position(diagnostic: Diagnostic) -> tuple[int, int]:

@@ -219,7 +219,7 @@ class Plan(PlanPart):
     def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
         servers = sorted({tool.partition(":")[0] for tool in step.tools})
-        texts = (step.prompt, step.gate and step.gate.message)
+        texts = (step.prompt, step.gate.message if step.gate else None)
         reads_context = any("workflow.context" in text for text in texts if text)
         shared = {
             "mcp_servers": [self.servers[id].to_json() for id in servers],

@@ -4,22 +4,29 @@ A faulty key is left out and remembered as damaged. Checks say nothing that rest
 so one mistake gives one report.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import CycleError
 from typing import Generic, Literal
 
+from realm_compiler.analysis.certainty import Certainty
+from realm_compiler.analysis.outputs import Outputs
 from realm_compiler.dag import Dag
 from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
+from realm_grammar.conditions import parse_condition
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
-from realm_grammar.documents import ServerDocument, StepDocument, WorkflowDocument
-from realm_grammar.expressions import SyntaxFault
+from realm_grammar.documents.steps import StepDocument
+from realm_grammar.documents.trigger import TriggerDocument
+from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
+from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup, paths_in
 from realm_grammar.models import Model
 from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
+
+_CONDITION_KEYS = ("when", "preconditions", "abort_unless")
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,13 @@ class Part(Generic[Model]):
 
     def has_faulty_schema(self, key: str) -> bool:
         return any(fault.severity == "error" for fault in self.schema_faults(key))
+
+    def sound_schema(self, key: str) -> Json:
+        """The schema, or None if there is none or it is faulty."""
+        return None if self.has_faulty_schema(key) else getattr(self.fields, key)
+
+    def lacks(self, key: str) -> bool:
+        return getattr(self.fields, key) is None and key not in self.damaged
 
     @cached_property
     def _schema_faults(self) -> dict[str, list[SchemaFault]]:
@@ -62,7 +76,7 @@ class Part(Generic[Model]):
         keys = place.path[len(self.path) :]
         return Diagnostic(
             code,
-            message if step is None else f"Step '{step}': {message}",
+            message[0].upper() + message[1:] if step is None else f"Step '{step}': {message}",
             suggest(guess, hint),
             severity,
             place,
@@ -71,17 +85,80 @@ class Part(Generic[Model]):
             did_you_mean=guess,
         )
 
+    def warning(self, code: Code, keys: KeyPath, message: str, hint: str) -> Diagnostic:
+        return self.fault(code, self.place(*keys, on_key=True), message, hint, severity="warn")
+
+    def missing(self, *keys: str, because: str) -> Diagnostic:
+        message = f"missing required key '{'.'.join(keys)}': {because}"
+        return self.fault(Code.MISSING_KEY, self.place(*keys), message, f"Add '{keys[-1]}'.")
+
 
 @dataclass(frozen=True)
 class DeclaredStep(Part[StepDocument]):
     name: str
+    as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
+    """For a step made from a template: maps offsets back to the text that the author wrote."""
+
+    def place(
+        self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
+    ) -> Place:
+        if offsets and self.as_written:
+            offsets = self.as_written(keys, offsets)
+        return super().place(*keys, on_key=on_key, offsets=offsets)
+
+    @property
+    def acts(self) -> bool:
+        return bool(self.fields.handler or self.fields.uses_service)
+
+    @property
+    def tool_labels(self) -> list[str]:
+        return self.fields.tools
+
+    @property
+    def is_gated(self) -> bool:
+        return self.fields.trust in ("human_confirmed", "human_reviewed")
 
     @cached_property
-    def prompt(self) -> Template | SyntaxFault | None:
-        try:
-            return None if self.fields.prompt is None else parse_template(self.fields.prompt)
-        except SyntaxFault as fault:
-            return fault
+    def choices(self) -> list[str]:
+        """Empty if a faulty key may hold them."""
+        if self.fields.gate and self.fields.gate.choices:
+            return list(dict.fromkeys(self.fields.gate.choices))
+        if self.damaged & {"gate", "gate.choices", "input_schema"}:
+            return []
+        listed = lookup(self.fields.input_schema, ("properties", "choice", "enum"))
+        offered = [c for c in listed if isinstance(c, str)] if isinstance(listed, list) else []
+        return offered or ["approve", "reject"]
+
+    @cached_property
+    def templates(self) -> Mapping[KeyPath, Template | SyntaxFault]:
+        fields = self.fields
+        texts: dict[KeyPath, str | None] = {
+            ("prompt",): fields.prompt,
+            ("display",): fields.display,
+            ("gate", "message"): fields.gate.message if fields.gate and self.is_gated else None,
+        }
+        return {keys: _parsed(text) for keys, text in texts.items() if text is not None}
+
+    def condition_texts(self) -> Iterator[tuple[KeyPath, str]]:
+        for key in _CONDITION_KEYS:
+            written = getattr(self.fields, key)
+            if isinstance(written, str):
+                yield (key,), written
+            elif written:
+                yield from (((key, index), text) for index, text in enumerate(written))
+
+
+def _parsed(text: str) -> Template | SyntaxFault:
+    try:
+        return parse_template(text)
+    except SyntaxFault as fault:
+        return fault
+
+
+@dataclass(frozen=True)
+class Condition:
+    keys: KeyPath
+    tree: Expression
 
 
 @dataclass(frozen=True)
@@ -89,6 +166,10 @@ class Workflow(Part[WorkflowDocument]):
     steps: Mapping[str, DeclaredStep]
     servers: tuple[Part[ServerDocument], ...]
     annotations: JsonObject
+    services: Mapping[str, Part[ServiceDocument]] = field(default_factory=dict)
+    trigger: Part[TriggerDocument] | None = None
+    profiles: Mapping[str, str] = field(default_factory=dict)
+    context: Mapping[str, str] = field(default_factory=dict)
     lost_steps: frozenset[str] = frozenset()
     """Names of steps that were written at the wrong level."""
     all_steps_known: bool = True
@@ -128,3 +209,60 @@ class Workflow(Part[WorkflowDocument]):
             if "depends_on" not in step.damaged and known.issuperset(step.fields.depends_on):
                 known.add(name)
         return frozenset(known)
+
+    def may_be_ancestor(self, name: str, of: str) -> bool:
+        """True also while a faulty `depends_on` leaves it in doubt."""
+        if of not in self.with_known_ancestors:
+            return name in self.steps
+        return self.dag.is_ancestor(name, of=of)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs(self)
+
+    @cached_property
+    def certainty(self) -> Certainty:
+        return Certainty(self)
+
+    @property
+    def conditions(self) -> Mapping[str, list[Condition]]:
+        """Each step's conditions that parse."""
+        return self._parsed_conditions[0]
+
+    @property
+    def unreadable_conditions(self) -> Mapping[str, list[tuple[KeyPath, SyntaxFault]]]:
+        return self._parsed_conditions[1]
+
+    def has_faulty_conditions(self, name: str) -> bool:
+        """Whether the step may have been meant to test something that it does not."""
+        paths = (path for each in self.conditions[name] for path in paths_in(each.tree))
+        return (
+            name in self.unreadable_conditions
+            or not self.steps[name].damaged.isdisjoint(_CONDITION_KEYS)
+            or not all(self._leads_somewhere(path, name) for path in paths)
+        )
+
+    def _names_data(self, path: Path, reader: str) -> bool:
+        root = path.segments[0]
+        is_fixed = root == "$settlement" or path.segments[:2] == ("run", "params")
+        return is_fixed or self.may_be_ancestor(root, of=reader)
+
+    def _leads_somewhere(self, path: Path, reader: str) -> bool:
+        fields = path.segments[1:2]
+        output = self.outputs.of(path.segments[0])
+        return self._names_data(path, reader) and all(map(output.member, fields))
+
+    @cached_property
+    def _parsed_conditions(
+        self,
+    ) -> tuple[dict[str, list[Condition]], dict[str, list[tuple[KeyPath, SyntaxFault]]]]:
+        sound: dict[str, list[Condition]] = {name: [] for name in self.steps}
+        faulty: dict[str, list[tuple[KeyPath, SyntaxFault]]] = {}
+        for name, step in self.steps.items():
+            for keys, text in step.condition_texts():
+                try:
+                    tree = parse_condition(text, partial(self._names_data, reader=name))
+                    sound[name].append(Condition(keys, tree))
+                except SyntaxFault as fault:
+                    faulty.setdefault(name, []).append((keys, fault))
+        return sound, faulty

@@ -31,7 +31,6 @@ class Code(StrEnum):
     KEY_NOT_ALLOWED = auto()
     KEY_WITHOUT_EFFECT = auto()
     NOT_SUPPORTED = auto()
-    NOT_SUPPORTED_YET = auto()
 
     # Names and order
     INVALID_WORKFLOW_ID = auto()
@@ -42,6 +41,8 @@ class Code(StrEnum):
     # Schemas
     INVALID_SCHEMA = auto()
     SCHEMA_STRICT_ADVISORY = auto()
+    STRICT_OUTPUT_INELIGIBLE = auto()
+    DUAL_SCHEMA_DECLARED = auto()
 
     # Tools
     DUPLICATE_SERVER = auto()
@@ -50,6 +51,8 @@ class Code(StrEnum):
     TOOLS_WITHOUT_SCHEMA = auto()
     TOOL_TIMEOUT_WITHOUT_TOOLS = auto()
     UNKNOWN_SERVER = auto()
+    UNUSED_SERVER = auto()
+    LITERAL_CREDENTIAL = auto()
 
     # Templates and what they read
     TEMPLATE_SYNTAX = auto()
@@ -59,11 +62,51 @@ class Code(StrEnum):
     STEP_NOT_ANCESTOR = auto()
     UNKNOWN_FIELD = auto()
     UNKNOWN_PARAM = auto()
-
-    STRICT_OUTPUT_INELIGIBLE = auto()
+    TEMPLATE_PATH_UNCERTAIN = auto()
+    FILTER_WRONG_TYPE = auto()
+    LOOP_WRONG_TYPE = auto()
 
     # Plans that assistants make
     NO_STEPS = auto()
     DUPLICATE_STEP = auto()
     DEPENDENCY_NOT_EARLIER = auto()
     UNKNOWN_CREATE_WORKFLOW_KEY = auto()
+
+    # Conditions and input maps
+    CONDITION_SYNTAX = auto()
+    WHEN_PATH_UNRESOLVABLE = auto()
+    WHEN_PATH_UNCERTAIN = auto()
+    WHEN_CHOICE_NOT_OFFERED = auto()
+    COMPARISON_NEVER_HOLDS = auto()
+    COMPARISON_ALWAYS_HOLDS = auto()
+    STEP_NEVER_RUNS = auto()
+    INVALID_INPUT_MAP = auto()
+    INPUT_MAP_PATH_UNRESOLVABLE = auto()
+    INPUT_MAP_PATH_UNCERTAIN = auto()
+
+    # Gates
+    UNKNOWN_GATE_KEY = auto()
+    DEAD_GATE_CONFIG = auto()
+    GATE_CHOICE_UNTESTED = auto()
+    GATE_AFTER_EFFECT = auto()
+    AUTHOR_TEXT_NAMES_ANSWER_TOOL = auto()
+
+    # Retries and refused answers
+    UNKNOWN_RETRY_KEY = auto()
+    RETRY_NO_TIMEOUT = auto()
+    ON_TIMEOUT_SINGLE_ATTEMPT = auto()
+    TOTAL_TIMEOUT_BELOW_ATTEMPT = auto()
+    TOTAL_TIMEOUT_NON_AUTO = auto()
+    RETRY_INERT_NON_AUTO = auto()
+    IDEMPOTENT_INERT_IN_FINALIZER = auto()
+    UNKNOWN_VALIDATION_EXHAUSTION_KEY = auto()
+    DEAD_VALIDATION_EXHAUSTION_CONFIG = auto()
+
+    # Shared blocks and other files
+    UNKNOWN_SERVICE = auto()
+    UNUSED_SERVICE = auto()
+    INVALID_TEMPLATE_USE = auto()
+    INVALID_FILE_PATH = auto()
+    PARAMS_MAP_UNKNOWN_PARAM = auto()
+    PARAMS_MAP_REQUIRED_UNMAPPED = auto()
+    PARAMS_MAP_UNDECLARED_PARAM = auto()

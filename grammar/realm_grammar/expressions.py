@@ -1,10 +1,11 @@
 """Expression nodes, and the rules of evaluation that templates and conditions share."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
+from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.values import Json
 
 MISSING: Final = object()
@@ -64,6 +65,11 @@ class Not(Expression):
 
 
 @dataclass(frozen=True)
+class Length(Expression):
+    operand: Path
+
+
+@dataclass(frozen=True)
 class Is(Expression):
     operand: Expression
     test: str
@@ -84,9 +90,45 @@ class Filter(Expression):
     name_span: tuple[int, int]
 
 
+class DottedNames(dict[str, Json]):
+    """A map whose keys hold dots, so that all the rest of a path is one key."""
+
+
+def dotted_path(text: str, start: int = 0) -> Path:
+    segments, spans, at = str(text).split("."), [], start
+    for segment in segments:
+        spans.append((at, at + len(segment)))
+        at += len(segment) + 1
+    return Path(tuple(segments), tuple(spans), start=start, end=start + len(text))
+
+
+def check_depth(root: Expression) -> Expression:
+    """Raises SyntaxFault for a tree too deep to walk by recursion."""
+    level = [root]
+    for _ in range(MAX_DEPTH):
+        if not (level := [child for parent in level for child in parent.children]):
+            return root
+    message = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+    raise SyntaxFault(message, "Simplify it.", root.start, root.end)
+
+
+def paths_in(node: Expression) -> Iterator[Path]:
+    if isinstance(node, Path):
+        yield node
+    else:
+        for child in node.children:
+            yield from paths_in(child)
+
+
+def is_null_test(node: Binary) -> bool:
+    return isinstance(node.right, Literal) and node.right.value is None
+
+
 def lookup(data: Json, segments: Sequence[str]) -> Json:
     """The value at a path, or MISSING. Segments are keys and indexes, never attributes."""
-    for key in segments:
+    for position, key in enumerate(segments):
+        if isinstance(data, DottedNames):
+            return data.get(".".join(segments[position:]), MISSING)
         if isinstance(data, Mapping):
             data = data.get(key, MISSING)
         elif isinstance(data, list | tuple) and key.isdecimal() and len(key) < 19:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from realm_grammar.limits import MAX_DEPTH, MAX_VALUE_BYTES, MIB
@@ -100,7 +101,7 @@ def freeze(value: Json) -> Json:
 
 def thaw(value: Json) -> Json:
     """A deep copy made of plain dicts and lists."""
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: thaw(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [thaw(item) for item in value]

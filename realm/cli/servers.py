@@ -29,7 +29,7 @@ def mcp() -> None:
     """Serve assistants over standard input and output, until the input closes."""
     import asyncio
 
-    from realm.mcp.server import serve_stdio
+    from realm.mcp.stdio import serve_stdio
 
     # The thread that reads the input cannot be interrupted, and every write is already durable.
     for number in (signal.SIGINT, signal.SIGTERM):

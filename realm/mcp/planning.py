@@ -30,8 +30,8 @@ def create_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
         reply = _refused("create_workflow", diagnostics)
         malformed = any(d.code in _MALFORMED_CALL and not _is_number(d) for d in diagnostics)
         return envelope.misuse(reply) if malformed else reply
-    started = caller.engine.start(plan, Origin(), {}, caller.actor)
     caller.engine.registry.put(plan, Origin())
+    started = caller.engine.start(plan, Origin(), {}, caller.actor)
     return _accepted(started_reply(caller, "create_workflow", plan.id, started), plan, diagnostics)
 
 

@@ -2,20 +2,23 @@
 
 import inspect
 import json
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 
 from realm.mcp import catalogue, envelope, moving, planning, starting
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
+
+Result = TypeVar("Result")
 
 TOOLS = {
     tool.run.__name__: tool
@@ -33,11 +36,6 @@ _INSTRUCTIONS = (
 def build_server(caller: Caller) -> Server[Any]:
     listing = types.ListToolsResult(tools=[describe(tool) for tool in TOOLS.values()])
 
-    async def list_tools(
-        _context: ServerRequestContext[Any], _params: Any
-    ) -> types.ListToolsResult:
-        return listing
-
     async def call_tool(
         _context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
@@ -47,19 +45,28 @@ def build_server(caller: Caller) -> Server[Any]:
         )
         return _result(params.name, reply)
 
-    return Server(
+    server: Server[Any] = Server(
         "realm",
         version=version("realm-workflows"),
         instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
+        on_list_tools=_always(listing),
         on_call_tool=call_tool,
+        # Realm has none of these, but some clients ask without looking at its capabilities.
+        on_list_resources=_always(types.ListResourcesResult(resources=[])),
+        on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
+        on_completion=_always(types.CompleteResult(completion=types.Completion(values=[]))),
     )
+    server.add_request_handler(
+        "logging/setLevel", types.SetLevelRequestParams, _always(types.EmptyResult())
+    )
+    return server
 
 
-async def serve_stdio(server: Server[Any]) -> None:
-    """Until the input closes."""
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+def _always(result: Result) -> Callable[[Any, Any], Awaitable[Result]]:
+    async def handle(_context: Any, _params: Any) -> Result:
+        return result
+
+    return handle
 
 
 def describe(tool: Tool) -> types.Tool:
@@ -103,9 +110,12 @@ def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
     except Exception as error:
         diagnostics = (caller.engine.redactor.diagnostic(internal_error(error)),)
     is_step = tool.run is moving.execute_step
-    reply = envelope.bare(arguments["command"] if is_step else tool.run.__name__)
-    if not tool.takes_plan:
-        reply["run_id"] = arguments.get("run_id", "")[:200]
+    command = arguments["command"] if is_step else tool.run.__name__
+    reply = envelope.bare(command)
+    if "run_id" in tool.schema["properties"]:
+        reply["run_id"] = arguments["run_id"][:200]
+        with suppress(RealmError), caller.engine.read(reply["run_id"]) as run:
+            reply = envelope.about(caller, command, run, "")
     return envelope.refusal(reply, diagnostics)
 
 

@@ -10,6 +10,7 @@ from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock, settings
+from realm_runtime.abilities import require_executable
 from realm_runtime.codes import Code
 from realm_runtime.edit import Edit
 from realm_runtime.interpreter.commands import Answer, Command, find_work, refusal_as_recorded
@@ -70,6 +71,7 @@ class Engine:
         parent_run_id: str | None = None,
     ) -> Started:
         """Create a run pinned to this plan, unless its key finds one. No step is executed."""
+        require_executable(plan)
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
         run_id = str(uuid.uuid4())

@@ -4,9 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from realm_compiler.project import project_root
 from realm_grammar.values import JsonObject
-
-_PROJECT_MARKERS = ("pyproject.toml", "package.json", ".git")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +18,7 @@ class Origin:
     @classmethod
     def of_file(cls, workflow_file: Path) -> Self:
         folder = workflow_file.absolute().parent.resolve()
-        roots = (
-            candidate
-            for candidate in (folder, *folder.parents)
-            if any((candidate / marker).exists() for marker in _PROJECT_MARKERS)
-        )
-        return cls(str(folder), str(next(roots, folder)))
+        return cls(str(folder), str(project_root(folder)))
 
     def to_json(self) -> JsonObject:
         return {name: value for name, value in asdict(self).items() if value is not None}

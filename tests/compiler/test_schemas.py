@@ -40,14 +40,15 @@ def test_wording_in_and_out_of_process():
         assert str(found) == "/changes must NOT have fewer than 1 items"
 
 
-@pytest.mark.parametrize("pattern", ["^(a+)+$", "^(?=(a+)+$)a", r"^(a*)*\1$"])
+@pytest.mark.parametrize("pattern", ["^(a+)+$", "^(?=(a+)+$)a", r"^(a*)*\1$", "a[ab]{20000}c"])
 def test_a_slow_pattern_ends_in_a_refusal(pattern):
     assert violations({"items": {"pattern": pattern}}, ["a" * 60 + "!"] * 500)
 
 
 def test_a_fault_under_defs_is_found_at_its_keyword():
     schema = {"$ref": "#/$defs/a", "$defs": {"a": {"type": "strng"}}}
-    assert [fault.path for fault in schema_faults(schema)] == [("$defs", "a", "type")]
+    for form in (schema, {"$defs": schema["$defs"]}):
+        assert [fault.path for fault in schema_faults(form)] == [("$defs", "a", "type")]
 
 
 def test_example():

@@ -96,7 +96,10 @@ def test_the_inspector(cli):
 def test_conformance(cli):
     conformance = node_program("conformance", needs_node=22)
     with serving(cli, "serve", "--dev") as url:
-        for scenario in ("server-initialize", "ping", "tools-list", "dns-rebinding-protection"):
+        for scenario in (
+            *("server-initialize", "ping", "tools-list", "dns-rebinding-protection"),
+            *("logging-set-level", "completion-complete", "resources-list", "prompts-list"),
+        ):
             command = [conformance, "server", "--url", url, "--scenario", scenario]
             done = subprocess.run(command, cwd=cli.folder, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
@@ -156,7 +159,9 @@ def test_raw_input_that_is_not_sound_json_is_refused_and_the_server_lives_on(cli
         assert "surrogate" in call("execute_step", **where, params='{"x": "\\ud800"}')["errors"][0]
         assert call("execute_step", **where, params={"x": "\ud800"})["code"] < 0
         assert "4 MiB" in call("execute_step", **where, params={"x": "a" * 2**22})["errors"][0]
-        assert call("execute_step", **where)["run_phase"] == "completed"
+        last = {"method": "tools/call", "params": {"name": "execute_step", "arguments": where}}
+        reply = json.loads(server.communicate(json.dumps(PING | last) + "\n")[0])
+        assert reply["result"]["structuredContent"]["run_phase"] == "completed"
     assert server.returncode == 0
 
 

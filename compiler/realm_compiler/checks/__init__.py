@@ -1,20 +1,44 @@
 """The checks that every workflow passes, whichever front end read it. Each yields diagnostics."""
 
-from realm_compiler.checks.dependencies import check_dependencies_exist, check_no_cycles
-from realm_compiler.checks.names import check_step_names, check_workflow_id
-from realm_compiler.checks.prompts import check_prompts
-from realm_compiler.checks.schemas import check_schemas
-from realm_compiler.checks.strict_output import check_strict_output
-from realm_compiler.checks.tools import check_server_ids, check_tools
+from realm_compiler.checks import (
+    conditions,
+    dependencies,
+    gates,
+    input_maps,
+    kinds,
+    names,
+    reachability,
+    retries,
+    schemas,
+    servers,
+    services,
+    strict_output,
+    templates,
+    tools,
+    trigger,
+)
 
 CHECKS = (
-    check_workflow_id,
-    check_step_names,
-    check_dependencies_exist,
-    check_no_cycles,
-    check_schemas,
-    check_strict_output,
-    check_server_ids,
-    check_tools,
-    check_prompts,
+    names.check_workflow_id,
+    names.check_step_names,
+    kinds.check_step_keys,
+    dependencies.check_dependencies_exist,
+    dependencies.check_no_cycles,
+    schemas.check_schemas,
+    strict_output.check_strict_output,
+    tools.check_server_ids,
+    tools.check_tools,
+    servers.check_servers,
+    services.check_services,
+    services.check_unused,
+    conditions.check_conditions,
+    templates.check_templates,
+    input_maps.check_input_maps,
+    reachability.check_reachability,
+    gates.check_gates,
+    gates.check_choices_matter,
+    gates.check_answer_tool_is_not_named,
+    retries.check_retries,
+    retries.check_exhaustion,
+    trigger.check_trigger,
 )

@@ -20,6 +20,10 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
                     "Define that step, or remove it from 'depends_on'.",
                     workflow.speller.nearest(name, workflow.steps, besides=step.name),
                 )
+            elif name in workflow.steps and workflow.steps[name].fields.execution == "finalizer":
+                message = f"depends on the finalizer '{name}', which runs only after the run ends"
+                place, hint = step.place("depends_on", index), "Remove it from 'depends_on'."
+                yield step.fault(Code.STEP_NEVER_RUNS, place, message, hint)
 
 
 def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:

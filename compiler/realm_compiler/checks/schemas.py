@@ -12,7 +12,12 @@ from realm_grammar.diagnostics import Diagnostic
 def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
     yield from _check(workflow, "params_schema")
     for step in workflow.steps.values():
-        yield from _check(step, "input_schema")
+        for key in ("input_schema", "output_schema", "trace_schema"):
+            yield from _check(step, key)
+        fields = step.fields
+        if fields.execution == "agent" and None not in (fields.input_schema, fields.output_schema):
+            message = "'input_schema' and 'output_schema' both check the same answer"
+            yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
 
 
 def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:

@@ -16,8 +16,8 @@ def check_strict_output(workflow: Workflow) -> Iterator[Diagnostic]:
         # With tools, strictness covers their arguments and not the answer.
         if not step.fields.structured_output or step.fields.tools:
             continue
-        key = "input_schema"
-        if key in step.damaged or step.has_faulty_schema(key):
+        key = "input_schema" if step.fields.output_schema is None else "output_schema"
+        if step.damaged & {"input_schema", "output_schema", "tools"} or step.has_faulty_schema(key):
             continue
         findings = strict_findings(getattr(step.fields, key), "anthropic")
         if blocking := [finding for finding in findings if finding.blocks]:

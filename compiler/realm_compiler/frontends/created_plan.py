@@ -10,12 +10,8 @@ from realm_compiler.frontends.created_id import DEFAULT_NAME, created_id
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
-from realm_grammar.documents import (
-    CreatedMetadata,
-    ProtocolDocument,
-    StepDocument,
-    WorkflowDocument,
-)
+from realm_grammar.documents.steps import StepDocument
+from realm_grammar.documents.workflow import CreatedMetadata, ProtocolDocument, WorkflowDocument
 from realm_grammar.limits import MAX_CREATED_BYTES, MAX_CREATED_STEPS
 from realm_grammar.models import Block, describe, read_model
 from realm_grammar.spelling import within_few_edits

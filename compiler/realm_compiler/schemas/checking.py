@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 from dataclasses import astuple, dataclass
@@ -75,7 +76,15 @@ def _work_per_character(schema_text: str) -> float:
     if any(key.startswith("unevaluated") or key == "$id" for node in nodes[1:] for key in node):
         return math.inf
     listed = max(len(node.get("required", ())) + len(node.get("enum", ())) for node in nodes)
-    return (expanded_size(schema) or math.inf) * (1 + listed // 10)
+    patterns = (p for n in nodes for p in (n.get("pattern", ""), *n.get("patternProperties", ())))
+    return (expanded_size(schema) or math.inf) * (1 + listed // 10 + max(map(_states, patterns)))
+
+
+def _states(pattern: str) -> int:
+    """A bound on the states that even the linear engine may have to follow at once."""
+    repeats = [int(count) or 1 for count in re.findall(r"(\d{1,9})(?=,?\})", pattern)]
+    is_nested = "){" in pattern
+    return len(pattern) * math.prod(repeats) if is_nested else len(pattern) + sum(repeats)
 
 
 def answer_parent() -> None:

@@ -39,7 +39,9 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
     nodes = list(dialect.walk(schema))
     faults = [fault for path, node in nodes for fault in _keyword_faults(path, node, draft)]
     faults += _loops(schema, nodes)
-    if refusal := _refusal(schema):
+    # The validator looks into draft-07's `$defs` only where a reference leads.
+    unread = [node["$defs"] for _, node in nodes if "$defs" in node and draft == dialect.DRAFT_7]
+    if refusal := _refusal(schema) or next(filter(None, map(_definitions_refusal, unread)), None):
         found = [*_meta_faults(schema, draft), *_unusable(schema, nodes)]
         faults += found or ([] if faults else [SchemaFault((), refusal, "Correct the schema.")])
     first = {fault.path: fault for fault in reversed(faults)}
@@ -52,6 +54,13 @@ def _refusal(schema: Json) -> str | None:
     except ValueError as error:
         return str(error).partition("\n")[0]
     return None
+
+
+def _definitions_refusal(definitions: Json) -> str | None:
+    import jsonschema_rs
+
+    sound = jsonschema_rs.meta.is_valid({"$schema": dialect.DRAFT_7, "definitions": definitions})
+    return None if sound else "'$defs' holds something that is not a schema"
 
 
 def _closest(word: Json, known: frozenset[str] | tuple[str, ...]) -> str | None:

@@ -4,10 +4,10 @@ import re
 from functools import cache
 from typing import Any
 
-from lark import Lark, TextSlice, Token, Transformer, UnexpectedInput, v_args
+from lark import Lark, TextSlice, Token, UnexpectedInput, v_args
 
 from realm_grammar import expressions as ex
-from realm_grammar.limits import MAX_DEPTH
+from realm_grammar.tree_builder import TreeBuilder, span_of
 
 _GRAMMAR = r"""
 ?start: either | either "if" either ["else" start] -> choice
@@ -44,50 +44,34 @@ _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\"}
 _HINT = "Write a path with optional filters; put literal braces in {% raw %}...{% endraw %}."
 
 
-def _span(first: Any, last: Any) -> dict[str, Any]:
-    return {
-        "start": first.start_pos if isinstance(first, Token) else first.start,
-        "end": last.end_pos if isinstance(last, Token) else last.end,
-    }
-
-
 @v_args(inline=True)
-class _Build(Transformer[Token, ex.Expression]):
+class _Build(TreeBuilder):
     def choice(self, then: Any, test: Any, otherwise: Any) -> ex.Expression:
         otherwise = otherwise or ex.Literal("", start=test.end, end=test.end)
-        return ex.Choice(test, then, otherwise, **_span(then, otherwise))
-
-    def binary(self, left: Any, op: str, right: Any) -> ex.Expression:
-        return ex.Binary(str(op), left, right, **_span(left, right))
-
-    def not_in(self, left: Any, _not: Token, _in: Token, right: Any) -> ex.Expression:
-        return ex.Binary("not in", left, right, **_span(left, right))
-
-    def negate(self, word: Token, operand: Any) -> ex.Expression:
-        return ex.Not(operand, **_span(word, operand))
+        return ex.Choice(test, then, otherwise, **span_of(then, otherwise))
 
     def test(self, operand: Any, negated: Token | None, name: Token) -> ex.Expression:
         if name.lower() not in ("defined", "none"):
             raise ex.SyntaxFault(
-                f"Unknown test '{name}'", "Use 'defined' or 'none'.", **_span(name, name)
+                f"Unknown test '{name}'", "Use 'defined' or 'none'.", **span_of(name, name)
             )
-        node = ex.Is(operand, name.lower(), **_span(operand, name))
-        return ex.Not(node, **_span(node, node)) if negated else node
+        node = ex.Is(operand, name.lower(), **span_of(operand, name))
+        return ex.Not(node, **span_of(node, node)) if negated else node
 
     def filter(self, operand: Any, name: Any, *rest: Any) -> ex.Expression:
         arguments = tuple(item for item in rest if isinstance(item, ex.Expression))
-        span = _span(operand, (name, *rest)[-1])
+        span = span_of(operand, (name, *rest)[-1])
         return ex.Filter(operand, str(name), arguments, (name.start_pos, name.end_pos), **span)
 
     def string(self, token: Token) -> ex.Expression:
         text = re.sub(r"\\([nt\\])", lambda match: _ESCAPES[match[1]], token[1:-1])
-        return ex.Literal(text, **_span(token, token))
+        return ex.Literal(text, **span_of(token, token))
 
     def bare(self, token: Token) -> ex.Expression:
-        return ex.Literal(str(token), **_span(token, token))
+        return ex.Literal(str(token), **span_of(token, token))
 
     def path(self, token: Any) -> ex.Expression:
-        span = _span(token, token)
+        span = span_of(token, token)
         if token.lower() in _CONSTANTS:
             return ex.Literal(_CONSTANTS[token.lower()], **span)
         if _NUMBER.fullmatch(token):
@@ -98,9 +82,6 @@ class _Build(Transformer[Token, ex.Expression]):
 
     def group(self, inner: ex.Expression, _close: Token) -> ex.Expression:
         return inner
-
-    def items(self, *parts: Any) -> ex.Expression:
-        return ex.ListOf(parts[1:-1], **_span(parts[0], parts[-1]))
 
 
 @cache
@@ -121,11 +102,4 @@ def parse_expression(text: str, start: int, end: int) -> ex.Expression:
         raise ex.SyntaxFault(
             f"Unexpected '{found}' in a template", _HINT, at, at + len(found)
         ) from None
-    root: ex.Expression = node
-    level = [root]
-    for _ in range(MAX_DEPTH):
-        if not (level := [child for parent in level for child in parent.children]):
-            return root
-    raise ex.SyntaxFault(
-        f"The expression is nested more than {MAX_DEPTH} levels deep", "Simplify it.", start, end
-    )
+    return ex.check_depth(node)

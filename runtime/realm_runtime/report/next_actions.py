@@ -59,7 +59,9 @@ def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) ->
         action["input_schema"] = schema
     if step.instructions:
         action["instructions"] = step.instructions
-    prompt = prompt_for(run, work, clock.now(), redactor.value)
+    # All the text of an assistant's own plan came from the assistant.
+    hide = Redactor({}).value if run.plan.origin == "agent" else redactor.value
+    prompt = prompt_for(run, work, clock.now(), hide)
     warnings = [prompt] if isinstance(prompt, Diagnostic) else prompt.warnings
     if not isinstance(prompt, Diagnostic):
         action["prompt"] = prompt.text

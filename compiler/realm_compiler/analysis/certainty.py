@@ -1,0 +1,79 @@
+"""Which steps have surely completed when a step runs. Sets of steps are bits, to stay linear."""
+
+from functools import reduce
+from operator import and_, or_
+from typing import TYPE_CHECKING, TypeAlias
+
+from realm_grammar.expressions import paths_in
+
+if TYPE_CHECKING:
+    from realm_compiler.workflow import Workflow
+
+Address: TypeAlias = tuple[str, ...]
+"""A value's path as a condition writes it: `run.params.x` or `step.x`."""
+
+NEEDS_A_FAILURE = ("one_failed", "all_failed")
+
+
+def with_prefixes(address: Address) -> list[Address]:
+    """A test of a value is a test of all that holds it, and one of a settlement tests the step."""
+    address = address[1:2] if address[0] == "$settlement" else address
+    return [address[:length] for length in range(1, len(address) + 1)]
+
+
+class Certainty:
+    def __init__(self, workflow: "Workflow") -> None:
+        self._position = workflow.dag.position
+        self.completed: dict[str, int] = {}
+        self.conditional: set[str] = set()
+        """The steps that a run in which nothing fails may skip."""
+        self._tolerated: dict[str, int] = {}
+        self._testers: dict[Address, list[str]] = {}
+        for name in workflow.order or ():
+            step = workflow.steps[name]
+            rule = step.fields.trigger_rule or "all_success"
+            self._follow(name, rule, list(workflow.dag.dependencies[name]))
+            if step.fields.when is not None:
+                self.conditional.add(name)
+            for condition in workflow.conditions[name]:
+                for path in paths_in(condition.tree):
+                    for address in with_prefixes(path.segments):
+                        self._testers.setdefault(address, []).append(name)
+        self._tester_bits: dict[Address, int] = {}
+
+    def bit(self, name: str) -> int:
+        return 1 << self._position[name]
+
+    def may_lack_output(self, name: str, reader: str) -> bool:
+        """Leaves out a step that is absent only if it failed far upstream of a tolerant rule."""
+        if reader not in self.completed or self.completed[reader] & self.bit(name):
+            return False
+        return name in self.conditional or bool(self._tolerated[reader] & self.bit(name))
+
+    def was_tested(self, address: Address, reader: str, *, by_reader: bool) -> bool:
+        """Whether a condition that must have held for `reader` to run looks at this value."""
+        if address not in self._tester_bits:
+            self._tester_bits[address] = reduce(
+                or_, map(self.bit, self._testers.get(address, ())), 0
+            )
+        among = self.completed.get(reader, 0) | (self.bit(reader) if by_reader else 0)
+        return bool(self._tester_bits[address] & among)
+
+    def _follow(self, name: str, rule: str, dependencies: list[str]) -> None:
+        ran = [self.completed[other] for other in dependencies]
+        done = [bits | self.bit(other) for bits, other in zip(ran, dependencies, strict=True)]
+        sure, combine = {
+            "all_success": (done, or_),
+            "one_success": (done, and_),
+            "all_failed": (ran, or_),
+            "one_failed": (ran, and_),
+        }.get(rule, ([], or_))
+        self.completed[name] = reduce(combine, sure) if sure else 0
+        tolerated = [self._tolerated[other] for other in dependencies]
+        if rule not in ("all_success", "none_failed"):
+            tolerated += map(self.bit, dependencies)
+        self._tolerated[name] = reduce(or_, tolerated, 0)
+        doubts = [other in self.conditional for other in dependencies]
+        inherited = {"all_success": any, "one_success": all}.get(rule)
+        if dependencies and (rule in NEEDS_A_FAILURE or (inherited and inherited(doubts))):
+            self.conditional.add(name)

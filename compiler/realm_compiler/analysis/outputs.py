@@ -1,0 +1,72 @@
+"""The type of a run's params and of each step's output."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from realm_compiler.analysis.types import ANY, Member, Part, Type
+
+if TYPE_CHECKING:
+    from realm_compiler.workflow import DeclaredStep, Workflow
+
+_AN_OBJECT: Part = (True, {"type": "object"})
+_NOTHING = Type.of({"type": "object", "additionalProperties": False})
+_DECIDING_KEYS = {"execution", "handler", "uses_service", "tool", "input_schema", "output_schema"}
+
+SETTLEMENT = Type.of(
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["failed", "settled_by_default", "validation_rejections"],
+        "properties": {
+            "failed": {"type": "boolean"},
+            "settled_by_default": {"type": "boolean"},
+            "validation_rejections": {"type": "integer", "minimum": 0},
+        },
+    }
+)
+
+
+class Outputs:
+    def __init__(self, workflow: "Workflow") -> None:
+        self._workflow = workflow
+        self._types: dict[str, Type] = {}
+        # In order, so that a step which passes an output on finds it without recursion.
+        for name in workflow.order or ():
+            step = workflow.steps[name]
+            self._types[name] = self._with_gate(step, self.before_gate(step))
+
+    @cached_property
+    def params(self) -> Type:
+        schema = self._workflow.sound_schema("params_schema")
+        return Type.of_all([_AN_OBJECT, (schema, schema)])
+
+    def of(self, name: str) -> Type:
+        return self._types.get(name, ANY)
+
+    def before_gate(self, step: "DeclaredStep") -> Type:
+        fields = step.fields
+        if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
+            return ANY
+        keys = ["output_schema", *["input_schema"] * (fields.execution == "agent")]
+        schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
+        if schemas or fields.execution == "agent" or step.acts:
+            return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
+        if "depends_on" in step.damaged:
+            return ANY
+        match list(set(fields.depends_on)):
+            case []:
+                return self.params
+            case [only]:
+                return self.of(only)
+        return _NOTHING
+
+    @staticmethod
+    def _with_gate(step: "DeclaredStep", output: Type) -> Type:
+        if "trust" in step.damaged:
+            return ANY
+        if not step.is_gated:
+            return output
+        schema = {"type": "string"} | ({"enum": step.choices} if step.choices else {})
+        choice = Member(replace(Type.of(schema), choice_of=step.name), "sure")
+        return replace(output, added={**output.added, "choice": choice})

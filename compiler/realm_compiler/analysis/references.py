@@ -1,0 +1,215 @@
+"""Follows a path to its type, and says where it cannot lead or may lead nowhere."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeAlias
+
+from realm_compiler.analysis.certainty import Address, with_prefixes
+from realm_compiler.analysis.outputs import SETTLEMENT
+from realm_compiler.analysis.types import ANY, Type
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
+from realm_grammar.expressions import Path
+from realm_grammar.spelling import nearest
+
+Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
+
+_PARAMS, _RESOURCES = ("run", "params"), ("context", "resources")
+_UNRESOLVABLE = {
+    "condition": Code.WHEN_PATH_UNRESOLVABLE,
+    "input_map": Code.INPUT_MAP_PATH_UNRESOLVABLE,
+}
+_UNCERTAIN = {
+    "condition": (Code.WHEN_PATH_UNCERTAIN, "Test it first, with '{} != null'."),
+    "input_map": (
+        Code.INPUT_MAP_PATH_UNCERTAIN,
+        "Test it in 'when', or make the schema require it.",
+    ),
+}
+_UNCERTAIN_IN_TEMPLATE = (
+    Code.TEMPLATE_PATH_UNCERTAIN,
+    "Add '| default: ...', or put it inside '{{% if {} %}}'.",
+)
+_ROOTS_HINTS = {
+    "condition": "A path starts with a step's name, 'run.params' or '$settlement'.",
+    "input_map": "A path starts with 'run.params' or 'context.resources'. "
+    "Write a fixed value as {$literal: ...}.",
+    "template": "A path starts with 'run.params', 'context.resources' or 'workflow.context'.",
+    "display": "'display' sees only the fields of the step's own output, as in '{{ summary }}'.",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    variables: Mapping[str, Type] = field(default_factory=dict)
+    tested: frozenset[Address] = frozenset()
+    """Values that an enclosing test looks at, and that so may be taken to be there."""
+
+    def testing(self, paths: list[Path]) -> "Scope":
+        found = (prefix for path in paths for prefix in with_prefixes(address_of(path)))
+        return replace(self, tested=self.tested.union(found)) if paths else self
+
+
+def address_of(path: Path) -> Address:
+    return path.segments[2:] or ("",) if path.segments[:2] == _RESOURCES else path.segments
+
+
+@dataclass
+class References:
+    """The paths of one text, which is at `keys` in `step`."""
+
+    workflow: Workflow
+    step: DeclaredStep
+    keys: KeyPath
+    dialect: Dialect
+    faults: list[Diagnostic] = field(default_factory=list)
+
+    def report(
+        self,
+        code: Code,
+        offsets: tuple[int, int],
+        message: str,
+        hint: str,
+        guess: str | None = None,
+        severity: Severity = "error",
+    ) -> None:
+        place = self.step.place(*self.keys, offsets=offsets)
+        self.faults.append(self.step.fault(code, place, message, hint, guess, severity))
+
+    def type_of(self, path: Path, scope: Scope, *, may_be_absent: bool) -> Type:
+        """`may_be_absent`: the reader copes with that, so it is not worth a warning."""
+        start = self._root(path, scope)
+        if start is None:
+            return ANY
+        type, first, source = start
+        doubt = None
+        if (
+            source
+            # In a condition, comparing is itself the test of whether the step ran.
+            and self.dialect != "condition"
+            and self.workflow.certainty.may_lack_output(source, self.step.name)
+            and not self._tested(path, first, scope)
+        ):
+            doubt = first - 1, f"step '{source}' may have been skipped or have failed"
+        for index in range(first, len(path.segments)):
+            member = type.member(path.segments[index])
+            if member is None:
+                self._no_member(path, index, type)
+                return ANY
+            type = member.type
+            # Where alternatives differ, a test of any sibling may tell them apart.
+            tested_up_to = {"optional": index + 1, "varies": index}.get(member.presence)
+            if not doubt and tested_up_to and not self._tested(path, tested_up_to, scope):
+                doubt = index, f"its schema does not require '{path.segments[index]}'"
+        if doubt and not may_be_absent:
+            code, hint = _UNCERTAIN.get(self.dialect, _UNCERTAIN_IN_TEMPLATE)
+            text = ".".join(path.segments)
+            message = f"'{self._label}' reads '{text}', which may be absent: {doubt[1]}"
+            self.report(code, path.spans[doubt[0]], message, hint.format(text), severity="warn")
+        return type
+
+    @property
+    def _label(self) -> str:
+        return "gate.message" if self.keys[0] == "gate" else str(self.keys[0])
+
+    def _tested(self, path: Path, length: int, scope: Scope) -> bool:
+        address = address_of(replace(path, segments=path.segments[:length]))
+        if address in scope.tested:
+            return True
+        by_reader = self.dialect != "condition"
+        return self.workflow.certainty.was_tested(address, self.step.name, by_reader=by_reader)
+
+    def _root(self, path: Path, scope: Scope) -> tuple[Type, int, str | None] | None:
+        """The type where the path's own members start, their index, and the step that gives it."""
+        segments, outputs = path.segments, self.workflow.outputs
+        if segments[0] in scope.variables:
+            return scope.variables[segments[0]], 1, None
+        if self.dialect == "display":
+            if segments[:2] not in (_PARAMS, _RESOURCES):
+                return outputs.of(self.step.name), 0, None
+        elif segments[:2] == _PARAMS:
+            return outputs.params, 2, None
+        elif self.dialect == "condition" and segments[0] not in ("run", "context"):
+            return self._step_root(path, 0)
+        elif self.dialect != "condition" and segments[:2] == _RESOURCES:
+            return self._step_root(path, 2)
+        elif self.dialect == "template" and segments[:2] == ("workflow", "context"):
+            self._check_context_file(path)
+            return None
+        self._unknown_root(path)
+        return None
+
+    def _step_root(self, path: Path, at: int) -> tuple[Type, int, str | None] | None:
+        workflow, reader = self.workflow, self.step
+        is_settlement = path.segments[at : at + 1] == ("$settlement",)
+        at += is_settlement
+        if at >= len(path.segments):
+            return None
+        name = path.segments[at]
+        if workflow.surely_lacks(name):
+            guess = workflow.speller.nearest(name, workflow.steps, besides=reader.name)
+            guess = "run.params" if name == "params" and not at else guess
+            hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
+            self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
+        elif name == reader.name and self.keys[0] == "gate" and not is_settlement:
+            return workflow.outputs.before_gate(reader), at + 1, None
+        elif name in workflow.steps and not workflow.may_be_ancestor(name, of=reader.name):
+            hint = f"Add '{name}' to this step's 'depends_on'."
+            if name == reader.name or workflow.dag.is_ancestor(reader.name, of=name):
+                hint = "Read the output of an earlier step."
+            reason = f"step '{name}' is not an ancestor, so it need not have run yet"
+            self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
+        elif is_settlement:
+            return SETTLEMENT, at + 1, None
+        elif name in workflow.steps:
+            return workflow.outputs.of(name), at + 1, name
+        return None
+
+    def _check_context_file(self, path: Path) -> None:
+        name, known = ".".join(path.segments[2:]).removesuffix(".raw"), self.workflow.context
+        if name not in known and "workflow_context" not in self.workflow.damaged:
+            reason, hint = f"there is no context file '{name}'", "Declare it in 'workflow_context'."
+            index = min(2, len(path.segments) - 1)
+            self._refuse(Code.UNKNOWN_FIELD, path, index, reason, hint, nearest(name, known))
+
+    def _unknown_root(self, path: Path) -> None:
+        root, second = path.segments[0], "".join(path.segments[1:2])
+        seconds = {"run": "params", "context": "resources", "workflow": "context"}
+        if self.dialect == "display":
+            index, guess = 0, None
+        elif self.dialect == "condition" and root == "context":
+            index, guess = 0, ".".join(address_of(path)) if second == "resources" else None
+        elif root == "context" and second in self.workflow.steps:
+            index, guess = 1, f"resources.{second}"
+        elif root in seconds and second:
+            index, guess = 1, nearest(second, [seconds[root]])
+        elif root in self.workflow.steps or root == "$settlement":
+            index, guess = 0, f"context.resources.{root}"
+        else:
+            known = {"params": "run.params", "resources": "context.resources"}
+            known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
+            index, guess = 0, known.get(root) or nearest(root, seconds)
+        reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
+        self._refuse(Code.UNKNOWN_ROOT, path, index, reason, _ROOTS_HINTS[self.dialect], guess)
+
+    def _no_member(self, path: Path, index: int, owner: Type) -> None:
+        name, holder = path.segments[index], ".".join(path.segments[:index]) or self.step.name
+        is_param = index == 2 and path.segments[:2] == _PARAMS
+        code = Code.UNKNOWN_PARAM if is_param else Code.UNKNOWN_FIELD
+        reason = f"{'params_schema' if is_param else f'{holder!r}'} has no '{name}'"
+        hint = f"It has {', '.join(owner.names[:20])}." if owner.names else "It has no fields."
+        if "object" not in owner.kinds:
+            reason = f"'{holder}' is {owner}, which has no '{name}'"
+            hint = "Use len(...) in a condition, '| count' in a template, or an index such as '.0'."
+            hint = hint if "array" in owner.kinds else f"Remove '.{name}'."
+        elif owner is SETTLEMENT and name == "failure_kind":
+            reason = "'failure_kind' is not supported"
+        guess = self.workflow.speller.nearest(name, owner.names)
+        self._refuse(code, path, index, reason, hint, guess)
+
+    def _refuse(
+        self, code: Code, path: Path, index: int, reason: str, hint: str, guess: str | None = None
+    ) -> None:
+        message = f"'{self._label}' reads '{'.'.join(path.segments)}', but {reason}"
+        self.report(_UNRESOLVABLE.get(self.dialect, code), path.spans[index], message, hint, guess)

@@ -1,0 +1,213 @@
+"""What a JSON Schema says that a value may be. In doubt it says "anything"."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from realm_compiler.schemas.dialect import DRAFT_7, draft_of, target
+from realm_grammar.expressions import compare, json_type
+from realm_grammar.values import Json, JsonObject
+
+_ALL_KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
+_MOST_STEPS = 400
+
+Part: TypeAlias = tuple[Json, Json]
+"""A schema, after the root that its references start from."""
+
+Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
+"""`varies`: some alternatives have it. `unknown`: an open schema, which raises nothing."""
+
+
+@dataclass(frozen=True)
+class Member:
+    type: "Type"
+    presence: Presence
+
+
+@dataclass(frozen=True)
+class _Option:
+    """One alternative: the value fits all of these schemas."""
+
+    parts: tuple[Part, ...] = ()
+
+    def keyword(self, name: str) -> list[Json]:
+        return [node[name] for _, node in self.parts if name in node]
+
+    @cached_property
+    def values(self) -> list[Json] | None:
+        lists = [*self.keyword("enum"), *([value] for value in self.keyword("const"))]
+        return min(lists, key=len) if lists else None
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        kinds = _ALL_KINDS if self.values is None else frozenset(map(json_type, self.values))
+        for named in self.keyword("type"):
+            names = [named] if isinstance(named, str) else named
+            kinds &= {"number" if name == "integer" else name for name in names}
+        return kinds
+
+    def may_satisfy(self, operator: str, literal: Json) -> bool:
+        if self.values is not None:
+            return any(compare(operator, value, literal) for value in self.values)
+        if operator == "!=":
+            return True
+        if json_type(literal) not in self.kinds:
+            return False
+        if json_type(literal) != "number":
+            return operator == "=="
+        if operator == "==" and literal % 1 and "integer" in self.keyword("type"):
+            return False
+        closed, half_open = (">=", ">") if operator in ("==", "<=", ">=") else (">", ">")
+        floors = [("minimum", closed), ("exclusiveMinimum", half_open)] * (">" not in operator)
+        ceilings = [("maximum", closed), ("exclusiveMaximum", half_open)] * ("<" not in operator)
+        return all(
+            compare(test, literal, bound) for key, test in floors for bound in self.keyword(key)
+        ) and all(
+            compare(test, bound, literal) for key, test in ceilings for bound in self.keyword(key)
+        )
+
+    def member(self, key: str) -> Member | None:
+        if "array" in self.kinds and key.isdecimal():
+            return Member(self.element if "object" not in self.kinds else ANY, "unknown")
+        if "object" not in self.kinds:
+            return None
+        parts = [(root, _property(node, key)) for root, node in self.parts]
+        if any(schema is False for _, schema in parts):
+            return None
+        is_closed = any(extra is False for extra in self.keyword("additionalProperties"))
+        is_declared = any(key in names for names in self.keyword("properties"))
+        presence: Presence = "optional" if is_closed and is_declared else "unknown"
+        if any(key in names for names in self.keyword("required")):
+            presence = "optional" if is_closed and self.kinds == {"object", "null"} else "sure"
+        return Member(Type.of_all(parts), presence)
+
+    @property
+    def element(self) -> "Type":
+        uniform = (part for part in self.parts if "prefixItems" not in part[1])
+        return Type.of_all([(root, node.get("items")) for root, node in uniform])
+
+
+@dataclass(frozen=True)
+class Type:
+    options: tuple[_Option, ...] = (_Option(),)
+    added: Mapping[str, Member] = field(default_factory=dict)
+    """Members beyond the schema's, such as a gate's choice."""
+    listed: "Type | None" = None
+    """Of a list that no schema describes: its elements."""
+    choice_of: str | None = None
+    """The gate whose choice this is."""
+
+    @staticmethod
+    def of(schema: Json) -> "Type":
+        """For a sound schema."""
+        return Type.of_all([(schema, schema)])
+
+    @staticmethod
+    def of_all(parts: list[Part]) -> "Type":
+        options: list[tuple[Part, ...]] = [()]
+        budget = iter(range(_MOST_STEPS))
+        try:
+            for root, node in parts:
+                options = _narrowed(options, root, node, budget)
+        except StopIteration:
+            return ANY
+        possible = tuple(option for option in map(_Option, options) if option.kinds)
+        return Type(possible) if possible else ANY
+
+    @staticmethod
+    def list_of(element: "Type") -> "Type":
+        return Type(Type.of({"type": "array"}).options, listed=element)
+
+    @staticmethod
+    def either(types: list["Type"]) -> "Type":
+        if len(types) == 1:
+            return types[0]
+        options = tuple(option for each in types for option in each.options)
+        is_plain = not any(each.added or each.listed for each in types)
+        return Type(options) if is_plain and 0 < len(options) <= _MOST_STEPS else ANY
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset().union(*(option.kinds for option in self.options))
+
+    @property
+    def values(self) -> list[Json] | None:
+        """All the values that it may have, if the schema lists them."""
+        lists = [option.values for option in self.options]
+        return None if None in lists else [value for each in lists for value in each or ()]
+
+    @property
+    def names(self) -> list[str]:
+        """The members that it declares."""
+        declared = (names for option in self.options for names in option.keyword("properties"))
+        return list(dict.fromkeys([*(name for names in declared for name in names), *self.added]))
+
+    @property
+    def required(self) -> list[str]:
+        """The members that every value of this type has."""
+        named = (name for names in self.options[0].keyword("required") for name in names)
+        return [name for name in named if (found := self.member(name)) and found.presence == "sure"]
+
+    @property
+    def element(self) -> "Type":
+        lists = [option.element for option in self.options if "array" in option.kinds]
+        return self.listed or Type.either(lists)
+
+    def may_satisfy(self, operator: str, literal: Json) -> bool:
+        return any(option.may_satisfy(operator, literal) for option in self.options)
+
+    def member(self, key: str) -> Member | None:
+        """None if no value of this type can have it."""
+        if key in self.added:
+            return self.added[key]
+        if self.listed and key.isdecimal():
+            return Member(self.listed, "unknown")
+        members = [option.member(key) for option in self.options]
+        found = [member for member in members if member]
+        if not found:
+            return None
+        presences = {member.presence for member in found}
+        presence: Presence = "varies" if len(found) < len(members) else "sure"
+        if "unknown" in presences:
+            presence = "unknown"
+        elif "optional" in presences:
+            presence = "varies" if "sure" in presences else "optional"
+        return Member(Type.either([member.type for member in found]), presence)
+
+    def __str__(self) -> str:
+        words = {"string": "text", "array": "a list", "object": "a map", "null": "null"}
+        return " or ".join(words.get(kind, f"a {kind}") for kind in sorted(self.kinds))
+
+
+ANY = Type()
+
+
+def _property(node: JsonObject, key: str) -> Json:
+    if key in node.get("properties", ()):
+        return node["properties"][key]
+    # An author's pattern is never run when compiling, so any name may match it.
+    return True if "patternProperties" in node else node.get("additionalProperties", True)
+
+
+def _narrowed(
+    options: list[tuple[Part, ...]], root: Json, node: Json, budget: Iterator[int]
+) -> list[tuple[Part, ...]]:
+    """The alternatives that are left once this schema applies too."""
+    if not isinstance(node, dict):
+        return [] if node is False else options
+    for _ in options or [()]:
+        next(budget)
+    if "$ref" in node:
+        options = _narrowed(options, root, target(root, node["$ref"]), budget)
+        if draft_of(root) == DRAFT_7:
+            return options
+    options = [(*option, (root, node)) for option in options]
+    for branch in node.get("allOf", ()):
+        options = _narrowed(options, root, branch, budget)
+    for branches in filter(None, (node.get("anyOf"), node.get("oneOf"))):
+        narrowed = []
+        for branch in branches:
+            narrowed += _narrowed(options, root, branch, budget)
+        options = narrowed
+    return options

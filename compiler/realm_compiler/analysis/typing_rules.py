@@ -1,0 +1,203 @@
+"""Gives each expression a type, and reports filters and comparisons that cannot work."""
+
+from dataclasses import replace
+
+from realm_compiler.analysis.references import References, Scope
+from realm_compiler.analysis.types import ANY, Type
+from realm_grammar import expressions as ex
+from realm_grammar.codes import Code
+from realm_grammar.spelling import nearest
+from realm_grammar.templates.filters import FILTERS
+from realm_grammar.templates.parser import Body, For, If
+from realm_grammar.values import Json, compact
+
+_OF_KIND = {kind: Type.of({"type": kind}) for kind in ("string", "number", "boolean", "array")}
+_COUNT = Type.of({"type": "integer", "minimum": 0})
+_LOOP_FIELDS = {
+    **{
+        name: {"type": "integer"} for name in ("index", "index0", "revindex", "revindex0", "length")
+    },
+    **{name: {"type": "boolean"} for name in ("first", "last")},
+}
+_LOOP = Type.of(
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "required": list(_LOOP_FIELDS),
+        "properties": _LOOP_FIELDS,
+    }
+)
+_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
+
+
+class Typer(References):
+    def body(self, body: Body, scope: Scope) -> None:
+        for node in body:
+            match node:
+                case If():
+                    inner = scope
+                    for test, branch in node.branches:
+                        self.expression(test, inner, lenient=True)
+                        inner = inner.testing(list(ex.paths_in(test)))
+                        self.body(branch, inner)
+                    self.body(node.otherwise, inner)
+                case For():
+                    self._loop(node, scope)
+                case ex.Expression():
+                    self.expression(node, scope)
+
+    def expression(self, node: ex.Expression, scope: Scope, *, lenient: bool = False) -> Type:
+        """`lenient`: a missing value is tested for or replaced here."""
+        match node:
+            case ex.Path():
+                return self.type_of(node, scope, may_be_absent=lenient)
+            case ex.Literal(value):
+                return Type.of({"const": value})
+            case ex.ListOf(items):
+                return Type.list_of(Type.either([self.expression(item, scope) for item in items]))
+            case ex.Length(operand):
+                counted = self.expression(operand, scope, lenient=lenient)
+                if counted.kinds.isdisjoint(("array", "string", "object")):
+                    self._never(node, f"it counts {counted}", "Count a list, a map or text.")
+                return _COUNT
+            case ex.Filter():
+                return self._filter(node, scope, lenient)
+            case ex.Choice(test, then, otherwise):
+                self.expression(test, scope, lenient=True)
+                inner = scope.testing(list(ex.paths_in(test)))
+                return Type.either([self.expression(side, inner) for side in (then, otherwise)])
+            case ex.Binary("~"):
+                for side in node.children:
+                    self.expression(side, scope, lenient=lenient)
+                return _OF_KIND["string"]
+            case ex.Binary("and" | "or", left, right):
+                self._test(left, scope)
+                self._test(right, scope.testing(list(ex.paths_in(left))))
+                return ANY
+            case ex.Binary():
+                self._comparison(node, scope, lenient or self.dialect != "condition")
+            case ex.Not(operand) | ex.Is(operand):
+                self._test(operand, scope)
+        return _OF_KIND["boolean"]
+
+    def _test(self, node: ex.Expression, scope: Scope) -> None:
+        """A bare path is a test of whether it is there. A comparison in a condition is not."""
+        self.expression(node, scope, lenient=not isinstance(node, ex.Binary))
+
+    def _loop(self, node: For, scope: Scope) -> None:
+        source = self.expression(node.source, scope, lenient=bool(node.otherwise))
+        wanted = {"object"} if len(node.names) == 2 else {"array", "object"}
+        if source.kinds.isdisjoint(wanted):
+            message = f"'{self.keys[0]}' loops over {source}"
+            hint = "Loop over a list, or over a map with 'for key, value in map.items()'."
+            self.report(Code.LOOP_WRONG_TYPE, (node.source.start, node.source.end), message, hint)
+        is_list = source.kinds & wanted == {"array"}
+        variables = dict.fromkeys(node.names, source.element if is_list else ANY) | {"loop": _LOOP}
+        self.body(node.body, replace(scope, variables={**scope.variables, **variables}))
+        self.body(node.otherwise, scope)
+
+    def _filter(self, node: ex.Filter, scope: Scope, lenient: bool) -> Type:
+        given = self.expression(node.operand, scope, lenient=lenient or node.name == "default")
+        arguments = [self.expression(each, scope, lenient=lenient) for each in node.arguments]
+        spec = FILTERS.get(node.name)
+        if spec is None:
+            return ANY
+        if spec.input != "any" and spec.input not in given.kinds:
+            return self._wrong_input(node, f"takes {_OF_KIND[spec.input]}, but is given {given}")
+        match node.name:
+            case "default":
+                return ANY if "object" in given.kinds else Type.either([given, *arguments])
+            case "first" | "last":
+                return given.element
+            case "limit" | "compact" | "sort" | "unique":
+                return Type.list_of(given.element)
+            case "split":
+                return Type.list_of(_OF_KIND["string"])
+            case "pluck":
+                return self._plucked(node, given.element)
+            case "sum" if "number" not in given.element.kinds:
+                return self._wrong_input(node, f"adds numbers, but each item is {given.element}")
+        return _OF_KIND.get(spec.result, ANY)
+
+    def _plucked(self, node: ex.Filter, element: Type) -> Type:
+        match node.arguments:
+            case (ex.Literal(str(key)) as argument,):
+                if member := element.member(key):
+                    return Type.list_of(member.type)
+                message = f"in '{self.keys[0]}', the items have no '{key}' to pluck"
+                guess, at = nearest(key, element.names), (argument.start, argument.end)
+                self.report(Code.UNKNOWN_FIELD, at, message, "Name one of their fields.", guess)
+        return Type.list_of(ANY)
+
+    def _wrong_input(self, node: ex.Filter, why: str) -> Type:
+        hint = "Use a filter for that type."
+        if isinstance(node.operand, ex.Filter):
+            hint = f"Mind the order: this gets the result of '{node.operand.name}'."
+        message = f"in '{self.keys[0]}', the filter '{node.name}' {why}"
+        self.report(Code.FILTER_WRONG_TYPE, node.name_span, message, hint)
+        return ANY
+
+    def _comparison(self, node: ex.Binary, scope: Scope, lenient: bool) -> None:
+        lenient = lenient or ex.is_null_test(node)
+        left, right = (self._compared(side, scope, lenient) for side in node.children)
+        operator = node.operator
+        if isinstance(node.right, ex.ListOf) and "in" in operator:
+            for item in node.right.items:
+                self._against(left, "==" if operator == "in" else "!=", item)
+            if not node.right.items and operator == "in":
+                self._never(node.right, "the list is empty", "List the values to look for.")
+        elif "in" in operator:
+            if right.kinds.isdisjoint(("array", "string", "object")):
+                self._never(node.right, f"it looks inside {right}", "Look in a list.")
+        elif isinstance(node.right, ex.Literal):
+            self._against(left, operator, node.right)
+        elif isinstance(node.left, ex.Literal):
+            self._against(right, _MIRRORED.get(operator, operator), node.left)
+        elif operator != "!=":
+            shared = left.kinds & right.kinds
+            if not shared or (operator != "==" and "number" not in shared):
+                self._never(node, f"it compares {left} with {right}", "Compare like with like.")
+
+    def _compared(self, side: ex.Expression, scope: Scope, lenient: bool) -> Type:
+        type = self.expression(side, scope, lenient=lenient)
+        # `count` gives text, but compares as a number too.
+        is_count = isinstance(side, ex.Filter) and side.name == "count"
+        return Type.either([type, _COUNT]) if is_count else type
+
+    def _against(self, type: Type, operator: str, literal: ex.Expression) -> None:
+        if not isinstance(literal, ex.Literal) or literal.value is None:
+            return
+        value, at = literal.value, (literal.start, literal.end)
+        if type.may_satisfy("==" if operator == "!=" else operator, value):
+            return
+        why, hint, guess = _mismatch(type, operator, value)
+        if type.choice_of and operator in ("==", "!="):
+            message = f"the gate of step '{type.choice_of}' offers no choice {compact(value)}"
+            self.report(Code.WHEN_CHOICE_NOT_OFFERED, at, message, hint, guess)
+        elif operator == "!=":
+            message = f"a comparison in '{self.keys[0]}' always holds: {why}"
+            self.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint, guess, "warn")
+        else:
+            self._never(literal, why, hint, guess)
+
+    def _never(self, node: ex.Expression, why: str, hint: str, guess: str | None = None) -> None:
+        message = f"a comparison in '{self.keys[0]}' can never hold: {why}"
+        self.report(Code.COMPARISON_NEVER_HOLDS, (node.start, node.end), message, hint, guess)
+
+
+def _mismatch(type: Type, operator: str, value: Json) -> tuple[str, str, str | None]:
+    """Why no value of the type fits, the way out, and a guess at what was meant."""
+    shown, kind = compact(value), ex.json_type(value)
+    if operator in _MIRRORED and not (kind == "number" and kind in type.kinds):
+        other = type if kind == "number" else shown
+        return f"'{operator}' compares only numbers, not {other}", "Compare two numbers.", None
+    if (values := type.values) is not None:
+        guess = nearest(str(value), [each for each in values if isinstance(each, str)])
+        listed = ", ".join(map(compact, values[:20]))
+        return f"the value is one of {listed}, never {shown}", f"Use one of {listed}.", guess
+    if kind not in type.kinds:
+        hint = (
+            "Remove the quotes, or correct the value." if kind == "string" else "Quote the value."
+        )
+        return f"the value is {type}, and {shown} is {_OF_KIND[kind]}", hint, None
+    return f"the schema allows no value {operator} {shown}", "Correct the number.", None

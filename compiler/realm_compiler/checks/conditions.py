@@ -1,0 +1,37 @@
+"""Each condition parses, reads only what will be there, and compares like with like."""
+
+from collections.abc import Iterator
+
+from realm_compiler.analysis.references import Scope
+from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.workflow import Workflow
+from realm_grammar import expressions as ex
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+
+def check_conditions(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        for keys, fault in workflow.unreadable_conditions.get(step.name, ()):
+            place = step.place(*keys, offsets=(fault.start, fault.end))
+            message = f"'{keys[0]}' is not a valid condition — {fault.message}"
+            yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint)
+        conditions = workflow.conditions[step.name]
+        scope = Scope().testing([p for each in conditions for p in _presence_tests(each.tree)])
+        for condition in conditions:
+            typer = Typer(workflow, step, condition.keys, "condition")
+            typer.expression(condition.tree, scope, lenient=isinstance(condition.tree, ex.Path))
+            yield from typer.faults
+            # One comparison may tell alternatives apart for the next.
+            scope = scope.testing(list(ex.paths_in(condition.tree)))
+
+
+def _presence_tests(node: ex.Expression) -> Iterator[ex.Path]:
+    match node:
+        case ex.Path():
+            yield node
+        case ex.Not() | ex.Binary("and" | "or"):
+            for child in node.children:
+                yield from _presence_tests(child)
+        case ex.Binary(left=ex.Path() as path) if ex.is_null_test(node):
+            yield path

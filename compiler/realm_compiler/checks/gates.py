@@ -1,0 +1,121 @@
+"""A gate's settings fit together, and its answer can stop something."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from realm_compiler.workflow import DeclaredStep, Part, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.documents.steps import GateDocument
+from realm_grammar.expressions import paths_in
+from realm_grammar.input_maps import PathLeaf, leaves
+from realm_grammar.spelling import nearest
+from realm_grammar.templates import Template, uses
+
+_ANSWER_TOOL = re.compile(r"submit_human_response|present_question")
+_NEGATED = re.compile(r"(?i)\b(never|not|don't)\b[^.\n]*$")
+
+
+def check_gates(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        if step.is_gated:
+            yield from _check_settings(step, step.fields.gate or GateDocument())
+            if step.acts:
+                key = "handler" if step.fields.handler else "uses_service"
+                message = f"its '{key}' acts before the gate's question is asked"
+                hint = "Move the action to a later step, with a 'when' that tests the choice."
+                yield step.warning(Code.GATE_AFTER_EFFECT, (key,), message, hint)
+        elif step.fields.gate is not None and "trust" not in step.damaged:
+            message = "'gate' has no effect, so nobody is asked"
+            yield step.warning(
+                Code.DEAD_GATE_CONFIG, ("gate",), message, "Add 'trust: human_confirmed'."
+            )
+
+
+def _check_settings(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnostic]:
+    def dead(key: str, why: str, hint: str) -> Diagnostic:
+        return step.warning(
+            Code.DEAD_GATE_CONFIG, ("gate", key), f"'{key}' has no effect {why}", hint
+        )
+
+    if gate.on_expiry == "settle_default" and gate.default_choice is None:
+        yield step.missing("gate", "default_choice", because="'settle_default' needs it")
+    elif gate.on_expiry != "settle_default" and gate.default_choice is not None:
+        yield dead(
+            "default_choice", "without 'on_expiry: settle_default'", "Add that, or remove it."
+        )
+    elif gate.default_choice is not None and gate.default_choice not in (
+        step.choices or [gate.default_choice]
+    ):
+        yield step.fault(
+            Code.INVALID_VALUE,
+            step.place("gate", "default_choice"),
+            f"'default_choice' is '{gate.default_choice}', which the gate does not offer",
+            f"Use one of {', '.join(step.choices)}.",
+            nearest(gate.default_choice, step.choices),
+        )
+    if "gate.timeout_seconds" in step.damaged:
+        return
+    if gate.on_expiry and gate.timeout_seconds is None:
+        yield dead("on_expiry", "without 'timeout_seconds'", "Add the gate's 'timeout_seconds'.")
+    if gate.timeout_seconds and (gate.reminder_seconds or 0) >= gate.timeout_seconds:
+        yield dead("reminder_seconds", "when the gate expires first", "Remind sooner.")
+
+
+def check_choices_matter(workflow: Workflow) -> Iterator[Diagnostic]:
+    gates = [step for step in workflow.steps.values() if step.is_gated and len(step.choices) > 1]
+    if not gates or workflow.order is None:
+        return
+    tested, passed_on = _choices_read(workflow)
+    for gate in gates:
+        later = workflow.dag.dependents[gate.name]
+        # A choice among alternatives, none of which is a refusal, may simply be data.
+        matters = gate.name in tested or (gate.name in passed_on and "reject" not in gate.choices)
+        if later and not matters and not any(map(workflow.has_faulty_conditions, later)):
+            yield gate.warning(
+                Code.GATE_CHOICE_UNTESTED,
+                ("trust",),
+                f"no later step tests this gate's choice, so '{gate.choices[-1]}' stops nothing",
+                f"In '{later[0]}', add: when: \"{gate.name}.choice == '{gate.choices[0]}'\"",
+            )
+
+
+def _choices_read(workflow: Workflow) -> tuple[set[str | None], set[str | None]]:
+    """The gates whose choice a condition reads, and those whose choice is read as data."""
+
+    def gate_of(address: tuple[str, ...]) -> str | None:
+        choice = workflow.outputs.of(address[0]).added.get("choice") if address else None
+        return choice.type.choice_of if choice and address[1:2] in ((), ("choice",)) else None
+
+    tested, as_data = set(), set()
+    for step in workflow.steps.values():
+        trees = (condition.tree for condition in workflow.conditions[step.name])
+        tested |= {gate_of(path.segments) for tree in trees for path in paths_in(tree)}
+        templates = (each for each in step.templates.values() if isinstance(each, Template))
+        as_data |= {gate_of(use.path.segments[2:]) for each in templates for use in uses(each)}
+        mapped = (
+            leaf for leaf in leaves(step.fields.input_map or {}) if isinstance(leaf, PathLeaf)
+        )
+        as_data |= {gate_of(tuple(leaf.text.split(".")[2:])) for leaf in mapped}
+    return tested, as_data
+
+
+def check_answer_tool_is_not_named(workflow: Workflow) -> Iterator[Diagnostic]:
+    rules = workflow.fields.protocol.rules if workflow.fields.protocol else None
+    texts: list[tuple[Part[Any], KeyPath, str | None]] = [
+        (workflow, ("protocol", "rules", n), rule) for n, rule in enumerate(rules or ())
+    ]
+    texts += [
+        (s, ("instructions",), s.fields.instructions) for s in workflow.steps.values() if s.is_gated
+    ]
+    for part, keys, text in texts:
+        found = _ANSWER_TOOL.search(text or "")
+        if found and not _NEGATED.search(found.string[: found.start()][-80:]):
+            yield part.fault(
+                Code.AUTHOR_TEXT_NAMES_ANSWER_TOOL,
+                part.place(*keys, offsets=found.span()),
+                f"'{keys[0]}' tells the agent to use '{found[0]}', which it may not have",
+                "Tell it to show the question to the user. The server decides who may answer.",
+                severity="warn",
+            )

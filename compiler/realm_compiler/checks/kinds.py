@@ -1,0 +1,34 @@
+"""The keys that a step needs, and those that need another."""
+
+from collections.abc import Iterator
+
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+_REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
+_NEEDS = {
+    "service_method": "uses_service",
+    "operation": "uses_service",
+    "trace_validation_mode": "trace_schema",
+}
+
+
+def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        for key in _REQUIRED.get(step.fields.execution, ()):
+            if step.lacks(key):
+                yield step.missing(key, because=f"a {step.fields.execution} needs it")
+        for key, needed in _NEEDS.items():
+            if getattr(step.fields, key) is not None and step.lacks(needed):
+                message, hint = f"'{key}' has no effect without '{needed}'", f"Add '{needed}'."
+                yield step.warning(Code.KEY_WITHOUT_EFFECT, (key,), message, hint)
+        yield from _check_one_action(step)
+
+
+def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
+    given = [key for key in ("uses_service", "handler") if getattr(step.fields, key) is not None]
+    if len(given) > 1:
+        message = f"'{given[1]}' is not allowed beside '{given[0]}'"
+        place = step.place(given[1], on_key=True)
+        yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Make two steps of it.")

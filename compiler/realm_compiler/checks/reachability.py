@@ -1,0 +1,151 @@
+"""No step asks for things that cannot all be so, by itself or together with its ancestors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, pairwise
+
+from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar import expressions as ex
+from realm_grammar.codes import Code
+from realm_grammar.conditions import conjuncts
+from realm_grammar.diagnostics import Diagnostic, Place
+from realm_grammar.values import Json, compact
+
+_MOST_COMPARED = 32
+"""Of different demands on one value. More are not compared, which keeps the work linear."""
+
+
+@dataclass(frozen=True)
+class _Demand:
+    """What a value must be for a step to run."""
+
+    address: Address
+    operator: str
+    text: str
+    literal: Json = field(compare=False)
+    place: Place = field(compare=False)
+
+    def allows(self, value: Json) -> bool:
+        if self.operator == "is":
+            return ex.truthy(value) is self.literal
+        return ex.compare(self.operator, value, self.literal)
+
+
+def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
+    steps = [workflow.steps[name] for name in workflow.order or ()]
+    demands = {step.name: list(_demands(workflow, step)) for step in steps}
+    rivals = _rivals(workflow, demands)
+    ruled_out: dict[str, int] = {}
+    dead: set[str] = set()
+    for step in steps:
+        name, rule = step.name, step.fields.trigger_rule or "all_success"
+        needed = workflow.dag.dependencies[name] if rule == "all_success" else ()
+        ruled_out[name] = 0
+        for bits in (*rivals[name].values(), *(ruled_out[other] for other in needed)):
+            ruled_out[name] |= bits
+        if "trigger_rule" in step.damaged:
+            ruled_out[name] = 0
+        elif not dead.isdisjoint(needed):
+            dead.add(name)
+        elif fault := _why_dead(workflow, step, demands[name], rivals[name], ruled_out):
+            dead.add(name)
+            yield fault
+
+
+def _why_dead(
+    workflow: Workflow,
+    step: DeclaredStep,
+    demands: list[_Demand],
+    rivals: dict[_Demand, int],
+    ruled_out: dict[str, int],
+) -> Diagnostic | None:
+    def dead(place: Place, why: str, hint: str) -> Diagnostic:
+        verb = "pass" if "abort_unless" in place.path[len(step.path) :] else "run"
+        return step.fault(Code.STEP_NEVER_RUNS, place, f"can never {verb}: {why}", hint)
+
+    for index, demand in enumerate(demands[:_MOST_COMPARED]):
+        alike = [other for other in demands[: index + 1] if other.address == demand.address]
+        if len(alike) > 1 and not _can_all_hold(alike):
+            why = f"its conditions on '{'.'.join(demand.address)}' contradict each other"
+            return dead(demand.place, why, "All of a list must hold. For either, use 'or' or 'in'.")
+    clash = ruled_out[step.name] & workflow.certainty.completed[step.name]
+    if not clash:
+        return None
+    position = clash.bit_length() - 1
+    other = workflow.dag.names[position]
+    for demand, bits in rivals.items():
+        if bits >> position & 1 and demand.address[0] == "$settlement":
+            why = f"it needs '{other}' to have failed, but waits for it to complete"
+            return dead(demand.place, why, "Set 'trigger_rule' to all_done or one_failed.")
+        if bits >> position & 1:
+            why = f"this cannot hold once '{other}' has completed, which needs the opposite"
+            return dead(demand.place, why, "Correct the condition, or 'depends_on'.")
+    rival = next(name for name in step.fields.depends_on if ruled_out.get(name, 0) >> position & 1)
+    return dead(
+        step.place("depends_on"),
+        f"it waits for both '{rival}' and '{other}' to complete, and they exclude each other",
+        "Set 'trigger_rule' to one_success or none_failed.",
+    )
+
+
+def _demands(workflow: Workflow, step: DeclaredStep) -> Iterator[_Demand]:
+    rule, dependencies = step.fields.trigger_rule, workflow.dag.dependencies[step.name]
+    if rule == "all_failed" or (rule in NEEDS_A_FAILURE and len(dependencies) == 1):
+        for name in dependencies:
+            address = ("$settlement", name, "failed")
+            yield _Demand(address, "is", "true", True, step.place("trigger_rule"))
+    for condition in workflow.conditions[step.name]:
+        for node in conjuncts(condition.tree):
+            if found := _simple_test(node):
+                path, operator, literal = found
+                place = step.place(*condition.keys, offsets=(node.start, node.end))
+                demand = _Demand(path.segments, operator, compact(literal), literal, place)
+                # One that cannot hold even alone is reported as a comparison.
+                if operator in ("is", "==") or _can_all_hold([demand]):
+                    yield demand
+
+
+def _simple_test(node: ex.Expression) -> tuple[ex.Path, str, Json] | None:
+    match node:
+        case ex.Path():
+            return node, "is", True
+        case ex.Not(ex.Path() as path):
+            return path, "is", False
+        case ex.Binary(operator, ex.Path() as path, ex.Literal(value)) if operator != "or":
+            return path, operator, value
+        case ex.Binary(operator, ex.Path() as path, ex.ListOf(items)):
+            values = [item.value for item in items if isinstance(item, ex.Literal)]
+            return (path, operator, values) if len(values) == len(items) <= _MOST_COMPARED else None
+    return None
+
+
+def _rivals(workflow: Workflow, demands: dict[str, list[_Demand]]) -> dict[str, dict[_Demand, int]]:
+    """For each demand of each step, the steps that cannot have completed if it is met."""
+    bit = workflow.certainty.bit
+    makers: dict[Address, dict[_Demand, list[str]]] = {}
+    for name, own in demands.items():
+        for demand in own:
+            makers.setdefault(demand.address, {}).setdefault(demand, []).append(name)
+    against: dict[_Demand, int] = {}
+    for address, made in makers.items():
+        for pair in combinations(list(made)[:_MOST_COMPARED], 2):
+            if not _can_all_hold(pair):
+                for demand, other in (pair, pair[::-1]):
+                    against[demand] = against.get(demand, 0) | sum(map(bit, set(made[other])))
+        if address[::2] == ("$settlement", "failed") and address[1] in workflow.steps:
+            for demand in made:
+                if demand.allows(True) and not demand.allows(False):
+                    against[demand] = against.get(demand, 0) | bit(address[1])
+    return {name: {d: against[d] for d in own if d in against} for name, own in demands.items()}
+
+
+def _can_all_hold(demands: Sequence[_Demand]) -> bool:
+    """Tries the named values, the numbers around them, and one value of every other kind."""
+    named = [
+        v for d in demands for v in (d.literal if isinstance(d.literal, list) else [d.literal])
+    ]
+    numbers = sorted({0, *(value for value in named if ex.json_type(value) == "number")})
+    between = [(low + high) / 2 for low, high in pairwise(numbers)]
+    others = [numbers[0] * 2 - 1, numbers[-1] * 2 + 1, 0, "", True, False, [], None, ex.MISSING]
+    return any(all(d.allows(value) for d in demands) for value in (*named, *between, *others))

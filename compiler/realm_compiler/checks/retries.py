@@ -1,0 +1,84 @@
+"""Retries, timeouts, and what happens when answers keep being refused."""
+
+from collections.abc import Iterator
+
+from realm_compiler.schemas import violations
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.documents.steps import ExhaustionDocument, RetryDocument
+
+
+def check_retries(workflow: Workflow) -> Iterator[Diagnostic]:
+    has_finalizer = any(step.fields.execution == "finalizer" for step in workflow.steps.values())
+    for step in workflow.steps.values():
+        retry = step.fields.retry
+        if retry and "execution" not in step.damaged:
+            yield from _check_retry(step, retry)
+        if has_finalizer and step.fields.idempotent and not (retry and retry.on_timeout):
+            message = (
+                "'idempotent' covers this step alone: an interrupted finalizer is not run again"
+            )
+            hint = "If you know that, add '# realm: ignore[IDEMPOTENT_INERT_IN_FINALIZER]'."
+            yield step.warning(Code.IDEMPOTENT_INERT_IN_FINALIZER, ("idempotent",), message, hint)
+
+
+def _check_retry(step: DeclaredStep, retry: RetryDocument) -> Iterator[Diagnostic]:
+    fields, on_timeout = step.fields, step.place("retry", "on_timeout", on_key=True)
+    if fields.execution == "agent":
+        if retry.on_timeout:
+            message = (
+                "'on_timeout' is not allowed on agent steps, whose timeouts are always retried"
+            )
+            yield step.fault(Code.KEY_NOT_ALLOWED, on_timeout, message, "Remove it.")
+        return
+    if step.lacks("timeout_seconds"):
+        message = "'retry' has no 'timeout_seconds' beside it, so one try may hang for an hour"
+        yield step.warning(Code.RETRY_NO_TIMEOUT, ("retry",), message, "Add 'timeout_seconds'.")
+    if retry.on_timeout and not fields.idempotent and "idempotent" not in step.damaged:
+        message = "'on_timeout' needs 'idempotent: true', as a try that timed out may have acted"
+        yield step.fault(Code.MISSING_KEY, on_timeout, message, "Add it, if running twice is safe.")
+    elif (
+        retry.on_timeout
+        and (retry.max_attempts or 1) == 1
+        and "retry.max_attempts" not in step.damaged
+    ):
+        message, keys = "'on_timeout' has no effect with one attempt", ("retry", "on_timeout")
+        yield step.warning(Code.ON_TIMEOUT_SINGLE_ATTEMPT, keys, message, "Raise 'max_attempts'.")
+    total, each = retry.total_timeout_seconds, fields.timeout_seconds
+    if total and each and total <= each:
+        yield step.warning(
+            Code.TOTAL_TIMEOUT_BELOW_ATTEMPT,
+            ("retry", "total_timeout_seconds"),
+            f"the total of {total} s leaves no time after one try of {each} s",
+            "Raise the total, or lower 'timeout_seconds'.",
+        )
+
+
+def check_exhaustion(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        if block := step.fields.validation_exhaustion:
+            yield from _check_default(step, block)
+
+
+def _check_default(step: DeclaredStep, block: ExhaustionDocument) -> Iterator[Diagnostic]:
+    keys = ("validation_exhaustion", "default_output")
+    if block.mode != "default":
+        if block.default_output is not None and "validation_exhaustion.mode" not in step.damaged:
+            message, hint = "'default_output' has no effect", "Add 'mode: default'."
+            yield step.warning(Code.DEAD_VALIDATION_EXHAUSTION_CONFIG, keys, message, hint)
+    elif block.default_output is None:
+        if ".".join(keys) not in step.damaged:
+            yield step.missing(*keys, because="'mode: default' needs it")
+    elif step.lacks("output_schema"):
+        place = step.place("validation_exhaustion", "mode")
+        message = "'mode: default' needs an 'output_schema' to check 'default_output' against"
+        yield step.fault(Code.MISSING_KEY, place, message, "Add 'output_schema'.")
+    elif found := violations(
+        {"type": "object"}
+        if not isinstance(block.default_output, dict)
+        else step.sound_schema("output_schema") or {},
+        block.default_output,
+    ):
+        message = f"'default_output' does not fit 'output_schema': {'; '.join(map(str, found))}"
+        yield step.fault(Code.INVALID_VALUE, step.place(*keys), message, "Correct the default.")

@@ -1,0 +1,32 @@
+"""Each template parses, uses filters rightly, and reads only what will be there."""
+
+from collections.abc import Iterator
+
+from realm_compiler.analysis.references import Scope
+from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.expressions import SyntaxFault
+from realm_grammar.templates import Template, filter_faults
+
+
+def check_templates(workflow: Workflow) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        for keys, template in step.templates.items():
+            yield from _check(workflow, step, keys, template)
+
+
+def _check(
+    workflow: Workflow, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
+) -> list[Diagnostic]:
+    typer = Typer(workflow, step, keys, "display" if keys == ("display",) else "template")
+    if isinstance(template, SyntaxFault):
+        message = f"'{keys[0]}' is not a valid template — {template.message}"
+        typer.report(Code.TEMPLATE_SYNTAX, (template.start, template.end), message, template.hint)
+        return typer.faults
+    for fault in filter_faults(template):
+        at, message = (fault.start, fault.end), f"in '{keys[0]}', {fault.message}"
+        typer.report(Code.INVALID_FILTER, at, message, fault.hint, fault.did_you_mean)
+    typer.body(template.body, Scope())
+    return typer.faults

@@ -1,0 +1,106 @@
+"""The files that a workflow names: profiles and context are read into it, code is only located."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from realm_compiler.project import project_root
+from realm_compiler.workflow import DeclaredStep, Part
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
+from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument
+from realm_grammar.limits import MAX_FILE_BYTES, MIB
+from realm_grammar.source import read_source
+from realm_grammar.spelling import nearest
+
+_CONTEXT_NAME = re.compile(r"\w[\w.]*")
+_RELATIVE = "Write it relative to the workflow file."
+
+
+@dataclass
+class Attachments:
+    folder: Path
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    _characters: int = 0
+
+    def context(
+        self, top: Part[WorkflowDocument], entries: dict[str, Part[ContextDocument]]
+    ) -> dict[str, str]:
+        texts = {}
+        for name, entry in entries.items():
+            if not _CONTEXT_NAME.fullmatch(name) or name.endswith(".raw"):
+                message = f"The context name '{name}' is not allowed"
+                hint = "Use letters, digits, '_' and '.', and do not end it in '.raw'."
+                place = entry.place(on_key=True)
+                self.diagnostics.append(entry.fault(Code.INVALID_VALUE, place, message, hint))
+            path, keys = entry.fields.source.path, ("source", "path")
+            texts[name] = "" if entry.damaged else self._read(entry, keys, path, "context file")
+        if "schema" not in texts and os.path.isfile(self.folder / "schema.json"):  # noqa: PTH113
+            texts["schema"] = self._read(top, (), "schema.json", "context file")
+        return texts
+
+    def profiles(
+        self, top: Part[WorkflowDocument], steps: Iterable[DeclaredStep]
+    ) -> dict[str, str]:
+        folder, texts = top.fields.profiles_dir, dict[str, str]()
+        if "profiles_dir" in top.damaged or not self._is_relative(top, ("profiles_dir",), folder):
+            return texts
+        for step in steps:
+            name = step.fields.agent_profile
+            if name is not None and name not in texts:
+                texts[name] = self._read(step, ("agent_profile",), f"{folder}/{name}.md", "profile")
+        return texts
+
+    def check_extensions(self, top: Part[WorkflowDocument]) -> None:
+        named = top.fields.extensions
+        for index, path in enumerate([named] if isinstance(named, str) else named):
+            keys = ("extensions",) if isinstance(named, str) else ("extensions", index)
+            root = project_root(Path(os.path.realpath(self.folder)))
+            target = Path(os.path.realpath(self.folder / path))
+            if self._is_relative(top, keys, path) and not target.is_relative_to(root):
+                message = f"The extension '{path}' lies outside the workflow's project"
+                hint = "Move it in, or mark the project's folder with a pyproject.toml."
+                self.diagnostics.append(
+                    top.fault(Code.INVALID_FILE_PATH, top.place(*keys), message, hint)
+                )
+
+    def _is_relative(self, part: Part[Any], keys: KeyPath, path: str) -> bool:
+        if is_absolute := bool(PureWindowsPath(path).anchor):
+            message = f"the path '{path}' is absolute"
+            self.diagnostics.append(
+                part.fault(Code.INVALID_FILE_PATH, part.place(*keys), message, _RELATIVE)
+            )
+        return not is_absolute
+
+    def _read(self, part: Part[Any], keys: KeyPath, relative: str, what: str) -> str:
+        if not self._is_relative(part, keys, relative) or self._characters > MAX_FILE_BYTES:
+            return ""
+        path, place = self.folder / relative, part.place(*keys)
+        # Asked first, because opening a pipe would wait for ever.
+        if not os.path.isfile(path):  # noqa: PTH113
+            message, hint = f"the {what} '{relative}' does not exist", f"Create it. {_RELATIVE}"
+            guess = _nearest_file(path, stem_only=what == "profile")
+            self.diagnostics.append(part.fault(Code.FILE_NOT_FOUND, place, message, hint, guess))
+            return ""
+        try:
+            text = read_source(path, what).text
+        except RealmError as error:
+            fault = error.diagnostic
+            self.diagnostics.append(part.fault(Code(fault.code), place, fault.message, fault.hint))
+            return ""
+        self._characters += len(text)
+        if self._characters > MAX_FILE_BYTES:
+            message = f"profiles and context files pass the limit of {MAX_FILE_BYTES // MIB} MiB"
+            self.diagnostics.append(part.fault(Code.LIMIT_EXCEEDED, place, message, "Use less."))
+        return text
+
+
+def _nearest_file(path: Path, stem_only: bool) -> str | None:
+    try:
+        names = [file.stem if stem_only else file.name for file in path.parent.iterdir()]
+    except (OSError, ValueError):
+        return None
+    return nearest(path.stem if stem_only else path.name, names)

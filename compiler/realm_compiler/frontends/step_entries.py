@@ -1,0 +1,166 @@
+"""Reads the entries of `steps`: plain steps, and those that stand for several."""
+
+import re
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from realm_compiler.frontends import step_templates
+from realm_compiler.frontends.parts import at_key, read_part, without
+from realm_compiler.keys import KINDS, STEP_KEYS, WORKFLOW_KEYS, Effect
+from realm_compiler.workflow import DeclaredStep, Part
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm_grammar.documents import steps as documents
+from realm_grammar.documents.workflow import TemplateDocument
+from realm_grammar.limits import MAX_FILE_STEPS, MAX_FILE_VALUES
+from realm_grammar.models import Block
+from realm_grammar.spelling import nearest, suggest
+from realm_grammar.values import Json, JsonObject
+
+_STEP_NAME = re.compile(r"[\w-]+")
+_STEP = Block(
+    unknown_key=Code.UNKNOWN_STEP_KEY,
+    other_keys=("use_template",),
+    elsewhere=dict.fromkeys(WORKFLOW_KEYS, "at the top level")
+    | dict.fromkeys(("type", "properties", "required"), "in 'input_schema'"),
+    stand_ins={"description": "", "execution": "agent"},
+)
+_USE = Block(
+    unknown_key=Code.UNKNOWN_STEP_KEY,
+    elsewhere=dict.fromkeys(STEP_KEYS, "in the template's own steps"),
+    stand_ins={"use_template": "", "prefix": "?"},
+)
+# In these blocks an unknown key only warns, as files of the TypeScript Realm may have one.
+_LENIENT_BLOCKS: dict[str, tuple[type[BaseModel], Code]] = {
+    "retry": (documents.RetryDocument, Code.UNKNOWN_RETRY_KEY),
+    "gate": (documents.GateDocument, Code.UNKNOWN_GATE_KEY),
+    "validation_exhaustion": (documents.ExhaustionDocument, Code.UNKNOWN_VALIDATION_EXHAUSTION_KEY),
+}
+
+
+class StepReader:
+    def __init__(self, templates: dict[str, Part[TemplateDocument]] | None) -> None:
+        """`templates` is None if that block could not be read."""
+        self.steps: dict[str, DeclaredStep] = {}
+        self.diagnostics: list[Diagnostic] = []
+        self.all_known = True
+        self._templates = templates
+        self._budget = step_templates.Budget()
+
+    def read(self, entries: JsonObject) -> None:
+        plain = {name for name, value in entries.items() if not _is_use(value)}
+        try:
+            for name, value in entries.items():
+                if name in plain:
+                    self._add(name, value, ("steps", name))
+                else:
+                    self._expand(name, value, plain)
+                if max(len(self.steps), len(entries)) > MAX_FILE_STEPS:
+                    return self._too_large(f"{MAX_FILE_STEPS:,} steps")
+        except step_templates.TooLarge:
+            self._too_large(f"{MAX_FILE_VALUES:,} values once its templates are written out")
+        return None
+
+    def _too_large(self, limit: str) -> None:
+        message = f"The workflow has more than the limit of {limit}"
+        hint = "Split it into several workflows."
+        self.steps, self.all_known = {}, False
+        self.diagnostics = [at_key(Code.LIMIT_EXCEEDED, (), "steps", message, hint)]
+
+    def _expand(self, entry: str, value: JsonObject, plain: set[str]) -> None:
+        path, subject = ("steps", entry), f"Step '{entry}'"
+        use, faults = read_part(documents.TemplateUseDocument, value, path, _USE, subject)
+        template = (self._templates or {}).get(use.fields.use_template)
+        unreadable = use.damaged & {*documents.TemplateUseDocument.model_fields}
+        if self._templates is not None and not unreadable and not (template and template.damaged):
+            faults += step_templates.use_faults(use, self._templates)
+        if not faults and not _STEP_NAME.fullmatch(use.fields.prefix):
+            faults.append(_bad_name(use.fields.prefix, use.place("prefix")))
+        self.diagnostics += faults
+        if faults or template is None or template.damaged:
+            self.all_known = False
+            return
+        for name, written_at, substitution in step_templates.substitutions(use.fields, template):
+            if name in plain or name in self.steps:
+                message = f"{subject}: its template makes the step '{name}', which already exists"
+                place, hint = use.place("prefix"), "Choose another prefix."
+                self.diagnostics.append(use.fault(Code.DUPLICATE_STEP, place, message, hint))
+            elif _is_use(substitution.written):
+                self.all_known = False
+                message, hint = "A template cannot use another", "Write those steps out."
+                self.diagnostics.append(
+                    at_key(Code.INVALID_TEMPLATE_USE, written_at, "use_template", message, hint)
+                )
+            else:
+                self._add(name, substitution.apply(substitution.written, self._budget), written_at)
+                self.steps[name] = replace(
+                    self.steps[name], as_written=substitution.written_offsets
+                )
+
+    def _add(self, name: str, value: Json, path: KeyPath) -> None:
+        subject, ignored = f"Step '{name}'", list[Diagnostic]()
+        misfits = _misfits(value, path) if isinstance(value, dict) else []
+        if isinstance(value, dict) and not _LENIENT_BLOCKS.keys().isdisjoint(value):
+            value, ignored = _without_unknown_settings(value, path, subject, misfits)
+        part, faults = read_part(documents.StepDocument, value, path, _STEP, subject, misfits)
+        if name in STEP_KEYS and not isinstance(value, dict):
+            hint = f"'{name}' belongs inside a step: check its indentation."
+            faults = [replace(fault, hint=hint) for fault in faults]
+        if not _STEP_NAME.fullmatch(name):
+            faults.append(_bad_name(name, Place(path, on_key=True)))
+        self.diagnostics += (replace(fault, step=name) for fault in (*faults, *ignored))
+        meant = {f"{f.place.path[-2]}.{f.did_you_mean}" for f in ignored if f.place}
+        self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name)
+
+
+def _is_use(value: Json) -> bool:
+    return isinstance(value, dict) and "use_template" in value
+
+
+def _bad_name(name: str, place: Place) -> Diagnostic:
+    message = f"Step '{name}': its name may hold only letters, digits, '_' and '-'"
+    return Diagnostic(Code.INVALID_STEP_NAME, message, "Rename the step.", place=place)
+
+
+def _without_unknown_settings(
+    step: JsonObject, path: KeyPath, subject: str, misfits: list[Diagnostic]
+) -> tuple[JsonObject, list[Diagnostic]]:
+    warnings = []
+    for block, (model, code) in _LENIENT_BLOCKS.items():
+        if not isinstance(step.get(block), dict) or any(fault.key == block for fault in misfits):
+            continue
+        unknown = [key for key in step[block] if key not in model.model_fields]
+        step = step | {block: without(step[block], unknown)}
+        for key in unknown:
+            guess = None if key in STEP_KEYS else nearest(key, model.model_fields)
+            hint = f"'{key}' belongs beside '{block}': check its indentation."
+            hint = hint if key in STEP_KEYS else f"Its keys are {', '.join(model.model_fields)}."
+            message = f"{subject}: unknown key '{key}' in '{block}' is ignored"
+            warning = at_key(code, (*path, block), key, message, suggest(guess, hint), "warn")
+            warnings.append(replace(warning, did_you_mean=guess))
+    return step, warnings
+
+
+def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
+    """The keys that this kind of step refuses or ignores."""
+    kind = value.get("execution")
+    faults = []
+    for key in value if kind in KINDS else ():
+        effect = STEP_KEYS[key][str(kind)] if key in STEP_KEYS else Effect.USED
+        if effect is Effect.USED:
+            continue
+        users = " and ".join(user for user, does in STEP_KEYS[key].items() if does is Effect.USED)
+        hint = f"Remove it: only {users} steps use '{key}'."
+        if effect is Effect.REFUSED:
+            message = f"'{key}' is not allowed on {kind} steps"
+            faults.append(at_key(Code.KEY_NOT_ALLOWED, path, key, message, hint))
+            continue
+        code = Code.KEY_WITHOUT_EFFECT
+        if key == "retry":
+            has_total = isinstance(value[key], dict) and "total_timeout_seconds" in value[key]
+            code = Code.TOTAL_TIMEOUT_NON_AUTO if has_total else Code.RETRY_INERT_NON_AUTO
+        faults.append(
+            at_key(code, path, key, f"'{key}' has no effect on {kind} steps", hint, "warn")
+        )
+    return faults

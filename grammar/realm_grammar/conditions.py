@@ -1,0 +1,202 @@
+"""Conditions: the text of `when`, `preconditions` and `abort_unless`."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from realm_grammar import expressions as ex
+from realm_grammar.values import Json, compact
+
+if TYPE_CHECKING:
+    from lark import Lark
+
+_GRAMMAR = r"""
+?start: both | start OR both -> binary
+?both: negation | both AND negation -> binary
+?negation: test | NOT negation -> negate | "(" start ")"
+?test: operand | operand COMPARE right -> binary
+    | operand IN among -> binary | operand NOT IN among -> not_in
+?operand: PATH -> path | length
+?right: STRING -> string | WORD -> word | length
+?among: PATH -> path | LSQB (item ("," item)*)? RSQB -> items
+?item: STRING -> string | ITEM -> word
+length: LEN PATH ")"
+OR: "or"
+AND: "and"
+NOT: "not"
+IN: "in"
+LEN.2: "len("
+LSQB: "["
+RSQB: "]"
+COMPARE: /[=!<>]=|[<>]/
+PATH: /[\w$-]+(\.[\w$-]+)*/
+STRING: /'[^']*'|"[^"]*"/
+WORD: /[^\s()'"=<>!&|\[{][^\s()"=<>&|]*( +(?!(and|or|AND|OR)\b)[^\s()"=<>!&|]+)*/
+ITEM: /[^\s'",\[\]][^\s",\[\]]*( +[^\s",\[\]]+)*/
+%ignore /\s+/
+"""
+_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?")
+_DOTTED = re.compile(r"[\w$-]+(\.[\w$-]+)+")
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_HINTS = {
+    "&": "Write 'and'.",
+    "|": "Write 'or'. Conditions have no filters.",
+    "!": "Write 'not', or '!='.",
+    "=": "Compare with '==' or '!='.",
+    "{": "A condition is not a template: leave out the braces.",
+    "[": "Index a list with a dot, as in 'step.items.0', and test membership with 'in [a, b]'.",
+    "'": "Close the quotes.",
+    '"': "Close the quotes.",
+    "A": "Write 'and' in lower case.",
+    "O": "Write 'or' in lower case.",
+}
+_HINT = "Write a path, an operator and a value, as in \"review.verdict == 'pass'\"."
+
+
+def parse_condition(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
+    """`names_data` says whether unquoted text on the right is a path. Raises SyntaxFault."""
+    from lark import UnexpectedInput
+
+    try:
+        tree: Any = _parser().parse(text)
+    except UnexpectedInput as error:
+        if getattr(getattr(error, "token", None), "type", "") == "$END":
+            raise ex.SyntaxFault("it is incomplete", _HINT, 0, len(text)) from None
+        at = error.pos_in_stream or 0
+        found = re.match(r"\w+|(.)\1*", text[at:], re.S)
+        assert found
+        hint = _HINTS.get(text[at], _HINT)
+        raise ex.SyntaxFault(f"unexpected '{found[0]}'", hint, at, at + found.end()) from None
+    ex.check_depth(tree)
+    return _settle_words(tree, text, names_data)
+
+
+@lru_cache(maxsize=4096)
+def compiled(canonical_text: str) -> ex.Expression:
+    """The tree of a plan's condition, in which all text is quoted."""
+    return parse_condition(canonical_text, lambda _: True)
+
+
+def canonical(node: ex.Expression) -> str:
+    """One spelling for each meaning."""
+    match node:
+        case ex.Path(segments):
+            return ".".join(segments)
+        case ex.Literal(str(text)):
+            return f'"{text}"' if "'" in text else f"'{text}'"
+        case ex.Literal(value):
+            return compact(value)
+        case ex.ListOf(items):
+            return f"[{', '.join(map(canonical, items))}]"
+        case ex.Length(operand):
+            return f"len({canonical(operand)})"
+        case ex.Not(operand):
+            return f"not {_grouped(operand, isinstance(operand, ex.Binary))}"
+    assert isinstance(node, ex.Binary)
+    sides = (
+        _grouped(side, node.operator == "and" and getattr(side, "operator", "") == "or")
+        for side in node.children
+    )
+    return f" {node.operator} ".join(sides)
+
+
+def conjuncts(node: ex.Expression) -> Iterator[ex.Expression]:
+    """The parts that must all hold."""
+    if isinstance(node, ex.Binary) and node.operator == "and":
+        yield from conjuncts(node.left)
+        yield from conjuncts(node.right)
+    else:
+        yield node
+
+
+def holds(node: ex.Expression, data: Mapping[str, Json], missing: list[str]) -> bool:
+    """Each path that was compared while missing, other than with null, is added to `missing`."""
+    match node:
+        case ex.Not(operand):
+            return not holds(operand, data, missing)
+        case ex.Binary("and", left, right):
+            return holds(left, data, missing) and holds(right, data, missing)
+        case ex.Binary("or", left, right):
+            return holds(left, data, missing) or holds(right, data, missing)
+        case ex.Binary(operator):
+            sides = [value_of(side, data) for side in node.children]
+            if not ex.is_null_test(node):
+                found = zip(node.children, sides, strict=True)
+                missing += (canonical(side) for side, value in found if value is ex.MISSING)
+            return ex.compare(operator, *sides)
+    return ex.truthy(value_of(node, data))
+
+
+def value_of(node: ex.Expression, data: Mapping[str, Json]) -> Json:
+    match node:
+        case ex.Path(segments):
+            return ex.lookup(data, segments)
+        case ex.Literal(value):
+            return value
+        case ex.ListOf(items):
+            return [value_of(item, data) for item in items]
+        case ex.Length(operand):
+            counted = value_of(operand, data)
+            return len(counted) if isinstance(counted, str | list | Mapping) else ex.MISSING
+    return holds(node, data, [])
+
+
+def _grouped(node: ex.Expression, needs_parentheses: bool) -> str:
+    return f"({canonical(node)})" if needs_parentheses else canonical(node)
+
+
+def _settle_words(
+    node: ex.Expression, text: str, names_data: Callable[[ex.Path], bool]
+) -> ex.Expression:
+    """A dotted word was read as a path. It is text after all, unless it names data."""
+    span = {"start": node.start, "end": node.end}
+
+    def word(side: ex.Expression) -> ex.Expression:
+        if isinstance(side, ex.Path) and not names_data(side):
+            return ex.Literal(text[side.start : side.end], start=side.start, end=side.end)
+        return side
+
+    match node:
+        case ex.Not(operand):
+            return ex.Not(_settle_words(operand, text, names_data), **span)
+        case ex.Binary("and" | "or" as operator):
+            left, right = (_settle_words(side, text, names_data) for side in node.children)
+            return ex.Binary(operator, left, right, **span)
+        case ex.Binary(operator, left, ex.ListOf(items, start=start, end=end)):
+            listed = ex.ListOf(tuple(map(word, items)), start=start, end=end)
+            return ex.Binary(operator, left, listed, **span)
+        case ex.Binary(operator, left, ex.Path() as right) if "in" not in operator:
+            return ex.Binary(operator, left, word(right), **span)
+    return node
+
+
+@cache
+def _parser() -> "Lark":
+    from lark import Lark, v_args
+
+    from realm_grammar.tree_builder import TreeBuilder, span_of
+
+    @v_args(inline=True)
+    class Builder(TreeBuilder):
+        def path(self, token: Any) -> ex.Expression:
+            return ex.dotted_path(token, token.start_pos)
+
+        def string(self, token: Any) -> ex.Expression:
+            return ex.Literal(token[1:-1], **span_of(token, token))
+
+        def word(self, token: Any) -> ex.Expression:
+            if _NUMBER.fullmatch(token):
+                number = int(token) if token.lstrip("-").isdigit() else float(token)
+                return ex.Literal(
+                    int(number) if number % 1 == 0 else number, **span_of(token, token)
+                )
+            if _DOTTED.fullmatch(token):
+                return ex.dotted_path(token, token.start_pos)
+            return ex.Literal(_CONSTANTS.get(token, str(token)), **span_of(token, token))
+
+        def length(self, opening: Any, token: Any) -> ex.Expression:
+            operand = ex.dotted_path(token, token.start_pos)
+            return ex.Length(operand, start=opening.start_pos, end=token.end_pos + 1)
+
+    return Lark(_GRAMMAR, parser="lalr", transformer=Builder())

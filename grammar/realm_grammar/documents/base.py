@@ -1,0 +1,54 @@
+"""The types that document models are made of."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+)
+
+from realm_grammar.values import Json
+
+
+def whole_if_possible(value: Json) -> Json:
+    """In JSON, 1.0 and 1 are the same number."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def without(characters: str, rule: str) -> AfterValidator:
+    pattern = re.compile(characters)
+
+    def check(text: str) -> str:
+        if pattern.search(text):
+            raise ValueError(rule)
+        return text
+
+    return AfterValidator(check)
+
+
+def read_separately(*definitions: str) -> WithJsonSchema:
+    """Describes a value to editors, but lets it pass, so that one fault spoils only one part."""
+    return WithJsonSchema({"x-definitions": list(definitions)})
+
+
+def about(description: str, default: Json = None) -> Any:
+    """An optional key."""
+    return Field(default=default, description=description)
+
+
+Count = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(whole_if_possible)]
+Amount = Annotated[float, Field(ge=0, le=2**31 - 1)]
+Filled = Annotated[str, Field(min_length=1)]
+NO_NUL = without("\0", "must not hold a NUL character")
+Argument = Annotated[str, NO_NUL]
+VariableName = Annotated[Filled, without("[=\0]", "must be a name with no '=' or NUL in it")]
+Schema = Annotated[Any, WithJsonSchema({"type": ["object", "boolean"]})]
+
+
+class DocumentModel(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)

@@ -1,0 +1,46 @@
+"""The shape of a workflow's `trigger` block."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from realm_grammar.documents.base import Count, DocumentModel, Filled, about
+
+
+class AuthDocument(DocumentModel):
+    mode: Literal["shared_secret", "github", "stripe", "hmac", "none"] = Field(
+        description="How a request proves where it comes from."
+    )
+    secret_from: Filled | None = about("The environment variable that holds the secret.")
+    header: Filled | None = about("The header that holds the secret or the signature.")
+    algorithm: Literal["sha1", "sha256", "sha512"] = about("The HMAC's hash.", "sha256")
+    encoding: Literal["hex", "base64"] = about("How the signature is written.", "hex")
+    timestamp_header: Filled | None = about("A header with the time of sending, in seconds.")
+    max_age_seconds: Count = about("How old a request's timestamp may be.", 300)
+
+
+class TestDocument(DocumentModel):
+    path: Filled | None = about("A request path, such as body.action.")
+    header: Filled | None = about("A header's name.")
+    value: str | Annotated[list[str], Field(min_length=1)] | None = about("What it must be.")
+
+
+class FilterDocument(TestDocument):
+    all: Annotated[list[TestDocument], Field(min_length=1, max_length=8)] | None = about(
+        "Several tests, which must all pass."
+    )
+
+
+class DedupDocument(DocumentModel):
+    id_from: Filled = Field(description="The request path of the delivery's id.")
+    ttl_minutes: Annotated[int, Field(ge=1, le=10_080)] = about("The least time it is kept.", 60)
+    on_missing_id: Literal["skip", "reject"] = about("If a request has no id.", "skip")
+
+
+class TriggerDocument(DocumentModel):
+    type: Literal["webhook"] = Field(description="The only type is 'webhook'.")
+    path: str | None = about("The URL's path. It defaults to /<id>.")
+    auth: AuthDocument = Field(description="It says how requests are checked.")
+    filter: FilterDocument | None = about("Other requests are ignored.")
+    dedup: DedupDocument | None = about("Starts one run for each delivery id.")
+    params_map: dict[str, str] = about("Each param's request path.", {})

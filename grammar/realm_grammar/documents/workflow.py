@@ -1,0 +1,112 @@
+"""The shape of a workflow file's top level and shared blocks."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from realm_grammar.documents.base import (
+    NO_NUL,
+    Amount,
+    Argument,
+    DocumentModel,
+    Filled,
+    Schema,
+    VariableName,
+    about,
+    read_separately,
+    without,
+)
+
+HeaderName = Annotated[Filled, without(r"[^!#$%&'*+.^_`|~0-9A-Za-z-]", "must be a header's name")]
+FilePath = Annotated[Filled, NO_NUL]
+
+
+class ServerDocument(DocumentModel):
+    id: Annotated[Filled, without(":", "must not hold ':'")] = Field(
+        description="The name that steps use for this server."
+    )
+    transport: Literal["stdio", "http"] = Field(
+        description="With 'stdio', Realm starts the program; with 'http', it calls the URL."
+    )
+    command: FilePath | None = about("The program to start.")
+    args: list[Argument] = about("The program's arguments.", [])
+    env: dict[VariableName, Argument] = about("Its variables. ${NAME} is filled in.", {})
+    url: Filled | None = about("The server's address. ${NAME} is filled in.")
+    headers: dict[HeaderName, str] = about("Sent with each request. ${NAME} is filled in.", {})
+
+
+class RateLimitDocument(DocumentModel):
+    requests_per_second: Annotated[float, Field(gt=0)] | None = about("Further calls wait.")
+    burst: Amount | None = about("How many calls may go at once. It defaults to the rate.")
+    fallback_retry_seconds: Amount | None = about("The wait after a 429 that names none.")
+    min_retry_seconds: Amount | None = about("The shortest wait after a 429.")
+    max_retry_seconds: Amount | None = about("A 429 that asks for longer fails the step.")
+
+
+class ServiceDocument(DocumentModel):
+    adapter: Filled = Field(description="It names 'filesystem', or an adapter of the project.")
+    trust: Literal["engine_delivered", "engine_managed", "agent_provided"] | None = about(
+        "A label that is passed to the adapter."
+    )
+    rate_limit: RateLimitDocument | None = about("Limits on calls from one process.")
+
+
+class TemplateParamDocument(DocumentModel):
+    required: bool = about("Every use must give it.", False)
+    default: str | int | float | bool | None = about("Its value otherwise.")
+
+
+class TemplateDocument(DocumentModel):
+    description: str | None = about("What the template is for.")
+    params: dict[str, TemplateParamDocument | None] = about("Each is used as {{ name }}.", {})
+    steps: dict[str, Any] = Field(min_length=1, description="It maps each step's name to the step.")
+
+
+class ContextSourceDocument(DocumentModel):
+    path: FilePath = Field(description="The file, relative to the workflow.")
+
+
+class ContextDocument(DocumentModel):
+    source: ContextSourceDocument = Field(description="It has the file's 'path'.")
+    description: str | None = about("What the file holds.")
+
+
+class ProtocolDocument(DocumentModel):
+    quick_start: str | None = about("Replaces the opening instruction.")
+    rules: list[str] | None = about("Replaces the standard rules.")
+
+
+class CreatedMetadata(DocumentModel):
+    name: str | None = None
+    description: str | None = None
+    task_description: str | None = None
+    model: str | None = None
+    agent: str | None = None
+
+
+class WorkflowDocument(DocumentModel):
+    id: str = Field(description="The workflow is registered and started under this name.")
+    name: str = Field(description="The title that people see.")
+    version: float = Field(description="A number of your choice, such as 1.")
+    description: str | None = about("What the workflow does.")
+    params_schema: Schema = about("The JSON Schema of a run's params.")
+    protocol: ProtocolDocument | None = about("What assistants are told.")
+    extensions: FilePath | list[FilePath] = about("Python files with handlers and adapters.", [])
+    profiles_dir: FilePath = about("The folder of agent profiles.", "profiles")
+    context_wrapper: Literal["xml", "brackets", "none"] = about("Marks a context file.", "xml")
+    trigger: Annotated[Any, read_separately("TriggerDocument")] = about("For `realm listen`.")
+    mcp_servers: list[Annotated[Any, read_separately("ServerDocument")]] = about(
+        "The tool servers that steps may use.", []
+    )
+    services: dict[str, Annotated[Any, read_separately("ServiceDocument")]] = about(
+        "The outside services that auto steps may call.", {}
+    )
+    templates: dict[str, Annotated[Any, read_separately("TemplateDocument")]] = about(
+        "Groups of steps that 'use_template' copies.", {}
+    )
+    workflow_context: dict[str, Annotated[Any, read_separately("ContextDocument")]] = about(
+        "Files that prompts may include.", {}
+    )
+    steps: dict[str, Annotated[Any, read_separately("StepDocument", "TemplateUseDocument")]] = (
+        Field(min_length=1, description="It maps each step's name to the step.")
+    )

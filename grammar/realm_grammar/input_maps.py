@@ -1,0 +1,77 @@
+"""`input_map`: paths, nested maps, and the `$` forms."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from realm_grammar.diagnostics import KeyPath
+from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.models import describe
+from realm_grammar.spelling import nearest
+from realm_grammar.values import Json, JsonObject, thaw
+
+_MOST_LEVELS = 10
+_FORMS = ("$literal",)
+
+
+@dataclass(frozen=True, slots=True)
+class PathLeaf:
+    keys: KeyPath
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class MapFault:
+    keys: KeyPath
+    message: str
+    hint: str
+    on_key: bool = False
+    did_you_mean: str | None = None
+
+
+def leaves(value: Json, keys: KeyPath = ()) -> Iterator[PathLeaf | MapFault]:
+    """What a map as written reads, and what is wrong with its form."""
+    if isinstance(value, str):
+        if "{{" in value:
+            hint = "Write the bare path, or fixed text as {$literal: ...}."
+            yield MapFault(keys, "a path is not a template", hint)
+        else:
+            yield PathLeaf(keys, value)
+    elif not isinstance(value, dict):
+        message = f"a value must be a path or a map, but found {describe(value)}"
+        yield MapFault(keys, message, "Write a fixed value as {$literal: ...}.")
+    elif form := next((key for key in value if key.startswith("$")), None):
+        yield from _form_leaves(form, value, keys)
+    elif len(keys) > _MOST_LEVELS:
+        message = f"it is nested deeper than the limit of {_MOST_LEVELS} levels"
+        yield MapFault(keys, message, "Flatten it.", on_key=True)
+    else:
+        for key, item in value.items():
+            yield from leaves(item, (*keys, key))
+
+
+def _form_leaves(form: str, value: JsonObject, keys: KeyPath) -> Iterator[PathLeaf | MapFault]:
+    if form not in _FORMS or not keys:
+        hint = f"A value may be {', '.join(_FORMS)}. No name may start with '$'."
+        yield MapFault(
+            (*keys, form), f"'{form}' is not allowed here", hint, True, nearest(form, _FORMS)
+        )
+    elif sibling := next((key for key in value if key != form), None):
+        message = f"'{sibling}' cannot stand beside '{form}'"
+        yield MapFault((*keys, sibling), message, f"Give '{form}' a map of its own.", True)
+
+
+def normalised(value: Json) -> Json:
+    """Keys sorted, except inside a literal, which is passed on as it was written."""
+    if not isinstance(value, dict) or "$literal" in value:
+        return value
+    return {key: normalised(value[key]) for key in sorted(value)}
+
+
+def resolve(value: Json, data: Mapping[str, Json]) -> Json:
+    """A sound map's value. A key whose path leads nowhere is left out."""
+    if isinstance(value, str):
+        return thaw(lookup(data, value.split(".")))
+    if "$literal" in value:
+        return thaw(value["$literal"])
+    resolved = ((key, resolve(item, data)) for key, item in value.items())
+    return {key: item for key, item in resolved if item is not MISSING}

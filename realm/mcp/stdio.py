@@ -1,0 +1,41 @@
+"""MCP over standard input and output."""
+
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+
+_LAST_REPLIES_SECONDS = 5
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    """Until the input closes. The SDK alone would then fail calls whose work is done."""
+    unanswered: set[types.RequestId | None] = set()
+    to_server, from_client = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    to_client, from_server = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def pass_in() -> None:
+        async with to_server:
+            async for item in incoming:
+                if isinstance(message := getattr(item, "message", None), types.JSONRPCRequest):
+                    unanswered.add(message.id)
+                await to_server.send(item)
+            with anyio.move_on_after(_LAST_REPLIES_SECONDS):
+                while unanswered:
+                    await anyio.sleep(0.01)
+
+    async def pass_out() -> None:
+        async with outgoing:
+            async for item in from_server:
+                await outgoing.send(item)
+                if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
+                    unanswered.discard(item.message.id)
+
+    async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
+        tasks.start_soon(pass_in)
+        tasks.start_soon(pass_out)
+        async with to_client:
+            await server.run(from_client, to_client, server.create_initialization_options())
