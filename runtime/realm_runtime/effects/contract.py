@@ -1,0 +1,50 @@
+"""What a project's handlers and adapters are given, and what they may raise."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from realm_grammar.values import Json, JsonObject
+
+
+class Abort(Exception):
+    """Raised by a handler to skip its step and abort the run."""
+
+
+class StepError(Exception):
+    """Raised to fail a step. It is tried again only if `retryable` and the step has `retry`."""
+
+    def __init__(
+        self,
+        message: str,
+        retryable: bool = False,
+        *,
+        code: str | None = None,
+        details: JsonObject | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        """`retry_after` is the least number of seconds to wait before the next try."""
+        super().__init__(message)
+        self.message, self.retryable, self.code = message, retryable, code
+        self.details, self.retry_after = details or {}, retry_after
+
+
+class Cancellation(threading.Event):
+    """Set when nobody is waiting for the result any more. It is true once set."""
+
+    def __bool__(self) -> bool:
+        return self.is_set()
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    run_id: str
+    run_params: JsonObject
+    config: JsonObject
+    resources: Mapping[str, Json]
+    """The outputs of the step's ancestors, and `$settlement`."""
+    idempotency_key: str
+    """The same for every try of this step in this run."""
+    cancelled: Cancellation
+    warn: Callable[[str], None]
+    """Puts a warning on the step's record."""
