@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from realm.cli import agent, compiling, runs, servers, validating, workflows
+from realm.cli import agent, compiling, explain, runs, servers, validating, workflows
 from realm.cli.terminal import say
 
 
@@ -46,6 +46,7 @@ app.command("validate")(validating.validate)
 app.command("compile")(compiling.compile_plan)
 app.command("diff")(compiling.diff)
 app.command("schema")(compiling.schema)
+app.command("explain")(explain.explain)
 app.command("agent")(agent.agent)
 app.command("mcp")(servers.mcp)
 app.command("serve")(servers.serve)
