@@ -1,13 +1,11 @@
 """One wording for each way that a request fails, whichever provider it went to."""
 
-import math
-import time
-from email.utils import mktime_tz, parsedate_tz
 from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.agent.conversation import ProviderError
 from realm_runtime.agent.models.codes import Code
+from realm_runtime.retry_after import seconds_until
 
 _MAX_DETAIL_CHARS = 400
 
@@ -49,14 +47,6 @@ class Failure(Enum):
             hint,
             details={"kind": self.name.lower()},
         )
-        wait = _seconds_until(retry_after) if retry_after else None
-        return ProviderError(diagnostic, retryable=retryable, retry_after=wait)
-
-
-def _seconds_until(retry_after: str) -> float | None:
-    try:
-        date = parsedate_tz(retry_after)
-        seconds = mktime_tz(date) - time.time() if date else float(retry_after)
-    except (ValueError, OverflowError):
-        return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
+        return ProviderError(
+            diagnostic, retryable=retryable, retry_after=seconds_until(retry_after)
+        )

@@ -1,0 +1,68 @@
+"""Calls a service's adapter for a step, and turns what it returns into the step's output."""
+
+import inspect
+from collections.abc import Callable
+
+from realm_compiler.plan import Service, Step
+from realm_grammar.values import Json, JsonObject, thaw
+from realm_runtime.effects.adapters.errors import Code
+from realm_runtime.effects.calling import call
+from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.effects.rate_limits import wait_for_turn, with_limited_wait
+
+_METHODS = ("fetch", "create", "update", "delete")
+
+
+async def call_service(
+    adapter: object,
+    workflow_id: str,
+    service: Service,
+    step: Step,
+    params: JsonObject,
+    cancelled: Cancellation,
+) -> Json:
+    """One try. Whatever the adapter raises passes through."""
+    method = _method(adapter, service, step)
+    config = _config(adapter, service, step)
+    arguments = (step.operation or step.name, thaw(params), config, cancelled)
+    await wait_for_turn(workflow_id, service, cancelled)
+    try:
+        result = await call(method, *arguments[: _positional_count(method)])
+    except StepError as error:
+        if error.code != Code.SERVICE_RATE_LIMITED:
+            raise
+        raise with_limited_wait(error, service.rate_limit) from error
+    return _output(result)
+
+
+def _method(adapter: object, service: Service, step: Step) -> Callable[..., object]:
+    method: Callable[..., object] | None = getattr(adapter, step.service_method, None)
+    if callable(method):
+        return method
+    offered = [name for name in _METHODS if callable(getattr(adapter, name, None))]
+    way_out = f"Set service_method to {' or '.join(offered)}." if offered else "Define it."
+    message = f"Adapter '{service.adapter}' has no '{step.service_method}' method. {way_out}"
+    raise StepError(message, code=Code.ADAPTER_OP_UNSUPPORTED)
+
+
+def _config(adapter: object, service: Service, step: Step) -> JsonObject:
+    own = thaw(step.config)
+    return {"adapter": service.adapter, "trust": service.trust, **own}
+
+
+def _positional_count(method: Callable[..., object]) -> int | None:
+    """None if it takes any number, or does not say."""
+    try:
+        kinds = [parameter.kind for parameter in inspect.signature(method).parameters.values()]
+    except (TypeError, ValueError):
+        return None
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return None
+    return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+
+
+def _output(result: object) -> Json:
+    status, data = None, result
+    if isinstance(result, dict) and result.keys() - {"status"} == {"data"}:
+        status, data = result.get("status"), result["data"]
+    return data if isinstance(data, dict) else {"data": data, "status": status}
