@@ -1,0 +1,6 @@
+"""What a project gives its workflows: realm.yaml, secrets, handlers and adapters."""
+
+from realm_runtime.projects.projects import Projects
+from realm_runtime.projects.values import DeclaredSecrets, Project
+
+__all__ = ["DeclaredSecrets", "Project", "Projects"]

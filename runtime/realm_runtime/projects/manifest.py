@@ -1,0 +1,192 @@
+"""Reads realm.yaml. Of a faulty one it keeps what is sound, so that secrets stay hidden."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
+from realm_grammar.documents.base import (
+    NO_NUL,
+    Count,
+    DocumentModel,
+    Filled,
+    VariableName,
+)
+from realm_grammar.models import Block, read_model
+from realm_grammar.source import Source, read_source
+from realm_grammar.values import Json, JsonObject
+from realm_grammar.yaml_syntax import Document, parse_yaml
+from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.projects.layout import JAVASCRIPT_SUFFIXES, CodeFile, real
+from realm_runtime.projects.references import references
+from realm_runtime.projects.values import SECTIONS, Section
+
+_UNSUPPORTED = {
+    "processors": "Remove it, and do the work in a handler.",
+    "notifiers": "Remove it, and answer gates with 'realm run respond'.",
+    "runner": "Remove it.",
+}
+_TOP = Block("The manifest", other_keys=tuple(_UNSUPPORTED), stand_ins={"version": 1})
+
+
+def _first_version(version: int) -> int:
+    if version != 1:
+        raise ValueError("must be 1")
+    return version
+
+
+def _model_name(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+:\S.*", text):
+        raise ValueError("must be written as provider:NAME")
+    return text
+
+
+class SecretSettings(DocumentModel):
+    sources: Annotated[list[Literal["dotenv", "env"]], Field(min_length=1)] = ["dotenv"]
+    dotenv: Annotated[Filled, NO_NUL] | None = None
+    redact: list[VariableName] = Field(default=[])
+
+
+class Disclosure(DocumentModel):
+    not_secret: list[VariableName] = Field(default=[])
+
+
+class EntryDocument(DocumentModel):
+    use: Filled = Field(description="It names a built-in adapter, or a factory as file.py#name.")
+    config: dict[str, Any] | None = None
+
+
+class ManifestDocument(DocumentModel):
+    version: Annotated[Count, AfterValidator(_first_version)] = Field(description="It is 1.")
+    secrets: SecretSettings | None = None
+    adapters: dict[str, EntryDocument] | None = None
+    handlers: dict[str, EntryDocument] | None = None
+    models: dict[str, Annotated[str, AfterValidator(_model_name)]] | None = None
+    disclosure: Disclosure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    section: Section
+    name: str
+    use: str
+    config: JsonObject
+    file: CodeFile | None
+    """The factory's module. None if `use` is the name of something built in."""
+    export: str
+
+    @property
+    def path(self) -> KeyPath:
+        return self.section, self.name
+
+
+@dataclass(frozen=True)
+class Manifest:
+    document: Document
+
+    @property
+    def path(self) -> Path:
+        return self.document.source.path
+
+    @cached_property
+    def faults(self) -> tuple[Diagnostic, ...]:
+        found = [*self.document.diagnostics]
+        if self.document.root is not None:
+            found += [*self._key_faults(), *self._reference_faults()]
+        return tuple(map(self.located, found))
+
+    @cached_property
+    def secrets(self) -> SecretSettings:
+        return read_model(SecretSettings, self._block("secrets")).model or SecretSettings()
+
+    @cached_property
+    def disclosure(self) -> Disclosure:
+        return read_model(Disclosure, self._block("disclosure")).model or Disclosure()
+
+    @property
+    def models(self) -> dict[str, str]:
+        return dict(self._block("models"))
+
+    @cached_property
+    def uses(self) -> tuple[tuple[Place, str], ...]:
+        """The place and name of each well-formed reference."""
+        return tuple((place, name) for place, name in references(self.document.value) if name)
+
+    def entries(self) -> Iterator[Entry]:
+        """Those that are well formed."""
+        folder = real(self.path.parent)
+        for section in SECTIONS:
+            for name, value in self._block(section).items():
+                reading = read_model(EntryDocument, value)
+                faults = [*reading.diagnostics, *self._reference_faults((section, name))]
+                if (fields := reading.model) and not faults:
+                    written, _, export = fields.use.partition("#")
+                    is_code = "/" in written or written.endswith((".py", *JAVASCRIPT_SUFFIXES))
+                    file = CodeFile(written, folder, folder) if is_code else None
+                    config = fields.config or {}
+                    yield Entry(section, name, fields.use, config, file, export or "create")
+
+    def position(self, place: Place) -> str:
+        span = self.document.locate(Diagnostic("", "", place=place)).span
+        return f"{self.path}:{span.line}:{span.column}" if span else str(self.path)
+
+    def located(self, fault: Diagnostic) -> Diagnostic:
+        """The position moves into the message, as a span would be taken for the workflow's."""
+        span = self.document.locate(fault).span
+        position = f":{span.line}:{span.column}" if span else ""
+        message = f"{self.path}{position}: {fault.message}"
+        return replace(fault, message=message, place=None, span=None)
+
+    def _block(self, key: str) -> JsonObject:
+        block = self.document.value.get(key) if isinstance(self.document.value, dict) else None
+        return block if isinstance(block, dict) else {}
+
+    def _key_faults(self) -> Iterator[Diagnostic]:
+        for fault in read_model(ManifestDocument, self.document.value, block=_TOP).diagnostics:
+            path = fault.place.path if fault.place else ()
+            if len(path) == 1 and (hint := _UNSUPPORTED.get(str(path[0]))):
+                message = f"'{path[0]}' is not supported"
+                yield Diagnostic(Code.NOT_SUPPORTED, message, hint, place=fault.place)
+            elif path not in self.document.damaged:
+                yield fault
+
+    def _reference_faults(self, under: KeyPath = ()) -> Iterator[Diagnostic]:
+        value: Json = self.document.value
+        for key in under:
+            value = value[key]
+        code = ProjectCode.SECRET_REFERENCE_INVALID
+        for place, name in references(value, under):
+            if place.path and place.path[0] in _UNSUPPORTED:
+                continue
+            if place.on_key or place.path[2:3] != ("config",) or place.path[0] not in SECTIONS:
+                message = "A secret can be used only in a value under an entry's 'config'"
+                yield Diagnostic(code, message, "Move it there, or remove it.", place=place)
+            elif name is None:
+                hint = "Write ${secret:NAME}, with A-Z, 0-9 and _ in the name, or $$ for a plain $."
+                yield Diagnostic(code, "This reference to a secret is malformed", hint, place=place)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Raises RealmError only if the file cannot be read."""
+    return _parsed(read_regular_file(path, "manifest"))
+
+
+def read_regular_file(path: Path, what: str) -> Source:
+    """These files are read again and again, and opening a pipe would wait for ever."""
+    if os.path.exists(path) and path.is_fifo():  # noqa: PTH110 - Path's method can raise.
+        message = f"The {what} '{path}' is a pipe."
+        raise RealmError(Diagnostic(Code.FILE_UNREADABLE, message, "Use an ordinary file."))
+    return read_source(path, what)
+
+
+# Keyed by the text: a file's size and time can stay the same across an edit.
+@lru_cache(maxsize=64)
+def _parsed(source: Source) -> Manifest:
+    return Manifest(parse_yaml(source))

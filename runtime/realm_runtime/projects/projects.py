@@ -1,0 +1,81 @@
+"""The way in to the projects of all the workflows that one process serves."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import RealmError
+from realm_runtime.origin import Origin
+from realm_runtime.projects.assembly import Assembly
+from realm_runtime.projects.factories import Instances
+from realm_runtime.projects.fingerprint import fingerprint
+from realm_runtime.projects.layout import Layout, real
+from realm_runtime.projects.manifest import read_manifest
+from realm_runtime.projects.secrets import Secrets
+from realm_runtime.projects.values import DeclaredSecrets, Placeholders, Project
+from realm_runtime.redaction import Redactor
+from realm_runtime.redaction.environment import environment_secrets
+
+
+class Projects:
+    """Threads may share it. realm.yaml and the dotenv file are read afresh by every call."""
+
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        project: Path | None = None,
+        extensions_module: Path | None = None,
+    ) -> None:
+        """`project` serves workflows with none of their own. The module replaces `extensions`."""
+        self._environ = environ
+        self._project = real(project) if project else None
+        self._extensions_module = extensions_module.absolute() if extensions_module else None
+        self._instances = Instances()
+        self._last_secrets: dict[Path, DeclaredSecrets] = {}
+
+    def secrets(self, origin: Origin) -> DeclaredSecrets:
+        """Runs no code and never raises. While a file is faulty, known secrets stay declared."""
+        path = self._layout(origin).manifest
+        if path is None:
+            return DeclaredSecrets()
+        last = self._last_secrets.get(path, DeclaredSecrets())
+        try:
+            manifest = read_manifest(path)
+        except RealmError:
+            return last
+        secrets = Secrets(manifest, self._environ)
+        values = secrets.to_hide()
+        if manifest.faults or secrets.unreadable:
+            values = dict(last.values) | values
+        exempt = frozenset(manifest.disclosure.not_secret)
+        declared = self._last_secrets[path] = DeclaredSecrets(tuple(sorted(values.items())), exempt)
+        return declared
+
+    def redactor(self, origin: Origin) -> Redactor:
+        """Hides the project's secrets and the environment's."""
+        declared = self.secrets(origin)
+        inherited = environment_secrets(self._environ, declared.not_secret)
+        return Redactor(inherited | {f"secret:{name}": value for name, value in declared.values})
+
+    def load(self, plan: Plan, origin: Origin, *, placeholders: Placeholders = False) -> Project:
+        """Runs the project's code. Raises RealmError with every fault."""
+        assembly = Assembly(plan, self._instances, placeholders)
+        try:
+            project = assembly.load(self._layout(origin), self._environ)
+        except RealmError as error:
+            faults = tuple(map(self.redactor(origin).diagnostic, error.diagnostics))
+        else:
+            if not project.warnings:
+                return project
+            warnings = map(self.redactor(origin).diagnostic, project.warnings)
+            return replace(project, warnings=tuple(warnings))
+        # Raised out here, it does not carry the unredacted error as its context.
+        raise RealmError(*faults)
+
+    def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]:
+        """The hash of each file by its path in the project. Runs no code and never raises."""
+        return fingerprint(plan, self._layout(origin))
+
+    def _layout(self, origin: Origin) -> Layout:
+        return Layout(origin, self._project, self._extensions_module)

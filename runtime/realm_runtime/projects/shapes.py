@@ -1,0 +1,72 @@
+"""Whether an object can serve as a handler or an adapter."""
+
+from collections.abc import Callable, Iterator, Set
+from inspect import getattr_static
+from typing import Any
+
+from realm_compiler.plan import Plan
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.spelling import nearest, suggest
+from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.projects.values import Section
+
+_ADAPTER_METHODS = ("fetch", "create", "update")
+
+
+def entry_point(handler: Any) -> Callable[..., Any]:
+    function: Callable[..., Any] = getattr(handler, "execute", handler)
+    return function
+
+
+def shape_faults(section: Section, name: str, made: object, plan: Plan) -> Iterator[Diagnostic]:
+    subject = f"The {section.removesuffix('s')} '{name}'"
+    if isinstance(made, type) and not _is_static(made, section):
+        yield _invalid(f"{subject} is a class.", f"Give an instance: {made.__name__}().")
+    elif section == "adapters":
+        yield from _adapter_faults(subject, made)
+    elif not callable(entry_point(made)):
+        message = f"{subject} cannot be called: it is of type {type(made).__name__}."
+        yield _invalid(
+            message, "Give a function of (params, context), or an object with 'execute'."
+        )
+    elif any(step.handler == name for step in plan.step_list):
+        yield from _resource_faults(subject, getattr(made, "uses_resources", None), plan)
+    if isinstance(own := getattr(made, "id", name), str) and own != name:
+        message, hint = f"{subject} has the id '{own}'.", f"Workflows know it as '{name}'."
+        yield Diagnostic(ProjectCode.EXTENSION_ID_MISMATCH, message, hint, "warn")
+
+
+def _is_static(made: type, section: Section) -> bool:
+    method = getattr_static(made, "execute" if section == "handlers" else "fetch", None)
+    return isinstance(method, staticmethod | classmethod)
+
+
+def _adapter_faults(subject: str, adapter: object) -> Iterator[Diagnostic]:
+    if lacking := [name for name in _ADAPTER_METHODS if not callable(getattr(adapter, name, None))]:
+        hint = "Give an object with the methods fetch, create and update."
+        yield _invalid(f"{subject} has no {' or '.join(lacking)} method.", hint)
+    if (schema := getattr(adapter, "config_schema", None)) is not None:
+        from realm_compiler.schemas import schema_faults
+
+        for fault in schema_faults(schema):
+            if fault.severity == "error":
+                message = f"{subject} has an invalid config_schema: {fault.message}"
+                yield _invalid(message, fault.hint)
+
+
+def _resource_faults(subject: str, names: object, plan: Plan) -> Iterator[Diagnostic]:
+    if names is None:
+        return
+    if not (isinstance(names, list | tuple | Set) and all(isinstance(n, str) for n in names)):
+        yield _invalid(f"{subject} has an invalid uses_resources.", "Make it a list of step names.")
+        return
+    for name in sorted(set(names) - {*plan.steps, "$settlement"}):
+        guess = nearest(name, plan.steps)
+        message = f"{subject} lists '{name}' in uses_resources, but '{plan.id}' has no such step."
+        hint = suggest(guess, "Add the step, or take it off the list.")
+        yield Diagnostic(Code.UNKNOWN_STEP, message, hint, did_you_mean=guess)
+
+
+def _invalid(message: str, hint: str) -> Diagnostic:
+    return Diagnostic(ProjectCode.EXTENSION_INVALID, message, hint)

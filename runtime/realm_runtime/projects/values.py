@@ -1,0 +1,31 @@
+"""What loading a project gives."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from realm_grammar.diagnostics import Diagnostic
+
+Section: TypeAlias = Literal["adapters", "handlers"]
+SECTIONS: tuple[Section, ...] = ("adapters", "handlers")
+
+Placeholders: TypeAlias = bool | Literal["always"]
+"""Whether a placeholder stands in for each secret that is not set, or "always" for all of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredSecrets:
+    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The name and value of each secret that is set, and long enough to be hidden."""
+    not_secret: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    handlers: Mapping[str, Callable[..., Any]]
+    adapters: Mapping[str, object]
+    models: Mapping[str, str]
+    """Each alias's "provider:NAME"."""
+    warnings: tuple[Diagnostic, ...] = ()
+    skipped: frozenset[tuple[Section, str]] = frozenset()
+    """The entries of realm.yaml that are left out because they refused a placeholder."""
