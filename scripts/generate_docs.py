@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from realm.cli.terminal import printable
 from realm.mcp.server import TOOLS, describe
+from realm_compiler.explanations import explanation
+from realm_grammar.codes import Code
 from realm_grammar.values import JsonObject
 
 CHECKOUT = Path(__file__).parents[1]
@@ -30,8 +33,24 @@ def mcp_tools() -> Iterator[str]:
             yield from rows
 
 
+def diagnostics() -> Iterator[str]:
+    yield (
+        "# Diagnostics\n\nEvery code that `realm validate` reports. `realm explain CODE` prints "
+        "the same entry.\nAn error refuses the file. A warning fails only under `--strict`, and\n"
+        "`# realm: ignore[CODE]` silences it on its line, or on the line of its key.\n"
+    )
+    explained = {code: explanation(code) for code in sorted(Code)}
+    yield "| Code | Meaning |\n|---|---|"
+    for code, found in explained.items():
+        yield f"| [`{code}`](#{code.lower()}) | {found.summary} |"
+    for code, found in explained.items():
+        yield f"\n## {code}\n\n{found.about}"
+        for heading, language, text in found.sections():
+            yield f"\n{heading}:\n\n```{language}\n{printable(text.rstrip())}\n```"
+
+
 def pages() -> dict[Path, str]:
-    makers = {"mcp-tools.md": mcp_tools}
+    makers = {"mcp-tools.md": mcp_tools, "diagnostics.md": diagnostics}
     return {
         CHECKOUT / "docs" / name: "\n".join([_NOTICE, *make()]) + "\n"
         for name, make in makers.items()

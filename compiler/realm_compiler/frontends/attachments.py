@@ -80,6 +80,10 @@ class Attachments:
             return ""
         path, place = self.folder / relative, part.place(*keys)
         # Asked first, because opening a pipe would wait for ever.
+        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+            message, hint = f"the {what} '{relative}' is not a regular file", "Name a text file."
+            self.diagnostics.append(part.fault(Code.FILE_UNREADABLE, place, message, hint))
+            return ""
         if not os.path.isfile(path):  # noqa: PTH113
             message, hint = f"the {what} '{relative}' does not exist", f"Create it. {_RELATIVE}"
             guess = _nearest_file(path, stem_only=what == "profile")

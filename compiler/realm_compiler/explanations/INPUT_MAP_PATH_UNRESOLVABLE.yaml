@@ -1,0 +1,48 @@
+about: An `input_map` reads a path that cannot exist. A fixed text needs `$literal`.
+failing: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    draft:
+      description: Draft it.
+      execution: agent
+      output_schema:
+        type: object
+        additionalProperties: false
+        required: [title]
+        properties:
+          title: {type: string}
+    post:
+      description: Post it.
+      execution: auto
+      depends_on: [draft]
+      handler: post
+      input_map:
+        title: context.resources.draft.titel
+expected: |
+  workflow.yaml:20:38: error[INPUT_MAP_PATH_UNRESOLVABLE]: Step 'post': 'input_map' reads 'context.resources.draft.titel', but 'context.resources.draft' has no 'titel'
+    20 |       title: context.resources.draft.titel
+       |                                      ^^^^^
+       = help: Did you mean 'title'?
+sound: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    draft:
+      description: Draft it.
+      execution: agent
+      output_schema:
+        type: object
+        additionalProperties: false
+        required: [title]
+        properties:
+          title: {type: string}
+    post:
+      description: Post it.
+      execution: auto
+      depends_on: [draft]
+      handler: post
+      input_map:
+        title: context.resources.draft.title

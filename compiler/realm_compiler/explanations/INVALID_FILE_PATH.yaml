@@ -1,0 +1,26 @@
+about: A path is absolute, or an extension lies outside the project.
+failing: |
+  id: notes
+  name: Notes
+  version: 1
+  extensions: /srv/handlers.py
+  steps:
+    post:
+      description: Post it.
+      execution: auto
+      handler: post
+expected: |
+  workflow.yaml:4:13: error[INVALID_FILE_PATH]: The path '/srv/handlers.py' is absolute
+    4 | extensions: /srv/handlers.py
+      |             ^^^^^^^^^^^^^^^^
+      = help: Write it relative to the workflow file.
+sound: |
+  id: notes
+  name: Notes
+  version: 1
+  extensions: ./handlers.py
+  steps:
+    post:
+      description: Post it.
+      execution: auto
+      handler: post

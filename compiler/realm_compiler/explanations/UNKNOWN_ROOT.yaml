@@ -1,0 +1,24 @@
+about: A template's path starts with a name that does not exist there.
+failing: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    draft:
+      description: Draft it.
+      execution: agent
+      prompt: Write about {{ params.topic }}.
+expected: |
+  workflow.yaml:8:28: error[UNKNOWN_ROOT]: Step 'draft': 'prompt' reads 'params.topic', but 'params' does not exist here
+    8 |     prompt: Write about {{ params.topic }}.
+      |                            ^^^^^^
+      = help: Did you mean 'run.params'?
+sound: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    draft:
+      description: Draft it.
+      execution: agent
+      prompt: Write about {{ run.params.topic }}.

@@ -1,8 +1,0 @@
-id: notes
-name: Notes
-version: 1
-steps:
-  draft:
-    description: Draft it.
-    execution: agent
-    max_tool_calls: 3

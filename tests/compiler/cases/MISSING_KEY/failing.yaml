@@ -1,6 +1,0 @@
-id: notes
-name: Notes
-version: 1
-steps:
-  draft:
-    execution: agent
