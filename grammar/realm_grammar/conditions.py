@@ -1,19 +1,20 @@
 """Conditions: the text of `when`, `preconditions` and `abort_unless`."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from realm_grammar import expressions as ex
 from realm_grammar.values import Json, compact
+from realm_grammar.yaml_syntax.scalars import plain_value
 
 if TYPE_CHECKING:
     from lark import Lark
 
 _GRAMMAR = r"""
-?start: both | start OR both -> binary
-?both: negation | both AND negation -> binary
+?start: both (OR both)*
+?both: negation (AND negation)*
 ?negation: test | NOT negation -> negate | "(" start ")"
 ?test: operand | operand COMPARE right -> binary
     | operand IN among -> binary | operand NOT IN among -> not_in
@@ -36,7 +37,7 @@ WORD: /[^\s()'"=<>!&|\[{][^\s()"=<>&|]*( +(?!(and|or|AND|OR)\b)[^\s()"=<>!&|]+)*
 ITEM: /[^\s'",\[\]][^\s",\[\]]*( +[^\s",\[\]]+)*/
 %ignore /\s+/
 """
-_NUMBER = re.compile(r"-?[0-9]{1,100}(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _DOTTED = re.compile(r"[\w$-]+(\.[\w$-]+)+")
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _HINTS = {
@@ -56,26 +57,32 @@ _HINT = "Write a path, an operator and a value, as in \"review.verdict == 'pass'
 
 def parse_condition(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
     """`names_data` says whether unquoted text on the right is a path. Raises SyntaxFault."""
+    ex.check_length(0, len(text))
+    return _parse(text, names_data)
+
+
+def _parse(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
     from lark import UnexpectedInput
 
+    from realm_grammar.tree_builder import parse_bounded
+
     try:
-        tree: Any = _parser().parse(text)
+        tree = parse_bounded(_parser(), text)
     except UnexpectedInput as error:
         if getattr(getattr(error, "token", None), "type", "") == "$END":
             raise ex.SyntaxFault("it is incomplete", _HINT, 0, len(text)) from None
         at = error.pos_in_stream or 0
-        found = re.match(r"\w+|(.)\1*", text[at:], re.S)
+        found = re.match(r"\w{1,40}|(.)\1{0,39}", text[at:], re.S)
         assert found
         hint = _HINTS.get(text[at], _HINT)
         raise ex.SyntaxFault(f"unexpected '{found[0]}'", hint, at, at + found.end()) from None
-    ex.check_depth(tree)
-    return _settle_words(tree, text, names_data)
+    return ex.check_depth(_settled(tree, text, names_data))
 
 
 @lru_cache(maxsize=4096)
 def compiled(canonical_text: str) -> ex.Expression:
     """The tree of a plan's condition, in which all text is quoted."""
-    return parse_condition(canonical_text, lambda _: True)
+    return _parse(canonical_text, lambda _: True)
 
 
 def canonical(node: ex.Expression) -> str:
@@ -103,11 +110,7 @@ def canonical(node: ex.Expression) -> str:
 
 def conjuncts(node: ex.Expression) -> Iterator[ex.Expression]:
     """The parts that must all hold."""
-    if isinstance(node, ex.Binary) and node.operator == "and":
-        yield from conjuncts(node.left)
-        yield from conjuncts(node.right)
-    else:
-        yield node
+    return _operands(node, "and")
 
 
 def holds(node: ex.Expression, data: Mapping[str, Json], missing: list[str]) -> bool:
@@ -146,10 +149,36 @@ def _grouped(node: ex.Expression, needs_parentheses: bool) -> str:
     return f"({canonical(node)})" if needs_parentheses else canonical(node)
 
 
-def _settle_words(
+def _operands(node: ex.Expression, operator: str) -> Iterator[ex.Expression]:
+    if isinstance(node, ex.Binary) and node.operator == operator:
+        yield from _operands(node.left, operator)
+        yield from _operands(node.right, operator)
+    else:
+        yield node
+
+
+def _chain(operator: str, operands: Sequence[ex.Expression]) -> ex.Expression:
+    """A balanced tree, so that a long run of `and` or `or` is not a deep one."""
+    if len(operands) == 1:
+        return operands[0]
+    half = (len(operands) + 1) // 2
+    left, right = _chain(operator, operands[:half]), _chain(operator, operands[half:])
+    return ex.Binary(operator, left, right, start=left.start, end=right.end)
+
+
+def _number(text: str, start: int, end: int) -> ex.Literal:
+    try:
+        number = plain_value(text)
+    except ValueError:
+        hint = "Put it in quotes if it is text."
+        raise ex.SyntaxFault("the number is too large", hint, start, end) from None
+    return ex.Literal(int(number) if number % 1 == 0 else number, start=start, end=end)
+
+
+def _settled(
     node: ex.Expression, text: str, names_data: Callable[[ex.Path], bool]
 ) -> ex.Expression:
-    """A dotted word was read as a path. It is text after all, unless it names data."""
+    """Drop needless grouping, and read a dotted word as text unless it names data."""
     span = {"start": node.start, "end": node.end}
 
     def word(side: ex.Expression) -> ex.Expression:
@@ -159,10 +188,10 @@ def _settle_words(
 
     match node:
         case ex.Not(operand):
-            return ex.Not(_settle_words(operand, text, names_data), **span)
+            return ex.Not(_settled(operand, text, names_data), **span)
         case ex.Binary("and" | "or" as operator):
-            left, right = (_settle_words(side, text, names_data) for side in node.children)
-            return ex.Binary(operator, left, right, **span)
+            parts = [_settled(part, text, names_data) for part in _operands(node, operator)]
+            return _chain(operator, parts)
         case ex.Binary(operator, left, ex.ListOf(items, start=start, end=end)):
             listed = ex.ListOf(tuple(map(word, items)), start=start, end=end)
             return ex.Binary(operator, left, listed, **span)
@@ -179,6 +208,12 @@ def _parser() -> "Lark":
 
     @v_args(inline=True)
     class Builder(TreeBuilder):
+        def start(self, *parts: Any) -> ex.Expression:
+            return _chain("or", parts[::2])
+
+        def both(self, *parts: Any) -> ex.Expression:
+            return _chain("and", parts[::2])
+
         def path(self, token: Any) -> ex.Expression:
             return ex.dotted_path(token, token.start_pos)
 
@@ -187,10 +222,7 @@ def _parser() -> "Lark":
 
         def word(self, token: Any) -> ex.Expression:
             if _NUMBER.fullmatch(token):
-                number = int(token) if token.lstrip("-").isdigit() else float(token)
-                return ex.Literal(
-                    int(number) if number % 1 == 0 else number, **span_of(token, token)
-                )
+                return _number(token.value, **span_of(token, token))
             if _DOTTED.fullmatch(token):
                 return ex.dotted_path(token, token.start_pos)
             return ex.Literal(_CONSTANTS.get(token, str(token)), **span_of(token, token))

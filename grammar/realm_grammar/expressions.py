@@ -1,14 +1,16 @@
 """Expression nodes, and the rules of evaluation that templates and conditions share."""
 
 import operator
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from realm_grammar.limits import MAX_DEPTH
+from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
 from realm_grammar.values import Json
 
 MISSING: Final = object()
+_INDEX = re.compile(r"[0-9]{1,18}")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -102,14 +104,24 @@ def dotted_path(text: str, start: int = 0) -> Path:
     return Path(tuple(segments), tuple(spans), start=start, end=start + len(text))
 
 
+def check_length(start: int, end: int) -> None:
+    if end - start > MAX_EXPRESSION_CHARS:
+        message = f"an expression is longer than the limit of {MAX_EXPRESSION_CHARS:,} characters"
+        raise SyntaxFault(message, "Shorten it.", start, start + 1)
+
+
 def check_depth(root: Expression) -> Expression:
     """Raises SyntaxFault for a tree too deep to walk by recursion."""
     level = [root]
     for _ in range(MAX_DEPTH):
         if not (level := [child for parent in level for child in parent.children]):
             return root
+    raise too_deep(root.start, root.end)
+
+
+def too_deep(start: int, end: int) -> SyntaxFault:
     message = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
-    raise SyntaxFault(message, "Simplify it.", root.start, root.end)
+    return SyntaxFault(message, "Simplify it.", start, end)
 
 
 def paths_in(node: Expression) -> Iterator[Path]:
@@ -121,7 +133,9 @@ def paths_in(node: Expression) -> Iterator[Path]:
 
 
 def is_null_test(node: Binary) -> bool:
-    return isinstance(node.right, Literal) and node.right.value is None
+    """Whether it compares with `null`, alone or in a list."""
+    others = node.right.items if isinstance(node.right, ListOf) else (node.right,)
+    return any(isinstance(other, Literal) and other.value is None for other in others)
 
 
 def lookup(data: Json, segments: Sequence[str]) -> Json:
@@ -131,7 +145,7 @@ def lookup(data: Json, segments: Sequence[str]) -> Json:
             return data.get(".".join(segments[position:]), MISSING)
         if isinstance(data, Mapping):
             data = data.get(key, MISSING)
-        elif isinstance(data, list | tuple) and key.isdecimal() and len(key) < 19:
+        elif isinstance(data, list | tuple) and _INDEX.fullmatch(key):
             data = data[int(key)] if int(key) < len(data) else MISSING
         else:
             return MISSING
@@ -155,15 +169,27 @@ def truthy(value: Json) -> bool:
     return value is not MISSING and value not in (None, False, "")
 
 
+def _same(left: Json, right: Json) -> bool:
+    """Equality in which `true` is not 1, at any depth."""
+    kind = json_type(left)
+    if kind != json_type(right):
+        return False
+    if kind == "array":
+        return len(left) == len(right) and all(map(_same, left, right))
+    if kind == "object":
+        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
+    return kind == "null" or bool(left == right)
+
+
 def compare(op: str, left: Json, right: Json) -> bool:
     """Compare type-strictly. A missing value equals null and fails every other comparison."""
     kinds = json_type(left), json_type(right)
     if op in _ORDERINGS:
         return kinds == ("number", "number") and bool(_ORDERINGS[op](left, right))
     if op in ("==", "!="):
-        if (left is MISSING or right is MISSING) and kinds != ("null", "null"):
+        if (left is MISSING or right is MISSING) and left is not None and right is not None:
             return False
-        return (kinds[0] == kinds[1] and (kinds[0] == "null" or left == right)) == (op == "==")
+        return _same(left, right) == (op == "==")
     if kinds[1] == "array":
         if op == "in":
             return any(compare("==", left, item) for item in right)

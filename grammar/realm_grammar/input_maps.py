@@ -55,7 +55,7 @@ def _form_leaves(form: str, value: JsonObject, keys: KeyPath) -> Iterator[PathLe
         yield MapFault(
             (*keys, form), f"'{form}' is not allowed here", hint, True, nearest(form, _FORMS)
         )
-    elif sibling := next((key for key in value if key != form), None):
+    elif (sibling := next((key for key in value if key != form), None)) is not None:
         message = f"'{sibling}' cannot stand beside '{form}'"
         yield MapFault((*keys, sibling), message, f"Give '{form}' a map of its own.", True)
 

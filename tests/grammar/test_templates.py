@@ -6,7 +6,7 @@ from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import RenderLimit, render
 
 NOW = datetime(2031, 3, 19, tzinfo=UTC)
-DATA = {"a-b": {"items": [1, 2]}, "s": "one two"}
+DATA = {"a-b": {"items": [1, 2]}, "s": "one two", "e": [], "m": {"k": "{{ s }}"}, "z": None}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,19 @@ DATA = {"a-b": {"items": [1, 2]}, "s": "one two"}
         ("{% if no is defined %}a{% elif 3 not in [1] and s %}b{% else %}c{% endif %}", "b"),
         ("{% raw %}{{ s }}{% endraw %}{{ no | default: x }}{{ no }}", "{{ s }}x"),
         ("{{ 48210.5 | number_format: 2 if s else 1 }}", "48,210.50"),
+        ("{{ a-b.items.1 }}{{ a-b['items'][0] }} {{ z }} {{ m.k }}", "21 null {{ s }}"),
+        ("{{ s.upper }}{{ s.__class__ }}{{ m.items }}{{ range }}", ""),
+        ("{% if e %}a{% elif e | count %}b{% elif not e %}c{% endif %}", "c"),
+        ("{{ 'a' if e else 'b' }}{{ e or 'c' }}{{ 'd' if no }}", "bc"),
+        ("{% if s and e | count %}a{% else %}b{% endif %}", "b"),
+        ("{% if no | default: false %}a{% elif no | default: 2 > 1 %}b{% endif %}", "b"),
+        ("{{ z is none }} {{ z is not defined }} {{ [1] == [true] }}", "true false false"),
+        ("{% for x in e %}a{% else %}b{% endfor %}", "b"),
+        ("{% for k, v in m.items() %}{{ k }}={{ loop.last }}{% endfor %}", "k=true"),
+        ("{% for s in [1] %}{% for s in [2] %}{{ s }}{% endfor %}{{ s }}{% endfor %}", "21"),
+        ("a \n{{- 1 -}}\n b {%- raw -%} {% x %} {%- endraw %}", "a1b{% x %}"),
+        ("{{ no | default: it's }} isn't {{ no | default: '}}' }}", "it's isn't }}"),
+        ("{{no|default:5%}} {{a-b.items|join:-}} }} %}", "5% 1-2 }} %}"),
     ],
 )
 def test_renders(text, expected):
@@ -47,3 +60,43 @@ def test_hides_before_filters_and_reports_problems():
     result = render("{{ s | upper }}{{ s | abs | default: x }}", DATA, now=NOW, hide=lambda _: "h")
     assert result.text == "H"
     assert len(result.problems) == 1
+
+
+def test_data_prints_as_in_javascript():
+    value = {"é": [1.0, 1e-7, 1e21, -0.0, 0.00001], "b": {}, "c": []}
+    expected = '{\n  "é": [\n    1,\n    1e-7,\n    1e+21,\n    0,\n    0.00001\n  ],\n  "b": {},\n  "c": []\n}'
+    assert render("{{ v }}", {"v": value}, now=NOW).text == expected
+
+
+@pytest.mark.parametrize(
+    ("tag", "culprit"),
+    [
+        ("{{ s s2 }}", "s2"),
+        ("{{ s + 1 }}", "+"),
+        ("{{ s | | x }}", "|"),
+        ("{{ s | upper @ }}", "@"),
+        ("{% if s %}{{ '", "{{"),
+        ("{% set x %}", "{% set x %}"),
+    ],
+)
+def test_mistakes_are_located_in_the_whole_text(tag, culprit):
+    text = "{{ s }} and\n" + tag
+    with pytest.raises(SyntaxFault) as caught:
+        render(text, DATA, now=NOW)
+    assert text[caught.value.start : caught.value.end] == culprit
+
+
+def test_a_long_run_of_branches_renders():
+    text = "{% if no %}" + "{% elif no %}" * 1200 + "{% else %}last{% endif %}"
+    assert render(text, DATA, now=NOW).text == "last"
+
+
+def test_work_is_bounded():
+    with pytest.raises(RenderLimit, match="operations"):
+        render("{% for x in l %}{{ l | count }}{% endfor %}", {"l": ["x" * 1000] * 1000}, now=NOW)
+
+
+def test_values_that_loops_nest_are_bounded():
+    loop = "{% for s in " + "[" * 50 + "s" + "]" * 50 + " %}"
+    with pytest.raises(RenderLimit):
+        render(loop * 100 + "{{ s }}" + "{% endfor %}" * 100, DATA, now=NOW)

@@ -29,6 +29,40 @@ def test_offsets_inside_a_scalar_get_exact_columns(scalar):
     assert document.source.line(span.line)[span.column - 1 : span.end_column - 1] == "HERE"
 
 
+def test_reading_stops_after_many_faults():
+    codes = [d.code for d in parsed("a: 1\n" * 2000).diagnostics]
+    assert codes == ["DUPLICATE_KEY"] * 1000 + ["LIMIT_EXCEEDED"]
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("!e%c1%a9 x", "YAML_TAG"),
+        ("!!python/name:os.system x", "YAML_TAG"),
+        ("\n\tc: 1", "YAML_TAB"),
+        ("\n---\nc", "YAML_MULTIPLE_DOCUMENTS"),
+        ("\0", "FILE_NOT_TEXT"),
+        pytest.param("[" * 101 + "]" * 101, "LIMIT_EXCEEDED", id="deep"),
+        pytest.param("[" * 5000, "LIMIT_EXCEEDED", id="too deep for the library"),
+    ],
+)
+def test_bad_input_gets_one_located_fault(text, code):
+    [fault] = parsed(f"a: 5%\nb: {text}").diagnostics
+    assert (fault.code, fault.span.line) == (code, 2 + text.count("\n", 0, 1))
+
+
+def test_earlier_maps_win_a_merge_and_own_keys_win_over_all():
+    value = parsed("a: &a {x: 1}\nb: &b {x: 2, y: 2}\nc: {<<: [*a, *b], y: 3}").value
+    assert value["c"] == {"x": 1, "y": 3}
+
+
+def test_too_many_plain_values_are_refused(monkeypatch):
+    monkeypatch.setattr("realm_grammar.yaml_syntax.parser.MAX_FILE_VALUES", 10)
+    assert parsed("- 1\n" * 9).value == [1] * 9
+    [fault] = parsed("- 1\n" * 20).diagnostics
+    assert (fault.code, fault.span.line) == ("LIMIT_EXCEEDED", 10)
+
+
 def test_aliases_cannot_expand_without_bound():
     lines = ["a0: &a0 [x, x]", *(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(40))]
     assert [d.code for d in parsed("\n".join(lines)).diagnostics] == ["LIMIT_EXCEEDED"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 from realm_grammar import expressions as ex
+from realm_grammar.spelling import nearest
 from realm_grammar.templates.filters import FILTERS, IllTyped
 from realm_grammar.templates.parser import Body, For, If, Template
 
@@ -48,9 +48,9 @@ def filter_faults(template: Template) -> Iterator[ex.SyntaxFault]:
         if isinstance(node, Use):
             continue
         if not (spec := FILTERS.get(node.name)):
-            nearest = next(iter(get_close_matches(node.name, FILTERS, 1)), None)
+            guess = nearest(node.name, FILTERS)
             hint = f"The filters are {', '.join(sorted(FILTERS))}."
-            yield ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, nearest)
+            yield ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
             continue
         try:
             spec.check_count(len(node.arguments))

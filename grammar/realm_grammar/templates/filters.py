@@ -66,7 +66,7 @@ def _capitalize(text: str) -> str:
 def _truncate(text: str, length: int) -> str:
     if len(text) <= length:
         return text
-    cut = text[: length + 1].rfind(" ")
+    cut = max(text.rfind(blank, 0, length + 1) for blank in " \t\n")
     return text[: cut if cut > 0 else length].rstrip() + "…"
 
 
@@ -150,6 +150,8 @@ def _fixed(number: float | str, places: int) -> Decimal:
 
 
 def _round(number: float, places: int = 0) -> str:
+    if number % 1 == 0:
+        return as_text(number)
     scale = 10**places
     return as_text(math.floor(number * scale + 0.5) / scale)
 
@@ -158,6 +160,8 @@ def _duration(milliseconds: float) -> str:
     if milliseconds < 0:
         raise IllTyped("needs a number that is not negative")
     minutes, seconds = divmod(int(milliseconds // 1000), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60}m {seconds}s"
     return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
 
 
@@ -193,14 +197,14 @@ FILTERS = {
     "unique": FilterSpec(_unique, "array", "array"),
     "sum": FilterSpec(_sum, "array"),
     "round": FilterSpec(_round, "number", "string", ("places",)),
-    "floor": FilterSpec(lambda v: str(math.floor(v)), "number"),
-    "ceil": FilterSpec(lambda v: str(math.ceil(v)), "number"),
+    "floor": FilterSpec(lambda v: as_text(v // 1), "number"),
+    "ceil": FilterSpec(lambda v: as_text(-(-v // 1)), "number"),
     "abs": FilterSpec(lambda v: as_text(abs(v)), "number"),
     "number_format": FilterSpec(
-        lambda v, n=0: f"{_fixed(str(v), n):,f}", "number", "string", ("places",)
+        lambda v, n=0: f"{_fixed(str(v), n):z,f}", "number", "string", ("places",)
     ),
     "percent": FilterSpec(
-        lambda v, n=0: f"{_fixed(v * 100, n):f}%", "number", "string", ("places",)
+        lambda v, n=0: f"{_fixed(v * 100, n):zf}%", "number", "string", ("places",)
     ),
     "duration": FilterSpec(_duration, "number"),
     "yesno": FilterSpec(_yesno, "boolean", "string", ("text", "text")),

@@ -1,13 +1,16 @@
 """The grammar of the expression inside a tag."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from lark import Lark, TextSlice, Token, UnexpectedInput, v_args
+from lark import Lark, Token, UnexpectedInput, v_args
 
 from realm_grammar import expressions as ex
-from realm_grammar.tree_builder import TreeBuilder, span_of
+from realm_grammar.templates.filters import FILTERS
+from realm_grammar.templates.text import as_text
+from realm_grammar.tree_builder import TreeBuilder, parse_bounded, span_of
 
 _GRAMMAR = r"""
 ?start: either | either "if" either ["else" start] -> choice
@@ -32,7 +35,7 @@ LSQB: "["
 RSQB: "]"
 COMPARE: /[=!<>]=|[<>]/
 NAME: /\w+/
-BARE: /[^\s,|'"()][^\s,|()]*/
+BARE: /(?!['"])([^\s,|()]|\([^\s,|()]*\))+/
 STRING: /'[^']*'|"[^"]*"/
 PATH: /[\w$-]+(\.[\w$-]+|\[(\d+|'[^']*'|"[^"]*")\])*/
 %ignore /\s+/
@@ -42,6 +45,18 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\"}
 _HINT = "Write a path with optional filters; put literal braces in {% raw %}...{% endraw %}."
+
+
+def _number(text: str) -> float:
+    return float(text) if "." in text else int(text)
+
+
+def _with_default_as_text(node: ex.Expression) -> ex.Expression:
+    """In `name | default: 0 | upper`, the 0 stands in for text."""
+    match node:
+        case ex.Filter(name="default", arguments=(ex.Literal(int() | float()) as given,)):
+            return replace(node, arguments=(replace(given, value=as_text(given.value)),))
+    return node
 
 
 @v_args(inline=True)
@@ -60,6 +75,8 @@ class _Build(TreeBuilder):
 
     def filter(self, operand: Any, name: Any, *rest: Any) -> ex.Expression:
         arguments = tuple(item for item in rest if isinstance(item, ex.Expression))
+        if name in FILTERS and FILTERS[name].input == "string":
+            operand = _with_default_as_text(operand)
         span = span_of(operand, (name, *rest)[-1])
         return ex.Filter(operand, str(name), arguments, (name.start_pos, name.end_pos), **span)
 
@@ -68,14 +85,17 @@ class _Build(TreeBuilder):
         return ex.Literal(text, **span_of(token, token))
 
     def bare(self, token: Token) -> ex.Expression:
-        return ex.Literal(str(token), **span_of(token, token))
+        """Text, unless it is a number or a boolean that prints just as it was written."""
+        value = _number(token) if _NUMBER.fullmatch(token) else _CONSTANTS.get(token)
+        is_text = value is None or as_text(value) != token
+        return ex.Literal(str(token) if is_text else value, **span_of(token, token))
 
     def path(self, token: Any) -> ex.Expression:
         span = span_of(token, token)
         if token.lower() in _CONSTANTS:
             return ex.Literal(_CONSTANTS[token.lower()], **span)
         if _NUMBER.fullmatch(token):
-            return ex.Literal(float(token) if "." in token else int(token), **span)
+            return ex.Literal(_number(token), **span)
         found = list(_SEGMENT.finditer(token))
         spans = tuple((token.start_pos + m.start(), token.start_pos + m.end()) for m in found)
         return ex.Path(tuple(m[m.lastindex or 0] for m in found), spans, **span)
@@ -91,15 +111,15 @@ def _parser() -> Lark:
 
 def parse_expression(text: str, start: int, end: int) -> ex.Expression:
     """Parse text[start:end], with offsets into the whole text."""
+    ex.check_length(start, end)
     try:
-        node: Any = _parser().parse(TextSlice(text, start, end))
+        return parse_bounded(_parser(), text[start:end], start)
     except UnexpectedInput as error:
         token = getattr(error, "token", None)
         if token is not None and token.type == "$END":
             raise ex.SyntaxFault("The expression is incomplete", _HINT, start, end) from None
         at = error.pos_in_stream or start
-        found = str(token or text[at])
+        found = str(token or text[at])[:40]
         raise ex.SyntaxFault(
             f"Unexpected '{found}' in a template", _HINT, at, at + len(found)
         ) from None
-    return ex.check_depth(node)

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from realm_grammar.expressions import Expression, SyntaxFault
-from realm_grammar.limits import MAX_DEPTH
+from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
 
 Body: TypeAlias = "tuple[str | Expression | If | For, ...]"
 
-_OPEN = re.compile(r"\{[{%]")
-_TAG = re.compile(r"""\{[{%](-?)\s*+((?>'[^']*'|"[^"]*"|.)*?)(-?)(\}\}|%\})""", re.S)
+_OPEN = re.compile(r"(\{[{%])(-?)\s*")
+# A quote inside a word, as in `default: it's`, opens no string.
+_QUOTED = r"""(?<![^\s,:(\[=<>~{])(?:'[^']*'|"[^"]*")"""
+_CLOSINGS = {"{{": "}}", "{%": "%}"}
+_QUOTED_OR_CLOSING = {
+    opening: re.compile(f"{_QUOTED}|(-?){re.escape(closing)}")
+    for opening, closing in _CLOSINGS.items()
+}
 _END_RAW = re.compile(r"\{%(-?)\s*endraw\s*(-?)%\}")
 _WORD = re.compile(r"(\w*)\s*")
 _LOOP = re.compile(r"(\w+)(?:\s*,\s*(\w+))?\s+in\b(.*?)(\.items\(\)\s*)?", re.S)
@@ -48,6 +54,7 @@ class _Reader:
         self.text = text
         self.at = 0
         self.trim = False
+        self.tags_read = 0
         self.word = ""
         self.tag = self.rest = (0, 0)
 
@@ -56,12 +63,31 @@ class _Reader:
 
         return parse_expression(self.text, *span)
 
-    def text_before(self, tag: re.Match[str] | None) -> str:
-        text = self.text[self.at : tag.start() if tag else None]
+    def text_before(self, start: int, end: int, trims_before: bool, trims_after: bool) -> str:
+        """The text up to a tag, which is then passed over."""
+        text = self.text[self.at : start]
         text = text.lstrip() if self.trim else text
-        self.at = tag.end() if tag else len(self.text)
-        self.trim = bool(tag and tag[0][-3] == "-")
-        return text.rstrip() if tag and tag[1] else text
+        self.at, self.trim = end, trims_after
+        return text.rstrip() if trims_before else text
+
+    def read_tag(self, opening: re.Match[str]) -> tuple[str, tuple[int, int]]:
+        """The text before the tag, and where its content lies."""
+        start, braces = opening.start(), opening.span(1)
+        self.tags_read += 1
+        if self.tags_read > MAX_TEMPLATE_TAGS:
+            message = f"It has more than the limit of {MAX_TEMPLATE_TAGS:,} tags"
+            raise SyntaxFault(message, "Shorten it.", *braces)
+        found = _QUOTED_OR_CLOSING[opening[1]].finditer(self.text, opening.end())
+        closing = next((match for match in found if match[1] is not None), None)
+        if closing is None:
+            hint = "or put it in {% raw %}...{% endraw %}."
+            message = f"'{opening[1]}' is never closed"
+            raise SyntaxFault(message, f"Close it with '{_CLOSINGS[opening[1]]}', {hint}", *braces)
+        # In `join: -}}` the hyphen is the argument.
+        is_argument = self.text[opening.end() : closing.start()].rstrip().endswith(":")
+        trims = bool(closing[1]) and not is_argument
+        before = self.text_before(start, closing.end(), bool(opening[2]), trims)
+        return before, (opening.end(), closing.start() if trims else closing.end(1))
 
     def body(self, closers: tuple[str, ...], depth: int) -> Body:
         opener = self.tag
@@ -71,18 +97,15 @@ class _Reader:
             )
         parts: list[str | Expression | If | For] = []
         while opening := _OPEN.search(self.text, self.at):
-            closing = "}}" if opening[0] == "{{" else "%}"
-            tag = _TAG.match(self.text, opening.start())
-            if not tag or tag[4] != closing:
-                hint = f"Close it with '{closing}', or put it in {{% raw %}}...{{% endraw %}}."
-                raise SyntaxFault(f"'{opening[0]}' is never closed", hint, *opening.span())
-            parts.append(self.text_before(tag))
-            if closing == "}}":
-                parts.append(self.expression(tag.span(2)))
+            before, content = self.read_tag(opening)
+            parts.append(before)
+            if opening[1] == "{{":
+                parts.append(self.expression(content))
                 continue
-            word = _WORD.match(self.text, *tag.span(2))
+            word = _WORD.match(self.text, *content)
             assert word
-            self.word, self.tag, self.rest = word[1], tag.span(), (word.end(), tag.end(2))
+            self.word, self.rest = word[1], (word.end(), content[1])
+            self.tag = opening.start(), self.at
             if self.word not in ("if", "elif", "for") and self.rest[0] < self.rest[1]:
                 raise self.unexpected()
             if self.word in closers:
@@ -90,16 +113,16 @@ class _Reader:
             parts.append(self.block(depth + 1))
         if closers:
             raise SyntaxFault("This block is never closed", f"Add {{% {closers[-1]} %}}.", *opener)
-        return (*parts, self.text_before(None))
+        return (*parts, self.text_before(len(self.text), len(self.text), False, False))
 
     def unexpected(self) -> SyntaxFault:
         hint = "Templates have if, for and raw blocks, each closed by its own end tag."
-        return SyntaxFault(f"Unexpected tag {self.text[slice(*self.tag)]}", hint, *self.tag)
+        return SyntaxFault(f"Unexpected tag {self.text[slice(*self.tag)][:80]}", hint, *self.tag)
 
     def block(self, depth: int) -> str | If | For:
         if self.word == "raw":
             if end := _END_RAW.search(self.text, self.at):
-                return self.text_before(end)
+                return self.text_before(*end.span(), bool(end[1]), bool(end[2]))
             raise SyntaxFault("This block is never closed", "Add {% endraw %}.", *self.tag)
         if self.word == "for":
             return self.loop(depth)

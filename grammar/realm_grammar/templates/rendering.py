@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from realm_grammar import expressions as ex
+from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.templates.filters import FILTERS, IllTyped
-from realm_grammar.templates.parser import For
+from realm_grammar.templates.parser import For, If
 from realm_grammar.templates.text import RenderLimit, as_text, check_size
 from realm_grammar.values import Json, JsonObject
 
@@ -24,6 +25,17 @@ class _Absent(IllTyped):
     """A missing value, which `default` can replace."""
 
 
+def _counted(node: ex.Expression, value: Json) -> Json:
+    """`count` gives text, yet a test of `items | count` must mean what it says."""
+    is_count = isinstance(node, ex.Filter) and node.name == "count"
+    return int(value) if is_count and value is not ex.MISSING else value
+
+
+def _holds(node: ex.Expression, value: Json) -> bool:
+    """As in Jinja, and unlike in a condition, an empty list or map is false."""
+    return value is not ex.MISSING and bool(_counted(node, value))
+
+
 def render(
     text: str,
     data: Mapping[str, Json],
@@ -35,9 +47,13 @@ def render(
     from realm_grammar.templates.translation import translate
 
     program, run = translate(text), _Rendering(text, data, now, hide)
-    output = program.jinja.render(
-        nodes=program.nodes, scope={}, show=run.show, holds=run.holds, scopes=run.scopes
-    )
+    try:
+        output = program.jinja.render(
+            nodes=program.nodes, scope={}, show=run.show, branch=run.branch, scopes=run.scopes
+        )
+    except RecursionError:
+        message = f"Blocks and values together are nested past the limit of {MAX_DEPTH} levels"
+        raise RenderLimit(message) from None
     return Rendered(output, tuple(run.problems))
 
 
@@ -69,8 +85,13 @@ class _Rendering:
         check_size(self.size)
         return piece
 
-    def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
-        return ex.truthy(self.attempt(node, scope, test=True))
+    def branch(self, node: If, scope: JsonObject) -> int:
+        """The index of the first branch whose test holds. The `else` comes last."""
+        self.work += len(node.branches)
+        for index, (test, _) in enumerate(node.branches):
+            if _holds(test, self.attempt(test, scope, test=True)):
+                return index
+        return len(node.branches)
 
     def scopes(self, node: For, scope: JsonObject) -> Iterator[JsonObject]:
         source, pairs = self.attempt(node.source, scope), len(node.names) == 2
@@ -116,13 +137,13 @@ class _Rendering:
             case ex.ListOf(items):
                 return [self.value(item, scope) for item in items]
             case ex.Not(operand):
-                return not ex.truthy(self.optional(operand, scope))
+                return not _holds(operand, self.optional(operand, scope))
             case ex.Is(operand, name):
                 found = self.optional(operand, scope)
                 return found is not ex.MISSING if name == "defined" else found is None
             case ex.Choice(test, then, otherwise):
                 return self.value(
-                    then if ex.truthy(self.optional(test, scope)) else otherwise, scope
+                    then if _holds(test, self.optional(test, scope)) else otherwise, scope
                 )
             case ex.Binary():
                 return self.binary(node, scope)
@@ -136,19 +157,12 @@ class _Rendering:
             )
         left = self.optional(node.left, scope)
         if node.operator in ("and", "or"):
-            if ex.truthy(left) == (node.operator == "and"):
-                return self.value(node.right, scope)
-            return False if left is ex.MISSING else left
+            if _holds(node.left, left) == (node.operator == "and"):
+                return _counted(node.right, self.value(node.right, scope))
+            return False if left is ex.MISSING else _counted(node.left, left)
         sides = [left, self.optional(node.right, scope)]
         if "number" in map(ex.json_type, sides):
-            # `count` gives text, yet `items | count > 0` must mean what it says.
-            for index, side in enumerate(node.children):
-                if (
-                    isinstance(side, ex.Filter)
-                    and side.name == "count"
-                    and sides[index] is not ex.MISSING
-                ):
-                    sides[index] = int(sides[index])
+            sides = list(map(_counted, node.children, sides))
         return ex.compare(node.operator, *sides)
 
     def filtered(self, node: ex.Filter, scope: JsonObject) -> Json:
@@ -163,6 +177,6 @@ class _Rendering:
         try:
             return FILTERS[node.name].apply(value, arguments, self.now)
         except IllTyped as error:
-            raise (_Absent if value is None else IllTyped)(f"'{node.name}' {error}") from None
-        except ArithmeticError:
+            raise IllTyped(f"'{node.name}' {error}") from None
+        except (ArithmeticError, ValueError):
             raise IllTyped(f"the number is too large for '{node.name}'") from None

@@ -1,7 +1,8 @@
 """Translate a template's tree to sandboxed Jinja.
 
 Text and expressions are referred to by number, so nothing a user wrote becomes Jinja source.
-Each body is a macro, because Python refuses more than 20 nested loops in one function.
+Each body is a macro, because Python refuses more than 20 nested loops in one function, and
+branches stand side by side, because it reads a run of `elif` by recursion.
 """
 
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ _SANDBOX = ImmutableSandboxedEnvironment()
 
 @dataclass(frozen=True)
 class Program:
-    """Runs with `nodes` and the functions `show`, `holds` and `scopes`."""
+    """Runs with `nodes` and the functions `show`, `branch` and `scopes`."""
 
     jinja: Template
     nodes: tuple[object, ...]
@@ -38,8 +39,11 @@ def translate(text: str) -> Program:
 
     def statement(node: object) -> str:
         if isinstance(node, If):
-            tests = (f"if {ask('holds', test)} %}}{call(body)}" for test, body in node.branches)
-            return "{% " + "{% el".join(tests) + "{% else %}" + call(node.otherwise) + "{% endif %}"
+            bodies = (*(body for _, body in node.branches), node.otherwise)
+            return f"{{% set taken = {ask('branch', node)} %}}" + "".join(
+                f"{{% if taken == {index} %}}{call(body)}{{% endif %}}"
+                for index, body in enumerate(bodies)
+            )
         if isinstance(node, For):
             head = f"{{% for scope in {ask('scopes', node)} %}}"
             return head + call(node.body) + "{% else %}" + call(node.otherwise) + "{% endfor %}"

@@ -1,7 +1,9 @@
 """A parsed document, and the way from a `Place` in its value to a `Span` of its text."""
 
 import re
+from array import array
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
@@ -27,11 +29,45 @@ class Node:
     start: int
     end: int
     style: str | None = None
-    entries: "dict[str | int, tuple[Node, Node]] | None" = None
-    """Of a map or a list: the key's node and the value's. A list item is its own key."""
+    entries: "dict[str, tuple[Node, Node]] | None" = None
+    """Of a map: each key's node and its value's."""
+    items: "list[Node] | None" = None
+    """Of a list."""
     weight: int = 1
     """How many values it holds once aliases are expanded."""
     height: int = 0
+
+    def entry(self, key: str | int) -> "tuple[Node, Node] | None":
+        """The key's node and the value's. A list item is its own key."""
+        if isinstance(key, str):
+            return (self.entries or {}).get(key)
+        return (self.items[key], self.items[key]) if self.items and key < len(self.items) else None
+
+
+class _Characters:
+    """Where each match lies. A text can be megabytes long, so it is read only as far as asked."""
+
+    def __init__(self, matches: Iterator[re.Match[str]]) -> None:
+        self._unread = (match for match in matches if not match.lastgroup)
+        self._starts, self._ends = array("L"), array("L")
+
+    def count_before(self, offset: int) -> int:
+        while (not self._starts or self._starts[-1] < offset) and self._read():
+            pass
+        return bisect_left(self._starts, offset)
+
+    def span(self, index: int) -> tuple[int, int] | None:
+        """That of the last match if there are too few, and None if there is none."""
+        while len(self._starts) <= index and self._read():
+            pass
+        index = min(index, len(self._starts) - 1)
+        return (self._starts[index], self._ends[index]) if self._starts else None
+
+    def _read(self) -> bool:
+        if match := next(self._unread, None):
+            self._starts.append(match.start())
+            self._ends.append(match.end())
+        return match is not None
 
 
 @dataclass(frozen=True)
@@ -42,7 +78,7 @@ class Document:
     diagnostics: tuple[Diagnostic, ...]
     damaged: frozenset[KeyPath] = frozenset()
     """Values that a diagnostic already refuses. Each reads as null."""
-    _alignments: dict[Node, tuple[list[int], list[tuple[int, int]]]] = field(
+    _alignments: dict[Node, tuple[_Characters, _Characters]] = field(
         default_factory=dict, repr=False, compare=False
     )
 
@@ -62,10 +98,10 @@ class Document:
             return 0, 0
         key = node = self.root
         for part in place.path:
-            if not node.entries or part not in node.entries:
+            if (entry := node.entry(part)) is None:
                 return self._opening(key)
-            key, node = node.entries[part]
-        is_block = node.entries is not None and "\n" in self.source.text[node.start : node.end]
+            key, node = entry
+        is_block = node.height > 0 and self._opening(node)[1] < node.end
         if place.on_key or is_block or node.start == node.end:
             return self._opening(key)
         if place.offsets and isinstance(node.value, str):
@@ -80,16 +116,14 @@ class Document:
     def _inside(self, node: Node, start: int, end: int) -> tuple[int, int]:
         """Folding and indentation only change blanks, so the other characters pair up in order."""
         if node not in self._alignments:
-            in_value = [match.start() for match in _VISIBLE.finditer(node.value)]
+            in_value = _Characters(_VISIBLE.finditer(node.value))
             self._alignments[node] = in_value, self._visible_characters(node)
         in_value, in_text = self._alignments[node]
-        if not in_text:
-            return self._opening(node)
-        first = min(bisect_left(in_value, start), len(in_text) - 1)
-        last = min(max(first, bisect_left(in_value, end) - 1), len(in_text) - 1)
-        return in_text[first][0], in_text[last][1]
+        index = in_value.count_before(start)
+        first, last = in_text.span(index), in_text.span(max(index, in_value.count_before(end) - 1))
+        return (first[0], last[1]) if first and last else self._opening(node)
 
-    def _visible_characters(self, node: Node) -> list[tuple[int, int]]:
+    def _visible_characters(self, node: Node) -> _Characters:
         text, start, end = self.source.text, node.start, node.end
         if properties := _ANCHOR_AND_TAG.match(text, start, end):
             start = properties.end()
@@ -98,4 +132,4 @@ class Document:
         elif node.style:
             start, end = start + 1, end - 1
         pattern = _VISIBLE_IN_STYLE.get(node.style or "", _VISIBLE)
-        return [match.span() for match in pattern.finditer(text, start, end) if not match.lastgroup]
+        return _Characters(pattern.finditer(text, start, end))

@@ -6,9 +6,12 @@ import yaml
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.source import Source
 
 QUOTE_TEMPLATE = "Put quotes around text that starts with '{{', or write it below a '|'."
+TOO_DEEP = f"The file is nested deeper than the limit of {MAX_DEPTH} levels", "Flatten this value."
+REMOVE_TAG = "Remove the tag, or put quotes around text that starts with '!'."
 
 _NOT_PRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _STARTS_WITH_TEMPLATE = re.compile(r"\s*(?:- +|[\w-]+: +)+\{[{%]")
@@ -35,6 +38,13 @@ def unprintable(source: Source) -> Diagnostic | None:
     return Diagnostic(Code.FILE_NOT_TEXT, message, hint, span=source.span(*found.span()))
 
 
+def undecodable_tag(source: Source, after: int) -> Diagnostic:
+    """The library gives no position for a tag whose `%` escapes are not UTF-8."""
+    start = max(source.text.find("%", after), after)
+    message = "The YAML tag here is not supported"
+    return Diagnostic(Code.YAML_TAG, message, REMOVE_TAG, span=source.span(start, start + 1))
+
+
 def explain(error: yaml.MarkedYAMLError, source: Source) -> Diagnostic:
     complaint = " ".join(filter(None, (error.problem, error.context)))
     mark = error.problem_mark
@@ -42,6 +52,8 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> Diagnostic:
         mark = error.context_mark or mark
     start = min(mark.index if mark else 0, max(len(source.text.rstrip("\n")) - 1, 0))
     span = source.span(start, start + 1)
+    if "maximum nesting depth" in complaint:
+        return Diagnostic(Code.LIMIT_EXCEEDED, *TOO_DEEP, span=span)
     if source.text[start : start + 1] == "\t" or "tab character" in complaint:
         message = "Invalid YAML: a tab is used as indentation"
         return Diagnostic(Code.YAML_TAB, message, "Indent with spaces.", span=span)

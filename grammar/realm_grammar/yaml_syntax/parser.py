@@ -1,18 +1,27 @@
 """Builds nodes from the YAML library's events, with a stack so that depth costs no recursion."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, NoReturn
 
 import yaml
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
-from realm_grammar.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES
+from realm_grammar.limits import MAX_DEPTH, MAX_FILE_BYTES, MAX_FILE_VALUES, MAX_YAML_FAULTS
 from realm_grammar.source import Source
 from realm_grammar.values import parse_json, why_unstorable
 from realm_grammar.yaml_syntax.document import Document, Node
-from realm_grammar.yaml_syntax.errors import QUOTE_TEMPLATE, explain, unprintable
+from realm_grammar.yaml_syntax.errors import (
+    QUOTE_TEMPLATE,
+    REMOVE_TAG,
+    TOO_DEEP,
+    explain,
+    undecodable_tag,
+    unprintable,
+)
 from realm_grammar.yaml_syntax.scalars import plain_value
 
 # A PyYAML built without libyaml has only the slower loader.
@@ -32,6 +41,8 @@ def parse_yaml(source: Source) -> Document:
         builder.read()
     except yaml.MarkedYAMLError as error:
         return Document(source, None, (explain(error, source),))
+    except UnicodeDecodeError:
+        return Document(source, None, (undecodable_tag(source, builder.read_to),))
     except RealmError as error:
         return Document(source, None, (*builder.diagnostics, *error.diagnostics))
     return Document(source, builder.root, tuple(builder.diagnostics), frozenset(builder.damaged))
@@ -53,8 +64,9 @@ class _Open:
     """A map or list whose end has not been read yet."""
 
     node: Node
-    entries: dict[str | int, tuple[Node, Node]]
     anchor: str | None
+    entries: dict[str, tuple[Node, Node]] = field(default_factory=dict)
+    items: list[Node] = field(default_factory=list)
     key: Node | None = None
     merge: tuple[Node, Node, int] | None = None
     """The `<<` key, its value, and how many keys came before it."""
@@ -70,6 +82,7 @@ class _Builder:
         self.root = Node(None, 0, 0)
         self.diagnostics: list[Diagnostic] = []
         self.damaged: set[KeyPath] = set()
+        self.read_to = 0
         self._open: list[_Open] = []
         self._anchors: dict[str, Node] = {}
         self._refused: set[Node] = set()
@@ -77,7 +90,18 @@ class _Builder:
         self._values = 0
         self._documents = 0
 
+    def _refuse_flood(self) -> None:
+        """Counting values is many times quicker than building them. Each pair needs a mark."""
+        if 2 * sum(map(self._text.count, ",:-?[{")) < MAX_FILE_VALUES:
+            return
+        events: Iterator[Any] = iter(_LOADER(self._text).get_event, None)
+        values = (event for event in events if isinstance(event, yaml.NodeEvent))
+        if extra := next(islice(values, MAX_FILE_VALUES, None), None):
+            at = Node(None, extra.start_mark.index, extra.end_mark.index)
+            self._count(at, MAX_FILE_VALUES + 1)
+
     def read(self) -> None:
+        self._refuse_flood()
         handlers = {
             yaml.ScalarEvent: self._scalar,
             yaml.AliasEvent: self._alias,
@@ -89,7 +113,8 @@ class _Builder:
         }
         for event in iter(_LOADER(self._text).get_event, None):
             if handler := handlers.get(type(event)):
-                handler(event, Node(None, event.start_mark.index, event.end_mark.index))
+                self.read_to = event.end_mark.index
+                handler(event, Node(None, event.start_mark.index, self.read_to))
 
     def _document(self, _event: Any, node: Node) -> None:
         self._documents += 1
@@ -137,14 +162,17 @@ class _Builder:
     def _start(self, event: Any, node: Node) -> None:
         if self._open and self._open[-1].wants_key:
             self._refuse_key(node)
-        node.value = {} if isinstance(event, yaml.MappingStartEvent) else []
-        node.entries, node.height = {}, 1
+        opened, node.height = _Open(node, event.anchor), 1
+        if isinstance(event, yaml.MappingStartEvent):
+            node.value, node.entries = {}, opened.entries
+        else:
+            node.value, node.items = [], opened.items
         if event.tag:
             self._check_tag(event.tag, node)
         self._check_depth(node, 1)
         self._count(node, 1)
         self._anchors.pop(event.anchor, None)
-        self._open.append(_Open(node, node.entries, event.anchor))
+        self._open.append(opened)
 
     def _end(self, _event: Any, at: Node) -> None:
         closed = self._open.pop()
@@ -171,7 +199,7 @@ class _Builder:
         parent.node.weight += node.weight
         parent.node.height = max(parent.node.height, node.height + 1)
         if parent.key is None:
-            parent.entries[len(parent.entries)] = node, node
+            parent.items.append(node)
             parent.node.value.append(node.value)
         else:
             self._put(parent, parent.key, node)
@@ -192,9 +220,7 @@ class _Builder:
 
     def _merge(self, closed: _Open, key: Node, merged: Node, position: int) -> None:
         """Merged keys stand where `<<` does. A map's own keys win, then the earlier map's."""
-        maps = [merged]
-        if isinstance(merged.value, list):
-            maps = [item for _, item in (merged.entries or {}).values()]
+        maps = [merged] if merged.items is None else merged.items
         if not all(isinstance(item.value, dict) for item in maps):
             hint = "Give it the alias of a map, such as '<<: *defaults'."
             self._stop(Code.YAML_SYNTAX, key, "'<<' merges only a map or a list of maps", hint)
@@ -206,7 +232,7 @@ class _Builder:
         closed.node.value = {name: node.value for name, (_, node) in entries.items()}
 
     def _path(self) -> KeyPath:
-        return tuple(item.key.value if item.key else len(item.entries) for item in self._open)
+        return tuple(item.key.value if item.key else len(item.items) for item in self._open)
 
     def _refuse_key(self, node: Node) -> NoReturn:
         in_braces = self.source.text.startswith("{{", self._open[-1].node.start)
@@ -216,16 +242,15 @@ class _Builder:
         self._stop(Code.YAML_SYNTAX, at, f"Invalid YAML: {message}", hint)
 
     def _check_tag(self, tag: str, node: Node) -> None:
-        if tag != _TEXT_TAG or node.entries is not None:
+        if tag != _TEXT_TAG or node.height:
             self._refused.add(node)
             written = tag.replace("tag:yaml.org,2002:", "!!")
-            hint = "Remove the tag, or put quotes around text that starts with '!'."
-            self._report(Code.YAML_TAG, node, f"The YAML tag '{written}' is not supported", hint)
+            message = f"The YAML tag '{written}' is not supported"
+            self._report(Code.YAML_TAG, node, message, REMOVE_TAG)
 
     def _check_depth(self, at: Node, height: int) -> None:
         if len(self._open) + height > MAX_DEPTH:
-            message = f"The file is nested deeper than the limit of {MAX_DEPTH} levels"
-            self._stop(Code.LIMIT_EXCEEDED, at, message, "Flatten this value.")
+            self._stop(Code.LIMIT_EXCEEDED, at, *TOO_DEEP)
 
     def _count(self, at: Node, weight: int) -> None:
         self._values += weight
@@ -234,6 +259,9 @@ class _Builder:
             self._stop(Code.LIMIT_EXCEEDED, at, message, "Use fewer aliases, or split the file.")
 
     def _report(self, code: Code, at: Node, message: str, hint: str) -> None:
+        if len(self.diagnostics) == MAX_YAML_FAULTS:
+            limit = f"Reading stopped at the limit of {MAX_YAML_FAULTS:,} faults"
+            self._stop(Code.LIMIT_EXCEEDED, at, limit, "Mend those above, then validate again.")
         span = self.source.span(at.start, at.end)
         self.diagnostics.append(Diagnostic(code, message, hint, span=span))
 

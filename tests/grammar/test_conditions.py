@@ -1,0 +1,135 @@
+import random
+
+import pytest
+
+from realm_grammar.conditions import canonical, compiled, conjuncts, holds, parse_condition
+from realm_grammar.expressions import SyntaxFault
+from realm_grammar.values import freeze
+
+DATA = freeze(
+    {
+        "s": {
+            **{"one": 1, "real": 1.0, "zero": 0, "yes": True, "no": False, "nil": None},
+            **{"text": "a b", "digit": "1", "blank": "", "sign": "a >= b", "file": "a.txt"},
+            **{"list": [], "map": {}, "ones": [1], "trues": [True], "reals": [1.0]},
+            **{"deep": [{"k": [1]}], "deep_true": [{"k": [True]}], "a-b": 2},
+        },
+        "run": {"params": {"least": 1}},
+        "$settlement": {"s": {"failed": False}},
+        "notes": {"in": 1},
+    }
+)
+
+
+def parsed(text):
+    return parse_condition(text, lambda path: path.segments[0] in DATA)
+
+
+HOLDING = [
+    *("s.one == 1", "s.real==1", "s.one != '1'", "s.one != true", "s.zero != false"),
+    *("s.text == a b", 's.text == "a b"', "s.sign == 'a >= b'", "s.file == a.txt", "s.a-b == 2"),
+    *("s.one > -0.5", "s.one >= 1", "s.one < 1e3", "s.one <= 1.0", "s.deep.0.k.0 == 1"),
+    *("s.nil == null", "s.gone == null", "s.zero != null", "s.ones.1 == null"),
+    *("s", "s.list", "s.map", "s.text", "notes.in", "not s.gone", "not s.gone == 1"),
+    *("s.yes or s.no and s.no", "not s.no and s.yes", "not (s.yes and s.no)"),
+    *("s.one in [2, 1]", "s.text in [x, a b]", "s.yes not in [1]", "s.gone in [null, 1]"),
+    *("s.one in s.ones", "s.ones == s.reals", "s.one == run.params.least", "len(s.ones) == 1"),
+    *("$settlement.s.failed == false", "s.text == a b\n  and s.yes"),
+]
+FAILING = [
+    *("s.yes == 1", "s.one == true", "s.digit == 1", "s.text == 'A B'", "s.no == null"),
+    *("s.text > 'a'", "s.digit >= 1", "s.yes > 0", "s.nil < 1", "s.nil != null"),
+    *("s.gone == 1", "s.gone != 1", "s.gone < 1", "s.gone != null", "s.gone not in [1]"),
+    *("s.no", "s.zero", "s.blank", "s.nil", "s.gone", "s.text.upper", "s.ones.-1"),
+    *("s.yes in [1]", "s.one in [true]", "s.one in []", "s.yes in s.ones"),
+    *("s.ones == s.trues", "s.deep == s.deep_true", "s.gone == s.lost", "s.gone != s.lost"),
+    *("(s.yes or s.no) and s.no", "len(s.one) >= 0"),
+]
+
+
+@pytest.mark.parametrize("text", HOLDING + FAILING)
+def test_meaning_as_written_and_in_a_plan(text):
+    for tree in (parsed(text), compiled(canonical(parsed(text)))):
+        assert holds(tree, DATA, []) is (text in HOLDING)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("s.gone != 1", ["s.gone"]),
+        ("s.one == s.gone", ["s.gone"]),
+        ("not s.gone in [1]", ["s.gone"]),
+        ("s.gone or s.gone != null or s.gone in [null]", []),
+        ("s.gone != null and s.gone > 1", []),
+    ],
+)
+def test_names_the_missing_values_that_were_compared(text, expected):
+    missing = []
+    holds(parsed(text), DATA, missing)
+    assert missing == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "culprit", "hint"),
+    [
+        ("a == 1 && b", "&&", "'and'"),
+        ("a || b", "||", "'or'"),
+        ("!a", "!", "'not'"),
+        ("a = 1", "=", "'=='"),
+        ("a == 1 AND b", "AND", "lower case"),
+        ("{{ a }}", "{{", "braces"),
+        ("a[0]", "[", "dot"),
+        ("a == 'b", "'", "quotes"),
+        ("a >", "a >", "operator"),
+        ("", "", "operator"),
+        ("a > 1e999", "1e999", "quotes"),
+    ],
+)
+def test_mistakes_are_located(text, culprit, hint):
+    with pytest.raises(SyntaxFault) as caught:
+        parsed(text)
+    assert text[caught.value.start : caught.value.end] == culprit
+    assert hint in caught.value.hint
+
+
+@pytest.mark.parametrize("number", ["99999e99", "0." + "0" * 120 + "1", "-0.0", "9" * 200])
+def test_any_number_stays_a_number_in_a_plan(number):
+    assert holds(compiled(canonical(parsed(f"s.one != {number}"))), DATA, [])
+    assert not isinstance(compiled(canonical(parsed(f"a == {number}"))).right.value, str)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("(", ")"), ("not ", "")])
+def test_nesting_is_bounded(opening, closing):
+    assert holds(parsed(opening * 98 + "s" + closing * 98), DATA, [])
+    with pytest.raises(SyntaxFault, match="100 levels"):
+        parsed(opening * 101 + "s" + closing * 101)
+
+
+def test_length_is_bounded_as_written_but_not_in_a_plan():
+    assert not holds(compiled(canonical(parsed("a in [" + "1e300," * 1000 + "1]"))), DATA, [])
+    with pytest.raises(SyntaxFault, match="250,000 characters"):
+        parsed("a" * 250_001)
+
+
+def test_a_long_chain_is_not_a_deep_one():
+    tree = parsed(" and ".join(f"s.one < {n}" for n in range(2, 502)))
+    assert len(list(conjuncts(tree))) == 500
+    assert holds(compiled(canonical(tree)), DATA, [])
+
+
+def test_logic_agrees_with_python_and_has_one_spelling():
+    rng = random.Random(4)
+
+    def logic(depth):
+        if depth == 0:
+            return "{}"
+        shape = rng.choice(["%s and %s", "%s or %s", "(%s or %s)", "(%s and %s)", "not %s"])
+        return shape % tuple(logic(rng.randrange(depth)) for _ in range(shape.count("%")))
+
+    for _ in range(300):
+        shape = logic(5)
+        leaves = rng.choices([t for t in HOLDING + FAILING if " or " not in t], k=shape.count("{}"))
+        plain = canonical(parsed(shape.format(*(f"({leaf})" for leaf in leaves))))
+        assert canonical(compiled(plain)) == plain
+        expected = eval(shape.format(*(leaf in HOLDING for leaf in leaves)))
+        assert holds(compiled(plain), DATA, []) is expected
