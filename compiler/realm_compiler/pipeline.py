@@ -1,7 +1,7 @@
 """From a path to a plan: parse, read, check, lower."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -97,7 +97,17 @@ def _located(diagnostics: list[Diagnostic], document: Document) -> tuple[Diagnos
         in_template = found.place and found.place.path[:1] == ("templates",)
         first.setdefault((found.code, found.span, found.place if in_template else wording), found)
     heard = (found for found in first.values() if not is_silenced(found, document))
-    return tuple(sorted(heard, key=_position))
+    return tuple(_once_per_dependency(sorted(heard, key=_position)))
+
+
+def _once_per_dependency(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
+    """A forgotten dependency is one mistake, however often the step reads it."""
+    seen = set()
+    for found in diagnostics:
+        name = found.details.get("not_ancestor")
+        if name is None or (found.step, name) not in seen:
+            seen.add((found.step, name))
+            yield found
 
 
 def _position(diagnostic: Diagnostic) -> tuple[int, int]:

@@ -96,6 +96,9 @@ class Part(Generic[Model]):
 @dataclass(frozen=True)
 class DeclaredStep(Part[StepDocument]):
     name: str
+    ignored: frozenset[str] = frozenset()
+    """Keys that were left out, because this kind of step does not use them."""
+    template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
 
@@ -170,6 +173,8 @@ class Workflow(Part[WorkflowDocument]):
     trigger: Part[TriggerDocument] | None = None
     profiles: Mapping[str, str] = field(default_factory=dict)
     context: Mapping[str, str] = field(default_factory=dict)
+    template_uses: Mapping[str, list[str]] = field(default_factory=dict)
+    """The steps that each `use_template` entry made."""
     lost_steps: frozenset[str] = frozenset()
     """Names of steps that were written at the wrong level."""
     all_steps_known: bool = True

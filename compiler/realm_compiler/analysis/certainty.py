@@ -1,5 +1,6 @@
 """Which steps have surely completed when a step runs. Sets of steps are bits, to stay linear."""
 
+from collections.abc import Collection
 from functools import reduce
 from operator import and_, or_
 from typing import TYPE_CHECKING, TypeAlias
@@ -29,16 +30,26 @@ class Certainty:
         """The steps that a run in which nothing fails may skip."""
         self._tolerated: dict[str, int] = {}
         self._testers: dict[Address, list[str]] = {}
+        self._own_tests: dict[str, frozenset[Address]] = {}
+        self._implied: dict[str, int] = {}
+        self._deciders: dict[str, frozenset[Address]] = {}
+        """For each step, the nearest values that decide whether it runs."""
         for name in workflow.order or ():
             step = workflow.steps[name]
             rule = step.fields.trigger_rule or "all_success"
             self._follow(name, rule, list(workflow.dag.dependencies[name]))
             if step.fields.when is not None:
                 self.conditional.add(name)
+            deciding: set[Address] = set()
             for condition in workflow.conditions[name]:
                 for path in paths_in(condition.tree):
-                    for address in with_prefixes(path.segments):
+                    addresses = with_prefixes(path.segments)
+                    if condition.keys[0] == "when":
+                        deciding.update(addresses[-1:])
+                    for address in addresses:
                         self._testers.setdefault(address, []).append(name)
+            self._own_tests[name] = frozenset(deciding)
+            self._deciders[name] = self._own_tests[name] or self._deciders[name]
         self._tester_bits: dict[Address, int] = {}
 
     def bit(self, name: str) -> int:
@@ -49,6 +60,17 @@ class Certainty:
         if reader not in self.completed or self.completed[reader] & self.bit(name):
             return False
         return name in self.conditional or bool(self._tolerated[reader] & self.bit(name))
+
+    def is_told_apart(self, name: str, reader: str, tested: Collection[Address]) -> bool:
+        """Whether `tested` or the reader's `when` reads what decides the step, or a later one."""
+        own, deciders = self._own_tests[reader], self._deciders[name]
+        if reader not in self._implied:
+            self._implied[reader] = self._completed_before(own)
+        implied = self._implied[reader] | self._completed_before(tested)
+        return bool(implied & self.bit(name) or deciders & own or not deciders.isdisjoint(tested))
+
+    def _completed_before(self, addresses: Collection[Address]) -> int:
+        return reduce(or_, (self.completed.get(address[0], 0) for address in addresses), 0)
 
     def was_tested(self, address: Address, reader: str, *, by_reader: bool) -> bool:
         """Whether a condition that must have held for `reader` to run looks at this value."""
@@ -73,6 +95,12 @@ class Certainty:
         if rule not in ("all_success", "none_failed"):
             tolerated += map(self.bit, dependencies)
         self._tolerated[name] = reduce(or_, tolerated, 0)
+        passed_on = filter(None, (self._deciders[other] for other in dependencies))
+        self._deciders[name] = (
+            next(passed_on, frozenset()) if rule == "all_success" else frozenset()
+        )
+        if rule in NEEDS_A_FAILURE:
+            self._deciders[name] = frozenset((other,) for other in dependencies)
         doubts = [other in self.conditional for other in dependencies]
         inherited = {"all_success": any, "one_success": all}.get(rule)
         if dependencies and (rule in NEEDS_A_FAILURE or (inherited and inherited(doubts))):

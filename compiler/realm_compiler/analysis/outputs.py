@@ -63,7 +63,7 @@ class Outputs:
 
     @staticmethod
     def _with_gate(step: "DeclaredStep", output: Type) -> Type:
-        if "trust" in step.damaged:
+        if "trust" in step.damaged or (step.fields.gate and not step.is_gated):
             return ANY
         if not step.is_gated:
             return output

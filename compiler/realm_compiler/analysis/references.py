@@ -1,6 +1,6 @@
 """Follows a path to its type, and says where it cannot lead or may lead nowhere."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -15,7 +15,7 @@ from realm_grammar.spelling import nearest
 
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
 
-_PARAMS, _RESOURCES = ("run", "params"), ("context", "resources")
+_PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("workflow", "context")
 _UNRESOLVABLE = {
     "condition": Code.WHEN_PATH_UNRESOLVABLE,
     "input_map": Code.INPUT_MAP_PATH_UNRESOLVABLE,
@@ -45,10 +45,21 @@ class Scope:
     variables: Mapping[str, Type] = field(default_factory=dict)
     tested: frozenset[Address] = frozenset()
     """Values that an enclosing test looks at, and that so may be taken to be there."""
+    given: Container[Address] = ()
+    """The same, from a step's other conditions. They may be many, so they are never copied."""
+    instead_of: frozenset[str] = frozenset()
+    """Steps that this part of a template may stand in for, as an `else` or a default."""
+
+    def falling_back(self, paths: list[Path]) -> "Scope":
+        steps = (step for path in paths for step in with_prefixes(address_of(path))[:1])
+        return replace(self.testing(paths), instead_of=self.instead_of.union(*steps))
 
     def testing(self, paths: list[Path]) -> "Scope":
-        found = (prefix for path in paths for prefix in with_prefixes(address_of(path)))
-        return replace(self, tested=self.tested.union(found)) if paths else self
+        return replace(self, tested=self.tested | addresses_in(paths)) if paths else self
+
+
+def addresses_in(paths: Iterable[Path]) -> set[Address]:
+    return {prefix for path in paths for prefix in with_prefixes(address_of(path))}
 
 
 def address_of(path: Path) -> Address:
@@ -84,16 +95,10 @@ class References:
             return ANY
         type, first, source = start
         doubt = None
-        if (
-            source
-            # In a condition, comparing is itself the test of whether the step ran.
-            and self.dialect != "condition"
-            and self.workflow.certainty.may_lack_output(source, self.step.name)
-            and not self._tested(path, first, scope)
-        ):
+        if source and self._may_lack_output(source, scope) and not self._tested(path, first, scope):
             doubt = first - 1, f"step '{source}' may have been skipped or have failed"
         for index in range(first, len(path.segments)):
-            member = type.member(path.segments[index])
+            member = type.member(path.segments[index]) if path.segments[index] else None
             if member is None:
                 self._no_member(path, index, type)
                 return ANY
@@ -105,17 +110,31 @@ class References:
         if doubt and not may_be_absent:
             code, hint = _UNCERTAIN.get(self.dialect, _UNCERTAIN_IN_TEMPLATE)
             text = ".".join(path.segments)
-            message = f"'{self._label}' reads '{text}', which may be absent: {doubt[1]}"
+            message = f"'{self.label}' reads '{text}', which may be absent: {doubt[1]}"
             self.report(code, path.spans[doubt[0]], message, hint.format(text), severity="warn")
         return type
 
     @property
-    def _label(self) -> str:
+    def label(self) -> str:
         return "gate.message" if self.keys[0] == "gate" else str(self.keys[0])
+
+    def _may_lack_output(self, source: str, scope: Scope) -> bool:
+        """False also where the author has told the branches apart in another way."""
+        certainty, reader = self.workflow.certainty, self.step.name
+        # In `when`, comparing is itself the test of whether the step ran.
+        if self.keys[0] == "when" or not certainty.may_lack_output(source, reader):
+            return False
+        if reader not in self.workflow.with_known_ancestors:
+            return False
+        others = (name for name in scope.instead_of if name in self.workflow.steps)
+        return not (
+            certainty.is_told_apart(source, reader, scope.tested)
+            or any(certainty.may_lack_output(name, reader) for name in others)
+        )
 
     def _tested(self, path: Path, length: int, scope: Scope) -> bool:
         address = address_of(replace(path, segments=path.segments[:length]))
-        if address in scope.tested:
+        if address in scope.tested or address in scope.given:
             return True
         by_reader = self.dialect != "condition"
         return self.workflow.certainty.was_tested(address, self.step.name, by_reader=by_reader)
@@ -126,7 +145,7 @@ class References:
         if segments[0] in scope.variables:
             return scope.variables[segments[0]], 1, None
         if self.dialect == "display":
-            if segments[:2] not in (_PARAMS, _RESOURCES):
+            if segments[:2] not in (_PARAMS, _RESOURCES, _FILES):
                 return outputs.of(self.step.name), 0, None
         elif segments[:2] == _PARAMS:
             return outputs.params, 2, None
@@ -134,7 +153,7 @@ class References:
             return self._step_root(path, 0)
         elif self.dialect != "condition" and segments[:2] == _RESOURCES:
             return self._step_root(path, 2)
-        elif self.dialect == "template" and segments[:2] == ("workflow", "context"):
+        elif self.dialect == "template" and segments[:2] == _FILES:
             self._check_context_file(path)
             return None
         self._unknown_root(path)
@@ -145,6 +164,9 @@ class References:
         is_settlement = path.segments[at : at + 1] == ("$settlement",)
         at += is_settlement
         if at >= len(path.segments):
+            if self.dialect == "condition":
+                hint = "Write it as in '$settlement.<step>.failed'."
+                self._refuse(Code.UNKNOWN_STEP, path, 0, "it names no step", hint)
             return None
         name = path.segments[at]
         if workflow.surely_lacks(name):
@@ -152,19 +174,31 @@ class References:
             guess = "run.params" if name == "params" and not at else guess
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
             self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
-        elif name == reader.name and self.keys[0] == "gate" and not is_settlement:
+        elif name == reader.name and self._is_question and not is_settlement:
             return workflow.outputs.before_gate(reader), at + 1, None
         elif name in workflow.steps and not workflow.may_be_ancestor(name, of=reader.name):
-            hint = f"Add '{name}' to this step's 'depends_on'."
-            if name == reader.name or workflow.dag.is_ancestor(reader.name, of=name):
-                hint = "Read the output of an earlier step."
-            reason = f"step '{name}' is not an ancestor, so it need not have run yet"
-            self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
+            self._not_ancestor(path, at)
         elif is_settlement:
             return SETTLEMENT, at + 1, None
         elif name in workflow.steps:
             return workflow.outputs.of(name), at + 1, name
         return None
+
+    @property
+    def _is_question(self) -> bool:
+        """A gate's question is rendered once the step has its output."""
+        is_auto_gate = self.step.is_gated and self.step.fields.execution == "auto"
+        return self.keys[0] == "gate" or (self.keys[0] == "prompt" and is_auto_gate)
+
+    def _not_ancestor(self, path: Path, at: int) -> None:
+        name, reader = path.segments[at], self.step.name
+        hint = f"Add '{name}' to this step's 'depends_on'."
+        is_finalizer = self.workflow.steps[name].fields.execution == "finalizer"
+        if is_finalizer or name == reader or self.workflow.dag.is_ancestor(reader, of=name):
+            hint = "Read the output of an earlier step."
+        reason = f"step '{name}' is not an ancestor, so it need not have run yet"
+        self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
+        self.faults[-1] = replace(self.faults[-1], details={"not_ancestor": name})
 
     def _check_context_file(self, path: Path) -> None:
         name, known = ".".join(path.segments[2:]).removesuffix(".raw"), self.workflow.context
@@ -189,7 +223,10 @@ class References:
         else:
             known = {"params": "run.params", "resources": "context.resources"}
             known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
-            index, guess = 0, known.get(root) or nearest(root, seconds)
+            index, guess = (
+                0,
+                known.get(root) or nearest(root, [*self.step.template_params, *seconds]),
+            )
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
         self._refuse(Code.UNKNOWN_ROOT, path, index, reason, _ROOTS_HINTS[self.dialect], guess)
 
@@ -199,7 +236,9 @@ class References:
         code = Code.UNKNOWN_PARAM if is_param else Code.UNKNOWN_FIELD
         reason = f"{'params_schema' if is_param else f'{holder!r}'} has no '{name}'"
         hint = f"It has {', '.join(owner.names[:20])}." if owner.names else "It has no fields."
-        if "object" not in owner.kinds:
+        if not name:
+            reason, hint = "one of its names is empty", "Remove the extra dot."
+        elif "object" not in owner.kinds:
             reason = f"'{holder}' is {owner}, which has no '{name}'"
             hint = "Use len(...) in a condition, '| count' in a template, or an index such as '.0'."
             hint = hint if "array" in owner.kinds else f"Remove '.{name}'."
@@ -211,5 +250,5 @@ class References:
     def _refuse(
         self, code: Code, path: Path, index: int, reason: str, hint: str, guess: str | None = None
     ) -> None:
-        message = f"'{self._label}' reads '{'.'.join(path.segments)}', but {reason}"
+        message = f"'{self.label}' reads '{'.'.join(path.segments)}', but {reason}"
         self.report(_UNRESOLVABLE.get(self.dialect, code), path.spans[index], message, hint, guess)

@@ -11,6 +11,15 @@ from realm_grammar.values import Json, JsonObject
 
 _ALL_KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
 _MOST_STEPS = 400
+_MAY_ADMIT_NAMES = (
+    "additionalProperties",
+    "patternProperties",
+    "dependentSchemas",
+    "anyOf",
+    "if",
+    "$dynamicRef",
+    "$recursiveRef",
+)
 
 Part: TypeAlias = tuple[Json, Json]
 """A schema, after the root that its references start from."""
@@ -47,6 +56,16 @@ class _Option:
             kinds &= {"number" if name == "integer" else name for name in names}
         return kinds
 
+    @property
+    def is_closed(self) -> bool:
+        return self._is_sealed or any(x is False for x in self.keyword("additionalProperties"))
+
+    @cached_property
+    def _is_sealed(self) -> bool:
+        """Closed by `unevaluatedProperties`, with nothing but `properties` to admit a name."""
+        is_set = any(extra is False for extra in self.keyword("unevaluatedProperties"))
+        return is_set and not any(map(self.keyword, _MAY_ADMIT_NAMES))
+
     def may_satisfy(self, operator: str, literal: Json) -> bool:
         if self.values is not None:
             return any(compare(operator, value, literal) for value in self.values)
@@ -75,11 +94,12 @@ class _Option:
         parts = [(root, _property(node, key)) for root, node in self.parts]
         if any(schema is False for _, schema in parts):
             return None
-        is_closed = any(extra is False for extra in self.keyword("additionalProperties"))
         is_declared = any(key in names for names in self.keyword("properties"))
-        presence: Presence = "optional" if is_closed and is_declared else "unknown"
+        if self._is_sealed and not is_declared:
+            return None
+        presence: Presence = "optional" if self.is_closed and is_declared else "unknown"
         if any(key in names for names in self.keyword("required")):
-            presence = "optional" if is_closed and self.kinds == {"object", "null"} else "sure"
+            presence = "varies" if self.is_closed and self.kinds == {"object", "null"} else "sure"
         return Member(Type.of_all(parts), presence)
 
     @property
@@ -146,7 +166,7 @@ class Type:
     @property
     def required(self) -> list[str]:
         """The members that every value of this type has."""
-        named = (name for names in self.options[0].keyword("required") for name in names)
+        named = dict.fromkeys(n for names in self.options[0].keyword("required") for n in names)
         return [name for name in named if (found := self.member(name)) and found.presence == "sure"]
 
     @property
@@ -168,7 +188,8 @@ class Type:
         if not found:
             return None
         presences = {member.presence for member in found}
-        presence: Presence = "varies" if len(found) < len(members) else "sure"
+        some_lack_it = len(found) < len(members) and any(each.is_closed for each in self.options)
+        presence: Presence = "varies" if some_lack_it or "varies" in presences else "sure"
         if "unknown" in presences:
             presence = "unknown"
         elif "optional" in presences:

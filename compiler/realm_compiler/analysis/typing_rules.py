@@ -38,8 +38,9 @@ class Typer(References):
                     inner = scope
                     for test, branch in node.branches:
                         self.expression(test, inner, lenient=True)
-                        inner = inner.testing(list(ex.paths_in(test)))
-                        self.body(branch, inner)
+                        paths = list(ex.paths_in(test))
+                        self.body(branch, inner.testing(paths))
+                        inner = inner.falling_back(paths)
                     self.body(node.otherwise, inner)
                 case For():
                     self._loop(node, scope)
@@ -64,15 +65,22 @@ class Typer(References):
                 return self._filter(node, scope, lenient)
             case ex.Choice(test, then, otherwise):
                 self.expression(test, scope, lenient=True)
-                inner = scope.testing(list(ex.paths_in(test)))
-                return Type.either([self.expression(side, inner) for side in (then, otherwise)])
+                paths = list(ex.paths_in(test))
+                first = self.expression(then, scope.testing(paths), lenient=lenient)
+                second = self.expression(otherwise, scope.falling_back(paths), lenient=lenient)
+                return Type.either([first, second])
             case ex.Binary("~"):
                 for side in node.children:
                     self.expression(side, scope, lenient=lenient)
                 return _OF_KIND["string"]
             case ex.Binary("and" | "or", left, right):
                 self._test(left, scope)
-                self._test(right, scope.testing(list(ex.paths_in(left))))
+                narrowed = scope.falling_back if node.operator == "or" else scope.testing
+                inner = narrowed(list(ex.paths_in(left)))
+                if self.dialect == "condition":
+                    self._test(right, inner)
+                else:
+                    self.expression(right, inner, lenient=lenient)
                 return ANY
             case ex.Binary():
                 self._comparison(node, scope, lenient or self.dialect != "condition")
@@ -82,13 +90,14 @@ class Typer(References):
 
     def _test(self, node: ex.Expression, scope: Scope) -> None:
         """A bare path is a test of whether it is there. A comparison in a condition is not."""
-        self.expression(node, scope, lenient=not isinstance(node, ex.Binary))
+        lenient = self.dialect != "condition" or not isinstance(node, ex.Binary)
+        self.expression(node, scope, lenient=lenient)
 
     def _loop(self, node: For, scope: Scope) -> None:
         source = self.expression(node.source, scope, lenient=bool(node.otherwise))
         wanted = {"object"} if len(node.names) == 2 else {"array", "object"}
         if source.kinds.isdisjoint(wanted):
-            message = f"'{self.keys[0]}' loops over {source}"
+            message = f"'{self.label}' loops over {source}"
             hint = "Loop over a list, or over a map with 'for key, value in map.items()'."
             self.report(Code.LOOP_WRONG_TYPE, (node.source.start, node.source.end), message, hint)
         is_list = source.kinds & wanted == {"array"}
@@ -98,6 +107,8 @@ class Typer(References):
 
     def _filter(self, node: ex.Filter, scope: Scope, lenient: bool) -> Type:
         given = self.expression(node.operand, scope, lenient=lenient or node.name == "default")
+        if node.name == "default":
+            scope = scope.falling_back(list(ex.paths_in(node.operand)))
         arguments = [self.expression(each, scope, lenient=lenient) for each in node.arguments]
         spec = FILTERS.get(node.name)
         if spec is None:
@@ -124,7 +135,7 @@ class Typer(References):
             case (ex.Literal(str(key)) as argument,):
                 if member := element.member(key):
                     return Type.list_of(member.type)
-                message = f"in '{self.keys[0]}', the items have no '{key}' to pluck"
+                message = f"in '{self.label}', the items have no '{key}' to pluck"
                 guess, at = nearest(key, element.names), (argument.start, argument.end)
                 self.report(Code.UNKNOWN_FIELD, at, message, "Name one of their fields.", guess)
         return Type.list_of(ANY)
@@ -133,7 +144,7 @@ class Typer(References):
         hint = "Use a filter for that type."
         if isinstance(node.operand, ex.Filter):
             hint = f"Mind the order: this gets the result of '{node.operand.name}'."
-        message = f"in '{self.keys[0]}', the filter '{node.name}' {why}"
+        message = f"in '{self.label}', the filter '{node.name}' {why}"
         self.report(Code.FILTER_WRONG_TYPE, node.name_span, message, hint)
         return ANY
 
@@ -149,8 +160,17 @@ class Typer(References):
         elif "in" in operator:
             if right.kinds.isdisjoint(("array", "string", "object")):
                 self._never(node.right, f"it looks inside {right}", "Look in a list.")
+            elif right.kinds == {"array"}:
+                self._against(right.element, "==" if operator == "in" else "!=", node.left)
         elif isinstance(node.right, ex.Literal):
             self._against(left, operator, node.right)
+            if (
+                operator == "!="
+                and node.right.value is not None
+                and not left.may_satisfy("!=", node.right.value)
+            ):
+                why = f"the value is always {compact(node.right.value)}"
+                self._never(node.right, why, "Correct the comparison, or the schema.")
         elif isinstance(node.left, ex.Literal):
             self._against(right, _MIRRORED.get(operator, operator), node.left)
         elif operator != "!=":
@@ -175,13 +195,13 @@ class Typer(References):
             message = f"the gate of step '{type.choice_of}' offers no choice {compact(value)}"
             self.report(Code.WHEN_CHOICE_NOT_OFFERED, at, message, hint, guess)
         elif operator == "!=":
-            message = f"a comparison in '{self.keys[0]}' always holds: {why}"
+            message = f"a comparison in '{self.label}' always holds: {why}"
             self.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint, guess, "warn")
         else:
             self._never(literal, why, hint, guess)
 
     def _never(self, node: ex.Expression, why: str, hint: str, guess: str | None = None) -> None:
-        message = f"a comparison in '{self.keys[0]}' can never hold: {why}"
+        message = f"a comparison in '{self.label}' can never hold: {why}"
         self.report(Code.COMPARISON_NEVER_HOLDS, (node.start, node.end), message, hint, guess)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.analysis.references import Scope
+from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.typing_rules import Typer
 from realm_compiler.workflow import Workflow
 from realm_grammar import expressions as ex
@@ -15,15 +15,16 @@ def check_conditions(workflow: Workflow) -> Iterator[Diagnostic]:
         for keys, fault in workflow.unreadable_conditions.get(step.name, ()):
             place = step.place(*keys, offsets=(fault.start, fault.end))
             message = f"'{keys[0]}' is not a valid condition — {fault.message}"
-            yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint)
+            yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
         conditions = workflow.conditions[step.name]
-        scope = Scope().testing([p for each in conditions for p in _presence_tests(each.tree)])
+        given = addresses_in(p for each in conditions for p in _presence_tests(each.tree))
+        scope = Scope(given=given)
         for condition in conditions:
             typer = Typer(workflow, step, condition.keys, "condition")
             typer.expression(condition.tree, scope, lenient=isinstance(condition.tree, ex.Path))
             yield from typer.faults
             # One comparison may tell alternatives apart for the next.
-            scope = scope.testing(list(ex.paths_in(condition.tree)))
+            given |= addresses_in(ex.paths_in(condition.tree))
 
 
 def _presence_tests(node: ex.Expression) -> Iterator[ex.Path]:

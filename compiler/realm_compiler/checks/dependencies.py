@@ -13,12 +13,16 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
         for index, name in enumerate(step.fields.depends_on):
             if workflow.surely_lacks(name):
+                made = workflow.template_uses.get(name)
+                guess = (
+                    made[-1] if made else workflow.speller.nearest(name, workflow.steps, step.name)
+                )
                 yield step.fault(
                     Code.UNKNOWN_DEPENDENCY,
                     step.place("depends_on", index),
                     f"depends_on references unknown step '{name}'",
                     "Define that step, or remove it from 'depends_on'.",
-                    workflow.speller.nearest(name, workflow.steps, besides=step.name),
+                    guess,
                 )
             elif name in workflow.steps and workflow.steps[name].fields.execution == "finalizer":
                 message = f"depends on the finalizer '{name}', which runs only after the run ends"

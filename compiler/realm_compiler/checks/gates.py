@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from realm_compiler.analysis.references import address_of
 from realm_compiler.workflow import DeclaredStep, Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import GateDocument
-from realm_grammar.expressions import paths_in
+from realm_grammar.expressions import dotted_path, paths_in
 from realm_grammar.input_maps import PathLeaf, leaves
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
@@ -39,6 +40,18 @@ def _check_settings(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnost
             Code.DEAD_GATE_CONFIG, ("gate", key), f"'{key}' has no effect {why}", hint
         )
 
+    for choice in gate.resolution_messages or ():
+        if step.choices and choice not in step.choices:
+            yield step.fault(
+                Code.DEAD_GATE_CONFIG,
+                step.place("gate", "resolution_messages", choice, on_key=True),
+                f"the message for '{choice}' is never shown, as the gate has no such choice",
+                f"Use one of {', '.join(step.choices)}.",
+                nearest(choice, step.choices),
+                "warn",
+            )
+    if step.damaged & {"gate.on_expiry", "gate.default_choice"}:
+        return
     if gate.on_expiry == "settle_default" and gate.default_choice is None:
         yield step.missing("gate", "default_choice", because="'settle_default' needs it")
     elif gate.on_expiry != "settle_default" and gate.default_choice is not None:
@@ -65,19 +78,26 @@ def _check_settings(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnost
 
 def check_choices_matter(workflow: Workflow) -> Iterator[Diagnostic]:
     gates = [step for step in workflow.steps.values() if step.is_gated and len(step.choices) > 1]
-    if not gates or workflow.order is None:
+    if not gates or workflow.order is None or not workflow.all_steps_known or workflow.lost_steps:
         return
     tested, passed_on = _choices_read(workflow)
+    # A faulty condition anywhere after a gate may be the missing test.
+    in_doubt: set[str] = set()
+    for name in reversed(workflow.order):
+        if name in in_doubt or workflow.has_faulty_conditions(name):
+            in_doubt.update(workflow.dag.dependencies[name])
     for gate in gates:
         later = workflow.dag.dependents[gate.name]
         # A choice among alternatives, none of which is a refusal, may simply be data.
         matters = gate.name in tested or (gate.name in passed_on and "reject" not in gate.choices)
-        if later and not matters and not any(map(workflow.has_faulty_conditions, later)):
+        if later and not matters and gate.name not in in_doubt:
+            refusal = "reject" if "reject" in gate.choices else gate.choices[-1]
+            consent = next(choice for choice in gate.choices if choice != refusal)
             yield gate.warning(
                 Code.GATE_CHOICE_UNTESTED,
                 ("trust",),
-                f"no later step tests this gate's choice, so '{gate.choices[-1]}' stops nothing",
-                f"In '{later[0]}', add: when: \"{gate.name}.choice == '{gate.choices[0]}'\"",
+                f"no later step tests this gate's choice, so '{refusal}' stops nothing",
+                f"In '{later[0]}', add: when: \"{gate.name}.choice == '{consent}'\"",
             )
 
 
@@ -91,13 +111,13 @@ def _choices_read(workflow: Workflow) -> tuple[set[str | None], set[str | None]]
     tested, as_data = set(), set()
     for step in workflow.steps.values():
         trees = (condition.tree for condition in workflow.conditions[step.name])
-        tested |= {gate_of(path.segments) for tree in trees for path in paths_in(tree)}
+        tested |= {gate_of(p.segments) for tree in trees for p in paths_in(tree) if p.segments[1:]}
         templates = (each for each in step.templates.values() if isinstance(each, Template))
-        as_data |= {gate_of(use.path.segments[2:]) for each in templates for use in uses(each)}
+        as_data |= {gate_of(address_of(use.path)) for each in templates for use in uses(each)}
         mapped = (
             leaf for leaf in leaves(step.fields.input_map or {}) if isinstance(leaf, PathLeaf)
         )
-        as_data |= {gate_of(tuple(leaf.text.split(".")[2:])) for leaf in mapped}
+        as_data |= {gate_of(address_of(dotted_path(leaf.text))) for leaf in mapped}
     return tested, as_data
 
 

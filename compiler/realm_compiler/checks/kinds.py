@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -23,6 +24,11 @@ def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
             if getattr(step.fields, key) is not None and step.lacks(needed):
                 message, hint = f"'{key}' has no effect without '{needed}'", f"Add '{needed}'."
                 yield step.warning(Code.KEY_WITHOUT_EFFECT, (key,), message, hint)
+        waits = step.fields.depends_on or "depends_on" in step.damaged
+        if step.fields.trigger_rule in NEEDS_A_FAILURE and not waits:
+            message = "'trigger_rule' has no effect without 'depends_on', so the step runs at once"
+            hint = "Name the steps whose failure it waits for."
+            yield step.warning(Code.KEY_WITHOUT_EFFECT, ("trigger_rule",), message, hint)
         yield from _check_one_action(step)
 
 

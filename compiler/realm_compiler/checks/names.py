@@ -7,7 +7,7 @@ from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
-_RESERVED_STEP_NAMES = ("run", "context", "$settlement")
+_RESERVED_STEP_NAMES = ("run", "context")
 _UNSAFE_IN_FILE_NAME = re.compile(r'[\x00-\x1f\x7f/\\<>:"|?*]|^[.\s]|\s$|^$')
 _LONGEST_ID_BYTES = 200
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
+from realm_compiler.analysis.references import References, Scope
+from realm_compiler.analysis.types import Type
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
@@ -31,6 +33,11 @@ class _Demand:
             return ex.truthy(value) is self.literal
         return ex.compare(self.operator, value, self.literal)
 
+    @property
+    def needs_failure(self) -> bool:
+        is_outcome = self.address[::2] == ("$settlement", "failed")
+        return is_outcome and self.allows(True) and not self.allows(False)
+
 
 def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
     steps = [workflow.steps[name] for name in workflow.order or ()]
@@ -48,9 +55,32 @@ def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
             ruled_out[name] = 0
         elif not dead.isdisjoint(needed):
             dead.add(name)
-        elif fault := _why_dead(workflow, step, demands[name], rivals[name], ruled_out):
+        elif fault := (
+            _why_dead(workflow, step, demands[name], rivals[name], ruled_out)
+            or _cannot_all_fail(workflow, step, rivals)
+        ):
             dead.add(name)
             yield fault
+
+
+def _cannot_all_fail(
+    workflow: Workflow, step: DeclaredStep, rivals: dict[str, dict[_Demand, int]]
+) -> Diagnostic | None:
+    if step.fields.trigger_rule != "all_failed":
+        return None
+    dependencies = workflow.dag.dependencies[step.name]
+    awaited = sum(map(workflow.certainty.bit, set(dependencies)))
+    for name in dependencies:
+        for demand, bits in rivals[name].items():
+            clash = bits & awaited & ~workflow.certainty.bit(name)
+            if clash and not demand.needs_failure:
+                other = workflow.dag.names[clash.bit_length() - 1]
+                message = (
+                    f"can never run: '{name}' and '{other}' exclude each other, so cannot both fail"
+                )
+                place, hint = step.place("trigger_rule"), "Set 'trigger_rule' to one_failed."
+                return step.fault(Code.STEP_NEVER_RUNS, place, message, hint)
+    return None
 
 
 def _why_dead(
@@ -69,6 +99,11 @@ def _why_dead(
         if len(alike) > 1 and not _can_all_hold(alike):
             why = f"its conditions on '{'.'.join(demand.address)}' contradict each other"
             return dead(demand.place, why, "All of a list must hold. For either, use 'or' or 'in'.")
+    failed = {demand.address[1] for demand in demands if demand.needs_failure}
+    for demand in demands:
+        if demand.address[0] in failed and not demand.allows(ex.MISSING):
+            why = f"it needs '{demand.address[0]}' to have failed, and a failed step has no output"
+            return dead(demand.place, why, "Remove this condition, or change 'trigger_rule'.")
     clash = ruled_out[step.name] & workflow.certainty.completed[step.name]
     if not clash:
         return None
@@ -101,9 +136,19 @@ def _demands(workflow: Workflow, step: DeclaredStep) -> Iterator[_Demand]:
                 path, operator, literal = found
                 place = step.place(*condition.keys, offsets=(node.start, node.end))
                 demand = _Demand(path.segments, operator, compact(literal), literal, place)
-                # One that cannot hold even alone is reported as a comparison.
-                if operator in ("is", "==") or _can_all_hold([demand]):
+                references = References(workflow, step, condition.keys, "condition")
+                type = references.type_of(path, Scope(), may_be_absent=True)
+                # One that is faulty even alone is reported as a path or a comparison.
+                if not references.faults and _can_hold_alone(demand, type):
                     yield demand
+
+
+def _can_hold_alone(demand: _Demand, type: Type) -> bool:
+    if demand.operator in ("is", "!=", "not in") or demand.allows(None):
+        return True
+    if demand.operator == "in":
+        return any(type.may_satisfy("==", value) for value in demand.literal)
+    return type.may_satisfy(demand.operator, demand.literal)
 
 
 def _simple_test(node: ex.Expression) -> tuple[ex.Path, str, Json] | None:
@@ -133,10 +178,9 @@ def _rivals(workflow: Workflow, demands: dict[str, list[_Demand]]) -> dict[str, 
             if not _can_all_hold(pair):
                 for demand, other in (pair, pair[::-1]):
                     against[demand] = against.get(demand, 0) | sum(map(bit, set(made[other])))
-        if address[::2] == ("$settlement", "failed") and address[1] in workflow.steps:
-            for demand in made:
-                if demand.allows(True) and not demand.allows(False):
-                    against[demand] = against.get(demand, 0) | bit(address[1])
+        for demand in made:
+            if demand.needs_failure and address[1] in workflow.steps:
+                against[demand] = against.get(demand, 0) | bit(address[1])
     return {name: {d: against[d] for d in own if d in against} for name, own in demands.items()}
 
 

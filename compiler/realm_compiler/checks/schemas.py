@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from realm_compiler.analysis.types import Type
 from realm_compiler.keys import STEP_KEYS, WORKFLOW_KEYS
-from realm_compiler.workflow import Part, Workflow
+from realm_compiler.workflow import DeclaredStep, Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
@@ -15,12 +16,24 @@ def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
         for key in ("input_schema", "output_schema", "trace_schema"):
             yield from _check(step, key)
         fields = step.fields
-        if fields.execution == "agent" and None not in (fields.input_schema, fields.output_schema):
+        is_agent = fields.execution == "agent" and "execution" not in step.damaged
+        if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
             yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
 
 
 def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
+    schema = part.sound_schema(key)
+    # Strict output refuses such a schema in its own words.
+    is_strict = (
+        isinstance(part, DeclaredStep) and part.fields.structured_output and not part.fields.tools
+    )
+    admits_object = schema is not False and "object" in Type.of(schema).kinds
+    if not (admits_object or is_strict or key == "trace_schema"):
+        message = f"'{key}' admits no object, but what it checks is always one"
+        hint = "Use 'type: object', and describe the value under 'properties'."
+        yield part.warning(Code.SCHEMA_STRICT_ADVISORY, (key,), message, hint)
+        return
     neighbours = WORKFLOW_KEYS if isinstance(part, Workflow) else STEP_KEYS
     for fault in part.schema_faults(key):
         code, message = Code.INVALID_SCHEMA, f"'{key}' is not a valid JSON Schema"

@@ -17,7 +17,10 @@ _SECRET_VALUE = re.compile(
     r"\b(gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{15}|sk[-_][\w-]{16}|xox[abpr]-[\w-]{10}"
     r"|AKIA[A-Z0-9]{16}|AIza[\w-]{30})|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@]{0,200}:[^/\s@$]{1,200}@"
 )
-_NO_SECRET = re.compile(r"(?i)|true|false|yes|no|on|off|none|[0-9]{1,4}|[.~]{0,2}/[\w./-]*|<.*>")
+_NO_SECRET = re.compile(
+    r"(?i)|true|false|yes|no|on|off|none|basic|bearer|oauth2?|token|[0-9]{1,4}|<.*>"
+    r"|[.~]{0,2}/[\w./-]*|[\w./-]+\.(json|pem|txt|ya?ml)"
+)
 
 
 def check_servers(workflow: Workflow) -> Iterator[Diagnostic]:

@@ -27,7 +27,7 @@ def check_unused(workflow: Workflow) -> Iterator[Diagnostic]:
     steps = list(workflow.steps.values())
     if not (steps and workflow.all_steps_known) or workflow.lost_steps:
         return
-    damaged = {key for step in steps for key in step.damaged}
+    damaged = {key for step in steps for key in step.damaged | step.ignored}
     used = {step.fields.uses_service for step in steps} - {None}
     if "uses_service" not in damaged and used <= workflow.services.keys():
         for name in (name for name in workflow.services if name not in used):

@@ -22,11 +22,11 @@ def _check(
 ) -> list[Diagnostic]:
     typer = Typer(workflow, step, keys, "display" if keys == ("display",) else "template")
     if isinstance(template, SyntaxFault):
-        message = f"'{keys[0]}' is not a valid template — {template.message}"
+        message = f"'{typer.label}' is not a valid template — {template.message}"
         typer.report(Code.TEMPLATE_SYNTAX, (template.start, template.end), message, template.hint)
         return typer.faults
     for fault in filter_faults(template):
-        at, message = (fault.start, fault.end), f"in '{keys[0]}', {fault.message}"
+        at, message = (fault.start, fault.end), f"in '{typer.label}', {fault.message}"
         typer.report(Code.INVALID_FILTER, at, message, fault.hint, fault.did_you_mean)
     typer.body(template.body, Scope())
     return typer.faults

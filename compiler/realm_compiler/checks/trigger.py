@@ -86,7 +86,7 @@ def _check_request_path(trigger: Trigger, keys: KeyPath, path: str) -> Iterator[
 
 def _check_params(workflow: Workflow, trigger: Trigger) -> Iterator[Diagnostic]:
     params, mapped = workflow.outputs.params, trigger.fields.params_map
-    meant = set(mapped)
+    meant, required = set(mapped), params.required
     for name in mapped:
         place, guess = trigger.place("params_map", name, on_key=True), nearest(name, params.names)
         hint = "Declare it in 'params_schema', or remove it."
@@ -94,12 +94,18 @@ def _check_params(workflow: Workflow, trigger: Trigger) -> Iterator[Diagnostic]:
             meant.add(guess or name)
             message = f"'params_map' sets '{name}', which 'params_schema' does not allow"
             yield trigger.fault(Code.PARAMS_MAP_UNKNOWN_PARAM, place, message, hint, guess)
-        elif params.names and name not in params.names:
+        elif name in params.names or name in required:
+            continue
+        elif guess in required and guess not in meant:
+            meant.add(guess)
+            message = f"'params_map' sets '{name}', but not the required param '{guess}'"
+            yield trigger.fault(Code.PARAMS_MAP_REQUIRED_UNMAPPED, place, message, hint, guess)
+        elif params.names:
             message = f"'params_map' sets '{name}', which 'params_schema' does not list"
             yield trigger.fault(
                 Code.PARAMS_MAP_UNDECLARED_PARAM, place, message, hint, guess, "warn"
             )
-    for name in params.required:
+    for name in required:
         if name not in meant:
             yield trigger.fault(
                 Code.PARAMS_MAP_REQUIRED_UNMAPPED,

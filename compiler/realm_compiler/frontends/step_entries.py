@@ -38,12 +38,19 @@ _LENIENT_BLOCKS: dict[str, tuple[type[BaseModel], Code]] = {
     "validation_exhaustion": (documents.ExhaustionDocument, Code.UNKNOWN_VALIDATION_EXHAUSTION_KEY),
 }
 
+# A misspelling is an error after all if it stands for the key that such a setting needs.
+_NEEDED_BY = {
+    "default_choice": ("on_expiry", "settle_default"),
+    "default_output": ("mode", "default"),
+}
+
 
 class StepReader:
     def __init__(self, templates: dict[str, Part[TemplateDocument]] | None) -> None:
         """`templates` is None if that block could not be read."""
         self.steps: dict[str, DeclaredStep] = {}
         self.diagnostics: list[Diagnostic] = []
+        self.template_uses: dict[str, list[str]] = {}
         self.all_known = True
         self._templates = templates
         self._budget = step_templates.Budget()
@@ -95,8 +102,11 @@ class StepReader:
             else:
                 self._add(name, substitution.apply(substitution.written, self._budget), written_at)
                 self.steps[name] = replace(
-                    self.steps[name], as_written=substitution.written_offsets
+                    self.steps[name],
+                    template_params=tuple(substitution.values),
+                    as_written=substitution.written_offsets,
                 )
+                self.template_uses.setdefault(entry, []).append(name)
 
     def _add(self, name: str, value: Json, path: KeyPath) -> None:
         subject, ignored = f"Step '{name}'", list[Diagnostic]()
@@ -111,7 +121,8 @@ class StepReader:
             faults.append(_bad_name(name, Place(path, on_key=True)))
         self.diagnostics += (replace(fault, step=name) for fault in (*faults, *ignored))
         meant = {f"{f.place.path[-2]}.{f.did_you_mean}" for f in ignored if f.place}
-        self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name)
+        unused = frozenset(fault.key for fault in misfits if fault.key)
+        self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name, unused)
 
 
 def _is_use(value: Json) -> bool:
@@ -138,6 +149,11 @@ def _without_unknown_settings(
             hint = hint if key in STEP_KEYS else f"Its keys are {', '.join(model.model_fields)}."
             message = f"{subject}: unknown key '{key}' in '{block}' is ignored"
             warning = at_key(code, (*path, block), key, message, suggest(guess, hint), "warn")
+            if guess not in step[block] and _NEEDED_BY.get(guess or "") in list(
+                step[block].items()
+            ):
+                message = f"{subject}: unknown key '{key}' in '{block}', which needs '{guess}'"
+                warning = replace(warning, message=message, severity="error")
             warnings.append(replace(warning, did_you_mean=guess))
     return step, warnings
 

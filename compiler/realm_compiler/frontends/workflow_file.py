@@ -73,6 +73,7 @@ class _Reader:
             trigger=None if fields.trigger is None else self._trigger(fields.trigger),
             profiles=files.profiles(top, steps.steps.values()),
             context=files.context(top, context),
+            template_uses=steps.template_uses,
             all_steps_known=steps.all_known,
         )
         self.diagnostics += (*steps.diagnostics, *files.diagnostics)

@@ -1,0 +1,200 @@
+"""A mistake gives one report, at its exact place, with the nearest name."""
+
+import pytest
+
+from support.authoring import (
+    BRANCHES,
+    FILES,
+    GATE,
+    HOOK,
+    PARAMS,
+    PERSON,
+    RECOVERY,
+    SEALED,
+    TEMPLATE,
+    TWICE,
+    compiled,
+    env,
+    gate,
+    join,
+    mapped,
+    prompt,
+    server,
+    step,
+    when,
+    workflow,
+)
+
+# For each code: the workflows, each with the name to suggest if there is one.
+MISTAKES = {
+    "WHEN_PATH_UNRESOLVABLE": [
+        (when("t.ok and t.»scroe > 1"), "score"),
+        (when("t.people.0.»nmae == x"), "name"),
+        (when("t.score > run.params.»nme") + PARAMS, "name"),
+        (when("$settlement.t.»faild"), "failed"),
+        (when("»context.resources.t.ok"), "t.ok"),
+        when("t.tags.»length > 0"),
+        when("»s.ok"),
+        when("»$settlement"),
+        when("t.»nope").rstrip() + "  # realm: ignore[WHEN_PATH_UNRESOLVABLE]\n",
+        step("when: »t.ok, prompt: '{{ context.resources.t.kind }} {{ context.resources.t.ok }}'", after=""),
+        (GATE + "  m: {@agent, depends_on: [ask]}\n" + step("when: ask.»choise == approve", after="m"), "choice"),
+    ],
+    "WHEN_PATH_UNCERTAIN": [
+        when("t.»note == x"),
+        when("t.event.»url == x"),
+        when("t.lead.»name == x"),
+        BRANCHES + "  j: {@auto, depends_on: [fix, answer], trigger_rule: none_failed}\n" + step("abort_unless: »fix.size < 9", "guard", "j"),
+    ],
+    "WHEN_CHOICE_NOT_OFFERED": [(GATE + step("when: 'ask.choice in [approve, »rejct]'", after="ask"), "reject")],
+    "COMPARISON_NEVER_HOLDS": [
+        (when("t.kind == »bgu"), "bug"),
+        when("t.ok == »'true'"),
+        when("t.score > »10"),
+        when("t.score == »2.5"),
+        when("t.kind > »1"),
+        when("t.fixed != »one"),
+        when("t.loose.n == »high"),
+        when("»t.score == t.kind"),
+        when("»len(t.score) > 1"),
+        (prompt("{% if »'apy' in ~t.tags %}x{% endif %}"), "api"),
+        (BRANCHES + step("when: t.kind == »bugg", after="fix"), "bug"),
+    ],
+    "STEP_NEVER_RUNS": [
+        when("t.score > 5 and »t.score < 3"),
+        step("when: [t.kind == bug, »t.kind == question]"),
+        when("»t.ok == true", "trigger_rule: one_failed"),
+        BRANCHES + step("when: »t.kind == question", after="test") + "  u: {@agent, depends_on: [s]}\n",
+        BRANCHES + "  s: {@agent, depends_on: »[test, answer]}\n",
+        BRANCHES + step("trigger_rule: »all_failed", after="fix, answer"),
+        RECOVERY + "  s: {@agent, depends_on: »[t, spare]}\n",
+        "  end: {@finalizer, handler: h, on_outcome: always}\n" + step("", after="»end"),
+    ],
+    "CONDITION_SYNTAX": [when("t.ok »&& t.ok"), when("»{{ t.ok }}"), when("»t.score >"), when("t.tags»[0] == ui")],
+    "UNKNOWN_FIELD": [
+        (prompt("{% for p in ~t.people %}{{ p.»nam }}{% endfor %}"), "name"),
+        (prompt("{{ ~t.people | pluck: »nam | join }}"), "name"),
+        (prompt("{{ workflow.context.»style.gide }}") + FILES, "style.guide"),
+        (gate("message: 'Is {{ context.resources.s.»knid }} right?'"), "kind"),
+        (step(SEALED + ", display: '{{ »nam }}'"), "name"),
+        (step("display: '{{ »knid }}'", "auto"), "kind"),
+        (TWICE + TEMPLATE.replace("t.kind", "t.»knid"), "kind"),
+    ],
+    "UNKNOWN_ROOT": [
+        (TWICE + TEMPLATE.replace("{{ extra }}", "{{ »extar }}"), "extra"),
+        (prompt("{{ »t.kind }}"), "context.resources.t"),
+        (prompt("{{ »name }}") + PARAMS, "run.params.name"),
+        prompt("{% for p in ~t.tags %}{% endfor %}{{ »p }}"),
+        step("display: '{{ »workflow.context.style.guide }}'") + FILES,
+    ],
+    "STEP_NOT_ANCESTOR": [BRANCHES + prompt("{{ ~»answer.a }} {{ ~answer.b }}", "fix"), prompt("{{ ~»s.x }}")],
+    "TEMPLATE_PATH_UNCERTAIN": [
+        join("{{ ~»fix.patch }}"),
+        join("{% if ~t.ok %}{{ ~»fix.patch }}{% endif %}"),
+        join("{% if ~answer %}{{ ~»fix.patch }}{% endif %}"),
+        prompt("{{ ~»t.kind }}", rule="all_done"),
+        prompt("{{ ~t.owner.»name }}"),
+        prompt("{{ ~t.ok or ~t.»note }}"),
+        prompt("{% for p in ~t.people %}{{ p.»mail }}{% endfor %}"),
+    ],
+    "FILTER_WRONG_TYPE": [
+        prompt("{{ ~t.tags | »upper | trim }}"),
+        prompt("{{ ~t.tags | join | »first }}"),
+        prompt("{{ ~t.tags | »sum }}"),
+        prompt("{{ ~t.loose.n | »upper }}"),
+        prompt("{% for p in ~t.people %}{{ p.name | »round }}{% endfor %}"),
+    ],
+    "INVALID_FILTER": [(prompt("{{ ~t.tags | »jion | upper }}"), "join"), prompt("{{ ~t.kind | »truncate }}")],
+    "INPUT_MAP_PATH_UNRESOLVABLE": [mapped("»hello"), mapped("run.params.».x"), (mapped("{y: context.resources.t.»tgs}"), "tags")],
+    "INVALID_INPUT_MAP": [mapped("»'{{ run.params.x }}'"), mapped("»[run.params.a]"), mapped("»true"), (mapped("{»$literl: 1}"), "$literal")],
+    "GATE_CHOICE_UNTESTED": [GATE.replace("trust", "»trust") + step(keys, after="ask") for keys in ("when: ask.ok", "when: ask", "prompt: '{{ context.resources.ask.choice }}'")],
+    "DEAD_GATE_CONFIG": [
+        step("»gate: {choices: [go, stop]}", "auto") + "  u: {@agent, depends_on: [s], when: s.choice == go}\n",
+        gate("»default_choice: reject"),
+        gate("timeout_seconds: 5, »reminder_seconds: 5"),
+        (gate("resolution_messages: {»approved: Done}"), "approve"),
+    ],
+    "UNKNOWN_GATE_KEY": [
+        (gate("timeout_seconds: 5, »on_expirey: settle_default, default_choice: reject"), "on_expiry"),
+        (gate("timeout_seconds: 5, on_expiry: settle_default, »default_choise: reject"), "default_choice"),
+        (gate("»choises: [go, stop]") + "  u: {@agent, depends_on: [s], when: s.choice == go}\n", "choices"),
+    ],
+    "KEY_WITHOUT_EFFECT": [
+        step("»uses_service: disk") + "services: {disk: {adapter: filesystem}}\n",
+        step("»trigger_rule: one_failed", after=""),
+        step("»operation: read", "auto"),
+    ],
+    "KEY_NOT_ALLOWED": [
+        step("abort_unless: t.ok, »trigger_rule: all_done", "guard"),
+        step("retry: {»on_timeout: true}"),
+        "»x-realm-a: 1\n",
+        "trigger: {type: webhook, auth: {mode: github, secret_from: S, »header: X}}\n",
+        server("transport: http, url: 'https://example.com', »command: c"),
+    ],
+    "MISSING_KEY": [
+        "  »s: {@guard}\n",
+        "  »s: {@finalizer, handler: h}\n",
+        step("handler: h, timeout_seconds: 5, retry: {max_attempts: 2, »on_timeout: true}", "auto"),
+        step("validation_exhaustion: {mode: »default, default_output: {}}"),
+        "trigger: {type: webhook, »auth: {mode: github}}\n",
+    ],
+    "INVALID_VALUE": [
+        (gate("timeout_seconds: 5, on_expiry: settle_default, default_choice: »rejekt"), "reject"),
+        gate("choices: »[]"),
+        step("trust: »engine_managed"),
+        step("handler: h, timeout_seconds: »0, retry: {max_attempts: 2}", "auto"),
+        step(f"output_schema: {PERSON}, validation_exhaustion: {{mode: default, default_output: »{{}}}}"),
+        HOOK + "path: »/health}\n",
+        HOOK + "params_map: {a: »headers.X-Name}}\n",
+        HOOK + "dedup: {id_from: body.id, ttl_minutes: »10081}}\n",
+        "workflow_context: {»a.raw: {source: {path: style.md}}}\n",
+    ],
+    "UNKNOWN_STEP_KEY": [
+        (GATE + step("»wehn: ask.choice == approve", after="ask"), "when"),
+        ("  s: {@agent, »depend_on: [t], when: t.ok}\n", "depends_on"),
+        TWICE.replace("prefix: a,", "prefix: a, »when: t.ok,") + TEMPLATE,
+    ],
+    "UNKNOWN_DEPENDENCY": [
+        (TWICE + step("", after="»one") + TEMPLATE, "a_check"),
+        (BRANCHES + prompt("{{ ~fix.patch }}", "»fixx"), "fix"),
+        (TWICE + TEMPLATE.replace("'{{ prefix }}_write']", "»write]"), "a_write"),
+    ],
+    "INVALID_TEMPLATE_USE": [
+        (TWICE.replace("pair, prefix: a", "»piar, prefix: a") + step("", after="a_check") + TEMPLATE, "pair"),
+        "  one: {use_template: pair, prefix: a, »params: {}}\n" + TEMPLATE,
+    ],
+    "DUPLICATE_STEP": ["  a_write: {@agent}\n" + TWICE.replace("prefix: a", "prefix: »a") + TEMPLATE],
+    "INVALID_STEP_NAME": ["  »run: {@agent}\n", "  »$settlement: {@agent}\n"],
+    "SCHEMA_STRICT_ADVISORY": [step("»output_schema: {type: array}"), step("»input_schema: false"), "»params_schema: {type: string}\n"],
+    "STRICT_OUTPUT_INELIGIBLE": [step("structured_output: strict, output_schema: »{type: array}")],
+    "LITERAL_CREDENTIAL": [env("DB: »'pg://u:example@h/d'"), server("transport: http, url: 'https://example.com', headers: {Authorization: »Bearer example}")],
+    "PARAMS_MAP_REQUIRED_UNMAPPED": [(HOOK + "params_map: {»nmae: body.a}}\n" + PARAMS.replace("false", "true"), "name")],
+    "FILE_NOT_FOUND": [(step("agent_profile: »editr"), "editor"), step('agent_profile: »"a\\0b"')],
+    "INVALID_FILE_PATH": ["extensions: »../../../../../x.py\n"],
+    "NOT_SUPPORTED": [HOOK + "»result_map: {}}\n"],
+}  # fmt: skip
+
+
+def mistakes():
+    for code, rows in MISTAKES.items():
+        for index, row in enumerate(rows):
+            text, guess = row if isinstance(row, tuple) else (row, None)
+            yield pytest.param(code, workflow(text), guess, id=f"{code}-{index}")
+
+
+@pytest.mark.parametrize(("code", "text", "guess"), list(mistakes()))
+def test_a_mistake_gives_one_report_at_its_place(tmp_path, code, text, guess):
+    before = text[: text.index("»")].split("\n")
+    found = compiled(tmp_path, text).diagnostics
+    reported = [(d.code, d.span.line, d.span.column) for d in found]
+    assert reported == [(code, len(before), len(before[-1]) + 1)], [d.message for d in found]
+    assert found[0].hint
+    if guess:
+        assert found[0].did_you_mean == guess
+
+
+def test_a_misspelt_key_that_a_setting_needs_refuses_the_file(tmp_path):
+    block = "validation_exhaustion: {mode: default, default_ouput: {}}"
+    found = compiled(tmp_path, workflow(step(f"output_schema: {{type: object}}, {block}")))
+    assert [d.did_you_mean for d in found.diagnostics] == ["default_output"]
+    assert found.plan is None
