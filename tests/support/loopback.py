@@ -5,26 +5,47 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 
 @dataclass(frozen=True)
 class Reply:
     body: object
-    """JSON, or a string to send as it is."""
+    """JSON, or a string or bytes to send as it is."""
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
 
 
+@dataclass(frozen=True)
+class Request:
+    method: str
+    target: str
+    """The path and query, still percent-encoded."""
+    headers: object
+    body: object
+
+    @property
+    def path(self):
+        return urlsplit(self.target).path
+
+    @property
+    def query(self):
+        return parse_qs(urlsplit(self.target).query, keep_blank_values=True)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         owner = self.server.owner
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        owner.requests.append(body)
-        reply = owner.respond(self.path, self.headers, body)
+        sent = self.rfile.read(int(self.headers.get("content-length", 0)))
+        request = Request(self.command, self.path, self.headers, json.loads(sent) if sent else None)
+        owner.requests.append(request.body)
+        owner.received.append(request)
+        reply = owner.serve(request)
         owner.closing.wait(reply.delay)
-        is_text = isinstance(reply.body, str)
-        payload = (reply.body if is_text else json.dumps(reply.body)).encode()
+        is_text = isinstance(reply.body, str | bytes)
+        payload = reply.body if is_text else json.dumps(reply.body)
+        payload = payload.encode() if isinstance(payload, str) else payload
         kind = "text/html" if is_text else "application/json"
         headers = {"content-type": kind, "content-length": len(payload), **reply.headers}
         with suppress(ConnectionError):  # The client may have given up.
@@ -34,16 +55,25 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(payload)
 
+    do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
+
     def log_message(self, *args):
         pass
 
 
 class LoopbackServer:
-    """A subclass defines `respond(path, headers, body) -> Reply`. `requests` has the bodies."""
+    """A subclass defines `respond(path, headers, body) -> Reply`, or `serve(request) -> Reply`.
+
+    `received` has the requests, and `requests` their bodies.
+    """
 
     def __init__(self):
         self.requests = []
+        self.received = []
         self.closing = threading.Event()
+
+    def serve(self, request):
+        return self.respond(request.target, request.headers, request.body)
 
     def __enter__(self):
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -56,3 +86,14 @@ class LoopbackServer:
         self.closing.set()
         self._server.shutdown()
         self._server.server_close()
+
+
+class ScriptedServer(LoopbackServer):
+    """Gives the queued `replies` in turn, then `{}`."""
+
+    def __init__(self, *replies):
+        super().__init__()
+        self.replies = list(replies)
+
+    def serve(self, request):
+        return self.replies.pop(0) if self.replies else Reply({})

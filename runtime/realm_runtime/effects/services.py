@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 
 from realm_compiler.plan import Service, Step
+from realm_compiler.schemas import violations
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.effects.adapters.errors import Code
 from realm_runtime.effects.calling import call
@@ -46,7 +47,13 @@ def _method(adapter: object, service: Service, step: Step) -> Callable[..., obje
 
 
 def _config(adapter: object, service: Service, step: Step) -> JsonObject:
-    own = thaw(step.config)
+    own, schema = thaw(step.config), getattr(adapter, "config_schema", None)
+    if isinstance(schema, dict) and (faults := violations(schema, own)):
+        raise StepError(
+            f"The config of step '{step.name}' does not fit adapter '{service.adapter}': "
+            f"{'; '.join(map(str, faults))}. Correct the step's 'config'.",
+            code=Code.ADAPTER_VALIDATION_FAILED,
+        )
     return {"adapter": service.adapter, "trust": service.trust, **own}
 
 

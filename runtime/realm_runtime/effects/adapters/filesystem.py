@@ -53,7 +53,7 @@ def _text(path: Path) -> str:
     try:
         content = read_source(path, "file").text
     except RealmError as error:
-        fault = error.diagnostics[0]
+        fault = error.diagnostic
         raise StepError(f"{fault.message}. {fault.hint}", code=Code.RESOURCE_FETCH_FAILED) from None
     if "\0" in content:
         raise _unreadable(path, "it is not text. Name a text file.")

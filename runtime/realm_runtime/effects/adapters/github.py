@@ -1,5 +1,6 @@
 """The `github` adapter: pull requests, issues and files."""
 
+import binascii
 import re
 from base64 import b64decode
 from collections.abc import Awaitable, Callable
@@ -52,7 +53,7 @@ class GitHubAdapter:
         repository = Repository(self._site, name, signal)
         try:
             data = await perform(repository, params)
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, binascii.Error) as error:
             raise bad_reply(
                 f"The reply of {self._site.name} for '{operation}' is not what GitHub sends. "
                 "Check base_url."

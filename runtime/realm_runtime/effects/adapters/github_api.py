@@ -53,7 +53,10 @@ class Repository:
     async def _send(
         self, method: str, path: str, url: str, body: Json = None, accept: str | None = None
     ) -> Reply:
-        reply = await self.site.send(method, url, self.signal, body, accept=accept)
+        # From GitHub a 302 means "send it there", not "done, see there".
+        reply = await self.site.send(
+            method, url, self.signal, body, accept=accept, repeat_after_302=True
+        )
         self.status = reply.status
         if 200 <= reply.status < 300:
             return reply

@@ -15,6 +15,7 @@ from realm_grammar.limits import MIB
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.effects.adapters.errors import Code, bad_reply, stop_if_cancelled
 from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.redaction.redactor import Redactor
 from realm_runtime.retry_after import seconds_until
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ class Site:
     ) -> None:
         self.base, self._headers = base, headers
         self.name = f"{base.scheme}://{base.netloc}"
-        self._secrets = sorted({*secrets, *_url_secrets(base)}, key=len, reverse=True)
+        self._hide = Redactor({secret: secret for secret in (*secrets, *_url_secrets(base))}).text
 
     def url(self, path: str, *queries: str) -> str:
         """The path and queries, already percent-encoded, added to the base's own."""
@@ -68,6 +69,7 @@ class Site:
         body: Json = None,
         *,
         accept: str | None = None,
+        repeat_after_302: bool = False,
     ) -> Reply:
         """Follows redirects. Once one leaves the site, its headers are not sent again."""
         headers = {**self._headers, **({"accept": accept} if accept else {})}
@@ -77,7 +79,8 @@ class Site:
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
             url = self.resolve(url, reply.headers["location"])
-            if reply.status == 303 or (reply.status == 302 and method == "POST"):
+            was_posted = reply.status == 302 and method == "POST" and not repeat_after_302
+            if reply.status == 303 or was_posted:
                 method, body = "GET", None
         raise bad_reply(f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url.")
 
@@ -172,11 +175,6 @@ class Site:
         """A long body is left out, not cut: half a secret would escape redaction."""
         text = reply.body.decode(errors="replace").strip()
         return f": {self._hide(text).rstrip('.')}" if 0 < len(text) <= _MAX_QUOTED_CHARS else ""
-
-    def _hide(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[REDACTED]")
-        return text
 
 
 def decode(data: bytes) -> str:
