@@ -52,7 +52,7 @@ def past_limits() -> Iterator[tuple[str, str]]:
     yield "nested maps", "a: [" + ("{a: " * 50 + "}" * 50 + ",") * 20_001 + "]"
     doublings = (f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
     yield "aliases", "a0: &a0 [x]\n" + "".join(doublings)
-    yield "repeated keys", "a: 1\n" * 1_000_000
+    yield "repeated keys", "a: 1\n" * 900_000
     yield "parentheses", step_with("when", "(" * 100_000 + "a" + ")" * 100_000)
     yield "negations", step_with("when", "not " * 60_000 + "a")
     yield "long word", step_with("when", "a == " + "b " * 7_000_000 + "(")

@@ -11,7 +11,7 @@ with atheris.instrument_imports(include=["realm_grammar", "realm_compiler"]):
 
     # Realm imports these on first use, which would be too late to instrument them.
     import realm_grammar.templates.grammar
-    import realm_grammar.templates.translation  # noqa: F401
+    import realm_grammar.templates.sandbox  # noqa: F401
 
 
 def main(name: str, options: list[str]) -> None:

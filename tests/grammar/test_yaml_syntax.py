@@ -63,6 +63,14 @@ def test_too_many_plain_values_are_refused(monkeypatch):
     assert (fault.code, fault.span.line) == ("LIMIT_EXCEEDED", 10)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("a:\xa01\nb: 2", "U+00A0"), ("a: 1\nb:\u30002\nc: 3", "U+3000"), ("```yaml\na: 1", "fence")],
+)
+def test_the_traces_of_pasting_are_named(text, cause):
+    assert cause in parsed(text).diagnostics[0].hint
+
+
 def test_aliases_cannot_expand_without_bound():
     lines = ["a0: &a0 [x, x]", *(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]" for n in range(40))]
     assert [d.code for d in parsed("\n".join(lines)).diagnostics] == ["LIMIT_EXCEEDED"]

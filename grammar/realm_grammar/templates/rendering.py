@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 from realm_grammar import expressions as ex
 from realm_grammar.limits import MAX_DEPTH
+from realm_grammar.templates.analysis import filter_faults
 from realm_grammar.templates.filters import FILTERS, IllTyped
-from realm_grammar.templates.parser import For, If
+from realm_grammar.templates.parser import Body, For, If, parse_template
 from realm_grammar.templates.text import RenderLimit, as_text, check_size
 from realm_grammar.values import Json, JsonObject
 
@@ -36,6 +38,14 @@ def _holds(node: ex.Expression, value: Json) -> bool:
     return value is not ex.MISSING and bool(_counted(node, value))
 
 
+@lru_cache(maxsize=256)
+def _sound_body(text: str) -> Body:
+    template = parse_template(text)
+    if fault := next(filter_faults(template), None):
+        raise fault
+    return template.body
+
+
 def render(
     text: str,
     data: Mapping[str, Json],
@@ -44,13 +54,11 @@ def render(
     hide: Callable[[Json], Json] = lambda value: value,
 ) -> Rendered:
     """Fill a template in. Raises SyntaxFault or RenderLimit."""
-    from realm_grammar.templates.translation import translate
+    from realm_grammar.templates.sandbox import PROGRAM
 
-    program, run = translate(text), _Rendering(text, data, now, hide)
+    body, run = _sound_body(text), _Rendering(text, data, now, hide)
     try:
-        output = program.jinja.render(
-            nodes=program.nodes, scope={}, show=run.show, branch=run.branch, scopes=run.scopes
-        )
+        output = PROGRAM.render(body=body, show=run.show, branch=run.branch, scopes=run.scopes)
     except RecursionError:
         message = f"Blocks and values together are nested past the limit of {MAX_DEPTH} levels"
         raise RenderLimit(message) from None
@@ -85,13 +93,11 @@ class _Rendering:
         check_size(self.size)
         return piece
 
-    def branch(self, node: If, scope: JsonObject) -> int:
-        """The index of the first branch whose test holds. The `else` comes last."""
-        self.work += len(node.branches)
-        for index, (test, _) in enumerate(node.branches):
+    def branch(self, node: If, scope: JsonObject) -> Body:
+        for test, body in node.branches:
             if _holds(test, self.attempt(test, scope, test=True)):
-                return index
-        return len(node.branches)
+                return body
+        return node.otherwise
 
     def scopes(self, node: For, scope: JsonObject) -> Iterator[JsonObject]:
         source, pairs = self.attempt(node.source, scope), len(node.names) == 2

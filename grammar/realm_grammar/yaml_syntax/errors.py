@@ -15,6 +15,7 @@ REMOVE_TAG = "Remove the tag, or put quotes around text that starts with '!'."
 
 _NOT_PRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ud800-\udfff\ufffe\uffff]")
 _STARTS_WITH_TEMPLATE = re.compile(r"\s*(?:- +|[\w-]+: +)+\{[{%]")
+_ODD_BLANK = re.compile(r"(?:[ -]*| *(?:- +)?[\w-]+:)([\xa0\u2000-\u200a\u202f\u3000])")
 _HINTS = {
     "mapping values are not allowed": "Put quotes around text that holds ': ', or fix the indent.",
     "unknown escape": "Double the backslash, or use single quotes.",
@@ -60,4 +61,9 @@ def explain(error: yaml.MarkedYAMLError, source: Source) -> Diagnostic:
     hint = next((hint for words, hint in _HINTS.items() if words in complaint), _OTHER_HINT)
     if _STARTS_WITH_TEMPLATE.match(source.line(span.line)):
         hint = QUOTE_TEMPLATE
+    elif source.line(span.line).startswith("```"):
+        hint = "Remove the Markdown fence around the workflow."
+    for line in (span.line - 1, span.line):
+        if odd := _ODD_BLANK.match(source.line(line)):
+            hint = f"Line {line} has the blank U+{ord(odd[1]):04X}: replace it with a plain space."
     return Diagnostic(Code.YAML_SYNTAX, f"Invalid YAML: {complaint}", hint, span=span)

@@ -94,8 +94,8 @@ class _Builder:
         """Counting values is many times quicker than building them. Each pair needs a mark."""
         if 2 * sum(map(self._text.count, ",:-?[{")) < MAX_FILE_VALUES:
             return
-        events: Iterator[Any] = iter(_LOADER(self._text).get_event, None)
-        values = (event for event in events if isinstance(event, yaml.NodeEvent))
+        events = iter(_LOADER(self._text).get_event, None)
+        values: Iterator[Any] = (event for event in events if isinstance(event, yaml.NodeEvent))
         if extra := next(islice(values, MAX_FILE_VALUES, None), None):
             at = Node(None, extra.start_mark.index, extra.end_mark.index)
             self._count(at, MAX_FILE_VALUES + 1)
