@@ -16,13 +16,14 @@ from realm.cli.colour import Piece, Style, show
 from realm.cli.compiling import chosen_format, passes
 from realm.cli.diagnostics import WHOLE_FILE, annotated
 from realm.cli.options import AsJson, Misuse, Strict
-from realm.cli.terminal import counted, one_line, print_json
+from realm.cli.terminal import counted, one_line, print_json, tell
 from realm_grammar.codes import Code as FileCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
     from realm import Compilation, Plan
+    from realm_runtime.origin import Origin
 
 CacheFlag = Annotated[str | None, typer.Option(hidden=True)]
 
@@ -49,19 +50,38 @@ def validate(
     explain: Annotated[
         bool, typer.Option("--explain", help="Say which agent steps can have strict output.")
     ] = False,
+    probe: Annotated[
+        bool,
+        typer.Option("--probe", help="Also start the tool servers and load the project's code."),
+    ] = False,
+    project: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="With --probe: the project of a workflow that has none."),
+    ] = None,
+    extensions_module: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="With --probe: load this instead of 'extensions'."),
+    ] = None,
     provider: CacheFlag = None,
     model: CacheFlag = None,
     floor: CacheFlag = None,
     ratio: CacheFlag = None,
 ) -> int:
-    """Check workflows without running anything."""
+    """Check workflows. Without --probe, nothing is run."""
     _refuse_cache_flags(provider=provider, model=model, floor=floor, ratio=ratio)
     output = chosen_format(Format, named_format, as_json)
     if explain and output not in (Format.TEXT, Format.JSON):
         raise Misuse(f"--explain needs the text or json format, not {output}.")
     if bool(paths) == (registered is not None):
         raise Misuse("Give either workflow files and folders, or --registered ID.")
-    compilations = list(_compile_all(paths or ())) if registered is None else [_stored(registered)]
+    stored, origin = (None, None) if registered is None else _stored(registered)
+    compilations = [stored] if stored else list(_compile_all(paths or ()))
+    if probe:
+        from realm.cli.probing import probe_all
+
+        compilations = probe_all(compilations, origin, project, extensions_module)
+    elif project or extensions_module:
+        tell("Note: --project and --extensions-module take effect only with --probe.")
     valid = all(passes(compilation, strict) for compilation in compilations)
     match output:
         case Format.TEXT:
@@ -98,14 +118,14 @@ def _compile_all(paths: Sequence[Path]) -> Iterator["Compilation"]:
                 yield realm.validate(file)
 
 
-def _stored(workflow_id: str) -> "Compilation":
+def _stored(workflow_id: str) -> tuple["Compilation", "Origin | None"]:
     label = Path(f"registered:{workflow_id}")
     try:
         with realm.Realm() as store:
-            plan = store.workflow(workflow_id).plan
+            workflow = store.workflow(workflow_id)
     except RealmError as error:
-        return _unavailable(label, error.diagnostic)
-    return realm.Compilation(label, None, plan.id, plan, ())
+        return _unavailable(label, error.diagnostic), None
+    return realm.Compilation(label, None, workflow.plan.id, workflow.plan, ()), workflow.origin
 
 
 def _unavailable(path: Path, why: Diagnostic) -> "Compilation":

@@ -49,7 +49,7 @@ def _model_name(text: str) -> str:
 
 
 class SecretSettings(DocumentModel):
-    sources: Annotated[list[Literal["dotenv", "env"]], Field(min_length=1)] = ["dotenv"]
+    sources: list[Literal["dotenv", "env"]] = Field(default=["dotenv"], min_length=1)
     dotenv: Annotated[Filled, NO_NUL] | None = None
     redact: list[VariableName] = Field(default=[])
 

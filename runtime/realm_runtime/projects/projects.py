@@ -17,6 +17,9 @@ from realm_runtime.projects.values import DeclaredSecrets, Placeholders, Project
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.environment import environment_secrets
 
+# Hiding these would hide where the file that a message names is.
+_FOLDERS = {"HOME", "PWD", "OLDPWD"}
+
 
 class Projects:
     """Threads may share it. realm.yaml and the dotenv file are read afresh by every call."""
@@ -53,10 +56,12 @@ class Projects:
         return declared
 
     def redactor(self, origin: Origin) -> Redactor:
-        """Hides the project's secrets and the environment's."""
+        """For messages about the project's files. Hides its secrets and the environment's."""
         declared = self.secrets(origin)
-        inherited = environment_secrets(self._environ, declared.not_secret)
-        return Redactor(inherited | {f"secret:{name}": value for name, value in declared.values})
+        inherited = environment_secrets(self._environ, declared.not_secret | _FOLDERS)
+        values = [*inherited.values(), *(value for _, value in declared.values)]
+        # An exception's text often holds a value's repr, in which some characters are escaped.
+        return Redactor({form: form for value in values for form in (value, repr(value)[1:-1])})
 
     def load(self, plan: Plan, origin: Origin, *, placeholders: Placeholders = False) -> Project:
         """Runs the project's code. Raises RealmError with every fault."""

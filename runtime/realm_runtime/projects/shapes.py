@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Set
 from inspect import getattr_static
-from typing import Any
+from typing import Any, get_args
 
 from realm_compiler.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.spelling import nearest, suggest
+from realm_grammar.vocabulary import ServiceMethod
 from realm_runtime.projects.codes import ProjectCode
 from realm_runtime.projects.values import Section
 
-_ADAPTER_METHODS = ("fetch", "create", "update")
+_ADAPTER_METHODS = get_args(ServiceMethod)
 
 
 def entry_point(handler: Any) -> Callable[..., Any]:
@@ -38,21 +39,21 @@ def shape_faults(section: Section, name: str, made: object, plan: Plan) -> Itera
 
 
 def _is_static(made: type, section: Section) -> bool:
-    method = getattr_static(made, "execute" if section == "handlers" else "fetch", None)
-    return isinstance(method, staticmethod | classmethod)
+    names = ("execute",) if section == "handlers" else _ADAPTER_METHODS
+    return any(isinstance(getattr_static(made, n, None), staticmethod | classmethod) for n in names)
 
 
 def _adapter_faults(subject: str, adapter: object) -> Iterator[Diagnostic]:
-    if lacking := [name for name in _ADAPTER_METHODS if not callable(getattr(adapter, name, None))]:
-        hint = "Give an object with the methods fetch, create and update."
-        yield _invalid(f"{subject} has no {' or '.join(lacking)} method.", hint)
+    if not any(callable(getattr(adapter, name, None)) for name in _ADAPTER_METHODS):
+        message = f"{subject} has none of the methods {', '.join(_ADAPTER_METHODS)}."
+        yield _invalid(message, "Give an object with at least one of them.")
     if (schema := getattr(adapter, "config_schema", None)) is not None:
         from realm_compiler.schemas import schema_faults
 
         for fault in schema_faults(schema):
             if fault.severity == "error":
                 message = f"{subject} has an invalid config_schema: {fault.message}"
-                yield _invalid(message, fault.hint)
+                yield _invalid(message, fault.hint or "Correct the schema.")
 
 
 def _resource_faults(subject: str, names: object, plan: Plan) -> Iterator[Diagnostic]:

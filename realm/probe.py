@@ -1,0 +1,162 @@
+"""Checks a compiled workflow against its real tool servers and its project's code."""
+
+import asyncio
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextlib import redirect_stdout
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from realm_compiler.pipeline import Compilation
+from realm_compiler.plan import Plan, Step
+from realm_compiler.schemas import violations
+from realm_compiler.suppression import is_silenced
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
+from realm_grammar.source import Source
+from realm_grammar.spelling import nearest, suggest
+from realm_grammar.values import Json, thaw
+from realm_grammar.yaml_syntax import parse_yaml
+from realm_runtime.agent.tools import ToolServers
+from realm_runtime.agent.tools.codes import ToolCode
+from realm_runtime.effects.adapters.errors import Code as AdapterCode
+from realm_runtime.origin import Origin
+from realm_runtime.projects import Project, Projects
+from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.projects.values import Section
+
+Runner = Callable[[Coroutine[Any, Any, list[Diagnostic]]], list[Diagnostic]]
+
+_NOT_PROVIDED = {
+    "handlers": ProjectCode.HANDLER_NOT_PROVIDED,
+    "adapters": ProjectCode.ADAPTER_NOT_PROVIDED,
+}
+
+
+def probe(
+    compilation: Compilation,
+    projects: Projects,
+    environ: Mapping[str, str],
+    *,
+    origin: Origin | None = None,
+    run: Runner = asyncio.run,
+) -> Compilation:
+    """No step runs and no tool is called. `origin` is for a plan that was not read from a file."""
+    plan = compilation.plan
+    if plan is None:
+        return compilation
+    origin = origin or Origin.of_file(compilation.path)
+    folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
+    servers = ToolServers(plan.servers, folder, environ, redactor, lambda _id, _line: None)
+    faults = [*run(_tool_faults(plan, servers)), *_project_faults(plan, origin, projects)]
+
+    document = parse_yaml(compilation.source or Source(compilation.path, ""))
+    placed = (replace(fault, place=_as_written(fault.place, document.value)) for fault in faults)
+    found = [fault for fault in map(document.locate, placed) if not is_silenced(fault, document)]
+    diagnostics = sorted([*compilation.diagnostics, *found], key=_position)
+    refused = any(fault.severity == "error" for fault in found)
+    return replace(compilation, plan=None if refused else plan, diagnostics=tuple(diagnostics))
+
+
+async def _tool_faults(plan: Plan, servers: ToolServers) -> list[Diagnostic]:
+    async with servers:
+        found = await asyncio.gather(*(_server_faults(plan, id, servers) for id in plan.servers))
+    return list(chain.from_iterable(found))
+
+
+async def _server_faults(plan: Plan, server_id: str, servers: ToolServers) -> list[Diagnostic]:
+    """A server that cannot start is reported once, not for each of its tools."""
+    faults: list[Diagnostic] = []
+    for step in plan.step_list:
+        for label in (label for label in step.tools if label.partition(":")[0] == server_id):
+            try:
+                await servers.specs(step.name, [label])
+            except RealmError as error:
+                if error.code != ToolCode.MCP_TOOL_NOT_FOUND:
+                    place = Place(("mcp_servers", server_id, "id"))
+                    return [*faults, *(replace(fault, place=place) for fault in error.diagnostics)]
+                place = Place(("steps", step.name, "tools", label))
+                faults += (replace(fault, place=place) for fault in error.diagnostics)
+    return faults
+
+
+def _project_faults(plan: Plan, origin: Origin, projects: Projects) -> Iterator[Diagnostic]:
+    try:
+        # What project code prints must not end up inside a report that programs read.
+        with redirect_stdout(sys.stderr):
+            project = projects.load(plan, origin, placeholders=True)
+    except RealmError as error:
+        yield from error.diagnostics
+        return
+    yield from project.warnings
+    for service in plan.service_list:
+        path = ("services", service.name, "adapter")
+        yield from _not_provided(project, "adapters", service.adapter, path)
+    for step in plan.step_list:
+        if step.handler and step.execution != "agent":
+            path = ("steps", step.name, "handler")
+            yield from _not_provided(project, "handlers", step.handler, path, step.name)
+        if step.uses_service:
+            name = plan.services[step.uses_service].adapter
+            if name in project.adapters:
+                yield from _call_faults(step, name, project.adapters[name])
+
+
+def _not_provided(
+    project: Project, section: Section, name: str, path: KeyPath, step: str | None = None
+) -> Iterator[Diagnostic]:
+    provided = project.handlers if section == "handlers" else project.adapters
+    if name in provided or (section, name) in project.skipped:
+        return
+    subject = f"Step '{step}'" if step else f"Service '{path[1]}'"
+    message = f"{subject}: the project provides no {section.removesuffix('s')} '{name}'"
+    guess = nearest(name, provided)
+    hint = suggest(guess, f"Add it to '{section}' in realm.yaml or in an extension.")
+    code = _NOT_PROVIDED[section]
+    yield Diagnostic(code, message, hint, "warn", Place(path), step=step, did_you_mean=guess)
+
+
+def _call_faults(step: Step, name: str, adapter: object) -> Iterator[Diagnostic]:
+    def fault(code: str, key: str, message: str, hint: str) -> Diagnostic:
+        place = Place(("steps", step.name, key))
+        return Diagnostic(code, f"Step '{step.name}': {message}", hint, place=place, step=step.name)
+
+    if not callable(getattr(adapter, step.service_method, None)):
+        message = f"the adapter '{name}' has no '{step.service_method}' method"
+        hint = "Set service_method to one that it has."
+        yield fault(AdapterCode.ADAPTER_OP_UNSUPPORTED, "service_method", message, hint)
+    schema = getattr(adapter, "config_schema", None)
+    if isinstance(schema, dict):
+        for violation in violations(schema, thaw(step.config)):
+            message = f"config does not fit the adapter '{name}': {violation}"
+            hint = "Make it fit the adapter's config_schema."
+            yield fault(AdapterCode.ADAPTER_VALIDATION_FAILED, "config", message, hint)
+
+
+def _as_written(place: Place | None, value: Json) -> Place:
+    """From names in the plan to keys in the file, where lists are searched by an item's id."""
+    keys: list[str | int] = []
+    for name in place.path if place else ():
+        key = _key_of(str(name), value)
+        if key is None:
+            break
+        keys.append(key)
+        value = value[key]
+    return Place(tuple(keys))
+
+
+def _key_of(name: str, value: Json) -> str | int | None:
+    if isinstance(value, list):
+        ids = [item.get("id") if isinstance(item, dict) else item for item in value]
+        return ids.index(name) if name in ids else None
+    if not isinstance(value, dict):
+        return None
+    if name in value:
+        return name
+    uses = ((k, v) for k, v in value.items() if isinstance(v, dict) and "use_template" in v)
+    return next((key for key, use in uses if name.startswith(f"{use.get('prefix')}_")), None)
+
+
+def _position(diagnostic: Diagnostic) -> tuple[int, int]:
+    return (diagnostic.span.line, diagnostic.span.column) if diagnostic.span else (1, 1)
