@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from realm_grammar.diagnostics import Diagnostic, RealmError
     from realm_runtime.agent.models import ModelChoice
     from realm_runtime.agent.options import AgentOptions
-    from realm_runtime.drive.session import DriveOptions
+    from realm_runtime.drive.options import DriveOptions
+    from realm_runtime.effects.contract import Abort, Context, StepError
 
 # Loaded at first use, so that `realm --help` and `realm validate` start quickly.
 _MODULE_OF = {
+    "Abort": "realm_runtime.effects.contract",
     "AgentOptions": "realm_runtime.agent.options",
     "Compilation": "realm_compiler.pipeline",
+    "Context": "realm_runtime.effects.contract",
     "Diagnostic": "realm_grammar.diagnostics",
-    "DriveOptions": "realm_runtime.drive.session",
+    "DriveOptions": "realm_runtime.drive.options",
     "ModelChoice": "realm_runtime.agent.models",
     "Plan": "realm_compiler.plan",
     "ReadyStep": "realm.results",
@@ -27,14 +30,17 @@ _MODULE_OF = {
     "RealmError": "realm_grammar.diagnostics",
     "Run": "realm.results",
     "RunSummary": "realm.results",
+    "StepError": "realm_runtime.effects.contract",
     "Workflow": "realm.workflows",
     "compile_file": "realm.workflows",
     "validate": "realm.workflows",
 }
 
 __all__ = [
+    "Abort",
     "AgentOptions",
     "Compilation",
+    "Context",
     "Diagnostic",
     "DriveOptions",
     "ModelChoice",
@@ -44,6 +50,7 @@ __all__ = [
     "RealmError",
     "Run",
     "RunSummary",
+    "StepError",
     "Workflow",
     "compile_file",
     "validate",

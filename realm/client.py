@@ -4,37 +4,45 @@ import asyncio
 import os
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
-from os import PathLike
-from typing import Any, Self, TypeVar
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self, TypeAlias, TypeVar
 
-from realm.results import Run, RunSummary
+from realm.reading import Reader
+from realm.results import Run
 from realm.workflows import Workflow
-from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import JsonObject, thaw
-from realm_runtime import clock, settings
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime import settings
 from realm_runtime.agent.options import AgentOptions
-from realm_runtime.drive.session import DriveOptions, drive
+from realm_runtime.codes import Code
+from realm_runtime.drive.options import DriveOptions
+from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
-from realm_runtime.report.cost import cost_of
-from realm_runtime.report.evidence import evidence_of
-from realm_runtime.report.state import state_of
+from realm_runtime.interpreter import commands
+from realm_runtime.interpreter.decisions import find_work
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.idempotency import Idempotency
+from realm_runtime.projects import Projects
 
 Result = TypeVar("Result")
+AnyPath: TypeAlias = str | os.PathLike[str]
 
 
-class Realm:
+class Realm(Reader):
     """Starts, moves and reads runs. Wherever a run's id is taken, a unique prefix is enough.
 
-    Every refusal is raised as a RealmError.
+    Every refusal is raised as a RealmError. With `advance`, a call goes on to run the auto steps
+    that become ready.
     """
 
     def __init__(
         self,
-        home: str | PathLike[str] | None = None,
+        home: AnyPath | None = None,
         *,
         environ: Mapping[str, str] | None = None,
+        project: AnyPath | None = None,
+        extensions_module: AnyPath | None = None,
         channel: str = "python",
     ) -> None:
         """`home` defaults to $REALM_HOME, then ~/.realm. `channel` is named on the record."""
@@ -42,7 +50,10 @@ class Realm:
         if home is not None:
             variables["REALM_HOME"] = os.fspath(home)
         self._actor = settings.actor(variables, channel)
-        self._engine = Engine(variables)
+        folder, module = (
+            Path(path).absolute() if path else None for path in (project, extensions_module)
+        )
+        super().__init__(Engine(variables, Projects(variables, folder, module)))
 
     def __enter__(self) -> Self:
         return self
@@ -55,48 +66,60 @@ class Realm:
 
     def register(self, workflow: Workflow) -> None:
         """Store a workflow under its id. Open runs keep the plan that they began with."""
-        self._engine.registry.put(workflow.plan, workflow.origin)
+        engine = self._engine
+        engine.registry.put(workflow.plan, engine.with_code(workflow.plan, workflow.origin))
 
     def unregister(self, workflow_id: str) -> None:
         """Its runs stay readable, and open ones can still finish."""
         self._engine.registry.remove(workflow_id)
 
-    def unused_plans(self, idle_for: timedelta) -> list[str]:
-        """The ids of agent-made workflows that were neither sent nor run for this long."""
-        engine = self._engine
-        since = clock.now() - idle_for // timedelta(milliseconds=1)
-        return [
-            found.plan.id
-            for found in engine.registry.everything()[0]
-            if found.plan.origin == "agent"
-            and found.registered_at <= since
-            and all(r.updated_at <= since for r in engine.runs(workflow_id=found.plan.id, limit=1))
-        ]
-
-    def workflow(self, workflow_id: str) -> Workflow:
-        registration = self._engine.registry.get(workflow_id)
-        return Workflow(registration.plan, registration.origin)
-
-    def workflows(self) -> tuple[list[Workflow], list[Diagnostic]]:
-        """The registered workflows by id, and a diagnostic for each that cannot be read."""
-        readable, unreadable = self._engine.registry.everything()
-        return [Workflow(found.plan, found.origin) for found in readable], unreadable
+    def load_project(self, workflow: Workflow) -> None:
+        """Load a workflow's code and secrets now, to learn of their faults before a run exists."""
+        self._engine.projects.load(workflow.plan, workflow.origin)
 
     def start(
-        self, workflow: Workflow | str, params: JsonObject | None = None, *, advance: bool = True
+        self,
+        workflow: Workflow | str,
+        params: JsonObject | None = None,
+        *,
+        idempotency_key: str | None = None,
+        advance: bool = True,
     ) -> Run:
-        """Start a run of a workflow, or of a registered id, and run its ready auto steps."""
+        """Start a run of a workflow or a registered id, or return the run that has the key."""
         if isinstance(workflow, str):
             workflow = self.workflow(workflow)
+        if advance:
+            self.load_project(workflow)
+        key = Idempotency(idempotency_key) if idempotency_key else None
         params = {} if params is None else params
-        run_id = self._engine.start(workflow.plan, workflow.origin, params, self._actor).run_id
-        return self.drive(run_id) if advance else self._snapshot(run_id)
+        started = self._engine.start(workflow.plan, workflow.origin, params, self._actor, key)
+        return replace(self._after(started.run_id, advance), warnings=started.warnings)
 
-    def submit(self, run_id: str, step: str, answer: JsonObject) -> Run:
-        """Answer an agent step, and run the auto steps that become ready."""
+    def submit(self, run_id: str, step: str, answer: JsonObject, *, advance: bool = True) -> Run:
+        """Answer an agent step."""
         run_id = self._engine.resolve(run_id)
         self._engine.submit(run_id, step, answer, self._actor)
-        return self.drive(run_id)
+        return self._after(run_id, advance)
+
+    def respond(
+        self,
+        run_id: str,
+        gate: str | None,
+        choice: str,
+        *,
+        note: str | None = None,
+        by: str | None = None,
+        advance: bool = True,
+    ) -> Run:
+        """Answer a gate, named by its id or its step. With None, just one must be open."""
+        actor = settings.actor(self._engine.environ, self._actor["channel"], by)
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            ids = {each.opened.step: gate_id for gate_id, each in run.gates.items()}
+            if gate is None and len(candidates := run.open_gates or ids) == 1:
+                gate = next(iter(candidates))
+        gate_id = ids.get(gate or "", gate or "")
+        self._engine.do(run.run_id, commands.Respond(gate_id, choice, actor, note))
+        return self._after(run.run_id, advance)
 
     def drive(self, run_id: str, agent: AgentOptions | None = None, *, concurrency: int = 4) -> Run:
         """Do all the work that can be done: auto steps and, given `agent`, agent steps."""
@@ -105,50 +128,49 @@ class Realm:
     async def drive_async(self, run_id: str, options: DriveOptions) -> Run:
         """`drive` for a running event loop. Cancelling it leaves the run open."""
         run_id = self._engine.resolve(run_id)
-        stops = await drive(self._engine, run_id, self._actor, options)
-        return self._snapshot(run_id, tuple(stops))
+        return self._snapshot(run_id, await drive(self._engine, run_id, self._actor, options))
 
-    def state(self, run_id: str) -> Run:
-        return self._snapshot(self._engine.resolve(run_id))
+    def abandon(
+        self, run_id: str, reason: str = "Abandoned on request.", *, swept: bool = False
+    ) -> Run:
+        """End an open run without its finalizers."""
+        arm = "cleanup_sweep" if swept else "abandon_requested"
+        return self._do(run_id, commands.Abandon(reason, self._actor, arm))
 
-    def plan_of(self, run_id: str) -> Plan:
-        """The plan to which a run is pinned."""
+    def resume(self, run_id: str, from_step: str) -> Run:
+        """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""
+        return self._do(run_id, commands.Resume(self._work(run_id, from_step).step, self._actor))
+
+    def reclaim(self, run_id: str, step: str) -> Run:
+        """Free a step's claim, so that it runs again, whatever its holder has done."""
+        return self._do(run_id, commands.Reclaim(self._work(run_id, step), self._actor))
+
+    def void_finalizer(self, run_id: str, step: str) -> Run:
         with self._engine.read(self._engine.resolve(run_id)) as run:
-            return run.plan
+            claim = run.claims.get(Work(step))
+            if claim and claim.fence in self._engine.live_fences(run.run_id):
+                message, hint = f"The finalizer '{step}' is running.", "Let it finish."
+                raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
+        return self._do(run_id, commands.Void(step, self._actor))
 
-    def inspect(self, run_id: str) -> JsonObject:
-        """The whole record, as `realm run inspect --json` prints it."""
-        engine = self._engine
-        with engine.read(engine.resolve(run_id)) as run:
-            evidence = evidence_of(run)
-            record: JsonObject = thaw(
-                state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor)
-                | {
-                    "model": run.model,
-                    "cost": cost_of(run.entries),
-                    "evidence": evidence.finished,
-                    "unfinished": evidence.unfinished,
-                }
-            )
-        return record
+    def purge(self, run_id: str, *, dry_run: bool = False) -> str:
+        """Delete an ended run for good, and return its whole id."""
+        run_id = self._engine.resolve(run_id)
+        self._engine.purge(run_id, dry_run=dry_run)
+        return run_id
 
-    def runs(
-        self,
-        *,
-        workflow_id: str | None = None,
-        phase: str | None = None,
-        limit: int | None = None,
-        offset: int = 0,
-    ) -> list[RunSummary]:
-        """Runs, latest change first."""
-        rows = self._engine.runs(
-            workflow_id=workflow_id, phases=[phase] if phase else [], limit=limit, offset=offset
-        )
-        return [RunSummary.of(row) for row in rows]
+    def _work(self, run_id: str, name: str) -> Work:
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            return find_work(run, name)
 
-    def _snapshot(self, run_id: str, stops: tuple[Diagnostic, ...] = ()) -> Run:
-        with self._engine.read(run_id) as run:
-            return Run.of(run, self._engine.redactor, stops)
+    def _do(self, run_id: str, command: commands.Command) -> Run:
+        run_id = self._engine.resolve(run_id)
+        self._engine.do(run_id, command)
+        return self._snapshot(run_id)
+
+    def _after(self, run_id: str, advance: bool) -> Run:
+        run = self._snapshot(run_id)
+        return self.drive(run_id) if advance and run.owed else run
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:

@@ -1,15 +1,17 @@
 """What the Python API returns: snapshots that share nothing with a live run."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock
-from realm_runtime.interpreter.events import Phase
+from realm_runtime.interpreter.events import Phase, StepFailed
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.cost import cost_of
-from realm_runtime.report.next_actions import next_actions
+from realm_runtime.report.gates import pending_gates
+from realm_runtime.report.next_actions import next_actions, owed_by_engine
 from realm_runtime.store.logs import Summary
 
 
@@ -33,11 +35,22 @@ class Run:
     failed_steps: tuple[str, ...]
     skipped_steps: tuple[str, ...]
     cost: JsonObject
+    pending_gates: tuple[JsonObject, ...] = ()
+    owed: tuple[str, ...] = ()
+    """Auto steps and finalizers that are ready."""
+    reason: str | None = None
+    """Why it ended."""
+    failures: tuple[Diagnostic, ...] = ()
+    warnings: tuple[str, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
-    """What stopped the call that returned this, if anything did. The run stays open."""
+    """What stopped the call that returned this, and what is in the run's way."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.phase in ("running", "gate_waiting")
 
     @classmethod
-    def of(cls, run: RunState, redactor: Redactor, stops: tuple[Diagnostic, ...] = ()) -> "Run":
+    def of(cls, run: RunState, redactor: Redactor, stops: Sequence[Diagnostic]) -> "Run":
         return cls(
             run_id=run.run_id,
             workflow_id=run.plan.id,
@@ -55,7 +68,15 @@ class Run:
             failed_steps=tuple(run.steps_that_are("failed")),
             skipped_steps=tuple(run.steps_that_are("skipped")),
             cost=cost_of(run.entries),
-            diagnostics=stops,
+            pending_gates=tuple(thaw(pending_gates(run))),
+            owed=tuple(map(str, owed_by_engine(run))),
+            reason=run.ending.reason if run.ending else None,
+            failures=tuple(
+                replace(Diagnostic.from_json(end.event.error), step=str(work))
+                for work, end in run.settled.items()
+                if isinstance(end.event, StepFailed)
+            ),
+            diagnostics=tuple(stops),
         )
 
 
@@ -68,9 +89,12 @@ class RunSummary:
     updated_at: str
     settled_steps: int
     total_steps: int
+    open_gate: str | None
+    findings: tuple[JsonObject, ...] = ()
+    """Of a stuck run: what is wrong, and the command that moves it on."""
 
     @classmethod
-    def of(cls, row: Summary) -> "RunSummary":
+    def of(cls, row: Summary, findings: Sequence[JsonObject] = ()) -> "RunSummary":
         return cls(
             row.run_id,
             row.workflow_id,
@@ -79,4 +103,6 @@ class RunSummary:
             clock.to_text(row.updated_at),
             row.settled_steps,
             row.total_steps,
+            row.open_gate or None,
+            tuple(findings),
         )

@@ -150,6 +150,11 @@ class Step(PlanPart):
     abort_message: str | None = None
 
     @property
+    def acts(self) -> bool:
+        """Whether running it calls something that may have an effect."""
+        return self.handler is not None or self.uses_service is not None
+
+    @property
     def answer_schema(self) -> Json:
         """The schema that a model is shown."""
         return self.input_schema if self.output_schema is None else self.output_schema

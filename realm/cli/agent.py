@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from realm.cli.options import AsJson, Misuse, Params, read_params
+from realm.cli import options as opt
 from realm_grammar.values import JsonObject
 
 
@@ -27,44 +27,61 @@ def agent(
         Path | None, typer.Option(help="Start a run of this workflow file, or of its folder.")
     ] = None,
     run_id: Annotated[str | None, typer.Option(help="Continue this run instead.")] = None,
-    params: Params = None,
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    idempotency_key: opt.IdempotencyKey = None,
     register: Annotated[bool, typer.Option("--register", help="Also register it.")] = False,
     provider: Annotated[str | None, typer.Option(help="anthropic or script.")] = None,
     model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None,
     script: Annotated[
         Path | None, typer.Option(help="A file of scripted model turns, for --provider script.")
     ] = None,
-    concurrency: Annotated[int, typer.Option(min=1, help="Steps to run side by side.")] = 4,
+    concurrency: opt.Concurrency = 4,
     schema_retries: Annotated[
         int, typer.Option(min=0, help="How often to ask again for a refused answer.")
     ] = 2,
     llm_timeout: Annotated[
         float, typer.Option(min=0.001, help="Seconds that one model request may take.")
     ] = 600,
-    as_json: AsJson = False,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="Stop at a gate, with exit status 3.")
+    ] = False,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+    as_json: opt.AsJson = False,
 ) -> int:
     """Drive a run with a model until it ends."""
     if (workflow is None) == (run_id is None):
-        raise Misuse("Give either --workflow PATH to start a run, or --run-id ID to continue one.")
-    if run_id and (params is not None or register):
-        raise Misuse("--params and --register go with --workflow. A run keeps its first params.")
+        raise opt.Misuse(
+            "Give either --workflow PATH to start a run, or --run-id ID to continue one."
+        )
+    if run_id and (params is not None or params_file or idempotency_key or register):
+        raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
     if script and provider not in (None, "script"):
-        raise Misuse(f"--script goes with --provider script, not with --provider {provider}.")
-    run_params = read_params(params)
+        raise opt.Misuse(f"--script goes with --provider script, not with --provider {provider}.")
+    run_params = opt.read_params(params, params_file)
 
     import realm
-    from realm.cli import driving
+    from realm.cli import agent_run
     from realm.cli.compiling import load_workflow
 
     compiled = load_workflow(workflow) if workflow else None
-    with realm.Realm(channel="agent") as store:
+    with opt.open_store("agent", project, extensions_module) as store:
+        if compiled and idempotency_key:
+            run_id = store.run_with_key(compiled.plan.id, idempotency_key)
         earlier = store.inspect(run_id)["model"] if run_id else None
-        choice = driving.choose_model(provider, model, script, earlier)
+        choice = agent_run.choose_model(provider, model, script, earlier)
         if compiled:
-            driving.check_before_starting(compiled.plan, choice)
-            run_id = store.start(compiled, run_params, advance=False).run_id
+            if run_id is None:
+                agent_run.check_before_starting(store, compiled, choice)
+            run_id = opt.start_run(store, compiled, run_params, idempotency_key)
             if register:
                 store.register(compiled)
         assert run_id is not None
-        options = realm.AgentOptions(choice, schema_retries, llm_timeout)
-        return driving.drive(store, run_id, options, concurrency, as_json)
+        options = realm.DriveOptions(
+            realm.AgentOptions(choice, schema_retries, llm_timeout),
+            concurrency,
+            wait_at_gates=not no_wait,
+        )
+        flags = opt.code_flags(project, extensions_module) + ["--no-wait"] * no_wait
+        return agent_run.drive_and_report(store, run_id, options, flags, as_json)

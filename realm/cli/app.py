@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from realm.cli import agent, compiling, explain, runs, servers, validating, workflows
+from realm.cli import (
+    agent,
+    by_hand,
+    compiling,
+    explain,
+    operating,
+    runs,
+    servers,
+    testing,
+    tidying,
+    validating,
+    workflows,
+)
 from realm.cli.terminal import say
 
 
@@ -58,9 +70,18 @@ workflow.command("register")(workflows.register)
 workflow.command("list")(workflows.list_workflows)
 workflow.command("remove")(workflows.remove)
 workflow.command("prune")(workflows.prune)
+workflow.command("run")(by_hand.run_by_hand)
+workflow.command("test")(testing.test)
 app.add_typer(workflow, name="workflow")
 
 run = _group("Read and manage runs.")
+run.command("start")(operating.start)
 run.command("list")(runs.list_runs)
 run.command("inspect")(runs.inspect)
+run.command("attempts")(runs.attempts)
+run.command("diff")(runs.diff)
+for command in (operating.respond, operating.advance, operating.resume, operating.abandon):
+    run.command()(command)
+for tidier in (tidying.reclaim, tidying.drain, tidying.cleanup, tidying.purge):
+    run.command()(tidier)
 app.add_typer(run, name="run")

@@ -1,114 +1,68 @@
-"""`realm agent`: the drive, and what is printed at its end."""
+"""A drive from the command line: its progress, its signals, and what is printed at its end."""
 
 import json
-import os
-import shlex
 import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import replace
-from pathlib import Path
+from typing import TextIO
 
-from realm import AgentOptions, Diagnostic, DriveOptions, ModelChoice, Plan, Realm, RealmError, Run
-from realm.cli.agent import empty_result
+from realm import Diagnostic, DriveOptions, Plan, Realm, RealmError, Run
 from realm.cli.codes import Code
-from realm.cli.diagnostics import plain
+from realm.cli.gate_prompt import GatePrompt
 from realm.cli.progress import Progress
 from realm.cli.signals import run_until_signalled
-from realm.cli.terminal import print_json, say, tell
-from realm_grammar.values import JsonObject
-from realm_runtime.agent.models import check_choice
+from realm.cli.terminal import say, tell
+from realm_runtime.interpreter.events import Entry
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.report.gates import displayed, pending_gates
 
 
-def choose_model(
-    provider: str | None, model: str | None, script: Path | None, earlier: JsonObject | None
-) -> ModelChoice:
-    """The flags, filled in from the run's last drive if that used the same provider."""
-    before = ModelChoice(**earlier) if earlier else ModelChoice("anthropic")
-    provider = provider or ("script" if script else before.provider)
-    base = before if provider == before.provider else ModelChoice(provider)
-    return replace(
-        base, model=model or base.model, script=str(script.absolute()) if script else base.script
-    )
-
-
-def check_before_starting(plan: Plan, choice: ModelChoice) -> None:
-    """A command that is sure to stop at its first step creates no run."""
-    if any(step.execution == "agent" and not step.depends_on for step in plan.step_list):
-        check_choice(choice, os.environ)
-
-
-def drive(store: Realm, run_id: str, agent: AgentOptions, concurrency: int, as_json: bool) -> int:
-    stream = sys.stderr if as_json else sys.stdout
+def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> Run:
+    """An interruption or a store's failure comes back in the run's diagnostics."""
     before = store.state(run_id)
-    say(f"Run: {before.run_id} ({before.workflow_id})", stream)
-    if agent.model.provider == "script":
-        say("The model's turns are scripted: no model is called.", stream)
-    say("", stream)
-    options = DriveOptions(agent, concurrency, Progress(stream), _print_server_line)
+    progress, prompt = Progress(stream), GatePrompt(store, before.run_id, stream)
+
+    def observe(run: RunState, entries: Sequence[Entry]) -> None:
+        progress(run, entries)
+        if options.wait_at_gates:
+            prompt.attend(pending_gates(run))
+
+    watched = replace(options, observer=observe, on_server_stderr=_print_server_line)
     try:
-        outcome = run_until_signalled(store.drive_async(before.run_id, options))
+        # What project code prints goes with the progress, and never into a JSON result.
+        with redirect_stdout(stream):
+            outcome = run_until_signalled(store.drive_async(before.run_id, watched))
     except RealmError as error:
-        outcome = replace(before, diagnostics=error.diagnostics)
+        return replace(before, diagnostics=error.diagnostics)
     if isinstance(outcome, Run):
-        run, status = outcome, 0 if outcome.phase == "completed" else 1
-    else:
-        interrupted = Diagnostic(Code.INTERRUPTED, f"Interrupted by {outcome.name}.")
-        run, status = replace(store.state(run_id), diagnostics=(interrupted,)), 128 + outcome
-    _explain(run, agent.model)
-    if as_json:
-        print_json(_result(run, agent.model))
-    elif run.phase == "completed":
-        _print_result(run, store.plan_of(run_id))
-    if status > 128:
-        sys.exit(status)
-    return status
+        return outcome
+    message, details = f"Interrupted by {outcome.name}.", {"signal": int(outcome)}
+    after = store.state(run_id)
+    interrupted = Diagnostic(Code.INTERRUPTED, message, details=details)
+    return replace(after, diagnostics=(interrupted, *after.diagnostics))
 
 
-def _print_server_line(server_id: str, line: str) -> None:
-    tell(f"[{server_id}] {line}")
-
-
-def _explain(run: Run, model: ModelChoice) -> None:
+def exit_if_signalled(run: Run) -> None:
     for stop in run.diagnostics:
-        if stop.step is None:
-            tell(plain(stop))
-            continue
-        part = " (tools)" if stop.code.startswith("MCP_") else ""
-        tell(f"✗ Step '{stop.step}'{part} failed: {stop.message}")
-        if stop.hint:
-            tell(f"  help: {stop.hint}")
-    if any(stop.code == "MCP_TOOL_NOT_FOUND" for stop in run.diagnostics):
-        tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
-    if run.phase == "running":
-        tell(f"\nRun {run.run_id} is still open. To continue it:\n  {_continuation(run, model)}")
-    elif run.phase != "completed":
-        tell(f"\nRun {run.phase}: {run.run_id}\n  See why: realm run inspect {run.run_id}")
+        if stop.code == Code.INTERRUPTED:
+            sys.exit(128 + stop.details["signal"])
 
 
-def _continuation(run: Run, model: ModelChoice) -> str:
-    words = ["realm", "agent", "--run-id", run.run_id, "--provider", model.provider]
-    words += ["--script", model.script] if model.script else ["--model", model.model or "MODEL"]
-    return shlex.join(words)
-
-
-def _result(run: Run, model: ModelChoice) -> JsonObject:
-    return empty_result() | {
-        "run_id": run.run_id,
-        "run_phase": run.phase,
-        "step_outputs": run.step_outputs,
-        "failed_steps": run.failed_steps,
-        "cost": run.cost,
-        "scripted": model.provider == "script",
-        "diagnostics": [diagnostic.to_json() for diagnostic in run.diagnostics],
-    }
-
-
-def _print_result(run: Run, plan: Plan) -> None:
+def print_result(run: Run, plan: Plan) -> None:
     say(f"\nRun complete: {run.run_id}")
+    if run.failed_steps:
+        say(f"It went on after these failed: {', '.join(run.failed_steps)}")
     answered = [
         name
         for name in plan.dag.order
         if name in run.step_outputs and plan.steps[name].execution == "agent"
     ]
     if answered:
-        answer = json.dumps(run.step_outputs[answered[-1]], indent=2, ensure_ascii=False)
-        say(f"\nResult ({answered[-1]}):\n{answer}")
+        name, answer = answered[-1], run.step_outputs[answered[-1]]
+        shown = displayed(plan.steps[name].display, answer)
+        say(f"\nResult ({name}):\n{shown or json.dumps(answer, indent=2, ensure_ascii=False)}")
+
+
+def _print_server_line(server_id: str, line: str) -> None:
+    tell(f"[{server_id}] {line}")

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from itertools import pairwise
 
 import typer
 
@@ -12,6 +13,7 @@ from realm.cli.codes import Code
 from realm.cli.diagnostics import report_error
 from realm.cli.dotenv_file import load_dotenv
 from realm.cli.terminal import prepare_streams, print_json, tell
+from realm.cli.unsupported import unsupported
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 
 _INTERRUPTED = 130
@@ -39,7 +41,9 @@ def _run(arguments: Sequence[str]) -> int:
             return misuse.exit_code
         context = getattr(misuse, "ctx", None)
         hint = f"See: {context.command_path if context else 'realm'} --help"
-        _fail(arguments, RealmError(Diagnostic(Code.USAGE, message, hint)))
+        _fail(
+            arguments, RealmError(unsupported(arguments) or Diagnostic(Code.USAGE, message, hint))
+        )
         return misuse.exit_code
     except RealmError as error:
         _fail(arguments, error)
@@ -64,6 +68,6 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _fail(arguments: Sequence[str], error: RealmError) -> None:
     report_error(error)
-    if "--json" in arguments:
+    if "--json" in arguments or ("--format", "json") in pairwise(arguments):
         fixed_fields = empty_result() if arguments[0] == "agent" else {}
         print_json(fixed_fields | {"diagnostics": [d.to_json() for d in error.diagnostics]})

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+import realm
+from realm.cli.terminal import tell
 from realm_grammar.values import JsonObject, parse_json
 
 _UNITS = {"d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
@@ -20,6 +22,27 @@ def duration(text: str) -> timedelta:
 
 OlderThan = Annotated[
     timedelta, typer.Option(parser=duration, metavar="AGE", help="Such as 30d, 12h or 5m.")
+]
+AnyAge = Annotated[
+    timedelta | None, typer.Option(parser=duration, metavar="AGE", help="Such as 30d, 12h or 5m.")
+]
+WorkflowFilter = Annotated[str | None, typer.Option(help="Only runs of this workflow id.")]
+Concurrency = Annotated[int, typer.Option(min=1, help="Steps to run side by side.")]
+ParamsFile = Annotated[Path | None, typer.Option(help="A JSON file of params; - for stdin.")]
+IdempotencyKey = Annotated[
+    str | None, typer.Option(help="If a run of this workflow has this key, use that run.")
+]
+Project = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, file_okay=False, help="The realm.yaml for a workflow with no project."
+    ),
+]
+ExtensionsModule = Annotated[
+    Path | None,
+    typer.Option(
+        exists=True, dir_okay=False, help="Load this in place of the workflow's extensions."
+    ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Do it. Without this, it is a preview.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -37,12 +60,44 @@ class Misuse(typer.TyperException):
     exit_code = 2
 
 
-def read_params(text: str | None) -> JsonObject:
-    example = """such as --params '{"question": "Why?"}'"""
+def read_params(text: str | None, file: Path | None = None) -> JsonObject:
+    what, example = "--params", """such as {"question": "Why?"}"""
+    if file is not None:
+        from realm_grammar.source import read_source
+
+        if text is not None:
+            raise Misuse("Give either --params or --params-file.")
+        what = "--params-file"
+        text = read_source(Path("/dev/stdin") if str(file) == "-" else file, "params file").text
     try:
         params = {} if text is None else parse_json(text)
     except ValueError as error:
-        raise Misuse(f"--params is not valid JSON: {error}. Give an object, {example}.") from None
+        raise Misuse(f"{what} is not valid JSON: {error}. Give an object, {example}.") from None
     if not isinstance(params, dict):
-        raise Misuse(f"--params must be a JSON object, {example}.")
+        raise Misuse(f"{what} must be a JSON object, {example}.")
     return params
+
+
+def open_store(
+    channel: str, project: Path | None = None, extensions_module: Path | None = None
+) -> "realm.Realm":
+    return realm.Realm(
+        channel=channel, project=project or Path.cwd(), extensions_module=extensions_module
+    )
+
+
+def code_flags(project: Path | None, extensions_module: Path | None) -> list[str]:
+    """The flags again, for a command that is printed."""
+    given = {"--project": project, "--extensions-module": extensions_module}
+    return [word for flag, path in given.items() if path for word in (flag, str(path.absolute()))]
+
+
+def start_run(
+    store: "realm.Realm", workflow: "realm.Workflow", params: JsonObject, key: str | None
+) -> str:
+    if key == "":
+        raise Misuse("--idempotency-key is empty. Is its variable set?")
+    run = store.start(workflow, params, idempotency_key=key, advance=False)
+    for warning in run.warnings:
+        tell(f"warning: {warning}")
+    return run.run_id

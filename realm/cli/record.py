@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
+from realm.cli.stops import gate_text
 from realm.cli.terminal import counted, one_line
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -29,6 +30,10 @@ def describe_cost(cost: JsonObject) -> str:
     price = "unknown" if cost["usd"] is None else f"${cost['usd']:.4f}"
     tokens = f"{cost['input_tokens']:,} tokens in, {cost['output_tokens']:,} out"
     return f"{price} ({counted(cost['requests'], 'model request')}; {tokens})"
+
+
+def broken_rules(refusal: JsonObject) -> str:
+    return "; ".join(f"{e['instancePath']} {e['message']}".strip() for e in refusal["errors"])
 
 
 def describe_actor(actor: JsonObject) -> str:
@@ -60,17 +65,36 @@ def _overview(record: JsonObject) -> Iterator[str]:
         yield f"Ready: {', '.join(ready)}"
     for failure in record.get("drive_failures", ()):
         yield f"Stopped: {failure['step']} at {failure['at']}: {one_line(failure['message'])}"
-    if not record["terminal_state"]:
+    for gate in record["pending_gates"]:
+        yield gate_text(gate)
+    yield from (f"Warning: {one_line(warning)}" for warning in record.get("warnings", ()))
+    for finding in record.get("run_health", ()):
+        yield f"Health: {finding['kind']}: {one_line(finding['reason'])}"
+        if "command" in finding:
+            yield f"  {finding['command']}"
+    yield from (f"Code: {path}  {verdict}" for path, verdict in record.get("drift", {}).items())
+    if ready and not record["terminal_state"]:
         yield f"Continue: realm agent --run-id {record['run_id']}"
+    elif record["run_phase"] == "failed":
+        yield f"Continue: realm run resume {record['run_id']} --from {record['failed_steps'][0]}"
 
 
 def _attempt(attempt: JsonObject, verbose: bool) -> Iterator[str]:
     width = None if verbose else _SUMMARY_WIDTH
-    yield f"Taken by: {describe_actor(attempt['driven_by'])}"
+    if attempt.get("kind") == "gate_response":
+        by = describe_actor(attempt["driven_by"]) if "driven_by" in attempt else "its expiry"
+        yield f"Gate answer: {one_line(attempt.get('choice', 'none'))}, by {by}"
+        if "note" in attempt:
+            yield f"Note:   {one_line(attempt['note'], width)}"
+        return
+    if "driven_by" in attempt:
+        yield f"Taken by: {describe_actor(attempt['driven_by'])}"
     yield f"Input:  {_summary(attempt['input_summary'], width)}"
     yield f"Output: {_summary(attempt['output_summary'], width)}"
     if "error" in attempt:
         yield f"Error:  {attempt['error_code']}: {one_line(attempt['error'])}"
+    if "warn" in attempt:
+        yield f"Warning: {one_line(attempt['warn'])}"
     yield from _activity(attempt, verbose)
 
 
@@ -85,8 +109,7 @@ def _activity(attempt: JsonObject, verbose: bool) -> Iterator[str]:
     if verbose and "prompt" in attempt:
         yield f"Prompt:\n{indent(attempt['prompt'].rstrip(), '  | ', lambda _: True)}"
     for refusal in attempt.get("refusals", ()):
-        broken = (f"{e['instancePath']} {e['message']}".strip() for e in refusal["errors"])
-        yield f"Refused: {one_line('; '.join(broken))}"
+        yield f"Refused: {one_line(broken_rules(refusal))}"
     if calls := attempt.get("tool_calls"):
         yield f"Tool calls ({len(calls)}):"
         for call in calls:

@@ -2,7 +2,7 @@
 
 from realm.mcp.envelope import AGENT_ACTIONS
 from realm.mcp.tool import Caller, Tool, fields, text
-from realm_compiler.plan import Step
+from realm_compiler.plan import Plan, Step
 from realm_grammar.values import JsonObject
 
 _HINT = (
@@ -43,20 +43,22 @@ def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
         quick_start=plan.quick_start
         or f"Call start_run with workflow_id '{plan.id}', then follow next_actions.",
         rules=_RULES if plan.rules is None else plan.rules,
-        steps=[_step(step) for step in plan.step_list],
+        steps=[_step(plan, step) for step in plan.step_list],
         agent_steps_summary=f"You answer {yours} of its {len(plan.steps)} steps.",
         error_handling=AGENT_ACTIONS,
     )
 
 
-def _step(step: Step) -> JsonObject:
+def _step(plan: Plan, step: Step) -> JsonObject:
     is_yours = step.execution == "agent"
     return _without_none(
         id=step.name,
         description=step.description,
         execution=step.execution,
         agent_involvement="You answer it with execute_step." if is_yours else "Realm runs it.",
-        input_schema=step.input_schema,
+        input_schema=step.answer_schema if is_yours else step.input_schema,
+        possible_gate=step.gate and {"choices": step.gate.choices},
+        agent_profile_instructions=plan.profiles.get(step.agent_profile),
         depends_on=step.depends_on or None,
     )
 

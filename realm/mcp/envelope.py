@@ -7,6 +7,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.report.gates import pending_gates
 from realm_runtime.report.next_actions import next_actions, owed_by_engine, ready_for_agent
 
 _MOST_STEPS_NAMED = 20
@@ -52,12 +53,36 @@ def bare(command: str) -> JsonObject:
 
 
 def about(caller: Caller, command: str, run: RunState, happened: str) -> JsonObject:
-    return bare(command) | {
+    gates = pending_gates(run)
+    actions = next_actions(run, caller.engine.redactor_for(run))
+    reply = bare(command) | {
         "run_id": run.run_id,
         "run_version": run.last.version,
         "run_phase": run.phase,
         "context_hint": f"{happened} {_what_is_next(run)}".strip(),
-        "next_actions": next_actions(run, caller.engine.redactor),
+        "next_actions": [*(_gate_action(caller, run.run_id, gate) for gate in gates), *actions],
+    }
+    if gates:
+        reply |= {"status": "confirm_required", "gate": gates[0], "pending_gates": gates}
+    return reply
+
+
+def _gate_action(caller: Caller, run_id: str, gate: JsonObject) -> JsonObject:
+    fixed = {"run_id": run_id, "gate_id": gate["gate_id"]}
+    action: JsonObject = {
+        "orientation": f"Step '{gate['step_name']}' is waiting for the user's decision."
+    }
+    if caller.answers_by == "tool":
+        whole = fixed | {"choice": f"<{'|'.join(gate['choices'])}>"}
+        return action | {
+            "instruction": {"tool": "submit_human_response", "params": fixed, "call_with": whole},
+            "human_readable": "Ask the user, and send their choice. Never choose for them.",
+        }
+    again = " If they ask to see the form, call present_question." * (caller.answers_by == "form")
+    return action | {
+        "awaiting": fixed | {"step": gate["step_name"], "choices": gate["choices"]},
+        "human_readable": "You cannot answer this gate, and must not run its command yourself. "
+        f"Show the user its question. They answer with: {' or '.join(gate['commands'])}{again}",
     }
 
 
@@ -94,9 +119,18 @@ def refusal_in(caller: Caller, command: str, run: RunState, why: Diagnostic) -> 
             "diagnostics": [why.to_json()],
         }
     reply = refusal(about(caller, command, run, ""), [why])
+    return _as_it_left(run, why, reply)
+
+
+def stopped_at(reply: JsonObject, run: RunState, why: Diagnostic) -> JsonObject:
+    """The call itself was accepted, and then one of Realm's own steps failed or could not run."""
+    return _as_it_left(run, why, refusal(reply, [why]) | {"stopped_step": why.step})
+
+
+def _as_it_left(run: RunState, why: Diagnostic, reply: JsonObject) -> JsonObject:
     if run.ending:
         reply["agent_action"] = "stop"
-    elif why.step and run.status(why.step) == "failed":
+    elif why.step and (run.status(why.step) == "failed" or "stopped_step" in reply):
         reply["agent_action"] = "report_to_user"
     return reply
 
@@ -112,6 +146,10 @@ def _what_is_next(run: RunState) -> str:
     if ready := ready_for_agent(run):
         names = ", ".join(f"'{work}'" for work in ready[:_MOST_STEPS_NAMED])
         return f"Ready for the agent: {names}{', …' * (len(ready) > _MOST_STEPS_NAMED)}."
+    if run.open_gates:
+        return f"The gate of step '{next(iter(run.open_gates))}' is waiting for the user."
+    if run.blocked and not run.ready:
+        return str(next(iter(run.blocked.values()))["message"])
     if owed_by_engine(run):
         return "Realm has steps of its own to run: call advance_run."
-    return "Another driver is working on this run. Call get_run_state later."
+    return "Another driver holds its steps. Call get_run_state to see which."

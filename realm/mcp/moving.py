@@ -1,36 +1,18 @@
 """The tools that move an existing run, and the one that reads it."""
 
-import asyncio
 from collections.abc import Sequence
 
 from realm.mcp import envelope
+from realm.mcp.advancing import advanced
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, text
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.drive.session import DriveOptions, drive
 from realm_runtime.interpreter import traces
-from realm_runtime.interpreter.commands import Abandon, Trace, find_work
-from realm_runtime.interpreter.events import Entry, StepCompleted
-from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.commands import Abandon, Trace
+from realm_runtime.interpreter.decisions import find_work
 from realm_runtime.report.evidence import evidence_of
 from realm_runtime.report.next_actions import owed_by_engine
 from realm_runtime.report.state import state_of, steps_of
-
-
-def advanced(caller: Caller, command: str, run_id: str, happened: str) -> JsonObject:
-    """Run the auto steps that are ready, and say where that leaves the run."""
-    with caller.engine.read(run_id) as run:
-        if not owed_by_engine(run):
-            return envelope.about(caller, command, run, happened)
-    chained: list[JsonObject] = []
-
-    def note_finished(run: RunState, entries: Sequence[Entry]) -> None:
-        finished = (entry.event for entry in entries if isinstance(entry.event, StepCompleted))
-        chained.extend({"step": str(event.work), "run_phase": run.phase} for event in finished)
-
-    asyncio.run(drive(caller.engine, run_id, caller.actor, DriveOptions(observer=note_finished)))
-    with caller.engine.read(run_id) as run:
-        return envelope.about(caller, command, run, happened) | {"chained_auto_steps": chained}
 
 
 def execute_step(
@@ -50,13 +32,13 @@ def execute_step(
     engine = caller.engine
     run_id = engine.resolve(run_id)
     try:
-        engine.submit(run_id, command, params or {}, caller.actor, traces.cleaned(trace))
+        stored = engine.submit(run_id, command, params or {}, caller.actor, traces.cleaned(trace))
     except RealmError as error:
         with engine.read(run_id) as run:
             if command not in map(str, owed_by_engine(run)):
                 return envelope.refusal_in(caller, command, run, error.diagnostic)
         return advanced(caller, command, run_id, f"Realm runs '{command}' by itself.")
-    return advanced(caller, command, run_id, f"The answer to '{command}' was accepted.")
+    return advanced(caller, command, run_id, f"Step '{command}' has its answer.", stored)
 
 
 def advance_run(caller: Caller, run_id: str) -> JsonObject:
@@ -76,7 +58,7 @@ def get_run_state(caller: Caller, run_id: str, include_steps: bool = False) -> J
     engine = caller.engine
     with engine.read(engine.resolve(run_id)) as run:
         evidence = evidence_of(run)
-        state = state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor)
+        state = state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor_for(run))
         return state | {"steps": steps_of(run, evidence)} if include_steps else state
 
 
@@ -107,12 +89,12 @@ def append_trace(
     """
     engine = caller.engine
     with engine.edit(engine.resolve(run_id)) as edit:
-        work = find_work(edit.run.plan, step_id)
+        work = find_work(edit.run, step_id)
         edit.do(Trace(work, traces.cleaned(entries)))
         return {"status": "ok", **traces.usage(edit.run.traces.get(work, ())), **traces.LIMITS}
 
 
-_RUN = {"run_id": text("The run_id from start_run or create_workflow.")}
+RUN_ID = {"run_id": text("The run_id from start_run or create_workflow.")}
 _TRACE_ENTRY = fields(
     {"event": text("What happened.")},
     timestamp=text("When, as ISO 8601."),
@@ -123,16 +105,16 @@ TOOLS = (
     Tool(
         execute_step,
         fields(
-            _RUN | {"command": text("The step's name, as next_actions gives it.")},
+            RUN_ID | {"command": text("The step's name, as next_actions gives it.")},
             params=any_object("Your answer to the step."),
             trace=list_of("Notes on how you got the answer.", _TRACE_ENTRY),
         ),
     ),
-    Tool(advance_run, fields(_RUN)),
+    Tool(advance_run, fields(RUN_ID)),
     Tool(
         get_run_state,
         fields(
-            _RUN,
+            RUN_ID,
             include_steps={
                 "type": "boolean",
                 "description": "Add each step's attempts and output.",
@@ -142,14 +124,14 @@ TOOLS = (
     ),
     Tool(
         abandon_run,
-        fields(_RUN, reason=text("Why, for the record.")),
+        fields(RUN_ID, reason=text("Why, for the record.")),
         destructive=True,
         idempotent=True,
     ),
     Tool(
         append_trace,
         fields(
-            _RUN
+            RUN_ID
             | {"step_id": text("The step's name."), "entries": list_of("The notes.", _TRACE_ENTRY)}
         ),
     ),

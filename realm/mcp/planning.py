@@ -75,7 +75,7 @@ def _accepted(reply: JsonObject, plan: Plan, diagnostics: list[Diagnostic]) -> J
     )
     return reply | {
         "data": {"workflow_id": plan.id},
-        "warnings": warnings,
+        "warnings": [*warnings, *reply["warnings"]],
         "diagnostics": [d.to_json() | dict(d.details) for d in diagnostics],
     }
 

@@ -4,25 +4,30 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from realm.mcp import catalogue, envelope, moving, planning, starting
+from realm.mcp import catalogue, envelope, gates, moving, planning, starting
+from realm.mcp.forms import Forms, has_forms
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Actor
+from realm_runtime.origin import Origin
 
+GateAnswers = Literal["withheld", "asked", "offered"]
 Result = TypeVar("Result")
 
 TOOLS = {
     tool.run.__name__: tool
-    for module in (catalogue, planning, starting, moving)
+    for module in (catalogue, planning, starting, moving, gates)
     for tool in module.TOOLS
 }
 
@@ -33,23 +38,44 @@ _INSTRUCTIONS = (
 )
 
 
-def build_server(caller: Caller) -> Server[Any]:
-    listing = types.ListToolsResult(tools=[describe(tool) for tool in TOOLS.values()])
+def build_server(
+    caller: Caller, gate_answers: GateAnswers = "asked", form_wait_seconds: float | None = None
+) -> Server[Any]:
+    """Forms are sent only if there is a time to wait for them."""
+    forms = Forms(form_wait_seconds or 0)
+
+    def caller_in(context: ServerRequestContext[Any]) -> Caller:
+        if gate_answers == "offered":
+            return replace(caller, answers_by="tool")
+        is_asked = gate_answers == "asked" and form_wait_seconds and has_forms(context)
+        return replace(caller, answers_by="form") if is_asked else caller
+
+    async def list_tools(context: ServerRequestContext[Any], _params: Any) -> types.ListToolsResult:
+        return types.ListToolsResult(
+            tools=list(map(describe, _tools_of(caller_in(context)).values()))
+        )
 
     async def call_tool(
-        _context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        # In a thread, so that a busy store or a slow check holds up no other call.
-        reply = await anyio.to_thread.run_sync(
-            reply_to, caller, params.name, params.arguments or {}, abandon_on_cancel=True
-        )
+        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        client = caller_in(context)
+        if returned := forms.returned(params):
+            reply = await _in_thread(_after_form, client, *returned)
+        else:
+            reply = await _in_thread(reply_to, client, params.name, params.arguments or {})
+        asking_tool = "" if returned else params.name
+        while client.answers_by == "form" and forms.is_due(asking_tool, reply):
+            answer = await forms.ask(context, reply)
+            if isinstance(answer, types.InputRequiredResult):
+                return answer
+            reply, asking_tool = await _in_thread(_after_form, client, reply, answer), ""
         return _result(params.name, reply)
 
     server: Server[Any] = Server(
         "realm",
         version=version("realm-workflows"),
         instructions=_INSTRUCTIONS,
-        on_list_tools=_always(listing),
+        on_list_tools=list_tools,
         on_call_tool=call_tool,
         # Realm has none of these, but some clients ask without looking at its capabilities.
         on_list_resources=_always(types.ListResourcesResult(resources=[])),
@@ -60,6 +86,29 @@ def build_server(caller: Caller) -> Server[Any]:
         "logging/setLevel", types.SetLevelRequestParams, _always(types.EmptyResult())
     )
     return server
+
+
+async def _in_thread(function: Callable[..., JsonObject], *arguments: object) -> JsonObject:
+    """So that a busy store or a slow handler holds up no other call."""
+    return await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+
+
+def _tools_of(caller: Caller) -> dict[str, Tool]:
+    return {name: tool for name, tool in TOOLS.items() if tool.needs in (None, caller.answers_by)}
+
+
+def _after_form(caller: Caller, held: JsonObject, answer: types.ElicitResult | None) -> JsonObject:
+    given = (answer.content if answer and answer.action == "accept" else None) or {}
+    choice, note = given.get("choice"), given.get("note")
+    if not isinstance(choice, str):
+        return held | {"context_hint": f"{held['context_hint']} The user did not fill in the form."}
+    actor: Actor = {**caller.actor, "channel": "mcp-form"}
+    gate_id, note = held["gate"]["gate_id"], note if isinstance(note, str) else None
+    try:
+        reply = gates.record_answer(caller, held["run_id"], gate_id, choice, note, actor)
+    except RealmError as error:
+        return envelope.refusal(held, error.diagnostics)
+    return reply | {key: held[key] for key in ("command", "data", "deduped") if key in held}
 
 
 def _always(result: Result) -> Callable[[Any, Any], Awaitable[Result]]:
@@ -84,8 +133,9 @@ def describe(tool: Tool) -> types.Tool:
 
 
 def reply_to(caller: Caller, name: str, given: JsonObject) -> JsonObject:
-    if name not in TOOLS:
-        message, hint = f"Tool '{name[:200]}' not found", f"The tools are {', '.join(TOOLS)}."
+    if name not in (tools := _tools_of(caller)):
+        message, hint = f"Tool '{name[:200]}' not found", f"The tools are {', '.join(tools)}."
+        hint = "On this server, only the user answers a gate." if name in TOOLS else hint
         unknown = Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint)
         return envelope.misuse(envelope.refusal(envelope.bare(name[:200]), [unknown]))
     tool = TOOLS[name]
@@ -108,7 +158,7 @@ def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
     except RealmError as error:
         diagnostics = error.diagnostics
     except Exception as error:
-        diagnostics = (caller.engine.redactor.diagnostic(internal_error(error)),)
+        diagnostics = (caller.engine.redactor(Origin()).diagnostic(internal_error(error)),)
     is_step = tool.run is moving.execute_step
     command = arguments["command"] if is_step else tool.run.__name__
     reply = envelope.bare(command)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from realm.mcp import envelope
-from realm.mcp.moving import advanced
+from realm.mcp.advancing import advanced
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
@@ -19,7 +19,7 @@ def started_reply(
     verb = "already exists" if started.deduped else "created"
     happened = f"Run '{started.run_id}' {verb} for workflow '{workflow_id}'."
     if advance and not started.deduped:
-        reply = advanced(caller, command, started.run_id, happened)
+        reply = advanced(caller, command, started.run_id, happened, started.entries)
     else:
         with caller.engine.read(started.run_id) as run:
             reply = envelope.about(caller, command, run, happened)
@@ -41,6 +41,7 @@ def start_run(
     you; then follow next_actions until it is empty.
     """
     found = caller.engine.registry.get(workflow_id)
+    caller.engine.projects.load(found.plan, found.origin)
     key = Idempotency(idempotency_key, **policies) if idempotency_key else None
     started = caller.engine.start(found.plan, found.origin, params or {}, caller.actor, key)
     return started_reply(caller, "start_run", workflow_id, started)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Literal
 
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.spelling import within_few_edits
@@ -18,6 +19,8 @@ _TYPES: JsonObject = {"string": str, "object": dict, "array": list, "boolean": b
 class Caller:
     engine: Engine
     actor: Actor
+    answers_by: Literal["tool", "form"] | None = None
+    """How a gate can be answered through this client, if at all."""
 
 
 class Misuse(JsonObject):
@@ -34,6 +37,8 @@ class Tool:
     idempotent: bool = False
     takes_plan: bool = False
     """The arguments are a plan, which only the compiler judges."""
+    needs: Literal["tool", "form"] | None = None
+    """It exists only for a client through which gates are answered in this way."""
 
 
 def text(description: str) -> JsonObject:

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Answer, Command, Finish, Lapse, Take, decide
+from realm_runtime.interpreter.commands import Answer, Command, Expire, Lapse, Report, Take
 from realm_runtime.interpreter.consequences import consequence
+from realm_runtime.interpreter.decisions import decide
 from realm_runtime.interpreter.events import Entry, Event, Work, WorkEvent
 from realm_runtime.interpreter.state import RunState
 
@@ -27,7 +28,7 @@ class Edit:
 
     def do(self, command: Command) -> list[Entry]:
         """Carry out the command and all that follows from it, or raise its refusal."""
-        events = decide(self.run, command)
+        events = decide(self.run, command, self.at)
         if isinstance(events, Diagnostic):
             raise RealmError(events)
         self._require_lease(command)
@@ -41,18 +42,18 @@ class Edit:
         while event := consequence(self.run):
             self._fold(event)
 
-    def release_lapsed(self) -> None:
-        """Free the work of drivers that have died or gone silent."""
-        if self.run.ending:
-            return
+    def catch_up_with_time(self) -> None:
+        """Free the work of drivers that have died or gone silent, and enact overdue gates."""
         for work, claim in list(self.run.claims.items()):
             if claim.fence not in self._live_fences:
                 self.do(Lapse(work))
+        for step in list(self.run.open_gates):
+            self.do(Expire(step))
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):
             self._live_fences.add(self.run.last.seq + 1)
-        elif isinstance(command, Answer | Finish | WorkEvent) and not (
+        elif isinstance(command, Answer | Report | WorkEvent) and not (
             command.fence is None or command.fence in self._live_fences
         ):
             raise RealmError(lease_lost(command.work))

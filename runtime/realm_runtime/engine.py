@@ -4,16 +4,18 @@ import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import replace
+from functools import lru_cache
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock, settings
-from realm_runtime.abilities import require_executable
 from realm_runtime.codes import Code
 from realm_runtime.edit import Edit
-from realm_runtime.interpreter.commands import Answer, Command, find_work, refusal_as_recorded
+from realm_runtime.interpreter.answers import refusal_as_recorded
+from realm_runtime.interpreter.commands import Answer, Command
+from realm_runtime.interpreter.decisions import find_work
 from realm_runtime.interpreter.events import (
     FORMAT_VERSION,
     SEMANTICS_VERSION,
@@ -27,8 +29,10 @@ from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import judge_answer, judge_params
 from realm_runtime.origin import Origin
+from realm_runtime.projects import DeclaredSecrets, Projects
 from realm_runtime.redaction import Redactor
-from realm_runtime.store.database import BUSY_SECONDS, busy
+from realm_runtime.redaction.environment import environment_secrets
+from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs, Summary
 from realm_runtime.store.registry import Registry
@@ -39,15 +43,22 @@ from realm_runtime.store.sqlite import Sqlite
 class Engine:
     """Safe to share among threads. Many processes may each have one on the same store."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        projects: Projects | None = None,
+        database: Database | None = None,
+    ) -> None:
         self.environ = environ
+        self.projects = projects or Projects(environ)
+        self._redactors = lru_cache(32)(self._redactor_with)
         self.lease_seconds = settings.lease_seconds(environ)
         if environ.get("REALM_DATABASE_URL"):
             message = "REALM_DATABASE_URL is set, but this version stores runs only in SQLite."
             raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, "Unset it."))
         home = settings.home(environ)
         self.registry = Registry(home / "workflows")
-        self._database = Sqlite(home / "realm.db")
+        self._database = database or Sqlite(home / "realm.db")
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
         self._leases = Leases(self._database, self.lease_seconds)
@@ -57,9 +68,24 @@ class Engine:
         with self._lock:
             self._database.close()
 
-    @cached_property
-    def redactor(self) -> Redactor:
-        return Redactor.for_environment(self.environ)
+    def redactor(self, origin: Origin) -> Redactor:
+        """Hides the environment's values, and the secrets that the project declares."""
+        return self._redactors(self.projects.secrets(origin))
+
+    def redactor_of(self, run_id: str) -> Redactor:
+        with self.read(run_id) as run:
+            return self.redactor_for(run)
+
+    def redactor_for(self, run: RunState) -> Redactor:
+        return self.redactor(Origin.from_json(run.start.origin))
+
+    def _redactor_with(self, declared: DeclaredSecrets) -> Redactor:
+        return Redactor(
+            environment_secrets(self.environ, declared.not_secret) | dict(declared.values)
+        )
+
+    def with_code(self, plan: Plan, origin: Origin) -> Origin:
+        return replace(origin, code=tuple(self.projects.fingerprint(plan, origin).items()))
 
     def start(
         self,
@@ -71,10 +97,9 @@ class Engine:
         parent_run_id: str | None = None,
     ) -> Started:
         """Create a run pinned to this plan, unless its key finds one. No step is executed."""
-        require_executable(plan)
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
-        run_id = str(uuid.uuid4())
+        run_id, origin_json = str(uuid.uuid4()), self.with_code(plan, origin).to_json()
         with self._transaction(lock=f"{plan.id}/{key.key}" if key else run_id):
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
             if key and earlier and (match := key.match(self._runs.load(earlier), params)):
@@ -86,7 +111,7 @@ class Engine:
                 workflow_id=plan.id,
                 plan_digest=plan.digest,
                 params=thaw(params),
-                origin=origin.to_json(),
+                origin=origin_json,
                 actor=actor,
                 idempotency_key=key.key if key else None,
                 rerun_of=earlier,
@@ -95,9 +120,10 @@ class Engine:
             run = RunState(plan, Entry(0, 0, clock.now(), started))
             Edit(run, 0, run.last.at, live_fences=set).follow_consequences()
             self._runs.create(run)
+            entries = tuple(run.entries)
             if key:
                 self._logs.give_key(plan.id, key.key, run_id)
-        return Started(run_id, rerun_of=earlier)
+        return Started(run_id, rerun_of=earlier, entries=entries)
 
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:
@@ -127,25 +153,32 @@ class Engine:
                 raise
 
     def do(self, run_id: str, command: Command) -> list[Entry]:
-        """One command in a write of its own."""
+        """One command in a write of its own. An expiry that it meets is kept if it is refused."""
+        refusal = None
         with self.edit(run_id) as edit:
-            edit.release_lapsed()
-            return edit.do(command)
+            edit.catch_up_with_time()
+            try:
+                edit.do(command)
+            except RealmError as error:
+                refusal = error
+        if refusal:
+            raise refusal
+        return edit.entries
 
     def submit(
         self, run_id: str, step: str, answer: Json, actor: Actor, trace: Sequence[JsonObject] = ()
     ) -> list[Entry]:
         """Answer an agent step. A refusal by its schema is recorded, and then raised."""
         with self.read(run_id) as run:
-            work = find_work(run.plan, step)
-        verdict = judge_answer(run.plan.steps[work.step], answer, self.redactor.value, trace)
-        with self.edit(run_id) as edit:
-            edit.release_lapsed()
-            edit.do(Answer(work, verdict, actor))
-            refusal = verdict.refusal and refusal_as_recorded(edit.run, work, verdict.refusal)
-        if refusal:
-            raise RealmError(refusal)
-        return edit.entries
+            work = find_work(run, step)
+            hide, noted = self.redactor_for(run).value, list(run.traces.get(work, ()))
+        verdict = judge_answer(run.plan.steps[work.step], answer, hide, trace, noted)
+        entries = self.do(run_id, Answer(work, verdict, actor))
+        if verdict.refusal:
+            with self.read(run_id) as run:
+                if refusal := refusal_as_recorded(run, work, verdict.refusal):
+                    raise RealmError(refusal)
+        return entries
 
     def resolve(self, prefix: str) -> str:
         with self._turn():
@@ -156,12 +189,17 @@ class Engine:
         *,
         workflow_id: str | None = None,
         phases: Sequence[str] = (),
+        unfinished: bool = False,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Summary]:
         with self._turn():
             return self._logs.latest(
-                workflow_id=workflow_id, phases=phases, limit=limit, offset=offset
+                workflow_id=workflow_id,
+                phases=phases,
+                unfinished=unfinished,
+                limit=limit,
+                offset=offset,
             )
 
     def live_fences(self, run_id: str) -> set[int]:
@@ -171,6 +209,30 @@ class Engine:
     def renew(self, held: Iterable[tuple[str, int]]) -> None:
         with self._transaction(lock="leases"):
             self._leases.renew(held)
+
+    def surrender(self, run_id: str, fences: Iterable[int]) -> None:
+        """Let leases lapse now, though this process lives on."""
+        with self._transaction(lock=run_id):
+            for fence in fences:
+                self._leases.drop(run_id, fence)
+
+    def purge(self, run_id: str, *, dry_run: bool) -> None:
+        """Delete an ended run and free its idempotency key."""
+        with self._transaction(lock=run_id):
+            if self._logs.summary(run_id).unfinished:
+                message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
+                raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
+            if not dry_run:
+                self._logs.delete(run_id)
+                self._runs.forget(run_id)
+
+    def run_with_key(self, workflow_id: str, key: str) -> str | None:
+        with self._turn():
+            return self._logs.run_with_key(workflow_id, Idempotency(key).key)
+
+    def summary(self, run_id: str) -> Summary:
+        with self._turn():
+            return self._logs.summary(run_id)
 
     def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
         for entry in entries:

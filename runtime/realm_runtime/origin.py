@@ -1,6 +1,6 @@
 """Where a plan was found. It is kept beside the plan, so that moving a file changes no digest."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -10,10 +10,12 @@ from realm_grammar.values import JsonObject
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Both are None for a plan that no file holds."""
+    """All are empty for a plan that no file holds."""
 
     folder: str | None = None
     project: str | None = None
+    code: tuple[tuple[str, str], ...] = ()
+    """The path in the project and the SHA-256 of each file of its code."""
 
     @classmethod
     def of_file(cls, workflow_file: Path) -> Self:
@@ -21,8 +23,11 @@ class Origin:
         return cls(str(folder), str(project_root(folder)))
 
     def to_json(self) -> JsonObject:
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        fields = {"folder": self.folder, "project": self.project, "code": dict(self.code)}
+        return {name: value for name, value in fields.items() if value}
 
     @classmethod
     def from_json(cls, fields: JsonObject) -> Self:
-        return cls(fields.get("folder"), fields.get("project"))
+        return cls(
+            fields.get("folder"), fields.get("project"), tuple(fields.get("code", {}).items())
+        )

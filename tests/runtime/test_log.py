@@ -25,7 +25,7 @@ def sql(home, statement):
 
 def claim(engine, run_id):
     with engine.edit(run_id) as edit:
-        edit.release_lapsed()
+        edit.catch_up_with_time()
         return edit.do(Take(Work("a"), ACTOR))[0].seq
 
 

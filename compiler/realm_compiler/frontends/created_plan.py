@@ -144,7 +144,8 @@ class _Reader:
                 continue
             step = self._step(entry, index, steps)
             # A step with a faulty id is kept under another, so that its other faults are found.
-            steps[step.name if step.name not in steps else f"{step.name} #{index + 1}"] = step
+            name = f"{step.name} #{index + 1}" if step.name in steps else step.name
+            steps[name] = replace(step, name=name)
         for position, key in enumerate(list(steps)):
             self._refuse_later_dependencies(steps, key, position)
         return steps

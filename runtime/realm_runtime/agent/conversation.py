@@ -84,21 +84,33 @@ class ModelRequest:
     """A provider may offer ANSWER_TOOL with this schema. It never forces a tool."""
     keep_thinking: bool = True
     """False once the tool list has changed, as earlier thinking is bound to the old list."""
+    strict: bool = False
+    """Have the provider enforce `answer_schema` or, if there are `tools`, their arguments."""
 
 
 class ProviderError(RealmError):
     """A request got no usable reply."""
 
     def __init__(
-        self, diagnostic: Diagnostic, *, retryable: bool = False, retry_after: float | None = None
+        self,
+        diagnostic: Diagnostic,
+        *,
+        retryable: bool = False,
+        retry_after: float | None = None,
+        downgrade: str | None = None,
     ) -> None:
+        """`downgrade` is set if the same request may pass without `strict`, and says why."""
         super().__init__(diagnostic)
         self.retryable = retryable
         self.retry_after = retry_after
+        self.downgrade = downgrade
 
 
 class Provider(Protocol):
     """Translates one request and its reply. Deadlines, retries and limits belong to the loop."""
+
+    def strict_obstacle(self, request: ModelRequest) -> str | None:
+        """Why this request cannot be sent with `strict`, if it cannot."""
 
     async def complete(self, request: ModelRequest) -> ModelTurn:
         """Raises ProviderError."""

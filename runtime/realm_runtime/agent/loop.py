@@ -29,8 +29,8 @@ from realm_runtime.interpreter.events import (
     ModelReplied,
     ModelTold,
     Note,
+    Produced,
     Prompted,
-    StepCompleted,
     StepFailed,
     ToolCalled,
     ToolReturned,
@@ -71,7 +71,7 @@ class Conversation:
         self._servers = servers
         self._tools = {tool.name: tool for tool in tools}
         self._options = options
-        self._redactor = job.engine.redactor
+        self._redactor = job.redactor
         self._said = Transcript(options.model.provider)
         self._pauses = 0
 
@@ -106,7 +106,8 @@ class Conversation:
         if isinstance(prompt, Diagnostic):
             raise RealmError(prompt)
         if prompt:
-            system = wording.system_text(job.step)
+            profile = job.plan.profiles.get(job.step.agent_profile)
+            system = wording.system_text(job.step, profile, self._redactor)
             warnings = [warning.to_json() for warning in prompt.warnings] or None
             self._note(Prompted(**job.key, system=system, prompt=prompt.text, warnings=warnings))
             return
@@ -132,7 +133,7 @@ class Conversation:
             system=said.system,
             turns=tuple(said.turns),
             tools=() if said.closing else tuple(self._tools.values()),
-            answer_schema=job.step.input_schema,
+            answer_schema=job.step.answer_schema,
             keep_thinking=said.exact and not said.closing,
         )
         began = time.monotonic()
@@ -225,7 +226,7 @@ class Conversation:
 
     def _note_and_answer(self, notes: Sequence[Note], verdict: Verdict) -> bool:
         entries = self._job.do(*self._noted(notes), self._answer(verdict))
-        return any(isinstance(entry.event, StepFailed | StepCompleted) for entry in entries)
+        return any(isinstance(entry.event, StepFailed | Produced) for entry in entries)
 
     def _note(self, *notes: Note) -> None:
         self._job.do(*self._noted(notes))

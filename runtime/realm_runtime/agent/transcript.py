@@ -11,8 +11,8 @@ from realm_runtime.agent.conversation import (
     Turn,
     UserTurn,
 )
-from realm_runtime.interpreter.commands import Key
 from realm_runtime.interpreter.events import (
+    Key,
     ModelReplied,
     ModelTold,
     Note,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from realm_compiler.plan import Step
 from realm_grammar.values import compact
 from realm_runtime.agent.conversation import ToolSpec
+from realm_runtime.redaction import Redactor
 
 LIMIT_REACHED = (
     "You have reached the maximum number of tool calls. Produce your final JSON answer now using "
@@ -24,15 +25,17 @@ NO_ANSWER = "Your reply held no JSON object. Reply now with your answer as one J
 BAD_ARGUMENTS = "The arguments were not a JSON object, so the tool was not called."
 
 
-def system_text(step: Step) -> str:
-    parts = [
+def system_text(step: Step, profile: str | None, redactor: Redactor) -> str:
+    parts = [redactor.text(profile)] if profile else []
+    parts += [
         "You are doing one step of a workflow. "
         "When you have the answer, reply with exactly one JSON object and nothing else."
     ]
     if step.instructions:
-        parts.append(step.instructions)
-    if step.input_schema is not None:
-        parts.append(f"The answer must fit this JSON Schema:\n{compact(step.input_schema)}")
+        parts.append(redactor.text(step.instructions))
+    for schema in (step.input_schema, step.output_schema):
+        if schema is not None:
+            parts.append(f"The answer must fit this JSON Schema:\n{compact(schema)}")
     return "\n\n".join(parts)
 
 

@@ -1,19 +1,19 @@
 """One claimed piece of work, as its worker sees it."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, field
+from typing import Protocol
 
 from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import RealmError
+from realm_runtime.drive.options import Observer
 from realm_runtime.engine import Engine
-from realm_runtime.interpreter.commands import Command, Key, key_of
-from realm_runtime.interpreter.events import Actor, Entry, Work
+from realm_runtime.interpreter.commands import Command
+from realm_runtime.interpreter.events import Actor, Entry, Key, Work, key_of
 from realm_runtime.interpreter.state import RunState
-
-Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
-"""Told of entries once they are stored."""
+from realm_runtime.redaction import Redactor
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +24,9 @@ class Job:
     work: Work
     fence: int
     actor: Actor
+    redactor: Redactor
     observer: Observer
+    may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def step(self) -> Step:
@@ -48,6 +50,10 @@ class Job:
 
 class DeadEnd(RealmError):
     """The work stopped, and what was done so far is no use to the next attempt."""
+
+
+class Unable(RealmError):
+    """This process cannot do the work. It stays owed, and other work goes on."""
 
 
 class Worker(Protocol):

@@ -21,7 +21,9 @@ async def call(function: Callable[..., Any], *arguments: object) -> Any:
         result = function(*arguments)
     else:
         unlimited = anyio.CapacityLimiter(math.inf)
-        result = await anyio.to_thread.run_sync(in_thread, abandon_on_cancel=True, limiter=unlimited)
+        result = await anyio.to_thread.run_sync(
+            in_thread, abandon_on_cancel=True, limiter=unlimited
+        )
     try:
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:

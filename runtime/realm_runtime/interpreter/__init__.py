@@ -1,9 +1,8 @@
-"""The rules of a run. No I/O: time, ids and verdicts arrive in commands.
+"""The rules of a run. No I/O: time and verdicts arrive with the command.
 
-- `events`: the facts of which a run is made.
-- `state`: their fold.
-- `legality`: whether an event may happen now.
-- `commands`: what a driver asks for, and the events that it gives.
-- `consequences`: the events that follow with nobody asking.
-- `scope` and `prompts`: what a step may see, and the text made from it.
+- `events` are the facts of which a run is made, and `state` is their fold.
+- `decisions` turns `commands` into events, with `answers`, `gates`, `retries` and `operations`.
+- `legality` says whether an event may happen now.
+- `consequences` gives the events that follow with nobody asking.
+- `scope` and `prompts` say what a step may see, and the text made from it.
 """

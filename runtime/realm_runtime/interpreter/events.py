@@ -31,6 +31,18 @@ class Work(NamedTuple):
         return self.step if self.element is None else f"{self.step}[{self.element}]"
 
 
+class Key(TypedDict):
+    """The fields that tie an event to its work and its claim."""
+
+    step: str
+    index: int | None
+    fence: int | None
+
+
+def key_of(work: Work, fence: int | None = None) -> Key:
+    return {"step": work.step, "index": work.element, "fence": fence}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Event:
     pass
@@ -87,6 +99,18 @@ class RunEnded(Event):
 
 
 @_event
+class RunResumed(Event):
+    reopened: list[str]
+    """The work that is unsettled again."""
+    actor: Actor
+
+
+@_event
+class Warned(Event):
+    warning: JsonObject
+
+
+@_event
 class DriveStarted(Event):
     """A driver with a model took up the run."""
 
@@ -107,6 +131,18 @@ class WorkEvent(Event):
 
 
 @_event
+class StepReady(WorkEvent):
+    """Its conditions hold."""
+
+
+@_event
+class StepBlocked(WorkEvent):
+    """It can neither run nor settle, and the run stays open."""
+
+    error: JsonObject
+
+
+@_event
 class StepClaimed(WorkEvent):
     """Its `fence` is its own place in the log, so a later claim always has a higher one."""
 
@@ -117,10 +153,11 @@ class StepClaimed(WorkEvent):
 class ClaimReleased(WorkEvent):
     """The work was given up unfinished, and anyone may take it."""
 
-    cause: Literal["lapsed", "stopped", "cancelled"]
+    cause: Literal["lapsed", "stopped", "unable", "cancelled", "reclaimed"]
     error: JsonObject | None = None
     start_over: bool = False
     """The conversation so far leads nowhere, so the next attempt begins a new one."""
+    actor: Actor | None = None
 
 
 @_event
@@ -140,23 +177,62 @@ class TraceAppended(WorkEvent):
     entries: list[JsonObject]
 
 
-@_event
-class StepCompleted(WorkEvent):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Produced(WorkEvent):
     output: Json
-    actor: Actor
+    actor: Actor | None = None
     debug: Json = None
+    warnings: list[str] | None = None
+    defaulted: bool = False
+    """The output is the step's `default_output`."""
+
+
+@_event
+class StepCompleted(Produced):
+    pass
+
+
+@_event
+class GateOpened(Produced):
+    """The step has its output, and completes when the gate is answered."""
+
+    gate_id: str
+    message: str | None = None
+    expires_at: int | None = None
+
+
+@_event
+class GateAnswered(WorkEvent):
+    gate_id: str
+    choice: str
+    note: str | None = None
+    actor: Actor | None = None
+    """None when the gate expired and took its default."""
+
+
+@_event
+class AttemptFailed(WorkEvent):
+    """The claim ends, and the work may be taken again from `retry_at`."""
+
+    error: JsonObject
+    actor: Actor
+    retry_at: int
 
 
 @_event
 class StepFailed(WorkEvent):
     error: JsonObject
-    actor: Actor
+    actor: Actor | None = None
 
 
 @_event
 class StepSkipped(WorkEvent):
     kind: str
     reason: str
+    aborts: bool = False
+    """This step aborts the run."""
+    details: JsonObject | None = None
+    actor: Actor | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

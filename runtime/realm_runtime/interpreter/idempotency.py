@@ -6,6 +6,7 @@ from typing import Literal
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, why_unstorable
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 
 
@@ -15,6 +16,7 @@ class Started:
     deduped: bool = False
     rerun_of: str | None = None
     warnings: tuple[str, ...] = ()
+    entries: tuple[Entry, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

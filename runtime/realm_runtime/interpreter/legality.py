@@ -2,49 +2,50 @@
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import Event, StepClaimed, WorkEvent
+from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 
 _REREAD = "Read the run's state to see what is ready."
 
 
-def objection(run: RunState, event: Event) -> Diagnostic | None:
-    if run.ending:
-        return Diagnostic(
-            Code.STATE_RUN_TERMINAL,
-            f"Run '{run.run_id}' has already ended: it is {run.phase}.",
-            "Start a new run.",
-        )
-    if isinstance(event, WorkEvent):
-        return _objection_to_work(run, event)
-    return None
+def objection(run: RunState, event: ev.Event) -> Diagnostic | None:
+    is_finalizer = isinstance(event, ev.WorkEvent) and event.step in run.finalizers
+    if run.ending and not (is_finalizer or isinstance(event, ev.RunResumed | ev.Warned)):
+        message = f"Run '{run.run_id}' has already ended: it is {run.phase}."
+        return Diagnostic(Code.STATE_RUN_TERMINAL, message, "Start a new run.")
+    return _objection_to_work(run, event) if isinstance(event, ev.WorkEvent) else None
 
 
-def _objection_to_work(run: RunState, event: WorkEvent) -> Diagnostic | None:
+def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
     work = event.work
 
     def refuse(code: Code, why: str) -> Diagnostic:
-        return Diagnostic(code, f"Step '{work}' {why}.", _REREAD, step=str(work))
+        message = f"Step '{work}' cannot be called now: {why}."
+        return Diagnostic(code, message, _REREAD, step=str(work))
 
     if settlement := run.settled.get(work):
-        return refuse(
-            Code.STATE_STEP_ALREADY_SETTLED,
-            f"cannot be called now: it has already settled ({settlement.status})",
-        )
-    if event.fence is not None and not isinstance(event, StepClaimed):
+        why = f"it has already settled ({settlement.status})"
+        return refuse(Code.STATE_STEP_ALREADY_SETTLED, why)
+    if event.fence is not None and not isinstance(event, ev.StepClaimed):
         if run.holds(work, event.fence):
             return None
-        return refuse(Code.STATE_CLAIM_LOST, "is no longer held by this driver")
+        return refuse(Code.STATE_CLAIM_LOST, "it is no longer held by this driver")
     if claim := run.claims.get(work):
-        return refuse(
-            Code.STATE_STEP_ALREADY_CLAIMED,
-            f"cannot be called now: {claim.actor['by']} is working on it",
-        )
-    if work not in run.ready:
-        dependencies = run.plan.steps[work.step].depends_on
-        waiting = ", ".join(f"'{name}'" for name in dependencies if not run.status(name))
-        return refuse(
-            Code.STATE_STEP_NOT_ELIGIBLE,
-            f"cannot be called now: its dependencies are not settled ({waiting})",
-        )
-    return None
+        return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
+    if isinstance(event, ev.GateAnswered | ev.StepSkipped):
+        is_allowed = work.step in run.open_gates or work.step in run.finalizers
+    else:
+        is_allowed = work in run.ready
+    return None if is_allowed else refuse(Code.STATE_STEP_NOT_ELIGIBLE, _why_not_ready(run, work))
+
+
+def _why_not_ready(run: RunState, work: ev.Work) -> str:
+    step = run.plan.steps[work.step]
+    if work.step in run.open_gates:
+        return "its gate is waiting for a person"
+    if work in run.blocked:
+        return str(run.blocked[work]["message"]).partition(": ")[2].rstrip(".")
+    if step.execution == "finalizer":
+        return "it is a finalizer, and its turn has not come"
+    waiting = ", ".join(f"'{name}'" for name in step.depends_on if not run.status(name))
+    return f"its dependencies are not settled ({waiting})"

@@ -3,14 +3,13 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import Resources, roots
+from realm_runtime.interpreter.scope import moment, resources, roots
 from realm_runtime.interpreter.state import RunState
 
 
@@ -27,9 +26,8 @@ def prompt_for(
     template = run.plan.steps[work.step].prompt
     if template is None:
         return Prompt(hide(_default_prompt(run, work, hide)))
-    now = datetime.fromtimestamp(at / 1000, UTC)
     try:
-        rendered = render(template, roots(run, work), now=now, hide=hide)
+        rendered = render(template, roots(run, work), now=moment(at), hide=hide)
     except RenderLimit as limit:
         return Diagnostic(
             Code.PROMPT_TOO_LARGE,
@@ -55,9 +53,9 @@ def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> 
     parts = [step.description]
     if task := "\n".join(filter(None, (plan.description, plan.quick_start))):
         parts.append(f"This step is part of a larger task:\n{task}")
-    resources = Resources(run, work.step)
+    outputs = resources(run, work)
     for name in step.depends_on:
-        if name in resources:
-            output = json.dumps(hide(resources[name]), indent=2, ensure_ascii=False)
+        if name in outputs:
+            output = json.dumps(hide(outputs[name]), indent=2, ensure_ascii=False)
             parts.append(f"Output of step '{name}':\n{output}")
     return "\n\n".join(parts)

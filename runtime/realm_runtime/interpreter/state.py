@@ -2,30 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject
-from realm_runtime.interpreter.events import (
-    Actor,
-    AnswerRefused,
-    ClaimReleased,
-    DriveStarted,
-    Entry,
-    Note,
-    Phase,
-    Prompted,
-    RunEnded,
-    RunStarted,
-    StepClaimed,
-    StepCompleted,
-    StepFailed,
-    StepSkipped,
-    TraceAppended,
-    Work,
-)
-
-Status: TypeAlias = Literal["completed", "failed", "skipped"]
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.events import Actor, Entry, Phase, Work
+from realm_runtime.interpreter.scheduling import Status, finalizers_for, rule_holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,33 +20,50 @@ class Claim:
 @dataclass(frozen=True, slots=True)
 class Settlement:
     status: Status
+    event: ev.WorkEvent
     output: Json = None
+    defaulted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    opened: ev.GateOpened
+    opened_at: int
 
 
 class RunState:
     def __init__(self, plan: Plan, first: Entry) -> None:
-        assert isinstance(first.event, RunStarted)
+        assert isinstance(first.event, ev.RunStarted)
         self.plan = plan
         self.start = first.event
         self.entries = [first]
-        self.ending: RunEnded | None = None
+        self.halt: ev.StepSkipped | ev.StepFailed | None = None
+        """What is ending the run early: an abort, or a guard that failed."""
+        self.ending: ev.RunEnded | None = None
         self.model: JsonObject | None = None
         """The model that last drove the run."""
 
-        # Unsettled work moves from `due` to `ready` to `claims`. The dicts are ordered sets.
+        # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
         self.due: dict[str, None] = {}
-        """Steps whose dependencies have settled, and about which a rule must now decide."""
+        """Steps about which a rule must now decide."""
         self.ready: dict[Work, None] = {}
+        self.blocked: dict[Work, JsonObject] = {}
         self.claims: dict[Work, Claim] = {}
+        self.open_gates: dict[str, Gate] = {}
         self.settled: dict[Work, Settlement] = {}
 
+        self.finalizers: list[str] = []
+        """Those that the ending calls for and that have not settled, in their order."""
+        self.gates: dict[str, Gate] = {}
+        """Every gate that was opened, by its id."""
         self.rejections: Counter[Work] = Counter()
+        self.failed_attempts: Counter[Work] = Counter()
+        self.first_claimed_at: dict[Work, int] = {}
+        self.not_before: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
-        self.conversations: dict[Work, list[Note]] = {}
-        self._unsettled_dependencies = {step.name: len(step.depends_on) for step in plan.step_list}
-        for step in plan.step_list:
-            if not step.depends_on:
-                self._dependencies_settled(step.name)
+        self.conversations: dict[Work, list[ev.Note]] = {}
+        self._unsettled_dependencies: dict[str, int] = {}
+        self._schedule()
 
     @property
     def run_id(self) -> str:
@@ -76,7 +75,9 @@ class RunState:
 
     @property
     def phase(self) -> Phase:
-        return self.ending.phase if self.ending else "running"
+        if self.ending:
+            return self.ending.phase
+        return "gate_waiting" if self.open_gates else "running"
 
     def status(self, step: str) -> Status | None:
         settlement = self.settled.get(Work(step))
@@ -90,49 +91,136 @@ class RunState:
     def steps_that_are(self, status: Status) -> list[str]:
         return [str(work) for work, end in self.settled.items() if end.status == status]
 
+    def rule_holds(self, name: str) -> bool:
+        step = self.plan.steps[name]
+        return rule_holds(step.trigger_rule, [self.status(other) for other in step.depends_on])
+
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
         match event := entry.event:
-            case StepClaimed():
-                del self.ready[event.work]
-                self.claims[event.work] = Claim(entry.seq, event.actor, entry.at)
-            case StepCompleted():
-                self._settle(event.work, Settlement("completed", event.output))
-            case Prompted():
+            case ev.Prompted():
                 self.conversations[event.work] = [event]
-            case Note():
+            case ev.Note():
                 self.conversations[event.work].append(event)
-            case ClaimReleased():
-                del self.claims[event.work]
-                self.ready[event.work] = None
-                if event.start_over:
-                    self.conversations.pop(event.work, None)
-            case AnswerRefused():
-                self.rejections[event.work] += 1
-            case TraceAppended():
-                self.traces.setdefault(event.work, []).extend(event.entries)
-            case StepFailed():
-                self._settle(event.work, Settlement("failed"))
-            case StepSkipped():
-                self._settle(event.work, Settlement("skipped"))
-            case DriveStarted():
+            case ev.WorkEvent():
+                self._apply_to_work(event, event.work, entry)
+            case ev.DriveStarted():
                 self.model = event.model
-            case RunEnded():
-                self.ending = event
+            case ev.RunEnded():
+                self._end(event)
+            case ev.RunResumed():
+                self._resume(event)
 
-    def _settle(self, work: Work, settlement: Settlement) -> None:
+    def _apply_to_work(self, event: ev.WorkEvent, work: Work, entry: Entry) -> None:
+        match event:
+            case ev.StepClaimed():
+                del self.ready[work]
+                self.claims[work] = Claim(entry.seq, event.actor, entry.at)
+                self.not_before.pop(work, None)
+                self.first_claimed_at.setdefault(work, entry.at)
+            case ev.StepCompleted():
+                self._settle(Settlement("completed", event, event.output, event.defaulted))
+            case ev.StepReady():
+                self._lift(work)
+                self.ready[work] = None
+            case ev.StepBlocked():
+                self._lift(work)
+                self.blocked[work] = event.error
+            case ev.ClaimReleased():
+                del self.claims[work]
+                self.ready[work] = None
+                if event.start_over:
+                    self.conversations.pop(work, None)
+            case ev.AttemptFailed():
+                del self.claims[work]
+                self.ready[work] = None
+                self.failed_attempts[work] += 1
+                self.not_before[work] = event.retry_at
+            case ev.AnswerRefused():
+                self.rejections[work] += 1
+            case ev.TraceAppended():
+                self.traces.setdefault(work, []).extend(event.entries)
+            case ev.GateOpened():
+                self._lift(work)
+                self.open_gates[work.step] = self.gates[event.gate_id] = Gate(event, entry.at)
+            case ev.GateAnswered():
+                opened = self.open_gates[work.step].opened
+                answer = {"choice": event.choice} | ({"note": event.note} if event.note else {})
+                self._settle(
+                    Settlement("completed", event, opened.output | answer, opened.defaulted)
+                )
+            case ev.StepFailed():
+                if self.plan.steps[work.step].execution == "guard":
+                    self.halt = event
+                self._settle(Settlement("failed", event))
+            case ev.StepSkipped():
+                if event.aborts:
+                    self.halt = event
+                self._settle(Settlement("skipped", event))
+
+    def _lift(self, work: Work) -> None:
+        """Take the work out of wherever it is waiting."""
         self.due.pop(work.step, None)
-        self.ready.pop(work, None)
-        self.claims.pop(work, None)
+        self.open_gates.pop(work.step, None)
+        for place in (self.ready, self.blocked, self.claims):
+            place.pop(work, None)
+
+    def _settle(self, settlement: Settlement) -> None:
+        work = settlement.event.work
+        self._lift(work)
         self.conversations.pop(work, None)
         self.settled[work] = settlement
+        if work.step in self.finalizers:
+            self.finalizers.remove(work.step)
+            self._offer_finalizer()
         for dependent in self.plan.dag.dependents[work.step]:
             self._unsettled_dependencies[dependent] -= 1
             if not self._unsettled_dependencies[dependent]:
                 self._dependencies_settled(dependent)
 
+    def _schedule(self) -> None:
+        for step in self.plan.step_list:
+            waiting = sum(not self.status(other) for other in step.depends_on)
+            self._unsettled_dependencies[step.name] = waiting
+            if not waiting and step.execution != "finalizer":
+                self._dependencies_settled(step.name)
+
     def _dependencies_settled(self, name: str) -> None:
-        if all(self.status(step) == "completed" for step in self.plan.steps[name].depends_on):
-            self.ready[Work(name)] = None
-        else:
+        step = self.plan.steps[name]
+        if Work(name) in self.settled:
+            return
+        if (
+            step.when
+            or step.preconditions
+            or step.execution == "guard"
+            or not self.rule_holds(name)
+        ):
             self.due[name] = None
+        else:
+            self.ready[Work(name)] = None
+
+    def _end(self, ending: ev.RunEnded) -> None:
+        self.ending = ending
+        self._clear_queues()
+        owed = finalizers_for(self.plan, ending.phase, bool(self.steps_that_are("failed")))
+        self.finalizers = [name for name in owed if not self.status(name)]
+        self._offer_finalizer()
+
+    def _offer_finalizer(self) -> None:
+        if self.finalizers and Work(self.finalizers[0]) not in self.claims:
+            self.ready[Work(self.finalizers[0])] = None
+
+    def _resume(self, resumed: ev.RunResumed) -> None:
+        self.ending = self.halt = None
+        self.finalizers = []
+        reopened = set(resumed.reopened)
+        for work in [work for work in self.settled if str(work) in reopened]:
+            for facts in (self.settled, self.rejections, self.failed_attempts, self.traces):
+                facts.pop(work, None)
+        self.first_claimed_at.clear()
+        self._clear_queues()
+        self._schedule()
+
+    def _clear_queues(self) -> None:
+        for queue in (self.due, self.ready, self.blocked):
+            queue.clear()

@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from realm_compiler.plan import Plan, Step
-from realm_compiler.schemas import Violation, violations
+from realm_compiler.schemas import violations
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import traces
+
+_SEND_AGAIN = "Correct the answer and send it again."
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,40 +19,56 @@ class Verdict:
     """Of a refused answer, only the keys."""
     debug: Json = None
     trace: Sequence[JsonObject] = ()
+    warnings: list[str] | None = None
     refusal: Diagnostic | None = None
     """Its `details["errors"]` lists the violations of the schema, if that is the fault."""
 
 
 def judge_answer(
-    step: Step, answer: Json, hide: Callable[[Json], Json], trace: Sequence[JsonObject] = ()
+    step: Step,
+    answer: Json,
+    hide: Callable[[Json], Json],
+    trace: Sequence[JsonObject] = (),
+    earlier_trace: Sequence[JsonObject] = (),
 ) -> Verdict:
     if unfit := _unfit(answer, f"The answer to step '{step.name}'"):
         return Verdict(None, refusal=unfit)
     answer = thaw(answer)
     debug = answer.pop("_debug", None)
-    found = violations(step.input_schema, answer) if step.input_schema is not None else []
-    if not found:
-        return Verdict(answer, debug, trace)
-    message = f"Invalid input for step '{step.name}'"
-    hint = "Correct the answer and send it again."
-    refusal = _mismatch(Code.VALIDATION_INPUT_SCHEMA, message, hint, found)
-    # A refusal names keys, and a key may be a secret.
-    hidden = replace(refusal, message=hide(refusal.message), details=hide(refusal.details))
-    return Verdict(dict.fromkeys(hide(list(answer)[:100])), refusal=hidden)
+    refusal = judge_input(step, answer, _SEND_AGAIN) or judge_output(step, answer, _SEND_AGAIN)
+    bad_trace = _mismatch(
+        step.trace_schema,
+        traces.numbered([*earlier_trace, *trace]),
+        Diagnostic(
+            Code.VALIDATION_TRACE_SCHEMA, f"Invalid trace for step '{step.name}'", _SEND_AGAIN
+        ),
+    )
+    if refusal := refusal or (bad_trace if step.trace_validation_mode == "enforce" else None):
+        # A refusal names keys, and a key may be a secret.
+        hidden = replace(refusal, message=hide(refusal.message), details=hide(refusal.details))
+        return Verdict(dict.fromkeys(hide(list(answer)[:100])), refusal=hidden)
+    return Verdict(answer, debug, trace, [bad_trace.message] if bad_trace else None)
+
+
+def judge_input(step: Step, value: Json, hint: str) -> Diagnostic | None:
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, f"Invalid input for step '{step.name}'", hint)
+    return _mismatch(step.input_schema, value, fault)
+
+
+def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
+    fault = Diagnostic(
+        Code.VALIDATION_OUTPUT_SCHEMA, f"Invalid output for step '{step.name}'", hint
+    )
+    return _mismatch(step.output_schema, value, fault)
 
 
 def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
-    if unfit := _unfit(params, "The run's params"):
-        return unfit
     schema = plan.params_schema
     if schema is None and plan.required_params:
         schema = {"required": list(plan.required_params)}
-    found = violations(schema, params) if schema is not None else []
-    if not found:
-        return None
     message = f"Invalid params for workflow '{plan.id}'"
-    hint = "Correct the params and start the run again."
-    return _mismatch(Code.VALIDATION_INPUT_SCHEMA, message, hint, found)
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
+    return _unfit(params, "The run's params") or _mismatch(schema, params, fault)
 
 
 def _unfit(value: Json, what: str) -> Diagnostic | None:
@@ -63,10 +82,13 @@ def _unfit(value: Json, what: str) -> Diagnostic | None:
     )
 
 
-def _mismatch(code: Code, message: str, hint: str, found: Sequence[Violation]) -> Diagnostic:
-    return Diagnostic(
-        code,
-        "\n".join([message, *map(str, found)]),
-        hint,
+def _mismatch(schema: Json, value: Json, fault: Diagnostic) -> Diagnostic | None:
+    """The fault with each violation added, if there are any."""
+    found = [] if schema is None else violations(schema, value)
+    if not found:
+        return None
+    return replace(
+        fault,
+        message="\n".join([fault.message, *map(str, found)]),
         details={"errors": [violation.to_json() for violation in found]},
     )

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Self
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json
-from realm_runtime.redaction.environment import environment_secrets
 
 MASK = "[REDACTED]"
 
@@ -25,10 +23,6 @@ class Redactor:
             {form for value in secrets.values() for form in _forms(value)}, key=len, reverse=True
         )
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
-
-    @classmethod
-    def for_environment(cls, environ: Mapping[str, str]) -> Self:
-        return cls(environment_secrets(environ))
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MASK, text)

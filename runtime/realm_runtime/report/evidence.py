@@ -7,23 +7,20 @@ from dataclasses import dataclass, field
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject
 from realm_runtime import clock
+from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import traces
-from realm_runtime.interpreter.events import (
-    AnswerRefused,
-    Entry,
-    ModelReplied,
-    Prompted,
-    StepCompleted,
-    StepFailed,
-    StepSkipped,
-    ToolCalled,
-    ToolReturned,
-    TraceAppended,
-    Work,
-    WorkEvent,
-)
+from realm_runtime.interpreter.events import Entry, Work
+from realm_runtime.interpreter.scope import input_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.report.cost import cost_of
+
+_STATUSES = {
+    ev.StepCompleted: "success",
+    ev.GateOpened: "success",
+    ev.StepFailed: "error",
+    ev.AttemptFailed: "error",
+    ev.StepSkipped: "skipped",
+}
 
 
 @dataclass(slots=True)
@@ -39,49 +36,87 @@ def evidence_of(run: RunState) -> Evidence:
     attempts: Counter[Work] = Counter()
     for entry in run.entries:
         event = entry.event
-        if not isinstance(event, WorkEvent) or isinstance(event, StepSkipped):
+        if not isinstance(event, ev.WorkEvent) or isinstance(event, ev.StepReady):
             continue
-        under_way.setdefault(event.work, []).append(entry)
-        if isinstance(event, StepCompleted | StepFailed):
-            attempts[event.work] += 1
-            entries = under_way.pop(event.work)
-            evidence.finished.append(_attempt(run, event, entries, attempts[event.work]))
+        if isinstance(event, ev.GateAnswered) or getattr(event, "kind", "") == "gate_expired":
+            evidence.finished.append(_gate_response(run, event, entry.at))
+        elif isinstance(event, ev.StepSkipped) and not (event.fence or event.aborts):
+            continue  # It never ran.
+        else:
+            under_way.setdefault(event.work, []).append(entry)
+            if type(event) in _STATUSES:
+                attempts[event.work] += 1
+                attempt = _attempt(run, event, under_way.pop(event.work))
+                evidence.finished.append(attempt | {"attempt": attempts[event.work]})
     for work, entries in under_way.items():
         if activity := _activity(entries):
             evidence.unfinished.append({"step_id": str(work), **activity})
     return evidence
 
 
-def evidence_hash(output: Json) -> str:
-    return hashlib.sha256(stringify(output).encode()).hexdigest()
-
-
-def _attempt(
-    run: RunState, end: StepCompleted | StepFailed, entries: list[Entry], number: int
+def _common(
+    work: Work, status: str, span: tuple[int, int], given: Json, output: Json
 ) -> JsonObject:
-    output = end.output if isinstance(end, StepCompleted) else {}
-    is_answer = run.plan.steps[end.step].execution == "agent"
-    # A refused answer from an assistant starts nothing: only a claim or the end does.
-    began = next(e.at for e in entries if not isinstance(e.event, AnswerRefused | TraceAppended))
-    fields = {
-        "step_id": str(end.work),
-        "status": "success" if isinstance(end, StepCompleted) else "error",
-        "attempt": number,
-        "started_at": clock.to_text(began),
-        "completed_at": clock.to_text(entries[-1].at),
-        "duration_ms": entries[-1].at - began,
-        "input_summary": output if is_answer else {},
+    return {
+        "step_id": str(work),
+        "status": status,
+        "started_at": clock.to_text(span[0]),
+        "completed_at": clock.to_text(span[1]),
+        "duration_ms": span[1] - span[0],
+        "input_summary": given,
         "output_summary": output,
-        "evidence_hash": evidence_hash(output),
-        "driven_by": end.actor,
-        **_activity(entries),
+        "evidence_hash": hashlib.sha256(stringify(output).encode()).hexdigest(),
     }
-    fields |= traces.recorded(run.traces.get(end.work, ()))
-    if isinstance(end, StepFailed):
-        fields |= {"error": end.error["message"], "error_code": end.error["code"]}
-    elif end.debug is not None:
-        fields["debug_output"] = end.debug
-    return fields
+
+
+def _attempt(run: RunState, end: ev.WorkEvent, entries: list[Entry]) -> JsonObject:
+    step = run.plan.steps[end.step]
+    output = end.output if isinstance(end, ev.Produced) else {}
+    claimed = [entry.at for entry in entries if isinstance(entry.event, ev.StepClaimed)]
+    span = claimed[-1] if claimed else entries[-1].at, entries[-1].at
+    given = (
+        output
+        if step.execution == "agent"
+        else {}
+        if step.abort_unless
+        else input_of(run, end.work)
+    )
+    fields = _common(end.work, _STATUSES[type(end)], span, given, output)
+    fields |= {
+        "driven_by": getattr(end, "actor", None),
+        "resolved_params": given if step.input_map is not None else None,
+        **_activity(entries),
+        **traces.recorded(run.traces.get(end.work, ())),
+    }
+    match end:
+        case ev.Produced():
+            fields["warn"] = "\n".join(end.warnings) if end.warnings else None
+            fields |= {"debug_output": end.debug, "settled_by_default": end.defaulted or None}
+        case ev.StepFailed() | ev.AttemptFailed():
+            fields |= {"error": end.error["message"], "error_code": end.error["code"]}
+            fields["error_details"] = end.error.get("details")
+        case ev.StepSkipped():
+            fields |= {"skip_kind": end.kind, "reason": end.reason, **(end.details or {})}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> JsonObject:
+    gate = next(gate for gate in reversed(run.gates.values()) if gate.opened.step == event.step)
+    answer = event if isinstance(event, ev.GateAnswered) else None
+    said = (
+        {"choice": answer.choice, **({"note": answer.note} if answer.note else {})}
+        if answer
+        else {}
+    )
+    status, span = "success" if answer else "skipped", (gate.opened_at, at)
+    fields = _common(event.work, status, span, said, gate.opened.output | said) | said
+    fields |= {"kind": "gate_response", "gate_id": gate.opened.gate_id}
+    if gate.opened.message is not None:
+        fields["gate_message"] = gate.opened.message
+    if answer and answer.actor:
+        return fields | {"driven_by": answer.actor, "responded_by": answer.actor["by"]}
+    resolution = "expired_default" if answer else "expired_abort"
+    return fields | {"resolution": resolution, "resolved_by": "timeout"}
 
 
 def _activity(entries: list[Entry]) -> JsonObject:
@@ -89,27 +124,27 @@ def _activity(entries: list[Entry]) -> JsonObject:
     calls: dict[str, JsonObject] = {}
     for entry in entries:
         match event := entry.event:
-            case Prompted():
+            case ev.Prompted():
                 fields["prompt"] = event.prompt
                 if event.warnings:
                     fields["diagnostics"] = event.warnings
-            case ModelReplied():
+            case ev.ModelReplied():
                 fields |= {"provider": event.provider, "model": event.model}
                 if event.provider == "script":
                     fields["scripted"] = True
-            case ToolCalled():
+            case ev.ToolCalled():
                 calls[event.call_id] = _call(event)
                 fields.setdefault("tool_calls", []).append(calls[event.call_id])
-            case ToolReturned():
+            case ev.ToolReturned():
                 _add_result(calls[event.call_id], event)
-            case AnswerRefused():
+            case ev.AnswerRefused():
                 fields.setdefault("refusals", []).append(refusal_of(entry.at, event))
     if "provider" in fields:
         fields["cost"] = cost_of(entries)
     return fields
 
 
-def refusal_of(at: int, event: AnswerRefused) -> JsonObject:
+def refusal_of(at: int, event: ev.AnswerRefused) -> JsonObject:
     return {
         "step_id": str(event.work),
         "at": clock.to_text(at),
@@ -119,7 +154,7 @@ def refusal_of(at: int, event: AnswerRefused) -> JsonObject:
     }
 
 
-def _call(event: ToolCalled) -> JsonObject:
+def _call(event: ev.ToolCalled) -> JsonObject:
     server_id, colon, tool = event.tool.partition(":")
     return {
         "server_id": server_id if colon else None,
@@ -131,7 +166,7 @@ def _call(event: ToolCalled) -> JsonObject:
     }
 
 
-def _add_result(call: JsonObject, event: ToolReturned) -> None:
+def _add_result(call: JsonObject, event: ev.ToolReturned) -> None:
     call |= {"result": event.result, "duration_ms": event.duration_ms, "error": event.error}
     if event.error is None:
         del call["error"]

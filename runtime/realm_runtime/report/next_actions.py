@@ -11,11 +11,11 @@ from realm_runtime.redaction import Redactor
 
 
 def ready_for_agent(run: RunState) -> list[Work]:
-    return [] if run.ending else [work for work in run.ready if _is_agent(run, work)]
+    return [work for work in run.ready if _is_agent(run, work)]
 
 
 def owed_by_engine(run: RunState) -> list[Work]:
-    return [] if run.ending else [work for work in run.ready if not _is_agent(run, work)]
+    return [work for work in run.ready if not _is_agent(run, work)]
 
 
 def next_actions(run: RunState, redactor: Redactor) -> list[JsonObject]:
@@ -40,7 +40,7 @@ def _is_agent(run: RunState, work: Work) -> bool:
 def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) -> JsonObject:
     step = run.plan.steps[work.step]
     fixed = {"run_id": run.run_id, "command": str(work)}
-    schema = step.input_schema
+    schema = step.answer_schema
     placeholder = example(schema) if schema is not None else {}
     others = f" {ready_count} steps are ready; do them in any order." if ready_count > 1 else ""
     action: JsonObject = {
@@ -57,6 +57,8 @@ def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) ->
     }
     if schema is not None:
         action["input_schema"] = schema
+    if step.agent_profile:
+        action["agent_profile_instructions"] = redactor.text(run.plan.profiles[step.agent_profile])
     if step.instructions:
         action["instructions"] = step.instructions
     # All the text of an assistant's own plan came from the assistant.

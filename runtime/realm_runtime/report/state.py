@@ -4,16 +4,21 @@ from collections.abc import Collection
 
 from realm_grammar.values import JsonObject
 from realm_runtime import clock
-from realm_runtime.interpreter.events import ClaimReleased, StepSkipped
+from realm_runtime.interpreter.events import ClaimReleased, StepSkipped, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.evidence import Evidence
+from realm_runtime.report.gates import pending_gates
+from realm_runtime.report.health import findings, given_up, remarks
 from realm_runtime.report.next_actions import next_actions, owed_by_engine
 
 
 def state_of(
     run: RunState, evidence: Evidence, live_fences: Collection[int], redactor: Redactor
 ) -> JsonObject:
+    gates = pending_gates(run)
+    unable = {str(w): e.error for w, e in given_up(run).items() if e.cause == "unable" and e.error}
+    halt = run.halt if isinstance(run.halt, StepSkipped) else None
     always = {
         "run_id": run.run_id,
         "workflow_id": run.plan.id,
@@ -31,12 +36,27 @@ def state_of(
         "updated_at": clock.to_text(run.last.at),
         "params": run.start.params,
         "next_actions": next_actions(run, redactor),
-        "next_actions_status": _next_actions_status(run, live_fences),
+        "next_actions_status": _next_actions_status(run, live_fences, unable),
+        "pending_gates": gates,
     }
     when_relevant = {
         "terminal_reason": run.ending and run.ending.reason,
         "sealed_by_arm": run.ending and run.ending.arm,
         "sealed_by_step": run.ending and run.ending.step,
+        "pending_gate": gates and gates[0],
+        "abort_context": halt
+        and {"step_id": str(halt.work), "abort_message": halt.reason, "conditions": []}
+        | (halt.details or {}),
+        "defaulted_steps": [str(work) for work, end in run.settled.items() if end.defaulted],
+        "pending_finalizers": list(run.finalizers),
+        "blocked_steps": {str(work): error["message"] for work, error in run.blocked.items()},
+        "capability_blocks": [
+            {"step": step, **e, **e.get("details", {})} for step, e in unable.items()
+        ],
+        "run_health": [*findings(run, live_fences, clock.now()), *remarks(run)],
+        "warnings": [
+            e.event.warning["message"] for e in run.entries if isinstance(e.event, Warned)
+        ],
         "rerun_of": run.start.rerun_of,
         "parent_run_id": run.start.parent_run_id,
         "idempotency_key": run.start.idempotency_key,
@@ -54,10 +74,18 @@ def steps_of(run: RunState, evidence: Evidence) -> JsonObject:
     """Each step's attempts, and its output once it has one."""
     steps: JsonObject = {name: {"attempts": []} for name in run.plan.steps}
     for attempt in evidence.finished:
-        shown = {key: attempt[key] for key in ("attempt", "status", "driven_by")}
+        if "attempt" not in attempt:
+            answer = {
+                key: attempt[key]
+                for key in ("choice", "note", "responded_by", "resolution")
+                if key in attempt
+            }
+            steps[attempt["step_id"]].setdefault("answers", []).append(answer)
+            continue
+        shown = {key: attempt.get(key) for key in ("attempt", "status", "driven_by")}
         if "cost" in attempt:
             shown["cost"] = attempt["cost"]
-        elif attempt["driven_by"]["channel"].startswith("mcp"):
+        elif attempt.get("driven_by", {}).get("channel", "").startswith("mcp"):
             shown["cost_unrecorded"] = "not_driven_by_realm"
         steps[attempt["step_id"]]["attempts"].append(shown)
     for work, end in run.settled.items():
@@ -66,9 +94,13 @@ def steps_of(run: RunState, evidence: Evidence) -> JsonObject:
     return steps
 
 
-def _next_actions_status(run: RunState, live_fences: Collection[int]) -> str:
+def _next_actions_status(run: RunState, live_fences: Collection[int], unable: JsonObject) -> str:
     if run.ending:
         return "skipped_terminal"
+    if run.open_gates:
+        return "awaiting_human"
+    if unable:
+        return "blocked_on_capability"
     if any(claim.fence not in live_fences for claim in run.claims.values()):
         return "claim_stale"
     return "advance_owed" if owed_by_engine(run) else "ok"
@@ -83,9 +115,9 @@ def _claims(run: RunState, but_not: Collection[int] = ()) -> list[JsonObject]:
 
 
 def _skip_details(run: RunState) -> JsonObject:
-    events = (entry.event for entry in run.entries)
+    events = (settlement.event for settlement in run.settled.values())
     return {
-        str(event.work): {"kind": event.kind, "reason": event.reason}
+        str(event.work): {"kind": event.kind, "reason": event.reason, **(event.details or {})}
         for event in events
         if isinstance(event, StepSkipped)
     }

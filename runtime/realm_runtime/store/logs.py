@@ -24,6 +24,10 @@ class Summary(NamedTuple):
     updated_at: int
     settled_steps: int
     total_steps: int
+    open_gate: str
+    """The step of the oldest open gate."""
+    unfinished: int
+    """1 while the run is open or owes finalizers."""
     head_seq: int
     head_hash: str
 
@@ -47,12 +51,15 @@ class Logs:
     def append(self, summary: Summary, texts: Sequence[str], expected_seq: int) -> None:
         """Add events after the one numbered `expected_seq`, which must be the last."""
         moved = self._database.query(
-            "UPDATE runs SET phase = ?, updated_at = ?, settled_steps = ?, head_seq = ?,"
-            " head_hash = ? WHERE run_id = ? AND head_seq = ? RETURNING 1",
+            "UPDATE runs SET phase = ?, updated_at = ?, settled_steps = ?, open_gate = ?,"
+            " unfinished = ?, head_seq = ?, head_hash = ?"
+            " WHERE run_id = ? AND head_seq = ? RETURNING 1",
             (
                 summary.phase,
                 summary.updated_at,
                 summary.settled_steps,
+                summary.open_gate,
+                summary.unfinished,
                 summary.head_seq,
                 summary.head_hash,
                 summary.run_id,
@@ -72,6 +79,16 @@ class Logs:
     def _insert(self, run_id: str, first_seq: int, texts: Sequence[str]) -> None:
         for seq, text in enumerate(texts, first_seq):
             self._database.query("INSERT INTO events VALUES (?, ?, ?)", (run_id, seq, text))
+
+    def delete(self, run_id: str) -> None:
+        summary = self.summary(run_id)
+        for table in ("events", "leases", "idempotency_keys", "runs"):
+            self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+        self._database.query(
+            "DELETE FROM plans WHERE digest = ?"
+            " AND NOT EXISTS (SELECT 1 FROM runs WHERE plan_digest = plans.digest)",
+            (summary.plan_digest,),
+        )
 
     def summary(self, run_id: str) -> Summary:
         rows = self._database.query(f"SELECT {_COLUMNS} FROM runs WHERE run_id = ?", (run_id,))
@@ -123,11 +140,12 @@ class Logs:
         *,
         workflow_id: str | None = None,
         phases: Sequence[str] = (),
+        unfinished: bool = False,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Summary]:
         """Runs, latest change first."""
-        tests = ["1 = 1"]
+        tests = ["unfinished = 1" if unfinished else "1 = 1"]
         parameters: list[object] = []
         if workflow_id is not None:
             tests.append("workflow_id = ?")

@@ -16,12 +16,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             updated_at BIGINT NOT NULL,
             settled_steps INTEGER NOT NULL,
             total_steps INTEGER NOT NULL,
+            open_gate TEXT NOT NULL,
+            unfinished INTEGER NOT NULL,
             head_seq INTEGER NOT NULL,
             head_hash TEXT NOT NULL
         )""",
         "CREATE INDEX runs_by_change ON runs (updated_at)",
         "CREATE INDEX runs_by_workflow ON runs (workflow_id, created_at)",
         "CREATE INDEX runs_by_phase ON runs (phase)",
+        "CREATE INDEX runs_unfinished ON runs (run_id) WHERE unfinished = 1",
         """CREATE TABLE events (
             run_id TEXT NOT NULL,
             seq INTEGER NOT NULL,
@@ -34,6 +37,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             run_id TEXT NOT NULL,
             PRIMARY KEY (workflow_id, key_hash)
         )""",
+        "CREATE INDEX keys_by_run ON idempotency_keys (run_id)",
+        "CREATE INDEX runs_by_plan ON runs (plan_digest)",
         """CREATE TABLE leases (
             run_id TEXT NOT NULL,
             fence INTEGER NOT NULL,

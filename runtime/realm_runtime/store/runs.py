@@ -124,6 +124,8 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.last.at,
         len(run.settled),
         len(run.plan.steps),
+        next(iter(run.open_gates), ""),
+        int(not run.ending or bool(run.finalizers)),
         run.last.seq,
         head_hash,
     )

@@ -56,6 +56,9 @@ class AnthropicProvider:
             timeout=anthropic.Timeout(None, connect=_CONNECT_SECONDS),
         )
 
+    def strict_obstacle(self, request: ModelRequest) -> str | None:
+        return "provider_unsupported"
+
     async def complete(self, request: ModelRequest) -> ModelTurn:
         reply = await self._send(_body(self._model, request))
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 from urllib.parse import urlsplit
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -13,6 +14,13 @@ class ModelChoice:
     provider: str
     model: str = ""
     script: str | None = None
+    base_url: str | None = None
+    """A Chat Completions server, for the provider `openai`."""
+    strict_base_url: bool = False
+    """That server enforces strict output."""
+    module: str | None = None
+    """The Python file of the provider `module`."""
+    prompt_cache: Literal["auto", "short", "long", "off"] = "auto"
 
 
 def require_model(choice: ModelChoice) -> str:

@@ -78,6 +78,9 @@ class ScriptProvider:
         self._steps = script.steps
         self._choice = choice
 
+    def strict_obstacle(self, request: ModelRequest) -> str | None:
+        return "provider_unsupported"
+
     async def complete(self, request: ModelRequest) -> ModelTurn:
         turns = self._steps.get(request.step, self._steps.get(request.step.partition("[")[0], []))
         index = sum(isinstance(turn, ModelTurn) for turn in request.turns)

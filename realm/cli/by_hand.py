@@ -1,0 +1,93 @@
+"""`realm workflow run`: a person types the answers."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import realm
+from realm.cli import options as opt
+from realm.cli.diagnostics import report_error
+from realm.cli.terminal import printable, say
+from realm_grammar.values import Json, parse_json
+
+if TYPE_CHECKING:
+    from realm import Realm, Run
+
+
+def run_by_hand(
+    path: opt.WorkflowPath,
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    params_from_run: Annotated[str | None, typer.Option(help="Use this run's params.")] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+    """Run a workflow by typing its answers and choices. Ctrl-C or Ctrl-D keeps the run open."""
+    from realm.cli.compiling import load_workflow
+    from realm.cli.driving import drive, exit_if_signalled, print_result
+    from realm.cli.stops import explain
+
+    run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
+    if not sys.stdin.isatty():
+        message, hint = (
+            "This command needs a terminal.",
+            "Use `realm workflow test` or `realm agent`.",
+        )
+        raise realm.RealmError(realm.Diagnostic("USAGE", message, hint))
+    with opt.open_store("run", project, extensions_module) as store:
+        if params_from_run:
+            earlier = store.inspect(params_from_run)
+            if params or params_file or earlier["workflow_id"] != workflow.plan.id:
+                raise opt.Misuse("--params-from-run takes a run of this workflow, and no --params.")
+            run_params = earlier["params"]
+        store.load_project(workflow)
+        run_id = opt.start_run(store, workflow, run_params, None)
+        say(f"Run: {run_id}")
+        try:
+            while _ask(store, run := drive(store, run_id, realm.DriveOptions(), sys.stdout)):
+                pass
+        except (EOFError, KeyboardInterrupt) as leaving:
+            explain(store.state(run_id))
+            sys.exit(1 if isinstance(leaving, EOFError) else 130)
+    explain(run)
+    exit_if_signalled(run)
+    if run.phase == "completed":
+        print_result(run, workflow.plan)
+    return 0 if run.phase == "completed" else 1
+
+
+def _ask(store: "Realm", run: "Run") -> bool:
+    """Take one answer. False if there is nothing to ask."""
+    from realm.cli.gate_prompt import chosen
+
+    if any(stop.code == "INTERRUPTED" for stop in run.diagnostics):
+        return False
+    try:
+        if run.pending_gates:
+            gate = run.pending_gates[0]
+            typed = input(printable(f"Your choice [{'/'.join(gate['choices'])}]: "))
+            store.respond(run.run_id, gate["gate_id"], chosen(typed, gate), advance=False)
+        elif run.ready:
+            step = run.ready[0]
+            say(f"\n→ [agent] {step.name}\n{step.prompt}")
+            if step.answer_schema is not None:
+                say(f"The answer's schema: {json.dumps(step.answer_schema, ensure_ascii=False)}")
+            store.submit(run.run_id, step.name, _typed_json(), advance=False)
+    except realm.RealmError as error:
+        report_error(error)
+    return bool(run.pending_gates or run.ready)
+
+
+def _typed_json() -> Json:
+    """Reads lines until they make a JSON value."""
+    text = input("Your answer, as JSON (empty for {}): ") or "{}"
+    while True:
+        try:
+            return parse_json(text)
+        except ValueError as error:
+            if getattr(error, "pos", 0) >= len(text) and (more := input("… ")):
+                text += "\n" + more
+            else:
+                text = input(printable(f"That is not JSON ({error}). Again: ")) or "{}"

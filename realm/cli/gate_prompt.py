@@ -1,0 +1,74 @@
+"""Attends to open gates while a drive waits: reminders, and a prompt on a terminal."""
+
+import asyncio
+import os
+import sys
+import time
+from collections import Counter
+from typing import TextIO
+
+from realm import Realm, RealmError
+from realm.cli.terminal import say, tell
+from realm_grammar.values import JsonObject
+from realm_runtime import clock
+
+_DEFAULT_REMINDERS = 3
+
+
+class GatePrompt:
+    def __init__(self, store: Realm, run_id: str, stream: TextIO) -> None:
+        self._store, self._run_id, self._stream = store, run_id, stream
+        self._can_ask = sys.stdin is not None and sys.stdin.isatty()
+        self._asked: JsonObject | None = None
+        self._reminders: Counter[str] = Counter()
+
+    def attend(self, gates: list[JsonObject]) -> None:
+        """Called whenever the drive has looked at the run."""
+        for gate in gates:
+            self._remind(gate)
+        oldest = gates[0] if gates and self._can_ask else None
+        if oldest == self._asked:
+            return
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(sys.stdin)
+        self._asked = oldest
+        if oldest:
+            _discard_typed_ahead()
+            self._ask(oldest)
+            loop.add_reader(sys.stdin, self._read_answer, oldest)
+
+    def _ask(self, gate: JsonObject) -> None:
+        say(f"Your choice for '{gate['step_name']}' [{'/'.join(gate['choices'])}]:", self._stream)
+
+    def _read_answer(self, gate: JsonObject) -> None:
+        typed = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
+        if not typed:
+            self._can_ask = False
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+            return
+        try:
+            self._store.respond(self._run_id, gate["gate_id"], chosen(typed, gate), advance=False)
+        except RealmError as error:
+            tell(str(error))
+            self._ask(gate)
+
+    def _remind(self, gate: JsonObject) -> None:
+        every, given = gate.get("reminder_seconds"), self._reminders[gate["gate_id"]]
+        waited = time.time() - clock.from_text(gate["opened_at"]) / 1000
+        if every and given < min(waited // every, gate.get("reminder_max", _DEFAULT_REMINDERS)):
+            self._reminders[gate["gate_id"]] = int(waited // every)
+            tell(f"Reminder: the gate at '{gate['step_name']}' is waiting for an answer.")
+
+
+def chosen(typed: str, gate: JsonObject) -> str:
+    """The choice that was typed, in any case."""
+    text = typed.strip()
+    alike = [choice for choice in gate["choices"] if choice.casefold() == text.casefold()]
+    return alike[0] if len(alike) == 1 else text
+
+
+def _discard_typed_ahead() -> None:
+    """What was typed before the question was shown is no answer to it."""
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)

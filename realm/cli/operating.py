@@ -1,0 +1,107 @@
+"""The commands that move one run."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import realm
+from realm.cli import options as opt
+from realm.cli.terminal import print_json, say
+
+if TYPE_CHECKING:
+    from realm import Realm, Run
+
+
+def start(
+    workflow: Annotated[
+        str, typer.Argument(help="A registered id, a workflow file or its folder.")
+    ],
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    idempotency_key: opt.IdempotencyKey = None,
+    project: opt.Project = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Create a run and print its id. No step is executed."""
+    from realm.cli.compiling import load_workflow
+
+    run_params = opt.read_params(params, params_file)
+    with opt.open_store("run", project) as store:
+        try:
+            found = store.workflow(workflow)
+        except realm.RealmError as error:
+            names_a_path = Path(workflow).exists() or "/" in workflow or ".y" in workflow
+            if not names_a_path or error.code != "STATE_WORKFLOW_NOT_FOUND":
+                raise
+            found = load_workflow(Path(workflow))
+        run_id = opt.start_run(store, found, run_params, idempotency_key)
+    print_json({"run_id": run_id}) if as_json else say(run_id)
+
+
+def respond(
+    run_id: opt.RunId,
+    choice: Annotated[str, typer.Option(help="One of the gate's choices.")],
+    gate: Annotated[
+        str | None, typer.Option(help="The gate's id or step. It may be left out if one is open.")
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(help="Text that joins the choice in the output.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Who answers. It is not verified.")] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> None:
+    """Answer a gate, and run the auto steps that become ready."""
+    with opt.open_store("run", project, extensions_module) as store:
+        store.respond(run_id, gate, choice, note=note, by=by, advance=False)
+        say(f"Recorded: {choice}")
+        advance_and_explain(store, run_id)
+
+
+def advance(
+    run_id: opt.RunId,
+    concurrency: opt.Concurrency = 4,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+    """Run the auto steps that are ready, with no model."""
+    with opt.open_store("run", project, extensions_module) as store:
+        failed_before = store.state(run_id).failed_steps
+        run = advance_and_explain(store, run_id, concurrency)
+    return 1 if run.diagnostics or run.failed_steps != failed_before else 0
+
+
+def resume(
+    run_id: opt.RunId,
+    from_step: Annotated[str, typer.Option("--from", help="The failed step to try again.")],
+    force: Annotated[bool, typer.Option("--force", hidden=True)] = False,
+) -> None:
+    """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""
+    from realm.cli.stops import explain
+
+    with opt.open_store("run") as store:
+        run = store.resume(run_id, from_step)
+    say(f"Resumed {run.run_id} from '{from_step}'.")
+    explain(run)
+
+
+def abandon(
+    run_id: opt.RunId,
+    reason: Annotated[str, typer.Option(help="Why, for the record.")] = "Abandoned on request.",
+) -> None:
+    """End an open run without its finalizers. A driver that is working on it stops."""
+    with opt.open_store("run") as store:
+        say(f"Abandoned: {store.abandon(run_id, reason).run_id}")
+
+
+def advance_and_explain(store: "Realm", run_id: str, concurrency: int = 4) -> "Run":
+    from realm.cli.driving import drive, exit_if_signalled
+    from realm.cli.stops import explain
+
+    run = drive(store, run_id, realm.DriveOptions(concurrency=concurrency), sys.stdout)
+    say(f"Phase: {run.phase}")
+    explain(run)
+    exit_if_signalled(run)
+    return run

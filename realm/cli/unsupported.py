@@ -1,0 +1,28 @@
+"""Commands and flags of the TypeScript Realm that this one does not have."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from realm.cli.codes import Code
+from realm_grammar.diagnostics import Diagnostic
+
+_INSTEAD = {
+    "run replay": "Use `realm workflow test` to try conditions on other outputs.",
+    "workflow watch": "Run `realm workflow register` after an edit.",
+    "callback key": "Read a run's result with `realm run inspect --json`.",
+    "--mint-writer-nonce": "Leave it out: a claim already ties notes to their attempt.",
+    "--cache-diagnostics": "Leave it out.",
+    "--log-mode": "Use --json, and keep stderr out of the log.",
+    "--accept-partial-disclosure": "Leave it out: secrets are hidden before they are stored.",
+    "--send-reminders": "Leave it out: a waiting `realm agent` prints reminders.",
+}
+
+
+def unsupported(arguments: Sequence[str]) -> Diagnostic | None:
+    words = {word.partition("=")[0] for word in arguments} | set(map(" ".join, pairwise(arguments)))
+    name = next((name for name in _INSTEAD if name in words), None)
+    return (
+        Diagnostic(Code.NOT_SUPPORTED, f"'{name}' is not supported.", _INSTEAD[name])
+        if name
+        else None
+    )

@@ -1,0 +1,81 @@
+"""Puts a gate's question to the person behind the assistant, as a form that the client shows."""
+
+import json
+import secrets
+from collections import Counter
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.server.context import ServerRequestContext
+from mcp.shared.exceptions import MCPError
+
+from realm_grammar.values import JsonObject
+
+_MOST_FORMS = 4
+"""For one gate: the first, and three more on request."""
+_MOST_AWAITED = 256
+_FIRST_VERSION_WITHOUT_REQUESTS_TO_CLIENTS = "2026-07-28"
+
+
+def has_forms(context: ServerRequestContext[Any]) -> bool:
+    capabilities = context.session.client_capabilities
+    elicitation = capabilities.elicitation if capabilities else None
+    return elicitation is not None and (elicitation.form is not None or elicitation.url is None)
+
+
+class Forms:
+    def __init__(self, wait_seconds: float) -> None:
+        self._wait_seconds = wait_seconds
+        self._sent: Counter[str] = Counter()
+        self._awaited: dict[str, JsonObject] = {}
+
+    def is_due(self, tool: str, reply: JsonObject) -> bool:
+        if reply.get("status") != "confirm_required":
+            return False
+        return self._sent[reply["gate"]["gate_id"]] < (
+            _MOST_FORMS if tool == "present_question" else 1
+        )
+
+    async def ask(
+        self, context: ServerRequestContext[Any], reply: JsonObject
+    ) -> types.InputRequiredResult | types.ElicitResult | None:
+        """The person's answer, or what makes a newer client fetch it and repeat the call."""
+        gate = reply["gate"]
+        self._sent[gate["gate_id"]] += 1
+        message, schema = _form(gate)
+        if context.protocol_version >= _FIRST_VERSION_WITHOUT_REQUESTS_TO_CLIENTS:
+            # The token keeps the repeated call from doing its work again.
+            token = secrets.token_urlsafe()
+            self._awaited[token] = reply
+            if len(self._awaited) > _MOST_AWAITED:
+                del self._awaited[next(iter(self._awaited))]
+            form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
+            requests: Any = {"gate": types.ElicitRequest(params=form)}
+            return types.InputRequiredResult(input_requests=requests, request_state=token)
+        try:
+            with anyio.fail_after(self._wait_seconds):
+                return await context.session.elicit_form(message, schema, context.request_id)
+        except (TimeoutError, MCPError, ValueError):
+            return None
+
+    def returned(
+        self, params: types.CallToolRequestParams
+    ) -> tuple[JsonObject, types.ElicitResult | None] | None:
+        """The reply that was held back and the person's answer, if this call brings one."""
+        reply = self._awaited.pop(params.request_state or "", None)
+        answer = (params.input_responses or {}).get("gate")
+        return (
+            (reply, answer if isinstance(answer, types.ElicitResult) else None) if reply else None
+        )
+
+
+def _form(gate: JsonObject) -> tuple[str, JsonObject]:
+    question = gate.get("display") or gate.get("preview_text")
+    question = question or json.dumps(gate["preview"], indent=2, ensure_ascii=False)
+    properties = {
+        "choice": {"type": "string", "title": "Your choice", "enum": gate["choices"]},
+        "note": {"type": "string", "title": "A note (optional)"},
+    }
+    schema = {"type": "object", "properties": properties, "required": ["choice"]}
+    return f"Step '{gate['step_name']}' asks:\n\n{question}", schema

@@ -1,0 +1,79 @@
+"""Gates over MCP. Unless the operator says otherwise, only a person answers one."""
+
+from realm.mcp import envelope
+from realm.mcp.advancing import advanced
+from realm.mcp.moving import RUN_ID
+from realm.mcp.tool import Caller, Tool, fields, text
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime import settings
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import Respond
+from realm_runtime.interpreter.events import Actor, GateAnswered, Work
+
+
+def record_answer(
+    caller: Caller, run_id: str, gate_id: str, choice: str, note: str | None, actor: Actor
+) -> JsonObject:
+    engine = caller.engine
+    with engine.read(engine.resolve(run_id)) as run:
+        gate = run.gates.get(gate_id)
+    step = gate.opened.step if gate else "submit_human_response"
+    try:
+        entries = engine.do(run.run_id, Respond(gate_id, choice, actor, note))
+    except RealmError as error:
+        with engine.read(run.run_id) as run:
+            reply = envelope.refusal(envelope.about(caller, step, run, ""), error.diagnostics)
+            return reply | ({"answer_recorded": False} if gate and run.status(step) else {})
+    reply = advanced(caller, step, run.run_id, f"The gate is answered: '{choice}'.", entries)
+    with engine.read(run.run_id) as run:
+        answer = run.settled[Work(step)].event
+    by_expiry = isinstance(answer, GateAnswered) and answer.actor is None
+    return reply | ({"answer_recorded": False} if by_expiry else {})
+
+
+def submit_human_response(
+    caller: Caller,
+    run_id: str,
+    gate_id: str,
+    choice: str,
+    note: str | None = None,
+    responded_by: str | None = None,
+    claim_token: str | None = None,
+) -> JsonObject:
+    """Record the user's answer to an open gate.
+
+    Show the user the gate's question and choices first, and send only what they chose.
+    """
+    actor = settings.actor(caller.engine.environ, caller.actor["channel"], responded_by)
+    reply = record_answer(caller, run_id, gate_id, choice, note, actor)
+    proof = {"proof": "unverifiable" if claim_token else "absent"}
+    return reply | ({"gate_claim": proof} if reply["status"] != "error" else {})
+
+
+def present_question(caller: Caller, run_id: str, gate_id: str) -> JsonObject:
+    """Show an open gate's question to the user again, as a form that only they can fill in."""
+    with caller.engine.read(caller.engine.resolve(run_id)) as run:
+        reply = envelope.about(caller, "present_question", run, "")
+    gate = next((g for g in reply.get("pending_gates", ()) if g["gate_id"] == gate_id), None)
+    if gate is None:
+        message = f"The run has no open gate '{gate_id[:200]}'."
+        return envelope.refusal(reply, [Diagnostic(Code.STATE_BLOCKED, message)])
+    return reply | {"gate": gate}
+
+
+_GATE = RUN_ID | {"gate_id": text("The gate's id, from the reply that opened it.")}
+
+ANSWER = Tool(
+    submit_human_response,
+    fields(
+        _GATE | {"choice": text("One of the gate's choices.")},
+        note=text("What the user added. It joins the choice in the step's output."),
+        responded_by=text("The user's name, for the record."),
+        claim_token=text("Accepted from older clients. It has no effect."),
+    ),
+    idempotent=True,
+    needs="tool",
+)
+ASK = Tool(present_question, fields(_GATE), needs="form")
+TOOLS = (ANSWER, ASK)

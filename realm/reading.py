@@ -1,0 +1,120 @@
+"""The half of the Python API that changes no run."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from realm.results import Run, RunSummary
+from realm.workflows import Workflow
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import JsonObject, thaw
+from realm_runtime import clock, housekeeping
+from realm_runtime.engine import Engine
+from realm_runtime.origin import Origin
+from realm_runtime.report.cost import cost_of
+from realm_runtime.report.evidence import evidence_of
+from realm_runtime.report.health import obstacles
+from realm_runtime.report.state import state_of
+
+
+class Reader:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def workflow(self, workflow_id: str) -> Workflow:
+        registration = self._engine.registry.get(workflow_id)
+        return Workflow(registration.plan, registration.origin)
+
+    def workflows(self) -> tuple[list[Workflow], list[Diagnostic]]:
+        """The registered workflows by id, and a diagnostic for each that cannot be read."""
+        readable, unreadable = self._engine.registry.everything()
+        return [Workflow(found.plan, found.origin) for found in readable], unreadable
+
+    def unused_plans(self, idle_for: timedelta) -> list[str]:
+        """The ids of agent-made workflows that were neither sent nor run for this long."""
+        engine, since = self._engine, clock.now() - _ms(idle_for)
+        return [
+            found.plan.id
+            for found in engine.registry.everything()[0]
+            if found.plan.origin == "agent"
+            and found.registered_at <= since
+            and all(r.updated_at <= since for r in engine.runs(workflow_id=found.plan.id, limit=1))
+        ]
+
+    def state(self, run_id: str) -> Run:
+        return self._snapshot(self._engine.resolve(run_id))
+
+    def plan_of(self, run_id: str) -> Plan:
+        """The plan to which a run is pinned."""
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            return run.plan
+
+    def inspect(self, run_id: str) -> JsonObject:
+        """The whole record, as `realm run inspect --json` prints it."""
+        engine = self._engine
+        with engine.read(engine.resolve(run_id)) as run:
+            evidence = evidence_of(run)
+            record: JsonObject = thaw(
+                state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor_for(run))
+                | {
+                    "model": run.model,
+                    "cost": cost_of(run.entries),
+                    "evidence": evidence.finished,
+                    "unfinished": evidence.unfinished,
+                }
+            )
+        return record
+
+    def drift(self, run_id: str) -> dict[str, str]:
+        """Each file of the project's code when the run began: `same`, `DIFFERS` or `MISSING`."""
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            origin = Origin.from_json(run.start.origin)
+        now = self._engine.projects.fingerprint(run.plan, origin)
+        return {
+            path: "MISSING" if path not in now else "same" if now[path] == then else "DIFFERS"
+            for path, then in origin.code
+        }
+
+    def run_with_key(self, workflow_id: str, idempotency_key: str) -> str | None:
+        return self._engine.run_with_key(workflow_id, idempotency_key)
+
+    def runs(
+        self,
+        *,
+        workflow_id: str | None = None,
+        phase: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[RunSummary]:
+        """Runs, latest change first."""
+        rows = self._engine.runs(
+            workflow_id=workflow_id, phases=[phase] if phase else [], limit=limit, offset=offset
+        )
+        return [RunSummary.of(row) for row in rows]
+
+    def stuck_runs(self, idle_for: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
+        found = housekeeping.stuck(self._engine, _ms(idle_for), workflow_id)
+        return [RunSummary.of(row, findings) for row, findings in found]
+
+    def unfinished_runs(self, workflow_id: str | None, idle_for: timedelta) -> list[RunSummary]:
+        """Open runs, and ended ones that owe finalizers."""
+        since = clock.now() - _ms(idle_for)
+        rows = self._engine.runs(workflow_id=workflow_id, unfinished=True)
+        return [RunSummary.of(row) for row in rows if row.updated_at <= since]
+
+    def idle_runs(self, idle_for: timedelta) -> list[RunSummary]:
+        return list(map(RunSummary.of, housekeeping.idle(self._engine, _ms(idle_for))))
+
+    def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
+        rows = housekeeping.ended_before(self._engine, _ms(age), workflow_id)
+        return list(map(RunSummary.of, rows))
+
+    def _snapshot(self, run_id: str, stops: Sequence[Diagnostic] | None = None) -> Run:
+        engine = self._engine
+        with engine.read(run_id) as run:
+            stops = obstacles(run, engine.live_fences(run_id)) if stops is None else stops
+            return Run.of(run, engine.redactor_for(run), stops)
+
+
+def _ms(duration: timedelta) -> int:
+    return duration // timedelta(milliseconds=1)

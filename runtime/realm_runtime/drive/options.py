@@ -1,0 +1,28 @@
+"""How a run is driven."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from realm_runtime.agent.options import AgentOptions
+from realm_runtime.interpreter.events import Entry
+from realm_runtime.interpreter.state import RunState
+
+Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
+"""Called after each write, with the entries that it stored, and now and then with none."""
+
+
+def _ignore(*_arguments: object) -> None:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class DriveOptions:
+    agent: AgentOptions | None = None
+    """Without it, agent steps are left for someone else to answer."""
+    concurrency: int = 4
+    observer: Observer = _ignore
+    on_server_stderr: Callable[[str, str], None] = _ignore
+    wait_at_gates: bool = False
+    skip_waits: bool = False
+    """Try a failed step again at once, as a test wants."""

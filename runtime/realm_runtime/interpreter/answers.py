@@ -1,0 +1,93 @@
+"""An agent's answer: accepted, or refused until the step's patience is exhausted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import thaw
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter import traces
+from realm_runtime.interpreter.commands import Answer, Trace
+from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.gates import completed_or_held
+from realm_runtime.interpreter.legality import objection
+from realm_runtime.interpreter.state import RunState
+
+
+def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Diagnostic:
+    work, verdict, actor = command.work, command.verdict, command.actor
+    key, refusal = key_of(work, command.fence), verdict.refusal
+    done = ev.StepCompleted(
+        **key, output=verdict.answer, actor=actor, debug=verdict.debug, warnings=verdict.warnings
+    )
+    if out_of_turn := objection(run, done) or _takes_no_answer(run, work):
+        return out_of_turn
+    if refusal is None:
+        noted = [ev.TraceAppended(**key, entries=list(verdict.trace))] if verdict.trace else []
+        return _ending_in(noted, completed_or_held(run, done, at))
+    if "errors" not in refusal.details or refusal.code == Code.VALIDATION_TRACE_SCHEMA:
+        return refusal
+    refused = ev.AnswerRefused(
+        **key,
+        code=refusal.code,
+        keys=[name[:200] for name in verdict.answer],
+        violations=refusal.details["errors"],
+        actor=actor,
+    )
+    patience = run.plan.steps[work.step].validation_exhaustion
+    if run.rejections[work] + 1 < patience.threshold:
+        return [refused]
+    if patience.mode == "fail":
+        error = _exhausted(work, patience.threshold)
+        return [refused, ev.StepFailed(**key, error=error.to_json(), actor=actor)]
+    warning = f"Step '{work}' took its default output after {patience.threshold} refused answers."
+    default = replace(
+        done, output=thaw(patience.default_output), defaulted=True, warnings=[warning]
+    )
+    return _ending_in([refused], completed_or_held(run, default, at))
+
+
+def refusal_as_recorded(run: RunState, work: Work, refusal: Diagnostic) -> Diagnostic | None:
+    """What to tell the one whose answer was just refused. None if the step took its default."""
+    threshold = run.plan.steps[work.step].validation_exhaustion.threshold
+    counts = {"rejections": run.rejections[work], "threshold": threshold}
+    refusal = replace(refusal, step=str(work), details={**refusal.details, **counts})
+    if work in run.ready:
+        return refusal
+    if work not in run.settled or run.settled[work].status != "failed":
+        return None
+    exhausted = _exhausted(work, threshold)
+    message = f"{exhausted.message}\n{refusal.message}"
+    return replace(refusal, code=exhausted.code, message=message, hint=exhausted.hint)
+
+
+def traced(run: RunState, command: Trace) -> Sequence[ev.Event] | Diagnostic:
+    appended = ev.TraceAppended(**key_of(command.work), entries=command.entries)
+    if out_of_turn := objection(run, appended) or _takes_no_answer(run, command.work):
+        return replace(out_of_turn, code=Code.STATE_STEP_NOT_ELIGIBLE)
+    if full := traces.overflow([*run.traces.get(command.work, ()), *command.entries]):
+        return full
+    return [appended] if command.entries else []
+
+
+def _ending_in(
+    events: Sequence[ev.Event], last: ev.Event | Diagnostic
+) -> Sequence[ev.Event] | Diagnostic:
+    return last if isinstance(last, Diagnostic) else [*events, last]
+
+
+def _takes_no_answer(run: RunState, work: Work) -> Diagnostic | None:
+    if run.plan.steps[work.step].execution == "agent":
+        return None
+    message = f"Step '{work}' takes no answer: Realm runs it by itself."
+    return Diagnostic(Code.STATE_STEP_NOT_ELIGIBLE, message, "Advance the run.", step=str(work))
+
+
+def _exhausted(work: Work, threshold: int) -> Diagnostic:
+    return Diagnostic(
+        Code.VALIDATION_EXHAUSTED,
+        f"{threshold} answers to step '{work}' were refused by its schema.",
+        "Make the prompt and the schema agree.",
+        details={"rejections": threshold, "threshold": threshold},
+    )

@@ -1,0 +1,97 @@
+"""From a command to events or a refusal. Deciding changes nothing."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from realm_compiler.plan import Step
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import answers, gates, operations, retries
+from realm_runtime.interpreter import commands as do
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.legality import objection
+from realm_runtime.interpreter.state import RunState
+
+
+def decide(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | Diagnostic:
+    events = _events_for(run, command, at)
+    if isinstance(events, Diagnostic) or not events:
+        return events
+    # Only the first can be out of turn: the rest follow from it.
+    return objection(run, events[0]) or events
+
+
+def is_repeatable(step: Step) -> bool:
+    """Whether work that was interrupted may be done again without asking an operator."""
+    return step.idempotent or not step.acts
+
+
+def find_work(run: RunState, name: str) -> Work:
+    """Raises RealmError if the run has no such step."""
+    plan = run.plan
+    if name in plan.steps:
+        return Work(name)
+    nearest = next(iter(get_close_matches(name[:200], plan.steps, n=1)), None)
+    unknown = Diagnostic(
+        Code.STEP_NOT_FOUND,
+        f"Workflow '{plan.id}' has no step '{name[:200]}'.",
+        f"Did you mean '{nearest}'?" if nearest else "Read the run's state to see what is ready.",
+        did_you_mean=nearest,
+    )
+    raise RealmError(unknown)
+
+
+def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | Diagnostic:
+    match command:
+        case do.Take(work, actor):
+            return [ev.StepClaimed(**key_of(work, fence=run.last.seq + 1), actor=actor)]
+        case do.Finish():
+            return [_finished(run, command, at)]
+        case do.Answer():
+            return answers.answered(run, command, at)
+        case do.Trace():
+            return answers.traced(run, command)
+        case do.Fail():
+            return [retries.after_failure(run, command, at)]
+        case do.AbortRun():
+            return [_aborted(run, command)]
+        case do.Lapse(work):
+            released = ev.ClaimReleased(**key_of(work, run.claims[work].fence), cause="lapsed")
+            return [released] if is_repeatable(run.plan.steps[work.step]) else []
+        case do.Respond():
+            return gates.responded(run, command)
+        case do.Expire(step):
+            return gates.expired(run, step, at)
+        case do.Reclaim():
+            return operations.reclaimed(run, command)
+        case do.Abandon():
+            return operations.abandoned(run, command)
+        case do.Resume():
+            return operations.resumed(run, command)
+        case do.Void():
+            return operations.voided(run, command)
+        case _:
+            return [command]
+
+
+def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:
+    key = key_of(command.work, command.fence)
+    warnings = list(command.warnings) or None
+    done = ev.StepCompleted(**key, output=command.output, actor=command.actor, warnings=warnings)
+    held = gates.completed_or_held(run, done, at)
+    # The call has had its effect, so it is not offered again.
+    return ev.StepBlocked(**key, error=held.to_json()) if isinstance(held, Diagnostic) else held
+
+
+def _aborted(run: RunState, command: do.AbortRun) -> ev.Event:
+    key, actor = key_of(command.work, command.fence), command.actor
+    if run.ending:
+        message = (
+            f"Finalizer '{command.work}' asked to abort a run that had ended: {command.message}"
+        )
+        error = Diagnostic(Code.ENGINE_HANDLER_FAILED, message)
+        return ev.StepFailed(**key, error=error.to_json(), actor=actor)
+    return ev.StepSkipped(
+        **key, kind="handler_abort", reason=command.message, aborts=True, actor=actor
+    )

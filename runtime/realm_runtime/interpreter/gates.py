@@ -1,0 +1,114 @@
+"""Gates: opening one in place of completing a step, answering it, and its expiry."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import fields
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.templates import RenderLimit, render
+from realm_grammar.values import why_unstorable
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.commands import Respond
+from realm_runtime.interpreter.scope import moment, roots
+from realm_runtime.interpreter.state import Gate, RunState
+
+_LONGEST_NOTE_BYTES = 2**20
+
+
+def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Produced | Diagnostic:
+    step = run.plan.steps[done.step]
+    if step.gate is None:
+        return done
+    text = step.gate.message or step.prompt
+    problems: tuple[str, ...] = ()
+    try:
+        if text is not None:
+            rendered = render(text, roots(run, done.work, done.output), now=moment(at))
+            text, problems = rendered.text, rendered.problems if step.gate.message else ()
+    except RenderLimit as limit:
+        problems = (str(limit),)
+    if problems:
+        return Diagnostic(
+            Code.GATE_MESSAGE_UNRESOLVABLE,
+            f"The gate of step '{done.step}' stays shut, as its message has a gap: {problems[0]}.",
+            "Give that expression a 'default', or make the schema require the value.",
+            step=done.step,
+        )
+    timeout = step.gate.timeout_seconds
+    return ev.GateOpened(
+        **{field.name: getattr(done, field.name) for field in fields(done)},
+        gate_id=_gate_id(run),
+        message=text,
+        expires_at=at + timeout * 1000 if timeout else None,
+    )
+
+
+def is_overdue(gate: Gate, at: int) -> bool:
+    return gate.opened.expires_at is not None and at >= gate.opened.expires_at
+
+
+def expired(run: RunState, name: str, at: int) -> Sequence[ev.Event]:
+    gate, settings = run.open_gates.get(name), run.plan.steps[name].gate
+    if not (gate and settings and settings.on_expiry and is_overdue(gate, at)):
+        return []
+    if settings.on_expiry == "settle_default" and settings.default_choice is not None:
+        return [
+            ev.GateAnswered(step=name, gate_id=gate.opened.gate_id, choice=settings.default_choice)
+        ]
+    reason = f"nobody answered its gate within {settings.timeout_seconds} seconds"
+    return [ev.StepSkipped(step=name, kind="gate_expired", reason=reason, aborts=True)]
+
+
+def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnostic:
+    """Expiry is enacted first, by its own command. The same answer again changes nothing."""
+    gate = run.gates.get(command.gate_id)
+    if gate is None:
+        listed = ", ".join(f"{g.opened.gate_id} ('{name}')" for name, g in run.open_gates.items())
+        hint = f"Its open gates: {listed}." if listed else "It has no open gate."
+        return Diagnostic(
+            Code.STATE_BLOCKED, f"The run has no gate '{command.gate_id[:200]}'.", hint
+        )
+    name = gate.opened.step
+    settings = run.plan.steps[name].gate
+    assert settings is not None
+    if run.open_gates.get(name) is not gate:
+        return _late(run, name, command.choice)
+    if command.choice not in settings.choices:
+        message = f"'{command.choice[:200]}' is not a choice of the gate of step '{name}'."
+        hint = f"Choose one of: {', '.join(settings.choices)}."
+        return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
+    if why := why_unstorable(command.note, _LONGEST_NOTE_BYTES):
+        return Diagnostic(Code.VALIDATION_VALUE_INVALID, f"The note cannot be used: {why}.")
+    return [
+        ev.GateAnswered(
+            step=name,
+            gate_id=command.gate_id,
+            choice=command.choice,
+            note=command.note or None,
+            actor=command.actor,
+        )
+    ]
+
+
+def _late(run: RunState, name: str, choice: str) -> Sequence[ev.Event] | Diagnostic:
+    settlement = run.settled.get(ev.Work(name))
+    match settlement.event if settlement else None:
+        case ev.GateAnswered(choice=recorded) if recorded == choice:
+            return []
+        case ev.GateAnswered(choice=recorded, actor=None):
+            what = f"expired, and took its default '{recorded}'"
+        case ev.GateAnswered(choice=recorded):
+            what = f"was already answered with '{recorded}'"
+        case ev.StepSkipped(kind="gate_expired"):
+            what = "expired, and aborted the run"
+        case _:
+            what = "was closed when the run ended"
+    message = f"The gate of step '{name}' {what}. This answer was not recorded."
+    return Diagnostic(Code.STATE_BLOCKED, message, "Read the run's state.", step=name)
+
+
+def _gate_id(run: RunState) -> str:
+    """In the form of a UUID, and made from the log, so that deciding needs no randomness."""
+    digits = hashlib.sha256(f"{run.run_id}/{run.last.seq}".encode()).hexdigest()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:32]}"

@@ -1,0 +1,78 @@
+"""What operators do to a run: abandon it, resume it, free a claim, cancel a finalizer."""
+
+from collections.abc import Sequence
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.commands import Abandon, Reclaim, Resume, Void
+from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED
+from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.state import RunState
+
+
+def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnostic:
+    if run.phase == "abandoned":
+        return []
+    if run.open_gates:
+        message = f"The run is waiting at the gate of step '{next(iter(run.open_gates))}'."
+        return _denied(message, "Answer the gate first.")
+    cancelled = [
+        ev.ClaimReleased(**key_of(work, claim.fence), cause="cancelled")
+        for work, claim in (() if run.ending else run.claims.items())
+    ]
+    reason, actor = command.reason, command.actor
+    return [*cancelled, ev.RunEnded(phase="abandoned", arm=command.arm, reason=reason, actor=actor)]
+
+
+def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
+    name, status = command.step, run.status(command.step)
+    failed = ", ".join(run.steps_that_are("failed")) or "none"
+    if run.phase not in ("failed", "abandoned"):
+        hint = "Start a new run." if run.ending else "It is open: continue it as it is."
+        return _denied(f"The run is {run.phase}. Only a failed or abandoned run resumes.", hint)
+    if run.claims:
+        message = f"The finalizer '{next(iter(run.claims))}' is claimed."
+        return _denied(message, f"Let it finish, or free it: realm run reclaim {run.run_id}")
+    is_open_end = status is None and run.phase == "abandoned"
+    if run.plan.steps[name].execution == "finalizer" or not (status == "failed" or is_open_end):
+        return _denied(f"A run cannot resume from '{name}'.", f"Name a failed step: {failed}.")
+    reopened = [str(work) for work in run.settled if _is_undone_by(run, work, name)]
+    return [ev.RunResumed(reopened=reopened, actor=command.actor)]
+
+
+def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
+    """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
+    end = run.settled[work]
+    if work.step == resumed_from:
+        return end.status != "completed"
+    if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
+        return False
+    was_cut_short = end.event.kind in (CANCELLED, GATE_CANCELLED)
+    return (
+        was_cut_short
+        or end.event.kind == "trigger_rule_unsatisfiable"
+        or (run.plan.dag.is_ancestor(resumed_from, of=work.step))
+    )
+
+
+def reclaimed(run: RunState, command: Reclaim) -> Sequence[ev.Event] | Diagnostic:
+    claim = run.claims.get(command.work)
+    if claim is None:
+        return _denied(f"Step '{command.work}' is not claimed.", "There is nothing to free.")
+    key = key_of(command.work, claim.fence)
+    return [ev.ClaimReleased(**key, cause="reclaimed", actor=command.actor)]
+
+
+def voided(run: RunState, command: Void) -> Sequence[ev.Event] | Diagnostic:
+    if command.step not in run.finalizers:
+        owed = ", ".join(run.finalizers) or "none"
+        return _denied(f"The run does not owe the finalizer '{command.step}'.", f"It owes: {owed}.")
+    claim = run.claims.get(Work(command.step))
+    key = key_of(Work(command.step), claim.fence if claim else None)
+    reason = f"cancelled by {command.actor['by']}"
+    return [ev.StepSkipped(**key, kind="finalizer_voided", reason=reason, actor=command.actor)]
+
+
+def _denied(message: str, hint: str) -> Diagnostic:
+    return Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint)

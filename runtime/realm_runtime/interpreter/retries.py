@@ -1,0 +1,63 @@
+"""Whether and when a failed call is tried again, and how long a try may take."""
+
+from realm_compiler.plan import Retry, Step
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.commands import Fail
+from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.state import RunState
+
+_MOST_DOUBLINGS = 40
+
+
+def backoff_ms(retry: Retry, failed_attempts: int) -> float:
+    factor = {
+        "fixed": 1,
+        "linear": failed_attempts,
+        "exponential": 2 ** min(failed_attempts - 1, _MOST_DOUBLINGS),
+    }[retry.backoff]
+    wait: float = retry.base_delay_ms * factor
+    return wait if retry.max_delay_ms is None else min(wait, retry.max_delay_ms)
+
+
+def attempt_seconds(run: RunState, work: Work) -> float:
+    """The time for the attempt that holds the claim, shortened to what is left of the total."""
+    step = run.plan.steps[work.step]
+    if not (step.retry and step.retry.total_timeout_seconds):
+        return step.timeout_seconds
+    spent = (run.claims[work].since - run.first_claimed_at[work]) / 1000
+    return min(step.timeout_seconds, step.retry.total_timeout_seconds - spent)
+
+
+def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
+    work, error, actor = command.work, command.error, command.actor
+    key, step = key_of(work, command.fence), run.plan.steps[work.step]
+    retry = step.retry
+    if not retry or not (
+        retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
+    ):
+        return ev.StepFailed(**key, error=error.to_json(), actor=actor)
+    attempts = run.failed_attempts[work] + 1
+    retry_at = at + round(max(backoff_ms(retry, attempts), command.retry_after * 1000))
+    if attempts >= retry.max_attempts:
+        exhausted_by = "attempts"
+    elif retry_at - run.first_claimed_at.get(work, at) >= _total_ms(step, retry, command):
+        exhausted_by = "total_timeout"
+    else:
+        return ev.AttemptFailed(**key, error=error.to_json(), actor=actor, retry_at=retry_at)
+    exhausted = Diagnostic(
+        Code.STEP_RETRY_EXHAUSTED,
+        f"Gave up after {attempts} of {retry.max_attempts} attempts: {error.message}",
+        error.hint,
+        details={"exhausted_by": exhausted_by, "attempts": attempts, "last_error_code": error.code},
+    )
+    return ev.StepFailed(**key, error=exhausted.to_json(), actor=actor)
+
+
+def _total_ms(step: Step, retry: Retry, command: Fail) -> float:
+    """The attempts bound our own waits. Only a wait that a service asks for needs a default."""
+    if retry.total_timeout_seconds:
+        return retry.total_timeout_seconds * 1000
+    longest_try = step.timeout_seconds * 1000 + backoff_ms(retry, retry.max_attempts)
+    return retry.max_attempts * longest_try if command.retry_after else float("inf")
