@@ -65,6 +65,13 @@ class Reader:
             )
         return record
 
+    def script_of(self, run_id: str) -> JsonObject:
+        """The run's model turns, redacted, in the form that the provider `script` replays."""
+        from realm_runtime.agent.recording import script_of
+
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            return script_of(run, self._engine.redactor_for(run))
+
     def drift(self, run_id: str) -> dict[str, str]:
         """Each file of the project's code when the run began: `same`, `DIFFERS` or `MISSING`."""
         with self._engine.read(self._engine.resolve(run_id)) as run:

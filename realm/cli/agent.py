@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from realm.cli import options as opt
+from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm_grammar.values import JsonObject
 
 
@@ -22,7 +23,9 @@ def empty_result() -> JsonObject:
     }
 
 
+@with_model_flags
 def agent(
+    flags: ModelFlags,
     workflow: Annotated[
         Path | None, typer.Option(help="Start a run of this workflow file, or of its folder.")
     ] = None,
@@ -31,18 +34,10 @@ def agent(
     params_file: opt.ParamsFile = None,
     idempotency_key: opt.IdempotencyKey = None,
     register: Annotated[bool, typer.Option("--register", help="Also register it.")] = False,
-    provider: Annotated[str | None, typer.Option(help="anthropic or script.")] = None,
-    model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None,
-    script: Annotated[
-        Path | None, typer.Option(help="A file of scripted model turns, for --provider script.")
+    record: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write the model's turns here, as a script.")
     ] = None,
     concurrency: opt.Concurrency = 4,
-    schema_retries: Annotated[
-        int, typer.Option(min=0, help="How often to ask again for a refused answer.")
-    ] = 2,
-    llm_timeout: Annotated[
-        float, typer.Option(min=0.001, help="Seconds that one model request may take.")
-    ] = 600,
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Stop at a gate, with exit status 3.")
     ] = False,
@@ -57,8 +52,8 @@ def agent(
         )
     if run_id and (params is not None or params_file or idempotency_key or register):
         raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
-    if script and provider not in (None, "script"):
-        raise opt.Misuse(f"--script goes with --provider script, not with --provider {provider}.")
+    if record and (flags.no_record_model_text or not record.absolute().parent.is_dir()):
+        raise opt.Misuse("--record needs a folder that exists, and the model's text on the record.")
     run_params = opt.read_params(params, params_file)
 
     import realm
@@ -69,19 +64,20 @@ def agent(
     with opt.open_store("agent", project, extensions_module) as store:
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
-        earlier = store.inspect(run_id)["model"] if run_id else None
-        choice = agent_run.choose_model(provider, model, script, earlier)
+        agent = flags.agent_options(store.inspect(run_id)["model"] if run_id else None)
         if compiled:
             if run_id is None:
-                agent_run.check_before_starting(store, compiled, choice)
+                agent_run.check_before_starting(store, compiled, agent)
             run_id = opt.start_run(store, compiled, run_params, idempotency_key)
             if register:
                 store.register(compiled)
         assert run_id is not None
-        options = realm.DriveOptions(
-            realm.AgentOptions(choice, schema_retries, llm_timeout),
-            concurrency,
-            wait_at_gates=not no_wait,
+        options = realm.DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
+        again = (
+            flags.as_words() + opt.code_flags(project, extensions_module) + ["--no-wait"] * no_wait
         )
-        flags = opt.code_flags(project, extensions_module) + ["--no-wait"] * no_wait
-        return agent_run.drive_and_report(store, run_id, options, flags, as_json)
+        try:
+            return agent_run.drive_and_report(store, run_id, options, again, as_json)
+        finally:
+            if record:
+                agent_run.write_script(record, store.script_of(run_id))

@@ -1,39 +1,30 @@
-"""`realm agent`: the choice of model, the drive and the result."""
+"""`realm agent`: the checks before a run, the drive and the result."""
 
+import json
 import os
 import shlex
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 
-from realm import DriveOptions, ModelChoice, Realm, Run, Workflow
+from realm import AgentOptions, DriveOptions, ModelChoice, Realm, Run, Workflow
 from realm.cli.driving import drive, exit_if_signalled, print_result
 from realm.cli.stops import explain
-from realm.cli.terminal import print_json, say
+from realm.cli.terminal import print_json, say, tell
 from realm_grammar.values import JsonObject
+from realm_runtime.agent.budget import require_price
 from realm_runtime.agent.models import check_choice
 
 _AT_A_GATE = 3
 
 
-def choose_model(
-    provider: str | None, model: str | None, script: Path | None, earlier: JsonObject | None
-) -> ModelChoice:
-    """The flags, filled in from the run's last drive if that used the same provider."""
-    before = ModelChoice(**earlier) if earlier else ModelChoice("anthropic")
-    provider = provider or ("script" if script else before.provider)
-    base = before if provider == before.provider else ModelChoice(provider)
-    return replace(
-        base, model=model or base.model, script=str(script.absolute()) if script else base.script
-    )
-
-
-def check_before_starting(store: Realm, workflow: Workflow, choice: ModelChoice) -> None:
+def check_before_starting(store: Realm, workflow: Workflow, agent: AgentOptions) -> None:
     """A command that is sure to stop at its first step creates no run."""
     first_steps = (s for s in workflow.plan.step_list if not (s.depends_on or s.when))
     if any(step.execution == "agent" for step in first_steps):
-        check_choice(choice, os.environ)
+        check_choice(agent.model, os.environ)
+    if any(step.execution == "agent" for step in workflow.plan.step_list):
+        require_price(agent, agent.model)
     with redirect_stdout(sys.stderr):
         store.load_project(workflow)
 
@@ -49,7 +40,7 @@ def drive_and_report(
         say("The model's turns are scripted: no model is called.", stream)
     say("", stream)
     run = drive(store, run_id, options, stream)
-    explain(run, shlex.join(["realm", "agent", "--run-id", run.run_id, *_flags_of(model), *flags]))
+    explain(run, shlex.join(["realm", "agent", "--run-id", run.run_id, *flags]))
     if as_json:
         print_json(_result(run, model))
     elif run.phase == "completed":
@@ -60,10 +51,10 @@ def drive_and_report(
     return 0 if run.phase == "completed" else 1
 
 
-def _flags_of(model: ModelChoice) -> list[str]:
-    if model.script:
-        return ["--provider", model.provider, "--script", model.script]
-    return ["--provider", model.provider, "--model", model.model] if model.model else []
+def write_script(path: Path, script: JsonObject) -> None:
+    # JSON is YAML too, and has no scalar that two versions of YAML read differently.
+    path.write_text(json.dumps(script, indent=2) + "\n", encoding="utf-8")
+    tell(f"Recorded. To replay it: --provider script --script {shlex.quote(str(path))}")
 
 
 def _result(run: Run, model: ModelChoice) -> JsonObject:

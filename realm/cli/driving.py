@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from typing import TextIO
 
@@ -11,8 +11,10 @@ from realm import Diagnostic, DriveOptions, Plan, Realm, RealmError, Run
 from realm.cli.codes import Code
 from realm.cli.gate_prompt import GatePrompt
 from realm.cli.progress import Progress
+from realm.cli.record import describe_cost
 from realm.cli.signals import run_until_signalled
 from realm.cli.terminal import say, tell
+from realm_runtime.drive.options import Observer
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.report.gates import displayed, pending_gates
@@ -21,17 +23,19 @@ from realm_runtime.report.gates import displayed, pending_gates
 def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> Run:
     """An interruption or a store's failure comes back in the run's diagnostics."""
     before = store.state(run_id)
-    progress, prompt = Progress(stream), GatePrompt(store, before.run_id, stream)
+    progress, prompt = Progress(), GatePrompt(store, before.run_id, stream)
 
     def observe(run: RunState, entries: Sequence[Entry]) -> None:
         progress(run, entries)
+        if live:
+            live(run, entries)
         if options.wait_at_gates:
             prompt.attend(pending_gates(run))
 
     watched = replace(options, observer=observe, on_server_stderr=_print_server_line)
     try:
         # What project code prints goes with the progress, and never into a JSON result.
-        with redirect_stdout(stream):
+        with redirect_stdout(stream), _live_steps() as live:
             outcome = run_until_signalled(store.drive_async(before.run_id, watched))
     except RealmError as error:
         return replace(before, diagnostics=error.diagnostics)
@@ -43,6 +47,20 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
     return replace(after, diagnostics=(interrupted, *after.diagnostics))
 
 
+@contextmanager
+def _live_steps() -> Iterator[Observer | None]:
+    if not sys.stdout.isatty():
+        yield None
+        return
+    from realm.cli.live import LiveSteps
+
+    live = LiveSteps()
+    try:
+        yield live
+    finally:
+        live.stop()
+
+
 def exit_if_signalled(run: Run) -> None:
     for stop in run.diagnostics:
         if stop.code == Code.INTERRUPTED:
@@ -51,6 +69,8 @@ def exit_if_signalled(run: Run) -> None:
 
 def print_result(run: Run, plan: Plan) -> None:
     say(f"\nRun complete: {run.run_id}")
+    if run.cost["input_tokens"]:
+        tell(f"Cost: {describe_cost(run.cost)}")
     if run.failed_steps:
         say(f"It went on after these failed: {', '.join(run.failed_steps)}")
     answered = [

@@ -1,7 +1,6 @@
 """The lines that a drive prints as it goes."""
 
 from collections.abc import Sequence
-from typing import TextIO
 
 from realm.cli.diagnostics import plain
 from realm.cli.stops import gate_text
@@ -13,8 +12,7 @@ from realm_runtime.report.gates import pending_gates
 
 
 class Progress:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+    def __init__(self) -> None:
         self._last_named: ev.Work | None = None
         self._gates_shown: dict[str, str] = {}
 
@@ -41,6 +39,8 @@ class Progress:
                 tell(plain(Diagnostic.from_json(event.warning)))
             case ev.AnswerRefused():
                 self._about(event.work, "↻", "the answer was refused by the step's schema")
+            case ev.RequestFailed() if "kind" in event.error.get("details", ()):
+                self._about(event.work, "↻", f"a request failed ({event.error['details']['kind']})")
             case ev.AttemptFailed():
                 self._about(event.work, "↻", f"will try again: {one_line(event.error['message'])}")
             case ev.Produced():
@@ -74,4 +74,4 @@ class Progress:
 
     def _say(self, text: str) -> None:
         self._last_named = None
-        say(text, self._stream)
+        say(text)

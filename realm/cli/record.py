@@ -27,8 +27,12 @@ def record_lines(record: JsonObject, verbose: bool) -> Iterator[str]:
 
 
 def describe_cost(cost: JsonObject) -> str:
-    price = "unknown" if cost["usd"] is None else f"${cost['usd']:.4f}"
+    price = f"${cost['priced_usd']:.4f}"
+    if cost["usd"] is None:
+        price = f"at least {price}, the rest unknown" if cost["priced_usd"] else "unknown"
     tokens = f"{cost['input_tokens']:,} tokens in, {cost['output_tokens']:,} out"
+    if cost["uncounted_requests"] == cost["requests"]:
+        tokens = "tokens not reported"
     return f"{price} ({counted(cost['requests'], 'model request')}; {tokens})"
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import why_unstorable
 from realm_runtime import clock
 from realm_runtime.agent import wording
 from realm_runtime.agent.answers import answer_in
@@ -13,15 +12,13 @@ from realm_runtime.agent.conversation import (
     ANSWER_TOOL,
     ModelRequest,
     ModelTurn,
-    Provider,
-    ProviderError,
     ToolCall,
     ToolSpec,
 )
 from realm_runtime.agent.options import AgentOptions
-from realm_runtime.agent.requests import ask
+from realm_runtime.agent.requests import Requests, milliseconds_since
 from realm_runtime.agent.tools import ToolServers
-from realm_runtime.agent.transcript import WHOLE_STOPS, Transcript, for_the_record, note_of
+from realm_runtime.agent.transcript import Transcript, for_the_record, without_text
 from realm_runtime.codes import Code
 from realm_runtime.drive.job import DeadEnd, Job
 from realm_runtime.interpreter.commands import Answer, Command
@@ -40,39 +37,25 @@ from realm_runtime.interpreter.verdicts import Verdict, judge_answer
 
 _MOST_PAUSES = 10
 
-_UNUSABLE = {
-    "cut_off": (
-        "The model's reply was cut off at its output limit, so none of it was used.",
-        "Ask for a shorter answer, or split the step.",
-    ),
-    "context_full": (
-        "The model's context window is full, so its reply was cut off and none of it was used.",
-        "Shorten the prompt, lower max_tool_calls, or use a model with a larger window.",
-    ),
-    "refused": ("The model declined to answer.", "Reword the prompt, or use another model."),
-    "discarded": (
-        "The provider could not hold the model's reply to its schema, so none of it was used.",
-        "Try again, or simplify the schema.",
-    ),
-}
+_STARTS_RUNS = (":start_run", ":start_run_batch")
 
 
 class Conversation:
     def __init__(
         self,
         job: Job,
-        provider: Provider,
+        requests: Requests,
         servers: ToolServers,
         tools: Sequence[ToolSpec],
         options: AgentOptions,
     ) -> None:
         self._job = job
-        self._provider = provider
+        self._requests = requests
         self._servers = servers
         self._tools = {tool.name: tool for tool in tools}
         self._options = options
         self._redactor = job.redactor
-        self._said = Transcript(options.model.provider)
+        self._said = Transcript(requests.model)
         self._pauses = 0
 
     async def finish(self) -> Sequence[Command]:
@@ -82,7 +65,7 @@ class Conversation:
             await self._answer_calls()
             if self._out_of_calls and not self._said.closing:
                 self._note(ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED))
-            turn, reply = await self._ask()
+            turn, reply = await self._requests.ask(self._request(), self._note)
             if self._goes_on(turn):
                 self._note(reply)
                 continue
@@ -91,26 +74,32 @@ class Conversation:
             verdict = None if answer is None else judge_answer(self._job.step, answer, hide)
             if verdict and not verdict.refusal:
                 # The answer itself is recorded as the step's output.
-                bare = replace(reply, text="", tool_calls=None, native=None)
-                return [bare, self._answer(verdict)]
+                return [without_text(reply), self._answer(verdict)]
             if self._send_back(reply, turn, verdict):
                 return []
 
     def _begin_or_resume(self) -> None:
+        with self._job.read() as run:
+            earlier = list(run.conversations.get(self._job.work, ()))
+        if not earlier:
+            self._begin([])
+        elif isinstance(earlier[0], Prompted) and earlier[0].withheld:
+            self._begin([_starts_over(self._job)])
+        else:
+            self._resume(earlier)
+
+    def _begin(self, warnings: list[Diagnostic]) -> None:
         job = self._job
         with job.read() as run:
-            earlier = list(run.conversations.get(job.work, ()))
-            prompt = (
-                None if earlier else prompt_for(run, job.work, clock.now(), self._redactor.value)
-            )
+            prompt = prompt_for(run, job.work, clock.now(), self._redactor.value)
         if isinstance(prompt, Diagnostic):
             raise RealmError(prompt)
-        if prompt:
-            profile = job.plan.profiles.get(job.step.agent_profile)
-            system = wording.system_text(job.step, profile, self._redactor)
-            warnings = [warning.to_json() for warning in prompt.warnings] or None
-            self._note(Prompted(**job.key, system=system, prompt=prompt.text, warnings=warnings))
-            return
+        profile = job.plan.profiles.get(job.step.agent_profile)
+        system = wording.system_text(job.step, profile, self._redactor)
+        noted = [warning.to_json() for warning in (*warnings, *prompt.warnings)] or None
+        self._note(Prompted(**job.key, system=system, prompt=prompt.text, warnings=noted))
+
+    def _resume(self, earlier: list[Note]) -> None:
         for note in earlier:
             self._said.add(note)
         altered = any(isinstance(note, ModelReplied) and note.redacted for note in earlier)
@@ -124,38 +113,22 @@ class Conversation:
     def _out_of_calls(self) -> bool:
         said = self._said
         used = len(said.tools_called) + (said.refusals if self._tools else 0)
-        return used >= self._job.step.max_tool_calls
+        step, starts = (
+            self._job.step,
+            sum(tool.endswith(_STARTS_RUNS) for tool in said.tools_called),
+        )
+        return used >= step.max_tool_calls or starts >= (step.max_fan_out or starts + 1)
 
-    async def _ask(self) -> tuple[ModelTurn, ModelReplied]:
-        job, said, model = self._job, self._said, self._options.model
-        request = ModelRequest(
-            step=str(job.work),
+    def _request(self) -> ModelRequest:
+        said = self._said
+        return ModelRequest(
+            step=str(self._job.work),
             system=said.system,
             turns=tuple(said.turns),
             tools=() if said.closing else tuple(self._tools.values()),
-            answer_schema=job.step.answer_schema,
+            answer_schema=self._job.step.answer_schema,
             keep_thinking=said.exact and not said.closing,
         )
-        began = time.monotonic()
-        timeout = job.step.llm_timeout_seconds or self._options.llm_timeout
-        try:
-            turn = await ask(self._provider, request, timeout)
-        except ProviderError as error:
-            if error.diagnostic.details.get("kind") == "context_full":
-                raise DeadEnd(error.diagnostic) from error
-            raise
-        reply = note_of(turn, job.key, model.provider, model.model, _milliseconds_since(began))
-        unstorable = why_unstorable([reply.text, reply.tool_calls])
-        if turn.stop in WHOLE_STOPS and not unstorable:
-            return turn, reply
-        stop = "discarded" if turn.stop in WHOLE_STOPS else turn.stop
-        self._note(replace(reply, stop=stop, text="", tool_calls=None, native=None))
-        message, hint = _UNUSABLE.get(turn.stop) or (
-            f"The model's reply cannot be used: {unstorable}.",
-            "Try again.",
-        )
-        unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details={"kind": stop})
-        raise (DeadEnd if stop in ("context_full", "refused") else RealmError)(unusable)
 
     def _goes_on(self, turn: ModelTurn) -> bool:
         """Whether the turn is a step on the way, rather than a try at the answer."""
@@ -190,7 +163,7 @@ class Conversation:
             ToolReturned(
                 **key,
                 call_id=call.id,
-                duration_ms=_milliseconds_since(began),
+                duration_ms=milliseconds_since(began),
                 text=outcome.text,
                 result=outcome.result,
                 error=outcome.error,
@@ -234,7 +207,9 @@ class Conversation:
     def _noted(self, notes: Sequence[Note]) -> list[Note]:
         for note in notes:
             self._said.add(note)
-        return [for_the_record(note, self._redactor) for note in notes]
+        return [
+            for_the_record(note, self._redactor, self._options.record_model_text) for note in notes
+        ]
 
     def _answer(self, verdict: Verdict) -> Answer:
         return Answer(self._job.work, verdict, self._job.actor, self._job.fence)
@@ -246,8 +221,13 @@ class Conversation:
         return ToolReturned(**self._job.key, call_id=call_id, duration_ms=0, text=why, error=why)
 
 
-def _milliseconds_since(began: float) -> int:
-    return round((time.monotonic() - began) * 1000)
+def _starts_over(job: Job) -> Diagnostic:
+    return Diagnostic(
+        Code.CONVERSATION_RESTARTED,
+        f"Step '{job.work}' starts over: its conversation was kept off the record.",
+        "Its earlier tool calls may be made again.",
+        "warn",
+    )
 
 
 def _no_answer() -> Diagnostic:

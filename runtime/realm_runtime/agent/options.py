@@ -11,3 +11,7 @@ class AgentOptions:
     schema_retries: int = 2
     """How often a step without tools is asked again after its answer is refused."""
     llm_timeout: float = 600
+    max_cost: float | None = None
+    """In US dollars, for the whole run."""
+    max_tokens: int | None = None
+    record_model_text: bool = True

@@ -1,6 +1,6 @@
 """A step's conversation as a fold of its notes, so that going on after a stop is natural."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from realm_grammar.values import Json
 from realm_runtime.agent.conversation import (
@@ -11,8 +11,8 @@ from realm_runtime.agent.conversation import (
     Turn,
     UserTurn,
 )
+from realm_runtime.agent.models import ModelChoice
 from realm_runtime.interpreter.events import (
-    Key,
     ModelReplied,
     ModelTold,
     Note,
@@ -26,8 +26,8 @@ WHOLE_STOPS = ("done", "paused")
 
 
 class Transcript:
-    def __init__(self, provider: str) -> None:
-        self._provider = provider
+    def __init__(self, model: ModelChoice) -> None:
+        self._model = model.provider, model.model
         self.system = ""
         self.turns: list[Turn] = []
         self.unanswered: dict[str, ToolCall] = {}
@@ -48,7 +48,8 @@ class Transcript:
                 self.system, self.turns = note.system, [UserTurn(note.prompt)]
             case ModelReplied() if note.stop in WHOLE_STOPS:
                 calls = tuple(ToolCall(**call) for call in note.tool_calls or ())
-                native = note.native if note.provider == self._provider else None
+                is_own = (note.provider, note.requested_model or note.model) == self._model
+                native = note.native if is_own else None
                 self.exact = self.exact and native is not None
                 self.turns.append(ModelTurn(note.text, calls, native=native))
                 self.unanswered, self.started = {call.id: call for call in calls}, set()
@@ -74,22 +75,16 @@ class Transcript:
             self.turns.append(ToolTurn((result,)))
 
 
-def note_of(turn: ModelTurn, key: Key, provider: str, model: str, duration_ms: int) -> ModelReplied:
-    return ModelReplied(
-        **key,
-        provider=provider,
-        model=turn.model or model,
-        stop=turn.stop,
-        duration_ms=duration_ms,
-        usage=asdict(turn.usage) if turn.usage else None,
-        text=turn.text,
-        tool_calls=[asdict(call) for call in turn.tool_calls] or None,
-        native=turn.native,
-    )
+def without_text(reply: ModelReplied) -> ModelReplied:
+    return replace(reply, text="", tool_calls=None, native=None)
 
 
-def for_the_record(note: Note, redactor: Redactor) -> Note:
+def for_the_record(note: Note, redactor: Redactor, with_text: bool) -> Note:
     """The model's own words are kept as they are in memory, and redacted in the store."""
+    if isinstance(note, Prompted) and not with_text:
+        return replace(note, system="", prompt="", withheld=True)
+    if isinstance(note, ModelReplied) and not with_text:
+        return without_text(note)
     if isinstance(note, ToolCalled):
         return replace(note, tool=redactor.text(note.tool), args=redactor.value(note.args))
     if not isinstance(note, ModelReplied):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic
@@ -17,6 +17,7 @@ from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.origin import Origin
 from realm_runtime.projects import Project
 from realm_runtime.report.health import obstacles
+from realm_runtime.telemetry import traced
 
 
 async def drive(
@@ -39,6 +40,8 @@ async def drive(
 
     folder, redactor = Path(origin.folder or "."), engine.redactor_of(run_id)
     async with AsyncExitStack() as stack:
+        observer = stack.enter_context(traced(engine.environ, run, options.observer))
+        options = replace(options, observer=observer)
         servers = await stack.enter_async_context(
             ToolServers(plan.servers, folder, engine.environ, redactor, options.on_server_stderr)
         )

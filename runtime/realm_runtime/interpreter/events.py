@@ -247,6 +247,8 @@ class Prompted(Note):
     system: str
     prompt: str
     warnings: list[JsonObject] | None = None
+    withheld: bool = False
+    """Its text is kept off the record, so it cannot be resumed."""
 
 
 @_event
@@ -255,12 +257,22 @@ class ModelReplied(Note):
     model: str
     stop: str
     duration_ms: int
+    requested_model: str = ""
+    """Where it differs from the model that replied."""
     usage: JsonObject | None = None
+    long_cache: bool = False
+    structured_output: JsonObject | None = None
     text: str = ""
     tool_calls: list[JsonObject] | None = None
     native: Json = None
     """The turn in its provider's own form. Absent if it could not be recorded exactly."""
     redacted: bool = False
+
+
+@_event
+class RequestFailed(Note):
+    error: JsonObject
+    duration_ms: int
 
 
 @_event

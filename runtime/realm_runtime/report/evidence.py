@@ -88,6 +88,9 @@ def _attempt(run: RunState, end: ev.WorkEvent, entries: list[Entry]) -> JsonObje
         **_activity(entries),
         **traces.recorded(run.traces.get(end.work, ())),
     }
+    if step.structured_output and "provider" not in fields:
+        outside = {"requested": True, "sent": False, "downgrade_reason": "external_agent"}
+        fields["structured_output"] = outside
     match end:
         case ev.Produced():
             fields["warn"] = "\n".join(end.warnings) if end.warnings else None
@@ -125,11 +128,13 @@ def _activity(entries: list[Entry]) -> JsonObject:
     for entry in entries:
         match event := entry.event:
             case ev.Prompted():
-                fields["prompt"] = event.prompt
+                fields |= {} if event.withheld else {"prompt": event.prompt}
                 if event.warnings:
                     fields["diagnostics"] = event.warnings
             case ev.ModelReplied():
                 fields |= {"provider": event.provider, "model": event.model}
+                if event.structured_output:
+                    fields["structured_output"] = event.structured_output
                 if event.provider == "script":
                     fields["scripted"] = True
             case ev.ToolCalled():

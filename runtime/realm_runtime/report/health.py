@@ -81,6 +81,12 @@ def remarks(run: RunState) -> Iterator[JsonObject]:
     """Findings that call for no command."""
     if run.phase == "completed" and (failed := run.steps_that_are("failed")):
         yield {"kind": "completed_with_failed_steps", "reason": f"Failed: {', '.join(failed)}."}
+    replies = (entry.event for entry in run.entries if isinstance(entry.event, ev.ModelReplied))
+    reasons = {str(r.work): (r.structured_output or {}).get("downgrade_reason") for r in replies}
+    for step, reason in reasons.items():
+        if reason:
+            why = f"Step '{step}' was not held to its schema by the provider: {reason}."
+            yield {"kind": "structured_output_downgraded", "step": step, "reason": why}
 
 
 def respond_command(run: RunState, step: str, choice: str = "CHOICE") -> str:

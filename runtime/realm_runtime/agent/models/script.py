@@ -31,7 +31,7 @@ class _Strict(BaseModel):
 
 class _Call(_Strict):
     call: str
-    arguments: JsonObject = Field(default_factory=dict)
+    arguments: JsonObject | str = Field(default_factory=dict)
 
 
 class _Usage(_Strict):

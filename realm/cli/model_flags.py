@@ -1,0 +1,121 @@
+"""The flags that choose and limit a model, for every command that drives agent steps."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+import realm
+from realm.cli.options import Misuse
+from realm_grammar.values import JsonObject
+
+if TYPE_CHECKING:
+    from realm import AgentOptions, ModelChoice
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    provider: Annotated[
+        str | None,
+        typer.Option(help="anthropic, openai or script. Default: openai if its key is set."),
+    ] = None
+    model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None
+    base_url: Annotated[
+        str | None, typer.Option(help="A Chat Completions server, such as Ollama or vLLM.")
+    ] = None
+    strict_base_url: Annotated[
+        bool, typer.Option("--strict-base-url", help="That server enforces strict output.")
+    ] = False
+    provider_module: Annotated[Path | None, typer.Option(help="A provider in a Python file.")] = (
+        None
+    )
+    script: Annotated[Path | None, typer.Option(help="A file of scripted model turns.")] = None
+    prompt_cache: Annotated[
+        Literal["auto", "short", "long", "off"] | None, typer.Option(help="Default: auto.")
+    ] = None
+    schema_retries: Annotated[
+        int, typer.Option(min=0, help="How often to ask again for a refused answer.")
+    ] = 2
+    llm_timeout: Annotated[
+        float, typer.Option(min=0.001, help="Seconds that one model request may take.")
+    ] = 600
+    max_cost: Annotated[
+        float | None, typer.Option(min=0, metavar="USD", help="Stop once a run has cost this much.")
+    ] = None
+    max_tokens: Annotated[
+        int | None, typer.Option(min=0, help="Stop once a run has used this many tokens.")
+    ] = None
+    no_record_model_text: Annotated[
+        bool,
+        typer.Option("--no-record-model-text", help="Keep prompts and replies off the record."),
+    ] = False
+
+    def __post_init__(self) -> None:
+        named = {self.provider, self.script and "script", self.base_url and "openai"}
+        if len((named | {self.provider_module and "module"}) - {None}) > 1:
+            raise Misuse(
+                "These flags choose different providers. --script goes with --provider script, "
+                "--base-url with --provider openai, and --provider-module alone."
+            )
+        if self.base_url and {"@", "?"} & set(self.base_url):
+            raise Misuse(
+                "--base-url is recorded, so it may hold no credential. Use OPENAI_API_KEY."
+            )
+        if any(number != number for number in (self.max_cost, self.llm_timeout)):
+            raise Misuse("--max-cost and --llm-timeout must be numbers.")
+
+    def agent_options(self, earlier: JsonObject | None = None) -> "AgentOptions":
+        """`earlier` is the model of the run's last drive, which fills in what is not given."""
+        return realm.AgentOptions(
+            self._choice(realm.ModelChoice(**earlier) if earlier else None),
+            self.schema_retries,
+            self.llm_timeout,
+            self.max_cost,
+            self.max_tokens,
+            not self.no_record_model_text,
+        )
+
+    def _choice(self, earlier: "ModelChoice | None") -> "ModelChoice":
+        implied = {"script": self.script, "openai": self.base_url, "module": self.provider_module}
+        usual = "openai" if os.environ.get("OPENAI_API_KEY", "").strip() else "anthropic"
+        provider = self.provider or next((name for name, flag in implied.items() if flag), None)
+        provider = provider or (earlier.provider if earlier else usual)
+        given: dict[str, Any] = {
+            "model": self.model,
+            "script": self.script and str(self.script.absolute()),
+            "base_url": self.base_url,
+            "strict_base_url": self.strict_base_url,
+            "module": self.provider_module and str(self.provider_module.absolute()),
+            "prompt_cache": self.prompt_cache,
+        }
+        base = earlier if earlier and earlier.provider == provider else realm.ModelChoice(provider)
+        return replace(base, **{name: value for name, value in given.items() if value})
+
+    def as_words(self) -> list[str]:
+        """The flags that were given, to repeat in a command that is printed."""
+        words = []
+        for field in fields(self):
+            if (value := getattr(self, field.name)) != field.default:
+                words.append("--" + field.name.replace("_", "-"))
+                if value is not True:
+                    words.append(str(value.absolute() if isinstance(value, Path) else value))
+        return words
+
+
+def with_model_flags(command: Callable[..., int]) -> Callable[..., int]:
+    """Shows typer each field of ModelFlags in place of the command's `flags` parameter."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+    shared = list(inspect.signature(ModelFlags).parameters.values())
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> int:
+        return command(ModelFlags(**{p.name: given.pop(p.name) for p in shared}), **given)
+
+    gathered.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {p.name: p.annotation for p in (*own, *shared)}
+    return gathered
