@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.agent.conversation import Provider
-from realm_runtime.agent.models import anthropic, script
-from realm_runtime.agent.models.choice import ModelChoice
+from realm_runtime.agent.models import anthropic, module, openai, script
+from realm_runtime.agent.models.choice import ModelChoice, check_settings
 from realm_runtime.agent.models.codes import Code
 
 __all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice", "open_provider"]
@@ -13,6 +13,8 @@ __all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice", "open_provider"]
 # `prepare` checks a choice without importing an SDK, and returns what opens the provider.
 _PROVIDERS: dict[str, Callable[[ModelChoice, Mapping[str, str]], Callable[[], Provider]]] = {
     "anthropic": anthropic.prepare,
+    "openai": openai.prepare,
+    "module": module.prepare,
     "script": script.prepare,
 }
 PROVIDER_NAMES = tuple(_PROVIDERS)
@@ -32,4 +34,5 @@ def _prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Pr
         message = f"There is no provider '{choice.provider}'."
         hint = f"Pass --provider with one of: {', '.join(PROVIDER_NAMES)}."
         raise RealmError(Diagnostic(Code.UNKNOWN_PROVIDER, message, hint))
+    check_settings(choice)
     return _PROVIDERS[choice.provider](choice, environ)

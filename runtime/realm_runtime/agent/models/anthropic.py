@@ -1,15 +1,15 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from realm_grammar.values import Json, JsonObject, compact, parse_json
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.agent.conversation import (
     ANSWER_TOOL,
     ModelRequest,
     ModelTurn,
     Provider,
-    ProviderError,
     Stop,
     ToolCall,
     ToolResult,
@@ -17,13 +17,21 @@ from realm_runtime.agent.conversation import (
     Usage,
     UserTurn,
 )
-from realm_runtime.agent.models.choice import ModelChoice, read_base_url, require_key, require_model
-from realm_runtime.agent.models.failures import Failure
+from realm_runtime.agent.models import strict
+from realm_runtime.agent.models.anthropic_caching import with_cache_markers
+from realm_runtime.agent.models.choice import (
+    ModelChoice,
+    PromptCache,
+    read_base_url,
+    require_key,
+    require_model,
+)
+from realm_runtime.agent.models.endpoint import CONNECT_SECONDS, Endpoint, ReportedError
 from realm_runtime.agent.models.schemas import as_object_schema, fits_object
 
-_CONNECT_SECONDS = 30
 _MAX_OUTPUT_TOKENS = {"claude-3-5": 8192, "claude-3-haiku": 4096, "claude-3-opus": 4096}
 _DEFAULT_MAX_OUTPUT_TOKENS = 16384
+_WITHOUT_STRICT = ("claude-3", "claude-sonnet-4-2", "claude-sonnet-4-0", "claude-opus-4-2")
 _THINKING = ("thinking", "redacted_thinking")
 _STOPS: dict[str, Stop] = {
     "end_turn": "done",
@@ -40,71 +48,54 @@ _STOPS: dict[str, Stop] = {
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
     key = require_key(environ, "ANTHROPIC_API_KEY")
     url = read_base_url(environ, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-    return partial(AnthropicProvider, require_model(choice), key, url)
+    return partial(AnthropicProvider, require_model(choice), key, url, choice.prompt_cache)
 
 
 class AnthropicProvider:
-    def __init__(self, model: str, key: str, base_url: str) -> None:
+    def __init__(self, model: str, key: str, base_url: str, cache: PromptCache) -> None:
         import anthropic
 
         self._model = model
-        self._key = key
+        self._cache = cache
+        self._endpoint = Endpoint(anthropic, f"Anthropic ({model})", key)
         self._client = anthropic.AsyncAnthropic(
             api_key=key,
             base_url=base_url,
             max_retries=0,
-            timeout=anthropic.Timeout(None, connect=_CONNECT_SECONDS),
+            timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
         )
 
     def strict_obstacle(self, request: ModelRequest) -> str | None:
-        return "provider_unsupported"
+        if self._model.startswith(_WITHOUT_STRICT):
+            return "provider_unsupported"
+        return strict.obstacle(request, "anthropic")
 
     async def complete(self, request: ModelRequest) -> ModelTurn:
-        reply = await self._send(_body(self._model, request))
-        try:
-            return _read_turn(parse_json(reply))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._error(Failure.BAD_REPLY, reply.strip() or "an empty body") from None
+        body = _body(self._model, request)
+        body = with_cache_markers(body, self._cache, goes_on=bool(request.tools))
+        return await self._endpoint.exchange(
+            self._client.messages.with_raw_response.create(**body),
+            _read_turn,
+            _downgrade_reason if request.strict else None,
+        )
 
     async def aclose(self) -> None:
         await self._client.close()
 
-    async def _send(self, body: JsonObject) -> str:
-        """The reply's own text: the SDK's parsed form is neither validated nor exact."""
-        import anthropic
 
-        try:
-            raw = await self._client.messages.with_raw_response.create(**body)
-        except anthropic.APIStatusError as error:
-            detail = f"HTTP {error.status_code}, {_error_message(error.body)}"
-            failure = Failure.of_status(error.status_code)
-            if failure is Failure.REJECTED and "prompt is too long" in detail:
-                failure = Failure.CONTEXT_FULL
-            raise self._error(failure, detail, error.response.headers.get("retry-after")) from None
-        except anthropic.APIConnectionError as error:
-            timed_out = isinstance(error, anthropic.APITimeoutError)
-            failure = Failure.CONNECTION_TIMEOUT if timed_out else Failure.CONNECTION_ERROR
-            cause = str(error.__cause__ or "") or error.message
-            raise self._error(failure, f"{self._client.base_url.host}, {cause}") from None
-        return str(raw.http_response.text)
-
-    def _error(self, failure: Failure, detail: str, wait: str | None = None) -> ProviderError:
-        # A gateway may echo the key.
-        detail = detail.replace(self._key, "[REDACTED]")
-        return failure.error(f"Anthropic ({self._model})", detail, wait)
-
-
-def _error_message(body: Json) -> str:
-    match body:
-        case {"error": {"message": str(message)}}:
-            return message
-    return str(body or "no reason given")
+def _downgrade_reason(status: int, words: str) -> str | None:
+    if status == 503:
+        return "grammar_unavailable" if "grammar" in words.lower() else "service_unavailable"
+    return strict.downgrade_reason(status, words)
 
 
 def _body(model: str, request: ModelRequest) -> JsonObject:
-    tools = [_tool(tool.name, tool.description, tool.input_schema) for tool in request.tools]
-    if request.answer_schema is not None and fits_object(request.answer_schema):
-        tools.append(_tool(ANSWER_TOOL, "Submit your final answer.", request.answer_schema))
+    offered = strict.offered_tools(request, "anthropic")
+    enforced = strict.enforced_answer(request, "anthropic")
+    if not enforced and request.answer_schema is not None and fits_object(request.answer_schema):
+        schema = as_object_schema(request.answer_schema)
+        offered.append(strict.OfferedTool(ANSWER_TOOL, "Submit your final answer.", schema, False))
+    tools = [_tool(tool) for tool in offered]
     caps = (cap for prefix, cap in _MAX_OUTPUT_TOKENS.items() if model.startswith(prefix))
     body: JsonObject = {
         "model": model,
@@ -115,11 +106,14 @@ def _body(model: str, request: ModelRequest) -> JsonObject:
         body["system"] = request.system
     if tools:
         body["tools"] = tools
+    if enforced:
+        body["output_config"] = {"format": {"type": "json_schema", "schema": enforced}}
     return body
 
 
-def _tool(name: str, description: str, schema: Json) -> JsonObject:
-    return {"name": name, "description": description, "input_schema": as_object_schema(schema)}
+def _tool(tool: strict.OfferedTool) -> JsonObject:
+    sent = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+    return {**sent, "strict": True} if tool.strict else sent
 
 
 def _messages(request: ModelRequest, *, has_tools: bool) -> list[JsonObject]:
@@ -156,15 +150,20 @@ def _text(text: str) -> JsonObject:
     return {"type": "text", "text": text}
 
 
+def _safe_id(call_id: str) -> str:
+    """A conversation begun with another provider may have ids that this one refuses."""
+    return re.sub(r"[^A-Za-z0-9_-]", lambda odd: f"_{ord(odd[0]):x}", call_id)
+
+
 def _tool_use(call: ToolCall) -> JsonObject:
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+    return {"type": "tool_use", "id": _safe_id(call.id), "name": call.name, "input": arguments}
 
 
 def _tool_result(result: ToolResult) -> JsonObject:
     return {
         "type": "tool_result",
-        "tool_use_id": result.call_id,
+        "tool_use_id": _safe_id(result.call_id),
         "content": result.text if result.text.strip() else "(no output)",
         "is_error": result.is_error,
     }
@@ -180,6 +179,8 @@ def _as_text(block: JsonObject) -> JsonObject:
 
 
 def _read_turn(reply: Json) -> ModelTurn:
+    if error := reply.get("error"):
+        raise ReportedError(error)
     blocks = reply["content"]
     if not isinstance(blocks, list):
         raise TypeError("content is not a list")

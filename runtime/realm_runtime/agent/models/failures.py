@@ -1,5 +1,6 @@
 """One wording for each way that a request fails, whichever provider it went to."""
 
+import re
 from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
@@ -8,6 +9,12 @@ from realm_runtime.agent.models.codes import Code
 from realm_runtime.retry_after import seconds_until
 
 _MAX_DETAIL_CHARS = 400
+_TOO_LONG = re.compile(
+    r"prompt is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
+    r"|exceeds? (the )?(available )?context|context size has been exceeded",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_hard_limit|credit balance|API usage limits")
 
 
 class Failure(Enum):
@@ -18,6 +25,7 @@ class Failure(Enum):
     AUTHENTICATION = ("refused the API key", "Set a valid key with access to the model.", False)
     UNKNOWN_MODEL = ("does not know the model", "Check --model and the base URL.", False)
     RATE_LIMITED = ("is limiting the rate of requests", "Wait, then continue the run.", True)
+    QUOTA = ("says the account has no credit left", "Add credit, then continue the run.", False)
     OVERLOADED = ("is overloaded or failing", "Wait, then continue the run.", True)
     CONTEXT_FULL = ("found the request too long", "Shorten the prompt or tool results.", False)
     BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", False)
@@ -25,9 +33,16 @@ class Failure(Enum):
     SCRIPT_EXHAUSTED = ("has run out of turns", "Add a turn for the step to the script.", False)
 
     @classmethod
-    def of_status(cls, status: int) -> "Failure":
+    def of_reply(cls, status: int, body: str) -> "Failure":
+        if _NO_CREDIT.search(body):
+            return cls.QUOTA
+        if _TOO_LONG.search(body):
+            return cls.CONTEXT_FULL
+        if "model_not_found" in body:
+            return cls.UNKNOWN_MODEL
         known = {
             401: cls.AUTHENTICATION,
+            402: cls.QUOTA,
             403: cls.AUTHENTICATION,
             404: cls.UNKNOWN_MODEL,
             408: cls.CONNECTION_TIMEOUT,
