@@ -48,7 +48,9 @@ def probe(
         return compilation
     origin = origin or Origin.of_file(compilation.path)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
-    servers = ToolServers(plan.servers, folder, environ, redactor, lambda _id, _line: None)
+    servers = ToolServers(
+        plan.servers, folder, environ, redactor, lambda _id, _line: None, pinned_as=plan.id
+    )
     faults = [*run(_tool_faults(plan, servers)), *_project_faults(plan, origin, projects)]
 
     document = parse_yaml(compilation.source or Source(compilation.path, ""))

@@ -9,6 +9,7 @@ from realm.cli import (
     by_hand,
     compiling,
     explain,
+    locking,
     operating,
     runs,
     servers,
@@ -59,6 +60,7 @@ app.command("compile")(compiling.compile_plan)
 app.command("diff")(compiling.diff)
 app.command("schema")(compiling.schema)
 app.command("explain")(explain.explain)
+app.command("lock")(locking.lock)
 app.command("agent")(agent.agent)
 app.command("mcp")(servers.mcp)
 app.command("serve")(servers.serve)

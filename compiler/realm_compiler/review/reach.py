@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from realm_compiler.plan import Plan, Step, ToolServer
 
-_VARIABLE = re.compile(r"\$\{([^}]+)\}")
+VARIABLE_REFERENCE = re.compile(r"\$\{([^}]+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ def waves(plan: Plan) -> list[list[str]]:
 def server_variables(server: ToolServer) -> list[str]:
     """The environment variables that a server takes by `${NAME}`."""
     texts = (*server.env.values(), server.url, *server.headers.values())
-    return sorted({name for text in texts for name in _VARIABLE.findall(text)})
+    return sorted({name for text in texts for name in VARIABLE_REFERENCE.findall(text)})
 
 
 def step_variables(plan: Plan, step: Step) -> list[str]:

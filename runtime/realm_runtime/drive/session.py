@@ -43,7 +43,14 @@ async def drive(
         observer = stack.enter_context(traced(engine.environ, run, options.observer))
         options = replace(options, observer=observer)
         servers = await stack.enter_async_context(
-            ToolServers(plan.servers, folder, engine.environ, redactor, options.on_server_stderr)
+            ToolServers(
+                plan.servers,
+                folder,
+                engine.environ,
+                redactor,
+                options.on_server_stderr,
+                pinned_as=plan.id,
+            )
         )
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(load_project))
         if options.agent and is_open:

@@ -1,32 +1,27 @@
 """One MCP client session, owned by a task of its own so that any task may use or close it."""
 
 import asyncio
-from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Protocol
+import logging
 
 import anyio
-from mcp import Client
+from mcp import ClientSession
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
-from mcp_types import Tool
+from mcp_types import PARSE_ERROR, PaginatedRequestParams, Tool
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.agent.tools.codes import ToolCode
 from realm_runtime.agent.tools.results import ToolOutcome, failed_outcome, outcome_of
-from realm_runtime.agent.tools.stdio import StartError, Streams
+from realm_runtime.agent.tools.transport import StartError, Streams, Transport
 from realm_runtime.redaction import Redactor
 
 START_SECONDS = 120.0
 """Long enough for a launcher to download the server first."""
 LIST_SECONDS = 30.0
 
-
-class Transport(Protocol):
-    def streams(self) -> AbstractAsyncContextManager[Streams]: ...
-
-    @property
-    def ending(self) -> str:
-        """Why the connection closed. It completes "MCP server 'id' ..."."""
+# Python prints unhandled log records, and the SDK's quote what a server sent, unredacted.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
 class Connection:
@@ -34,7 +29,7 @@ class Connection:
         self._id = server_id
         self._transport = transport
         self._redactor = redactor
-        self._client: Client | None = None
+        self._client: ClientSession | None = None
         self._tools: dict[str, Tool] = {}
         self._failure: str | None = None
         self._settled = asyncio.Event()
@@ -55,12 +50,12 @@ class Connection:
         try:
             with anyio.fail_after(timeout):
                 reply = await client.call_tool(tool, arguments)
-        except ConnectionClosedError:
-            raise self._error(self._transport.ending) from None
+        except ConnectionClosedError as error:
+            raise self._error(self._explain(error)) from None
         except (TimeoutError, RequestTimeoutError):
             problem = f"The call timed out after {timeout:g}s. It may still have taken effect."
         except MCPError as error:
-            problem = str(error) or "The server refused the call."
+            problem = _reason(error)
         except (ValueError, RuntimeError) as error:
             problem = f"The server's reply is not a usable tool result ({type(error).__name__})."
         else:
@@ -68,10 +63,10 @@ class Connection:
             return outcome_of(fields, self._redactor)
         return failed_outcome(problem, self._redactor)
 
-    async def _ready(self) -> Client:
+    async def _ready(self) -> ClientSession:
         await self._settled.wait()
         if self._client is None:
-            raise self._error(self._failure or self._transport.ending)
+            raise self._error(self._failure or self._transport.ending())
         return self._client
 
     async def _own(self) -> None:
@@ -87,10 +82,11 @@ class Connection:
 
     async def _serve(self, streams: Streams) -> None:
         # A result that breaks its own schema is still shown: by then the tool has run.
-        client = Client(nullcontext(streams), validate_tool_results=False)
+        client = ClientSession(*streams, validate_tool_results=False)
         with anyio.move_on_after(START_SECONDS) as deadline:
             late = f"did not answer within {START_SECONDS:g}s of starting"
             async with client:
+                await _greet(client)
                 late = f"did not list its tools within {LIST_SECONDS:g}s"
                 deadline.deadline = anyio.current_time() + LIST_SECONDS
                 self._tools = await _list_tools(client)
@@ -106,27 +102,47 @@ class Connection:
         if isinstance(error, StartError):
             return str(error)
         if isinstance(error, ConnectionClosedError):
-            return self._transport.ending
+            return self._transport.ending(error.__cause__)
         if isinstance(error, ValueError):
             return "sent a reply that is not valid MCP"
-        return f"could not be used: {error}"
+        return f"could not be used: {_reason(error)}"
 
     def _error(self, what_happened: str) -> RealmError:
         diagnostic = Diagnostic(
             ToolCode.MCP_CONNECTION_FAILED,
             f"MCP server '{self._id}' {what_happened}",
-            hint="Check that its command, args and env in mcp_servers start a working server.",
+            hint=self._transport.hint,
         )
         return RealmError(self._redactor.diagnostic(diagnostic))
 
 
-async def _list_tools(client: Client) -> dict[str, Tool]:
+def _reason(error: BaseException) -> str:
+    if isinstance(error, MCPError) and error.code == PARSE_ERROR:
+        # Its text quotes a shortened reply, where half a secret would escape redaction.
+        return "The server's reply is not valid MCP."
+    return str(error) or "The server refused the request."
+
+
+async def _greet(client: ClientSession) -> None:
+    """The handshake comes first: older servers ignore a discovery request, or exit on one."""
+    try:
+        await client.initialize()
+    except ConnectionClosedError:
+        raise
+    except MCPError as refusal:
+        try:
+            await client.discover()
+        except MCPError:
+            raise refusal from None
+
+
+async def _list_tools(client: ClientSession) -> dict[str, Tool]:
     tools: dict[str, Tool] = {}
     seen: set[str | None] = set()
     cursor = None
     while cursor not in seen:
         seen.add(cursor)
-        page = await client.list_tools(cursor=cursor)
+        page = await client.list_tools(params=PaginatedRequestParams(cursor=cursor))
         tools |= {tool.name: tool for tool in page.tools}
         cursor = page.next_cursor or None
     return tools

@@ -1,13 +1,15 @@
-"""The environment that a tool server is given."""
+"""What a tool server is given of the environment."""
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from realm_compiler.plan import ToolServer
+from realm_compiler.project import project_root
+from realm_compiler.review.reach import VARIABLE_REFERENCE, server_variables
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.agent.tools.codes import ToolCode
-
-_REFERENCE = re.compile(r"\$\{([^}]+)\}")
+from realm_runtime.redaction.environment import environment_secrets
 
 # What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
 _INHERITED = re.compile(
@@ -20,8 +22,7 @@ _INHERITED = re.compile(
 
 
 def unset_variables(server: ToolServer, environ: Mapping[str, str]) -> Iterator[Diagnostic]:
-    names = (name for value in server.env.values() for name in _REFERENCE.findall(value))
-    for name in dict.fromkeys(names):
+    for name in server_variables(server):
         if name not in environ:
             yield Diagnostic(
                 ToolCode.MCP_CONNECTION_FAILED,
@@ -32,7 +33,28 @@ def unset_variables(server: ToolServer, environ: Mapping[str, str]) -> Iterator[
 
 def server_environment(server: ToolServer, environ: Mapping[str, str]) -> dict[str, str]:
     inherited = {name: value for name, value in environ.items() if _INHERITED.fullmatch(name)}
-    return inherited | {
-        name: _REFERENCE.sub(lambda reference: environ[reference[1]], value)
-        for name, value in server.env.items()
+    return inherited | {name: filled(value, environ) for name, value in server.env.items()}
+
+
+def filled(text: str, environ: Mapping[str, str]) -> str:
+    return VARIABLE_REFERENCE.sub(lambda reference: environ[reference[1]], text)
+
+
+def given_secrets(server: ToolServer, environ: Mapping[str, str]) -> dict[str, str]:
+    """The variables that the server takes by name, and inherited URLs that hold a login."""
+    logins = (
+        name for name, value in environ.items() if _INHERITED.fullmatch(name) and "@" in value
+    )
+    return environment_secrets({n: environ[n] for n in (*logins, *server_variables(server))})
+
+
+def local_values(server: ToolServer, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """Texts that a server may quote and that differ between machines, with a name for each."""
+    folder = folder.resolve()
+    named = {
+        "HOME": environ.get("HOME", "").rstrip("/"),
+        "project folder": str(project_root(folder)),
+        "workflow folder": str(folder),
+        **given_secrets(server, environ),
     }
+    return {value: f"${{{name}}}" for name, value in named.items() if value.strip("/")}

@@ -40,10 +40,14 @@ def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
     structured = redactor.value(reply.get("structuredContent"))
     extra: JsonObject = {"isError": True} if reply.get("isError") else {}
     kept: JsonObject = {"content": blocks}
-    if structured is not None and not _holds_binary_of(reply):
-        kept["structuredContent"] = structured
+    if structured is not None:
+        notes = {data: _placeholder(b) for b in reply["content"] if (data := _binary(b))}
+        shown = (
+            redactor.value(_with_notes(reply["structuredContent"], notes)) if notes else structured
+        )
+        kept["structuredContent"] = shown
         if not _repeats(reply["structuredContent"], reply["content"]):
-            parts.append(compact(structured))
+            parts.append(compact(shown))
     text, cut_chars = _cut("\n".join(parts) or "(The tool returned no content.)")
     if cut_chars or len(compact(kept)) > MAX_TOOL_RESULT_CHARS:
         kept = {"content": [{"type": "text", "text": text}]}
@@ -80,12 +84,16 @@ def _binary(block: JsonObject) -> str:
     return str(block.get("data") or block.get("resource", {}).get("blob") or "")
 
 
+def _placeholder(block: JsonObject) -> str:
+    kind = block.get("resource", block).get("mimeType", "binary")
+    size = len(_binary(block).rstrip("=")) * 3 // 4
+    return f"[{block['type']} not shown: {kind}, {size} bytes]"
+
+
 def _without_binary(block: JsonObject, redactor: Redactor) -> JsonObject:
     """The redacted block, with a placeholder in the place of binary data."""
-    if data := _binary(block):
-        kind = block.get("resource", block).get("mimeType", "binary")
-        size = len(data.rstrip("=")) * 3 // 4
-        block = {"type": "text", "text": f"[{block['type']} not shown: {kind}, {size} bytes]"}
+    if _binary(block):
+        block = {"type": "text", "text": _placeholder(block)}
     return {key: item if key == "type" else redactor.value(item) for key, item in block.items()}
 
 
@@ -98,19 +106,24 @@ def _block_text(block: JsonObject) -> str:
     return compact(block)
 
 
-def _holds_binary_of(reply: JsonObject) -> bool:
-    """Whether the structured content is the content blocks over again, base64 and all."""
-    binaries = [data for block in reply["content"] if (data := _binary(block))]
-    return any(data in compact(reply["structuredContent"]) for data in binaries)
+def _with_notes(value: Json, notes: dict[str, str]) -> Json:
+    """Structured content often holds a block's base64 again, bare or in a `data:` URL."""
+    if isinstance(value, dict):
+        return {key: _with_notes(item, notes) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_notes(item, notes) for item in value]
+    if isinstance(value, str):
+        for data, note in notes.items():
+            if value == data or len(data) > len(note):
+                value = value.replace(data, note)
+    return value
 
 
 def _repeats(structured: Json, blocks: list[JsonObject]) -> bool:
     """Whether the text says it all already, perhaps without the one key that SDKs wrap it in."""
     texts = [block["text"] for block in blocks if block["type"] == "text"]
-    if not texts:
-        return False
     values = [_parsed(text) for text in texts]
-    said = [*texts, *values, texts, values, "\n".join(texts), blocks]
+    said = [*texts, *values, texts, values, "\n".join(texts), *blocks, blocks] if blocks else []
     is_wrapper = isinstance(structured, dict) and len(structured) == 1
     return structured in said or (is_wrapper and next(iter(structured.values())) in said)
 

@@ -9,61 +9,47 @@ import json
 import math
 import os
 import signal
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from realm_compiler.plan import ToolServer
 from realm_grammar.limits import MIB
 from realm_runtime.agent.tools.results import storable
-
-Streams = tuple[
-    MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
-]
+from realm_runtime.agent.tools.stderr import StderrLog
+from realm_runtime.agent.tools.transport import MAX_MESSAGE_BYTES, StartError, Streams
 
 _GRACE_SECONDS = 1.0
 _DRAIN_SECONDS = 0.25
-_MAX_LINE_BYTES = 128 * MIB
-_QUOTED_LINES = 5
-_QUOTED_CHARS = 500
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
-
-
-class StartError(Exception):
-    """The server could not be made ready. The text completes "MCP server 'id' ..."."""
+# Its input is a pipe that only Realm holds, so `read` returns when Realm dies, even by SIGKILL.
+_WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
+    hint = "Check that its command, args and env in mcp_servers start a working server."
+
     def __init__(
-        self,
-        server: ToolServer,
-        folder: Path,
-        environment: Mapping[str, str],
-        redact: Callable[[str], str],
-        on_stderr: Callable[[str], None],
+        self, server: ToolServer, folder: Path, environment: Mapping[str, str], log: StderrLog
     ) -> None:
         self._server = server
         self._folder = folder
         self._environment = environment
-        self._redact = redact
-        self._on_stderr = on_stderr
-        self._unfinished = {_STDOUT: bytearray(), _STDERR: bytearray()}
-        self._last_lines: deque[str] = deque(maxlen=_QUOTED_LINES)
+        self._log = log
+        self._unfinished = bytearray()
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
         self._broken = asyncio.Event()
         self._ending: str | None = None
 
-    @property
-    def ending(self) -> str:
+    def ending(self, cause: BaseException | None = None) -> str:
         """How the server ended, with the last that it wrote to stderr."""
-        return "\n  ".join([self._ending or "closed its connection", *self._last_lines])
+        return "\n  ".join([self._ending or "closed its connection", *self._log.last_lines])
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
@@ -109,20 +95,23 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._stdin = stdin
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        line = self._unfinished[fd]
+        if fd == _STDERR:
+            self._log.feed(data)
+            return
+        line = self._unfinished
         *ends, rest = data.split(b"\n")
         for end in ends:
-            self._receive(fd, (line + end).decode(errors="replace"))
+            self._receive((line + end).decode(errors="replace"))
             line.clear()
         line += rest
-        if len(line) > _MAX_LINE_BYTES:
+        if len(line) > MAX_MESSAGE_BYTES:
             line.clear()
-            self._ending = f"was stopped for writing a line over {_MAX_LINE_BYTES // MIB} MiB"
+            self._ending = f"was stopped for writing a line over {MAX_MESSAGE_BYTES // MIB} MiB"
             self._broken.set()
             self._signal(signal.SIGKILL)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if self._unfinished.get(fd):
+        if fd == _STDOUT and self._unfinished:
             self.pipe_data_received(fd, b"\n")
         if fd != _STDERR:
             self._broken.set()
@@ -134,13 +123,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._drained.set()
 
-    def _receive(self, fd: int, line: str) -> None:
-        if fd == _STDERR:
-            line = self._redact(line.removesuffix("\r"))
-            if line.strip():
-                self._last_lines.append(line[:_QUOTED_CHARS])
-            self._on_stderr(line)
-            return
+    def _receive(self, line: str) -> None:
         # Servers print banners and logs among their messages; those are passed over.
         with suppress(
             ValueError, RecursionError, anyio.BrokenResourceError, anyio.ClosedResourceError
@@ -157,7 +140,10 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     async def _reap(self) -> None:
         """Once either side is done: close the input, then terminate, then kill the group."""
+        watchdog = None
         try:
+            with suppress(OSError):  # Without it, a server still sees its input close.
+                watchdog = await _watch(self._process.get_pid())
             await self._broken.wait()
             self._stdin.close()
             if await _within(_GRACE_SECONDS, self._exited):
@@ -168,10 +154,15 @@ class ServerProcess(asyncio.SubprocessProtocol):
         finally:
             self._signal(signal.SIGKILL)
             try:
+                if watchdog:
+                    with suppress(ProcessLookupError):
+                        watchdog.kill()
+                    await watchdog.communicate(b"")
                 await _within(_GRACE_SECONDS, self._exited)
                 await _within(_DRAIN_SECONDS, self._drained)
             finally:
                 self._process.close()
+                self._log.close()
                 # Calls in flight fail now, when the exit status and last words are known.
                 self._inbox.close()
 
@@ -185,6 +176,18 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def _signal(self, number: signal.Signals) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.get_pid(), number)
+
+
+async def _watch(group: int) -> asyncio.subprocess.Process:
+    """Start a shell that ends the process group if Realm dies without doing so."""
+    return await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", _WATCHDOG, "realm-watchdog", str(group)),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.DEVNULL,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        start_new_session=True,
+    )
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

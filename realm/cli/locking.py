@@ -1,0 +1,78 @@
+"""`realm lock`."""
+
+import os
+import signal
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from realm.cli.compiling import load_workflow
+from realm.cli.options import WorkflowPath
+from realm.cli.terminal import counted, say, tell
+
+if TYPE_CHECKING:
+    from realm_compiler.plan import Plan
+    from realm_runtime.agent.tools.pins import Pin
+    from realm_runtime.origin import Origin
+    from realm_runtime.redaction import Redactor
+
+
+def lock(
+    path: WorkflowPath = Path(),
+    check: Annotated[
+        bool, typer.Option("--check", help="Change nothing, and exit 1 on a difference.")
+    ] = False,
+) -> None:
+    """Pin the descriptions and schemas of a workflow's tools in realm.lock."""
+    from realm.cli.signals import run_until_signalled
+    from realm_runtime.agent.tools.pins import LOCK_NAME, read_lock, write_lock
+    from realm_runtime.projects import Projects
+
+    workflow = load_workflow(path)
+    plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
+    folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
+    declared = dict(projects.secrets(origin).values)
+    pins = run_until_signalled(_current_pins(plan, origin, redactor, declared))
+    if isinstance(pins, signal.Signals):
+        raise typer.Abort
+
+    locked = read_lock(folder) or {}
+    changes = list(_changes(locked.pop(plan.id, {}), pins, redactor))
+    for change in changes:
+        say(change)
+    tools = f"{counted(len(pins), 'tool')} of '{plan.id}'"
+    if not changes:
+        say(f"{LOCK_NAME} is up to date: {tools}." if pins else f"'{plan.id}' lists no tools.")
+    elif check:
+        tell(f"{LOCK_NAME} is out of date. If you trust these changes, run 'realm lock'.")
+        raise typer.Exit(1)
+    else:
+        write_lock(folder, locked | ({plan.id: pins} if pins else {}))
+        say(f"Pinned {tools} in {folder / LOCK_NAME}")
+
+
+async def _current_pins(
+    plan: "Plan", origin: "Origin", redactor: "Redactor", declared: dict[str, str]
+) -> dict[str, "Pin"]:
+    from realm_runtime.agent.tools import ToolServers
+
+    folder = Path(origin.folder or ".")
+    pins: dict[str, Pin] = {}
+    async with ToolServers(plan.servers, folder, os.environ, redactor, lambda *_: None) as servers:
+        for step in plan.step_list:
+            pins |= await servers.pins(step.name, step.tools, declared)
+    return pins
+
+
+def _changes(old: dict[str, "Pin"], new: dict[str, "Pin"], redactor: "Redactor") -> Iterator[str]:
+    from realm_runtime.agent.tools.pins import difference
+
+    for label in sorted(old | new):
+        if label not in old:
+            yield f"added    {label}"
+        elif label not in new:
+            yield f"removed  {label}"
+        elif old[label].digest != new[label].digest:
+            yield f"changed  {label}\n{difference(old[label], new[label], redactor)}"
