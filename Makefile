@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
 
-.PHONY: demo test lint docs clean
+.PHONY: demo test smoke lint docs clean
 
 demo: .venv/installed
 	@echo '$$ realm validate examples/notes'
@@ -16,6 +16,11 @@ demo: .venv/installed
 
 test: .venv/installed-dev tests/node/node_modules
 	$(BIN)/pytest -q -n auto
+
+# A real local model, which is downloaded on first use. Not part of CI.
+smoke: .venv/installed
+	PYTHON="$(CURDIR)/$(BIN)/python" smoke/setup.sh
+	$(BIN)/python smoke/run.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,44 +2,35 @@
 
 import asyncio
 import json
-import os
+import signal
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from realm_compiler.plan import ToolServer
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.tools import ToolServers, connection
-from realm_runtime.redaction import Redactor
+from realm_runtime.agent.tools import connection
+from support import plain_server
+from support.cli import Cli, eventually
 from support.node import node_program
+from support.tool_clients import (
+    SCRIPTED_DRIVE,
+    SECRET,
+    is_running,
+    servers_for,
+    write_tool_workflow,
+)
 from support.tool_server import declaration
 
 pytestmark = pytest.mark.anyio
 
-SECRET = "hunter2-hunter2"
 EXAMPLE = Path(__file__).parents[2] / "examples" / "notes"
 
 
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-def servers_for(*declarations, folder=EXAMPLE, on_stderr=lambda *_: None):
-    environ = {"PATH": os.environ["PATH"], "TOKEN": SECRET, "no_proxy": "localhost"}
-    servers = {fields["id"]: ToolServer(**fields) for fields in declarations}
-    return ToolServers(servers, folder, environ, Redactor({"TOKEN": SECRET}), on_stderr)
-
-
-def is_running(pid):
-    with suppress(ProcessLookupError):
-        os.kill(pid, 0)
-        stat = Path(f"/proc/{pid}/stat")
-        return not (stat.exists() and ") Z " in stat.read_text())
-    return False
 
 
 def test_importing_does_not_import_the_sdk():
@@ -96,7 +87,7 @@ async def test_a_server_gets_only_its_own_variables_and_its_stderr_is_redacted()
     ],
 )
 async def test_a_server_that_cannot_start_says_why(fields, message):
-    async with servers_for({"id": "s", **fields}) as servers:
+    async with servers_for({"id": "s", **fields}, folder=EXAMPLE) as servers:
         with pytest.raises(RealmError, match=message):
             await servers.specs("answer", ["s:echo"])
 
@@ -134,7 +125,7 @@ async def test_no_process_is_left_behind(way_out):
 
 async def test_the_example_server_reads_only_its_notes():
     server = {"id": "notes", "command": sys.executable, "args": ["server.py"]}
-    async with servers_for(server) as servers:
+    async with servers_for(server, folder=EXAMPLE) as servers:
         assert "returns.md" in (await servers.call("notes:list_notes", {}, 30)).text
         assert "30 days" in (await servers.call("notes:read_note", {"name": "returns.md"}, 30)).text
         outside = await servers.call("notes:read_note", {"name": "../server.py"}, 30)
@@ -155,3 +146,26 @@ async def test_the_public_filesystem_server(tmp_path):
     assert note.result["content"] == [{"type": "text", "text": "Thirty days."}]
     assert "ENOENT" in absent.error
     assert image.text == "[image not shown: image/png, 1200 bytes]"
+
+
+async def test_an_older_server_is_greeted_at_once_and_its_late_reply_is_dropped(tmp_path):
+    server = plain_server.declaration(tmp_path, [plain_server.tool("a.b/c")])
+    async with servers_for(server, folder=tmp_path) as servers:
+        late = await servers.call("plain:a.b/c", {"text": "first", "late": True}, 0.05)
+        following = await servers.call("plain:a.b/c", {"text": "second"}, 30)
+    assert "timed out" in late.error
+    assert following.text == "a.b/c second"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_to_realm_ends_a_stubborn_server_and_its_child(tmp_path, number):
+    server = plain_server.declaration(tmp_path, [plain_server.tool("find")])
+    turns = [{"call": "plain:find", "arguments": {"linger": True}}]
+    write_tool_workflow(tmp_path, server, ["plain:find"], turns)
+    written = tmp_path / "pids"
+    with Cli(tmp_path, tmp_path / "home").spawn(*SCRIPTED_DRIVE) as realm:
+        pids = eventually(lambda: written.exists() and written.read_text().split())
+        assert all(is_running(int(pid)) for pid in pids)
+        realm.send_signal(number)
+        realm.communicate()
+    eventually(lambda: not any(is_running(int(pid)) for pid in pids))

@@ -1,13 +1,16 @@
 """What a model and the record are given of a tool's name and result."""
 
+import asyncio
 import random
 import re
+from itertools import pairwise
 
 import pytest
 
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import why_unstorable
 from realm_runtime.agent.conversation import ANSWER_TOOL
+from realm_runtime.agent.tools import stderr
 from realm_runtime.agent.tools.aliases import alias_of
 from realm_runtime.agent.tools.results import outcome_of
 from realm_runtime.redaction import Redactor
@@ -56,3 +59,45 @@ def test_any_result_can_be_stored():
     for _ in range(500):
         deep = [deep]
     assert why_unstorable(outcome("\ud800", {"\udc00": float("nan"), "deep": deep}).result) is None
+
+
+def test_structured_content_beside_an_image_keeps_its_other_fields():
+    data = "QUJD" * 100
+    reply = {
+        "content": [{"type": "image", "data": data, "mimeType": "image/png"}],
+        "structuredContent": {"width": 640, "png": data, "url": f"data:image/png;base64,{data}"},
+    }
+    shown = outcome_of(reply, Redactor({}))
+    assert '"width":640' in shown.text
+    assert shown.result["structuredContent"]["png"] == "[image not shown: image/png, 300 bytes]"
+    assert "QUJD" not in shown.text + repr(shown.result)
+
+
+def logged(secret, chunks, pause=0):
+    lines = []
+
+    async def write():
+        log = stderr.StderrLog(Redactor({"KEY": secret}).text, [secret], lines.append)
+        for chunk in chunks:
+            log.feed(chunk)
+            await asyncio.sleep(pause)
+        log.close()
+
+    asyncio.run(write())
+    return lines
+
+
+def test_stderr_hides_a_secret_of_several_lines_however_it_arrives(monkeypatch):
+    monkeypatch.setattr(stderr, "_QUIET_SECONDS", 0)
+    secret, rng = "user = zoë\npass = a b c\nend of key", random.Random(2)
+    data = f"one\nkey: {secret}!\nuser = zoë\nlast".encode()
+    for _ in range(20):
+        cuts = [0, *sorted(rng.sample(range(len(data)), 8)), len(data)]
+        chunks = [data[start:end] for start, end in pairwise(cuts)]
+        assert logged(secret, chunks, 0.001) == ["one", "key: [REDACTED]!", "user = zoë", "last"]
+
+
+def test_a_huge_stderr_line_is_redacted_before_it_is_cut():
+    data = ("x" * 1990 + f"{SECRET} " * 150_000 + "\nnext\n").encode()
+    chunks = [data[start : start + 65_521] for start in range(0, len(data), 65_521)]
+    assert logged(SECRET, chunks) == ["x" * 1990 + "[REDACTED] [The line was cut.]", "next"]

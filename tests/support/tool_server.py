@@ -1,13 +1,14 @@
 """A real MCP server whose tools misbehave on request. It lists them three to a page.
 
 Modes: `noisy` prints non-JSON on stdout, `stubborn` outlives its input and ignores SIGTERM, and
-`never-lists` leaves tools/list unanswered.
+`never-lists` leaves tools/list unanswered. With `http` it prints its URL and serves there.
 """
 
 import asyncio
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -61,8 +62,15 @@ async def call_tool(_context, params):
     return types.CallToolResult(content=content, is_error=params.name == "fail")
 
 
-async def serve():
-    server = Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
+def serve_http(server):
+    import uvicorn
+
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
+    uvicorn.Server(uvicorn.Config(server.streamable_http_app(), log_level="error")).run([listener])
+
+
+async def serve_stdio(server):
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
@@ -72,6 +80,10 @@ if __name__ == "__main__":
         os.write(1, b'Starting up\n\xff\xfe\n{"level": "info"}\n[]\n')
     if "stubborn" in MODES:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    asyncio.run(serve())
+    server = Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
+    if "http" in MODES:
+        serve_http(server)
+    else:
+        asyncio.run(serve_stdio(server))
     if "stubborn" in MODES:
         time.sleep(300)
