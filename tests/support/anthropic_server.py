@@ -7,9 +7,11 @@ import re
 from dataclasses import replace
 
 from support.loopback import LoopbackServer, Reply
+from support.wire_schemas import dangling_references, subschemas
 
 KEY = "sk-ant-loopback-key"
 MODEL = "claude-sonnet-5-5"
+_NOT_STRICT = {"minimum", "maximum", "minLength", "maxLength", "maxItems", "oneOf", "not"}
 _call_numbers = itertools.count(1)
 
 
@@ -72,7 +74,8 @@ class AnthropicServer(LoopbackServer):
             return error(404, "not found")
         if body.get("model") not in self._models:
             return error(404, f"model: {body.get('model')}")
-        if fault := next(itertools.chain(_tool_faults(body), _history_faults(body)), None):
+        checks = (_tool_faults, _strict_faults, _cache_faults, _history_faults)
+        if fault := next((fault for check in checks for fault in check(body)), None):
             return error(400, fault)
         return _signed(self._reply_to(body), body)
 
@@ -90,8 +93,55 @@ def _signed(reply, request):
 
 
 def _signature(block, request, earlier):
-    bound = [block["thinking"], request.get("system"), request.get("tools"), earlier]
+    tools = [_unmarked(tool) for tool in request.get("tools", [])]
+    texts = [request.get("system", []), *(entry["content"] for entry in earlier)]
+    bound = [block["thinking"], tools, [list(map(_unmarked, _blocks(t))) for t in texts]]
     return hashlib.sha256(json.dumps(bound, sort_keys=True).encode()).hexdigest()
+
+
+def _blocks(content):
+    return [text(content)] if isinstance(content, str) else content
+
+
+def _unmarked(block):
+    return {key: value for key, value in block.items() if key != "cache_control"}
+
+
+def marked_blocks(body):
+    contents = [body.get("tools", []), body.get("system", [])]
+    contents += [entry["content"] for entry in body["messages"]]
+    return [block for content in contents for block in _blocks(content) if "cache_control" in block]
+
+
+def _cache_faults(body):
+    marked = marked_blocks(body)
+    if len(marked) > 4:
+        yield "a maximum of 4 blocks with cache_control may be provided"
+    lifetimes = [block["cache_control"].get("ttl", "5m") for block in marked]
+    if not set(lifetimes) <= {"1h", "5m"} or lifetimes != sorted(lifetimes):
+        yield "cache_control: ttl is 5m or 1h, and 1h may not follow 5m"
+    for block in marked:
+        if block["cache_control"].get("type") != "ephemeral":
+            yield "cache_control: type must be ephemeral"
+        if "thinking" in block.get("type", "") or block.get("text") == "":
+            yield "cache_control cannot be set on thinking or empty text"
+
+
+def _strict_faults(body):
+    schemas = [tool["input_schema"] for tool in body.get("tools", []) if tool.get("strict")]
+    if len(schemas) > 20:
+        yield "too many strict tools"
+    if "output_config" in body:
+        schemas.append(body["output_config"]["format"]["schema"])
+    nodes = [node for schema in schemas for node in subschemas(schema)]
+    if sum(len(n.get("properties", {}).keys() - set(n.get("required", ()))) for n in nodes) > 24:
+        yield "too many optional parameters"
+    for node in nodes:
+        if node.get("type") == "object" and node.get("additionalProperties") is not False:
+            yield "additionalProperties must be false"
+        yield from (f"{keyword} is not supported" for keyword in node.keys() & _NOT_STRICT)
+    for schema in schemas:
+        yield from dangling_references(schema)
 
 
 def _tool_faults(body):
@@ -108,6 +158,7 @@ def _tool_faults(body):
             yield "input_schema: must be an object with properties"
         if schema.keys() & {"anyOf", "oneOf", "allOf"}:
             yield "input_schema does not support oneOf, allOf, or anyOf at the top level"
+        yield from dangling_references(schema)
 
 
 def _history_faults(body):
@@ -116,8 +167,7 @@ def _history_faults(body):
         yield "messages: the first message must be the user's"
     awaited = []
     for index, entry in enumerate(messages):
-        content = entry["content"]
-        blocks = [text(content)] if isinstance(content, str) else content
+        blocks = _blocks(entry["content"])
         if not blocks:
             yield f"messages.{index}: content must be non-empty"
         answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
@@ -136,6 +186,8 @@ def _block_faults(block, body, earlier):
     kind = block["type"]
     if kind == "text" and not block["text"].strip():
         yield "text content blocks must contain non-whitespace text"
+    if kind == "tool_use" and not re.fullmatch(r"[A-Za-z0-9_-]+", block["id"]):
+        yield "tool_use.id: does not match the pattern"
     if kind == "tool_use" and not body.get("tools"):
         yield "requests with tool_use blocks must define tools"
     if kind == "tool_result" and block.get("is_error") and not block.get("content"):
