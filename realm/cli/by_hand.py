@@ -30,7 +30,8 @@ def run_by_hand(
     from realm.cli.stops import explain
 
     run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
-    if not sys.stdin.isatty():
+    flags = opt.code_flags(project, extensions_module)
+    if not (sys.stdin and sys.stdin.isatty()):
         message, hint = (
             "This command needs a terminal.",
             "Use `realm workflow test` or `realm agent`.",
@@ -49,9 +50,9 @@ def run_by_hand(
             while _ask(store, run := drive(store, run_id, realm.DriveOptions(), sys.stdout)):
                 pass
         except (EOFError, KeyboardInterrupt) as leaving:
-            explain(store.state(run_id))
+            explain(store.state(run_id), flags=flags)
             sys.exit(1 if isinstance(leaving, EOFError) else 130)
-    explain(run)
+    explain(run, flags=flags)
     exit_if_signalled(run)
     if run.phase == "completed":
         print_result(run, workflow.plan)
@@ -60,14 +61,14 @@ def run_by_hand(
 
 def _ask(store: "Realm", run: "Run") -> bool:
     """Take one answer. False if there is nothing to ask."""
-    from realm.cli.gate_prompt import chosen
+    from realm.cli.gate_prompt import chosen, question
 
     if any(stop.code == "INTERRUPTED" for stop in run.diagnostics):
         return False
     try:
         if run.pending_gates:
             gate = run.pending_gates[0]
-            typed = input(printable(f"Your choice [{'/'.join(gate['choices'])}]: "))
+            typed = input(printable(f"{question(gate)} "))
             store.respond(run.run_id, gate["gate_id"], chosen(typed, gate), advance=False)
         elif run.ready:
             step = run.ready[0]

@@ -18,29 +18,32 @@ _DEFAULT_REMINDERS = 3
 class GatePrompt:
     def __init__(self, store: Realm, run_id: str, stream: TextIO) -> None:
         self._store, self._run_id, self._stream = store, run_id, stream
-        self._can_ask = sys.stdin is not None and sys.stdin.isatty()
-        self._asked: JsonObject | None = None
+        self._can_ask = os.name == "posix" and sys.stdin is not None and sys.stdin.isatty()
+        self._asked: str | None = None
         self._reminders: Counter[str] = Counter()
 
     def attend(self, gates: list[JsonObject]) -> None:
         """Called whenever the drive has looked at the run."""
         for gate in gates:
             self._remind(gate)
-        oldest = gates[0] if gates and self._can_ask else None
-        if oldest == self._asked:
+        oldest = gates[0] if gates and self._can_ask and _is_in_foreground() else None
+        gate_id = oldest["gate_id"] if oldest else None
+        if gate_id == self._asked:
             return
         loop = asyncio.get_running_loop()
         loop.remove_reader(sys.stdin)
-        self._asked = oldest
+        self._asked = gate_id
         if oldest:
             _discard_typed_ahead()
             self._ask(oldest)
             loop.add_reader(sys.stdin, self._read_answer, oldest)
 
     def _ask(self, gate: JsonObject) -> None:
-        say(f"Your choice for '{gate['step_name']}' [{'/'.join(gate['choices'])}]:", self._stream)
+        say(question(gate), self._stream)
 
     def _read_answer(self, gate: JsonObject) -> None:
+        if not _is_in_foreground():
+            return
         typed = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
         if not typed:
             self._can_ask = False
@@ -60,11 +63,23 @@ class GatePrompt:
             tell(f"Reminder: the gate at '{gate['step_name']}' is waiting for an answer.")
 
 
+def question(gate: JsonObject) -> str:
+    return f"Your choice for '{gate['step_name']}' [{'/'.join(gate['choices'])}]:"
+
+
 def chosen(typed: str, gate: JsonObject) -> str:
     """The choice that was typed, in any case."""
     text = typed.strip()
     alike = [choice for choice in gate["choices"] if choice.casefold() == text.casefold()]
     return alike[0] if len(alike) == 1 else text
+
+
+def _is_in_foreground() -> bool:
+    """A background job that touches its terminal is suspended, and would miss every answer."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:  # Job control does not apply to this terminal.
+        return True
 
 
 def _discard_typed_ahead() -> None:

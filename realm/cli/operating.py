@@ -1,6 +1,7 @@
 """The commands that move one run."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +10,7 @@ import typer
 import realm
 from realm.cli import options as opt
 from realm.cli.terminal import print_json, say
+from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
     from realm import Realm, Run
@@ -52,12 +54,40 @@ def respond(
     by: Annotated[str | None, typer.Option(help="Who answers. It is not verified.")] = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
-) -> None:
+) -> int:
     """Answer a gate, and run the auto steps that become ready."""
+    from realm.cli.diagnostics import report_error
+
+    flags = opt.code_flags(project, extensions_module)
     with opt.open_store("run", project, extensions_module) as store:
-        store.respond(run_id, gate, choice, note=note, by=by, advance=False)
-        say(f"Recorded: {choice}")
-        advance_and_explain(store, run_id)
+        waiting = store.state(run_id).pending_gates
+        if gate is None and len(waiting) > 1:
+            names = ", ".join(each["step_name"] for each in waiting)
+            raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
+        try:
+            store.respond(run_id, gate, choice, note=note, by=by, advance=False)
+        except realm.RealmError as refusal:
+            if len(store.state(run_id).pending_gates) >= len(waiting):
+                raise
+            # The answer met an expiry, and what follows from that is now due.
+            report_error(refusal)
+            advance_and_explain(store, run_id, flags)
+            return 1
+        say(_receipt(store.inspect(run_id), waiting, gate, choice))
+        advance_and_explain(store, run_id, flags)
+    return 0
+
+
+def _receipt(
+    record: JsonObject, waiting: Sequence[JsonObject], named: str | None, choice: str
+) -> str:
+    gate = next((g for g in waiting if named in (None, g["gate_id"], g["step_name"])), None)
+    if gate is None:
+        return f"The gate already has the answer '{choice}'."
+    *_, answer = (each for each in record["evidence"] if each["step_id"] == gate["step_name"])
+    if "driven_by" not in answer:
+        return f"The gate had expired, and took its default '{choice}'."
+    return f"Recorded: {choice}\n{gate.get('resolution_messages', {}).get(choice, '')}".rstrip()
 
 
 def advance(
@@ -69,7 +99,8 @@ def advance(
     """Run the auto steps that are ready, with no model."""
     with opt.open_store("run", project, extensions_module) as store:
         failed_before = store.state(run_id).failed_steps
-        run = advance_and_explain(store, run_id, concurrency)
+        flags = opt.code_flags(project, extensions_module)
+        run = advance_and_explain(store, run_id, flags, concurrency)
     return 1 if run.diagnostics or run.failed_steps != failed_before else 0
 
 
@@ -96,12 +127,14 @@ def abandon(
         say(f"Abandoned: {store.abandon(run_id, reason).run_id}")
 
 
-def advance_and_explain(store: "Realm", run_id: str, concurrency: int = 4) -> "Run":
+def advance_and_explain(
+    store: "Realm", run_id: str, flags: Sequence[str], concurrency: int = 4
+) -> "Run":
     from realm.cli.driving import drive, exit_if_signalled
     from realm.cli.stops import explain
 
     run = drive(store, run_id, realm.DriveOptions(concurrency=concurrency), sys.stdout)
     say(f"Phase: {run.phase}")
-    explain(run)
+    explain(run, flags=flags)
     exit_if_signalled(run)
     return run

@@ -38,7 +38,8 @@ def test(
 
     workflow, environ = load_workflow(path), dict(os.environ)
     plan, origin = workflow.plan, workflow.origin
-    projects = Projects(environ, project or Path.cwd(), extensions_module)
+    module = extensions_module.absolute() if extensions_module else None
+    projects = Projects(environ, (project or Path()).absolute(), module)
     files = _fixture_files(fixtures or Path(origin.folder or ".") / "fixtures")
     with redirect_stdout(sys.stderr):
         outcomes = [run_fixture(file, plan, origin, projects, environ) for file in files]

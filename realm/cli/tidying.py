@@ -1,13 +1,16 @@
 """The commands that clear up after runs. Those that free or delete show a preview first."""
 
+import shlex
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import realm
 from realm.cli import options as opt
 from realm.cli.operating import advance_and_explain
-from realm.cli.terminal import counted, say
+from realm.cli.terminal import counted, say, tell
 from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
@@ -29,24 +32,33 @@ def reclaim(
     force: opt.Force = False,
 ) -> int:
     """List claims, and free those whose driver is gone. A freed step's effects may repeat."""
+    from realm.cli.stops import explain
+
+    if (all_runs and step) or (claimed_at and not step):
+        raise opt.Misuse("--step goes with a run's id, and --claimed-at with --step.")
+    selected = 0
     with opt.open_store("run") as store:
-        selected = 0
-        for each in _runs(store, run_id, all_runs, workflow, older_than):
-            record, plan = store.inspect(each), store.plan_of(each)
+        for record in _records(store, run_id, all_runs, workflow, older_than):
+            each = record["run_id"]
             for claim in record.get("step_claims", ()):
-                is_stale = claim in record.get("stuck_claims", ())
-                is_safe = plan.steps[claim["step"].partition("[")[0]].idempotent or not all_runs
-                is_meant = claim["step"] == step if step else is_stale and is_safe
+                name, is_stale = claim["step"], claim in record.get("stuck_claims", ())
                 say(f"{each}  {_claim_line(claim, is_stale)}")
-                if is_meant and claimed_at in (None, claim["since"]):
-                    selected += 1
-                    if force:
-                        store.reclaim(each, claim["step"])
-                        say(f"Freed '{claim['step']}'. To go on: realm agent --run-id {each}")
+                if step:
+                    is_meant = name == step and claimed_at in (None, claim["since"])
+                else:
+                    is_meant = is_stale and _is_repeatable(store, each, name)
+                if is_stale and not (step or is_meant):
+                    command = f"realm run reclaim {each} --step {shlex.quote(name)} --force"
+                    say(f"  It may have taken effect. To run it again: {command}")
+                selected += is_meant
+                if is_meant and force:
+                    run = store.reclaim(each, name)
+                    say(f"Freed '{name}'.")
+                    explain(run)
     if selected and not force:
         say(f"Nothing was changed. Add --force to free {counted(selected, 'claim')}.")
     elif not selected:
-        say(f"Step '{step}' has no such claim." if step else "No claim needs to be freed.")
+        say(f"Step '{step}' has no such claim." if step else "No claim was freed.")
     return 1 if step and not selected else 0
 
 
@@ -67,9 +79,7 @@ def drain(
             return 0
         if void:
             raise opt.Misuse("--void needs a run's id.")
-        owing = {
-            each: _owed(store.inspect(each), expired) for each in _runs(store, run_id, all_runs)
-        }
+        owing = {r["run_id"]: _owed(r, expired) for r in _records(store, run_id, all_runs)}
         owing = {each: owed for each, owed in owing.items() if owed}
         for each, owed in owing.items():
             say(f"{each}  {', '.join(owed)}")
@@ -80,7 +90,8 @@ def drain(
         if not force:
             say("Nothing was changed. Add --force to do it.")
             return 0
-        drained = [advance_and_explain(store, each) for each in owing]
+        flags = opt.code_flags(project, extensions_module)
+        drained = [advance_and_explain(store, each, flags) for each in owing]
     return int(any(run.diagnostics for run in drained))
 
 
@@ -92,8 +103,12 @@ def cleanup(
     with opt.open_store("run") as store:
         idle = store.idle_runs(older_than)
         for run in idle:
-            if not dry_run:
-                store.abandon(run.run_id, f"Idle since {run.updated_at}.", swept=True)
+            try:
+                if not dry_run:
+                    store.abandon(run.run_id, f"Idle since {run.updated_at}.", swept=True)
+            except realm.RealmError as error:
+                _pass_over(run.run_id, error)
+                continue
             say(f"{'Would abandon' if dry_run else 'Abandoned'}: {run.run_id}  {run.workflow_id}")
     if not idle:
         say("No run has been idle for that long.")
@@ -106,8 +121,8 @@ def purge(
     force: opt.Force = False,
 ) -> None:
     """Delete ended runs for good. Those that owe finalizers stay."""
-    if (run_id is None) == (older_than is None):
-        raise opt.Misuse("Give either a run's id or --older-than AGE.")
+    if (run_id is None) == (older_than is None) or (run_id and workflow):
+        raise opt.Misuse("Give either a run's id or --older-than AGE with any --workflow.")
     with opt.open_store("run") as store:
         doomed = (
             [run_id]
@@ -122,18 +137,34 @@ def purge(
         say(f"Nothing was changed. Add --force to delete {counted(len(doomed), 'run')}.")
 
 
-def _runs(
+def _records(
     store: "Realm",
     run_id: str | None,
     all_runs: bool,
     workflow: str | None = None,
     idle_for: timedelta | None = None,
-) -> list[str]:
+) -> Iterator[JsonObject]:
     if (run_id is not None) == all_runs:
         raise opt.Misuse("Give either a run's id or --all.")
-    if run_id:
-        return [store.state(run_id).run_id]
-    return [run.run_id for run in store.unfinished_runs(workflow, idle_for or timedelta())]
+    if run_id is not None:
+        yield store.inspect(run_id)
+        return
+    for run in store.unfinished_runs(workflow, idle_for or timedelta()):
+        try:
+            yield store.inspect(run.run_id)
+        except realm.RealmError as error:
+            _pass_over(run.run_id, error)
+
+
+def _pass_over(run_id: str, error: "realm.RealmError") -> None:
+    """One damaged or changing run does not hold up a sweep."""
+    tell(f"warning: {run_id} is left as it is: {error.diagnostic.message}")
+
+
+def _is_repeatable(store: "Realm", run_id: str, work: str) -> bool:
+    from realm_runtime.interpreter.decisions import is_repeatable
+
+    return is_repeatable(store.plan_of(run_id).steps[work.partition("[")[0]])
 
 
 def _claim_line(claim: JsonObject, is_stale: bool) -> str:
