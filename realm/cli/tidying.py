@@ -124,11 +124,12 @@ def purge(
     if (run_id is None) == (older_than is None) or (run_id and workflow):
         raise opt.Misuse("Give either a run's id or --older-than AGE with any --workflow.")
     with opt.open_store("run") as store:
-        doomed = (
-            [run_id]
-            if run_id
-            else [r.run_id for r in store.old_runs(older_than or timedelta(), workflow)]
-        )
+        if older_than is not None:
+            doomed = [run.run_id for run in store.old_runs(older_than, workflow)]
+        elif run_id:
+            doomed = [run_id]
+        else:
+            raise opt.Misuse("The run's id is empty. Is its variable set?")
         for each in doomed:
             say(f"{'Deleted' if force else 'Would delete'}: {store.purge(each, dry_run=not force)}")
     if not doomed:

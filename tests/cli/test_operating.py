@@ -196,6 +196,7 @@ def test_sweeps_preview_and_spare_what_is_unfinished(cli, store, write):
     store.submit(owing, "think", {"n": 1}, advance=False)
     assert cli("run", "cleanup", "--older-than", "0m").stdout.split()[1::3] == [idle]
     assert idle in cli("run", "purge", "--older-than", "0m").stdout
+    cli("run", "purge", "", "--force", status=2)
     assert len(store.runs()) == 3
     cli("run", "purge", "--older-than", "0m", "--force")
     assert {run.run_id for run in store.runs()} == {at_gate, owing}
