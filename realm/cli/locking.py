@@ -62,7 +62,7 @@ async def _current_pins(
     pins: dict[str, Pin] = {}
     async with ToolServers(plan.servers, folder, os.environ, redactor, lambda *_: None) as servers:
         for step in plan.step_list:
-            pins |= await servers.pins(step.name, step.tools, declared)
+            pins |= await servers.pins(step.name, step.tool_labels, declared)
     return pins
 
 

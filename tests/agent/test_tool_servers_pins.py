@@ -101,3 +101,12 @@ def test_a_damaged_file_is_refused(tmp_path, text):
     (tmp_path / "realm.lock").write_text(text)
     with pytest.raises(RealmError, match="is damaged"):
         ask(tmp_path, [tool("find")], offer)
+
+
+def test_the_tool_of_an_auto_step_is_pinned(tmp_path):
+    steps = {"look": {"description": "Look.", "execution": "auto", "tool": "plain:find"}}
+    server = declaration(tmp_path, [tool("find"), tool("unused")])
+    fields = {"id": "flow", "name": "Flow", "version": 1, "mcp_servers": [server], "steps": steps}
+    (tmp_path / "workflow.yaml").write_text(json.dumps(fields))
+    Cli(tmp_path, tmp_path / "home")("lock", "workflow.yaml")
+    assert list(read_lock(tmp_path)["flow"]) == ["plain:find"]
