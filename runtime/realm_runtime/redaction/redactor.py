@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json
@@ -17,12 +18,22 @@ def _forms(secret: str) -> list[str]:
 
 
 class Redactor:
-    def __init__(self, secrets: Mapping[str, str]) -> None:
-        """`secrets` maps a name to the value that must not be seen."""
+    def __init__(
+        self, secrets: Mapping[str, str], declared: Mapping[str, str] = MappingProxyType({})
+    ) -> None:
+        """Both map a name to a value that must not be seen."""
+        self._declared = [(name, value) for name, value in declared.items() if len(value) > 3]
+        self._all = [*secrets.items(), *self._declared]
         longest_first = sorted(
-            {form for value in secrets.values() for form in _forms(value)}, key=len, reverse=True
+            {form for _, value in self._all for form in _forms(value)}, key=len, reverse=True
         )
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def names_in(self, value: Json, *, declared_only: bool = False) -> list[str]:
+        """The names of the secrets that `value` holds, sorted."""
+        wanted = self._declared if declared_only else self._all
+        plain = Redactor({}).value(value)
+        return sorted({n for n, secret in wanted if Redactor({n: secret}).value(value) != plain})
 
     def text(self, text: str) -> str:
         return self._pattern.sub(MASK, text)
