@@ -10,6 +10,13 @@ if TYPE_CHECKING:
     from realm_compiler.pipeline import Compilation
     from realm_compiler.plan import Plan
     from realm_grammar.diagnostics import Diagnostic, RealmError
+    from realm_runtime.agent.conversation import (
+        ModelRequest,
+        ModelTurn,
+        ProviderError,
+        ToolCall,
+        Usage,
+    )
     from realm_runtime.agent.models import ModelChoice
     from realm_runtime.agent.options import AgentOptions
     from realm_runtime.drive.options import DriveOptions
@@ -31,6 +38,11 @@ _MODULE_OF = {
     "Run": "realm.results",
     "RunSummary": "realm.results",
     "StepError": "realm_runtime.effects.contract",
+    "ModelRequest": "realm_runtime.agent.conversation",
+    "ModelTurn": "realm_runtime.agent.conversation",
+    "ProviderError": "realm_runtime.agent.conversation",
+    "ToolCall": "realm_runtime.agent.conversation",
+    "Usage": "realm_runtime.agent.conversation",
     "Workflow": "realm.workflows",
     "compile_file": "realm.workflows",
     "validate": "realm.workflows",
@@ -44,13 +56,18 @@ __all__ = [
     "Diagnostic",
     "DriveOptions",
     "ModelChoice",
+    "ModelRequest",
+    "ModelTurn",
     "Plan",
+    "ProviderError",
     "ReadyStep",
     "Realm",
     "RealmError",
     "Run",
     "RunSummary",
     "StepError",
+    "ToolCall",
+    "Usage",
     "Workflow",
     "compile_file",
     "validate",

@@ -23,7 +23,7 @@ from realm_runtime.interpreter import commands
 from realm_runtime.interpreter.decisions import find_work
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
-from realm_runtime.projects import Projects
+from realm_runtime.projects import Project, Projects
 
 Result = TypeVar("Result")
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -73,9 +73,9 @@ class Realm(Reader):
         """Its runs stay readable, and open ones can still finish."""
         self._engine.registry.remove(workflow_id)
 
-    def load_project(self, workflow: Workflow) -> None:
+    def load_project(self, workflow: Workflow) -> Project:
         """Load a workflow's code and secrets now, to learn of their faults before a run exists."""
-        self._engine.projects.load(workflow.plan, workflow.origin)
+        return self._engine.projects.load(workflow.plan, workflow.origin)
 
     def start(
         self,

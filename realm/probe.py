@@ -71,7 +71,7 @@ async def _server_faults(plan: Plan, server_id: str, servers: ToolServers) -> li
     """A server that cannot start is reported once, not for each of its tools."""
     faults: list[Diagnostic] = []
     for step in plan.step_list:
-        for label in (label for label in step.tools if label.partition(":")[0] == server_id):
+        for label in (label for label in step.tool_labels if label.partition(":")[0] == server_id):
             try:
                 await servers.specs(step.name, [label])
             except RealmError as error:

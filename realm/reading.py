@@ -57,7 +57,8 @@ class Reader:
             record: JsonObject = thaw(
                 state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor_for(run))
                 | {
-                    "model": run.model,
+                    "model": run.last_drive and run.last_drive.model,
+                    "model_aliases": run.last_drive and run.last_drive.aliases,
                     "cost": cost_of(run.entries),
                     "evidence": evidence.finished,
                     "unfinished": evidence.unfinished,

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock
-from realm_runtime.interpreter.events import Phase, StepFailed
+from realm_runtime.interpreter.events import Phase, StepFailed, Work
+from realm_runtime.interpreter.scope import outputs_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.cost import cost_of
 from realm_runtime.report.gates import pending_gates
 from realm_runtime.report.next_actions import next_actions, owed_by_engine
+from realm_runtime.report.state import failed_elements
 from realm_runtime.store.logs import Summary
 
 
@@ -35,6 +37,9 @@ class Run:
     failed_steps: tuple[str, ...]
     skipped_steps: tuple[str, ...]
     cost: JsonObject
+    outputs: JsonObject
+    """The workflow's `outputs`, as far as they exist."""
+    failed_elements: tuple[str, ...]
     pending_gates: tuple[JsonObject, ...] = ()
     owed: tuple[str, ...] = ()
     """Auto steps and finalizers that are ready."""
@@ -61,10 +66,11 @@ class Run:
                 if "command" in (call := action["instruction"]["params"])
             ),
             step_outputs={
-                str(work): thaw(end.output)
-                for work, end in run.settled.items()
-                if end.status == "completed"
+                name: thaw(run.settled[Work(name)].output)
+                for name in run.steps_that_are("completed")
             },
+            outputs=outputs_of(run),
+            failed_elements=tuple(failed_elements(run)),
             failed_steps=tuple(run.steps_that_are("failed")),
             skipped_steps=tuple(run.steps_that_are("skipped")),
             cost=cost_of(run.entries),
@@ -75,6 +81,7 @@ class Run:
                 replace(Diagnostic.from_json(end.event.error), step=str(work))
                 for work, end in run.settled.items()
                 if isinstance(end.event, StepFailed)
+                and not run.plan.steps[work.step].is_scaffolding
             ),
             diagnostics=tuple(stops),
         )

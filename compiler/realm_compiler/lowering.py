@@ -1,12 +1,13 @@
 """Turns a checked workflow into a plan, dropping every difference that has no meaning."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel
 
 from realm_compiler.plan import Plan, Service, Step, ToolServer
 from realm_compiler.schemas import normalised
+from realm_compiler.unrolling import unrolled
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
@@ -31,6 +32,7 @@ def lower(workflow: Workflow) -> Plan:
         rules=None if protocol.rules is None else tuple(protocol.rules),
         params_schema=_schema(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
+        outputs=_LOWERINGS["input_map"](fields.outputs or None),
         annotations=_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
         profiles=_data(workflow.profiles, sort=True),
@@ -42,8 +44,18 @@ def lower(workflow: Workflow) -> Plan:
             Service(name=name, **_settings(workflow.services[name].fields))
             for name in sorted(workflow.services)
         ),
-        step_list=tuple(_step(step, workflow) for step in workflow.steps.values()),
+        step_list=tuple(_steps(workflow)),
     )
+
+
+def _steps(workflow: Workflow) -> Iterator[Step]:
+    lowered = {name: _step(step, workflow) for name, step in workflow.steps.items()}
+    for name, step in workflow.steps.items():
+        if step.repeat:
+            entry, *members = (lowered[other] for other in lowered[name].depends_on)
+            yield from unrolled(entry, members, lowered[name], step.repeat.max)
+        elif step.role == "step" and step.group is None:
+            yield lowered[name]
 
 
 def _step(step: DeclaredStep, workflow: Workflow) -> Step:
@@ -55,7 +67,7 @@ def _step(step: DeclaredStep, workflow: Workflow) -> Step:
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
     conditions: dict[str, list[str]] = {}
     for condition in workflow.conditions[step.name]:
-        parts = conditions.setdefault(str(condition.keys[0]), [])
+        parts = conditions.setdefault("until" if step.repeat else str(condition.keys[0]), [])
         # A guard's parts are all evaluated, while `and` stops at the first that is false.
         whole = condition.keys[0] == "abort_unless"
         parts += map(canonical, [condition.tree] if whole else conjuncts(condition.tree))
@@ -64,7 +76,7 @@ def _step(step: DeclaredStep, workflow: Workflow) -> Step:
             "choices": step.choices
         }
     if fields.uses_service is not None:
-        lowered.setdefault("operation", step.name)
+        lowered.setdefault("operation", step.name.rpartition(".")[2])
     return Step.model_validate(lowered | conditions)
 
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.dag import Dag
+from realm_grammar.input_maps import TemplateLeaf, leaves
 from realm_grammar.templates import parse_template, uses
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
@@ -100,12 +101,18 @@ class Exhaustion(PlanPart):
     default_output: Data = None
 
 
+class Round(PlanPart):
+    group: str
+    number: int
+
+
 class Step(PlanPart):
     """Conditions are kept as text in one canonical spelling."""
 
     name: str
     description: str
-    execution: Kind
+    execution: Kind | Literal["join"]
+    """A join closes a round of a `repeat` group. No author writes one."""
     depends_on: tuple[str, ...] = ()
     """Without repeats, in the order in which the plan lists the steps."""
     trigger_rule: TriggerRule = "all_success"
@@ -119,8 +126,15 @@ class Step(PlanPart):
     instructions: str | None = None
     input_schema: Data = None
     output_schema: Data = None
+    for_each: str | None = None
+    where: tuple[str, ...] = ()
+    max_items: int = 100
+    on_item_failure: Literal["fail", "continue"] = "fail"
+    round: Round | None = None
+    until: tuple[str, ...] = ()
 
     # Agent steps
+    model: str | None = None
     agent_profile: str | None = None
     trace_schema: Data = None
     trace_validation_mode: Literal["warn", "enforce"] = "warn"
@@ -135,6 +149,7 @@ class Step(PlanPart):
 
     # Auto steps and finalizers
     handler: str | None = None
+    tool: str | None = None
     uses_service: str | None = None
     service_method: ServiceMethod = "fetch"
     operation: str | None = None
@@ -152,7 +167,16 @@ class Step(PlanPart):
     @property
     def acts(self) -> bool:
         """Whether running it calls something that may have an effect."""
-        return self.handler is not None or self.uses_service is not None
+        return bool(self.handler or self.tool) or self.uses_service is not None
+
+    @property
+    def tool_labels(self) -> tuple[str, ...]:
+        return (self.tool,) if self.tool else self.tools
+
+    @property
+    def is_scaffolding(self) -> bool:
+        """Whether unrolling made this step, and people need not hear of it."""
+        return self.execution == "join" and self.round is not None and self.name != self.round.group
 
     @property
     def answer_schema(self) -> Json:
@@ -171,6 +195,7 @@ class Plan(PlanPart):
     params_schema: Data = None
     required_params: tuple[str, ...] = ()
     """With no `params_schema`: the params that some prompt always needs."""
+    outputs: Data = None
     annotations: Data = FrozenDict()
     """The top-level `x-` keys, kept and never interpreted."""
     extensions: tuple[str, ...] = ()
@@ -223,8 +248,11 @@ class Plan(PlanPart):
 
     def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
-        servers = sorted({tool.partition(":")[0] for tool in step.tools})
-        texts = (step.prompt, step.gate.message if step.gate else None)
+        servers = sorted({tool.partition(":")[0] for tool in step.tool_labels})
+        mapped = (
+            leaf.text for leaf in leaves(step.input_map or {}) if isinstance(leaf, TemplateLeaf)
+        )
+        texts = (step.prompt, step.gate.message if step.gate else None, *mapped)
         reads_context = any("workflow.context" in text for text in texts if text)
         shared = {
             "mcp_servers": [self.servers[id].to_json() for id in servers],

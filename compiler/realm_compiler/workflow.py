@@ -5,7 +5,7 @@ so one mistake gives one report.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from graphlib import CycleError
 from typing import Generic, Literal
@@ -17,16 +17,17 @@ from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.conditions import parse_condition
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
-from realm_grammar.documents.steps import StepDocument
+from realm_grammar.documents.steps import RepeatDocument, StepDocument
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
 from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup, paths_in
+from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
 from realm_grammar.models import Model
 from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json, JsonObject
 
-_CONDITION_KEYS = ("when", "preconditions", "abort_unless")
+_CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Part(Generic[Model]):
         severity: Severity = "error",
     ) -> Diagnostic:
         """A diagnostic about this part. A guess at the name meant replaces the hint."""
-        step = self.name if isinstance(self, DeclaredStep) else None
+        step = self.shown_name if isinstance(self, DeclaredStep) else None
         keys = place.path[len(self.path) :]
         return Diagnostic(
             code,
@@ -101,6 +102,21 @@ class DeclaredStep(Part[StepDocument]):
     template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
+    role: Literal["step", "entry", "end", "outputs"] = "step"
+    """The entry and the end of a `repeat` group, and the `outputs` block, are checked as steps."""
+    group: str | None = None
+    """The group whose steps it names plainly."""
+    repeat: RepeatDocument | None = None
+
+    @property
+    def shown_name(self) -> str | None:
+        return {"entry": self.name.removesuffix(".0"), "outputs": None}.get(self.role, self.name)
+
+    @cached_property
+    def map_leaves(self) -> list[Leaf]:
+        key = "outputs" if self.role == "outputs" else "input_map"
+        found = leaves(self.fields.input_map) if self.fields.input_map else ()
+        return [replace(leaf, keys=(key, *leaf.keys)) for leaf in found]
 
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
@@ -111,11 +127,11 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def acts(self) -> bool:
-        return bool(self.fields.handler or self.fields.uses_service)
+        return bool(self.fields.handler or self.fields.uses_service or self.fields.tool)
 
     @property
     def tool_labels(self) -> list[str]:
-        return self.fields.tools
+        return self.fields.tools if self.fields.tool is None else [self.fields.tool]
 
     @property
     def is_gated(self) -> bool:
@@ -140,15 +156,20 @@ class DeclaredStep(Part[StepDocument]):
             ("display",): fields.display,
             ("gate", "message"): fields.gate.message if fields.gate and self.is_gated else None,
         }
+        texts |= {
+            leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)
+        }
         return {keys: _parsed(text) for keys, text in texts.items() if text is not None}
 
     def condition_texts(self) -> Iterator[tuple[KeyPath, str]]:
-        for key in _CONDITION_KEYS:
-            written = getattr(self.fields, key)
+        blocks: list[tuple[KeyPath, Json]] = [
+            ((k,), getattr(self.fields, k)) for k in _CONDITION_KEYS
+        ]
+        for keys, written in [(("repeat", "until"), self.repeat.until)] if self.repeat else blocks:
             if isinstance(written, str):
-                yield (key,), written
+                yield keys, written
             elif written:
-                yield from (((key, index), text) for index, text in enumerate(written))
+                yield from (((*keys, index), text) for index, text in enumerate(written))
 
 
 def _parsed(text: str) -> Template | SyntaxFault:
@@ -181,6 +202,31 @@ class Workflow(Part[WorkflowDocument]):
     """False if an entry that could not be read may stand for steps of other names."""
     origin: Literal["human", "agent"] = "human"
     speller: Speller = field(default_factory=Speller, compare=False)
+
+    @property
+    def readers(self) -> list[DeclaredStep]:
+        """The steps, and the `outputs` block as a last step that sees them all."""
+        block = StepDocument.model_construct(execution="auto", input_map=self.fields.outputs)
+        return [*self.steps.values(), DeclaredStep(block, (), frozenset(), "", role="outputs")]
+
+    def step_named(self, name: str, reader: DeclaredStep) -> str:
+        """The step that `reader` means. Outside a group, its steps have no name of their own."""
+        within = f"{reader.group}.{name}"
+        if reader.group and within in self.steps and self.steps[within].role == "step":
+            return within
+        return "" if "." in name and self.origin == "human" else name
+
+    def address(self, segments: tuple[str, ...], reader: DeclaredStep) -> tuple[str, ...]:
+        """A condition's path, in a form that means the same to every step."""
+        if reader.group is None or segments[0] == "run":
+            return segments
+        at = int(segments[0] == "$settlement" and len(segments) > 1)
+        name = (
+            f"{reader.group}.previous"
+            if segments[at] == "previous"
+            else self.step_named(segments[at], reader)
+        )
+        return (*segments[:at], name, *segments[at + 1 :])
 
     def surely_lacks(self, step: str) -> bool:
         return self.all_steps_known and step not in self.steps and step not in self.lost_steps
@@ -248,13 +294,19 @@ class Workflow(Part[WorkflowDocument]):
         )
 
     def _names_data(self, path: Path, reader: str) -> bool:
-        root = path.segments[0]
-        is_fixed = root == "$settlement" or path.segments[:2] == ("run", "params")
-        return is_fixed or self.may_be_ancestor(root, of=reader)
+        root, step = path.segments[0], self.steps[reader]
+        own = {
+            "$settlement",
+            *["previous"] * bool(step.group),
+            *["item"] * bool(step.fields.for_each),
+        }
+        if root in own or path.segments[:2] == ("run", "params"):
+            return True
+        return self.may_be_ancestor(self.step_named(root, step), of=reader)
 
     def _leads_somewhere(self, path: Path, reader: str) -> bool:
         fields = path.segments[1:2]
-        output = self.outputs.of(path.segments[0])
+        output = self.outputs.of(self.step_named(path.segments[0], self.steps[reader]))
         return self._names_data(path, reader) and all(map(output.member, fields))
 
     @cached_property

@@ -1,7 +1,8 @@
 """`input_map`: paths, nested maps, and the `$` forms."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import MISSING, lookup
@@ -10,11 +11,17 @@ from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, JsonObject, thaw
 
 _MOST_LEVELS = 10
-_FORMS = ("$literal",)
+_FORMS = ("$literal", "$first", "$template")
 
 
 @dataclass(frozen=True, slots=True)
 class PathLeaf:
+    keys: KeyPath
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class TemplateLeaf:
     keys: KeyPath
     text: str
 
@@ -28,11 +35,14 @@ class MapFault:
     did_you_mean: str | None = None
 
 
-def leaves(value: Json, keys: KeyPath = ()) -> Iterator[PathLeaf | MapFault]:
+Leaf: TypeAlias = PathLeaf | TemplateLeaf | MapFault
+
+
+def leaves(value: Json, keys: KeyPath = ()) -> Iterator[Leaf]:
     """What a map as written reads, and what is wrong with its form."""
     if isinstance(value, str):
         if "{{" in value:
-            hint = "Write the bare path, or fixed text as {$literal: ...}."
+            hint = "Write the bare path, or the text as {$template: ...}."
             yield MapFault(keys, "a path is not a template", hint)
         else:
             yield PathLeaf(keys, value)
@@ -49,7 +59,7 @@ def leaves(value: Json, keys: KeyPath = ()) -> Iterator[PathLeaf | MapFault]:
             yield from leaves(item, (*keys, key))
 
 
-def _form_leaves(form: str, value: JsonObject, keys: KeyPath) -> Iterator[PathLeaf | MapFault]:
+def _form_leaves(form: str, value: JsonObject, keys: KeyPath) -> Iterator[Leaf]:
     if form not in _FORMS or not keys:
         hint = f"A value may be {', '.join(_FORMS)}. No name may start with '$'."
         yield MapFault(
@@ -58,20 +68,37 @@ def _form_leaves(form: str, value: JsonObject, keys: KeyPath) -> Iterator[PathLe
     elif (sibling := next((key for key in value if key != form), None)) is not None:
         message = f"'{sibling}' cannot stand beside '{form}'"
         yield MapFault((*keys, sibling), message, f"Give '{form}' a map of its own.", True)
+    elif form == "$template" and isinstance(value[form], str):
+        yield TemplateLeaf((*keys, form), value[form])
+    elif form == "$first" and isinstance(value[form], list) and value[form]:
+        for index, item in enumerate(value[form]):
+            yield from leaves(item, (*keys, form, index))
+    elif form != "$literal":
+        wanted = "text" if form == "$template" else "a list of paths"
+        yield MapFault((*keys, form), f"'{form}' takes {wanted}", f"Give it {wanted}.")
 
 
 def normalised(value: Json) -> Json:
     """Keys sorted, except inside a literal, which is passed on as it was written."""
+    if isinstance(value, list):
+        return [normalised(item) for item in value]
     if not isinstance(value, dict) or "$literal" in value:
         return value
     return {key: normalised(value[key]) for key in sorted(value)}
 
 
-def resolve(value: Json, data: Mapping[str, Json]) -> Json:
+def resolve(value: Json, data: Mapping[str, Json], render: Callable[[str], Json]) -> Json:
     """A sound map's value. A key whose path leads nowhere is left out."""
     if isinstance(value, str):
         return thaw(lookup(data, value.split(".")))
     if "$literal" in value:
         return thaw(value["$literal"])
-    resolved = ((key, resolve(item, data)) for key, item in value.items())
+    if "$template" in value:
+        return render(value["$template"])
+    if "$first" in value:
+        candidates = (resolve(item, data, render) for item in value["$first"])
+        return next(
+            (found for found in candidates if found is not None and found is not MISSING), MISSING
+        )
+    resolved = ((key, resolve(item, data, render)) for key, item in value.items())
     return {key: item for key, item in resolved if item is not MISSING}

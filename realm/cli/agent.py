@@ -41,6 +41,9 @@ def agent(
     no_wait: Annotated[
         bool, typer.Option("--no-wait", help="Stop at a gate, with exit status 3.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if any step or element failed.")
+    ] = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
@@ -64,7 +67,7 @@ def agent(
     with opt.open_store("agent", project, extensions_module) as store:
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
-        agent = flags.agent_options(store.inspect(run_id)["model"] if run_id else None)
+        agent = flags.agent_options(store.inspect(run_id) if run_id else None)
         if compiled:
             if run_id is None:
                 agent_run.check_before_starting(store, compiled, agent)
@@ -77,7 +80,9 @@ def agent(
             flags.as_words() + opt.code_flags(project, extensions_module) + ["--no-wait"] * no_wait
         )
         try:
-            return agent_run.drive_and_report(store, run_id, options, again, as_json)
+            return agent_run.drive_and_report(
+                store, run_id, options, again + ["--strict"] * strict, as_json, strict
+            )
         finally:
             if record:
                 agent_run.write_script(record, store.script_of(run_id))

@@ -12,7 +12,7 @@ from realm.cli.driving import drive, exit_if_signalled, print_result
 from realm.cli.stops import explain
 from realm.cli.terminal import print_json, say, tell
 from realm_grammar.values import JsonObject
-from realm_runtime.agent.budget import require_price
+from realm_runtime.agent.aliases import bound_models
 from realm_runtime.agent.models import check_choice
 
 _AT_A_GATE = 3
@@ -20,17 +20,16 @@ _AT_A_GATE = 3
 
 def check_before_starting(store: Realm, workflow: Workflow, agent: AgentOptions) -> None:
     """A command that is sure to stop at its first step creates no run."""
-    first_steps = (s for s in workflow.plan.step_list if not (s.depends_on or s.when))
-    if any(step.execution == "agent" for step in first_steps):
-        check_choice(agent.model, os.environ)
-    if any(step.execution == "agent" for step in workflow.plan.step_list):
-        require_price(agent, agent.model)
     with redirect_stdout(sys.stderr):
-        store.load_project(workflow)
+        project = store.load_project(workflow)
+    models = bound_models(workflow.plan, agent, lambda: project.models)
+    for step in workflow.plan.step_list:
+        if step.execution == "agent" and not (step.depends_on or step.when):
+            check_choice(models[step.model], os.environ)
 
 
 def drive_and_report(
-    store: Realm, run_id: str, options: DriveOptions, flags: list[str], as_json: bool
+    store: Realm, run_id: str, options: DriveOptions, flags: list[str], as_json: bool, strict: bool
 ) -> int:
     assert options.agent is not None
     model, stream = options.agent.model, sys.stderr if as_json else sys.stdout
@@ -48,7 +47,8 @@ def drive_and_report(
     exit_if_signalled(run)
     if run.phase == "gate_waiting" and not run.diagnostics:
         return _AT_A_GATE
-    return 0 if run.phase == "completed" else 1
+    has_failures = bool(run.failed_steps or run.failed_elements)
+    return 0 if run.phase == "completed" and not (strict and has_failures) else 1
 
 
 def write_script(path: Path, script: JsonObject) -> None:
@@ -61,12 +61,13 @@ def _result(run: Run, model: ModelChoice) -> JsonObject:
     return {
         "run_id": run.run_id,
         "run_phase": run.phase,
-        "outputs": {},
+        "outputs": run.outputs,
         "failed_steps": run.failed_steps,
         "pending_gates": run.pending_gates,
         "cost": run.cost,
         "diagnostics": [diagnostic.to_json() for diagnostic in (*run.diagnostics, *run.failures)],
         "step_outputs": run.step_outputs,
+        "failed_elements": run.failed_elements,
         "skipped_steps": run.skipped_steps,
         "terminal_reason": run.reason,
         "scripted": model.provider == "script",

@@ -14,7 +14,6 @@ from realm.cli.colour import show
 from realm.cli.diagnostics import annotated
 from realm.cli.options import AsJson, Misuse, WorkflowPath
 from realm.cli.terminal import one_line, print_json, say
-from realm_grammar.diagnostics import RealmError
 
 if TYPE_CHECKING:
     from realm import Compilation, Workflow
@@ -42,13 +41,7 @@ def compile_plan(
     from realm_compiler.review.summary import summary
 
     output = chosen_format(Format, named_format, as_json)
-    try:
-        plan = load_workflow(path).plan
-    except RealmError as error:
-        # The entry point does this for `--json`.
-        if output is Format.JSON and not as_json:
-            print_json({"diagnostics": [diagnostic.to_json() for diagnostic in error.diagnostics]})
-        raise
+    plan = load_workflow(path).plan
     match output:
         case Format.TEXT:
             say("\n".join(map(one_line, plan_lines(plan))))

@@ -71,8 +71,11 @@ def print_result(run: Run, plan: Plan) -> None:
     say(f"\nRun complete: {run.run_id}")
     if run.cost["input_tokens"]:
         tell(f"Cost: {describe_cost(run.cost)}")
-    if run.failed_steps:
-        say(f"It went on after these failed: {', '.join(run.failed_steps)}")
+    if failed := (*run.failed_steps, *run.failed_elements):
+        say(f"It went on after these failed: {', '.join(failed)}")
+    if plan.outputs is not None:
+        say(f"\nOutputs:\n{json.dumps(run.outputs, indent=2, ensure_ascii=False)}")
+        return
     answered = [
         name
         for name in plan.dag.order

@@ -68,6 +68,6 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _fail(arguments: Sequence[str], error: RealmError) -> None:
     report_error(error)
-    if "--json" in arguments or ("--format", "json") in pairwise(arguments):
+    if {"--json", "--format=json"} & set(arguments) or ("--format", "json") in pairwise(arguments):
         fixed_fields = empty_result() if arguments[0] == "agent" else {}
         print_json(fixed_fields | {"diagnostics": [d.to_json() for d in error.diagnostics]})

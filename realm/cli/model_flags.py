@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -25,6 +26,10 @@ class ModelFlags:
         typer.Option(help="anthropic, openai or script. Default: openai if its key is set."),
     ] = None
     model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None
+    model_alias: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ALIAS=PROVIDER:NAME", help="Binds a step's 'model'."),
+    ] = None
     base_url: Annotated[
         str | None, typer.Option(help="A Chat Completions server, such as Ollama or vLLM.")
     ] = None
@@ -66,11 +71,14 @@ class ModelFlags:
             raise Misuse(
                 "--base-url is recorded, so it may hold no credential. Use OPENAI_API_KEY."
             )
+        if not all(re.fullmatch(r"[^=]+=\w+:.+", binding) for binding in self.model_alias or ()):
+            raise Misuse("Write --model-alias as in cheap=anthropic:claude-haiku-5-5.")
         if any(number != number for number in (self.max_cost, self.llm_timeout)):
             raise Misuse("--max-cost and --llm-timeout must be numbers.")
 
-    def agent_options(self, earlier: JsonObject | None = None) -> "AgentOptions":
-        """`earlier` is the model of the run's last drive, which fills in what is not given."""
+    def agent_options(self, record: JsonObject | None = None) -> "AgentOptions":
+        """The models of the last drive on a run's `record` fill in what is not given."""
+        earlier, aliases = (record["model"], record["model_aliases"]) if record else (None, None)
         return realm.AgentOptions(
             self._choice(realm.ModelChoice(**earlier) if earlier else None),
             self.schema_retries,
@@ -78,6 +86,7 @@ class ModelFlags:
             self.max_cost,
             self.max_tokens,
             not self.no_record_model_text,
+            (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
         )
 
     def _choice(self, earlier: "ModelChoice | None") -> "ModelChoice":
@@ -100,10 +109,11 @@ class ModelFlags:
         """The flags that were given, to repeat in a command that is printed."""
         words = []
         for field in fields(self):
-            if (value := getattr(self, field.name)) != field.default:
-                words.append("--" + field.name.replace("_", "-"))
-                if value is not True:
-                    words.append(str(value.absolute() if isinstance(value, Path) else value))
+            if (given := getattr(self, field.name)) != field.default:
+                for value in given if isinstance(given, list) else [given]:
+                    words.append("--" + field.name.replace("_", "-"))
+                    if value is not True:
+                        words.append(str(value.absolute() if isinstance(value, Path) else value))
         return words
 
 

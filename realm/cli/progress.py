@@ -19,7 +19,8 @@ class Progress:
     def __call__(self, run: RunState, entries: Sequence[ev.Entry]) -> None:
         self._show_answers(run)
         for entry in entries:
-            self._show(run, entry.event)
+            if not _is_scaffolding(run, entry.event):
+                self._show(run, entry.event)
         if any(gate.opened.gate_id not in self._gates_shown for gate in run.open_gates.values()):
             for gate in pending_gates(run):
                 if gate["gate_id"] not in self._gates_shown:
@@ -75,3 +76,10 @@ class Progress:
     def _say(self, text: str) -> None:
         self._last_named = None
         say(text)
+
+
+def _is_scaffolding(run: RunState, event: ev.Event) -> bool:
+    is_unneeded = isinstance(event, ev.StepSkipped) and event.kind == "round_not_needed"
+    return is_unneeded or (
+        isinstance(event, ev.WorkEvent) and run.plan.steps[event.step].is_scaffolding
+    )

@@ -55,8 +55,10 @@ def _overview(record: JsonObject) -> Iterator[str]:
     if record["cost"]["requests"]:
         yield f"Cost: {describe_cost(record['cost'])}"
     yield f"Completed: {', '.join(record['completed_steps']) or '(none)'}"
-    if record["failed_steps"]:
-        yield f"Failed: {', '.join(record['failed_steps'])}"
+    if failed := record["failed_steps"] + record.get("failed_elements", []):
+        yield f"Failed: {', '.join(failed)}"
+    if record["outputs"]:
+        yield f"Outputs: {_summary(record['outputs'], None)}"
     for step, why in record.get("skip_details", {}).items():
         yield f"Skipped: {step} ({why['kind']}: {one_line(why['reason'])})"
     for claim in record.get("step_claims", ()):

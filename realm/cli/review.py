@@ -66,6 +66,15 @@ def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
 
 
 def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
+    if step.for_each:
+        kept = f", where {' and '.join(step.where)}" if step.where else ""
+        yield "for each", f"{step.for_each} (at most {step.max_items}){kept}"
+    if step.until:
+        yield "until", " and ".join(step.until)
+    if step.model:
+        yield "model", step.model
+    if step.tool:
+        yield "tool", step.tool
     if step.tools:
         yield "tools", f"{', '.join(step.tools)} (at most {counted(step.max_tool_calls, 'call')})"
     yield "variables", ", ".join(step_variables(plan, step))

@@ -62,7 +62,12 @@ def test_json_shows_what_a_plan_can_do(cli, workflow):
     assert shown["waves"] == [["read", "search"], ["ask"], ["post"]]
     assert shown["finalizers"] == ["tidy"]
     assert shown["gates"] == {"ask": {"choices": ["approve", "reject"]}}
-    assert shown["worst_case"] == {"tool_calls": 23, "service_calls": 4, "handler_calls": 1}
+    assert shown["worst_case"] == {
+        "tool_calls": 23,
+        "service_calls": 4,
+        "handler_calls": 1,
+        "agent_answers": 2,
+    }
     variables = [step["variables"] for step in shown["steps"].values()]
     assert variables == [["ONE", "TWO"], ["HOST", "KEY"], [], [], []]
     assert shown["steps"]["post"]["adapter"] == "github"

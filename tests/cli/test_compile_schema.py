@@ -24,9 +24,12 @@ def faults(validator, path):
     return [error.message for error in validator.iter_errors(parse_yaml(read_source(path)).value)]
 
 
-def test_every_example_and_sound_case_is_accepted(validator):
-    examples = find_workflows(CHECKOUT / "examples")
-    sound = sorted(CHECKOUT.glob("tests/compiler/cases/*/sound.yaml"))
+def test_every_example_and_sound_case_is_accepted(validator, tmp_path):
+    examples, sound = find_workflows(CHECKOUT / "examples"), []
+    for case in CHECKOUT.glob("compiler/realm_compiler/explanations/*.yaml"):
+        if not (text := parse_yaml(read_source(case)).value["sound"]).startswith("{"):
+            sound.append(tmp_path / case.name)
+            sound[-1].write_text(text, encoding="utf-8")
     assert examples
     assert sound
     assert {path: found for path in examples + sound if (found := faults(validator, path))} == {}

@@ -14,7 +14,7 @@ def test_resolves_paths_maps_and_literals():
         "inner": {"gone": "a.list.2", "fixed": {"$literal": {"$x": "a.list", "t": "{{ a }}"}}},
     }
     data = {"a": {"list": [1, 2], "nil": None}}
-    result = resolve(freeze(written), freeze(data))
+    result = resolve(freeze(written), freeze(data), str)
     assert result == {
         **{"item": 2, "whole": data["a"], "null": None},
         "inner": {"fixed": {"$x": "a.list", "t": "{{ a }}"}},

@@ -24,6 +24,7 @@ def with_prefixes(address: Address) -> list[Address]:
 
 class Certainty:
     def __init__(self, workflow: "Workflow") -> None:
+        self._steps = workflow.steps
         self._position = workflow.dag.position
         self.completed: dict[str, int] = {}
         self.conditional: set[str] = set()
@@ -37,7 +38,9 @@ class Certainty:
         for name in workflow.order or ():
             step = workflow.steps[name]
             rule = step.fields.trigger_rule or "all_success"
-            self._follow(name, rule, list(workflow.dag.dependencies[name]))
+            waits_for = list(workflow.dag.dependencies[name])
+            # A group completes whenever it began and nothing failed, even if steps were skipped.
+            self._follow(name, rule, waits_for[:1] if step.role == "end" else waits_for)
             if step.fields.when is not None:
                 self.conditional.add(name)
             deciding: set[Address] = set()
@@ -61,6 +64,18 @@ class Certainty:
             return False
         return name in self.conditional or bool(self._tolerated[reader] & self.bit(name))
 
+    def runs_whenever(self, entry: str, members: list[str]) -> set[str]:
+        """The steps of a group that no condition or rule inside it can skip."""
+        sure = {entry}
+        for name in sorted(members, key=lambda name: self.completed.get(name, 0).bit_count()):
+            fields = self._steps[name].fields
+            follows = fields.trigger_rule in ("all_done", "none_failed") or (
+                fields.trigger_rule not in NEEDS_A_FAILURE and sure.issuperset(fields.depends_on)
+            )
+            if follows and fields.when is None:
+                sure.add(name)
+        return sure
+
     def is_told_apart(self, name: str, reader: str, tested: Collection[Address]) -> bool:
         """Whether `tested` or the reader's `when` reads what decides the step, or a later one."""
         own, deciders = self._own_tests[reader], self._deciders[name]
@@ -78,7 +93,7 @@ class Certainty:
             self._tester_bits[address] = reduce(
                 or_, map(self.bit, self._testers.get(address, ())), 0
             )
-        among = self.completed.get(reader, 0) | (self.bit(reader) if by_reader else 0)
+        among = self.completed.get(reader, 0) | (self.bit(reader) if by_reader and reader else 0)
         return bool(self._tester_bits[address] & among)
 
     def _follow(self, name: str, rule: str, dependencies: list[str]) -> None:

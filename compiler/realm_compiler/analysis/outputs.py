@@ -25,6 +25,26 @@ SETTLEMENT = Type.of(
         },
     }
 )
+_NOTE = Member(Type.of({"type": "string"}), "optional")
+_ROUNDS = {
+    "rounds": Member(Type.of({"type": "integer", "minimum": 1}), "sure"),
+    "converged": Member(Type.of({"type": "boolean"}), "sure"),
+}
+_FAILURE = Type.of(
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["index", "error"],
+        "properties": {"index": {"type": "integer"}, "error": {"type": "string"}},
+    }
+)
+
+
+def _gathered(element: Type) -> Type:
+    lists = {"results": element, "failures": _FAILURE}
+    return replace(
+        _NOTHING, added={k: Member(Type.list_of(each), "sure") for k, each in lists.items()}
+    )
 
 
 class Outputs:
@@ -34,7 +54,12 @@ class Outputs:
         # In order, so that a step which passes an output on finds it without recursion.
         for name in workflow.order or ():
             step = workflow.steps[name]
-            self._types[name] = self._with_gate(step, self.before_gate(step))
+            if step.role == "end":
+                self._types[name] = self._of_group(step)
+            elif step.fields.for_each is not None or "for_each" in step.damaged:
+                self._types[name] = _gathered(self.before_gate(step))
+            else:
+                self._types[name] = self._with_gate(step, self.before_gate(step))
 
     @cached_property
     def params(self) -> Type:
@@ -52,7 +77,7 @@ class Outputs:
         schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
         if schemas or fields.execution == "agent" or step.acts:
             return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
-        if "depends_on" in step.damaged:
+        if "depends_on" in step.damaged or fields.for_each is not None:
             return ANY
         match list(set(fields.depends_on)):
             case []:
@@ -60,6 +85,17 @@ class Outputs:
             case [only]:
                 return self.of(only)
         return _NOTHING
+
+    def _of_group(self, end: "DeclaredStep") -> Type:
+        entry, *members = end.fields.depends_on
+        if not members:
+            return ANY
+        sure = self._workflow.certainty.runs_whenever(entry, members)
+        added = {
+            name.rpartition(".")[2]: Member(self.of(name), "sure" if name in sure else "optional")
+            for name in members
+        }
+        return replace(_NOTHING, added=added | _ROUNDS)
 
     @staticmethod
     def _with_gate(step: "DeclaredStep", output: Type) -> Type:
@@ -69,4 +105,4 @@ class Outputs:
             return output
         schema = {"type": "string"} | ({"enum": step.choices} if step.choices else {})
         choice = Member(replace(Type.of(schema), choice_of=step.name), "sure")
-        return replace(output, added={**output.added, "choice": choice})
+        return replace(output, added={**output.added, "choice": choice, "note": _NOTE})

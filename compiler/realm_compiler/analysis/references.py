@@ -10,12 +10,17 @@ from realm_compiler.analysis.types import ANY, Type
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
-from realm_grammar.expressions import Path
+from realm_grammar.expressions import Path, dotted_path
 from realm_grammar.spelling import nearest
 
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
 
 _PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("workflow", "context")
+_PREVIOUS = "$previous"
+_INDEX = Type.of({"type": "integer", "minimum": 0})
+_ONLY_WITHIN = dict.fromkeys(
+    ("item", "index"), "It exists in the prompt, input_map and where of a step with 'for_each'."
+) | {"previous": "It exists inside a 'repeat' group."}
 _UNRESOLVABLE = {
     "condition": Code.WHEN_PATH_UNRESOLVABLE,
     "input_map": Code.INPUT_MAP_PATH_UNRESOLVABLE,
@@ -24,7 +29,7 @@ _UNCERTAIN = {
     "condition": (Code.WHEN_PATH_UNCERTAIN, "Test it first, with '{} != null'."),
     "input_map": (
         Code.INPUT_MAP_PATH_UNCERTAIN,
-        "Test it in 'when', or make the schema require it.",
+        "Test it in 'when', give it a fallback with $first, or make the schema require it.",
     ),
 }
 _UNCERTAIN_IN_TEMPLATE = (
@@ -97,6 +102,9 @@ class References:
         doubt = None
         if source and self._may_lack_output(source, scope) and not self._tested(path, first, scope):
             doubt = first - 1, f"step '{source}' may have been skipped or have failed"
+            doubt = (
+                (first - 1, "the first round has none before it") if source == _PREVIOUS else doubt
+            )
         for index in range(first, len(path.segments)):
             member = type.member(path.segments[index]) if path.segments[index] else None
             if member is None:
@@ -116,13 +124,19 @@ class References:
 
     @property
     def label(self) -> str:
-        return "gate.message" if self.keys[0] == "gate" else str(self.keys[0])
+        return {"gate": "gate.message", "repeat": "until"}.get(str(self.keys[0]), str(self.keys[0]))
 
     def _may_lack_output(self, source: str, scope: Scope) -> bool:
         """False also where the author has told the branches apart in another way."""
         certainty, reader = self.workflow.certainty, self.step.name
         # In `when`, comparing is itself the test of whether the step ran.
-        if self.keys[0] == "when" or not certainty.may_lack_output(source, reader):
+        if self.keys[0] in ("when", "repeat"):
+            return False
+        if source == _PREVIOUS:
+            return True
+        if self.step.role == "outputs":
+            return source in certainty.conditional and not scope.instead_of
+        if not certainty.may_lack_output(source, reader):
             return False
         if reader not in self.workflow.with_known_ancestors:
             return False
@@ -144,6 +158,10 @@ class References:
         segments, outputs = path.segments, self.workflow.outputs
         if segments[0] in scope.variables:
             return scope.variables[segments[0]], 1, None
+        if segments[0] in ("item", "index") and self._is_per_element:
+            return self._element_type(segments[0]), 1, None
+        if segments[0] == "previous" and self.step.group and self.dialect != "display":
+            return outputs.of(self.step.group), 1, _PREVIOUS
         if self.dialect == "display":
             if segments[:2] not in (_PARAMS, _RESOURCES, _FILES):
                 return outputs.of(self.step.name), 0, None
@@ -159,6 +177,14 @@ class References:
         self._unknown_root(path)
         return None
 
+    @property
+    def _is_per_element(self) -> bool:
+        fans_out = self.step.fields.for_each is not None or "for_each" in self.step.damaged
+        return fans_out and self.keys[0] in ("prompt", "input_map", "where")
+
+    def _element_type(self, root: str) -> Type:
+        return _INDEX if root == "index" else listed_by(self.workflow, self.step)[0].element
+
     def _step_root(self, path: Path, at: int) -> tuple[Type, int, str | None] | None:
         workflow, reader = self.workflow, self.step
         is_settlement = path.segments[at : at + 1] == ("$settlement",)
@@ -168,16 +194,21 @@ class References:
                 hint = "Write it as in '$settlement.<step>.failed'."
                 self._refuse(Code.UNKNOWN_STEP, path, 0, "it names no step", hint)
             return None
-        name = path.segments[at]
+        written = path.segments[at]
+        name = workflow.step_named(written, reader)
+        if written == "previous" and reader.group and not is_settlement:
+            return workflow.outputs.of(reader.group), at + 1, _PREVIOUS
         if workflow.surely_lacks(name):
+            name = written
             guess = workflow.speller.nearest(name, workflow.steps, besides=reader.name)
+            guess = guess and guess.removeprefix(f"{reader.group}.").removesuffix(".0")
             guess = "run.params" if name == "params" and not at else guess
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
             self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
         elif name == reader.name and self._is_question and not is_settlement:
             return workflow.outputs.before_gate(reader), at + 1, None
         elif name in workflow.steps and not workflow.may_be_ancestor(name, of=reader.name):
-            self._not_ancestor(path, at)
+            self._not_ancestor(path, at, name)
         elif is_settlement:
             return SETTLEMENT, at + 1, None
         elif name in workflow.steps:
@@ -190,12 +221,17 @@ class References:
         is_auto_gate = self.step.is_gated and self.step.fields.execution == "auto"
         return self.keys[0] == "gate" or (self.keys[0] == "prompt" and is_auto_gate)
 
-    def _not_ancestor(self, path: Path, at: int) -> None:
-        name, reader = path.segments[at], self.step.name
-        hint = f"Add '{name}' to this step's 'depends_on'."
+    def _not_ancestor(self, path: Path, at: int, name: str) -> None:
+        reader = self.step.name
+        is_outside = self.step.group not in (None, self.workflow.steps[name].group)
+        hint = (
+            f"Add '{path.segments[at]}' to this {'group' if is_outside else 'step'}'s 'depends_on'."
+        )
         is_finalizer = self.workflow.steps[name].fields.execution == "finalizer"
         if is_finalizer or name == reader or self.workflow.dag.is_ancestor(reader, of=name):
             hint = "Read the output of an earlier step."
+            if self.step.group and not is_outside:
+                hint = f"For the round before, read 'previous.{path.segments[at]}'."
         reason = f"step '{name}' is not an ancestor, so it need not have run yet"
         self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
         self.faults[-1] = replace(self.faults[-1], details={"not_ancestor": name})
@@ -228,7 +264,8 @@ class References:
                 known.get(root) or nearest(root, [*self.step.template_params, *seconds]),
             )
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
-        self._refuse(Code.UNKNOWN_ROOT, path, index, reason, _ROOTS_HINTS[self.dialect], guess)
+        hint = _ONLY_WITHIN.get(root, _ROOTS_HINTS[self.dialect])
+        self._refuse(Code.UNKNOWN_ROOT, path, index, reason, hint, guess)
 
     def _no_member(self, path: Path, index: int, owner: Type) -> None:
         name, holder = path.segments[index], ".".join(path.segments[:index]) or self.step.name
@@ -252,3 +289,12 @@ class References:
     ) -> None:
         message = f"'{self.label}' reads '{'.'.join(path.segments)}', but {reason}"
         self.report(_UNRESOLVABLE.get(self.dialect, code), path.spans[index], message, hint, guess)
+
+
+def listed_by(workflow: Workflow, step: DeclaredStep) -> tuple[Type, list[Diagnostic]]:
+    """The type of what a step's `for_each` names, and the faults of that path."""
+    if step.fields.for_each is None:
+        return ANY, []
+    references = References(workflow, step, ("for_each",), "input_map")
+    listed = references.type_of(dotted_path(step.fields.for_each), Scope(), may_be_absent=False)
+    return listed, references.faults

@@ -3,6 +3,7 @@
 from realm_compiler.checks import (
     conditions,
     dependencies,
+    fan_out,
     gates,
     input_maps,
     kinds,
@@ -34,6 +35,7 @@ CHECKS = (
     conditions.check_conditions,
     templates.check_templates,
     input_maps.check_input_maps,
+    fan_out.check_for_each,
     reachability.check_reachability,
     gates.check_gates,
     gates.check_choices_matter,

@@ -14,9 +14,11 @@ def check_conditions(workflow: Workflow) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
         for keys, fault in workflow.unreadable_conditions.get(step.name, ()):
             place = step.place(*keys, offsets=(fault.start, fault.end))
-            message = f"'{keys[0]}' is not a valid condition — {fault.message}"
+            message = f"'{keys[keys[0] == 'repeat']}' is not a valid condition — {fault.message}"
             yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
         conditions = workflow.conditions[step.name]
+        if step.fields.for_each is None and "for_each" not in step.damaged:
+            conditions = [each for each in conditions if each.keys[0] != "where"]
         given = addresses_in(p for each in conditions for p in _presence_tests(each.tree))
         scope = Scope(given=given)
         for condition in conditions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.workflow import Workflow
+from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
@@ -24,10 +24,23 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
                     "Define that step, or remove it from 'depends_on'.",
                     guess,
                 )
+            elif name in workflow.steps and _crosses_group(step, workflow.steps[name]):
+                message = f"depends_on references '{name}', across the edge of a 'repeat' group"
+                place, hint = (
+                    step.place("depends_on", index),
+                    "Let the group as a whole wait, or be waited for.",
+                )
+                yield step.fault(Code.UNKNOWN_DEPENDENCY, place, message, hint)
             elif name in workflow.steps and workflow.steps[name].fields.execution == "finalizer":
                 message = f"depends on the finalizer '{name}', which runs only after the run ends"
                 place, hint = step.place("depends_on", index), "Remove it from 'depends_on'."
                 yield step.fault(Code.STEP_NEVER_RUNS, place, message, hint)
+
+
+def _crosses_group(step: DeclaredStep, dependency: DeclaredStep) -> bool:
+    if dependency.role == "entry":
+        return step.group != dependency.shown_name
+    return step.group != (None if dependency.role == "end" else dependency.group)
 
 
 def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:

@@ -10,7 +10,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.expressions import dotted_path, paths_in
-from realm_grammar.input_maps import PathLeaf, leaves
+from realm_grammar.input_maps import PathLeaf
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
 
@@ -23,7 +23,9 @@ def check_gates(workflow: Workflow) -> Iterator[Diagnostic]:
         if step.is_gated:
             yield from _check_settings(step, step.fields.gate or GateDocument())
             if step.acts:
-                key = "handler" if step.fields.handler else "uses_service"
+                key = next(
+                    k for k in ("handler", "uses_service", "tool") if getattr(step.fields, k)
+                )
                 message = f"its '{key}' acts before the gate's question is asked"
                 hint = "Move the action to a later step, with a 'when' that tests the choice."
                 yield step.warning(Code.GATE_AFTER_EFFECT, (key,), message, hint)
@@ -104,20 +106,23 @@ def check_choices_matter(workflow: Workflow) -> Iterator[Diagnostic]:
 def _choices_read(workflow: Workflow) -> tuple[set[str | None], set[str | None]]:
     """The gates whose choice a condition reads, and those whose choice is read as data."""
 
-    def gate_of(address: tuple[str, ...]) -> str | None:
-        choice = workflow.outputs.of(address[0]).added.get("choice") if address else None
-        return choice.type.choice_of if choice and address[1:2] in ((), ("choice",)) else None
+    def gate_of(address: tuple[str, ...], reader: DeclaredStep) -> str | None:
+        name = reader.group if address[0] == "previous" else workflow.step_named(address[0], reader)
+        type = workflow.outputs.of(name or "")
+        for segment in (*address[1:], "choice"):
+            if type.choice_of or segment not in type.added:
+                break
+            type = type.added[segment].type
+        return type.choice_of
 
     tested, as_data = set(), set()
     for step in workflow.steps.values():
         trees = (condition.tree for condition in workflow.conditions[step.name])
-        tested |= {gate_of(p.segments) for tree in trees for p in paths_in(tree) if p.segments[1:]}
+        tested |= {gate_of(p.segments, step) for t in trees for p in paths_in(t) if p.segments[1:]}
         templates = (each for each in step.templates.values() if isinstance(each, Template))
-        as_data |= {gate_of(address_of(use.path)) for each in templates for use in uses(each)}
-        mapped = (
-            leaf for leaf in leaves(step.fields.input_map or {}) if isinstance(leaf, PathLeaf)
-        )
-        as_data |= {gate_of(address_of(dotted_path(leaf.text))) for leaf in mapped}
+        paths = [use.path for each in templates for use in uses(each)]
+        paths += (dotted_path(leaf.text) for leaf in step.map_leaves if isinstance(leaf, PathLeaf))
+        as_data |= {gate_of(address_of(path), step) for path in paths}
     return tested, as_data
 
 

@@ -1,4 +1,4 @@
-"""Each `input_map` is well formed, and reads only what will be there."""
+"""Each `input_map`, and `outputs`, is well formed and reads only what will be there."""
 
 from collections.abc import Iterator
 
@@ -7,22 +7,20 @@ from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import dotted_path
-from realm_grammar.input_maps import MapFault, leaves
+from realm_grammar.input_maps import MapFault, PathLeaf
 
 
 def check_input_maps(workflow: Workflow) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
-        for leaf in leaves(step.fields.input_map or {}):
-            keys = ("input_map", *leaf.keys)
+    for step in workflow.readers:
+        for leaf in step.map_leaves:
             if isinstance(leaf, MapFault):
-                place, message = (
-                    step.place(*keys, on_key=leaf.on_key),
-                    f"in 'input_map', {leaf.message}",
-                )
+                place = step.place(*leaf.keys, on_key=leaf.on_key)
+                message = f"in '{leaf.keys[0]}', {leaf.message}"
                 yield step.fault(
                     Code.INVALID_INPUT_MAP, place, message, leaf.hint, leaf.did_you_mean
                 )
-            else:
-                references = References(workflow, step, keys, "input_map")
-                references.type_of(dotted_path(leaf.text), Scope(), may_be_absent=False)
+            elif isinstance(leaf, PathLeaf):
+                references = References(workflow, step, leaf.keys, "input_map")
+                is_one_of_several = "$first" in leaf.keys
+                references.type_of(dotted_path(leaf.text), Scope(), may_be_absent=is_one_of_several)
                 yield from references.faults

@@ -11,6 +11,9 @@ _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
 _NEEDS = {
     "service_method": "uses_service",
     "operation": "uses_service",
+    "where": "for_each",
+    "max_items": "for_each",
+    "on_item_failure": "for_each",
     "trace_validation_mode": "trace_schema",
 }
 
@@ -33,7 +36,9 @@ def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
 
 
 def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
-    given = [key for key in ("uses_service", "handler") if getattr(step.fields, key) is not None]
+    given = [
+        key for key in ("uses_service", "handler", "tool") if getattr(step.fields, key) is not None
+    ]
     if len(given) > 1:
         message = f"'{given[1]}' is not allowed beside '{given[0]}'"
         place = step.place(given[1], on_key=True)

@@ -48,6 +48,7 @@ def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
     for step in steps:
         name, rule = step.name, step.fields.trigger_rule or "all_success"
         needed = workflow.dag.dependencies[name] if rule == "all_success" else ()
+        needed = needed[:1] if step.role == "end" else needed
         ruled_out[name] = 0
         for bits in (*rivals[name].values(), *(ruled_out[other] for other in needed)):
             ruled_out[name] |= bits
@@ -128,14 +129,17 @@ def _demands(workflow: Workflow, step: DeclaredStep) -> Iterator[_Demand]:
     rule, dependencies = step.fields.trigger_rule, workflow.dag.dependencies[step.name]
     if rule == "all_failed" or (rule in NEEDS_A_FAILURE and len(dependencies) == 1):
         for name in dependencies:
-            address = ("$settlement", name, "failed")
+            address: Address = ("$settlement", name, "failed")
             yield _Demand(address, "is", "true", True, step.place("trigger_rule"))
     for condition in workflow.conditions[step.name]:
+        if condition.keys[0] in ("where", "repeat"):
+            continue
         for node in conjuncts(condition.tree):
             if found := _simple_test(node):
                 path, operator, literal = found
                 place = step.place(*condition.keys, offsets=(node.start, node.end))
-                demand = _Demand(path.segments, operator, compact(literal), literal, place)
+                address = workflow.address(path.segments, step)
+                demand = _Demand(address, operator, compact(literal), literal, place)
                 references = References(workflow, step, condition.keys, "condition")
                 type = references.type_of(path, Scope(), may_be_absent=True)
                 # One that is faulty even alone is reported as a path or a comparison.

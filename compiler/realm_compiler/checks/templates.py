@@ -12,7 +12,7 @@ from realm_grammar.templates import Template, filter_faults
 
 
 def check_templates(workflow: Workflow) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in workflow.readers:
         for keys, template in step.templates.items():
             yield from _check(workflow, step, keys, template)
 

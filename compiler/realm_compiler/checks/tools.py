@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, KeyPath
 
 
 def check_server_ids(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -24,7 +24,7 @@ def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
     if "mcp_servers" in workflow.damaged or any("id" in s.damaged for s in workflow.servers):
         servers = None
     for step in workflow.steps.values():
-        if step.fields.tools:
+        if step.tool_labels:
             yield from _check_needs(step, servers)
             yield from _check_names(workflow, step, servers)
         elif step.fields.tool_timeout is not None and "tools" not in step.damaged:
@@ -37,7 +37,7 @@ def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
 
 
 def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterator[Diagnostic]:
-    place = step.place("tools", on_key=True)
+    place = step.place("tools" if step.fields.tools else "tool", on_key=True)
     if servers is not None and not servers:
         yield step.fault(
             Code.TOOLS_WITHOUT_SERVERS,
@@ -47,7 +47,9 @@ def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterato
             "or remove 'tools'.",
             "'mcp_servers' is a top-level list; each entry has 'id', 'transport' and 'command'.",
         )
-    if {"input_schema", "output_schema"}.isdisjoint(step.fields.model_fields_set | step.damaged):
+    if step.fields.tools and {"input_schema", "output_schema"}.isdisjoint(
+        step.fields.model_fields_set | step.damaged
+    ):
         yield step.fault(
             Code.TOOLS_WITHOUT_SCHEMA,
             place,
@@ -59,16 +61,17 @@ def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterato
 def _check_names(
     workflow: Workflow, step: DeclaredStep, servers: Collection[str] | None
 ) -> Iterator[Diagnostic]:
-    for index, tool in enumerate(step.fields.tools):
+    for index, tool in enumerate(step.tool_labels):
+        keys: KeyPath = ("tools", index) if step.fields.tools else ("tool",)
         server, _, name = tool.partition(":")
         if not server or not name or name != name.strip():
             message = f"the tool '{tool}' is not in the form 'server:tool'"
             hint = "Write the server's id, a colon and the tool's name, with no blanks."
-            yield step.fault(Code.INVALID_TOOL_NAME, step.place("tools", index), message, hint)
+            yield step.fault(Code.INVALID_TOOL_NAME, step.place(*keys), message, hint)
         elif servers and server not in servers:
             yield step.fault(
                 Code.UNKNOWN_SERVER,
-                step.place("tools", index, offsets=(0, len(server))),
+                step.place(*keys, offsets=(0, len(server))),
                 f"the tool '{tool}' names the server '{server}', which is not in mcp_servers",
                 "Add that server to 'mcp_servers', or use the id of one that is there.",
                 workflow.speller.nearest(server, servers),

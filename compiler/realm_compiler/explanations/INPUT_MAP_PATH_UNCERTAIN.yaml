@@ -23,7 +23,7 @@ expected: |
   workflow.yaml:19:38: warning[INPUT_MAP_PATH_UNCERTAIN]: Step 'post': 'input_map' reads 'context.resources.draft.title', which may be absent: its schema does not require 'title'
     19 |       title: context.resources.draft.title
        |                                      ^^^^^
-       = help: Test it in 'when', or make the schema require it.
+       = help: Test it in 'when', give it a fallback with $first, or make the schema require it.
 sound: |
   id: notes
   name: Notes

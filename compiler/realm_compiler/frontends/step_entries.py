@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel
 
-from realm_compiler.frontends import step_templates
+from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.keys import KINDS, STEP_KEYS, WORKFLOW_KEYS, Effect
 from realm_compiler.workflow import DeclaredStep, Part
@@ -21,7 +21,7 @@ from realm_grammar.values import Json, JsonObject
 _STEP_NAME = re.compile(r"[\w-]+")
 _STEP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
-    other_keys=("use_template",),
+    other_keys=("use_template", "repeat"),
     elsewhere=dict.fromkeys(WORKFLOW_KEYS, "at the top level")
     | dict.fromkeys(("type", "properties", "required"), "in 'input_schema'"),
     stand_ins={"description": "", "execution": "agent"},
@@ -53,17 +53,20 @@ class StepReader:
         self.template_uses: dict[str, list[str]] = {}
         self.all_known = True
         self._templates = templates
+        self._unrolled = 0
         self._budget = step_templates.Budget()
 
     def read(self, entries: JsonObject) -> None:
         plain = {name for name, value in entries.items() if not _is_use(value)}
         try:
             for name, value in entries.items():
-                if name in plain:
+                if groups.is_group(value):
+                    self._add_group(name, value)
+                elif name in plain:
                     self._add(name, value, ("steps", name))
                 else:
                     self._expand(name, value, plain)
-                if max(len(self.steps), len(entries)) > MAX_FILE_STEPS:
+                if max(len(self.steps) + self._unrolled, len(entries)) > MAX_FILE_STEPS:
                     return self._too_large(f"{MAX_FILE_STEPS:,} steps")
         except step_templates.TooLarge:
             self._too_large(f"{MAX_FILE_VALUES:,} values once its templates are written out")
@@ -108,6 +111,25 @@ class StepReader:
                 )
                 self.template_uses.setdefault(entry, []).append(name)
 
+    def _add_group(self, name: str, value: JsonObject) -> None:
+        group, faults = groups.read_group(name, value)
+        if not _STEP_NAME.fullmatch(name):
+            faults.append(_bad_name(name, group.place(on_key=True)))
+        self.diagnostics += faults
+        entry = groups.entry_of(name, group)
+        self.steps[entry.name] = entry
+        written = {} if "steps" in group.damaged else group.fields.steps
+        refused = {fault.place.path[3] for fault in faults if fault.place and fault.place.path[3:]}
+        members = [f"{name}.{plain}" for plain in written]
+        for member, (plain, step) in zip(members, written.items(), strict=True):
+            self._add(
+                member, _STEP.stand_ins if plain in refused else step, (*group.path, "steps", plain)
+            )
+            self.steps[member] = groups.as_member(self.steps[member], name, group)
+        self.steps[name] = groups.end_of(name, group, members)
+        self.all_known &= bool(written)
+        self._unrolled += (group.fields.repeat.max - 1) * (len(members) + 1)
+
     def _add(self, name: str, value: Json, path: KeyPath) -> None:
         subject, ignored = f"Step '{name}'", list[Diagnostic]()
         misfits = _misfits(value, path) if isinstance(value, dict) else []
@@ -117,7 +139,7 @@ class StepReader:
         if name in STEP_KEYS and not isinstance(value, dict):
             hint = f"'{name}' belongs inside a step: check its indentation."
             faults = [replace(fault, hint=hint) for fault in faults]
-        if not _STEP_NAME.fullmatch(name):
+        if not _STEP_NAME.fullmatch(str(path[-1])):
             faults.append(_bad_name(name, Place(path, on_key=True)))
         self.diagnostics += (replace(fault, step=name) for fault in (*faults, *ignored))
         meant = {f"{f.place.path[-2]}.{f.did_you_mean}" for f in ignored if f.place}

@@ -15,6 +15,7 @@ class WorstCase:
     tool_calls: int
     service_calls: int
     handler_calls: int
+    agent_answers: int
 
 
 def worst_case(plan: Plan) -> WorstCase:
@@ -22,14 +23,20 @@ def worst_case(plan: Plan) -> WorstCase:
     steps = plan.step_list
     return WorstCase(
         # An agent step's `retry` repeats model requests, never tool calls.
-        tool_calls=sum(step.max_tool_calls for step in steps if step.tools),
+        tool_calls=sum(runs(s) * s.max_tool_calls for s in steps if s.tools)
+        + sum(attempts(s) for s in steps if s.tool),
         service_calls=sum(attempts(step) for step in steps if step.uses_service),
         handler_calls=sum(attempts(step) for step in steps if step.handler),
+        agent_answers=sum(runs(step) for step in steps if step.execution == "agent"),
     )
 
 
+def runs(step: Step) -> int:
+    return step.max_items if step.for_each else 1
+
+
 def attempts(step: Step) -> int:
-    return step.retry.max_attempts if step.retry else 1
+    return runs(step) * (step.retry.max_attempts if step.retry else 1)
 
 
 def finalizers(plan: Plan) -> list[str]:
@@ -55,5 +62,5 @@ def server_variables(server: ToolServer) -> list[str]:
 
 
 def step_variables(plan: Plan, step: Step) -> list[str]:
-    servers = {tool.partition(":")[0] for tool in step.tools}
+    servers = {tool.partition(":")[0] for tool in step.tool_labels}
     return sorted({name for id in servers for name in server_variables(plan.servers[id])})

@@ -25,6 +25,7 @@ def summary(plan: Plan) -> JsonObject:
         "steps": {step.name: _step(plan, step) for step in steps},
         "gates": {step.name: _gate(step.gate) for step in steps if step.gate},
         "servers": {server.id: _server(server) for server in plan.mcp_servers},
+        "outputs": plan.outputs,
         "extensions": list(plan.extensions),
         "worst_case": asdict(worst_case(plan)),
     }
@@ -40,6 +41,8 @@ def _step(plan: Plan, step: Step) -> JsonObject:
     }
     if step.tools:
         fields["max_tool_calls"] = step.max_tool_calls
+    if step.for_each:
+        fields["max_items"] = step.max_items
     if step.uses_service:
         fields["adapter"] = plan.services[step.uses_service].adapter
         fields["service_method"] = step.service_method

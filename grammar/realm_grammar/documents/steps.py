@@ -4,7 +4,16 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from realm_grammar.documents.base import Amount, Count, DocumentModel, Filled, Schema, about
+from realm_grammar.documents.base import (
+    Amount,
+    Count,
+    DocumentModel,
+    Filled,
+    Schema,
+    about,
+    read_separately,
+)
+from realm_grammar.limits import MAX_ROUNDS
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
 Conditions = str | Annotated[list[str], Field(min_length=1)]
@@ -56,7 +65,12 @@ class StepDocument(DocumentModel):
     instructions: str | None = about("Plain text sent with the prompt.")
     input_schema: Schema = about("The JSON Schema of an agent's answer, or an auto step's input.")
     output_schema: Schema = about("The JSON Schema of the step's output.")
+    for_each: Filled | None = about("The path of a list. The step runs once for each element.")
+    where: Conditions | None = about("Only the elements for which all of these hold.")
+    max_items: Count | None = about("More elements fail the step before any work.")
+    on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
 
+    model: Filled | None = about("An alias, which --model-alias or realm.yaml binds to a model.")
     agent_profile: Filled | None = about("The profile whose text the agent is given.")
     trace_schema: Schema = about("The JSON Schema of the list of trace entries.")
     trace_validation_mode: Literal["warn", "enforce"] | None = about("If the trace does not fit.")
@@ -69,6 +83,7 @@ class StepDocument(DocumentModel):
     tool_timeout: Count | None = about("Seconds allowed per tool call.")
 
     handler: Filled | None = about("The project's function that does the work.")
+    tool: str | None = about("The MCP tool that does the work, as server:tool.")
     uses_service: str | None = about("The service whose adapter does the work.")
     service_method: ServiceMethod | None = about("The adapter's method.")
     operation: Filled | None = about("The adapter's operation. It defaults to the step's name.")
@@ -82,6 +97,22 @@ class StepDocument(DocumentModel):
 
     abort_unless: Conditions | None = about("A guard aborts the run unless all of these hold.")
     abort_message: str | None = about("Why, for the record.")
+
+
+class RepeatDocument(DocumentModel):
+    max: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = Field(description="It is the most rounds.")
+    until: Conditions | None = about("No further round begins once all of these hold.")
+
+
+class GroupDocument(DocumentModel):
+    description: str | None = about("What the group is for.")
+    depends_on: list[str] = about("The steps to wait for.", [])
+    trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
+    when: Conditions | None = about("The group is skipped unless all of these hold.")
+    repeat: RepeatDocument = Field(description="It has 'max' and 'until'.")
+    steps: dict[str, Annotated[Any, read_separately("StepDocument")]] = Field(
+        min_length=1, description="It maps the name of each step of a round to the step."
+    )
 
 
 class TemplateUseDocument(DocumentModel):

@@ -90,6 +90,7 @@ class WorkflowDocument(DocumentModel):
     version: float = Field(description="A number of your choice, such as 1.")
     description: str | None = about("What the workflow does.")
     params_schema: Schema = about("The JSON Schema of a run's params.")
+    outputs: dict[str, Any] | None = about("The run's result, written as an input_map.")
     protocol: ProtocolDocument | None = about("What assistants are told.")
     extensions: FilePath | list[FilePath] = about("Python files with handlers and adapters.", [])
     profiles_dir: FilePath = about("The folder of agent profiles.", "profiles")
@@ -107,6 +108,6 @@ class WorkflowDocument(DocumentModel):
     workflow_context: dict[str, Annotated[Any, read_separately("ContextDocument")]] = about(
         "Files that prompts may include.", {}
     )
-    steps: dict[str, Annotated[Any, read_separately("StepDocument", "TemplateUseDocument")]] = (
-        Field(min_length=1, description="It maps each step's name to the step.")
-    )
+    steps: dict[
+        str, Annotated[Any, read_separately("StepDocument", "TemplateUseDocument", "GroupDocument")]
+    ] = Field(min_length=1, description="It maps each step's name to the step.")

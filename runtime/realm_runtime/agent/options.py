@@ -1,6 +1,7 @@
 """How agent steps are driven."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from realm_runtime.agent.models import ModelChoice
 
@@ -15,3 +16,5 @@ class AgentOptions:
     """In US dollars, for the whole run."""
     max_tokens: int | None = None
     record_model_text: bool = True
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Each as `provider:NAME`. They win over those of realm.yaml."""

@@ -1,11 +1,11 @@
-"""Performs agent steps, sharing one model client and one set of tool servers among them."""
+"""Performs agent steps, which share one client for each model and one set of tool servers."""
 
 from collections.abc import Mapping, Sequence
 
-from realm_runtime.agent.budget import Budget, require_price
+from realm_runtime.agent.budget import Budget
 from realm_runtime.agent.conversation import Provider
 from realm_runtime.agent.loop import Conversation
-from realm_runtime.agent.models import open_provider
+from realm_runtime.agent.models import ModelChoice, open_provider
 from realm_runtime.agent.options import AgentOptions
 from realm_runtime.agent.requests import Requests
 from realm_runtime.agent.tools import ToolServers
@@ -15,23 +15,28 @@ from realm_runtime.interpreter.commands import Command
 
 class AgentWorker:
     def __init__(
-        self, options: AgentOptions, servers: ToolServers, environ: Mapping[str, str]
+        self,
+        options: AgentOptions,
+        models: Mapping[str | None, ModelChoice],
+        servers: ToolServers,
+        environ: Mapping[str, str],
     ) -> None:
         self._options = options
+        self._models = models
         self._servers = servers
         self._environ = environ
         self._budget = Budget(options)
-        self._provider: Provider | None = None
+        self._providers: dict[ModelChoice, Provider] = {}
 
     async def perform(self, job: Job) -> Sequence[Command]:
+        options, model = self._options, self._models[job.step.model]
         # Opened at first need: a run that reaches no agent step needs no key.
-        self._provider = self._provider or open_provider(self._options.model, self._environ)
-        require_price(self._options, self._options.model)
+        if model not in self._providers:
+            self._providers[model] = open_provider(model, self._environ)
         tools = await self._servers.specs(str(job.work), job.step.tools)
-        options = self._options
-        requests = Requests(job, self._provider, options.model, self._budget, options.llm_timeout)
-        return await Conversation(job, requests, self._servers, tools, self._options).finish()
+        requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
+        return await Conversation(job, requests, self._servers, tools, options).finish()
 
     async def aclose(self) -> None:
-        if self._provider:
-            await self._provider.aclose()
+        for provider in self._providers.values():
+            await provider.aclose()

@@ -52,14 +52,24 @@ async def drive(
                 pinned_as=plan.id,
             )
         )
-        workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(load_project))
+        workers: dict[str, Worker] = dict.fromkeys(
+            ("auto", "finalizer"), AutoWorker(load_project, servers)
+        )
         if options.agent and is_open:
+            from realm_runtime.agent.aliases import bound_models
             from realm_runtime.agent.worker import AgentWorker
 
+            models = bound_models(plan, options.agent, lambda: load_project().models)
             with engine.edit(run_id) as edit:
                 if not edit.run.ending:
-                    edit.do(DriveStarted(model=asdict(options.agent.model), actor=actor))
-            workers["agent"] = agent = AgentWorker(options.agent, servers, engine.environ)
+                    edit.do(
+                        DriveStarted(
+                            model=asdict(options.agent.model),
+                            aliases=dict(options.agent.aliases) or None,
+                            actor=actor,
+                        )
+                    )
+            workers["agent"] = agent = AgentWorker(options.agent, models, servers, engine.environ)
             stack.push_async_callback(agent.aclose)
         reasons = await Driver(
             engine, run_id, actor, {**workers, **(stand_ins or {})}, options

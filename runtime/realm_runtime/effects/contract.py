@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json, JsonObject, thaw
 
 
 class Abort(Exception):
@@ -36,10 +37,10 @@ class Cancellation(threading.Event):
         return self.is_set()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Context:
     run_id: str
-    run_params: JsonObject
+    _params: JsonObject
     config: JsonObject
     resources: Mapping[str, Json]
     """The outputs of the step's ancestors, and `$settlement`."""
@@ -48,3 +49,9 @@ class Context:
     cancelled: Cancellation
     warn: Callable[[str], None]
     """Puts a warning on the step's record."""
+
+    @cached_property
+    def run_params(self) -> JsonObject:
+        """A copy, made only if it is asked for."""
+        params: JsonObject = thaw(self._params)
+        return params

@@ -9,11 +9,13 @@ from typing import TypeAlias
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
+from realm_runtime.agent.tools import ToolServers
 from realm_runtime.codes import Code
 from realm_runtime.drive.job import Job, Unable
 from realm_runtime.effects.calling import call
 from realm_runtime.effects.contract import Abort, Cancellation, Context, StepError
 from realm_runtime.effects.services import call_service
+from realm_runtime.effects.tool_steps import call_tool, require_tool
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import input_of, passed_through, resources
@@ -26,23 +28,25 @@ _UNCHANGEABLE = "Its input cannot change in this run. Correct the workflow, and 
 
 
 class AutoWorker:
-    def __init__(self, load_project: Callable[[], Project]) -> None:
+    def __init__(self, load_project: Callable[[], Project], servers: ToolServers | None) -> None:
+        self._servers = servers
         self._load_project = load_project
 
     async def perform(self, job: Job) -> Sequence[Command]:
-        step, warnings = job.step, list[str]()
+        step, warnings, gaps = job.step, list[str](), list[str]()
         with job.read() as run:
-            params, seconds = input_of(run, job.work), attempt_seconds(run, job.work)
+            params, seconds = input_of(run, job.work, gaps), attempt_seconds(run, job.work)
             output = None if step.acts else passed_through(run, job.work)
             context = Context(
                 run_id=job.run_id,
-                run_params=thaw(run.start.params),
+                _params=run.start.params,
                 config=thaw(step.config),
                 resources=_Copies(resources(run, job.work)),
                 idempotency_key=f"{job.run_id}:{job.work}",
                 cancelled=Cancellation(),
                 warn=lambda message: warnings.append(job.redactor.text(str(message))),
             )
+        warnings += (f"Part of its input was left empty: {gap}" for gap in gaps)
         if refusal := judge_input(step, params, _UNCHANGEABLE):
             raise Unable(refusal)
         report = job.work, job.fence, job.actor
@@ -55,6 +59,8 @@ class AutoWorker:
             except Abort as abort:
                 return [AbortRun(*report, job.redactor.text(str(abort)))]
             except Exception as error:
+                if step.tool and isinstance(error, RealmError):
+                    raise  # The store, and not the tool.
                 return [_failure(job, error)]
         if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
             return [Fail(*report, job.redactor.diagnostic(refusal))]
@@ -63,6 +69,9 @@ class AutoWorker:
     async def action_of(self, job: Job) -> Action:
         """Raises Unable if this process cannot do the step."""
         step = job.step
+        if step.tool and (servers := self._servers):
+            await require_tool(servers, job)
+            return lambda params, _context: call_tool(servers, job, params)
         if step.handler is not None:
             code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
             return partial(call, _provided(self._project.handlers, "handler", name, code))
@@ -128,6 +137,8 @@ def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Js
 
 def _callee(job: Job) -> str:
     step = job.step
+    if step.tool:
+        return f"Tool '{step.tool}'"
     return f"Handler '{step.handler}'" if step.handler else f"Service '{step.uses_service}'"
 
 

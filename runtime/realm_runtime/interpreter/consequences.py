@@ -5,10 +5,14 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import MISSING, paths_in
 from realm_grammar.values import thaw
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import elements, rounds
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work, key_of
 from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.state import RunState
+
+_GOES_ON = "$round.converged == false"
+"""`$round` is the join of the round before, which has no output if that round failed."""
 
 CANCELLED = "cancelled_by_abort"
 GATE_CANCELLED = "gate_cancelled_by_abort"
@@ -28,9 +32,16 @@ def consequence(run: RunState) -> ev.Event | None:
 
 
 def _decide(run: RunState, name: str) -> ev.Event:
+    step = run.plan.steps[name]
+    if name in run.fan_outs:
+        return elements.gathered(run, name)
+    if step.execution == "join" and step.round and step.round.number:
+        return rounds.joined(run, name)
+    data = condition_roots(run, Work(name))
+    if step.round and step.round.number and not holds(compiled(_GOES_ON), data, []):
+        return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
     if not run.rule_holds(name):
         return _unsatisfiable(run, name)
-    step, data = run.plan.steps[name], condition_roots(run, Work(name))
     for text in step.when:
         if not holds(compiled(text), data, []):
             reason, details = f"{text} is false", {"expression": text}
@@ -41,7 +52,11 @@ def _decide(run: RunState, name: str) -> ev.Event:
             hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
             blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
             return ev.StepBlocked(step=name, error=blocked.to_json())
-    return _guard(run, name) if step.execution == "guard" else ev.StepReady(step=name)
+    if step.execution == "join":
+        return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
+    if step.execution == "guard":
+        return _guard(run, name)
+    return elements.expanded(run, name) if step.for_each else ev.StepReady(step=name)
 
 
 def _unsatisfiable(run: RunState, name: str) -> ev.StepSkipped:
@@ -113,14 +128,12 @@ def _halted(halt: ev.StepSkipped | ev.StepFailed) -> ev.RunEnded:
 
 
 def _ending(run: RunState) -> ev.RunEnded:
-    """A failure is made good by any step that depends directly on it and completes."""
     for step in run.plan.step_list:
-        end = run.settled.get(Work(step.name))
-        if end and isinstance(end.event, ev.StepFailed) and step.execution != "finalizer":
-            recoveries = map(run.status, run.plan.dag.dependents[step.name])
-            if "completed" not in recoveries:
-                reason = f"Step '{step.name}' failed: {end.event.error['message']}"
-                return ev.RunEnded(phase="failed", arm="step_failure", reason=reason)
+        # A failure inside a group counts as the group's own.
+        counts = step.execution != "finalizer" and (not step.round or step.name == step.round.group)
+        if counts and (failure := run.unrecovered_failure(step.name)):
+            reason = f"Step '{step.name}' failed: {failure.error['message']}"
+            return ev.RunEnded(phase="failed", arm="step_failure", reason=reason)
     arm = "complete"
     by: str | None = None
     match next((e.event for e in reversed(run.settled.values()) if e.status != "skipped"), None):

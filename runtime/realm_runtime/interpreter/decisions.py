@@ -1,5 +1,6 @@
 """From a command to events or a refusal. Deciding changes nothing."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
@@ -12,6 +13,8 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work, key_of
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
+
+_ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
 
 
 def decide(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | Diagnostic:
@@ -32,6 +35,9 @@ def find_work(run: RunState, name: str) -> Work:
     plan = run.plan
     if name in plan.steps:
         return Work(name)
+    element = _ELEMENT.fullmatch(name)
+    if element and element[1] in plan.steps and plan.steps[element[1]].for_each:
+        return Work(element[1], int(element[2]))
     nearest = next(iter(get_close_matches(name[:200], plan.steps, n=1)), None)
     unknown = Diagnostic(
         Code.STEP_NOT_FOUND,

@@ -116,6 +116,7 @@ class DriveStarted(Event):
 
     model: JsonObject
     actor: Actor
+    aliases: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -133,6 +134,12 @@ class WorkEvent(Event):
 @_event
 class StepReady(WorkEvent):
     """Its conditions hold."""
+
+
+@_event
+class StepExpanded(WorkEvent):
+    indexes: list[int]
+    """The elements of its list that it runs for."""
 
 
 @_event

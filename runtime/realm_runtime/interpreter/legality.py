@@ -43,6 +43,10 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
     step = run.plan.steps[work.step]
     if work.step in run.open_gates:
         return "its gate is waiting for a person"
+    if work.step in run.fan_outs:
+        return (
+            "it has no such element" if work.element is not None else "answer each of its elements"
+        )
     if work in run.blocked:
         return str(run.blocked[work]["message"]).partition(": ")[2].rstrip(".")
     if step.execution == "finalizer":

@@ -37,6 +37,8 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
     is_open_end = status is None and run.phase == "abandoned"
     if run.plan.steps[name].execution == "finalizer" or not (status == "failed" or is_open_end):
         return _denied(f"A run cannot resume from '{name}'.", f"Name a failed step: {failed}.")
+    round = run.plan.steps[name].round
+    name = round.group if round else name
     reopened = [str(work) for work in run.settled if _is_undone_by(run, work, name)]
     return [ev.RunResumed(reopened=reopened, actor=command.actor)]
 
@@ -44,7 +46,8 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
 def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
     """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
     end = run.settled[work]
-    if work.step == resumed_from:
+    round = run.plan.steps[work.step].round
+    if work.step == resumed_from or (round and round.group == resumed_from):
         return end.status != "completed"
     if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
         return False

@@ -9,7 +9,13 @@ from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import moment, resources, roots
+from realm_runtime.interpreter.scope import (
+    element_of,
+    moment,
+    resources,
+    roots,
+    written_dependencies,
+)
 from realm_runtime.interpreter.state import RunState
 
 
@@ -53,9 +59,14 @@ def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> 
     parts = [step.description]
     if task := "\n".join(filter(None, (plan.description, plan.quick_start))):
         parts.append(f"This step is part of a larger task:\n{task}")
-    outputs = resources(run, work)
-    for name in step.depends_on:
-        if name in outputs:
-            output = json.dumps(hide(outputs[name]), indent=2, ensure_ascii=False)
-            parts.append(f"Output of step '{name}':\n{output}")
+    outputs, listing = resources(run, work), (step.for_each or "").split(".")[2:3]
+    # An element is sent its own item, and not the whole list again.
+    names = [name for name in written_dependencies(plan, step.name) if name not in listing]
+    shown = {f"Output of step '{name}'": outputs[name] for name in names if name in outputs}
+    if step.round and "previous" in outputs:
+        shown["Outputs of the round before"] = outputs["previous"]
+    if element := element_of(run, work):
+        shown[f"Do this for item {element['index']}"] = element["item"]
+    for title, value in shown.items():
+        parts.append(f"{title}:\n{json.dumps(hide(value), indent=2, ensure_ascii=False)}")
     return "\n\n".join(parts)

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from realm_compiler.plan import Plan
 from realm_grammar import input_maps
-from realm_grammar.expressions import DottedNames
+from realm_grammar.expressions import MISSING, DottedNames, lookup
+from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState, Settlement
@@ -21,7 +22,8 @@ class _Ancestors(Mapping[str, Json]):
         self._run = run
         self._step = step
         self._extra = extra or {}
-        self._sees_all = run.plan.steps[step].execution == "finalizer"
+        self._sees_all = not step or run.plan.steps[step].execution == "finalizer"
+        self._round = run.plan.steps[step].round if step else None
 
     @abstractmethod
     def _shown(self, name: str, settlement: Settlement) -> Json:
@@ -30,15 +32,31 @@ class _Ancestors(Mapping[str, Json]):
     def __getitem__(self, name: str) -> Json:
         if name in self._extra:
             return self._extra[name]
+        name = self._step_meant_by(name)
         settlement = self._run.settled.get(Work(name))
         if settlement and (self._sees_all or self._run.plan.dag.is_ancestor(name, of=self._step)):
             return self._shown(name, settlement)
         raise KeyError(name)
 
+    def _step_meant_by(self, name: str) -> str:
+        """Inside a `repeat` group, a plain name is that step in this round."""
+        round = self._round
+        if round is None or not round.number:
+            return name
+        if name == "$round" or (name == "previous" and round.number > 1):
+            return f"{round.group}.{round.number - 1}"
+        within = f"{round.group}.{round.number}.{name}"
+        return within if within in self._run.plan.steps else name
+
     def __iter__(self) -> Iterator[str]:
         plan = self._run.plan
-        names = plan.steps if self._sees_all else plan.dag.ancestors(self._step)
-        yield from (name for name in names if name in self and name not in self._extra)
+        steps = plan.steps if self._sees_all else plan.dag.ancestors(self._step)
+        names = [name.rpartition(".")[2] if plan.steps[name].round else name for name in steps]
+        yield from (
+            name
+            for name in dict.fromkeys([*names, "previous"])
+            if name in self and name not in self._extra
+        )
         yield from self._extra
 
     def __len__(self) -> int:
@@ -68,31 +86,86 @@ def resources(run: RunState, work: Work, extra: JsonObject | None = None) -> Map
 
 
 def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
-    return resources(run, work, {"run": {"params": run.start.params}})
+    return resources(run, work, {"run": {"params": run.start.params}, **element_of(run, work)})
 
 
 def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
     """The data that the paths of a template or an `input_map` start from."""
-    own = {} if own_output is None else {work.step: own_output}
+    is_repeated = bool(work.step and run.plan.steps[work.step].round)
+    own_name = work.step.rpartition(".")[2] if is_repeated else work.step
+    outputs = resources(run, work, {} if own_output is None else {own_name: own_output})
     return {
         "run": {"params": run.start.params},
-        "context": {"resources": resources(run, work, own)},
+        "context": {"resources": outputs},
         "workflow": {"context": _context_files(run.plan)},
+        **({"previous": outputs["previous"]} if is_repeated and "previous" in outputs else {}),
+        **element_of(run, work),
     }
 
 
-def input_of(run: RunState, work: Work) -> JsonObject:
-    """What an auto step or a finalizer is called with."""
+def list_of(run: RunState, name: str) -> Json:
+    """What a step's `for_each` names."""
+    return lookup(roots(run, Work(name)), (run.plan.steps[name].for_each or "").split("."))
+
+
+def element_of(run: RunState, work: Work) -> JsonObject:
+    if work.element is None:
+        return {}
+    return {"item": list_of(run, work.step)[work.element], "index": work.element}
+
+
+def written_dependencies(plan: Plan, name: str) -> list[str]:
+    """As its author sees them: a group's first steps have those of the group."""
+    step = plan.steps[name]
+    if step.round is None:
+        return list(step.depends_on)
+    if not plan.steps[step.depends_on[0]].is_scaffolding:
+        return [other.rpartition(".")[2] for other in step.depends_on]
+    return list(plan.steps[f"{step.round.group}.0"].depends_on)
+
+
+def input_of(run: RunState, work: Work, problems: list[str] | None = None) -> JsonObject:
+    """What an auto step or a finalizer is called with. Gaps in its templates join `problems`."""
     step = run.plan.steps[work.step]
     if step.input_map is not None:
-        mapped: JsonObject = input_maps.resolve(step.input_map, roots(run, work))
-        return mapped
-    return {} if step.depends_on or step.uses_service else thaw(run.start.params)
+        return _mapped(run, work, step.input_map, [] if problems is None else problems)
+    if step.uses_service or step.tool:
+        return {}
+    given: JsonObject = thaw(element_of(run, work) or ({} if step.depends_on else run.start.params))
+    return given
+
+
+def outputs_of(run: RunState) -> JsonObject:
+    """The run's result, as far as it exists."""
+    if run.plan.outputs is None:
+        return {}
+    return _mapped(run, Work(""), run.plan.outputs, [] if run.phase == "completed" else None)
+
+
+def _mapped(run: RunState, work: Work, mapping: Json, problems: list[str] | None) -> JsonObject:
+    """With nowhere to note its gaps, a template that has one gives no value."""
+    data, now = roots(run, work), moment(run.first_claimed_at.get(work, run.last.at))
+
+    def rendered(template: str) -> Json:
+        try:
+            result = render(template, data, now=now)
+            value: str | None = result.text
+            gaps = result.problems
+        except RenderLimit as limit:
+            value, gaps = None, (str(limit),)
+        if problems is not None:
+            problems.extend(gaps)
+        return MISSING if value is None or (gaps and problems is None) else value
+
+    mapped: JsonObject = input_maps.resolve(mapping, data, rendered)
+    return mapped
 
 
 def passed_through(run: RunState, work: Work) -> Json:
     """The output of an auto step that calls nothing."""
-    match run.plan.steps[work.step].depends_on:
+    if element := element_of(run, work):
+        return element["item"] if isinstance(element["item"], dict) else element
+    match written_dependencies(run.plan, work.step):
         case ():
             return run.start.params
         case (only,):

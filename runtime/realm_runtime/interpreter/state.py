@@ -31,6 +31,13 @@ class Gate:
     opened_at: int
 
 
+@dataclass(slots=True)
+class FanOut:
+    indexes: list[int]
+    unsettled: int
+    is_failing: bool = False
+
+
 class RunState:
     def __init__(self, plan: Plan, first: Entry) -> None:
         assert isinstance(first.event, ev.RunStarted)
@@ -40,8 +47,7 @@ class RunState:
         self.halt: ev.StepSkipped | ev.StepFailed | None = None
         """What is ending the run early: an abort, or a guard that failed."""
         self.ending: ev.RunEnded | None = None
-        self.model: JsonObject | None = None
-        """The model that last drove the run."""
+        self.last_drive: ev.DriveStarted | None = None
 
         # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
         self.due: dict[str, None] = {}
@@ -52,6 +58,8 @@ class RunState:
         self.open_gates: dict[str, Gate] = {}
         self.settled: dict[Work, Settlement] = {}
 
+        self.settled_steps = 0
+        self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
         """Those that the ending calls for and that have not settled, in their order."""
         self.gates: dict[str, Gate] = {}
@@ -89,7 +97,28 @@ class RunState:
         return claim is not None and claim.fence == fence
 
     def steps_that_are(self, status: Status) -> list[str]:
-        return [str(work) for work, end in self.settled.items() if end.status == status]
+        """Without elements, and without the joins that unrolling added."""
+        return [
+            work.step
+            for work, end in self.settled.items()
+            if end.status == status
+            and work.element is None
+            and not self.plan.steps[work.step].is_scaffolding
+        ]
+
+    def unrecovered_failure(self, name: str) -> ev.StepFailed | None:
+        """A failure is made good by any step that depends directly on it and completes."""
+        end = self.settled.get(Work(name))
+        if not (end and isinstance(end.event, ev.StepFailed)):
+            return None
+        return (
+            None if "completed" in map(self.status, self.plan.dag.dependents[name]) else end.event
+        )
+
+    def next_unstarted(self, name: str) -> Work | None:
+        """An element that need no longer run, because another has failed its step."""
+        waiting = self.ready if self.fan_outs[name].is_failing else ()
+        return next((work for work in waiting if work.step == name), None)
 
     def rule_holds(self, name: str) -> bool:
         step = self.plan.steps[name]
@@ -101,11 +130,11 @@ class RunState:
             case ev.Prompted():
                 self.conversations[event.work] = [event]
             case ev.Note():
-                self.conversations[event.work].append(event)
+                self.conversations.setdefault(event.work, []).append(event)
             case ev.WorkEvent():
                 self._apply_to_work(event, event.work, entry)
             case ev.DriveStarted():
-                self.model = event.model
+                self.last_drive = event
             case ev.RunEnded():
                 self._end(event)
             case ev.RunResumed():
@@ -123,6 +152,8 @@ class RunState:
             case ev.StepReady():
                 self._lift(work)
                 self.ready[work] = None
+            case ev.StepExpanded():
+                self._expand(work.step, event.indexes)
             case ev.StepBlocked():
                 self._lift(work)
                 self.blocked[work] = event.error
@@ -158,6 +189,21 @@ class RunState:
                     self.halt = event
                 self._settle(Settlement("skipped", event))
 
+    def _expand(self, name: str, indexes: list[int]) -> None:
+        elements = (Work(name, index) for index in indexes)
+        unsettled = [work for work in elements if work not in self.settled]
+        self.fan_outs[name] = FanOut(indexes, len(unsettled))
+        self.ready |= dict.fromkeys(unsettled)
+        if unsettled:
+            del self.due[name]
+
+    def _element_settled(self, name: str, status: Status) -> None:
+        fan_out = self.fan_outs[name]
+        fan_out.unsettled -= 1
+        fan_out.is_failing |= status == "failed" and self.plan.steps[name].on_item_failure == "fail"
+        if not fan_out.unsettled or self.next_unstarted(name):
+            self.due[name] = None
+
     def _lift(self, work: Work) -> None:
         """Take the work out of wherever it is waiting."""
         self.due.pop(work.step, None)
@@ -170,6 +216,10 @@ class RunState:
         self._lift(work)
         self.conversations.pop(work, None)
         self.settled[work] = settlement
+        if work.element is not None:
+            self._element_settled(work.step, settlement.status)
+            return
+        self.settled_steps += 1
         if work.step in self.finalizers:
             self.finalizers.remove(work.step)
             self._offer_finalizer()
@@ -189,12 +239,10 @@ class RunState:
         step = self.plan.steps[name]
         if Work(name) in self.settled:
             return
-        if (
-            step.when
-            or step.preconditions
-            or step.execution == "guard"
-            or not self.rule_holds(name)
-        ):
+        is_plain = step.execution in ("auto", "agent") and not (
+            step.when or step.preconditions or step.for_each or step.round
+        )
+        if not (is_plain and self.rule_holds(name)):
             self.due[name] = None
         else:
             self.ready[Work(name)] = None
@@ -218,6 +266,8 @@ class RunState:
             for facts in (self.settled, self.rejections, self.failed_attempts, self.traces):
                 facts.pop(work, None)
         self.first_claimed_at.clear()
+        self.fan_outs.clear()
+        self.settled_steps = sum(work.element is None for work in self.settled)
         self._clear_queues()
         self._schedule()
 

@@ -36,7 +36,9 @@ def evidence_of(run: RunState) -> Evidence:
     attempts: Counter[Work] = Counter()
     for entry in run.entries:
         event = entry.event
-        if not isinstance(event, ev.WorkEvent) or isinstance(event, ev.StepReady):
+        if not isinstance(event, ev.WorkEvent) or isinstance(event, ev.StepReady | ev.StepExpanded):
+            continue
+        if run.plan.steps[event.step].is_scaffolding:
             continue
         if isinstance(event, ev.GateAnswered) or getattr(event, "kind", "") == "gate_expired":
             evidence.finished.append(_gate_response(run, event, entry.at))
@@ -74,18 +76,21 @@ def _attempt(run: RunState, end: ev.WorkEvent, entries: list[Entry]) -> JsonObje
     output = end.output if isinstance(end, ev.Produced) else {}
     claimed = [entry.at for entry in entries if isinstance(entry.event, ev.StepClaimed)]
     span = claimed[-1] if claimed else entries[-1].at, entries[-1].at
-    given = (
-        output
-        if step.execution == "agent"
-        else {}
-        if step.abort_unless
-        else input_of(run, end.work)
-    )
+    activity = _activity(entries)
+    given: Json = {}
+    if step.execution == "agent" and (end.index is not None or not step.for_each):
+        given = output
+    elif claimed:
+        given = (
+            activity["tool_calls"][-1]["args"]
+            if "tool_calls" in activity
+            else input_of(run, end.work)
+        )
     fields = _common(end.work, _STATUSES[type(end)], span, given, output)
     fields |= {
         "driven_by": getattr(end, "actor", None),
-        "resolved_params": given if step.input_map is not None else None,
-        **_activity(entries),
+        "resolved_params": given if claimed and step.input_map is not None else None,
+        **activity,
         **traces.recorded(run.traces.get(end.work, ())),
     }
     if step.structured_output and "provider" not in fields:

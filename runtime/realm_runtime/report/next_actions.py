@@ -1,5 +1,7 @@
 """What can be done next in a run, spelt out as MCP tool calls."""
 
+from itertools import islice
+
 from realm_compiler.schemas import example
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
@@ -8,6 +10,9 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.prompts import prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
+
+_ELEMENTS_OFFERED = 20
+"""Further ones are offered as these are answered, so a long list costs no more a call."""
 
 
 def ready_for_agent(run: RunState) -> list[Work]:
@@ -20,7 +25,12 @@ def owed_by_engine(run: RunState) -> list[Work]:
 
 def next_actions(run: RunState, redactor: Redactor) -> list[JsonObject]:
     ready = ready_for_agent(run)
-    actions = [_execute(run, work, len(ready), redactor) for work in ready]
+    elements = (work for work in ready if work.element is not None)
+    offered = [
+        *(work for work in ready if work.element is None),
+        *islice(elements, _ELEMENTS_OFFERED),
+    ]
+    actions = [_execute(run, work, len(ready), redactor) for work in offered]
     if owed := owed_by_engine(run):
         arguments = {"run_id": run.run_id}
         actions.append(
@@ -53,7 +63,7 @@ def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) ->
             f"Do step '{work}', then call execute_step with your answer as params: "
             f"{step.description}"
         ),
-        "orientation": f"{len(run.settled)} of {len(run.plan.steps)} steps are settled.{others}",
+        "orientation": f"Step '{work}' is ready.{others}",
     }
     if schema is not None:
         action["input_schema"] = schema

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from realm_grammar.values import JsonObject
 from realm_runtime import clock
 from realm_runtime.interpreter.events import ClaimReleased, StepSkipped, Warned
+from realm_runtime.interpreter.scope import outputs_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.evidence import Evidence
@@ -38,6 +39,7 @@ def state_of(
         "next_actions": next_actions(run, redactor),
         "next_actions_status": _next_actions_status(run, live_fences, unable),
         "pending_gates": gates,
+        "outputs": outputs_of(run),
     }
     when_relevant = {
         "terminal_reason": run.ending and run.ending.reason,
@@ -48,6 +50,7 @@ def state_of(
         and {"step_id": str(halt.work), "abort_message": halt.reason, "conditions": []}
         | (halt.details or {}),
         "defaulted_steps": [str(work) for work, end in run.settled.items() if end.defaulted],
+        "failed_elements": failed_elements(run),
         "pending_finalizers": list(run.finalizers),
         "blocked_steps": {str(work): error["message"] for work, error in run.blocked.items()},
         "capability_blocks": [
@@ -70,10 +73,18 @@ def state_of(
     return always | {name: value for name, value in when_relevant.items() if value}
 
 
+def failed_elements(run: RunState) -> list[str]:
+    failed = (work for work, end in run.settled.items() if end.status == "failed")
+    return [str(work) for work in sorted(work for work in failed if work.element is not None)]
+
+
 def steps_of(run: RunState, evidence: Evidence) -> JsonObject:
     """Each step's attempts, and its output once it has one."""
-    steps: JsonObject = {name: {"attempts": []} for name in run.plan.steps}
+    steps: JsonObject = {
+        name: {"attempts": []} for name, step in run.plan.steps.items() if not step.is_scaffolding
+    }
     for attempt in evidence.finished:
+        steps.setdefault(attempt["step_id"], {"attempts": []})
         if "attempt" not in attempt:
             answer = {
                 key: attempt[key]
@@ -89,7 +100,7 @@ def steps_of(run: RunState, evidence: Evidence) -> JsonObject:
             shown["cost_unrecorded"] = "not_driven_by_realm"
         steps[attempt["step_id"]]["attempts"].append(shown)
     for work, end in run.settled.items():
-        if end.status == "completed":
+        if end.status == "completed" and str(work) in steps:
             steps[str(work)]["output"] = end.output
     return steps
 
@@ -119,7 +130,7 @@ def _skip_details(run: RunState) -> JsonObject:
     return {
         str(event.work): {"kind": event.kind, "reason": event.reason, **(event.details or {})}
         for event in events
-        if isinstance(event, StepSkipped)
+        if isinstance(event, StepSkipped) and not run.plan.steps[event.step].is_scaffolding
     }
 
 

@@ -122,7 +122,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.phase,
         run.entries[0].at,
         run.last.at,
-        len(run.settled),
+        run.settled_steps,
         len(run.plan.steps),
         next(iter(run.open_gates), ""),
         int(not run.ending or bool(run.finalizers)),

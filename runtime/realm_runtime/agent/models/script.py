@@ -23,6 +23,7 @@ from realm_runtime.agent.conversation import (
 from realm_runtime.agent.models.choice import ModelChoice
 from realm_runtime.agent.models.codes import Code
 from realm_runtime.agent.models.failures import Failure
+from realm_runtime.step_names import entry_for
 
 
 class _Strict(BaseModel):
@@ -82,7 +83,7 @@ class ScriptProvider:
         return "provider_unsupported"
 
     async def complete(self, request: ModelRequest) -> ModelTurn:
-        turns = self._steps.get(request.step, self._steps.get(request.step.partition("[")[0], []))
+        turns = entry_for(self._steps, request.step) or []
         index = sum(isinstance(turn, ModelTurn) for turn in request.turns)
         if index >= len(turns):
             detail = f"step '{request.step}' needs turn {index + 1}, and it has {len(turns)}"
@@ -96,7 +97,7 @@ class ScriptProvider:
 
 def _play(turn: _Turn, index: int, request: ModelRequest) -> ModelTurn:
     names = {tool.label: tool.name for tool in request.tools}
-    asked = [(turn.call, turn.arguments)] if turn.call is not None else []
+    asked: list[tuple[str, Json]] = [(turn.call, turn.arguments)] if turn.call is not None else []
     asked += [(call.call, call.arguments) for call in turn.calls]
     text = turn.text
     if isinstance(turn.answer, dict):

@@ -1,0 +1,34 @@
+"""Writes a `repeat` group out as a static graph.
+
+Round 2 of the group `polish` has its steps as `polish.2.<step>`, and then the join `polish.2`,
+which gathers their outputs. `polish.0` opens the group, and the last join is `polish` itself.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from realm_compiler.plan import Round, Step
+
+
+def unrolled(entry: Step, members: Sequence[Step], end: Step, rounds: int) -> Iterator[Step]:
+    group = end.name
+    yield entry.model_copy(update={"execution": "join", "round": Round(group=group, number=0)})
+    for number in range(1, rounds + 1):
+        round, before = Round(group=group, number=number), f"{group}.{number - 1}"
+        renamed = {m.name: f"{group}.{number}.{m.name.removeprefix(group + '.')}" for m in members}
+        renamed[entry.name] = before
+        for member in members:
+            yield member.model_copy(
+                update={
+                    "name": renamed[member.name],
+                    "depends_on": tuple(renamed[other] for other in member.depends_on),
+                    "round": round,
+                }
+            )
+        yield end.model_copy(
+            update={
+                "name": group if number == rounds else f"{group}.{number}",
+                "execution": "join",
+                "depends_on": tuple(renamed[other] for other in end.depends_on),
+                "round": round,
+            }
+        )
