@@ -1,15 +1,17 @@
 """The half of the Python API that changes no run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from realm.results import Run, RunSummary
 from realm.workflows import Workflow
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, thaw
 from realm_runtime import clock, housekeeping
 from realm_runtime.engine import Engine
+from realm_runtime.evidence.bundle import bundle_of, verify
 from realm_runtime.origin import Origin
 from realm_runtime.report.cost import cost_of
 from realm_runtime.report.evidence import evidence_of
@@ -72,6 +74,27 @@ class Reader:
 
         with self._engine.read(self._engine.resolve(run_id)) as run:
             return script_of(run, self._engine.redactor_for(run))
+
+    def export(self, run_id: str) -> JsonObject:
+        """The run's plan and events as one self-contained value."""
+        return bundle_of(self._engine, self._engine.resolve(run_id))
+
+    def verify(self, run_id: str) -> None:
+        """Raises RealmError unless the record is whole and tells a possible history."""
+        verify(self.export(run_id))
+
+    def check(self) -> list[Diagnostic]:
+        """Every fault of the database, the registrations and the runs' records."""
+        hint = "Restore a backup with: realm db restore FILE"
+        faults = [Diagnostic("ENGINE_STORE_FAILED", line, hint) for line in self._engine.damage()]
+        for run in self.runs():
+            try:
+                self.verify(run.run_id)
+            except RealmError as error:
+                if error.code != "STATE_RUN_NOT_FOUND":
+                    fault = error.diagnostic
+                    faults.append(replace(fault, message=f"Run {run.run_id}: {fault.message}"))
+        return faults + self.workflows()[1]
 
     def drift(self, run_id: str) -> dict[str, str]:
         """Each file of the project's code when the run began: `same`, `DIFFERS` or `MISSING`."""

@@ -11,9 +11,11 @@ def home(tmp_path):
 
 
 @pytest.fixture
-def store(home):
+def store(home, request):
     with realm.Realm(home, environ={}) as opened:
         yield opened
+        # Whatever a test did to its runs through Realm, their records must verify.
+        assert request.node.get_closest_marker("damages_store") or opened.check() == []
 
 
 @pytest.fixture

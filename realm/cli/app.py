@@ -8,6 +8,8 @@ from realm.cli import (
     agent,
     by_hand,
     compiling,
+    database,
+    evidence,
     explain,
     locking,
     operating,
@@ -86,4 +88,15 @@ for command in (operating.respond, operating.advance, operating.resume, operatin
     run.command()(command)
 for tidier in (tidying.reclaim, tidying.drain, tidying.cleanup, tidying.purge):
     run.command()(tidier)
+run.command("export")(evidence.export)
+run.command("verify")(evidence.verify)
 app.add_typer(run, name="run")
+
+key = _group("Keys for signing exported runs.")
+key.command("create")(evidence.create_key)
+app.add_typer(key, name="key")
+
+db = _group("Back up, restore and check the store.")
+for upkeep in (database.backup, database.restore, database.check):
+    db.command()(upkeep)
+app.add_typer(db, name="db")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
-from realm.cli.stops import gate_text
+from realm.cli.stops import gate_text, resume_command
 from realm.cli.terminal import counted, one_line
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -81,8 +81,10 @@ def _overview(record: JsonObject) -> Iterator[str]:
     yield from (f"Code: {path}  {verdict}" for path, verdict in record.get("drift", {}).items())
     if ready and not record["terminal_state"]:
         yield f"Continue: realm agent --run-id {record['run_id']}"
-    elif record["run_phase"] == "failed":
-        yield f"Continue: realm run resume {record['run_id']} --from {record['failed_steps'][0]}"
+    elif command := resume_command(
+        record["run_id"], record.get("terminal_reason"), record["failed_steps"]
+    ):
+        yield f"Continue: {command}"
 
 
 def _attempt(attempt: JsonObject, verbose: bool) -> Iterator[str]:

@@ -23,11 +23,12 @@ from realm_runtime.interpreter.events import (
     Entry,
     RunStarted,
     StepClaimed,
+    Warned,
     WorkEvent,
 )
 from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import judge_answer, judge_params
+from realm_runtime.interpreter.verdicts import exposure, judge_answer, judge_params
 from realm_runtime.origin import Origin
 from realm_runtime.projects import DeclaredSecrets, Projects
 from realm_runtime.redaction import Redactor
@@ -81,7 +82,7 @@ class Engine:
 
     def _redactor_with(self, declared: DeclaredSecrets) -> Redactor:
         return Redactor(
-            environment_secrets(self.environ, declared.not_secret) | dict(declared.values)
+            environment_secrets(self.environ, declared.not_secret), dict(declared.values)
         )
 
     def with_code(self, plan: Plan, origin: Origin) -> Origin:
@@ -99,6 +100,7 @@ class Engine:
         """Create a run pinned to this plan, unless its key finds one. No step is executed."""
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
+        exposed = exposure(self.redactor(origin), params, "The run's params")
         run_id, origin_json = str(uuid.uuid4()), self.with_code(plan, origin).to_json()
         with self._transaction(lock=f"{plan.id}/{key.key}" if key else run_id):
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
@@ -118,12 +120,20 @@ class Engine:
                 parent_run_id=parent_run_id,
             )
             run = RunState(plan, Entry(0, 0, clock.now(), started))
-            Edit(run, 0, run.last.at, live_fences=set).follow_consequences()
+            edit = Edit(run, 0, run.last.at, live_fences=set)
+            edit.follow_consequences()
+            if exposed:
+                edit.do(Warned(warning=exposed.to_json()))
             self._runs.create(run)
             entries = tuple(run.entries)
             if key:
                 self._logs.give_key(plan.id, key.key, run_id)
-        return Started(run_id, rerun_of=earlier, entries=entries)
+        return Started(
+            run_id,
+            rerun_of=earlier,
+            warnings=(exposed.message,) if exposed else (),
+            entries=entries,
+        )
 
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:
@@ -171,8 +181,8 @@ class Engine:
         """Answer an agent step. A refusal by its schema is recorded, and then raised."""
         with self.read(run_id) as run:
             work = find_work(run, step)
-            hide, noted = self.redactor_for(run).value, list(run.traces.get(work, ()))
-        verdict = judge_answer(run.plan.steps[work.step], answer, hide, trace, noted)
+            secrets, noted = self.redactor_for(run), list(run.traces.get(work, ()))
+        verdict = judge_answer(run.plan.steps[work.step], answer, secrets, trace, noted)
         entries = self.do(run_id, Answer(work, verdict, actor))
         if verdict.refusal:
             with self.read(run_id) as run:
@@ -230,9 +240,15 @@ class Engine:
         with self._turn():
             return self._logs.run_with_key(workflow_id, Idempotency(key).key)
 
-    def summary(self, run_id: str) -> Summary:
+    def stored_texts(self, run_id: str) -> tuple[Summary, str, list[str]]:
+        """A run's row, its plan and its events, unread and from one snapshot."""
+        with self._transaction(lock=None):
+            summary = self._logs.summary(run_id)
+            return summary, self._logs.plan_text(summary.plan_digest), self._logs.events(run_id)
+
+    def damage(self) -> list[str]:
         with self._turn():
-            return self._logs.summary(run_id)
+            return self._database.damage()
 
     def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -244,7 +260,7 @@ class Engine:
                     self._leases.grant(run.run_id, event.fence)
 
     @contextmanager
-    def _transaction(self, lock: str) -> Iterator[None]:
+    def _transaction(self, lock: str | None) -> Iterator[None]:
         with self._turn(), self._database.transaction(lock):
             yield
 

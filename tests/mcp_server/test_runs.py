@@ -115,6 +115,7 @@ def test_wrong_calls_are_marked_and_unknown_arguments_warned_of(call, sample):
     assert (missing.is_error, missing.content[0].text[:7]) == (True, "Error: ")
 
 
+@pytest.mark.damages_store
 def test_a_running_server_sees_new_and_damaged_registrations(call, sample, tmp_path, home, store):
     store.register(compiled(tmp_path, {"newer": agent()}))
     assert "'newer'" in call("start_run", **sample)["context_hint"]

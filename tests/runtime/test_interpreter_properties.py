@@ -8,6 +8,7 @@ import pytest
 from realm_compiler.plan import Gate, Plan, Retry, Step
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.edit import Edit
+from realm_runtime.evidence.history import why_impossible
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
@@ -81,6 +82,7 @@ def refolded(run):
     first, *rest = (chain.decode(text, seq, "") for seq, text in enumerate(texts))
     again = RunState(run.plan, first)
     for entry in rest:
+        assert why_impossible(again, entry) is None
         again.apply(entry)
     return again
 

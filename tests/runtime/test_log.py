@@ -44,6 +44,7 @@ def test_each_event_holds_the_hash_of_the_text_before_it(tmp_path, home, store):
     assert home.stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.damages_store
 @pytest.mark.parametrize(
     "damage",
     [

@@ -32,7 +32,7 @@ from realm_runtime.interpreter.events import (
     ToolCalled,
     ToolReturned,
 )
-from realm_runtime.interpreter.prompts import prompt_for
+from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.interpreter.verdicts import Verdict, judge_answer
 
 _MOST_PAUSES = 10
@@ -70,8 +70,9 @@ class Conversation:
                 self._note(reply)
                 continue
             answer = answer_in(turn)
-            hide = self._redactor.value
-            verdict = None if answer is None else judge_answer(self._job.step, answer, hide)
+            verdict = (
+                None if answer is None else judge_answer(self._job.step, answer, self._redactor)
+            )
             if verdict and not verdict.refusal:
                 # The answer itself is recorded as the step's output.
                 return [without_text(reply), self._answer(verdict)]
@@ -91,22 +92,24 @@ class Conversation:
     def _begin(self, warnings: list[Diagnostic]) -> None:
         job = self._job
         with job.read() as run:
-            prompt = prompt_for(run, job.work, clock.now(), self._redactor.value)
+            prompt = prompt_for(run, job.work, clock.now(), self._redactor)
         if isinstance(prompt, Diagnostic):
             raise RealmError(prompt)
         profile = job.plan.profiles.get(job.step.agent_profile)
         system = wording.system_text(job.step, profile, self._redactor)
+        if names := self._redactor.names_in([profile, job.step.instructions]):
+            warnings.append(altered(job.work, names))
         noted = [warning.to_json() for warning in (*warnings, *prompt.warnings)] or None
         self._note(Prompted(**job.key, system=system, prompt=prompt.text, warnings=noted))
 
     def _resume(self, earlier: list[Note]) -> None:
         for note in earlier:
             self._said.add(note)
-        altered = any(isinstance(note, ModelReplied) and note.redacted for note in earlier)
+        was_altered = any(isinstance(note, ModelReplied) and note.redacted for note in earlier)
         for call_id in list(self._said.unanswered):
             if call_id in self._said.started:
                 self._note(self._call_failed(call_id, wording.CALL_INTERRUPTED))
-            elif altered:
+            elif was_altered:
                 self._note(self._not_run(call_id, wording.CALL_NOT_KEPT))
 
     @property

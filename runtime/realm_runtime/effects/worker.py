@@ -19,7 +19,7 @@ from realm_runtime.effects.tool_steps import call_tool, require_tool
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import input_of, passed_through, resources
-from realm_runtime.interpreter.verdicts import judge_input, judge_output
+from realm_runtime.interpreter.verdicts import exposure, judge_input, judge_output
 from realm_runtime.projects import Project
 
 Action: TypeAlias = Callable[[JsonObject, Context], Awaitable[Json]]
@@ -64,6 +64,8 @@ class AutoWorker:
                 return [_failure(job, error)]
         if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
             return [Fail(*report, job.redactor.diagnostic(refusal))]
+        if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
+            warnings.append(exposed.message)
         return [Finish(*report, output, tuple(warnings))]
 
     async def action_of(self, job: Job) -> Action:
@@ -100,10 +102,13 @@ class AutoWorker:
             job.may_have_acted.set()
             async with deadline:
                 output = await begin()
-        except BaseException:
+        except BaseException as error:
             context.cancelled.set()
             if deadline.expired():
                 raise _timed_out(job, seconds) from None
+            task = asyncio.current_task()
+            if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
+                raise StepError(f"{_callee(job)} raised CancelledError.") from error
             raise
         why = why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}"
         if why:

@@ -17,6 +17,7 @@ from realm_runtime.interpreter.scope import (
     written_dependencies,
 )
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.redaction import Redactor
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +26,35 @@ class Prompt:
     warnings: tuple[Diagnostic, ...] = ()
 
 
-def prompt_for(
+def prompt_for(run: RunState, work: Work, at: int, secrets: Redactor) -> Prompt | Diagnostic:
+    """Secrets are taken out of each value before a filter can alter them, and out of the whole."""
+    hidden_names: set[str] = set()
+
+    def hide(value: Json) -> Json:
+        hidden = secrets.value(value)
+        if hidden != value:
+            hidden_names.update(secrets.names_in(value))
+        return hidden
+
+    prompt = _rendered(run, work, at, hide)
+    if isinstance(prompt, Prompt) and hidden_names:
+        return Prompt(prompt.text, (*prompt.warnings, altered(work, sorted(hidden_names))))
+    return prompt
+
+
+def altered(work: Work, names: list[str]) -> Diagnostic:
+    return Diagnostic(
+        Code.PROMPT_REDACTED,
+        f"Step '{work}': the value of {', '.join(names)} was replaced by [REDACTED] in its prompt.",
+        "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret.",
+        severity="warn",
+        step=str(work),
+    )
+
+
+def _rendered(
     run: RunState, work: Work, at: int, hide: Callable[[Json], Json]
 ) -> Prompt | Diagnostic:
-    """`hide` takes secrets out of each value before a filter alters it, and out of the whole."""
     template = run.plan.steps[work.step].prompt
     if template is None:
         return Prompt(hide(_default_prompt(run, work, hide)))

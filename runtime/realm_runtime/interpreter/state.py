@@ -160,6 +160,7 @@ class RunState:
             case ev.ClaimReleased():
                 del self.claims[work]
                 self.ready[work] = None
+                self.first_claimed_at.pop(work, None)
                 if event.start_over:
                     self.conversations.pop(work, None)
             case ev.AttemptFailed():
@@ -250,7 +251,8 @@ class RunState:
     def _end(self, ending: ev.RunEnded) -> None:
         self.ending = ending
         self._clear_queues()
-        owed = finalizers_for(self.plan, ending.phase, bool(self.steps_that_are("failed")))
+        failed = (self.plan.steps[name] for name in self.steps_that_are("failed"))
+        owed = finalizers_for(self.plan, ending.phase, any(not step.on_outcome for step in failed))
         self.finalizers = [name for name in owed if not self.status(name)]
         self._offer_finalizer()
 

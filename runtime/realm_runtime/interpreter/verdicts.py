@@ -1,6 +1,6 @@
 """Checks of values from outside. They can be slow, so they come before any lock is taken."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from realm_compiler.plan import Plan, Step
@@ -9,6 +9,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
+from realm_runtime.redaction import Redactor
 
 _SEND_AGAIN = "Correct the answer and send it again."
 
@@ -27,7 +28,7 @@ class Verdict:
 def judge_answer(
     step: Step,
     answer: Json,
-    hide: Callable[[Json], Json],
+    secrets: Redactor,
     trace: Sequence[JsonObject] = (),
     earlier_trace: Sequence[JsonObject] = (),
 ) -> Verdict:
@@ -45,9 +46,21 @@ def judge_answer(
     )
     if refusal := refusal or (bad_trace if step.trace_validation_mode == "enforce" else None):
         # A refusal names keys, and a key may be a secret.
-        hidden = replace(refusal, message=hide(refusal.message), details=hide(refusal.details))
-        return Verdict(dict.fromkeys(hide(list(answer)[:100])), refusal=hidden)
-    return Verdict(answer, debug, trace, [bad_trace.message] if bad_trace else None)
+        keys = secrets.value(list(answer)[:100])
+        return Verdict(dict.fromkeys(keys), refusal=secrets.diagnostic(refusal))
+    exposed = exposure(secrets, [answer, debug, trace], f"The answer to step '{step.name}'")
+    return Verdict(
+        answer, debug, trace, [each.message for each in (bad_trace, exposed) if each] or None
+    )
+
+
+def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
+    """A warning for a value that is recorded as it was given, though it holds a declared secret."""
+    names = secrets.names_in(value, declared_only=True)
+    if not names:
+        return None
+    message = f"{what}: the secret {', '.join(names)} is in it, and is recorded as it was given."
+    return Diagnostic(Code.SECRET_RECORDED, message, "Rotate it, and purge the run.", "warn")
 
 
 def judge_input(step: Step, value: Json, hint: str) -> Diagnostic | None:

@@ -11,6 +11,7 @@ from realm_runtime.interpreter.prompts import prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 
+_NO_SECRETS = Redactor({})
 _ELEMENTS_OFFERED = 20
 """Further ones are offered as these are answered, so a long list costs no more a call."""
 
@@ -70,10 +71,10 @@ def _execute(run: RunState, work: Work, ready_count: int, redactor: Redactor) ->
     if step.agent_profile:
         action["agent_profile_instructions"] = redactor.text(run.plan.profiles[step.agent_profile])
     if step.instructions:
-        action["instructions"] = step.instructions
+        action["instructions"] = redactor.text(step.instructions)
     # All the text of an assistant's own plan came from the assistant.
-    hide = Redactor({}).value if run.plan.origin == "agent" else redactor.value
-    prompt = prompt_for(run, work, clock.now(), hide)
+    secrets = _NO_SECRETS if run.plan.origin == "agent" else redactor
+    prompt = prompt_for(run, work, clock.now(), secrets)
     warnings = [prompt] if isinstance(prompt, Diagnostic) else prompt.warnings
     if not isinstance(prompt, Diagnostic):
         action["prompt"] = prompt.text

@@ -27,6 +27,9 @@ class Database(Protocol):
     def now(self) -> int:
         """The clock that leases are timed by, which all holders share."""
 
+    def damage(self) -> list[str]:
+        """What the database's own check of its files finds."""
+
     def close(self) -> None: ...
 
 

@@ -44,7 +44,11 @@ class Runs:
         folded = self._recent.pop(run_id, None)
         if folded is None or folded.head_hash != summary.head_hash:
             behind = folded is not None and folded.run.last.seq < summary.head_seq
-            folded = self._catch_up(summary, folded if behind else None)
+            try:
+                folded = self._catch_up(summary, folded if behind else None)
+            except RealmError:
+                # A restore may have given the run another past than the one folded here.
+                folded = self._catch_up(summary, None)
         self._keep(folded)
         return folded.run
 

@@ -17,7 +17,7 @@ from realm_runtime.store.database import BUSY_SECONDS, Row, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
 
 _NOT_WRITABLE = "Make the folder writable, or set REALM_HOME to one that is."
-_DAMAGED = "Restore it from a backup, or set REALM_HOME to another folder."
+_DAMAGED = "Restore a backup with `realm db restore`, or set REALM_HOME to another folder."
 _WAYS_OUT = {
     sqlite3.SQLITE_FULL: "Free some disk space, then try again. Stored runs are as they were.",
     sqlite3.SQLITE_IOERR: "Check the disk and its free space, then try again.",
@@ -67,6 +67,9 @@ class Sqlite:
 
     def now(self) -> int:
         return clock.now()
+
+    def damage(self) -> list[str]:
+        return [line for (line,) in self.query("PRAGMA integrity_check") if line != "ok"]
 
     def close(self) -> None:
         self._connection.close()

@@ -1,0 +1,120 @@
+"""Copies of a SQLite store, made and restored while other processes use it."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime import clock
+from realm_runtime.codes import Code
+from realm_runtime.store.database import BUSY_SECONDS, busy
+from realm_runtime.store.migrations import statements_after
+
+_FILES = "backed_up_workflows"
+"""The table in which a backup carries the registry's files."""
+
+
+def back_up(home: Path, target: Path) -> None:
+    """One consistent file, which appears only once it is whole."""
+    if target.exists():
+        raise _failed(f"{target} already exists.", "Name another file.")
+    with (
+        _explained(f"Cannot back up to {target}"),
+        tempfile.TemporaryDirectory(dir=target.parent) as scratch,
+    ):
+        copy = Path(scratch) / "backup"
+        copy.touch(mode=0o600)
+        with _opened(home / "realm.db") as store, _opened(copy) as backup:
+            _copy(store, backup)
+            backup.execute("PRAGMA journal_mode=DELETE")
+            backup.execute("DELETE FROM leases")
+            backup.execute(f"CREATE TABLE {_FILES} (name TEXT, content BLOB)")
+            files = [(file.name, file.read_bytes()) for file in (home / "workflows").glob("*.json")]
+            backup.executemany(f"INSERT INTO {_FILES} VALUES (?, ?)", files)
+        copy.rename(target)
+
+
+def restore(home: Path, source: Path) -> Path | None:
+    """Replace the store with a backup. Returns where the replaced store is kept."""
+    with (
+        _explained(f"Cannot restore {source}"),
+        _opened(source, "ro") as backup,
+        _opened(None) as copy,
+    ):
+        _copy(backup, copy)
+        statements_after(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
+        if copy.execute("PRAGMA integrity_check").fetchone() != ("ok",):
+            raise _failed(f"The backup {source} is damaged.", "Restore another one.")
+        files = copy.execute(f"SELECT name, content FROM {_FILES}").fetchall()
+        copy.execute(f"DROP TABLE {_FILES}")
+        (home / "workflows").mkdir(parents=True, exist_ok=True)
+        home.chmod(0o700)
+        kept = _set_aside(home)
+        (home / "realm.db").touch(mode=0o600)
+        with _opened(home / "realm.db") as store:
+            _copy(copy, store)
+            store.execute("PRAGMA journal_mode=WAL")
+        for file in (home / "workflows").glob("*.json"):
+            file.unlink()
+        for name, content in files:
+            (home / "workflows" / Path(name).name).write_bytes(content)
+    return kept
+
+
+def _set_aside(home: Path) -> Path | None:
+    if not (home / "realm.db").exists():
+        return None
+    kept = home / f"replaced-{clock.now()}.db"
+    try:
+        with _opened(home / "realm.db") as store:
+            is_sound = store.execute("PRAGMA quick_check").fetchone() == ("ok",)
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.DatabaseError:
+        is_sound = False
+    if is_sound:
+        back_up(home, kept)
+        return kept
+    # A damaged file cannot be copied page by page, so it is moved as it is.
+    for suffix in ("", "-wal", "-shm", ".workflows"):
+        part = home / ("workflows" if suffix == ".workflows" else f"realm.db{suffix}")
+        if part.exists():
+            os.rename(part, f"{kept}{suffix}")  # noqa: PTH104
+    (home / "workflows").mkdir(mode=0o700)
+    return kept
+
+
+def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
+    def give_up_if_locked(status: int, _left: int, _pages: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise busy()
+
+    source.backup(target, progress=give_up_if_locked)
+
+
+def _opened(path: Path | None, mode: str = "rw") -> closing[sqlite3.Connection]:
+    """With no path, a temporary database."""
+    address = f"{path.absolute().as_uri()}?mode={mode}" if path else ""
+    return closing(sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None))
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        why = (
+            "it is not a backup that Realm made"
+            if _FILES in str(error)
+            else getattr(error, "strerror", None) or error
+        )
+        raise _failed(
+            f"{what}: {why}.", "Check the path, its permissions and the free space."
+        ) from error
+
+
+def _failed(message: str, hint: str) -> RealmError:
+    return RealmError(Diagnostic(Code.ENGINE_STORE_FAILED, message, hint))
