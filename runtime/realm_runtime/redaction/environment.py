@@ -5,6 +5,14 @@ from collections.abc import Collection, Mapping
 
 _SHORTEST_SECRET = 5
 _VERSION_NUMBER = re.compile(r"\d+\.\d+(\.\d+)?")
+_COMMON_SETTING = re.compile(
+    r"""
+    false | enabled | disabled | default | always | never | unknown | local | localhost
+    | production | development | staging | testing | debug | trace | error | warning | verbose
+    | utf-8 | linux | 127\.0\.0\.1 | 0\.0\.0\.0 | /dev/null
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 
 # Hiding these would turn ordinary words, such as a repository's name, into [REDACTED].
 _PUBLIC_NAME = re.compile(
@@ -18,7 +26,8 @@ _PUBLIC_NAME = re.compile(
         |GRAPHQL_URL|HEAD_REF|JOB|REF|REF_NAME|REF_TYPE|REPOSITORY|REPOSITORY_ID|REPOSITORY_OWNER
         |REPOSITORY_OWNER_ID|RUN_ID|RUN_NUMBER|SERVER_URL|SHA|TRIGGERING_ACTOR|WORKFLOW
         |WORKFLOW_REF|WORKFLOW_SHA)
-    | RUNNER_(OS|ARCH|NAME|ENVIRONMENT)
+    | RUNNER_(OS|ARCH|NAME|ENVIRONMENT|USER) | ImageOS | ImageVersion | PGUSER
+    | _ | SUDO_USER | BROWSER | GIT_(EDITOR|PAGER) | DESKTOP_SESSION | container
     | CI_(COMMIT_(SHA|SHORT_SHA|BEFORE_SHA|BRANCH|TAG|REF_NAME|REF_SLUG|TITLE|MESSAGE)
         |DEFAULT_BRANCH|JOB_(ID|NAME|STAGE|STATUS)|PIPELINE_(ID|SOURCE)|SERVER_(URL|HOST|NAME)
         |PROJECT_(ID|NAME|NAMESPACE|ROOT_NAMESPACE|PATH|TITLE|URL|VISIBILITY)
@@ -42,13 +51,13 @@ def environment_secrets(
         if name not in exempt
         and name not in not_secret
         and not _PUBLIC_NAME.fullmatch(name)
-        and _may_be_secret(value)
+        and may_be_secret(value)
         # Only the home folder's part of such a path is hidden, as HOME's own value.
         and (name == "HOME" or not (home and value.startswith(home + "/")))
     }
 
 
-def _may_be_secret(value: str) -> bool:
-    return (
-        len(value) >= _SHORTEST_SECRET and value != "false" and not _VERSION_NUMBER.fullmatch(value)
+def may_be_secret(value: str) -> bool:
+    return len(value) >= _SHORTEST_SECRET and not (
+        _COMMON_SETTING.fullmatch(value) or _VERSION_NUMBER.fullmatch(value)
     )
