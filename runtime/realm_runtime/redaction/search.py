@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from realm_runtime.redaction.escapes import Layer, layers
+from realm_runtime.redaction.spellings import SHORTEST_SPELLING
 
 _FILLER = bytes(range(33)) + b"\x7f\"'\\$+"
 _IS_KEPT = bytes(byte not in _FILLER for byte in range(256))
@@ -83,9 +84,15 @@ class Search:
             if found := self._find_loose(_bare(layer.data), True):
                 hits += self._placed(found, layer)
             if self._exact:
-                for index, start, end in self._find_exact(layer.data, True):
-                    hits.append((*layer.original_span(start, end), self._exact[index].owner))
+                hits += self._exact_hits(layer)
         return hits
+
+    def _exact_hits(self, layer: Layer) -> Iterator[Hit]:
+        for index, first, after in self._find_exact(layer.data, True):
+            start, end = layer.original_span(first, after)
+            # The secret `%41%42` reads as `AB`, which is no secret where it stands unescaped.
+            if end - start >= SHORTEST_SPELLING:
+                yield start, end, self._exact[index].owner
 
     def _placed(self, found: list[tuple[int, int, int]], layer: Layer) -> Iterator[Hit]:
         found = _joined(found)
@@ -109,7 +116,7 @@ def _bare(data: bytes) -> bytes:
 def _stands_without_filler(spelling: bytes) -> bool:
     kept, trimmed = len(_bare(spelling)), spelling.strip()
     if kept == len(spelling):
-        return True
+        return kept >= SHORTEST_SPELLING
     return kept >= (_SAME_GAPS if trimmed == trimmed.strip(_FILLER) else _MAY_LOSE_QUOTES)
 
 

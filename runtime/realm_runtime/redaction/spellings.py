@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from realm_runtime.redaction.escapes import layers, to_bytes
 
-_SHORTEST_READING = 4
+SHORTEST_SPELLING = 4
 _SHORTEST_BASE64 = 6
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
@@ -17,13 +17,13 @@ def spellings(secret: str) -> set[bytes]:
     whole = {to_bytes(secret), to_bytes(secret.strip())}
     with suppress(UnicodeEncodeError):  # The bytes of a variable that is not UTF-8.
         whole.add(secret.encode("utf-8", "surrogateescape"))
-    whole = {data for data in whole if len(data) >= _SHORTEST_READING}
+    whole = {data for data in whole if len(data) >= SHORTEST_SPELLING}
     # Decoding the text also decodes what looks like an escape in the secret, so both are decoded.
     found = {
         layer.data
         for data in {*whole, secret.encode("ascii", "backslashreplace")}
         for layer in layers(data)
-        if len(layer.data) >= _SHORTEST_READING
+        if layer.data
     }
     for data in whole:
         found |= {data.hex().encode(), data.hex().upper().encode()}
