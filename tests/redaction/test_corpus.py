@@ -34,3 +34,9 @@ def test_every_printed_form_is_hidden_and_its_context_kept():
 def test_secrets_do_not_disturb_each_other():
     redactor = redactor_of(*{line["secret"] for line in LINES})
     assert [line["form"] for line in LINES if not passes(line, redactor)] == []
+
+
+def test_forms_are_found_wherever_they_fall_in_a_long_text():
+    redactor = redactor_of(*{line["secret"] for line in LINES})
+    texts = [line["text"] for line in LINES]
+    assert redactor.text("".join(texts)) == "".join(map(redactor.text, texts))

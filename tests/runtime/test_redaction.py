@@ -87,6 +87,7 @@ def test_prose_and_code_survive_short_common_and_blank_values():
         "TEMPLATE": "$SHELL",
         "SPACED": "log in",
         "PLAN": "basic output",
+        "PREFIX": "/usr/local",
         "PWD": "/work",
         "HOME": "/root",
         "_": "/usr/bin/env",
@@ -95,7 +96,7 @@ def test_prose_and_code_survive_short_common_and_blank_values():
     }
     text = """#!/usr/bin/env bash
         assert "the" shell output, SHELL and login on a production runner with postgres
-        are in .github/workflows and <root>/roots</root>"""
+        are in /usr/local/bin, .github/workflows and <root>/roots</root>"""
     assert for_environment(environ).text(text) == text.replace('"the"', MASK)
     assert for_environment(environ).text("cd /work/a /root") == f"cd {MASK}/a {MASK}"
 

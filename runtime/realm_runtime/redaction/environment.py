@@ -9,7 +9,8 @@ _COMMON_SETTING = re.compile(
     r"""
     false | enabled | disabled | default | always | never | unknown | local | localhost
     | production | development | staging | testing | debug | trace | error | warning | verbose
-    | utf-8 | linux | 127\.0\.0\.1 | 0\.0\.0\.0 | /dev/null
+    | utf-8 | linux | 127\.0\.0\.1 | 0\.0\.0\.0 | /dev/null | /var/tmp
+    | /usr(/local)?(/(s?bin|lib|share|include))? | (/usr(/local)?)?/bin/[a-z]+[0-9.]*
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -3,11 +3,13 @@
 import re
 import sys
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sized
 from html.entities import html5
 from itertools import accumulate
 
 _MOST_ROUNDS = 6
+_BLOCK_BYTES = 8192
+_IN_NO_ESCAPE = re.compile(rb'[\s",/=]')
 
 # `\"` and its like are no escapes here: the search skips backslashes anyway.
 _ESCAPE = re.compile(
@@ -34,41 +36,48 @@ def join_surrogates(text: str) -> str:
 
 
 class Layer:
-    """The data after some rounds of decoding, with the way back to the original's offsets."""
+    """Data as it was given."""
 
-    __slots__ = ("_offsets", "_read", "_source", "_written", "data")
-
-    def __init__(
-        self,
-        data: bytes,
-        source: "Layer | None" = None,
-        written: Sequence[str] = (),
-        read: Sequence[str] = (),
-    ) -> None:
-        """`written` and `read` are the source and this, as plain text and escapes in turn."""
-        self.data, self._source, self._written, self._read = data, source, written, read
-        self._offsets: tuple[list[int], list[int]] | None = None
-
-    def decoded(self) -> "Layer | None":
-        """The next layer, unless there is no escape left."""
-        # Many small pieces are joined far faster as text than as bytes.
-        written = _ESCAPE.split(self.data.decode("latin-1"))
-        if len(written) == 1:
-            return None
-        read = written.copy()
-        read[1::2] = map(_Readings().__getitem__, written[1::2])
-        layer = Layer("".join(read).encode("latin-1"), self, written, read)
-        return layer if layer.data != self.data else None
+    def __init__(self, data: bytes) -> None:
+        self.data = data
 
     def original_span(self, start: int, end: int) -> tuple[int, int]:
-        if self._source is None:
-            return start, end
+        return start, end
+
+
+class _Decoded(Layer):
+    """Another layer with its escapes read. Offsets are worked out only for a block with a hit."""
+
+    def __init__(self, source: Layer) -> None:
+        self._source, self._readings = source, _Readings()
+        self._cuts = _cuts(source.data)
+        blocks = ["".join(self._pieces(n)[1]).encode("latin-1") for n in range(len(self._cuts) - 1)]
+        self._block_starts = _starts(blocks, 0)
+        self._offsets: dict[int, tuple[list[int], list[int]]] = {}
+        super().__init__(b"".join(blocks))
+
+    def original_span(self, start: int, end: int) -> tuple[int, int]:
         return self._source.original_span(self._origin(start)[0], self._origin(end - 1)[1])
+
+    def _pieces(self, block: int) -> tuple[list[str], list[str]]:
+        """A block as written and as read: plain text and escapes, in turn."""
+        # Many small pieces are joined faster as text than as bytes.
+        text = self._source.data[self._cuts[block] : self._cuts[block + 1]].decode("latin-1")
+        written = _ESCAPE.split(text)
+        read = written.copy()
+        read[1::2] = map(self._readings.__getitem__, written[1::2])
+        return written, read
 
     def _origin(self, position: int) -> tuple[int, int]:
         """The span in the source that one byte came from."""
-        self._offsets = self._offsets or (_starts(self._read), _starts(self._written))
-        read, written = self._offsets
+        block = bisect_right(self._block_starts, position) - 1
+        if block not in self._offsets:
+            before, after = self._pieces(block)
+            self._offsets[block] = (
+                _starts(before, self._cuts[block]),
+                _starts(after, self._block_starts[block]),
+            )
+        written, read = self._offsets[block]
         piece = bisect_right(read, position) - 1
         if piece % 2:
             return written[piece], written[piece + 1]
@@ -82,22 +91,30 @@ class _Readings(dict[str, str]):
         return read
 
 
-def layers(data: bytes) -> list[Layer]:
+def layers(data: bytes) -> Iterator[Layer]:
     """The data as it is, then after each round of decoding that finds an escape."""
-    found = [Layer(data)]
-    while len(found) <= _MOST_ROUNDS and _may_hold_escapes(found[-1].data):
-        if not (layer := found[-1].decoded()):
-            break
-        found.append(layer)
-    return found
+    layer = Layer(data)
+    yield layer
+    for _ in range(_MOST_ROUNDS):
+        if not _may_hold_escapes(layer.data) or (decoded := _Decoded(layer)).data == layer.data:
+            return
+        yield (layer := decoded)
 
 
 def _may_hold_escapes(data: bytes) -> bool:
     return len(data.translate(None, b"\\%&\x1b")) < len(data)
 
 
-def _starts(pieces: Sequence[str]) -> list[int]:
-    return list(accumulate(map(len, pieces), initial=0))
+def _cuts(data: bytes) -> list[int]:
+    """Bounds of blocks small enough for the processor's cache, never inside an escape."""
+    cuts = [0]
+    while gap := _IN_NO_ESCAPE.search(data, cuts[-1] + _BLOCK_BYTES):
+        cuts.append(gap.start())
+    return [*cuts, len(data)]
+
+
+def _starts(pieces: Iterable[Sized], first: int) -> list[int]:
+    return list(accumulate(map(len, pieces), initial=first))
 
 
 def _read_escape(escape: str) -> bytes:
