@@ -45,7 +45,7 @@ def test_a_value_is_hidden_when_trimmed_printed_by_lines_or_sent_as_a_number():
 def test_a_declared_secret_has_a_lower_limit_and_no_exemptions():
     values = {"A": "k3yz", "B": "false", "C": "11.8.0", "D": "xyz"}
     text = " ".join(values.values())
-    assert Redactor(values).text(text) == text
+    assert for_environment(values).text(text) == text
     assert Redactor({}, values).text(text) == f"{MASK} {MASK} {MASK} xyz"
 
 
@@ -83,6 +83,7 @@ def test_prose_and_code_survive_short_common_and_blank_values():
         "INDENT": "        ",
         "QUOTES": '"" ""',
         "PADDED": "    a",
+        "LINE": "bash\n",
         "QUOTED": '"the"',
         "TEMPLATE": "$SHELL",
         "SPACED": "log in",

@@ -59,6 +59,7 @@ def environment_secrets(
 
 
 def may_be_secret(value: str) -> bool:
+    value = value.strip()
     return len(value) >= _SHORTEST_SECRET and not (
         _COMMON_SETTING.fullmatch(value) or _VERSION_NUMBER.fullmatch(value)
     )

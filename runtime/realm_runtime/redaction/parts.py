@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 from realm_runtime.redaction.environment import may_be_secret
 from realm_runtime.redaction.escapes import join_surrogates
+from realm_runtime.redaction.spellings import SHORTEST_SPELLING
 
-_SHORTEST_DECLARED = 4
 _SHORTEST_PART = 8
 _SHORTEST_BESIDE_AMPERSAND = 6
 
@@ -31,7 +31,8 @@ _AUTHORIZATION = re.compile(
 
 
 def environment_parts(value: str) -> set[str]:
-    if not may_be_secret(value):
+    """For a value that `environment_secrets` has not exempted."""
+    if len(value) < SHORTEST_SPELLING:
         return set()
     # postgres://postgres:postgres@db has a password that the address shows anyway.
     shown = {value.partition("://")[0]} | {
@@ -43,7 +44,7 @@ def environment_parts(value: str) -> set[str]:
 
 def declared_parts(value: str) -> set[str]:
     parts = {value, *_lines_and_readings(value), *_credentials(value), *_shell_remains(value)}
-    return {part for part in parts if len(part) >= _SHORTEST_DECLARED}
+    return {part for part in parts if len(part) >= SHORTEST_SPELLING}
 
 
 def _lines_and_readings(value: str) -> Iterator[str]:
