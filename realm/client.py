@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
@@ -24,6 +25,7 @@ from realm_runtime.interpreter.decisions import find_work
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.projects import Project, Projects
+from realm_runtime.store.outbox import Queue
 
 Result = TypeVar("Result")
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -90,10 +92,32 @@ class Realm(Reader):
             workflow = self.workflow(workflow)
         if advance:
             self.load_project(workflow)
-        key = Idempotency(idempotency_key) if idempotency_key else None
-        params = {} if params is None else params
-        started = self._engine.start(workflow.plan, workflow.origin, params, self._actor, key)
-        return replace(self._after(started.run_id, advance), warnings=started.warnings)
+        run = self._start(workflow, params, idempotency_key, queue=None)
+        return (
+            replace(self.drive(run.run_id), warnings=run.warnings) if advance and run.owed else run
+        )
+
+    def dispatch(
+        self,
+        workflow: Workflow | str,
+        params: JsonObject | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> Run:
+        """Start a run and execute nothing. If Temporal is configured, the workers take it."""
+        from realm_runtime.dispatch import temporal_dispatcher
+
+        if (dispatcher := temporal_dispatcher(self._engine)) is None:
+            return self.start(workflow, params, idempotency_key=idempotency_key, advance=False)
+
+        async def hand_over() -> Run:
+            await dispatcher.require_ready()
+            run = self._start(workflow, params, idempotency_key, dispatcher.queue)
+            with suppress(RealmError):  # It is stored, so a worker's sweep finds it.
+                await dispatcher.wake(run.run_id)
+            return run
+
+        return run_to_end(hand_over())
 
     def submit(self, run_id: str, step: str, answer: JsonObject, *, advance: bool = True) -> Run:
         """Answer an agent step."""
@@ -158,6 +182,24 @@ class Realm(Reader):
         run_id = self._engine.resolve(run_id)
         self._engine.purge(run_id, dry_run=dry_run)
         return run_id
+
+    def _start(
+        self,
+        workflow: Workflow | str,
+        params: JsonObject | None,
+        key: str | None,
+        queue: Queue | None,
+    ) -> Run:
+        found = self.workflow(workflow) if isinstance(workflow, str) else workflow
+        started = self._engine.start(
+            found.plan,
+            found.origin,
+            {} if params is None else params,
+            self._actor,
+            Idempotency(key) if key else None,
+            queue=queue,
+        )
+        return replace(self._snapshot(started.run_id), warnings=started.warnings)
 
     def _work(self, run_id: str, name: str) -> Work:
         with self._engine.read(self._engine.resolve(run_id)) as run:

@@ -75,7 +75,7 @@ async def _server_faults(plan: Plan, server_id: str, servers: ToolServers) -> li
             try:
                 await servers.specs(step.name, [label])
             except RealmError as error:
-                if error.code != ToolCode.MCP_TOOL_NOT_FOUND:
+                if error.code == ToolCode.MCP_CONNECTION_FAILED:
                     place = Place(("mcp_servers", server_id, "id"))
                     return [*faults, *(replace(fault, place=place) for fault in error.diagnostics)]
                 place = Place(("steps", step.name, "tools", label))

@@ -6,8 +6,10 @@ import typer
 
 from realm.cli import (
     agent,
+    background,
     by_hand,
     compiling,
+    copying,
     database,
     evidence,
     explain,
@@ -66,6 +68,8 @@ app.command("lock")(locking.lock)
 app.command("agent")(agent.agent)
 app.command("mcp")(servers.mcp)
 app.command("serve")(servers.serve)
+app.command("listen")(background.listen)
+app.command("worker")(background.worker)
 
 workflow = _group("Create, check and register workflows.")
 workflow.command("init")(workflows.init)
@@ -96,7 +100,7 @@ key = _group("Keys for signing exported runs.")
 key.command("create")(evidence.create_key)
 app.add_typer(key, name="key")
 
-db = _group("Back up, restore and check the store.")
-for upkeep in (database.backup, database.restore, database.check):
+db = _group("Back up, restore, check and move the store.")
+for upkeep in (database.backup, database.restore, database.check, copying.copy):
     db.command()(upkeep)
 app.add_typer(db, name="db")

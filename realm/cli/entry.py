@@ -1,5 +1,6 @@
 """Runs a command, and turns every way in which it can fail into a message and an exit status."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,16 +18,21 @@ from realm.cli.unsupported import unsupported
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
 
 
 def main() -> None:
     prepare_streams()
+    if {"validate", "compile"} & set(sys.argv[1:3]):
+        # A compile makes objects that all live to its end, so looking for garbage is wasted.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
+    gc.freeze()  # Spares the collector a walk over objects that are about to go anyway.
     sys.exit(status)
 
 

@@ -26,7 +26,7 @@ def start(
     project: opt.Project = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Create a run and print its id. No step is executed."""
+    """Create a run and print its id. Workers take it if there are any; nothing runs here."""
     from realm.cli.compiling import load_workflow
 
     run_params = opt.read_params(params, params_file)
@@ -38,7 +38,7 @@ def start(
             if not names_a_path or error.code != "STATE_WORKFLOW_NOT_FOUND":
                 raise
             found = load_workflow(Path(workflow))
-        run_id = opt.start_run(store, found, run_params, idempotency_key)
+        run_id = opt.start_run(store, found, run_params, idempotency_key, hand_over=True)
     print_json({"run_id": run_id}) if as_json else say(run_id)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -93,11 +94,17 @@ def code_flags(project: Path | None, extensions_module: Path | None) -> list[str
 
 
 def start_run(
-    store: "realm.Realm", workflow: "realm.Workflow", params: JsonObject, key: str | None
+    store: "realm.Realm",
+    workflow: "realm.Workflow",
+    params: JsonObject,
+    key: str | None,
+    *,
+    hand_over: bool = False,
 ) -> str:
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
-    run = store.start(workflow, params, idempotency_key=key, advance=False)
+    begin = store.dispatch if hand_over else partial(store.start, advance=False)
+    run = begin(workflow, params, idempotency_key=key)
     for warning in run.warnings:
         tell(f"warning: {warning}")
     return run.run_id

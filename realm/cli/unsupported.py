@@ -14,6 +14,8 @@ _INSTEAD = {
     "--cache-diagnostics": "Leave it out.",
     "--log-mode": "Use --json, and keep stderr out of the log.",
     "--accept-partial-disclosure": "Leave it out: secrets are hidden before they are stored.",
+    "--max-wait": "Read a run's result with `realm run inspect --json`.",
+    "--max-waiting": "Read a run's result with `realm run inspect --json`.",
     "--send-reminders": "Leave it out: a waiting `realm agent` prints reminders.",
 }
 

@@ -23,7 +23,7 @@ _ACTIONS = (
     ("report_to_user", ("VALIDATION_ACTOR_INVALID", "VALIDATION_BATCH")),
     ("provide_input", ("VALIDATION_", "BUFFER_FULL", "SERVICE_NOT_FOUND")),
     ("resolve_precondition", (*_BLOCKED, "STATE_CLAIM_LOST")),
-    ("wait_and_proceed", ("STATE_RUN_BUSY", "STATE_SNAPSHOT_MISMATCH", "SERVICE_RATE_LIMITED")),
+    ("wait_and_proceed", ("STATE_SNAPSHOT_MISMATCH", "SERVICE_RATE_LIMITED")),
     ("wait_for_human", ("NETWORK_UNREACHABLE", "SERVICE_HTTP_5XX")),
 )
 
@@ -91,6 +91,7 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
     first = errors[0]
     action = next((a for a, starts in _ACTIONS if first.code.startswith(starts)), "report_to_user")
+    action = "wait_and_proceed" if first.details.get("retryable") else action
     opening = first.message.partition("\n")[0].rstrip(".")
     reply = reply | {
         "status": "error",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -36,9 +37,13 @@ from realm_runtime.redaction.environment import environment_secrets
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.opening import open_store
+from realm_runtime.store.outbox import Outbox, Queue
 from realm_runtime.store.registry import Registry
 from realm_runtime.store.runs import Runs
-from realm_runtime.store.sqlite import Sqlite
+from realm_runtime.store.shelves import Shelf
+
+_TURNS = 256
 
 
 class Engine:
@@ -48,26 +53,30 @@ class Engine:
         self,
         environ: Mapping[str, str],
         projects: Projects | None = None,
-        database: Database | None = None,
+        *,
+        store: tuple[Database, Shelf] | None = None,
+        local_project: Path | None = None,
     ) -> None:
+        """With `local_project`, code is looked for there, and not where a run was started."""
         self.environ = environ
         self.projects = projects or Projects(environ)
-        self._redactors = lru_cache(32)(self._redactor_with)
         self.lease_seconds = settings.lease_seconds(environ)
-        if environ.get("REALM_DATABASE_URL"):
-            message = "REALM_DATABASE_URL is set, but this version stores runs only in SQLite."
-            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, "Unset it."))
-        home = settings.home(environ)
-        self.registry = Registry(home / "workflows")
-        self._database = database or Sqlite(home / "realm.db")
+        self._database, shelf = store or open_store(environ)
+        self.registry = Registry(shelf)
+        self.outbox = Outbox(self._database)
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
         self._leases = Leases(self._database, self.lease_seconds)
-        self._lock = threading.RLock()
+        self._local_project = local_project
+        self._redactors = lru_cache(32)(self._redactor_with)
+        self._turns = [threading.RLock() for _ in range(_TURNS)]
 
     def close(self) -> None:
-        with self._lock:
-            self._database.close()
+        self._database.close()
+
+    def origin_of(self, run: RunState) -> Origin:
+        origin = Origin.from_json(run.start.origin)
+        return origin.moved_to(self._local_project) if self._local_project else origin
 
     def redactor(self, origin: Origin) -> Redactor:
         """Hides the environment's values, and the secrets that the project declares."""
@@ -78,7 +87,7 @@ class Engine:
             return self.redactor_for(run)
 
     def redactor_for(self, run: RunState) -> Redactor:
-        return self.redactor(Origin.from_json(run.start.origin))
+        return self.redactor(self.origin_of(run))
 
     def _redactor_with(self, declared: DeclaredSecrets) -> Redactor:
         return Redactor(
@@ -96,24 +105,26 @@ class Engine:
         actor: Actor,
         key: Idempotency | None = None,
         parent_run_id: str | None = None,
+        queue: Queue | None = None,
     ) -> Started:
         """Create a run pinned to this plan, unless its key finds one. No step is executed."""
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
-        run_id, origin_json = str(uuid.uuid4()), self.with_code(plan, origin).to_json()
-        with self._transaction(lock=f"{plan.id}/{key.key}" if key else run_id):
+        while True:
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
-            if key and earlier and (match := key.match(self._runs.load(earlier), params)):
-                return match
+            if key and earlier:
+                with self.read(earlier) as run:
+                    if match := key.match(run, params):
+                        return match
             started = RunStarted(
                 format_version=FORMAT_VERSION,
                 semantics_version=SEMANTICS_VERSION,
-                run_id=run_id,
+                run_id=str(uuid.uuid4()),
                 workflow_id=plan.id,
                 plan_digest=plan.digest,
                 params=thaw(params),
-                origin=origin_json,
+                origin=self.with_code(plan, origin).to_json(),
                 actor=actor,
                 idempotency_key=key.key if key else None,
                 rerun_of=earlier,
@@ -124,38 +135,45 @@ class Engine:
             edit.follow_consequences()
             if exposed:
                 edit.do(Warned(warning=exposed.to_json()))
+            warnings, entries = (exposed.message,) if exposed else (), tuple(run.entries)
+            if self._created(run, queue):
+                return Started(run.run_id, False, earlier, warnings, entries)
+
+    def _created(self, run: RunState, queue: Queue | None) -> bool:
+        """False if another start has taken the run's key in the meantime."""
+        workflow_id, key = run.plan.id, run.start.idempotency_key
+        with self._database.transaction(lock=f"{workflow_id}/{key}" if key else run.run_id):
+            if key and self._logs.run_with_key(workflow_id, key) != run.start.rerun_of:
+                return False
             self._runs.create(run)
-            entries = tuple(run.entries)
             if key:
-                self._logs.give_key(plan.id, key.key, run_id)
-        return Started(
-            run_id,
-            rerun_of=earlier,
-            warnings=(exposed.message,) if exposed else (),
-            entries=entries,
-        )
+                self._logs.give_key(workflow_id, key, run.run_id)
+            if queue:
+                self.outbox.add(run.run_id, queue)
+        return True
 
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:
         """The run as it is now. The state is shared: use it only inside the block."""
-        with self._turn():
+        with self._turn(run_id):
             with self._database.transaction(lock=None):
-                run = self._runs.load(run_id)
+                run = self._runs.load(run_id).run
             yield run
 
     @contextmanager
     def edit(self, run_id: str) -> Iterator[Edit]:
         """One durable write. Other writers wait, so nothing slow belongs inside the block."""
         edit = None
-        with self._turn():
+        with self._turn(run_id):
             try:
                 with self._database.transaction(lock=run_id):
-                    run = self._runs.load(run_id)
+                    folded = self._runs.load(run_id)
+                    run = folded.run
                     at = max(clock.now(), run.last.at)
                     edit = Edit(run, run.last.version + 1, at, lambda: self._leases.live(run_id))
                     yield edit
                     if edit.entries:
-                        self._runs.append(run, edit.entries)
+                        self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
             except BaseException:
                 if edit and edit.entries:
@@ -191,8 +209,7 @@ class Engine:
         return entries
 
     def resolve(self, prefix: str) -> str:
-        with self._turn():
-            return self._logs.resolve(prefix)
+        return self._logs.resolve(prefix)
 
     def runs(
         self,
@@ -203,32 +220,30 @@ class Engine:
         limit: int | None = None,
         offset: int = 0,
     ) -> list[Summary]:
-        with self._turn():
-            return self._logs.latest(
-                workflow_id=workflow_id,
-                phases=phases,
-                unfinished=unfinished,
-                limit=limit,
-                offset=offset,
-            )
+        return self._logs.latest(
+            workflow_id=workflow_id,
+            phases=phases,
+            unfinished=unfinished,
+            limit=limit,
+            offset=offset,
+        )
 
     def live_fences(self, run_id: str) -> set[int]:
-        with self._turn():
-            return self._leases.live(run_id)
+        return self._leases.live(run_id)
 
-    def renew(self, held: Iterable[tuple[str, int]]) -> None:
-        with self._transaction(lock="leases"):
-            self._leases.renew(held)
+    def renew(self, run_id: str, fences: Iterable[int]) -> None:
+        with self._database.transaction(lock=run_id):
+            self._leases.renew(run_id, fences)
 
     def surrender(self, run_id: str, fences: Iterable[int]) -> None:
         """Let leases lapse now, though this process lives on."""
-        with self._transaction(lock=run_id):
+        with self._database.transaction(lock=run_id):
             for fence in fences:
                 self._leases.drop(run_id, fence)
 
     def purge(self, run_id: str, *, dry_run: bool) -> None:
         """Delete an ended run and free its idempotency key."""
-        with self._transaction(lock=run_id):
+        with self._database.transaction(lock=run_id):
             if self._logs.summary(run_id).unfinished:
                 message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
                 raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
@@ -237,18 +252,16 @@ class Engine:
                 self._runs.forget(run_id)
 
     def run_with_key(self, workflow_id: str, key: str) -> str | None:
-        with self._turn():
-            return self._logs.run_with_key(workflow_id, Idempotency(key).key)
+        return self._logs.run_with_key(workflow_id, Idempotency(key).key)
 
     def stored_texts(self, run_id: str) -> tuple[Summary, str, list[str]]:
         """A run's row, its plan and its events, unread and from one snapshot."""
-        with self._transaction(lock=None):
+        with self._database.transaction(lock=None):
             summary = self._logs.summary(run_id)
             return summary, self._logs.plan_text(summary.plan_digest), self._logs.events(run_id)
 
     def damage(self) -> list[str]:
-        with self._turn():
-            return self._database.damage()
+        return self._database.damage()
 
     def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -260,16 +273,12 @@ class Engine:
                     self._leases.grant(run.run_id, event.fence)
 
     @contextmanager
-    def _transaction(self, lock: str | None) -> Iterator[None]:
-        with self._turn(), self._database.transaction(lock):
-            yield
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """This thread's turn at the connection and the states."""
-        if not self._lock.acquire(timeout=2 * BUSY_SECONDS):
+    def _turn(self, run_id: str) -> Iterator[None]:
+        """This thread's turn at a run's state. It is always taken before the database's."""
+        lock = self._turns[hash(run_id) % _TURNS]
+        if not lock.acquire(timeout=2 * BUSY_SECONDS):
             raise busy()
         try:
             yield
         finally:
-            self._lock.release()
+            lock.release()

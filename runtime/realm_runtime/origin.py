@@ -1,6 +1,6 @@
 """Where a plan was found. It is kept beside the plan, so that moving a file changes no digest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +21,13 @@ class Origin:
     def of_file(cls, workflow_file: Path) -> Self:
         folder = workflow_file.absolute().parent.resolve()
         return cls(str(folder), str(project_root(folder)))
+
+    def moved_to(self, project: Path) -> Self:
+        """The same workflow in another copy of its project."""
+        if self.folder is None or self.project is None:
+            return self
+        folder = project / Path(self.folder).relative_to(self.project)
+        return replace(self, folder=str(folder), project=str(project))
 
     def to_json(self) -> JsonObject:
         fields = {"folder": self.folder, "project": self.project, "code": dict(self.code)}

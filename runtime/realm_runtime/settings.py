@@ -3,7 +3,8 @@
 import getpass
 import math
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -50,6 +51,17 @@ def actor(environ: Mapping[str, str], channel: str, stated: str | None = None) -
     except (KeyError, OSError):
         user = "unknown"
     return Actor(by=f"{user}@{socket.gethostname()}", by_source="derived", channel=channel)
+
+
+@contextmanager
+def cluster_extra(variable: str) -> Iterator[None]:
+    """Around the import of what only a cluster needs."""
+    try:
+        yield
+    except ImportError as error:
+        message = f"{variable} is set, but Realm was installed without the extra 'cluster'."
+        hint = "In a clone, run: pip install '.[cluster]'"
+        raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint)) from error
 
 
 def _checked(name: str, what: str) -> str:

@@ -75,7 +75,7 @@ def test_a_lapsed_lease_can_be_neither_used_nor_renewed(tmp_path, engine, store,
     first = claim(engine, run_id)
     later = clock.now() + 31_000
     monkeypatch.setattr(clock, "now", lambda: later)
-    engine.renew([(run_id, first)])
+    engine.renew(run_id, [first])
     with pytest.raises(realm.RealmError, match="lapsed"):
         answer(engine, run_id, first)
 
@@ -90,7 +90,7 @@ def test_a_renewed_lease_outlives_its_first_term(tmp_path, engine, monkeypatch):
     run_id = start(engine, compiled(tmp_path, {"a": agent()}))
     fence, began = claim(engine, run_id), clock.now()
     monkeypatch.setattr(clock, "now", lambda: began + 20_000)
-    engine.renew([(run_id, fence)])
+    engine.renew(run_id, [fence])
     monkeypatch.setattr(clock, "now", lambda: began + 40_000)
     assert engine.live_fences(run_id) == {fence}
 

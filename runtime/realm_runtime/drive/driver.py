@@ -13,6 +13,7 @@ from realm_runtime.codes import Code
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.drive.options import DriveOptions
+from realm_runtime.drive.patience import patiently
 from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command, Take
@@ -23,7 +24,6 @@ from realm_runtime.interpreter.state import RunState
 _POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
-_BUSY_TRIES = 6
 
 _OVERTAKEN = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_SETTLED, Code.STATE_RUN_TERMINAL)
 
@@ -66,7 +66,7 @@ class Driver:
     async def _work_until_stuck(self) -> None:
         seen, quiet_since = -1, time.monotonic()
         while True:
-            edit = self._turn_when_free()
+            edit = patiently(self._turn)
             run = edit.run
             delays = ((at - edit.at) / 1000 for at in run.not_before.values() if at > edit.at)
             pause = min(_POLL_SECONDS, *delays, _POLL_SECONDS)
@@ -90,18 +90,9 @@ class Driver:
             self._stop(_held_by_another(run, held))
         return held is not None and not self._stopping
 
-    def _turn_when_free(self) -> Edit:
-        """Paid results are in hand, so a busy store is waited for longer than usual."""
-        for _ in range(_BUSY_TRIES - 1):
-            try:
-                return self._turn()
-            except RealmError as error:
-                if error.code != Code.STATE_RUN_BUSY:
-                    raise
-        return self._turn()
-
     def _turn(self) -> Edit:
         """One write: the results of finished work, and the claims on the next."""
+        self._stopping |= self._options.is_draining()
         finished = [task for task in self._jobs if task.done()]
         with self._engine.edit(self._run_id) as edit:
             for task in finished:

@@ -19,7 +19,7 @@ def heartbeat(engine: Engine, run_id: str, fences: Callable[[], Sequence[int]]) 
             if held := fences():
                 # A busy store is tried again at the next beat.
                 with suppress(RealmError):
-                    engine.renew((run_id, fence) for fence in held)
+                    engine.renew(run_id, held)
 
     threading.Thread(target=renew_until_finished, name="realm-heartbeat", daemon=True).start()
     try:

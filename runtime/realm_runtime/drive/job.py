@@ -1,14 +1,16 @@
 """One claimed piece of work, as its worker sees it."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.drive.options import Observer
+from realm_runtime.drive.patience import patiently
+from realm_runtime.edit import Edit
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.events import Actor, Entry, Key, Work, key_of
@@ -36,14 +38,21 @@ class Job:
     def key(self) -> Key:
         return key_of(self.work, self.fence)
 
-    def read(self) -> AbstractContextManager[RunState]:
-        return self.engine.read(self.run_id)
+    @contextmanager
+    def read(self) -> Iterator[RunState]:
+        with ExitStack() as reading:
+            yield patiently(lambda: reading.enter_context(self.engine.read(self.run_id)))
 
     def do(self, *commands: Command) -> list[Entry]:
         """Store these in one write. Raises RealmError if the claim has been lost."""
-        with self.engine.edit(self.run_id) as edit:
-            for command in commands:
-                edit.do(command)
+
+        def write() -> Edit:
+            with self.engine.edit(self.run_id) as edit:
+                for command in commands:
+                    edit.do(command)
+            return edit
+
+        edit = patiently(write)
         self.observer(edit.run, edit.entries)
         return edit.entries
 

@@ -24,5 +24,7 @@ class DriveOptions:
     observer: Observer = _ignore
     on_server_stderr: Callable[[str, str], None] = _ignore
     wait_at_gates: bool = False
+    is_draining: Callable[[], bool] = bool
+    """Once it says so, work in flight finishes and no more is taken."""
     skip_waits: bool = False
     """Try a failed step again at once, as a test wants."""

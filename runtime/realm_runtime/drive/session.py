@@ -29,7 +29,7 @@ async def drive(
 ) -> list[Diagnostic]:
     """Returns what the drive could not do, and what is in the run's way."""
     with engine.read(run_id) as run:
-        plan, origin, is_open = run.plan, Origin.from_json(run.start.origin), not run.ending
+        plan, origin, is_open = run.plan, engine.origin_of(run), not run.ending
 
     def load_project() -> Project:
         project = engine.projects.load(plan, origin)
@@ -60,15 +60,11 @@ async def drive(
             from realm_runtime.agent.worker import AgentWorker
 
             models = bound_models(plan, options.agent, lambda: load_project().models)
+            aliases = dict(options.agent.aliases) or None
+            began = DriveStarted(model=asdict(options.agent.model), aliases=aliases, actor=actor)
             with engine.edit(run_id) as edit:
-                if not edit.run.ending:
-                    edit.do(
-                        DriveStarted(
-                            model=asdict(options.agent.model),
-                            aliases=dict(options.agent.aliases) or None,
-                            actor=actor,
-                        )
-                    )
+                if not edit.run.ending and began != edit.run.last_drive:
+                    edit.do(began)
             workers["agent"] = agent = AgentWorker(options.agent, models, servers, engine.environ)
             stack.push_async_callback(agent.aclose)
         reasons = await Driver(

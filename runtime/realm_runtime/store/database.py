@@ -14,7 +14,7 @@ BUSY_SECONDS = 5
 
 
 class Database(Protocol):
-    """Every failure is raised as a RealmError. Placeholders are written `?`."""
+    """Safe among threads. Every failure is a RealmError. Placeholders are written `?`."""
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]: ...
 

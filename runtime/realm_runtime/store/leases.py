@@ -17,9 +17,9 @@ class Leases:
             (run_id, fence, this_process(), self._next_expiry()),
         )
 
-    def renew(self, held: Iterable[tuple[str, int]]) -> None:
+    def renew(self, run_id: str, fences: Iterable[int]) -> None:
         """A lease that has lapsed stays lapsed."""
-        for run_id, fence in held:
+        for fence in fences:
             self._database.query(
                 "UPDATE leases SET expires_at = ?"
                 " WHERE run_id = ? AND fence = ? AND expires_at > ?",

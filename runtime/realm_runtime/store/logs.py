@@ -82,7 +82,7 @@ class Logs:
 
     def delete(self, run_id: str) -> None:
         summary = self.summary(run_id)
-        for table in ("events", "leases", "idempotency_keys", "runs"):
+        for table in ("events", "leases", "idempotency_keys", "outbox", "runs"):
             self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
         self._database.query(
             "DELETE FROM plans WHERE digest = ?"

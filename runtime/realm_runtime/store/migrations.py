@@ -47,6 +47,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (run_id, fence)
         )""",
     ),
+    (
+        """CREATE TABLE outbox (
+            run_id TEXT PRIMARY KEY,
+            queue TEXT NOT NULL,
+            seen_seq INTEGER NOT NULL,
+            wake_at BIGINT
+        )""",
+    ),
 )
 
 

@@ -1,11 +1,9 @@
-"""Registered workflows: one file each, `workflows/<id>.json`. Deleting the file unregisters."""
+"""Registered workflows: each a plan under its id, with where it was found."""
 
 import json
-import os
-import tempfile
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
+from functools import lru_cache
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -13,6 +11,7 @@ from realm_grammar.values import parse_json
 from realm_runtime import clock
 from realm_runtime.codes import Code
 from realm_runtime.origin import Origin
+from realm_runtime.store.shelves import Shelf
 
 SCHEMA_VERSION = 1
 
@@ -52,11 +51,11 @@ class Registration:
 
 
 class Registry:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
 
     def ids(self) -> list[str]:
-        return sorted(path.stem for path in self._folder.glob("*.json"))
+        return sorted(self._shelf.ids())
 
     def everything(self) -> tuple[list[Registration], list[Diagnostic]]:
         """The registrations by id, and a diagnostic for each that cannot be read."""
@@ -70,18 +69,16 @@ class Registry:
         return readable, unreadable
 
     def put(self, plan: Plan, origin: Origin) -> None:
-        path = self._path(plan.id)
         try:
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            _write_atomically(path, Registration(plan, origin, clock.now()).to_text())
+            self._shelf.write(
+                self._safe(plan.id), Registration(plan, origin, clock.now()).to_text()
+            )
         except OSError as error:
-            raise _cannot_change(path, error) from error
+            raise _cannot_change(plan.id, error) from error
 
     def get(self, workflow_id: str) -> Registration:
-        path = self._path(workflow_id)
         try:
-            return Registration.from_text(path.read_bytes(), workflow_id)
+            return _parsed(self._shelf.read(self._safe(workflow_id)), workflow_id)
         except FileNotFoundError:
             raise self._not_found(workflow_id) from None
         except (OSError, ValueError) as error:
@@ -90,25 +87,24 @@ class Registry:
                 Diagnostic(
                     Code.STATE_WORKFLOW_UNREADABLE,
                     f"The registration of workflow '{workflow_id}' cannot be read: {why}.",
-                    f"Register the workflow again, or delete {path}.",
-                    details={"id": workflow_id, "file": path.name},
+                    "Register the workflow again, or remove it with `realm workflow remove`.",
+                    details={"id": workflow_id, "file": f"{workflow_id}.json"},
                 )
             ) from error
 
     def remove(self, workflow_id: str) -> None:
-        path = self._path(workflow_id)
         try:
-            path.unlink()
+            self._shelf.delete(self._safe(workflow_id))
         except FileNotFoundError:
             raise self._not_found(workflow_id) from None
         except OSError as error:
-            raise _cannot_change(path, error) from error
+            raise _cannot_change(workflow_id, error) from error
 
-    def _path(self, workflow_id: str) -> Path:
-        name = f"{workflow_id}.json"
-        if not name.isprintable() or "/" in name or "\\" in name or len(name.encode()) > 255:
-            raise self._not_found(workflow_id)
-        return self._folder / name
+    def _safe(self, name: str) -> str:
+        """An id can be a file's name, so none may lead out of the folder."""
+        if not name.isprintable() or "/" in name or "\\" in name or len(name.encode()) > 250:
+            raise self._not_found(name)
+        return name
 
     def _not_found(self, workflow_id: str) -> RealmError:
         nearest = next(iter(get_close_matches(workflow_id[:200], self.ids(), n=1)), None)
@@ -124,23 +120,14 @@ class Registry:
         )
 
 
-def _write_atomically(path: Path, text: str) -> None:
-    handle, name = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
-    try:
-        with os.fdopen(handle, "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+_parsed = lru_cache(maxsize=64)(Registration.from_text)
 
 
-def _cannot_change(path: Path, error: OSError) -> RealmError:
+def _cannot_change(workflow_id: str, error: OSError) -> RealmError:
     return RealmError(
         Diagnostic(
             Code.ENGINE_STORE_FAILED,
-            f"Cannot change {path}: {error.strerror}.",
+            f"Cannot change the registration of '{workflow_id}': {error.strerror}.",
             "Make the folder writable, or set REALM_HOME to one that is.",
         )
     )

@@ -25,20 +25,20 @@ _PLANS_KEPT = 64
 
 
 @dataclass(slots=True)
-class _Folded:
+class Folded:
     run: RunState
     head_hash: str
 
 
 class Runs:
-    """Every method is called inside a transaction."""
+    """Each method is called inside a transaction, by the one thread that has the run's turn."""
 
     def __init__(self, logs: Logs) -> None:
         self._logs = logs
-        self._recent: OrderedDict[str, _Folded] = OrderedDict()
+        self._recent: OrderedDict[str, Folded] = OrderedDict()
         self._plan = lru_cache(_PLANS_KEPT)(self._read_plan)
 
-    def load(self, run_id: str) -> RunState:
+    def load(self, run_id: str) -> Folded:
         """The run as it is now. Only the events that are new to this process are read."""
         summary = self._logs.summary(run_id)
         folded = self._recent.pop(run_id, None)
@@ -50,16 +50,16 @@ class Runs:
                 # A restore may have given the run another past than the one folded here.
                 folded = self._catch_up(summary, None)
         self._keep(folded)
-        return folded.run
+        return folded
 
     def create(self, run: RunState) -> None:
         texts, head_hash = _chained(run.entries, chain.GENESIS)
         self._logs.create(_summary(run, head_hash), compact(run.plan.to_json()), texts)
-        self._keep(_Folded(run, head_hash))
+        self._keep(Folded(run, head_hash))
 
-    def append(self, run: RunState, entries: Sequence[Entry]) -> None:
+    def append(self, folded: Folded, entries: Sequence[Entry]) -> None:
         """Store entries that were folded into a loaded run."""
-        folded = self._recent[run.run_id]
+        run = folded.run
         texts, folded.head_hash = _chained(entries, folded.head_hash)
         self._logs.append(_summary(run, folded.head_hash), texts, expected_seq=entries[0].seq - 1)
 
@@ -67,12 +67,12 @@ class Runs:
         """Drop a state that is ahead of its log, because its write failed."""
         self._recent.pop(run_id, None)
 
-    def _keep(self, folded: _Folded) -> None:
+    def _keep(self, folded: Folded) -> None:
         self._recent[folded.run.run_id] = folded
         if len(self._recent) > _RUNS_KEPT:
             self._recent.popitem(last=False)
 
-    def _catch_up(self, summary: Summary, folded: _Folded | None) -> _Folded:
+    def _catch_up(self, summary: Summary, folded: Folded | None) -> Folded:
         seq = folded.run.last.seq + 1 if folded else 0
         try:
             for text in self._logs.events(summary.run_id, after=seq - 1):
@@ -81,7 +81,7 @@ class Runs:
                     folded.run.apply(entry)
                     folded.head_hash = chain.hash_of(text)
                 else:
-                    folded = _Folded(self._begin(entry), chain.hash_of(text))
+                    folded = Folded(self._begin(entry), chain.hash_of(text))
                 seq += 1
             if folded is None or folded.head_hash != summary.head_hash:
                 raise ValueError("the log does not end where the store says that it should")

@@ -5,6 +5,7 @@ Writers begin IMMEDIATE, because only a lock taken at the start can be waited fo
 """
 
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,10 +29,11 @@ _WAYS_OUT = {
 
 
 class Sqlite:
-    """One connection. Its user takes care that one thread at a time uses it."""
+    """One connection, at which threads take turns."""
 
     def __init__(self, path: Path | None) -> None:
         """With no path, the database lives in memory."""
+        self._turn = threading.RLock()
         self.path = path or ":memory:"
         try:
             if path and not path.exists():
@@ -50,12 +52,15 @@ class Sqlite:
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
         try:
-            return self._connection.execute(sql, parameters).fetchall()
+            with self._turn:
+                return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
     @contextmanager
     def transaction(self, lock: str | None) -> Iterator[None]:
+        if not self._turn.acquire(timeout=2 * BUSY_SECONDS):
+            raise busy()
         try:
             self.query("BEGIN" if lock is None else "BEGIN IMMEDIATE")
             yield
@@ -64,6 +69,8 @@ class Sqlite:
             with suppress(sqlite3.Error):
                 self._connection.rollback()
             raise
+        finally:
+            self._turn.release()
 
     def now(self) -> int:
         return clock.now()
@@ -72,7 +79,8 @@ class Sqlite:
         return [line for (line,) in self.query("PRAGMA integrity_check") if line != "ok"]
 
     def close(self) -> None:
-        self._connection.close()
+        with self._turn:
+            self._connection.close()
 
     def _prepare(self) -> None:
         self.query("PRAGMA synchronous=FULL")

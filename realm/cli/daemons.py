@@ -1,0 +1,115 @@
+"""`realm worker` and `realm listen`: setting them up, and stopping them."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from realm import AgentOptions, DriveOptions, Workflow
+from realm.cli.codes import Code
+from realm.cli.compiling import load_workflow
+from realm.cli.discovery import find_workflows
+from realm.cli.terminal import printable, tell
+from realm.listen.app import Limits, Webhooks
+from realm.listen.hooks import mounted
+from realm.web.serving import Listener
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime import settings
+from realm_runtime.agent.aliases import bound_models
+from realm_runtime.agent.models import check_choice
+from realm_runtime.dispatch import temporal_dispatcher
+from realm_runtime.dispatch.local import LocalDispatcher
+from realm_runtime.dispatch.runner import Runner, log
+from realm_runtime.engine import Engine
+from realm_runtime.projects import Projects
+
+
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
+
+def start_logging(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Printable("%(asctime)s %(levelname)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(level.upper())
+    log.propagate = False
+
+
+def work(agent: AgentOptions, most_runs: int, project: Path, grace_seconds: float) -> int:
+    environ = dict(os.environ)
+    if not environ.get("REALM_TEMPORAL_ADDRESS"):
+        hint = (
+            "Set it to Temporal's HOST:PORT. On one machine, use `realm agent` or `realm listen`."
+        )
+        raise RealmError(Diagnostic(Code.USAGE, "REALM_TEMPORAL_ADDRESS is not set.", hint))
+    if agent.model.model or agent.model.script or agent.model.module:
+        check_choice(agent.model, environ)
+    engine = Engine(environ, Projects(environ, project), local_project=project)
+    runner, dispatcher = _runner(engine, "worker", agent, most_runs), temporal_dispatcher(engine)
+    assert dispatcher is not None
+
+    async def until_signalled() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await dispatcher.work(runner, stop, grace_seconds)
+
+    asyncio.run(until_signalled())
+    return 0
+
+
+def listen(
+    paths: Sequence[Path],
+    agent: AgentOptions,
+    most_runs: int,
+    project: Path,
+    bind: Callable[[], Listener],
+    limits: Limits,
+    grace_seconds: float,
+) -> int:
+    environ = dict(os.environ)
+    files = [file for path in paths for file in (find_workflows(path) if path.is_dir() else [path])]
+    hooks = mounted([load_workflow(file) for file in files], environ)
+    engine = Engine(environ, Projects(environ, project))
+    remote = temporal_dispatcher(engine)
+    for hook in hooks.values() if remote is None else ():
+        _require_runnable(engine, hook.workflow, agent)
+    listener = bind()
+    for path, hook in hooks.items():
+        plan = hook.workflow.plan
+        engine.registry.put(plan, engine.with_code(plan, hook.workflow.origin))
+        if hook.trigger.auth.mode == "none":
+            log.warning("%s has 'mode: none', so anyone who reaches it can start a run", path)
+    tell(f"Realm is listening at {listener.url} for {', '.join(hooks)}")
+    actor = settings.actor(environ, "listen")
+    if remote:
+        return (
+            0 if asyncio.run(listener.serve(Webhooks(engine, actor, hooks, remote, limits))) else 1
+        )
+
+    async def serve_and_drive() -> bool:
+        ids = {hook.workflow.plan.id for hook in hooks.values()}
+        local = LocalDispatcher(_runner(engine, "listen", agent, most_runs), ids)
+        driving = asyncio.create_task(local.serve())
+        is_clean = await listener.serve(Webhooks(engine, actor, hooks, local, limits))
+        driving.cancel()
+        await local.drain(grace_seconds)
+        return is_clean
+
+    return 0 if asyncio.run(serve_and_drive()) else 1
+
+
+def _require_runnable(engine: Engine, workflow: Workflow, agent: AgentOptions) -> None:
+    """A listener that could drive nothing should say so now, and not after each 202."""
+    project = engine.projects.load(workflow.plan, workflow.origin)
+    for model in bound_models(workflow.plan, agent, lambda: project.models).values():
+        check_choice(model, engine.environ)
+
+
+def _runner(engine: Engine, channel: str, agent: AgentOptions, most_runs: int) -> Runner:
+    options = DriveOptions(agent, on_server_stderr=lambda id, line: log.info("[%s] %s", id, line))
+    return Runner(engine, settings.actor(engine.environ, channel), options, most_runs)

@@ -1,0 +1,51 @@
+"""Whether a request comes from who it should. Each check is on the raw body, in constant time."""
+
+import base64
+import hmac
+import time
+from collections.abc import Mapping
+
+from realm.web.guards import same_secret
+from realm_grammar.documents.trigger import AuthDocument
+
+
+def is_authentic(auth: AuthDocument, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    key = secret.encode(errors="surrogateescape")
+    match auth.mode:
+        case "none":
+            return True
+        case "shared_secret":
+            # Starlette reads header bytes as Latin-1.
+            return same_secret(headers.get(auth.header or "", ""), key.decode("latin-1"))
+        case "github":
+            expected = "sha256=" + hmac.digest(key, body, "sha256").hex()
+            return same_secret(headers.get("x-hub-signature-256", ""), expected)
+        case "stripe":
+            return _stripe(auth, key, headers.get("stripe-signature", ""), body)
+        case "hmac":
+            return _hmac(auth, key, headers, body)
+
+
+def _stripe(auth: AuthDocument, key: bytes, header: str, body: bytes) -> bool:
+    """While a secret is being rolled, there are several `v1` signatures."""
+    pairs = [part.strip().partition("=")[::2] for part in header.split(",")]
+    sent_at = next((value for name, value in pairs if name == "t"), "")
+    if not _is_recent(sent_at, auth):
+        return False
+    expected = hmac.digest(key, f"{sent_at}.".encode() + body, "sha256").hex()
+    return any(same_secret(value, expected) for name, value in pairs if name == "v1")
+
+
+def _hmac(auth: AuthDocument, key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
+    if auth.timestamp_header and not _is_recent(headers.get(auth.timestamp_header, ""), auth):
+        return False
+    digest = hmac.digest(key, body, auth.algorithm)
+    offered = headers.get(auth.header or "", "").removeprefix(f"{auth.algorithm}=")
+    if auth.encoding == "hex":
+        return same_secret(offered.lower(), digest.hex())
+    return same_secret(offered, base64.b64encode(digest).decode())
+
+
+def _is_recent(seconds: str, auth: AuthDocument) -> bool:
+    is_number = seconds.isascii() and seconds.isdecimal() and len(seconds) < 20
+    return is_number and abs(time.time() - int(seconds)) <= auth.max_age_seconds

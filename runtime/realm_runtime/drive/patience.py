@@ -1,0 +1,28 @@
+"""A driver has paid results in hand, so it outwaits a busy or restarting store."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from realm_grammar.diagnostics import RealmError
+
+Result = TypeVar("Result")
+
+_PATIENCE_SECONDS = 30
+
+
+def patiently(use_store: Callable[[], Result]) -> Result:
+    """A write that may have gone through is not made again."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return use_store()
+        except RealmError as error:
+            details = error.diagnostic.details
+            if (
+                not details.get("retryable")
+                or details.get("in_doubt")
+                or time.monotonic() > deadline
+            ):
+                raise
+        time.sleep(0.2)

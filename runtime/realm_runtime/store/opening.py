@@ -1,0 +1,48 @@
+"""Opens the store that the environment names, and copies one store into another."""
+
+from collections.abc import Mapping
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime import settings
+from realm_runtime.codes import Code
+from realm_runtime.store.database import Database
+from realm_runtime.store.logs import Logs
+from realm_runtime.store.shelves import FileShelf, Shelf, TableShelf
+from realm_runtime.store.sqlite import Sqlite
+
+_ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox")
+
+
+def open_store(environ: Mapping[str, str]) -> tuple[Database, Shelf]:
+    if not (url := environ.get("REALM_DATABASE_URL")):
+        home = settings.home(environ)
+        return Sqlite(home / "realm.db"), FileShelf(home / "workflows")
+    with settings.cluster_extra("REALM_DATABASE_URL"):
+        from realm_runtime.store.postgres import Postgres
+    database = Postgres(url)
+    return database, TableShelf(database)
+
+
+def copy_run(source: Database, target: Database, run_id: str) -> bool:
+    """Row for row, so that it still verifies. False if the target has it already."""
+    with source.transaction(lock=None):
+        summary = Logs(source).summary(run_id)
+        plan = summary.plan_digest, Logs(source).plan_text(summary.plan_digest)
+        tables = {
+            t: source.query(f"SELECT * FROM {t} WHERE run_id = ?", [run_id]) for t in _ROWS_OF_A_RUN
+        }
+    with target.transaction(lock=run_id):
+        for (seq,) in target.query("SELECT head_seq FROM runs WHERE run_id = ?", [run_id]):
+            theirs, ours = Logs(target).events(run_id), Logs(source).events(run_id)
+            if theirs[: len(ours)] == ours:
+                return False
+            if ours[: seq + 1] != theirs:
+                message = f"Run {run_id} has gone on differently in the two stores."
+                hint = "Export the one that you do not want, purge it, and copy again."
+                raise RealmError(Diagnostic(Code.STATE_SNAPSHOT_MISMATCH, message, hint))
+            Logs(target).delete(run_id)
+        for table, rows in {"plans": [plan], **tables}.items():
+            for row in rows:
+                marks = ", ".join("?" * len(row))
+                target.query(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO NOTHING", row)
+    return True

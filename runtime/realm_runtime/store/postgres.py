@@ -1,0 +1,158 @@
+"""PostgreSQL, shared by many machines. Writers to one run take turns by an advisory lock."""
+
+import logging
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg_pool import ConnectionPool
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.redaction import MASK
+from realm_runtime.store.database import BUSY_SECONDS, Row, busy
+from realm_runtime.store.migrations import MIGRATIONS, statements_after
+
+_MOST_CONNECTIONS = 10
+_NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+_SESSION = (
+    f"SET lock_timeout = '{BUSY_SECONDS}s';"
+    # A process that freezes inside a write must not keep its lock.
+    f"SET idle_in_transaction_session_timeout = '{2 * BUSY_SECONDS}s'"
+)
+_OWN_TABLES = (
+    "CREATE TABLE IF NOT EXISTS realm_version (version INTEGER NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS workflows (id TEXT PRIMARY KEY, text TEXT NOT NULL)",
+)
+
+# The pool reports each failed attempt to reconnect. Callers get one error instead.
+logging.getLogger("psycopg").setLevel(logging.CRITICAL)
+
+
+class _Current(threading.local):
+    connection: psycopg.Connection[Row] | None = None
+    now: int | None = None
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = conninfo_to_dict(url)
+        except psycopg.Error:
+            message = "REALM_DATABASE_URL is not a PostgreSQL address."
+            hint = "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoding signs."
+            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint)) from None
+        if "@" in f"{parts.get('host')}{parts.get('port')}{parts.get('dbname')}":
+            message = "REALM_DATABASE_URL has an '@' or a '/' in its password."
+            hint = "Write them as %40 and %2F."
+            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint))
+        self._password = str(parts.get("password") or "")
+        self._current = _Current()
+        settings = {"autocommit": True, "connect_timeout": BUSY_SECONDS, "client_encoding": "UTF8"}
+        # Connected to directly first, as the pool would hide why it cannot connect.
+        with self._explained(), psycopg.connect(url, **settings) as first:  # type: ignore[arg-type]
+            _migrate(first)
+        self._pool = ConnectionPool(
+            url,
+            kwargs=settings | {"tcp_user_timeout": 4000 * BUSY_SECONDS},
+            min_size=1,
+            max_size=_MOST_CONNECTIONS,
+            timeout=BUSY_SECONDS,
+            # Gives up its ever longer waits, so that the next caller tries again at once.
+            reconnect_timeout=BUSY_SECONDS,
+            configure=lambda connection: connection.execute(_SESSION).close(),
+            open=True,
+        )
+
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        if self._current.connection is None:
+            with self.transaction(lock=None):
+                return self.query(sql, parameters)
+        with self._explained():
+            cursor = self._current.connection.execute(sql.replace("?", "%s"), parameters)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def transaction(self, lock: str | None) -> Iterator[None]:
+        current = self._current
+        with self._explained():
+            current.connection = connection = self._begun(read_only=lock is None)
+        try:
+            if lock is not None:
+                # The inner query waits for the lock before the outer one reads the clock.
+                locked = "SELECT pg_advisory_xact_lock(hashtextextended(?, 0)) OFFSET 0"
+                current.now = self.query(f"SELECT {_NOW} FROM ({locked}) AS locked", [ascii(lock)])[
+                    0
+                ][0]
+            yield
+            with self._explained(in_doubt=lock is not None):
+                connection.execute("COMMIT")
+        finally:
+            current.connection = current.now = None
+            self._pool.putconn(connection)  # It rolls back what was not committed.
+
+    def now(self) -> int:
+        now: int = self._current.now or self.query(f"SELECT {_NOW}")[0][0]
+        return now
+
+    def damage(self) -> list[str]:
+        """The server looks after its own files."""
+        return []
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _begun(self, read_only: bool) -> psycopg.Connection[Row]:
+        """Connections that died with a restart of the server are passed over."""
+        begin = "BEGIN ISOLATION LEVEL " + (
+            "REPEATABLE READ READ ONLY" if read_only else "READ COMMITTED"
+        )
+        while True:
+            connection = self._pool.getconn()
+            try:
+                connection.execute(begin)
+            except psycopg.OperationalError:
+                connection.close()
+                self._pool.putconn(connection)
+            else:
+                return connection
+
+    @contextmanager
+    def _explained(self, in_doubt: bool = False) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.errors.LockNotAvailable:
+            raise busy() from None
+        except psycopg.Error as error:
+            why = " ".join(str(error).split())
+            why = why.replace(self._password, MASK) if self._password else why
+            lost = psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
+            if not isinstance(error, lost):
+                hint = "Check the database, and the rights of its user."
+                raise RealmError(
+                    Diagnostic(Code.ENGINE_STORE_FAILED, f"The database refused: {why}", hint)
+                ) from None
+            unavailable = Diagnostic(
+                Code.ENGINE_STORE_UNAVAILABLE,
+                f"The database is not available: {why}",
+                "Check REALM_DATABASE_URL and the server, then retry.",
+                details={"retryable": True, "in_doubt": in_doubt},
+            )
+            raise RealmError(unavailable) from None
+
+
+def _migrate(connection: psycopg.Connection[Row]) -> None:
+    """Many processes may start at once, so one migrates while the rest wait."""
+    with connection.transaction():
+        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        connection.execute("SET LOCAL idle_in_transaction_session_timeout = '30s'")
+        connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('realm migrations', 0))")
+        exists = connection.execute("SELECT to_regclass('realm_version')").fetchall()[0][0]
+        rows = connection.execute("SELECT version FROM realm_version").fetchall() if exists else []
+        if owed := statements_after(rows[0][0] if rows else 0, "in PostgreSQL"):
+            for statement in (*_OWN_TABLES, *owed, "DELETE FROM realm_version"):
+                # Ids are compared byte by byte, whatever the database's locale.
+                connection.execute(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
+            connection.execute("INSERT INTO realm_version VALUES (%s)", [len(MIGRATIONS)])
