@@ -125,6 +125,12 @@ class DeclaredStep(Part[StepDocument]):
             offsets = self.as_written(keys, offsets)
         return super().place(*keys, on_key=on_key, offsets=offsets)
 
+    def may_wait_for(self, other: "DeclaredStep") -> bool:
+        """False across the edge of a `repeat` group."""
+        if other.role == "entry":
+            return self.group == other.shown_name
+        return self.group == (None if other.role == "end" else other.group)
+
     @property
     def acts(self) -> bool:
         return bool(self.fields.handler or self.fields.uses_service or self.fields.tool)
@@ -218,6 +224,8 @@ class Workflow(Part[WorkflowDocument]):
 
     def address(self, segments: tuple[str, ...], reader: DeclaredStep) -> tuple[str, ...]:
         """A condition's path, in a form that means the same to every step."""
+        if reader.fields.for_each and segments[0] in ("item", "index"):
+            return (f"{reader.name}[{segments[0]}]", *segments[1:])
         if reader.group is None or segments[0] == "run":
             return segments
         at = int(segments[0] == "$settlement" and len(segments) > 1)
@@ -228,6 +236,21 @@ class Workflow(Part[WorkflowDocument]):
         )
         return (*segments[:at], name, *segments[at + 1 :])
 
+    def nearest_step(self, name: str, reader: DeclaredStep) -> str | None:
+        """What `reader` may have meant, as it would write it. It may be `group.step`."""
+        siblings = self.steps[reader.group].fields.depends_on[1:] if reader.group else []
+        plain = [other.partition(".")[2] for other in siblings if other != reader.name]
+        if guess := self.speller.nearest(name, plain) or self._members.get(name):
+            return guess
+        found = self.speller.nearest(name, self.steps, besides=reader.name)
+        return found and self.steps[found].shown_name
+
+    @cached_property
+    def _members(self) -> dict[str, str]:
+        """The steps of all groups, by their plain names."""
+        members = (step for step in self.steps.values() if step.group and step.role == "step")
+        return {step.name.partition(".")[2]: step.name for step in members}
+
     def surely_lacks(self, step: str) -> bool:
         return self.all_steps_known and step not in self.steps and step not in self.lost_steps
 
@@ -236,7 +259,11 @@ class Workflow(Part[WorkflowDocument]):
         """Over the dependencies that exist and are not yet refused. It may have cycles."""
         return Dag(
             {
-                name: [other for other in step.fields.depends_on if other in self.steps]
+                name: [
+                    other
+                    for other in step.fields.depends_on
+                    if other in self.steps and step.may_wait_for(self.steps[other])
+                ]
                 if "depends_on" not in step.damaged
                 else []
                 for name, step in self.steps.items()
@@ -257,7 +284,9 @@ class Workflow(Part[WorkflowDocument]):
         known: set[str] = set()
         for name in self.order or ():
             step = self.steps[name]
-            if "depends_on" not in step.damaged and known.issuperset(step.fields.depends_on):
+            written = step.fields.depends_on
+            is_whole = set(written) == set(self.dag.dependencies[name])
+            if "depends_on" not in step.damaged and is_whole and known.issuperset(written):
                 known.add(name)
         return frozenset(known)
 

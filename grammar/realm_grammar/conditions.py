@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from realm_grammar import expressions as ex
+from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, compact
 from realm_grammar.yaml_syntax.scalars import plain_value
 
@@ -18,9 +19,11 @@ _GRAMMAR = r"""
 ?negation: test | NOT negation -> negate | "(" start ")"
 ?test: operand | operand COMPARE right -> binary
     | operand IN among -> binary | operand NOT IN among -> not_in
+    | operand SEARCH (right | list) -> binary
 ?operand: PATH -> path | length
 ?right: STRING -> string | WORD -> word | length
-?among: PATH -> path | LSQB (item ("," item)*)? RSQB -> items
+?among: PATH -> path | list
+list: LSQB (item ("," item)*)? RSQB -> items
 ?item: STRING -> string | ITEM -> word
 length: LEN PATH ")"
 OR: "or"
@@ -30,6 +33,7 @@ IN: "in"
 LEN.2: "len("
 LSQB: "["
 RSQB: "]"
+SEARCH: /(contains|starts_with|ends_with)\b/
 COMPARE: /[=!<>]=|[<>]/
 PATH: /[\w$-]+(\.[\w$-]+)*/
 STRING: /'[^']*'|"[^"]*"/
@@ -74,7 +78,8 @@ def _parse(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
         at = error.pos_in_stream or 0
         found = re.match(r"\w{1,40}|(.)\1{0,39}", text[at:], re.S)
         assert found
-        hint = _HINTS.get(text[at], _HINT)
+        guess = None if found[0] in ex.SEARCHES else nearest(found[0], ex.SEARCHES)
+        hint = suggest(guess, _HINTS.get(text[at], _HINT))
         raise ex.SyntaxFault(f"unexpected '{found[0]}'", hint, at, at + found.end()) from None
     return ex.check_depth(_settled(tree, text, names_data))
 
@@ -195,7 +200,7 @@ def _settled(
         case ex.Binary(operator, left, ex.ListOf(items, start=start, end=end)):
             listed = ex.ListOf(tuple(map(word, items)), start=start, end=end)
             return ex.Binary(operator, left, listed, **span)
-        case ex.Binary(operator, left, ex.Path() as right) if "in" not in operator:
+        case ex.Binary(operator, left, ex.Path() as right) if operator not in ex.MEMBERSHIPS:
             return ex.Binary(operator, left, word(right), **span)
     return node
 

@@ -11,6 +11,8 @@ from realm_grammar.values import Json
 
 MISSING: Final = object()
 _INDEX = re.compile(r"[0-9]{1,18}")
+SEARCHES = ("contains", "starts_with", "ends_with")
+MEMBERSHIPS = ("in", "not in")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -181,11 +183,21 @@ def _same(left: Json, right: Json) -> bool:
     return kind == "null" or bool(left == right)
 
 
+def _finds(op: str, within: Json, sought: Json) -> bool:
+    if op == "contains":
+        return compare("in", sought, within) and sought is not MISSING
+    if not (isinstance(within, str) and isinstance(sought, str)):
+        return False
+    return within.startswith(sought) if op == "starts_with" else within.endswith(sought)
+
+
 def compare(op: str, left: Json, right: Json) -> bool:
     """Compare type-strictly. A missing value equals null and fails every other comparison."""
     kinds = json_type(left), json_type(right)
     if op in _ORDERINGS:
         return kinds == ("number", "number") and bool(_ORDERINGS[op](left, right))
+    if op in SEARCHES:
+        return any(_finds(op, left, each) for each in (right if kinds[1] == "array" else [right]))
     if op in ("==", "!="):
         if (left is MISSING or right is MISSING) and left is not None and right is not None:
             return False

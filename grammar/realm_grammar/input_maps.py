@@ -96,9 +96,11 @@ def resolve(value: Json, data: Mapping[str, Json], render: Callable[[str], Json]
     if "$template" in value:
         return render(value["$template"])
     if "$first" in value:
-        candidates = (resolve(item, data, render) for item in value["$first"])
-        return next(
-            (found for found in candidates if found is not None and found is not MISSING), MISSING
-        )
+        for item in value["$first"]:
+            found = resolve(item, data, render)
+            # A null that a path leads to is no value, but one that the author wrote is.
+            if found is not MISSING and not (found is None and isinstance(item, str)):
+                return found
+        return MISSING
     resolved = ((key, resolve(item, data, render)) for key, item in value.items())
     return {key: item for key, item in resolved if item is not MISSING}

@@ -24,6 +24,8 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield from _section("Extensions", plan.extensions)
     most = worst_case(plan)
     yield ""
+    if any(step.for_each or step.round for step in plan.step_list):
+        yield f"At most {counted(most.agent_answers, 'answer')} from agents."
     yield (
         f"At most {counted(most.tool_calls, 'tool call')}, "
         f"{counted(most.service_calls, 'service call')} "
@@ -84,7 +86,7 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
         yield "service", f"{step.uses_service} (adapter {adapter}), {call}"
     yield "handler", step.handler
     if attempts(step) > 1:
-        yield "attempts", f"at most {attempts(step)}"
+        yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
     if step.gate:
         yield "gate", ", ".join(step.gate.choices)
 

@@ -153,3 +153,62 @@ def test_aliases_choose_each_steps_model_and_an_unbound_one_spends_nothing(tmp_p
             store.drive(run_id, realm.AgentOptions(choice))
         store.drive(run_id, realm.AgentOptions(choice, aliases={"cheap": "anthropic:small"}))
     assert [request["model"] for request in model.requests] == [MODEL, "small"]
+
+
+@pytest.mark.parametrize(
+    ("where", "kept"),
+    [
+        ("item ends_with .lock", [1]),
+        ("not item ends_with ['.lock', '.py']", [2, 3, 4, 5, 6]),
+        ("item starts_with run.params.prefix", [0]),
+        ("item starts_with run.params.absent", []),
+        ("item contains lock", [0, 1, 2, 3]),
+        ("item contains 1", [4]),
+        ("item contains run.params.absent", []),
+    ],
+)
+def test_where_searches_text_lists_and_maps(tmp_path, store, where, kept):
+    items = ["src/lock.py", "uv.lock", ["lock"], {"lock": 0}, [1], [True, None], 1]
+    flow = compiled(tmp_path, {"s": agent(for_each="run.params.items", where=where)})
+    run = store.start(flow, {"items": items, "prefix": "src/"})
+    assert [step.name for step in run.ready] == [f"s[{index}]" for index in kept]
+
+
+def test_a_round_fans_out_over_the_round_before_and_resumes_at_one_element(tmp_path, store):
+    steps = {
+        "fix": agent(
+            for_each="previous.find.left", when="previous", prompt="Fix {{ item }}", **IMPATIENT
+        ),
+        "find": agent("fix", trigger_rule="none_failed"),
+    }
+    flow = compiled(
+        tmp_path, {"g": {"repeat": {"max": 3, "until": "len(find.left) == 0"}, "steps": steps}}
+    )
+    assert flow.warnings == ()
+    run = store.submit(store.start(flow).run_id, "g.1.find", {"left": ["a", "b"]})
+    assert [(s.name, s.prompt) for s in run.ready] == [
+        ("g.2.fix[0]", "Fix a"),
+        ("g.2.fix[1]", "Fix b"),
+    ]
+    store.submit(run.run_id, "g.2.fix[0]", {"count": 0})
+    refuse(store, run.run_id, "g.2.fix[1]")
+    assert [step.name for step in store.resume(run.run_id, "g").ready] == ["g.2.fix[1]"]
+    store.submit(run.run_id, "g.2.fix[1]", {"count": 1})
+    group = store.submit(run.run_id, "g.2.find", {"left": []}).step_outputs["g"]
+    assert (group["rounds"], group["converged"]) == (2, True)
+    assert group["fix"]["results"] == [{"count": 0}, {"count": 1}]
+
+
+def test_a_skipped_group_skips_what_follows_and_a_null_fallback_is_kept(tmp_path, store):
+    steps = {"polish": polish()["polish"] | {"when": "run.params.go"}, "after": auto("polish")}
+    rounds = {"$first": ["context.resources.polish.rounds", {"$literal": None}]}
+    run = store.start(compiled(tmp_path, steps, outputs={"rounds": rounds}))
+    assert (run.phase, run.outputs) == ("completed", {"rounds": None})
+    assert {"polish", "after"} <= set(run.skipped_steps)
+
+
+def test_a_tool_step_fans_out(tmp_path, store):
+    say = auto(tool="test:echo", for_each="run.params.words", input_map={"text": "item"})
+    flow = compiled(tmp_path, {"say": say}, mcp_servers=[declaration()])
+    run = store.start(flow, {"words": ["a", "b"]})
+    assert run.step_outputs["say"]["results"] == [{"text": "a"}, {"text": "b"}]

@@ -46,7 +46,7 @@ class Certainty:
             deciding: set[Address] = set()
             for condition in workflow.conditions[name]:
                 for path in paths_in(condition.tree):
-                    addresses = with_prefixes(path.segments)
+                    addresses = with_prefixes(workflow.address(path.segments, step))
                     if condition.keys[0] == "when":
                         deciding.update(addresses[-1:])
                     for address in addresses:

@@ -40,7 +40,9 @@ _FAILURE = Type.of(
 )
 
 
-def _gathered(element: Type) -> Type:
+def _gathered(step: "DeclaredStep", element: Type) -> Type:
+    if step.fields.on_item_failure == "continue":
+        element = Type.either([element, Type.of({"type": "null"})])
     lists = {"results": element, "failures": _FAILURE}
     return replace(
         _NOTHING, added={k: Member(Type.list_of(each), "sure") for k, each in lists.items()}
@@ -57,7 +59,7 @@ class Outputs:
             if step.role == "end":
                 self._types[name] = self._of_group(step)
             elif step.fields.for_each is not None or "for_each" in step.damaged:
-                self._types[name] = _gathered(self.before_gate(step))
+                self._types[name] = _gathered(step, self.before_gate(step))
             else:
                 self._types[name] = self._with_gate(step, self.before_gate(step))
 

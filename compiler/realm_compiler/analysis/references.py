@@ -101,20 +101,20 @@ class References:
         type, first, source = start
         doubt = None
         if source and self._may_lack_output(source, scope) and not self._tested(path, first, scope):
-            doubt = first - 1, f"step '{source}' may have been skipped or have failed"
-            doubt = (
-                (first - 1, "the first round has none before it") if source == _PREVIOUS else doubt
-            )
+            why = f"step '{source}' may have been skipped or have failed"
+            doubt = first - 1, "the first round has none before it" if source == _PREVIOUS else why
         for index in range(first, len(path.segments)):
             member = type.member(path.segments[index]) if path.segments[index] else None
             if member is None:
                 self._no_member(path, index, type)
                 return ANY
-            type = member.type
             # Where alternatives differ, a test of any sibling may tell them apart.
             tested_up_to = {"optional": index + 1, "varies": index}.get(member.presence)
             if not doubt and tested_up_to and not self._tested(path, tested_up_to, scope):
                 doubt = index, f"its schema does not require '{path.segments[index]}'"
+                if member.presence == "varies" and "null" in type.kinds:
+                    doubt = index, f"'{'.'.join(path.segments[:index])}' may be null"
+            type = member.type
         if doubt and not may_be_absent:
             code, hint = _UNCERTAIN.get(self.dialect, _UNCERTAIN_IN_TEMPLATE)
             text = ".".join(path.segments)
@@ -140,9 +140,11 @@ class References:
             return False
         if reader not in self.workflow.with_known_ancestors:
             return False
-        others = (name for name in scope.instead_of if name in self.workflow.steps)
+        tested = {self.workflow.address(address, self.step) for address in scope.tested}
+        meant = (self.workflow.step_named(name, self.step) for name in scope.instead_of)
+        others = (name for name in meant if name in self.workflow.steps)
         return not (
-            certainty.is_told_apart(source, reader, scope.tested)
+            certainty.is_told_apart(source, reader, tested)
             or any(certainty.may_lack_output(name, reader) for name in others)
         )
 
@@ -150,7 +152,7 @@ class References:
         address = address_of(replace(path, segments=path.segments[:length]))
         if address in scope.tested or address in scope.given:
             return True
-        by_reader = self.dialect != "condition"
+        address, by_reader = self.workflow.address(address, self.step), self.dialect != "condition"
         return self.workflow.certainty.was_tested(address, self.step.name, by_reader=by_reader)
 
     def _root(self, path: Path, scope: Scope) -> tuple[Type, int, str | None] | None:
@@ -199,9 +201,7 @@ class References:
         if written == "previous" and reader.group and not is_settlement:
             return workflow.outputs.of(reader.group), at + 1, _PREVIOUS
         if workflow.surely_lacks(name):
-            name = written
-            guess = workflow.speller.nearest(name, workflow.steps, besides=reader.name)
-            guess = guess and guess.removeprefix(f"{reader.group}.").removesuffix(".0")
+            name, guess = written, workflow.nearest_step(written, reader)
             guess = "run.params" if name == "params" and not at else guess
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
             self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
@@ -254,15 +254,17 @@ class References:
             index, guess = 1, f"resources.{second}"
         elif root in seconds and second:
             index, guess = 1, nearest(second, [seconds[root]])
-        elif root in self.workflow.steps or root == "$settlement":
+        elif (
+            self.workflow.step_named(root, self.step) in self.workflow.steps
+            or root == "$settlement"
+        ):
             index, guess = 0, f"context.resources.{root}"
         else:
             known = {"params": "run.params", "resources": "context.resources"}
             known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
-            index, guess = (
-                0,
-                known.get(root) or nearest(root, [*self.step.template_params, *seconds]),
-            )
+            roots = [*self.step.template_params, *seconds]
+            roots += ["item", "index"] * self._is_per_element + ["previous"] * bool(self.step.group)
+            index, guess = 0, known.get(root) or nearest(root, roots)
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
         hint = _ONLY_WITHIN.get(root, _ROOTS_HINTS[self.dialect])
         self._refuse(Code.UNKNOWN_ROOT, path, index, reason, hint, guess)
@@ -295,6 +297,9 @@ def listed_by(workflow: Workflow, step: DeclaredStep) -> tuple[Type, list[Diagno
     """The type of what a step's `for_each` names, and the faults of that path."""
     if step.fields.for_each is None:
         return ANY, []
+    if "{{" in step.fields.for_each:
+        message, hint = "'for_each' takes a path, not a template", "Leave out the braces."
+        return ANY, [step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)]
     references = References(workflow, step, ("for_each",), "input_map")
     listed = references.type_of(dotted_path(step.fields.for_each), Scope(), may_be_absent=False)
     return listed, references.faults

@@ -1,7 +1,7 @@
 """What a JSON Schema says that a value may be. In doubt it says "anything"."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -173,6 +173,11 @@ class Type:
     def element(self) -> "Type":
         lists = [option.element for option in self.options if "array" in option.kinds]
         return self.listed or Type.either(lists)
+
+    @property
+    def without_null(self) -> "Type":
+        options = tuple(option for option in self.options if option.kinds != {"null"})
+        return replace(self, options=options or self.options)
 
     def may_satisfy(self, operator: str, literal: Json) -> bool:
         return any(option.may_satisfy(operator, literal) for option in self.options)

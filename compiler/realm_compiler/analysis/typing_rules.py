@@ -27,6 +27,7 @@ _LOOP = Type.of(
         "properties": _LOOP_FIELDS,
     }
 )
+_CONTAINERS = frozenset({"array", "string", "object"})
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
@@ -58,7 +59,7 @@ class Typer(References):
                 return Type.list_of(Type.either([self.expression(item, scope) for item in items]))
             case ex.Length(operand):
                 counted = self.expression(operand, scope, lenient=lenient)
-                if counted.kinds.isdisjoint(("array", "string", "object")):
+                if counted.kinds.isdisjoint(_CONTAINERS):
                     self._never(node, f"it counts {counted}", "Count a list, a map or text.")
                 return _COUNT
             case ex.Filter():
@@ -120,7 +121,9 @@ class Typer(References):
                 return ANY if "object" in given.kinds else Type.either([given, *arguments])
             case "first" | "last":
                 return given.element
-            case "limit" | "compact" | "sort" | "unique":
+            case "compact":
+                return Type.list_of(given.element.without_null)
+            case "limit" | "sort" | "unique":
                 return Type.list_of(given.element)
             case "split":
                 return Type.list_of(_OF_KIND["string"])
@@ -152,13 +155,15 @@ class Typer(References):
         lenient = lenient or ex.is_null_test(node)
         left, right = (self._compared(side, scope, lenient) for side in node.children)
         operator = node.operator
-        if isinstance(node.right, ex.ListOf) and "in" in operator:
+        if operator in ex.SEARCHES:
+            self._search(node, left, right)
+        elif isinstance(node.right, ex.ListOf) and operator in ex.MEMBERSHIPS:
             for item in node.right.items:
                 self._against(left, "==" if operator == "in" else "!=", item)
             if not node.right.items and operator == "in":
                 self._never(node.right, "the list is empty", "List the values to look for.")
-        elif "in" in operator:
-            if right.kinds.isdisjoint(("array", "string", "object")):
+        elif operator in ex.MEMBERSHIPS:
+            if right.kinds.isdisjoint(_CONTAINERS):
                 self._never(node.right, f"it looks inside {right}", "Look in a list.")
             elif right.kinds == {"array"}:
                 self._against(right.element, "==" if operator == "in" else "!=", node.left)
@@ -177,6 +182,24 @@ class Typer(References):
             shared = left.kinds & right.kinds
             if not shared or (operator != "==" and "number" not in shared):
                 self._never(node, f"it compares {left} with {right}", "Compare like with like.")
+
+    def _search(self, node: ex.Binary, within: Type, sought: Type) -> None:
+        kinds = within.kinds & (_CONTAINERS if node.operator == "contains" else {"string"})
+        is_list = isinstance(node.right, ex.ListOf)
+        items = node.right.children if is_list else (node.right,)
+        if not kinds:
+            hint = "Name text, or look in a list with 'contains'."
+            self._never(node.left, f"'{node.operator}' looks inside {within}", hint)
+        elif not items:
+            self._never(node.right, "the list is empty", "List the values to look for.")
+        elif kinds == {"array"}:
+            for item in items:
+                self._against(within.element, "==", item)
+        elif "array" not in kinds:
+            for item in items:
+                type = Type.of({"const": item.value}) if isinstance(item, ex.Literal) else sought
+                if type.kinds.isdisjoint(("string", "array")):
+                    self._never(item, f"it looks for {type} in text", "Look for text, in quotes.")
 
     def _compared(self, side: ex.Expression, scope: Scope, lenient: bool) -> Type:
         type = self.expression(side, scope, lenient=lenient)

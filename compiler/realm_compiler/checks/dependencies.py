@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
@@ -14,9 +14,9 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
         for index, name in enumerate(step.fields.depends_on):
             if workflow.surely_lacks(name):
                 made = workflow.template_uses.get(name)
-                guess = (
-                    made[-1] if made else workflow.speller.nearest(name, workflow.steps, step.name)
-                )
+                guess = made[-1] if made else workflow.nearest_step(name, step)
+                if guess and guess in workflow.steps:
+                    guess = workflow.steps[guess].group or guess
                 yield step.fault(
                     Code.UNKNOWN_DEPENDENCY,
                     step.place("depends_on", index),
@@ -24,23 +24,15 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
                     "Define that step, or remove it from 'depends_on'.",
                     guess,
                 )
-            elif name in workflow.steps and _crosses_group(step, workflow.steps[name]):
+            elif name in workflow.steps and not step.may_wait_for(workflow.steps[name]):
                 message = f"depends_on references '{name}', across the edge of a 'repeat' group"
-                place, hint = (
-                    step.place("depends_on", index),
-                    "Let the group as a whole wait, or be waited for.",
-                )
+                place = step.place("depends_on", index)
+                hint = "Let the group as a whole wait, or be waited for."
                 yield step.fault(Code.UNKNOWN_DEPENDENCY, place, message, hint)
             elif name in workflow.steps and workflow.steps[name].fields.execution == "finalizer":
                 message = f"depends on the finalizer '{name}', which runs only after the run ends"
                 place, hint = step.place("depends_on", index), "Remove it from 'depends_on'."
                 yield step.fault(Code.STEP_NEVER_RUNS, place, message, hint)
-
-
-def _crosses_group(step: DeclaredStep, dependency: DeclaredStep) -> bool:
-    if dependency.role == "entry":
-        return step.group != dependency.shown_name
-    return step.group != (None if dependency.role == "end" else dependency.group)
 
 
 def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -50,6 +42,7 @@ def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
     for cycle in _cycles(workflow):
         step = workflow.steps[cycle[0]]
         place = step.place("depends_on", step.fields.depends_on.index(cycle[1]))
+        cycle = _as_written(workflow, cycle)
         if len(cycle) > _LONGEST_CYCLE_SHOWN:
             half = _LONGEST_CYCLE_SHOWN // 2
             cycle = [*cycle[:half], f"({len(cycle) - 2 * half:,} more)", *cycle[-half:]]
@@ -59,6 +52,13 @@ def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
             f"depends_on forms a cycle: {' → '.join(cycle)}",
             "Each of these steps waits for the next. Remove one of the dependencies.",
         )
+
+
+def _as_written(workflow: Workflow, cycle: list[str]) -> list[str]:
+    """A group is named once, though the way leads from its end to its entry."""
+    steps = (workflow.steps[name] for name in cycle[:-1])
+    names = [step.shown_name or "" for step in steps if step.role != "end"]
+    return [*names, names[0]]
 
 
 def _cycles(workflow: Workflow) -> Iterator[list[str]]:

@@ -157,6 +157,8 @@ def _can_hold_alone(demand: _Demand, type: Type) -> bool:
 
 def _simple_test(node: ex.Expression) -> tuple[ex.Path, str, Json] | None:
     match node:
+        case ex.Binary(operator) if operator in ex.SEARCHES:
+            return None
         case ex.Path():
             return node, "is", True
         case ex.Not(ex.Path() as path):

@@ -21,7 +21,9 @@ _RESERVED = ("previous", "rounds", "converged", "run", "context")
 
 
 def is_group(value: Json) -> bool:
-    return isinstance(value, dict) and "repeat" in value
+    """Also one that lacks a key, unless it is plainly a single step."""
+    keys = value.keys() & {"repeat", "steps"} if isinstance(value, dict) else set()
+    return len(keys) == 2 or (bool(keys) and "execution" not in value)
 
 
 def read_group(name: str, value: Json) -> tuple[Part[GroupDocument], list[Diagnostic]]:

@@ -102,6 +102,12 @@ class StepReader:
                 self.diagnostics.append(
                     at_key(Code.INVALID_TEMPLATE_USE, written_at, "use_template", message, hint)
                 )
+            elif groups.is_group(substitution.written):
+                self.all_known = False
+                message, hint = "A template cannot hold a 'repeat' group", "Write it under 'steps'."
+                self.diagnostics.append(
+                    at_key(Code.KEY_NOT_ALLOWED, written_at, "repeat", message, hint)
+                )
             else:
                 self._add(name, substitution.apply(substitution.written, self._budget), written_at)
                 self.steps[name] = replace(
@@ -184,6 +190,10 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
     """The keys that this kind of step refuses or ignores."""
     kind = value.get("execution")
     faults = []
+    if "repeat" in value:
+        message = "'repeat' is not allowed on a single step"
+        hint = "Make a group: an entry with 'repeat', and with this step under its own 'steps'."
+        faults.append(at_key(Code.KEY_NOT_ALLOWED, path, "repeat", message, hint))
     for key in value if kind in KINDS else ():
         effect = STEP_KEYS[key][str(kind)] if key in STEP_KEYS else Effect.USED
         if effect is Effect.USED:

@@ -1,8 +1,9 @@
 """How one plan differs from another."""
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from realm_compiler.plan import Plan
+from realm_compiler.plan import Plan, Step
 from realm_grammar.values import JsonObject, compact
 
 _AS_WRITTEN = {"service_list": "services", "context": "workflow_context"}
@@ -22,34 +23,72 @@ class Difference:
     """The top-level keys that differ, and `step_order` if steps have moved."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Written:
+    """A step as its author wrote it: once, however many rounds it is unrolled to."""
+
+    content: JsonObject
+    depends_on: list[str]
+    digest: str
+
+
 def difference(old: Plan, new: Plan) -> Difference:
+    before, after = _written(old), _written(new)
     touched = {
         name: step
-        for name, step in new.steps.items()
-        if name in old.steps and old.step_digests[name] != new.step_digests[name]
+        for name, step in after.items()
+        if name in before and before[name].digest != step.digest
     }
     own_changes = {
-        name: _differing_keys(old.content_of(old.steps[name]), new.content_of(step))
-        for name, step in touched.items()
+        name: _differing_keys(before[name].content, step.content) for name, step in touched.items()
     }
     return Difference(
-        added=[name for name in new.steps if name not in old.steps],
-        removed=[name for name in old.steps if name not in new.steps],
+        added=[name for name in after if name not in before],
+        removed=[name for name in before if name not in after],
         changed={name: keys for name, keys in own_changes.items() if keys},
         affected={
-            name: [dependency for dependency in step.depends_on if dependency in touched]
+            name: [other for other in step.depends_on if other in touched]
             for name, step in touched.items()
             if not own_changes[name]
         },
-        workflow=_differing_keys(_top_level(old, new), _top_level(new, old)),
+        workflow=_differing_keys(_top_level(old, before, after), _top_level(new, after, before)),
     )
 
 
-def _top_level(plan: Plan, other: Plan) -> JsonObject:
+def _written(plan: Plan) -> dict[str, _Written]:
+    written = {}
+    for name, step in plan.steps.items():
+        if step.round is None:
+            content, digest = plan.content_of(step), plan.step_digests[name]
+            written[name] = _Written(content, list(step.depends_on), digest)
+        elif name == step.round.group:
+            written[name] = _group(plan, step, step.round.number)
+        elif step.round.number == 1 and step.execution != "join":
+            after = [_unnumbered(other) for other in step.depends_on]
+            content = plan.content_of(step) | {"depends_on": sorted(after)}
+            written[_unnumbered(name)] = _Written(content, after, plan.step_digests[name])
+    return written
+
+
+def _group(plan: Plan, end: Step, rounds: int) -> _Written:
+    entry = plan.steps[f"{end.name}.0"]
+    members = [_unnumbered(name) for name in end.depends_on[1:]]
+    repeat = {"max": rounds, "until": list(end.until)}
+    content = plan.content_of(entry) | {"repeat": repeat, "steps": sorted(members)}
+    return _Written(content, [*entry.depends_on, *members], plan.step_digests[end.name])
+
+
+def _unnumbered(name: str) -> str:
+    """`polish.2.write` is `polish.write`, and the join `polish.0` is `polish`."""
+    group, _, *member = name.split(".")
+    return ".".join([group, *member])
+
+
+def _top_level(plan: Plan, steps: Iterable[str], others: Container[str]) -> JsonObject:
     fields = {_AS_WRITTEN.get(key, key): value for key, value in plan.to_json().items()}
     fields.pop("step_list")
     annotations: JsonObject = fields.pop("annotations", {})
-    shared_steps = [name for name in plan.steps if name in other.steps]
+    shared_steps = [name for name in steps if name in others]
     return {**fields, **annotations, "step_order": shared_steps}
 
 

@@ -12,6 +12,7 @@ _MERMAID_SHAPES = {
     "guard": ("{", "}"),
     "finalizer": ("[[", "]]"),
     "gate": ("{{", "}}"),
+    "join": ("([", "])"),
 }
 _DOT_SHAPES = {
     "agent": "shape=box, style=rounded",
@@ -19,6 +20,7 @@ _DOT_SHAPES = {
     "guard": "shape=diamond",
     "finalizer": "shape=box, peripheries=2",
     "gate": "shape=hexagon",
+    "join": "shape=ellipse",
 }
 
 
@@ -53,7 +55,16 @@ def _shape(step: Step) -> str:
 
 
 def _label(step: Step) -> list[str]:
-    return [step.name, step.execution, *(["/".join(step.gate.choices)] if step.gate else [])]
+    facts = (
+        step.name,
+        step.execution,
+        step.for_each and f"for each of {step.for_each}",
+        step.until and f"until {' and '.join(step.until)}",
+        step.model and f"model {step.model}",
+        step.tool,
+        step.gate and "/".join(step.gate.choices),
+    )
+    return [fact for fact in facts if fact]
 
 
 def _mermaid_text(text: str) -> str:

@@ -24,9 +24,9 @@ def worst_case(plan: Plan) -> WorstCase:
     return WorstCase(
         # An agent step's `retry` repeats model requests, never tool calls.
         tool_calls=sum(runs(s) * s.max_tool_calls for s in steps if s.tools)
-        + sum(attempts(s) for s in steps if s.tool),
-        service_calls=sum(attempts(step) for step in steps if step.uses_service),
-        handler_calls=sum(attempts(step) for step in steps if step.handler),
+        + sum(_calls(s) for s in steps if s.tool),
+        service_calls=sum(_calls(step) for step in steps if step.uses_service),
+        handler_calls=sum(_calls(step) for step in steps if step.handler),
         agent_answers=sum(runs(step) for step in steps if step.execution == "agent"),
     )
 
@@ -36,7 +36,11 @@ def runs(step: Step) -> int:
 
 
 def attempts(step: Step) -> int:
-    return runs(step) * (step.retry.max_attempts if step.retry else 1)
+    return step.retry.max_attempts if step.retry else 1
+
+
+def _calls(step: Step) -> int:
+    return runs(step) * attempts(step)
 
 
 def finalizers(plan: Plan) -> list[str]:

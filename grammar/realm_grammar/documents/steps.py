@@ -87,7 +87,9 @@ class StepDocument(DocumentModel):
     uses_service: str | None = about("The service whose adapter does the work.")
     service_method: ServiceMethod | None = about("The adapter's method.")
     operation: Filled | None = about("The adapter's operation. It defaults to the step's name.")
-    input_map: dict[str, Any] | None = about("The input: each value is a path or a '$literal'.")
+    input_map: dict[str, Any] | None = about(
+        "The input: paths, '$literal', '$first' or '$template'."
+    )
     config: dict[str, Any] | None = about("Settings passed to the handler or adapter.")
     timeout_seconds: Count | None = about("The time for one try.")
     idempotent: bool | None = about("Running it twice does no harm.")

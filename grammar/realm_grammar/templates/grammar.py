@@ -17,7 +17,7 @@ _GRAMMAR = r"""
 ?either: both | either OR both -> binary
 ?both: negation | both AND negation -> binary
 ?negation: comparison | NOT negation -> negate
-?comparison: joined | joined (COMPARE | IN) joined -> binary
+?comparison: joined | joined (COMPARE | IN | SEARCH) joined -> binary
     | joined NOT IN joined -> not_in | joined "is" [NOT] PATH -> test
 ?joined: piped | joined TILDE piped -> binary
 ?piped: atom | piped "|" NAME -> filter | piped "|" NAME ":" word ("," word)* -> filter
@@ -33,6 +33,7 @@ TILDE: "~"
 CLOSE: ")"
 LSQB: "["
 RSQB: "]"
+SEARCH: /(contains|starts_with|ends_with)\b/
 COMPARE: /[=!<>]=|[<>]/
 NAME: /\w+/
 BARE: /(?!['"])([^\s,|()]|\([^\s,|()]*\))+/
