@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
 
-.PHONY: demo test smoke lint docs clean
+.PHONY: demo test bench smoke lint docs clean
 
 demo: .venv/installed
 	@echo '$$ realm validate examples/notes'
@@ -21,6 +21,10 @@ test: .venv/installed-dev tests/node/node_modules
 smoke: .venv/installed
 	PYTHON="$(CURDIR)/$(BIN)/python" smoke/setup.sh
 	$(BIN)/python smoke/run.py
+
+# Realm beside its peers, in about five minutes. Some rows only: make bench ARGS='step --rounds 1'
+bench: .venv/installed
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

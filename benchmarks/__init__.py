@@ -1,0 +1,1 @@
+"""Realm beside its peers. README.md gives the method."""

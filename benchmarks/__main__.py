@@ -1,0 +1,88 @@
+"""Measures Realm beside its peers and prints one Markdown table."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import peers
+from benchmarks.checking import BenchError
+from benchmarks.measuring import Bench
+from benchmarks.rows import chains, fan_out, redacting, serving, stored_runs, validating
+from benchmarks.table import Line, Remark, hardware, table, versions
+
+
+class Row(NamedTuple):
+    measure: Callable[[Bench], Iterable[Line | Remark]]
+    rounds: int
+
+
+ROWS = {
+    "step": Row(chains.beside_dbos, 5),
+    "langgraph": Row(chains.beside_langgraph, 3),
+    "step-10000": Row(chains.long_beside_short, 3),
+    "validate-10": Row(validating.ten_steps, 11),
+    "validate-1000": Row(validating.thousand_steps, 5),
+    "validate-10000": Row(validating.ten_thousand_steps, 3),
+    "validate-files": Row(validating.many_files, 3),
+    "execute-step": Row(serving.beside_echo, 3),
+    "fan-out": Row(fan_out.beside_the_model, 3),
+    "stored-runs": Row(stored_runs.many_beside_few, 3),
+    "redaction": Row(redacting.own_figure, 1),
+}
+
+
+def parse_arguments() -> tuple[dict[str, Row], int | None]:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {', '.join(ROWS)}")
+    parser.add_argument("--rounds", type=int, metavar="N", help="default: each row's own")
+    arguments = parser.parse_intermixed_args()
+    if unknown := [name for name in arguments.rows if name not in ROWS]:
+        parser.error(f"there is no row '{unknown[0]}'. Choose from: {', '.join(ROWS)}")
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be 1 or more")
+    return {name: ROWS[name] for name in arguments.rows or ROWS}, arguments.rounds
+
+
+def measure(name: str, installed: peers.Peers, rounds: int) -> list[Line | Remark] | None:
+    """None if the row failed, which leaves the other rows' results standing."""
+    print(f"{name} ... ", end="", file=sys.stderr, flush=True)
+    began = time.perf_counter()
+    # Not the system's temporary folder, which may be in memory, where a commit costs nothing.
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=peers.TOOLS) as scratch:
+        try:
+            lines = list(ROWS[name].measure(Bench(installed, Path(scratch), rounds)))
+        except BenchError as error:
+            print(f"failed\n{error}", file=sys.stderr)
+            return None
+    print(f"{time.perf_counter() - began:.0f} s", file=sys.stderr)
+    return lines
+
+
+def main() -> int:
+    rows, override = parse_arguments()
+    rounds = {name: override or row.rounds for name, row in rows.items()}
+    load = os.getloadavg()[0]
+    installed = peers.install()
+    results = {name: measure(name, installed, count) for name, count in rounds.items()}
+    lines: list[Line | Remark] = []
+    for name, result in results.items():
+        lines += [Remark(f"`{name}`", result="**failed**")] if result is None else result
+    print(table(lines), end="\n\n")
+    print(f"- {hardware()} Load average at the start: {load:.2f}.")
+    print(f"- {versions(installed)}")
+    print(f"- Rounds: {', '.join(f'`{name}` {count}' for name, count in rounds.items())}.")
+    return 1 if None in results.values() else 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except BenchError as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,1 @@
+"""What is measured, one subject a file. A row takes a Bench and yields lines of the table."""
