@@ -105,12 +105,14 @@ class Conversation:
     def _resume(self, earlier: list[Note]) -> None:
         for note in earlier:
             self._said.add(note)
-        was_altered = any(isinstance(note, ModelReplied) and note.redacted for note in earlier)
         for call_id in list(self._said.unanswered):
             if call_id in self._said.started:
                 self._note(self._call_failed(call_id, wording.CALL_INTERRUPTED))
-            elif was_altered:
+            elif self._said.calls_altered:
                 self._note(self._not_run(call_id, wording.CALL_NOT_KEPT))
+        if not self._options.record_model_text:
+            # The record will have gaps from here on, so no later drive may resume from it.
+            self._job.do(Prompted(**self._job.key, system="", prompt="", withheld=True))
 
     @property
     def _out_of_calls(self) -> bool:
@@ -152,7 +154,7 @@ class Conversation:
 
     async def _call(self, call: ToolCall) -> None:
         key, tool = self._job.key, self._tools.get(call.name)
-        label = tool.label if tool else call.name
+        label = tool.label if tool else self._redactor.text(call.name)
         called = ToolCalled(**key, call_id=call.id, tool=label, args=call.arguments)
         if tool is None:
             why = wording.unlisted_tool(call.name, list(self._tools.values()))

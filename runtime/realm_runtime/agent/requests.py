@@ -17,6 +17,7 @@ from realm_runtime.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.codes import Code
 from realm_runtime.drive.job import DeadEnd, Job
 from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed
+from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.retries import backoff_ms
 
 _USUAL_RETRY = Retry(max_attempts=3, backoff="exponential", base_delay_ms=500)
@@ -79,6 +80,9 @@ class Requests:
         attempts = count(1)
         while True:
             with self._job.read() as run:
+                # An answer could not be recorded without the claim, so none is paid for.
+                if overtaken := objection(run, Note(**self._job.key)):
+                    raise RealmError(overtaken)
                 self._budget.require_room(run)
             sent, strictness = self._with_strictness(request)
             began = time.monotonic()
@@ -154,7 +158,9 @@ def milliseconds_since(began: float) -> int:
 
 def _wait_or_raise(error: ProviderError, retry: Retry, attempt: int, deadline: float) -> float:
     asked = error.retry_after or 0
-    wait = max(asked, backoff_ms(retry, attempt) / 1000) * random.uniform(1, 1 + _JITTER)
+    jitter = random.uniform(1, 1 + _JITTER)
+    own_ms = backoff_ms(retry, attempt) * jitter
+    wait = max(asked * jitter, min(own_ms, retry.max_delay_ms or own_ms) / 1000)
     if not error.retryable or attempt >= retry.max_attempts:
         raise error
     is_too_long = asked > _LONGEST_RETRY_AFTER_SECONDS and not retry.total_timeout_seconds

@@ -34,6 +34,8 @@ class Transcript:
         """The calls of the last model turn that have no result yet."""
         self.started: set[str] = set()
         """Those of them that were sent to a tool server."""
+        self.calls_altered = False
+        """A secret was hidden in that turn, so its calls cannot be made from the record."""
         self.tools_called: list[str] = []
         self.refusals = 0
         self.reminders = 0
@@ -53,6 +55,7 @@ class Transcript:
                 self.exact = self.exact and native is not None
                 self.turns.append(ModelTurn(note.text, calls, native=native))
                 self.unanswered, self.started = {call.id: call for call in calls}, set()
+                self.calls_altered = note.redacted
             case ToolCalled():
                 self.tools_called.append(note.tool)
                 self.started.add(note.call_id)
@@ -86,7 +89,7 @@ def for_the_record(note: Note, redactor: Redactor, with_text: bool) -> Note:
     if isinstance(note, ModelReplied) and not with_text:
         return without_text(note)
     if isinstance(note, ToolCalled):
-        return replace(note, tool=redactor.text(note.tool), args=redactor.value(note.args))
+        return replace(note, args=redactor.value(note.args))
     if not isinstance(note, ModelReplied):
         return note
     said: Json = [note.text, note.tool_calls, note.native]

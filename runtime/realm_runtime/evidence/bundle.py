@@ -8,6 +8,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.engine import Engine
+from realm_runtime.evidence.fields import mistyped_field
 from realm_runtime.evidence.history import describe, why_impossible
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
@@ -16,7 +17,11 @@ from realm_runtime.interpreter.verdicts import judge_params
 from realm_runtime.store import chain
 
 _SHAPE = {"format_version": int, "plan": dict, "events": list, "head": dict}
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RecursionError)
+_OTHER_KEYS = {"run_id", "workflow_id", "run_phase", "plan_digest", "signature"}
+_MALFORMED = (
+    *(ValueError, LookupError, TypeError, AttributeError),
+    *(AssertionError, RecursionError, OverflowError),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +56,8 @@ def verify(bundle: Json) -> Verified:
         raise _broken(
             f"Its format is {bundle['format_version']}, which needs another Realm version."
         )
+    if added := sorted(bundle.keys() - _SHAPE.keys() - _OTHER_KEYS):
+        raise _broken(f"It has the key {added[0][:200]!r}, which no hash or signature covers.")
     plan = _plan_of(bundle)
     entries, head_hash = _chain_of(bundle["events"], bundle["head"])
     run = _replayed(plan, entries)
@@ -118,7 +125,10 @@ def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
             plan.id,
         ):
             raise _bad_event(0, "is not the start of a run of this plan")
-        if start.semantics_version != ev.SEMANTICS_VERSION:
+        if name := mistyped_field(start):
+            raise _bad_event(0, f"is impossible: its '{name}' is not of the right type")
+        versions = start.format_version, start.semantics_version
+        if versions != (ev.FORMAT_VERSION, ev.SEMANTICS_VERSION):
             raise _bad_event(0, "was decided by the rules of another Realm version")
         if judge_params(plan, start.params):
             raise _bad_event(0, "is impossible: its params do not fit the plan")

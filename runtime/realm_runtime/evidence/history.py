@@ -1,45 +1,53 @@
 """Whether a log tells a story that its plan allows. Anyone can redo its hashes."""
 
+import json
+from collections.abc import Iterator
+
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json
+from realm_runtime.evidence.fields import mistyped_field
+from realm_runtime.evidence.notes import why_not_noted
+from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter import gates
 from realm_runtime.interpreter.consequences import consequence
+from realm_runtime.interpreter.decisions import decide
+from realm_runtime.interpreter.gates import completed_or_held
 from realm_runtime.interpreter.legality import objection
-from realm_runtime.interpreter.scope import passed_through
+from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import judge_input, judge_output
 
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
-    "step",
-    "index",
-    "fence",
-    "kind",
-    "aborts",
-    "output",
-    "indexes",
-    "phase",
-    "arm",
-    "choice",
+    *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
+    *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
+    *("gate_id", "message", "expires_at", "choice", "note"),
 )
 
 
 def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
     """Why this entry cannot come next."""
-    event = entry.event
-    if entry.at < run.last.at or entry.version - run.last.version not in (0, 1):
+    event, last = entry.event, run.last
+    if name := mistyped_field(event):
+        return f"its '{name}' is not of the right type"
+    if entry.at < last.at or entry.version - last.version not in (0, 1):
         return "it is dated or numbered out of order"
     if forced := consequence(run):
-        return (
-            None if _gist(event) == _gist(forced) else f"the plan calls for {describe(forced)} here"
-        )
+        is_it = _gist(event) == _gist(forced)
+        return None if is_it else f"the plan calls for {describe(forced)} here"
+    if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
+        return "claims were cancelled, so the run must be abandoned here"
     if isinstance(event, ev.WorkEvent) and event.step not in run.plan.steps:
         return f"the plan has no step '{event.step}'"
     if refusal := objection(run, event):
         return refusal.message.rstrip(".")
     if isinstance(event, ev.Produced):
-        return _why_not_produced(run, event)
-    return None if _can_be_caused(run, entry) else "nothing in the plan can cause it here"
+        return _why_not_produced(run, event, entry.at)
+    if isinstance(event, ev.Note):
+        return why_not_noted(run, event)
+    if _can_be_reported(run, event) or _can_be_commanded(run, entry):
+        return None
+    return "nothing in the plan can cause it here"
 
 
 def describe(event: ev.Event) -> str:
@@ -47,74 +55,122 @@ def describe(event: ev.Event) -> str:
     return f"{name} of '{event.work}'" if isinstance(event, ev.WorkEvent) else name
 
 
-def _gist(event: ev.Event) -> list[Json]:
-    return [type(event), *(getattr(event, name, None) for name in _DECISIVE)]
+def _gist(event: ev.Event) -> tuple[type, str]:
+    return type(event), _exactly([getattr(event, name, None) for name in _DECISIVE])
 
 
-def _why_not_produced(run: RunState, event: ev.Produced) -> str | None:
+def _exactly(value: Json) -> str:
+    """For comparing, since Python takes `true` for 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _is_abandoning(event: ev.Event) -> bool:
+    if isinstance(event, ev.RunEnded):
+        return event.phase == "abandoned"
+    return isinstance(event, ev.ClaimReleased) and event.cause == "cancelled"
+
+
+def _is_exhausted(run: RunState, work: ev.Work) -> bool:
+    return run.rejections[work] >= run.plan.steps[work.step].validation_exhaustion.threshold
+
+
+def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
     step = run.plan.steps[event.step]
     if isinstance(event, ev.GateOpened) != bool(step.gate):
         return "the step passes its gate unasked" if step.gate else "the step has no gate"
-    if step.execution != "agent" and event.fence is None:
-        return "the step was never claimed"
-    if event.defaulted:
+    if event.defaulted or _is_exhausted(run, event.work):
         patience = step.validation_exhaustion
-        is_due = patience.mode == "default" and run.rejections[event.work] >= patience.threshold
-        return None if is_due and event.output == patience.default_output else "no default was due"
-    if (
-        step.execution == "auto"
-        and not step.acts
-        and event.output != passed_through(run, event.work)
-    ):
-        return "its output is not the one that the step passes on"
-    as_answer = judge_input(step, event.output, "") if step.execution == "agent" else None
-    if not isinstance(event.output, dict) or as_answer or judge_output(step, event.output, ""):
-        return "its output does not fit the step's schema"
+        is_due = patience.mode == "default" and _is_exhausted(run, event.work)
+        if not (is_due and event.defaulted):
+            return "no default was due" if event.defaulted else "the step had no tries left"
+        if _exactly(event.output) != _exactly(patience.default_output):
+            return "its output is not the step's default"
+    elif why := _why_not_output(run, event):
+        return why
+    done = ev.StepCompleted(
+        **ev.key_of(event.work, event.fence),
+        output=event.output,
+        actor=event.actor,
+        defaulted=event.defaulted,
+    )
+    expected = completed_or_held(run, done, at)
+    if isinstance(expected, Diagnostic) or _gist(expected) != _gist(event):
+        return "its gate has another id, message or deadline than the plan gives"
     return None
 
 
-def _can_be_caused(run: RunState, entry: ev.Entry) -> bool:
-    """Of the events that only a command gives."""
-    match event := entry.event:
-        case ev.DriveStarted() | ev.Warned():
-            return True
-        case ev.RunEnded():
-            return event.phase == "abandoned" and not (run.claims or run.open_gates)
-        case ev.RunResumed():
-            completed = {
-                str(work) for work, end in run.settled.items() if end.status == "completed"
-            }
-            return run.phase in ("failed", "abandoned") and completed.isdisjoint(event.reopened)
-        case ev.WorkEvent():
-            return _can_befall_work(run, event, entry)
-    return False
+def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
+    step, work, output = run.plan.steps[event.step], event.work, event.output
+    as_answer = judge_input(step, output, "") if step.execution == "agent" else None
+    if not isinstance(output, dict) or as_answer or judge_output(step, output, ""):
+        return "its output does not fit the step's schema"
+    if step.execution == "agent":
+        return None
+    if event.fence is None:
+        return "the step was never claimed"
+    if step.input_schema is not None and judge_input(step, input_of(run, work, []), ""):
+        return "its input does not fit the step's schema"
+    if not step.acts and _exactly(output) != _exactly(passed_through(run, work)):
+        return "its output is not the one that the step passes on"
+    last = run.conversations.get(work, [None])[-1]
+    if step.tool and not (isinstance(last, ev.ToolReturned) and last.error is None):
+        return "its tool gave no result"
+    return None
 
 
-def _can_befall_work(run: RunState, event: ev.WorkEvent, entry: ev.Entry) -> bool:
+def _can_be_reported(run: RunState, event: ev.Event) -> bool:
+    """Of the events that rest on the word of a driver or an assistant."""
+    if not isinstance(event, ev.WorkEvent):
+        return isinstance(event, ev.DriveStarted | ev.Warned)
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
-    expiry = [_gist(each) for each in gates.expired(run, event.step, entry.at)]
+    is_agent = step.execution == "agent"
+    if _is_exhausted(run, event.work):
+        return isinstance(event, ev.StepFailed) and step.validation_exhaustion.mode == "fail"
     match event:
-        case ev.StepClaimed():
-            return event.fence == entry.seq
-        case ev.ToolReturned(result=result) if result is not None:
-            called = run.conversations.get(event.work, [None])[-1]
-            return isinstance(called, ev.ToolCalled) and called.tool in step.tool_labels
-        case ev.Note() | ev.ClaimReleased() | ev.StepBlocked():
+        case ev.ClaimReleased(cause="stopped" | "unable"):
             return is_claimed
-        case ev.AnswerRefused() | ev.TraceAppended():
-            return step.execution == "agent"
-        case ev.AttemptFailed():
-            allowed = step.retry.max_attempts if step.retry else 1
-            return is_claimed and run.failed_attempts[event.work] + 1 < allowed
-        case ev.StepFailed():
-            return is_claimed or run.rejections[event.work] >= step.validation_exhaustion.threshold
-        case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
-            return [_gist(event)] == expiry
-        case ev.GateAnswered() if step.gate and not expiry:
-            is_open = run.gates.get(event.gate_id) is run.open_gates[event.step]
-            return is_open and event.choice in step.gate.choices
-        case ev.StepSkipped(kind="handler_abort"):
-            return is_claimed and step.acts and event.aborts
-        case ev.StepSkipped(kind="finalizer_voided"):
-            return event.step in run.finalizers
+        case ev.AnswerRefused():
+            return is_agent and step.answer_schema is not None
+        case ev.TraceAppended():
+            return is_agent
+        case ev.AttemptFailed() if step.retry and not is_agent:
+            return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
+        case ev.StepFailed() if not is_agent:
+            return is_claimed and (step.acts or step.output_schema is not None)
+        case ev.StepBlocked() if not is_agent:
+            return is_claimed and step.gate is not None
     return False
+
+
+def _can_be_commanded(run: RunState, entry: ev.Entry) -> bool:
+    """The interpreter itself is asked whether a command gives this event."""
+    decisions = (decide(run, command, entry.at) for command in _causes(run, entry))
+    return any(
+        not isinstance(events, Diagnostic) and events and _gist(events[0]) == _gist(entry.event)
+        for events in decisions
+    )
+
+
+def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
+    match event := entry.event:
+        case ev.StepClaimed():
+            yield do.Take(event.work, event.actor)
+        case ev.ClaimReleased(cause="lapsed") if event.work in run.claims:
+            yield do.Lapse(event.work)
+        case ev.ClaimReleased(cause="reclaimed") if event.actor:
+            yield do.Reclaim(event.work, event.actor)
+        case ev.ClaimReleased(cause="cancelled"):
+            yield do.Abandon("", run.start.actor)
+        case ev.RunEnded() if event.actor:
+            yield do.Abandon(event.reason, event.actor, event.arm)
+        case ev.RunResumed():
+            unfinished = (name for name in run.plan.steps if run.status(name) in (None, "failed"))
+            yield from (do.Resume(name, event.actor) for name in unfinished)
+        case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
+            yield do.Expire(event.step)
+        case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):
+            yield do.Respond(event.gate_id, event.choice, event.actor, event.note)
+        case ev.StepSkipped(kind="finalizer_voided") if event.actor:
+            yield do.Void(event.step, event.actor)
+        case ev.StepSkipped() if event.actor and event.fence and run.plan.steps[event.step].acts:
+            yield do.AbortRun(event.work, event.fence, event.actor, event.reason)

@@ -11,7 +11,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime import clock
 from realm_runtime.codes import Code
 from realm_runtime.store.database import BUSY_SECONDS, busy
-from realm_runtime.store.migrations import statements_after
+from realm_runtime.store.migrations import MIGRATIONS, statements_after
 
 _FILES = "backed_up_workflows"
 """The table in which a backup carries the registry's files."""
@@ -28,6 +28,9 @@ def back_up(home: Path, target: Path) -> None:
         copy = Path(scratch) / "backup"
         copy.touch(mode=0o600)
         with _opened(home / "realm.db") as store, _opened(copy) as backup:
+            if not _is_sound(store):
+                hint = "Go back to an earlier backup with `realm db restore`."
+                raise _failed(f"The store in {home} is damaged, so no backup was made.", hint)
             _copy(store, backup)
             backup.execute("PRAGMA journal_mode=DELETE")
             backup.execute("DELETE FROM leases")
@@ -46,9 +49,9 @@ def restore(home: Path, source: Path) -> Path | None:
     ):
         _copy(backup, copy)
         statements_after(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
-        if copy.execute("PRAGMA integrity_check").fetchone() != ("ok",):
-            raise _failed(f"The backup {source} is damaged.", "Restore another one.")
         files = copy.execute(f"SELECT name, content FROM {_FILES}").fetchall()
+        if not _is_sound(copy):
+            raise _failed(f"The backup {source} is damaged.", "Restore another one.")
         copy.execute(f"DROP TABLE {_FILES}")
         (home / "workflows").mkdir(parents=True, exist_ok=True)
         home.chmod(0o700)
@@ -68,13 +71,8 @@ def _set_aside(home: Path) -> Path | None:
     if not (home / "realm.db").exists():
         return None
     kept = home / f"replaced-{clock.now()}.db"
-    try:
-        with _opened(home / "realm.db") as store:
-            is_sound = store.execute("PRAGMA quick_check").fetchone() == ("ok",)
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:
-        is_sound = False
+    with _opened(home / "realm.db") as store:
+        is_sound = _is_sound(store)
     if is_sound:
         back_up(home, kept)
         return kept
@@ -85,6 +83,26 @@ def _set_aside(home: Path) -> Path | None:
             os.rename(part, f"{kept}{suffix}")  # noqa: PTH104
     (home / "workflows").mkdir(mode=0o700)
     return kept
+
+
+def missing_tables(store: sqlite3.Connection) -> list[str]:
+    """Those that a store of its version should have, which SQLite's own check cannot know."""
+    [version] = store.execute("PRAGMA user_version").fetchone()
+    sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
+    with _opened(None) as model:
+        for migration in MIGRATIONS[: max(version, 1)]:
+            model.executescript(";".join(migration))
+        return sorted(name for (name,) in set(model.execute(sql)) - set(store.execute(sql)))
+
+
+def _is_sound(store: sqlite3.Connection) -> bool:
+    try:
+        [verdict] = store.execute("PRAGMA integrity_check(1)").fetchone()
+        return verdict == "ok" and not missing_tables(store)
+    except sqlite3.OperationalError:
+        raise  # A lock or a permission, which says nothing of the file.
+    except sqlite3.DatabaseError:
+        return False
 
 
 def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:

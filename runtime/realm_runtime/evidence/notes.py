@@ -1,0 +1,43 @@
+"""Whether what a log notes of a step's model and tools can have happened."""
+
+from collections.abc import Sequence
+
+from realm_compiler.plan import Step
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.state import RunState
+
+
+def why_not_noted(run: RunState, note: ev.Note) -> str | None:
+    step, earlier = run.plan.steps[note.step], run.conversations.get(note.work, [])
+    if note.fence is None:
+        return "the step was never claimed"
+    if step.execution != "agent":
+        is_own = isinstance(note, ev.ToolCalled) and note.tool == step.tool
+        if not (is_own or isinstance(note, ev.ToolReturned)):
+            return "the step has no such tool, and no model"
+    elif not (earlier or isinstance(note, ev.Prompted)):
+        return "the model was never prompted"
+    elif isinstance(note, ev.ToolCalled):
+        return _why_not_called(step, note, earlier)
+    if not isinstance(note, ev.ToolReturned):
+        return None
+    called = earlier[-1] if earlier else None
+    if not (isinstance(called, ev.ToolCalled) and called.call_id == note.call_id):
+        return "no such call was waiting for its result"
+    was_refused = note.error is not None and note.result is None
+    return None if was_refused or called.tool in step.tool_labels else "the step has no such tool"
+
+
+def _why_not_called(step: Step, call: ev.ToolCalled, earlier: Sequence[ev.Note]) -> str | None:
+    if sum(isinstance(note, ev.ToolCalled) for note in earlier) >= step.max_tool_calls:
+        return "the step had no tool calls left"
+    if isinstance(earlier[0], ev.Prompted) and earlier[0].withheld:
+        return None
+    for note in reversed(earlier):
+        if isinstance(note, ev.ToolCalled) and note.call_id == call.call_id:
+            break
+        if isinstance(note, ev.ModelReplied):
+            if note.redacted or any(each["id"] == call.call_id for each in note.tool_calls or ()):
+                return None
+            break
+    return "the model was not waiting for that call"
