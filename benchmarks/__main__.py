@@ -12,7 +12,7 @@ from typing import NamedTuple
 from benchmarks import peers
 from benchmarks.checking import BenchError
 from benchmarks.measuring import Bench
-from benchmarks.rows import chains, fan_out, redacting, serving, stored_runs, validating
+from benchmarks.rows import agent_steps, chains, redacting, serving, stored_runs, validating
 from benchmarks.table import Line, Remark, hardware, table, versions
 
 
@@ -30,9 +30,9 @@ ROWS = {
     "validate-10000": Row(validating.ten_thousand_steps, 3),
     "validate-files": Row(validating.many_files, 3),
     "execute-step": Row(serving.beside_echo, 3),
-    "fan-out": Row(fan_out.beside_the_model, 3),
+    "agent-steps": Row(agent_steps.beside_the_model, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
-    "redaction": Row(redacting.own_figure, 1),
+    "redaction": Row(redacting.on_logs, 1),
 }
 
 

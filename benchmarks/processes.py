@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,9 +40,9 @@ def run(
     *,
     cwd: Path = ROOT,
     env: Mapping[str, str] | None = None,
-    status: int = 0,
+    statuses: Container[int] = (0,),
 ) -> Finished:
-    """Time a whole process, which must exit with `status`."""
+    """Time a whole process, which must exit with one of `statuses`."""
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         began = time.perf_counter()
@@ -65,9 +65,9 @@ def run(
         out.seek(0)
         err.seek(0)
         stdout, stderr = (file.read().decode(errors="replace") for file in (out, err))
-    if child.returncode != status:
+    if child.returncode not in statuses:
         raise BenchError(
-            f"`{shlex.join(words):.200}` exited with {child.returncode}, not {status}:\n"
+            f"`{shlex.join(words):.200}` exited with {child.returncode}:\n"
             f"{stdout[-2000:]}{stderr[-2000:]}"
         )
     return Finished(seconds, usage.ru_maxrss * _RSS_UNIT, stdout, stderr)

@@ -13,6 +13,7 @@ from benchmarks.peers import Peers
 
 MB = 1_000_000
 _HEAD = ("Work", "Realm", "Beside", "Its median", "Ratio", "Target", "Result")
+RESULTS = {None: "", True: "met", False: "**missed**"}
 
 
 def duration(seconds: float) -> str:
@@ -41,9 +42,8 @@ class Line:
             target, met = f"at most {self.most_ratio}", ratio <= self.most_ratio
         elif self.under is not None:
             target, met = f"under {self.unit(self.under)}", self.ours < self.under
-        result = {None: "", True: "met", False: "**missed**"}[met]
         ours, theirs = self.unit(self.ours), self.unit(self.theirs)
-        return self.work, ours, self.beside, theirs, f"{ratio:.2f}", target, result
+        return self.work, ours, self.beside, theirs, f"{ratio:.2f}", target, RESULTS[met]
 
 
 @dataclass(frozen=True)

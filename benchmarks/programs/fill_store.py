@@ -60,8 +60,9 @@ def fill(folder: Path, count: int) -> list[str]:
         run_ids = [complete_run(store, f"key-{n}") for n in range(REAL_RUNS)]
     with closing(sqlite3.connect(folder / "store" / "realm.db")) as database:
         copy_run(database, run_ids[0], count - REAL_RUNS)
-        for table in ("runs", "idempotency_keys"):
-            expect(table, database.execute(f"SELECT count(*) FROM {table}").fetchone(), (count,))
+        for table in ("runs", "events", "idempotency_keys"):
+            (found,) = database.execute(f"SELECT count(DISTINCT run_id) FROM {table}").fetchone()
+            expect(f"runs in {table}", found, count)
     return run_ids
 
 

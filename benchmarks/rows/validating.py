@@ -96,7 +96,7 @@ class Validator:
         for n, name in enumerate(names):
             text = self.workflow(f"w{n}", steps, faulty and n == files - 1)
             (folder / name).write_text(text, "utf-8")
-        return partial(run, [*self.command, *names], cwd=folder, status=int(faulty))
+        return partial(run, [*self.command, *names], cwd=folder, statuses=[int(faulty)])
 
 
 def _validators(bench: Bench) -> Iterator[Validator]:
