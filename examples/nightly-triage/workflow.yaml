@@ -27,7 +27,6 @@ steps:
     for_each: context.resources.fetch.tickets
     max_items: 500
     on_item_failure: continue
-    validation_exhaustion: {threshold: 3}
     prompt: |
       Classify this support ticket.
 

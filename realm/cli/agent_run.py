@@ -24,7 +24,9 @@ def check_before_starting(store: Realm, workflow: Workflow, agent: AgentOptions)
         project = store.load_project(workflow)
     models = bound_models(workflow.plan, agent, lambda: project.models)
     for step in workflow.plan.step_list:
-        if step.execution == "agent" and not (step.depends_on or step.when):
+        entry = workflow.plan.steps[f"{step.round.group}.0"] if step.round else step
+        waits = entry.depends_on or entry.when or set(step.depends_on) - {entry.name}
+        if step.execution == "agent" and not (waits or step.when):
             check_choice(models[step.model], os.environ)
 
 

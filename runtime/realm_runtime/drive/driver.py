@@ -16,7 +16,7 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.patience import patiently
 from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.engine import Engine
-from realm_runtime.interpreter.commands import Command, Take
+from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Work
 from realm_runtime.interpreter.state import RunState
@@ -170,6 +170,8 @@ class Driver:
         reasons = [
             replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics
         ]
+        if _fails_alone(job, error):
+            return [Fail(job.work, job.fence, job.actor, reasons[0])]
         self._reasons += reasons
         self._left_alone.add(job.work)
         self._stopping |= not isinstance(error, Unable)
@@ -198,6 +200,12 @@ class Driver:
         with suppress(RealmError):
             self._turn()
             self._engine.surrender(self._run_id, fences)
+
+
+def _fails_alone(job: Job, error: RealmError) -> bool:
+    """Whether one element is at fault. An outage or a bad key would fail them all, so it stops."""
+    is_its_own = isinstance(error, DeadEnd) or error.code == Code.MODEL_REPLY_UNUSABLE
+    return is_its_own and job.work.element is not None and job.step.on_item_failure == "continue"
 
 
 def _after_interruption(job: Job) -> Sequence[Command]:
