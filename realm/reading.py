@@ -12,10 +12,13 @@ from realm_grammar.values import JsonObject, thaw
 from realm_runtime import clock, housekeeping
 from realm_runtime.engine import Engine
 from realm_runtime.evidence.bundle import bundle_of, verify
+from realm_runtime.interpreter.events import Produced
+from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.origin import Origin
 from realm_runtime.report.cost import cost_of
 from realm_runtime.report.evidence import evidence_of
 from realm_runtime.report.health import obstacles
+from realm_runtime.report.next_actions import ready_for_agent
 from realm_runtime.report.state import state_of
 
 
@@ -50,6 +53,25 @@ class Reader:
         """The plan to which a run is pinned."""
         with self._engine.read(self._engine.resolve(run_id)) as run:
             return run.plan
+
+    def version_of(self, run_id: str) -> int:
+        """It rises with each write to the run."""
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            return run.last.version
+
+    def prompts_of(self, run_id: str) -> dict[str, str]:
+        """The prompt of each agent step that is ready, or that was answered with no claim."""
+        with self._engine.read(self._engine.resolve(run_id)) as run:
+            events = (entry.event for entry in run.entries)
+            answered = [
+                e.work for e in events if isinstance(e, Produced) and e.actor and not e.fence
+            ]
+            secrets = self._engine.redactor_for(run)
+            prompts = {
+                w: prompt_for(run, w, run.last.at, secrets)
+                for w in (*answered, *ready_for_agent(run))
+            }
+        return {str(work): each.text for work, each in prompts.items() if isinstance(each, Prompt)}
 
     def inspect(self, run_id: str) -> JsonObject:
         """The whole record, as `realm run inspect --json` prints it."""
@@ -113,13 +135,16 @@ class Reader:
         self,
         *,
         workflow_id: str | None = None,
-        phase: str | None = None,
+        phase: str | Sequence[str] | None = None,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[RunSummary]:
         """Runs, latest change first."""
         rows = self._engine.runs(
-            workflow_id=workflow_id, phases=[phase] if phase else [], limit=limit, offset=offset
+            workflow_id=workflow_id,
+            phases=[phase] if isinstance(phase, str) else phase or (),
+            limit=limit,
+            offset=offset,
         )
         return [RunSummary.of(row) for row in rows]
 

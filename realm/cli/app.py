@@ -7,6 +7,7 @@ import typer
 from realm.cli import (
     agent,
     background,
+    browsing,
     by_hand,
     compiling,
     copying,
@@ -68,6 +69,7 @@ app.command("lock")(locking.lock)
 app.command("agent")(agent.agent)
 app.command("mcp")(servers.mcp)
 app.command("serve")(servers.serve)
+app.command("ui")(browsing.ui)
 app.command("listen")(background.listen)
 app.command("worker")(background.worker)
 

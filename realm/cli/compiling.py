@@ -26,6 +26,7 @@ class Format(StrEnum):
     JSON = auto()
     MERMAID = auto()
     DOT = auto()
+    SVG = auto()
 
 
 def compile_plan(
@@ -51,6 +52,10 @@ def compile_plan(
             _say_in_utf8(mermaid(plan))
         case Format.DOT:
             _say_in_utf8(dot(plan))
+        case Format.SVG:
+            from realm.ui.rendering import plan_svg
+
+            _say_in_utf8(plan_svg(plan).strip())
 
 
 def diff(

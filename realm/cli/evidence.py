@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -20,23 +20,30 @@ from realm_grammar.values import Json, parse_json
 def export(
     run_id: RunId,
     out: Annotated[
-        Path | None, typer.Option(help="A new file, or a folder. Default: ./<id>.realm.json")
+        Path | None, typer.Option(help="A new file, or a folder. Default: ./<id>.realm.<format>")
     ] = None,
     sign: Annotated[Path | None, typer.Option(help="Sign it with this private key.")] = None,
+    file_format: Annotated[
+        Literal["json", "html"],
+        typer.Option("--format", help="json can be verified; html is a page to read."),
+    ] = "json",
 ) -> None:
     """Write a run's plan and events as one self-contained file."""
     from realm_runtime.evidence.bundle import verify
 
+    if sign and file_format == "html":
+        raise typer.BadParameter("Only --format json can be signed.", param_hint="--sign")
     with realm.Realm() as store:
         bundle = store.export(run_id)
+        page = _page(store, run_id) if file_format == "html" else None
     if sign:
         from realm_runtime.evidence.signing import signed
 
         verify(bundle)
         bundle = signed(bundle, sign)
-    name = f"{bundle['run_id']}.realm.json"
+    name = f"{bundle['run_id']}.realm.{file_format}"
     path = out / name if out and out.is_dir() else out or Path(name)
-    write_new(path, json.dumps(bundle, indent=1, ensure_ascii=False) + "\n")
+    write_new(path, page or json.dumps(bundle, indent=1, ensure_ascii=False) + "\n")
     say(f"Exported: {path}")
     # A damaged record is still written, for whoever looks into it, but the command fails.
     verify(bundle)
@@ -65,9 +72,8 @@ def verify(
     if as_json:
         print_json({"valid": True, **asdict(verified), "signature_checked": bool(key)})
         return 0
-    say(
-        f"Verified: run {verified.run_id}, {verified.run_phase}, {counted(verified.events, 'event')}"
-    )
+    events = counted(verified.events, "event")
+    say(f"Verified: run {verified.run_id}, {verified.run_phase}, {events}")
     say(f"Head: {verified.head_hash}")
     if key:
         say(f"Signed by {key}")
@@ -104,6 +110,13 @@ def write_new(path: Path, text: str) -> None:
     except OSError:
         path.unlink()
         raise
+
+
+def _page(store: "realm.Realm", run_id: str) -> str:
+    from realm.ui.rendering import render
+    from realm.ui.run_view import run_view
+
+    return render("run.html", link=None, **run_view(store, run_id))
 
 
 def _bundle(record: str) -> Json:

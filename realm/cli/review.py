@@ -44,6 +44,12 @@ def difference_lines(found: Difference) -> Iterator[str]:
         yield f"affected  {name}: through {', '.join(dependencies)}"
 
 
+def step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
+    """When the step runs and what it may touch, each with its label."""
+    facts = (*_when_it_runs(step), *_what_it_does(plan, step))
+    return [(label, text) for label, text in facts if text]
+
+
 def _section(heading: str, lines: Iterable[str]) -> list[str]:
     body = [f"  {line}" for line in lines]
     return ["", heading, *body] if body else []
@@ -53,8 +59,7 @@ def _steps(plan: Plan, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         step = plan.steps[name]
         yield f"{name} [{step.execution}] {plan.step_digests[name][:_SHORT_DIGEST]}"
-        facts = (*_when_it_runs(step), *_what_it_does(plan, step))
-        yield from (f"  {label}: {text}" for label, text in facts if text)
+        yield from (f"  {label}: {text}" for label, text in step_facts(plan, step))
 
 
 def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:

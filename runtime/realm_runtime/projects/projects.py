@@ -59,9 +59,7 @@ class Projects:
         """For messages about the project's files. Hides its secrets and the environment's."""
         declared = self.secrets(origin)
         inherited = environment_secrets(self._environ, declared.not_secret | _FOLDERS)
-        values = [*inherited.values(), *(value for _, value in declared.values)]
-        # An exception's text often holds a value's repr, in which some characters are escaped.
-        return Redactor({form: form for value in values for form in (value, repr(value)[1:-1])})
+        return Redactor(inherited, dict(declared.values))
 
     def load(self, plan: Plan, origin: Origin, *, placeholders: Placeholders = False) -> Project:
         """Runs the project's code. Raises RealmError with every fault."""

@@ -1,0 +1,1 @@
+"""Runs and workflows as web pages, rendered on the server."""
