@@ -8,6 +8,7 @@ import typer
 from realm.cli import options as opt
 from realm.cli import servers
 from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm.cli.terminal import tell
 from realm_grammar.limits import MIB
 
 Runs = Annotated[int, typer.Option(min=1, help="Runs to drive at once.")]
@@ -60,6 +61,13 @@ def listen(
     from realm.web.serving import Listener
 
     daemons.start_logging(log_level)
+    if dedup_store not in (None, "file"):
+        tell("--dedup-store has no effect: a delivery's id is always stored with its run.")
+    if sweep_expired_gates:
+        tell(
+            "--sweep-expired-gates has no effect: the gates of webhooks' runs always expire. "
+            "For other runs, schedule `realm run drain --all --expired --force`."
+        )
     return daemons.listen(
         workflows or [Path()],
         flags.agent_options(),

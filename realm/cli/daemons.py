@@ -4,14 +4,16 @@ import asyncio
 import logging
 import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from realm import AgentOptions, DriveOptions, Workflow
 from realm.cli.codes import Code
-from realm.cli.compiling import load_workflow
-from realm.cli.discovery import find_workflows
 from realm.cli.terminal import printable, tell
+from realm.cli.triggered import triggered_workflows
 from realm.listen.app import Limits, Webhooks
 from realm.listen.hooks import mounted
 from realm.web.serving import Listener
@@ -48,7 +50,9 @@ def work(agent: AgentOptions, most_runs: int, project: Path, grace_seconds: floa
         raise RealmError(Diagnostic(Code.USAGE, "REALM_TEMPORAL_ADDRESS is not set.", hint))
     if agent.model.model or agent.model.script or agent.model.module:
         check_choice(agent.model, environ)
-    engine = Engine(environ, Projects(environ, project), local_project=project)
+    if not environ.get("REALM_DATABASE_URL"):
+        log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
+    engine = _engine_once_available(environ, project)
     runner, dispatcher = _runner(engine, "worker", agent, most_runs), temporal_dispatcher(engine)
     assert dispatcher is not None
 
@@ -58,8 +62,20 @@ def work(agent: AgentOptions, most_runs: int, project: Path, grace_seconds: floa
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await dispatcher.work(runner, stop, grace_seconds)
 
-    asyncio.run(until_signalled())
+    with closing(engine):
+        asyncio.run(until_signalled())
     return 0
+
+
+def _engine_once_available(environ: dict[str, str], project: Path) -> Engine:
+    while True:
+        try:
+            return Engine(environ, Projects(environ, project), local_project=project)
+        except RealmError as error:
+            if not error.diagnostic.details.get("retryable"):
+                raise
+            log.warning("%s", error)
+            time.sleep(1)
 
 
 def listen(
@@ -72,8 +88,7 @@ def listen(
     grace_seconds: float,
 ) -> int:
     environ = dict(os.environ)
-    files = [file for path in paths for file in (find_workflows(path) if path.is_dir() else [path])]
-    hooks = mounted([load_workflow(file) for file in files], environ)
+    hooks = mounted(triggered_workflows(paths), environ)
     engine = Engine(environ, Projects(environ, project))
     remote = temporal_dispatcher(engine)
     for hook in hooks.values() if remote is None else ():
@@ -100,7 +115,15 @@ def listen(
         await local.drain(grace_seconds)
         return is_clean
 
-    return 0 if asyncio.run(serve_and_drive()) else 1
+    return _exit_soon(0 if asyncio.run(serve_and_drive()) else 1)
+
+
+def _exit_soon(status: int) -> int:
+    """Python waits for every thread at exit, even that of a handler which never returns."""
+    timer = threading.Timer(1, os._exit, [status])
+    timer.daemon = True
+    timer.start()
+    return status
 
 
 def _require_runnable(engine: Engine, workflow: Workflow, agent: AgentOptions) -> None:
@@ -108,6 +131,15 @@ def _require_runnable(engine: Engine, workflow: Workflow, agent: AgentOptions) -
     project = engine.projects.load(workflow.plan, workflow.origin)
     for model in bound_models(workflow.plan, agent, lambda: project.models).values():
         check_choice(model, engine.environ)
+    plan = workflow.plan
+    handlers = {step.handler for step in plan.step_list if step.handler}
+    adapters = {
+        plan.services[step.uses_service].adapter for step in plan.step_list if step.uses_service
+    }
+    for name in sorted((handlers - set(project.handlers)) | (adapters - set(project.adapters))):
+        log.warning(
+            "Runs of '%s' will stop where they need '%s', which is not registered", plan.id, name
+        )
 
 
 def _runner(engine: Engine, channel: str, agent: AgentOptions, most_runs: int) -> Runner:

@@ -10,9 +10,10 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
 from realm.listen.auth import is_authentic
-from realm.listen.hooks import Hook, request_data
+from realm.listen.hooks import Hook, header_texts, request_data
 from realm.web.guards import Refusal, read_body
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import RealmError, internal_error
+from realm_runtime.codes import Code
 from realm_runtime.dispatch.runner import log
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
@@ -56,49 +57,70 @@ class Webhooks:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (hook := self._hooks.get(scope["path"])) is None:
             raise Refusal(404, "No trigger has this path.")
-        if scope["method"] != "POST":
+        try:
+            reply = await self._admit(hook, Request(scope, receive))
+        except Exception as error:
+            refusal = _refusal(hook, error)
+            log.info("%s answered %s: %s", hook.path, refusal.status, refusal.message)
+            raise refusal from None
+        await reply(scope, receive, send)
+
+    async def _admit(self, hook: Hook, request: Request) -> JSONResponse:
+        if request.method != "POST":
             raise Refusal(405, "Send a POST.", {"Allow": "POST"})
         if self._in_flight >= self._limits.requests:
             raise Refusal(503, "Too many requests at once. Retry shortly.", _RETRY)
         self._in_flight += 1
         try:
-            reply = await self._reply(hook, Request(scope, receive))
-        except RealmError as error:
-            if error.code.startswith("VALIDATION_"):
-                raise Refusal(400, error.diagnostic.message) from error
-            log.warning("%s", error)
-            raise Refusal(
-                503, f"No run was started ({error.code}). Retry shortly.", _RETRY
-            ) from error
+            return await self._reply(hook, request)
         finally:
             self._in_flight -= 1
-        await reply(scope, receive, send)
 
     async def _reply(self, hook: Hook, request: Request) -> JSONResponse:
         body = await read_body(request, self._limits.body_bytes, self._limits.body_seconds)
-        if not is_authentic(hook.trigger.auth, hook.secret, request.headers, body):
+        headers = header_texts(request.headers.raw)
+        if not is_authentic(hook.trigger.auth, hook.secret, headers, body):
             raise Refusal(403, "Forbidden")
-        data = request_data(request.headers, body)
+        data = request_data(headers, body)
         if not hook.is_wanted(data):
+            log.debug("%s ignored a request that its filter does not pass", hook.path)
             return JSONResponse({"status": "ignored"})
-        plan, origin, key = hook.workflow.plan, hook.workflow.origin, hook.delivery_id(data)
+        plan, origin = hook.workflow.plan, hook.workflow.origin
+        key = await asyncio.to_thread(hook.delivery_id, data)
         if earlier := key and await asyncio.to_thread(self._engine.run_with_key, plan.id, key):
-            return JSONResponse({"status": "deduplicated", "run_id": earlier})
+            return _deduplicated(hook, earlier)
+        params = await asyncio.to_thread(hook.params, data)
         await self._dispatcher.require_ready()
         started = await asyncio.to_thread(
             self._engine.start,
             plan,
             origin,
-            hook.params(data),
+            params,
             self._actor,
             Idempotency(key) if key else None,
             queue=self._dispatcher.queue,
         )
         if started.deduped:
-            return JSONResponse({"status": "deduplicated", "run_id": started.run_id})
+            return _deduplicated(hook, started.run_id)
         log.info("Run %s of '%s' was accepted", started.run_id, plan.id)
         try:
             await self._dispatcher.wake(started.run_id)
         except RealmError as error:
             log.warning("Run %s is stored, and will be picked up. %s", started.run_id, error)
         return JSONResponse({"status": "accepted", "run_id": started.run_id}, 202)
+
+
+def _deduplicated(hook: Hook, run_id: str) -> JSONResponse:
+    log.debug("%s was sent the delivery of run %s again", hook.path, run_id)
+    return JSONResponse({"status": "deduplicated", "run_id": run_id})
+
+
+def _refusal(hook: Hook, error: Exception) -> Refusal:
+    """The sender learns of its own faults. Ours are told to the log."""
+    if isinstance(error, Refusal):
+        return error
+    fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
+    if fault.code == Code.VALIDATION_INPUT_SCHEMA:
+        return Refusal(400, fault.message)
+    log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
+    return Refusal(503, f"The run could not be started ({fault.code}). Retry shortly.", _RETRY)

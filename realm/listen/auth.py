@@ -10,13 +10,14 @@ from realm_grammar.documents.trigger import AuthDocument
 
 
 def is_authentic(auth: AuthDocument, secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    """The headers' names are in lower case."""
     key = secret.encode(errors="surrogateescape")
     match auth.mode:
         case "none":
             return True
         case "shared_secret":
-            # Starlette reads header bytes as Latin-1.
-            return same_secret(headers.get(auth.header or "", ""), key.decode("latin-1"))
+            # HTTP drops the blanks around a header's value.
+            return same_secret(_named(auth.header, headers), secret.strip())
         case "github":
             expected = "sha256=" + hmac.digest(key, body, "sha256").hex()
             return same_secret(headers.get("x-hub-signature-256", ""), expected)
@@ -37,13 +38,17 @@ def _stripe(auth: AuthDocument, key: bytes, header: str, body: bytes) -> bool:
 
 
 def _hmac(auth: AuthDocument, key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
-    if auth.timestamp_header and not _is_recent(headers.get(auth.timestamp_header, ""), auth):
+    if auth.timestamp_header and not _is_recent(_named(auth.timestamp_header, headers), auth):
         return False
     digest = hmac.digest(key, body, auth.algorithm)
-    offered = headers.get(auth.header or "", "").removeprefix(f"{auth.algorithm}=")
+    offered = _named(auth.header, headers).removeprefix(f"{auth.algorithm}=")
     if auth.encoding == "hex":
         return same_secret(offered.lower(), digest.hex())
     return same_secret(offered, base64.b64encode(digest).decode())
+
+
+def _named(name: str | None, headers: Mapping[str, str]) -> str:
+    return headers.get((name or "").lower(), "")
 
 
 def _is_recent(seconds: str, auth: AuthDocument) -> bool:

@@ -1,8 +1,8 @@
 """One workflow's `trigger`, applied to a request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, unquote
 
 from realm.web.guards import Refusal
 from realm.workflows import Workflow
@@ -10,7 +10,8 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.documents.trigger import TestDocument, TriggerDocument
 from realm_grammar.expressions import MISSING, DottedNames, lookup
 from realm_grammar.templates.text import as_text
-from realm_grammar.values import Json, JsonObject, parse_json, thaw
+from realm_grammar.values import Json, JsonObject, parse_json, thaw, why_unstorable
+from realm_runtime.redaction import Redactor
 
 _CODE = "TRIGGER_UNUSABLE"
 
@@ -20,6 +21,12 @@ class Hook:
     workflow: Workflow
     trigger: TriggerDocument
     secret: str = field(repr=False)
+    redactor: Redactor
+    """Hides the secret, which a request may carry, in what is taken for the record."""
+
+    @property
+    def path(self) -> str:
+        return self.trigger.path or f"/{self.workflow.plan.id}"
 
     def is_wanted(self, request: JsonObject) -> bool:
         wanted = self.trigger.filter
@@ -29,8 +36,9 @@ class Hook:
         if (dedup := self.trigger.dedup) is None:
             return None
         found = lookup(request, dedup.id_from.split("."))
-        if found not in (MISSING, None, ""):
-            return as_text(found)
+        # `true` or `{}` would make one delivery of all that follow it.
+        if type(found) in (str, int, float) and found != "":
+            return self.redactor.text(as_text(_storable(found, "The delivery's id")))
         if dedup.on_missing_id == "reject":
             raise Refusal(400, f"The request has no id at {dedup.id_from}.")
         return None
@@ -39,31 +47,60 @@ class Hook:
         found = {
             name: lookup(request, path.split(".")) for name, path in self.trigger.params_map.items()
         }
-        return {name: value for name, value in found.items() if value is not MISSING}
+        present = {name: value for name, value in found.items() if value is not MISSING}
+        _storable(present, "The run's params")
+        return {name: self.redactor.value(value) for name, value in present.items()}
 
 
 def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[str, Hook]:
     """By path. Raises RealmError with all that stops them from being served."""
-    hooks: dict[str, Hook] = {}
-    faults = []
-    for workflow in (workflow for workflow in workflows if workflow.plan.trigger):
-        name, trigger = (
-            workflow.plan.id,
-            TriggerDocument.model_validate(thaw(workflow.plan.trigger)),
-        )
-        path, variable = trigger.path or f"/{name}", trigger.auth.secret_from
-        if variable and not environ.get(variable):
-            message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
-            faults.append(Diagnostic(_CODE, message, "Set it where the listener runs."))
-        if path in hooks or any(hook.workflow.plan.id == name for hook in hooks.values()):
-            message = f"Workflow '{name}' has the id or the path ({path}) of another."
-            faults.append(Diagnostic(_CODE, message, "Give each its own."))
-        hooks[path] = Hook(workflow, trigger, environ.get(variable or "", ""))
+    hooks: list[Hook] = []
+    faults: list[Diagnostic] = []
+    for workflow in workflows:
+        trigger = TriggerDocument.model_validate(thaw(workflow.plan.trigger))
+        variable = trigger.auth.secret_from or ""
+        secret = environ.get(variable, "")
+        hook = Hook(workflow, trigger, secret, Redactor({}, {variable: secret}))
+        faults += _faults(hook, hooks)
+        hooks.append(hook)
     if not hooks:
-        faults.append(Diagnostic(_CODE, "No workflow has a 'trigger'.", "Name one that has."))
+        hint = "Add one, or name a workflow that has one."
+        faults.append(Diagnostic(_CODE, "No workflow has a 'trigger'.", hint))
     if faults:
         raise RealmError(*faults)
-    return hooks
+    return {unquote(hook.path): hook for hook in hooks}
+
+
+def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[Diagnostic]:
+    name, variable = hook.workflow.plan.id, hook.trigger.auth.secret_from
+    if variable and not hook.secret.strip():
+        message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
+        yield Diagnostic(_CODE, message, "Set it where the listener runs.")
+    if {"?", "#"} & set(hook.path):
+        message = f"Workflow '{name}': no request can have the path {hook.path}."
+        yield Diagnostic(_CODE, message, "Give its trigger a 'path' without '?' and '#'.")
+    for other in others:
+        if other.workflow.plan.id == name:
+            folders = f"{other.workflow.origin.folder} and {hook.workflow.origin.folder}"
+            message = f"Two workflows have the id '{name}', in {folders}."
+            yield Diagnostic(_CODE, message, "Give each its own, or name only one.")
+        elif unquote(other.path) == unquote(hook.path):
+            message = (
+                f"Workflows '{other.workflow.plan.id}' and '{name}' share the path {hook.path}."
+            )
+            yield Diagnostic(_CODE, message, "Give each trigger its own 'path'.")
+
+
+def header_texts(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
+    """The first value of each header, read as UTF-8 where it is that."""
+    texts: dict[str, str] = {}
+    for name, value in raw:
+        try:
+            text = value.decode()
+        except UnicodeDecodeError:
+            text = value.decode("latin-1")
+        texts.setdefault(name.decode("latin-1").lower(), text)
+    return texts
 
 
 def request_data(headers: Mapping[str, str], body: bytes) -> JsonObject:
@@ -72,13 +109,22 @@ def request_data(headers: Mapping[str, str], body: bytes) -> JsonObject:
         text = body.decode("utf-8-sig")
         # GitHub can send its JSON as the field `payload` of a form.
         is_form = text.startswith("payload=")
-        value: Json = parse_json(parse_qs(text)["payload"][0] if is_form else text or "{}")
-    except (ValueError, KeyError) as error:
+        value: Json = parse_json(parse_qs(text)["payload"][0] if is_form else text.strip() or "{}")
+    except KeyError:
+        raise Refusal(400, "The body is not JSON: the form's payload is empty") from None
+    except ValueError as error:
         raise Refusal(400, f"The body is not JSON: {error}") from None
     return {"body": value, "headers": DottedNames(headers)}
 
 
+def _storable(value: Json, what: str) -> Json:
+    if why := why_unstorable(value):
+        raise Refusal(400, f"{what} cannot be used: {why}.")
+    return value
+
+
 def _passes(test: TestDocument, request: JsonObject) -> bool:
     found = lookup(request, (test.path or f"headers.{(test.header or '').lower()}").split("."))
-    values = [test.value] if isinstance(test.value, str) else test.value or []
-    return found is not MISSING and as_text(found) in values
+    if found is MISSING or isinstance(found, dict | list) or why_unstorable(found):
+        return False
+    return as_text(found) in ([test.value] if isinstance(test.value, str) else test.value or [])

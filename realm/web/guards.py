@@ -21,8 +21,8 @@ class Refusal(Exception):
 
 def same_secret(offered: str, secret: str) -> bool:
     """In constant time. Comparing digests hides the secret's length too."""
-    digests = (hashlib.sha256(text.encode(errors="replace")).digest() for text in (offered, secret))
-    return hmac.compare_digest(*digests)
+    texts = (text.encode(errors="surrogatepass") for text in (offered, secret))
+    return hmac.compare_digest(*(hashlib.sha256(text).digest() for text in texts))
 
 
 def is_loopback(host: str) -> bool:

@@ -9,9 +9,32 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from realm.web.guards import Refusal
 from realm_grammar.diagnostics import Diagnostic, RealmError
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_HEAD_SECONDS = 5
+
+
+class _Connection(H11Protocol):
+    """Uvicorn waits for ever for headers, and for the rest of a body that was refused."""
+
+    _deadline: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(_HEAD_SECONDS, self._close_if_idle)
+
+    def on_response_complete(self) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(_HEAD_SECONDS, self._close_if_idle)
+        super().on_response_complete()
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
 
 
 class _Server(uvicorn.Server):
@@ -38,6 +61,9 @@ class Listener:
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         self._drain_seconds, self._grace_seconds = drain_seconds, grace_seconds
         self._stopping = False
+        # A signal may come between the caller's printing of the address and `serve`.
+        for number in _STOP_SIGNALS:
+            signal.signal(number, lambda *_: setattr(self, "_stopping", True))
 
     async def serve(self, app: ASGIApp) -> bool:
         """Until SIGINT or SIGTERM. False if requests had to be cut off."""
@@ -58,6 +84,7 @@ class Listener:
         cut_off: list[str] = []
         config = uvicorn.Config(
             guarded,
+            http=_Connection,
             lifespan="off",
             ws="none",
             log_level="critical",
@@ -65,8 +92,10 @@ class Listener:
             timeout_graceful_shutdown=max(1, round(self._grace_seconds)),
         )
         server, loop = _Server(config), asyncio.get_running_loop()
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in _STOP_SIGNALS:
             loop.add_signal_handler(number, stop)
+        if self._stopping:
+            stop()
         await server.serve([self._socket])
         await asyncio.sleep(0)  # Lets requests that were just cancelled say so.
         return not cut_off

@@ -1,14 +1,24 @@
 """Drives a listener's runs in its own process, a bounded number at once."""
 
 import asyncio
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import RealmError, internal_error
 from realm_runtime.dispatch.runner import Runner, log
-from realm_runtime.store.outbox import Queue
+from realm_runtime.store.outbox import Due, Queue
 
 _SWEEP_SECONDS = 0.5
+_LONGEST_REST_SECONDS = 60
+
+
+class _Rest(NamedTuple):
+    """A run that is still due after a drive waits, twice as long each time."""
+
+    seconds: float
+    until: float
 
 
 class LocalDispatcher:
@@ -18,6 +28,7 @@ class LocalDispatcher:
         self._runner = runner
         self._workflow_ids = workflow_ids
         self._driving: dict[str, asyncio.Task[None]] = {}
+        self._resting: dict[Due, _Rest] = {}
         self._nudged = asyncio.Event()
 
     async def require_ready(self) -> None:
@@ -29,37 +40,44 @@ class LocalDispatcher:
     async def serve(self) -> None:
         """Until cancelled."""
         outbox = self._runner.engine.outbox
-        await asyncio.to_thread(outbox.wake_all, self.queue)
+        has_woken_all, last_fault = False, None
         while True:
             self._nudged.clear()
             try:
-                for due in await asyncio.to_thread(outbox.due, self.queue):
-                    has_room = len(self._driving) < self._runner.most_runs
-                    if (
-                        has_room
-                        and due.workflow_id in self._workflow_ids
-                        and due.run_id not in self._driving
-                    ):
-                        self._driving[due.run_id] = asyncio.create_task(self._drive(due.run_id))
-            except RealmError as error:
-                log.warning("%s", error)
+                if not has_woken_all:
+                    await asyncio.to_thread(outbox.wake_all, self.queue)
+                    has_woken_all = True
+                self._start(await asyncio.to_thread(outbox.due, self.queue))
+                last_fault = None
+            except Exception as error:
+                fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
+                if fault.code != last_fault:
+                    log.warning("Stored runs have to wait. %s", fault.message)
+                last_fault = fault.code
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SWEEP_SECONDS):
                     await self._nudged.wait()
 
     async def drain(self, seconds: float) -> None:
-        self._runner.draining.set()
-        if tasks := list(self._driving.values()):
-            await asyncio.wait(tasks, timeout=seconds)
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+        if self._driving:
+            log.info("Stopping: steps in flight have %g seconds to finish", seconds)
+        await self._runner.drain(seconds)
 
-    async def _drive(self, run_id: str) -> None:
+    def _start(self, all_due: Sequence[Due]) -> None:
+        ours = [due for due in all_due if due.workflow_id in self._workflow_ids]
+        self._resting = {due: self._resting[due] for due in ours if due in self._resting}
+        for due in ours:
+            if len(self._driving) >= self._runner.most_runs:
+                return
+            rest = self._resting.get(due)
+            if due.run_id not in self._driving and not (rest and rest.until > time.monotonic()):
+                seconds = min(2 * rest.seconds, _LONGEST_REST_SECONDS) if rest else _SWEEP_SECONDS
+                self._driving[due.run_id] = asyncio.create_task(self._drive(due, seconds))
+
+    async def _drive(self, due: Due, rest_seconds: float) -> None:
         try:
-            parked = await self._runner.drive(run_id, keep_time=True)
-            # A run that could not even be parked is due again at once, and must not spin.
-            await asyncio.sleep(min(parked.wake_in or 0, _SWEEP_SECONDS))
+            await self._runner.drive(due.run_id, keep_time=True)
         finally:
-            del self._driving[run_id]
+            self._resting[due] = _Rest(rest_seconds, time.monotonic() + rest_seconds)
+            del self._driving[due.run_id]
             self._nudged.set()
