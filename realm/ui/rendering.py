@@ -16,7 +16,7 @@ from realm_compiler.plan import Plan
 from realm_grammar.values import Json
 
 
-def render(page: str, **values: object) -> str:
+def render(page: str, /, **values: object) -> str:
     return _environment().get_template(page).render(values)
 
 
