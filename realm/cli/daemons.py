@@ -64,7 +64,7 @@ def work(agent: AgentOptions, most_runs: int, project: Path, grace_seconds: floa
 
     with closing(engine):
         asyncio.run(until_signalled())
-    return 0
+    return _exit_soon(0)
 
 
 def _engine_once_available(environ: dict[str, str], project: Path) -> Engine:

@@ -39,8 +39,9 @@ from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs, Summary
 from realm_runtime.store.opening import open_store
 from realm_runtime.store.outbox import Outbox, Queue
+from realm_runtime.store.patience import patiently
 from realm_runtime.store.registry import Registry
-from realm_runtime.store.runs import Runs
+from realm_runtime.store.runs import Folded, Runs
 from realm_runtime.store.shelves import Shelf
 
 _TURNS = 256
@@ -142,10 +143,10 @@ class Engine:
     def _created(self, run: RunState, queue: Queue | None) -> bool:
         """False if another start has taken the run's key in the meantime."""
         workflow_id, key = run.plan.id, run.start.idempotency_key
-        with self._database.transaction(lock=f"{workflow_id}/{key}" if key else run.run_id):
+        with self._sure_write(f"{workflow_id}/{key}" if key else run.run_id) as written:
             if key and self._logs.run_with_key(workflow_id, key) != run.start.rerun_of:
                 return False
-            self._runs.create(run)
+            written.append(self._runs.create(run))
             if key:
                 self._logs.give_key(workflow_id, key, run.run_id)
             if queue:
@@ -166,7 +167,7 @@ class Engine:
         edit = None
         with self._turn(run_id):
             try:
-                with self._database.transaction(lock=run_id):
+                with self._sure_write(run_id) as written:
                     folded = self._runs.load(run_id)
                     run = folded.run
                     at = max(clock.now(), run.last.at)
@@ -175,6 +176,7 @@ class Engine:
                     if edit.entries:
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
+                        written.append(folded)
             except BaseException:
                 if edit and edit.entries:
                     self._runs.forget(run_id)
@@ -262,6 +264,30 @@ class Engine:
 
     def damage(self) -> list[str]:
         return self._database.damage()
+
+    @contextmanager
+    def _sure_write(self, lock: str) -> Iterator[list[Folded]]:
+        """If the connection is lost during the commit, the logs tell whether it went through."""
+        written: list[Folded] = []
+
+        def is_stored() -> bool:
+            with self._database.transaction(lock):
+                heads = ((each.run.run_id, each.run.last.seq, each.head_hash) for each in written)
+                return all(self._logs.has_event(*head) for head in heads)
+
+        try:
+            with self._database.transaction(lock):
+                yield written
+        except RealmError as error:
+            if not error.diagnostic.details.get("in_doubt"):
+                raise
+            try:
+                if not written or patiently(is_stored):
+                    return
+            except RealmError:
+                raise error from None
+            hint, details = "Nothing was written. Retry in a moment.", {"retryable": True}
+            raise RealmError(replace(error.diagnostic, hint=hint, details=details)) from None
 
     def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
         for entry in entries:

@@ -19,6 +19,7 @@ from realm_runtime.interpreter.state import RunState
 
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
+_LETTING_GO_SECONDS = 5
 _PASSING = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_CLAIMED)
 _PASSING_AT_PROVIDER = ("connection_error", "connection_timeout", "rate_limited", "overloaded")
 
@@ -36,29 +37,35 @@ class Runner:
     def __init__(self, engine: Engine, actor: Actor, options: DriveOptions, most_runs: int) -> None:
         self.engine = engine
         self.most_runs = most_runs
-        self.draining = threading.Event()
-        """Once set, steps in flight finish and no further one is taken."""
+        self._draining = threading.Event()
+        self._interrupted = threading.Event()
         self._actor = actor
-        self._options = replace(options, is_draining=self.draining.is_set)
-        # Twice as many, as a drive that was cancelled needs a moment to let go.
-        self._threads = ThreadPoolExecutor(2 * most_runs, "realm-drive")
+        self._options = replace(options, is_draining=self._draining.is_set)
+        self._threads = ThreadPoolExecutor(most_runs, "realm-drive")
+        self._driving: dict[str, asyncio.Future[Parked]] = {}
 
     async def drive(self, run_id: str, *, keep_time: bool) -> Parked:
         """Never raises. With `keep_time`, the outbox notes when to wake the run."""
-        cancelled = threading.Event()
-        finished = asyncio.get_running_loop().run_in_executor(
-            self._threads, lambda: asyncio.run(self._until(cancelled, run_id, keep_time))
+        while (earlier := self._driving.get(run_id)) is not None:
+            await asyncio.wait([earlier])
+        self._driving[run_id] = driving = asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: asyncio.run(self._until_interrupted(run_id, keep_time))
         )
-        try:
-            return await asyncio.shield(finished)
-        except asyncio.CancelledError:
-            cancelled.set()
-            await finished
-            raise
+        driving.add_done_callback(lambda _: self._driving.pop(run_id))
+        return await asyncio.shield(driving)
 
-    async def _until(self, cancelled: threading.Event, run_id: str, keep_time: bool) -> Parked:
+    async def drain(self, seconds: float) -> None:
+        """Take no further step. Those in flight get this long to finish."""
+        self._draining.set()
+        if self._driving:
+            await asyncio.wait(self._driving.values(), timeout=seconds)
+        self._interrupted.set()
+        if self._driving:
+            await asyncio.wait(self._driving.values(), timeout=_LETTING_GO_SECONDS)
+
+    async def _until_interrupted(self, run_id: str, keep_time: bool) -> Parked:
         task = asyncio.create_task(self._drive(run_id, keep_time))
-        while not (task.done() or cancelled.is_set()):
+        while not (task.done() or self._interrupted.is_set()):
             await asyncio.wait([task], timeout=0.2)
         task.cancel()
         with suppress(asyncio.CancelledError):
@@ -66,7 +73,34 @@ class Runner:
         return Parked(wake_in=0)
 
     async def _drive(self, run_id: str, keep_time: bool) -> Parked:
-        engine, seen = self.engine, -1
+        def park(parked: Parked, seen: int) -> Parked:
+            seconds = parked.wake_in if keep_time else None
+            wake_at = None if seconds is None else clock.now() + round(seconds * 1000)
+            self.engine.outbox.park(run_id, seen, wake_at, is_finished=parked.is_finished)
+            return parked
+
+        try:
+            stops, seen = await self._go_as_far_as_possible(run_id)
+            for stop in stops:
+                log.warning("Run %s stopped: %s %s", run_id, stop.message, stop.hint)
+            with self.engine.read(run_id) as run:
+                parked = self._parked(run, stops)
+                log.info("Run %s is %s", run_id, run.phase)
+            return park(parked, seen)
+        except Exception as error:
+            fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
+        log.warning("Run %s: %s", run_id, fault.message)
+        if fault.code == Code.STATE_RUN_NOT_FOUND:
+            return Parked(is_finished=True)
+        if fault.details.get("retryable"):
+            return Parked(wake_in=_SOON_SECONDS)
+        with suppress(RealmError):
+            park(Parked(wake_in=_LATER_SECONDS), self.engine.outbox.head(run_id))
+        return Parked(wake_in=_LATER_SECONDS)
+
+    async def _go_as_far_as_possible(self, run_id: str) -> tuple[Sequence[Diagnostic], int]:
+        """What stopped the drive, and the last event that it took into account."""
+        seen = 0
 
         def observe(run: RunState, entries: Sequence[Entry]) -> None:
             nonlocal seen
@@ -74,36 +108,16 @@ class Runner:
             for event in (entry.event for entry in entries if isinstance(entry.event, Warned)):
                 log.warning("Run %s: %s", run_id, event.warning["message"])
 
+        options = replace(self._options, observer=observe)
         try:
-            try:
-                stops = await drive(
-                    engine, run_id, self._actor, replace(self._options, observer=observe)
-                )
-            except RealmError as error:
-                if error.diagnostic.details.get("retryable"):
-                    raise
-                stops = list(error.diagnostics)
-            for stop in stops:
-                log.warning("Run %s stopped: %s %s", run_id, stop.message, stop.hint)
-            with engine.read(run_id) as run:
-                parked = self._parked(run, stops)
-                seen = run.last.seq if seen < 0 else seen
-                log.info("Run %s is %s", run_id, run.phase)
-            is_timed = keep_time and parked.wake_in is not None
-            engine.outbox.park(
-                run_id,
-                seen,
-                clock.now() + round((parked.wake_in or 0) * 1000) if is_timed else None,
-            )
-        except Exception as error:
-            fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
-            log.warning("Run %s: %s", run_id, fault.message)
-            if fault.code == Code.STATE_RUN_NOT_FOUND:
-                return Parked(is_finished=True)
-            return Parked(
-                wake_in=_SOON_SECONDS if fault.details.get("retryable") else _LATER_SECONDS
-            )
-        return parked
+            return await drive(self.engine, run_id, self._actor, options), seen
+        except RealmError as error:
+            if error.diagnostic.details.get("retryable"):
+                raise
+            # Gates expire even in a run that cannot be driven here.
+            with self.engine.edit(run_id) as edit:
+                edit.catch_up_with_time()
+                return error.diagnostics, edit.run.last.seq
 
     def _parked(self, run: RunState, stops: Sequence[Diagnostic]) -> Parked:
         if run.ending and not run.finalizers:
@@ -113,7 +127,7 @@ class Runner:
             for name, gate in run.open_gates.items()
             if gate.opened.expires_at and getattr(run.plan.steps[name].gate, "on_expiry", None)
         ]
-        if self.draining.is_set() or any(
+        if self._draining.is_set() or any(
             s.code in _PASSING or s.details.get("retryable") for s in stops
         ):
             waits.append(_SOON_SECONDS)

@@ -13,19 +13,20 @@ from realm_runtime.codes import Code
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.drive.patience import patiently
 from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Work
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.store.patience import patiently
 
 _POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
 
 _OVERTAKEN = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_SETTLED, Code.STATE_RUN_TERMINAL)
+_STORE_AWAY = (Code.ENGINE_STORE_UNAVAILABLE, Code.STATE_RUN_BUSY)
 
 _Task: TypeAlias = asyncio.Task[Sequence[Command]]
 
@@ -69,7 +70,7 @@ class Driver:
             edit = patiently(self._turn)
             run = edit.run
             delays = ((at - edit.at) / 1000 for at in run.not_before.values() if at > edit.at)
-            pause = min(_POLL_SECONDS, *delays, _POLL_SECONDS)
+            pause = min([_POLL_SECONDS, *delays])
             if self._jobs:
                 await asyncio.wait(self._jobs, timeout=pause, return_when=asyncio.FIRST_COMPLETED)
                 continue
@@ -148,6 +149,8 @@ class Driver:
             for command in _after_interruption(job) if task.cancelled() else task.result():
                 edit.do(command)
         except RealmError as error:
+            if error.code in _STORE_AWAY:
+                raise  # The result is sound, and the next turn stores it.
             if task.cancelled() and error.code in _OVERTAKEN:
                 return
             for command in self._give_up(job, DeadEnd(*error.diagnostics)):

@@ -9,13 +9,13 @@ from typing import Protocol
 from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.drive.options import Observer
-from realm_runtime.drive.patience import patiently
 from realm_runtime.edit import Edit
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.events import Actor, Entry, Key, Work, key_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
+from realm_runtime.store.patience import patiently
 
 
 @dataclass(frozen=True, slots=True)

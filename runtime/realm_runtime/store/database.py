@@ -24,6 +24,9 @@ class Database(Protocol):
         With no lock it only reads, from one consistent snapshot.
         """
 
+    def hold(self, lock: str, *, shared: bool) -> None:
+        """Take a further lock until this write ends. Those who share it do not take turns."""
+
     def now(self) -> int:
         """The clock that leases are timed by, which all holders share."""
 

@@ -40,13 +40,16 @@ class Logs:
         self._database = database
 
     def create(self, summary: Summary, plan_text: str, texts: Sequence[str]) -> None:
-        self._database.query(
-            "INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING",
-            (summary.plan_digest, plan_text),
-        )
+        self.keep_plan(summary.plan_digest, plan_text)
         marks = ", ".join("?" * len(summary))
         self._database.query(f"INSERT INTO runs ({_COLUMNS}) VALUES ({marks})", summary)
         self._insert(summary.run_id, 0, texts)
+
+    def keep_plan(self, digest: str, text: str) -> None:
+        # Or a purge of the plan's last run could delete it before the new run is committed.
+        self._database.hold(digest, shared=True)
+        sql = "INSERT INTO plans VALUES (?, ?) ON CONFLICT DO NOTHING"
+        self._database.query(sql, (digest, text))
 
     def append(self, summary: Summary, texts: Sequence[str], expected_seq: int) -> None:
         """Add events after the one numbered `expected_seq`, which must be the last."""
@@ -84,6 +87,7 @@ class Logs:
         summary = self.summary(run_id)
         for table in ("events", "leases", "idempotency_keys", "outbox", "runs"):
             self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
+        self._database.hold(summary.plan_digest, shared=False)
         self._database.query(
             "DELETE FROM plans WHERE digest = ?"
             " AND NOT EXISTS (SELECT 1 FROM runs WHERE plan_digest = plans.digest)",
@@ -91,7 +95,8 @@ class Logs:
         )
 
     def summary(self, run_id: str) -> Summary:
-        rows = self._database.query(f"SELECT {_COLUMNS} FROM runs WHERE run_id = ?", (run_id,))
+        sql = f"SELECT {_COLUMNS} FROM runs WHERE run_id = ?"
+        rows = self._database.query(sql, (storable(run_id),))
         if not rows:
             raise _no_such_run(run_id)
         return Summary(*rows[0])
@@ -100,13 +105,19 @@ class Logs:
         sql = "SELECT text FROM events WHERE run_id = ? AND seq > ? ORDER BY seq"
         return [text for (text,) in self._database.query(sql, (run_id, after))]
 
+    def has_event(self, run_id: str, seq: int, event_hash: str) -> bool:
+        sql = "SELECT text FROM events WHERE run_id = ? AND seq = ?"
+        return any(
+            hash_of(row[0]) == event_hash for row in self._database.query(sql, (run_id, seq))
+        )
+
     def plan_text(self, digest: str) -> str:
         rows = self._database.query("SELECT text FROM plans WHERE digest = ?", (digest,))
         return rows[0][0] if rows else ""
 
     def run_with_key(self, workflow_id: str, key: str) -> str | None:
         sql = "SELECT run_id FROM idempotency_keys WHERE workflow_id = ? AND key_hash = ?"
-        rows = self._database.query(sql, (workflow_id, hash_of(key)))
+        rows = self._database.query(sql, (storable(workflow_id), hash_of(key)))
         return rows[0][0] if rows else None
 
     def give_key(self, workflow_id: str, key: str, run_id: str) -> None:
@@ -149,16 +160,21 @@ class Logs:
         parameters: list[object] = []
         if workflow_id is not None:
             tests.append("workflow_id = ?")
-            parameters.append(well_formed(workflow_id))
+            parameters.append(storable(workflow_id))
         if phases:
             tests.append(f"phase IN ({', '.join('?' * len(phases))})")
-            parameters.extend(phases)
+            parameters.extend(map(storable, phases))
         rows = self._database.query(
             f"SELECT {_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
             " ORDER BY updated_at DESC, run_id LIMIT ? OFFSET ?",
             (*parameters, _ALL if limit is None else min(limit, _ALL), min(offset, _ALL)),
         )
         return [Summary(*row) for row in rows]
+
+
+def storable(name: str) -> str:
+    """No database takes a lone surrogate, and PostgreSQL takes no NUL."""
+    return well_formed(name).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
 def _no_such_run(run_id: str) -> RealmError:

@@ -55,6 +55,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             wake_at BIGINT
         )""",
     ),
+    (
+        "ALTER TABLE outbox ADD COLUMN watched INTEGER NOT NULL DEFAULT 1",
+        "CREATE INDEX outbox_watched ON outbox (run_id) WHERE watched = 1",
+    ),
 )
 
 

@@ -1,9 +1,11 @@
 """PostgreSQL, shared by many machines. Writers to one run take turns by an advisory lock."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -17,6 +19,24 @@ from realm_runtime.store.migrations import MIGRATIONS, statements_after
 
 _MOST_CONNECTIONS = 10
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+# The inner query waits for the lock before the outer one reads the clock.
+_LOCK_THEN_NOW = (
+    f"SELECT {_NOW} FROM (SELECT pg_advisory_xact_lock(hashtextextended(?, 0)) OFFSET 0) AS locked"
+)
+_USUAL: dict[str, Any] = {
+    "connect_timeout": BUSY_SECONDS,
+    "fallback_application_name": "realm",
+    # With these, a server that vanishes without a word is given up after 20 seconds.
+    "keepalives_idle": 5,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 20_000,
+}
+# libpq gives no code for a failure to connect.
+_DENIED = re.compile(
+    "authentication failed|no password supplied|pg_hba|does not exist|permission denied for"
+    r"|invalid \S+ value"
+)
 _SESSION = (
     f"SET lock_timeout = '{BUSY_SECONDS}s';"
     # A process that freezes inside a write must not keep its lock.
@@ -38,25 +58,15 @@ class _Current(threading.local):
 
 class Postgres:
     def __init__(self, url: str) -> None:
-        try:
-            parts = conninfo_to_dict(url)
-        except psycopg.Error:
-            message = "REALM_DATABASE_URL is not a PostgreSQL address."
-            hint = "Write it as postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoding signs."
-            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint)) from None
-        if "@" in f"{parts.get('host')}{parts.get('port')}{parts.get('dbname')}":
-            message = "REALM_DATABASE_URL has an '@' or a '/' in its password."
-            hint = "Write them as %40 and %2F."
-            raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint))
-        self._password = str(parts.get("password") or "")
+        settings = _USUAL | _parts_of(url) | {"autocommit": True, "client_encoding": "UTF8"}
+        self._password = str(settings.get("password") or "")
         self._current = _Current()
-        settings = {"autocommit": True, "connect_timeout": BUSY_SECONDS, "client_encoding": "UTF8"}
         # Connected to directly first, as the pool would hide why it cannot connect.
-        with self._explained(), psycopg.connect(url, **settings) as first:  # type: ignore[arg-type]
+        with self._explained(), psycopg.connect(**settings) as first:
+            _require_unicode(first)
             _migrate(first)
         self._pool = ConnectionPool(
-            url,
-            kwargs=settings | {"tcp_user_timeout": 4000 * BUSY_SECONDS},
+            kwargs=settings,
             min_size=1,
             max_size=_MOST_CONNECTIONS,
             timeout=BUSY_SECONDS,
@@ -81,17 +91,21 @@ class Postgres:
             current.connection = connection = self._begun(read_only=lock is None)
         try:
             if lock is not None:
-                # The inner query waits for the lock before the outer one reads the clock.
-                locked = "SELECT pg_advisory_xact_lock(hashtextextended(?, 0)) OFFSET 0"
-                current.now = self.query(f"SELECT {_NOW} FROM ({locked}) AS locked", [ascii(lock)])[
-                    0
-                ][0]
+                [(current.now,)] = self.query(_LOCK_THEN_NOW, [ascii(lock)])
             yield
             with self._explained(in_doubt=lock is not None):
                 connection.execute("COMMIT")
+        except RealmError as error:
+            if error.code == Code.ENGINE_STORE_UNAVAILABLE:
+                connection.close()  # It may lead to a server that is no longer the primary.
+            raise
         finally:
             current.connection = current.now = None
             self._pool.putconn(connection)  # It rolls back what was not committed.
+
+    def hold(self, lock: str, *, shared: bool) -> None:
+        take = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+        self.query(f"SELECT {take}(hashtextextended(?, 0))", [ascii(lock)])
 
     def now(self) -> int:
         now: int = self._current.now or self.query(f"SELECT {_NOW}")[0][0]
@@ -126,21 +140,52 @@ class Postgres:
         except psycopg.errors.LockNotAvailable:
             raise busy() from None
         except psycopg.Error as error:
-            why = " ".join(str(error).split())
-            why = why.replace(self._password, MASK) if self._password else why
-            lost = psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
-            if not isinstance(error, lost):
-                hint = "Check the database, and the rights of its user."
-                raise RealmError(
-                    Diagnostic(Code.ENGINE_STORE_FAILED, f"The database refused: {why}", hint)
-                ) from None
-            unavailable = Diagnostic(
-                Code.ENGINE_STORE_UNAVAILABLE,
-                f"The database is not available: {why}",
-                "Check REALM_DATABASE_URL and the server, then retry.",
-                details={"retryable": True, "in_doubt": in_doubt},
-            )
-            raise RealmError(unavailable) from None
+            why = str(error).replace(self._password, MASK) if self._password else str(error)
+            raise RealmError(_fault(error, " ".join(why.split()), in_doubt)) from None
+
+
+def _fault(error: psycopg.Error, why: str, in_doubt: bool) -> Diagnostic:
+    lost = psycopg.OperationalError | psycopg.errors.IdleInTransactionSessionTimeout
+    # A former primary is read-only after a failover.
+    if isinstance(error, lost | psycopg.errors.ReadOnlySqlTransaction) and not _DENIED.search(why):
+        return Diagnostic(
+            Code.ENGINE_STORE_UNAVAILABLE,
+            f"The database is not available: {why}",
+            "The write may have been stored. Look at the run before you retry."
+            if in_doubt
+            else "Check REALM_DATABASE_URL and the server, then retry.",
+            details={"retryable": True, "in_doubt": in_doubt},
+        )
+    hint = "Check REALM_DATABASE_URL, and the rights of its user."
+    return Diagnostic(Code.ENGINE_STORE_FAILED, f"The database refused: {why}", hint)
+
+
+def _parts_of(url: str) -> dict[str, Any]:
+    """A faulty URL is never quoted, as its password may have landed in any of its parts."""
+    try:
+        parts = conninfo_to_dict(url.strip())
+        host, port, name = (str(parts.get(part, "")) for part in ("host", "port", "dbname"))
+        for each in host.split(","):
+            if not each.startswith("/"):
+                each.encode("idna")
+        if "@" not in host + name and re.fullmatch(r"[0-9,]*", port):
+            return parts
+    except (psycopg.Error, UnicodeError):
+        pass
+    message = "REALM_DATABASE_URL is not a PostgreSQL address."
+    hint = (
+        "Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
+        "In the password, write @ as %40, / as %2F, % as %25 and a space as %20."
+    )
+    raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint))
+
+
+def _require_unicode(connection: psycopg.Connection[Row]) -> None:
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        message = f"The database's encoding is {encoding}, which cannot hold every text."
+        hint = "Create it with: createdb --encoding UTF8 --template template0 NAME"
+        raise RealmError(Diagnostic(Code.ENGINE_STORE_FAILED, message, hint))
 
 
 def _migrate(connection: psycopg.Connection[Row]) -> None:

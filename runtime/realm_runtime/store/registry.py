@@ -66,6 +66,8 @@ class Registry:
             except RealmError as error:
                 if error.code == Code.STATE_WORKFLOW_UNREADABLE:
                     unreadable.append(error.diagnostic)
+                elif error.code != Code.STATE_WORKFLOW_NOT_FOUND:
+                    raise
         return readable, unreadable
 
     def put(self, plan: Plan, origin: Origin) -> None:

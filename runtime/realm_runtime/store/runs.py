@@ -18,7 +18,7 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
-from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.logs import Logs, Summary, storable
 
 _RUNS_KEPT = 256
 _PLANS_KEPT = 64
@@ -52,10 +52,11 @@ class Runs:
         self._keep(folded)
         return folded
 
-    def create(self, run: RunState) -> None:
+    def create(self, run: RunState) -> Folded:
         texts, head_hash = _chained(run.entries, chain.GENESIS)
         self._logs.create(_summary(run, head_hash), compact(run.plan.to_json()), texts)
-        self._keep(Folded(run, head_hash))
+        self._keep(folded := Folded(run, head_hash))
+        return folded
 
     def append(self, folded: Folded, entries: Sequence[Entry]) -> None:
         """Store entries that were folded into a loaded run."""
@@ -128,7 +129,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.last.at,
         run.settled_steps,
         len(run.plan.steps),
-        next(iter(run.open_gates), ""),
+        storable(next(iter(run.open_gates), "")),
         int(not run.ending or bool(run.finalizers)),
         run.last.seq,
         head_hash,

@@ -72,6 +72,9 @@ class Sqlite:
         finally:
             self._turn.release()
 
+    def hold(self, lock: str, *, shared: bool) -> None:
+        """A writer has the whole database to itself already."""
+
     def now(self) -> int:
         return clock.now()
 

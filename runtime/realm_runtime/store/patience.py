@@ -1,4 +1,4 @@
-"""A driver has paid results in hand, so it outwaits a busy or restarting store."""
+"""Whoever has paid results in hand outwaits a busy or restarting store."""
 
 import time
 from collections.abc import Callable
