@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from realm.cli.app import app
 from realm.cli.terminal import printable
 from realm.mcp.server import TOOLS, describe
 from realm_compiler.explanations import explanation
@@ -49,8 +53,60 @@ def diagnostics() -> Iterator[str]:
             yield f"\n{heading}:\n\n```{language}\n{printable(text.rstrip())}\n```"
 
 
+_CLI_OPENING = """\
+# Command line
+
+Every command takes `-h` or `--help`. It exits 0 for success, 1 for a refusal or failure, 2 for a
+wrong call and 130 on Ctrl-C. `realm agent --no-wait` exits 3 at a gate.
+
+Every command first reads `.env` in the current folder; variables that are already set win. Runs
+are kept in `REALM_HOME` (`~/.realm`), or in the database of `REALM_DATABASE_URL`.
+
+`realm --install-completion` sets up Tab completion of commands, flags and choices for the shell
+that it is typed in. It takes effect in the next terminal.
+"""
+
+
+def commands(context: typer.Context | None = None) -> Iterator[typer.Context]:
+    """A context for each command and group, in the order of `--help`."""
+    context = context or typer.Context(typer.main.get_command(app), info_name="realm")
+    yield context
+    if isinstance(context.command, TyperGroup):
+        for name, command in context.command.commands.items():
+            yield from commands(typer.Context(command, context, name))
+
+
+def _cell(text: str) -> str:
+    """Outside code, Markdown would take `<name>` for a tag."""
+    pieces = " ".join(text.split()).replace("|", "\\|").split("`")
+    pieces[::2] = [piece.replace("<", "&lt;") for piece in pieces[::2]]
+    return "`".join(pieces)
+
+
+def _parameter_table(context: typer.Context) -> Iterator[str]:
+    records = [parameter.get_help_record(context) for parameter in context.command.params]
+    if shown := list(filter(None, records)):
+        yield "\n| Argument or flag | Meaning |\n|---|---|"
+        for name, meaning in shown:
+            yield f"| {_cell(f'`{name}`')} | {_cell(meaning)} |"
+
+
+def cli() -> Iterator[str]:
+    root, *others = commands()
+    leaves = [context for context in others if isinstance(context.command, TyperCommand)]
+    yield f"{_CLI_OPENING}\n| Command | Purpose |\n|---|---|"
+    for leaf in leaves:
+        name = leaf.command_path
+        yield f"| [`{name}`](#{name.replace(' ', '-')}) | {leaf.command.short_help} |"
+    for context in (root, *leaves):
+        yield f"\n## {context.command_path}\n\n{context.command.help}"
+        usage = " ".join([context.command_path, *context.command.collect_usage_pieces(context)])
+        yield f"\n```text\nUsage: {usage}\n```"
+        yield from _parameter_table(context)
+
+
 def pages() -> dict[Path, str]:
-    makers = {"mcp-tools.md": mcp_tools, "diagnostics.md": diagnostics}
+    makers = {"cli.md": cli, "mcp-tools.md": mcp_tools, "diagnostics.md": diagnostics}
     return {
         CHECKOUT / "docs" / name: "\n".join([_NOTICE, *make()]) + "\n"
         for name, make in makers.items()

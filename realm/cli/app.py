@@ -23,11 +23,13 @@ from realm.cli import (
     validating,
     workflows,
 )
+from realm.cli.help import Commands
 from realm.cli.terminal import say
 
 
 def _group(help: str, *, add_completion: bool = False) -> typer.Typer:
     return typer.Typer(
+        cls=Commands,
         help=help,
         no_args_is_help=True,
         add_completion=add_completion,
@@ -98,7 +100,7 @@ run.command("export")(evidence.export)
 run.command("verify")(evidence.verify)
 app.add_typer(run, name="run")
 
-key = _group("Keys for signing exported runs.")
+key = _group("Create keys for signing exported runs.")
 key.command("create")(evidence.create_key)
 app.add_typer(key, name="key")
 

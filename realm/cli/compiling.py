@@ -33,7 +33,7 @@ def compile_plan(
     path: WorkflowPath,
     as_json: AsJson = False,
     named_format: Annotated[
-        Format | None, typer.Option("--format", help="The default is text.")
+        Format | None, typer.Option("--format", help="The output's format. Default: text.")
     ] = None,
 ) -> None:
     """Show what a workflow's plan can do."""

@@ -13,6 +13,7 @@ from realm.cli.app import app
 from realm.cli.codes import Code
 from realm.cli.diagnostics import report_error
 from realm.cli.dotenv_file import load_dotenv
+from realm.cli.help import help_command
 from realm.cli.terminal import prepare_streams, print_json, tell
 from realm.cli.unsupported import unsupported
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
@@ -45,8 +46,7 @@ def _run(arguments: Sequence[str]) -> int:
         if message.startswith("Usage:"):
             tell(message)
             return misuse.exit_code
-        context = getattr(misuse, "ctx", None)
-        hint = f"See: {context.command_path if context else 'realm'} --help"
+        hint = f"See: {help_command(app, arguments)}"
         _fail(
             arguments, RealmError(unsupported(arguments) or Diagnostic(Code.USAGE, message, hint))
         )

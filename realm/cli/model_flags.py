@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 class ModelFlags:
     provider: Annotated[
         str | None,
-        typer.Option(help="anthropic, openai or script. Default: openai if its key is set."),
+        typer.Option(
+            help="anthropic, openai or script. Default: openai if its key is set, else anthropic."
+        ),
     ] = None
     model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None
     model_alias: Annotated[
         list[str] | None,
-        typer.Option(metavar="ALIAS=PROVIDER:NAME", help="Binds a step's 'model'."),
+        typer.Option(metavar="<alias=provider:name>", help="Bind a step's `model`. Repeatable."),
     ] = None
     base_url: Annotated[
         str | None, typer.Option(help="A Chat Completions server, such as Ollama or vLLM.")
@@ -41,7 +43,8 @@ class ModelFlags:
     )
     script: Annotated[Path | None, typer.Option(help="A file of scripted model turns.")] = None
     prompt_cache: Annotated[
-        Literal["auto", "short", "long", "off"] | None, typer.Option(help="Default: auto.")
+        Literal["auto", "short", "long", "off"] | None,
+        typer.Option(help="How long the provider caches a prompt. Default: auto."),
     ] = None
     schema_retries: Annotated[
         int, typer.Option(min=0, help="How often to ask again for a refused answer.")
@@ -50,7 +53,8 @@ class ModelFlags:
         float, typer.Option(min=0.001, help="Seconds that one model request may take.")
     ] = 600
     max_cost: Annotated[
-        float | None, typer.Option(min=0, metavar="USD", help="Stop once a run has cost this much.")
+        float | None,
+        typer.Option(min=0, metavar="<usd>", help="Stop once a run has cost this much."),
     ] = None
     max_tokens: Annotated[
         int | None, typer.Option(min=0, help="Stop once a run has used this many tokens.")

@@ -21,12 +21,11 @@ def duration(text: str) -> timedelta:
     return timedelta(**{_UNITS[text[-1]]: int(text[:-1])})
 
 
-OlderThan = Annotated[
-    timedelta, typer.Option(parser=duration, metavar="AGE", help="Such as 30d, 12h or 5m.")
-]
-AnyAge = Annotated[
-    timedelta | None, typer.Option(parser=duration, metavar="AGE", help="Such as 30d, 12h or 5m.")
-]
+_AGE = typer.Option(
+    parser=duration, metavar="<age>", help="Only those idle this long, such as 30d, 12h or 5m."
+)
+OlderThan = Annotated[timedelta, _AGE]
+AnyAge = Annotated[timedelta | None, _AGE]
 WorkflowFilter = Annotated[str | None, typer.Option(help="Only runs of this workflow id.")]
 Concurrency = Annotated[int, typer.Option(min=1, help="Steps to run side by side.")]
 ParamsFile = Annotated[Path | None, typer.Option(help="A JSON file of params; - for stdin.")]
@@ -35,9 +34,7 @@ IdempotencyKey = Annotated[
 ]
 Project = Annotated[
     Path | None,
-    typer.Option(
-        exists=True, file_okay=False, help="The realm.yaml for a workflow with no project."
-    ),
+    typer.Option(exists=True, file_okay=False, help="The project of a workflow that has none."),
 ]
 ExtensionsModule = Annotated[
     Path | None,
@@ -51,7 +48,7 @@ Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 RunId = Annotated[str, typer.Argument(help="A run's id, or a unique prefix of it.")]
 WorkflowPath = Annotated[Path, typer.Argument(help="A workflow file, or its folder.")]
 Params = Annotated[
-    str | None, typer.Option("--params", metavar="JSON", help="The run's params, as an object.")
+    str | None, typer.Option("--params", metavar="<json>", help="The run's params, as an object.")
 ]
 
 

@@ -31,7 +31,8 @@ GateMode = Annotated[
     Literal["withheld", "asked", "offered", "permitted"] | None,
     typer.Option(
         "--gate-answers",
-        help="Who answers gates: nobody, the person in a form (the default), or the assistant.",
+        help="Who answers gates: nobody (withheld), the person in a form (asked), or the "
+        "assistant (offered or permitted). Default: asked.",
     ),
 ]
 Check = Annotated[bool, typer.Option("--check", help="Print the settings and exit.")]
@@ -48,7 +49,7 @@ def mcp(
     gate_answers: GateMode = None,
     form_wait_seconds: Annotated[
         int | None,
-        typer.Option(min=30, max=3600, help="How long a form may stay open. Default 240."),
+        typer.Option(min=30, max=3600, help="How long a form may stay open. Default: 240."),
     ] = None,
     check: Check = False,
     project: opt.Project = None,
@@ -76,7 +77,8 @@ def serve(
     port: Port = 3001,
     dev: Annotated[bool, typer.Option("--dev", help="Ask for no token. Loopback only.")] = False,
     allowed_host: Annotated[
-        list[str] | None, typer.Option(help="A further name by which clients reach this server.")
+        list[str] | None,
+        typer.Option(metavar="<str>", help="A further name that clients use. Repeatable."),
     ] = None,
     gate_answers: GateMode = None,
     check: Check = False,

@@ -40,12 +40,12 @@ def validate(
         list[Path] | None, typer.Argument(help="Workflow files, or folders to search for them.")
     ] = None,
     registered: Annotated[
-        str | None, typer.Option(metavar="ID", help="Report on a registered workflow's plan.")
+        str | None, typer.Option(metavar="<id>", help="Report on a registered workflow's plan.")
     ] = None,
     strict: Strict = False,
     as_json: AsJson = False,
     named_format: Annotated[
-        Format | None, typer.Option("--format", help="The default is text.")
+        Format | None, typer.Option("--format", help="The output's format. Default: text.")
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Say which agent steps can have strict output.")
@@ -56,11 +56,13 @@ def validate(
     ] = False,
     project: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="With --probe: the project of a workflow that has none."),
+        typer.Option(
+            metavar="<dir>", help="With --probe: the project of a workflow that has none."
+        ),
     ] = None,
     extensions_module: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="With --probe: load this instead of 'extensions'."),
+        typer.Option(metavar="<file>", help="With --probe: load this instead of 'extensions'."),
     ] = None,
     provider: CacheFlag = None,
     model: CacheFlag = None,
