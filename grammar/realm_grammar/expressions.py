@@ -34,8 +34,7 @@ class Expression:
 
     @property
     def children(self) -> tuple["Expression", ...]:
-        parts = (p for v in vars(self).values() for p in (v if isinstance(v, tuple) else (v,)))
-        return tuple(part for part in parts if isinstance(part, Expression))
+        return ()
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,10 @@ class Literal(Expression):
 class ListOf(Expression):
     items: tuple[Expression, ...]
 
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.items
+
 
 @dataclass(frozen=True)
 class Binary(Expression):
@@ -62,21 +65,37 @@ class Binary(Expression):
     left: Expression
     right: Expression
 
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.left, self.right
+
 
 @dataclass(frozen=True)
 class Not(Expression):
     operand: Expression
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return (self.operand,)
 
 
 @dataclass(frozen=True)
 class Length(Expression):
     operand: Path
 
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return (self.operand,)
+
 
 @dataclass(frozen=True)
 class Is(Expression):
     operand: Expression
     test: str
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return (self.operand,)
 
 
 @dataclass(frozen=True)
@@ -85,6 +104,10 @@ class Choice(Expression):
     then: Expression
     otherwise: Expression
 
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.test, self.then, self.otherwise
+
 
 @dataclass(frozen=True)
 class Filter(Expression):
@@ -92,6 +115,10 @@ class Filter(Expression):
     name: str
     arguments: tuple[Expression, ...]
     name_span: tuple[int, int]
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.operand, *self.arguments
 
 
 class DottedNames(dict[str, Json]):

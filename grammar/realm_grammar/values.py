@@ -79,6 +79,10 @@ class FrozenDict(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
         return FrozenDict, (dict(self),)
 
+    def __deepcopy__(self, _memo: object) -> "FrozenDict":
+        """pydantic copies a default for each model that it builds."""
+        return self
+
 
 class FrozenList(list[Any]):
     """A list that cannot change, and that every JSON library still accepts."""

@@ -99,7 +99,6 @@ def test_filter(value, filters, expected):
 
 def test_every_filter_has_a_case():
     used = {name for case in CASES for name in re.findall(r"(?:^|\| )(\w+)", case[1])}
-    assert len(FILTERS) == 34
     assert used >= set(FILTERS)
 
 

@@ -53,6 +53,7 @@ class Outputs:
     def __init__(self, workflow: "Workflow") -> None:
         self._workflow = workflow
         self._types: dict[str, Type] = {}
+        self._any_object = Type.of_all([_AN_OBJECT])
         # In order, so that a step which passes an output on finds it without recursion.
         for name in workflow.order or ():
             step = workflow.steps[name]
@@ -77,8 +78,10 @@ class Outputs:
             return ANY
         keys = ["output_schema", *["input_schema"] * (fields.execution == "agent")]
         schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
-        if schemas or fields.execution == "agent" or step.acts:
+        if schemas:
             return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
+        if fields.execution == "agent" or step.acts:
+            return self._any_object
         if "depends_on" in step.damaged or fields.for_each is not None:
             return ANY
         match list(set(fields.depends_on)):

@@ -125,6 +125,8 @@ class Type:
 
     @staticmethod
     def of_all(parts: list[Part]) -> "Type":
+        if not any(isinstance(node, dict) for _, node in parts):
+            return ANY
         options: list[tuple[Part, ...]] = [()]
         budget = iter(range(_MOST_STEPS))
         try:
@@ -134,6 +136,10 @@ class Type:
             return ANY
         possible = tuple(option for option in map(_Option, options) if option.kinds)
         return Type(possible) if possible else ANY
+
+    @staticmethod
+    def constant(value: Json) -> "Type":
+        return Type((_Option(((True, {"const": value}),)),))
 
     @staticmethod
     def list_of(element: "Type") -> "Type":
@@ -184,8 +190,18 @@ class Type:
 
     def member(self, key: str) -> Member | None:
         """None if no value of this type can have it."""
-        if key in self.added:
-            return self.added[key]
+        if self is ANY:
+            return _ANY_MEMBER
+        found = self.added.get(key) or self._members.get(key) or self._find_member(key)
+        if found:
+            self._members[key] = found
+        return found
+
+    @cached_property
+    def _members(self) -> dict[str, Member]:
+        return {}
+
+    def _find_member(self, key: str) -> Member | None:
         if self.listed and key.isdecimal():
             return Member(self.listed, "unknown")
         members = [option.member(key) for option in self.options]
@@ -207,6 +223,7 @@ class Type:
 
 
 ANY = Type()
+_ANY_MEMBER = Member(ANY, "unknown")
 
 
 def _property(node: JsonObject, key: str) -> Json:

@@ -54,7 +54,7 @@ class Typer(References):
             case ex.Path():
                 return self.type_of(node, scope, may_be_absent=lenient)
             case ex.Literal(value):
-                return Type.of({"const": value})
+                return Type.constant(value)
             case ex.ListOf(items):
                 return Type.list_of(Type.either([self.expression(item, scope) for item in items]))
             case ex.Length(operand):
@@ -197,7 +197,7 @@ class Typer(References):
                 self._against(within.element, "==", item)
         elif "array" not in kinds:
             for item in items:
-                type = Type.of({"const": item.value}) if isinstance(item, ex.Literal) else sought
+                type = Type.constant(item.value) if isinstance(item, ex.Literal) else sought
                 if type.kinds.isdisjoint(("string", "array")):
                     self._never(item, f"it looks for {type} in text", "Look for text, in quotes.")
 

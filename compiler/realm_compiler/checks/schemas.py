@@ -13,9 +13,11 @@ from realm_grammar.diagnostics import Diagnostic
 def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
     yield from _check(workflow, "params_schema")
     for step in workflow.steps.values():
-        for key in ("input_schema", "output_schema", "trace_schema"):
-            yield from _check(step, key)
         fields = step.fields
+        given = fields.model_fields_set
+        for key in ("input_schema", "output_schema", "trace_schema"):
+            if key in given:
+                yield from _check(step, key)
         is_agent = fields.execution == "agent" and "execution" not in step.damaged
         if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
