@@ -1,29 +1,23 @@
 """Calls project code, plain or async, without holding up the drive."""
 
 import inspect
-import math
 from collections.abc import Callable
 from typing import Any
 
-import anyio
+from realm_runtime.effects.threads import in_thread
 
 
 async def call(function: Callable[..., Any], *arguments: object) -> Any:
     """Plain code runs in a pooled thread, which is left behind if the call is cancelled."""
 
-    def in_thread() -> Any:
+    def guarded() -> Any:
         try:
             return function(*arguments)
         except (SystemExit, KeyboardInterrupt, StopIteration) as error:
             raise RuntimeError(f"it raised {error!r}") from error
 
-    if inspect.iscoroutinefunction(function):
-        result = function(*arguments)
-    else:
-        unlimited = anyio.CapacityLimiter(math.inf)
-        result = await anyio.to_thread.run_sync(
-            in_thread, abandon_on_cancel=True, limiter=unlimited
-        )
+    is_async = inspect.iscoroutinefunction(function)
+    result = function(*arguments) if is_async else await in_thread(guarded)
     try:
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:
