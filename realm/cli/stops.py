@@ -16,7 +16,12 @@ if TYPE_CHECKING:
 
 _FACTS = {"owner": "For", "expires_at": "Expires"}
 _DEAD_ENDS = ("PRECONDITION_FAILED", "GATE_MESSAGE_UNRESOLVABLE", "VALIDATION_INPUT_SCHEMA")
-_SELF_EXPLAINING = ("PRECONDITION_FAILED", "GATE_MESSAGE_UNRESOLVABLE", "STATE_CLAIM_STALE")
+_SELF_EXPLAINING = (
+    "PRECONDITION_FAILED",
+    "GATE_MESSAGE_UNRESOLVABLE",
+    "STATE_CLAIM_STALE",
+    "BUDGET_EXHAUSTED",
+)
 
 
 def explain(run: "Run", continuation: str | None = None, flags: Sequence[str] = ()) -> None:

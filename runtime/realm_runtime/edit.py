@@ -14,17 +14,27 @@ from realm_runtime.interpreter.state import RunState
 
 class Edit:
     def __init__(
-        self, run: RunState, version: int, at: int, live_fences: Callable[[], set[int]]
+        self,
+        run: RunState,
+        version: int,
+        at: int,
+        live_fences: Callable[[], set[int]],
+        own_fences: Callable[[], set[int]] | None = None,
     ) -> None:
         self.run = run
         self.at = at
         self.entries: list[Entry] = []
         self._version = version
         self._read_live_fences = live_fences
+        self._read_own_fences = own_fences or live_fences
 
     @cached_property
     def _live_fences(self) -> set[int]:
         return self._read_live_fences()
+
+    @cached_property
+    def _own_fences(self) -> set[int]:
+        return self._read_own_fences()
 
     def do(self, command: Command) -> list[Entry]:
         """Carry out the command and all that follows from it, or raise its refusal."""
@@ -53,8 +63,9 @@ class Edit:
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):
             self._live_fences.add(self.run.last.seq + 1)
+            self._own_fences.add(self.run.last.seq + 1)
         elif isinstance(command, Answer | Report | WorkEvent) and not (
-            command.fence is None or command.fence in self._live_fences
+            command.fence is None or command.fence in self._own_fences
         ):
             raise RealmError(lease_lost(command.work))
 

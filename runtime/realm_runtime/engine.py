@@ -171,7 +171,13 @@ class Engine:
                     folded = self._runs.load(run_id)
                     run = folded.run
                     at = max(clock.now(), run.last.at)
-                    edit = Edit(run, run.last.version + 1, at, lambda: self._leases.live(run_id))
+                    edit = Edit(
+                        run,
+                        run.last.version + 1,
+                        at,
+                        lambda: self._leases.live(run_id),
+                        lambda: self._leases.own(run_id),
+                    )
                     yield edit
                     if edit.entries:
                         self._runs.append(folded, edit.entries)
@@ -240,7 +246,7 @@ class Engine:
     def surrender(self, run_id: str, fences: Iterable[int]) -> None:
         """Let leases lapse now, though this process lives on."""
         with self._database.transaction(lock=run_id):
-            for fence in fences:
+            for fence in self._leases.own(run_id).intersection(fences):
                 self._leases.drop(run_id, fence)
 
     def purge(self, run_id: str, *, dry_run: bool) -> None:

@@ -61,10 +61,8 @@ def test_a_limit_stops_before_the_next_request_and_continuing_does_not_reset_it(
 
 def test_an_unpriced_model_is_unknown_and_never_zero(tmp_path, model):
     run_id = model.store.start(chain(tmp_path)).run_id
-    assert (
-        model.store.drive(run_id, options(UNPRICED, max_cost=1)).diagnostics[0].code
-        == "MODEL_UNPRICED"
-    )
+    with pytest.raises(realm.RealmError, match="no price"):
+        model.store.drive(run_id, options(UNPRICED, max_cost=1))
     assert model.requests == []
     cost = model.store.drive(run_id, options(UNPRICED)).cost
     assert (cost["usd"], cost["input_tokens"]) == (None, 2_000_000)
@@ -157,3 +155,13 @@ def test_spans_reach_a_collector(cli, tmp_path):
         ("chat script", "invoke_agent a"),
         ("execute_tool test:echo", "invoke_agent a"),
     }
+
+
+def test_a_recording_replays_steps_that_were_withheld_or_answered_by_hand(tmp_path, model):
+    flow, store = chain(tmp_path), model.store
+    model.replies += [message(submit({})), message(submit({"count": 1})), error(401)]
+    run_id = store.drive(store.start(flow).run_id, options(record_model_text=False)).run_id
+    store.submit(run_id, "b", {"count": 2})
+    turns = store.script_of(run_id)["steps"]
+    assert turns == {"a": [{"answer": {"count": 1}}], "b": [{"answer": {"count": 2}}]}
+    assert store.drive(store.start(flow).run_id, scripted(tmp_path, turns)).phase == "completed"

@@ -146,6 +146,9 @@ def _faults_of_calls(folder, events):
         calls = [event for event in events["tool_called"] if event["args"]["what"] == what]
         if count > len(calls) or (len(calls) > 1 and what not in ("fetch", "post")):
             yield f"repeated: the call '{what}'"
+    for step in ("fetch", "post"):
+        if sum(event["step"] == step for event in events["tool_returned"]) > 1:
+            yield f"repeated: the step '{step}', whose result was stored"
     if made["post"] > 1 + sum(e["cause"] == "reclaimed" for e in events["claim_released"]):
         yield "repeated: the step 'post', unasked"
     for call in (event for event in events["tool_called"] if event["call_id"]):

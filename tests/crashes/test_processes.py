@@ -6,7 +6,7 @@ import signal
 import sqlite3
 import sys
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,6 +76,18 @@ def connected(case):
     return closing(sqlite3.connect(case.home / "realm.db", isolation_level=None))
 
 
+@contextmanager
+def frozen(case, command):
+    try:
+        with connected(case) as database:
+            database.execute("BEGIN IMMEDIATE")  # So that it does not freeze with the lock.
+            os.kill(command.process.pid, signal.SIGSTOP)
+            os.waitpid(command.process.pid, os.WUNTRACED)
+        yield
+    finally:
+        os.kill(command.process.pid, signal.SIGCONT)
+
+
 @pytest.fixture
 def case(new_case, tmp_path):
     case = new_case(tmp_path)
@@ -108,18 +120,12 @@ def test_a_killed_driver_is_succeeded_without_waiting_for_its_lease(case):
 
 
 def test_a_driver_frozen_past_its_lease_writes_nothing(case):
-    frozen = held_driver(case, REALM_LEASE_SECONDS="2")
-    try:
-        with connected(case) as database:
-            database.execute("BEGIN IMMEDIATE")  # So that it does not freeze with the lock.
-            os.kill(frozen.process.pid, signal.SIGSTOP)
-            os.waitpid(frozen.process.pid, os.WUNTRACED)
+    late = held_driver(case, REALM_LEASE_SECONDS="2")
+    with frozen(case, late):
         release(case)
         driver(case).ends_with(3)
         before = case.events(), ledger(case.folder, "request"), ledger(case.folder, "call")
-    finally:
-        os.kill(frozen.process.pid, signal.SIGCONT)
-    assert "lapsed" in frozen.ends_with(1)
+    assert "lapsed" in late.ends_with(1)
     assert (case.events(), ledger(case.folder, "request"), ledger(case.folder, "call")) == before
     finishes_well(case)
 
@@ -153,6 +159,22 @@ def test_a_restore_stops_a_live_driver(case):
     assert "lapsed" in live.ends_with(1)
     release(case)
     finishes_well(case)
+
+
+def test_a_fence_that_is_used_again_after_a_restore_is_not_the_old_drivers(case):
+    case.start()
+    Command(case, "db", "backup", "copy.db").ends_with(0)
+    old = held_driver(case)
+    with frozen(case, old):
+        Command(case, "db", "restore", "copy.db").ends_with(0)
+        new = driver(case)
+        eventually(lambda: len(ledger(case.folder, "request")) == 4)
+    with frozen(case, new):
+        before = case.events()
+        release(case)
+        assert "lapsed" in old.ends_with(1)
+        assert case.events() == before
+    new.ends_with(3)
 
 
 @pytest.mark.parametrize("room", [4_000, 100_000, 200_000])
@@ -196,7 +218,7 @@ def cut_short(case):
 
 def drop_a_table(case):
     with connected(case) as database:
-        database.execute("DROP TABLE events")
+        database.execute("DROP TABLE leases")
 
 
 def from_a_newer_realm(case):

@@ -12,13 +12,19 @@ def script_of(run: RunState, redactor: Redactor) -> JsonObject:
     events = [entry.event for entry in run.entries]
     labels = {(e.work, e.call_id): e.tool for e in events if isinstance(e, ev.ToolCalled)}
     steps: dict[str, list[JsonObject]] = {}
+    withheld: dict[ev.Work, bool] = {}
     for event in events:
         match event:
             case ev.Prompted():
-                steps[str(event.work)] = []
-            case ev.ModelReplied() if event.stop in WHOLE_STOPS:
+                steps[str(event.work)], withheld[event.work] = [], event.withheld
+            case ev.ModelReplied() if event.stop in WHOLE_STOPS and not withheld[event.work]:
                 steps[str(event.work)].append(_turn(event, labels))
-            case ev.Produced() if steps.get(str(event.work)) and not event.defaulted:
+            case ev.Produced() if (
+                run.plan.steps[event.step].execution == "agent" and not event.defaulted
+            ):
+                if event.fence is None or withheld.get(event.work):
+                    # It was answered by hand, or its turns are not on the record.
+                    steps.setdefault(str(event.work), []).append({})
                 # An accepted answer is recorded only as the step's output.
                 last = steps[str(event.work)][-1]
                 last.pop("text", None)

@@ -6,11 +6,13 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 
 from temporalio import activity
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, TLSConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
@@ -114,9 +116,10 @@ class TemporalDispatcher:
 
     async def _sweep(self) -> None:
         """Passes on what only the store knows: a run never dispatched, or moved by someone else."""
-        outbox, is_first = self._engine.outbox, True
+        outbox, is_first, last_fault = self._engine.outbox, True, None
         while True:
             try:
+                await self.require_ready()
                 if is_first:
                     await asyncio.to_thread(outbox.wake_all, self.queue)
                     is_first = False
@@ -124,15 +127,24 @@ class TemporalDispatcher:
                 # A few at random, so that the workers share a backlog.
                 for each in random.sample(due, min(len(due), _SWEEP_BATCH)):
                     await self.wake(each.run_id)
+                if last_fault:
+                    log.info("Connected again")
+                last_fault = None
                 if len(due) > _SWEEP_BATCH:
                     continue
             except RealmError as error:
-                log.warning("%s", error)
+                if error.code != last_fault:
+                    log.warning("%s", error)
+                last_fault = error.code
             await asyncio.sleep(_SWEEP_SECONDS)
 
     async def _client(self) -> Client:
         self._connected = self._connected or await Client.connect(
-            self._address, namespace=self._namespace, api_key=self._api_key, tls=self._tls
+            self._address,
+            namespace=self._namespace,
+            api_key=self._api_key,
+            tls=self._tls,
+            runtime=_quiet_runtime(),
         )
         return self._connected
 
@@ -153,6 +165,12 @@ class TemporalDispatcher:
                 details={"retryable": True},
             )
             raise RealmError(unavailable) from None
+
+
+@cache
+def _quiet_runtime() -> Runtime:
+    """The SDK would print each of its retries, even into a command's JSON."""
+    return Runtime(telemetry=TelemetryConfig(logging=None))
 
 
 def _activity_of(runner: Runner) -> Callable[[str], Awaitable[tuple[bool, float | None]]]:

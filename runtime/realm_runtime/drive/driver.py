@@ -158,7 +158,8 @@ class Driver:
 
     async def _perform(self, job: Job) -> Sequence[Command]:
         try:
-            return await self._workers[job.step.execution].perform(job)
+            commands = await self._workers[job.step.execution].perform(job)
+            return [*job.last_notes, *commands]
         except RealmError as error:
             return self._give_up(job, error)
         except Exception as error:

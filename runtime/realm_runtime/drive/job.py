@@ -29,6 +29,8 @@ class Job:
     redactor: Redactor
     observer: Observer
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
+    last_notes: list[Command] = field(default_factory=list)
+    """Stored in the write that settles the work, so that no crash can come between the two."""
 
     @property
     def step(self) -> Step:

@@ -26,7 +26,7 @@ async def call_tool(servers: ToolServers, job: Job, arguments: JsonObject) -> Js
         outcome = await servers.call(label, arguments, job.step.timeout_seconds + 1)
     except RealmError as error:
         raise StepError(error.diagnostic.message, code=error.code) from error
-    job.do(
+    job.last_notes.append(
         ToolReturned(
             **job.key,
             call_id="",

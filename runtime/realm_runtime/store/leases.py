@@ -39,5 +39,11 @@ class Leases:
         gone = {process for process in others if is_gone(process)}
         return {fence for fence, process in rows if process not in gone}
 
+    def own(self, run_id: str) -> set[int]:
+        """Those that this process holds. After a restore, another may get a fence that it had."""
+        sql = "SELECT fence FROM leases WHERE run_id = ? AND process = ? AND expires_at > ?"
+        rows = self._database.query(sql, (run_id, this_process(), self._database.now()))
+        return {fence for (fence,) in rows}
+
     def _next_expiry(self) -> int:
         return self._database.now() + round(self.seconds * 1000)

@@ -14,6 +14,7 @@ from pathlib import Path
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime import clock
 from realm_runtime.codes import Code
+from realm_runtime.store.backups import missing_tables
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
 
@@ -79,7 +80,9 @@ class Sqlite:
         return clock.now()
 
     def damage(self) -> list[str]:
-        return [line for (line,) in self.query("PRAGMA integrity_check") if line != "ok"]
+        found = [line for (line,) in self.query("PRAGMA integrity_check") if line != "ok"]
+        with self._turn:
+            return found or [f"No table '{name}'." for name in missing_tables(self._connection)]
 
     def close(self) -> None:
         with self._turn:
