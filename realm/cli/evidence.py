@@ -20,7 +20,7 @@ from realm_grammar.values import Json, parse_json
 def export(
     run_id: RunId,
     out: Annotated[
-        Path | None, typer.Option(help="A new file, or a folder. Default: ./<id>.realm.<format>")
+        Path | None, typer.Option(help="A new file, or a folder. Default: ./<id>.realm.<format>.")
     ] = None,
     sign: Annotated[Path | None, typer.Option(help="Sign it with this private key.")] = None,
     file_format: Annotated[
