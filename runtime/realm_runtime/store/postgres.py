@@ -39,6 +39,8 @@ _DENIED = re.compile(
 )
 _SESSION = (
     f"SET lock_timeout = '{BUSY_SECONDS}s';"
+    # Or the planner prefers reading every finished run to looking up the open ones.
+    "SET random_page_cost = 1.1;"
     # A process that freezes inside a write must not keep its lock.
     f"SET idle_in_transaction_session_timeout = '{2 * BUSY_SECONDS}s'"
 )
