@@ -164,8 +164,10 @@ def _pass_over(run_id: str, error: "realm.RealmError") -> None:
 
 def _is_repeatable(store: "Realm", run_id: str, work: str) -> bool:
     from realm_runtime.interpreter.decisions import is_repeatable
+    from realm_runtime.step_names import work_named
 
-    return is_repeatable(store.plan_of(run_id).steps[work.partition("[")[0]])
+    plan = store.plan_of(run_id)
+    return is_repeatable(plan.steps[work_named(plan, work).step])
 
 
 def _claim_line(claim: JsonObject, is_stale: bool) -> str:

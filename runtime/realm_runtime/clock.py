@@ -3,6 +3,8 @@
 import time
 from datetime import UTC, datetime, timedelta
 
+DAY_MS = 24 * 3600 * 1000
+
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 

@@ -6,9 +6,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from realm_grammar.values import JsonObject
+from realm_runtime.clock import DAY_MS
 from realm_runtime.interpreter.events import Entry, ModelReplied
-
-_DAY_MS = 86_400_000
 
 
 @dataclass(slots=True)
@@ -56,7 +55,7 @@ def cost_of(entries: Iterable[Entry]) -> JsonObject:
 def has_price(provider: str, model: str, at: int) -> bool:
     return (
         provider == "script"
-        or _price(provider, model, (("input_tokens", 1),), at // _DAY_MS) is not None
+        or _price(provider, model, (("input_tokens", 1),), at // DAY_MS) is not None
     )
 
 
@@ -69,7 +68,7 @@ def _price_of(reply: ModelReplied, at: int) -> float | None:
     if reply.long_cache:
         usage["cache_write_1h_tokens"] = usage["cache_write_tokens"]
     names = filter(None, (reply.model, reply.requested_model))
-    prices = (_price(reply.provider, name, tuple(usage.items()), at // _DAY_MS) for name in names)
+    prices = (_price(reply.provider, name, tuple(usage.items()), at // DAY_MS) for name in names)
     return next((usd for usd in prices if usd is not None), None)
 
 
@@ -77,7 +76,7 @@ def _price_of(reply: ModelReplied, at: int) -> float | None:
 def _price(provider: str, model: str, usage: tuple[tuple[str, int], ...], day: int) -> float | None:
     from genai_prices import Usage, calc_price
 
-    when = datetime.fromtimestamp(day * _DAY_MS / 1000, UTC)
+    when = datetime.fromtimestamp(day * DAY_MS / 1000, UTC)
     try:
         priced = calc_price(
             Usage(**dict(usage)), model, provider_id=provider, genai_request_timestamp=when

@@ -12,8 +12,6 @@ from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 
-DAY_MS = 24 * 3600 * 1000
-
 
 def obstacles(run: RunState, live_fences: Collection[int]) -> list[Diagnostic]:
     """What no driver can get past."""
@@ -41,7 +39,7 @@ def given_up(run: RunState) -> dict[ev.Work, ev.ClaimReleased]:
 
 
 def findings(
-    run: RunState, live_fences: Collection[int], now: int, idle_ms: int = DAY_MS
+    run: RunState, live_fences: Collection[int], now: int, idle_ms: int = clock.DAY_MS
 ) -> Iterator[JsonObject]:
     agent, advance = f"realm agent --run-id {run.run_id}", f"realm run advance {run.run_id}"
     for work, claim in run.claims.items():

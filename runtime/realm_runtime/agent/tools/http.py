@@ -1,6 +1,5 @@
 """A tool server behind a URL. The SDK's transport follows no redirect to another origin."""
 
-import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -10,11 +9,10 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp_types import JSONRPCError
 
 from realm_runtime.agent.tools.transport import MAX_MESSAGE_BYTES, StartError, Streams
+from realm_runtime.http_headers import HEADER_NAME, HEADER_VALUE
 
 _CONNECT_SECONDS = 30.0
 _GOODBYE_SECONDS = 2.0
-_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 _MCP_CONTENT = ("application/json", "text/event-stream")
 
 
@@ -78,9 +76,9 @@ def _check_url(text: str) -> None:
 
 def _check_headers(headers: Mapping[str, str]) -> None:
     for name, value in headers.items():
-        if not _HEADER_NAME.fullmatch(name):
+        if not HEADER_NAME.fullmatch(name):
             raise StartError(f"has a header name that HTTP does not allow: {name!r}")
-        if not _HEADER_VALUE.fullmatch(value):
+        if not HEADER_VALUE.fullmatch(value):
             fault = (
                 "a line break" if {"\r", "\n"} & set(value) else "a character outside plain ASCII"
             )

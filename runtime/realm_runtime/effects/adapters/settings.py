@@ -1,16 +1,13 @@
 """Checks an adapter's config. Values may be secrets, so an error names only the key."""
 
-import re
 from urllib.parse import SplitResult, urlsplit
 
 from realm_grammar.javascript import stringify
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
+from realm_runtime.http_headers import HEADER_NAME, HEADER_VALUE
 
 NO_STEP_CONFIG: JsonObject = {"type": "object", "additionalProperties": False}
-
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_HEADER_VALUE = re.compile(r"[\t -~]*")
 
 
 def mapping(value: Json, key: str) -> JsonObject:
@@ -52,13 +49,13 @@ def address(value: Json, key: str) -> SplitResult:
 
 
 def header_name(value: Json, key: str) -> str:
-    if not isinstance(value, str) or not _HEADER_NAME.fullmatch(value):
+    if not isinstance(value, str) or not HEADER_NAME.fullmatch(value):
         raise ValueError(f"'{key}' must name a header with letters, digits and hyphens")
     return value.lower()
 
 
 def header_value(value: Json, key: str) -> str:
     written = stringify(value) if isinstance(value, int | float) else value
-    if not isinstance(written, str) or not _HEADER_VALUE.fullmatch(written.strip()):
+    if not isinstance(written, str) or not HEADER_VALUE.fullmatch(written.strip()):
         raise ValueError(f"'{key}' must be one line of ASCII text")
     return written.strip()
