@@ -135,7 +135,10 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             return is_agent
         case ev.AttemptFailed() if step.retry and not is_agent:
             return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
-        case ev.StepFailed() if not is_agent:
+        case ev.StepFailed() if is_agent:
+            # A model at a dead end stops the drive, unless the step goes on past a failed element.
+            return is_claimed and step.on_item_failure == "continue"
+        case ev.StepFailed():
             return is_claimed and (step.acts or step.output_schema is not None)
         case ev.StepBlocked() if not is_agent:
             return is_claimed and step.gate is not None
