@@ -1,6 +1,7 @@
 """Serves an ASGI app on a port, with `/health` and a clean stop."""
 
 import asyncio
+import errno
 import signal
 import socket
 from collections.abc import Iterator
@@ -54,7 +55,11 @@ class Listener:
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
         except OSError as error:
             message = f"Cannot listen on {host}:{port}: {error.strerror or error}."
-            hint = "Choose another --port or --host."
+            hint = (
+                "Choose another --port."
+                if error.errno == errno.EADDRINUSE
+                else "Choose another --port or --host."
+            )
             raise RealmError(Diagnostic("CANNOT_LISTEN", message, hint)) from error
         # Accepted connections inherit it. Without it, each reply waits for a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
