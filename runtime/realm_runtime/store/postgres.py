@@ -60,7 +60,8 @@ class _Current(threading.local):
 
 class Postgres:
     def __init__(self, url: str) -> None:
-        settings = _USUAL | _parts_of(url) | {"autocommit": True, "client_encoding": "UTF8"}
+        settings = _USUAL | _parts_of(url)
+        settings.update(autocommit=True, client_encoding="UTF8")
         self._password = str(settings.get("password") or "")
         self._current = _Current()
         # Connected to directly first, as the pool would hide why it cannot connect.
