@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import suppress
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
@@ -22,7 +22,13 @@ from realm_grammar.limits import MIB
 
 PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
 _PAGE_SIZE = 50
-_STATUSES = {"STATE_RUN_NOT_FOUND": 404, "STATE_WORKFLOW_NOT_FOUND": 404, "STATE_BLOCKED": 409}
+_STATUSES = {
+    "STATE_RUN_NOT_FOUND": 404,
+    "STATE_WORKFLOW_NOT_FOUND": 404,
+    "STATE_BLOCKED": 409,
+    "STATE_RUN_UNREADABLE": 422,
+}
+_HEADINGS = {404: "Not found", 422: "The record does not verify"}
 
 
 class Pages:
@@ -83,9 +89,14 @@ class Pages:
         if isinstance(error, RealmError):
             fault = error.diagnostic
             status = 503 if fault.details.get("retryable") else _STATUSES.get(fault.code, 400)
-            return self._page("refusal.html", status, message=fault.message, hint=fault.hint)
-        status = error.status if isinstance(error, Refusal) else getattr(error, "status_code", 400)
-        return self._page("refusal.html", status, message=str(error), hint="")
+            message, hint = fault.message, fault.hint
+        else:
+            status = (
+                error.status if isinstance(error, Refusal) else getattr(error, "status_code", 400)
+            )
+            message, hint = str(error), ""
+        heading = _HEADINGS.get(status, "Not done")
+        return self._page("refusal.html", status, heading=heading, message=message, hint=hint)
 
     def _runs(self, request: Request) -> Response:
         workflow, phase, page = (
@@ -146,7 +157,7 @@ class Pages:
             self._store.respond,
             run_id,
             gate_id,
-            form.get("choice", ""),
+            unquote(form.get("choice", "")),
             note=note,
             by=by or None,
             advance=False,

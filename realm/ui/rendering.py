@@ -14,6 +14,7 @@ from realm.cli.terminal import printable
 from realm.ui import layout
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json
+from realm_runtime import clock
 
 
 def render(page: str, /, **values: object) -> str:
@@ -79,6 +80,7 @@ def _environment() -> Environment:
         "pretty": _pretty,
         "moment": lambda text: f"{text[:10]} {text[11:19]} UTC",
     }
+    environment.tests["past"] = lambda text: clock.from_text(text) <= clock.now()
     environment.globals |= {
         "layout": layout,
         "style": Markup(_style()),

@@ -19,9 +19,10 @@ function replace(part, fresh) {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
-async function refresh() {
+async function refresh(isForced) {
   const main = document.querySelector("main");
-  const reply = await fetch(location.href, { headers: { "x-realm-version": main.dataset.version } });
+  const reply = await fetch(location.href, { headers: { "x-realm-version": isForced ? "" : main.dataset.version } });
+  if (reply.status === 401) throw new Error("Another server has this port now.");
   if (reply.status !== 200) return;
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   main.dataset.version = page.querySelector("main").dataset.version;
@@ -32,9 +33,13 @@ async function refresh() {
   }
 }
 
-async function keepCurrent() {
-  if (!document.hidden) await refresh().catch(() => {});
-  setTimeout(keepCurrent, 1000);
+async function keepCurrent(round = 1) {
+  // Time changes a run without a write: a gate expires, or a driver's lease lapses.
+  const isForced = round % 10 === 0;
+  if (!document.hidden) {
+    document.getElementById("offline").hidden = await refresh(isForced).then(() => true, () => false);
+  }
+  setTimeout(keepCurrent, 1000, round + 1);
 }
 
 function openTarget() {
