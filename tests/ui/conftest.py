@@ -2,9 +2,11 @@ import signal
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from support.programs import require
+
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture

@@ -5,8 +5,6 @@ from support.cli import eventually
 from support.gated_runs import MARKUP, gate_answer, waiting_run
 from support.workflows import agent, compiled
 
-expect.set_options(timeout=30_000)
-
 
 def test_a_gate_is_answered_by_click(store, tmp_path, link, page):
     run_id = waiting_run(store, tmp_path)

@@ -1,0 +1,259 @@
+"""The page of a run, however the run went."""
+
+import sqlite3
+from contextlib import closing
+
+import httpx2
+import pytest
+from playwright.sync_api import expect
+
+import realm
+from realm.ui.rendering import plan_svg, render
+from realm.ui.run_view import run_view
+from realm_runtime import clock
+from realm_runtime.interpreter.commands import Take
+from realm_runtime.interpreter.events import Prompted, Work, key_of
+from support.anthropic_server import MODEL, AnthropicServer, message, submit
+from support.assistant import over_stdio, step
+from support.cli import CHECKOUT, eventually
+from support.gated_runs import MARKUP, gate_answer, waiting_run
+from support.workflows import ACTOR, COUNT, agent, auto, compiled, write_workflow
+
+EXAMPLES = sorted(path.parent for path in (CHECKOUT / "examples").glob("*/workflow.yaml"))
+GATE = {"trust": "human_confirmed"}
+CODE = """
+import realm
+
+def busy(params, context):
+    raise realm.StepError("Not yet.", retryable=True)
+
+handlers = {"busy": busy, "tidy": lambda params, context: {"tidied": True}}
+"""
+STALLING_SERVER = """
+import asyncio
+from mcp.server import MCPServer
+
+server = MCPServer("slow")
+
+@server.tool()
+async def wait() -> str:
+    await asyncio.sleep(600)
+
+server.run()
+"""
+
+
+@pytest.fixture
+def show(store, page):
+    """Opens a run's page as it is exported."""
+
+    def show(run_id):
+        page.set_content(render("run.html", link=None, **run_view(store, run_id)))
+        return page
+
+    return show
+
+
+def states(page):
+    return {
+        each.locator("b").inner_text(): each.locator(".badge").inner_text()
+        for each in page.locator(".step > summary").all()
+    }
+
+
+def test_every_example_has_its_pages_and_drawing(store, link):
+    for folder in EXAMPLES:
+        workflow = realm.compile_file(folder / "workflow.yaml")
+        params = dict.fromkeys((workflow.plan.params_schema or {}).get("required", ()), "text")
+        params |= {"repo": "owner/name", "number": 1} if folder.name == "pr-review" else {}
+        run_id = store.start(workflow, params, advance=False).run_id
+        pages = (httpx2.get(link(f"runs/{run_id}{path}")).text for path in ("", "/plan"))
+        for text in (*pages, plan_svg(workflow.plan)):
+            assert text.count('<g class="node') == len(workflow.plan.steps), folder.name
+
+
+@pytest.mark.parametrize(
+    ("name", "step_name", "text"),
+    [
+        ("notes", "answer", "notes:read_note"),
+        ("nightly-triage", "classify[17]", "Refused"),
+        ("draft-and-revise", "polish.3.write", "skipped"),
+        ("invoice", "summary", "Output"),
+    ],
+)
+def test_the_examples_runs_are_shown(cli, show, name, step_name, text):
+    folder, flags = CHECKOUT / "examples" / name, []
+    if (folder / "params.json").exists():
+        flags += ["--params-file", folder / "params.json"]
+    if (folder / "script.yaml").exists():
+        flags += ["--provider", "script", "--script", folder / "script.yaml"]
+    page = show(cli.json("agent", "--workflow", folder, *flags)["run_id"])
+    expect(page.locator(f'[id="step-{step_name}"]')).to_contain_text(text)
+    expect(page.locator("#summary")).to_contain_text("The record verified")
+
+
+def test_a_failed_run_shows_its_retries_and_finalizer(store, tmp_path, show):
+    (tmp_path / "code.py").write_text(CODE)
+    steps = {
+        "try": auto(handler="busy", retry={"max_attempts": 3, "base_delay_ms": 1}),
+        "then": auto("try"),
+        "tidy": auto(execution="finalizer", handler="tidy", on_outcome="always"),
+    }
+    del steps["tidy"]["depends_on"]
+    page = show(store.start(compiled(tmp_path, steps, extensions="code.py")).run_id)
+    assert states(page) == {"try": "failed", "then": "skipped", "tidy": "completed"}
+    expect(page.locator("#step-try")).to_contain_text("Attempt 3: error")
+
+
+def test_an_aborted_run_says_why(store, tmp_path, show):
+    guard = auto("a", execution="guard", abort_unless="a.count > 1", abort_message="Too few.")
+    steps = {"a": agent(output_schema=COUNT), "check": guard, "b": agent("check")}
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    store.submit(run_id, "a", {"count": 1})
+    expect(show(run_id).locator("#summary")).to_contain_text("Too few.")
+
+
+def test_an_abandoned_run_says_why(store, tmp_path, show):
+    run_id = store.start(compiled(tmp_path, {"a": agent()})).run_id
+    store.abandon(run_id, "Not wanted.")
+    page = show(run_id)
+    expect(page.locator("#summary")).to_contain_text("Not wanted.")
+    assert states(page) == {"a": "unreached"}
+
+
+def test_elements_are_shown_while_they_run(store, engine, tmp_path, show):
+    steps = {"each": agent(for_each="run.params.list", output_schema=COUNT), "b": agent("each")}
+    run_id = store.start(compiled(tmp_path, steps), {"list": list(range(30))}).run_id
+    store.submit(run_id, "each[0]", {"count": 1})
+    with pytest.raises(realm.RealmError):
+        store.submit(run_id, "each[29]", {})
+    with engine.edit(run_id) as edit:
+        key = key_of(Work("each", 1), edit.do(Take(Work("each", 1), ACTOR))[0].seq)
+        edit.do(Prompted(**key, system="", prompt="Count."))
+    page = show(run_id)
+    assert states(page) == {
+        "each": "running",
+        "each[0]": "completed",
+        "each[1]": "running",
+        **{f"each[{index}]": "ready" for index in range(2, 30)},
+        "b": "pending",
+    }
+    expect(page.locator("#step-each")).to_contain_text("28 ready")
+    expect(page.locator('[id="step-each[1]"]')).to_contain_text("So far")
+
+
+@pytest.mark.parametrize(
+    "expiry", [{"on_expiry": "abort"}, {"on_expiry": "settle_default", "default_choice": "reject"}]
+)
+def test_an_expired_gate(store, tmp_path, monkeypatch, show, expiry):
+    steps = {"ask": auto(**GATE, gate={"timeout_seconds": 60, **expiry})}
+    run_id, later = store.start(compiled(tmp_path, steps)).run_id, clock.now() + 61_000
+    monkeypatch.setattr(clock, "now", lambda: later)
+    expect(show(run_id).locator(".gate")).to_contain_text("It expired")
+    store.drive(run_id)
+    expect(show(run_id).locator("#step-ask")).to_contain_text("its expiry")
+
+
+def test_tokens_and_cost_are_shown_and_a_prompts_secret_is_not(home, tmp_path, show):
+    secret = "correct-horse-battery-staple"
+    (tmp_path / "realm.yaml").write_text("version: 1\nsecrets: {redact: [PASSPHRASE]}")
+    usage = {"input_tokens": 1200, "output_tokens": 34}
+    steps = {
+        "a": agent(prompt="Say {{ run.params.word }}", output_schema=COUNT),
+    }
+    replies = [message(submit({"count": "one"})), message(submit({"count": 1}), usage=usage)]
+    with (
+        AnthropicServer(replies) as server,
+        realm.Realm(home, environ=server.env | {"PASSPHRASE": secret}) as paying,
+    ):
+        run_id = paying.start(compiled(tmp_path, steps), {"word": secret}).run_id
+        paying.drive(run_id, realm.AgentOptions(realm.ModelChoice("anthropic", MODEL)))
+    page = show(run_id)
+    expect(page.locator("#step-a")).to_contain_text("1,210 tokens in, 39 out")
+    assert secret not in page.locator("#steps").inner_html()
+    expect(page.locator("#summary")).to_contain_text("PASSPHRASE")
+
+
+def test_an_assistants_plan_may_name_its_steps_oddly(cli, link, page):
+    names = ["a", "a[1]", "b[x]", "größe%2", "<i>&\"'#?/"]
+    with over_stdio(cli) as assistant:
+        reply = assistant("create_workflow", steps=list(map(step, names)))
+        assert not assistant.is_error, reply
+        run_id = reply["run_id"]
+        for name in names[:-1]:
+            assistant.answer(run_id, name, {"said": name})
+    page.goto(link(f"runs/{run_id}"))
+    assert list(states(page).items()) == list(
+        zip(names, ["completed"] * 4 + ["ready"], strict=True)
+    )
+    page.locator(".node").last.click()
+    expect(page.locator(".step[open] > summary b")).to_have_text(names[-1])
+
+
+def test_any_choice_can_be_clicked(store, tmp_path, link, page):
+    for choice in (MARKUP, " a+b&c%20 ", "two\nlines", "a\u202eb"):
+        steps = {"ask": auto(**GATE, gate={"choices": ["no", choice]})}
+        run_id = store.start(compiled(tmp_path, steps)).run_id
+        page.goto(link(f"runs/{run_id}"))
+        page.get_by_role("button").last.click()
+        expect(page.get_by_role("status")).to_have_text("completed")
+        assert gate_answer(store, run_id)["choice"] == choice
+
+
+def test_a_waiting_agent_goes_on_after_an_answer_in_the_page(store, tmp_path, cli, link, page):
+    path = write_workflow(tmp_path, {"ask": auto(**GATE), "then": auto("ask")})
+    waiting = cli.spawn("agent", "--workflow", path)
+    try:
+        (run,) = eventually(lambda: store.runs(phase="gate_waiting"))
+        page.goto(link(f"runs/{run.run_id}"))
+        page.get_by_role("button", name="approve").click()
+        assert waiting.wait(60) == 0
+    finally:
+        waiting.kill()
+        waiting.communicate()
+    expect(page.get_by_role("status")).to_have_text("completed")
+
+
+@pytest.mark.damages_store
+def test_a_damaged_record_is_said_not_to_verify(store, home, tmp_path, link, page):
+    run_id = waiting_run(store, tmp_path)
+    with closing(sqlite3.connect(home / "realm.db")) as database, database:
+        database.execute("UPDATE events SET text = replace(text, 'Ship', 'Sink')")
+    page.goto(link())
+    page.get_by_role("link", name=run_id[:8]).click()
+    expect(page.locator("main")).to_contain_text("does not verify")
+
+
+def test_a_page_says_when_it_has_lost_its_server(link, page):
+    page.goto(link())
+    expect(page.get_by_role("alert")).to_have_count(0)
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("no longer updates")
+
+
+def test_odd_addresses_get_a_page(link):
+    for query in ("page=-1", "page=%C2%B2", "page=" + "9" * 30, "phase=%00", "workflow=%ff%00"):
+        assert httpx2.get(link(more=f"&{query}")).status_code == 200
+    for path in ("runs/%00", "runs/%25", "runs/x/plan", "workflows/%00", "workflows/%ff", "x"):
+        assert httpx2.get(link(path)).status_code == 404, path
+
+
+def test_a_port_in_use_is_refused(cli, link):
+    refused = cli("ui", "--no-open", "--port", httpx2.URL(link()).port, status=1).stderr
+    assert "another --port." in refused
+
+
+def test_a_tool_call_under_way_is_told_from_an_interrupted_one(store, tmp_path, cli, link, page):
+    (tmp_path / "server.py").write_text(STALLING_SERVER)
+    server = {"id": "slow", "transport": "stdio", "command": "python", "args": ["server.py"]}
+    path = write_workflow(tmp_path, {"a": auto(tool="slow:wait")}, mcp_servers=[server])
+    driver = cli.spawn("agent", "--workflow", path)
+    try:
+        (run,) = eventually(store.runs)
+        page.goto(link(f"runs/{run.run_id}"))
+        expect(page.locator("#step-a")).to_contain_text("no result yet")
+    finally:
+        driver.terminate()
+        driver.communicate()
+    expect(page.locator("#step-a")).to_contain_text("may have taken effect")
+    assert states(page) == {"a": "interrupted"}
