@@ -289,7 +289,7 @@ def test_200_runs_outlive_a_killed_worker_a_frozen_one_and_a_database_crash(
     eventually(lambda: taken_over in notes.calls(spared))
     frozen.process.send_signal(signal.SIGCONT)
     eventually(lambda: len(completed()) == 200, 120)
-    frozen.until_it_says("lapsed")
+    frozen.until_it_says(f"Run {taken_over.partition(':')[0]} is")
     for each in (frozen, spared):
         each.drain()
 
