@@ -16,6 +16,7 @@ from realm_runtime.store.migrations import MIGRATIONS
 from support.assistant import connected, serving, step
 from support.cli import eventually
 from support.cluster import PASSWORD, sql
+from support.gated_runs import browsing, gate_answer, waiting_run
 from support.workflows import ACTOR, agent, auto, compiled, start, write_script, write_workflow
 
 GATE = auto(trust="human_confirmed", gate={"message": "Go on?"})
@@ -92,6 +93,17 @@ def test_two_replicas_share_runs_and_outlive_an_outage(cli, url, postgres):
             assert fault["code"] == during.result()["error_code"] == "ENGINE_STORE_UNAVAILABLE"
         assert replicas[1].answer(run_id, "b", {})["run_phase"] == "completed"
         assert replicas[0]("get_run_state", run_id=run_id)["run_phase"] == "completed"
+
+
+def test_the_pages_show_a_run_and_take_its_gates_answer(cli, url):
+    with realm.Realm(environ=cli.env) as store, browsing(cli) as link:
+        run_id = waiting_run(store, cli.folder)
+        gate_id = store.inspect(run_id)["pending_gates"][0]["gate_id"]
+        assert run_id in httpx2.get(link()).text
+        assert "The record verifies" in httpx2.get(link(f"runs/{run_id}")).text
+        httpx2.post(link(f"runs/{run_id}/gates/{gate_id}"), data={"choice": "approve"})
+        eventually(lambda: store.state(run_id).phase == "completed")
+        assert gate_answer(store, run_id)["driven_by"]["channel"] == "web"
 
 
 def test_a_listener_without_temporal_drives_its_runs_and_expires_their_gates(cli, url):

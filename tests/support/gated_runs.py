@@ -1,8 +1,25 @@
 """Runs for the browser's pages to show."""
 
+import signal
+from contextlib import contextmanager
+from urllib.parse import urlsplit
+
 from support.workflows import COUNT, agent, auto, compiled
 
 MARKUP = '</pre></title><img src=x id=injected onerror="document.title=1">'
+
+
+@contextmanager
+def browsing(cli):
+    """Makes links to a running `realm ui`."""
+    server = cli.spawn("ui", "--no-open")
+    try:
+        printed = urlsplit(server.stdout.readline().split()[-1])
+        yield lambda path="", more="": f"http://{printed.netloc}/{path}?{printed.query}{more}"
+    finally:
+        server.send_signal(signal.SIGTERM)
+        _, errors = server.communicate(timeout=60)
+    assert (server.returncode, "Traceback" in errors) == (0, False), errors
 
 
 def waiting_run(store, folder, text="Ship it?", **top):

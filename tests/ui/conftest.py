@@ -1,9 +1,7 @@
-import signal
-from urllib.parse import urlsplit
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.gated_runs import browsing
 from support.programs import require
 
 expect.set_options(timeout=30_000)
@@ -11,15 +9,8 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 def link(cli):
-    """Makes links to a running `realm ui`."""
-    server = cli.spawn("ui", "--no-open")
-    try:
-        printed = urlsplit(server.stdout.readline().split()[-1])
-        yield lambda path="", more="": f"http://{printed.netloc}/{path}?{printed.query}{more}"
-    finally:
-        server.send_signal(signal.SIGTERM)
-        _, errors = server.communicate(timeout=60)
-    assert (server.returncode, "Traceback" in errors) == (0, False), errors
+    with browsing(cli) as make_link:
+        yield make_link
 
 
 @pytest.fixture(scope="module")
