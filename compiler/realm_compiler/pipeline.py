@@ -12,13 +12,12 @@ from realm_compiler.lowering import lower
 from realm_compiler.plan import Plan
 from realm_compiler.suppression import is_silenced
 from realm_compiler.workflow import Workflow
-from realm_grammar.diagnostics import Diagnostic, RealmError, Span
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
 WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
-_FILE_START = Span(1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def compile_path(path: Path) -> Compilation:
     try:
         source = read_source(file)
     except RealmError as error:
-        located = (replace(fault, span=fault.span or _FILE_START) for fault in error.diagnostics)
+        located = (replace(fault, span=fault.span or WHOLE_FILE) for fault in error.diagnostics)
         return Compilation(file, None, None, None, tuple(located))
     return compile_source(source)
 
@@ -111,5 +110,5 @@ def _once_per_dependency(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
 
 
 def _position(diagnostic: Diagnostic) -> tuple[int, int]:
-    span = diagnostic.span or _FILE_START
+    span = diagnostic.span or WHOLE_FILE
     return span.line, span.column

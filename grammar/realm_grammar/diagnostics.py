@@ -22,6 +22,10 @@ class Span:
     end_column: int
 
 
+WHOLE_FILE = Span(1, 1, 1, 1)
+"""Where a fault goes that has no place of its own."""
+
+
 @dataclass(frozen=True, slots=True)
 class Place:
     """A spot in a document, named by keys. A front end that has the text turns it into a span."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from realm.cli.diagnostics import WHOLE_FILE, level
-from realm_grammar.diagnostics import Diagnostic
+from realm.cli.diagnostics import level
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic
 from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from realm.cli.colour import Piece, Style, show
 from realm.cli.terminal import one_line, printable, tell
-from realm_grammar.diagnostics import Diagnostic, RealmError, Span
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError, Span
 
 if TYPE_CHECKING:
     from realm_compiler.pipeline import Compilation
 
-WHOLE_FILE = Span(1, 1, 1, 1)
 _WIDEST_EXCERPT = 160
 
 

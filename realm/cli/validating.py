@@ -14,11 +14,11 @@ from realm.cli.annotations import github_commands, sarif_log
 from realm.cli.codes import Code
 from realm.cli.colour import Piece, Style, show
 from realm.cli.compiling import chosen_format, passes
-from realm.cli.diagnostics import WHOLE_FILE, annotated
+from realm.cli.diagnostics import annotated
 from realm.cli.options import AsJson, Misuse, Strict
 from realm.cli.terminal import counted, one_line, print_json, tell
 from realm_grammar.codes import Code as FileCode
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
