@@ -24,6 +24,7 @@ from support.authoring import (
     when,
     workflow,
 )
+from support.mistakes import cases, only_report
 
 # For each code: the workflows, each with the name to suggest if there is one.
 MISTAKES = {
@@ -175,22 +176,12 @@ MISTAKES = {
 }  # fmt: skip
 
 
-def mistakes():
-    for code, rows in MISTAKES.items():
-        for index, row in enumerate(rows):
-            text, guess = row if isinstance(row, tuple) else (row, None)
-            yield pytest.param(code, workflow(text), guess, id=f"{code}-{index}")
-
-
-@pytest.mark.parametrize(("code", "text", "guess"), list(mistakes()))
+@pytest.mark.parametrize(("code", "text", "guess"), list(cases(MISTAKES)))
 def test_a_mistake_gives_one_report_at_its_place(tmp_path, code, text, guess):
-    before = text[: text.index("»")].split("\n")
-    found = compiled(tmp_path, text).diagnostics
-    reported = [(d.code, d.span.line, d.span.column) for d in found]
-    assert reported == [(code, len(before), len(before[-1]) + 1)], [d.message for d in found]
-    assert found[0].hint
+    report = only_report(tmp_path, code, text)
+    assert report.hint
     if guess:
-        assert found[0].did_you_mean == guess
+        assert report.did_you_mean == guess
 
 
 def test_a_misspelt_key_that_a_setting_needs_refuses_the_file(tmp_path):

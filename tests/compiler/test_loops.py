@@ -22,6 +22,7 @@ from support.authoring import (
     when,
     workflow,
 )
+from support.mistakes import cases, only_report
 
 VERDICT = f"{{{CLOSED}, required: [ok], properties: {{ok: {{type: boolean}}}}}}"
 SERVER = "mcp_servers: [{id: w, transport: stdio, command: c}]\n"
@@ -179,22 +180,12 @@ SOUND = [
 ]  # fmt: skip
 
 
-def mistakes():
-    for code, rows in MISTAKES.items():
-        for index, row in enumerate(rows):
-            text, guess = row if isinstance(row, tuple) else (row, None)
-            yield pytest.param(code, workflow(text), guess, id=f"{code}-{index}")
-
-
-@pytest.mark.parametrize(("code", "text", "guess"), list(mistakes()))
+@pytest.mark.parametrize(("code", "text", "guess"), list(cases(MISTAKES)))
 def test_a_mistake_is_reported_once_where_it_was_written(tmp_path, code, text, guess):
-    before = text[: text.index("»")].split("\n")
-    found = compiled(tmp_path, text).diagnostics
-    reported = [(d.code, d.span.line, d.span.column) for d in found]
-    assert reported == [(code, len(before), len(before[-1]) + 1)], [d.message for d in found]
-    assert "g.0" not in found[0].message + found[0].hint
+    report = only_report(tmp_path, code, text)
+    assert "g.0" not in report.message + report.hint
     if guess:
-        assert found[0].did_you_mean == guess
+        assert report.did_you_mean == guess
 
 
 @pytest.mark.parametrize("text", SOUND, ids=range(len(SOUND)))
