@@ -45,7 +45,7 @@ class Project:
 def test_a_method_gets_the_arguments_that_it_takes(method, count):
     signal = Cancellation()
     output = use(Project(), "op", {"a": 1}, method, config={"b": 2}, cancelled=signal)
-    config = {"adapter": "ours", "trust": "engine_managed", "b": 2}
+    config = {"adapter": "ours", "trust": "engine_managed", "idempotency_key": "run:step", "b": 2}
     assert output["got"] == ["op", {"a": 1}, config, signal][:count]
 
 
@@ -67,6 +67,11 @@ def test_the_output(result, output):
 def test_a_missing_method_names_those_there_are():
     error = failure(returning({}), "op", {}, "delete")
     assert error.code == "ADAPTER_OP_UNSUPPORTED" and "service_method to fetch" in error.message
+
+
+def test_a_steps_own_idempotency_key_wins():
+    output = use(Project(), "op", {}, "create", config={"idempotency_key": "mine"})
+    assert output["got"][2]["idempotency_key"] == "mine"
 
 
 def test_a_declared_config_schema_is_checked():

@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from realm_compiler.plan import RateLimit, Service, Step
-from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.effects.contract import Cancellation, Context, StepError
 from realm_runtime.effects.services import call_service
 
 
@@ -18,6 +18,7 @@ async def use_async(
     limit=None,
     workflow="w",
     cancelled=None,
+    key="run:step",
 ):
     service = Service(
         name="api", adapter="ours", trust="engine_managed", rate_limit=RateLimit(**limit or {})
@@ -32,7 +33,8 @@ async def use_async(
         config=config or {},
     )
     cancelled = Cancellation() if cancelled is None else cancelled
-    return await call_service(adapter, workflow, service, step, params or {}, cancelled)
+    context = Context("run", {}, step.config, {}, key, cancelled, print)
+    return await call_service(adapter, workflow, service, step, params or {}, context)
 
 
 def use(*arguments, **options):

@@ -23,11 +23,17 @@ class StepError(Exception):
         code: str | None = None,
         details: JsonObject | None = None,
         retry_after: float | None = None,
+        may_have_acted: bool = False,
     ) -> None:
-        """`retry_after` is the least number of seconds to wait before the next try."""
+        """`retry_after` is the least number of seconds to wait before the next try.
+
+        `may_have_acted` says that the call may have had its effect, so that only an `idempotent`
+        step is tried again.
+        """
         super().__init__(message)
         self.message, self.retryable, self.code = message, retryable, code
         self.details, self.retry_after = details or {}, retry_after
+        self.may_have_acted = may_have_acted
 
 
 class Cancellation(threading.Event):

@@ -59,12 +59,21 @@ def with_limited_wait(error: StepError, limit: RateLimit) -> StepError:
             f"{error.message} The service asks for a wait of {asked:g} s, more than "
             f"max_retry_seconds ({longest:g}). Raise that limit, or resume the run later."
         )
-        return StepError(message, code=error.code, details=error.details, retry_after=asked)
+        return _reissued(error, message, False, asked)
     wait = limit.fallback_retry_seconds if asked is None else asked
     if limit.min_retry_seconds is not None:
         wait = max(wait or 0, limit.min_retry_seconds)
     if wait is not None and longest is not None:
         wait = min(wait, longest)
+    return _reissued(error, error.message, error.retryable, wait)
+
+
+def _reissued(error: StepError, message: str, retryable: bool, wait: float | None) -> StepError:
     return StepError(
-        error.message, error.retryable, code=error.code, details=error.details, retry_after=wait
+        message,
+        retryable,
+        code=error.code,
+        details=error.details,
+        retry_after=wait,
+        may_have_acted=error.may_have_acted,
     )

@@ -8,7 +8,7 @@ from realm_compiler.schemas import violations
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.effects.adapters.errors import Code
 from realm_runtime.effects.calling import call
-from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.effects.contract import Context, StepError
 from realm_runtime.effects.rate_limits import wait_for_turn, with_limited_wait
 
 _METHODS = ("fetch", "create", "update", "delete")
@@ -20,13 +20,13 @@ async def call_service(
     service: Service,
     step: Step,
     params: JsonObject,
-    cancelled: Cancellation,
+    context: Context,
 ) -> Json:
     """One try. Whatever the adapter raises passes through."""
     method = _method(adapter, service, step)
-    config = _config(adapter, service, step)
-    arguments = (step.operation or step.name, thaw(params), config, cancelled)
-    await wait_for_turn(workflow_id, service, cancelled)
+    config = _config(adapter, service, step, context.idempotency_key)
+    arguments = (step.operation or step.name, thaw(params), config, context.cancelled)
+    await wait_for_turn(workflow_id, service, context.cancelled)
     try:
         result = await call(method, *arguments[: _positional_count(method)])
     except StepError as error:
@@ -46,7 +46,7 @@ def _method(adapter: object, service: Service, step: Step) -> Callable[..., obje
     raise StepError(message, code=Code.ADAPTER_OP_UNSUPPORTED)
 
 
-def _config(adapter: object, service: Service, step: Step) -> JsonObject:
+def _config(adapter: object, service: Service, step: Step, key: str) -> JsonObject:
     own, schema = thaw(step.config), getattr(adapter, "config_schema", None)
     if isinstance(schema, dict) and (faults := violations(schema, own)):
         raise StepError(
@@ -54,7 +54,7 @@ def _config(adapter: object, service: Service, step: Step) -> JsonObject:
             f"{'; '.join(map(str, faults))}. Correct the step's 'config'.",
             code=Code.ADAPTER_VALIDATION_FAILED,
         )
-    return {"adapter": service.adapter, "trust": service.trust, **own}
+    return {"adapter": service.adapter, "trust": service.trust, "idempotency_key": key, **own}
 
 
 def _positional_count(method: Callable[..., object]) -> int | None:

@@ -80,9 +80,7 @@ class AutoWorker:
         service = job.plan.services[step.uses_service or ""]
         code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
         adapter = _provided(self._project.adapters, "adapter", name, code)
-        return lambda params, context: call_service(
-            adapter, job.plan.id, service, step, params, context.cancelled
-        )
+        return partial(call_service, adapter, job.plan.id, service, step)
 
     @cached_property
     def _project(self) -> Project:
