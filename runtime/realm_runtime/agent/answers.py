@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Collection
+from dataclasses import dataclass
 
 from realm_grammar.values import Json
 from realm_runtime.agent.conversation import ANSWER_TOOL, ModelTurn
@@ -11,15 +13,26 @@ _OBJECT_START = re.compile(r'\{\s*["}]')
 _DECODER = json.JSONDecoder()
 
 
-def answer_in(turn: ModelTurn) -> Json:
-    """The answer tool's arguments, else the last JSON object of the text, else None."""
+@dataclass(frozen=True, slots=True)
+class NoAnswer:
+    why: str
+    """All that the model is told."""
+
+
+def answer_in(turn: ModelTurn, tools: Collection[str] = ()) -> Json | NoAnswer:
+    """The answer tool's arguments, else the object that the text gives as its answer.
+
+    `tools` are the names of the offered tools, by which a call written as text is known.
+    """
     submitted = [call.arguments for call in turn.tool_calls if call.name == ANSWER_TOOL]
     if submitted:
         return submitted[-1]
     for text in (*reversed(_FENCED.findall(turn.text)), turn.text):
         if (found := _last_object(text)) is not None:
             return found
-    return None
+    return NoAnswer(
+        "Your reply held no JSON object. Reply now with your answer as one JSON object."
+    )
 
 
 def _last_object(text: str) -> Json:

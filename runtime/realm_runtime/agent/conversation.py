@@ -20,6 +20,12 @@ class ToolSpec:
     """The name that people see: `server:tool`."""
     description: str
     input_schema: JsonObject
+    read_only: bool = False
+    """Its server says that it changes nothing."""
+    non_destructive: bool = False
+    """Its server says that it is read-only, or that it only adds."""
+    hidden: tuple[str, ...] = ()
+    """The names of the secrets that were taken out of its description and schema."""
 
 
 @dataclass(frozen=True, slots=True)

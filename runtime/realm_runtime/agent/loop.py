@@ -7,7 +7,7 @@ from dataclasses import replace
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime import clock
 from realm_runtime.agent import wording
-from realm_runtime.agent.answers import answer_in
+from realm_runtime.agent.answers import NoAnswer, answer_in
 from realm_runtime.agent.conversation import (
     ANSWER_TOOL,
     ModelRequest,
@@ -69,9 +69,11 @@ class Conversation:
             if self._goes_on(turn):
                 self._note(reply)
                 continue
-            answer = answer_in(turn)
+            answer = answer_in(turn, self._tools)
             verdict = (
-                None if answer is None else judge_answer(self._job.step, answer, self._redactor)
+                None
+                if isinstance(answer, NoAnswer)
+                else judge_answer(self._job.step, answer, self._redactor)
             )
             if verdict and not verdict.refusal:
                 # The answer itself is recorded as the step's output.

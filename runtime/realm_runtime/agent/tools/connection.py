@@ -11,6 +11,7 @@ from mcp_types import PARSE_ERROR, PaginatedRequestParams, Tool
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.agent.tools.codes import ToolCode
+from realm_runtime.agent.tools.faults import ServerFault
 from realm_runtime.agent.tools.results import ToolOutcome, failed_outcome, outcome_of
 from realm_runtime.agent.tools.transport import StartError, Streams, Transport
 from realm_runtime.redaction import Redactor
@@ -51,7 +52,7 @@ class Connection:
             with anyio.fail_after(timeout):
                 reply = await client.call_tool(tool, arguments)
         except ConnectionClosedError as error:
-            raise self._error(self._explain(error)) from None
+            raise ServerFault(self._error(self._explain(error)).diagnostic, sent=True) from None
         except (TimeoutError, RequestTimeoutError):
             problem = f"The call timed out after {timeout:g}s. It may still have taken effect."
         except MCPError as error:

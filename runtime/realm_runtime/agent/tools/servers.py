@@ -75,15 +75,7 @@ class ToolServers:
         """What a model is told of these `server:tool` labels. Raises RealmError."""
         tools = await self._tools(step_name, labels)
         self._require_pinned(tools, step_name)
-        return tuple(
-            ToolSpec(
-                alias_of(label),
-                label,
-                self._redactor.text(tool.description or ""),
-                tool.input_schema,
-            )
-            for label, tool in tools.items()
-        )
+        return tuple(self._spec(label, tool) for label, tool in tools.items())
 
     async def pins(
         self, step_name: str, labels: Iterable[str], declared_secrets: Mapping[str, str]
@@ -119,6 +111,18 @@ class ToolServers:
         if missing:
             raise RealmError(*missing)
         return found
+
+    def _spec(self, label: str, tool: "Tool") -> ToolSpec:
+        hints = tool.annotations
+        read_only = bool(hints and hints.read_only_hint)
+        return ToolSpec(
+            alias_of(label),
+            label,
+            self._redactor.text(tool.description or ""),
+            tool.input_schema,
+            read_only=read_only,
+            non_destructive=read_only or bool(hints and hints.destructive_hint is False),
+        )
 
     @cached_property
     def _pinned(self) -> dict[str, Pin] | None:
