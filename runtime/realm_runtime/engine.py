@@ -70,10 +70,15 @@ class Engine:
         self._leases = Leases(self._database, self.lease_seconds)
         self._local_project = local_project
         self._redactors = lru_cache(32)(self._redactor_with)
+        self._clock = clock.SteadyClock()
         self._turns = [threading.RLock() for _ in range(_TURNS)]
 
     def close(self) -> None:
         self._database.close()
+
+    def time_of(self, run: RunState) -> int:
+        """Now, by the clock that the run's waits and deadlines follow."""
+        return self._clock.read(run.run_id, run.last.at)
 
     def origin_of(self, run: RunState) -> Origin:
         origin = Origin.from_json(run.start.origin)
@@ -170,11 +175,10 @@ class Engine:
                 with self._sure_write(run_id) as written:
                     folded = self._runs.load(run_id)
                     run = folded.run
-                    at = max(clock.now(), run.last.at)
                     edit = Edit(
                         run,
                         run.last.version + 1,
-                        at,
+                        self.time_of(run),
                         lambda: self._leases.live(run_id),
                         lambda: self._leases.own(run_id),
                     )

@@ -1,0 +1,28 @@
+"""A time limit that a result which is already in can beat."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+_LAST_LOOK_SECONDS = 0.02
+_LONGEST_MAKING_UP_SECONDS = 1
+
+
+@asynccontextmanager
+async def deadline(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """As `asyncio.timeout`, but a loop that was held up first gets to read what has arrived."""
+    loop = asyncio.get_running_loop()
+    due = loop.time() + seconds
+    async with asyncio.timeout(None) as timeout:
+
+        def take_a_last_look() -> None:
+            now = loop.time()
+            timeout.reschedule(
+                now + _LAST_LOOK_SECONDS + min(now - due, _LONGEST_MAKING_UP_SECONDS)
+            )
+
+        timer = loop.call_at(due, take_a_last_look)
+        try:
+            yield timeout
+        finally:
+            timer.cancel()
