@@ -33,7 +33,7 @@ from realm_runtime.interpreter.verdicts import exposure, judge_answer, judge_par
 from realm_runtime.origin import Origin
 from realm_runtime.projects import DeclaredSecrets, Projects
 from realm_runtime.redaction import Redactor
-from realm_runtime.redaction.environment import environment_secrets
+from realm_runtime.redaction.sources import hides_settings, redactor_from
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs, Summary
@@ -62,6 +62,7 @@ class Engine:
         self.environ = environ
         self.projects = projects or Projects(environ)
         self.lease_seconds = settings.lease_seconds(environ)
+        hides_settings(environ)  # A wrong value is refused now, not while an error is reported.
         self._database, shelf = store or open_store(environ)
         self.registry = Registry(shelf)
         self.outbox = Outbox(self._database)
@@ -85,7 +86,7 @@ class Engine:
         return origin.moved_to(self._local_project) if self._local_project else origin
 
     def redactor(self, origin: Origin) -> Redactor:
-        """Hides the environment's values, and the secrets that the project declares."""
+        """Hides the environment's secrets, and those that the project declares."""
         return self._redactors(self.projects.secrets(origin))
 
     def redactor_of(self, run_id: str) -> Redactor:
@@ -96,9 +97,7 @@ class Engine:
         return self.redactor(self.origin_of(run))
 
     def _redactor_with(self, declared: DeclaredSecrets) -> Redactor:
-        return Redactor(
-            environment_secrets(self.environ, declared.not_secret), dict(declared.values)
-        )
+        return redactor_from(self.environ, dict(declared.values), declared.not_secret)
 
     def with_code(self, plan: Plan, origin: Origin) -> Origin:
         return replace(origin, code=tuple(self.projects.fingerprint(plan, origin).items()))

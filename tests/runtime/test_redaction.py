@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from realm_runtime.redaction import MASK, Redactor
-from realm_runtime.redaction.environment import environment_secrets
+from realm_runtime.redaction.sources import redactor_from
 
 
 def for_environment(environ):
-    return Redactor(environment_secrets(environ))
+    return redactor_from(environ | {"REALM_REDACT": "all"}, {})
 
 
 def test_environment_values_are_hidden_in_text_keys_and_values():

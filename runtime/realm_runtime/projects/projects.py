@@ -15,7 +15,7 @@ from realm_runtime.projects.manifest import read_manifest
 from realm_runtime.projects.secrets import Secrets
 from realm_runtime.projects.values import DeclaredSecrets, Placeholders, Project
 from realm_runtime.redaction import Redactor
-from realm_runtime.redaction.environment import environment_secrets
+from realm_runtime.redaction.sources import redactor_from
 
 # Hiding these would hide where the file that a message names is.
 _FOLDERS = {"HOME", "PWD", "OLDPWD"}
@@ -58,8 +58,7 @@ class Projects:
     def redactor(self, origin: Origin) -> Redactor:
         """For messages about the project's files. Hides its secrets and the environment's."""
         declared = self.secrets(origin)
-        inherited = environment_secrets(self._environ, declared.not_secret | _FOLDERS)
-        return Redactor(inherited, dict(declared.values))
+        return redactor_from(self._environ, dict(declared.values), declared.not_secret | _FOLDERS)
 
     def load(self, plan: Plan, origin: Origin, *, placeholders: Placeholders = False) -> Project:
         """Runs the project's code. Raises RealmError with every fault."""

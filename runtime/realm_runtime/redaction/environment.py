@@ -1,4 +1,4 @@
-"""Which environment values count as secrets."""
+"""Which environment values are never hidden."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -22,7 +22,7 @@ _PUBLIC_NAME = re.compile(
     | LANG | LANGUAGE | LC_[A-Z]+ | TZ | TERM | TERM_PROGRAM | COLORTERM | SHELL | EDITOR | VISUAL
     | PAGER | USER | USERNAME | LOGNAME | HOSTTYPE | OSTYPE | DEBIAN_FRONTEND | NODE_ENV
     | XDG_(SESSION_(TYPE|CLASS|DESKTOP)|CURRENT_DESKTOP) | VIRTUAL_ENV_PROMPT | CONDA_DEFAULT_ENV
-    | MAKEFLAGS | MFLAGS | PYTHONIOENCODING | REALM_(NOT_SECRET|OPERATOR|MCP_GATE_ANSWERS)
+    | MAKEFLAGS | MFLAGS | PYTHONIOENCODING | REALM_(NOT_SECRET|REDACT|OPERATOR|MCP_GATE_ANSWERS)
     | REALM_TEMPORAL_(NAMESPACE|TASK_QUEUE|TLS)
     | GITHUB_(ACTION|ACTION_REF|ACTION_REPOSITORY|ACTOR|ACTOR_ID|API_URL|BASE_REF|EVENT_NAME
         |GRAPHQL_URL|HEAD_REF|JOB|REF|REF_NAME|REF_TYPE|REPOSITORY|REPOSITORY_ID|REPOSITORY_OWNER
@@ -41,10 +41,8 @@ _PUBLIC_NAME = re.compile(
 )
 
 
-def environment_secrets(
-    environ: Mapping[str, str], not_secret: Collection[str] = ()
-) -> dict[str, str]:
-    """The variables whose values are to be hidden."""
+def private_values(environ: Mapping[str, str], not_secret: Collection[str] = ()) -> dict[str, str]:
+    """The variables that are not exempt: secrets and settings. Tools' pins depend on this set."""
     exempt = {name.strip() for name in environ.get("REALM_NOT_SECRET", "").split(",")}
     home = environ.get("HOME", "").rstrip("/")
     return {

@@ -1,5 +1,6 @@
 """Replaces secrets in text and in JSON values."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -24,10 +25,19 @@ class Redactor:
     """Threads may share it. The search is built on first use."""
 
     def __init__(
-        self, secrets: Mapping[str, str], declared: Mapping[str, str] = MappingProxyType({})
+        self,
+        secrets: Mapping[str, str],
+        declared: Mapping[str, str] = MappingProxyType({}),
+        settings: Mapping[str, str] = MappingProxyType({}),
     ) -> None:
-        """Both map a name to a value: the environment's, and those that a project declares."""
+        """By name: the environment's secrets, a project's, and values that only errors hide."""
         self._secrets, self._declared = dict(secrets), dict(declared)
+        self._settings = dict(settings)
+
+    @cached_property
+    def for_errors(self) -> "Redactor":
+        """One that hides settings too, as whole words."""
+        return _ErrorRedactor(self, self._settings) if self._settings else self
 
     def text(self, text: str) -> str:
         data = to_bytes(text)
@@ -45,29 +55,40 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, Mapping):
-            return self._object(value)
+            return {key: self.value(item) for key, item in self._with_hidden_keys(value).items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
         if _is_number(value) and (hidden := self.text(str(value))) != str(value):
             return hidden
         return value
 
+    def error_text(self, text: str) -> str:
+        return self.for_errors.text(text)
+
     def diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        # Programs look details up by key, so a setting such as `status` must not rename one.
+        details = self._with_hidden_keys(diagnostic.details)
         return replace(
             diagnostic,
-            message=self.text(diagnostic.message),
-            hint=self.text(diagnostic.hint),
-            details={key: self.value(item) for key, item in diagnostic.details.items()},
+            message=self.error_text(diagnostic.message),
+            hint=self.error_text(diagnostic.hint),
+            details={key: self.for_errors.value(item) for key, item in details.items()},
         )
 
-    def names_in(self, value: Json, *, declared_only: bool = False) -> list[str]:
-        """The names of the secrets that `value` holds, sorted."""
+    def names_in(
+        self, value: Json, *, declared_only: bool = False, in_error: bool = False
+    ) -> list[str]:
+        """The names of the variables that would be hidden in `value`, sorted."""
         if declared_only and not self._declared:
             return []
-        owners = {owner for text in _texts(value) for _, _, owner in self._hits(to_bytes(text))}
+        redactor = self.for_errors if in_error else self
+        owners = {owner for text in _texts(value) for owner in redactor._owners(text)}
         return sorted({owner.name for owner in owners if owner.declared or not declared_only})
 
-    def _object(self, value: Mapping[str, Json]) -> dict[str, Json]:
+    def _owners(self, text: str) -> set[Owner]:
+        return {owner for _, _, owner in self._hits(to_bytes(text))}
+
+    def _with_hidden_keys(self, value: Mapping[str, Json]) -> dict[str, Json]:
         """Keys that become the same are numbered, so that no entry is lost."""
         hidden: dict[str, Json] = {}
         number = 1
@@ -76,7 +97,7 @@ class Redactor:
             while shown in hidden or (shown != key and shown in value):
                 number += 1
                 shown = f"{masked} ({number})"
-            hidden[shown] = self.value(item)
+            hidden[shown] = item
         return hidden
 
     def _hits(self, data: bytes) -> list[Hit]:
@@ -91,6 +112,36 @@ class Redactor:
             for owner, parts in owned
             for spelling in set().union(*map(spellings, parts))
         )
+
+
+class _ErrorRedactor(Redactor):
+    """Settings are found only as they are written, since nothing is lost if one gets through."""
+
+    def __init__(self, plain: Redactor, settings: Mapping[str, str]) -> None:
+        super().__init__({}, plain._declared)
+        self._plain = plain
+        self._owners_of: dict[str, set[Owner]] = {MASK: set()}
+        for name, value in settings.items():
+            self._owners_of.setdefault(value.strip(), set()).add(Owner(name, False))
+        longest_first = sorted(self._owners_of, key=len, reverse=True)
+        self._words = re.compile("|".join(map(_whole_word, longest_first)))
+
+    def text(self, text: str) -> str:
+        return self._words.sub(MASK, self._plain.text(text))
+
+    def _owners(self, text: str) -> set[Owner]:
+        words = self._words.findall(self._plain.text(text))
+        return self._plain._owners(text).union(*(self._owners_of[word] for word in words))
+
+
+def _whole_word(value: str) -> str:
+    """`admin` is not in `administrator`, nor the folder `/root` in `/root-ca` or `</root>`."""
+    literal = re.escape(value)
+    if value == MASK:
+        return literal
+    before, after = (r"[\w<-]", r"[\w-]") if value.startswith("/") else (r"\w", r"\w")
+    # The literal comes first, which lets the search skip ahead.
+    return f"{literal}(?<!{before}{literal})" + ("" if value.endswith("/") else f"(?!{after})")
 
 
 def _blotted(data: bytes) -> bytes:

@@ -9,7 +9,7 @@ from realm_compiler.project import project_root
 from realm_compiler.review.reach import VARIABLE_REFERENCE, server_variables
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.agent.tools.codes import ToolCode
-from realm_runtime.redaction.environment import environment_secrets
+from realm_runtime.redaction.environment import private_values
 
 # What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
 _INHERITED = re.compile(
@@ -45,7 +45,7 @@ def given_secrets(server: ToolServer, environ: Mapping[str, str]) -> dict[str, s
     logins = (
         name for name, value in environ.items() if _INHERITED.fullmatch(name) and "@" in value
     )
-    return environment_secrets({n: environ[n] for n in (*logins, *server_variables(server))})
+    return private_values({n: environ[n] for n in (*logins, *server_variables(server))})
 
 
 def local_values(server: ToolServer, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:

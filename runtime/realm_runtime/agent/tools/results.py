@@ -1,14 +1,23 @@
 """Turns what a tool returned into what the model is shown and what the record keeps."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from realm_grammar.limits import MAX_DEPTH, MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, compact, parse_json, well_formed
-from realm_runtime.redaction import Redactor
+from realm_runtime.redaction import Redactor, Tally
 
 # A result is stored a few levels down in an event.
 _MAX_RESULT_DEPTH = MAX_DEPTH - 10
+_TOO_DEEP = "[nested too deeply to keep]"
+
+CUT_MARK = re.compile(
+    r"\[The result was cut: \d+ more characters\.\]"
+    r"|\[\w+ not shown: [^\n]{0,200}?, \d+ bytes\]"
+    rf"|{re.escape(_TOO_DEEP)}"
+)
+"""What Realm writes where it left something out of a result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,34 +33,58 @@ class ToolOutcome:
     """The structured content, never cut."""
     cut_chars: int = 0
     """How many characters `text` lost."""
+    hidden: tuple[str, ...] = ()
+    """The variables whose values were hidden."""
+    whole_text: str = ""
+    """The tool's own text, never cut."""
+    marks: tuple[str, ...] = ()
+    """What stands for binary data in `whole_text`, or for deep nesting there or in `structured`."""
 
 
 def failed_outcome(message: str, redactor: Redactor) -> ToolOutcome:
     """The outcome of a call that has no result."""
-    text, cut_chars = _cut(redactor.text(well_formed(message)))
-    return ToolOutcome(None, text, error=text, cut_chars=cut_chars)
+    tally = Tally(redactor.for_errors)
+    whole = tally.hide(well_formed(message))
+    text, cut_chars = _cut(whole)
+    return ToolOutcome(None, text, text, None, cut_chars, tally.names, whole)
 
 
 def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
     """The outcome of a `tools/call` result."""
-    reply = storable(reply)
-    blocks = [_without_binary(block, redactor) for block in reply["content"]]
-    parts = [_block_text(block) for block in blocks]
-    structured = redactor.value(reply.get("structuredContent"))
+    given, reply = reply, storable(reply)
     extra: JsonObject = {"isError": True} if reply.get("isError") else {}
+    tally = Tally(redactor.for_errors if extra else redactor)
+    notes = [_placeholder(block, tally) for block in reply["content"]]
+    blocks = [
+        {"type": "text", "text": note} if note else _redacted(block, tally)
+        for block, note in zip(reply["content"], notes, strict=True)
+    ]
+    parts = [(_heading(block), _block_text(block)) for block in blocks]
+    structured = tally.hide(reply.get("structuredContent"))
     kept: JsonObject = {"content": blocks}
     if structured is not None:
-        notes = {data: _placeholder(b) for b in reply["content"] if (data := _binary(b))}
+        binary = {_binary(b): note for b, note in zip(reply["content"], notes, strict=True) if note}
         shown = (
-            redactor.value(_with_notes(reply["structuredContent"], notes)) if notes else structured
+            tally.hide(_with_notes(reply["structuredContent"], binary)) if binary else structured
         )
         kept["structuredContent"] = shown
         if not _repeats(reply["structuredContent"], reply["content"]):
-            parts.append(compact(shown))
-    text, cut_chars = _cut("\n".join(parts) or "(The tool returned no content.)")
+            parts.append(("", compact(shown)))
+    text, cut_chars = _cut("\n".join(map("".join, parts)) or "(The tool returned no content.)")
     if cut_chars or len(compact(kept)) > MAX_TOOL_RESULT_CHARS:
         kept = {"content": [{"type": "text", "text": text}]}
-    return ToolOutcome(kept | extra, text, text if extra else None, structured, cut_chars)
+    if reply != given and _TOO_DEEP in compact(reply):
+        notes.append(_TOO_DEEP)
+    return ToolOutcome(
+        kept | extra,
+        text,
+        text if extra else None,
+        structured,
+        cut_chars,
+        hidden=tally.names,
+        whole_text="\n".join(body for _, body in parts),
+        marks=tuple(dict.fromkeys(filter(None, notes))),
+    )
 
 
 def storable(value: Json, depth: int = 1) -> Json:
@@ -61,7 +94,7 @@ def storable(value: Json, depth: int = 1) -> Json:
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, dict | list) and depth > _MAX_RESULT_DEPTH:
-        return "[nested too deeply to keep]"
+        return _TOO_DEEP
     if isinstance(value, dict):
         return {well_formed(key): storable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
@@ -84,26 +117,26 @@ def _binary(block: JsonObject) -> str:
     return str(block.get("data") or block.get("resource", {}).get("blob") or "")
 
 
-def _placeholder(block: JsonObject) -> str:
-    kind = block.get("resource", block).get("mimeType", "binary")
-    size = len(_binary(block).rstrip("=")) * 3 // 4
-    return f"[{block['type']} not shown: {kind}, {size} bytes]"
+def _placeholder(block: JsonObject, tally: Tally) -> str:
+    """What stands for the block, if it is binary."""
+    if not (data := _binary(block)):
+        return ""
+    kind = " ".join(str(tally.hide(block.get("resource", block).get("mimeType", "binary"))).split())
+    return f"[{block['type']} not shown: {kind[:200]}, {len(data.rstrip('=')) * 3 // 4} bytes]"
 
 
-def _without_binary(block: JsonObject, redactor: Redactor) -> JsonObject:
-    """The redacted block, with a placeholder in the place of binary data."""
-    if _binary(block):
-        block = {"type": "text", "text": _placeholder(block)}
-    return {key: item if key == "type" else redactor.value(item) for key, item in block.items()}
+def _redacted(block: JsonObject, tally: Tally) -> JsonObject:
+    return {key: item if key == "type" else tally.hide(item) for key, item in block.items()}
+
+
+def _heading(block: JsonObject) -> str:
+    resource = block.get("resource", {})
+    return f"[resource {resource.get('uri', '')}]\n" if "text" in resource else ""
 
 
 def _block_text(block: JsonObject) -> str:
-    if block["type"] == "text":
-        return str(block["text"])
-    resource = block.get("resource", {})
-    if "text" in resource:
-        return f"[resource {resource.get('uri', '')}]\n{resource['text']}"
-    return compact(block)
+    holder = block if block["type"] == "text" else block.get("resource", {})
+    return str(holder["text"]) if "text" in holder else compact(block)
 
 
 def _with_notes(value: Json, notes: dict[str, str]) -> Json:
