@@ -20,6 +20,10 @@ from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
+_WORK_ON_WINDOWS = (
+    *("validate", "compile", "diff", "schema", "explain"),
+    *("workflow init", "workflow validate", "run verify", "key create"),
+)
 
 
 def main() -> None:
@@ -40,6 +44,7 @@ def main() -> None:
 def _run(arguments: Sequence[str]) -> int:
     try:
         load_dotenv()
+        _check_platform(arguments)
         status = app(arguments, prog_name="realm", standalone_mode=False)
     except typer.TyperException as misuse:
         message = misuse.format_message()
@@ -70,6 +75,15 @@ def _run(arguments: Sequence[str]) -> int:
     if status == _INTERRUPTED:
         _fail(arguments, RealmError(Diagnostic(Code.INTERRUPTED, "Interrupted.")))
     return status if isinstance(status, int) else 0
+
+
+def _check_platform(arguments: Sequence[str]) -> None:
+    if sys.platform == "win32" and not {"-h", "--help"} & set(arguments):
+        from realm_runtime.platforms import refuse_windows
+
+        name = " ".join(help_command(app, arguments).split()[1:-1])
+        if name and (name not in _WORK_ON_WINDOWS or "--probe" in arguments):
+            refuse_windows()
 
 
 def _fail(arguments: Sequence[str], error: RealmError) -> None:

@@ -2,22 +2,35 @@
 
 WAL lets readers go on beside a writer. `synchronous=FULL` makes a commit survive a power cut.
 Writers begin IMMEDIATE, because only a lock taken at the start can be waited for.
+
+Before 3.51.3, a checkpoint that overlaps another connection's write can lose commits
+(sqlite.org/wal.html#walresetbug). So checkpoints are made only under the write lock.
 """
 
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MIB
 from realm_runtime import clock
 from realm_runtime.codes import Code
+from realm_runtime.platforms import refuse_windows
 from realm_runtime.store.backups import missing_tables
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
 
+_OLDEST = (3, 35)  # The first with RETURNING.
+_MOST_WAL_BYTES = 4 * MIB
+_SETTINGS = (
+    "synchronous=FULL",
+    "fullfsync=ON",  # On macOS, a plain fsync leaves the data in the drive's cache.
+    "wal_autocheckpoint=0",
+    f"journal_size_limit={_MOST_WAL_BYTES}",
+)
 _NOT_WRITABLE = "Make the folder writable, or set REALM_HOME to one that is."
 _DAMAGED = "Restore a backup with `realm db restore`, or set REALM_HOME to another folder."
 _WAYS_OUT = {
@@ -34,15 +47,16 @@ class Sqlite:
 
     def __init__(self, path: Path | None) -> None:
         """With no path, the database lives in memory."""
+        refuse_windows()
+        _refuse_old_sqlite()
         self._turn = threading.RLock()
         self.path = path or ":memory:"
         try:
             if path and not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
-            self._connection = sqlite3.connect(
-                self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
+            self._file = path and path.resolve()
+            self._connection = self._connect()
         except (OSError, sqlite3.Error) as error:
             raise self._explained(error) from error
         try:
@@ -64,6 +78,10 @@ class Sqlite:
             raise busy()
         try:
             self.query("BEGIN" if lock is None else "BEGIN IMMEDIATE")
+            if lock is not None and self._checkpointed():
+                # Only a write that begins after the checkpoint starts the log afresh.
+                self.query("ROLLBACK")
+                self.query("BEGIN IMMEDIATE")
             yield
             self.query("COMMIT")
         except BaseException:
@@ -88,8 +106,29 @@ class Sqlite:
         with self._turn:
             self._connection.close()
 
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self._file or self.path,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+
+    def _checkpointed(self) -> bool:
+        """Whether a long log was copied whole. It takes a connection that is in no transaction."""
+        # Like SQLite's own checkpoints, one that fails is left to a later write.
+        with suppress(OSError, sqlite3.Error):
+            if self._file and Path(f"{self._file}-wal").stat().st_size > _MOST_WAL_BYTES:
+                with closing(self._connect()) as other:
+                    for setting in _SETTINGS:
+                        other.execute(f"PRAGMA {setting}")
+                    is_busy, frames, copied = other.execute("PRAGMA wal_checkpoint").fetchone()
+                    return not is_busy and frames == copied
+        return False
+
     def _prepare(self) -> None:
-        self.query("PRAGMA synchronous=FULL")
+        for setting in _SETTINGS:
+            self.query(f"PRAGMA {setting}")
         if not self._owed_statements():
             return
         self._switch_to_wal()
@@ -125,3 +164,11 @@ class Sqlite:
                 _WAYS_OUT.get(primary_code, _NOT_WRITABLE),
             )
         )
+
+
+def _refuse_old_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        found, needed = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, _OLDEST))
+        message = f"This Python has SQLite {found}, and Realm's store needs {needed} or newer."
+        hint = "Use a Python with a newer SQLite, or set REALM_DATABASE_URL to use PostgreSQL."
+        raise RealmError(Diagnostic(Code.ENGINE_STORE_FAILED, message, hint))

@@ -1,0 +1,51 @@
+"""Only the platform's name is changed, after the imports: no test runs on Windows itself."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+import realm
+from support.workflows import auto, write_workflow
+
+AS_ON_WINDOWS = """
+import sys, realm.cli, realm.client, realm.workflows
+sys.platform = "win32"
+realm.cli.main()
+"""
+
+
+def run(cli, line):
+    write_workflow(cli.folder, {"a": auto()})
+    command = [sys.executable, "-c", AS_ON_WINDOWS, *line.split()]
+    return subprocess.run(command, cwd=cli.folder, env=cli.env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["agent --workflow .", "validate . --probe", "lock .", "workflow test .", "db restore x"],
+)
+def test_what_would_fail_is_refused(cli, home, line):
+    done = run(cli, line)
+    assert (done.returncode, home.exists()) == (1, False)
+    assert "PLATFORM_UNSUPPORTED" in done.stderr and "WSL" in done.stderr
+
+
+def test_the_refusal_as_json(cli):
+    (found,) = json.loads(run(cli, "run list --json").stdout)["diagnostics"]
+    assert found["code"] == "PLATFORM_UNSUPPORTED"
+
+
+@pytest.mark.parametrize("line", ["workflow validate .", "compile .", "agent --help", "--version"])
+def test_what_runs_nothing_works(cli, line):
+    done = run(cli, line)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_python_api_is_refused(home, monkeypatch):
+    opener = realm.Realm
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(realm.RealmError) as raised:
+        opener(home, environ={})
+    assert raised.value.code == "PLATFORM_UNSUPPORTED"
