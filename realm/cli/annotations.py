@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from realm.cli.diagnostics import level
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic
 from realm_grammar.values import JsonObject
 
@@ -55,9 +56,14 @@ def sarif_log(compilations: Sequence["Compilation"]) -> JsonObject:
 
 
 def _rule(code: str, its_level: str) -> JsonObject:
+    from realm_compiler.explanations import explanation
+
+    short = code.replace("_", " ").capitalize()
+    full = explanation(Code(code)).about.strip() if code in Code.__members__ else f"{short}."
     return {
         "id": code,
-        "shortDescription": {"text": code.replace("_", " ").capitalize()},
+        "shortDescription": {"text": short},
+        "fullDescription": {"text": full},
         "help": {"text": f"For the cause and an example, run: realm explain {code}"},
         "defaultConfiguration": {"level": its_level},
     }

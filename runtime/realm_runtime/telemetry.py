@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _NANOSECONDS = 1_000_000
 _USAGE_NAMES = {
-    "input_tokens": "gen_ai.usage.input_tokens",
-    "output_tokens": "gen_ai.usage.output_tokens",
-    "cache_read_tokens": "gen_ai.usage.cache_read.input_tokens",
-    "cache_write_tokens": "gen_ai.usage.cache_creation.input_tokens",
+    "gen_ai.usage.input_tokens": "input_tokens",
+    "gen_ai.usage.output_tokens": "output_tokens",
+    "gen_ai.usage.cache_read.input_tokens": "cache_read_tokens",
+    "gen_ai.usage.cache_write.input_tokens": "cache_write_tokens",
+    "gen_ai.usage.cache_creation.input_tokens": "cache_write_tokens",  # Its former name.
 }
 
 
@@ -99,13 +100,13 @@ class _Spans:
     def _add_within(self, step: "Span", event: ev.WorkEvent, at: int) -> None:
         match event:
             case ev.ModelReplied():
-                model = event.requested_model or event.model
+                model, usage = event.requested_model or event.model, event.usage or {}
                 facts = {
                     "gen_ai.provider.name": event.provider,
                     "gen_ai.request.model": model,
                     "gen_ai.response.model": event.model,
                     "gen_ai.response.finish_reasons": [event.stop],
-                } | {_USAGE_NAMES[name]: count for name, count in (event.usage or {}).items()}
+                } | {name: usage[ours] for name, ours in _USAGE_NAMES.items() if ours in usage}
                 _end(self._start("chat", model, step, at - event.duration_ms, facts), at, None)
             case ev.RequestFailed():
                 _end(

@@ -1,4 +1,9 @@
-"""What Temporal runs for each Realm run. It sees the run's id and how long to wait, and no more."""
+"""What Temporal runs for each Realm run. It sees the run's id and how long to wait, and no more.
+
+Runs wait here across upgrades, and are then replayed with the new code. Put any change to the
+activities, timers or their order behind `workflow.patched("name")`, and keep the old branch.
+tests/formats/test_temporal_replay.py replays released histories.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
