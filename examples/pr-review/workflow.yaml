@@ -61,6 +61,9 @@ steps:
       Merge these findings, drop repeats, and write one polite comment. Add none of your own.
 
       {{ context.resources.review.results | pluck: findings | flatten }}
+      {%- for file in context.resources.fetch.files %}{% if file.patch == '' %}
+      Not reviewed, as GitHub gives no patch for it: {{ file.filename }}. Count that as a finding.
+      {%- endif %}{% endfor %}
     output_schema:
       type: object
       additionalProperties: false
@@ -76,7 +79,13 @@ steps:
     when: len(summarise.findings) > 0
     trust: human_confirmed
     gate:
-      message: "Post this comment?\n\n{{ context.resources.summarise.comment }}"
+      message: |-
+        {% for file in context.resources.fetch.files %}{% if file.patch == '' -%}
+        Not reviewed, as GitHub gives no patch for it: {{ file.filename }}
+        {% endif %}{% endfor -%}
+        Post this comment?
+
+        {{ context.resources.summarise.comment }}
 
   post:
     description: Post the approved text.

@@ -6,6 +6,7 @@ from support.github_server import REPO, GitHubServer, refusal
 from support.loopback import Reply, ScriptedServer
 
 ISSUE, PULL = {"repo": REPO, "issue_number": 1}, {"repo": REPO, "pr_number": 7}
+UNCHANGED = {"additions": 0, "deletions": 0}
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def github(server):
 def test_get_pr_diff(server, github):
     files = [
         {"filename": "new.py", "status": "added", "deletions": 0, "patch": "@@ -0,0 +1 @@\n+a"},
-        {"filename": "b.png", "status": "renamed", "previous_filename": "a.png"},
+        {"filename": "b.png", "status": "renamed", "previous_filename": "a.png"} | UNCHANGED,
     ]
     server.add_pull(7, "Add a file", files=files)
     assert use(github, "get_pr_diff", PULL) == {
@@ -37,7 +38,7 @@ def test_get_pr_diff(server, github):
         "repo": REPO,
         "files": [
             files[0] | {"additions": 1},
-            {"filename": "b.png", "status": "renamed", "additions": 1, "deletions": 1, "patch": ""},
+            {"filename": "b.png", "status": "renamed", "patch": ""} | UNCHANGED,
         ],
     }
 
@@ -45,7 +46,7 @@ def test_get_pr_diff(server, github):
 @pytest.mark.parametrize("count", [0, 100, 101, 250])
 def test_every_page_of_every_list_is_read(server, github, count):
     names = [str(n) for n in range(count)]
-    server.add_pull(7, files=[{"filename": name} for name in names])
+    server.add_pull(7, files=[{"filename": name, "patch": "+"} for name in names])
     for name in names:
         server.add_comment(1, name)
         server.review_comments[7].append({"path": name, "line": None, "user": None, "body": "Hm"})
@@ -56,6 +57,42 @@ def test_every_page_of_every_list_is_read(server, github, count):
     assert use(github, "get_pr_review_comments", PULL)["data"] == [
         {"file": name, "line": None, "author": None, "body": "Hm"} for name in names
     ]
+
+
+def test_files_without_a_patch_are_named(server, github):
+    files = [{"filename": "big.py", "status": "renamed"}, {"filename": "a.png"} | UNCHANGED]
+    server.add_pull(7, files=files + [{"filename": "x"}] * 23)
+    warnings = []
+    text = use(github, "get_pr_diff", PULL, warn=warnings.append)["diff_text"]
+    assert text.startswith("diff --git a/big.py b/big.py\n(Not shown: GitHub gives no patch")
+    assert text.count("(Not shown") == 25
+    assert "for: big.py, a.png, x" in warnings[0] and warnings[0].endswith("x and 5 more.")
+
+
+def push_after(server, moments):
+    serve = server.serve
+
+    def serve_and_push(request):
+        reply = serve(request)
+        if (count := len(server.received)) in moments:
+            server.add_pull(7, files=[{"filename": f"sha{count}", "patch": "+"}])
+            server.pulls[7]["head"]["sha"] = f"sha{count}"
+        return reply
+
+    server.serve = serve_and_push
+
+
+@pytest.mark.parametrize("moments", [{1}, {2}, {2, 4}])
+def test_the_diff_is_that_of_head_sha_though_someone_pushes(server, github, moments):
+    push_after(server, moments)
+    output = use(github, "get_pr_diff", PULL)
+    assert output["files_changed"] == [output["head_sha"]] == [f"sha{max(moments)}"]
+
+
+def test_a_pull_request_that_never_rests_can_be_tried_later(server, github):
+    push_after(server, range(99))
+    error = failure(github, "get_pr_diff", PULL)
+    assert error.retryable and "changed during each of 3 reads" in error.message
 
 
 def test_a_diff_that_github_cuts_short_is_not_passed_off_as_whole(server, github):
@@ -171,7 +208,8 @@ SPENT = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 1_000_090}
         (refusal(403, "API rate limit exceeded", SPENT), "SERVICE_RATE_LIMITED", 90),
         (refusal(429, "API rate limit exceeded", SPENT), "SERVICE_RATE_LIMITED", 90),
         (refusal(403, "Slow down", {"retry-after": 5}), "SERVICE_RATE_LIMITED", 5),
-        (refusal(403, "You have exceeded a secondary rate limit"), "SERVICE_RATE_LIMITED", None),
+        (refusal(403, "You have exceeded a secondary rate limit"), "SERVICE_RATE_LIMITED", 60),
+        (refusal(429, "Too many requests"), "SERVICE_RATE_LIMITED", 60),
         (refusal(403, "Resource not accessible by integration"), "SERVICE_HTTP_4XX", None),
         (refusal(404, "Not Found", SPENT), "SERVICE_HTTP_4XX", None),
         (refusal(502, "Server Error"), "SERVICE_HTTP_5XX", None),
@@ -184,6 +222,16 @@ def test_refusals(server, github, monkeypatch, reply, code, wait):
     assert (error.code, error.retry_after) == (code, wait)
     assert error.retryable == (code != "SERVICE_HTTP_4XX")
     assert reply.body["message"] in error.message
+
+
+@pytest.mark.parametrize(
+    ("limit", "wait", "retryable"),
+    [({"fallback_retry_seconds": 120}, 120, True), ({"max_retry_seconds": 10}, 60, False)],
+)
+def test_the_minutes_wait_and_the_services_limits(server, github, limit, wait, retryable):
+    server.interruptions = [refusal(403, "You have exceeded a secondary rate limit")]
+    error = failure(github, "get_issue", ISSUE, limit=limit)
+    assert (error.retry_after, error.retryable) == (wait, retryable)
 
 
 @pytest.mark.parametrize("body", [{}, [1], [{}], "<html>"])

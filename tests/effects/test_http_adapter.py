@@ -28,6 +28,10 @@ def adapter(server, path="/v1/", **config):
     return BUILT_IN["http"]({"base_url": server.url + path, **config})
 
 
+def labelled(kind):
+    return {"content-type": kind}
+
+
 def redirect(status, location):
     return Reply("", status, {"location": location})
 
@@ -112,11 +116,31 @@ def test_credentials_and_headers(server, auth, header, value):
         (Reply({"status": 1, "data": 2}), {"status": 1, "data": 2}),
         (Reply('\ufeff{"a": "é"}'), {"a": "é"}),
         (Reply(gzip.compress(b'{"a": 1}'), 200, {"content-encoding": "gzip"}), {"a": 1}),
+        (Reply("Accepted\n", 202), {"data": "Accepted\n", "status": 202}),
+        (Reply("NaN"), {"data": "NaN", "status": 200}),
+        (Reply("[" * 100_000), {"data": "[" * 100_000, "status": 200}),
+        (Reply(b"\x80", 200, labelled("text/plain; charset=cp1252")), {"data": "€", "status": 200}),
+        (Reply(b'{"a": "\xe9"}', 200, labelled("application/json; charset=ISO-8859-1")), {"a": "é"}),
+        (Reply('{"a": "é"}', 200, labelled("application/json; charset=ISO-8859-1")), {"a": "é"}),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("method", ["fetch", "create"])
+def test_replies(server, reply, output, method):
+    server.replies = [reply]
+    assert use(adapter(server), "x", {}, method) == output
+
+
+@pytest.mark.parametrize(
+    ("reply", "data", "warning"),
+    [
+        (Reply(b"\x89PNG"), None, "is not text"),
+        (Reply('{"a":', 200, labelled("application/json")), '{"a":', "labelled JSON and is not"),
     ],
 )
-def test_replies(server, reply, output):
-    server.replies = [reply]
-    assert use(adapter(server), "x") == output
+def test_a_write_with_an_odd_reply_succeeds_with_a_warning(server, reply, data, warning):
+    server.replies, warnings = [reply], []
+    output = use(adapter(server), "x", {}, "create", warn=warnings.append)
+    assert output == {"data": data, "status": 200} and warning in warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -128,9 +152,7 @@ def test_replies(server, reply, output):
         (Reply("", 429, {"retry-after": "soon"}), "SERVICE_RATE_LIMITED", True, None),
         (Reply("", 503, {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}), "SERVICE_HTTP_5XX", True, 0),
         (Reply("{", 200, {"content-length": 50}), "NETWORK_UNREACHABLE", True, None),
-        (Reply("<html>"), "SERVICE_RESPONSE_INVALID", False, None),
-        (Reply("NaN"), "SERVICE_RESPONSE_INVALID", False, None),
-        (Reply("[" * 100_000), "SERVICE_RESPONSE_INVALID", False, None),
+        (Reply("a", 200, labelled("text/plain; charset=zlib")), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply(b"\xff{}"), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply("{}", 200, {"content-encoding": "gzip"}), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply("", 302), "SERVICE_RESPONSE_INVALID", False, None),

@@ -45,9 +45,9 @@ def test_text_cannot_mention_or_link_and_blocks_go_as_they_are(server, slack):
     [
         (Reply("invalid_blocks", 400), "SERVICE_HTTP_4XX", False, None),
         (Reply("invalid_token", 401), "SERVICE_AUTH_FAILED", False, None),
-        (Reply("action_prohibited", 403), "SERVICE_HTTP_4XX", False, None),
+        (Reply("action_prohibited", 403), "SERVICE_AUTH_FAILED", False, None),
         (Reply("no_service", 404), "SERVICE_NOT_FOUND", False, None),
-        (Reply("channel_is_archived", 410), "SERVICE_HTTP_4XX", False, None),
+        (Reply("channel_is_archived", 410), "SERVICE_NOT_FOUND", False, None),
         (Reply("rate_limited", 429, {"retry-after": 30}), "SERVICE_RATE_LIMITED", True, 30),
         (Reply("rollup_error", 500), "SERVICE_HTTP_5XX", True, None),
         (Reply("Sign in"), "SERVICE_RESPONSE_INVALID", False, None),

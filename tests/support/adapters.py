@@ -19,6 +19,7 @@ async def use_async(
     workflow="w",
     cancelled=None,
     key="run:step",
+    warn=pytest.fail,
 ):
     service = Service(
         name="api", adapter="ours", trust="engine_managed", rate_limit=RateLimit(**limit or {})
@@ -33,7 +34,7 @@ async def use_async(
         config=config or {},
     )
     cancelled = Cancellation() if cancelled is None else cancelled
-    context = Context("run", {}, step.config, {}, key, cancelled, print)
+    context = Context("run", {}, step.config, {}, key, cancelled, warn)
     return await call_service(adapter, workflow, service, step, params or {}, context)
 
 

@@ -36,6 +36,14 @@ class StepError(Exception):
         self.may_have_acted = may_have_acted
 
 
+@dataclass(frozen=True)
+class Warned:
+    """A built-in adapter's result, with a warning for the step's record."""
+
+    result: JsonObject
+    warning: str
+
+
 class Cancellation(threading.Event):
     """Set when nobody is waiting for the result any more. It is true once set."""
 

@@ -51,9 +51,14 @@ async def wait_for_turn(workflow_id: str, service: Service, cancelled: Cancellat
         stop_if_cancelled(cancelled)
 
 
-def with_limited_wait(error: StepError, limit: RateLimit) -> StepError:
-    """A too-many-requests error with the wait that the limit settles on, or made final."""
+def with_limited_wait(error: StepError, limit: RateLimit, standing: float | None) -> StepError:
+    """A too-many-requests error with the wait that the limit settles on, or made final.
+
+    `standing` is the wait that the service's own rules ask for when a reply names none.
+    """
     asked, longest = error.retry_after, limit.max_retry_seconds
+    if asked is None and limit.fallback_retry_seconds is None:
+        asked = standing
     if asked is not None and longest is not None and asked > longest:
         message = (
             f"{error.message} The service asks for a wait of {asked:g} s, more than "

@@ -8,7 +8,7 @@ from realm_compiler.schemas import violations
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.effects.adapters.errors import Code
 from realm_runtime.effects.calling import call
-from realm_runtime.effects.contract import Context, StepError
+from realm_runtime.effects.contract import Context, StepError, Warned
 from realm_runtime.effects.rate_limits import wait_for_turn, with_limited_wait
 
 _METHODS = ("fetch", "create", "update", "delete")
@@ -32,7 +32,11 @@ async def call_service(
     except StepError as error:
         if error.code != Code.SERVICE_RATE_LIMITED:
             raise
-        raise with_limited_wait(error, service.rate_limit) from error
+        standing = getattr(adapter, "rate_limit_wait_seconds", None)
+        raise with_limited_wait(error, service.rate_limit, standing) from error
+    if isinstance(result, Warned):
+        context.warn(result.warning)
+        result = result.result
     return _output(result)
 
 

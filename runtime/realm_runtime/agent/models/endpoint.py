@@ -2,16 +2,20 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.agent.conversation import ModelTurn, ProviderError
 from realm_runtime.agent.models.failures import Failure
+from realm_runtime.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
 _SHORTEST_SECRET = 8  # Local servers are given keys such as "x", which any message may hold.
+_CERTIFICATE_HINT = (
+    "Check the base URL. To trust a private authority, name its PEM file in SSL_CERT_FILE."
+)
 
 
 class ReportedError(Exception):
@@ -43,10 +47,7 @@ class Endpoint:
         except self.sdk.APIStatusError as error:
             raise self._refusal(error, downgrade) from None
         except self.sdk.APIConnectionError as error:
-            timed_out = isinstance(error, self.sdk.APITimeoutError)
-            failure = Failure.CONNECTION_TIMEOUT if timed_out else Failure.CONNECTION_ERROR
-            cause = str(error.__cause__ or "") or error.message
-            raise self._error(failure, f"{error.request.url.host}, {cause}") from None
+            raise self._unreached(error) from None
         try:
             return read(parse_json(text))
         except ReportedError as reported:
@@ -54,6 +55,16 @@ class Endpoint:
             raise self._error(failure, _message_of(reported.error)) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             raise self._error(Failure.BAD_REPLY, text.strip() or "an empty body") from None
+
+    def _unreached(self, error: Any) -> ProviderError:
+        host = error.request.url.host
+        if fault := certificate_fault(error):
+            detail = f"{host}, its certificate was refused ({fault})"
+            refused = self._error(Failure.CONNECTION_ERROR, detail).diagnostic
+            return ProviderError(replace(refused, hint=_CERTIFICATE_HINT), retryable=True)
+        timed_out = isinstance(error, self.sdk.APITimeoutError)
+        failure = Failure.CONNECTION_TIMEOUT if timed_out else Failure.CONNECTION_ERROR
+        return self._error(failure, f"{host}, {str(error.__cause__ or '') or error.message}")
 
     def _refusal(
         self, error: Any, downgrade: Callable[[int, str], str | None] | None

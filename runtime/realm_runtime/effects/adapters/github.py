@@ -14,16 +14,20 @@ from realm_runtime.effects.adapters.errors import Code, bad_param, bad_reply, un
 from realm_runtime.effects.adapters.github_api import Repository
 from realm_runtime.effects.adapters.github_links import closed_issues
 from realm_runtime.effects.adapters.web import Site, decode
-from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.effects.contract import Cancellation, StepError, Warned
 
 _PUBLIC_API = "https://api.github.com"
 _REPO = re.compile(r"[\w-][\w.-]*/(?!\.\.?$)[\w.-]+", re.ASCII)
 _NUMBER = re.compile(r"[1-9][0-9]{0,17}")
 _MAX_LISTED_FILES = 3000
+_MAX_NAMED_FILES = 20
+_MAX_DIFF_READS = 3
+_NO_PATCH = "binary, empty or too large"
 
 
 class GitHubAdapter:
     config_schema = settings.NO_STEP_CONFIG
+    rate_limit_wait_seconds = 60  # GitHub may ban a client that comes back sooner.
 
     def __init__(self, config: JsonObject) -> None:
         config = settings.section(config, "config", "base_url", "auth")
@@ -45,12 +49,12 @@ class GitHubAdapter:
         params: JsonObject,
         config: JsonObject,
         signal: Cancellation,
-    ) -> JsonObject:
+    ) -> JsonObject | Warned:
         perform = _operation(method, operation)
         name = params.get("repo")
         if not isinstance(name, str) or not _REPO.fullmatch(name):
             raise bad_param("repo", "a repository, as owner/name")
-        repository = Repository(self._site, name, signal)
+        repository = Repository(self._site, name, signal, config["idempotency_key"])
         try:
             data = await perform(repository, params)
         except (LookupError, TypeError, AttributeError, binascii.Error) as error:
@@ -58,7 +62,8 @@ class GitHubAdapter:
                 f"The reply of {self._site.name} for '{operation}' is not what GitHub sends. "
                 "Check base_url."
             ) from error
-        return {"status": repository.status, "data": data}
+        result = {"status": repository.status, "data": data}
+        return Warned(result, repository.warning) if repository.warning else result
 
     fetch = partialmethod(_perform, "fetch")
     create = partialmethod(_perform, "create")
@@ -66,14 +71,16 @@ class GitHubAdapter:
 
 
 async def _get_pr_diff(repository: Repository, params: JsonObject) -> Json:
-    path = f"pulls/{_number(params, 'pr_number')}"
-    listed = await repository.pages(f"{path}/files")
-    pull = await repository.request("GET", path)
+    pull, listed = await _pull_with_files(repository, f"pulls/{_number(params, 'pr_number')}")
     if pull.get("changed_files", 0) > len(listed) >= _MAX_LISTED_FILES:
         raise bad_reply(
             f"The pull request changes {pull['changed_files']} files, and GitHub lists only "
             f"{len(listed)}. Split it, or read the diff from a clone."
         )
+    if unseen := [file["filename"] for file in listed if _lacks_patch(file)]:
+        more = len(unseen) - _MAX_NAMED_FILES
+        names = ", ".join(unseen[:_MAX_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
+        repository.warning = f"GitHub gives no patch ({_NO_PATCH}) for: {names}."
     return {
         "diff_text": "".join(map(_file_diff, listed)),
         "pr_title": pull["title"],
@@ -94,9 +101,35 @@ async def _get_pr_diff(repository: Repository, params: JsonObject) -> Json:
     }
 
 
+async def _pull_with_files(repository: Repository, path: str) -> tuple[JsonObject, list[Json]]:
+    """The list of files names no commit, so it counts only if nothing moved while it was read."""
+    pull = await repository.request("GET", path)
+    for _ in range(_MAX_DIFF_READS):
+        before, listed = _ends(pull), await repository.pages(f"{path}/files")
+        pull = await repository.request("GET", path)
+        if _ends(pull) == before:
+            return pull, listed
+    message = (
+        f"The pull request changed during each of {_MAX_DIFF_READS} reads of its files. "
+        "It may work once the pushes have stopped."
+    )
+    raise StepError(message, True, code=Code.SERVICE_RESPONSE_INVALID)
+
+
+def _ends(pull: JsonObject) -> tuple[str, str]:
+    return pull["base"]["ref"], pull["head"]["sha"]
+
+
+def _lacks_patch(file: JsonObject) -> bool:
+    lines = file.get("additions") or file.get("deletions")
+    return not file.get("patch") and bool(lines or file.get("status") != "renamed")
+
+
 def _file_diff(file: JsonObject) -> str:
     old, new = f"a/{file.get('previous_filename') or file['filename']}", f"b/{file['filename']}"
     heading = f"diff --git {old} {new}\n"
+    if _lacks_patch(file):
+        return f"{heading}(Not shown: GitHub gives no patch for a file that is {_NO_PATCH}.)\n"
     if not file.get("patch"):
         return heading
     old = "/dev/null" if file.get("status") == "added" else old

@@ -19,8 +19,10 @@ class Repository:
     site: Site
     name: str
     signal: Cancellation
+    key: str
     status: int = 200
     """Of the last reply."""
+    warning: str | None = None
 
     async def request(self, method: str, path: str, body: Json = None, query: str = "") -> Json:
         reply = await self._send(method, path, self._url(path, query), body)
@@ -55,10 +57,10 @@ class Repository:
     ) -> Reply:
         # From GitHub a 302 means "send it there", not "done, see there".
         reply = await self.site.send(
-            method, url, self.signal, body, accept=accept, repeat_after_302=True
+            method, url, self.signal, body, key=self.key, accept=accept, repeat_after_302=True
         )
         self.status = reply.status
-        if 200 <= reply.status < 300:
+        if reply.is_success:
             return reply
         code = Code.SERVICE_RATE_LIMITED if _is_rate_limited(reply) else None
         error = self.site.failure(reply, self._describe(method, path), code)

@@ -1,16 +1,17 @@
-"""The `http` adapter: any JSON API under one base address."""
+"""The `http` adapter: any API under one base address."""
 
 import re
 from base64 import b64encode
+from contextlib import suppress
 from functools import partialmethod
 from urllib.parse import quote, urlencode
 
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.effects.adapters import settings
-from realm_runtime.effects.adapters.errors import bad_param
-from realm_runtime.effects.adapters.web import Site
-from realm_runtime.effects.contract import Cancellation
+from realm_runtime.effects.adapters.errors import bad_param, bad_reply
+from realm_runtime.effects.adapters.web import Reply, Site
+from realm_runtime.effects.contract import Cancellation, Warned
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
@@ -42,17 +43,35 @@ class HttpAdapter:
         params: JsonObject,
         config: JsonObject,
         signal: Cancellation,
-    ) -> JsonObject:
+    ) -> JsonObject | Warned:
         method = config.get("method", usual_method)
         path, _, query = operation.partition("?")
         path, query = _filled(path, params, in_path=True), _filled(query, params, in_path=False)
         placed = _PLACEHOLDER.findall(operation)
         rest = {name: value for name, value in params.items() if name not in placed}
-        if method in _WITH_BODY:
-            reply = await self._site.send(method, self._site.url(path, query), signal, rest)
-        else:
-            reply = await self._site.send(method, self._site.url(path, query, _query(rest)), signal)
-        return {"status": reply.status, "data": self._site.json(reply, f"{method} '{operation}'")}
+        body = rest if method in _WITH_BODY else None
+        url = self._site.url(path, query, _query(rest) if body is None else "")
+        reply = await self._site.send(method, url, signal, body, key=config["idempotency_key"])
+        return self._result(reply, f"{method} '{operation}'")
+
+    def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
+        if not reply.is_success:
+            raise self._site.failure(reply, what)
+        with suppress(ValueError):
+            return {"status": reply.status, "data": reply.json()}
+        subject = f"The reply of {self._site.name} to {what}"
+        try:
+            result = {"status": reply.status, "data": reply.text()}
+        except ValueError:
+            if not reply.may_have_acted:
+                message = f"{subject} is not text in its charset. Check base_url and the operation."
+                raise bad_reply(message) from None
+            # The write worked, and a failure would invite a second one.
+            nothing = {"status": reply.status, "data": None}
+            return Warned(nothing, f"{subject} is not text, so the output's 'data' is null.")
+        if "json" in reply.headers.get("content-type", "").lower():
+            return Warned(result, f"{subject} is labelled JSON and is not, so it is kept as text.")
+        return result
 
     fetch = partialmethod(_request, "GET")
     create = partialmethod(_request, "POST")

@@ -8,7 +8,12 @@ from realm_runtime.effects.adapters.errors import Code, bad_param, unknown_opera
 from realm_runtime.effects.adapters.web import Site
 from realm_runtime.effects.contract import Cancellation
 
-_CODES = {401: Code.SERVICE_AUTH_FAILED, 404: Code.SERVICE_NOT_FOUND}
+_CODES = {
+    401: Code.SERVICE_AUTH_FAILED,
+    403: Code.SERVICE_AUTH_FAILED,  # invalid_token, action_prohibited
+    404: Code.SERVICE_NOT_FOUND,
+    410: Code.SERVICE_NOT_FOUND,  # channel_is_archived
+}
 
 
 class SlackAdapter:
@@ -24,8 +29,9 @@ class SlackAdapter:
         if operation != "post_message":
             known = ["post_message"]
             raise unknown_operation("slack", operation, known, Code.ADAPTER_OP_UNSUPPORTED)
+        url, key = self._site.url(""), config["idempotency_key"]
         # No redirect is followed: the message would not have been posted.
-        reply = await self._site.send_once("POST", self._site.url(""), signal, _message(params), {})
+        reply = await self._site.send_once("POST", url, signal, _message(params), {}, key)
         if reply.status != 200 or reply.body.strip() != b"ok":
             raise self._site.failure(reply, "'post_message'", _CODES.get(reply.status))
         return {"status": reply.status, "data": {"ok": True}}

@@ -2,19 +2,19 @@
 
 import json
 import logging
-import ssl
 from collections.abc import Iterable, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 
 from realm_grammar.limits import MIB
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.effects.adapters.errors import Code, bad_reply, stop_if_cancelled
+from realm_runtime.effects.adapters.writes import after_write, is_write, key_header
 from realm_runtime.effects.contract import Cancellation, StepError
+from realm_runtime.outbound import SettingError, certificate_fault, http_client
 from realm_runtime.redaction.redactor import Redactor
 from realm_runtime.retry_after import seconds_until
 
@@ -38,8 +38,29 @@ class Reply:
     status: int
     headers: Mapping[str, str]
     body: bytes
+    charset: str | None
     next_page: str | None
     """The target of the Link header's `next`, as written."""
+    may_have_acted: bool
+    """Whether it follows a write that was not plainly refused."""
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def text(self) -> str:
+        """Raises ValueError unless it is text in its declared charset."""
+        try:
+            return self.body.decode(self.charset) if self.charset else decode(self.body)
+        except LookupError:
+            raise ValueError("unknown charset") from None
+
+    def json(self) -> Json:
+        """JSON is UTF by its standard, and often is so under another label. Raises ValueError."""
+        with suppress(ValueError):
+            text = decode(self.body)
+            return parse_json(text) if text.strip() else {}
+        return parse_json(self.text())
 
 
 class Site:
@@ -68,21 +89,30 @@ class Site:
         signal: Cancellation,
         body: Json = None,
         *,
+        key: str | None,
         accept: str | None = None,
         repeat_after_302: bool = False,
     ) -> Reply:
-        """Follows redirects. Once one leaves the site, its headers are not sent again."""
+        """Follows redirects. Once one leaves the site, its headers and the key are not sent."""
         headers = {**self._headers, **({"accept": accept} if accept else {})}
-        for _ in range(_MAX_REDIRECTS + 1):
-            headers = headers if self.owns(url) else {}
-            reply = await self.send_once(method, url, signal, body, headers)
-            if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
-                return reply
-            url = self.resolve(url, reply.headers["location"])
-            was_posted = reply.status == 302 and method == "POST" and not repeat_after_302
-            if reply.status == 303 or was_posted:
-                method, body = "GET", None
-        raise bad_reply(f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url.")
+        done = False  # Whether a redirect may have meant "done, see there".
+        try:
+            for _ in range(_MAX_REDIRECTS + 1):
+                if not self.owns(url):
+                    headers, key = {}, None
+                reply = await self.send_once(method, url, signal, body, headers, key)
+                if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+                    return replace(reply, may_have_acted=reply.may_have_acted or done)
+                sees_other = reply.status == 303 or (reply.status == 302 and not repeat_after_302)
+                done = done or (sees_other and reply.may_have_acted)
+                url = self.resolve(url, reply.headers["location"])
+                if reply.status == 303 or (sees_other and method == "POST"):
+                    method, body = "GET", None
+            raise bad_reply(
+                f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url."
+            )
+        except StepError as error:
+            raise after_write(error, done) from None
 
     def resolve(self, url: str, link: str) -> str:
         """Where a link in the reply from `url` leads."""
@@ -99,66 +129,90 @@ class Site:
         return target
 
     async def send_once(
-        self, method: str, url: str, signal: Cancellation, body: Json, headers: Mapping[str, str]
+        self,
+        method: str,
+        url: str,
+        signal: Cancellation,
+        body: Json,
+        headers: Mapping[str, str],
+        key: str | None,
     ) -> Reply:
+        """`key` is the step's idempotency key, which goes with a write."""
         import httpx2
+        import socksio
 
         stop_if_cancelled(signal)
         content = None if body is None else compact(body).encode()
         typed = {} if body is None else {"content-type": "application/json"}
+        acts = is_write(method, url, body)
+        sent = {**_PLAIN_HEADERS, **typed, **(key_header(key) if acts and key else {}), **headers}
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)  # The step's timeout is the rest.
         sending = _sending.set(True)
         try:
-            sent = {**_PLAIN_HEADERS, **typed, **headers}
-            return await self._exchange(httpx2.Request(method, url, headers=sent, content=content))
-        except httpx2.DecodingError:
-            raise bad_reply(f"{self.name} sent a reply that cannot be decompressed.") from None
+            request = httpx2.Request(method, url, headers=sent, content=content)
+            async with (
+                http_client(request.url.scheme, timeout=timeout) as client,
+                aclosing(await client.send(request, stream=True)) as response,
+            ):
+                acts = acts and not response.is_client_error
+                return await self._read(response, acts)
+        except SettingError as error:
+            message = f"No request to {self.name} can be made. {error}"
+            raise StepError(message, code=Code.NETWORK_UNREACHABLE) from None
         except (httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError) as error:
             message = (
                 f"No request to {self.name} can be made ({type(error).__name__}). "
                 "Check the address and headers, and the length of the parameters."
             )
             raise StepError(message, code=Code.ADAPTER_VALIDATION_FAILED) from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise self._broken(error) from None
+        except (httpx2.ProxyError, socksio.SOCKSError) as error:
+            raise self._broken(error, "Check the proxy, and that the service is up.") from None
         except (httpx2.TransportError, OSError) as error:
-            cause = self._hide(str(error)).rstrip(".") or type(error).__name__
-            message = f"The connection to {self.name} failed: {cause}. Check that it is up."
-            raise StepError(message, True, code=Code.NETWORK_UNREACHABLE) from None
+            raise after_write(self._broken(error), acts) from None
+        except httpx2.DecodingError:
+            garbled = bad_reply(f"{self.name} sent a reply that cannot be decompressed.")
+            raise after_write(garbled, acts) from None
         finally:
             _sending.reset(sending)
 
-    async def _exchange(self, request: "httpx2.Request") -> Reply:
-        import httpx2
+    async def _read(self, response: "httpx2.Response", acts: bool) -> Reply:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_REPLY_BYTES:
+                raise after_write(self.too_large(), acts)
+        next_page, charset = response.links.get("next", {}).get("url"), response.charset_encoding
+        return Reply(response.status_code, response.headers, bytes(body), charset, next_page, acts)
 
-        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)  # The step's timeout is the rest.
-        async with (
-            httpx2.AsyncClient(verify=_tls(), timeout=timeout) as client,
-            aclosing(await client.send(request, stream=True)) as response,
-        ):
-            body = bytearray()
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise self.too_large()
-            next_page = response.links.get("next", {}).get("url")
-            return Reply(response.status_code, response.headers, bytes(body), next_page)
+    def _broken(self, error: Exception, way_out: str = "Check that it is up.") -> StepError:
+        cause = self._hide(str(error)).rstrip(".") or type(error).__name__
+        if fault := certificate_fault(error):
+            cause = f"its certificate was refused ({fault})"
+            way_out = (
+                "Check the address and the certificate. To trust a private authority, "
+                "name its PEM file in SSL_CERT_FILE or REQUESTS_CA_BUNDLE."
+            )
+        message = f"The connection to {self.name} failed: {cause}. {way_out}"
+        return StepError(message, True, code=Code.NETWORK_UNREACHABLE)
 
     def json(self, reply: Reply, what: str) -> Json:
         """The value in a successful reply. `what` names the request, and holds no secret."""
-        if not 200 <= reply.status < 300:
-            raise self.failure(reply, what)
         try:
-            text = decode(reply.body)
-            return parse_json(text) if text.strip() else {}
+            return reply.json()
         except ValueError:
-            raise bad_reply(
+            error = bad_reply(
                 f"The reply of {self.name} to {what} is not JSON{self._quoted(reply)}. "
                 "Check base_url and the operation."
-            ) from None
+            )
+            raise after_write(error, reply.may_have_acted) from None
 
     def failure(self, reply: Reply, what: str, code: Code | None = None) -> StepError:
         """The error for an unwanted reply. Its status gives the code, unless one is named."""
         code = code or _code_of(reply.status)
         retryable = code in (Code.SERVICE_RATE_LIMITED, Code.SERVICE_HTTP_5XX)
-        return StepError(
+        error = StepError(
             f"{self.name} answered {what} with HTTP {reply.status}{self._quoted(reply)}. "
             + _way_out(reply.status, retryable),
             retryable,
@@ -166,6 +220,7 @@ class Site:
             details={"status": reply.status},
             retry_after=seconds_until(reply.headers.get("retry-after")) if retryable else None,
         )
+        return after_write(error, reply.may_have_acted)
 
     def too_large(self) -> StepError:
         limit = MAX_REPLY_BYTES // MIB
@@ -207,11 +262,3 @@ def _way_out(status: int, retryable: bool) -> str:
     if status in (401, 403):
         return "Check the credentials and what they allow."
     return "Check the address and the step's parameters."
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    """Loading the certificates takes longer than most requests."""
-    import httpx2
-
-    return httpx2.create_ssl_context()
