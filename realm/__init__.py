@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from realm_runtime.agent.options import AgentOptions
     from realm_runtime.drive.options import DriveOptions
     from realm_runtime.effects.contract import Abort, Context, StepError
+    from realm_runtime.report.moves import NextMove
 
 # Loaded at first use, so that `realm --help` and `realm validate` start quickly.
 _MODULE_OF = {
@@ -31,6 +32,7 @@ _MODULE_OF = {
     "Diagnostic": "realm_grammar.diagnostics",
     "DriveOptions": "realm_runtime.drive.options",
     "ModelChoice": "realm_runtime.agent.models",
+    "NextMove": "realm_runtime.report.moves",
     "Plan": "realm_compiler.plan",
     "ReadyStep": "realm.results",
     "Realm": "realm.client",
@@ -58,6 +60,7 @@ __all__ = [
     "ModelChoice",
     "ModelRequest",
     "ModelTurn",
+    "NextMove",
     "Plan",
     "ProviderError",
     "ReadyStep",

@@ -26,6 +26,7 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.projects import Project, Projects
 from realm_runtime.store.outbox import Queue
+from realm_runtime.threads import in_thread
 
 Result = TypeVar("Result")
 AnyPath: TypeAlias = str | os.PathLike[str]
@@ -93,9 +94,9 @@ class Realm(Reader):
         if advance:
             self.load_project(workflow)
         run = self._start(workflow, params, idempotency_key, queue=None)
-        return (
-            replace(self.drive(run.run_id), warnings=run.warnings) if advance and run.owed else run
-        )
+        if not (advance and run.owed):
+            return run
+        return replace(self.drive(run.run_id), warnings=run.warnings, deduped=run.deduped)
 
     def dispatch(
         self,
@@ -151,8 +152,10 @@ class Realm(Reader):
 
     async def drive_async(self, run_id: str, options: DriveOptions) -> Run:
         """`drive` for a running event loop. Cancelling it leaves the run open."""
-        run_id = self._engine.resolve(run_id)
-        return self._snapshot(run_id, await drive(self._engine, run_id, self._actor, options))
+        run_id = await in_thread(lambda: self._engine.resolve(run_id))
+        stops = await drive(self._engine, run_id, self._actor, options)
+        run: Run = await in_thread(lambda: self._snapshot(run_id, stops))
+        return run
 
     def abandon(
         self, run_id: str, reason: str = "Abandoned on request.", *, swept: bool = False
@@ -168,6 +171,25 @@ class Realm(Reader):
     def reclaim(self, run_id: str, step: str) -> Run:
         """Free a step's claim, so that it runs again, whatever its holder has done."""
         return self._do(run_id, commands.Reclaim(self._work(run_id, step), self._actor))
+
+    def settle(
+        self,
+        run_id: str,
+        step: str,
+        output: JsonObject | None = None,
+        *,
+        failed: str | None = None,
+        by: str | None = None,
+    ) -> Run:
+        """Record what became of an interrupted or stopped step: its output, or why it failed."""
+        run_id = self._engine.resolve(run_id)
+        actor = settings.actor(self._engine.environ, self._actor["channel"], by)
+        self._engine.settle(run_id, step, output, failed, actor)
+        return self._snapshot(run_id)
+
+    def restart(self, run_id: str, step: str) -> Run:
+        """Drop a stopped agent step's conversation. Its tool calls may then be made again."""
+        return self._do(run_id, commands.Restart(self._work(run_id, step), self._actor))
 
     def void_finalizer(self, run_id: str, step: str) -> Run:
         with self._engine.read(self._engine.resolve(run_id)) as run:
@@ -199,7 +221,9 @@ class Realm(Reader):
             Idempotency(key) if key else None,
             queue=queue,
         )
-        return replace(self._snapshot(started.run_id), warnings=started.warnings)
+        return replace(
+            self._snapshot(started.run_id), warnings=started.warnings, deduped=started.deduped
+        )
 
     def _work(self, run_id: str, name: str) -> Work:
         with self._engine.read(self._engine.resolve(run_id)) as run:

@@ -18,6 +18,7 @@ from realm_runtime.origin import Origin
 from realm_runtime.report.cost import cost_of
 from realm_runtime.report.evidence import evidence_of
 from realm_runtime.report.health import obstacles
+from realm_runtime.report.moves import next_moves
 from realm_runtime.report.next_actions import ready_for_agent
 from realm_runtime.report.state import state_of
 
@@ -77,12 +78,14 @@ class Reader:
         """The whole record, as `realm run inspect --json` prints it."""
         engine = self._engine
         with engine.read(engine.resolve(run_id)) as run:
-            evidence = evidence_of(run)
+            evidence, live = evidence_of(run), engine.live_fences(run.run_id)
             record: JsonObject = thaw(
-                state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor_for(run))
+                state_of(run, evidence, live, engine.redactor_for(run))
                 | {
                     "model": run.last_drive and run.last_drive.model,
                     "model_aliases": run.last_drive and run.last_drive.aliases,
+                    "limits": run.last_drive and run.last_drive.limits,
+                    "next_moves": [move.to_json() for move in next_moves(run, live)],
                     "cost": cost_of(run.entries),
                     "evidence": evidence.finished,
                     "unfinished": evidence.unfinished,
@@ -168,8 +171,9 @@ class Reader:
     def _snapshot(self, run_id: str, stops: Sequence[Diagnostic] | None = None) -> Run:
         engine = self._engine
         with engine.read(run_id) as run:
-            stops = obstacles(run, engine.live_fences(run_id)) if stops is None else stops
-            return Run.of(run, engine.redactor_for(run), stops)
+            live = engine.live_fences(run_id)
+            stops = obstacles(run, live) if stops is None else stops
+            return Run.of(run, engine.redactor_for(run), stops, live)
 
 
 def _ms(duration: timedelta) -> int:

@@ -1,6 +1,6 @@
 """What the Python API returns: snapshots that share nothing with a live run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from realm_grammar.diagnostics import Diagnostic
@@ -12,6 +12,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.cost import cost_of
 from realm_runtime.report.gates import pending_gates
+from realm_runtime.report.moves import NextMove, next_moves
 from realm_runtime.report.next_actions import next_actions, owed_by_engine
 from realm_runtime.report.state import failed_elements
 from realm_runtime.store.logs import Summary
@@ -49,13 +50,22 @@ class Run:
     warnings: tuple[str, ...] = ()
     diagnostics: tuple[Diagnostic, ...] = ()
     """What stopped the call that returned this, and what is in the run's way."""
+    next_moves: tuple[NextMove, ...] = ()
+    deduped: bool = False
+    """The start that returned this found its idempotency key, and created no run."""
 
     @property
     def is_open(self) -> bool:
         return self.phase in ("running", "gate_waiting")
 
     @classmethod
-    def of(cls, run: RunState, redactor: Redactor, stops: Sequence[Diagnostic]) -> "Run":
+    def of(
+        cls,
+        run: RunState,
+        redactor: Redactor,
+        stops: Sequence[Diagnostic],
+        live_fences: Collection[int],
+    ) -> "Run":
         return cls(
             run_id=run.run_id,
             workflow_id=run.plan.id,
@@ -84,6 +94,7 @@ class Run:
                 and not run.plan.steps[work.step].is_scaffolding
             ),
             diagnostics=tuple(stops),
+            next_moves=tuple(next_moves(run, live_fences)),
         )
 
 

@@ -49,6 +49,7 @@ _STEP_TABLE = {
     "on_item_failure": "yyxx",
     "tools": "xyxx",
     "tool_timeout": "xyxx",
+    "allow_redacted": "yy--",
     "max_tool_calls": "-y--",
     "max_fan_out": "-y--",
     "trust": "yyxx",

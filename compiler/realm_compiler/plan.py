@@ -132,6 +132,7 @@ class Step(PlanPart):
     on_item_failure: Literal["fail", "continue"] = "fail"
     round: Round | None = None
     until: tuple[str, ...] = ()
+    allow_redacted: bool = False
 
     # Agent steps
     model: str | None = None

@@ -6,9 +6,10 @@ from typing import TypeAlias
 
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.limits import MAX_MAPPED_BYTES, MIB
 from realm_grammar.models import describe
 from realm_grammar.spelling import nearest
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.values import Json, JsonObject, thaw, weight
 
 _MOST_LEVELS = 10
 _FORMS = ("$literal", "$first", "$template")
@@ -87,20 +88,40 @@ def normalised(value: Json) -> Json:
     return {key: normalised(value[key]) for key in sorted(value)}
 
 
-def resolve(value: Json, data: Mapping[str, Json], render: Callable[[str], Json]) -> Json:
-    """A sound map's value. A key whose path leads nowhere is left out."""
-    if isinstance(value, str):
-        return thaw(lookup(data, value.split(".")))
-    if "$literal" in value:
-        return thaw(value["$literal"])
-    if "$template" in value:
-        return render(value["$template"])
-    if "$first" in value:
-        for item in value["$first"]:
-            found = resolve(item, data, render)
-            # A null that a path leads to is no value, but one that the author wrote is.
-            if found is not MISSING and not (found is None and isinstance(item, str)):
-                return found
-        return MISSING
-    resolved = ((key, resolve(item, data, render)) for key, item in value.items())
-    return {key: item for key, item in resolved if item is not MISSING}
+class TooLarge(Exception):
+    """The text says which limit a map's value would pass."""
+
+
+def resolve(
+    value: Json,
+    data: Mapping[str, Json],
+    render: Callable[[str], Json],
+    most_bytes: float = MAX_MAPPED_BYTES,
+) -> Json:
+    """A sound map's value. A key whose path leads nowhere is left out. Raises TooLarge."""
+    room = most_bytes
+
+    def counted(found: Json) -> Json:
+        nonlocal room
+        if (room := room - weight(found)) < 0:
+            raise TooLarge(f"It is larger than the limit of {most_bytes / MIB:g} MiB")
+        return found
+
+    def resolved(value: Json) -> Json:
+        if isinstance(value, str):
+            return counted(thaw(lookup(data, value.split("."))))
+        if "$literal" in value:
+            return thaw(value["$literal"])
+        if "$template" in value:
+            return counted(render(value["$template"]))
+        if "$first" in value:
+            for item in value["$first"]:
+                found = resolved(item)
+                # A null that a path leads to is no value, but one that the author wrote is.
+                if found is not MISSING and not (found is None and isinstance(item, str)):
+                    return found
+            return MISSING
+        items = ((key, resolved(item)) for key, item in value.items())
+        return {key: item for key, item in items if item is not MISSING}
+
+    return resolved(value)

@@ -59,6 +59,15 @@ def why_unstorable(value: object, max_bytes: int = MAX_VALUE_BYTES) -> str | Non
         return "it holds an integer with too many digits"
 
 
+def weight(value: Json) -> int:
+    """About how many bytes a value takes: its characters, and eight for each part."""
+    if isinstance(value, dict):
+        return 8 + sum(len(key) + weight(item) for key, item in value.items())
+    if isinstance(value, list):
+        return 8 + sum(map(weight, value))
+    return 8 + (len(value) if isinstance(value, str) else 0)
+
+
 def well_formed(text: str) -> str:
     """The text with each lone surrogate replaced, so that it can be stored and printed."""
     if text.isascii():

@@ -68,20 +68,28 @@ def agent(
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
         agent = flags.agent_options(store.inspect(run_id) if run_id else None)
+        deduped = False
         if compiled:
             if run_id is None:
                 agent_run.check_before_starting(store, compiled, agent)
-            run_id = opt.start_run(store, compiled, run_params, idempotency_key)
+            started = opt.start_run(store, compiled, run_params, idempotency_key)
+            run_id, deduped = started.run_id, started.deduped
             if register:
                 store.register(compiled)
         assert run_id is not None
         options = realm.DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
-        again = (
-            flags.as_words() + opt.code_flags(project, extensions_module) + ["--no-wait"] * no_wait
-        )
+        code_flags = opt.code_flags(project, extensions_module)
+        again = flags.as_words() + ["--no-wait"] * no_wait + ["--strict"] * strict
         try:
             return agent_run.drive_and_report(
-                store, run_id, options, again + ["--strict"] * strict, as_json, strict
+                store,
+                run_id,
+                options,
+                code_flags,
+                again,
+                as_json=as_json,
+                strict=strict,
+                deduped=deduped,
             )
         finally:
             if record:

@@ -31,7 +31,15 @@ def check_before_starting(store: Realm, workflow: Workflow, agent: AgentOptions)
 
 
 def drive_and_report(
-    store: Realm, run_id: str, options: DriveOptions, flags: list[str], as_json: bool, strict: bool
+    store: Realm,
+    run_id: str,
+    options: DriveOptions,
+    flags: list[str],
+    agent_flags: list[str],
+    *,
+    as_json: bool,
+    strict: bool,
+    deduped: bool,
 ) -> int:
     assert options.agent is not None
     model, stream = options.agent.model, sys.stderr if as_json else sys.stdout
@@ -41,9 +49,9 @@ def drive_and_report(
         say("The model's turns are scripted: no model is called.", stream)
     say("", stream)
     run = drive(store, run_id, options, stream)
-    explain(run, shlex.join(["realm", "agent", "--run-id", run.run_id, *flags]))
+    explain(run, flags, agent_flags)
     if as_json:
-        print_json(_result(run, model))
+        print_json(_result(run, model) | {"deduped": deduped})
     elif run.phase == "completed":
         print_result(run, store.plan_of(run_id))
     exit_if_signalled(run)
@@ -72,5 +80,6 @@ def _result(run: Run, model: ModelChoice) -> JsonObject:
         "failed_elements": run.failed_elements,
         "skipped_steps": run.skipped_steps,
         "terminal_reason": run.reason,
+        "next_moves": [move.to_json() for move in run.next_moves],
         "scripted": model.provider == "script",
     }

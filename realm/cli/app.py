@@ -96,6 +96,8 @@ for command in (operating.respond, operating.advance, operating.resume, operatin
     run.command()(command)
 for tidier in (tidying.reclaim, tidying.drain, tidying.cleanup, tidying.purge):
     run.command()(tidier)
+run.command()(operating.settle)
+run.command()(operating.restart)
 run.command("export")(evidence.export)
 run.command("verify")(evidence.verify)
 app.add_typer(run, name="run")

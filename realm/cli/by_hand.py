@@ -44,7 +44,7 @@ def run_by_hand(
                 raise opt.Misuse("--params-from-run takes a run of this workflow, and no --params.")
             run_params = earlier["params"]
         store.load_project(workflow)
-        run_id = opt.start_run(store, workflow, run_params, None)
+        run_id = opt.start_run(store, workflow, run_params, None).run_id
         say(f"Run: {run_id}")
         try:
             while _ask(store, run := drive(store, run_id, realm.DriveOptions(), sys.stdout)):

@@ -1,9 +1,10 @@
 """A drive from the command line: its progress, its signals, and what is printed at its end."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from typing import TextIO
 
@@ -12,8 +13,9 @@ from realm.cli.codes import Code
 from realm.cli.gate_prompt import GatePrompt
 from realm.cli.progress import Progress
 from realm.cli.record import describe_cost
-from realm.cli.signals import run_until_signalled
+from realm.cli.signals import Signals
 from realm.cli.terminal import say, tell
+from realm_runtime import settings
 from realm_runtime.drive.options import Observer
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
@@ -32,17 +34,25 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
         if options.wait_at_gates:
             prompt.attend(pending_gates(run))
 
-    watched = replace(options, observer=observe, on_server_stderr=_print_server_line)
+    signals = Signals(settings.grace_seconds(os.environ))
+    watched = replace(
+        options,
+        observer=observe,
+        on_server_stderr=_print_server_line,
+        is_draining=lambda: signals.received is not None,
+    )
     try:
         # What project code prints goes with the progress, and never into a JSON result.
         with redirect_stdout(stream), _live_steps() as live:
-            outcome = run_until_signalled(store.drive_async(before.run_id, watched))
+            outcome = signals.run(store.drive_async(before.run_id, watched))
     except RealmError as error:
+        with suppress(RealmError):
+            before = store.state(run_id)
         return replace(before, diagnostics=error.diagnostics)
-    if isinstance(outcome, Run):
-        return outcome
-    message, details = f"Interrupted by {outcome.name}.", {"signal": int(outcome)}
-    after = store.state(run_id)
+    after, number = outcome or store.state(run_id), signals.received
+    if number is None or (outcome and not (outcome.is_open or outcome.owed)):
+        return after
+    message, details = f"Interrupted by {number.name}.", {"signal": int(number)}
     interrupted = Diagnostic(Code.INTERRUPTED, message, details=details)
     return replace(after, diagnostics=(interrupted, *after.diagnostics))
 

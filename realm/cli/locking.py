@@ -1,7 +1,6 @@
 """`realm lock`."""
 
 import os
-import signal
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -26,7 +25,7 @@ def lock(
     ] = False,
 ) -> None:
     """Pin the descriptions and schemas of a workflow's tools in realm.lock."""
-    from realm.cli.signals import run_until_signalled
+    from realm.cli.signals import Signals
     from realm_runtime.agent.tools.pins import LOCK_NAME, read_lock, write_lock
     from realm_runtime.projects import Projects
 
@@ -34,8 +33,8 @@ def lock(
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
     declared = dict(projects.secrets(origin).values)
-    pins = run_until_signalled(_current_pins(plan, origin, redactor, declared))
-    if isinstance(pins, signal.Signals):
+    pins = Signals().run(_current_pins(plan, origin, redactor, declared))
+    if pins is None:
         raise typer.Abort
 
     locked = read_lock(folder) or {}

@@ -59,6 +59,9 @@ class ModelFlags:
     max_tokens: Annotated[
         int | None, typer.Option(min=0, help="Stop once a run has used this many tokens.")
     ] = None
+    no_limits: Annotated[
+        bool, typer.Option("--no-limits", help="Drop the limits that the run was given earlier.")
+    ] = False
     no_record_model_text: Annotated[
         bool,
         typer.Option("--no-record-model-text", help="Keep prompts and replies off the record."),
@@ -91,6 +94,7 @@ class ModelFlags:
             self.max_tokens,
             not self.no_record_model_text,
             (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
+            keep_limits=not self.no_limits,
         )
 
     def _choice(self, earlier: "ModelChoice | None") -> "ModelChoice":

@@ -38,8 +38,8 @@ def start(
             if not names_a_path or error.code != "STATE_WORKFLOW_NOT_FOUND":
                 raise
             found = load_workflow(Path(workflow))
-        run_id = opt.start_run(store, found, run_params, idempotency_key, hand_over=True)
-    print_json({"run_id": run_id}) if as_json else say(run_id)
+        run = opt.start_run(store, found, run_params, idempotency_key, hand_over=True)
+    print_json({"run_id": run.run_id, "deduped": run.deduped}) if as_json else say(run.run_id)
 
 
 def respond(
@@ -115,6 +115,43 @@ def resume(
     with opt.open_store("run") as store:
         run = store.resume(run_id, from_step)
     say(f"Resumed {run.run_id} from '{from_step}'.")
+    explain(run)
+
+
+def settle(
+    run_id: opt.RunId,
+    step: Annotated[str, typer.Option(help="The step that was interrupted or stopped.")],
+    output: Annotated[
+        str | None, typer.Option(metavar="<json>", help="It took effect, and this is its output.")
+    ] = None,
+    failed: Annotated[
+        str | None, typer.Option(metavar="<reason>", help="It failed, for this reason.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Whose word this is. It is not verified.")] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> None:
+    """Record what became of an interrupted step, on your word. Nothing is executed."""
+    from realm.cli.stops import explain
+
+    if (output is None) == (failed is None):
+        raise opt.Misuse("Give either --output JSON or --failed REASON.")
+    given = None if output is None else opt.json_object(output, "--output", '{"id": "pay_1"}')
+    with opt.open_store("run", project, extensions_module) as store:
+        run = store.settle(run_id, step, given, failed=failed, by=by)
+    say(f"Settled '{step}' as {'completed' if failed is None else 'failed'}.\nPhase: {run.phase}")
+    explain(run, opt.code_flags(project, extensions_module))
+
+
+def restart(
+    run_id: opt.RunId, step: Annotated[str, typer.Option(help="The agent step that stopped.")]
+) -> None:
+    """Drop a stopped step's conversation. Its tool calls may then be made again."""
+    from realm.cli.stops import explain
+
+    with opt.open_store("run") as store:
+        run = store.restart(run_id, step)
+    say(f"'{step}' will start over.")
     explain(run)
 
 

@@ -59,7 +59,7 @@ class Misuse(typer.TyperException):
 
 
 def read_params(text: str | None, file: Path | None = None) -> JsonObject:
-    what, example = "--params", """such as {"question": "Why?"}"""
+    what = "--params"
     if file is not None:
         from realm_grammar.source import read_source
 
@@ -67,13 +67,18 @@ def read_params(text: str | None, file: Path | None = None) -> JsonObject:
             raise Misuse("Give either --params or --params-file.")
         what = "--params-file"
         text = read_source(Path("/dev/stdin") if str(file) == "-" else file, "params file").text
+    return {} if text is None else json_object(text, what, '{"question": "Why?"}')
+
+
+def json_object(text: str, flag: str, example: str) -> JsonObject:
     try:
-        params = {} if text is None else parse_json(text)
+        value = parse_json(text)
     except ValueError as error:
-        raise Misuse(f"{what} is not valid JSON: {error}. Give an object, {example}.") from None
-    if not isinstance(params, dict):
-        raise Misuse(f"{what} must be a JSON object, {example}.")
-    return params
+        message = f"{flag} is not valid JSON: {error}. Give an object, such as {example}."
+        raise Misuse(message) from None
+    if not isinstance(value, dict):
+        raise Misuse(f"{flag} must be a JSON object, such as {example}.")
+    return value
 
 
 def open_store(
@@ -97,11 +102,11 @@ def start_run(
     key: str | None,
     *,
     hand_over: bool = False,
-) -> str:
+) -> "realm.Run":
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
     begin = store.dispatch if hand_over else partial(store.start, advance=False)
     run = begin(workflow, params, idempotency_key=key)
     for warning in run.warnings:
         tell(f"warning: {warning}")
-    return run.run_id
+    return run

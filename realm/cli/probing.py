@@ -1,14 +1,13 @@
 """`realm validate --probe`."""
 
 import os
-import signal
 from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from realm.cli.signals import run_until_signalled
+from realm.cli.signals import Signals
 from realm.probe import probe
 from realm_compiler.pipeline import Compilation
 from realm_grammar.diagnostics import Diagnostic
@@ -28,7 +27,7 @@ def probe_all(
 
 def _run(checks: Coroutine[Any, Any, list[Diagnostic]]) -> list[Diagnostic]:
     """On a signal, the servers are ended before the command is."""
-    outcome = run_until_signalled(checks)
-    if isinstance(outcome, signal.Signals):
+    outcome = Signals().run(checks)
+    if outcome is None:
         raise typer.Abort
     return outcome

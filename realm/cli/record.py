@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
-from realm.cli.stops import gate_text, resume_command
+from realm.cli.stops import gate_text, move_text
 from realm.cli.terminal import counted, one_line
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -54,6 +54,8 @@ def _overview(record: JsonObject) -> Iterator[str]:
     yield f"Params: {_summary(record['params'])}"
     if record["cost"]["requests"]:
         yield f"Cost: {describe_cost(record['cost'])}"
+    if limits := record["limits"]:
+        yield "Limits: " + " ".join(f"--{k.replace('_', '-')} {v}" for k, v in limits.items())
     yield f"Completed: {', '.join(record['completed_steps']) or '(none)'}"
     if failed := record["failed_steps"] + record.get("failed_elements", []):
         yield f"Failed: {', '.join(failed)}"
@@ -79,12 +81,7 @@ def _overview(record: JsonObject) -> Iterator[str]:
         if "command" in finding:
             yield f"  {finding['command']}"
     yield from (f"Code: {path}  {verdict}" for path, verdict in record.get("drift", {}).items())
-    if ready and not record["terminal_state"]:
-        yield f"Continue: realm agent --run-id {record['run_id']}"
-    elif command := resume_command(
-        record["run_id"], record.get("terminal_reason"), record["failed_steps"]
-    ):
-        yield f"Continue: {command}"
+    yield from (move_text(move) for move in record["next_moves"] if move["kind"] != "respond")
 
 
 def _attempt(attempt: JsonObject, verbose: bool) -> Iterator[str]:
@@ -95,7 +92,9 @@ def _attempt(attempt: JsonObject, verbose: bool) -> Iterator[str]:
         if "note" in attempt:
             yield f"Note:   {one_line(attempt['note'], width)}"
         return
-    if "driven_by" in attempt:
+    if attempt.get("settled_by_operator"):
+        yield f"Settled by an operator: {describe_actor(attempt['driven_by'])}"
+    elif "driven_by" in attempt:
         yield f"Taken by: {describe_actor(attempt['driven_by'])}"
     yield f"Input:  {_summary(attempt['input_summary'], width)}"
     yield f"Output: {_summary(attempt['output_summary'], width)}"

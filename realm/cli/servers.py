@@ -65,11 +65,13 @@ def mcp(
     import asyncio
 
     from realm.mcp.stdio import serve_stdio
+    from realm_runtime import settings
 
     # The thread that reads the input cannot be interrupted, and every write is already durable.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
-    return asyncio.run(serve_stdio(_server("mcp-stdio", mode, wait, project, extensions_module)))
+    server = _server("mcp-stdio", mode, wait, project, extensions_module)
+    return asyncio.run(serve_stdio(server, settings.grace_seconds(os.environ)))
 
 
 def serve(

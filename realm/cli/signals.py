@@ -3,35 +3,44 @@
 import asyncio
 import signal
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
+
+from realm.cli.terminal import tell
 
 Result = TypeVar("Result")
 
-_STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
+class Signals:
+    """SIGTERM allows a grace period. Any other, or a second signal, cancels the work at once."""
 
-def run_until_signalled(coroutine: Coroutine[Any, Any, Result]) -> Result | signal.Signals:
-    """The first signal cancels the work. Later ones are ignored, so that its clean-up finishes."""
-    received: list[signal.Signals] = []
+    def __init__(self, grace_seconds: float = 0) -> None:
+        self.received: signal.Signals | None = None
+        self._grace_seconds = grace_seconds
 
-    async def guarded() -> Result | signal.Signals:
+    def run(self, coroutine: Coroutine[Any, Any, Result]) -> Result | None:
+        """None if a signal cancelled it."""
+        return asyncio.run(self._guarded(coroutine))
+
+    async def _guarded(self, coroutine: Coroutine[Any, Any, Result]) -> Result | None:
         task = asyncio.ensure_future(coroutine)
-
-        def stop(number: signal.Signals) -> None:
-            if not received:
-                received.append(number)
-                task.cancel()
-
-        for number in _STOP_SIGNALS:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
-                with suppress(NotImplementedError):
-                    asyncio.get_running_loop().add_signal_handler(number, stop, number)
+                asyncio.get_running_loop().add_signal_handler(number, self._stop, number, task)
         try:
             return await task
         except asyncio.CancelledError:
-            if not received:
+            if not self.received:
                 raise
-            return received[0]
+            return None
 
-    return asyncio.run(guarded())
+    def _stop(self, number: signal.Signals, task: asyncio.Task[Any]) -> None:
+        def cancel() -> None:
+            if not task.cancelling():  # Or its clean-up would be cut short.
+                task.cancel()
+
+        if number == signal.SIGTERM and self._grace_seconds and not self.received:
+            tell(f"Stopping: calls in flight have {self._grace_seconds:g} seconds to finish.")
+            task.get_loop().call_later(self._grace_seconds, cancel)
+        else:
+            cancel()
+        self.received = self.received or number

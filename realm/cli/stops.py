@@ -3,6 +3,8 @@
 import json
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -12,56 +14,65 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
-    from realm import Run
+    from realm import NextMove, Run
 
 _FACTS = {"owner": "For", "expires_at": "Expires"}
-_DEAD_ENDS = ("PRECONDITION_FAILED", "GATE_MESSAGE_UNRESOLVABLE", "VALIDATION_INPUT_SCHEMA")
 _SELF_EXPLAINING = (
     "PRECONDITION_FAILED",
     "GATE_MESSAGE_UNRESOLVABLE",
     "STATE_CLAIM_STALE",
     "BUDGET_EXHAUSTED",
 )
+_MOST_MOVES = 12
 
 
-def explain(run: "Run", continuation: str | None = None, flags: Sequence[str] = ()) -> None:
-    """`continuation` replaces the usual command that drives the run; `flags` are added to it."""
+def explain(
+    run: "Run", flags: Sequence[str] = (), agent_flags: Sequence[str] | None = None
+) -> None:
+    """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
     for stop in run.diagnostics:
         tell(_reason(stop, run))
     if any(stop.code == "MCP_TOOL_NOT_FOUND" for stop in run.diagnostics):
         tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
-    if run.is_open:
-        tell(f"\nRun {run.run_id} {_way_on(run, continuation, flags)}")
+    moves = [move for move in run.next_moves if move.kind != "respond"]
+    if run.is_open and run.pending_gates and not moves:
+        waiting = ", ".join(f"'{gate['step_name']}'" for gate in run.pending_gates)
+        tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
+        if agent_flags is not None:
+            again = ["realm", "agent", "--run-id", run.run_id, *agent_flags, *flags]
+            tell(f"Once that is answered:\n  {shlex.join(again)}")
+    elif run.is_open:
+        tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":
         tell(f"\nRun {run.phase}: {run.run_id}\n  {run.reason}")
-        if command := resume_command(run.run_id, run.reason, run.failed_steps):
-            tell(f"  To try again: {command}")
-    if run.owed and not run.is_open:
-        drain = shlex.join(["realm", "run", "drain", run.run_id, "--force", *flags])
-        tell(f"It still owes finalizers. To run them: {drain}")
+        if not moves and run.phase == "failed":
+            for hint in dict.fromkeys(failure.hint for failure in run.failures if failure.hint):
+                tell(f"  help: {hint}")
+            tell("  It would fail the same way if resumed. Mend the cause, and start a new run.")
+    for move in moves[:_MOST_MOVES]:
+        tell(move_text(_as_called(move, run.run_id, flags, agent_flags).to_json()))
+    if len(moves) > _MOST_MOVES:
+        tell(f"For the other steps: realm run inspect {run.run_id}")
 
 
-def resume_command(run_id: str, reason: str | None, failed_steps: Sequence[str]) -> str | None:
-    """From the step that failed the run: another may have been made good, and a guard repeats."""
-    culprits = (step for step in failed_steps if (reason or "").startswith(f"Step '{step}' failed"))
-    return next((f"realm run resume {run_id} --from {step}" for step in culprits), None)
+def move_text(move: JsonObject) -> str:
+    warning = f"\n  ({move['warning']})" if "warning" in move else ""
+    return f"{move['purpose']}:\n  {move['command']}{warning}"
 
 
-def _way_on(run: "Run", continuation: str | None, flags: Sequence[str]) -> str:
-    dead_ends = {stop.step for stop in run.diagnostics if stop.code in _DEAD_ENDS}
-    driver = ["agent", "--run-id"] if run.ready else ["run", "advance"]
-    command = continuation or shlex.join(["realm", *driver, run.run_id, *flags])
-    if run.ready or set(run.owed) - dead_ends:
-        return f"is still open. To continue it:\n  {command}"
-    if run.pending_gates:
-        waiting = ", ".join(f"'{gate['step_name']}'" for gate in run.pending_gates)
-        after = f"\nOnce that is answered:\n  {continuation}" if continuation else ""
-        return f"is waiting for a person at {waiting}.{after}"
-    if any(stop.code == "STATE_CLAIM_STALE" for stop in run.diagnostics):
-        return f"is still open. Once the interrupted step is reclaimed:\n  {command}"
-    if dead_ends:
-        return f"cannot go on. To end it:\n  realm run abandon {run.run_id}"
-    return f"is still open. If no other driver finishes it:\n  {command}"
+def _as_called(
+    move: "NextMove", run_id: str, flags: Sequence[str], agent_flags: Sequence[str] | None
+) -> "NextMove":
+    """With the flags of this command, except those that the move is there to change."""
+    if move.kind not in ("drive", "advance", "drain", "settle"):
+        return move
+    if agent_flags is None or move.kind in ("drain", "settle"):
+        return replace(move, words=(*move.words, *flags))
+    own = move.words[3:]
+    changed = {"--max-cost", "--max-tokens", *own} if "--no-limits" in own else {*own[:1]}
+    changed.discard("--model-alias")
+    kept = [b for a, b in pairwise(["", *agent_flags]) if not changed & {a, b}]
+    return replace(move, words=("agent", "--run-id", run_id, *kept, *flags, *own))
 
 
 def gate_text(gate: JsonObject) -> str:
@@ -80,4 +91,5 @@ def _reason(stop: Diagnostic, run: "Run") -> str:
     opening = "" if stop.code in _SELF_EXPLAINING else f"Step '{stop.step}'{part} failed: "
     if stop.step in run.owed:
         opening = f"Step '{stop.step}' cannot run here ({stop.code}): "
-    return f"✗ {opening}{stop.message}" + (f"\n  help: {stop.hint}" if stop.hint else "")
+    hint = "Check what it did." if stop.code == "STATE_CLAIM_STALE" else stop.hint
+    return f"✗ {opening}{stop.message}" + (f"\n  help: {hint}" if hint else "")

@@ -50,6 +50,8 @@ def reclaim(
                 if is_stale and not (step or is_meant):
                     command = f"realm run reclaim {each} --step {shlex.quote(name)} --force"
                     say(f"  It may have taken effect. To run it again: {command}")
+                    command = f"realm run settle {each} --step {shlex.quote(name)} --output JSON"
+                    say(f"  If it did: {command}")
                 selected += is_meant
                 if is_meant and force:
                     run = store.reclaim(each, name)

@@ -1,5 +1,8 @@
 """MCP over standard input and output."""
 
+import asyncio
+import os
+import signal
 from typing import Any
 
 import anyio
@@ -11,11 +14,22 @@ from mcp.shared.message import SessionMessage
 _LAST_REPLIES_SECONDS = 5
 
 
-async def serve_stdio(server: Server[Any]) -> None:
+async def serve_stdio(server: Server[Any], grace_seconds: float) -> None:
     """Until the input closes. The SDK alone would then fail calls whose work is done."""
     unanswered: set[types.RequestId | None] = set()
     to_server, from_client = anyio.create_memory_object_stream[SessionMessage | Exception]()
     to_client, from_server = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def last_replies(seconds: float) -> None:
+        with anyio.move_on_after(seconds):
+            while unanswered:
+                await anyio.sleep(0.01)
+
+    async def end_on_sigterm() -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM) as signals:
+            await anext(signals)
+            await last_replies(grace_seconds)
+            os._exit(0)
 
     async def pass_in() -> None:
         async with to_server:
@@ -23,9 +37,7 @@ async def serve_stdio(server: Server[Any]) -> None:
                 if isinstance(message := getattr(item, "message", None), types.JSONRPCRequest):
                     unanswered.add(message.id)
                 await to_server.send(item)
-            with anyio.move_on_after(_LAST_REPLIES_SECONDS):
-                while unanswered:
-                    await anyio.sleep(0.01)
+            await last_replies(_LAST_REPLIES_SECONDS)
 
     async def pass_out() -> None:
         async with outgoing:
@@ -34,8 +46,10 @@ async def serve_stdio(server: Server[Any]) -> None:
                 if isinstance(item.message, types.JSONRPCResponse | types.JSONRPCError):
                     unanswered.discard(item.message.id)
 
+    ending = asyncio.create_task(end_on_sigterm())
     async with stdio_server() as (incoming, outgoing), anyio.create_task_group() as tasks:
         tasks.start_soon(pass_in)
         tasks.start_soon(pass_out)
         async with to_client:
             await server.run(from_client, to_client, server.create_initialization_options())
+    ending.cancel()

@@ -5,10 +5,10 @@ from functools import cached_property
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Answer, Command, Expire, Lapse, Report, Take
+from realm_runtime.interpreter.commands import Answer, Command, Expire, Lapse, Report, Settle, Take
 from realm_runtime.interpreter.consequences import consequence
 from realm_runtime.interpreter.decisions import decide
-from realm_runtime.interpreter.events import Entry, Event, Work, WorkEvent
+from realm_runtime.interpreter.events import Entry, Event, Interrupted, Work, WorkEvent
 from realm_runtime.interpreter.state import RunState
 
 
@@ -29,11 +29,11 @@ class Edit:
         self._read_own_fences = own_fences or live_fences
 
     @cached_property
-    def _live_fences(self) -> set[int]:
+    def live_fences(self) -> set[int]:
         return self._read_live_fences()
 
     @cached_property
-    def _own_fences(self) -> set[int]:
+    def own_fences(self) -> set[int]:
         return self._read_own_fences()
 
     def do(self, command: Command) -> list[Entry]:
@@ -55,24 +55,32 @@ class Edit:
     def catch_up_with_time(self) -> None:
         """Free the work of drivers that have died or gone silent, and enact overdue gates."""
         for work, claim in list(self.run.claims.items()):
-            if claim.fence not in self._live_fences:
+            if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
         for step in list(self.run.open_gates):
             self.do(Expire(step))
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):
-            self._live_fences.add(self.run.last.seq + 1)
-            self._own_fences.add(self.run.last.seq + 1)
+            self.live_fences.add(self.run.last.seq + 1)
+            self.own_fences.add(self.run.last.seq + 1)
         elif isinstance(command, Answer | Report | WorkEvent) and not (
-            command.fence is None or command.fence in self._own_fences
+            command.fence is None or command.fence in self.own_fences
         ):
             raise RealmError(lease_lost(command.work))
+        elif isinstance(command, Settle):
+            claim = self.run.claims.get(command.work)
+            if claim and claim.fence in self.live_fences:
+                message = f"{claim.actor['by']} is still working on step '{command.work}'."
+                hint = "Let it finish, or stop that driver first."
+                raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
 
     def _fold(self, event: Event) -> None:
         entry = Entry(self.run.last.seq + 1, self._version, self.at, event)
         self.entries.append(entry)
         self.run.apply(entry)
+        if isinstance(event, Interrupted):
+            self.live_fences.discard(event.fence)
 
 
 def lease_lost(work: Work) -> Diagnostic:

@@ -14,22 +14,27 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime import clock, settings
 from realm_runtime.codes import Code
 from realm_runtime.edit import Edit
+from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.answers import refusal_as_recorded
-from realm_runtime.interpreter.commands import Answer, Command
+from realm_runtime.interpreter.commands import Answer, Command, Resume, Settle
 from realm_runtime.interpreter.decisions import find_work
 from realm_runtime.interpreter.events import (
     FORMAT_VERSION,
     SEMANTICS_VERSION,
     Actor,
     Entry,
+    Interrupted,
     RunStarted,
     StepClaimed,
+    StepFailed,
     Warned,
+    Work,
     WorkEvent,
 )
 from realm_runtime.interpreter.idempotency import Idempotency, Started
+from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import exposure, judge_answer, judge_params
+from realm_runtime.interpreter.verdicts import exposure, judge_answer, judge_params, judge_word
 from realm_runtime.origin import Origin
 from realm_runtime.projects import DeclaredSecrets, Projects
 from realm_runtime.redaction import Redactor
@@ -120,7 +125,7 @@ class Engine:
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
             if key and earlier:
                 with self.read(earlier) as run:
-                    if match := key.match(run, params):
+                    if match := key.match(run, plan, params):
                         return match
             started = RunStarted(
                 format_version=FORMAT_VERSION,
@@ -191,13 +196,14 @@ class Engine:
                     self._runs.forget(run_id)
                 raise
 
-    def do(self, run_id: str, command: Command) -> list[Entry]:
+    def do(self, run_id: str, command: Command, *notes: Warned) -> list[Entry]:
         """One command in a write of its own. An expiry that it meets is kept if it is refused."""
         refusal = None
         with self.edit(run_id) as edit:
             edit.catch_up_with_time()
             try:
-                edit.do(command)
+                for each in (command, *notes):
+                    edit.do(each)
             except RealmError as error:
                 refusal = error
         if refusal:
@@ -211,13 +217,36 @@ class Engine:
         with self.read(run_id) as run:
             work = find_work(run, step)
             secrets, noted = self.redactor_for(run), list(run.traces.get(work, ()))
+            # Whoever answers was shown the prompt, and may have copied a mark from it.
+            altered = _hidden_in_prompt(run, work, secrets)
         verdict = judge_answer(run.plan.steps[work.step], answer, secrets, trace, noted)
-        entries = self.do(run_id, Answer(work, verdict, actor))
+        entries = self.do(run_id, Answer(work, verdict, actor), *altered)
         if verdict.refusal:
             with self.read(run_id) as run:
                 if refusal := refusal_as_recorded(run, work, verdict.refusal):
                     raise RealmError(refusal)
+        for event in (entry.event for entry in entries):
+            if isinstance(event, StepFailed) and event.work == work:
+                raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
         return entries
+
+    def settle(
+        self, run_id: str, step: str, output: Json, failure: str | None, actor: Actor
+    ) -> None:
+        """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
+        with self.read(run_id) as run:
+            work, secrets = find_work(run, step), self.redactor_for(run)
+        if refusal := judge_word(run.plan.steps[work.step], output, failure):
+            raise RealmError(secrets.diagnostic(refusal))
+        exposed = exposure(secrets, [output, failure], f"The word on step '{work}'")
+        with self.edit(run_id) as edit:
+            edit.catch_up_with_time()
+            end = edit.run.settled.get(work)
+            if end and end.may_have_acted and edit.run.phase == "failed" and failure is None:
+                edit.do(Resume(work.step, actor, to_settle=work))
+            edit.do(Settle(work, actor, thaw(output), failure))
+            if exposed:
+                edit.do(Warned(warning=exposed.to_json()))
 
     def resolve(self, prefix: str) -> str:
         return self._logs.resolve(prefix)
@@ -302,18 +331,33 @@ class Engine:
         for entry in entries:
             event = entry.event
             if isinstance(event, WorkEvent) and event.fence is not None:
-                if not run.holds(event.work, event.fence):
+                if isinstance(event, Interrupted) or not run.holds(event.work, event.fence):
                     self._leases.drop(run.run_id, event.fence)
                 elif isinstance(event, StepClaimed):
                     self._leases.grant(run.run_id, event.fence)
 
+    def lock_of(self, run_id: str) -> "threading.RLock":
+        """Whoever holds it may look at the run's shared state."""
+        return self._turns[hash(run_id) % _TURNS]
+
     @contextmanager
     def _turn(self, run_id: str) -> Iterator[None]:
         """This thread's turn at a run's state. It is always taken before the database's."""
-        lock = self._turns[hash(run_id) % _TURNS]
+        lock = self.lock_of(run_id)
         if not lock.acquire(timeout=2 * BUSY_SECONDS):
             raise busy()
         try:
             yield
         finally:
             lock.release()
+
+
+def _hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warned]:
+    step = run.plan.steps[work.step]
+    if run.plan.origin == "agent" or step.execution != "agent" or work not in run.ready:
+        return []
+    names = secrets.names_in([run.plan.profiles.get(step.agent_profile), step.instructions])
+    if isinstance(prompt := prompt_for(run, work, run.last.at, secrets), Prompt):
+        names += (name for each in prompt.warnings for name in each.details.get("variables", ()))
+    warning = marks.hidden(work.step, "its prompt", set(names))
+    return [Warned(warning=warning.to_json())] if names else []

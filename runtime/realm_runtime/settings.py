@@ -24,17 +24,26 @@ def home(environ: Mapping[str, str]) -> Path:
 
 
 def lease_seconds(environ: Mapping[str, str]) -> float:
-    text = environ.get("REALM_LEASE_SECONDS") or "30"
+    return _seconds(environ, "REALM_LEASE_SECONDS", 30, may_be_zero=False)
+
+
+def grace_seconds(environ: Mapping[str, str]) -> float:
+    """How long calls in flight may take after SIGTERM. Docker kills after ten."""
+    return _seconds(environ, "REALM_GRACE_SECONDS", 8, may_be_zero=True)
+
+
+def _seconds(environ: Mapping[str, str], variable: str, usual: int, *, may_be_zero: bool) -> float:
+    text = environ.get(variable) or str(usual)
     try:
         seconds = float(text)
     except ValueError:
         seconds = math.nan
-    if not 0 < seconds <= 86_400:
+    if not 0 <= seconds <= 86_400 or not (seconds or may_be_zero):
         raise RealmError(
             Diagnostic(
                 Code.VALIDATION_SETTING_INVALID,
-                f"REALM_LEASE_SECONDS is '{text}', which is not a number of seconds up to a day.",
-                "Set it to a number such as 30, or unset it.",
+                f"{variable} is '{text}', which is not a number of seconds up to a day.",
+                f"Set it to a number such as {usual}, or unset it.",
             )
         )
     return seconds

@@ -117,7 +117,7 @@ class _Spans:
             case ev.ToolCalled():
                 facts = {"gen_ai.tool.name": event.tool, "gen_ai.tool.call.id": event.call_id}
                 self._calls[event.work] = self._start("execute_tool", event.tool, step, at, facts)
-            case ev.ToolReturned() if event.work in self._calls:
+            case ev.ToolReturned() | ev.CallWithdrawn() if event.work in self._calls:
                 _end(self._calls.pop(event.work), at, "tool_error" if event.error else None)
 
     def close(self) -> None:

@@ -81,6 +81,7 @@ class StepDocument(DocumentModel):
     max_tool_calls: Count | None = about("The most tool calls that it makes.")
     max_fan_out: Count | None = about("The most calls of start_run and start_run_batch.")
     tool_timeout: Count | None = about("Seconds allowed per tool call.")
+    allow_redacted: bool | None = about("Its tools may be sent [REDACTED] or a note of a cut.")
 
     handler: Filled | None = about("The project's function that does the work.")
     tool: str | None = about("The MCP tool that does the work, as server:tool.")

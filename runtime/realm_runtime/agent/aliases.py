@@ -20,7 +20,7 @@ def bound_models(
     bindings = dict(options.aliases)
     if main.provider == "script":
         return dict.fromkeys(aliases, main)
-    if aliases - {None, *bindings}:
+    if needs_project(plan, options):
         bindings = {**of_project(), **bindings}
     if unbound := sorted(alias for alias in aliases if alias and alias not in bindings):
         raise RealmError(*map(_unbound, unbound))
@@ -28,6 +28,12 @@ def bound_models(
     for model in models.values():
         require_price(options, model)
     return models
+
+
+def needs_project(plan: Plan, options: AgentOptions) -> bool:
+    """Whether some alias is left for realm.yaml to bind."""
+    aliases = {step.model for step in plan.step_list if step.execution == "agent"}
+    return options.model.provider != "script" and bool(aliases - {None, *options.aliases})
 
 
 def _choice(binding: str, main: ModelChoice) -> ModelChoice:

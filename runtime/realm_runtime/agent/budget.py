@@ -12,7 +12,7 @@ from realm_runtime.report.cost import Spending, has_price
 def require_price(options: AgentOptions, model: ModelChoice) -> None:
     if options.max_cost is not None and not has_price(model.provider, model.model, clock.now()):
         message = f"--max-cost cannot be held: no price is known for the model '{model.model}'."
-        hint = "Use --max-tokens, or upgrade the genai-prices package."
+        hint = "Use --no-limits with --max-tokens, or upgrade the genai-prices package."
         raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
@@ -29,16 +29,23 @@ class Budget:
         spent = self._spent.add(run.entries[self._entries_counted :])
         self._entries_counted = len(run.entries)
         if self._max_tokens is not None and spent.tokens >= self._max_tokens:
-            raise _stop(f"has used {spent.tokens:,} tokens", f"--max-tokens {self._max_tokens}")
+            used = f"has used {spent.tokens:,} tokens"
+            raise _stop(
+                used, "--max-tokens", str(self._max_tokens), str(max(2 * spent.tokens, 1000))
+            )
         if self._max_cost is not None and spent.priced_usd >= self._max_cost:
-            raise _stop(f"has cost ${spent.priced_usd:.4f}", f"--max-cost {self._max_cost:g}")
+            used, twice = f"has cost ${spent.priced_usd:.4f}", max(2 * spent.priced_usd, 0.01)
+            raise _stop(used, "--max-cost", f"{self._max_cost:g}", f"{twice:.2f}")
         if spent.uncounted_requests or (self._max_cost is not None and spent.unpriced_requests):
             message = "The run's limit cannot be held: what an earlier request used is not known."
-            hint = "Continue without the limit."
+            hint = "Continue with --no-limits."
             raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
-def _stop(spent: str, flag: str) -> RealmError:
-    message = f"The run {spent}, which reaches its limit of {flag}. No further request was made."
-    hint = f"Continue with a higher {flag.partition(' ')[0]}."
-    return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details={"kind": "budget"}))
+def _stop(spent: str, flag: str, limit: str, higher: str) -> RealmError:
+    message = (
+        f"The run {spent}, which reaches its limit of {flag} {limit}. No further request was made."
+    )
+    hint = f"The run keeps that limit until you give a higher {flag}."
+    details = {"kind": "budget", "flag": flag, "higher": higher}
+    return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))

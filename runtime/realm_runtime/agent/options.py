@@ -1,7 +1,9 @@
 """How agent steps are driven."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from realm_runtime.agent.models import ModelChoice
 
@@ -18,3 +20,10 @@ class AgentOptions:
     record_model_text: bool = True
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Each as `provider:NAME`. They win over those of realm.yaml."""
+    keep_limits: bool = True
+    """Where `max_cost` or `max_tokens` is not given, the run's last one holds."""
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        given = {"max_cost": self.max_cost, "max_tokens": self.max_tokens}
+        return {name: most for name, most in given.items() if most is not None and most < math.inf}

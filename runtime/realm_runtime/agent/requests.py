@@ -1,28 +1,22 @@
 """A step's model requests: the budget, a true deadline, bounded retries and strict output."""
 
-import asyncio
-import random
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
-from itertools import count
 
-from realm_compiler.plan import Retry
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, why_unstorable
 from realm_runtime.agent.budget import Budget
 from realm_runtime.agent.conversation import ModelRequest, ModelTurn, Provider, ProviderError
 from realm_runtime.agent.models import ModelChoice
 from realm_runtime.agent.transcript import WHOLE_STOPS, without_text
+from realm_runtime.agent.tries import Tries
 from realm_runtime.codes import Code
+from realm_runtime.deadlines import deadline
 from realm_runtime.drive.job import DeadEnd, Job
 from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed
 from realm_runtime.interpreter.legality import objection
-from realm_runtime.interpreter.retries import backoff_ms
-
-_USUAL_RETRY = Retry(max_attempts=3, backoff="exponential", base_delay_ms=500)
-_LONGEST_RETRY_AFTER_SECONDS = 60
-_JITTER = 0.25
+from realm_runtime.interpreter.state import RunState
 
 _UNUSABLE = {
     "cut_off": (
@@ -53,7 +47,7 @@ class Requests:
         self._refused_strict: str | None = None
 
     async def ask(
-        self, request: ModelRequest, note: Callable[[Note], None]
+        self, request: ModelRequest, note: Callable[[Note], Awaitable[None]]
     ) -> tuple[ModelTurn, ModelReplied]:
         """A whole turn, and the note of it for the caller to record. Raises RealmError."""
         try:
@@ -66,41 +60,43 @@ class Requests:
         if turn.stop in WHOLE_STOPS and not unstorable:
             return turn, reply
         stop = "discarded" if turn.stop in WHOLE_STOPS else turn.stop
-        note(replace(without_text(reply), stop=stop))
+        await note(replace(without_text(reply), stop=stop))
         garbled = f"The model's reply cannot be used: {unstorable}.", "Try again."
         message, hint = _UNUSABLE.get(turn.stop, garbled)
         unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details={"kind": stop})
         raise (DeadEnd if stop in ("context_full", "refused") else RealmError)(unusable)
 
     async def _with_retries(
-        self, request: ModelRequest, note: Callable[[Note], None]
+        self, request: ModelRequest, note: Callable[[Note], Awaitable[None]]
     ) -> tuple[ModelTurn, ModelReplied]:
-        retry = self._job.step.retry or _USUAL_RETRY
-        deadline = time.monotonic() + (retry.total_timeout_seconds or float("inf"))
-        attempts = count(1)
+        tries = Tries(self._job.step)
         while True:
-            with self._job.read() as run:
-                # An answer could not be recorded without the claim, so none is paid for.
-                if overtaken := objection(run, Note(**self._job.key)):
-                    raise RealmError(overtaken)
-                self._budget.require_room(run)
+            await self._job.ledger.read(self._require_reason_to_pay)
             sent, strictness = self._with_strictness(request)
             began = time.monotonic()
             try:
-                turn = await self._once(sent, min(self._timeout, deadline - began))
+                turn = await self._once(sent, min(self._timeout, tries.seconds_left))
             except ProviderError as error:
                 failed = self._job.redactor.diagnostic(error.diagnostic).to_json()
-                note(
+                await note(
                     RequestFailed(
                         **self._job.key, error=failed, duration_ms=milliseconds_since(began)
                     )
                 )
                 if sent.strict and error.downgrade:
                     self._refused_strict = error.downgrade
+                elif error.retryable:
+                    await tries.wait_or_raise(error, error.retry_after)
                 else:
-                    await asyncio.sleep(_wait_or_raise(error, retry, next(attempts), deadline))
+                    raise
             else:
                 return turn, self._note_of(turn, began, strictness)
+
+    def _require_reason_to_pay(self, run: RunState) -> None:
+        # An answer could not be recorded without the claim, so none is paid for.
+        if overtaken := objection(run, Note(**self._job.key)):
+            raise RealmError(overtaken)
+        self._budget.require_room(run)
 
     def _with_strictness(self, request: ModelRequest) -> tuple[ModelRequest, JsonObject | None]:
         step = self._job.step
@@ -121,14 +117,14 @@ class Requests:
     async def _once(self, request: ModelRequest, seconds: float) -> ModelTurn:
         try:
             # The SDKs' own timeouts apply to each read, so a dripping reply would outlast them.
-            async with asyncio.timeout(seconds):
+            async with deadline(seconds):
                 return await self._provider.complete(request)
         except TimeoutError:
             timed_out = Diagnostic(
                 Code.MODEL_TIMEOUT,
                 f"The model request timed out: no whole reply within {seconds:.3g} seconds.",
                 "Raise --llm-timeout or the step's llm_timeout_seconds, or try again later.",
-                details={"kind": "connection_timeout"},
+                details={"kind": "connection_timeout", "passing": True},
             )
             raise ProviderError(timed_out, retryable=True) from None
 
@@ -154,17 +150,3 @@ class Requests:
 
 def milliseconds_since(began: float) -> int:
     return round((time.monotonic() - began) * 1000)
-
-
-def _wait_or_raise(error: ProviderError, retry: Retry, attempt: int, deadline: float) -> float:
-    asked = error.retry_after or 0
-    jitter = random.uniform(1, 1 + _JITTER)
-    own_ms = backoff_ms(retry, attempt) * jitter
-    wait = max(asked * jitter, min(own_ms, retry.max_delay_ms or own_ms) / 1000)
-    if not error.retryable or attempt >= retry.max_attempts:
-        raise error
-    is_too_long = asked > _LONGEST_RETRY_AFTER_SECONDS and not retry.total_timeout_seconds
-    if is_too_long or time.monotonic() + wait >= deadline:
-        hint = f"It asks for a wait of {asked:.0f} seconds. Continue the run after that."
-        raise ProviderError(replace(error.diagnostic, hint=hint)) if asked else error
-    return wait

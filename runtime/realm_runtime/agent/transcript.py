@@ -13,6 +13,7 @@ from realm_runtime.agent.conversation import (
 )
 from realm_runtime.agent.models import ModelChoice
 from realm_runtime.interpreter.events import (
+    CallWithdrawn,
     ModelReplied,
     ModelTold,
     Note,
@@ -59,6 +60,9 @@ class Transcript:
             case ToolCalled():
                 self.tools_called.append(note.tool)
                 self.started.add(note.call_id)
+            case CallWithdrawn():
+                self.tools_called.pop()
+                self.started.discard(note.call_id)
             case ToolReturned():
                 self._add_result(ToolResult(note.call_id, note.text, note.error is not None))
             case ModelTold():
@@ -88,6 +92,8 @@ def for_the_record(note: Note, redactor: Redactor, with_text: bool) -> Note:
         return replace(note, system="", prompt="", withheld=True)
     if isinstance(note, ModelReplied) and not with_text:
         return without_text(note)
+    if isinstance(note, ModelTold) and note.why == "no_answer":  # It may quote the reply.
+        return replace(note, text=redactor.text(note.text) if with_text else "")
     if isinstance(note, ToolCalled):
         return replace(note, args=redactor.value(note.args))
     if not isinstance(note, ModelReplied):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from realm_runtime.agent.budget import Budget
+from realm_runtime.agent.calls import tools_of
 from realm_runtime.agent.conversation import Provider
 from realm_runtime.agent.loop import Conversation
 from realm_runtime.agent.models import ModelChoice, open_provider
@@ -33,7 +34,7 @@ class AgentWorker:
         # Opened at first need: a run that reaches no agent step needs no key.
         if model not in self._providers:
             self._providers[model] = open_provider(model, self._environ)
-        tools = await self._servers.specs(str(job.work), job.step.tools)
+        tools = await tools_of(job, self._servers)
         requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
         return await Conversation(job, requests, self._servers, tools, options).finish()
 

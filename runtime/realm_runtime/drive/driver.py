@@ -4,57 +4,76 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_runtime.codes import Code
+from realm_runtime.drive.endings import after_error, after_interruption
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.job import DeadEnd, Job, Unable, Worker
+from realm_runtime.drive.ledger import Ledger
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.edit import Edit, lease_lost
-from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command, Fail, Take
-from realm_runtime.interpreter.decisions import is_repeatable
-from realm_runtime.interpreter.events import Actor, ClaimReleased, Work
+from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.store.patience import patiently
+from realm_runtime.redaction import Redactor
+from realm_runtime.threads import in_thread
 
 _POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
-
 _OVERTAKEN = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_SETTLED, Code.STATE_RUN_TERMINAL)
 _STORE_AWAY = (Code.ENGINE_STORE_UNAVAILABLE, Code.STATE_RUN_BUSY)
 
-_Task: TypeAlias = asyncio.Task[Sequence[Command]]
+_Outcome: TypeAlias = Sequence[Command] | RealmError
+_Task: TypeAlias = asyncio.Task[_Outcome]
+
+
+@dataclass(slots=True)
+class _Turn:
+    """What one write found. It takes effect only if the write goes through."""
+
+    is_stopping: bool
+    reasons: list[Diagnostic] = field(default_factory=list)
+    left_alone: set[Work] = field(default_factory=set)
+    overtaken: list[_Task] = field(default_factory=list)
+    taken: list[Job] = field(default_factory=list)
+    seq: int = 0
+    pause: float = _POLL_SECONDS
+    has_more_to_do: bool = False
+    held_by_another: Diagnostic | None = None
+
+    def stop(self, *reasons: Diagnostic) -> None:
+        self.reasons += reasons
+        self.is_stopping = True
 
 
 class Driver:
     def __init__(
         self,
-        engine: Engine,
-        run_id: str,
+        ledger: Ledger,
         actor: Actor,
         workers: Mapping[str, Worker],
         options: DriveOptions,
+        redactor: Redactor,
     ) -> None:
         """`workers` are by step kind."""
-        self._engine = engine
-        self._run_id = run_id
+        self._ledger = ledger
         self._actor = actor
         self._workers = workers
         self._options = options
+        self._redactor = redactor
         self._jobs: dict[_Task, Job] = {}
         self._reasons: list[Diagnostic] = []
         self._stopping = False
         self._left_alone: set[Work] = set()
-        self._redactor = engine.redactor_of(run_id)
 
     async def drive(self) -> list[Diagnostic]:
         """Go on until there is nothing that this driver can do. Returns what it could not do."""
-        with heartbeat(self._engine, self._run_id, self._fences):
+        with heartbeat(self._ledger.engine, self._ledger.run_id, self._fences):
             try:
                 await self._work_until_stuck()
             finally:
@@ -67,157 +86,145 @@ class Driver:
     async def _work_until_stuck(self) -> None:
         seen, quiet_since = -1, time.monotonic()
         while True:
-            edit = patiently(self._turn)
-            run = edit.run
-            delays = ((at - edit.at) / 1000 for at in run.not_before.values() if at > edit.at)
-            pause = min([_POLL_SECONDS, *delays])
+            turn = await self._turn()
             if self._jobs:
-                await asyncio.wait(self._jobs, timeout=pause, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(
+                    self._jobs, timeout=turn.pause, return_when=asyncio.FIRST_COMPLETED
+                )
                 continue
-            if run.last.seq != seen:
-                seen, quiet_since = run.last.seq, time.monotonic()
-            if not self._has_reason_to_wait(run, time.monotonic() - quiet_since):
+            if turn.seq != seen:
+                seen, quiet_since = turn.seq, time.monotonic()
+            if self._stopping or not (turn.has_more_to_do or turn.held_by_another):
                 return
-            await asyncio.sleep(pause)
+            is_quiet = time.monotonic() - quiet_since > _PATIENCE_SECONDS
+            if is_quiet and turn.held_by_another and not turn.has_more_to_do:
+                self._reasons.append(turn.held_by_another)
+                return
+            await asyncio.sleep(turn.pause)
 
-    def _has_reason_to_wait(self, run: RunState, quiet_seconds: float) -> bool:
-        if self._stopping:
-            return False
-        if any(True for _ in self._doable(run)) or (run.open_gates and self._options.wait_at_gates):
-            return True
-        live = self._engine.live_fences(self._run_id) if self._options.agent else ()
-        held = next((work for work, claim in run.claims.items() if claim.fence in live), None)
-        if held and quiet_seconds > _PATIENCE_SECONDS:
-            self._stop(_held_by_another(run, held))
-        return held is not None and not self._stopping
-
-    def _turn(self) -> Edit:
+    async def _turn(self) -> _Turn:
         """One write: the results of finished work, and the claims on the next."""
-        self._stopping |= self._options.is_draining()
-        finished = [task for task in self._jobs if task.done()]
-        with self._engine.edit(self._run_id) as edit:
-            for task in finished:
-                self._record(edit, task)
-            edit.catch_up_with_time()
-            self._cancel_overtaken(edit.run)
-            free = self._options.concurrency - len(self._jobs) + len(finished)
-            taken = [] if self._stopping else self._take(edit, free)
+        finished = {
+            task: None if task.cancelled() else task.result() for task in self._jobs if task.done()
+        }
+        turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
+        self._stopping = turn.is_stopping
+        self._reasons += turn.reasons
+        self._left_alone |= turn.left_alone
         for task in finished:
             del self._jobs[task]
-        for job in taken:
+        for task in turn.overtaken:
+            task.cancel()
+        for job in turn.taken:
             self._jobs[asyncio.create_task(self._perform(job))] = job
-        self._options.observer(edit.run, edit.entries)
-        return edit
+        return turn
 
-    def _doable(self, run: RunState) -> Iterator[Work]:
+    def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Turn:
+        """Runs in the store's thread, while the drive's own task waits for it."""
+        run, turn = edit.run, _Turn(self._stopping or self._options.is_draining())
+        for task, outcome in finished.items():
+            _record(edit, self._jobs[task], outcome, turn)
+        edit.catch_up_with_time()
+        for task, job in self._jobs.items():
+            if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
+                turn.overtaken.append(task)
+                if not (run.ending or job.work in run.settled or job.work.step in run.open_gates):
+                    turn.stop(lease_lost(job.work))
+        if not turn.is_stopping:
+            free = self._options.concurrency - len(self._jobs) + len(finished)
+            turn.taken = self._take(edit, turn, free)
+        delays = ((at - edit.at) / 1000 for at in run.not_before.values() if at > edit.at)
+        turn.seq, turn.pause = run.last.seq, min([_POLL_SECONDS, *delays])
+        if not turn.taken and len(finished) == len(self._jobs):
+            is_at_gate = bool(run.open_gates) and self._options.wait_at_gates
+            turn.has_more_to_do = is_at_gate or any(True for _ in self._doable(run, turn))
+            if self._options.agent:
+                held = (w for w, claim in run.claims.items() if claim.fence in edit.live_fences)
+                turn.held_by_another = next((_held_by_another(run, work) for work in held), None)
+        return turn
+
+    def _doable(self, run: RunState, turn: _Turn) -> Iterator[Work]:
         for work in run.ready:
-            if (
-                run.plan.steps[work.step].execution in self._workers
-                and work not in self._left_alone
-            ):
+            is_left = work in self._left_alone or work in turn.left_alone
+            if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work
 
-    def _take(self, edit: Edit, count: int) -> list[Job]:
-        run, hurry = edit.run, self._options.skip_waits
+    def _take(self, edit: Edit, turn: _Turn, count: int) -> list[Job]:
+        run, options = edit.run, self._options
         due = (
-            work for work in self._doable(run) if hurry or run.not_before.get(work, 0) <= edit.at
+            work
+            for work in self._doable(run, turn)
+            if options.skip_waits or run.not_before.get(work, 0) <= edit.at
         )
         return [
             Job(
-                self._engine,
-                self._run_id,
+                self._ledger,
                 run.plan,
                 work,
                 edit.do(Take(work, self._actor))[0].seq,
                 self._actor,
                 self._redactor,
-                self._options.observer,
+                options.is_draining,
             )
             for work in list(islice(due, count))
         ]
 
-    def _cancel_overtaken(self, run: RunState) -> None:
-        for task, job in self._jobs.items():
-            if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
-                task.cancel()
-                if not run.ending:
-                    self._stop(lease_lost(job.work))
-
-    def _record(self, edit: Edit, task: _Task) -> None:
-        job = self._jobs[task]
+    async def _perform(self, job: Job) -> _Outcome:
         try:
-            for command in _after_interruption(job) if task.cancelled() else task.result():
-                edit.do(command)
+            return await self._workers[job.step.execution].perform(job)
         except RealmError as error:
-            if error.code in _STORE_AWAY:
-                raise  # The result is sound, and the next turn stores it.
-            if task.cancelled() and error.code in _OVERTAKEN:
-                return
-            for command in self._give_up(job, DeadEnd(*error.diagnostics)):
-                edit.do(command)
-
-    async def _perform(self, job: Job) -> Sequence[Command]:
-        try:
-            commands = await self._workers[job.step.execution].perform(job)
-            return [*job.last_notes, *commands]
-        except RealmError as error:
-            return self._give_up(job, error)
+            return error
         except Exception as error:
-            return self._give_up(job, RealmError(internal_error(error)))
-
-    def _give_up(self, job: Job, error: RealmError) -> Sequence[Command]:
-        if error.code in _OVERTAKEN:
-            # Taking the step again would pay for it again, so a lost claim ends the drive.
-            if error.code == Code.STATE_CLAIM_LOST:
-                self._stop(lease_lost(job.work))
-            return []
-        reasons = [
-            replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics
-        ]
-        if _fails_alone(job, error):
-            return [Fail(job.work, job.fence, job.actor, reasons[0])]
-        self._reasons += reasons
-        self._left_alone.add(job.work)
-        self._stopping |= not isinstance(error, Unable)
-        released = ClaimReleased(
-            **job.key,
-            cause="unable" if isinstance(error, Unable) else "stopped",
-            error=reasons[0].to_json(),
-            start_over=isinstance(error, DeadEnd),
-        )
-        return [released]
-
-    def _stop(self, reason: Diagnostic) -> None:
-        self._reasons.append(reason)
-        self._stopping = True
+            return RealmError(internal_error(error))
 
     async def _let_go(self) -> None:
         """Keep what has finished and free the rest, so that the next driver need not wait."""
         self._stopping = True
         if not self._jobs:
             return
-        fences = self._fences()
+        fences, ledger = self._fences(), self._ledger
         for task in self._jobs:
             task.cancel()
         await asyncio.wait(self._jobs)
         # If the store cannot be written now, the leases lapse by themselves.
         with suppress(RealmError):
-            self._turn()
-            self._engine.surrender(self._run_id, fences)
+            await self._turn()
+            await in_thread(lambda: ledger.engine.surrender(ledger.run_id, fences))
 
 
-def _fails_alone(job: Job, error: RealmError) -> bool:
-    """Whether one element is at fault. An outage or a bad key would fail them all, so it stops."""
-    is_its_own = isinstance(error, DeadEnd) or error.code == Code.MODEL_REPLY_UNUSABLE
-    return is_its_own and job.work.element is not None and job.step.on_item_failure == "continue"
+def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None:
+    """An outcome of None is that of a cancelled job."""
+    if isinstance(outcome, RealmError):
+        return _give_up(edit, job, outcome, turn)
+    try:
+        for command in (
+            [after_interruption(job)] if outcome is None else [*job.last_notes, *outcome]
+        ):
+            events = [entry.event for entry in edit.do(command)]
+            if isinstance(command, Fail) and isinstance(events[0], ClaimReleased | Interrupted):
+                turn.stop(replace(command.error, step=str(job.work)))
+    except RealmError as error:
+        if error.code in _STORE_AWAY:
+            raise  # The result is sound, and the next try stores it.
+        if outcome is not None:
+            _give_up(edit, job, DeadEnd(*error.diagnostics), turn)
+    return None
 
 
-def _after_interruption(job: Job) -> Sequence[Command]:
-    """A call that may have had its effect keeps its claim, for an operator to look at."""
-    if job.may_have_acted.is_set() and not is_repeatable(job.step):
-        return []
-    why = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
-    return [ClaimReleased(**job.key, cause="stopped", error=why.to_json())]
+def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
+    is_held = edit.run.holds(job.work, job.fence) and job.fence in edit.own_fences
+    if error.code in _OVERTAKEN or not is_held:
+        # Taking the step again would pay for it again, so a lost claim ends the drive.
+        if not (edit.run.ending or job.work in edit.run.settled):
+            turn.stop(lease_lost(job.work))
+        return
+    reasons = [replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics]
+    ending = after_error(edit.run, job, error, reasons[0])
+    edit.do(ending)
+    if not isinstance(ending, Fail):
+        turn.left_alone.add(job.work)
+        turn.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
+        turn.is_stopping |= not isinstance(error, Unable)
 
 
 def _held_by_another(run: RunState, work: Work) -> Diagnostic:

@@ -1,33 +1,28 @@
 """One claimed piece of work, as its worker sees it."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from realm_compiler.plan import Plan, Step
-from realm_grammar.diagnostics import RealmError
-from realm_runtime.drive.options import Observer
-from realm_runtime.edit import Edit
-from realm_runtime.engine import Engine
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.drive.ledger import Ledger
+from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Command
-from realm_runtime.interpreter.events import Actor, Entry, Key, Work, key_of
-from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.events import Actor, Key, Warned, Work, key_of
 from realm_runtime.redaction import Redactor
-from realm_runtime.store.patience import patiently
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    engine: Engine
-    run_id: str
+    ledger: Ledger
     plan: Plan
     work: Work
     fence: int
     actor: Actor
     redactor: Redactor
-    observer: Observer
+    is_draining: Callable[[], bool]
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
     last_notes: list[Command] = field(default_factory=list)
     """Stored in the write that settles the work, so that no crash can come between the two."""
@@ -40,27 +35,26 @@ class Job:
     def key(self) -> Key:
         return key_of(self.work, self.fence)
 
-    @contextmanager
-    def read(self) -> Iterator[RunState]:
-        with ExitStack() as reading:
-            yield patiently(lambda: reading.enter_context(self.engine.read(self.run_id)))
+    def hidden_in(self, where: str, variables: Iterable[str]) -> list[Warned]:
+        """The warning for the record, if anything was hidden."""
+        names = set(variables)
+        return [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] * bool(names)
 
-    def do(self, *commands: Command) -> list[Entry]:
-        """Store these in one write. Raises RealmError if the claim has been lost."""
-
-        def write() -> Edit:
-            with self.engine.edit(self.run_id) as edit:
-                for command in commands:
-                    edit.do(command)
-            return edit
-
-        edit = patiently(write)
-        self.observer(edit.run, edit.entries)
-        return edit.entries
+    def redacted(self, error: Diagnostic) -> Diagnostic:
+        """An error for the record, which will also say what was hidden in it."""
+        said = [error.message, error.hint, dict(error.details)]
+        self.last_notes.extend(
+            self.hidden_in("an error", self.redactor.names_in(said, in_error=True))
+        )
+        return self.redactor.diagnostic(error)
 
 
 class DeadEnd(RealmError):
-    """The work stopped, and what was done so far is no use to the next attempt."""
+    """The conversation leads nowhere. If it has had no effect, the next attempt starts over."""
+
+
+class Incurable(RealmError):
+    """The run's own data is at fault, and nothing outside can change it, so the work fails."""
 
 
 class Unable(RealmError):

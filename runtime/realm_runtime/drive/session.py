@@ -1,15 +1,19 @@
 """One drive of one run: opens what its workers need, and closes it on every way out."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.agent.options import AgentOptions
 from realm_runtime.agent.tools import ToolServers
 from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.job import Worker
+from realm_runtime.drive.ledger import Ledger
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.effects.worker import AutoWorker
 from realm_runtime.engine import Engine
@@ -18,6 +22,7 @@ from realm_runtime.origin import Origin
 from realm_runtime.projects import Project
 from realm_runtime.report.health import obstacles
 from realm_runtime.telemetry import traced
+from realm_runtime.threads import in_thread
 
 
 async def drive(
@@ -28,24 +33,31 @@ async def drive(
     stand_ins: Mapping[str, Worker] | None = None,
 ) -> list[Diagnostic]:
     """Returns what the drive could not do, and what is in the run's way."""
-    with engine.read(run_id) as run:
-        plan, origin, is_open = run.plan, engine.origin_of(run), not run.ending
+    ledger = Ledger(engine, run_id, options.observer)
+    run, redactor, is_open, earlier = await ledger.read(
+        lambda run: (run, engine.redactor_for(run), not run.ending, run.last_drive)
+    )
+    plan, origin = run.plan, engine.origin_of(run)
+    loading = asyncio.Lock()
+    project: Project | None = None
 
-    def load_project() -> Project:
-        project = engine.projects.load(plan, origin)
-        _note_changed_code(
-            engine, run_id, origin, engine.projects.fingerprint(plan, origin), options
-        )
+    async def load_project() -> Project:
+        nonlocal project
+        async with loading:
+            if project is None:
+                project = engine.projects.load(plan, origin)
+                if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
+                    await ledger.do(Warned(warning=changed.to_json()))
         return project
 
-    folder, redactor = Path(origin.folder or "."), engine.redactor_of(run_id)
     async with AsyncExitStack() as stack:
-        observer = stack.enter_context(traced(engine.environ, run, options.observer))
-        options = replace(options, observer=observer)
+        ledger = Ledger(
+            engine, run_id, stack.enter_context(traced(engine.environ, run, options.observer))
+        )
         servers = await stack.enter_async_context(
             ToolServers(
                 plan.servers,
-                folder,
+                Path(origin.folder or "."),
                 engine.environ,
                 redactor,
                 options.on_server_stderr,
@@ -56,39 +68,42 @@ async def drive(
             ("auto", "finalizer"), AutoWorker(load_project, servers)
         )
         if options.agent and is_open:
-            from realm_runtime.agent.aliases import bound_models
+            from realm_runtime.agent.aliases import bound_models, needs_project
             from realm_runtime.agent.worker import AgentWorker
 
-            models = bound_models(plan, options.agent, lambda: load_project().models)
-            aliases = dict(options.agent.aliases) or None
-            began = DriveStarted(model=asdict(options.agent.model), aliases=aliases, actor=actor)
-            with engine.edit(run_id) as edit:
-                if not edit.run.ending and began != edit.run.last_drive:
-                    edit.do(began)
-            workers["agent"] = agent = AgentWorker(options.agent, models, servers, engine.environ)
-            stack.push_async_callback(agent.aclose)
-        reasons = await Driver(
-            engine, run_id, actor, {**workers, **(stand_ins or {})}, options
-        ).drive()
-    with engine.read(run_id) as run:
-        return [*reasons, *obstacles(run, engine.live_fences(run_id))]
+            agent = _with_limits_of(earlier, options.agent)
+            of_project = (await load_project()).models if needs_project(plan, agent) else {}
+            models = bound_models(plan, agent, lambda: of_project)
+            began = DriveStarted(
+                model=asdict(agent.model),
+                aliases=dict(agent.aliases) or None,
+                limits=agent.limits or None,
+                actor=actor,
+            )
+            if began != earlier:
+                await ledger.write(lambda edit: edit.run.ending or edit.do(began))
+            workers["agent"] = worker = AgentWorker(agent, models, servers, engine.environ)
+            stack.push_async_callback(worker.aclose)
+        workers |= stand_ins or {}
+        reasons = await Driver(ledger, actor, workers, options, redactor).drive()
+    return reasons + await ledger.read(lambda run: obstacles(run, engine.live_fences(run_id)))
 
 
-def _note_changed_code(
-    engine: Engine, run_id: str, origin: Origin, hashes: dict[str, str], options: DriveOptions
-) -> None:
+def _with_limits_of(earlier: DriveStarted | None, agent: AgentOptions) -> AgentOptions:
+    """A run keeps each of its limits until a new one is given."""
+    kept = earlier.limits if earlier and agent.keep_limits else None
+    return replace(agent, **{k: v for k, v in (kept or {}).items() if getattr(agent, k) is None})
+
+
+def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:
+    hashes = engine.projects.fingerprint(plan, origin)
     changed = sorted({path for path, _ in set(hashes.items()) ^ set(origin.code)})
     if not changed:
-        return
-    warning = Diagnostic(
+        return None
+    return Diagnostic(
         Code.PROJECT_CODE_CHANGED,
         f"The project's code has changed since the run began: {', '.join(changed[:10])}.",
         "The run goes on with the new code.",
         "warn",
         details={"code": {path: hashes.get(path) for path in changed}},
     )
-    with engine.edit(run_id) as edit:
-        event = Warned(warning=warning.to_json())
-        if all(entry.event != event for entry in edit.run.entries):
-            edit.do(event)
-    options.observer(edit.run, edit.entries)

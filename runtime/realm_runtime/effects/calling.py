@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from realm_runtime.effects.threads import in_thread
+from realm_runtime.threads import in_thread
 
 
 async def call(function: Callable[..., Any], *arguments: object) -> Any:

@@ -1,9 +1,10 @@
 """What a project's handlers and adapters are given, and what they may raise."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 from realm_grammar.values import Json, JsonObject, thaw
 
@@ -69,3 +70,6 @@ class Context:
         """A copy, made only if it is asked for."""
         params: JsonObject = thaw(self._params)
         return params
+
+
+Action: TypeAlias = Callable[[JsonObject, Context], Awaitable[Json]]

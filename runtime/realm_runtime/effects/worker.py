@@ -2,132 +2,163 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from functools import partial
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.input_maps import TooLarge
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
-from realm_runtime.agent.tools import ToolServers
+from realm_runtime.agent.tools import ServerFault, ToolServers
 from realm_runtime.codes import Code
-from realm_runtime.drive.job import Job, Unable
+from realm_runtime.deadlines import deadline
+from realm_runtime.drive.job import Incurable, Job, Unable
 from realm_runtime.effects.calling import call
-from realm_runtime.effects.contract import Abort, Cancellation, Context, StepError
+from realm_runtime.effects.contract import Abort, Action, Cancellation, Context, StepError
 from realm_runtime.effects.services import call_service
-from realm_runtime.effects.tool_steps import call_tool, require_tool
+from realm_runtime.effects.tool_steps import prepare_call
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
+from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import input_of, passed_through, resources
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import exposure, judge_input, judge_output
 from realm_runtime.projects import Project
-
-Action: TypeAlias = Callable[[JsonObject, Context], Awaitable[Json]]
 
 _UNCHANGEABLE = "Its input cannot change in this run. Correct the workflow, and start a new one."
 
 
+@dataclass(frozen=True, slots=True)
+class _Given:
+    params: JsonObject
+    context: Context
+    seconds: float
+    passed_on: Json
+    warnings: dict[str, None]
+
+
 class AutoWorker:
-    def __init__(self, load_project: Callable[[], Project], servers: ToolServers | None) -> None:
+    def __init__(
+        self, load_project: Callable[[], Awaitable[Project]], servers: ToolServers | None
+    ) -> None:
         self._servers = servers
         self._load_project = load_project
 
     async def perform(self, job: Job) -> Sequence[Command]:
-        step, warnings, gaps = job.step, list[str](), list[str]()
-        with job.read() as run:
-            params, seconds = input_of(run, job.work, gaps), attempt_seconds(run, job.work)
-            output = None if step.acts else passed_through(run, job.work)
-            context = Context(
-                run_id=job.run_id,
-                _params=run.start.params,
-                config=thaw(step.config),
-                resources=_Copies(resources(run, job.work)),
-                idempotency_key=f"{job.run_id}:{job.work}",
-                cancelled=Cancellation(),
-                warn=lambda message: warnings.append(job.redactor.text(str(message))),
-            )
-        warnings += (f"Part of its input was left empty: {gap}" for gap in gaps)
-        if refusal := judge_input(step, params, _UNCHANGEABLE):
-            raise Unable(refusal)
-        report = job.work, job.fence, job.actor
+        step, report = job.step, (job.work, job.fence, job.actor)
+        given = await job.ledger.read(partial(_given_to, job))
+        if refusal := judge_input(step, given.params, _UNCHANGEABLE):
+            raise Incurable(refusal)
+        output = given.passed_on
         if step.acts:
-            action = await self.action_of(job)
             try:
-                output = await self._attempt(
-                    job, partial(action, params, context), context, seconds
-                )
+                output = await self._attempt(job, given)
             except Abort as abort:
-                return [AbortRun(*report, job.redactor.text(str(abort)))]
-            except Exception as error:
-                if step.tool and isinstance(error, RealmError):
-                    raise  # The store, and not the tool.
+                return [AbortRun(*report, job.redactor.error_text(str(abort)))]
+            except StepError as error:
                 return [_failure(job, error)]
+            except ServerFault as fault:
+                wait, acted = fault.retry_after or 0, job.may_have_acted.is_set()
+                return [Fail(*report, fault.diagnostic, True, wait, acted, is_outage=True)]
         if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
-            return [Fail(*report, job.redactor.diagnostic(refusal))]
+            return [Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))]
         if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
-            warnings.append(exposed.message)
-        return [Finish(*report, output, tuple(warnings))]
+            given.warnings[exposed.message] = None
+        return [Finish(*report, output, tuple(given.warnings))]
 
-    async def action_of(self, job: Job) -> Action:
+    async def action_of(self, job: Job, params: JsonObject) -> Action:
         """Raises Unable if this process cannot do the step."""
         step = job.step
-        if step.tool and (servers := self._servers):
-            await require_tool(servers, job)
-            return lambda params, _context: call_tool(servers, job, params)
-        if step.handler is not None:
-            code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
-            return partial(call, _provided(self._project.handlers, "handler", name, code))
-        service = job.plan.services[step.uses_service or ""]
-        code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
-        adapter = _provided(self._project.adapters, "adapter", name, code)
-        return partial(call_service, adapter, job.plan.id, service, step)
-
-    @cached_property
-    def _project(self) -> Project:
+        if step.tool and self._servers:
+            return await prepare_call(self._servers, job, params)
         try:
-            return self._load_project()
+            project = await self._load_project()
         except RealmError as error:
             raise Unable(*error.diagnostics) from error
+        if step.handler is not None:
+            code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
+            return partial(call, _provided(project.handlers, "handler", name, code))
+        service = job.plan.services[step.uses_service or ""]
+        code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
+        adapter = _provided(project.adapters, "adapter", name, code)
+        return partial(call_service, adapter, job.plan.id, service, step)
 
-    @staticmethod
-    async def _attempt(
-        job: Job, begin: Callable[[], Awaitable[Json]], context: Context, seconds: float
-    ) -> Json:
-        deadline = asyncio.timeout(seconds)
+    async def _attempt(self, job: Job, given: _Given) -> Json:
+        if given.seconds <= 0:
+            raise StepError(f"{_callee(job)} had no time left for a try.", code=Code.STEP_TIMEOUT)
+        action = await self.action_of(job, given.params)
+        await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
+        job.may_have_acted.set()
         try:
-            if seconds <= 0:
-                raise _timed_out(job, 0)
-            job.may_have_acted.set()
-            async with deadline:
-                output = await begin()
+            async with deadline(given.seconds) as time_limit:
+                output = await action(given.params, given.context)
         except BaseException as error:
-            context.cancelled.set()
-            if deadline.expired():
-                raise _timed_out(job, seconds) from None
-            task = asyncio.current_task()
-            if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
-                raise StepError(f"{_callee(job)} raised CancelledError.") from error
-            raise
+            given.context.cancelled.set()
+            raise _as_failure(job, error, given.seconds if time_limit.expired() else None) from None
         why = why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}"
         if why:
-            raise StepError(f"{_callee(job)} must return a JSON object, but {why}.")
+            message = f"{_callee(job)} must return a JSON object, but {why}."
+            message = (
+                f"The result of '{job.step.tool}' cannot be kept: {why}."
+                if job.step.tool
+                else message
+            )
+            raise StepError(message, may_have_acted=_writes(job))
         return thaw(output)
+
+
+def _given_to(job: Job, run: RunState) -> _Given:
+    gaps: list[str] = []
+    try:
+        params = input_of(run, job.work, gaps)
+    except TooLarge as limit:
+        message = f"The input of step '{job.work}' cannot be made. {limit}."
+        raise Incurable(Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE)) from None
+    warnings = dict.fromkeys(f"Part of its input was left empty: {gap}" for gap in gaps)
+    marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
+
+    def handed_over(value: Json) -> Json:
+        if mark := marks.found_in(value):
+            warnings[f"{_callee(job)} was given {mark}."] = None
+        return value
+
+    context = Context(
+        run_id=run.run_id,
+        _params=run.start.params,
+        config=thaw(job.step.config),
+        resources=_Copies(resources(run, job.work), handed_over),
+        idempotency_key=f"{run.run_id}:{job.work}",
+        cancelled=Cancellation(),
+        warn=lambda message: warnings.setdefault(job.redactor.text(str(message))),
+    )
+    if job.step.acts and not job.step.tool:
+        handed_over(params)
+    passed_on = None if job.step.acts else passed_through(run, job.work)
+    return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings)
 
 
 class _Copies(Mapping[str, Json]):
     """Project code gets copies, so that it cannot change the run."""
 
-    def __init__(self, values: Mapping[str, Json]) -> None:
-        self._values = values
+    def __init__(self, values: Mapping[str, Json], handed_over: Callable[[Json], Json]) -> None:
+        self._values, self._handed_over = values, handed_over
 
     def __getitem__(self, name: str) -> Json:
-        return thaw(self._values[name])
+        return self._handed_over(thaw(self._values[name]))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._values)
 
     def __len__(self) -> int:
         return len(self._values)
+
+
+def _writes(job: Job) -> bool:
+    """Whether a call that went through may have had an effect."""
+    step = job.step
+    if step.tool:
+        return job.may_have_acted.is_set()
+    return bool(step.handler) or (step.acts and step.service_method != "fetch")
 
 
 def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Json:
@@ -149,17 +180,25 @@ def _kind(value: object) -> str:
     return "None" if value is None else f"of type {type(value).__name__}"
 
 
-def _timed_out(job: Job, seconds: float) -> StepError:
-    message = f"{_callee(job)} timed out after {seconds:g} seconds. It may still have taken effect."
-    return StepError(message, code=Code.STEP_TIMEOUT)
+def _as_failure(job: Job, error: BaseException, timed_out_after: float | None) -> BaseException:
+    if timed_out_after is not None:
+        message = f"{_callee(job)} timed out after {timed_out_after:g} seconds."
+        message += " It may still have taken effect." * _writes(job)
+        return StepError(message, code=Code.STEP_TIMEOUT, may_have_acted=_writes(job))
+    task = asyncio.current_task()
+    if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
+        return StepError(f"{_callee(job)} raised CancelledError.")
+    is_realms_own = bool(job.step.tool) and isinstance(error, RealmError)
+    if is_realms_own or isinstance(error, Abort | StepError) or not isinstance(error, Exception):
+        return error
+    return StepError(f"{_callee(job)} raised {type(error).__name__}: {error}")
 
 
-def _failure(job: Job, error: Exception) -> Fail:
-    if not isinstance(error, StepError):
-        error = StepError(f"{_callee(job)} raised {type(error).__name__}: {error}")
+def _failure(job: Job, error: StepError) -> Fail:
     usual = Code.ENGINE_HANDLER_FAILED if job.step.handler else Code.ENGINE_ADAPTER_FAILED
     details = {} if why_unstorable(error.details) else error.details
-    fault = Diagnostic(error.code or usual, well_formed(str(error.message)), details=details)
-    hidden = job.redactor.diagnostic(fault)
+    code = job.redactor.text(well_formed(str(error.code or usual)))
+    hidden = job.redacted(Diagnostic(code, well_formed(str(error.message)), details=details))
     hidden = replace(hidden, message=hidden.message[:MAX_TOOL_RESULT_CHARS])
-    return Fail(job.work, job.fence, job.actor, hidden, error.retryable, error.retry_after or 0)
+    report, wait = (job.work, job.fence, job.actor), error.retry_after or 0
+    return Fail(*report, hidden, error.retryable, wait, error.may_have_acted)

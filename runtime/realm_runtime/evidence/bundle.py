@@ -127,8 +127,8 @@ def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
             raise _bad_event(0, "is not the start of a run of this plan")
         if name := mistyped_field(start):
             raise _bad_event(0, f"is impossible: its '{name}' is not of the right type")
-        versions = start.format_version, start.semantics_version
-        if versions != (ev.FORMAT_VERSION, ev.SEMANTICS_VERSION):
+        is_known = 1 <= start.semantics_version <= ev.SEMANTICS_VERSION
+        if start.format_version != ev.FORMAT_VERSION or not is_known:
             raise _bad_event(0, "was decided by the rules of another Realm version")
         if judge_params(plan, start.params):
             raise _bad_event(0, "is impossible: its params do not fit the plan")

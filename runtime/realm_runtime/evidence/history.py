@@ -2,26 +2,29 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.input_maps import TooLarge
 from realm_grammar.values import Json
+from realm_runtime.codes import Code
 from realm_runtime.evidence.fields import mistyped_field
 from realm_runtime.evidence.notes import why_not_noted
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
-from realm_runtime.interpreter.decisions import decide
+from realm_runtime.interpreter.decisions import decide, is_repeatable
 from realm_runtime.interpreter.gates import completed_or_held
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import judge_input, judge_output
+from realm_runtime.interpreter.verdicts import judge_input, judge_output, judge_word
 
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
     *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
-    *("gate_id", "message", "expires_at", "choice", "note"),
+    *("gate_id", "message", "expires_at", "choice", "note", "settled_by_operator"),
 )
 
 
@@ -41,6 +44,8 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
         return f"the plan has no step '{event.step}'"
     if refusal := objection(run, event):
         return refusal.message.rstrip(".")
+    if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
+        return _why_not_settled(run, event, entry.at)
     if isinstance(event, ev.Produced):
         return _why_not_produced(run, event, entry.at)
     if isinstance(event, ev.Note):
@@ -72,6 +77,15 @@ def _is_abandoning(event: ev.Event) -> bool:
 
 def _is_exhausted(run: RunState, work: ev.Work) -> bool:
     return run.rejections[work] >= run.plan.steps[work.step].validation_exhaustion.threshold
+
+
+def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int) -> str | None:
+    output, failure = (event.output, None) if isinstance(event, ev.Produced) else (None, "failed")
+    if judge_word(run.plan.steps[event.step], output, failure):
+        return "its output does not fit the step's schema"
+    if event.actor and _gives(run, do.Settle(event.work, event.actor, output, failure), event, at):
+        return None
+    return "no operator could settle it here"
 
 
 def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
@@ -108,8 +122,9 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
         return None
     if event.fence is None:
         return "the step was never claimed"
-    if step.input_schema is not None and judge_input(step, input_of(run, work, []), ""):
-        return "its input does not fit the step's schema"
+    with suppress(TooLarge):  # The first rules went on without the part that was too large.
+        if step.input_schema is not None and judge_input(step, input_of(run, work, []), ""):
+            return "its input does not fit the step's schema"
     if not step.acts and _exactly(output) != _exactly(passed_through(run, work)):
         return "its output is not the one that the step passes on"
     last = run.conversations.get(work, [None])[-1]
@@ -125,21 +140,29 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
     is_agent = step.execution == "agent"
     if _is_exhausted(run, event.work):
-        return isinstance(event, ev.StepFailed) and step.validation_exhaustion.mode == "fail"
+        can_fail = step.validation_exhaustion.mode == "fail" or step.gate is not None
+        return isinstance(event, ev.StepFailed) and can_fail
     match event:
         case ev.ClaimReleased(cause="stopped" | "unable"):
             return is_claimed
+        case ev.Interrupted():
+            return is_claimed and not is_repeatable(step)
         case ev.AnswerRefused():
             return is_agent and step.answer_schema is not None
         case ev.TraceAppended():
             return is_agent
         case ev.AttemptFailed() if step.retry and not is_agent:
             return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
+        case ev.StepFailed(error={"code": Code.GATE_MESSAGE_UNRESOLVABLE}):
+            return step.gate is not None and (is_claimed or is_agent)
+        case ev.StepFailed(error={"code": Code.PROMPT_TOO_LARGE}):
+            return is_claimed and is_agent
         case ev.StepFailed() if is_agent:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
             return is_claimed and step.on_item_failure == "continue"
         case ev.StepFailed():
-            return is_claimed and (step.acts or step.output_schema is not None)
+            checked = (step.input_schema, step.output_schema, step.input_map)
+            return is_claimed and (step.acts or checked != (None, None, None))
         case ev.StepBlocked() if not is_agent:
             return is_claimed and step.gate is not None
     return False
@@ -147,11 +170,12 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
 
 def _can_be_commanded(run: RunState, entry: ev.Entry) -> bool:
     """The interpreter itself is asked whether a command gives this event."""
-    decisions = (decide(run, command, entry.at) for command in _causes(run, entry))
-    return any(
-        not isinstance(events, Diagnostic) and events and _gist(events[0]) == _gist(entry.event)
-        for events in decisions
-    )
+    return any(_gives(run, command, entry.event, entry.at) for command in _causes(run, entry))
+
+
+def _gives(run: RunState, command: do.Command, event: ev.Event, at: int) -> bool:
+    events = decide(run, command, at)
+    return not isinstance(events, Diagnostic) and [*map(_gist, events[:1])] == [_gist(event)]
 
 
 def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
@@ -169,6 +193,10 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.RunResumed():
             unfinished = (name for name in run.plan.steps if run.status(name) in (None, "failed"))
             yield from (do.Resume(name, event.actor) for name in unfinished)
+            in_doubt = (work for work, end in run.settled.items() if end.may_have_acted)
+            yield from (do.Resume(work.step, event.actor, work) for work in in_doubt)
+        case ev.StartedOver():
+            yield do.Restart(event.work, event.actor)
         case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
             yield do.Expire(event.step)
         case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):

@@ -6,6 +6,8 @@ from realm_compiler.plan import Step
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 
+_OUTCOMES = (ev.ToolReturned, ev.CallWithdrawn)
+
 
 def why_not_noted(run: RunState, note: ev.Note) -> str | None:
     step, earlier = run.plan.steps[note.step], run.conversations.get(note.work, [])
@@ -13,27 +15,32 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
         return "the step was never claimed"
     if step.execution != "agent":
         is_own = isinstance(note, ev.ToolCalled) and note.tool == step.tool
-        if not (is_own or isinstance(note, ev.ToolReturned)):
+        if not (is_own or isinstance(note, _OUTCOMES)):
             return "the step has no such tool, and no model"
     elif not (earlier or isinstance(note, ev.Prompted)):
         return "the model was never prompted"
     elif isinstance(note, ev.ToolCalled):
         return _why_not_called(step, note, earlier)
-    if not isinstance(note, ev.ToolReturned):
+    if not isinstance(note, _OUTCOMES):
         return None
     called = earlier[-1] if earlier else None
     if not (isinstance(called, ev.ToolCalled) and called.call_id == note.call_id):
         return "no such call was waiting for its result"
-    was_refused = note.error is not None and note.result is None
+    was_refused = (
+        isinstance(note, ev.ToolReturned) and note.error is not None and note.result is None
+    )
     return None if was_refused or called.tool in step.tool_labels else "the step has no such tool"
 
 
 def _why_not_called(step: Step, call: ev.ToolCalled, earlier: Sequence[ev.Note]) -> str | None:
-    if sum(isinstance(note, ev.ToolCalled) for note in earlier) >= step.max_tool_calls:
+    kinds = [type(note) for note in earlier]
+    if kinds.count(ev.ToolCalled) - kinds.count(ev.CallWithdrawn) >= step.max_tool_calls:
         return "the step had no tool calls left"
     if isinstance(earlier[0], ev.Prompted) and earlier[0].withheld:
         return None
     for note in reversed(earlier):
+        if isinstance(note, ev.CallWithdrawn) and note.call_id == call.call_id:
+            return None
         if isinstance(note, ev.ToolCalled) and note.call_id == call.call_id:
             break
         if isinstance(note, ev.ModelReplied):

@@ -10,7 +10,7 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.commands import Answer, Trace
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.gates import completed_or_held
+from realm_runtime.interpreter.gates import can_answer_fill_gap, completed_or_held
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
 
@@ -25,7 +25,12 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
         return out_of_turn
     if refusal is None:
         noted = [ev.TraceAppended(**key, entries=list(verdict.trace))] if verdict.trace else []
-        return _ending_in(noted, completed_or_held(run, done, at))
+        held = completed_or_held(run, done, at)
+        if not isinstance(held, Diagnostic):
+            return [*noted, held]
+        if can_answer_fill_gap(run, work):
+            return held
+        return [*noted, ev.StepFailed(**key, error=held.to_json(), actor=actor)]
     if "errors" not in refusal.details or refusal.code == Code.VALIDATION_TRACE_SCHEMA:
         return refusal
     refused = ev.AnswerRefused(
@@ -45,7 +50,10 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
     default = replace(
         done, output=thaw(patience.default_output), defaulted=True, warnings=[warning]
     )
-    return _ending_in([refused], completed_or_held(run, default, at))
+    held = completed_or_held(run, default, at)
+    if isinstance(held, Diagnostic):
+        return [refused, ev.StepFailed(**key, error=held.to_json(), actor=actor)]
+    return [refused, held]
 
 
 def refusal_as_recorded(run: RunState, work: Work, refusal: Diagnostic) -> Diagnostic | None:
@@ -69,12 +77,6 @@ def traced(run: RunState, command: Trace) -> Sequence[ev.Event] | Diagnostic:
     if full := traces.overflow([*run.traces.get(command.work, ()), *command.entries]):
         return full
     return [appended] if command.entries else []
-
-
-def _ending_in(
-    events: Sequence[ev.Event], last: ev.Event | Diagnostic
-) -> Sequence[ev.Event] | Diagnostic:
-    return last if isinstance(last, Diagnostic) else [*events, last]
 
 
 def _takes_no_answer(run: RunState, work: Work) -> Diagnostic | None:

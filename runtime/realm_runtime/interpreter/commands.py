@@ -56,6 +56,9 @@ class Fail(Report):
     error: Diagnostic
     retryable: bool = False
     retry_after: float = 0
+    may_have_acted: bool = False
+    is_outage: bool = False
+    """The fault is not the step's, so once its tries are spent it stays open."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +111,26 @@ class Resume:
 
     step: str
     actor: Actor
+    to_settle: Work | None = None
+    """If given, other work that may have had its effect stays failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settle:
+    """An operator's word on how work ended: its output, or else why it failed."""
+
+    work: Work
+    actor: Actor
+    output: Json = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """Drop a stopped step's conversation, whatever its calls have done."""
+
+    work: Work
+    actor: Actor
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +141,9 @@ class Void:
     actor: Actor
 
 
-Fact: TypeAlias = ev.Note | ev.ClaimReleased | ev.AttemptFailed | ev.DriveStarted | ev.Warned
+Fact: TypeAlias = (
+    ev.Note | ev.ClaimReleased | ev.Interrupted | ev.AttemptFailed | ev.DriveStarted | ev.Warned
+)
 """An event that a driver states as it is."""
 
 Command: TypeAlias = (
@@ -135,5 +160,7 @@ Command: TypeAlias = (
     | Reclaim
     | Abandon
     | Resume
+    | Settle
+    | Restart
     | Void
 )

@@ -8,7 +8,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import elements, rounds
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.scope import condition_roots, why_no_outputs
 from realm_runtime.interpreter.state import RunState
 
 _GOES_ON = "$round.converged == false"
@@ -128,12 +128,12 @@ def _halted(halt: ev.StepSkipped | ev.StepFailed) -> ev.RunEnded:
 
 
 def _ending(run: RunState) -> ev.RunEnded:
-    for step in run.plan.step_list:
-        # A failure inside a group counts as the group's own.
-        counts = step.execution != "finalizer" and (not step.round or step.name == step.round.group)
-        if counts and (failure := run.unrecovered_failure(step.name)):
-            reason = f"Step '{step.name}' failed: {failure.error['message']}"
-            return ev.RunEnded(phase="failed", arm="step_failure", reason=reason)
+    if (name := run.culprit()) and (failure := run.unrecovered_failure(name)):
+        reason = f"Step '{name}' failed: {failure.error['message']}"
+        return ev.RunEnded(phase="failed", arm="step_failure", reason=reason)
+    if run.start.semantics_version > 1 and (why := why_no_outputs(run)):
+        reason = f"The workflow's 'outputs' cannot be made. {why}. Put less into them."
+        return ev.RunEnded(phase="failed", arm="outputs_too_large", reason=reason)
     arm = "complete"
     by: str | None = None
     match next((e.event for e in reversed(run.settled.values()) if e.status != "skipped"), None):

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 from realm_compiler.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import answers, gates, operations, retries
 from realm_runtime.interpreter import commands as do
@@ -75,8 +76,14 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return operations.abandoned(run, command)
         case do.Resume():
             return operations.resumed(run, command)
+        case do.Settle():
+            return operations.settled(run, command, at)
+        case do.Restart():
+            return operations.restarted(run, command)
         case do.Void():
             return operations.voided(run, command)
+        case ev.Warned() if compact(command.warning) in run.warnings:
+            return []
         case _:
             return [command]
 
@@ -86,8 +93,10 @@ def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:
     warnings = list(command.warnings) or None
     done = ev.StepCompleted(**key, output=command.output, actor=command.actor, warnings=warnings)
     held = gates.completed_or_held(run, done, at)
-    # The call has had its effect, so it is not offered again.
-    return ev.StepBlocked(**key, error=held.to_json()) if isinstance(held, Diagnostic) else held
+    if isinstance(held, Diagnostic):
+        acted = not is_repeatable(run.plan.steps[command.work.step])
+        return ev.StepFailed(**key, error=held.to_json(), actor=command.actor, may_have_acted=acted)
+    return held
 
 
 def _aborted(run: RunState, command: do.AbortRun) -> ev.Event:

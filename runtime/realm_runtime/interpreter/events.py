@@ -8,8 +8,8 @@ from realm_grammar.values import Json, JsonObject
 
 FORMAT_VERSION = 1
 """How events are written."""
-SEMANTICS_VERSION = 1
-"""The rules by which they were decided."""
+SEMANTICS_VERSION = 2
+"""The rules by which they were decided. From 2, `outputs` past its limit fails the run."""
 
 FinalPhase: TypeAlias = Literal["completed", "failed", "aborted", "abandoned"]
 Phase: TypeAlias = Literal["running", "gate_waiting"] | FinalPhase
@@ -117,6 +117,8 @@ class DriveStarted(Event):
     model: JsonObject
     actor: Actor
     aliases: dict[str, str] | None = None
+    limits: JsonObject | None = None
+    """`max_cost` and `max_tokens`, which later drives keep."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -168,6 +170,20 @@ class ClaimReleased(WorkEvent):
 
 
 @_event
+class Interrupted(WorkEvent):
+    """The call may have had its effect. Its claim stays, with no lease, for an operator."""
+
+    error: JsonObject
+
+
+@_event
+class StartedOver(WorkEvent):
+    """An operator had the step's conversation dropped."""
+
+    actor: Actor
+
+
+@_event
 class AnswerRefused(WorkEvent):
     """Names the keys and the broken rules, never the values."""
 
@@ -192,6 +208,8 @@ class Produced(WorkEvent):
     warnings: list[str] | None = None
     defaulted: bool = False
     """The output is the step's `default_output`."""
+    settled_by_operator: bool = False
+    """The output is `actor`'s word on what happened."""
 
 
 @_event
@@ -230,6 +248,9 @@ class AttemptFailed(WorkEvent):
 class StepFailed(WorkEvent):
     error: JsonObject
     actor: Actor | None = None
+    may_have_acted: bool = False
+    """Running it again could repeat an effect."""
+    settled_by_operator: bool = False
 
 
 @_event
@@ -298,6 +319,18 @@ class ToolCalled(Note):
     call_id: str
     tool: str
     args: Json
+    harmless: bool = False
+    """The tool is marked read-only, or Realm refuses the call."""
+
+
+@_event
+class CallWithdrawn(Note):
+    """The server failed, and the call had no effect. It may be made again."""
+
+    call_id: str
+    error: JsonObject
+    sent: bool = False
+    """A read-only call may have reached its tool."""
 
 
 @_event

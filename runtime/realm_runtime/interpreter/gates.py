@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.templates import RenderLimit, render
+from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.templates import RenderLimit, parse_template, render, uses
 from realm_grammar.values import why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Respond
-from realm_runtime.interpreter.scope import moment, roots
+from realm_runtime.interpreter.scope import moment, own_name, roots
 from realm_runtime.interpreter.state import Gate, RunState
 
 _LONGEST_NOTE_BYTES = 2**20
@@ -41,6 +42,17 @@ def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Prod
         gate_id=_gate_id(run),
         message=text,
         expires_at=at + timeout * 1000 if timeout else None,
+    )
+
+
+def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
+    """Whether a gate's message reads its step's own answer, and lacks nothing else."""
+    step, data = run.plan.steps[work.step], roots(run, work)
+    own = ("context", "resources", own_name(run, work))
+    read = list(uses(parse_template((step.gate and step.gate.message) or "")))
+    others = [use for use in read if use.path.segments[:3] != own]
+    return len(others) < len(read) and not any(
+        use.always_needed and lookup(data, use.path.segments) is MISSING for use in others
     )
 
 

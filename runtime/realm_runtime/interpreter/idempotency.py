@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, why_unstorable
 from realm_runtime.codes import Code
@@ -30,7 +31,7 @@ class Idempotency:
             message = f"The idempotency key cannot be used: {why}."
             raise RealmError(Diagnostic(Code.VALIDATION_VALUE_INVALID, message, "Use plain text."))
 
-    def match(self, earlier: RunState, params: Json) -> Started | None:
+    def match(self, earlier: RunState, plan: Plan, params: Json) -> Started | None:
         """The earlier run, or None if a new one is to take over the key. Raises RealmError."""
         owner = f"The idempotency key belongs to run '{earlier.run_id}', which is {earlier.phase}."
         policy = self.on_terminal_match if earlier.ending else self.on_live_match
@@ -47,7 +48,12 @@ class Idempotency:
             )
         if policy == "rerun" or (policy == "rerun_if_failed" and earlier.phase != "completed"):
             return None
-        warnings = [] if earlier.ending else [f"{owner} No new run was started."]
+        found = f"{owner} No new run was started."
+        warnings = [f"{found} Nothing ran." if earlier.ending else found]
+        if plan.digest != earlier.start.plan_digest:
+            warnings.append(
+                "The workflow differs from that of the existing run, which keeps its own."
+            )
         if params != earlier.start.params:
             warnings.append(
                 "The params differ from those of the existing run, which keeps its own."

@@ -34,6 +34,8 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
     if isinstance(event, ev.GateAnswered | ev.StepSkipped):
         is_allowed = work.step in run.open_gates or work.step in run.finalizers
+    elif isinstance(event, ev.StepFailed) and event.settled_by_operator:
+        is_allowed = work in run.ready or work in run.blocked
     else:
         is_allowed = work in run.ready
     return None if is_allowed else refuse(Code.STATE_STEP_NOT_ELIGIBLE, _why_not_ready(run, work))

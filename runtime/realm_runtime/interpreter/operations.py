@@ -1,13 +1,14 @@
-"""What operators do to a run: abandon it, resume it, free a claim, cancel a finalizer."""
+"""What operators do to a run: abandon or resume it; settle, free, restart or cancel work."""
 
 from collections.abc import Sequence
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.commands import Abandon, Reclaim, Resume, Void
+from realm_runtime.interpreter.commands import Abandon, Reclaim, Restart, Resume, Settle, Void
 from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED
 from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.gates import completed_or_held
 from realm_runtime.interpreter.state import RunState
 
 
@@ -39,7 +40,12 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         return _denied(f"A run cannot resume from '{name}'.", f"Name a failed step: {failed}.")
     round = run.plan.steps[name].round
     name = round.group if round else name
-    reopened = [str(work) for work in run.settled if _is_undone_by(run, work, name)]
+    reopened = [
+        str(work)
+        for work, end in run.settled.items()
+        if _is_undone_by(run, work, name)
+        and not (end.may_have_acted and command.to_settle not in (None, work))
+    ]
     return [ev.RunResumed(reopened=reopened, actor=command.actor)]
 
 
@@ -65,6 +71,33 @@ def reclaimed(run: RunState, command: Reclaim) -> Sequence[ev.Event] | Diagnosti
         return _denied(f"Step '{command.work}' is not claimed.", "There is nothing to free.")
     key = key_of(command.work, claim.fence)
     return [ev.ClaimReleased(**key, cause="reclaimed", actor=command.actor)]
+
+
+def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Diagnostic:
+    work, actor = command.work, command.actor
+    if end := run.settled.get(work):
+        hint = "Let the run end first." if end.may_have_acted and not run.ending else ""
+        return _denied(f"Step '{work}' has already settled ({end.status}).", hint)
+    claim, is_blocked = run.claims.get(work), work in run.blocked and command.failure is not None
+    if not (claim or is_blocked or (work in run.ready and work in run.begun)):
+        message = f"Step '{work}' was not interrupted or stopped, so there is nothing to settle."
+        return _denied(message, f"See what it waits for: realm run inspect {run.run_id}")
+    key = key_of(work, claim.fence if claim else None)
+    if command.failure is not None:
+        message = f"{actor['by']} settled it as failed: {command.failure}"
+        error = Diagnostic(Code.SETTLED_AS_FAILED, message).to_json()
+        return [ev.StepFailed(**key, error=error, actor=actor, settled_by_operator=True)]
+    done = ev.StepCompleted(**key, output=command.output, actor=actor, settled_by_operator=True)
+    held = completed_or_held(run, done, at)
+    return held if isinstance(held, Diagnostic) else [held]
+
+
+def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnostic:
+    work = command.work
+    if run.plan.steps[work.step].execution != "agent" or work not in run.conversations:
+        message = f"Step '{work}' has no conversation to drop."
+        return _denied(message, f"See what it waits for: realm run inspect {run.run_id}")
+    return [ev.StartedOver(**key_of(work), actor=command.actor)]
 
 
 def voided(run: RunState, command: Void) -> Sequence[ev.Event] | Diagnostic:

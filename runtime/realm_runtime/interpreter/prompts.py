@@ -49,6 +49,7 @@ def altered(work: Work, names: list[str]) -> Diagnostic:
         "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret.",
         severity="warn",
         step=str(work),
+        details={"variables": list(names)},
     )
 
 

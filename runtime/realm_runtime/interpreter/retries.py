@@ -1,5 +1,7 @@
 """Whether and when a failed call is tried again, and how long a try may take."""
 
+from dataclasses import replace
+
 from realm_compiler.plan import Retry, Step
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
@@ -33,26 +35,37 @@ def attempt_seconds(run: RunState, work: Work) -> float:
 def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
     work, error, actor = command.work, command.error, command.actor
     key, step = key_of(work, command.fence), run.plan.steps[work.step]
-    retry = step.retry
-    if not retry or not (
+    retry, in_doubt = step.retry, command.may_have_acted and not step.idempotent
+    if in_doubt and command.is_outage:
+        return ev.Interrupted(**key, error=error.to_json())
+    is_retryable = retry and (
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
-    ):
-        return ev.StepFailed(**key, error=error.to_json(), actor=actor)
-    attempts = run.failed_attempts[work] + 1
-    retry_at = at + round(max(backoff_ms(retry, attempts), command.retry_after * 1000))
-    if attempts >= retry.max_attempts:
-        exhausted_by = "attempts"
-    elif retry_at - run.first_claimed_at.get(work, at) >= _total_ms(step, retry, command):
-        exhausted_by = "total_timeout"
-    else:
-        return ev.AttemptFailed(**key, error=error.to_json(), actor=actor, retry_at=retry_at)
-    exhausted = Diagnostic(
-        Code.STEP_RETRY_EXHAUSTED,
-        f"Gave up after {attempts} of {retry.max_attempts} attempts: {error.message}",
-        error.hint,
-        details={"exhausted_by": exhausted_by, "attempts": attempts, "last_error_code": error.code},
     )
-    return ev.StepFailed(**key, error=exhausted.to_json(), actor=actor)
+    if is_retryable and in_doubt:
+        hint = "It was not tried again. If repeating it does no harm, set 'idempotent: true'."
+        error = replace(error, hint=hint)
+    elif retry and is_retryable:
+        attempts = run.failed_attempts[work] + 1
+        retry_at = at + round(max(backoff_ms(retry, attempts), command.retry_after * 1000))
+        has_time = retry_at - run.first_claimed_at.get(work, at) < _total_ms(step, retry, command)
+        if attempts < retry.max_attempts and has_time:
+            return ev.AttemptFailed(**key, error=error.to_json(), actor=actor, retry_at=retry_at)
+        error = error if command.is_outage else _exhausted(command, retry, attempts)
+    if command.is_outage:
+        return ev.ClaimReleased(**key, cause="unable", error=error.to_json())
+    return ev.StepFailed(**key, error=error.to_json(), actor=actor, may_have_acted=in_doubt)
+
+
+def _exhausted(command: Fail, retry: Retry, attempts: int) -> Diagnostic:
+    error, by = command.error, "attempts" if attempts >= retry.max_attempts else "total_timeout"
+    message = f"Gave up after {attempts} of {retry.max_attempts} attempts: {error.message}"
+    if by == "total_timeout" and command.retry_after:
+        message += (
+            f" It asks for a wait of {command.retry_after:.0f} seconds, more than the step has "
+            "left. Resume the run after that, or raise retry.total_timeout_seconds."
+        )
+    details = {"exhausted_by": by, "attempts": attempts, "last_error_code": error.code}
+    return Diagnostic(Code.STEP_RETRY_EXHAUSTED, message, error.hint, details=details)
 
 
 def _total_ms(step: Step, retry: Retry, command: Fail) -> float:

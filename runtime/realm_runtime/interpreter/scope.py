@@ -1,5 +1,6 @@
 """What a step may see: the run's params and its ancestors' results, so timing changes nothing."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -7,6 +8,8 @@ from datetime import UTC, datetime
 from realm_compiler.plan import Plan
 from realm_grammar import input_maps
 from realm_grammar.expressions import MISSING, DottedNames, lookup
+from realm_grammar.input_maps import TooLarge
+from realm_grammar.limits import MAX_MAPPED_BYTES
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.interpreter.events import Work
@@ -92,8 +95,7 @@ def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
 def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
     """The data that the paths of a template or an `input_map` start from."""
     is_repeated = bool(work.step and run.plan.steps[work.step].round)
-    own_name = work.step.rpartition(".")[2] if is_repeated else work.step
-    outputs = resources(run, work, {} if own_output is None else {own_name: own_output})
+    outputs = resources(run, work, {} if own_output is None else {own_name(run, work): own_output})
     return {
         "run": {"params": run.start.params},
         "context": {"resources": outputs},
@@ -101,6 +103,11 @@ def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
         **({"previous": outputs["previous"]} if is_repeated and "previous" in outputs else {}),
         **element_of(run, work),
     }
+
+
+def own_name(run: RunState, work: Work) -> str:
+    """What a step calls itself in its templates."""
+    return work.step.rpartition(".")[2] if run.plan.steps[work.step].round else work.step
 
 
 def list_of(run: RunState, name: str) -> Json:
@@ -125,7 +132,10 @@ def written_dependencies(plan: Plan, name: str) -> list[str]:
 
 
 def input_of(run: RunState, work: Work, problems: list[str] | None = None) -> JsonObject:
-    """What an auto step or a finalizer is called with. Gaps in its templates join `problems`."""
+    """What an auto step or a finalizer is called with. Raises TooLarge.
+
+    Gaps in its templates join `problems`.
+    """
     step = run.plan.steps[work.step]
     if step.input_map is not None:
         return _mapped(run, work, step.input_map, [] if problems is None else problems)
@@ -136,28 +146,45 @@ def input_of(run: RunState, work: Work, problems: list[str] | None = None) -> Js
 
 
 def outputs_of(run: RunState) -> JsonObject:
-    """The run's result, as far as it exists."""
-    if run.plan.outputs is None:
+    """The run's result, as far as it exists. One that is too large fails the run at its end."""
+    try:
+        return _outputs(run, [] if run.phase == "completed" else None)
+    except TooLarge:
         return {}
-    return _mapped(run, Work(""), run.plan.outputs, [] if run.phase == "completed" else None)
+
+
+def why_no_outputs(run: RunState) -> str | None:
+    try:
+        _outputs(run, [])
+    except TooLarge as limit:
+        return str(limit)
+    return None
+
+
+def _outputs(run: RunState, problems: list[str] | None) -> JsonObject:
+    return {} if run.plan.outputs is None else _mapped(run, Work(""), run.plan.outputs, problems)
 
 
 def _mapped(run: RunState, work: Work, mapping: Json, problems: list[str] | None) -> JsonObject:
     """With nowhere to note its gaps, a template that has one gives no value."""
     data, now = roots(run, work), moment(run.first_claimed_at.get(work, run.last.at))
+    # What ended under the first rules is read as it was then.
+    is_lenient = run.start.semantics_version == 1 and (run.ending or work in run.settled)
 
     def rendered(template: str) -> Json:
         try:
             result = render(template, data, now=now)
-            value: str | None = result.text
-            gaps = result.problems
         except RenderLimit as limit:
-            value, gaps = None, (str(limit),)
-        if problems is not None:
-            problems.extend(gaps)
-        return MISSING if value is None or (gaps and problems is None) else value
+            if is_lenient:
+                return MISSING
+            raise TooLarge(str(limit)) from None
+        if problems is None:
+            return MISSING if result.problems else result.text
+        problems.extend(result.problems)
+        return result.text
 
-    mapped: JsonObject = input_maps.resolve(mapping, data, rendered)
+    room = math.inf if is_lenient else MAX_MAPPED_BYTES
+    mapped: JsonObject = input_maps.resolve(mapping, data, rendered, room)
     return mapped
 
 

@@ -1,12 +1,13 @@
 """A run's state: the fold of its events. Folding one costs the same however long the run is."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from realm_compiler.plan import Plan
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Actor, Entry, Phase, Work
+from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.scheduling import Status, finalizers_for, rule_holds
 
 
@@ -15,6 +16,8 @@ class Claim:
     fence: int
     actor: Actor
     since: int
+    interruption: JsonObject | None = None
+    """Why its driver gave it up in doubt, if it could still say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,8 @@ class Settlement:
     event: ev.WorkEvent
     output: Json = None
     defaulted: bool = False
+    may_have_acted: bool = False
+    """Of a failure: running it again could repeat an effect."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +75,14 @@ class RunState:
         self.not_before: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
         self.conversations: dict[Work, list[ev.Note]] = {}
+        self.effects: Counter[Work] = Counter()
+        """How many of a conversation's calls may have had an effect."""
+        self.begun: set[Work] = set()
+        self.stops: dict[Work, ev.ClaimReleased] = {}
+        """The ready work whose last driver could not do it."""
+        self.marks = Marks()
+        self.warnings: dict[str, JsonObject] = {}
+        """By their JSON text, so that each is recorded once."""
         self._unsettled_dependencies: dict[str, int] = {}
         self._schedule()
 
@@ -115,6 +128,14 @@ class RunState:
             None if "completed" in map(self.status, self.plan.dag.dependents[name]) else end.event
         )
 
+    def culprit(self) -> str | None:
+        """The first step whose failure fails the run. One inside a group counts as the group's."""
+        for step in self.plan.step_list:
+            counts = not step.on_outcome and (not step.round or step.name == step.round.group)
+            if counts and self.unrecovered_failure(step.name):
+                return step.name
+        return None
+
     def next_unstarted(self, name: str) -> Work | None:
         """An element that need no longer run, because another has failed its step."""
         waiting = self.ready if self.fan_outs[name].is_failing else ()
@@ -127,10 +148,11 @@ class RunState:
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
         match event := entry.event:
-            case ev.Prompted():
-                self.conversations[event.work] = [event]
             case ev.Note():
-                self.conversations.setdefault(event.work, []).append(event)
+                self._note(event, event.work)
+            case ev.Warned():
+                self.warnings[compact(event.warning)] = event.warning
+                self.marks.add(event.warning)
             case ev.WorkEvent():
                 self._apply_to_work(event, event.work, entry)
             case ev.DriveStarted():
@@ -140,11 +162,30 @@ class RunState:
             case ev.RunResumed():
                 self._resume(event)
 
+    def _note(self, note: ev.Note, work: Work) -> None:
+        match note:
+            case ev.Prompted():
+                self.conversations[work] = []
+                for warning in note.warnings or ():
+                    self.marks.add(warning)
+            case ev.ToolCalled(harmless=False):
+                self.effects[work] += 1
+            case ev.CallWithdrawn():
+                called = self.conversations[work][-1]
+                self.effects[work] -= isinstance(called, ev.ToolCalled) and not called.harmless
+        self.conversations.setdefault(work, []).append(note)
+
+    def _forget_conversation(self, work: Work) -> None:
+        self.conversations.pop(work, None)
+        self.effects.pop(work, None)
+
     def _apply_to_work(self, event: ev.WorkEvent, work: Work, entry: Entry) -> None:
         match event:
             case ev.StepClaimed():
                 del self.ready[work]
                 self.claims[work] = Claim(entry.seq, event.actor, entry.at)
+                self.begun.add(work)
+                self.stops.pop(work, None)
                 self.not_before.pop(work, None)
                 self.first_claimed_at.setdefault(work, entry.at)
             case ev.StepCompleted():
@@ -161,8 +202,15 @@ class RunState:
                 del self.claims[work]
                 self.ready[work] = None
                 self.first_claimed_at.pop(work, None)
+                if event.error:
+                    self.stops[work] = event
                 if event.start_over:
-                    self.conversations.pop(work, None)
+                    self._forget_conversation(work)
+            case ev.Interrupted():
+                self.claims[work] = replace(self.claims[work], interruption=event.error)
+            case ev.StartedOver():
+                self.stops.pop(work, None)
+                self._forget_conversation(work)
             case ev.AttemptFailed():
                 del self.claims[work]
                 self.ready[work] = None
@@ -182,9 +230,11 @@ class RunState:
                     Settlement("completed", event, opened.output | answer, opened.defaulted)
                 )
             case ev.StepFailed():
-                if self.plan.steps[work.step].execution == "guard":
+                kind = self.plan.steps[work.step].execution
+                if kind == "guard":
                     self.halt = event
-                self._settle(Settlement("failed", event))
+                acted = event.may_have_acted or (kind == "agent" and self.effects[work] > 0)
+                self._settle(Settlement("failed", event, may_have_acted=acted))
             case ev.StepSkipped():
                 if event.aborts:
                     self.halt = event
@@ -209,13 +259,13 @@ class RunState:
         """Take the work out of wherever it is waiting."""
         self.due.pop(work.step, None)
         self.open_gates.pop(work.step, None)
-        for place in (self.ready, self.blocked, self.claims):
+        for place in (self.ready, self.blocked, self.claims, self.stops, self.not_before):
             place.pop(work, None)
 
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
         self._lift(work)
-        self.conversations.pop(work, None)
+        self._forget_conversation(work)
         self.settled[work] = settlement
         if work.element is not None:
             self._element_settled(work.step, settlement.status)
@@ -274,5 +324,5 @@ class RunState:
         self._schedule()
 
     def _clear_queues(self) -> None:
-        for queue in (self.due, self.ready, self.blocked):
+        for queue in (self.due, self.ready, self.blocked, self.stops):
             queue.clear()

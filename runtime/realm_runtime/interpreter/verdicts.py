@@ -54,6 +54,21 @@ def judge_answer(
     )
 
 
+def judge_word(step: Step, output: Json, failure: str | None) -> Diagnostic | None:
+    """An operator's word on how a step ended: one of its output and why it failed."""
+    if (output is None) == (failure is None) or not (failure is None or failure.strip()):
+        message = "Give either the step's output, or a reason why it failed."
+        return Diagnostic(Code.VALIDATION_VALUE_INVALID, message)
+    if failure is not None:
+        return _unfit({"reason": failure}, "The reason")
+    hint = "Nothing was recorded. Correct the output and settle it again."
+    return (
+        _unfit(output, f"The output of step '{step.name}'")
+        or (judge_input(step, output, hint) if step.execution == "agent" else None)
+        or judge_output(step, output, hint)
+    )
+
+
 def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
     """A warning for a value that is recorded as it was given, though it holds a declared secret."""
     names = secrets.names_in(value, declared_only=True)

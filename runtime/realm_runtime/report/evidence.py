@@ -2,8 +2,10 @@
 
 import hashlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from realm_grammar.input_maps import TooLarge
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject
 from realm_runtime import clock
@@ -81,14 +83,14 @@ def _attempt(run: RunState, end: ev.WorkEvent, entries: list[Entry]) -> JsonObje
     if step.execution == "agent" and (end.index is not None or not step.for_each):
         given = output
     elif claimed:
-        given = (
-            activity["tool_calls"][-1]["args"]
-            if "tool_calls" in activity
-            else input_of(run, end.work)
-        )
+        with suppress(TooLarge):
+            calls = activity.get("tool_calls")
+            given = calls[-1]["args"] if calls else input_of(run, end.work)
     fields = _common(end.work, _STATUSES[type(end)], span, given, output)
     fields |= {
         "driven_by": getattr(end, "actor", None),
+        "settled_by_operator": getattr(end, "settled_by_operator", False) or None,
+        "may_have_acted": getattr(end, "may_have_acted", False) or None,
         "resolved_params": given if claimed and step.input_map is not None else None,
         **activity,
         **traces.recorded(run.traces.get(end.work, ())),
@@ -147,11 +149,15 @@ def _activity(entries: list[Entry]) -> JsonObject:
                 fields.setdefault("tool_calls", []).append(calls[event.call_id])
             case ev.ToolReturned():
                 _add_result(calls[event.call_id], event)
+            case ev.CallWithdrawn(sent=True):
+                calls[event.call_id]["error"] = event.error["message"]
+            case ev.CallWithdrawn():
+                fields["tool_calls"].pop()
             case ev.AnswerRefused():
                 fields.setdefault("refusals", []).append(refusal_of(entry.at, event))
     if "provider" in fields:
         fields["cost"] = cost_of(entries)
-    return fields
+    return {name: value for name, value in fields.items() if value != []}
 
 
 def refusal_of(at: int, event: ev.AnswerRefused) -> JsonObject:

@@ -5,7 +5,7 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime import clock
 from realm_runtime.interpreter.scope import moment
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.health import respond_command
+from realm_runtime.report.moves import respond
 
 
 def pending_gates(run: RunState) -> list[JsonObject]:
@@ -38,6 +38,6 @@ def _described(run: RunState, name: str) -> JsonObject:
         "agent_hint": step.instructions,
         "expires_at": opened.expires_at and clock.to_text(opened.expires_at),
         "first_reminder_due_at": reminder and clock.to_text(gate.opened_at + reminder * 1000),
-        "commands": [respond_command(run, name, choice) for choice in step.gate.choices],
+        "commands": [respond(run, name, choice).command for choice in step.gate.choices],
     }
     return {key: value for key, value in fields.items() if value is not None}

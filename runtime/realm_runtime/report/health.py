@@ -1,6 +1,5 @@
 """Why a run is not moving, and the command that moves it on."""
 
-import shlex
 from collections.abc import Collection, Iterator
 
 from realm_grammar.diagnostics import Diagnostic
@@ -11,31 +10,21 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.report import moves
 
 
 def obstacles(run: RunState, live_fences: Collection[int]) -> list[Diagnostic]:
     """What no driver can get past."""
-    interrupted = [
-        Diagnostic(
-            Code.STATE_CLAIM_STALE,
+    stale = []
+    for work in moves.interrupted(run, live_fences):
+        settle, reclaim, _ = moves.after_doubt(run, work)
+        message = (
             f"Step '{work}' was interrupted and may have taken effect. It is not idempotent, "
-            "so it is not run again unasked.",
-            f"Check what it did. To run it again: {_reclaim_command(run, work)}",
-            step=str(work),
+            "so it is not run again unasked."
         )
-        for work, claim in run.claims.items()
-        if claim.fence not in live_fences and not is_repeatable(run.plan.steps[work.step])
-    ]
-    return [*interrupted, *map(Diagnostic.from_json, run.blocked.values())]
-
-
-def given_up(run: RunState) -> dict[ev.Work, ev.ClaimReleased]:
-    """The ready work whose last driver could not do it."""
-    last: dict[ev.Work, ev.Event] = {}
-    for entry in run.entries if run.ready else ():
-        if isinstance(entry.event, ev.WorkEvent) and entry.event.work in run.ready:
-            last[entry.event.work] = entry.event
-    return {w: e for w, e in last.items() if isinstance(e, ev.ClaimReleased) and e.error}
+        hint = f"Check what it did. If it took effect: {settle.command}\nIf not: {reclaim.command}"
+        stale.append(Diagnostic(Code.STATE_CLAIM_STALE, message, hint, step=str(work)))
+    return [*stale, *map(Diagnostic.from_json, run.blocked.values())]
 
 
 def findings(
@@ -45,25 +34,25 @@ def findings(
     for work, claim in run.claims.items():
         if claim.fence not in live_fences:
             kind = "wedged_gate_sibling" if run.open_gates else "stale_claim"
-            command = (
-                agent if is_repeatable(run.plan.steps[work.step]) else _reclaim_command(run, work)
-            )
-            yield _finding(
-                kind, f"The driver of step '{work}' is gone.", command, work, claim.since
-            )
+            reason, command = f"The driver of step '{work}' is gone.", agent
+            if not is_repeatable(run.plan.steps[work.step]):
+                settle, reclaim, _ = moves.after_doubt(run, work)
+                reason += f" If it took effect: {settle.command}. If not, run it again."
+                command = reclaim.command
+            yield _finding(kind, reason, command, work, claim.since)
     for work, error in run.blocked.items():
         yield _finding("step_blocked", error["message"], f"realm run abandon {run.run_id}", work)
-    for work, released in given_up(run).items():
-        kind, command = (
-            ("capability_block", advance)
-            if released.cause == "unable"
-            else ("drive_failing", agent)
-        )
+    for work, released in run.stops.items():
+        kind = "capability_block" if released.cause == "unable" else "drive_failing"
+        usual = agent if run.plan.steps[work.step].execution == "agent" else advance
+        command = next((move.command for move in moves.after_stop(run, work)), usual)
         yield _finding(kind, (released.error or {})["message"], command, work)
     for name, gate in run.open_gates.items():
         if is_overdue(gate, now):
             settings = run.plan.steps[name].gate
-            command = advance if settings and settings.on_expiry else respond_command(run, name)
+            command = (
+                advance if settings and settings.on_expiry else moves.respond(run, name).command
+            )
             reason, since = f"The gate of step '{name}' is overdue.", gate.opened.expires_at
             yield _finding("gate_expired_awaiting_drive", reason, command, ev.Work(name), since)
     if run.phase == "running" and not live_fences and now - run.last.at >= idle_ms:
@@ -85,15 +74,6 @@ def remarks(run: RunState) -> Iterator[JsonObject]:
         if reason:
             why = f"Step '{step}' was not held to its schema by the provider: {reason}."
             yield {"kind": "structured_output_downgraded", "step": step, "reason": why}
-
-
-def respond_command(run: RunState, step: str, choice: str = "CHOICE") -> str:
-    gate_id = run.open_gates[step].opened.gate_id
-    return f"realm run respond {run.run_id} --gate {gate_id} --choice {shlex.quote(choice)}"
-
-
-def _reclaim_command(run: RunState, work: ev.Work) -> str:
-    return f"realm run reclaim {run.run_id} --step {shlex.quote(str(work))} --force"
 
 
 def _finding(

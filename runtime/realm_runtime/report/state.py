@@ -4,13 +4,13 @@ from collections.abc import Collection
 
 from realm_grammar.values import JsonObject
 from realm_runtime import clock
-from realm_runtime.interpreter.events import ClaimReleased, StepSkipped, Warned
+from realm_runtime.interpreter.events import ClaimReleased, StepSkipped
 from realm_runtime.interpreter.scope import outputs_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.report.evidence import Evidence
 from realm_runtime.report.gates import pending_gates
-from realm_runtime.report.health import findings, given_up, remarks
+from realm_runtime.report.health import findings, remarks
 from realm_runtime.report.next_actions import next_actions, owed_by_engine
 
 
@@ -18,7 +18,7 @@ def state_of(
     run: RunState, evidence: Evidence, live_fences: Collection[int], redactor: Redactor
 ) -> JsonObject:
     gates = pending_gates(run)
-    unable = {str(w): e.error for w, e in given_up(run).items() if e.cause == "unable" and e.error}
+    unable = {str(w): e.error for w, e in run.stops.items() if e.cause == "unable" and e.error}
     halt = run.halt if isinstance(run.halt, StepSkipped) else None
     always = {
         "run_id": run.run_id,
@@ -57,9 +57,7 @@ def state_of(
             {"step": step, **e, **e.get("details", {})} for step, e in unable.items()
         ],
         "run_health": [*findings(run, live_fences, clock.now()), *remarks(run)],
-        "warnings": [
-            e.event.warning["message"] for e in run.entries if isinstance(e.event, Warned)
-        ],
+        "warnings": [warning["message"] for warning in run.warnings.values()],
         "rerun_of": run.start.rerun_of,
         "parent_run_id": run.start.parent_run_id,
         "idempotency_key": run.start.idempotency_key,

@@ -1,4 +1,4 @@
-"""A pool of threads for project code.
+"""A pool of threads for project code and the store.
 
 The standard pool waits at exit for a handler that hangs, and anyio's takes the event loop round
 several times for each call, which is a large part of a step's cost.
@@ -27,7 +27,7 @@ def in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], name="realm-handler", daemon=True).start()
+        threading.Thread(target=_serve, args=[inbox], name="realm-call", daemon=True).start()
     future, context = asyncio.get_running_loop().create_future(), contextvars.copy_context()
     inbox.put((lambda: context.run(function), future))
     return future

@@ -1,0 +1,78 @@
+"""What Realm writes in place of what it hides or cuts, and keeping that from the world."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code
+
+# A filter or a model may have changed the mark's case, or escaped it for a URL or a pattern.
+_HIDDEN = re.compile(r"(?:\[|%5B)REDACTED\\?(?:\]|%5D)", re.IGNORECASE)
+CUT_MARK = re.compile(
+    r"\[The result was cut: \d+ more characters\.\]"
+    r"|\[\w+ not shown: [^\n]{0,200}?, \d+ bytes\]"
+    r"|\[nested too deeply to keep\]"
+)
+IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
+
+
+@dataclass(slots=True)
+class Marks:
+    """Those that Realm has made in one run. Until it makes one, the same text is just text."""
+
+    has_hidden: bool = False
+    has_cut: bool = False
+    variables: set[str] = field(default_factory=set)
+
+    def add(self, warning: JsonObject) -> None:
+        self.has_cut |= warning["code"] == Code.RESULT_CUT
+        if warning["code"] in (Code.PROMPT_REDACTED, Code.VALUE_REDACTED):
+            self.has_hidden = True
+            self.variables.update(warning.get("details", {}).get("variables", ()))
+
+    def found_in(self, value: Json) -> str | None:
+        """The first mark that the value holds, and what it stands for."""
+        for text in _texts(value) if self.has_hidden or self.has_cut else ():
+            if self.has_hidden and _HIDDEN.search(text):
+                names = " or ".join(sorted(self.variables)) or "a secret"
+                return f"[REDACTED], which Realm wrote in place of the value of {names}"
+            if self.has_cut and (note := CUT_MARK.search(text)):
+                return f"'{note[0]}', which Realm wrote where it left out part of a result"
+        return None
+
+
+def hidden(step: str, where: str, variables: Iterable[str]) -> Diagnostic:
+    names = sorted(variables)
+    return Diagnostic(
+        Code.VALUE_REDACTED,
+        f"Step '{step}': the value of {', '.join(names)} was replaced by [REDACTED] in {where}.",
+        IF_NO_SECRET,
+        "warn",
+        step=step,
+        details={"variables": names},
+    )
+
+
+def cut(step: str, tool: str, what: str) -> Diagnostic:
+    message = f"Step '{step}': a note stands in place of {what} in a result of '{tool}'."
+    return Diagnostic(Code.RESULT_CUT, message, "", "warn", step=step)
+
+
+def refused(step: str, tool: str, mark: str) -> Diagnostic:
+    return Diagnostic(
+        Code.REDACTED_ARGUMENT,
+        f"Step '{step}': tool '{tool}' was not called, as its arguments hold {mark}.",
+        f"{IF_NO_SECRET} To send the mark as it is, set 'allow_redacted: true' on the step.",
+        "warn",
+        step=step,
+    )
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
