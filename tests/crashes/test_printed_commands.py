@@ -1,0 +1,136 @@
+"""Random plans with random faults. An operator who checks the bank follows what Realm prints."""
+
+import os
+import random
+import re
+from collections import Counter
+
+import pytest
+
+from support import bank
+from support.forked import forked
+from support.loopback import Reply
+from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
+from support.workflows import agent, auto, write_workflow
+
+SEEDS = range(int(os.environ.get("REALM_TEST_SEEDS", "24")))
+MODEL_FAULTS = ["down", "down", "down", "html", "too_long", "prose", "prose"]
+RETRY = {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 1}
+MOST_MOVES = 60
+
+
+def random_plan(rng):
+    steps, faults = {}, {}
+    for name in "abcde"[: rng.randint(2, 5)]:
+        after = rng.sample(sorted(steps), rng.randint(0, min(2, len(steps))))
+        is_list = rng.random() < 0.3
+        own = f"{name}[{{{{ index }}}}]" if is_list else name
+        keys = {"retry": RETRY} if rng.random() < 0.5 else {}
+        if is_list:
+            keys |= {
+                "for_each": "run.params.list",
+                "on_item_failure": rng.choice(["fail", "continue"]),
+            }
+        elif rng.random() < 0.15:
+            keys |= {"trust": "human_confirmed"}
+        if after and rng.random() < 0.3:
+            keys |= {"trigger_rule": "all_done"}
+        kind = rng.choice(["handler", "idempotent", "tool", "agent"])
+        if kind == "agent":
+            steps[name] = agent(
+                *after,
+                prompt=f"Pay <{own}>.",
+                tools=["bank:pay"],
+                input_schema={"type": "object"},
+                **keys | {"retry": RETRY},
+            )
+        elif kind == "tool":
+            steps[name] = auto(
+                *after, tool="bank:pay", input_map={"name": {"$template": own}}, **keys
+            )
+        else:
+            once = {"idempotent": True, "input_map": {"once": {"$literal": True}}}
+            steps[name] = auto(
+                *after, handler="pay", **keys, **(once if kind == "idempotent" else {})
+            )
+        for work in [f"{name}[{index}]" for index in range(3)] if is_list else [name]:
+            kinds = bank.SERVER_FAULTS if kind in ("tool", "agent") else bank.HANDLER_FAULTS
+            faults[work] = rng.choices(kinds, k=rng.choice([0, 1, 1, 2]))
+            faults[f"model {work}"] = rng.choices([*MODEL_FAULTS, "", ""], k=rng.choice([0, 2, 4]))
+    if rng.random() < 0.4:
+        steps["last"] = {
+            "description": "End.",
+            "execution": "finalizer",
+            "on_outcome": "always",
+            "handler": "pay",
+        }
+        faults["last"] = rng.choices(bank.HANDLER_FAULTS, k=1)
+    return steps, faults
+
+
+def model_in(folder):
+    """It pays once in each conversation, and then answers."""
+
+    def reply(request):
+        name = re.search(r"Pay <(.+?)>", str(request["messages"]))[1]
+        match bank.next_fault(f"model {name}", folder):
+            case "down":
+                return error(503)
+            case "html":
+                return Reply("<html>Maintenance</html>")
+            case "too_long":
+                return error(400, "maximum context length is 8 tokens", "context_length_exceeded")
+            case "prose":
+                return completion("I would rather not.")
+        if any(message["role"] == "tool" for message in request["messages"]):
+            return completion('{"id": "answered"}')
+        return completion(None, chat_call(request["tools"][0]["function"]["name"], {"name": name}))
+
+    return OpenAIServer(reply)
+
+
+def honest(commands, paid):
+    """Those that fit what the bank shows. Realm prints each with the question that decides."""
+
+    def step_of(words):
+        return words[words.index("--step") + 1]
+
+    took_effect = [words for words in commands if "--output" in words and step_of(words) in paid]
+    others = [words for words in commands if "--output" not in words]
+    return took_effect or others
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_printed_commands_end_the_run_and_nothing_is_paid_twice(cli, store, tmp_path, seed):
+    rng = random.Random(seed)
+    steps, faults = random_plan(rng)
+    path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, faults))
+    blanks = {"JSON": '{"id": "seen"}', "REASON": "given up", "CHOICE": "approve", "NAME": MODEL}
+    with model_in(tmp_path) as model:
+        words = ["agent", "--workflow", path, "--params", '{"list": [1, 2, 3]}', "--no-wait"]
+        words += ["--provider", "openai", "--model", MODEL, "--base-url", model.base_url]
+        words += ["--max-tokens", "20"] * (rng.random() < 0.3)
+        story = []
+        for _ in range(MOST_MOVES):
+            if words[0] == "agent" and "--no-wait" not in words:
+                words.append("--no-wait")
+            done = forked(cli, *words, env=model.env)
+            story += [f"$ realm {' '.join(map(str, words))}", done.text]
+            assert store.runs() and done.status != 2, "\n".join(story)
+            assert "STATE_TRANSITION_DENIED" not in done.text, "\n".join(story)
+            [summary] = store.runs()
+            if done.status < 0:
+                done = forked(cli, "run", "inspect", summary.run_id)
+                story.append(done.text)
+            if not done.commands:
+                break
+            chosen = rng.choice(honest(done.commands, bank.paid(tmp_path)))
+            words = [blanks.get(word, word) for word in chosen]
+    run, paid = store.state(summary.run_id), Counter(bank.paid(tmp_path))
+    assert not (run.is_open or run.owed or done.commands), "\n".join(story)
+    assert max(paid.values(), default=0) <= 1, "\n".join([str(paid), *story])
+    acting = {name for name, step in steps.items() if step["execution"] != "agent"}
+    for attempt in store.inspect(run.run_id)["evidence"]:
+        name = attempt["step_id"]
+        if attempt["status"] == "success" and name in faults and name.partition("[")[0] in acting:
+            assert paid[name] == 1, "\n".join([name, *story])

@@ -1,0 +1,113 @@
+"""A payment whose outcome nobody saw, and the operator's word on it."""
+
+import pytest
+
+import realm
+from support import bank
+from support.forked import forked
+from support.workflows import auto, compiled, write_workflow
+
+RECEIPT = {"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}}
+MAPPED = {"id": "context.resources.pay.id"}
+
+
+@pytest.fixture
+def paying(cli, store, tmp_path):
+    def until_it_stops(fault, env=None, **keys):
+        steps = {
+            "pay": auto(handler="pay", output_schema=RECEIPT, **keys),
+            "mail": auto("pay", handler="pay"),
+        }
+        path = write_workflow(
+            tmp_path, steps, outputs=MAPPED, **bank.open_bank(tmp_path, {"pay": [fault]})
+        )
+        run_id = store.start(realm.compile_file(path), advance=False).run_id
+        return run_id, forked(cli, "run", "advance", run_id, env=env)
+
+    return until_it_stops
+
+
+@pytest.mark.parametrize("fault", ["killed_after", "ctrl_c", "lost_after"])
+def test_a_settled_payment_is_not_made_again_and_the_record_says_whose_word_it_is(
+    cli, store, tmp_path, paying, fault
+):
+    run_id, _ = paying(fault)
+    settle = ["run", "settle", run_id, "--step", "pay", "--by", "dana", "--output"]
+    refused = forked(cli, *settle, '{"id": 7}')
+    assert refused.status == 1 and "VALIDATION_OUTPUT_SCHEMA" in refused.text
+    [advance] = forked(cli, *settle, '{"id": "pay_1"}').commands
+    assert forked(cli, *advance).status == 0
+    assert (bank.paid(tmp_path), store.state(run_id).outputs) == (["pay", "mail"], {"id": "pay_1"})
+    *_, word = (each for each in store.inspect(run_id)["evidence"] if each["step_id"] == "pay")
+    assert (word["settled_by_operator"], word["driven_by"]["by"]) == (True, "dana")
+    assert "Settled by an operator" in forked(cli, "run", "inspect", run_id).text
+    forked(cli, "run", "export", run_id, "--format", "html", "--out", "run.html")
+    assert "Settled by" in (tmp_path / "run.html").read_text()
+    assert forked(cli, *settle, '{"id": "pay_2"}').status == 1
+
+
+def test_settled_as_failed_it_fails_with_the_reason(store, paying):
+    run_id, _ = paying("killed_before")
+    run = store.settle(run_id, "pay", failed="The card was declined.")
+    assert (run.phase, run.failures[0].code) == ("failed", "SETTLED_AS_FAILED")
+    assert "The card was declined." in run.reason
+
+
+@pytest.mark.parametrize(
+    ("output", "failed"), [(None, None), ({"id": "1"}, "both"), (None, " "), ([1], None)]
+)
+def test_a_word_that_says_nothing_clear_is_refused(store, paying, output, failed):
+    run_id, _ = paying("killed_after")
+    version = store.version_of(run_id)
+    with pytest.raises(realm.RealmError) as refusal:
+        store.settle(run_id, "pay", output, failed=failed)
+    assert (refusal.value.code, store.version_of(run_id)) == ("VALIDATION_VALUE_INVALID", version)
+
+
+def test_a_step_that_never_began_cannot_be_settled(store, tmp_path):
+    run = store.start(compiled(tmp_path, {"a": auto(), "b": auto("a")}), advance=False)
+    for step in "ab":
+        with pytest.raises(realm.RealmError, match="nothing to settle"):
+            store.settle(run.run_id, step, {})
+
+
+def test_a_step_that_is_being_worked_on_cannot_be_settled(store, tmp_path, home):
+    (tmp_path / "code.py").write_text(
+        "import realm\n"
+        "def meddle(params, context):\n"
+        f"    with realm.Realm({str(home)!r}, environ={{}}) as store:\n"
+        "        try:\n"
+        "            store.settle(context.run_id, 'a', {})\n"
+        "        except realm.RealmError as error:\n"
+        "            return {'code': error.code}\n"
+        "handlers = {'meddle': meddle}\n"
+    )
+    run = store.start(compiled(tmp_path, {"a": auto(handler="meddle")}, extensions="code.py"))
+    assert run.step_outputs == {"a": {"code": "STATE_STEP_ALREADY_CLAIMED"}}
+
+
+def test_settling_a_gated_step_does_not_pass_its_gate(store, paying):
+    run_id, _ = paying("killed_after", trust="human_confirmed")
+    assert store.settle(run_id, "pay", {"id": "1"}).phase == "gate_waiting"
+
+
+def test_sigterm_lets_the_call_finish_and_begins_no_other(store, tmp_path, paying):
+    run_id, done = paying("term")
+    run = store.state(run_id)
+    assert (done.status, bank.paid(tmp_path)) == (143, ["pay"])
+    assert (run.step_outputs, run.owed) == ({"pay": {"id": "pay"}}, ("mail",))
+
+
+def test_a_call_that_outlasts_the_grace_period_waits_for_an_operator(paying):
+    _, done = paying("term_and_hang", env={"REALM_GRACE_SECONDS": "0.1"})
+    assert done.status == 143
+    assert [words[1] for words in done.commands] == ["settle", "reclaim", "settle"]
+
+
+def test_a_write_in_doubt_is_retried_only_if_it_is_idempotent(store, tmp_path, paying):
+    retry = {"max_attempts": 3, "backoff": "fixed", "base_delay_ms": 0}
+    run_id, done = paying("lost_after", retry=retry)
+    assert (store.state(run_id).phase, bank.paid(tmp_path)) == ("failed", ["pay"])
+    assert [words[1] for words in done.commands] == ["settle", "resume"]
+    run_id, _ = paying("lost_before", retry=retry, idempotent=True)
+    assert (store.state(run_id).phase, bank.paid(tmp_path)) == ("completed", ["pay", "mail"])

@@ -1,0 +1,171 @@
+"""Faults that used to leave a run with no way on, or with a wrong one."""
+
+import asyncio
+
+import pytest
+
+import realm
+from realm_runtime import clock
+from realm_runtime.interpreter import scope
+from support import bank
+from support.forked import forked
+from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
+from support.workflows import COUNT, agent, auto, compiled, scripted, write_workflow
+
+CODE = """
+import sqlite3, threading, time
+import realm
+
+def flaky(params, context, tries=[]):
+    tries.append(1)
+    if len(tries) == 1:
+        raise realm.StepError("Not yet.", retryable=True)
+    return {}
+
+def beside_a_writer(params, context):
+    def write_slowly(holds):
+        connection = sqlite3.connect(context.run_params["store"], isolation_level=None)
+        connection.execute("BEGIN IMMEDIATE")
+        holds.set()
+        time.sleep(2.5)
+        connection.close()
+    threading.Thread(target=write_slowly, args=[holds := threading.Event()]).start()
+    holds.wait()
+    time.sleep(0.4)
+    return {"in": "time"}
+
+def leak(params, context):
+    raise realm.StepError("No.", details={context.run_params["half"] * 2: 1})
+
+handlers = {"echo": lambda params, context: params, "flaky": flaky, "beside_a_writer": beside_a_writer, "leak": leak}
+"""
+FINALIZER = {
+    "description": "End.",
+    "execution": "finalizer",
+    "on_outcome": "always",
+    "handler": "echo",
+}
+
+
+@pytest.fixture
+def flow(tmp_path):
+    (tmp_path / "code.py").write_text(CODE)
+    return lambda steps, **top: compiled(tmp_path, steps, extensions="code.py", **top)
+
+
+def test_an_element_that_misfits_its_input_schema_fails_alone(store, flow):
+    each = {"for_each": "run.params.list", "on_item_failure": "continue"}
+    step = auto(handler="echo", input_map={"count": "item"}, input_schema=COUNT, **each)
+    run = store.start(flow({"a": step}), {"list": [1, "two", 3]})
+    assert (run.phase, run.failed_elements) == ("completed", ("a[1]",))
+    assert run.step_outputs["a"]["results"] == [{"count": 1}, None, {"count": 3}]
+
+
+def test_a_fault_in_the_runs_own_data_fails_the_step_and_no_resume_is_advised(store, flow):
+    misfit = auto(handler="echo", input_map={"count": "run.params.n"}, input_schema=COUNT)
+    run = store.start(flow({"a": misfit, "end": FINALIZER}), {"n": "two"})
+    assert (run.phase, list(run.step_outputs), run.next_moves) == ("failed", ["end"], ())
+    recovered = store.start(
+        flow({"a": misfit, "b": auto("a", trigger_rule="one_failed")}), {"n": "two"}
+    )
+    assert (recovered.phase, recovered.failed_steps) == ("completed", ("a",))
+
+
+def test_a_missing_handler_leaves_the_run_open(store, flow):
+    run = store.start(flow({"a": auto(handler="absent")}))
+    assert (run.phase, [move.kind for move in run.next_moves]) == ("running", ["advance"])
+
+
+def test_a_blocked_step_can_be_failed_so_that_finalizers_run(store, flow):
+    steps = {"a": auto(), "b": auto("a", preconditions=["a.n == 2"]), "end": FINALIZER}
+    run = store.start(flow(steps), {"n": 1})
+    assert [move.kind for move in run.next_moves] == ["settle", "abandon"]
+    store.settle(run.run_id, "b", failed="It cannot hold.")
+    assert list(store.drive(run.run_id).step_outputs) == ["a", "end"]
+
+
+def test_outputs_past_their_limit_fail_the_run(store, flow, monkeypatch):
+    monkeypatch.setattr(scope, "MAX_MAPPED_BYTES", 10_000)
+    outputs = {f"copy{number}": "run.params.text" for number in range(20)}
+    run = store.start(flow({"a": auto()}, outputs=outputs), {"text": "x" * 1000})
+    assert (run.phase, run.outputs, run.next_moves) == ("failed", {}, ())
+    assert "'outputs'" in run.reason
+    store.verify(run.run_id)
+    store.purge(run.run_id)
+
+
+def test_a_result_that_is_in_beats_its_deadline(store, flow, home):
+    steps = {"a": auto(handler="beside_a_writer", timeout_seconds=2)}
+    run = store.start(flow(steps), {"store": str(home / "realm.db")})
+    assert run.step_outputs == {"a": {"in": "time"}}
+
+
+def test_a_clock_that_steps_back_does_not_stall_a_retry(store, flow, monkeypatch):
+    retry = {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 100}
+    run_id = store.start(flow({"a": auto(handler="flaky", retry=retry)}), advance=False).run_id
+    true_now, back = clock.now, []
+    monkeypatch.setattr(clock, "now", lambda: true_now() - 3_600_000 * bool(back))
+
+    def step_back(run, _entries):
+        back.extend(run.failed_attempts)
+
+    driving = store.drive_async(run_id, realm.DriveOptions(observer=step_back))
+    assert asyncio.run(asyncio.wait_for(driving, 60)).phase == "completed"
+    assert back
+
+
+def test_a_secret_as_a_key_of_an_errors_details_does_not_reach_the_store(flow, home):
+    with realm.Realm(home, environ={"API_TOKEN": "q7Zr2xK9q7Zr2xK9"}) as store:
+        run = store.start(flow({"a": auto(handler="leak")}), {"half": "q7Zr2xK9"})
+        assert run.failures[0].details == {"[REDACTED]": 1}
+        assert "q7Zr2xK9q7Zr2xK9" not in str(store.export(run.run_id))
+
+
+def test_a_start_that_finds_its_key_says_that_nothing_ran_and_what_differs(store, flow):
+    first = store.start(flow({"a": auto()}), {"n": 1}, idempotency_key="k")
+    same = store.start(flow({"a": auto()}), {"n": 1}, idempotency_key="k")
+    other = store.start(flow({"b": auto()}), {"n": 2}, idempotency_key="k")
+    assert (first.deduped, same.deduped, other.run_id) == (False, True, first.run_id)
+    assert len(same.warnings) == 1 and "Nothing ran" in same.warnings[0]
+    assert ["differ" in warning for warning in other.warnings] == [False, True, True]
+
+
+def test_a_run_keeps_its_limits_until_new_ones_are_given(cli, store, tmp_path):
+    steps = {name: agent(*after, input_schema=COUNT) for name, *after in ("a", "ba", "cb", "dc")}
+    turn = [{"answer": {"count": 1}, "usage": {"input_tokens": 1500}}]
+    model = scripted(tmp_path, dict.fromkeys(steps, turn)).model
+    flags = ["--provider", "script", "--script", model.script, "--max-tokens", "1000"]
+    [higher] = forked(cli, "agent", "--workflow", write_workflow(tmp_path, steps), *flags).commands
+    run_id = store.runs()[0].run_id
+    assert higher[-2:] == ["--max-tokens", "3000"] and higher.count("--max-tokens") == 1
+    assert forked(cli, "agent", "--run-id", run_id).status == 1
+    assert list(store.drive(run_id, realm.AgentOptions(model)).step_outputs) == ["a"]
+    assert forked(cli, *higher).status == 1
+    assert list(store.state(run_id).step_outputs) == ["a", "b"]
+    assert forked(cli, "agent", "--run-id", run_id, "--no-limits").status == 0
+
+
+@pytest.mark.parametrize("end", ["too_long", "no_answer"])
+def test_a_conversation_that_has_had_an_effect_starts_over_only_when_asked(
+    cli, store, tmp_path, end
+):
+    def reply(request):
+        if not any(message["role"] == "tool" for message in request["messages"]):
+            return completion(
+                None, chat_call(request["tools"][0]["function"]["name"], {"name": "a"})
+            )
+        if end == "no_answer":
+            return completion("Done, I think.")
+        return error(400, "maximum context length is 8 tokens", "context_length_exceeded")
+
+    steps = {"a": agent(tools=["bank:pay"], input_schema=COUNT)}
+    path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {}))
+    with OpenAIServer(reply) as model:
+        flags = ["--provider", "openai", "--model", MODEL, "--base-url", model.base_url]
+        forked(cli, "agent", "--workflow", path, *flags, env=model.env)
+        run_id = store.runs()[0].run_id
+        assert forked(cli, "agent", "--run-id", run_id, env=model.env).status == 1
+        assert bank.paid(tmp_path) == ["a"]
+        [again] = forked(cli, "run", "restart", run_id, "--step", "a").commands
+        forked(cli, *again, env=model.env)
+    assert bank.paid(tmp_path) == ["a", "a"]
