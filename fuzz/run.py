@@ -9,9 +9,8 @@ import atheris
 with atheris.instrument_imports(include=["realm_grammar", "realm_compiler"]):
     from targets import SEEDS, TARGETS
 
-    # Realm imports these on first use, which would be too late to instrument them.
-    import realm_grammar.templates.grammar
-    import realm_grammar.templates.sandbox  # noqa: F401
+    # Realm imports this on first use, which would be too late to instrument it.
+    import realm_grammar.templates.grammar  # noqa: F401
 
 
 def main(name: str, options: list[str]) -> None:

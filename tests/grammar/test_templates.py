@@ -57,8 +57,9 @@ def test_nesting_is_bounded():
 
 
 def test_hides_before_filters_and_reports_problems():
-    result = render("{{ s | upper }}{{ s | abs | default: x }}", DATA, now=NOW, hide=lambda _: "h")
-    assert result.text == "H"
+    text = "{{ s | upper }}{{ s | abs | default: x }}"
+    result = render(text, DATA, now=NOW, hide=lambda value: value.replace("two", "\udc00"))
+    assert result.text == "ONE \udc00"
     assert len(result.problems) == 1
 
 
@@ -91,9 +92,32 @@ def test_a_long_run_of_branches_renders():
     assert render(text, DATA, now=NOW).text == "last"
 
 
-def test_work_is_bounded():
+@pytest.mark.parametrize("body", ["{{ l | sort | count }}", "{% if x in l %}{% endif %}"])
+def test_work_is_bounded(body):
     with pytest.raises(RenderLimit, match="operations"):
-        render("{% for x in l %}{{ l | count }}{% endfor %}", {"l": ["x" * 1000] * 1000}, now=NOW)
+        render("{% for x in l %}" + body + "{% endfor %}", {"l": ["x" * 1000] * 1000}, now=NOW)
+
+
+def test_loops_that_write_nothing_are_bounded():
+    with pytest.raises(RenderLimit, match="operations"):
+        render("{% for x in l %}" * 6 + "{% endfor %}" * 6, {"l": list(range(20))}, now=NOW)
+
+
+def test_a_value_is_counted_once_between_two_filters():
+    text = "{{ s | upper | lower | upper | lower | upper | lower }}"
+    assert render(text, {"s": "x" * 4_000_000}, now=NOW).text == "x" * 4_000_000
+
+
+def test_only_what_is_shown_is_searched_for_secrets():
+    searched = []
+
+    def hide(value):
+        searched.append(value)
+        return value
+
+    text = "{{ l | count }} {{ l | first }}{% if 'c' in l %}!{% endif %}"
+    assert render(text, {"l": ["a", "b", "c"]}, now=NOW, hide=hide).text == "3 a!"
+    assert searched == ["3", "a"]
 
 
 def test_values_that_loops_nest_are_bounded():

@@ -1,6 +1,6 @@
 """How values are written into a prompt, and how large the result may be."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from realm_grammar.javascript import number_text
 from realm_grammar.limits import MAX_VALUE_BYTES, MIB
@@ -22,26 +22,28 @@ def as_text(value: Json) -> str:
     """Strings as they are, numbers as JavaScript writes them, the rest as indented JSON."""
     if isinstance(value, str):
         return value
-    pieces, size = [], 0
-    for piece in _json_pieces(value, "\n"):
-        size += len(piece)
-        check_size(size)
-        pieces.append(piece)
-    return "".join(pieces)
+    return _json_text(value, "\n")
 
 
-def _json_pieces(value: Json, new_line: str) -> Iterator[str]:
+def _json_text(value: Json, new_line: str) -> str:
     """The `json` module has no way to write floats as JavaScript does."""
-    if not isinstance(value, Mapping | list | tuple):
-        yield number_text(value) if isinstance(value, float) else compact(value)
-        return
-    opening, closing = ("{", "}") if isinstance(value, Mapping) else ("[", "]")
-    inner = new_line + "  "
-    yield opening
-    for index, item in enumerate(value):
-        yield f",{inner}" if index else inner
-        if isinstance(value, Mapping):
-            yield f"{compact(item)}: "
-            item = value[item]
-        yield from _json_pieces(item, inner)
-    yield new_line + closing if value else closing
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, float):
+        return number_text(value)
+    if isinstance(value, str | int | None):
+        return compact(value)
+    is_map, inner = isinstance(value, Mapping), new_line + "  "
+    lines, size = [], 0
+    for item in value:
+        line = (
+            f"{compact(item)}: {_json_text(value[item], inner)}"
+            if is_map
+            else _json_text(item, inner)
+        )
+        size += len(inner) + len(line)
+        check_size(size)
+        lines.append(line)
+    opening, closing = ("{", "}") if is_map else ("[", "]")
+    body = f"{inner}{f',{inner}'.join(lines)}{new_line}" if lines else ""
+    return f"{opening}{body}{closing}"

@@ -17,7 +17,7 @@ from realm_runtime.interpreter.scope import (
     written_dependencies,
 )
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.redaction import Redactor
+from realm_runtime.redaction import Redactor, StandIns, Tally
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,18 +28,19 @@ class Prompt:
 
 def prompt_for(run: RunState, work: Work, at: int, secrets: Redactor) -> Prompt | Diagnostic:
     """Secrets are taken out of each value before a filter can alter them, and out of the whole."""
-    hidden_names: set[str] = set()
-
-    def hide(value: Json) -> Json:
-        hidden = secrets.value(value)
-        if hidden != value:
-            hidden_names.update(secrets.names_in(value))
-        return hidden
-
-    prompt = _rendered(run, work, at, hide)
-    if isinstance(prompt, Prompt) and hidden_names:
-        return Prompt(prompt.text, (*prompt.warnings, altered(work, sorted(hidden_names))))
-    return prompt
+    template, tally, stand_ins = run.plan.steps[work.step].prompt, Tally(secrets), StandIns(secrets)
+    if template is None:
+        prompt = Prompt(_default_prompt(run, work, tally.hide))
+    else:
+        rendered = _rendered(template, run, work, at, stand_ins.value)
+        if isinstance(rendered, Diagnostic):
+            return rendered
+        prompt = rendered
+    text, names = stand_ins.masked(prompt.text)
+    text = tally.hide(text)
+    if names := names.union(tally.names):
+        return Prompt(text, (*prompt.warnings, altered(work, sorted(names))))
+    return Prompt(text, prompt.warnings)
 
 
 def altered(work: Work, names: list[str]) -> Diagnostic:
@@ -54,11 +55,8 @@ def altered(work: Work, names: list[str]) -> Diagnostic:
 
 
 def _rendered(
-    run: RunState, work: Work, at: int, hide: Callable[[Json], Json]
+    template: str, run: RunState, work: Work, at: int, hide: Callable[[Json], Json]
 ) -> Prompt | Diagnostic:
-    template = run.plan.steps[work.step].prompt
-    if template is None:
-        return Prompt(hide(_default_prompt(run, work, hide)))
     try:
         rendered = render(template, roots(run, work), now=moment(at), hide=hide)
     except RenderLimit as limit:
@@ -78,7 +76,7 @@ def _rendered(
         )
         for problem in rendered.problems
     )
-    return Prompt(hide(rendered.text), tuple(warnings))
+    return Prompt(rendered.text, tuple(warnings))
 
 
 def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> str:

@@ -19,6 +19,7 @@ _MASK = MASK.encode()
 _BLOT = b"\xff" * len(_MASK)
 _NEAR_A_MASK = 512
 _MOST_PASSES = 4
+_LOW_SURROGATES = range(0xDC00, 0xE000)
 
 
 class Redactor:
@@ -44,7 +45,7 @@ class Redactor:
         if not (hits := self._hits(data)):
             return text
         for _ in range(_MOST_PASSES):
-            kept = list(_between(data, hits))
+            kept = [text for text, _ in _cut_at(data, hits)]
             data = _MASK.join(kept)
             # A mask that cuts an escape in two changes how the text beside it reads.
             if not self._hits(_MASK.join(map(_ends, kept))) or not (hits := self._hits(data)):
@@ -134,6 +135,41 @@ class _ErrorRedactor(Redactor):
         return self._plain._owners(text).union(*(self._owners_of[word] for word in words))
 
 
+class StandIns(Redactor):
+    """For text that filters will rewrite: a secret becomes one character, and a mask afterwards."""
+
+    def __init__(self, plain: Redactor) -> None:
+        super().__init__({})
+        self._plain = plain
+        self._characters: dict[frozenset[str], str] = {}
+        self._done: dict[str, str] = {}
+
+    def text(self, text: str) -> str:
+        if text not in self._done:  # A loop shows the same values again.
+            self._done[text] = self._with_stand_ins(text)
+        return self._done[text]
+
+    def _with_stand_ins(self, text: str) -> str:
+        data = to_bytes(text)
+        if not (hits := self._plain._hits(data)):
+            return text
+        pieces = (kept + to_bytes(self._character(names)) for kept, names in _cut_at(data, hits))
+        return self._plain.text(b"".join(pieces).decode("utf-8", "surrogatepass"))
+
+    def masked(self, text: str) -> tuple[str, set[str]]:
+        """The text with masks, and the variables whose stand-ins were left in it."""
+        found = set[str]()
+        for names, character in self._characters.items():
+            if character in text:
+                found |= names
+        masks = dict.fromkeys(map(ord, self._characters.values()), MASK)
+        return text.translate(masks) if found else text, found
+
+    def _character(self, names: set[str]) -> str:
+        unused = chr(_LOW_SURROGATES[len(self._characters) % len(_LOW_SURROGATES)])
+        return self._characters.setdefault(frozenset(names), unused) if names else ""
+
+
 def _whole_word(value: str) -> str:
     """`admin` is not in `administrator`, nor the folder `/root` in `/root-ca` or `</root>`."""
     literal = re.escape(value)
@@ -149,18 +185,19 @@ def _blotted(data: bytes) -> bytes:
     return data.replace(_MASK, _BLOT)
 
 
-def _between(data: bytes, hits: list[Hit]) -> Iterator[bytes]:
-    """The text before, between and after the hits, cut between characters."""
-    done = 0
-    for start, end, _ in sorted(hits):
+def _cut_at(data: bytes, hits: list[Hit]) -> list[tuple[bytes, set[str]]]:
+    """The text around the hits, cut between characters, each with the names hidden after it."""
+    done, pieces = 0, list[tuple[bytes, set[str]]]()
+    for start, end, owner in sorted(hits):
         while _is_inside_a_character(data, start):
             start -= 1
         while _is_inside_a_character(data, end):
             end += 1
         if start >= done:
-            yield data[done:start]
+            pieces.append((data[done:start], set()))
+        pieces[-1][1].add(owner.name)
         done = max(done, end)
-    yield data[done:]
+    return [*pieces, (data[done:], set())]
 
 
 def _is_inside_a_character(data: bytes, position: int) -> bool:
