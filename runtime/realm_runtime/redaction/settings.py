@@ -25,9 +25,11 @@ _SEPARATOR = re.compile(r"[-_./, ]")
 _SMALL_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
 # Any other word with digits, such as `hunter2`, looks too much like a password.
 _NUMBERED_WORD = re.compile(
-    r"(x|v|amd|arm|aarch|win|utf|py|python|node|java|ubuntu|debian|sqlite|ec|s|sha|ipv|http|oauth)"
-    r"[0-9]{1,3}",
-    re.IGNORECASE,
+    r"""
+    ( x|v|amd|arm|aarch|win|utf|py|python|node|java|ubuntu|debian|sqlite|ec|s|sha|ipv|http|oauth
+    | (north|south|east|west|central)+(us)? ) [0-9]{1,3}
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _CAMEL_CASE = re.compile(r"[a-z]?([A-Z][a-z]{2,})+")
 _UNLIKE_A_WORD = re.compile(

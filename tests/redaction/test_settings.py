@@ -1,0 +1,96 @@
+"""Which environment values are settings, and where those are hidden."""
+
+import json
+
+import pytest
+
+import realm
+from realm_runtime.redaction import MASK
+from realm_runtime.redaction.sources import redactor_from
+from support.environments import NAMES, environment
+from support.workflows import auto, compiled
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_real_environment_keeps_its_settings_and_hides_its_secrets(name, tmp_path):
+    machine = environment(name, tmp_path)
+    redactor = redactor_from(machine.variables, {})
+    paths = [machine.folder / "src" / "a.py", *machine.folder.parents]
+    kept = [*machine.settings.values(), *map(str, paths)]
+    assert redactor.value(kept) == kept
+    assert redactor.value(machine.secrets) == dict.fromkeys(machine.secrets, MASK)
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "LIMIT=999999",
+        "ZONE=us-central1-a",
+        "GROUP=sixteen-of-these",
+        "PLATFORM=linux/amd64",
+        "TITLE=Order Service",
+        "KEYCLOAK_REALM=master",
+        "MODEL_MAX_TOKENS=64000",
+        "TOKEN_TTL=86400",
+        "LD_LIBRARY_PATH=/not/there:/etc:",
+    ],
+)
+def test_a_setting_is_hidden_only_in_errors_or_on_request(pair):
+    name, value = pair.split("=")
+    redactor = redactor_from({name: value}, {})
+    assert (redactor.text(value), redactor.error_text(value)) == (value, MASK)
+    assert redactor_from({name: value, "REALM_REDACT": "all"}, {}).text(value) == MASK
+    assert redactor_from({name: value}, {name: value}).text(value) == MASK
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "LIMIT=1000000",
+        "GROUP=seventeen-of-them",
+        "THING=hunter2",
+        "THING=plum-7341",
+        "THING=deadbeef",
+        "THING=xKqPzRvT",
+        "THING=/not/there/at/all",
+        "THING=/hooks/T0001/abc:/not/there",
+        "DB_PASSWORD=admin",
+        "DB_PASS=admin",
+        "MYSQL_PWD=admin",
+        "apiKey=admin",
+        "CARD_PIN=12345",
+        "VAULT_TOKEN=/etc/passwd",
+    ],
+)
+def test_any_other_value_is_a_secret(pair):
+    name, value = pair.split("=")
+    assert redactor_from({name: value}, {}).text(f"<{value}>") == f"<{MASK}>"
+
+
+def test_errors_hide_settings_as_whole_words(tmp_path):
+    environ = {"AWS_PROFILE": "admin", "HISTSIZE": "10000", "PWD": str(tmp_path)}
+    hide = redactor_from(environ, {}).error_text
+    longer = f"administrator sysadmin 100000 {tmp_path}-old"
+    assert hide(longer) == longer
+    assert hide("'admin' has 10000.") == f"'{MASK}' has {MASK}."
+    assert hide(f"scandir '{tmp_path}/notes/notes'") == f"scandir '{MASK}/notes/notes'"
+
+
+def test_an_unknown_choice_of_what_to_hide_is_refused(home):
+    with pytest.raises(realm.RealmError, match="REALM_REDACT is 'al'"):
+        realm.Realm(home, environ={"REALM_REDACT": "al"})
+
+
+def test_a_secret_in_the_details_of_an_error_is_not_stored(tmp_path, home):
+    (tmp_path / "code.py").write_text(
+        "import realm\n\n"
+        "def fail(inputs, context):\n"
+        "    key = 'plum' + '-7341'\n"
+        "    raise realm.StepError('No.', details={key: {key: [key]}, 'admin': 1})\n\n"
+        "handlers = {'fail': fail}\n"
+    )
+    workflow = compiled(tmp_path, {"act": auto(handler="fail")}, extensions="./code.py")
+    with realm.Realm(home, environ={"TOKEN": "plum-7341", "AWS_PROFILE": "admin"}) as store:
+        record = json.dumps(store.inspect(store.start(workflow).run_id))
+    assert json.dumps({MASK: {MASK: [MASK]}, "admin": 1}) in record
+    assert not any(b"plum-7341" in path.read_bytes() for path in home.glob("realm.db*"))
