@@ -112,6 +112,25 @@ def test_an_answer_is_found_in_plain_text(drive, words):
     assert drive([message(text(words))])[0].step_outputs == {"a": GOOD}
 
 
+@pytest.mark.parametrize(
+    ("words", "recorded", "quoted"),
+    [("plain", True, True), ("plain", False, False), ("plum-7341-" * 4, True, False)],
+)
+def test_broken_json_goes_back_and_is_quoted_only_if_it_may_be_recorded(
+    drive, words, recorded, quoted
+):
+    broken = f'{{"note": "{words}"x", "inner": {{"count": 7}}}}'
+    run, requests, _ = drive(
+        [message(text(broken)), message(submit(GOOD))],
+        environ={"TOKEN": "plum-7341-" * 4},
+        options={"record_model_text": recorded},
+    )
+    told = json.dumps(requests[1]["messages"][-1])
+    assert run.step_outputs == {"a": GOOD}
+    assert f"broken at line 1, column {len(words) + 12}" in told
+    assert (words[:5] in told) == quoted
+
+
 def test_a_cut_off_reply_is_not_accepted_even_if_it_parses(drive):
     run, _, attempt = drive([message(submit(GOOD), stop="max_tokens")])
     assert run.phase == "running"

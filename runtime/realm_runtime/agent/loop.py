@@ -179,7 +179,7 @@ class Conversation:
         )
         refusal = None if isinstance(verdict, NoAnswer) else verdict.refusal
         if isinstance(verdict, NoAnswer) or not refusal or "errors" not in refusal.details:
-            why = verdict.why if isinstance(verdict, NoAnswer) else wording.NO_ANSWER
+            why = self._why(verdict, turn) if isinstance(verdict, NoAnswer) else wording.NO_ANSWER
             await self._note(*notes, ModelTold(**key, why="no_answer", text=why, call_id=carrier))
             if said.reminders > 1:
                 raise DeadEnd(_no_answer())
@@ -192,6 +192,11 @@ class Conversation:
         if said.closing or (not self._tools and said.refusals > self._options.schema_retries):
             raise DeadEnd(_still_refused(refusal))
         return False
+
+    def _why(self, none: NoAnswer, turn: ModelTurn) -> str:
+        """What the model is told is recorded, so it quotes only words that may be."""
+        may_quote = self._options.record_model_text and not self._redactor.names_in(turn.text)
+        return none.why + none.quote if may_quote else none.why
 
     async def _note(self, *notes: Note | Warned) -> None:
         await self._job.ledger.do(*self._noted(notes))
