@@ -69,8 +69,6 @@ async def test_a_server_gets_only_its_own_variables_and_its_stderr_is_redacted()
         seen = json.loads((await servers.call("test:environment", {}, 30)).text)
         with pytest.raises(RealmError, match="'test' exited with status 7\n  bye"):
             await servers.call("test:die", {"text": f"bye {SECRET}"}, 30)
-        with pytest.raises(RealmError, match="exited with status 7"):
-            await servers.call("test:echo", {}, 30)
     assert (seen["KEY"], seen["no_proxy"]) == ("Bearer [REDACTED]", "localhost")
     assert "TOKEN" not in seen
     assert lines == [("test", "bye [REDACTED]")]

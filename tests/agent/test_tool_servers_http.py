@@ -56,7 +56,8 @@ class Expiring(LoopbackServer):
         if self.failure or "id" not in (request.body or {}):
             return self.failure or Reply("", 202 if request.body else 405)
         method, params = request.body["method"], request.body.get("params")
-        result = {"tools": []} if method == "tools/list" else plain_server.result_of(method, params)
+        listing = {"tools": [plain_server.tool("find")]}
+        result = listing if method == "tools/list" else plain_server.result_of(method, params)
         reply = {"jsonrpc": "2.0", "id": request.body["id"], "result": result}
         return Reply(reply, headers={"mcp-session-id": "one"})
 
@@ -92,13 +93,12 @@ async def test_a_server_with_no_handshake_is_discovered():
     assert spec.description == "Looks up."
 
 
-@pytest.mark.parametrize(("status", "message"), [(401, "credentials"), (404, "ended the session")])
-async def test_variables_reach_the_server_and_a_later_refusal_stops_the_step(status, message):
+async def test_variables_reach_the_server_and_a_later_refusal_stops_the_step():
     with Expiring() as server:
         async with servers_for(remote(server.url + "/old?key=${TOKEN}")) as servers:
             assert (await servers.call("web:find", {"text": "it"}, 30)).text == "find it"
-            server.failure = Reply({}, status)
-            with pytest.raises(RealmError, match=message):
+            server.failure = Reply({}, 401)
+            with pytest.raises(RealmError, match="credentials"):
                 await servers.call("web:find", {}, 30)
     sent = {(each.query["key"][0], each.headers["authorization"]) for each in server.received}
     assert sent == {(SECRET, f"Bearer {SECRET}")}
@@ -109,6 +109,7 @@ async def test_variables_reach_the_server_and_a_later_refusal_stops_the_step(sta
     [
         (Reply({"error": SECRET}, 401), "for its credentials (HTTP 401 Unauthorized)"),
         (Reply({"detail": SECRET}, 404), "answered with HTTP 404 Not Found"),
+        (Reply(SECRET, 405), "as a server of the older HTTP+SSE transport does"),
         (Reply(SECRET, 502), "answered with HTTP 502 Bad Gateway"),
         (Reply(f"<html>{SECRET}</html>"), "answered with a page that is not MCP"),
         (Reply({"welcome": SECRET}), "not valid MCP"),

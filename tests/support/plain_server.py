@@ -3,6 +3,8 @@
 It lists the tools in its folder's tools.json, with @FOLDER@ and @KEY@ filled in. A call returns the
 tool's name and its `text`. With `late`, the reply is kept until the next call. With `linger`, the
 server writes its own and a child's ids to the file `pids`, and both ignore SIGTERM and never end.
+Calls are added to the file `calls`. With `die`, the server exits before it replies; with `last`, it
+replies, reads no more, and exits a moment later.
 """
 
 import json
@@ -10,6 +12,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 
@@ -52,8 +55,17 @@ if __name__ == "__main__":
     for request in map(json.loads, sys.stdin):
         if "id" in request:
             params = request.get("params", {})
+            arguments = params.get("arguments", {})
+            if request["method"] == "tools/call":
+                with Path("calls").open("a") as calls:
+                    print(json.dumps({"pid": os.getpid(), **arguments}), file=calls)
+            if arguments.get("die"):
+                sys.exit(7)
             result = result_of(request["method"], params)
             unsent.append(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}))
-            if not params.get("arguments", {}).get("late"):
+            if not arguments.get("late"):
                 print(*unsent, sep="\n", flush=True)
                 unsent.clear()
+            if arguments.get("last"):
+                time.sleep(0.2)
+                break

@@ -19,3 +19,7 @@ class ServerFault(RealmError):
         super().__init__(replace(diagnostic, details=details))
         self.sent = sent
         self.retry_after = retry_after
+
+
+class StaleConnection(ServerFault):
+    """The call was not taken, because its connection was gone. A new one may take it at once."""

@@ -11,6 +11,7 @@ import os
 import signal
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from io import FileIO
 from pathlib import Path
 
 import anyio
@@ -22,11 +23,11 @@ from realm_compiler.plan import ToolServer
 from realm_grammar.limits import MIB
 from realm_runtime.agent.tools.results import storable
 from realm_runtime.agent.tools.stderr import StderrLog
-from realm_runtime.agent.tools.transport import MAX_MESSAGE_BYTES, StartError, Streams
+from realm_runtime.agent.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
 
 _GRACE_SECONDS = 1.0
 _DRAIN_SECONDS = 0.25
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_STDOUT, _STDERR = 1, 2
 # Its input is a pipe that only Realm holds, so `read` returns when Realm dies, even by SIGKILL.
 _WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
@@ -46,10 +47,18 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._drained = asyncio.Event()
         self._broken = asyncio.Event()
         self._ending: str | None = None
+        self.written = 0
+        self._never_read = 0
 
-    def ending(self, cause: BaseException | None = None) -> str:
+    @property
+    def broken(self) -> bool:
+        return self._broken.is_set()
+
+    def failure(self, cause: BaseException | None, written: int) -> Failure:
         """How the server ended, with the last that it wrote to stderr."""
-        return "\n  ".join([self._ending or "closed its connection", *self._log.last_lines])
+        text = "\n  ".join([self._ending or "closed its connection", *self._log.last_lines])
+        sent = self.written - self._never_read > written
+        return Failure(text, passing=True, sent=sent, gone=True)
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
@@ -58,10 +67,14 @@ class ServerProcess(asyncio.SubprocessProtocol):
             math.inf
         )
         outgoing, outbox = anyio.create_memory_object_stream[SessionMessage](math.inf)
-        with self._inbox, incoming, outgoing, outbox:
-            await self._spawn()
+        # Realm keeps the server's end of its input too, to learn what a dead server never read.
+        theirs, ours = map(FileIO, os.pipe(), "rw")
+        with self._inbox, incoming, outgoing, outbox, theirs, ours:
+            await self._spawn(theirs)
+            loop = asyncio.get_running_loop()
+            self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, ours)
             writer = asyncio.create_task(self._write(outbox))
-            reaper = asyncio.create_task(self._reap())
+            reaper = asyncio.create_task(self._reap(theirs))
             try:
                 yield incoming, outgoing
             finally:
@@ -69,7 +82,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._broken.set()
                 await reaper
 
-    async def _spawn(self) -> None:
+    async def _spawn(self, stdin: FileIO) -> None:
         command = self._server.command
         if not self._folder.is_dir():
             raise StartError(f"cannot start: its folder {self._folder} does not exist")
@@ -78,6 +91,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 lambda: self,
                 command,
                 *self._server.args,
+                stdin=stdin,
                 cwd=self._folder,
                 env=self._environment,
                 start_new_session=True,
@@ -90,9 +104,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._process = transport
-        stdin = transport.get_pipe_transport(_STDIN)
-        assert isinstance(stdin, asyncio.WriteTransport)
-        self._stdin = stdin
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == _STDERR:
@@ -136,9 +147,11 @@ class ServerProcess(asyncio.SubprocessProtocol):
         async for item in outbox:
             if not self._stdin.is_closing():
                 line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                self._stdin.write(line.encode() + b"\n")
+                data = line.encode() + b"\n"
+                self.written += len(data)
+                self._stdin.write(data)
 
-    async def _reap(self) -> None:
+    async def _reap(self, stdin: FileIO) -> None:
         """Once either side is done: close the input, then terminate, then kill the group."""
         watchdog = None
         try:
@@ -162,9 +175,16 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 await _within(_DRAIN_SECONDS, self._drained)
             finally:
                 self._process.close()
+                self._take_back(stdin)
                 self._log.close()
                 # Calls in flight fail now, when the exit status and last words are known.
                 self._inbox.close()
+
+    def _take_back(self, stdin: FileIO) -> None:
+        if unwritten := self._stdin.get_write_buffer_size():
+            self._stdin.abort()
+        os.set_blocking(stdin.fileno(), False)
+        self._never_read = unwritten + len(stdin.readall() or b"")
 
     def _note_exit(self) -> None:
         status = self._process.get_returncode() or 0

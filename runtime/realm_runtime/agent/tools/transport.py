@@ -1,13 +1,14 @@
 """What a connection needs of the way to a server."""
 
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from typing import Protocol
 
 from mcp.client._transport import TransportStreams as Streams
 
 from realm_grammar.limits import MIB
 
-__all__ = ["MAX_MESSAGE_BYTES", "StartError", "Streams", "Transport"]
+__all__ = ["MAX_MESSAGE_BYTES", "Failure", "StartError", "Streams", "Transport"]
 
 MAX_MESSAGE_BYTES = 128 * MIB
 
@@ -16,11 +17,32 @@ class StartError(Exception):
     """The server could not be made ready. The text completes "MCP server 'id' ..."."""
 
 
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a request has no reply."""
+
+    text: str
+    """It completes "MCP server 'id' ..."."""
+    passing: bool = False
+    sent: bool = False
+    """The server may have acted on the request."""
+    gone: bool = False
+    """The connection is of no further use."""
+    retry_after: float | None = None
+    hint: str | None = None
+
+
 class Transport(Protocol):
     hint: str
     """What to check when the server fails."""
+    written: int
+    """How far the stream to the server has come, if there is one stream."""
+
+    @property
+    def broken(self) -> bool:
+        """Whether it is known, with no request, that the server has gone."""
 
     def streams(self) -> AbstractAsyncContextManager[Streams]: ...
 
-    def ending(self, cause: BaseException | None = None) -> str:
-        """Why the connection closed. It completes "MCP server 'id' ..."."""
+    def failure(self, cause: BaseException | None, written: int) -> Failure:
+        """`written` is as it was before the request."""
