@@ -1,13 +1,13 @@
 """Runs as states: reads logs into them, keeps the recent ones, and writes what was added."""
 
 import json
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MIB
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import (
@@ -19,30 +19,45 @@ from realm_runtime.interpreter.events import (
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
 from realm_runtime.store.logs import Logs, Summary, storable
+from realm_runtime.store.recent import Recent
 
-_RUNS_KEPT = 256
-_PLANS_KEPT = 64
+# In characters of stored text. Folded, it takes several times as much memory.
+_OPEN_KEPT = 16 * MIB
+_ENDED_KEPT = 2 * MIB
+_PLANS_KEPT = 4 * MIB
+_LEAST_OPEN_RUNS = 4
+"""A caller that answers step by step holds no state in between, however large its run is."""
 
 
 @dataclass(slots=True)
 class Folded:
     run: RunState
     head_hash: str
+    size: int
+    """The characters of its plan and its events."""
 
 
 class Runs:
-    """Each method is called inside a transaction, by the one thread that has the run's turn."""
+    """Each method is called inside a transaction, by the one thread that has the run's turn.
+
+    A state is found again for as long as anything holds it: a drive, or one of the bounded caches.
+    """
 
     def __init__(self, logs: Logs) -> None:
         self._logs = logs
-        self._recent: OrderedDict[str, Folded] = OrderedDict()
-        self._plan = lru_cache(_PLANS_KEPT)(self._read_plan)
+        self._held: WeakValueDictionary[str, RunState] = WeakValueDictionary()
+        self._heads: WeakKeyDictionary[RunState, tuple[str, int]] = WeakKeyDictionary()
+        self._open: Recent[RunState] = Recent(_OPEN_KEPT, _LEAST_OPEN_RUNS)
+        self._ended: Recent[RunState] = Recent(_ENDED_KEPT)
+        self._plans: Recent[tuple[Plan, int]] = Recent(_PLANS_KEPT)
 
     def load(self, run_id: str) -> Folded:
         """The run as it is now. Only the events that are new to this process are read."""
         summary = self._logs.summary(run_id)
-        folded = self._recent.pop(run_id, None)
+        held = self._held.get(run_id)
+        folded = None if held is None else Folded(held, *self._heads[held])
         if folded is None or folded.head_hash != summary.head_hash:
+            self.forget(run_id)
             behind = folded is not None and folded.run.last.seq < summary.head_seq
             try:
                 folded = self._catch_up(summary, folded if behind else None)
@@ -54,8 +69,9 @@ class Runs:
 
     def create(self, run: RunState) -> Folded:
         texts, head_hash = _chained(run.entries, chain.GENESIS)
-        self._logs.create(_summary(run, head_hash), compact(run.plan.to_json()), texts)
-        self._keep(folded := Folded(run, head_hash))
+        plan_text = compact(run.plan.to_json())
+        self._logs.create(_summary(run, head_hash), plan_text, texts)
+        self._keep(folded := Folded(run, head_hash, len(plan_text) + sum(map(len, texts))))
         return folded
 
     def append(self, folded: Folded, entries: Sequence[Entry]) -> None:
@@ -63,15 +79,22 @@ class Runs:
         run = folded.run
         texts, folded.head_hash = _chained(entries, folded.head_hash)
         self._logs.append(_summary(run, folded.head_hash), texts, expected_seq=entries[0].seq - 1)
+        folded.size += sum(map(len, texts))
+        self._keep(folded)
 
     def forget(self, run_id: str) -> None:
         """Drop a state that is ahead of its log, because its write failed."""
-        self._recent.pop(run_id, None)
+        self._held.pop(run_id, None)
+        self._open.pop(run_id)
+        self._ended.pop(run_id)
 
     def _keep(self, folded: Folded) -> None:
-        self._recent[folded.run.run_id] = folded
-        if len(self._recent) > _RUNS_KEPT:
-            self._recent.popitem(last=False)
+        run = folded.run
+        self._heads[run] = folded.head_hash, folded.size
+        self._held[run.run_id] = run
+        ours, other = (self._ended, self._open) if run.ending else (self._open, self._ended)
+        other.pop(run.run_id)
+        ours.put(run.run_id, run, folded.size)
 
     def _catch_up(self, summary: Summary, folded: Folded | None) -> Folded:
         seq = folded.run.last.seq + 1 if folded else 0
@@ -80,9 +103,10 @@ class Runs:
                 entry = chain.decode(text, seq, folded.head_hash if folded else chain.GENESIS)
                 if folded:
                     folded.run.apply(entry)
-                    folded.head_hash = chain.hash_of(text)
                 else:
-                    folded = Folded(self._begin(entry), chain.hash_of(text))
+                    folded = self._begin(entry)
+                folded.head_hash = chain.hash_of(text)
+                folded.size += len(text)
                 seq += 1
             if folded is None or folded.head_hash != summary.head_hash:
                 raise ValueError("the log does not end where the store says that it should")
@@ -96,19 +120,22 @@ class Runs:
             ) from error
         return folded
 
-    def _begin(self, first: Entry) -> RunState:
+    def _begin(self, first: Entry) -> Folded:
         start = first.event
         if not isinstance(start, RunStarted):
             raise ValueError("it is not the start of a run")
         if start.format_version > FORMAT_VERSION or start.semantics_version > SEMANTICS_VERSION:
             raise ValueError("a newer Realm wrote it")
-        return RunState(self._plan(start.plan_digest), first)
+        plan, size = self._plans.get(start.plan_digest) or self._read_plan(start.plan_digest)
+        return Folded(RunState(plan, first), chain.GENESIS, size)
 
-    def _read_plan(self, digest: str) -> Plan:
+    def _read_plan(self, digest: str) -> tuple[Plan, int]:
         text = self._logs.plan_text(digest)
         if f"sha256:{chain.hash_of(text)}" != digest:
             raise ValueError("its plan is missing or was changed")
-        return Plan.from_json(json.loads(text))
+        sized = Plan.from_json(json.loads(text)), len(text)
+        self._plans.put(digest, sized, len(text))
+        return sized
 
 
 def _chained(entries: Sequence[Entry], head_hash: str) -> tuple[list[str], str]:
