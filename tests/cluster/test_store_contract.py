@@ -175,6 +175,17 @@ def test_a_queued_run_is_due_when_it_is_new_or_was_moved_or_its_time_has_come(on
     assert due(one) == [run_id]
 
 
+def test_a_clock_that_steps_back_delays_no_queued_run(one, workflow, monkeypatch):
+    run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
+    now = clock.now
+    one.outbox.park(run_id, one.outbox.head(run_id), now() + 60_000, is_finished=False)
+    assert due(one) == []
+    monkeypatch.setattr(clock, "now", lambda: now() - 3_600_000)
+    assert due(one) == [run_id]
+    one.outbox.park(run_id, one.outbox.head(run_id), clock.now() + 60_000, is_finished=False)
+    assert due(one) == []
+
+
 def test_a_queued_run_is_due_once_more_when_someone_else_ends_or_resumes_it(one, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
     one.outbox.park(run_id, 0, None, is_finished=False)

@@ -1,5 +1,6 @@
 """Runs that were handed to background drivers. A row is stored with its run, so none is lost."""
 
+import time
 from typing import Literal, NamedTuple, TypeAlias
 
 from realm_runtime import clock
@@ -10,6 +11,7 @@ Queue: TypeAlias = Literal["workers", "listener"]
 _NOT_SEEN = -1
 _REMINDER_MS = 300_000
 """A run that was handed over is handed over again after this long, unless a driver reports."""
+_LEAST_STEP_MS = 5000
 
 _UNFINISHED = "SELECT run_id FROM runs WHERE unfinished = 1"
 _DUE = f"""
@@ -35,6 +37,7 @@ class Outbox:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._clock_offset = _clock_offset()
 
     def add(self, run_id: str, queue: Queue) -> None:
         """Inside the transaction that creates the run."""
@@ -43,6 +46,7 @@ class Outbox:
 
     def due(self, queue: Queue) -> list[Due]:
         """Those that are new, that someone else has moved and left, or whose time has come."""
+        self._notice_a_step_back(queue)
         with self._database.transaction(lock=None):
             rows = self._database.query(_DUE, (queue, clock.now(), self._database.now()))
         return [Due(*row) for row in rows]
@@ -76,6 +80,17 @@ class Outbox:
         sql = "UPDATE outbox SET queue = ?, seen_seq = ? WHERE run_id = ?"
         self._write(run_id, sql, (queue, _NOT_SEEN, run_id))
 
+    def _notice_a_step_back(self, queue: Queue) -> None:
+        """Wake-ups and leases set by the old clock would come late. A drive sets them anew."""
+        offset = _clock_offset()
+        if self._clock_offset - offset > _LEAST_STEP_MS:
+            self.wake_all(queue)
+        self._clock_offset = offset
+
     def _write(self, lock: str, sql: str, parameters: tuple[object, ...]) -> None:
         with self._database.transaction(lock):
             self._database.query(sql, parameters)
+
+
+def _clock_offset() -> int:
+    return clock.now() - time.monotonic_ns() // 1_000_000
