@@ -78,8 +78,8 @@ def test_a_cut_off_reply_says_so_and_counts_cached_tokens():
         (error(429, retry_after=7), ("rate_limited", True, 7)),
         (error(529, retry_after="soon"), ("overloaded", True, None)),
         (error(400, "prompt is too long"), ("context_full", False, None)),
-        (Reply("<html>"), ("bad_reply", False, None)),
-        (Reply({}), ("bad_reply", False, None)),
+        (Reply("<html>"), ("bad_reply", True, None)),
+        (Reply({}), ("bad_reply", True, None)),
     ],
 )
 def test_a_failure_is_named_after_one_request(reply, expected):

@@ -252,8 +252,9 @@ def test_an_overloaded_provider_gets_only_our_own_retries(wire, drive):
 
 
 @pytest.mark.parametrize("body", ["<html>Sign in</html>", {}, []], ids=str)
-def test_a_200_that_is_no_reply_is_named(drive, body):
-    assert why_stopped(drive([Reply(body)])[0]) == "bad_reply"
+def test_a_200_that_is_no_reply_is_tried_again_and_named(drive, body):
+    run, requests, _ = drive(lambda _: Reply(body))
+    assert (why_stopped(run), len(requests)) == ("bad_reply", 2)
 
 
 @pytest.mark.parametrize(("reply", "kind"), [("too_long", "context_full"), ("no_credit", "quota")])

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_runtime import clock
 from realm_runtime.codes import Code
+from realm_runtime.dispatch import backoff
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
@@ -20,8 +21,7 @@ from realm_runtime.interpreter.state import RunState
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
 _LETTING_GO_SECONDS = 5
-_PASSING = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_CLAIMED)
-_PASSING_AT_PROVIDER = ("connection_error", "connection_timeout", "rate_limited", "overloaded")
+_CONTESTED = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_CLAIMED)
 
 log = logging.getLogger("realm")
 
@@ -85,7 +85,9 @@ class Runner:
                 log.warning("Run %s stopped: %s %s", run_id, stop.message, stop.hint)
             with self.engine.read(run_id) as run:
                 parked = self._parked(run, stops)
-                log.info("Run %s is %s", run_id, run.phase)
+                wake_in = parked.wake_in
+                again = "" if wake_in is None else f", and is taken up in {wake_in:.0f} seconds"
+                log.info("Run %s is %s%s", run_id, run.phase, again)
             return park(parked, seen)
         except Exception as error:
             fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
@@ -123,14 +125,14 @@ class Runner:
         if run.ending and not run.finalizers:
             return Parked(is_finished=True)
         waits: list[float] = [
-            max(0, gate.opened.expires_at - clock.now()) / 1000
+            max(0, gate.opened.expires_at - self.engine.time_of(run)) / 1000
             for name, gate in run.open_gates.items()
             if gate.opened.expires_at and getattr(run.plan.steps[name].gate, "on_expiry", None)
         ]
         if self._draining.is_set() or any(
-            s.code in _PASSING or s.details.get("retryable") for s in stops
+            s.code in _CONTESTED or s.details.get("retryable") for s in stops
         ):
             waits.append(_SOON_SECONDS)
-        if any(stop.details.get("kind") in _PASSING_AT_PROVIDER for stop in stops):
-            waits.append(_LATER_SECONDS)
+        if passing := [stop for stop in stops if stop.details.get("passing")]:
+            waits.append(max(backoff.seconds_after(stop, run) for stop in passing))
         return Parked(wake_in=min(waits, default=None))

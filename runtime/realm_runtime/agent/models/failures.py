@@ -1,6 +1,7 @@
 """One wording for each way that a request fails, whichever provider it went to."""
 
 import re
+from dataclasses import replace
 from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
@@ -28,7 +29,7 @@ class Failure(Enum):
     QUOTA = ("says the account has no credit left", "Add credit, then continue the run.", False)
     OVERLOADED = ("is overloaded or failing", "Wait, then continue the run.", True)
     CONTEXT_FULL = ("found the request too long", "Shorten the prompt or tool results.", False)
-    BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", False)
+    BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", True)
     REJECTED = ("rejected the request", "Correct what it names, then continue the run.", False)
     SCRIPT_EXHAUSTED = ("has run out of turns", "Add a turn for the step to the script.", False)
 
@@ -62,6 +63,19 @@ class Failure(Enum):
             hint,
             details={"kind": self.name.lower()},
         )
-        return ProviderError(
-            diagnostic, retryable=retryable, retry_after=seconds_until(retry_after)
-        )
+        wait = seconds_until(retry_after)
+        return classed(ProviderError(diagnostic, retryable=retryable, retry_after=wait))
+
+
+def classed(error: ProviderError) -> ProviderError:
+    """One that is worth another request says so in its details, where a dispatcher looks."""
+    if not error.retryable:
+        return error
+    wait = {"retry_after": error.retry_after} if error.retry_after else {}
+    details = {**error.diagnostic.details, "passing": True, **wait}
+    return ProviderError(
+        replace(error.diagnostic, details=details),
+        retryable=True,
+        retry_after=error.retry_after,
+        downgrade=error.downgrade,
+    )

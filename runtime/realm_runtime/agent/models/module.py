@@ -24,6 +24,7 @@ from realm_runtime.agent.conversation import (
 )
 from realm_runtime.agent.models.choice import ModelChoice
 from realm_runtime.agent.models.codes import Code
+from realm_runtime.agent.models.failures import classed
 from realm_runtime.effects.calling import call
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
@@ -66,8 +67,8 @@ class _UserProvider:
     async def _complete(self, *arguments: object) -> Any:
         try:
             return await call(self._code.complete, *arguments)
-        except ProviderError:
-            raise
+        except ProviderError as error:
+            raise classed(error) from None
         except Exception as error:
             raise self._raised(error) from None
 
