@@ -23,8 +23,38 @@ def is_authentic(auth: AuthDocument, secret: str, headers: Mapping[str, str], bo
             return same_secret(headers.get("x-hub-signature-256", ""), expected)
         case "stripe":
             return _stripe(auth, key, headers.get("stripe-signature", ""), body)
+        case "standard_webhooks":
+            return _standard(auth, standard_key(secret), headers, body)
+        case "slack":
+            return _slack(auth, key.strip(), headers, body)
         case "hmac":
             return _hmac(auth, key, headers, body)
+
+
+def standard_key(secret: str) -> bytes:
+    """The key that a Standard Webhooks secret spells. Empty if it spells none."""
+    text = secret.strip().removeprefix("whsec_").rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        return b""
+
+
+def _standard(auth: AuthDocument, key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
+    id_, sent_at = headers.get("webhook-id"), headers.get("webhook-timestamp", "")
+    if not (id_ and _is_recent(sent_at, auth)):
+        return False
+    digest = hmac.digest(key, f"{id_}.{sent_at}.".encode() + body, "sha256")
+    expected = f"v1,{base64.b64encode(digest).decode()}"
+    return any(same_secret(each, expected) for each in headers.get("webhook-signature", "").split())
+
+
+def _slack(auth: AuthDocument, key: bytes, headers: Mapping[str, str], body: bytes) -> bool:
+    sent_at = headers.get("x-slack-request-timestamp", "")
+    if not _is_recent(sent_at, auth):
+        return False
+    expected = "v0=" + hmac.digest(key, f"v0:{sent_at}:".encode() + body, "sha256").hex()
+    return same_secret(headers.get("x-slack-signature", ""), expected)
 
 
 def _stripe(auth: AuthDocument, key: bytes, header: str, body: bytes) -> bool:

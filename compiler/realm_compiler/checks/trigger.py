@@ -14,6 +14,8 @@ _AUTH_KEYS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "shared_secret": (("secret_from", "header"), ()),
     "github": (("secret_from",), ()),
     "stripe": (("secret_from",), ("max_age_seconds",)),
+    "standard_webhooks": (("secret_from",), ("max_age_seconds",)),
+    "slack": (("secret_from",), ("max_age_seconds",)),
     "hmac": (
         ("secret_from", "header"),
         ("algorithm", "encoding", "timestamp_header", "max_age_seconds"),

@@ -8,9 +8,9 @@ from realm_grammar.documents.base import Count, DocumentModel, Filled, about
 
 
 class AuthDocument(DocumentModel):
-    mode: Literal["shared_secret", "github", "stripe", "hmac", "none"] = Field(
-        description="How a request proves where it comes from."
-    )
+    mode: Literal[
+        "shared_secret", "github", "stripe", "standard_webhooks", "slack", "hmac", "none"
+    ] = Field(description="How a request proves where it comes from.")
     secret_from: Filled | None = about("The environment variable that holds the secret.")
     header: Filled | None = about("The header that holds the secret or the signature.")
     algorithm: Literal["sha1", "sha256", "sha512"] = about("The HMAC's hash.", "sha256")
