@@ -42,11 +42,13 @@ def listen(
     ] = None,
     host: servers.Host = "127.0.0.1",
     port: servers.Port = 3000,
-    max_body_bytes: servers.MaxBodyBytes = MIB,
+    max_body_bytes: servers.MaxBodyBytes = 25 * MIB,
     body_timeout_ms: Annotated[
         int, typer.Option(min=1, help="The time for a body to arrive.")
-    ] = 5000,
-    max_concurrent: Annotated[int, typer.Option(min=1, help="Requests to handle at once.")] = 20,
+    ] = 30_000,
+    max_concurrent: Annotated[
+        int, typer.Option(min=1, help="Requests to handle at once. The others wait.")
+    ] = 20,
     concurrency: Runs = 8,
     project: opt.Project = None,
     shutdown_drain: servers.ShutdownDrain = 0,

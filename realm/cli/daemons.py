@@ -18,6 +18,7 @@ from realm.listen.app import Limits, Webhooks
 from realm.listen.hooks import mounted
 from realm.web.serving import Listener
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_VALUE_BYTES, MIB
 from realm_runtime import settings
 from realm_runtime.agent.aliases import bound_models
 from realm_runtime.agent.models import check_choice
@@ -99,23 +100,32 @@ def listen(
         engine.registry.put(plan, engine.with_code(plan, hook.workflow.origin))
         if hook.trigger.auth.mode == "none":
             log.warning("%s has 'mode: none', so anyone who reaches it can start a run", path)
+        if hook.trigger.auth.mode == "github" and "body" in hook.trigger.params_map.values():
+            log.warning(
+                "%s takes the whole body as a param, so an event over %d MiB is refused and lost. "
+                "Have 'params_map' take only what the run needs",
+                path,
+                MAX_VALUE_BYTES // MIB,
+            )
     tell(f"Realm is listening at {listener.url} for {', '.join(hooks)}")
     actor = settings.actor(environ, "listen")
-    if remote:
-        return (
-            0 if asyncio.run(listener.serve(Webhooks(engine, actor, hooks, remote, limits))) else 1
-        )
 
-    async def serve_and_drive() -> bool:
+    async def serve() -> bool:
+        if remote:
+            handing_over = asyncio.create_task(remote.serve())
+            is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
+            handing_over.cancel()
+            return is_clean
         ids = {hook.workflow.plan.id for hook in hooks.values()}
         local = LocalDispatcher(_runner(engine, "listen", agent, most_runs), ids)
-        driving = asyncio.create_task(local.serve())
-        is_clean = await listener.serve(Webhooks(engine, actor, hooks, local, limits))
+        webhooks = Webhooks(engine, actor, hooks, local, limits)
+        driving = asyncio.create_task(local.serve(webhooks.is_crowded))
+        is_clean = await listener.serve(webhooks)
         driving.cancel()
         await local.drain(grace_seconds)
         return is_clean
 
-    return _exit_soon(0 if asyncio.run(serve_and_drive()) else 1)
+    return _exit_soon(0 if asyncio.run(serve()) else 1)
 
 
 def _exit_soon(status: int) -> int:

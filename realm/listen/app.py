@@ -1,34 +1,42 @@
 """The listener: auth, filter, dedup, params, and 202 once the run is stored."""
 
 import asyncio
+import logging
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import IO, Protocol
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from realm.listen import senders
 from realm.listen.auth import is_authentic
-from realm.listen.hooks import Hook, header_texts, request_data
-from realm.web.guards import Refusal, read_body
-from realm_grammar.diagnostics import RealmError, internal_error
+from realm.listen.hooks import Hook
+from realm.listen.reading import header_texts, request_data
+from realm.listen.spool import Spool
+from realm.web.guards import Refusal
+from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.limits import MIB
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.dispatch.runner import log
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.store.outbox import Queue
+from realm_runtime.store.patience import patiently
 
-_RETRY = {"Retry-After": "5"}
+_LARGE_BYTES = MIB // 4
+_SENDERS_FAULTS = (Code.VALIDATION_INPUT_SCHEMA, Code.VALIDATION_VALUE_INVALID)
 
 
 class Dispatcher(Protocol):
     queue: Queue
 
-    async def require_ready(self) -> None: ...
-
-    async def wake(self, run_id: str) -> None: ...
+    def notify(self, run_id: str) -> None:
+        """Of a run that is stored. It neither waits nor fails."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,76 +59,109 @@ class Webhooks:
         self._actor = actor
         self._hooks = hooks
         self._dispatcher = dispatcher
-        self._limits = limits
-        self._in_flight = 0
+        self._spool = Spool(limits.body_bytes, limits.body_seconds)
+        # Parsed JSON is many times its text's size, so large bodies have a single-file queue.
+        self._small = ThreadPoolExecutor(limits.requests, "realm-request")
+        self._large = ThreadPoolExecutor(1, "realm-large-request")
+        self._free_places = limits.requests
+
+    def is_crowded(self) -> bool:
+        """Whether more requests have arrived whole than can be handled at once."""
+        return self._free_places < 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (hook := self._hooks.get(scope["path"])) is None:
             raise Refusal(404, "No trigger has this path.")
+        headers = senders.with_aliases(hook, header_texts(scope["headers"]))
         try:
-            reply = await self._admit(hook, Request(scope, receive))
+            reply = await self._admit(hook, headers, Request(scope, receive))
         except Exception as error:
             refusal = _refusal(hook, error)
-            log.info("%s answered %s: %s", hook.path, refusal.status, refusal.message)
+            _log_refusal(hook, headers, refusal)
+            # Its traceback would keep the parsed body in memory until a full collection.
+            error.__traceback__ = error.__context__ = None
             raise refusal from None
         await reply(scope, receive, send)
 
-    async def _admit(self, hook: Hook, request: Request) -> JSONResponse:
+    async def _admit(self, hook: Hook, headers: Mapping[str, str], request: Request) -> Response:
         if request.method != "POST":
             raise Refusal(405, "Send a POST.", {"Allow": "POST"})
-        if self._in_flight >= self._limits.requests:
-            raise Refusal(503, "Too many requests at once. Retry shortly.", _RETRY)
-        self._in_flight += 1
-        try:
-            return await self._reply(hook, request)
-        finally:
-            self._in_flight -= 1
+        async with self._spool.body(request) as file:
+            threads = self._large if file.tell() > _LARGE_BYTES else self._small
+            self._free_places -= 1
+            try:
+                reply, new_run = await asyncio.get_running_loop().run_in_executor(
+                    threads, self._reply, hook, headers, file
+                )
+            finally:
+                self._free_places += 1
+        if new_run:
+            self._dispatcher.notify(new_run)
+        return reply
 
-    async def _reply(self, hook: Hook, request: Request) -> JSONResponse:
-        body = await read_body(request, self._limits.body_bytes, self._limits.body_seconds)
-        headers = header_texts(request.headers.raw)
-        if not is_authentic(hook.trigger.auth, hook.secret, headers, body):
+    def _reply(
+        self, hook: Hook, headers: Mapping[str, str], file: IO[bytes]
+    ) -> tuple[Response, str | None]:
+        """With the id of the run, if it started one."""
+        file.seek(0)
+        body, auth = file.read(), hook.trigger.auth
+        if reply := senders.unsigned_handshake(hook, headers, body):
+            return reply, None
+        if not is_authentic(auth, hook.secret, headers, body):
             raise Refusal(403, "Forbidden")
-        data = request_data(headers, body)
+        data = request_data(headers, body, takes_forms=auth.mode == "slack")
+        if reply := senders.signed_handshake(hook, data["body"]):
+            return reply, None
+        outcome = self._outcome(hook, data)
+        new_run = outcome["run_id"] if outcome["status"] == "accepted" else None
+        return senders.acknowledgement(hook, body, outcome), new_run
+
+    def _outcome(self, hook: Hook, data: JsonObject) -> JsonObject:
         if not hook.is_wanted(data):
             log.debug("%s ignored a request that its filter does not pass", hook.path)
-            return JSONResponse({"status": "ignored"})
-        plan, origin = hook.workflow.plan, hook.workflow.origin
-        key = await asyncio.to_thread(hook.delivery_id, data)
-        if earlier := key and await asyncio.to_thread(self._engine.run_with_key, plan.id, key):
+            return {"status": "ignored"}
+        engine, plan, origin = self._engine, hook.workflow.plan, hook.workflow.origin
+        key = hook.delivery_id(data)
+        if key and (earlier := patiently(lambda: engine.run_with_key(plan.id, key))):
             return _deduplicated(hook, earlier)
-        params = await asyncio.to_thread(hook.params, data)
-        await self._dispatcher.require_ready()
-        started = await asyncio.to_thread(
-            self._engine.start,
-            plan,
-            origin,
-            params,
-            self._actor,
-            Idempotency(key) if key else None,
-            queue=self._dispatcher.queue,
+        params, once = hook.params(data), Idempotency(key) if key else None
+        queue = self._dispatcher.queue
+        started = patiently(
+            lambda: engine.start(plan, origin, params, self._actor, once, queue=queue)
         )
         if started.deduped:
             return _deduplicated(hook, started.run_id)
         log.info("Run %s of '%s' was accepted", started.run_id, plan.id)
-        try:
-            await self._dispatcher.wake(started.run_id)
-        except RealmError as error:
-            log.warning("Run %s is stored, and will be picked up. %s", started.run_id, error)
-        return JSONResponse({"status": "accepted", "run_id": started.run_id}, 202)
+        return {"status": "accepted", "run_id": started.run_id}
 
 
-def _deduplicated(hook: Hook, run_id: str) -> JSONResponse:
+def _deduplicated(hook: Hook, run_id: str) -> JsonObject:
     log.debug("%s was sent the delivery of run %s again", hook.path, run_id)
-    return JSONResponse({"status": "deduplicated", "run_id": run_id})
+    return {"status": "deduplicated", "run_id": run_id}
 
 
 def _refusal(hook: Hook, error: Exception) -> Refusal:
     """The sender learns of its own faults. Ours are told to the log."""
     if isinstance(error, Refusal):
         return error
-    fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
-    if fault.code == Code.VALIDATION_INPUT_SCHEMA:
+    if isinstance(error, OSError):
+        fault = Diagnostic(
+            Code.ENGINE_STORE_FAILED,
+            f"Cannot keep a request's body in a temporary file: {error.strerror}.",
+            "Check the space in TMPDIR, and the limit on open files.",
+        )
+    else:
+        fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
+    if fault.code in _SENDERS_FAULTS:
         return Refusal(400, fault.message)
     log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
-    return Refusal(503, f"The run could not be started ({fault.code}). Retry shortly.", _RETRY)
+    message = f"The run could not be started ({fault.code}). Retry shortly."
+    return Refusal(503, message, {"Retry-After": "5"})
+
+
+def _log_refusal(hook: Hook, headers: Mapping[str, str], refusal: Refusal) -> None:
+    level, message = logging.INFO, refusal.message
+    if delivery := hook.redactor.text(headers.get("x-github-delivery", ""))[:100]:
+        level = logging.WARNING
+        message = f"{message.rstrip('.')}. GitHub does not resend delivery {delivery} by itself."
+    log.log(level, "%s answered %s: %s", hook.path, refusal.status, message)

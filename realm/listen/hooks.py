@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from urllib.parse import parse_qs, unquote
+from urllib.parse import unquote
 
+from realm.listen.auth import standard_key
 from realm.web.guards import Refusal
 from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.documents.trigger import TestDocument, TriggerDocument
-from realm_grammar.expressions import MISSING, DottedNames, lookup
+from realm_grammar.documents.trigger import DedupDocument, TestDocument, TriggerDocument
+from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.templates.text import as_text
-from realm_grammar.values import Json, JsonObject, parse_json, thaw, why_unstorable
+from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.redaction import Redactor
 
 _CODE = "TRIGGER_UNUSABLE"
+# These senders sign an id, and send it again whenever they miss a reply.
+_USUAL_DEDUP = {
+    "standard_webhooks": DedupDocument(id_from="headers.webhook-id"),
+    "slack": DedupDocument(id_from="body.event_id"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +39,8 @@ class Hook:
         return wanted is None or all(_passes(test, request) for test in wanted.all or [wanted])
 
     def delivery_id(self, request: JsonObject) -> str | None:
-        if (dedup := self.trigger.dedup) is None:
+        dedup = self.trigger.dedup or _USUAL_DEDUP.get(self.trigger.auth.mode)
+        if dedup is None:
             return None
         found = lookup(request, dedup.id_from.split("."))
         # `true` or `{}` would make one delivery of all that follow it.
@@ -48,7 +55,7 @@ class Hook:
             name: lookup(request, path.split(".")) for name, path in self.trigger.params_map.items()
         }
         present = {name: value for name, value in found.items() if value is not MISSING}
-        _storable(present, "The run's params")
+        _storable(present, "The run's params", " Have 'params_map' take only what the run needs.")
         return {name: self.redactor.value(value) for name, value in present.items()}
 
 
@@ -76,6 +83,9 @@ def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[Diagnostic]:
     if variable and not hook.secret.strip():
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
         yield Diagnostic(_CODE, message, "Set it where the listener runs.")
+    elif hook.trigger.auth.mode == "standard_webhooks" and not standard_key(hook.secret):
+        message = f"Workflow '{name}': its trigger's secret, {variable}, is not base64."
+        yield Diagnostic(_CODE, message, "Set it to the sender's signing secret, 'whsec_…'.")
     if {"?", "#"} & set(hook.path):
         message = f"Workflow '{name}': no request can have the path {hook.path}."
         yield Diagnostic(_CODE, message, "Give its trigger a 'path' without '?' and '#'.")
@@ -91,35 +101,9 @@ def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[Diagnostic]:
             yield Diagnostic(_CODE, message, "Give each trigger its own 'path'.")
 
 
-def header_texts(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    """The first value of each header, read as UTF-8 where it is that."""
-    texts: dict[str, str] = {}
-    for name, value in raw:
-        try:
-            text = value.decode()
-        except UnicodeDecodeError:
-            text = value.decode("latin-1")
-        texts.setdefault(name.decode("latin-1").lower(), text)
-    return texts
-
-
-def request_data(headers: Mapping[str, str], body: bytes) -> JsonObject:
-    """What `body.…` and `headers.…` read."""
-    try:
-        text = body.decode("utf-8-sig")
-        # GitHub can send its JSON as the field `payload` of a form.
-        is_form = text.startswith("payload=")
-        value: Json = parse_json(parse_qs(text)["payload"][0] if is_form else text.strip() or "{}")
-    except KeyError:
-        raise Refusal(400, "The body is not JSON: the form's payload is empty") from None
-    except ValueError as error:
-        raise Refusal(400, f"The body is not JSON: {error}") from None
-    return {"body": value, "headers": DottedNames(headers)}
-
-
-def _storable(value: Json, what: str) -> Json:
+def _storable(value: Json, what: str, hint: str = "") -> Json:
     if why := why_unstorable(value):
-        raise Refusal(400, f"{what} cannot be used: {why}.")
+        raise Refusal(400, f"{what} cannot be used: {why}.{hint}")
     return value
 
 

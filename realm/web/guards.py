@@ -5,7 +5,8 @@ import hashlib
 import hmac
 import ipaddress
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from starlette.requests import ClientDisconnect, Request
@@ -52,15 +53,27 @@ class Hosts:
 
 async def read_body(request: Request, max_bytes: int, seconds: float = 30) -> bytes:
     body = bytearray()
+    async with body_deadline(seconds):
+        async for chunk in body_chunks(request, max_bytes):
+            body += chunk
+    return bytes(body)
+
+
+async def body_chunks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > max_bytes:
+            raise Refusal(413, f"The body is larger than the limit of {max_bytes} bytes.")
+        yield chunk
+
+
+@asynccontextmanager
+async def body_deadline(seconds: float) -> AsyncIterator[asyncio.Timeout]:
     try:
-        async with asyncio.timeout(seconds):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > max_bytes:
-                    raise Refusal(413, f"The body is larger than the limit of {max_bytes} bytes.")
+        async with asyncio.timeout(seconds) as deadline:
+            yield deadline
     except (TimeoutError, ClientDisconnect):
         raise Refusal(408, "The body did not arrive in time.", {"Connection": "close"}) from None
-    return bytes(body)
 
 
 def _host_of(url: str) -> str:

@@ -14,8 +14,10 @@ import pytest
 import realm
 from realm_runtime.engine import Engine
 from support.assistant import serving
+from support.bank import open_bank, paid
 from support.cli import eventually
 from support.cluster import hand_over
+from support.webhooks import listening
 from support.workflows import ACTOR, agent, auto, compiled, write_script
 
 STEPS = """
@@ -137,6 +139,21 @@ def test_a_listener_hands_its_runs_to_the_workers(cli, cluster, worker):
     assert events(cluster, run_id, "drive_started")[0]["actor"]["channel"] == "worker"
 
 
+def test_a_listener_takes_deliveries_while_temporal_is_down(cli, cluster, worker, temporal):
+    compiled(cli.folder, {"a": auto()}, trigger={"type": "webhook", "auth": {"mode": "none"}})
+    worker().ready()
+    temporal.stop()
+    try:
+        with listening(cli) as server:
+            ids = [server.start("/sample") for _ in range(3)]
+            eventually(lambda: "wait for a worker" in server.log)
+        assert {cluster.state(run_id).phase for run_id in ids} == {"running"}
+    finally:
+        temporal.start()
+    for run_id in ids:
+        reaches(cluster, run_id, "completed")
+
+
 def test_a_run_that_was_stored_but_never_dispatched_is_picked_up(cli, cluster, worker):
     worker().ready()
     workflow = compiled(cli.folder, {"a": auto()})
@@ -180,6 +197,16 @@ def test_a_worker_uses_its_own_copy_of_the_code_and_says_if_it_differs(cli, clus
         assert reaches(cluster, run_id, "completed").step_outputs == {"a": {"code": "first"}}
         assert len(events(cluster, run_id, "warned")) == warnings
     assert re.search(f"{differing}: The project's code has changed.*flows/steps.py", working.log)
+
+
+def test_a_worker_takes_a_run_up_again_after_a_tool_servers_crash(cli, cluster, worker):
+    bank = open_bank(cli.folder, {"rent": ["dies_before"]})
+    pay = auto(tool="bank:pay", input_map={"name": {"$literal": "rent"}}, idempotent=True)
+    working = worker()
+    run_id = cluster.dispatch(compiled(cli.folder, {"pay": pay}, **bank)).run_id
+    working.until_it_says(f"Run {run_id} is running, and is taken up")
+    reaches(cluster, run_id, "completed")
+    assert paid(cli.folder) == ["rent"]
 
 
 def test_a_missing_key_parks_the_run_until_a_worker_has_a_model(cli, cluster, worker, temporal):

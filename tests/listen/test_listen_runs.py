@@ -79,7 +79,6 @@ def test_sigterm_finishes_what_is_in_flight_and_takes_no_more(cli, folder, engin
         run_id = server.start("/slow")
         eventually(lambda: began(folder))
         with server.begin("/slow", 2) as sender:
-            assert server.post("/slow")[0] == 503
             server.process.terminate()
             eventually(lambda: server.post("/health", None, method="GET")[0] == 503)
             eventually(lambda: is_closed(server.address))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from realm_runtime.store.outbox import Due, Queue
 
 _SWEEP_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 60
+_GIVING_WAY_SECONDS = 5
 
 
 class _Rest(NamedTuple):
@@ -31,17 +32,17 @@ class LocalDispatcher:
         self._resting: dict[Due, _Rest] = {}
         self._nudged = asyncio.Event()
 
-    async def require_ready(self) -> None:
-        """A run that must wait its turn is safe in the store."""
-
-    async def wake(self, run_id: str) -> None:
+    def notify(self, run_id: str) -> None:
         self._nudged.set()
 
-    async def serve(self) -> None:
-        """Until cancelled."""
+    async def serve(self, is_crowded: Callable[[], bool]) -> None:
+        """Until cancelled. A stored run can wait and a sender cannot, so a crowd goes first."""
         outbox = self._runner.engine.outbox
         has_woken_all, last_fault = False, None
         while True:
+            until = time.monotonic() + _GIVING_WAY_SECONDS
+            while is_crowded() and time.monotonic() < until:
+                await asyncio.sleep(_SWEEP_SECONDS)
             self._nudged.clear()
             try:
                 if not has_woken_all:

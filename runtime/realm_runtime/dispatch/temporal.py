@@ -46,6 +46,7 @@ class TemporalDispatcher:
         self._api_key = engine.environ.get("REALM_TEMPORAL_API_KEY", "").strip() or None
         self._tls = _tls_of(engine.environ)
         self._connected: Client | None = None
+        self._to_wake: asyncio.Queue[str] = asyncio.Queue()
 
     async def require_ready(self) -> None:
         """Raises a retryable RealmError unless Temporal answers."""
@@ -71,6 +72,19 @@ class TemporalDispatcher:
                     task_timeout=timedelta(seconds=min(10, max(1, lease_seconds))),
                 )
         await asyncio.to_thread(outbox.handed_over, run_id, self.queue, head)
+
+    def notify(self, run_id: str) -> None:
+        """Have `serve` wake a stored run, so that nobody waits for Temporal."""
+        self._to_wake.put_nowait(run_id)
+
+    async def serve(self) -> None:
+        """Until cancelled. It only saves runs the wait for a worker's sweep."""
+        while True:
+            try:
+                await self.wake(await self._to_wake.get())
+            except RealmError as error:
+                log.warning("Runs are stored, and wait for a worker to find them. %s", error)
+                self._to_wake = asyncio.Queue()
 
     async def work(self, runner: Runner, stop: asyncio.Event, grace_seconds: float) -> None:
         """Drive runs until `stop` is set, and then let the steps in flight finish."""
