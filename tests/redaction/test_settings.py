@@ -81,16 +81,25 @@ def test_an_unknown_choice_of_what_to_hide_is_refused(home):
         realm.Realm(home, environ={"REALM_REDACT": "al"})
 
 
-def test_a_secret_in_the_details_of_an_error_is_not_stored(tmp_path, home):
+@pytest.mark.parametrize(
+    ("error", "recorded"),
+    [
+        ("StepError('No.', details={key: 1, 'admin': 2})", {MASK: 1, "admin": 2}),
+        ("StepError('No.', details={'in': {key: [key]}})", {"in": {MASK: [MASK]}}),
+        ("Abort(f'{key} is not admin')", f"{MASK} is not {MASK}"),
+    ],
+)
+def test_a_secret_in_an_error_is_named_and_not_stored(tmp_path, home, error, recorded):
     (tmp_path / "code.py").write_text(
         "import realm\n\n"
         "def fail(inputs, context):\n"
         "    key = 'plum' + '-7341'\n"
-        "    raise realm.StepError('No.', details={key: {key: [key]}, 'admin': 1})\n\n"
+        f"    raise realm.{error}\n\n"
         "handlers = {'fail': fail}\n"
     )
     workflow = compiled(tmp_path, {"act": auto(handler="fail")}, extensions="./code.py")
     with realm.Realm(home, environ={"TOKEN": "plum-7341", "AWS_PROFILE": "admin"}) as store:
-        record = json.dumps(store.inspect(store.start(workflow).run_id))
-    assert json.dumps({MASK: {MASK: [MASK]}, "admin": 1}) in record
+        record = store.inspect(store.start(workflow).run_id)
+    assert json.dumps(recorded).strip('"') in json.dumps(record)
+    assert "TOKEN was replaced" in record["warnings"][0]
     assert not any(b"plum-7341" in path.read_bytes() for path in home.glob("realm.db*"))

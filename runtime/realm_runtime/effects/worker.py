@@ -54,7 +54,8 @@ class AutoWorker:
             try:
                 output = await self._attempt(job, given)
             except Abort as abort:
-                return [AbortRun(*report, job.redactor.error_text(str(abort)))]
+                reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
+                return [AbortRun(*report, job.redacted(reason).message)]
             except StepError as error:
                 return [_failure(job, error)]
             except ServerFault as fault:
