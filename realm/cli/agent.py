@@ -68,12 +68,10 @@ def agent(
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
         agent = flags.agent_options(store.inspect(run_id) if run_id else None)
-        deduped = False
         if compiled:
             if run_id is None:
                 agent_run.check_before_starting(store, compiled, agent)
-            started = opt.start_run(store, compiled, run_params, idempotency_key)
-            run_id, deduped = started.run_id, started.deduped
+            run_id = opt.start_run(store, compiled, run_params, idempotency_key).run_id
             if register:
                 store.register(compiled)
         assert run_id is not None
@@ -82,14 +80,7 @@ def agent(
         again = flags.as_words() + ["--no-wait"] * no_wait + ["--strict"] * strict
         try:
             return agent_run.drive_and_report(
-                store,
-                run_id,
-                options,
-                code_flags,
-                again,
-                as_json=as_json,
-                strict=strict,
-                deduped=deduped,
+                store, run_id, options, code_flags, again, as_json=as_json, strict=strict
             )
         finally:
             if record:

@@ -39,7 +39,6 @@ def drive_and_report(
     *,
     as_json: bool,
     strict: bool,
-    deduped: bool,
 ) -> int:
     assert options.agent is not None
     model, stream = options.agent.model, sys.stderr if as_json else sys.stdout
@@ -51,7 +50,7 @@ def drive_and_report(
     run = drive(store, run_id, options, stream)
     explain(run, flags, agent_flags)
     if as_json:
-        print_json(_result(run, model) | {"deduped": deduped})
+        print_json(_result(run, model))
     elif run.phase == "completed":
         print_result(run, store.plan_of(run_id))
     exit_if_signalled(run)

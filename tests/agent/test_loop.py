@@ -157,9 +157,15 @@ def test_a_secret_reaches_neither_the_model_nor_the_record(drive):
 
 
 def test_a_conversation_that_no_longer_fits_starts_over(drive):
-    replies = [message(echo()), error(400, "prompt is too long"), message(submit(GOOD))]
+    replies = [message(submit({})), error(400, "prompt is too long"), message(submit(GOOD))]
     run, requests, _ = drive(replies, tools=["test:echo"], times=2)
     assert (run.phase, requests[2]) == ("completed", requests[0])
+
+
+def test_a_conversation_that_may_have_had_an_effect_goes_on_from_where_it_was(drive):
+    replies = [message(echo()), error(400, "prompt is too long"), message(submit(GOOD))]
+    run, requests, _ = drive(replies, tools=["test:echo"], times=2)
+    assert (run.phase, requests[2]) == ("completed", requests[1])
 
 
 def test_a_driver_that_loses_its_lease_stops_and_does_not_pay_again(drive):

@@ -54,4 +54,4 @@ def test_installed_completion_completes_in_bash(cli):
         tab realm agent --max-c
         tab realm validate --format s
     """)
-    assert completed.splitlines() == ["validate", "respond resume", "--max-cost", "sarif"]
+    assert completed.splitlines() == ["validate", "respond resume restart", "--max-cost", "sarif"]

@@ -31,6 +31,8 @@ def drive(tmp_path, home):
             run = store.start(flow)
             for keep in keeps_text:
                 run = store.drive(run.run_id, realm.AgentOptions(choice, record_model_text=keep))
+                if [stop.code for stop in run.diagnostics] == ["CONVERSATION_LOST"]:
+                    store.restart(run.run_id, "a")
             assert run.phase == "completed", run.diagnostics
             store.verify(run.run_id)
             return model.requests
@@ -38,8 +40,8 @@ def drive(tmp_path, home):
     return drive
 
 
-def test_a_conversation_whose_later_turns_were_withheld_starts_over(drive):
-    requests = drive([echo(), STOP, echo(), STOP, DONE], [True, False, True])
+def test_a_conversation_whose_later_turns_were_withheld_starts_over_when_asked(drive):
+    requests = drive([echo(), STOP, echo(), STOP, DONE], [True, False, True, True])
     assert [len(request["messages"]) for request in requests] == [1, 3, 3, 5, 1]
 
 

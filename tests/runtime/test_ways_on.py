@@ -169,3 +169,14 @@ def test_a_conversation_that_has_had_an_effect_starts_over_only_when_asked(
         [again] = forked(cli, "run", "restart", run_id, "--step", "a").commands
         forked(cli, *again, env=model.env)
     assert bank.paid(tmp_path) == ["a", "a"]
+
+
+def test_raising_one_limit_keeps_the_other(store, tmp_path):
+    steps = {"a": agent(input_schema=COUNT), "b": agent("a", input_schema=COUNT)}
+    turn = [{"answer": {"count": 1}, "usage": {"input_tokens": 1500}}]
+    model = scripted(tmp_path, dict.fromkeys(steps, turn)).model
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    store.drive(run_id, realm.AgentOptions(model, max_cost=5, max_tokens=1000))
+    assert store.drive(run_id, realm.AgentOptions(model, max_cost=5)).is_open
+    assert not store.drive(run_id, realm.AgentOptions(model, max_tokens=9000)).is_open
+    assert store.inspect(run_id)["limits"] == {"max_cost": 5, "max_tokens": 9000}

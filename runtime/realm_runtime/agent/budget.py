@@ -30,22 +30,21 @@ class Budget:
         self._entries_counted = len(run.entries)
         if self._max_tokens is not None and spent.tokens >= self._max_tokens:
             used = f"has used {spent.tokens:,} tokens"
-            raise _stop(
-                used, "--max-tokens", str(self._max_tokens), str(max(2 * spent.tokens, 1000))
-            )
+            raise _stop(used, "max_tokens", str(self._max_tokens), str(max(2 * spent.tokens, 1000)))
         if self._max_cost is not None and spent.priced_usd >= self._max_cost:
             used, twice = f"has cost ${spent.priced_usd:.4f}", max(2 * spent.priced_usd, 0.01)
-            raise _stop(used, "--max-cost", f"{self._max_cost:g}", f"{twice:.2f}")
+            raise _stop(used, "max_cost", f"{self._max_cost:g}", f"{twice:.2f}")
         if spent.uncounted_requests or (self._max_cost is not None and spent.unpriced_requests):
             message = "The run's limit cannot be held: what an earlier request used is not known."
             hint = "Continue with --no-limits."
             raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
-def _stop(spent: str, flag: str, limit: str, higher: str) -> RealmError:
+def _stop(spent: str, name: str, limit: str, higher: str) -> RealmError:
+    flag = "--" + name.replace("_", "-")
     message = (
         f"The run {spent}, which reaches its limit of {flag} {limit}. No further request was made."
     )
     hint = f"The run keeps that limit until you give a higher {flag}."
-    details = {"kind": "budget", "flag": flag, "higher": higher}
+    details = {"kind": "budget", "limit": name, "higher": higher}
     return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))

@@ -18,7 +18,7 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
-from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.state import Gate, RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.threads import in_thread
 
@@ -128,7 +128,7 @@ class Driver:
         for task, job in self._jobs.items():
             if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
                 turn.overtaken.append(task)
-                if not (run.ending or job.work in run.settled or job.work.step in run.open_gates):
+                if _was_taken_away(run, job):
                     turn.stop(lease_lost(job.work))
         if not turn.is_stopping:
             free = self._options.concurrency - len(self._jobs) + len(finished)
@@ -215,7 +215,7 @@ def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
     is_held = edit.run.holds(job.work, job.fence) and job.fence in edit.own_fences
     if error.code in _OVERTAKEN or not is_held:
         # Taking the step again would pay for it again, so a lost claim ends the drive.
-        if not (edit.run.ending or job.work in edit.run.settled):
+        if _was_taken_away(edit.run, job):
             turn.stop(lease_lost(job.work))
         return
     reasons = [replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics]
@@ -225,6 +225,13 @@ def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
         turn.left_alone.add(job.work)
         turn.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
         turn.is_stopping |= not isinstance(error, Unable)
+
+
+def _was_taken_away(run: RunState, job: Job) -> bool:
+    """Of a claim that no longer stands: neither the run's end nor its own result closed it."""
+    end = run.open_gates.get(job.work.step) or run.settled.get(job.work)
+    event = end and (end.opened if isinstance(end, Gate) else end.event)
+    return not run.ending and not (event and event.fence == job.fence)
 
 
 def _held_by_another(run: RunState, work: Work) -> Diagnostic:

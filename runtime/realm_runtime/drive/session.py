@@ -18,6 +18,7 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.effects.worker import AutoWorker
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.origin import Origin
 from realm_runtime.projects import Project
 from realm_runtime.report.health import obstacles
@@ -34,8 +35,14 @@ async def drive(
 ) -> list[Diagnostic]:
     """Returns what the drive could not do, and what is in the run's way."""
     ledger = Ledger(engine, run_id, options.observer)
-    run, redactor, is_open, earlier = await ledger.read(
-        lambda run: (run, engine.redactor_for(run), not run.ending, run.last_drive)
+    run, redactor, is_open, earlier, agent = await ledger.read(
+        lambda run: (
+            run,
+            engine.redactor_for(run),
+            not run.ending,
+            run.last_drive,
+            options.agent and _with_limits_of(run, options.agent),
+        )
     )
     plan, origin = run.plan, engine.origin_of(run)
     loading = asyncio.Lock()
@@ -67,11 +74,10 @@ async def drive(
         workers: dict[str, Worker] = dict.fromkeys(
             ("auto", "finalizer"), AutoWorker(load_project, servers)
         )
-        if options.agent and is_open:
+        if agent and is_open:
             from realm_runtime.agent.aliases import bound_models, needs_project
             from realm_runtime.agent.worker import AgentWorker
 
-            agent = _with_limits_of(earlier, options.agent)
             of_project = (await load_project()).models if needs_project(plan, agent) else {}
             models = bound_models(plan, agent, lambda: of_project)
             began = DriveStarted(
@@ -89,10 +95,13 @@ async def drive(
     return reasons + await ledger.read(lambda run: obstacles(run, engine.live_fences(run_id)))
 
 
-def _with_limits_of(earlier: DriveStarted | None, agent: AgentOptions) -> AgentOptions:
-    """A run keeps each of its limits until a new one is given."""
-    kept = earlier.limits if earlier and agent.keep_limits else None
-    return replace(agent, **{k: v for k, v in (kept or {}).items() if getattr(agent, k) is None})
+def _with_limits_of(run: RunState, agent: AgentOptions) -> AgentOptions:
+    """A run keeps its limits. A new one replaces its own kind, and the one that stopped the run."""
+    kept = dict(run.last_drive.limits or {}) if run.last_drive and agent.keep_limits else {}
+    if agent.limits.items() - kept.items():
+        for stop in run.stops.values():
+            kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
+    return replace(agent, **{k: v for k, v in kept.items() if getattr(agent, k) is None})
 
 
 def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:

@@ -265,7 +265,9 @@ class RunState:
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
         self._lift(work)
-        self._forget_conversation(work)
+        # A resume reopens skipped work unasked, so what it has done must not be forgotten.
+        if not (settlement.status == "skipped" and self.effects[work]):
+            self._forget_conversation(work)
         self.settled[work] = settlement
         if work.element is not None:
             self._element_settled(work.step, settlement.status)

@@ -46,10 +46,10 @@ def next_moves(run: RunState, live_fences: Collection[int]) -> list[NextMove]:
     """What needs a person's decision comes first, and then what goes on with the rest."""
     moves = [move for work in interrupted(run, live_fences) for move in after_doubt(run, work)]
     if run.ending:
-        if run.finalizers and not run.claims:
+        if run.claims:
+            return moves
+        if run.finalizers:
             moves.append(_move(run, "drain", "To run the finalizers that it owes", "--force"))
-        elif run.claims and not moves:
-            return []
         return moves + list(_after_failure(run))
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     moves += dict.fromkeys(move for found in stopped.values() for move in found)
@@ -90,7 +90,8 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
     error = run.stops[work].error or {}
     details, alias = error.get("details", {}), run.plan.steps[work.step].model
     if error["code"] == Code.BUDGET_EXHAUSTED:
-        higher = details.get("flag", "--max-cost"), details.get("higher", "USD")
+        flag = "--" + details.get("limit", "max_cost").replace("_", "-")
+        higher = flag, details.get("higher", "USD")
         return [drive(run, "To continue it with a higher limit", *higher)]
     if error["code"] == Code.MODEL_UNPRICED:
         warning = "Nothing then limits what it spends."

@@ -1,7 +1,6 @@
 """Turns what a tool returned into what the model is shown and what the record keeps."""
 
 import math
-import re
 from dataclasses import dataclass
 
 from realm_grammar.limits import MAX_DEPTH, MAX_TOOL_RESULT_CHARS
@@ -11,13 +10,6 @@ from realm_runtime.redaction import Redactor, Tally
 # A result is stored a few levels down in an event.
 _MAX_RESULT_DEPTH = MAX_DEPTH - 10
 _TOO_DEEP = "[nested too deeply to keep]"
-
-CUT_MARK = re.compile(
-    r"\[The result was cut: \d+ more characters\.\]"
-    r"|\[\w+ not shown: [^\n]{0,200}?, \d+ bytes\]"
-    rf"|{re.escape(_TOO_DEEP)}"
-)
-"""What Realm writes where it left something out of a result."""
 
 
 @dataclass(frozen=True, slots=True)
