@@ -1,4 +1,4 @@
-"""CPU time to refuse templates that pass a limit, and to render the prompts of a `for_each`.
+"""CPU time to refuse templates that pass a limit, and to run a `for_each` with secrets.
 
 Exits 1 if a refusal takes 2 seconds, or does not come.
 Usage: python benchmarks/templates.py
@@ -69,14 +69,16 @@ def seconds_to_refuse(body: str) -> float:
     return float("inf")
 
 
-def seconds_for_prompts(environ: dict[str, str]) -> float:
+def seconds_to_run(environ: dict[str, str]) -> float:
     tickets = [{"id": n, "text": f"Ticket {n}: the key plum-7341 fails."} for n in range(1000)]
     with tempfile.TemporaryDirectory() as folder, realm.Realm(folder, environ=environ) as store:
         (path := Path(folder, "workflow.yaml")).write_text(FOR_EACH)
         workflow = realm.compile_file(path)
+        (script := Path(folder, "script.yaml")).write_text("steps: {read: [{answer: {kind: bug}}]}")
+        agent = realm.AgentOptions(realm.ModelChoice("script", script=str(script)))
         began = time.process_time()
-        ready = store.start(workflow, {"tickets": tickets}).ready
-        assert [step.prompt[-15:] for step in ready] == ["is one of 1000."] * 1000
+        run = store.drive(store.start(workflow, {"tickets": tickets}).run_id, agent)
+        assert run.phase == "completed"
         return time.process_time() - began
 
 
@@ -84,9 +86,8 @@ def main() -> int:
     times = {body: seconds_to_refuse(body) for body in BODIES}
     for body, seconds in times.items():
         print(f"{seconds:5.2f} s  six loops around '{body}'")
-    seconds_for_prompts({})  # Warms up.
     for name, environ in {"no secret": {}, "a secret": {"KEY": "plum-7341"}}.items():
-        print(f"{seconds_for_prompts(environ):5.2f} s  1,000 prompts that count a list, {name}")
+        print(f"{seconds_to_run(environ):5.2f} s  1,000 elements that count their list, {name}")
     return 0 if max(times.values()) < MOST_SECONDS else 1
 
 
