@@ -9,7 +9,7 @@ import typer
 import realm
 from realm.cli import options as opt
 from realm.cli.diagnostics import report_error
-from realm.cli.terminal import printable, say
+from realm.cli.terminal import say
 from realm_grammar.values import Json, parse_json
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def run_by_hand(
     """Run a workflow by typing its answers and choices. Ctrl-C or Ctrl-D keeps the run open."""
     from realm.cli.compiling import load_workflow
     from realm.cli.driving import drive, exit_if_signalled, print_result
+    from realm.cli.keyboard import Left
     from realm.cli.stops import explain
 
     run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
@@ -49,9 +50,9 @@ def run_by_hand(
         try:
             while _ask(store, run := drive(store, run_id, realm.DriveOptions(), sys.stdout)):
                 pass
-        except (EOFError, KeyboardInterrupt) as leaving:
+        except (Left, KeyboardInterrupt) as leaving:
             explain(store.state(run_id), flags=flags)
-            sys.exit(1 if isinstance(leaving, EOFError) else 130)
+            sys.exit(leaving.status if isinstance(leaving, Left) else 130)
     explain(run, flags=flags)
     exit_if_signalled(run)
     if run.phase == "completed":
@@ -62,13 +63,14 @@ def run_by_hand(
 def _ask(store: "Realm", run: "Run") -> bool:
     """Take one answer. False if there is nothing to ask."""
     from realm.cli.gate_prompt import chosen, question
+    from realm.cli.keyboard import ask
 
     if any(stop.code == "INTERRUPTED" for stop in run.diagnostics):
         return False
     try:
         if run.pending_gates:
             gate = run.pending_gates[0]
-            typed = input(printable(f"{question(gate)} "))
+            typed = ask(f"{question(gate)} ")
             store.respond(run.run_id, gate["gate_id"], chosen(typed, gate), advance=False)
         elif run.ready:
             step = run.ready[0]
@@ -83,12 +85,14 @@ def _ask(store: "Realm", run: "Run") -> bool:
 
 def _typed_json() -> Json:
     """Reads lines until they make a JSON value."""
-    text = input("Your answer, as JSON (empty for {}): ") or "{}"
+    from realm.cli.keyboard import ask
+
+    text = ask("Your answer, as JSON (empty for {}): ") or "{}"
     while True:
         try:
             return parse_json(text)
         except ValueError as error:
-            if getattr(error, "pos", 0) >= len(text) and (more := input("… ")):
+            if getattr(error, "pos", 0) >= len(text) and (more := ask("… ")):
                 text += "\n" + more
             else:
-                text = input(printable(f"That is not JSON ({error}). Again: ")) or "{}"
+                text = ask(f"That is not JSON ({error}). Again: ") or "{}"

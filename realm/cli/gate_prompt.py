@@ -8,6 +8,7 @@ from collections import Counter
 from typing import TextIO
 
 from realm import Realm, RealmError
+from realm.cli.keyboard import typed_now
 from realm.cli.terminal import say, tell
 from realm_grammar.values import JsonObject
 from realm_runtime import clock
@@ -42,10 +43,9 @@ class GatePrompt:
         say(question(gate), self._stream)
 
     def _read_answer(self, gate: JsonObject) -> None:
-        if not _is_in_foreground():
+        if not _is_in_foreground() or (line := typed_now()) is None:
             return
-        typed = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
-        if not typed:
+        if not (typed := line.decode(errors="replace")):
             self._can_ask = False
             asyncio.get_running_loop().remove_reader(sys.stdin)
             return

@@ -33,8 +33,9 @@ def lock(
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
     declared = dict(projects.secrets(origin).values)
-    pins = Signals().run(_current_pins(plan, origin, redactor, declared))
-    if pins is None:
+    signals = Signals()
+    pins = signals.run(_current_pins(plan, origin, redactor, declared))
+    if pins is None or signals.received:
         raise typer.Abort
 
     locked = read_lock(folder) or {}

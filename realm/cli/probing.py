@@ -27,7 +27,8 @@ def probe_all(
 
 def _run(checks: Coroutine[Any, Any, list[Diagnostic]]) -> list[Diagnostic]:
     """On a signal, the servers are ended before the command is."""
-    outcome = Signals().run(checks)
-    if outcome is None:
+    signals = Signals()
+    outcome = signals.run(checks)
+    if outcome is None or signals.received:
         raise typer.Abort
     return outcome

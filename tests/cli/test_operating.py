@@ -1,5 +1,6 @@
 """The operator's commands. Each command that one of them prints is run as printed."""
 
+import asyncio
 import json
 import os
 import pty
@@ -16,6 +17,8 @@ from xml.etree import ElementTree
 import pytest
 
 import realm
+from realm.cli.keyboard import typed_now
+from realm.cli.signals import Signals
 from support.cli import REALM, eventually
 
 HANDLERS = """
@@ -35,6 +38,17 @@ def fail(params, context):
     raise ValueError("always")
 
 handlers = {"act": act, "fail": fail}
+"""
+# A blocked read goes on after this, as after a signal that comes just before the read begins.
+SIGNALS_ITS_OWN_THREAD = """
+import pathlib, signal, threading, time
+
+def wait():
+    while not (named := list(pathlib.Path(__file__).parent.glob("SIG*"))):
+        time.sleep(0.02)
+    signal.pthread_kill(threading.get_ident(), signal.Signals[named[0].name])
+
+handlers = {"act": lambda params, context: threading.Thread(target=wait).start() or {}}
 """
 ACT = {"handler": "act"}
 GATE = {"trust": "human_confirmed"}
@@ -243,6 +257,49 @@ def test_answers_typed_by_hand(cli, store, write):
         assert process.wait(60) == 130
     run = store.state(store.runs()[0].run_id)
     assert (run.phase, run.step_outputs) == ("running", {"think": {"n": 1, "choice": "approve"}})
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(("last", "prompt"), [(AGENT, "Your answer"), (GATE, "Your choice")])
+def test_a_prompt_hears_a_signal_that_does_not_interrupt_its_read(
+    cli, write, tmp_path, number, last, prompt
+):
+    write({"arm": ACT, "ask": last | {"depends_on": ["arm"]}})
+    (tmp_path / "steps.py").write_text(SIGNALS_ITS_OWN_THREAD)
+    with on_terminal(cli, "workflow", "run", ".") as (process, reply):
+        reply(prompt, "")
+        (tmp_path / number.name).touch()
+        reply("is still open" if last is AGENT else "is waiting", "")
+        assert process.wait(60) == 128 + number
+
+
+def test_the_end_of_input_leaves_the_run_open(cli, write):
+    write({"think": AGENT})
+    with on_terminal(cli, "workflow", "run", ".") as (process, reply):
+        reply("Your answer", "\x04")
+        reply("realm agent --run-id", "")
+        assert process.wait(60) == 1
+
+
+def test_a_line_that_ctrl_c_discarded_is_not_waited_for(monkeypatch):
+    ours, theirs = pty.openpty()
+    with os.fdopen(ours, "wb", 0) as keys, os.fdopen(theirs) as terminal:
+        monkeypatch.setattr("sys.stdin", terminal)
+        keys.write(b"approve\n")
+        select.select([terminal], [], [])
+        keys.write(b"\x03")
+        eventually(lambda: not select.select([terminal], [], [], 0)[0])
+        assert (typed_now(), os.get_blocking(theirs)) == (None, True)
+
+
+def test_a_signal_that_comes_while_the_loop_closes_is_kept():
+    async def work():
+        loop = asyncio.get_running_loop()
+        close = loop.close
+        loop.close = lambda: (signal.raise_signal(signal.SIGINT), close())
+
+    (signals := Signals()).run(work())
+    assert signals.received == signal.SIGINT
 
 
 def test_fixtures_report_misses_unknown_keys_and_unreached_steps(cli, write, tmp_path):
