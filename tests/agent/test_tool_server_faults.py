@@ -13,11 +13,10 @@ from realm_runtime.agent.tools.pins import write_lock
 from support import plain_server
 from support.cli import eventually
 from support.loopback import LoopbackServer, Reply, ScriptedServer
+from support.session_server import FIND, Sessions
 from support.tool_clients import is_running, servers_for
 
 pytestmark = pytest.mark.anyio
-
-FIND = plain_server.tool("find")
 
 
 @pytest.fixture
@@ -40,34 +39,6 @@ def calls_in(folder):
 def refusal(status, message="No.", code=-32603, **headers):
     error = {"code": code, "message": message}
     return Reply({"jsonrpc": "2.0", "id": None, "error": error}, status, headers)
-
-
-class Sessions(LoopbackServer):
-    """Knows only its newest session. The queued `faults` answer calls first."""
-
-    def __init__(self, *faults, lost=None):
-        super().__init__()
-        self.faults, self.lost = list(faults), lost or Reply("", 404)
-        self.greetings, self.session, self.taken, self.tools = 0, None, [], [FIND]
-
-    def serve(self, request):
-        if "id" not in (request.body or {}):
-            return Reply("", 202 if request.body else 405)
-        method, params = request.body["method"], request.body.get("params") or {}
-        if method == "initialize":
-            self.greetings += 1
-            self.session = str(self.greetings)
-        elif request.headers["mcp-session-id"] != self.session:
-            return self.lost
-        if method == "tools/call":
-            if self.faults:
-                return self.faults.pop(0)
-            self.taken.append(params["arguments"])
-        is_listing = method == "tools/list"
-        result = {"tools": self.tools} if is_listing else plain_server.result_of(method, params)
-        reply = {"jsonrpc": "2.0", "id": request.body["id"], "result": result}
-        delay = params.get("arguments", {}).get("delay", 0)
-        return Reply(reply, headers={"mcp-session-id": self.session}, delay=delay)
 
 
 async def test_a_call_that_kills_its_server_is_not_repeated_and_others_share_a_restart(tmp_path):

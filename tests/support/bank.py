@@ -79,7 +79,8 @@ handlers = {"pay": pay}
 
 
 def _serve():
-    for request in map(json.loads, sys.stdin):
+    # Unbuffered, so that a server that dies has read no call but the one that killed it.
+    for request in map(json.loads, os.fdopen(0, "rb", 0)):
         fault = ""
         match request.get("method") if "id" in request else None:
             case None:
