@@ -110,12 +110,12 @@ def resume(
     force: Annotated[bool, typer.Option("--force", hidden=True)] = False,
 ) -> None:
     """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""
-    from realm.cli.stops import explain
+    from realm.cli.stops import explain_with_gates
 
     with opt.open_store("run") as store:
         run = store.resume(run_id, from_step)
     say(f"Resumed {run.run_id} from '{from_step}'.")
-    explain(run)
+    explain_with_gates(run)
 
 
 def settle(
@@ -132,7 +132,7 @@ def settle(
     extensions_module: opt.ExtensionsModule = None,
 ) -> None:
     """Record what became of an interrupted step, on your word. Nothing is executed."""
-    from realm.cli.stops import explain
+    from realm.cli.stops import explain_with_gates
 
     if (output is None) == (failed is None):
         raise opt.Misuse("Give either --output JSON or --failed REASON.")
@@ -140,19 +140,19 @@ def settle(
     with opt.open_store("run", project, extensions_module) as store:
         run = store.settle(run_id, step, given, failed=failed, by=by)
     say(f"Settled '{step}' as {'completed' if failed is None else 'failed'}.\nPhase: {run.phase}")
-    explain(run, opt.code_flags(project, extensions_module))
+    explain_with_gates(run, opt.code_flags(project, extensions_module))
 
 
 def restart(
     run_id: opt.RunId, step: Annotated[str, typer.Option(help="The agent step that stopped.")]
 ) -> None:
     """Drop a stopped step's conversation. Its tool calls may then be made again."""
-    from realm.cli.stops import explain
+    from realm.cli.stops import explain_with_gates
 
     with opt.open_store("run") as store:
         run = store.restart(run_id, step)
     say(f"'{step}' will start over.")
-    explain(run)
+    explain_with_gates(run)
 
 
 def abandon(

@@ -55,6 +55,13 @@ def explain(
         tell(f"For the other steps: realm run inspect {run.run_id}")
 
 
+def explain_with_gates(run: "Run", flags: Sequence[str] = ()) -> None:
+    """Where no drive has shown them."""
+    for gate in run.pending_gates:
+        tell(gate_text(gate))
+    explain(run, flags)
+
+
 def move_text(move: JsonObject) -> str:
     warning = f"\n  ({move['warning']})" if "warning" in move else ""
     return f"{move['purpose']}:\n  {move['command']}{warning}"

@@ -32,7 +32,7 @@ def reclaim(
     force: opt.Force = False,
 ) -> int:
     """List claims, and free those whose driver is gone. A freed step's effects may repeat."""
-    from realm.cli.stops import explain
+    from realm.cli.stops import explain_with_gates
 
     if (all_runs and step) or (claimed_at and not step):
         raise opt.Misuse("--step goes with a run's id, and --claimed-at with --step.")
@@ -56,7 +56,7 @@ def reclaim(
                 if is_meant and force:
                     run = store.reclaim(each, name)
                     say(f"Freed '{name}'.")
-                    explain(run)
+                    explain_with_gates(run)
     if selected and not force:
         say(f"Nothing was changed. Add --force to free {counted(selected, 'claim')}.")
     elif not selected:
