@@ -103,9 +103,9 @@ def test_refusals_add_up_across_drives_until_the_step_fails(drive):
 @pytest.mark.parametrize(
     "words",
     [
-        'First {"count": 7}, no: {"count": 1}',
+        'First {"count": 7}. Final: {"count": 1}',
         '```json\n{"count": 1}\n```\nNot {"count": 7}.',
-        'With {braces} before it: {"count": 1}',
+        'With {braces} before the answer: {"count": 1}',
     ],
 )
 def test_an_answer_is_found_in_plain_text(drive, words):

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.values import Json, JsonObject, well_formed
@@ -20,22 +20,13 @@ _WRAPPING = re.compile(
     r"|\*\*|`|[\ufeff\u200b]",
     re.IGNORECASE,
 )
-_LEADS_IN = re.compile(r"(?:[:\uff1a.!。]|\b(?:answer|result) is)\Z", re.IGNORECASE)
 _OPEN_BEFORE = re.compile(
     r"""(?:[\[({,]|["']\s*:|(?<!=)=>?|"{3}|'{3}|(?:\A|\s)["']|<\w[^<>@/]*>)\Z"""
 )
-_OPEN_AFTER = re.compile(r"""[,\]})]|"[^"\n]*"\s*:""")
 _SENTENCE_END = re.compile(r"(?<!e\.g)[.!?]\s+|\n")
+_NEXT_SENTENCE = re.compile(r"\.?\s*+\Z|\.?[ \t\r]*+\n[\s*_#(-]*+(?P<letter>\w)")
 _NAME_KEYS = {"name", "tool", "tool_name", "function", "action", "recipient_name"}
-_ARGUMENT_KEYS = {
-    "arguments",
-    "parameters",
-    "args",
-    "params",
-    "input",
-    "tool_input",
-    "action_input",
-}
+_INPUT_KEYS = {"arguments", "parameters", "args", "params", "input", "tool_input", "action_input"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,37 +55,23 @@ class _Found:
     """Data in a reply, with the prose next to it."""
 
     part: Part
-    before: str
+    value: Json | ValueError
+    lead: str
+    """The sentence before it."""
+    starts_line: bool
     after: str
-    is_last: bool
-
-    @property
-    def lead(self) -> str:
-        """The sentence that brings it in."""
-        return _SENTENCE_END.split(self.before.rstrip())[-1]
-
-    @property
-    def ends_reply(self) -> bool:
-        return self.is_last and self.after.strip() in ("", ".")
 
     @property
     def stands_apart(self) -> bool:
+        """In a fence, or neither in mid-sentence nor inside something else."""
         if self.part.kind == "fenced":
             return True
-        rest_of_line, _, following = self.after.partition("\n")
-        if rest_of_line.strip() not in ("", "."):
+        following = _NEXT_SENTENCE.match(self.after)
+        if not following or (following["letter"] or "").islower() or _OPEN_BEFORE.search(self.lead):
             return False
-        if not self.before.rpartition("\n")[2].strip():
-            return not (self.lead[-1:].islower() and following.lstrip()[:1].islower())
-        announced = self.ends_reply or words.NAMES_THE_ANSWER.search(self.lead)
-        return bool(announced and _LEADS_IN.search(self.lead))
-
-    @property
-    def is_inside_something(self) -> bool:
-        if self.part.kind == "fenced":
-            return False
-        before, after = self.before.rstrip(), self.after.lstrip()
-        return bool(_OPEN_BEFORE.search(before) or _OPEN_AFTER.match(after))
+        if self.starts_line or self.lead.endswith((".", "!")):
+            return True
+        return self.lead.endswith((":", " is")) and bool(words.HANDS_OVER.search(self.lead))
 
 
 def answer_in(turn: ModelTurn, tools: Collection[str] = ()) -> Json | NoAnswer:
@@ -107,78 +84,61 @@ def answer_in(turn: ModelTurn, tools: Collection[str] = ()) -> Json | NoAnswer:
     text, parts = turn.text, parts_of(turn.text)
     if any(part.kind == "call" for part in parts):
         return _CALL
-    found = _data_in(text, parts)
+    if not (found := _data_in(text, parts)):
+        return _NONE
     apart = [each for each in found if each.stands_apart]
-    if not apart:
-        return _why_none(text, found[0]) if found else _NONE
-    last = apart[-1]
-    answer = _object(text, last.part)
-    if isinstance(answer, NoAnswer):
-        return answer
-    if _is_call(answer, {*tools, ANSWER_TOOL}):
+    chosen = apart[-1] if apart else found[0]
+    value = chosen.value
+    if not apart and chosen.after.startswith('"'):  # A stray quote made it seem to end early.
+        value = _value(text[chosen.part.start :])
+    if not isinstance(value, dict):
+        return _fault(text, chosen.part.start, value)
+    if _is_call(value, {*tools, ANSWER_TOOL}):
         return _CALL
-    if _is_disowned(text, parts, last) or _has_rival(text, parts, found, last, answer):
-        return _UNCLEAR
-    return answer
+    closes_later = any(p.kind == "stray" and p.start > chosen.part.start for p in parts)
+    is_inner = closes_later and chosen.part.kind != "fenced"
+    has_rival = any(_is_rival(other, chosen, value, closes_later) for other in found)
+    in_doubt = not apart or is_inner or has_rival or _is_disowned(text, parts, chosen)
+    return _UNCLEAR if in_doubt else value
 
 
 def _data_in(text: str, parts: list[Part]) -> list[_Found]:
     pieces = [part for part in parts if part.kind != "stray"]
     found = []
-    for at, part in enumerate(pieces):
+    for left, part, right in zip(pieces, pieces[1:], pieces[2:], strict=False):
         if part.kind != "prose":
-            before, after = (
-                _WRAPPING.sub("", text[p.start : p.end]) for p in (pieces[at - 1], pieces[at + 1])
+            before, after = (_WRAPPING.sub("", text[p.start : p.end]) for p in (left, right))
+            lead = _SENTENCE_END.split(before.rstrip()[-_NEAR_CHARS:])[-1]
+            starts_line = not before.rpartition("\n")[2].strip()
+            found.append(
+                _Found(part, _value(text[part.start : part.end]), lead, starts_line, after)
             )
-            is_last = at == len(pieces) - 2
-            found.append(_Found(part, _near_end(before), after, is_last))
     return found
 
 
-def _near_end(prose: str) -> str:
-    said = prose.rstrip()
-    return said[-_NEAR_CHARS:] + ("\n" if "\n" in prose[len(said) :] else "")
+def _is_disowned(text: str, parts: list[Part], chosen: _Found) -> bool:
+    prose = "\n".join(text[part.start : part.end] for part in parts if part.kind == "prose")
+    said, lead = words.QUOTED.sub("_", prose), words.QUOTED.sub("_", chosen.lead)
+    if chosen.part.kind == "fenced":
+        return bool(words.REFUSES.search(said) or words.CALLS_IT_AN_EXAMPLE.search(lead))
+    is_hedged = not lead.endswith((".", "!")) and words.HEDGES.search(lead)
+    return bool(is_hedged or words.DOUBTS.search(said))
 
 
-def _why_none(text: str, first: _Found) -> NoAnswer:
-    """A stray quote can make a broken object seem to end in the middle of a line."""
-    goes_on = first.after.startswith('"')
-    value = _object(text, replace(first.part, end=len(text)) if goes_on else first.part)
-    return value if isinstance(value, NoAnswer) and not first.lead else _UNCLEAR
-
-
-def _is_disowned(text: str, parts: list[Part], last: _Found) -> bool:
-    if last.is_inside_something or words.SHOWS_SOMETHING_ELSE.search(last.lead):
-        return True
-    if words.OWNS_THE_ANSWER.search(last.lead) and not words.REFUSES.search(last.lead):
+def _is_rival(other: _Found, chosen: _Found, answer: JsonObject, closes_later: bool) -> bool:
+    """Whether other data may be the answer instead, or may hold the chosen object."""
+    if other.value == answer:
         return False
-    return any(words.REFUSES.search(text, p.start, p.end) for p in parts if p.kind == "prose")
-
-
-def _has_rival(
-    text: str, parts: list[Part], found: list[_Found], last: _Found, answer: JsonObject
-) -> bool:
-    """Whether other data may hold this object, or may be the answer instead."""
-    closes_later = any(part.kind == "stray" and part.start > last.part.start for part in parts)
-    replaces = words.NAMES_THE_ANSWER.search(last.before)
-    for other in found:
-        if other is last or (value := _value(text[other.part.start : other.part.end])) == answer:
-            continue
-        is_broken = isinstance(value, ValueError)
-        if other.part.start > last.part.start:
-            is_object = text.startswith("{", other.part.start)
-            alike = is_broken or (isinstance(value, dict) and answer.keys() & value.keys())
-            is_last_word = other.ends_reply or words.TAKES_IT_BACK.search(other.lead)
-            if is_object and alike and is_last_word and not words.REJECTS_IT.search(other.lead):
-                return True
-        elif is_broken and (closes_later or other.after.lstrip(" ").startswith('"')):
-            return True
-        elif other.stands_apart and not replaces:
-            alike = isinstance(value, dict) and answer.keys() == value.keys()
-            is_draft = (is_broken or alike) and last.lead
-            if not (is_draft or words.SHOWS_SOMETHING_ELSE.search(other.lead)):
-                return True
-    return False
+    is_broken = isinstance(other.value, ValueError)
+    if other.part.start > chosen.part.start:
+        alike = is_broken or (isinstance(other.value, dict) and other.value.keys() & answer.keys())
+        rejected = words.REJECTS_NEXT.search(other.lead) or words.REJECTS_LAST.match(other.after)
+        return bool(alike and not rejected)
+    if is_broken:
+        return closes_later or not chosen.lead or other.after.lstrip(" ").startswith('"')
+    if chosen.part.kind == "fenced" and other.part.kind != "fenced":
+        return False
+    return other.stands_apart and not words.REPLACES.search(chosen.lead)
 
 
 def _is_call(value: Json, tools: Collection[str]) -> bool:
@@ -189,23 +149,22 @@ def _is_call(value: Json, tools: Collection[str]) -> bool:
     if len(keys) == 1 and keys <= {"function", "function_call", "tool_call", "tool_calls"}:
         inner = value[keys.pop()]
         return any(_is_call(c, tools) for c in (inner if isinstance(inner, list) else [inner]))
-    if len(keys) != 2 or not (keys & _ARGUMENT_KEYS and keys & _NAME_KEYS):
+    if len(keys) != 2 or not (keys & _INPUT_KEYS and keys & _NAME_KEYS):
         return False
     name = str(value[(keys & _NAME_KEYS).pop()]).removeprefix("functions.").replace(":", "__")
     return any(tool == name or tool.endswith(f"__{name}") for tool in tools)
 
 
-def _object(text: str, part: Part) -> JsonObject | NoAnswer:
-    value = _value(text[part.start : part.end])
+def _fault(text: str, start: int, value: Json | ValueError) -> NoAnswer:
     if isinstance(value, json.JSONDecodeError):
-        at = part.start + value.pos
+        at = start + value.pos
         line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
-        excerpt = text[max(at - _EXCERPT_CHARS, part.start) : at + _EXCERPT_CHARS]
+        excerpt = text[max(at - _EXCERPT_CHARS, start) : at + _EXCERPT_CHARS]
         what = value.msg.removesuffix(" at").removesuffix(" starting")
         return _ask_again(f"Your JSON is broken at line {line}, column {column}: {what}.", excerpt)
     if isinstance(value, ValueError):
         return _ask_again(f"Your JSON cannot be used: {value.args[0]}.", *value.args[1:])
-    return value if isinstance(value, dict) else _ask_again("Your JSON is not an object.")
+    return _ask_again("Your JSON is not an object.")
 
 
 def _value(text: str) -> Json | ValueError:

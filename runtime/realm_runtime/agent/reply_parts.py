@@ -9,6 +9,7 @@ _THOUGHT = (
     r"|draft|plan(?:ning)?|(?:inner|internal)[_-](?:monologue|thoughts?)|thought_process)"
 )
 _THOUGHT_STARTS = (
+    r"(?!(?<=\w )<\w+>(?: \w|[,.;:]))"  # A tag in mid-sentence is only spoken of.
     rf"<(?P<tag>{_THOUGHT})(?:\s[^<>]{{0,200}})?>"
     r"|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|?>(?:analysis|thought)"
 )
@@ -18,7 +19,8 @@ _MARKED_END = (
 )
 _THOUGHT_ENDS = rf"</{_THOUGHT}\s{{0,9}}>|{_MARKED_END}"
 _CALL = (
-    r"</?(?:\w{1,20}:)?(?:tool_?(?:calls?|use|code)|function_?calls?|invoke)\b|<function[= >]"
+    r"</?(?:\w{1,20}:)?(?:tool_?(?:calls?|use|code)|function_?calls?|invoke)\b"
+    r"|<function(?:[=>]| name=)"
     r"|\[TOOL_(?:CALLS|REQUEST)\]|\[ARGS\]|<\|python_tag\|>|<[|\uff5c]tool[_▁]call"
     r"|<\|channel\|>commentary|\bto=functions\.|^Action Input:|```tool_(?:call|code|use)"
 )

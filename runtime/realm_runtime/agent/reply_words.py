@@ -7,32 +7,38 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern.replace("'", "['\u2019]"), re.IGNORECASE)
 
 
-# "I cannot approve this" and "it could be a bug" are findings, so these two are kept narrow.
+QUOTED = re.compile(
+    r'"[^"\n]*+"|“[^“”\n]*+”|`[^`\n]++`|(?m:^>.*)'
+    r"|(?<!\w)['\u2018](?:[^'\u2018\u2019\n]|\b['\u2019]\b)*+['\u2019]"
+)
+# These two overrule a fence, so they are narrow: "I cannot approve this" is a finding.
 REFUSES = _words(
-    r"\b(?:I|we|sorry,?|unfortunately,?)(?:'m|'re| am| are)?(?: \w+ly| just| still)? "
-    r"(?:can't|cannot|can not|won't|will not|unable to|not (?:able|going|allowed) to|refuse to)"
-    r"(?:[.!]| (?:\w+ly )?(?:help|assist|answer|respond|comply|do|provide|give|send|produce"
-    r"|generate|complete|fulfill?|proceed)\b)"
-    r"|\bI (?:(?:must|have to) decline|(?:don't|do not) have enough (?:information|data|context))\b"
-    r"|\b(?:this|that|it|above)(?: is| was|'s) (?:just|only|merely) an? "
-    r"(?:example|sample|template|draft|illustration)"
+    r"\b(?:I|sorry,?|unfortunately,?)(?:'m| am)?(?: \w+ly)? "
+    r"(?:can't|cannot|won't|will not|unable to|not able to|refuse to)"
+    r"(?:[.!]| (?:help(?! but)|assist|answer|comply|(?:do|complete|fulfill?) (?:this|that|it))\b"
+    r"| (?:determine|access|read|open|provide|give|complete|proceed)\b"
+    r"(?![^.\n]{0,200}\b(?:so|but)\b))|\bI (?:must|have to) decline"
+    r"|\b(?:this|that|above)(?: is|'s) (?:just|only|merely) an? (?:example|placeholder)"
 )
-SHOWS_SOMETHING_ELSE = _words(
-    r"(?:\A\W*|\b(?:an?|for|one) (?:\w+ )?)(?:example|sample|template|draft)"
-    r"(?: (?:answer|object|JSON|output|response|result)| of [\w ]+)?\W*$"
-    r"|\b(?:e\.g|for instance|such as|(?:something|looks?) like(?: this)?)\W*$"
-    r"|\b(?:would|might|could) (?:\w+ )?(?:look|be|return(?:ed)?|reply|answer|send)"
-    r"(?: with| this| as follows)?\W*$"
-    r"|\bhypothetical|^\W*(?:if|for example|for instance)\b.*:\W*$"
-    r"|\b(?:format|shape|schema) (?:is|was)\W*$|^\W*(?:expected |required )?(?:format|schema)\W*$"
-    r"|\b(?:returned|says|said|contains|reads|received|sent|gave me)(?: this)?:?\s*$"
+CALLS_IT_AN_EXAMPLE = _words(
+    r"(?:^\W*|\b(?:an?|for) )(?:example|placeholder)"
+    r"(?: (?:of \w+ (?:\w+ )?)?(?:answer|reply|response|output|JSON|object|format))?\W*$"
+    r"|\b(?:expected (?:shape|format)|has this form|do not use this)\W*$"
+    r"|\b(?:answer|reply|response) (?:would|might) look like(?: this)?\W*$"
+    r"|^(?:if|once)\b.*\bI(?: would| will|'d|'ll) (?:return|reply|answer)(?: with)?:$"
 )
-NAMES_THE_ANSWER = _words(
-    r"\b(?:answer|result|output|response|final|here|correct(?:ed|ion)|fixed|revised|updated"
-    r"|again|better)\b"
+# These two only hold back an object without a fence, so they are wide.
+DOUBTS = _words(
+    r"n't\b|\b(?:no|not|never|none|nothing|neither|nor|cannot|unable|impossible|sorry|apolog\w+"
+    r"|unfortunately|afraid|regret|refuse|decline|wrong|incorrect|insufficient|ignore|disregard"
+    r"|(?:an|for) example|placeholder|hypothetical\w*|dummy|(?:just|only) an?)\b"
 )
-REJECTS_IT = _words(r"\b(?:not|never|rather than|instead of)\W*$")
-OWNS_THE_ANSWER = _words(r"\b(?:my|final) (?:\w+ )?(?:answer|result|response)\b")
-TAKES_IT_BACK = _words(
-    r"\b(?:actually|correction|instead|wait|answer is|final answer|should (?:be|read)|I meant?)\b"
+HEDGES = _words(
+    r"\b(?:example|sample|template|draft|e\.g|instance|such as|like|would|might|could|if|once"
+    r"|will|avoid|returned|says|said|wrote|contains|reads|received|sent|gave|input)\b|'(?:d|ll)\b"
+    r"|(?<!in JSON )(?<!the required )(?<!the requested )\b(?:form|format|shape|schema)\b"
 )
+HANDS_OVER = _words(r"\b(?:answer|result|output|response|verdict|json|final|here|corrected)\b")
+REPLACES = _words(r"\b(?:answer|final|correct(?:ed|ion)|revised|fixed)\b")
+REJECTS_NEXT = _words(r"\b(?:not|rather than|instead of)$")
+REJECTS_LAST = _words(r" (?:would be|is) (?:wrong|incorrect)\b")
