@@ -1,5 +1,6 @@
 """`realm worker` and `realm listen`: their flags."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -13,6 +14,13 @@ from realm_grammar.limits import MIB
 
 Runs = Annotated[int, typer.Option(min=1, help="Runs to drive at once.")]
 LogLevel = Annotated[Literal["debug", "info", "warn", "error"], typer.Option(help="What to log.")]
+Grace = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        help="Seconds for work in flight after a signal. Default: REALM_GRACE_SECONDS, or 30.",
+    ),
+]
 Ignored = Annotated[str | None, typer.Option(hidden=True)]
 """A flag of the TypeScript Realm for something that is always done here."""
 
@@ -24,14 +32,15 @@ def worker(
     project: Annotated[
         Path, typer.Option(exists=True, file_okay=False, help="This machine's copy of the project.")
     ] = Path(),
-    shutdown_grace: servers.ShutdownGrace = 30,
+    shutdown_grace: Grace = None,
     log_level: LogLevel = "info",
 ) -> int:
     """Drive the runs that Temporal hands out, until SIGTERM."""
     from realm.cli import daemons
 
     daemons.start_logging(log_level)
-    return daemons.work(flags.agent_options(), concurrency, project.resolve(), shutdown_grace)
+    grace = _grace_seconds(shutdown_grace)
+    return daemons.work(flags.agent_options(), concurrency, project.resolve(), grace)
 
 
 @with_model_flags
@@ -52,7 +61,7 @@ def listen(
     concurrency: Runs = 8,
     project: opt.Project = None,
     shutdown_drain: servers.ShutdownDrain = 0,
-    shutdown_grace: servers.ShutdownGrace = 30,
+    shutdown_grace: Grace = None,
     log_level: LogLevel = "info",
     dedup_store: Ignored = None,
     sweep_expired_gates: Ignored = None,
@@ -70,12 +79,19 @@ def listen(
             "--sweep-expired-gates has no effect: the gates of webhooks' runs always expire. "
             "For other runs, schedule `realm run drain --all --expired --force`."
         )
+    grace = _grace_seconds(shutdown_grace)
     return daemons.listen(
         workflows or [Path()],
         flags.agent_options(),
         concurrency,
         project or Path.cwd(),
-        lambda: Listener(host, port, shutdown_drain, shutdown_grace),
+        lambda: Listener(host, port, shutdown_drain, grace),
         Limits(max_body_bytes, body_timeout_ms / 1000, max_concurrent),
-        shutdown_grace,
+        grace,
     )
+
+
+def _grace_seconds(flag: float | None) -> float:
+    from realm_runtime import settings
+
+    return settings.grace_seconds(os.environ, usual=30) if flag is None else flag

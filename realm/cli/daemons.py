@@ -119,10 +119,10 @@ def listen(
         ids = {hook.workflow.plan.id for hook in hooks.values()}
         local = LocalDispatcher(_runner(engine, "listen", agent, most_runs), ids)
         webhooks = Webhooks(engine, actor, hooks, local, limits)
-        driving = asyncio.create_task(local.serve(webhooks.is_crowded))
-        is_clean = await listener.serve(webhooks)
-        driving.cancel()
-        await local.drain(grace_seconds)
+        stop = asyncio.Event()
+        working = asyncio.create_task(local.work(stop, grace_seconds, webhooks.is_crowded))
+        is_clean = await listener.serve(webhooks, on_closing=stop.set)
+        await working
         return is_clean
 
     return _exit_soon(0 if asyncio.run(serve()) else 1)

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
@@ -70,8 +70,11 @@ class Listener:
         for number in _STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "_stopping", True))
 
-    async def serve(self, app: ASGIApp) -> bool:
-        """Until SIGINT or SIGTERM. False if requests had to be cut off."""
+    async def serve(self, app: ASGIApp, on_closing: Callable[[], object] = bool) -> bool:
+        """Until SIGINT or SIGTERM. False if requests had to be cut off.
+
+        `on_closing` is called when the grace period begins.
+        """
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             try:
@@ -84,7 +87,11 @@ class Listener:
 
         def stop() -> None:
             self._stopping = True
-            loop.call_later(self._drain_seconds, setattr, server, "should_exit", True)
+            loop.call_later(self._drain_seconds, close)
+
+        def close() -> None:
+            server.should_exit = True
+            on_closing()
 
         cut_off: list[str] = []
         config = uvicorn.Config(

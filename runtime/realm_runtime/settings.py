@@ -27,9 +27,9 @@ def lease_seconds(environ: Mapping[str, str]) -> float:
     return _seconds(environ, "REALM_LEASE_SECONDS", 30, may_be_zero=False)
 
 
-def grace_seconds(environ: Mapping[str, str]) -> float:
+def grace_seconds(environ: Mapping[str, str], usual: int = 8) -> float:
     """How long calls in flight may take after SIGTERM. Docker kills after ten."""
-    return _seconds(environ, "REALM_GRACE_SECONDS", 8, may_be_zero=True)
+    return _seconds(environ, "REALM_GRACE_SECONDS", usual, may_be_zero=True)
 
 
 def _seconds(environ: Mapping[str, str], variable: str, usual: int, *, may_be_zero: bool) -> float:

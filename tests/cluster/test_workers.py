@@ -171,12 +171,13 @@ def test_sigterm_lets_a_step_finish_and_the_grace_cuts_one_short(cli, cluster, w
     eventually(notes.calls)
     patient.process.terminate()
     patient.until_it_says("Draining")
-    hasty = worker("--shutdown-grace", 0)
+    hasty = worker(REALM_GRACE_SECONDS="0")
     notes.hold(hasty)
     hold.unlink()
     patient.drain()
     eventually(lambda: notes.calls(hasty))
     hasty.drain()
+    assert "get 0 seconds" in hasty.log
     assert (notes.calls(patient), notes.calls(hasty)) == ([f"{run_id}:a"], [f"{run_id}:b"])
     assert cluster.state(run_id).owed == ("b",)
 

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 from realm.listen.spool import Spool
+from support.cli import eventually
 from support.webhooks import OPEN, listening, write_workflow
 
 NUMBERED = OPEN | {"params_map": {"n": "body.n"}}
@@ -61,6 +62,21 @@ def test_a_delivery_waits_for_a_store_that_another_writer_holds(cli, home, engin
         database.rollback()
         assert first.recv(12) == second.recv(12) == b"HTTP/1.1 202"
     assert numbers(engine) == [1, 2]
+
+
+def test_a_sender_that_stops_waiting_for_the_reply_loses_nothing(cli, home, engine):
+    write_workflow(cli.folder, "hook", NUMBERED)
+    with (
+        listening(cli) as server,
+        closing(sqlite3.connect(home / "realm.db", timeout=30)) as database,
+    ):
+        database.execute("BEGIN IMMEDIATE")
+        with server.begin("/hook", 8) as sender:
+            sender.sendall(b'{"n": 1}')
+            assert server.post("/health", None, method="GET")[0] == 200
+        assert server.post("/health", None, method="GET")[0] == 200
+        database.rollback()
+        assert eventually(lambda: numbers(engine)) == [1]
 
 
 def test_a_full_spool_stops_reading_and_still_takes_every_body():

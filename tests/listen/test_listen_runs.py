@@ -82,10 +82,11 @@ def test_sigterm_finishes_what_is_in_flight_and_takes_no_more(cli, folder, engin
             server.process.terminate()
             eventually(lambda: server.post("/health", None, method="GET")[0] == 503)
             eventually(lambda: is_closed(server.address))
+            eventually(lambda: "Stopping" in server.log)
+            (folder / "go").touch()
+            eventually(lambda: f"Run {run_id} is running" in server.log)
             sender.sendall(b"{}")
             assert sender.recv(1000).startswith(b"HTTP/1.1 202")
-        eventually(lambda: "Stopping" in server.log)
-        (folder / "go").touch()
         assert server.wait() == 0
     with engine.read(run_id) as run:
         assert (run.settled_steps, run.phase) == (1, "running")
@@ -99,11 +100,13 @@ def is_closed(address):
         return probe.connect_ex(address) != 0
 
 
-def test_the_grace_period_ends_a_step_that_hangs(cli, folder, store):
-    with listening(cli, "--shutdown-grace", 0) as server:
+@pytest.mark.parametrize(("flags", "variable"), [(("--shutdown-grace", 0), "999"), ((), "0")])
+def test_the_grace_period_ends_a_step_that_hangs(cli, folder, store, flags, variable):
+    with listening(cli, *flags, env={"REALM_GRACE_SECONDS": variable}) as server:
         server.start("/slow")
         eventually(lambda: began(folder))
         assert server.stop(signal.SIGINT) == 0
+    assert "have 0 seconds" in server.log
 
 
 def test_runs_that_wait_hold_no_place_and_are_left_in_peace(cli, folder, engine, store):

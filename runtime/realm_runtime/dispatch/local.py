@@ -35,7 +35,18 @@ class LocalDispatcher:
     def notify(self, run_id: str) -> None:
         self._nudged.set()
 
-    async def serve(self, is_crowded: Callable[[], bool]) -> None:
+    async def work(
+        self, stop: asyncio.Event, grace_seconds: float, is_crowded: Callable[[], bool]
+    ) -> None:
+        """Drive runs until `stop` is set, and then let the calls in flight finish."""
+        sweeping = asyncio.create_task(self._sweep(is_crowded))
+        await stop.wait()
+        sweeping.cancel()
+        if self._driving:
+            log.info("Stopping: steps in flight have %g seconds to finish", grace_seconds)
+        await self._runner.drain(grace_seconds)
+
+    async def _sweep(self, is_crowded: Callable[[], bool]) -> None:
         """Until cancelled. A stored run can wait and a sender cannot, so a crowd goes first."""
         outbox = self._runner.engine.outbox
         has_woken_all, last_fault = False, None
@@ -58,11 +69,6 @@ class LocalDispatcher:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SWEEP_SECONDS):
                     await self._nudged.wait()
-
-    async def drain(self, seconds: float) -> None:
-        if self._driving:
-            log.info("Stopping: steps in flight have %g seconds to finish", seconds)
-        await self._runner.drain(seconds)
 
     def _start(self, all_due: Sequence[Due]) -> None:
         ours = [due for due in all_due if due.workflow_id in self._workflow_ids]
