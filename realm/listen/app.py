@@ -124,10 +124,12 @@ class Webhooks:
         key = hook.delivery_id(data)
         if key and (earlier := patiently(lambda: engine.run_with_key(plan.id, key))):
             return _deduplicated(hook, earlier)
-        params, once = hook.params(data), Idempotency(key) if key else None
+        (params, hidden), once = hook.params(data), Idempotency(key) if key else None
         queue = self._dispatcher.queue
         started = patiently(
-            lambda: engine.start(plan, origin, params, self._actor, once, queue=queue)
+            lambda: engine.start(
+                plan, origin, params, self._actor, once, queue=queue, hidden=hidden
+            )
         )
         if started.deduped:
             return _deduplicated(hook, started.run_id)

@@ -50,13 +50,15 @@ class Hook:
             raise Refusal(400, f"The request has no id at {dedup.id_from}.")
         return None
 
-    def params(self, request: JsonObject) -> JsonObject:
+    def params(self, request: JsonObject) -> tuple[JsonObject, list[str]]:
+        """With the name of the secret's variable, if it was taken out of them."""
         found = {
             name: lookup(request, path.split(".")) for name, path in self.trigger.params_map.items()
         }
         present = {name: value for name, value in found.items() if value is not MISSING}
         _storable(present, "The run's params", " Have 'params_map' take only what the run needs.")
-        return {name: self.redactor.value(value) for name, value in present.items()}
+        params = {name: self.redactor.value(value) for name, value in present.items()}
+        return params, [] if params == present else [self.trigger.auth.secret_from or ""]
 
 
 def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[str, Hook]:

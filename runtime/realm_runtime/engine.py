@@ -116,8 +116,12 @@ class Engine:
         key: Idempotency | None = None,
         parent_run_id: str | None = None,
         queue: Queue | None = None,
+        hidden: Sequence[str] = (),
     ) -> Started:
-        """Create a run pinned to this plan, unless its key finds one. No step is executed."""
+        """Create a run pinned to this plan, unless its key finds one. No step is executed.
+
+        `hidden` names the variables whose values the caller took out of the params.
+        """
         if refusal := judge_params(plan, params):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
@@ -145,6 +149,8 @@ class Engine:
             edit.follow_consequences()
             if exposed:
                 edit.do(Warned(warning=exposed.to_json()))
+            if hidden:
+                edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
             warnings, entries = (exposed.message,) if exposed else (), tuple(run.entries)
             if self._created(run, queue):
                 return Started(run.run_id, False, earlier, warnings, entries)

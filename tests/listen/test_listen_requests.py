@@ -175,6 +175,7 @@ def test_the_secret_stays_off_the_record(server, stored):
     assert start_of(stored, run_id).params["token"] == "[REDACTED]"
     _, plan, events = stored.stored_texts(run_id)
     assert SECRET not in "".join([plan, *events])
+    assert "was replaced by [REDACTED] in the run's params" in "".join(events)
 
 
 def test_auth_then_filter_then_dedup_then_params(server, stored):

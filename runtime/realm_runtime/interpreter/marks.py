@@ -43,11 +43,11 @@ class Marks:
         return None
 
 
-def hidden(step: str, where: str, variables: Iterable[str]) -> Diagnostic:
-    names = sorted(variables)
+def hidden(step: str | None, where: str, variables: Iterable[str]) -> Diagnostic:
+    names, opening = sorted(variables), f"Step '{step}': the" if step else "The"
     return Diagnostic(
         Code.VALUE_REDACTED,
-        f"Step '{step}': the value of {', '.join(names)} was replaced by [REDACTED] in {where}.",
+        f"{opening} value of {', '.join(names)} was replaced by [REDACTED] in {where}.",
         IF_NO_SECRET,
         "warn",
         step=step,
