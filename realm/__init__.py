@@ -10,41 +10,41 @@ if TYPE_CHECKING:
     from realm_compiler.pipeline import Compilation
     from realm_compiler.plan import Plan
     from realm_grammar.diagnostics import Diagnostic, RealmError
-    from realm_runtime.agent.conversation import (
+    from realm_runtime.adapters.contract import Abort, Context, StepError
+    from realm_runtime.drive.options import DriveOptions
+    from realm_runtime.models import ModelChoice
+    from realm_runtime.models.conversation import (
         ModelRequest,
         ModelTurn,
         ProviderError,
         ToolCall,
         Usage,
     )
-    from realm_runtime.agent.models import ModelChoice
-    from realm_runtime.agent.options import AgentOptions
-    from realm_runtime.drive.options import DriveOptions
-    from realm_runtime.effects.contract import Abort, Context, StepError
-    from realm_runtime.report.moves import NextMove
+    from realm_runtime.views.moves import NextMove
+    from realm_runtime.workers.agent.options import AgentOptions
 
 # Loaded at first use, so that `realm --help` and `realm validate` start quickly.
 _MODULE_OF = {
-    "Abort": "realm_runtime.effects.contract",
-    "AgentOptions": "realm_runtime.agent.options",
+    "Abort": "realm_runtime.adapters.contract",
+    "AgentOptions": "realm_runtime.workers.agent.options",
     "Compilation": "realm_compiler.pipeline",
-    "Context": "realm_runtime.effects.contract",
+    "Context": "realm_runtime.adapters.contract",
     "Diagnostic": "realm_grammar.diagnostics",
     "DriveOptions": "realm_runtime.drive.options",
-    "ModelChoice": "realm_runtime.agent.models",
-    "NextMove": "realm_runtime.report.moves",
+    "ModelChoice": "realm_runtime.models",
+    "NextMove": "realm_runtime.views.moves",
     "Plan": "realm_compiler.plan",
     "ReadyStep": "realm.results",
     "Realm": "realm.client",
     "RealmError": "realm_grammar.diagnostics",
     "Run": "realm.results",
     "RunSummary": "realm.results",
-    "StepError": "realm_runtime.effects.contract",
-    "ModelRequest": "realm_runtime.agent.conversation",
-    "ModelTurn": "realm_runtime.agent.conversation",
-    "ProviderError": "realm_runtime.agent.conversation",
-    "ToolCall": "realm_runtime.agent.conversation",
-    "Usage": "realm_runtime.agent.conversation",
+    "StepError": "realm_runtime.adapters.contract",
+    "ModelRequest": "realm_runtime.models.conversation",
+    "ModelTurn": "realm_runtime.models.conversation",
+    "ProviderError": "realm_runtime.models.conversation",
+    "ToolCall": "realm_runtime.models.conversation",
+    "Usage": "realm_runtime.models.conversation",
     "Workflow": "realm.workflows",
     "compile_file": "realm.workflows",
     "validate": "realm.workflows",

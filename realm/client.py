@@ -14,8 +14,6 @@ from realm.results import Run
 from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime import settings
-from realm_runtime.agent.options import AgentOptions
 from realm_runtime.codes import Code
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
@@ -26,7 +24,9 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.projects import Project, Projects
 from realm_runtime.store.outbox import Queue
-from realm_runtime.threads import in_thread
+from realm_runtime.system import settings
+from realm_runtime.system.threads import in_thread
+from realm_runtime.workers.agent.options import AgentOptions
 
 Result = TypeVar("Result")
 AnyPath: TypeAlias = str | os.PathLike[str]

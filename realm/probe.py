@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation
 from realm_compiler.plan import Plan, Step
 from realm_compiler.schemas import violations
@@ -18,13 +19,12 @@ from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, thaw
 from realm_grammar.yaml_syntax import parse_yaml
-from realm_runtime.agent.tools import ToolServers
-from realm_runtime.agent.tools.codes import ToolCode
-from realm_runtime.effects.adapters.errors import Code as AdapterCode
-from realm_runtime.origin import Origin
+from realm_runtime.adapters.errors import Code as AdapterCode
 from realm_runtime.projects import Project, Projects
 from realm_runtime.projects.codes import ProjectCode
 from realm_runtime.projects.values import Section
+from realm_runtime.tools import ToolServers
+from realm_runtime.tools.codes import ToolCode
 
 Runner = Callable[[Coroutine[Any, Any, list[Diagnostic]]], list[Diagnostic]]
 

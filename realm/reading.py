@@ -6,21 +6,21 @@ from datetime import timedelta
 
 from realm.results import Run, RunSummary
 from realm.workflows import Workflow
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, thaw
-from realm_runtime import clock, housekeeping
-from realm_runtime.engine import Engine
-from realm_runtime.evidence.bundle import bundle_of, verify
+from realm_runtime.audit.bundle import bundle_of, verify
+from realm_runtime.engine import Engine, housekeeping
 from realm_runtime.interpreter.events import Produced
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
-from realm_runtime.origin import Origin
-from realm_runtime.report.cost import cost_of
-from realm_runtime.report.evidence import evidence_of
-from realm_runtime.report.health import obstacles
-from realm_runtime.report.moves import next_moves
-from realm_runtime.report.next_actions import ready_for_agent
-from realm_runtime.report.state import state_of
+from realm_runtime.system import clock
+from realm_runtime.views.cost import cost_of
+from realm_runtime.views.evidence import evidence_of
+from realm_runtime.views.health import obstacles
+from realm_runtime.views.moves import next_moves
+from realm_runtime.views.next_actions import ready_for_agent
+from realm_runtime.views.state import state_of
 
 
 class Reader:
@@ -95,7 +95,7 @@ class Reader:
 
     def script_of(self, run_id: str) -> JsonObject:
         """The run's model turns, redacted, in the form that the provider `script` replays."""
-        from realm_runtime.agent.recording import script_of
+        from realm_runtime.workers.agent.recording import script_of
 
         with self._engine.read(self._engine.resolve(run_id)) as run:
             return script_of(run, self._engine.redactor_for(run))

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime import clock
 from realm_runtime.interpreter.events import Phase, StepFailed, Work
 from realm_runtime.interpreter.scope import outputs_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
-from realm_runtime.report.cost import cost_of
-from realm_runtime.report.gates import pending_gates
-from realm_runtime.report.moves import NextMove, next_moves
-from realm_runtime.report.next_actions import next_actions, owed_by_engine
-from realm_runtime.report.state import failed_elements
 from realm_runtime.store.logs import Summary
+from realm_runtime.system import clock
+from realm_runtime.views.cost import cost_of
+from realm_runtime.views.gates import pending_gates
+from realm_runtime.views.moves import NextMove, next_moves
+from realm_runtime.views.next_actions import next_actions, owed_by_engine
+from realm_runtime.views.state import failed_elements
 
 
 @dataclass(frozen=True, slots=True)

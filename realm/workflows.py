@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, compile_path
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.origin import Origin
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,8 @@ from realm.cli.driving import drive, exit_if_signalled, print_result
 from realm.cli.stops import explain
 from realm.cli.terminal import print_json, say, tell
 from realm_grammar.values import JsonObject
-from realm_runtime.agent.aliases import bound_models
-from realm_runtime.agent.models import check_choice
+from realm_runtime.models import check_choice
+from realm_runtime.workers.agent.aliases import bound_models
 
 _AT_A_GATE = 3
 

@@ -92,6 +92,6 @@ def listen(
 
 
 def _grace_seconds(flag: float | None) -> float:
-    from realm_runtime import settings
+    from realm_runtime.system import settings
 
     return settings.grace_seconds(os.environ, usual=30) if flag is None else flag

@@ -22,8 +22,8 @@ def copy(
     ] = None,
 ) -> None:
     """Copy a SQLite store into the database of REALM_DATABASE_URL. It can be run again."""
-    from realm_runtime import settings
     from realm_runtime.store.opening import open_store
+    from realm_runtime.system import settings
 
     home = source or settings.home(os.environ)
     home = home.parent if home.name == "realm.db" else home

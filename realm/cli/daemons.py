@@ -19,14 +19,14 @@ from realm.listen.hooks import mounted
 from realm.web.serving import Listener
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_VALUE_BYTES, MIB
-from realm_runtime import settings
-from realm_runtime.agent.aliases import bound_models
-from realm_runtime.agent.models import check_choice
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.local import LocalDispatcher
 from realm_runtime.dispatch.runner import Runner, log
 from realm_runtime.engine import Engine
+from realm_runtime.models import check_choice
 from realm_runtime.projects import Projects
+from realm_runtime.system import settings
+from realm_runtime.workers.agent.aliases import bound_models
 
 
 class _Printable(logging.Formatter):

@@ -46,7 +46,7 @@ def check(as_json: AsJson = False) -> int:
 
 
 def _sqlite_home() -> Path:
-    from realm_runtime import settings
+    from realm_runtime.system import settings
 
     if os.environ.get("REALM_DATABASE_URL"):
         raise Misuse("This command is for SQLite. For PostgreSQL, use pg_dump and pg_restore.")

@@ -15,11 +15,11 @@ from realm.cli.progress import Progress
 from realm.cli.record import describe_cost
 from realm.cli.signals import Signals
 from realm.cli.terminal import say, tell
-from realm_runtime import settings
 from realm_runtime.drive.options import Observer
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.gates import displayed, pending_gates
+from realm_runtime.system import settings
+from realm_runtime.views.gates import displayed, pending_gates
 
 
 def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> Run:

@@ -79,7 +79,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _check_platform(arguments: Sequence[str]) -> None:
     if sys.platform == "win32" and not {"-h", "--help"} & set(arguments):
-        from realm_runtime.platforms import refuse_windows
+        from realm_runtime.system.platforms import refuse_windows
 
         name = " ".join(help_command(app, arguments).split()[1:-1])
         if name and (name not in _WORK_ON_WINDOWS or "--probe" in arguments):

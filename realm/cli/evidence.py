@@ -29,7 +29,7 @@ def export(
     ] = "json",
 ) -> None:
     """Write a run's plan and events as one self-contained file."""
-    from realm_runtime.evidence.bundle import verify
+    from realm_runtime.audit.bundle import verify
 
     if sign and file_format == "html":
         raise typer.BadParameter("Only --format json can be signed.", param_hint="--sign")
@@ -37,7 +37,7 @@ def export(
         bundle = store.export(run_id)
         page = _page(store, run_id) if file_format == "html" else None
     if sign:
-        from realm_runtime.evidence.signing import signed
+        from realm_runtime.audit.signing import signed
 
         verify(bundle)
         bundle = signed(bundle, sign)
@@ -55,13 +55,13 @@ def verify(
     as_json: AsJson = False,
 ) -> int:
     """Check a record's plan, its hash chain, and that its history is one that the plan allows."""
-    from realm_runtime.evidence import bundle as bundles
+    from realm_runtime.audit import bundle as bundles
 
     try:
         bundle = _bundle(record)
         verified = bundles.verify(bundle)
         if key:
-            from realm_runtime.evidence.signing import check_signature
+            from realm_runtime.audit.signing import check_signature
 
             check_signature(bundle, key)
     except RealmError as error:
@@ -90,8 +90,8 @@ def create_key(
     out: Annotated[Path | None, typer.Option(help="The same as PATH.")] = None,
 ) -> None:
     """Create an Ed25519 key pair for signing exports."""
-    from realm_runtime import settings
-    from realm_runtime.evidence import signing
+    from realm_runtime.audit import signing
+    from realm_runtime.system import settings
 
     private = path or out or settings.home(os.environ) / "keys" / "signing.key"
     public = signing.create_key(private)

@@ -11,7 +11,7 @@ from realm import Realm, RealmError
 from realm.cli.keyboard import typed_now
 from realm.cli.terminal import say, tell
 from realm_grammar.values import JsonObject
-from realm_runtime import clock
+from realm_runtime.system import clock
 
 _DEFAULT_REMINDERS = 3
 

@@ -12,7 +12,7 @@ from rich.text import Text
 from realm.cli.terminal import counted, one_line
 from realm_runtime.interpreter.events import Entry, StepClaimed, ToolCalled, Work, WorkEvent
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.cost import Spending
+from realm_runtime.views.cost import Spending
 
 _MOST_LINES = 10
 

@@ -12,10 +12,10 @@ from realm.cli.options import WorkflowPath
 from realm.cli.terminal import counted, say, tell
 
 if TYPE_CHECKING:
+    from realm_compiler.origin import Origin
     from realm_compiler.plan import Plan
-    from realm_runtime.agent.tools.pins import Pin
-    from realm_runtime.origin import Origin
     from realm_runtime.redaction import Redactor
+    from realm_runtime.tools.pins import Pin
 
 
 def lock(
@@ -26,8 +26,8 @@ def lock(
 ) -> None:
     """Pin the descriptions and schemas of a workflow's tools in realm.lock."""
     from realm.cli.signals import Signals
-    from realm_runtime.agent.tools.pins import LOCK_NAME, read_lock, write_lock
     from realm_runtime.projects import Projects
+    from realm_runtime.tools.pins import LOCK_NAME, read_lock, write_lock
 
     workflow = load_workflow(path)
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
@@ -56,7 +56,7 @@ def lock(
 async def _current_pins(
     plan: "Plan", origin: "Origin", redactor: "Redactor", declared: dict[str, str]
 ) -> dict[str, "Pin"]:
-    from realm_runtime.agent.tools import ToolServers
+    from realm_runtime.tools import ToolServers
 
     folder = Path(origin.folder or ".")
     pins: dict[str, Pin] = {}
@@ -67,7 +67,7 @@ async def _current_pins(
 
 
 def _changes(old: dict[str, "Pin"], new: dict[str, "Pin"], redactor: "Redactor") -> Iterator[str]:
-    from realm_runtime.agent.tools.pins import difference
+    from realm_runtime.tools.pins import difference
 
     for label in sorted(old | new):
         if label not in old:

@@ -9,9 +9,9 @@ import typer
 
 from realm.cli.signals import Signals
 from realm.probe import probe
+from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.origin import Origin
 from realm_runtime.projects import Projects
 
 

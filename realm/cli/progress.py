@@ -8,7 +8,7 @@ from realm.cli.terminal import one_line, say, tell
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.gates import pending_gates
+from realm_runtime.views.gates import pending_gates
 
 
 class Progress:

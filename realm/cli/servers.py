@@ -65,7 +65,7 @@ def mcp(
     import asyncio
 
     from realm.mcp.stdio import serve_stdio
-    from realm_runtime import settings
+    from realm_runtime.system import settings
 
     # The thread that reads the input cannot be interrupted, and every write is already durable.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -115,9 +115,9 @@ def _server(
 ) -> "Server[Any]":
     from realm.mcp.server import build_server
     from realm.mcp.tool import Caller
-    from realm_runtime import settings
     from realm_runtime.engine import Engine
     from realm_runtime.projects import Projects
+    from realm_runtime.system import settings
 
     environ = dict(os.environ)
     engine = Engine(environ, Projects(environ, project, extensions_module))

@@ -23,7 +23,7 @@ from realm_grammar.values import JsonObject
 
 if TYPE_CHECKING:
     from realm import Compilation, Plan
-    from realm_runtime.origin import Origin
+    from realm_compiler.origin import Origin
 
 CacheFlag = Annotated[str | None, typer.Option(hidden=True)]
 

@@ -12,7 +12,7 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.next_actions import owed_by_engine
+from realm_runtime.views.next_actions import owed_by_engine
 
 
 def advanced(

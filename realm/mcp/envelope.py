@@ -7,8 +7,8 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.gates import pending_gates
-from realm_runtime.report.next_actions import next_actions, owed_by_engine, ready_for_agent
+from realm_runtime.views.gates import pending_gates
+from realm_runtime.views.next_actions import next_actions, owed_by_engine, ready_for_agent
 
 _MOST_STEPS_NAMED = 20
 _BLOCKED = (

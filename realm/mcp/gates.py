@@ -6,10 +6,10 @@ from realm.mcp.moving import RUN_ID
 from realm.mcp.tool import Caller, Tool, fields, text
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime import settings
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Respond
 from realm_runtime.interpreter.events import Actor, GateAnswered, Work
+from realm_runtime.system import settings
 
 
 def record_answer(

@@ -10,9 +10,9 @@ from realm_grammar.values import JsonObject
 from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.commands import Abandon, Trace
 from realm_runtime.interpreter.decisions import find_work
-from realm_runtime.report.evidence import evidence_of
-from realm_runtime.report.next_actions import owed_by_engine
-from realm_runtime.report.state import state_of, steps_of
+from realm_runtime.views.evidence import evidence_of
+from realm_runtime.views.next_actions import owed_by_engine
+from realm_runtime.views.state import state_of, steps_of
 
 
 def execute_step(

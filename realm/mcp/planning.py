@@ -5,13 +5,13 @@ from itertools import pairwise
 from realm.mcp import envelope
 from realm.mcp.starting import started_reply
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text
+from realm_compiler.origin import Origin
 from realm_compiler.pipeline import compile_created
 from realm_compiler.plan import Plan
 from realm_compiler.schemas.strict import strict_findings
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject
-from realm_runtime.origin import Origin
 
 _MALFORMED_CALL = (Code.NO_STEPS, Code.WRONG_TYPE, Code.MISSING_KEY)
 _OUT_OF_ORDER = "Steps may run out of list order: one with depends_on waits for exactly those."

@@ -16,11 +16,11 @@ from mcp.server.lowlevel import Server
 from realm.mcp import catalogue, envelope, gates, moving, planning, starting
 from realm.mcp.forms import Forms, has_forms
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
+from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Actor
-from realm_runtime.origin import Origin
 
 GateAnswers = Literal["withheld", "asked", "offered"]
 Result = TypeVar("Result")

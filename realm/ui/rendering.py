@@ -14,7 +14,7 @@ from realm.cli.terminal import printable
 from realm.ui import layout
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json
-from realm_runtime import clock
+from realm_runtime.system import clock
 
 
 def render(page: str, /, **values: object) -> str:

@@ -9,7 +9,7 @@ from realm.ui.timeline import bars_of
 from realm_compiler.plan import Plan
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Work
-from realm_runtime.step_names import work_named
+from realm_runtime.interpreter.work import work_named
 
 _MOST_BARS = 300
 

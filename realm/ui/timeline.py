@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from realm_grammar.values import JsonObject
-from realm_runtime import clock
+from realm_runtime.system import clock
 
 _STATES = {"success": "completed", "error": "failed", "skipped": "skipped"}
 

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from realm_runtime.agent.answers import NoAnswer, answer_in
-from realm_runtime.agent.conversation import ANSWER_TOOL, ModelTurn, ToolCall
+from realm_runtime.models.conversation import ANSWER_TOOL, ModelTurn, ToolCall
+from realm_runtime.workers.agent.answers import NoAnswer, answer_in
 
 ANSWER = {"v": "done"}
 GIVEN = [

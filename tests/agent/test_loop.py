@@ -5,7 +5,7 @@ import json
 import pytest
 
 import realm
-from realm_runtime.agent.wording import LIMIT_REACHED
+from realm_runtime.workers.agent.wording import LIMIT_REACHED
 from support.anthropic_server import (
     MODEL,
     AnthropicServer,

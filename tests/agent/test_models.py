@@ -4,7 +4,8 @@ from dataclasses import replace
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.conversation import (
+from realm_runtime.models import ModelChoice, check_choice, open_provider
+from realm_runtime.models.conversation import (
     ANSWER_TOOL,
     ModelRequest,
     ProviderError,
@@ -14,7 +15,6 @@ from realm_runtime.agent.conversation import (
     Usage,
     UserTurn,
 )
-from realm_runtime.agent.models import ModelChoice, check_choice, open_provider
 from support.anthropic_server import (
     MODEL,
     AnthropicServer,

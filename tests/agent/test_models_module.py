@@ -1,12 +1,12 @@
 import pytest
 
 import realm
-from realm_runtime.agent.models import check_choice
+from realm_runtime.models import check_choice
 from support.tool_server import declaration
 from support.workflows import COUNT, agent, compiled
 
 FULL = """
-from realm_runtime.agent.conversation import ModelTurn, ToolCall
+from realm_runtime.models.conversation import ModelTurn, ToolCall
 
 class Provider:
     async def complete(self, request):

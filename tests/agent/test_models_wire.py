@@ -9,7 +9,8 @@ import jsonschema
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.conversation import (
+from realm_runtime.models import ModelChoice, check_choice, open_provider
+from realm_runtime.models.conversation import (
     ModelRequest,
     ModelTurn,
     ProviderError,
@@ -19,8 +20,7 @@ from realm_runtime.agent.conversation import (
     ToolTurn,
     UserTurn,
 )
-from realm_runtime.agent.models import ModelChoice, check_choice, open_provider
-from realm_runtime.agent.models.schemas import as_object_schema
+from realm_runtime.models.schemas import as_object_schema
 from support import anthropic_server as claude
 from support import openai_server as gpt
 from support.workflows import COUNT

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import pytest
 
 import realm
-from realm_runtime.agent.wording import LIMIT_REACHED
+from realm_runtime.workers.agent.wording import LIMIT_REACHED
 from support import anthropic_server as claude
 from support import openai_server as gpt
 from support.loopback import Reply

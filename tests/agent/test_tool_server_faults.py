@@ -8,8 +8,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.tools import ServerFault
-from realm_runtime.agent.tools.pins import write_lock
+from realm_runtime.tools import ServerFault
+from realm_runtime.tools.pins import write_lock
 from support import plain_server
 from support.cli import eventually
 from support.loopback import LoopbackServer, Reply, ScriptedServer

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.tools import connection
+from realm_runtime.tools import connection
 from support import plain_server
 from support.cli import Cli, eventually
 from support.node import node_program
@@ -34,7 +34,7 @@ def anyio_backend():
 
 
 def test_importing_does_not_import_the_sdk():
-    code = "import sys, realm_runtime.agent.tools; assert 'mcp' not in sys.modules"
+    code = "import sys, realm_runtime.tools; assert 'mcp' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.agent.tools.pins import read_lock, write_lock
+from realm_runtime.tools.pins import read_lock, write_lock
 from support.cli import Cli
 from support.plain_server import declaration, tool
 from support.tool_clients import SCRIPTED_DRIVE, SECRET, servers_for, write_tool_workflow

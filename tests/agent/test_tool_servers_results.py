@@ -9,11 +9,11 @@ import pytest
 
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import why_unstorable
-from realm_runtime.agent.conversation import ANSWER_TOOL
-from realm_runtime.agent.tools import stderr
-from realm_runtime.agent.tools.aliases import alias_of
-from realm_runtime.agent.tools.results import outcome_of
+from realm_runtime.models.conversation import ANSWER_TOOL
 from realm_runtime.redaction import Redactor
+from realm_runtime.tools import stderr
+from realm_runtime.tools.aliases import alias_of
+from realm_runtime.tools.results import outcome_of
 
 SECRET = "hunter2-hunter2"
 

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 
 import realm
-from realm_runtime import clock
+from realm_compiler.origin import Origin
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Abandon, Answer, Resume, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.interpreter.verdicts import Verdict
-from realm_runtime.origin import Origin
+from realm_runtime.system import clock
 from support.cli import eventually
 from support.workflows import ACTOR, agent, auto, compiled, start
 

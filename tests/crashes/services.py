@@ -15,7 +15,7 @@ import mcp_types as types
 import uvicorn
 from mcp.server.lowlevel import Server
 
-from realm_runtime import clock
+from realm_runtime.system import clock
 from support.openai_server import OpenAIServer, chat_call, completion
 
 FORK = multiprocessing.get_context("fork")

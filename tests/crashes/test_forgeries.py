@@ -11,10 +11,10 @@ import realm
 from realm_compiler.plan import digest_of
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import compact
-from realm_runtime.edit import Edit
-from realm_runtime.evidence.bundle import verify
+from realm_runtime.audit.bundle import verify
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import judge_answer
 from realm_runtime.redaction import Redactor

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from realm_grammar.limits import MAX_VALUE_BYTES
-from realm_runtime.effects.adapters import BUILT_IN
+from realm_runtime.adapters import BUILT_IN
 from support.adapters import failure, use
 
 FILES = BUILT_IN["filesystem"]({})

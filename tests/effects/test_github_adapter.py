@@ -1,6 +1,6 @@
 import pytest
 
-from realm_runtime.effects.adapters import BUILT_IN
+from realm_runtime.adapters import BUILT_IN
 from support.adapters import failure, use
 from support.github_server import REPO, GitHubServer, refusal
 from support.loopback import Reply, ScriptedServer

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import anyio
 import pytest
 
-from realm_runtime.effects.adapters import BUILT_IN
-from realm_runtime.effects.adapters.web import MAX_REPLY_BYTES
+from realm_runtime.adapters import BUILT_IN
+from realm_runtime.adapters.web import MAX_REPLY_BYTES
 from support.adapters import failure, use, use_async
 from support.loopback import Reply, ScriptedServer
 

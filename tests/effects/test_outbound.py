@@ -13,7 +13,7 @@ from contextlib import contextmanager
 import pytest
 
 from cluster.test_tls import write_identity
-from realm_runtime.effects.adapters import BUILT_IN
+from realm_runtime.adapters import BUILT_IN
 from support.adapters import failure, use
 from support.cli import CHECKOUT
 from support.loopback import Reply, ScriptedServer

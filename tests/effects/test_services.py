@@ -9,8 +9,8 @@ from types import SimpleNamespace as Adapter
 import anyio
 import pytest
 
-from realm_runtime.effects.contract import Cancellation, StepError
-from realm_runtime.effects.rate_limits import TokenBucket
+from realm_runtime.adapters.contract import Cancellation, StepError
+from realm_runtime.workers.auto.rate_limits import TokenBucket
 from support.adapters import failure, use, use_async
 
 
@@ -156,5 +156,5 @@ def test_an_excess_call_waits_until_cancelled_and_other_workflows_go_on():
 
 
 def test_the_http_library_is_not_loaded_until_a_request():
-    code = "import sys, realm_runtime.effects.services; print('httpx2' in sys.modules)"
+    code = "import sys, realm_runtime.workers.auto.services; print('httpx2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

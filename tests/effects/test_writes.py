@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from realm_runtime.effects.adapters import BUILT_IN
-from realm_runtime.effects.adapters.web import MAX_REPLY_BYTES
+from realm_runtime.adapters import BUILT_IN
+from realm_runtime.adapters.web import MAX_REPLY_BYTES
 from support.adapters import failure, use
 from support.github_server import REPO
 from support.loopback import Reply, ScriptedServer

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from realm import RealmError
-from realm_runtime.origin import Origin
+from realm_compiler.origin import Origin
 from realm_runtime.projects import DeclaredSecrets, Projects
 from support.workflows import auto
 

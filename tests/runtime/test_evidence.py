@@ -6,7 +6,7 @@ import pytest
 
 import realm
 from realm_grammar.values import compact
-from realm_runtime.evidence.bundle import verify
+from realm_runtime.audit.bundle import verify
 from realm_runtime.store.chain import hash_of
 from support.workflows import COUNT, agent, auto, compiled
 

@@ -1,7 +1,7 @@
 import pytest
 
 import realm
-from realm_runtime import clock
+from realm_runtime.system import clock
 from support.workflows import agent, auto, compiled
 
 

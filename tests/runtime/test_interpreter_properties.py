@@ -7,13 +7,13 @@ import pytest
 
 from realm_compiler.plan import Gate, Plan, Retry, Step
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.edit import Edit
-from realm_runtime.evidence.history import why_impossible
+from realm_runtime.audit.history import why_impossible
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.report.health import obstacles
 from realm_runtime.store import chain
+from realm_runtime.views.health import obstacles
 from support.workflows import ACTOR
 
 RULES = ["all_success"] * 5 + ["all_done", "all_failed", "none_failed", "one_failed", "one_success"]

@@ -10,11 +10,11 @@ from contextlib import closing
 import pytest
 
 import realm
-from realm_runtime import clock
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Answer, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.verdicts import Verdict
+from realm_runtime.system import clock
 from support.workflows import ACTOR, agent, auto, compiled, start
 
 

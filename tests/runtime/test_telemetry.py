@@ -3,7 +3,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import realm
-from realm_runtime import telemetry
+from realm_runtime.drive import telemetry
 from support.loopback import Reply, ScriptedServer
 from support.workflows import agent, compiled
 

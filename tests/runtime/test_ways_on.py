@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 import realm
-from realm_runtime import clock
 from realm_runtime.interpreter import scope
+from realm_runtime.system import clock
 from support import bank
 from support.forked import forked
 from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error

@@ -4,8 +4,8 @@ import anyio
 import pytest
 
 from realm_compiler.plan import RateLimit, Service, Step
-from realm_runtime.effects.contract import Cancellation, Context, StepError
-from realm_runtime.effects.services import call_service
+from realm_runtime.adapters.contract import Cancellation, Context, StepError
+from realm_runtime.workers.auto.services import call_service
 
 
 async def use_async(

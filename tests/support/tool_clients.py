@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from realm_compiler.plan import ToolServer
-from realm_runtime.agent.tools import ToolServers
 from realm_runtime.redaction import Redactor
+from realm_runtime.tools import ToolServers
 
 SECRET = "hunter2-hunter2"
 SCRIPTED_DRIVE = ("agent", "--workflow", ".", "--provider", "script", "--script", "script.json")

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 import realm
 from realm.ui.rendering import plan_svg, render
 from realm.ui.run_view import run_view
-from realm_runtime import clock
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Prompted, Work, key_of
+from realm_runtime.system import clock
 from support.anthropic_server import MODEL, AnthropicServer, message, submit
 from support.assistant import over_stdio, step
 from support.cli import CHECKOUT, eventually

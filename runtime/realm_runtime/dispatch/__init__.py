@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from realm_runtime import settings
 from realm_runtime.engine import Engine
+from realm_runtime.system import settings
 
 if TYPE_CHECKING:
     from realm_runtime.dispatch.temporal import TemporalDispatcher

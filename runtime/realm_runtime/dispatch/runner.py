@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
-from realm_runtime import clock
 from realm_runtime.codes import Code
 from realm_runtime.dispatch import backoff
 from realm_runtime.drive.options import DriveOptions
@@ -17,6 +16,7 @@ from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor, Entry, Warned
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.system import clock
 
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60

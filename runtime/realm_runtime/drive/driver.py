@@ -10,17 +10,17 @@ from typing import TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
 from realm_runtime.codes import Code
-from realm_runtime.drive.endings import after_error, after_interruption
 from realm_runtime.drive.heartbeat import heartbeat
-from realm_runtime.drive.job import DeadEnd, Job, Unable, Worker
-from realm_runtime.drive.ledger import Ledger
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.edit import Edit, lease_lost
 from realm_runtime.interpreter.commands import Command, Fail, Take
+from realm_runtime.interpreter.edit import Edit, lease_lost
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
 from realm_runtime.interpreter.state import Gate, RunState
 from realm_runtime.redaction import Redactor
-from realm_runtime.threads import in_thread
+from realm_runtime.system.threads import in_thread
+from realm_runtime.workers.endings import after_error, after_interruption
+from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker
+from realm_runtime.workers.ledger import Ledger
 
 _POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from realm_runtime.agent.options import AgentOptions
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.workers.agent.options import AgentOptions
 
 Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
 """Called after each write, with the entries that it stored, and now and then with none."""

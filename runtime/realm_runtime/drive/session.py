@@ -6,24 +6,24 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.agent.options import AgentOptions
-from realm_runtime.agent.tools import ToolServers
 from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
-from realm_runtime.drive.job import Worker
-from realm_runtime.drive.ledger import Ledger
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.effects.worker import AutoWorker
+from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.origin import Origin
 from realm_runtime.projects import Project
-from realm_runtime.report.health import obstacles
-from realm_runtime.telemetry import traced
-from realm_runtime.threads import in_thread
+from realm_runtime.system.threads import in_thread
+from realm_runtime.tools import ToolServers
+from realm_runtime.views.health import obstacles
+from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.auto.worker import AutoWorker
+from realm_runtime.workers.job import Worker
+from realm_runtime.workers.ledger import Ledger
 
 
 async def drive(
@@ -75,8 +75,8 @@ async def drive(
             ("auto", "finalizer"), AutoWorker(load_project, servers)
         )
         if agent and is_open:
-            from realm_runtime.agent.aliases import bound_models, needs_project
-            from realm_runtime.agent.worker import AgentWorker
+            from realm_runtime.workers.agent.aliases import bound_models, needs_project
+            from realm_runtime.workers.agent.worker import AgentWorker
 
             of_project = (await load_project()).models if needs_project(plan, agent) else {}
             models = bound_models(plan, agent, lambda: of_project)

@@ -36,7 +36,7 @@ class Assembly:
 
     def load(self, layout: Layout, environ: Mapping[str, str]) -> Project:
         """Raises RealmError. Neither its messages nor the warnings are redacted yet."""
-        from realm_runtime.effects.adapters import BUILT_IN
+        from realm_runtime.adapters import BUILT_IN
 
         self._diagnostics += layout.faults()
         if path := layout.manifest:

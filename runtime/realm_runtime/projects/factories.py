@@ -71,7 +71,7 @@ def _exported(entry: Entry, file: CodeFile) -> Factory:
 
 
 def _built_in(entry: Entry) -> Factory:
-    from realm_runtime.effects.adapters import BUILT_IN
+    from realm_runtime.adapters import BUILT_IN
 
     known = BUILT_IN if entry.section == "adapters" else {}
     noun = entry.section.removesuffix("s")

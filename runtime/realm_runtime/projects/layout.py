@@ -4,11 +4,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_compiler.project import project_root
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.origin import Origin
 from realm_runtime.projects.codes import ProjectCode
 
 MANIFEST = "realm.yaml"

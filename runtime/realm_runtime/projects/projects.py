@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.origin import Origin
 from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
 from realm_runtime.projects.fingerprint import fingerprint

@@ -8,10 +8,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime import clock
 from realm_runtime.codes import Code
 from realm_runtime.store.database import BUSY_SECONDS, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
+from realm_runtime.system import clock
 
 _FILES = "backed_up_workflows"
 """The table in which a backup carries the registry's files."""

@@ -5,8 +5,8 @@ import json
 from dataclasses import fields
 
 from realm_grammar.values import compact, well_formed
-from realm_runtime import clock
 from realm_runtime.interpreter.events import EVENT_TYPES, Entry
+from realm_runtime.system import clock
 
 GENESIS = ""
 """What the first event has for the hash of the one before."""

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime import settings
 from realm_runtime.codes import Code
 from realm_runtime.store.database import Database
 from realm_runtime.store.logs import Logs
 from realm_runtime.store.shelves import FileShelf, Shelf, TableShelf
 from realm_runtime.store.sqlite import Sqlite
+from realm_runtime.system import settings
 
 _ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox")
 

@@ -3,8 +3,8 @@
 import time
 from typing import Literal, NamedTuple, TypeAlias
 
-from realm_runtime import clock
 from realm_runtime.store.database import Database
+from realm_runtime.system import clock
 
 Queue: TypeAlias = Literal["workers", "listener"]
 

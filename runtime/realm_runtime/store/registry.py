@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
 
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import parse_json
-from realm_runtime import clock
 from realm_runtime.codes import Code
-from realm_runtime.origin import Origin
 from realm_runtime.store.shelves import Shelf
+from realm_runtime.system import clock
 
 SCHEMA_VERSION = 1
 

@@ -16,12 +16,12 @@ from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
-from realm_runtime import clock
 from realm_runtime.codes import Code
-from realm_runtime.platforms import refuse_windows
 from realm_runtime.store.backups import missing_tables
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
+from realm_runtime.system import clock
+from realm_runtime.system.platforms import refuse_windows
 
 _OLDEST = (3, 35)  # The first with RETURNING.
 _MOST_WAL_BYTES = 4 * MIB

@@ -1,0 +1,128 @@
+"""The `http` adapter: any API under one base address."""
+
+import re
+from base64 import b64encode
+from contextlib import suppress
+from functools import partialmethod
+from urllib.parse import quote, urlencode
+
+from realm_grammar.javascript import stringify
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.adapters import settings
+from realm_runtime.adapters.contract import Cancellation, Warned
+from realm_runtime.adapters.errors import bad_param, bad_reply
+from realm_runtime.adapters.web import Reply, Site
+
+_PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+_URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
+_WITH_BODY = ("POST", "PUT", "PATCH")
+_STEP_CONFIG = {"method": {"enum": ["GET", *_WITH_BODY, "DELETE"]}}
+
+
+class HttpAdapter:
+    config_schema = settings.NO_STEP_CONFIG | {"properties": _STEP_CONFIG}
+
+    def __init__(self, config: JsonObject) -> None:
+        config = settings.section(config, "config", "base_url", "headers", "auth")
+        base = settings.address(config.get("base_url"), "base_url")
+        headers = {
+            settings.header_name(name, "headers"): settings.header_value(value, f"headers.{name}")
+            for name, value in settings.mapping(config.get("headers"), "headers").items()
+        }
+        secrets = []
+        if config.get("auth") is not None:
+            name, prefix, credential = _authorization(config["auth"])
+            headers[name] = prefix + credential
+            secrets = [credential, config["auth"]["token"].strip()]
+        self._site = Site(base, headers, secrets)
+
+    async def _request(
+        self,
+        usual_method: str,
+        operation: str,
+        params: JsonObject,
+        config: JsonObject,
+        signal: Cancellation,
+    ) -> JsonObject | Warned:
+        method = config.get("method", usual_method)
+        path, _, query = operation.partition("?")
+        path, query = _filled(path, params, in_path=True), _filled(query, params, in_path=False)
+        placed = _PLACEHOLDER.findall(operation)
+        rest = {name: value for name, value in params.items() if name not in placed}
+        body = rest if method in _WITH_BODY else None
+        url = self._site.url(path, query, _query(rest) if body is None else "")
+        reply = await self._site.send(method, url, signal, body, key=config["idempotency_key"])
+        return self._result(reply, f"{method} '{operation}'")
+
+    def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
+        if not reply.is_success:
+            raise self._site.failure(reply, what)
+        with suppress(ValueError):
+            return {"status": reply.status, "data": reply.json()}
+        subject = f"The reply of {self._site.name} to {what}"
+        try:
+            result = {"status": reply.status, "data": reply.text()}
+        except ValueError:
+            if not reply.may_have_acted:
+                message = f"{subject} is not text in its charset. Check base_url and the operation."
+                raise bad_reply(message) from None
+            # The write worked, and a failure would invite a second one.
+            nothing = {"status": reply.status, "data": None}
+            return Warned(nothing, f"{subject} is not text, so the output's 'data' is null.")
+        if "json" in reply.headers.get("content-type", "").lower():
+            return Warned(result, f"{subject} is labelled JSON and is not, so it is kept as text.")
+        return result
+
+    fetch = partialmethod(_request, "GET")
+    create = partialmethod(_request, "POST")
+    update = partialmethod(_request, "PATCH")
+    delete = partialmethod(_request, "DELETE")
+
+
+def _authorization(auth: Json) -> tuple[str, str, str]:
+    """The header's name, what comes before the credential, and the credential."""
+    auth = settings.section(auth, "auth", "type", "token", "header_name")
+    kind = auth.get("type")
+    if kind not in ("bearer", "basic", "header"):
+        raise ValueError("'auth.type' must be bearer, basic or header")
+    if kind != "header" and "header_name" in auth:
+        raise ValueError("'auth.header_name' needs 'auth.type' to be header")
+    token = settings.text(auth.get("token"), "auth.token")
+    if kind == "basic":
+        if ":" not in token:
+            raise ValueError("'auth.token' must be user:password when 'auth.type' is basic")
+        return "authorization", "Basic ", b64encode(token.encode(errors="surrogateescape")).decode()
+    token = settings.header_value(token, "auth.token")
+    if kind == "bearer":
+        return "authorization", "Bearer ", token
+    name = settings.header_name(auth.get("header_name", "X-Auth-Token"), "auth.header_name")
+    return name, "", token
+
+
+def _filled(template: str, params: JsonObject, *, in_path: bool) -> str:
+    pieces = _PLACEHOLDER.split(template)
+    pieces[::2] = [quote(written, safe=_URL_PUNCTUATION) for written in pieces[::2]]
+    pieces[1::2] = [_placed(name, params.get(name), in_path) for name in pieces[1::2]]
+    return "".join(pieces)
+
+
+def _placed(name: str, value: Json, in_path: bool) -> str:
+    if not isinstance(value, str | int | float):
+        raise bad_param(name, f"text or a number, to fill {{{name}}} in the operation")
+    if in_path and value in ("", ".", ".."):
+        raise bad_param(name, "a path segment, which cannot be empty, '.' or '..'")
+    return quote(_text(value), safe="")
+
+
+def _query(params: JsonObject) -> str:
+    pairs = [
+        (name, _text(item))
+        for name, value in params.items()
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
+    return urlencode(pairs, quote_via=quote)
+
+
+def _text(value: Json) -> str:
+    return value if isinstance(value, str) else stringify(value)

@@ -1,0 +1,264 @@
+"""HTTP for every adapter: requests, redirects, bounded replies and their errors."""
+
+import json
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import aclosing, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
+
+from realm_grammar.limits import MIB
+from realm_grammar.values import Json, compact, parse_json
+from realm_runtime.adapters.contract import Cancellation, StepError
+from realm_runtime.adapters.errors import Code, bad_reply, stop_if_cancelled
+from realm_runtime.adapters.writes import after_write, is_write, key_header
+from realm_runtime.network.outbound import SettingError, certificate_fault, http_client
+from realm_runtime.network.retry_after import seconds_until
+from realm_runtime.redaction.redactor import Redactor
+
+if TYPE_CHECKING:
+    import httpx2
+
+MAX_REPLY_BYTES = 16 * MIB
+_MAX_REDIRECTS = 10
+_CONNECT_SECONDS = 30
+_MAX_QUOTED_CHARS = 1000
+_SHORTEST_URL_SECRET = 8
+_PLAIN_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user-agent": "realm"}
+
+# httpx2 logs each URL, and a webhook's URL is its password.
+_sending = ContextVar("sending", default=False)
+logging.getLogger("httpx2").addFilter(lambda _record: not _sending.get())
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    charset: str | None
+    next_page: str | None
+    """The target of the Link header's `next`, as written."""
+    may_have_acted: bool
+    """Whether it follows a write that was not plainly refused."""
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def text(self) -> str:
+        """Raises ValueError unless it is text in its declared charset."""
+        try:
+            return self.body.decode(self.charset) if self.charset else decode(self.body)
+        except LookupError:
+            raise ValueError("unknown charset") from None
+
+    def json(self) -> Json:
+        """JSON is UTF by its standard, and often is so under another label. Raises ValueError."""
+        with suppress(ValueError):
+            text = decode(self.body)
+            return parse_json(text) if text.strip() else {}
+        return parse_json(self.text())
+
+
+class Site:
+    """One configured address. It keeps no connection, so any thread or event loop may use it."""
+
+    def __init__(
+        self, base: SplitResult, headers: Mapping[str, str], secrets: Iterable[str] = ()
+    ) -> None:
+        self.base, self._headers = base, headers
+        self.name = f"{base.scheme}://{base.netloc}"
+        self._hide = Redactor({secret: secret for secret in (*secrets, *_url_secrets(base))}).text
+
+    def url(self, path: str, *queries: str) -> str:
+        """The path and queries, already percent-encoded, added to the base's own."""
+        path = f"{self.base.path.rstrip('/')}/{path.lstrip('/')}" if path else self.base.path
+        query = "&".join(filter(None, (self.base.query, *queries)))
+        return self.base._replace(path=path, query=query).geturl()
+
+    def owns(self, url: str) -> bool:
+        return _origin(url) == _origin(self.name)
+
+    async def send(
+        self,
+        method: str,
+        url: str,
+        signal: Cancellation,
+        body: Json = None,
+        *,
+        key: str | None,
+        accept: str | None = None,
+        repeat_after_302: bool = False,
+    ) -> Reply:
+        """Follows redirects. Once one leaves the site, its headers and the key are not sent."""
+        headers = {**self._headers, **({"accept": accept} if accept else {})}
+        done = False  # Whether a redirect may have meant "done, see there".
+        try:
+            for _ in range(_MAX_REDIRECTS + 1):
+                if not self.owns(url):
+                    headers, key = {}, None
+                reply = await self.send_once(method, url, signal, body, headers, key)
+                if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+                    return replace(reply, may_have_acted=reply.may_have_acted or done)
+                sees_other = reply.status == 303 or (reply.status == 302 and not repeat_after_302)
+                done = done or (sees_other and reply.may_have_acted)
+                url = self.resolve(url, reply.headers["location"])
+                if reply.status == 303 or (sees_other and method == "POST"):
+                    method, body = "GET", None
+            raise bad_reply(
+                f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url."
+            )
+        except StepError as error:
+            raise after_write(error, done) from None
+
+    def resolve(self, url: str, link: str) -> str:
+        """Where a link in the reply from `url` leads."""
+        try:
+            target = urljoin(url, link)
+            scheme, host, _ = _origin(target)
+        except ValueError:
+            scheme = host = ""
+        if not host or scheme not in ("https", urlsplit(url).scheme):
+            raise bad_reply(
+                f"{self.name} pointed to an address that is malformed or less secure, "
+                "which was not followed. Check base_url."
+            )
+        return target
+
+    async def send_once(
+        self,
+        method: str,
+        url: str,
+        signal: Cancellation,
+        body: Json,
+        headers: Mapping[str, str],
+        key: str | None,
+    ) -> Reply:
+        """`key` is the step's idempotency key, which goes with a write."""
+        import httpx2
+        import socksio
+
+        stop_if_cancelled(signal)
+        content = None if body is None else compact(body).encode()
+        typed = {} if body is None else {"content-type": "application/json"}
+        acts = is_write(method, url, body)
+        sent = {**_PLAIN_HEADERS, **typed, **(key_header(key) if acts and key else {}), **headers}
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)  # The step's timeout is the rest.
+        sending = _sending.set(True)
+        try:
+            request = httpx2.Request(method, url, headers=sent, content=content)
+            async with (
+                http_client(request.url.scheme, timeout=timeout) as client,
+                aclosing(await client.send(request, stream=True)) as response,
+            ):
+                acts = acts and not response.is_client_error
+                return await self._read(response, acts)
+        except SettingError as error:
+            message = f"No request to {self.name} can be made. {error}"
+            raise StepError(message, code=Code.NETWORK_UNREACHABLE) from None
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError, UnicodeError) as error:
+            message = (
+                f"No request to {self.name} can be made ({type(error).__name__}). "
+                "Check the address and headers, and the length of the parameters."
+            )
+            raise StepError(message, code=Code.ADAPTER_VALIDATION_FAILED) from None
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise self._broken(error) from None
+        except (httpx2.ProxyError, socksio.SOCKSError) as error:
+            raise self._broken(error, "Check the proxy, and that the service is up.") from None
+        except (httpx2.TransportError, OSError) as error:
+            raise after_write(self._broken(error), acts) from None
+        except httpx2.DecodingError:
+            garbled = bad_reply(f"{self.name} sent a reply that cannot be decompressed.")
+            raise after_write(garbled, acts) from None
+        finally:
+            _sending.reset(sending)
+
+    async def _read(self, response: "httpx2.Response", acts: bool) -> Reply:
+        body = bytearray()
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_REPLY_BYTES:
+                raise after_write(self.too_large(), acts)
+        next_page, charset = response.links.get("next", {}).get("url"), response.charset_encoding
+        return Reply(response.status_code, response.headers, bytes(body), charset, next_page, acts)
+
+    def _broken(self, error: Exception, way_out: str = "Check that it is up.") -> StepError:
+        cause = self._hide(str(error)).rstrip(".") or type(error).__name__
+        if fault := certificate_fault(error):
+            cause = f"its certificate was refused ({fault})"
+            way_out = (
+                "Check the address and the certificate. To trust a private authority, "
+                "name its PEM file in SSL_CERT_FILE or REQUESTS_CA_BUNDLE."
+            )
+        message = f"The connection to {self.name} failed: {cause}. {way_out}"
+        return StepError(message, True, code=Code.NETWORK_UNREACHABLE)
+
+    def json(self, reply: Reply, what: str) -> Json:
+        """The value in a successful reply. `what` names the request, and holds no secret."""
+        try:
+            return reply.json()
+        except ValueError:
+            error = bad_reply(
+                f"The reply of {self.name} to {what} is not JSON{self._quoted(reply)}. "
+                "Check base_url and the operation."
+            )
+            raise after_write(error, reply.may_have_acted) from None
+
+    def failure(self, reply: Reply, what: str, code: Code | None = None) -> StepError:
+        """The error for an unwanted reply. Its status gives the code, unless one is named."""
+        code = code or _code_of(reply.status)
+        retryable = code in (Code.SERVICE_RATE_LIMITED, Code.SERVICE_HTTP_5XX)
+        error = StepError(
+            f"{self.name} answered {what} with HTTP {reply.status}{self._quoted(reply)}. "
+            + _way_out(reply.status, retryable),
+            retryable,
+            code=code,
+            details={"status": reply.status},
+            retry_after=seconds_until(reply.headers.get("retry-after")) if retryable else None,
+        )
+        return after_write(error, reply.may_have_acted)
+
+    def too_large(self) -> StepError:
+        limit = MAX_REPLY_BYTES // MIB
+        return bad_reply(f"{self.name} sent more than the limit of {limit} MiB. Ask for less.")
+
+    def _quoted(self, reply: Reply) -> str:
+        """A long body is left out, not cut: half a secret would escape redaction."""
+        text = reply.body.decode(errors="replace").strip()
+        return f": {self._hide(text).rstrip('.')}" if 0 < len(text) <= _MAX_QUOTED_CHARS else ""
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, -16 or -32 text without its byte order mark. Raises ValueError for anything else."""
+    return data.decode(json.detect_encoding(data))
+
+
+def _origin(url: str) -> tuple[str, str, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname or "", parts.port or (80 if parts.scheme == "http" else 443)
+
+
+def _url_secrets(url: SplitResult) -> set[str]:
+    """The parts of an address that are long enough to be a key, as a server may echo them."""
+    parts = {url.path, url.query, *url.path.split("/"), *dict(parse_qsl(url.query)).values()}
+    return {part for part in parts | set(map(unquote, parts)) if len(part) >= _SHORTEST_URL_SECRET}
+
+
+def _code_of(status: int) -> Code:
+    if status == 429:
+        return Code.SERVICE_RATE_LIMITED
+    if status >= 500:
+        return Code.SERVICE_HTTP_5XX
+    return Code.SERVICE_HTTP_4XX if status >= 400 else Code.SERVICE_RESPONSE_INVALID
+
+
+def _way_out(status: int, retryable: bool) -> str:
+    if retryable:
+        return "It may work later."
+    if status in (401, 403):
+        return "Check the credentials and what they allow."
+    return "Check the address and the step's parameters."

@@ -1,7 +1,0 @@
-"""Tool servers: starting them, offering their tools to a model and calling them."""
-
-from realm_runtime.agent.tools.faults import ServerFault
-from realm_runtime.agent.tools.results import ToolOutcome
-from realm_runtime.agent.tools.servers import ToolServers
-
-__all__ = ["ServerFault", "ToolOutcome", "ToolServers"]

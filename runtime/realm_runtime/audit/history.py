@@ -1,0 +1,207 @@
+"""Whether a log tells a story that its plan allows. Anyone can redo its hashes."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.input_maps import TooLarge
+from realm_grammar.values import Json
+from realm_runtime.audit.fields import mistyped_field
+from realm_runtime.audit.notes import why_not_noted
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import commands as do
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.consequences import consequence
+from realm_runtime.interpreter.decisions import decide, is_repeatable
+from realm_runtime.interpreter.gates import completed_or_held
+from realm_runtime.interpreter.legality import objection
+from realm_runtime.interpreter.scope import input_of, passed_through
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.verdicts import judge_input, judge_output, judge_word
+
+# Wording is left out, so that a later version may word the same decision differently.
+_DECISIVE = (
+    *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
+    *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
+    *("gate_id", "message", "expires_at", "choice", "note", "settled_by_operator"),
+)
+
+
+def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
+    """Why this entry cannot come next."""
+    event, last = entry.event, run.last
+    if name := mistyped_field(event):
+        return f"its '{name}' is not of the right type"
+    if entry.at < last.at or entry.version - last.version not in (0, 1):
+        return "it is dated or numbered out of order"
+    if forced := consequence(run):
+        is_it = _gist(event) == _gist(forced)
+        return None if is_it else f"the plan calls for {describe(forced)} here"
+    if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
+        return "claims were cancelled, so the run must be abandoned here"
+    if isinstance(event, ev.WorkEvent) and event.step not in run.plan.steps:
+        return f"the plan has no step '{event.step}'"
+    if refusal := objection(run, event):
+        return refusal.message.rstrip(".")
+    if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
+        return _why_not_settled(run, event, entry.at)
+    if isinstance(event, ev.Produced):
+        return _why_not_produced(run, event, entry.at)
+    if isinstance(event, ev.Note):
+        return why_not_noted(run, event)
+    if _can_be_reported(run, event) or _can_be_commanded(run, entry):
+        return None
+    return "nothing in the plan can cause it here"
+
+
+def describe(event: ev.Event) -> str:
+    name = next(name for name, kind in ev.EVENT_TYPES.items() if type(event) is kind)
+    return f"{name} of '{event.work}'" if isinstance(event, ev.WorkEvent) else name
+
+
+def _gist(event: ev.Event) -> tuple[type, str]:
+    return type(event), _exactly([getattr(event, name, None) for name in _DECISIVE])
+
+
+def _exactly(value: Json) -> str:
+    """For comparing, since Python takes `true` for 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def _is_abandoning(event: ev.Event) -> bool:
+    if isinstance(event, ev.RunEnded):
+        return event.phase == "abandoned"
+    return isinstance(event, ev.ClaimReleased) and event.cause == "cancelled"
+
+
+def _is_exhausted(run: RunState, work: ev.Work) -> bool:
+    return run.rejections[work] >= run.plan.steps[work.step].validation_exhaustion.threshold
+
+
+def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int) -> str | None:
+    output, failure = (event.output, None) if isinstance(event, ev.Produced) else (None, "failed")
+    if judge_word(run.plan.steps[event.step], output, failure):
+        return "its output does not fit the step's schema"
+    if event.actor and _gives(run, do.Settle(event.work, event.actor, output, failure), event, at):
+        return None
+    return "no operator could settle it here"
+
+
+def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
+    step = run.plan.steps[event.step]
+    if isinstance(event, ev.GateOpened) != bool(step.gate):
+        return "the step passes its gate unasked" if step.gate else "the step has no gate"
+    if event.defaulted or _is_exhausted(run, event.work):
+        patience = step.validation_exhaustion
+        is_due = patience.mode == "default" and _is_exhausted(run, event.work)
+        if not (is_due and event.defaulted):
+            return "no default was due" if event.defaulted else "the step had no tries left"
+        if _exactly(event.output) != _exactly(patience.default_output):
+            return "its output is not the step's default"
+    elif why := _why_not_output(run, event):
+        return why
+    done = ev.StepCompleted(
+        **ev.key_of(event.work, event.fence),
+        output=event.output,
+        actor=event.actor,
+        defaulted=event.defaulted,
+    )
+    expected = completed_or_held(run, done, at)
+    if isinstance(expected, Diagnostic) or _gist(expected) != _gist(event):
+        return "its gate has another id, message or deadline than the plan gives"
+    return None
+
+
+def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
+    step, work, output = run.plan.steps[event.step], event.work, event.output
+    as_answer = judge_input(step, output, "") if step.execution == "agent" else None
+    if not isinstance(output, dict) or as_answer or judge_output(step, output, ""):
+        return "its output does not fit the step's schema"
+    if step.execution == "agent":
+        return None
+    if event.fence is None:
+        return "the step was never claimed"
+    with suppress(TooLarge):  # The first rules went on without the part that was too large.
+        if step.input_schema is not None and judge_input(step, input_of(run, work, []), ""):
+            return "its input does not fit the step's schema"
+    if not step.acts and _exactly(output) != _exactly(passed_through(run, work)):
+        return "its output is not the one that the step passes on"
+    last = run.conversations.get(work, [None])[-1]
+    if step.tool and not (isinstance(last, ev.ToolReturned) and last.error is None):
+        return "its tool gave no result"
+    return None
+
+
+def _can_be_reported(run: RunState, event: ev.Event) -> bool:
+    """Of the events that rest on the word of a driver or an assistant."""
+    if not isinstance(event, ev.WorkEvent):
+        return isinstance(event, ev.DriveStarted | ev.Warned)
+    step, is_claimed = run.plan.steps[event.step], event.fence is not None
+    is_agent = step.execution == "agent"
+    if _is_exhausted(run, event.work):
+        can_fail = step.validation_exhaustion.mode == "fail" or step.gate is not None
+        return isinstance(event, ev.StepFailed) and can_fail
+    match event:
+        case ev.ClaimReleased(cause="stopped" | "unable"):
+            return is_claimed
+        case ev.Interrupted():
+            return is_claimed and not is_repeatable(step)
+        case ev.AnswerRefused():
+            return is_agent and step.answer_schema is not None
+        case ev.TraceAppended():
+            return is_agent
+        case ev.AttemptFailed() if step.retry and not is_agent:
+            return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
+        case ev.StepFailed(error={"code": Code.GATE_MESSAGE_UNRESOLVABLE}):
+            return step.gate is not None and (is_claimed or is_agent)
+        case ev.StepFailed(error={"code": Code.PROMPT_TOO_LARGE}):
+            return is_claimed and is_agent
+        case ev.StepFailed() if is_agent:
+            # A model at a dead end stops the drive, unless the step goes on past a failed element.
+            return is_claimed and step.on_item_failure == "continue"
+        case ev.StepFailed():
+            checked = (step.input_schema, step.output_schema, step.input_map)
+            return is_claimed and (step.acts or checked != (None, None, None))
+        case ev.StepBlocked() if not is_agent:
+            return is_claimed and step.gate is not None
+    return False
+
+
+def _can_be_commanded(run: RunState, entry: ev.Entry) -> bool:
+    """The interpreter itself is asked whether a command gives this event."""
+    return any(_gives(run, command, entry.event, entry.at) for command in _causes(run, entry))
+
+
+def _gives(run: RunState, command: do.Command, event: ev.Event, at: int) -> bool:
+    events = decide(run, command, at)
+    return not isinstance(events, Diagnostic) and [*map(_gist, events[:1])] == [_gist(event)]
+
+
+def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
+    match event := entry.event:
+        case ev.StepClaimed():
+            yield do.Take(event.work, event.actor)
+        case ev.ClaimReleased(cause="lapsed") if event.work in run.claims:
+            yield do.Lapse(event.work)
+        case ev.ClaimReleased(cause="reclaimed") if event.actor:
+            yield do.Reclaim(event.work, event.actor)
+        case ev.ClaimReleased(cause="cancelled"):
+            yield do.Abandon("", run.start.actor)
+        case ev.RunEnded() if event.actor:
+            yield do.Abandon(event.reason, event.actor, event.arm)
+        case ev.RunResumed():
+            unfinished = (name for name in run.plan.steps if run.status(name) in (None, "failed"))
+            yield from (do.Resume(name, event.actor) for name in unfinished)
+            in_doubt = (work for work, end in run.settled.items() if end.may_have_acted)
+            yield from (do.Resume(work.step, event.actor, work) for work in in_doubt)
+        case ev.StartedOver():
+            yield do.Restart(event.work, event.actor)
+        case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
+            yield do.Expire(event.step)
+        case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):
+            yield do.Respond(event.gate_id, event.choice, event.actor, event.note)
+        case ev.StepSkipped(kind="finalizer_voided") if event.actor:
+            yield do.Void(event.step, event.actor)
+        case ev.StepSkipped() if event.actor and event.fence and run.plan.steps[event.step].acts:
+            yield do.AbortRun(event.work, event.fence, event.actor, event.reason)

@@ -1,0 +1,38 @@
+"""Model providers. Each is one module with a `prepare` function, and one line in `_PROVIDERS`."""
+
+from collections.abc import Callable, Mapping
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.models import anthropic, module, openai, script
+from realm_runtime.models.choice import ModelChoice, check_settings
+from realm_runtime.models.codes import Code
+from realm_runtime.models.conversation import Provider
+
+__all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice", "open_provider"]
+
+# `prepare` checks a choice without importing an SDK, and returns what opens the provider.
+_PROVIDERS: dict[str, Callable[[ModelChoice, Mapping[str, str]], Callable[[], Provider]]] = {
+    "anthropic": anthropic.prepare,
+    "openai": openai.prepare,
+    "module": module.prepare,
+    "script": script.prepare,
+}
+PROVIDER_NAMES = tuple(_PROVIDERS)
+
+
+def check_choice(choice: ModelChoice, environ: Mapping[str, str]) -> None:
+    """Raise the RealmError that `open_provider` would, without importing an SDK."""
+    _prepare(choice, environ)
+
+
+def open_provider(choice: ModelChoice, environ: Mapping[str, str]) -> Provider:
+    return _prepare(choice, environ)()
+
+
+def _prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
+    if choice.provider not in _PROVIDERS:
+        message = f"There is no provider '{choice.provider}'."
+        hint = f"Pass --provider with one of: {', '.join(PROVIDER_NAMES)}."
+        raise RealmError(Diagnostic(Code.UNKNOWN_PROVIDER, message, hint))
+    check_settings(choice)
+    return _PROVIDERS[choice.provider](choice, environ)

@@ -1,0 +1,82 @@
+"""Which model to ask, and the checks that providers share before any request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+from urllib.parse import urlsplit
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.models.codes import Code
+
+PromptCache: TypeAlias = Literal["auto", "short", "long", "off"]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelChoice:
+    provider: str
+    model: str = ""
+    script: str | None = None
+    base_url: str | None = None
+    """A Chat Completions server, for the provider `openai`."""
+    strict_base_url: bool = False
+    """That server enforces strict output."""
+    module: str | None = None
+    """The Python file of the provider `module`."""
+    prompt_cache: PromptCache = "auto"
+
+
+def check_settings(choice: ModelChoice) -> None:
+    """Refuse a setting that the chosen provider would ignore."""
+    if choice.base_url is not None and choice.provider != "openai":
+        message = f"--base-url does not go with the provider '{choice.provider}'."
+        raise _invalid(message, "Pass --provider openai, or leave --base-url out.")
+    if choice.strict_base_url and choice.base_url is None:
+        raise _invalid("--strict-base-url needs --base-url.", "Pass both, or neither.")
+    if choice.prompt_cache not in get_args(PromptCache):
+        message = f"There is no prompt cache setting '{choice.prompt_cache}'."
+        raise _invalid(message, f"Use one of: {', '.join(get_args(PromptCache))}.")
+
+
+def require_model(choice: ModelChoice) -> str:
+    if model := choice.model.strip():
+        return model
+    message = f"No model is named for the provider '{choice.provider}'."
+    raise RealmError(Diagnostic(Code.MODEL_MISSING, message, "Pass --model NAME."))
+
+
+def require_key(environ: Mapping[str, str], variable: str) -> str:
+    if key := read_key(environ, variable):
+        return key
+    hint = "Set it to your API key, or run without one: --provider script --script FILE."
+    raise RealmError(Diagnostic(Code.API_KEY_MISSING, f"{variable} is not set.", hint))
+
+
+def read_key(environ: Mapping[str, str], variable: str) -> str:
+    """Empty if it is not set."""
+    key = environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise _invalid(f"{variable} holds a character that no API key has.", "Copy the key again.")
+    return key
+
+
+def read_base_url(environ: Mapping[str, str], variable: str, default: str) -> str:
+    return checked_base_url(environ.get(variable, "").strip() or default, variable)
+
+
+def checked_base_url(url: str, source: str) -> str:
+    if _is_http_url(url.strip()):
+        return url.strip()
+    raise _invalid(f"{source} is not an http:// or https:// address.", "Correct or unset it.")
+
+
+def _invalid(message: str, hint: str) -> RealmError:
+    return RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, hint))
+
+
+def _is_http_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        addressed = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return addressed and parts.scheme in ("http", "https") and url.isprintable()

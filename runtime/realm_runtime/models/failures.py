@@ -1,0 +1,81 @@
+"""One wording for each way that a request fails, whichever provider it went to."""
+
+import re
+from dataclasses import replace
+from enum import Enum
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.models.codes import Code
+from realm_runtime.models.conversation import ProviderError
+from realm_runtime.network.retry_after import seconds_until
+
+_MAX_DETAIL_CHARS = 400
+_TOO_LONG = re.compile(
+    r"prompt is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
+    r"|exceeds? (the )?(available )?context|context size has been exceeded",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|billing_hard_limit|credit balance|API usage limits")
+
+
+class Failure(Enum):
+    """The cause, the way out, and whether asking again can help."""
+
+    CONNECTION_ERROR = ("could not be reached", "Check the network and the base URL.", True)
+    CONNECTION_TIMEOUT = ("did not respond in time", "Check the network and the base URL.", True)
+    AUTHENTICATION = ("refused the API key", "Set a valid key with access to the model.", False)
+    UNKNOWN_MODEL = ("does not know the model", "Check --model and the base URL.", False)
+    RATE_LIMITED = ("is limiting the rate of requests", "Wait, then continue the run.", True)
+    QUOTA = ("says the account has no credit left", "Add credit, then continue the run.", False)
+    OVERLOADED = ("is overloaded or failing", "Wait, then continue the run.", True)
+    CONTEXT_FULL = ("found the request too long", "Shorten the prompt or tool results.", False)
+    BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", True)
+    REJECTED = ("rejected the request", "Correct what it names, then continue the run.", False)
+    SCRIPT_EXHAUSTED = ("has run out of turns", "Add a turn for the step to the script.", False)
+
+    @classmethod
+    def of_reply(cls, status: int, body: str) -> "Failure":
+        if _NO_CREDIT.search(body):
+            return cls.QUOTA
+        if _TOO_LONG.search(body):
+            return cls.CONTEXT_FULL
+        if "model_not_found" in body:
+            return cls.UNKNOWN_MODEL
+        known = {
+            401: cls.AUTHENTICATION,
+            402: cls.QUOTA,
+            403: cls.AUTHENTICATION,
+            404: cls.UNKNOWN_MODEL,
+            408: cls.CONNECTION_TIMEOUT,
+            409: cls.OVERLOADED,
+            413: cls.CONTEXT_FULL,
+            429: cls.RATE_LIMITED,
+        }
+        return known.get(status, cls.OVERLOADED if status >= 500 else cls.REJECTED)
+
+    def error(self, who: str, detail: str, retry_after: str | None = None) -> ProviderError:
+        """`retry_after` is the text of the Retry-After header."""
+        cause, hint, retryable = self.value
+        detail = " ".join(detail.split())[:_MAX_DETAIL_CHARS].rstrip(".")
+        diagnostic = Diagnostic(
+            Code.MODEL_REQUEST_FAILED,
+            f"{who} {cause}: {detail}.",
+            hint,
+            details={"kind": self.name.lower()},
+        )
+        wait = seconds_until(retry_after)
+        return classed(ProviderError(diagnostic, retryable=retryable, retry_after=wait))
+
+
+def classed(error: ProviderError) -> ProviderError:
+    """One that is worth another request says so in its details, where a dispatcher looks."""
+    if not error.retryable:
+        return error
+    wait = {"retry_after": error.retry_after} if error.retry_after else {}
+    details = {**error.diagnostic.details, "passing": True, **wait}
+    return ProviderError(
+        replace(error.diagnostic, details=details),
+        retryable=True,
+        retry_after=error.retry_after,
+        downgrade=error.downgrade,
+    )

@@ -1,0 +1,79 @@
+"""What Responses and Chat Completions have in common."""
+
+import re
+from collections.abc import Iterable
+from itertools import count
+
+from realm_grammar.values import Json, JsonObject, compact, parse_json
+from realm_runtime.models.conversation import ModelRequest, ModelTurn, ToolCall, ToolResult, Usage
+from realm_runtime.models.strict import OfferedTool
+
+# Some chat templates open the tag themselves. No JSON string holds a raw line break, so a closing
+# tag followed by one is not part of an answer.
+_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)|\A.*?</think>[ \t\r]*\n", re.DOTALL)
+
+
+def function(tool: OfferedTool) -> JsonObject:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+
+
+def answer_format(schema: JsonObject) -> JsonObject:
+    return {"name": "answer", "schema": schema, "strict": True}
+
+
+def arguments_text(call: ToolCall) -> str:
+    """Servers parse the arguments of earlier calls, and refuse a request if they cannot."""
+    return compact(call.arguments) if isinstance(call.arguments, dict) else "{}"
+
+
+def result_text(result: ToolResult) -> str:
+    """Neither format has a flag for an error."""
+    text = result.text if result.text.strip() else "(no output)"
+    return f"Error: {text}" if result.is_error else text
+
+
+def without_thoughts(text: str) -> str:
+    return _THOUGHTS.sub("", text, count=1)
+
+
+def read_calls(
+    request: ModelRequest, sent: Iterable[tuple[Json, JsonObject]]
+) -> tuple[ToolCall, ...]:
+    """From (id, function) pairs. A call whose id is missing or already used gets a new one."""
+    turns = (turn for turn in request.turns if isinstance(turn, ModelTurn))
+    used = {call.id for turn in turns for call in turn.tool_calls}
+    # Mistral's chat templates take only ids of nine letters and digits.
+    fresh = (name for number in count(1) if (name := f"call{number:05}") not in used)
+    calls = []
+    for given, called in sent:
+        if not isinstance(called["name"], str):
+            raise TypeError("a tool call has no name")
+        call_id = given if isinstance(given, str) and given and given not in used else next(fresh)
+        used.add(call_id)
+        calls.append(ToolCall(call_id, called["name"], _read_arguments(called.get("arguments"))))
+    return tuple(calls)
+
+
+def _read_arguments(sent: Json) -> Json:
+    if sent is None or isinstance(sent, dict):
+        return sent or {}
+    text = sent if isinstance(sent, str) else compact(sent)
+    try:
+        parsed = parse_json(text.strip() or "{}")
+    except ValueError:
+        return text
+    return parsed if isinstance(parsed, dict) else text
+
+
+def read_usage(usage: Json, input_name: str, output_name: str) -> Usage | None:
+    input_tokens, output_tokens = _count(usage, input_name), _count(usage, output_name)
+    if not input_tokens:  # Servers that do not count send nothing, or zeros.
+        return None
+    details = usage.get(f"{input_name}_details")
+    read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
+    return Usage(input_tokens, output_tokens, read, written)
+
+
+def _count(counts: Json, name: str) -> int:
+    value = counts.get(name) if isinstance(counts, dict) else None
+    return max(value, 0) if isinstance(value, int) else 0

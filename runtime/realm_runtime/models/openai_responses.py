@@ -1,0 +1,109 @@
+"""The Responses format. A turn's `native` is its list of output items."""
+
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.models import openai_parts as parts
+from realm_runtime.models import strict
+from realm_runtime.models.conversation import (
+    ModelRequest,
+    ModelTurn,
+    Stop,
+    ToolTurn,
+    Turn,
+    UserTurn,
+)
+from realm_runtime.models.endpoint import ReportedError
+from realm_runtime.models.schemas import fits_object
+
+_WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt-", "ft:gpt-3", "ft:gpt-4")
+_POLICY_ERRORS = ("invalid_prompt", "bio_policy", "misalignment_policy_violation")
+_INCOMPLETE: dict[str | None, Stop] = {"content_filter": "refused", "steered": "discarded"}
+
+
+def body(model: str, request: ModelRequest) -> JsonObject:
+    # JSON mode looks for the word JSON in the input, and `instructions` is no part of that.
+    items = [_message("system", request.system)] if request.system.strip() else []
+    items += (item for turn in request.turns for item in _items(turn, request.keep_thinking))
+    sent: JsonObject = {"model": model, "input": items, "store": False}
+    if not model.startswith(_WITHOUT_REASONING):
+        sent["include"] = ["reasoning.encrypted_content"]
+    if tools := strict.offered_tools(request, "openai"):
+        # Left out, `strict` would be true.
+        sent["tools"] = [
+            {"type": "function", **parts.function(t), "strict": t.strict} for t in tools
+        ]
+    elif schema := strict.enforced_answer(request, "openai"):
+        sent["text"] = {"format": {"type": "json_schema", **parts.answer_format(schema)}}
+    elif fits_object(request.answer_schema) and "json" in request.system.lower():
+        sent["text"] = {"format": {"type": "json_object"}}
+    return sent
+
+
+def _message(role: str, text: str) -> JsonObject:
+    return {"type": "message", "role": role, "content": text}
+
+
+def _items(turn: Turn, keep_thinking: bool) -> list[JsonObject]:
+    if isinstance(turn, UserTurn):
+        return [_message("user", turn.text)]
+    if isinstance(turn, ToolTurn):
+        return [
+            {"type": "function_call_output", "call_id": r.call_id, "output": parts.result_text(r)}
+            for r in turn.results
+        ]
+    if keep_thinking and _can_replay(turn):
+        return list(turn.native)
+    # Rebuilt items have no ids, which would tie them to the reasoning that is left out.
+    calls = [
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": parts.arguments_text(call),
+        }
+        for call in turn.tool_calls
+    ]
+    return [_message("assistant", turn.text), *calls] if turn.text.strip() else calls
+
+
+def _can_replay(turn: ModelTurn) -> bool:
+    """Nothing is stored, so reasoning must carry its content. It must also lead to something."""
+    items = turn.native
+    if not isinstance(items, list) or not items or items[-1]["type"] == "reasoning":
+        return False
+    call_ids = [item.get("call_id") for item in items if item["type"] == "function_call"]
+    return call_ids == [call.id for call in turn.tool_calls] and all(
+        item.get("encrypted_content") for item in items if item["type"] == "reasoning"
+    )
+
+
+def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
+    usage = parts.read_usage(reply.get("usage"), "input_tokens", "output_tokens")
+    model = str(reply.get("model") or "")
+    if error := reply.get("error"):
+        if isinstance(error, dict) and error.get("code") in _POLICY_ERRORS:
+            return ModelTurn(stop="refused", usage=usage, model=model)
+        raise ReportedError(error)
+    items = reply["output"]
+    if not isinstance(items, list):
+        raise TypeError("output is not a list")
+    said = [part for item in items if item["type"] == "message" for part in item["content"]]
+    text = "\n".join(part["text"] for part in said if part["type"] == "output_text")
+    calls = ((item.get("call_id"), item) for item in items if item["type"] == "function_call")
+    refused = any(part["type"] == "refusal" for part in said)
+    return ModelTurn(
+        text=parts.without_thoughts(text),
+        tool_calls=parts.read_calls(request, calls),
+        stop="refused" if refused else _stop(reply),
+        usage=usage,
+        model=model,
+        native=items,
+    )
+
+
+def _stop(reply: JsonObject) -> Stop:
+    if reply["status"] == "incomplete":
+        return _INCOMPLETE.get((reply.get("incomplete_details") or {}).get("reason"), "cut_off")
+    if reply["status"] != "completed":
+        return "discarded"
+    is_cut = any(item.get("status") == "incomplete" for item in reply["output"])
+    return "cut_off" if is_cut else "done"

@@ -1,0 +1,106 @@
+"""Which schemas of a request a provider is asked to enforce, and in what form."""
+
+from dataclasses import dataclass
+
+from realm_compiler.schemas.dialect import walk
+from realm_compiler.schemas.strict import UNENFORCED_BY_ANTHROPIC, StrictProvider, is_eligible
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.models.conversation import ModelRequest, ToolSpec
+from realm_runtime.models.schemas import as_object_schema, tool_schema
+
+_ANTHROPIC_LIMITS = (20, 24, 16)
+"""Strict tools, optional parameters and union parameters in one request."""
+_ENFORCED_BY_NEITHER = {
+    *("uniqueItems", "contains", "minContains", "maxContains", "unevaluatedItems"),
+    *("minProperties", "maxProperties", "propertyNames", "unevaluatedProperties"),
+    *("dependentRequired", "dependentSchemas", "then", "else"),
+}
+_UNSENT = {
+    "anthropic": {*_ENFORCED_BY_NEITHER, *UNENFORCED_BY_ANTHROPIC, "pattern"},
+    "openai": _ENFORCED_BY_NEITHER,
+}
+_COMMON_FORMATS = ("date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6")
+_FORMATS = {"anthropic": (*_COMMON_FORMATS, "uuid", "uri"), "openai": (*_COMMON_FORMATS, "uuid")}
+
+
+@dataclass(frozen=True, slots=True)
+class OfferedTool:
+    name: str
+    description: str
+    schema: JsonObject
+    strict: bool
+
+
+def obstacle(request: ModelRequest, provider: StrictProvider) -> str | None:
+    if request.tools:
+        eligible = bool(_strict_names(request.tools, provider))
+    else:
+        eligible = is_eligible(request.answer_schema, provider)
+    return None if eligible else "gate_ineligible"
+
+
+def offered_tools(request: ModelRequest, provider: StrictProvider) -> list[OfferedTool]:
+    names = _strict_names(request.tools, provider) if request.strict else set()
+    return [
+        OfferedTool(
+            tool.name,
+            tool.description,
+            _enforceable(tool.input_schema, provider) if tool.name in names else tool_schema(tool),
+            tool.name in names,
+        )
+        for tool in request.tools
+    ]
+
+
+def enforced_answer(request: ModelRequest, provider: StrictProvider) -> JsonObject | None:
+    """The schema that the reply's text is held to, if there is one."""
+    if request.strict and not request.tools:
+        return _enforceable(request.answer_schema, provider)
+    return None
+
+
+def downgrade_reason(status: int, _words: str) -> str | None:
+    return "api_rejected_schema" if status == 400 else None
+
+
+def _strict_names(tools: tuple[ToolSpec, ...], provider: StrictProvider) -> set[str]:
+    """The eligible tools that fit the request's limits, first come first served."""
+    names: set[str] = set()
+    used = [0, 0, 0]
+    for tool in tools:
+        schema = tool_schema(tool)
+        if not is_eligible(schema, provider):
+            continue
+        total = [before + more for before, more in zip(used, _weight(schema), strict=True)]
+        fits = all(n <= limit for n, limit in zip(total, _ANTHROPIC_LIMITS, strict=True))
+        if fits or provider != "anthropic":
+            names.add(tool.name)
+            used = total
+    return names
+
+
+def _weight(schema: JsonObject) -> tuple[int, int, int]:
+    optional = unions = 0
+    for _, node in walk(schema):
+        for name, member in node.get("properties", {}).items():
+            optional += name not in node.get("required", ())
+            unions += isinstance(member, dict) and (
+                isinstance(member.get("type"), list) or "anyOf" in member or "oneOf" in member
+            )
+    return 1, optional, unions
+
+
+def _enforceable(schema: Json, provider: StrictProvider) -> JsonObject:
+    """A copy without the keywords that the provider would refuse. Realm still checks those."""
+    copy = as_object_schema(schema)
+    for _, node in list(walk(copy)):
+        if "oneOf" in node and not node.keys() & {"type", "anyOf"}:
+            node["anyOf"] = node["oneOf"]
+        if node.get("format") not in _FORMATS[provider]:
+            node.pop("format", None)
+        for keyword in [key for key in node if key in _UNSENT[provider] or key.startswith("x-")]:
+            del node[keyword]
+        if node.get("type") == "object":
+            node.setdefault("properties", {})
+            node.setdefault("required", [])
+    return copy

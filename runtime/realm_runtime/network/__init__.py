@@ -1,0 +1,1 @@
+"""What every HTTP connection that Realm opens has in common."""

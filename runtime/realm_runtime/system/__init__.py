@@ -1,0 +1,1 @@
+"""What the machine gives this process: its clock, settings and threads."""

@@ -1,0 +1,221 @@
+"""The tool servers of one drive."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from realm_compiler.plan import ToolServer
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, why_unstorable
+from realm_runtime.models.conversation import ToolSpec
+from realm_runtime.redaction import Redactor
+from realm_runtime.tools.aliases import alias_of
+from realm_runtime.tools.codes import ToolCode
+from realm_runtime.tools.environment import (
+    filled,
+    given_secrets,
+    local_values,
+    server_environment,
+    unset_variables,
+)
+from realm_runtime.tools.faults import StaleConnection
+from realm_runtime.tools.listing import Tool
+from realm_runtime.tools.pins import Pin, pin_fault, read_lock
+from realm_runtime.tools.results import ToolOutcome, failed_outcome
+from realm_runtime.tools.schema_secrets import redacted_schema
+from realm_runtime.tools.stderr import StderrLog
+
+if TYPE_CHECKING:
+    from realm_runtime.tools.connection import Connection
+
+
+class ToolServers:
+    """Starts each server when needed, again if it has gone, and ends all. Tasks may share it."""
+
+    def __init__(
+        self,
+        servers: Mapping[str, ToolServer],
+        folder: Path,
+        environ: Mapping[str, str],
+        redactor: Redactor,
+        on_stderr: Callable[[str, str], None],
+        *,
+        pinned_as: str | None = None,
+    ) -> None:
+        """`pinned_as` is the workflow id whose pins apply, if the folder has a lock file."""
+        self._pinned_as = pinned_as
+        self._servers = servers
+        self._folder = folder
+        self._environ = environ
+        self._redactor = redactor
+        self._on_stderr = on_stderr
+        self._connections: dict[str, Connection] = {}
+        self._open: list[Connection] = []
+        self._leaving = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        self._leaving = True
+        for connection in self._open:
+            connection.close()
+        owners = [connection.owner for connection in self._open]
+        cancellation = None
+        # Ending a server takes a bounded time, and a second Ctrl-C must not leave one running.
+        while not all(owner.done() for owner in owners):
+            try:
+                await asyncio.wait(owners)
+            except asyncio.CancelledError as error:
+                cancellation = error
+        if cancellation:
+            raise cancellation
+
+    async def specs(self, step_name: str, labels: Iterable[str]) -> tuple[ToolSpec, ...]:
+        """What a model is told of these `server:tool` labels, from live servers.
+
+        Raises ServerFault for a fault that may pass, and RealmError for any other.
+        """
+        tools = await self._tools(step_name, labels)
+        self._require_pinned(tools, step_name)
+        return tuple(self._spec(label, tool) for label, tool in tools.items())
+
+    async def pins(
+        self, step_name: str, labels: Iterable[str], declared_secrets: Mapping[str, str]
+    ) -> dict[str, Pin]:
+        """The tools as they are now, to be written down. No unrelated variable affects them."""
+        pins = {}
+        for label, tool in (await self._tools(step_name, labels)).items():
+            secrets = {**given_secrets(self._server_of(label), self._environ), **declared_secrets}
+            pins[label] = self._pin(label, tool).redacted(Redactor(secrets))
+        return pins
+
+    async def call(self, label: str, arguments: Json, timeout: float) -> ToolOutcome:
+        """A call that may have been taken is never repeated. One that failed is an outcome.
+
+        Raises ServerFault, or else RealmError for a call that was not sent.
+        """
+        fault = why_unstorable(arguments) if isinstance(arguments, dict) else "it is not an object"
+        if fault:
+            return failed_outcome(f"The tool's input was not sent: {fault}.", self._redactor)
+        try:
+            return await self._call(label, arguments, timeout)
+        except StaleConnection:
+            return await self._call(label, arguments, timeout)
+
+    async def _call(self, label: str, arguments: Json, timeout: float) -> ToolOutcome:
+        server_id, _, name = label.partition(":")
+        connection = self._connect([server_id])[server_id]
+        tools = await connection.tools()
+        if fault := _tool_fault(None, label, tools):
+            raise RealmError(self._redactor.diagnostic(fault))
+        self._require_pinned({label: tools[name]})
+        return await connection.call(name, arguments, timeout)
+
+    async def _tools(self, step_name: str, labels: Iterable[str]) -> dict[str, Tool]:
+        wanted = {label: label.partition(":")[::2] for label in labels}
+        connections = self._connect(server_id for server_id, _ in wanted.values())
+        found, faults = {}, []
+        for label, (server_id, name) in wanted.items():
+            tools = await connections[server_id].tools()
+            if fault := _tool_fault(step_name, label, tools):
+                faults.append(self._redactor.diagnostic(fault))
+            else:
+                found[label] = tools[name]
+        if faults:
+            raise RealmError(*faults)
+        return found
+
+    def _spec(self, label: str, tool: Tool) -> ToolSpec:
+        hidden = self._redactor.names_in([tool.description, tool.input_schema])
+        return ToolSpec(
+            alias_of(label),
+            label,
+            self._redactor.text(tool.description),
+            redacted_schema(tool.input_schema, self._redactor) if hidden else tool.input_schema,
+            tool.read_only,
+            tool.non_destructive,
+            tuple(hidden),
+        )
+
+    @cached_property
+    def _pinned(self) -> dict[str, Pin] | None:
+        if self._pinned_as is None or (lock := read_lock(self._folder)) is None:
+            return None
+        return lock.get(self._pinned_as, {})
+
+    def _require_pinned(self, tools: Mapping[str, Tool], step_name: str | None = None) -> None:
+        if not tools or (pinned := self._pinned) is None:
+            return
+        found = (
+            pin_fault(label, pinned.get(label), self._pin(label, tool), self._redactor)
+            for label, tool in tools.items()
+        )
+        if faults := [replace(fault, step=step_name) for fault in found if fault]:
+            raise RealmError(*faults)
+
+    def _pin(self, label: str, tool: Tool) -> Pin:
+        local = local_values(self._server_of(label), self._folder, self._environ)
+        return Pin.of(tool.definition, local)
+
+    def _server_of(self, label: str) -> ToolServer:
+        return self._servers[label.partition(":")[0]]
+
+    def _connect(self, server_ids: Iterable[str]) -> Mapping[str, "Connection"]:
+        known = {id: self._connections.get(id) for id in server_ids}
+        kept = {id: old for id, old in known.items() if old and (old.usable or self._leaving)}
+        new = [self._servers[id] for id in known if id not in kept]
+        if unset := [fault for server in new for fault in unset_variables(server, self._environ)]:
+            raise RealmError(*unset)
+        for server in new:
+            if old := known[server.id]:
+                old.retire()
+            kept[server.id] = self._connections[server.id] = self._start(server, old)
+            self._open = [c for c in (*self._open, kept[server.id]) if not c.owner.done()]
+        return kept
+
+    def _start(self, server: ToolServer, old: "Connection | None") -> "Connection":
+        from realm_runtime.tools.connection import Connection
+        from realm_runtime.tools.http import ServerEndpoint
+        from realm_runtime.tools.stdio import ServerProcess
+
+        if server.transport == "http":
+            headers = {name: filled(text, self._environ) for name, text in server.headers.items()}
+            endpoint = ServerEndpoint(filled(server.url, self._environ), headers)
+            return Connection(server.id, endpoint, self._redactor)
+        environment = server_environment(server, self._environ)
+        on_line = partial(self._on_stderr, server.id)
+        log = StderrLog(self._redactor.text, self._environ.values(), on_line)
+        process = ServerProcess(server, self._folder, environment, log)
+        # The old process may still hold a port or a lock.
+        return Connection(server.id, process, self._redactor, after=old.owner if old else None)
+
+
+def _tool_fault(step_name: str | None, label: str, tools: Mapping[str, Tool]) -> Diagnostic | None:
+    tool = tools.get(label.partition(":")[2])
+    if tool is None:
+        return _missing_tool(step_name, label, [*tools])
+    if tool.fault is None:
+        return None
+    message = f"Tool '{label}' cannot be used: {tool.fault}."
+    hint = "Correct the tool in its server, or use another."
+    return Diagnostic(ToolCode.MCP_TOOL_UNUSABLE, message, hint, step=step_name)
+
+
+def _missing_tool(step_name: str | None, label: str, offered: list[str]) -> Diagnostic:
+    server_id, _, name = label.partition(":")
+    step = f"Step '{step_name}'" if step_name else "The step"
+    nearest = next((f"{server_id}:{n}" for n in get_close_matches(name, offered, n=1)), None)
+    listing = f"The server offers: {', '.join(sorted(offered)) or 'no tools'}."
+    return Diagnostic(
+        ToolCode.MCP_TOOL_NOT_FOUND,
+        f"{step} declares tool '{label}' which is not exposed by MCP server "
+        f"'{server_id}'. Check the tool name against the server's published tool list.",
+        hint=f"Did you mean '{nearest}'?" if nearest else listing,
+        step=step_name,
+        did_you_mean=nearest,
+    )

@@ -1,0 +1,217 @@
+"""A tool server as a child process.
+
+The SDK's own stdio transport hides the exit status, passes stderr on unredacted, and leaves the
+children of a server that exited by itself running. This one feeds the same SDK client.
+"""
+
+import asyncio
+import json
+import math
+import os
+import signal
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from realm_compiler.plan import ToolServer
+from realm_grammar.limits import MIB
+from realm_runtime.tools.results import storable
+from realm_runtime.tools.stderr import StderrLog
+from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
+
+_GRACE_SECONDS = 1.0
+_DRAIN_SECONDS = 0.25
+_STDOUT, _STDERR = 1, 2
+# Its input is a pipe that only Realm holds, so `read` returns when Realm dies, even by SIGKILL.
+_WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
+
+
+class ServerProcess(asyncio.SubprocessProtocol):
+    hint = "Check that its command, args and env in mcp_servers start a working server."
+
+    def __init__(
+        self, server: ToolServer, folder: Path, environment: Mapping[str, str], log: StderrLog
+    ) -> None:
+        self._server = server
+        self._folder = folder
+        self._environment = environment
+        self._log = log
+        self._unfinished = bytearray()
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._broken = asyncio.Event()
+        self._ending: str | None = None
+        self.written = 0
+        self._never_read = 0
+
+    @property
+    def broken(self) -> bool:
+        return self._broken.is_set()
+
+    def failure(self, cause: BaseException | None, written: int) -> Failure:
+        """How the server ended, with the last that it wrote to stderr."""
+        text = "\n  ".join([self._ending or "closed its connection", *self._log.last_lines])
+        sent = self.written - self._never_read > written
+        return Failure(text, passing=True, sent=sent, gone=True)
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Streams]:
+        """Start the server. On leaving, nothing of its process group is left."""
+        self._inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](
+            math.inf
+        )
+        outgoing, outbox = anyio.create_memory_object_stream[SessionMessage](math.inf)
+        # Realm keeps the server's end of its input too, to learn what a dead server never read.
+        theirs, ours = map(FileIO, os.pipe(), "rw")
+        with self._inbox, incoming, outgoing, outbox, theirs, ours:
+            await self._spawn(theirs)
+            loop = asyncio.get_running_loop()
+            self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, ours)
+            writer = asyncio.create_task(self._write(outbox))
+            reaper = asyncio.create_task(self._reap(theirs))
+            try:
+                yield incoming, outgoing
+            finally:
+                writer.cancel()
+                self._broken.set()
+                await reaper
+
+    async def _spawn(self, stdin: FileIO) -> None:
+        command = self._server.command
+        if not self._folder.is_dir():
+            raise StartError(f"cannot start: its folder {self._folder} does not exist")
+        try:
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self,
+                command,
+                *self._server.args,
+                stdin=stdin,
+                cwd=self._folder,
+                env=self._environment,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise StartError(f"cannot start: command '{command}' was not found") from None
+        except (OSError, ValueError) as error:
+            raise StartError(f"cannot start '{command}': {error}") from None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self._process = transport
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == _STDERR:
+            self._log.feed(data)
+            return
+        line = self._unfinished
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            self._receive((line + end).decode(errors="replace"))
+            line.clear()
+        line += rest
+        if len(line) > MAX_MESSAGE_BYTES:
+            line.clear()
+            self._ending = f"was stopped for writing a line over {MAX_MESSAGE_BYTES // MIB} MiB"
+            self._broken.set()
+            self._signal(signal.SIGKILL)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == _STDOUT and self._unfinished:
+            self.pipe_data_received(fd, b"\n")
+        if fd != _STDERR:
+            self._broken.set()
+
+    def process_exited(self) -> None:
+        self._exited.set()
+        self._broken.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+    def _receive(self, line: str) -> None:
+        # Servers print banners and logs among their messages; those are passed over.
+        with suppress(
+            ValueError, RecursionError, anyio.BrokenResourceError, anyio.ClosedResourceError
+        ):
+            fields = storable(json.loads(line.removeprefix("\ufeff")))
+            message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
+            self._inbox.send_nowait(SessionMessage(message))
+
+    async def _write(self, outbox: MemoryObjectReceiveStream[SessionMessage]) -> None:
+        async for item in outbox:
+            if not self._stdin.is_closing():
+                line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+                data = line.encode() + b"\n"
+                self.written += len(data)
+                self._stdin.write(data)
+
+    async def _reap(self, stdin: FileIO) -> None:
+        """Once either side is done: close the input, then terminate, then kill the group."""
+        watchdog = None
+        try:
+            with suppress(OSError):  # Without it, a server still sees its input close.
+                watchdog = await _watch(self._process.get_pid())
+            await self._broken.wait()
+            self._stdin.close()
+            if await _within(_GRACE_SECONDS, self._exited):
+                self._note_exit()
+            self._signal(signal.SIGTERM)
+            await _within(_GRACE_SECONDS, self._exited)
+            await _within(_DRAIN_SECONDS, self._drained)
+        finally:
+            self._signal(signal.SIGKILL)
+            try:
+                if watchdog:
+                    with suppress(ProcessLookupError):
+                        watchdog.kill()
+                    await watchdog.communicate(b"")
+                await _within(_GRACE_SECONDS, self._exited)
+                await _within(_DRAIN_SECONDS, self._drained)
+            finally:
+                self._process.close()
+                self._take_back(stdin)
+                self._log.close()
+                # Calls in flight fail now, when the exit status and last words are known.
+                self._inbox.close()
+
+    def _take_back(self, stdin: FileIO) -> None:
+        if unwritten := self._stdin.get_write_buffer_size():
+            self._stdin.abort()
+        os.set_blocking(stdin.fileno(), False)
+        self._never_read = unwritten + len(stdin.readall() or b"")
+
+    def _note_exit(self) -> None:
+        status = self._process.get_returncode() or 0
+        if self._ending is None:
+            self._ending = (
+                f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            )
+
+    def _signal(self, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.get_pid(), number)
+
+
+async def _watch(group: int) -> asyncio.subprocess.Process:
+    """Start a shell that ends the process group if Realm dies without doing so."""
+    return await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", _WATCHDOG, "realm-watchdog", str(group)),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.DEVNULL,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        start_new_session=True,
+    )
+
+
+async def _within(seconds: float, event: asyncio.Event) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -1,0 +1,257 @@
+"""The one loop between a model and its tools, for every provider."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import Answer, Command
+from realm_runtime.interpreter.events import (
+    ModelReplied,
+    ModelTold,
+    Note,
+    Produced,
+    Prompted,
+    StepFailed,
+    Warned,
+)
+from realm_runtime.interpreter.prompts import altered, prompt_for
+from realm_runtime.interpreter.verdicts import Verdict, judge_answer
+from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn, ToolSpec
+from realm_runtime.system import clock
+from realm_runtime.tools import ToolServers
+from realm_runtime.workers.agent import wording
+from realm_runtime.workers.agent.answers import NoAnswer, answer_in
+from realm_runtime.workers.agent.calls import Calls
+from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.requests import Requests
+from realm_runtime.workers.agent.transcript import Transcript, for_the_record, without_text
+from realm_runtime.workers.endings import INTERRUPTION
+from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
+
+_MOST_PAUSES = 10
+
+_STARTS_RUNS = (":start_run", ":start_run_batch")
+
+
+class Conversation:
+    def __init__(
+        self,
+        job: Job,
+        requests: Requests,
+        servers: ToolServers,
+        tools: Mapping[str, ToolSpec],
+        options: AgentOptions,
+    ) -> None:
+        self._job = job
+        self._requests = requests
+        self._tools = tools
+        self._calls = Calls(job, servers, tools, self._note)
+        self._options = options
+        self._redactor = job.redactor
+        self._said = Transcript(requests.model)
+        self._pauses = 0
+
+    async def finish(self) -> Sequence[Command]:
+        """Talk until the step has an answer that its schema accepts, or has failed."""
+        await self._begin_or_resume()
+        while True:
+            await self._answer_calls()
+            if self._out_of_calls and not self._said.closing:
+                await self._note(
+                    ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED)
+                )
+            self._stop_if_draining()
+            turn, reply = await self._requests.ask(self._request(), self._note)
+            if self._goes_on(turn):
+                await self._note(reply)
+                continue
+            answer = answer_in(turn, self._tools)
+            if not isinstance(answer, NoAnswer):
+                answer = judge_answer(self._job.step, answer, self._redactor)
+                if not answer.refusal:
+                    # The answer itself is recorded as the step's output.
+                    return [without_text(reply), self._answer(answer)]
+            if await self._send_back(reply, turn, answer):
+                return []
+
+    async def _begin_or_resume(self) -> None:
+        job = self._job
+        earlier, effects = await job.ledger.read(
+            lambda run: (list(run.conversations.get(job.work, ())), run.effects[job.work])
+        )
+        if not earlier:
+            await self._begin([])
+        elif not (isinstance(earlier[0], Prompted) and earlier[0].withheld):
+            await self._resume(earlier)
+        elif effects:
+            raise Unable(_lost())
+        else:
+            await self._begin([_starts_over(job)])
+
+    async def _begin(self, warnings: list[Diagnostic]) -> None:
+        job = self._job
+        prompt = await job.ledger.read(
+            lambda run: prompt_for(run, job.work, clock.now(), self._redactor)
+        )
+        if isinstance(prompt, Diagnostic):
+            raise Incurable(prompt)
+        profile = job.plan.profiles.get(job.step.agent_profile)
+        system = wording.system_text(job.step, profile, self._redactor)
+        if names := self._redactor.names_in([profile, job.step.instructions]):
+            warnings.append(altered(job.work, names))
+        noted = [warning.to_json() for warning in (*warnings, *prompt.warnings)] or None
+        in_tools = (name for tool in self._tools.values() for name in tool.hidden)
+        await self._note(
+            Prompted(**job.key, system=system, prompt=prompt.text, warnings=noted),
+            *job.hidden_in("what the model is told of its tools", in_tools),
+        )
+
+    async def _resume(self, earlier: list[Note]) -> None:
+        job = self._job
+        for note in earlier:
+            self._said.add(note)
+        for call_id in list(self._said.unanswered):
+            if call_id in self._said.started:
+                await self._note(self._calls.failed(call_id, wording.CALL_INTERRUPTED))
+            elif self._said.calls_altered:
+                await self._note(self._not_run(call_id, wording.CALL_NOT_KEPT))
+        if not self._options.record_model_text:
+            # The record will have gaps from here on, so no later drive may resume from it.
+            await job.ledger.do(Prompted(**job.key, system="", prompt="", withheld=True))
+
+    def _stop_if_draining(self) -> None:
+        """Nothing new is begun, unless the conversation could not be taken up again."""
+        if self._job.is_draining() and self._options.record_model_text:
+            raise RealmError(INTERRUPTION)
+
+    @property
+    def _out_of_calls(self) -> bool:
+        said = self._said
+        used = len(said.tools_called) + (said.refusals if self._tools else 0)
+        step, starts = (
+            self._job.step,
+            sum(tool.endswith(_STARTS_RUNS) for tool in said.tools_called),
+        )
+        return used >= step.max_tool_calls or starts >= (step.max_fan_out or starts + 1)
+
+    def _request(self) -> ModelRequest:
+        said = self._said
+        return ModelRequest(
+            step=str(self._job.work),
+            system=said.system,
+            turns=tuple(said.turns),
+            tools=() if said.closing else tuple(self._tools.values()),
+            answer_schema=self._job.step.answer_schema,
+            keep_thinking=said.exact and not said.closing,
+        )
+
+    def _goes_on(self, turn: ModelTurn) -> bool:
+        """Whether the turn is a step on the way, rather than a try at the answer."""
+        if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
+            self._pauses += 1
+            return True
+        return not self._said.closing and any(c.name != ANSWER_TOOL for c in turn.tool_calls)
+
+    async def _answer_calls(self) -> None:
+        """Every call gets a result, as providers refuse a history with an unanswered one."""
+        for call in list(self._said.unanswered.values()):
+            if call.name == ANSWER_TOOL:
+                await self._note(self._not_run(call.id, wording.ANSWER_NOT_ALONE))
+            elif self._out_of_calls:
+                await self._note(self._not_run(call.id, wording.CALL_OVER_LIMIT))
+            else:
+                self._stop_if_draining()
+                await self._calls.make(call)
+
+    async def _send_back(
+        self, reply: ModelReplied, turn: ModelTurn, verdict: Verdict | NoAnswer
+    ) -> bool:
+        """Record a try that gave no good answer, and say why. True if that settled the step."""
+        key, said = self._job.key, self._said
+        answer_calls = [call.id for call in turn.tool_calls if call.name == ANSWER_TOOL]
+        carrier = answer_calls[-1] if answer_calls else None
+        notes: list[Note] = [reply]
+        notes += (
+            self._not_run(call.id, wording.CALL_OVER_LIMIT if said.closing else wording.NO_ANSWER)
+            for call in turn.tool_calls
+            if call.id != carrier
+        )
+        refusal = None if isinstance(verdict, NoAnswer) else verdict.refusal
+        if isinstance(verdict, NoAnswer) or not refusal or "errors" not in refusal.details:
+            why = self._why(verdict, turn) if isinstance(verdict, NoAnswer) else wording.NO_ANSWER
+            await self._note(*notes, ModelTold(**key, why="no_answer", text=why, call_id=carrier))
+            if said.reminders > 1:
+                raise DeadEnd(_no_answer())
+            return False
+        text = wording.refused(refusal.message)
+        notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
+        entries = await self._job.ledger.do(*self._noted(notes), self._answer(verdict))
+        if any(isinstance(entry.event, StepFailed | Produced) for entry in entries):
+            return True
+        if said.closing or (not self._tools and said.refusals > self._options.schema_retries):
+            raise DeadEnd(_still_refused(refusal))
+        return False
+
+    def _why(self, none: NoAnswer, turn: ModelTurn) -> str:
+        """What the model is told is recorded, so it quotes only words that may be."""
+        may_quote = self._options.record_model_text and not self._redactor.names_in(turn.text)
+        return none.why + none.quote if may_quote else none.why
+
+    async def _note(self, *notes: Note | Warned) -> None:
+        await self._job.ledger.do(*self._noted(notes))
+
+    def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
+        noted: list[Note | Warned] = []
+        for note in notes:
+            if isinstance(note, Note):
+                self._said.add(note)
+                kept = for_the_record(note, self._redactor, self._options.record_model_text)
+                noted.append(kept)
+                # A resumed model is shown its own words as they were recorded.
+                if (
+                    isinstance(note, ModelReplied)
+                    and isinstance(kept, ModelReplied)
+                    and kept.redacted
+                ):
+                    names = self._redactor.names_in([note.text, note.tool_calls, note.native])
+                    noted += self._job.hidden_in("the record of the model's words", names)
+            else:
+                noted.append(note)
+        return noted
+
+    def _answer(self, verdict: Verdict) -> Answer:
+        return Answer(self._job.work, verdict, self._job.actor, self._job.fence)
+
+    def _not_run(self, call_id: str, text: str) -> ModelTold:
+        return ModelTold(**self._job.key, why="not_run", text=text, call_id=call_id)
+
+
+def _starts_over(job: Job) -> Diagnostic:
+    message = f"Step '{job.work}' starts over: its conversation was kept off the record."
+    return Diagnostic(Code.CONVERSATION_RESTARTED, message, "It had had no effect.", "warn")
+
+
+def _lost() -> Diagnostic:
+    return Diagnostic(
+        Code.CONVERSATION_LOST,
+        "Its conversation was kept off the record, so it cannot be continued. "
+        "Its tool calls may have taken effect, so it does not start over unasked.",
+    )
+
+
+def _no_answer() -> Diagnostic:
+    return Diagnostic(
+        Code.MODEL_NO_ANSWER,
+        "The model gave no JSON object as its answer, even when asked again.",
+        "Say in the prompt what the answer should hold, or use another model.",
+        details={"kind": "no_answer"},
+    )
+
+
+def _still_refused(refusal: Diagnostic) -> Diagnostic:
+    return replace(
+        refusal,
+        hint="The model had no tries left to correct it. Make the prompt and the schema agree.",
+        details={**refusal.details, "kind": "validation_rejected"},
+    )

@@ -1,0 +1,29 @@
+"""How agent steps are driven."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from realm_runtime.models import ModelChoice
+
+
+@dataclass(frozen=True, slots=True)
+class AgentOptions:
+    model: ModelChoice
+    schema_retries: int = 2
+    """How often a step without tools is asked again after its answer is refused."""
+    llm_timeout: float = 600
+    max_cost: float | None = None
+    """In US dollars, for the whole run."""
+    max_tokens: int | None = None
+    record_model_text: bool = True
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """Each as `provider:NAME`. They win over those of realm.yaml."""
+    keep_limits: bool = True
+    """Where `max_cost` or `max_tokens` is not given, the run's last one holds."""
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        given = {"max_cost": self.max_cost, "max_tokens": self.max_tokens}
+        return {name: most for name, most in given.items() if most is not None and most < math.inf}

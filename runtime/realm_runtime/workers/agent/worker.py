@@ -1,0 +1,43 @@
+"""Performs agent steps, which share one client for each model and one set of tool servers."""
+
+from collections.abc import Mapping, Sequence
+
+from realm_runtime.interpreter.commands import Command
+from realm_runtime.models import ModelChoice, open_provider
+from realm_runtime.models.conversation import Provider
+from realm_runtime.tools import ToolServers
+from realm_runtime.workers.agent.budget import Budget
+from realm_runtime.workers.agent.calls import tools_of
+from realm_runtime.workers.agent.loop import Conversation
+from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.requests import Requests
+from realm_runtime.workers.job import Job
+
+
+class AgentWorker:
+    def __init__(
+        self,
+        options: AgentOptions,
+        models: Mapping[str | None, ModelChoice],
+        servers: ToolServers,
+        environ: Mapping[str, str],
+    ) -> None:
+        self._options = options
+        self._models = models
+        self._servers = servers
+        self._environ = environ
+        self._budget = Budget(options)
+        self._providers: dict[ModelChoice, Provider] = {}
+
+    async def perform(self, job: Job) -> Sequence[Command]:
+        options, model = self._options, self._models[job.step.model]
+        # Opened at first need: a run that reaches no agent step needs no key.
+        if model not in self._providers:
+            self._providers[model] = open_provider(model, self._environ)
+        tools = await tools_of(job, self._servers)
+        requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
+        return await Conversation(job, requests, self._servers, tools, options).finish()
+
+    async def aclose(self) -> None:
+        for provider in self._providers.values():
+            await provider.aclose()

@@ -1,0 +1,205 @@
+"""Performs auto steps and finalizers: a handler, a service, or nothing but passing a value on."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.input_maps import TooLarge
+from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
+from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
+from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
+from realm_runtime.interpreter.marks import Marks
+from realm_runtime.interpreter.retries import attempt_seconds
+from realm_runtime.interpreter.scope import input_of, passed_through, resources
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.verdicts import exposure, judge_input, judge_output
+from realm_runtime.projects import Project
+from realm_runtime.projects.calling import call
+from realm_runtime.system.deadlines import deadline
+from realm_runtime.tools import ServerFault, ToolServers
+from realm_runtime.workers.auto.services import call_service
+from realm_runtime.workers.auto.tool_steps import prepare_call
+from realm_runtime.workers.job import Incurable, Job, Unable
+
+_UNCHANGEABLE = "Its input cannot change in this run. Correct the workflow, and start a new one."
+
+
+@dataclass(frozen=True, slots=True)
+class _Given:
+    params: JsonObject
+    context: Context
+    seconds: float
+    passed_on: Json
+    warnings: dict[str, None]
+
+
+class AutoWorker:
+    def __init__(
+        self, load_project: Callable[[], Awaitable[Project]], servers: ToolServers | None
+    ) -> None:
+        self._servers = servers
+        self._load_project = load_project
+
+    async def perform(self, job: Job) -> Sequence[Command]:
+        step, report = job.step, (job.work, job.fence, job.actor)
+        given = await job.ledger.read(partial(_given_to, job))
+        if refusal := judge_input(step, given.params, _UNCHANGEABLE):
+            raise Incurable(refusal)
+        output = given.passed_on
+        if step.acts:
+            try:
+                output = await self._attempt(job, given)
+            except Abort as abort:
+                reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
+                return [AbortRun(*report, job.redacted(reason).message)]
+            except StepError as error:
+                return [_failure(job, error)]
+            except ServerFault as fault:
+                wait, acted = fault.retry_after or 0, job.may_have_acted.is_set()
+                return [Fail(*report, fault.diagnostic, True, wait, acted, is_outage=True)]
+        if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
+            return [Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))]
+        if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
+            given.warnings[exposed.message] = None
+        return [Finish(*report, output, tuple(given.warnings))]
+
+    async def action_of(self, job: Job, params: JsonObject) -> Action:
+        """Raises Unable if this process cannot do the step."""
+        step = job.step
+        if step.tool and self._servers:
+            return await prepare_call(self._servers, job, params)
+        try:
+            project = await self._load_project()
+        except RealmError as error:
+            raise Unable(*error.diagnostics) from error
+        if step.handler is not None:
+            code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
+            return partial(call, _provided(project.handlers, "handler", name, code))
+        service = job.plan.services[step.uses_service or ""]
+        code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
+        adapter = _provided(project.adapters, "adapter", name, code)
+        return partial(call_service, adapter, job.plan.id, service, step)
+
+    async def _attempt(self, job: Job, given: _Given) -> Json:
+        if given.seconds <= 0:
+            raise StepError(f"{_callee(job)} had no time left for a try.", code=Code.STEP_TIMEOUT)
+        action = await self.action_of(job, given.params)
+        await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
+        job.may_have_acted.set()
+        try:
+            async with deadline(given.seconds) as time_limit:
+                output = await action(given.params, given.context)
+        except BaseException as error:
+            given.context.cancelled.set()
+            raise _as_failure(job, error, given.seconds if time_limit.expired() else None) from None
+        why = why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}"
+        if why:
+            message = f"{_callee(job)} must return a JSON object, but {why}."
+            message = (
+                f"The result of '{job.step.tool}' cannot be kept: {why}."
+                if job.step.tool
+                else message
+            )
+            raise StepError(message, may_have_acted=_writes(job))
+        return thaw(output)
+
+
+def _given_to(job: Job, run: RunState) -> _Given:
+    gaps: list[str] = []
+    try:
+        params = input_of(run, job.work, gaps)
+    except TooLarge as limit:
+        message = f"The input of step '{job.work}' cannot be made. {limit}."
+        raise Incurable(Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE)) from None
+    warnings = dict.fromkeys(f"Part of its input was left empty: {gap}" for gap in gaps)
+    marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
+
+    def handed_over(value: Json) -> Json:
+        if mark := marks.found_in(value):
+            warnings[f"{_callee(job)} was given {mark}."] = None
+        return value
+
+    context = Context(
+        run_id=run.run_id,
+        _params=run.start.params,
+        config=thaw(job.step.config),
+        resources=_Copies(resources(run, job.work), handed_over),
+        idempotency_key=f"{run.run_id}:{job.work}",
+        cancelled=Cancellation(),
+        warn=lambda message: warnings.setdefault(job.redactor.text(str(message))),
+    )
+    if job.step.acts and not job.step.tool:
+        handed_over(params)
+    passed_on = None if job.step.acts else passed_through(run, job.work)
+    return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings)
+
+
+class _Copies(Mapping[str, Json]):
+    """Project code gets copies, so that it cannot change the run."""
+
+    def __init__(self, values: Mapping[str, Json], handed_over: Callable[[Json], Json]) -> None:
+        self._values, self._handed_over = values, handed_over
+
+    def __getitem__(self, name: str) -> Json:
+        return self._handed_over(thaw(self._values[name]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def _writes(job: Job) -> bool:
+    """Whether a call that went through may have had an effect."""
+    step = job.step
+    if step.tool:
+        return job.may_have_acted.is_set()
+    return bool(step.handler) or (step.acts and step.service_method != "fetch")
+
+
+def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Json:
+    if name in known:
+        return known[name]
+    hint = f"Add it to an extension's '{what}s' dict or to realm.yaml, then continue the run."
+    details = {"requirement": {"kind": what, "name": name}}
+    raise Unable(Diagnostic(code, f"The {what} '{name}' is not registered.", hint, details=details))
+
+
+def _callee(job: Job) -> str:
+    step = job.step
+    if step.tool:
+        return f"Tool '{step.tool}'"
+    return f"Handler '{step.handler}'" if step.handler else f"Service '{step.uses_service}'"
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else f"of type {type(value).__name__}"
+
+
+def _as_failure(job: Job, error: BaseException, timed_out_after: float | None) -> BaseException:
+    if timed_out_after is not None:
+        message = f"{_callee(job)} timed out after {timed_out_after:g} seconds."
+        message += " It may still have taken effect." * _writes(job)
+        return StepError(message, code=Code.STEP_TIMEOUT, may_have_acted=_writes(job))
+    task = asyncio.current_task()
+    if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
+        return StepError(f"{_callee(job)} raised CancelledError.")
+    is_realms_own = bool(job.step.tool) and isinstance(error, RealmError)
+    if is_realms_own or isinstance(error, Abort | StepError) or not isinstance(error, Exception):
+        return error
+    return StepError(f"{_callee(job)} raised {type(error).__name__}: {error}")
+
+
+def _failure(job: Job, error: StepError) -> Fail:
+    usual = Code.ENGINE_HANDLER_FAILED if job.step.handler else Code.ENGINE_ADAPTER_FAILED
+    details = {} if why_unstorable(error.details) else error.details
+    code = job.redactor.text(well_formed(str(error.code or usual)))
+    hidden = job.redacted(Diagnostic(code, well_formed(str(error.message)), details=details))
+    hidden = replace(hidden, message=hidden.message[:MAX_TOOL_RESULT_CHARS])
+    report, wait = (job.work, job.fence, job.actor), error.retry_after or 0
+    return Fail(*report, hidden, error.retryable, wait, error.may_have_acted)

@@ -1,0 +1,39 @@
+"""What is recorded of work that ended without a result."""
+
+from dataclasses import replace
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import Command, Fail
+from realm_runtime.interpreter.decisions import is_repeatable
+from realm_runtime.interpreter.events import ClaimReleased, Interrupted
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
+
+INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
+
+
+def after_interruption(job: Job) -> Command:
+    """A call that may have had its effect keeps its claim, for an operator to look at."""
+    if job.may_have_acted.is_set() and not is_repeatable(job.step):
+        return Interrupted(**job.key, error=INTERRUPTION.to_json())
+    return ClaimReleased(**job.key, cause="stopped", error=INTERRUPTION.to_json())
+
+
+def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
+    if isinstance(error, Incurable) or _fails_alone(job, error):
+        return Fail(job.work, job.fence, job.actor, replace(reason, step=None))
+    if job.may_have_acted.is_set() and not is_repeatable(job.step):
+        return Interrupted(**job.key, error=reason.to_json())
+    return ClaimReleased(
+        **job.key,
+        cause="unable" if isinstance(error, Unable) else "stopped",
+        error=reason.to_json(),
+        start_over=isinstance(error, DeadEnd) and not run.effects[job.work],
+    )
+
+
+def _fails_alone(job: Job, error: RealmError) -> bool:
+    """Whether one element is at fault. An outage or a bad key would fail them all, so it stops."""
+    is_its_own = isinstance(error, DeadEnd) or error.code == Code.MODEL_REPLY_UNUSABLE
+    return is_its_own and job.work.element is not None and job.step.on_item_failure == "continue"

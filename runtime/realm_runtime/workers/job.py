@@ -1,0 +1,69 @@
+"""One claimed piece of work, as its worker sees it."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from realm_compiler.plan import Plan, Step
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.interpreter import marks
+from realm_runtime.interpreter.commands import Command
+from realm_runtime.interpreter.events import Actor, Key, Warned, Work, key_of
+from realm_runtime.redaction import Redactor
+from realm_runtime.workers.ledger import Ledger
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    ledger: Ledger
+    plan: Plan
+    work: Work
+    fence: int
+    actor: Actor
+    redactor: Redactor
+    is_draining: Callable[[], bool]
+    may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
+    last_notes: list[Command] = field(default_factory=list)
+    """Stored in the write that settles the work, so that no crash can come between the two."""
+
+    @property
+    def step(self) -> Step:
+        return self.plan.steps[self.work.step]
+
+    @property
+    def key(self) -> Key:
+        return key_of(self.work, self.fence)
+
+    def hidden_in(self, where: str, variables: Iterable[str]) -> list[Warned]:
+        """The warning for the record, if anything was hidden."""
+        names = set(variables)
+        return [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] * bool(names)
+
+    def redacted(self, error: Diagnostic) -> Diagnostic:
+        """An error for the record, which will also say what was hidden in it."""
+        said = [error.message, error.hint, dict(error.details)]
+        self.last_notes.extend(
+            self.hidden_in("an error", self.redactor.names_in(said, in_error=True))
+        )
+        return self.redactor.diagnostic(error)
+
+
+class DeadEnd(RealmError):
+    """The conversation leads nowhere. If it has had no effect, the next attempt starts over."""
+
+
+class Incurable(RealmError):
+    """The run's own data is at fault, and nothing outside can change it, so the work fails."""
+
+
+class Unable(RealmError):
+    """This process cannot do the work. It stays owed, and other work goes on."""
+
+
+class Worker(Protocol):
+    async def perform(self, job: Job) -> Sequence[Command]:
+        """Return what settles the work; the driver stores it in the write that claims the next.
+
+        A RealmError stops the drive and leaves the work open.
+        """

@@ -1,0 +1,67 @@
+"""A drive's way to its run. The store is used from a thread, so the event loop never waits."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from realm_runtime.drive.options import Observer
+from realm_runtime.engine import Engine
+from realm_runtime.interpreter.commands import Command
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import Entry
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.store.patience import patiently
+from realm_runtime.system.threads import in_thread
+
+Result = TypeVar("Result")
+
+_LOCK_POLL_SECONDS = 0.002
+
+
+class Ledger:
+    def __init__(self, engine: Engine, run_id: str, observer: Observer) -> None:
+        self.engine, self.run_id = engine, run_id
+        self._observer = observer
+        self._writing = asyncio.Lock()
+
+    async def read(self, look: Callable[[RunState], Result]) -> Result:
+        def once() -> Result:
+            with self.engine.read(self.run_id) as run:
+                return look(run)
+
+        result: Result = await in_thread(lambda: patiently(once))
+        return result
+
+    async def write(self, change: Callable[[Edit], Result]) -> Result:
+        """A write that has begun is seen through: a cancellation comes at the next wait."""
+
+        def once() -> tuple[Edit, Result]:
+            with self.engine.edit(self.run_id) as edit:
+                return edit, change(edit)
+
+        task, lock = asyncio.current_task(), self.engine.lock_of(self.run_id)
+        assert task is not None
+        async with self._writing:
+            cancellations, writing = task.cancelling(), in_thread(lambda: patiently(once))
+            try:
+                while not writing.done():
+                    with suppress(asyncio.CancelledError):
+                        await asyncio.wait([writing])
+                outcome: tuple[Edit, Result] = writing.result()
+                while not lock.acquire(blocking=False):
+                    with suppress(asyncio.CancelledError):
+                        await asyncio.sleep(_LOCK_POLL_SECONDS)
+                try:
+                    self._observer(outcome[0].run, outcome[0].entries)
+                finally:
+                    lock.release()
+                return outcome[1]
+            finally:
+                if task.cancelling() > cancellations:
+                    task.uncancel()
+                    task.cancel()
+
+    async def do(self, *commands: Command) -> list[Entry]:
+        """Store these in one write. Raises RealmError if a claim has been lost."""
+        return await self.write(lambda edit: [e for each in commands for e in edit.do(each)])
