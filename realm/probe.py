@@ -19,18 +19,16 @@ from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, thaw
 from realm_grammar.yaml_syntax import parse_yaml
-from realm_runtime.adapters.errors import Code as AdapterCode
+from realm_runtime.codes import Code
 from realm_runtime.projects import Project, Projects
-from realm_runtime.projects.codes import ProjectCode
 from realm_runtime.projects.values import Section
 from realm_runtime.tools import ToolServers
-from realm_runtime.tools.codes import ToolCode
 
 Runner = Callable[[Coroutine[Any, Any, list[Diagnostic]]], list[Diagnostic]]
 
 _NOT_PROVIDED = {
-    "handlers": ProjectCode.HANDLER_NOT_PROVIDED,
-    "adapters": ProjectCode.ADAPTER_NOT_PROVIDED,
+    "handlers": Code.HANDLER_NOT_PROVIDED,
+    "adapters": Code.ADAPTER_NOT_PROVIDED,
 }
 
 
@@ -75,7 +73,7 @@ async def _server_faults(plan: Plan, server_id: str, servers: ToolServers) -> li
             try:
                 await servers.specs(step.name, [label])
             except RealmError as error:
-                if error.code == ToolCode.MCP_CONNECTION_FAILED:
+                if error.code == Code.MCP_CONNECTION_FAILED:
                     place = Place(("mcp_servers", server_id, "id"))
                     return [*faults, *(replace(fault, place=place) for fault in error.diagnostics)]
                 place = Place(("steps", step.name, "tools", label))
@@ -127,13 +125,13 @@ def _call_faults(step: Step, name: str, adapter: object) -> Iterator[Diagnostic]
     if not callable(getattr(adapter, step.service_method, None)):
         message = f"the adapter '{name}' has no '{step.service_method}' method"
         hint = "Set service_method to one that it has."
-        yield fault(AdapterCode.ADAPTER_OP_UNSUPPORTED, "service_method", message, hint)
+        yield fault(Code.ADAPTER_OP_UNSUPPORTED, "service_method", message, hint)
     schema = getattr(adapter, "config_schema", None)
     if isinstance(schema, dict):
         for violation in violations(schema, thaw(step.config)):
             message = f"config does not fit the adapter '{name}': {violation}"
             hint = "Make it fit the adapter's config_schema."
-            yield fault(AdapterCode.ADAPTER_VALIDATION_FAILED, "config", message, hint)
+            yield fault(Code.ADAPTER_VALIDATION_FAILED, "config", message, hint)
 
 
 def _as_written(place: Place | None, value: Json) -> Place:

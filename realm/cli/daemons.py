@@ -11,7 +11,6 @@ from contextlib import closing
 from pathlib import Path
 
 from realm import AgentOptions, DriveOptions, Workflow
-from realm.cli.codes import Code
 from realm.cli.terminal import printable, tell
 from realm.cli.triggered import triggered_workflows
 from realm.listen.app import Limits, Webhooks
@@ -19,6 +18,7 @@ from realm.listen.hooks import mounted
 from realm.web.serving import Listener
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_VALUE_BYTES, MIB
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.local import LocalDispatcher
 from realm_runtime.dispatch.runner import Runner, log
@@ -73,7 +73,7 @@ def _engine_once_available(environ: dict[str, str], project: Path) -> Engine:
         try:
             return Engine(environ, Projects(environ, project), local_project=project)
         except RealmError as error:
-            if not error.diagnostic.details.get("retryable"):
+            if Is.RETRYABLE not in classes_of(error.code):
                 raise
             log.warning("%s", error)
             time.sleep(1)

@@ -9,17 +9,17 @@ from dataclasses import replace
 from typing import TextIO
 
 from realm import Diagnostic, DriveOptions, Plan, Realm, RealmError, Run
-from realm.cli.codes import Code
 from realm.cli.gate_prompt import GatePrompt
 from realm.cli.progress import Progress
 from realm.cli.record import describe_cost
 from realm.cli.signals import Signals
 from realm.cli.terminal import say, tell
-from realm_runtime.drive.options import Observer
+from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import settings
 from realm_runtime.views.gates import displayed, pending_gates
+from realm_runtime.workers.ledger import Observer
 
 
 def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> Run:

@@ -10,13 +10,13 @@ import typer
 
 from realm.cli.agent import empty_result
 from realm.cli.app import app
-from realm.cli.codes import Code
 from realm.cli.diagnostics import report_error
 from realm.cli.dotenv_file import load_dotenv
 from realm.cli.help import help_command
 from realm.cli.terminal import prepare_streams, print_json, tell
 from realm.cli.unsupported import unsupported
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_runtime.codes import Code
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 3_000_000

@@ -9,12 +9,12 @@ from typing import Annotated, Literal
 import typer
 
 import realm
-from realm.cli.codes import Code
 from realm.cli.diagnostics import report_error
 from realm.cli.options import AsJson, RunId
 from realm.cli.terminal import counted, print_json, say, tell
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, parse_json
+from realm_runtime.codes import Code
 
 
 def export(

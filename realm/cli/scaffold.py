@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from realm.cli.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 
 PARAMS = '{"text": "The lift is out of order until Friday. Please use the stairs."}'
 

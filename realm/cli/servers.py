@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from realm.cli import options as opt
-from realm.cli.codes import Code
 from realm.cli.terminal import say, tell
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
+from realm_runtime.codes import Code
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from realm.cli import options as opt
-from realm.cli.codes import Code
 from realm.cli.terminal import print_json, printable, say
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 
 if TYPE_CHECKING:
     from realm_runtime.fixtures.running import Outcome

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from realm.cli.codes import Code
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
 _INSTEAD = {

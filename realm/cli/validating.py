@@ -11,13 +11,12 @@ import typer
 
 import realm
 from realm.cli.annotations import github_commands, sarif_log
-from realm.cli.codes import Code
 from realm.cli.colour import Piece, Style, show
 from realm.cli.compiling import chosen_format, passes
 from realm.cli.diagnostics import annotated
 from realm.cli.options import AsJson, Misuse, Strict
 from realm.cli.terminal import counted, one_line, print_json, tell
-from realm_grammar.codes import Code as FileCode
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 
@@ -113,7 +112,7 @@ def _compile_all(paths: Sequence[Path]) -> Iterator["Compilation"]:
         if not files:
             message = f"There is no workflow in the folder '{path}'"
             hint = "Name a workflow file, or a folder that has a workflow.yaml in or under it."
-            yield _unavailable(path, Diagnostic(FileCode.FILE_NOT_FOUND, message, hint))
+            yield _unavailable(path, Diagnostic(Code.FILE_NOT_FOUND, message, hint))
         for file in files:
             if (real := real_path(file)) not in seen:
                 seen.add(real)

@@ -12,9 +12,9 @@ from realm_grammar.documents.trigger import DedupDocument, TestDocument, Trigger
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
+from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 
-_CODE = "TRIGGER_UNUSABLE"
 # These senders sign an id, and send it again whenever they miss a reply.
 _USUAL_DEDUP = {
     "standard_webhooks": DedupDocument(id_from="headers.webhook-id"),
@@ -74,7 +74,7 @@ def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[s
         hooks.append(hook)
     if not hooks:
         hint = "Add one, or name a workflow that has one."
-        faults.append(Diagnostic(_CODE, "No workflow has a 'trigger'.", hint))
+        faults.append(Diagnostic(Code.TRIGGER_UNUSABLE, "No workflow has a 'trigger'.", hint))
     if faults:
         raise RealmError(*faults)
     return {unquote(hook.path): hook for hook in hooks}
@@ -84,23 +84,27 @@ def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[Diagnostic]:
     name, variable = hook.workflow.plan.id, hook.trigger.auth.secret_from
     if variable and not hook.secret.strip():
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
-        yield Diagnostic(_CODE, message, "Set it where the listener runs.")
+        yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Set it where the listener runs.")
     elif hook.trigger.auth.mode == "standard_webhooks" and not standard_key(hook.secret):
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not base64."
-        yield Diagnostic(_CODE, message, "Set it to the sender's signing secret, 'whsec_…'.")
+        yield Diagnostic(
+            Code.TRIGGER_UNUSABLE, message, "Set it to the sender's signing secret, 'whsec_…'."
+        )
     if {"?", "#"} & set(hook.path):
         message = f"Workflow '{name}': no request can have the path {hook.path}."
-        yield Diagnostic(_CODE, message, "Give its trigger a 'path' without '?' and '#'.")
+        yield Diagnostic(
+            Code.TRIGGER_UNUSABLE, message, "Give its trigger a 'path' without '?' and '#'."
+        )
     for other in others:
         if other.workflow.plan.id == name:
             folders = f"{other.workflow.origin.folder} and {hook.workflow.origin.folder}"
             message = f"Two workflows have the id '{name}', in {folders}."
-            yield Diagnostic(_CODE, message, "Give each its own, or name only one.")
+            yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Give each its own, or name only one.")
         elif unquote(other.path) == unquote(hook.path):
             message = (
                 f"Workflows '{other.workflow.plan.id}' and '{name}' share the path {hook.path}."
             )
-            yield Diagnostic(_CODE, message, "Give each trigger its own 'path'.")
+            yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Give each trigger its own 'path'.")
 
 
 def _storable(value: Json, what: str, hint: str = "") -> Json:

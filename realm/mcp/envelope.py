@@ -5,27 +5,19 @@ from collections.abc import Sequence
 from realm.mcp.tool import Caller, Misuse
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.gates import pending_gates
 from realm_runtime.views.next_actions import next_actions, owed_by_engine, ready_for_agent
 
 _MOST_STEPS_NAMED = 20
-_BLOCKED = (
-    Code.STATE_STEP_NOT_ELIGIBLE,
-    Code.STATE_STEP_ALREADY_CLAIMED,
-    Code.STATE_STEP_ALREADY_SETTLED,
-)
-# By the start of a code. The first that fits decides, and the rest are `report_to_user`.
-_ACTIONS = (
-    ("stop", ("VALIDATION_EXHAUSTED", "STATE_WORKFLOW_UNREADABLE", "GATE_MESSAGE", "ENGINE_")),
-    ("stop", ("MCP_", "SERVICE_HTTP_4XX", "SERVICE_AUTH_FAILED")),
-    ("report_to_user", ("VALIDATION_ACTOR_INVALID", "VALIDATION_BATCH")),
-    ("provide_input", ("VALIDATION_", "BUFFER_FULL", "SERVICE_NOT_FOUND")),
-    ("resolve_precondition", (*_BLOCKED, "STATE_CLAIM_LOST")),
-    ("wait_and_proceed", ("STATE_SNAPSHOT_MISMATCH", "SERVICE_RATE_LIMITED")),
-    ("wait_for_human", ("NETWORK_UNREACHABLE", "SERVICE_HTTP_5XX")),
-)
+_ACTIONS = {
+    Is.RETRYABLE | Is.TOO_SOON: "wait_and_proceed",
+    Is.FINAL: "stop",
+    Is.CALLERS: "provide_input",
+    Is.OUT_OF_TURN: "resolve_precondition",
+    Is.OUTAGE: "wait_for_human",
+}
 
 AGENT_ACTIONS = {
     "provide_input": "Correct the input as `errors` says, and repeat the call.",
@@ -90,8 +82,9 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
     """The reply, turned into a refusal for these reasons."""
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
     first = errors[0]
-    action = next((a for a, starts in _ACTIONS if first.code.startswith(starts)), "report_to_user")
-    action = "wait_and_proceed" if first.details.get("retryable") else action
+    action = next(
+        (a for of, a in _ACTIONS.items() if of & classes_of(first.code)), "report_to_user"
+    )
     opening = first.message.partition("\n")[0].rstrip(".")
     reply = reply | {
         "status": "error",
@@ -111,7 +104,7 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
 def refusal_in(caller: Caller, command: str, run: RunState, why: Diagnostic) -> JsonObject:
     if why.code == Code.STATE_RUN_TERMINAL:
         return about(caller, command, run, "Nothing was done.") | {"agent_action": "stop"}
-    if why.code in _BLOCKED:
+    if Is.OUT_OF_TURN in classes_of(why.code):
         eligible = [str(work) for work in ready_for_agent(run)]
         return about(caller, command, run, why.message) | {
             "status": "blocked",

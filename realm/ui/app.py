@@ -19,15 +19,11 @@ from realm.ui.rendering import content_security_policy, render
 from realm.ui.run_view import run_view
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm_grammar.limits import MIB
+from realm_runtime.codes import Is, classes_of
 
 PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
 _PAGE_SIZE = 50
-_STATUSES = {
-    "STATE_RUN_NOT_FOUND": 404,
-    "STATE_WORKFLOW_NOT_FOUND": 404,
-    "STATE_BLOCKED": 409,
-    "STATE_RUN_UNREADABLE": 422,
-}
+_STATUSES = {Is.RETRYABLE: 503, Is.NOT_FOUND: 404, Is.CONFLICT: 409, Is.DAMAGED: 422}
 _HEADINGS = {404: "Not found", 422: "The record does not verify"}
 
 
@@ -88,7 +84,9 @@ class Pages:
     def _refused(self, _request: Request, error: Exception) -> Response:
         if isinstance(error, RealmError):
             fault = error.diagnostic
-            status = 503 if fault.details.get("retryable") else _STATUSES.get(fault.code, 400)
+            status = next(
+                (n for kind, n in _STATUSES.items() if kind in classes_of(fault.code)), 400
+            )
             message, hint = fault.message, fault.hint
         else:
             status = (

@@ -14,6 +14,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from realm.web.guards import Refusal
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _HEAD_SECONDS = 5
@@ -60,7 +61,7 @@ class Listener:
                 if error.errno == errno.EADDRINUSE
                 else "Choose another --port or --host."
             )
-            raise RealmError(Diagnostic("CANNOT_LISTEN", message, hint)) from error
+            raise RealmError(Diagnostic(Code.CANNOT_LISTEN, message, hint)) from error
         # Accepted connections inherit it. Without it, each reply waits for a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"

@@ -10,11 +10,11 @@ from realm_runtime.models.conversation import (
     ModelRequest,
     ProviderError,
     ToolResult,
-    ToolSpec,
     ToolTurn,
     Usage,
     UserTurn,
 )
+from realm_runtime.tools.spec import ToolSpec
 from support.anthropic_server import (
     MODEL,
     AnthropicServer,

@@ -16,11 +16,11 @@ from realm_runtime.models.conversation import (
     ProviderError,
     ToolCall,
     ToolResult,
-    ToolSpec,
     ToolTurn,
     UserTurn,
 )
 from realm_runtime.models.schemas import as_object_schema
+from realm_runtime.tools.spec import ToolSpec
 from support import anthropic_server as claude
 from support import openai_server as gpt
 from support.workflows import COUNT

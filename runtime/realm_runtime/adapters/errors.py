@@ -1,25 +1,10 @@
 """The ways in which a call to a service fails."""
 
 from collections.abc import Collection
-from enum import StrEnum
 
 from realm_grammar.spelling import nearest, suggest
 from realm_runtime.adapters.contract import Cancellation, StepError
-
-
-class Code(StrEnum):
-    NETWORK_UNREACHABLE = "NETWORK_UNREACHABLE"
-    SERVICE_RATE_LIMITED = "SERVICE_RATE_LIMITED"
-    SERVICE_HTTP_5XX = "SERVICE_HTTP_5XX"
-    SERVICE_HTTP_4XX = "SERVICE_HTTP_4XX"
-    SERVICE_AUTH_FAILED = "SERVICE_AUTH_FAILED"
-    SERVICE_NOT_FOUND = "SERVICE_NOT_FOUND"
-    SERVICE_RESPONSE_INVALID = "SERVICE_RESPONSE_INVALID"
-    ADAPTER_VALIDATION_FAILED = "ADAPTER_VALIDATION_FAILED"
-    ADAPTER_OP_UNSUPPORTED = "ADAPTER_OP_UNSUPPORTED"
-    ENGINE_ADAPTER_FAILED = "ENGINE_ADAPTER_FAILED"
-    RESOURCE_FETCH_FAILED = "RESOURCE_FETCH_FAILED"
-    STEP_ABORTED = "STEP_ABORTED"
+from realm_runtime.codes import Code
 
 
 def bad_param(name: str, wanted: str, code: str = Code.ADAPTER_VALIDATION_FAILED) -> StepError:

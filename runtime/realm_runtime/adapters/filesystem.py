@@ -9,7 +9,8 @@ from realm_grammar.source import read_source
 from realm_grammar.values import JsonObject
 from realm_runtime.adapters import settings
 from realm_runtime.adapters.contract import Cancellation, StepError
-from realm_runtime.adapters.errors import Code, bad_param, unknown_operation
+from realm_runtime.adapters.errors import bad_param, unknown_operation
+from realm_runtime.codes import Code
 from realm_runtime.codes import Code as RunCode
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from realm_grammar.values import Json
 from realm_runtime.adapters.contract import Cancellation
-from realm_runtime.adapters.errors import Code, bad_reply
+from realm_runtime.adapters.errors import bad_reply
 from realm_runtime.adapters.web import MAX_REPLY_BYTES, Reply, Site
+from realm_runtime.codes import Code
 
 _MAX_PAGES = 1000
 

@@ -5,8 +5,9 @@ import html
 from realm_grammar.values import JsonObject
 from realm_runtime.adapters import settings
 from realm_runtime.adapters.contract import Cancellation
-from realm_runtime.adapters.errors import Code, bad_param, unknown_operation
+from realm_runtime.adapters.errors import bad_param, unknown_operation
 from realm_runtime.adapters.web import Site
+from realm_runtime.codes import Code
 
 _CODES = {
     401: Code.SERVICE_AUTH_FAILED,

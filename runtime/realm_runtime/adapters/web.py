@@ -12,8 +12,9 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 from realm_grammar.limits import MIB
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.adapters.contract import Cancellation, StepError
-from realm_runtime.adapters.errors import Code, bad_reply, stop_if_cancelled
+from realm_runtime.adapters.errors import bad_reply, stop_if_cancelled
 from realm_runtime.adapters.writes import after_write, is_write, key_header
+from realm_runtime.codes import Code
 from realm_runtime.network.outbound import SettingError, certificate_fault, http_client
 from realm_runtime.network.retry_after import seconds_until
 from realm_runtime.redaction.redactor import Redactor

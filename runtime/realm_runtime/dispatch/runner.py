@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import backoff
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
@@ -21,7 +21,6 @@ from realm_runtime.system import clock
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
 _LETTING_GO_SECONDS = 5
-_CONTESTED = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_CLAIMED)
 
 log = logging.getLogger("realm")
 
@@ -94,7 +93,7 @@ class Runner:
         log.warning("Run %s: %s", run_id, fault.message)
         if fault.code == Code.STATE_RUN_NOT_FOUND:
             return Parked(is_finished=True)
-        if fault.details.get("retryable"):
+        if Is.RETRYABLE in classes_of(fault.code):
             return Parked(wake_in=_SOON_SECONDS)
         with suppress(RealmError):
             park(Parked(wake_in=_LATER_SECONDS), self.engine.outbox.head(run_id))
@@ -114,7 +113,7 @@ class Runner:
         try:
             return await drive(self.engine, run_id, self._actor, options), seen
         except RealmError as error:
-            if error.diagnostic.details.get("retryable"):
+            if Is.RETRYABLE in classes_of(error.code):
                 raise
             # Gates expire even in a run that cannot be driven here.
             with self.engine.edit(run_id) as edit:
@@ -130,7 +129,7 @@ class Runner:
             if gate.opened.expires_at and getattr(run.plan.steps[name].gate, "on_expiry", None)
         ]
         if self._draining.is_set() or any(
-            s.code in _CONTESTED or s.details.get("retryable") for s in stops
+            classes_of(s.code) & (Is.CONTESTED | Is.RETRYABLE) for s in stops
         ):
             waits.append(_SOON_SECONDS)
         if passing := [stop for stop in stops if stop.details.get("passing")]:

@@ -17,7 +17,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from temporalio.worker import Worker
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch.runner import Runner, log
 from realm_runtime.dispatch.temporal_workflow import DRIVE, RunWorkflow
 from realm_runtime.engine import Engine
@@ -122,7 +122,7 @@ class TemporalDispatcher:
                 await self.require_ready()
                 return True
             except RealmError as error:
-                if not error.diagnostic.details.get("retryable"):
+                if Is.RETRYABLE not in classes_of(error.code):
                     raise
                 log.warning("%s", error)
                 await asyncio.sleep(_SWEEP_SECONDS)

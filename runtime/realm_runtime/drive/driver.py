@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.interpreter.commands import Command, Fail, Take
@@ -25,8 +25,6 @@ from realm_runtime.workers.ledger import Ledger
 _POLL_SECONDS = 0.25
 _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
-_OVERTAKEN = (Code.STATE_CLAIM_LOST, Code.STATE_STEP_ALREADY_SETTLED, Code.STATE_RUN_TERMINAL)
-_STORE_AWAY = (Code.ENGINE_STORE_UNAVAILABLE, Code.STATE_RUN_BUSY)
 
 _Outcome: TypeAlias = Sequence[Command] | RealmError
 _Task: TypeAlias = asyncio.Task[_Outcome]
@@ -204,7 +202,7 @@ def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None
             if isinstance(command, Fail) and isinstance(events[0], ClaimReleased | Interrupted):
                 turn.stop(replace(command.error, step=str(job.work)))
     except RealmError as error:
-        if error.code in _STORE_AWAY:
+        if Is.RETRYABLE in classes_of(error.code):
             raise  # The result is sound, and the next try stores it.
         if outcome is not None:
             _give_up(edit, job, DeadEnd(*error.diagnostics), turn)
@@ -213,7 +211,7 @@ def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None
 
 def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
     is_held = edit.run.holds(job.work, job.fence) and job.fence in edit.own_fences
-    if error.code in _OVERTAKEN or not is_held:
+    if Is.OVERTAKEN in classes_of(error.code) or not is_held:
         # Taking the step again would pay for it again, so a lost claim ends the drive.
         if _was_taken_away(edit.run, job):
             turn.stop(lease_lost(job.work))

@@ -1,15 +1,10 @@
 """How a run is driven."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
-from realm_runtime.interpreter.events import Entry
-from realm_runtime.interpreter.state import RunState
 from realm_runtime.workers.agent.options import AgentOptions
-
-Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
-"""Called after each write, with the entries that it stored, and now and then with none."""
+from realm_runtime.workers.ledger import Observer
 
 
 def _ignore(*_arguments: object) -> None:

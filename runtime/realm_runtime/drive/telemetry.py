@@ -7,9 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from realm_grammar.values import JsonObject
-from realm_runtime.drive.options import Observer
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.workers.ledger import Observer
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer

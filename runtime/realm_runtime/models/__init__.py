@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 from realm_runtime.models import anthropic, module, openai, script
 from realm_runtime.models.choice import ModelChoice, check_settings
-from realm_runtime.models.codes import Code
 from realm_runtime.models.conversation import Provider
 
 __all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice", "open_provider"]

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 from urllib.parse import urlsplit
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.models.codes import Code
+from realm_runtime.codes import Code
 
 PromptCache: TypeAlias = Literal["auto", "short", "long", "off"]
 

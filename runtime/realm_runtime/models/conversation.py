@@ -4,28 +4,13 @@ from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json
+from realm_runtime.tools.spec import ToolSpec
 
 ANSWER_TOOL = "__realm_submit__"
 
 Stop: TypeAlias = Literal["done", "paused", "cut_off", "context_full", "refused", "discarded"]
 """Why a reply ended. Only `done` and `paused` replies are whole."""
-
-
-@dataclass(frozen=True, slots=True)
-class ToolSpec:
-    name: str
-    """The name that the model sees: at most 64 letters, digits, `_` and `-`."""
-    label: str
-    """The name that people see: `server:tool`."""
-    description: str
-    input_schema: JsonObject
-    read_only: bool = False
-    """Its server says that it changes nothing."""
-    non_destructive: bool = False
-    """Its server says that it is read-only, or that it only adds."""
-    hidden: tuple[str, ...] = ()
-    """The names of the secrets that were taken out of its description and schema."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.models.codes import Code
+from realm_runtime.codes import Code
 from realm_runtime.models.conversation import ProviderError
 from realm_runtime.network.retry_after import seconds_until
 

@@ -14,8 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact, thaw, why_unstorable
+from realm_runtime.codes import Code
 from realm_runtime.models.choice import ModelChoice
-from realm_runtime.models.codes import Code
 from realm_runtime.models.conversation import (
     ModelRequest,
     ModelTurn,

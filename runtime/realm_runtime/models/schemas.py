@@ -10,8 +10,9 @@ from itertools import count
 from realm_compiler.schemas.dialect import target, walk
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.models.codes import Code
-from realm_runtime.models.conversation import ProviderError, ToolSpec
+from realm_runtime.codes import Code
+from realm_runtime.models.conversation import ProviderError
+from realm_runtime.tools.spec import ToolSpec
 
 _COMBINATORS = ("anyOf", "oneOf", "allOf")
 _REFUSED_AT_ROOT = (*_COMBINATORS, "$ref", "enum", "const", "not")

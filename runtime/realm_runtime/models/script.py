@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validat
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.model_files import read_model_file
 from realm_grammar.values import Json, JsonObject, compact
+from realm_runtime.codes import Code
 from realm_runtime.interpreter.work import entry_for
 from realm_runtime.models.choice import ModelChoice
-from realm_runtime.models.codes import Code
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
     ModelRequest,

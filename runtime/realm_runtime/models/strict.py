@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from realm_compiler.schemas.dialect import walk
 from realm_compiler.schemas.strict import UNENFORCED_BY_ANTHROPIC, StrictProvider, is_eligible
 from realm_grammar.values import Json, JsonObject
-from realm_runtime.models.conversation import ModelRequest, ToolSpec
+from realm_runtime.models.conversation import ModelRequest
 from realm_runtime.models.schemas import as_object_schema, tool_schema
+from realm_runtime.tools.spec import ToolSpec
 
 _ANTHROPIC_LIMITS = (20, 24, 16)
 """Strict tools, optional parameters and union parameters in one request."""

@@ -9,7 +9,7 @@ from types import MappingProxyType, ModuleType
 from realm_compiler.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, Place, RealmError
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code as RunCode
 from realm_runtime.projects.factories import UNSUPPORTED, Instances, find_factory
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
@@ -113,7 +113,7 @@ class Assembly:
         if not exported:
             message = "It defines neither 'handlers' nor 'adapters'."
             hint = "Add a module-level dict, such as handlers = {'name': function}."
-            yield Diagnostic(ProjectCode.EXTENSION_EMPTY, message, hint, "warn")
+            yield Diagnostic(RunCode.EXTENSION_EMPTY, message, hint, "warn")
         if exported.get("processors"):
             hint = "Remove it, and do the work in a handler."
             yield Diagnostic(Code.NOT_SUPPORTED, "'processors' is not supported.", hint)
@@ -122,12 +122,12 @@ class Assembly:
             if not (isinstance(table, Mapping) and all(isinstance(key, str) for key in table)):
                 message = f"'{section}' must be a dict whose keys are names."
                 hint = f"Write {section} = {{'name': ...}}."
-                yield Diagnostic(ProjectCode.EXTENSION_INVALID, message, hint)
+                yield Diagnostic(RunCode.EXTENSION_INVALID, message, hint)
                 continue
             for name, made in table.items():
                 if first := self._definers.get((section, name)):
                     message = f"The {section.removesuffix('s')} '{name}' is also in '{first}'."
-                    yield Diagnostic(ProjectCode.EXTENSION_DUPLICATE, message, "Rename one.")
+                    yield Diagnostic(RunCode.EXTENSION_DUPLICATE, message, "Rename one.")
                 self._definers.setdefault((section, name), file.written)
                 yield from self._add(section, name, made, file, is_own=True)
 
@@ -143,9 +143,7 @@ class Assembly:
         if is_own and (section, name) == ("adapters", _ALWAYS_THERE):
             message = f"The adapter '{name}' replaces the built-in one."
             hint = "Rename it to keep both."
-            faults.append(
-                Diagnostic(ProjectCode.EXTENSION_OVERRIDES_BUILT_IN, message, hint, "warn")
-            )
+            faults.append(Diagnostic(RunCode.EXTENSION_OVERRIDES_BUILT_IN, message, hint, "warn"))
         return faults
 
     def _unsupported_handlers(self) -> Iterator[Diagnostic]:
@@ -174,4 +172,4 @@ def _at_extensions(fault: Diagnostic) -> Diagnostic:
 def _left_out(entry: Entry, refusal: Diagnostic) -> Diagnostic:
     message = f"'{entry.name}' is left out, as it cannot be made with a placeholder. "
     hint = "Set its secrets to have it checked."
-    return Diagnostic(ProjectCode.EXTENSION_SENTINEL, message + refusal.message, hint, "warn")
+    return Diagnostic(RunCode.EXTENSION_SENTINEL, message + refusal.message, hint, "warn")

@@ -10,7 +10,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import JsonObject
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code as RunCode
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
 from realm_runtime.projects.layout import CodeFile
@@ -55,7 +55,7 @@ def _exported(entry: Entry, file: CodeFile) -> Factory:
         guess = nearest(entry.export, (n for n, value in vars(module).items() if callable(value)))
         message = f"'{file.written}' has no function '{entry.export}'."
         hint = suggest(guess, f"Define it, or name the factory as {file.written}#name.")
-        raise RealmError(Diagnostic(ProjectCode.EXTENSION_INVALID, message, hint))
+        raise RealmError(Diagnostic(RunCode.EXTENSION_INVALID, message, hint))
 
     def make(config: JsonObject) -> object:
         with project_code(f"The factory '{entry.use}'", file.root):
@@ -64,7 +64,7 @@ def _exported(entry: Entry, file: CodeFile) -> Factory:
             made.close()
             message = f"The factory '{entry.use}' is async."
             hint = "Make it a plain function. What it returns may be async."
-            raise RealmError(Diagnostic(ProjectCode.EXTENSION_INVALID, message, hint))
+            raise RealmError(Diagnostic(RunCode.EXTENSION_INVALID, message, hint))
         return made
 
     return make

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code
 
 _PACKAGE_NAME = re.compile(r"_realm_project_[0-9a-f]+\.?")
 
@@ -22,7 +22,7 @@ def project_code(subject: str, root: Path) -> Iterator[None]:
         hint = "Correct the code or its config, and try again."
         if isinstance(error, ModuleNotFoundError):
             hint = "Install it in the Python environment that runs Realm, or correct the import."
-        raise RealmError(Diagnostic(ProjectCode.EXTENSION_LOAD_FAILED, message, hint)) from None
+        raise RealmError(Diagnostic(Code.EXTENSION_LOAD_FAILED, message, hint)) from None
 
 
 def _position(error: BaseException, root: Path) -> str:

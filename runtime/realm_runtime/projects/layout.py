@@ -9,7 +9,7 @@ from realm_compiler.plan import Plan
 from realm_compiler.project import project_root
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code as RunCode
 
 MANIFEST = "realm.yaml"
 JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
@@ -81,7 +81,7 @@ class Layout:
     def faults(self) -> list[Diagnostic]:
         faults = [
             Diagnostic(
-                ProjectCode.MANIFEST_MISPLACED,
+                RunCode.MANIFEST_MISPLACED,
                 f"'{folder / MANIFEST}' would not be read: only the {MANIFEST} at the project's "
                 f"root, '{self.origin.project}', is.",
                 "Move it there, or make its folder a project by adding a pyproject.toml.",
@@ -109,7 +109,7 @@ class Layout:
         if self.origin.folder is None:
             message = f"The workflow '{plan.id}' has extensions, but its folder is not known."
             hint = "Start it from its file, or name its code with --extensions-module."
-            raise RealmError(Diagnostic(ProjectCode.EXTENSION_LOAD_FAILED, message, hint))
+            raise RealmError(Diagnostic(RunCode.EXTENSION_LOAD_FAILED, message, hint))
         folder = Path(self.origin.folder)
         root = real(Path(self.origin.project or folder))
         return [CodeFile(written, folder, root) for written in plan.extensions]

@@ -23,7 +23,7 @@ from realm_grammar.models import Block, read_model
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code as RunCode
 from realm_runtime.projects.layout import JAVASCRIPT_SUFFIXES, CodeFile, real
 from realm_runtime.projects.references import references
 from realm_runtime.projects.values import SECTIONS, Section
@@ -161,7 +161,7 @@ class Manifest:
         value: Json = self.document.value
         for key in under:
             value = value[key]
-        code = ProjectCode.SECRET_REFERENCE_INVALID
+        code = RunCode.SECRET_REFERENCE_INVALID
         for place, name in references(value, under):
             if place.path and place.path[0] in _UNSUPPORTED:
                 continue

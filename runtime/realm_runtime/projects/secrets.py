@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code
 from realm_runtime.projects.layout import is_file
 from realm_runtime.projects.manifest import Manifest, read_regular_file
 from realm_runtime.projects.values import Placeholders
@@ -60,7 +60,7 @@ class Secrets:
         if "env" not in sources:
             hint = f"Set {name} there, or add 'env' to 'secrets.sources' to read the environment."
         return Diagnostic(
-            ProjectCode.SECRET_UNRESOLVED,
+            Code.SECRET_UNRESOLVED,
             f"The secret {name} is not set. It is used at {', '.join(used)}. Searched: {searched}.",
             hint,
             key=name,
@@ -82,7 +82,7 @@ class Secrets:
 def _as_warning(fault: Diagnostic) -> Diagnostic:
     stand_in = f"<sentinel:{fault.key}> stands in for it." if fault.key else "It counts as empty."
     message = f"{fault.message.rstrip('.')}. {stand_in}"
-    return Diagnostic(ProjectCode.EXTENSION_SENTINEL, message, fault.hint, "warn", key=fault.key)
+    return Diagnostic(Code.EXTENSION_SENTINEL, message, fault.hint, "warn", key=fault.key)
 
 
 @lru_cache(maxsize=64)

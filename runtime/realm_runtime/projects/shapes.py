@@ -9,7 +9,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.vocabulary import ServiceMethod
-from realm_runtime.projects.codes import ProjectCode
+from realm_runtime.codes import Code as RunCode
 from realm_runtime.projects.values import Section
 
 _ADAPTER_METHODS = get_args(ServiceMethod)
@@ -35,7 +35,7 @@ def shape_faults(section: Section, name: str, made: object, plan: Plan) -> Itera
         yield from _resource_faults(subject, getattr(made, "uses_resources", None), plan)
     if isinstance(own := getattr(made, "id", name), str) and own != name:
         message, hint = f"{subject} has the id '{own}'.", f"Workflows know it as '{name}'."
-        yield Diagnostic(ProjectCode.EXTENSION_ID_MISMATCH, message, hint, "warn")
+        yield Diagnostic(RunCode.EXTENSION_ID_MISMATCH, message, hint, "warn")
 
 
 def _is_static(made: type, section: Section) -> bool:
@@ -70,4 +70,4 @@ def _resource_faults(subject: str, names: object, plan: Plan) -> Iterator[Diagno
 
 
 def _invalid(message: str, hint: str) -> Diagnostic:
-    return Diagnostic(ProjectCode.EXTENSION_INVALID, message, hint)
+    return Diagnostic(RunCode.EXTENSION_INVALID, message, hint)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from realm_grammar.diagnostics import RealmError
+from realm_runtime.codes import Is, classes_of
 
 Result = TypeVar("Result")
 
@@ -18,11 +19,9 @@ def patiently(use_store: Callable[[], Result]) -> Result:
         try:
             return use_store()
         except RealmError as error:
-            details = error.diagnostic.details
-            if (
-                not details.get("retryable")
-                or details.get("in_doubt")
-                or time.monotonic() > deadline
-            ):
+            may_repeat = (
+                not error.diagnostic.details.get("in_doubt") and time.monotonic() < deadline
+            )
+            if not (may_repeat and Is.RETRYABLE in classes_of(error.code)):
                 raise
         time.sleep(0.2)

@@ -21,9 +21,9 @@ from mcp_types import (
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.deadlines import deadline
-from realm_runtime.tools.codes import ToolCode
 from realm_runtime.tools.faults import ServerFault, StaleConnection
 from realm_runtime.tools.listing import Tool, tools_in
 from realm_runtime.tools.results import ToolOutcome, failed_outcome, outcome_of
@@ -187,7 +187,7 @@ class Connection:
 
     def _diagnostic(self, failure: Failure) -> Diagnostic:
         message, hint = f"MCP server '{self._id}' {failure.text}", self._transport.hint
-        diagnostic = Diagnostic(ToolCode.MCP_CONNECTION_FAILED, message, failure.hint or hint)
+        diagnostic = Diagnostic(Code.MCP_CONNECTION_FAILED, message, failure.hint or hint)
         return self._redactor.diagnostic(diagnostic)
 
 

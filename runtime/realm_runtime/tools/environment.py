@@ -8,8 +8,8 @@ from realm_compiler.plan import ToolServer
 from realm_compiler.project import project_root
 from realm_compiler.review.reach import VARIABLE_REFERENCE, server_variables
 from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.codes import Code
 from realm_runtime.redaction.environment import private_values
-from realm_runtime.tools.codes import ToolCode
 
 # What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
 _INHERITED = re.compile(
@@ -25,7 +25,7 @@ def unset_variables(server: ToolServer, environ: Mapping[str, str]) -> Iterator[
     for name in server_variables(server):
         if name not in environ:
             yield Diagnostic(
-                ToolCode.MCP_CONNECTION_FAILED,
+                Code.MCP_CONNECTION_FAILED,
                 f"MCP server '{server.id}': env var {name} is not set",
                 hint=f"Set {name} in the shell that runs Realm.",
             )

@@ -14,8 +14,8 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 from realm_grammar.source import read_source
 from realm_grammar.values import Json, JsonObject, parse_json, why_unstorable
+from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
-from realm_runtime.tools.codes import ToolCode
 
 LOCK_NAME = "realm.lock"
 _FORMAT = 1
@@ -56,7 +56,7 @@ def read_lock(folder: Path) -> Lock | None:
     except ValueError as error:
         hint = "Restore it from version control, or delete it and run 'realm lock'."
         message = f"The lock file '{path}' is damaged: {error}"
-        raise RealmError(Diagnostic(ToolCode.TOOL_LOCK_UNUSABLE, message, hint)) from None
+        raise RealmError(Diagnostic(Code.TOOL_LOCK_UNUSABLE, message, hint)) from None
 
 
 def write_lock(folder: Path, lock: Lock) -> None:
@@ -93,11 +93,11 @@ def pin_fault(label: str, old: Pin | None, new: Pin, redactor: Redactor) -> Diag
     if old is None:
         message = f"Tool '{label}' is not pinned for this workflow in {LOCK_NAME}."
         hint = "Run 'realm lock' on the workflow, and review what it adds."
-        return Diagnostic(ToolCode.TOOL_NOT_PINNED, message, hint)
+        return Diagnostic(Code.TOOL_NOT_PINNED, message, hint)
     if old.digest == new.digest:
         return None
     return Diagnostic(
-        ToolCode.TOOL_CHANGED,
+        Code.TOOL_CHANGED,
         f"Tool '{label}' has changed since it was pinned in {LOCK_NAME}:\n"
         f"{difference(old, new, redactor)}",
         "If you trust the change, run 'realm lock' on the workflow.",
@@ -148,4 +148,4 @@ def _replaced(value: Json, stand_ins: Mapping[str, str]) -> Json:
 
 def _cannot_write(path: Path, why: str | None, hint: str) -> RealmError:
     message = f"Cannot write the lock file '{path}': {why}."
-    return RealmError(Diagnostic(ToolCode.TOOL_LOCK_UNUSABLE, message, hint))
+    return RealmError(Diagnostic(Code.TOOL_LOCK_UNUSABLE, message, hint))

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, Self
 from realm_compiler.plan import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, why_unstorable
-from realm_runtime.models.conversation import ToolSpec
+from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools.aliases import alias_of
-from realm_runtime.tools.codes import ToolCode
 from realm_runtime.tools.environment import (
     filled,
     given_secrets,
@@ -27,6 +26,7 @@ from realm_runtime.tools.listing import Tool
 from realm_runtime.tools.pins import Pin, pin_fault, read_lock
 from realm_runtime.tools.results import ToolOutcome, failed_outcome
 from realm_runtime.tools.schema_secrets import redacted_schema
+from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.tools.stderr import StderrLog
 
 if TYPE_CHECKING:
@@ -203,7 +203,7 @@ def _tool_fault(step_name: str | None, label: str, tools: Mapping[str, Tool]) ->
         return None
     message = f"Tool '{label}' cannot be used: {tool.fault}."
     hint = "Correct the tool in its server, or use another."
-    return Diagnostic(ToolCode.MCP_TOOL_UNUSABLE, message, hint, step=step_name)
+    return Diagnostic(Code.MCP_TOOL_UNUSABLE, message, hint, step=step_name)
 
 
 def _missing_tool(step_name: str | None, label: str, offered: list[str]) -> Diagnostic:
@@ -212,7 +212,7 @@ def _missing_tool(step_name: str | None, label: str, offered: list[str]) -> Diag
     nearest = next((f"{server_id}:{n}" for n in get_close_matches(name, offered, n=1)), None)
     listing = f"The server offers: {', '.join(sorted(offered)) or 'no tools'}."
     return Diagnostic(
-        ToolCode.MCP_TOOL_NOT_FOUND,
+        Code.MCP_TOOL_NOT_FOUND,
         f"{step} declares tool '{label}' which is not exposed by MCP server "
         f"'{server_id}'. Check the tool name against the server's published tool list.",
         hint=f"Did you mean '{nearest}'?" if nearest else listing,

@@ -1,11 +1,10 @@
 """A drive's way to its run. The store is used from a thread, so the event loop never waits."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from realm_runtime.drive.options import Observer
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
@@ -15,6 +14,8 @@ from realm_runtime.store.patience import patiently
 from realm_runtime.system.threads import in_thread
 
 Result = TypeVar("Result")
+Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
+"""Called after each write, with the entries that it stored, and now and then with none."""
 
 _LOCK_POLL_SECONDS = 0.002
 

@@ -6,8 +6,9 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import CallWithdrawn, ToolCalled, ToolReturned, Warned
-from realm_runtime.models.conversation import ToolCall, ToolSpec
+from realm_runtime.models.conversation import ToolCall
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
+from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.requests import milliseconds_since
 from realm_runtime.workers.agent.tries import Tries

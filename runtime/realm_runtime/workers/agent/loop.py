@@ -17,9 +17,10 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.interpreter.verdicts import Verdict, judge_answer
-from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn, ToolSpec
+from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn
 from realm_runtime.system import clock
 from realm_runtime.tools import ToolServers
+from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.answers import NoAnswer, answer_in
 from realm_runtime.workers.agent.calls import Calls

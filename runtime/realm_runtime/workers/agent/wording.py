@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from realm_compiler.plan import Step
 from realm_grammar.values import compact
-from realm_runtime.models.conversation import ToolSpec
 from realm_runtime.redaction import Redactor
+from realm_runtime.tools.spec import ToolSpec
 
 LIMIT_REACHED = (
     "You have reached the maximum number of tool calls. Produce your final JSON answer now using "

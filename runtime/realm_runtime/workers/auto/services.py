@@ -7,7 +7,7 @@ from realm_compiler.plan import Service, Step
 from realm_compiler.schemas import violations
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.adapters.contract import Context, StepError, Warned
-from realm_runtime.adapters.errors import Code
+from realm_runtime.codes import Code
 from realm_runtime.projects.calling import call
 from realm_runtime.workers.auto.rate_limits import wait_for_turn, with_limited_wait
 

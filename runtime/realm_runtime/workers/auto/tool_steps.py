@@ -10,8 +10,8 @@ from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import CallWithdrawn, ToolCalled, ToolReturned, Warned
-from realm_runtime.models.conversation import ToolSpec
 from realm_runtime.tools import ServerFault, ToolServers
+from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.job import Incurable, Job, Unable
 
 
