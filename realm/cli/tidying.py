@@ -165,7 +165,7 @@ def _pass_over(run_id: str, error: "realm.RealmError") -> None:
 
 
 def _is_repeatable(store: "Realm", run_id: str, work: str) -> bool:
-    from realm_runtime.interpreter.decisions import is_repeatable
+    from realm_runtime.interpreter.retries import is_repeatable
     from realm_runtime.interpreter.work import work_named
 
     plan = store.plan_of(run_id)

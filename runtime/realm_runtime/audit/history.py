@@ -13,9 +13,10 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
-from realm_runtime.interpreter.decisions import decide, is_repeatable
+from realm_runtime.interpreter.decisions import decide
 from realm_runtime.interpreter.gates import completed_or_held
 from realm_runtime.interpreter.legality import objection
+from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.verdicts import judge_input, judge_output, judge_word

@@ -41,7 +41,7 @@ async def drive(
             engine.redactor_for(run),
             not run.ending,
             run.last_drive,
-            options.agent and _with_limits_of(run, options.agent),
+            options.agent and _as_remembered(run, options.agent),
         )
     )
     plan, origin = run.plan, engine.origin_of(run)
@@ -84,6 +84,7 @@ async def drive(
                 model=asdict(agent.model),
                 aliases=dict(agent.aliases) or None,
                 limits=agent.limits or None,
+                withholds_text=not agent.record_model_text,
                 actor=actor,
             )
             if began != earlier:
@@ -95,12 +96,14 @@ async def drive(
     return reasons + await ledger.read(lambda run: obstacles(run, engine.live_fences(run_id)))
 
 
-def _with_limits_of(run: RunState, agent: AgentOptions) -> AgentOptions:
+def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
     """A run keeps its limits. A new one replaces its own kind, and the one that stopped the run."""
     kept = dict(run.last_drive.limits or {}) if run.last_drive and agent.keep_limits else {}
     if agent.limits.items() - kept.items():
         for stop in run.stops.values():
             kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
+    if run.last_drive and run.last_drive.withholds_text:
+        agent = replace(agent, record_model_text=False)
     return replace(agent, **{k: v for k, v in kept.items() if getattr(agent, k) is None})
 
 

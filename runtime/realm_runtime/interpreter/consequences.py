@@ -8,7 +8,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import elements, rounds
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.scope import condition_roots, why_no_outputs
+from realm_runtime.interpreter.scope import condition_roots, undecidable, why_no_outputs
 from realm_runtime.interpreter.state import RunState
 
 _GOES_ON = "$round.converged == false"
@@ -42,6 +42,10 @@ def _decide(run: RunState, name: str) -> ev.Event:
         return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
     if not run.rule_holds(name):
         return _unsatisfiable(run, name)
+    if failed := undecidable(
+        run, Work(name), (*step.when, *step.preconditions, *step.abort_unless)
+    ):
+        return failed
     for text in step.when:
         if not holds(compiled(text), data, []):
             reason, details = f"{text} is false", {"expression": text}
@@ -49,7 +53,7 @@ def _decide(run: RunState, name: str) -> ev.Event:
     for text in step.preconditions:
         if not holds(compiled(text), data, []):
             message = f"Step '{name}' is blocked: its precondition {text} is false."
-            hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
+            hint = "What it tests cannot change in this run."
             blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
             return ev.StepBlocked(step=name, error=blocked.to_json())
     if step.execution == "join":

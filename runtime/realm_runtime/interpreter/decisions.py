@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from realm_compiler.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
@@ -24,11 +23,6 @@ def decide(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | 
         return events
     # Only the first can be out of turn: the rest follow from it.
     return objection(run, events[0]) or events
-
-
-def is_repeatable(step: Step) -> bool:
-    """Whether work that was interrupted may be done again without asking an operator."""
-    return step.idempotent or not step.acts
 
 
 def find_work(run: RunState, name: str) -> Work:
@@ -65,7 +59,7 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return [_aborted(run, command)]
         case do.Lapse(work):
             released = ev.ClaimReleased(**key_of(work, run.claims[work].fence), cause="lapsed")
-            return [released] if is_repeatable(run.plan.steps[work.step]) else []
+            return [released] if retries.is_repeatable(run.plan.steps[work.step]) else []
         case do.Respond():
             return gates.responded(run, command)
         case do.Expire(step):
@@ -94,7 +88,7 @@ def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:
     done = ev.StepCompleted(**key, output=command.output, actor=command.actor, warnings=warnings)
     held = gates.completed_or_held(run, done, at)
     if isinstance(held, Diagnostic):
-        acted = not is_repeatable(run.plan.steps[command.work.step])
+        acted = not retries.is_repeatable(run.plan.steps[command.work.step])
         return ev.StepFailed(**key, error=held.to_json(), actor=command.actor, may_have_acted=acted)
     return held
 

@@ -5,7 +5,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.scope import condition_roots, list_of
+from realm_runtime.interpreter.scope import condition_roots, list_of, undecidable
 from realm_runtime.interpreter.state import RunState
 
 
@@ -14,6 +14,9 @@ def expanded(run: RunState, name: str) -> ev.Event:
     if not isinstance(items, list):
         hint = "Make the step before it require that list."
         return _failed(name, Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
+    for index in range(len(items)):
+        if failed := undecidable(run, Work(name, index), step.where):
+            return failed
     tests = [compiled(text) for text in step.where]
     kept = [
         index

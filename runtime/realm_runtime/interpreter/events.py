@@ -103,6 +103,8 @@ class RunResumed(Event):
     reopened: list[str]
     """The work that is unsettled again."""
     actor: Actor
+    in_doubt: list[str] | None = None
+    """Calls that the run's end cut off. Each gets its claim back, for an operator."""
 
 
 @_event
@@ -119,6 +121,8 @@ class DriveStarted(Event):
     aliases: dict[str, str] | None = None
     limits: JsonObject | None = None
     """`max_cost` and `max_tokens`, which later drives keep."""
+    withholds_text: bool = False
+    """Prompts and replies stay off the record, in later drives too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,10 +1,12 @@
 """What Realm writes in place of what it hides or cuts, and keeping that from the world."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.expressions import Binary, Expression
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
@@ -41,6 +43,16 @@ class Marks:
             if self.has_cut and (note := CUT_MARK.search(text)):
                 return f"'{note[0]}', which Realm wrote where it left out part of a result"
         return None
+
+
+def compares_hidden_number(node: Expression, data: Mapping[str, Json]) -> bool:
+    """A hidden number has become text, so comparing it with a number says nothing."""
+    if isinstance(node, Binary) and node.operator not in ("and", "or"):
+        sides = [value_of(side, data) for side in node.children]
+        values = [each for side in sides for each in (side if isinstance(side, list) else [side])]
+        is_hidden = any(isinstance(each, str) and _HIDDEN.search(each) for each in values)
+        return is_hidden and any(type(each) in (int, float) for each in values)
+    return any(compares_hidden_number(child, data) for child in node.children)
 
 
 def hidden(step: str | None, where: str, variables: Iterable[str]) -> Diagnostic:

@@ -9,6 +9,7 @@ from realm_runtime.interpreter.commands import Abandon, Reclaim, Restart, Resume
 from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED
 from realm_runtime.interpreter.events import Work, key_of
 from realm_runtime.interpreter.gates import completed_or_held
+from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 
 
@@ -46,7 +47,8 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         if _is_undone_by(run, work, name)
         and not (end.may_have_acted and command.to_settle not in (None, work))
     ]
-    return [ev.RunResumed(reopened=reopened, actor=command.actor)]
+    in_doubt = [str(w) for w in run.cut_off if not is_repeatable(run.plan.steps[w.step])]
+    return [ev.RunResumed(reopened=reopened, actor=command.actor, in_doubt=in_doubt or None)]
 
 
 def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:

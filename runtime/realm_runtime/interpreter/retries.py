@@ -13,6 +13,11 @@ from realm_runtime.interpreter.state import RunState
 _MOST_DOUBLINGS = 40
 
 
+def is_repeatable(step: Step) -> bool:
+    """Whether work that was interrupted may be done again without asking an operator."""
+    return step.idempotent or not step.acts
+
+
 def backoff_ms(retry: Retry, failed_attempts: int) -> float:
     factor = {
         "fixed": 1,

@@ -3,7 +3,7 @@
 from realm_grammar.conditions import compiled, holds
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.scope import condition_roots, undecidable
 from realm_runtime.interpreter.state import RunState
 
 
@@ -22,6 +22,8 @@ def joined(run: RunState, name: str) -> ev.Event:
     if failure := next(filter(None, map(run.unrecovered_failure, members)), None):
         message = f"Step '{failure.step}' failed: {failure.error['message']}"
         return ev.StepFailed(step=name, error=failure.error | {"message": message})
+    if failed := undecidable(run, Work(name), step.until):
+        return failed
     data = condition_roots(run, Work(name))
     outputs = {
         member.rpartition(".")[2]: run.settled[Work(member)].output

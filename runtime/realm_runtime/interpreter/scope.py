@@ -2,17 +2,21 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from realm_compiler.plan import Plan
 from realm_grammar import input_maps
+from realm_grammar.conditions import compiled
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import MISSING, DottedNames, lookup
 from realm_grammar.input_maps import TooLarge
 from realm_grammar.limits import MAX_MAPPED_BYTES
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.interpreter.events import Work
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import StepFailed, Work
+from realm_runtime.interpreter.marks import IF_NO_SECRET, compares_hidden_number
 from realm_runtime.interpreter.state import RunState, Settlement
 
 _WRAPPERS = {"xml": "<{0}>\n{1}\n</{0}>", "brackets": "[{0}]\n{1}\n[/{0}]", "none": "{1}"}
@@ -90,6 +94,17 @@ def resources(run: RunState, work: Work, extra: JsonObject | None = None) -> Map
 
 def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
     return resources(run, work, {"run": {"params": run.start.params}, **element_of(run, work)})
+
+
+def undecidable(run: RunState, work: Work, conditions: Iterable[str]) -> StepFailed | None:
+    """The step's failure, if one of these conditions would be decided by a mark."""
+    for text in conditions if run.marks.has_hidden and run.start.semantics_version > 1 else ():
+        if compares_hidden_number(compiled(text), condition_roots(run, work)):
+            names = " or ".join(sorted(run.marks.variables))
+            message = f"{text} cannot be decided: it compares the hidden value of {names}."
+            error = Diagnostic(Code.CONDITION_UNDECIDABLE, message, IF_NO_SECRET)
+            return StepFailed(step=work.step, error=error.to_json())
+    return None
 
 
 def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:

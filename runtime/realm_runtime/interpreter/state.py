@@ -80,6 +80,8 @@ class RunState:
         self.begun: set[Work] = set()
         self.stops: dict[Work, ev.ClaimReleased] = {}
         """The ready work whose last driver could not do it."""
+        self.cut_off: dict[Work, Claim] = {}
+        """The claims that the run's end cancelled."""
         self.marks = Marks()
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
@@ -192,14 +194,16 @@ class RunState:
                 self._settle(Settlement("completed", event, event.output, event.defaulted))
             case ev.StepReady():
                 self._lift(work)
-                self.ready[work] = None
+                self._offer(work)
             case ev.StepExpanded():
                 self._expand(work.step, event.indexes)
             case ev.StepBlocked():
                 self._lift(work)
                 self.blocked[work] = event.error
             case ev.ClaimReleased():
-                del self.claims[work]
+                claim = self.claims.pop(work)
+                if event.cause == "cancelled":
+                    self.cut_off[work] = claim
                 self.ready[work] = None
                 self.first_claimed_at.pop(work, None)
                 if event.error:
@@ -238,13 +242,22 @@ class RunState:
             case ev.StepSkipped():
                 if event.aborts:
                     self.halt = event
+                elif self.halt and not self.ending and work in self.claims:
+                    self.cut_off[work] = self.claims[work]
                 self._settle(Settlement("skipped", event))
+
+    def _offer(self, work: Work) -> None:
+        if claim := self.cut_off.pop(work, None):
+            self.claims[work] = claim
+        else:
+            self.ready[work] = None
 
     def _expand(self, name: str, indexes: list[int]) -> None:
         elements = (Work(name, index) for index in indexes)
         unsettled = [work for work in elements if work not in self.settled]
         self.fan_outs[name] = FanOut(indexes, len(unsettled))
-        self.ready |= dict.fromkeys(unsettled)
+        for work in unsettled:
+            self._offer(work)
         if unsettled:
             del self.due[name]
 
@@ -298,7 +311,7 @@ class RunState:
         if not (is_plain and self.rule_holds(name)):
             self.due[name] = None
         else:
-            self.ready[Work(name)] = None
+            self._offer(Work(name))
 
     def _end(self, ending: ev.RunEnded) -> None:
         self.ending = ending
@@ -319,6 +332,7 @@ class RunState:
         for work in [work for work in self.settled if str(work) in reopened]:
             for facts in (self.settled, self.rejections, self.failed_attempts, self.traces):
                 facts.pop(work, None)
+        self.cut_off = {w: c for w, c in self.cut_off.items() if str(w) in (resumed.in_doubt or ())}
         self.first_claimed_at.clear()
         self.fan_outs.clear()
         self.settled_steps = sum(work.element is None for work in self.settled)

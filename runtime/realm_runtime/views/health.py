@@ -6,8 +6,8 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.gates import is_overdue
+from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 from realm_runtime.views import moves

@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState, Settlement
 
 MoveKind: TypeAlias = Literal[

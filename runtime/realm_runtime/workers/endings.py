@@ -5,8 +5,8 @@ from dataclasses import replace
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Command, Fail
-from realm_runtime.interpreter.decisions import is_repeatable
 from realm_runtime.interpreter.events import ClaimReleased, Interrupted
+from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
 

@@ -45,6 +45,6 @@ def _stop(spent: str, name: str, limit: str, higher: str) -> RealmError:
     message = (
         f"The run {spent}, which reaches its limit of {flag} {limit}. No further request was made."
     )
-    hint = f"The run keeps that limit until you give a higher {flag}."
+    hint = f"The run keeps that limit until you give another, such as a higher {flag}."
     details = {"kind": "budget", "limit": name, "higher": higher}
     return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))

@@ -159,7 +159,10 @@ def _writes(job: Job) -> bool:
     step = job.step
     if step.tool:
         return job.may_have_acted.is_set()
-    return bool(step.handler) or (step.acts and step.service_method != "fetch")
+    is_read = (
+        step.service_method == "fetch" and str(step.config.get("method", "GET")).upper() == "GET"
+    )
+    return bool(step.handler) or (step.acts and not is_read)
 
 
 def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Json:
