@@ -1,25 +1,41 @@
 """What the Python API returns: snapshots that share nothing with a live run."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
+from realm.records.state import finding_json, gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.interpreter.events import Phase, StepFailed, Work
-from realm_runtime.interpreter.scope import outputs_of
-from realm_runtime.interpreter.state import RunState
-from realm_runtime.redaction import Redactor
-from realm_runtime.store.logs import Summary
+from realm_runtime.engine import Summary
 from realm_runtime.system import clock
-from realm_runtime.views.cost import cost_of
-from realm_runtime.views.gates import pending_gates
-from realm_runtime.views.moves import NextMove, next_moves
-from realm_runtime.views.next_actions import next_actions, owed_by_engine
-from realm_runtime.views.state import failed_elements
+from realm_runtime.views import Finding, NextMove, Phase, RunView, Work
+
+
+class _Lazy:
+    """Works a field out when it is first read, so a call costs the same however long the run is."""
+
+    __slots__ = ("_work_out",)
+
+    @classmethod
+    def _with(cls, work_out: Callable[[str], Any], **known: object) -> Self:
+        value = object.__new__(cls)
+        for name, each in (("_work_out", work_out), *known.items()):
+            object.__setattr__(value, name, each)
+        return value
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+            object.__setattr__(self, name, value := self._work_out(name))
+            return value
 
 
 @dataclass(frozen=True, slots=True)
-class ReadyStep:
+class ReadyStep(_Lazy):
     """An agent step that is waiting for its answer."""
 
     name: str
@@ -28,7 +44,7 @@ class ReadyStep:
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class Run(_Lazy):
     run_id: str
     workflow_id: str
     phase: Phase
@@ -59,43 +75,40 @@ class Run:
         return self.phase in ("running", "gate_waiting")
 
     @classmethod
-    def of(
-        cls,
-        run: RunState,
-        redactor: Redactor,
-        stops: Sequence[Diagnostic],
-        live_fences: Collection[int],
-    ) -> "Run":
-        return cls(
-            run_id=run.run_id,
-            workflow_id=run.plan.id,
-            phase=run.phase,
-            ready=tuple(
-                ReadyStep(call["command"], action.get("prompt", ""), action.get("input_schema"))
-                for action in next_actions(run, redactor)
-                if "command" in (call := action["instruction"]["params"])
-            ),
-            step_outputs={
-                name: thaw(run.settled[Work(name)].output)
-                for name in run.steps_that_are("completed")
-            },
-            outputs=outputs_of(run),
-            failed_elements=tuple(failed_elements(run)),
-            failed_steps=tuple(run.steps_that_are("failed")),
-            skipped_steps=tuple(run.steps_that_are("skipped")),
-            cost=cost_of(run.entries),
-            pending_gates=tuple(thaw(pending_gates(run))),
-            owed=tuple(map(str, owed_by_engine(run))),
-            reason=run.ending.reason if run.ending else None,
-            failures=tuple(
-                replace(Diagnostic.from_json(end.event.error), step=str(work))
-                for work, end in run.settled.items()
-                if isinstance(end.event, StepFailed)
-                and not run.plan.steps[work.step].is_scaffolding
-            ),
-            diagnostics=tuple(stops),
-            next_moves=tuple(next_moves(run, live_fences)),
-        )
+    def of(cls, view: RunView, warnings: tuple[str, ...] = (), deduped: bool = False) -> "Run":
+        return cls._with(lambda name: _PARTS[name](view), warnings=warnings, deduped=deduped)
+
+
+_PARTS: dict[str, Callable[[RunView], object]] = {
+    "run_id": lambda view: view.run_id,
+    "workflow_id": lambda view: view.plan.id,
+    "phase": lambda view: view.phase,
+    "ready": lambda view: tuple(
+        ReadyStep._with(partial(_of_ready, view, work), name=str(work)) for work in view.ready
+    ),
+    "step_outputs": lambda view: {
+        each.name: thaw(each.output)
+        for each in view.settled
+        if each.state == "completed" and not each.is_element
+    },
+    "failed_steps": lambda view: tuple(view.names_of("failed")),
+    "skipped_steps": lambda view: tuple(view.names_of("skipped")),
+    "cost": lambda view: view.cost.to_json(),
+    "outputs": lambda view: thaw(view.outputs),
+    "failed_elements": lambda view: tuple(view.failed_elements),
+    "pending_gates": lambda view: tuple(thaw(gate_json(gate)) for gate in view.gates),
+    "owed": lambda view: tuple(map(str, view.owed)),
+    "reason": lambda view: view.ending.reason if view.ending else None,
+    "failures": lambda view: tuple(each.error for each in view.settled if each.error),
+    "diagnostics": lambda view: tuple(view.stops),
+    "next_moves": lambda view: tuple(view.moves),
+}
+
+
+def _of_ready(view: RunView, work: Work, field: str) -> Json:
+    if field == "answer_schema":
+        return view.plan.steps[work.step].answer_schema
+    return "" if isinstance(prompt := view.prompt(work), Diagnostic) else prompt.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +125,7 @@ class RunSummary:
     """Of a stuck run: what is wrong, and the command that moves it on."""
 
     @classmethod
-    def of(cls, row: Summary, findings: Sequence[JsonObject] = ()) -> "RunSummary":
+    def of(cls, row: Summary, findings: Sequence[Finding] = ()) -> "RunSummary":
         return cls(
             row.run_id,
             row.workflow_id,
@@ -122,5 +135,5 @@ class RunSummary:
             row.settled_steps,
             row.total_steps,
             row.open_gate or None,
-            tuple(findings),
+            tuple(map(finding_json, findings)),
         )

@@ -6,9 +6,9 @@ from pathlib import Path
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from realm.cli.app import app
-from realm.cli.terminal import printable
+from realm.cli.app import app_for
 from realm.mcp.server import TOOLS, describe
+from realm.text.plain import printable
 from realm_compiler.explanations import explanation
 from realm_grammar.codes import Code
 from realm_grammar.values import JsonObject
@@ -69,7 +69,7 @@ that it is typed in. It takes effect in the next terminal.
 
 def commands(context: typer.Context | None = None) -> Iterator[typer.Context]:
     """A context for each command and group, in the order of `--help`."""
-    context = context or typer.Context(typer.main.get_command(app), info_name="realm")
+    context = context or typer.Context(typer.main.get_command(app_for()), info_name="realm")
     yield context
     if isinstance(context.command, TyperGroup):
         for name, command in context.command.commands.items():

@@ -1,7 +1,7 @@
 import pytest
 
 import realm
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli
 
 
@@ -20,7 +20,7 @@ def store(home, request):
 
 @pytest.fixture
 def engine(home):
-    opened = Engine({"REALM_HOME": str(home)})
+    opened = Runtime({"REALM_HOME": str(home)})
     yield opened
     opened.close()
 

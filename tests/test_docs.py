@@ -10,11 +10,11 @@ import pytest
 import typer
 import yaml
 
-from realm.cli.app import app
+from realm.cli.app import app_for
 from support.cli import CHECKOUT
 from support.manual import PAGES, blocks, prose, read
 
-ROOT_COMMAND = typer.main.get_command(app)
+ROOT_COMMAND = typer.main.get_command(app_for())
 every_page = pytest.mark.parametrize(
     "page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT))
 )

@@ -1,7 +1,5 @@
 """The one type of every refusal and warning, when compiling and when running."""
 
-import os
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
@@ -97,14 +95,3 @@ class RealmError(Exception):
 
     def __str__(self) -> str:
         return "\n".join(f"{d.message} {d.hint}".rstrip() for d in self.diagnostics)
-
-
-def internal_error(error: Exception) -> Diagnostic:
-    """For a fault of Realm's own, which no one should meet as a traceback."""
-    if os.environ.get("REALM_DEBUG"):
-        sys.excepthook(type(error), error, error.__traceback__)
-    return Diagnostic(
-        "ENGINE_INTERNAL",
-        f"Realm failed unexpectedly: {type(error).__name__}: {error}",
-        "Please report it. REALM_DEBUG=1 shows where it happened.",
-    )

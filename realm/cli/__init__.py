@@ -1,4 +1,4 @@
-"""The `realm` command. Each command imports what it needs when it runs, so that all start fast."""
+"""The `realm` command."""
 
 from realm.cli.entry import main
 

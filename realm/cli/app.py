@@ -1,35 +1,54 @@
-"""The tree of commands."""
+"""The tree of commands. Only those that a command line names are loaded."""
 
-from typing import Annotated
+from collections.abc import Collection
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
-from realm.cli import (
-    agent,
-    background,
-    browsing,
-    by_hand,
-    compiling,
-    copying,
-    database,
-    evidence,
-    explain,
-    locking,
-    operating,
-    runs,
-    servers,
-    testing,
-    tidying,
-    validating,
-    workflows,
-)
-from realm.cli.help import Commands
-from realm.cli.terminal import say
+from realm.cli.commands import COMMANDS, GROUPS
+from realm.cli.console.terminal import say
+
+_ALIASES = {"workflow validate": "validate"}
+
+
+def app_for(words: Collection[str] | None = None) -> typer.Typer:
+    """With no words, every command is loaded."""
+    app = _group("Compile AI-agent workflows, and hold an agent to them.", add_completion=True)
+    app.callback()(_options)
+    groups = {name: _group(help) for name, help in GROUPS.items()}
+    for command, help in COMMANDS.items():
+        group, _, name = command.rpartition(" ")
+        main = _not_loaded
+        if words is None or all(word in words for word in command.split()):
+            module = _ALIASES.get(command, command).replace(" ", ".")
+            main = import_module(f"realm.cli.commands.{module}").main
+        groups.get(group, app).command(name, help=help)(main)
+    for name, each in groups.items():
+        app.add_typer(each, name=name)
+    return app
+
+
+class _Group(TyperGroup):
+    """Typer would cut a summary at the terminal's edge, and call a bounded number a range."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for command in self.commands.values():
+            command.short_help = command.get_short_help_str(limit=200)
+            for option in command.params:
+                if isinstance(option, TyperOption) and option.min is not None:
+                    option.metavar = option.metavar or "<number>"
+
+
+def _not_loaded() -> None:
+    """Stands in a list of commands."""
 
 
 def _group(help: str, *, add_completion: bool = False) -> typer.Typer:
     return typer.Typer(
-        cls=Commands,
+        cls=_Group,
         help=help,
         no_args_is_help=True,
         add_completion=add_completion,
@@ -47,10 +66,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-app = _group("Compile AI-agent workflows, and hold an agent to them.", add_completion=True)
-
-
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -60,53 +75,3 @@ def _options(
     ] = False,
 ) -> None:
     pass
-
-
-app.command("validate")(validating.validate)
-app.command("compile")(compiling.compile_plan)
-app.command("diff")(compiling.diff)
-app.command("schema")(compiling.schema)
-app.command("explain")(explain.explain)
-app.command("lock")(locking.lock)
-app.command("agent")(agent.agent)
-app.command("mcp")(servers.mcp)
-app.command("serve")(servers.serve)
-app.command("ui")(browsing.ui)
-app.command("listen")(background.listen)
-app.command("worker")(background.worker)
-
-workflow = _group("Create, check and register workflows.")
-workflow.command("init")(workflows.init)
-workflow.command("validate")(validating.validate)
-workflow.command("register")(workflows.register)
-workflow.command("list")(workflows.list_workflows)
-workflow.command("remove")(workflows.remove)
-workflow.command("prune")(workflows.prune)
-workflow.command("run")(by_hand.run_by_hand)
-workflow.command("test")(testing.test)
-app.add_typer(workflow, name="workflow")
-
-run = _group("Read and manage runs.")
-run.command("start")(operating.start)
-run.command("list")(runs.list_runs)
-run.command("inspect")(runs.inspect)
-run.command("attempts")(runs.attempts)
-run.command("diff")(runs.diff)
-for command in (operating.respond, operating.advance, operating.resume, operating.abandon):
-    run.command()(command)
-for tidier in (tidying.reclaim, tidying.drain, tidying.cleanup, tidying.purge):
-    run.command()(tidier)
-run.command()(operating.settle)
-run.command()(operating.restart)
-run.command("export")(evidence.export)
-run.command("verify")(evidence.verify)
-app.add_typer(run, name="run")
-
-key = _group("Create keys for signing exported runs.")
-key.command("create")(evidence.create_key)
-app.add_typer(key, name="key")
-
-db = _group("Back up, restore, check and move the store.")
-for upkeep in (database.backup, database.restore, database.check, copying.copy):
-    db.command()(upkeep)
-app.add_typer(db, name="db")

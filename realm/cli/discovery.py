@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from realm.cli.terminal import one_line, tell
+from realm.cli.console.terminal import tell
+from realm.text.plain import one_line
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES

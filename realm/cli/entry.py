@@ -8,18 +8,30 @@ from itertools import pairwise
 
 import typer
 
-from realm.cli.agent import empty_result
-from realm.cli.app import app
-from realm.cli.diagnostics import report_error
+from realm.cli.app import app_for
+from realm.cli.commands import COMMANDS, GROUPS
+from realm.cli.console.diagnostics import report_error
+from realm.cli.console.terminal import prepare_streams, print_json, tell
 from realm.cli.dotenv_file import load_dotenv
-from realm.cli.help import help_command
-from realm.cli.terminal import prepare_streams, print_json, tell
 from realm.cli.unsupported import unsupported
-from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
+from realm_runtime.system.bugs import internal_error
 
 _INTERRUPTED = 130
 _OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
+_TYPED = ("COMP_WORDS", "_TYPER_COMPLETE_ARGS")
+"""Where shells put the words that are to be completed."""
+_AGENT_FIELDS: JsonObject = {
+    "run_id": None,
+    "run_phase": None,
+    "outputs": {},
+    "failed_steps": [],
+    "pending_gates": [],
+    "cost": None,
+}
+"""What `realm agent --json` prints on every exit, even one before there is a run."""
 _WORK_ON_WINDOWS = (
     *("validate", "compile", "diff", "schema", "explain"),
     *("workflow init", "workflow validate", "run verify", "key create"),
@@ -45,13 +57,14 @@ def _run(arguments: Sequence[str]) -> int:
     try:
         load_dotenv()
         _check_platform(arguments)
+        app = app_for({*arguments, *(w for name in _TYPED for w in os.getenv(name, "").split())})
         status = app(arguments, prog_name="realm", standalone_mode=False)
     except typer.TyperException as misuse:
         message = misuse.format_message()
         if message.startswith("Usage:"):
             tell(message)
             return misuse.exit_code
-        hint = f"See: {help_command(app, arguments)}"
+        hint = f"See: {' '.join(['realm', *_command_in(arguments), '--help'])}"
         _fail(
             arguments, RealmError(unsupported(arguments) or Diagnostic(Code.USAGE, message, hint))
         )
@@ -77,11 +90,17 @@ def _run(arguments: Sequence[str]) -> int:
     return status if isinstance(status, int) else 0
 
 
+def _command_in(arguments: Sequence[str]) -> Sequence[str]:
+    """The words that name a command or a group."""
+    named = (arguments[:n] for n in (2, 1) if " ".join(arguments[:n]) in COMMANDS | GROUPS)
+    return next(named, ())
+
+
 def _check_platform(arguments: Sequence[str]) -> None:
     if sys.platform == "win32" and not {"-h", "--help"} & set(arguments):
         from realm_runtime.system.platforms import refuse_windows
 
-        name = " ".join(help_command(app, arguments).split()[1:-1])
+        name = " ".join(_command_in(arguments))
         if name and (name not in _WORK_ON_WINDOWS or "--probe" in arguments):
             refuse_windows()
 
@@ -89,5 +108,5 @@ def _check_platform(arguments: Sequence[str]) -> None:
 def _fail(arguments: Sequence[str], error: RealmError) -> None:
     report_error(error)
     if {"--json", "--format=json"} & set(arguments) or ("--format", "json") in pairwise(arguments):
-        fixed_fields = empty_result() if arguments[0] == "agent" else {}
+        fixed_fields = _AGENT_FIELDS if arguments[0] == "agent" else {}
         print_json(fixed_fields | {"diagnostics": [d.to_json() for d in error.diagnostics]})

@@ -7,16 +7,13 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-import realm
+from realm import AgentOptions, ModelChoice
 from realm.cli.options import Misuse
-from realm_grammar.values import JsonObject
-
-if TYPE_CHECKING:
-    from realm import AgentOptions, ModelChoice
+from realm_runtime.views import RunView
 
 
 @dataclass(frozen=True)
@@ -83,11 +80,12 @@ class ModelFlags:
         if any(number != number for number in (self.max_cost, self.llm_timeout)):
             raise Misuse("--max-cost and --llm-timeout must be numbers.")
 
-    def agent_options(self, record: JsonObject | None = None) -> "AgentOptions":
-        """The models of the last drive on a run's `record` fill in what is not given."""
-        earlier, aliases = (record["model"], record["model_aliases"]) if record else (None, None)
-        return realm.AgentOptions(
-            self._choice(realm.ModelChoice(**earlier) if earlier else None),
+    def agent_options(self, run: RunView | None = None) -> AgentOptions:
+        """The models of the run's last drive fill in what is not given."""
+        last = run and run.last_drive
+        earlier, aliases = (last.model, last.aliases) if last else (None, None)
+        return AgentOptions(
+            self._choice(ModelChoice(**earlier) if earlier else None),
             self.schema_retries,
             self.llm_timeout,
             self.max_cost,
@@ -97,7 +95,7 @@ class ModelFlags:
             keep_limits=not self.no_limits,
         )
 
-    def _choice(self, earlier: "ModelChoice | None") -> "ModelChoice":
+    def _choice(self, earlier: ModelChoice | None) -> ModelChoice:
         implied = {"script": self.script, "openai": self.base_url, "module": self.provider_module}
         usual = "openai" if os.environ.get("OPENAI_API_KEY", "").strip() else "anthropic"
         provider = self.provider or next((name for name, flag in implied.items() if flag), None)
@@ -110,18 +108,19 @@ class ModelFlags:
             "module": self.provider_module and str(self.provider_module.absolute()),
             "prompt_cache": self.prompt_cache,
         }
-        base = earlier if earlier and earlier.provider == provider else realm.ModelChoice(provider)
+        base = earlier if earlier and earlier.provider == provider else ModelChoice(provider)
         return replace(base, **{name: value for name, value in given.items() if value})
 
-    def as_words(self) -> list[str]:
-        """The flags that were given, to repeat in a command that is printed."""
+    def as_words(self) -> list[list[str]]:
+        """Each flag that was given with its value, to repeat in a command that is printed."""
         words = []
         for field in fields(self):
             if (given := getattr(self, field.name)) != field.default:
                 for value in given if isinstance(given, list) else [given]:
-                    words.append("--" + field.name.replace("_", "-"))
-                    if value is not True:
-                        words.append(str(value.absolute() if isinstance(value, Path) else value))
+                    shown = str(value.absolute() if isinstance(value, Path) else value)
+                    words.append(
+                        ["--" + field.name.replace("_", "-"), *[shown] * (value is not True)]
+                    )
         return words
 
 

@@ -1,16 +1,20 @@
 """Arguments and options that several commands share."""
 
+import os
 import re
 from datetime import timedelta
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 import realm
-from realm.cli.terminal import tell
+from realm.cli.console.terminal import tell
 from realm_grammar.values import JsonObject, parse_json
+
+Formats = TypeVar("Formats", bound=StrEnum)
 
 _UNITS = {"d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 
@@ -45,6 +49,8 @@ ExtensionsModule = Annotated[
 Force = Annotated[bool, typer.Option("--force", help="Do it. Without this, it is a preview.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
+AnyRun = Annotated[str | None, typer.Argument(help="A run's id, or a unique prefix of it.")]
+AllRuns = Annotated[bool, typer.Option("--all", help="Every run that needs it.")]
 RunId = Annotated[str, typer.Argument(help="A run's id, or a unique prefix of it.")]
 WorkflowPath = Annotated[Path, typer.Argument(help="A workflow file, or its folder.")]
 Params = Annotated[
@@ -87,6 +93,20 @@ def open_store(
     return realm.Realm(
         channel=channel, project=project or Path.cwd(), extensions_module=extensions_module
     )
+
+
+def sqlite_home() -> Path:
+    from realm_runtime.system import settings
+
+    if os.environ.get("REALM_DATABASE_URL"):
+        raise Misuse("This command is for SQLite. For PostgreSQL, use pg_dump and pg_restore.")
+    return settings.home(os.environ)
+
+
+def chosen_format(formats: type[Formats], named: Formats | None, as_json: bool) -> Formats:
+    if as_json and named not in (None, "json"):
+        raise Misuse(f"Give either --json or --format {named}.")
+    return named or formats("json" if as_json else "text")
 
 
 def code_flags(project: Path | None, extensions_module: Path | None) -> list[str]:

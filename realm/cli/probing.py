@@ -7,11 +7,11 @@ from typing import Any
 
 import typer
 
-from realm.cli.signals import Signals
-from realm.probe import probe
+from realm.cli.console.signals import Signals
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation
 from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.drive.probe import probe
 from realm_runtime.projects import Projects
 
 

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from realm.cli.colour import show
-from realm.cli.diagnostics import annotated
+from realm.cli.console.colour import show
+from realm.cli.console.diagnostics import annotated
+from realm.cli.console.terminal import tell
 from realm.cli.discovery import find_workflows, real_path
-from realm.cli.terminal import one_line, tell
+from realm.text.plain import one_line
 from realm.workflows import Workflow, validate, workflow_of
 from realm_grammar.source import Source
 

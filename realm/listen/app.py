@@ -17,19 +17,16 @@ from realm.listen.hooks import Hook
 from realm.listen.reading import header_texts, request_data
 from realm.listen.spool import Spool
 from realm.web.guards import Refusal
-from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_grammar.values import JsonObject
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch.runner import log
-from realm_runtime.engine import Engine
-from realm_runtime.interpreter.events import Actor
-from realm_runtime.interpreter.idempotency import Idempotency
-from realm_runtime.store.outbox import Queue
-from realm_runtime.store.patience import patiently
+from realm_runtime.engine import Engine, Idempotency, Queue, patiently
+from realm_runtime.system.bugs import internal_error
+from realm_runtime.views import Actor
 
 _LARGE_BYTES = MIB // 4
-_SENDERS_FAULTS = (Code.VALIDATION_INPUT_SCHEMA, Code.VALIDATION_VALUE_INVALID)
 
 
 class Dispatcher(Protocol):
@@ -154,7 +151,7 @@ def _refusal(hook: Hook, error: Exception) -> Refusal:
         )
     else:
         fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
-    if fault.code in _SENDERS_FAULTS:
+    if Is.CALLERS in classes_of(fault.code):
         return Refusal(400, fault.message)
     log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
     message = f"The run could not be started ({fault.code}). Retry shortly."

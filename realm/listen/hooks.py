@@ -10,6 +10,7 @@ from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.documents.trigger import DedupDocument, TestDocument, TriggerDocument
 from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.limits import MAX_VALUE_BYTES, MIB
 from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
@@ -49,6 +50,16 @@ class Hook:
         if dedup.on_missing_id == "reject":
             raise Refusal(400, f"The request has no id at {dedup.id_from}.")
         return None
+
+    def risks(self) -> Iterator[str]:
+        if self.trigger.auth.mode == "none":
+            yield f"{self.path} has 'mode: none', so anyone who reaches it can start a run"
+        if self.trigger.auth.mode == "github" and "body" in self.trigger.params_map.values():
+            yield (
+                f"{self.path} takes the whole body as a param, so an event over "
+                f"{MAX_VALUE_BYTES // MIB} MiB is refused and lost. "
+                "Have 'params_map' take only what the run needs"
+            )
 
     def params(self, request: JsonObject) -> tuple[JsonObject, list[str]]:
         """With the name of the secret's variable, if it was taken out of them."""

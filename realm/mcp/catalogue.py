@@ -2,6 +2,7 @@
 
 from realm.mcp.envelope import AGENT_ACTIONS
 from realm.mcp.tool import Caller, Tool, fields, text
+from realm.records.evidence import without_none
 from realm_compiler.plan import Plan, Step
 from realm_grammar.values import JsonObject
 
@@ -64,7 +65,7 @@ def _step(plan: Plan, step: Step) -> JsonObject:
 
 
 def _without_none(**values: object) -> JsonObject:
-    return {name: value for name, value in values.items() if value is not None}
+    return without_none(values)
 
 
 TOOLS = (

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from realm.mcp.tool import Caller, Misuse
+from realm.records.next_actions import next_actions
+from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
-from realm_runtime.interpreter.state import RunState
-from realm_runtime.views.gates import pending_gates
-from realm_runtime.views.next_actions import next_actions, owed_by_engine, ready_for_agent
+from realm_runtime.views import RunView
 
 _MOST_STEPS_NAMED = 20
 _ACTIONS = {
@@ -44,12 +44,12 @@ def bare(command: str) -> JsonObject:
     }
 
 
-def about(caller: Caller, command: str, run: RunState, happened: str) -> JsonObject:
-    gates = pending_gates(run)
-    actions = next_actions(run, caller.engine.redactor_for(run))
+def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObject:
+    gates = list(map(gate_json, run.gates))
+    actions = next_actions(run)
     reply = bare(command) | {
         "run_id": run.run_id,
-        "run_version": run.last.version,
+        "run_version": run.version,
         "run_phase": run.phase,
         "context_hint": f"{happened} {_what_is_next(run)}".strip(),
         "next_actions": [*(_gate_action(caller, run.run_id, gate) for gate in gates), *actions],
@@ -101,11 +101,11 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
     return reply
 
 
-def refusal_in(caller: Caller, command: str, run: RunState, why: Diagnostic) -> JsonObject:
+def refusal_in(caller: Caller, command: str, run: RunView, why: Diagnostic) -> JsonObject:
     if why.code == Code.STATE_RUN_TERMINAL:
         return about(caller, command, run, "Nothing was done.") | {"agent_action": "stop"}
     if Is.OUT_OF_TURN in classes_of(why.code):
-        eligible = [str(work) for work in ready_for_agent(run)]
+        eligible = [str(work) for work in run.ready]
         return about(caller, command, run, why.message) | {
             "status": "blocked",
             "agent_action": "resolve_precondition",
@@ -116,15 +116,15 @@ def refusal_in(caller: Caller, command: str, run: RunState, why: Diagnostic) -> 
     return _as_it_left(run, why, reply)
 
 
-def stopped_at(reply: JsonObject, run: RunState, why: Diagnostic) -> JsonObject:
+def stopped_at(reply: JsonObject, run: RunView, why: Diagnostic) -> JsonObject:
     """The call itself was accepted, and then one of Realm's own steps failed or could not run."""
     return _as_it_left(run, why, refusal(reply, [why]) | {"stopped_step": why.step})
 
 
-def _as_it_left(run: RunState, why: Diagnostic, reply: JsonObject) -> JsonObject:
+def _as_it_left(run: RunView, why: Diagnostic, reply: JsonObject) -> JsonObject:
     if run.ending:
         reply["agent_action"] = "stop"
-    elif why.step and (run.status(why.step) == "failed" or "stopped_step" in reply):
+    elif why.step and ("stopped_step" in reply or why.step in run.names_of("failed")):
         reply["agent_action"] = "report_to_user"
     return reply
 
@@ -134,16 +134,16 @@ def misuse(reply: JsonObject) -> Misuse:
     return Misuse(reply, context_hint=f"MCP error -32602: {reply['context_hint']}")
 
 
-def _what_is_next(run: RunState) -> str:
+def _what_is_next(run: RunView) -> str:
     if run.ending:
         return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
-    if ready := ready_for_agent(run):
+    if ready := run.ready:
         names = ", ".join(f"'{work}'" for work in ready[:_MOST_STEPS_NAMED])
         return f"Ready for the agent: {names}{', …' * (len(ready) > _MOST_STEPS_NAMED)}."
-    if run.open_gates:
-        return f"The gate of step '{next(iter(run.open_gates))}' is waiting for the user."
-    if run.blocked and not run.ready:
-        return str(next(iter(run.blocked.values()))["message"])
-    if owed_by_engine(run):
+    if run.gates:
+        return f"The gate of step '{run.gates[0].step.name}' is waiting for the user."
+    if run.blocked and not run.owed:
+        return next(iter(run.blocked.values())).message
+    if run.owed:
         return "Realm has steps of its own to run: call advance_run."
     return "Another driver holds its steps. Call get_run_state to see which."

@@ -4,32 +4,25 @@ from realm.mcp import envelope
 from realm.mcp.advancing import advanced
 from realm.mcp.moving import RUN_ID
 from realm.mcp.tool import Caller, Tool, fields, text
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Respond
-from realm_runtime.interpreter.events import Actor, GateAnswered, Work
+from realm_runtime.engine import operations
 from realm_runtime.system import settings
+from realm_runtime.views import Actor
 
 
 def record_answer(
     caller: Caller, run_id: str, gate_id: str, choice: str, note: str | None, actor: Actor
 ) -> JsonObject:
-    engine = caller.engine
-    with engine.read(engine.resolve(run_id)) as run:
-        gate = run.gates.get(gate_id)
-    step = gate.opened.step if gate else "submit_human_response"
-    try:
-        entries = engine.do(run.run_id, Respond(gate_id, choice, actor, note))
-    except RealmError as error:
-        with engine.read(run.run_id) as run:
-            reply = envelope.refusal(envelope.about(caller, step, run, ""), error.diagnostics)
-            return reply | ({"answer_recorded": False} if gate and run.status(step) else {})
-    reply = advanced(caller, step, run.run_id, f"The gate is answered: '{choice}'.", entries)
-    with engine.read(run.run_id) as run:
-        answer = run.settled[Work(step)].event
-    by_expiry = isinstance(answer, GateAnswered) and answer.actor is None
-    return reply | ({"answer_recorded": False} if by_expiry else {})
+    receipt = operations.respond(caller.engine, run_id, actor, gate_id, choice, note)
+    command = receipt.step or "submit_human_response"
+    if receipt.refusal:
+        reply = envelope.about(caller, command, receipt.view, "")
+        reply = envelope.refusal(reply, receipt.refusal.diagnostics)
+    else:
+        reply = advanced(caller, command, receipt.view, f"The gate is answered: '{choice}'.")
+    return reply | ({"answer_recorded": False} if receipt.outcome in ("expired", "closed") else {})
 
 
 def submit_human_response(
@@ -53,8 +46,7 @@ def submit_human_response(
 
 def present_question(caller: Caller, run_id: str, gate_id: str) -> JsonObject:
     """Show an open gate's question to the user again, as a form that only they can fill in."""
-    with caller.engine.read(caller.engine.resolve(run_id)) as run:
-        reply = envelope.about(caller, "present_question", run, "")
+    reply = envelope.about(caller, "present_question", caller.view(run_id), "")
     gate = next((g for g in reply.get("pending_gates", ()) if g["gate_id"] == gate_id), None)
     if gate is None:
         message = f"The run has no open gate '{gate_id[:200]}'."

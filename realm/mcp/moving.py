@@ -5,14 +5,10 @@ from collections.abc import Sequence
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, text
+from realm.records.state import state_json, steps_json
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.interpreter import traces
-from realm_runtime.interpreter.commands import Abandon, Trace
-from realm_runtime.interpreter.decisions import find_work
-from realm_runtime.views.evidence import evidence_of
-from realm_runtime.views.next_actions import owed_by_engine
-from realm_runtime.views.state import state_of, steps_of
+from realm_runtime.engine import operations
 
 
 def execute_step(
@@ -29,16 +25,14 @@ def execute_step(
     the step. Only steps in next_actions can be answered, each once. The reply's next_actions says
     what to do next, and is empty when the run has ended.
     """
-    engine = caller.engine
-    run_id = engine.resolve(run_id)
     try:
-        stored = engine.submit(run_id, command, params or {}, caller.actor, traces.cleaned(trace))
+        view = operations.submit(caller.engine, run_id, caller.actor, command, params or {}, trace)
     except RealmError as error:
-        with engine.read(run_id) as run:
-            if command not in map(str, owed_by_engine(run)):
-                return envelope.refusal_in(caller, command, run, error.diagnostic)
-        return advanced(caller, command, run_id, f"Realm runs '{command}' by itself.")
-    return advanced(caller, command, run_id, f"Step '{command}' has its answer.", stored)
+        view = caller.view(run_id)
+        if command not in map(str, view.owed):
+            return envelope.refusal_in(caller, command, view, error.diagnostic)
+        return advanced(caller, command, view, f"Realm runs '{command}' by itself.")
+    return advanced(caller, command, view, f"Step '{command}' has its answer.")
 
 
 def advance_run(caller: Caller, run_id: str) -> JsonObject:
@@ -46,7 +40,7 @@ def advance_run(caller: Caller, run_id: str) -> JsonObject:
 
     Call it when next_actions lists it. It is harmless when there is nothing to do.
     """
-    reply = advanced(caller, "advance_run", caller.engine.resolve(run_id), "")
+    reply = advanced(caller, "advance_run", caller.view(run_id), "")
     return reply | {"continued_by": caller.actor}
 
 
@@ -55,11 +49,8 @@ def get_run_state(caller: Caller, run_id: str, include_steps: bool = False) -> J
 
     Use it to take up a run that you have lost track of, and to fetch results.
     """
-    engine = caller.engine
-    with engine.read(engine.resolve(run_id)) as run:
-        evidence = evidence_of(run)
-        state = state_of(run, evidence, engine.live_fences(run.run_id), engine.redactor_for(run))
-        return state | {"steps": steps_of(run, evidence)} if include_steps else state
+    view = caller.view(run_id)
+    return state_json(view) | ({"steps": steps_json(view)} if include_steps else {})
 
 
 def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request.") -> JsonObject:
@@ -67,17 +58,14 @@ def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request
 
     Use it only when the user no longer wants the run.
     """
-    engine = caller.engine
-    run_id = engine.resolve(run_id)
-    engine.do(run_id, Abandon(reason, caller.actor))
-    with engine.read(run_id) as run:
-        return {
-            "run_id": run_id,
-            "run_phase": run.phase,
-            "terminal_state": True,
-            "terminal_reason": run.ending and run.ending.reason,
-            "note": "The run was abandoned. Its finalizers were not run.",
-        }
+    view = operations.abandon(caller.engine, run_id, caller.actor, reason)
+    return {
+        "run_id": view.run_id,
+        "run_phase": view.phase,
+        "terminal_state": True,
+        "terminal_reason": view.ending and view.ending.reason,
+        "note": "The run was abandoned. Its finalizers were not run.",
+    }
 
 
 def append_trace(
@@ -87,11 +75,7 @@ def append_trace(
 
     The notes join the step's record when execute_step accepts your answer.
     """
-    engine = caller.engine
-    with engine.edit(engine.resolve(run_id)) as edit:
-        work = find_work(edit.run, step_id)
-        edit.do(Trace(work, traces.cleaned(entries)))
-        return {"status": "ok", **traces.usage(edit.run.traces.get(work, ())), **traces.LIMITS}
+    return {"status": "ok", **operations.append_trace(caller.engine, run_id, step_id, entries)}
 
 
 RUN_ID = {"run_id": text("The run_id from start_run or create_workflow.")}

@@ -12,6 +12,7 @@ from realm_compiler.schemas.strict import strict_findings
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code as RunCode
 
 _MALFORMED_CALL = (Code.NO_STEPS, Code.WRONG_TYPE, Code.MISSING_KEY)
 _OUT_OF_ORDER = "Steps may run out of list order: one with depends_on waits for exactly those."
@@ -30,9 +31,9 @@ def create_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
         reply = _refused("create_workflow", diagnostics)
         malformed = any(d.code in _MALFORMED_CALL and not _is_number(d) for d in diagnostics)
         return envelope.misuse(reply) if malformed else reply
-    caller.engine.registry.put(plan, Origin())
+    caller.engine.register(plan, Origin())
     started = caller.engine.start(plan, Origin(), {}, caller.actor)
-    return _accepted(started_reply(caller, "create_workflow", plan.id, started), plan, diagnostics)
+    return _accepted(started_reply(caller, "create_workflow", started), plan, diagnostics)
 
 
 def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
@@ -54,7 +55,7 @@ def _refused(command: str, diagnostics: list[Diagnostic]) -> JsonObject:
     reply = envelope.refusal(envelope.bare(command), diagnostics)
     reply.pop("error_details", None)
     return reply | {
-        "error_code": "VALIDATION_WORKFLOW_SCHEMA",
+        "error_code": RunCode.VALIDATION_WORKFLOW_SCHEMA,
         "agent_action": "provide_input",
         "errors": [d.message for d in diagnostics if d.severity == "error"],
         "warnings": _warnings(diagnostics),

@@ -17,10 +17,11 @@ from realm.mcp import catalogue, envelope, gates, moving, planning, starting
 from realm.mcp.forms import Forms, has_forms
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm_compiler.origin import Origin
-from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import Actor
+from realm_runtime.system.bugs import internal_error
+from realm_runtime.views import Actor
 
 GateAnswers = Literal["withheld", "asked", "offered"]
 Result = TypeVar("Result")
@@ -164,8 +165,8 @@ def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
     reply = envelope.bare(command)
     if "run_id" in tool.schema["properties"]:
         reply["run_id"] = arguments["run_id"][:200]
-        with suppress(RealmError), caller.engine.read(reply["run_id"]) as run:
-            reply = envelope.about(caller, command, run, "")
+        with suppress(RealmError):
+            reply = envelope.about(caller, command, caller.engine.view(reply["run_id"]), "")
     return envelope.refusal(reply, diagnostics)
 
 

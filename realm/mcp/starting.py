@@ -9,20 +9,17 @@ from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, te
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.idempotency import Idempotency, Started
-from realm_runtime.interpreter.verdicts import judge_params
+from realm_runtime.engine import Idempotency, Started
 
 
 def started_reply(
-    caller: Caller, command: str, workflow_id: str, started: Started, *, advance: bool = True
+    caller: Caller, command: str, started: Started, *, advance: bool = True
 ) -> JsonObject:
+    view = caller.engine.view(started.run_id, started.entries)
     verb = "already exists" if started.deduped else "created"
-    happened = f"Run '{started.run_id}' {verb} for workflow '{workflow_id}'."
-    if advance and not started.deduped:
-        reply = advanced(caller, command, started.run_id, happened, started.entries)
-    else:
-        with caller.engine.read(started.run_id) as run:
-            reply = envelope.about(caller, command, run, happened)
+    happened = f"Run '{started.run_id}' {verb} for workflow '{view.plan.id}'."
+    respond = advanced if advance and not started.deduped else envelope.about
+    reply = respond(caller, command, view, happened)
     reply["warnings"] += started.warnings
     rerun = {"rerun_of": started.rerun_of} if started.rerun_of else {}
     return reply | {"deduped": started.deduped} | rerun
@@ -41,10 +38,10 @@ def start_run(
     you; then follow next_actions until it is empty.
     """
     found = caller.engine.registry.get(workflow_id)
-    caller.engine.projects.load(found.plan, found.origin)
+    caller.engine.preflight(found.plan, found.origin)
     key = Idempotency(idempotency_key, **policies) if idempotency_key else None
     started = caller.engine.start(found.plan, found.origin, params or {}, caller.actor, key)
-    return started_reply(caller, "start_run", workflow_id, started)
+    return started_reply(caller, "start_run", started)
 
 
 def start_run_batch(
@@ -61,7 +58,8 @@ def start_run_batch(
     """
     engine = caller.engine
     found = engine.registry.get(workflow_id)
-    verdicts = (judge_params(found.plan, item.get("params", {})) for item in items)
+    engine.preflight(found.plan, found.origin)
+    verdicts = (engine.judge_params(found.plan, item.get("params", {})) for item in items)
     if len(items) > max_items:
         raise RealmError(_too_large(len(items), max_items))
     if failures := [{"index": n, "reason": v.message} for n, v in enumerate(verdicts) if v]:
@@ -83,12 +81,12 @@ def start_run_batch(
             why = {"error": error.diagnostic.message, "error_code": error.code}
             reply["failed"].append({"index": index, **item, **why})
         else:
-            reply["started"].append(item | _batch_entry(caller, workflow_id, started))
+            reply["started"].append(item | _batch_entry(caller, started))
     return reply
 
 
-def _batch_entry(caller: Caller, workflow_id: str, started: Started) -> JsonObject:
-    whole = started_reply(caller, "start_run_batch", workflow_id, started, advance=False)
+def _batch_entry(caller: Caller, started: Started) -> JsonObject:
+    whole = started_reply(caller, "start_run_batch", started, advance=False)
     kept = (
         "run_id",
         "deduped",
@@ -98,8 +96,8 @@ def _batch_entry(caller: Caller, workflow_id: str, started: Started) -> JsonObje
         "next_actions",
         "context_hint",
     )
-    with caller.engine.read(started.run_id) as run:
-        ended = {"terminal_reason": run.ending.reason} if run.ending else {}
+    ending = caller.view(started.run_id).ending
+    ended = {"terminal_reason": ending.reason} if ending else {}
     return {key: whole[key] for key in kept if key in whole} | ended
 
 

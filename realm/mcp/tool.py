@@ -9,18 +9,21 @@ from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.codes import Code
-from realm_runtime.engine import Engine
-from realm_runtime.interpreter.events import Actor
+from realm_runtime.drive.runtime import Runtime
+from realm_runtime.views import Actor, RunView
 
 _TYPES: JsonObject = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    engine: Engine
+    engine: Runtime
     actor: Actor
     answers_by: Literal["tool", "form"] | None = None
     """How a gate can be answered through this client, if at all."""
+
+    def view(self, run_id: str) -> RunView:
+        return self.engine.view(self.engine.resolve(run_id))
 
 
 class Misuse(JsonObject):

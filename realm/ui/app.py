@@ -14,9 +14,9 @@ from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from realm import Plan, Realm, RealmError, RunSummary
-from realm.cli.review import step_facts
-from realm.ui.rendering import content_security_policy, render
-from realm.ui.run_view import run_view
+from realm.pages.rendering import content_security_policy, render
+from realm.pages.run_page import run_page
+from realm.text.plans import step_facts
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm_grammar.limits import MIB
 from realm_runtime.codes import Is, classes_of
@@ -127,7 +127,7 @@ class Pages:
         run_id = request.path_params["run_id"]
         if request.headers.get("x-realm-version") == str(self._store.version_of(run_id)):
             return Response(status_code=204)
-        return self._page("run.html", **run_view(self._store, run_id))
+        return HTMLResponse(run_page(self._store, run_id, self.link))
 
     def _plan_of_run(self, request: Request) -> Response:
         return self._plan(self._store.plan_of(request.path_params["run_id"]))

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import typer
 
-from realm.cli.app import app
+from realm.cli.app import app_for
 from support.programs import require
 
 
@@ -16,7 +16,7 @@ def contexts(context):
         yield from contexts(typer.Context(command, context, name))
 
 
-COMMANDS = list(contexts(typer.Context(typer.main.get_command(app), info_name="realm")))
+COMMANDS = list(contexts(typer.Context(typer.main.get_command(app_for()), info_name="realm")))
 
 
 @pytest.mark.parametrize("context", COMMANDS, ids=lambda context: context.command_path)

@@ -32,4 +32,7 @@ def test_a_quick_command_loads_only_what_it_needs(cli, arguments, allowed):
 
     assert "realm" in packages
     assert packages - sys.stdlib_module_names - allowed == set()
-    assert {name for name in modules if "realm_runtime." in name} <= {"realm_compiler.origin"}
+    assert {name.split(".")[1] for name in modules if "realm_runtime." in name} <= {
+        "codes",
+        "system",
+    }

@@ -17,8 +17,8 @@ from xml.etree import ElementTree
 import pytest
 
 import realm
-from realm.cli.keyboard import typed_now
-from realm.cli.signals import Signals
+from realm.cli.console.keyboard import typed_now
+from realm.cli.console.signals import Signals
 from support.cli import REALM, eventually
 
 HANDLERS = """

@@ -12,8 +12,8 @@ import jsonschema
 import pytest
 
 from realm import Compilation, Diagnostic
-from realm.cli.annotations import github_commands
-from realm.cli.diagnostics import annotated
+from realm.cli.console.annotations import github_commands
+from realm.cli.console.diagnostics import annotated
 from realm_grammar.diagnostics import Span
 from realm_grammar.source import Source
 from support.cli import REALM

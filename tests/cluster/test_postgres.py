@@ -10,8 +10,8 @@ import psycopg
 import pytest
 
 import realm
-from realm.cli.app import app
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
+from realm_runtime.engine.operations import submit
 from realm_runtime.store.migrations import MIGRATIONS
 from support.assistant import connected, serving, step
 from support.cli import eventually
@@ -130,14 +130,14 @@ def test_a_commit_whose_reply_is_lost_is_looked_up(url, tmp_path, monkeypatch, w
             execute(connection, "SELECT pg_terminate_backend(pg_backend_pid())")
         return execute(connection, query, *arguments)
 
-    with closing(Engine({"REALM_DATABASE_URL": url})) as engine:
+    with closing(Runtime({"REALM_DATABASE_URL": url})) as engine:
         run_id = start(engine, compiled(tmp_path, {"a": agent()}))
         monkeypatch.setattr(psycopg.Connection, "execute", lose_the_connection)
         if not went_through:
             with pytest.raises(realm.RealmError) as raised:
-                engine.submit(run_id, "a", {}, ACTOR)
+                submit(engine, run_id, ACTOR, "a", {})
             assert raised.value.diagnostic.details == {"retryable": True}
-        engine.submit(run_id, "a", {}, ACTOR)
+        submit(engine, run_id, ACTOR, "a", {})
         assert psycopg.Connection.execute is execute
         assert [run.phase for run in engine.runs()] == ["completed"]
 

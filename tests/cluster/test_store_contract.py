@@ -8,11 +8,11 @@ import pytest
 
 import realm
 from realm_compiler.origin import Origin
-from realm_runtime.engine import Engine
+from realm_runtime.audit.verdicts import Verdict
+from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.commands import Abandon, Answer, Resume, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
-from realm_runtime.interpreter.verdicts import Verdict
 from realm_runtime.system import clock
 from support.cli import eventually
 from support.workflows import ACTOR, agent, auto, compiled, start
@@ -33,13 +33,13 @@ def environ(request, home):
 
 @pytest.fixture
 def one(environ):
-    with closing(Engine(environ)) as engine:
+    with closing(Runtime(environ)) as engine:
         yield engine
 
 
 @pytest.fixture
 def other(environ):
-    with closing(Engine(environ)) as engine:
+    with closing(Runtime(environ)) as engine:
         yield engine
 
 
@@ -68,7 +68,9 @@ def race(*actions):
 
 
 def claim(engine, run_id):
-    return engine.do(run_id, Take(Work("a"), ACTOR))[-1].seq
+    with engine.edit(run_id) as edit:
+        edit.catch_up_with_time()
+        return edit.do(Take(Work("a"), ACTOR))[-1].seq
 
 
 def due(engine, queue="workers"):
@@ -125,7 +127,7 @@ def test_of_racing_claims_one_wins(one, other, workflow):
 
 
 def test_a_lapsed_lease_is_not_renewed_and_its_holder_writes_nothing(environ, other, workflow):
-    with closing(Engine(environ | {"REALM_LEASE_SECONDS": "0.05"})) as slow:
+    with closing(Runtime(environ | {"REALM_LEASE_SECONDS": "0.05"})) as slow:
         fence = claim(slow, run_id := start(slow, workflow))
         eventually(lambda: not other.live_fences(run_id))
         other.renew(run_id, [fence])
@@ -224,7 +226,7 @@ def test_a_purge_leaves_the_plan_to_a_run_that_is_starting(one, other, workflow)
         _, run_id = race(
             lambda old=run_id: one.purge(old, dry_run=False), lambda: start(other, workflow)
         )
-        assert one.stored_texts(run_id)[1]
+        assert one.export(run_id)["plan"]
 
 
 def test_every_prefix_of_an_id_finds_its_run(one, workflow):
@@ -241,5 +243,5 @@ def test_names_that_a_database_cannot_hold_are_simply_not_found(one, workflow):
         assert one.runs(workflow_id=name) == one.runs(phases=[name]) == []
         assert one.run_with_key(name, "k") is None
         assert outcome(one.registry.get, name) == "STATE_WORKFLOW_NOT_FOUND"
-        for action in (one.resolve, one.stored_texts, one.redactor_of):
+        for action in (one.resolve, one.export, one.view):
             assert outcome(action, name) == "STATE_RUN_NOT_FOUND"

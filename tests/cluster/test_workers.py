@@ -12,7 +12,7 @@ import httpx2
 import pytest
 
 import realm
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from support.assistant import serving
 from support.bank import open_bank, paid
 from support.cli import eventually
@@ -158,7 +158,7 @@ def test_a_run_that_was_stored_but_never_dispatched_is_picked_up(cli, cluster, w
     worker().ready()
     workflow = compiled(cli.folder, {"a": auto()})
     reaches(cluster, cluster.dispatch(workflow).run_id, "completed")
-    with closing(Engine(cli.env)) as engine:
+    with closing(Runtime(cli.env)) as engine:
         stored = engine.start(workflow.plan, workflow.origin, {}, ACTOR, queue="workers")
     reaches(cluster, stored.run_id, "completed")
 
@@ -219,7 +219,7 @@ def test_a_missing_key_parks_the_run_until_a_worker_has_a_model(cli, cluster, wo
     def rests():
         return "pending" not in described(temporal, run_id) and not engine.outbox.due("workers")
 
-    with closing(Engine(cli.env)) as engine:
+    with closing(Runtime(cli.env)) as engine:
         eventually(rests)
     assert "TIMER_STARTED" not in history(temporal, run_id)
     keyless.drain()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from realm.cli.diagnostics import annotated
+from realm.cli.console.diagnostics import annotated
 from realm_compiler.explanations import explanation
 from realm_compiler.pipeline import compile_path
 from realm_grammar.codes import Code

@@ -13,7 +13,7 @@ import pytest
 
 from realm.listen.auth import is_authentic
 from realm_grammar.documents.trigger import AuthDocument
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli, eventually
 from support.webhooks import OPEN, listening, write_workflow
 
@@ -79,7 +79,7 @@ def server(shared):
 
 @pytest.fixture(scope="module")
 def stored(shared):
-    engine = Engine(shared.env)
+    engine = Runtime(shared.env)
     yield engine
     engine.close()
 
@@ -173,9 +173,9 @@ def test_a_shared_secret_must_be_equal(server):
 def test_the_secret_stays_off_the_record(server, stored):
     run_id = server.start("/token", {"id": f"a {SECRET}", SECRET: [f"<{SECRET}>"]}, TOKEN)
     assert start_of(stored, run_id).params["token"] == "[REDACTED]"
-    _, plan, events = stored.stored_texts(run_id)
-    assert SECRET not in "".join([plan, *events])
-    assert "was replaced by [REDACTED] in the run's params" in "".join(events)
+    record = json.dumps(stored.export(run_id))
+    assert SECRET not in record
+    assert "was replaced by [REDACTED] in the run's params" in record
 
 
 def test_auth_then_filter_then_dedup_then_params(server, stored):

@@ -137,7 +137,7 @@ def test_runs_that_wait_hold_no_place_and_are_left_in_peace(cli, folder, engine,
     assert "Runs of 'lacks' will stop where they need 'absent'" in server.log
     assert "'absent' is not registered" in server.log
     assert "/asks has 'mode: none'" in server.log
-    assert secret not in server.log + "".join(engine.stored_texts(leaks)[2])
+    assert secret not in server.log + str(engine.export(leaks))
 
 
 def test_a_failing_store_means_no_202_and_no_busy_loop(cli, home, engine):

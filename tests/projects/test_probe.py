@@ -3,7 +3,7 @@ import os
 import pytest
 
 import realm
-from realm.probe import probe
+from realm_runtime.drive.probe import probe
 from realm_runtime.projects import Projects
 from support.cli import eventually
 from support.tool_server import declaration

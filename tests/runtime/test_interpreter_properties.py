@@ -13,7 +13,6 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
-from realm_runtime.views.health import obstacles
 from support.workflows import ACTOR
 
 RULES = ["all_success"] * 5 + ["all_done", "all_failed", "none_failed", "one_failed", "one_success"]
@@ -104,7 +103,9 @@ def test_every_order_is_legal_and_gives_one_outcome(with_aborts):
                 ):
                     settled[event.step] += 1
             assert set(settled.values()) <= {1}, seed
-            assert settled.keys() == plan.steps.keys() if run.ending else obstacles(run, ()), seed
+            assert (
+                settled.keys() == plan.steps.keys() if run.ending else run.blocked or run.claims
+            ), seed
             assert vars(refolded(run)) == vars(run), seed
             assert with_aborts or outcome(run) == outcome(runs[0]), seed
         phases[runs[0].phase] += 1

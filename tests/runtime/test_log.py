@@ -10,10 +10,10 @@ from contextlib import closing
 import pytest
 
 import realm
-from realm_runtime.engine import Engine
+from realm_runtime.audit.verdicts import Verdict
+from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.commands import Answer, Take
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.verdicts import Verdict
 from realm_runtime.system import clock
 from support.workflows import ACTOR, agent, auto, compiled, start
 
@@ -99,9 +99,9 @@ def test_a_renewed_lease_outlives_its_first_term(tmp_path, engine, monkeypatch):
 def test_the_claim_of_a_dead_process_lapses_at_once(tmp_path, home, engine, store):
     run_id = start(engine, compiled(tmp_path, {"a": agent()}))
     program = f"""
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.commands import Take, Work
-with Engine({{"REALM_HOME": {str(home)!r}}}).edit({run_id!r}) as edit:
+with Runtime({{"REALM_HOME": {str(home)!r}}}).edit({run_id!r}) as edit:
     edit.do(Take(Work("a"), {ACTOR!r}))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -121,5 +121,5 @@ def test_a_write_that_fails_leaves_no_trace_in_memory_or_on_disk(tmp_path, engin
 def test_a_store_from_a_newer_realm_is_refused_and_left_alone(home, engine):
     sql(home, "PRAGMA user_version=999")
     with pytest.raises(realm.RealmError, match="newer Realm"):
-        Engine({"REALM_HOME": str(home)})
+        Runtime({"REALM_HOME": str(home)})
     assert sql(home, "PRAGMA user_version") == [(999,)]

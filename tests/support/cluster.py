@@ -14,7 +14,7 @@ from urllib.parse import quote
 import psycopg
 
 from realm_runtime.dispatch import temporal_dispatcher
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from support.cli import REALM, eventually
 from support.workflows import ACTOR
 
@@ -159,7 +159,7 @@ def hand_over(environ, workflow, count):
             await dispatcher.wake(ids[-1])
         return ids
 
-    with closing(Engine(environ)) as engine:
+    with closing(Runtime(environ)) as engine:
         return asyncio.run(start_all(engine))
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import httpx2
 import pytest
 
-from realm.ui import layout
+from realm.pages import layout
 from support.gated_runs import MARKUP, gate_answer, waiting_run
 from support.workflows import agent, compiled, write_workflow
 

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import realm
-from realm.ui.rendering import plan_svg, render
-from realm.ui.run_view import run_view
+from realm.pages.rendering import plan_svg, render
+from realm.pages.run_page import run_view
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Prompted, Work, key_of
 from realm_runtime.system import clock

@@ -8,13 +8,13 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.history import describe, why_impossible
+from realm_runtime.audit.verdicts import judge_params
 from realm_runtime.codes import Code
-from realm_runtime.engine import Engine
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import judge_params
 from realm_runtime.store import chain
+from realm_runtime.store.logs import Summary
 
 _SHAPE = {"format_version": int, "plan": dict, "events": list, "head": dict}
 _OTHER_KEYS = {"run_id", "workflow_id", "run_phase", "plan_digest", "signature"}
@@ -32,9 +32,7 @@ class Verified:
     head_hash: str
 
 
-def bundle_of(engine: Engine, run_id: str) -> JsonObject:
-    """The record as it is stored, from one snapshot, whether or not it is whole."""
-    summary, plan_text, texts = engine.stored_texts(run_id)
+def bundle_of(summary: Summary, plan_text: str, texts: list[str]) -> JsonObject:
     return {
         "format_version": ev.FORMAT_VERSION,
         "run_id": summary.run_id,

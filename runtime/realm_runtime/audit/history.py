@@ -9,6 +9,7 @@ from realm_grammar.input_maps import TooLarge
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.notes import why_not_noted
+from realm_runtime.audit.verdicts import judge_input, judge_output, judge_word
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
@@ -19,7 +20,6 @@ from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import judge_input, judge_output, judge_word
 
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (

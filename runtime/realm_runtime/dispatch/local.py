@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from realm_grammar.diagnostics import RealmError, internal_error
+from realm_grammar.diagnostics import RealmError
 from realm_runtime.dispatch.runner import Runner, log
 from realm_runtime.store.outbox import Due, Queue
+from realm_runtime.system.bugs import internal_error
 
 _SWEEP_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 60

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import backoff
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.drive.session import drive
-from realm_runtime.engine import Engine
+from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.events import Actor, Entry, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
+from realm_runtime.system.bugs import internal_error
 
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
@@ -33,7 +33,9 @@ class Parked:
 
 
 class Runner:
-    def __init__(self, engine: Engine, actor: Actor, options: DriveOptions, most_runs: int) -> None:
+    def __init__(
+        self, engine: Runtime, actor: Actor, options: DriveOptions, most_runs: int
+    ) -> None:
         self.engine = engine
         self.most_runs = most_runs
         self._draining = threading.Event()
@@ -87,6 +89,10 @@ class Runner:
                 wake_in = parked.wake_in
                 again = "" if wake_in is None else f", and is taken up in {wake_in:.0f} seconds"
                 log.info("Run %s is %s%s", run_id, run.phase, again)
+            if run.phase == "failed":
+                view = self.engine.view(run_id)
+                ways = "".join(f"\n{move.purpose}: {move.command}" for move in view.moves)
+                log.warning("Run %s: %s%s", run_id, view.ending and view.ending.reason, ways)
             return park(parked, seen)
         except Exception as error:
             fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
@@ -111,7 +117,7 @@ class Runner:
 
         options = replace(self._options, observer=observe)
         try:
-            return await drive(self.engine, run_id, self._actor, options), seen
+            return (await self.engine.drive(run_id, self._actor, options)).stops, seen
         except RealmError as error:
             if Is.RETRYABLE in classes_of(error.code):
                 raise

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeAlias
 
-from realm_grammar.diagnostics import Diagnostic, RealmError, internal_error
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.options import DriveOptions
@@ -17,6 +17,7 @@ from realm_runtime.interpreter.edit import Edit, lease_lost
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
 from realm_runtime.interpreter.state import Gate, RunState
 from realm_runtime.redaction import Redactor
+from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread
 from realm_runtime.workers.endings import after_error, after_interruption
 from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker

@@ -13,13 +13,14 @@ from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
-from realm_runtime.engine import Engine
+from realm_runtime.engine import Engine, patiently
 from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.projects import Project
+from realm_runtime.projects import Project, Projects
 from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ToolServers
-from realm_runtime.views.health import obstacles
+from realm_runtime.views import RunView
+from realm_runtime.workers.agent.aliases import bound_models, needs_project
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.job import Worker
@@ -28,12 +29,13 @@ from realm_runtime.workers.ledger import Ledger
 
 async def drive(
     engine: Engine,
+    projects: Projects,
     run_id: str,
     actor: Actor,
     options: DriveOptions,
     stand_ins: Mapping[str, Worker] | None = None,
-) -> list[Diagnostic]:
-    """Returns what the drive could not do, and what is in the run's way."""
+) -> RunView:
+    """The view's `reasons` are what the drive could not do."""
     ledger = Ledger(engine, run_id, options.observer)
     run, redactor, is_open, earlier, agent = await ledger.read(
         lambda run: (
@@ -52,7 +54,7 @@ async def drive(
         nonlocal project
         async with loading:
             if project is None:
-                project = engine.projects.load(plan, origin)
+                project = projects.load(plan, origin)
                 if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
                     await ledger.do(Warned(warning=changed.to_json()))
         return project
@@ -75,7 +77,6 @@ async def drive(
             ("auto", "finalizer"), AutoWorker(load_project, servers)
         )
         if agent and is_open:
-            from realm_runtime.workers.agent.aliases import bound_models, needs_project
             from realm_runtime.workers.agent.worker import AgentWorker
 
             of_project = (await load_project()).models if needs_project(plan, agent) else {}
@@ -93,7 +94,8 @@ async def drive(
             stack.push_async_callback(worker.aclose)
         workers |= stand_ins or {}
         reasons = await Driver(ledger, actor, workers, options, redactor).drive()
-    return reasons + await ledger.read(lambda run: obstacles(run, engine.live_fences(run_id)))
+    view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
+    return view
 
 
 def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:

@@ -3,24 +3,22 @@
 from collections.abc import Iterator
 
 from realm_grammar.diagnostics import RealmError
-from realm_grammar.values import JsonObject
 from realm_runtime.engine import Engine
 from realm_runtime.store.logs import Summary
 from realm_runtime.system import clock
-from realm_runtime.views.health import findings
+from realm_runtime.views import Finding
 
 FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
 
 
 def stuck(
     engine: Engine, idle_ms: int, workflow_id: str | None = None
-) -> Iterator[tuple[Summary, list[JsonObject]]]:
+) -> Iterator[tuple[Summary, list[Finding]]]:
     for summary in engine.runs(workflow_id=workflow_id, unfinished=True):
         try:
-            with engine.read(summary.run_id) as run:
-                found = list(findings(run, engine.live_fences(run.run_id), clock.now(), idle_ms))
+            found = engine.view(summary.run_id).findings(idle_ms)
         except RealmError as error:
-            found = [{"kind": "record_unreadable", "reason": error.diagnostic.message}]
+            found = [Finding("record_unreadable", error.diagnostic.message)]
         if found:
             yield summary, found
 

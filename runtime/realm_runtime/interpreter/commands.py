@@ -1,5 +1,6 @@
 """What a driver, an assistant or an operator may ask of a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -7,7 +8,17 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Actor, Work
-from realm_runtime.interpreter.verdicts import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    answer: Json
+    """Of a refused answer, only the keys."""
+    debug: Json = None
+    trace: Sequence[JsonObject] = ()
+    warnings: list[str] | None = None
+    refusal: Diagnostic | None = None
+    """Its `details["errors"]` lists the violations of the schema, if that is the fault."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,15 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import MISSING, paths_in
 from realm_grammar.values import thaw
 from realm_runtime.codes import Code
-from realm_runtime.interpreter import elements, rounds
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter import loops
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.scope import condition_roots, undecidable, why_no_outputs
+from realm_runtime.interpreter.scope import (
+    condition_roots,
+    false_among,
+    undecidable,
+    why_no_outputs,
+)
 from realm_runtime.interpreter.state import RunState
 
 _GOES_ON = "$round.converged == false"
@@ -34,33 +39,29 @@ def consequence(run: RunState) -> ev.Event | None:
 def _decide(run: RunState, name: str) -> ev.Event:
     step = run.plan.steps[name]
     if name in run.fan_outs:
-        return elements.gathered(run, name)
+        return loops.gathered(run, name)
     if step.execution == "join" and step.round and step.round.number:
-        return rounds.joined(run, name)
-    data = condition_roots(run, Work(name))
-    if step.round and step.round.number and not holds(compiled(_GOES_ON), data, []):
+        return loops.joined(run, name)
+    work = Work(name)
+    if step.round and step.round.number and false_among(run, work, [_GOES_ON]):
         return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
     if not run.rule_holds(name):
         return _unsatisfiable(run, name)
-    if failed := undecidable(
-        run, Work(name), (*step.when, *step.preconditions, *step.abort_unless)
-    ):
+    if failed := undecidable(run, work, (*step.when, *step.preconditions, *step.abort_unless)):
         return failed
-    for text in step.when:
-        if not holds(compiled(text), data, []):
-            reason, details = f"{text} is false", {"expression": text}
-            return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
-    for text in step.preconditions:
-        if not holds(compiled(text), data, []):
-            message = f"Step '{name}' is blocked: its precondition {text} is false."
-            hint = "What it tests cannot change in this run."
-            blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
-            return ev.StepBlocked(step=name, error=blocked.to_json())
+    if text := false_among(run, work, step.when):
+        reason, details = f"{text} is false", {"expression": text}
+        return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
+    if text := false_among(run, work, step.preconditions):
+        message = f"Step '{name}' is blocked: its precondition {text} is false."
+        hint = "What it tests cannot change in this run."
+        blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
+        return ev.StepBlocked(step=name, error=blocked.to_json())
     if step.execution == "join":
         return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
     if step.execution == "guard":
         return _guard(run, name)
-    return elements.expanded(run, name) if step.for_each else ev.StepReady(step=name)
+    return loops.expanded(run, name) if step.for_each else ev.StepReady(step=name)
 
 
 def _unsatisfiable(run: RunState, name: str) -> ev.StepSkipped:

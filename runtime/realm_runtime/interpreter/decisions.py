@@ -1,20 +1,17 @@
 """From a command to events or a refusal. Deciding changes nothing."""
 
-import re
 from collections.abc import Sequence
-from difflib import get_close_matches
+from typing import assert_never
 
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import answers, gates, operations, retries
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.events import key_of
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
-
-_ELEMENT = re.compile(r"(.+)\[([0-9]{1,9})\]")
 
 
 def decide(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | Diagnostic:
@@ -23,24 +20,6 @@ def decide(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | 
         return events
     # Only the first can be out of turn: the rest follow from it.
     return objection(run, events[0]) or events
-
-
-def find_work(run: RunState, name: str) -> Work:
-    """Raises RealmError if the run has no such step."""
-    plan = run.plan
-    if name in plan.steps:
-        return Work(name)
-    element = _ELEMENT.fullmatch(name)
-    if element and element[1] in plan.steps and plan.steps[element[1]].for_each:
-        return Work(element[1], int(element[2]))
-    nearest = next(iter(get_close_matches(name[:200], plan.steps, n=1)), None)
-    unknown = Diagnostic(
-        Code.STEP_NOT_FOUND,
-        f"Workflow '{plan.id}' has no step '{name[:200]}'.",
-        f"Did you mean '{nearest}'?" if nearest else "Read the run's state to see what is ready.",
-        did_you_mean=nearest,
-    )
-    raise RealmError(unknown)
 
 
 def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Event] | Diagnostic:
@@ -76,10 +55,18 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return operations.restarted(run, command)
         case do.Void():
             return operations.voided(run, command)
-        case ev.Warned() if compact(command.warning) in run.warnings:
-            return []
-        case _:
+        case ev.Warned():
+            return [] if compact(command.warning) in run.warnings else [command]
+        case (
+            ev.Note()
+            | ev.ClaimReleased()
+            | ev.Interrupted()
+            | ev.AttemptFailed()
+            | ev.DriveStarted()
+        ):
             return [command]
+        case _:
+            assert_never(command)
 
 
 def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:

@@ -48,14 +48,14 @@ class Event:
     pass
 
 
-AnyEvent = TypeVar("AnyEvent", bound=Event)
+SomeEvent = TypeVar("SomeEvent", bound=Event)
 
 EVENT_TYPES: dict[str, type[Event]] = {}
 """Each kind of event under its stored name: StepCompleted is `step_completed`."""
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)
-def _event(cls: type[AnyEvent]) -> type[AnyEvent]:
+def _event(cls: type[SomeEvent]) -> type[SomeEvent]:
     cls = dataclass(frozen=True, slots=True, kw_only=True)(cls)
     EVENT_TYPES[re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()] = cls
     return cls
@@ -346,3 +346,13 @@ class ToolReturned(Note):
     result: Json = None
     error: str | None = None
     cut_chars: int = 0
+
+
+Move: TypeAlias = (
+    StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
+    | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
+    | StepFailed | StepSkipped
+)  # fmt: skip
+"""The events that move work. The fold has a case for each."""
+
+AnyEvent: TypeAlias = RunStarted | RunEnded | RunResumed | Warned | DriveStarted | Move | Note

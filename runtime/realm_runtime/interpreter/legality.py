@@ -3,6 +3,7 @@
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState
 
 _REREAD = "Read the run's state to see what is ready."
@@ -50,7 +51,8 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
             "it has no such element" if work.element is not None else "answer each of its elements"
         )
     if work in run.blocked:
-        return str(run.blocked[work]["message"]).partition(": ")[2].rstrip(".")
+        text = false_among(run, work, step.preconditions)
+        return f"its precondition {text} is false" if text else "it is blocked"
     if step.execution == "finalizer":
         return "it is a finalizer, and its turn has not come"
     waiting = ", ".join(f"'{name}'" for name in step.depends_on if not run.status(name))

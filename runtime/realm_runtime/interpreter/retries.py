@@ -41,7 +41,8 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
     work, error, actor = command.work, command.error, command.actor
     key, step = key_of(work, command.fence), run.plan.steps[work.step]
     retry, in_doubt = step.retry, command.may_have_acted and not step.idempotent
-    if in_doubt and command.is_outage:
+    is_unheard = error.code == Code.NETWORK_UNREACHABLE and _goes_on_after_failure(run, work)
+    if in_doubt and (command.is_outage or is_unheard):
         return ev.Interrupted(**key, error=error.to_json())
     is_retryable = retry and (
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
@@ -59,6 +60,14 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
     if command.is_outage:
         return ev.ClaimReleased(**key, cause="unable", error=error.to_json())
     return ev.StepFailed(**key, error=error.to_json(), actor=actor, may_have_acted=in_doubt)
+
+
+def _goes_on_after_failure(run: RunState, work: Work) -> bool:
+    """Whether other steps would act on the failure, before an operator could correct it."""
+    plan = run.plan
+    rules = {plan.steps[name].trigger_rule for name in plan.dag.dependents[work.step]}
+    continues = work.element is not None and plan.steps[work.step].on_item_failure == "continue"
+    return continues or bool(rules - {"all_success", "none_failed"})
 
 
 def _exhausted(command: Fail, retry: Retry, attempts: int) -> Diagnostic:

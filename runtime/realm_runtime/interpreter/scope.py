@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from realm_compiler.plan import Plan
 from realm_grammar import input_maps
-from realm_grammar.conditions import compiled
+from realm_grammar.conditions import compiled, holds
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import MISSING, DottedNames, lookup
 from realm_grammar.input_maps import TooLarge
@@ -96,6 +96,12 @@ def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
     return resources(run, work, {"run": {"params": run.start.params}, **element_of(run, work)})
 
 
+def false_among(run: RunState, work: Work, conditions: Iterable[str]) -> str | None:
+    """The first that does not hold."""
+    data = condition_roots(run, work)
+    return next((text for text in conditions if not holds(compiled(text), data, [])), None)
+
+
 def undecidable(run: RunState, work: Work, conditions: Iterable[str]) -> StepFailed | None:
     """The step's failure, if one of these conditions would be decided by a mark."""
     for text in conditions if run.marks.has_hidden and run.start.semantics_version > 1 else ():
@@ -146,14 +152,16 @@ def written_dependencies(plan: Plan, name: str) -> list[str]:
     return list(plan.steps[f"{step.round.group}.0"].depends_on)
 
 
-def input_of(run: RunState, work: Work, problems: list[str] | None = None) -> JsonObject:
+def input_of(
+    run: RunState, work: Work, problems: list[str] | None = None, *, is_past: bool = False
+) -> JsonObject:
     """What an auto step or a finalizer is called with. Raises TooLarge.
 
     Gaps in its templates join `problems`.
     """
     step = run.plan.steps[work.step]
     if step.input_map is not None:
-        return _mapped(run, work, step.input_map, [] if problems is None else problems)
+        return _mapped(run, work, step.input_map, [] if problems is None else problems, is_past)
     if step.uses_service or step.tool:
         return {}
     given: JsonObject = thaw(element_of(run, work) or ({} if step.depends_on else run.start.params))
@@ -177,14 +185,17 @@ def why_no_outputs(run: RunState) -> str | None:
 
 
 def _outputs(run: RunState, problems: list[str] | None) -> JsonObject:
-    return {} if run.plan.outputs is None else _mapped(run, Work(""), run.plan.outputs, problems)
+    mapping = run.plan.outputs
+    return {} if mapping is None else _mapped(run, Work(""), mapping, problems, bool(run.ending))
 
 
-def _mapped(run: RunState, work: Work, mapping: Json, problems: list[str] | None) -> JsonObject:
+def _mapped(
+    run: RunState, work: Work, mapping: Json, problems: list[str] | None, is_past: bool
+) -> JsonObject:
     """With nowhere to note its gaps, a template that has one gives no value."""
     data, now = roots(run, work), moment(run.first_claimed_at.get(work, run.last.at))
     # What ended under the first rules is read as it was then.
-    is_lenient = run.start.semantics_version == 1 and (run.ending or work in run.settled)
+    is_lenient = run.start.semantics_version == 1 and is_past
 
     def rendered(template: str) -> Json:
         try:

@@ -1,7 +1,9 @@
 """A run's state: the fold of its events. Folding one costs the same however long the run is."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import assert_never, cast
 
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject, compact
@@ -143,13 +145,23 @@ class RunState:
         waiting = self.ready if self.fan_outs[name].is_failing else ()
         return next((work for work in waiting if work.step == name), None)
 
+    @property
+    def steps_reached(self) -> int:
+        """The settled steps, less those of a failed or aborted run that never had their turn."""
+        if self.phase not in ("failed", "aborted"):
+            return self.settled_steps
+        ends = (end.event for work, end in self.settled.items() if work.element is None)
+        return sum(
+            not isinstance(e, ev.StepSkipped) or e.aborts or e.kind == "when_false" for e in ends
+        )
+
     def rule_holds(self, name: str) -> bool:
         step = self.plan.steps[name]
         return rule_holds(step.trigger_rule, [self.status(other) for other in step.depends_on])
 
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
-        match event := entry.event:
+        match event := cast(ev.AnyEvent, entry.event):
             case ev.Note():
                 self._note(event, event.work)
             case ev.Warned():
@@ -163,6 +175,10 @@ class RunState:
                 self._end(event)
             case ev.RunResumed():
                 self._resume(event)
+            case ev.RunStarted():
+                raise ValueError("a run starts only once")
+            case _:
+                assert_never(event)
 
     def _note(self, note: ev.Note, work: Work) -> None:
         match note:
@@ -181,7 +197,7 @@ class RunState:
         self.conversations.pop(work, None)
         self.effects.pop(work, None)
 
-    def _apply_to_work(self, event: ev.WorkEvent, work: Work, entry: Entry) -> None:
+    def _apply_to_work(self, event: ev.Move, work: Work, entry: Entry) -> None:
         match event:
             case ev.StepClaimed():
                 del self.ready[work]
@@ -245,6 +261,8 @@ class RunState:
                 elif self.halt and not self.ending and work in self.claims:
                     self.cut_off[work] = self.claims[work]
                 self._settle(Settlement("skipped", event))
+            case _:
+                assert_never(event)
 
     def _offer(self, work: Work) -> None:
         if claim := self.cut_off.pop(work, None):
@@ -342,3 +360,11 @@ class RunState:
     def _clear_queues(self) -> None:
         for queue in (self.due, self.ready, self.blocked, self.stops):
             queue.clear()
+
+
+def replay(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[RunState, Entry]]:
+    """Each entry after the first, with the state just before it."""
+    run = RunState(plan, entries[0])
+    for entry in entries[1:]:
+        yield run, entry
+        run.apply(entry)

@@ -13,9 +13,9 @@ from realm_runtime.projects.fingerprint import fingerprint
 from realm_runtime.projects.layout import Layout, real
 from realm_runtime.projects.manifest import read_manifest
 from realm_runtime.projects.secrets import Secrets
-from realm_runtime.projects.values import DeclaredSecrets, Placeholders, Project
+from realm_runtime.projects.values import Placeholders, Project
 from realm_runtime.redaction import Redactor
-from realm_runtime.redaction.sources import redactor_from
+from realm_runtime.redaction.sources import DeclaredSecrets, redactor_from
 
 # Hiding these would hide where the file that a message names is.
 _FOLDERS = {"HOME", "PWD", "OLDPWD"}

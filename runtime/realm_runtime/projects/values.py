@@ -1,7 +1,7 @@
 """What loading a project gives."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic
@@ -11,13 +11,6 @@ SECTIONS: tuple[Section, ...] = ("adapters", "handlers")
 
 Placeholders: TypeAlias = bool | Literal["always"]
 """Whether a placeholder stands in for each secret that is not set, or "always" for all of them."""
-
-
-@dataclass(frozen=True, slots=True)
-class DeclaredSecrets:
-    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    """The name and value of each secret that is set, and long enough to be hidden."""
-    not_secret: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)

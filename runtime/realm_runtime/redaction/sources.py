@@ -1,12 +1,20 @@
 """Makes the redactor for a process's environment and a project's secrets."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.redaction.environment import private_values
 from realm_runtime.redaction.redactor import Redactor
 from realm_runtime.redaction.settings import is_setting
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredSecrets:
+    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """The name and value of each secret that is set, and long enough to be hidden."""
+    not_secret: frozenset[str] = frozenset()
 
 
 def redactor_from(

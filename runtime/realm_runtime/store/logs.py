@@ -10,6 +10,7 @@ from realm_runtime.store.chain import hash_of
 from realm_runtime.store.database import Database
 
 _ALL = 2**61
+_ID_LENGTH = 36
 _ID_CHARACTERS = frozenset("0123456789abcdef-")
 
 
@@ -132,6 +133,8 @@ class Logs:
         start = prefix.strip().lower()
         if not start or not _ID_CHARACTERS.issuperset(start):
             raise _no_such_run(prefix)
+        if len(start) == _ID_LENGTH:
+            return start  # Whoever uses it learns whether it exists.
         sql = "SELECT run_id FROM runs WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT 5"
         matches: list[str] = [row[0] for row in self._database.query(sql, (start, start + "g"))]
         if not matches:

@@ -23,6 +23,11 @@ def open_store(environ: Mapping[str, str]) -> tuple[Database, Shelf]:
     return database, TableShelf(database)
 
 
+def store_in_memory() -> tuple[Database, Shelf]:
+    database = Sqlite(None)
+    return database, TableShelf(database)
+
+
 def copy_run(source: Database, target: Database, run_id: str) -> bool:
     """Row for row, so that it still verifies. False if the target has it already."""
     with source.transaction(lock=None):

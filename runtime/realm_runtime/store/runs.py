@@ -154,7 +154,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.phase,
         run.entries[0].at,
         run.last.at,
-        run.settled_steps,
+        run.steps_reached,
         len(run.plan.steps),
         storable(next(iter(run.open_gates), "")),
         int(not run.ending or bool(run.finalizers)),

@@ -1,1 +1,29 @@
-"""What a run's log says, as the JSON that every surface shows."""
+"""What a run's log says, as typed values. Surfaces render these, and have no rules of their own."""
+
+from realm_runtime.interpreter.events import Actor, Phase, Work
+from realm_runtime.views.attempts import Attempt, GateResponse, Refusal, ToolUse
+from realm_runtime.views.cost import Spending
+from realm_runtime.views.gates import GateView
+from realm_runtime.views.health import Finding
+from realm_runtime.views.history import Happening
+from realm_runtime.views.moves import NextMove
+from realm_runtime.views.run import RunView
+from realm_runtime.views.steps import ClaimView, StepView
+
+__all__ = [
+    "Actor",
+    "Attempt",
+    "ClaimView",
+    "Finding",
+    "GateResponse",
+    "GateView",
+    "Happening",
+    "NextMove",
+    "Phase",
+    "Refusal",
+    "RunView",
+    "Spending",
+    "StepView",
+    "ToolUse",
+    "Work",
+]

@@ -48,10 +48,6 @@ class Spending:
         }
 
 
-def cost_of(entries: Iterable[Entry]) -> JsonObject:
-    return Spending().add(entries).to_json()
-
-
 def has_price(provider: str, model: str, at: int) -> bool:
     return (
         provider == "script"

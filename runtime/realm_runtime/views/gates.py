@@ -1,16 +1,56 @@
-"""Open gates, as every surface shows them."""
+"""A gate that waits for its answer."""
 
+import json
+from dataclasses import dataclass
+
+from realm_compiler.plan import Gate, Step
 from realm_grammar.templates import RenderLimit, render
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json
+from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.scope import moment
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 from realm_runtime.views.moves import respond
 
 
-def pending_gates(run: RunState) -> list[JsonObject]:
-    """The oldest first."""
-    return [_described(run, name) for name in run.open_gates]
+@dataclass(frozen=True, slots=True)
+class GateView:
+    gate_id: str
+    step: Step
+    settings: Gate
+    output: Json
+    message: str | None
+    opened_at: int
+    expires_at: int | None
+    is_overdue: bool
+    commands: list[str]
+    """One for each choice."""
+
+    @property
+    def preview(self) -> str | None:
+        return displayed(self.step.display, self.output)
+
+    @property
+    def question(self) -> str:
+        return self.message or self.preview or json.dumps(self.output, indent=2, ensure_ascii=False)
+
+
+def open_gates(run: RunState, now: int) -> list[GateView]:
+    return [
+        GateView(
+            gate.opened.gate_id,
+            step,
+            step.gate,
+            gate.opened.output,
+            gate.opened.message,
+            gate.opened_at,
+            gate.opened.expires_at,
+            is_overdue(gate, now),
+            [respond(run, name, choice).command for choice in step.gate.choices],
+        )
+        for name, gate in run.open_gates.items()
+        if (step := run.plan.steps[name]).gate
+    ]
 
 
 def displayed(template: str | None, output: Json) -> str | None:
@@ -19,25 +59,3 @@ def displayed(template: str | None, output: Json) -> str | None:
         return render(template, output, now=moment(clock.now())).text if template else None
     except RenderLimit:
         return None
-
-
-def _described(run: RunState, name: str) -> JsonObject:
-    gate, step = run.open_gates[name], run.plan.steps[name]
-    assert step.gate is not None
-    opened, reminder = gate.opened, step.gate.reminder_seconds
-    fields = {
-        **{key: value for key, value in step.gate.to_json().items() if key != "message"},
-        "gate_id": opened.gate_id,
-        "step_name": name,
-        "preview": opened.output,
-        "choices": list(step.gate.choices),
-        "response_spec": {"choices": list(step.gate.choices)},
-        "opened_at": clock.to_text(gate.opened_at),
-        "display": opened.message,
-        "preview_text": displayed(step.display, opened.output),
-        "agent_hint": step.instructions,
-        "expires_at": opened.expires_at and clock.to_text(opened.expires_at),
-        "first_reminder_due_at": reminder and clock.to_text(gate.opened_at + reminder * 1000),
-        "commands": [respond(run, name, choice).command for choice in step.gate.choices],
-    }
-    return {key: value for key, value in fields.items() if value is not None}

@@ -1,26 +1,25 @@
 """The ways on from where a run stands. None is offered that must fail as the last try did."""
 
 import shlex
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import dropwhile
 from typing import Literal, TypeAlias
 
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
-from realm_runtime.codes import Code
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.retries import is_repeatable
+from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState, Settlement
 
 MoveKind: TypeAlias = Literal[
     "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon"
 ]
 
-_INCURABLE = (
-    *(Code.VALIDATION_INPUT_SCHEMA, Code.INPUT_TOO_LARGE, Code.PROMPT_TOO_LARGE),
-    *(Code.FOR_EACH_NOT_A_LIST, Code.FOR_EACH_TOO_MANY, Code.GUARD_RESOLUTION_ERROR),
-    *(Code.GATE_MESSAGE_UNRESOLVABLE, Code.REDACTED_ARGUMENT),
-)
+_GO_ON = "To continue it"
 _REPEATS = "Whatever it has already done is done again."
 
 
@@ -42,32 +41,27 @@ class NextMove:
         return fields | {k: v for k, v in (("step", self.step), ("warning", self.warning)) if v}
 
 
-def next_moves(run: RunState, live_fences: Collection[int]) -> list[NextMove]:
-    """What needs a person's decision comes first, and then what goes on with the rest."""
-    moves = [move for work in interrupted(run, live_fences) for move in after_doubt(run, work)]
+def next_moves(
+    run: RunState, live_fences: Collection[int], reasons: Sequence[Diagnostic] = ()
+) -> list[NextMove]:
+    """What needs a person's decision comes first. `reasons` stopped the call that asks."""
+    in_doubt = interrupted(run, live_fences)
+    moves = [move for work in in_doubt for move in after_doubt(run, work)]
     if run.ending:
-        if run.claims:
-            return moves
-        if run.finalizers:
-            moves.append(_move(run, "drain", "To run the finalizers that it owes", "--force"))
-        return moves + list(_after_failure(run))
+        owed = [drain(run)] if run.finalizers else []
+        return moves if run.claims else [*owed, *_after_failure(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
-    moves += dict.fromkeys(move for found in stopped.values() for move in found)
+    moves += (move for found in stopped.values() for move in found)
+    moves += (_unlimited(run) for reason in reasons if reason.code == Code.MODEL_UNPRICED)
     moves += (respond(run, name) for name in run.open_gates)
-    for work in run.blocked:
-        moves.append(_as_failed(run, work))
+    moves += (_as_failed(run, work) for work in run.blocked)
     if run.blocked and not run.open_gates:
-        moves.append(_move(run, "abandon", "To end the run without its finalizers"))
-    if not any(move.kind == "drive" for move in moves):
-        in_doubt = interrupted(run, live_fences)
-        free = [*run.ready, *(work for work in run.claims if work not in in_doubt)]
-        if kinds := {run.plan.steps[work.step].execution for work in free if work not in stopped}:
-            is_held = not run.ready and all(c.fence in live_fences for c in run.claims.values())
-            purpose = "If no other driver finishes it" if is_held else "To continue it"
-            moves.append(
-                drive(run, purpose) if "agent" in kinds else _move(run, "advance", purpose)
-            )
-    return moves
+        moves.append(abandon(run))
+    free = [work for work in (*run.ready, *run.claims) if not (work in stopped or work in in_doubt)]
+    if free and not any(move.kind == "drive" for move in moves):
+        is_held = not run.ready and all(c.fence in live_fences for c in run.claims.values())
+        moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
+    return list(dict.fromkeys(moves))
 
 
 def interrupted(run: RunState, live_fences: Collection[int]) -> list[Work]:
@@ -92,15 +86,17 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
     if error["code"] == Code.BUDGET_EXHAUSTED:
         flag = "--" + details.get("limit", "max_cost").replace("_", "-")
         higher = flag, details.get("higher", "USD")
-        return [drive(run, "To continue it with a higher limit", *higher)]
+        return [_drive(run, "To continue it with a higher limit", *higher)]
     if error["code"] == Code.MODEL_UNPRICED:
-        warning = "Nothing then limits what it spends."
-        return [drive(run, "To continue it with no limit", "--no-limits", warning=warning)]
-    if details.get("kind") == "context_full":
-        model = ("--model-alias", f"{alias}=PROVIDER:NAME") if alias else ("--model", "NAME")
-        moves = [drive(run, "To continue it with a model that has a larger window", *model)]
-    elif error["code"] == Code.CONVERSATION_LOST:
+        return [_unlimited(run)]
+    first = next(iter(run.conversations.get(work, ())), None)
+    if run.effects[work] and isinstance(first, ev.Prompted) and first.withheld:
         moves = []
+    elif details.get("kind") == "context_full":
+        model = ("--model-alias", f"{alias}=PROVIDER:NAME") if alias else ("--model", "NAME")
+        moves = [_drive(run, "To continue it with a model that has a larger window", *model)]
+    elif run.effects[work] and details.get("kind") in ("no_answer", "validation_rejected"):
+        moves = [_drive(run, "To ask the model again")]
     else:
         return []
     if run.effects[work]:
@@ -109,8 +105,17 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
     return [*moves, _as_failed(run, work)]
 
 
-def drive(run: RunState, purpose: str, *flags: str, warning: str | None = None) -> NextMove:
-    return NextMove("drive", purpose, ("agent", "--run-id", run.run_id, *flags), warning=warning)
+def go_on(run: RunState, works: Iterable[Work], purpose: str = _GO_ON) -> NextMove:
+    needs_model = any(run.plan.steps[work.step].execution == "agent" for work in works)
+    return _drive(run, purpose) if needs_model else _move(run, "advance", purpose)
+
+
+def drain(run: RunState) -> NextMove:
+    return _move(run, "drain", "To run the finalizers that it owes", "--force")
+
+
+def abandon(run: RunState) -> NextMove:
+    return _move(run, "abandon", "To end the run without its finalizers")
 
 
 def respond(run: RunState, step: str, choice: str = "CHOICE") -> NextMove:
@@ -123,10 +128,14 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
     if run.phase != "failed" or run.halt or not (culprit := run.culprit()):
         return
     causes = _causes(run, culprit)
+    in_doubt = [end.event.work for end in causes if end.may_have_acted]
+    ran = [step.name for step in run.plan.step_list if step.on_outcome and run.status(step.name)]
+    warning = f"These finalizers have run, and are not undone: {', '.join(ran)}." if ran else None
+    for work, end in run.settled.items():
+        if end.may_have_acted and not run.plan.steps[work.step].on_outcome:
+            yield replace(_as_done(run, work), warning=warning)
     if any(_is_incurable(run, end) for end in causes):
         return
-    in_doubt = [end.event.work for end in causes if end.may_have_acted]
-    yield from (_as_done(run, work) for work in in_doubt)
     names = ", ".join(f"'{work}'" for work in in_doubt)
     purpose = f"If {names} did not take effect, try again" if in_doubt else "To try again"
     words = ("run", "resume", run.run_id, "--from", culprit)
@@ -148,9 +157,23 @@ def _is_incurable(run: RunState, end: Settlement) -> bool:
     step, code = run.plan.steps[end.event.step], end.event.error["code"]
     if end.event.index is not None and step.on_item_failure == "continue":
         return False
-    return code in _INCURABLE or (
+    if false_among(run, Work(step.name), step.preconditions):
+        return True
+    later = dropwhile(lambda work: work != end.event.work, run.settled)
+    if any(run.plan.dag.is_ancestor(work.step, of=step.name) for work in later):
+        return False  # A resume has changed what it reads.
+    return Is.INCURABLE in classes_of(code) or (
         code == Code.VALIDATION_OUTPUT_SCHEMA and step.execution == "auto" and not step.acts
     )
+
+
+def _drive(run: RunState, purpose: str, *flags: str, warning: str | None = None) -> NextMove:
+    return NextMove("drive", purpose, ("agent", "--run-id", run.run_id, *flags), warning=warning)
+
+
+def _unlimited(run: RunState) -> NextMove:
+    warning = "Nothing then limits what it spends."
+    return _drive(run, "To continue it with no limit", "--no-limits", warning=warning)
 
 
 def _as_done(run: RunState, work: Work) -> NextMove:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Answer, Command
+from realm_runtime.interpreter.commands import Answer, Command, Verdict
 from realm_runtime.interpreter.events import (
     ModelReplied,
     ModelTold,
@@ -16,7 +17,6 @@ from realm_runtime.interpreter.events import (
     Warned,
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
-from realm_runtime.interpreter.verdicts import Verdict, judge_answer
 from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn
 from realm_runtime.system import clock
 from realm_runtime.tools import ToolServers

@@ -10,13 +10,13 @@ from realm_grammar.input_maps import TooLarge
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
+from realm_runtime.audit.verdicts import exposure, judge_input, judge_output
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import input_of, passed_through, resources
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.verdicts import exposure, judge_input, judge_output
 from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.system.deadlines import deadline
@@ -62,6 +62,8 @@ class AutoWorker:
                 wait, acted = fault.retry_after or 0, job.may_have_acted.is_set()
                 return [Fail(*report, fault.diagnostic, True, wait, acted, is_outage=True)]
         if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
+            if _writes(job):  # It may be the only word of what the call did.
+                refusal = replace(refusal, details={**refusal.details, "output": output})
             return [Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))]
         if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
             given.warnings[exposed.message] = None

@@ -1,0 +1,136 @@
+"""`realm agent`."""
+
+import json
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import realm
+from realm import DriveOptions, ModelChoice, Realm, Run
+from realm.cli import options as opt
+from realm.cli.console.driving import drive, exit_if_signalled, print_result
+from realm.cli.console.terminal import print_json, say, tell
+from realm.cli.console.ways_on import explain
+from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm.cli.workflow_files import load_workflow
+from realm_grammar.values import JsonObject
+
+_AT_A_GATE = 3
+
+
+@with_model_flags
+def main(
+    flags: ModelFlags,
+    workflow: Annotated[
+        Path | None, typer.Option(help="Start a run of this workflow file, or of its folder.")
+    ] = None,
+    run_id: Annotated[str | None, typer.Option(help="Continue this run instead.")] = None,
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    idempotency_key: opt.IdempotencyKey = None,
+    register: Annotated[bool, typer.Option("--register", help="Also register it.")] = False,
+    record: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write the model's turns here, as a script.")
+    ] = None,
+    concurrency: opt.Concurrency = 4,
+    no_wait: Annotated[
+        bool, typer.Option("--no-wait", help="Stop at a gate, with exit status 3.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 if any step or element failed.")
+    ] = False,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+    as_json: opt.AsJson = False,
+) -> int:
+    if (workflow is None) == (run_id is None):
+        raise opt.Misuse(
+            "Give either --workflow PATH to start a run, or --run-id ID to continue one."
+        )
+    if run_id and (params is not None or params_file or idempotency_key or register):
+        raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
+    if record and (flags.no_record_model_text or not record.absolute().parent.is_dir()):
+        raise opt.Misuse("--record needs a folder that exists, and the model's text on the record.")
+    run_params = opt.read_params(params, params_file)
+
+    compiled = load_workflow(workflow) if workflow else None
+    with opt.open_store("agent", project, extensions_module) as store:
+        if compiled and idempotency_key:
+            run_id = store.run_with_key(compiled.plan.id, idempotency_key)
+        agent = flags.agent_options(store.view(run_id) if run_id else None)
+        if compiled:
+            if run_id is None:
+                with redirect_stdout(sys.stderr):
+                    store.runtime.preflight(compiled.plan, compiled.origin, agent)
+            run_id = opt.start_run(store, compiled, run_params, idempotency_key).run_id
+            if register:
+                store.register(compiled)
+        assert run_id is not None
+        options = realm.DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
+        code_flags = opt.code_flags(project, extensions_module)
+        again = flags.as_words() + [["--no-wait"]] * no_wait + [["--strict"]] * strict
+        try:
+            return _drive_and_report(
+                store, run_id, options, code_flags, again, as_json=as_json, strict=strict
+            )
+        finally:
+            if record:
+                _write_script(record, store.script_of(run_id))
+
+
+def _drive_and_report(
+    store: Realm,
+    run_id: str,
+    options: DriveOptions,
+    flags: list[str],
+    agent_flags: list[list[str]],
+    *,
+    as_json: bool,
+    strict: bool,
+) -> int:
+    assert options.agent is not None
+    model, stream = options.agent.model, sys.stderr if as_json else sys.stdout
+    before = store.view(run_id)
+    say(f"Run: {before.run_id} ({before.plan.id})", stream)
+    if model.provider == "script":
+        say("The model's turns are scripted: no model is called.", stream)
+    say("", stream)
+    run = drive(store, run_id, options, stream)
+    explain(run, flags, agent_flags)
+    if as_json:
+        print_json(_result(Run.of(run), model))
+    elif run.phase == "completed":
+        print_result(run)
+    exit_if_signalled(run)
+    if run.phase == "gate_waiting" and not run.stops:
+        return _AT_A_GATE
+    has_failures = any(each.state == "failed" for each in run.settled)
+    return 0 if run.phase == "completed" and not (strict and has_failures) else 1
+
+
+def _write_script(path: Path, script: JsonObject) -> None:
+    # JSON is YAML too, and has no scalar that two versions of YAML read differently.
+    path.write_text(json.dumps(script, indent=2) + "\n", encoding="utf-8")
+    tell(f"Recorded. To replay it: --provider script --script {shlex.quote(str(path))}")
+
+
+def _result(run: Run, model: ModelChoice) -> JsonObject:
+    return {
+        "run_id": run.run_id,
+        "run_phase": run.phase,
+        "outputs": run.outputs,
+        "failed_steps": run.failed_steps,
+        "pending_gates": run.pending_gates,
+        "cost": run.cost,
+        "diagnostics": [diagnostic.to_json() for diagnostic in (*run.diagnostics, *run.failures)],
+        "step_outputs": run.step_outputs,
+        "failed_elements": run.failed_elements,
+        "skipped_steps": run.skipped_steps,
+        "terminal_reason": run.reason,
+        "next_moves": [move.to_json() for move in run.next_moves],
+        "scripted": model.provider == "script",
+    }

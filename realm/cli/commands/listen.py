@@ -1,0 +1,105 @@
+"""`realm listen`."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from realm import AgentOptions, Workflow
+from realm.cli import options as opt
+from realm.cli import server_flags
+from realm.cli.console import daemon
+from realm.cli.console.terminal import tell
+from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm.cli.triggered import triggered_workflows
+from realm.listen.app import Limits, Webhooks
+from realm.listen.hooks import mounted
+from realm.web.serving import Listener
+from realm_grammar.limits import MIB
+from realm_runtime.dispatch import temporal_dispatcher
+from realm_runtime.dispatch.local import LocalDispatcher
+from realm_runtime.dispatch.runner import log
+from realm_runtime.drive.runtime import Runtime
+from realm_runtime.system import settings
+
+Ignored = Annotated[str | None, typer.Option(hidden=True)]
+"""A flag of the TypeScript Realm for something that is always done here."""
+
+
+@with_model_flags
+def main(
+    flags: ModelFlags,
+    workflows: Annotated[
+        list[Path] | None, typer.Argument(help="Workflow files or folders. Default: this folder.")
+    ] = None,
+    host: server_flags.Host = "127.0.0.1",
+    port: server_flags.Port = 3000,
+    max_body_bytes: server_flags.MaxBodyBytes = 25 * MIB,
+    body_timeout_ms: Annotated[
+        int, typer.Option(min=1, help="The time for a body to arrive.")
+    ] = 30_000,
+    max_concurrent: Annotated[
+        int, typer.Option(min=1, help="Requests to handle at once. The others wait.")
+    ] = 20,
+    concurrency: server_flags.Runs = 8,
+    project: opt.Project = None,
+    shutdown_drain: server_flags.ShutdownDrain = 0,
+    shutdown_grace: server_flags.Grace = None,
+    log_level: server_flags.LogLevel = "info",
+    dedup_store: Ignored = None,
+    sweep_expired_gates: Ignored = None,
+) -> int:
+
+    daemon.start_logging(log_level)
+    if dedup_store not in (None, "file"):
+        tell("--dedup-store has no effect: a delivery's id is always stored with its run.")
+    if sweep_expired_gates:
+        tell(
+            "--sweep-expired-gates has no effect: the gates of webhooks' runs always expire. "
+            "For other runs, schedule `realm run drain --all --expired --force`."
+        )
+    grace = server_flags.grace_seconds(shutdown_grace)
+    environ, agent = dict(os.environ), flags.agent_options()
+    hooks = mounted(triggered_workflows(workflows or [Path()]), environ)
+    engine = Runtime(environ, project or Path.cwd())
+    remote = temporal_dispatcher(engine)
+    for hook in hooks.values() if remote is None else ():
+        _require_runnable(engine, hook.workflow, agent)
+    listener = Listener(host, port, shutdown_drain, grace)
+    for hook in hooks.values():
+        engine.register(hook.workflow.plan, hook.workflow.origin)
+        for risk in hook.risks():
+            log.warning("%s", risk)
+    tell(f"Realm is listening at {listener.url} for {', '.join(hooks)}")
+    actor = settings.actor(environ, "listen")
+    limits = Limits(max_body_bytes, body_timeout_ms / 1000, max_concurrent)
+
+    async def serve() -> bool:
+        if remote:
+            handing_over = asyncio.create_task(remote.serve())
+            is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
+            handing_over.cancel()
+            return is_clean
+        ids = {hook.workflow.plan.id for hook in hooks.values()}
+        local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), ids)
+        webhooks, stop = Webhooks(engine, actor, hooks, local, limits), asyncio.Event()
+        working = asyncio.create_task(local.work(stop, grace, webhooks.is_crowded))
+        is_clean = await listener.serve(webhooks, on_closing=stop.set)
+        await working
+        return is_clean
+
+    return daemon.exit_soon(0 if asyncio.run(serve()) else 1)
+
+
+def _require_runnable(engine: Runtime, workflow: Workflow, agent: AgentOptions) -> None:
+    """A listener that could drive nothing should say so now, and not after each 202."""
+    plan = workflow.plan
+    project = engine.preflight(plan, workflow.origin, agent, is_unattended=True)
+    handlers = {step.handler for step in plan.step_list if step.handler}
+    adapters = {plan.services[s.uses_service].adapter for s in plan.step_list if s.uses_service}
+    for name in sorted((handlers - set(project.handlers)) | (adapters - set(project.adapters))):
+        log.warning(
+            "Runs of '%s' will stop where they need '%s', which is not registered", plan.id, name
+        )

@@ -1,0 +1,74 @@
+"""`realm lock`."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from realm.cli.console.signals import Signals
+from realm.cli.console.terminal import say, tell
+from realm.cli.options import WorkflowPath
+from realm.cli.workflow_files import load_workflow
+from realm.text.plain import counted
+from realm_compiler.origin import Origin
+from realm_compiler.plan import Plan
+from realm_runtime.projects import Projects
+from realm_runtime.redaction import Redactor
+from realm_runtime.tools import ToolServers
+from realm_runtime.tools.pins import LOCK_NAME, Pin, difference, read_lock, write_lock
+
+
+def main(
+    path: WorkflowPath = Path(),
+    check: Annotated[
+        bool, typer.Option("--check", help="Change nothing, and exit 1 on a difference.")
+    ] = False,
+) -> None:
+
+    workflow = load_workflow(path)
+    plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
+    folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
+    declared = dict(projects.secrets(origin).values)
+    signals = Signals()
+    pins = signals.run(_current_pins(plan, origin, redactor, declared))
+    if pins is None or signals.received:
+        raise typer.Abort
+
+    locked = read_lock(folder) or {}
+    changes = list(_changes(locked.pop(plan.id, {}), pins, redactor))
+    for change in changes:
+        say(change)
+    tools = f"{counted(len(pins), 'tool')} of '{plan.id}'"
+    if not changes:
+        say(f"{LOCK_NAME} is up to date: {tools}." if pins else f"'{plan.id}' lists no tools.")
+    elif check:
+        tell(f"{LOCK_NAME} is out of date. If you trust these changes, run 'realm lock'.")
+        raise typer.Exit(1)
+    else:
+        write_lock(folder, locked | ({plan.id: pins} if pins else {}))
+        say(f"Pinned {tools} in {folder / LOCK_NAME}")
+
+
+async def _current_pins(
+    plan: Plan, origin: Origin, redactor: Redactor, declared: dict[str, str]
+) -> dict[str, Pin]:
+
+    folder = Path(origin.folder or ".")
+    pins: dict[str, Pin] = {}
+    async with ToolServers(plan.servers, folder, os.environ, redactor, lambda *_: None) as servers:
+        for step in plan.step_list:
+            pins |= await servers.pins(step.name, step.tool_labels, declared)
+    return pins
+
+
+def _changes(old: dict[str, Pin], new: dict[str, Pin], redactor: Redactor) -> Iterator[str]:
+
+    for label in sorted(old | new):
+        if label not in old:
+            yield f"added    {label}"
+        elif label not in new:
+            yield f"removed  {label}"
+        elif old[label].digest != new[label].digest:
+            yield f"changed  {label}\n{difference(old[label], new[label], redactor)}"

@@ -1,0 +1,17 @@
+"""`realm run advance`."""
+
+from realm.cli import options as opt
+from realm.cli.console.driving import advance_and_explain
+
+
+def main(
+    run_id: opt.RunId,
+    concurrency: opt.Concurrency = 4,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+    with opt.open_store("run", project, extensions_module) as store:
+        failed_before = store.view(run_id).names_of("failed")
+        flags = opt.code_flags(project, extensions_module)
+        run = advance_and_explain(store, run_id, flags, concurrency)
+    return 1 if run.stops or run.names_of("failed") != failed_before else 0

@@ -1,0 +1,50 @@
+"""`realm run drain`."""
+
+from typing import Annotated
+
+import typer
+
+from realm.cli import options as opt
+from realm.cli.console.driving import advance_and_explain
+from realm.cli.console.terminal import say
+from realm.cli.sweeps import chosen_runs
+from realm_runtime.views import RunView
+
+
+def main(
+    run_id: opt.AnyRun = None,
+    all_runs: opt.AllRuns = False,
+    expired: Annotated[bool, typer.Option("--expired", help="Also enact overdue gates.")] = False,
+    void: Annotated[str | None, typer.Option(help="Cancel this finalizer instead.")] = None,
+    force: opt.Force = False,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+    with opt.open_store("run", project, extensions_module) as store:
+        if void and run_id:
+            store.void_finalizer(run_id, void)
+            say(f"Cancelled the finalizer '{void}'.")
+            return 0
+        if void:
+            raise opt.Misuse("--void needs a run's id.")
+        runs = chosen_runs(store, run_id, all_runs)
+        owing = {run.run_id: owed for run in runs if (owed := _owed(run, expired))}
+        for each, owed in owing.items():
+            say(f"{each}  {', '.join(owed)}")
+        if not owing:
+            is_open = bool(run_id and store.state(run_id).is_open)
+            say("The run is open, so it owes no finalizer." if is_open else "Nothing is owed.")
+            return int(is_open and force)
+        if not force:
+            say("Nothing was changed. Add --force to do it.")
+            return 0
+        flags = opt.code_flags(project, extensions_module)
+        drained = [advance_and_explain(store, each, flags) for each in owing]
+    return int(any(run.stops for run in drained))
+
+
+def _owed(run: RunView, with_gates: bool) -> list[str]:
+    overdue = (
+        gate for gate in run.gates if with_gates and gate.is_overdue and gate.settings.on_expiry
+    )
+    return [*run.finalizers, *(f"the expiry of gate '{gate.step.name}'" for gate in overdue)]

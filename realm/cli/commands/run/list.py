@@ -1,0 +1,60 @@
+"""`realm run list`."""
+
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Annotated, Literal
+
+import typer
+
+import realm
+from realm.cli.console.terminal import print_json, print_table, say, tell
+from realm.cli.options import AnyAge, AsJson, Misuse, WorkflowFilter
+
+PhaseName = Literal["running", "gate_waiting", "completed", "failed", "aborted", "abandoned"]
+
+
+def main(
+    workflow: WorkflowFilter = None,
+    status: Annotated[PhaseName | None, typer.Option(help="Only runs in this phase.")] = None,
+    stuck: Annotated[bool, typer.Option("--stuck", help="Only runs that need attention.")] = False,
+    older_than: AnyAge = None,
+    limit: Annotated[int, typer.Option(min=0, help="How many to show; 0 for all.")] = 200,
+    offset: Annotated[int, typer.Option(min=0, help="How many to skip first.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    if (stuck and status) or (older_than is not None and not stuck):
+        raise Misuse("--stuck excludes --status, and --older-than is its idle limit.")
+    with realm.Realm() as store:
+        if stuck:
+            idle_for = timedelta(days=1) if older_than is None else older_than
+            found = store.stuck_runs(idle_for, workflow)[offset:]
+        else:
+            most = limit + 1 if limit else None
+            found = store.runs(workflow_id=workflow, phase=status, limit=most, offset=offset)
+    runs = found[: limit or None]
+    next_offset = offset + limit if len(found) > len(runs) else None
+    if as_json:
+        print_json({"runs": [asdict(run) for run in runs], "next_offset": next_offset})
+    elif runs:
+        print_table(
+            ("RUN", "WORKFLOW", "PHASE", "UPDATED", "STEPS", "GATE"),
+            [
+                (
+                    r.run_id,
+                    r.workflow_id,
+                    r.run_phase,
+                    r.updated_at,
+                    f"{r.settled_steps}/{r.total_steps}",
+                    r.open_gate or "",
+                )
+                for r in runs
+            ],
+        )
+        for run in runs:
+            for finding in run.findings:
+                advice = f"\n  {finding['command']}" if "command" in finding else ""
+                say(f"\n{run.run_id}: {finding['kind']}: {finding['reason']}{advice}")
+    else:
+        say("No runs found.")
+    if next_offset:
+        tell(f"There are more. Add --offset {next_offset} for the next page, or --limit 0 for all.")

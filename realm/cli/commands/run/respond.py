@@ -1,0 +1,49 @@
+"""`realm run respond`."""
+
+from typing import Annotated
+
+import typer
+
+from realm.cli import options as opt
+from realm.cli.console.diagnostics import report_error
+from realm.cli.console.driving import advance_and_explain
+from realm.cli.console.terminal import say
+from realm_runtime.engine import operations
+
+
+def main(
+    run_id: opt.RunId,
+    choice: Annotated[str, typer.Option(help="One of the gate's choices.")],
+    gate: Annotated[
+        str | None, typer.Option(help="The gate's id or step. It may be left out if one is open.")
+    ] = None,
+    note: Annotated[
+        str | None, typer.Option(help="Text that joins the choice in the output.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="Who answers. It is not verified.")] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+
+    with opt.open_store("run", project, extensions_module) as store:
+        if gate is None and len(waiting := store.view(run_id).gates) > 1:
+            names = ", ".join(each.step.name for each in waiting)
+            raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
+        receipt = operations.respond(store.runtime, run_id, store.acting_as(by), gate, choice, note)
+        if not receipt.refusal:
+            say(_outcome(receipt, choice))
+        elif receipt.view.news:  # The answer met an expiry, and what follows from that is now due.
+            report_error(receipt.refusal)
+        else:
+            raise receipt.refusal
+        advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
+    return 1 if receipt.refusal else 0
+
+
+def _outcome(receipt: operations.Receipt, choice: str) -> str:
+    if receipt.outcome == "expired":
+        return f"The gate had expired, and took its default '{choice}'."
+    if receipt.outcome == "repeated":
+        return f"The gate already has the answer '{choice}'."
+    gate = receipt.view.plan.steps[receipt.step or ""].gate
+    return f"Recorded: {choice}\n{gate and gate.resolution_messages.get(choice, '')}".rstrip()

@@ -1,0 +1,20 @@
+"""`realm run restart`."""
+
+from typing import Annotated
+
+import typer
+
+from realm.cli import options as opt
+from realm.cli.console.terminal import say
+from realm.cli.console.ways_on import explain_with_gates
+from realm_runtime.engine import operations
+
+
+def main(
+    run_id: opt.RunId, step: Annotated[str, typer.Option(help="The agent step that stopped.")]
+) -> None:
+
+    with opt.open_store("run") as store:
+        run = operations.restart(store.runtime, run_id, store.actor, step)
+    say(f"'{step}' will start over.")
+    explain_with_gates(run)

@@ -1,0 +1,36 @@
+"""`realm run start`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import realm
+from realm.cli import options as opt
+from realm.cli.console.terminal import print_json, say
+from realm.cli.workflow_files import load_workflow
+from realm_runtime.codes import Code
+
+
+def main(
+    workflow: Annotated[
+        str, typer.Argument(help="A registered id, a workflow file or its folder.")
+    ],
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    idempotency_key: opt.IdempotencyKey = None,
+    project: opt.Project = None,
+    as_json: opt.AsJson = False,
+) -> None:
+
+    run_params = opt.read_params(params, params_file)
+    with opt.open_store("run", project) as store:
+        try:
+            found = store.workflow(workflow)
+        except realm.RealmError as error:
+            names_a_path = Path(workflow).exists() or "/" in workflow or ".y" in workflow
+            if not names_a_path or error.code != Code.STATE_WORKFLOW_NOT_FOUND:
+                raise
+            found = load_workflow(Path(workflow))
+        run = opt.start_run(store, found, run_params, idempotency_key, hand_over=True)
+    print_json({"run_id": run.run_id, "deduped": run.deduped}) if as_json else say(run.run_id)

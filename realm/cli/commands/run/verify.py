@@ -1,0 +1,62 @@
+"""`realm run verify`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import realm
+from realm.cli.console.diagnostics import report_error
+from realm.cli.console.terminal import print_json, say, tell
+from realm.cli.options import AsJson
+from realm.text.plain import counted
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, parse_json
+from realm_runtime.audit import bundle as bundles
+from realm_runtime.codes import Code
+
+
+def main(
+    record: Annotated[str, typer.Argument(help="A run's id, or an exported file.")],
+    key: Annotated[Path | None, typer.Option(help="It must be signed by this public key.")] = None,
+    as_json: AsJson = False,
+) -> int:
+
+    try:
+        bundle = _bundle(record)
+        verified = bundles.verify(bundle)
+        if key:
+            from realm_runtime.audit.signing import check_signature
+
+            check_signature(bundle, key)
+    except RealmError as error:
+        report_error(error)
+        if as_json:
+            print_json({"valid": False, "diagnostics": [d.to_json() for d in error.diagnostics]})
+        return 1
+    if as_json:
+        print_json({"valid": True, **asdict(verified), "signature_checked": bool(key)})
+        return 0
+    events = counted(verified.events, "event")
+    say(f"Verified: run {verified.run_id}, {verified.run_phase}, {events}")
+    say(f"Head: {verified.head_hash}")
+    if key:
+        say(f"Signed by {key}")
+    elif "signature" in bundle:
+        tell("Its signature was not checked. To check it, add --key PUBLIC.")
+    return 0
+
+
+def _bundle(record: str) -> Json:
+    path = Path(record)
+    if not (path.is_file() or path.suffix or "/" in record):
+        with realm.Realm() as store:
+            return store.export(record)
+    data = path.read_bytes()
+    try:
+        return parse_json(data.decode(json.detect_encoding(data)))
+    except ValueError as error:
+        message, hint = f"{path} is not whole JSON: {error}.", "Export the run again."
+        raise RealmError(Diagnostic(Code.RECORD_INVALID, message, hint)) from None

@@ -1,0 +1,9 @@
+"""`realm schema`."""
+
+from realm.cli.console.terminal import print_json
+from realm_grammar.documents import file_schema
+
+
+def main() -> None:
+
+    print_json(file_schema())

@@ -1,0 +1,176 @@
+"""`realm validate`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import StrEnum, auto
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import realm
+from realm import Compilation, Plan
+from realm.cli.console.annotations import github_commands, sarif_log
+from realm.cli.console.colour import Piece, Style, show
+from realm.cli.console.diagnostics import annotated
+from realm.cli.console.terminal import print_json, tell
+from realm.cli.discovery import find_workflows, real_path
+from realm.cli.options import AsJson, Misuse, Strict, chosen_format
+from realm.cli.workflow_files import passes
+from realm.text.plain import counted, one_line
+from realm_compiler.origin import Origin
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
+from realm_grammar.values import JsonObject
+
+CacheFlag = Annotated[str | None, typer.Option(hidden=True)]
+
+
+class Format(StrEnum):
+    TEXT = auto()
+    JSON = auto()
+    GITHUB = auto()
+    SARIF = auto()
+
+
+def main(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Workflow files, or folders to search for them.")
+    ] = None,
+    registered: Annotated[
+        str | None, typer.Option(metavar="<id>", help="Report on a registered workflow's plan.")
+    ] = None,
+    strict: Strict = False,
+    as_json: AsJson = False,
+    named_format: Annotated[
+        Format | None, typer.Option("--format", help="The output's format. Default: text.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Say which agent steps can have strict output.")
+    ] = False,
+    probe: Annotated[
+        bool,
+        typer.Option("--probe", help="Also start the tool servers and load the project's code."),
+    ] = False,
+    project: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="<dir>", help="With --probe: the project of a workflow that has none."
+        ),
+    ] = None,
+    extensions_module: Annotated[
+        Path | None,
+        typer.Option(metavar="<file>", help="With --probe: load this instead of 'extensions'."),
+    ] = None,
+    provider: CacheFlag = None,
+    model: CacheFlag = None,
+    floor: CacheFlag = None,
+    ratio: CacheFlag = None,
+) -> int:
+    _refuse_cache_flags(provider=provider, model=model, floor=floor, ratio=ratio)
+    output = chosen_format(Format, named_format, as_json)
+    if explain and output not in (Format.TEXT, Format.JSON):
+        raise Misuse(f"--explain needs the text or json format, not {output}.")
+    if bool(paths) == (registered is not None):
+        raise Misuse("Give either workflow files and folders, or --registered ID.")
+    stored, origin = (None, None) if registered is None else _stored(registered)
+    compilations = [stored] if stored else list(_compile_all(paths or ()))
+    if probe:
+        from realm.cli.probing import probe_all
+
+        compilations = probe_all(compilations, origin, project, extensions_module)
+    elif project or extensions_module:
+        tell("Note: --project and --extensions-module take effect only with --probe.")
+    valid = all(passes(compilation, strict) for compilation in compilations)
+    match output:
+        case Format.TEXT:
+            show(piece for found in compilations for piece in _as_text(found, strict, explain))
+        case Format.JSON:
+            files = [_as_json(found, strict, explain) for found in compilations]
+            print_json({"valid": valid, "files": files})
+        case Format.GITHUB:
+            show((f"{line}\n", Style.PLAIN) for c in compilations for line in github_commands(c))
+        case Format.SARIF:
+            print_json(sarif_log(compilations))
+    return 0 if valid else 1
+
+
+def _refuse_cache_flags(**flags: str | None) -> None:
+    if given := ", ".join(f"--{name}" for name, value in flags.items() if value is not None):
+        message = f"Estimating prompt caching ({given}) is not supported."
+        raise RealmError(Diagnostic(Code.NOT_SUPPORTED, message, f"Leave out {given}."))
+
+
+def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
+
+    seen: set[Path] = set()
+    for path in dict.fromkeys(paths):
+        files = find_workflows(path) if os.path.isdir(path) else [path]  # noqa: PTH112
+        if not files:
+            message = f"There is no workflow in the folder '{path}'"
+            hint = "Name a workflow file, or a folder that has a workflow.yaml in or under it."
+            yield _unavailable(path, Diagnostic(Code.FILE_NOT_FOUND, message, hint))
+        for file in files:
+            if (real := real_path(file)) not in seen:
+                seen.add(real)
+                yield realm.validate(file)
+
+
+def _stored(workflow_id: str) -> tuple[Compilation, Origin | None]:
+    label = Path(f"registered:{workflow_id}")
+    try:
+        with realm.Realm() as store:
+            workflow = store.workflow(workflow_id)
+    except RealmError as error:
+        return _unavailable(label, error.diagnostic), None
+    return realm.Compilation(label, None, workflow.plan.id, workflow.plan, ()), workflow.origin
+
+
+def _unavailable(path: Path, why: Diagnostic) -> Compilation:
+    return realm.Compilation(path, None, None, None, (replace(why, span=WHOLE_FILE),))
+
+
+def _as_json(compilation: Compilation, strict: bool, explain: bool) -> JsonObject:
+    plan = compilation.plan
+    report: JsonObject = {
+        "path": str(compilation.path),
+        "valid": passes(compilation, strict),
+        "workflow_id": compilation.workflow_id,
+        "digest": plan.digest if plan else None,
+        "diagnostics": [diagnostic.to_json() for diagnostic in compilation.diagnostics],
+    }
+    if explain:
+        from realm_compiler.review.eligibility import strict_eligibility
+
+        report["strict_output"] = plan and [entry.to_json() for entry in strict_eligibility(plan)]
+    return report
+
+
+def _as_text(compilation: Compilation, strict: bool, explain: bool) -> Iterator[Piece]:
+    yield from annotated(compilation)
+    plan, path = compilation.plan, one_line(str(compilation.path))
+    errors = sum(diagnostic.severity == "error" for diagnostic in compilation.diagnostics)
+    warnings = len(compilation.diagnostics) - errors
+    counts = [counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
+    if plan and passes(compilation, strict):
+        facts = ", ".join([counted(len(plan.steps), "step"), *counts])
+        yield "Valid:", Style.GREEN
+        yield f" {plan.id} ({facts}) in {path}\n", Style.PLAIN
+    else:
+        yield "Invalid workflow:", Style.RED
+        yield f" {path} ({', '.join(counts)})\n", Style.PLAIN
+    if plan and explain:
+        yield from ((f"{one_line(line)}\n", Style.PLAIN) for line in _explanation(plan))
+
+
+def _explanation(plan: Plan) -> Iterator[str]:
+    from realm_compiler.review.eligibility import strict_eligibility
+
+    entries = list(strict_eligibility(plan))
+    yield "Strict output:" if entries else "Strict output: there are no agent steps."
+    for entry in entries:
+        step = f"{entry.step} (requested)" if entry.requested else entry.step
+        yield f"  {step}, {entry.provider}: {'eligible' if entry.eligible else 'not eligible'}"
+        for finding in entry.findings:
+            yield f"    {'blocker' if finding.blocks else 'note'}[{finding.code}]: {finding.text}"

@@ -1,0 +1,18 @@
+"""`realm workflow register`."""
+
+import realm
+from realm.cli.console.terminal import say
+from realm.cli.options import (
+    Strict,
+    WorkflowPath,
+)
+from realm.cli.workflow_files import load_workflow
+from realm.text.plain import counted
+
+
+def main(path: WorkflowPath, strict: Strict = False) -> None:
+    workflow = load_workflow(path, strict=strict)
+    with realm.Realm() as store:
+        store.register(workflow)
+    plan = workflow.plan
+    say(f"Registered: {plan.id} v{plan.version} ({counted(len(plan.steps), 'step')})")

@@ -1,0 +1,95 @@
+"""`realm workflow run`."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+import realm
+from realm import Realm, Run
+from realm.cli import options as opt
+from realm.cli.console.diagnostics import report_error
+from realm.cli.console.driving import drive, exit_if_signalled, print_result
+from realm.cli.console.gate_prompt import chosen, question
+from realm.cli.console.keyboard import Left, ask
+from realm.cli.console.terminal import say
+from realm.cli.console.ways_on import explain
+from realm.cli.workflow_files import load_workflow
+from realm_grammar.values import Json, parse_json
+from realm_runtime.codes import Code
+from realm_runtime.views import RunView
+
+
+def main(
+    path: opt.WorkflowPath,
+    params: opt.Params = None,
+    params_file: opt.ParamsFile = None,
+    params_from_run: Annotated[str | None, typer.Option(help="Use this run's params.")] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+) -> int:
+
+    run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
+    flags = opt.code_flags(project, extensions_module)
+    if not (sys.stdin and sys.stdin.isatty()):
+        message, hint = (
+            "This command needs a terminal.",
+            "Use `realm workflow test` or `realm agent`.",
+        )
+        raise realm.RealmError(realm.Diagnostic(Code.USAGE, message, hint))
+    with opt.open_store("run", project, extensions_module) as store:
+        if params_from_run:
+            earlier = store.view(params_from_run)
+            if params or params_file or earlier.plan.id != workflow.plan.id:
+                raise opt.Misuse("--params-from-run takes a run of this workflow, and no --params.")
+            run_params = earlier.start.params
+        store.load_project(workflow)
+        run_id = opt.start_run(store, workflow, run_params, None).run_id
+        say(f"Run: {run_id}")
+        try:
+            while _ask(store, run := drive(store, run_id, realm.DriveOptions(), sys.stdout)):
+                pass
+        except (Left, KeyboardInterrupt) as leaving:
+            explain(store.view(run_id), flags=flags)
+            sys.exit(leaving.status if isinstance(leaving, Left) else 130)
+    explain(run, flags=flags)
+    exit_if_signalled(run)
+    if run.phase == "completed":
+        print_result(run)
+    return 0 if run.phase == "completed" else 1
+
+
+def _ask(store: Realm, run: RunView) -> bool:
+    """Take one answer. False if there is nothing to ask."""
+
+    if any(stop.code == Code.INTERRUPTED for stop in run.reasons):
+        return False
+    try:
+        if run.gates:
+            gate = run.gates[0]
+            typed = ask(f"{question(gate)} ")
+            store.respond(run.run_id, gate.gate_id, chosen(typed, gate), advance=False)
+        elif run.ready:
+            step = Run.of(run).ready[0]
+            say(f"\n→ [agent] {step.name}\n{step.prompt}")
+            if step.answer_schema is not None:
+                say(f"The answer's schema: {json.dumps(step.answer_schema, ensure_ascii=False)}")
+            store.submit(run.run_id, step.name, _typed_json(), advance=False)
+    except realm.RealmError as error:
+        report_error(error)
+    return bool(run.gates or run.ready)
+
+
+def _typed_json() -> Json:
+    """Reads lines until they make a JSON value."""
+
+    text = ask("Your answer, as JSON (empty for {}): ") or "{}"
+    while True:
+        try:
+            return parse_json(text)
+        except ValueError as error:
+            if getattr(error, "pos", 0) >= len(text) and (more := ask("… ")):
+                text += "\n" + more
+            else:
+                text = ask(f"That is not JSON ({error}). Again: ") or "{}"

@@ -1,0 +1,1 @@
+"""The terminal: output, colour, progress, prompts and signals."""

@@ -1,0 +1,86 @@
+"""Attends to open gates while a drive waits: reminders, and a prompt on a terminal."""
+
+import asyncio
+import os
+import sys
+import time
+from collections import Counter
+from typing import TextIO
+
+from realm import Realm, RealmError
+from realm.cli.console.keyboard import typed_now
+from realm.cli.console.terminal import say, tell
+from realm_runtime.views import GateView
+
+
+class GatePrompt:
+    def __init__(self, store: Realm, run_id: str, stream: TextIO) -> None:
+        self._store, self._run_id, self._stream = store, run_id, stream
+        self._can_ask = os.name == "posix" and sys.stdin is not None and sys.stdin.isatty()
+        self._asked: str | None = None
+        self._reminders: Counter[str] = Counter()
+
+    def attend(self, gates: list[GateView]) -> None:
+        """Called whenever the drive has looked at the run."""
+        for gate in gates:
+            self._remind(gate)
+        oldest = gates[0] if gates and self._can_ask and _is_in_foreground() else None
+        gate_id = oldest.gate_id if oldest else None
+        if gate_id == self._asked:
+            return
+        loop = asyncio.get_running_loop()
+        loop.remove_reader(sys.stdin)
+        self._asked = gate_id
+        if oldest:
+            _discard_typed_ahead()
+            self._ask(oldest)
+            loop.add_reader(sys.stdin, self._read_answer, oldest)
+
+    def _ask(self, gate: GateView) -> None:
+        say(question(gate), self._stream)
+
+    def _read_answer(self, gate: GateView) -> None:
+        if not _is_in_foreground() or (line := typed_now()) is None:
+            return
+        if not (typed := line.decode(errors="replace")):
+            self._can_ask = False
+            asyncio.get_running_loop().remove_reader(sys.stdin)
+            return
+        try:
+            self._store.respond(self._run_id, gate.gate_id, chosen(typed, gate), advance=False)
+        except RealmError as error:
+            tell(str(error))
+            self._ask(gate)
+
+    def _remind(self, gate: GateView) -> None:
+        every, given = gate.settings.reminder_seconds, self._reminders[gate.gate_id]
+        waited = time.time() - gate.opened_at / 1000
+        if every and given < min(waited // every, gate.settings.reminder_max):
+            self._reminders[gate.gate_id] = int(waited // every)
+            tell(f"Reminder: the gate at '{gate.step.name}' is waiting for an answer.")
+
+
+def question(gate: GateView) -> str:
+    return f"Your choice for '{gate.step.name}' [{'/'.join(gate.settings.choices)}]:"
+
+
+def chosen(typed: str, gate: GateView) -> str:
+    """The choice that was typed, in any case."""
+    text = typed.strip()
+    alike = [choice for choice in gate.settings.choices if choice.casefold() == text.casefold()]
+    return alike[0] if len(alike) == 1 else text
+
+
+def _is_in_foreground() -> bool:
+    """A background job that touches its terminal is suspended, and would miss every answer."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:  # Job control does not apply to this terminal.
+        return True
+
+
+def _discard_typed_ahead() -> None:
+    """What was typed before the question was shown is no answer to it."""
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)

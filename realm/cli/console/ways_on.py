@@ -1,0 +1,77 @@
+"""Where a command left a run: why it stopped, and the command that moves it on."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+
+from realm.cli.console.diagnostics import plain
+from realm.cli.console.terminal import tell
+from realm.text.runs import gate_text, move_text
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.codes import Code, Is, classes_of
+from realm_runtime.views import NextMove, RunView
+
+_MOST_MOVES = 12
+
+
+def explain(
+    run: RunView, flags: Sequence[str] = (), agent_flags: Sequence[Sequence[str]] | None = None
+) -> None:
+    """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
+    for stop in run.stops:
+        tell(_reason(stop, run))
+    if any(stop.code == Code.MCP_TOOL_NOT_FOUND for stop in run.stops):
+        tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
+    moves = [move for move in run.moves if move.kind != "respond"]
+    if run.gates and not moves:
+        waiting = ", ".join(f"'{gate.step.name}'" for gate in run.gates)
+        tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
+        if agent_flags is not None:
+            again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]
+            tell(f"Once that is answered:\n  {shlex.join(again)}")
+    elif not run.ending:
+        tell(f"\nRun {run.run_id} is still open.")
+    elif run.phase != "completed":
+        tell(f"\nRun {run.phase}: {run.run_id}\n  {run.ending.reason}")
+        if not moves and run.phase == "failed":
+            hints = (each.error.hint for each in run.settled if each.error and each.error.hint)
+            for hint in dict.fromkeys(hints):
+                tell(f"  help: {hint}")
+            tell("  It would fail the same way if resumed. Mend the cause, and start a new run.")
+    for move in moves[:_MOST_MOVES]:
+        tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
+    if len(moves) > _MOST_MOVES:
+        tell(f"For the other steps: realm run inspect {run.run_id}")
+
+
+def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:
+    """Where no drive has shown them."""
+    for gate in run.gates:
+        tell(gate_text(gate))
+    explain(run, flags)
+
+
+def _as_called(
+    move: NextMove, run_id: str, flags: Sequence[str], agent_flags: Sequence[Sequence[str]] | None
+) -> NextMove:
+    """With the flags of this command, except those that the move is there to change."""
+    if move.kind not in ("drive", "advance", "drain", "settle"):
+        return move
+    if agent_flags is None or move.kind in ("drain", "settle"):
+        return replace(move, words=(*move.words, *flags))
+    own = move.words[3:]
+    changed = {"--max-cost", "--max-tokens", *own} if "--no-limits" in own else {*own[:1]}
+    kept = (flag for flag in agent_flags if flag[0] not in changed - {"--model-alias"})
+    return replace(move, words=("agent", "--run-id", run_id, *chain(*kept), *flags, *own))
+
+
+def _reason(stop: Diagnostic, run: RunView) -> str:
+    if stop.step is None:
+        return plain(stop)
+    part = " (tools)" if Is.OF_TOOLS in classes_of(stop.code) else ""
+    opening = "" if Is.OBSTACLE in classes_of(stop.code) else f"Step '{stop.step}'{part} failed: "
+    if stop.step in map(str, run.owed):
+        opening = f"Step '{stop.step}' cannot run here ({stop.code}): "
+    hint = "Check what it did." if stop.code == Code.STATE_CLAIM_STALE else stop.hint
+    return f"✗ {opening}{stop.message}" + (f"\n  help: {hint}" if hint else "")

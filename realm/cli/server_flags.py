@@ -1,0 +1,71 @@
+"""The flags of the commands that serve until they are stopped."""
+
+import os
+from typing import Annotated, Any, Literal
+
+import typer
+
+from realm.cli.console.terminal import say
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.system import settings
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port; 0 picks a free one.")]
+MaxBodyBytes = Annotated[int, typer.Option(min=1, help="The largest request.")]
+ShutdownDrain = Annotated[
+    float, typer.Option(min=0, help="Seconds to go on serving after a signal, with /health at 503.")
+]
+ShutdownGrace = Annotated[
+    float, typer.Option(min=0, help="Seconds that requests in flight then get to finish.")
+]
+GateMode = Annotated[
+    Literal["withheld", "asked", "offered", "permitted"] | None,
+    typer.Option(
+        "--gate-answers",
+        help="Who answers gates: nobody (withheld), the person in a form (asked), or the "
+        "assistant (offered or permitted). Default: asked.",
+    ),
+]
+Check = Annotated[bool, typer.Option("--check", help="Print the settings and exit.")]
+_STRICTEST_FIRST = ("withheld", "asked", "offered")
+_MEANINGS = {
+    "withheld": "no gate can be answered through this server",
+    "asked": "the person answers in a form, or else with `realm run respond`",
+    "offered": "the assistant may answer gates",
+}
+
+
+def gate_mode(flag: str | None) -> Any:
+    """The stricter of the flag and the variable."""
+    named = [mode for mode in (flag, os.environ.get("REALM_MCP_GATE_ANSWERS")) if mode]
+    modes = ["offered" if mode == "permitted" else mode for mode in named] or ["asked"]
+    if modes[-1] not in _STRICTEST_FIRST:
+        message, hint = (
+            f"REALM_MCP_GATE_ANSWERS is '{modes[-1]}'.",
+            "Use withheld, asked or offered.",
+        )
+        raise RealmError(Diagnostic(Code.USAGE, message, hint))
+    return min(modes, key=_STRICTEST_FIRST.index)
+
+
+def print_settings(mode: str) -> None:
+    say(f"Gate answers: {mode}: {_MEANINGS[mode]}.")
+    say("An assistant that has a shell as this user can still run `realm run respond`.")
+
+
+Runs = Annotated[int, typer.Option(min=1, help="Runs to drive at once.")]
+LogLevel = Annotated[Literal["debug", "info", "warn", "error"], typer.Option(help="What to log.")]
+
+Grace = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        help="Seconds for work in flight after a signal. Default: REALM_GRACE_SECONDS, or 30.",
+    ),
+]
+
+
+def grace_seconds(flag: float | None) -> float:
+
+    return settings.grace_seconds(os.environ, usual=30) if flag is None else flag

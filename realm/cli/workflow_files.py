@@ -1,0 +1,24 @@
+"""Compiles the workflow file that a command names."""
+
+import sys
+from pathlib import Path
+
+import realm
+from realm import Compilation, Workflow
+from realm.cli.console.colour import show
+from realm.cli.console.diagnostics import annotated
+from realm.workflows import InvalidWorkflow, workflow_of
+
+
+def load_workflow(path: Path, *, strict: bool = False) -> Workflow:
+    """Compile a file for a command that goes on to use it. Warnings go to stderr."""
+
+    compilation = realm.validate(path)
+    if not passes(compilation, strict):
+        raise InvalidWorkflow(compilation)
+    show(annotated(compilation), sys.stderr)
+    return workflow_of(compilation)
+
+
+def passes(compilation: Compilation, strict: bool) -> bool:
+    return compilation.plan is not None and not (strict and compilation.diagnostics)

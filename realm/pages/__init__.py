@@ -1,0 +1,1 @@
+"""Runs and plans as HTML and SVG, for `realm ui` and for files."""

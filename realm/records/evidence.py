@@ -1,0 +1,98 @@
+"""Attempts, as `evidence` lists them."""
+
+from realm_compiler.plan import Plan
+from realm_grammar.values import JsonObject
+from realm_runtime.system import clock
+from realm_runtime.views import Attempt, GateResponse, Refusal, ToolUse
+
+
+def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
+    if attempt.status == "unfinished":
+        return {"step_id": str(attempt.work)} | without_none(_activity(attempt))
+    fields = {
+        "step_id": str(attempt.work),
+        "status": attempt.status,
+        "started_at": clock.to_text(attempt.started_at),
+        "completed_at": clock.to_text(attempt.ended_at),
+        "duration_ms": attempt.duration_ms,
+        "input_summary": attempt.given,
+        "output_summary": attempt.output,
+        "evidence_hash": attempt.output_hash,
+        "driven_by": attempt.actor,
+    }
+    if attempt.gate:
+        return without_none(fields | gate_response_json(attempt, attempt.gate))
+    step, error, skip = plan.steps[attempt.work.step], attempt.error, attempt.skip
+    fields |= {
+        "settled_by_operator": attempt.settled_by_operator or None,
+        "may_have_acted": attempt.may_have_acted or None,
+        "resolved_params": attempt.given
+        if attempt.was_claimed and step.input_map is not None
+        else None,
+        **_activity(attempt),
+        **attempt.trace,
+        "warn": "\n".join(attempt.remarks) or None,
+        "debug_output": attempt.debug,
+        "settled_by_default": attempt.defaulted or None,
+    }
+    if step.structured_output and not attempt.provider:
+        outside = {"requested": True, "sent": False, "downgrade_reason": "external_agent"}
+        fields["structured_output"] = outside
+    if error:
+        fields |= {
+            "error": error.message,
+            "error_code": error.code,
+            "error_details": error.details or None,
+        }
+    if skip:
+        fields |= {"skip_kind": skip.kind, "reason": skip.reason, **(skip.details or {})}
+    return without_none(fields) | {"attempt": attempt.number}
+
+
+def gate_response_json(attempt: Attempt, gate: GateResponse) -> JsonObject:
+    fields = {"kind": "gate_response", "gate_id": gate.gate_id, "gate_message": gate.message}
+    if attempt.actor:
+        fields["responded_by"] = attempt.actor["by"]
+    else:
+        resolution = "expired_abort" if gate.choice is None else "expired_default"
+        fields |= {"resolution": resolution, "resolved_by": "timeout"}
+    return without_none({"choice": gate.choice, "note": gate.note} | fields)
+
+
+def refusal_json(refusal: Refusal) -> JsonObject:
+    return {
+        "step_id": str(refusal.work),
+        "at": clock.to_text(refusal.at),
+        "error_code": refusal.code,
+        "keys": refusal.keys,
+        "errors": refusal.violations,
+    }
+
+
+def without_none(fields: JsonObject) -> JsonObject:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _activity(attempt: Attempt) -> JsonObject:
+    return {
+        "prompt": attempt.prompt,
+        "diagnostics": [warning.to_json() for warning in attempt.prompt_warnings] or None,
+        "provider": attempt.provider,
+        "model": attempt.model,
+        "structured_output": attempt.structured_output,
+        "scripted": attempt.provider == "script" or None,
+        "tool_calls": list(map(_call, attempt.calls)) or None,
+        "refusals": list(map(refusal_json, attempt.refusals)) or None,
+        "cost": attempt.provider and attempt.cost.to_json(),
+    }
+
+
+def _call(call: ToolUse) -> JsonObject:
+    server_id, colon, tool = call.tool.partition(":")
+    return {
+        "server_id": server_id if colon else None,
+        "tool": tool if colon else call.tool,
+        "args": call.args,
+        "result": call.result,
+        "duration_ms": call.duration_ms,
+    } | without_none({"error": call.error, "cut_chars": call.cut_chars or None})

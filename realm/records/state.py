@@ -1,0 +1,161 @@
+"""Where a run stands."""
+
+from realm.records.evidence import attempt_json, gate_response_json, without_none
+from realm.records.next_actions import next_actions
+from realm_grammar.values import JsonObject
+from realm_runtime.system import clock
+from realm_runtime.views import ClaimView, Finding, GateView, RunView
+
+
+def record_json(view: RunView) -> JsonObject:
+    drive, evidence = view.last_drive, view.evidence
+    return state_json(view) | {
+        "model": drive and drive.model,
+        "model_aliases": drive and drive.aliases,
+        "limits": drive and drive.limits,
+        "next_moves": [move.to_json() for move in view.moves],
+        "cost": view.cost.to_json(),
+        "evidence": [attempt_json(view.plan, each) for each in evidence.finished],
+        "unfinished": [attempt_json(view.plan, each) for each in evidence.unfinished],
+    }
+
+
+def state_json(view: RunView) -> JsonObject:
+    gates, finished = list(map(gate_json, view.gates)), view.evidence.finished
+    ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
+    always = {
+        "run_id": view.run_id,
+        "workflow_id": view.plan.id,
+        "plan_digest": view.start.plan_digest,
+        "run_phase": view.phase,
+        "run_version": view.version,
+        "terminal_state": ending is not None,
+        "completed_steps": view.names_of("completed"),
+        "in_progress_steps": [str(claim.work) for claim in view.claims],
+        "failed_steps": view.names_of("failed"),
+        "skipped_steps": view.names_of("skipped"),
+        "evidence_count": len(finished),
+        "last_step": str(finished[-1].work) if finished else None,
+        "created_at": clock.to_text(view.created_at),
+        "updated_at": clock.to_text(view.updated_at),
+        "params": view.start.params,
+        "next_actions": next_actions(view),
+        "next_actions_status": _next_actions_status(view),
+        "pending_gates": gates,
+        "outputs": view.outputs,
+    }
+    when_relevant = {
+        "terminal_reason": ending and ending.reason,
+        "sealed_by_arm": ending and ending.arm,
+        "sealed_by_step": ending and ending.step,
+        "pending_gate": gates and gates[0],
+        "abort_context": abort
+        and {"step_id": str(abort.work), "abort_message": abort.reason, "conditions": []}
+        | (abort.details or {}),
+        "defaulted_steps": [each.name for each in view.settled if each.defaulted],
+        "failed_elements": view.failed_elements,
+        "pending_finalizers": list(view.finalizers),
+        "blocked_steps": {str(work): why.message for work, why in view.blocked.items()},
+        "capability_blocks": [
+            {"step": str(work), **why.to_json(), **why.details}
+            for work, why in view.lacking.items()
+        ],
+        "run_health": list(map(finding_json, [*view.findings(), *view.remarks])),
+        "warnings": [warning["message"] for warning in view.warnings],
+        "rerun_of": view.start.rerun_of,
+        "parent_run_id": view.start.parent_run_id,
+        "idempotency_key": view.start.idempotency_key,
+        "skip_details": {
+            each.name: {"kind": skip.kind, "reason": skip.reason, **(skip.details or {})}
+            for each in view.settled
+            if (skip := each.skip)
+        },
+        "step_claims": list(map(_claim, view.claims)),
+        "stuck_claims": [_claim(claim) for claim in view.claims if claim.is_stale],
+        "engine_runnable": list(map(str, view.owed)),
+        "validation_rejections": {str(work): count for work, count in view.rejections.items()},
+        "drive_failures": [
+            {
+                "at": clock.to_text(each.at),
+                "step": str(each.work),
+                "kind": error.details.get("kind", error.code.lower()),
+                "error_code": error.code,
+                "message": error.message,
+            }
+            for each in view.history
+            if each.kind == "stopped" and (error := each.error)
+        ],
+    }
+    return always | {name: value for name, value in when_relevant.items() if value}
+
+
+def steps_json(view: RunView) -> JsonObject:
+    """Each step's attempts, and its output once it has one."""
+    steps: JsonObject = {each.name: {"attempts": []} for each in view.steps if not each.is_element}
+    for attempt in view.evidence.finished:
+        step = steps.setdefault(str(attempt.work), {"attempts": []})
+        if attempt.gate:
+            whole = gate_response_json(attempt, attempt.gate)
+            kept = ("choice", "note", "responded_by", "resolution")
+            step.setdefault("answers", []).append({key: whole[key] for key in kept if key in whole})
+            continue
+        shown: JsonObject = {
+            "attempt": attempt.number,
+            "status": attempt.status,
+            "driven_by": attempt.actor,
+        }
+        if attempt.provider:
+            shown["cost"] = attempt.cost.to_json()
+        elif attempt.actor and attempt.actor["channel"].startswith("mcp"):
+            shown["cost_unrecorded"] = "not_driven_by_realm"
+        step["attempts"].append(shown)
+    for each in view.settled:
+        if each.state == "completed" and each.name in steps:
+            steps[each.name]["output"] = each.output
+    return steps
+
+
+def gate_json(gate: GateView) -> JsonObject:
+    choices, reminder = list(gate.settings.choices), gate.settings.reminder_seconds
+    fields = {
+        **gate.settings.to_json(),
+        "message": None,
+        "gate_id": gate.gate_id,
+        "step_name": gate.step.name,
+        "preview": gate.output,
+        "choices": choices,
+        "response_spec": {"choices": choices},
+        "opened_at": clock.to_text(gate.opened_at),
+        "display": gate.message,
+        "preview_text": gate.preview,
+        "agent_hint": gate.step.instructions,
+        "expires_at": gate.expires_at and clock.to_text(gate.expires_at),
+        "first_reminder_due_at": reminder and clock.to_text(gate.opened_at + reminder * 1000),
+        "commands": gate.commands,
+    }
+    return without_none(fields)
+
+
+def finding_json(finding: Finding) -> JsonObject:
+    fields = {
+        "command": finding.move and finding.move.command,
+        "step": finding.work and str(finding.work),
+        "since": finding.since and clock.to_text(finding.since),
+    }
+    return {"kind": finding.kind, "reason": finding.reason} | without_none(fields)
+
+
+def _next_actions_status(view: RunView) -> str:
+    if view.ending:
+        return "skipped_terminal"
+    if view.gates:
+        return "awaiting_human"
+    if view.lacking:
+        return "blocked_on_capability"
+    if any(claim.is_stale for claim in view.claims):
+        return "claim_stale"
+    return "advance_owed" if view.owed else "ok"
+
+
+def _claim(claim: ClaimView) -> JsonObject:
+    return {"step": str(claim.work), "holder": claim.holder, "since": clock.to_text(claim.since)}

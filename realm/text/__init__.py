@@ -1,0 +1,1 @@
+"""Wording that the command line and the web pages share."""

@@ -1,0 +1,106 @@
+"""A plan, and the difference between two, as lines for a reviewer."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from realm.text.plain import counted
+from realm_compiler.plan import Gate, Plan, Step
+from realm_compiler.review.difference import Difference
+from realm_compiler.review.reach import attempts, finalizers, step_variables, waves, worst_case
+
+_SHORT_DIGEST = len("sha256:") + 12
+
+
+def plan_lines(plan: Plan) -> Iterator[str]:
+    yield f"{plan.id} (version {plan.version}): {plan.name}"
+    yield plan.digest
+    for number, wave in enumerate(waves(plan), 1):
+        yield from _section(f"Wave {number}", _steps(plan, wave))
+    yield from _section("Finalizers", _steps(plan, finalizers(plan)))
+    gates = (f"{step.name}: {_gate(step.gate)}" for step in plan.step_list if step.gate)
+    yield from _section("Gates", gates)
+    servers = (f"{s.id}: {s.url or shlex.join([s.command, *s.args])}" for s in plan.mcp_servers)
+    yield from _section("Tool servers", servers)
+    yield from _section("Extensions", plan.extensions)
+    most = worst_case(plan)
+    yield ""
+    if any(step.for_each or step.round for step in plan.step_list):
+        yield f"At most {counted(most.agent_answers, 'answer')} from agents."
+    yield (
+        f"At most {counted(most.tool_calls, 'tool call')}, "
+        f"{counted(most.service_calls, 'service call')} "
+        f"and {counted(most.handler_calls, 'handler call')}."
+    )
+
+
+def difference_lines(found: Difference) -> Iterator[str]:
+    if found.workflow:
+        yield f"workflow  {', '.join(found.workflow)}"
+    yield from (f"added     {name}" for name in found.added)
+    yield from (f"removed   {name}" for name in found.removed)
+    for name, keys in found.changed.items():
+        yield f"changed   {name}: {', '.join(keys)}"
+    for name, dependencies in found.affected.items():
+        yield f"affected  {name}: through {', '.join(dependencies)}"
+
+
+def step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
+    """When the step runs and what it may touch, each with its label."""
+    facts = (*_when_it_runs(step), *_what_it_does(plan, step))
+    return [(label, text) for label, text in facts if text]
+
+
+def _section(heading: str, lines: Iterable[str]) -> list[str]:
+    body = [f"  {line}" for line in lines]
+    return ["", heading, *body] if body else []
+
+
+def _steps(plan: Plan, names: Iterable[str]) -> Iterator[str]:
+    for name in names:
+        step = plan.steps[name]
+        yield f"{name} [{step.execution}] {plan.step_digests[name][:_SHORT_DIGEST]}"
+        yield from (f"  {label}: {text}" for label, text in step_facts(plan, step))
+
+
+def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
+    yield "after", ", ".join(step.depends_on)
+    if step.trigger_rule != "all_success":
+        yield "trigger rule", step.trigger_rule
+    yield "on outcome", ", ".join(step.on_outcome)
+    yield from (("when", condition) for condition in step.when)
+    yield from (("precondition", condition) for condition in step.preconditions)
+    yield from (("abort unless", condition) for condition in step.abort_unless)
+
+
+def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
+    if step.for_each:
+        kept = f", where {' and '.join(step.where)}" if step.where else ""
+        yield "for each", f"{step.for_each} (at most {step.max_items}){kept}"
+    if step.until:
+        yield "until", " and ".join(step.until)
+    if step.model:
+        yield "model", step.model
+    if step.tool:
+        yield "tool", step.tool
+    if step.tools:
+        yield "tools", f"{', '.join(step.tools)} (at most {counted(step.max_tool_calls, 'call')})"
+    yield "variables", ", ".join(step_variables(plan, step))
+    if step.uses_service:
+        adapter = plan.services[step.uses_service].adapter
+        call = f"{step.service_method} {step.operation}"
+        yield "service", f"{step.uses_service} (adapter {adapter}), {call}"
+    yield "handler", step.handler
+    if attempts(step) > 1:
+        yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
+    if step.gate:
+        yield "gate", ", ".join(step.gate.choices)
+
+
+def _gate(gate: Gate) -> str:
+    facts = [", ".join(gate.choices)]
+    if gate.owner:
+        facts.append(f"owner {gate.owner}")
+    if gate.timeout_seconds and gate.on_expiry:
+        outcome = "aborts" if gate.on_expiry == "abort" else f"settles as {gate.default_choice}"
+        facts.append(f"{outcome} after {gate.timeout_seconds} s")
+    return "; ".join(facts)

@@ -1,0 +1,169 @@
+"""A run's record as text for people."""
+
+from collections.abc import Iterator
+from textwrap import indent
+
+from realm.text.plain import counted, one_line
+from realm_grammar.values import Json, compact
+from realm_runtime.system import clock
+from realm_runtime.views import (
+    Actor,
+    Attempt,
+    GateView,
+    Happening,
+    NextMove,
+    Refusal,
+    RunView,
+    Spending,
+)
+
+_SUMMARY_WIDTH = 120
+_MOST_READY = 20
+_SOURCES = {"stated": "as stated", "ambient": "from REALM_OPERATOR", "derived": "from the OS user"}
+_MARKS = {"completed": "  ✓", "failed": "  ✗", "aborted": "  ✗"}
+_TURNS = (
+    "interrupted",
+    "lapsed",
+    "stopped",
+    "cancelled",
+    "reclaimed",
+    "restarted",
+    "resumed",
+    "abandoned",
+)
+
+
+def record_lines(run: RunView, drift: dict[str, str], verbose: bool) -> Iterator[str]:
+    yield from _overview(run)
+    yield from (f"Code: {path}  {verdict}" for path, verdict in drift.items())
+    yield from (move_text(move) for move in run.moves if move.kind != "respond")
+    yield f"\nEvidence ({counted(len(run.evidence.finished), 'attempt')}):"
+    for number, attempt in enumerate(run.evidence.finished, 1):
+        yield (
+            f"\n  {number}. {attempt.work!s:<22} {attempt.status:<9} "
+            f"{attempt.duration_ms}ms   hash: {attempt.output_hash[:8]}"
+        )
+        yield from (indent(line, " " * 5) for line in _attempt(attempt, verbose))
+    for attempt in run.evidence.unfinished:
+        yield f"\n  -  {attempt.work!s:<22} unfinished"
+        yield from (indent(line, " " * 5) for line in _activity(attempt, verbose))
+
+
+def describe_cost(cost: Spending) -> str:
+    price = f"${cost.priced_usd:.4f}"
+    if cost.unpriced_requests:
+        price = f"at least {price}, the rest unknown" if cost.priced_usd else "unknown"
+    tokens = f"{cost.input_tokens:,} tokens in, {cost.output_tokens:,} out"
+    if cost.uncounted_requests == cost.requests:
+        tokens = "tokens not reported"
+    return f"{price} ({counted(cost.requests, 'model request')}; {tokens})"
+
+
+def broken_rules(refusal: Refusal) -> str:
+    return "; ".join(f"{e['instancePath']} {e['message']}".strip() for e in refusal.violations)
+
+
+def describe_actor(actor: Actor) -> str:
+    return f"{actor['by']} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
+
+
+def move_text(move: NextMove) -> str:
+    return f"{move.purpose}:\n  {move.command}" + (f"\n  ({move.warning})" if move.warning else "")
+
+
+def gate_text(gate: GateView) -> str:
+    lines = [f"⏸ Gate at '{gate.step.name}': {gate.gate_id}"]
+    lines.append(indent(gate.question.rstrip(), "  | ", lambda _: True))
+    facts = {
+        "For": gate.settings.owner,
+        "Expires": gate.expires_at and clock.to_text(gate.expires_at),
+    }
+    lines += (f"  {label}: {fact}" for label, fact in facts.items() if fact)
+    return "\n".join([*lines, "  To answer:", *(f"    {command}" for command in gate.commands)])
+
+
+def _overview(run: RunView) -> Iterator[str]:
+    yield f"Run: {run.run_id}"
+    yield f"Workflow: {run.plan.id} ({run.start.plan_digest[:19]})"
+    yield f"Phase: {run.phase}{_MARKS.get(run.phase, '')}"
+    if run.ending:
+        yield f"Cause: {one_line(run.ending.reason)}"
+    yield f"Created: {clock.to_text(run.created_at)}\nUpdated: {clock.to_text(run.updated_at)}"
+    yield f"Params: {_summary(run.start.params)}"
+    if run.cost.requests:
+        yield f"Cost: {describe_cost(run.cost)}"
+    if limits := run.last_drive and run.last_drive.limits:
+        yield "Limits: " + " ".join(f"--{k.replace('_', '-')} {v}" for k, v in limits.items())
+    yield f"Completed: {', '.join(run.names_of('completed')) or '(none)'}"
+    if failed := run.names_of("failed") + run.failed_elements:
+        yield f"Failed: {', '.join(failed)}"
+    if run.outputs:
+        yield f"Outputs: {_summary(run.outputs, None)}"
+    for each in run.settled:
+        if each.skip:
+            yield f"Skipped: {each.name} ({each.skip.kind}: {one_line(each.skip.reason)})"
+    for claim in run.claims:
+        holder, since = describe_actor(claim.holder), clock.to_text(claim.since)
+        stale = "; its driver is gone" * claim.is_stale
+        yield f"In progress: {claim.work}, taken by {holder} at {since}{stale}"
+    if ready := [str(work) for work in (*run.ready, *run.owed)]:
+        more = f", and {len(ready) - _MOST_READY} more" * (len(ready) > _MOST_READY)
+        yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
+    yield from (_turn(each) for each in run.history if each.kind in _TURNS)
+    yield from map(gate_text, run.gates)
+    yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
+    for finding in (*run.findings(), *run.remarks):
+        yield f"Health: {finding.kind}: {one_line(finding.reason)}"
+        if finding.move:
+            yield f"  {finding.move.command}"
+
+
+def _turn(each: Happening) -> str:
+    why, by = each.error.message if each.error else each.text, each.actor and each.actor["by"]
+    line = f"{each.kind.capitalize()}: {each.work or 'the run'} at {clock.to_text(each.at)} ({by})"
+    return one_line(f"{line}: {why}" if why else line)
+
+
+def _attempt(attempt: Attempt, verbose: bool) -> Iterator[str]:
+    width, by = None if verbose else _SUMMARY_WIDTH, attempt.actor and describe_actor(attempt.actor)
+    if gate := attempt.gate:
+        yield f"Gate answer: {one_line(gate.choice or 'none')}, by {by or 'its expiry'}"
+        if gate.note:
+            yield f"Note:   {one_line(gate.note, width)}"
+        return
+    if by:
+        yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
+    yield f"Input:  {_summary(attempt.given, width)}"
+    yield f"Output: {_summary(attempt.output, width)}"
+    if error := attempt.error:
+        yield f"Error:  {error.code}: {one_line(error.message)}"
+        if "output" in error.details:
+            yield f"Refused output: {_summary(error.details['output'], width)}"
+    yield from (f"Warning: {one_line(remark)}" for remark in attempt.remarks)
+    yield from _activity(attempt, verbose)
+
+
+def _activity(attempt: Attempt, verbose: bool) -> Iterator[str]:
+    if attempt.provider == "script":
+        yield "Model:  scripted turns; no model was called"
+    elif attempt.provider:
+        yield f"Model:  {one_line(attempt.model or '')} ({attempt.provider})"
+        yield f"Cost:   {describe_cost(attempt.cost)}"
+    yield from (f"Warning: {one_line(warning.message)}" for warning in attempt.prompt_warnings)
+    if verbose and attempt.prompt is not None:
+        yield f"Prompt:\n{indent(attempt.prompt.rstrip(), '  | ', lambda _: True)}"
+    yield from (f"Refused: {one_line(broken_rules(refusal))}" for refusal in attempt.refusals)
+    if attempt.calls:
+        yield f"Tool calls ({len(attempt.calls)}):"
+    for call in attempt.calls:
+        width = None if verbose else 2 * _SUMMARY_WIDTH
+        error = "" if call.error is None else f"  error: {one_line(call.error, width)}"
+        yield f"  [{one_line(call.tool)}]  {call.duration_ms}ms{error}"
+        if verbose:
+            yield f"    args:   {compact(call.args)}"
+            if call.result is not None:
+                yield f"    result: {compact(call.result)}"
+
+
+def _summary(value: Json, width: int | None = _SUMMARY_WIDTH) -> str:
+    return one_line(compact(value), width)

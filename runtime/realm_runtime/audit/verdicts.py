@@ -1,0 +1,112 @@
+"""Checks of values from outside. They can be slow, so they come before any lock is taken."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from realm_compiler.plan import Plan, Step
+from realm_compiler.schemas import violations
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import traces
+from realm_runtime.interpreter.commands import Verdict
+from realm_runtime.redaction import Redactor
+
+_SEND_AGAIN = "Correct the answer and send it again."
+
+
+def judge_answer(
+    step: Step,
+    answer: Json,
+    secrets: Redactor,
+    trace: Sequence[JsonObject] = (),
+    earlier_trace: Sequence[JsonObject] = (),
+) -> Verdict:
+    if unfit := _unfit(answer, f"The answer to step '{step.name}'"):
+        return Verdict(None, refusal=unfit)
+    answer = thaw(answer)
+    debug = answer.pop("_debug", None)
+    refusal = judge_input(step, answer, _SEND_AGAIN) or judge_output(step, answer, _SEND_AGAIN)
+    bad_trace = _mismatch(
+        step.trace_schema,
+        traces.numbered([*earlier_trace, *trace]),
+        Diagnostic(
+            Code.VALIDATION_TRACE_SCHEMA, f"Invalid trace for step '{step.name}'", _SEND_AGAIN
+        ),
+    )
+    if refusal := refusal or (bad_trace if step.trace_validation_mode == "enforce" else None):
+        # A refusal names keys, and a key may be a secret.
+        keys = secrets.value(list(answer)[:100])
+        return Verdict(dict.fromkeys(keys), refusal=secrets.diagnostic(refusal))
+    exposed = exposure(secrets, [answer, debug, trace], f"The answer to step '{step.name}'")
+    return Verdict(
+        answer, debug, trace, [each.message for each in (bad_trace, exposed) if each] or None
+    )
+
+
+def judge_word(step: Step, output: Json, failure: str | None) -> Diagnostic | None:
+    """An operator's word on how a step ended: one of its output and why it failed."""
+    if (output is None) == (failure is None) or not (failure is None or failure.strip()):
+        message = "Give either the step's output, or a reason why it failed."
+        return Diagnostic(Code.VALIDATION_VALUE_INVALID, message)
+    if failure is not None:
+        return _unfit({"reason": failure}, "The reason")
+    hint = "Nothing was recorded. Correct the output and settle it again."
+    return (
+        _unfit(output, f"The output of step '{step.name}'")
+        or (judge_input(step, output, hint) if step.execution == "agent" else None)
+        or judge_output(step, output, hint)
+    )
+
+
+def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
+    """A warning for a value that is recorded as it was given, though it holds a declared secret."""
+    names = secrets.names_in(value, declared_only=True)
+    if not names:
+        return None
+    message = f"{what}: the secret {', '.join(names)} is in it, and is recorded as it was given."
+    return Diagnostic(Code.SECRET_RECORDED, message, "Rotate it, and purge the run.", "warn")
+
+
+def judge_input(step: Step, value: Json, hint: str) -> Diagnostic | None:
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, f"Invalid input for step '{step.name}'", hint)
+    return _mismatch(step.input_schema, value, fault)
+
+
+def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
+    fault = Diagnostic(
+        Code.VALIDATION_OUTPUT_SCHEMA, f"Invalid output for step '{step.name}'", hint
+    )
+    return _mismatch(step.output_schema, value, fault)
+
+
+def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
+    schema = plan.params_schema
+    if schema is None and plan.required_params:
+        schema = {"required": list(plan.required_params)}
+    message = f"Invalid params for workflow '{plan.id}'"
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
+    return _unfit(params, "The run's params") or _mismatch(schema, params, fault)
+
+
+def _unfit(value: Json, what: str) -> Diagnostic | None:
+    why = why_unstorable(value) if isinstance(value, dict) else "it is not a JSON object"
+    if why is None:
+        return None
+    return Diagnostic(
+        Code.VALIDATION_VALUE_INVALID,
+        f"{what} cannot be used: {why}.",
+        'Send a plain JSON object, such as {"name": "value"}.',
+    )
+
+
+def _mismatch(schema: Json, value: Json, fault: Diagnostic) -> Diagnostic | None:
+    """The fault with each violation added, if there are any."""
+    found = [] if schema is None else violations(schema, value)
+    if not found:
+        return None
+    return replace(
+        fault,
+        message="\n".join([fault.message, *map(str, found)]),
+        details={"errors": [violation.to_json() for violation in found]},
+    )

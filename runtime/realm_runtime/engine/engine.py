@@ -1,0 +1,335 @@
+"""Starts, reads and writes runs, one transaction at a time."""
+
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol
+
+from realm_compiler.origin import Origin
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject, thaw
+from realm_runtime.audit.bundle import bundle_of
+from realm_runtime.audit.verdicts import exposure, judge_params
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import (
+    FORMAT_VERSION,
+    SEMANTICS_VERSION,
+    Actor,
+    Entry,
+    Interrupted,
+    RunStarted,
+    StepClaimed,
+    Warned,
+    WorkEvent,
+)
+from realm_runtime.interpreter.idempotency import Idempotency, Started
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.redaction import Redactor
+from realm_runtime.redaction.sources import DeclaredSecrets, hides_settings, redactor_from
+from realm_runtime.store.database import BUSY_SECONDS, Database, busy
+from realm_runtime.store.leases import Leases
+from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.opening import open_store
+from realm_runtime.store.outbox import Outbox, Queue
+from realm_runtime.store.patience import patiently
+from realm_runtime.store.registry import Registry
+from realm_runtime.store.runs import Folded, Runs
+from realm_runtime.store.shelves import Shelf
+from realm_runtime.system import clock, settings
+from realm_runtime.views import RunView
+
+_TURNS = 256
+
+
+class ProjectFiles(Protocol):
+    """What is read of a workflow's project, with none of its code run."""
+
+    def secrets(self, origin: Origin) -> DeclaredSecrets: ...
+
+    def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
+
+
+class Engine:
+    """Safe to share among threads. Many processes may each have one on the same store."""
+
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        projects: ProjectFiles,
+        *,
+        store: tuple[Database, Shelf] | None = None,
+        local_project: Path | None = None,
+    ) -> None:
+        """With `local_project`, code is looked for there, and not where a run was started."""
+        self.environ = environ
+        self.projects = projects
+        self.lease_seconds = settings.lease_seconds(environ)
+        hides_settings(environ)  # A wrong value is refused now, not while an error is reported.
+        self._database, shelf = store or open_store(environ)
+        self.registry = Registry(shelf)
+        self.outbox = Outbox(self._database)
+        self._logs = Logs(self._database)
+        self._runs = Runs(self._logs)
+        self._leases = Leases(self._database, self.lease_seconds)
+        self._local_project = local_project
+        self._redactors = lru_cache(32)(
+            lambda each: redactor_from(environ, dict(each.values), each.not_secret)
+        )
+        self._clock = clock.SteadyClock()
+        self._turns = [threading.RLock() for _ in range(_TURNS)]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def time_of(self, run: RunState) -> int:
+        """Now, by the clock that the run's waits and deadlines follow."""
+        return self._clock.read(run.run_id, run.last.at)
+
+    def origin_of(self, run: RunState) -> Origin:
+        origin = Origin.from_json(run.start.origin)
+        return origin.moved_to(self._local_project) if self._local_project else origin
+
+    def redactor(self, origin: Origin) -> Redactor:
+        """Hides the environment's secrets, and those that the project declares."""
+        return self._redactors(self.projects.secrets(origin))
+
+    def redactor_for(self, run: RunState) -> Redactor:
+        return self.redactor(self.origin_of(run))
+
+    def register(self, plan: Plan, origin: Origin) -> None:
+        self.registry.put(plan, self._with_code(plan, origin))
+
+    def _with_code(self, plan: Plan, origin: Origin) -> Origin:
+        return replace(origin, code=tuple(self.projects.fingerprint(plan, origin).items()))
+
+    judge_params = staticmethod(judge_params)
+
+    def start(
+        self,
+        plan: Plan,
+        origin: Origin,
+        params: Json,
+        actor: Actor,
+        key: Idempotency | None = None,
+        parent_run_id: str | None = None,
+        queue: Queue | None = None,
+        hidden: Sequence[str] = (),
+    ) -> Started:
+        """Create a run pinned to this plan, unless its key finds one. No step is executed.
+
+        `hidden` names the variables whose values the caller took out of the params.
+        """
+        if refusal := self.judge_params(plan, params):
+            raise RealmError(refusal)
+        exposed = exposure(self.redactor(origin), params, "The run's params")
+        while True:
+            earlier = self._logs.run_with_key(plan.id, key.key) if key else None
+            if key and earlier:
+                with self.read(earlier) as run:
+                    if match := key.match(run, plan, params):
+                        return match
+            started = RunStarted(
+                format_version=FORMAT_VERSION,
+                semantics_version=SEMANTICS_VERSION,
+                run_id=str(uuid.uuid4()),
+                workflow_id=plan.id,
+                plan_digest=plan.digest,
+                params=thaw(params),
+                origin=self._with_code(plan, origin).to_json(),
+                actor=actor,
+                idempotency_key=key.key if key else None,
+                rerun_of=earlier,
+                parent_run_id=parent_run_id,
+            )
+            run = RunState(plan, Entry(0, 0, clock.now(), started))
+            edit = Edit(run, 0, run.last.at, live_fences=set)
+            edit.follow_consequences()
+            if exposed:
+                edit.do(Warned(warning=exposed.to_json()))
+            if hidden:
+                edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
+            warnings, entries = (exposed.message,) if exposed else (), tuple(run.entries)
+            if self._created(run, queue):
+                return Started(run.run_id, False, earlier, warnings, entries)
+
+    def _created(self, run: RunState, queue: Queue | None) -> bool:
+        """False if another start has taken the run's key in the meantime."""
+        workflow_id, key = run.plan.id, run.start.idempotency_key
+        with self._sure_write(f"{workflow_id}/{key}" if key else run.run_id) as written:
+            if key and self._logs.run_with_key(workflow_id, key) != run.start.rerun_of:
+                return False
+            written.append(self._runs.create(run))
+            if key:
+                self._logs.give_key(workflow_id, key, run.run_id)
+            if queue:
+                self.outbox.add(run.run_id, queue)
+        return True
+
+    @contextmanager
+    def read(self, run_id: str) -> Iterator[RunState]:
+        """The run as it is now. The state is shared: use it only inside the block."""
+        with self._turn(run_id):
+            with self._database.transaction(lock=None):
+                run = self._runs.load(run_id).run
+            yield run
+
+    @contextmanager
+    def edit(self, run_id: str) -> Iterator[Edit]:
+        """One durable write. Other writers wait, so nothing slow belongs inside the block."""
+        edit = None
+        with self._turn(run_id):
+            try:
+                with self._sure_write(run_id) as written:
+                    folded = self._runs.load(run_id)
+                    run = folded.run
+                    edit = Edit(
+                        run,
+                        run.last.version + 1,
+                        self.time_of(run),
+                        lambda: self._leases.live(run_id),
+                        lambda: self._leases.own(run_id),
+                    )
+                    yield edit
+                    if edit.entries:
+                        self._runs.append(folded, edit.entries)
+                        self._update_leases(run, edit.entries)
+                        written.append(folded)
+            except BaseException:
+                if edit and edit.entries:
+                    self._runs.forget(run_id)
+                raise
+
+    def view(
+        self, run_id: str, written: Sequence[Entry] = (), reasons: Sequence[Diagnostic] = ()
+    ) -> RunView:
+        with self.read(run_id) as run:
+            live, lock = self.live_fences(run_id) if run.claims else (), self.lock_of(run_id)
+            return RunView(run, lock, live, self.redactor_for(run), written, reasons)
+
+    def observer(
+        self, first: RunView, watch: Callable[[RunView], None]
+    ) -> Callable[[RunState, Sequence[Entry]], None]:
+        """Shows `watch` a view after each write of a drive. It asks the store nothing."""
+        lock = self.lock_of(first.run_id)
+        return lambda run, written: watch(
+            RunView(run, lock, {c.fence for c in run.claims.values()}, first.redactor, written)
+        )
+
+    def resolve(self, prefix: str) -> str:
+        return self._logs.resolve(prefix)
+
+    def runs(
+        self,
+        *,
+        workflow_id: str | None = None,
+        phases: Sequence[str] = (),
+        unfinished: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Summary]:
+        rows = self._logs.latest(
+            workflow_id=workflow_id,
+            phases=phases,
+            unfinished=unfinished,
+            limit=limit,
+            offset=offset,
+        )
+        return [self._recounted(row) if limit else row for row in rows]
+
+    def _recounted(self, row: Summary) -> Summary:
+        """Version 0.1.0 counted the steps that a failure had skipped."""
+        if row.phase in ("failed", "aborted") and row.settled_steps == row.total_steps > 1:
+            with suppress(RealmError), self.read(row.run_id) as run:
+                return row._replace(settled_steps=run.steps_reached)
+        return row
+
+    def live_fences(self, run_id: str) -> set[int]:
+        return self._leases.live(run_id)
+
+    def renew(self, run_id: str, fences: Iterable[int]) -> None:
+        with self._database.transaction(lock=run_id):
+            self._leases.renew(run_id, fences)
+
+    def surrender(self, run_id: str, fences: Iterable[int]) -> None:
+        """Let leases lapse now, though this process lives on."""
+        with self._database.transaction(lock=run_id):
+            for fence in self._leases.own(run_id).intersection(fences):
+                self._leases.drop(run_id, fence)
+
+    def purge(self, run_id: str, *, dry_run: bool) -> None:
+        """Delete an ended run and free its idempotency key."""
+        with self._database.transaction(lock=run_id):
+            if self._logs.summary(run_id).unfinished:
+                message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
+                raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
+            if not dry_run:
+                self._logs.delete(run_id)
+                self._runs.forget(run_id)
+
+    def run_with_key(self, workflow_id: str, key: str) -> str | None:
+        return self._logs.run_with_key(workflow_id, Idempotency(key).key)
+
+    def export(self, run_id: str) -> JsonObject:
+        """The record as it is stored, from one snapshot, whether or not it is whole."""
+        with self._database.transaction(lock=None):
+            summary = self._logs.summary(run_id)
+            texts = self._logs.plan_text(summary.plan_digest), self._logs.events(run_id)
+        return bundle_of(summary, *texts)
+
+    def damage(self) -> list[str]:
+        return self._database.damage()
+
+    @contextmanager
+    def _sure_write(self, lock: str) -> Iterator[list[Folded]]:
+        """If the connection is lost during the commit, the logs tell whether it went through."""
+        written: list[Folded] = []
+
+        def is_stored() -> bool:
+            with self._database.transaction(lock):
+                heads = ((each.run.run_id, each.run.last.seq, each.head_hash) for each in written)
+                return all(self._logs.has_event(*head) for head in heads)
+
+        try:
+            with self._database.transaction(lock):
+                yield written
+        except RealmError as error:
+            if not error.diagnostic.details.get("in_doubt"):
+                raise
+            try:
+                if not written or patiently(is_stored):
+                    return
+            except RealmError:
+                raise error from None
+            hint, details = "Nothing was written. Retry in a moment.", {"retryable": True}
+            raise RealmError(replace(error.diagnostic, hint=hint, details=details)) from None
+
+    def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            event = entry.event
+            if isinstance(event, WorkEvent) and event.fence is not None:
+                if isinstance(event, Interrupted) or not run.holds(event.work, event.fence):
+                    self._leases.drop(run.run_id, event.fence)
+                elif isinstance(event, StepClaimed):
+                    self._leases.grant(run.run_id, event.fence)
+
+    def lock_of(self, run_id: str) -> "threading.RLock":
+        """Whoever holds it may look at the run's shared state."""
+        return self._turns[hash(run_id) % _TURNS]
+
+    @contextmanager
+    def _turn(self, run_id: str) -> Iterator[None]:
+        """This thread's turn at a run's state. It is always taken before the database's."""
+        lock = self.lock_of(run_id)
+        if not lock.acquire(timeout=2 * BUSY_SECONDS):
+            raise busy()
+        try:
+            yield
+        finally:
+            lock.release()

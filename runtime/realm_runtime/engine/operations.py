@@ -1,0 +1,198 @@
+"""What a person or an assistant may do to a run. Each decides inside the write that acts."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject, thaw
+from realm_runtime.audit.verdicts import exposure, judge_answer, judge_word
+from realm_runtime.codes import Code
+from realm_runtime.engine.engine import Engine
+from realm_runtime.interpreter import commands as do
+from realm_runtime.interpreter import marks, traces
+from realm_runtime.interpreter.answers import refusal_as_recorded
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import Actor, GateAnswered, StepFailed, Warned, Work
+from realm_runtime.interpreter.prompts import Prompt, prompt_for
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.work import find_work
+from realm_runtime.redaction import Redactor
+from realm_runtime.system import clock
+from realm_runtime.views import RunView
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What became of an answer to a gate."""
+
+    view: RunView
+    step: str | None
+    """None if the run has no such gate."""
+    outcome: Literal["recorded", "repeated", "expired", "closed", "refused"]
+    """The same answer was there already, or was the expiry's. Or the gate had another."""
+    refusal: RealmError | None
+
+
+def submit(
+    engine: Engine,
+    run_id: str,
+    actor: Actor,
+    step: str,
+    answer: Json,
+    trace: Sequence[JsonObject] = (),
+) -> RunView:
+    """Answer an agent step. A refusal by its schema is recorded, and then raised."""
+    trace = traces.cleaned(trace)
+    with engine.read(engine.resolve(run_id)) as run:
+        work = find_work(run.plan, step)
+        secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
+        # Whoever answers was shown the prompt, and may have copied a mark from it.
+        altered = _hidden_in_prompt(run, work, secrets)
+    verdict = judge_answer(run.plan.steps[work.step], answer, secrets, trace, noted)
+    view = _do(engine, run_id, lambda _: [do.Answer(work, verdict, actor), *altered])
+    if verdict.refusal:
+        with engine.read(view.run_id) as run:
+            if refusal := refusal_as_recorded(run, work, verdict.refusal):
+                raise RealmError(refusal)
+    for event in (entry.event for entry in view.written):
+        if isinstance(event, StepFailed) and event.work == work:
+            raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
+    return view
+
+
+def append_trace(
+    engine: Engine, run_id: str, step: str, entries: Sequence[JsonObject]
+) -> JsonObject:
+    """Returns how much of the step's room for notes is used."""
+    with engine.edit(engine.resolve(run_id)) as edit:
+        work = find_work(edit.run.plan, step)
+        edit.do(do.Trace(work, traces.cleaned(entries)))
+        return traces.usage(edit.run.traces.get(work, ())) | traces.LIMITS
+
+
+def respond(
+    engine: Engine, run_id: str, actor: Actor, gate: str | None, choice: str, note: str | None
+) -> Receipt:
+    """`gate` is an id or a step. With None, just one must be open."""
+    with engine.edit(engine.resolve(run_id)) as edit:
+        run = edit.run
+        ids = {each.opened.step: gate_id for gate_id, each in run.gates.items()}
+        if gate is None and len(candidates := run.open_gates or ids) == 1:
+            gate = next(iter(candidates))
+        gate_id = ids.get(gate or "", gate or "")
+        step = run.gates[gate_id].opened.step if gate_id in run.gates else None
+        was_open = step in run.open_gates
+        refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note)])
+        end = run.settled.get(Work(step or ""))
+    view = engine.view(run.run_id, edit.entries)
+    if refusal or not end:
+        return Receipt(view, step, "closed" if end else "refused", refusal)
+    if isinstance(end.event, GateAnswered) and end.event.actor is None:
+        return Receipt(view, step, "expired", None)
+    return Receipt(view, step, "recorded" if was_open else "repeated", None)
+
+
+def settle(
+    engine: Engine, run_id: str, actor: Actor, step: str, output: Json, failure: str | None
+) -> RunView:
+    """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
+    view = engine.view(engine.resolve(run_id))
+    work = find_work(view.plan, step)
+    if refusal := judge_word(view.plan.steps[work.step], output, failure):
+        raise RealmError(view.redactor.diagnostic(refusal))
+    exposed = exposure(view.redactor, [output, failure], f"The word on step '{work}'")
+
+    def commands(edit: Edit) -> Iterable[do.Command]:
+        end = edit.run.settled.get(work)
+        if end and end.may_have_acted and edit.run.phase == "failed" and failure is None:
+            yield do.Resume(work.step, actor, to_settle=work)
+        yield do.Settle(work, actor, thaw(output), failure)
+        if exposed:
+            yield Warned(warning=exposed.to_json())
+
+    return _do(engine, run_id, commands)
+
+
+def resume(engine: Engine, run_id: str, actor: Actor, step: str) -> RunView:
+    return _do(engine, run_id, lambda edit: [do.Resume(find_work(edit.run.plan, step).step, actor)])
+
+
+def restart(engine: Engine, run_id: str, actor: Actor, step: str) -> RunView:
+    return _do(engine, run_id, lambda edit: [do.Restart(find_work(edit.run.plan, step), actor)])
+
+
+def reclaim(
+    engine: Engine, run_id: str, actor: Actor, step: str, claimed_at: str | None = None
+) -> RunView:
+    """With `claimed_at`, only the claim that was taken at that time is freed."""
+    with engine.edit(engine.resolve(run_id)) as edit:
+        work = find_work(edit.run.plan, step)
+        claim = edit.run.claims.get(work)
+        if claim and claimed_at not in (None, since := clock.to_text(claim.since)):
+            message = (
+                f"Step '{work}' was claimed at {since}, which is not the claim that you named."
+            )
+            raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Look at it again."))
+        edit.do(do.Reclaim(work, actor))
+    return engine.view(edit.run.run_id, edit.entries)
+
+
+def void(engine: Engine, run_id: str, actor: Actor, finalizer: str) -> RunView:
+    def commands(edit: Edit) -> Iterable[do.Command]:
+        claim = edit.run.claims.get(Work(finalizer))
+        if claim and claim.fence in edit.live_fences:
+            message, hint = f"The finalizer '{finalizer}' is running.", "Let it finish."
+            raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
+        yield do.Void(finalizer, actor)
+
+    return _do(engine, run_id, commands)
+
+
+def abandon(engine: Engine, run_id: str, actor: Actor, reason: str, swept: bool = False) -> RunView:
+    arm = "cleanup_sweep" if swept else "abandon_requested"
+    return _do(engine, run_id, lambda _: [do.Abandon(reason, actor, arm)])
+
+
+def sweep(engine: Engine, run_id: str, actor: Actor, idle_since: str) -> RunView:
+    """Abandon a run, unless it has moved after that time or is being worked on."""
+
+    def commands(edit: Edit) -> Iterable[do.Command]:
+        if edit.live_fences or edit.run.last.at > clock.from_text(idle_since):
+            raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, "It is no longer idle."))
+        yield do.Abandon(f"Idle since {idle_since}.", actor, "cleanup_sweep")
+
+    return _do(engine, run_id, commands)
+
+
+def _do(engine: Engine, run_id: str, commands: Callable[[Edit], Iterable[do.Command]]) -> RunView:
+    with engine.edit(engine.resolve(run_id)) as edit:
+        refusal = _carry_out(edit, list(commands(edit)))
+    if refusal:
+        raise refusal
+    return engine.view(edit.run.run_id, edit.entries)
+
+
+def _carry_out(edit: Edit, commands: Sequence[do.Command]) -> RealmError | None:
+    """All of them or none. An expiry that they meet is kept even if they are refused."""
+    edit.catch_up_with_time()
+    due = len(edit.entries)
+    try:
+        for command in commands:
+            edit.do(command)
+    except RealmError as refusal:
+        if len(edit.entries) > due:
+            raise
+        return refusal
+    return None
+
+
+def _hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warned]:
+    step = run.plan.steps[work.step]
+    if run.plan.origin == "agent" or step.execution != "agent" or work not in run.ready:
+        return []
+    names = secrets.names_in([run.plan.profiles.get(step.agent_profile), step.instructions])
+    if isinstance(prompt := prompt_for(run, work, run.last.at, secrets), Prompt):
+        names += (name for each in prompt.warnings for name in each.details.get("variables", ()))
+    warning = marks.hidden(work.step, "its prompt", set(names))
+    return [Warned(warning=warning.to_json())] if names else []

@@ -1,0 +1,18 @@
+"""What is said when Realm itself is at fault."""
+
+import os
+import sys
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_runtime.codes import Code
+
+
+def internal_error(error: Exception) -> Diagnostic:
+    """For a fault of Realm's own, which no one should meet as a traceback."""
+    if os.environ.get("REALM_DEBUG"):
+        sys.excepthook(type(error), error, error.__traceback__)
+    return Diagnostic(
+        Code.ENGINE_INTERNAL,
+        f"Realm failed unexpectedly: {type(error).__name__}: {error}",
+        "Please report it. REALM_DEBUG=1 shows where it happened.",
+    )

@@ -1,0 +1,198 @@
+"""The evidence of a run: each attempt at a step, with what it was given at the time."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.input_maps import TooLarge
+from realm_grammar.javascript import stringify
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter import traces
+from realm_runtime.interpreter.events import Actor, Entry, Work
+from realm_runtime.interpreter.scope import input_of
+from realm_runtime.interpreter.state import RunState, replay
+from realm_runtime.views.cost import Spending
+
+_ENDS = ev.Produced | ev.StepFailed | ev.AttemptFailed | ev.StepSkipped
+
+
+@dataclass(slots=True)
+class ToolUse:
+    tool: str
+    """As `server:tool`, unless the model named one that the step does not have."""
+    args: Json
+    result: Json = None
+    duration_ms: int = 0
+    error: str | None = "No result was recorded. The call may have taken effect."
+    cut_chars: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """Of an answer: its keys and the broken rules, never its values."""
+
+    work: Work
+    at: int
+    code: str
+    keys: list[str]
+    violations: list[JsonObject]
+
+
+@dataclass(frozen=True, slots=True)
+class GateResponse:
+    gate_id: str
+    message: str | None
+    choice: str | None
+    """None if its expiry aborted the run."""
+    note: str | None
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Or, with `gate`, the answer to a step's gate."""
+
+    work: Work
+    status: Literal["success", "error", "skipped", "unfinished"] = "unfinished"
+    number: int = 0
+    started_at: int = 0
+    ended_at: int = 0
+    actor: Actor | None = None
+    was_claimed: bool = False
+    given: Json = field(default_factory=dict)
+    output: Json = field(default_factory=dict)
+    gate: GateResponse | None = None
+    error: Diagnostic | None = None
+    skip: ev.StepSkipped | None = None
+    settled_by_operator: bool = False
+    may_have_acted: bool = False
+    defaulted: bool = False
+    debug: Json = None
+    remarks: Sequence[str] = ()
+    trace: JsonObject = field(default_factory=dict)
+    prompt: str | None = None
+    prompt_warnings: Sequence[Diagnostic] = ()
+    provider: str | None = None
+    model: str | None = None
+    structured_output: JsonObject | None = None
+    cost: Spending = field(default_factory=Spending)
+    calls: list[ToolUse] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+
+    @property
+    def duration_ms(self) -> int:
+        return self.ended_at - self.started_at
+
+    @property
+    def output_hash(self) -> str:
+        return hashlib.sha256(stringify(self.output).encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    finished: list[Attempt]
+    unfinished: list[Attempt]
+    """What has been done so far for steps that are still open."""
+
+
+def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
+    finished: list[Attempt] = []
+    under_way: dict[Work, Attempt] = {}
+    counts: Counter[Work] = Counter()
+    for run, entry in replay(plan, entries):
+        event = entry.event
+        if not isinstance(event, ev.WorkEvent) or plan.steps[event.step].is_scaffolding:
+            continue
+        is_skip = isinstance(event, ev.StepSkipped)
+        if isinstance(event, ev.GateAnswered) or getattr(event, "kind", "") == "gate_expired":
+            finished.append(_gate_response(run, event, entry.at))
+        elif not is_skip or event.fence or getattr(event, "aborts", False):  # Else it never ran.
+            attempt = under_way.setdefault(event.work, Attempt(event.work))
+            _note(attempt, entry)
+            if isinstance(event, _ENDS):
+                counts[event.work] += 1
+                attempt.number = counts[event.work]
+                _finish(under_way.pop(event.work), run, event, entry.at)
+                finished.append(attempt)
+    active = (
+        each
+        for each in under_way.values()
+        if each.prompt is not None
+        or each.prompt_warnings
+        or each.provider
+        or each.calls
+        or each.refusals
+    )
+    return Evidence(finished, list(active))
+
+
+def _note(attempt: Attempt, entry: Entry) -> None:
+    match event := entry.event:
+        case ev.StepClaimed():
+            attempt.was_claimed, attempt.started_at = True, entry.at
+        case ev.Prompted():
+            attempt.prompt = attempt.prompt if event.withheld else event.prompt
+            if event.warnings:
+                attempt.prompt_warnings = list(map(Diagnostic.from_json, event.warnings))
+        case ev.ModelReplied():
+            attempt.provider, attempt.model = event.provider, event.model
+            attempt.structured_output = event.structured_output or attempt.structured_output
+            attempt.cost.add([entry])
+        case ev.ToolCalled():
+            attempt.calls.append(ToolUse(event.tool, event.args))
+        case ev.ToolReturned():
+            call = attempt.calls[-1]
+            call.result, call.duration_ms = event.result, event.duration_ms
+            call.error, call.cut_chars = event.error, event.cut_chars
+        case ev.CallWithdrawn(sent=True):
+            attempt.calls[-1].error = event.error["message"]
+        case ev.CallWithdrawn():
+            attempt.calls.pop()
+        case ev.AnswerRefused():
+            refusal = Refusal(event.work, entry.at, event.code, event.keys, event.violations)
+            attempt.refusals.append(refusal)
+
+
+def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
+    """`run` is as it was just before the end."""
+    step = run.plan.steps[end.step]
+    attempt.started_at, attempt.ended_at, attempt.actor = attempt.started_at or at, at, end.actor
+    attempt.trace = traces.recorded(run.traces.get(end.work, ()))
+    attempt.settled_by_operator = getattr(end, "settled_by_operator", False)
+    match end:
+        case ev.Produced():
+            attempt.status, attempt.output, attempt.debug = "success", end.output, end.debug
+            attempt.remarks, attempt.defaulted = end.warnings or (), end.defaulted
+        case ev.StepSkipped():
+            attempt.status, attempt.skip = "skipped", end
+        case _:
+            attempt.status, attempt.error = "error", Diagnostic.from_json(end.error)
+            attempt.may_have_acted = isinstance(end, ev.StepFailed) and end.may_have_acted
+    if step.execution == "agent" and (end.index is not None or not step.for_each):
+        attempt.given = attempt.output
+    elif attempt.calls:
+        attempt.given = attempt.calls[-1].args
+    elif attempt.was_claimed:
+        with suppress(TooLarge):
+            attempt.given = input_of(run, end.work, is_past=True)
+
+
+def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
+    gate, answer = run.open_gates[event.step], event if isinstance(event, ev.GateAnswered) else None
+    choice, note = (answer.choice, answer.note) if answer else (None, None)
+    said = {key: text for key, text in (("choice", choice), ("note", note)) if text is not None}
+    return Attempt(
+        event.work,
+        "success" if answer else "skipped",
+        started_at=gate.opened_at,
+        ended_at=at,
+        actor=answer.actor if answer else None,
+        given=said,
+        output=gate.opened.output | said,
+        gate=GateResponse(gate.opened.gate_id, gate.opened.message, choice, note),
+    )

@@ -1,0 +1,198 @@
+"""A run at one moment. Making the view costs the same however long the run is."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from copy import copy
+from functools import cached_property
+from typing import TypeVar
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import JsonObject
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.events import Entry, Work
+from realm_runtime.interpreter.prompts import Prompt, prompt_for
+from realm_runtime.interpreter.scope import outputs_of
+from realm_runtime.interpreter.state import RunState, replay
+from realm_runtime.redaction import Redactor
+from realm_runtime.system import clock
+from realm_runtime.views import attempts, health, steps
+from realm_runtime.views.cost import Spending
+from realm_runtime.views.gates import GateView, open_gates
+from realm_runtime.views.history import Happening, happenings
+from realm_runtime.views.moves import NextMove, next_moves
+
+Fact = TypeVar("Fact")
+
+_LOCK_SECONDS = 0.05
+_NO_SECRETS = Redactor({})
+
+
+class RunView:
+    """Each part is worked out when it is first asked for, as it was when the view was made.
+
+    Its JSON values are the run's own, so whoever hands them to other code copies them.
+    """
+
+    def __init__(
+        self,
+        run: RunState,
+        lock: "threading.RLock",
+        live_fences: Collection[int],
+        redactor: Redactor,
+        written: Sequence[Entry] = (),
+        reasons: Sequence[Diagnostic] = (),
+    ) -> None:
+        """`written` is what the call that returns the view stored, and `reasons` why it stopped."""
+        self._run, self._lock, self._live = run, lock, live_fences
+        self.plan, self.start, self.run_id = run.plan, run.start, run.run_id
+        self.phase, self.ending, self.halt = run.phase, run.ending, run.halt
+        self.created_at, self.updated_at = run.entries[0].at, run.last.at
+        self.version, self.last_drive = run.last.version, run.last_drive
+        self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
+        self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
+        self._count, self._now = len(run.entries), clock.now()
+
+    def stopped_by(self, *reasons: Diagnostic) -> "RunView":
+        view = copy(self)
+        view.reasons = (*reasons, *self.reasons)
+        return view
+
+    def _look(self, at: Callable[[RunState], Fact]) -> Fact:
+        """The state is shared with writers. If it has moved on, or is busy, it is folded again."""
+        if self._lock.acquire(timeout=_LOCK_SECONDS):
+            try:
+                if len(self._run.entries) == self._count:
+                    return at(self._run)
+            finally:
+                self._lock.release()
+        return at(self._own_state)
+
+    @cached_property
+    def _own_state(self) -> RunState:
+        run = RunState(self.plan, self._entries[0])
+        for entry in self._entries[1:]:
+            run.apply(entry)
+        return run
+
+    @cached_property
+    def _entries(self) -> list[Entry]:
+        return self._run.entries[: self._count]
+
+    @cached_property
+    def ready(self) -> list[Work]:
+        """The work that waits for an agent's answer."""
+        return self._look(lambda run: [work for work in run.ready if self._is_agents(work)])
+
+    @cached_property
+    def owed(self) -> list[Work]:
+        """The auto steps and finalizers that are ready."""
+        return self._look(lambda run: [work for work in run.ready if not self._is_agents(work)])
+
+    def _is_agents(self, work: Work) -> bool:
+        return self.plan.steps[work.step].execution == "agent"
+
+    @cached_property
+    def gates(self) -> list[GateView]:
+        """The open ones, oldest first."""
+        return self._look(lambda run: open_gates(run, self._now))
+
+    def answer_at(self, gate: GateView) -> ev.GateAnswered | None:
+        end = self._look(lambda run: run.settled.get(Work(gate.step.name)))
+        return end.event if end and isinstance(end.event, ev.GateAnswered) else None
+
+    @cached_property
+    def claims(self) -> list[steps.ClaimView]:
+        return self._look(lambda run: steps.claims(run, self._live))
+
+    @cached_property
+    def blocked(self) -> dict[Work, Diagnostic]:
+        return self._look(lambda run: {w: Diagnostic.from_json(e) for w, e in run.blocked.items()})
+
+    @cached_property
+    def lacking(self) -> dict[Work, Diagnostic]:
+        """The ready work whose last driver lacked something that it needs."""
+        stops = self._look(lambda run: list(run.stops.values()))
+        unable = (stop for stop in stops if stop.cause == "unable")
+        return {stop.work: Diagnostic.from_json(stop.error) for stop in unable if stop.error}
+
+    @cached_property
+    def settled(self) -> list[steps.StepView]:
+        """Steps and elements, in the order in which they settled."""
+        return self._look(steps.settled)
+
+    def names_of(self, state: steps.State) -> list[str]:
+        """The settled steps in this state, without elements."""
+        return [each.name for each in self.settled if each.state == state and not each.is_element]
+
+    @property
+    def failed_elements(self) -> list[str]:
+        failed = (each.work for each in self.settled if each.is_element and each.state == "failed")
+        return [str(work) for work in sorted(failed)]
+
+    @cached_property
+    def steps(self) -> list[steps.StepView]:
+        """In the plan's order, each step followed by its elements."""
+        return self._look(lambda run: steps.every_step(run, self._live))
+
+    @cached_property
+    def rejections(self) -> dict[Work, int]:
+        return self._look(lambda run: dict(run.rejections))
+
+    @cached_property
+    def outputs(self) -> JsonObject:
+        return self._look(outputs_of)
+
+    @cached_property
+    def cost(self) -> Spending:
+        return Spending().add(self._entries)
+
+    @cached_property
+    def evidence(self) -> attempts.Evidence:
+        return attempts.evidence_of(self.plan, self._entries)
+
+    @cached_property
+    def history(self) -> list[Happening]:
+        return list(happenings(self._run, self._entries))
+
+    @cached_property
+    def news(self) -> list[Happening]:
+        """The part of the history that the call made."""
+        return list(happenings(self._run, self.written))
+
+    @property
+    def stops(self) -> list[Diagnostic]:
+        """What stopped the call, and what no driver can get past."""
+        stale = self._look(lambda run: health.calls_in_doubt(run, self._live))
+        return [*self.reasons, *stale, *self.blocked.values()]
+
+    @property
+    def moves(self) -> list[NextMove]:
+        return self._look(lambda run: next_moves(run, self._live, self.reasons))
+
+    def findings(self, idle_ms: int = clock.DAY_MS) -> list[health.Finding]:
+        """Why the run is not moving."""
+        return self._look(lambda run: list(health.findings(run, self._live, self._now, idle_ms)))
+
+    @cached_property
+    def remarks(self) -> list[health.Finding]:
+        return self._look(lambda run: list(health.remarks(run)))
+
+    def prompt(self, work: Work) -> Prompt | Diagnostic:
+        """For an outside agent, of work that is ready."""
+        return self._look(lambda run: prompt_for(run, work, self._now, self._prompt_secrets))
+
+    @cached_property
+    def outside_prompts(self) -> dict[Work, str]:
+        """Of ready work, and of work that an outside agent answered, as it was then."""
+        prompts = {
+            event.work: prompt_for(run, event.work, entry.at, self._prompt_secrets)
+            for run, entry in replay(self.plan, self._entries)
+            if isinstance(event := entry.event, ev.Produced) and event.actor and not event.fence
+            if self._is_agents(event.work)
+        } | {work: self.prompt(work) for work in self.ready}
+        return {work: each.text for work, each in prompts.items() if isinstance(each, Prompt)}
+
+    @property
+    def _prompt_secrets(self) -> Redactor:
+        """All the text of an assistant's own plan came from the assistant."""
+        return _NO_SECRETS if self.plan.origin == "agent" else self.redactor

@@ -1,0 +1,92 @@
+"""Where each step and element of a run stands."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import Json
+from realm_runtime.interpreter.events import Actor, StepFailed, StepSkipped, Work
+from realm_runtime.interpreter.retries import is_repeatable
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.views.moves import NextMove, after_doubt
+
+State: TypeAlias = Literal[
+    "pending", "ready", "running", "interrupted", "waiting", "blocked", "unreached",
+    "completed", "failed", "skipped",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class StepView:
+    """A step, or one element of a step with `for_each`."""
+
+    work: Work
+    state: State
+    output: Json = None
+    defaulted: bool = False
+    error: Diagnostic | None = None
+    """Why it failed or is blocked."""
+    may_have_acted: bool = False
+    skip: StepSkipped | None = None
+
+    @property
+    def name(self) -> str:
+        return str(self.work)
+
+    @property
+    def is_element(self) -> bool:
+        return self.work.element is not None
+
+
+@dataclass(frozen=True, slots=True)
+class ClaimView:
+    work: Work
+    holder: Actor
+    since: int
+    is_stale: bool
+    """Its driver is gone."""
+    decisions: list[NextMove]
+    """Of a stale claim whose call may have acted: what an operator can say of it."""
+
+
+def claims(run: RunState, live_fences: Collection[int]) -> list[ClaimView]:
+    views = []
+    for work, claim in run.claims.items():
+        is_stale = claim.fence not in live_fences
+        in_doubt = is_stale and not is_repeatable(run.plan.steps[work.step])
+        decisions = after_doubt(run, work) if in_doubt else []
+        views.append(ClaimView(work, claim.actor, claim.since, is_stale, decisions))
+    return views
+
+
+def settled(run: RunState) -> list[StepView]:
+    return [_ended(run, w) for w in run.settled if not run.plan.steps[w.step].is_scaffolding]
+
+
+def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
+    under_way: dict[Work, State] = dict.fromkeys(run.ready, "ready")
+    for claim in sorted(claims(run, live_fences), key=lambda claim: claim.is_stale):
+        under_way[claim.work] = "interrupted" if claim.is_stale else "running"
+    under_way |= {Work(work.step): state for work, state in under_way.items()}
+    under_way |= dict.fromkeys(map(Work, run.open_gates), "waiting")
+
+    def view(work: Work) -> StepView:
+        if work in run.settled:
+            return _ended(run, work)
+        if work in run.blocked:
+            return StepView(work, "blocked", error=Diagnostic.from_json(run.blocked[work]))
+        return StepView(work, under_way.get(work, "unreached" if run.ending else "pending"))
+
+    named = [Work(step.name) for step in run.plan.step_list if not step.is_scaffolding]
+    places = {work.step: place for place, work in enumerate(named)}
+    elements = {w for w in (*under_way, *run.settled, *run.begun) if w.element is not None}
+    return [view(w) for w in sorted([*named, *sorted(elements)], key=lambda w: places[w.step])]
+
+
+def _ended(run: RunState, work: Work) -> StepView:
+    end = run.settled[work]
+    view = StepView(work, end.status, end.output, end.defaulted, None, end.may_have_acted)
+    if isinstance(end.event, StepFailed):
+        return replace(view, error=replace(Diagnostic.from_json(end.event.error), step=str(work)))
+    return replace(view, skip=end.event) if isinstance(end.event, StepSkipped) else view
