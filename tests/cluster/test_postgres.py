@@ -43,7 +43,7 @@ def test_many_processes_migrate_at_once(cli, url):
 def test_the_commands_work_and_leave_nothing_in_the_home(cli, url, home, monkeypatch, capsys):
     def command(*words, status=0):
         """In this process, as there are many."""
-        assert (app(list(map(str, words)), standalone_mode=False) or 0) == status
+        assert (app_for()(list(map(str, words)), standalone_mode=False) or 0) == status
         return capsys.readouterr().out.strip()
 
     monkeypatch.setattr(os, "environ", cli.env)

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 import realm
-from realm.pages.rendering import plan_svg, render
-from realm.pages.run_page import run_view
+from realm.pages.rendering import plan_svg
+from realm.pages.run_page import run_page
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Prompted, Work, key_of
 from realm_runtime.system import clock
@@ -48,7 +48,7 @@ def show(store, page):
     """Opens a run's page as it is exported."""
 
     def show(run_id):
-        page.set_content(render("run.html", link=None, **run_view(store, run_id)))
+        page.set_content(run_page(store, run_id, None))
         return page
 
     return show

@@ -54,7 +54,7 @@ def _decide(run: RunState, name: str) -> ev.Event:
         return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
     if text := false_among(run, work, step.preconditions):
         message = f"Step '{name}' is blocked: its precondition {text} is false."
-        hint = "What it tests cannot change in this run."
+        hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
         blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
         return ev.StepBlocked(step=name, error=blocked.to_json())
     if step.execution == "join":

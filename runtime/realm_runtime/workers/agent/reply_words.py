@@ -17,7 +17,9 @@ REFUSES = _words(
     r"(?:can't|cannot|won't|will not|unable to|not able to|refuse to)"
     r"(?:[.!]| (?:help(?! but)|assist|answer|comply|(?:do|complete|fulfill?) (?:this|that|it))\b"
     r"| (?:determine|access|read|open|provide|give|complete|proceed)\b"
-    r"(?![^.\n]{0,200}\b(?:so|but)\b))|\bI (?:must|have to) decline"
+    r"(?![^.\n]{0,200}\b(?:so|but)\b))"
+    r"|\bI(?:'m| am| must| have to)? (?:refus|declin)(?:e|ing)\b"
+    r"|(?m:^)(?:I'm |I am )?sorry\b[^.\n]{0,200}\b(?:cannot|can't|must not|no\.)"
     r"|\b(?:this|that|above)(?: is|'s) (?:just|only|merely) an? (?:example|placeholder)"
 )
 CALLS_IT_AN_EXAMPLE = _words(
