@@ -19,8 +19,8 @@ test: .venv/installed-dev tests/node/node_modules
 
 # A real local model, which is downloaded on first use. Not part of CI.
 smoke: .venv/installed
-	PYTHON="$(CURDIR)/$(BIN)/python" smoke/setup.sh
-	$(BIN)/python smoke/run.py
+	PYTHON="$(CURDIR)/$(BIN)/python" tests/smoke/setup.sh
+	$(BIN)/python tests/smoke/run.py
 
 # Realm beside its peers, in about five minutes. Some rows only: make bench ARGS='step --rounds 1'
 bench: .venv/installed
@@ -33,7 +33,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/python scripts/generate_docs.py
+	$(BIN)/python docs/generate.py
 
 clean:
 	rm -rf .venv .demo dist tests/node/node_modules

@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 import realm
+from realm.cli.app import app_for
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine.operations import submit
 from realm_runtime.store.migrations import MIGRATIONS

@@ -18,7 +18,7 @@ from support.cli import CHECKOUT
 SAMPLE = Path(__file__).parent / "samples" / "whole" / "workflow.yaml"
 TEXT = SAMPLE.read_text("utf-8")
 VALUE = yaml.safe_load(TEXT)
-FUZZ = runpy.run_path(str(CHECKOUT / "fuzz" / "targets.py"))
+FUZZ = runpy.run_path(str(CHECKOUT / "tests/fuzz/targets.py"))
 JUNK = [None, True, 0, -1, 1.5, 10**400, "", "{{ run", "\0", "a.", [], [[]], {}, {"": {}}]
 DEFAULTS = {
     "read": {"service_method": "fetch", "timeout_seconds": 3600, "depends_on": [], "config": {}},

@@ -14,7 +14,7 @@ from realm_grammar.codes import Code
 from realm_grammar.values import JsonObject
 
 CHECKOUT = Path(__file__).parents[1]
-_NOTICE = "<!-- Made by scripts/generate_docs.py. Run `make docs` after changing its sources. -->"
+_NOTICE = "<!-- Made by docs/generate.py. Run `make docs` after changing its sources. -->"
 
 
 def _argument_rows(schema: JsonObject, prefix: str = "") -> Iterator[str]:

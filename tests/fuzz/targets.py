@@ -9,7 +9,7 @@ from realm_grammar.expressions import SyntaxFault
 from realm_grammar.source import Source
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
 
-SAMPLE = Path(__file__).parent.parent / "tests/compiler/samples/whole/workflow.yaml"
+SAMPLE = Path(__file__).parents[1] / "compiler/samples/whole/workflow.yaml"
 DATA = {
     "a": {"n": 2.5, "big": 1e308, "s": "one two", "t": True, "z": None, "d": "2031-03-19"},
     "l": [1, "x", None, [1.0], {"k": 1e-7}],

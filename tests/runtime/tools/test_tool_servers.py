@@ -25,7 +25,7 @@ from support.tool_server import declaration
 
 pytestmark = pytest.mark.anyio
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "notes"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "notes"
 
 
 @pytest.fixture

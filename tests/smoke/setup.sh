@@ -2,8 +2,8 @@
 # Installs llama.cpp and converts a small chat model for it, under .tools/smoke. Finished parts are kept.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-mkdir -p "$here/../.tools/smoke"
-cd "$here/../.tools/smoke"
+mkdir -p "$here/../../.tools/smoke"
+cd "$here/../../.tools/smoke"
 
 if [ ! -x llama/bin/llama-server ]; then
     if ! command -v micromamba >/dev/null; then

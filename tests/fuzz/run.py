@@ -1,4 +1,4 @@
-"""Fuzz one front end: `python fuzz/run.py yaml|condition|template [libFuzzer options]`."""
+"""Fuzz one front end: `python tests/fuzz/run.py yaml|condition|template [libFuzzer options]`."""
 
 import sys
 import tempfile

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 
 HERE = Path(__file__).resolve().parent
-TOOLS = HERE.parent / ".tools" / "smoke"
+TOOLS = HERE.parents[1] / ".tools" / "smoke"
 LOG = TOOLS / "server.log"
 SECONDS = 300
 
