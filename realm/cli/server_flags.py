@@ -67,5 +67,4 @@ Grace = Annotated[
 
 
 def grace_seconds(flag: float | None) -> float:
-
     return settings.grace_seconds(os.environ, usual=30) if flag is None else flag

@@ -1,5 +1,9 @@
 """A payment whose outcome nobody saw, and the operator's word on it."""
 
+import json
+import socket
+import threading
+
 import pytest
 
 import realm
@@ -111,3 +115,54 @@ def test_a_write_in_doubt_is_retried_only_if_it_is_idempotent(store, tmp_path, p
     assert [words[1] for words in done.commands] == ["settle", "resume"]
     run_id, _ = paying("lost_before", retry=retry, idempotent=True)
     assert (store.state(run_id).phase, bank.paid(tmp_path)) == ("completed", ["pay", "mail"])
+
+
+@pytest.mark.parametrize("keys", [{}, {"when": "run.params.none == null"}])
+@pytest.mark.parametrize("end", [["abandon"], ["cleanup", "--older-than", "0s"]])
+def test_a_payment_stays_in_doubt_when_its_run_is_abandoned_and_resumed(
+    cli, store, tmp_path, paying, end, keys
+):
+    run_id, _ = paying("killed_after", **keys)
+    assert forked(cli, "run", *end, *[run_id] * (end == ["abandon"])).status == 0
+    settle, *_ = forked(cli, "run", "resume", run_id, "--from", "pay").commands
+    assert forked(cli, "run", "advance", run_id).status == 1
+    forked(cli, *settle[:-1], '{"id": "pay_1"}')
+    assert forked(cli, "run", "advance", run_id).status == 0
+    assert bank.paid(tmp_path) == ["pay", "mail"]
+
+
+def test_a_run_that_goes_on_past_a_failure_in_doubt_says_so(cli, tmp_path):
+    steps = {"pay": auto(handler="pay"), "tell": auto("pay", trigger_rule="one_failed")}
+    path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"pay": ["lost_after"]}))
+    assert "may have taken effect: pay" in forked(cli, "agent", "--workflow", path).text
+
+
+def test_a_result_that_misfits_its_schema_is_kept_for_the_operator(store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = {"pay": auto(handler="pay", output_schema={"required": ["receipt"]})}
+    run = store.start(compiled(tmp_path, steps, **bank.open_bank(tmp_path, {})))
+    assert run.failures[0].details["output"] == {"id": "pay"}
+    assert [move.kind for move in run.next_moves] == ["settle", "resume"]
+
+
+@pytest.mark.parametrize(
+    ("pay", "after"),
+    [
+        ({}, "one_failed"),
+        ({"for_each": "run.params.list", "on_item_failure": "continue"}, "all_success"),
+    ],
+)
+def test_nothing_acts_on_the_failure_of_a_write_whose_reply_was_lost(store, tmp_path, pay, after):
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        threading.Thread(target=lambda: listening.accept()[0].recv(9999), daemon=True).start()
+        config = {"base_url": f"http://127.0.0.1:{listening.getsockname()[1]}"}
+        manifest = {"version": 1, "adapters": {"bank": {"use": "http", "config": config}}}
+        (tmp_path / "realm.yaml").write_text(json.dumps(manifest))
+        steps = {
+            "pay": auto(uses_service="bank", service_method="create", operation="pay", **pay),
+            "next": auto("pay", trigger_rule=after),
+        }
+        workflow = compiled(tmp_path, steps, services={"bank": {"adapter": "bank"}})
+        run = store.start(workflow, {"list": [1]})
+    assert (run.phase, run.step_outputs) == ("running", {})
+    assert [move.kind for move in run.next_moves] == ["settle", "reclaim", "settle"]

@@ -142,3 +142,12 @@ def test_annotations(call):
         "validate_workflow",
         "get_run_state",
     }
+
+
+def test_a_batch_makes_the_checks_of_a_start(call, tmp_path, store):
+    (tmp_path / "code.py").write_text("import absent")
+    store.register(compiled(tmp_path, {"a": auto(handler="a")}, extensions="code.py"))
+    single = call("start_run", workflow_id="sample")
+    batch = call("start_run_batch", workflow_id="sample", items=[{}])
+    assert batch["error_code"] == single["error_code"] == "EXTENSION_LOAD_FAILED"
+    assert store.runs() == []

@@ -31,7 +31,6 @@ def main(
         Format | None, typer.Option("--format", help="The output's format. Default: text.")
     ] = None,
 ) -> None:
-
     output = chosen_format(Format, named_format, as_json)
     plan = load_workflow(path).plan
     match output:

@@ -19,7 +19,6 @@ def main(
     new: Annotated[Path, typer.Argument(help="The later one.")],
     as_json: AsJson = False,
 ) -> None:
-
     before, after = load_workflow(old).plan, load_workflow(new).plan
     same, found = before.digest == after.digest, difference(before, after)
     if as_json:

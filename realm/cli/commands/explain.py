@@ -17,7 +17,6 @@ def main(
         str | None, typer.Argument(metavar="[CODE]", help="Leave it out to list the codes.")
     ] = None,
 ) -> None:
-
     if code is None:
         print_table(("CODE", "MEANING"), [(c, explanation(c).summary) for c in sorted(Code)])
         return

@@ -51,7 +51,6 @@ def main(
     dedup_store: Ignored = None,
     sweep_expired_gates: Ignored = None,
 ) -> int:
-
     daemon.start_logging(log_level)
     if dedup_store not in (None, "file"):
         tell("--dedup-store has no effect: a delivery's id is always stored with its run.")

@@ -26,7 +26,6 @@ def main(
         bool, typer.Option("--check", help="Change nothing, and exit 1 on a difference.")
     ] = False,
 ) -> None:
-
     workflow = load_workflow(path)
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
@@ -64,7 +63,6 @@ async def _current_pins(
 
 
 def _changes(old: dict[str, Pin], new: dict[str, Pin], redactor: Redactor) -> Iterator[str]:
-
     for label in sorted(old | new):
         if label not in old:
             yield f"added    {label}"

@@ -5,5 +5,4 @@ from realm_grammar.documents import file_schema
 
 
 def main() -> None:
-
     print_json(file_schema())

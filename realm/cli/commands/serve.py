@@ -50,7 +50,6 @@ def main(
 
 
 def _token(host: str, dev: bool) -> str | None:
-
     if dev and not is_loopback(host):
         message = f"Without a token, Realm serves only on loopback, and not on {host}."
         raise RealmError(Diagnostic(Code.USAGE, message, "Drop --dev and set REALM_SERVE_TOKEN."))

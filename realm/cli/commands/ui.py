@@ -20,7 +20,6 @@ def main(
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> None:
-
     with opt.open_store("web", project, extensions_module) as store:
         pages, listener = Pages(store), Listener("127.0.0.1", port)
         link = listener.url + pages.link()

@@ -103,7 +103,6 @@ def _refuse_cache_flags(**flags: str | None) -> None:
 
 
 def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
-
     seen: set[Path] = set()
     for path in dict.fromkeys(paths):
         files = find_workflows(path) if os.path.isdir(path) else [path]  # noqa: PTH112

@@ -31,7 +31,6 @@ def main(
     shutdown_grace: server_flags.Grace = None,
     log_level: server_flags.LogLevel = "info",
 ) -> int:
-
     daemon.start_logging(log_level)
     grace = server_flags.grace_seconds(shutdown_grace)
     environ, agent = dict(os.environ), flags.agent_options()

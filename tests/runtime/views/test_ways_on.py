@@ -7,7 +7,7 @@ import pytest
 import realm
 from realm_runtime.interpreter import scope
 from realm_runtime.system import clock
-from support import bank
+from support import bank, plain_server
 from support.forked import forked
 from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
 from support.workflows import COUNT, agent, auto, compiled, scripted, write_workflow
@@ -21,6 +21,10 @@ def flaky(params, context, tries=[]):
     if len(tries) == 1:
         raise realm.StepError("Not yet.", retryable=True)
     return {}
+
+def second(params, context, tries=[]):
+    tries.append(1)
+    return {"count": 1 // (len(tries) - 1)}
 
 def beside_a_writer(params, context):
     def write_slowly(holds):
@@ -37,7 +41,7 @@ def beside_a_writer(params, context):
 def leak(params, context):
     raise realm.StepError("No.", details={context.run_params["half"] * 2: 1})
 
-handlers = {"echo": lambda params, context: params, "flaky": flaky, "beside_a_writer": beside_a_writer, "leak": leak}
+handlers = {"echo": lambda params, context: params, "flaky": flaky, "second": second, "beside_a_writer": beside_a_writer, "leak": leak}
 """
 FINALIZER = {
     "description": "End.",
@@ -81,7 +85,8 @@ def test_a_blocked_step_can_be_failed_so_that_finalizers_run(store, flow):
     run = store.start(flow(steps), {"n": 1})
     assert [move.kind for move in run.next_moves] == ["settle", "abandon"]
     store.settle(run.run_id, "b", failed="It cannot hold.")
-    assert list(store.drive(run.run_id).step_outputs) == ["a", "end"]
+    ended = store.drive(run.run_id)
+    assert (list(ended.step_outputs), ended.next_moves) == (["a", "end"], ())
 
 
 def test_outputs_past_their_limit_fail_the_run(store, flow, monkeypatch):
@@ -180,3 +185,53 @@ def test_raising_one_limit_keeps_the_other(store, tmp_path):
     assert store.drive(run_id, realm.AgentOptions(model, max_cost=5)).is_open
     assert not store.drive(run_id, realm.AgentOptions(model, max_tokens=9000)).is_open
     assert store.inspect(run_id)["limits"] == {"max_cost": 5, "max_tokens": 9000}
+
+
+@pytest.mark.parametrize("place", ["when", "preconditions", "where"])
+def test_a_condition_on_a_hidden_number_fails_by_name(home, tmp_path, place):
+    server = plain_server.declaration(tmp_path, [plain_server.tool("say")])
+    each = {"for_each": "run.params.list"} if place == "where" else {}
+    steps = {
+        "t": auto(tool="plain:say", input_map={"text": "run.params.id"}),
+        "big": auto("t", **{place: ["t.text > 1000"]}, **each),
+    }
+    with realm.Realm(home, environ={"BUILD_ID": "1734190"}) as store:
+        run = store.start(
+            compiled(tmp_path, steps, mcp_servers=[server]), {"id": 1734190, "list": [1]}
+        )
+        assert (run.phase, run.failures[0].code) == ("failed", "CONDITION_UNDECIDABLE")
+        assert "BUILD_ID" in run.reason and store.check() == []
+
+
+def test_a_step_whose_ancestor_was_resumed_can_be_tried_again(store, flow):
+    reads = {"input_map": {"count": "context.resources.a.count"}, "input_schema": COUNT}
+    steps = {
+        "a": auto(handler="second"),
+        "b": auto("a", handler="echo", trigger_rule="all_done", **reads),
+    }
+    run_id = store.start(flow(steps)).run_id
+    store.resume(run_id, "a")
+    assert [move.command.split()[-1] for move in store.drive(run_id).next_moves] == ["b"]
+    store.resume(run_id, "b")
+    assert store.drive(run_id).phase == "completed"
+
+
+def test_a_kept_limit_that_a_model_cannot_be_held_to_names_the_way_past_it(cli, store, tmp_path):
+    path = write_workflow(tmp_path, {"a": agent(input_schema=COUNT)})
+    run_id = store.start(realm.compile_file(path)).run_id
+    store.drive(run_id, scripted(tmp_path, {}, max_cost=5))
+    with OpenAIServer(lambda _: completion('{"count": 1}')) as model:
+        flags = ["--provider", "openai", "--model", "my-local", "--base-url", model.base_url]
+        [unlimited] = forked(cli, "agent", "--run-id", run_id, *flags, env=model.env).commands
+        assert (unlimited[-1], len(model.requests)) == ("--no-limits", 0)
+        forked(cli, *unlimited, env=model.env)
+        assert model.requests
+
+
+def test_text_that_was_kept_off_the_record_stays_off_it(store, tmp_path):
+    run_id = store.start(
+        compiled(tmp_path, {"a": agent(prompt="Say {{ 'pri' ~ 'vate' }}.")})
+    ).run_id
+    assert store.drive(run_id, scripted(tmp_path, {}, record_model_text=False)).is_open
+    assert not store.drive(run_id, scripted(tmp_path, {"a": [{"answer": {}}]})).is_open
+    assert "Say private" not in str(store.export(run_id))

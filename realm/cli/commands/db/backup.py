@@ -12,7 +12,6 @@ from realm_runtime.engine.upkeep import back_up
 
 
 def main(path: Annotated[Path, typer.Argument(help="The new file.")]) -> None:
-
     home = sqlite_home()
     with realm.Realm():
         back_up(home, path)

@@ -19,7 +19,6 @@ def main(
         Path | None, typer.Argument(help="The SQLite store's folder. Default: Realm's home.")
     ] = None,
 ) -> None:
-
     home = source or settings.home(os.environ)
     home = home.parent if home.name == "realm.db" else home
     if not os.environ.get("REALM_DATABASE_URL"):

@@ -18,7 +18,6 @@ def main(
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The same as PATH.")] = None,
 ) -> None:
-
     private = path or out or settings.home(os.environ) / "keys" / "signing.key"
     public = signing.create_key(private)
     say(f"Private key: {private}\nPublic key: {public}")

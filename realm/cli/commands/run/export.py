@@ -26,7 +26,6 @@ def main(
         typer.Option("--format", help="json can be verified; html is a page to read."),
     ] = "json",
 ) -> None:
-
     if sign and file_format == "html":
         raise typer.BadParameter("Only --format json can be signed.", param_hint="--sign")
     with realm.Realm() as store:

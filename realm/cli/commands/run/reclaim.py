@@ -27,7 +27,6 @@ def main(
     older_than: opt.AnyAge = None,
     force: opt.Force = False,
 ) -> int:
-
     if (all_runs and step) or (claimed_at and not step):
         raise opt.Misuse("--step goes with a run's id, and --claimed-at with --step.")
     selected = 0

@@ -24,7 +24,6 @@ def main(
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
-
     with opt.open_store("run", project, extensions_module) as store:
         if gate is None and len(waiting := store.view(run_id).gates) > 1:
             names = ", ".join(each.step.name for each in waiting)

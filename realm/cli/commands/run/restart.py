@@ -13,7 +13,6 @@ from realm_runtime.engine import operations
 def main(
     run_id: opt.RunId, step: Annotated[str, typer.Option(help="The agent step that stopped.")]
 ) -> None:
-
     with opt.open_store("run") as store:
         run = operations.restart(store.runtime, run_id, store.actor, step)
     say(f"'{step}' will start over.")

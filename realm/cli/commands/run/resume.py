@@ -15,7 +15,6 @@ def main(
     from_step: Annotated[str, typer.Option("--from", help="The failed step to try again.")],
     force: Annotated[bool, typer.Option("--force", hidden=True)] = False,
 ) -> None:
-
     with opt.open_store("run") as store:
         run = operations.resume(store.runtime, run_id, store.actor, from_step)
     say(f"Resumed {run.run_id} from '{from_step}'.")

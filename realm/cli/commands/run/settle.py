@@ -23,7 +23,6 @@ def main(
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> None:
-
     if (output is None) == (failed is None):
         raise opt.Misuse("Give either --output JSON or --failed REASON.")
     given = None if output is None else opt.json_object(output, "--output", '{"id": "pay_1"}')

@@ -22,7 +22,6 @@ def main(
     project: opt.Project = None,
     as_json: opt.AsJson = False,
 ) -> None:
-
     run_params = opt.read_params(params, params_file)
     with opt.open_store("run", project) as store:
         try:

@@ -23,7 +23,6 @@ def main(
     key: Annotated[Path | None, typer.Option(help="It must be signed by this public key.")] = None,
     as_json: AsJson = False,
 ) -> int:
-
     try:
         bundle = _bundle(record)
         verified = bundles.verify(bundle)

@@ -79,7 +79,6 @@ def scaffold(folder: Path) -> None:
 
 
 def main(name: Annotated[Path, typer.Argument(help="The folder to create.")]) -> None:
-
     scaffold(name)
     folder, script = shlex.quote(str(name)), shlex.quote(str(name / "script.yaml"))
     say(f"Created {name}. Check it, then run it with scripted model turns:")

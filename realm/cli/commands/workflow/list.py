@@ -8,7 +8,6 @@ from realm_runtime.engine import SCHEMA_VERSION
 
 
 def main(as_json: AsJson = False) -> None:
-
     with realm.Realm() as store:
         workflows, unreadable = store.workflows()
     plans = [workflow.plan for workflow in workflows]

@@ -29,7 +29,6 @@ def main(
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
-
     run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
     flags = opt.code_flags(project, extensions_module)
     if not (sys.stdin and sys.stdin.isatty()):

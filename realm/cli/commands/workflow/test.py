@@ -33,7 +33,6 @@ def main(
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
 ) -> int:
-
     workflow = load_workflow(path)
     plan, origin = workflow.plan, workflow.origin
     files = _fixture_files(fixtures or Path(origin.folder or ".") / "fixtures")
@@ -71,7 +70,6 @@ def _fixture_files(folder: Path) -> list[Path]:
 
 
 def _write_junit(path: Path, suite_name: str, outcomes: Sequence[Outcome]) -> None:
-
     failures = sum(bool(outcome.problems) for outcome in outcomes)
     counts = {"tests": str(len(outcomes)), "failures": str(failures), "errors": "0"}
     root = xml.Element("testsuites", counts)

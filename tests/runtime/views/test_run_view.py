@@ -1,0 +1,124 @@
+"""A view shows a run as it was, whatever happens to the run afterwards."""
+
+import copy
+import pickle
+from dataclasses import asdict, replace
+
+import pytest
+
+import realm
+from realm_runtime.interpreter.state import RunState
+from support import bank
+from support.forked import forked
+from support.workflows import agent, auto, compiled, write_workflow
+
+CODE = """
+import realm
+
+def lookup(params, context, tries=[]):
+    if context.run_id not in tries:
+        tries.append(context.run_id)
+        raise realm.StepError("Not found.")
+    return {"name": "alice"}
+
+handlers = {"lookup": lookup, "echo": lambda params, context: params, "fail": lambda *_: 1 / 0}
+"""
+
+
+@pytest.fixture
+def flow(tmp_path):
+    (tmp_path / "code.py").write_text(CODE)
+    return lambda steps, **top: compiled(tmp_path, steps, extensions="code.py", **top)
+
+
+def test_past_inputs_and_prompts_are_what_they_were(store, flow):
+    name = "{{ context.resources.lookup.name | default('nobody') }}"
+    both = {"depends_on": ["lookup"], "trigger_rule": "all_done"}
+    steps = {
+        "lookup": auto(handler="lookup"),
+        "mail": auto(handler="echo", input_map={"to": {"$template": name}}) | both,
+        "greet": agent(prompt=f"Greet {name}.") | both,
+    }
+    run_id = store.start(flow(steps | {"wait": agent()})).run_id
+    store.submit(run_id, "greet", {})
+    store.abandon(run_id)
+    store.resume(run_id, "lookup")
+    assert store.drive(run_id).step_outputs["lookup"] == {"name": "alice"}
+    [mail] = (each for each in store.inspect(run_id)["evidence"] if each["step_id"] == "mail")
+    assert mail["input_summary"] == mail["resolved_params"] == {"to": "nobody"}
+    assert store.prompts_of(run_id)["greet"] == "Greet nobody."
+
+
+def test_ready_lists_every_element(store, flow):
+    each = agent(for_each="run.params.list", max_items=3000, prompt="Say {{ item }}.")
+    run = store.start(flow({"say": each}), {"list": list(range(3000))})
+    assert [step.name for step in run.ready] == [f"say[{n}]" for n in range(3000)]
+    assert run.ready[-1] == realm.ReadyStep("say[2999]", "Say 2999.", None)
+
+
+def test_a_snapshot_does_not_follow_its_run(store, flow):
+    steps = {"a": agent(), "b": agent("a", prompt="After {{ context.resources.a.n }}.")}
+    first = store.start(flow(steps))
+    second = store.submit(first.run_id, "a", {"n": 1})
+    last = store.submit(first.run_id, "b", {"n": 2})
+    assert ([step.name for step in first.ready], first.step_outputs) == (["a"], {})
+    assert (second.phase, second.ready[0].prompt) == ("running", "After 1.")
+    assert (second.step_outputs, last.phase) == ({"a": {"n": 1}}, "completed")
+
+
+def test_a_snapshot_is_a_plain_dataclass(store, flow):
+    run = store.start(flow({"a": agent()}))
+    assert pickle.loads(pickle.dumps(store.state(run.run_id))) == copy.deepcopy(run) == run
+    assert asdict(store.state(run.run_id))["ready"][0]["name"] == "a"
+    assert replace(store.state(run.run_id), reason="Why.").phase == "running"
+    assert not hasattr(run, "nothing")
+
+
+def test_answering_step_by_step_folds_each_event_once(store, flow, monkeypatch):
+    names = [f"s{n}" for n in range(40)]
+    run = store.start(flow({name: agent(*names[n - 1 : n]) for n, name in enumerate(names)}))
+    folded, apply = [], RunState.apply
+    monkeypatch.setattr(RunState, "apply", lambda *given: folded.append(apply(*given)))
+    while run.ready:
+        run = store.submit(run.run_id, run.ready[0].name, {"saw": run.ready[0].prompt[:5]})
+    assert (run.phase, len(folded)) == ("completed", len(names) + 1)
+
+
+def test_a_failed_run_is_listed_with_the_steps_that_it_reached(cli, store, flow):
+    later = {name: auto(before) for before, name in zip("abcd", "bcde", strict=True)}
+    store.start(flow({"a": auto(handler="fail")} | later))
+    assert " 1/5" in forked(cli, "run", "list").text
+    store.runtime._database.query("UPDATE runs SET settled_steps = 5")  # As 0.1.0 stored it.
+    assert " 1/5" in forked(cli, "run", "list").text
+
+
+def test_the_history_says_who_did_what(cli, store, tmp_path):
+    keys = bank.open_bank(tmp_path, {"pay": ["ctrl_c", "killed_after"]})
+    path = write_workflow(tmp_path, {"pay": auto(handler="pay")}, **keys)
+    run_id = store.start(realm.compile_file(path), advance=False).run_id
+    for who, *words in (
+        ("ann", "advance"),
+        ("bob", "reclaim", "--step", "pay", "--force"),
+        ("cat", "advance"),
+        ("dan", "abandon"),
+        ("eve", "resume", "--from", "pay"),
+    ):
+        forked(cli, "run", words[0], run_id, *words[1:], env={"REALM_OPERATOR": who})
+    assert [(each.kind, each.actor["by"]) for each in store.view(run_id).history[1:]] == [
+        ("claimed", "ann"),
+        ("interrupted", "ann"),
+        ("reclaimed", "bob"),
+        ("claimed", "cat"),
+        ("cancelled", "cat"),
+        ("abandoned", "dan"),
+        ("resumed", "eve"),
+    ]
+    assert "Reclaimed: pay" in forked(cli, "run", "inspect", run_id).text
+
+
+def test_every_surface_names_the_same_way_on(cli, store, flow):
+    run_id = store.start(flow({"a": auto(handler="echo")}), advance=False).run_id
+    [move] = store.state(run_id).next_moves
+    assert move.command == f"realm run advance {run_id}"
+    assert move.command in forked(cli, "run", "list", "--stuck", "--older-than", "0s").text
+    assert move.command in forked(cli, "run", "inspect", run_id).text
