@@ -35,37 +35,35 @@ def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
     """Read how to run a workflow: its params, steps and rules. Call this before start_run."""
     plan = caller.engine.registry.get(workflow_id).plan
     yours = sum(step.execution == "agent" for step in plan.step_list)
-    return _without_none(
-        workflow_id=plan.id,
-        name=plan.name,
-        description=plan.description,
-        params_schema=plan.params_schema,
-        required_params=plan.required_params or None,
-        quick_start=plan.quick_start
+    described = {
+        "workflow_id": plan.id,
+        "name": plan.name,
+        "description": plan.description,
+        "params_schema": plan.params_schema,
+        "required_params": plan.required_params or None,
+        "quick_start": plan.quick_start
         or f"Call start_run with workflow_id '{plan.id}', then follow next_actions.",
-        rules=_RULES if plan.rules is None else plan.rules,
-        steps=[_step(plan, step) for step in plan.step_list],
-        agent_steps_summary=f"You answer {yours} of its {len(plan.steps)} steps.",
-        error_handling=AGENT_ACTIONS,
-    )
+        "rules": _RULES if plan.rules is None else plan.rules,
+        "steps": [_step(plan, step) for step in plan.step_list],
+        "agent_steps_summary": f"You answer {yours} of its {len(plan.steps)} steps.",
+        "error_handling": AGENT_ACTIONS,
+    }
+    return without_none(described)
 
 
 def _step(plan: Plan, step: Step) -> JsonObject:
     is_yours = step.execution == "agent"
-    return _without_none(
-        id=step.name,
-        description=step.description,
-        execution=step.execution,
-        agent_involvement="You answer it with execute_step." if is_yours else "Realm runs it.",
-        input_schema=step.answer_schema if is_yours else step.input_schema,
-        possible_gate=step.gate and {"choices": step.gate.choices},
-        agent_profile_instructions=plan.profiles.get(step.agent_profile),
-        depends_on=step.depends_on or None,
-    )
-
-
-def _without_none(**values: object) -> JsonObject:
-    return without_none(values)
+    described = {
+        "id": step.name,
+        "description": step.description,
+        "execution": step.execution,
+        "agent_involvement": "You answer it with execute_step." if is_yours else "Realm runs it.",
+        "input_schema": step.answer_schema if is_yours else step.input_schema,
+        "possible_gate": step.gate and {"choices": step.gate.choices},
+        "agent_profile_instructions": plan.profiles.get(step.agent_profile),
+        "depends_on": step.depends_on or None,
+    }
+    return without_none(described)
 
 
 TOOLS = (

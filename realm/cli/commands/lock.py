@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from realm.cli.console.signals import Signals
+from realm.cli.console.signals import run_or_abort
 from realm.cli.console.terminal import say, tell
 from realm.cli.options import WorkflowPath
 from realm.cli.workflow_files import load_workflow
@@ -30,11 +30,7 @@ def main(
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
     declared = dict(projects.secrets(origin).values)
-    signals = Signals()
-    pins = signals.run(_current_pins(plan, origin, redactor, declared))
-    if pins is None or signals.received:
-        raise typer.Abort
-
+    pins = run_or_abort(_current_pins(plan, origin, redactor, declared))
     locked = read_lock(folder) or {}
     changes = list(_changes(locked.pop(plan.id, {}), pins, redactor))
     for change in changes:

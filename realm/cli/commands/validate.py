@@ -77,9 +77,15 @@ def main(
     stored, origin = (None, None) if registered is None else _stored(registered)
     compilations = [stored] if stored else list(_compile_all(paths or ()))
     if probe:
-        from realm.cli.probing import probe_all
+        from realm.cli.console.signals import run_or_abort
+        from realm_runtime.drive.probe import probe as probed
+        from realm_runtime.projects import Projects
 
-        compilations = probe_all(compilations, origin, project, extensions_module)
+        projects = Projects(os.environ, project or Path(), extensions_module)
+        compilations = [
+            probed(found, projects, os.environ, origin=origin, run=run_or_abort)
+            for found in compilations
+        ]
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
     valid = all(passes(compilation, strict) for compilation in compilations)

@@ -53,3 +53,12 @@ class Signals:
         else:
             cancel()
         self._is_stopping = True
+
+
+def run_or_abort(work: Coroutine[Any, Any, Result]) -> Result:
+    """On a signal, whatever the work has started is ended before the command is."""
+    signals = Signals()
+    outcome = signals.run(work)
+    if outcome is None or signals.received:
+        raise KeyboardInterrupt
+    return outcome

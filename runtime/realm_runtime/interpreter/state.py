@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import assert_never, cast
 
 from realm_compiler.plan import Plan
@@ -18,8 +18,6 @@ class Claim:
     fence: int
     actor: Actor
     since: int
-    interruption: JsonObject | None = None
-    """Why its driver gave it up in doubt, if it could still say."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,7 +225,7 @@ class RunState:
                 if event.start_over:
                     self._forget_conversation(work)
             case ev.Interrupted():
-                self.claims[work] = replace(self.claims[work], interruption=event.error)
+                pass  # The claim stays, and only its lease ends.
             case ev.StartedOver():
                 self.stops.pop(work, None)
                 self._forget_conversation(work)
