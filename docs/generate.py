@@ -7,11 +7,13 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from realm.cli.app import app_for
+from realm.cli.commands.explain import runtime_explanations
 from realm.mcp.server import TOOLS, describe
 from realm.text.plain import printable
 from realm_compiler.explanations import explanation
 from realm_grammar.codes import Code
 from realm_grammar.values import JsonObject
+from realm_runtime import codes
 
 CHECKOUT = Path(__file__).parents[1]
 _NOTICE = "<!-- Made by docs/generate.py. Run `make docs` after changing its sources. -->"
@@ -51,6 +53,43 @@ def diagnostics() -> Iterator[str]:
         yield f"\n## {code}\n\n{found.about}"
         for heading, language, text in found.sections():
             yield f"\n{heading}:\n\n```{language}\n{printable(text.rstrip())}\n```"
+
+
+_CLASSES = {
+    codes.Is.CALLERS: "What was sent is at fault, and can be sent again corrected.",
+    codes.Is.RETRYABLE: "The store or Temporal is away for now.",
+    codes.Is.TOO_SOON: "The same call may pass in a moment.",
+    codes.Is.OUT_OF_TURN: "The step is not ready for this.",
+    codes.Is.OUTAGE: "A service must be repaired first.",
+    codes.Is.FINAL: "No other call would do better.",
+    codes.Is.INCURABLE: "The run's own data is at fault, so a resume fails alike.",
+    codes.Is.OVERTAKEN: "The work has ended, or is no longer this driver's.",
+    codes.Is.CONTESTED: "Another driver is at work.",
+    codes.Is.OBSTACLE: "It holds a step up.",
+    codes.Is.OF_TOOLS: "It concerns a tool server.",
+    codes.Is.NOT_FOUND: "What was named does not exist.",
+    codes.Is.CONFLICT: "The run has moved on from what the call expects.",
+    codes.Is.DAMAGED: "Stored data cannot be read.",
+}
+
+
+def _class_names(classes: codes.Is) -> str:
+    return ", ".join(str(each.name).lower().replace("_", " ") for each in classes)
+
+
+def runtime_codes() -> Iterator[str]:
+    yield (
+        "# Run-time codes\n\nEvery code but the compiler's, which are in "
+        "[Diagnostics](diagnostics.md). `realm explain CODE`\nprints the same entry. "
+        "A handler or an adapter may also raise codes of its own.\n\n"
+        "| Code | Class | Meaning, and the way out |\n|---|---|---|"
+    )
+    explained = runtime_explanations()
+    for code in codes.Code:
+        yield f"| `{code}` | {_class_names(code.classes)} | {_cell(explained[code])} |"
+    yield "\n## Classes\n\nA code's class decides what Realm retries and what it advises.\n"
+    yield "| Class | Meaning |\n|---|---|"
+    yield from (f"| {_class_names(each)} | {_CLASSES[each]} |" for each in codes.Is)
 
 
 _CLI_OPENING = """\
@@ -106,7 +145,12 @@ def cli() -> Iterator[str]:
 
 
 def pages() -> dict[Path, str]:
-    makers = {"cli.md": cli, "mcp-tools.md": mcp_tools, "diagnostics.md": diagnostics}
+    makers = {
+        "cli.md": cli,
+        "mcp-tools.md": mcp_tools,
+        "diagnostics.md": diagnostics,
+        "codes.md": runtime_codes,
+    }
     return {
         CHECKOUT / "docs" / name: "\n".join([_NOTICE, *make()]) + "\n"
         for name, make in makers.items()

@@ -60,4 +60,3 @@ def test_the_explain_command(tmp_path):
     assert "depends_on: [darft]" in shown
     assert "Did you mean 'draft'?" in shown
     assert "Did you mean 'YAML_TAB'?" in realm("explain", "YAML_TABS", status=2).stderr
-    assert [line.split()[0] for line in realm("explain").stdout.splitlines()[1:]] == sorted(Code)

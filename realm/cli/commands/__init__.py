@@ -12,7 +12,7 @@ COMMANDS = {
     "compile": "Show what a workflow's plan can do.",
     "diff": "Name the steps that changed between two workflows, and those that the changes reach.",
     "schema": "Print the JSON Schema of a workflow file, for editors.",
-    "explain": "Explain a code that `realm validate` reports, with an example.",
+    "explain": "Explain the code of an error or a warning, and the way out.",
     "lock": "Pin the descriptions and schemas of a workflow's tools in realm.lock.",
     "agent": "Drive a run with a model until it ends.",
     "mcp": "Serve assistants over standard input and output, until the input closes.",

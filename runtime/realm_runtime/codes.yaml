@@ -1,0 +1,116 @@
+# For each code of codes.py: one sentence on what it means, and then the way out.
+ADAPTER_NOT_PROVIDED: A check found that the project has no adapter that a service names. Add it to an extension or to realm.yaml.
+ADAPTER_OP_UNSUPPORTED: The adapter lacks the step's method or operation. Set `service_method` and `operation` to ones that it has.
+ADAPTER_VALIDATION_FAILED: The adapter cannot use the step's config or parameters. Correct `config` or `input_map`.
+API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or use `--provider script`.
+BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue it with a higher limit.
+BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
+CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
+CONDITION_UNDECIDABLE: A condition compares a value in which a secret was hidden. If it is no secret, name it in `REALM_NOT_SECRET` and start a new run.
+CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
+CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
+DRIVE_INTERRUPTED: The drive was stopped while it held the step. Continue the run; if a call was in flight, first check what it did.
+ENGINE_ADAPTER_FAILED: An adapter failed, or does not know the operation. Mend the cause that the message names, then resume the run.
+ENGINE_ADAPTER_NOT_REGISTERED: This process lacks the step's adapter, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
+ENGINE_DISPATCH_UNAVAILABLE: Temporal cannot be reached. Check the `REALM_TEMPORAL_*` settings and the server, then retry.
+ENGINE_HANDLER_FAILED: A handler raised an error, or returned no JSON object. Mend the cause, then resume the run.
+ENGINE_HANDLER_NOT_REGISTERED: This process lacks the step's handler, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
+ENGINE_INTERNAL: Realm met a fault of its own. Please report it; `REALM_DEBUG=1` shows where it happened.
+ENGINE_STORE_FAILED: The store, a backup or a temporary file cannot be read or written. Check space and permissions, or restore a backup if it is damaged.
+ENGINE_STORE_TOO_NEW: A newer Realm wrote the store, which was left as it is. Upgrade Realm.
+ENGINE_STORE_UNAVAILABLE: PostgreSQL cannot be reached or written for now. Retry, but look at the run first if the write may have been stored.
+EXTENSION_DUPLICATE: Two extension files define the same name. Rename one.
+EXTENSION_EMPTY: A warning that an extension file defines nothing for Realm. Add a module-level dict, such as `handlers`.
+EXTENSION_ID_MISMATCH: A warning that an object's `id` is not the name under which it is registered. Use the registered name in workflows.
+EXTENSION_INVALID: An extension's table, factory or object has the wrong shape. Correct what the message names.
+EXTENSION_LOAD_FAILED: Project code cannot be found or imported, or raised an error while loading. Correct it, or install what it imports.
+EXTENSION_OVERRIDES_BUILT_IN: A warning that the project's code takes the name of a built-in. Rename it to keep both.
+EXTENSION_SENTINEL: A warning that a check used a stand-in for a secret that is not set. Set the secret for a full check.
+FILE_ERROR: A file or folder that the command needs is missing, unusable or already there. Check the path, or name another.
+FIXTURE_FAILED: A fixture made the step fail, or has no answer for it. If that was not meant, give the step an answer in the fixture.
+FOR_EACH_ELEMENT_FAILED: An element failed, and with it the step. Resume the run, which keeps completed elements; `on_item_failure` can let a step go on.
+FOR_EACH_NOT_A_LIST: The path in `for_each` gives no list. Make the step before it require that list, and start a new run.
+FOR_EACH_TOO_MANY: The step has more elements than `max_items`. Raise it or narrow `where`, and start a new run.
+GATE_MESSAGE_UNRESOLVABLE: A gate stays shut, as its message cannot be rendered whole. Give the expression a `default`, or make the schema require the value.
+GUARD_RESOLUTION_ERROR: A guard tests a value that is missing, which fails the run. Require the value, or test it with `!= null` first.
+HANDLER_NOT_PROVIDED: A check found that the project has no handler that a step names. Add it to an extension or to realm.yaml.
+INPUT_TOO_LARGE: A step's `input_map` makes more than the limit allows. Map less, and start a new run.
+INTERRUPTED: A signal, such as Ctrl-C, stopped the command. Go on with the command that it prints.
+KEY_UNUSABLE: A signing key is not in the right form, or its file already exists. `realm key create` makes a pair; sign with the key, and verify with its .pub file.
+MANIFEST_MISPLACED: A realm.yaml lies where it would not be read. Move it to the project's root, or make its folder a project.
+MCP_CONNECTION_FAILED: A tool server cannot be started or reached, or went away. Check its entry in `mcp_servers` and its variables, then continue the run.
+MCP_TOOL_FAILED: The call of a tool step failed or gave an error. Mend the cause, then resume the run.
+MCP_TOOL_NOT_FOUND: The server does not offer a tool that a step names. Mend the server and continue, or correct the name and start a new run.
+MCP_TOOL_UNUSABLE: The server describes the tool with an input schema that MCP does not allow. Correct it in the server, or use another tool.
+MODEL_ALIAS_UNBOUND: A step's `model` alias stands for no model. Pass `--model-alias`, or add it under `models` in realm.yaml.
+MODEL_MISSING: No model is named for the provider. Pass `--model NAME`.
+MODEL_NO_ANSWER: The model gave no JSON object, even when asked again. Say in the prompt what the answer should hold, or use another model.
+MODEL_REPLY_UNUSABLE: The model's reply was cut off, refused or garbled, so none of it was used. Continue the run to ask again, or ask for less.
+MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend the cause, such as the key or the quota, then continue the run.
+MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
+MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
+NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
+PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
+PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
+PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.
+PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
+PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
+PROMPT_VALUE_MISSING: A warning that part of a prompt was left empty. Supply the value, or give the expression a `default`.
+PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has nothing to call. Pass `--provider-module` a file that defines `complete` or `provider`.
+PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
+RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
+REDACTED_ARGUMENT: A tool was not called, as its arguments hold the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
+RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
+RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
+SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
+SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
+SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
+SECRET_UNRESOLVED: A secret that the project uses is not set. Set it in one of the places that the message lists.
+SERVICE_AUTH_FAILED: Slack refused the webhook's credentials. Replace the webhook's address, then resume the run.
+SERVICE_HTTP_4XX: The service refused the request with a 4xx status. Check the step's parameters and the credentials.
+SERVICE_HTTP_5XX: The service answered with a 5xx status. Try again once it is back, after checking whether a write took effect.
+SERVICE_NOT_FOUND: Slack's webhook or channel is gone. Use another webhook, then resume the run.
+SERVICE_RATE_LIMITED: The service is limiting the rate of requests. Wait and resume the run; `retry` and `rate_limit` make a step wait by itself.
+SERVICE_RESPONSE_INVALID: The service's reply is not one that the adapter can use. Check `base_url`, or try again.
+SETTLED_AS_FAILED: An operator settled the step as failed, for the reason in the message. If that failed the run, resume it to try again.
+SIGNATURE_INVALID: The bundle has no signature that this key verifies. Check the key, or ask for a bundle exported with `--sign`.
+STATE_BLOCKED: The gate does not exist or is closed, so the answer was not recorded. Read the run's state for its open gates.
+STATE_CLAIM_LOST: This driver no longer holds the step, so its result was not recorded. Continue the run; if the machine often stalls, raise `REALM_LEASE_SECONDS`.
+STATE_CLAIM_STALE: A step was interrupted and may have taken effect. Check what it did, then use `realm run settle` or `realm run reclaim`.
+STATE_IDEMPOTENCY_KEY_USED: A run that has ended owns this idempotency key. Use that run, or start with another key.
+STATE_RUN_ALREADY_ACTIVE: An open run owns this idempotency key. Use that run, or start with another key.
+STATE_RUN_AMBIGUOUS: Several run ids start with this prefix. Give more of the id.
+STATE_RUN_BUSY: Another writer held the store too long, and nothing was written. Retry in a moment.
+STATE_RUN_NOT_FOUND: The store has no such run. See `realm run list`, and check `REALM_HOME` or `REALM_DATABASE_URL`.
+STATE_RUN_TERMINAL: The run has already ended. Start a new one, or resume it if it failed or was abandoned.
+STATE_RUN_UNREADABLE: The run's record is damaged, or a newer Realm wrote it. Upgrade Realm, or restore a backup.
+STATE_SNAPSHOT_MISMATCH: The run changed during a write, or differs between two stores in a copy. Try the write again; for a copy, purge the unwanted run first.
+STATE_STEP_ALREADY_CLAIMED: Another driver is working on the step. Let it finish, or stop it and continue the run.
+STATE_STEP_ALREADY_SETTLED: The step has already completed, failed or been skipped. Read the run's state for what is ready.
+STATE_STEP_NOT_ELIGIBLE: The step is not ready, or takes no answer. Read the run's state for what is ready.
+STATE_TRANSITION_DENIED: The run's state does not allow this operation. `realm run inspect` shows the ways on.
+STATE_WORKFLOW_NOT_FOUND: No workflow is registered under this id. Check the id, or register the workflow.
+STATE_WORKFLOW_UNREADABLE: A workflow's registration cannot be read. Register it again, or remove it with `realm workflow remove`.
+STEP_ABORTED: An adapter gave up its call, as the step was cancelled. See why the drive or the run stopped.
+STEP_NOT_FOUND: The workflow has no step of this name. Check the spelling; an element is named like `review[3]`.
+STEP_RETRY_EXHAUSTED: The step has spent the attempts or the time that `retry` allows. Mend the last error, then resume the run.
+STEP_TIMEOUT: A call outlasted the step's time limit, and a write may still have taken effect. Check what it did before you resume, or raise `timeout_seconds`.
+TOOL_CHANGED: A tool's description or schemas differ from its pin in realm.lock. If you trust the change, run `realm lock`.
+TOOL_LOCK_UNUSABLE: The file realm.lock is damaged or cannot be written. Restore it from version control, or delete it and run `realm lock`.
+TOOL_NOT_PINNED: The folder's realm.lock has no pin of this tool for the workflow. Run `realm lock`, and review what it adds.
+TOOL_SCHEMA_UNUSABLE: A tool has an input schema that no provider would take. Correct it in the server, or use another tool.
+TRIGGER_UNUSABLE: The listener has no trigger to serve, or one has an unusable path or secret. Correct the trigger, or set its secret where the listener runs.
+UNKNOWN_PROVIDER: There is no provider of this name. Pass `--provider` one of those that the message lists.
+USAGE: The command's arguments or settings are wrong, or do not go together. See its `--help`.
+VALIDATION_ACTOR_INVALID: The name for the record is empty, too long or has control characters. Give a short, plain name.
+VALIDATION_ARGUMENTS: An MCP call names an unknown tool, or has wrong arguments. Correct it and call again.
+VALIDATION_BATCH_ITEMS: Some items of a batch have invalid params, so no run was created. Correct those listed, and send the batch again.
+VALIDATION_BATCH_TOO_LARGE: A batch has more items than `max_items`, so no run was created. Send fewer, or raise it.
+VALIDATION_EXHAUSTED: The step failed, as its schema refused too many answers. Make the prompt and the schema agree, or resume the run to try again.
+VALIDATION_INPUT_SCHEMA: Params, an answer, a step's input or a gate's choice is not what the workflow allows. Correct and resend it; an auto step's input needs a new run.
+VALIDATION_OUTPUT_SCHEMA: A step's output does not fit its `output_schema`. Correct the answer, or make the step's result and its schema agree.
+VALIDATION_SETTING_INVALID: A setting, such as a `REALM_*` variable, has a value that cannot be used. Correct or unset it.
+VALIDATION_TRACE_SCHEMA: A step's trace does not fit its `trace_schema`. Correct the trace, and send the answer again.
+VALIDATION_VALUE_INVALID: A value is missing, too large, too deep or not plain JSON. Send what the message asks for.
+VALIDATION_WORKFLOW_SCHEMA: A workflow sent over MCP does not compile. Correct the errors listed, and send it again.
+VALUE_REDACTED: A warning that a secret was hidden in a tool's result, an error or a model's words. If it is no secret, name it in `REALM_NOT_SECRET`.
