@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel
 
+from realm_compiler.names import own_name
 from realm_compiler.plan import Plan, Service, Step, ToolServer
 from realm_compiler.schemas import normalised
 from realm_compiler.unrolling import unrolled
@@ -76,7 +77,7 @@ def _step(step: DeclaredStep, workflow: Workflow) -> Step:
             "choices": step.choices
         }
     if fields.uses_service is not None:
-        lowered.setdefault("operation", step.name.rpartition(".")[2])
+        lowered.setdefault("operation", own_name(step.name))
     return Step.model_validate(lowered | conditions)
 
 

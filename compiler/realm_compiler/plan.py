@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.dag import Dag
+from realm_compiler.names import join_of, member_of, own_name
 from realm_grammar.input_maps import TemplateLeaf, leaves
 from realm_grammar.templates import parse_template, uses
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
@@ -105,6 +106,11 @@ class Round(PlanPart):
     group: str
     number: int
 
+    @property
+    def entry(self) -> str:
+        """The step that carries the group's own dependencies and conditions."""
+        return join_of(self.group, 0)
+
 
 class Step(PlanPart):
     """Conditions are kept as text in one canonical spelling."""
@@ -164,6 +170,11 @@ class Step(PlanPart):
     # Guards
     abort_unless: tuple[str, ...] = ()
     abort_message: str | None = None
+
+    @property
+    def own_name(self) -> str:
+        """What it calls itself in its templates."""
+        return own_name(self.name) if self.round else self.name
 
     @property
     def acts(self) -> bool:
@@ -236,6 +247,23 @@ class Plan(PlanPart):
     @cached_property
     def dag(self) -> Dag:
         return Dag({step.name: step.depends_on for step in self.step_list})
+
+    def step_meant(self, name: str, by: str) -> str:
+        """Inside a `repeat` group, a plain name is that step in this round."""
+        round = self.steps[by].round if by else None
+        if round is None or not round.number:
+            return name
+        if name == "$round" or (name == "previous" and round.number > 1):
+            return join_of(round.group, round.number - 1)
+        within = member_of(round.group, name, round.number)
+        return within if within in self.steps else name
+
+    def written_dependencies(self, name: str) -> list[str]:
+        """As its author sees them: a group's first steps have those of the group."""
+        step = self.steps[name]
+        if step.round and self.steps[step.depends_on[0]].is_scaffolding:
+            return list(self.steps[step.round.entry].depends_on)
+        return [self.steps[other].own_name if step.round else other for other in step.depends_on]
 
     @cached_property
     def step_digests(self) -> Mapping[str, str]:

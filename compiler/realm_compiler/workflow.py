@@ -13,6 +13,7 @@ from typing import Generic, Literal
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.analysis.outputs import Outputs
 from realm_compiler.dag import Dag
+from realm_compiler.names import member_of, own_name, unnumbered
 from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.conditions import parse_condition
@@ -110,7 +111,8 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def shown_name(self) -> str | None:
-        return {"entry": self.name.removesuffix(".0"), "outputs": None}.get(self.role, self.name)
+        is_entry = self.role == "entry"
+        return None if self.role == "outputs" else unnumbered(self.name) if is_entry else self.name
 
     @cached_property
     def map_leaves(self) -> list[Leaf]:
@@ -217,20 +219,20 @@ class Workflow(Part[WorkflowDocument]):
 
     def step_named(self, name: str, reader: DeclaredStep) -> str:
         """The step that `reader` means. Outside a group, its steps have no name of their own."""
-        within = f"{reader.group}.{name}"
-        if reader.group and within in self.steps and self.steps[within].role == "step":
-            return within
-        return "" if "." in name and self.origin == "human" else name
+        within = self.steps.get(member_of(reader.group, name)) if reader.group else None
+        if within and within.role == "step":
+            return within.name
+        return "" if own_name(name) != name and self.origin == "human" else name
 
     def address(self, segments: tuple[str, ...], reader: DeclaredStep) -> tuple[str, ...]:
         """A condition's path, in a form that means the same to every step."""
         if reader.fields.for_each and segments[0] in ("item", "index"):
-            return (f"{reader.name}[{segments[0]}]", *segments[1:])
+            return (f"${segments[0]} of {reader.name}", *segments[1:])
         if reader.group is None or segments[0] == "run":
             return segments
         at = int(segments[0] == "$settlement" and len(segments) > 1)
         name = (
-            f"{reader.group}.previous"
+            member_of(reader.group, "previous")
             if segments[at] == "previous"
             else self.step_named(segments[at], reader)
         )
@@ -239,7 +241,7 @@ class Workflow(Part[WorkflowDocument]):
     def nearest_step(self, name: str, reader: DeclaredStep) -> str | None:
         """What `reader` may have meant, as it would write it. It may be `group.step`."""
         siblings = self.steps[reader.group].fields.depends_on[1:] if reader.group else []
-        plain = [other.partition(".")[2] for other in siblings if other != reader.name]
+        plain = [own_name(other) for other in siblings if other != reader.name]
         if guess := self.speller.nearest(name, plain) or self._members.get(name):
             return guess
         found = self.speller.nearest(name, self.steps, besides=reader.name)
@@ -249,7 +251,7 @@ class Workflow(Part[WorkflowDocument]):
     def _members(self) -> dict[str, str]:
         """The steps of all groups, by their plain names."""
         members = (step for step in self.steps.values() if step.group and step.role == "step")
-        return {step.name.partition(".")[2]: step.name for step in members}
+        return {own_name(step.name): step.name for step in members}
 
     def surely_lacks(self, step: str) -> bool:
         return self.all_steps_known and step not in self.steps and step not in self.lost_steps

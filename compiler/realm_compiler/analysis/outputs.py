@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from realm_compiler.analysis.types import ANY, Member, Part, Type
+from realm_compiler.names import own_name
 
 if TYPE_CHECKING:
     from realm_compiler.workflow import DeclaredStep, Workflow
@@ -97,7 +98,7 @@ class Outputs:
             return ANY
         sure = self._workflow.certainty.runs_whenever(entry, members)
         added = {
-            name.rpartition(".")[2]: Member(self.of(name), "sure" if name in sure else "optional")
+            own_name(name): Member(self.of(name), "sure" if name in sure else "optional")
             for name in members
         }
         return replace(_NOTHING, added=added | _ROUNDS)

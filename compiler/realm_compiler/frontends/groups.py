@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from realm_compiler.frontends.parts import at_key, read_part
 from realm_compiler.keys import STEP_KEYS
+from realm_compiler.names import join_of, member_of
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -42,13 +43,13 @@ def entry_of(name: str, group: Part[GroupDocument]) -> DeclaredStep:
         trigger_rule=group.fields.trigger_rule,
         when=group.fields.when,
     )
-    return DeclaredStep(fields, group.path, group.damaged, f"{name}.0", role="entry")
+    return DeclaredStep(fields, group.path, group.damaged, join_of(name, 0), role="entry")
 
 
 def as_member(step: DeclaredStep, name: str, group: Part[GroupDocument]) -> DeclaredStep:
     written = step.fields.depends_on
-    within = [f"{name}.{other}" if other in group.fields.steps else other for other in written]
-    fields = step.fields.model_copy(update={"depends_on": within or [f"{name}.0"]})
+    within = [member_of(name, other) if other in group.fields.steps else other for other in written]
+    fields = step.fields.model_copy(update={"depends_on": within or [join_of(name, 0)]})
     return replace(step, fields=fields, group=name)
 
 
@@ -57,7 +58,7 @@ def end_of(name: str, group: Part[GroupDocument], members: list[str]) -> Declare
     fields = StepDocument.model_construct(
         description=group.fields.description or f"Repeat '{name}'.",
         execution="auto",
-        depends_on=[f"{name}.0", *members],
+        depends_on=[join_of(name, 0), *members],
     )
     damaged = group.damaged - {"depends_on", "when", "trigger_rule"}
     repeat = group.fields.repeat

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.keys import KINDS, STEP_KEYS, WORKFLOW_KEYS, Effect
+from realm_compiler.names import member_of
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
@@ -126,7 +127,7 @@ class StepReader:
         self.steps[entry.name] = entry
         written = {} if "steps" in group.damaged else group.fields.steps
         refused = {fault.place.path[3] for fault in faults if fault.place and fault.place.path[3:]}
-        members = [f"{name}.{plain}" for plain in written]
+        members = [member_of(name, plain) for plain in written]
         for member, (plain, step) in zip(members, written.items(), strict=True):
             self._add(
                 member, _STEP.stand_ins if plain in refused else step, (*group.path, "steps", plain)

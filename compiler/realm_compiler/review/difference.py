@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
+from realm_compiler.names import join_of, unnumbered
 from realm_compiler.plan import Plan, Step
 from realm_grammar.values import JsonObject, compact
 
@@ -64,24 +65,18 @@ def _written(plan: Plan) -> dict[str, _Written]:
         elif name == step.round.group:
             written[name] = _group(plan, step, step.round.number)
         elif step.round.number == 1 and step.execution != "join":
-            after = [_unnumbered(other) for other in step.depends_on]
+            after = [unnumbered(other) for other in step.depends_on]
             content = plan.content_of(step) | {"depends_on": sorted(after)}
-            written[_unnumbered(name)] = _Written(content, after, plan.step_digests[name])
+            written[unnumbered(name)] = _Written(content, after, plan.step_digests[name])
     return written
 
 
 def _group(plan: Plan, end: Step, rounds: int) -> _Written:
-    entry = plan.steps[f"{end.name}.0"]
-    members = [_unnumbered(name) for name in end.depends_on[1:]]
+    entry = plan.steps[join_of(end.name, 0)]
+    members = [unnumbered(name) for name in end.depends_on[1:]]
     repeat = {"max": rounds, "until": list(end.until)}
     content = plan.content_of(entry) | {"repeat": repeat, "steps": sorted(members)}
     return _Written(content, [*entry.depends_on, *members], plan.step_digests[end.name])
-
-
-def _unnumbered(name: str) -> str:
-    """`polish.2.write` is `polish.write`, and the join `polish.0` is `polish`."""
-    group, _, *member = name.split(".")
-    return ".".join([group, *member])
 
 
 def _top_level(plan: Plan, steps: Iterable[str], others: Container[str]) -> JsonObject:

@@ -12,7 +12,6 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
-from realm_runtime.interpreter.scope import written_dependencies
 from realm_runtime.models import check_choice
 from realm_runtime.projects import Project, Projects
 from realm_runtime.store.opening import store_in_memory
@@ -89,6 +88,6 @@ def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
 
 
 def _is_first(plan: Plan, step: Step) -> bool:
-    entry = plan.steps[f"{step.round.group}.0"] if step.round else step
+    entry = plan.steps[step.round.entry] if step.round else step
     is_later_round = bool(step.round and step.round.number > 1)
-    return not (step.when or entry.when or is_later_round or written_dependencies(plan, step.name))
+    return not (step.when or entry.when or is_later_round or plan.written_dependencies(step.name))

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, dataclass_transform
 
+from realm_compiler.names import Work as Work
 from realm_grammar.values import Json, JsonObject
 
 FORMAT_VERSION = 1
@@ -19,16 +20,6 @@ class Actor(TypedDict):
     by: str
     by_source: Literal["stated", "ambient", "derived"]
     channel: str
-
-
-class Work(NamedTuple):
-    """A step, or one element of a step that runs once for each item of a list."""
-
-    step: str
-    element: int | None = None
-
-    def __str__(self) -> str:
-        return self.step if self.element is None else f"{self.step}[{self.element}]"
 
 
 class Key(TypedDict):

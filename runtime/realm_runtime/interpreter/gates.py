@@ -11,7 +11,7 @@ from realm_grammar.values import why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Respond
-from realm_runtime.interpreter.scope import moment, own_name, roots
+from realm_runtime.interpreter.scope import moment, roots
 from realm_runtime.interpreter.state import Gate, RunState
 
 _LONGEST_NOTE_BYTES = 2**20
@@ -48,7 +48,7 @@ def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Prod
 def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
     """Whether a gate's message reads its step's own answer, and lacks nothing else."""
     step, data = run.plan.steps[work.step], roots(run, work)
-    own = ("context", "resources", own_name(run, work))
+    own = ("context", "resources", step.own_name)
     read = list(uses(parse_template((step.gate and step.gate.message) or "")))
     others = [use for use in read if use.path.segments[:3] != own]
     return len(others) < len(read) and not any(

@@ -1,9 +1,10 @@
 """`for_each` and `repeat`: which elements a step runs for, and what ends a list or a round."""
 
+from realm_compiler.names import Work, own_name
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.events import Work, key_of
+from realm_runtime.interpreter.events import key_of
 from realm_runtime.interpreter.scope import false_among, list_of, undecidable
 from realm_runtime.interpreter.state import RunState
 
@@ -35,7 +36,7 @@ def gathered(run: RunState, name: str) -> ev.Event:
         if isinstance(end.event, ev.StepFailed)
     ]
     if failures and run.plan.steps[name].on_item_failure == "fail":
-        message = f"Element {name}[{failures[0]['index']}] failed: {failures[0]['error']}"
+        message = f"Element {Work(name, failures[0]['index'])} failed: {failures[0]['error']}"
         hint = "To go on past a failed element, set 'on_item_failure: continue'."
         return _failed(name, Code.FOR_EACH_ELEMENT_FAILED, message, hint)
     output = {"results": [end.output for end in ends], "failures": failures}
@@ -60,7 +61,7 @@ def joined(run: RunState, name: str) -> ev.Event:
     if failed := undecidable(run, Work(name), step.until):
         return failed
     outputs = {
-        member.rpartition(".")[2]: run.settled[Work(member)].output
+        own_name(member): run.settled[Work(member)].output
         for member in members
         if run.status(member) == "completed"
     }

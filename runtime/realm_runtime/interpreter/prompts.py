@@ -9,13 +9,7 @@ from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import (
-    element_of,
-    moment,
-    resources,
-    roots,
-    written_dependencies,
-)
+from realm_runtime.interpreter.scope import element_of, moment, resources, roots
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor, StandIns, Tally
 
@@ -86,7 +80,7 @@ def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> 
         parts.append(f"This step is part of a larger task:\n{task}")
     outputs, listing = resources(run, work), (step.for_each or "").split(".")[2:3]
     # An element is sent its own item, and not the whole list again.
-    names = [name for name in written_dependencies(plan, step.name) if name not in listing]
+    names = [name for name in plan.written_dependencies(step.name) if name not in listing]
     shown = {f"Output of step '{name}'": outputs[name] for name in names if name in outputs}
     if step.round and "previous" in outputs:
         shown["Outputs of the round before"] = outputs["previous"]

@@ -30,7 +30,6 @@ class _Ancestors(Mapping[str, Json]):
         self._step = step
         self._extra = extra or {}
         self._sees_all = not step or run.plan.steps[step].execution == "finalizer"
-        self._round = run.plan.steps[step].round if step else None
 
     @abstractmethod
     def _shown(self, name: str, settlement: Settlement) -> Json:
@@ -39,26 +38,16 @@ class _Ancestors(Mapping[str, Json]):
     def __getitem__(self, name: str) -> Json:
         if name in self._extra:
             return self._extra[name]
-        name = self._step_meant_by(name)
+        name = self._run.plan.step_meant(name, by=self._step)
         settlement = self._run.settled.get(Work(name))
         if settlement and (self._sees_all or self._run.plan.dag.is_ancestor(name, of=self._step)):
             return self._shown(name, settlement)
         raise KeyError(name)
 
-    def _step_meant_by(self, name: str) -> str:
-        """Inside a `repeat` group, a plain name is that step in this round."""
-        round = self._round
-        if round is None or not round.number:
-            return name
-        if name == "$round" or (name == "previous" and round.number > 1):
-            return f"{round.group}.{round.number - 1}"
-        within = f"{round.group}.{round.number}.{name}"
-        return within if within in self._run.plan.steps else name
-
     def __iter__(self) -> Iterator[str]:
         plan = self._run.plan
         steps = plan.steps if self._sees_all else plan.dag.ancestors(self._step)
-        names = [name.rpartition(".")[2] if plan.steps[name].round else name for name in steps]
+        names = [plan.steps[name].own_name for name in steps]
         yield from (
             name
             for name in dict.fromkeys([*names, "previous"])
@@ -115,8 +104,9 @@ def undecidable(run: RunState, work: Work, conditions: Iterable[str]) -> StepFai
 
 def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
     """The data that the paths of a template or an `input_map` start from."""
-    is_repeated = bool(work.step and run.plan.steps[work.step].round)
-    outputs = resources(run, work, {} if own_output is None else {own_name(run, work): own_output})
+    step = run.plan.steps.get(work.step)
+    own = {step.own_name: own_output} if step and own_output is not None else {}
+    outputs, is_repeated = resources(run, work, own), bool(step and step.round)
     return {
         "run": {"params": run.start.params},
         "context": {"resources": outputs},
@@ -124,11 +114,6 @@ def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
         **({"previous": outputs["previous"]} if is_repeated and "previous" in outputs else {}),
         **element_of(run, work),
     }
-
-
-def own_name(run: RunState, work: Work) -> str:
-    """What a step calls itself in its templates."""
-    return work.step.rpartition(".")[2] if run.plan.steps[work.step].round else work.step
 
 
 def list_of(run: RunState, name: str) -> Json:
@@ -140,16 +125,6 @@ def element_of(run: RunState, work: Work) -> JsonObject:
     if work.element is None:
         return {}
     return {"item": list_of(run, work.step)[work.element], "index": work.element}
-
-
-def written_dependencies(plan: Plan, name: str) -> list[str]:
-    """As its author sees them: a group's first steps have those of the group."""
-    step = plan.steps[name]
-    if step.round is None:
-        return list(step.depends_on)
-    if not plan.steps[step.depends_on[0]].is_scaffolding:
-        return [other.rpartition(".")[2] for other in step.depends_on]
-    return list(plan.steps[f"{step.round.group}.0"].depends_on)
 
 
 def input_of(
@@ -218,7 +193,7 @@ def passed_through(run: RunState, work: Work) -> Json:
     """The output of an auto step that calls nothing."""
     if element := element_of(run, work):
         return element["item"] if isinstance(element["item"], dict) else element
-    match written_dependencies(run.plan, work.step):
+    match run.plan.written_dependencies(work.step):
         case ():
             return run.start.params
         case (only,):

@@ -1,0 +1,83 @@
+"""The names of work, such as `review[3]` and `polish.2.write`: their one parser and printer.
+
+An assistant may call a step anything, so any text parses, and prints as it was.
+"""
+
+import re
+from typing import NamedTuple
+
+_NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
+_ELEMENT = re.compile(rf"(.+)\[({_NUMBER.pattern})\]")
+
+
+class Level(NamedTuple):
+    """A group or a step, and which of its rounds or elements is meant."""
+
+    name: str
+    round: int | None = None
+    element: int | None = None
+
+    def __str__(self) -> str:
+        name = self.name if self.element is None else f"{self.name}[{self.element}]"
+        return name if self.round is None else f"{name}.{self.round}"
+
+
+def parse(text: str) -> list[Level]:
+    """Outermost first."""
+    levels: list[Level] = []
+    for piece in text.split("."):
+        if levels and levels[-1] == Level(levels[-1].name) and _NUMBER.fullmatch(piece):
+            levels[-1] = Level(levels[-1].name, round=int(piece))
+        elif found := _ELEMENT.fullmatch(piece):
+            levels.append(Level(found[1], element=int(found[2])))
+        else:
+            levels.append(Level(piece))
+    return levels
+
+
+def printed(*levels: Level) -> str:
+    return ".".join(map(str, levels))
+
+
+class Work(NamedTuple):
+    """A step, or one element of a step that runs once for each item of a list."""
+
+    step: str
+    element: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Work":
+        *groups, last = parse(text)
+        return cls(printed(*groups, last._replace(element=None)), last.element)
+
+    def __str__(self) -> str:
+        return str(Level(self.step, element=self.element))
+
+
+def member_of(group: str, step: str, round: int | None = None) -> str:
+    return printed(Level(group, round), Level(step))
+
+
+def join_of(group: str, round: int) -> str:
+    """The step that closes a round. That of round 0 opens the group."""
+    return printed(Level(group, round))
+
+
+def own_name(member: str) -> str:
+    """What the other steps of its group call it. That may be a number."""
+    return member.rpartition(".")[2]
+
+
+def unnumbered(name: str) -> str:
+    """`polish.2.write` is `polish.write`, and the join `polish.0` is `polish`."""
+    return printed(*(Level(level.name) for level in parse(name)))
+
+
+def names_for(work: str) -> list[str]:
+    """The most exact first: `polish.2.check[3]`, and at last `polish.check`."""
+    *groups, last = parse(work)
+    return [
+        printed(*outer, own)
+        for outer in (groups, [Level(group.name) for group in groups])
+        for own in (last, last._replace(element=None))
+    ]
