@@ -6,16 +6,10 @@ from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.documents.steps import STEP_KEYS
 
 _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
-_NEEDS = {
-    "service_method": "uses_service",
-    "operation": "uses_service",
-    "where": "for_each",
-    "max_items": "for_each",
-    "on_item_failure": "for_each",
-    "trace_validation_mode": "trace_schema",
-}
+_NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
 
 
 def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:

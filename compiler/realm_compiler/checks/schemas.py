@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from realm_compiler.analysis.types import Type
-from realm_compiler.keys import STEP_KEYS, WORKFLOW_KEYS
 from realm_compiler.workflow import DeclaredStep, Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.documents.steps import STEP_KEYS
+from realm_grammar.documents.workflow import WORKFLOW_KEYS
 
 
 def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from realm_compiler.frontends.parts import at_key, read_part
-from realm_compiler.keys import STEP_KEYS
 from realm_compiler.names import join_of, member_of
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.documents.steps import GroupDocument, StepDocument
+from realm_grammar.documents.steps import STEP_KEYS, GroupDocument, StepDocument
 from realm_grammar.models import Block
 from realm_grammar.values import Json
 

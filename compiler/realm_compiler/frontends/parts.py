@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from realm_compiler.keys import UNSUPPORTED_KEYS
 from realm_compiler.workflow import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.models import Block, Model, read_model
 from realm_grammar.values import Json
+
+_UNSUPPORTED_KEYS = frozenset({"on_model_failure", "result_map", "callback"})
+"""Keys of the TypeScript Realm that this one does not run."""
 
 
 def without(value: Json, keys: Iterable[str | None]) -> Json:
@@ -33,7 +35,7 @@ def read_part(
     faults: Iterable[Diagnostic] = (),
 ) -> tuple[Part[Model], list[Diagnostic]]:
     """`faults` speak of keys that are to be left out."""
-    unsupported = UNSUPPORTED_KEYS.intersection(value) if isinstance(value, dict) else ()
+    unsupported = _UNSUPPORTED_KEYS.intersection(value) if isinstance(value, dict) else ()
     faults = [
         *faults,
         *(

@@ -7,13 +7,13 @@ from pydantic import BaseModel
 
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
-from realm_compiler.keys import KINDS, STEP_KEYS, WORKFLOW_KEYS, Effect
 from realm_compiler.names import member_of
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents import steps as documents
-from realm_grammar.documents.workflow import TemplateDocument
+from realm_grammar.documents.steps import KINDS, STEP_KEYS
+from realm_grammar.documents.workflow import WORKFLOW_KEYS, TemplateDocument
 from realm_grammar.limits import MAX_FILE_STEPS, MAX_FILE_VALUES
 from realm_grammar.models import Block
 from realm_grammar.spelling import nearest, suggest
@@ -196,12 +196,11 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
         hint = "Make a group: an entry with 'repeat', and with this step under its own 'steps'."
         faults.append(at_key(Code.KEY_NOT_ALLOWED, path, "repeat", message, hint))
     for key in value if kind in KINDS else ():
-        effect = STEP_KEYS[key][str(kind)] if key in STEP_KEYS else Effect.USED
-        if effect is Effect.USED:
+        use = STEP_KEYS.get(key)
+        if use is None or kind in use.kinds("y"):
             continue
-        users = " and ".join(user for user, does in STEP_KEYS[key].items() if does is Effect.USED)
-        hint = f"Remove it: only {users} steps use '{key}'."
-        if effect is Effect.REFUSED:
+        hint = f"Remove it: only {' and '.join(use.kinds('y'))} steps use '{key}'."
+        if kind in use.kinds("x"):
             message = f"'{key}' is not allowed on {kind} steps"
             faults.append(at_key(Code.KEY_NOT_ALLOWED, path, key, message, hint))
             continue

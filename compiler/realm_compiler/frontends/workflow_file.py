@@ -6,17 +6,17 @@ from pathlib import Path
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.frontends.step_entries import StepReader
-from realm_compiler.keys import STEP_KEYS, WORKFLOW_KEYS
 from realm_compiler.workflow import Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents import workflow as documents
+from realm_grammar.documents.steps import STEP_KEYS
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.expressions import lookup
 from realm_grammar.models import Block, Model
 from realm_grammar.values import Json, JsonObject
 
-_TOP_LEVEL = dict.fromkeys(WORKFLOW_KEYS, "at the top level")
+_TOP_LEVEL = dict.fromkeys(documents.WORKFLOW_KEYS, "at the top level")
 _WORKFLOW = Block(
     noun="A workflow file",
     unknown_key=Code.UNKNOWN_WORKFLOW_KEY,

@@ -1,5 +1,6 @@
 """The shape of a step. The descriptions are shown to authors."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -16,6 +17,7 @@ from realm_grammar.documents.base import (
 from realm_grammar.limits import MAX_ROUNDS
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
+KINDS = ("auto", "agent", "guard", "finalizer")
 Conditions = str | Annotated[list[str], Field(min_length=1)]
 
 
@@ -46,60 +48,113 @@ class ExhaustionDocument(DocumentModel):
     default_output: Any = about("The output under 'mode: default'.")
 
 
+@dataclass(frozen=True)
+class KeyUse:
+    """What each kind of step makes of a key."""
+
+    letters: str = "yyyy"
+    """One for each of KINDS: it uses the key (y), ignores it (-) or refuses it (x)."""
+    needs: str | None = None
+    """The key without which this one has no effect."""
+
+    def kinds(self, letter: str) -> list[str]:
+        return [kind for kind, own in zip(KINDS, self.letters, strict=True) if own == letter]
+
+
+def _key(letters: str, description: str, default: Any = None, needs: str | None = None) -> Any:
+    field = about(description, default)
+    field.metadata.append(KeyUse(letters, needs))
+    return field
+
+
 class StepDocument(DocumentModel):
     description: str = Field(description="It says what the step is for.")
     execution: Kind = Field(
         description="A model or a person answers an 'agent' step; Realm runs an 'auto' step."
     )
-    depends_on: list[str] = about("The steps to wait for.", [])
-    trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
-    when: Conditions | None = about("The step is skipped unless all of these hold.")
-    preconditions: list[str] | None = about("The step is blocked unless all of these hold.")
-    trust: Literal["auto", "human_confirmed", "human_reviewed"] | None = about(
-        "With 'human_confirmed', a person answers a gate before the step completes."
+    depends_on: list[str] = _key("yyyx", "The steps to wait for.", [])
+    trigger_rule: TriggerRule | None = _key("yyxx", "How the dependencies must have ended.")
+    when: Conditions | None = _key("yyyx", "The step is skipped unless all of these hold.")
+    preconditions: list[str] | None = _key("yyx-", "The step is blocked unless all of these hold.")
+    trust: Literal["auto", "human_confirmed", "human_reviewed"] | None = _key(
+        "yyxx", "With 'human_confirmed', a person answers a gate before the step completes."
     )
-    gate: GateDocument | None = about("The gate's settings.")
-    retry: RetryDocument | None = about("How a failed call or model request is tried again.")
-    prompt: str | None = about("The request, as a template.")
-    display: str | None = about("How the step's output is shown, as a template over its fields.")
-    instructions: str | None = about("Plain text sent with the prompt.")
-    input_schema: Schema = about("The JSON Schema of an agent's answer, or an auto step's input.")
-    output_schema: Schema = about("The JSON Schema of the step's output.")
-    for_each: Filled | None = about("The path of a list. The step runs once for each element.")
-    where: Conditions | None = about("Only the elements for which all of these hold.")
-    max_items: Count | None = about("More elements fail the step before any work.")
-    on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
-
-    model: Filled | None = about("An alias, which --model-alias or realm.yaml binds to a model.")
-    agent_profile: Filled | None = about("The profile whose text the agent is given.")
-    trace_schema: Schema = about("The JSON Schema of the list of trace entries.")
-    trace_validation_mode: Literal["warn", "enforce"] | None = about("If the trace does not fit.")
-    validation_exhaustion: ExhaustionDocument | None = about("When answers keep being refused.")
-    structured_output: Literal["strict"] | None = about("Has the provider enforce the schema.")
-    llm_timeout_seconds: Count | None = about("The longest that one model request may take.")
-    tools: list[str] = about("Its tools, each as server:tool.", [])
-    max_tool_calls: Count | None = about("The most tool calls that it makes.")
-    max_fan_out: Count | None = about("The most calls of start_run and start_run_batch.")
-    tool_timeout: Count | None = about("Seconds allowed per tool call.")
-    allow_redacted: bool | None = about("Its tools may be sent [REDACTED] or a note of a cut.")
-
-    handler: Filled | None = about("The project's function that does the work.")
-    tool: str | None = about("The MCP tool that does the work, as server:tool.")
-    uses_service: str | None = about("The service whose adapter does the work.")
-    service_method: ServiceMethod | None = about("The adapter's method.")
-    operation: Filled | None = about("The adapter's operation. It defaults to the step's name.")
-    input_map: dict[str, Any] | None = about(
-        "The input: paths, '$literal', '$first' or '$template'."
+    gate: GateDocument | None = _key("yy--", "The gate's settings.")
+    retry: RetryDocument | None = _key("yy-x", "How a failed call or model request is tried again.")
+    prompt: str | None = _key("yy--", "The request, as a template.")
+    display: str | None = _key(
+        "yy--", "How the step's output is shown, as a template over its fields."
     )
-    config: dict[str, Any] | None = about("Settings passed to the handler or adapter.")
-    timeout_seconds: Count | None = about("The time for one try.")
-    idempotent: bool | None = about("Running it twice does no harm.")
-    on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = about(
-        "The endings after which a finalizer runs."
+    instructions: str | None = _key("yy--", "Plain text sent with the prompt.")
+    input_schema: Schema = _key(
+        "yyx-", "The JSON Schema of an agent's answer, or an auto step's input."
+    )
+    output_schema: Schema = _key("yyxx", "The JSON Schema of the step's output.")
+    for_each: Filled | None = _key(
+        "yyxx", "The path of a list. The step runs once for each element."
+    )
+    where: Conditions | None = _key(
+        "yyxx", "Only the elements for which all of these hold.", needs="for_each"
+    )
+    max_items: Count | None = _key(
+        "yyxx", "More elements fail the step before any work.", needs="for_each"
+    )
+    on_item_failure: Literal["fail", "continue"] | None = _key(
+        "yyxx", "If an element fails.", needs="for_each"
     )
 
-    abort_unless: Conditions | None = about("A guard aborts the run unless all of these hold.")
-    abort_message: str | None = about("Why, for the record.")
+    model: Filled | None = _key(
+        "xyxx", "An alias, which --model-alias or realm.yaml binds to a model."
+    )
+    agent_profile: Filled | None = _key("xyxx", "The profile whose text the agent is given.")
+    trace_schema: Schema = _key("xyxx", "The JSON Schema of the list of trace entries.")
+    trace_validation_mode: Literal["warn", "enforce"] | None = _key(
+        "xyxx", "If the trace does not fit.", needs="trace_schema"
+    )
+    validation_exhaustion: ExhaustionDocument | None = _key(
+        "xyxx", "When answers keep being refused."
+    )
+    structured_output: Literal["strict"] | None = _key(
+        "xyxx", "Has the provider enforce the schema."
+    )
+    llm_timeout_seconds: Count | None = _key("xyxx", "The longest that one model request may take.")
+    tools: list[str] = _key("xyxx", "Its tools, each as server:tool.", [])
+    max_tool_calls: Count | None = _key("-y--", "The most tool calls that it makes.")
+    max_fan_out: Count | None = _key("-y--", "The most calls of start_run and start_run_batch.")
+    tool_timeout: Count | None = _key("xyxx", "Seconds allowed per tool call.")
+    allow_redacted: bool | None = _key(
+        "yy--", "Its tools may be sent [REDACTED] or a note of a cut."
+    )
+
+    handler: Filled | None = _key("y-xy", "The project's function that does the work.")
+    tool: str | None = _key("yxxx", "The MCP tool that does the work, as server:tool.")
+    uses_service: str | None = _key("y-xx", "The service whose adapter does the work.")
+    service_method: ServiceMethod | None = _key(
+        "y-xx", "The adapter's method.", needs="uses_service"
+    )
+    operation: Filled | None = _key(
+        "y-xx", "The adapter's operation. It defaults to the step's name.", needs="uses_service"
+    )
+    input_map: dict[str, Any] | None = _key(
+        "yxxx", "The input: paths, '$literal', '$first' or '$template'."
+    )
+    config: dict[str, Any] | None = _key("y--y", "Settings passed to the handler or adapter.")
+    timeout_seconds: Count | None = _key("yxxy", "The time for one try.")
+    idempotent: bool | None = _key("yxxx", "Running it twice does no harm.")
+    on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
+        "xxxy", "The endings after which a finalizer runs."
+    )
+
+    abort_unless: Conditions | None = _key(
+        "xxyx", "A guard aborts the run unless all of these hold."
+    )
+    abort_message: str | None = _key("xxyx", "Why, for the record.")
+
+
+STEP_KEYS = {
+    key: next((use for use in field.metadata if isinstance(use, KeyUse)), KeyUse())
+    for key, field in StepDocument.model_fields.items()
+}
 
 
 class RepeatDocument(DocumentModel):

@@ -111,3 +111,6 @@ class WorkflowDocument(DocumentModel):
     steps: dict[
         str, Annotated[Any, read_separately("StepDocument", "TemplateUseDocument", "GroupDocument")]
     ] = Field(min_length=1, description="It maps each step's name to the step.")
+
+
+WORKFLOW_KEYS = tuple(WorkflowDocument.model_fields)

@@ -1,0 +1,9 @@
+"""A key that an author may write reaches the plan."""
+
+from realm_compiler.plan import Step
+from realm_grammar.documents.steps import STEP_KEYS
+
+
+def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
+    assert STEP_KEYS.keys() - Step.model_fields.keys() == {"trust"}
+    assert Step.model_fields.keys() - STEP_KEYS.keys() == {"name", "round", "until"}
