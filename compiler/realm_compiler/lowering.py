@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.names import own_name
 from realm_compiler.plan import Plan, Service, Step, ToolServer
 from realm_compiler.schemas import normalised
 from realm_compiler.unrolling import unrolled
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import DeclaredStep
 from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
 from realm_grammar.documents.base import whole_if_possible
@@ -18,7 +19,7 @@ from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
 
 
-def lower(workflow: Workflow) -> Plan:
+def lower(workflow: Analysed) -> Plan:
     fields = workflow.fields
     protocol = fields.protocol or ProtocolDocument()
     servers = sorted((server.fields for server in workflow.servers), key=lambda server: server.id)
@@ -49,7 +50,7 @@ def lower(workflow: Workflow) -> Plan:
     )
 
 
-def _steps(workflow: Workflow) -> Iterator[Step]:
+def _steps(workflow: Analysed) -> Iterator[Step]:
     lowered = {name: _step(step, workflow) for name, step in workflow.steps.items()}
     for name, step in workflow.steps.items():
         if step.repeat:
@@ -59,7 +60,7 @@ def _steps(workflow: Workflow) -> Iterator[Step]:
             yield lowered[name]
 
 
-def _step(step: DeclaredStep, workflow: Workflow) -> Step:
+def _step(step: DeclaredStep, workflow: Analysed) -> Step:
     fields = step.fields
     lowered: JsonObject = {"name": step.name}
     for key in fields.model_fields_set - {"trust", "gate"}:
@@ -81,7 +82,7 @@ def _step(step: DeclaredStep, workflow: Workflow) -> Step:
     return Step.model_validate(lowered | conditions)
 
 
-def _required_params(workflow: Workflow) -> tuple[str, ...]:
+def _required_params(workflow: Analysed) -> tuple[str, ...]:
     prompts = (
         step.templates.get(("prompt",))
         for step in workflow.steps.values()

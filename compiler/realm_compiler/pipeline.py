@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.checks import CHECKS
 from realm_compiler.frontends.created_plan import read_created_plan
 from realm_compiler.frontends.workflow_file import read_workflow
@@ -65,9 +66,10 @@ def compile_workflow(
     workflow: Workflow, reading_faults: Iterable[Diagnostic]
 ) -> tuple[Plan | None, list[Diagnostic]]:
     """The stages that all front ends share. Diagnostics have places here, not yet spans."""
-    diagnostics = [*reading_faults, *(fault for check in CHECKS for fault in check(workflow))]
+    analysed = Analysed.of(workflow)
+    diagnostics = [*reading_faults, *(fault for check in CHECKS for fault in check(analysed))]
     refused = any(fault.severity == "error" for fault in diagnostics)
-    return None if refused else lower(workflow), diagnostics
+    return None if refused else lower(analysed), diagnostics
 
 
 def _is_created_plan(document: Document) -> bool:
@@ -89,14 +91,17 @@ def _workflow_file(path: Path) -> Path:
 
 def _located(diagnostics: list[Diagnostic], document: Document) -> tuple[Diagnostic, ...]:
     fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
-    # A mistake in a template or an anchor is met once for each use, and reported once.
-    first: dict[object, Diagnostic] = {}
-    for found in map(document.locate, fresh):
-        wording = found.message.removeprefix(f"Step '{found.step}'")
-        in_template = found.place and found.place.path[:1] == ("templates",)
-        first.setdefault((found.code, found.span, found.place if in_template else wording), found)
-    heard = (found for found in first.values() if not is_silenced(found, document))
+    once = _once_per_spot(map(document.locate, fresh))
+    heard = (found for found in once if not is_silenced(found, document))
     return tuple(_once_per_dependency(sorted(heard, key=_position)))
+
+
+def _once_per_spot(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
+    """A mistake in a template or an anchor is met by each step that uses it. The first reports."""
+    first: dict[object, str | None] = {}
+    for found in {(d.code, d.span, d.message): d for d in diagnostics}.values():
+        if first.setdefault((found.code, found.span, found.key), found.step) == found.step:
+            yield found
 
 
 def _once_per_dependency(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:

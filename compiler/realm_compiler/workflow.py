@@ -10,8 +10,6 @@ from functools import cached_property, partial
 from graphlib import CycleError
 from typing import Generic, Literal
 
-from realm_compiler.analysis.certainty import Certainty
-from realm_compiler.analysis.outputs import Outputs
 from realm_compiler.dag import Dag
 from realm_compiler.names import member_of, own_name, unnumbered
 from realm_compiler.schemas import SchemaFault, schema_faults
@@ -21,14 +19,14 @@ from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.documents.steps import RepeatDocument, StepDocument
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
-from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup, paths_in
+from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup
 from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
 from realm_grammar.models import Model
 from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json, JsonObject
 
-_CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
+CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
 @dataclass(frozen=True)
@@ -171,7 +169,7 @@ class DeclaredStep(Part[StepDocument]):
 
     def condition_texts(self) -> Iterator[tuple[KeyPath, str]]:
         blocks: list[tuple[KeyPath, Json]] = [
-            ((k,), getattr(self.fields, k)) for k in _CONDITION_KEYS
+            ((k,), getattr(self.fields, k)) for k in CONDITION_KEYS
         ]
         for keys, written in [(("repeat", "until"), self.repeat.until)] if self.repeat else blocks:
             if isinstance(written, str):
@@ -298,14 +296,6 @@ class Workflow(Part[WorkflowDocument]):
             return name in self.steps
         return self.dag.is_ancestor(name, of=of)
 
-    @cached_property
-    def outputs(self) -> Outputs:
-        return Outputs(self)
-
-    @cached_property
-    def certainty(self) -> Certainty:
-        return Certainty(self)
-
     @property
     def conditions(self) -> Mapping[str, list[Condition]]:
         """Each step's conditions that parse."""
@@ -315,16 +305,7 @@ class Workflow(Part[WorkflowDocument]):
     def unreadable_conditions(self) -> Mapping[str, list[tuple[KeyPath, SyntaxFault]]]:
         return self._parsed_conditions[1]
 
-    def has_faulty_conditions(self, name: str) -> bool:
-        """Whether the step may have been meant to test something that it does not."""
-        paths = (path for each in self.conditions[name] for path in paths_in(each.tree))
-        return (
-            name in self.unreadable_conditions
-            or not self.steps[name].damaged.isdisjoint(_CONDITION_KEYS)
-            or not all(self._leads_somewhere(path, name) for path in paths)
-        )
-
-    def _names_data(self, path: Path, reader: str) -> bool:
+    def names_data(self, path: Path, reader: str) -> bool:
         root, step = path.segments[0], self.steps[reader]
         own = {
             "$settlement",
@@ -335,11 +316,6 @@ class Workflow(Part[WorkflowDocument]):
             return True
         return self.may_be_ancestor(self.step_named(root, step), of=reader)
 
-    def _leads_somewhere(self, path: Path, reader: str) -> bool:
-        fields = path.segments[1:2]
-        output = self.outputs.of(self.step_named(path.segments[0], self.steps[reader]))
-        return self._names_data(path, reader) and all(map(output.member, fields))
-
     @cached_property
     def _parsed_conditions(
         self,
@@ -349,7 +325,7 @@ class Workflow(Part[WorkflowDocument]):
         for name, step in self.steps.items():
             for keys, text in step.condition_texts():
                 try:
-                    tree = parse_condition(text, partial(self._names_data, reader=name))
+                    tree = parse_condition(text, partial(self.names_data, reader=name))
                     sound[name].append(Condition(keys, tree))
                 except SyntaxFault as fault:
                     faulty.setdefault(name, []).append((keys, fault))

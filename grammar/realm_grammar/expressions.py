@@ -3,7 +3,8 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Final
 
 from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
@@ -32,9 +33,12 @@ class Expression:
     start: int
     end: int
 
-    @property
+    @cached_property
     def children(self) -> tuple["Expression", ...]:
-        return ()
+        """The expressions among its fields, in their order."""
+        values = (getattr(self, field.name) for field in fields(self))
+        parts = (part for each in values for part in (each if isinstance(each, tuple) else (each,)))
+        return tuple(part for part in parts if isinstance(part, Expression))
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,6 @@ class Literal(Expression):
 class ListOf(Expression):
     items: tuple[Expression, ...]
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.items
-
 
 @dataclass(frozen=True)
 class Binary(Expression):
@@ -65,37 +65,21 @@ class Binary(Expression):
     left: Expression
     right: Expression
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.left, self.right
-
 
 @dataclass(frozen=True)
 class Not(Expression):
     operand: Expression
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return (self.operand,)
 
 
 @dataclass(frozen=True)
 class Length(Expression):
     operand: Path
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return (self.operand,)
-
 
 @dataclass(frozen=True)
 class Is(Expression):
     operand: Expression
     test: str
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return (self.operand,)
 
 
 @dataclass(frozen=True)
@@ -104,10 +88,6 @@ class Choice(Expression):
     then: Expression
     otherwise: Expression
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.test, self.then, self.otherwise
-
 
 @dataclass(frozen=True)
 class Filter(Expression):
@@ -115,10 +95,6 @@ class Filter(Expression):
     name: str
     arguments: tuple[Expression, ...]
     name_span: tuple[int, int]
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.operand, *self.arguments
 
 
 class DottedNames(dict[str, Json]):

@@ -30,9 +30,13 @@ def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON value")
 
 
+class PastLimit(str):
+    """A reason that is a limit, and not the kind of a value."""
+
+
 def why_unstorable(value: object, max_bytes: int = MAX_VALUE_BYTES) -> str | None:
     """Say why a value from outside cannot be recorded as JSON, or None if it can."""
-    too_large = f"it is larger than the limit of {max_bytes // MIB} MiB"
+    too_large = PastLimit(f"it is larger than the limit of {max_bytes // MIB} MiB")
     pending: list[tuple[object, int]] = [(value, 1)]
     least_bytes = 0
     while pending:
@@ -42,7 +46,7 @@ def why_unstorable(value: object, max_bytes: int = MAX_VALUE_BYTES) -> str | Non
             return too_large
         if isinstance(item, dict | list | tuple):
             if depth > MAX_DEPTH:
-                return f"it is nested more than {MAX_DEPTH} levels deep"
+                return PastLimit(f"it is nested more than {MAX_DEPTH} levels deep")
             if isinstance(item, dict) and not all(isinstance(key, str) for key in item):
                 return "it has a key that is not a string"
             children = item.values() if isinstance(item, dict) else item

@@ -11,6 +11,7 @@ from realm_compiler.plan import Plan
 from realm_compiler.schemas.strict import strict_findings
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code as RunCode
 
@@ -29,7 +30,7 @@ def create_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
     plan, diagnostics = compile_created(arguments)
     if plan is None:
         reply = _refused("create_workflow", diagnostics)
-        malformed = any(d.code in _MALFORMED_CALL and not _is_number(d) for d in diagnostics)
+        malformed = any(_is_malformed(arguments, fault) for fault in diagnostics)
         return envelope.misuse(reply) if malformed else reply
     caller.engine.register(plan, Origin())
     started = caller.engine.start(plan, Origin(), {}, caller.actor)
@@ -46,9 +47,11 @@ def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
     return _accepted(reply, plan, diagnostics)
 
 
-def _is_number(diagnostic: Diagnostic) -> bool:
-    """A fraction is the wrong value for this field, but has the type that the call needs."""
-    return diagnostic.key == "llm_timeout_seconds" and "the number" in diagnostic.message
+def _is_malformed(arguments: JsonObject, fault: Diagnostic) -> bool:
+    """A fraction is the wrong value for a timeout, but has the type that the call needs."""
+    given = fault.place and lookup(arguments, [str(key) for key in fault.place.path])
+    is_fraction = fault.key == "llm_timeout_seconds" and isinstance(given, float)
+    return fault.code in _MALFORMED_CALL and not is_fraction
 
 
 def _refused(command: str, diagnostics: list[Diagnostic]) -> JsonObject:

@@ -3,12 +3,10 @@
 from collections.abc import Collection
 from functools import reduce
 from operator import and_, or_
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
+from realm_compiler.workflow import Workflow
 from realm_grammar.expressions import paths_in
-
-if TYPE_CHECKING:
-    from realm_compiler.workflow import Workflow
 
 Address: TypeAlias = tuple[str, ...]
 """A value's path as a condition writes it: `run.params.x` or `step.x`."""
@@ -23,7 +21,7 @@ def with_prefixes(address: Address) -> list[Address]:
 
 
 class Certainty:
-    def __init__(self, workflow: "Workflow") -> None:
+    def __init__(self, workflow: Workflow) -> None:
         self._steps = workflow.steps
         self._position = workflow.dag.position
         self.completed: dict[str, int] = {}

@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.analysis.types import ANY, Member, Part, Type
 from realm_compiler.names import own_name
-
-if TYPE_CHECKING:
-    from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import DeclaredStep, Workflow
 
 _AN_OBJECT: Part = (True, {"type": "object"})
 _NOTHING = Type.of({"type": "object", "additionalProperties": False})
@@ -41,7 +39,7 @@ _FAILURE = Type.of(
 )
 
 
-def _gathered(step: "DeclaredStep", element: Type) -> Type:
+def _gathered(step: DeclaredStep, element: Type) -> Type:
     if step.fields.on_item_failure == "continue":
         element = Type.either([element, Type.of({"type": "null"})])
     lists = {"results": element, "failures": _FAILURE}
@@ -51,8 +49,8 @@ def _gathered(step: "DeclaredStep", element: Type) -> Type:
 
 
 class Outputs:
-    def __init__(self, workflow: "Workflow") -> None:
-        self._workflow = workflow
+    def __init__(self, workflow: Workflow, certainty: Certainty) -> None:
+        self._workflow, self._certainty = workflow, certainty
         self._types: dict[str, Type] = {}
         self._any_object = Type.of_all([_AN_OBJECT])
         # In order, so that a step which passes an output on finds it without recursion.
@@ -73,7 +71,7 @@ class Outputs:
     def of(self, name: str) -> Type:
         return self._types.get(name, ANY)
 
-    def before_gate(self, step: "DeclaredStep") -> Type:
+    def before_gate(self, step: DeclaredStep) -> Type:
         fields = step.fields
         if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
             return ANY
@@ -92,11 +90,11 @@ class Outputs:
                 return self.of(only)
         return _NOTHING
 
-    def _of_group(self, end: "DeclaredStep") -> Type:
+    def _of_group(self, end: DeclaredStep) -> Type:
         entry, *members = end.fields.depends_on
         if not members:
             return ANY
-        sure = self._workflow.certainty.runs_whenever(entry, members)
+        sure = self._certainty.runs_whenever(entry, members)
         added = {
             own_name(name): Member(self.of(name), "sure" if name in sure else "optional")
             for name in members
@@ -104,7 +102,7 @@ class Outputs:
         return replace(_NOTHING, added=added | _ROUNDS)
 
     @staticmethod
-    def _with_gate(step: "DeclaredStep", output: Type) -> Type:
+    def _with_gate(step: DeclaredStep, output: Type) -> Type:
         if "trust" in step.damaged or (step.fields.gate and not step.is_gated):
             return ANY
         if not step.is_gated:

@@ -4,10 +4,11 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
 from realm_compiler.analysis.outputs import SETTLEMENT
 from realm_compiler.analysis.types import ANY, Type
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import Path, dotted_path
@@ -75,7 +76,7 @@ def address_of(path: Path) -> Address:
 class References:
     """The paths of one text, which is at `keys` in `step`."""
 
-    workflow: Workflow
+    workflow: Analysed
     step: DeclaredStep
     keys: KeyPath
     dialect: Dialect
@@ -293,7 +294,7 @@ class References:
         self.report(_UNRESOLVABLE.get(self.dialect, code), path.spans[index], message, hint, guess)
 
 
-def listed_by(workflow: Workflow, step: DeclaredStep) -> tuple[Type, list[Diagnostic]]:
+def listed_by(workflow: Analysed, step: DeclaredStep) -> tuple[Type, list[Diagnostic]]:
     """The type of what a step's `for_each` names, and the faults of that path."""
     if step.fields.for_each is None:
         return ANY, []

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.typing_rules import Typer
-from realm_compiler.workflow import Workflow
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
 
-def check_conditions(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
         for keys, fault in workflow.unreadable_conditions.get(step.name, ()):
             place = step.place(*keys, offsets=(fault.start, fault.end))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import listed_by
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
 
-def check_for_each(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
         if step.fields.for_each is None:
             continue

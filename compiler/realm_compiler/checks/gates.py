@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import address_of
-from realm_compiler.workflow import DeclaredStep, Part, Workflow
+from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import GateDocument
@@ -18,7 +19,7 @@ _ANSWER_TOOL = re.compile(r"submit_human_response|present_question")
 _NEGATED = re.compile(r"(?i)\b(never|not|don't)\b[^.\n]*$")
 
 
-def check_gates(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
         if step.is_gated:
             yield from _check_settings(step, step.fields.gate or GateDocument())
@@ -78,7 +79,7 @@ def _check_settings(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnost
         yield dead("reminder_seconds", "when the gate expires first", "Remind sooner.")
 
 
-def check_choices_matter(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_choices_matter(workflow: Analysed) -> Iterator[Diagnostic]:
     gates = [step for step in workflow.steps.values() if step.is_gated and len(step.choices) > 1]
     if not gates or workflow.order is None or not workflow.all_steps_known or workflow.lost_steps:
         return
@@ -103,7 +104,7 @@ def check_choices_matter(workflow: Workflow) -> Iterator[Diagnostic]:
             )
 
 
-def _choices_read(workflow: Workflow) -> tuple[set[str | None], set[str | None]]:
+def _choices_read(workflow: Analysed) -> tuple[set[str | None], set[str | None]]:
     """The gates whose choice a condition reads, and those whose choice is read as data."""
 
     def gate_of(address: tuple[str, ...], reader: DeclaredStep) -> str | None:
@@ -126,7 +127,7 @@ def _choices_read(workflow: Workflow) -> tuple[set[str | None], set[str | None]]
     return tested, as_data
 
 
-def check_answer_tool_is_not_named(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_answer_tool_is_not_named(workflow: Analysed) -> Iterator[Diagnostic]:
     rules = workflow.fields.protocol.rules if workflow.fields.protocol else None
     texts: list[tuple[Part[Any], KeyPath, str | None]] = [
         (workflow, ("protocol", "rules", n), rule) for n, rule in enumerate(rules or ())

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References, Scope
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import dotted_path
 from realm_grammar.input_maps import MapFault, PathLeaf
 
 
-def check_input_maps(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_input_maps(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.readers:
         for leaf in step.map_leaves:
             if isinstance(leaf, MapFault):

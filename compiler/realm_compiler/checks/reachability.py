@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
 from realm_compiler.analysis.references import References, Scope
 from realm_compiler.analysis.types import Type
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import conjuncts
@@ -39,7 +40,7 @@ class _Demand:
         return is_outcome and self.allows(True) and not self.allows(False)
 
 
-def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_reachability(workflow: Analysed) -> Iterator[Diagnostic]:
     steps = [workflow.steps[name] for name in workflow.order or ()]
     demands = {step.name: list(_demands(workflow, step)) for step in steps}
     rivals = _rivals(workflow, demands)
@@ -65,7 +66,7 @@ def check_reachability(workflow: Workflow) -> Iterator[Diagnostic]:
 
 
 def _cannot_all_fail(
-    workflow: Workflow, step: DeclaredStep, rivals: dict[str, dict[_Demand, int]]
+    workflow: Analysed, step: DeclaredStep, rivals: dict[str, dict[_Demand, int]]
 ) -> Diagnostic | None:
     if step.fields.trigger_rule != "all_failed":
         return None
@@ -85,7 +86,7 @@ def _cannot_all_fail(
 
 
 def _why_dead(
-    workflow: Workflow,
+    workflow: Analysed,
     step: DeclaredStep,
     demands: list[_Demand],
     rivals: dict[_Demand, int],
@@ -125,7 +126,7 @@ def _why_dead(
     )
 
 
-def _demands(workflow: Workflow, step: DeclaredStep) -> Iterator[_Demand]:
+def _demands(workflow: Analysed, step: DeclaredStep) -> Iterator[_Demand]:
     rule, dependencies = step.fields.trigger_rule, workflow.dag.dependencies[step.name]
     if rule == "all_failed" or (rule in NEEDS_A_FAILURE and len(dependencies) == 1):
         for name in dependencies:
@@ -171,7 +172,7 @@ def _simple_test(node: ex.Expression) -> tuple[ex.Path, str, Json] | None:
     return None
 
 
-def _rivals(workflow: Workflow, demands: dict[str, list[_Demand]]) -> dict[str, dict[_Demand, int]]:
+def _rivals(workflow: Analysed, demands: dict[str, list[_Demand]]) -> dict[str, dict[_Demand, int]]:
     """For each demand of each step, the steps that cannot have completed if it is met."""
     bit = workflow.certainty.bit
     makers: dict[Address, dict[_Demand, list[str]]] = {}

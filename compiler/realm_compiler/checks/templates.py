@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.typing_rules import Typer
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import Template, filter_faults
 
 
-def check_templates(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.readers:
         for keys, template in step.templates.items():
             yield from _check(workflow, step, keys, template)
 
 
 def _check(
-    workflow: Workflow, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
+    workflow: Analysed, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
 ) -> list[Diagnostic]:
     typer = Typer(workflow, step, keys, "display" if keys == ("display",) else "template")
     if isinstance(template, SyntaxFault):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from realm_compiler.workflow import Part, Workflow
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.workflow import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.trigger import TestDocument, TriggerDocument
@@ -27,7 +28,7 @@ _REQUEST_PATH = re.compile(r"body(\.[^.]+)*|headers\.[^A-Z]+")
 Trigger = Part[TriggerDocument]
 
 
-def check_trigger(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_trigger(workflow: Analysed) -> Iterator[Diagnostic]:
     trigger = workflow.trigger
     if trigger is None:
         return
@@ -86,7 +87,7 @@ def _check_request_path(trigger: Trigger, keys: KeyPath, path: str) -> Iterator[
         yield trigger.fault(Code.INVALID_VALUE, trigger.place(*keys), message, hint)
 
 
-def _check_params(workflow: Workflow, trigger: Trigger) -> Iterator[Diagnostic]:
+def _check_params(workflow: Analysed, trigger: Trigger) -> Iterator[Diagnostic]:
     params, mapped = workflow.outputs.params, trigger.fields.params_map
     meant, required = set(mapped), params.required
     for name in mapped:

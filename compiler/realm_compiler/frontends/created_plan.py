@@ -15,7 +15,7 @@ from realm_grammar.documents.workflow import CreatedMetadata, ProtocolDocument, 
 from realm_grammar.limits import MAX_CREATED_BYTES, MAX_CREATED_STEPS
 from realm_grammar.models import Block, describe, read_model
 from realm_grammar.spelling import within_few_edits
-from realm_grammar.values import Json, JsonObject, why_unstorable
+from realm_grammar.values import Json, JsonObject, PastLimit, why_unstorable
 
 _TOP_KEYS = ("steps", "metadata")
 _METADATA_KEYS = ("name", "description", "task_description", "model", "agent")
@@ -50,7 +50,7 @@ _EXPLAINED_IN_STEP = {
 def read_created_plan(value: JsonObject) -> tuple[Workflow, list[Diagnostic]]:
     reader = _Reader()
     if why := why_unstorable(value, MAX_CREATED_BYTES):
-        code = Code.LIMIT_EXCEEDED if "limit" in why or "levels" in why else Code.INVALID_VALUE
+        code = Code.LIMIT_EXCEEDED if isinstance(why, PastLimit) else Code.INVALID_VALUE
         reader.refuse(code, (), f"The plan cannot be used: {why}", "Send less, as plain JSON.")
         return _workflow({}, {}), reader.diagnostics
     reader.leave_out_unknown(value, _TOP_KEYS, (), "create_workflow")

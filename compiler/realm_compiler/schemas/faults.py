@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
 from realm_compiler.schemas import dialect
 from realm_compiler.schemas.dialect import FORMATS, KEYWORDS, SAME_VALUE, Path, children, target
+from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, JsonObject, compact, why_unstorable
 
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
@@ -63,10 +63,6 @@ def _definitions_refusal(definitions: Json) -> str | None:
     return None if sound else "'$defs' holds something that is not a schema"
 
 
-def _closest(word: Json, known: frozenset[str] | tuple[str, ...]) -> str | None:
-    return next(iter(get_close_matches(str(word), known, 1)), None)
-
-
 def _keyword_faults(path: Path, node: JsonObject, draft: str) -> Iterator[SchemaFault]:
     for key, value in node.items():
         at = (*path, key)
@@ -76,9 +72,7 @@ def _keyword_faults(path: Path, node: JsonObject, draft: str) -> Iterator[Schema
             yield SchemaFault(at, "'enum' must not be empty", "List the allowed values.")
         elif key == "format" and isinstance(value, str) and value not in FORMATS:
             hint = f"Use one of {', '.join(sorted(FORMATS))}."
-            yield SchemaFault(
-                at, f"unknown format '{value}'", hint, False, _closest(value, FORMATS)
-            )
+            yield SchemaFault(at, f"unknown format '{value}'", hint, False, nearest(value, FORMATS))
         elif key == "$ref" and str(value).startswith(("http://json-schema", "https://json-schema")):
             yield _bad_reference(at, value)
 
@@ -90,7 +84,7 @@ def _unknown(at: Path, key: str, value: Json, draft: str) -> SchemaFault:
     elif isinstance(value, dict) and isinstance(value.get("type"), str):
         hint = f"If '{key}' is a property, put it under 'properties'."
     else:
-        guess = _closest(key, KEYWORDS[draft])
+        guess = nearest(key, KEYWORDS[draft])
         hint = f"Correct or remove it, or name it 'x-{key}' to keep it as a note."
     return SchemaFault(at, f"unknown keyword '{key}'", hint, True, guess)
 
@@ -115,7 +109,7 @@ def _meta_faults(schema: JsonObject, draft: str) -> Iterator[SchemaFault]:
         key = next((part for part in reversed(path) if isinstance(part, str)), "")
         if key == "type" and path[-2:-1] != ("properties",):
             message = f"'type' must be one of {', '.join(_TYPES)}"
-            guess = _closest(error.instance, _TYPES)
+            guess = nearest(str(error.instance), _TYPES)
             yield SchemaFault(path, message, "Name one of these types, as text.", False, guess)
         elif key == "required" and isinstance(error.instance, bool):
             hint = "List the names in 'required', beside 'properties'."

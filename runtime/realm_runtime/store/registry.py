@@ -2,12 +2,12 @@
 
 import json
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import lru_cache
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import parse_json
 from realm_runtime.codes import Code
 from realm_runtime.store.shelves import Shelf
@@ -109,15 +109,13 @@ class Registry:
         return name
 
     def _not_found(self, workflow_id: str) -> RealmError:
-        nearest = next(iter(get_close_matches(workflow_id[:200], self.ids(), n=1)), None)
+        guess = nearest(workflow_id, self.ids())
         return RealmError(
             Diagnostic(
                 Code.STATE_WORKFLOW_NOT_FOUND,
                 f"Workflow not found: '{workflow_id[:200]}'.",
-                f"Did you mean '{nearest}'?"
-                if nearest
-                else "Register it with: realm workflow register PATH",
-                did_you_mean=nearest,
+                suggest(guess, "Register it with: realm workflow register PATH"),
+                did_you_mean=guess,
             )
         )
 

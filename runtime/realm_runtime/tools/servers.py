@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from realm_compiler.plan import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
@@ -209,13 +209,13 @@ def _tool_fault(step_name: str | None, label: str, tools: Mapping[str, Tool]) ->
 def _missing_tool(step_name: str | None, label: str, offered: list[str]) -> Diagnostic:
     server_id, _, name = label.partition(":")
     step = f"Step '{step_name}'" if step_name else "The step"
-    nearest = next((f"{server_id}:{n}" for n in get_close_matches(name, offered, n=1)), None)
+    guess = (meant := nearest(name, offered)) and f"{server_id}:{meant}"
     listing = f"The server offers: {', '.join(sorted(offered)) or 'no tools'}."
     return Diagnostic(
         Code.MCP_TOOL_NOT_FOUND,
         f"{step} declares tool '{label}' which is not exposed by MCP server "
         f"'{server_id}'. Check the tool name against the server's published tool list.",
-        hint=f"Did you mean '{nearest}'?" if nearest else listing,
+        hint=suggest(guess, listing),
         step=step_name,
-        did_you_mean=nearest,
+        did_you_mean=guess,
     )

@@ -1,0 +1,38 @@
+"""A workflow with the results of its analyses, each found once, when it is first asked for."""
+
+from dataclasses import fields
+from functools import cached_property
+from typing import Self
+
+from realm_compiler.analysis.certainty import Certainty
+from realm_compiler.analysis.outputs import Outputs
+from realm_compiler.workflow import CONDITION_KEYS, Workflow
+from realm_grammar.expressions import Path, paths_in
+
+
+class Analysed(Workflow):
+    @classmethod
+    def of(cls, workflow: Workflow) -> Self:
+        return cls(*(getattr(workflow, field.name) for field in fields(workflow)))
+
+    @cached_property
+    def certainty(self) -> Certainty:
+        return Certainty(self)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        return Outputs(self, self.certainty)
+
+    def has_faulty_conditions(self, name: str) -> bool:
+        """Whether the step may have been meant to test something that it does not."""
+        paths = (path for each in self.conditions[name] for path in paths_in(each.tree))
+        return (
+            name in self.unreadable_conditions
+            or not self.steps[name].damaged.isdisjoint(CONDITION_KEYS)
+            or not all(self._leads_somewhere(path, name) for path in paths)
+        )
+
+    def _leads_somewhere(self, path: Path, reader: str) -> bool:
+        fields = path.segments[1:2]
+        output = self.outputs.of(self.step_named(path.segments[0], self.steps[reader]))
+        return self.names_data(path, reader) and all(map(output.member, fields))
