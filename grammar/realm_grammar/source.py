@@ -1,6 +1,6 @@
 """A file's text, the same however an editor saved it."""
 
-import codecs
+import json
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -10,18 +10,6 @@ from pathlib import Path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError, Span
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
-
-# With no byte order mark, the zero bytes around a first ASCII character tell the encoding.
-_ENCODINGS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
-_ZERO_PATTERNS = {
-    "000x": "utf-32-be",
-    "x000": "utf-32-le",
-    "0x0x": "utf-16-be",
-    "x0x0": "utf-16-le",
-}
 
 
 @dataclass(frozen=True)
@@ -51,16 +39,20 @@ class Source:
         return Span(*self.position(start), *self.position(max(start, end)))
 
 
+def decode(data: bytes) -> str:
+    """UTF-8, -16 or -32 text without its byte order mark. Raises UnicodeDecodeError."""
+    return data.decode(json.detect_encoding(data))
+
+
 def read_source(path: Path, what: str = "workflow file") -> Source:
     """Read a UTF-8, UTF-16 or UTF-32 file. Raises RealmError if that cannot be done."""
     data = _read_bytes(path, what)
-    encoding = _encoding_of(data)
     try:
-        return Source(path, _plain(data.decode(encoding)))
+        return Source(path, _plain(decode(data)))
     except UnicodeDecodeError as error:
-        before = _plain(data[: error.start].decode(encoding, "replace"))
+        before = _plain(error.object[: error.start].decode(error.encoding))
         span = Source(path, before).span(len(before), len(before) + 1)
-        message = f"The {what} '{path}' is not valid {encoding.upper()} text"
+        message = f"The {what} '{path}' is not valid {error.encoding.upper()} text"
         fault = Diagnostic(Code.FILE_NOT_TEXT, message, "Save it as UTF-8.", span=span)
         raise RealmError(fault) from None
 
@@ -80,13 +72,6 @@ def _read_bytes(path: Path, what: str) -> bytes:
         message = f"The {what} '{path}' is larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
         raise RealmError(Diagnostic(Code.LIMIT_EXCEEDED, message, "Split it into smaller files."))
     return data
-
-
-def _encoding_of(data: bytes) -> str:
-    for marks, encoding in _ENCODINGS:
-        if data.startswith(marks):
-            return encoding
-    return _ZERO_PATTERNS.get("".join("x" if byte else "0" for byte in data[:4]), "utf-8")
 
 
 def _plain(text: str) -> str:

@@ -14,8 +14,9 @@ def load_dotenv() -> None:
 
     from realm_grammar.source import read_source
 
-    dotenv.load_dotenv(
-        stream=io.StringIO(read_source(path, "dotenv file").text),
-        override=bool(os.environ.get("DOTENV_CONFIG_OVERRIDE")),
-        interpolate=False,
-    )
+    stream = io.StringIO(read_source(path, "dotenv file").text)
+    overrides = bool(os.environ.get("DOTENV_CONFIG_OVERRIDE"))
+    for name, value in dotenv.dotenv_values(stream=stream, interpolate=False).items():
+        # As bytes, because the locale's encoding may lack the value's letters.
+        if value is not None and (overrides or name.encode() not in os.environb):
+            os.environb[name.encode()] = value.encode()

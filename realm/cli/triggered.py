@@ -1,6 +1,5 @@
 """Finds the workflows that `realm listen` is to serve."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,12 +7,9 @@ from pathlib import Path
 from realm.cli.console.colour import show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import tell
-from realm.cli.discovery import find_workflows, real_path
 from realm.text.plain import one_line
 from realm.workflows import Workflow, validate, workflow_of
-from realm_grammar.source import Source
-
-_KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
+from realm_compiler.discovery import find_workflows, may_have_trigger, real_path
 
 
 def triggered_workflows(paths: Sequence[Path]) -> list[Workflow]:
@@ -21,7 +17,7 @@ def triggered_workflows(paths: Sequence[Path]) -> list[Workflow]:
     workflows = []
     for file in {real_path(file): file for file in _files(paths)}.values():
         compilation, is_named = validate(file), file in paths
-        if compilation.plan is None and not (is_named or _may_have_trigger(compilation.source)):
+        if compilation.plan is None and not (is_named or may_have_trigger(compilation.source)):
             tell(one_line(f"Left out: {file} has errors, and no 'trigger'."))
         elif (workflow := workflow_of(compilation)).plan.trigger:
             show(annotated(compilation), sys.stderr)
@@ -33,14 +29,6 @@ def triggered_workflows(paths: Sequence[Path]) -> list[Workflow]:
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:
     for path in paths:
-        yield from find_workflows(path) if path.is_dir() else [path]
-
-
-def _may_have_trigger(source: Source | None) -> bool:
-    """Judged without parsing, as the YAML may be broken. A key deeper than `steps` is not one."""
-    if source is None:
-        return True
-    keys = _KEY.findall(source.text)
-    top = min((len(before) for before, key in keys if key == "steps"), default=sys.maxsize)
-    in_flow_style = all(before.strip() for before, key in keys if key == "steps")
-    return any(key == "trigger" and (in_flow_style or len(before) <= top) for before, key in keys)
+        yield from (
+            find_workflows(path, lambda note: tell(one_line(note))) if path.is_dir() else [path]
+        )

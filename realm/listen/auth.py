@@ -44,7 +44,7 @@ def _standard(auth: AuthDocument, key: bytes, headers: Mapping[str, str], body: 
     id_, sent_at = headers.get("webhook-id"), headers.get("webhook-timestamp", "")
     if not (id_ and _is_recent(sent_at, auth)):
         return False
-    digest = hmac.digest(key, f"{id_}.{sent_at}.".encode() + body, "sha256")
+    digest = hmac.digest(key, f"{id_}.{sent_at}.".encode(errors="surrogateescape") + body, "sha256")
     expected = f"v1,{base64.b64encode(digest).decode()}"
     return any(same_secret(each, expected) for each in headers.get("webhook-signature", "").split())
 

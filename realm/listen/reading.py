@@ -6,6 +6,7 @@ from urllib.parse import unquote_to_bytes
 
 from realm.web.guards import Refusal
 from realm_grammar.expressions import DottedNames
+from realm_grammar.source import decode
 from realm_grammar.values import Json, JsonObject, parse_json
 
 _FORM = re.compile(rb"\w+=")
@@ -14,14 +15,10 @@ _WHOLE_ESCAPES = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 
 
 def header_texts(raw: Iterable[tuple[bytes, bytes]]) -> dict[str, str]:
-    """The first value of each header, read as UTF-8 where it is that."""
+    """The first value of each header, as UTF-8. Other bytes are kept, and no param takes them."""
     texts: dict[str, str] = {}
     for name, value in raw:
-        try:
-            text = value.decode()
-        except UnicodeDecodeError:
-            text = value.decode("latin-1")
-        texts.setdefault(name.decode("latin-1").lower(), text)
+        texts.setdefault(name.decode("latin-1").lower(), value.decode(errors="surrogateescape"))
     return texts
 
 
@@ -40,7 +37,7 @@ def request_data(headers: Mapping[str, str], body: bytes, *, takes_forms: bool) 
 def _value(body: bytes, takes_forms: bool) -> Json:
     # GitHub and Slack can send their JSON as the field `payload` of a form.
     if not (body.startswith(b"payload=") or (takes_forms and is_form(body))):
-        return parse_json(body.decode("utf-8-sig").strip() or "{}")
+        return parse_json(decode(body).strip() or "{}")
     fields: dict[str, str] = {}
     for field in _FIELD.finditer(body):
         fields.setdefault(_unquoted(field[1]), _unquoted(field[2]))

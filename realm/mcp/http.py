@@ -1,5 +1,6 @@
 """MCP over stateless, streamable HTTP, on any path."""
 
+import json
 from typing import Any
 
 from mcp.server.lowlevel import Server
@@ -9,7 +10,6 @@ from starlette.types import Message, Receive, Scope, Send
 
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm.web.serving import Listener
-from realm_grammar.values import parse_json
 
 
 async def serve_http(
@@ -43,6 +43,6 @@ async def serve_http(
 def _require_json(body: bytes) -> None:
     try:
         # NaN is left for the tool to refuse, in a reply that says which value it is.
-        parse_json(body.decode().replace("NaN", "0").replace("Infinity", "0"))
-    except ValueError as error:
+        json.loads(body.decode())
+    except (ValueError, RecursionError) as error:
         raise Refusal(400, f"The body is not JSON: {error}") from None

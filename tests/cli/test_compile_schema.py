@@ -5,7 +5,7 @@ import json
 import jsonschema
 import pytest
 
-from realm.cli.discovery import find_workflows
+from realm_compiler.discovery import find_workflows
 from realm_grammar.source import read_source
 from realm_grammar.yaml_syntax import parse_yaml
 from support.cli import CHECKOUT
@@ -25,7 +25,7 @@ def faults(validator, path):
 
 
 def test_every_example_and_sound_case_is_accepted(validator, tmp_path):
-    examples, sound = find_workflows(CHECKOUT / "examples"), []
+    examples, sound = find_workflows(CHECKOUT / "examples", pytest.fail), []
     for case in CHECKOUT.glob("compiler/realm_compiler/explanations/*.yaml"):
         if not (text := parse_yaml(read_source(case)).value["sound"]).startswith("{"):
             sound.append(tmp_path / case.name)

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from realm.cli.discovery import find_workflows
+from realm_compiler.discovery import find_workflows
 from support.cli import CHECKOUT
 from support.workflows import agent, write_workflow
 
@@ -25,9 +25,8 @@ def put(folder, name, content=SOUND):
     [
         SOUND,
         SOUND.encode("utf-16"),
-        SOUND.encode("utf-16") + b"\x00",
+        SOUND.encode("utf-32-be"),
         ("\ufeffsteps:\r\n  s:\r\n    execution: agent\r\n"),
-        (SOUND + "# Größe").encode("latin-1"),
         SOUND + "  broken: [\n",
         "steps:\n\ts:\n\t\texecution: agent",
         "# Indented\n---\n  id: a\n  steps:\n    s: {use_template: t}\n",
@@ -37,7 +36,7 @@ def put(folder, name, content=SOUND):
 )
 def test_a_workflow_is_known_by_its_text(tmp_path, content):
     path = put(tmp_path, "deep/triage.yml", content)
-    assert find_workflows(tmp_path) == [path]
+    assert find_workflows(tmp_path, pytest.fail) == [path]
 
 
 @pytest.mark.parametrize(
@@ -47,12 +46,22 @@ def test_a_workflow_is_known_by_its_text(tmp_path, content):
         "steps:\n  a:\n    - answer: {}\n",
         "jobs:\n  steps:\n    execution: x\n",
         "steps:\n  - pre-execution: x\n  # execution: y\n",
-        bytes(range(256)),
     ],
 )
 def test_other_yaml_is_left_alone(tmp_path, content):
     put(tmp_path, "other.yaml", content)
-    assert find_workflows(tmp_path) == []
+    assert find_workflows(tmp_path, pytest.fail) == []
+
+
+@pytest.mark.parametrize(
+    "content", [SOUND.encode("utf-16") + b"\x00", (SOUND + "# Größe").encode("latin-1")]
+)
+def test_what_is_not_text_is_named(cli, tmp_path, content):
+    put(tmp_path, "triage.yml", content)
+    put(tmp_path, "good.yaml")
+    assert re.search("Not searched: triage.yml .* is not valid UTF", cli("validate", ".").stderr)
+    put(tmp_path, "workflow.yaml", content)
+    assert "FILE_NOT_TEXT" in cli("validate", ".", status=1).stdout
 
 
 def test_a_search_is_sorted_and_has_no_repeats_or_loops(cli, tmp_path):

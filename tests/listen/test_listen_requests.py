@@ -211,8 +211,8 @@ def test_params_keep_their_types_and_absent_ones_are_left_out(server, stored):
 
     value = {"a": [1.5, None, "{{ run.id }} \0 😀"]}
     assert params({"value": value, "list": [0, False]}) == {"value": value, "second": False}
-    for name in ("Zoë".encode(), "Zoë".encode("latin-1")):
-        assert params(b"", {"X.By": name}) == {"by": "Zoë"}
+    assert params(b"", {"X.By": "Zoë".encode(), "X-Unused": b"\xeb"}) == {"by": "Zoë"}
+    assert server.post("/open", b"", {"X.By": "Zoë".encode("latin-1")})[0] == 400
     for body in (b"null", b"[1]", b'"text"', b" \n", b'{"unused": ["\\ud800", 1e999]}'):
         assert params(body) == {}
 

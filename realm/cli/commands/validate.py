@@ -15,10 +15,10 @@ from realm.cli.console.annotations import github_commands, sarif_log
 from realm.cli.console.colour import Piece, Style, show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import print_json, tell
-from realm.cli.discovery import find_workflows, real_path
 from realm.cli.options import AsJson, Misuse, Strict, chosen_format
 from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
+from realm_compiler.discovery import find_workflows, real_path
 from realm_compiler.origin import Origin
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
@@ -111,7 +111,8 @@ def _refuse_cache_flags(**flags: str | None) -> None:
 def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
     seen: set[Path] = set()
     for path in dict.fromkeys(paths):
-        files = find_workflows(path) if os.path.isdir(path) else [path]  # noqa: PTH112
+        is_folder = os.path.isdir(path)  # noqa: PTH112
+        files = find_workflows(path, lambda note: tell(one_line(note))) if is_folder else [path]
         if not files:
             message = f"There is no workflow in the folder '{path}'"
             hint = "Name a workflow file, or a folder that has a workflow.yaml in or under it."

@@ -8,13 +8,14 @@ from functools import partialmethod
 from urllib.parse import quote, urlencode
 
 from realm_grammar.javascript import stringify
+from realm_grammar.source import decode
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.adapters import settings
 from realm_runtime.adapters.contract import Cancellation, StepError, Warned
 from realm_runtime.adapters.errors import bad_param, bad_reply, unknown_operation
 from realm_runtime.adapters.github_api import Repository
 from realm_runtime.adapters.github_links import closed_issues
-from realm_runtime.adapters.web import Site, decode
+from realm_runtime.adapters.web import Site
 from realm_runtime.codes import Code
 
 _PUBLIC_API = "https://api.github.com"

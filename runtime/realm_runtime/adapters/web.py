@@ -1,6 +1,5 @@
 """HTTP for every adapter: requests, redirects, bounded replies and their errors."""
 
-import json
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import aclosing, suppress
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 
 from realm_grammar.limits import MIB
+from realm_grammar.source import decode
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.adapters.contract import Cancellation, StepError
 from realm_runtime.adapters.errors import bad_reply, stop_if_cancelled
@@ -231,11 +231,6 @@ class Site:
         """A long body is left out, not cut: half a secret would escape redaction."""
         text = reply.body.decode(errors="replace").strip()
         return f": {self._hide(text).rstrip('.')}" if 0 < len(text) <= _MAX_QUOTED_CHARS else ""
-
-
-def decode(data: bytes) -> str:
-    """UTF-8, -16 or -32 text without its byte order mark. Raises ValueError for anything else."""
-    return data.decode(json.detect_encoding(data))
 
 
 def _origin(url: str) -> tuple[str, str, int]:

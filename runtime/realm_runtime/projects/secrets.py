@@ -35,7 +35,7 @@ class Secrets:
         """The text of each secret in use, and the names of those that are placeholders."""
         names = {name for _, name in self._manifest.uses}
         lacking = names if placeholders == "always" else names - self._found.keys()
-        texts = {n: f"<sentinel:{n}>" if n in lacking else self._found[n] for n in names}
+        texts = {n: f"<sentinel:{n}>" if n in lacking else _as_utf8(self._found[n]) for n in names}
         return texts, lacking
 
     def diagnostics(self, placeholders: Placeholders) -> Iterator[Diagnostic]:
@@ -77,6 +77,11 @@ class Secrets:
                 Diagnostic(d.code, d.message, d.hint) for d in error.diagnostics
             )
             return {}
+
+
+def _as_utf8(value: str) -> str:
+    """Under an ASCII locale, the environment holds an accented letter as escaped bytes."""
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def _as_warning(fault: Diagnostic) -> Diagnostic:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.source import decode
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import parse_json
 from realm_runtime.codes import Code
@@ -35,7 +36,7 @@ class Registration:
     @classmethod
     def from_text(cls, text: str | bytes, workflow_id: str) -> "Registration":
         """Raises ValueError, saying what is wrong with it."""
-        fields = parse_json(text if isinstance(text, str) else text.decode("utf-8-sig"))
+        fields = parse_json(text if isinstance(text, str) else decode(text))
         try:
             if fields["schema_version"] > SCHEMA_VERSION:
                 raise ValueError("a newer Realm wrote it")

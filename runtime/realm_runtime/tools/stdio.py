@@ -112,7 +112,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         line = self._unfinished
         *ends, rest = data.split(b"\n")
         for end in ends:
-            self._receive((line + end).decode(errors="replace"))
+            self._receive((line + end).decode("utf-8-sig", "replace"))
             line.clear()
         line += rest
         if len(line) > MAX_MESSAGE_BYTES:
@@ -139,7 +139,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         with suppress(
             ValueError, RecursionError, anyio.BrokenResourceError, anyio.ClosedResourceError
         ):
-            fields = storable(json.loads(line.removeprefix("\ufeff")))
+            fields = storable(json.loads(line))
             message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
             self._inbox.send_nowait(SessionMessage(message))
 

@@ -1,6 +1,5 @@
 """`realm run verify`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +12,7 @@ from realm.cli.console.terminal import print_json, say, tell
 from realm.cli.options import AsJson
 from realm.text.plain import counted
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.source import decode
 from realm_grammar.values import Json, parse_json
 from realm_runtime.audit import bundle as bundles
 from realm_runtime.codes import Code
@@ -55,7 +55,7 @@ def _bundle(record: str) -> Json:
             return store.export(record)
     data = path.read_bytes()
     try:
-        return parse_json(data.decode(json.detect_encoding(data)))
+        return parse_json(decode(data))
     except ValueError as error:
         message, hint = f"{path} is not whole JSON: {error}.", "Export the run again."
         raise RealmError(Diagnostic(Code.RECORD_INVALID, message, hint)) from None

@@ -2,28 +2,41 @@
 
 import os
 import re
+import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from realm.cli.console.terminal import tell
-from realm.text.plain import one_line
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
 from realm_grammar.diagnostics import RealmError
-from realm_grammar.limits import MAX_FILE_BYTES
-from realm_grammar.source import read_source
+from realm_grammar.source import Source, read_source
 
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])", re.MULTILINE)
 _STEPS_KEY = r"""["']?steps["']?[ \t]*:"""
+_KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
 _STEP_KEY = re.compile(
     r"""(?:^[ \t]*(?:- +)?|[{,][ \t]*)["']?(?:execution|use_template)["']?[ \t]*:""", re.MULTILINE
 )
 
 
-def find_workflows(folder: Path) -> list[Path]:
-    """In sorted order. What cannot be read is named on stderr."""
-    return sorted(filter(_is_workflow, _yaml_files(folder)))
+def find_workflows(folder: Path, note: Callable[[str], None]) -> list[Path]:
+    """In sorted order. `note` is told of each file or folder that cannot be read."""
+    found = []
+    for file in _yaml_files(folder, note):
+        with _noting(file, note):
+            if _is_workflow(file):
+                found.append(file)
+    return sorted(found)
+
+
+@contextmanager
+def _noting(path: Path, note: Callable[[str], None]) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RealmError) as error:
+        note(f"Not searched: {path} ({getattr(error, 'strerror', error)})")
 
 
 def real_path(path: Path) -> Path:
@@ -31,7 +44,7 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _yaml_files(top: Path) -> Iterator[Path]:
+def _yaml_files(top: Path, note: Callable[[str], None]) -> Iterator[Path]:
     # A link to a folder above `top` would lead out of the search and back into it.
     seen = set(real_path(top).parents)
     waiting = deque([top])
@@ -40,21 +53,16 @@ def _yaml_files(top: Path) -> Iterator[Path]:
         if (real := real_path(folder)) in seen:
             continue
         seen.add(real)
-        for entry in _entries(folder):
+        entries = []
+        with _noting(folder, note):
+            entries = sorted(folder.iterdir())
+        for entry in entries:
             if not os.path.isdir(entry):  # noqa: PTH112
                 if entry.suffix in (".yaml", ".yml"):
                     yield entry
             elif not _is_skipped(entry):
                 # Links go last, so that a folder is reported under its own name.
                 (waiting.append if entry.is_symlink() else waiting.appendleft)(entry)
-
-
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError as error:
-        _note_unread(folder, error)
-        return []
 
 
 def _is_skipped(folder: Path) -> bool:
@@ -64,23 +72,10 @@ def _is_skipped(folder: Path) -> bool:
 
 
 def _is_workflow(file: Path) -> bool:
-    try:
-        if file.name in WORKFLOW_FILE_NAMES:
-            # A broken link is worth a report; reading a pipe would never end.
-            return not file.is_fifo()
-        return file.is_file() and _looks_like_workflow(_text_of(file))
-    except OSError as error:
-        _note_unread(file, error)
-        return False
-
-
-def _text_of(file: Path) -> str:
-    try:
-        return read_source(file).text
-    except RealmError:
-        # A workflow that is too large or badly encoded must be found, to be told so.
-        with file.open(encoding="utf-8-sig", errors="replace") as stream:
-            return stream.read(MAX_FILE_BYTES).replace("\0", "")
+    if file.name in WORKFLOW_FILE_NAMES:
+        # A broken link is worth a report; reading a pipe would never end.
+        return not file.is_fifo()
+    return file.is_file() and _looks_like_workflow(read_source(file, "file").text)
 
 
 def _looks_like_workflow(text: str) -> bool:
@@ -93,5 +88,11 @@ def _looks_like_workflow(text: str) -> bool:
     return bool(re.search(top_level + _STEPS_KEY, text, re.MULTILINE) and _STEP_KEY.search(text))
 
 
-def _note_unread(path: Path, error: OSError) -> None:
-    tell(one_line(f"Not searched: {path} ({error.strerror})"))
+def may_have_trigger(source: Source | None) -> bool:
+    """Judged without parsing, as the YAML may be broken. A key deeper than `steps` is not one."""
+    if source is None:
+        return True
+    keys = _KEY.findall(source.text)
+    top = min((len(before) for before, key in keys if key == "steps"), default=sys.maxsize)
+    in_flow_style = all(before.strip() for before, key in keys if key == "steps")
+    return any(key == "trigger" and (in_flow_style or len(before) <= top) for before, key in keys)
