@@ -5,7 +5,7 @@ a new field changes no existing digest, and a default here can never change.
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -14,8 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.dag import Dag
 from realm_compiler.names import join_of, member_of, own_name
-from realm_grammar.input_maps import TemplateLeaf, leaves
-from realm_grammar.templates import parse_template, uses
+from realm_compiler.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
@@ -278,24 +277,22 @@ class Plan(PlanPart):
     def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
         servers = sorted({tool.partition(":")[0] for tool in step.tool_labels})
-        mapped = (
-            leaf.text for leaf in leaves(step.input_map or {}) if isinstance(leaf, TemplateLeaf)
-        )
-        texts = (step.prompt, step.gate.message if step.gate else None, *mapped)
-        reads_context = any("workflow.context" in text for text in texts if text)
+        read = {(each.source, each.name) for each in reads(self, step)}
+        files = {
+            name: text
+            for name, text in self.context.items()
+            if read & {("context_file", name), ("context_file", None)}
+        }
         shared = {
             "mcp_servers": [self.servers[id].to_json() for id in servers],
             "service": step.uses_service and self.services[step.uses_service].to_json(),
             "profile": self.profiles.get(step.agent_profile),
-            "context": reads_context and [self.context_wrapper, self._context_in(texts)],
+            "context": files and [self.context_wrapper, files],
+            "workflow_description": ("description", None) in read and self.description,
+            "quick_start": ("quick_start", None) in read and self.quick_start,
         }
         content = step.to_json() | {"depends_on": sorted(step.depends_on)}
         return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))
-
-    def _context_in(self, texts: Iterable[str | None]) -> JsonObject:
-        paths = (use.path.segments for text in texts if text for use in uses(parse_template(text)))
-        read = {".".join(p[2:]).removesuffix(".raw") for p in paths if p[0] == "workflow"}
-        return {name: text for name, text in self.context.items() if name in read}
 
     @cached_property
     def graph(self) -> "networkx.DiGraph[str]":

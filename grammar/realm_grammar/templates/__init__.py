@@ -1,6 +1,6 @@
 """The template language of prompts: parse, inspect and render."""
 
-from realm_grammar.templates.analysis import Use, filter_faults, uses
+from realm_grammar.templates.analysis import Use, filter_faults, reads_clock, uses
 from realm_grammar.templates.parser import Template, parse_template
 from realm_grammar.templates.rendering import Rendered, render
 from realm_grammar.templates.text import RenderLimit
@@ -12,6 +12,7 @@ __all__ = [
     "Use",
     "filter_faults",
     "parse_template",
+    "reads_clock",
     "render",
     "uses",
 ]

@@ -42,6 +42,11 @@ def uses(template: Template) -> Iterator[Use]:
     return (item for item in _walk(template.body, (), True) if isinstance(item, Use))
 
 
+def reads_clock(template: Template) -> bool:
+    names = (node.name for node in _walk(template.body, (), True) if isinstance(node, ex.Filter))
+    return any(name in FILTERS and FILTERS[name].needs_clock for name in names)
+
+
 def filter_faults(template: Template) -> Iterator[ex.SyntaxFault]:
     """Unknown filters and wrong arguments."""
     for node in _walk(template.body, (), True):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from realm_compiler.reads import shown_by_default
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json
@@ -78,9 +79,7 @@ def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> 
     parts = [step.description]
     if task := "\n".join(filter(None, (plan.description, plan.quick_start))):
         parts.append(f"This step is part of a larger task:\n{task}")
-    outputs, listing = resources(run, work), (step.for_each or "").split(".")[2:3]
-    # An element is sent its own item, and not the whole list again.
-    names = [name for name in plan.written_dependencies(step.name) if name not in listing]
+    outputs, names = resources(run, work), shown_by_default(plan, step)
     shown = {f"Output of step '{name}'": outputs[name] for name in names if name in outputs}
     if step.round and "previous" in outputs:
         shown["Outputs of the round before"] = outputs["previous"]
