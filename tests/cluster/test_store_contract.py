@@ -10,6 +10,7 @@ import realm
 from realm_compiler.origin import Origin
 from realm_runtime.audit.verdicts import Verdict
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.engine.operations import submit
 from realm_runtime.interpreter.commands import Abandon, Answer, Resume, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
@@ -68,9 +69,13 @@ def race(*actions):
 
 
 def claim(engine, run_id):
+    return do(engine, run_id, Take(Work("a"), ACTOR))[-1].seq
+
+
+def do(engine, run_id, command):
     with engine.edit(run_id) as edit:
         edit.catch_up_with_time()
-        return edit.do(Take(Work("a"), ACTOR))[-1].seq
+        return edit.do(command)
 
 
 def due(engine, queue="workers"):
@@ -80,7 +85,7 @@ def due(engine, queue="workers"):
 def test_a_run_and_its_plan_are_read_back_by_another_process(one, other, workflow):
     params = {"text": "größe \0 🦉 %s ?"}
     run_id = start(one, workflow, params)
-    other.submit(run_id, "a", params, ACTOR)
+    submit(other, run_id, ACTOR, "a", params)
     with one.read(run_id) as run:
         assert (run.phase, run.start.params, run.plan) == ("completed", params, workflow.plan)
 
@@ -88,7 +93,7 @@ def test_a_run_and_its_plan_are_read_back_by_another_process(one, other, workflo
 def test_runs_are_listed_by_latest_change_filtered_and_paged(one, workflow, monkeypatch):
     monkeypatch.setattr(clock, "now", iter(range(1000, 2000)).__next__)
     a, b, c = (start(one, workflow) for _ in range(3))
-    one.do(a, ABANDON)
+    do(one, a, ABANDON)
 
     def listed(**filters):
         return [run.run_id for run in one.runs(**filters)]
@@ -134,7 +139,7 @@ def test_a_lapsed_lease_is_not_renewed_and_its_holder_writes_nothing(environ, ot
         assert other.live_fences(run_id) == set()
         successor = claim(other, run_id)
         late = Answer(Work("a"), Verdict({}), ACTOR, fence)
-        assert outcome(slow.do, run_id, late) == "STATE_CLAIM_LOST"
+        assert outcome(do, slow, run_id, late) == "STATE_CLAIM_LOST"
         assert slow.live_fences(run_id) == {successor}
 
 
@@ -191,12 +196,12 @@ def test_a_clock_that_steps_back_delays_no_queued_run(one, workflow, monkeypatch
 def test_a_queued_run_is_due_once_more_when_someone_else_ends_or_resumes_it(one, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
     one.outbox.park(run_id, 0, None, is_finished=False)
-    one.do(run_id, ABANDON)
+    do(one, run_id, ABANDON)
     assert due(one) == [run_id]
     one.outbox.park(run_id, one.outbox.head(run_id), None, is_finished=True)
     one.outbox.wake_all("workers")
     assert due(one) == []
-    one.do(run_id, Resume("a", ACTOR))
+    do(one, run_id, Resume("a", ACTOR))
     assert due(one) == [run_id]
 
 
@@ -206,23 +211,23 @@ def test_a_handover_that_is_noted_late_hides_no_later_change(one, workflow):
     one.outbox.park(run_id, head, None, is_finished=False)
     one.outbox.wake_all("workers")
     one.outbox.handed_over(run_id, "workers", head)
-    one.submit(run_id, "a", {}, ACTOR)
+    submit(one, run_id, ACTOR, "a", {})
     assert due(one) == [run_id]
 
 
 def test_purging_frees_the_key_and_spares_open_runs(one, other, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, Idempotency("k"), queue="workers").run_id
     assert outcome(other.purge, run_id, dry_run=False) == "STATE_TRANSITION_DENIED"
-    one.do(run_id, ABANDON)
+    do(one, run_id, ABANDON)
     other.purge(run_id, dry_run=False)
     assert (one.runs(), due(one), one.run_with_key("sample", "k")) == ([], [], None)
-    assert outcome(one.do, run_id, ABANDON) == "STATE_RUN_NOT_FOUND"
+    assert outcome(do, one, run_id, ABANDON) == "STATE_RUN_NOT_FOUND"
 
 
 def test_a_purge_leaves_the_plan_to_a_run_that_is_starting(one, other, workflow):
     run_id = start(one, workflow)
     for _ in range(25):
-        one.do(run_id, ABANDON)
+        do(one, run_id, ABANDON)
         _, run_id = race(
             lambda old=run_id: one.purge(old, dry_run=False), lambda: start(other, workflow)
         )

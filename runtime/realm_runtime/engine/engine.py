@@ -210,7 +210,7 @@ class Engine:
         self, run_id: str, written: Sequence[Entry] = (), reasons: Sequence[Diagnostic] = ()
     ) -> RunView:
         with self.read(run_id) as run:
-            live, lock = self.live_fences(run_id) if run.claims else (), self.lock_of(run_id)
+            live, lock = self.live_fences(run_id), self.lock_of(run_id)
             return RunView(run, lock, live, self.redactor_for(run), written, reasons)
 
     def observer(

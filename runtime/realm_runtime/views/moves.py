@@ -132,7 +132,8 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
     ran = [step.name for step in run.plan.step_list if step.on_outcome and run.status(step.name)]
     warning = f"These finalizers have run, and are not undone: {', '.join(ran)}." if ran else None
     for work, end in run.settled.items():
-        if end.may_have_acted and not run.plan.steps[work.step].on_outcome:
+        can_resume = run.status(work.step) == "failed" and not run.plan.steps[work.step].on_outcome
+        if end.may_have_acted and can_resume:
             yield replace(_as_done(run, work), warning=warning)
     if any(_is_incurable(run, end) for end in causes):
         return

@@ -7,7 +7,8 @@ import pytest
 
 from realm import RealmError
 from realm_compiler.origin import Origin
-from realm_runtime.projects import DeclaredSecrets, Projects
+from realm_runtime.projects import Projects
+from realm_runtime.redaction.sources import DeclaredSecrets
 from support.workflows import auto
 
 ECHO = """
