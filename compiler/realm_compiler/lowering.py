@@ -9,6 +9,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.names import own_name
 from realm_compiler.plan import Plan, Service, Step, ToolServer
 from realm_compiler.schemas import normalised
+from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.unrolling import unrolled
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar import input_maps
@@ -32,15 +33,15 @@ def lower(workflow: Analysed) -> Plan:
         description=fields.description,
         quick_start=protocol.quick_start or None,
         rules=None if protocol.rules is None else tuple(protocol.rules),
-        params_schema=_schema(fields.params_schema),
+        params_schema=normalised(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
         outputs=_LOWERINGS["input_map"](fields.outputs or None),
-        annotations=_data(workflow.annotations, sort=True),
+        annotations=canonical_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
-        profiles=_data(workflow.profiles, sort=True),
-        context=_data(workflow.context, sort=True),
+        profiles=canonical_data(workflow.profiles, sort=True),
+        context=canonical_data(workflow.context, sort=True),
         context_wrapper=fields.context_wrapper,
-        trigger=_data(trigger, sort=True),
+        trigger=canonical_data(trigger, sort=True),
         mcp_servers=tuple(ToolServer(**_settings(server)) for server in servers),
         service_list=tuple(
             Service(name=name, **_settings(workflow.services[name].fields))
@@ -103,31 +104,19 @@ def _listed(value: str | list[str]) -> list[str]:
 
 
 def _settings(block: BaseModel) -> Json:
-    return _data(block.model_dump(exclude_none=True), sort=True)
-
-
-def _schema(schema: Json) -> Json:
-    return _data(normalised(schema), sort=False)
-
-
-def _data(value: Json, *, sort: bool) -> Json:
-    if isinstance(value, dict):
-        return {key: _data(value[key], sort=sort) for key in (sorted(value) if sort else value)}
-    if isinstance(value, list):
-        return [_data(item, sort=sort) for item in value]
-    return whole_if_possible(value)
+    return canonical_data(block.model_dump(exclude_none=True), sort=True)
 
 
 _LOWERINGS: dict[str, Callable[[Json], Json]] = {
-    "input_schema": _schema,
-    "output_schema": _schema,
-    "trace_schema": _schema,
+    "input_schema": normalised,
+    "output_schema": normalised,
+    "trace_schema": normalised,
     "retry": _settings,
     "validation_exhaustion": lambda block: (
-        _settings(block) | {"default_output": _data(block.default_output, sort=False)}
+        _settings(block) | {"default_output": canonical_data(block.default_output, sort=False)}
     ),
     "tools": lambda tools: tuple(dict.fromkeys(tools)),
     "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
-    "config": lambda config: _data(config, sort=True),
-    "input_map": lambda written: _data(input_maps.normalised(written), sort=False),
+    "config": lambda config: canonical_data(config, sort=True),
+    "input_map": lambda written: canonical_data(input_maps.normalised(written), sort=False),
 }

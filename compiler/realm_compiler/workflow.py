@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from graphlib import CycleError
-from typing import Generic, Literal
+from typing import Generic, Literal, TypeVar
 
 from realm_compiler.dag import Dag
 from realm_compiler.names import member_of, own_name, unnumbered
@@ -26,6 +26,7 @@ from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json, JsonObject
 
+_Tree = TypeVar("_Tree")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
@@ -165,7 +166,7 @@ class DeclaredStep(Part[StepDocument]):
         texts |= {
             leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)
         }
-        return {keys: _parsed(text) for keys, text in texts.items() if text is not None}
+        return {k: _parsed(parse_template, text) for k, text in texts.items() if text is not None}
 
     def condition_texts(self) -> Iterator[tuple[KeyPath, str]]:
         blocks: list[tuple[KeyPath, Json]] = [
@@ -178,9 +179,9 @@ class DeclaredStep(Part[StepDocument]):
                 yield from (((*keys, index), text) for index, text in enumerate(written))
 
 
-def _parsed(text: str) -> Template | SyntaxFault:
+def _parsed(parse: Callable[[str], _Tree], text: str) -> _Tree | SyntaxFault:
     try:
-        return parse_template(text)
+        return parse(text)
     except SyntaxFault as fault:
         return fault
 
@@ -296,14 +297,21 @@ class Workflow(Part[WorkflowDocument]):
             return name in self.steps
         return self.dag.is_ancestor(name, of=of)
 
-    @property
+    @cached_property
     def conditions(self) -> Mapping[str, list[Condition]]:
         """Each step's conditions that parse."""
-        return self._parsed_conditions[0]
+        return {
+            name: [Condition(k, tree) for k, tree in trees.items() if isinstance(tree, Expression)]
+            for name, trees in self.parsed_conditions.items()
+        }
 
-    @property
-    def unreadable_conditions(self) -> Mapping[str, list[tuple[KeyPath, SyntaxFault]]]:
-        return self._parsed_conditions[1]
+    @cached_property
+    def parsed_conditions(self) -> Mapping[str, Mapping[KeyPath, Expression | SyntaxFault]]:
+        def parsed(step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
+            parse = partial(parse_condition, names_data=partial(self.names_data, reader=step.name))
+            return {keys: _parsed(parse, text) for keys, text in step.condition_texts()}
+
+        return {name: parsed(step) for name, step in self.steps.items()}
 
     def names_data(self, path: Path, reader: str) -> bool:
         root, step = path.segments[0], self.steps[reader]
@@ -315,18 +323,3 @@ class Workflow(Part[WorkflowDocument]):
         if root in own or path.segments[:2] == ("run", "params"):
             return True
         return self.may_be_ancestor(self.step_named(root, step), of=reader)
-
-    @cached_property
-    def _parsed_conditions(
-        self,
-    ) -> tuple[dict[str, list[Condition]], dict[str, list[tuple[KeyPath, SyntaxFault]]]]:
-        sound: dict[str, list[Condition]] = {name: [] for name in self.steps}
-        faulty: dict[str, list[tuple[KeyPath, SyntaxFault]]] = {}
-        for name, step in self.steps.items():
-            for keys, text in step.condition_texts():
-                try:
-                    tree = parse_condition(text, partial(self.names_data, reader=name))
-                    sound[name].append(Condition(keys, tree))
-                except SyntaxFault as fault:
-                    faulty.setdefault(name, []).append((keys, fault))
-        return sound, faulty

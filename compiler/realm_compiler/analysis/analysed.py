@@ -27,7 +27,7 @@ class Analysed(Workflow):
         """Whether the step may have been meant to test something that it does not."""
         paths = (path for each in self.conditions[name] for path in paths_in(each.tree))
         return (
-            name in self.unreadable_conditions
+            len(self.conditions[name]) < len(self.parsed_conditions[name])
             or not self.steps[name].damaged.isdisjoint(CONDITION_KEYS)
             or not all(self._leads_somewhere(path, name) for path in paths)
         )

@@ -12,16 +12,11 @@ _AN_OBJECT: Part = (True, {"type": "object"})
 _NOTHING = Type.of({"type": "object", "additionalProperties": False})
 _DECIDING_KEYS = {"execution", "handler", "uses_service", "tool", "input_schema", "output_schema"}
 
-SETTLEMENT = Type.of(
+SETTLEMENT = Type.record(
     {
-        "type": "object",
-        "additionalProperties": False,
-        "required": ["failed", "settled_by_default", "validation_rejections"],
-        "properties": {
-            "failed": {"type": "boolean"},
-            "settled_by_default": {"type": "boolean"},
-            "validation_rejections": {"type": "integer", "minimum": 0},
-        },
+        "failed": "boolean",
+        "settled_by_default": "boolean",
+        "validation_rejections": {"type": "integer", "minimum": 0},
     }
 )
 _NOTE = Member(Type.of({"type": "string"}), "optional")
@@ -29,14 +24,7 @@ _ROUNDS = {
     "rounds": Member(Type.of({"type": "integer", "minimum": 1}), "sure"),
     "converged": Member(Type.of({"type": "boolean"}), "sure"),
 }
-_FAILURE = Type.of(
-    {
-        "type": "object",
-        "additionalProperties": False,
-        "required": ["index", "error"],
-        "properties": {"index": {"type": "integer"}, "error": {"type": "string"}},
-    }
-)
+_FAILURE = Type.record({"index": "integer", "error": "string"})
 
 
 def _gathered(step: DeclaredStep, element: Type) -> Type:

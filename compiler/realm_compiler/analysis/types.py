@@ -138,6 +138,15 @@ class Type:
         return Type(possible) if possible else ANY
 
     @staticmethod
+    def record(kinds: JsonObject) -> "Type":
+        """A map with exactly these members, each given as a schema or the name of a type."""
+        members = {
+            k: {"type": kind} if isinstance(kind, str) else kind for k, kind in kinds.items()
+        }
+        closed = {"type": "object", "additionalProperties": False}
+        return Type.of(closed | {"required": list(members), "properties": members})
+
+    @staticmethod
     def constant(value: Json) -> "Type":
         return Type((_Option(((True, {"const": value}),)),))
 

@@ -13,19 +13,9 @@ from realm_grammar.values import Json, compact
 
 _OF_KIND = {kind: Type.of({"type": kind}) for kind in ("string", "number", "boolean", "array")}
 _COUNT = Type.of({"type": "integer", "minimum": 0})
-_LOOP_FIELDS = {
-    **{
-        name: {"type": "integer"} for name in ("index", "index0", "revindex", "revindex0", "length")
-    },
-    **{name: {"type": "boolean"} for name in ("first", "last")},
-}
-_LOOP = Type.of(
-    {
-        "type": "object",
-        "additionalProperties": False,
-        "required": list(_LOOP_FIELDS),
-        "properties": _LOOP_FIELDS,
-    }
+_LOOP = Type.record(
+    dict.fromkeys(("index", "index0", "revindex", "revindex0", "length"), "integer")
+    | dict.fromkeys(("first", "last"), "boolean")
 )
 _CONTAINERS = frozenset({"array", "string", "object"})
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}

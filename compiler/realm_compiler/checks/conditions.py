@@ -12,7 +12,9 @@ from realm_grammar.diagnostics import Diagnostic
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
-        for keys, fault in workflow.unreadable_conditions.get(step.name, ()):
+        for keys, fault in workflow.parsed_conditions[step.name].items():
+            if isinstance(fault, ex.Expression):
+                continue
             place = step.place(*keys, offsets=(fault.start, fault.end))
             message = f"'{keys[keys[0] == 'repeat']}' is not a valid condition — {fault.message}"
             yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)

@@ -17,6 +17,7 @@ _GROUP = Block(
     elsewhere=dict.fromkeys(STEP_KEYS, "in one of the group's own steps"),
     stand_ins={"repeat": {"max": 1}, "steps": {"": None}},
 )
+_OF_THE_ENTRY = frozenset({"depends_on", "trigger_rule", "when"})
 _RESERVED = ("previous", "rounds", "converged", "run", "context")
 
 
@@ -35,14 +36,14 @@ def read_group(name: str, value: Json) -> tuple[Part[GroupDocument], list[Diagno
 
 def entry_of(name: str, group: Part[GroupDocument]) -> DeclaredStep:
     """The step that carries the group's own dependencies and conditions."""
-    fields = StepDocument.model_construct(
-        description=group.fields.description or f"Repeat '{name}'.",
-        execution="auto",
-        depends_on=group.fields.depends_on,
-        trigger_rule=group.fields.trigger_rule,
-        when=group.fields.when,
-    )
+    own = {key: getattr(group.fields, key) for key in _OF_THE_ENTRY}
+    fields = _join(name, group, **own)
     return DeclaredStep(fields, group.path, group.damaged, join_of(name, 0), role="entry")
+
+
+def _join(name: str, group: Part[GroupDocument], **keys: Json) -> StepDocument:
+    description = group.fields.description or f"Repeat '{name}'."
+    return StepDocument.model_construct(description=description, execution="auto", **keys)
 
 
 def as_member(step: DeclaredStep, name: str, group: Part[GroupDocument]) -> DeclaredStep:
@@ -54,13 +55,8 @@ def as_member(step: DeclaredStep, name: str, group: Part[GroupDocument]) -> Decl
 
 def end_of(name: str, group: Part[GroupDocument], members: list[str]) -> DeclaredStep:
     """The step that has the group's name and output."""
-    fields = StepDocument.model_construct(
-        description=group.fields.description or f"Repeat '{name}'.",
-        execution="auto",
-        depends_on=[join_of(name, 0), *members],
-    )
-    damaged = group.damaged - {"depends_on", "when", "trigger_rule"}
-    repeat = group.fields.repeat
+    fields = _join(name, group, depends_on=[join_of(name, 0), *members])
+    damaged, repeat = group.damaged - _OF_THE_ENTRY, group.fields.repeat
     return DeclaredStep(fields, group.path, damaged, name, group=name, role="end", repeat=repeat)
 
 

@@ -6,21 +6,14 @@ from realm_compiler.plan import Plan, Step
 
 # Mermaid reads Markdown, HTML and its own keywords even between quotes.
 _MERMAID_MARKUP = re.compile(r"[^\w-]|(?<![^\W_])[_-]|_(?![^\W_])")
-_MERMAID_SHAPES = {
-    "agent": ("(", ")"),
-    "auto": ("[", "]"),
-    "guard": ("{", "}"),
-    "finalizer": ("[[", "]]"),
-    "gate": ("{{", "}}"),
-    "join": ("([", "])"),
-}
-_DOT_SHAPES = {
-    "agent": "shape=box, style=rounded",
-    "auto": "shape=box",
-    "guard": "shape=diamond",
-    "finalizer": "shape=box, peripheries=2",
-    "gate": "shape=hexagon",
-    "join": "shape=ellipse",
+# Mermaid's brackets, and the attributes for Graphviz.
+_SHAPES = {
+    "agent": ("(", ")", "shape=box, style=rounded"),
+    "auto": ("[", "]", "shape=box"),
+    "guard": ("{", "}", "shape=diamond"),
+    "finalizer": ("[[", "]]", "shape=box, peripheries=2"),
+    "gate": ("{{", "}}", "shape=hexagon"),
+    "join": ("([", "])", "shape=ellipse"),
 }
 
 
@@ -29,7 +22,7 @@ def mermaid(plan: Plan) -> str:
     ids = {name: f"s{number}" for number, name in enumerate(plan.steps, 1)}
     lines = ["flowchart TD"]
     for name, step in plan.steps.items():
-        opening, closing = _MERMAID_SHAPES[_shape(step)]
+        opening, closing, _ = _shape(step)
         label = "<br/>".join(map(_mermaid_text, _label(step)))
         lines.append(f'  {ids[name]}{opening}"{label}"{closing}')
     for before, after in plan.graph.edges:
@@ -43,15 +36,15 @@ def dot(plan: Plan) -> str:
     for name, step in plan.steps.items():
         # In a label, Graphviz reads HTML entities.
         label = r"\n".join(_dot_text(line).replace("&", "&amp;") for line in _label(step))
-        lines.append(f'  {_dot_id(name)} [label="{label}", {_DOT_SHAPES[_shape(step)]}];')
+        lines.append(f'  {_dot_id(name)} [label="{label}", {_shape(step)[2]}];')
     for before, after in plan.graph.edges:
         style = " [style=dashed]" if plan.steps[after].when else ""
         lines.append(f"  {_dot_id(before)} -> {_dot_id(after)}{style};")
     return "\n".join([*lines, "}"])
 
 
-def _shape(step: Step) -> str:
-    return "gate" if step.gate else step.execution
+def _shape(step: Step) -> tuple[str, str, str]:
+    return _SHAPES["gate" if step.gate else step.execution]
 
 
 def _label(step: Step) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from realm_compiler.schemas.dialect import NAMED, NESTING, target
+from realm_grammar.documents.base import whole_if_possible
 from realm_grammar.values import Json, compact
 
 _EXAMPLE_VALUES = 200
@@ -15,7 +16,7 @@ def normalised(schema: Json) -> Json:
     if isinstance(schema, list):
         return [normalised(item) for item in schema]
     if not isinstance(schema, dict):
-        return schema
+        return whole_if_possible(schema)
     return {key: _keyword_value(key, schema[key]) for key in sorted(schema)}
 
 
@@ -23,13 +24,18 @@ def _keyword_value(key: str, value: Json) -> Json:
     if key in NAMED and isinstance(value, dict):
         names = list(value) if key == "properties" else sorted(value)
         return {name: normalised(value[name]) for name in names}
-    return normalised(value) if key in NESTING else _sorted_data(value)
+    return normalised(value) if key in NESTING else canonical_data(value, sort=True)
 
 
-def _sorted_data(value: Json) -> Json:
+def canonical_data(value: Json, *, sort: bool) -> Json:
+    """With `1.0` as `1`, and keys sorted if their order means nothing."""
     if isinstance(value, dict):
-        return {key: _sorted_data(value[key]) for key in sorted(value)}
-    return [_sorted_data(item) for item in value] if isinstance(value, list) else value
+        return {
+            key: canonical_data(value[key], sort=sort) for key in (sorted(value) if sort else value)
+        }
+    if isinstance(value, list):
+        return [canonical_data(item, sort=sort) for item in value]
+    return whole_if_possible(value)
 
 
 def example(schema: Json) -> Json:
