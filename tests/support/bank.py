@@ -65,6 +65,8 @@ def pay(params, context):
         time.sleep(0.3)
     if not fault.endswith("_before") and not (params.get("once") and name in paid(Path())):
         _transfer(name)
+    if fault == "dropped":
+        raise realm.StepError("The line broke.", code="NETWORK_UNREACHABLE", may_have_acted=True)
     if fault.startswith("lost"):
         raise realm.StepError("The reply was lost.", retryable=True, may_have_acted=True)
     if fault.startswith("killed"):
