@@ -18,10 +18,12 @@ from realm_runtime.codes import Code
 from realm_runtime.network.outbound import SettingError, certificate_fault, http_client
 from realm_runtime.network.retry_after import seconds_until
 from realm_runtime.redaction.redactor import Redactor
+from realm_runtime.system.threads import loaded
 
 if TYPE_CHECKING:
     import httpx2
 
+_loaded_schemes: set[str] = set()
 MAX_REPLY_BYTES = 16 * MIB
 _MAX_REDIRECTS = 10
 _CONNECT_SECONDS = 30
@@ -139,6 +141,7 @@ class Site:
         key: str | None,
     ) -> Reply:
         """`key` is the step's idempotency key, which goes with a write."""
+        await _load_client("https" if url.lower().startswith("https") else "http")
         import httpx2
         import socksio
 
@@ -250,6 +253,14 @@ def _code_of(status: int) -> Code:
     if status >= 500:
         return Code.SERVICE_HTTP_5XX
     return Code.SERVICE_HTTP_4XX if status >= 400 else Code.SERVICE_RESPONSE_INVALID
+
+
+async def _load_client(scheme: str) -> None:
+    """The first client imports libraries and reads certificates, so it is made in a thread."""
+    if scheme not in _loaded_schemes:
+        with suppress(SettingError):  # The client that is used reports it.
+            await loaded(lambda: http_client(scheme))
+        _loaded_schemes.add(scheme)
 
 
 def _way_out(status: int, retryable: bool) -> str:

@@ -19,7 +19,7 @@ from realm_runtime.interpreter.state import Gate, RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread
-from realm_runtime.workers.endings import after_error, after_interruption
+from realm_runtime.workers.endings import INTERRUPTION, after_error
 from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.workers.ledger import Ledger
 
@@ -28,7 +28,7 @@ _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
 
 _Outcome: TypeAlias = Sequence[Command] | RealmError
-_Task: TypeAlias = asyncio.Task[_Outcome]
+_Task: TypeAlias = asyncio.Task[None]
 
 
 @dataclass(slots=True)
@@ -66,6 +66,8 @@ class Driver:
         self._options = options
         self._redactor = redactor
         self._jobs: dict[_Task, Job] = {}
+        self._outcomes: dict[int, _Outcome] = {}
+        """By fence. A task's own result is lost if a cancellation is due as it returns."""
         self._reasons: list[Diagnostic] = []
         self._stopping = False
         self._left_alone: set[Work] = set()
@@ -103,20 +105,23 @@ class Driver:
 
     async def _turn(self) -> _Turn:
         """One write: the results of finished work, and the claims on the next."""
-        finished = {
-            task: None if task.cancelled() else task.result() for task in self._jobs if task.done()
-        }
+        finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
         turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
         self._stopping = turn.is_stopping
         self._reasons += turn.reasons
         self._left_alone |= turn.left_alone
         for task in finished:
-            del self._jobs[task]
+            self._outcomes.pop(self._jobs.pop(task).fence, None)
         for task in turn.overtaken:
             task.cancel()
         for job in turn.taken:
             self._jobs[asyncio.create_task(self._perform(job))] = job
         return turn
+
+    def _outcome_of(self, task: _Task) -> _Outcome | None:
+        if not task.cancelled():
+            task.result()  # Raises what no worker may catch.
+        return self._outcomes.get(self._jobs[task].fence)
 
     def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Turn:
         """Runs in the store's thread, while the drive's own task waits for it."""
@@ -168,13 +173,13 @@ class Driver:
             for work in list(islice(due, count))
         ]
 
-    async def _perform(self, job: Job) -> _Outcome:
+    async def _perform(self, job: Job) -> None:
         try:
-            return await self._workers[job.step.execution].perform(job)
+            self._outcomes[job.fence] = await self._workers[job.step.execution].perform(job)
         except RealmError as error:
-            return error
+            self._outcomes[job.fence] = error
         except Exception as error:
-            return RealmError(internal_error(error))
+            self._outcomes[job.fence] = RealmError(internal_error(error))
 
     async def _let_go(self) -> None:
         """Keep what has finished and free the rest, so that the next driver need not wait."""
@@ -195,10 +200,12 @@ def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None
     """An outcome of None is that of a cancelled job."""
     if isinstance(outcome, RealmError):
         return _give_up(edit, job, outcome, turn)
+    if outcome is None:
+        commands = [after_error(edit.run, job, RealmError(INTERRUPTION), INTERRUPTION)]
+    else:
+        commands = [*job.last_notes, *outcome]
     try:
-        for command in (
-            [after_interruption(job)] if outcome is None else [*job.last_notes, *outcome]
-        ):
+        for command in commands:
             events = [entry.event for entry in edit.do(command)]
             if isinstance(command, Fail) and isinstance(events[0], ClaimReleased | Interrupted):
                 turn.stop(replace(command.error, step=str(job.work)))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from realm_compiler.origin import Origin
@@ -17,11 +18,12 @@ from realm_runtime.engine import Engine, patiently
 from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.tools import ToolServers
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models, needs_project
 from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
@@ -37,16 +39,16 @@ async def drive(
 ) -> RunView:
     """The view's `reasons` are what the drive could not do."""
     ledger = Ledger(engine, run_id, options.observer)
-    run, redactor, is_open, earlier, agent = await ledger.read(
+    plan, origin, redactor, is_open, earlier, agent = await ledger.read(
         lambda run: (
-            run,
+            run.plan,
+            engine.origin_of(run),
             engine.redactor_for(run),
             not run.ending,
             run.last_drive,
             options.agent and _as_remembered(run, options.agent),
         )
     )
-    plan, origin = run.plan, engine.origin_of(run)
     loading = asyncio.Lock()
     project: Project | None = None
 
@@ -60,9 +62,8 @@ async def drive(
         return project
 
     async with AsyncExitStack() as stack:
-        ledger = Ledger(
-            engine, run_id, stack.enter_context(traced(engine.environ, run, options.observer))
-        )
+        tracing = traced(engine.environ, run_id, plan.id, options.observer)
+        ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
         servers = await stack.enter_async_context(
             ToolServers(
                 plan.servers,
@@ -77,10 +78,8 @@ async def drive(
             ("auto", "finalizer"), AutoWorker(load_project, servers)
         )
         if agent and is_open:
-            from realm_runtime.workers.agent.worker import AgentWorker
-
             of_project = (await load_project()).models if needs_project(plan, agent) else {}
-            models = bound_models(plan, agent, lambda: of_project)
+            models = await loaded(partial(bound_models, plan, agent, lambda: of_project))
             began = DriveStarted(
                 model=asdict(agent.model),
                 aliases=dict(agent.aliases) or None,

@@ -1,14 +1,15 @@
 """OpenTelemetry spans by the GenAI conventions, made from events. They hold no prompt or result."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.system.threads import loaded
 from realm_runtime.workers.ledger import Observer
 
 if TYPE_CHECKING:
@@ -25,16 +26,18 @@ _USAGE_NAMES = {
 }
 
 
-@contextmanager
-def traced(environ: Mapping[str, str], run: RunState, observer: Observer) -> Iterator[Observer]:
+@asynccontextmanager
+async def traced(
+    environ: Mapping[str, str], run_id: str, workflow_id: str, observer: Observer
+) -> AsyncIterator[Observer]:
     """The observer, which also makes spans if an OTLP endpoint is configured."""
     is_off = environ.get("OTEL_SDK_DISABLED", "").lower() == "true"
     is_off = is_off or environ.get("OTEL_TRACES_EXPORTER") == "none"
-    tracer = _tracer() if any(map(environ.get, _ENDPOINTS)) and not is_off else None
+    tracer = await loaded(_tracer) if any(map(environ.get, _ENDPOINTS)) and not is_off else None
     if tracer is None:
         yield observer
         return
-    spans = _Spans(tracer, run)
+    spans = _Spans(tracer, run_id, workflow_id)
 
     def observe(run: RunState, entries: Sequence[ev.Entry]) -> None:
         for entry in entries:
@@ -67,11 +70,11 @@ def _tracer() -> "Tracer | None":
 
 
 class _Spans:
-    def __init__(self, tracer: "Tracer", run: RunState) -> None:
+    def __init__(self, tracer: "Tracer", run_id: str, workflow_id: str) -> None:
         self._tracer = tracer
-        self._common = {"realm.run.id": run.run_id, "gen_ai.conversation.id": run.run_id}
+        self._common = {"realm.run.id": run_id, "gen_ai.conversation.id": run_id}
         self._run = self._start(
-            "invoke_workflow", run.plan.id, None, None, {"gen_ai.workflow.name": run.plan.id}
+            "invoke_workflow", workflow_id, None, None, {"gen_ai.workflow.name": workflow_id}
         )
         self._steps: dict[ev.Work, Span] = {}
         self._calls: dict[ev.Work, Span] = {}

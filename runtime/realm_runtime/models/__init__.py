@@ -8,7 +8,7 @@ from realm_runtime.models import anthropic, module, openai, script
 from realm_runtime.models.choice import ModelChoice, check_settings
 from realm_runtime.models.conversation import Provider
 
-__all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice", "open_provider"]
+__all__ = ["PROVIDER_NAMES", "ModelChoice", "check_choice"]
 
 # `prepare` checks a choice without importing an SDK, and returns what opens the provider.
 _PROVIDERS: dict[str, Callable[[ModelChoice, Mapping[str, str]], Callable[[], Provider]]] = {
@@ -20,16 +20,8 @@ _PROVIDERS: dict[str, Callable[[ModelChoice, Mapping[str, str]], Callable[[], Pr
 PROVIDER_NAMES = tuple(_PROVIDERS)
 
 
-def check_choice(choice: ModelChoice, environ: Mapping[str, str]) -> None:
-    """Raise the RealmError that `open_provider` would, without importing an SDK."""
-    _prepare(choice, environ)
-
-
-def open_provider(choice: ModelChoice, environ: Mapping[str, str]) -> Provider:
-    return _prepare(choice, environ)()
-
-
-def _prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
+def check_choice(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
+    """Returns what opens the provider, which alone imports an SDK. Raises RealmError."""
     if choice.provider not in _PROVIDERS:
         message = f"There is no provider '{choice.provider}'."
         hint = f"Pass --provider with one of: {', '.join(PROVIDER_NAMES)}."

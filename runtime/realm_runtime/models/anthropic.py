@@ -64,6 +64,7 @@ class AnthropicProvider:
             max_retries=0,
             timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
         )
+        self._api = self._client.messages.with_raw_response
 
     def strict_obstacle(self, request: ModelRequest) -> str | None:
         if self._model.startswith(_WITHOUT_STRICT):
@@ -74,7 +75,7 @@ class AnthropicProvider:
         body = _body(self._model, request)
         body = with_cache_markers(body, self._cache, goes_on=bool(request.tools))
         return await self._endpoint.exchange(
-            self._client.messages.with_raw_response.create(**body),
+            self._api.create(**body),
             _read_turn,
             _downgrade_reason if request.strict else None,
         )

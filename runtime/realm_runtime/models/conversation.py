@@ -1,6 +1,6 @@
 """What passes between the loop and a model, in no provider's format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -91,6 +91,9 @@ class ProviderError(RealmError):
         downgrade: str | None = None,
     ) -> None:
         """`downgrade` is set if the same request may pass without `strict`, and says why."""
+        if retryable:  # A dispatcher looks in the details.
+            passing = {"passing": True} | ({"retry_after": retry_after} if retry_after else {})
+            diagnostic = replace(diagnostic, details={**diagnostic.details, **passing})
         super().__init__(diagnostic)
         self.retryable = retryable
         self.retry_after = retry_after

@@ -1,7 +1,6 @@
 """One wording for each way that a request fails, whichever provider it went to."""
 
 import re
-from dataclasses import replace
 from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
@@ -64,18 +63,4 @@ class Failure(Enum):
             details={"kind": self.name.lower()},
         )
         wait = seconds_until(retry_after)
-        return classed(ProviderError(diagnostic, retryable=retryable, retry_after=wait))
-
-
-def classed(error: ProviderError) -> ProviderError:
-    """One that is worth another request says so in its details, where a dispatcher looks."""
-    if not error.retryable:
-        return error
-    wait = {"retry_after": error.retry_after} if error.retry_after else {}
-    details = {**error.diagnostic.details, "passing": True, **wait}
-    return ProviderError(
-        replace(error.diagnostic, details=details),
-        retryable=True,
-        retry_after=error.retry_after,
-        downgrade=error.downgrade,
-    )
+        return ProviderError(diagnostic, retryable=retryable, retry_after=wait)

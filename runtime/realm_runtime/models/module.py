@@ -24,7 +24,6 @@ from realm_runtime.models.conversation import (
     ToolTurn,
     UserTurn,
 )
-from realm_runtime.models.failures import classed
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
@@ -67,8 +66,8 @@ class _UserProvider:
     async def _complete(self, *arguments: object) -> Any:
         try:
             return await call(self._code.complete, *arguments)
-        except ProviderError as error:
-            raise classed(error) from None
+        except ProviderError:
+            raise
         except Exception as error:
             raise self._raised(error) from None
 

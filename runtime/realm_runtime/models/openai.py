@@ -45,6 +45,9 @@ class OpenAIProvider:
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
         )
+        # The SDK imports an API when it is first named, and this is not the event loop's thread.
+        api = self._client.chat.completions if self._is_chat else self._client.responses
+        self._api = api.with_raw_response
         who = f"The server at {self._client.base_url.host}" if self._is_chat else "OpenAI"
         self._endpoint = Endpoint(openai, f"{who} ({model})", key)
 
@@ -53,12 +56,11 @@ class OpenAIProvider:
 
     async def complete(self, request: ModelRequest) -> ModelTurn:
         wire = openai_chat if self._is_chat else openai_responses
-        api = self._client.chat.completions if self._is_chat else self._client.responses
         body = wire.body(self._model, request)
         if self._caches:
             body["prompt_cache_key"] = _cache_key(request)
         return await self._endpoint.exchange(
-            api.with_raw_response.create(**body, extra_headers=self._headers),
+            self._api.create(**body, extra_headers=self._headers),
             partial(wire.read_turn, request),
             strict.downgrade_reason if request.strict else None,
         )

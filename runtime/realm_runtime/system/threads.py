@@ -10,12 +10,17 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from queue import SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
+
+Result = TypeVar("Result")
 
 _Inbox: TypeAlias = "SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]]"
 
 _MOST_IDLE = 16
+_SMALL_CHARS, _CHARS_PER_ITEM = 50_000, 50
+_loading = threading.Lock()
 _idle: list[_Inbox] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
@@ -31,6 +36,51 @@ def in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
     future, context = asyncio.get_running_loop().create_future(), contextvars.copy_context()
     inbox.put((lambda: context.run(function), future))
     return future
+
+
+async def loaded(load: Callable[[], Result]) -> Result:
+    """For what imports a library. One at a time, as crossing imports can see half a module."""
+
+    def alone() -> Result:
+        with _loading:
+            return load()
+
+    result: Result = await in_thread(alone)
+    return result
+
+
+async def seen_through(future: asyncio.Future[Result]) -> Result:
+    """Its result, whatever happens. A cancellation meanwhile comes at the next wait."""
+    task, was_cancelled = asyncio.current_task(), False
+    while not future.done():
+        try:
+            await asyncio.wait([future])
+        except asyncio.CancelledError:
+            was_cancelled = True
+    if task and was_cancelled:
+        task.uncancel()
+        task.cancel()
+    return future.result()
+
+
+async def aside(work: Callable[[], Result], value: object, is_slow: bool = False) -> Result:
+    """Work on a value that must not be lost. It gets a thread only if it could hold up the loop."""
+    return await seen_through(in_thread(work)) if is_slow or _is_large(value) else work()
+
+
+def _is_large(value: object) -> bool:
+    """It looks no further than a small value reaches."""
+    room, pending = _SMALL_CHARS, [value]
+    while pending and room > 0:
+        item = pending.pop()
+        if isinstance(item, str):
+            room -= len(item)
+        elif isinstance(item, dict | list | tuple):
+            if (room := room - len(item) * _CHARS_PER_ITEM) > 0:
+                pending += [*item, *item.values()] if isinstance(item, dict) else item
+        elif is_dataclass(item):
+            pending.append([getattr(item, field.name) for field in fields(item)])
+    return room <= 0
 
 
 def _serve(inbox: _Inbox) -> None:

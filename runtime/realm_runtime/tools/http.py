@@ -11,6 +11,7 @@ from mcp_types import ErrorData, JSONRPCError
 
 from realm_runtime.network.http_headers import HEADER_NAME, HEADER_VALUE
 from realm_runtime.network.retry_after import seconds_until
+from realm_runtime.system.threads import loaded
 from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
 
 _CONNECT_SECONDS = 30.0
@@ -66,10 +67,13 @@ class ServerEndpoint:
     async def streams(self) -> AsyncIterator[Streams]:
         _check_url(self._url)
         _check_headers(self._headers)
-        client = httpx2.AsyncClient(
-            headers=self._headers,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            event_hooks={"response": [_check_response]},
+        # Making a client reads the certificates.
+        client = await loaded(
+            lambda: httpx2.AsyncClient(
+                headers=self._headers,
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                event_hooks={"response": [_check_response]},
+            )
         )
         transport = streamable_http_client(
             self._url,

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -13,6 +14,7 @@ from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
+from realm_runtime.system.threads import loaded, seen_through
 from realm_runtime.tools.aliases import alias_of
 from realm_runtime.tools.environment import (
     filled,
@@ -55,7 +57,8 @@ class ToolServers:
         self._on_stderr = on_stderr
         self._connections: dict[str, Connection] = {}
         self._open: list[Connection] = []
-        self._leaving = False
+        self._leaving = self._is_loaded = False
+        self._pinned: dict[str, Pin] | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,16 +67,10 @@ class ToolServers:
         self._leaving = True
         for connection in self._open:
             connection.close()
-        owners = [connection.owner for connection in self._open]
-        cancellation = None
+        owners = (connection.owner for connection in self._open)
         # Ending a server takes a bounded time, and a second Ctrl-C must not leave one running.
-        while not all(owner.done() for owner in owners):
-            try:
-                await asyncio.wait(owners)
-            except asyncio.CancelledError as error:
-                cancellation = error
-        if cancellation:
-            raise cancellation
+        await seen_through(asyncio.gather(*owners, return_exceptions=True))
+        await asyncio.sleep(0)  # A cancellation that was put off comes here.
 
     async def specs(self, step_name: str, labels: Iterable[str]) -> tuple[ToolSpec, ...]:
         """What a model is told of these `server:tool` labels, from live servers.
@@ -109,7 +106,7 @@ class ToolServers:
 
     async def _call(self, label: str, arguments: Json, timeout: float) -> ToolOutcome:
         server_id, _, name = label.partition(":")
-        connection = self._connect([server_id])[server_id]
+        connection = (await self._connect([server_id]))[server_id]
         tools = await connection.tools()
         if fault := _tool_fault(None, label, tools):
             raise RealmError(self._redactor.diagnostic(fault))
@@ -118,7 +115,7 @@ class ToolServers:
 
     async def _tools(self, step_name: str, labels: Iterable[str]) -> dict[str, Tool]:
         wanted = {label: label.partition(":")[::2] for label in labels}
-        connections = self._connect(server_id for server_id, _ in wanted.values())
+        connections = await self._connect([server_id for server_id, _ in wanted.values()])
         found, faults = {}, []
         for label, (server_id, name) in wanted.items():
             tools = await connections[server_id].tools()
@@ -142,11 +139,13 @@ class ToolServers:
             tuple(hidden),
         )
 
-    @cached_property
-    def _pinned(self) -> dict[str, Pin] | None:
-        if self._pinned_as is None or (lock := read_lock(self._folder)) is None:
-            return None
-        return lock.get(self._pinned_as, {})
+    def _load(self) -> None:
+        """What is slow before the first server starts: the MCP SDK and the lock file."""
+        for module in ("connection", "http", "stdio"):
+            import_module(f"{__package__}.{module}")
+        if self._pinned_as is not None and (lock := read_lock(self._folder)) is not None:
+            self._pinned = lock.get(self._pinned_as, {})
+        self._is_loaded = True
 
     def _require_pinned(self, tools: Mapping[str, Tool], step_name: str | None = None) -> None:
         if not tools or (pinned := self._pinned) is None:
@@ -165,7 +164,9 @@ class ToolServers:
     def _server_of(self, label: str) -> ToolServer:
         return self._servers[label.partition(":")[0]]
 
-    def _connect(self, server_ids: Iterable[str]) -> Mapping[str, "Connection"]:
+    async def _connect(self, server_ids: list[str]) -> Mapping[str, "Connection"]:
+        if server_ids and not self._is_loaded:
+            await loaded(self._load)
         known = {id: self._connections.get(id) for id in server_ids}
         kept = {id: old for id, old in known.items() if old and (old.usable or self._leaving)}
         new = [self._servers[id] for id in known if id not in kept]

@@ -13,14 +13,8 @@ from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
 INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
 
 
-def after_interruption(job: Job) -> Command:
-    """A call that may have had its effect keeps its claim, for an operator to look at."""
-    if job.may_have_acted.is_set() and not is_repeatable(job.step):
-        return Interrupted(**job.key, error=INTERRUPTION.to_json())
-    return ClaimReleased(**job.key, cause="stopped", error=INTERRUPTION.to_json())
-
-
 def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
+    """A call that may have had its effect keeps its claim, for an operator to look at."""
     if isinstance(error, Incurable) or _fails_alone(job, error):
         return Fail(job.work, job.fence, job.actor, replace(reason, step=None))
     if job.may_have_acted.is_set() and not is_repeatable(job.step):

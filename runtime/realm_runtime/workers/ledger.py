@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TypeAlias, TypeVar
 
 from realm_runtime.engine import Engine
@@ -11,7 +10,7 @@ from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store.patience import patiently
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import in_thread, seen_through
 
 Result = TypeVar("Result")
 Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
@@ -41,27 +40,16 @@ class Ledger:
             with self.engine.edit(self.run_id) as edit:
                 return edit, change(edit)
 
-        task, lock = asyncio.current_task(), self.engine.lock_of(self.run_id)
-        assert task is not None
+        lock = self.engine.lock_of(self.run_id)
         async with self._writing:
-            cancellations, writing = task.cancelling(), in_thread(lambda: patiently(once))
+            outcome: tuple[Edit, Result] = await seen_through(in_thread(lambda: patiently(once)))
+            while not lock.acquire(blocking=False):
+                await seen_through(asyncio.create_task(asyncio.sleep(_LOCK_POLL_SECONDS)))
             try:
-                while not writing.done():
-                    with suppress(asyncio.CancelledError):
-                        await asyncio.wait([writing])
-                outcome: tuple[Edit, Result] = writing.result()
-                while not lock.acquire(blocking=False):
-                    with suppress(asyncio.CancelledError):
-                        await asyncio.sleep(_LOCK_POLL_SECONDS)
-                try:
-                    self._observer(outcome[0].run, outcome[0].entries)
-                finally:
-                    lock.release()
-                return outcome[1]
+                self._observer(outcome[0].run, outcome[0].entries)
             finally:
-                if task.cancelling() > cancellations:
-                    task.uncancel()
-                    task.cancel()
+                lock.release()
+            return outcome[1]
 
     async def do(self, *commands: Command) -> list[Entry]:
         """Store these in one write. Raises RealmError if a claim has been lost."""

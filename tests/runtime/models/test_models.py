@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.models import ModelChoice, check_choice, open_provider
+from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
     ModelRequest,
@@ -35,7 +35,7 @@ REQUEST = ModelRequest(
 
 def ask(environ, request=REQUEST, choice=CLAUDE):
     async def once():
-        provider = open_provider(choice, environ)
+        provider = check_choice(choice, environ)()
         try:
             return await provider.complete(request)
         finally:

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.models import ModelChoice, check_choice, open_provider
+from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.conversation import (
     ModelRequest,
     ModelTurn,
@@ -53,9 +53,9 @@ def serving(wire, *replies):
 
 def opened(server, **settings):
     if isinstance(server, claude.AnthropicServer):
-        return open_provider(ModelChoice("anthropic", claude.MODEL, **settings), server.env)
+        return check_choice(ModelChoice("anthropic", claude.MODEL, **settings), server.env)()
     url = None if server.env["OPENAI_API_KEY"] else server.base_url
-    return open_provider(ModelChoice("openai", gpt.MODEL, base_url=url, **settings), server.env)
+    return check_choice(ModelChoice("openai", gpt.MODEL, base_url=url, **settings), server.env)()
 
 
 def ask(server, request=PLAIN, **settings):

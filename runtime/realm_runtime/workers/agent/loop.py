@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import judge_answer
@@ -19,6 +20,7 @@ from realm_runtime.interpreter.events import (
 from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn
 from realm_runtime.system import clock
+from realm_runtime.system.threads import aside
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
@@ -55,6 +57,7 @@ class Conversation:
 
     async def finish(self) -> Sequence[Command]:
         """Talk until the step has an answer that its schema accepts, or has failed."""
+        step = self._job.step
         await self._begin_or_resume()
         while True:
             await self._answer_calls()
@@ -67,9 +70,11 @@ class Conversation:
             if self._goes_on(turn):
                 await self._note(reply)
                 continue
-            answer = answer_in(turn, self._tools)
+            answer = await aside(partial(answer_in, turn, self._tools), turn)
             if not isinstance(answer, NoAnswer):
-                answer = judge_answer(self._job.step, answer, self._redactor)
+                judge = partial(judge_answer, step, answer, self._redactor)
+                schemas = step.input_schema, step.output_schema, step.trace_schema
+                answer = await aside(judge, answer, is_slow=any(schemas))
                 if not answer.refusal:
                     # The answer itself is recorded as the step's output.
                     return [without_text(reply), self._answer(answer)]
@@ -187,7 +192,8 @@ class Conversation:
             return False
         text = wording.refused(refusal.message)
         notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
-        entries = await self._job.ledger.do(*self._noted(notes), self._answer(verdict))
+        noted = await aside(partial(self._noted, notes), notes)
+        entries = await self._job.ledger.do(*noted, self._answer(verdict))
         if any(isinstance(entry.event, StepFailed | Produced) for entry in entries):
             return True
         if said.closing or (not self._tools and said.refusals > self._options.schema_retries):
@@ -200,7 +206,7 @@ class Conversation:
         return none.why + none.quote if may_quote else none.why
 
     async def _note(self, *notes: Note | Warned) -> None:
-        await self._job.ledger.do(*self._noted(notes))
+        await self._job.ledger.do(*await aside(partial(self._noted, notes), notes))
 
     def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
         noted: list[Note | Warned] = []

@@ -124,7 +124,7 @@ class Requests:
                 Code.MODEL_TIMEOUT,
                 f"The model request timed out: no whole reply within {seconds:.3g} seconds.",
                 "Raise --llm-timeout or the step's llm_timeout_seconds, or try again later.",
-                details={"kind": "connection_timeout", "passing": True},
+                details={"kind": "connection_timeout"},
             )
             raise ProviderError(timed_out, retryable=True) from None
 

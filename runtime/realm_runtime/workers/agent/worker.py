@@ -1,10 +1,12 @@
 """Performs agent steps, which share one client for each model and one set of tool servers."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
 from realm_runtime.interpreter.commands import Command
-from realm_runtime.models import ModelChoice, open_provider
+from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.conversation import Provider
+from realm_runtime.system.threads import loaded
 from realm_runtime.tools import ToolServers
 from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.calls import tools_of
@@ -28,12 +30,14 @@ class AgentWorker:
         self._environ = environ
         self._budget = Budget(options)
         self._providers: dict[ModelChoice, Provider] = {}
+        self._opening = asyncio.Lock()
 
     async def perform(self, job: Job) -> Sequence[Command]:
         options, model = self._options, self._models[job.step.model]
         # Opened at first need: a run that reaches no agent step needs no key.
-        if model not in self._providers:
-            self._providers[model] = open_provider(model, self._environ)
+        async with self._opening:
+            if model not in self._providers:
+                self._providers[model] = await loaded(check_choice(model, self._environ))
         tools = await tools_of(job, self._servers)
         requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
         return await Conversation(job, requests, self._servers, tools, options).finish()

@@ -9,6 +9,7 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.adapters.contract import Context, StepError, Warned
 from realm_runtime.codes import Code
 from realm_runtime.projects.calling import call
+from realm_runtime.system.threads import in_thread
 from realm_runtime.workers.auto.rate_limits import wait_for_turn, with_limited_wait
 
 _METHODS = ("fetch", "create", "update", "delete")
@@ -24,7 +25,7 @@ async def call_service(
 ) -> Json:
     """One try. Whatever the adapter raises passes through."""
     method = _method(adapter, service, step)
-    config = _config(adapter, service, step, context.idempotency_key)
+    config = await _config(adapter, service, step, context.idempotency_key)
     arguments = (step.operation or step.name, thaw(params), config, context.cancelled)
     await wait_for_turn(workflow_id, service, context.cancelled)
     try:
@@ -50,9 +51,9 @@ def _method(adapter: object, service: Service, step: Step) -> Callable[..., obje
     raise StepError(message, code=Code.ADAPTER_OP_UNSUPPORTED)
 
 
-def _config(adapter: object, service: Service, step: Step, key: str) -> JsonObject:
+async def _config(adapter: object, service: Service, step: Step, key: str) -> JsonObject:
     own, schema = thaw(step.config), getattr(adapter, "config_schema", None)
-    if isinstance(schema, dict) and (faults := violations(schema, own)):
+    if isinstance(schema, dict) and (faults := await in_thread(lambda: violations(schema, own))):
         raise StepError(
             f"The config of step '{step.name}' does not fit adapter '{service.adapter}': "
             f"{'; '.join(map(str, faults))}. Correct the step's 'config'.",

@@ -10,6 +10,7 @@ from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import CallWithdrawn, ToolCalled, ToolReturned, Warned
+from realm_runtime.system.threads import aside
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.job import Incurable, Job, Unable
@@ -31,7 +32,7 @@ async def prepare_call(servers: ToolServers, job: Job, arguments: JsonObject) ->
             **job.key,
             call_id="",
             tool=tool.label,
-            args=job.redactor.value(arguments),
+            args=await aside(partial(job.redactor.value, arguments), arguments),
             harmless=tool.read_only,
         )
     )

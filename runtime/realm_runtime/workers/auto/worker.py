@@ -20,6 +20,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.system.deadlines import deadline
+from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.workers.auto.services import call_service
 from realm_runtime.workers.auto.tool_steps import prepare_call
@@ -47,7 +48,8 @@ class AutoWorker:
     async def perform(self, job: Job) -> Sequence[Command]:
         step, report = job.step, (job.work, job.fence, job.actor)
         given = await job.ledger.read(partial(_given_to, job))
-        if refusal := judge_input(step, given.params, _UNCHANGEABLE):
+        judge = partial(judge_input, step, given.params, _UNCHANGEABLE)
+        if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
         output = given.passed_on
         if step.acts:
@@ -57,17 +59,12 @@ class AutoWorker:
                 reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
                 return [AbortRun(*report, job.redacted(reason).message)]
             except StepError as error:
-                return [_failure(job, error)]
+                return [await aside(partial(_failure, job, error), [error.message, error.details])]
             except ServerFault as fault:
                 wait, acted = fault.retry_after or 0, job.may_have_acted.is_set()
                 return [Fail(*report, fault.diagnostic, True, wait, acted, is_outage=True)]
-        if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
-            if _writes(job):  # It may be the only word of what the call did.
-                refusal = replace(refusal, details={**refusal.details, "output": output})
-            return [Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))]
-        if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
-            given.warnings[exposed.message] = None
-        return [Finish(*report, output, tuple(given.warnings))]
+        judged = partial(_judged, job, given, output)
+        return [await aside(judged, output, is_slow=step.output_schema is not None)]
 
     async def action_of(self, job: Job, params: JsonObject) -> Action:
         """Raises Unable if this process cannot do the step."""
@@ -98,16 +95,25 @@ class AutoWorker:
         except BaseException as error:
             given.context.cancelled.set()
             raise _as_failure(job, error, given.seconds if time_limit.expired() else None) from None
-        why = why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}"
-        if why:
+        return output
+
+
+def _judged(job: Job, given: _Given, output: Json) -> Command:
+    step, report = job.step, (job.work, job.fence, job.actor)
+    if step.acts:
+        if why := why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."
-            message = (
-                f"The result of '{job.step.tool}' cannot be kept: {why}."
-                if job.step.tool
-                else message
-            )
-            raise StepError(message, may_have_acted=_writes(job))
-        return thaw(output)
+            if step.tool:
+                message = f"The result of '{step.tool}' cannot be kept: {why}."
+            return _failure(job, StepError(message, may_have_acted=_writes(job)))
+        output = thaw(output)
+    if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
+        if _writes(job):  # It may be the only word of what the call did.
+            refusal = replace(refusal, details={**refusal.details, "output": output})
+        return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))
+    if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
+        given.warnings[exposed.message] = None
+    return Finish(*report, output, tuple(given.warnings))
 
 
 def _given_to(job: Job, run: RunState) -> _Given:
