@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
-from realm_grammar.diagnostics import RealmError
-from realm_grammar.source import Source, read_source
+from realm_grammar.limits import MAX_FILE_BYTES
+from realm_grammar.source import Source, decode
 
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])", re.MULTILINE)
@@ -35,8 +35,8 @@ def find_workflows(folder: Path, note: Callable[[str], None]) -> list[Path]:
 def _noting(path: Path, note: Callable[[str], None]) -> Iterator[None]:
     try:
         yield
-    except (OSError, RealmError) as error:
-        note(f"Not searched: {path} ({getattr(error, 'strerror', error)})")
+    except OSError as error:
+        note(f"Not searched: {path} ({error.strerror})")
 
 
 def real_path(path: Path) -> Path:
@@ -75,7 +75,11 @@ def _is_workflow(file: Path) -> bool:
     if file.name in WORKFLOW_FILE_NAMES:
         # A broken link is worth a report; reading a pipe would never end.
         return not file.is_fifo()
-    return file.is_file() and _looks_like_workflow(read_source(file, "file").text)
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        # One that is too large or badly encoded must be found, to be told so.
+        return _looks_like_workflow(decode(stream.read(MAX_FILE_BYTES), "replace"))
 
 
 def _looks_like_workflow(text: str) -> bool:

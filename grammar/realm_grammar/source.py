@@ -39,9 +39,9 @@ class Source:
         return Span(*self.position(start), *self.position(max(start, end)))
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, errors: str = "strict") -> str:
     """UTF-8, -16 or -32 text without its byte order mark. Raises UnicodeDecodeError."""
-    return data.decode(json.detect_encoding(data))
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def read_source(path: Path, what: str = "workflow file") -> Source:

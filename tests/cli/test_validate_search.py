@@ -59,8 +59,6 @@ def test_other_yaml_is_left_alone(tmp_path, content):
 def test_what_is_not_text_is_named(cli, tmp_path, content):
     put(tmp_path, "triage.yml", content)
     put(tmp_path, "good.yaml")
-    assert re.search("Not searched: triage.yml .* is not valid UTF", cli("validate", ".").stderr)
-    put(tmp_path, "workflow.yaml", content)
     assert "FILE_NOT_TEXT" in cli("validate", ".", status=1).stdout
 
 
