@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -29,9 +30,11 @@ class Receipt:
     view: RunView
     step: str | None
     """None if the run has no such gate."""
+    refusal: RealmError | None
+    closed_a_gate: bool
+    """By the answer, or by an expiry that it met. What follows from that is now due."""
     outcome: Literal["recorded", "repeated", "expired", "closed", "refused"]
     """The same answer was there already, or was the expiry's. Or the gate had another."""
-    refusal: RealmError | None
 
 
 def submit(
@@ -82,15 +85,16 @@ def respond(
             gate = next(iter(candidates))
         gate_id = ids.get(gate or "", gate or "")
         step = run.gates[gate_id].opened.step if gate_id in run.gates else None
-        was_open = step in run.open_gates
+        were_open = set(run.open_gates)
         refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note)])
         end = run.settled.get(Work(step or ""))
-    view = engine.view(run.run_id, edit.entries)
+        closed_a_gate = not were_open.issubset(run.open_gates)
+    receipt = partial(Receipt, engine.view(run.run_id, edit.entries), step, refusal, closed_a_gate)
     if refusal or not end:
-        return Receipt(view, step, "closed" if end else "refused", refusal)
+        return receipt("closed" if end else "refused")
     if isinstance(end.event, GateAnswered) and end.event.actor is None:
-        return Receipt(view, step, "expired", None)
-    return Receipt(view, step, "recorded" if was_open else "repeated", None)
+        return receipt("expired")
+    return receipt("recorded" if step in were_open else "repeated")
 
 
 def settle(

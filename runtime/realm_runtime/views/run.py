@@ -51,6 +51,7 @@ class RunView:
         self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
         self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
         self._count, self._now = len(run.entries), clock.now()
+        self._own: RunState | None = None
 
     def stopped_by(self, *reasons: Diagnostic) -> "RunView":
         view = copy(self)
@@ -59,16 +60,16 @@ class RunView:
 
     def _look(self, at: Callable[[RunState], Fact]) -> Fact:
         """The state is shared with writers. If it has moved on, or is busy, it is folded again."""
-        if self._lock.acquire(timeout=_LOCK_SECONDS):
+        if self._own is None and self._lock.acquire(timeout=_LOCK_SECONDS):
             try:
                 if len(self._run.entries) == self._count:
                     return at(self._run)
             finally:
                 self._lock.release()
-        return at(self._own_state)
+        self._own = self._own or self._fold_again()
+        return at(self._own)
 
-    @cached_property
-    def _own_state(self) -> RunState:
+    def _fold_again(self) -> RunState:
         run = RunState(self.plan, self._entries[0])
         for entry in self._entries[1:]:
             run.apply(entry)

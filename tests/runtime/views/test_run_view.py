@@ -3,10 +3,13 @@
 import copy
 import pickle
 from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import pytest
 
 import realm
+from realm_runtime.interpreter.commands import Take
+from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState
 from support import bank
 from support.forked import forked
@@ -64,6 +67,26 @@ def test_a_snapshot_does_not_follow_its_run(store, flow):
     assert ([step.name for step in first.ready], first.step_outputs) == (["a"], {})
     assert (second.phase, second.ready[0].prompt) == ("running", "After 1.")
     assert (second.step_outputs, last.phase) == ({"a": {"n": 1}}, "completed")
+
+
+def test_a_snapshot_waits_for_a_busy_run_only_once(store, flow):
+    steps = {"a": agent(for_each="run.params.items", prompt="{{ item }}")}
+    view = store.view(store.start(flow(steps), {"items": [1, 2, 3]}).run_id)
+    view._lock = busy = Mock(**{"acquire.return_value": False})
+    assert [view.prompt(work).text for work in view.ready] == ["1", "2", "3"]
+    assert busy.acquire.call_count == 1
+
+
+def test_a_mistyped_choice_runs_no_step(cli, store, flow):
+    run_id = store.start(
+        flow({"ask": auto(trust="human_confirmed"), "a": agent(), "b": auto("a")})
+    ).run_id
+    store.submit(run_id, "a", {}, advance=False)
+    with store.runtime.edit(run_id) as edit:
+        fence = edit.do(Take(Work("b"), store.actor))[0].seq
+    store.runtime.surrender(run_id, [fence])
+    assert "is not a choice" in forked(cli, "run", "respond", run_id, "--choice", "aprove").text
+    assert store.state(run_id).owed == ("b",)
 
 
 def test_a_snapshot_is_a_plain_dataclass(store, flow):

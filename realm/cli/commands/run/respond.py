@@ -31,7 +31,7 @@ def main(
         receipt = operations.respond(store.runtime, run_id, store.acting_as(by), gate, choice, note)
         if not receipt.refusal:
             say(_outcome(receipt, choice))
-        elif receipt.view.news:  # The answer met an expiry, and what follows from that is now due.
+        elif receipt.closed_a_gate:
             report_error(receipt.refusal)
         else:
             raise receipt.refusal
