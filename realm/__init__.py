@@ -24,30 +24,25 @@ if TYPE_CHECKING:
     from realm_runtime.workers.agent.options import AgentOptions
 
 # Loaded at first use, so that `realm --help` and `realm validate` start quickly.
-_MODULE_OF = {
-    "Abort": "realm_runtime.adapters.contract",
-    "AgentOptions": "realm_runtime.workers.agent.options",
-    "Compilation": "realm_compiler.pipeline",
-    "Context": "realm_runtime.adapters.contract",
-    "Diagnostic": "realm_grammar.diagnostics",
-    "DriveOptions": "realm_runtime.drive.options",
-    "ModelChoice": "realm_runtime.models",
-    "NextMove": "realm_runtime.views.moves",
-    "Plan": "realm_compiler.plan",
-    "ReadyStep": "realm.results",
-    "Realm": "realm.client",
-    "RealmError": "realm_grammar.diagnostics",
-    "Run": "realm.results",
-    "RunSummary": "realm.results",
-    "StepError": "realm_runtime.adapters.contract",
-    "ModelRequest": "realm_runtime.models.conversation",
-    "ModelTurn": "realm_runtime.models.conversation",
-    "ProviderError": "realm_runtime.models.conversation",
-    "ToolCall": "realm_runtime.models.conversation",
-    "Usage": "realm_runtime.models.conversation",
-    "Workflow": "realm.workflows",
-    "compile_file": "realm.workflows",
-    "validate": "realm.workflows",
+_NAMES_IN = {
+    "realm.client": ["Realm"],
+    "realm.results": ["ReadyStep", "Run", "RunSummary"],
+    "realm.workflows": ["Workflow", "compile_file", "validate"],
+    "realm_compiler.pipeline": ["Compilation"],
+    "realm_compiler.plan": ["Plan"],
+    "realm_grammar.diagnostics": ["Diagnostic", "RealmError"],
+    "realm_runtime.adapters.contract": ["Abort", "Context", "StepError"],
+    "realm_runtime.drive.options": ["DriveOptions"],
+    "realm_runtime.models": ["ModelChoice"],
+    "realm_runtime.models.conversation": [
+        "ModelRequest",
+        "ModelTurn",
+        "ProviderError",
+        "ToolCall",
+        "Usage",
+    ],
+    "realm_runtime.views.moves": ["NextMove"],
+    "realm_runtime.workers.agent.options": ["AgentOptions"],
 }
 
 __all__ = [
@@ -79,9 +74,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULE_OF:
-            raise AttributeError(f"module 'realm' has no attribute '{name}'")
-        return getattr(import_module(_MODULE_OF[name]), name)
+        for module, names in _NAMES_IN.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(f"module 'realm' has no attribute '{name}'")
 
     def __dir__() -> list[str]:
         return __all__

@@ -14,10 +14,12 @@ from realm_grammar.values import JsonObject, thaw
 from realm_runtime.audit.bundle import verify
 from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.engine import housekeeping
+from realm_runtime.engine import Summary
 from realm_runtime.system import clock
-from realm_runtime.views import RunView
+from realm_runtime.views import Finding, RunView
 from realm_runtime.workers.agent.recording import script_of
+
+_FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
 
 
 class Reader:
@@ -118,30 +120,38 @@ class Reader:
         offset: int = 0,
     ) -> list[RunSummary]:
         """Runs, latest change first."""
-        rows = self.runtime.runs(
-            workflow_id=workflow_id,
-            phases=[phase] if isinstance(phase, str) else phase or (),
-            limit=limit,
-            offset=offset,
-        )
+        phases = [phase] if isinstance(phase, str) else phase or ()
+        rows = self.runtime.runs(workflow_id=workflow_id, phases=phases, limit=limit, offset=offset)
         return [RunSummary.of(row) for row in rows]
 
     def stuck_runs(self, idle_for: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
-        found = housekeeping.stuck(self.runtime, _ms(idle_for), workflow_id)
-        return [RunSummary.of(row, findings) for row, findings in found]
+        stuck = []
+        for row in self.runtime.runs(workflow_id=workflow_id, unfinished=True):
+            try:
+                findings = self.runtime.view(row.run_id).findings(_ms(idle_for))
+            except RealmError as error:
+                findings = [Finding("record_unreadable", error.diagnostic.message)]
+            if findings:
+                stuck.append(RunSummary.of(row, findings))
+        return stuck
 
     def unfinished_runs(self, workflow_id: str | None, idle_for: timedelta) -> list[RunSummary]:
         """Open runs, and ended ones that owe finalizers."""
-        since = clock.now() - _ms(idle_for)
-        rows = self.runtime.runs(workflow_id=workflow_id, unfinished=True)
-        return [RunSummary.of(row) for row in rows if row.updated_at <= since]
+        return _unchanged(self.runtime.runs(workflow_id=workflow_id, unfinished=True), idle_for)
 
     def idle_runs(self, idle_for: timedelta) -> list[RunSummary]:
-        return list(map(RunSummary.of, housekeeping.idle(self.runtime, _ms(idle_for))))
+        """Open runs that are neither at a gate nor being worked on."""
+        quiet = _unchanged(self.runtime.runs(phases=["running"]), idle_for)
+        return [run for run in quiet if not self.runtime.live_fences(run.run_id)]
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
-        rows = housekeeping.ended_before(self.runtime, _ms(age), workflow_id)
-        return list(map(RunSummary.of, rows))
+        ended = self.runtime.runs(workflow_id=workflow_id, phases=_FINAL_PHASES)
+        return _unchanged([row for row in ended if not row.unfinished], age)
+
+
+def _unchanged(rows: Sequence[Summary], duration: timedelta) -> list[RunSummary]:
+    since = clock.now() - _ms(duration)
+    return [RunSummary.of(row) for row in rows if row.updated_at <= since]
 
 
 def _ms(duration: timedelta) -> int:

@@ -41,11 +41,8 @@ def gate_mode(flag: str | None) -> Any:
     named = [mode for mode in (flag, os.environ.get("REALM_MCP_GATE_ANSWERS")) if mode]
     modes = ["offered" if mode == "permitted" else mode for mode in named] or ["asked"]
     if modes[-1] not in _STRICTEST_FIRST:
-        message, hint = (
-            f"REALM_MCP_GATE_ANSWERS is '{modes[-1]}'.",
-            "Use withheld, asked or offered.",
-        )
-        raise RealmError(Diagnostic(Code.USAGE, message, hint))
+        message = f"REALM_MCP_GATE_ANSWERS is '{modes[-1]}'."
+        raise RealmError(Diagnostic(Code.USAGE, message, "Use withheld, asked or offered."))
     return min(modes, key=_STRICTEST_FIRST.index)
 
 

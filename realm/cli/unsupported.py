@@ -22,9 +22,7 @@ _INSTEAD = {
 
 def unsupported(arguments: Sequence[str]) -> Diagnostic | None:
     words = {word.partition("=")[0] for word in arguments} | set(map(" ".join, pairwise(arguments)))
-    name = next((name for name in _INSTEAD if name in words), None)
-    return (
-        Diagnostic(Code.NOT_SUPPORTED, f"'{name}' is not supported.", _INSTEAD[name])
-        if name
-        else None
-    )
+    for name, hint in _INSTEAD.items():
+        if name in words:
+            return Diagnostic(Code.NOT_SUPPORTED, f"'{name}' is not supported.", hint)
+    return None

@@ -12,7 +12,6 @@ from realm.workflows import InvalidWorkflow, workflow_of
 
 def load_workflow(path: Path, *, strict: bool = False) -> Workflow:
     """Compile a file for a command that goes on to use it. Warnings go to stderr."""
-
     compilation = realm.validate(path)
     if not passes(compilation, strict):
         raise InvalidWorkflow(compilation)

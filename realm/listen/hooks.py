@@ -81,7 +81,7 @@ def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[s
         variable = trigger.auth.secret_from or ""
         secret = environ.get(variable, "")
         hook = Hook(workflow, trigger, secret, Redactor({}, {variable: secret}))
-        faults += _faults(hook, hooks)
+        faults += (Diagnostic(Code.TRIGGER_UNUSABLE, *fault) for fault in _faults(hook, hooks))
         hooks.append(hook)
     if not hooks:
         hint = "Add one, or name a workflow that has one."
@@ -91,31 +91,28 @@ def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[s
     return {unquote(hook.path): hook for hook in hooks}
 
 
-def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[Diagnostic]:
+def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[tuple[str, str]]:
+    """Each as its message and its hint."""
     name, variable = hook.workflow.plan.id, hook.trigger.auth.secret_from
     if variable and not hook.secret.strip():
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
-        yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Set it where the listener runs.")
+        yield message, "Set it where the listener runs."
     elif hook.trigger.auth.mode == "standard_webhooks" and not standard_key(hook.secret):
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not base64."
-        yield Diagnostic(
-            Code.TRIGGER_UNUSABLE, message, "Set it to the sender's signing secret, 'whsec_…'."
-        )
+        yield message, "Set it to the sender's signing secret, 'whsec_…'."
     if {"?", "#"} & set(hook.path):
         message = f"Workflow '{name}': no request can have the path {hook.path}."
-        yield Diagnostic(
-            Code.TRIGGER_UNUSABLE, message, "Give its trigger a 'path' without '?' and '#'."
-        )
+        yield message, "Give its trigger a 'path' without '?' and '#'."
     for other in others:
         if other.workflow.plan.id == name:
             folders = f"{other.workflow.origin.folder} and {hook.workflow.origin.folder}"
             message = f"Two workflows have the id '{name}', in {folders}."
-            yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Give each its own, or name only one.")
+            yield message, "Give each its own, or name only one."
         elif unquote(other.path) == unquote(hook.path):
             message = (
                 f"Workflows '{other.workflow.plan.id}' and '{name}' share the path {hook.path}."
             )
-            yield Diagnostic(Code.TRIGGER_UNUSABLE, message, "Give each trigger its own 'path'.")
+            yield message, "Give each trigger its own 'path'."
 
 
 def _storable(value: Json, what: str, hint: str = "") -> Json:

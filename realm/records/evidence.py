@@ -23,12 +23,11 @@ def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
     if attempt.gate:
         return without_none(fields | gate_response_json(attempt, attempt.gate))
     step, error, skip = plan.steps[attempt.work.step], attempt.error, attempt.skip
+    was_mapped = attempt.was_claimed and step.input_map is not None
     fields |= {
         "settled_by_operator": attempt.settled_by_operator or None,
         "may_have_acted": attempt.may_have_acted or None,
-        "resolved_params": attempt.given
-        if attempt.was_claimed and step.input_map is not None
-        else None,
+        "resolved_params": attempt.given if was_mapped else None,
         **_activity(attempt),
         **attempt.trace,
         "warn": "\n".join(attempt.remarks) or None,

@@ -12,13 +12,9 @@ _ELEMENTS_OFFERED = 20
 
 
 def next_actions(view: RunView) -> list[JsonObject]:
-    ready = view.ready
-    elements = (work for work in ready if work.element is not None)
-    offered = [
-        *(work for work in ready if work.element is None),
-        *islice(elements, _ELEMENTS_OFFERED),
-    ]
-    actions = [_execute(view, work) for work in offered]
+    steps = (work for work in view.ready if work.element is None)
+    elements = (work for work in view.ready if work.element is not None)
+    actions = [_execute(view, work) for work in (*steps, *islice(elements, _ELEMENTS_OFFERED))]
     if owed := view.owed:
         arguments = {"run_id": view.run_id}
         actions.append(
@@ -58,9 +54,9 @@ def _execute(view: RunView, work: Work) -> JsonObject:
     if step.instructions:
         action["instructions"] = view.redactor.text(step.instructions)
     prompt = view.prompt(work)
-    warnings = [prompt] if isinstance(prompt, Diagnostic) else prompt.warnings
-    if not isinstance(prompt, Diagnostic):
-        action["prompt"] = prompt.text
-    if warnings:
-        action["warnings"] = [warning.message for warning in warnings]
+    if isinstance(prompt, Diagnostic):
+        return action | {"warnings": [prompt.message]}
+    action["prompt"] = prompt.text
+    if prompt.warnings:
+        action["warnings"] = [warning.message for warning in prompt.warnings]
     return action

@@ -5,17 +5,8 @@ from textwrap import indent
 
 from realm.text.plain import counted, one_line
 from realm_grammar.values import Json, compact
+from realm_runtime import views
 from realm_runtime.system import clock
-from realm_runtime.views import (
-    Actor,
-    Attempt,
-    GateView,
-    Happening,
-    NextMove,
-    Refusal,
-    RunView,
-    Spending,
-)
 
 _SUMMARY_WIDTH = 120
 _MOST_READY = 20
@@ -33,7 +24,7 @@ _TURNS = (
 )
 
 
-def record_lines(run: RunView, drift: dict[str, str], verbose: bool) -> Iterator[str]:
+def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> Iterator[str]:
     yield from _overview(run)
     yield from (f"Code: {path}  {verdict}" for path, verdict in drift.items())
     yield from (move_text(move) for move in run.moves if move.kind != "respond")
@@ -49,7 +40,7 @@ def record_lines(run: RunView, drift: dict[str, str], verbose: bool) -> Iterator
         yield from (indent(line, " " * 5) for line in _activity(attempt, verbose))
 
 
-def describe_cost(cost: Spending) -> str:
+def describe_cost(cost: views.Spending) -> str:
     price = f"${cost.priced_usd:.4f}"
     if cost.unpriced_requests:
         price = f"at least {price}, the rest unknown" if cost.priced_usd else "unknown"
@@ -59,19 +50,19 @@ def describe_cost(cost: Spending) -> str:
     return f"{price} ({counted(cost.requests, 'model request')}; {tokens})"
 
 
-def broken_rules(refusal: Refusal) -> str:
+def broken_rules(refusal: views.Refusal) -> str:
     return "; ".join(f"{e['instancePath']} {e['message']}".strip() for e in refusal.violations)
 
 
-def describe_actor(actor: Actor) -> str:
+def describe_actor(actor: views.Actor) -> str:
     return f"{actor['by']} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
 
 
-def move_text(move: NextMove) -> str:
+def move_text(move: views.NextMove) -> str:
     return f"{move.purpose}:\n  {move.command}" + (f"\n  ({move.warning})" if move.warning else "")
 
 
-def gate_text(gate: GateView) -> str:
+def gate_text(gate: views.GateView) -> str:
     lines = [f"⏸ Gate at '{gate.step.name}': {gate.gate_id}"]
     lines.append(indent(gate.question.rstrip(), "  | ", lambda _: True))
     facts = {
@@ -82,7 +73,7 @@ def gate_text(gate: GateView) -> str:
     return "\n".join([*lines, "  To answer:", *(f"    {command}" for command in gate.commands)])
 
 
-def _overview(run: RunView) -> Iterator[str]:
+def _overview(run: views.RunView) -> Iterator[str]:
     yield f"Run: {run.run_id}"
     yield f"Workflow: {run.plan.id} ({run.start.plan_digest[:19]})"
     yield f"Phase: {run.phase}{_MARKS.get(run.phase, '')}"
@@ -118,13 +109,13 @@ def _overview(run: RunView) -> Iterator[str]:
             yield f"  {finding.move.command}"
 
 
-def _turn(each: Happening) -> str:
+def _turn(each: views.Happening) -> str:
     why, by = each.error.message if each.error else each.text, each.actor and each.actor["by"]
     line = f"{each.kind.capitalize()}: {each.work or 'the run'} at {clock.to_text(each.at)} ({by})"
     return one_line(f"{line}: {why}" if why else line)
 
 
-def _attempt(attempt: Attempt, verbose: bool) -> Iterator[str]:
+def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     width, by = None if verbose else _SUMMARY_WIDTH, attempt.actor and describe_actor(attempt.actor)
     if gate := attempt.gate:
         yield f"Gate answer: {one_line(gate.choice or 'none')}, by {by or 'its expiry'}"
@@ -143,7 +134,7 @@ def _attempt(attempt: Attempt, verbose: bool) -> Iterator[str]:
     yield from _activity(attempt, verbose)
 
 
-def _activity(attempt: Attempt, verbose: bool) -> Iterator[str]:
+def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     if attempt.provider == "script":
         yield "Model:  scripted turns; no model was called"
     elif attempt.provider:

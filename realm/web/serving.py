@@ -56,11 +56,8 @@ class Listener:
             self._socket = socket.create_server((host, port), family=family, backlog=1024)
         except OSError as error:
             message = f"Cannot listen on {host}:{port}: {error.strerror or error}."
-            hint = (
-                "Choose another --port."
-                if error.errno == errno.EADDRINUSE
-                else "Choose another --port or --host."
-            )
+            flags = "--port" if error.errno == errno.EADDRINUSE else "--port or --host"
+            hint = f"Choose another {flags}."
             raise RealmError(Diagnostic(Code.CANNOT_LISTEN, message, hint)) from error
         # Accepted connections inherit it. Without it, each reply waits for a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

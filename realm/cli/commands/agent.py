@@ -1,5 +1,3 @@
-"""`realm agent`."""
-
 import json
 import shlex
 import sys
@@ -9,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-import realm
-from realm import DriveOptions, ModelChoice, Realm, Run
+from realm import DriveOptions, Run
 from realm.cli import options as opt
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
 from realm.cli.console.terminal import print_json, say, tell
@@ -70,41 +67,24 @@ def main(
             if register:
                 store.register(compiled)
         assert run_id is not None
-        options = realm.DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
-        code_flags = opt.code_flags(project, extensions_module)
         again = flags.as_words() + [["--no-wait"]] * no_wait + [["--strict"]] * strict
+        is_scripted = agent.model.provider == "script"
+        before, stream = store.view(run_id), sys.stderr if as_json else sys.stdout
+        say(f"Run: {before.run_id} ({before.plan.id})", stream)
+        if is_scripted:
+            say("The model's turns are scripted: no model is called.", stream)
+        say("", stream)
         try:
-            return _drive_and_report(
-                store, run_id, options, code_flags, again, as_json=as_json, strict=strict
-            )
+            options = DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
+            run = drive(store, run_id, options, stream)
+            explain(run, opt.code_flags(project, extensions_module), again)
+            if as_json:
+                print_json(_result(Run.of(run)) | {"scripted": is_scripted})
+            elif run.phase == "completed":
+                print_result(run)
         finally:
             if record:
                 _write_script(record, store.script_of(run_id))
-
-
-def _drive_and_report(
-    store: Realm,
-    run_id: str,
-    options: DriveOptions,
-    flags: list[str],
-    agent_flags: list[list[str]],
-    *,
-    as_json: bool,
-    strict: bool,
-) -> int:
-    assert options.agent is not None
-    model, stream = options.agent.model, sys.stderr if as_json else sys.stdout
-    before = store.view(run_id)
-    say(f"Run: {before.run_id} ({before.plan.id})", stream)
-    if model.provider == "script":
-        say("The model's turns are scripted: no model is called.", stream)
-    say("", stream)
-    run = drive(store, run_id, options, stream)
-    explain(run, flags, agent_flags)
-    if as_json:
-        print_json(_result(Run.of(run), model))
-    elif run.phase == "completed":
-        print_result(run)
     exit_if_signalled(run)
     if run.phase == "gate_waiting" and not run.stops:
         return _AT_A_GATE
@@ -118,7 +98,7 @@ def _write_script(path: Path, script: JsonObject) -> None:
     tell(f"Recorded. To replay it: --provider script --script {shlex.quote(str(path))}")
 
 
-def _result(run: Run, model: ModelChoice) -> JsonObject:
+def _result(run: Run) -> JsonObject:
     return {
         "run_id": run.run_id,
         "run_phase": run.phase,
@@ -132,5 +112,4 @@ def _result(run: Run, model: ModelChoice) -> JsonObject:
         "skipped_steps": run.skipped_steps,
         "terminal_reason": run.reason,
         "next_moves": [move.to_json() for move in run.next_moves],
-        "scripted": model.provider == "script",
     }

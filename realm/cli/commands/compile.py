@@ -1,5 +1,3 @@
-"""`realm compile`."""
-
 import io
 import sys
 from enum import StrEnum, auto

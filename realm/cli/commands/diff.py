@@ -1,5 +1,3 @@
-"""`realm diff`."""
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

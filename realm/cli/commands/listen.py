@@ -1,5 +1,3 @@
-"""`realm listen`."""
-
 import asyncio
 import os
 from pathlib import Path

@@ -1,5 +1,3 @@
-"""`realm lock`."""
-
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -49,7 +47,6 @@ def main(
 async def _current_pins(
     plan: Plan, origin: Origin, redactor: Redactor, declared: dict[str, str]
 ) -> dict[str, Pin]:
-
     folder = Path(origin.folder or ".")
     pins: dict[str, Pin] = {}
     async with ToolServers(plan.servers, folder, os.environ, redactor, lambda *_: None) as servers:

@@ -1,5 +1,3 @@
-"""`realm mcp`."""
-
 import asyncio
 import os
 import signal

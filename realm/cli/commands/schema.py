@@ -1,5 +1,3 @@
-"""`realm schema`."""
-
 from realm.cli.console.terminal import print_json
 from realm_grammar.documents import file_schema
 

@@ -1,5 +1,3 @@
-"""`realm serve`."""
-
 import asyncio
 import os
 from typing import Annotated

@@ -1,5 +1,3 @@
-"""`realm ui`."""
-
 import asyncio
 import threading
 import webbrowser

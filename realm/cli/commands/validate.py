@@ -1,5 +1,3 @@
-"""`realm validate`."""
-
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

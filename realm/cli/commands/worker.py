@@ -1,5 +1,3 @@
-"""`realm worker`."""
-
 import asyncio
 import os
 import signal
@@ -44,10 +42,8 @@ def main(
     if not environ.get("REALM_DATABASE_URL"):
         log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
     engine = _engine_once_available(environ, project.resolve())
-    runner, dispatcher = (
-        daemon.runner(engine, "worker", agent, concurrency),
-        temporal_dispatcher(engine),
-    )
+    runner = daemon.runner(engine, "worker", agent, concurrency)
+    dispatcher = temporal_dispatcher(engine)
     assert dispatcher is not None
 
     async def until_signalled() -> None:

@@ -89,15 +89,10 @@ def _plan_of(bundle: JsonObject) -> Plan:
 def _chain_of(events: list[Json], head: JsonObject) -> tuple[list[ev.Entry], str]:
     entries, last_hash = [], chain.GENESIS
     for seq, event in enumerate(events):
-        if (
-            isinstance(event, dict)
-            and seq
-            and event.get("seq") == seq
-            and event.get("prev") != last_hash
-        ):
-            raise _bad_event(
-                seq - 1, f"was changed: it does not have the hash that event {seq} names"
-            )
+        is_in_place = isinstance(event, dict) and event.get("seq") == seq
+        if seq and is_in_place and event.get("prev") != last_hash:
+            why = f"was changed: it does not have the hash that event {seq} names"
+            raise _bad_event(seq - 1, why)
         try:
             text = compact(event)
             entries.append(chain.decode(text, seq, last_hash))
@@ -118,10 +113,8 @@ def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
     first, *rest = entries
     start, seq = first.event, 0
     try:
-        if not isinstance(start, ev.RunStarted) or (start.plan_digest, start.workflow_id) != (
-            plan.digest,
-            plan.id,
-        ):
+        ours = plan.digest, plan.id
+        if not isinstance(start, ev.RunStarted) or (start.plan_digest, start.workflow_id) != ours:
             raise _bad_event(0, "is not the start of a run of this plan")
         if name := mistyped_field(start):
             raise _bad_event(0, f"is impossible: its '{name}' is not of the right type")

@@ -12,13 +12,7 @@ from pydantic import AfterValidator, Field
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
-from realm_grammar.documents.base import (
-    NO_NUL,
-    Count,
-    DocumentModel,
-    Filled,
-    VariableName,
-)
+from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName
 from realm_grammar.models import Block, read_model
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject

@@ -10,12 +10,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import (
-    FORMAT_VERSION,
-    SEMANTICS_VERSION,
-    Entry,
-    RunStarted,
-)
+from realm_runtime.interpreter.events import FORMAT_VERSION, SEMANTICS_VERSION, Entry, RunStarted
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
 from realm_runtime.store.logs import Logs, Summary, storable

@@ -119,16 +119,12 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
                 attempt.number = counts[event.work]
                 _finish(under_way.pop(event.work), run, event, entry.at)
                 finished.append(attempt)
-    active = (
-        each
-        for each in under_way.values()
-        if each.prompt is not None
-        or each.prompt_warnings
-        or each.provider
-        or each.calls
-        or each.refusals
-    )
-    return Evidence(finished, list(active))
+    return Evidence(finished, list(filter(_has_activity, under_way.values())))
+
+
+def _has_activity(attempt: Attempt) -> bool:
+    was_prompted = attempt.prompt is not None or attempt.prompt_warnings
+    return bool(was_prompted or attempt.provider or attempt.calls or attempt.refusals)
 
 
 def _note(attempt: Attempt, entry: Entry) -> None:

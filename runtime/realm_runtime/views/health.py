@@ -54,11 +54,8 @@ def findings(
     for name, gate in run.open_gates.items():
         if is_overdue(gate, now):
             settings, reason = run.plan.steps[name].gate, f"The gate of step '{name}' is overdue."
-            move = (
-                moves.go_on(run, [])
-                if settings and settings.on_expiry
-                else moves.respond(run, name)
-            )
+            can_expire = settings and settings.on_expiry
+            move = moves.go_on(run, []) if can_expire else moves.respond(run, name)
             since = gate.opened.expires_at
             yield Finding("gate_expired_awaiting_drive", reason, move, Work(name), since)
     if run.phase == "running" and not live_fences and now - run.last.at >= idle_ms:

@@ -47,11 +47,8 @@ def happenings(run: RunState, entries: Iterable[ev.Entry]) -> Iterator[Happening
 
 def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening]:
     event = entry.event
-    error = (
-        Diagnostic.from_json(fields)
-        if isinstance(fields := getattr(event, "error", None), dict)
-        else None
-    )
+    fields = getattr(event, "error", None)
+    error = Diagnostic.from_json(fields) if isinstance(fields, dict) else None
     if kind := _PLAIN.get(type(event)):
         yield happened(kind, error=error)
     match event:

@@ -1,5 +1,3 @@
-"""`realm db backup`."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`realm db check`."""
-
 import realm
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import print_json, say, tell

@@ -1,5 +1,3 @@
-"""`realm db copy`."""
-
 import os
 from pathlib import Path
 from typing import Annotated

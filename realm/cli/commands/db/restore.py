@@ -1,5 +1,3 @@
-"""`realm db restore`."""
-
 from pathlib import Path
 from typing import Annotated
 

@@ -1,5 +1,3 @@
-"""`realm key create`."""
-
 import os
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +11,7 @@ from realm_runtime.system import settings
 
 def main(
     path: Annotated[
-        Path | None,
-        typer.Argument(help="The key. Default: keys/signing.key in Realm's home."),
+        Path | None, typer.Argument(help="The key. Default: keys/signing.key in Realm's home.")
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The same as PATH.")] = None,
 ) -> None:

@@ -1,5 +1,3 @@
-"""`realm run abandon`."""
-
 from typing import Annotated
 
 import typer

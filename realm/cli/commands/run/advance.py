@@ -1,5 +1,3 @@
-"""`realm run advance`."""
-
 from realm.cli import options as opt
 from realm.cli.console.driving import advance_and_explain
 

@@ -1,11 +1,6 @@
-"""`realm run attempts`."""
-
 import realm
 from realm.cli.console.terminal import print_json, print_table, say
-from realm.cli.options import (
-    AsJson,
-    RunId,
-)
+from realm.cli.options import AsJson, RunId
 from realm.records.evidence import refusal_json
 from realm.text.runs import broken_rules
 from realm_runtime.system import clock

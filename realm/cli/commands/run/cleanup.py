@@ -1,5 +1,3 @@
-"""`realm run cleanup`."""
-
 from typing import Annotated
 
 import typer

@@ -1,11 +1,6 @@
-"""`realm run diff`."""
-
 import realm
 from realm.cli.console.terminal import print_json, print_table
-from realm.cli.options import (
-    AsJson,
-    RunId,
-)
+from realm.cli.options import AsJson, RunId
 from realm_grammar.values import JsonObject
 from realm_runtime.views import RunView
 
@@ -14,25 +9,17 @@ def main(first: RunId, second: RunId, as_json: AsJson = False) -> None:
     with realm.Realm() as store:
         runs = [store.view(first), store.view(second)]
     a, b = map(_last_attempts, runs)
-    steps = [
-        {
-            "step": name,
-            "a": a.get(name),
-            "b": b.get(name),
-            "same": _gist(a.get(name)) == _gist(b.get(name)),
-        }
-        for name in a | b
-    ]
-    if as_json:
-        print_json({"a": runs[0].run_id, "b": runs[1].run_id, "steps": steps})
-        return
-    rows = []
+    steps, rows = [], []
     for name in a | b:
         before, after = a.get(name), b.get(name)
+        same = _gist(before) == _gist(after)
         change = f"{after['duration_ms'] - before['duration_ms']:+}ms" if before and after else ""
-        verdict = "same" if _gist(before) == _gist(after) else "DIFFERS"
-        rows.append((name, _gist(before), _gist(after), change, verdict))
-    print_table(("STEP", runs[0].run_id[:8], runs[1].run_id[:8], "TIME", ""), rows)
+        steps.append({"step": name, "a": before, "b": after, "same": same})
+        rows.append((name, _gist(before), _gist(after), change, "same" if same else "DIFFERS"))
+    if as_json:
+        print_json({"a": runs[0].run_id, "b": runs[1].run_id, "steps": steps})
+    else:
+        print_table(("STEP", runs[0].run_id[:8], runs[1].run_id[:8], "TIME", ""), rows)
 
 
 def _last_attempts(run: RunView) -> dict[str, JsonObject]:

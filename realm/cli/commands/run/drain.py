@@ -1,5 +1,3 @@
-"""`realm run drain`."""
-
 from typing import Annotated
 
 import typer

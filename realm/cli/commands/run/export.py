@@ -1,5 +1,3 @@
-"""`realm run export`."""
-
 import json
 from pathlib import Path
 from typing import Annotated, Literal

@@ -1,15 +1,10 @@
-"""`realm run inspect`."""
-
 from typing import Annotated
 
 import typer
 
 import realm
 from realm.cli.console.terminal import print_json, say
-from realm.cli.options import (
-    AsJson,
-    RunId,
-)
+from realm.cli.options import AsJson, RunId
 from realm.records.state import record_json
 from realm.text.runs import record_lines
 

@@ -1,5 +1,3 @@
-"""`realm run list`."""
-
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -36,20 +34,7 @@ def main(
     if as_json:
         print_json({"runs": [asdict(run) for run in runs], "next_offset": next_offset})
     elif runs:
-        print_table(
-            ("RUN", "WORKFLOW", "PHASE", "UPDATED", "STEPS", "GATE"),
-            [
-                (
-                    r.run_id,
-                    r.workflow_id,
-                    r.run_phase,
-                    r.updated_at,
-                    f"{r.settled_steps}/{r.total_steps}",
-                    r.open_gate or "",
-                )
-                for r in runs
-            ],
-        )
+        print_table(("RUN", "WORKFLOW", "PHASE", "UPDATED", "STEPS", "GATE"), list(map(_row, runs)))
         for run in runs:
             for finding in run.findings:
                 advice = f"\n  {finding['command']}" if "command" in finding else ""
@@ -58,3 +43,8 @@ def main(
         say("No runs found.")
     if next_offset:
         tell(f"There are more. Add --offset {next_offset} for the next page, or --limit 0 for all.")
+
+
+def _row(run: realm.RunSummary) -> tuple[str, ...]:
+    steps = f"{run.settled_steps}/{run.total_steps}"
+    return run.run_id, run.workflow_id, run.run_phase, run.updated_at, steps, run.open_gate or ""

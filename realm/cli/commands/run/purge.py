@@ -1,5 +1,3 @@
-"""`realm run purge`."""
-
 from realm.cli import options as opt
 from realm.cli.console.terminal import say
 from realm.text.plain import counted

@@ -1,5 +1,3 @@
-"""`realm run reclaim`."""
-
 from contextlib import nullcontext
 from textwrap import indent
 from typing import Annotated
@@ -37,14 +35,8 @@ def main(
                 health = "claim_stale" if claim.is_stale else "healthy"
                 say(f"{run.run_id}  {name}  {health}  {claim.holder['by']}  since {since}")
                 if claim.decisions and not step:
-                    say(
-                        indent(
-                            "\n".join(
-                                ["It may have taken effect.", *map(move_text, claim.decisions)]
-                            ),
-                            "  ",
-                        )
-                    )
+                    lines = ["It may have taken effect.", *map(move_text, claim.decisions)]
+                    say(indent("\n".join(lines), "  "))
                 is_safe = claim.is_stale and not claim.decisions
                 is_meant = name == step and claimed_at in (None, since) if step else is_safe
                 selected += is_meant

@@ -1,5 +1,3 @@
-"""`realm run respond`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`realm run restart`."""
-
 from typing import Annotated
 
 import typer

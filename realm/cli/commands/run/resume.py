@@ -1,5 +1,3 @@
-"""`realm run resume`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`realm run settle`."""
-
 from typing import Annotated
 
 import typer

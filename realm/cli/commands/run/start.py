@@ -1,5 +1,3 @@
-"""`realm run start`."""
-
 from pathlib import Path
 from typing import Annotated
 

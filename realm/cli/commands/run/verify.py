@@ -1,5 +1,3 @@
-"""`realm run verify`."""
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

@@ -1,5 +1,3 @@
-"""`realm workflow init`."""
-
 import json
 import re
 import shlex

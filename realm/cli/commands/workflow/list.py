@@ -1,5 +1,3 @@
-"""`realm workflow list`."""
-
 import realm
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import print_json, print_table, say, tell

@@ -1,5 +1,3 @@
-"""`realm workflow prune`."""
-
 import realm
 from realm.cli.console.terminal import say
 from realm.cli.options import Force, OlderThan

@@ -1,11 +1,6 @@
-"""`realm workflow register`."""
-
 import realm
 from realm.cli.console.terminal import say
-from realm.cli.options import (
-    Strict,
-    WorkflowPath,
-)
+from realm.cli.options import Strict, WorkflowPath
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
 

@@ -1,5 +1,3 @@
-"""`realm workflow remove`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`realm workflow run`."""
-
 import json
 import sys
 from typing import Annotated
@@ -32,11 +30,8 @@ def main(
     run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
     flags = opt.code_flags(project, extensions_module)
     if not (sys.stdin and sys.stdin.isatty()):
-        message, hint = (
-            "This command needs a terminal.",
-            "Use `realm workflow test` or `realm agent`.",
-        )
-        raise realm.RealmError(realm.Diagnostic(Code.USAGE, message, hint))
+        hint = "Use `realm workflow test` or `realm agent`."
+        raise realm.RealmError(realm.Diagnostic(Code.USAGE, "This command needs a terminal.", hint))
     with opt.open_store("run", project, extensions_module) as store:
         if params_from_run:
             earlier = store.view(params_from_run)
@@ -61,7 +56,6 @@ def main(
 
 def _ask(store: Realm, run: RunView) -> bool:
     """Take one answer. False if there is nothing to ask."""
-
     if any(stop.code == Code.INTERRUPTED for stop in run.reasons):
         return False
     try:
@@ -82,7 +76,6 @@ def _ask(store: Realm, run: RunView) -> bool:
 
 def _typed_json() -> Json:
     """Reads lines until they make a JSON value."""
-
     text = ask("Your answer, as JSON (empty for {}): ") or "{}"
     while True:
         try:

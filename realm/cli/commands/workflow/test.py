@@ -1,5 +1,3 @@
-"""`realm workflow test`."""
-
 import os
 import sys
 from collections.abc import Sequence
