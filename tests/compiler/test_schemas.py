@@ -7,6 +7,11 @@ from realm_compiler.schemas import example, normalised, schema_faults, violation
 from realm_grammar.values import freeze
 
 SUITE = Path(__file__).parents[3] / "shared" / "json-schema-suite"
+BESIDE_A_REF = (
+    "ref overrides any sibling keywords",
+    "$ref prevents a sibling $id from changing the base uri",
+)
+"""Draft-07 ignores what stands beside a `$ref`. Realm does not."""
 
 
 @pytest.mark.skipif(not SUITE.is_dir(), reason="the official suite is not beside the checkout")
@@ -17,6 +22,8 @@ def test_official_verdicts(draft, floor):
         for group in json.loads(file.read_bytes()):
             schema = group["schema"]
             if any(fault.severity == "error" for fault in schema_faults(schema)):
+                continue
+            if draft == "draft7" and group["description"] in BESIDE_A_REF:
                 continue
             accepted += 1
             for case in group["tests"]:

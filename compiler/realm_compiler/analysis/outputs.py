@@ -6,6 +6,7 @@ from functools import cached_property
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.analysis.types import ANY, Member, Part, Type
 from realm_compiler.names import own_name
+from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.workflow import DeclaredStep, Workflow
 
 _AN_OBJECT: Part = (True, {"type": "object"})
@@ -53,7 +54,7 @@ class Outputs:
 
     @cached_property
     def params(self) -> Type:
-        schema = self._workflow.sound_schema("params_schema")
+        schema = as_filled(self._workflow.sound_schema("params_schema"))
         return Type.of_all([_AN_OBJECT, (schema, schema)])
 
     def of(self, name: str) -> Type:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from realm_compiler.schemas.dialect import DRAFT_7, draft_of, target
+from realm_compiler.schemas.dialect import target
+from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
 from realm_grammar.values import Json, JsonObject
 
@@ -131,7 +132,8 @@ class Type:
         budget = iter(range(_MOST_STEPS))
         try:
             for root, node in parts:
-                options = _narrowed(options, root, node, budget)
+                part = (standard(root),) * 2 if node is root else (root, node)
+                options = _narrowed(options, part[0], part[1], budget)
         except StopIteration:
             return ANY
         possible = tuple(option for option in map(_Option, options) if option.kinds)
@@ -252,8 +254,6 @@ def _narrowed(
         next(budget)
     if "$ref" in node:
         options = _narrowed(options, root, target(root, node["$ref"]), budget)
-        if draft_of(root) == DRAFT_7:
-            return options
     options = [(*option, (root, node)) for option in options]
     for branch in node.get("allOf", ()):
         options = _narrowed(options, root, branch, budget)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from realm_compiler.analysis.types import Type
+from realm_compiler.schemas.defaults import unfit_defaults
 from realm_compiler.workflow import DeclaredStep, Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -13,6 +14,10 @@ from realm_grammar.documents.workflow import WORKFLOW_KEYS
 
 def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
     yield from _check(workflow, "params_schema")
+    for path, violation in unfit_defaults(workflow.sound_schema("params_schema")):
+        message = f"'params_schema' has a default that does not fit, and is not used — {violation}"
+        hint = "Correct the default, or the schema beside it."
+        yield workflow.warning(Code.SCHEMA_STRICT_ADVISORY, ("params_schema", *path), message, hint)
     for step in workflow.steps.values():
         fields = step.fields
         given = fields.model_fields_set

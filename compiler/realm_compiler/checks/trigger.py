@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.schemas import with_defaults
 from realm_compiler.workflow import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -89,7 +90,8 @@ def _check_request_path(trigger: Trigger, keys: KeyPath, path: str) -> Iterator[
 
 def _check_params(workflow: Analysed, trigger: Trigger) -> Iterator[Diagnostic]:
     params, mapped = workflow.outputs.params, trigger.fields.params_map
-    meant, required = set(mapped), params.required
+    filled = with_defaults(workflow.sound_schema("params_schema"), {})
+    meant, required = set(mapped), [name for name in params.required if name not in filled]
     for name in mapped:
         place, guess = trigger.place("params_map", name, on_key=True), nearest(name, params.names)
         hint = "Declare it in 'params_schema', or remove it."

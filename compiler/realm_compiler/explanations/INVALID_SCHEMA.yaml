@@ -1,6 +1,6 @@
 about: >-
-  A schema block is not a valid JSON Schema. Unknown keywords count, unless they start with
-  `x-`.
+  A schema block is not a valid JSON Schema. A misspelt keyword or format counts. So does any
+  other unknown keyword, unless it starts with `x-` or the schema has `$schema`.
 failing: |
   id: notes
   name: Notes

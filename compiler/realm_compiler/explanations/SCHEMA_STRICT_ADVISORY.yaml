@@ -1,6 +1,7 @@
 about: >-
   A schema is valid, but may not check what you mean. A keyword may lack the `type` that it
-  applies to, or a schema for an answer or for params may admit no object.
+  applies to, a keyword or format may be one that Realm does not check, a param's default may not
+  fit, or a schema for an answer or for params may admit no object.
 failing: |
   id: notes
   name: Notes

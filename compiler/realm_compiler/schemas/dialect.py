@@ -1,12 +1,10 @@
 """The drafts, their keywords, and the ways through a schema."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 from urllib.parse import unquote
 
-from realm_grammar.values import Json, JsonObject, parse_json
+from realm_grammar.values import Json, JsonObject
 
 Path = tuple[str | int, ...]
 
@@ -25,30 +23,39 @@ BY_TYPE = {
     "object": _words("""properties patternProperties additionalProperties required
         minProperties maxProperties propertyNames dependencies"""),
 }
-_COMMON = _words("""$schema $id $ref $comment $defs definitions title description default examples
+KEYWORDS = _words("""$schema $id $ref $comment $defs definitions title description default examples
     readOnly writeOnly deprecated type enum const format contentEncoding contentMediaType
-    allOf anyOf oneOf not if then else""").union(*BY_TYPE.values())
-_LATER = _COMMON | _words("""$anchor $vocabulary contentSchema dependentRequired dependentSchemas
-    minContains maxContains unevaluatedItems unevaluatedProperties""")
-KEYWORDS = {
-    DRAFT_7: _COMMON | {"additionalItems"},
-    DRAFT_2020: _LATER | {"prefixItems", "$dynamicRef", "$dynamicAnchor"},
-    DRAFT_2019: _LATER | {"additionalItems", "$recursiveRef", "$recursiveAnchor"},
+    allOf anyOf oneOf not if then else $anchor $vocabulary contentSchema dependentRequired
+    dependentSchemas minContains maxContains unevaluatedItems unevaluatedProperties additionalItems
+    prefixItems $dynamicRef $dynamicAnchor $recursiveRef $recursiveAnchor""").union(
+    *BY_TYPE.values()
+)
+"""Those of every draft."""
+NOTES = _words("""example xml externalDocs summary markdownDescription enumDescriptions enumNames
+    markdownEnumDescriptions enumItemLabels enumTitles meta:enum deprecationMessage
+    deprecatedMessage markdownDeprecationMessage errorMessage patternErrorMessage defaultSnippets
+    doNotSuggest suggestSortText allowComments allowTrailingCommas fileMatch firstProperty
+    ignoreCase aliases propertyOrder propertyOrdering editPresentation scope tsType javaType
+    existingJavaType $license $version version $comments $$target""")
+"""Keywords for documents and editors, which say nothing of a value."""
+_DRAFTS = {
+    **{f"json-schema.org/draft-0{number}/schema": DRAFT_7 for number in (4, 6, 7)},
+    "json-schema.org/schema": DRAFT_7,
+    "json-schema.org/draft/2019-09/schema": DRAFT_2019,
+    "json-schema.org/draft/2020-12/schema": DRAFT_2020,
+    "spec.openapis.org/oas/3.1/dialect/base": DRAFT_2020,
 }
-FORMATS = _words("""date date-time time duration email idn-email hostname idn-hostname ipv4 ipv6 uri
-    uri-reference iri iri-reference uri-template uuid json-pointer relative-json-pointer regex""")
 SAME_VALUE = _words("allOf anyOf oneOf not if then else dependencies dependentSchemas")
-_DEFINITIONS = ("definitions", "$defs")
+_DEFINITIONS = ("definitions", "$defs", "components")
 NAMED = _words("properties patternProperties definitions $defs dependencies dependentSchemas")
 NESTING = (SAME_VALUE | NAMED) | _words("""items prefixItems additionalItems contains contentSchema
     additionalProperties propertyNames unevaluatedItems unevaluatedProperties""")
 
 
 def draft_of(schema: Json) -> str | None:
-    """The draft a schema is written in, or None if it names one that is not supported."""
+    """The draft a schema is read as, or None if it names one that is not supported."""
     named = schema.get("$schema", DRAFT_7) if isinstance(schema, dict) else DRAFT_7
-    address = str(named).rstrip("#").partition("://")[2]
-    return next((draft for draft in KEYWORDS if draft.partition("://")[2] == address), None)
+    return _DRAFTS.get(str(named).rstrip("#").partition("://")[2])
 
 
 def children(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
@@ -60,6 +67,9 @@ def children(node: JsonObject) -> Iterator[tuple[Path, JsonObject]]:
             yield from (((key, n), v) for n, v in enumerate(value) if isinstance(v, dict))
         elif key in NESTING and isinstance(value, dict):
             yield (key,), value
+        elif key == "components" and isinstance(value, dict):
+            inner = children({"$defs": value.get("schemas")})
+            yield from (((key, "schemas", steps[1]), v) for steps, v in inner)
 
 
 def walk(node: JsonObject, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
@@ -102,34 +112,3 @@ def target(root: Json, ref: Json) -> Json:
             return None
         root = root.get(part.replace("~1", "/").replace("~0", "~"))
     return root
-
-
-@lru_cache(maxsize=512)
-def validator(schema_text: str, linear: bool = False) -> Any:
-    """A validator that fetches nothing. Raises ValueError for a schema it cannot use.
-
-    With `linear`, that includes one whose patterns need backtracking.
-    """
-    import jsonschema_rs
-
-    schema = parse_json(schema_text)
-    if isinstance(schema, dict):
-        schema["$schema"] = draft_of(schema) or schema["$schema"]
-    # Draft-07 predates these two, and would let anything through.
-    later = {name: _later_format(name) for name in ("uuid", "duration")}
-    # A pattern that gave up would count as no match, which under `not` is an acceptance.
-    backtracking = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
-    return jsonschema_rs.validator_for(
-        schema,
-        later,
-        validate_formats=True,
-        offline=True,
-        pattern_options=jsonschema_rs.RegexOptions() if linear else backtracking,
-    )
-
-
-@lru_cache
-def _later_format(name: str) -> Any:
-    import jsonschema_rs
-
-    return jsonschema_rs.validator_for({"format": name}, validate_formats=True).is_valid

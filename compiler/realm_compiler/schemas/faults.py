@@ -5,13 +5,30 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
-from realm_compiler.schemas import dialect
-from realm_compiler.schemas.dialect import FORMATS, KEYWORDS, SAME_VALUE, Path, children, target
-from realm_grammar.spelling import nearest
-from realm_grammar.values import Json, JsonObject, compact, why_unstorable
+from realm_compiler.schemas import dialect, formats
+from realm_compiler.schemas.dialect import KEYWORDS, SAME_VALUE, Path, children
+from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.references import Outline, at, outline
+from realm_compiler.schemas.translation import respell
+from realm_compiler.schemas.validators import UNREAD, validator
+from realm_grammar.spelling import nearest, within_few_edits
+from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 
 _TYPES = ("array", "boolean", "integer", "null", "number", "object", "string")
-_Nodes = list[tuple[Path, JsonObject]]
+_BORROWED: dict[str, tuple[tuple[type, ...], str]] = {
+    "nullable": ((bool,), "true or false"),
+    "id": ((str,), "text"),
+    "discriminator": ((dict, str), "a map with 'propertyName'"),
+    "components": ((dict,), "a map with 'schemas'"),
+    "multiple_of": ((int, float), "a number"),
+    **dict.fromkeys(formats.BOUNDS, ((int, float, str), "a number or text")),
+}
+"""Keywords from outside the standard that are heeded, with what each takes."""
+_TYPING = ("type", "enum", "const", "$ref", "allOf")
+_KIND_OF = {key: kind for kind, keywords in dialect.BY_TYPE.items() for key in keywords}
+_IDLE_ELSEWHERE = ("additionalProperties", "uniqueItems")
+"""Habits, which no author expects to refuse a value of another type."""
+_NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
 
 
 @dataclass(frozen=True)
@@ -32,80 +49,149 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
         return [SchemaFault((), reason, "Keep the schema to plain JSON within the limits.")]
     if isinstance(schema, bool):
         return []
-    draft = dialect.draft_of(schema)
-    if draft is None:
-        hint = f"Remove it, or use one of {', '.join(KEYWORDS)}."
+    if dialect.draft_of(schema) is None:
+        drafts = f"{dialect.DRAFT_7}, {dialect.DRAFT_2019}, {dialect.DRAFT_2020}"
+        hint = f"Remove it, or use one of {drafts}."
         return [SchemaFault(("$schema",), "'$schema' names an unsupported draft", hint)]
-    nodes = list(dialect.walk(schema))
-    faults = [fault for path, node in nodes for fault in _keyword_faults(path, node, draft)]
-    faults += _loops(schema, nodes)
-    # The validator looks into draft-07's `$defs` only where a reference leads.
-    unread = [node["$defs"] for _, node in nodes if "$defs" in node and draft == dialect.DRAFT_7]
-    if refusal := _refusal(schema) or next(filter(None, map(_definitions_refusal, unread)), None):
-        found = [*_meta_faults(schema, draft), *_unusable(schema, nodes)]
-        faults += found or ([] if faults else [SchemaFault((), refusal, "Correct the schema.")])
-    first = {fault.path: fault for fault in reversed(faults)}
-    return list(reversed(first.values())) or list(_untyped(schema, (), typed=False))
+    found = outline(schema)
+    faults = [*_keyword_faults(schema, found), *_loops(found)]
+    refusal = _refusal(schema)
+    # The validator looks into `components` only where a reference leads.
+    if refusal or "components" in schema:
+        faults += (fault for each in found.nodes.items() for fault in _meta_faults(*each))
+        faults += _unusable(found)
+    errors = [fault for fault in faults if fault.severity == "error"]
+    if refusal and not errors:
+        return [SchemaFault((), refusal, "Correct the schema.")]
+    first = {fault.path: fault for fault in reversed(errors)}
+    return list(reversed(first.values())) or [*faults, *_untyped(schema, (), False, found)]
 
 
 def _refusal(schema: Json) -> str | None:
     try:
-        dialect.validator(compact(schema))
+        validator(compact(schema))
     except ValueError as error:
         return str(error).partition("\n")[0]
     return None
 
 
-def _definitions_refusal(definitions: Json) -> str | None:
+def _keyword_faults(schema: JsonObject, found: Outline) -> Iterator[SchemaFault]:
+    holders = {place[:end] for place in found.links.values() for end in range(1, len(place) + 1)}
+    used = {key for node in found.nodes.values() for key in node}
+    for path, node in found.nodes.items():
+        if path and _is_in_a_note(path, found):
+            continue
+        for key, value in node.items():
+            here = (*path, key)
+            if key in _BORROWED:
+                yield from _borrowed_faults(here, key, node)
+            elif key not in KEYWORDS:
+                if not (_is_note(key, value) or here in holders):
+                    yield _unknown(here, key, value, is_published="$schema" in schema)
+            elif key == "enum" and value == []:
+                yield SchemaFault(here, "'enum' must not be empty", "List the allowed values.")
+            elif key == "format" and isinstance(value, str) and value not in formats.KNOWN:
+                yield from _unknown_format(here, value, node)
+            elif key == "$ref" and "://json-schema" in str(value) and path not in found.links:
+                yield _bad_reference(here, value)
+            elif key == "$recursiveRef" and used & {"prefixItems", "$dynamicRef"}:
+                message = "'$recursiveRef' cannot be used with the keywords of draft 2020-12"
+                yield SchemaFault(here, message, "Use '$dynamicRef'.", True)
+            elif key in _NEEDS and _NEEDS[key] not in node:
+                message = f"'{key}' is ignored without '{_NEEDS[key]}'"
+                yield SchemaFault(here, message, f"Add '{_NEEDS[key]}'.", True, None, "warn")
+
+
+def _is_in_a_note(path: Path, found: Outline) -> bool:
+    return any(
+        str(step).startswith("x-") and path[:end] in found.nodes for end, step in enumerate(path)
+    )
+
+
+def _is_note(key: str, value: Json) -> bool:
+    if key.startswith("x-"):
+        return True
+    if key in dialect.NOTES:
+        return key == "example" or not _is_like_a_schema(value)
+    return "deprecated" in key.split("_") and not _is_like_a_schema(value)
+
+
+def _is_like_a_schema(value: Json) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("type"), str)
+
+
+def _borrowed_faults(here: Path, key: str, node: JsonObject) -> Iterator[SchemaFault]:
+    value, (kinds, wanted) = node[key], _BORROWED[key]
+    if _is_like_a_schema(value):
+        yield _unknown(here, key, value, is_published=False)
+    elif not isinstance(value, kinds) or isinstance(value, bool) != (bool in kinds):
+        yield SchemaFault(here, f"'{key}' must be {wanted}", f"Correct '{key}'.")
+    elif key == "discriminator" and isinstance(value, dict):
+        if not isinstance(value.get("propertyName"), str):
+            yield SchemaFault(here, f"'{key}' must be {wanted}", "Name the property in it.")
+    elif key in formats.BOUNDS:
+        try:
+            formats.in_order(formats.ordered_as(node, value), value)
+        except ValueError:
+            hint = "Write it as a value of this schema is written."
+            yield SchemaFault(here, f"'{key}' is not a value that can be compared here", hint)
+        if isinstance(value, str) and node.get("type") in ("integer", "number"):
+            yield SchemaFault(here, f"'{key}' must be a number", "Remove the quotes.")
+
+
+def _unknown(here: Path, key: str, value: Json, is_published: bool) -> SchemaFault:
+    """A schema that names its draft may have keywords for other programs."""
+    guess = within_few_edits(key, KEYWORDS | {"nullable", "discriminator"})
+    hint = f"Correct or remove it, or name it 'x-{key}' to keep it as a note."
+    if _is_like_a_schema(value) and guess not in dialect.NESTING:
+        guess, hint = None, f"If '{key}' is a property, put it under 'properties'."
+    elif not guess and not (is_published and isinstance(value, dict)):
+        guess = nearest(key, KEYWORDS | {"nullable"})
+    if is_published and not guess:
+        return SchemaFault(
+            here, f"unknown keyword '{key}' is not checked", hint, True, None, "warn"
+        )
+    return SchemaFault(here, f"unknown keyword '{key}'", hint, True, guess)
+
+
+def _unknown_format(here: Path, name: str, node: JsonObject) -> Iterator[SchemaFault]:
+    hint = f"Add a 'pattern', or use one of {', '.join(sorted(formats.STANDARD))}."
+    # zod names a format of its own beside the pattern that defines it.
+    parts = node["allOf"] if isinstance(node.get("allOf"), list) else []
+    if any(isinstance(part, dict) and "pattern" in part for part in (node, *parts)):
+        return
+    if guess := within_few_edits(name.lower(), formats.STANDARD) or within_few_edits(
+        name.lower(), formats.KNOWN
+    ):
+        yield SchemaFault(here, f"unknown format '{name}'", hint, False, guess)
+    else:
+        yield SchemaFault(here, f"the format '{name}' is not checked", hint, False, None, "warn")
+
+
+def _meta_faults(start: Path, node: JsonObject) -> Iterator[SchemaFault]:
+    """Those of one schema's own keywords."""
     import jsonschema_rs
 
-    sound = jsonschema_rs.meta.is_valid({"$schema": dialect.DRAFT_7, "definitions": definitions})
-    return None if sound else "'$defs' holds something that is not a schema"
-
-
-def _keyword_faults(path: Path, node: JsonObject, draft: str) -> Iterator[SchemaFault]:
-    for key, value in node.items():
-        at = (*path, key)
-        if key not in KEYWORDS[draft] and not key.startswith("x-"):
-            yield _unknown(at, key, value, draft)
-        elif key == "enum" and value == []:
-            yield SchemaFault(at, "'enum' must not be empty", "List the allowed values.")
-        elif key == "format" and isinstance(value, str) and value not in FORMATS:
-            hint = f"Use one of {', '.join(sorted(FORMATS))}."
-            yield SchemaFault(at, f"unknown format '{value}'", hint, False, nearest(value, FORMATS))
-        elif key == "$ref" and str(value).startswith(("http://json-schema", "https://json-schema")):
-            yield _bad_reference(at, value)
-
-
-def _unknown(at: Path, key: str, value: Json, draft: str) -> SchemaFault:
-    guess = None
-    if other := next((name for name, known in KEYWORDS.items() if key in known), None):
-        hint = f"It belongs to another draft: set '$schema: {other}'."
-    elif isinstance(value, dict) and isinstance(value.get("type"), str):
-        hint = f"If '{key}' is a property, put it under 'properties'."
-    else:
-        guess = nearest(key, KEYWORDS[draft])
-        hint = f"Correct or remove it, or name it 'x-{key}' to keep it as a note."
-    return SchemaFault(at, f"unknown keyword '{key}'", hint, True, guess)
-
-
-def _meta_faults(schema: JsonObject, draft: str) -> Iterator[SchemaFault]:
+    own = thaw({key: value for key, value in node.items() if key not in UNREAD})
+    for steps, _ in list(children(own)):
+        at(own, steps[:-1])[steps[-1]] = True
+    respell(own)
+    if isinstance(own.get("$id"), str):
+        del own["$id"]
+    is_older = isinstance(own.get("items"), list) or "$recursiveAnchor" in own
+    own["$schema"] = dialect.DRAFT_2019 if is_older else dialect.DRAFT_2020
+    if jsonschema_rs.meta.is_valid(own):
+        return
     from jsonschema.validators import validator_for
 
-    checker = validator_for({"$schema": draft})
-    # Draft-07 predates `$defs`, which references may point into all the same.
-    definitions = {"$defs": {"type": "object", "additionalProperties": {"$ref": "#"}}}
-    meta = checker.META_SCHEMA
-    if draft == dialect.DRAFT_7:
-        meta = {**meta, "properties": meta["properties"] | definitions}
-        del meta["$id"], meta["$schema"]
-    pending = list(checker(meta).iter_errors(schema))
+    checker = validator_for(own)
+    pending = list(checker(checker.META_SCHEMA).iter_errors(own))
     for error in pending:
         deeper = [inner for inner in error.context or () if inner.relative_path]
         if deeper and error.absolute_path[-1] != "type":
             pending += deeper
             continue
-        path = tuple(error.absolute_path)
+        path = (*start, *error.absolute_path)
         key = next((part for part in reversed(path) if isinstance(part, str)), "")
         if key == "type" and path[-2:-1] != ("properties",):
             message = f"'type' must be one of {', '.join(_TYPES)}"
@@ -118,51 +204,76 @@ def _meta_faults(schema: JsonObject, draft: str) -> Iterator[SchemaFault]:
             yield SchemaFault(path, f"in '{key}', {error.message}", f"Correct '{key}'.")
 
 
-def _bad_reference(at: Path, ref: str) -> SchemaFault:
+def _bad_reference(here: Path, ref: str) -> SchemaFault:
     hint = "Define it under '$defs' and write '#/$defs/<name>'. Nothing is ever fetched."
-    return SchemaFault(at, f"'$ref' points at '{ref}', which is not in this schema", hint)
+    if str(ref).startswith("#/components/"):
+        hint = "Paste the document's 'components' into this schema, beside its other keywords."
+    return SchemaFault(here, f"'$ref' points at '{ref}', which is not in this schema", hint)
 
 
-def _unusable(schema: JsonObject, nodes: _Nodes) -> Iterator[SchemaFault]:
-    anchors = {f"#{node['$anchor']}" for _, node in nodes if "$anchor" in node}
-    for path, node in nodes:
+def _unusable(found: Outline) -> Iterator[SchemaFault]:
+    for path, node in found.nodes.items():
         ref = node.get("$ref")
-        if isinstance(ref, str) and ref not in anchors and target(schema, ref) is None:
+        if isinstance(ref, str) and path not in found.links:
             yield _bad_reference((*path, "$ref"), ref)
         patterns: dict[Path, Json] = {("pattern",): node.get("pattern")}
         if isinstance(named := node.get("patternProperties"), dict):
             patterns |= {("patternProperties", name): name for name in named}
         for steps, text in patterns.items():
-            if isinstance(text, str) and _refusal({"pattern": text}):
+            if isinstance(text, str) and not engine_takes(respelt(text)):
                 message = f"'{text}' is not a valid regular expression"
-                yield SchemaFault(path + steps, message, "Use ECMA-262 syntax.", len(steps) > 1)
+                hint = "Write it as JavaScript or Python takes it."
+                yield SchemaFault(path + steps, message, hint, len(steps) > 1)
 
 
-def _loops(schema: JsonObject, nodes: _Nodes) -> Iterator[SchemaFault]:
-    refs = {id(node): path for path, node in nodes if "$ref" in node}
-    if not refs:
+def _loops(found: Outline) -> Iterator[SchemaFault]:
+    if not found.links:
         return
-    graph: TopologicalSorter[int] = TopologicalSorter()
-    for _, node in nodes:
-        inner = [child for steps, child in children(node) if steps[0] in SAME_VALUE]
-        graph.add(id(node), id(target(schema, node.get("$ref"))), *map(id, inner))
+    graph: TopologicalSorter[Path] = TopologicalSorter()
+    for path, node in found.nodes.items():
+        graph.add(path, *(path + steps for steps, _ in children(node) if steps[0] in SAME_VALUE))
+    for path, place in found.links.items():
+        graph.add(path, place)
     try:
         graph.prepare()
     except CycleError as error:
-        path = next(refs[member] for member in error.args[1] if member in refs)
+        path = next(member for member in error.args[1] if member in found.links)
         hint = "Refer back only from inside 'properties' or 'items'."
         yield SchemaFault((*path, "$ref"), "'$ref' leads back to itself for the same value", hint)
 
 
-def _untyped(node: JsonObject, path: Path, typed: bool) -> Iterator[SchemaFault]:
-    typed = typed or not node.keys().isdisjoint(("type", "enum", "const", "$ref", "allOf"))
-    for kind, keywords in () if typed else dialect.BY_TYPE.items():
+def _untyped(node: JsonObject, path: Path, typed: bool, found: Outline) -> Iterator[SchemaFault]:
+    branches = [*node.get("anyOf", ()), *node.get("oneOf", ())]
+    typed = typed or _is_typed(node) or (bool(branches) and all(map(_is_typed, branches)))
+    # A published schema leaves out a type that its keywords imply.
+    for kind, keywords in () if typed or "$schema" in found.nodes[()] else dialect.BY_TYPE.items():
         if key := next((key for key in node if key in keywords), None):
             message = f"'{key}' is ignored for a value that is not of type {kind}"
             yield SchemaFault((*path, key), message, f"Add 'type: {kind}'.", True, None, "warn")
             typed = True
+    yield from _misapplied(node, path)
     for steps, child in children(node):
         inherits = steps[0] == "propertyNames" or (typed and steps[0] in SAME_VALUE)
         # A branch's properties refine ones that are typed beside it.
         refines = typed and not SAME_VALUE.isdisjoint(path)
-        yield from _untyped(child, path + steps, inherits or refines)
+        yield from _untyped(child, path + steps, inherits or refines, found)
+
+
+def _is_typed(node: Json) -> bool:
+    return isinstance(node, dict) and not node.keys().isdisjoint(_TYPING)
+
+
+def _misapplied(node: JsonObject, path: Path) -> Iterator[SchemaFault]:
+    """A constraint for another type than the one that the schema names."""
+    named = node.get("type")
+    if not isinstance(named, str):
+        return
+    own = "number" if named == "integer" else named
+    for key, value in node.items():
+        kind = _KIND_OF.get(key, own)
+        is_count = key.endswith("Length") and named in ("array", "object")
+        if kind != own and not is_count and key not in _IDLE_ELSEWHERE and value is not False:
+            message = f"'{key}' is ignored, since it is for type {kind} and the type is {named}"
+            guess = nearest(key, dialect.BY_TYPE.get(own, ()))
+            hint = f"Use '{guess}', or remove it." if guess else "Move it or remove it."
+            yield SchemaFault((*path, key), message, hint, True, None, "warn")

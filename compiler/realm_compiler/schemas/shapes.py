@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from realm_compiler.schemas.dialect import NAMED, NESTING, target
+from realm_compiler.schemas.translation import standard
 from realm_grammar.documents.base import whole_if_possible
 from realm_grammar.values import Json, compact
 
@@ -24,6 +25,10 @@ def _keyword_value(key: str, value: Json) -> Json:
     if key in NAMED and isinstance(value, dict):
         names = list(value) if key == "properties" else sorted(value)
         return {name: normalised(value[name]) for name in names}
+    if key == "components" and isinstance(value, dict) and isinstance(value.get("schemas"), dict):
+        return canonical_data(value, sort=True) | {
+            "schemas": _keyword_value("$defs", value["schemas"])
+        }
     return normalised(value) if key in NESTING else canonical_data(value, sort=True)
 
 
@@ -40,6 +45,7 @@ def canonical_data(value: Json, *, sort: bool) -> Json:
 
 def example(schema: Json) -> Json:
     """A placeholder that shows the shape of an answer. It need not be a valid one."""
+    schema = standard(schema)
     return _example(schema, schema, 0, iter(range(1, _EXAMPLE_VALUES)))
 
 

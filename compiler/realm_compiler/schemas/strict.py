@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from realm_compiler.schemas.dialect import Path, children, expanded_size, walk
+from realm_compiler.schemas.translation import standard
 from realm_grammar.values import Json, JsonObject
 
 StrictProvider: TypeAlias = Literal["anthropic", "openai"]
@@ -37,6 +38,7 @@ def strict_findings(schema: Json, provider: StrictProvider) -> list[StrictFindin
     """For a sound schema. It is eligible if no finding blocks."""
     if not isinstance(schema, dict) or schema.get("type") != "object":
         return [StrictFinding("no_schema", (), "give it a schema whose root is 'type: object'")]
+    schema = standard(schema)
     nodes = list(walk(schema))
     own_rules = _anthropic if provider == "anthropic" else _openai
     return [*_common(nodes, provider), *own_rules(schema, nodes)]

@@ -1,6 +1,6 @@
 """A validator's errors in Ajv's words, which never quote the value."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from realm_grammar.values import JsonObject
@@ -30,13 +30,15 @@ _MESSAGES = {
 }
 
 
-def worded(kind: Any) -> Iterator[tuple[JsonObject, str]]:
+def worded(kind: Any, as_written: Callable[[str], str]) -> Iterator[tuple[JsonObject, str]]:
     """The params and message of each violation that one error stands for."""
     name = kind.name
     if name in _EXTRAS:
         word = _EXTRAS[name]
         for extra in kind.unexpected:
             yield {f"{word}Property": extra}, f"must NOT have {word} properties"
+    elif type(kind).__name__.endswith("Custom"):
+        yield {}, kind.message
     elif name == "type":
         types = ",".join(kind.types)
         yield {"type": types}, f"must be {types}"
@@ -49,4 +51,5 @@ def worded(kind: Any) -> Iterator[tuple[JsonObject, str]]:
     else:
         param, message = _MESSAGES.get(name, ("", f'must pass "{name}" keyword validation'))
         detail = getattr(kind, kind.__match_args__[0]) if param else None
+        detail = as_written(kind.pattern) if name == "pattern" else detail
         yield ({param: detail} if param else {}), message.format(detail)

@@ -8,7 +8,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.history import describe, why_impossible
-from realm_runtime.audit.verdicts import judge_params
+from realm_runtime.audit.verdicts import judge_recorded_params
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
@@ -121,7 +121,7 @@ def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
         is_known = 1 <= start.semantics_version <= ev.SEMANTICS_VERSION
         if start.format_version != ev.FORMAT_VERSION or not is_known:
             raise _bad_event(0, "was decided by the rules of another Realm version")
-        if judge_params(plan, start.params):
+        if judge_recorded_params(plan, start.params, start.semantics_version):
             raise _bad_event(0, "is impossible: its params do not fit the plan")
         run = RunState(plan, first)
         for entry in rest:

@@ -82,7 +82,7 @@ def _is_exhausted(run: RunState, work: ev.Work) -> bool:
 
 def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int) -> str | None:
     output, failure = (event.output, None) if isinstance(event, ev.Produced) else (None, "failed")
-    if judge_word(run.plan.steps[event.step], output, failure):
+    if judge_word(run.plan.steps[event.step], output, failure, run.start.semantics_version):
         return "its output does not fit the step's schema"
     if event.actor and _gives(run, do.Settle(event.work, event.actor, output, failure), event, at):
         return None
@@ -116,15 +116,16 @@ def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
 
 def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     step, work, output = run.plan.steps[event.step], event.work, event.output
-    as_answer = judge_input(step, output, "") if step.execution == "agent" else None
-    if not isinstance(output, dict) or as_answer or judge_output(step, output, ""):
+    rules = run.start.semantics_version
+    as_answer = judge_input(step, output, "", rules) if step.execution == "agent" else None
+    if not isinstance(output, dict) or as_answer or judge_output(step, output, "", rules):
         return "its output does not fit the step's schema"
     if step.execution == "agent":
         return None
     if event.fence is None:
         return "the step was never claimed"
     with suppress(TooLarge):  # The first rules went on without the part that was too large.
-        if step.input_schema is not None and judge_input(step, input_of(run, work, []), ""):
+        if step.input_schema is not None and judge_input(step, input_of(run, work, []), "", rules):
             return "its input does not fit the step's schema"
     if not step.acts and _exactly(output) != _exactly(passed_through(run, work)):
         return "its output is not the one that the step passes on"

@@ -11,10 +11,11 @@ from typing import Protocol
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.bundle import bundle_of
-from realm_runtime.audit.verdicts import exposure, judge_params
+from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_params
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
@@ -126,14 +127,17 @@ class Engine:
 
         `hidden` names the variables whose values the caller took out of the params.
         """
-        if refusal := self.judge_params(plan, params):
+        given, params = params, with_defaults(plan.params_schema, params)
+        if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
         while True:
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
             if key and earlier:
                 with self.read(earlier) as run:
-                    if match := key.match(run, plan, params):
+                    # A run of version 0.1.0 has its params as they were given.
+                    compared = given if given == run.start.params else params
+                    if match := key.match(run, plan, compared):
                         return match
             started = RunStarted(
                 format_version=FORMAT_VERSION,

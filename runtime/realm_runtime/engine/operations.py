@@ -52,7 +52,9 @@ def submit(
         secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
         # Whoever answers was shown the prompt, and may have copied a mark from it.
         altered = _hidden_in_prompt(run, work, secrets)
-    verdict = judge_answer(run.plan.steps[work.step], answer, secrets, trace, noted)
+    verdict = judge_answer(
+        run.plan.steps[work.step], answer, secrets, trace, noted, run.start.semantics_version
+    )
     view = _do(engine, run_id, lambda _: [do.Answer(work, verdict, actor), *altered])
     if verdict.refusal:
         with engine.read(view.run_id) as run:
@@ -103,7 +105,9 @@ def settle(
     """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
     view = engine.view(engine.resolve(run_id))
     work = find_work(view.plan, step)
-    if refusal := judge_word(view.plan.steps[work.step], output, failure):
+    if refusal := judge_word(
+        view.plan.steps[work.step], output, failure, view.start.semantics_version
+    ):
         raise RealmError(view.redactor.diagnostic(refusal))
     exposed = exposure(view.redactor, [output, failure], f"The word on step '{work}'")
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import count
 
 from realm_compiler.schemas.dialect import target, walk
+from realm_compiler.schemas.patterns import is_portable
+from realm_compiler.schemas.translation import standard
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
@@ -28,12 +30,13 @@ _SHAPES: dict[str, type | tuple[type, ...]] = {
 
 def fits_object(schema: Json) -> bool:
     """Whether an object may be valid under this schema."""
+    schema = standard(schema)
     return _against_objects(schema, schema, frozenset()) is None
 
 
 def tool_schema(tool: ToolSpec) -> JsonObject:
     """Raises ProviderError if no copy can be made that a provider would take."""
-    if fault := next(_faults(tool.input_schema), None):
+    if fault := next(_faults(standard(tool.input_schema)), None):
         message = f"The tool '{tool.label}' cannot be offered to the model: its schema's {fault}."
         hint = "Correct the schema in the tool server, or take the tool out of the step's tools."
         details = {"kind": "tool_schema"}
@@ -45,11 +48,13 @@ def as_object_schema(schema: Json) -> JsonObject:
     """A plain object at the root. What a root may not hold moves under `$defs`."""
     if not isinstance(schema, dict):
         return {"type": "object", "properties": {}}
-    root: JsonObject = thaw(schema)
+    root: JsonObject = thaw(standard(schema))
     root.pop("$schema", None)
     _define_targets(root)
+    root.pop("components", None)
     for _, node in list(walk(root)):
         _modernise(node)
+        _drop_unportable_patterns(node)
     root["properties"] = thaw(_properties(root))
     if moved := {key: root.pop(key) for key in _REFUSED_AT_ROOT if key in root}:
         root.setdefault("$defs", {})[_MOVED] = moved
@@ -129,6 +134,16 @@ def _modernise(node: JsonObject) -> None:
     for keyword in ("required", "exclusiveMinimum", "exclusiveMaximum"):
         if node.get(keyword, ()) is None or isinstance(node.get(keyword), bool):
             del node[keyword]
+
+
+def _drop_unportable_patterns(node: JsonObject) -> None:
+    """One look-around has a provider refuse the whole request."""
+    if not is_portable(str(node.get("pattern", ""))):
+        del node["pattern"]
+    named = node.get("patternProperties")
+    if isinstance(named, dict) and not all(map(is_portable, named)):
+        for keyword in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
+            node.pop(keyword, None)
 
 
 def _properties(root: JsonObject) -> JsonObject:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from realm_compiler.schemas.dialect import walk
+from realm_compiler.schemas.dialect import KEYWORDS, walk
 from realm_compiler.schemas.strict import UNENFORCED_BY_ANTHROPIC, StrictProvider, is_eligible
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.models.conversation import ModelRequest
@@ -99,9 +99,10 @@ def _enforceable(schema: Json, provider: StrictProvider) -> JsonObject:
             node["anyOf"] = node["oneOf"]
         if node.get("format") not in _FORMATS[provider]:
             node.pop("format", None)
-        for keyword in [key for key in node if key in _UNSENT[provider] or key.startswith("x-")]:
+        for keyword in [key for key in node if key in _UNSENT[provider] or key not in KEYWORDS]:
             del node[keyword]
-        if node.get("type") == "object":
+        if "object" in node.get("type", ()):
+            node.setdefault("additionalProperties", False)
             node.setdefault("properties", {})
             node.setdefault("required", [])
     return copy

@@ -72,7 +72,9 @@ class Conversation:
                 continue
             answer = await aside(partial(answer_in, turn, self._tools), turn)
             if not isinstance(answer, NoAnswer):
-                judge = partial(judge_answer, step, answer, self._redactor)
+                judge = partial(
+                    judge_answer, step, answer, self._redactor, semantics=self._job.semantics
+                )
                 schemas = step.input_schema, step.output_schema, step.trace_schema
                 answer = await aside(judge, answer, is_slow=any(schemas))
                 if not answer.refusal:

@@ -48,7 +48,7 @@ class AutoWorker:
     async def perform(self, job: Job) -> Sequence[Command]:
         step, report = job.step, (job.work, job.fence, job.actor)
         given = await job.ledger.read(partial(_given_to, job))
-        judge = partial(judge_input, step, given.params, _UNCHANGEABLE)
+        judge = partial(judge_input, step, given.params, _UNCHANGEABLE, job.semantics)
         if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
         output = given.passed_on
@@ -107,7 +107,8 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
                 message = f"The result of '{step.tool}' cannot be kept: {why}."
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
         output = thaw(output)
-    if refusal := judge_output(step, output, "Make the step's result and its schema agree."):
+    hint = "Make the step's result and its schema agree."
+    if refusal := judge_output(step, output, hint, job.semantics):
         if _writes(job):  # It may be the only word of what the call did.
             refusal = replace(refusal, details={**refusal.details, "output": output})
         return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))

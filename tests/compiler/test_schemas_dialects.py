@@ -1,0 +1,153 @@
+"""Other dialects' keywords and patterns check what they mean, and mistakes are still told."""
+
+import json
+import re
+
+import pytest
+
+from realm_compiler.analysis.types import Type
+from realm_compiler.schemas import example, normalised, schema_faults, violations
+from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.validators import validator
+from realm_grammar.values import freeze
+from realm_runtime.models.schemas import as_object_schema
+
+TEXT = {"type": "string"}
+CAT, DOG = ({"$ref": f"#/components/schemas/{name}"} for name in ("Cat", "Dog"))
+PET = {"type": "object", "properties": {"kind": TEXT}, "xml": {"name": "pet"}, "example": {}}
+PETS = {"components": {"schemas": {"Cat": PET, "Dog": PET | {"required": ["bark"]}}}}
+DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#", "id": "http://example.com/a"}
+MEANINGS = [
+    (TEXT | {"nullable": True}, [None, "a"], [1]),
+    (TEXT | {"nullable": False}, ["a"], [None]),
+    (TEXT | {"enum": ["a"], "nullable": True}, [None, "a"], ["b"]),
+    (PETS | DOG | {"nullable": True}, [None, {"bark": 1}], [{}]),
+    (PETS | {"allOf": [DOG], "nullable": True}, [None, {"bark": 1}], [{}]),
+    ({"type": "number", "minimum": 1, "exclusiveMinimum": True}, [1.5], [1]),
+    ({"type": "number", "maximum": 1, "exclusiveMaximum": False}, [1], [1.5]),
+    ({"type": "integer", "format": "int32"}, [2**31 - 1], [2**31]),
+    (
+        PETS | {"oneOf": [CAT, DOG], "discriminator": {"propertyName": "kind"}},
+        [{"kind": "Cat"}, {"kind": "Dog", "bark": 1}],
+        [{"kind": "Dog"}, {"kind": "Cow"}, {}],
+    ),
+    (
+        PETS
+        | {"oneOf": [CAT, DOG], "discriminator": {"propertyName": "kind", "mapping": {"c": "Cat"}}},
+        [{"kind": "c", "bark": 1}],
+        [{"kind": "Cat"}],
+    ),
+    (DRAFT_4 | {"definitions": {"t": TEXT | {"id": "#t"}}, "$ref": "a#t"}, ["a"], [1]),
+    ({"$defs": {"t": TEXT}, "$ref": "#/$defs/t", "minLength": 2}, ["ab"], ["a"]),
+    ({"type": "object", "dependentRequired": {"a": ["b"]}}, [{}], [{"a": 1}]),
+    (
+        {"type": "array", "prefixItems": [{"type": "array", "items": [TEXT]}]}
+        | {"items": {"$ref": "#/prefixItems/0/items/0"}},
+        [[["a", 1], "b"]],
+        [[[1]], [["a"], 1]],
+    ),
+    (TEXT | {"format": "duration", "lt": "PT2H"}, ["PT90M"], ["P1D"]),
+]
+
+
+@pytest.mark.parametrize(("schema", "good", "bad"), MEANINGS)
+def test_a_schema_checks_what_it_means(schema, good, bad):
+    assert schema_faults(freeze(schema)) == []
+    stored = freeze(normalised(schema))
+    assert [value for value in good + bad if not violations(stored, value)] == good
+    assert ("null" in Type.of(stored).kinds) == (None in good)
+
+
+@pytest.mark.parametrize(
+    ("schema", "severity", "guess"),
+    [
+        ({"nulable": True}, "error", "nullable"),
+        (DRAFT_4 | {"type": "array", "itmes": TEXT}, "error", "items"),
+        (TEXT | {"format": "datetime"}, "error", "date-time"),
+        ({"type": "object", "id": TEXT}, "error", None),
+        ({"type": "object", "summary": TEXT}, "error", None),
+        ({"colour": "red"}, "error", None),
+        ({"nullable": "yes"}, "error", None),
+        ({"type": "number", "exclusiveMinimum": True}, "error", None),
+        (TEXT | {"format": "date", "ge": "soon"}, "error", None),
+        (CAT, "error", None),
+        ({"components": {"schemas": {"Unused": {"type": "strng"}}}}, "error", "string"),
+        (DRAFT_4 | {"colour": "red"}, "warn", None),
+        (TEXT | {"format": "postcode"}, "warn", None),
+        (TEXT | {"minimum": 1}, "warn", None),
+        ({"then": TEXT}, "warn", None),
+    ],
+)
+def test_what_is_not_checked_is_told_once(schema, severity, guess):
+    assert [(f.severity, f.did_you_mean) for f in schema_faults(schema)] == [(severity, guess)]
+
+
+TEXTS = ["", "a", "A", "aa", "ab", "abc", "b", "c", "a\n", "a\nb", "a{", "-", "]", "a b", "é", "😀"]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        *(
+            r"^(?P<n>a)(?P=n)\Z",
+            r"\Aa\Z",
+            r"(?s)^a.b",
+            r"^a(?s:.)",
+            r"(?ai)^a\Z",
+            r"a{",
+            r"^a{,1}b",
+        ),
+        *("(?x) ^ a \\  b  # note\n \\Z", r"(?#note)c", r"^(?>a|ab)c", r"^(?>a)(a|b)\Z", r"[]a]\Z"),
+        *(
+            r"^(a)?(?(1)b|c)",
+            r"^(?P<n>a)?(?(n)b)\Z",
+            r"(?=a)*b",
+            r"(?:)*c",
+            r"\U0001F600",
+            r"\141b",
+        ),
+        *(r"\N{LATIN SMALL LETTER E WITH ACUTE}", r"(?<!a)b", r"^a++b", r"(?P<n>a)\1", r"[\-\]]\Z"),
+    ],
+)
+def test_a_pattern_matches_as_in_python(pattern):
+    schema = TEXT | {"pattern": pattern}
+    assert schema_faults(schema) == []
+    matched = list(filter(validator(json.dumps(schema)).is_valid, TEXTS))
+    assert matched == [text for text in TEXTS if re.search(pattern, text)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched"),
+    [
+        (r"^a[^]b", ["a\nb", "a b"]),
+        (r"[]", []),
+        (r"^[\d-.]$", ["-"]),
+        (r"^\ud83d\ude00$", ["😀"]),
+        (r"^[\ud800-\udbff][\udc00-\udfff]$", ["😀"]),
+        (r"^(?<n>\p{L})\k<n>[^]?$", ["aa"]),
+    ],
+)
+def test_a_pattern_matches_as_in_javascript(pattern, matched):
+    assert list(filter(validator(json.dumps({"pattern": pattern})).is_valid, TEXTS)) == matched
+
+
+@pytest.mark.parametrize("pattern", ["(", "a)", "[a", "[z-a]", "*a", "a\\", "(?P=n)", r"\p{Nope}"])
+def test_a_pattern_of_neither_language_is_refused(pattern):
+    assert not engine_takes(respelt(pattern))
+
+
+def test_a_refusal_quotes_the_author():
+    schema = {"properties": {"a": {"pattern": r"a\Z"}, "b": {"format": "date", "ge": "2024-01-01"}}}
+    found = violations(schema, {"a": "b", "b": "2023-01-01"})
+    assert sorted(map(str, found)) == [r'/a must match pattern "a\Z"', "/b must be >= 2024-01-01"]
+
+
+def test_copies_for_a_model_follow():
+    properties = {"q": TEXT | {"pattern": "^(?!a)", "nullable": True}, "r": {"pattern": "^(?:a)"}}
+    schema = PETS | {"type": "object", "properties": properties | {"pet": CAT}}
+    copy = as_object_schema(schema)
+    assert copy["properties"]["q"] == {"type": ["string", "null"]}
+    assert copy["properties"]["r"] == properties["r"]
+    assert "components" not in json.dumps(copy)
+    assert violations(copy, {"pet": {"kind": 1}})
+    assert example(schema)["pet"] == {"kind": ""}
