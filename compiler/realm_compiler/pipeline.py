@@ -9,11 +9,15 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.checks import CHECKS
 from realm_compiler.frontends.created_plan import read_created_plan
 from realm_compiler.frontends.workflow_file import read_workflow
+from realm_compiler.lock import Pins, read_pins
 from realm_compiler.lowering import lower
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_compiler.suppression import is_silenced
 from realm_compiler.workflow import Workflow
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
+from realm_grammar.json_habits import habit_misread_as_yaml
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
@@ -33,18 +37,41 @@ class Compilation:
     """In the order of the file, each with a span and a hint."""
 
 
-def compile_path(path: Path) -> Compilation:
-    """Compile a workflow file, or the one in a folder. Faults are returned, never raised."""
+def compile_path(path: Path, pins: Pins | None = None) -> Compilation:
+    """Compile a workflow file, or the one in a folder. Faults are returned, never raised.
+
+    `pins` stand in for those of the folder's lock file.
+    """
     file = _workflow_file(path)
     try:
         source = read_source(file)
     except RealmError as error:
         located = (replace(fault, span=fault.span or WHOLE_FILE) for fault in error.diagnostics)
         return Compilation(file, None, None, None, tuple(located))
-    return compile_source(source)
+    return compile_source(source, pins)
 
 
-def compile_source(source: Source) -> Compilation:
+def compile_source(source: Source, pins: Pins | None = None) -> Compilation:
+    compilation = _compiled(source, pins)
+    return _with_json_habit(compilation, source) if source.path.suffix == ".json" else compilation
+
+
+def _with_json_habit(compilation: Compilation, source: Source) -> Compilation:
+    """A JSON file is read as YAML, which makes something else of a comment or a curly quote."""
+    habit = habit_misread_as_yaml(source.text)
+    if habit is None:
+        return compilation
+    span = source.span(habit.offset, habit.offset + 1)
+    fault = Diagnostic(
+        Code.JSON_SYNTAX, f"Invalid JSON: it has {habit.cause}", habit.hint, span=span
+    )
+    if compilation.plan is None:
+        return replace(compilation, diagnostics=(fault,))
+    found = sorted([replace(fault, severity="warn"), *compilation.diagnostics], key=_position)
+    return replace(compilation, diagnostics=tuple(found))
+
+
+def _compiled(source: Source, pins: Pins | None) -> Compilation:
     document = parse_yaml(source)
     if document.root is None:
         return Compilation(source.path, source, None, None, document.diagnostics)
@@ -52,6 +79,9 @@ def compile_source(source: Source) -> Compilation:
         workflow, faults = read_created_plan(document.value)
     else:
         workflow, faults = read_workflow(document.value, source.path.parent)
+    if pins is None and "id" not in workflow.damaged and workflow.servers:
+        pins = read_pins(Path(Origin.of_file(source.path).folder or "."), workflow.fields.id)
+    workflow = replace(workflow, pins=pins or workflow.pins)
     plan, found = compile_workflow(workflow, [*document.diagnostics, *faults])
     workflow_id = None if "id" in workflow.damaged else workflow.fields.id
     return Compilation(source.path, source, workflow_id, plan, _located(found, document))
@@ -67,9 +97,19 @@ def compile_workflow(
 ) -> tuple[Plan | None, list[Diagnostic]]:
     """The stages that all front ends share. Diagnostics have places here, not yet spans."""
     analysed = Analysed.of(workflow)
-    diagnostics = [*reading_faults, *(fault for check in CHECKS for fault in check(analysed))]
+    found = _checked(analysed)
+    if workflow.pins.is_locked and any(fault.severity == "error" for fault in found):
+        # A lock may be stale, and is no part of the plan: what only it shows is a warning.
+        unlocked = _checked(Analysed.of(replace(workflow, pins=Pins())))
+        errors = {(fault.code, fault.place) for fault in unlocked if fault.severity == "error"}
+        found = [f if (f.code, f.place) in errors else replace(f, severity="warn") for f in found]
+    diagnostics = [*reading_faults, *found]
     refused = any(fault.severity == "error" for fault in diagnostics)
     return None if refused else lower(analysed), diagnostics
+
+
+def _checked(workflow: Analysed) -> list[Diagnostic]:
+    return [fault for check in CHECKS for fault in check(workflow)]
 
 
 def _is_created_plan(document: Document) -> bool:

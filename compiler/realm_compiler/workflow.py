@@ -11,6 +11,7 @@ from graphlib import CycleError
 from typing import Generic, Literal, TypeVar
 
 from realm_compiler.dag import Dag
+from realm_compiler.lock import PinnedTool, Pins
 from realm_compiler.names import member_of, own_name, unnumbered
 from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
@@ -209,6 +210,11 @@ class Workflow(Part[WorkflowDocument]):
     """False if an entry that could not be read may stand for steps of other names."""
     origin: Literal["human", "agent"] = "human"
     speller: Speller = field(default_factory=Speller, compare=False)
+    pins: Pins = field(default_factory=Pins)
+
+    def pinned(self, label: str) -> PinnedTool | None:
+        """What `realm.lock`, or under `--probe` its server, says of a `server:tool`."""
+        return self.pins.tools.get(label)
 
     @property
     def readers(self) -> list[DeclaredStep]:

@@ -20,6 +20,7 @@ class Code(StrEnum):
     YAML_TAG = auto()
     YAML_MULTIPLE_DOCUMENTS = auto()
     DUPLICATE_KEY = auto()
+    JSON_SYNTAX = auto()
 
     # Keys and values
     MISSING_KEY = auto()
@@ -30,6 +31,7 @@ class Code(StrEnum):
     UNKNOWN_STEP_KEY = auto()
     KEY_NOT_ALLOWED = auto()
     KEY_WITHOUT_EFFECT = auto()
+    NOT_A_TEMPLATE = auto()
     NOT_SUPPORTED = auto()
 
     # Names and order
@@ -53,6 +55,9 @@ class Code(StrEnum):
     UNKNOWN_SERVER = auto()
     UNUSED_SERVER = auto()
     LITERAL_CREDENTIAL = auto()
+    LOCK_UNREADABLE = auto()
+    TOOL_NOT_IN_LOCK = auto()
+    TOOL_ARGUMENT_MISFIT = auto()
 
     # Templates and what they read
     TEMPLATE_SYNTAX = auto()
@@ -74,6 +79,8 @@ class Code(StrEnum):
 
     # Conditions and input maps
     CONDITION_SYNTAX = auto()
+    CONDITION_MISREAD = auto()
+    WHEN_BRANCH_SKIPPED = auto()
     WHEN_PATH_UNRESOLVABLE = auto()
     WHEN_PATH_UNCERTAIN = auto()
     WHEN_CHOICE_NOT_OFFERED = auto()

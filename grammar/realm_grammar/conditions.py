@@ -53,6 +53,7 @@ _HINTS = {
     "[": "Index a list with a dot, as in 'step.items.0', and test membership with 'in [a, b]'.",
     "'": "Close the quotes.",
     '"': "Close the quotes.",
+    **dict.fromkeys("+-*/%", "Conditions have no arithmetic: do it in an earlier step."),
     "A": "Write 'and' in lower case.",
     "O": "Write 'or' in lower case.",
 }
@@ -62,7 +63,23 @@ _HINT = "Write a path, an operator and a value, as in \"review.verdict == 'pass'
 def parse_condition(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
     """`names_data` says whether unquoted text on the right is a path. Raises SyntaxFault."""
     ex.check_length(0, len(text))
-    return _parse(text, names_data)
+    try:
+        return _parse(text, names_data)
+    except ex.SyntaxFault as fault:
+        fault.hint = _right_spelling(text) or fault.hint
+        raise
+
+
+def _right_spelling(text: str) -> str | None:
+    """A hint for a condition whose only faults are habits from elsewhere."""
+    from realm_grammar.condition_habits import respelt
+
+    mended, advice = respelt(text)
+    try:
+        _parse(mended, lambda _: True)
+    except ex.SyntaxFault:
+        return None
+    return f"{' '.join(advice)} It should read: {mended}" if advice else None
 
 
 def _parse(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
@@ -80,7 +97,8 @@ def _parse(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expression:
         assert found
         guess = None if found[0] in ex.SEARCHES else nearest(found[0], ex.SEARCHES)
         hint = suggest(guess, _HINTS.get(text[at], _HINT))
-        raise ex.SyntaxFault(f"unexpected '{found[0]}'", hint, at, at + found.end()) from None
+        shown = f"'{found[0]}'" if found[0].isprintable() else f"character U+{ord(text[at]):04X}"
+        raise ex.SyntaxFault(f"unexpected {shown}", hint, at, at + found.end()) from None
     return ex.check_depth(_settled(tree, text, names_data))
 
 

@@ -9,6 +9,8 @@ from pydantic_core import ErrorDetails
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm_grammar.expressions import lookup
+from realm_grammar.foreign_keys import Counterpart, counterpart
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -152,15 +154,33 @@ class _Wording:
                 return f"under '{name}'"
         return self.block.elsewhere.get(key)
 
+    def _counterpart(self, keys: KeyPath) -> Counterpart | None:
+        value = lookup(self.value, [str(key) for key in keys])
+        return counterpart(self._model_at(keys[:-1]).__name__, str(keys[-1]), value)
+
+    def _may_be_misindented(self, keys: KeyPath) -> bool:
+        """A top-level key above `steps` cannot have slipped out of a step."""
+        if self.path or len(keys) > 1 or "steps" not in self.value:
+            return True
+        order = list(self.value)
+        is_of_a_step = self._home(keys) == "inside a step"
+        return not is_of_a_step or order.index(keys[0]) > order.index("steps")
+
     def _guess(self, keys: KeyPath) -> str | None:
+        if foreign := self._counterpart(keys):
+            return foreign.key if foreign.key in self._known(keys[:-1]) else None
         return None if self._home(keys) else nearest(str(keys[-1]), self._known(keys[:-1]))
 
     def _unknown(self, keys: KeyPath, guess: str | None) -> Diagnostic:
         hint = f"Remove it. The keys here are {', '.join(_fields(self._model_at(keys[:-1])))}."
         if home := self._home(keys):
             hint = f"'{keys[-1]}' belongs {home}: check its indentation."
+            if not self._may_be_misindented(keys):
+                hint = f"There is no '{keys[-1]}' for a whole workflow: set it in each step."
+        foreign = self._counterpart(keys)
+        hint = foreign.hint if foreign else suggest(guess, hint)
         code = self.block.unknown_key if len(keys) == 1 else Code.UNKNOWN_KEY
-        fault = self._fault(code, keys, f"unknown key '{_dotted(keys)}'", suggest(guess, hint))
+        fault = self._fault(code, keys, f"unknown key '{_dotted(keys)}'", hint)
         return replace(fault, place=Place(self.path + keys, on_key=True), did_you_mean=guess)
 
     def _missing(self, keys: KeyPath) -> Diagnostic:

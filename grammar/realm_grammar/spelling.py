@@ -1,18 +1,30 @@
 """The known name that a misspelt one most likely means."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 _LONGEST_NAME = 100
 _COMPARISONS = 200_000
+_PART = re.compile(r"[^\W_]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def nearest(word: str, names: Iterable[str]) -> str | None:
     if len(word) > _LONGEST_NAME:
         return None
     by_folded = {name.casefold(): name for name in names if name != word}
-    matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.65)
-    return by_folded[matches[0]] if matches else None
+    matches = get_close_matches(word.casefold(), by_folded, n=5, cutoff=0.65)
+    return next((by_folded[each] for each in matches if _is_related(word, by_folded[each])), None)
+
+
+def _is_related(word: str, name: str) -> bool:
+    """A slip of the hand, a short form, or the same words. Sharing letters is not enough."""
+    parts = [set(_PART.findall(_HUMP.sub("_", each).casefold())) for each in (word, name)]
+    short, long = sorted((word.casefold(), name.casefold()), key=len)
+    if long.startswith(short) or parts[0] <= parts[1] or parts[1] <= parts[0]:
+        return True
+    return _edits(short, long, swaps=True) <= max(1, len(long) // 3)
 
 
 class Speller:
@@ -40,10 +52,13 @@ def within_few_edits(word: str, names: Iterable[str]) -> str | None:
     return min(near)[1] if near and min(near)[0] <= allowed else None
 
 
-def _edits(first: str, second: str) -> int:
-    row = list(range(len(second) + 1))
+def _edits(first: str, second: str, *, swaps: bool = False) -> int:
+    """`swaps`: two letters in the wrong order count as one edit."""
+    above = row = list(range(len(second) + 1))
     for done, letter in enumerate(first, 1):
-        above, row = row, [done]
+        before, above, row = above, row, [done]
         for at, other in enumerate(second):
             row.append(min(row[at] + 1, above[at + 1] + 1, above[at] + (letter != other)))
+            if swaps and at and done > 1 and (first[done - 2], letter) == (other, second[at - 1]):
+                row[-1] = min(row[-1], before[at - 1] + 1)
     return row[-1]

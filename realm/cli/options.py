@@ -80,7 +80,12 @@ def json_object(text: str, flag: str, example: str) -> JsonObject:
     try:
         value = parse_json(text)
     except ValueError as error:
+        from realm_grammar.json_habits import habit_behind
+
         message = f"{flag} is not valid JSON: {error}. Give an object, such as {example}."
+        if habit := habit_behind(error):
+            line = text.count("\n", 0, habit.offset) + 1
+            message = f"{flag} is not valid JSON: line {line} has {habit.cause}. {habit.hint}"
         raise Misuse(message) from None
     if not isinstance(value, dict):
         raise Misuse(f"{flag} must be a JSON object, such as {example}.")

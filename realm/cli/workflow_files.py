@@ -3,16 +3,17 @@
 import sys
 from pathlib import Path
 
-import realm
 from realm import Compilation, Workflow
 from realm.cli.console.colour import show
 from realm.cli.console.diagnostics import annotated
 from realm.workflows import InvalidWorkflow, workflow_of
+from realm_compiler.lock import Pins
+from realm_compiler.pipeline import compile_path
 
 
-def load_workflow(path: Path, *, strict: bool = False) -> Workflow:
+def load_workflow(path: Path, *, strict: bool = False, pins: Pins | None = None) -> Workflow:
     """Compile a file for a command that goes on to use it. Warnings go to stderr."""
-    compilation = realm.validate(path)
+    compilation = compile_path(path, pins)
     if not passes(compilation, strict):
         raise InvalidWorkflow(compilation)
     show(annotated(compilation), sys.stderr)

@@ -83,7 +83,7 @@ SOUND = [
     step("trust: human_confirmed, input_schema: {type: object, properties: {choice: {enum: [go, stop]}}}")
     + "  u: {@agent, depends_on: [s], when: s.choice == go}\n",
     mapped("{a: run.params, b: {$literal: [1, {$x: 2}]}, c: context.resources.$settlement.t.failed, d: context.resources.t.people.0.name}"),
-    step("input_map: {k: context.resources.t.kind}", "auto") + "extensions: [not/yet.py]\n",
+    step("handler: h, input_map: {k: context.resources.t.kind}", "auto") + "extensions: [not/yet.py]\n",
     step("handler: h, timeout_seconds: 5, idempotent: true, retry: {max_attempts: 3, on_timeout: true, total_timeout_seconds: 60}", "auto")
     + "  end: {@finalizer, handler: h, on_outcome: [fail, abort], config: {a: 1}}\n",
     step("retry: {max_attempts: 5}, agent_profile: editor, trace_schema: {type: array}, trace_validation_mode: enforce"),

@@ -66,6 +66,8 @@ class Outputs:
             return ANY
         keys = ["output_schema", *["input_schema"] * (fields.execution == "agent")]
         schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
+        if not schemas and (tool := self._workflow.pinned(fields.tool or "")):
+            schemas = [tool.output_schema] if tool.output_schema else []
         if schemas:
             return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
         if fields.execution == "agent" or step.acts:

@@ -1,10 +1,13 @@
 """Each condition parses, reads only what will be there, and compares like with like."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.checks.misreadings import misreadings
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -22,13 +25,28 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
         if step.fields.for_each is None and "for_each" not in step.damaged:
             conditions = [each for each in conditions if each.keys[0] != "where"]
         given = addresses_in(p for each in conditions for p in _presence_tests(each.tree))
-        scope = Scope(given=given)
+        scope, texts = Scope(given=given), dict(step.condition_texts())
         for condition in conditions:
             typer = Typer(workflow, step, condition.keys, "condition")
             typer.expression(condition.tree, scope, lenient=isinstance(condition.tree, ex.Path))
-            yield from typer.faults
+            yield from _with_misreadings(typer, condition.tree, texts[condition.keys])
             # One comparison may tell alternatives apart for the next.
             given |= addresses_in(ex.paths_in(condition.tree))
+
+
+def _with_misreadings(typer: Typer, tree: ex.Expression, text: str) -> Iterator[Diagnostic]:
+    """The typer's faults. A misreading explains one at its place, or else is a warning."""
+    step, faults = typer.step, typer.faults
+    silent = replace(typer, faults=[])
+    type_of = partial(silent.type_of, scope=Scope(), may_be_absent=True)
+    for found in misreadings(tree, text, type_of):
+        place = step.place(*typer.keys, offsets=found.offsets)
+        if any(fault.place == place for fault in faults):
+            faults = [replace(f, hint=found.hint) if f.place == place else f for f in faults]
+        elif found.is_sure:
+            message = f"in '{typer.label}', {found.message}"
+            yield step.fault(Code.CONDITION_MISREAD, place, message, found.hint, severity="warn")
+    yield from faults
 
 
 def _presence_tests(node: ex.Expression) -> Iterator[ex.Path]:

@@ -30,11 +30,24 @@ def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
                 message = f"its '{key}' acts before the gate's question is asked"
                 hint = "Move the action to a later step, with a 'when' that tests the choice."
                 yield step.warning(Code.GATE_AFTER_EFFECT, (key,), message, hint)
+            yield from _check_tools_only_read(workflow, step)
         elif step.fields.gate is not None and "trust" not in step.damaged:
             message = "'gate' has no effect, so nobody is asked"
             yield step.warning(
                 Code.DEAD_GATE_CONFIG, ("gate",), message, "Add 'trust: human_confirmed'."
             )
+
+
+def _check_tools_only_read(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnostic]:
+    for label in step.fields.tools:
+        if not ((tool := workflow.pinned(label)) and tool.read_only):
+            message = f"its model may call '{label}' before the gate's question is asked"
+            hint = (
+                "Move tools that act to a later step, with a 'when' that tests the choice. "
+                "'realm lock' records which tools are read-only."
+            )
+            yield step.warning(Code.GATE_AFTER_EFFECT, ("tools",), message, hint)
+            return
 
 
 def _check_settings(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnostic]:

@@ -27,6 +27,15 @@ def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
             hint = "Name the steps whose failure it waits for."
             yield step.warning(Code.KEY_WITHOUT_EFFECT, ("trigger_rule",), message, hint)
         yield from _check_one_action(step)
+        yield from _check_input_is_used(step)
+
+
+def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
+    is_used = step.acts or not step.lacks("input_schema")
+    if step.fields.input_map and not is_used and not step.damaged:
+        message = "'input_map' has no effect, as the step calls nothing: it is not the output"
+        hint = "Add a 'handler', 'tool' or 'uses_service', or read the paths where they are used."
+        yield step.warning(Code.KEY_WITHOUT_EFFECT, ("input_map",), message, hint)
 
 
 def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:

@@ -192,11 +192,14 @@ def _rivals(workflow: Analysed, demands: dict[str, list[_Demand]]) -> dict[str, 
 
 
 def _can_all_hold(demands: Sequence[_Demand]) -> bool:
-    """Tries the named values, the numbers around them, and one value of every other kind."""
-    named = [
-        v for d in demands for v in (d.literal if isinstance(d.literal, list) else [d.literal])
-    ]
+    values = samples([demand.literal for demand in demands])
+    return any(all(d.allows(value) for d in demands) for value in values)
+
+
+def samples(literals: list[Json]) -> list[Json]:
+    """The named values, the numbers around them, and one value of every other kind."""
+    named = [v for each in literals for v in (each if isinstance(each, list) else [each])]
     numbers = sorted({0, *(value for value in named if ex.json_type(value) == "number")})
-    between = [(low + high) / 2 for low, high in pairwise(numbers)]
+    between = [(low + high) / 2 for low, high in pairwise(numbers) if -1e300 < low < high < 1e300]
     others = [numbers[0] * 2 - 1, numbers[-1] * 2 + 1, 0, "", True, False, [], None, ex.MISSING]
-    return any(all(d.allows(value) for d in demands) for value in (*named, *between, *others))
+    return [*named, *between, *others]

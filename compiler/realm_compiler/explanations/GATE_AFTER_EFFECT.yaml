@@ -1,4 +1,4 @@
-about: A gated step has a handler or a service. It acts before the question is asked.
+about: A gated step has a handler, a service, or a tool that may act. It acts before the question is asked.
 failing: |
   id: notes
   name: Notes

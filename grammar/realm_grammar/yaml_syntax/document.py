@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.source import Source
 from realm_grammar.values import Json
@@ -36,6 +37,8 @@ class Node:
     weight: int = 1
     """How many values it holds once aliases are expanded."""
     height: int = 0
+    alias: "Node | None" = None
+    """The alias that put it here, also by a merge. The offsets above are then the anchor's."""
 
     def entry(self, key: str | int) -> "tuple[Node, Node] | None":
         """The key's node and the value's. A list item is its own key."""
@@ -90,8 +93,34 @@ class Document:
         """The diagnostic with a span: that of its place, or of the nearest key that exists."""
         if diagnostic.span:
             return diagnostic
-        start, end = self._offsets(diagnostic.place or Place())
-        return replace(diagnostic, span=self.source.span(start, end))
+        place = diagnostic.place or Place()
+        start, end = self._offsets(place)
+        hint = diagnostic.hint
+        if use := self._alias_to(place):
+            alias, value, is_whole = use
+            name = self.source.text[alias.start : alias.end]
+            if is_whole and diagnostic.code == Code.WRONG_TYPE:
+                hint += f" '{name}' stands for the value on line {self._line(value)}."
+                start, end = alias.start, alias.end
+            elif not (is_whole and self._line(alias) == self.source.position(start)[0]):
+                hint += f" It is used through '{name}' on line {self._line(alias)}."
+        return replace(diagnostic, span=self.source.span(start, end), hint=hint)
+
+    def _line(self, node: Node) -> int:
+        return self.source.position(node.start)[0]
+
+    def _alias_to(self, place: Place) -> tuple[Node, Node, bool] | None:
+        """The first alias on the way to a place, its value, and whether that is the place."""
+        node = self.root
+        for depth, part in enumerate(place.path, 1):
+            if node is None or (entry := node.entry(part)) is None:
+                break
+            key, node = entry
+            if key.alias and key is not node:
+                return key.alias, node, False
+            if node.alias:
+                return node.alias, node, depth == len(place.path)
+        return None
 
     def _offsets(self, place: Place) -> tuple[int, int]:
         if self.root is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -28,6 +28,7 @@ from realm_grammar.yaml_syntax.scalars import plain_value
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_CONDITION_KEYS = frozenset({"when", "preconditions", "abort_unless", "where", "until"})
 # Long text counts as several values, or aliases of it could expand without bound.
 _CHARACTERS_PER_VALUE = 64
 
@@ -157,7 +158,7 @@ class _Builder:
             self._stop(Code.YAML_SYNTAX, at, message, hint)
         self._check_depth(at, node.height)
         self._count(at, node.weight)
-        self._attach(node)
+        self._attach(node if node in self._refused else replace(node, alias=at))
 
     def _start(self, event: Any, node: Node) -> None:
         if self._open and self._open[-1].wants_key:
@@ -226,8 +227,9 @@ class _Builder:
             self._stop(Code.YAML_SYNTAX, key, "'<<' merges only a map or a list of maps", hint)
         entries = dict(list(closed.entries.items())[:position])
         for item in maps:
-            for name, entry in (item.entries or {}).items():
-                entries.setdefault(name, entry)
+            for name, (own_key, value) in (item.entries or {}).items():
+                alias = merged.alias or item.alias
+                entries.setdefault(name, (replace(own_key, alias=alias), value))
         closed.node.entries = entries = entries | closed.entries
         closed.node.value = {name: node.value for name, (_, node) in entries.items()}
 
@@ -246,7 +248,9 @@ class _Builder:
             self._refused.add(node)
             written = tag.replace("tag:yaml.org,2002:", "!!")
             message = f"The YAML tag '{written}' is not supported"
-            self._report(Code.YAML_TAG, node, message, REMOVE_TAG)
+            is_test = not _CONDITION_KEYS.isdisjoint(self._path()[-2:])
+            hint = "In a condition, write 'not' for '!'." if is_test else REMOVE_TAG
+            self._report(Code.YAML_TAG, node, message, hint)
 
     def _check_depth(self, at: Node, height: int) -> None:
         if len(self._open) + height > MAX_DEPTH:

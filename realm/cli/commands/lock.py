@@ -1,4 +1,5 @@
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -10,12 +11,14 @@ from realm.cli.console.terminal import say, tell
 from realm.cli.options import WorkflowPath
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
+from realm_compiler.lock import LOCK_NAME, Pins
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import RealmError
 from realm_runtime.projects import Projects
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers
-from realm_runtime.tools.pins import LOCK_NAME, Pin, difference, read_lock, write_lock
+from realm_runtime.tools.pins import Lock, Pin, difference, read_lock, write_lock
 
 
 def main(
@@ -24,13 +27,17 @@ def main(
         bool, typer.Option("--check", help="Change nothing, and exit 1 on a difference.")
     ] = False,
 ) -> None:
-    workflow = load_workflow(path)
+    workflow = load_workflow(path, pins=Pins())
     plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
     folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
     declared = dict(projects.secrets(origin).values)
     pins = run_or_abort(_current_pins(plan, origin, redactor, declared))
-    locked = read_lock(folder) or {}
-    changes = list(_changes(locked.pop(plan.id, {}), pins, redactor))
+    locked = (read_lock(folder) or {}) if check else _read_or_set_aside(folder)
+    old = locked.pop(plan.id, {})
+    changes = list(_changes(old, pins, redactor))
+    if not check:
+        learnt = (k for k in old if k in pins and pins[k].read_only and not old[k].read_only)
+        changes += (f"marked   {label} as read-only" for label in learnt)
     for change in changes:
         say(change)
     tools = f"{counted(len(pins), 'tool')} of '{plan.id}'"
@@ -42,6 +49,22 @@ def main(
     else:
         write_lock(folder, locked | ({plan.id: pins} if pins else {}))
         say(f"Pinned {tools} in {folder / LOCK_NAME}")
+
+
+def _read_or_set_aside(folder: Path) -> Lock:
+    """A damaged file is copied, and stays until it is replaced, so that no run goes unpinned."""
+    try:
+        return read_lock(folder) or {}
+    except RealmError as error:
+        kept = folder / f"{LOCK_NAME}.damaged"
+        try:
+            shutil.copyfile(folder / LOCK_NAME, kept)
+        except OSError:
+            raise error from None
+        write_lock(folder, {})
+        tell(f"warning: {error.diagnostic.message}. It is kept as {kept.name}.")
+        tell("Review the new pins, and run 'realm lock' on the folder's other workflows too.")
+        return {}
 
 
 async def _current_pins(
@@ -61,5 +84,5 @@ def _changes(old: dict[str, Pin], new: dict[str, Pin], redactor: Redactor) -> It
             yield f"added    {label}"
         elif label not in new:
             yield f"removed  {label}"
-        elif old[label].digest != new[label].digest:
+        elif not old[label].covers(new[label]):
             yield f"changed  {label}\n{difference(old[label], new[label], redactor)}"

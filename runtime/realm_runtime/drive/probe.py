@@ -9,11 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from realm_compiler.checks.pinned_tools import misfits
+from realm_compiler.lock import PinnedTool, Pins
 from realm_compiler.origin import Origin
-from realm_compiler.pipeline import Compilation
+from realm_compiler.pipeline import Compilation, compile_source
 from realm_compiler.plan import Plan, Step
 from realm_compiler.schemas import violations
 from realm_compiler.suppression import is_silenced
+from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
@@ -23,6 +26,7 @@ from realm_runtime.codes import Code
 from realm_runtime.projects import Project, Projects
 from realm_runtime.projects.values import Section
 from realm_runtime.tools import ToolServers
+from realm_runtime.tools.pins import Pin
 
 Runner = Callable[[Coroutine[Any, Any, list[Diagnostic]]], list[Diagnostic]]
 
@@ -49,29 +53,56 @@ def probe(
     servers = ToolServers(
         plan.servers, folder, environ, redactor, lambda _id, _line: None, pinned_as=plan.id
     )
-    faults = [*run(_tool_faults(plan, servers)), *_project_faults(plan, origin, projects)]
+    live: dict[str, Pin] = {}
+    faults = [*run(_tool_faults(plan, servers, live)), *_project_faults(plan, origin, projects)]
+    tools = {label: PinnedTool(pin.redacted(redactor).definition) for label, pin in live.items()}
+    if compilation.source is None:
+        faults += _argument_faults(plan, tools)
+    elif plan.servers:
+        compilation = compile_source(compilation.source, Pins(tools))
 
     document = parse_yaml(compilation.source or Source(compilation.path, ""))
     placed = (replace(fault, place=_as_written(fault.place, document.value)) for fault in faults)
     found = [fault for fault in map(document.locate, placed) if not is_silenced(fault, document)]
     diagnostics = sorted([*compilation.diagnostics, *found], key=_position)
-    refused = any(fault.severity == "error" for fault in found)
+    refused = any(fault.severity == "error" for fault in diagnostics)
     return replace(compilation, plan=None if refused else plan, diagnostics=tuple(diagnostics))
 
 
-async def _tool_faults(plan: Plan, servers: ToolServers) -> list[Diagnostic]:
+def _argument_faults(plan: Plan, tools: Mapping[str, PinnedTool]) -> Iterator[Diagnostic]:
+    """For a plan without its file, whose paths have no types."""
+    for step in plan.step_list:
+        if (tool := tools.get(step.tool or "")) and (schema := tool.input_schema):
+            for misfit in misfits(schema, thaw(step.input_map or {})):
+                yield Diagnostic(
+                    CompilerCode.TOOL_ARGUMENT_MISFIT,
+                    f"Step '{step.name}': the tool '{step.tool}' {misfit.message}",
+                    suggest(misfit.guess, misfit.hint),
+                    misfit.severity,
+                    step=step.name,
+                    did_you_mean=misfit.guess,
+                )
+
+
+async def _tool_faults(plan: Plan, servers: ToolServers, live: dict[str, Pin]) -> list[Diagnostic]:
+    """Each tool that can be used is added to `live`."""
     async with servers:
-        found = await asyncio.gather(*(_server_faults(plan, id, servers) for id in plan.servers))
+        found = await asyncio.gather(
+            *(_server_faults(plan, id, servers, live) for id in plan.servers)
+        )
     return list(chain.from_iterable(found))
 
 
-async def _server_faults(plan: Plan, server_id: str, servers: ToolServers) -> list[Diagnostic]:
+async def _server_faults(
+    plan: Plan, server_id: str, servers: ToolServers, live: dict[str, Pin]
+) -> list[Diagnostic]:
     """A server that cannot start is reported once, not for each of its tools."""
     faults: list[Diagnostic] = []
     for step in plan.step_list:
         for label in (label for label in step.tool_labels if label.partition(":")[0] == server_id):
             try:
                 await servers.specs(step.name, [label])
+                live |= await servers.pins(step.name, [label], {})
             except RealmError as error:
                 if error.code == Code.MCP_CONNECTION_FAILED:
                     place = Place(("mcp_servers", server_id, "id"))

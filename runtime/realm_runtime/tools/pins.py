@@ -10,32 +10,42 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from realm_compiler.lock import LOCK_FORMAT, LOCK_NAME, parse_lock
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 from realm_grammar.source import read_source
-from realm_grammar.values import Json, JsonObject, parse_json, why_unstorable
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 
-LOCK_NAME = "realm.lock"
-_FORMAT = 1
-_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 _MAX_DIFFERENCE_LINES = 80
 
 
 @dataclass(frozen=True, slots=True)
 class Pin:
     digest: str
-    """It alone decides whether a tool has changed."""
+    """Of the description and schemas."""
     definition: JsonObject
-    """The description and schemas, for people to read."""
+    """The description and schemas, and `read_only` if the server says so."""
 
     @classmethod
-    def of(cls, definition: JsonObject, local_values: Mapping[str, str]) -> Self:
+    def of(
+        cls, definition: JsonObject, local_values: Mapping[str, str], read_only: bool = False
+    ) -> Self:
         """`local_values` maps a text that differs between machines to what stands for it."""
         portable = _replaced(definition, local_values)
         text = json.dumps(portable, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-        return cls(f"sha256:{hashlib.sha256(text.encode()).hexdigest()}", portable)
+        # The hint is outside the digest, so that a lock without it still matches.
+        hint = {"read_only": True} if read_only else {}
+        return cls(f"sha256:{hashlib.sha256(text.encode()).hexdigest()}", portable | hint)
+
+    @property
+    def read_only(self) -> bool:
+        return self.definition.get("read_only") is True
+
+    def covers(self, new: "Pin") -> bool:
+        """Whether the tool is unchanged. One that was pinned as read-only must still be."""
+        return self.digest == new.digest and (new.read_only or not self.read_only)
 
     def redacted(self, redactor: Redactor) -> "Pin":
         fields = {key: redactor.value(value) for key, value in self.definition.items()}
@@ -64,7 +74,7 @@ def write_lock(folder: Path, lock: Lock) -> None:
         id: {label: pin.definition | {"digest": pin.digest} for label, pin in pins.items()}
         for id, pins in lock.items()
     }
-    data = f"{_indented({'format_version': _FORMAT, 'workflows': workflows})}\n".encode()
+    data = f"{_indented({'format_version': LOCK_FORMAT, 'workflows': workflows})}\n".encode()
     path = (folder / LOCK_NAME).resolve()
     if len(data) > MAX_FILE_BYTES:
         why = f"it would be larger than {MAX_FILE_BYTES // MIB} MiB"
@@ -94,7 +104,7 @@ def pin_fault(label: str, old: Pin | None, new: Pin, redactor: Redactor) -> Diag
         message = f"Tool '{label}' is not pinned for this workflow in {LOCK_NAME}."
         hint = "Run 'realm lock' on the workflow, and review what it adds."
         return Diagnostic(Code.TOOL_NOT_PINNED, message, hint)
-    if old.digest == new.digest:
+    if old.covers(new):
         return None
     return Diagnostic(
         Code.TOOL_CHANGED,
@@ -105,28 +115,10 @@ def pin_fault(label: str, old: Pin | None, new: Pin, redactor: Redactor) -> Diag
 
 
 def _parse(text: str) -> Lock:
-    fields = parse_json(text)
-    if fault := why_unstorable(fields, MAX_FILE_BYTES):
-        raise ValueError(fault)
-    if _object(fields, "it").get("format_version") != _FORMAT:
-        raise ValueError(f"its format_version is not {_FORMAT}, the one that this Realm reads")
     return {
-        id: {label: _parse_pin(label, pin) for label, pin in _object(pins, f"'{id}'").items()}
-        for id, pins in _object(fields.get("workflows"), "'workflows'").items()
+        id: {label: Pin(entry.pop("digest"), entry) for label, entry in entries.items()}
+        for id, entries in parse_lock(text).items()
     }
-
-
-def _parse_pin(label: str, fields: Json) -> Pin:
-    digest = str(_object(fields, f"'{label}'").pop("digest", ""))
-    if not _DIGEST.fullmatch(digest):
-        raise ValueError(f"'{label}' has no valid digest")
-    return Pin(digest, fields)
-
-
-def _object(value: Json, what: str) -> JsonObject:
-    if not isinstance(value, dict):
-        raise ValueError(f"{what} is not a JSON object")
-    return value
 
 
 def _indented(value: Json) -> str:

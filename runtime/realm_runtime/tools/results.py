@@ -1,15 +1,17 @@
 """Turns what a tool returned into what the model is shown and what the record keeps."""
 
 import math
+import re
 from dataclasses import dataclass
 
 from realm_grammar.limits import MAX_DEPTH, MAX_TOOL_RESULT_CHARS
-from realm_grammar.values import Json, JsonObject, compact, parse_json, well_formed
+from realm_grammar.values import Json, JsonObject, compact, parse_json, well_formed, why_unstorable
 from realm_runtime.redaction import Redactor, Tally
 
 # A result is stored a few levels down in an event.
 _MAX_RESULT_DEPTH = MAX_DEPTH - 10
 _TOO_DEEP = "[nested too deeply to keep]"
+_TEXT_OR_BARE_MARK = re.compile(r'"(?:[^"\\]|\\.)*+"?|((?:[\d.-]*+\[REDACTED\])++[\d.]*+)|[\d.-]++')
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,8 @@ class ToolOutcome:
     """The tool's own text, never cut."""
     marks: tuple[str, ...] = ()
     """What stands for binary data in `whole_text`, or for deep nesting there or in `structured`."""
+    parsed: Json | None = None
+    """The object or list that `whole_text` spells, if there is no structured content."""
 
 
 def failed_outcome(message: str, redactor: Redactor) -> ToolOutcome:
@@ -67,6 +71,8 @@ def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
         kept = {"content": [{"type": "text", "text": text}]}
     if reply != given and _TOO_DEEP in compact(reply):
         notes.append(_TOO_DEEP)
+    whole_text = "\n".join(body for _, body in parts)
+    parsed = None if extra or isinstance(structured, dict) else _spelt_by(whole_text, tally)
     return ToolOutcome(
         kept | extra,
         text,
@@ -74,9 +80,21 @@ def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
         structured,
         cut_chars,
         hidden=tally.names,
-        whole_text="\n".join(body for _, body in parts),
+        whole_text=whole_text,
+        parsed=parsed,
         marks=tuple(dict.fromkeys(filter(None, notes))),
     )
+
+
+def _spelt_by(text: str, tally: Tally) -> Json | None:
+    """Read from the redacted text, so that a secret which spans fields stays hidden."""
+    if tally.names:  # A hidden number leaves a mark with no quotes around it.
+        text = _TEXT_OR_BARE_MARK.sub(lambda m: f'"{m[1]}"' if m[1] else m[0], text)
+    value = _parsed(text.removeprefix("\ufeff"))
+    if not isinstance(value, dict | list) or why_unstorable(value):
+        return None
+    # An escape may have kept a secret from being seen in the text.
+    return tally.hide(value) if "\\" in text else value
 
 
 def storable(value: Json, depth: int = 1) -> Json:

@@ -159,7 +159,7 @@ class ToolServers:
 
     def _pin(self, label: str, tool: Tool) -> Pin:
         local = local_values(self._server_of(label), self._folder, self._environ)
-        return Pin.of(tool.definition, local)
+        return Pin.of(tool.definition, local, tool.read_only)
 
     def _server_of(self, label: str) -> ToolServer:
         return self._servers[label.partition(":")[0]]

@@ -13,6 +13,7 @@ from realm_runtime.interpreter.events import CallWithdrawn, ToolCalled, ToolRetu
 from realm_runtime.system.threads import aside
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.tools.spec import ToolSpec
+from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.job import Incurable, Job, Unable
 
 
@@ -78,4 +79,4 @@ async def _call(
     if outcome.marks and marks.Marks(has_cut=True).found_in(output):
         left_out = marks.cut(job.work.step, label, "what is not text")
         job.last_notes.append(Warned(warning=left_out.to_json()))
-    return output
+    return output if outcome.parsed is None else JsonText(outcome.whole_text, outcome.parsed)

@@ -23,6 +23,7 @@ from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.workers.auto.services import call_service
+from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.auto.tool_steps import prepare_call
 from realm_runtime.workers.job import Incurable, Job, Unable
 
@@ -100,6 +101,8 @@ class AutoWorker:
 
 def _judged(job: Job, given: _Given, output: Json) -> Command:
     step, report = job.step, (job.work, job.fence, job.actor)
+    if isinstance(output, JsonText):
+        output = output.output(step.output_schema)
     if step.acts:
         if why := why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."

@@ -1,0 +1,183 @@
+"""Steps name tools that are pinned, and give them arguments that fit their schemas."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.references import References, Scope
+from realm_compiler.analysis.types import ANY, Type
+from realm_compiler.lock import LOCK_NAME
+from realm_compiler.workflow import DeclaredStep
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
+from realm_grammar.expressions import dotted_path, json_type
+from realm_grammar.input_maps import MapFault
+from realm_grammar.models import describe
+from realm_grammar.spelling import nearest
+from realm_grammar.values import Json, JsonObject, compact
+
+_TEXT = Type.of({"type": "string"})
+_MOST_ITEMS = 100
+"""Of a literal list. Later ones are left to the server."""
+
+
+def check_tools_are_pinned(workflow: Analysed) -> Iterator[Diagnostic]:
+    pins, servers = workflow.pins, {server.fields.id for server in workflow.servers}
+    if pins.damage:
+        message = f"The file {LOCK_NAME} cannot be read, so no tool can be called: {pins.damage}"
+        hint = "Restore it from version control, or run 'realm lock'."
+        yield workflow.warning(Code.LOCK_UNREADABLE, ("mcp_servers",), message, hint)
+    for step in workflow.steps.values() if pins.is_locked else ():
+        for index, label in enumerate(step.tool_labels):
+            server, _, name = label.partition(":")
+            if label in pins.tools or server not in servers or not name:
+                continue
+            names = [each.partition(":")[2] for each in pins.tools if each.startswith(f"{server}:")]
+            guess = workflow.speller.nearest(name, names)
+            yield step.fault(
+                Code.TOOL_NOT_IN_LOCK,
+                step.place("tools", index) if step.fields.tools else step.place("tool"),
+                f"the tool '{label}' is not in {LOCK_NAME}, so a run stops here",
+                "Correct the name, or run 'realm lock' and review what it adds.",
+                guess and f"{server}:{guess}",
+                "warn",
+            )
+
+
+def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
+    for step in workflow.steps.values():
+        tool = workflow.pinned(step.fields.tool or "")
+        is_faulty = any(isinstance(leaf, MapFault) for leaf in step.map_leaves)
+        if not (tool and tool.input_schema) or is_faulty or "input_map" in step.damaged:
+            continue
+        type_of = partial(_type_of_path, workflow, step)
+        for misfit in misfits(tool.input_schema, step.fields.input_map or {}, type_of):
+            keys = ("input_map", *misfit.keys) if step.fields.input_map else ("tool",)
+            yield step.fault(
+                Code.TOOL_ARGUMENT_MISFIT,
+                step.place(*keys, on_key=misfit.on_key),
+                f"the tool '{step.fields.tool}' {misfit.message}",
+                misfit.hint,
+                misfit.guess,
+                misfit.severity,
+            )
+
+
+def _type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:
+    references = References(workflow, step, ("input_map",), "input_map")
+    return references.type_of(dotted_path(path), Scope(), may_be_absent=True)
+
+
+@dataclass(frozen=True)
+class Misfit:
+    keys: KeyPath
+    message: str
+    """It follows the tool's name."""
+    hint: str
+    on_key: bool = False
+    guess: str | None = None
+    severity: Severity = "error"
+
+
+def misfits(
+    schema: JsonObject, input_map: JsonObject, type_of: Callable[[str], Type] = lambda _: ANY
+) -> Iterator[Misfit]:
+    """Where a sound input map cannot fit a sound schema. `type_of` types a path."""
+    return _Arguments(type_of).members(Type.of(schema), input_map, (), is_literal=False)
+
+
+@dataclass(frozen=True)
+class _Arguments:
+    type_of: Callable[[str], Type]
+
+    def members(
+        self, wanted: Type, given: JsonObject, keys: KeyPath, *, is_literal: bool
+    ) -> Iterator[Misfit]:
+        names, meant = wanted.names, set()
+        absent = [name for name in names if name not in given]
+        for name, value in given.items():
+            at, member = (*keys, name), wanted.member(name)
+            if member and (name in names or not names or _admits_others(wanted)):
+                check = self._literal if is_literal else self._mapped
+                yield from check(member.type, value, at)
+                continue
+            meant.add(guess := nearest(name, absent))
+            hint = f"It takes {', '.join(names[:20])}." if names else "Remove it."
+            # A server whose schema is open may take what it does not declare.
+            severity: Severity = "warn" if member and not guess else "error"
+            yield Misfit(at, f"has no argument '{_name(at)}'", hint, True, guess, severity)
+        for name in wanted.required:
+            if name not in given and name not in meant:
+                message = f"needs the argument '{_name((*keys, name))}'"
+                yield Misfit(keys, message, f"Add '{name}' to the step's 'input_map'.", True)
+
+    def _mapped(self, wanted: Type, value: Json, keys: KeyPath) -> Iterator[Misfit]:
+        if isinstance(value, str):
+            if why := _never_fits(wanted, self.type_of(value)):
+                yield _wrong(keys, why[0], f"'{value}' is {why[1]}")
+        elif "$literal" in value:
+            yield from self._literal(wanted, value["$literal"], (*keys, "$literal"))
+        elif "$first" in value:
+            for index, item in enumerate(value["$first"]):
+                yield from self._mapped(wanted, item, (*keys, "$first", index))
+        elif "$template" in value:
+            if _never_fits(wanted, _TEXT):
+                yield _wrong(keys, str(wanted), "a template gives text")
+        elif "object" in wanted.kinds:
+            yield from self.members(wanted, value, keys, is_literal=False)
+        else:
+            yield _wrong(keys, str(wanted), "it is given a map")
+
+    def _literal(self, wanted: Type, value: Json, keys: KeyPath) -> Iterator[Misfit]:
+        if json_type(value) not in wanted.kinds:
+            found = "null" if value is None else describe(value)
+            yield _wrong(keys, str(wanted), f"it is given {found}")
+        elif isinstance(value, dict):
+            yield from self.members(wanted, value, keys, is_literal=True)
+        elif isinstance(value, list):
+            for index, item in enumerate(value[:_MOST_ITEMS]):
+                yield from self._literal(wanted.element, item, (*keys, index))
+        elif not wanted.may_satisfy("==", value) and not _has_placeholder(wanted):
+            allowed = _one_of(wanted) if wanted.values else "another number"
+            yield _wrong(keys, allowed, f"it is given {describe(value)}")
+
+
+def _never_fits(wanted: Type, given: Type) -> tuple[str, str] | None:
+    """What is wanted and what is given, in words, if no value is both."""
+    if wanted.kinds.isdisjoint(given.kinds - {"null"} or given.kinds):
+        return str(wanted), str(given)
+    if wanted.values and given.values and not _has_placeholder(wanted):
+        fits = any(wanted.may_satisfy("==", value) for value in given.values)
+        return None if fits else (_one_of(wanted), _one_of(given))
+    is_list = wanted.kinds & given.kinds == {"array"}
+    if is_list and wanted.element.kinds.isdisjoint(given.element.kinds):
+        return f"a list whose items are {wanted.element}", f"one whose items are {given.element}"
+    return None
+
+
+def _admits_others(wanted: Type) -> bool:
+    """Whether the schema says outright that there may be other names."""
+    keywords = ("additionalProperties", "patternProperties", "if", "dependentSchemas")
+    said = (each for option in wanted.options for key in keywords for each in option.keyword(key))
+    return any(each is not False for each in said)
+
+
+def _has_placeholder(wanted: Type) -> bool:
+    """A pin holds one in place of a secret, or of a path of one machine."""
+    return any(mark in compact(wanted.values) for mark in ("${", "[REDACTED"))
+
+
+def _one_of(type: Type) -> str:
+    return f"one of {', '.join(map(compact, (type.values or [])[:20]))}"
+
+
+def _wrong(keys: KeyPath, wanted: str, found: str) -> Misfit:
+    message = f"takes {wanted} as '{_name(keys)}', but {found}"
+    return Misfit(keys, message, "Give it a value that fits the tool's schema.")
+
+
+def _name(keys: KeyPath) -> str:
+    forms = {at + 1 for at, key in enumerate(keys) if key == "$first"}
+    kept = (k for at, k in enumerate(keys) if at not in forms and k not in ("$first", "$literal"))
+    return ".".join(map(str, kept))

@@ -1,0 +1,90 @@
+"""Keys of other workflow tools, and how Realm says the same."""
+
+from dataclasses import dataclass
+
+from realm_grammar.values import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Counterpart:
+    hint: str
+    key: str | None = None
+    """Realm's key, if it only has another name."""
+
+
+def _table(*rows: tuple[str, str] | tuple[str, str, str]) -> dict[str, Counterpart]:
+    return {key: Counterpart(*rest) for keys, *rest in rows for key in keys.split()}
+
+
+_ANYWHERE = _table(
+    (
+        "env environment secrets",
+        "Give variables to a tool server in its 'env', and declare secrets in realm.yaml.",
+    ),
+    (
+        "parallel concurrency max_parallel",
+        "Steps that do not depend on each other run side by side, up to --concurrency.",
+    ),
+    (
+        "schedule cron",
+        "Realm has no scheduler: have cron or a timer call 'realm agent --workflow'.",
+    ),
+    ("runs_on container image", "Steps run where Realm does. Remove it."),
+    ("permissions", "A step may call only the 'tools' that it lists. Remove it."),
+    (
+        "on_error on_failure catch continue_on_error ignore_errors allow_failure",
+        "Add a step that depends on the one that may fail, with 'trigger_rule: one_failed'.",
+    ),
+    ("finally always", "Add a step with 'execution: finalizer' and 'on_outcome: always'."),
+    ("temperature max_tokens top_p provider llm", "A workflow does not set up its model."),
+    ("tags labels metadata author", "Keep notes in a top-level key that starts with 'x-'."),
+)
+_OF_A_STEP = _ANYWHERE | _table(
+    ("if condition only_if run_if", "Write 'when', as in: when: a.verdict == 'pass'", "when"),
+    ("unless skip_if", "Write 'when', with 'not' before the condition."),
+    ("needs after requires dependencies", "Write 'depends_on', with a list.", "depends_on"),
+    ("next then goto", "Name this step in the later step's 'depends_on'."),
+    (
+        "run script shell bash exec",
+        "Realm has no shell. An auto step runs a Python 'handler', or calls a 'tool'.",
+    ),
+    (
+        "loop with_items matrix strategy map",
+        "Write 'for_each' to run once for each element of a list, or make a 'repeat' group.",
+        "for_each",
+    ),
+    ("while until", "Make a group, with 'repeat: {max: ..., until: ...}' and its own 'steps'."),
+    (
+        "timeout timeout_minutes",
+        "Write 'timeout_seconds' on an auto step or a gate, or 'llm_timeout_seconds' on an agent.",
+    ),
+    ("retries max_retries attempts", "Write 'retry: {max_attempts: 3}'."),
+    ("name title id", "A step's name is its key under 'steps'. Put a title in 'description'."),
+    ("outputs", "A step's output is its answer or result. Describe it in 'output_schema'."),
+    ("inputs args arguments params", "Write 'input_map' on an auto step, or use the 'prompt'."),
+    ("approval requires_approval manual", "Write 'trust: human_confirmed'."),
+    ("system system_prompt", "Write 'instructions', or name an 'agent_profile'."),
+    ("on", "Write 'when' for a condition. Only the workflow has a 'trigger'."),
+)
+_OF_A_WORKFLOW = _ANYWHERE | _table(
+    ("on triggers", "Write 'trigger' for a webhook. Otherwise 'realm agent' starts a run."),
+    ("jobs tasks stages nodes", "Write 'steps', as a map from name to step.", "steps"),
+    ("inputs parameters params vars variables", "Describe a run's params in 'params_schema'."),
+    ("timeout timeout_minutes", "A run has no time limit. Give its steps 'timeout_seconds'."),
+    ("defaults", "Put shared keys under an 'x-' key with an anchor, and merge them with '<<'."),
+    ("edges", "Give each step its 'depends_on'."),
+)
+_BY_MODEL = {
+    "WorkflowDocument": _OF_A_WORKFLOW,
+    "StepDocument": _OF_A_STEP,
+    "GroupDocument": _OF_A_STEP,
+    "TriggerDocument": {key: _ANYWHERE[key] for key in ("schedule", "cron")},
+}
+_KIND = Counterpart("Write 'execution', as agent, auto, guard or finalizer.", "execution")
+
+
+def counterpart(model: str, key: str, value: Json) -> Counterpart | None:
+    """For a key that the document model of this name does not have."""
+    if model == "StepDocument" and key in ("type", "kind") and value != "object":
+        return _KIND
+    return _BY_MODEL.get(model, {}).get(key.replace("-", "_"))
