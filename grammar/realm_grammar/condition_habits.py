@@ -12,6 +12,8 @@ INVISIBLE = "\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff"
 ODD_BLANKS = "\xa0\u2000-\u200a\u202f"
 DASHES = "\u2010-\u2015\u2212"
 QUOTES = "\u2018-\u201f\xab\xbb\u2039\u203a\u2032\u2033\xb4`"
+LONGEST = 500
+"""Longer text is not looked at: some patterns take quadratic time, and no hint could show it."""
 
 _PATH = r"(?<![\w$.-])(?P<path>[\w$-]+(?:\.[\w$-]+)*)"
 _TEXT = r"""'[^']*'|"[^"]*\""""
@@ -101,7 +103,9 @@ _HABITS: list[tuple[str, str | Callable[[re.Match[str]], str], str]] = [
 
 def respelt(text: str) -> tuple[str, list[str]]:
     """The condition as Realm spells it, and a sentence for each habit that was found."""
-    advice = []
+    advice: list[str] = []
+    if len(text) > LONGEST:
+        return text, advice
     for pattern, replacement, sentence in _HABITS:
         if (changed := _outside_quotes(pattern, replacement, text)) != text:
             text = changed

@@ -76,6 +76,8 @@ def _as_text(literal: ex.Literal, *, is_quoted: bool) -> Misreading | None:
     def found(why: str, hint: str) -> Misreading:
         return Misreading((literal.start, literal.end), why, hint)
 
+    if len(word) > habits.LONGEST:
+        return None
     if unseen := _UNSEEN.search(word):
         why = f"the text holds the character U+{ord(unseen[0]):04X}, which is hard to see"
         plain = habits.respelt(word)[0] if not is_quoted else _plain(word)
