@@ -10,6 +10,7 @@ from realm_compiler.names import join_of
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
 from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
+from realm_grammar.keyed_paths import paths_of
 from realm_grammar.templates import parse_template, reads_clock, uses
 
 if TYPE_CHECKING:
@@ -60,9 +61,9 @@ class _Reader(NamedTuple):
             if isinstance(leaf, TemplateLeaf):
                 yield from self._template("input_map", leaf.text)
             elif isinstance(leaf, PathLeaf):
-                yield from self._data("input_map", tuple(leaf.text.split(".")))
+                yield from self._path("input_map", leaf.text)
         if step.for_each:
-            yield from self._data("for_each", tuple(step.for_each.split(".")))
+            yield from self._path("for_each", step.for_each)
         for where in ("when", "preconditions", "abort_unless", "where", "until"):
             for path in (p for text in getattr(step, where) for p in paths_in(compiled(text))):
                 root = path.segments[0]
@@ -113,6 +114,10 @@ class _Reader(NamedTuple):
         if reads_clock(template):
             yield Read(where, "clock")
 
+    def _path(self, where: Where, text: str) -> Iterator[Read]:
+        for path in paths_of(text):
+            yield from self._data(where, path.segments)
+
     def _data(self, where: Where, segments: Segments) -> Iterator[Read]:
         """A path as a template or an `input_map` writes it."""
         root, rest = segments[0], segments[2:]
@@ -124,7 +129,7 @@ class _Reader(NamedTuple):
             yield Read(where, "context_file", ".".join(rest).removesuffix(".raw") or None)
         elif root == "previous":
             yield from self._resource(where, segments)
-        else:
+        elif root in ("item", "index"):
             yield Read(where, "index" if root == "index" else "item", path=segments[1:])
 
     def _resource(self, where: Where, segments: Segments) -> Iterator[Read]:

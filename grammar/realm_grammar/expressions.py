@@ -77,24 +77,16 @@ class Length(Expression):
 
 
 @dataclass(frozen=True)
-class Is(Expression):
-    operand: Expression
-    test: str
-
-
-@dataclass(frozen=True)
 class Choice(Expression):
     test: Expression
     then: Expression
     otherwise: Expression
 
 
-@dataclass(frozen=True)
-class Filter(Expression):
-    operand: Expression
-    name: str
-    arguments: tuple[Expression, ...]
-    name_span: tuple[int, int]
+class Group(list[Json]):
+    """A pair that `groupby` makes, whose parts have names too."""
+
+    NAMES = ("grouper", "list")
 
 
 class DottedNames(dict[str, Json]):
@@ -150,11 +142,20 @@ def lookup(data: Json, segments: Sequence[str]) -> Json:
             return data.get(".".join(segments[position:]), MISSING)
         if isinstance(data, Mapping):
             data = data.get(key, MISSING)
+        elif isinstance(data, Group) and key in Group.NAMES:
+            data = data[Group.NAMES.index(key)]
         elif isinstance(data, list | tuple) and _INDEX.fullmatch(key):
             data = data[int(key)] if int(key) < len(data) else MISSING
         else:
             return MISSING
     return data
+
+
+def item_at(data: Json, key: Json) -> Json:
+    """As `lookup`, for a key that is a value. A negative number counts from a list's end."""
+    if json_type(key) == "number" and not key % 1:
+        key = str(int(key) + (len(data) if key < 0 and isinstance(data, list | tuple) else 0))
+    return lookup(data, (key,)) if isinstance(key, str) else MISSING
 
 
 def json_type(value: Json) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from realm_grammar.diagnostics import KeyPath
-from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.expressions import MISSING
+from realm_grammar.keyed_paths import value_at
 from realm_grammar.limits import MAX_MAPPED_BYTES, MIB
 from realm_grammar.models import describe
 from realm_grammar.spelling import nearest
@@ -109,7 +110,7 @@ def resolve(
 
     def resolved(value: Json) -> Json:
         if isinstance(value, str):
-            return counted(thaw(lookup(data, value.split("."))))
+            return counted(thaw(value_at(data, value)))
         if "$literal" in value:
             return thaw(value["$literal"])
         if "$template" in value:

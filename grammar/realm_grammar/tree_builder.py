@@ -7,7 +7,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from realm_grammar import expressions as ex
 from realm_grammar.limits import MAX_DEPTH
 
-_NESTING = {"(": 1, "len(": 1, "[": 1, ")": -1, "]": -1}
+_NESTING = {"(": 1, "len(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 
 def parse_bounded(parser: Lark, text: str, offset: int = 0) -> ex.Expression:

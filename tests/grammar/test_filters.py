@@ -5,7 +5,7 @@ import pytest
 
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import render
-from realm_grammar.templates.filters import FILTERS
+from realm_grammar.templates.filters import OWN_FILTERS
 from realm_grammar.values import freeze
 
 MOMENT = "2031-03-19T18:40:00+01:00"
@@ -77,12 +77,32 @@ CASES = [
     (93_784_000, "duration", "26h 3m 4s"),
     (True, "yesno: on, off", "on"),
     (False, "yesno: a", "no"),
+    *(([], name, "") for name in ("bullets", "and_join", "join", "csv")),
+    *(([], f"{name} | default: x", "x") for name in ("first", "last", "min", "max")),
+    ([], "bullets | default('none', true)", "none"),
+    ([], "count | default('none', boolean=true)", "none"),
+    ([1.5, 2], "sum | round * 2 + 1", "9"),
+    ([4, 7], "sum > 9", "true"),
+    ({"a": 1, "b": 2}, "values | join", "1, 2"),
+    ([{"k": 1}, {}], "map(attribute='k') | join", "1, null"),
+    (
+        ["a,b", 'say "x"', None, True, -1.5, "-1", "a\rb"],
+        "csv",
+        '"a,b","say ""x""",,true,-1.5,\'-1,"a\rb"',
+    ),
+    ([["=1+1", " @a"], ["+x", "\tx"], [-2, "a=b"]], "csv", "'=1+1,' @a\n'+x,'\tx\n-2,a=b"),
 ]
 ILL_TYPED = [
-    *(([], name) for name in ("and_join", "bullets", "first", "last")),
-    *(("soon", name) for name in ("date", "from_now", "count", "round", "yesno")),
+    *(("soon", name) for name in ("date", "from_now", "round", "yesno")),
     *(([1, "2"], "sum"), ([True], "sum"), (True, "abs"), (1, "upper"), (None, "upper")),
-    *((-1, "duration"), (1e308, "percent"), (1.5, "round | abs")),
+    *((-1, "duration"), (1e308, "percent"), (1.5, "round | first")),
+    (-8, "abs / 0"),
+    (-8, "int ** 0.5"),
+    ("%c", "format(1)"),
+    ("%*d", "format(9, 1)"),
+    (["%9d"], "select('odd')"),
+    ("nan", "float"),
+    ([1, "a"], "max"),
 ]
 
 
@@ -99,7 +119,7 @@ def test_filter(value, filters, expected):
 
 def test_every_filter_has_a_case():
     used = {name for case in CASES for name in re.findall(r"(?:^|\| )(\w+)", case[1])}
-    assert used >= set(FILTERS)
+    assert used >= set(OWN_FILTERS)
 
 
 @pytest.mark.parametrize(("value", "filters"), ILL_TYPED)

@@ -46,3 +46,17 @@ def test_ten_levels_are_allowed():
 def test_key_order_counts_only_inside_a_literal():
     result = normalised({"b": {"$literal": {"z": 1, "a": 2}}, "a": "x"})
     assert (list(result), list(result["b"]["$literal"])) == (["a", "b"], ["z", "a"])
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        *(("a.list[index]", 2), ("a.list[-1]", 2), ("a.list[0]", 1), ("a.map['x.y'].n", 5)),
+        *(("a.map[item.name].n", 5), ("a.odd[index]", "named"), ("a.list[item.name]", None)),
+        *(("a.list[nothing]", None), ("a.list[index + 1]", None)),
+    ],
+)
+def test_a_key_may_come_from_a_value(path, expected):
+    a = {"list": [1, 2], "map": {"x.y": {"n": 5}}, "odd": [1, 2], "odd[index]": "named"}
+    data = {"a": a, "index": 1, "item": {"name": "x.y"}}
+    assert resolve({"v": path}, data, str).get("v") == expected

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from realm_grammar.expressions import SyntaxFault
-from realm_grammar.templates import RenderLimit, render
+from realm_grammar.templates import RenderLimit, parse_template, render, uses
 
 NOW = datetime(2031, 3, 19, tzinfo=UTC)
 DATA = {"a-b": {"items": [1, 2]}, "s": "one two", "e": [], "m": {"k": "{{ s }}"}, "z": None}
@@ -73,11 +73,12 @@ def test_data_prints_as_in_javascript():
     ("tag", "culprit"),
     [
         ("{{ s s2 }}", "s2"),
-        ("{{ s + 1 }}", "+"),
+        ("{{ s + * 1 }}", "*"),
         ("{{ s | | x }}", "|"),
         ("{{ s | upper @ }}", "@"),
         ("{% if s %}{{ '", "{{"),
         ("{% set x %}", "{% set x %}"),
+        ("{{ 2 ** 10**9 }}", "**"),
     ],
 )
 def test_mistakes_are_located_in_the_whole_text(tag, culprit):
@@ -124,3 +125,81 @@ def test_values_that_loops_nest_are_bounded():
     loop = "{% for s in " + "[" * 50 + "s" + "]" * 50 + " %}"
     with pytest.raises(RenderLimit):
         render(loop * 100 + "{{ s }}" + "{% endfor %}" * 100, DATA, now=NOW)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("{{ 'x' * 10**9 }}", "{{ [s] * 10**9 }}", "{{ 2 ** (10**9) }}", "{{ range(10**9) }}"),
+        *("{{ range(10**30) }}", "{{ s | indent(10**9, true) }}", "{{ s | center(10**9) }}"),
+        *("{{ '%999999999d' | format(1) }}", "{{ '%.999999999f' | format(1) }}"),
+        "{{ ('%(a)s' * 9999) | format(a=s * 9999) }}",
+        "{{ [1] | batch(10**6, s * 9999) }}",
+        "{{ range(999) | map('string') | map('center', 10**6) | length }}",
+        "{{ range(10**5) | select('in', range(10**5)) | length }}",
+        *(
+            f"{{% set x = {first} %}}" + f"{{% set x = {doubled} %}}" * 64
+            for first, doubled in [
+                *(("s", "x ~ x"), ("s", "x + x"), ("3", "x * x"), ("[s * 999]", "x + x")),
+                *(("s * 999", "[x, x]"), ("s * 999", "{'a': x, 'b': x}")),
+            ]
+        ),
+        "{% set s %}{{ s }}{{ s }}{% endset %}" * 64,
+    ],
+    ids=lambda text: text[:60],
+)
+def test_nothing_grows_past_the_limits(text):
+    with pytest.raises(RenderLimit, match="limit of"):
+        render(text, DATA, now=NOW)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        *("[s] | map(attribute='__class__')", "[m] | selectattr('keys')", "s['__class__']"),
+        *("[s] | groupby('__class__')", "[s] | join(attribute='upper')", "(m).__class__"),
+        *("[s, s] | max(attribute='__class__.__name__')", "[1, 2] | sum(attribute='real')"),
+        *("'%(__class__)s' | format(a=s)", "'%r' | format(m)", "(e | count).number"),
+    ],
+)
+def test_no_attribute_of_a_python_object_is_reached(expression):
+    text = render("{{ " + expression + " }}", DATA, now=NOW).text
+    assert "".join(text.split()) in ("", "[]", "[null]")
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "guess"),
+    [
+        ("{{ s | json }}", "Unknown filter", "tojson"),
+        ("{{ s | zip }}", "Unknown filter", None),
+        ("{{ e | map('uper') }}", "Unknown filter", "upper"),
+        ("{{ e | select('od') }}", "Unknown test", "odd"),
+        ("{{ s is null }}", "Unknown test", "none"),
+        ("{{ e | sort(revers=true) }}", "no argument 'revers'", None),
+        ("{{ e | random }}", "Jinja's filter 'random' is not supported", None),
+        ("{% macro a() %}", "Jinja's 'macro' tag is not supported", None),
+        ("{% set n = namespace(a=1) %}", "'namespace' is not supported", None),
+        ("{% set n.a = 1 %}", "'namespace', is not supported", None),
+        ("{{ e.append(1) }}", "'append' is not supported", None),
+    ],
+)
+def test_what_is_lacking_is_named(text, message, guess):
+    with pytest.raises(SyntaxFault, match=message) as caught:
+        render(text, DATA, now=NOW)
+    assert caught.value.did_you_mean == guess
+
+
+@pytest.mark.parametrize(
+    ("text", "needed", "optional"),
+    [
+        ("{{ a[b] + c[d:] | batch(n, fill_with=e) }}{{ {f: g} }}", "abcdnefg", ""),
+        ("{% set a = a.x %}{{ a }}{% set b %}{{ c }}{% endset %}{{ b }}", "c", "a"),
+        ("{% if t %}{% set a = 1 %}{% endif %}{{ a }}", "", "ta"),
+        ("{% if t %}{% set a = 1 %}{% else %}{% set a = 2 %}{% endif %}{{ a }}", "", "t"),
+        ("{% for x in l if x is in m %}{% set a = x %}{% endfor %}{{ a }}", "a", "lm"),
+    ],
+)
+def test_uses_cover_all_that_can_be_read(text, needed, optional):
+    found = list(uses(parse_template(text)))
+    assert "".join(use.path.segments[0] for use in found if use.always_needed) == needed
+    assert "".join(use.path.segments[0] for use in found if not use.always_needed) == optional

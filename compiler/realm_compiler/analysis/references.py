@@ -6,12 +6,13 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
+from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.outputs import SETTLEMENT
 from realm_compiler.analysis.types import ANY, Type
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
-from realm_grammar.expressions import Path, dotted_path
+from realm_grammar.expressions import Path
 from realm_grammar.spelling import nearest
 
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
@@ -302,5 +303,5 @@ def listed_by(workflow: Analysed, step: DeclaredStep) -> tuple[Type, list[Diagno
         message, hint = "'for_each' takes a path, not a template", "Leave out the braces."
         return ANY, [step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)]
     references = References(workflow, step, ("for_each",), "input_map")
-    listed = references.type_of(dotted_path(step.fields.for_each), Scope(), may_be_absent=False)
+    listed = path_type(references, step.fields.for_each, Scope(), may_be_absent=False)
     return listed, references.faults

@@ -1,43 +1,19 @@
-"""Gives each expression a type, and reports filters and comparisons that cannot work."""
-
-from dataclasses import replace
+"""Gives each expression a type, and reports comparisons that cannot work."""
 
 from realm_compiler.analysis.references import References, Scope
 from realm_compiler.analysis.types import ANY, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.spelling import nearest
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.parser import Body, For, If
 from realm_grammar.values import Json, compact
 
-_OF_KIND = {kind: Type.of({"type": kind}) for kind in ("string", "number", "boolean", "array")}
+OF_KIND = {kind: Type.of({"type": kind}) for kind in ("string", "number", "boolean", "array")}
 _COUNT = Type.of({"type": "integer", "minimum": 0})
-_LOOP = Type.record(
-    dict.fromkeys(("index", "index0", "revindex", "revindex0", "length"), "integer")
-    | dict.fromkeys(("first", "last"), "boolean")
-)
 _CONTAINERS = frozenset({"array", "string", "object"})
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
 class Typer(References):
-    def body(self, body: Body, scope: Scope) -> None:
-        for node in body:
-            match node:
-                case If():
-                    inner = scope
-                    for test, branch in node.branches:
-                        self.expression(test, inner, lenient=True)
-                        paths = list(ex.paths_in(test))
-                        self.body(branch, inner.testing(paths))
-                        inner = inner.falling_back(paths)
-                    self.body(node.otherwise, inner)
-                case For():
-                    self._loop(node, scope)
-                case ex.Expression():
-                    self.expression(node, scope)
-
     def expression(self, node: ex.Expression, scope: Scope, *, lenient: bool = False) -> Type:
         """`lenient`: a missing value is tested for or replaced here."""
         match node:
@@ -52,8 +28,6 @@ class Typer(References):
                 if counted.kinds.isdisjoint(_CONTAINERS):
                     self._never(node, f"it counts {counted}", "Count a list, a map or text.")
                 return _COUNT
-            case ex.Filter():
-                return self._filter(node, scope, lenient)
             case ex.Choice(test, then, otherwise):
                 self.expression(test, scope, lenient=True)
                 paths = list(ex.paths_in(test))
@@ -63,7 +37,7 @@ class Typer(References):
             case ex.Binary("~"):
                 for side in node.children:
                     self.expression(side, scope, lenient=lenient)
-                return _OF_KIND["string"]
+                return OF_KIND["string"]
             case ex.Binary("and" | "or", left, right):
                 self._test(left, scope)
                 narrowed = scope.falling_back if node.operator == "or" else scope.testing
@@ -75,75 +49,18 @@ class Typer(References):
                 return ANY
             case ex.Binary():
                 self._comparison(node, scope, lenient or self.dialect != "condition")
-            case ex.Not(operand) | ex.Is(operand):
+            case ex.Not(operand):
                 self._test(operand, scope)
-        return _OF_KIND["boolean"]
+        return OF_KIND["boolean"]
 
     def _test(self, node: ex.Expression, scope: Scope) -> None:
         """A bare path is a test of whether it is there. A comparison in a condition is not."""
         lenient = self.dialect != "condition" or not isinstance(node, ex.Binary)
         self.expression(node, scope, lenient=lenient)
 
-    def _loop(self, node: For, scope: Scope) -> None:
-        source = self.expression(node.source, scope, lenient=bool(node.otherwise))
-        wanted = {"object"} if len(node.names) == 2 else {"array", "object"}
-        if source.kinds.isdisjoint(wanted):
-            message = f"'{self.label}' loops over {source}"
-            hint = "Loop over a list, or over a map with 'for key, value in map.items()'."
-            self.report(Code.LOOP_WRONG_TYPE, (node.source.start, node.source.end), message, hint)
-        is_list = source.kinds & wanted == {"array"}
-        variables = dict.fromkeys(node.names, source.element if is_list else ANY) | {"loop": _LOOP}
-        self.body(node.body, replace(scope, variables={**scope.variables, **variables}))
-        self.body(node.otherwise, scope)
-
-    def _filter(self, node: ex.Filter, scope: Scope, lenient: bool) -> Type:
-        given = self.expression(node.operand, scope, lenient=lenient or node.name == "default")
-        if node.name == "default":
-            scope = scope.falling_back(list(ex.paths_in(node.operand)))
-        arguments = [self.expression(each, scope, lenient=lenient) for each in node.arguments]
-        spec = FILTERS.get(node.name)
-        if spec is None:
-            return ANY
-        if spec.input != "any" and spec.input not in given.kinds:
-            return self._wrong_input(node, f"takes {_OF_KIND[spec.input]}, but is given {given}")
-        match node.name:
-            case "default":
-                return ANY if "object" in given.kinds else Type.either([given, *arguments])
-            case "first" | "last":
-                return given.element
-            case "compact":
-                return Type.list_of(given.element.without_null)
-            case "limit" | "sort" | "unique":
-                return Type.list_of(given.element)
-            case "split":
-                return Type.list_of(_OF_KIND["string"])
-            case "pluck":
-                return self._plucked(node, given.element)
-            case "sum" if "number" not in given.element.kinds:
-                return self._wrong_input(node, f"adds numbers, but each item is {given.element}")
-        return _OF_KIND.get(spec.result, ANY)
-
-    def _plucked(self, node: ex.Filter, element: Type) -> Type:
-        match node.arguments:
-            case (ex.Literal(str(key)) as argument,):
-                if member := element.member(key):
-                    return Type.list_of(member.type)
-                message = f"in '{self.label}', the items have no '{key}' to pluck"
-                guess, at = nearest(key, element.names), (argument.start, argument.end)
-                self.report(Code.UNKNOWN_FIELD, at, message, "Name one of their fields.", guess)
-        return Type.list_of(ANY)
-
-    def _wrong_input(self, node: ex.Filter, why: str) -> Type:
-        hint = "Use a filter for that type."
-        if isinstance(node.operand, ex.Filter):
-            hint = f"Mind the order: this gets the result of '{node.operand.name}'."
-        message = f"in '{self.label}', the filter '{node.name}' {why}"
-        self.report(Code.FILTER_WRONG_TYPE, node.name_span, message, hint)
-        return ANY
-
     def _comparison(self, node: ex.Binary, scope: Scope, lenient: bool) -> None:
         lenient = lenient or ex.is_null_test(node)
-        left, right = (self._compared(side, scope, lenient) for side in node.children)
+        left, right = (self.expression(side, scope, lenient=lenient) for side in node.children)
         operator = node.operator
         if operator in ex.SEARCHES:
             self._search(node, left, right)
@@ -191,12 +108,6 @@ class Typer(References):
                 if type.kinds.isdisjoint(("string", "array")):
                     self._never(item, f"it looks for {type} in text", "Look for text, in quotes.")
 
-    def _compared(self, side: ex.Expression, scope: Scope, lenient: bool) -> Type:
-        type = self.expression(side, scope, lenient=lenient)
-        # `count` gives text, but compares as a number too.
-        is_count = isinstance(side, ex.Filter) and side.name == "count"
-        return Type.either([type, _COUNT]) if is_count else type
-
     def _against(self, type: Type, operator: str, literal: ex.Expression) -> None:
         if not isinstance(literal, ex.Literal) or literal.value is None:
             return
@@ -232,5 +143,5 @@ def _mismatch(type: Type, operator: str, value: Json) -> tuple[str, str, str | N
         hint = (
             "Remove the quotes, or correct the value." if kind == "string" else "Quote the value."
         )
-        return f"the value is {type}, and {shown} is {_OF_KIND[kind]}", hint, None
+        return f"the value is {type}, and {shown} is {OF_KIND[kind]}", hint, None
     return f"the schema allows no value {operator} {shown}", "Correct the number.", None

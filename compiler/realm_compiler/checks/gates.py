@@ -10,8 +10,9 @@ from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import GateDocument
-from realm_grammar.expressions import dotted_path, paths_in
+from realm_grammar.expressions import paths_in
 from realm_grammar.input_maps import PathLeaf
+from realm_grammar.keyed_paths import paths_of
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
 
@@ -135,7 +136,7 @@ def _choices_read(workflow: Analysed) -> tuple[set[str | None], set[str | None]]
         tested |= {gate_of(p.segments, step) for t in trees for p in paths_in(t) if p.segments[1:]}
         templates = (each for each in step.templates.values() if isinstance(each, Template))
         paths = [use.path for each in templates for use in uses(each)]
-        paths += (dotted_path(leaf.text) for leaf in step.map_leaves if isinstance(leaf, PathLeaf))
+        paths += (p for x in step.map_leaves if isinstance(x, PathLeaf) for p in paths_of(x.text))
         as_data |= {gate_of(address_of(path), step) for path in paths}
     return tested, as_data
 

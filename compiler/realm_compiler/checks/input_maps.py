@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.references import References, Scope
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.expressions import dotted_path
 from realm_grammar.input_maps import MapFault, PathLeaf
 
 
@@ -22,5 +22,5 @@ def check_input_maps(workflow: Analysed) -> Iterator[Diagnostic]:
             elif isinstance(leaf, PathLeaf):
                 references = References(workflow, step, leaf.keys, "input_map")
                 is_one_of_several = "$first" in leaf.keys
-                references.type_of(dotted_path(leaf.text), Scope(), may_be_absent=is_one_of_several)
+                path_type(references, leaf.text, Scope(), may_be_absent=is_one_of_several)
                 yield from references.faults

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope
-from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.analysis.template_types import TemplateTyper
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -21,10 +21,11 @@ def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
 def _check(
     workflow: Analysed, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
 ) -> list[Diagnostic]:
-    typer = Typer(workflow, step, keys, "display" if keys == ("display",) else "template")
+    typer = TemplateTyper(workflow, step, keys, "display" if keys == ("display",) else "template")
     if isinstance(template, SyntaxFault):
         message = f"'{typer.label}' is not a valid template — {template.message}"
-        typer.report(Code.TEMPLATE_SYNTAX, (template.start, template.end), message, template.hint)
+        at = template.start, template.end
+        typer.report(Code.TEMPLATE_SYNTAX, at, message, template.hint, template.did_you_mean)
         return typer.faults
     for fault in filter_faults(template):
         at, message = (fault.start, fault.end), f"in '{typer.label}', {fault.message}"

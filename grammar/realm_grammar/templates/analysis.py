@@ -1,12 +1,17 @@
 """What a template reads and which filters it misuses, found without rendering it."""
 
+from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 from realm_grammar import expressions as ex
-from realm_grammar.spelling import nearest
-from realm_grammar.templates.filters import FILTERS, IllTyped
-from realm_grammar.templates.parser import Body, For, If, Template
+from realm_grammar.templates import unsupported
+from realm_grammar.templates.filters import FILTERS
+from realm_grammar.templates.jinja import TESTS, check_test
+from realm_grammar.templates.nodes import Filter, Index, MapOf, Operation
+from realm_grammar.templates.parser import Body, For, If, Set, Template
+from realm_grammar.templates.spec import IllTyped
 
 
 @dataclass(frozen=True)
@@ -15,57 +20,107 @@ class Use:
     always_needed: bool
 
 
-def _walk(body: Body, bound: tuple[str, ...], needed: bool) -> Iterator[Use | ex.Filter]:
+def mapped_filter(node: Filter) -> Filter | None:
+    """For `map('name', …)`, the filter that each item goes through."""
+    match node.arguments[: len(node.arguments) - len(node.keywords)]:
+        case (ex.Literal(str(name)) as named, *_) if node.name == "map" != name:
+            span = named.start, named.end
+            return replace(node, name=name, arguments=node.arguments[1:], name_span=span)
+    return None
+
+
+def _walk(body: Body, bound: ChainMap[str, bool], needed: bool) -> Iterator[Use | Filter]:
+    """`bound` has the template's own names, each with whether it is surely set."""
     for node in body:
         match node:
             case If():
-                for test, branch in node.branches:
-                    yield from _walk((test, *branch), bound, False)
-                yield from _walk(node.otherwise, bound, False)
+                branches = [*((test, *branch) for test, branch in node.branches), node.otherwise]
+                ends = [bound.new_child() for _ in branches]
+                for branch, inner in zip(branches, ends, strict=True):
+                    yield from _walk(branch, inner, False)
+                for name in {name for inner in ends for name in inner.maps[0]}:
+                    bound[name] = all(inner.get(name) for inner in ends)
             case For():
-                yield from _walk((node.source,), bound, needed)
-                yield from _walk(node.body, (*bound, *node.names, "loop"), False)
-                yield from _walk(node.otherwise, bound, False)
-            case ex.Path() if node.segments[0] not in bound:
-                yield Use(node, needed)
-            case ex.Filter():
+                yield from _walk((node.source,), bound, needed and not node.test)
+                inner = bound.new_child(dict.fromkeys(node.names, True))
+                yield from _walk((node.test or "",), inner, False)
+                yield from _walk(node.body, inner.new_child({"loop": True}), False)
+                yield from _walk(node.otherwise, bound.new_child(), False)
+            case Set(value=tuple() as block):
+                yield from _walk(block, bound.new_child(), needed)
+            case Set(value=ex.Expression() as value):
+                yield from _walk((value,), bound, False)
+            case ex.Path() if not bound.get(node.segments[0]):
+                yield Use(node, needed and node.segments[0] not in bound)
+            case Filter():
                 yield from _walk(node.children, bound, needed and node.name != "default")
-                yield node
-            case ex.ListOf() | ex.Binary(operator="~"):
+                yield from [mapped_filter(node) or node] * (not isinstance(node, Operation))
+            case ex.ListOf() | ex.Binary(operator="~") | Index() | MapOf():
                 yield from _walk(node.children, bound, needed)
             case ex.Expression():
                 yield from _walk(node.children, bound, False)
+        if isinstance(node, Set):
+            bound.update(dict.fromkeys(node.names, True))
 
 
 def uses(template: Template) -> Iterator[Use]:
-    """Every data path that is not a loop variable."""
-    return (item for item in _walk(template.body, (), True) if isinstance(item, Use))
+    """Every data path. What a loop or a `set` names is read whole, so its name is not followed."""
+    return (item for item in _walk(template.body, ChainMap(), True) if isinstance(item, Use))
+
+
+def _filters(template: Template) -> Iterator[Filter]:
+    return (item for item in _walk(template.body, ChainMap(), True) if isinstance(item, Filter))
 
 
 def reads_clock(template: Template) -> bool:
-    names = (node.name for node in _walk(template.body, (), True) if isinstance(node, ex.Filter))
-    return any(name in FILTERS and FILTERS[name].needs_clock for name in names)
+    return any(
+        each.name in FILTERS and FILTERS[each.name].needs_clock for each in _filters(template)
+    )
 
 
 def filter_faults(template: Template) -> Iterator[ex.SyntaxFault]:
     """Unknown filters and wrong arguments."""
-    for node in _walk(template.body, (), True):
-        if isinstance(node, Use):
-            continue
-        if not (spec := FILTERS.get(node.name)):
-            guess = nearest(node.name, FILTERS)
-            hint = f"The filters are {', '.join(sorted(FILTERS))}."
-            yield ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
-            continue
+    for node in _filters(template):
         try:
-            spec.check_count(len(node.arguments))
-            for kind, argument in zip(spec.arguments, node.arguments, strict=False):
-                if isinstance(argument, ex.Literal):
-                    spec.convert(kind, argument.value)
+            if fault := _argument_fault(node) if node.name in FILTERS else _unknown(node):
+                yield fault
         except IllTyped as error:
-            yield ex.SyntaxFault(
-                f"Filter '{node.name}' {error}",
-                "Correct its arguments.",
-                node.name_span[0],
-                node.end,
-            )
+            message = f"Filter '{node.name}' {error}"
+            yield ex.SyntaxFault(message, "Correct its arguments.", node.name_span[0], node.end)
+
+
+def _unknown(node: Filter) -> ex.SyntaxFault:
+    if instead := unsupported.FILTERS.get(node.name):
+        message = f"Jinja's filter '{node.name}' is not supported"
+        return ex.SyntaxFault(message, instead, *node.name_span)
+    guess = unsupported.MEANT.get(node.name) or _misspelt(node.name, list(FILTERS))
+    hint = f"The filters are {', '.join(sorted(FILTERS))}."
+    return ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
+
+
+def _misspelt(name: str, names: list[str]) -> str | None:
+    """Stricter than `nearest`: among so many short names, a loose match is an unrelated one."""
+    return next(iter(get_close_matches(name[:100].lower(), names, 1, 0.75)), None)
+
+
+def unknown_test(name: str, start: int, end: int) -> ex.SyntaxFault:
+    message, hint = f"Unknown test '{name}'", f"The tests are {', '.join(TESTS)}."
+    if name in unsupported.TESTS:
+        return ex.SyntaxFault(f"Jinja's test '{name}' is not supported", hint, start, end)
+    guess = "none" if name == "null" else _misspelt(name, list(TESTS))
+    return ex.SyntaxFault(message, hint, start, end, guess)
+
+
+def _argument_fault(node: Filter) -> ex.SyntaxFault | None:
+    spec = FILTERS[node.name]
+    if node.name == "map" and len(node.arguments) > len(node.keywords):
+        raise IllTyped("takes attribute=..., or another filter's name in quotes")
+    named = spec.bind(node.arguments, node.keywords)
+    for name, argument in named.items():
+        if isinstance(argument, ex.Literal):
+            value = spec.convert(name, argument.value)
+            if name == "test" and name in spec.parameters:
+                if value not in TESTS:
+                    return unknown_test(value, argument.start, argument.end)
+                check_test(value, "other" in named)
+    return None

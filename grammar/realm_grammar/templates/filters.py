@@ -1,81 +1,49 @@
-"""Every filter, with the JSON types it takes and gives."""
+"""Every filter, with the JSON types it takes and gives. Those written here are Realm's own."""
 
 import math
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 
 from realm_grammar.expressions import MISSING, json_type, lookup
-from realm_grammar.templates.text import as_text, check_size
+from realm_grammar.templates.jinja import call, filled
+from realm_grammar.templates.jinja_filters import JINJA_FILTERS, fields_of
+from realm_grammar.templates.spec import DATE_FORMS, FilterSpec, IllTyped
+from realm_grammar.templates.spreadsheet import as_csv
+from realm_grammar.templates.text import Numeral, as_number, as_text, check_size
 from realm_grammar.values import Json
 
 _MONTHS = "January February March April May June July August September October November December"
 _UNITS = {"year": 31536000, "month": 2592000, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
-_FORMS = ("short", "long", "iso", "time", "datetime")
-
-
-class IllTyped(Exception):
-    """A filter cannot work with its input or arguments."""
-
-
-@dataclass(frozen=True)
-class FilterSpec:
-    function: Callable[..., Json]
-    input: str
-    result: str = "string"
-    arguments: tuple[str, ...] = ()
-    required: int = 0
-    needs_clock: bool = False
-
-    def check_count(self, count: int) -> None:
-        if count < self.required:
-            raise IllTyped(f"needs {self.required} argument(s), and has {count}")
-        if count > len(self.arguments):
-            raise IllTyped(f"takes at most {len(self.arguments)} argument(s), and has {count}")
-
-    @staticmethod
-    def convert(kind: str, value: Json) -> Json:
-        if kind == "any":
-            return value
-        text = as_text(value)
-        if kind == "form" and text not in _FORMS:
-            raise IllTyped(f"takes one of {', '.join(_FORMS)}")
-        if kind == "nonempty" and not text:
-            raise IllTyped("needs an argument that is not empty")
-        if kind not in ("count", "places"):
-            return text
-        if not re.fullmatch(r"[0-9]{1,18}", text):
-            raise IllTyped("needs a whole number, 0 or more")
-        if kind == "places" and int(text) > 100:
-            raise IllTyped("takes at most 100 places")
-        return int(text)
-
-    def apply(self, value: Json, arguments: list[Json], now: datetime) -> Json:
-        if self.input not in ("any", json_type(value)):
-            raise IllTyped(f"takes {self.input} input, not {json_type(value)}")
-        converted = map(self.convert, self.arguments, arguments)
-        return self.function(value, *([now] if self.needs_clock else []), *converted)
 
 
 def _capitalize(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _truncate(text: str, length: int) -> str:
+def _trim(text: str, chars: str | None = None) -> str:
+    return text.strip(chars and "".join(set(chars)))
+
+
+def _truncate(text: str, length: int, **further: Json) -> Json:
+    if further:
+        return call("truncate", text, length, **further)
     if len(text) <= length:
         return text
     cut = max(text.rfind(blank, 0, length + 1) for blank in " \t\n")
     return text[: cut if cut > 0 else length].rstrip() + "…"
 
 
-def _replace(text: str, old: str, new: str) -> str:
-    check_size(len(text) + text.count(old) * (len(new) - len(old)))
-    return text.replace(old, new)
+def _replace(text: str, old: str, new: str, count: int | None = None) -> str:
+    count = text.count(old) if count is None else min(count, text.count(old))
+    check_size(len(text) + count * (len(new) - len(old)))
+    return text.replace(old, new, count)
 
 
-def _indent(text: str, width: int) -> str:
+def _indent(text: str, width: int = 4, **further: Json) -> Json:
+    if further:
+        check_size(len(text) + width * (len(text.splitlines()) + 1))
+        return call("indent", text, width, **further)
     lines = text.split("\n")
     check_size(len(text) + width * sum(map(bool, lines)))
     return "\n".join(line and " " * width + line for line in lines)
@@ -94,7 +62,7 @@ def _date(text: str, form: str = "short") -> str:
     month, rest, time = _MONTHS.split()[at.month - 1], f" {at.day}, {at.year}", f"{at:%H:%M}"
     short = month[:3] + rest
     return (short, month + rest, at.date().isoformat(), time, f"{short}, {time}")[
-        _FORMS.index(form)
+        DATE_FORMS.index(form)
     ]
 
 
@@ -106,19 +74,13 @@ def _from_now(text: str, now: datetime) -> str:
     return f"in {amount}" if seconds > 0 else f"{amount} ago"
 
 
-def _filled(items: list[Json]) -> list[Json]:
-    if not items:
-        raise IllTyped("needs a list that is not empty")
-    return items
-
-
-def _join(items: list[Json], separator: str = ", ") -> str:
-    check_size(len(separator) * (len(items) - 1))
-    return separator.join(map(as_text, items))
+def _join(items: list[Json], d: str = ", ", attribute: str = "") -> str:
+    check_size(len(d) * (len(items) - 1))
+    return d.join(map(as_text, fields_of(items, attribute, "") if attribute else items))
 
 
 def _and_join(items: list[Json]) -> str:
-    if len(_filled(items)) < 3:
+    if len(items) < 3:
         return _join(items, " and ")
     return f"{_join(items[:-1])}, and {as_text(items[-1])}"
 
@@ -132,28 +94,36 @@ def _flatten(items: list[Json]) -> list[Json]:
     return [x for item in items for x in (item if json_type(item) == "array" else [item])]
 
 
-def _unique(items: list[Json]) -> list[Json]:
+def _sort(items: list[Json], **further: Json) -> Json:
+    return call("sort", items, **further) if further else sorted(items, key=as_text)
+
+
+def _unique(items: list[Json], **further: Json) -> Json:
+    if further:
+        return call("unique", items, **further)
     return list({(json_type(item), as_text(item)): item for item in items}.values())
 
 
-def _sum(items: list[Json]) -> str:
+def _sum(items: list[Json], attribute: str = "", start: Json = 0) -> str:
     total = 0
-    for item in items:
+    for item in map(as_number, [start, *(fields_of(items, attribute) if attribute else items)]):
         if json_type(item) != "number":
             raise IllTyped("needs a list of numbers")
         total += item
-    return as_text(total)
+    return Numeral(total)
 
 
 def _fixed(number: float | str, places: int) -> Decimal:
     return Decimal(number).quantize(Decimal(10) ** -places, ROUND_HALF_UP, Context(prec=5000))
 
 
-def _round(number: float, places: int = 0) -> str:
+def _round(number: float, precision: int = 0, **further: Json) -> str:
+    if further:
+        return Numeral(call("round", number, precision, **further))
     if number % 1 == 0:
-        return as_text(number)
-    scale = 10**places
-    return as_text(math.floor(number * scale + 0.5) / scale)
+        return Numeral(number)
+    scale = 10**precision
+    return Numeral(math.floor(number * scale + 0.5) / scale)
 
 
 def _duration(milliseconds: float) -> str:
@@ -165,47 +135,57 @@ def _duration(milliseconds: float) -> str:
     return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
 
 
-def _yesno(value: bool, *words: str) -> str:
-    return (words if len(words) == 2 else ("yes", "no"))[not value]
+def _yesno(value: bool, yes: str | None = None, no: str | None = None) -> str:
+    return (("yes", "no") if yes is None or no is None else (yes, no))[not value]
 
 
-FILTERS = {
-    "default": FilterSpec(lambda v, other="": other if v is None else v, "any", "any", ("any",)),
+def _default(value: Json, default_value: Json = "", boolean: bool = False) -> Json:
+    return default_value if value is None or (boolean and not value) else value
+
+
+_BY_FIELD = "case_sensitive:flag attribute:field"
+
+OWN_FILTERS = {
+    "default": FilterSpec(_default, "any", "any", "default_value boolean:flag"),
     "upper": FilterSpec(str.upper, "string"),
     "lower": FilterSpec(str.lower, "string"),
-    "trim": FilterSpec(str.strip, "string"),
+    "trim": FilterSpec(_trim, "string", "string", "chars:text"),
     "capitalize": FilterSpec(_capitalize, "string"),
     "title": FilterSpec(lambda v: re.sub(r"\S+", lambda m: _capitalize(m[0]), v), "string"),
-    "truncate": FilterSpec(_truncate, "string", "string", ("count",), 1),
-    "replace": FilterSpec(_replace, "string", "string", ("nonempty", "text"), 2),
-    "split": FilterSpec(str.split, "string", "array", ("nonempty",), 1),
+    "truncate": FilterSpec(
+        _truncate, "string", "string", "length:count killwords:flag end:text leeway:count", 1
+    ),
+    "replace": FilterSpec(_replace, "string", "string", "old:nonempty new:text count:count", 2),
+    "split": FilterSpec(str.split, "string", "array", "sep:nonempty maxsplit:count"),
     "code": FilterSpec(lambda v: f"`{v}`", "string"),
-    "indent": FilterSpec(_indent, "string", "string", ("count",), 1),
-    "date": FilterSpec(_date, "string", "string", ("form",)),
+    "indent": FilterSpec(_indent, "string", "string", "width:count first:flag blank:flag"),
+    "date": FilterSpec(_date, "string", "string", "form:form"),
     "from_now": FilterSpec(_from_now, "string", needs_clock=True),
-    "join": FilterSpec(_join, "array", "string", ("text",)),
+    "join": FilterSpec(_join, "array", "string", "d:text attribute:field"),
     "and_join": FilterSpec(_and_join, "array"),
-    "bullets": FilterSpec(lambda v: "• " + _join(_filled(v), "\n• "), "array"),
-    "first": FilterSpec(lambda v: _filled(v)[0], "array", "any"),
-    "last": FilterSpec(lambda v: _filled(v)[-1], "array", "any"),
-    "count": FilterSpec(lambda v: str(len(v)), "array"),
-    "limit": FilterSpec(lambda v, n: v[:n], "array", "array", ("count",), 1),
-    "pluck": FilterSpec(_pluck, "array", "array", ("text",), 1),
+    "bullets": FilterSpec(lambda v: "• " + _join(v, "\n• ") if v else "", "array"),
+    "csv": FilterSpec(as_csv, "array"),
+    "first": FilterSpec(lambda v: filled(v)[0], "array", "item"),
+    "last": FilterSpec(lambda v: filled(v)[-1], "array", "item"),
+    "count": FilterSpec(lambda v: Numeral(len(v)), "array object string", "numeral"),
+    "limit": FilterSpec(lambda v, n: v[:n], "array", "same", "n:count", 1),
+    "pluck": FilterSpec(_pluck, "array", "array", "key:text", 1),
     "compact": FilterSpec(lambda v: [x for x in v if x is not None], "array", "array"),
     "flatten": FilterSpec(_flatten, "array", "array"),
-    "sort": FilterSpec(lambda v: sorted(v, key=as_text), "array", "array"),
-    "unique": FilterSpec(_unique, "array", "array"),
-    "sum": FilterSpec(_sum, "array"),
-    "round": FilterSpec(_round, "number", "string", ("places",)),
-    "floor": FilterSpec(lambda v: as_text(v // 1), "number"),
-    "ceil": FilterSpec(lambda v: as_text(-(-v // 1)), "number"),
-    "abs": FilterSpec(lambda v: as_text(abs(v)), "number"),
+    "sort": FilterSpec(_sort, "array", "same", f"reverse:flag {_BY_FIELD}"),
+    "unique": FilterSpec(_unique, "array", "same", _BY_FIELD),
+    "sum": FilterSpec(_sum, "array", "numeral", "attribute:field start"),
+    "round": FilterSpec(_round, "number", "numeral", "precision:places method:method"),
+    "floor": FilterSpec(lambda v: Numeral(v // 1), "number", "numeral"),
+    "ceil": FilterSpec(lambda v: Numeral(-(-v // 1)), "number", "numeral"),
+    "abs": FilterSpec(lambda v: Numeral(abs(v)), "number", "numeral"),
     "number_format": FilterSpec(
-        lambda v, n=0: f"{_fixed(str(v), n):z,f}", "number", "string", ("places",)
+        lambda v, places=0: f"{_fixed(str(v), places):z,f}", "number", "string", "places:places"
     ),
     "percent": FilterSpec(
-        lambda v, n=0: f"{_fixed(v * 100, n):zf}%", "number", "string", ("places",)
+        lambda v, places=0: f"{_fixed(v * 100, places):zf}%", "number", "string", "places:places"
     ),
     "duration": FilterSpec(_duration, "number"),
-    "yesno": FilterSpec(_yesno, "boolean", "string", ("text", "text")),
+    "yesno": FilterSpec(_yesno, "boolean", "string", "yes:text no:text"),
 }
+FILTERS = OWN_FILTERS | JINJA_FILTERS

@@ -2,30 +2,34 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Self
+from typing import Any
 
-from realm_grammar.templates.filters import FilterSpec, IllTyped
-from realm_grammar.templates.text import as_text
-from realm_grammar.values import Json
+from realm_grammar.expressions import MISSING
+from realm_grammar.templates.filters import OWN_FILTERS
+from realm_grammar.templates.spec import IllTyped
+from realm_grammar.templates.text import RenderLimit, as_text
+from realm_grammar.values import Json, JsonObject
 
-LEAVES_TEXT_WHOLE = frozenset(
-    {"default", "first", "last", "limit", "pluck", "compact", "flatten", "sort", "unique"}
-    | {"count", "sum"}
+COUNTS = frozenset({"count", "length", "wordcount"})
+_MOVE_VALUES = frozenset(
+    {"default", "first", "last", "limit", "pluck", "compact", "flatten", "sort", "unique", "safe"}
+    | {"map", "select", "reject", "selectattr", "rejectattr", "min", "max", "batch", "groupby"}
+    | {"items", "values", "dictsort"}
 )
-"""After these filters, a secret can still be found when it is shown."""
+"""After these, a secret can still be found when it is shown."""
+_MOVE_ITEMS = frozenset({"list", "reverse", "[:]", "+", "*"})
+"""The same, unless they are given text or a number."""
 
 _STAND_IN = re.compile("[\ud800-\udfff]")
 
 
-class _Veiled(str):
+class _Veiled:
     """The true result of rewriting a secret, and what is shown for it."""
 
     shown: str
 
-    def __new__(cls, true: str, shown: str) -> Self:
-        veiled = super().__new__(cls, true)
-        veiled.shown = shown
-        return veiled
+
+_VEILED: dict[type, Any] = {kind: type("Veiled", (kind, _Veiled), {}) for kind in (str, int, float)}
 
 
 class Hiding:
@@ -37,29 +41,43 @@ class Hiding:
     def shown(self, value: Json) -> Json:
         return self._hide(_as_shown(value) if self._has_veiled else value)
 
-    def joined(self, true: str, left: Json, right: Json) -> str:
+    def joined(self, true: str, *parts: Json) -> Json:
         if not self._has_veiled:
             return true
-        return self._veiled(true, as_text(_as_shown(left)) + as_text(_as_shown(right)))
+        return self.veiled(true, "".join(as_text(_as_shown(part)) for part in parts))
 
     def filtered(
-        self, true: Json, spec: FilterSpec, inputs: list[Json], apply: Callable[..., Json]
+        self, true: Json, name: str, value: Json, named: JsonObject, apply: Callable[..., Json]
     ) -> Json:
         """A filter's true result, which shows as its result for the hidden inputs."""
-        kinds = ("text", *spec.arguments)
+        if name in COUNTS or name in _MOVE_VALUES or named.get("default", MISSING) is true:
+            return true
+        if name in _MOVE_ITEMS and isinstance(true, list) and not isinstance(value, str):
+            return true
+        inputs = [value, *named.values()]
+        # A total is true, as a count is, unless it would undo the hiding of what it adds.
+        if name == "sum" and "start" not in named and _as_shown(value) == value:
+            return true
+        own = OWN_FILTERS.get(name)
         hidden = [
-            self.shown(value) if kind in ("text", "nonempty") else value
-            for kind, value in zip(kinds, inputs, strict=False)
+            each if own and own.parameters.get(key) in ("count", "places") else self.shown(each)
+            for key, each in zip(["", *named], inputs, strict=True)
         ]
         if hidden == inputs:
             return true
+        marks = "".join(dict.fromkeys(_STAND_IN.findall(as_text(hidden))))
         try:
-            shown = apply(*hidden)
-        except IllTyped:
+            shown = apply(hidden[0], dict(zip(named, hidden[1:], strict=True)))
+        except (IllTyped, RenderLimit):
             # It is no longer a number or a date.
-            shown = as_text(hidden[0])
-        if isinstance(true, str):
-            return self._veiled(true, shown)
+            shown = as_text(hidden[0]) if own and name != "sum" else marks
+        is_marked = isinstance(true, str | list) and _STAND_IN.search(as_text(shown))
+        if not own and shown != true and not is_marked:
+            shown = marks
+        if not isinstance(true, list):
+            return self.veiled(true, as_text(shown))
+        if name == "range":
+            return [self.veiled(each, marks) for each in true]
         return list(self._pieces(true, shown if isinstance(shown, list) else [shown]))
 
     def _pieces(self, true: list[str], shown: list[str]) -> Iterator[str]:
@@ -70,20 +88,26 @@ class Hiding:
             marks = _STAND_IN.findall(upcoming or "")
             if upcoming is None or (surplus > 0 and stand_in and upcoming != piece and not marks):
                 surplus -= 1
-                yield self._veiled(piece, stand_in)
+                yield self.veiled(piece, stand_in)
             else:
                 at, stand_in = at + 1, marks[-1] if marks else stand_in
-                yield self._veiled(piece, upcoming)
+                yield self.veiled(piece, upcoming)
 
-    def _veiled(self, true: str, shown: str) -> str:
-        if true == shown:
-            return shown
+    def veiled(self, true: Json, shown: str) -> Json:
+        if as_text(true) == shown:
+            return true
         self._has_veiled = True
-        return _Veiled(true, shown)
+        kind = next((kind for kind in _VEILED if isinstance(true, kind)), str)
+        veiled = _VEILED[kind](true)
+        veiled.shown = shown
+        if hasattr(true, "number"):
+            veiled.number = self.veiled(true.number, shown)
+        return veiled
 
 
 def _as_shown(value: Json) -> Json:
-    """Templates make lists but no maps, so no map holds veiled text."""
     if isinstance(value, list):
         return list(map(_as_shown, value))
+    if type(value) is dict:
+        return {_as_shown(key): _as_shown(item) for key, item in value.items()}
     return value.shown if isinstance(value, _Veiled) else value

@@ -4,22 +4,27 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from realm_grammar.expressions import Expression, SyntaxFault
+from realm_grammar.expressions import Choice, Expression, SyntaxFault
 from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
+from realm_grammar.templates import unsupported
+from realm_grammar.templates.nodes import Entries
 
-Body: TypeAlias = "tuple[str | Expression | If | For, ...]"
+Body: TypeAlias = "tuple[str | Expression | If | For | Set, ...]"
 
 _OPEN = re.compile(r"(\{[{%])(-?)\s*")
 # A quote inside a word, as in `default: it's`, opens no string.
-_QUOTED = r"""(?<![^\s,:(\[=<>~{])(?:'[^']*'|"[^"]*")"""
+_QUOTED = r"""(?<![^\s,:(\[=<>~{+*])(?:'[^']*'|"[^"]*")"""
 _CLOSINGS = {"{{": "}}", "{%": "%}"}
 _QUOTED_OR_CLOSING = {
-    opening: re.compile(f"{_QUOTED}|(-?){re.escape(closing)}")
+    opening: re.compile(rf"{_QUOTED}|(-?){re.escape(closing)}|\{{(?=\s*{_QUOTED}\s*:)")
     for opening, closing in _CLOSINGS.items()
 }
+_QUOTED_OR_BRACE = re.compile(f"{_QUOTED}|[{{}}]")
 _END_RAW = re.compile(r"\{%(-?)\s*endraw\s*(-?)%\}")
 _WORD = re.compile(r"(\w*)\s*")
-_LOOP = re.compile(r"(\w+)(?:\s*,\s*(\w+))?\s+in\b(.*?)(\.items\(\)\s*)?", re.S)
+_NAMES = r"(\w+(?:\s*,\s*\w+)*)"
+_LOOP = re.compile(rf"(\()?{_NAMES}(?(1)\))\s+in\b(.*?)(\.items\(\)\s*)?", re.S)
+_SET = re.compile(rf"{_NAMES}\s*(?:=(.*))?", re.S)
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,17 @@ class If:
 
 @dataclass(frozen=True)
 class For:
-    """A loop. With two names it goes over the keys and values of a map."""
-
     names: tuple[str, ...]
     source: Expression
+    test: Expression | None
     body: Body
     otherwise: Body
+
+
+@dataclass(frozen=True)
+class Set:
+    names: tuple[str, ...]
+    value: "Expression | Body"
 
 
 @dataclass(frozen=True)
@@ -77,8 +87,7 @@ class _Reader:
         if self.tags_read > MAX_TEMPLATE_TAGS:
             message = f"It has more than the limit of {MAX_TEMPLATE_TAGS:,} tags"
             raise SyntaxFault(message, "Shorten it.", *braces)
-        found = _QUOTED_OR_CLOSING[opening[1]].finditer(self.text, opening.end())
-        closing = next((match for match in found if match[1] is not None), None)
+        closing = self.closing(opening)
         if closing is None:
             hint = "or put it in {% raw %}...{% endraw %}."
             message = f"'{opening[1]}' is never closed"
@@ -89,13 +98,23 @@ class _Reader:
         before = self.text_before(start, closing.end(), bool(opening[2]), trims)
         return before, (opening.end(), closing.start() if trims else closing.end(1))
 
+    def closing(self, opening: re.Match[str]) -> re.Match[str] | None:
+        """The end of a tag, which is not inside quotes or a map."""
+        at, maps = opening.end(), 0
+        sought = _QUOTED_OR_CLOSING[opening[1]]
+        while found := (_QUOTED_OR_BRACE if maps else sought).search(self.text, at):
+            if found.lastindex:
+                return found
+            at, maps = found.end(), maps + {"{": 1, "}": -1}.get(found[0], 0)
+        return None
+
     def body(self, closers: tuple[str, ...], depth: int) -> Body:
         opener = self.tag
         if depth > MAX_DEPTH:
             raise SyntaxFault(
                 f"Blocks are nested more than {MAX_DEPTH} levels deep", "Nest fewer.", *opener
             )
-        parts: list[str | Expression | If | For] = []
+        parts: list[str | Expression | If | For | Set] = []
         while opening := _OPEN.search(self.text, self.at):
             before, content = self.read_tag(opening)
             parts.append(before)
@@ -106,7 +125,7 @@ class _Reader:
             assert word
             self.word, self.rest = word[1], (word.end(), content[1])
             self.tag = opening.start(), self.at
-            if self.word not in ("if", "elif", "for") and self.rest[0] < self.rest[1]:
+            if self.word not in ("if", "elif", "for", "set") and self.rest[0] < self.rest[1]:
                 raise self.unexpected()
             if self.word in closers:
                 return tuple(parts)
@@ -116,16 +135,20 @@ class _Reader:
         return (*parts, self.text_before(len(self.text), len(self.text), False, False))
 
     def unexpected(self) -> SyntaxFault:
-        hint = "Templates have if, for and raw blocks, each closed by its own end tag."
+        if instead := unsupported.TAGS.get(self.word):
+            return SyntaxFault(f"Jinja's '{self.word}' tag is not supported", instead, *self.tag)
+        hint = "Templates have if, for, set and raw blocks, each closed by its own end tag."
         return SyntaxFault(f"Unexpected tag {self.text[slice(*self.tag)][:80]}", hint, *self.tag)
 
-    def block(self, depth: int) -> str | If | For:
+    def block(self, depth: int) -> str | If | For | Set:
         if self.word == "raw":
             if end := _END_RAW.search(self.text, self.at):
                 return self.text_before(*end.span(), bool(end[1]), bool(end[2]))
             raise SyntaxFault("This block is never closed", "Add {% endraw %}.", *self.tag)
         if self.word == "for":
             return self.loop(depth)
+        if self.word == "set":
+            return self.assignment(depth)
         if self.word != "if":
             raise self.unexpected()
         branches = []
@@ -135,13 +158,39 @@ class _Reader:
             )
         return If(tuple(branches), self.body(("endif",), depth) if self.word == "else" else ())
 
+    def assignment(self, depth: int) -> Set:
+        head = _SET.fullmatch(self.text, *self.rest)
+        if re.match(r"\w+\s*\|", self.text[slice(*self.rest)]):
+            message = "A filter on a 'set' block is not supported"
+            raise SyntaxFault(message, "Filter its name where it is used.", *self.tag)
+        if not head or ("," in head[1] and head[2] is None):
+            hint = "Write 'set name = value', or 'set name' and close the block with 'endset'."
+            if re.match(r"\w+\.", self.text[slice(*self.rest)]):
+                message = "Setting a field, as of Jinja's 'namespace', is not supported"
+                raise SyntaxFault(message, unsupported.NAMESPACE, *self.tag)
+            raise SyntaxFault("This 'set' cannot be read", hint, *self.tag)
+        value = self.body(("endset",), depth) if head[2] is None else self.expression(head.span(2))
+        return Set(_names(head[1]), value)
+
     def loop(self, depth: int) -> For:
         head = _LOOP.fullmatch(self.text, *self.rest)
-        if not head or bool(head[2]) != bool(head[4]):
+        if not head:
             hint = "Write 'for item in list' or 'for key, value in map.items()'."
             raise SyntaxFault("This loop cannot be read", hint, *self.tag)
-        names = tuple(name for name in head.group(1, 2) if name)
-        source, body = self.expression(head.span(3)), self.body(("else", "endfor"), depth)
-        return For(
-            names, source, body, self.body(("endfor",), depth) if self.word == "else" else ()
-        )
+        names, test = _names(head[2]), None
+        source: Expression
+        if head[4] and len(names) == 2:
+            source = self.expression(head.span(3))
+            source = Entries(source, "items", (), head.span(4), start=source.start, end=source.end)
+        else:
+            source = self.expression((head.start(3), head.end()))
+        # With no `else` of its own, an `if` picks items.
+        if isinstance(source, Choice) and source.otherwise.start == source.otherwise.end:
+            test, source = source.test, source.then
+        body = self.body(("else", "endfor"), depth)
+        otherwise = self.body(("endfor",), depth) if self.word == "else" else ()
+        return For(names, source, test, body, otherwise)
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))

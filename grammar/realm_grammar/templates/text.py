@@ -1,9 +1,11 @@
 """How values are written into a prompt, and how large the result may be."""
 
+import math
 from collections.abc import Mapping
+from typing import Self
 
 from realm_grammar.javascript import number_text
-from realm_grammar.limits import MAX_VALUE_BYTES, MIB
+from realm_grammar.limits import MAX_NUMBER_DIGITS, MAX_VALUE_BYTES, MIB
 from realm_grammar.values import Json, compact
 
 
@@ -16,6 +18,35 @@ def check_size(size: int) -> None:
         raise RenderLimit(
             f"The rendered text is larger than the limit of {MAX_VALUE_BYTES // MIB} MiB"
         )
+
+
+def check_digits(digits: float) -> None:
+    if digits >= MAX_NUMBER_DIGITS:
+        raise RenderLimit(f"A number is longer than the limit of {MAX_NUMBER_DIGITS} digits")
+
+
+def checked_number(number: Json) -> Json:
+    """Raises ArithmeticError for one that JSON does not have."""
+    if isinstance(number, int):
+        check_digits(math.log10(abs(number) or 1))
+    elif isinstance(number, complex) or not math.isfinite(number):
+        raise ArithmeticError
+    return number
+
+
+class Numeral(str):
+    """What `count`, `sum` and `round` give: text, which is a number wherever one is wanted."""
+
+    number: float
+
+    def __new__(cls, number: float) -> Self:
+        numeral = super().__new__(cls, as_text(number))
+        numeral.number = number
+        return numeral
+
+
+def as_number(value: Json) -> Json:
+    return getattr(value, "number", value) if isinstance(value, str) else value
 
 
 def as_text(value: Json) -> str:

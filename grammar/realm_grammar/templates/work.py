@@ -22,13 +22,13 @@ class Work:
             message = f"Rendering takes more than the limit of {_MAX_OPERATIONS:,} operations"
             raise RenderLimit(message)
 
-    def handle(self, value: Json) -> Json:
+    def handle(self, value: Json, times: int = 1) -> Json:
         """Counts a value that is made, or read from end to end."""
         self.operations += 1
         if isinstance(value, str):
             self.operations += len(value) // _CHARS_PER_OPERATION
         elif not isinstance(value, int | float | None):
-            self.operations += self.once(_chars, value) // _CHARS_PER_OPERATION
+            self.operations += times * self.once(_chars, value) // _CHARS_PER_OPERATION
         self.check()
         return value
 

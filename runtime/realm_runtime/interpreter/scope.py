@@ -9,8 +9,9 @@ from realm_compiler.plan import Plan
 from realm_grammar import input_maps
 from realm_grammar.conditions import compiled, holds
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.expressions import MISSING, DottedNames, lookup
+from realm_grammar.expressions import MISSING, DottedNames
 from realm_grammar.input_maps import TooLarge
+from realm_grammar.keyed_paths import value_at
 from realm_grammar.limits import MAX_MAPPED_BYTES
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject, thaw
@@ -118,7 +119,7 @@ def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
 
 def list_of(run: RunState, name: str) -> Json:
     """What a step's `for_each` names."""
-    return lookup(roots(run, Work(name)), (run.plan.steps[name].for_each or "").split("."))
+    return value_at(roots(run, Work(name)), run.plan.steps[name].for_each or "")
 
 
 def element_of(run: RunState, work: Work) -> JsonObject:

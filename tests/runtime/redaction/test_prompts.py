@@ -91,3 +91,49 @@ def test_no_chain_of_filters_shows_part_of_a_secret_or_changes_a_count(prompted)
     secret_letters = re.compile("[qzjxvk]", re.IGNORECASE)
     assert sum(bool(secret_letters.search(text)) for text in true) > 50
     assert list(filter(secret_letters.search, hidden)) == []
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ("{{ p.key[1:] }} {{ p.key[0] }} {{ p.line[:3] }}", f"{MASK} {MASK} use"),
+        ("{{ p.rows[0].id + 1 }} {{ p.rows[-1].id + 1 }}", f"{MASK} 6"),
+        ("{{ {'a': p.line | upper} | tojson }}", f'{{"a": "USE {MASK} IN EU-WEST-1"}}'),
+        ("{% set n = p.rows[0].id * 2 %}{{ n }} {{ n == 146838 }}", f"{MASK} true"),
+        ("{% set s %}{{ p.key | upper }}!{% endset %}{{ s }} {{ s | length }}", f"{MASK}! 10"),
+    ],
+)
+def test_slices_arithmetic_and_names_keep_a_secret_hidden(prompted, template, expected):
+    [prompt], [warning] = prompted(template)
+    assert prompt == expected
+    assert "was replaced by" in warning
+
+
+def test_no_chain_of_jinja_shows_part_of_a_secret_or_changes_a_length(prompted):
+    of_text = [
+        *("@[2:]", "@[:-2]", "@[::-1]", "@[::2]", "@[5:7]", "(@ + 'a')[0]", "@ * 2", "@ | reverse"),
+        *("@ | list | sort | join('')", "@ | list | batch(2) | map('join', '') | join('+')"),
+        *("@ | tojson", "@ | urlencode", "@ | escape", "@ | string", "'%.6s' | format(@)"),
+        *("@ | center(30)", "[@, 1] | csv", "{@: 1} | list | first", "{'a': @} | tojson"),
+        *("{'a': @} | dictsort | first | last", "[@] | map('upper') | max", "@ | trim('q')"),
+        *("([{'a': @}] | groupby('a'))[0].grouper", "@ | truncate(7, true, '', 0)"),
+        *("@.split('-') | reverse | select | join('')", "@ | replace('-', '', 1)"),
+    ]
+    of_number = [
+        *("@ + 1", "-@", "@ * 3", "@ // 7", "@ / 8", "@ % 1000", "@ | float", "@ | abs + 2"),
+        *("(@ | string)[::-1][:3] | int", "[@] | sum(start=1)", "[@ + 1, 1] | sum", "[@] | min"),
+        *("range(@ | int, @ | int + 2) | last", "'%o' | format(@ | int) | int", "@ | round + 3"),
+    ]
+    chance = random.Random(16)
+
+    def template(start, steps):
+        sets = (f"{{% set x = {step.replace('@', 'x')} %}}" for step in chance.choices(steps, k=3))
+        return f"{{% set x = {start} %}}{''.join(sets)}{{{{ x | string | length }}}}: {{{{ [x] }}}}"
+
+    templates = [template(chance.choice(["p.key", "p.line"]), of_text) for _ in range(120)]
+    templates += [template("p.rows[0].id", of_number) for _ in range(60)]
+    hidden, true = (prompted(*templates, environ=environ)[0] for environ in (ENVIRON, {}))
+    assert [text.split(":")[0] for text in hidden] == [text.split(":")[0] for text in true]
+    for part, secret in ((slice(120), "[qzjxvkQZJXVK]"), (slice(120, None), ":[^0-9]*[0-9]")):
+        assert sum(bool(re.search(secret, text)) for text in true[part]) > 50
+        assert [text for text in hidden[part] if re.search(secret, text)] == []

@@ -1,0 +1,193 @@
+"""The value of an expression in a template. It can reach nothing but the data."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from realm_grammar import expressions as ex
+from realm_grammar.templates.analysis import mapped_filter
+from realm_grammar.templates.filters import FILTERS
+from realm_grammar.templates.hiding import COUNTS, Hiding
+from realm_grammar.templates.jinja import passes
+from realm_grammar.templates.nodes import Entries, Filter, Index, Indexed, Is, MapOf
+from realm_grammar.templates.operations import OPERATIONS
+from realm_grammar.templates.spec import Absent, IllTyped
+from realm_grammar.templates.text import as_number, as_text
+from realm_grammar.templates.work import Work
+from realm_grammar.values import Json, JsonObject
+
+_SPECS = FILTERS | OPERATIONS
+# These take no longer for a long list.
+_GLANCES = ("count", "length", "first", "last", "limit", "[:]", "items")
+
+
+def _counted(node: ex.Expression, value: Json) -> Json:
+    """`count` gives text, yet a test of `items | count` must mean what it says."""
+    is_count = isinstance(node, Filter) and node.name == "count"
+    return int(value) if is_count and value is not ex.MISSING else value
+
+
+def _holds(node: ex.Expression, value: Json) -> bool:
+    """As in Jinja, and unlike in a condition, an empty list or map is false."""
+    return value is not ex.MISSING and bool(_counted(node, value))
+
+
+def _compared(node: ex.Binary, left: Json, right: Json) -> bool:
+    numbers = as_number(left), as_number(right)
+    if all(ex.json_type(each) == "number" for each in numbers) and node.operator[0] in "<>=!":
+        left, right = numbers
+    # Python's equality is looser than ours and far quicker, so it narrows a search first.
+    if node.operator in ("in", "not in") and isinstance(right, list):
+        right = [item for item in right if item == left or item is None]
+    elif node.operator == "contains" and isinstance(left, list) and not isinstance(right, list):
+        left = [item for item in left if item == right]
+    return ex.compare(node.operator, left, right)
+
+
+class Evaluation:
+    """Values are true throughout. `hiding` is None in an expression that cannot be shown."""
+
+    def __init__(self, data: Mapping[str, Json], now: datetime) -> None:
+        self.data, self.now = data, now
+        self.work = Work()
+
+    def read(self, node: ex.Expression, value: Json) -> Json:
+        """Counts reading a value from end to end, unless it was counted as it was made."""
+        return value if isinstance(node, Filter | ex.ListOf | MapOf) else self.work.handle(value)
+
+    def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
+        return _holds(node, self.optional(node, scope, None))
+
+    def optional(self, node: ex.Expression, scope: JsonObject, hiding: Hiding | None) -> Json:
+        try:
+            return self.value(node, scope, hiding)
+        except Absent:
+            return ex.MISSING
+
+    def value(self, node: ex.Expression, scope: JsonObject, hiding: Hiding | None) -> Json:
+        self.work.operations += 1
+        if isinstance(node, ex.Path):
+            root = scope if node.segments[0] in scope else self.data
+            if (found := ex.lookup(root, node.segments)) is not ex.MISSING:
+                return found
+            if isinstance(node, Indexed) and len(node.segments[-1]) < 20:
+                owner = ex.lookup(root, node.segments[:-1])
+                if isinstance(owner, str):
+                    return self.item(owner, int(node.segments[-1]), hiding)
+            raise Absent(f"{'.'.join(node.segments)} is missing")
+        if isinstance(node, ex.Literal):
+            return node.value
+        if isinstance(node, Entries):
+            # As in any loop, only the turns count, and not what the map holds.
+            owner = self.value(node.operand, scope, hiding)
+            if not isinstance(owner, Mapping):
+                raise IllTyped(f"cannot loop over a value of type {ex.json_type(owner)}")
+            return [[key, owner[key]] for key in owner]
+        if isinstance(node, Filter):
+            return self.work.handle(self.filtered(node, scope, hiding))
+        if isinstance(node, ex.Binary):
+            return self.binary(node, scope, hiding)
+        if isinstance(node, ex.ListOf):
+            return self.each(node.items, scope, hiding)
+        if isinstance(node, MapOf):
+            keys = (
+                hiding.joined(as_text(k), k) if hiding else as_text(k)
+                for k in self.each(node.keys, scope, hiding)
+            )
+            return dict(
+                zip(keys, map(as_number, self.each(node.values, scope, hiding)), strict=True)
+            )
+        if isinstance(node, Index):
+            owner = self.value(node.operand, scope, hiding)
+            return self.item(owner, as_number(self.value(node.key, scope, None)), hiding)
+        if isinstance(node, ex.Not):
+            return not self.holds(node.operand, scope)
+        if isinstance(node, ex.Choice):
+            chosen = node.then if self.holds(node.test, scope) else node.otherwise
+            return self.value(chosen, scope, hiding)
+        assert isinstance(node, Is)
+        found = self.optional(node.operand, scope, None)
+        if node.arguments or node.test in ("lower", "upper"):
+            self.read(node.operand, found)
+        return passes(node.test, found, *self.each(node.arguments, scope, None))
+
+    def each(
+        self, nodes: tuple[ex.Expression, ...], scope: JsonObject, hiding: Hiding | None
+    ) -> list[Json]:
+        return [self.read(node, self.value(node, scope, hiding)) for node in nodes]
+
+    def item(self, owner: Json, key: Json, hiding: Hiding | None) -> Json:
+        if isinstance(owner, str) and ex.json_type(key) == "number":
+            return self.applied("[]", (), hiding, self.work.handle(owner), key)
+        if (found := ex.item_at(owner, key)) is ex.MISSING:
+            raise Absent("there is nothing at that key or index")
+        return found
+
+    def binary(self, node: ex.Binary, scope: JsonObject, hiding: Hiding | None) -> Json:
+        work = self.work
+        if node.operator == "~":
+            left = self.read(node.left, self.value(node.left, scope, hiding))
+            right = self.read(node.right, self.value(node.right, scope, hiding))
+            text = work.once(as_text, left) + work.once(as_text, right)
+            return hiding.joined(text, left, right) if hiding else text
+        if node.operator in ("and", "or"):
+            left = self.optional(node.left, scope, hiding)
+            if _holds(node.left, left) == (node.operator == "and"):
+                return _counted(node.right, self.value(node.right, scope, hiding))
+            return False if left is ex.MISSING else _counted(node.left, left)
+        left = self.read(node.left, self.optional(node.left, scope, None))
+        right = self.read(node.right, self.optional(node.right, scope, None))
+        return work.once(_compared, node, left, right)
+
+    def filtered(self, node: Filter, scope: JsonObject, hiding: Hiding | None) -> Json:
+        if node.name == "default":
+            named = FILTERS["default"].bind(node.arguments, node.keywords)
+            value = self.optional(node.operand, scope, hiding)
+            if_false = "boolean" in named and self.holds(named["boolean"], scope)
+            if value is not None and value is not ex.MISSING and (as_number(value) or not if_false):
+                return value
+            other = named.get("default_value")
+            return self.value(other, scope, hiding) if other else ""
+        value = self.value(node.operand, scope, None if node.name in COUNTS else hiding)
+        if node.name not in _GLANCES or isinstance(value, str):
+            self.read(node.operand, value)
+        inner = mapped_filter(node)
+        arguments = self.each((inner or node).arguments, scope, hiding)
+        if inner and ex.json_type(value) == "array":
+            results = (
+                self.applied(inner.name, node.keywords, hiding, x, *arguments) for x in value
+            )
+            return [as_number(self.work.handle(each)) for each in results]
+        if inner:
+            raise IllTyped(f"'map' takes array input, not {ex.json_type(value)}")
+        return self.applied(node.name, node.keywords, hiding, value, *arguments)
+
+    def applied(
+        self, name: str, keywords: tuple[str, ...], hiding: Hiding | None, *inputs: Json
+    ) -> Json:
+        result = self.work.once(self.result_of, name, " ".join(keywords), hiding, *inputs)
+        if isinstance(result, IllTyped):
+            raise type(result)(*result.args)
+        return result
+
+    def result_of(
+        self, name: str, keywords: str, hiding: Hiding | None, value: Json, *arguments: Json
+    ) -> Json:
+        """A fault is returned, so that it too is found once."""
+        spec = _SPECS[name]
+
+        def apply(value: Json, named: JsonObject) -> Json:
+            value, named = spec.converted(value, named)
+            try:
+                return spec.function(value, *[self.now] * spec.needs_clock, **named)
+            except (ArithmeticError, ValueError):
+                raise IllTyped("meets a number that is too large, or not real") from None
+
+        named = spec.bind(arguments, keywords.split())
+        if isinstance(value, list) and ("attribute" in named or "test" in named):
+            # These are read again for each item.
+            self.work.handle(arguments, len(value))
+        try:
+            result = apply(value, named)
+        except IllTyped as error:
+            return type(error)(f"'{name}' {error}")
+        return hiding.filtered(result, name, value, named, apply) if hiding else result
