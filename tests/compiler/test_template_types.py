@@ -103,4 +103,4 @@ def test_a_gate_opens_on_an_empty_list(tmp_path, home):
     workflow = compiled(tmp_path, {"a": auto(trust="human_confirmed", gate=gate)})
     with realm.Realm(home, environ={}) as store:
         run = store.start(workflow, {"issues": []})
-    assert [each["message"] for each in run.pending_gates] == ["Send? "]
+    assert [each["display"] for each in run.pending_gates] == ["Send? "]

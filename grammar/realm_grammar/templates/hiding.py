@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from realm_grammar.expressions import MISSING
+from realm_grammar.expressions import json_type
 from realm_grammar.templates.filters import OWN_FILTERS
 from realm_grammar.templates.spec import IllTyped
 from realm_grammar.templates.text import RenderLimit, as_text
@@ -50,8 +50,10 @@ class Hiding:
         self, true: Json, name: str, value: Json, named: JsonObject, apply: Callable[..., Json]
     ) -> Json:
         """A filter's true result, which shows as its result for the hidden inputs."""
-        if name in COUNTS or name in _MOVE_VALUES or named.get("default", MISSING) is true:
+        if name in COUNTS or name in _MOVE_VALUES:
             return true
+        if name in ("int", "float") and json_type(true) != "number":
+            return true  # It is the default, as it was given.
         if name in _MOVE_ITEMS and isinstance(true, list) and not isinstance(value, str):
             return true
         inputs = [value, *named.values()]
