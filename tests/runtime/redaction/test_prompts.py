@@ -97,7 +97,7 @@ def test_no_chain_of_filters_shows_part_of_a_secret_or_changes_a_count(prompted)
     ("template", "expected"),
     [
         ("{{ p.key[1:] }} {{ p.key[0] }} {{ p.line[:3] }}", f"{MASK} {MASK} use"),
-        ("{{ 'a' | int([1, p.key]) | join }}", f"1, {MASK}"),
+        ("{{ 'a' | int([1, p.key]) | tojson }}", f'[1, "{MASK}"]'),
         ("{{ p.rows[0].id + 1 }} {{ p.rows[-1].id + 1 }}", f"{MASK} 6"),
         ("{{ {'a': p.line | upper} | tojson }}", f'{{"a": "USE {MASK} IN EU-WEST-1"}}'),
         ("{% set n = p.rows[0].id * 2 %}{{ n }} {{ n == 146838 }}", f"{MASK} true"),
