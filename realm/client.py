@@ -13,11 +13,11 @@ from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.drive.runtime import Runtime, run_to_end
+from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Idempotency, Queue, operations
 from realm_runtime.projects import Project
 from realm_runtime.system import settings
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import in_thread, run_to_end
 from realm_runtime.views import Actor, RunView
 from realm_runtime.workers.agent.options import AgentOptions
 
@@ -115,11 +115,14 @@ class Realm(Reader):
         choice: str,
         *,
         note: str | None = None,
+        data: JsonObject | None = None,
         by: str | None = None,
         advance: bool = True,
     ) -> Run:
         """Answer a gate, named by its id or its step. With None, just one must be open."""
-        receipt = operations.respond(self.runtime, run_id, self.acting_as(by), gate, choice, note)
+        receipt = operations.respond(
+            self.runtime, run_id, self.acting_as(by), gate, choice, note, data
+        )
         if receipt.refusal:
             raise receipt.refusal
         return self._after(receipt.view, advance)

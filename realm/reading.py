@@ -1,6 +1,7 @@
 """The half of the Python API that changes no run."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -140,9 +141,14 @@ class Reader:
         return _unchanged(self.runtime.runs(workflow_id=workflow_id, unfinished=True), idle_for)
 
     def idle_runs(self, idle_for: timedelta) -> list[RunSummary]:
-        """Open runs that are neither at a gate nor being worked on."""
+        """Open runs that are neither waiting nor being worked on."""
         quiet = _unchanged(self.runtime.runs(phases=["running"]), idle_for)
-        return [run for run in quiet if not self.runtime.live_fences(run.run_id)]
+        return [run for run in quiet if not self._is_busy(run.run_id)]
+
+    def _is_busy(self, run_id: str) -> bool:
+        with suppress(RealmError):
+            return bool(self.runtime.live_fences(run_id) or self.view(run_id).wake_at)
+        return False
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
         ended = self.runtime.runs(workflow_id=workflow_id, phases=_FINAL_PHASES)

@@ -69,6 +69,8 @@ class Run(_Lazy):
     next_moves: tuple[NextMove, ...] = ()
     deduped: bool = False
     """The start that returned this found its idempotency key, and created no run."""
+    wake_at: str | None = None
+    """When a `wait` is over or a gate expires, so that the run should be driven again."""
 
     @property
     def is_open(self) -> bool:
@@ -102,6 +104,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "failures": lambda view: tuple(each.error for each in view.settled if each.error),
     "diagnostics": lambda view: tuple(view.stops),
     "next_moves": lambda view: tuple(view.moves),
+    "wake_at": lambda view: view.wake_at and clock.to_text(view.wake_at),
 }
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
+from realm_compiler.project import real_path
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import Source, decode
 
@@ -37,11 +38,6 @@ def _noting(path: Path, note: Callable[[str], None]) -> Iterator[None]:
         yield
     except OSError as error:
         note(f"Not searched: {path} ({error.strerror})")
-
-
-def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, this takes a loop of links."""
-    return Path(os.path.realpath(path))
 
 
 def _yaml_files(top: Path, note: Callable[[str], None]) -> Iterator[Path]:

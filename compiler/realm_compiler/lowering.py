@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.names import own_name
-from realm_compiler.plan import Plan, Service, Step, ToolServer
+from realm_compiler.names import own_name, scopes_of
+from realm_compiler.plan import Plan, Service, Step, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
-from realm_compiler.unrolling import unrolled
+from realm_compiler.unrolling import heads_of, steps_within, unrolled
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
 from realm_grammar.documents.base import whole_if_possible
+from realm_grammar.documents.steps import CheckDocument, GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
+
+_OF_ELEMENTS = ("for_each", "item_name", "where", "max_items", "on_item_failure")
 
 
 def lower(workflow: Analysed) -> Plan:
@@ -35,7 +38,7 @@ def lower(workflow: Analysed) -> Plan:
         rules=None if protocol.rules is None else tuple(protocol.rules),
         params_schema=normalised(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
-        outputs=_LOWERINGS["input_map"](fields.outputs or None),
+        outputs=_map(fields.outputs or None),
         annotations=canonical_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
         profiles=canonical_data(workflow.profiles, sort=True),
@@ -47,24 +50,57 @@ def lower(workflow: Analysed) -> Plan:
             Service(name=name, **_settings(workflow.services[name].fields))
             for name in sorted(workflow.services)
         ),
+        used=_used(workflow),
         step_list=tuple(_steps(workflow)),
     )
 
 
 def _steps(workflow: Analysed) -> Iterator[Step]:
     lowered = {name: _step(step, workflow) for name, step in workflow.steps.items()}
+
+    def written_out(name: str) -> Iterator[Step]:
+        step, end = workflow.steps[name], lowered[name]
+        if step.role != "end":
+            yield end
+            return
+        entry, *members = end.depends_on
+        body = [each for member in members for each in written_out(member)]
+        if step.used:
+            end, body = _with_used(end, body[0], step.used)
+        # The entry decides whether the group runs, and the end what it runs for.
+        opening = lowered[entry].to_json()
+        of_elements = {key: opening.pop(key) for key in _OF_ELEMENTS if key in opening}
+        end = Step.model_validate(end.to_json() | of_elements)
+        yield from unrolled(
+            Step.model_validate(opening), body, end, step.repeat.max if step.repeat else None
+        )
+
     for name, step in workflow.steps.items():
-        if step.repeat:
-            entry, *members = (lowered[other] for other in lowered[name].depends_on)
-            yield from unrolled(entry, members, lowered[name], step.repeat.max)
-        elif step.role == "step" and step.group is None:
-            yield lowered[name]
+        if step.parent is None and step.role != "entry":
+            yield from written_out(name)
+
+
+def _with_used(end: Step, given: Step, used: Used) -> tuple[Step, list[Step]]:
+    plan = used.workflow
+    required = {"required": list(plan.required_params)} if plan.required_params else None
+    schema = required if plan.params_schema is None else plan.params_schema
+    given = Step.model_validate(given.to_json() | {"output_schema": schema})
+    body = list(steps_within(end.name, given.name, used))
+    own = (s.name for s in body if not s.is_scaffolding and scopes_of(s.name)[0].group == end.name)
+    update = {"depends_on": (*end.depends_on, *own), "uses": used.path, "outputs": plan.outputs}
+    return end.model_copy(update=update), [given, *body]
+
+
+def _used(workflow: Analysed) -> tuple[Used, ...]:
+    direct = {step.used.path: step.used for step in workflow.steps.values() if step.used}
+    heads = {path: head for used in direct.values() for path, head in heads_of(used).items()}
+    return tuple(Used(path=path, workflow=heads[path]) for path in sorted(heads))
 
 
 def _step(step: DeclaredStep, workflow: Analysed) -> Step:
     fields = step.fields
     lowered: JsonObject = {"name": step.name}
-    for key in fields.model_fields_set - {"trust", "gate"}:
+    for key in fields.model_fields_set - {"trust", "gate", "prompt_file"}:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
@@ -75,9 +111,13 @@ def _step(step: DeclaredStep, workflow: Analysed) -> Step:
         whole = condition.keys[0] == "abort_unless"
         parts += map(canonical, [condition.tree] if whole else conjuncts(condition.tree))
     if step.is_gated:
-        lowered["gate"] = (_settings(fields.gate) if fields.gate else {}) | {
-            "choices": step.choices
+        gate = fields.gate or GateDocument()
+        forms = {
+            choice: normalised(form) for choice, form in sorted((gate.data_schemas or {}).items())
         }
+        lowered["gate"] = _settings(gate) | {"choices": step.choices, "data_schemas": forms}
+    if step.role == "end":
+        lowered["outputs"] = lowered.pop("output_map", None)
     if fields.uses_service is not None:
         lowered.setdefault("operation", own_name(step.name))
     return Step.model_validate(lowered | conditions)
@@ -85,9 +125,10 @@ def _step(step: DeclaredStep, workflow: Analysed) -> Step:
 
 def _required_params(workflow: Analysed) -> tuple[str, ...]:
     prompts = (
-        step.templates.get(("prompt",))
+        step.templates.get(keys)
         for step in workflow.steps.values()
         if step.name not in workflow.certainty.conditional
+        for keys in (("prompt",), *step.command_texts)
     )
     paths = (
         use.path.segments
@@ -107,6 +148,16 @@ def _settings(block: BaseModel) -> Json:
     return canonical_data(block.model_dump(exclude_none=True), sort=True)
 
 
+def _command(written: list[str] | CheckDocument) -> Json:
+    if isinstance(written, list):
+        return {"argv": written}
+    return _settings(written) | {"ok_exit_codes": sorted(set(written.ok_exit_codes))}
+
+
+def _map(written: Json) -> Json:
+    return canonical_data(input_maps.normalised(written), sort=False)
+
+
 _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "input_schema": normalised,
     "output_schema": normalised,
@@ -118,5 +169,8 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "tools": lambda tools: tuple(dict.fromkeys(tools)),
     "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
     "config": lambda config: canonical_data(config, sort=True),
-    "input_map": lambda written: canonical_data(input_maps.normalised(written), sort=False),
+    "command": _command,
+    "check": _command,
+    "input_map": _map,
+    "output_map": _map,
 }

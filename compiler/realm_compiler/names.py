@@ -4,10 +4,16 @@ An assistant may call a step anything, so any text parses, and prints as it was.
 """
 
 import re
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,8}")
 _ELEMENT = re.compile(rf"(.+)\[({_NUMBER.pattern})\]")
+_INDEX = re.compile(rf"\[(?:{_NUMBER.pattern})\](?=\.)")
+
+WITH = "$with"
+"""The first step of a used workflow. Its output is that workflow's params."""
 
 
 class Level(NamedTuple):
@@ -54,6 +60,45 @@ class Work(NamedTuple):
         return str(Level(self.step, element=self.element))
 
 
+class Scope(NamedTuple):
+    """One round of a group, one of its elements, or the only pass of a group that has neither."""
+
+    group: str
+    round: int | None = None
+    element: int | None = None
+
+    def __str__(self) -> str:
+        return str(Level(*self))
+
+    def member(self, step: str) -> str:
+        return f"{self}.{step}"
+
+
+@lru_cache(4096)
+def scopes_of(name: str) -> tuple[Scope, ...]:
+    """Innermost first: `a.2.b[3].c` is in element 3 of `a.2.b`, and in round 2 of `a`."""
+    levels = parse(name)[:-1]
+    return tuple(
+        Scope(printed(*levels[:depth], Level(level.name)), level.round, level.element)
+        for depth, level in reversed(list(enumerate(levels)))
+    )
+
+
+def as_planned(name: str) -> str:
+    """The plan has `docs[3].extract` once for all elements, as `docs.extract`."""
+    return _INDEX.sub("", name)
+
+
+def beside(planned: str, name: str) -> str:
+    """A step of the plan, within those elements that it shares with `name`."""
+    levels = parse(planned)
+    for depth, (own, theirs) in enumerate(zip(levels[:-1], parse(name)[:-1], strict=False)):
+        if own[:2] != theirs[:2]:
+            break
+        levels[depth] = theirs
+    return printed(*levels)
+
+
 def member_of(group: str, step: str, round: int | None = None) -> str:
     return printed(Level(group, round), Level(step))
 
@@ -75,9 +120,5 @@ def unnumbered(name: str) -> str:
 
 def names_for(work: str) -> list[str]:
     """The most exact first: `polish.2.check[3]`, and at last `polish.check`."""
-    *groups, last = parse(work)
-    return [
-        printed(*outer, own)
-        for outer in (groups, [Level(group.name) for group in groups])
-        for own in (last, last._replace(element=None))
-    ]
+    choices = (dict.fromkeys([level, Level(level.name)]) for level in parse(work))
+    return [printed(*levels) for levels in product(*choices)]

@@ -1,5 +1,6 @@
 """Where a plan was found. It is kept beside the plan, so that moving a file changes no digest."""
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -22,12 +23,23 @@ class Origin:
         folder = workflow_file.absolute().parent.resolve()
         return cls(str(folder), str(project_root(folder)))
 
+    @property
+    def path(self) -> Path:
+        """Where its programs start."""
+        return Path(self.folder or ".")
+
     def moved_to(self, project: Path) -> Self:
         """The same workflow in another copy of its project."""
         if self.folder is None or self.project is None:
             return self
         folder = project / Path(self.folder).relative_to(self.project)
         return replace(self, folder=str(folder), project=str(project))
+
+    def of_part(self, path: str) -> Self:
+        """Of the used workflow at this path, which is empty for the plan's own."""
+        if not (path and self.folder):
+            return self
+        return replace(self, folder=os.path.normpath(Path(self.folder, path).parent))
 
     def to_json(self) -> JsonObject:
         fields = {"folder": self.folder, "project": self.project, "code": dict(self.code)}

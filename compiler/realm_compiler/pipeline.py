@@ -1,20 +1,25 @@
 """From a path to a plan: parse, read, check, lower."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.maps import find_types, result_type
 from realm_compiler.checks import CHECKS
 from realm_compiler.frontends.created_plan import read_created_plan
+from realm_compiler.frontends.includes import Includes
+from realm_compiler.frontends.words import keep_words_as_typed
 from realm_compiler.frontends.workflow_file import read_workflow
+from realm_compiler.library import Library
 from realm_compiler.lock import Pins, read_pins
 from realm_compiler.lowering import lower
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.project import real_path
+from realm_compiler.project_files import ProjectFiles
 from realm_compiler.suppression import is_silenced
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.json_habits import habit_misread_as_yaml
@@ -34,10 +39,14 @@ class Compilation:
     plan: Plan | None
     """None if any diagnostic is an error."""
     diagnostics: tuple[Diagnostic, ...]
-    """In the order of the file, each with a span and a hint."""
+    """In the order of the file, each with a span and a hint. Those of other files follow."""
+    other_sources: Mapping[str, Source] = field(default_factory=dict)
+    """By the `file` that their diagnostics name."""
 
 
-def compile_path(path: Path, pins: Pins | None = None) -> Compilation:
+def compile_path(
+    path: Path, pins: Pins | None = None, caller: Library | None = None
+) -> Compilation:
     """Compile a workflow file, or the one in a folder. Faults are returned, never raised.
 
     `pins` stand in for those of the folder's lock file.
@@ -48,11 +57,14 @@ def compile_path(path: Path, pins: Pins | None = None) -> Compilation:
     except RealmError as error:
         located = (replace(fault, span=fault.span or WHOLE_FILE) for fault in error.diagnostics)
         return Compilation(file, None, None, None, tuple(located))
-    return compile_source(source, pins)
+    return compile_source(source, pins, caller)
 
 
-def compile_source(source: Source, pins: Pins | None = None) -> Compilation:
-    compilation = _compiled(source, pins)
+def compile_source(
+    source: Source, pins: Pins | None = None, caller: Library | None = None
+) -> Compilation:
+    """The diagnostics of used files come once, with those of the file that has no `caller`."""
+    compilation = _compiled(source, pins, caller)
     return _with_json_habit(compilation, source) if source.path.suffix == ".json" else compilation
 
 
@@ -71,33 +83,47 @@ def _with_json_habit(compilation: Compilation, source: Source) -> Compilation:
     return replace(compilation, diagnostics=tuple(found))
 
 
-def _compiled(source: Source, pins: Pins | None) -> Compilation:
-    document = parse_yaml(source)
+def _compiled(source: Source, pins: Pins | None, caller: Library | None) -> Compilation:
+    document, folder = parse_yaml(source), source.path.parent
     if document.root is None:
         return Compilation(source.path, source, None, None, document.diagnostics)
+    library = caller or Library(
+        ProjectFiles(source.path), _workflow_file, lambda path, by: compile_path(path, None, by)
+    )
+    includes = Includes(document, library.files)
     if _is_created_plan(document):
         workflow, faults = read_created_plan(document.value)
     else:
-        workflow, faults = read_workflow(document.value, source.path.parent)
+        includes.read()
+        keep_words_as_typed(document)
+        library.callers.append(source.path)
+        workflow, faults = read_workflow(document.value, folder, library.find_used)
+        library.callers.pop()
     if pins is None and "id" not in workflow.damaged and workflow.servers:
-        pins = read_pins(Path(Origin.of_file(source.path).folder or "."), workflow.fields.id)
-    workflow = replace(workflow, pins=pins or workflow.pins)
-    plan, found = compile_workflow(workflow, [*document.diagnostics, *faults])
+        pins = read_pins(Origin.of_file(source.path).path, workflow.fields.id)
+    paths = {step.used.path for step in workflow.steps.values() if step.used}
+    types = {path: library.types[real_path(folder / path)] for path in paths}
+    analysed = Analysed.of(replace(workflow, pins=pins or workflow.pins, used_types=types))
+    plan, found = _plan_of(analysed, [*document.diagnostics, *includes.faults, *faults])
+    if plan and caller:
+        caller.types[real_path(source.path)] = analysed.outputs.params, result_type(analysed)
     workflow_id = None if "id" in workflow.damaged else workflow.fields.id
-    return Compilation(source.path, source, workflow_id, plan, _located(found, document))
+    located = (*_located(found, document, includes), *(() if caller else library.diagnostics))
+    once = tuple({(d.file, d.code, d.span, d.message): d for d in located}.values())
+    return Compilation(source.path, source, workflow_id, plan, once, library.files.sources)
 
 
 def compile_created(value: JsonObject) -> tuple[Plan | None, list[Diagnostic]]:
     """Compile the arguments of `create_workflow`."""
-    return compile_workflow(*read_created_plan(value))
+    workflow, faults = read_created_plan(value)
+    return _plan_of(Analysed.of(workflow), faults)
 
 
-def compile_workflow(
-    workflow: Workflow, reading_faults: Iterable[Diagnostic]
+def _plan_of(
+    workflow: Analysed, reading_faults: Iterable[Diagnostic]
 ) -> tuple[Plan | None, list[Diagnostic]]:
     """The stages that all front ends share. Diagnostics have places here, not yet spans."""
-    analysed = Analysed.of(workflow)
-    found = _checked(analysed)
+    found = _checked(workflow)
     if workflow.pins.is_locked and any(fault.severity == "error" for fault in found):
         # A lock may be stale, and is no part of the plan: what only it shows is a warning.
         unlocked = _checked(Analysed.of(replace(workflow, pins=Pins())))
@@ -105,10 +131,12 @@ def compile_workflow(
         found = [f if (f.code, f.place) in errors else replace(f, severity="warn") for f in found]
     diagnostics = [*reading_faults, *found]
     refused = any(fault.severity == "error" for fault in diagnostics)
-    return None if refused else lower(analysed), diagnostics
+    lacks_used = any(step.role == "with" and not step.used for step in workflow.steps.values())
+    return None if refused or lacks_used else lower(workflow), diagnostics
 
 
 def _checked(workflow: Analysed) -> list[Diagnostic]:
+    find_types(workflow)
     return [fault for check in CHECKS for fault in check(workflow)]
 
 
@@ -129,18 +157,23 @@ def _workflow_file(path: Path) -> Path:
     return next(filter(os.path.exists, files), files[0])
 
 
-def _located(diagnostics: list[Diagnostic], document: Document) -> tuple[Diagnostic, ...]:
+def _located(
+    diagnostics: list[Diagnostic], document: Document, includes: Includes
+) -> tuple[Diagnostic, ...]:
     fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
-    once = _once_per_spot(map(document.locate, fresh))
-    heard = (found for found in once if not is_silenced(found, document))
+    once = _once_per_spot(map(includes.locate, fresh))
+    heard = (found for found in once if not is_silenced(found, includes.holder_of(found)))
     return tuple(_once_per_dependency(sorted(heard, key=_position)))
 
 
 def _once_per_spot(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
     """A mistake in a template or an anchor is met by each step that uses it. The first reports."""
     first: dict[object, str | None] = {}
-    for found in {(d.code, d.span, d.message): d for d in diagnostics}.values():
-        if first.setdefault((found.code, found.span, found.key), found.step) == found.step:
+    for found in {(d.file, d.code, d.span, d.message): d for d in diagnostics}.values():
+        if (
+            first.setdefault((found.file, found.code, found.span, found.key), found.step)
+            == found.step
+        ):
             yield found
 
 
@@ -154,6 +187,6 @@ def _once_per_dependency(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
             yield found
 
 
-def _position(diagnostic: Diagnostic) -> tuple[int, int]:
+def _position(diagnostic: Diagnostic) -> tuple[str, int, int]:
     span = diagnostic.span or WHOLE_FILE
-    return span.line, span.column
+    return diagnostic.file or "", span.line, span.column

@@ -5,15 +5,26 @@ a new field changes no existing digest, and a default here can never change.
 """
 
 import hashlib
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from realm_compiler.arguments import PARAM
 from realm_compiler.dag import Dag
-from realm_compiler.names import join_of, member_of, own_name
+from realm_compiler.names import (
+    WITH,
+    Scope,
+    Work,
+    as_planned,
+    beside,
+    join_of,
+    own_name,
+    parse,
+    scopes_of,
+)
 from realm_compiler.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
@@ -55,8 +66,29 @@ class ToolServer(PlanPart):
     command: str = ""
     args: tuple[str, ...] = ()
     env: Data = FrozenDict()
+    cwd: str = ""
     url: str = ""
     headers: Data = FrozenDict()
+
+    @property
+    def param_tags(self) -> list[str]:
+        texts = (*self.args, *self.env.values(), self.cwd)
+        return [tag for text in texts for tag in PARAM.findall(text)]
+
+
+class Command(PlanPart):
+    """All its texts are templates, but for the program's name."""
+
+    argv: tuple[str, ...]
+    cwd: str = ""
+    env: Data = FrozenDict()
+    stdin: str = ""
+    ok_exit_codes: tuple[int, ...] = (0,)
+    parse: Literal["json", "lines"] | None = None
+
+    @property
+    def templates(self) -> tuple[str, ...]:
+        return (*self.argv[1:], self.cwd, *self.env.values(), self.stdin)
 
 
 class RateLimit(PlanPart):
@@ -91,6 +123,7 @@ class Gate(PlanPart):
     timeout_seconds: int | None = None
     on_expiry: Literal["settle_default", "abort"] | None = None
     default_choice: str | None = None
+    data_schemas: Data = FrozenDict()
     reminder_seconds: int | None = None
     reminder_max: int = 3
 
@@ -117,7 +150,7 @@ class Step(PlanPart):
     name: str
     description: str
     execution: Kind | Literal["join"]
-    """A join closes a round of a `repeat` group. No author writes one."""
+    """A join opens a group, or closes it or one of its rounds. No author writes one."""
     depends_on: tuple[str, ...] = ()
     """Without repeats, in the order in which the plan lists the steps."""
     trigger_rule: TriggerRule = "all_success"
@@ -132,12 +165,18 @@ class Step(PlanPart):
     input_schema: Data = None
     output_schema: Data = None
     for_each: str | None = None
+    item_name: str | None = None
     where: tuple[str, ...] = ()
     max_items: int = 100
     on_item_failure: Literal["fail", "continue"] = "fail"
     round: Round | None = None
     until: tuple[str, ...] = ()
     allow_redacted: bool = False
+
+    # The join that has a group's name
+    outputs: Data = None
+    uses: str | None = None
+    """The path of an entry of the plan's `used`."""
 
     # Agent steps
     model: str | None = None
@@ -147,6 +186,7 @@ class Step(PlanPart):
     validation_exhaustion: Exhaustion = Exhaustion()
     structured_output: Literal["strict"] | None = None
     llm_timeout_seconds: int | None = None
+    check: Command | None = None
     tools: tuple[str, ...] = ()
     """Each as `server:tool`."""
     max_tool_calls: int = 20
@@ -156,11 +196,15 @@ class Step(PlanPart):
     # Auto steps and finalizers
     handler: str | None = None
     tool: str | None = None
+    command: Command | None = None
     uses_service: str | None = None
     service_method: ServiceMethod = "fetch"
     operation: str | None = None
     """Set whenever `uses_service` is."""
     input_map: Data = None
+    output_map: Data = None
+    wait: float | None = None
+    """In seconds."""
     config: Data = FrozenDict()
     timeout_seconds: int = 3600
     idempotent: bool = False
@@ -171,28 +215,59 @@ class Step(PlanPart):
     abort_message: str | None = None
 
     @property
-    def own_name(self) -> str:
-        """What it calls itself in its templates."""
-        return own_name(self.name) if self.round else self.name
-
-    @property
     def acts(self) -> bool:
         """Whether running it calls something that may have an effect."""
-        return bool(self.handler or self.tool) or self.uses_service is not None
+        return bool(self.handler or self.tool or self.command) or self.uses_service is not None
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
         return (self.tool,) if self.tool else self.tools
 
     @property
+    def server_ids(self) -> list[str]:
+        return sorted({tool.partition(":")[0] for tool in self.tool_labels})
+
+    @property
     def is_scaffolding(self) -> bool:
-        """Whether unrolling made this step, and people need not hear of it."""
-        return self.execution == "join" and self.round is not None and self.name != self.round.group
+        """Whether lowering made this step, and people need not hear of it."""
+        if self.execution == "join":
+            return self.round is not None and self.name != self.round.group
+        return self.output_map is not None and own_name(self.name) == WITH
+
+    def renamed(self, new: Callable[[str], str]) -> "Step":
+        names: JsonObject = {"name": new(self.name), "depends_on": tuple(map(new, self.depends_on))}
+        if self.round:
+            names["round"] = Round(group=new(self.round.group), number=self.round.number)
+        return self.model_copy(update=names)
 
     @property
     def answer_schema(self) -> Json:
         """The schema that a model is shown."""
         return self.input_schema if self.output_schema is None else self.output_schema
+
+
+class Used(PlanPart):
+    path: str
+    """Of its file, from the plan's own folder."""
+    workflow: "Plan"
+    """Its servers, services and the like. Its steps are among the plan's, once for each use."""
+
+
+class _Steps(dict[str, Step]):
+    """Also gives a step within an element, such as `docs[3].ask`, with its names there."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        super().__init__((step.name, step) for step in steps)
+        self._within = lru_cache(4096)(self._made)
+
+    def __missing__(self, name: str) -> Step:
+        if as_planned(name) not in self:
+            raise KeyError(name)
+        return self._within(name)
+
+    def _made(self, name: str) -> Step:
+        step = self[as_planned(name)]
+        return step.renamed(lambda other: beside(other, name))
 
 
 class Plan(PlanPart):
@@ -219,6 +294,7 @@ class Plan(PlanPart):
     trigger: Data = None
     mcp_servers: tuple[ToolServer, ...] = ()
     service_list: tuple[Service, ...] = ()
+    used: tuple[Used, ...] = ()
     step_list: tuple[Step, ...]
     """In the author's order."""
 
@@ -233,7 +309,7 @@ class Plan(PlanPart):
 
     @cached_property
     def steps(self) -> Mapping[str, Step]:
-        return MappingProxyType({step.name: step for step in self.step_list})
+        return MappingProxyType(_Steps(self.step_list))
 
     @cached_property
     def servers(self) -> Mapping[str, ToolServer]:
@@ -247,22 +323,148 @@ class Plan(PlanPart):
     def dag(self) -> Dag:
         return Dag({step.name: step.depends_on for step in self.step_list})
 
-    def step_meant(self, name: str, by: str) -> str:
-        """Inside a `repeat` group, a plain name is that step in this round."""
-        round = self.steps[by].round if by else None
-        if round is None or not round.number:
-            return name
-        if name == "$round" or (name == "previous" and round.number > 1):
-            return join_of(round.group, round.number - 1)
-        within = member_of(round.group, name, round.number)
-        return within if within in self.steps else name
+    @cached_property
+    def has_groups(self) -> bool:
+        """Without any, a name is only a name, as an assistant may choose it freely."""
+        return any(step.execution == "join" for step in self.step_list)
+
+    def scopes(self, name: str) -> tuple[Scope, ...]:
+        """Innermost first. A round's join is within its round."""
+        if not (name and self.has_groups):
+            return ()
+        step = self.steps[name]
+        closes = step.round if step.execution == "join" else None
+        own = (Scope(closes.group, closes.number),) if closes and closes.number else ()
+        return (*own, *scopes_of(name))
+
+    def outermost(self, name: str) -> str:
+        """The top-level group of which a step is part, or else the step."""
+        return parse(name)[0].name if self.has_groups else name
+
+    def own_name(self, name: str) -> str:
+        """What a step calls itself in its templates."""
+        return own_name(name) if self.has_groups else name
+
+    def seen_from(self, name: str, scopes: Sequence[Scope]) -> tuple[Sequence[Scope], Scope | None]:
+        """Those of its scopes that a step can see into, and the used workflow that they end at."""
+        for depth, scope in enumerate(scopes):
+            if self.steps[scope.group].uses and name != scope.member(WITH):
+                return scopes[: depth + 1], scope
+        return scopes, None
+
+    def step_meant(self, name: str, by: str, scopes: Sequence[Scope]) -> str:
+        """A plain name is that step in the nearest scope that has one. Empty if it is none."""
+        visible, used = self.seen_from(by, scopes)
+        for scope in visible:
+            if name == "previous" and scope.round:
+                if scope.round > 1:
+                    return join_of(scope.group, scope.round - 1)
+                break
+            within = scope.member(name)
+            if by != scope.member(WITH) and as_planned(within) in self.steps:
+                return within
+        return "" if used or (self.has_groups and "[" in name) else name
 
     def written_dependencies(self, name: str) -> list[str]:
         """As its author sees them: a group's first steps have those of the group."""
+        waits_for = self.steps[name].depends_on
+        if self.is_first(name):
+            return []
+        if not self.steps[waits_for[0]].is_scaffolding:
+            return list(map(self.own_name, waits_for))
+        return self.written_dependencies(join_of(self.scopes(name)[0].group, 0))
+
+    def goes_on_without(self, work: Work) -> bool:
+        """Whether it is, or is within, an element whose failure its list goes on past."""
+        around = (work, *(Work(scope.group, scope.element) for scope in self.scopes(work.step)))
+        return any(n is not None and self.steps[s].on_item_failure == "continue" for s, n in around)
+
+    def is_first(self, name: str) -> bool:
+        """Whether it waits for no step of its own workflow."""
+        waits_for = self.steps[name].depends_on
+        return not waits_for or self.own_name(waits_for[0]) == WITH
+
+    def starts_with_element(self, name: str) -> bool:
+        """Whether it has a `for_each`, or waits for nothing but the element of a group that has."""
         step = self.steps[name]
-        if step.round and self.steps[step.depends_on[0]].is_scaffolding:
-            return list(self.steps[step.round.entry].depends_on)
-        return [self.steps[other].own_name if step.round else other for other in step.depends_on]
+        if step.for_each or not (
+            step.depends_on and (entry := self.steps[step.depends_on[0]]).round
+        ):
+            return bool(step.for_each)
+        group = entry.round.group
+        return entry.is_scaffolding and (
+            bool(self.steps[group].for_each) or self.starts_with_element(join_of(group, 0))
+        )
+
+    @cached_property
+    def parts(self) -> Mapping[str, "Plan"]:
+        """Each workflow with its own steps, by its path. The plan's own has an empty one."""
+        if not self.used:
+            return {"": self}
+        steps: dict[str, list[Step]] = {}
+        for step in self.step_list:
+            steps.setdefault(self.path_of(step.name), []).append(step)
+        heads = {"": self} | {each.path: each.workflow for each in self.used}
+        return {
+            path: Plan.model_construct(
+                **{**dict(head), "used": (), "step_list": tuple(steps[path])}
+            )
+            for path, head in heads.items()
+        }
+
+    def path_of(self, name: str, scopes: Sequence[Scope] | None = None) -> str:
+        """Of the workflow in which a step was written."""
+        if not self.used:
+            return ""
+        _, used = self.seen_from(name, self.scopes(name) if scopes is None else scopes)
+        return (used and self.steps[used.group].uses) or ""
+
+    def home_of(self, name: str) -> "Plan":
+        """The workflow whose servers, services, profiles and files a step names."""
+        return self.parts[self.path_of(name)]
+
+    @cached_property
+    def _scheduled(self) -> Mapping[str, list[str]]:
+        """By the innermost `for_each` group around them, or else under an empty name."""
+        scheduled: dict[str, list[str]] = {"": []}
+        for name in self.steps:
+            groups = (
+                scope.group for scope in self.scopes(name) if self.steps[scope.group].for_each
+            )
+            scheduled.setdefault(next(groups, ""), []).append(name)
+        return scheduled
+
+    def scheduled(self, element: Work | None = None) -> list[str]:
+        """The steps that exist from the start, or else those that begin with a group's element."""
+        if element is None:
+            return self._scheduled[""]
+        planned = as_planned(element.step)
+        return [f"{element}{name.removeprefix(planned)}" for name in self._scheduled[planned]]
+
+    def awaited(self, work: Work) -> Sequence[str]:
+        """A `for_each` group waits only for its entry, and each element for its own steps."""
+        step = self.steps[work.step]
+        if not (step.for_each and step.execution == "join"):
+            return step.depends_on
+        if work.element is None:
+            return step.depends_on[:1]
+        return [f"{work}.{own_name(name)}" for name in step.depends_on[1:]]
+
+    def waiting_for(self, name: str) -> list[Work]:
+        """All the work that has this step among its `awaited`."""
+        if not self.has_groups:
+            return list(map(Work, self.dag.dependents[name]))
+        round, scope = self.steps[name].round, next(iter(scopes_of(name)), Scope(""))
+        if round and not round.number and self.steps[round.group].for_each:
+            return [Work(round.group)]
+        later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
+        return [Work(other, scope.element if other == scope.group else None) for other in later]
+
+    def is_ancestor(self, name: str, of: str) -> bool:
+        return self.dag.is_ancestor(self.as_planned(name), self.as_planned(of))
+
+    def as_planned(self, name: str) -> str:
+        return name if name in self.steps else as_planned(name)
 
     @cached_property
     def step_digests(self) -> Mapping[str, str]:
@@ -276,20 +478,22 @@ class Plan(PlanPart):
 
     def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
-        servers = sorted({tool.partition(":")[0] for tool in step.tool_labels})
-        read = {(each.source, each.name) for each in reads(self, step)}
+        home, read = (
+            self.home_of(step.name),
+            {(each.source, each.name) for each in reads(self, step)},
+        )
         files = {
             name: text
-            for name, text in self.context.items()
+            for name, text in home.context.items()
             if read & {("context_file", name), ("context_file", None)}
         }
         shared = {
-            "mcp_servers": [self.servers[id].to_json() for id in servers],
-            "service": step.uses_service and self.services[step.uses_service].to_json(),
-            "profile": self.profiles.get(step.agent_profile),
-            "context": files and [self.context_wrapper, files],
-            "workflow_description": ("description", None) in read and self.description,
-            "quick_start": ("quick_start", None) in read and self.quick_start,
+            "mcp_servers": [home.servers[id].to_json() for id in step.server_ids],
+            "service": step.uses_service and home.services[step.uses_service].to_json(),
+            "profile": home.profiles.get(step.agent_profile),
+            "context": files and [home.context_wrapper, files],
+            "workflow_description": ("description", None) in read and home.description,
+            "quick_start": ("quick_start", None) in read and home.quick_start,
         }
         content = step.to_json() | {"depends_on": sorted(step.depends_on)}
         return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))

@@ -14,3 +14,8 @@ def project_root(folder: Path) -> Path:
         if any(os.path.exists(candidate / marker) for marker in _MARKERS)  # noqa: PTH110
     )
     return next(marked, folder)
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, this takes a loop of links."""
+    return Path(os.path.realpath(path))

@@ -6,12 +6,13 @@ Its own keys, and the servers, service and profile that they name, are not reads
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from realm_compiler.names import join_of
+from realm_compiler.names import WITH, Scope, join_of
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
 from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
 from realm_grammar.keyed_paths import paths_of
 from realm_grammar.templates import parse_template, reads_clock, uses
+from realm_grammar.values import Json
 
 if TYPE_CHECKING:
     from realm_compiler.plan import Plan, Step
@@ -22,7 +23,8 @@ Source: TypeAlias = (
     | Literal["context_file", "description", "quick_start", "clock"]
 )
 Where: TypeAlias = (
-    Literal["prompt", "gate_message", "input_map", "for_each"]
+    Literal["prompt", "gate_message", "input_map", "output_map", "outputs", "for_each"]
+    | Literal["command", "check", "server"]
     | Literal["when", "preconditions", "abort_unless", "where", "until"]
     | Literal["default_prompt", "default_input", "pass_through", "code", "trigger_rule", "round"]
 )
@@ -32,79 +34,118 @@ class Read(NamedTuple):
     where: Where
     source: Source
     name: str | None = None
-    """The step, as the plan names it, or the context file. None is every one that it can see."""
+    """The step, as the plan names it, or the context file. Of an item, the step or group with
+    its `for_each`. None is every one that it can see."""
     path: Segments = ()
     """The part of that value, with all that lies under it."""
 
 
 def reads(plan: "Plan", step: "Step") -> tuple[Read, ...]:
-    reader = _Reader(plan, step)
+    reader = _Reader(plan, step, plan.scopes(step.name))
     return tuple(dict.fromkeys([*reader.written(), *reader.implicit()]))
 
 
 def shown_by_default(plan: "Plan", step: "Step") -> list[str]:
     """The outputs in a default prompt. An element is sent its item, not the whole list again."""
-    listing = (step.for_each or "").split(".")[2:3]
+    listers = (step, *(plan.steps[scope.group] for scope in plan.scopes(step.name)))
+    listing = [name for each in listers for name in (each.for_each or "").split(".")[2:3]]
     return [name for name in plan.written_dependencies(step.name) if name not in listing]
 
 
 class _Reader(NamedTuple):
     plan: "Plan"
     step: "Step"
+    scopes: tuple[Scope, ...]
 
     def written(self) -> Iterator[Read]:
         step = self.step
         if step.gate:
             yield from self._template("gate_message", step.gate.message or step.prompt)
         yield from self._template("prompt", step.prompt)
-        for leaf in leaves(step.input_map or {}):
-            if isinstance(leaf, TemplateLeaf):
-                yield from self._template("input_map", leaf.text)
-            elif isinstance(leaf, PathLeaf):
-                yield from self._path("input_map", leaf.text)
+        if command := step.command or step.check:
+            for text in command.templates:
+                yield from self._template("command" if step.command else "check", text)
+        for id in step.server_ids:
+            for tag in self.plan.home_of(step.name).servers[id].param_tags:
+                yield from self._template("server", tag)
+        yield from self._map("input_map", step.input_map)
+        yield from self._map("output_map", step.output_map)
+        inside = self if step.round else self._replace(scopes=(Scope(step.name), *self.scopes))
+        yield from inside._map("outputs", step.outputs)
         if step.for_each:
             yield from self._path("for_each", step.for_each)
         for where in ("when", "preconditions", "abort_unless", "where", "until"):
             for path in (p for text in getattr(step, where) for p in paths_in(compiled(text))):
                 root = path.segments[0]
-                is_data = root == "run" or (where == "where" and root in ("item", "index"))
+                is_data = root == "run" or root in self._givers(own=where == "where")
                 yield from (self._data if is_data else self._resource)(where, path.segments)
 
     def implicit(self) -> Iterator[Read]:
         plan, step = self.plan, self.step
         yield from (Read("trigger_rule", "settlement", name) for name in step.depends_on)
-        if step.round and step.round.number:
-            yield from self._resource("round", ("$round", "converged"))
-            if step.execution == "join":
-                yield from (Read("round", "output", name) for name in step.depends_on)
+        if step.execution == "join" and not (step.round and not step.round.number):
+            yield from (Read("round", "output", name) for name in step.depends_on)
+        elif self.scopes and (scope := self.scopes[0]).round:
+            yield Read("round", "previous", join_of(scope.group, scope.round - 1), ("converged",))
         if step.execution == "agent" and step.prompt is None:
             yield from (Read("default_prompt", each) for each in ("description", "quick_start"))
-            for name in [*shown_by_default(plan, step), *["previous"] * bool(step.round)]:
+            for name in [
+                *shown_by_default(plan, step),
+                *["previous"] * any(s.round for s in self.scopes),
+            ]:
                 yield from self._resource("default_prompt", (name,))
             yield from self._element("default_prompt")
         if step.execution not in ("auto", "finalizer"):
             return
-        if step.input_map is None and not (step.uses_service or step.tool):
+        if step.input_map is None and not (step.uses_service or step.tool or step.command):
             yield from self._element("default_input")
-            if not (step.for_each or step.depends_on):
-                yield Read("default_input", "params")
+            if plan.is_first(step.name):
+                yield self._params("default_input")
         if step.handler or step.uses_service:
-            yield Read("code", "params")
+            yield self._params("code")
             yield from self._resource("code", ())
-        elif not step.tool:
+        elif not step.acts and step.output_map is None:
             yield from self._passed_through()
 
     def _passed_through(self) -> Iterator[Read]:
         waits_for = self.plan.written_dependencies(self.step.name)
-        if self.step.for_each:
+        if self.plan.starts_with_element(self.step.name):
             yield from self._element("pass_through")
         elif not waits_for:
-            yield Read("pass_through", "params")
+            yield self._params("pass_through")
         elif len(waits_for) == 1:
             yield from self._resource("pass_through", (waits_for[0],))
 
+    def _givers(self, *, own: bool = True) -> dict[str, str]:
+        """For `item`, `index` and each `as`: the step or group whose `for_each` gives it."""
+        visible, used = self.plan.seen_from(self.step.name, self.scopes)
+        groups = (self.plan.steps[scope.group] for scope in reversed(visible) if scope != used)
+        return {
+            name: each.name
+            for each in (*groups, *[self.step] * own)
+            if each.for_each
+            for name in ("item", "index", each.item_name or "item")
+        }
+
     def _element(self, where: Where) -> list[Read]:
-        return [Read(where, "item"), Read(where, "index")] if self.step.for_each else []
+        giver = self._givers().get("item")
+        return [Read(where, "item", giver), Read(where, "index", giver)] if giver else []
+
+    def _params(self, where: Where, path: Segments = ()) -> Read:
+        """Those of a used workflow are what its `with` made."""
+        _, used = self.plan.seen_from(self.step.name, self.scopes)
+        return (
+            Read(where, "output", used.member(WITH), path)
+            if used
+            else Read(where, "params", None, path)
+        )
+
+    def _map(self, where: Where, written: Json) -> Iterator[Read]:
+        for leaf in leaves(written or {}):
+            if isinstance(leaf, TemplateLeaf):
+                yield from self._template(where, leaf.text)
+            elif isinstance(leaf, PathLeaf):
+                yield from self._path(where, leaf.text)
 
     def _template(self, where: Where, text: str | None) -> Iterator[Read]:
         """A loop's variable needs no following: the whole of what it loops over is read."""
@@ -122,15 +163,16 @@ class _Reader(NamedTuple):
         """A path as a template or an `input_map` writes it."""
         root, rest = segments[0], segments[2:]
         if root == "run":
-            yield Read(where, "params", path=rest)
+            yield self._params(where, rest)
         elif root == "context":
             yield from self._resource(where, rest)
         elif root == "workflow":
             yield Read(where, "context_file", ".".join(rest).removesuffix(".raw") or None)
         elif root == "previous":
             yield from self._resource(where, segments)
-        elif root in ("item", "index"):
-            yield Read(where, "index" if root == "index" else "item", path=segments[1:])
+        elif root in self._givers():
+            source: Source = "index" if root == "index" else "item"
+            yield Read(where, source, self._givers()[root], segments[1:])
 
     def _resource(self, where: Where, segments: Segments) -> Iterator[Read]:
         """A path under `context.resources`."""
@@ -143,8 +185,8 @@ class _Reader(NamedTuple):
         if not segments:
             yield Read(where, source)
             return
-        name, round = self.plan.step_meant(segments[0], by=self.step.name), self.step.round
-        if source == "output" and round and name == join_of(round.group, round.number - 1):
+        name = self.plan.step_meant(segments[0], self.step.name, self.scopes)
+        if source == "output" and segments[0] == "previous" != self.plan.own_name(name):
             source = "previous"
         if name in self.plan.steps:
             yield Read(where, source, name, segments[1:])

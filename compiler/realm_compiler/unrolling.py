@@ -1,35 +1,64 @@
-"""Writes a `repeat` group out as a static graph.
+"""Writes a group out as a static graph.
 
-Round 2 of the group `polish` has its steps as `polish.2.<step>`, and then the join `polish.2`,
-which gathers their outputs. `polish.0` opens the group, and the last join is `polish` itself.
+The join `polish.0` opens the group `polish`, and the last join is `polish` itself. Round 2 of a
+`repeat` has its steps as `polish.2.<step>`, and then the join `polish.2`, which gathers their
+outputs. The steps of any other group are there once, as `polish.<step>`, for all its elements.
 """
 
+import posixpath
 from collections.abc import Iterator, Sequence
 
-from realm_compiler.names import join_of, member_of, own_name
-from realm_compiler.plan import Round, Step
+from realm_compiler.names import Scope, join_of, scopes_of
+from realm_compiler.plan import Plan, Round, Step, Used
 
 
-def unrolled(entry: Step, members: Sequence[Step], end: Step, rounds: int) -> Iterator[Step]:
+def unrolled(entry: Step, body: Sequence[Step], end: Step, rounds: int | None) -> Iterator[Step]:
+    """`body` has the steps of inner groups too, already written out."""
     group = end.name
     yield entry.model_copy(update={"execution": "join", "round": Round(group=group, number=0)})
-    for number in range(1, rounds + 1):
-        round, before = Round(group=group, number=number), join_of(group, number - 1)
-        renamed = {m.name: member_of(group, own_name(m.name), number) for m in members}
-        renamed[entry.name] = before
-        for member in members:
-            yield member.model_copy(
-                update={
-                    "name": renamed[member.name],
-                    "depends_on": tuple(renamed[other] for other in member.depends_on),
-                    "round": round,
-                }
-            )
+    if rounds is None:
+        yield from (*body, end.model_copy(update={"execution": "join"}))
+    for number in range(1, (rounds or 0) + 1):
+        round, scope = Round(group=group, number=number), Scope(group, number)
+
+        def in_round(name: str, scope: Scope = scope, number: int = number) -> str:
+            own = name.removeprefix(f"{group}.")
+            return join_of(group, number - 1) if name == entry.name else scope.member(own)
+
+        for step in (step.renamed(in_round) for step in body):
+            is_own = step.execution != "join" and scopes_of(step.name)[0] == scope
+            yield step.model_copy(update={"round": round}) if is_own else step
+        is_last = number == rounds
         yield end.model_copy(
             update={
-                "name": group if number == rounds else join_of(group, number),
+                "name": group if is_last else join_of(group, number),
                 "execution": "join",
-                "depends_on": tuple(renamed[other] for other in end.depends_on),
+                "depends_on": tuple(map(in_round, end.depends_on)),
                 "round": round,
+                "outputs": end.outputs if is_last else None,
             }
         )
+
+
+def steps_within(group: str, opener: str, used: Used) -> Iterator[Step]:
+    """A used workflow's steps as those of a group. Its first steps wait for `opener`."""
+    for step in used.workflow.step_list:
+        own = step.renamed(Scope(group).member)
+        update = {
+            "depends_on": own.depends_on or (opener,),
+            "uses": _seen_by_caller(step.uses, used),
+        }
+        yield own.model_copy(update=update)
+
+
+def heads_of(used: Used) -> dict[str, Plan]:
+    """The workflow and all that it uses in turn, without their steps, by their paths."""
+    bare = {"step_list": (), "used": (), "trigger": None}
+    head = Plan.from_json(used.workflow.to_json() | bare)
+    return {used.path: head} | {
+        _seen_by_caller(each.path, used) or "": each.workflow for each in used.workflow.used
+    }
+
+
+def _seen_by_caller(path: str | None, used: Used) -> str | None:
+    return path and posixpath.normpath(posixpath.join(posixpath.dirname(used.path), path))

@@ -8,16 +8,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from graphlib import CycleError
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from realm_compiler.dag import Dag
 from realm_compiler.lock import PinnedTool, Pins
-from realm_compiler.names import member_of, own_name, unnumbered
+from realm_compiler.names import join_of, member_of, own_name, unnumbered
+from realm_compiler.plan import Used
 from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.conditions import parse_condition
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
-from realm_grammar.documents.steps import RepeatDocument, StepDocument
+from realm_grammar.documents.steps import CheckDocument, RepeatDocument, StepDocument
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
 from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup
@@ -103,22 +104,38 @@ class DeclaredStep(Part[StepDocument]):
     template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
-    role: Literal["step", "entry", "end", "outputs"] = "step"
-    """The entry and the end of a `repeat` group, and the `outputs` block, are checked as steps."""
-    group: str | None = None
-    """The group whose steps it names plainly."""
+    role: Literal["step", "entry", "with", "end", "outputs"] = "step"
+    """A group's entry and end, a used workflow's `with` and the `outputs` block count as steps."""
+    parent: str | None = None
+    """The group in which it, or the group that it opens or ends, was written."""
     repeat: RepeatDocument | None = None
+    used: Used | None = None
+    """Of the end and the `with` of a used workflow that compiles."""
+
+    @property
+    def group(self) -> str | None:
+        """The innermost group whose steps it names plainly."""
+        return self.name if self.role == "end" else self.parent
 
     @property
     def shown_name(self) -> str | None:
-        is_entry = self.role == "entry"
-        return None if self.role == "outputs" else unnumbered(self.name) if is_entry else self.name
+        if self.role in ("entry", "with"):
+            return self.parent if self.role == "with" else unnumbered(self.name)
+        return None if self.role == "outputs" else self.name
+
+    @property
+    def output_key(self) -> str:
+        """Where its `output_map` was written."""
+        return {"step": "output_map", "with": "with"}.get(self.role, "outputs")
 
     @cached_property
     def map_leaves(self) -> list[Leaf]:
-        key = "outputs" if self.role == "outputs" else "input_map"
-        found = leaves(self.fields.input_map) if self.fields.input_map else ()
-        return [replace(leaf, keys=(key, *leaf.keys)) for leaf in found]
+        maps = {"input_map": self.fields.input_map, self.output_key: self.fields.output_map}
+        return [
+            replace(leaf, keys=(key, *leaf.keys))
+            for key, written in maps.items()
+            for leaf in leaves(written or {})
+        ]
 
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
@@ -128,14 +145,17 @@ class DeclaredStep(Part[StepDocument]):
         return super().place(*keys, on_key=on_key, offsets=offsets)
 
     def may_wait_for(self, other: "DeclaredStep") -> bool:
-        """False across the edge of a `repeat` group."""
-        if other.role == "entry":
-            return self.group == other.shown_name
-        return self.group == (None if other.role == "end" else other.group)
+        """False across the edge of a group."""
+        return self.group == (other.shown_name if other.role == "entry" else other.parent)
 
     @property
     def acts(self) -> bool:
-        return bool(self.fields.handler or self.fields.uses_service or self.fields.tool)
+        return bool(
+            self.fields.handler
+            or self.fields.uses_service
+            or self.fields.tool
+            or self.fields.command
+        )
 
     @property
     def tool_labels(self) -> list[str]:
@@ -167,7 +187,25 @@ class DeclaredStep(Part[StepDocument]):
         texts |= {
             leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)
         }
+        texts |= self.command_texts
         return {k: _parsed(parse_template, text) for k, text in texts.items() if text is not None}
+
+    @cached_property
+    def command_texts(self) -> dict[KeyPath, str]:
+        """Those of its `command` or its `check`, beginning with its argv."""
+        key, written = (
+            ("command", self.fields.command)
+            if self.fields.command
+            else ("check", self.fields.check)
+        )
+        if not isinstance(written, CheckDocument):
+            return {(key, index): word for index, word in enumerate(written or ())}
+        others = {name: getattr(written, name, None) for name in ("cwd", "stdin")}
+        return {
+            **{(key, "argv", index): word for index, word in enumerate(written.argv)},
+            **{(key, "env", name): text for name, text in written.env.items()},
+            **{(key, name): text for name, text in others.items() if text},
+        }
 
     def condition_texts(self) -> Iterator[tuple[KeyPath, str]]:
         blocks: list[tuple[KeyPath, Json]] = [
@@ -202,6 +240,8 @@ class Workflow(Part[WorkflowDocument]):
     trigger: Part[TriggerDocument] | None = None
     profiles: Mapping[str, str] = field(default_factory=dict)
     context: Mapping[str, str] = field(default_factory=dict)
+    used_types: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    """By its path, the types of each used workflow's params and of its output."""
     template_uses: Mapping[str, list[str]] = field(default_factory=dict)
     """The steps that each `use_template` entry made."""
     lost_steps: frozenset[str] = frozenset()
@@ -219,28 +259,51 @@ class Workflow(Part[WorkflowDocument]):
     @property
     def readers(self) -> list[DeclaredStep]:
         """The steps, and the `outputs` block as a last step that sees them all."""
-        block = StepDocument.model_construct(execution="auto", input_map=self.fields.outputs)
+        block = StepDocument.model_construct(execution="auto", output_map=self.fields.outputs)
         return [*self.steps.values(), DeclaredStep(block, (), frozenset(), "", role="outputs")]
+
+    def entries_around(self, step: DeclaredStep) -> Iterator[DeclaredStep]:
+        """The entry of each group that it is in, innermost first."""
+        group = step.group
+        while group is not None:
+            yield (entry := self.steps[join_of(group, 0)])
+            group = entry.parent
+
+    def repeat_around(self, step: DeclaredStep) -> str | None:
+        """The group whose round before is `previous`."""
+        groups = (entry.shown_name or "" for entry in self.entries_around(step))
+        return next((group for group in groups if self.steps[group].repeat), None)
+
+    def element_names(self, step: DeclaredStep, *, own: bool = True) -> dict[str, DeclaredStep]:
+        """For `item`, `index` and each `as`: the step or entry whose `for_each` gives it."""
+        names: dict[str, DeclaredStep] = {}
+        for each in reversed([*[step] * own, *self.entries_around(step)]):
+            if each.fields.for_each is not None or "for_each" in each.damaged:
+                names |= dict.fromkeys(("item", "index", each.fields.item_name or "item"), each)
+        return names
 
     def step_named(self, name: str, reader: DeclaredStep) -> str:
         """The step that `reader` means. Outside a group, its steps have no name of their own."""
-        within = self.steps.get(member_of(reader.group, name)) if reader.group else None
-        if within and within.role == "step":
-            return within.name
-        return "" if own_name(name) != name and self.origin == "human" else name
+        if own_name(name) != name and self.origin == "human":
+            return ""
+        for entry in self.entries_around(reader):
+            within = self.steps.get(member_of(entry.shown_name or "", name))
+            if within and within.role in ("step", "end"):
+                return within.name
+        return name
 
     def address(self, segments: tuple[str, ...], reader: DeclaredStep) -> tuple[str, ...]:
         """A condition's path, in a form that means the same to every step."""
-        if reader.fields.for_each and segments[0] in ("item", "index"):
-            return (f"${segments[0]} of {reader.name}", *segments[1:])
+        if giver := self.element_names(reader).get(segments[0]):
+            return (
+                f"${'index' if segments[0] == 'index' else 'item'} of {giver.name}",
+                *segments[1:],
+            )
         if reader.group is None or segments[0] == "run":
             return segments
         at = int(segments[0] == "$settlement" and len(segments) > 1)
-        name = (
-            member_of(reader.group, "previous")
-            if segments[at] == "previous"
-            else self.step_named(segments[at], reader)
-        )
+        repeat = self.repeat_around(reader) if segments[at] == "previous" else None
+        name = member_of(repeat, "previous") if repeat else self.step_named(segments[at], reader)
         return (*segments[:at], name, *segments[at + 1 :])
 
     def nearest_step(self, name: str, reader: DeclaredStep) -> str | None:
@@ -255,7 +318,7 @@ class Workflow(Part[WorkflowDocument]):
     @cached_property
     def _members(self) -> dict[str, str]:
         """The steps of all groups, by their plain names."""
-        members = (step for step in self.steps.values() if step.group and step.role == "step")
+        members = (s for s in self.steps.values() if s.parent and s.role in ("step", "end"))
         return {own_name(step.name): step.name for step in members}
 
     def surely_lacks(self, step: str) -> bool:
@@ -323,9 +386,9 @@ class Workflow(Part[WorkflowDocument]):
         root, step = path.segments[0], self.steps[reader]
         own = {
             "$settlement",
-            *["previous"] * bool(step.group),
-            *["item"] * bool(step.fields.for_each),
-        }
+            *["previous"] * bool(self.repeat_around(step)),
+            *self.element_names(step),
+        } - {"index"}
         if root in own or path.segments[:2] == ("run", "params"):
             return True
         return self.may_be_ancestor(self.step_named(root, step), of=reader)

@@ -67,6 +67,7 @@ class Code(StrEnum):
     STEP_NOT_ANCESTOR = auto()
     UNKNOWN_FIELD = auto()
     UNKNOWN_PARAM = auto()
+    TEMPLATE_IN_PROGRAM = auto()
     TEMPLATE_PATH_UNCERTAIN = auto()
     FILTER_WRONG_TYPE = auto()
     LOOP_WRONG_TYPE = auto()

@@ -52,6 +52,8 @@ class Diagnostic:
     key: str | None = None
     did_you_mean: str | None = None
     details: Mapping[str, Json] = field(default_factory=dict, hash=False)
+    file: str | None = None
+    """Where `span` is, if not in the workflow file that was compiled."""
 
     def to_json(self) -> JsonObject:
         fields: JsonObject = {
@@ -62,6 +64,7 @@ class Diagnostic:
             "step": self.step,
             "key": self.key,
             "did_you_mean": self.did_you_mean,
+            "file": self.file,
             "details": dict(self.details) or None,
         }
         if self.place:

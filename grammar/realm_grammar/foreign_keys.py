@@ -19,7 +19,7 @@ def _table(*rows: tuple[str, str] | tuple[str, str, str]) -> dict[str, Counterpa
 _ANYWHERE = _table(
     (
         "env environment secrets",
-        "Give variables to a tool server in its 'env', and declare secrets in realm.yaml.",
+        "Give variables to a tool server or a command in its 'env'; declare secrets in realm.yaml.",
     ),
     (
         "parallel concurrency max_parallel",
@@ -41,12 +41,17 @@ _ANYWHERE = _table(
 )
 _OF_A_STEP = _ANYWHERE | _table(
     ("if condition only_if run_if", "Write 'when', as in: when: a.verdict == 'pass'", "when"),
+    ("sleep delay", "Write 'wait' on an auto step, as in: wait: 10m", "wait"),
+    (
+        "include import workflow call",
+        "Write 'uses' with the file's path, and 'with' for its params.",
+    ),
     ("unless skip_if", "Write 'when', with 'not' before the condition."),
     ("needs after requires dependencies", "Write 'depends_on', with a list.", "depends_on"),
     ("next then goto", "Name this step in the later step's 'depends_on'."),
     (
         "run script shell bash exec",
-        "Realm has no shell. An auto step runs a Python 'handler', or calls a 'tool'.",
+        "Write 'command' on an auto step, as a list of words: command: [git, status]",
     ),
     (
         "loop with_items matrix strategy map",

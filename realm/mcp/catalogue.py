@@ -60,7 +60,7 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         "agent_involvement": "You answer it with execute_step." if is_yours else "Realm runs it.",
         "input_schema": step.answer_schema if is_yours else step.input_schema,
         "possible_gate": step.gate and {"choices": step.gate.choices},
-        "agent_profile_instructions": plan.profiles.get(step.agent_profile),
+        "agent_profile_instructions": plan.home_of(step.name).profiles.get(step.agent_profile),
         "depends_on": step.depends_on or None,
     }
     return without_none(described)

@@ -8,6 +8,7 @@ from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
+from realm_runtime.system import clock
 from realm_runtime.views import RunView
 
 _MOST_STEPS_NAMED = 20
@@ -66,6 +67,8 @@ def _gate_action(caller: Caller, run_id: str, gate: JsonObject) -> JsonObject:
     }
     if caller.answers_by == "tool":
         whole = fixed | {"choice": f"<{'|'.join(gate['choices'])}>"}
+        if forms := gate.get("data_schemas"):
+            action["data_schemas"] = forms
         return action | {
             "instruction": {"tool": "submit_human_response", "params": fixed, "call_with": whole},
             "human_readable": "Ask the user, and send their choice. Never choose for them.",
@@ -146,4 +149,6 @@ def _what_is_next(run: RunView) -> str:
         return next(iter(run.blocked.values())).message
     if run.owed:
         return "Realm has steps of its own to run: call advance_run."
+    if run.timers:
+        return f"The run is waiting until {clock.to_text(min(run.timers.values()))}."
     return "Another driver holds its steps. Call get_run_state to see which."

@@ -10,6 +10,7 @@ import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
+from realm.text.forms import Field, data_from, fields_of
 from realm_grammar.values import JsonObject
 
 _MOST_FORMS = 4
@@ -73,9 +74,36 @@ class Forms:
 def _form(gate: JsonObject) -> tuple[str, JsonObject]:
     question = gate.get("display") or gate.get("preview_text")
     question = question or json.dumps(gate["preview"], indent=2, ensure_ascii=False)
-    properties = {
+    properties: JsonObject = {
         "choice": {"type": "string", "title": "Your choice", "enum": gate["choices"]},
         "note": {"type": "string", "title": "A note (optional)"},
     }
+    for choice, form in gate.get("data_schemas", {}).items():
+        properties |= {
+            _key(choice, field.name): _property(choice, field) for field in fields_of(form)
+        }
     schema = {"type": "object", "properties": properties, "required": ["choice"]}
     return f"Step '{gate['step_name']}' asks:\n\n{question}", schema
+
+
+def data_in(content: JsonObject, gate: JsonObject, choice: str) -> JsonObject | None:
+    """What was filled in for the choice that was made."""
+    if (form := gate.get("data_schemas", {}).get(choice)) is None:
+        return None
+    return data_from(form, {f.name: content.get(_key(choice, f.name)) for f in fields_of(form)})
+
+
+def _key(choice: str, name: str) -> str:
+    return f"{choice}.{name}"
+
+
+def _property(choice: str, field: Field) -> JsonObject:
+    """A form has only plain fields, and cannot require one for a single choice."""
+    need = f"{'Needed' if field.is_required else 'Optional'} for '{choice}': {field.takes}."
+    kind = "string" if field.kind == "json" else field.kind
+    described = {
+        "type": kind,
+        "title": field.title,
+        "description": f"{need} {field.description}".strip(),
+    }
+    return described | ({"enum": list(field.options)} if field.options else {})

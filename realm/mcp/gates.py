@@ -13,9 +13,15 @@ from realm_runtime.views import Actor
 
 
 def record_answer(
-    caller: Caller, run_id: str, gate_id: str, choice: str, note: str | None, actor: Actor
+    caller: Caller,
+    run_id: str,
+    gate_id: str,
+    choice: str,
+    note: str | None,
+    data: JsonObject | None,
+    actor: Actor,
 ) -> JsonObject:
-    receipt = operations.respond(caller.engine, run_id, actor, gate_id, choice, note)
+    receipt = operations.respond(caller.engine, run_id, actor, gate_id, choice, note, data)
     command = receipt.step or "submit_human_response"
     if receipt.refusal:
         reply = envelope.about(caller, command, receipt.view, "")
@@ -31,6 +37,7 @@ def submit_human_response(
     gate_id: str,
     choice: str,
     note: str | None = None,
+    data: JsonObject | None = None,
     responded_by: str | None = None,
     claim_token: str | None = None,
 ) -> JsonObject:
@@ -39,7 +46,7 @@ def submit_human_response(
     Show the user the gate's question and choices first, and send only what they chose.
     """
     actor = settings.actor(caller.engine.environ, caller.actor["channel"], responded_by)
-    reply = record_answer(caller, run_id, gate_id, choice, note, actor)
+    reply = record_answer(caller, run_id, gate_id, choice, note, data, actor)
     proof = {"proof": "unverifiable" if claim_token else "absent"}
     return reply | ({"gate_claim": proof} if reply["status"] != "error" else {})
 
@@ -61,6 +68,10 @@ ANSWER = Tool(
     fields(
         _GATE | {"choice": text("One of the gate's choices.")},
         note=text("What the user added. It joins the choice in the step's output."),
+        data={
+            "type": "object",
+            "description": "What the user filled in, for a choice that is in data_schemas.",
+        },
         responded_by=text("The user's name, for the record."),
         claim_token=text("Accepted from older clients. It has no effect."),
     ),

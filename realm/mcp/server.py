@@ -14,7 +14,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 from realm.mcp import catalogue, envelope, gates, moving, planning, starting
-from realm.mcp.forms import Forms, has_forms
+from realm.mcp.forms import Forms, data_in, has_forms
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -106,7 +106,8 @@ def _after_form(caller: Caller, held: JsonObject, answer: types.ElicitResult | N
     actor: Actor = {**caller.actor, "channel": "mcp-form"}
     gate_id, note = held["gate"]["gate_id"], note if isinstance(note, str) else None
     try:
-        reply = gates.record_answer(caller, held["run_id"], gate_id, choice, note, actor)
+        data = data_in(given, held["gate"], choice)
+        reply = gates.record_answer(caller, held["run_id"], gate_id, choice, note, data, actor)
     except RealmError as error:
         return envelope.refusal(held, error.diagnostics)
     return reply | {key: held[key] for key in ("command", "data", "deduped") if key in held}

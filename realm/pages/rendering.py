@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from realm.pages import layout
+from realm.text.forms import fields_of
 from realm.text.plain import printable
 from realm.text.runs import broken_rules, describe_actor, describe_cost
 from realm_compiler.plan import Plan
@@ -82,6 +83,7 @@ def _environment() -> Environment:
         "broken_rules": broken_rules,
         "cost": describe_cost,
         "duration": _duration,
+        "fields_of": fields_of,
         "pretty": _pretty,
         "moment": _moment,
     }

@@ -31,6 +31,7 @@ def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
         **_activity(attempt),
         **attempt.trace,
         "warn": "\n".join(attempt.remarks) or None,
+        "check": attempt.check,
         "debug_output": attempt.debug,
         "settled_by_default": attempt.defaulted or None,
     }
@@ -55,7 +56,7 @@ def gate_response_json(attempt: Attempt, gate: GateResponse) -> JsonObject:
     else:
         resolution = "expired_abort" if gate.choice is None else "expired_default"
         fields |= {"resolution": resolution, "resolved_by": "timeout"}
-    return without_none({"choice": gate.choice, "note": gate.note} | fields)
+    return without_none({"choice": gate.choice, "note": gate.note, "data": gate.data} | fields)
 
 
 def refusal_json(refusal: Refusal) -> JsonObject:
@@ -65,7 +66,7 @@ def refusal_json(refusal: Refusal) -> JsonObject:
         "error_code": refusal.code,
         "keys": refusal.keys,
         "errors": refusal.violations,
-    }
+    } | without_none({"check": refusal.check})
 
 
 def without_none(fields: JsonObject) -> JsonObject:

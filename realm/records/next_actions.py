@@ -1,10 +1,9 @@
 """What can be done next in a run, spelt out as MCP tool calls."""
 
-from itertools import islice
-
 from realm_compiler.schemas import example
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
+from realm_runtime.system import clock
 from realm_runtime.views import RunView, Work
 
 _ELEMENTS_OFFERED = 20
@@ -12,14 +11,26 @@ _ELEMENTS_OFFERED = 20
 
 
 def next_actions(view: RunView) -> list[JsonObject]:
-    steps = (work for work in view.ready if work.element is None)
-    elements = (work for work in view.ready if work.element is not None)
-    actions = [_execute(view, work) for work in (*steps, *islice(elements, _ELEMENTS_OFFERED))]
-    if owed := view.owed:
-        arguments = {"run_id": view.run_id}
+    of_elements = [w for w in view.ready if w.element is not None or w.step not in view.plan.steps]
+    steps = (w for w in view.ready if w.element is None and w.step in view.plan.steps)
+    actions = [_execute(view, work) for work in (*steps, *of_elements[:_ELEMENTS_OFFERED])]
+    arguments = {"run_id": view.run_id}
+    advance = {"tool": "advance_run", "params": arguments, "call_with": arguments}
+    if not (actions or view.owed) and (timers := view.timers):
+        name = min(timers, key=timers.__getitem__)
+        at = clock.to_text(timers[name])
         actions.append(
             {
-                "instruction": {"tool": "advance_run", "params": arguments, "call_with": arguments},
+                "instruction": advance,
+                "not_before": at,
+                "human_readable": f"Call advance_run at {at} or later. Sooner does nothing.",
+                "orientation": f"Step '{name}' is waiting until {at}.",
+            }
+        )
+    if owed := view.owed:
+        actions.append(
+            {
+                "instruction": advance,
                 "human_readable": "Call advance_run so that Realm runs its own steps.",
                 "orientation": f"Realm has steps of its own to run, starting with '{owed[0]}'.",
             }
@@ -47,9 +58,11 @@ def _execute(view: RunView, work: Work) -> JsonObject:
     }
     if schema is not None:
         action["input_schema"] = schema
+    if step.check:
+        action["check"] = list(step.check.argv)
     if step.agent_profile:
         action["agent_profile_instructions"] = view.redactor.text(
-            view.plan.profiles[step.agent_profile]
+            view.plan.home_of(work.step).profiles[step.agent_profile]
         )
     if step.instructions:
         action["instructions"] = view.redactor.text(step.instructions)

@@ -54,6 +54,7 @@ def state_json(view: RunView) -> JsonObject:
         | (abort.details or {}),
         "defaulted_steps": [each.name for each in view.settled if each.defaulted],
         "failed_elements": view.failed_elements,
+        "waits": {name: clock.to_text(at) for name, at in view.timers.items()},
         "pending_finalizers": list(view.finalizers),
         "blocked_steps": {str(work): why.message for work, why in view.blocked.items()},
         "capability_blocks": [
@@ -96,7 +97,7 @@ def steps_json(view: RunView) -> JsonObject:
         step = steps.setdefault(str(attempt.work), {"attempts": []})
         if attempt.gate:
             whole = gate_response_json(attempt, attempt.gate)
-            kept = ("choice", "note", "responded_by", "resolution")
+            kept = ("choice", "note", "data", "responded_by", "resolution")
             step.setdefault("answers", []).append({key: whole[key] for key in kept if key in whole})
             continue
         shown: JsonObject = {
@@ -154,6 +155,8 @@ def _next_actions_status(view: RunView) -> str:
         return "blocked_on_capability"
     if any(claim.is_stale for claim in view.claims):
         return "claim_stale"
+    if view.timers and not (view.ready or view.owed or view.claims):
+        return "awaiting_time"
     return "advance_owed" if view.owed else "ok"
 
 

@@ -4,9 +4,16 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from realm.text.plain import counted
-from realm_compiler.plan import Gate, Plan, Step
+from realm_compiler.plan import Command, Gate, Plan, Step
 from realm_compiler.review.difference import Difference
-from realm_compiler.review.reach import attempts, finalizers, step_variables, waves, worst_case
+from realm_compiler.review.reach import (
+    attempts,
+    commands,
+    finalizers,
+    step_variables,
+    waves,
+    worst_case,
+)
 
 _SHORT_DIGEST = len("sha256:") + 12
 
@@ -19,13 +26,25 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield from _section("Finalizers", _steps(plan, finalizers(plan)))
     gates = (f"{step.name}: {_gate(step.gate)}" for step in plan.step_list if step.gate)
     yield from _section("Gates", gates)
-    servers = (f"{s.id}: {s.url or shlex.join([s.command, *s.args])}" for s in plan.mcp_servers)
+    parts = {f" (of {path})" * bool(path): part for path, part in plan.parts.items()}
+    servers = (
+        f"{s.id}{of}: {s.url or _words([s.command, *s.args], s.cwd)}"
+        for of, part in parts.items()
+        for s in part.mcp_servers
+    )
     yield from _section("Tool servers", servers)
-    yield from _section("Extensions", plan.extensions)
+    yield from _section(
+        "Commands", (f"{name}: {_command(c)}" for name, c in commands(plan).items())
+    )
+    yield from _section(
+        "Extensions", (e + of for of, part in parts.items() for e in part.extensions)
+    )
     most = worst_case(plan)
     yield ""
     if any(step.for_each or step.round for step in plan.step_list):
         yield f"At most {counted(most.agent_answers, 'answer')} from agents."
+    if most.commands:
+        yield f"At most {counted(most.commands, 'command')}, checks included."
     yield (
         f"At most {counted(most.tool_calls, 'tool call')}, "
         f"{counted(most.service_calls, 'service call')} "
@@ -76,6 +95,8 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     if step.for_each:
         kept = f", where {' and '.join(step.where)}" if step.where else ""
         yield "for each", f"{step.for_each} (at most {step.max_items}){kept}"
+    yield "uses", step.uses
+    yield "wait", None if step.wait is None else f"{step.wait:g} s"
     if step.until:
         yield "until", " and ".join(step.until)
     if step.model:
@@ -86,14 +107,25 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
         yield "tools", f"{', '.join(step.tools)} (at most {counted(step.max_tool_calls, 'call')})"
     yield "variables", ", ".join(step_variables(plan, step))
     if step.uses_service:
-        adapter = plan.services[step.uses_service].adapter
+        adapter = plan.home_of(step.name).services[step.uses_service].adapter
         call = f"{step.service_method} {step.operation}"
         yield "service", f"{step.uses_service} (adapter {adapter}), {call}"
     yield "handler", step.handler
+    yield "command", _command(step.command) if step.command else None
+    yield "check", _command(step.check) if step.check else None
     if attempts(step) > 1:
         yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
     if step.gate:
         yield "gate", ", ".join(step.gate.choices)
+
+
+def _command(command: Command) -> str:
+    return _words(command.argv, command.cwd)
+
+
+def _words(argv: Iterable[str], cwd: str) -> str:
+    """On one line, so that no part of a script can pass for something else."""
+    return shlex.join(argv).replace("\n", "\\n") + f" (in {cwd})" * bool(cwd)
 
 
 def _gate(gate: Gate) -> str:

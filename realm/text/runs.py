@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from textwrap import indent
 
+from realm.text.forms import described
 from realm.text.plain import counted, one_line
 from realm_grammar.values import Json, compact
 from realm_runtime import views
@@ -64,11 +65,13 @@ def move_text(move: views.NextMove) -> str:
 
 def gate_text(gate: views.GateView) -> str:
     lines = [f"⏸ Gate at '{gate.step.name}': {gate.gate_id}"]
-    lines.append(indent(gate.question.rstrip(), "  | ", lambda _: True))
+    lines.append(_quoted(gate.question))
     facts = {
         "For": gate.settings.owner,
         "Expires": gate.expires_at and clock.to_text(gate.expires_at),
     }
+    forms = gate.settings.data_schemas
+    facts |= {f"Data for '{choice}'": described(schema) for choice, schema in forms.items()}
     lines += (f"  {label}: {fact}" for label, fact in facts.items() if fact)
     return "\n".join([*lines, "  To answer:", *(f"    {command}" for command in gate.commands)])
 
@@ -102,6 +105,7 @@ def _overview(run: views.RunView) -> Iterator[str]:
         yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
     yield from (_turn(each) for each in run.history if each.kind in _TURNS)
     yield from map(gate_text, run.gates)
+    yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
     for finding in (*run.findings(), *run.remarks):
         yield f"Health: {finding.kind}: {one_line(finding.reason)}"
@@ -121,6 +125,8 @@ def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"Gate answer: {one_line(gate.choice or 'none')}, by {by or 'its expiry'}"
         if gate.note:
             yield f"Note:   {one_line(gate.note, width)}"
+        if gate.data is not None:
+            yield f"Data:   {_summary(gate.data, width)}"
         return
     if by:
         yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
@@ -142,8 +148,15 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"Cost:   {describe_cost(attempt.cost)}"
     yield from (f"Warning: {one_line(warning.message)}" for warning in attempt.prompt_warnings)
     if verbose and attempt.prompt is not None:
-        yield f"Prompt:\n{indent(attempt.prompt.rstrip(), '  | ', lambda _: True)}"
-    yield from (f"Refused: {one_line(broken_rules(refusal))}" for refusal in attempt.refusals)
+        yield f"Prompt:\n{_quoted(attempt.prompt)}"
+    for refusal in attempt.refusals:
+        yield f"Refused: {one_line(broken_rules(refusal))}"
+        if verbose and refusal.check and refusal.check["output"]:
+            yield _quoted(refusal.check["output"])
+    if attempt.check:
+        yield f"Check:  passed, with exit code {attempt.check['exit_code']}"
+        if verbose and attempt.check["output"]:
+            yield _quoted(attempt.check["output"])
     if attempt.calls:
         yield f"Tool calls ({len(attempt.calls)}):"
     for call in attempt.calls:
@@ -154,6 +167,10 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
             yield f"    args:   {compact(call.args)}"
             if call.result is not None:
                 yield f"    result: {compact(call.result)}"
+
+
+def _quoted(text: str) -> str:
+    return indent(text.rstrip(), "  | ", lambda _: True)
 
 
 def _summary(value: Json, width: int | None = _SUMMARY_WIDTH) -> str:

@@ -16,9 +16,11 @@ from starlette.types import Message, Receive, Scope, Send
 from realm import Plan, Realm, RealmError, RunSummary
 from realm.pages.rendering import content_security_policy, render
 from realm.pages.run_page import run_page
+from realm.text.forms import data_from, fields_of
 from realm.text.plans import step_facts
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm_grammar.limits import MIB
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Is, classes_of
 
 PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
@@ -151,18 +153,33 @@ class Pages:
         form = dict(parse_qsl((await read_body(request, MIB)).decode(errors="replace")))
         run_id, gate_id = request.path_params["run_id"], request.path_params["gate_id"]
         note, by = form.get("note", "").replace("\r\n", "\n"), form.get("by", "").strip()
+        choice = unquote(form.get("choice", ""))
         await run_in_threadpool(
             self._store.respond,
             run_id,
             gate_id,
-            unquote(form.get("choice", "")),
+            choice,
             note=note,
+            data=await run_in_threadpool(self._data, run_id, gate_id, choice, form),
             by=by or None,
             advance=False,
         )
         return RedirectResponse(
             self.link("runs", run_id), 303, background=BackgroundTask(self._advance, run_id)
         )
+
+    def _data(
+        self, run_id: str, gate_id: str, choice: str, form: dict[str, str]
+    ) -> JsonObject | None:
+        gate = self._store.view(run_id).gate(gate_id)
+        forms = gate.settings.data_schemas if gate else {}
+        if choice not in forms:
+            return None
+        fields, number = fields_of(forms[choice]), list(forms).index(choice)
+        typed = (
+            form.get(f"data-{number}-{n}", "").replace("\r\n", "\n") for n in range(len(fields))
+        )
+        return data_from(forms[choice], dict(zip((f.name for f in fields), typed, strict=True)))
 
     def _advance(self, run_id: str) -> None:
         # What cannot run here stays owed, and the run's page says so.

@@ -3,9 +3,15 @@ ADAPTER_NOT_PROVIDED: A check found that the project has no adapter that a servi
 ADAPTER_OP_UNSUPPORTED: The adapter lacks the step's method or operation. Set `service_method` and `operation` to ones that it has.
 ADAPTER_VALIDATION_FAILED: The adapter cannot use the step's config or parameters. Correct `config` or `input_map`.
 API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or use `--provider script`.
+ARGUMENT_REFUSED: A value for a command or a tool server is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue it with a higher limit.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
+CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
+COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
+COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
+COMMAND_LEFT_PROCESSES: A warning that a command ended while processes that it had started were running, and that Realm ended them. Have it wait for them.
+COMMAND_OUTPUT_UNUSABLE: A command printed too much, bytes that are not UTF-8, or no JSON under `parse`. Check what it did, and have it print less or write a file.
 CONDITION_UNDECIDABLE: A condition compares a value in which a secret was hidden. If it is no secret, name it in `REALM_NOT_SECRET` and start a new run.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.

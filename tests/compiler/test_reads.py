@@ -174,7 +174,8 @@ def value_read(run, work, read):
         "quick_start": plan.quick_start,
         **scope.element_of(run, work),
     }.get(read.source, MISSING)
-    return lookup(whole, [*filter(None, [read.name]), *read.path])
+    name = None if read.source in ("item", "index") else read.name
+    return lookup(whole, [*filter(None, [name]), *read.path])
 
 
 def changed(rng, world):

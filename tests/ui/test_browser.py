@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from support.cli import eventually
 from support.gated_runs import MARKUP, gate_answer, waiting_run
-from support.workflows import agent, compiled
+from support.workflows import agent, auto, compiled
 
 
 def test_a_gate_is_answered_by_click(store, tmp_path, link, page):
@@ -72,3 +72,17 @@ def test_a_phone_need_not_scroll_sideways(store, tmp_path, link, page, path):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(link(path.format(run_id)))
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_choices_form_is_filled_in(store, tmp_path, link, page):
+    properties = {"total": {"type": "number"}, "code": {"type": "string", "title": MARKUP}}
+    gate = {"data_schemas": {"reject": {"type": "object", "properties": properties}}}
+    flow = compiled(tmp_path, {"ask": auto(trust="human_confirmed", gate=gate)})
+    run_id = store.start(flow).run_id
+    page.goto(link(f"runs/{run_id}"))
+    page.get_by_label("total").fill("7.5")
+    page.get_by_label(MARKUP).fill("007")
+    page.get_by_role("button", name="reject").click()
+
+    eventually(lambda: not store.state(run_id).is_open)
+    assert store.state(run_id).step_outputs["ask"]["data"] == {"total": 7.5, "code": "007"}

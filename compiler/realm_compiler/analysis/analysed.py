@@ -21,6 +21,7 @@ class Analysed(Workflow):
 
     @cached_property
     def outputs(self) -> Outputs:
+        """Empty until `find_types` has filled it in."""
         return Outputs(self, self.certainty)
 
     def has_faulty_conditions(self, name: str) -> bool:

@@ -66,7 +66,10 @@ class Certainty:
         """The steps of a group that no condition or rule inside it can skip."""
         sure = {entry}
         for name in sorted(members, key=lambda name: self.completed.get(name, 0).bit_count()):
-            fields = self._steps[name].fields
+            step = self._steps[name]
+            fields = (
+                self._steps[step.fields.depends_on[0]].fields if step.role == "end" else step.fields
+            )
             follows = fields.trigger_rule in ("all_done", "none_failed") or (
                 fields.trigger_rule not in NEEDS_A_FAILURE and sure.issuperset(fields.depends_on)
             )

@@ -1,17 +1,28 @@
 """The type of a run's params and of each step's output."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
 from realm_compiler.analysis.certainty import Certainty
-from realm_compiler.analysis.types import ANY, Member, Part, Type
-from realm_compiler.names import own_name
+from realm_compiler.analysis.types import ANY, Member, Part, Presence, Type
+from realm_compiler.names import WITH, member_of, own_name
+from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_grammar.values import JsonObject
 
 _AN_OBJECT: Part = (True, {"type": "object"})
 _NOTHING = Type.of({"type": "object", "additionalProperties": False})
-_DECIDING_KEYS = {"execution", "handler", "uses_service", "tool", "input_schema", "output_schema"}
+_DECIDING_KEYS = {
+    "execution",
+    "handler",
+    "uses_service",
+    "tool",
+    "command",
+    "input_schema",
+    "output_schema",
+}
 
 SETTLEMENT = Type.record(
     {
@@ -25,16 +36,28 @@ _ROUNDS = {
     "rounds": Member(Type.of({"type": "integer", "minimum": 1}), "sure"),
     "converged": Member(Type.of({"type": "boolean"}), "sure"),
 }
+_PRINTED = {
+    "exit_code": {"type": "integer"},
+    "stdout": {"type": "string"},
+    "stderr": {"type": "string"},
+}
+_DATA: JsonObject = {
+    "json": {"data": {}},
+    "lines": {"data": {"type": "array", "items": {"type": "string"}}},
+}
 _FAILURE = Type.record({"index": "integer", "error": "string"})
 
 
+def record_of(members: Mapping[str, Type]) -> Type:
+    return replace(_NOTHING, added={name: Member(each, "sure") for name, each in members.items()})
+
+
 def _gathered(step: DeclaredStep, element: Type) -> Type:
+    if step.fields.for_each is None and "for_each" not in step.damaged:
+        return element
     if step.fields.on_item_failure == "continue":
-        element = Type.either([element, Type.of({"type": "null"})])
-    lists = {"results": element, "failures": _FAILURE}
-    return replace(
-        _NOTHING, added={k: Member(Type.list_of(each), "sure") for k, each in lists.items()}
-    )
+        element = replace(element, options=(*element.options, *Type.of({"type": "null"}).options))
+    return record_of({"results": Type.list_of(element), "failures": Type.list_of(_FAILURE)})
 
 
 class Outputs:
@@ -42,15 +65,22 @@ class Outputs:
         self._workflow, self._certainty = workflow, certainty
         self._types: dict[str, Type] = {}
         self._any_object = Type.of_all([_AN_OBJECT])
-        # In order, so that a step which passes an output on finds it without recursion.
-        for name in workflow.order or ():
-            step = workflow.steps[name]
+        self._made: dict[str, Type] = {}
+        """What a step's `output_map` makes, or else what each element of its list is."""
+
+    def fill(self, made_by: Callable[[DeclaredStep], Type | None]) -> None:
+        """In order, so that a step which passes an output on finds it without recursion."""
+        for name in self._workflow.order or ():
+            step = self._workflow.steps[name]
+            if made := made_by(step):
+                self._made[name] = made
             if step.role == "end":
-                self._types[name] = self._of_group(step)
-            elif step.fields.for_each is not None or "for_each" in step.damaged:
-                self._types[name] = _gathered(step, self.before_gate(step))
+                entry = self._workflow.steps[step.fields.depends_on[0]]
+                self._types[name] = _gathered(entry, self._of_group(step))
+            elif step.role == "entry":
+                self._types[name] = self.before_gate(step)
             else:
-                self._types[name] = self._with_gate(step, self.before_gate(step))
+                self._types[name] = _gathered(step, self._with_gate(step, self.before_gate(step)))
 
     @cached_property
     def params(self) -> Type:
@@ -68,12 +98,22 @@ class Outputs:
         schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
         if not schemas and (tool := self._workflow.pinned(fields.tool or "")):
             schemas = [tool.output_schema] if tool.output_schema else []
+        if fields.command:
+            given = _PRINTED | _DATA.get(getattr(fields.command, "parse", ""), {})
+            schemas.append(
+                {"properties": given, "required": [*given], "additionalProperties": False}
+            )
         if schemas:
             return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
         if fields.execution == "agent" or step.acts:
             return self._any_object
-        if "depends_on" in step.damaged or fields.for_each is not None:
-            return ANY
+        if fields.output_map is not None:
+            return self._made.get(step.name, ANY)
+        if fields.for_each is not None or not step.damaged.isdisjoint(
+            ("depends_on", "for_each", "output_map")
+        ):
+            element = self._made.get(step.name, ANY)
+            return element if element.kinds == {"object"} else ANY
         match list(set(fields.depends_on)):
             case []:
                 return self.params
@@ -81,16 +121,30 @@ class Outputs:
                 return self.of(only)
         return _NOTHING
 
-    def _of_group(self, end: DeclaredStep) -> Type:
+    def by_name(self, end: DeclaredStep) -> Type:
+        """The outputs of a group's steps. In a `repeat`, that is `previous`."""
         entry, *members = end.fields.depends_on
-        if not members:
+        if not members or "repeat" in end.damaged:
             return ANY
         sure = self._certainty.runs_whenever(entry, members)
         added = {
             own_name(name): Member(self.of(name), "sure" if name in sure else "optional")
             for name in members
         }
-        return replace(_NOTHING, added=added | _ROUNDS)
+        return replace(_NOTHING, added=added | (_ROUNDS if end.repeat else {}))
+
+    def _of_group(self, end: DeclaredStep) -> Type:
+        if end.used:
+            output: Type = self._workflow.used_types[end.used.path][1]
+            return output
+        if (
+            not end.damaged.isdisjoint(("outputs", "uses"))
+            or member_of(end.name, WITH) in self._workflow.steps
+        ):
+            return ANY
+        if (made := self._made.get(end.name)) is None:
+            return self.by_name(end)
+        return replace(made, added={**made.added, **_ROUNDS}) if end.repeat else made
 
     @staticmethod
     def _with_gate(step: DeclaredStep, output: Type) -> Type:
@@ -100,4 +154,9 @@ class Outputs:
             return output
         schema = {"type": "string"} | ({"enum": step.choices} if step.choices else {})
         choice = Member(replace(Type.of(schema), choice_of=step.name), "sure")
-        return replace(output, added={**output.added, "choice": choice, "note": _NOTE})
+        added = {**output.added, "choice": choice, "note": _NOTE}
+        if forms := step.fields.gate and step.fields.gate.data_schemas:
+            types = [ANY if schema_faults(form) else Type.of(form) for form in forms.values()]
+            presence: Presence = "sure" if forms.keys() >= set(step.choices) else "varies"
+            added["data"] = Member(replace(Type.either(types), choice_of=step.name), presence)
+        return replace(output, added=added)

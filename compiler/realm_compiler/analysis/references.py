@@ -21,7 +21,8 @@ _PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("wor
 _PREVIOUS = "$previous"
 _INDEX = Type.of({"type": "integer", "minimum": 0})
 _ONLY_WITHIN = dict.fromkeys(
-    ("item", "index"), "It exists in the prompt, input_map and where of a step with 'for_each'."
+    ("item", "index"),
+    "It exists inside a group with 'for_each', and in the prompt, maps and where of such a step.",
 ) | {"previous": "It exists inside a 'repeat' group."}
 _UNRESOLVABLE = {
     "condition": Code.WHEN_PATH_UNRESOLVABLE,
@@ -138,6 +139,9 @@ class References:
             return True
         if self.step.role == "outputs":
             return source in certainty.conditional and not scope.instead_of
+        if self.step.role == "end" and source in self.step.fields.depends_on:
+            entry, *members = self.step.fields.depends_on
+            return source not in certainty.runs_whenever(entry, members) and not scope.instead_of
         if not certainty.may_lack_output(source, reader):
             return False
         if reader not in self.workflow.with_known_ancestors:
@@ -162,10 +166,14 @@ class References:
         segments, outputs = path.segments, self.workflow.outputs
         if segments[0] in scope.variables:
             return scope.variables[segments[0]], 1, None
-        if segments[0] in ("item", "index") and self._is_per_element:
-            return self._element_type(segments[0]), 1, None
-        if segments[0] == "previous" and self.step.group and self.dialect != "display":
-            return outputs.of(self.step.group), 1, _PREVIOUS
+        if giver := self._element_names.get(segments[0]):
+            return (
+                _INDEX if segments[0] == "index" else listed_by(self.workflow, giver)[0].element,
+                1,
+                None,
+            )
+        if segments[0] == "previous" and self._previous and self.dialect != "display":
+            return self._previous, 1, _PREVIOUS
         if self.dialect == "display":
             if segments[:2] not in (_PARAMS, _RESOURCES, _FILES):
                 return outputs.of(self.step.name), 0, None
@@ -182,12 +190,14 @@ class References:
         return None
 
     @property
-    def _is_per_element(self) -> bool:
-        fans_out = self.step.fields.for_each is not None or "for_each" in self.step.damaged
-        return fans_out and self.keys[0] in ("prompt", "input_map", "where")
+    def _element_names(self) -> Mapping[str, DeclaredStep]:
+        own = self.keys[0] in ("prompt", "input_map", "output_map", "where", "command", "check")
+        return {} if self.dialect == "display" else self.workflow.element_names(self.step, own=own)
 
-    def _element_type(self, root: str) -> Type:
-        return _INDEX if root == "index" else listed_by(self.workflow, self.step)[0].element
+    @property
+    def _previous(self) -> Type | None:
+        group = self.workflow.repeat_around(self.step)
+        return self.workflow.outputs.by_name(self.workflow.steps[group]) if group else None
 
     def _step_root(self, path: Path, at: int) -> tuple[Type, int, str | None] | None:
         workflow, reader = self.workflow, self.step
@@ -200,8 +210,8 @@ class References:
             return None
         written = path.segments[at]
         name = workflow.step_named(written, reader)
-        if written == "previous" and reader.group and not is_settlement:
-            return workflow.outputs.of(reader.group), at + 1, _PREVIOUS
+        if written == "previous" and self._previous and not is_settlement:
+            return self._previous, at + 1, _PREVIOUS
         if workflow.surely_lacks(name):
             name, guess = written, workflow.nearest_step(written, reader)
             guess = "run.params" if name == "params" and not at else guess
@@ -225,14 +235,14 @@ class References:
 
     def _not_ancestor(self, path: Path, at: int, name: str) -> None:
         reader = self.step.name
-        is_outside = self.step.group not in (None, self.workflow.steps[name].group)
+        is_outside = self.step.group not in (None, self.workflow.steps[name].parent)
         hint = (
             f"Add '{path.segments[at]}' to this {'group' if is_outside else 'step'}'s 'depends_on'."
         )
         is_finalizer = self.workflow.steps[name].fields.execution == "finalizer"
         if is_finalizer or name == reader or self.workflow.dag.is_ancestor(reader, of=name):
             hint = "Read the output of an earlier step."
-            if self.step.group and not is_outside:
+            if self._previous and not is_outside:
                 hint = f"For the round before, read 'previous.{path.segments[at]}'."
         reason = f"step '{name}' is not an ancestor, so it need not have run yet"
         self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
@@ -265,7 +275,7 @@ class References:
             known = {"params": "run.params", "resources": "context.resources"}
             known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
             roots = [*self.step.template_params, *seconds]
-            roots += ["item", "index"] * self._is_per_element + ["previous"] * bool(self.step.group)
+            roots += [*self._element_names, *["previous"] * bool(self._previous)]
             index, guess = 0, known.get(root) or nearest(root, roots)
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
         hint = _ONLY_WITHIN.get(root, _ROOTS_HINTS[self.dialect])

@@ -1,9 +1,11 @@
 """The checks that every workflow passes, whichever front end read it. Each yields diagnostics."""
 
 from realm_compiler.checks import (
+    commands,
     conditions,
     dependencies,
     fan_out,
+    forms,
     gates,
     input_maps,
     kinds,
@@ -20,6 +22,7 @@ from realm_compiler.checks import (
     templates,
     tools,
     trigger,
+    uses,
 )
 
 CHECKS = (
@@ -39,12 +42,16 @@ CHECKS = (
     services.check_unused,
     conditions.check_conditions,
     templates.check_templates,
+    commands.check_commands,
+    commands.check_server_settings,
     input_maps.check_input_maps,
     fan_out.check_for_each,
+    uses.check_with,
     reachability.check_reachability,
     skipped_branches.check_skipped_branches,
     plain_texts.check_plain_texts,
     gates.check_gates,
+    forms.check_forms,
     gates.check_choices_matter,
     gates.check_answer_tool_is_not_named,
     retries.check_retries,

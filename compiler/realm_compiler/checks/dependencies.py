@@ -16,7 +16,7 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
                 made = workflow.template_uses.get(name)
                 guess = made[-1] if made else workflow.nearest_step(name, step)
                 if guess and guess in workflow.steps:
-                    guess = workflow.steps[guess].group or guess
+                    guess = workflow.steps[guess].parent or guess
                 yield step.fault(
                     Code.UNKNOWN_DEPENDENCY,
                     step.place("depends_on", index),
@@ -25,7 +25,7 @@ def check_dependencies_exist(workflow: Workflow) -> Iterator[Diagnostic]:
                     guess,
                 )
             elif name in workflow.steps and not step.may_wait_for(workflow.steps[name]):
-                message = f"depends_on references '{name}', across the edge of a 'repeat' group"
+                message = f"depends_on references '{name}', across the edge of a group"
                 place = step.place("depends_on", index)
                 hint = "Let the group as a whole wait, or be waited for."
                 yield step.fault(Code.UNKNOWN_DEPENDENCY, place, message, hint)

@@ -26,7 +26,9 @@ def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
             yield from _check_settings(step, step.fields.gate or GateDocument())
             if step.acts:
                 key = next(
-                    k for k in ("handler", "uses_service", "tool") if getattr(step.fields, k)
+                    k
+                    for k in ("handler", "uses_service", "tool", "command")
+                    if getattr(step.fields, k)
                 )
                 message = f"its '{key}' acts before the gate's question is asked"
                 hint = "Move the action to a later step, with a 'when' that tests the choice."
@@ -104,7 +106,11 @@ def check_choices_matter(workflow: Analysed) -> Iterator[Diagnostic]:
         if name in in_doubt or workflow.has_faulty_conditions(name):
             in_doubt.update(workflow.dag.dependencies[name])
     for gate in gates:
-        later = workflow.dag.dependents[gate.name]
+        later = [
+            n
+            for n in workflow.dag.dependents[gate.name]
+            if n != gate.parent or workflow.steps[n].repeat or workflow.dag.dependents[n]
+        ]
         # A choice among alternatives, none of which is a refusal, may simply be data.
         matters = gate.name in tested or (gate.name in passed_on and "reject" not in gate.choices)
         if later and not matters and gate.name not in in_doubt:
@@ -122,8 +128,9 @@ def _choices_read(workflow: Analysed) -> tuple[set[str | None], set[str | None]]
     """The gates whose choice a condition reads, and those whose choice is read as data."""
 
     def gate_of(address: tuple[str, ...], reader: DeclaredStep) -> str | None:
-        name = reader.group if address[0] == "previous" else workflow.step_named(address[0], reader)
-        type = workflow.outputs.of(name or "")
+        group = workflow.repeat_around(reader) if address[0] == "previous" else None
+        type = workflow.outputs.of(workflow.step_named(address[0], reader))
+        type = workflow.outputs.by_name(workflow.steps[group]) if group else type
         for segment in (*address[1:], "choice"):
             if type.choice_of or segment not in type.added:
                 break

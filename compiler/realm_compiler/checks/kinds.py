@@ -9,6 +9,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.documents.steps import STEP_KEYS
 
 _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
+_ACTIONS = ("uses_service", "handler", "tool", "command", "output_map", "wait")
 _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
 
 
@@ -34,14 +35,16 @@ def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
     is_used = step.acts or not step.lacks("input_schema")
     if step.fields.input_map and not is_used and not step.damaged:
         message = "'input_map' has no effect, as the step calls nothing: it is not the output"
-        hint = "Add a 'handler', 'tool' or 'uses_service', or read the paths where they are used."
+        hint = "To make it the output, write 'output_map'. Or add a 'handler', 'tool' or service."
         yield step.warning(Code.KEY_WITHOUT_EFFECT, ("input_map",), message, hint)
 
 
 def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
-    given = [
-        key for key in ("uses_service", "handler", "tool") if getattr(step.fields, key) is not None
-    ]
+    given = [key for key in _ACTIONS if getattr(step.fields, key) is not None]
+    if step.fields.command is not None:
+        given += (key for key in ("input_map", "input_schema") if getattr(step.fields, key))
+    if step.fields.wait is not None:
+        given += ["for_each"] * bool(step.fields.for_each) + ["trust"] * step.is_gated
     if len(given) > 1:
         message = f"'{given[1]}' is not allowed beside '{given[0]}'"
         place = step.place(given[1], on_key=True)

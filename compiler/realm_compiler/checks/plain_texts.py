@@ -26,8 +26,9 @@ _OF_A_STEP = {
     "validation_exhaustion": "Write a fixed value.",
     "gate": "Of a gate's keys, only 'message' is a template.",
     "input_map": "Write it under '$template', not '$literal'.",
+    "output_map": "Write it under '$template', not '$literal'.",
 }
-_OF_A_SERVER = ("command", "args", "env", "url", "headers")
+_OF_A_SERVER = ("url", "headers")
 
 
 def check_plain_texts(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -53,7 +54,7 @@ def _check(
     part: Part[Any], key: str, hint: str, steps: Collection[str] = ()
 ) -> Iterator[Diagnostic]:
     for keys, text in _texts(getattr(part.fields, key), (key,)):
-        is_mapped = key in ("input_map", "outputs") and "$literal" not in keys
+        is_mapped = key in ("input_map", "output_map", "outputs") and "$literal" not in keys
         if is_mapped or keys == ("gate", "message"):
             continue
         if found := next((m for m in _BRACES.finditer(text) if _reads(m[0], part, steps)), None):
@@ -76,7 +77,7 @@ def _reads(braces: str, part: Part[Any], steps: Collection[str]) -> bool:
     if not (isinstance(part, DeclaredStep) and (root := _ROOT.match(braces))):
         return False
     if root[1] in ("item", "index"):
-        return part.fields.for_each is not None
+        return part.fields.for_each is not None or bool(part.group)
     return bool(root[2]) and (root[1] in steps or (root[1] == "previous" and bool(part.group)))
 
 

@@ -1,14 +1,15 @@
 """Each tool server has the keys of its transport, and no credential written out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from realm_compiler.workflow import Part, Workflow
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.workflow import ServerDocument
 
-_KEYS_OF = {"stdio": ("command", "args", "env"), "http": ("url", "headers")}
+_KEYS_OF = {"stdio": ("command", "args", "env", "cwd"), "http": ("url", "headers")}
 _SECRET_NAME = re.compile(
     r"(?i)((^|[-_])(pat|pass|pwd|auth)|token|secret|password|passwd|passphrase|credentials?"
     r"|authorization|cookie|(api|access|secret|private|signing|license|subscription)[-_]?key)$"
@@ -27,18 +28,24 @@ def check_servers(workflow: Workflow) -> Iterator[Diagnostic]:
     for server in workflow.servers:
         if "transport" not in server.damaged:
             yield from _check_transport(server)
-        for block in ("env", "headers"):
-            for name, value in getattr(server.fields, block).items():
-                if _is_credential(name, value):
-                    variable = re.sub(r"\W", "_", name).upper()
-                    yield server.fault(
-                        Code.LITERAL_CREDENTIAL,
-                        server.place(block, name),
-                        f"MCP server '{server.fields.id}': '{name}' looks like a credential, "
-                        "and would be stored in the plan",
-                        f"Write '${{{variable}}}', and set that variable where the run is driven.",
-                        severity="warn",
-                    )
+        blocks = {"env": server.fields.env, "headers": server.fields.headers}
+        texts: dict[KeyPath, str] = {
+            (block, name): text for block, named in blocks.items() for name, text in named.items()
+        }
+        yield from literal_credentials(server, texts, f"MCP server '{server.fields.id}': ")
+
+
+def literal_credentials(
+    part: Part[Any], texts: Mapping[KeyPath, str], subject: str
+) -> Iterator[Diagnostic]:
+    for keys, value in texts.items():
+        if _is_credential(name := str(keys[-1]), value):
+            variable = re.sub(r"\W", "_", name).upper()
+            message = f"{subject}'{name}' looks like a credential, and would be stored in the plan"
+            hint = f"Write '${{{variable}}}', and set that variable where the run is driven."
+            yield part.fault(
+                Code.LITERAL_CREDENTIAL, part.place(*keys), message, hint, None, "warn"
+            )
 
 
 def _check_transport(server: Part[ServerDocument]) -> Iterator[Diagnostic]:
@@ -61,4 +68,8 @@ def _check_transport(server: Part[ServerDocument]) -> Iterator[Diagnostic]:
 def _is_credential(name: str, value: str) -> bool:
     if _SECRET_VALUE.search(value):
         return True
-    return "${" not in value and bool(_SECRET_NAME.search(name)) and not _NO_SECRET.fullmatch(value)
+    return (
+        not re.search(r"[${]\{", value)
+        and bool(_SECRET_NAME.search(name))
+        and not _NO_SECRET.fullmatch(value)
+    )

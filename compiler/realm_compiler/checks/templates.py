@@ -15,10 +15,10 @@ from realm_grammar.templates import Template, filter_faults
 def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.readers:
         for keys, template in step.templates.items():
-            yield from _check(workflow, step, keys, template)
+            yield from template_faults(workflow, step, keys, template)
 
 
-def _check(
+def template_faults(
     workflow: Analysed, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
 ) -> list[Diagnostic]:
     typer = TemplateTyper(workflow, step, keys, "display" if keys == ("display",) else "template")

@@ -8,13 +8,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from realm_compiler.project import project_root
+from realm_compiler.project_files import nearest_file
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
 from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 from realm_grammar.source import read_source
-from realm_grammar.spelling import nearest
 
 _CONTEXT_NAME = re.compile(r"\w[\w.]*")
 _RELATIVE = "Write it relative to the workflow file."
@@ -86,7 +86,7 @@ class Attachments:
             return ""
         if not os.path.isfile(path):  # noqa: PTH113
             message, hint = f"the {what} '{relative}' does not exist", f"Create it. {_RELATIVE}"
-            guess = _nearest_file(path, stem_only=what == "profile")
+            guess = nearest_file(path, stem_only=what == "profile")
             self.diagnostics.append(part.fault(Code.FILE_NOT_FOUND, place, message, hint, guess))
             return ""
         try:
@@ -100,11 +100,3 @@ class Attachments:
             message = f"profiles and context files pass the limit of {MAX_FILE_BYTES // MIB} MiB"
             self.diagnostics.append(part.fault(Code.LIMIT_EXCEEDED, place, message, "Use less."))
         return text
-
-
-def _nearest_file(path: Path, stem_only: bool) -> str | None:
-    try:
-        names = [file.stem if stem_only else file.name for file in path.parent.iterdir()]
-    except (OSError, ValueError):
-        return None
-    return nearest(path.stem if stem_only else path.name, names)

@@ -1,24 +1,38 @@
-"""Reads a `repeat` group as one round, so that it is checked once. Lowering unrolls it."""
+"""Reads a group or a `uses` entry as one round and one element, so that it is checked once."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from realm_compiler.frontends.parts import at_key, read_part
-from realm_compiler.names import join_of, member_of
+from realm_compiler.names import WITH, join_of, member_of
+from realm_compiler.plan import Used
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.documents.steps import STEP_KEYS, GroupDocument, StepDocument
+from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.documents.steps import (
+    STEP_KEYS,
+    GroupDocument,
+    ScopeDocument,
+    StepDocument,
+    UsesDocument,
+)
 from realm_grammar.models import Block
-from realm_grammar.values import Json
+from realm_grammar.values import Json, JsonObject
 
 _GROUP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
     elsewhere=dict.fromkeys(STEP_KEYS, "in one of the group's own steps"),
-    stand_ins={"repeat": {"max": 1}, "steps": {"": None}},
+    stand_ins={"steps": {"": None}},
 )
-_OF_THE_ENTRY = frozenset({"depends_on", "trigger_rule", "when"})
-_RESERVED = ("previous", "rounds", "converged", "run", "context")
+_USES = Block(
+    unknown_key=Code.UNKNOWN_STEP_KEY,
+    elsewhere=dict.fromkeys((*STEP_KEYS, "outputs", "steps"), "in the used workflow")
+    | {"repeat": "in a group around it", "params": "under 'with'"},
+    stand_ins={"uses": "?"},
+)
+_OF_THE_ENTRY = ScopeDocument.model_fields.keys() - {"description"}
+_RESERVED_IN_ROUNDS = ("previous", "rounds", "converged")
 
 
 def is_group(value: Json) -> bool:
@@ -27,49 +41,74 @@ def is_group(value: Json) -> bool:
     return len(keys) == 2 or (bool(keys) and "execution" not in value)
 
 
-def read_group(name: str, value: Json) -> tuple[Part[GroupDocument], list[Diagnostic]]:
-    group, faults = read_part(GroupDocument, value, ("steps", name), _GROUP, f"Step '{name}'")
+def is_use(value: Json) -> bool:
+    return isinstance(value, dict) and "uses" in value
+
+
+def read_group(
+    name: str, value: Json, path: KeyPath
+) -> tuple[Part[GroupDocument], list[Diagnostic]]:
+    both = []
+    if value.keys() >= {"repeat", "for_each"}:
+        message, hint = (
+            "'for_each' is not allowed beside 'repeat'",
+            "Put one group inside the other.",
+        )
+        both.append(at_key(Code.KEY_NOT_ALLOWED, path, "for_each", message, hint))
+    group, faults = read_part(GroupDocument, value, path, _GROUP, f"Step '{name}'", both)
     if "steps" not in group.damaged:
-        faults += _member_faults(group)
+        faults += _member_faults(group, is_repeat="repeat" in value)
     return group, faults
 
 
-def entry_of(name: str, group: Part[GroupDocument]) -> DeclaredStep:
-    """The step that carries the group's own dependencies and conditions."""
-    own = {key: getattr(group.fields, key) for key in _OF_THE_ENTRY}
-    fields = _join(name, group, **own)
+def read_use(name: str, value: Json, path: KeyPath) -> tuple[Part[UsesDocument], list[Diagnostic]]:
+    return read_part(UsesDocument, value, path, _USES, f"Step '{name}'")
+
+
+def entry_of(name: str, group: Part[Any], description: str) -> DeclaredStep:
+    """The step that carries the group's own dependencies, conditions and list."""
+    fields = _join(description, **{key: getattr(group.fields, key) for key in _OF_THE_ENTRY})
     return DeclaredStep(fields, group.path, group.damaged, join_of(name, 0), role="entry")
 
 
-def _join(name: str, group: Part[GroupDocument], **keys: Json) -> StepDocument:
-    description = group.fields.description or f"Repeat '{name}'."
+def with_of(name: str, use: Part[UsesDocument], used: Used | None) -> DeclaredStep:
+    """The step that makes a used workflow's params."""
+    waits_for, given = [join_of(name, 0)], use.fields.given
+    fields = _join(f"Give '{name}' its params.", depends_on=waits_for, output_map=given)
+    damaged, step = use.damaged & {"with"}, member_of(name, WITH)
+    return DeclaredStep(fields, use.path, damaged, step, role="with", parent=name, used=used)
+
+
+def as_member(step: DeclaredStep, group: str, siblings: JsonObject) -> DeclaredStep:
+    within = [member_of(group, o) if o in siblings else o for o in step.fields.depends_on]
+    fields = step.fields.model_copy(update={"depends_on": within or [join_of(group, 0)]})
+    return replace(step, fields=fields, parent=group)
+
+
+def end_of(name: str, group: Part[Any], description: str, members: list[str]) -> DeclaredStep:
+    """The step that has the group's name and output."""
+    outputs, repeat = getattr(group.fields, "outputs", None), getattr(group.fields, "repeat", None)
+    fields = _join(description, depends_on=[join_of(name, 0), *members], output_map=outputs)
+    damaged = group.damaged - _OF_THE_ENTRY
+    return DeclaredStep(fields, group.path, damaged, name, role="end", repeat=repeat)
+
+
+def _join(description: str, **keys: Json) -> StepDocument:
     return StepDocument.model_construct(description=description, execution="auto", **keys)
 
 
-def as_member(step: DeclaredStep, name: str, group: Part[GroupDocument]) -> DeclaredStep:
-    written = step.fields.depends_on
-    within = [member_of(name, other) if other in group.fields.steps else other for other in written]
-    fields = step.fields.model_copy(update={"depends_on": within or [join_of(name, 0)]})
-    return replace(step, fields=fields, group=name)
-
-
-def end_of(name: str, group: Part[GroupDocument], members: list[str]) -> DeclaredStep:
-    """The step that has the group's name and output."""
-    fields = _join(name, group, depends_on=[join_of(name, 0), *members])
-    damaged, repeat = group.damaged - _OF_THE_ENTRY, group.fields.repeat
-    return DeclaredStep(fields, group.path, damaged, name, group=name, role="end", repeat=repeat)
-
-
-def _member_faults(group: Part[GroupDocument]) -> Iterator[Diagnostic]:
-    path = (*group.path, "steps")
+def _member_faults(group: Part[GroupDocument], is_repeat: bool) -> Iterator[Diagnostic]:
+    path, kind = (*group.path, "steps"), "a 'repeat' group" if is_repeat else "a group"
     for name, member in group.fields.steps.items():
         written = member if isinstance(member, dict) else {}
-        if name in _RESERVED:
-            message = f"The name '{name}' is reserved inside a 'repeat' group"
+        # In a name, a number after a group's is a round.
+        is_taken = name in _RESERVED_IN_ROUNDS if is_repeat else name.isdecimal()
+        if is_taken or name in ("run", "context"):
+            message = f"The name '{name}' is reserved inside {kind}"
             yield at_key(Code.INVALID_STEP_NAME, path, name, message, "Rename the step.")
-        for key in ("repeat", "use_template", "on_outcome"):
+        for key in ("use_template", "on_outcome"):
             if key in written:
                 what = "A finalizer" if key == "on_outcome" else f"'{key}'"
-                message = f"{what} is not allowed inside a 'repeat' group"
+                message = f"{what} is not allowed inside {kind}"
                 yield at_key(Code.KEY_NOT_ALLOWED, (*path, name), key, message, "Move it out.")
                 break

@@ -1,6 +1,6 @@
 """Reads one map of a workflow file into a `Part`, reporting faulty keys and keeping the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from realm_compiler.workflow import Part
@@ -8,6 +8,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.models import Block, Model, read_model
 from realm_grammar.values import Json
+from realm_grammar.yaml_syntax.document import Node
 
 _UNSUPPORTED_KEYS = frozenset({"on_model_failure", "result_map", "callback"})
 """Keys of the TypeScript Realm that this one does not run."""
@@ -18,6 +19,15 @@ def without(value: Json, keys: Iterable[str | None]) -> Json:
     if not dropped or not isinstance(value, dict):
         return value
     return {key: item for key, item in value.items() if key not in dropped}
+
+
+def steps_in(holder: Node | None, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
+    """Those of a workflow as it was written, with those of its groups and templates."""
+    for key in ("steps", "templates"):
+        block = holder.entry(key) if holder else None
+        for name, (_, step) in ((block and block[1].entries) or {}).items():
+            yield (*path, key, name), step
+            yield from steps_in(step, (*path, key, name))
 
 
 def at_key(

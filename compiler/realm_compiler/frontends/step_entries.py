@@ -1,28 +1,34 @@
 """Reads the entries of `steps`: plain steps, and those that stand for several."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeAlias
 
 from pydantic import BaseModel
 
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
-from realm_compiler.names import member_of
+from realm_compiler.names import join_of, member_of, scopes_of
+from realm_compiler.plan import Used
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents import steps as documents
 from realm_grammar.documents.steps import KINDS, STEP_KEYS
 from realm_grammar.documents.workflow import WORKFLOW_KEYS, TemplateDocument
-from realm_grammar.limits import MAX_FILE_STEPS, MAX_FILE_VALUES
+from realm_grammar.limits import MAX_FILE_STEPS, MAX_FILE_VALUES, MAX_GROUP_DEPTH
 from realm_grammar.models import Block
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
 
+FindUsed: TypeAlias = Callable[[Part[documents.UsesDocument], str, list[Diagnostic]], Used | None]
+"""Compiles the workflow that the named entry uses, or adds to the list why it cannot."""
+
 _STEP_NAME = re.compile(r"[\w-]+")
 _STEP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
-    other_keys=("use_template", "repeat"),
+    other_keys=("use_template", "repeat", "uses"),
     elsewhere=dict.fromkeys(WORKFLOW_KEYS, "at the top level")
     | dict.fromkeys(("type", "properties", "required"), "in 'input_schema'"),
     stand_ins={"description": "", "execution": "agent"},
@@ -47,24 +53,26 @@ _NEEDED_BY = {
 
 
 class StepReader:
-    def __init__(self, templates: dict[str, Part[TemplateDocument]] | None) -> None:
+    def __init__(
+        self, templates: dict[str, Part[TemplateDocument]] | None, find_used: FindUsed
+    ) -> None:
         """`templates` is None if that block could not be read."""
         self.steps: dict[str, DeclaredStep] = {}
         self.diagnostics: list[Diagnostic] = []
         self.template_uses: dict[str, list[str]] = {}
         self.all_known = True
-        self._templates = templates
+        self._templates, self._find_used = templates, find_used
         self._unrolled = 0
         self._budget = step_templates.Budget()
 
     def read(self, entries: JsonObject) -> None:
-        plain = {name for name, value in entries.items() if not _is_use(value)}
+        plain = {name for name, value in entries.items() if not _is_template_use(value)}
         try:
             for name, value in entries.items():
-                if groups.is_group(value):
-                    self._add_group(name, value)
-                elif name in plain:
-                    self._add(name, value, ("steps", name))
+                if name in plain:
+                    known = len(self.steps)
+                    size = self._add_entry(name, value, ("steps", name))
+                    self._unrolled += size - (len(self.steps) - known)
                 else:
                     self._expand(name, value, plain)
                 if max(len(self.steps) + self._unrolled, len(entries)) > MAX_FILE_STEPS:
@@ -97,17 +105,26 @@ class StepReader:
                 message = f"{subject}: its template makes the step '{name}', which already exists"
                 place, hint = use.place("prefix"), "Choose another prefix."
                 self.diagnostics.append(use.fault(Code.DUPLICATE_STEP, place, message, hint))
-            elif _is_use(substitution.written):
+            elif _is_template_use(substitution.written):
                 self.all_known = False
                 message, hint = "A template cannot use another", "Write those steps out."
                 self.diagnostics.append(
                     at_key(Code.INVALID_TEMPLATE_USE, written_at, "use_template", message, hint)
                 )
-            elif groups.is_group(substitution.written):
+            elif groups.is_group(substitution.written) or groups.is_use(substitution.written):
                 self.all_known = False
-                message, hint = "A template cannot hold a 'repeat' group", "Write it under 'steps'."
+                message, hint = (
+                    "A template cannot hold a group or 'uses'",
+                    "Write it under 'steps'.",
+                )
                 self.diagnostics.append(
-                    at_key(Code.KEY_NOT_ALLOWED, written_at, "repeat", message, hint)
+                    at_key(
+                        Code.KEY_NOT_ALLOWED,
+                        written_at,
+                        next(k for k in ("repeat", "steps", "uses") if k in substitution.written),
+                        message,
+                        hint,
+                    )
                 )
             else:
                 self._add(name, substitution.apply(substitution.written, self._budget), written_at)
@@ -118,24 +135,56 @@ class StepReader:
                 )
                 self.template_uses.setdefault(entry, []).append(name)
 
-    def _add_group(self, name: str, value: JsonObject) -> None:
-        group, faults = groups.read_group(name, value)
-        if not _STEP_NAME.fullmatch(name):
-            faults.append(_bad_name(name, group.place(on_key=True)))
+    def _add_entry(self, name: str, value: Json, path: KeyPath, depth: int = 1) -> int:
+        """Returns how many steps of the plan it stands for."""
+        if not (groups.is_use(value) or groups.is_group(value)):
+            self._add(name, value, path)
+            return 1
+        if not _STEP_NAME.fullmatch(str(path[-1])):
+            self.diagnostics.append(_bad_name(name, Place(path, on_key=True)))
+        if depth > MAX_GROUP_DEPTH:
+            self.diagnostics.append(_too_deep(name, Place(path, on_key=True)))
+            self._add(name, _STEP.stand_ins, path)
+            return 1
+        return (self._add_use if groups.is_use(value) else self._add_group)(
+            name, value, path, depth
+        )
+
+    def _add_group(self, name: str, value: JsonObject, path: KeyPath, depth: int) -> int:
+        group, faults = groups.read_group(name, value, path)
         self.diagnostics += faults
-        entry = groups.entry_of(name, group)
-        self.steps[entry.name] = entry
+        repeat = group.fields.repeat
+        description = group.fields.description or f"{'Repeat' if repeat else 'Run'} '{name}'."
+        self.steps[join_of(name, 0)] = groups.entry_of(name, group, description)
         written = {} if "steps" in group.damaged else group.fields.steps
-        refused = {fault.place.path[3] for fault in faults if fault.place and fault.place.path[3:]}
-        members = [member_of(name, plain) for plain in written]
+        at = len(path) + 1
+        refused = {
+            fault.place.path[at] for fault in faults if fault.place and fault.place.path[at:]
+        }
+        members, size = [member_of(name, plain) for plain in written], 0
         for member, (plain, step) in zip(members, written.items(), strict=True):
-            self._add(
-                member, _STEP.stand_ins if plain in refused else step, (*group.path, "steps", plain)
-            )
-            self.steps[member] = groups.as_member(self.steps[member], name, group)
-        self.steps[name] = groups.end_of(name, group, members)
+            step = _STEP.stand_ins if plain in refused else step
+            size += self._add_entry(member, step, (*path, "steps", plain), depth + 1)
+            self.steps[member] = replace(self.steps[member], parent=name)
+            first = join_of(member, 0) if self.steps[member].role == "end" else member
+            self.steps[first] = groups.as_member(self.steps[first], name, written)
+        self.steps[name] = groups.end_of(name, group, description, members)
         self.all_known &= bool(written)
-        self._unrolled += (group.fields.repeat.max - 1) * (len(members) + 1)
+        return 1 + (repeat.max if repeat else 1) * (size + 1)
+
+    def _add_use(self, name: str, value: JsonObject, path: KeyPath, depth: int) -> int:
+        use, faults = groups.read_use(name, value, path)
+        used = None if "uses" in use.damaged else self._find_used(use, name, faults)
+        inner = used.workflow.step_list if used else ()
+        if any(depth + len(scopes_of(step.name)) > MAX_GROUP_DEPTH for step in inner):
+            faults.append(_too_deep(name, use.place("uses")))
+        self.diagnostics += faults
+        description = use.fields.description or (used.workflow.name if used else "")
+        given = groups.with_of(name, use, used)
+        self.steps[join_of(name, 0)] = groups.entry_of(name, use, description)
+        self.steps[given.name] = given
+        self.steps[name] = replace(groups.end_of(name, use, description, [given.name]), used=used)
+        return 3 + len(inner)
 
     def _add(self, name: str, value: Json, path: KeyPath) -> None:
         subject, ignored = f"Step '{name}'", list[Diagnostic]()
@@ -154,8 +203,13 @@ class StepReader:
         self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name, unused)
 
 
-def _is_use(value: Json) -> bool:
+def _is_template_use(value: Json) -> bool:
     return isinstance(value, dict) and "use_template" in value
+
+
+def _too_deep(name: str, place: Place) -> Diagnostic:
+    message = f"Step '{name}': groups and used workflows pass the limit of {MAX_GROUP_DEPTH} levels"
+    return Diagnostic(Code.LIMIT_EXCEEDED, message, "Nest them less deeply.", place=place)
 
 
 def _bad_name(name: str, place: Place) -> Diagnostic:
@@ -197,7 +251,8 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
         faults.append(at_key(Code.KEY_NOT_ALLOWED, path, "repeat", message, hint))
     for key in value if kind in KINDS else ():
         use = STEP_KEYS.get(key)
-        if use is None or kind in use.kinds("y"):
+        limits_check = (kind, key) == ("agent", "timeout_seconds") and "check" in value
+        if use is None or kind in use.kinds("y") or limits_check:
             continue
         hint = f"Remove it: only {' and '.join(use.kinds('y'))} steps use '{key}'."
         if kind in use.kinds("x"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
-from realm_compiler.frontends.step_entries import StepReader
+from realm_compiler.frontends.step_entries import FindUsed, StepReader
 from realm_compiler.workflow import Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -33,10 +33,12 @@ _CONTEXT = Block(stand_ins={"source": {"path": "?"}})
 _TRIGGER = Block(elsewhere=_TOP_LEVEL, stand_ins={"type": "webhook", "auth": {"mode": "none"}})
 
 
-def read_workflow(value: Json, folder: Path) -> tuple[Workflow, list[Diagnostic]]:
+def read_workflow(
+    value: Json, folder: Path, find_used: FindUsed
+) -> tuple[Workflow, list[Diagnostic]]:
     """`folder` is where the files that the workflow names are looked for."""
     reader = _Reader()
-    workflow = reader.workflow(value, folder)
+    workflow = reader.workflow(value, folder, find_used)
     lost = set[str]()
     diagnostics = [_noting_lost_step(fault, value, lost) for fault in reader.diagnostics]
     return replace(workflow, lost_steps=frozenset(lost)), diagnostics
@@ -46,7 +48,7 @@ class _Reader:
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
 
-    def workflow(self, value: Json, folder: Path) -> Workflow:
+    def workflow(self, value: Json, folder: Path, find_used: FindUsed) -> Workflow:
         written = value if isinstance(value, dict) else {}
         annotations = {key: item for key, item in written.items() if key.startswith("x-")}
         self.diagnostics += (_reserved(key) for key in annotations if key.startswith("x-realm-"))
@@ -55,7 +57,7 @@ class _Reader:
         templates = self._named(
             documents.TemplateDocument, fields.templates, "templates", _TEMPLATE
         )
-        steps = StepReader(None if "templates" in top.damaged else templates)
+        steps = StepReader(None if "templates" in top.damaged else templates, find_used)
         steps.read({} if "steps" in top.damaged else fields.steps)
         files = Attachments(folder)
         files.check_extensions(top)

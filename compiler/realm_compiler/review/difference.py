@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from realm_compiler.names import join_of, unnumbered
+from realm_compiler.names import WITH, join_of, member_of, own_name, scopes_of, unnumbered
 from realm_compiler.plan import Plan, Step
 from realm_grammar.values import JsonObject, compact
 
@@ -59,24 +59,29 @@ def difference(old: Plan, new: Plan) -> Difference:
 def _written(plan: Plan) -> dict[str, _Written]:
     written = {}
     for name, step in plan.steps.items():
-        if step.round is None:
-            content, digest = plan.content_of(step), plan.step_digests[name]
-            written[name] = _Written(content, list(step.depends_on), digest)
-        elif name == step.round.group:
-            written[name] = _group(plan, step, step.round.number)
-        elif step.round.number == 1 and step.execution != "join":
-            after = [unnumbered(other) for other in step.depends_on]
-            content = plan.content_of(step) | {"depends_on": sorted(after)}
-            written[unnumbered(name)] = _Written(content, after, plan.step_digests[name])
+        scopes = scopes_of(name) if plan.has_groups else ()
+        if step.is_scaffolding or any(scope.round not in (None, 1) for scope in scopes):
+            continue
+        shown = unnumbered if plan.has_groups else str
+        if step.execution == "join":
+            written[shown(name)] = _group(plan, step)
+        else:
+            after = [shown(other).removesuffix(f".{WITH}") for other in step.depends_on]
+            content = plan.content_of(step) | {"name": shown(name), "depends_on": sorted(after)}
+            written[shown(name)] = _Written(content, after, plan.step_digests[name])
     return written
 
 
-def _group(plan: Plan, end: Step, rounds: int) -> _Written:
+def _group(plan: Plan, end: Step) -> _Written:
     entry = plan.steps[join_of(end.name, 0)]
-    members = [unnumbered(name) for name in end.depends_on[1:]]
-    repeat = {"max": rounds, "until": list(end.until)}
-    content = plan.content_of(entry) | {"repeat": repeat, "steps": sorted(members)}
-    return _Written(content, [*entry.depends_on, *members], plan.step_digests[end.name])
+    members = [unnumbered(name) for name in end.depends_on[1:] if own_name(name) != WITH]
+    content = plan.content_of(end) | plan.content_of(entry) | {"steps": sorted(members)}
+    if end.round:
+        content["repeat"] = {"max": end.round.number, "until": content.pop("until", [])}
+    if end.uses:
+        content["with"] = plan.content_of(plan.steps[member_of(end.name, WITH)])
+    after = [*map(unnumbered, entry.depends_on), *members]
+    return _Written(content, after, plan.step_digests[end.name])
 
 
 def _top_level(plan: Plan, steps: Iterable[str], others: Container[str]) -> JsonObject:

@@ -1,11 +1,10 @@
 """What a plan can do: in which order, with which variables, and how often at most."""
 
-import re
+import math
 from dataclasses import dataclass
 
-from realm_compiler.plan import Plan, Step, ToolServer
-
-VARIABLE_REFERENCE = re.compile(r"\$\{([^}]+)\}")
+from realm_compiler.arguments import left_to_the_program, variables_in
+from realm_compiler.plan import Command, Plan, Step, ToolServer
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +15,8 @@ class WorstCase:
     service_calls: int
     handler_calls: int
     agent_answers: int
+    commands: int = 0
+    """With checks."""
 
 
 def worst_case(plan: Plan) -> WorstCase:
@@ -23,24 +24,27 @@ def worst_case(plan: Plan) -> WorstCase:
     steps = plan.step_list
     return WorstCase(
         # An agent step's `retry` repeats model requests, never tool calls.
-        tool_calls=sum(runs(s) * s.max_tool_calls for s in steps if s.tools)
-        + sum(_calls(s) for s in steps if s.tool),
-        service_calls=sum(_calls(step) for step in steps if step.uses_service),
-        handler_calls=sum(_calls(step) for step in steps if step.handler),
-        agent_answers=sum(runs(step) for step in steps if step.execution == "agent"),
+        tool_calls=sum(runs(plan, s) * s.max_tool_calls for s in steps if s.tools)
+        + sum(_calls(plan, s) for s in steps if s.tool),
+        service_calls=sum(_calls(plan, step) for step in steps if step.uses_service),
+        handler_calls=sum(_calls(plan, step) for step in steps if step.handler),
+        agent_answers=sum(runs(plan, step) for step in steps if step.execution == "agent"),
+        commands=sum(_calls(plan, step) for step in steps if step.command)
+        + sum(runs(plan, s) * s.validation_exhaustion.threshold for s in steps if s.check),
     )
 
 
-def runs(step: Step) -> int:
-    return step.max_items if step.for_each else 1
+def runs(plan: Plan, step: Step) -> int:
+    groups = (plan.steps[scope.group] for scope in plan.scopes(step.name))
+    return math.prod(each.max_items for each in (step, *groups) if each.for_each)
 
 
 def attempts(step: Step) -> int:
     return step.retry.max_attempts if step.retry else 1
 
 
-def _calls(step: Step) -> int:
-    return runs(step) * attempts(step)
+def _calls(plan: Plan, step: Step) -> int:
+    return runs(plan, step) * attempts(step)
 
 
 def finalizers(plan: Plan) -> list[str]:
@@ -61,10 +65,19 @@ def waves(plan: Plan) -> list[list[str]]:
 
 def server_variables(server: ToolServer) -> list[str]:
     """The environment variables that a server takes by `${NAME}`."""
-    texts = (*server.env.values(), server.url, *server.headers.values())
-    return sorted({name for text in texts for name in VARIABLE_REFERENCE.findall(text)})
+    names = variables_in([*server.env.values(), server.cwd, server.url, *server.headers.values()])
+    left = left_to_the_program(server.command, server.args, server.env)
+    for text, own in zip(server.args, left, strict=True):
+        names |= variables_in([text]) - own
+    return sorted(names)
 
 
 def step_variables(plan: Plan, step: Step) -> list[str]:
-    servers = {tool.partition(":")[0] for tool in step.tool_labels}
-    return sorted({name for id in servers for name in server_variables(plan.servers[id])})
+    servers, command = plan.home_of(step.name).servers, step.command or step.check
+    names = variables_in([*command.env.values(), command.cwd] if command else [])
+    return sorted(names.union(*(server_variables(servers[id]) for id in step.server_ids)))
+
+
+def commands(plan: Plan) -> dict[str, Command]:
+    """Every command and check, by its step."""
+    return {step.name: each for step in plan.step_list if (each := step.command or step.check)}

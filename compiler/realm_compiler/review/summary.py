@@ -2,8 +2,9 @@
 
 from dataclasses import asdict
 
-from realm_compiler.plan import Gate, Plan, Step, ToolServer
+from realm_compiler.plan import Command, Gate, Plan, Step, ToolServer
 from realm_compiler.review.reach import (
+    commands,
     finalizers,
     server_variables,
     step_variables,
@@ -25,6 +26,16 @@ def summary(plan: Plan) -> JsonObject:
         "steps": {step.name: _step(plan, step) for step in steps},
         "gates": {step.name: _gate(step.gate) for step in steps if step.gate},
         "servers": {server.id: _server(server) for server in plan.mcp_servers},
+        "commands": {name: _command(command) for name, command in commands(plan).items()},
+        "used": {
+            path: {
+                "id": part.id,
+                "servers": {s.id: _server(s) for s in part.mcp_servers},
+                "extensions": list(part.extensions),
+            }
+            for path, part in plan.parts.items()
+            if path
+        },
         "outputs": plan.outputs,
         "extensions": list(plan.extensions),
         "worst_case": asdict(worst_case(plan)),
@@ -44,11 +55,18 @@ def _step(plan: Plan, step: Step) -> JsonObject:
     if step.for_each:
         fields["max_items"] = step.max_items
     if step.uses_service:
-        fields["adapter"] = plan.services[step.uses_service].adapter
+        fields["adapter"] = plan.home_of(step.name).services[step.uses_service].adapter
         fields["service_method"] = step.service_method
+    for key in fields.keys() & {"command", "check"}:
+        fields[key] = _command(getattr(step, key))
     if step.gate:
         fields["gate"] = _gate(step.gate)
     return fields
+
+
+def _command(command: Command) -> JsonObject:
+    """As of a server, only the names in `env`."""
+    return command.to_json() | ({"env": list(command.env)} if command.env else {})
 
 
 def _gate(gate: Gate) -> JsonObject:
@@ -61,4 +79,5 @@ def _server(server: ToolServer) -> JsonObject:
         where: JsonObject = {"url": server.url}
     else:
         where = {"command": server.command, "args": list(server.args)}
+        where |= {"cwd": server.cwd} if server.cwd else {}
     return {"transport": server.transport, **where, "variables": server_variables(server)}

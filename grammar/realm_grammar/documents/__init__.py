@@ -11,7 +11,7 @@ def file_schema() -> JsonObject:
     models = (
         *(workflow.WorkflowDocument, workflow.ServerDocument, workflow.ServiceDocument),
         *(workflow.TemplateDocument, workflow.ContextDocument, trigger.TriggerDocument),
-        *(steps.StepDocument, steps.TemplateUseDocument, steps.GroupDocument),
+        *(steps.StepDocument, steps.TemplateUseDocument, steps.GroupDocument, steps.UsesDocument),
     )
     _, schema = models_json_schema([(model, "validation") for model in models])
     definitions = _linked(schema["$defs"])

@@ -12,6 +12,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
+from realm_grammar.limits import MAX_WAIT_SECONDS
 from realm_grammar.values import Json
 
 
@@ -36,9 +37,19 @@ def read_separately(*definitions: str) -> WithJsonSchema:
     return WithJsonSchema({"x-definitions": list(definitions)})
 
 
-def about(description: str, default: Json = None) -> Any:
-    """An optional key."""
-    return Field(default=default, description=description)
+def about(description: str, default: Json = None, written: str | None = None) -> Any:
+    """An optional key. `written` is its name in a file, where Python does not allow that one."""
+    return Field(default=default, description=description, alias=written)
+
+
+def _seconds(written: Json) -> float:
+    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?(ms|[smhd]?)", str(written))
+    if not (found and 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= MAX_WAIT_SECONDS):
+        raise ValueError("must be a time such as 90s, 10m, 2h or 1d, up to 366d")
+    return seconds
+
+
+_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 Count = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(whole_if_possible)]
@@ -46,6 +57,11 @@ Amount = Annotated[float, Field(ge=0, le=2**31 - 1)]
 Filled = Annotated[str, Field(min_length=1)]
 NO_NUL = without("\0", "must not hold a NUL character")
 Argument = Annotated[str, NO_NUL]
+FilePath = Annotated[Filled, NO_NUL]
+Name = Annotated[Filled, without(r"^\d|\W", "must be a name of letters, digits and '_'")]
+Duration = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
+]
 VariableName = Annotated[Filled, without("[=\0]", "must be a name with no '=' or NUL in it")]
 Schema = Annotated[Any, WithJsonSchema({"type": ["object", "boolean"]})]
 

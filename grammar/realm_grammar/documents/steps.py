@@ -7,14 +7,19 @@ from pydantic import Field
 
 from realm_grammar.documents.base import (
     Amount,
+    Argument,
     Count,
     DocumentModel,
+    Duration,
+    FilePath,
     Filled,
+    Name,
     Schema,
+    VariableName,
     about,
     read_separately,
 )
-from realm_grammar.limits import MAX_ROUNDS
+from realm_grammar.limits import MAX_ARGUMENTS, MAX_ROUNDS
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
 KINDS = ("auto", "agent", "guard", "finalizer")
@@ -38,6 +43,7 @@ class GateDocument(DocumentModel):
     timeout_seconds: Count | None = about("How long the gate stays open.")
     on_expiry: Literal["settle_default", "abort"] | None = about("What happens then.")
     default_choice: str | None = about("The choice that settle_default makes.")
+    data_schemas: dict[str, Schema] | None = about("For a choice: the JSON Schema of its form.")
     reminder_seconds: Count | None = about("When a waiting driver reminds of the gate.")
     reminder_max: Count | None = about("How many reminders it gives.")
 
@@ -46,6 +52,25 @@ class ExhaustionDocument(DocumentModel):
     threshold: Count | None = about("The refusal that ends the step.")
     mode: Literal["fail", "default"] | None = about("Fail, or complete with default_output.")
     default_output: Any = about("The output under 'mode: default'.")
+
+
+Argv = Annotated[list[Argument], Field(min_length=1, max_length=MAX_ARGUMENTS)]
+
+
+class CheckDocument(DocumentModel):
+    argv: Argv = Field(description="It lists the program and its arguments, which are templates.")
+    cwd: FilePath | None = about("Its folder, relative to the workflow. A template.")
+    env: dict[VariableName, Argument] = about(
+        "Its variables: templates, with ${NAME} filled in.", {}
+    )
+    ok_exit_codes: Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=1)] = (
+        about("The exit codes that mean success.", [0])
+    )
+
+
+class CommandDocument(CheckDocument):
+    stdin: str | None = about("What it reads, as a template.")
+    parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
 
 @dataclass(frozen=True)
@@ -61,8 +86,14 @@ class KeyUse:
         return [kind for kind, own in zip(KINDS, self.letters, strict=True) if own == letter]
 
 
-def _key(letters: str, description: str, default: Any = None, needs: str | None = None) -> Any:
-    field = about(description, default)
+def _key(
+    letters: str,
+    description: str,
+    default: Any = None,
+    needs: str | None = None,
+    written: str | None = None,
+) -> Any:
+    field = about(description, default, written)
     field.metadata.append(KeyUse(letters, needs))
     return field
 
@@ -82,6 +113,7 @@ class StepDocument(DocumentModel):
     gate: GateDocument | None = _key("yy--", "The gate's settings.")
     retry: RetryDocument | None = _key("yy-x", "How a failed call or model request is tried again.")
     prompt: str | None = _key("yy--", "The request, as a template.")
+    prompt_file: FilePath | None = _key("yy--", "A file with the prompt, relative to the workflow.")
     display: str | None = _key(
         "yy--", "How the step's output is shown, as a template over its fields."
     )
@@ -93,6 +125,7 @@ class StepDocument(DocumentModel):
     for_each: Filled | None = _key(
         "yyxx", "The path of a list. The step runs once for each element."
     )
+    item_name: Name | None = _key("yyxx", "A further name for `item`.", written="as")
     where: Conditions | None = _key(
         "yyxx", "Only the elements for which all of these hold.", needs="for_each"
     )
@@ -118,16 +151,22 @@ class StepDocument(DocumentModel):
         "xyxx", "Has the provider enforce the schema."
     )
     llm_timeout_seconds: Count | None = _key("xyxx", "The longest that one model request may take.")
+    check: Argv | CheckDocument | None = _key(
+        "xyxx", "A command that gets the answer on stdin. If it fails, the answer is refused."
+    )
     tools: list[str] = _key("xyxx", "Its tools, each as server:tool.", [])
     max_tool_calls: Count | None = _key("-y--", "The most tool calls that it makes.")
     max_fan_out: Count | None = _key("-y--", "The most calls of start_run and start_run_batch.")
     tool_timeout: Count | None = _key("xyxx", "Seconds allowed per tool call.")
     allow_redacted: bool | None = _key(
-        "yy--", "Its tools may be sent [REDACTED] or a note of a cut."
+        "yy--", "Its tools or its command may be sent [REDACTED] or a note of a cut."
     )
 
     handler: Filled | None = _key("y-xy", "The project's function that does the work.")
     tool: str | None = _key("yxxx", "The MCP tool that does the work, as server:tool.")
+    command: Argv | CommandDocument | None = _key(
+        "yxxx", "The program that does the work, and its arguments. There is no shell."
+    )
     uses_service: str | None = _key("y-xx", "The service whose adapter does the work.")
     service_method: ServiceMethod | None = _key(
         "y-xx", "The adapter's method.", needs="uses_service"
@@ -138,8 +177,12 @@ class StepDocument(DocumentModel):
     input_map: dict[str, Any] | None = _key(
         "yxxx", "The input: paths, '$literal', '$first' or '$template'."
     )
+    output_map: dict[str, Any] | None = _key("yxxx", "The output, written as an input_map.")
+    wait: Duration | None = _key("yxxx", "How long the step waits, such as 90s, 10m, 2h or 1d.")
     config: dict[str, Any] | None = _key("y--y", "Settings passed to the handler or adapter.")
-    timeout_seconds: Count | None = _key("yxxy", "The time for one try.")
+    timeout_seconds: Count | None = _key(
+        "yxxy", "The time for one try, or for an agent step's check."
+    )
     idempotent: bool | None = _key("yxxx", "Running it twice does no harm.")
     on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
         "xxxy", "The endings after which a finalizer runs."
@@ -152,7 +195,7 @@ class StepDocument(DocumentModel):
 
 
 STEP_KEYS = {
-    key: next((use for use in field.metadata if isinstance(use, KeyUse)), KeyUse())
+    field.alias or key: next((use for use in field.metadata if isinstance(use, KeyUse)), KeyUse())
     for key, field in StepDocument.model_fields.items()
 }
 
@@ -162,15 +205,31 @@ class RepeatDocument(DocumentModel):
     until: Conditions | None = about("No further round begins once all of these hold.")
 
 
-class GroupDocument(DocumentModel):
-    description: str | None = about("What the group is for.")
+class ScopeDocument(DocumentModel):
+    """What a group and a used workflow have in common."""
+
+    description: str | None = about("What it is for.")
     depends_on: list[str] = about("The steps to wait for.", [])
     trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
-    when: Conditions | None = about("The group is skipped unless all of these hold.")
-    repeat: RepeatDocument = Field(description="It has 'max' and 'until'.")
-    steps: dict[str, Annotated[Any, read_separately("StepDocument")]] = Field(
-        min_length=1, description="It maps the name of each step of a round to the step."
-    )
+    when: Conditions | None = about("It is skipped unless all of these hold.")
+    for_each: Filled | None = about("The path of a list. It runs once for each element.")
+    item_name: Name | None = about("A further name for `item`.", written="as")
+    where: Conditions | None = about("Only the elements for which all of these hold.")
+    max_items: Count | None = about("More elements fail it before any work.")
+    on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
+
+
+class GroupDocument(ScopeDocument):
+    repeat: RepeatDocument | None = about("It has 'max' and 'until'.")
+    steps: dict[
+        str, Annotated[Any, read_separately("StepDocument", "GroupDocument", "UsesDocument")]
+    ] = Field(min_length=1, description="It maps the name of each of its steps to the step.")
+    outputs: dict[str, Any] | None = about("Its output, written as an input_map.")
+
+
+class UsesDocument(ScopeDocument):
+    uses: FilePath = Field(description="It is a workflow file or its folder, relative to this one.")
+    given: dict[str, Any] = about("That workflow's params, written as an input_map.", {}, "with")
 
 
 class TemplateUseDocument(DocumentModel):

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from realm_grammar.documents.base import (
-    NO_NUL,
     Amount,
     Argument,
     DocumentModel,
+    FilePath,
     Filled,
     Schema,
     VariableName,
@@ -18,7 +18,6 @@ from realm_grammar.documents.base import (
 )
 
 HeaderName = Annotated[Filled, without(r"[^!#$%&'*+.^_`|~0-9A-Za-z-]", "must be a header's name")]
-FilePath = Annotated[Filled, NO_NUL]
 
 
 class ServerDocument(DocumentModel):
@@ -29,8 +28,9 @@ class ServerDocument(DocumentModel):
         description="With 'stdio', Realm starts the program; with 'http', it calls the URL."
     )
     command: FilePath | None = about("The program to start.")
-    args: list[Argument] = about("The program's arguments.", [])
-    env: dict[VariableName, Argument] = about("Its variables. ${NAME} is filled in.", {})
+    args: list[Argument] = about("Its arguments. ${NAME} and {{ run.params.… }} are filled in.", [])
+    env: dict[VariableName, Argument] = about("Its variables, filled in alike.", {})
+    cwd: FilePath | None = about("Its folder, relative to the workflow, filled in alike.")
     url: Filled | None = about("The server's address. ${NAME} is filled in.")
     headers: dict[HeaderName, str] = about("Sent with each request. ${NAME} is filled in.", {})
 
@@ -109,7 +109,11 @@ class WorkflowDocument(DocumentModel):
         "Files that prompts may include.", {}
     )
     steps: dict[
-        str, Annotated[Any, read_separately("StepDocument", "TemplateUseDocument", "GroupDocument")]
+        str,
+        Annotated[
+            Any,
+            read_separately("StepDocument", "TemplateUseDocument", "GroupDocument", "UsesDocument"),
+        ],
     ] = Field(min_length=1, description="It maps each step's name to the step.")
 
 

@@ -16,7 +16,7 @@ from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import JsonObject
 
-_AT_A_GATE = 3
+_WAITING = 3
 
 
 @with_model_flags
@@ -35,7 +35,7 @@ def main(
     ] = None,
     concurrency: opt.Concurrency = 4,
     no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="Stop at a gate, with exit status 3.")
+        bool, typer.Option("--no-wait", help="Stop at a gate or a wait, with exit status 3.")
     ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 if any step or element failed.")
@@ -86,8 +86,8 @@ def main(
             if record:
                 _write_script(record, store.script_of(run_id))
     exit_if_signalled(run)
-    if run.phase == "gate_waiting" and not run.stops:
-        return _AT_A_GATE
+    if (run.phase == "gate_waiting" or run.timers) and not run.stops:
+        return _WAITING
     has_failures = any(each.state == "failed" for each in run.settled)
     return 0 if run.phase == "completed" and not (strict and has_failures) else 1
 
@@ -112,4 +112,5 @@ def _result(run: Run) -> JsonObject:
         "skipped_steps": run.skipped_steps,
         "terminal_reason": run.reason,
         "next_moves": [move.to_json() for move in run.next_moves],
+        "wake_at": run.wake_at,
     }

@@ -93,10 +93,11 @@ def main(
 def _require_runnable(engine: Runtime, workflow: Workflow, agent: AgentOptions) -> None:
     """A listener that could drive nothing should say so now, and not after each 202."""
     plan = workflow.plan
-    project = engine.preflight(plan, workflow.origin, agent, is_unattended=True)
-    handlers = {step.handler for step in plan.step_list if step.handler}
-    adapters = {plan.services[s.uses_service].adapter for s in plan.step_list if s.uses_service}
-    for name in sorted((handlers - set(project.handlers)) | (adapters - set(project.adapters))):
-        log.warning(
-            "Runs of '%s' will stop where they need '%s', which is not registered", plan.id, name
-        )
+    engine.preflight(plan, workflow.origin, agent, is_unattended=True)
+    for path, part in plan.parts.items():
+        project, steps = engine.projects.load(plan, workflow.origin, path), part.step_list
+        handlers = {step.handler for step in steps if step.handler} - set(project.handlers)
+        adapters = {part.services[s.uses_service].adapter for s in steps if s.uses_service}
+        for name in sorted(handlers | (adapters - set(project.adapters))):
+            message = "Runs of '%s' will stop where they need '%s', which is not registered"
+            log.warning(message, plan.id, name)

@@ -1,6 +1,7 @@
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +9,16 @@ import typer
 
 from realm.cli.console.signals import run_or_abort
 from realm.cli.console.terminal import say, tell
-from realm.cli.options import WorkflowPath
+from realm.cli.options import WorkflowPath, read_params
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
 from realm_compiler.lock import LOCK_NAME, Pins
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.projects import Projects
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers
@@ -26,12 +30,28 @@ def main(
     check: Annotated[
         bool, typer.Option("--check", help="Change nothing, and exit 1 on a difference.")
     ] = False,
-) -> None:
-    workflow = load_workflow(path, pins=Pins())
-    plan, origin, projects = workflow.plan, workflow.origin, Projects(os.environ)
-    folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
-    declared = dict(projects.secrets(origin).values)
-    pins = run_or_abort(_current_pins(plan, origin, redactor, declared))
+    params: Annotated[
+        str | None, typer.Option(metavar="<json>", help="Params for the servers that read some.")
+    ] = None,
+) -> int:
+    given, workflow = read_params(params), load_workflow(path, pins=Pins())
+    parts = workflow.plan.parts.items()
+    are_current = [_lock(part, workflow.origin.of_part(at), given, check) for at, part in parts]
+    return 0 if all(are_current) else 1
+
+
+def _lock(plan: Plan, origin: Origin, params: JsonObject, check: bool) -> bool:
+    """Each workflow's pins are kept in its own folder."""
+    projects = Projects(os.environ)
+    folder, redactor = origin.path, projects.redactor(origin)
+    declared, params = (
+        dict(projects.secrets(origin).values),
+        with_defaults(plan.params_schema, params),
+    )
+    servers = ToolServers(
+        plan.servers, folder, os.environ, redactor, lambda *_: None, params=params
+    )
+    pins = run_or_abort(_current_pins(plan, servers, declared))
     locked = (read_lock(folder) or {}) if check else _read_or_set_aside(folder)
     old = locked.pop(plan.id, {})
     changes = list(_changes(old, pins, redactor))
@@ -45,10 +65,11 @@ def main(
         say(f"{LOCK_NAME} is up to date: {tools}." if pins else f"'{plan.id}' lists no tools.")
     elif check:
         tell(f"{LOCK_NAME} is out of date. If you trust these changes, run 'realm lock'.")
-        raise typer.Exit(1)
+        return False
     else:
         write_lock(folder, locked | ({plan.id: pins} if pins else {}))
         say(f"Pinned {tools} in {folder / LOCK_NAME}")
+    return True
 
 
 def _read_or_set_aside(folder: Path) -> Lock:
@@ -68,13 +89,17 @@ def _read_or_set_aside(folder: Path) -> Lock:
 
 
 async def _current_pins(
-    plan: Plan, origin: Origin, redactor: Redactor, declared: dict[str, str]
+    plan: Plan, servers: ToolServers, declared: dict[str, str]
 ) -> dict[str, Pin]:
-    folder = Path(origin.folder or ".")
     pins: dict[str, Pin] = {}
-    async with ToolServers(plan.servers, folder, os.environ, redactor, lambda *_: None) as servers:
-        for step in plan.step_list:
-            pins |= await servers.pins(step.name, step.tool_labels, declared)
+    try:
+        async with servers:
+            for step in plan.step_list:
+                pins |= await servers.pins(step.name, step.tool_labels, declared)
+    except RealmError as error:
+        if error.code != Code.ARGUMENT_REFUSED:
+            raise
+        raise RealmError(replace(error.diagnostic, hint="Give its params with --params.")) from None
     return pins
 
 

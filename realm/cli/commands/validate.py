@@ -16,8 +16,9 @@ from realm.cli.console.terminal import print_json, tell
 from realm.cli.options import AsJson, Misuse, Strict, chosen_format
 from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
-from realm_compiler.discovery import find_workflows, real_path
+from realm_compiler.discovery import find_workflows
 from realm_compiler.origin import Origin
+from realm_compiler.project import real_path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.values import JsonObject
@@ -87,16 +88,18 @@ def main(
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
     valid = all(passes(compilation, strict) for compilation in compilations)
+    unrepeated = list(_unrepeated(compilations))
     match output:
         case Format.TEXT:
-            show(piece for found in compilations for piece in _as_text(found, strict, explain))
+            for found, news in zip(compilations, unrepeated, strict=True):
+                show([*annotated(news), *_verdict(found, strict, explain)])
         case Format.JSON:
             files = [_as_json(found, strict, explain) for found in compilations]
             print_json({"valid": valid, "files": files})
         case Format.GITHUB:
-            show((f"{line}\n", Style.PLAIN) for c in compilations for line in github_commands(c))
+            show((f"{line}\n", Style.PLAIN) for c in unrepeated for line in github_commands(c))
         case Format.SARIF:
-            print_json(sarif_log(compilations))
+            print_json(sarif_log(unrepeated))
     return 0 if valid else 1
 
 
@@ -119,6 +122,17 @@ def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
             if (real := real_path(file)) not in seen:
                 seen.add(real)
                 yield realm.validate(file)
+
+
+def _unrepeated(compilations: Sequence[Compilation]) -> Iterator[Compilation]:
+    """A mistake in a file that several workflows use is shown with the first."""
+    seen: set[object] = set()
+    for each in compilations:
+        keyed = [
+            ((real_path(Path(d.file or each.path)), d.code, d.span), d) for d in each.diagnostics
+        ]
+        yield replace(each, diagnostics=tuple(d for key, d in keyed if key not in seen))
+        seen.update(key for key, _ in keyed)
 
 
 def _stored(workflow_id: str) -> tuple[Compilation, Origin | None]:
@@ -151,8 +165,7 @@ def _as_json(compilation: Compilation, strict: bool, explain: bool) -> JsonObjec
     return report
 
 
-def _as_text(compilation: Compilation, strict: bool, explain: bool) -> Iterator[Piece]:
-    yield from annotated(compilation)
+def _verdict(compilation: Compilation, strict: bool, explain: bool) -> Iterator[Piece]:
     plan, path = compilation.plan, one_line(str(compilation.path))
     errors = sum(diagnostic.severity == "error" for diagnostic in compilation.diagnostics)
     warnings = len(compilation.diagnostics) - errors

@@ -22,8 +22,8 @@ _PROPERTY_ESCAPES = _DATA_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def github_commands(compilation: "Compilation") -> Iterator[str]:
-    file = _in_checkout(compilation.path).as_posix()
     for diagnostic in compilation.diagnostics:
+        file = _in_checkout(Path(diagnostic.file or compilation.path)).as_posix()
         span = diagnostic.span or WHOLE_FILE
         properties = {"file": file, "line": span.line}
         # GitHub takes columns only for a stretch of one line.
@@ -42,10 +42,11 @@ def sarif_log(compilations: Sequence["Compilation"]) -> JsonObject:
 
     levels = {str(d.code): level(d) for found in compilations for d in found.diagnostics}
     index_of = {code: index for index, code in enumerate(levels)}
-    results = []
-    for compilation in compilations:
-        uri = _uri(compilation.path)
-        results += [_result(d, uri, index_of[d.code]) for d in compilation.diagnostics]
+    results = [
+        _result(d, _uri(Path(d.file or compilation.path)), index_of[d.code])
+        for compilation in compilations
+        for d in compilation.diagnostics
+    ]
     driver = {
         "name": "realm",
         "version": version("realm-workflows"),

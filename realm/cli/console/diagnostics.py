@@ -4,6 +4,7 @@ import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from realm.cli.console.colour import Piece, Style, show
@@ -13,6 +14,7 @@ from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError, Span
 
 if TYPE_CHECKING:
     from realm_compiler.pipeline import Compilation
+    from realm_grammar.source import Source
 
 _WIDEST_EXCERPT = 160
 
@@ -38,21 +40,22 @@ def level(diagnostic: Diagnostic) -> str:
 
 def annotated(compilation: "Compilation") -> Iterator[Piece]:
     """Each diagnostic with its position, its source line underlined, and the way out."""
-    lines = _masked_lines(compilation)
-    path = one_line(str(compilation.path))
-    for diagnostic in compilation.diagnostics:
-        yield from _in_place(diagnostic, path, lines)
+    for file, group in groupby(compilation.diagnostics, lambda diagnostic: diagnostic.file):
+        source = compilation.source if file is None else compilation.other_sources.get(file)
+        lines = _masked_lines(source, diagnostics := list(group))
+        for diagnostic in diagnostics:
+            yield from _in_place(diagnostic, one_line(file or str(compilation.path)), lines)
 
 
 def _title(diagnostic: Diagnostic) -> str:
     return f"{level(diagnostic)}[{diagnostic.code}]"
 
 
-def _masked_lines(compilation: "Compilation") -> list[str]:
+def _masked_lines(source: "Source | None", diagnostics: list[Diagnostic]) -> list[str]:
     """Credentials are starred out in the source, as another diagnostic may show the same line."""
-    lines = compilation.source.text.split("\n") if compilation.source else []
+    lines = source.text.split("\n") if source else []
     hidden: defaultdict[int, list[Span]] = defaultdict(list)
-    for diagnostic in compilation.diagnostics:
+    for diagnostic in diagnostics:
         if diagnostic.code == "LITERAL_CREDENTIAL" and (span := diagnostic.span):
             for number in range(span.line, min(span.end_line, len(lines)) + 1):
                 hidden[number].append(span)

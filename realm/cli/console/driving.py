@@ -32,7 +32,7 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
         if live:
             live(run)
         if options.wait_at_gates:
-            prompt.attend(run.gates)
+            prompt.attend(progress.gates.values())
 
     signals = Signals(settings.grace_seconds(os.environ))
     watched = replace(

@@ -5,12 +5,17 @@ import os
 import sys
 import time
 from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from typing import TextIO
 
 from realm import Realm, RealmError
+from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import typed_now
 from realm.cli.console.terminal import say, tell
 from realm_runtime.views import GateView
+
+_LOOK_SECONDS = 0.2
 
 
 class GatePrompt:
@@ -19,12 +24,15 @@ class GatePrompt:
         self._can_ask = os.name == "posix" and sys.stdin is not None and sys.stdin.isatty()
         self._asked: str | None = None
         self._reminders: Counter[str] = Counter()
+        self._next_look = 0.0
 
-    def attend(self, gates: list[GateView]) -> None:
+    def attend(self, gates: Collection[GateView]) -> None:
         """Called whenever the drive has looked at the run."""
-        for gate in gates:
-            self._remind(gate)
-        oldest = gates[0] if gates and self._can_ask and _is_in_foreground() else None
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            for gate in gates:
+                self._remind(gate)
+        oldest = next(iter(gates)) if gates and self._can_ask and _is_in_foreground() else None
         gate_id = oldest.gate_id if oldest else None
         if gate_id == self._asked:
             return
@@ -37,7 +45,8 @@ class GatePrompt:
             loop.add_reader(sys.stdin, self._read_answer, oldest)
 
     def _ask(self, gate: GateView) -> None:
-        say(question(gate), self._stream)
+        self._questions = questions(self._store, self._run_id, gate)
+        say(next(self._questions), self._stream)
 
     def _read_answer(self, gate: GateView) -> None:
         if not _is_in_foreground() or (line := typed_now()) is None:
@@ -47,7 +56,8 @@ class GatePrompt:
             asyncio.get_running_loop().remove_reader(sys.stdin)
             return
         try:
-            self._store.respond(self._run_id, gate.gate_id, chosen(typed, gate), advance=False)
+            with suppress(StopIteration):
+                say(self._questions.send(typed), self._stream)
         except RealmError as error:
             tell(str(error))
             self._ask(gate)
@@ -58,17 +68,6 @@ class GatePrompt:
         if every and given < min(waited // every, gate.settings.reminder_max):
             self._reminders[gate.gate_id] = int(waited // every)
             tell(f"Reminder: the gate at '{gate.step.name}' is waiting for an answer.")
-
-
-def question(gate: GateView) -> str:
-    return f"Your choice for '{gate.step.name}' [{'/'.join(gate.settings.choices)}]:"
-
-
-def chosen(typed: str, gate: GateView) -> str:
-    """The choice that was typed, in any case."""
-    text = typed.strip()
-    alike = [choice for choice in gate.settings.choices if choice.casefold() == text.casefold()]
-    return alike[0] if len(alike) == 1 else text
 
 
 def _is_in_foreground() -> bool:

@@ -50,7 +50,7 @@ class LiveSteps:
         held = {claim.work for claim in run.claims}
         self._running = {work: each for work, each in self._running.items() if work in held}
         # Redrawing would wipe out what a person is typing at a gate.
-        if self._running and not run.gates:
+        if self._running and run.phase != "gate_waiting":
             self._live.start()
         else:
             self.close()

@@ -4,28 +4,28 @@ from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import say, tell
 from realm.text.plain import one_line
 from realm.text.runs import gate_text
+from realm_runtime.system import clock
 from realm_runtime.views import GateView, Happening, RunView, Work
 
 
 class Progress:
     def __init__(self) -> None:
         self._last_named: Work | None = None
-        self._gates_shown: dict[str, GateView] = {}
+        self.gates: dict[str, GateView] = {}
+        """The open ones, oldest first."""
 
     def __call__(self, run: RunView) -> None:
-        still_open = {gate.gate_id: gate for gate in run.gates}
-        for gate_id, gate in self._gates_shown.items():
-            if gate_id not in still_open:
-                self._show_answer(run, gate)
+        still_open = run.gate_ids
+        for gate_id in sorted(self.gates.keys() - still_open):
+            self._show_answer(run, self.gates.pop(gate_id))
         for each in run.news:
             if each.kind == "warned" and each.error:
                 tell(plain(each.error))
             elif each.work:
                 self._show(run, each, each.work)
-        for gate_id, gate in still_open.items():
-            if gate_id not in self._gates_shown:
-                self._say(gate_text(gate))
-        self._gates_shown = still_open
+        for gate in filter(None, map(run.gate, still_open[len(self.gates) :])):
+            self.gates[gate.gate_id] = gate
+            self._say(gate_text(gate))
 
     def _show(self, run: RunView, happening: Happening, work: Work) -> None:
         error, text = happening.error, one_line(happening.text)
@@ -34,8 +34,10 @@ class Progress:
                 step = run.plan.steps[work.step]
                 self._say(f"→ [{step.execution}] {work}\n  {one_line(step.description)}")
                 self._last_named = work
+            case "waiting" if at := run.timers.get(work.step):
+                self._say(f"⏸ Waiting at '{work}' until {clock.to_text(at)}")
             case "refused":
-                self._about(work, "↻", "the answer was refused by the step's schema")
+                self._about(work, "↻", f"the answer was refused by the step's {text}")
             case "request_failed" if error and "kind" in error.details:
                 self._about(work, "↻", f"a request failed ({error.details['kind']})")
             case "retrying" if error:

@@ -30,6 +30,8 @@ def explain(
         if agent_flags is not None:
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]
             tell(f"Once that is answered:\n  {shlex.join(again)}")
+    elif run.timers and not run.stops:
+        tell(f"\nRun {run.run_id} is waiting at '{min(run.timers, key=run.timers.__getitem__)}'.")
     elif not run.ending:
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":

@@ -9,7 +9,13 @@ from realm_grammar.input_maps import TooLarge
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.notes import why_not_noted
-from realm_runtime.audit.verdicts import judge_input, judge_output, judge_word
+from realm_runtime.audit.verdicts import (
+    judge_form,
+    judge_input,
+    judge_output,
+    judge_word,
+    with_its_defaults,
+)
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
@@ -25,7 +31,7 @@ from realm_runtime.interpreter.state import RunState
 _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
     *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
-    *("gate_id", "message", "expires_at", "choice", "note", "settled_by_operator"),
+    *("gate_id", "message", "expires_at", "choice", "note", "data", "settled_by_operator"),
 )
 
 
@@ -41,12 +47,22 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
         return None if is_it else f"the plan calls for {describe(forced)} here"
     if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
         return "claims were cancelled, so the run must be abandoned here"
-    if isinstance(event, ev.WorkEvent) and event.step not in run.plan.steps:
+    if isinstance(event, ev.WorkEvent) and run.plan.as_planned(event.step) not in run.plan.steps:
         return f"the plan has no step '{event.step}'"
     if refusal := objection(run, event):
         return refusal.message.rstrip(".")
+    if isinstance(event, ev.Produced | ev.AnswerRefused) and (why := _why_not_checked(run, event)):
+        return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
+    if isinstance(event, ev.Produced) and run.plan.steps[event.step].wait:
+        return (
+            None if _gives(run, do.Expire(event.step), event, entry.at) else "its time had not come"
+        )
+    if isinstance(event, ev.GateAnswered) and judge_form(
+        run.plan.steps[event.step], event.choice, event.data
+    ):
+        return "its data does not fit the choice's form"
     if isinstance(event, ev.Produced):
         return _why_not_produced(run, event, entry.at)
     if isinstance(event, ev.Note):
@@ -78,6 +94,16 @@ def _is_abandoning(event: ev.Event) -> bool:
 
 def _is_exhausted(run: RunState, work: ev.Work) -> bool:
     return run.rejections[work] >= run.plan.steps[work.step].validation_exhaustion.threshold
+
+
+def _why_not_checked(run: RunState, event: ev.Produced | ev.AnswerRefused) -> str | None:
+    check, verdict = run.plan.steps[event.step].check, event.check
+    is_taken = isinstance(event, ev.Produced) and not event.defaulted
+    if verdict is None:
+        return "the answer was never put to the step's check" if check and is_taken else None
+    if check and verdict["passed"] == is_taken == (verdict["exit_code"] in check.ok_exit_codes):
+        return None
+    return "the verdict of its check does not agree with it"
 
 
 def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int) -> str | None:
@@ -127,8 +153,12 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     with suppress(TooLarge):  # The first rules went on without the part that was too large.
         if step.input_schema is not None and judge_input(step, input_of(run, work, []), "", rules):
             return "its input does not fit the step's schema"
-    if not step.acts and _exactly(output) != _exactly(passed_through(run, work)):
+    if not step.acts and _exactly(output) != _exactly(
+        with_its_defaults(step, passed_through(run, work))
+    ):
         return "its output is not the one that the step passes on"
+    if step.command and output.get("exit_code") not in step.command.ok_exit_codes:
+        return "its exit code is not one that the step accepts"
     last = run.conversations.get(work, [None])[-1]
     if step.tool and not (isinstance(last, ev.ToolReturned) and last.error is None):
         return "its tool gave no result"
@@ -150,21 +180,23 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         case ev.Interrupted():
             return is_claimed and not is_repeatable(step)
         case ev.AnswerRefused():
-            return is_agent and step.answer_schema is not None
+            return is_agent and (step.answer_schema is not None or event.check is not None)
         case ev.TraceAppended():
             return is_agent
         case ev.AttemptFailed() if step.retry and not is_agent:
             return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
         case ev.StepFailed(error={"code": Code.GATE_MESSAGE_UNRESOLVABLE}):
             return step.gate is not None and (is_claimed or is_agent)
-        case ev.StepFailed(error={"code": Code.PROMPT_TOO_LARGE}):
-            return is_claimed and is_agent
+        case ev.StepFailed(error={"code": Code.PROMPT_TOO_LARGE | Code.ARGUMENT_REFUSED}) if (
+            is_agent
+        ):
+            return is_claimed
         case ev.StepFailed() if is_agent:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
-            return is_claimed and step.on_item_failure == "continue"
+            return is_claimed and run.plan.goes_on_without(event.work)
         case ev.StepFailed():
-            checked = (step.input_schema, step.output_schema, step.input_map)
-            return is_claimed and (step.acts or checked != (None, None, None))
+            checked = (step.input_schema, step.output_schema, step.input_map, step.output_map)
+            return is_claimed and (step.acts or any(each is not None for each in checked))
         case ev.StepBlocked() if not is_agent:
             return is_claimed and step.gate is not None
     return False
@@ -202,7 +234,7 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
             yield do.Expire(event.step)
         case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):
-            yield do.Respond(event.gate_id, event.choice, event.actor, event.note)
+            yield do.Respond(event.gate_id, event.choice, event.actor, event.note, event.data)
         case ev.StepSkipped(kind="finalizer_voided") if event.actor:
             yield do.Void(event.step, event.actor)
         case ev.StepSkipped() if event.actor and event.fence and run.plan.steps[event.step].acts:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from realm_compiler.plan import Plan, Step
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
+from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.commands import Verdict
@@ -63,6 +63,21 @@ def judge_word(step: Step, output: Json, failure: str | None, semantics: int) ->
     )
 
 
+def judge_form(step: Step, choice: str, data: Json) -> Diagnostic | None:
+    """The data that comes with a gate's choice."""
+    forms = step.gate.data_schemas if step.gate else {}
+    if choice not in forms:
+        message = (
+            f"The choice '{choice[:200]}' of step '{step.name}' has no form, so it takes no data."
+        )
+        hint = f"Leave the data out, or choose {' or '.join(forms)}." if forms else "Leave it out."
+        return None if data is None else Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint)
+    message = f"Invalid data for the choice '{choice}' of step '{step.name}'"
+    hint = f"The gate stays open. Answer again with data that fits: {compact(forms[choice])[:2000]}"
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=step.name)
+    return _unfit(data, "The data") or _mismatch(forms[choice], data, fault, SEMANTICS_VERSION)
+
+
 def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
     """A warning for a value that is recorded as it was given, though it holds a declared secret."""
     names = secrets.names_in(value, declared_only=True)
@@ -97,6 +112,11 @@ def judge_recorded_params(plan: Plan, params: Json, semantics: int) -> Diagnosti
     message = f"Invalid params for workflow '{plan.id}'"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
     return _unfit(params, "The run's params") or _mismatch(schema, params, fault, semantics)
+
+
+def with_its_defaults(step: Step, output: Json) -> Json:
+    """A used workflow's params get their defaults, as those of a run do."""
+    return with_defaults(step.output_schema, output) if step.is_scaffolding else output
 
 
 def _unfit(value: Json, what: str) -> Diagnostic | None:

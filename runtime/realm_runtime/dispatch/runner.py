@@ -129,11 +129,8 @@ class Runner:
     def _parked(self, run: RunState, stops: Sequence[Diagnostic]) -> Parked:
         if run.ending and not run.finalizers:
             return Parked(is_finished=True)
-        waits: list[float] = [
-            max(0, gate.opened.expires_at - self.engine.time_of(run)) / 1000
-            for name, gate in run.open_gates.items()
-            if gate.opened.expires_at and getattr(run.plan.steps[name].gate, "on_expiry", None)
-        ]
+        alarm = run.next_alarm
+        waits: list[float] = [max(0, alarm[0] - self.engine.time_of(run)) / 1000] if alarm else []
         if self._draining.is_set() or any(
             classes_of(s.code) & (Is.CONTESTED | Is.RETRYABLE) for s in stops
         ):

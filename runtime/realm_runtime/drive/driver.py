@@ -128,6 +128,9 @@ class Driver:
         run, turn = edit.run, _Turn(self._stopping or self._options.is_draining())
         for task, outcome in finished.items():
             _record(edit, self._jobs[task], outcome, turn)
+        is_idle = not (run.ready or run.claims or run.open_gates)
+        if self._options.skip_waits and is_idle and run.next_alarm:
+            edit.at = max(edit.at, run.next_alarm[0])
         edit.catch_up_with_time()
         for task, job in self._jobs.items():
             if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
@@ -137,11 +140,12 @@ class Driver:
         if not turn.is_stopping:
             free = self._options.concurrency - len(self._jobs) + len(finished)
             turn.taken = self._take(edit, turn, free)
-        delays = ((at - edit.at) / 1000 for at in run.not_before.values() if at > edit.at)
+        times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
+        delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
         turn.seq, turn.pause = run.last.seq, min([_POLL_SECONDS, *delays])
         if not turn.taken and len(finished) == len(self._jobs):
-            is_at_gate = bool(run.open_gates) and self._options.wait_at_gates
-            turn.has_more_to_do = is_at_gate or any(True for _ in self._doable(run, turn))
+            is_waiting = bool(run.waits) and self._options.wait_at_gates
+            turn.has_more_to_do = is_waiting or any(True for _ in self._doable(run, turn))
             if self._options.agent:
                 held = (w for w, claim in run.claims.items() if claim.fence in edit.live_fences)
                 turn.held_by_another = next((_held_by_another(run, work) for work in held), None)

@@ -19,7 +19,8 @@ class DriveOptions:
     observer: Observer = _ignore
     on_server_stderr: Callable[[str, str], None] = _ignore
     wait_at_gates: bool = False
+    """And at each `wait`."""
     is_draining: Callable[[], bool] = bool
     """Once it says so, work in flight finishes and no more is taken."""
     skip_waits: bool = False
-    """Try a failed step again at once, as a test wants."""
+    """Skip the pause before a retry, and that of a `wait`, as a test wants."""

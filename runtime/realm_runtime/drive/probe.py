@@ -1,6 +1,8 @@
 """Checks a compiled workflow against its real tool servers and its project's code."""
 
 import asyncio
+import os
+import shutil
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import redirect_stdout
@@ -11,13 +13,14 @@ from typing import Any
 
 from realm_compiler.checks.pinned_tools import misfits
 from realm_compiler.lock import PinnedTool, Pins
+from realm_compiler.names import parse
 from realm_compiler.origin import Origin
-from realm_compiler.pipeline import Compilation, compile_source
+from realm_compiler.pipeline import Compilation, compile_path, compile_source
 from realm_compiler.plan import Plan, Step
-from realm_compiler.schemas import violations
+from realm_compiler.schemas import violations, with_defaults
 from realm_compiler.suppression import is_silenced
 from realm_grammar.codes import Code as CompilerCode
-from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, thaw
@@ -45,16 +48,50 @@ def probe(
     run: Runner = asyncio.run,
 ) -> Compilation:
     """No step runs and no tool is called. `origin` is for a plan that was not read from a file."""
-    plan = compilation.plan
-    if plan is None:
+    if (plan := compilation.plan) is None:
         return compilation
     origin = origin or Origin.of_file(compilation.path)
-    folder, redactor = Path(origin.folder or "."), projects.redactor(origin)
+    whole = _probed(compilation, plan.parts[""], origin, origin, projects, environ, run)
+    for path, part in list(plan.parts.items())[1:]:
+        file = Path(os.path.normpath(compilation.path.parent / path))
+        own = compile_path(file) if compilation.source else replace(compilation, plan=part)
+        used = _probed(
+            own, (own.plan or part).parts[""], origin.of_part(path), origin, projects, environ, run
+        )
+        new = [replace(d, file=str(file)) for d in used.diagnostics if d not in own.diagnostics]
+        sources = {**whole.other_sources, **({str(file): own.source} if own.source else {})}
+        whole = replace(whole, diagnostics=(*whole.diagnostics, *new), other_sources=sources)
+    refused = any(fault.severity == "error" for fault in whole.diagnostics)
+    return replace(whole, plan=None if refused else plan)
+
+
+def _probed(
+    compilation: Compilation,
+    plan: Plan,
+    origin: Origin,
+    caller: Origin,
+    projects: Projects,
+    environ: Mapping[str, str],
+    run: Runner,
+) -> Compilation:
+    """One workflow, without those that it uses."""
+    redactor, params = projects.redactor(origin), with_defaults(plan.params_schema, {})
     servers = ToolServers(
-        plan.servers, folder, environ, redactor, lambda _id, _line: None, pinned_as=plan.id
+        plan.servers,
+        origin.path,
+        environ,
+        redactor,
+        lambda *_: None,
+        pinned_as=plan.id,
+        params=params,
+        caller=caller.path,
     )
     live: dict[str, Pin] = {}
-    faults = [*run(_tool_faults(plan, servers, live)), *_project_faults(plan, origin, projects)]
+    faults = [
+        *run(_tool_faults(plan, servers, live)),
+        *_project_faults(plan, origin, projects),
+        *_program_faults(plan, environ),
+    ]
     tools = {label: PinnedTool(pin.redacted(redactor).definition) for label, pin in live.items()}
     if compilation.source is None:
         faults += _argument_faults(plan, tools)
@@ -64,9 +101,22 @@ def probe(
     document = parse_yaml(compilation.source or Source(compilation.path, ""))
     placed = (replace(fault, place=_as_written(fault.place, document.value)) for fault in faults)
     found = [fault for fault in map(document.locate, placed) if not is_silenced(fault, document)]
-    diagnostics = sorted([*compilation.diagnostics, *found], key=_position)
-    refused = any(fault.severity == "error" for fault in diagnostics)
-    return replace(compilation, plan=None if refused else plan, diagnostics=tuple(diagnostics))
+    return replace(
+        compilation, diagnostics=tuple(sorted([*compilation.diagnostics, *found], key=_position))
+    )
+
+
+def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnostic]:
+    for step in plan.step_list:
+        command, key = step.command or step.check, "command" if step.command else "check"
+        if not command or "/" in (program := command.argv[0]) or "PATH" in command.env:
+            continue
+        if not shutil.which(program, path=environ.get("PATH")):
+            message = f"Step '{step.name}': the program '{program}' is not on PATH"
+            place, hint = Place(("steps", step.name, key)), "Install it where the run is driven."
+            yield Diagnostic(
+                Code.COMMAND_CANNOT_START, message, hint, "warn", place, step=step.name
+            )
 
 
 def _argument_faults(plan: Plan, tools: Mapping[str, PinnedTool]) -> Iterator[Diagnostic]:
@@ -104,8 +154,13 @@ async def _server_faults(
                 await servers.specs(step.name, [label])
                 live |= await servers.pins(step.name, [label], {})
             except RealmError as error:
+                place = Place(("mcp_servers", server_id, "id"))
+                if error.code == Code.ARGUMENT_REFUSED:
+                    hint = (
+                        "Give the param a default, or check its tools with 'realm lock --params'."
+                    )
+                    return [replace(error.diagnostic, hint=hint, severity="warn", place=place)]
                 if error.code == Code.MCP_CONNECTION_FAILED:
-                    place = Place(("mcp_servers", server_id, "id"))
                     return [*faults, *(replace(fault, place=place) for fault in error.diagnostics)]
                 place = Place(("steps", step.name, "tools", label))
                 faults += (replace(fault, place=place) for fault in error.diagnostics)
@@ -168,7 +223,10 @@ def _call_faults(step: Step, name: str, adapter: object) -> Iterator[Diagnostic]
 def _as_written(place: Place | None, value: Json) -> Place:
     """From names in the plan to keys in the file, where lists are searched by an item's id."""
     keys: list[str | int] = []
-    for name in place.path if place else ():
+    path = list(place.path if place else ())
+    if path[:1] == ["steps"] and isinstance(value, dict) and isinstance(value.get("steps"), dict):
+        path[:2] = [key for level in parse(str(path[1])) for key in ("steps", level.name)]
+    for name in path:
         key = _key_of(str(name), value)
         if key is None:
             break
@@ -189,5 +247,6 @@ def _key_of(name: str, value: Json) -> str | int | None:
     return next((key for key, use in uses if name.startswith(f"{use.get('prefix')}_")), None)
 
 
-def _position(diagnostic: Diagnostic) -> tuple[int, int]:
-    return (diagnostic.span.line, diagnostic.span.column) if diagnostic.span else (1, 1)
+def _position(diagnostic: Diagnostic) -> tuple[str, int, int]:
+    span = diagnostic.span or WHOLE_FILE
+    return diagnostic.file or "", span.line, span.column

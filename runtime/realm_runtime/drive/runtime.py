@@ -1,11 +1,9 @@
 """The engine that surfaces open: it can also load projects, and so check and advance runs."""
 
-import asyncio
-from collections.abc import Coroutine, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
 
+from realm_compiler.names import join_of
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan, Step
 from realm_runtime.drive.options import DriveOptions
@@ -15,11 +13,11 @@ from realm_runtime.interpreter.events import Actor
 from realm_runtime.models import check_choice
 from realm_runtime.projects import Project, Projects
 from realm_runtime.store.opening import store_in_memory
+from realm_runtime.system import clock
+from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models
 from realm_runtime.workers.agent.options import AgentOptions
-
-Result = TypeVar("Result")
 
 
 class Runtime(Engine):
@@ -54,7 +52,7 @@ class Runtime(Engine):
 
         Where nobody watches, the models of later steps are checked too.
         """
-        project = self.projects.load(plan, origin)
+        project, *_ = [self.projects.load(plan, origin, path) for path in plan.parts]
         if agent:
             models = bound_models(plan, agent, lambda: project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")
@@ -67,7 +65,7 @@ class Runtime(Engine):
 
     def advance(self, view: RunView, actor: Actor) -> RunView:
         """After a call has moved a run: do what needs no model, and what time has made due."""
-        if not (view.owed or view.claims or view.gates):
+        if not (view.owed or view.claims or (view.wake_at and view.wake_at <= clock.now())):
             return view
         written = list(view.written)
         options = DriveOptions(observer=lambda _run, entries: written.extend(entries))
@@ -75,19 +73,13 @@ class Runtime(Engine):
         return self.view(view.run_id, written, reasons)
 
 
-def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """Run a coroutine from plain code, even where a loop is running, as in a notebook."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, coroutine).result()
-    return asyncio.run(coroutine)
-
-
 def _is_first(plan: Plan, step: Step) -> bool:
-    entry = plan.steps[step.round.entry] if step.round else step
-    is_later_round = bool(step.round and step.round.number > 1)
-    return not (step.when or entry.when or is_later_round or plan.written_dependencies(step.name))
+    """Whether it is sure to run before any other step."""
+    scopes = plan.scopes(step.name)
+    entries = [plan.steps[join_of(scope.group, 0)] for scope in scopes]
+    is_later_round = any((scope.round or 1) > 1 for scope in scopes)
+    waits = (plan.steps[name] for each in (step, *entries) for name in each.depends_on)
+    is_held = any(each.when for each in (step, *entries)) or not all(
+        each.is_scaffolding for each in waits
+    )
+    return not (is_later_round or is_held)

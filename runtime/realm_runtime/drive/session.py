@@ -1,11 +1,9 @@
 """One drive of one run: opens what its workers need, and closes it on every way out."""
 
-import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
@@ -19,12 +17,12 @@ from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.system.threads import in_thread, loaded
-from realm_runtime.tools import ToolServers
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models, needs_project
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
+from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
 
@@ -35,7 +33,7 @@ async def drive(
     run_id: str,
     actor: Actor,
     options: DriveOptions,
-    stand_ins: Mapping[str, Worker] | None = None,
+    stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
 ) -> RunView:
     """The view's `reasons` are what the drive could not do."""
     ledger = Ledger(engine, run_id, options.observer)
@@ -49,36 +47,21 @@ async def drive(
             options.agent and _as_remembered(run, options.agent),
         )
     )
-    loading = asyncio.Lock()
-    project: Project | None = None
 
-    async def load_project() -> Project:
-        nonlocal project
-        async with loading:
-            if project is None:
-                project = projects.load(plan, origin)
-                if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
-                    await ledger.do(Warned(warning=changed.to_json()))
+    async def load_project(path: str) -> Project:
+        project = projects.load(plan, origin, path, placeholders="always" if stand_ins else False)
+        if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
+            await ledger.do(Warned(warning=changed.to_json()))
         return project
 
     async with AsyncExitStack() as stack:
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
-        servers = await stack.enter_async_context(
-            ToolServers(
-                plan.servers,
-                Path(origin.folder or "."),
-                engine.environ,
-                redactor,
-                options.on_server_stderr,
-                pinned_as=plan.id,
-            )
-        )
-        workers: dict[str, Worker] = dict.fromkeys(
-            ("auto", "finalizer"), AutoWorker(load_project, servers)
-        )
+        homes = Homes(origin, engine.environ, load_project, options.on_server_stderr)
+        stack.push_async_callback(homes.aclose)
+        workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
         if agent and is_open:
-            of_project = (await load_project()).models if needs_project(plan, agent) else {}
+            of_project = (await homes.project("")).models if needs_project(plan, agent) else {}
             models = await loaded(partial(bound_models, plan, agent, lambda: of_project))
             began = DriveStarted(
                 model=asdict(agent.model),
@@ -89,9 +72,9 @@ async def drive(
             )
             if began != earlier:
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
-            workers["agent"] = worker = AgentWorker(agent, models, servers, engine.environ)
+            workers["agent"] = worker = AgentWorker(agent, models, homes, engine.environ)
             stack.push_async_callback(worker.aclose)
-        workers |= stand_ins or {}
+        workers |= stand_ins(homes) if stand_ins else {}
         reasons = await Driver(ledger, actor, workers, options, redactor).drive()
     view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
     return view

@@ -7,19 +7,22 @@ from typing import Literal
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.audit.verdicts import exposure, judge_answer, judge_word
+from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
-from realm_runtime.interpreter.answers import refusal_as_recorded
+from realm_runtime.interpreter.answers import refusal_as_recorded, why_no_answer_now
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Actor, GateAnswered, StepFailed, Warned, Work
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
+from realm_runtime.programs.checks import checked
+from realm_runtime.programs.commands import Invocation
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
+from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
 
 
@@ -52,9 +55,13 @@ def submit(
         secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
         # Whoever answers was shown the prompt, and may have copied a mark from it.
         altered = _hidden_in_prompt(run, work, secrets)
-    verdict = judge_answer(
-        run.plan.steps[work.step], answer, secrets, trace, noted, run.start.semantics_version
-    )
+    settings, semantics = run.plan.steps[work.step], run.start.semantics_version
+    verdict = judge_answer(settings, answer, secrets, trace, noted, semantics)
+    if settings.check and not verdict.refusal:
+        verdict = _checked(engine, run.run_id, work, verdict, partial(why_no_answer_now, work=work))
+    if verdict.hidden:
+        hidden = marks.hidden(work.step, "its check's output", verdict.hidden)
+        altered.append(Warned(warning=hidden.to_json()))
     view = _do(engine, run_id, lambda _: [do.Answer(work, verdict, actor), *altered])
     if verdict.refusal:
         with engine.read(view.run_id) as run:
@@ -64,6 +71,27 @@ def submit(
         if isinstance(event, StepFailed) and event.work == work:
             raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
     return view
+
+
+def _checked(
+    engine: Engine,
+    run_id: str,
+    work: Work,
+    verdict: do.Verdict,
+    objection: Callable[[RunState], Diagnostic | None],
+) -> do.Verdict:
+    """No check is run for an answer that would be out of turn."""
+    with engine.read(run_id) as run:
+        step, secrets = run.plan.steps[work.step], engine.redactor_for(run)
+        if out_of_turn := objection(run):
+            raise RealmError(out_of_turn)
+        home = engine.origin_of(run).of_part(run.plan.path_of(work.step)).path
+        assert step.check is not None
+        check = Invocation.of(step.check, run, work, home, engine.environ)
+    try:
+        return run_to_end(checked(verdict, step, check, secrets))
+    except RealmError as error:
+        raise RealmError(replace(secrets.diagnostic(error.diagnostic), step=str(work))) from None
 
 
 def append_trace(
@@ -77,18 +105,27 @@ def append_trace(
 
 
 def respond(
-    engine: Engine, run_id: str, actor: Actor, gate: str | None, choice: str, note: str | None
+    engine: Engine,
+    run_id: str,
+    actor: Actor,
+    gate: str | None,
+    choice: str,
+    note: str | None,
+    data: Json = None,
 ) -> Receipt:
     """`gate` is an id or a step. With None, just one must be open."""
-    with engine.edit(engine.resolve(run_id)) as edit:
-        run = edit.run
-        ids = {each.opened.step: gate_id for gate_id, each in run.gates.items()}
-        if gate is None and len(candidates := run.open_gates or ids) == 1:
-            gate = next(iter(candidates))
-        gate_id = ids.get(gate or "", gate or "")
+    with engine.read(engine.resolve(run_id)) as run:
+        gate_id, secrets = _gate_meant(run, gate), engine.redactor_for(run)
         step = run.gates[gate_id].opened.step if gate_id in run.gates else None
+    if step and (settings := run.plan.steps[step].gate) and choice in settings.choices:
+        data = {} if data is None and choice in settings.data_schemas else data
+        if unfit := judge_form(run.plan.steps[step], choice, data):
+            refused = RealmError(secrets.diagnostic(unfit))
+            return Receipt(engine.view(run.run_id), step, refused, False, "refused")
+    with engine.edit(run.run_id) as edit:
+        run = edit.run
         were_open = set(run.open_gates)
-        refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note)])
+        refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note, thaw(data))])
         end = run.settled.get(Work(step or ""))
         closed_a_gate = not were_open.issubset(run.open_gates)
     receipt = partial(Receipt, engine.view(run.run_id, edit.entries), step, refusal, closed_a_gate)
@@ -97,6 +134,15 @@ def respond(
     if isinstance(end.event, GateAnswered) and end.event.actor is None:
         return receipt("expired")
     return receipt("recorded" if step in were_open else "repeated")
+
+
+def _gate_meant(run: RunState, gate: str | None) -> str:
+    if gate in run.gates:
+        return gate
+    ids = {each.opened.step: gate_id for gate_id, each in run.gates.items()}
+    if gate is None and len(candidates := run.open_gates or ids) == 1:
+        gate = next(iter(candidates))
+    return ids.get(gate or "", gate or "")
 
 
 def settle(
@@ -109,17 +155,26 @@ def settle(
         view.plan.steps[work.step], output, failure, view.start.semantics_version
     ):
         raise RealmError(view.redactor.diagnostic(refusal))
+    verdict = do.Verdict(thaw(output))
+    if view.plan.steps[work.step].check and failure is None:
+        verdict = _checked(engine, view.run_id, work, verdict, partial(_why_not_begun, work=work))
+        if verdict.refusal:
+            raise RealmError(verdict.refusal)
     exposed = exposure(view.redactor, [output, failure], f"The word on step '{work}'")
 
     def commands(edit: Edit) -> Iterable[do.Command]:
         end = edit.run.settled.get(work)
         if end and end.may_have_acted and edit.run.phase == "failed" and failure is None:
             yield do.Resume(work.step, actor, to_settle=work)
-        yield do.Settle(work, actor, thaw(output), failure)
+        yield do.Settle(work, actor, verdict.answer, failure, verdict.check)
         if exposed:
             yield Warned(warning=exposed.to_json())
 
     return _do(engine, run_id, commands)
+
+
+def _why_not_begun(run: RunState, work: Work) -> Diagnostic | None:
+    return None if work in run.begun else why_no_answer_now(run, work)
 
 
 def resume(engine: Engine, run_id: str, actor: Actor, step: str) -> RunView:
@@ -166,7 +221,7 @@ def sweep(engine: Engine, run_id: str, actor: Actor, idle_since: str) -> RunView
     """Abandon a run, unless it has moved after that time or is being worked on."""
 
     def commands(edit: Edit) -> Iterable[do.Command]:
-        if edit.live_fences or edit.run.last.at > clock.from_text(idle_since):
+        if edit.live_fences or edit.run.waits or edit.run.last.at > clock.from_text(idle_since):
             raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, "It is no longer idle."))
         yield do.Abandon(f"Idle since {idle_since}.", actor, "cleanup_sweep")
 
@@ -199,7 +254,9 @@ def _hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warn
     step = run.plan.steps[work.step]
     if run.plan.origin == "agent" or step.execution != "agent" or work not in run.ready:
         return []
-    names = secrets.names_in([run.plan.profiles.get(step.agent_profile), step.instructions])
+    names = secrets.names_in(
+        [run.plan.home_of(work.step).profiles.get(step.agent_profile), step.instructions]
+    )
     if isinstance(prompt := prompt_for(run, work, run.last.at, secrets), Prompt):
         names += (name for each in prompt.warnings for name in each.details.get("variables", ()))
     warning = marks.hidden(work.step, "its prompt", set(names))

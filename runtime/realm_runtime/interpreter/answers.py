@@ -19,11 +19,18 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
     work, verdict, actor = command.work, command.verdict, command.actor
     key, refusal = key_of(work, command.fence), verdict.refusal
     done = ev.StepCompleted(
-        **key, output=verdict.answer, actor=actor, debug=verdict.debug, warnings=verdict.warnings
+        **key,
+        output=verdict.answer,
+        actor=actor,
+        debug=verdict.debug,
+        warnings=verdict.warnings,
+        check=verdict.check,
     )
-    if out_of_turn := objection(run, done) or _takes_no_answer(run, work):
+    if out_of_turn := why_no_answer_now(run, work, command.fence):
         return out_of_turn
     if refusal is None:
+        if run.plan.steps[work.step].check and not (verdict.check and verdict.check["passed"]):
+            return Diagnostic(Code.CHECK_FAILED, f"The answer to step '{work}' was not checked.")
         noted = [ev.TraceAppended(**key, entries=list(verdict.trace))] if verdict.trace else []
         held = completed_or_held(run, done, at)
         if not isinstance(held, Diagnostic):
@@ -39,21 +46,28 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
         keys=[name[:200] for name in verdict.answer],
         violations=refusal.details["errors"],
         actor=actor,
+        check=verdict.check,
     )
     patience = run.plan.steps[work.step].validation_exhaustion
     if run.rejections[work] + 1 < patience.threshold:
         return [refused]
     if patience.mode == "fail":
-        error = _exhausted(work, patience.threshold)
+        error = _exhausted(run, work)
         return [refused, ev.StepFailed(**key, error=error.to_json(), actor=actor)]
     warning = f"Step '{work}' took its default output after {patience.threshold} refused answers."
     default = replace(
-        done, output=thaw(patience.default_output), defaulted=True, warnings=[warning]
+        done, output=thaw(patience.default_output), defaulted=True, warnings=[warning], check=None
     )
     held = completed_or_held(run, default, at)
     if isinstance(held, Diagnostic):
         return [refused, ev.StepFailed(**key, error=held.to_json(), actor=actor)]
     return [refused, held]
+
+
+def why_no_answer_now(run: RunState, work: Work, fence: int | None = None) -> Diagnostic | None:
+    return objection(run, ev.Produced(**key_of(work, fence), output={})) or _takes_no_answer(
+        run, work
+    )
 
 
 def refusal_as_recorded(run: RunState, work: Work, refusal: Diagnostic) -> Diagnostic | None:
@@ -65,7 +79,7 @@ def refusal_as_recorded(run: RunState, work: Work, refusal: Diagnostic) -> Diagn
         return refusal
     if work not in run.settled or run.settled[work].status != "failed":
         return None
-    exhausted = _exhausted(work, threshold)
+    exhausted = _exhausted(run, work)
     message = f"{exhausted.message}\n{refusal.message}"
     return replace(refusal, code=exhausted.code, message=message, hint=exhausted.hint)
 
@@ -86,10 +100,12 @@ def _takes_no_answer(run: RunState, work: Work) -> Diagnostic | None:
     return Diagnostic(Code.STATE_STEP_NOT_ELIGIBLE, message, "Advance the run.", step=str(work))
 
 
-def _exhausted(work: Work, threshold: int) -> Diagnostic:
+def _exhausted(run: RunState, work: Work) -> Diagnostic:
+    step = run.plan.steps[work.step]
+    threshold, judge = step.validation_exhaustion.threshold, "check" if step.check else "schema"
     return Diagnostic(
         Code.VALIDATION_EXHAUSTED,
-        f"{threshold} answers to step '{work}' were refused by its schema.",
-        "Make the prompt and the schema agree.",
+        f"{threshold} answers to step '{work}' were refused by its {judge}.",
+        f"Make the prompt and the {judge} agree.",
         details={"rejections": threshold, "threshold": threshold},
     )

@@ -19,6 +19,9 @@ class Verdict:
     warnings: list[str] | None = None
     refusal: Diagnostic | None = None
     """Its `details["errors"]` lists the violations of the schema, if that is the fault."""
+    check: ev.Checked | None = None
+    hidden: Sequence[str] = ()
+    """The variables whose values were taken out of the check's output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +101,12 @@ class Respond:
     choice: str
     actor: Actor
     note: str | None = None
+    data: JsonObject | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Expire:
-    """Enact this step's gate's expiry, if it is overdue."""
+    """End this step's wait, if its time has come."""
 
     step: str
 
@@ -134,6 +138,7 @@ class Settle:
     actor: Actor
     output: Json = None
     failure: str | None = None
+    check: ev.Checked | None = None
 
 
 @dataclass(frozen=True, slots=True)

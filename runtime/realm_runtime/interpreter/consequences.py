@@ -16,9 +16,6 @@ from realm_runtime.interpreter.scope import (
 )
 from realm_runtime.interpreter.state import RunState
 
-_GOES_ON = "$round.converged == false"
-"""`$round` is the join of the round before, which has no output if that round failed."""
-
 CANCELLED = "cancelled_by_abort"
 GATE_CANCELLED = "gate_cancelled_by_abort"
 
@@ -31,19 +28,18 @@ def consequence(run: RunState) -> ev.Event | None:
         return _cancel_next(run, run.halt) or _halted(run.halt)
     if run.due:
         return _decide(run, next(iter(run.due)))
-    if run.ready or run.claims or run.open_gates or run.blocked:
+    if run.ready or run.claims or run.waits or run.blocked:
         return None
     return _ending(run)
 
 
-def _decide(run: RunState, name: str) -> ev.Event:
-    step = run.plan.steps[name]
-    if name in run.fan_outs:
+def _decide(run: RunState, work: Work) -> ev.Event:
+    name, step = work.step, run.plan.steps[work.step]
+    if name in run.fan_outs and work.element is None:
         return loops.gathered(run, name)
-    if step.execution == "join" and step.round and step.round.number:
-        return loops.joined(run, name)
-    work = Work(name)
-    if step.round and step.round.number and false_among(run, work, [_GOES_ON]):
+    if step.execution == "join" and not (step.round and not step.round.number):
+        return loops.joined(run, work)
+    if not loops.is_needed(run, name):
         return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
     if not run.rule_holds(name):
         return _unsatisfiable(run, name)
@@ -61,12 +57,14 @@ def _decide(run: RunState, name: str) -> ev.Event:
         return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
     if step.execution == "guard":
         return _guard(run, name)
+    if step.wait:
+        return ev.WaitBegan(step=name)
     return loops.expanded(run, name) if step.for_each else ev.StepReady(step=name)
 
 
 def _unsatisfiable(run: RunState, name: str) -> ev.StepSkipped:
     step = run.plan.steps[name]
-    endings = {other: run.status(other) for other in step.depends_on}
+    endings = {other: run.status(other) for other in run.plan.awaited(Work(name))}
     telling = [item for item in endings.items() if item[1] != "completed"] or list(endings.items())
     named = ", ".join(f"'{other}' {status}" for other, status in telling[:5])
     reason, details = f"{step.trigger_rule} does not hold: {named}", {"rule": step.trigger_rule}
@@ -110,15 +108,17 @@ def _cancel_next(run: RunState, halt: ev.StepSkipped | ev.StepFailed) -> ev.Step
     if run.claims:
         work, claim = next(iter(run.claims.items()))
         return ev.StepSkipped(**key_of(work, claim.fence), kind=CANCELLED, reason=reason)
-    if run.open_gates:
-        return ev.StepSkipped(step=next(iter(run.open_gates)), kind=GATE_CANCELLED, reason=reason)
+    if name := next(iter(run.waits), None):
+        kind = GATE_CANCELLED if name in run.open_gates else CANCELLED
+        return ev.StepSkipped(step=name, kind=kind, reason=reason)
     if waiting := run.ready or run.blocked:
         return ev.StepSkipped(**key_of(next(iter(waiting))), kind=CANCELLED, reason=reason)
     if not run.due:
         return None
-    if run.rule_holds(name := next(iter(run.due))):
-        return ev.StepSkipped(step=name, kind=CANCELLED, reason=reason)
-    return _unsatisfiable(run, name)
+    work = next(iter(run.due))
+    if work.element is not None or run.rule_holds(work.step):
+        return ev.StepSkipped(**key_of(work), kind=CANCELLED, reason=reason)
+    return _unsatisfiable(run, work.step)
 
 
 def _halted(halt: ev.StepSkipped | ev.StepFailed) -> ev.RunEnded:

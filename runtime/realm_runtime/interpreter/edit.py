@@ -53,12 +53,12 @@ class Edit:
             self._fold(event)
 
     def catch_up_with_time(self) -> None:
-        """Free the work of drivers that have died or gone silent, and enact overdue gates."""
+        """Free the work of drivers that have died or gone silent, and end waits that are due."""
         for work, claim in list(self.run.claims.items()):
             if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
-        for step in list(self.run.open_gates):
-            self.do(Expire(step))
+        while (alarm := self.run.next_alarm) and alarm[0] <= self.at:
+            self.do(Expire(alarm[1]))
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):

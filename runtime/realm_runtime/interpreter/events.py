@@ -22,6 +22,17 @@ class Actor(TypedDict):
     channel: str
 
 
+class Checked(TypedDict):
+    """What a step's `check` made of an answer."""
+
+    passed: bool
+    exit_code: int | None
+    """None if it had to be stopped."""
+    output: str
+    """Its end."""
+    duration_ms: int
+
+
 class Key(TypedDict):
     """The fields that tie an event to its work and its claim."""
 
@@ -147,6 +158,11 @@ class StepBlocked(WorkEvent):
 
 
 @_event
+class WaitBegan(WorkEvent):
+    """The step completes once its `wait` has passed. Nobody holds it meanwhile."""
+
+
+@_event
 class StepClaimed(WorkEvent):
     """Its `fence` is its own place in the log, so a later claim always has a higher one."""
 
@@ -186,6 +202,7 @@ class AnswerRefused(WorkEvent):
     keys: list[str]
     violations: list[JsonObject]
     actor: Actor
+    check: Checked | None = None
 
 
 @_event
@@ -205,6 +222,7 @@ class Produced(WorkEvent):
     """The output is the step's `default_output`."""
     settled_by_operator: bool = False
     """The output is `actor`'s word on what happened."""
+    check: Checked | None = None
 
 
 @_event
@@ -228,6 +246,14 @@ class GateAnswered(WorkEvent):
     note: str | None = None
     actor: Actor | None = None
     """None when the gate expired and took its default."""
+    data: JsonObject | None = None
+    """What was filled into the choice's form."""
+
+    @property
+    def said(self) -> JsonObject:
+        """What joins the step's output."""
+        said = {"choice": self.choice, "note": self.note or None, "data": self.data}
+        return {key: value for key, value in said.items() if value is not None}
 
 
 @_event
@@ -342,7 +368,7 @@ class ToolReturned(Note):
 Move: TypeAlias = (
     StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
     | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
-    | StepFailed | StepSkipped
+    | StepFailed | StepSkipped | WaitBegan
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 

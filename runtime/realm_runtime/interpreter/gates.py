@@ -1,4 +1,4 @@
-"""Gates: opening one in place of completing a step, answering it, and its expiry."""
+"""Waits: opening a gate in place of completing a step, answering it, and what time ends."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from realm_grammar.values import why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Respond
-from realm_runtime.interpreter.scope import moment, roots
+from realm_runtime.interpreter.scope import moment, passed_through, roots
 from realm_runtime.interpreter.state import Gate, RunState
 
 _LONGEST_NOTE_BYTES = 2**20
@@ -48,7 +48,7 @@ def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Prod
 def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
     """Whether a gate's message reads its step's own answer, and lacks nothing else."""
     step, data = run.plan.steps[work.step], roots(run, work)
-    own = ("context", "resources", step.own_name)
+    own = ("context", "resources", run.plan.own_name(work.step))
     read = list(uses(parse_template((step.gate and step.gate.message) or "")))
     others = [use for use in read if use.path.segments[:3] != own]
     return len(others) < len(read) and not any(
@@ -61,9 +61,11 @@ def is_overdue(gate: Gate, at: int) -> bool:
 
 
 def expired(run: RunState, name: str, at: int) -> Sequence[ev.Event]:
-    gate, settings = run.open_gates.get(name), run.plan.steps[name].gate
-    if not (gate and settings and settings.on_expiry and is_overdue(gate, at)):
+    gate, settings, until = run.open_gates.get(name), run.plan.steps[name].gate, run.waits.get(name)
+    if until is None or at < until:
         return []
+    if not (gate and settings):
+        return [ev.StepCompleted(step=name, output=passed_through(run, ev.Work(name)))]
     if settings.on_expiry == "settle_default" and settings.default_choice is not None:
         return [
             ev.GateAnswered(step=name, gate_id=gate.opened.gate_id, choice=settings.default_choice)
@@ -85,7 +87,7 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
     settings = run.plan.steps[name].gate
     assert settings is not None
     if run.open_gates.get(name) is not gate:
-        return _late(run, name, command.choice)
+        return _late(run, name, command)
     if command.choice not in settings.choices:
         message = f"'{command.choice[:200]}' is not a choice of the gate of step '{name}'."
         hint = f"Choose one of: {', '.join(settings.choices)}."
@@ -99,14 +101,15 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
             choice=command.choice,
             note=command.note or None,
             actor=command.actor,
+            data=command.data,
         )
     ]
 
 
-def _late(run: RunState, name: str, choice: str) -> Sequence[ev.Event] | Diagnostic:
+def _late(run: RunState, name: str, command: Respond) -> Sequence[ev.Event] | Diagnostic:
     settlement = run.settled.get(ev.Work(name))
     match settlement.event if settlement else None:
-        case ev.GateAnswered(choice=recorded) if recorded == choice:
+        case ev.GateAnswered(choice=command.choice, data=command.data):
             return []
         case ev.GateAnswered(choice=recorded, actor=None):
             what = f"expired, and took its default '{recorded}'"

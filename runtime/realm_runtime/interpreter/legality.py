@@ -35,6 +35,8 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
     if isinstance(event, ev.GateAnswered | ev.StepSkipped):
         is_allowed = work.step in run.open_gates or work.step in run.finalizers
+    elif isinstance(event, ev.StepCompleted) and run.plan.steps[work.step].wait:
+        is_allowed = work.step in run.waits and event.actor is None
     elif isinstance(event, ev.StepFailed) and event.settled_by_operator:
         is_allowed = work in run.ready or work in run.blocked
     else:
@@ -46,6 +48,10 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
     step = run.plan.steps[work.step]
     if work.step in run.open_gates:
         return "its gate is waiting for a person"
+    if work.step in run.waits:
+        return "its time has not come"
+    if step.execution == "join":
+        return "it is a group, and ends with its own steps"
     if work.step in run.fan_outs:
         return (
             "it has no such element" if work.element is not None else "answer each of its elements"

@@ -72,10 +72,10 @@ def cut(step: str, tool: str, what: str) -> Diagnostic:
     return Diagnostic(Code.RESULT_CUT, message, "", "warn", step=step)
 
 
-def refused(step: str, tool: str, mark: str) -> Diagnostic:
+def refused(step: str, tool: str, mark: str, kind: str = "tool") -> Diagnostic:
     return Diagnostic(
         Code.REDACTED_ARGUMENT,
-        f"Step '{step}': tool '{tool}' was not called, as its arguments hold {mark}.",
+        f"Step '{step}': {kind} '{tool}' was not called, as its arguments hold {mark}.",
         f"{IF_NO_SECRET} To send the mark as it is, set 'allow_redacted: true' on the step.",
         "warn",
         step=step,

@@ -37,10 +37,10 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         message = f"The finalizer '{next(iter(run.claims))}' is claimed."
         return _denied(message, f"Let it finish, or free it: realm run reclaim {run.run_id}")
     is_open_end = status is None and run.phase == "abandoned"
-    if run.plan.steps[name].execution == "finalizer" or not (status == "failed" or is_open_end):
+    is_past = run.plan.steps[name].execution == "finalizer" or run.is_sealed(Work(name))
+    if is_past or not (status == "failed" or is_open_end):
         return _denied(f"A run cannot resume from '{name}'.", f"Name a failed step: {failed}.")
-    round = run.plan.steps[name].round
-    name = round.group if round else name
+    name = run.plan.outermost(name)
     reopened = [
         str(work)
         for work, end in run.settled.items()
@@ -54,8 +54,9 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
 def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
     """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
     end = run.settled[work]
-    round = run.plan.steps[work.step].round
-    if work.step == resumed_from or (round and round.group == resumed_from):
+    if run.is_sealed(work):
+        return False
+    if run.plan.outermost(work.step) == resumed_from:
         return end.status != "completed"
     if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
         return False
@@ -63,7 +64,7 @@ def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
     return (
         was_cut_short
         or end.event.kind == "trigger_rule_unsatisfiable"
-        or (run.plan.dag.is_ancestor(resumed_from, of=work.step))
+        or (run.plan.is_ancestor(resumed_from, of=work.step))
     )
 
 
@@ -89,7 +90,9 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
         message = f"{actor['by']} settled it as failed: {command.failure}"
         error = Diagnostic(Code.SETTLED_AS_FAILED, message).to_json()
         return [ev.StepFailed(**key, error=error, actor=actor, settled_by_operator=True)]
-    done = ev.StepCompleted(**key, output=command.output, actor=actor, settled_by_operator=True)
+    done = ev.StepCompleted(
+        **key, output=command.output, actor=actor, settled_by_operator=True, check=command.check
+    )
     held = completed_or_held(run, done, at)
     return held if isinstance(held, Diagnostic) else [held]
 

@@ -75,13 +75,13 @@ def _rendered(
 
 
 def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> str:
-    plan, step = run.plan, run.plan.steps[work.step]
+    plan, step, home = run.plan, run.plan.steps[work.step], run.plan.home_of(work.step)
     parts = [step.description]
-    if task := "\n".join(filter(None, (plan.description, plan.quick_start))):
+    if task := "\n".join(filter(None, (home.description, home.quick_start))):
         parts.append(f"This step is part of a larger task:\n{task}")
     outputs, names = resources(run, work), shown_by_default(plan, step)
     shown = {f"Output of step '{name}'": outputs[name] for name in names if name in outputs}
-    if step.round and "previous" in outputs:
+    if any(scope.round for scope in plan.scopes(work.step)) and "previous" in outputs:
         shown["Outputs of the round before"] = outputs["previous"]
     if element := element_of(run, work):
         shown[f"Do this for item {element['index']}"] = element["item"]

@@ -65,9 +65,8 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
 def _goes_on_after_failure(run: RunState, work: Work) -> bool:
     """Whether other steps would act on the failure, before an operator could correct it."""
     plan = run.plan
-    rules = {plan.steps[name].trigger_rule for name in plan.dag.dependents[work.step]}
-    continues = work.element is not None and plan.steps[work.step].on_item_failure == "continue"
-    return continues or bool(rules - {"all_success", "none_failed"})
+    rules = {plan.steps[later.step].trigger_rule for later in plan.waiting_for(work.step)}
+    return plan.goes_on_without(work) or bool(rules - {"all_success", "none_failed"})
 
 
 def _exhausted(command: Fail, retry: Retry, attempts: int) -> Diagnostic:

@@ -2,10 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from realm_compiler.plan import Plan
+from realm_compiler.names import WITH, Scope, scopes_of
+from realm_compiler.plan import Command, Plan
 from realm_grammar import input_maps
 from realm_grammar.conditions import compiled, holds
 from realm_grammar.diagnostics import Diagnostic
@@ -26,10 +27,10 @@ _WRAPPERS = {"xml": "<{0}>\n{1}\n</{0}>", "brackets": "[{0}]\n{1}\n[/{0}]", "non
 class _Ancestors(Mapping[str, Json]):
     """Looks a step up only when it is asked for, so a long run costs no more than a short one."""
 
-    def __init__(self, run: RunState, step: str, extra: JsonObject | None = None) -> None:
-        self._run = run
-        self._step = step
-        self._extra = extra or {}
+    def __init__(
+        self, run: RunState, step: str, scopes: Sequence[Scope], extra: JsonObject
+    ) -> None:
+        self._run, self._step, self._scopes, self._extra = run, step, scopes, extra
         self._sees_all = not step or run.plan.steps[step].execution == "finalizer"
 
     @abstractmethod
@@ -39,16 +40,16 @@ class _Ancestors(Mapping[str, Json]):
     def __getitem__(self, name: str) -> Json:
         if name in self._extra:
             return self._extra[name]
-        name = self._run.plan.step_meant(name, by=self._step)
+        name = self._run.plan.step_meant(name, self._step, self._scopes)
         settlement = self._run.settled.get(Work(name))
-        if settlement and (self._sees_all or self._run.plan.dag.is_ancestor(name, of=self._step)):
+        if settlement and (self._sees_all or self._run.plan.is_ancestor(name, of=self._step)):
             return self._shown(name, settlement)
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
         plan = self._run.plan
-        steps = plan.steps if self._sees_all else plan.dag.ancestors(self._step)
-        names = [plan.steps[name].own_name for name in steps]
+        steps = plan.steps if self._sees_all else plan.dag.ancestors(plan.as_planned(self._step))
+        names = [plan.own_name(name) for name in steps if not plan.steps[name].is_scaffolding]
         yield from (
             name
             for name in dict.fromkeys([*names, "previous"])
@@ -79,17 +80,34 @@ class _Settlements(_Ancestors):
 
 
 def resources(run: RunState, work: Work, extra: JsonObject | None = None) -> Mapping[str, Json]:
-    return _Outputs(run, work.step, {"$settlement": _Settlements(run, work.step), **(extra or {})})
+    return _resources(run, work, run.plan.scopes(work.step), extra or {})
+
+
+def _resources(
+    run: RunState, work: Work, scopes: Sequence[Scope], extra: JsonObject
+) -> Mapping[str, Json]:
+    settlements = _Settlements(run, work.step, scopes, {})
+    return _Outputs(run, work.step, scopes, {"$settlement": settlements, **extra})
+
+
+def params_of(run: RunState, work: Work, scopes: Sequence[Scope] | None = None) -> JsonObject:
+    """Those of the run, or in a used workflow what its `with` made."""
+    _, used = run.plan.seen_from(
+        work.step, run.plan.scopes(work.step) if scopes is None else scopes
+    )
+    return run.settled[Work(used.member(WITH))].output if used else run.start.params
 
 
 def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
-    return resources(run, work, {"run": {"params": run.start.params}, **element_of(run, work)})
+    return resources(run, work, {"run": {"params": params_of(run, work)}, **element_of(run, work)})
 
 
 def false_among(run: RunState, work: Work, conditions: Iterable[str]) -> str | None:
     """The first that does not hold."""
-    data = condition_roots(run, work)
-    return next((text for text in conditions if not holds(compiled(text), data, [])), None)
+    false = (
+        text for text in conditions if not holds(compiled(text), condition_roots(run, work), [])
+    )
+    return next(false, None)
 
 
 def undecidable(run: RunState, work: Work, conditions: Iterable[str]) -> StepFailed | None:
@@ -103,17 +121,22 @@ def undecidable(run: RunState, work: Work, conditions: Iterable[str]) -> StepFai
     return None
 
 
-def roots(run: RunState, work: Work, own_output: Json = None) -> JsonObject:
-    """The data that the paths of a template or an `input_map` start from."""
-    step = run.plan.steps.get(work.step)
-    own = {step.own_name: own_output} if step and own_output is not None else {}
-    outputs, is_repeated = resources(run, work, own), bool(step and step.round)
+def roots(
+    run: RunState, work: Work, own_output: Json = None, inside: Scope | None = None
+) -> JsonObject:
+    """What the paths of a template or a map start from. A group may look `inside` itself."""
+    plan, scopes = run.plan, run.plan.scopes(work.step)
+    if inside:
+        work, scopes = Work(work.step), (inside, *scopes_of(work.step))
+    own = {} if own_output is None else {plan.own_name(work.step): own_output}
+    outputs = _resources(run, work, scopes, own)
+    has_previous = any(scope.round for scope in scopes) and "previous" in outputs
     return {
-        "run": {"params": run.start.params},
+        "run": {"params": params_of(run, work, scopes)},
         "context": {"resources": outputs},
-        "workflow": {"context": _context_files(run.plan)},
-        **({"previous": outputs["previous"]} if is_repeated and "previous" in outputs else {}),
-        **element_of(run, work),
+        "workflow": {"context": _context_files(plan.parts[plan.path_of(work.step, scopes)])},
+        **({"previous": outputs["previous"]} if has_previous else {}),
+        **element_of(run, work, scopes),
     }
 
 
@@ -122,10 +145,24 @@ def list_of(run: RunState, name: str) -> Json:
     return value_at(roots(run, Work(name)), run.plan.steps[name].for_each or "")
 
 
-def element_of(run: RunState, work: Work) -> JsonObject:
-    if work.element is None:
-        return {}
-    return {"item": list_of(run, work.step)[work.element], "index": work.element}
+def element_of(run: RunState, work: Work, scopes: Sequence[Scope] | None = None) -> JsonObject:
+    """`item` and `index` of the innermost element, and each element under its `as`."""
+    visible, used = run.plan.seen_from(
+        work.step, run.plan.scopes(work.step) if scopes is None else scopes
+    )
+    elements = [Work(scope.group, scope.element) for scope in reversed(visible) if scope != used]
+    named: JsonObject = {}
+    for name, index in (*elements, work):
+        if index is not None:
+            item = list_of(run, name)[index]
+            named |= {"item": item, "index": index, run.plan.steps[name].item_name or "item": item}
+    return named
+
+
+def _own_element(run: RunState, work: Work) -> JsonObject:
+    """For a step that has no other input."""
+    named = element_of(run, work) if run.plan.starts_with_element(work.step) else {}
+    return {key: named[key] for key in ("item", "index") if named}
 
 
 def input_of(
@@ -138,10 +175,24 @@ def input_of(
     step = run.plan.steps[work.step]
     if step.input_map is not None:
         return _mapped(run, work, step.input_map, [] if problems is None else problems, is_past)
+    if step.command:
+        return _shown_command(run, work, step.command)
     if step.uses_service or step.tool:
         return {}
-    given: JsonObject = thaw(element_of(run, work) or ({} if step.depends_on else run.start.params))
+    params = params_of(run, work) if run.plan.is_first(work.step) else {}
+    given: JsonObject = thaw(_own_element(run, work) or params)
     return given
+
+
+def _shown_command(run: RunState, work: Work, command: Command) -> JsonObject:
+    """Variables stay as they are written."""
+    texts = {"cwd": command.cwd, "stdin": command.stdin}
+    words = {str(index): word for index, word in enumerate(command.argv[1:])}
+    arguments, others = (
+        _mapped(run, work, {key: {"$template": text} for key, text in each.items() if text}, [])
+        for each in (words, texts)
+    )
+    return {"argv": [command.argv[0], *(arguments.get(key, "") for key in words)], **others}
 
 
 def outputs_of(run: RunState) -> JsonObject:
@@ -166,10 +217,15 @@ def _outputs(run: RunState, problems: list[str] | None) -> JsonObject:
 
 
 def _mapped(
-    run: RunState, work: Work, mapping: Json, problems: list[str] | None, is_past: bool
+    run: RunState,
+    work: Work,
+    mapping: Json,
+    problems: list[str] | None,
+    is_past: bool = False,
+    inside: Scope | None = None,
 ) -> JsonObject:
     """With nowhere to note its gaps, a template that has one gives no value."""
-    data, now = roots(run, work), moment(run.first_claimed_at.get(work, run.last.at))
+    data, now = roots(run, work, inside=inside), moment(run.first_claimed_at.get(work, run.last.at))
     # What ended under the first rules is read as it was then.
     is_lenient = run.start.semantics_version == 1 and is_past
 
@@ -190,13 +246,21 @@ def _mapped(
     return mapped
 
 
-def passed_through(run: RunState, work: Work) -> Json:
-    """The output of an auto step that calls nothing."""
-    if element := element_of(run, work):
+def outputs_in(run: RunState, scope: Scope) -> JsonObject:
+    """What a group's `outputs` make of one of its scopes. Raises TooLarge."""
+    return _mapped(run, Work(scope.group), run.plan.steps[scope.group].outputs, [], inside=scope)
+
+
+def passed_through(run: RunState, work: Work, problems: list[str] | None = None) -> Json:
+    """The output of an auto step that calls nothing. Raises TooLarge."""
+    step = run.plan.steps[work.step]
+    if step.output_map is not None:
+        return _mapped(run, work, step.output_map, [] if problems is None else problems)
+    if element := _own_element(run, work):
         return element["item"] if isinstance(element["item"], dict) else element
     match run.plan.written_dependencies(work.step):
         case ():
-            return run.start.params
+            return params_of(run, work)
         case (only,):
             return resources(run, work).get(only, {})
         case _:

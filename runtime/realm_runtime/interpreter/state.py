@@ -1,8 +1,10 @@
 """A run's state: the fold of its events. Folding one costs the same however long the run is."""
 
+import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import assert_never, cast
 
 from realm_compiler.plan import Plan
@@ -41,6 +43,8 @@ class FanOut:
     indexes: list[int]
     unsettled: int
     is_failing: bool = False
+    unbegun: dict[int, None] = field(default_factory=dict)
+    """Of a group: the elements in which nobody has done anything yet."""
 
 
 class RunState:
@@ -55,18 +59,21 @@ class RunState:
         self.last_drive: ev.DriveStarted | None = None
 
         # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
-        self.due: dict[str, None] = {}
-        """Steps about which a rule must now decide."""
+        self.due: dict[Work, None] = {}
+        """Work about which a rule must now decide."""
         self.ready: dict[Work, None] = {}
         self.blocked: dict[Work, JsonObject] = {}
         self.claims: dict[Work, Claim] = {}
-        self.open_gates: dict[str, Gate] = {}
+        self.waits: dict[str, int | None] = {}
+        """Steps at a gate or a timer, with the time at which that ends by itself, if it does."""
         self.settled: dict[Work, Settlement] = {}
 
         self.settled_steps = 0
         self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
         """Those that the ending calls for and that have not settled, in their order."""
+        self.open_gates: dict[str, Gate] = {}
+        """The waits that a person can end."""
         self.gates: dict[str, Gate] = {}
         """Every gate that was opened, by its id."""
         self.rejections: Counter[Work] = Counter()
@@ -85,8 +92,9 @@ class RunState:
         self.marks = Marks()
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
-        self._unsettled_dependencies: dict[str, int] = {}
-        self._schedule()
+        self._unsettled_dependencies: dict[Work, int] = {}
+        self._alarms: list[tuple[int, str]] = []
+        self._schedule(map(Work, plan.scheduled()))
 
     @property
     def run_id(self) -> str:
@@ -101,6 +109,16 @@ class RunState:
         if self.ending:
             return self.ending.phase
         return "gate_waiting" if self.open_gates else "running"
+
+    @property
+    def work_count(self) -> int:
+        """The steps that it has had, with those of its groups' elements."""
+        return len(self._unsettled_dependencies)
+
+    @property
+    def next_alarm(self) -> tuple[int, str] | None:
+        """When the run must next be woken, and the step whose wait then ends."""
+        return self._alarms[0] if self._alarms else None
 
     def status(self, step: str) -> Status | None:
         settlement = self.settled.get(Work(step))
@@ -126,36 +144,43 @@ class RunState:
         end = self.settled.get(Work(name))
         if not (end and isinstance(end.event, ev.StepFailed)):
             return None
-        return (
-            None if "completed" in map(self.status, self.plan.dag.dependents[name]) else end.event
-        )
+        later = filter(None, map(self.settled.get, self.plan.waiting_for(name)))
+        return None if any(each.status == "completed" for each in later) else end.event
+
+    def is_sealed(self, work: Work) -> bool:
+        """Whether an element or a group around it has completed, so that no resume reopens it."""
+        around = (Work(s.group, s.element) for s in self.plan.scopes(work.step) if not s.round)
+        ends = (self.settled.get(each) for scope in around for each in (scope, Work(scope.step)))
+        return any(end and end.status == "completed" for end in ends)
 
     def culprit(self) -> str | None:
         """The first step whose failure fails the run. One inside a group counts as the group's."""
         for step in self.plan.step_list:
-            counts = not step.on_outcome and (not step.round or step.name == step.round.group)
+            counts = not step.on_outcome and self.plan.outermost(step.name) == step.name
             if counts and self.unrecovered_failure(step.name):
                 return step.name
         return None
 
     def next_unstarted(self, name: str) -> Work | None:
         """An element that need no longer run, because another has failed its step."""
-        waiting = self.ready if self.fan_outs[name].is_failing else ()
-        return next((work for work in waiting if work.step == name), None)
+        if not (fan_out := self.fan_outs[name]).is_failing:
+            return None
+        unbegun = (Work(name, index) for index in fan_out.unbegun)
+        return next(chain(unbegun, (work for work in self.ready if work.step == name)), None)
 
     @property
     def steps_reached(self) -> int:
         """The settled steps, less those of a failed or aborted run that never had their turn."""
         if self.phase not in ("failed", "aborted"):
             return self.settled_steps
-        ends = (end.event for work, end in self.settled.items() if work.element is None)
+        ends = (end.event for work, end in self.settled.items() if self._is_planned(work))
         return sum(
             not isinstance(e, ev.StepSkipped) or e.aborts or e.kind == "when_false" for e in ends
         )
 
     def rule_holds(self, name: str) -> bool:
         step = self.plan.steps[name]
-        return rule_holds(step.trigger_rule, [self.status(other) for other in step.depends_on])
+        return rule_holds(step.trigger_rule, list(map(self.status, self.plan.awaited(Work(name)))))
 
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -196,6 +221,10 @@ class RunState:
         self.effects.pop(work, None)
 
     def _apply_to_work(self, event: ev.Move, work: Work, entry: Entry) -> None:
+        if self.fan_outs and (getattr(event, "actor", None) or isinstance(event, ev.WaitBegan)):
+            for scope in self.plan.scopes(work.step):
+                if scope.element is not None:
+                    self.fan_outs[scope.group].unbegun.pop(scope.element, None)
         match event:
             case ev.StepClaimed():
                 del self.ready[work]
@@ -239,13 +268,15 @@ class RunState:
             case ev.TraceAppended():
                 self.traces.setdefault(work, []).extend(event.entries)
             case ev.GateOpened():
-                self._lift(work)
+                settings = self.plan.steps[work.step].gate
+                self._wait(work, event.expires_at if settings and settings.on_expiry else None)
                 self.open_gates[work.step] = self.gates[event.gate_id] = Gate(event, entry.at)
+            case ev.WaitBegan():
+                self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
             case ev.GateAnswered():
                 opened = self.open_gates[work.step].opened
-                answer = {"choice": event.choice} | ({"note": event.note} if event.note else {})
                 self._settle(
-                    Settlement("completed", event, opened.output | answer, opened.defaulted)
+                    Settlement("completed", event, opened.output | event.said, opened.defaulted)
                 )
             case ev.StepFailed():
                 kind = self.plan.steps[work.step].execution
@@ -268,28 +299,56 @@ class RunState:
         else:
             self.ready[work] = None
 
+    def _wait(self, work: Work, until: int | None) -> None:
+        self._lift(work)
+        self.waits[work.step] = until
+        if until is not None:
+            heapq.heappush(self._alarms, (until, work.step))
+
     def _expand(self, name: str, indexes: list[int]) -> None:
         elements = (Work(name, index) for index in indexes)
         unsettled = [work for work in elements if work not in self.settled]
-        self.fan_outs[name] = FanOut(indexes, len(unsettled))
-        for work in unsettled:
-            self._offer(work)
+        self.fan_outs[name] = fan_out = FanOut(indexes, len(unsettled))
         if unsettled:
-            del self.due[name]
+            del self.due[Work(name)]
+        for work in unsettled:
+            if self.plan.steps[name].execution == "join":
+                steps = list(map(Work, self.plan.scheduled(work)))
+                if self.begun.isdisjoint(steps):
+                    fan_out.unbegun[cast(int, work.element)] = None
+                self._schedule([*steps, work])
+            else:
+                self._offer(work)
 
-    def _element_settled(self, name: str, status: Status) -> None:
-        fan_out = self.fan_outs[name]
+    def _element_settled(self, work: Work, status: Status) -> None:
+        name, fan_out = work.step, self.fan_outs[work.step]
+        if work.element in fan_out.unbegun:
+            del fan_out.unbegun[work.element]
+            self._drop(work)
         fan_out.unsettled -= 1
         fan_out.is_failing |= status == "failed" and self.plan.steps[name].on_item_failure == "fail"
         if not fan_out.unsettled or self.next_unstarted(name):
-            self.due[name] = None
+            self.due[Work(name)] = None
+
+    def _drop(self, element: Work) -> None:
+        """Forget what an element was about to do."""
+        self._lift(element)
+        if self.plan.steps[element.step].execution == "join":
+            for name in self.plan.scheduled(element):
+                self._lift(Work(name))
+                for index in self.fan_outs.pop(name, FanOut([], 0)).indexes:
+                    self._drop(Work(name, index))
 
     def _lift(self, work: Work) -> None:
         """Take the work out of wherever it is waiting."""
-        self.due.pop(work.step, None)
-        self.open_gates.pop(work.step, None)
-        for place in (self.ready, self.blocked, self.claims, self.stops, self.not_before):
+        self.due.pop(Work(work.step), None)
+        for place in (self.due, self.ready, self.blocked, self.claims, self.stops, self.not_before):
             place.pop(work, None)
+        if work.step in self.waits:
+            del self.waits[work.step]
+            self.open_gates.pop(work.step, None)
+            while self._alarms and self.waits.get(self._alarms[0][1]) != self._alarms[0][0]:
+                heapq.heappop(self._alarms)
 
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
@@ -299,35 +358,43 @@ class RunState:
             self._forget_conversation(work)
         self.settled[work] = settlement
         if work.element is not None:
-            self._element_settled(work.step, settlement.status)
+            self._element_settled(work, settlement.status)
             return
-        self.settled_steps += 1
+        self.settled_steps += self._is_planned(work)
         if work.step in self.finalizers:
             self.finalizers.remove(work.step)
             self._offer_finalizer()
-        for dependent in self.plan.dag.dependents[work.step]:
+        for dependent in self.plan.waiting_for(work.step):
             self._unsettled_dependencies[dependent] -= 1
             if not self._unsettled_dependencies[dependent]:
                 self._dependencies_settled(dependent)
 
-    def _schedule(self) -> None:
-        for step in self.plan.step_list:
-            waiting = sum(not self.status(other) for other in step.depends_on)
-            self._unsettled_dependencies[step.name] = waiting
-            if not waiting and step.execution != "finalizer":
-                self._dependencies_settled(step.name)
+    def _is_planned(self, work: Work) -> bool:
+        """Whether it is a step of the plan, and no element or part of one."""
+        return work.element is None and work.step in self.plan.steps
 
-    def _dependencies_settled(self, name: str) -> None:
-        step = self.plan.steps[name]
-        if Work(name) in self.settled:
+    def _schedule(self, works: Iterable[Work]) -> None:
+        for work in works:
+            waiting = sum(not self.status(other) for other in self.plan.awaited(work))
+            self._unsettled_dependencies[work] = waiting
+            if not waiting and self.plan.steps[work.step].execution != "finalizer":
+                self._dependencies_settled(work)
+
+    def _dependencies_settled(self, work: Work) -> None:
+        step = self.plan.steps[work.step]
+        if work in self.settled:
             return
         is_plain = step.execution in ("auto", "agent") and not (
-            step.when or step.preconditions or step.for_each or step.round
+            step.when
+            or step.preconditions
+            or step.for_each
+            or step.wait
+            or self.plan.scopes(step.name)
         )
-        if not (is_plain and self.rule_holds(name)):
-            self.due[name] = None
+        if is_plain and self.rule_holds(work.step):
+            self._offer(work)
         else:
-            self._offer(Work(name))
+            self.due[work] = None
 
     def _end(self, ending: ev.RunEnded) -> None:
         self.ending = ending
@@ -351,12 +418,12 @@ class RunState:
         self.cut_off = {w: c for w, c in self.cut_off.items() if str(w) in (resumed.in_doubt or ())}
         self.first_claimed_at.clear()
         self.fan_outs.clear()
-        self.settled_steps = sum(work.element is None for work in self.settled)
+        self.settled_steps = sum(map(self._is_planned, self.settled))
         self._clear_queues()
-        self._schedule()
+        self._schedule(map(Work, self.plan.scheduled()))
 
     def _clear_queues(self) -> None:
-        for queue in (self.due, self.ready, self.blocked, self.stops):
+        for queue in (self.due, self.ready, self.blocked, self.stops, self.waits, self._alarms):
             queue.clear()
 
 

@@ -17,7 +17,9 @@ def find_work(plan: Plan, name: str) -> Work:
     if name in plan.steps:
         return Work(name)
     work = Work.parse(name)
-    if work.step in plan.steps and plan.steps[work.step].for_each:
+    if plan.as_planned(work.step) in plan.steps and (
+        work.element is None or plan.steps[work.step].for_each
+    ):
         return work
     guess = nearest(name[:200], plan.steps)
     message = f"Workflow '{plan.id}' has no step '{name[:200]}'."

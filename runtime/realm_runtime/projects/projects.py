@@ -60,11 +60,13 @@ class Projects:
         declared = self.secrets(origin)
         return redactor_from(self._environ, dict(declared.values), declared.not_secret | _FOLDERS)
 
-    def load(self, plan: Plan, origin: Origin, *, placeholders: Placeholders = False) -> Project:
-        """Runs the project's code. Raises RealmError with every fault."""
-        assembly = Assembly(plan, self._instances, placeholders)
+    def load(
+        self, plan: Plan, origin: Origin, path: str = "", *, placeholders: Placeholders = False
+    ) -> Project:
+        """Runs the code of the plan, or of its used workflow at `path`. Raises RealmError."""
+        assembly = Assembly(plan.parts[path], self._instances, placeholders)
         try:
-            project = assembly.load(self._layout(origin), self._environ)
+            project = assembly.load(self._layout_of(plan, origin, path), self._environ)
         except RealmError as error:
             faults = tuple(map(self.redactor(origin).diagnostic, error.diagnostics))
         else:
@@ -77,7 +79,20 @@ class Projects:
 
     def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]:
         """The hash of each file by its path in the project. Runs no code and never raises."""
-        return fingerprint(plan, self._layout(origin))
+        hashes: dict[str, str] = {}
+        for path, part in plan.parts.items():
+            if part.extensions or not path:
+                hashes |= fingerprint(part, self._layout_of(plan, origin, path))
+        return hashes
+
+    def _layout_of(self, plan: Plan, origin: Origin, path: str) -> Layout:
+        """A used workflow's own extensions are never replaced."""
+        layout = self._layout(origin.of_part(path))
+        return (
+            replace(layout, extensions_module=None)
+            if path and plan.parts[path].extensions
+            else layout
+        )
 
     def _layout(self, origin: Origin) -> Layout:
         return Layout(origin, self._project, self._extensions_module)

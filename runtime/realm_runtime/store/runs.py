@@ -150,7 +150,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.entries[0].at,
         run.last.at,
         run.steps_reached,
-        len(run.plan.steps),
+        len(run.plan.scheduled()),
         storable(next(iter(run.open_gates), "")),
         int(not run.ending or bool(run.finalizers)),
         run.last.seq,

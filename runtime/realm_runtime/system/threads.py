@@ -8,7 +8,8 @@ import asyncio
 import contextvars
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from queue import SimpleQueue
@@ -66,6 +67,18 @@ async def seen_through(future: asyncio.Future[Result]) -> Result:
 async def aside(work: Callable[[], Result], value: object, is_slow: bool = False) -> Result:
     """Work on a value that must not be lost. It gets a thread only if it could hold up the loop."""
     return await seen_through(in_thread(work)) if is_slow or _is_large(value) else work()
+
+
+def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine from plain code, even where a loop is running, as in a notebook."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, coroutine).result()
+    return asyncio.run(coroutine)
 
 
 def _is_large(value: object) -> bool:

@@ -1,54 +1,70 @@
-"""What a tool server is given of the environment."""
+"""What a tool server is given of the environment and of the params."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
+from realm_compiler.arguments import PARAM, left_to_the_program
 from realm_compiler.plan import ToolServer
 from realm_compiler.project import project_root
-from realm_compiler.review.reach import VARIABLE_REFERENCE, server_variables
-from realm_grammar.diagnostics import Diagnostic
+from realm_compiler.review.reach import server_variables
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject, compact
 from realm_runtime.codes import Code
+from realm_runtime.programs.arguments import INHERITED, Unset, Values, filled, inherited
 from realm_runtime.redaction.environment import private_values
-
-# What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
-_INHERITED = re.compile(
-    r"HOME|LOGNAME|PATH|SHELL|TERM|USER|TMPDIR|LANG|LC_ALL|LC_CTYPE|(HTTPS?|ALL|NO)_PROXY"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
-    r"|NPM_CONFIG_(REGISTRY|CACHE|CAFILE|USERCONFIG|PROXY|HTTPS_PROXY|NOPROXY)"
-    r"|PIP_(INDEX_URL|CERT)|UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS|CACHE_DIR)",
-    re.IGNORECASE,
-)
+from realm_runtime.system import clock
 
 
-def unset_variables(server: ToolServer, environ: Mapping[str, str]) -> Iterator[Diagnostic]:
+def filled_in(server: ToolServer, environ: Mapping[str, str], params: JsonObject) -> ToolServer:
+    """As it is started, with its whole environment. Raises RealmError."""
+    values = _values(server, params)
+
+    def word(text: str, left: Collection[str] = ()) -> str:
+        return filled(text, environ, partial(PARAM.sub, lambda tag: values.word(tag[0])), left)
+
+    try:
+        args = tuple(
+            map(word, server.args, left_to_the_program(server.command, server.args, server.env))
+        )
+        settings = {
+            "args": args,
+            "env": inherited(environ) | {name: word(text) for name, text in server.env.items()},
+            "cwd": word(server.cwd),
+            "url": filled(server.url, environ),
+            "headers": {name: filled(text, environ) for name, text in server.headers.items()},
+        }
+    except Unset as unset:
+        raise RealmError(*_unset(server, environ, str(unset))) from None
+    values.refuse_options(server.args, args)
+    return server.model_copy(update=settings)
+
+
+def _values(server: ToolServer, params: JsonObject) -> Values:
+    return Values(f"MCP server '{server.id}'", {"run": {"params": params}}, clock.now())
+
+
+def _unset(server: ToolServer, environ: Mapping[str, str], first: str) -> Iterator[Diagnostic]:
+    written = compact(server.to_json())
     for name in server_variables(server):
-        if name not in environ:
+        if name == first or (name not in environ and f"${{{name}}}" in written):
+            message = f"MCP server '{server.id}': env var {name} is not set"
             yield Diagnostic(
-                Code.MCP_CONNECTION_FAILED,
-                f"MCP server '{server.id}': env var {name} is not set",
-                hint=f"Set {name} in the shell that runs Realm.",
+                Code.MCP_CONNECTION_FAILED, message, f"Set {name} in the shell that runs Realm."
             )
-
-
-def server_environment(server: ToolServer, environ: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in environ.items() if _INHERITED.fullmatch(name)}
-    return inherited | {name: filled(value, environ) for name, value in server.env.items()}
-
-
-def filled(text: str, environ: Mapping[str, str]) -> str:
-    return VARIABLE_REFERENCE.sub(lambda reference: environ[reference[1]], text)
 
 
 def given_secrets(server: ToolServer, environ: Mapping[str, str]) -> dict[str, str]:
     """The variables that the server takes by name, and inherited URLs that hold a login."""
-    logins = (
-        name for name, value in environ.items() if _INHERITED.fullmatch(name) and "@" in value
+    logins = (name for name, value in environ.items() if INHERITED.fullmatch(name) and "@" in value)
+    return private_values(
+        {n: environ[n] for n in (*logins, *server_variables(server)) if n in environ}
     )
-    return private_values({n: environ[n] for n in (*logins, *server_variables(server))})
 
 
-def local_values(server: ToolServer, folder: Path, environ: Mapping[str, str]) -> dict[str, str]:
+def local_values(
+    server: ToolServer, folder: Path, environ: Mapping[str, str], params: JsonObject
+) -> dict[str, str]:
     """Texts that a server may quote and that differ between machines, with a name for each."""
     folder = folder.resolve()
     named = {
@@ -57,4 +73,6 @@ def local_values(server: ToolServer, folder: Path, environ: Mapping[str, str]) -
         "workflow folder": str(folder),
         **given_secrets(server, environ),
     }
-    return {value: f"${{{name}}}" for name, value in named.items() if value.strip("/")}
+    given = {tag: _values(server, params).word(tag) for tag in server.param_tags}
+    paths = {value: tag for tag, value in given.items() if "/" in value.strip("/")}
+    return paths | {value: f"${{{name}}}" for name, value in named.items() if value.strip("/")}

@@ -1,6 +1,7 @@
 """The tool servers of one drive."""
 
 import asyncio
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -8,20 +9,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from realm_compiler.lock import LOCK_NAME
 from realm_compiler.plan import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
-from realm_grammar.values import Json, why_unstorable
+from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import loaded, seen_through
 from realm_runtime.tools.aliases import alias_of
 from realm_runtime.tools.environment import (
-    filled,
+    filled_in,
     given_secrets,
     local_values,
-    server_environment,
-    unset_variables,
 )
 from realm_runtime.tools.faults import StaleConnection
 from realm_runtime.tools.listing import Tool
@@ -47,8 +47,14 @@ class ToolServers:
         on_stderr: Callable[[str, str], None],
         *,
         pinned_as: str | None = None,
+        params: JsonObject | None = None,
+        caller: Path | None = None,
     ) -> None:
-        """`pinned_as` is the workflow id whose pins apply, if the folder has a lock file."""
+        """`pinned_as` is the workflow id whose pins apply, if the folder has a lock file.
+
+        Where the folder of a used workflow's `caller` has one, its tools must be pinned too.
+        """
+        self._params, self._caller = params or {}, caller or folder
         self._pinned_as = pinned_as
         self._servers = servers
         self._folder = folder
@@ -143,8 +149,9 @@ class ToolServers:
         """What is slow before the first server starts: the MCP SDK and the lock file."""
         for module in ("connection", "http", "stdio"):
             import_module(f"{__package__}.{module}")
-        if self._pinned_as is not None and (lock := read_lock(self._folder)) is not None:
-            self._pinned = lock.get(self._pinned_as, {})
+        folders = (self._folder, self._caller)
+        if self._pinned_as is not None and any(os.path.lexists(f / LOCK_NAME) for f in folders):
+            self._pinned = (read_lock(self._folder) or {}).get(self._pinned_as, {})
         self._is_loaded = True
 
     def _require_pinned(self, tools: Mapping[str, Tool], step_name: str | None = None) -> None:
@@ -158,7 +165,7 @@ class ToolServers:
             raise RealmError(*faults)
 
     def _pin(self, label: str, tool: Tool) -> Pin:
-        local = local_values(self._server_of(label), self._folder, self._environ)
+        local = local_values(self._server_of(label), self._folder, self._environ, self._params)
         return Pin.of(tool.definition, local, tool.read_only)
 
     def _server_of(self, label: str) -> ToolServer:
@@ -169,9 +176,11 @@ class ToolServers:
             await loaded(self._load)
         known = {id: self._connections.get(id) for id in server_ids}
         kept = {id: old for id, old in known.items() if old and (old.usable or self._leaving)}
-        new = [self._servers[id] for id in known if id not in kept]
-        if unset := [fault for server in new for fault in unset_variables(server, self._environ)]:
-            raise RealmError(*unset)
+        new = [
+            filled_in(self._servers[id], self._environ, self._params)
+            for id in known
+            if id not in kept
+        ]
         for server in new:
             if old := known[server.id]:
                 old.retire()
@@ -185,13 +194,10 @@ class ToolServers:
         from realm_runtime.tools.stdio import ServerProcess
 
         if server.transport == "http":
-            headers = {name: filled(text, self._environ) for name, text in server.headers.items()}
-            endpoint = ServerEndpoint(filled(server.url, self._environ), headers)
-            return Connection(server.id, endpoint, self._redactor)
-        environment = server_environment(server, self._environ)
+            return Connection(server.id, ServerEndpoint(server.url, server.headers), self._redactor)
         on_line = partial(self._on_stderr, server.id)
         log = StderrLog(self._redactor.text, self._environ.values(), on_line)
-        process = ServerProcess(server, self._folder, environment, log)
+        process = ServerProcess(server, self._folder / server.cwd, log)
         # The old process may still hold a port or a lock.
         return Connection(server.id, process, self._redactor, after=old.owner if old else None)
 

@@ -9,7 +9,7 @@ import json
 import math
 import os
 import signal
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from io import FileIO
 from pathlib import Path
@@ -21,6 +21,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from realm_compiler.plan import ToolServer
 from realm_grammar.limits import MIB
+from realm_runtime.programs.watchdog import Watchdog
 from realm_runtime.tools.results import storable
 from realm_runtime.tools.stderr import StderrLog
 from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
@@ -28,19 +29,14 @@ from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError
 _GRACE_SECONDS = 1.0
 _DRAIN_SECONDS = 0.25
 _STDOUT, _STDERR = 1, 2
-# Its input is a pipe that only Realm holds, so `read` returns when Realm dies, even by SIGKILL.
-_WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 
 class ServerProcess(asyncio.SubprocessProtocol):
     hint = "Check that its command, args and env in mcp_servers start a working server."
 
-    def __init__(
-        self, server: ToolServer, folder: Path, environment: Mapping[str, str], log: StderrLog
-    ) -> None:
+    def __init__(self, server: ToolServer, folder: Path, log: StderrLog) -> None:
         self._server = server
         self._folder = folder
-        self._environment = environment
         self._log = log
         self._unfinished = bytearray()
         self._exited = asyncio.Event()
@@ -93,7 +89,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 *self._server.args,
                 stdin=stdin,
                 cwd=self._folder,
-                env=self._environment,
+                env=self._server.env,
                 start_new_session=True,
             )
         except FileNotFoundError:
@@ -156,7 +152,8 @@ class ServerProcess(asyncio.SubprocessProtocol):
         watchdog = None
         try:
             with suppress(OSError):  # Without it, a server still sees its input close.
-                watchdog = await _watch(self._process.get_pid())
+                watchdog = await Watchdog.start(grace_seconds=1)
+                watchdog.watch(self._process.get_pid())
             await self._broken.wait()
             self._stdin.close()
             if await _within(_GRACE_SECONDS, self._exited):
@@ -168,9 +165,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
             self._signal(signal.SIGKILL)
             try:
                 if watchdog:
-                    with suppress(ProcessLookupError):
-                        watchdog.kill()
-                    await watchdog.communicate(b"")
+                    await watchdog.dismiss()
                 await _within(_GRACE_SECONDS, self._exited)
                 await _within(_DRAIN_SECONDS, self._drained)
             finally:
@@ -196,18 +191,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def _signal(self, number: signal.Signals) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.get_pid(), number)
-
-
-async def _watch(group: int) -> asyncio.subprocess.Process:
-    """Start a shell that ends the process group if Realm dies without doing so."""
-    return await asyncio.create_subprocess_exec(
-        *("/bin/sh", "-c", _WATCHDOG, "realm-watchdog", str(group)),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.DEVNULL,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
-        start_new_session=True,
-    )
 
 
 async def _within(seconds: float, event: asyncio.Event) -> bool:

@@ -42,6 +42,7 @@ class Refusal:
     code: str
     keys: list[str]
     violations: list[JsonObject]
+    check: ev.Checked | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +52,7 @@ class GateResponse:
     choice: str | None
     """None if its expiry aborted the run."""
     note: str | None
+    data: JsonObject | None
 
 
 @dataclass(slots=True)
@@ -72,6 +74,7 @@ class Attempt:
     settled_by_operator: bool = False
     may_have_acted: bool = False
     defaulted: bool = False
+    check: ev.Checked | None = None
     debug: Json = None
     remarks: Sequence[str] = ()
     trace: JsonObject = field(default_factory=dict)
@@ -131,6 +134,8 @@ def _note(attempt: Attempt, entry: Entry) -> None:
     match event := entry.event:
         case ev.StepClaimed():
             attempt.was_claimed, attempt.started_at = True, entry.at
+        case ev.WaitBegan():
+            attempt.started_at = entry.at
         case ev.Prompted():
             attempt.prompt = attempt.prompt if event.withheld else event.prompt
             if event.warnings:
@@ -150,7 +155,9 @@ def _note(attempt: Attempt, entry: Entry) -> None:
         case ev.CallWithdrawn():
             attempt.calls.pop()
         case ev.AnswerRefused():
-            refusal = Refusal(event.work, entry.at, event.code, event.keys, event.violations)
+            refusal = Refusal(
+                event.work, entry.at, event.code, event.keys, event.violations, event.check
+            )
             attempt.refusals.append(refusal)
 
 
@@ -163,6 +170,7 @@ def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
     match end:
         case ev.Produced():
             attempt.status, attempt.output, attempt.debug = "success", end.output, end.debug
+            attempt.check = end.check
             attempt.remarks, attempt.defaulted = end.warnings or (), end.defaulted
         case ev.StepSkipped():
             attempt.status, attempt.skip = "skipped", end
@@ -181,7 +189,7 @@ def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
 def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
     gate, answer = run.open_gates[event.step], event if isinstance(event, ev.GateAnswered) else None
     choice, note = (answer.choice, answer.note) if answer else (None, None)
-    said = {key: text for key, text in (("choice", choice), ("note", note)) if text is not None}
+    said = answer.said if answer else {}
     return Attempt(
         event.work,
         "success" if answer else "skipped",
@@ -190,5 +198,5 @@ def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
         actor=answer.actor if answer else None,
         given=said,
         output=gate.opened.output | said,
-        gate=GateResponse(gate.opened.gate_id, gate.opened.message, choice, note),
+        gate=GateResponse(gate.opened.gate_id, gate.opened.message, choice, note, said.get("data")),
     )

@@ -35,22 +35,20 @@ class GateView:
         return self.message or self.preview or json.dumps(self.output, indent=2, ensure_ascii=False)
 
 
-def open_gates(run: RunState, now: int) -> list[GateView]:
-    return [
-        GateView(
-            gate.opened.gate_id,
-            step,
-            step.gate,
-            gate.opened.output,
-            gate.opened.message,
-            gate.opened_at,
-            gate.opened.expires_at,
-            is_overdue(gate, now),
-            [respond(run, name, choice).command for choice in step.gate.choices],
-        )
-        for name, gate in run.open_gates.items()
-        if (step := run.plan.steps[name]).gate
-    ]
+def gate_view(run: RunState, name: str, now: int) -> GateView:
+    gate, step = run.open_gates[name], run.plan.steps[name]
+    assert step.gate is not None
+    return GateView(
+        gate.opened.gate_id,
+        step,
+        step.gate,
+        gate.opened.output,
+        gate.opened.message,
+        gate.opened_at,
+        gate.opened.expires_at,
+        is_overdue(gate, now),
+        [respond(run, name, choice).command for choice in step.gate.choices],
+    )
 
 
 def displayed(template: str | None, output: Json) -> str | None:

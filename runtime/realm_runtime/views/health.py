@@ -58,7 +58,11 @@ def findings(
             move = moves.go_on(run, []) if can_expire else moves.respond(run, name)
             since = gate.opened.expires_at
             yield Finding("gate_expired_awaiting_drive", reason, move, Work(name), since)
-    if run.phase == "running" and not live_fences and now - run.last.at >= idle_ms:
+    alarm = run.next_alarm
+    if alarm and alarm[0] <= now and alarm[1] not in run.open_gates:
+        reason = f"The wait of step '{alarm[1]}' is over."
+        yield Finding("wait_over", reason, moves.go_on(run, []), Work(alarm[1]), alarm[0])
+    if run.phase == "running" and not (live_fences or alarm) and now - run.last.at >= idle_ms:
         first = next(iter(moves.next_moves(run, live_fences)), None)
         yield Finding("never_claimed_idle", "Nobody is driving it.", first, since=run.last.at)
     if run.finalizers and not live_fences:

@@ -13,7 +13,7 @@ Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "warned",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "refused", "retrying", "remarked", "defaulted",
-    "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
+    "waiting", "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
 ]  # fmt: skip
 
 
@@ -62,6 +62,8 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
             yield from (happened("warned", error=Diagnostic.from_json(each)) for each in warnings)
         case ev.ClaimReleased():
             yield happened("stopped" if event.cause == "unable" else event.cause, error=error)
+        case ev.AnswerRefused():
+            yield happened("refused", "check" if event.check else "schema")
         case ev.ModelReplied():
             yield happened("replied", reply=entry)
         case ev.ToolCalled():
@@ -80,10 +82,10 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
 _PLAIN: dict[type[ev.Event], Kind] = {
     ev.RunStarted: "started",
     ev.StepClaimed: "claimed",
+    ev.WaitBegan: "waiting",
     ev.Interrupted: "interrupted",
     ev.StartedOver: "restarted",
     ev.RequestFailed: "request_failed",
-    ev.AnswerRefused: "refused",
     ev.AttemptFailed: "retrying",
     ev.StepFailed: "failed",
 }

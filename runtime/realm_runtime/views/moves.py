@@ -14,6 +14,7 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState, Settlement
+from realm_runtime.system import clock
 
 MoveKind: TypeAlias = Literal[
     "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon"
@@ -61,6 +62,9 @@ def next_moves(
     if free and not any(move.kind == "drive" for move in moves):
         is_held = not run.ready and all(c.fence in live_fences for c in run.claims.values())
         moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
+    elif not moves and (alarm := run.next_alarm):
+        purpose = f"To continue it from {clock.to_text(alarm[0])}"
+        moves.append(_drive(run, purpose) if run.last_drive else go_on(run, [], purpose))
     return list(dict.fromkeys(moves))
 
 
@@ -120,7 +124,9 @@ def abandon(run: RunState) -> NextMove:
 
 def respond(run: RunState, step: str, choice: str = "CHOICE") -> NextMove:
     gate_id = run.open_gates[step].opened.gate_id
-    words = ("run", "respond", run.run_id, "--gate", gate_id, "--choice", choice)
+    gate = run.plan.steps[step].gate
+    data = ("--data", "JSON") if gate and choice in gate.data_schemas else ()
+    words = ("run", "respond", run.run_id, "--gate", gate_id, "--choice", choice, *data)
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
 
 
@@ -132,7 +138,11 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
     ran = [step.name for step in run.plan.step_list if step.on_outcome and run.status(step.name)]
     warning = f"These finalizers have run, and are not undone: {', '.join(ran)}." if ran else None
     for work, end in run.settled.items():
-        can_resume = run.status(work.step) == "failed" and not run.plan.steps[work.step].on_outcome
+        can_resume = (
+            run.status(work.step) == "failed"
+            and not run.is_sealed(work)
+            and not run.plan.steps[work.step].on_outcome
+        )
         if end.may_have_acted and can_resume:
             yield replace(_as_done(run, work), warning=warning)
     if any(_is_incurable(run, end) for end in causes):
@@ -146,22 +156,20 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
 def _causes(run: RunState, culprit: str) -> list[Settlement]:
     """The failures that a resume would take up: the step's own, its elements' or its members'."""
 
-    def is_part(work: Work) -> bool:
-        round = run.plan.steps[work.step].round
-        return culprit in (work.step, round and round.group)
-
-    return [end for work, end in run.settled.items() if end.status == "failed" and is_part(work)]
+    failed = (work for work, end in run.settled.items() if end.status == "failed")
+    parts = (work for work in failed if run.plan.outermost(work.step) == culprit)
+    return [run.settled[work] for work in parts if not run.is_sealed(work)]
 
 
 def _is_incurable(run: RunState, end: Settlement) -> bool:
     assert isinstance(end.event, ev.StepFailed)
     step, code = run.plan.steps[end.event.step], end.event.error["code"]
-    if end.event.index is not None and step.on_item_failure == "continue":
+    if run.plan.goes_on_without(end.event.work):
         return False
-    if false_among(run, Work(step.name), step.preconditions):
+    if step.preconditions and false_among(run, Work(step.name), step.preconditions):
         return True
     later = dropwhile(lambda work: work != end.event.work, run.settled)
-    if any(run.plan.dag.is_ancestor(work.step, of=step.name) for work in later):
+    if any(run.plan.is_ancestor(work.step, of=step.name) for work in later):
         return False  # A resume has changed what it reads.
     return Is.INCURABLE in classes_of(code) or (
         code == Code.VALIDATION_OUTPUT_SCHEMA and step.execution == "auto" and not step.acts

@@ -17,7 +17,7 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.views import attempts, health, steps
 from realm_runtime.views.cost import Spending
-from realm_runtime.views.gates import GateView, open_gates
+from realm_runtime.views.gates import GateView, gate_view
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.moves import NextMove, next_moves
 
@@ -49,6 +49,7 @@ class RunView:
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
         self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
+        self.wake_at = run.next_alarm and run.next_alarm[0]
         self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
         self._count, self._now = len(run.entries), clock.now()
         self._own: RunState | None = None
@@ -95,11 +96,31 @@ class RunView:
     @cached_property
     def gates(self) -> list[GateView]:
         """The open ones, oldest first."""
-        return self._look(lambda run: open_gates(run, self._now))
+        return self._look(lambda run: [gate_view(run, name, self._now) for name in run.open_gates])
+
+    @property
+    def gate_ids(self) -> list[str]:
+        """Of the open ones. Far quicker than `gates`, where there are many."""
+        return self._look(lambda run: [gate.opened.gate_id for gate in run.open_gates.values()])
+
+    def gate(self, gate_id: str) -> GateView | None:
+        def find(run: RunState) -> GateView | None:
+            gate = run.gates.get(gate_id)
+            is_open = gate and run.open_gates.get(gate.opened.step) is gate
+            return gate_view(run, gate.opened.step, self._now) if gate and is_open else None
+
+        return self._look(find)
 
     def answer_at(self, gate: GateView) -> ev.GateAnswered | None:
         end = self._look(lambda run: run.settled.get(Work(gate.step.name)))
         return end.event if end and isinstance(end.event, ev.GateAnswered) else None
+
+    @cached_property
+    def timers(self) -> dict[str, int]:
+        """When each `wait` that has begun is over."""
+        return self._look(
+            lambda run: {n: at for n, at in run.waits.items() if at and n not in run.open_gates}
+        )
 
     @cached_property
     def claims(self) -> list[steps.ClaimView]:

@@ -1,6 +1,6 @@
 """Where each step and element of a run stands."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -12,7 +12,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.moves import NextMove, after_doubt
 
 State: TypeAlias = Literal[
-    "pending", "ready", "running", "interrupted", "waiting", "blocked", "unreached",
+    "pending", "ready", "running", "interrupted", "waiting", "sleeping", "blocked", "unreached",
     "completed", "failed", "skipped",
 ]  # fmt: skip
 
@@ -69,7 +69,11 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     for claim in sorted(claims(run, live_fences), key=lambda claim: claim.is_stale):
         under_way[claim.work] = "interrupted" if claim.is_stale else "running"
     under_way |= {Work(work.step): state for work, state in under_way.items()}
-    under_way |= dict.fromkeys(map(Work, run.open_gates), "waiting")
+    under_way |= {Work(n): "waiting" if n in run.open_gates else "sleeping" for n in run.waits}
+    for work, state in list(under_way.items()):
+        for scope in run.plan.scopes(work.step):
+            for around in (Work(scope.group, scope.element), Work(scope.group)):
+                under_way.setdefault(around, state)
 
     def view(work: Work) -> StepView:
         if work in run.settled:
@@ -78,10 +82,20 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
             return StepView(work, "blocked", error=Diagnostic.from_json(run.blocked[work]))
         return StepView(work, under_way.get(work, "unreached" if run.ending else "pending"))
 
-    named = [Work(step.name) for step in run.plan.step_list if not step.is_scaffolding]
-    places = {work.step: place for place, work in enumerate(named)}
-    elements = {w for w in (*under_way, *run.settled, *run.begun) if w.element is not None}
-    return [view(w) for w in sorted([*named, *sorted(elements)], key=lambda w: places[w.step])]
+    def with_parts(names: Iterable[str]) -> Iterator[Work]:
+        for name in (name for name in names if not run.plan.steps[name].is_scaffolding):
+            yield Work(name)
+            for element in elements.get(name, ()):
+                yield element
+                if run.plan.steps[name].execution == "join":
+                    yield from with_parts(run.plan.scheduled(element))
+
+    elements: dict[str, list[Work]] = {}
+    for work in sorted(
+        {w for w in (*under_way, *run.settled, *run.begun) if w.element is not None}
+    ):
+        elements.setdefault(work.step, []).append(work)
+    return list(map(view, with_parts(run.plan.scheduled())))
 
 
 def _ended(run: RunState, work: Work) -> StepView:

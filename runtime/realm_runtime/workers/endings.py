@@ -15,7 +15,11 @@ INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
 
 def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
     """A call that may have had its effect keeps its claim, for an operator to look at."""
-    if isinstance(error, Incurable) or _fails_alone(job, error):
+    if (
+        isinstance(error, Incurable)
+        or error.code == Code.ARGUMENT_REFUSED
+        or _fails_alone(job, error)
+    ):
         return Fail(job.work, job.fence, job.actor, replace(reason, step=None))
     if job.may_have_acted.is_set() and not is_repeatable(job.step):
         return Interrupted(**job.key, error=reason.to_json())
@@ -30,4 +34,4 @@ def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) 
 def _fails_alone(job: Job, error: RealmError) -> bool:
     """Whether one element is at fault. An outage or a bad key would fail them all, so it stops."""
     is_its_own = isinstance(error, DeadEnd) or error.code == Code.MODEL_REPLY_UNUSABLE
-    return is_its_own and job.work.element is not None and job.step.on_item_failure == "continue"
+    return is_its_own and job.plan.goes_on_without(job.work)

@@ -34,6 +34,15 @@ class Job:
         return self.plan.steps[self.work.step]
 
     @property
+    def path(self) -> str:
+        """Of the used workflow that the step is part of, if it is."""
+        return self.plan.path_of(self.work.step)
+
+    @property
+    def home(self) -> Plan:
+        return self.plan.parts[self.path]
+
+    @property
     def key(self) -> Key:
         return key_of(self.work, self.fence)
 

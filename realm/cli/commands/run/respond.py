@@ -18,15 +18,21 @@ def main(
     note: Annotated[
         str | None, typer.Option(help="Text that joins the choice in the output.")
     ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="<json>", help="What the choice's form asks for.")
+    ] = None,
     by: Annotated[str | None, typer.Option(help="Who answers. It is not verified.")] = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
+    given = None if data is None else opt.json_object(data, "--data", '{"total": 12.5}')
     with opt.open_store("run", project, extensions_module) as store:
         if gate is None and len(waiting := store.view(run_id).gates) > 1:
             names = ", ".join(each.step.name for each in waiting)
             raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
-        receipt = operations.respond(store.runtime, run_id, store.acting_as(by), gate, choice, note)
+        receipt = operations.respond(
+            store.runtime, run_id, store.acting_as(by), gate, choice, note, given
+        )
         if not receipt.refusal:
             say(_outcome(receipt, choice))
         elif receipt.closed_a_gate:

@@ -1,5 +1,7 @@
 import json
 import sys
+import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -9,13 +11,14 @@ from realm import Realm, Run
 from realm.cli import options as opt
 from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
-from realm.cli.console.gate_prompt import chosen, question
+from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import Left, ask
 from realm.cli.console.terminal import say
 from realm.cli.console.ways_on import explain
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import Json, parse_json
 from realm_runtime.codes import Code
+from realm_runtime.system import clock
 from realm_runtime.views import RunView
 
 
@@ -60,18 +63,22 @@ def _ask(store: Realm, run: RunView) -> bool:
         return False
     try:
         if run.gates:
-            gate = run.gates[0]
-            typed = ask(f"{question(gate)} ")
-            store.respond(run.run_id, gate.gate_id, chosen(typed, gate), advance=False)
+            asking = questions(store, run.run_id, run.gates[0])
+            with suppress(StopIteration):
+                question = next(asking)
+                while True:
+                    question = asking.send(ask(f"{question} "))
         elif run.ready:
             step = Run.of(run).ready[0]
             say(f"\n→ [agent] {step.name}\n{step.prompt}")
             if step.answer_schema is not None:
                 say(f"The answer's schema: {json.dumps(step.answer_schema, ensure_ascii=False)}")
             store.submit(run.run_id, step.name, _typed_json(), advance=False)
+        elif run.wake_at:
+            time.sleep(max(0, run.wake_at - clock.now()) / 1000)
     except realm.RealmError as error:
         report_error(error)
-    return bool(run.gates or run.ready)
+    return bool(run.gates or run.ready or run.wake_at)
 
 
 def _typed_json() -> Json:

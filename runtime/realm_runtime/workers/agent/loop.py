@@ -19,6 +19,8 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn
+from realm_runtime.programs.checks import checked
+from realm_runtime.programs.commands import Invocation
 from realm_runtime.system import clock
 from realm_runtime.system.threads import aside
 from realm_runtime.tools import ToolServers
@@ -45,7 +47,9 @@ class Conversation:
         servers: ToolServers,
         tools: Mapping[str, ToolSpec],
         options: AgentOptions,
+        check: Invocation | None,
     ) -> None:
+        self._check = check
         self._job = job
         self._requests = requests
         self._tools = tools
@@ -57,8 +61,11 @@ class Conversation:
 
     async def finish(self) -> Sequence[Command]:
         """Talk until the step has an answer that its schema accepts, or has failed."""
-        step = self._job.step
         await self._begin_or_resume()
+        if turn := self._unjudged_try:
+            ending = await self._try(turn, [], self._said.calls_altered)
+            if ending is not None:
+                return ending
         while True:
             await self._answer_calls()
             if self._out_of_calls and not self._said.closing:
@@ -69,19 +76,32 @@ class Conversation:
             turn, reply = await self._requests.ask(self._request(), self._note)
             if self._goes_on(turn):
                 await self._note(reply)
-                continue
-            answer = await aside(partial(answer_in, turn, self._tools), turn)
-            if not isinstance(answer, NoAnswer):
-                judge = partial(
-                    judge_answer, step, answer, self._redactor, semantics=self._job.semantics
-                )
-                schemas = step.input_schema, step.output_schema, step.trace_schema
-                answer = await aside(judge, answer, is_slow=any(schemas))
-                if not answer.refusal:
-                    # The answer itself is recorded as the step's output.
-                    return [without_text(reply), self._answer(answer)]
-            if await self._send_back(reply, turn, answer):
-                return []
+            elif (ending := await self._try(turn, [reply])) is not None:
+                return ending
+
+    async def _try(
+        self, turn: ModelTurn, unrecorded: list[ModelReplied], is_altered: bool = False
+    ) -> Sequence[Command] | None:
+        """Judge a try at the answer. None if the talk goes on."""
+        step = self._job.step
+        answer = await aside(partial(answer_in, turn, self._tools), turn)
+        if is_altered:
+            answer = NoAnswer(wording.ANSWER_NOT_KEPT)
+        if not isinstance(answer, NoAnswer):
+            judge = partial(
+                judge_answer, step, answer, self._redactor, semantics=self._job.semantics
+            )
+            schemas = step.input_schema, step.output_schema, step.trace_schema
+            answer = await aside(judge, answer, is_slow=any(schemas))
+            if self._check and not answer.refusal:
+                # A check can be long, and what was paid for must outlast it.
+                await self._note(*unrecorded)
+                unrecorded = []
+                answer = await checked(answer, step, self._check, self._redactor)
+            if not answer.refusal:
+                # The answer itself is recorded as the step's output.
+                return [*map(without_text, unrecorded), self._answer(answer)]
+        return [] if await self._send_back(unrecorded, turn, answer) else None
 
     async def _begin_or_resume(self) -> None:
         job = self._job
@@ -104,7 +124,7 @@ class Conversation:
         )
         if isinstance(prompt, Diagnostic):
             raise Incurable(prompt)
-        profile = job.plan.profiles.get(job.step.agent_profile)
+        profile = job.home.profiles.get(job.step.agent_profile)
         system = wording.system_text(job.step, profile, self._redactor)
         if names := self._redactor.names_in([profile, job.step.instructions]):
             warnings.append(altered(job.work, names))
@@ -119,7 +139,7 @@ class Conversation:
         job = self._job
         for note in earlier:
             self._said.add(note)
-        for call_id in list(self._said.unanswered):
+        for call_id in () if self._unjudged_try else list(self._said.unanswered):
             if call_id in self._said.started:
                 await self._note(self._calls.failed(call_id, wording.CALL_INTERRUPTED))
             elif self._said.calls_altered:
@@ -132,6 +152,12 @@ class Conversation:
         """Nothing new is begun, unless the conversation could not be taken up again."""
         if self._job.is_draining() and self._options.record_model_text:
             raise RealmError(INTERRUPTION)
+
+    @property
+    def _unjudged_try(self) -> ModelTurn | None:
+        """An answer whose check was cut short."""
+        turn = self._said.unjudged
+        return turn if turn and not self._goes_on(turn) else None
 
     @property
     def _out_of_calls(self) -> bool:
@@ -173,13 +199,13 @@ class Conversation:
                 await self._calls.make(call)
 
     async def _send_back(
-        self, reply: ModelReplied, turn: ModelTurn, verdict: Verdict | NoAnswer
+        self, replies: list[ModelReplied], turn: ModelTurn, verdict: Verdict | NoAnswer
     ) -> bool:
         """Record a try that gave no good answer, and say why. True if that settled the step."""
         key, said = self._job.key, self._said
         answer_calls = [call.id for call in turn.tool_calls if call.name == ANSWER_TOOL]
         carrier = answer_calls[-1] if answer_calls else None
-        notes: list[Note] = [reply]
+        notes: list[Note | Warned] = [*replies]
         notes += (
             self._not_run(call.id, wording.CALL_OVER_LIMIT if said.closing else wording.NO_ANSWER)
             for call in turn.tool_calls
@@ -194,6 +220,7 @@ class Conversation:
             return False
         text = wording.refused(refusal.message)
         notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
+        notes += self._job.hidden_in("its check's output", verdict.hidden)
         noted = await aside(partial(self._noted, notes), notes)
         entries = await self._job.ledger.do(*noted, self._answer(verdict))
         if any(isinstance(entry.event, StepFailed | Produced) for entry in entries):
@@ -259,8 +286,9 @@ def _no_answer() -> Diagnostic:
 
 
 def _still_refused(refusal: Diagnostic) -> Diagnostic:
+    judge = "check" if refusal.code == Code.CHECK_FAILED else "schema"
     return replace(
         refusal,
-        hint="The model had no tries left to correct it. Make the prompt and the schema agree.",
+        hint=f"The model had no tries left to correct it. Make the prompt and the {judge} agree.",
         details={**refusal.details, "kind": "validation_rejected"},
     )

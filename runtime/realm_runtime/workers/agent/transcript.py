@@ -37,6 +37,8 @@ class Transcript:
         """Those of them that were sent to a tool server."""
         self.calls_altered = False
         """A secret was hidden in that turn, so its calls cannot be made from the record."""
+        self.unjudged: ModelTurn | None = None
+        """The last turn, if it is whole and nothing has been made of it."""
         self.tools_called: list[str] = []
         self.refusals = 0
         self.reminders = 0
@@ -46,6 +48,7 @@ class Transcript:
         """Whether this is exactly what the model was sent and said, to which thinking is bound."""
 
     def add(self, note: Note) -> None:
+        self.unjudged = None
         match note:
             case Prompted():
                 self.system, self.turns = note.system, [UserTurn(note.prompt)]
@@ -54,7 +57,8 @@ class Transcript:
                 is_own = (note.provider, note.requested_model or note.model) == self._model
                 native = note.native if is_own else None
                 self.exact = self.exact and native is not None
-                self.turns.append(ModelTurn(note.text, calls, native=native))
+                self.turns.append(turn := ModelTurn(note.text, calls, native=native))
+                self.unjudged = turn if note.stop == "done" else None
                 self.unanswered, self.started = {call.id: call for call in calls}, set()
                 self.calls_altered = note.redacted
             case ToolCalled():

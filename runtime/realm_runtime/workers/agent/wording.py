@@ -17,6 +17,7 @@ CALL_INTERRUPTED = (
     "it may or may not have taken effect, so check before you repeat it."
 )
 CALL_NOT_KEPT = "This call was not made, because the step was interrupted. Ask for it again."
+ANSWER_NOT_KEPT = "Your answer was lost, because the step was interrupted. Send it again."
 ANSWER_NOT_ALONE = (
     "This answer was not taken, because it came together with other calls. "
     "Read their results, then send your answer by itself."

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.conversation import Provider
+from realm_runtime.programs.commands import Invocation
 from realm_runtime.system.threads import loaded
-from realm_runtime.tools import ToolServers
 from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.calls import tools_of
 from realm_runtime.workers.agent.loop import Conversation
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.requests import Requests
+from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job
 
 
@@ -21,12 +22,12 @@ class AgentWorker:
         self,
         options: AgentOptions,
         models: Mapping[str | None, ModelChoice],
-        servers: ToolServers,
+        homes: Homes,
         environ: Mapping[str, str],
     ) -> None:
         self._options = options
         self._models = models
-        self._servers = servers
+        self._homes = homes
         self._environ = environ
         self._budget = Budget(options)
         self._providers: dict[ModelChoice, Provider] = {}
@@ -38,9 +39,19 @@ class AgentWorker:
         async with self._opening:
             if model not in self._providers:
                 self._providers[model] = await loaded(check_choice(model, self._environ))
-        tools = await tools_of(job, self._servers)
+        check = await self._check_of(job)
+        servers = await self._homes.servers(job)
+        tools = await tools_of(job, servers)
         requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
-        return await Conversation(job, requests, self._servers, tools, options).finish()
+        return await Conversation(job, requests, servers, tools, options, check).finish()
+
+    async def _check_of(self, job: Job) -> Invocation | None:
+        """Before anything is paid for an answer that could not be checked."""
+        if not job.step.check:
+            return None
+        check = await self._homes.invocation(job, job.step.check)
+        check.require_program()
+        return check
 
     async def aclose(self) -> None:
         for provider in self._providers.values():

@@ -1,7 +1,7 @@
 """Performs auto steps and finalizers: a handler, a service, or nothing but passing a value on."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,21 +10,22 @@ from realm_grammar.input_maps import TooLarge
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
-from realm_runtime.audit.verdicts import exposure, judge_input, judge_output
+from realm_runtime.audit.verdicts import exposure, judge_input, judge_output, with_its_defaults
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
-from realm_runtime.interpreter.scope import input_of, passed_through, resources
+from realm_runtime.interpreter.scope import input_of, params_of, passed_through, resources
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
-from realm_runtime.tools import ServerFault, ToolServers
+from realm_runtime.tools import ServerFault
+from realm_runtime.workers.auto.commands import prepare_command
 from realm_runtime.workers.auto.services import call_service
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.auto.tool_steps import prepare_call
+from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Incurable, Job, Unable
 
 _UNCHANGEABLE = "Its input cannot change in this run. Correct the workflow, and start a new one."
@@ -40,11 +41,8 @@ class _Given:
 
 
 class AutoWorker:
-    def __init__(
-        self, load_project: Callable[[], Awaitable[Project]], servers: ToolServers | None
-    ) -> None:
-        self._servers = servers
-        self._load_project = load_project
+    def __init__(self, homes: Homes) -> None:
+        self._homes = homes
 
     async def perform(self, job: Job) -> Sequence[Command]:
         step, report = job.step, (job.work, job.fence, job.actor)
@@ -70,19 +68,21 @@ class AutoWorker:
     async def action_of(self, job: Job, params: JsonObject) -> Action:
         """Raises Unable if this process cannot do the step."""
         step = job.step
-        if step.tool and self._servers:
-            return await prepare_call(self._servers, job, params)
+        if step.tool:
+            return await prepare_call(await self._homes.servers(job), job, params)
+        if step.command:
+            return await prepare_command(self._homes, job, step.command)
         try:
-            project = await self._load_project()
+            project = await self._homes.project(job.path)
         except RealmError as error:
             raise Unable(*error.diagnostics) from error
         if step.handler is not None:
             code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
             return partial(call, _provided(project.handlers, "handler", name, code))
-        service = job.plan.services[step.uses_service or ""]
+        service = job.home.services[step.uses_service or ""]
         code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
         adapter = _provided(project.adapters, "adapter", name, code)
-        return partial(call_service, adapter, job.plan.id, service, step)
+        return partial(call_service, adapter, job.home.id, service, step)
 
     async def _attempt(self, job: Job, given: _Given) -> Json:
         if given.seconds <= 0:
@@ -106,12 +106,22 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
     if step.acts:
         if why := why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."
-            if step.tool:
-                message = f"The result of '{step.tool}' cannot be kept: {why}."
+            if name := step.tool or (step.command and step.command.argv[0]):
+                message = f"The result of '{name}' cannot be kept: {why}."
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
         output = thaw(output)
+    elif step.output_map is not None and (why := why_unstorable(output)):
+        message = f"The {_what_is_mapped(job)} of step '{job.work}' cannot be kept: {why}."
+        return Fail(*report, Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE))
+    output = with_its_defaults(step, output)
     hint = "Make the step's result and its schema agree."
     if refusal := judge_output(step, output, hint, job.semantics):
+        if step.is_scaffolding:
+            faults = refusal.message.partition("\n")[2]
+            message = f"Its 'with' does not fit the used workflow's params\n{faults}"
+            refusal = replace(
+                refusal, code=Code.VALIDATION_INPUT_SCHEMA, message=message, hint=_UNCHANGEABLE
+            )
         if _writes(job):  # It may be the only word of what the call did.
             refusal = replace(refusal, details={**refusal.details, "output": output})
         return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))
@@ -123,11 +133,14 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
 def _given_to(job: Job, run: RunState) -> _Given:
     gaps: list[str] = []
     try:
-        params = input_of(run, job.work, gaps)
+        params = {} if job.step.command else input_of(run, job.work, gaps)
+        passed_on = None if job.step.acts else passed_through(run, job.work, gaps)
     except TooLarge as limit:
-        message = f"The input of step '{job.work}' cannot be made. {limit}."
+        message = f"The {_what_is_mapped(job)} of step '{job.work}' cannot be made. {limit}."
         raise Incurable(Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE)) from None
-    warnings = dict.fromkeys(f"Part of its input was left empty: {gap}" for gap in gaps)
+    warnings = dict.fromkeys(
+        f"Part of its {_what_is_mapped(job)} was left empty: {gap}" for gap in gaps
+    )
     marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
 
     def handed_over(value: Json) -> Json:
@@ -137,7 +150,7 @@ def _given_to(job: Job, run: RunState) -> _Given:
 
     context = Context(
         run_id=run.run_id,
-        _params=run.start.params,
+        _params=params_of(run, job.work),
         config=thaw(job.step.config),
         resources=_Copies(resources(run, job.work), handed_over),
         idempotency_key=f"{run.run_id}:{job.work}",
@@ -146,8 +159,11 @@ def _given_to(job: Job, run: RunState) -> _Given:
     )
     if job.step.acts and not job.step.tool:
         handed_over(params)
-    passed_on = None if job.step.acts else passed_through(run, job.work)
     return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings)
+
+
+def _what_is_mapped(job: Job) -> str:
+    return "input" if job.step.output_map is None or job.step.is_scaffolding else "output"
 
 
 class _Copies(Mapping[str, Json]):
@@ -169,7 +185,7 @@ class _Copies(Mapping[str, Json]):
 def _writes(job: Job) -> bool:
     """Whether a call that went through may have had an effect."""
     step = job.step
-    if step.tool:
+    if step.tool or step.command:
         return job.may_have_acted.is_set()
     is_read = (
         step.service_method == "fetch" and str(step.config.get("method", "GET")).upper() == "GET"
@@ -189,6 +205,8 @@ def _callee(job: Job) -> str:
     step = job.step
     if step.tool:
         return f"Tool '{step.tool}'"
+    if step.command:
+        return f"The command '{step.command.argv[0]}'"
     return f"Handler '{step.handler}'" if step.handler else f"Service '{step.uses_service}'"
 
 
@@ -204,7 +222,7 @@ def _as_failure(job: Job, error: BaseException, timed_out_after: float | None) -
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
         return StepError(f"{_callee(job)} raised CancelledError.")
-    is_realms_own = bool(job.step.tool) and isinstance(error, RealmError)
+    is_realms_own = bool(job.step.tool or job.step.command) and isinstance(error, RealmError)
     if is_realms_own or isinstance(error, Abort | StepError) or not isinstance(error, Exception):
         return error
     return StepError(f"{_callee(job)} raised {type(error).__name__}: {error}")

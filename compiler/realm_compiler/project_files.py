@@ -1,0 +1,78 @@
+"""The files that one compile may read into a plan: those inside the project, each read once."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+
+from realm_compiler.project import project_root, real_path
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_FILE_BYTES, MIB
+from realm_grammar.source import Source, read_source
+from realm_grammar.spelling import nearest, suggest
+from realm_grammar.yaml_syntax import Document, parse_yaml
+
+
+@dataclass
+class ProjectFiles:
+    top: Path
+    """The workflow file that was asked for."""
+    sources: dict[str, Source] = field(default_factory=dict)
+    """By the `file` that their diagnostics name."""
+    _shown: dict[Path, Path] = field(default_factory=dict)
+    _documents: dict[Path, Document] = field(default_factory=dict)
+    _characters: int = 0
+
+    def find(self, written: str, path: Path, what: str) -> Path:
+        """The one path under which the file is known. Raises RealmError."""
+        if (
+            PureWindowsPath(written).anchor
+            or "://" in written
+            or "{{" in written
+            or "\0" in written
+        ):
+            message = f"the {what} '{written}' is not a path in the project"
+            raise _refusal(Code.INVALID_FILE_PATH, message, "Write it relative to this file.")
+        real = real_path(path)
+        if not real.is_relative_to(project_root(real_path(self.top.parent))):
+            message = f"the {what} '{written}' lies outside the project"
+            hint = "Move it in, or mark the folder that holds both with a pyproject.toml or .git."
+            raise _refusal(Code.INVALID_FILE_PATH, message, hint)
+        if not os.path.isfile(real):  # noqa: PTH113 - Path's method raises in an unreadable folder.
+            guess = nearest_file(real)
+            hint = suggest(guess, "Write its path relative to this file.")
+            raise _refusal(
+                Code.FILE_NOT_FOUND, f"the {what} '{written}' is no file that exists", hint, guess
+            )
+        tidy = Path(os.path.normpath(path))
+        return self._shown.setdefault(
+            real, tidy if real_path(tidy.parent) == real.parent and tidy.name == real.name else real
+        )
+
+    def source(self, file: Path, what: str) -> Source:
+        """Raises RealmError."""
+        if str(file) not in self.sources:
+            source = read_source(file, what)
+            self._characters += len(source.text)
+            if self._characters > MAX_FILE_BYTES:
+                message = f"prompt and schema files pass the limit of {MAX_FILE_BYTES // MIB} MiB"
+                raise _refusal(Code.LIMIT_EXCEEDED, message, "Use less.")
+            self.sources[str(file)] = source
+        return self.sources[str(file)]
+
+    def document(self, file: Path, what: str) -> Document:
+        if file not in self._documents:
+            self._documents[file] = parse_yaml(self.source(file, what))
+        return self._documents[file]
+
+
+def nearest_file(path: Path, stem_only: bool = False) -> str | None:
+    try:
+        names = [file.stem if stem_only else file.name for file in path.parent.iterdir()]
+    except (OSError, ValueError):
+        return None
+    return nearest(path.stem if stem_only else path.name, names)
+
+
+def _refusal(code: Code, message: str, hint: str, guess: str | None = None) -> RealmError:
+    return RealmError(Diagnostic(code, message, hint, did_you_mean=guess))

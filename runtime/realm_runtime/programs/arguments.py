@@ -1,0 +1,98 @@
+"""Fills values and variables into the words that start a program. Neither is read a second time."""
+
+import re
+import secrets
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from realm_compiler.arguments import VARIABLE
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.templates import RenderLimit, render
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.scope import moment
+
+# What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
+INHERITED = re.compile(
+    r"HOME|LOGNAME|PATH|SHELL|TERM|USER|TMPDIR|LANG|LC_ALL|LC_CTYPE|(HTTPS?|ALL|NO)_PROXY"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+    r"|NPM_CONFIG_(REGISTRY|CACHE|CAFILE|USERCONFIG|PROXY|HTTPS_PROXY|NOPROXY)"
+    r"|PIP_(INDEX_URL|CERT)|UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS|CACHE_DIR)",
+    re.IGNORECASE,
+)
+
+
+class Unset(LookupError):
+    """Holds the name of a variable that has neither a value nor a fallback."""
+
+
+def inherited(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if INHERITED.fullmatch(name)}
+
+
+@dataclass(frozen=True, slots=True)
+class Values:
+    """What the templates of one command or tool server see."""
+
+    subject: str
+    roots: JsonObject
+    at: int
+
+    def rendered(self, template: str) -> str:
+        """Raises RealmError for a gap: `rm -r /{{ gone }}` must not run."""
+        try:
+            result = render(template, self.roots, now=moment(self.at))
+        except RenderLimit as limit:
+            raise self.refusal(str(limit), "Put less into it.") from None
+        if result.problems:
+            hint = "Supply the value, or give the expression a 'default'."
+            raise self.refusal(f"it has a gap: {result.problems[0]}", hint)
+        return result.text
+
+    def word(self, template: str) -> str:
+        if "\0" in (text := self.rendered(template)):
+            raise self.refusal(f"the value of {template!r} holds a NUL character", "Use 'stdin'.")
+        return text
+
+    def refuse_options(self, written: Sequence[str], filled: Sequence[str]) -> None:
+        for template, word in zip(written, filled, strict=True):
+            if template == "--":
+                return
+            if word.startswith("-") and not _starts_with_own_dash(template, word):
+                why = f"the value of {template!r} starts with '-', and would pass for an option"
+                raise self.refusal(
+                    why, "Put a literal '--' before it, or write --flag={{ value }}."
+                )
+
+    def refusal(self, why: str, hint: str) -> RealmError:
+        message = f"{self.subject} was not started: {why.rstrip('.')}."
+        return RealmError(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
+
+
+def filled(
+    text: str,
+    environ: Mapping[str, str],
+    rendered: Callable[[str], str] = str,
+    left: Collection[str] = (),
+) -> str:
+    """With its variables, but for those `left` as they are. Raises Unset."""
+    values: dict[str, str] = {}
+
+    def stand_in(reference: re.Match[str]) -> str:
+        name, fallback = reference["name"], reference["fallback"]
+        if name in left:
+            return reference[0]
+        if fallback is None and name not in environ:
+            raise Unset(name)
+        values[mark := f"{secrets.randbits(128):039}"] = environ.get(name) or fallback or ""
+        return mark
+
+    text = rendered(VARIABLE.sub(stand_in, text))
+    return re.sub("|".join(values), lambda mark: values[mark[0]], text) if values else text
+
+
+def _starts_with_own_dash(template: str, word: str) -> bool:
+    reference = VARIABLE.match(template)
+    if reference and reference["fallback"]:
+        return word == reference["fallback"] + template[reference.end() :]
+    return template.startswith("-")

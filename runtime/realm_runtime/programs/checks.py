@@ -1,0 +1,56 @@
+"""Puts an answer that fits its schema to the step's `check`."""
+
+import time
+from dataclasses import replace
+
+from realm_compiler.plan import Step
+from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.limits import MAX_CHECK_OUTPUT_BYTES, MIB
+from realm_grammar.values import compact
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.commands import Verdict
+from realm_runtime.interpreter.events import Checked
+from realm_runtime.programs.commands import Ending, Invocation, last_words, run_command
+from realm_runtime.redaction import Redactor
+from realm_runtime.system.threads import aside
+
+
+async def checked(verdict: Verdict, step: Step, check: Invocation, secrets: Redactor) -> Verdict:
+    """Raises RealmError if the check did not start, which says nothing of the answer."""
+    began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
+    ending = await run_command(given, step.timeout_seconds, MAX_CHECK_OUTPUT_BYTES, merged=True)
+    took = round((time.monotonic() - began) * 1000)
+    return await aside(
+        lambda: after_check(verdict, step, ending, took, secrets), None, is_slow=True
+    )
+
+
+def after_check(
+    verdict: Verdict, step: Step, ending: Ending, took: int, secrets: Redactor
+) -> Verdict:
+    assert step.check is not None
+    output, hidden = last_words(ending.stdout, secrets)
+    exit_code = None if ending.stopped_for else ending.exit_code
+    passed = exit_code in step.check.ok_exit_codes
+    record: Checked = {
+        "passed": passed,
+        "exit_code": exit_code,
+        "output": output,
+        "duration_ms": took,
+    }
+    if passed:
+        return replace(verdict, check=record)
+    how = {
+        "time": f"did not finish within {step.timeout_seconds} seconds",
+        "output": f"printed more than {MAX_CHECK_OUTPUT_BYTES // MIB} MiB",
+        None: str(ending),
+    }[ending.stopped_for]
+    failure = f"the check '{step.check.argv[0]}' {how}"
+    refusal = Diagnostic(
+        Code.CHECK_FAILED,
+        f"The answer to step '{step.name}' did not pass: {failure}.\n{output}".rstrip(),
+        "Mend what the check found, and answer again.",
+        details={"errors": [{"instancePath": "", "keyword": "check", "message": failure}]},
+    )
+    keys = dict.fromkeys(secrets.value(list(verdict.answer)[:100]))
+    return Verdict(keys, refusal=refusal, check=record, hidden=hidden)

@@ -1,0 +1,197 @@
+"""Runs a command to its end, within limits, and leaves none of its processes."""
+
+import asyncio
+import errno
+import os
+import shutil
+import signal
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from realm_compiler.plan import Command
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.scope import roots
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.programs.arguments import Unset, Values, filled, inherited
+from realm_runtime.programs.watchdog import Watchdog
+from realm_runtime.redaction import Redactor
+from realm_runtime.system.threads import seen_through
+
+_DRAIN_SECONDS = 0.25
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    """A command with all filled in."""
+
+    subject: str
+    argv: list[str]
+    folder: Path
+    environment: dict[str, str] = field(repr=False)
+    stdin: str
+
+    @classmethod
+    def of(
+        cls, command: Command, run: RunState, work: Work, home: Path, environ: Mapping[str, str]
+    ) -> Self:
+        """`home` is the workflow's folder. Raises RealmError."""
+        program, *written = command.argv
+        subject = f"The {'command' if run.plan.steps[work.step].command else 'check'} '{program}'"
+        values = Values(subject, roots(run, work), run.first_claimed_at.get(work, run.last.at))
+        arguments = list(map(values.word, written))
+        values.refuse_options(written, arguments)
+        try:
+            own = {name: filled(text, environ, values.word) for name, text in command.env.items()}
+            cwd = filled(command.cwd, environ, values.word)
+        except Unset as unset:
+            hint = f"Set {unset} in the shell that runs Realm"
+            raise _cannot_start(subject, f"the variable {unset} is not set", hint) from None
+        if command.cwd and not cwd:
+            raise values.refusal("its 'cwd' is empty", "Name a folder, such as '.'.")
+        stdin = values.rendered(command.stdin)
+        return cls(subject, [program, *arguments], home / cwd, inherited(environ) | own, stdin)
+
+    def require_program(self) -> None:
+        """Of one that PATH must find. Another may yet be made by the run."""
+        path = self.environment.get("PATH", os.defpath)
+        is_relative = not all(map(os.path.isabs, os.get_exec_path({"PATH": path})))
+        if not ("/" in self.argv[0] or is_relative or shutil.which(self.argv[0], path=path)):
+            raise self.refusal(FileNotFoundError(errno.ENOENT, "", self.argv[0]))
+
+    def refusal(self, error: OSError) -> RealmError:
+        if error.errno == errno.E2BIG:
+            message = f"{self.subject} was not started: its arguments are too long for the system."
+            return RealmError(
+                Diagnostic(Code.ARGUMENT_REFUSED, message, "Pass long text by 'stdin'.")
+            )
+        if error.filename == self.folder or str(error.filename) == str(self.folder):
+            why = f"its folder '{self.folder}' cannot be entered ({error.strerror})"
+            return _cannot_start(self.subject, why, "Provide that folder")
+        if error.errno != errno.ENOENT:
+            return _cannot_start(self.subject, str(error.strerror), "Make it an executable file")
+        if " " in self.argv[0]:
+            hint = "Each word is its own item of the list. Correct the workflow and start a new run"
+            return _cannot_start(self.subject, "there is no program of that name", hint, "")
+        where = f"in '{self.folder}'" if "/" in self.argv[0] else "on PATH"
+        return _cannot_start(self.subject, f"the program was not found {where}", "Install it")
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    exit_code: int
+    """Below zero: the signal that ended it."""
+    stdout: bytes
+    stderr: bytes
+    stopped_for: Literal["time", "output"] | None
+    left_processes: bool
+
+    def __str__(self) -> str:
+        code = self.exit_code
+        return f"exited with {code}" if code >= 0 else f"was ended by signal {-code}"
+
+
+async def run_command(
+    invocation: Invocation, seconds: float | None, most_bytes: int, *, merged: bool = False
+) -> Ending:
+    """With `merged`, stderr joins stdout. Raises RealmError if it did not start."""
+    process = _Process(most_bytes)
+    starting = asyncio.create_task(process.start(invocation, merged))
+    try:
+        await asyncio.shield(starting)
+        await asyncio.wait([process.over], timeout=seconds)
+        in_time = process.over.done()
+        if in_time and not process.has_flooded:
+            await asyncio.wait([process.drained], timeout=_DRAIN_SECONDS)
+    except OSError as error:
+        raise invocation.refusal(error) from None
+    finally:
+        code, left = await seen_through(asyncio.create_task(process.end(starting)))
+    stopped_for: Literal["time", "output"] | None = (
+        "output" if process.has_flooded else None if in_time else "time"
+    )
+    return Ending(code, bytes(process.output[1]), bytes(process.output[2]), stopped_for, left)
+
+
+def last_words(output: bytes, redactor: Redactor) -> tuple[str, list[str]]:
+    """The end of an output, for a message, and the variables that were hidden in it."""
+    text = output.decode(errors="replace").rstrip()
+    hidden = redactor.text(text)
+    cut = "…" * (len(hidden) > CHECK_OUTPUT_KEPT_CHARS)
+    return cut + hidden[-CHECK_OUTPUT_KEPT_CHARS:], redactor.names_in(
+        text
+    ) if hidden != text else []
+
+
+class _Process(asyncio.SubprocessProtocol):
+    def __init__(self, most_bytes: int) -> None:
+        loop = asyncio.get_running_loop()
+        self.over, self.exited, self.drained = (loop.create_future() for _ in range(3))
+        self.output = {1: bytearray(), 2: bytearray()}
+        self.has_flooded = False
+        self._most_bytes = most_bytes
+        self._watchdog: Watchdog | None = None
+        self._transport: asyncio.SubprocessTransport | None = None
+
+    async def start(self, invocation: Invocation, merged: bool) -> None:
+        self._watchdog = await Watchdog.start()
+        self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            lambda: self,
+            *invocation.argv,
+            stderr=asyncio.subprocess.STDOUT if merged else asyncio.subprocess.PIPE,
+            cwd=invocation.folder,
+            env=invocation.environment | self._watchdog.variables,
+            start_new_session=True,
+        )
+        self._watchdog.watch(self._transport.get_pid())
+        stdin = self._transport.get_pipe_transport(0)
+        assert isinstance(stdin, asyncio.WriteTransport)
+        stdin.write(invocation.stdin.encode())
+        stdin.close()
+
+    async def end(self, starting: asyncio.Task[None]) -> tuple[int, bool]:
+        """Its exit code, and whether any process had to be ended."""
+        with suppress(OSError):
+            await starting
+        left = bool(self._watchdog and await self._watchdog.end_all())
+        if not (transport := self._transport):
+            return 0, False
+        if not self.exited.done():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(transport.get_pid(), signal.SIGKILL)
+        await asyncio.wait([self.exited, self.drained], timeout=_DRAIN_SECONDS)
+        stdin = transport.get_pipe_transport(0)
+        if isinstance(stdin, asyncio.WriteTransport) and stdin.get_write_buffer_size():
+            stdin.abort()
+        transport.close()
+        code = transport.get_returncode()
+        return -signal.SIGKILL if code is None else code, left
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if not self.has_flooded:
+            self.output[fd] += data
+            if len(self.output[fd]) > self._most_bytes:
+                self.has_flooded = True
+                _set(self.over)
+
+    def process_exited(self) -> None:
+        _set(self.exited)
+        _set(self.over)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        _set(self.drained)
+
+
+def _set(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+def _cannot_start(subject: str, why: str, hint: str, then: str = ", then try again") -> RealmError:
+    message = f"{subject} cannot start: {why}."
+    return RealmError(Diagnostic(Code.COMMAND_CANNOT_START, message, f"{hint}{then}."))

@@ -1,0 +1,98 @@
+"""An auto step's `command`: its output, redacted as a tool's result is."""
+
+from dataclasses import replace
+from functools import partial
+
+from realm_compiler.plan import Command
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
+from realm_grammar.values import Json, JsonObject, parse_json
+from realm_runtime.adapters.contract import Action, Context, StepError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks
+from realm_runtime.programs.commands import Ending, Invocation, last_words, run_command
+from realm_runtime.system.threads import aside
+from realm_runtime.workers.homes import Homes
+from realm_runtime.workers.job import Incurable, Job, Unable
+
+
+async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
+    """Raises RealmError."""
+    try:
+        invocation = await homes.invocation(job, command)
+    except RealmError as error:
+        raise Unable(*error.diagnostics) from None
+    given = [
+        invocation.argv,
+        invocation.stdin,
+        str(invocation.folder),
+        *(invocation.environment[name] for name in command.env),
+    ]
+    mark = await job.ledger.read(lambda run: run.marks.found_in(given))
+    if mark and not job.step.allow_redacted:
+        refusal = marks.refused(str(job.work), command.argv[0], mark, "command")
+        raise Incurable(replace(refusal, severity="error"))
+    return partial(_run, job, command, invocation)
+
+
+async def _run(
+    job: Job, command: Command, invocation: Invocation, _params: JsonObject, context: Context
+) -> Json:
+    try:
+        ending = await run_command(invocation, None, MAX_COMMAND_OUTPUT_BYTES)
+    except RealmError as error:
+        job.may_have_acted.clear()
+        if invocation.folder.is_dir() or not job.plan.goes_on_without(job.work):
+            raise Unable(*error.diagnostics) from None
+        raise Incurable(*error.diagnostics) from None
+    if ending.left_processes and not ending.stopped_for:
+        message = f"{invocation.subject} left processes running, and Realm ended them."
+        context.warn(f"{Code.COMMAND_LEFT_PROCESSES}: {message}")
+    is_slow = len(ending.stdout) + len(ending.stderr) > 50_000
+    return await aside(partial(output_of, job, command, ending), None, is_slow)
+
+
+def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
+    """Raises StepError."""
+
+    def unusable(why: str) -> StepError:
+        message = f"The command '{command.argv[0]}' {why}"
+        return StepError(message, code=Code.COMMAND_OUTPUT_UNUSABLE, may_have_acted=True)
+
+    if ending.stopped_for:
+        limit = f"{MAX_COMMAND_OUTPUT_BYTES // MIB} MiB"
+        raise unusable(
+            f"printed more than the limit of {limit}, and was stopped. Have it write a file."
+        )
+    if ending.exit_code not in command.ok_exit_codes:
+        said, hidden = last_words(
+            b"\n".join(filter(None, (ending.stdout.rstrip(), ending.stderr))), job.redactor
+        )
+        job.last_notes.extend(job.hidden_in("an error", hidden))
+        raise StepError(
+            f"The command '{command.argv[0]}' {ending}.\n{said}".rstrip(),
+            code=Code.COMMAND_FAILED,
+            retryable=True,
+            may_have_acted=ending.exit_code < 0,
+            details={"exit_code": ending.exit_code},
+        )
+    printed: JsonObject = {}
+    for stream, data in (("stdout", ending.stdout), ("stderr", ending.stderr)):
+        try:
+            printed[stream] = data.decode()
+        except UnicodeDecodeError as error:
+            raise unusable(
+                f"printed what is not UTF-8 text, at byte {error.start} of {stream}. "
+                "Have it write a file, or encode its output."
+            ) from None
+    if command.parse == "lines":
+        lines = printed["stdout"].replace("\r\n", "\n").split("\n")
+        printed["data"] = [line for line in lines if line]
+    elif command.parse:
+        try:
+            printed["data"] = parse_json(printed["stdout"].removeprefix("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            raise unusable(f"printed no JSON, which 'parse' asks for: {error}.") from None
+    hidden = job.redactor.names_in(list(printed.values()))
+    job.last_notes.extend(job.hidden_in(f"the output of '{command.argv[0]}'", hidden))
+    return {"exit_code": ending.exit_code, **{k: job.redactor.value(v) for k, v in printed.items()}}

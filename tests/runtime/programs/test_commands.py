@@ -1,0 +1,173 @@
+"""A command gets exactly its words, and ends within its limits with no process left."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+import realm
+from support.cli import eventually
+from support.workflows import auto, compiled, write_script
+
+ECHO = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))"]
+LINGER = "sleep 300 & echo $! >> pids; setsid sleep 300 & echo $! >> pids; "
+
+
+@pytest.fixture
+def ran(home, tmp_path):
+    def run(command, params=None, environ=None, **keys):
+        with realm.Realm(home, environ={"PATH": os.environ["PATH"], **(environ or {})}) as store:
+            done = store.start(compiled(tmp_path, {"s": auto(command=command, **keys)}), params)
+            assert store.check() == []
+            return done
+
+    return run
+
+
+def alive(folder):
+    stats = (Path(f"/proc/{pid}/stat") for pid in (folder / "pids").read_text().split())
+    return [stat for stat in stats if stat.exists() and ") Z " not in stat.read_text()]
+
+
+@pytest.mark.parametrize("value", ["a b", "$(touch x); `y` *", "${PATH} {{ 1 }}", "", "é\n\"'"])
+def test_a_value_stays_one_argument(ran, value):
+    run = ran(
+        {"argv": [*ECHO, "{{ run.params.v }}", "x={{ run.params.v }}"], "parse": "json"},
+        {"v": value},
+    )
+    assert run.step_outputs["s"]["data"] == [value, f"x={value}"]
+
+
+def test_numbers_stay_as_they_were_typed(store, tmp_path):
+    (tmp_path / "workflow.yaml").write_text(
+        "id: w\nname: W\nversion: 1\nsteps:\n"
+        "  s: {description: d, execution: auto, command: [echo, 0644, 1.10, 1e3, true]}"
+    )
+    assert (
+        store.start(realm.compile_file(tmp_path)).step_outputs["s"]["stdout"]
+        == "0644 1.10 1e3 true\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("word", "value"),
+    [
+        ("{{ run.params.v }}", "-rf"),
+        ("{{ run.params.e }}{{ run.params.v }}", "--x"),
+        ("a{{ run.params.v }}", "\0"),
+        ("/{{ run.params.v.gone }}", {}),
+    ],
+)
+def test_a_value_that_would_change_the_meaning_starts_nothing(ran, tmp_path, word, value):
+    run = ran(["touch", "made", word], {"v": value, "e": ""})
+    assert [fault.code for fault in run.failures] == ["ARGUMENT_REFUSED"]
+    assert not (tmp_path / "made").exists()
+
+
+def test_after_two_dashes_a_value_may_start_with_one(ran, tmp_path):
+    ran(["touch", "--", "{{ run.params.v }}"], {"v": "-rf"})
+    assert (tmp_path / "-rf").exists()
+
+
+def test_it_gets_its_folder_its_input_and_only_its_own_variables(ran, tmp_path):
+    (tmp_path / "sub").mkdir()
+    env = {"A": "${API_TOKEN}", "B": "${UNSET:-b}", "C": "{{ run.params.v }}"}
+    command = {
+        "argv": ["sh", "-c", "env > env; cat; echo $A >&2"],
+        "cwd": "sub",
+        "env": env,
+        "stdin": "in {{ run.params.v }}",
+    }
+    run = ran(command, {"v": "${API_TOKEN}"}, {"API_TOKEN": "tok-123456789", "OTHER_KEY": "x" * 12})
+    given = dict(line.split("=", 1) for line in (tmp_path / "sub/env").read_text().splitlines())
+    assert [given.get(name) for name in ("A", "B", "C", "OTHER_KEY")] == [
+        "tok-123456789",
+        "b",
+        "${API_TOKEN}",
+        None,
+    ]
+    assert run.step_outputs["s"] == {
+        "exit_code": 0,
+        "stdout": "in ${API_TOKEN}",
+        "stderr": "[REDACTED]\n",
+    }
+
+
+def test_what_was_hidden_is_not_written_back(home, tmp_path):
+    (tmp_path / "file").write_text("key = tok-123456789")
+    steps = {
+        "read": auto(command=["cat", "file"]),
+        "write": auto(
+            "read",
+            command={"argv": ["tee", "file"], "stdin": "{{ context.resources.read.stdout }}"},
+        ),
+    }
+    with realm.Realm(home, environ={"API_TOKEN": "tok-123456789"}) as store:
+        assert store.start(compiled(tmp_path, steps)).failures[0].code == "REDACTED_ARGUMENT"
+    assert (tmp_path / "file").read_text() == "key = tok-123456789"
+
+
+@pytest.mark.parametrize(
+    ("script", "keys", "code", "words"),
+    [
+        ("echo why >&2; exit 3", {}, "COMMAND_FAILED", "exited with 3.\nwhy"),
+        ("kill -9 $$", {}, "COMMAND_FAILED", "signal 9"),
+        ("trap '' TERM; sleep 300", {"timeout_seconds": 1}, "STEP_TIMEOUT", "1 seconds"),
+        ("yes", {}, "COMMAND_OUTPUT_UNUSABLE", "1 MiB"),
+        (r"printf 'ab\377'", {}, "COMMAND_OUTPUT_UNUSABLE", "byte 2 of stdout"),
+        ("echo '{broken'", {}, "COMMAND_OUTPUT_UNUSABLE", "no JSON"),
+    ],
+)
+def test_a_bad_ending_is_named_and_leaves_no_process(ran, tmp_path, script, keys, code, words):
+    [fault] = ran({"argv": ["sh", "-c", LINGER + script], "parse": "json"}, **keys).failures
+    assert (fault.code, words in fault.message, alive(tmp_path)) == (code, True, [])
+
+
+def test_what_it_leaves_running_is_ended_and_said(ran, store, tmp_path):
+    run = ran({"argv": ["sh", "-c", LINGER + "echo hi; exit 1"], "ok_exit_codes": [1]})
+    assert (run.step_outputs["s"]["stdout"], alive(tmp_path)) == ("hi\n", [])
+    assert "COMMAND_LEFT_PROCESSES" in store.inspect(run.run_id)["evidence"][0]["warn"]
+
+
+def test_a_missing_program_leaves_the_step_owed(ran, store, tmp_path):
+    run = ran(["./later"])
+    assert ([stop.code for stop in run.diagnostics], run.owed) == (["COMMAND_CANNOT_START"], ("s",))
+    (tmp_path / "later").symlink_to("/bin/true")
+    assert store.drive(run.run_id).phase == "completed"
+
+
+def test_a_killed_driver_takes_its_command_along_and_does_not_repeat_it(cli, tmp_path):
+    compiled(
+        tmp_path, {"s": auto(command=["sh", "-c", LINGER + "echo $$ >> pids; touch up; wait"])}
+    )
+    flags = [
+        "--provider",
+        "script",
+        "--script",
+        write_script(tmp_path, {}),
+        "--idempotency-key",
+        "k",
+    ]
+    process = cli.spawn("agent", "--workflow", ".", *flags)
+    eventually((tmp_path / "up").exists)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+    eventually(lambda: not alive(tmp_path))
+    result = json.loads(cli("agent", "--workflow", ".", *flags, "--json", status=1).stdout)
+    assert [move["kind"] for move in result["next_moves"]] == ["settle", "reclaim", "settle"]
+    assert len((tmp_path / "pids").read_text().split()) == 3
+
+
+def test_compile_lists_every_command(cli, tmp_path):
+    mend = {"description": "d", "execution": "agent", "check": ["pytest", "-q"]}
+    compiled(
+        tmp_path,
+        {"g": {"repeat": {"max": 2}, "steps": {"mend": mend}}, "s": auto(command=["git", "push"])},
+    )
+    assert (
+        "Commands\n  g.1.mend: pytest -q\n  g.2.mend: pytest -q\n  s: git push\n"
+        in cli("compile", ".").stdout
+    )

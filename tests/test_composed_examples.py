@@ -1,0 +1,129 @@
+"""The examples that compose, with scripted models and the real filesystem server."""
+
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+
+import realm
+from support.anthropic_server import MODEL, AnthropicServer, message, submit
+from support.cli import CHECKOUT
+from support.node import node_program
+
+SCRIPT = ["--provider", "script", "--script", "script.yaml"]
+
+
+@pytest.fixture
+def example(cli, tmp_path):
+    """`npx` stands for the installed server, so that nothing is fetched."""
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "npx").write_text(
+        f'#!/bin/sh\nshift 2\nexec "{node_program("mcp-server-filesystem")}" "$@"\n'
+    )
+    (programs / "npx").chmod(0o755)
+    cli.env["PATH"] = f"{programs}:{cli.env['PATH']}"
+
+    def copy(name):
+        cli.folder = shutil.copytree(CHECKOUT / "examples" / name, tmp_path / name)
+        return cli.folder
+
+    return copy
+
+
+def test_the_test_is_fixed_reviewed_and_committed(cli, example):
+    repo = example("fix-test") / "repo"
+
+    def git(*words):
+        return subprocess.check_output(["git", *words], cwd=repo, env=cli.env, text=True)
+
+    for words in (
+        "init -q",
+        "config user.name t",
+        "config user.email t@example.com",
+        "add shop.py test_shop.py",
+        "commit -qm Start",
+        "clean -fdq",
+    ):
+        git(*words.split())
+    params = json.dumps({"repo": str(repo)})
+    run = cli.json("agent", "--workflow", ".", "--params", params, *SCRIPT, "--no-wait", status=3)
+    assert "+    return sum(prices[0:])" in run["pending_gates"][0]["display"]
+    cli(
+        "run", "respond", run["run_id"], "--choice", "revise", "--data", '{"comments": "No slice."}'
+    )
+    cli("agent", "--run-id", run["run_id"], "--no-wait", status=3)
+    assert git("log", "--format=%s") == "Start\n"
+    cli("run", "respond", run["run_id"], "--choice", "approve")
+
+    assert (git("log", "--format=%s"), git("status", "--porcelain")) == (
+        "Count every price\nStart\n",
+        "",
+    )
+    assert git("show", "HEAD:shop.py") == "def total(prices):\n    return sum(prices)\n"
+    first, second = (
+        e for e in cli.json("run", "inspect", run["run_id"])["evidence"] if "check" in e
+    )
+    assert "1 failed" in first["refusals"][0]["check"]["output"] and "No slice." in second["prompt"]
+    cli("run", "verify", run["run_id"])
+
+
+def test_forty_invoices_end_in_a_table_whose_text_stays_text(cli, store, example):
+    folder = example("forty-invoices")
+    run = cli.json("agent", "--workflow", ".", *SCRIPT, "--no-wait", status=3)
+    assert sorted(g["step_name"] for g in run["pending_gates"]) == [
+        "invoices[30].ask",
+        "invoices[6].ask",
+    ]
+    assert sum(each.is_element for each in store.view(run["run_id"]).settled) == 38
+    respond = ["run", "respond", run["run_id"], "--gate"]
+    cli(*respond, "invoices[30].ask", "--choice", "accept")
+    cli(*respond, "invoices[6].ask", "--choice", "correct", "--data", '{"total": 120.5}')
+
+    with (folder / "inbox/invoices.csv").open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["file"] for row in rows] == [f"{n:02}.txt" for n in range(1, 41)]
+    assert (rows[6]["total"], rows[20]["vendor"]) == ("120.5", '\'-Minus "Quoted" Co')
+    assert rows[12]["vendor"] == '\'=HYPERLINK("http://example.com","Pay here")'
+
+
+def test_one_fact_check_serves_three_callers(cli, example):
+    folder = example("fact-check")
+    params = {"question": "Why?", "pages": ["One.", "Two."]}
+    callers = [folder / f"{name}.yaml" for name in ("release-note", "support-reply", "site-audit")]
+    assert [f["diagnostics"] for f in cli.json("validate", "--strict", *callers)["files"]] == [
+        []
+    ] * 3
+    runs = [
+        cli.json("agent", "--workflow", each, "--params", json.dumps(params), *SCRIPT)
+        for each in callers
+    ]
+    assert runs[0]["outputs"] == {"text": "Reports can now be exported as CSV.", "checked": True}
+    assert runs[2]["outputs"] == {"pages": [{"wrong": []}] * 2}
+    assert (
+        "within 30 days"
+        in cli("run", "inspect", runs[1]["run_id"], "--json").stdout.partition("tool_calls")[2]
+    )
+
+    before = [realm.compile_file(each).plan.digest for each in callers]
+    (folder / "shared/prompt.md").write_text("Be strict. {{ run.params.text }}")
+    assert {realm.compile_file(each).plan.digest for each in callers}.isdisjoint(before)
+
+
+def test_a_callers_budget_covers_the_fact_check(cli, example):
+    example("fact-check")
+    dear = {"input_tokens": 1_000_000, "output_tokens": 1}
+    flags = ["--params", '{"pages": ["a", "b", "c"]}', "--concurrency", "1", "--max-cost", "0.5"]
+    with AnthropicServer([message(submit({"wrong": []}), usage=dear)] * 3) as server:
+        run = cli.json(
+            "agent",
+            "--workflow",
+            "site-audit.yaml",
+            "--model",
+            MODEL,
+            *flags,
+            env=server.env,
+            status=1,
+        )
+    assert (len(server.requests), run["diagnostics"][0]["code"]) == (1, "BUDGET_EXHAUSTED")
