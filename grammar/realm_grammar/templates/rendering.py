@@ -25,8 +25,17 @@ class Rendered:
 class _Loop(dict[str, Json]):
     """The neighbours can be looked up, but `{{ loop }}` shows only the counters."""
 
-    def __init__(self, counters: JsonObject, items: list[Json]) -> None:
-        super().__init__(counters)
+    def __init__(self, items: list[Json], index: int) -> None:
+        left = len(items) - index
+        super().__init__(
+            index=index + 1,
+            index0=index,
+            revindex=left,
+            revindex0=left - 1,
+            first=index == 0,
+            last=left == 1,
+            length=len(items),
+        )
         self._items = items
 
     def get(self, key: str, default: Json = None, /) -> Json:
@@ -165,25 +174,21 @@ class _Rendering(Evaluation):
 
         def turn(item: Json) -> JsonObject:
             inner = self.within(scope)
-            inner.update(self.named(node.names, item, node.source))
+            if len(node.names) == 1:
+                inner[node.names[0]] = item
+            else:
+                inner.update(self.named(node.names, item, node.source))
             return inner
 
-        items = [item for item in source if not node.test or self.decided(node.test, turn(item))]
-        length = len(items)
+        test = node.test
+        items = [item for item in source if self.decided(test, turn(item))] if test else [*source]
+        may_count = "loop" in self.text
         for index, item in enumerate(items):
             inner = turn(item)
-            counters = {
-                "index": index + 1,
-                "index0": index,
-                "revindex": length - index,
-                "revindex0": length - index - 1,
-                "first": index == 0,
-                "last": index == length - 1,
-                "length": length,
-            }
-            inner["loop"] = _Loop(counters, items)
+            if may_count:
+                inner["loop"] = _Loop(items, index)
             self.write(node.body, inner)
-        if not length:
+        if not items:
             self.write(node.otherwise, self.within(scope))
 
     def report(self, node: ex.Expression, why: str) -> None:

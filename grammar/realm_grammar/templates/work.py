@@ -9,6 +9,8 @@ from realm_grammar.values import Json
 _MAX_OPERATIONS = 1_000_000
 _CHARS_PER_OPERATION = 32
 
+_SCALARS = (int, float, type(None))
+
 _T = TypeVar("_T")
 
 
@@ -27,14 +29,21 @@ class Work:
         self.operations += 1
         if isinstance(value, str):
             self.operations += len(value) // _CHARS_PER_OPERATION
-        elif not isinstance(value, int | float | None):
+        elif not isinstance(value, _SCALARS):
             self.operations += times * self.once(_chars, value) // _CHARS_PER_OPERATION
-        self.check()
+        if self.operations > _MAX_OPERATIONS:
+            self.check()
         return value
 
     def once(self, function: Callable[..., _T], *inputs: Json) -> _T:
         """Loops reach a limit by meeting the same values again, so this keeps that quick."""
-        key = (function, *[each if type(each) is str else id(each) for each in inputs])
+        if len(inputs) == 1:
+            key: tuple[object, ...] = (
+                function,
+                inputs[0] if type(inputs[0]) is str else id(inputs[0]),
+            )
+        else:
+            key = function, *[each if type(each) is str else id(each) for each in inputs]
         if (done := self._done.get(key)) is None:
             # The inputs are kept so that their ids are not given to other values.
             done = self._done[key] = function(*inputs), inputs
