@@ -108,6 +108,14 @@ def output_of(text, schema=None, **secrets):
         ('{"text": "hi"}', None, {"json": {"text": "hi"}}, True),
         ('{"n": 3, "text": "hi"}', closed(text="string"), {}, True),
         ('{"n": 3}', closed(n="number"), {"n": 3}, False),
+        ('{"n": 3, "m": 4}', closed(n="number", text="string"), {"n": 3}, True),
+        ('{"n": "x"}', closed(n="number", text="string") | {"required": ["text"]}, {}, True),
+        (
+            '{"n": 3, "m": 4, "text": "hi"}',
+            closed(n="number", text="string"),
+            {"n": 3, "text": "hi"},
+            False,
+        ),
         ('{"n": 3}', closed(n="number", text="string"), {"n": 3}, True),
         (
             '{"n": 3, "text": "hi"}',

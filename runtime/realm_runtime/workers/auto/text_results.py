@@ -25,9 +25,11 @@ class JsonText(dict[str, Json]):
         if named.isdisjoint(fields.keys() - {"text"}):
             choices, meant = [both, plain], both if "json" in named else plain
         elif "text" in fields:
-            return fields
+            choices, meant = [fields], fields
         else:
             choices, meant = [both, fields], both if "text" in named else fields
+        if "text" in named:  # A schema that takes `{text}` must go on passing.
+            choices += [{key: choices[0][key] for key in choices[0] if key in named}, plain]
         for choice in choices:
             if not (why_unstorable(choice) if schema is None else violations(schema, choice)):
                 return choice
