@@ -151,3 +151,33 @@ def test_copies_for_a_model_follow():
     assert "components" not in json.dumps(copy)
     assert violations(copy, {"pet": {"kind": 1}})
     assert example(schema)["pet"] == {"kind": ""}
+
+
+@pytest.mark.parametrize(
+    ("schema", "fitting", "misfit"),
+    [
+        ({"type": "string", "format": "int64"}, "-9007199254740993", "x"),
+        ({"type": "string", "format": "uint8"}, "255", "256"),
+        ({"type": ["array", "null"], "minLength": 2}, None, [1]),
+        ({"anyOf": [{"type": "array"}, {"type": "null"}], "maxLength": 1}, [1], [1, 2]),
+    ],
+)
+def test_integers_as_text_and_counts_beside_null_are_checked(schema, fitting, misfit):
+    assert schema_faults(schema) == violations(schema, fitting) == []
+    assert violations(schema, misfit)
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "value"),
+    [
+        (["string", "null"], "minimum", 3),
+        ("string", "prefixItems", [{}]),
+        ("string", "multiple_of", 2),
+        ("array", "ge", 2),
+        ("string", "contentSchema", {"type": "object"}),
+        ("string", "contentEncoding", "base32"),
+    ],
+)
+def test_a_constraint_that_checks_nothing_gets_a_warning(kind, key, value):
+    [fault] = schema_faults({"type": kind, key: value})
+    assert (fault.path, fault.severity) == ((key,), "warn")

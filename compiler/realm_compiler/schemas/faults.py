@@ -9,7 +9,7 @@ from realm_compiler.schemas import dialect, formats
 from realm_compiler.schemas.dialect import KEYWORDS, SAME_VALUE, Path, children
 from realm_compiler.schemas.patterns import engine_takes, respelt
 from realm_compiler.schemas.references import Outline, at, outline
-from realm_compiler.schemas.translation import respell
+from realm_compiler.schemas.translation import respell, sole_type
 from realm_compiler.schemas.validators import UNREAD, validator
 from realm_grammar.spelling import nearest, within_few_edits
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
@@ -26,9 +26,14 @@ _BORROWED: dict[str, tuple[tuple[type, ...], str]] = {
 """Keywords from outside the standard that are heeded, with what each takes."""
 _TYPING = ("type", "enum", "const", "$ref", "allOf")
 _KIND_OF = {key: kind for kind, keywords in dialect.BY_TYPE.items() for key in keywords}
+_KIND_OF |= dict.fromkeys(("prefixItems", "minContains", "maxContains"), "array")
+_KIND_OF |= dict.fromkeys(("dependentRequired", "dependentSchemas"), "object")
+_KIND_OF |= dict.fromkeys((*formats.BOUNDS, "multiple_of"), "number")
 _IDLE_ELSEWHERE = ("additionalProperties", "uniqueItems")
 """Habits, which no author expects to refuse a value of another type."""
 _NEEDS = {"then": "if", "else": "if", "minContains": "contains", "maxContains": "contains"}
+_NEEDS["contentSchema"] = "contentMediaType"
+_UNCHECKED_ENCODINGS = ("base16", "base32", "hex", "quoted-printable")
 
 
 @dataclass(frozen=True)
@@ -97,6 +102,10 @@ def _keyword_faults(schema: JsonObject, found: Outline) -> Iterator[SchemaFault]
             elif key == "$recursiveRef" and used & {"prefixItems", "$dynamicRef"}:
                 message = "'$recursiveRef' cannot be used with the keywords of draft 2020-12"
                 yield SchemaFault(here, message, "Use '$dynamicRef'.", True)
+            elif key == "contentEncoding" and value in _UNCHECKED_ENCODINGS:
+                if "pattern" not in node:
+                    message = f"the encoding '{value}' is not checked"
+                    yield SchemaFault(here, message, "Add a 'pattern'.", False, None, "warn")
             elif key in _NEEDS and _NEEDS[key] not in node:
                 message = f"'{key}' is ignored without '{_NEEDS[key]}'"
                 yield SchemaFault(here, message, f"Add '{_NEEDS[key]}'.", True, None, "warn")
@@ -265,12 +274,11 @@ def _is_typed(node: Json) -> bool:
 
 def _misapplied(node: JsonObject, path: Path) -> Iterator[SchemaFault]:
     """A constraint for another type than the one that the schema names."""
-    named = node.get("type")
-    if not isinstance(named, str):
+    if not (named := sole_type(node)):
         return
     own = "number" if named == "integer" else named
     for key, value in node.items():
-        kind = _KIND_OF.get(key, own)
+        kind = own if key in formats.BOUNDS and own == "string" else _KIND_OF.get(key, own)
         is_count = key.endswith("Length") and named in ("array", "object")
         if kind != own and not is_count and key not in _IDLE_ELSEWHERE and value is not False:
             message = f"'{key}' is ignored, since it is for type {kind} and the type is {named}"

@@ -89,7 +89,13 @@ def _is_token(text: str) -> bool:
     return _matches(r"[\w-]+\.[\w-]+\.[\w-]*")(text) and _parses(header)(text.partition(".")[0])
 
 
+def _is_integer(low: int, high: int, text: str) -> bool:
+    return _matches(r"-?\d{1,20}")(text) and low <= int(text) <= high
+
+
 CHECKED: dict[str, Callable[[str], bool]] = {
+    # APIs send a large integer as text, since JavaScript would round it.
+    **{name: partial(_is_integer, *ends) for name, ends in INTEGER_RANGES.items()},
     **{f"uuid{version}": partial(_is_uuid, version) for version in range(1, 9)},
     **dict.fromkeys(("byte", "base64"), _matches(_BASE64.format("A-Za-z0-9+/", ""))),
     **dict.fromkeys(("json", "json-string"), _parses(json.loads)),
@@ -111,7 +117,7 @@ CHECKED: dict[str, Callable[[str], bool]] = {
     "jwt": _is_token,
     "zoneinfo": _matches(r"[A-Za-z][\w+-]*(/[\w+-]+)*"),
 }
-KNOWN = STANDARD.union(NOTES, INTEGER_RANGES, CHECKED)
+KNOWN = STANDARD.union(NOTES, CHECKED)
 
 
 def bound_keyword(name: str) -> type:

@@ -78,10 +78,22 @@ def respell(node: JsonObject) -> None:
                 node["allOf"].append({ours: limit})
             if kind in ("integer", "number") or ours == "multipleOf":
                 del node[theirs]
-    if isinstance(kind, str) and kind in _COUNTED:
+    if (kind := sole_type(node)) in _COUNTED:
         for side in ("min", "max"):
             if isinstance(count := node.get(f"{side}Length"), int) and count >= 0:
                 node.setdefault(side + _COUNTED[kind], node.pop(f"{side}Length"))
+
+
+def sole_type(node: JsonObject) -> str:
+    """The one type beside null that it or its branches name, or else empty text."""
+    branches = None if "type" in node else node.get("anyOf", node.get("oneOf"))
+    kinds: set[str] = set()
+    for part in branches if isinstance(branches, list) else [node]:
+        named = part.get("type", "") if isinstance(part, dict) else ""
+        kinds.update(map(str, named if isinstance(named, list) else [named]))
+    if len(kinds) > 1:
+        kinds.discard("null")
+    return kinds.pop() if len(kinds) == 1 else ""
 
 
 def as_prefix_items(node: JsonObject) -> None:
