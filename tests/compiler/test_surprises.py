@@ -140,7 +140,13 @@ def test_braces_outside_templates(found, tmp_path, text, count):
         "e": auto(handler="h", config={"k": {"l": text}}),
     }
     files = {"f": {"source": {"path": "profiles/p.md"}}}
-    faults = found(steps, mcp_servers=[SERVER | {"args": [text]}], workflow_context=files)
+    faults = found(
+        steps,
+        mcp_servers=[
+            {"id": "s", "transport": "http", "url": "http://localhost/", "headers": {"X": text}}
+        ],
+        workflow_context=files,
+    )
     assert [d.code for d in faults] == ["NOT_A_TEMPLATE"] * count
 
 
@@ -157,7 +163,7 @@ def test_a_misused_alias_is_reported_at_its_use(found_in):
     [
         ({}, {"if": "x"}, "'when'"),
         ({}, {"needs": []}, "'depends_on'"),
-        ({}, {"run": "ls"}, "'handler'"),
+        ({}, {"run": "ls"}, "'command'"),
         ({}, {"name": "A"}, "'description'"),
         ({}, {"loop": []}, "'for_each'"),
         ({}, {"timeout-minutes": 5}, "'timeout_seconds'"),
