@@ -56,6 +56,7 @@ MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend 
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
+PARAM_UNKNOWN: A warning that a run was given a param that looks like a misspelling of one that it was not given. To have it refused, close `params_schema` with `additionalProperties`.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
 PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.

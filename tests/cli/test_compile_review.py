@@ -67,6 +67,7 @@ def test_json_shows_what_a_plan_can_do(cli, workflow):
         "service_calls": 4,
         "handler_calls": 1,
         "agent_answers": 2,
+        "commands": 0,
     }
     variables = [step["variables"] for step in shown["steps"].values()]
     assert variables == [["ONE", "TWO"], ["HOST", "KEY"], [], [], []]

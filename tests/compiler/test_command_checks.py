@@ -34,6 +34,9 @@ MISTAKES = {
     "WRONG_TYPE": [command("»pytest -q"), command("[ls, »[a]]")],
     "INVALID_VALUE": [
         command("»[]"),
+        command("[echo, '--region=»${AWS_REGION}']"),
+        command("[sh, -c, 'for N in 1; do echo $N /x/»$DEPLOY_ENV; done']"),
+        command("[echo, hi, »'|', wc]"),
         command("[»'']"),
         command("{argv: [ls], parse: »yaml}"),
         command("{argv: [ls], ok_exit_codes: [»256]}"),
@@ -46,6 +49,7 @@ MISTAKES = {
         step("»command: [ls]"),
         step("»check: [ls]", "auto"),
         step("»timeout_seconds: 5"),
+        step("wait: 1s, »output_schema: {type: object}", "auto"),
         step("handler: h, »command: [ls]", "auto"),
         step("command: [ls], »input_map: {a: run.params.a}", "auto"),
         step("command: [ls], »wait: 1s", "auto"),
@@ -58,12 +62,15 @@ MISTAKES = {
     ],
     "UNKNOWN_PARAM": [(args("'--in={{ run.params.»nmae }}'"), "name")],
     "UNKNOWN_ROOT": [args("'{{ »context.resources.t.kind }}'")],
+    "NOT_A_TEMPLATE": [step("prompt: 'Go »{# for now #}'")],
+    "FILTER_WRONG_TYPE": [step("prompt: '{{ [10, 9] | »sort }}'")],
     "NOT_SUPPORTED": [command("{argv: [ls], env: {A: '»${B:?gone}'}}")],
     "LITERAL_CREDENTIAL": [command("{argv: [ls], env: {API_TOKEN: »abcdefgh}}")],
     "INVALID_SCHEMA": [gate("data_schemas: {reject: {type: »objekt}}")],
 }  # fmt: skip
 
 SOUND = [
+    step("wait: 1h30m", "auto"),
     command(f"[sh, -c, 'echo \"$1\" ${{HOME}}', sh, {KIND}]"),
     command(f"[git, -c, {KIND}, log]"),
     command(f"[python3, -m, pytest, -c, {KIND}]"),

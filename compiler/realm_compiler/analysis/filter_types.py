@@ -49,6 +49,10 @@ class FilterTyper(Typer):
         field = self._field(item, named["attribute"], node) if "attribute" in named else item
         if isinstance(test := named.get("test"), ex.Literal):
             self.tested(test.value, field, named.get("other"), test)
+        if node.name == "sort" and not node.arguments and item.kinds == {"number"}:
+            message = f"in '{self.label}', a plain 'sort' orders numbers as text, so 10 precedes 9"
+            hint = "Write 'sort(reverse=false)', which orders them by size."
+            self.report(Code.FILTER_WRONG_TYPE, node.name_span, message, hint, severity="warn")
         match node.name:
             case "default":
                 return ANY if "object" in given.kinds else Type.either([given, *arguments[:1]])

@@ -1,7 +1,7 @@
 """What is filled into a command or a tool server's settings stays data, and can be filled in."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from realm_compiler.analysis.analysed import Analysed
@@ -18,7 +18,8 @@ from realm_grammar.templates import Template, parse_template, uses
 
 _AS_ARGUMENT = "Pass the value as an argument after the script, or in 'env', and read it there."
 _OTHER_ROOT = re.compile(r"\{\{-?\s*(context\.resources|params|run\.\w+|item|env)\b")
-_SHELLS_OWN = ("HOME", "PATH", "PWD", "USER", "SHELL", "TMPDIR", "LANG")
+_IN_A_SCRIPT = re.compile(r"\$\{?(?P<name>[A-Z][A-Z\d_]{2,})\b(?!:?[-=+?])\}?")
+_SHELLS_OWN = ("HOME", "PATH", "PWD", "USER", "SHELL", "TMPDIR", "LANG", "PPID", "RANDOM", "IFS")
 
 
 def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -27,7 +28,10 @@ def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
         argv = [keys for keys in texts if isinstance(keys[-1], int)]
         filled = {keys for keys in texts if _reads(step.templates[keys])}
         if argv:
-            yield from _check_code(step, {keys: texts[keys] for keys in argv}, filled)
+            words = {keys: texts[keys] for keys in argv}
+            yield from _check_code(step, words, filled)
+            yield from _check_unfilled(step, words, [str(k[2]) for k in texts if k[1] == "env"])
+            yield from _check_operators(step, words)
         if (stdin := ("command", "stdin")) in filled and runs_its_input([texts[k] for k in argv]):
             message = "a template in 'stdin' would be run by the shell"
             yield step.fault(Code.TEMPLATE_IN_PROGRAM, step.place(*stdin), message, _AS_ARGUMENT)
@@ -47,7 +51,7 @@ def check_server_settings(workflow: Analysed) -> Iterator[Diagnostic]:
         texts[("cwd",)] = fields.cwd or ""
         yield from _check_code(server, argv, {k for k in argv if PARAM.search(argv[k])})
         yield from _check_variables(server, {k: texts[k] for k in texts.keys() - argv.keys()})
-        yield from _check_unfilled(server, argv)
+        yield from _check_unfilled(server, argv, fields.env)
         for keys, text in texts.items():
             yield from _check_params(workflow, server, keys, text)
 
@@ -87,21 +91,43 @@ def _check_variables(part: Part[Any], texts: Mapping[KeyPath, str]) -> Iterator[
 
 
 def _check_unfilled(
-    server: Part[ServerDocument], argv: Mapping[KeyPath, str]
+    part: Part[Any], argv: Mapping[KeyPath, str], env: Collection[str]
 ) -> Iterator[Diagnostic]:
-    """Realm leaves a program's name, and a shell's script, as they are."""
-    places, words = list(argv), list(argv.values())
-    for index in (0, *(index for index, is_shell in scripts(words).items() if is_shell)):
-        for reference in VARIABLE.finditer(words[index]):
+    """Realm leaves a shell's script as it is, and fills no variable into a command's words."""
+    in_shell = {index for index, is_shell in scripts(list(argv.values())).items() if is_shell}
+    for index, (keys, word) in enumerate(argv.items()):
+        if index in in_shell:
+            known = {*env, *_SHELLS_OWN, *re.findall(r"(?<![$\w{])[A-Z_][A-Z\d_]*", word)}
+            found = (m for m in _IN_A_SCRIPT.finditer(word) if m["name"] not in known)
+        elif not index or isinstance(part, DeclaredStep):
+            found = (
+                m for m in VARIABLE.finditer(word) if m["name"].isupper() and m["name"] not in env
+            )
+        else:
+            continue
+        for reference in found:
             name = reference["name"]
-            is_set = name in (*server.fields.env, *_SHELLS_OWN) or f"{name}=" in words[index]
-            if not index or (name.isupper() and name.isidentifier() and not is_set):
-                message = f"'{reference[0]}' is not filled in {'a script' if index else 'command'}"
-                hint = (
-                    f"Add '{name}: ${{{name}}}' to 'env'." if index else "Write the program itself."
-                )
-                place = server.place(*places[index], offsets=reference.span())
-                yield server.fault(Code.INVALID_VALUE, place, message, hint, None, "warn")
+            hint = f"Add '{name}: ${{{name}}}' to 'env', and have the program or a script read it."
+            place = part.place(*keys, offsets=reference.span())
+            yield part.fault(
+                Code.INVALID_VALUE,
+                place,
+                f"'{reference[0]}' is not filled in here",
+                hint,
+                None,
+                "warn",
+            )
+
+
+def _check_operators(step: DeclaredStep, argv: Mapping[KeyPath, str]) -> Iterator[Diagnostic]:
+    words = list(argv.values())
+    for index, keys in list(enumerate(argv))[2:-1]:
+        is_operand = words[index - 1].startswith("-") or words[0] in ("expr", "test", "tr")
+        if words[index] in ("|", "&&", ">", ">>") and not is_operand:
+            message = f"'{words[index]}' is passed on as a word, as there is no shell"
+            hint = "Make two steps, with 'stdin' between them, or write [sh, -c, '…']."
+            yield step.fault(Code.INVALID_VALUE, step.place(*keys), message, hint, None, "warn")
+            return
 
 
 def _check_params(

@@ -44,7 +44,8 @@ def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
     if step.fields.command is not None:
         given += (key for key in ("input_map", "input_schema") if getattr(step.fields, key))
     if step.fields.wait is not None:
-        given += ["for_each"] * bool(step.fields.for_each) + ["trust"] * step.is_gated
+        idle = ("for_each", "input_map", "input_schema", "output_schema", "retry")
+        given += [key for key in idle if getattr(step.fields, key)] + ["trust"] * step.is_gated
     if len(given) > 1:
         message = f"'{given[1]}' is not allowed beside '{given[0]}'"
         place = step.place(given[1], on_key=True)

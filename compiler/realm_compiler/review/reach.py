@@ -2,9 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
 
 from realm_compiler.arguments import left_to_the_program, variables_in
+from realm_compiler.names import scopes_of
 from realm_compiler.plan import Command, Plan, Step, ToolServer
+from realm_compiler.schemas import with_defaults
+from realm_grammar.expressions import MISSING
+from realm_grammar.input_maps import resolve
+from realm_grammar.templates import render
+from realm_grammar.values import Json, JsonObject
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,3 +89,20 @@ def step_variables(plan: Plan, step: Step) -> list[str]:
 def commands(plan: Plan) -> dict[str, Command]:
     """Every command and check, by its step."""
     return {step.name: each for step in plan.step_list if (each := step.command or step.check)}
+
+
+def known_params(plan: Plan, given: JsonObject) -> dict[str, JsonObject]:
+    """Each workflow's, before any step has run: what `with` makes of the caller's, else `given`."""
+    known = {"": with_defaults(plan.params_schema, given)}
+    for step in plan.step_list:
+        if step.is_scaffolding and step.output_map is not None:
+            path = plan.steps[scopes_of(step.name)[0].group].uses or ""
+            data = {"run": {"params": known[plan.path_of(step.name)]}}
+            made = resolve(step.output_map, data, partial(_whole_text, data))
+            known.setdefault(path, with_defaults(step.output_schema, given | made))
+    return known
+
+
+def _whole_text(data: JsonObject, template: str) -> Json:
+    rendered = render(template, data, now=datetime.now(UTC))
+    return MISSING if rendered.problems else rendered.text

@@ -43,9 +43,13 @@ def about(description: str, default: Json = None, written: str | None = None) ->
 
 
 def _seconds(written: Json) -> float:
-    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?(ms|[smhd]?)", str(written))
-    if not (found and 0 < (seconds := float(found[1]) * _UNITS[found[2]]) <= MAX_WAIT_SECONDS):
-        raise ValueError("must be a time such as 90s, 10m, 2h or 1d, up to 366d")
+    part = r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?(ms|[smhd]|\Z) ?"
+    parts = (
+        re.findall(part, str(written)) if re.fullmatch(f"(?:{part}){{1,4}}", str(written)) else []
+    )
+    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    if not 0 < seconds <= MAX_WAIT_SECONDS:
+        raise ValueError("must be a time such as 90s, 10m, 1h30m or 1d, up to 366d")
     return seconds
 
 

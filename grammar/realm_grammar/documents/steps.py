@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from realm_grammar.documents.base import (
     Amount,
@@ -54,15 +54,14 @@ class ExhaustionDocument(DocumentModel):
     default_output: Any = about("The output under 'mode: default'.")
 
 
-Argv = Annotated[list[Argument], Field(min_length=1, max_length=MAX_ARGUMENTS)]
+Word = Annotated[Argument, WithJsonSchema({"type": ["string", "number", "boolean"]})]
+Argv = Annotated[list[Word], Field(min_length=1, max_length=MAX_ARGUMENTS)]
 
 
 class CheckDocument(DocumentModel):
     argv: Argv = Field(description="It lists the program and its arguments, which are templates.")
     cwd: FilePath | None = about("Its folder, relative to the workflow. A template.")
-    env: dict[VariableName, Argument] = about(
-        "Its variables: templates, with ${NAME} filled in.", {}
-    )
+    env: dict[VariableName, Word] = about("Its variables: templates, with ${NAME} filled in.", {})
     ok_exit_codes: Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=1)] = (
         about("The exit codes that mean success.", [0])
     )

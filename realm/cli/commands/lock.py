@@ -15,7 +15,7 @@ from realm.text.plain import counted
 from realm_compiler.lock import LOCK_NAME, Pins
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
-from realm_compiler.schemas import with_defaults
+from realm_compiler.review.reach import known_params
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -35,8 +35,8 @@ def main(
     ] = None,
 ) -> int:
     given, workflow = read_params(params), load_workflow(path, pins=Pins())
-    parts = workflow.plan.parts.items()
-    are_current = [_lock(part, workflow.origin.of_part(at), given, check) for at, part in parts]
+    parts, known = workflow.plan.parts.items(), known_params(workflow.plan, given)
+    are_current = [_lock(part, workflow.origin.of_part(at), known[at], check) for at, part in parts]
     return 0 if all(are_current) else 1
 
 
@@ -44,10 +44,7 @@ def _lock(plan: Plan, origin: Origin, params: JsonObject, check: bool) -> bool:
     """Each workflow's pins are kept in its own folder."""
     projects = Projects(os.environ)
     folder, redactor = origin.path, projects.redactor(origin)
-    declared, params = (
-        dict(projects.secrets(origin).values),
-        with_defaults(plan.params_schema, params),
-    )
+    declared = dict(projects.secrets(origin).values)
     servers = ToolServers(
         plan.servers, folder, os.environ, redactor, lambda *_: None, params=params
     )
@@ -99,7 +96,9 @@ async def _current_pins(
     except RealmError as error:
         if error.code != Code.ARGUMENT_REFUSED:
             raise
-        raise RealmError(replace(error.diagnostic, hint="Give its params with --params.")) from None
+        raise RealmError(
+            replace(error.diagnostic, hint=f"Give that param of '{plan.id}' with --params.")
+        ) from None
     return pins
 
 

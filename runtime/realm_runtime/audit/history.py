@@ -16,7 +16,7 @@ from realm_runtime.audit.verdicts import (
     judge_word,
     with_its_defaults,
 )
-from realm_runtime.codes import Code
+from realm_runtime.codes import OF_ARGUMENTS, Code
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
@@ -27,6 +27,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
 
+_OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, *OF_ARGUMENTS)
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
@@ -187,9 +188,7 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             return is_claimed and run.failed_attempts[event.work] + 1 < step.retry.max_attempts
         case ev.StepFailed(error={"code": Code.GATE_MESSAGE_UNRESOLVABLE}):
             return step.gate is not None and (is_claimed or is_agent)
-        case ev.StepFailed(error={"code": Code.PROMPT_TOO_LARGE | Code.ARGUMENT_REFUSED}) if (
-            is_agent
-        ):
+        case ev.StepFailed(error={"code": code}) if is_agent and code in _OF_ITS_INPUT:
             return is_claimed
         case ev.StepFailed() if is_agent:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
@@ -225,7 +224,8 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.RunEnded() if event.actor:
             yield do.Abandon(event.reason, event.actor, event.arm)
         case ev.RunResumed():
-            unfinished = (name for name in run.plan.steps if run.status(name) in (None, "failed"))
+            unsettled = (work.step for work in run.scheduled if not run.status(work.step))
+            unfinished = (*run.steps_that_are("failed"), *unsettled)
             yield from (do.Resume(name, event.actor) for name in unfinished)
             in_doubt = (work for work, end in run.settled.items() if end.may_have_acted)
             yield from (do.Resume(work.step, event.actor, work) for work in in_doubt)

@@ -17,13 +17,14 @@ from realm_compiler.names import parse
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
 from realm_compiler.plan import Plan, Step
-from realm_compiler.schemas import violations, with_defaults
+from realm_compiler.review.reach import known_params
+from realm_compiler.schemas import violations
 from realm_compiler.suppression import is_silenced
 from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
-from realm_grammar.values import Json, thaw
+from realm_grammar.values import Json, JsonObject, thaw
 from realm_grammar.yaml_syntax import parse_yaml
 from realm_runtime.codes import Code
 from realm_runtime.projects import Project, Projects
@@ -51,12 +52,20 @@ def probe(
     if (plan := compilation.plan) is None:
         return compilation
     origin = origin or Origin.of_file(compilation.path)
-    whole = _probed(compilation, plan.parts[""], origin, origin, projects, environ, run)
+    params = known_params(plan, {})
+    whole = _probed(compilation, plan.parts[""], params[""], origin, origin, projects, environ, run)
     for path, part in list(plan.parts.items())[1:]:
         file = Path(os.path.normpath(compilation.path.parent / path))
         own = compile_path(file) if compilation.source else replace(compilation, plan=part)
         used = _probed(
-            own, (own.plan or part).parts[""], origin.of_part(path), origin, projects, environ, run
+            own,
+            (own.plan or part).parts[""],
+            params[path],
+            origin.of_part(path),
+            origin,
+            projects,
+            environ,
+            run,
         )
         new = [replace(d, file=str(file)) for d in used.diagnostics if d not in own.diagnostics]
         sources = {**whole.other_sources, **({str(file): own.source} if own.source else {})}
@@ -68,6 +77,7 @@ def probe(
 def _probed(
     compilation: Compilation,
     plan: Plan,
+    params: JsonObject,
     origin: Origin,
     caller: Origin,
     projects: Projects,
@@ -75,7 +85,7 @@ def _probed(
     run: Runner,
 ) -> Compilation:
     """One workflow, without those that it uses."""
-    redactor, params = projects.redactor(origin), with_defaults(plan.params_schema, {})
+    redactor = projects.redactor(origin)
     servers = ToolServers(
         plan.servers,
         origin.path,

@@ -15,7 +15,12 @@ from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.bundle import bundle_of
-from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_params
+from realm_runtime.audit.verdicts import (
+    exposure,
+    judge_params,
+    judge_recorded_params,
+    misspelt_params,
+)
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
@@ -131,6 +136,7 @@ class Engine:
         if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
+        doubts = [*filter(None, [exposed]), *misspelt_params(plan, given)]
         while True:
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
             if key and earlier:
@@ -155,11 +161,11 @@ class Engine:
             run = RunState(plan, Entry(0, 0, clock.now(), started))
             edit = Edit(run, 0, run.last.at, live_fences=set)
             edit.follow_consequences()
-            if exposed:
-                edit.do(Warned(warning=exposed.to_json()))
+            for doubt in doubts:
+                edit.do(Warned(warning=doubt.to_json()))
             if hidden:
                 edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
-            warnings, entries = (exposed.message,) if exposed else (), tuple(run.entries)
+            warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
             if self._created(run, queue):
                 return Started(run.run_id, False, earlier, warnings, entries)
 

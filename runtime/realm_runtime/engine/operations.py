@@ -8,7 +8,7 @@ from typing import Literal
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word
-from realm_runtime.codes import Code
+from realm_runtime.codes import OF_ARGUMENTS, Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
@@ -58,7 +58,16 @@ def submit(
     settings, semantics = run.plan.steps[work.step], run.start.semantics_version
     verdict = judge_answer(settings, answer, secrets, trace, noted, semantics)
     if settings.check and not verdict.refusal:
-        verdict = _checked(engine, run.run_id, work, verdict, partial(why_no_answer_now, work=work))
+        try:
+            verdict = _checked(
+                engine, run.run_id, work, verdict, partial(why_no_answer_now, work=work)
+            )
+        except RealmError as error:
+            if error.code in OF_ARGUMENTS:  # No other answer would fare better.
+                with engine.edit(run.run_id) as edit:
+                    [claim] = edit.do(do.Take(work, actor))
+                    edit.do(do.Fail(work, claim.seq, actor, error.diagnostic))
+            raise
     if verdict.hidden:
         hidden = marks.hidden(work.step, "its check's output", verdict.hidden)
         altered.append(Warned(warning=hidden.to_json()))

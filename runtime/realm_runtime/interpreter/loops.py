@@ -25,7 +25,7 @@ def expanded(run: RunState, name: str) -> ev.Event:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
         return _failed(name, Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")
     size = len(run.plan.scheduled(Work(name, 0))) * len(kept) if step.execution == "join" else 0
-    if size and size + run.work_count > MAX_ELEMENT_STEPS:
+    if size and size + len(run.scheduled) > MAX_ELEMENT_STEPS:
         message = f"With its elements, the run would pass the limit of {MAX_ELEMENT_STEPS:,} steps."
         return _failed(name, Code.FOR_EACH_TOO_MANY, message, "Split the list over several runs.")
     return ev.StepExpanded(step=name, indexes=kept)
@@ -95,13 +95,15 @@ def _with_outputs(run: RunState, work: Work, by_name: JsonObject) -> ev.Event:
     if step.outputs is None:
         return ev.StepCompleted(**key_of(work), output=by_name)
     rounds = {key: by_name[key] for key in ("rounds", "converged") if step.round}
+    gaps: list[str] = []
     try:
-        outputs = outputs_in(run, Scope(work.step, rounds.get("rounds"), work.element))
+        outputs = outputs_in(run, Scope(work.step, rounds.get("rounds"), work.element), gaps)
     except TooLarge as limit:
         message, hint = f"Its 'outputs' cannot be made. {limit}.", "Put less into them."
         error = Diagnostic(Code.INPUT_TOO_LARGE, message, hint)
         return ev.StepFailed(**key_of(work), error=error.to_json())
-    return ev.StepCompleted(**key_of(work), output=outputs | rounds)
+    left_out = [f"Part of its outputs was left out: {gap}" for gap in gaps]
+    return ev.StepCompleted(**key_of(work), output=outputs | rounds, warnings=left_out or None)
 
 
 def _failed(name: str, code: Code, message: str, hint: str) -> ev.StepFailed:

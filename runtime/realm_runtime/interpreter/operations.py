@@ -29,7 +29,8 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
 
 def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
     name, status = command.step, run.status(command.step)
-    failed = ", ".join(run.steps_that_are("failed")) or "none"
+    failed = (each for each in run.steps_that_are("failed") if not run.is_sealed(Work(each)))
+    resumable = f"Name a failed step: {', '.join(failed) or 'none'}."
     if run.phase not in ("failed", "abandoned"):
         hint = "Start a new run." if run.ending else "It is open: continue it as it is."
         return _denied(f"The run is {run.phase}. Only a failed or abandoned run resumes.", hint)
@@ -37,10 +38,10 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         message = f"The finalizer '{next(iter(run.claims))}' is claimed."
         return _denied(message, f"Let it finish, or free it: realm run reclaim {run.run_id}")
     is_open_end = status is None and run.phase == "abandoned"
-    is_past = run.plan.steps[name].execution == "finalizer" or run.is_sealed(Work(name))
-    if is_past or not (status == "failed" or is_open_end):
-        return _denied(f"A run cannot resume from '{name}'.", f"Name a failed step: {failed}.")
-    name = run.plan.outermost(name)
+    if run.is_sealed(Work(name)):
+        return _denied(f"'{name}' is in an element or a group that has completed.", resumable)
+    if run.plan.steps[name].execution == "finalizer" or not (status == "failed" or is_open_end):
+        return _denied(f"A run cannot resume from '{name}'.", resumable)
     reopened = [
         str(work)
         for work, end in run.settled.items()
@@ -51,13 +52,13 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
     return [ev.RunResumed(reopened=reopened, actor=command.actor, in_doubt=in_doubt or None)]
 
 
-def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
+def _is_undone_by(run: RunState, work: Work, named: str) -> bool:
     """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
-    end = run.settled[work]
+    end, resumed_from = run.settled[work], run.plan.outermost(named)
     if run.is_sealed(work):
         return False
     if run.plan.outermost(work.step) == resumed_from:
-        return end.status != "completed"
+        return end.status != "completed" and not _stays_failed(run, work, named)
     if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
         return False
     was_cut_short = end.event.kind in (CANCELLED, GATE_CANCELLED)
@@ -66,6 +67,19 @@ def _is_undone_by(run: RunState, work: Work, resumed_from: str) -> bool:
         or end.event.kind == "trigger_rule_unsatisfiable"
         or (run.plan.is_ancestor(resumed_from, of=work.step))
     )
+
+
+def _stays_failed(run: RunState, work: Work, named: str) -> bool:
+    """In a group, as outside one: what was made good, and what may have acted and is not named."""
+    if run.start.semantics_version == 1:
+        return False
+    around, meant = (
+        [name, *(scope.group for scope in run.plan.scopes(name))] for name in (work.step, named)
+    )
+    if run.settled[work].may_have_acted and named not in around:
+        return True
+    failed = (name for name in around if name not in meant and run.status(name) == "failed")
+    return any(not run.unrecovered_failure(name) for name in failed)
 
 
 def reclaimed(run: RunState, command: Reclaim) -> Sequence[ev.Event] | Diagnostic:

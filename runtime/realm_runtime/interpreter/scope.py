@@ -223,6 +223,7 @@ def _mapped(
     problems: list[str] | None,
     is_past: bool = False,
     inside: Scope | None = None,
+    is_output: bool = False,
 ) -> JsonObject:
     """With nowhere to note its gaps, a template that has one gives no value."""
     data, now = roots(run, work, inside=inside), moment(run.first_claimed_at.get(work, run.last.at))
@@ -239,23 +240,31 @@ def _mapped(
         if problems is None:
             return MISSING if result.problems else result.text
         problems.extend(result.problems)
-        return result.text
+        # An output goes on to later steps, which could not tell that a part is missing.
+        return MISSING if result.problems and is_output else result.text
 
     room = math.inf if is_lenient else MAX_MAPPED_BYTES
     mapped: JsonObject = input_maps.resolve(mapping, data, rendered, room)
     return mapped
 
 
-def outputs_in(run: RunState, scope: Scope) -> JsonObject:
+def outputs_in(run: RunState, scope: Scope, problems: list[str]) -> JsonObject:
     """What a group's `outputs` make of one of its scopes. Raises TooLarge."""
-    return _mapped(run, Work(scope.group), run.plan.steps[scope.group].outputs, [], inside=scope)
+    return _mapped(
+        run,
+        Work(scope.group),
+        run.plan.steps[scope.group].outputs,
+        problems,
+        inside=scope,
+        is_output=True,
+    )
 
 
 def passed_through(run: RunState, work: Work, problems: list[str] | None = None) -> Json:
     """The output of an auto step that calls nothing. Raises TooLarge."""
     step = run.plan.steps[work.step]
     if step.output_map is not None:
-        return _mapped(run, work, step.output_map, [] if problems is None else problems)
+        return _mapped(run, work, step.output_map, problems, is_output=True)
     if element := _own_element(run, work):
         return element["item"] if isinstance(element["item"], dict) else element
     match run.plan.written_dependencies(work.step):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import assert_never, cast
@@ -111,9 +111,9 @@ class RunState:
         return "gate_waiting" if self.open_gates else "running"
 
     @property
-    def work_count(self) -> int:
+    def scheduled(self) -> Collection[Work]:
         """The steps that it has had, with those of its groups' elements."""
-        return len(self._unsettled_dependencies)
+        return self._unsettled_dependencies
 
     @property
     def next_alarm(self) -> tuple[int, str] | None:
@@ -144,8 +144,19 @@ class RunState:
         end = self.settled.get(Work(name))
         if not (end and isinstance(end.event, ev.StepFailed)):
             return None
-        later = filter(None, map(self.settled.get, self.plan.waiting_for(name)))
-        return None if any(each.status == "completed" for each in later) else end.event
+        return None if any(map(self._has_done_work, self.plan.waiting_for(name))) else end.event
+
+    def _has_done_work(self, work: Work) -> bool:
+        """A group that was opened has, once one of its own steps has completed."""
+        end, round = self.settled.get(work), self.plan.steps[work.step].round
+        if not (end and end.status == "completed"):
+            return False
+        if not (round and round.entry == work.step and self.start.semantics_version > 1):
+            return True
+        inside = (f"{round.group}.", f"{round.group}[")
+        done = (w.step for w, end in self.settled.items() if end.status == "completed")
+        steps = (self.plan.steps[name] for name in done if name.startswith(inside))
+        return any(not (step.execution == "join" or step.is_scaffolding) for step in steps)
 
     def is_sealed(self, work: Work) -> bool:
         """Whether an element or a group around it has completed, so that no resume reopens it."""

@@ -3,11 +3,14 @@
 import re
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from realm_compiler.arguments import VARIABLE
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.templates import RenderLimit, render
+from realm_grammar.expressions import Choice, Literal, SyntaxFault
+from realm_grammar.templates import RenderLimit, parse_template, render
+from realm_grammar.templates.parser import Body, If
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.scope import moment
@@ -92,7 +95,24 @@ def filled(
 
 
 def _starts_with_own_dash(template: str, word: str) -> bool:
+    if template.startswith("-"):
+        return True
     reference = VARIABLE.match(template)
     if reference and reference["fallback"]:
         return word == reference["fallback"] + template[reference.end() :]
-    return template.startswith("-")
+    with suppress(SyntaxFault):  # A server's other braces are no template.
+        return not (reference or _may_start_with_value(parse_template(template).body))
+    return False
+
+
+def _may_start_with_value(body: Body) -> bool:
+    """False where only the author's own text can come first, as under `{% if %}`."""
+    match body:
+        case [str(text), *rest]:
+            return not text and _may_start_with_value(tuple(rest))
+        case [If(branches, otherwise), *rest]:
+            bodies = (*(each for _, each in branches), otherwise)
+            return any(_may_start_with_value((*each, *rest)) for each in bodies)
+        case [Choice(_, Literal(first), Literal(second)), *rest]:
+            return not (first and second) and _may_start_with_value(tuple(rest))
+    return bool(body)

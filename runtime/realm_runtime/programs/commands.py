@@ -7,7 +7,7 @@ import shutil
 import signal
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -15,6 +15,7 @@ from realm_compiler.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.scope import roots
 from realm_runtime.interpreter.state import RunState
@@ -54,7 +55,13 @@ class Invocation:
             raise _cannot_start(subject, f"the variable {unset} is not set", hint) from None
         if command.cwd and not cwd:
             raise values.refusal("its 'cwd' is empty", "Name a folder, such as '.'.")
-        stdin = values.rendered(command.stdin)
+        stdin, step = values.rendered(command.stdin), run.plan.steps[work.step]
+        mark = run.marks.found_in([arguments, list(own.values()), cwd, stdin])
+        if mark and not step.allow_redacted:
+            refusal = marks.refused(
+                str(work), program, mark, "command" if step.command else "check"
+            )
+            raise RealmError(replace(refusal, severity="error"))
         return cls(subject, [program, *arguments], home / cwd, inherited(environ) | own, stdin)
 
     def require_program(self) -> None:

@@ -187,6 +187,7 @@ def _unlimited(run: RunState) -> NextMove:
 
 def _as_done(run: RunState, work: Work) -> NextMove:
     purpose = f"If '{work}' took effect, give its output"
+    purpose += " (exit_code, stdout and stderr)" * bool(run.plan.steps[work.step].command)
     return _move(run, "settle", purpose, "--output", "JSON", work=work)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.codes import Code
+from realm_runtime.codes import OF_ARGUMENTS, Code
 from realm_runtime.interpreter.commands import Command, Fail
 from realm_runtime.interpreter.events import ClaimReleased, Interrupted
 from realm_runtime.interpreter.retries import is_repeatable
@@ -15,11 +15,7 @@ INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
 
 def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
     """A call that may have had its effect keeps its claim, for an operator to look at."""
-    if (
-        isinstance(error, Incurable)
-        or error.code == Code.ARGUMENT_REFUSED
-        or _fails_alone(job, error)
-    ):
+    if isinstance(error, Incurable) or error.code in OF_ARGUMENTS or _fails_alone(job, error):
         return Fail(job.work, job.fence, job.actor, replace(reason, step=None))
     if job.may_have_acted.is_set() and not is_repeatable(job.step):
         return Interrupted(**job.key, error=reason.to_json())

@@ -103,6 +103,8 @@ def test_only_a_large_output_gets_a_thread(store, tmp_path, monkeypatch, size, o
 
 def test_the_loop_turns_while_the_lock_file_is_read(store, tmp_path, monkeypatch):
     run_id = started(store, compiled(tmp_path, {"a": ECHO}, mcp_servers=[declaration()]))
+    (tmp_path / "realm.lock").write_text('{"format_version": 1, "workflows": {}}')
+    monkeypatch.setattr(servers, "pin_fault", lambda *_: None)
     assert Held(monkeypatch, servers, "read_lock").drive(store, run_id).phase == "completed"
 
 

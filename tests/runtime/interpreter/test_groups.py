@@ -176,3 +176,51 @@ def test_in_any_order_each_step_of_each_scope_runs_once(store, tmp_path, seed):
         if not a.gate and view.plan.steps[a.work.step].execution != "join"
     ]
     assert (run.phase, len(done), len(set(done))) == ("completed", size, size)
+
+
+def paying(name, then="true", **keys):
+    return auto(command=["sh", "-c", f"echo {name} >> paid; {then}"], **keys)
+
+
+@pytest.mark.parametrize("keys", [{}, {"for_each": "run.params.one"}, {"repeat": {"max": 1}}])
+def test_a_resume_keeps_a_failure_that_was_made_good(store, tmp_path, keys):
+    steps = {
+        "card": paying("card", "false"),
+        "invoice": paying("invoice", depends_on=["card"], trigger_rule="one_failed"),
+        "ship": auto("invoice", command=["test", "-e", "ready"]),
+    }
+    run = store.start(compiled(tmp_path, {"g": {"steps": steps, **keys}}), {"one": [1]})
+    (tmp_path / "ready").touch()
+    store.resume(run.run_id, "g")
+    assert store.drive(run.run_id).phase == "completed"
+    assert (tmp_path / "paid").read_text().split() == ["card", "invoice"]
+
+
+def test_resuming_one_step_repeats_no_other_that_may_have_acted(store, tmp_path):
+    steps = {"charge": paying("charge", "kill -9 $$"), "bad": auto(command=["test", "-e", "ready"])}
+    run = store.start(compiled(tmp_path, {"g": {"steps": steps}}))
+    (tmp_path / "ready").touch()
+    store.resume(run.run_id, "g.bad")
+    run = store.drive(run.run_id)
+    assert (run.phase, "g.bad" in run.step_outputs) == ("failed", True)
+    assert (tmp_path / "paid").read_text() == "charge\n"
+
+
+@pytest.mark.parametrize(("mend", "phase"), [(False, "failed"), (True, "completed")])
+def test_a_group_recovers_only_by_doing_something(store, tmp_path, mend, phase):
+    group = {"depends_on": ["a"], "trigger_rule": "one_failed"}
+    group["steps"] = {"b": auto(when="run.params.mend")}
+    flow = compiled(tmp_path, {"a": auto(command=["false"]), "g": group})
+    assert store.start(flow, {"mend": mend}).phase == phase
+
+
+def test_a_gap_in_an_output_does_not_reach_a_command(store, tmp_path):
+    folder = {"folder": {"$template": "build/{{ run.params.gone }}"}}
+    steps = {"m": auto(output_map=folder), "g": {"steps": {"a": auto()}, "outputs": folder}}
+    steps |= {
+        f"to_{n}": auto(n, command=["touch", "made", "{{ context.resources." + n + ".folder }}"])
+        for n in "mg"
+    }
+    run = store.start(compiled(tmp_path, steps))
+    assert [fault.code for fault in run.failures] == ["ARGUMENT_REFUSED"] * 2
+    assert not (tmp_path / "made").exists()

@@ -116,3 +116,10 @@ def test_a_record_with_an_unchecked_answer_does_not_verify(store, tmp_path, forg
     assert "check" in why_impossible(
         before, entry._replace(event=replace(entry.event, check=forged))
     )
+
+
+def test_a_check_that_no_answer_could_start_fails_its_step(store, tmp_path):
+    run = store.start(checked(tmp_path, ["test", "-f", "{{ run.params.f }}"]), {"f": "-x"})
+    with pytest.raises(realm.RealmError, match="pass for an option"):
+        store.submit(run.run_id, "s", {"count": 2})
+    assert store.state(run.run_id).phase == "failed"

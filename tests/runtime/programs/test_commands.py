@@ -171,3 +171,9 @@ def test_compile_lists_every_command(cli, tmp_path):
         "Commands\n  g.1.mend: pytest -q\n  g.2.mend: pytest -q\n  s: git push\n"
         in cli("compile", ".").stdout
     )
+
+
+def test_a_flag_that_the_author_wrote_is_no_value(ran):
+    words = ["{% if run.params.v %}--all{% endif %}", "{{ '-a' if run.params.v else '-b' }}"]
+    run = ran({"argv": [*ECHO, *words], "parse": "json"}, {"v": True})
+    assert run.step_outputs["s"]["data"] == ["--all", "-a"]

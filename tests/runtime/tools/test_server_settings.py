@@ -79,3 +79,14 @@ def test_each_use_of_a_workflow_has_a_server_for_its_own_params(store, tmp_path)
         ["x"],
         ["y"],
     ]
+
+
+def test_lock_follows_with_to_a_used_workflows_server(cli, tmp_path):
+    (inner := tmp_path / "inner").mkdir()
+    compiled(
+        inner, {"a": auto(tool="plain:look")}, mcp_servers=[server(inner, "{{ run.params.v }}")]
+    )
+    compiled(tmp_path, {"u": {"uses": "inner", "with": {"v": "run.params.out"}}})
+    cli("lock", ".", "--params", '{"out": "x"}')
+    assert json.loads((inner / "started").read_text())[0] == ["x"]
+    assert "plain:look" in (inner / "realm.lock").read_text()

@@ -37,7 +37,11 @@ def main(
     runtime = Runtime(dict(os.environ), project or Path.cwd(), extensions_module, in_memory=True)
     with closing(runtime), redirect_stdout(sys.stderr):
         outcomes = [run_fixture(runtime, file, plan, origin) for file in files]
-    unreached = [name for name in plan.steps if all(name not in o.reached for o in outcomes)]
+    unreached = [
+        s.name
+        for s in plan.step_list
+        if not s.is_scaffolding and all(s.name not in o.reached for o in outcomes)
+    ]
     passed = sum(not outcome.problems for outcome in outcomes)
     if junit:
         _write_junit(junit, plan.id, outcomes)

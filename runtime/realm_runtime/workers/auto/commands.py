@@ -1,6 +1,5 @@
 """An auto step's `command`: its output, redacted as a tool's result is."""
 
-from dataclasses import replace
 from functools import partial
 
 from realm_compiler.plan import Command
@@ -9,7 +8,6 @@ from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
-from realm_runtime.interpreter import marks
 from realm_runtime.programs.commands import Ending, Invocation, last_words, run_command
 from realm_runtime.system.threads import aside
 from realm_runtime.workers.homes import Homes
@@ -22,16 +20,6 @@ async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
         invocation = await homes.invocation(job, command)
     except RealmError as error:
         raise Unable(*error.diagnostics) from None
-    given = [
-        invocation.argv,
-        invocation.stdin,
-        str(invocation.folder),
-        *(invocation.environment[name] for name in command.env),
-    ]
-    mark = await job.ledger.read(lambda run: run.marks.found_in(given))
-    if mark and not job.step.allow_redacted:
-        refusal = marks.refused(str(job.work), command.argv[0], mark, "command")
-        raise Incurable(replace(refusal, severity="error"))
     return partial(_run, job, command, invocation)
 
 

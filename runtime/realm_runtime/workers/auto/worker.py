@@ -138,8 +138,9 @@ def _given_to(job: Job, run: RunState) -> _Given:
     except TooLarge as limit:
         message = f"The {_what_is_mapped(job)} of step '{job.work}' cannot be made. {limit}."
         raise Incurable(Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE)) from None
+    left = "empty" if job.step.output_map is None else "out"
     warnings = dict.fromkeys(
-        f"Part of its {_what_is_mapped(job)} was left empty: {gap}" for gap in gaps
+        f"Part of its {_what_is_mapped(job)} was left {left}: {gap}" for gap in gaps
     )
     marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
 
