@@ -27,9 +27,14 @@ class InvalidWorkflow(RealmError):
         self.compilation = compilation
 
 
-def validate(path: str | PathLike[str]) -> Compilation:
+def validate(path: str | PathLike[str], *, audit: bool = False) -> Compilation:
     """Check a workflow file, or a folder's workflow.yaml. Faults are returned, never raised."""
-    return compile_path(Path(path))
+    compilation = compile_path(Path(path))
+    if not audit:
+        return compilation
+    from realm_compiler.flows.audit import audited
+
+    return audited(compilation)
 
 
 def compile_file(path: str | PathLike[str]) -> Workflow:

@@ -92,9 +92,9 @@ def test_one_fact_check_serves_three_callers(cli, example):
     folder = example("fact-check")
     params = {"question": "Why?", "pages": ["One.", "Two."]}
     callers = [folder / f"{name}.yaml" for name in ("release-note", "support-reply", "site-audit")]
-    assert [f["diagnostics"] for f in cli.json("validate", "--strict", *callers)["files"]] == [
-        []
-    ] * 3
+    assert [
+        f["diagnostics"] for f in cli.json("validate", "--strict", "--audit", *callers)["files"]
+    ] == [[]] * 3
     runs = [
         cli.json("agent", "--workflow", each, "--params", json.dumps(params), *SCRIPT)
         for each in callers
@@ -127,3 +127,19 @@ def test_a_callers_budget_covers_the_fact_check(cli, example):
             status=1,
         )
     assert (len(server.requests), run["diagnostics"][0]["code"]) == (1, "BUDGET_EXHAUSTED")
+
+
+def test_support_refunds_only_its_order_once_and_asks_above_50(cli, example):
+    folder = example("support")
+    run = cli.json(
+        "agent", "--workflow", ".", "--params-file", "params.json", *SCRIPT, "--no-wait", status=3
+    )
+    [gate] = run["pending_gates"]
+    assert (gate["tool"], gate["arguments"]) == ("shop:refund", {"order": "A-1", "amount": 80})
+    shown = cli("run", "inspect", run["run_id"]).stdout
+    assert '"amount": 80' in shown and '"amount":900} (not made)' in shown
+    assert not (folder / "refunds.log").exists()
+    cli("run", "respond", run["run_id"], "--choice", "approve")
+    cli("agent", "--run-id", run["run_id"])
+    assert (folder / "refunds.log").read_text() == "A-1 80.0\n"
+    cli("run", "verify", run["run_id"])

@@ -46,6 +46,10 @@ class Dag:
         position = self.position.get(ancestor)
         return position is not None and bool(self._ancestor_bits[of] >> position & 1)
 
+    def ancestor_bits(self, of: str) -> int:
+        """A bit for each, by its `position`."""
+        return self._ancestor_bits[of]
+
     def ancestors(self, of: str) -> Iterator[str]:
         digits = bin(self._ancestor_bits[of])[:1:-1]
         return (name for name, digit in zip(self.names, digits, strict=False) if digit == "1")

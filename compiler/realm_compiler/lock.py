@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from realm_compiler.schemas import schema_faults
+from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import read_source
@@ -47,6 +48,13 @@ class Pins:
     """They come from a lock file, so a run may call no other."""
     damage: str | None = None
     """Why the lock file cannot be read."""
+
+
+def argument_names(schema: JsonObject) -> list[str] | None:
+    """All that a tool takes. None if it names none, or says outright that it takes others."""
+    type = Type.of(schema)
+    is_listed = any(option.keyword("properties") or option.is_closed for option in type.options)
+    return type.names if is_listed and not type.admits_others else None
 
 
 def read_pins(folder: Path, workflow_id: str) -> Pins:

@@ -7,16 +7,18 @@ from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.names import own_name, scopes_of
-from realm_compiler.plan import Plan, Service, Step, ToolServer, Used
+from realm_compiler.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.unrolling import heads_of, steps_within, unrolled
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
+from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.base import whole_if_possible
 from realm_grammar.documents.steps import CheckDocument, GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
+from realm_grammar.expressions import Expression
 from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
 
@@ -116,11 +118,32 @@ def _step(step: DeclaredStep, workflow: Analysed) -> Step:
             choice: normalised(form) for choice, form in sorted((gate.data_schemas or {}).items())
         }
         lowered["gate"] = _settings(gate) | {"choices": step.choices, "data_schemas": forms}
+    if fields.tools:
+        lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
+        lowered["tool_rules"] = [
+            rule for rule in _tool_rules(step, workflow) if len(rule.to_json()) > 1
+        ]
     if step.role == "end":
         lowered["outputs"] = lowered.pop("output_map", None)
     if fields.uses_service is not None:
         lowered.setdefault("operation", own_name(step.name))
     return Step.model_validate(lowered | conditions)
+
+
+def _tool_rules(step: DeclaredStep, workflow: Analysed) -> Iterator[ToolRule]:
+    trees: dict[KeyPath, list[Expression]] = {}
+    for keys, tree in workflow.rule_conditions(step).items():
+        assert isinstance(tree, Expression)
+        trees.setdefault(keys[1:3], []).append(tree)
+    for index, rule in step.tool_rules.items():
+        allow = (part for tree in trees.get((index, "allow"), ()) for part in conjuncts(tree))
+        yield ToolRule(
+            tool=rule.tool,
+            bind=_map(rule.bind),
+            allow=tuple(map(canonical, allow)),
+            ask=canonical(trees[index, "ask"][0]) if isinstance(rule.ask, str) else bool(rule.ask),
+            max_calls=rule.max_calls,
+        )
 
 
 def _required_params(workflow: Analysed) -> tuple[str, ...]:
@@ -166,7 +189,6 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "validation_exhaustion": lambda block: (
         _settings(block) | {"default_output": canonical_data(block.default_output, sort=False)}
     ),
-    "tools": lambda tools: tuple(dict.fromkeys(tools)),
     "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
     "config": lambda config: canonical_data(config, sort=True),
     "command": _command,

@@ -125,10 +125,14 @@ def _plan_of(
     """The stages that all front ends share. Diagnostics have places here, not yet spans."""
     found = _checked(workflow)
     if workflow.pins.is_locked and any(fault.severity == "error" for fault in found):
-        # A lock may be stale, and is no part of the plan: what only it shows is a warning.
+        # A lock may be stale, and is no part of the plan: what only it shows is a warning,
+        # except in a rule, which would guard nothing.
         unlocked = _checked(Analysed.of(replace(workflow, pins=Pins())))
         errors = {(fault.code, fault.place) for fault in unlocked if fault.severity == "error"}
-        found = [f if (f.code, f.place) in errors else replace(f, severity="warn") for f in found]
+        found = [
+            f if (f.code, f.place) in errors or f.key == "tools" else replace(f, severity="warn")
+            for f in found
+        ]
     diagnostics = [*reading_faults, *found]
     refused = any(fault.severity == "error" for fault in diagnostics)
     lacks_used = any(step.role == "with" and not step.used for step in workflow.steps.values())

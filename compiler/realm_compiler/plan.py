@@ -69,6 +69,7 @@ class ToolServer(PlanPart):
     cwd: str = ""
     url: str = ""
     headers: Data = FrozenDict()
+    labels: Data = FrozenDict()
 
     @property
     def param_tags(self) -> list[str]:
@@ -89,6 +90,18 @@ class Command(PlanPart):
     @property
     def templates(self) -> tuple[str, ...]:
         return (*self.argv[1:], self.cwd, *self.env.values(), self.stdin)
+
+
+class ToolRule(PlanPart):
+    tool: str
+    bind: Data = FrozenDict()
+    allow: tuple[str, ...] = ()
+    ask: str | bool = False
+    max_calls: int | None = None
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return (*self.allow, self.ask) if isinstance(self.ask, str) else self.allow
 
 
 class RateLimit(PlanPart):
@@ -189,6 +202,7 @@ class Step(PlanPart):
     check: Command | None = None
     tools: tuple[str, ...] = ()
     """Each as `server:tool`."""
+    tool_rules: tuple[ToolRule, ...] = ()
     max_tool_calls: int = 20
     max_fan_out: int | None = None
     tool_timeout: int = 30
@@ -222,6 +236,14 @@ class Step(PlanPart):
     @property
     def tool_labels(self) -> tuple[str, ...]:
         return (self.tool,) if self.tool else self.tools
+
+    @property
+    def writes_to_service(self) -> bool:
+        is_get = str(self.config.get("method", "GET")).upper() == "GET"
+        return self.uses_service is not None and not (self.service_method == "fetch" and is_get)
+
+    def rule_for(self, tool: str) -> ToolRule | None:
+        return next((rule for rule in self.tool_rules if rule.tool == tool), None)
 
     @property
     def server_ids(self) -> list[str]:

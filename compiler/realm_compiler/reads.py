@@ -3,7 +3,7 @@
 Its own keys, and the servers, service and profile that they name, are not reads.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from realm_compiler.names import WITH, Scope, join_of
@@ -24,7 +24,7 @@ Source: TypeAlias = (
 )
 Where: TypeAlias = (
     Literal["prompt", "gate_message", "input_map", "output_map", "outputs", "for_each"]
-    | Literal["command", "check", "server"]
+    | Literal["command", "check", "server", "bind", "rule"]
     | Literal["when", "preconditions", "abort_unless", "where", "until"]
     | Literal["default_prompt", "default_input", "pass_through", "code", "trigger_rule", "round"]
 )
@@ -75,9 +75,16 @@ class _Reader(NamedTuple):
         if step.for_each:
             yield from self._path("for_each", step.for_each)
         for where in ("when", "preconditions", "abort_unless", "where", "until"):
-            for path in (p for text in getattr(step, where) for p in paths_in(compiled(text))):
-                root = path.segments[0]
-                is_data = root == "run" or root in self._givers(own=where == "where")
+            yield from self._conditions(where, getattr(step, where))
+        for rule in step.tool_rules:
+            yield from self._map("bind", rule.bind)
+            yield from self._conditions("rule", rule.conditions)
+
+    def _conditions(self, where: Where, texts: Iterable[str]) -> Iterator[Read]:
+        for path in (path for text in texts for path in paths_in(compiled(text))):
+            root = path.segments[0]
+            is_data = root == "run" or root in self._givers(own=where in ("where", "rule"))
+            if (where, root) != ("rule", "args"):
                 yield from (self._data if is_data else self._resource)(where, path.segments)
 
     def implicit(self) -> Iterator[Read]:

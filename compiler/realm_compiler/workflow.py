@@ -18,7 +18,12 @@ from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.conditions import parse_condition
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
-from realm_grammar.documents.steps import CheckDocument, RepeatDocument, StepDocument
+from realm_grammar.documents.steps import (
+    CheckDocument,
+    RepeatDocument,
+    StepDocument,
+    ToolRuleDocument,
+)
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
 from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup
@@ -130,10 +135,14 @@ class DeclaredStep(Part[StepDocument]):
 
     @cached_property
     def map_leaves(self) -> list[Leaf]:
-        maps = {"input_map": self.fields.input_map, self.output_key: self.fields.output_map}
+        maps: dict[KeyPath, Json] = {
+            ("input_map",): self.fields.input_map,
+            (self.output_key,): self.fields.output_map,
+        }
+        maps |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
         return [
-            replace(leaf, keys=(key, *leaf.keys))
-            for key, written in maps.items()
+            replace(leaf, keys=(*keys, *leaf.keys))
+            for keys, written in maps.items()
             for leaf in leaves(written or {})
         ]
 
@@ -159,7 +168,13 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def tool_labels(self) -> list[str]:
-        return self.fields.tools if self.fields.tool is None else [self.fields.tool]
+        listed = [each if isinstance(each, str) else each.tool for each in self.fields.tools]
+        return listed if self.fields.tool is None else [self.fields.tool]
+
+    @property
+    def tool_rules(self) -> dict[int, ToolRuleDocument]:
+        """By their place in `tools`."""
+        return {n: each for n, each in enumerate(self.fields.tools) if not isinstance(each, str)}
 
     @property
     def is_gated(self) -> bool:
@@ -381,6 +396,20 @@ class Workflow(Part[WorkflowDocument]):
             return {keys: _parsed(parse, text) for keys, text in step.condition_texts()}
 
         return {name: parsed(step) for name, step in self.steps.items()}
+
+    def rule_conditions(self, step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
+        """Each `allow` and `ask` of its tools."""
+
+        def names_data(path: Path) -> bool:
+            return path.segments[0] == "args" or self.names_data(path, step.name)
+
+        texts: dict[KeyPath, Json] = {}
+        for n, rule in step.tool_rules.items():
+            texts |= {("tools", n, "allow"): rule.allow, ("tools", n, "ask"): rule.ask}
+            if isinstance(rule.allow, list):
+                texts |= {("tools", n, "allow", at): text for at, text in enumerate(rule.allow)}
+        parse = partial(parse_condition, names_data=names_data)
+        return {keys: _parsed(parse, text) for keys, text in texts.items() if isinstance(text, str)}
 
     def names_data(self, path: Path, reader: str) -> bool:
         root, step = path.segments[0], self.steps[reader]

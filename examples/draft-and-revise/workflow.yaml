@@ -25,7 +25,7 @@ steps:
         execution: agent
         model: cheap
         prompt: |
-          Write this: {{ run.params.brief }}
+          Write this: {{ run.params.brief | fence }}
           {% if previous %}
           Your last draft: {{ previous.write.text }}
           Revise it by this advice: {{ previous.critique.advice }}
@@ -45,8 +45,8 @@ steps:
         prompt: |
           Is this draft ready to publish? If not, say what to change.
 
-          Brief: {{ run.params.brief }}
-          Draft: {{ context.resources.write.text }}
+          Brief: {{ run.params.brief | fence }}
+          Draft: {{ context.resources.write.text | fence }}
         output_schema:
           type: object
           additionalProperties: false

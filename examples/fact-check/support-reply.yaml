@@ -7,7 +7,7 @@ steps:
   draft:
     description: Draft the reply.
     execution: agent
-    prompt: 'Answer this customer: {{ run.params.question }}'
+    prompt: 'Answer this customer: {{ run.params.question | fence }}'
     output_schema: {type: object, required: [text], properties: {text: {type: string}}}
   facts:
     depends_on: [draft]

@@ -5,12 +5,13 @@ params_schema:
   type: object
   required: [repo]
   properties:
-    repo: {type: string, description: The absolute path of a git repository.}
+    repo: {type: string, x-trusted: true, description: The absolute path of a git repository.}
 mcp_servers:
   - id: files
     transport: stdio
     command: npx
     args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ run.params.repo }}']
+    labels: {list_directory: [untrusted], read_text_file: [untrusted]}
 
 steps:
   status:
@@ -42,9 +43,14 @@ steps:
         execution: agent
         prompt: |
           Make the tests in {{ run.params.repo }} pass, and change no test. At first they said:
-          {{ context.resources.failing.stdout }}
+          {{ context.resources.failing.stdout | fence }}
           {% if previous %}Your change is in place, but its reviewer says: {{ previous.ask.data.comments | default: '' }}{% endif %}
-        tools: [files:list_directory, files:read_text_file, files:edit_file]
+        tools:
+          - files:list_directory
+          - files:read_text_file
+          # Editing is the job. The server keeps it in the repository, and a person reads the diff.
+          - tool: files:edit_file # realm: ignore[UNTRUSTED_FLOW]
+            allow: not args.path contains ['.git', 'test_']
         output_schema: {type: object, required: [subject], properties: {subject: {type: string}}}
         check: {argv: *pytest, cwd: *repo, env: *tidy}
         timeout_seconds: 600

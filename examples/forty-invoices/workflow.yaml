@@ -4,12 +4,13 @@ version: 1
 params_schema:
   type: object
   properties:
-    folder: {type: string, default: inbox, description: It holds the invoices as text files.}
+    folder: {type: string, default: inbox, x-trusted: true}
 mcp_servers:
   - id: files
     transport: stdio
     command: npx
     args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ run.params.folder }}']
+    labels: {read_text_file: [untrusted]}
 
 steps:
   list:
@@ -32,7 +33,7 @@ steps:
         description: Extract its fields.
         execution: agent
         depends_on: [read]
-        prompt: "Copy the vendor, each line's amount and the total. Correct nothing.\n\n{{ context.resources.read.content }}"
+        prompt: "Copy the vendor, each line's amount and the total. Correct nothing.\n\n{{ context.resources.read.content | fence }}"
         output_schema: {$ref: invoice.schema.json}
       sums:
         description: Add up the lines.
@@ -66,7 +67,8 @@ steps:
     description: Write the table.
     execution: auto
     depends_on: [invoices]
-    tool: files:write_file
+    # The table is meant to hold the invoices' text. Its path is fixed, and `csv` keeps text as text.
+    tool: files:write_file # realm: ignore[UNTRUSTED_FLOW]
     idempotent: true
     input_map:
       path: {$literal: invoices.csv}

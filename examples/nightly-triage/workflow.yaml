@@ -30,7 +30,7 @@ steps:
     prompt: |
       Classify this support ticket.
 
-      {{ item.text | truncate: 4000 }}
+      {{ item.text | truncate: 4000 | fence }}
     output_schema:
       type: object
       additionalProperties: false

@@ -16,6 +16,7 @@ mcp_servers:
     transport: stdio
     command: python # needs the mcp package: activate Realm's virtual environment
     args: [server.py]
+    labels: {list_notes: [untrusted], read_note: [untrusted]}
 
 steps:
   answer:
@@ -29,7 +30,7 @@ steps:
     prompt: |
       See which notes there are and read those that help. Answer from them alone.
 
-      Question: {{ run.params.question }}
+      Question: {{ run.params.question | fence }}
     input_schema:
       type: object
       additionalProperties: false

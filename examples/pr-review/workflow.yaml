@@ -45,7 +45,7 @@ steps:
     prompt: |
       List the faults that this change to {{ item.filename }} adds, if any. Name the file in each.
 
-      {{ item.patch | truncate: 60000 }}
+      {{ item.patch | truncate: 60000 | fence }}
     output_schema:
       type: object
       additionalProperties: false
@@ -60,7 +60,7 @@ steps:
     prompt: |
       Merge these findings, drop repeats, and write one polite comment. Add none of your own.
 
-      {{ context.resources.review.results | pluck: findings | flatten }}
+      {{ context.resources.review.results | pluck: findings | flatten | fence }}
       {%- for file in context.resources.fetch.files %}{% if file.patch == '' %}
       Not reviewed, as GitHub gives no patch for it: {{ file.filename }}. Count that as a finding.
       {%- endif %}{% endfor %}

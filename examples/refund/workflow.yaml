@@ -32,7 +32,7 @@ steps:
     prompt: |
       The customer paid {{ context.resources.order.paid_cents }} cents. Propose a fair refund.
 
-      {{ run.params.complaint | truncate: 4000 }}
+      {{ run.params.complaint | truncate: 4000 | fence }}
     output_schema:
       type: object
       additionalProperties: false

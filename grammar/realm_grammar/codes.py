@@ -53,6 +53,7 @@ class Code(StrEnum):
     TOOLS_WITHOUT_SCHEMA = auto()
     TOOL_TIMEOUT_WITHOUT_TOOLS = auto()
     UNKNOWN_SERVER = auto()
+    UNTRUSTED_FLOW = auto()
     UNUSED_SERVER = auto()
     LITERAL_CREDENTIAL = auto()
     LOCK_UNREADABLE = auto()

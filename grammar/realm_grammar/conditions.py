@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from realm_grammar import expressions as ex
+from realm_grammar.locations import host_of
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, compact
 from realm_grammar.yaml_syntax.scalars import plain_value
@@ -25,15 +26,16 @@ _GRAMMAR = r"""
 ?among: PATH -> path | list
 list: LSQB (item ("," item)*)? RSQB -> items
 ?item: STRING -> string | ITEM -> word
-length: LEN PATH ")"
+length: LEN PATH ")" | HOST PATH ")" -> host
 OR: "or"
 AND: "and"
 NOT: "not"
 IN: "in"
 LEN.2: "len("
+HOST.2: "host("
 LSQB: "["
 RSQB: "]"
-SEARCH: /(contains|starts_with|ends_with)\b/
+SEARCH: /(contains|starts_with|ends_with|under|subset_of)\b/
 COMPARE: /[=!<>]=|[<>]/
 PATH: /[\w$-]+(\.[\w$-]+)*/
 STRING: /'[^']*'|"[^"]*"/
@@ -121,6 +123,8 @@ def canonical(node: ex.Expression) -> str:
             return f"[{', '.join(map(canonical, items))}]"
         case ex.Length(operand):
             return f"len({canonical(operand)})"
+        case ex.Host(operand):
+            return f"host({canonical(operand)})"
         case ex.Not(operand):
             return f"not {_grouped(operand, isinstance(operand, ex.Binary))}"
     assert isinstance(node, ex.Binary)
@@ -165,6 +169,9 @@ def value_of(node: ex.Expression, data: Mapping[str, Json]) -> Json:
         case ex.Length(operand):
             counted = value_of(operand, data)
             return len(counted) if isinstance(counted, str | list | Mapping) else ex.MISSING
+        case ex.Host(operand):
+            url = value_of(operand, data)
+            return (isinstance(url, str) and host_of(url)) or ex.MISSING
     return holds(node, data, [])
 
 
@@ -253,5 +260,9 @@ def _parser() -> "Lark":
         def length(self, opening: Any, token: Any) -> ex.Expression:
             operand = ex.dotted_path(token, token.start_pos)
             return ex.Length(operand, start=opening.start_pos, end=token.end_pos + 1)
+
+        def host(self, opening: Any, token: Any) -> ex.Expression:
+            operand = ex.dotted_path(token, token.start_pos)
+            return ex.Host(operand, start=opening.start_pos, end=token.end_pos + 1)
 
     return Lark(_GRAMMAR, parser="lalr", transformer=Builder())

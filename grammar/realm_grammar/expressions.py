@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Final
 
 from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
+from realm_grammar.locations import is_under
 from realm_grammar.values import Json
 
 MISSING: Final = object()
 _INDEX = re.compile(r"[0-9]{1,18}")
-SEARCHES = ("contains", "starts_with", "ends_with")
+SEARCHES = ("contains", "starts_with", "ends_with", "under", "subset_of")
 MEMBERSHIPS = ("in", "not in")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -73,6 +74,11 @@ class Not(Expression):
 
 @dataclass(frozen=True)
 class Length(Expression):
+    operand: Path
+
+
+@dataclass(frozen=True)
+class Host(Expression):
     operand: Path
 
 
@@ -192,6 +198,8 @@ def _finds(op: str, within: Json, sought: Json) -> bool:
         return compare("in", sought, within) and sought is not MISSING
     if not (isinstance(within, str) and isinstance(sought, str)):
         return False
+    if op == "under":
+        return bool(is_under(within, sought))
     return within.startswith(sought) if op == "starts_with" else within.endswith(sought)
 
 
@@ -200,6 +208,8 @@ def compare(op: str, left: Json, right: Json) -> bool:
     kinds = json_type(left), json_type(right)
     if op in _ORDERINGS:
         return kinds == ("number", "number") and bool(_ORDERINGS[op](left, right))
+    if op == "subset_of":
+        return kinds == ("array", "array") and all(compare("in", item, right) for item in left)
     if op in SEARCHES:
         return any(_finds(op, left, each) for each in (right if kinds[1] == "array" else [right]))
     if op in ("==", "!="):

@@ -247,6 +247,8 @@ def _rule(error: ErrorDetails) -> str:
 def _type_hint(expected: str, found: Json) -> str:
     if expected == "text" and isinstance(found, int | float):
         return "Put it in quotes."
+    if expected == "text or true or false" and isinstance(found, list):
+        return "Write one condition, joining its parts with 'or' or 'and'."
     if expected == "a list or a map" and isinstance(found, str):
         return "Write each word as an item of a list, as in [git, status]. There is no shell."
     if expected == "a list" and isinstance(found, str):

@@ -144,7 +144,7 @@ def _what_is_next(run: RunView) -> str:
         names = ", ".join(f"'{work}'" for work in ready[:_MOST_STEPS_NAMED])
         return f"Ready for the agent: {names}{', …' * (len(ready) > _MOST_STEPS_NAMED)}."
     if run.gates:
-        return f"The gate of step '{run.gates[0].step.name}' is waiting for the user."
+        return f"The gate of step '{run.gates[0].name}' is waiting for the user."
     if run.blocked and not run.owed:
         return next(iter(run.blocked.values())).message
     if run.owed:

@@ -11,7 +11,8 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from realm.text.forms import Field, data_from, fields_of
-from realm_grammar.values import JsonObject
+from realm.text.plain import printable
+from realm_grammar.values import JsonObject, compact
 
 _MOST_FORMS = 4
 """For one gate: the first, and three more on request."""
@@ -74,6 +75,13 @@ class Forms:
 def _form(gate: JsonObject) -> tuple[str, JsonObject]:
     question = gate.get("display") or gate.get("preview_text")
     question = question or json.dumps(gate["preview"], indent=2, ensure_ascii=False)
+    if "tool" in gate:
+        question += f"\n{json.dumps(gate['arguments'], indent=2, ensure_ascii=False)}"
+        calls = (
+            f"{each['server_id']}:{each['tool']} {compact(each['args'])}"
+            for each in gate["tool_calls"]
+        )
+        question += "\n".join(["\n\nIts calls so far:", *calls]) * bool(gate["tool_calls"])
     properties: JsonObject = {
         "choice": {"type": "string", "title": "Your choice", "enum": gate["choices"]},
         "note": {"type": "string", "title": "A note (optional)"},
@@ -83,7 +91,7 @@ def _form(gate: JsonObject) -> tuple[str, JsonObject]:
             _key(choice, field.name): _property(choice, field) for field in fields_of(form)
         }
     schema = {"type": "object", "properties": properties, "required": ["choice"]}
-    return f"Step '{gate['step_name']}' asks:\n\n{question}", schema
+    return f"Step '{gate['step_name']}' asks:\n\n{printable(question)}", schema
 
 
 def data_in(content: JsonObject, gate: JsonObject, choice: str) -> JsonObject | None:

@@ -60,4 +60,4 @@ def _spans(run: RunView) -> Iterator[_Span]:
         yield _Span(str(each.work), state, each.started_at, each.ended_at)
     for claim in run.claims:
         yield _Span(str(claim.work), "interrupted" if claim.is_stale else "running", claim.since)
-    yield from (_Span(gate.step.name, "waiting", gate.opened_at) for gate in run.gates)
+    yield from (_Span(gate.name, "waiting", gate.opened_at) for gate in run.gates)

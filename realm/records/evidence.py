@@ -56,7 +56,9 @@ def gate_response_json(attempt: Attempt, gate: GateResponse) -> JsonObject:
     else:
         resolution = "expired_abort" if gate.choice is None else "expired_default"
         fields |= {"resolution": resolution, "resolved_by": "timeout"}
-    return without_none({"choice": gate.choice, "note": gate.note, "data": gate.data} | fields)
+    return without_none(
+        {"choice": gate.choice, "note": gate.note, "data": gate.data, "tool": gate.tool} | fields
+    )
 
 
 def refusal_json(refusal: Refusal) -> JsonObject:
@@ -81,13 +83,13 @@ def _activity(attempt: Attempt) -> JsonObject:
         "model": attempt.model,
         "structured_output": attempt.structured_output,
         "scripted": attempt.provider == "script" or None,
-        "tool_calls": list(map(_call, attempt.calls)) or None,
+        "tool_calls": list(map(call_json, attempt.calls)) or None,
         "refusals": list(map(refusal_json, attempt.refusals)) or None,
         "cost": attempt.provider and attempt.cost.to_json(),
     }
 
 
-def _call(call: ToolUse) -> JsonObject:
+def call_json(call: ToolUse) -> JsonObject:
     server_id, colon, tool = call.tool.partition(":")
     return {
         "server_id": server_id if colon else None,
@@ -95,4 +97,10 @@ def _call(call: ToolUse) -> JsonObject:
         "args": call.args,
         "result": call.result,
         "duration_ms": call.duration_ms,
-    } | without_none({"error": call.error, "cut_chars": call.cut_chars or None})
+    } | without_none(
+        {
+            "error": call.error,
+            "cut_chars": call.cut_chars or None,
+            "refused": call.is_refused or None,
+        }
+    )

@@ -1,6 +1,6 @@
 """Where a run stands."""
 
-from realm.records.evidence import attempt_json, gate_response_json, without_none
+from realm.records.evidence import attempt_json, call_json, gate_response_json, without_none
 from realm.records.next_actions import next_actions
 from realm_grammar.values import JsonObject
 from realm_runtime.system import clock
@@ -97,7 +97,7 @@ def steps_json(view: RunView) -> JsonObject:
         step = steps.setdefault(str(attempt.work), {"attempts": []})
         if attempt.gate:
             whole = gate_response_json(attempt, attempt.gate)
-            kept = ("choice", "note", "data", "responded_by", "resolution")
+            kept = ("choice", "note", "data", "tool", "responded_by", "resolution")
             step.setdefault("answers", []).append({key: whole[key] for key in kept if key in whole})
             continue
         shown: JsonObject = {
@@ -122,7 +122,7 @@ def gate_json(gate: GateView) -> JsonObject:
         **gate.settings.to_json(),
         "message": None,
         "gate_id": gate.gate_id,
-        "step_name": gate.step.name,
+        "step_name": gate.name,
         "preview": gate.output,
         "choices": choices,
         "response_spec": {"choices": choices},
@@ -134,6 +134,9 @@ def gate_json(gate: GateView) -> JsonObject:
         "first_reminder_due_at": reminder and clock.to_text(gate.opened_at + reminder * 1000),
         "commands": gate.commands,
     }
+    if call := gate.call:
+        earlier = list(map(call_json, call.earlier))
+        fields |= {"tool": call.tool, "arguments": call.arguments, "tool_calls": earlier}
     return without_none(fields)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from realm_compiler.analysis.types import Type
+from realm_compiler.schemas.types import Type
 from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject, compact, parse_json
 

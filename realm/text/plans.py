@@ -14,6 +14,7 @@ from realm_compiler.review.reach import (
     waves,
     worst_case,
 )
+from realm_grammar.values import compact
 
 _SHORT_DIGEST = len("sha256:") + 12
 
@@ -61,6 +62,9 @@ def difference_lines(found: Difference) -> Iterator[str]:
         yield f"changed   {name}: {', '.join(keys)}"
     for name, dependencies in found.affected.items():
         yield f"affected  {name}: through {', '.join(dependencies)}"
+    if found.widened:
+        yield "It can now do more:"
+    yield from (f"  {name}: {what}" for name, changes in found.widened.items() for what in changes)
 
 
 def step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
@@ -105,6 +109,16 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
         yield "tool", step.tool
     if step.tools:
         yield "tools", f"{', '.join(step.tools)} (at most {counted(step.max_tool_calls, 'call')})"
+    for rule in step.tool_rules:
+        yield from (
+            (rule.tool, f"binds {name} to {to if isinstance(to, str) else compact(to)}")
+            for name, to in rule.bind.items()
+        )
+        yield from ((rule.tool, f"allows only {condition}") for condition in rule.allow)
+        if rule.ask:
+            yield rule.tool, "asks a person" + ("" if rule.ask is True else f" if {rule.ask}")
+        if rule.max_calls:
+            yield rule.tool, f"at most {counted(rule.max_calls, 'call')}"
     yield "variables", ", ".join(step_variables(plan, step))
     if step.uses_service:
         adapter = plan.home_of(step.name).services[step.uses_service].adapter

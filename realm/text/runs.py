@@ -63,9 +63,34 @@ def move_text(move: views.NextMove) -> str:
     return f"{move.purpose}:\n  {move.command}" + (f"\n  ({move.warning})" if move.warning else "")
 
 
+def question(gate: views.GateView) -> str:
+    """With all that the answer lets through, unless the message has shown that."""
+    parts = [gate.message] if gate.message else []
+    if gate.call or not gate.message or not _is_said(gate.output, gate.message):
+        parts.append(gate.shown_output)
+    if gate.call and gate.call.earlier:
+        calls = (
+            f"{call.tool} {compact(call.args)}{_how_it_went(call)}" for call in gate.call.earlier
+        )
+        parts.append("\n  ".join(["Its calls so far:", *(one_line(call, 400) for call in calls)]))
+    return "\n".join(part.rstrip() for part in parts)
+
+
+def _is_said(value: Json, text: str) -> bool:
+    if isinstance(value, dict | list):
+        return all(
+            _is_said(item, text) for item in (value.values() if isinstance(value, dict) else value)
+        )
+    return (value.strip() if isinstance(value, str) else compact(value)) in text
+
+
+def _how_it_went(call: views.ToolUse) -> str:
+    return " (not made)" if call.is_refused else " (failed)" if call.error else ""
+
+
 def gate_text(gate: views.GateView) -> str:
-    lines = [f"⏸ Gate at '{gate.step.name}': {gate.gate_id}"]
-    lines.append(_quoted(gate.question))
+    lines = [f"⏸ Gate at '{gate.name}': {gate.gate_id}"]
+    lines.append(_quoted(question(gate)))
     facts = {
         "For": gate.settings.owner,
         "Expires": gate.expires_at and clock.to_text(gate.expires_at),
@@ -123,6 +148,8 @@ def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     width, by = None if verbose else _SUMMARY_WIDTH, attempt.actor and describe_actor(attempt.actor)
     if gate := attempt.gate:
         yield f"Gate answer: {one_line(gate.choice or 'none')}, by {by or 'its expiry'}"
+        if gate.tool:
+            yield f"Call:   {one_line(gate.tool)} {_summary(attempt.given, None)}"
         if gate.note:
             yield f"Note:   {one_line(gate.note, width)}"
         if gate.data is not None:

@@ -3,9 +3,10 @@ ADAPTER_NOT_PROVIDED: A check found that the project has no adapter that a servi
 ADAPTER_OP_UNSUPPORTED: The adapter lacks the step's method or operation. Set `service_method` and `operation` to ones that it has.
 ADAPTER_VALIDATION_FAILED: The adapter cannot use the step's config or parameters. Correct `config` or `input_map`.
 API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or use `--provider script`.
-ARGUMENT_REFUSED: A value for a command or a tool server is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
+ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue it with a higher limit.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
+CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
 CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import realm
 from realm.cli.console.diagnostics import annotated
 from realm_compiler.explanations import explanation
 from realm_compiler.pipeline import compile_path
@@ -23,7 +24,7 @@ def compiled(example, text):
     for name, content in {**example.files, example.file_name: text}.items():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(content, "utf-8")
-    return compile_path(Path(example.file_name))
+    return realm.validate(example.file_name, audit="--audit" in example.about)
 
 
 @each_code

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from realm_compiler.analysis.types import Type
 from realm_compiler.schemas import example, normalised, schema_faults, violations
 from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.types import Type
 from realm_compiler.schemas.validators import validator
 from realm_grammar.values import freeze
 from realm_runtime.models.schemas import as_object_schema

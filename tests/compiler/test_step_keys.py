@@ -13,4 +13,5 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "item_name",
         "outputs",
         "uses",
+        "tool_rules",
     }

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from realm_compiler.analysis.keys import field_of, values_of
-from realm_compiler.analysis.types import ANY, Member, Type
 from realm_compiler.analysis.typing_rules import OF_KIND, Typer
+from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.spelling import nearest

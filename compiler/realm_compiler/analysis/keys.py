@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from realm_compiler.analysis.types import ANY, Type
+from realm_compiler.schemas.types import ANY, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.keyed_paths import keyed

@@ -8,7 +8,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
 from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.outputs import SETTLEMENT
-from realm_compiler.analysis.types import ANY, Type
+from realm_compiler.schemas.types import ANY, Type
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
@@ -127,6 +127,8 @@ class References:
 
     @property
     def label(self) -> str:
+        if self.keys[0] == "tools":
+            return str(self.keys[2])
         return {"gate": "gate.message", "repeat": "until"}.get(str(self.keys[0]), str(self.keys[0]))
 
     def _may_lack_output(self, source: str, scope: Scope) -> bool:
@@ -191,7 +193,15 @@ class References:
 
     @property
     def _element_names(self) -> Mapping[str, DeclaredStep]:
-        own = self.keys[0] in ("prompt", "input_map", "output_map", "where", "command", "check")
+        own = self.keys[0] in (
+            "prompt",
+            "input_map",
+            "output_map",
+            "where",
+            "command",
+            "check",
+            "tools",
+        )
         return {} if self.dialect == "display" else self.workflow.element_names(self.step, own=own)
 
     @property
@@ -216,6 +226,10 @@ class References:
             name, guess = written, workflow.nearest_step(written, reader)
             guess = "run.params" if name == "params" and not at else guess
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
+            if self.keys[0] == "tools" and not at:
+                guess = guess or (
+                    "args" if name in ("arg", "arguments", "input") else f"args.{name}"
+                )
             self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
         elif name == reader.name and self._is_question and not is_settlement:
             return workflow.outputs.before_gate(reader), at + 1, None

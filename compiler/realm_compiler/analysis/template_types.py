@@ -7,8 +7,8 @@ from typing import Any
 from realm_compiler.analysis.filter_types import FilterTyper, as_number
 from realm_compiler.analysis.keys import indexed
 from realm_compiler.analysis.references import Scope
-from realm_compiler.analysis.types import ANY, Member, Type
 from realm_compiler.analysis.typing_rules import OF_KIND
+from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic

@@ -1,7 +1,9 @@
 """Gives each expression a type, and reports comparisons that cannot work."""
 
+import re
+
 from realm_compiler.analysis.references import References, Scope
-from realm_compiler.analysis.types import ANY, Type
+from realm_compiler.schemas.types import ANY, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.spelling import nearest
@@ -28,6 +30,11 @@ class Typer(References):
                 if counted.kinds.isdisjoint(_CONTAINERS):
                     self._never(node, f"it counts {counted}", "Count a list, a map or text.")
                 return _COUNT
+            case ex.Host(operand):
+                url = self.expression(operand, scope, lenient=lenient)
+                if "string" not in url.kinds:
+                    self._never(node, f"it takes the host of {url}", "Name a URL.")
+                return OF_KIND["string"]
             case ex.Choice(test, then, otherwise):
                 self.expression(test, scope, lenient=True)
                 paths = list(ex.paths_in(test))
@@ -62,7 +69,15 @@ class Typer(References):
         lenient = lenient or ex.is_null_test(node)
         left, right = (self.expression(side, scope, lenient=lenient) for side in node.children)
         operator = node.operator
-        if operator in ex.SEARCHES:
+        if isinstance(node.left, ex.Host) and operator in ("==", "!=", *ex.MEMBERSHIPS):
+            self._hosts(node.right)
+        if operator == "subset_of":
+            for side, type in zip(node.children, (left, right), strict=True):
+                if "array" not in type.kinds:
+                    self._never(
+                        side, f"'subset_of' takes lists, not {type}", "Name a list, or use 'in'."
+                    )
+        elif operator in ex.SEARCHES:
             self._search(node, left, right)
         elif isinstance(node.right, ex.ListOf) and operator in ex.MEMBERSHIPS:
             for item in node.right.items:
@@ -89,6 +104,13 @@ class Typer(References):
             shared = left.kinds & right.kinds
             if not shared or (operator != "==" and "number" not in shared):
                 self._never(node, f"it compares {left} with {right}", "Compare like with like.")
+
+    def _hosts(self, node: ex.Expression) -> None:
+        for each in node.items if isinstance(node, ex.ListOf) else (node,):
+            text = each.value if isinstance(each, ex.Literal) else None
+            if isinstance(text, str) and re.search(r"[A-Z/*@]|^\.|\.$|^[^:]*:\d+$", text):
+                hint = "Write the bare name in lower case. For subdomains, use ends_with '.name'."
+                self._never(each, f"no host is {compact(text)}", hint)
 
     def _search(self, node: ex.Binary, within: Type, sought: Type) -> None:
         kinds = within.kinds & (_CONTAINERS if node.operator == "contains" else {"string"})

@@ -29,16 +29,18 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
         for condition in conditions:
             typer = Typer(workflow, step, condition.keys, "condition")
             typer.expression(condition.tree, scope, lenient=isinstance(condition.tree, ex.Path))
-            yield from _with_misreadings(typer, condition.tree, texts[condition.keys])
+            yield from with_misreadings(typer, condition.tree, texts[condition.keys], Scope())
             # One comparison may tell alternatives apart for the next.
             given |= addresses_in(ex.paths_in(condition.tree))
 
 
-def _with_misreadings(typer: Typer, tree: ex.Expression, text: str) -> Iterator[Diagnostic]:
+def with_misreadings(
+    typer: Typer, tree: ex.Expression, text: str, scope: Scope
+) -> Iterator[Diagnostic]:
     """The typer's faults. A misreading explains one at its place, or else is a warning."""
     step, faults = typer.step, typer.faults
     silent = replace(typer, faults=[])
-    type_of = partial(silent.type_of, scope=Scope(), may_be_absent=True)
+    type_of = partial(silent.type_of, scope=scope, may_be_absent=True)
     for found in misreadings(tree, text, type_of):
         place = step.place(*typer.keys, offsets=found.offsets)
         if any(fault.place == place for fault in faults):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.analysis.types import Type
 from realm_compiler.schemas import schema_faults
+from realm_compiler.schemas.types import Type
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic

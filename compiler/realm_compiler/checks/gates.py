@@ -42,8 +42,9 @@ def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
 
 
 def _check_tools_only_read(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnostic]:
-    for label in step.fields.tools:
-        if not ((tool := workflow.pinned(label)) and tool.read_only):
+    asked = {rule.tool for rule in step.tool_rules.values() if rule.ask is True}
+    for label in step.tool_labels if step.fields.tools else ():
+        if not (label in asked or ((tool := workflow.pinned(label)) and tool.read_only)):
             message = f"its model may call '{label}' before the gate's question is asked"
             hint = (
                 "Move tools that act to a later step, with a 'when' that tests the choice. "

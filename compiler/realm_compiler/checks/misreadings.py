@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from realm_compiler.analysis.types import Type
+from realm_compiler.schemas.types import Type
 from realm_grammar import condition_habits as habits
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import canonical

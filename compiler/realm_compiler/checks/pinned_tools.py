@@ -6,8 +6,8 @@ from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References, Scope
-from realm_compiler.analysis.types import ANY, Type
 from realm_compiler.lock import LOCK_NAME
+from realm_compiler.schemas.types import ANY, Type
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
@@ -51,7 +51,7 @@ def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
         is_faulty = any(isinstance(leaf, MapFault) for leaf in step.map_leaves)
         if not (tool and tool.input_schema) or is_faulty or "input_map" in step.damaged:
             continue
-        type_of = partial(_type_of_path, workflow, step)
+        type_of = partial(type_of_path, workflow, step)
         for misfit in misfits(tool.input_schema, step.fields.input_map or {}, type_of):
             keys = ("input_map", *misfit.keys) if step.fields.input_map else ("tool",)
             yield step.fault(
@@ -64,7 +64,7 @@ def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
             )
 
 
-def _type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:
+def type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:
     references = References(workflow, step, ("input_map",), "input_map")
     return references.type_of(dotted_path(path), Scope(), may_be_absent=True)
 
@@ -98,7 +98,7 @@ class _Arguments:
         absent = [name for name in names if name not in given]
         for name, value in given.items():
             at, member = (*keys, name), wanted.member(name)
-            if member and (name in names or not names or _admits_others(wanted)):
+            if member and (name in names or not names or wanted.admits_others):
                 check = self._literal if is_literal else self._mapped
                 yield from check(member.type, value, at)
                 continue
@@ -154,13 +154,6 @@ def _never_fits(wanted: Type, given: Type) -> tuple[str, str] | None:
     if is_list and wanted.element.kinds.isdisjoint(given.element.kinds):
         return f"a list whose items are {wanted.element}", f"one whose items are {given.element}"
     return None
-
-
-def _admits_others(wanted: Type) -> bool:
-    """Whether the schema says outright that there may be other names."""
-    keywords = ("additionalProperties", "patternProperties", "if", "dependentSchemas")
-    said = (each for option in wanted.options for key in keywords for each in option.keyword(key))
-    return any(each is not False for each in said)
 
 
 def _has_placeholder(wanted: Type) -> bool:

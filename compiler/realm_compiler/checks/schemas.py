@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from realm_compiler.analysis.types import Type
 from realm_compiler.schemas.defaults import unfit_defaults
+from realm_compiler.schemas.types import Type
 from realm_compiler.workflow import DeclaredStep, Part, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic

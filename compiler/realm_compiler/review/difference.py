@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from realm_compiler.names import WITH, join_of, member_of, own_name, scopes_of, unnumbered
 from realm_compiler.plan import Plan, Step
+from realm_compiler.review.widening import widenings
 from realm_grammar.values import JsonObject, compact
 
 _AS_WRITTEN = {"service_list": "services", "context": "workflow_context"}
@@ -22,6 +23,8 @@ class Difference:
     """For each step that is the same in itself, the dependencies through which a change comes."""
     workflow: list[str]
     """The top-level keys that differ, and `step_order` if steps have moved."""
+    widened: dict[str, list[str]]
+    """For each step, the changes that let a run do more."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +46,10 @@ def difference(old: Plan, new: Plan) -> Difference:
     own_changes = {
         name: _differing_keys(before[name].content, step.content) for name, step in touched.items()
     }
+    contents = [{name: step.content for name, step in each.items()} for each in (before, after)]
+    widened = {
+        name: list(widenings(*(each.get(name) for each in contents))) for name in after | before
+    }
     return Difference(
         added=[name for name in after if name not in before],
         removed=[name for name in before if name not in after],
@@ -53,6 +60,7 @@ def difference(old: Plan, new: Plan) -> Difference:
             if not own_changes[name]
         },
         workflow=_differing_keys(_top_level(old, before, after), _top_level(new, after, before)),
+        widened={name: changes for name, changes in widened.items() if changes},
     )
 
 

@@ -32,7 +32,7 @@ def worst_case(plan: Plan) -> WorstCase:
     steps = plan.step_list
     return WorstCase(
         # An agent step's `retry` repeats model requests, never tool calls.
-        tool_calls=sum(runs(plan, s) * s.max_tool_calls for s in steps if s.tools)
+        tool_calls=sum(runs(plan, s) * most_tool_calls(s) for s in steps if s.tools)
         + sum(_calls(plan, s) for s in steps if s.tool),
         service_calls=sum(_calls(plan, step) for step in steps if step.uses_service),
         handler_calls=sum(_calls(plan, step) for step in steps if step.handler),
@@ -45,6 +45,11 @@ def worst_case(plan: Plan) -> WorstCase:
 def runs(plan: Plan, step: Step) -> int:
     groups = (plan.steps[scope.group] for scope in plan.scopes(step.name))
     return math.prod(each.max_items for each in (step, *groups) if each.for_each)
+
+
+def most_tool_calls(step: Step) -> int:
+    own = [rule.max_calls if (rule := step.rule_for(tool)) else None for tool in step.tools]
+    return min(step.max_tool_calls, sum(most or step.max_tool_calls for most in own))
 
 
 def attempts(step: Step) -> int:

@@ -80,4 +80,5 @@ def _server(server: ToolServer) -> JsonObject:
     else:
         where = {"command": server.command, "args": list(server.args)}
         where |= {"cwd": server.cwd} if server.cwd else {}
+    where |= {"labels": server.labels} if server.labels else {}
     return {"transport": server.transport, **where, "variables": server_variables(server)}

@@ -14,6 +14,7 @@ mcp_servers:
     transport: stdio
     command: npx
     args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', handbook]
+    labels: {read_text_file: []}
 
 steps:
   verify:

@@ -54,6 +54,14 @@ class ExhaustionDocument(DocumentModel):
     default_output: Any = about("The output under 'mode: default'.")
 
 
+class ToolRuleDocument(DocumentModel):
+    tool: str = Field(description="It is written as server:tool.")
+    bind: dict[str, Any] = about("Arguments that the model cannot choose, as an input_map.", {})
+    allow: Conditions | None = about("A call is refused unless all of these hold of its `args`.")
+    ask: str | bool | None = about("A call waits for a person unless this is false.")
+    max_calls: Count | None = about("The most calls of this tool.")
+
+
 Word = Annotated[Argument, WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Argv = Annotated[list[Word], Field(min_length=1, max_length=MAX_ARGUMENTS)]
 
@@ -153,7 +161,9 @@ class StepDocument(DocumentModel):
     check: Argv | CheckDocument | None = _key(
         "xyxx", "A command that gets the answer on stdin. If it fails, the answer is refused."
     )
-    tools: list[str] = _key("xyxx", "Its tools, each as server:tool.", [])
+    tools: list[str | ToolRuleDocument] = _key(
+        "xyxx", "Its tools, each as server:tool or with rules.", []
+    )
     max_tool_calls: Count | None = _key("-y--", "The most tool calls that it makes.")
     max_fan_out: Count | None = _key("-y--", "The most calls of start_run and start_run_batch.")
     tool_timeout: Count | None = _key("xyxx", "Seconds allowed per tool call.")

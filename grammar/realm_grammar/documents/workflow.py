@@ -31,6 +31,9 @@ class ServerDocument(DocumentModel):
     args: list[Argument] = about("Its arguments. ${NAME} and {{ run.params.… }} are filled in.", [])
     env: dict[VariableName, Argument] = about("Its variables, filled in alike.", {})
     cwd: FilePath | None = about("Its folder, relative to the workflow, filled in alike.")
+    labels: dict[str, list[Literal["untrusted", "effect"]]] = about(
+        "For --audit: whether each tool gives untrusted text, and whether it has an effect.", {}
+    )
     url: Filled | None = about("The server's address. ${NAME} is filled in.")
     headers: dict[HeaderName, str] = about("Sent with each request. ${NAME} is filled in.", {})
 

@@ -1,5 +1,6 @@
 """Every filter, with the JSON types it takes and gives. Those written here are Realm's own."""
 
+import hashlib
 import math
 import re
 from datetime import UTC, datetime
@@ -47,6 +48,13 @@ def _indent(text: str, width: int = 4, **further: Json) -> Json:
     lines = text.split("\n")
     check_size(len(text) + width * sum(map(bool, lines)))
     return "\n".join(line and " " * width + line for line in lines)
+
+
+def _fence(value: Json) -> str:
+    """The tag is made of the text's own hash, so the text cannot hold it."""
+    text = as_text(value)
+    tag = "data-" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
+    return f"<{tag}>\n{text}\n</{tag}>"
 
 
 def _moment(text: str) -> datetime:
@@ -158,6 +166,7 @@ OWN_FILTERS = {
     "replace": FilterSpec(_replace, "string", "string", "old:nonempty new:text count:count", 2),
     "split": FilterSpec(str.split, "string", "array", "sep:nonempty maxsplit:count"),
     "code": FilterSpec(lambda v: f"`{v}`", "string"),
+    "fence": FilterSpec(_fence, "any"),
     "indent": FilterSpec(_indent, "string", "string", "width:count first:flag blank:flag"),
     "date": FilterSpec(_date, "string", "string", "form:form"),
     "from_now": FilterSpec(_from_now, "string", needs_clock=True),

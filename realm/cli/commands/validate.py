@@ -48,6 +48,9 @@ def main(
     explain: Annotated[
         bool, typer.Option("--explain", help="Say which agent steps can have strict output.")
     ] = False,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="Also warn where untrusted text can shape an effect.")
+    ] = False,
     probe: Annotated[
         bool,
         typer.Option("--probe", help="Also start the tool servers and load the project's code."),
@@ -87,6 +90,10 @@ def main(
         ]
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
+    if audit:
+        from realm_compiler.flows.audit import audited
+
+        compilations = [audited(found, origin) for found in compilations]
     valid = all(passes(compilation, strict) for compilation in compilations)
     unrepeated = list(_unrepeated(compilations))
     match output:
@@ -129,7 +136,16 @@ def _unrepeated(compilations: Sequence[Compilation]) -> Iterator[Compilation]:
     seen: set[object] = set()
     for each in compilations:
         keyed = [
-            ((real_path(Path(d.file or each.path)), d.code, d.span), d) for d in each.diagnostics
+            (
+                (
+                    real_path(Path(d.file or each.path)),
+                    d.code,
+                    d.span,
+                    d.details.get("route") and d.message,
+                ),
+                d,
+            )
+            for d in each.diagnostics
         ]
         yield replace(each, diagnostics=tuple(d for key, d in keyed if key not in seen))
         seen.update(key for key, _ in keyed)

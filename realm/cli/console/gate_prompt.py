@@ -67,7 +67,7 @@ class GatePrompt:
         waited = time.time() - gate.opened_at / 1000
         if every and given < min(waited // every, gate.settings.reminder_max):
             self._reminders[gate.gate_id] = int(waited // every)
-            tell(f"Reminder: the gate at '{gate.step.name}' is waiting for an answer.")
+            tell(f"Reminder: the gate at '{gate.name}' is waiting for an answer.")
 
 
 def _is_in_foreground() -> bool:

@@ -10,7 +10,7 @@ from realm_runtime.views import GateView
 def questions(store: Realm, run_id: str, gate: GateView) -> Generator[str, str, None]:
     """Is sent what was typed for each. Raises RealmError if the answer is refused."""
     choices = gate.settings.choices
-    typed = (yield f"Your choice for '{gate.step.name}' [{'/'.join(choices)}]:").strip()
+    typed = (yield f"Your choice for '{gate.name}' [{'/'.join(choices)}]:").strip()
     alike = [choice for choice in choices if choice.casefold() == typed.casefold()]
     choice, data = alike[0] if len(alike) == 1 else typed, None
     if (form := gate.settings.data_schemas.get(choice)) is not None:

@@ -42,6 +42,8 @@ class Progress:
                 self._about(work, "↻", f"a request failed ({error.details['kind']})")
             case "retrying" if error:
                 self._about(work, "↻", f"will try again: {one_line(error.message)}")
+            case "call_refused":
+                self._about(work, "⚠", f"a call of '{text}' was not made")
             case "remarked":
                 self._about(work, "⚠", text)
             case "completed":

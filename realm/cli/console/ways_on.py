@@ -25,7 +25,7 @@ def explain(
         tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
     moves = [move for move in run.moves if move.kind != "respond"]
     if run.gates and not moves:
-        waiting = ", ".join(f"'{gate.step.name}'" for gate in run.gates)
+        waiting = ", ".join(f"'{gate.name}'" for gate in run.gates)
         tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
         if agent_flags is not None:
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]

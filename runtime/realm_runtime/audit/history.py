@@ -8,7 +8,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.input_maps import TooLarge
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
-from realm_runtime.audit.notes import why_not_noted
+from realm_runtime.audit.notes import why_not_called, why_not_noted
 from realm_runtime.audit.verdicts import (
     judge_form,
     judge_input,
@@ -61,11 +61,15 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
             None if _gives(run, do.Expire(event.step), event, entry.at) else "its time had not come"
         )
     if isinstance(event, ev.GateAnswered) and judge_form(
-        run.plan.steps[event.step], event.choice, event.data
+        event.step, run.open_gates[event.work].settings, event.choice, event.data
     ):
         return "its data does not fit the choice's form"
     if isinstance(event, ev.Produced):
         return _why_not_produced(run, event, entry.at)
+    if isinstance(event, ev.CallHeld):
+        earlier = run.conversations.get(event.work)
+        is_due = earlier and not why_not_called(run.plan.steps[event.step], event, earlier)
+        return None if is_due and _can_be_commanded(run, entry) else "no call was to be held"
     if isinstance(event, ev.Note):
         return why_not_noted(run, event)
     if _can_be_reported(run, event) or _can_be_commanded(run, entry):
@@ -235,6 +239,12 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
             yield do.Expire(event.step)
         case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):
             yield do.Respond(event.gate_id, event.choice, event.actor, event.note, event.data)
+        case ev.CallHeld() if event.fence and (claim := run.claims.get(event.work)):
+            yield do.Hold(
+                event.work, event.fence, claim.actor, event.call_id, event.tool, event.args
+            )
+        case ev.CallAnswered():
+            yield do.Respond(event.gate_id, event.choice, event.actor, event.note)
         case ev.StepSkipped(kind="finalizer_voided") if event.actor:
             yield do.Void(event.step, event.actor)
         case ev.StepSkipped() if event.actor and event.fence and run.plan.steps[event.step].acts:

@@ -20,19 +20,22 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
     elif not (earlier or isinstance(note, ev.Prompted)):
         return "the model was never prompted"
     elif isinstance(note, ev.ToolCalled):
-        return _why_not_called(step, note, earlier)
+        return why_not_called(step, note, earlier)
     if not isinstance(note, _OUTCOMES):
         return None
-    called = earlier[-1] if earlier else None
-    if not (isinstance(called, ev.ToolCalled) and called.call_id == note.call_id):
+    if (called := run.call_of(note)) is None:
         return "no such call was waiting for its result"
     was_refused = (
         isinstance(note, ev.ToolReturned) and note.error is not None and note.result is None
     )
+    if called.refused and not was_refused:
+        return "a call that was refused has a result"
     return None if was_refused or called.tool in step.tool_labels else "the step has no such tool"
 
 
-def _why_not_called(step: Step, call: ev.ToolCalled, earlier: Sequence[ev.Note]) -> str | None:
+def why_not_called(
+    step: Step, call: ev.ToolCalled | ev.CallHeld, earlier: Sequence[ev.Note]
+) -> str | None:
     kinds = [type(note) for note in earlier]
     if kinds.count(ev.ToolCalled) - kinds.count(ev.CallWithdrawn) >= step.max_tool_calls:
         return "the step had no tool calls left"

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from realm_compiler.analysis.types import Type
-from realm_compiler.plan import Plan, Step
+from realm_compiler.plan import Gate, Plan, Step
 from realm_compiler.schemas import violations, with_defaults
+from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
@@ -66,18 +66,16 @@ def judge_word(step: Step, output: Json, failure: str | None, semantics: int) ->
     )
 
 
-def judge_form(step: Step, choice: str, data: Json) -> Diagnostic | None:
+def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | None:
     """The data that comes with a gate's choice."""
-    forms = step.gate.data_schemas if step.gate else {}
+    forms = gate.data_schemas
     if choice not in forms:
-        message = (
-            f"The choice '{choice[:200]}' of step '{step.name}' has no form, so it takes no data."
-        )
+        message = f"The choice '{choice[:200]}' of step '{name}' has no form, so it takes no data."
         hint = f"Leave the data out, or choose {' or '.join(forms)}." if forms else "Leave it out."
         return None if data is None else Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint)
-    message = f"Invalid data for the choice '{choice}' of step '{step.name}'"
+    message = f"Invalid data for the choice '{choice}' of step '{name}'"
     hint = f"The gate stays open. Answer again with data that fits: {compact(forms[choice])[:2000]}"
-    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=step.name)
+    fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
     return _unfit(data, "The data") or _mismatch(forms[choice], data, fault, SEMANTICS_VERSION)
 
 

@@ -240,7 +240,7 @@ def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
 
 def _was_taken_away(run: RunState, job: Job) -> bool:
     """Of a claim that no longer stands: neither the run's end nor its own result closed it."""
-    end = run.open_gates.get(job.work.step) or run.settled.get(job.work)
+    end = run.open_gates.get(job.work) or run.settled.get(job.work)
     event = end and (end.opened if isinstance(end, Gate) else end.event)
     return not run.ending and not (event and event.fence == job.fence)
 

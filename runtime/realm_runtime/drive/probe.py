@@ -13,18 +13,18 @@ from typing import Any
 
 from realm_compiler.checks.pinned_tools import misfits
 from realm_compiler.lock import PinnedTool, Pins
-from realm_compiler.names import parse
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
+from realm_compiler.places import as_written, in_order
 from realm_compiler.plan import Plan, Step
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
 from realm_compiler.suppression import is_silenced
 from realm_grammar.codes import Code as CompilerCode
-from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, KeyPath, Place, RealmError
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source
 from realm_grammar.spelling import nearest, suggest
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.values import JsonObject, thaw
 from realm_grammar.yaml_syntax import parse_yaml
 from realm_runtime.codes import Code
 from realm_runtime.projects import Project, Projects
@@ -109,11 +109,12 @@ def _probed(
         compilation = compile_source(compilation.source, Pins(tools))
 
     document = parse_yaml(compilation.source or Source(compilation.path, ""))
-    placed = (replace(fault, place=_as_written(fault.place, document.value)) for fault in faults)
-    found = [fault for fault in map(document.locate, placed) if not is_silenced(fault, document)]
-    return replace(
-        compilation, diagnostics=tuple(sorted([*compilation.diagnostics, *found], key=_position))
+    placed = (
+        replace(fault, place=as_written(fault.place.path if fault.place else (), document.value))
+        for fault in faults
     )
+    found = [fault for fault in map(document.locate, placed) if not is_silenced(fault, document)]
+    return replace(compilation, diagnostics=in_order([*compilation.diagnostics, *found]))
 
 
 def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnostic]:
@@ -228,35 +229,3 @@ def _call_faults(step: Step, name: str, adapter: object) -> Iterator[Diagnostic]
             message = f"config does not fit the adapter '{name}': {violation}"
             hint = "Make it fit the adapter's config_schema."
             yield fault(Code.ADAPTER_VALIDATION_FAILED, "config", message, hint)
-
-
-def _as_written(place: Place | None, value: Json) -> Place:
-    """From names in the plan to keys in the file, where lists are searched by an item's id."""
-    keys: list[str | int] = []
-    path = list(place.path if place else ())
-    if path[:1] == ["steps"] and isinstance(value, dict) and isinstance(value.get("steps"), dict):
-        path[:2] = [key for level in parse(str(path[1])) for key in ("steps", level.name)]
-    for name in path:
-        key = _key_of(str(name), value)
-        if key is None:
-            break
-        keys.append(key)
-        value = value[key]
-    return Place(tuple(keys))
-
-
-def _key_of(name: str, value: Json) -> str | int | None:
-    if isinstance(value, list):
-        ids = [item.get("id") if isinstance(item, dict) else item for item in value]
-        return ids.index(name) if name in ids else None
-    if not isinstance(value, dict):
-        return None
-    if name in value:
-        return name
-    uses = ((k, v) for k, v in value.items() if isinstance(v, dict) and "use_template" in v)
-    return next((key for key, use in uses if name.startswith(f"{use.get('prefix')}_")), None)
-
-
-def _position(diagnostic: Diagnostic) -> tuple[str, int, int]:
-    span = diagnostic.span or WHOLE_FILE
-    return diagnostic.file or "", span.line, span.column

@@ -14,7 +14,7 @@ from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
 from realm_runtime.interpreter.answers import refusal_as_recorded, why_no_answer_now
 from realm_runtime.interpreter.edit import Edit
-from realm_runtime.interpreter.events import Actor, GateAnswered, StepFailed, Warned, Work
+from realm_runtime.interpreter.events import Actor, StepFailed, Warned, Work
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
@@ -125,32 +125,36 @@ def respond(
     """`gate` is an id or a step. With None, just one must be open."""
     with engine.read(engine.resolve(run_id)) as run:
         gate_id, secrets = _gate_meant(run, gate), engine.redactor_for(run)
-        step = run.gates[gate_id].opened.step if gate_id in run.gates else None
-    if step and (settings := run.plan.steps[step].gate) and choice in settings.choices:
-        data = {} if data is None and choice in settings.data_schemas else data
-        if unfit := judge_form(run.plan.steps[step], choice, data):
+        asked = run.gates.get(gate_id)
+    step = str(asked.opened.work) if asked else None
+    if asked and choice in asked.settings.choices:
+        data = {} if data is None and choice in asked.settings.data_schemas else data
+        if unfit := judge_form(str(step), asked.settings, choice, data):
             refused = RealmError(secrets.diagnostic(unfit))
             return Receipt(engine.view(run.run_id), step, refused, False, "refused")
     with engine.edit(run.run_id) as edit:
-        run = edit.run
-        were_open = set(run.open_gates)
+        run, asked = edit.run, edit.run.gates.get(gate_id)
+        was_answered, were_open = asked and asked.answer, set(run.open_gates)
         refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note, thaw(data))])
-        end = run.settled.get(Work(step or ""))
+        answer, is_open = (
+            asked and asked.answer,
+            asked and run.open_gates.get(asked.opened.work) is asked,
+        )
         closed_a_gate = not were_open.issubset(run.open_gates)
     receipt = partial(Receipt, engine.view(run.run_id, edit.entries), step, refusal, closed_a_gate)
-    if refusal or not end:
-        return receipt("closed" if end else "refused")
-    if isinstance(end.event, GateAnswered) and end.event.actor is None:
+    if refusal or not answer:
+        return receipt("closed" if asked and not is_open else "refused")
+    if answer.actor is None:
         return receipt("expired")
-    return receipt("recorded" if step in were_open else "repeated")
+    return receipt("repeated" if was_answered else "recorded")
 
 
 def _gate_meant(run: RunState, gate: str | None) -> str:
     if gate in run.gates:
         return gate
-    ids = {each.opened.step: gate_id for gate_id, each in run.gates.items()}
+    ids = {str(each.opened.work): gate_id for gate_id, each in run.gates.items()}
     if gate is None and len(candidates := run.open_gates or ids) == 1:
-        gate = next(iter(candidates))
+        gate = str(next(iter(candidates)))
     return ids.get(gate or "", gate or "")
 
 

@@ -81,6 +81,15 @@ class AbortRun(Report):
 
 
 @dataclass(frozen=True, slots=True)
+class Hold(Report):
+    """Put a model's call to a person."""
+
+    call_id: str
+    tool: str
+    args: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
 class Lapse:
     """The lease on this work has run out."""
 
@@ -169,6 +178,7 @@ Command: TypeAlias = (
     | Finish
     | Fail
     | AbortRun
+    | Hold
     | Lapse
     | Respond
     | Expire

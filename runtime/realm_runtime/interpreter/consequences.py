@@ -108,9 +108,9 @@ def _cancel_next(run: RunState, halt: ev.StepSkipped | ev.StepFailed) -> ev.Step
     if run.claims:
         work, claim = next(iter(run.claims.items()))
         return ev.StepSkipped(**key_of(work, claim.fence), kind=CANCELLED, reason=reason)
-    if name := next(iter(run.waits), None):
-        kind = GATE_CANCELLED if name in run.open_gates else CANCELLED
-        return ev.StepSkipped(step=name, kind=kind, reason=reason)
+    if held := next(iter(run.waits), None):
+        kind = GATE_CANCELLED if held in run.open_gates else CANCELLED
+        return ev.StepSkipped(**key_of(held), kind=kind, reason=reason)
     if waiting := run.ready or run.blocked:
         return ev.StepSkipped(**key_of(next(iter(waiting))), kind=CANCELLED, reason=reason)
     if not run.due:

@@ -36,6 +36,8 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return [retries.after_failure(run, command, at)]
         case do.AbortRun():
             return [_aborted(run, command)]
+        case do.Hold():
+            return [gates.held(run, command)]
         case do.Lapse(work):
             released = ev.ClaimReleased(**key_of(work, run.claims[work].fence), cause="lapsed")
             return [released] if retries.is_repeatable(run.plan.steps[work.step]) else []

@@ -58,7 +58,7 @@ class Edit:
             if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
         while (alarm := self.run.next_alarm) and alarm[0] <= self.at:
-            self.do(Expire(alarm[1]))
+            self.do(Expire(alarm[1].step))
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):

@@ -257,6 +257,24 @@ class GateAnswered(WorkEvent):
 
 
 @_event
+class CallHeld(WorkEvent):
+    """A model's call waits for a person. The claim ends, and the conversation is kept."""
+
+    gate_id: str
+    call_id: str
+    tool: str
+    args: JsonObject
+
+
+@_event
+class CallAnswered(WorkEvent):
+    gate_id: str
+    choice: str
+    actor: Actor
+    note: str | None = None
+
+
+@_event
 class AttemptFailed(WorkEvent):
     """The claim ends, and the work may be taken again from `retry_at`."""
 
@@ -342,6 +360,7 @@ class ToolCalled(Note):
     args: Json
     harmless: bool = False
     """The tool is marked read-only, or Realm refuses the call."""
+    refused: bool = False
 
 
 @_event
@@ -368,7 +387,7 @@ class ToolReturned(Note):
 Move: TypeAlias = (
     StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
     | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
-    | StepFailed | StepSkipped | WaitBegan
+    | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 

@@ -10,7 +10,7 @@ from realm_grammar.templates import RenderLimit, parse_template, render, uses
 from realm_grammar.values import why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.commands import Respond
+from realm_runtime.interpreter.commands import Hold, Respond
 from realm_runtime.interpreter.scope import moment, passed_through, roots
 from realm_runtime.interpreter.state import Gate, RunState
 
@@ -45,6 +45,13 @@ def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Prod
     )
 
 
+def held(run: RunState, command: Hold) -> ev.CallHeld:
+    key = ev.key_of(command.work, command.fence)
+    return ev.CallHeld(
+        **key, gate_id=_gate_id(run), call_id=command.call_id, tool=command.tool, args=command.args
+    )
+
+
 def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
     """Whether a gate's message reads its step's own answer, and lacks nothing else."""
     step, data = run.plan.steps[work.step], roots(run, work)
@@ -57,15 +64,16 @@ def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
 
 
 def is_overdue(gate: Gate, at: int) -> bool:
-    return gate.opened.expires_at is not None and at >= gate.opened.expires_at
+    return gate.expires_at is not None and at >= gate.expires_at
 
 
 def expired(run: RunState, name: str, at: int) -> Sequence[ev.Event]:
-    gate, settings, until = run.open_gates.get(name), run.plan.steps[name].gate, run.waits.get(name)
+    gate, until = run.open_gates.get(ev.Work(name)), run.waits.get(ev.Work(name))
     if until is None or at < until:
         return []
-    if not (gate and settings):
+    if not gate:
         return [ev.StepCompleted(step=name, output=passed_through(run, ev.Work(name)))]
+    settings = gate.settings
     if settings.on_expiry == "settle_default" and settings.default_choice is not None:
         return [
             ev.GateAnswered(step=name, gate_id=gate.opened.gate_id, choice=settings.default_choice)
@@ -83,17 +91,25 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
         return Diagnostic(
             Code.STATE_BLOCKED, f"The run has no gate '{command.gate_id[:200]}'.", hint
         )
-    name = gate.opened.step
-    settings = run.plan.steps[name].gate
-    assert settings is not None
-    if run.open_gates.get(name) is not gate:
-        return _late(run, name, command)
+    work, settings, name = gate.opened.work, gate.settings, str(gate.opened.work)
+    if run.open_gates.get(work) is not gate:
+        return _late(run, gate, command)
     if command.choice not in settings.choices:
         message = f"'{command.choice[:200]}' is not a choice of the gate of step '{name}'."
         hint = f"Choose one of: {', '.join(settings.choices)}."
         return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
     if why := why_unstorable(command.note, _LONGEST_NOTE_BYTES):
         return Diagnostic(Code.VALIDATION_VALUE_INVALID, f"The note cannot be used: {why}.")
+    if isinstance(gate.opened, ev.CallHeld):
+        return [
+            ev.CallAnswered(
+                **ev.key_of(work),
+                gate_id=command.gate_id,
+                choice=command.choice,
+                actor=command.actor,
+                note=command.note or None,
+            )
+        ]
     return [
         ev.GateAnswered(
             step=name,
@@ -106,14 +122,17 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
     ]
 
 
-def _late(run: RunState, name: str, command: Respond) -> Sequence[ev.Event] | Diagnostic:
-    settlement = run.settled.get(ev.Work(name))
-    match settlement.event if settlement else None:
-        case ev.GateAnswered(choice=command.choice, data=command.data):
+def _late(run: RunState, gate: Gate, command: Respond) -> Sequence[ev.Event] | Diagnostic:
+    name, settlement = str(gate.opened.work), run.settled.get(gate.opened.work)
+    match gate.answer or (settlement and settlement.event):
+        case (
+            ev.GateAnswered(choice=command.choice, data=command.data)
+            | ev.CallAnswered(choice=command.choice)
+        ):
             return []
         case ev.GateAnswered(choice=recorded, actor=None):
             what = f"expired, and took its default '{recorded}'"
-        case ev.GateAnswered(choice=recorded):
+        case ev.GateAnswered(choice=recorded) | ev.CallAnswered(choice=recorded):
             what = f"was already answered with '{recorded}'"
         case ev.StepSkipped(kind="gate_expired"):
             what = "expired, and aborted the run"

@@ -5,6 +5,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.tool_rules import why_forbidden
 
 _REREAD = "Read the run's state to see what is ready."
 
@@ -28,15 +29,19 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         why = f"it has already settled ({settlement.status})"
         return refuse(Code.STATE_STEP_ALREADY_SETTLED, why)
     if event.fence is not None and not isinstance(event, ev.StepClaimed):
-        if run.holds(work, event.fence):
-            return None
-        return refuse(Code.STATE_CLAIM_LOST, "it is no longer held by this driver")
+        if not run.holds(work, event.fence):
+            return refuse(Code.STATE_CLAIM_LOST, "it is no longer held by this driver")
+        if isinstance(event, ev.ToolCalled | ev.CallHeld) and not getattr(event, "refused", False):
+            broken = why_forbidden(run, event)
+            message = f"Step '{work}' cannot call '{event.tool}': {broken}."
+            return Diagnostic(Code.CALL_REFUSED, message, step=str(work)) if broken else None
+        return None
     if claim := run.claims.get(work):
         return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
-    if isinstance(event, ev.GateAnswered | ev.StepSkipped):
-        is_allowed = work.step in run.open_gates or work.step in run.finalizers
+    if isinstance(event, ev.GateAnswered | ev.CallAnswered | ev.StepSkipped):
+        is_allowed = work in run.open_gates or work.step in run.finalizers
     elif isinstance(event, ev.StepCompleted) and run.plan.steps[work.step].wait:
-        is_allowed = work.step in run.waits and event.actor is None
+        is_allowed = work in run.waits and event.actor is None
     elif isinstance(event, ev.StepFailed) and event.settled_by_operator:
         is_allowed = work in run.ready or work in run.blocked
     else:
@@ -46,9 +51,9 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
 
 def _why_not_ready(run: RunState, work: ev.Work) -> str:
     step = run.plan.steps[work.step]
-    if work.step in run.open_gates:
+    if work in run.open_gates:
         return "its gate is waiting for a person"
-    if work.step in run.waits:
+    if work in run.waits:
         return "its time has not come"
     if step.execution == "join":
         return "it is a group, and ends with its own steps"

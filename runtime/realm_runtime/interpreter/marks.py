@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.expressions import Binary, Expression
+from realm_grammar.expressions import Binary, Expression, paths_in
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
@@ -53,6 +53,12 @@ def compares_hidden_number(node: Expression, data: Mapping[str, Json]) -> bool:
         is_hidden = any(isinstance(each, str) and _HIDDEN.search(each) for each in values)
         return is_hidden and any(type(each) in (int, float) for each in values)
     return any(compares_hidden_number(child, data) for child in node.children)
+
+
+def compares_mark(node: Expression, data: Mapping[str, Json], marks: Marks) -> bool:
+    """Whether an earlier step's value that it reads has lost a part."""
+    paths = (path for path in paths_in(node) if path.segments[0] not in ("args", "run"))
+    return any(marks.found_in(value_of(path, data)) for path in paths)
 
 
 def hidden(step: str | None, where: str, variables: Iterable[str]) -> Diagnostic:

@@ -174,7 +174,7 @@ def input_of(
     """
     step = run.plan.steps[work.step]
     if step.input_map is not None:
-        return _mapped(run, work, step.input_map, [] if problems is None else problems, is_past)
+        return mapped(run, work, step.input_map, [] if problems is None else problems, is_past)
     if step.command:
         return _shown_command(run, work, step.command)
     if step.uses_service or step.tool:
@@ -189,7 +189,7 @@ def _shown_command(run: RunState, work: Work, command: Command) -> JsonObject:
     texts = {"cwd": command.cwd, "stdin": command.stdin}
     words = {str(index): word for index, word in enumerate(command.argv[1:])}
     arguments, others = (
-        _mapped(run, work, {key: {"$template": text} for key, text in each.items() if text}, [])
+        mapped(run, work, {key: {"$template": text} for key, text in each.items() if text}, [])
         for each in (words, texts)
     )
     return {"argv": [command.argv[0], *(arguments.get(key, "") for key in words)], **others}
@@ -213,10 +213,10 @@ def why_no_outputs(run: RunState) -> str | None:
 
 def _outputs(run: RunState, problems: list[str] | None) -> JsonObject:
     mapping = run.plan.outputs
-    return {} if mapping is None else _mapped(run, Work(""), mapping, problems, bool(run.ending))
+    return {} if mapping is None else mapped(run, Work(""), mapping, problems, bool(run.ending))
 
 
-def _mapped(
+def mapped(
     run: RunState,
     work: Work,
     mapping: Json,
@@ -224,9 +224,13 @@ def _mapped(
     is_past: bool = False,
     inside: Scope | None = None,
     is_output: bool = False,
+    at: int | None = None,
 ) -> JsonObject:
     """With nowhere to note its gaps, a template that has one gives no value."""
-    data, now = roots(run, work, inside=inside), moment(run.first_claimed_at.get(work, run.last.at))
+    data, now = (
+        roots(run, work, inside=inside),
+        moment(at or run.first_claimed_at.get(work, run.last.at)),
+    )
     # What ended under the first rules is read as it was then.
     is_lenient = run.start.semantics_version == 1 and is_past
 
@@ -244,13 +248,13 @@ def _mapped(
         return MISSING if result.problems and is_output else result.text
 
     room = math.inf if is_lenient else MAX_MAPPED_BYTES
-    mapped: JsonObject = input_maps.resolve(mapping, data, rendered, room)
-    return mapped
+    made: JsonObject = input_maps.resolve(mapping, data, rendered, room)
+    return made
 
 
 def outputs_in(run: RunState, scope: Scope, problems: list[str]) -> JsonObject:
     """What a group's `outputs` make of one of its scopes. Raises TooLarge."""
-    return _mapped(
+    return mapped(
         run,
         Work(scope.group),
         run.plan.steps[scope.group].outputs,
@@ -264,7 +268,7 @@ def passed_through(run: RunState, work: Work, problems: list[str] | None = None)
     """The output of an auto step that calls nothing. Raises TooLarge."""
     step = run.plan.steps[work.step]
     if step.output_map is not None:
-        return _mapped(run, work, step.output_map, problems, is_output=True)
+        return mapped(run, work, step.output_map, problems, is_output=True)
     if element := _own_element(run, work):
         return element["item"] if isinstance(element["item"], dict) else element
     match run.plan.written_dependencies(work.step):

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import assert_never, cast
 
+from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Actor, Entry, Phase, Work
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.scheduling import Status, finalizers_for, rule_holds
+
+_OF_CALLS = (ev.ToolCalled, ev.ToolReturned, ev.CallWithdrawn)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +35,20 @@ class Settlement:
     """Of a failure: running it again could repeat an effect."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Gate:
-    opened: ev.GateOpened
+    """A question to a person, about a step's output or about a call."""
+
+    opened: ev.GateOpened | ev.CallHeld
     opened_at: int
+    settings: GateSettings
+    answer: ev.GateAnswered | ev.CallAnswered | None = None
+    is_spent: bool = False
+    """The call has been made or turned down."""
+
+    @property
+    def expires_at(self) -> int | None:
+        return self.opened.expires_at if isinstance(self.opened, ev.GateOpened) else None
 
 
 @dataclass(slots=True)
@@ -64,7 +77,7 @@ class RunState:
         self.ready: dict[Work, None] = {}
         self.blocked: dict[Work, JsonObject] = {}
         self.claims: dict[Work, Claim] = {}
-        self.waits: dict[str, int | None] = {}
+        self.waits: dict[Work, int | None] = {}
         """Steps at a gate or a timer, with the time at which that ends by itself, if it does."""
         self.settled: dict[Work, Settlement] = {}
 
@@ -72,7 +85,7 @@ class RunState:
         self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
         """Those that the ending calls for and that have not settled, in their order."""
-        self.open_gates: dict[str, Gate] = {}
+        self.open_gates: dict[Work, Gate] = {}
         """The waits that a person can end."""
         self.gates: dict[str, Gate] = {}
         """Every gate that was opened, by its id."""
@@ -84,6 +97,10 @@ class RunState:
         self.conversations: dict[Work, list[ev.Note]] = {}
         self.effects: Counter[Work] = Counter()
         """How many of a conversation's calls may have had an effect."""
+        self.calls_made: Counter[tuple[Work, str]] = Counter()
+        """By tool. Those that may have had an effect still count once a step starts over."""
+        self.held_calls: dict[Work, Gate] = {}
+        """Each conversation's last."""
         self.begun: set[Work] = set()
         self.stops: dict[Work, ev.ClaimReleased] = {}
         """The ready work whose last driver could not do it."""
@@ -93,7 +110,7 @@ class RunState:
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
         self._unsettled_dependencies: dict[Work, int] = {}
-        self._alarms: list[tuple[int, str]] = []
+        self._alarms: list[tuple[int, Work]] = []
         self._schedule(map(Work, plan.scheduled()))
 
     @property
@@ -116,7 +133,7 @@ class RunState:
         return self._unsettled_dependencies
 
     @property
-    def next_alarm(self) -> tuple[int, str] | None:
+    def next_alarm(self) -> tuple[int, Work] | None:
         """When the run must next be woken, and the step whose wait then ends."""
         return self._alarms[0] if self._alarms else None
 
@@ -217,17 +234,39 @@ class RunState:
     def _note(self, note: ev.Note, work: Work) -> None:
         match note:
             case ev.Prompted():
+                self._forget_calls(work)
                 self.conversations[work] = []
                 for warning in note.warnings or ():
                     self.marks.add(warning)
-            case ev.ToolCalled(harmless=False):
-                self.effects[work] += 1
-            case ev.CallWithdrawn():
-                called = self.conversations[work][-1]
-                self.effects[work] -= isinstance(called, ev.ToolCalled) and not called.harmless
+            case ev.ToolCalled():
+                self._count(note, 1)
+            case ev.CallWithdrawn() if called := self.call_of(note):
+                self._count(called, -1)
         self.conversations.setdefault(work, []).append(note)
 
+    def call_of(self, outcome: ev.ToolReturned | ev.CallWithdrawn) -> ev.ToolCalled | None:
+        """The call that still waits for this outcome."""
+        for note in reversed(self.conversations.get(outcome.work, ())):
+            if isinstance(note, _OF_CALLS) and note.call_id == outcome.call_id:
+                return note if isinstance(note, ev.ToolCalled) else None
+        return None
+
+    def _count(self, call: ev.ToolCalled, times: int) -> None:
+        self.effects[call.work] += times * (not call.harmless)
+        if self.plan.steps[call.step].rule_for(call.tool):
+            self.calls_made[call.work, call.tool] += times * (not call.refused)
+            gate = self.held_calls.get(call.work)
+            if gate and getattr(gate.opened, "call_id", None) == call.call_id:
+                gate.is_spent = times > 0
+
+    def _forget_calls(self, work: Work) -> None:
+        self.held_calls.pop(work, None)
+        for note in self.conversations.get(work, ()) if self.calls_made else ():
+            if isinstance(note, ev.ToolCalled) and note.harmless and not note.refused:
+                self.calls_made.pop((work, note.tool), None)
+
     def _forget_conversation(self, work: Work) -> None:
+        self._forget_calls(work)
         self.conversations.pop(work, None)
         self.effects.pop(work, None)
 
@@ -279,13 +318,19 @@ class RunState:
             case ev.TraceAppended():
                 self.traces.setdefault(work, []).extend(event.entries)
             case ev.GateOpened():
-                settings = self.plan.steps[work.step].gate
-                self._wait(work, event.expires_at if settings and settings.on_expiry else None)
-                self.open_gates[work.step] = self.gates[event.gate_id] = Gate(event, entry.at)
+                self._open(Gate(event, entry.at, self.plan.steps[work.step].gate or GateSettings()))
+            case ev.CallHeld():
+                self.held_calls[work] = Gate(event, entry.at, GateSettings())
+                self._open(self.held_calls[work])
+            case ev.CallAnswered():
+                self.open_gates[work].answer = event
+                self._lift(work)
+                self.ready[work] = None
             case ev.WaitBegan():
                 self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
             case ev.GateAnswered():
-                opened = self.open_gates[work.step].opened
+                self.open_gates[work].answer, opened = event, self.open_gates[work].opened
+                assert isinstance(opened, ev.GateOpened)
                 self._settle(
                     Settlement("completed", event, opened.output | event.said, opened.defaulted)
                 )
@@ -310,11 +355,16 @@ class RunState:
         else:
             self.ready[work] = None
 
+    def _open(self, gate: Gate) -> None:
+        work = gate.opened.work
+        self._wait(work, gate.expires_at if gate.settings.on_expiry else None)
+        self.open_gates[work] = self.gates[gate.opened.gate_id] = gate
+
     def _wait(self, work: Work, until: int | None) -> None:
         self._lift(work)
-        self.waits[work.step] = until
+        self.waits[work] = until
         if until is not None:
-            heapq.heappush(self._alarms, (until, work.step))
+            heapq.heappush(self._alarms, (until, work))
 
     def _expand(self, name: str, indexes: list[int]) -> None:
         elements = (Work(name, index) for index in indexes)
@@ -355,9 +405,9 @@ class RunState:
         self.due.pop(Work(work.step), None)
         for place in (self.due, self.ready, self.blocked, self.claims, self.stops, self.not_before):
             place.pop(work, None)
-        if work.step in self.waits:
-            del self.waits[work.step]
-            self.open_gates.pop(work.step, None)
+        if work in self.waits:
+            del self.waits[work]
+            self.open_gates.pop(work, None)
             while self._alarms and self.waits.get(self._alarms[0][1]) != self._alarms[0][0]:
                 heapq.heappop(self._alarms)
 

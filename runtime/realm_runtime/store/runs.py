@@ -151,7 +151,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.last.at,
         run.steps_reached,
         len(run.plan.scheduled()),
-        storable(next(iter(run.open_gates), "")),
+        storable(str(next(iter(run.open_gates), ""))),
         int(not run.ending or bool(run.finalizers)),
         run.last.seq,
         head_hash,

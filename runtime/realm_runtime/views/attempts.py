@@ -2,9 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from realm_compiler.plan import Plan
@@ -31,6 +31,8 @@ class ToolUse:
     duration_ms: int = 0
     error: str | None = "No result was recorded. The call may have taken effect."
     cut_chars: int = 0
+    call_id: str = ""
+    is_refused: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +55,8 @@ class GateResponse:
     """None if its expiry aborted the run."""
     note: str | None
     data: JsonObject | None
+    tool: str | None = None
+    """If the question was about a call, whose arguments are what the attempt was `given`."""
 
 
 @dataclass(slots=True)
@@ -112,7 +116,10 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
         if not isinstance(event, ev.WorkEvent) or plan.steps[event.step].is_scaffolding:
             continue
         is_skip = isinstance(event, ev.StepSkipped)
-        if isinstance(event, ev.GateAnswered) or getattr(event, "kind", "") == "gate_expired":
+        if (
+            isinstance(event, ev.GateAnswered | ev.CallAnswered)
+            or getattr(event, "kind", "") == "gate_expired"
+        ):
             finished.append(_gate_response(run, event, entry.at))
         elif not is_skip or event.fence or getattr(event, "aborts", False):  # Else it never ran.
             attempt = under_way.setdefault(event.work, Attempt(event.work))
@@ -144,21 +151,40 @@ def _note(attempt: Attempt, entry: Entry) -> None:
             attempt.provider, attempt.model = event.provider, event.model
             attempt.structured_output = event.structured_output or attempt.structured_output
             attempt.cost.add([entry])
-        case ev.ToolCalled():
-            attempt.calls.append(ToolUse(event.tool, event.args))
-        case ev.ToolReturned():
-            call = attempt.calls[-1]
-            call.result, call.duration_ms = event.result, event.duration_ms
-            call.error, call.cut_chars = event.error, event.cut_chars
-        case ev.CallWithdrawn(sent=True):
-            attempt.calls[-1].error = event.error["message"]
-        case ev.CallWithdrawn():
-            attempt.calls.pop()
+        case ev.ToolCalled() | ev.ToolReturned() | ev.CallWithdrawn():
+            _add_to_calls(attempt.calls, event)
         case ev.AnswerRefused():
             refusal = Refusal(
                 event.work, entry.at, event.code, event.keys, event.violations, event.check
             )
             attempt.refusals.append(refusal)
+
+
+def calls_in(notes: Iterable[ev.Note]) -> list[ToolUse]:
+    calls: list[ToolUse] = []
+    for note in notes:
+        if isinstance(note, ev.ToolCalled | ev.ToolReturned | ev.CallWithdrawn):
+            _add_to_calls(calls, note)
+    return calls
+
+
+def _add_to_calls(
+    calls: list[ToolUse], note: ev.ToolCalled | ev.ToolReturned | ev.CallWithdrawn
+) -> None:
+    if isinstance(note, ev.ToolCalled):
+        return calls.append(
+            ToolUse(note.tool, note.args, call_id=note.call_id, is_refused=note.refused)
+        )
+    for at in (at for at in reversed(range(len(calls))) if calls[at].call_id == note.call_id):
+        if isinstance(note, ev.ToolReturned):
+            said = {"result": note.result, "error": note.error, "cut_chars": note.cut_chars}
+            calls[at] = replace(calls[at], duration_ms=note.duration_ms, **said)
+        elif note.sent:
+            calls[at].error = note.error["message"]
+        else:
+            del calls[at]
+        break
+    return None
 
 
 def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
@@ -187,16 +213,16 @@ def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
 
 
 def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
-    gate, answer = run.open_gates[event.step], event if isinstance(event, ev.GateAnswered) else None
-    choice, note = (answer.choice, answer.note) if answer else (None, None)
-    said = answer.said if answer else {}
-    return Attempt(
-        event.work,
-        "success" if answer else "skipped",
-        started_at=gate.opened_at,
-        ended_at=at,
-        actor=answer.actor if answer else None,
-        given=said,
-        output=gate.opened.output | said,
-        gate=GateResponse(gate.opened.gate_id, gate.opened.message, choice, note, said.get("data")),
+    gate = run.open_gates[event.work]
+    opened, actor = gate.opened, getattr(event, "actor", None)
+    attempt = Attempt(event.work, "success", started_at=gate.opened_at, ended_at=at, actor=actor)
+    if isinstance(opened, ev.CallHeld):
+        assert isinstance(event, ev.CallAnswered)
+        response = GateResponse(opened.gate_id, None, event.choice, event.note, None, opened.tool)
+        return replace(attempt, given=opened.args, gate=response)
+    said = event.said if isinstance(event, ev.GateAnswered) else {}
+    response = GateResponse(
+        opened.gate_id, opened.message, said.get("choice"), said.get("note"), said.get("data")
     )
+    status: Literal["success", "skipped"] = "success" if said else "skipped"
+    return replace(attempt, status=status, given=said, output=opened.output | said, gate=response)

@@ -53,15 +53,13 @@ def findings(
         yield Finding(kind, (released.error or {})["message"], move, work)
     for name, gate in run.open_gates.items():
         if is_overdue(gate, now):
-            settings, reason = run.plan.steps[name].gate, f"The gate of step '{name}' is overdue."
-            can_expire = settings and settings.on_expiry
-            move = moves.go_on(run, []) if can_expire else moves.respond(run, name)
-            since = gate.opened.expires_at
-            yield Finding("gate_expired_awaiting_drive", reason, move, Work(name), since)
+            reason = f"The gate of step '{name}' is overdue."
+            move = moves.go_on(run, []) if gate.settings.on_expiry else moves.respond(run, name)
+            yield Finding("gate_expired_awaiting_drive", reason, move, name, gate.expires_at)
     alarm = run.next_alarm
     if alarm and alarm[0] <= now and alarm[1] not in run.open_gates:
         reason = f"The wait of step '{alarm[1]}' is over."
-        yield Finding("wait_over", reason, moves.go_on(run, []), Work(alarm[1]), alarm[0])
+        yield Finding("wait_over", reason, moves.go_on(run, []), alarm[1], alarm[0])
     if run.phase == "running" and not (live_fences or alarm) and now - run.last.at >= idle_ms:
         first = next(iter(moves.next_moves(run, live_fences)), None)
         yield Finding("never_claimed_idle", "Nobody is driving it.", first, since=run.last.at)

@@ -12,7 +12,8 @@ from realm_runtime.interpreter.state import RunState
 Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "warned",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
-    "replied", "request_failed", "tool_called", "refused", "retrying", "remarked", "defaulted",
+    "replied", "request_failed", "tool_called", "call_refused",
+    "refused", "retrying", "remarked", "defaulted",
     "waiting", "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
 ]  # fmt: skip
 
@@ -67,13 +68,15 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
         case ev.ModelReplied():
             yield happened("replied", reply=entry)
         case ev.ToolCalled():
-            yield happened("tool_called", event.tool)
+            yield happened("call_refused" if event.refused else "tool_called", event.tool)
         case ev.Produced():
             yield from (happened("remarked", text) for text in event.warnings or ())
             if event.defaulted:
                 yield happened("defaulted")
             yield happened("gate_opened" if isinstance(event, ev.GateOpened) else "completed")
-        case ev.GateAnswered():
+        case ev.CallHeld():
+            yield happened("gate_opened", event.tool)
+        case ev.GateAnswered() | ev.CallAnswered():
             yield happened("gate_answered", event.choice)
         case ev.StepSkipped() if event.kind != "round_not_needed":
             yield happened("aborted" if event.aborts else "skipped", event.reason)

@@ -122,10 +122,10 @@ def abandon(run: RunState) -> NextMove:
     return _move(run, "abandon", "To end the run without its finalizers")
 
 
-def respond(run: RunState, step: str, choice: str = "CHOICE") -> NextMove:
-    gate_id = run.open_gates[step].opened.gate_id
-    gate = run.plan.steps[step].gate
-    data = ("--data", "JSON") if gate and choice in gate.data_schemas else ()
+def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
+    gate, step = run.open_gates[work], str(work)
+    gate_id = gate.opened.gate_id
+    data = ("--data", "JSON") if choice in gate.settings.data_schemas else ()
     words = ("run", "respond", run.run_id, "--gate", gate_id, "--choice", choice, *data)
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
 

@@ -106,20 +106,21 @@ class RunView:
     def gate(self, gate_id: str) -> GateView | None:
         def find(run: RunState) -> GateView | None:
             gate = run.gates.get(gate_id)
-            is_open = gate and run.open_gates.get(gate.opened.step) is gate
-            return gate_view(run, gate.opened.step, self._now) if gate and is_open else None
+            is_open = gate and run.open_gates.get(gate.opened.work) is gate
+            return gate_view(run, gate.opened.work, self._now) if gate and is_open else None
 
         return self._look(find)
 
-    def answer_at(self, gate: GateView) -> ev.GateAnswered | None:
-        end = self._look(lambda run: run.settled.get(Work(gate.step.name)))
-        return end.event if end and isinstance(end.event, ev.GateAnswered) else None
+    def answer_at(self, gate: GateView) -> ev.GateAnswered | ev.CallAnswered | None:
+        return self._look(lambda run: run.gates[gate.gate_id].answer)
 
     @cached_property
     def timers(self) -> dict[str, int]:
         """When each `wait` that has begun is over."""
         return self._look(
-            lambda run: {n: at for n, at in run.waits.items() if at and n not in run.open_gates}
+            lambda run: {
+                str(n): at for n, at in run.waits.items() if at and n not in run.open_gates
+            }
         )
 
     @cached_property

@@ -69,7 +69,8 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     for claim in sorted(claims(run, live_fences), key=lambda claim: claim.is_stale):
         under_way[claim.work] = "interrupted" if claim.is_stale else "running"
     under_way |= {Work(work.step): state for work, state in under_way.items()}
-    under_way |= {Work(n): "waiting" if n in run.open_gates else "sleeping" for n in run.waits}
+    under_way |= {w: "waiting" if w in run.open_gates else "sleeping" for w in run.waits}
+    under_way |= {Work(w.step): "waiting" for w in run.open_gates if Work(w.step) not in under_way}
     for work, state in list(under_way.items()):
         for scope in run.plan.scopes(work.step):
             for around in (Work(scope.group, scope.element), Work(scope.group)):

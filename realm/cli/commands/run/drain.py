@@ -45,4 +45,4 @@ def _owed(run: RunView, with_gates: bool) -> list[str]:
     overdue = (
         gate for gate in run.gates if with_gates and gate.is_overdue and gate.settings.on_expiry
     )
-    return [*run.finalizers, *(f"the expiry of gate '{gate.step.name}'" for gate in overdue)]
+    return [*run.finalizers, *(f"the expiry of gate '{gate.name}'" for gate in overdue)]

@@ -7,6 +7,7 @@ from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import advance_and_explain
 from realm.cli.console.terminal import say
 from realm_runtime.engine import operations
+from realm_runtime.views import Work
 
 
 def main(
@@ -28,7 +29,7 @@ def main(
     given = None if data is None else opt.json_object(data, "--data", '{"total": 12.5}')
     with opt.open_store("run", project, extensions_module) as store:
         if gate is None and len(waiting := store.view(run_id).gates) > 1:
-            names = ", ".join(each.step.name for each in waiting)
+            names = ", ".join(each.name for each in waiting)
             raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
         receipt = operations.respond(
             store.runtime, run_id, store.acting_as(by), gate, choice, note, given
@@ -48,5 +49,5 @@ def _outcome(receipt: operations.Receipt, choice: str) -> str:
         return f"The gate had expired, and took its default '{choice}'."
     if receipt.outcome == "repeated":
         return f"The gate already has the answer '{choice}'."
-    gate = receipt.view.plan.steps[receipt.step or ""].gate
+    gate = receipt.view.plan.steps[Work.parse(receipt.step or "").step].gate
     return f"Recorded: {choice}\n{gate and gate.resolution_messages.get(choice, '')}".rstrip()

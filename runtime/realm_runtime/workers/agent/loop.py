@@ -7,7 +7,7 @@ from functools import partial
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Answer, Command, Verdict
+from realm_runtime.interpreter.commands import Answer, Command, Hold, Verdict
 from realm_runtime.interpreter.events import (
     ModelReplied,
     ModelTold,
@@ -45,30 +45,33 @@ class Conversation:
         job: Job,
         requests: Requests,
         servers: ToolServers,
-        tools: Mapping[str, ToolSpec],
         options: AgentOptions,
         check: Invocation | None,
+        kept: Transcript | None,
     ) -> None:
+        """`kept` is the conversation so far, where it is off the record."""
         self._check = check
         self._job = job
         self._requests = requests
-        self._tools = tools
-        self._calls = Calls(job, servers, tools, self._note)
+        self._tools: Mapping[str, ToolSpec] = {}
+        self._calls = Calls(job, servers, self._note)
         self._options = options
         self._redactor = job.redactor
-        self._said = Transcript(requests.model)
+        self.said = kept or Transcript(requests.model)
         self._pauses = 0
 
     async def finish(self) -> Sequence[Command]:
         """Talk until the step has an answer that its schema accepts, or has failed."""
+        self._tools = await self._calls.tools()
         await self._begin_or_resume()
         if turn := self._unjudged_try:
-            ending = await self._try(turn, [], self._said.calls_altered)
+            ending = await self._try(turn, [], self.said.calls_altered)
             if ending is not None:
                 return ending
         while True:
-            await self._answer_calls()
-            if self._out_of_calls and not self._said.closing:
+            if held := await self._answer_calls():
+                return [held]
+            if self._out_of_calls and not self.said.closing:
                 await self._note(
                     ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED)
                 )
@@ -105,13 +108,20 @@ class Conversation:
 
     async def _begin_or_resume(self) -> None:
         job = self._job
-        earlier, effects = await job.ledger.read(
-            lambda run: (list(run.conversations.get(job.work, ())), run.effects[job.work])
+        earlier, effects, held = await job.ledger.read(
+            lambda run: (
+                list(run.conversations.get(job.work, ())),
+                run.effects[job.work],
+                run.held_calls.get(job.work),
+            )
         )
+        if held and self.said.turns:
+            return
+        self.said = Transcript(self._requests.model)
         if not earlier:
             await self._begin([])
         elif not (isinstance(earlier[0], Prompted) and earlier[0].withheld):
-            await self._resume(earlier)
+            await self._resume(earlier, getattr(held and held.opened, "call_id", None))
         elif effects:
             raise Unable(_lost())
         else:
@@ -135,14 +145,14 @@ class Conversation:
             *job.hidden_in("what the model is told of its tools", in_tools),
         )
 
-    async def _resume(self, earlier: list[Note]) -> None:
+    async def _resume(self, earlier: list[Note], held_id: str | None) -> None:
         job = self._job
         for note in earlier:
-            self._said.add(note)
-        for call_id in () if self._unjudged_try else list(self._said.unanswered):
-            if call_id in self._said.started:
+            self.said.add(note)
+        for call_id in () if self._unjudged_try else list(self.said.unanswered):
+            if call_id in self.said.started:
                 await self._note(self._calls.failed(call_id, wording.CALL_INTERRUPTED))
-            elif self._said.calls_altered:
+            elif self.said.calls_altered and call_id != held_id:
                 await self._note(self._not_run(call_id, wording.CALL_NOT_KEPT))
         if not self._options.record_model_text:
             # The record will have gaps from here on, so no later drive may resume from it.
@@ -156,12 +166,12 @@ class Conversation:
     @property
     def _unjudged_try(self) -> ModelTurn | None:
         """An answer whose check was cut short."""
-        turn = self._said.unjudged
+        turn = self.said.unjudged
         return turn if turn and not self._goes_on(turn) else None
 
     @property
     def _out_of_calls(self) -> bool:
-        said = self._said
+        said = self.said
         used = len(said.tools_called) + (said.refusals if self._tools else 0)
         step, starts = (
             self._job.step,
@@ -170,7 +180,7 @@ class Conversation:
         return used >= step.max_tool_calls or starts >= (step.max_fan_out or starts + 1)
 
     def _request(self) -> ModelRequest:
-        said = self._said
+        said = self.said
         return ModelRequest(
             step=str(self._job.work),
             system=said.system,
@@ -185,24 +195,26 @@ class Conversation:
         if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
             self._pauses += 1
             return True
-        return not self._said.closing and any(c.name != ANSWER_TOOL for c in turn.tool_calls)
+        return not self.said.closing and any(c.name != ANSWER_TOOL for c in turn.tool_calls)
 
-    async def _answer_calls(self) -> None:
+    async def _answer_calls(self) -> Hold | None:
         """Every call gets a result, as providers refuse a history with an unanswered one."""
-        for call in list(self._said.unanswered.values()):
+        for call in list(self.said.unanswered.values()):
             if call.name == ANSWER_TOOL:
                 await self._note(self._not_run(call.id, wording.ANSWER_NOT_ALONE))
             elif self._out_of_calls:
                 await self._note(self._not_run(call.id, wording.CALL_OVER_LIMIT))
             else:
                 self._stop_if_draining()
-                await self._calls.make(call)
+                if held := await self._calls.make(call):
+                    return held
+        return None
 
     async def _send_back(
         self, replies: list[ModelReplied], turn: ModelTurn, verdict: Verdict | NoAnswer
     ) -> bool:
         """Record a try that gave no good answer, and say why. True if that settled the step."""
-        key, said = self._job.key, self._said
+        key, said = self._job.key, self.said
         answer_calls = [call.id for call in turn.tool_calls if call.name == ANSWER_TOOL]
         carrier = answer_calls[-1] if answer_calls else None
         notes: list[Note | Warned] = [*replies]
@@ -241,7 +253,7 @@ class Conversation:
         noted: list[Note | Warned] = []
         for note in notes:
             if isinstance(note, Note):
-                self._said.add(note)
+                self.said.add(note)
                 kept = for_the_record(note, self._redactor, self._options.record_model_text)
                 noted.append(kept)
                 # A resumed model is shown its own words as they were recorded.

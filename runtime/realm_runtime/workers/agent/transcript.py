@@ -98,8 +98,6 @@ def for_the_record(note: Note, redactor: Redactor, with_text: bool) -> Note:
         return without_text(note)
     if isinstance(note, ModelTold) and note.why == "no_answer":  # It may quote the reply.
         return replace(note, text=redactor.text(note.text) if with_text else "")
-    if isinstance(note, ToolCalled):
-        return replace(note, args=redactor.value(note.args))
     if not isinstance(note, ModelReplied):
         return note
     said: Json = [note.text, note.tool_calls, note.native]

@@ -44,14 +44,6 @@ def refused(reasons: str) -> str:
     return f"Your answer was refused.\n{reasons}\nSend the whole answer again, corrected."
 
 
-def holds_mark(mark: str) -> str:
-    return (
-        f"This call was not made: its arguments hold {mark}. Sending that would put it in place "
-        "of the real data. Change only the parts that you can see, with arguments that leave the "
-        "mark out, or say in your answer that this could not be done."
-    )
-
-
 def unlisted_tool(name: str, tools: Sequence[ToolSpec]) -> str:
     offered = ", ".join(tool.name for tool in tools) or "none"
     return f"'{name}' is not one of this step's tools, so it was not called. Its tools: {offered}."

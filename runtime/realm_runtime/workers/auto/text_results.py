@@ -1,7 +1,7 @@
 """A tool step's output when the tool answers with text that is JSON."""
 
-from realm_compiler.analysis.types import Type
 from realm_compiler.schemas import violations
+from realm_compiler.schemas.types import Type
 from realm_grammar.values import Json, JsonObject, why_unstorable
 
 

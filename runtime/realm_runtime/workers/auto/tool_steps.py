@@ -1,6 +1,5 @@
 """An auto step's `tool`: one MCP call, pinned and redacted as a model's calls are."""
 
-import time
 from dataclasses import replace
 from functools import partial
 
@@ -9,12 +8,11 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
-from realm_runtime.interpreter.events import CallWithdrawn, ToolCalled, ToolReturned, Warned
-from realm_runtime.system.threads import aside
+from realm_runtime.interpreter.events import CallWithdrawn, Note, Warned
 from realm_runtime.tools import ServerFault, ToolServers
-from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.job import Incurable, Job, Unable
+from realm_runtime.workers.tool_calls import Call, Refused
 
 
 async def prepare_call(servers: ToolServers, job: Job, arguments: JsonObject) -> Action:
@@ -25,48 +23,26 @@ async def prepare_call(servers: ToolServers, job: Job, arguments: JsonObject) ->
         raise
     except RealmError as error:
         raise Unable(*error.diagnostics) from error
-    is_guarded = not (tool.non_destructive or job.step.allow_redacted)
-    if is_guarded and (mark := await job.ledger.read(lambda run: run.marks.found_in(arguments))):
-        raise Incurable(replace(marks.refused(str(job.work), tool.label, mark), severity="error"))
-    await job.ledger.do(
-        ToolCalled(
-            **job.key,
-            call_id="",
-            tool=tool.label,
-            args=await aside(partial(job.redactor.value, arguments), arguments),
-            harmless=tool.read_only,
-        )
-    )
-    return partial(_call, servers, job, tool)
+    call = await Call.of(job, tool, "", arguments)
+    if isinstance(objection := await call.objection(), Refused) and objection.warning:
+        raise Incurable(replace(objection.warning, severity="error"))
+    await job.ledger.do(await call.begun())
+    return partial(_send, servers, call)
 
 
-async def _call(
-    servers: ToolServers, job: Job, tool: ToolSpec, arguments: JsonObject, _context: Context
+async def _send(
+    servers: ToolServers, call: Call, _arguments: JsonObject, _context: Context
 ) -> Json:
-    label, began = tool.label, time.monotonic()
+    job, tool, label, notes = call.job, call.tool, call.tool.label, list[Note]()
     if tool.read_only:
         job.may_have_acted.clear()
     try:
         # The step's own deadline comes first.
-        outcome = await servers.call(label, arguments, job.step.timeout_seconds + 5)
-    except RealmError as error:
-        is_sent = isinstance(error, ServerFault) and error.sent
-        if tool.read_only or not is_sent:
+        outcome = await call.send(servers, job.step.timeout_seconds + 5, notes)
+    finally:
+        job.last_notes.extend(notes)
+        if any(isinstance(note, CallWithdrawn) for note in notes):
             job.may_have_acted.clear()
-            why = error.diagnostic.to_json()
-            job.last_notes.append(CallWithdrawn(**job.key, call_id="", error=why, sent=is_sent))
-        raise
-    job.last_notes.append(
-        ToolReturned(
-            **job.key,
-            call_id="",
-            duration_ms=round((time.monotonic() - began) * 1000),
-            text="",
-            result=outcome.result,
-            error=outcome.error,
-            cut_chars=outcome.cut_chars,
-        )
-    )
     job.last_notes.extend(job.hidden_in(f"a result of '{label}'", outcome.hidden))
     if outcome.error is not None:
         raise StepError(

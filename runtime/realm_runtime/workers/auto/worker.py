@@ -188,10 +188,7 @@ def _writes(job: Job) -> bool:
     step = job.step
     if step.tool or step.command:
         return job.may_have_acted.is_set()
-    is_read = (
-        step.service_method == "fetch" and str(step.config.get("method", "GET")).upper() == "GET"
-    )
-    return bool(step.handler) or (step.acts and not is_read)
+    return bool(step.handler) or step.writes_to_service
 
 
 def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Json:

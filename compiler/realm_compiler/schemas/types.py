@@ -187,6 +187,13 @@ class Type:
         return [name for name in named if (found := self.member(name)) and found.presence == "sure"]
 
     @property
+    def admits_others(self) -> bool:
+        """Whether the schema says outright that there may be other names."""
+        keywords = ("additionalProperties", "patternProperties", "if", "dependentSchemas")
+        said = (each for option in self.options for key in keywords for each in option.keyword(key))
+        return any(each is not False for each in said)
+
+    @property
     def element(self) -> "Type":
         lists = [option.element for option in self.options if "array" in option.kinds]
         return self.listed or Type.either(lists)

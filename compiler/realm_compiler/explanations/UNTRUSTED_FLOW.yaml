@@ -1,0 +1,32 @@
+about: >-
+  Under `--audit`, text that an outsider may have written can shape an effect, with no person
+  between. Close the route with a gate or a tool's rules, or accept it in a comment.
+failing: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    publish:
+      description: Publish it.
+      execution: auto
+      command: [publish, --, '{{ run.params.text }}']
+expected: |
+  workflow.yaml:8:14: warning[UNTRUSTED_FLOW]: Step 'publish': untrusted text can shape the command 'publish' (argument: argv[2]) with no person between: run.params.text → the command 'publish'
+    8 |     command: [publish, --, '{{ run.params.text }}']
+      |              ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+      = help: Put a gate after the text is made, and test its choice in this step's 'when'. Or mark a param 'x-trusted: true', or narrow a field to an enum or a number.
+sound: |
+  id: notes
+  name: Notes
+  version: 1
+  steps:
+    read:
+      description: A person reads it.
+      execution: auto
+      trust: human_confirmed
+    publish:
+      description: Publish it.
+      execution: auto
+      depends_on: [read]
+      when: read.choice == 'approve'
+      command: [publish, --, '{{ run.params.text }}']

@@ -1,0 +1,1 @@
+"""`--audit`: where untrusted text can reach an effect with no person between."""

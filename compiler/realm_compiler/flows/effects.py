@@ -1,0 +1,106 @@
+"""Each effect of a plan, with the untrusted text that can shape it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from realm_compiler.flows.expressions import of_map, of_template
+from realm_compiler.flows.steps import Flows
+from realm_compiler.flows.values import Value, carries_text, mixed
+from realm_compiler.lock import LOCK_NAME, argument_names
+from realm_compiler.plan import Step, ToolRule
+from realm_compiler.schemas.types import Type
+from realm_grammar import expressions as ex
+from realm_grammar.conditions import compiled
+
+_GATE = "Put a gate after the text is made, and test its choice in this step's 'when'."
+_NO_TEXT = "Or mark a param 'x-trusted: true', or narrow a field to an enum or a number."
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    keys: tuple[str, ...]
+    """Where it stands in its step."""
+    name: str
+    inputs: dict[str, Value]
+    """By the name of the argument."""
+    hint: str = f"{_GATE} {_NO_TEXT}"
+
+
+def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
+    lookup = flows.lookup(step)
+    mapped = {name: of_map(each, lookup) for name, each in (step.input_map or {}).items()}
+    if step.tool and "effect" in flows.labels(step, step.tool):
+        yield Effect(("tool",), f"the tool '{step.tool}'", mapped)
+    if step.writes_to_service:
+        yield Effect(("uses_service",), f"the service '{step.uses_service}'", mapped)
+    if command := step.command or step.check:
+        texts = {f"argv[{n}]": word for n, word in enumerate(command.argv)}
+        texts |= {
+            "cwd": command.cwd,
+            "stdin": command.stdin,
+            **{f"env.{k}": v for k, v in command.env.items()},
+        }
+        inputs = {name: of_template(text, lookup) for name, text in texts.items()}
+        key = "command" if step.command else "check"
+        yield Effect((key,), f"the {key} '{command.argv[0]}'", inputs)
+    for id in step.server_ids:
+        tags = flows.plan.home_of(step.name).servers[id].param_tags
+        yield Effect(
+            ("mcp_servers", id),
+            f"the server '{id}'",
+            {tag: of_template(tag, lookup) for tag in tags},
+        )
+    for tool in step.tools:
+        rule = step.rule_for(tool) or ToolRule(tool=tool)
+        if "effect" in flows.labels(step, tool) and rule.ask is not True:
+            yield _of_model(flows, step, rule)
+
+
+def _of_model(flows: Flows, step: Step, rule: ToolRule) -> Effect:
+    sources = flows.sources(step)
+    if 1 in (rule.max_calls, step.max_tool_calls):
+        sources.pop(rule.tool, None)
+    told = mixed([flows.told[step.name], *sources.values()])
+    chosen = Value(flows.bit(step) if told.makers else 0, (told,), f"the model of '{step.name}'")
+    inputs = {name: of_map(each, flows.lookup(step)) for name, each in rule.bind.items()}
+    pinned = flows.pinned(step, rule.tool)
+    schema = pinned.input_schema if pinned else None
+    names = argument_names(schema) if schema else None
+    for name in names or ():
+        member = Type.of(schema).member(name)
+        if name not in inputs and (not member or carries_text(member.type)):
+            held = (_held_to(compiled(text), name, flows, step) for text in rule.allow)
+            inputs[name] = min(
+                (each for each in held if each), key=lambda each: each.makers, default=chosen
+            )
+    hint = "Add 'ask: true', or hold each such argument by 'bind', or by 'allow' to a trusted list."
+    if names is None:
+        inputs["any other" if inputs else "any"] = chosen
+        hint += f" Without {LOCK_NAME}, its arguments are not known: run 'realm lock'." * (
+            not pinned
+        )
+    return Effect(("tools", rule.tool), f"the tool '{rule.tool}'", inputs, hint)
+
+
+def _held_to(node: ex.Expression, argument: str, flows: Flows, step: Step) -> Value | None:
+    """What the argument must be taken from, if the condition leaves it no other text."""
+    own = ("args", argument)
+    match node:
+        case ex.Binary("and" | "or"):
+            sides = [_held_to(side, argument, flows, step) for side in node.children]
+            held = [each for each in sides if each]
+            return mixed(held) if len(held) > (node.operator == "or") else None
+        case ex.Not(ex.Path(segments)) if segments == own:
+            return mixed([])
+        case ex.Binary(
+            "==" | "in" | "subset_of" | "<" | "<=" | ">" | ">=", ex.Path(segments), other
+        ) if segments == own:
+            pass
+        case ex.Binary("==", other, ex.Path(segments)) if segments == own:
+            pass
+        case _:
+            return None
+    paths = [path.segments for path in ex.paths_in(other)]
+    if any(path[0] == "args" for path in paths):
+        return None
+    return mixed(map(flows.condition_lookup(step), paths))

@@ -1,0 +1,300 @@
+"""Follows untrusted text through a plan, once, in order."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import and_, or_
+
+from realm_compiler.flows.approvals import approved_by
+from realm_compiler.flows.expressions import Lookup, of_map, of_template
+from realm_compiler.flows.values import (
+    CLEAN,
+    Approval,
+    Value,
+    either,
+    list_of,
+    mixed,
+    narrowed,
+    of_element,
+    record,
+    without,
+)
+from realm_compiler.lock import PinnedTool, Pins
+from realm_compiler.names import WITH, Scope, join_of, own_name, scopes_of
+from realm_compiler.plan import Plan, Step
+from realm_compiler.reads import shown_by_default
+from realm_compiler.schemas.types import Type
+from realm_grammar.conditions import compiled
+from realm_grammar.expressions import paths_in
+from realm_grammar.values import Json
+
+_PRINTED = Type.record({"exit_code": "integer", "stdout": "string", "stderr": "string", "data": {}})
+
+
+class Flows:
+    def __init__(self, plan: Plan, pins: Mapping[str, Pins]) -> None:
+        """`pins` are by the path of each used workflow."""
+        self.plan, self._pins = plan, pins
+        self._at_start = 1 << len(plan.steps)
+        self.params = _params(plan.params_schema, Value(self._at_start))
+        self.outputs: dict[str, Value] = {}
+        self.approved: dict[str, int] = {}
+        """For each step: those whose text a person has let through whenever it runs."""
+        self.told: dict[str, Value] = {}
+        """For each agent step: all that its model is shown."""
+        self._seen: dict[str, Value] = {}
+        self._items: dict[str, Value] = {}
+        self._unconditional: set[str] = set()
+        self._rounds: dict[str, list[tuple[Step, Value]]] = {}
+        for name in plan.dag.order:
+            self._follow(plan.steps[name])
+
+    def bit(self, step: Step) -> int:
+        return 1 << self.plan.dag.position[step.name]
+
+    def pinned(self, step: Step, tool: str) -> PinnedTool | None:
+        return self._pins[self.plan.path_of(step.name)].tools.get(tool)
+
+    def labels(self, step: Step, tool: str) -> Sequence[str]:
+        server, _, name = tool.partition(":")
+        pinned = self.pinned(step, tool)
+        usual = ["untrusted"] if pinned and pinned.read_only else ["untrusted", "effect"]
+        labels: Sequence[str] = self.plan.home_of(step.name).servers[server].labels.get(name, usual)
+        return labels
+
+    def lookup(self, step: Step, inside: Scope | None = None) -> Lookup:
+        """For the paths of its templates and maps."""
+        scopes = (inside, *scopes_of(step.name)) if inside else self.plan.scopes(step.name)
+        return partial(self._data, step, scopes)
+
+    def condition_lookup(self, step: Step) -> Lookup:
+        scopes = self.plan.scopes(step.name)
+
+        def lookup(segments: Sequence[str]) -> Value:
+            is_data = segments[0] == "run" or segments[0] in self._elements(step, scopes)
+            return self._data(
+                step, scopes, segments if is_data else ("context", "resources", *segments)
+            )
+
+        return lookup
+
+    def _data(self, step: Step, scopes: Sequence[Scope], segments: Sequence[str]) -> Value:
+        match segments:
+            case ("run", *rest):
+                _, used = self.plan.seen_from(step.name, scopes)
+                found = (self.outputs[used.member(WITH)] if used else self.params).at(*rest[1:])
+                return found.called(".".join(segments))
+            case ("context", _, "$settlement", *_):
+                return CLEAN
+            case ("context", _, written, *rest) | ("previous" as written, *rest):
+                name = self.plan.step_meant(written, step.name, scopes)
+                found = self.outputs.get(name, CLEAN).at(*rest)
+                return found.called(".".join([name if written != "previous" else written, *rest]))
+            case ("context", *_):
+                return self._seen[step.name]
+        found = self._elements(step, scopes).get(segments[0], CLEAN).at(*segments[1:])
+        return found.called(".".join(segments))
+
+    def _elements(self, step: Step, scopes: Sequence[Scope]) -> dict[str, Value]:
+        visible, used = self.plan.seen_from(step.name, scopes)
+        givers = [*(self.plan.steps[s.group] for s in reversed(visible) if s != used), step]
+        return {
+            name: self._items[each.name]
+            for each in givers
+            if each.name in self._items
+            for name in ("item", each.item_name or "item")
+        }
+
+    def _follow(self, step: Step) -> None:
+        is_entry = step.round is not None and not step.round.number
+        closes = step.execution == "join" and not is_entry
+        earlier = (self._left_by(name) for name in step.depends_on)
+        self._seen[step.name] = mixed(value for pair in earlier for value in pair)
+        self.approved[step.name] = self._at_close(step) if closes else self._before(step)
+        if (
+            not closes
+            and (
+                lister := self.plan.steps[step.round.group] if step.round and is_entry else step
+            ).for_each
+        ):
+            self._list(lister, step)
+        output = self._closed(step) if closes else CLEAN if is_entry else self._made_by(step)
+        if step.gate:
+            covers = self.plan.dag.ancestor_bits(step.name) | self.bit(step) | self._at_start
+            said = {"choice": Value(approval=Approval(covers, step.gate))}
+            output = record(said | {"data": output.at("data"), "note": output.at("note")}, output)
+        if step.for_each:
+            # An error may quote anything that the element saw or got.
+            errors = mixed(
+                [output, self._seen[step.name], self._made(step, [self._own_sources(step)])]
+            )
+            failures = (
+                list_of(record({"error": errors})) if step.on_item_failure == "continue" else CLEAN
+            )
+            output = record({"results": list_of(of_element(output)), "failures": failures})
+        self.outputs[step.name] = output
+
+    def _left_by(self, name: str) -> tuple[Value, ...]:
+        """A used workflow's steps see nothing that came before its `with`."""
+        is_with = self.plan.has_groups and own_name(name) == WITH
+        return (self.outputs[name],) if is_with else (self.outputs[name], self._seen[name])
+
+    def _list(self, lister: Step, reader: Step) -> None:
+        listed = of_map(lister.for_each, self.lookup(reader))
+        item = self._items[lister.name] = listed.at(None)
+        names = ("item", lister.item_name)
+
+        def of_item(segments: Sequence[str]) -> Value:
+            return item.at(*segments[1:]) if segments[0] in names else CLEAN
+
+        self._items[lister.name] = without(
+            item, approved_by(lister.where, of_item, of_element=True)
+        )
+
+    def _before(self, step: Step) -> int:
+        done = [self.approved[name] for name in step.depends_on]
+        combine = {"all_success": or_, "one_success": and_}.get(step.trigger_rule)
+        around = (self.approved[join_of(s.group, 0)] for s in self.plan.scopes(step.name))
+        own = approved_by(
+            (*step.when, *step.preconditions, *step.abort_unless), self.condition_lookup(step)
+        )
+        is_sure = self._unconditional.issuperset(
+            n for n in step.depends_on if not self.plan.steps[n].is_scaffolding
+        )
+        if is_sure and step.trigger_rule == "all_success" and not step.when:
+            self._unconditional.add(step.name)
+        return reduce(or_, around, own | (reduce(combine, done) if combine and done else 0))
+
+    def _at_close(self, end: Step) -> int:
+        """A plain group that completes has passed each guard that nothing in it could skip."""
+        entry, members = join_of(end.round.group if end.round else end.name, 0), end.depends_on[1:]
+        recovers = any(self.plan.steps[name].trigger_rule != "all_success" for name in members)
+        sure = (
+            ()
+            if end.round or end.for_each or recovers
+            else self._unconditional.intersection(members)
+        )
+        return reduce(or_, (self.approved[name] for name in sure), self.approved[entry])
+
+    def _closed(self, end: Step) -> Value:
+        members = (name for name in end.depends_on[1:] if own_name(name) != WITH)
+        output = record({own_name(name): self.outputs[name] for name in members})
+        if not end.round:
+            return (
+                output
+                if end.outputs is None
+                else of_map(end.outputs, self.lookup(end, Scope(end.name)))
+            )
+        until = approved_by(end.until, self.condition_lookup(end))
+        converged = {"converged": Value(approval=Approval(until))}
+        return self._last_round(end, record(converged, output))
+
+    def _last_round(self, end: Step, output: Value) -> Value:
+        """Any round may be the last. What came after its gate is not covered by a later round's."""
+        assert end.round is not None
+        group, dag = end.round.group, self.plan.dag
+        self._rounds[end.name] = [*self._rounds.get(end.depends_on[0], ()), (end, output)]
+        rounds = self._rounds[end.name]
+        openers = [dag.ancestor_bits(join.depends_on[0]) for join, _ in rounds[1:]]
+
+        def approve(approvals: list[Approval]) -> Approval:
+            pairs = zip(approvals, [0, *openers], strict=True)
+            covers = reduce(or_, (each.covers & ~before for each, before in pairs))
+            is_all = all(each.covers for each in approvals)
+            return replace(approvals[-1], covers=covers * is_all)
+
+        outputs = [each for _, each in rounds]
+        if end.outputs is not None:
+            outputs = [
+                record(
+                    {"converged": each.at("converged")},
+                    of_map(end.outputs, self.lookup(end, Scope(group, number))),
+                )
+                for number, each in enumerate(outputs, 1)
+            ]
+        return either(outputs, approve)
+
+    def _made_by(self, step: Step) -> Value:
+        lookup, schemas = self.lookup(step), [step.output_schema]
+        if step.execution == "guard":
+            paths = (path for text in step.abort_unless for path in paths_in(compiled(text)))
+            return mixed(self.condition_lookup(step)(path.segments) for path in paths)
+        if step.execution == "agent":
+            self.told[step.name] = self._prompt(step, lookup)
+            output, schemas = (
+                self._made(step, [self.told[step.name], self._own_sources(step)]),
+                [*schemas, step.input_schema],
+            )
+        elif step.handler:
+            output = self._made(
+                step, [self._seen[step.name], lookup(["run", "params"]), lookup(["item"])]
+            )
+        elif step.acts:
+            output = self._made(step, [self._own_sources(step)])
+            output = narrowed(output, _PRINTED) if step.command else output
+        else:
+            output = self._passed_on(step, lookup)
+        parts = [(schema, schema) for schema in schemas if schema is not None]
+        return narrowed(output, Type.of_all(parts)) if parts else output
+
+    def _made(self, step: Step, inputs: Iterable[Value]) -> Value:
+        given = mixed(inputs)
+        return Value(self.bit(step), (given,)) if given.makers else CLEAN
+
+    def _own_sources(self, step: Step) -> Value:
+        return mixed(self.sources(step).values())
+
+    def sources(self, step: Step) -> dict[str, Value]:
+        """The untrusted results that the step itself gets, by the tool or the kind of call."""
+        called = {
+            tool: f"the tool '{tool}'"
+            for tool in step.tool_labels
+            if "untrusted" in self.labels(step, tool)
+        }
+        if command := step.command or step.check:
+            called["command"] = f"the command '{command.argv[0]}'"
+        if step.uses_service:
+            called["service"] = f"the service '{step.uses_service}'"
+        return {
+            key: Value(self.bit(step), label=f"a result of {what}") for key, what in called.items()
+        }
+
+    def _prompt(self, step: Step, lookup: Lookup) -> Value:
+        if step.prompt is not None:
+            return of_template(step.prompt, lookup)
+        shown = [("context", "resources", name) for name in shown_by_default(self.plan, step)]
+        return mixed(map(lookup, [*shown, ("previous",), ("item",)]))
+
+    def _passed_on(self, step: Step, lookup: Lookup) -> Value:
+        if step.output_map is not None:
+            return of_map(step.output_map, lookup)
+        if self.plan.starts_with_element(step.name):
+            return either([item := lookup(["item"]), record({"item": item})])
+        match self.plan.written_dependencies(step.name):
+            case []:
+                return lookup(["run", "params"])
+            case [only]:
+                return lookup(["context", "resources", only])
+        return CLEAN
+
+
+def _params(schema: Json, untrusted: Value) -> Value:
+    type = Type.of_all([(True, {"type": "object"}), (schema, schema)])
+    return narrowed(_unless_trusted(type, untrusted), type)
+
+
+def _unless_trusted(type: Type, untrusted: Value, depth: int = 0) -> Value:
+    if all(True in option.keyword("x-trusted") for option in type.options):
+        return CLEAN
+    if depth > 4:
+        return untrusted
+    inner = partial(_unless_trusted, untrusted=untrusted, depth=depth + 1)
+    if type.kinds == {"array"}:
+        return list_of(inner(type.element))
+    members = {name: inner(found.type) for name in type.names if (found := type.member(name))}
+    is_closed = type.kinds <= {"object", "null"} and not _has_other_keys(type)
+    return record(members, CLEAN if is_closed else untrusted) if members else untrusted
+
+
+def _has_other_keys(type: Type) -> bool:
+    return type.admits_others or not all(option.is_closed for option in type.options)

@@ -1,0 +1,91 @@
+"""The way back from a step of a plan to the line at which it was written."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from realm_compiler.names import parse, unnumbered
+from realm_compiler.pipeline import Compilation
+from realm_compiler.plan import Step
+from realm_compiler.project import real_path
+from realm_compiler.suppression import is_silenced
+from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, Place
+from realm_grammar.source import Source
+from realm_grammar.values import Json
+from realm_grammar.yaml_syntax import Document, parse_yaml
+
+
+class Places:
+    def __init__(self, compilation: Compilation) -> None:
+        assert compilation.plan is not None
+        self._compilation, self._plan = compilation, compilation.plan
+        self._documents: dict[str, Document] = {}
+
+    def written_name(self, step: Step) -> str:
+        """As its own file has it, with no round."""
+        scopes = self._plan.scopes(step.name)
+        _, used = self._plan.seen_from(step.name, scopes)
+        name = step.name.removeprefix(f"{used}.") if used else step.name
+        return unnumbered(name) if scopes else name
+
+    def placed(self, found: Diagnostic, step: Step, keys: Sequence[str]) -> Diagnostic | None:
+        """None if a comment silences it: at its own line, or at a `uses` that leads there."""
+        path = self._plan.path_of(step.name)
+        document, own = self._document(path), ("steps", self.written_name(step))
+        place = as_written(keys if keys[0] == "mcp_servers" else (*own, *keys), document.value)
+        file = str(document.source.path) if path and document.root else None
+        located = replace(document.locate(replace(found, place=place)), file=file)
+        _, used = self._plan.seen_from(step.name, self._plan.scopes(step.name))
+        if is_silenced(located, document) or (
+            used and not self.placed(found, self._plan.steps[used.group], ["uses"])
+        ):
+            return None
+        return located
+
+    def with_added(self, found: Iterable[Diagnostic]) -> Compilation:
+        return replace(
+            self._compilation, diagnostics=in_order([*self._compilation.diagnostics, *found])
+        )
+
+    def _document(self, path: str) -> Document:
+        if path not in self._documents:
+            own = self._compilation
+            file = real_path(real_path(own.path.parent) / path)
+            others = (s for s in own.other_sources.values() if real_path(s.path) == file)
+            source = next(others, None) if path else own.source
+            self._documents[path] = parse_yaml(source or Source(own.path, ""))
+        return self._documents[path]
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
+    def position(found: Diagnostic) -> tuple[str, int, int]:
+        span = found.span or WHOLE_FILE
+        return found.file or "", span.line, span.column
+
+    return tuple(sorted(diagnostics, key=position))
+
+
+def as_written(names: Sequence[str | int], value: Json) -> Place:
+    """From names in the plan to keys in the file, where lists are searched by an item's name."""
+    path, keys = list(names), list[str | int]()
+    if path[:1] == ["steps"] and isinstance(value, dict) and isinstance(value.get("steps"), dict):
+        path[:2] = [key for level in parse(str(path[1])) for key in ("steps", level.name)]
+    for name in path:
+        if (key := _key_of(str(name), value)) is None:
+            break
+        keys.append(key)
+        value = value[key]
+    return Place(tuple(keys))
+
+
+def _key_of(name: str, value: Json) -> str | int | None:
+    if isinstance(value, list):
+        ids = [
+            item.get("id", item.get("tool")) if isinstance(item, dict) else item for item in value
+        ]
+        return ids.index(name) if name in ids else None
+    if not isinstance(value, dict):
+        return None
+    if name in value:
+        return name
+    uses = ((k, v) for k, v in value.items() if isinstance(v, dict) and "use_template" in v)
+    return next((key for key, use in uses if name.startswith(f"{use.get('prefix')}_")), None)

@@ -1,0 +1,94 @@
+"""The changes to a step that let a run do more than it could."""
+
+from collections.abc import Iterator
+
+from realm_compiler.plan import Step
+from realm_grammar.values import JsonObject, compact
+
+_LIMITS = ("max_tool_calls", "max_items", "max_fan_out")
+_CONDITIONS = ("when", "preconditions", "abort_unless", "where")
+_CALLS = ("tool", "handler", "uses_service", "operation", "service_method", "command", "check")
+
+
+def widenings(old: JsonObject | None, new: JsonObject | None) -> Iterator[str]:
+    """Of a step's content. A rule that is reworded may allow more, and so counts."""
+    if new is None:
+        kept = (key for key in ("gate", "abort_unless", "check") if key in (old or {}))
+        yield from (f"its {'guard' if key == 'abort_unless' else key} is removed" for key in kept)
+        return
+    before = old or {}
+    yield from (
+        f"new tool {tool}" for tool in new.get("tools", ()) if tool not in before.get("tools", ())
+    )
+    for key in (key for key in _CALLS if key in new and _differs(before, new, key)):
+        what = " ".join(new[key]["argv"]) if key in ("command", "check") else new[key]
+        yield f"{'other' if key in before else 'new'} {key.replace('uses_', '')} {what}"
+    if old is not None:
+        yield from _loosened(old, new)
+        yield from _rules_loosened(old, new)
+
+
+def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
+    yield from (
+        f"its {key} is removed" for key in ("gate", "check") if key in old and key not in new
+    )
+    if new.get("gate", {}).get("default_choice") not in (
+        None,
+        old.get("gate", {}).get("default_choice"),
+    ):
+        yield f"its gate answers '{new['gate']['default_choice']}' by itself on expiry"
+    for key in _CONDITIONS:
+        yield from (
+            f"{key} no longer has: {text}"
+            for text in old.get(key, ())
+            if text not in new.get(key, ())
+        )
+        if {"gate", "abort_unless"} & new.keys() and key == "when":
+            yield from (
+                f"it is now skipped unless: {text}"
+                for text in new.get(key, ())
+                if text not in old.get(key, ())
+            )
+    for key in _LIMITS:
+        was, now = (each.get(key, Step.model_fields[key].default) for each in (old, new))
+        if was and (now is None or now > was):
+            yield f"{key} goes from {was} to {now or 'no limit'}"
+    if new.get("repeat", {}).get("max", 1) > old.get("repeat", {}).get("max", 1):
+        yield f"it may repeat {new['repeat']['max']} times"
+    if "for_each" in new and "for_each" not in old:
+        yield "it runs for each element of a list"
+    if _differs(old, new, "trigger_rule") and "trigger_rule" in new:
+        yield f"it may run under {new['trigger_rule']}"
+    if dropped := [
+        name for name in old.get("depends_on", ()) if name not in new.get("depends_on", ())
+    ]:
+        yield f"it no longer waits for {', '.join(dropped)}"
+    servers = {server["id"]: server for server in old.get("mcp_servers", ())}
+    for server in new.get("mcp_servers", ()):
+        if servers.get(server["id"], server) != server:
+            yield f"its server '{server['id']}' has other settings"
+    if new.get("allow_redacted") and not old.get("allow_redacted"):
+        yield "it may send [REDACTED]"
+
+
+def _rules_loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
+    rules = {rule["tool"]: rule for rule in new.get("tool_rules", ())}
+    for was in (rule for rule in old.get("tool_rules", ()) if rule["tool"] in new.get("tools", ())):
+        tool, now = was["tool"], rules.get(was["tool"], {})
+        for name in was.get("bind", {}):
+            if _differs(was["bind"], bound := now.get("bind", {}), name):
+                yield f"{tool}: '{name}' is {'bound otherwise' if name in bound else 'not bound'}"
+        yield from (
+            f"{tool}: allow no longer has: {text}"
+            for text in was.get("allow", ())
+            if text not in now.get("allow", ())
+        )
+        if "ask" in was and now.get("ask") not in (True, was["ask"]):
+            yield f"{tool}: ask is {'now: ' + now['ask'] if 'ask' in now else 'removed'}"
+        if "max_calls" in was and now.get("max_calls", float("inf")) > was["max_calls"]:
+            most = now.get("max_calls", "no limit")
+            yield f"{tool}: max_calls goes from {was['max_calls']} to {most}"
+
+
+def _differs(old: JsonObject, new: JsonObject, key: str) -> bool:
+    return compact(old.get(key)) != compact(new.get(key))

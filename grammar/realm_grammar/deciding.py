@@ -1,0 +1,67 @@
+"""A condition as a rule reads it: true, false, or not to be decided."""
+
+from collections.abc import Callable, Mapping
+
+from realm_grammar import expressions as ex
+from realm_grammar.conditions import value_of
+from realm_grammar.locations import is_under
+from realm_grammar.values import Json
+
+
+def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) -> bool | None:
+    """`not`, `and` and `or` over tests that may have no answer."""
+    match node:
+        case ex.Not(operand):
+            return None if (found := combined(operand, test)) is None else not found
+        case ex.Binary("and" | "or" as operator):
+            sides, decisive = [combined(side, test) for side in node.children], operator == "or"
+            return decisive if decisive in sides else None if None in sides else not decisive
+    return test(node)
+
+
+def decided(node: ex.Expression, data: Mapping[str, Json]) -> bool | None:
+    """A comparison of a missing value, or of unlike types, has no answer."""
+
+    def test(node: ex.Expression) -> bool | None:
+        if not isinstance(node, ex.Binary):
+            return ex.truthy(value_of(node, data))
+        left, right = (value_of(side, data) for side in node.children)
+        is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
+        if is_null_test or _are_comparable(node, left, right):
+            return ex.compare(node.operator, left, right)
+        return None
+
+    return combined(node, test)
+
+
+def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:
+    if left is ex.MISSING or right is ex.MISSING:
+        return False
+    kinds, each = (
+        (ex.json_type(left), ex.json_type(right)),
+        right if isinstance(right, list) else [right],
+    )
+    match node.operator:
+        case "==" | "!=":
+            return kinds[0] == kinds[1] or ex.is_null_test(node)
+        case "in" | "not in" if kinds[1] == "array":
+            return _are_alike([left], right)
+        case "in" | "not in":
+            return kinds in (("string", "string"), ("string", "object"))
+        case "subset_of":
+            return kinds == ("array", "array") and _are_alike(left, right)
+        case "contains" if kinds[0] == "array":
+            return _are_alike(left, each)
+        case "under":
+            are_texts = all(isinstance(text, str) for text in (left, *each))
+            found = {is_under(left, folder) for folder in each} if are_texts else {None}
+            return True in found or None not in found
+        case "contains" | "starts_with" | "ends_with":
+            is_map = kinds[0] == "object" and node.operator == "contains"
+            return (is_map or kinds[0] == "string") and all(isinstance(x, str) for x in each)
+    return kinds == ("number", "number")
+
+
+def _are_alike(values: list[Json], others: list[Json]) -> bool:
+    kinds = set(map(ex.json_type, others))
+    return ex.MISSING not in others and (not kinds or kinds.issuperset(map(ex.json_type, values)))

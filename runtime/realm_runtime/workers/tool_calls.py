@@ -1,0 +1,175 @@
+"""The one way to a tool, whoever asks: the rules, the guard on marks, the call and its record."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+
+from realm_compiler.lock import PinnedTool, argument_names
+from realm_compiler.plan import ToolRule
+from realm_compiler.schemas import violations
+from realm_grammar.conditions import compiled
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.expressions import paths_in
+from realm_grammar.spelling import nearest, suggest
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks, tool_rules
+from realm_runtime.interpreter.commands import Hold
+from realm_runtime.interpreter.events import CallWithdrawn, Note, ToolCalled, ToolReturned
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.system.threads import aside, in_thread
+from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
+from realm_runtime.tools.spec import ToolSpec
+from realm_runtime.workers.job import Job
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    why: str
+    """For whoever asked."""
+    warning: Diagnostic | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    job: Job
+    tool: ToolSpec
+    id: str
+    arguments: JsonObject
+    """As they are sent."""
+
+    @classmethod
+    async def of(cls, job: Job, tool: ToolSpec, id: str, asked: JsonObject) -> "Call":
+        """With its bound arguments. Raises RealmError."""
+        rule = job.step.rule_for(tool.label)
+        return cls(job, tool, id, asked | (await bound_values(job, rule) if rule else {}))
+
+    async def objection(self) -> Refused | Hold | None:
+        job, rule = self.job, self.job.step.rule_for(self.tool.label)
+        if rule and (misfit := await in_thread(partial(self._misfit, rule))):
+            return Refused(misfit)
+        is_guarded = not (self.tool.non_destructive or job.step.allow_redacted)
+        if not (rule or is_guarded):
+            return None
+        return await job.ledger.read(partial(self._objection, rule, is_guarded))
+
+    def _misfit(self, rule: ToolRule) -> str | None:
+        """Some servers read `Order` as `order`, so no other name gets past a rule."""
+        schema = _sound_schema(self.tool)
+        names, ruled = argument_names(schema), {name.casefold() for name in _named_by(rule)}
+        for name in self.arguments if ruled or rule.ask else ():
+            is_alias = name.casefold() in ruled and name not in _named_by(rule)
+            if is_alias if names is None else name not in names:
+                return f"the tool has no argument '{name[:200]}'"
+        if not (rule.allow or rule.ask):
+            return None
+        if self.job.redactor.names_in(
+            {k: v for k, v in self.arguments.items() if k not in rule.bind}
+        ):
+            return "its arguments hold a secret, which could not be shown or checked"
+        faults = "; ".join(map(str, violations(schema, self.arguments)))
+        return faults and f"its arguments do not fit the tool's schema: {faults}"
+
+    def _objection(
+        self, rule: ToolRule | None, is_guarded: bool, run: RunState
+    ) -> Refused | Hold | None:
+        job, label = self.job, self.tool.label
+        if mark := is_guarded and run.marks.found_in(self.arguments):
+            return Refused(_holds_mark(mark), marks.refused(str(job.work), label, mark))
+        if rule is None:
+            return None
+        if broken := tool_rules.broken_rule(run, job.work, rule, self.arguments):
+            return Refused(f"it breaks this step's rule for the tool ({broken})")
+        if answer := tool_rules.answer_to(run, job.work, self.id, label):
+            said = f", and said: {answer.note}" if answer.note else ""
+            return None if answer.choice == "approve" else Refused(f"a person rejected it{said}")
+        if tool_rules.needs_approval(run, job.work, rule, self.arguments):
+            return Hold(job.work, job.fence, job.actor, self.id, label, self._shown())
+        return None
+
+    async def begun(self, *, refused: bool = False) -> ToolCalled:
+        """To be stored before the call is made."""
+        return ToolCalled(
+            **self.job.key,
+            call_id=self.id,
+            tool=self.tool.label,
+            args=await aside(self._shown, self.arguments),
+            harmless=self.tool.read_only or refused,
+            refused=refused,
+        )
+
+    def _shown(self) -> JsonObject:
+        shown: JsonObject = self.job.redactor.value(self.arguments)
+        return shown
+
+    async def send(self, servers: ToolServers, seconds: float, notes: list[Note]) -> ToolOutcome:
+        """What is to be stored of it joins `notes`, also when it raises RealmError."""
+        key, began = self.job.key, time.monotonic()
+        try:
+            outcome = await servers.call(self.tool.label, self.arguments, seconds)
+        except RealmError as error:
+            is_sent, why = isinstance(error, ServerFault) and error.sent, error.diagnostic.to_json()
+            if self.tool.read_only or not is_sent:
+                notes.append(CallWithdrawn(**key, call_id=self.id, error=why, sent=is_sent))
+            raise
+        notes.append(
+            ToolReturned(
+                **key,
+                call_id=self.id,
+                duration_ms=round((time.monotonic() - began) * 1000),
+                text=outcome.text if self.job.step.tools else "",
+                result=outcome.result,
+                error=outcome.error,
+                cut_chars=outcome.cut_chars,
+            )
+        )
+        return outcome
+
+
+async def bound_values(job: Job, rule: ToolRule) -> JsonObject:
+    """Raises RealmError."""
+    values = (
+        await job.ledger.read(lambda run: tool_rules.bound(run, job.work, rule))
+        if rule.bind
+        else {}
+    )
+    if isinstance(values, Diagnostic):
+        raise RealmError(values)
+    return values
+
+
+async def as_offered(job: Job, tool: ToolSpec) -> ToolSpec:
+    """Without its bound arguments. Raises RealmError if its rule could not be held."""
+    if (rule := job.step.rule_for(tool.label)) is None:
+        return tool
+    await bound_values(job, rule)
+    names = argument_names(_sound_schema(tool))
+    for name in (name for name in _named_by(rule) if names is not None and name not in names):
+        message = (
+            f"A rule names the argument '{name}', which the tool '{tool.label}' does not have."
+        )
+        hint = suggest(nearest(name, names or ()), f"It takes: {', '.join(names or ())}.")
+        raise RealmError(Diagnostic(Code.MCP_TOOL_UNUSABLE, message, hint))
+    schema = dict(tool.input_schema)
+    if "properties" in schema:
+        schema["properties"] = {k: v for k, v in schema["properties"].items() if k not in rule.bind}
+    if "required" in schema:
+        schema["required"] = [name for name in schema["required"] if name not in rule.bind]
+    return replace(tool, input_schema=schema)
+
+
+def _named_by(rule: ToolRule) -> list[str]:
+    paths = (path.segments for text in rule.conditions for path in paths_in(compiled(text)))
+    return [*rule.bind, *(path[1] for path in paths if path[0] == "args" and path[1:])]
+
+
+def _sound_schema(tool: ToolSpec) -> JsonObject:
+    return PinnedTool({"input_schema": tool.input_schema}).input_schema or {}
+
+
+def _holds_mark(mark: str) -> str:
+    return (
+        f"its arguments hold {mark}. Sending that would put it in place "
+        "of the real data. Change only the parts that you can see, with arguments that leave the "
+        "mark out, or say in your answer that this could not be done"
+    )
