@@ -10,6 +10,8 @@ _AMBIGUOUS_PATH = re.compile(
     r"""\0|\\\.\.|\.\.\\|%(2e|2f|5c|25)|\A[\s'"]|[\s'"]\Z""", re.IGNORECASE
 )
 _NOT_RELATIVE = re.compile(r"[/~$\\]|[a-zA-Z][\w+.-]*:")
+_HOSTLESS = ("", "file", "data", "javascript", "vbscript", "blob", "about", "mailto")
+"""Schemes under which nothing goes to the host that a URL seems to name."""
 _HOST = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
@@ -36,7 +38,7 @@ def host_of(url: str) -> str | None:
     try:
         parts = urlsplit(url)
         host = (parts.hostname or "").removesuffix(".")
-        if not (parts.scheme and host) or " " in parts.netloc or parts.port == 0:
+        if parts.scheme in _HOSTLESS or not host or " " in parts.netloc or parts.port == 0:
             return None
         # A browser takes 0x7f.1 for 127.0.0.1.
         if ":" in host or re.fullmatch(r"\d+|0x[\da-f]*", host.rpartition(".")[2]):

@@ -85,7 +85,11 @@ def _is_said(value: Json, text: str) -> bool:
 
 
 def _how_it_went(call: views.ToolUse) -> str:
-    return " (not made)" if call.is_refused else " (failed)" if call.error else ""
+    if call.is_refused:
+        return " (not made)"
+    if call.error and call.result is None:
+        return " (no result: it may have taken effect)"
+    return " (failed)" if call.error else ""
 
 
 def gate_text(gate: views.GateView) -> str:

@@ -11,6 +11,7 @@ To rewrite the snapshots, after adding a scenario or correcting a wrong result:
 
 import json
 import re
+import shutil
 import time
 from dataclasses import asdict
 
@@ -327,10 +328,15 @@ def test_python_api(cli, store, tmp_path):
     replies.compare()
 
 
-def test_plan_digests_of_the_examples(tmp_path):
+def test_the_examples_as_released_keep_their_digests(tmp_path):
     replies = Replies("digests", tmp_path)
-    files = sorted((CHECKOUT / "examples").glob("*/workflow.yaml"))
-    replies.keep("examples", {f.parent.name: realm.compile_file(f).plan.digest for f in files})
+    digests = {}
+    for released in sorted((CHECKOUT / "tests/formats/v1/workflows").iterdir()):
+        folder = shutil.copytree(CHECKOUT / "examples" / released.stem, tmp_path / released.stem)
+        (folder / "realm.lock").unlink(missing_ok=True)
+        shutil.copy(released, folder / "workflow.yaml")
+        digests[released.stem] = realm.compile_file(folder).plan.digest
+    replies.keep("examples", digests)
     replies.compare()
 
 

@@ -66,6 +66,7 @@ def test_a_url_that_clients_read_differently_has_no_host(url):
         ("a.v subset_of ['x', 'y']", ["y", "y"], True), ("a.v subset_of ['x']", ["x", "z"], False),
         ("a.v subset_of ['x']", "x", None), ("a.v subset_of ['x']", [], True),
         ("host(a.v) not in ['b.com']", "b.com", None), ("host(a.v) == 'b.com'", "ftp://B.com./", True),
+        ("host(a.v) == 'b.com'", "file://b.com/etc/x", None),
         ("a.v under ['/x', '/y']", "/y/z", True), ("not (a.v under '/etc')", "../etc", None),
     ],
 )  # fmt: skip

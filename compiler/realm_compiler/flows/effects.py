@@ -65,7 +65,8 @@ def _of_model(flows: Flows, step: Step, rule: ToolRule) -> Effect:
     inputs = {name: of_map(each, flows.lookup(step)) for name, each in rule.bind.items()}
     pinned = flows.pinned(step, rule.tool)
     schema = pinned.input_schema if pinned else None
-    names = argument_names(schema) if schema else None
+    # Only a rule has a call checked against the tool's schema.
+    names = argument_names(schema) if schema and step.rule_for(rule.tool) else None
     for name in names or ():
         member = Type.of(schema).member(name)
         if name not in inputs and (not member or carries_text(member.type)):

@@ -65,8 +65,9 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         yield f"it no longer waits for {', '.join(dropped)}"
     servers = {server["id"]: server for server in old.get("mcp_servers", ())}
     for server in new.get("mcp_servers", ()):
-        if servers.get(server["id"], server) != server:
-            yield f"its server '{server['id']}' has other settings"
+        was = servers.get(server["id"], server)
+        if keys := [key for key in was | server if _differs(was, server, key)]:
+            yield f"its server '{server['id']}' has other settings: {', '.join(keys)}"
     if new.get("allow_redacted") and not old.get("allow_redacted"):
         yield "it may send [REDACTED]"
 
@@ -77,9 +78,12 @@ def _rules_loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         tool, now = was["tool"], rules.get(was["tool"], {})
         for name in was.get("bind", {}):
             if _differs(was["bind"], bound := now.get("bind", {}), name):
-                yield f"{tool}: '{name}' is {'bound otherwise' if name in bound else 'not bound'}"
+                how = f"now bound to {compact(bound[name])}" if name in bound else "not bound"
+                yield f"{tool}: '{name}' is {how}"
+        added = [text for text in now.get("allow", ()) if text not in was.get("allow", ())]
+        instead = f" (it now has: {' and '.join(added)})" if added else ""
         yield from (
-            f"{tool}: allow no longer has: {text}"
+            f"{tool}: allow no longer has: {text}{instead}"
             for text in was.get("allow", ())
             if text not in now.get("allow", ())
         )

@@ -57,15 +57,12 @@ class Call:
         """Some servers read `Order` as `order`, so no other name gets past a rule."""
         schema = _sound_schema(self.tool)
         names, ruled = argument_names(schema), {name.casefold() for name in _named_by(rule)}
-        for name in self.arguments if ruled or rule.ask else ():
+        for name in self.arguments:
             is_alias = name.casefold() in ruled and name not in _named_by(rule)
             if is_alias if names is None else name not in names:
                 return f"the tool has no argument '{name[:200]}'"
-        if not (rule.allow or rule.ask):
-            return None
-        if self.job.redactor.names_in(
-            {k: v for k, v in self.arguments.items() if k not in rule.bind}
-        ):
+        chosen = {k: v for k, v in self.arguments.items() if k not in rule.bind}
+        if (rule.allow or rule.ask) and self.job.redactor.names_in(chosen):
             return "its arguments hold a secret, which could not be shown or checked"
         faults = "; ".join(map(str, violations(schema, self.arguments)))
         return faults and f"its arguments do not fit the tool's schema: {faults}"

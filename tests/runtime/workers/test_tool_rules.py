@@ -214,7 +214,15 @@ def test_compile_shows_the_rules_and_diff_their_loss(cli, tmp_path):
         "new check true",
         "its gate is removed",
         "plain:refund: 'order' is not bound",
-        "plain:refund: allow no longer has: args.amount <= 500",
+        "plain:refund: allow no longer has: args.amount <= 500 (it now has: args.amount <= 900)",
         "plain:refund: ask is removed",
         "plain:refund: max_calls goes from 1 to no limit",
     ]
+
+
+def test_a_rule_that_only_binds_still_holds_a_call_to_the_types_that_the_audit_trusts(
+    store, tmp_path
+):
+    run = store.start(shop(tmp_path, {"bind": RULE["bind"]}), ORDER)
+    store.drive(run.run_id, model(tmp_path, {"amount": "any text"}, {"amount": 5}))
+    assert received(tmp_path) == [{"order": "A-1", "amount": 5}]

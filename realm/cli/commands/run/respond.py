@@ -50,4 +50,5 @@ def _outcome(receipt: operations.Receipt, choice: str) -> str:
     if receipt.outcome == "repeated":
         return f"The gate already has the answer '{choice}'."
     gate = receipt.view.plan.steps[Work.parse(receipt.step or "").step].gate
-    return f"Recorded: {choice}\n{gate and gate.resolution_messages.get(choice, '')}".rstrip()
+    said = gate.resolution_messages.get(choice, "") if gate else ""
+    return f"Recorded: {choice}\n{said}".rstrip()
