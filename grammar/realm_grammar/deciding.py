@@ -20,18 +20,25 @@ def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) 
 
 
 def decided(node: ex.Expression, data: Mapping[str, Json]) -> bool | None:
-    """A comparison of a missing value, or of unlike types, has no answer."""
+    """A test of a missing value, or a comparison of unlike types, has no answer."""
 
     def test(node: ex.Expression) -> bool | None:
         if not isinstance(node, ex.Binary):
-            return ex.truthy(value_of(node, data))
-        left, right = (value_of(side, data) for side in node.children)
+            value = _value(node, data)
+            return None if value is ex.MISSING or value is None else ex.truthy(value)
+        left, right = (_value(side, data) for side in node.children)
         is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
         if is_null_test or _are_comparable(node, left, right):
             return ex.compare(node.operator, left, right)
         return None
 
     return combined(node, test)
+
+
+def _value(node: ex.Expression, data: Mapping[str, Json]) -> Json:
+    """What is made of a missing value, such as its length, is missing too."""
+    is_missing = any(value_of(path, data) is ex.MISSING for path in ex.paths_in(node))
+    return ex.MISSING if is_missing else value_of(node, data)
 
 
 def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:

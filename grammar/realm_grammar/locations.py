@@ -22,11 +22,18 @@ def is_under(path: str, folder: str) -> bool | None:
     if bool(_NOT_RELATIVE.match(path)) != bool(_NOT_RELATIVE.match(folder)):
         return None
     inner, outer = _parts(path), _parts(folder)
-    return inner[: len(outer)] == outer and ".." not in inner[len(outer) :]
+    if inner[0] != outer[0]:  # Only two hosts are surely two places.
+        hosts = {host_of(inner[0]), host_of(outer[0])}
+        return False if len(hosts) == 2 and None not in hosts else None
+    if inner.count("..") != outer.count(".."):  # It may come back in by the folder's name.
+        return None
+    return inner[: len(outer)] == outer
 
 
 def _parts(path: str) -> list[str]:
-    start, rest = re.findall(r"(?s)(~[^/]*|\w+://[^/]*|/?)(.*)", path)[0]
+    start, rest = re.findall(r"(?s)(~[^/]*|\w+://[^/?#]*|/?)(.*)", path)[0]
+    if "://" in start:
+        rest = re.split(r"[?#]", rest)[0]
     parts = posixpath.normpath(f"/{rest.lstrip('/')}" if start == "/" else f"./{rest}").split("/")
     return [start, *(part for part in parts if part not in ("", "."))]
 

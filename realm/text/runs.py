@@ -1,5 +1,6 @@
 """A run's record as text for people."""
 
+import re
 from collections.abc import Iterator
 from textwrap import indent
 
@@ -81,7 +82,8 @@ def _is_said(value: Json, text: str) -> bool:
         return all(
             _is_said(item, text) for item in (value.values() if isinstance(value, dict) else value)
         )
-    return (value.strip() if isinstance(value, str) else compact(value)) in text
+    said = value.strip() if isinstance(value, str) else compact(value)
+    return said in text and bool(re.search(rf"(?<!\w){re.escape(said)}(?!\w|\.\d)", text))
 
 
 def _how_it_went(call: views.ToolUse) -> str:

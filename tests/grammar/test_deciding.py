@@ -16,11 +16,13 @@ from realm_grammar.templates import render
     [
         ("/a/b/c", "/a/b", True), ("/a/b", "/a/b/", True), ("//a/./x/../b/c", "/a/b", True),
         ("/a/bc", "/a/b", False), ("/a/b/../c", "/a/b", False), ("/etc", "/", True),
-        ("x/y", ".", True), ("../x", ".", False), ("docs/../../docs/x", "docs", False),
-        ("../../x", "..", False), ("/docs/x", "docs", None), ("~/.ssh", ".", None),
+        ("x/y", ".", True), ("../x", ".", None), ("docs/../../docs/x", "docs", None),
+        ("../../x", "..", None), ("/docs/x", "docs", None), ("~/.ssh", ".", None),
         ("file:///etc", ".", None), (" /etc", ".", None), ("/a/b/%2e%2e/c", "/a/b", None),
         ("/a/b/..\\c", "/a/b", None), ("/a/b\0", "/a", None), ("x", "", None),
         ("https://h/a/../b", "https://h/a", False), ("https://evil/../h/a", "https://h/a", False),
+        ("https://h/b?/../a/x", "https://h/a", False), ("https://H/a", "https://h/a", None),
+        ("~/../../etc/x", "/etc", None), ("file:///etc/x", "/etc", None), ("$H/../etc", "/etc", None),
     ],
 )  # fmt: skip
 def test_under(path, folder, inside):
@@ -64,6 +66,7 @@ def test_a_url_that_clients_read_differently_has_no_host(url):
         ("a.v != 'boss'", ["boss"], None), ("a.v not in ['boss']", ["boss"], None),
         ("a.gone == null or a.gone > 1", 1, True), ("a.gone > 1 and a.v == 2", 1, False),
         ("a.v subset_of ['x', 'y']", ["y", "y"], True), ("a.v subset_of ['x']", ["x", "z"], False),
+        ("not a.gone", 1, None), ("not a.v", None, None), ("len(a.gone) < 3", 1, None),
         ("a.v subset_of ['x']", "x", None), ("a.v subset_of ['x']", [], True),
         ("host(a.v) not in ['b.com']", "b.com", None), ("host(a.v) == 'b.com'", "ftp://B.com./", True),
         ("host(a.v) == 'b.com'", "file://b.com/etc/x", None),

@@ -1,5 +1,6 @@
 """How one plan differs from another."""
 
+import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
@@ -50,6 +51,14 @@ def difference(old: Plan, new: Plan) -> Difference:
     widened = {
         name: list(widenings(*(each.get(name) for each in contents))) for name in after | before
     }
+    for name in touched:
+        rules = compact(after[name].content.get("tool_rules", ()))
+        words = set(re.findall(r"[\w-]+", rules))
+        widened[name] += (
+            f"its rules read '{other}', which changed"
+            for other in (touched if words else ())
+            if other != name and own_changes[other] and own_name(other) in words
+        )
     return Difference(
         added=[name for name in after if name not in before],
         removed=[name for name in before if name not in after],

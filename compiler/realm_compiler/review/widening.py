@@ -68,6 +68,9 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         was = servers.get(server["id"], server)
         if keys := [key for key in was | server if _differs(was, server, key)]:
             yield f"its server '{server['id']}' has other settings: {', '.join(keys)}"
+    if new.keys() & _CALLS:
+        sent = (key for key in ("input_map", "config") if _differs(old, new, key))
+        yield from (f"it acts with another {key}" for key in sent)
     if new.get("allow_redacted") and not old.get("allow_redacted"):
         yield "it may send [REDACTED]"
 

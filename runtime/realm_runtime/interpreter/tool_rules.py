@@ -64,6 +64,9 @@ def why_forbidden(run: RunState, call: ev.ToolCalled | ev.CallHeld) -> str | Non
     for name, value in values.items():
         if name not in call.args or not _is_shown_as(value, call.args[name]):
             return f"its argument '{name}' is not the bound one"
+    bound_names = {name.casefold() for name in values}
+    if aliases := [name for name in call.args.keys() - values if name.casefold() in bound_names]:
+        return f"its argument '{aliases[0]}' stands beside the bound one"
     if broken := broken_rule(run, work, rule, call.args | values):
         return f"it breaks the rule {broken}"
     is_asked = needs_approval(run, work, rule, call.args | values)

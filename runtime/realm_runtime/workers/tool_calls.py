@@ -59,7 +59,7 @@ class Call:
         names, ruled = argument_names(schema), {name.casefold() for name in _named_by(rule)}
         for name in self.arguments:
             is_alias = name.casefold() in ruled and name not in _named_by(rule)
-            if is_alias if names is None else name not in names:
+            if is_alias or (names is not None and name not in names):
                 return f"the tool has no argument '{name[:200]}'"
         chosen = {k: v for k, v in self.arguments.items() if k not in rule.bind}
         if (rule.allow or rule.ask) and self.job.redactor.names_in(chosen):

@@ -277,7 +277,8 @@ class Conversation:
 
 def _starts_over(job: Job) -> Diagnostic:
     message = f"Step '{job.work}' starts over: its conversation was kept off the record."
-    return Diagnostic(Code.CONVERSATION_RESTARTED, message, "It had had no effect.", "warn")
+    hint = "It had had no effect. A call that a person had approved is asked about again."
+    return Diagnostic(Code.CONVERSATION_RESTARTED, message, hint, "warn")
 
 
 def _lost() -> Diagnostic:
