@@ -4,6 +4,7 @@ import csv
 import json
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -83,7 +84,10 @@ def test_forty_invoices_end_in_a_table_whose_text_stays_text(cli, store, example
 
     with (folder / "inbox/invoices.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert [row["file"] for row in rows] == [f"{n:02}.txt" for n in range(1, 41)]
+    assert [row["file"] for row in rows] == sorted(f.name for f in folder.glob("inbox/[0-9]*"))
+    evidence = store.inspect(run["run_id"])["evidence"]
+    kinds = Counter(file["type"] for each in evidence for file in each.get("attachments", ()))
+    assert kinds == {"text/plain": 32, "application/pdf": 5, "image/png": 3}
     assert (rows[6]["total"], rows[20]["vendor"]) == ("120.5", '\'-Minus "Quoted" Co')
     assert rows[12]["vendor"] == '\'=HYPERLINK("http://example.com","Pay here")'
 

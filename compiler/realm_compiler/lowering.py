@@ -195,4 +195,5 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "check": _command,
     "input_map": _map,
     "output_map": _map,
+    "attachments": lambda written: _map(written) or None,
 }

@@ -198,6 +198,11 @@ class Step(PlanPart):
     trace_validation_mode: Literal["warn", "enforce"] = "warn"
     validation_exhaustion: Exhaustion = Exhaustion()
     structured_output: Literal["strict"] | None = None
+    temperature: float | None = None
+    effort: str | None = None
+    max_output_tokens: int | None = None
+    attachments: Data = None
+    """A list of input-map values."""
     llm_timeout_seconds: int | None = None
     check: Command | None = None
     tools: tuple[str, ...] = ()

@@ -12,7 +12,7 @@ from realm_grammar.expressions import paths_in
 from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
 from realm_grammar.keyed_paths import paths_of
 from realm_grammar.templates import parse_template, reads_clock, uses
-from realm_grammar.values import Json
+from realm_grammar.values import Json, thaw
 
 if TYPE_CHECKING:
     from realm_compiler.plan import Plan, Step
@@ -24,7 +24,7 @@ Source: TypeAlias = (
 )
 Where: TypeAlias = (
     Literal["prompt", "gate_message", "input_map", "output_map", "outputs", "for_each"]
-    | Literal["command", "check", "server", "bind", "rule"]
+    | Literal["command", "check", "server", "bind", "rule", "attachments"]
     | Literal["when", "preconditions", "abort_unless", "where", "until"]
     | Literal["default_prompt", "default_input", "pass_through", "code", "trigger_rule", "round"]
 )
@@ -70,6 +70,8 @@ class _Reader(NamedTuple):
                 yield from self._template("server", tag)
         yield from self._map("input_map", step.input_map)
         yield from self._map("output_map", step.output_map)
+        for written in thaw(step.attachments) or ():
+            yield from self._map("attachments", {"file": written})
         inside = self if step.round else self._replace(scopes=(Scope(step.name), *self.scopes))
         yield from inside._map("outputs", step.outputs)
         if step.for_each:

@@ -140,11 +140,12 @@ class DeclaredStep(Part[StepDocument]):
             (self.output_key,): self.fields.output_map,
         }
         maps |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
+        attached = enumerate(self.fields.attachments or ())
         return [
             replace(leaf, keys=(*keys, *leaf.keys))
             for keys, written in maps.items()
             for leaf in leaves(written or {})
-        ]
+        ] + [leaf for n, written in attached for leaf in leaves(written, ("attachments", n))]
 
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None

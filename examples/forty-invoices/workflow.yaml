@@ -10,7 +10,6 @@ mcp_servers:
     transport: stdio
     command: npx
     args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ run.params.folder }}']
-    labels: {read_text_file: [untrusted]}
 
 steps:
   list:
@@ -21,19 +20,14 @@ steps:
   invoices:
     depends_on: [list]
     for_each: context.resources.list.data
-    where: file ends_with '.txt'
+    where: not file ends_with '.csv'
     as: file
     steps:
-      read:
-        description: Read the invoice.
-        execution: auto
-        tool: files:read_text_file
-        input_map: {path: file}
       extract:
         description: Extract its fields.
         execution: agent
-        depends_on: [read]
-        prompt: "Copy the vendor, each line's amount and the total. Correct nothing.\n\n{{ context.resources.read.content | fence }}"
+        attachments: [{$template: '{{ run.params.folder }}/{{ file }}'}]
+        prompt: Copy this invoice's vendor, each line's amount and the total. Correct nothing.
         output_schema: {$ref: invoice.schema.json}
       sums:
         description: Add up the lines.
@@ -48,9 +42,7 @@ steps:
         when: sums.gap == 'true' or extract.unsure
         trust: human_confirmed
         gate:
-          message: |
-            {{ file }} was read as {{ context.resources.extract | tojson }}. Is that right?
-            {{ context.resources.read.content }}
+          message: '{{ file }} was read as {{ context.resources.extract | tojson }}. Is that right?'
           choices: [accept, correct]
           data_schemas:
             correct:

@@ -36,7 +36,9 @@ _ANYWHERE = _table(
         "Add a step that depends on the one that may fail, with 'trigger_rule: one_failed'.",
     ),
     ("finally always", "Add a step with 'execution: finalizer' and 'on_outcome: always'."),
-    ("temperature max_tokens top_p provider llm", "A workflow does not set up its model."),
+    ("top_p provider llm", "A workflow does not choose its model. Name an alias in 'model'."),
+    ("temperature effort", "Write it on an agent step, or on an alias in realm.yaml."),
+    ("max_tokens", "Write 'max_output_tokens' on an agent step, or on an alias in realm.yaml."),
     ("tags labels metadata author", "Keep notes in a top-level key that starts with 'x-'."),
 )
 _OF_A_STEP = _ANYWHERE | _table(
@@ -69,6 +71,8 @@ _OF_A_STEP = _ANYWHERE | _table(
     ("inputs args arguments params", "Write 'input_map' on an auto step, or use the 'prompt'."),
     ("approval requires_approval manual", "Write 'trust: human_confirmed'."),
     ("system system_prompt", "Write 'instructions', or name an 'agent_profile'."),
+    ("reasoning_effort thinking", "Write 'effort', as low, medium or high."),
+    ("image images files", "Write 'attachments', with a list."),
     ("on", "Write 'when' for a condition. Only the workflow has a 'trigger'."),
 )
 _OF_A_WORKFLOW = _ANYWHERE | _table(

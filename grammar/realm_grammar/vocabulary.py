@@ -8,3 +8,4 @@ TriggerRule: TypeAlias = Literal[
 ]
 ServiceMethod: TypeAlias = Literal["fetch", "create", "update", "delete"]
 Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_with_failed_steps"]
+Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]

@@ -13,6 +13,7 @@ import typer
 
 from realm import AgentOptions, ModelChoice
 from realm.cli.options import Misuse
+from realm_runtime.projects.aliases import is_plain_address
 from realm_runtime.views import RunView
 
 
@@ -49,6 +50,13 @@ class ModelFlags:
     llm_timeout: Annotated[
         float, typer.Option(min=0.001, help="Seconds that one model request may take.")
     ] = 600
+    stall_timeout: Annotated[
+        float, typer.Option(min=0.001, help="Seconds that a reply may pause once it has begun.")
+    ] = 300
+    max_output_tokens: Annotated[
+        int | None,
+        typer.Option(min=1, help="The cap on a reply, for steps that have none or a lower one."),
+    ] = None
     max_cost: Annotated[
         float | None,
         typer.Option(min=0, metavar="<usd>", help="Stop once a run has cost this much."),
@@ -71,14 +79,16 @@ class ModelFlags:
                 "These flags choose different providers. --script goes with --provider script, "
                 "--base-url with --provider openai, and --provider-module alone."
             )
-        if self.base_url and {"@", "?"} & set(self.base_url):
+        if self.base_url and not is_plain_address(self.base_url):
             raise Misuse(
                 "--base-url is recorded, so it may hold no credential. Use OPENAI_API_KEY."
             )
         if not all(re.fullmatch(r"[^=]+=\w+:.+", binding) for binding in self.model_alias or ()):
             raise Misuse("Write --model-alias as in cheap=anthropic:claude-haiku-5-5.")
-        if any(number != number for number in (self.max_cost, self.llm_timeout)):
-            raise Misuse("--max-cost and --llm-timeout must be numbers.")
+        if any(
+            number != number for number in (self.max_cost, self.llm_timeout, self.stall_timeout)
+        ):
+            raise Misuse("--max-cost, --llm-timeout and --stall-timeout must be numbers.")
 
     def agent_options(self, run: RunView | None = None) -> AgentOptions:
         """The models of the run's last drive fill in what is not given."""
@@ -93,6 +103,8 @@ class ModelFlags:
             not self.no_record_model_text,
             (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
             keep_limits=not self.no_limits,
+            max_output_tokens=self.max_output_tokens,
+            stall_timeout=self.stall_timeout,
         )
 
     def _choice(self, earlier: ModelChoice | None) -> ModelChoice:

@@ -79,6 +79,9 @@ def _activity(attempt: Attempt) -> JsonObject:
     return {
         "prompt": attempt.prompt,
         "diagnostics": [warning.to_json() for warning in attempt.prompt_warnings] or None,
+        "attachments": list(attempt.attachments) or None,
+        "cleared_calls": [n for n, c in enumerate(attempt.calls) if c.call_id in attempt.cleared]
+        or None,
         "provider": attempt.provider,
         "model": attempt.model,
         "structured_output": attempt.structured_output,

@@ -4,6 +4,8 @@ ADAPTER_OP_UNSUPPORTED: The adapter lacks the step's method or operation. Set `s
 ADAPTER_VALIDATION_FAILED: The adapter cannot use the step's config or parameters. Correct `config` or `input_map`.
 API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or use `--provider script`.
 ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
+ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put it back, or restart the step.
+ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
 BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue it with a higher limit.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
@@ -14,6 +16,7 @@ COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`
 COMMAND_LEFT_PROCESSES: A warning that a command ended while processes that it had started were running, and that Realm ended them. Have it wait for them.
 COMMAND_OUTPUT_UNUSABLE: A command printed too much, bytes that are not UTF-8, or no JSON under `parse`. Check what it did, and have it print less or write a file.
 CONDITION_UNDECIDABLE: A condition compares a value in which a secret was hidden. If it is no secret, name it in `REALM_NOT_SECRET` and start a new run.
+CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
 DRIVE_INTERRUPTED: The drive was stopped while it held the step. Continue the run; if a call was in flight, first check what it did.
@@ -50,9 +53,10 @@ MCP_TOOL_FAILED: The call of a tool step failed or gave an error. Mend the cause
 MCP_TOOL_NOT_FOUND: The server does not offer a tool that a step names. Mend the server and continue, or correct the name and start a new run.
 MCP_TOOL_UNUSABLE: The server describes the tool with an input schema that MCP does not allow. Correct it in the server, or use another tool.
 MODEL_ALIAS_UNBOUND: A step's `model` alias stands for no model. Pass `--model-alias`, or add it under `models` in realm.yaml.
+MODEL_FELL_BACK: A warning that a step went on with its alias's `fallback`, as its own model was out of service. Check that provider's status.
 MODEL_MISSING: No model is named for the provider. Pass `--model NAME`.
 MODEL_NO_ANSWER: The model gave no JSON object, even when asked again. Say in the prompt what the answer should hold, or use another model.
-MODEL_REPLY_UNUSABLE: The model's reply was cut off, refused or garbled, so none of it was used. Continue the run to ask again, or ask for less.
+MODEL_REPLY_UNUSABLE: The model's reply was cut off, refused or garbled, so none of it was used. Continue the run to ask again, after a cut-off with a higher `--max-output-tokens`.
 MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend the cause, such as the key or the quota, then continue the run.
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
@@ -61,6 +65,7 @@ PARAM_UNKNOWN: A warning that a run was given a param that looks like a misspell
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
 PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.
+PROMPT_DROPPED: A warning that a server counted too few tokens for what it was sent, so it may have dropped the task. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, and state it as the alias's `context_window`.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
 PROMPT_VALUE_MISSING: A warning that part of a prompt was left empty. Supply the value, or give the expression a `default`.
@@ -100,6 +105,7 @@ STATE_TRANSITION_DENIED: The run's state does not allow this operation. `realm r
 STATE_WORKFLOW_NOT_FOUND: No workflow is registered under this id. Check the id, or register the workflow.
 STATE_WORKFLOW_UNREADABLE: A workflow's registration cannot be read. Register it again, or remove it with `realm workflow remove`.
 STEP_ABORTED: An adapter gave up its call, as the step was cancelled. See why the drive or the run stopped.
+STEP_DECLINED: The model said that the step cannot be done, and `details.reason` says why. Mend that, then resume the run.
 STEP_NOT_FOUND: The workflow has no step of this name. Check the spelling; an element is named like `review[3]`.
 STEP_RETRY_EXHAUSTED: The step has spent the attempts or the time that `retry` allows. Mend the last error, then resume the run.
 STEP_TIMEOUT: A call outlasted the step's time limit, and a write may still have taken effect. Check what it did before you resume, or raise `timeout_seconds`.

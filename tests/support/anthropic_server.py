@@ -131,7 +131,7 @@ def _strict_faults(body):
     schemas = [tool["input_schema"] for tool in body.get("tools", []) if tool.get("strict")]
     if len(schemas) > 20:
         yield "too many strict tools"
-    if "output_config" in body:
+    if "format" in body.get("output_config", {}):
         schemas.append(body["output_config"]["format"]["schema"])
     nodes = [node for schema in schemas for node in subschemas(schema)]
     if sum(len(n.get("properties", {}).keys() - set(n.get("required", ()))) for n in nodes) > 24:

@@ -3,9 +3,13 @@
 import json
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+from support.streaming import as_stream
+
+EVENTS = {"content-type": "text/event-stream"}
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,9 @@ class Reply:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    torn_at: int | None = None
+    """The connection closes after this many bytes, or with `stalls` falls silent."""
+    stalls: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,9 @@ class _Handler(BaseHTTPRequestHandler):
         owner.received.append(request)
         reply = owner.serve(request)
         owner.closing.wait(reply.delay)
+        is_streamed = isinstance(request.body, dict) and request.body.get("stream") is True
+        if is_streamed and reply.status == 200 and (stream := as_stream(reply.body)):
+            reply = replace(reply, body=stream, headers=EVENTS | reply.headers)
         is_text = isinstance(reply.body, str | bytes)
         payload = reply.body if is_text else json.dumps(reply.body)
         payload = payload.encode() if isinstance(payload, str) else payload
@@ -51,9 +61,12 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # The client may have given up.
             self.send_response(reply.status)
             for name, value in headers.items():
-                self.send_header(name, str(value))
+                if value is not None:
+                    self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(payload)
+            self.wfile.write(payload[: reply.torn_at])
+            if reply.stalls:
+                owner.closing.wait()
 
     do_GET = do_PUT = do_PATCH = do_DELETE = do_POST
 

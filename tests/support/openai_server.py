@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import re
+from dataclasses import replace
 
 from support.loopback import LoopbackServer, Reply
 from support.wire_schemas import dangling_references, subschemas
@@ -19,6 +20,7 @@ def text(words):
         "type": "message",
         "id": f"msg_{next(_numbers)}",
         "role": "assistant",
+        "status": "completed",
         "content": [part],
     }
 
@@ -101,7 +103,7 @@ class OpenAIServer(LoopbackServer):
         checks = {"/v1/responses": self._responses_faults, "/v1/chat/completions": _chat_faults}
         if self._key and (sent := headers.get("authorization")) != f"Bearer {self._key}":
             return error(401, f"Incorrect API key provided: {sent}", "invalid_api_key")
-        if path not in checks:
+        if (path := path.partition("?")[0]) not in checks:
             return error(404, "not found")
         if body.get("model") not in self._models:
             return error(404, f"The model {body.get('model')} does not exist", "model_not_found")
@@ -120,7 +122,7 @@ class OpenAIServer(LoopbackServer):
         if "reasoning.encrypted_content" not in request.get("include", ()):
             for item in items:
                 item.pop("encrypted_content", None)
-        return Reply(reply.body | {"output": items})
+        return replace(reply, body=reply.body | {"output": items})
 
     def _responses_faults(self, body):
         items = body["input"]

@@ -197,6 +197,7 @@ class References:
             "prompt",
             "input_map",
             "output_map",
+            "attachments",
             "where",
             "command",
             "check",

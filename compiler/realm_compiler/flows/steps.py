@@ -255,9 +255,10 @@ class Flows:
             called["command"] = f"the command '{command.argv[0]}'"
         if step.uses_service:
             called["service"] = f"the service '{step.uses_service}'"
-        return {
-            key: Value(self.bit(step), label=f"a result of {what}") for key, what in called.items()
-        }
+        labels = {key: f"a result of {what}" for key, what in called.items()}
+        if step.attachments:
+            labels["attachments"] = "an attached file"
+        return {key: Value(self.bit(step), label=label) for key, label in labels.items()}
 
     def _prompt(self, step: Step, lookup: Lookup) -> Value:
         if step.prompt is not None:

@@ -11,7 +11,7 @@ from realm_grammar.values import Json, JsonObject
 StrictProvider: TypeAlias = Literal["anthropic", "openai"]
 
 _MOST_OPTIONALS = 24
-_MOST_OPTIONAL_UNIONS = 16
+_MOST_UNIONS = 16
 _MOST_OPENAI_LEVELS = 10
 _UNSUPPORTED = {
     "anthropic": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -89,8 +89,9 @@ def _anthropic(schema: Json, nodes: list[tuple[Path, JsonObject]]) -> Iterator[S
     if len(optional) > _MOST_OPTIONALS:
         text = f"it has {len(optional)} optional properties; keep to {_MOST_OPTIONALS}"
         yield StrictFinding("too_many_optionals", (), text)
-    if (unions := sum(_is_union(member) for _, member in optional)) > _MOST_OPTIONAL_UNIONS:
-        text = f"it has {unions} optional properties of union type; keep to {_MOST_OPTIONAL_UNIONS}"
+    members = [*optional, *_properties(nodes, required=True)]
+    if (unions := sum(_is_union(member) for _, member in members)) > _MOST_UNIONS:
+        text = f"it has {unions} properties of union type; keep to {_MOST_UNIONS}"
         yield StrictFinding("too_many_unions", (), text)
     if optional:
         text = f"the model may leave out optional properties, such as '{optional[0][0][-1]}'"

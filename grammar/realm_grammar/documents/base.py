@@ -58,6 +58,7 @@ _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 Count = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(whole_if_possible)]
 Amount = Annotated[float, Field(ge=0, le=2**31 - 1)]
+Temperature = Annotated[float, Field(ge=0, le=2)]
 Filled = Annotated[str, Field(min_length=1)]
 NO_NUL = without("\0", "must not hold a NUL character")
 Argument = Annotated[str, NO_NUL]

@@ -15,12 +15,13 @@ from realm_grammar.documents.base import (
     Filled,
     Name,
     Schema,
+    Temperature,
     VariableName,
     about,
     read_separately,
 )
-from realm_grammar.limits import MAX_ARGUMENTS, MAX_ROUNDS
-from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
+from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
+from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
 KINDS = ("auto", "agent", "guard", "finalizer")
 Conditions = str | Annotated[list[str], Field(min_length=1)]
@@ -156,6 +157,12 @@ class StepDocument(DocumentModel):
     )
     structured_output: Literal["strict"] | None = _key(
         "xyxx", "Has the provider enforce the schema."
+    )
+    temperature: Temperature | None = _key("xyxx", "How much the model's words may vary.")
+    effort: Effort | None = _key("xyxx", "How hard the model thinks.")
+    max_output_tokens: Count | None = _key("xyxx", "The longest reply, thinking included.")
+    attachments: Annotated[list[Any], Field(max_length=MAX_ATTACHMENTS)] | None = _key(
+        "xyxx", "Images, PDFs or text files for the model, each written as in an input_map."
     )
     llm_timeout_seconds: Count | None = _key("xyxx", "The longest that one model request may take.")
     check: Argv | CheckDocument | None = _key(

@@ -50,7 +50,7 @@ def _indent(text: str, width: int = 4, **further: Json) -> Json:
     return "\n".join(line and " " * width + line for line in lines)
 
 
-def _fence(value: Json) -> str:
+def fence(value: Json) -> str:
     """The tag is made of the text's own hash, so the text cannot hold it."""
     text = as_text(value)
     tag = "data-" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:20]
@@ -166,7 +166,7 @@ OWN_FILTERS = {
     "replace": FilterSpec(_replace, "string", "string", "old:nonempty new:text count:count", 2),
     "split": FilterSpec(str.split, "string", "array", "sep:nonempty maxsplit:count"),
     "code": FilterSpec(lambda v: f"`{v}`", "string"),
-    "fence": FilterSpec(_fence, "any"),
+    "fence": FilterSpec(fence, "any"),
     "indent": FilterSpec(_indent, "string", "string", "width:count first:flag blank:flag"),
     "date": FilterSpec(_date, "string", "string", "form:form"),
     "from_now": FilterSpec(_from_now, "string", needs_clock=True),

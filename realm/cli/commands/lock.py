@@ -108,5 +108,7 @@ def _changes(old: dict[str, Pin], new: dict[str, Pin], redactor: Redactor) -> It
             yield f"added    {label}"
         elif label not in new:
             yield f"removed  {label}"
-        elif not old[label].covers(new[label]):
+        elif old[label].instructions_digest != new[label].instructions_digest or not old[
+            label
+        ].covers(new[label]):
             yield f"changed  {label}\n{difference(old[label], new[label], redactor)}"

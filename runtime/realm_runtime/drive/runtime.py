@@ -10,7 +10,6 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
-from realm_runtime.models import check_choice
 from realm_runtime.projects import Project, Projects
 from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system import clock
@@ -54,10 +53,11 @@ class Runtime(Engine):
         """
         project, *_ = [self.projects.load(plan, origin, path) for path in plan.parts]
         if agent:
-            models = bound_models(plan, agent, lambda: project.models)
+            models = bound_models(plan, agent, project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")
             for alias in {s.model: None for s in steps if is_unattended or _is_first(plan, s)}:
-                check_choice(models[alias], self.environ)
+                for model in (models[alias], *models[alias].fallbacks):
+                    model.opener(self.environ)
         return project
 
     async def drive(self, run_id: str, actor: Actor, options: DriveOptions) -> RunView:

@@ -7,7 +7,8 @@ from functools import partial
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.options import DriveOptions
@@ -61,13 +62,14 @@ async def drive(
         stack.push_async_callback(homes.aclose)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
         if agent and is_open:
-            of_project = (await homes.project("")).models if needs_project(plan, agent) else {}
-            models = await loaded(partial(bound_models, plan, agent, lambda: of_project))
+            of_project = await _aliases(homes, plan, agent)
+            models = await loaded(partial(bound_models, plan, agent, of_project))
             began = DriveStarted(
                 model=asdict(agent.model),
                 aliases=dict(agent.aliases) or None,
                 limits=agent.limits or None,
                 withholds_text=not agent.record_model_text,
+                max_output_tokens=agent.max_output_tokens,
                 actor=actor,
             )
             if began != earlier:
@@ -80,6 +82,18 @@ async def drive(
     return view
 
 
+async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
+    """A project that does not load stops only the steps that need it."""
+    if agent.model.provider == "script":
+        return {}
+    try:
+        return (await homes.project("")).models
+    except RealmError:
+        if needs_project(plan, agent):
+            raise
+        return {}
+
+
 def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
     """A run keeps its limits. A new one replaces its own kind, and the one that stopped the run."""
     kept = dict(run.last_drive.limits or {}) if run.last_drive and agent.keep_limits else {}
@@ -88,6 +102,7 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
             kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
     if run.last_drive and run.last_drive.withholds_text:
         agent = replace(agent, record_model_text=False)
+    kept["max_output_tokens"] = run.last_drive and run.last_drive.max_output_tokens
     return replace(agent, **{k: v for k, v in kept.items() if getattr(agent, k) is None})
 
 

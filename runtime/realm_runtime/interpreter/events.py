@@ -125,6 +125,7 @@ class DriveStarted(Event):
     """`max_cost` and `max_tokens`, which later drives keep."""
     withholds_text: bool = False
     """Prompts and replies stay off the record, in later drives too."""
+    max_output_tokens: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -316,6 +317,10 @@ class Prompted(Note):
     warnings: list[JsonObject] | None = None
     withheld: bool = False
     """Its text is kept off the record, so it cannot be resumed."""
+    is_brief: bool = False
+    """`system` leaves out how to answer or decline, which each request adds for its provider."""
+    attachments: list[JsonObject] | None = None
+    """Each file's `name`, `type`, `bytes` and `sha256`."""
 
 
 @_event
@@ -328,6 +333,8 @@ class ModelReplied(Note):
     """Where it differs from the model that replied."""
     usage: JsonObject | None = None
     long_cache: bool = False
+    pricing: JsonObject | None = None
+    """What else decides the price: `server` or `gateway`, `service_tier`, a stated `price`."""
     structured_output: JsonObject | None = None
     text: str = ""
     tool_calls: list[JsonObject] | None = None
@@ -382,6 +389,15 @@ class ToolReturned(Note):
     result: Json = None
     error: str | None = None
     cut_chars: int = 0
+    images: list[JsonObject] | None = None
+    """Those that the model was shown: `name`, `media_type` and `data`."""
+
+
+@_event
+class Cleared(Note):
+    """The model is no longer sent these calls' results or, with none, any tool's images."""
+
+    call_ids: list[str] | None = None
 
 
 Move: TypeAlias = (

@@ -15,6 +15,7 @@ _HIDDEN = re.compile(r"(?:\[|%5B)REDACTED\\?(?:\]|%5D)", re.IGNORECASE)
 CUT_MARK = re.compile(
     r"\[The result was cut: \d+ more characters\.\]"
     r"|\[\w+ not shown: [^\n]{0,200}?, \d+ bytes\]"
+    r"|\[This call was made\. Its result was cleared[^\]]*\]"
     r"|\[nested too deeply to keep\]"
 )
 IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
@@ -29,7 +30,7 @@ class Marks:
     variables: set[str] = field(default_factory=set)
 
     def add(self, warning: JsonObject) -> None:
-        self.has_cut |= warning["code"] == Code.RESULT_CUT
+        self.has_cut |= warning["code"] in (Code.RESULT_CUT, Code.CONTEXT_CLEARED)
         if warning["code"] in (Code.PROMPT_REDACTED, Code.VALUE_REDACTED):
             self.has_hidden = True
             self.variables.update(warning.get("details", {}).get("variables", ()))

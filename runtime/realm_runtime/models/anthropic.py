@@ -3,19 +3,26 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import chain
 
+from realm_grammar.limits import MIB
 from realm_grammar.values import Json, JsonObject, compact
-from realm_runtime.models import strict
+from realm_runtime.models import streams, strict
 from realm_runtime.models.anthropic_caching import with_cache_markers
 from realm_runtime.models.choice import (
+    USUAL_URLS,
     ModelChoice,
     PromptCache,
     read_base_url,
+    read_key,
     require_key,
     require_model,
 )
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
+    PDF,
+    Carrier,
+    Media,
     ModelRequest,
     ModelTurn,
     Provider,
@@ -29,8 +36,15 @@ from realm_runtime.models.conversation import (
 from realm_runtime.models.endpoint import CONNECT_SECONDS, Endpoint, ReportedError
 from realm_runtime.models.schemas import as_object_schema, fits_object
 
-_MAX_OUTPUT_TOKENS = {"claude-3-5": 8192, "claude-3-haiku": 4096, "claude-3-opus": 4096}
-_DEFAULT_MAX_OUTPUT_TOKENS = 16384
+_MAX_OUTPUT_TOKENS = {
+    "claude-3-5": 8192,
+    **dict.fromkeys(("claude-3-haiku", "claude-3-opus"), 4096),
+    **dict.fromkeys(("claude-opus-4-0", "claude-opus-4-1", "claude-opus-4-2"), 32_000),
+    "claude-": 64_000,
+    "": 16_384,
+}
+"""By the first prefix that fits."""
+_MOST_IMAGE_CHARS = 5 * MIB
 _WITHOUT_STRICT = ("claude-3", "claude-sonnet-4-2", "claude-sonnet-4-0", "claude-opus-4-2")
 _THINKING = ("thinking", "redacted_thinking")
 _STOPS: dict[str, Stop] = {
@@ -47,12 +61,16 @@ _STOPS: dict[str, Stop] = {
 
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
     key = require_key(environ, "ANTHROPIC_API_KEY")
-    url = read_base_url(environ, "ANTHROPIC_BASE_URL", "https://api.anthropic.com")
-    return partial(AnthropicProvider, require_model(choice), key, url, choice.prompt_cache)
+    url = choice.base_url or read_base_url(environ, *USUAL_URLS["anthropic"])
+    workspace = read_key(environ, "ANTHROPIC_WORKSPACE_ID")
+    headers = {"anthropic-workspace-id": workspace} if workspace else {}
+    return partial(AnthropicProvider, require_model(choice), key, url, choice.prompt_cache, headers)
 
 
 class AnthropicProvider:
-    def __init__(self, model: str, key: str, base_url: str, cache: PromptCache) -> None:
+    def __init__(
+        self, model: str, key: str, base_url: str, cache: PromptCache, headers: Mapping[str, str]
+    ) -> None:
         import anthropic
 
         self._model = model
@@ -63,8 +81,21 @@ class AnthropicProvider:
             base_url=base_url,
             max_retries=0,
             timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
+            default_headers=headers,
         )
-        self._api = self._client.messages.with_raw_response
+        self._api = self._client.messages.with_streaming_response
+
+    def media_obstacle(self, media: Media) -> str | None:
+        is_too_large = media.media_type != PDF and len(media.data) > _MOST_IMAGE_CHARS
+        return "Anthropic takes no image over 3.75 MiB" if is_too_large else None
+
+    def can_decline(self, request: ModelRequest) -> bool:
+        return True
+
+    def carrier(self, request: ModelRequest) -> Carrier:
+        if _offers_answer_tool(request):
+            return "tool"
+        return "format" if strict.is_all_enforced(request, "anthropic") else "prompt"
 
     def strict_obstacle(self, request: ModelRequest) -> str | None:
         if self._model.startswith(_WITHOUT_STRICT):
@@ -74,10 +105,11 @@ class AnthropicProvider:
     async def complete(self, request: ModelRequest) -> ModelTurn:
         body = _body(self._model, request)
         body = with_cache_markers(body, self._cache, goes_on=bool(request.tools))
+        # The SDK has dropped `temperature`, which older models still take.
+        extra = {} if request.temperature is None else {"temperature": request.temperature}
+        sending = self._api.create(**body, stream=True, extra_body=extra)
         return await self._endpoint.exchange(
-            self._api.create(**body),
-            _read_turn,
-            _downgrade_reason if request.strict else None,
+            sending, request, streams.messages, _read_turn, _downgrade_reason
         )
 
     async def aclose(self) -> None:
@@ -90,17 +122,24 @@ def _downgrade_reason(status: int, words: str) -> str | None:
     return strict.downgrade_reason(status, words)
 
 
+def _offers_answer_tool(request: ModelRequest) -> bool:
+    is_enforced = request.strict and not request.tools
+    return (
+        not is_enforced and request.answer_schema is not None and fits_object(request.answer_schema)
+    )
+
+
 def _body(model: str, request: ModelRequest) -> JsonObject:
     offered = strict.offered_tools(request, "anthropic")
     enforced = strict.enforced_answer(request, "anthropic")
-    if not enforced and request.answer_schema is not None and fits_object(request.answer_schema):
+    if _offers_answer_tool(request):
         schema = as_object_schema(request.answer_schema)
         offered.append(strict.OfferedTool(ANSWER_TOOL, "Submit your final answer.", schema, False))
     tools = [_tool(tool) for tool in offered]
     caps = (cap for prefix, cap in _MAX_OUTPUT_TOKENS.items() if model.startswith(prefix))
     body: JsonObject = {
         "model": model,
-        "max_tokens": next(caps, _DEFAULT_MAX_OUTPUT_TOKENS),
+        "max_tokens": request.max_output_tokens or next(caps),
         "messages": _messages(request, has_tools=bool(tools)),
     }
     if request.system.strip():
@@ -109,6 +148,8 @@ def _body(model: str, request: ModelRequest) -> JsonObject:
         body["tools"] = tools
     if enforced:
         body["output_config"] = {"format": {"type": "json_schema", "schema": enforced}}
+    if request.effort:
+        body.setdefault("output_config", {})["effort"] = request.effort
     return body
 
 
@@ -121,12 +162,13 @@ def _messages(request: ModelRequest, *, has_tools: bool) -> list[JsonObject]:
     history = [(turn, _blocks(turn)) for turn in request.turns]
     # Tool blocks are refused in a request without tools, so they are retold as text.
     retell = not has_tools and any(b["type"] == "tool_use" for _, bs in history for b in bs)
-    dropped = _THINKING if retell or not request.keep_thinking else ()
+    keeps = request.keep_thinking and not retell
     messages: list[JsonObject] = []
     for turn, blocks in history:
+        dropped = () if keeps and isinstance(turn, ModelTurn) and turn.keep_thinking else _THINKING
         content = [
-            _as_text(block) if retell else block
-            for block in blocks
+            block
+            for block in (chain.from_iterable(map(_retold, blocks)) if retell else blocks)
             if block["type"] not in dropped and (block["type"] != "text" or block["text"].strip())
         ]
         role = "assistant" if isinstance(turn, ModelTurn) else "user"
@@ -139,16 +181,27 @@ def _messages(request: ModelRequest, *, has_tools: bool) -> list[JsonObject]:
 
 def _blocks(turn: Turn) -> list[JsonObject]:
     if isinstance(turn, UserTurn):
-        return [_text(turn.text)]
+        return [*(block for each in turn.media for block in _attached(each)), _text(turn.text)]
     if not isinstance(turn, ModelTurn):
         return [_tool_result(result) for result in turn.results]
     if turn.native is not None:
-        return list(turn.native)
+        return [
+            b if isinstance(b.get("input", {}), dict) else b | {"input": {}} for b in turn.native
+        ]
     return [_text(turn.text), *map(_tool_use, turn.tool_calls)]
 
 
 def _text(text: str) -> JsonObject:
     return {"type": "text", "text": text}
+
+
+def _attached(media: Media) -> list[JsonObject]:
+    return [_text(f"Attached: {media.name}"), _media(media)]
+
+
+def _media(media: Media) -> JsonObject:
+    source = {"type": "base64", "media_type": media.media_type, "data": media.data}
+    return {"type": "document" if media.media_type == PDF else "image", "source": source}
 
 
 def _safe_id(call_id: str) -> str:
@@ -162,21 +215,23 @@ def _tool_use(call: ToolCall) -> JsonObject:
 
 
 def _tool_result(result: ToolResult) -> JsonObject:
+    text = result.text if result.text.strip() else "(no output)"
     return {
         "type": "tool_result",
         "tool_use_id": _safe_id(result.call_id),
-        "content": result.text if result.text.strip() else "(no output)",
+        "content": [_text(text), *map(_media, result.images)] if result.images else text,
         "is_error": result.is_error,
     }
 
 
-def _as_text(block: JsonObject) -> JsonObject:
+def _retold(block: JsonObject) -> list[JsonObject]:
     if block["type"] == "tool_use":
-        return _text(f"Tool call {block['id']}: {block['name']} {compact(block['input'])}")
-    if block["type"] == "tool_result":
-        outcome = "Error" if block["is_error"] else "Result"
-        return _text(f"{outcome} of tool call {block['tool_use_id']}:\n{block['content']}")
-    return block
+        return [_text(f"Tool call {block['id']}: {block['name']} {compact(block['input'])}")]
+    if block["type"] != "tool_result":
+        return [block]
+    outcome, content = "Error" if block["is_error"] else "Result", block["content"]
+    first, *images = [_text(content)] if isinstance(content, str) else content
+    return [_text(f"{outcome} of tool call {block['tool_use_id']}:\n{first['text']}"), *images]
 
 
 def _read_turn(reply: Json) -> ModelTurn:
@@ -193,7 +248,15 @@ def _read_turn(reply: Json) -> ModelTurn:
         usage=_read_usage(reply.get("usage")),
         model=str(reply.get("model") or ""),
         native=blocks,
+        detail=_detail(reply),
+        service_tier=str((reply.get("usage") or {}).get("service_tier") or ""),
     )
+
+
+def _detail(reply: JsonObject) -> str:
+    details = reply.get("stop_details") or {}
+    said = (reply["stop_reason"], details.get("category"), details.get("explanation"))
+    return ", ".join(str(each) for each in said if each)
 
 
 def _read_call(block: JsonObject) -> ToolCall:

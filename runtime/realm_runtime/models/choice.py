@@ -9,6 +9,11 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 
 PromptCache: TypeAlias = Literal["auto", "short", "long", "off"]
+USUAL_URLS = {
+    "anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+}
+"""The variable that moves a provider, and where it is otherwise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +22,7 @@ class ModelChoice:
     model: str = ""
     script: str | None = None
     base_url: str | None = None
-    """A Chat Completions server, for the provider `openai`."""
+    """A Chat Completions server for `openai`, or a Messages server for `anthropic`."""
     strict_base_url: bool = False
     """That server enforces strict output."""
     module: str | None = None
@@ -27,7 +32,7 @@ class ModelChoice:
 
 def check_settings(choice: ModelChoice) -> None:
     """Refuse a setting that the chosen provider would ignore."""
-    if choice.base_url is not None and choice.provider != "openai":
+    if choice.base_url is not None and choice.provider not in USUAL_URLS:
         message = f"--base-url does not go with the provider '{choice.provider}'."
         raise _invalid(message, "Pass --provider openai, or leave --base-url out.")
     if choice.strict_base_url and choice.base_url is None:

@@ -1,6 +1,6 @@
 """What passes between the loop and a model, in no provider's format."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -8,6 +8,11 @@ from realm_grammar.values import Json
 from realm_runtime.tools.spec import ToolSpec
 
 ANSWER_TOOL = "__realm_submit__"
+DECLINE_TOOL = "__realm_decline__"
+PDF = "application/pdf"
+
+Carrier: TypeAlias = Literal["tool", "format", "prompt"]
+"""What shows a model the answer's schema: ANSWER_TOOL, an enforced format, or the system text."""
 
 Stop: TypeAlias = Literal["done", "paused", "cut_off", "context_full", "refused", "discarded"]
 """Why a reply ended. Only `done` and `paused` replies are whole."""
@@ -31,8 +36,19 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
+class Media:
+    """An image or a PDF."""
+
+    name: str
+    media_type: str
+    data: str = field(repr=False)
+    """In base64."""
+
+
+@dataclass(frozen=True, slots=True)
 class UserTurn:
     text: str
+    media: tuple[Media, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +62,11 @@ class ModelTurn:
     native: Json = None
     """The turn as its provider sent it, thinking included, to be sent back unchanged. Without
     it, a provider rebuilds the turn from `text` and `tool_calls`."""
+    detail: str = ""
+    """The provider's own word on why the reply is not whole."""
+    service_tier: str = ""
+    keep_thinking: bool = True
+    """False once a result before it has been cleared, as thinking may be bound to that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +74,7 @@ class ToolResult:
     call_id: str
     text: str
     is_error: bool = False
+    images: tuple[Media, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +99,13 @@ class ModelRequest:
     """False once the tool list has changed, as earlier thinking is bound to the old list."""
     strict: bool = False
     """Have the provider enforce `answer_schema` or, if there are `tools`, their arguments."""
+    may_decline: bool = False
+    """DECLINE_TOOL is offered beside `tools`. It takes a `reason`."""
+    temperature: float | None = None
+    effort: str | None = None
+    max_output_tokens: int | None = None
+    stall_seconds: float | None = None
+    """The longest pause in a streamed reply."""
 
 
 class ProviderError(RealmError):
@@ -102,6 +131,13 @@ class ProviderError(RealmError):
 
 class Provider(Protocol):
     """Translates one request and its reply. Deadlines, retries and limits belong to the loop."""
+
+    def media_obstacle(self, media: Media) -> str | None:
+        """Why it cannot be sent, if it cannot."""
+
+    def can_decline(self, request: ModelRequest) -> bool: ...
+
+    def carrier(self, request: ModelRequest) -> Carrier: ...
 
     def strict_obstacle(self, request: ModelRequest) -> str | None:
         """Why this request cannot be sent with `strict`, if it cannot."""

@@ -1,14 +1,17 @@
 """One request through a provider's SDK, and what it means when that goes wrong."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
-from realm_grammar.values import Json, compact, parse_json
-from realm_runtime.models.conversation import ModelTurn, ProviderError
-from realm_runtime.models.failures import Failure
+from realm_grammar.limits import MAX_REPLY_BYTES, MIB
+from realm_grammar.values import Json, JsonObject, compact, parse_json
+from realm_runtime.models.conversation import ModelRequest, ModelTurn, ProviderError
+from realm_runtime.models.failures import Failure, about, subject_of
+from realm_runtime.models.streams import LAST_EVENTS, Unfinished
 from realm_runtime.network.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
@@ -25,6 +28,41 @@ class ReportedError(Exception):
         self.error = error
 
 
+class _Received:
+    """A stream's events, or the body of a server that does not stream."""
+
+    def __init__(self) -> None:
+        self.whole: str | None = None
+        self.ending = Failure.BROKE_OFF, "the stream ended early"
+        self._texts: list[str] = []
+
+    async def read(self, response: Any, stall_seconds: float | None) -> None:
+        import httpx2
+
+        if "text/event-stream" not in response.headers.get("content-type", "").lower():
+            await response.aread()
+            self.whole = response.text
+            return
+        now = asyncio.get_running_loop().time
+        async with asyncio.timeout(None) as pause:
+            async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
+                if event.data == "[DONE]":
+                    return
+                if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+                    self.ending = Failure.REJECTED, f"its reply passed {MAX_REPLY_BYTES // MIB} MiB"
+                    return
+                self._texts += [event.data] if event.data else []
+                if event.event in LAST_EVENTS:
+                    return
+                pause.reschedule(stall_seconds and now() + stall_seconds)
+
+    def events(self) -> list[JsonObject]:
+        events = [parse_json(text) for text in self._texts[:-1]]
+        with suppress(ValueError, IndexError):  # The last may be torn.
+            events.append(parse_json(self._texts[-1]))
+        return events
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     sdk: ModuleType
@@ -34,27 +72,41 @@ class Endpoint:
 
     async def exchange(
         self,
-        sending: Awaitable[Any],
+        sending: AbstractAsyncContextManager[Any],
+        request: ModelRequest,
+        assemble: Callable[[Sequence[JsonObject]], JsonObject],
         read: Callable[[Json], ModelTurn],
-        downgrade: Callable[[int, str], str | None] | None,
+        downgrade: Callable[[int, str], str | None],
     ) -> ModelTurn:
-        """`downgrade` is given for a strict request: it says why a status and text call for one.
+        """`downgrade` says why a status and text call for a request that is not strict.
 
         The reply's own text is read, as the SDKs' parsed forms are neither validated nor exact.
         """
+        import httpx2
+
+        received = _Received()
         try:
-            text = str((await sending).http_response.text)
+            async with sending as response:
+                await received.read(response.http_response, request.stall_seconds)
         except self.sdk.APIStatusError as error:
-            raise self._refusal(error, downgrade) from None
+            raise self._refusal(error, request, downgrade) from None
         except self.sdk.APIConnectionError as error:
             raise self._unreached(error) from None
+        except (httpx2.HTTPError, httpx2.SSEError) as error:
+            received.ending = Failure.BROKE_OFF, str(error) or type(error).__name__
+        except TimeoutError:
+            received.ending = Failure.STALLED, f"nothing came for {request.stall_seconds:g} seconds"
         try:
-            return read(parse_json(text))
+            whole = received.whole
+            return read(assemble(received.events()) if whole is None else parse_json(whole))
+        except Unfinished:
+            raise self._error(*received.ending) from None
         except ReportedError as reported:
             failure = Failure.of_reply(_status_of(reported.error), compact(reported.error))
             raise self._error(failure, _message_of(reported.error)) from None
         except (ValueError, LookupError, TypeError, AttributeError):
-            raise self._error(Failure.BAD_REPLY, text.strip() or "an empty body") from None
+            text = "an event that cannot be read" if whole is None else whole.strip()
+            raise self._error(Failure.BAD_REPLY, text or "an empty body") from None
 
     def _unreached(self, error: Any) -> ProviderError:
         host = error.request.url.host
@@ -67,12 +119,24 @@ class Endpoint:
         return self._error(failure, f"{host}, {str(error.__cause__ or '') or error.message}")
 
     def _refusal(
-        self, error: Any, downgrade: Callable[[int, str], str | None] | None
+        self, error: Any, request: ModelRequest, downgrade: Callable[[int, str], str | None]
     ) -> ProviderError:
-        status, words = error.status_code, _message_of(error.body)
+        status, words, headers = error.status_code, _message_of(error.body), error.response.headers
         failure = Failure.of_reply(status, str(error.body))
-        refusal = self._error(failure, f"HTTP {status}, {words}", _wait(error.response.headers))
-        if downgrade and failure in (Failure.REJECTED, Failure.OVERLOADED):
+        subject = subject_of(str(error.body), request)
+        # llama.cpp refuses what its model cannot take with a 500.
+        if subject in ("media", "tools") and status == 500 and "support" in words:
+            failure = Failure.REJECTED
+        refusal = self._error(failure, f"HTTP {status}, {words}", _wait(headers))
+        if failure is Failure.REJECTED and subject:
+            refusal = about(refusal, subject)
+        elif headers.get("x-should-retry") == "false":
+            refusal.retryable = False
+        is_schemas = failure in (Failure.REJECTED, Failure.OVERLOADED) and subject in (
+            None,
+            "tools",
+        )
+        if request.strict and is_schemas:
             refusal.downgrade = downgrade(status, words)
         return refusal
 

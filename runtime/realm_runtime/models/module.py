@@ -17,6 +17,8 @@ from realm_grammar.values import compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.models.choice import ModelChoice
 from realm_runtime.models.conversation import (
+    Carrier,
+    Media,
     ModelRequest,
     ModelTurn,
     Provider,
@@ -57,6 +59,18 @@ class _UserProvider:
         self._root = root
         self._code = code
 
+    def media_obstacle(self, media: Media) -> str | None:
+        is_taken = media.media_type in getattr(self._code, "media_types", ())
+        return (
+            None if is_taken else f"the provider's 'media_types' does not list {media.media_type}"
+        )
+
+    def can_decline(self, request: ModelRequest) -> bool:
+        return getattr(self._code, "can_decline", False) is True
+
+    def carrier(self, request: ModelRequest) -> Carrier:
+        return "prompt"
+
     def strict_obstacle(self, request: ModelRequest) -> str | None:
         return "provider_unsupported"
 
@@ -80,10 +94,17 @@ class _UserProvider:
 
 
 class SimpleProvider(_UserProvider):
+    def media_obstacle(self, media: Media) -> str | None:
+        return "complete(prompt, schema, profile) is given only text"
+
     async def complete(self, request: ModelRequest) -> ModelTurn:
         if request.tools:
             message = f"{self._who} cannot use tools, and step '{request.step}' has some."
             raise _failed(message, f"Define {_FULL_FORM}.")
+        for setting in ("temperature", "effort", "max_output_tokens"):
+            if getattr(request, setting) is not None:
+                message = f"{self._who} cannot be given the '{setting}' of step '{request.step}'."
+                raise _failed(message, f"Remove it, or define {_FULL_FORM}.")
         answer = await self._complete(_prompt(request), thaw(request.answer_schema), request.system)
         is_dict = isinstance(answer, dict)
         if fault := why_unstorable(answer) if is_dict else f"it is a {type(answer).__name__}":

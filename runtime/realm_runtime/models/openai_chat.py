@@ -2,14 +2,23 @@
 
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.models import openai_parts as parts
-from realm_runtime.models import strict
-from realm_runtime.models.conversation import ModelRequest, ModelTurn, Stop, ToolTurn, UserTurn
+from realm_runtime.models import streams, strict
+from realm_runtime.models.conversation import (
+    PDF,
+    Media,
+    ModelRequest,
+    ModelTurn,
+    Stop,
+    ToolTurn,
+    UserTurn,
+)
 from realm_runtime.models.endpoint import ReportedError
 
 _THINKING = ("reasoning_content", "reasoning", "reasoning_details")
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("stop", "tool_calls", "function_call", "eos", "eos_token"), "done"),
-    "length": "cut_off",
+    **dict.fromkeys(("end_turn", "stop_sequence", "tool_use", "tool_call", "complete"), "done"),
+    **dict.fromkeys(("length", "max_tokens"), "cut_off"),
     "model_length": "context_full",
     "content_filter": "refused",
 }
@@ -19,10 +28,14 @@ def body(model: str, request: ModelRequest) -> JsonObject:
     sent: JsonObject = {"model": model, "messages": _messages(request)}
     if tools := strict.offered_tools(request, "openai"):
         sent["tools"] = [_tool(tool) for tool in tools]
-    elif schema := strict.enforced_answer(request, "openai"):
+    if schema := strict.enforced_answer(request, "openai"):
         answer_format = parts.answer_format(schema)
         sent["response_format"] = {"type": "json_schema", "json_schema": answer_format}
-    return sent
+    return sent | parts.given(
+        temperature=request.temperature,
+        reasoning_effort=request.effort,
+        max_tokens=request.max_output_tokens,
+    )
 
 
 def _tool(tool: strict.OfferedTool) -> JsonObject:
@@ -40,22 +53,45 @@ def _messages(request: ModelRequest) -> list[JsonObject]:
                 {"role": "tool", "tool_call_id": r.call_id, "content": parts.result_text(r)}
                 for r in turn.results
             )
-        elif not isinstance(turn, UserTurn):
-            if turn.text.strip() or turn.tool_calls:
-                messages.append(_assistant(turn, request.keep_thinking))
-        elif messages and messages[-1]["role"] == "user":
-            # Many chat templates refuse two messages in a row from the user.
-            messages[-1]["content"] += f"\n\n{turn.text}"
-        else:
-            messages.append({"role": "user", "content": turn.text})
+            # A tool's message can hold only text.
+            if images := tuple(image for result in turn.results for image in result.images):
+                _add_user(messages, UserTurn("These images are part of the tool results.", images))
+        elif isinstance(turn, UserTurn):
+            _add_user(messages, turn)
+        elif turn.text.strip() or turn.tool_calls:
+            messages.append(_assistant(turn))
+    # A server that thinks wants the field beside every call, also where it sent none.
+    if any("reasoning_content" in message for message in messages):
+        for message in (message for message in messages if "tool_calls" in message):
+            message.setdefault("reasoning_content", "")
     return messages
 
 
-def _assistant(turn: ModelTurn, keep_thinking: bool) -> JsonObject:
+def _add_user(messages: list[JsonObject], turn: UserTurn) -> None:
+    """Many chat templates refuse two messages in a row from the user."""
+    if not messages or messages[-1]["role"] != "user":
+        attached = [part for each in turn.media for part in _attached(each)]
+        content = [*attached, {"type": "text", "text": turn.text}] if attached else turn.text
+        messages.append({"role": "user", "content": content})
+    elif isinstance(messages[-1]["content"], str):
+        messages[-1]["content"] += f"\n\n{turn.text}"
+    else:
+        messages[-1]["content"].append({"type": "text", "text": turn.text})
+
+
+def _attached(media: Media) -> list[JsonObject]:
+    url = parts.data_url(media)
+    if media.media_type == PDF:
+        return [{"type": "file", "file": {"filename": parts.pdf_name(media), "file_data": url}}]
+    name = {"type": "text", "text": f"Attached: {media.name}"}
+    return [name, {"type": "image_url", "image_url": {"url": url}}]
+
+
+def _assistant(turn: ModelTurn) -> JsonObject:
     """Rebuilt, as servers send calls in shapes that they would refuse. Thinking is kept as is."""
-    native = turn.native if keep_thinking and isinstance(turn.native, dict) else {}
+    native = turn.native if isinstance(turn.native, dict) else {}
     message: JsonObject = {"role": "assistant", "content": turn.text}
-    message |= {key: native[key] for key in _THINKING if native.get(key)}
+    message |= {key: native[key] for key in _THINKING if native.get(key) is not None}
     calls: list[JsonObject] = [
         {
             "id": call.id,
@@ -77,18 +113,14 @@ def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
     message = choice["message"]
     calls = ((call.get("id"), call["function"]) for call in message.get("tool_calls") or ())
     # A reason that we do not know gives no assurance that the reply is whole.
-    stop = _STOPS.get(choice.get("finish_reason"), "discarded")
+    stop = _STOPS.get(str(choice.get("finish_reason")).lower(), "discarded")
     return ModelTurn(
-        text=parts.without_thoughts(_text(message.get("content"))),
+        text=parts.without_thoughts(streams.text_of(message.get("content"))),
         tool_calls=parts.read_calls(request, calls),
         stop="refused" if message.get("refusal") else stop,
         usage=parts.read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens"),
         model=str(reply.get("model") or ""),
         native=message,
+        detail=str(message.get("refusal") or f"finish_reason {choice.get('finish_reason')}"),
+        service_tier=str(reply.get("service_tier") or ""),
     )
-
-
-def _text(content: Json) -> str:
-    if isinstance(content, str):
-        return content
-    return "".join(part["text"] for part in content or () if part["type"] == "text")

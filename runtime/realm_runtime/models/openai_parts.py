@@ -5,7 +5,14 @@ from collections.abc import Iterable
 from itertools import count
 
 from realm_grammar.values import Json, JsonObject, compact, parse_json
-from realm_runtime.models.conversation import ModelRequest, ModelTurn, ToolCall, ToolResult, Usage
+from realm_runtime.models.conversation import (
+    Media,
+    ModelRequest,
+    ModelTurn,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from realm_runtime.models.strict import OfferedTool
 
 # Some chat templates open the tag themselves. No JSON string holds a raw line break, so a closing
@@ -19,6 +26,19 @@ def function(tool: OfferedTool) -> JsonObject:
 
 def answer_format(schema: JsonObject) -> JsonObject:
     return {"name": "answer", "schema": schema, "strict": True}
+
+
+def given(**settings: Json) -> JsonObject:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def data_url(media: Media) -> str:
+    return f"data:{media.media_type};base64,{media.data}"
+
+
+def pdf_name(media: Media) -> str:
+    """OpenAI goes by the ending."""
+    return media.name if media.name.endswith(".pdf") else f"{media.name}.pdf"
 
 
 def arguments_text(call: ToolCall) -> str:
@@ -71,6 +91,8 @@ def read_usage(usage: Json, input_name: str, output_name: str) -> Usage | None:
         return None
     details = usage.get(f"{input_name}_details")
     read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
+    # Gemini counts its thinking only in the total.
+    output_tokens = max(output_tokens, _count(usage, "total_tokens") - input_tokens)
     return Usage(input_tokens, output_tokens, read, written)
 
 

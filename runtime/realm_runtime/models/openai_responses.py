@@ -4,6 +4,8 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.models import openai_parts as parts
 from realm_runtime.models import strict
 from realm_runtime.models.conversation import (
+    PDF,
+    Media,
     ModelRequest,
     ModelTurn,
     Stop,
@@ -31,23 +33,48 @@ def body(model: str, request: ModelRequest) -> JsonObject:
         sent["tools"] = [
             {"type": "function", **parts.function(t), "strict": t.strict} for t in tools
         ]
-    elif schema := strict.enforced_answer(request, "openai"):
+    if schema := strict.enforced_answer(request, "openai"):
         sent["text"] = {"format": {"type": "json_schema", **parts.answer_format(schema)}}
-    elif fits_object(request.answer_schema) and "json" in request.system.lower():
+    elif (
+        not request.tools
+        and fits_object(request.answer_schema)
+        and "json" in request.system.lower()
+    ):
         sent["text"] = {"format": {"type": "json_object"}}
-    return sent
+    return sent | parts.given(
+        temperature=request.temperature,
+        reasoning=request.effort and {"effort": request.effort},
+        max_output_tokens=request.max_output_tokens,
+    )
 
 
-def _message(role: str, text: str) -> JsonObject:
-    return {"type": "message", "role": role, "content": text}
+def _content(text: str, media: tuple[Media, ...]) -> Json:
+    attached = [part for each in media for part in _attached(each)]
+    return [*attached, {"type": "input_text", "text": text}] if attached else text
+
+
+def _attached(media: Media) -> list[JsonObject]:
+    url = parts.data_url(media)
+    if media.media_type == PDF:
+        return [{"type": "input_file", "filename": parts.pdf_name(media), "file_data": url}]
+    name = {"type": "input_text", "text": f"Attached: {media.name}"}
+    return [name, {"type": "input_image", "image_url": url, "detail": "auto"}]
+
+
+def _message(role: str, content: Json) -> JsonObject:
+    return {"type": "message", "role": role, "content": content}
 
 
 def _items(turn: Turn, keep_thinking: bool) -> list[JsonObject]:
     if isinstance(turn, UserTurn):
-        return [_message("user", turn.text)]
+        return [_message("user", _content(turn.text, turn.media))]
     if isinstance(turn, ToolTurn):
         return [
-            {"type": "function_call_output", "call_id": r.call_id, "output": parts.result_text(r)}
+            {
+                "type": "function_call_output",
+                "call_id": r.call_id,
+                "output": _content(parts.result_text(r), r.images),
+            }
             for r in turn.results
         ]
     if keep_thinking and _can_replay(turn):
@@ -81,7 +108,7 @@ def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
     model = str(reply.get("model") or "")
     if error := reply.get("error"):
         if isinstance(error, dict) and error.get("code") in _POLICY_ERRORS:
-            return ModelTurn(stop="refused", usage=usage, model=model)
+            return ModelTurn(stop="refused", usage=usage, model=model, detail=error["code"])
         raise ReportedError(error)
     items = reply["output"]
     if not isinstance(items, list):
@@ -89,20 +116,23 @@ def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
     said = [part for item in items if item["type"] == "message" for part in item["content"]]
     text = "\n".join(part["text"] for part in said if part["type"] == "output_text")
     calls = ((item.get("call_id"), item) for item in items if item["type"] == "function_call")
-    refused = any(part["type"] == "refusal" for part in said)
+    refused = [part.get("refusal") for part in said if part["type"] == "refusal"]
+    reason = (reply.get("incomplete_details") or {}).get("reason")
     return ModelTurn(
         text=parts.without_thoughts(text),
         tool_calls=parts.read_calls(request, calls),
-        stop="refused" if refused else _stop(reply),
+        stop="refused" if refused else _stop(reply, reason),
         usage=usage,
         model=model,
         native=items,
+        detail=str(refused[0] if refused else reason or reply["status"]),
+        service_tier=str(reply.get("service_tier") or ""),
     )
 
 
-def _stop(reply: JsonObject) -> Stop:
+def _stop(reply: JsonObject, reason: str | None) -> Stop:
     if reply["status"] == "incomplete":
-        return _INCOMPLETE.get((reply.get("incomplete_details") or {}).get("reason"), "cut_off")
+        return _INCOMPLETE.get(reason, "cut_off")
     if reply["status"] != "completed":
         return "discarded"
     is_cut = any(item.get("status") == "incomplete" for item in reply["output"])

@@ -17,6 +17,9 @@ from realm_runtime.interpreter.work import entry_for
 from realm_runtime.models.choice import ModelChoice
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
+    DECLINE_TOOL,
+    Carrier,
+    Media,
     ModelRequest,
     ModelTurn,
     Provider,
@@ -48,13 +51,14 @@ class _Turn(_Strict):
     arguments: JsonObject = Field(default_factory=dict)
     calls: list[_Call] = Field(default_factory=list)
     answer: Json = None
+    decline: str | None = None
     usage: _Usage | None = None
     delay_seconds: float = Field(default=0, ge=0, allow_inf_nan=False)
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not self.model_fields_set & {"text", "call", "calls", "answer"}:
-            raise ValueError("a turn needs one of text, call, calls and answer")
+        if not self.model_fields_set & {"text", "call", "calls", "answer", "decline"}:
+            raise ValueError("a turn needs one of text, call, calls, answer and decline")
         if self.arguments and self.call is None:
             raise ValueError("arguments need a call")
         return self
@@ -79,6 +83,15 @@ class ScriptProvider:
         self._steps = script.steps
         self._choice = choice
 
+    def media_obstacle(self, media: Media) -> str | None:
+        return None
+
+    def can_decline(self, request: ModelRequest) -> bool:
+        return True
+
+    def carrier(self, request: ModelRequest) -> Carrier:
+        return "prompt"
+
     def strict_obstacle(self, request: ModelRequest) -> str | None:
         return "provider_unsupported"
 
@@ -99,6 +112,7 @@ def _play(turn: _Turn, index: int, request: ModelRequest) -> ModelTurn:
     names = {tool.label: tool.name for tool in request.tools}
     asked: list[tuple[str, Json]] = [(turn.call, turn.arguments)] if turn.call is not None else []
     asked += [(call.call, call.arguments) for call in turn.calls]
+    asked += [] if turn.decline is None else [(DECLINE_TOOL, {"reason": turn.decline})]
     text = turn.text
     if isinstance(turn.answer, dict):
         asked.append((ANSWER_TOOL, turn.answer))

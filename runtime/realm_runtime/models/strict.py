@@ -1,11 +1,12 @@
 """Which schemas of a request a provider is asked to enforce, and in what form."""
 
+import re
 from dataclasses import dataclass
 
 from realm_compiler.schemas.dialect import KEYWORDS, walk
 from realm_compiler.schemas.strict import UNENFORCED_BY_ANTHROPIC, StrictProvider, is_eligible
 from realm_grammar.values import Json, JsonObject
-from realm_runtime.models.conversation import ModelRequest
+from realm_runtime.models.conversation import DECLINE_TOOL, ModelRequest
 from realm_runtime.models.schemas import as_object_schema, tool_schema
 from realm_runtime.tools.spec import ToolSpec
 
@@ -20,6 +21,10 @@ _UNSENT = {
     "anthropic": {*_ENFORCED_BY_NEITHER, *UNENFORCED_BY_ANTHROPIC, "pattern"},
     "openai": _ENFORCED_BY_NEITHER,
 }
+_OF_SCHEMAS = re.compile(
+    r"schema|strict|format|grammar|output_config|tool|propert|parameter|not (supported|permitted)",
+    re.IGNORECASE,
+)
 _COMMON_FORMATS = ("date", "date-time", "time", "duration", "email", "hostname", "ipv4", "ipv6")
 _FORMATS = {"anthropic": (*_COMMON_FORMATS, "uuid", "uri"), "openai": (*_COMMON_FORMATS, "uuid")}
 
@@ -30,6 +35,18 @@ class OfferedTool:
     description: str
     schema: JsonObject
     strict: bool
+
+
+_DECLINE = OfferedTool(
+    DECLINE_TOOL,
+    "End the step without an answer, because the task cannot be done.",
+    {
+        "type": "object",
+        "properties": {"reason": {"type": "string", "description": "What stands in the way."}},
+        "required": ["reason"],
+    },
+    strict=False,
+)
 
 
 def obstacle(request: ModelRequest, provider: StrictProvider) -> str | None:
@@ -50,7 +67,7 @@ def offered_tools(request: ModelRequest, provider: StrictProvider) -> list[Offer
             tool.name in names,
         )
         for tool in request.tools
-    ]
+    ] + [_DECLINE] * request.may_decline
 
 
 def enforced_answer(request: ModelRequest, provider: StrictProvider) -> JsonObject | None:
@@ -60,8 +77,17 @@ def enforced_answer(request: ModelRequest, provider: StrictProvider) -> JsonObje
     return None
 
 
-def downgrade_reason(status: int, _words: str) -> str | None:
-    return "api_rejected_schema" if status == 400 else None
+def is_all_enforced(request: ModelRequest, provider: StrictProvider) -> bool:
+    """Whether the enforced format says all that the answer's schema does."""
+    if not (sent := enforced_answer(request, provider)):
+        return False
+    kept = dict(walk(sent))
+    whole = walk(as_object_schema(request.answer_schema))
+    return all(node.keys() <= kept.get(path, {}).keys() for path, node in whole)
+
+
+def downgrade_reason(status: int, words: str) -> str | None:
+    return "api_rejected_schema" if status == 400 and _OF_SCHEMAS.search(words) else None
 
 
 def _strict_names(tools: tuple[ToolSpec, ...], provider: StrictProvider) -> set[str]:

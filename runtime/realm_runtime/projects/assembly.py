@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType, ModuleType
+from typing import Any
 
 from realm_compiler.plan import Plan
 from realm_grammar.codes import Code
@@ -31,7 +32,7 @@ class Assembly:
         self._made: dict[Section, dict[str, object]] = {section: {} for section in SECTIONS}
         self._definers: dict[tuple[Section, str], str] = {}
         self._skipped: set[tuple[Section, str]] = set()
-        self._models: dict[str, str] = {}
+        self._models: dict[str, Any] = {}
         self._diagnostics: list[Diagnostic] = []
 
     def load(self, layout: Layout, environ: Mapping[str, str]) -> Project:

@@ -1,7 +1,6 @@
 """Reads realm.yaml. Of a faulty one it keeps what is sound, so that secrets stay hidden."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -18,6 +17,7 @@ from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 from realm_runtime.codes import Code as RunCode
+from realm_runtime.projects.aliases import alias_faults
 from realm_runtime.projects.layout import JAVASCRIPT_SUFFIXES, CodeFile, real
 from realm_runtime.projects.references import references
 from realm_runtime.projects.values import SECTIONS, Section
@@ -34,12 +34,6 @@ def _first_version(version: int) -> int:
     if version != 1:
         raise ValueError("must be 1")
     return version
-
-
-def _model_name(text: str) -> str:
-    if not re.fullmatch(r"[\w-]+:\S.*", text):
-        raise ValueError("must be written as provider:NAME")
-    return text
 
 
 class SecretSettings(DocumentModel):
@@ -62,7 +56,7 @@ class ManifestDocument(DocumentModel):
     secrets: SecretSettings | None = None
     adapters: dict[str, EntryDocument] | None = None
     handlers: dict[str, EntryDocument] | None = None
-    models: dict[str, Annotated[str, AfterValidator(_model_name)]] | None = None
+    models: dict[str, Any] | None = None
     disclosure: Disclosure | None = None
 
 
@@ -93,7 +87,7 @@ class Manifest:
     def faults(self) -> tuple[Diagnostic, ...]:
         found = [*self.document.diagnostics]
         if self.document.root is not None:
-            found += [*self._key_faults(), *self._reference_faults()]
+            found += [*self._key_faults(), *alias_faults(self.models), *self._reference_faults()]
         return tuple(map(self.located, found))
 
     @cached_property
@@ -105,7 +99,7 @@ class Manifest:
         return read_model(Disclosure, self._block("disclosure")).model or Disclosure()
 
     @property
-    def models(self) -> dict[str, str]:
+    def models(self) -> dict[str, str | JsonObject]:
         return dict(self._block("models"))
 
     @cached_property

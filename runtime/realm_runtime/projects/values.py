@@ -17,8 +17,8 @@ Placeholders: TypeAlias = bool | Literal["always"]
 class Project:
     handlers: Mapping[str, Callable[..., Any]]
     adapters: Mapping[str, object]
-    models: Mapping[str, str]
-    """Each alias's "provider:NAME"."""
+    models: Mapping[str, Any]
+    """Each alias as written: "provider:NAME", or a map."""
     warnings: tuple[Diagnostic, ...] = ()
     skipped: frozenset[tuple[Section, str]] = frozenset()
     """The entries of realm.yaml that are left out because they refused a placeholder."""

@@ -20,7 +20,7 @@ from mcp_types import (
 )
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import JsonObject
+from realm_grammar.values import JsonObject, well_formed
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.deadlines import deadline
@@ -217,8 +217,9 @@ class _Listing:
             kept |= {tool.name for tool in page.tools}
             cursor = page.next_cursor or None
         dropped = "its inputSchema has an x-mcp-header that MCP does not allow"
+        said = well_formed(client.instructions or "").strip()
         return {
-            name: tool if name in kept else replace(tool, fault=dropped)
+            name: replace(tool, instructions=said, fault=tool.fault if name in kept else dropped)
             for name, tool in self._tools.items()
         }
 

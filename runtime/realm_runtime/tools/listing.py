@@ -16,6 +16,8 @@ class Tool:
     non_destructive: bool
     fault: str | None
     """Why it cannot be used."""
+    instructions: str = ""
+    """What its server says of how to use its tools."""
 
 
 def tools_in(entries: list[Json]) -> dict[str, Tool]:

@@ -26,18 +26,27 @@ class Pin:
     digest: str
     """Of the description and schemas."""
     definition: JsonObject
-    """The description and schemas, and `read_only` if the server says so."""
+    """The description and schemas, with `read_only` and the server's `instructions`, if any."""
 
     @classmethod
     def of(
-        cls, definition: JsonObject, local_values: Mapping[str, str], read_only: bool = False
+        cls,
+        definition: JsonObject,
+        local_values: Mapping[str, str],
+        read_only: bool = False,
+        instructions: str = "",
     ) -> Self:
         """`local_values` maps a text that differs between machines to what stands for it."""
         portable = _replaced(definition, local_values)
-        text = json.dumps(portable, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-        # The hint is outside the digest, so that a lock without it still matches.
-        hint = {"read_only": True} if read_only else {}
-        return cls(f"sha256:{hashlib.sha256(text.encode()).hexdigest()}", portable | hint)
+        # These are outside the digest, so that a lock without them still matches.
+        beside: JsonObject = {"read_only": True} if read_only else {}
+        if said := _replaced(instructions, local_values):
+            beside |= {"instructions": said, "instructions_digest": _digest(said)}
+        return cls(_digest(portable), portable | beside)
+
+    @property
+    def instructions_digest(self) -> str | None:
+        return self.definition.get("instructions_digest")
 
     @property
     def read_only(self) -> bool:
@@ -45,7 +54,8 @@ class Pin:
 
     def covers(self, new: "Pin") -> bool:
         """Whether the tool is unchanged. One that was pinned as read-only must still be."""
-        return self.digest == new.digest and (new.read_only or not self.read_only)
+        says_the_same = self.instructions_digest in (None, new.instructions_digest)
+        return says_the_same and self.digest == new.digest and (new.read_only or not self.read_only)
 
     def redacted(self, redactor: Redactor) -> "Pin":
         fields = {key: redactor.value(value) for key, value in self.definition.items()}
@@ -112,6 +122,11 @@ def pin_fault(label: str, old: Pin | None, new: Pin, redactor: Redactor) -> Diag
         f"{difference(old, new, redactor)}",
         "If you trust the change, run 'realm lock' on the workflow.",
     )
+
+
+def _digest(value: Json) -> str:
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
 
 
 def _parse(text: str) -> Lock:

@@ -35,6 +35,8 @@ class ToolOutcome:
     """What stands for binary data in `whole_text`, or for deep nesting there or in `structured`."""
     parsed: Json | None = None
     """The object or list that `whole_text` spells, if there is no structured content."""
+    binaries: tuple[tuple[str, str], ...] = ()
+    """The mark and the base64 data of each binary block."""
 
 
 def failed_outcome(message: str, redactor: Redactor) -> ToolOutcome:
@@ -83,6 +85,9 @@ def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
         whole_text=whole_text,
         parsed=parsed,
         marks=tuple(dict.fromkeys(filter(None, notes))),
+        binaries=tuple(
+            (note, _binary(b)) for b, note in zip(reply["content"], notes, strict=False) if note
+        ),
     )
 
 

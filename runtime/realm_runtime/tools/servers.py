@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 from realm_compiler.lock import LOCK_NAME
 from realm_compiler.plan import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_SERVER_INSTRUCTIONS_CHARS
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
@@ -134,7 +135,9 @@ class ToolServers:
         return found
 
     def _spec(self, label: str, tool: Tool) -> ToolSpec:
-        hidden = self._redactor.names_in([tool.description, tool.input_schema])
+        is_unreviewed = self._pinned is not None and not self._pinned[label].instructions_digest
+        said = "" if is_unreviewed else tool.instructions
+        hidden = self._redactor.names_in([tool.description, tool.input_schema, said])
         return ToolSpec(
             alias_of(label),
             label,
@@ -143,6 +146,7 @@ class ToolServers:
             tool.read_only,
             tool.non_destructive,
             tuple(hidden),
+            _shortened(self._redactor.text(said)),
         )
 
     def _load(self) -> None:
@@ -166,7 +170,7 @@ class ToolServers:
 
     def _pin(self, label: str, tool: Tool) -> Pin:
         local = local_values(self._server_of(label), self._folder, self._environ, self._params)
-        return Pin.of(tool.definition, local, tool.read_only)
+        return Pin.of(tool.definition, local, tool.read_only, tool.instructions)
 
     def _server_of(self, label: str) -> ToolServer:
         return self._servers[label.partition(":")[0]]
@@ -200,6 +204,11 @@ class ToolServers:
         process = ServerProcess(server, self._folder / server.cwd, log)
         # The old process may still hold a port or a lock.
         return Connection(server.id, process, self._redactor, after=old.owner if old else None)
+
+
+def _shortened(instructions: str) -> str:
+    kept = instructions[:MAX_SERVER_INSTRUCTIONS_CHARS]
+    return kept if kept == instructions else f"{kept}\n(The rest is left out.)"
 
 
 def _tool_fault(step_name: str | None, label: str, tools: Mapping[str, Tool]) -> Diagnostic | None:

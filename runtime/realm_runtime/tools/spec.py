@@ -19,3 +19,5 @@ class ToolSpec:
     """Its server says that it is read-only, or that it only adds."""
     hidden: tuple[str, ...] = ()
     """The names of the secrets that were taken out of its description and schema."""
+    instructions: str = ""
+    """What its server says of how to use its tools."""

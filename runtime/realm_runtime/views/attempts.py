@@ -84,6 +84,9 @@ class Attempt:
     trace: JsonObject = field(default_factory=dict)
     prompt: str | None = None
     prompt_warnings: Sequence[Diagnostic] = ()
+    attachments: Sequence[JsonObject] = ()
+    cleared: list[str] = field(default_factory=list)
+    """The calls whose results the model was no longer sent."""
     provider: str | None = None
     model: str | None = None
     structured_output: JsonObject | None = None
@@ -145,8 +148,11 @@ def _note(attempt: Attempt, entry: Entry) -> None:
             attempt.started_at = entry.at
         case ev.Prompted():
             attempt.prompt = attempt.prompt if event.withheld else event.prompt
+            attempt.attachments = event.attachments or attempt.attachments
             if event.warnings:
                 attempt.prompt_warnings = list(map(Diagnostic.from_json, event.warnings))
+        case ev.Cleared():
+            attempt.cleared += event.call_ids or ()
         case ev.ModelReplied():
             attempt.provider, attempt.model = event.provider, event.model
             attempt.structured_output = event.structured_output or attempt.structured_output

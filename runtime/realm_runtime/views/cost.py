@@ -4,10 +4,16 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Entry, ModelReplied
 from realm_runtime.system.clock import DAY_MS
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+_KINDS = ("input", "output", "cache_read", "cache_write")
 
 
 @dataclass(slots=True)
@@ -48,35 +54,67 @@ class Spending:
         }
 
 
-def has_price(provider: str, model: str, at: int) -> bool:
-    return (
-        provider == "script"
-        or _price(provider, model, (("input_tokens", 1),), at // DAY_MS) is not None
-    )
+def has_price(provider: str, model: str, pricing: JsonObject, at: int) -> bool:
+    return _price(provider, [model], pricing, {"input_tokens": 1}, at) is not None
+
+
+def window_of(provider: str, model: str, pricing: JsonObject, at: int) -> int | None:
+    """The price list also knows the context windows of many models."""
+    listed = _listed(provider, [model], pricing, {"input_tokens": 1}, at)
+    return listed.model.context_window if listed else None
 
 
 def _price_of(reply: ModelReplied, at: int) -> float | None:
-    if reply.provider == "script":
-        return 0
-    if reply.usage is None:
+    if reply.usage is None and reply.provider != "script":
         return None
-    usage = dict(reply.usage)
+    usage = dict(reply.usage or {})
     if reply.long_cache:
         usage["cache_write_1h_tokens"] = usage["cache_write_tokens"]
-    names = filter(None, (reply.model, reply.requested_model))
-    prices = (_price(reply.provider, name, tuple(usage.items()), at // DAY_MS) for name in names)
-    return next((usd for usd in prices if usd is not None), None)
+    names = [name for name in (reply.model, reply.requested_model) if name]
+    return _price(reply.provider, names, reply.pricing or {}, usage, at)
+
+
+def _price(
+    provider: str, names: list[str], pricing: JsonObject, usage: dict[str, int], at: int
+) -> float | None:
+    if provider == "script":
+        return 0
+    if price := pricing.get("price"):
+        counts = {kind: usage.get(f"{kind}_tokens", 0) for kind in _KINDS}
+        counts["input"] -= counts["cache_read"] + counts["cache_write"]
+        return float(sum(n * price.get(kind, price["input"]) for kind, n in counts.items()) / 1e6)
+    listed = _listed(provider, names, pricing, usage, at)
+    return float(listed.total_price) if listed else None
+
+
+def _listed(
+    provider: str, names: list[str], pricing: JsonObject, usage: dict[str, int], at: int
+) -> "PriceCalculation | None":
+    sellers = [
+        ("provider_api_url", pricing[key]) for key in ("server", "gateway") if key in pricing
+    ]
+    sellers += [] if "server" in pricing else [("provider_id", provider)]
+    tier, counts = pricing.get("service_tier"), tuple(usage.items())
+    found = (_look_up(by, name, tier, counts, at // DAY_MS) for by in sellers for name in names)
+    return next(filter(None, found), None)
 
 
 @lru_cache(maxsize=4096)
-def _price(provider: str, model: str, usage: tuple[tuple[str, int], ...], day: int) -> float | None:
+def _look_up(
+    seller: tuple[str, str],
+    model: str,
+    tier: str | None,
+    usage: tuple[tuple[str, int], ...],
+    day: int,
+) -> "PriceCalculation | None":
     from genai_prices import Usage, calc_price
 
-    when = datetime.fromtimestamp(day * DAY_MS / 1000, UTC)
+    terms: JsonObject = {
+        seller[0]: seller[1],
+        "genai_request_timestamp": datetime.fromtimestamp(day * DAY_MS / 1000, UTC),
+        "price_context": {"service_tier": tier} if tier else None,
+    }
     try:
-        priced = calc_price(
-            Usage(**dict(usage)), model, provider_id=provider, genai_request_timestamp=when
-        )
+        return calc_price(Usage(**dict(usage)), model, **terms)
     except (LookupError, ValueError):
         return None
-    return float(priced.total_price)

@@ -93,9 +93,16 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
         return [_drive(run, "To continue it with a higher limit", *higher)]
     if error["code"] == Code.MODEL_UNPRICED:
         return [_unlimited(run)]
+    if details.get("kind") == "cut_off" and "higher" in details:
+        higher = "--max-output-tokens", details["higher"]
+        return [_drive(run, "To continue it with a higher max_output_tokens", *higher)]
     first = next(iter(run.conversations.get(work, ())), None)
     if run.effects[work] and isinstance(first, ev.Prompted) and first.withheld:
         moves = []
+    elif error["code"] == Code.ATTACHMENT_CHANGED:
+        moves = [_drive(run, "To continue it once the file is as it was")]
+        if not run.effects[work]:
+            moves.append(_move(run, "restart", f"To start '{work}' over with the file", work=work))
     elif details.get("kind") == "context_full":
         model = ("--model-alias", f"{alias}=PROVIDER:NAME") if alias else ("--model", "NAME")
         moves = [_drive(run, "To continue it with a model that has a larger window", *model)]

@@ -11,6 +11,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
 
 INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
+_OF_ONE_ELEMENT = (Code.MODEL_REPLY_UNUSABLE, Code.ATTACHMENT_REFUSED)
 
 
 def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
@@ -29,5 +30,5 @@ def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) 
 
 def _fails_alone(job: Job, error: RealmError) -> bool:
     """Whether one element is at fault. An outage or a bad key would fail them all, so it stops."""
-    is_its_own = isinstance(error, DeadEnd) or error.code == Code.MODEL_REPLY_UNUSABLE
+    is_its_own = isinstance(error, DeadEnd) or error.code in _OF_ONE_ELEMENT
     return is_its_own and job.plan.goes_on_without(job.work)

@@ -43,8 +43,11 @@ class Homes:
                 self._projects[path] = await self._load_project(path)
         return self._projects[path]
 
+    def origin_of(self, job: Job) -> Origin:
+        return self._origin.of_part(job.path)
+
     async def invocation(self, job: Job, command: Command) -> Invocation:
-        home = self._origin.of_part(job.path).path
+        home = self.origin_of(job).path
         return await job.ledger.read(
             lambda run: Invocation.of(command, run, job.work, home, self._environ)
         )
@@ -60,7 +63,7 @@ class Homes:
         found = self._open.pop(key, None) or _Open(
             ToolServers(
                 job.home.servers,
-                self._origin.of_part(job.path).path,
+                self.origin_of(job).path,
                 self._environ,
                 job.redactor,
                 self._on_stderr,

@@ -83,7 +83,7 @@ def test_a_local_server_is_sent_no_key_and_no_extras(monkeypatch):
     with serving("chat") as server:
         ask(server)
     assert "authorization" not in server.received[0].headers
-    assert server.requests[0].keys() == {"model", "messages"}
+    assert server.requests[0].keys() == {"model", "messages", "stream", "stream_options"}
 
 
 @pytest.mark.parametrize(

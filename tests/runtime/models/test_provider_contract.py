@@ -9,96 +9,14 @@ import pytest
 
 import realm
 from realm_runtime.workers.agent.wording import LIMIT_REACHED
-from support import anthropic_server as claude
 from support import openai_server as gpt
 from support.loopback import Reply
 from support.tool_server import declaration
+from support.wires import CHAT, MESSAGES, RESPONSES, named, why_stopped
 from support.workflows import COUNT, agent, compiled
 
 GOOD, BAD = '{"count": 1}', '{"count": "one"}'
 TWO_QUICK_TRIES = {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 1}
-
-
-class Messages:
-    server, model, error = claude.AnthropicServer, claude.MODEL, staticmethod(claude.error)
-    too_long = claude.error(400, "prompt is too long: 250000 tokens > 200000 maximum")
-    no_credit = claude.error(400, "Your credit balance is too low to access the API.")
-    thinking, enforced = "signature", "output_config"
-
-    def connect(self, url, model, key=claude.KEY):
-        environ = {"ANTHROPIC_API_KEY": key, "ANTHROPIC_BASE_URL": url}
-        return realm.ModelChoice("anthropic", model), environ
-
-    def says(self, words, stop=None):
-        usage = {"input_tokens": 3, "output_tokens": 5, "cache_read_input_tokens": 6}
-        usage["cache_creation_input_tokens"] = 1
-        return claude.message(claude.text(words), stop=stop, usage=usage)
-
-    def echoes(self, *texts, cut=False):
-        calls = (claude.tool_use("test__echo", {"text": words}) for words in texts)
-        return claude.message(claude.thinking(), *calls, stop="max_tokens" if cut else None)
-
-    def results(self, request):
-        return [b["content"] for b in request["messages"][-1]["content"] if "tool_use_id" in b]
-
-
-class Responses:
-    server, model, error = gpt.OpenAIServer, gpt.MODEL, staticmethod(gpt.error)
-    too_long = gpt.error(400, "Your input is too large.", "context_length_exceeded")
-    no_credit = gpt.error(429, "You exceeded your current quota.", "insufficient_quota")
-    thinking, enforced = '"encrypted_content"', "json_schema"
-
-    def connect(self, url, model, key=gpt.KEY):
-        environ = {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": f"{url}/v1"}
-        return realm.ModelChoice("openai", model), environ
-
-    def says(self, words, stop=None):
-        details = {"cached_tokens": 6, "cache_write_tokens": 1}
-        usage = {"input_tokens": 10, "output_tokens": 5, "input_tokens_details": details}
-        return gpt.response(gpt.text(words), incomplete=stop, usage=usage)
-
-    def echoes(self, *texts, cut=False):
-        calls = (gpt.function_call("test__echo", {"text": words}) for words in texts)
-        return gpt.response(
-            gpt.reasoning(), *calls, incomplete="max_output_tokens" if cut else None
-        )
-
-    def results(self, request):
-        return [item["output"] for item in request["input"] if "output" in item]
-
-
-class Chat(Responses):
-    too_long = gpt.error(400, "the request exceeds the available context size", 400)
-    thinking = "reasoning_content"
-
-    def connect(self, url, model, key=gpt.KEY):
-        choice = realm.ModelChoice("openai", model, base_url=f"{url}/v1", strict_base_url=True)
-        return choice, super().connect(url, model, key)[1]
-
-    def says(self, words, stop=None):
-        details = {"cached_tokens": 6, "cache_write_tokens": 1}
-        usage = {"prompt_tokens": 10, "completion_tokens": 5, "prompt_tokens_details": details}
-        return gpt.completion(words, finish=stop, usage=usage)
-
-    def echoes(self, *texts, cut=False):
-        calls = (gpt.chat_call("test__echo", {"text": words}) for words in texts)
-        finish = "length" if cut else None
-        return gpt.completion(None, *calls, finish=finish, reasoning_content="Hm.")
-
-    def results(self, request):
-        return [entry["content"] for entry in request["messages"] if entry["role"] == "tool"]
-
-
-MESSAGES, RESPONSES, CHAT = Messages(), Responses(), Chat()
-
-
-def named(value):
-    return type(value).__name__ if value in (MESSAGES, RESPONSES, CHAT) else None
-
-
-@pytest.fixture(params=[MESSAGES, RESPONSES, CHAT], ids=named)
-def wire(request):
-    return request.param
 
 
 @pytest.fixture
@@ -119,14 +37,6 @@ def drive(wire, tmp_path, home):
     return drive
 
 
-def why_stopped(run):
-    """The kind of the one message of a run that was left open."""
-    (diagnostic,) = run.diagnostics
-    assert run.phase == "running"
-    assert diagnostic.hint
-    return diagnostic.details["kind"]
-
-
 def test_a_tool_round_trip_sends_thinking_back(wire, drive):
     replies = [wire.echoes("one"), wire.says(GOOD)]
     run, requests, _ = drive(replies, tools=["test:echo"])
@@ -144,7 +54,8 @@ def test_calls_over_the_limit_are_answered_and_the_closing_request_is_bare(wire,
     assert results[:2] == ["a", "b"]
     assert ["limit" in result for result in results[2:]] == [True] * 3
     assert LIMIT_REACHED in json.dumps(requests[1])
-    assert wire.thinking not in json.dumps(requests[1])
+    assert (wire.thinking in json.dumps(requests[1])) == (wire is CHAT)
+    assert "__realm_decline__" not in json.dumps(requests[1])
     assert "test__echo" not in json.dumps(requests[1].get("tools"))
 
 
@@ -207,7 +118,9 @@ def test_strict_output_is_sent_without_what_the_provider_refuses(wire, drive):
     run, requests, attempt = drive(replies, structured_output="strict", input_schema=schema)
     assert run.step_outputs == {"a": {"tags": ["a"]}}
     assert attempt["structured_output"] == {"requested": True, "sent": True}
-    assert all(wire.enforced in json.dumps(r) and "tools" not in r for r in requests)
+    assert all(
+        wire.enforced in json.dumps(r) and "__realm_submit__" not in str(r) for r in requests
+    )
 
 
 def test_a_rejected_schema_is_sent_again_without_strict(wire, drive):

@@ -11,6 +11,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 import realm
+from realm_runtime.interpreter.events import Entry, ModelReplied
+from realm_runtime.views import Spending
 from support.anthropic_server import MODEL, AnthropicServer, error, message, submit, tool_use
 from support.cli import REALM
 from support.tool_server import declaration
@@ -165,3 +167,23 @@ def test_a_recording_replays_steps_that_were_withheld_or_answered_by_hand(tmp_pa
     turns = store.script_of(run_id)["steps"]
     assert turns == {"a": [{"answer": {"count": 1}}], "b": [{"answer": {"count": 2}}]}
     assert store.drive(store.start(flow).run_id, scripted(tmp_path, turns)).phase == "completed"
+
+
+def test_a_price_follows_the_server_and_the_service_tier():
+    def usd(model, **pricing):
+        usage = {"input_tokens": 1000, "output_tokens": 0}
+        reply = ModelReplied(
+            step="a",
+            provider="openai",
+            model=model,
+            stop="done",
+            duration_ms=0,
+            usage=usage,
+            pricing=pricing,
+        )
+        return Spending().add([Entry(0, 0, 1_798_000_000_000, reply)]).to_json()["usd"]
+
+    assert usd("gemini-2.5-pro", server="https://generativelanguage.googleapis.com") > 0
+    assert usd("gpt-5.4", service_tier="priority") == 2 * usd("gpt-5.4")
+    assert usd("gpt-5.4", gateway="https://proxy.example") == usd("gpt-5.4")
+    assert usd("gpt-5.4", server="http://localhost") is None

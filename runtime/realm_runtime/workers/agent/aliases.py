@@ -1,47 +1,129 @@
 """Which model each agent step uses."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.models import ModelChoice
-from realm_runtime.workers.agent.budget import require_price
+from realm_runtime.models import ModelChoice, check_choice
+from realm_runtime.models.choice import USUAL_URLS, require_key
+from realm_runtime.models.conversation import Provider
+from realm_runtime.projects.aliases import Alias, as_map
+from realm_runtime.system import clock
+from realm_runtime.views.cost import has_price
 from realm_runtime.workers.agent.options import AgentOptions
 
 
+@dataclass(frozen=True, slots=True)
+class Model:
+    choice: ModelChoice
+    alias: Alias
+    """Its settings."""
+    fallbacks: tuple["Model", ...] = ()
+
+    @property
+    def name(self) -> str:
+        return f"{self.choice.provider}:{self.choice.model}"
+
+    def opener(self, environ: Mapping[str, str]) -> Callable[[], Provider]:
+        """Raises RealmError."""
+        if variable := self.alias.key_variable:
+            key = require_key(environ, variable)
+            environ = {**environ, f"{self.choice.provider.upper()}_API_KEY": key}
+        return check_choice(self.choice, environ)
+
+    def pricing(self, environ: Mapping[str, str]) -> JsonObject:
+        """A `server` has its own prices or none. A `gateway` may only pass requests on."""
+        if self.alias.price:
+            return {"price": self.alias.price.model_dump(exclude_none=True)}
+        variable, _ = USUAL_URLS.get(self.choice.provider, ("", ""))
+        url = urlsplit(self.choice.base_url or environ.get(variable, "").strip())
+        kind = "server" if self.choice.base_url else "gateway"
+        is_priced_there = self.choice.base_url or url.scheme == "https"
+        return {kind: f"{url.scheme}://{url.hostname}"} if is_priced_there else {}
+
+
 def bound_models(
-    plan: Plan, options: AgentOptions, of_project: Callable[[], Mapping[str, str]]
-) -> dict[str | None, ModelChoice]:
+    plan: Plan, options: AgentOptions, of_project: Mapping[str, Json]
+) -> dict[str | None, Model]:
     """By alias, and under None for steps that name none. Raises RealmError."""
     main = options.model
-    aliases = {step.model for step in plan.step_list if step.execution == "agent"}
-    bindings = dict(options.aliases)
+    wanted = {step.model for step in plan.step_list if step.execution == "agent"}
     if main.provider == "script":
-        return dict.fromkeys(aliases, main)
-    if needs_project(plan, options):
-        bindings = {**of_project(), **bindings}
-    if unbound := sorted(alias for alias in aliases if alias and alias not in bindings):
+        return dict.fromkeys(wanted, _bare(main))
+    stated = {name: _stated(written, main) for name, written in of_project.items()}
+    given = {name: _choice(binding, None, main) for name, binding in options.aliases.items()}
+    known = stated | {name: _described(choice, stated) for name, choice in given.items()}
+    if unbound := sorted(alias for alias in wanted if alias and alias not in known):
         raise RealmError(*map(_unbound, unbound))
-    models = {alias: _choice(bindings[alias], main) if alias else main for alias in aliases}
-    for model in models.values():
-        require_price(options, model)
+    models = {
+        alias: _with_fallbacks(alias, known) if alias else _described(main, stated)
+        for alias in wanted
+    }
+    for model in models.values() if options.max_cost is not None else ():
+        for each in (model, *model.fallbacks):
+            _require_price(each)
     return models
 
 
 def needs_project(plan: Plan, options: AgentOptions) -> bool:
     """Whether some alias is left for realm.yaml to bind."""
     aliases = {step.model for step in plan.step_list if step.execution == "agent"}
-    return options.model.provider != "script" and bool(aliases - {None, *options.aliases})
+    return bool(aliases - {None, *options.aliases})
 
 
-def _choice(binding: str, main: ModelChoice) -> ModelChoice:
-    """An alias of the main model's provider shares its endpoint."""
+def _bare(choice: ModelChoice, **facts: Json) -> Model:
+    return Model(choice, Alias.model_construct(model=choice.model, **facts))
+
+
+def _stated(written: Json, main: ModelChoice) -> Model:
+    alias = Alias.model_validate(as_map(written))
+    return Model(_choice(alias.model, alias.base_url, main), alias)
+
+
+def _described(choice: ModelChoice, stated: Mapping[str, Model]) -> Model:
+    """A model that a flag names has the price and window that an alias states for it."""
+    bare = _bare(choice)
+    same = [
+        model.alias
+        for model in stated.values()
+        if model.name == bare.name and _address(model.choice) == _address(choice)
+    ]
+    price = next((alias.price for alias in same if alias.price), None)
+    window = next((alias.context_window for alias in same if alias.context_window), None)
+    return _bare(choice, price=price, context_window=window)
+
+
+def _address(choice: ModelChoice) -> str:
+    return (choice.base_url or "").rstrip("/")
+
+
+def _with_fallbacks(name: str, known: Mapping[str, Model]) -> Model:
+    names = [name]
+    while (following := known[names[-1]].alias.fallback) and following not in names:
+        names.append(following)
+    return replace(known[name], fallbacks=tuple(known[each] for each in names[1:]))
+
+
+def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoice:
+    """An alias of the main model's provider shares its endpoint, unless it has its own."""
     provider, _, name = binding.partition(":")
-    if provider == main.provider:
+    if provider == main.provider and base_url in (None, main.base_url):
         return replace(main, model=name)
-    return ModelChoice(provider, name, prompt_cache=main.prompt_cache)
+    return ModelChoice(provider, name, base_url=base_url, prompt_cache=main.prompt_cache)
+
+
+def _require_price(model: Model) -> None:
+    provider, name = model.choice.provider, model.choice.model
+    if not has_price(provider, name, model.pricing({}), clock.now()):
+        message = f"--max-cost cannot be held: no price is known for the model '{name}'."
+        hint = (
+            "Give it an alias with a 'price' in realm.yaml, or use --no-limits with --max-tokens."
+        )
+        raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
 def _unbound(alias: str) -> Diagnostic:

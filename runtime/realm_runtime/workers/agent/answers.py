@@ -8,8 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from realm_grammar.limits import MAX_DEPTH
-from realm_grammar.values import Json, JsonObject, well_formed
-from realm_runtime.models.conversation import ANSWER_TOOL, ModelTurn
+from realm_grammar.values import Json, JsonObject, compact, well_formed
+from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, ModelTurn
 from realm_runtime.workers.agent import reply_words as words
 from realm_runtime.workers.agent.reply_parts import Part, parts_of
 
@@ -93,13 +93,19 @@ def answer_in(turn: ModelTurn, tools: Collection[str] = ()) -> Json | NoAnswer:
         value = _value(text[chosen.part.start :])
     if not isinstance(value, dict):
         return _fault(text, chosen.part.start, value)
-    if _is_call(value, {*tools, ANSWER_TOOL}):
+    if _is_call(value, {*tools, ANSWER_TOOL, DECLINE_TOOL}) or DECLINE_TOOL in value:
         return _CALL
     closes_later = any(p.kind == "stray" and p.start > chosen.part.start for p in parts)
     is_inner = closes_later and chosen.part.kind != "fenced"
     has_rival = any(_is_rival(other, chosen, value, closes_later) for other in found)
     in_doubt = not apart or is_inner or has_rival or _is_disowned(text, parts, chosen)
     return _UNCLEAR if in_doubt else value
+
+
+def reason_in(arguments: Json) -> str:
+    """Of a call of DECLINE_TOOL. A model that gives it in another shape has still declined."""
+    reason = arguments.get("reason", arguments) if isinstance(arguments, dict) else arguments
+    return (reason if isinstance(reason, str) else compact(reason)) if reason else "(none given)"
 
 
 def _data_in(text: str, parts: list[Part]) -> list[_Found]:

@@ -3,17 +3,8 @@
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.models import ModelChoice
-from realm_runtime.system import clock
-from realm_runtime.views.cost import Spending, has_price
+from realm_runtime.views.cost import Spending
 from realm_runtime.workers.agent.options import AgentOptions
-
-
-def require_price(options: AgentOptions, model: ModelChoice) -> None:
-    if options.max_cost is not None and not has_price(model.provider, model.model, clock.now()):
-        message = f"--max-cost cannot be held: no price is known for the model '{model.model}'."
-        hint = "Use --no-limits with --max-tokens, or upgrade the genai-prices package."
-        raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
 class Budget:

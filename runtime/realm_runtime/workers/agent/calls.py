@@ -1,12 +1,18 @@
 """Makes a model's tool calls, or says why one is not made."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 
 from realm_grammar.diagnostics import RealmError
+from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import Note, ToolCalled, ToolReturned, Warned
-from realm_runtime.models.conversation import ToolCall
+from realm_runtime.models.conversation import PDF, Media, ToolCall
+from realm_runtime.models.media import media_type_of
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
@@ -15,11 +21,23 @@ from realm_runtime.workers.job import Job
 from realm_runtime.workers.tool_calls import Call, Refused, as_offered
 
 
+@dataclass(frozen=True, slots=True)
+class Begun:
+    """A call that is on the record, and yet to be sent."""
+
+    call: Call
+    tries: Tries
+
+
 class Calls:
     def __init__(
-        self, job: Job, servers: ToolServers, note: Callable[..., Awaitable[None]]
+        self,
+        job: Job,
+        servers: ToolServers,
+        note: Callable[..., Awaitable[None]],
+        can_show: Callable[[Media], bool],
     ) -> None:
-        self._job, self._servers, self._note = job, servers, note
+        self._job, self._servers, self._note, self._can_show = job, servers, note, can_show
         self._tools: Mapping[str, ToolSpec] = {}
 
     async def tools(self) -> dict[str, ToolSpec]:
@@ -34,8 +52,8 @@ class Calls:
                 self._tools = {tool.name: tool for tool in specs}
                 return {tool.name: await as_offered(job, tool) for tool in specs}
 
-    async def make(self, asked: ToolCall) -> Hold | None:
-        """Raises RealmError if the server stays away, or failed during a call that may act."""
+    async def begin(self, asked: ToolCall) -> Begun | Hold | None:
+        """None if it is refused. Raises RealmError if the server stays away."""
         job, tool = self._job, self._tools.get(asked.name)
         if not (tool and isinstance(asked.arguments, dict)):
             why = (
@@ -58,33 +76,75 @@ class Calls:
             said = self.failed(asked.id, f"This call was not made: {objection.why}.")
             await self._note(*warnings, await call.begun(refused=True), said)
         elif objection is None:
-            await self._with_retries(call)
+            await self._announce(begun := Begun(call, Tries(job.step)))
+            return begun
         return objection if isinstance(objection, Hold) else None
 
     def failed(self, call_id: str, why: str) -> ToolReturned:
         why = self._job.redactor.text(why)
         return ToolReturned(**self._job.key, call_id=call_id, duration_ms=0, text=why, error=why)
 
-    async def _with_retries(self, call: Call) -> None:
-        tries = Tries(self._job.step)
+    async def finish(self, calls: Sequence[Begun]) -> None:
+        """Side by side. Raises RealmError if a server stays away, or failed in a call that acts."""
+        if len(calls) == 1:
+            await self._with_retries(calls[0])
+            return
+        for ending in await asyncio.gather(*map(self._with_retries, calls), return_exceptions=True):
+            if ending is not None:
+                raise ending
+
+    async def _announce(self, begun: Begun) -> None:
         while True:
             try:
-                return await self._once(call)
+                await self._servers.specs(str(self._job.work), [begun.call.tool.label])
             except ServerFault as fault:
-                if fault.sent and not call.tool.read_only:
-                    raise
-                await tries.wait_or_raise(fault, fault.retry_after)
+                await begun.tries.wait_or_raise(fault, fault.retry_after)
+            else:
+                return await self._note(await begun.call.begun())
 
-    async def _once(self, call: Call) -> None:
-        job, notes = self._job, list[Note]()
-        await self._servers.specs(str(job.work), [call.tool.label])
-        await self._note(await call.begun())
+    async def _with_retries(self, begun: Begun) -> None:
+        while True:
+            try:
+                return await self._send(begun.call)
+            except ServerFault as fault:
+                if fault.sent and not begun.call.tool.read_only:
+                    raise
+                await begun.tries.wait_or_raise(fault, fault.retry_after)
+            await self._announce(begun)
+
+    async def _send(self, call: Call) -> None:
+        notes = list[Note]()
         try:
-            outcome = await call.send(self._servers, job.step.tool_timeout, notes)
+            outcome = await call.send(self._servers, self._job.step.tool_timeout, notes)
         except RealmError:
             await self._note(*notes)
             raise
+        if (images := list(self._images(call, outcome))) and isinstance(notes[-1], ToolReturned):
+            text = outcome.text
+            for mark, image in images:
+                text = text.replace(mark, f"[{image.name}]", 1)
+            notes[-1] = replace(notes[-1], text=text, images=[asdict(each) for _, each in images])
+            if len(images) == len(outcome.binaries):
+                shown = {mark for mark, _ in images}
+                outcome = replace(outcome, marks=tuple(set(outcome.marks) - shown))
         await self._note(*notes, *self._alterations(call.tool.label, outcome))
+
+    def _images(self, call: Call, outcome: ToolOutcome) -> Iterator[tuple[str, Media]]:
+        """Those that the model will see, each with the mark that stands for it otherwise."""
+        room = MAX_TOOL_IMAGE_BYTES
+        for number, (mark, data) in enumerate(outcome.binaries[:MAX_ATTACHMENTS], 1):
+            with suppress(ValueError):
+                content = base64.b64decode(data)
+                kind, data = media_type_of(content) or PDF, base64.b64encode(content).decode()
+                image = Media(f"image {number} of {call.id}", kind, data)
+                if (
+                    kind != PDF
+                    and len(content) <= room
+                    and not outcome.error
+                    and self._can_show(image)
+                ):
+                    room -= len(content)
+                    yield mark, image
 
     def _alterations(self, label: str, outcome: ToolOutcome) -> Iterator[Warned]:
         yield from self._job.hidden_in(f"a result of '{label}'", outcome.hidden)

@@ -1,13 +1,15 @@
 """The one loop between a model and its tools, for every provider."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.commands import Answer, Command, Hold, Verdict
+from realm_runtime.interpreter.commands import Answer, Command, Fail, Hold, Verdict
 from realm_runtime.interpreter.events import (
     ModelReplied,
     ModelTold,
@@ -18,7 +20,7 @@ from realm_runtime.interpreter.events import (
     Warned,
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
-from realm_runtime.models.conversation import ANSWER_TOOL, ModelRequest, ModelTurn
+from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Media, ModelTurn, ToolCall
 from realm_runtime.programs.checks import checked
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.system import clock
@@ -26,8 +28,10 @@ from realm_runtime.system.threads import aside
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
-from realm_runtime.workers.agent.answers import NoAnswer, answer_in
-from realm_runtime.workers.agent.calls import Calls
+from realm_runtime.workers.agent.answers import NoAnswer, answer_in, reason_in
+from realm_runtime.workers.agent.asking import Asking, Attached, require_taken
+from realm_runtime.workers.agent.attachments import require_unchanged
+from realm_runtime.workers.agent.calls import Begun, Calls
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.requests import Requests
 from realm_runtime.workers.agent.transcript import Transcript, for_the_record, without_text
@@ -35,7 +39,8 @@ from realm_runtime.workers.endings import INTERRUPTION
 from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
 
 _MOST_PAUSES = 10
-
+_MOST_READS_AT_ONCE = 8
+_MOST_REASON_CHARS = 2000
 _STARTS_RUNS = (":start_run", ":start_run_batch")
 
 
@@ -47,6 +52,7 @@ class Conversation:
         servers: ToolServers,
         options: AgentOptions,
         check: Invocation | None,
+        attached: Attached,
         kept: Transcript | None,
     ) -> None:
         """`kept` is the conversation so far, where it is off the record."""
@@ -54,16 +60,20 @@ class Conversation:
         self._job = job
         self._requests = requests
         self._tools: Mapping[str, ToolSpec] = {}
-        self._calls = Calls(job, servers, self._note)
+        self._calls = Calls(job, servers, self._note, self._can_show)
+        self._attached, self._noting = attached, asyncio.Lock()
         self._options = options
         self._redactor = job.redactor
-        self.said = kept or Transcript(requests.model)
+        self.said = kept or Transcript()
         self._pauses = 0
 
     async def finish(self) -> Sequence[Command]:
         """Talk until the step has an answer that its schema accepts, or has failed."""
         self._tools = await self._calls.tools()
+        require_taken(self._requests, self._attached.media)
         await self._begin_or_resume()
+        require_unchanged(self._attached.files, self.said.attachments)
+        asking = Asking(self._job, self._requests, self.said, self._attached, self._note)
         if turn := self._unjudged_try:
             ending = await self._try(turn, [], self.said.calls_altered)
             if ending is not None:
@@ -76,7 +86,10 @@ class Conversation:
                     ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED)
                 )
             self._stop_if_draining()
-            turn, reply = await self._requests.ask(self._request(), self._note)
+            turn, reply = await asking.next_turn(tuple(self._tools.values()))
+            for call in turn.tool_calls:
+                if call.name == DECLINE_TOOL:
+                    return self._declined(turn, reply, call)
             if self._goes_on(turn):
                 await self._note(reply)
             elif (ending := await self._try(turn, [reply])) is not None:
@@ -117,7 +130,7 @@ class Conversation:
         )
         if held and self.said.turns:
             return
-        self.said = Transcript(self._requests.model)
+        self.said = Transcript()
         if not earlier:
             await self._begin([])
         elif not (isinstance(earlier[0], Prompted) and earlier[0].withheld):
@@ -135,13 +148,21 @@ class Conversation:
         if isinstance(prompt, Diagnostic):
             raise Incurable(prompt)
         profile = job.home.profiles.get(job.step.agent_profile)
-        system = wording.system_text(job.step, profile, self._redactor)
+        system = wording.system_text(job.step, profile, self._tools.values(), self._redactor)
         if names := self._redactor.names_in([profile, job.step.instructions]):
             warnings.append(altered(job.work, names))
         noted = [warning.to_json() for warning in (*warnings, *prompt.warnings)] or None
         in_tools = (name for tool in self._tools.values() for name in tool.hidden)
         await self._note(
-            Prompted(**job.key, system=system, prompt=prompt.text, warnings=noted),
+            Prompted(
+                **job.key,
+                system=system,
+                prompt=prompt.text,
+                warnings=noted,
+                is_brief=True,
+                attachments=self._attached.facts or None,
+            ),
+            *job.hidden_in("an attached file", self._attached.hidden),
             *job.hidden_in("what the model is told of its tools", in_tools),
         )
 
@@ -179,17 +200,6 @@ class Conversation:
         )
         return used >= step.max_tool_calls or starts >= (step.max_fan_out or starts + 1)
 
-    def _request(self) -> ModelRequest:
-        said = self.said
-        return ModelRequest(
-            step=str(self._job.work),
-            system=said.system,
-            turns=tuple(said.turns),
-            tools=() if said.closing else tuple(self._tools.values()),
-            answer_schema=self._job.step.answer_schema,
-            keep_thinking=said.exact and not said.closing,
-        )
-
     def _goes_on(self, turn: ModelTurn) -> bool:
         """Whether the turn is a step on the way, rather than a try at the answer."""
         if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
@@ -199,16 +209,50 @@ class Conversation:
 
     async def _answer_calls(self) -> Hold | None:
         """Every call gets a result, as providers refuse a history with an unanswered one."""
-        for call in list(self.said.unanswered.values()):
-            if call.name == ANSWER_TOOL:
-                await self._note(self._not_run(call.id, wording.ANSWER_NOT_ALONE))
-            elif self._out_of_calls:
-                await self._note(self._not_run(call.id, wording.CALL_OVER_LIMIT))
-            else:
+        for are_reads, calls in groupby(list(self.said.unanswered.values()), self._only_reads):
+            waiting, width = list(calls), _MOST_READS_AT_ONCE if are_reads else 1
+            for at in range(0, len(waiting), width):
                 self._stop_if_draining()
-                if held := await self._calls.make(call):
+                if held := await self._side_by_side(waiting[at : at + width]):
                     return held
         return None
+
+    def _only_reads(self, call: ToolCall) -> bool:
+        return call.name in self._tools and self._tools[call.name].read_only
+
+    async def _side_by_side(self, calls: Sequence[ToolCall]) -> Hold | None:
+        """They are admitted in order, so that limits count as they would one by one."""
+        begun: list[Begun] = []
+        held = None
+        try:
+            for call in calls:
+                if call.name == ANSWER_TOOL:
+                    await self._note(self._not_run(call.id, wording.ANSWER_NOT_ALONE))
+                elif self._out_of_calls:
+                    await self._note(self._not_run(call.id, wording.CALL_OVER_LIMIT))
+                elif isinstance(outcome := await self._calls.begin(call), Begun):
+                    begun.append(outcome)
+                elif held := outcome:
+                    break
+        except RealmError:
+            await self._calls.finish(begun)
+            raise
+        await self._calls.finish(begun)
+        return held
+
+    def _can_show(self, image: Media) -> bool:
+        return self.said.shows_images and not self._requests.provider.media_obstacle(image)
+
+    def _declined(self, turn: ModelTurn, reply: ModelReplied, call: ToolCall) -> list[Command]:
+        """No other call of the turn is made."""
+        job, reason = self._job, "(kept off the record)"
+        if self._options.record_model_text:
+            reason = self._redactor.text(reason_in(call.arguments))[:_MOST_REASON_CHARS]
+        hint = "Mend what it names, then resume the run."
+        message = f"The model declined: {reason}"
+        error = Diagnostic(Code.STEP_DECLINED, message, hint, details={"reason": reason})
+        told = (self._not_run(each.id, wording.DECLINED) for each in turn.tool_calls)
+        return [*self._noted([reply, *told]), Fail(job.work, job.fence, job.actor, error)]
 
     async def _send_back(
         self, replies: list[ModelReplied], turn: ModelTurn, verdict: Verdict | NoAnswer
@@ -247,7 +291,8 @@ class Conversation:
         return none.why + none.quote if may_quote else none.why
 
     async def _note(self, *notes: Note | Warned) -> None:
-        await self._job.ledger.do(*await aside(partial(self._noted, notes), notes))
+        async with self._noting:  # The record must have them in the order in which they were taken.
+            await self._job.ledger.do(*await aside(partial(self._noted, notes), notes))
 
     def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
         noted: list[Note | Warned] = []

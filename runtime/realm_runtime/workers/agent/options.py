@@ -22,6 +22,10 @@ class AgentOptions:
     """Each as `provider:NAME`. They win over those of realm.yaml."""
     keep_limits: bool = True
     """Where `max_cost` or `max_tokens` is not given, the run's last one holds."""
+    max_output_tokens: int | None = None
+    """The cap on a reply, for steps that have none or a lower one. The run keeps it."""
+    stall_timeout: float = 300
+    """The longest pause in a reply that has begun."""
 
     @property
     def limits(self) -> dict[str, Any]:

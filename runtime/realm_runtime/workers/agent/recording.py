@@ -1,10 +1,12 @@
 """Turns a run's record into a script that replays its model turns."""
 
 from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.models.conversation import ANSWER_TOOL
+from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL
 from realm_runtime.redaction import Redactor
+from realm_runtime.workers.agent.answers import reason_in
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS
 
 
@@ -19,6 +21,10 @@ def script_of(run: RunState, redactor: Redactor) -> JsonObject:
                 steps[str(event.work)], withheld[event.work] = [], event.withheld
             case ev.ModelReplied() if event.stop in WHOLE_STOPS and not withheld[event.work]:
                 steps[str(event.work)].append(_turn(event, labels))
+            case ev.StepFailed() if (
+                withheld.get(event.work) and event.error["code"] == Code.STEP_DECLINED
+            ):
+                steps[str(event.work)].append({"decline": event.error["details"]["reason"]})
             case ev.Produced() if (
                 run.plan.steps[event.step].execution == "agent" and not event.defaulted
             ):
@@ -37,6 +43,8 @@ def _turn(reply: ev.ModelReplied, labels: dict[tuple[ev.Work, str], str]) -> Jso
     for call in reply.tool_calls or ():
         if call["name"] == ANSWER_TOOL:
             turn["answer"] = call["arguments"]
+        elif call["name"] == DECLINE_TOOL:
+            turn["decline"] = reason_in(call["arguments"])
         else:
             label = labels.get((reply.work, call["id"]), call["name"])
             turn.setdefault("calls", []).append({"call": label, "arguments": call["arguments"]})

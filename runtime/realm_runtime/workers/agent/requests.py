@@ -1,27 +1,36 @@
 """A step's model requests: the budget, a true deadline, bounded retries and strict output."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import JsonObject, why_unstorable
+from realm_grammar.values import JsonObject, well_formed, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.models import ModelChoice
+from realm_runtime.models.choice import USUAL_URLS
 from realm_runtime.models.conversation import ModelRequest, ModelTurn, Provider, ProviderError
+from realm_runtime.system import clock
 from realm_runtime.system.deadlines import deadline
+from realm_runtime.system.threads import loaded
+from realm_runtime.views.cost import window_of
+from realm_runtime.workers.agent import wording
+from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.budget import Budget
+from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import DeadEnd, Job
 
+_LEAST_HIGHER_CAP = 16_384
+_MOST_DETAIL_CHARS = 400
 _UNUSABLE = {
     "cut_off": (
-        "The model's reply was cut off at its output limit, so none of it was used.",
-        "Ask for a shorter answer, or split the step.",
+        "The model's reply was cut off at max_output_tokens, so none of it was used.",
+        "Thinking counts toward that cap. Raise it, or lower the step's 'effort'.",
     ),
     "context_full": (
         "The model's context window is full, so its reply was cut off and none of it was used.",
@@ -37,21 +46,46 @@ _UNUSABLE = {
 
 class Requests:
     def __init__(
-        self, job: Job, provider: Provider, model: ModelChoice, budget: Budget, timeout: float
+        self,
+        job: Job,
+        model: Model,
+        provider: Provider,
+        open_provider: Callable[[Model], Awaitable[Provider]],
+        budget: Budget,
+        options: AgentOptions,
+        environ: Mapping[str, str],
     ) -> None:
-        self.model = model
-        self._job = job
-        self._provider = provider
-        self._budget = budget
-        self._timeout = job.step.llm_timeout_seconds or timeout
+        self.model, self.provider = model, provider
+        self._fallbacks, self._open_provider = list(model.fallbacks), open_provider
+        self._job, self._budget, self._options, self._environ = job, budget, options, environ
+        self._timeout = job.step.llm_timeout_seconds or options.llm_timeout
         self._refused_strict: str | None = None
+        self._refused_tools = False
+
+    async def window(self) -> int | None:
+        choice, pricing = self.model.choice, self.model.pricing(self._environ)
+        if self.model.alias.context_window or choice.provider not in USUAL_URLS:
+            return self.model.alias.context_window
+        return await loaded(partial(window_of, choice.provider, choice.model, pricing, clock.now()))
+
+    async def fall_back(self, outage: RealmError) -> Diagnostic | None:
+        """For the rest of the step. Returns the warning, or None if there is no other model."""
+        if not self._fallbacks:
+            return None
+        old, self.model = self.model, self._fallbacks.pop(0)
+        self.provider, self._refused_strict = await self._open_provider(self.model), None
+        step, kind = self._job.work.step, outage.diagnostic.details.get("kind")
+        message = f"Step '{step}' went on with {self.model.name}, as {old.name} failed ({kind})."
+        details = {"from": old.name, "to": self.model.name}
+        return Diagnostic(Code.MODEL_FELL_BACK, message, "", "warn", step=step, details=details)
 
     async def ask(
-        self, request: ModelRequest, note: Callable[[Note], Awaitable[None]]
+        self, request: ModelRequest, is_brief: bool, note: Callable[[Note], Awaitable[None]]
     ) -> tuple[ModelTurn, ModelReplied]:
         """A whole turn, and the note of it for the caller to record. Raises RealmError."""
+        request = self._with_settings(request)
         try:
-            turn, reply = await self._with_retries(request, note)
+            turn, reply = await self._with_retries(request, is_brief, note)
         except ProviderError as error:
             if error.diagnostic.details.get("kind") == "context_full":
                 raise DeadEnd(error.diagnostic) from error
@@ -63,16 +97,48 @@ class Requests:
         await note(replace(without_text(reply), stop=stop))
         garbled = f"The model's reply cannot be used: {unstorable}.", "Try again."
         message, hint = _UNUSABLE.get(turn.stop, garbled)
-        unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details={"kind": stop})
+        details: JsonObject = {"kind": stop}
+        if stop == "cut_off":
+            used = max(
+                request.max_output_tokens or 0, turn.usage.output_tokens if turn.usage else 0
+            )
+            details["higher"] = str(max(2 * used, _LEAST_HIGHER_CAP))
+        elif (
+            turn.detail
+            and not unstorable
+            and (stop != "refused" or self._options.record_model_text)
+        ):
+            detail = " ".join(self._job.redactor.text(well_formed(turn.detail)).split())
+            message += f" The provider says: {detail[:_MOST_DETAIL_CHARS]}"
+        unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details=details)
         raise (DeadEnd if stop in ("context_full", "refused") else RealmError)(unusable)
 
+    def _with_settings(self, request: ModelRequest) -> ModelRequest:
+        step, alias, options = self._job.step, self.model.alias, self._options
+        cap = step.max_output_tokens or alias.max_output_tokens or 0
+        return replace(
+            request,
+            temperature=alias.temperature if step.temperature is None else step.temperature,
+            effort=step.effort or alias.effort,
+            max_output_tokens=max(cap, options.max_output_tokens or 0) or None,
+            stall_seconds=options.stall_timeout,
+        )
+
+    def _with_instruction(self, request: ModelRequest) -> ModelRequest:
+        can_decline = not self._refused_tools and self.provider.can_decline(request)
+        request = replace(request, may_decline=request.may_decline and can_decline)
+        carrier = self.provider.carrier(request)
+        how = wording.how_to_answer(self._job.step, carrier, request.may_decline)
+        return replace(request, system=f"{request.system}\n\n{how}")
+
     async def _with_retries(
-        self, request: ModelRequest, note: Callable[[Note], Awaitable[None]]
+        self, request: ModelRequest, is_brief: bool, note: Callable[[Note], Awaitable[None]]
     ) -> tuple[ModelTurn, ModelReplied]:
         tries = Tries(self._job.step)
         while True:
             await self._job.ledger.read(self._require_reason_to_pay)
             sent, strictness = self._with_strictness(request)
+            sent = self._with_instruction(sent) if is_brief else sent
             began = time.monotonic()
             try:
                 turn = await self._once(sent, min(self._timeout, tries.seconds_left))
@@ -85,6 +151,12 @@ class Requests:
                 )
                 if sent.strict and error.downgrade:
                     self._refused_strict = error.downgrade
+                elif (
+                    sent.may_decline
+                    and not sent.tools
+                    and error.diagnostic.details.get("about") == "tools"
+                ):
+                    self._refused_tools = True  # Many local models take no tools at all.
                 elif error.retryable:
                     await tries.wait_or_raise(error, error.retry_after)
                 else:
@@ -104,7 +176,7 @@ class Requests:
             return request, None
         # On a step with tools, strictness covers their arguments and never the answer.
         is_moot = bool(step.tools) and not request.tools
-        obstacle = self._refused_strict or self._provider.strict_obstacle(
+        obstacle = self._refused_strict or self.provider.strict_obstacle(
             replace(request, strict=True)
         )
         reason = obstacle or ("unsupported_context_tools" if step.tools else None)
@@ -118,7 +190,7 @@ class Requests:
         try:
             # The SDKs' own timeouts apply to each read, so a dripping reply would outlast them.
             async with deadline(seconds):
-                return await self._provider.complete(request)
+                return await self.provider.complete(request)
         except TimeoutError:
             timed_out = Diagnostic(
                 Code.MODEL_TIMEOUT,
@@ -131,13 +203,16 @@ class Requests:
     def _note_of(
         self, turn: ModelTurn, began: float, strictness: JsonObject | None
     ) -> ModelReplied:
-        asked = self.model
+        asked, pricing = self.model.choice, self.model.pricing(self._environ)
+        if turn.service_tier not in ("", "default", "standard"):
+            pricing["service_tier"] = turn.service_tier
         return ModelReplied(
             **self._job.key,
             provider=asked.provider,
             model=turn.model or asked.model,
             requested_model=asked.model if turn.model not in ("", asked.model) else "",
             long_cache=asked.prompt_cache == "long" and asked.provider == "anthropic",
+            pricing=pricing or None,
             stop=turn.stop,
             duration_ms=milliseconds_since(began),
             usage=asdict(turn.usage) if turn.usage else None,

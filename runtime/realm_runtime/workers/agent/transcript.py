@@ -1,10 +1,12 @@
 """A step's conversation as a fold of its notes, so that going on after a stop is natural."""
 
+from collections import Counter
 from dataclasses import replace
 
-from realm_grammar.values import Json
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import (
     CallWithdrawn,
+    Cleared,
     ModelReplied,
     ModelTold,
     Note,
@@ -14,6 +16,7 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.models import ModelChoice
 from realm_runtime.models.conversation import (
+    Media,
     ModelTurn,
     ToolCall,
     ToolResult,
@@ -22,14 +25,19 @@ from realm_runtime.models.conversation import (
     UserTurn,
 )
 from realm_runtime.redaction import Redactor
+from realm_runtime.workers.agent import wording
 
 WHOLE_STOPS = ("done", "paused")
+_CHARS_LIKE_AN_IMAGE = 5000
 
 
 class Transcript:
-    def __init__(self, model: ModelChoice) -> None:
-        self._model = model.provider, model.model
+    def __init__(self) -> None:
+        self._authors: dict[int, tuple[str, str]] = {}
+        """The provider and model of each model turn, by its place."""
         self.system = ""
+        self.is_brief = False
+        self.attachments: list[JsonObject] = []
         self.turns: list[Turn] = []
         self.unanswered: dict[str, ToolCall] = {}
         """The calls of the last model turn that have no result yet."""
@@ -44,20 +52,36 @@ class Transcript:
         self.reminders = 0
         self.closing = False
         """The model was told that it has used up its tool calls."""
-        self.exact = True
-        """Whether this is exactly what the model was sent and said, to which thinking is bound."""
+        self.shows_images = True
+        self.counted: tuple[int, int] | None = None
+        """The tokens and the `size` of the last request, if it is still how this one begins."""
+
+    @property
+    def size(self) -> int:
+        """In characters."""
+        return len(self.system) + sum(map(size_of, self.turns))
+
+    def turns_for(self, model: ModelChoice) -> list[Turn]:
+        """Only its own author can read a turn's native form."""
+        own = model.provider, model.model
+        return [
+            replace(turn, native=None)
+            if isinstance(turn, ModelTurn) and self._authors[at] != own
+            else turn
+            for at, turn in enumerate(self.turns)
+        ]
 
     def add(self, note: Note) -> None:
         self.unjudged = None
         match note:
             case Prompted():
                 self.system, self.turns = note.system, [UserTurn(note.prompt)]
+                self.is_brief, self.attachments = note.is_brief, note.attachments or []
             case ModelReplied() if note.stop in WHOLE_STOPS:
                 calls = tuple(ToolCall(**call) for call in note.tool_calls or ())
-                is_own = (note.provider, note.requested_model or note.model) == self._model
-                native = note.native if is_own else None
-                self.exact = self.exact and native is not None
-                self.turns.append(turn := ModelTurn(note.text, calls, native=native))
+                self.counted = (note.usage["input_tokens"], self.size) if note.usage else None
+                self._authors[len(self.turns)] = note.provider, note.requested_model or note.model
+                self.turns.append(turn := ModelTurn(note.text, calls, native=note.native))
                 self.unjudged = turn if note.stop == "done" else None
                 self.unanswered, self.started = {call.id: call for call in calls}, set()
                 self.calls_altered = note.redacted
@@ -68,7 +92,13 @@ class Transcript:
                 self.tools_called.pop()
                 self.started.discard(note.call_id)
             case ToolReturned():
-                self._add_result(ToolResult(note.call_id, note.text, note.error is not None))
+                images = tuple(Media(**image) for image in note.images or ())
+                self._add_result(
+                    ToolResult(note.call_id, note.text, note.error is not None, images)
+                )
+                self._put_in_order()
+            case Cleared():
+                self._clear(note.call_ids)
             case ModelTold():
                 self.refusals += note.why == "refused"
                 self.reminders += note.why == "no_answer"
@@ -84,6 +114,49 @@ class Transcript:
             self.turns[-1] = ToolTurn((*last.results, result))
         else:
             self.turns.append(ToolTurn((result,)))
+
+    def _put_in_order(self) -> None:
+        """Calls that run side by side end in any order."""
+        asked, answered = self.turns[-2:]
+        if isinstance(asked, ModelTurn) and isinstance(answered, ToolTurn):
+            places = {call.id: at for at, call in enumerate(asked.tool_calls)}
+            results = sorted(answered.results, key=lambda result: places.get(result.call_id, 0))
+            self.turns[-1] = ToolTurn(tuple(results))
+
+    def _clear(self, call_ids: list[str] | None) -> None:
+        self.counted = None
+        self.shows_images &= call_ids is not None
+        # A provider module may use an id again, and the oldest results go first.
+        left = Counter(call_ids)
+
+        def cleared(result: ToolResult) -> ToolResult:
+            if call_ids is None and result.images:
+                return replace(result, text=f"{result.text}\n{wording.IMAGES_CLEARED}", images=())
+            if left[result.call_id] and can_be_cleared(result):
+                left[result.call_id] -= 1
+                return replace(result, text=wording.RESULT_CLEARED, images=())
+            return result
+
+        for at, turn in enumerate(self.turns):
+            if isinstance(turn, ToolTurn):
+                self.turns[at] = ToolTurn(tuple(map(cleared, turn.results)))
+            elif isinstance(turn, ModelTurn):
+                self.turns[at] = replace(turn, keep_thinking=False)
+
+
+def can_be_cleared(result: ToolResult) -> bool:
+    return size_of(result) > len(wording.RESULT_CLEARED)
+
+
+def size_of(part: Turn | ToolResult) -> int:
+    match part:
+        case ToolTurn():
+            return sum(map(size_of, part.results))
+        case ToolResult():
+            return len(part.text) + _CHARS_LIKE_AN_IMAGE * len(part.images)
+        case ModelTurn():
+            return len(part.text) + sum(len(str(call.arguments)) for call in part.tool_calls)
+    return len(part.text)
 
 
 def without_text(reply: ModelReplied) -> ModelReplied:
@@ -101,7 +174,9 @@ def for_the_record(note: Note, redactor: Redactor, with_text: bool) -> Note:
     if not isinstance(note, ModelReplied):
         return note
     said: Json = [note.text, note.tool_calls, note.native]
-    text, tool_calls, _ = hidden = redactor.value(said)
+    text, tool_calls, native = hidden = redactor.value(said)
     if hidden == said:
         return note
-    return replace(note, text=text, tool_calls=tool_calls, native=None, redacted=True)
+    # Other formats sign what they send, but a chat message's thinking must go back even so.
+    native = native if isinstance(native, dict) else None
+    return replace(note, text=text, tool_calls=tool_calls, native=native, redacted=True)

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from realm_runtime.interpreter.commands import Command, Hold
 from realm_runtime.interpreter.events import Work
-from realm_runtime.models import ModelChoice, check_choice
+from realm_runtime.models import ModelChoice
 from realm_runtime.models.conversation import Provider
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.system.threads import loaded
+from realm_runtime.workers.agent.aliases import Model
+from realm_runtime.workers.agent.asking import Attached
 from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.loop import Conversation
 from realm_runtime.workers.agent.options import AgentOptions
@@ -22,7 +24,7 @@ class AgentWorker:
     def __init__(
         self,
         options: AgentOptions,
-        models: Mapping[str | None, ModelChoice],
+        models: Mapping[str | None, Model],
         homes: Homes,
         environ: Mapping[str, str],
     ) -> None:
@@ -31,27 +33,33 @@ class AgentWorker:
         self._homes = homes
         self._environ = environ
         self._budget = Budget(options)
-        self._providers: dict[ModelChoice, Provider] = {}
+        self._providers: dict[tuple[ModelChoice, str | None], Provider] = {}
         self._unrecorded: dict[Work, Transcript] = {}
         """Conversations that wait for a person, and that the record could not give back."""
         self._opening = asyncio.Lock()
 
     async def perform(self, job: Job) -> Sequence[Command]:
         options, model = self._options, self._models[job.step.model]
-        # Opened at first need: a run that reaches no agent step needs no key.
-        async with self._opening:
-            if model not in self._providers:
-                self._providers[model] = await loaded(check_choice(model, self._environ))
-        check = await self._check_of(job)
+        provider, check = await self._provider(model), await self._check_of(job)
+        attached = await Attached.of(job, self._homes.origin_of(job))
         servers = await self._homes.servers(job)
-        requests = Requests(job, self._providers[model], model, self._budget, options.llm_timeout)
-        conversation = Conversation(
-            job, requests, servers, options, check, self._unrecorded.pop(job.work, None)
+        requests = Requests(
+            job, model, provider, self._provider, self._budget, options, self._environ
         )
+        kept = self._unrecorded.pop(job.work, None)
+        conversation = Conversation(job, requests, servers, options, check, attached, kept)
         ending = await conversation.finish()
         if not options.record_model_text and any(isinstance(each, Hold) for each in ending):
             self._unrecorded[job.work] = conversation.said
         return ending
+
+    async def _provider(self, model: Model) -> Provider:
+        """Opened at first need: a run that reaches no agent step needs no key."""
+        key = model.choice, model.alias.key_variable
+        async with self._opening:
+            if key not in self._providers:
+                self._providers[key] = await loaded(model.opener(self._environ))
+        return self._providers[key]
 
     async def _check_of(self, job: Job) -> Invocation | None:
         """Before anything is paid for an answer that could not be checked."""

@@ -1,0 +1,119 @@
+"""Gets a conversation's next turn, making room or falling back where a request needs it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+
+from realm_compiler.origin import Origin
+from realm_grammar.diagnostics import RealmError
+from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
+from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
+from realm_runtime.system.threads import in_thread
+from realm_runtime.tools.spec import ToolSpec
+from realm_runtime.workers.agent import attachments, room, wording
+from realm_runtime.workers.agent.attachments import TEXT, Attachment
+from realm_runtime.workers.agent.requests import Requests
+from realm_runtime.workers.agent.transcript import Transcript
+from realm_runtime.workers.job import Job
+
+
+class Attached:
+    """A step's files, as its model is shown them."""
+
+    def __init__(self, job: Job, files: Sequence[Attachment]) -> None:
+        hide = job.redactor.text
+        self.files = files
+        self.facts = [file.facts | {"name": hide(file.name)} for file in files]
+        named = [(hide(PurePath(file.name).name), file) for file in files]
+        texts = [(name, file.text) for name, file in named if file.type == TEXT]
+        self.hidden = job.redactor.names_in([text for _, text in texts])
+        self.texts = [wording.attached(name, hide(text)) for name, text in texts]
+        self.media = tuple(file.as_media(name) for name, file in named if file.type != TEXT)
+
+    @classmethod
+    async def of(cls, job: Job, origin: Origin) -> "Attached":
+        """Raises RealmError."""
+        if not job.step.attachments:
+            return cls(job, [])
+        names = await job.ledger.read(partial(attachments.names_for, work=job.work))
+        attached: Attached = await in_thread(
+            lambda: cls(job, [*attachments.read_all(names, origin)])
+        )
+        return attached
+
+
+class Asking:
+    def __init__(
+        self,
+        job: Job,
+        requests: Requests,
+        said: Transcript,
+        attached: Attached,
+        note: Callable[..., Awaitable[None]],
+    ) -> None:
+        self._job, self._requests, self._said = job, requests, said
+        self._attached, self._note = attached, note
+        self._room = room.Room(said)
+
+    async def next_turn(self, tools: tuple[ToolSpec, ...]) -> tuple[ModelTurn, ModelReplied]:
+        """A whole turn, and the note of it for the caller to record. Raises RealmError."""
+        while True:
+            require_taken(self._requests, self._attached.media)
+            if sum(isinstance(turn, ToolTurn) for turn in self._said.turns) > 1:
+                window = await self._requests.window()
+                await self._clear(self._room.to_clear(self._request(tools), window))
+            try:
+                turn, reply = await self._requests.ask(
+                    self._request(tools), self._said.is_brief, self._note
+                )
+            except RealmError as error:
+                if not await self._mended(error):
+                    raise
+            else:
+                if self._requests.model.choice.base_url and self._room.seems_dropped(turn):
+                    await self._note(Warned(warning=room.dropped(self._job.work.step).to_json()))
+                return turn, reply
+
+    def _request(self, tools: tuple[ToolSpec, ...]) -> ModelRequest:
+        said, attached = self._said, self._attached
+        task, *turns = said.turns_for(self._requests.model.choice)
+        assert isinstance(task, UserTurn)
+        task = replace(task, text="\n\n".join([*attached.texts, task.text]), media=attached.media)
+        is_exact = all(turn.native is not None for turn in turns if isinstance(turn, ModelTurn))
+        return ModelRequest(
+            step=str(self._job.work),
+            system=said.system,
+            turns=(task, *turns),
+            tools=() if said.closing else tools,
+            answer_schema=self._job.step.answer_schema,
+            keep_thinking=is_exact and not said.closing,
+            may_decline=said.is_brief and not said.closing,
+        )
+
+    async def _mended(self, error: RealmError) -> bool:
+        details = error.diagnostic.details
+        if details.get("kind") == "context_full":
+            return await self._clear(self._room.after_refusal())
+        results = (r for t in self._said.turns if isinstance(t, ToolTurn) for r in t.results)
+        if details.get("about") == "media" and any(result.images for result in results):
+            warning = room.cleared(self._job.work.step, "its tools' images", "which it refused")
+            await self._note(Cleared(**self._job.key), Warned(warning=warning.to_json()))
+            return True
+        if fell_back := details.get("passing") and await self._requests.fall_back(error):
+            await self._note(Warned(warning=fell_back.to_json()))
+            self._room = room.Room(self._said)
+        return bool(fell_back)
+
+    async def _clear(self, call_ids: list[str]) -> bool:
+        if call_ids:
+            warning = room.cleared(self._job.work.step, "its oldest tool results", "to make room")
+            cleared = Cleared(**self._job.key, call_ids=call_ids)
+            await self._note(cleared, Warned(warning=warning.to_json()))
+        return bool(call_ids)
+
+
+def require_taken(requests: Requests, media: Sequence[Media]) -> None:
+    for each in media:
+        if why := requests.provider.media_obstacle(each):
+            raise attachments.refused(each.name, why, "Change the file, or use another model.")

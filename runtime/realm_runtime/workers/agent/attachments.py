@@ -1,0 +1,125 @@
+"""Reads the files that a step shows its model."""
+
+import base64
+import hashlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from realm_compiler.origin import Origin
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MAX_ATTACHMENTS, MIB
+from realm_grammar.source import decode
+from realm_grammar.values import Json, JsonObject, thaw
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.scope import mapped
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.models.conversation import Media
+from realm_runtime.models.media import media_type_of
+from realm_runtime.projects.layout import is_file, real
+from realm_runtime.workers.job import Incurable
+
+TEXT = "text/plain"
+_BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    """Its path as the step gave it."""
+    type: str
+    content: bytes
+
+    @property
+    def facts(self) -> JsonObject:
+        digest = hashlib.sha256(self.content).hexdigest()
+        return {"name": self.name, "type": self.type, "bytes": len(self.content), "sha256": digest}
+
+    @property
+    def text(self) -> str:
+        return decode(self.content).replace("\r\n", "\n")
+
+    def as_media(self, name: str) -> Media:
+        return Media(name, self.type, base64.b64encode(self.content).decode())
+
+
+def names_for(run: RunState, work: Work) -> list[str]:
+    """Raises Incurable."""
+    names: list[str] = []
+    for number, written in enumerate(thaw(run.plan.steps[work.step].attachments), 1):
+        value = mapped(run, work, {"file": written}, None).get("file")
+        paths: list[Json] = value if isinstance(value, list) else [value]
+        if not all(isinstance(path, str) and path and "\0" not in path for path in paths):
+            why = "has no value" if value is None else "is not a path or a list of paths"
+            hint = "Supply it, or make it optional as {$first: [PATH, {$literal: []}]}."
+            raise Incurable(
+                Diagnostic(Code.ATTACHMENT_REFUSED, f"Attachment {number} {why}.", hint)
+            )
+        names += paths
+    if len(names) > MAX_ATTACHMENTS:
+        message = f"The step has {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}."
+        raise Incurable(Diagnostic(Code.ATTACHMENT_REFUSED, message, "Split them with 'for_each'."))
+    return names
+
+
+def read_all(names: Sequence[str], origin: Origin) -> Iterator[Attachment]:
+    """Raises RealmError."""
+    room = MAX_ATTACHED_BYTES
+    for name in names:
+        try:
+            with _located(name, origin).open("rb") as file:
+                content = file.read(room + 1)
+        except OSError as error:
+            raise refused(name, f"it cannot be read ({error.strerror})") from None
+        if (room := room - len(content)) < 0:
+            raise refused(name, f"a step's files may have {MAX_ATTACHED_BYTES // MIB} MiB in all")
+        yield Attachment(name, media_type_of(content) or _as_text(name, content), content)
+
+
+def require_unchanged(now: Sequence[Attachment], began_with: Sequence[JsonObject]) -> None:
+    for file, facts in zip(now, began_with, strict=True):
+        if file.facts["sha256"] != facts["sha256"]:
+            message = f"The attachment '{file.name}' has changed since the step began."
+            raise RealmError(Diagnostic(Code.ATTACHMENT_CHANGED, message, "No request was made."))
+
+
+def refused(name: str, why: str, hint: str = "Mend that, then continue the run.") -> RealmError:
+    message = f"The file '{name[:300]}' cannot be attached: {why}."
+    return RealmError(Diagnostic(Code.ATTACHMENT_REFUSED, message, hint))
+
+
+def _located(name: str, origin: Origin) -> Path:
+    """An author's path starts at the workflow, and a caller's where they stand."""
+    here = real(Path())
+    allowed = [here, Path(origin.project or here)]
+    places = dict.fromkeys(real(start / name) for start in (origin.path, here))
+    inside = [path for path in places if any(map(path.is_relative_to, allowed))]
+    if not inside:
+        raise refused(name, "it is outside the project and the current folder")
+    match [path for path in inside if os.path.lexists(path)]:
+        case []:
+            raise refused(name, "it is neither in the workflow's folder nor in the current one")
+        case [path] if is_file(path):
+            return path
+        case [_]:
+            raise refused(name, "it is not an ordinary file")
+    why = "the workflow's folder and the current one each have such a file"
+    raise refused(name, why, "Continue the run from the workflow's folder, or give a whole path.")
+
+
+def _as_text(name: str, content: bytes) -> str:
+    if not content:
+        raise refused(name, "it is empty")
+    try:
+        is_text = not _BINARY.search(decode(content))
+    except UnicodeError:
+        is_text = False
+    if not is_text:
+        why = "it is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text"
+        raise refused(name, why, "Save it as one of those, then continue the run.")
+    if len(content) > MAX_ATTACHED_TEXT_BYTES:
+        raise refused(name, f"a text file may have {MAX_ATTACHED_TEXT_BYTES // MIB} MiB")
+    return TEXT
