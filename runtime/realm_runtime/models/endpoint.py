@@ -32,6 +32,7 @@ class _Received:
     """A stream's events, or the body of a server that does not stream."""
 
     def __init__(self) -> None:
+        self.has_begun = False
         self.whole: str | None = None
         self.ending = Failure.BROKE_OFF, "the stream ended early"
         self._texts: list[str] = []
@@ -39,6 +40,7 @@ class _Received:
     async def read(self, response: Any, stall_seconds: float | None) -> None:
         import httpx2
 
+        self.has_begun = True
         if "text/event-stream" not in response.headers.get("content-type", "").lower():
             await response.aread()
             self.whole = response.text
@@ -91,7 +93,8 @@ class Endpoint:
         except self.sdk.APIStatusError as error:
             raise self._refusal(error, request, downgrade) from None
         except self.sdk.APIConnectionError as error:
-            raise self._unreached(error) from None
+            if not received.has_begun:
+                raise self._unreached(error) from None
         except (httpx2.HTTPError, httpx2.SSEError) as error:
             received.ending = Failure.BROKE_OFF, str(error) or type(error).__name__
         except TimeoutError:

@@ -62,7 +62,7 @@ class Bench:
 
     @property
     def warnings(self):
-        return set(re.findall(r'"code": "(\w+)"', json.dumps(self.record)))
+        return {warning["code"] for warning in self.store.view(self.run_id).warnings}
 
     @property
     def calls(self):

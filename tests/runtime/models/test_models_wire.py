@@ -265,7 +265,7 @@ def test_an_adapted_schema_accepts_what_its_branches_describe():
 @pytest.mark.parametrize(
     "choice",
     [
-        ModelChoice("anthropic", "m", base_url="http://127.0.0.1/v1"),
+        ModelChoice("script", "m", base_url="http://127.0.0.1/v1"),
         ModelChoice("openai", "m", base_url="127.0.0.1:8080"),
         ModelChoice("openai", "m", strict_base_url=True),
         ModelChoice("openai", "m", prompt_cache="ever"),
