@@ -9,14 +9,14 @@ def as_stream(body):
         return None
     kinds = {"message": _messages, "response": _responses, "chat.completion": _chat}
     events = kinds.get(body.get("object") or body.get("type"))
-    return events and "".join(map(framed, events(body))).encode()
+    return events and "".join(map(framed, events(body))).encode(errors="backslashreplace")
 
 
 def framed(event):
     if isinstance(event, str):
         return f"data: {event}\n\n"
     name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {json.dumps(event)}\n\n".replace("\\u00e9", "é")
+    return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n"
 
 
 def _pieces(text):
