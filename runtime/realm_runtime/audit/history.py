@@ -27,7 +27,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
 
-_OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, *OF_ARGUMENTS)
+_OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, Code.ATTACHMENT_REFUSED, Code.STEP_DECLINED, *OF_ARGUMENTS)
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),

@@ -148,6 +148,7 @@ def test_a_decline_fails_the_step_and_no_call_beside_it_is_made(wire, bench):
     assert (run.phase, attempt["error_code"]) == ("failed", "STEP_DECLINED")
     assert attempt["error_details"] == {"reason": "No page has [REDACTED]."}
     assert attempt["cost"]["requests"] == 1 and not (bench.folder / "calls").exists()
+    bench.store.verify(run.run_id)
     assert "at most 20 tool calls" in json.dumps(bench.requests[0])
 
 
