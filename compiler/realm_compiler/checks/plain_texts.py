@@ -26,6 +26,7 @@ _OF_A_STEP = {
     "validation_exhaustion": "Write a fixed value.",
     "gate": "Of a gate's keys, only 'message' is a template.",
     "input_map": "Write it under '$template', not '$literal'.",
+    "attachments": "Write it under '$template', not '$literal'.",
     "output_map": "Write it under '$template', not '$literal'.",
 }
 _OF_A_SERVER = ("url", "headers")
@@ -54,7 +55,9 @@ def _check(
     part: Part[Any], key: str, hint: str, steps: Collection[str] = ()
 ) -> Iterator[Diagnostic]:
     for keys, text in _texts(getattr(part.fields, key), (key,)):
-        is_mapped = key in ("input_map", "output_map", "outputs") and "$literal" not in keys
+        is_mapped = (
+            key in ("input_map", "output_map", "outputs", "attachments") and "$literal" not in keys
+        )
         if is_mapped or keys == ("gate", "message"):
             continue
         if found := next((m for m in _BRACES.finditer(text) if _reads(m[0], part, steps)), None):

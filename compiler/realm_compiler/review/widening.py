@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from realm_compiler.plan import Step
 from realm_grammar.values import JsonObject, compact
 
-_LIMITS = ("max_tool_calls", "max_items", "max_fan_out")
+_LIMITS = ("max_tool_calls", "max_items", "max_fan_out", "max_output_tokens")
 _CONDITIONS = ("when", "preconditions", "abort_unless", "where")
 _CALLS = ("tool", "handler", "uses_service", "operation", "service_method", "command", "check")
 
@@ -71,6 +71,8 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
     if new.keys() & _CALLS:
         sent = (key for key in ("input_map", "config") if _differs(old, new, key))
         yield from (f"it acts with another {key}" for key in sent)
+    if "attachments" in new and _differs(old, new, "attachments"):
+        yield "it sends other files to its model"
     if new.get("allow_redacted") and not old.get("allow_redacted"):
         yield "it may send [REDACTED]"
 

@@ -102,7 +102,8 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
             kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
     if run.last_drive and run.last_drive.withholds_text:
         agent = replace(agent, record_model_text=False)
-    kept["max_output_tokens"] = run.last_drive and run.last_drive.max_output_tokens
+    if run.last_drive and agent.keep_limits:
+        kept["max_output_tokens"] = run.last_drive.max_output_tokens
     return replace(agent, **{k: v for k, v in kept.items() if getattr(agent, k) is None})
 
 

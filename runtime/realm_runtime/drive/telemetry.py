@@ -77,7 +77,7 @@ class _Spans:
             "invoke_workflow", workflow_id, None, None, {"gen_ai.workflow.name": workflow_id}
         )
         self._steps: dict[ev.Work, Span] = {}
-        self._calls: dict[ev.Work, Span] = {}
+        self._calls: dict[tuple[ev.Work, str], Span] = {}
 
     def add(self, run: RunState, entry: ev.Entry) -> None:
         event, at = entry.event, entry.at
@@ -119,9 +119,12 @@ class _Spans:
                 )
             case ev.ToolCalled():
                 facts = {"gen_ai.tool.name": event.tool, "gen_ai.tool.call.id": event.call_id}
-                self._calls[event.work] = self._start("execute_tool", event.tool, step, at, facts)
-            case ev.ToolReturned() | ev.CallWithdrawn() if event.work in self._calls:
-                _end(self._calls.pop(event.work), at, "tool_error" if event.error else None)
+                self._calls[event.work, event.call_id] = self._start(
+                    "execute_tool", event.tool, step, at, facts
+                )
+            case ev.ToolReturned() | ev.CallWithdrawn():
+                if span := self._calls.pop((event.work, event.call_id), None):
+                    _end(span, at, "tool_error" if event.error else None)
 
     def close(self) -> None:
         for span in (*self._calls.values(), *self._steps.values(), self._run):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from realm_compiler.reads import shown_by_default
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.limits import MAX_ATTACHMENTS
 from realm_grammar.templates import RenderLimit, render
-from realm_grammar.values import Json
+from realm_grammar.values import Json, compact, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import element_of, moment, resources, roots
+from realm_runtime.interpreter.scope import element_of, mapped, moment, resources, roots
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor, StandIns, Tally
 
@@ -36,6 +37,37 @@ def prompt_for(run: RunState, work: Work, at: int, secrets: Redactor) -> Prompt 
     if names := names.union(tally.names):
         return Prompt(text, (*prompt.warnings, altered(work, sorted(names))))
     return Prompt(text, prompt.warnings)
+
+
+def outside_prompt_for(
+    run: RunState, work: Work, at: int, secrets: Redactor
+) -> Prompt | Diagnostic:
+    """An agent that Realm does not drive must open the step's files itself."""
+    prompt, names = prompt_for(run, work, at, secrets), attachment_names(run, work)
+    if isinstance(prompt, Diagnostic) or not names:
+        return prompt
+    if isinstance(names, Diagnostic):
+        return names
+    folder = run.start.origin.get("folder")
+    where = f" A relative path starts at {compact(folder)} or the current folder." * bool(folder)
+    note = secrets.text(f"Read these attached files: {compact(names)}.{where}")
+    return Prompt(f"{prompt.text}\n\n{note}", prompt.warnings)
+
+
+def attachment_names(run: RunState, work: Work) -> list[str] | Diagnostic:
+    names: list[str] = []
+    for number, written in enumerate(thaw(run.plan.steps[work.step].attachments) or (), 1):
+        value = mapped(run, work, {"file": written}, None).get("file")
+        paths: list[Json] = value if isinstance(value, list) else [value]
+        if not all(isinstance(path, str) and path and "\0" not in path for path in paths):
+            why = "has no value" if value is None else "is not a path or a list of paths"
+            hint = "Supply it, or make it optional as {$first: [PATH, {$literal: []}]}."
+            return Diagnostic(Code.ATTACHMENT_REFUSED, f"Attachment {number} {why}.", hint)
+        names += paths
+    if len(names) > MAX_ATTACHMENTS:
+        message = f"The step has {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}."
+        return Diagnostic(Code.ATTACHMENT_REFUSED, message, "Split them with 'for_each'.")
+    return names
 
 
 def altered(work: Work, names: list[str]) -> Diagnostic:

@@ -127,6 +127,8 @@ class ProviderError(RealmError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.downgrade = downgrade
+        self.objection = ""
+        """The server's own words, if it refused the request before it began a reply."""
 
 
 class Provider(Protocol):

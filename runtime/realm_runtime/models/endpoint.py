@@ -1,6 +1,7 @@
 """One request through a provider's SDK, and what it means when that goes wrong."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field, replace
@@ -16,6 +17,7 @@ from realm_runtime.network.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
 _SHORTEST_SECRET = 8  # Local servers are given keys such as "x", which any message may hold.
+_LACKS = re.compile("support|requires")
 _CERTIFICATE_HINT = (
     "Check the base URL. To trust a private authority, name its PEM file in SSL_CERT_FILE."
 )
@@ -106,6 +108,8 @@ class Endpoint:
             raise self._error(*received.ending) from None
         except ReportedError as reported:
             failure = Failure.of_reply(_status_of(reported.error), compact(reported.error))
+            is_unexplained = failure is Failure.REJECTED and "invalid" not in str(reported.error)
+            failure = Failure.BROKE_OFF if whole is None and is_unexplained else failure
             raise self._error(failure, _message_of(reported.error)) from None
         except (ValueError, LookupError, TypeError, AttributeError):
             text = "an event that cannot be read" if whole is None else whole.strip()
@@ -127,14 +131,16 @@ class Endpoint:
         status, words, headers = error.status_code, _message_of(error.body), error.response.headers
         failure = Failure.of_reply(status, str(error.body))
         subject = subject_of(str(error.body), request)
-        # llama.cpp refuses what its model cannot take with a 500.
-        if subject in ("media", "tools") and status == 500 and "support" in words:
+        # llama.cpp refuses what its model cannot take with a 500, and OpenRouter with a 404.
+        if subject in ("media", "tools") and status in (404, 500) and _LACKS.search(words):
             failure = Failure.REJECTED
         refusal = self._error(failure, f"HTTP {status}, {words}", _wait(headers))
-        if failure is Failure.REJECTED and subject:
-            refusal = about(refusal, subject)
+        if failure is Failure.REJECTED:
+            refusal = about(refusal, subject) if subject else refusal
+            refusal.objection = words
         elif headers.get("x-should-retry") == "false":
-            refusal.retryable = False
+            details = {"kind": refusal.diagnostic.details["kind"]}
+            refusal = ProviderError(replace(refusal.diagnostic, details=details))
         is_schemas = failure in (Failure.REJECTED, Failure.OVERLOADED) and subject in (
             None,
             "tools",

@@ -101,6 +101,11 @@ def about(refusal: ProviderError, subject: str) -> ProviderError:
     hint = {
         "tools": refusal.diagnostic.hint,
         "media": "It does not take one of the step's 'attachments'. Use a model that does.",
-    }.get(subject, f"Change '{subject}' on the step or its alias, or use a model that takes it.")
+    }.get(
+        subject,
+        f"Change '{subject}' on the alias, or use a model that takes it. "
+        "On the step, a change needs a new run.",
+    )
+    hint += " --no-limits drops an earlier --max-output-tokens." * (subject == "max_output_tokens")
     details = {**refusal.diagnostic.details, "about": subject}
     return ProviderError(replace(refusal.diagnostic, hint=hint, details=details))

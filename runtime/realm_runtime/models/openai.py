@@ -108,10 +108,11 @@ class OpenAIProvider:
                     strict.downgrade_reason,
                 )
             except ProviderError as error:
-                said = error.diagnostic
                 spare = (key for key in _SPARE_FIELDS if key in fields)
-                named = [key for key in spare if re.search(_SPARE_FIELDS[key], said.message, re.I)]
-                if said.details["kind"] != "rejected" or not named:
+                named = [
+                    key for key in spare if re.search(_SPARE_FIELDS[key], error.objection, re.I)
+                ]
+                if not named:
                     raise
                 self._refused.add(named[0])
 

@@ -15,7 +15,6 @@ from realm_grammar.documents.base import (
     DocumentModel,
     Filled,
     Temperature,
-    VariableName,
 )
 from realm_grammar.models import read_model
 from realm_grammar.spelling import nearest, suggest
@@ -42,6 +41,12 @@ def _address(text: str) -> str:
     return text
 
 
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", text):
+        raise ValueError("must be a variable's name in capitals, and not the key itself")
+    return text
+
+
 class Price(DocumentModel):
     input: Amount = Field(description="It is in US dollars for a million tokens.")
     output: Amount = Field(description="It is in US dollars for a million tokens.")
@@ -52,7 +57,7 @@ class Price(DocumentModel):
 class Alias(DocumentModel):
     model: Annotated[str, AfterValidator(_model_name)] = Field(description="It is provider:NAME.")
     base_url: Annotated[str, AfterValidator(_address)] | None = None
-    key_variable: VariableName | None = None
+    key_variable: Annotated[str, AfterValidator(_variable)] | None = None
     temperature: Temperature | None = None
     effort: Effort | None = None
     max_output_tokens: Count | None = None

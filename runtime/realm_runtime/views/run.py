@@ -10,7 +10,7 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Entry, Work
-from realm_runtime.interpreter.prompts import Prompt, prompt_for
+from realm_runtime.interpreter.prompts import Prompt, outside_prompt_for
 from realm_runtime.interpreter.scope import outputs_of
 from realm_runtime.interpreter.state import RunState, replay
 from realm_runtime.redaction import Redactor
@@ -202,13 +202,15 @@ class RunView:
 
     def prompt(self, work: Work) -> Prompt | Diagnostic:
         """For an outside agent, of work that is ready."""
-        return self._look(lambda run: prompt_for(run, work, self._now, self._prompt_secrets))
+        return self._look(
+            lambda run: outside_prompt_for(run, work, self._now, self._prompt_secrets)
+        )
 
     @cached_property
     def outside_prompts(self) -> dict[Work, str]:
         """Of ready work, and of work that an outside agent answered, as it was then."""
         prompts = {
-            event.work: prompt_for(run, event.work, entry.at, self._prompt_secrets)
+            event.work: outside_prompt_for(run, event.work, entry.at, self._prompt_secrets)
             for run, entry in replay(self.plan, self._entries)
             if isinstance(event := entry.event, ev.Produced) and event.actor and not event.fence
             if self._is_agents(event.work)

@@ -199,6 +199,32 @@ def test_an_attachment_that_changed_is_refused_until_it_is_put_back(wire, bench)
     assert bench.drive([wire.says(GOOD)]).phase == "completed"
 
 
+@only_chat
+def test_an_outside_agent_is_told_which_files_to_read(bench):
+    bench.start(attachments=literal("scan.png"))
+    assert '["scan.png"]' in bench.store.state(bench.run_id).ready[0].prompt
+
+
+@only_chat
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [(404, "No endpoints found that support tool use"), (500, "tools param requires --jinja flag")],
+)
+def test_a_server_that_takes_no_tools_is_not_offered_the_one_to_decline(wire, bench, status, words):
+    run = bench.start().drive(
+        lambda r: wire.error(status, words) if "tools" in r else wire.says(GOOD)
+    )
+    assert (run.phase, len(bench.requests)) == ("completed", 2)
+
+
+@only_chat
+def test_an_attached_text_that_the_server_drops_is_warned_of(bench):
+    (bench.folder / "long").write_text("word " * 50_000)
+    counted = gpt.completion(GOOD, usage={"prompt_tokens": 4096, "completion_tokens": 5})
+    bench.start(attachments=literal("long")).drive([counted])
+    assert bench.warnings == {"PROMPT_DROPPED"}
+
+
 def reader(wire, pages, window, refused):
     """A model that reads one page in each turn, behind a window of so many characters."""
 

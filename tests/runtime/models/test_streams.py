@@ -73,6 +73,11 @@ def test_an_error_inside_a_stream_is_known_for_what_it_is(wire, event):
     assert outcomes(wire, [Reply(f"{begun}\n\n{framed(event)}", headers=EVENTS)]) == ["overloaded"]
 
 
+def test_a_fault_in_mid_stream_is_not_taken_for_a_refusal_to_stream():
+    broken = Reply(framed({"error": {"message": "The stream was interrupted"}}), headers=EVENTS)
+    assert outcomes(CHAT, [broken]) == ["broke_off"]
+
+
 def chat_stream(*deltas, finish="tool_calls"):
     chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
     chunks.append({"choices": [{"delta": {}, "finish_reason": finish}]})

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.models import ModelChoice, check_choice
@@ -43,7 +44,8 @@ class Model:
         url = urlsplit(self.choice.base_url or environ.get(variable, "").strip())
         kind = "server" if self.choice.base_url else "gateway"
         is_priced_there = self.choice.base_url or url.scheme == "https"
-        return {kind: f"{url.scheme}://{url.hostname}"} if is_priced_there else {}
+        path = url.path if self.choice.base_url else ""  # A variable's may hold a secret.
+        return {kind: f"{url.scheme}://{url.hostname}{path}"} if is_priced_there else {}
 
 
 def bound_models(
@@ -58,7 +60,7 @@ def bound_models(
     given = {name: _choice(binding, None, main) for name, binding in options.aliases.items()}
     known = stated | {name: _described(choice, stated) for name, choice in given.items()}
     if unbound := sorted(alias for alias in wanted if alias and alias not in known):
-        raise RealmError(*map(_unbound, unbound))
+        raise RealmError(*(_unbound(alias, known) for alias in unbound))
     models = {
         alias: _with_fallbacks(alias, known) if alias else _described(main, stated)
         for alias in wanted
@@ -126,9 +128,12 @@ def _require_price(model: Model) -> None:
         raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
 
 
-def _unbound(alias: str) -> Diagnostic:
+def _unbound(alias: str, known: Mapping[str, Model]) -> Diagnostic:
     return Diagnostic(
         Code.MODEL_ALIAS_UNBOUND,
         f"The model alias '{alias}' is not bound.",
-        f"Pass --model-alias {alias}=PROVIDER:NAME, or add it under 'models:' in realm.yaml.",
+        suggest(
+            nearest(alias, list(known)),
+            f"Pass --model-alias {alias}=PROVIDER:NAME, or add it under 'models:' in realm.yaml.",
+        ),
     )

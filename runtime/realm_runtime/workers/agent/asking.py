@@ -29,6 +29,7 @@ class Attached:
         texts = [(name, file.text) for name, file in named if file.type == TEXT]
         self.hidden = job.redactor.names_in([text for _, text in texts])
         self.texts = [wording.attached(name, hide(text)) for name, text in texts]
+        self.chars = sum(map(len, self.texts))
         self.media = tuple(file.as_media(name) for name, file in named if file.type != TEXT)
 
     @classmethod
@@ -54,7 +55,7 @@ class Asking:
     ) -> None:
         self._job, self._requests, self._said = job, requests, said
         self._attached, self._note = attached, note
-        self._room = room.Room(said)
+        self._room = room.Room(said, attached.chars)
 
     async def next_turn(self, tools: tuple[ToolSpec, ...]) -> tuple[ModelTurn, ModelReplied]:
         """A whole turn, and the note of it for the caller to record. Raises RealmError."""
@@ -102,7 +103,7 @@ class Asking:
             return True
         if fell_back := details.get("passing") and await self._requests.fall_back(error):
             await self._note(Warned(warning=fell_back.to_json()))
-            self._room = room.Room(self._said)
+            self._room = room.Room(self._said, self._attached.chars)
         return bool(fell_back)
 
     async def _clear(self, call_ids: list[str]) -> bool:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MAX_ATTACHMENTS, MIB
+from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MIB
 from realm_grammar.source import decode
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import mapped
+from realm_runtime.interpreter.prompts import attachment_names
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.models.conversation import Media
 from realm_runtime.models.media import media_type_of
@@ -48,20 +48,8 @@ class Attachment:
 
 def names_for(run: RunState, work: Work) -> list[str]:
     """Raises Incurable."""
-    names: list[str] = []
-    for number, written in enumerate(thaw(run.plan.steps[work.step].attachments), 1):
-        value = mapped(run, work, {"file": written}, None).get("file")
-        paths: list[Json] = value if isinstance(value, list) else [value]
-        if not all(isinstance(path, str) and path and "\0" not in path for path in paths):
-            why = "has no value" if value is None else "is not a path or a list of paths"
-            hint = "Supply it, or make it optional as {$first: [PATH, {$literal: []}]}."
-            raise Incurable(
-                Diagnostic(Code.ATTACHMENT_REFUSED, f"Attachment {number} {why}.", hint)
-            )
-        names += paths
-    if len(names) > MAX_ATTACHMENTS:
-        message = f"The step has {len(names)} attachments, and the limit is {MAX_ATTACHMENTS}."
-        raise Incurable(Diagnostic(Code.ATTACHMENT_REFUSED, message, "Split them with 'for_each'."))
+    if isinstance(names := attachment_names(run, work), Diagnostic):
+        raise Incurable(names)
     return names
 
 
@@ -118,7 +106,7 @@ def _as_text(name: str, content: bytes) -> str:
     except UnicodeError:
         is_text = False
     if not is_text:
-        why = "it is not PNG, JPEG, GIF, WebP, PDF or UTF-8 text"
+        why = "it is not PNG, JPEG, GIF, WebP, PDF or text in UTF-8 or UTF-16"
         raise refused(name, why, "Save it as one of those, then continue the run.")
     if len(content) > MAX_ATTACHED_TEXT_BYTES:
         raise refused(name, f"a text file may have {MAX_ATTACHED_TEXT_BYTES // MIB} MiB")

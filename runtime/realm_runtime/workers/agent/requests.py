@@ -74,6 +74,7 @@ class Requests:
             return None
         old, self.model = self.model, self._fallbacks.pop(0)
         self.provider, self._refused_strict = await self._open_provider(self.model), None
+        self._refused_tools = False
         step, kind = self._job.work.step, outage.diagnostic.details.get("kind")
         message = f"Step '{step}' went on with {self.model.name}, as {old.name} failed ({kind})."
         details = {"from": old.name, "to": self.model.name}
@@ -102,6 +103,7 @@ class Requests:
             used = max(
                 request.max_output_tokens or 0, turn.usage.output_tokens if turn.usage else 0
             )
+            message = message.replace(",", f" ({used:,}),", 1) if used else message
             details["higher"] = str(max(2 * used, _LEAST_HIGHER_CAP))
         elif (
             turn.detail

@@ -18,8 +18,8 @@ _TELLING_TOKENS = 256
 
 
 class Room:
-    def __init__(self, said: Transcript) -> None:
-        self._said = said
+    def __init__(self, said: Transcript, attached_chars: int) -> None:
+        self._said, self._attached_chars = said, attached_chars
         self._refused_size = math.inf
 
     def to_clear(self, request: ModelRequest, window: int | None) -> list[str]:
@@ -28,7 +28,7 @@ class Room:
         share = size / self._refused_size
         if window:
             reply = min(request.max_output_tokens or _USUAL_REPLY_TOKENS, window // 4)
-            tokens, then = said.counted or (0, -sum(len(str(tool)) for tool in request.tools))
+            tokens, then = said.counted or (0, -self._attached_chars - len(str(request.tools)))
             tokens = max(tokens, then // _MOST_CHARS_PER_TOKEN) + (size - then) // _CHARS_PER_TOKEN
             share = max(share, tokens / (window - reply))
         return self._oldest(size * (1 - _KEPT / share), unseen=False) if share > _FULL else []
@@ -53,7 +53,10 @@ class Room:
     def seems_dropped(self, turn: ModelTurn) -> bool:
         """Whether the server counted too few tokens for what it was just sent."""
         said, tokens = self._said, turn.usage.input_tokens if turn.usage else 0
-        if tokens >= _TELLING_TOKENS and said.size > tokens * _MOST_CHARS_PER_TOKEN:
+        if (
+            tokens >= _TELLING_TOKENS
+            and said.size + self._attached_chars > tokens * _MOST_CHARS_PER_TOKEN
+        ):
             return True
         # After a user's message, a template may leave out earlier thinking.
         if not (tokens and said.counted) or isinstance(said.turns[-1], UserTurn):

@@ -48,6 +48,7 @@ class Transcript:
         self.unjudged: ModelTurn | None = None
         """The last turn, if it is whole and nothing has been made of it."""
         self.tools_called: list[str] = []
+        self._tool_of: dict[str, str] = {}
         self.refusals = 0
         self.reminders = 0
         self.closing = False
@@ -87,9 +88,10 @@ class Transcript:
                 self.calls_altered = note.redacted
             case ToolCalled():
                 self.tools_called.append(note.tool)
+                self._tool_of[note.call_id] = note.tool
                 self.started.add(note.call_id)
             case CallWithdrawn():
-                self.tools_called.pop()
+                self.tools_called.remove(self._tool_of[note.call_id])
                 self.started.discard(note.call_id)
             case ToolReturned():
                 images = tuple(Media(**image) for image in note.images or ())
