@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from realm.client import Realm
+    from realm.events import Event
     from realm.results import ReadyStep, Run, RunSummary
     from realm.workflows import Workflow, compile_file, validate
     from realm_compiler.pipeline import Compilation
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 # Loaded at first use, so that `realm --help` and `realm validate` start quickly.
 _NAMES_IN = {
     "realm.client": ["Realm"],
+    "realm.events": ["Event"],
     "realm.results": ["ReadyStep", "Run", "RunSummary"],
     "realm.workflows": ["Workflow", "compile_file", "validate"],
     "realm_compiler.pipeline": ["Compilation"],
@@ -52,6 +54,7 @@ __all__ = [
     "Context",
     "Diagnostic",
     "DriveOptions",
+    "Event",
     "ModelChoice",
     "ModelRequest",
     "ModelTurn",

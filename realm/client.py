@@ -3,25 +3,34 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
 
+from pydantic import BaseModel
+
+from realm.awaiting import awaitable
 from realm.reading import Reader
 from realm.results import Run
 from realm.workflows import Workflow
-from realm_grammar.diagnostics import RealmError
-from realm_grammar.values import JsonObject
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
+from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Idempotency, Queue, operations
+from realm_runtime.engine.reuse import Reuse
 from realm_runtime.projects import Project
+from realm_runtime.projects.objects import as_json
 from realm_runtime.system import settings
 from realm_runtime.system.threads import in_thread, run_to_end
 from realm_runtime.views import Actor, RunView
 from realm_runtime.workers.agent.options import AgentOptions
 
 AnyPath: TypeAlias = str | os.PathLike[str]
+Params: TypeAlias = JsonObject | BaseModel
 
 
 class Realm(Reader):
@@ -39,6 +48,8 @@ class Realm(Reader):
         project: AnyPath | None = None,
         extensions_module: AnyPath | None = None,
         channel: str = "python",
+        handlers: Mapping[str, object] | None = None,
+        adapters: Mapping[str, object] | None = None,
     ) -> None:
         """`home` defaults to $REALM_HOME, then ~/.realm. `channel` is named on the record."""
         variables = dict(os.environ if environ is None else environ)
@@ -48,13 +59,26 @@ class Realm(Reader):
         folder, module = (
             Path(path).absolute() if path else None for path in (project, extensions_module)
         )
-        super().__init__(Runtime(variables, folder, module))
+        super().__init__(
+            Runtime(
+                variables,
+                folder,
+                module,
+                objects={"handlers": handlers or {}, "adapters": adapters or {}},
+            )
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_exception: object) -> None:
+        await self.close_async()
 
     def close(self) -> None:
         self.runtime.close()
@@ -74,38 +98,77 @@ class Realm(Reader):
     def start(
         self,
         workflow: Workflow | str,
-        params: JsonObject | None = None,
+        params: Params | None = None,
         *,
         idempotency_key: str | None = None,
         advance: bool = True,
+        reuse: str | None = None,
+        from_step: str | None = None,
     ) -> Run:
         """Start a run of a workflow or a registered id, or return the run that has the key."""
-        return self._start(workflow, params, idempotency_key, None, advance)
+        return self._start(workflow, params, idempotency_key, None, advance, reuse, from_step)
+
+    def run(
+        self,
+        workflow: Workflow | str,
+        params: Params | None = None,
+        agent: AgentOptions | None = None,
+        *,
+        idempotency_key: str | None = None,
+        concurrency: int = 4,
+        reuse: str | None = None,
+        from_step: str | None = None,
+    ) -> Run:
+        """Start a run and drive it, until it ends or must wait."""
+        found = self._found(workflow)
+        self.runtime.preflight(found.plan, found.origin, agent)
+        begun = self._start(found, params, idempotency_key, None, False, reuse, from_step)
+        view = run_to_end(
+            self.runtime.drive(begun.run_id, self.actor, DriveOptions(agent, concurrency))
+        )
+        return Run.of(view, begun.warnings, begun.deduped)
+
+    def preview(
+        self,
+        workflow: Workflow | str,
+        reuse: str,
+        agent: AgentOptions,
+        *,
+        params: Params | None = None,
+        from_step: str | None = None,
+    ) -> dict[str, str]:
+        """What `run` with `reuse` would do of each step. Nothing is spent or stored."""
+        found, source = self._found(workflow), Reuse(self.runtime.resolve(reuse), from_step)
+        given = self._params(params, source)
+        return preview(self.runtime, found.plan, found.origin, given, self.actor, source, agent)
 
     def dispatch(
         self,
         workflow: Workflow | str,
-        params: JsonObject | None = None,
+        params: Params | None = None,
         *,
         idempotency_key: str | None = None,
+        reuse: str | None = None,
+        from_step: str | None = None,
     ) -> Run:
         """Start a run and execute nothing. If Temporal is configured, the workers take it."""
         if (dispatcher := temporal_dispatcher(self.runtime)) is None:
-            return self.start(workflow, params, idempotency_key=idempotency_key, advance=False)
+            return self._start(workflow, params, idempotency_key, None, False, reuse, from_step)
 
         async def hand_over() -> Run:
             await dispatcher.require_ready()
-            run = self._start(workflow, params, idempotency_key, dispatcher.queue, False)
+            start = partial(self._start, workflow, params, idempotency_key, dispatcher.queue)
+            run: Run = await in_thread(partial(start, False, reuse, from_step))
             with suppress(RealmError):  # It is stored, so a worker's sweep finds it.
                 await dispatcher.wake(run.run_id)
             return run
 
         return run_to_end(hand_over())
 
-    def submit(self, run_id: str, step: str, answer: JsonObject, *, advance: bool = True) -> Run:
+    def submit(self, run_id: str, step: str, answer: Params, *, advance: bool = True) -> Run:
         """Answer an agent step."""
         return self._after(
-            operations.submit(self.runtime, run_id, self.actor, step, answer), advance
+            operations.submit(self.runtime, run_id, self.actor, step, as_json(answer)), advance
         )
 
     def respond(
@@ -131,8 +194,11 @@ class Realm(Reader):
         """Do all the work that can be done: auto steps and, given `agent`, agent steps."""
         return run_to_end(self.drive_async(run_id, DriveOptions(agent, concurrency)))
 
-    async def drive_async(self, run_id: str, options: DriveOptions) -> Run:
+    async def drive_async(
+        self, run_id: str, options: DriveOptions | AgentOptions | None = None
+    ) -> Run:
         """`drive` for a running event loop. Cancelling it leaves the run open."""
+        options = options if isinstance(options, DriveOptions) else DriveOptions(options)
         run_id = await in_thread(lambda: self.runtime.resolve(run_id))
         return Run.of(await self.runtime.drive(run_id, self.actor, options))
 
@@ -182,19 +248,52 @@ class Realm(Reader):
     def _start(
         self,
         workflow: Workflow | str,
-        params: JsonObject | None,
+        params: Params | None,
         key: str | None,
         queue: Queue | None,
         advance: bool,
+        reuse: str | None,
+        from_step: str | None,
     ) -> Run:
-        found = self.workflow(workflow) if isinstance(workflow, str) else workflow
+        if from_step is not None and reuse is None:
+            raise RealmError(Diagnostic(Code.REUSE_REFUSED, "from_step needs a run to reuse."))
+        found = self._found(workflow)
+        source = None if reuse is None else Reuse(self.runtime.resolve(reuse), from_step)
         if advance:
             self.load_project(found)
-        given, once = {} if params is None else params, Idempotency(key) if key else None
-        started = self.runtime.start(found.plan, found.origin, given, self.actor, once, queue=queue)
+        given, once = self._params(params, source), Idempotency(key) if key else None
+        started = self.runtime.start(
+            found.plan, found.origin, given, self.actor, once, queue=queue, reuse=source
+        )
         view = self.runtime.view(started.run_id)
         view = self.runtime.advance(view, self.actor) if advance else view
         return Run.of(view, started.warnings, started.deduped)
 
+    def _found(self, workflow: Workflow | str) -> Workflow:
+        return self.workflow(workflow) if isinstance(workflow, str) else workflow
+
+    def _params(self, given: Params | None, source: Reuse | None) -> Json:
+        if given is not None:
+            return as_json(given)
+        return self.view(source.run_id).start.params if source else {}
+
     def _after(self, view: RunView, advance: bool) -> Run:
         return Run.of(self.runtime.advance(view, self.actor) if advance else view)
+
+    close_async = awaitable(close)
+    register_async = awaitable(register)
+    unregister_async = awaitable(unregister)
+    load_project_async = awaitable(load_project)
+    start_async = awaitable(start)
+    run_async = awaitable(run)
+    preview_async = awaitable(preview)
+    dispatch_async = awaitable(dispatch)
+    submit_async = awaitable(submit)
+    respond_async = awaitable(respond)
+    abandon_async = awaitable(abandon)
+    resume_async = awaitable(resume)
+    reclaim_async = awaitable(reclaim)
+    settle_async = awaitable(settle)
+    restart_async = awaitable(restart)
+    void_finalizer_async = awaitable(void_finalizer)
+    purge_async = awaitable(purge)

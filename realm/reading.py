@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
+from realm.awaiting import awaitable
+from realm.events import Events
 from realm.records.state import record_json
 from realm.results import Run, RunSummary
 from realm.workflows import Workflow
@@ -17,7 +19,8 @@ from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Summary
 from realm_runtime.system import clock
-from realm_runtime.views import Finding, RunView
+from realm_runtime.views import Finding, RunView, Spending
+from realm_runtime.views.bills import By, bill
 from realm_runtime.workers.agent.recording import script_of
 
 _FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
@@ -90,7 +93,7 @@ class Reader:
         faults = [
             Diagnostic(Code.ENGINE_STORE_FAILED, line, hint) for line in self.runtime.damage()
         ]
-        for run in self.runs():
+        for run in self.runs(evals=True):
             try:
                 self.verify(run.run_id)
             except RealmError as error:
@@ -119,11 +122,35 @@ class Reader:
         phase: str | Sequence[str] | None = None,
         limit: int | None = None,
         offset: int = 0,
+        since: timedelta | None = None,
+        evals: bool = False,
     ) -> list[RunSummary]:
         """Runs, latest change first."""
         phases = [phase] if isinstance(phase, str) else phase or ()
-        rows = self.runtime.runs(workflow_id=workflow_id, phases=phases, limit=limit, offset=offset)
+        rows = self.runtime.runs(
+            workflow_id=workflow_id,
+            phases=phases,
+            limit=limit,
+            offset=offset,
+            since=_ago(since),
+            with_evals=evals,
+        )
         return [RunSummary.of(row) for row in rows]
+
+    def cost(self, *, since: timedelta | None = None, by: By = "workflow") -> list[JsonObject]:
+        """The rows of `realm cost`."""
+        return bill(self.runtime.replies(_ago(since)), by)
+
+    def costs_of(self, run_ids: Sequence[str]) -> dict[str, JsonObject]:
+        """By whole ids."""
+        spent = {run_id: Spending() for run_id in run_ids}
+        for run_id, _, entry in self.runtime.replies(run_ids=run_ids):
+            spent[run_id].add([entry])
+        return {run_id: each.to_json() for run_id, each in spent.items()}
+
+    def events(self, run_id: str, *, follow: bool = True) -> Events:
+        """What has happened and, if it is to `follow`, what happens until the run is over."""
+        return Events(self.runtime, run_id, follow)
 
     def stuck_runs(self, idle_for: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
         stuck = []
@@ -153,6 +180,33 @@ class Reader:
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
         ended = self.runtime.runs(workflow_id=workflow_id, phases=_FINAL_PHASES)
         return _unchanged([row for row in ended if not row.unfinished], age)
+
+    workflow_async = awaitable(workflow)
+    workflows_async = awaitable(workflows)
+    unused_plans_async = awaitable(unused_plans)
+    view_async = awaitable(view)
+    state_async = awaitable(state)
+    plan_of_async = awaitable(plan_of)
+    version_of_async = awaitable(version_of)
+    prompts_of_async = awaitable(prompts_of)
+    inspect_async = awaitable(inspect)
+    script_of_async = awaitable(script_of)
+    export_async = awaitable(export)
+    verify_async = awaitable(verify)
+    check_async = awaitable(check)
+    drift_async = awaitable(drift)
+    run_with_key_async = awaitable(run_with_key)
+    runs_async = awaitable(runs)
+    cost_async = awaitable(cost)
+    costs_of_async = awaitable(costs_of)
+    stuck_runs_async = awaitable(stuck_runs)
+    unfinished_runs_async = awaitable(unfinished_runs)
+    idle_runs_async = awaitable(idle_runs)
+    old_runs_async = awaitable(old_runs)
+
+
+def _ago(age: timedelta | None) -> int:
+    return 0 if age is None else max(clock.now() - _ms(age), 0)
 
 
 def _unchanged(rows: Sequence[Summary], duration: timedelta) -> list[RunSummary]:

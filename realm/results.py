@@ -3,14 +3,19 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from realm.records.state import finding_json, gate_json
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject, compact, thaw
+from realm_runtime.codes import Code
 from realm_runtime.engine import Summary
 from realm_runtime.system import clock
 from realm_runtime.views import Finding, NextMove, Phase, RunView, Work
+
+Typed = TypeVar("Typed")
 
 
 class _Lazy:
@@ -71,6 +76,17 @@ class Run(_Lazy):
     """The start that returned this found its idempotency key, and created no run."""
     wake_at: str | None = None
     """When a `wait` is over or a gate expires, so that the run should be driven again."""
+    reused_steps: tuple[str, ...] = ()
+
+    def outputs_as(self, model: type[Typed]) -> Typed:
+        """As a pydantic model, a dataclass or a TypedDict. Raises RealmError unless they fit."""
+        try:
+            return TypeAdapter(model).validate_json(compact(self.outputs))
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            message = f"The outputs of the {self.phase} run do not fit: {'; '.join(faults)}."
+            hint = "Make the type and the workflow's 'outputs' agree."
+            raise RealmError(Diagnostic(Code.VALIDATION_OUTPUT_SCHEMA, message, hint)) from None
 
     @property
     def is_open(self) -> bool:
@@ -104,6 +120,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "failures": lambda view: tuple(each.error for each in view.settled if each.error),
     "diagnostics": lambda view: tuple(view.stops),
     "next_moves": lambda view: tuple(view.moves),
+    "reused_steps": lambda view: tuple(str(note.work) for note in view.reused),
     "wake_at": lambda view: view.wake_at and clock.to_text(view.wake_at),
 }
 

@@ -139,7 +139,8 @@ class ModelFlags:
 def with_model_flags(command: Callable[..., int]) -> Callable[..., int]:
     """Shows typer each field of ModelFlags in place of the command's `flags` parameter."""
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
-    shared = list(inspect.signature(ModelFlags).parameters.values())
+    taken = {parameter.name for parameter in own}
+    shared = [p for p in inspect.signature(ModelFlags).parameters.values() if p.name not in taken]
 
     @functools.wraps(command)
     def gathered(**given: Any) -> int:

@@ -30,6 +30,18 @@ _AGE = typer.Option(
 )
 OlderThan = Annotated[timedelta, _AGE]
 AnyAge = Annotated[timedelta | None, _AGE]
+Since = Annotated[
+    timedelta | None,
+    typer.Option(parser=duration, metavar="<age>", help="Only the last 7d, 12h or 5m, say."),
+]
+ReuseRun = Annotated[
+    str | None,
+    typer.Option(metavar="<run>", help="Take over this run's work where nothing changed."),
+]
+FromStep = Annotated[
+    str | None,
+    typer.Option("--from", metavar="<step>", help="With --reuse: run this and what follows."),
+]
 WorkflowFilter = Annotated[str | None, typer.Option(help="Only runs of this workflow id.")]
 Concurrency = Annotated[int, typer.Option(min=1, help="Steps to run side by side.")]
 ParamsFile = Annotated[Path | None, typer.Option(help="A JSON file of params; - for stdin.")]
@@ -74,6 +86,15 @@ def read_params(text: str | None, file: Path | None = None) -> JsonObject:
         what = "--params-file"
         text = read_source(Path("/dev/stdin") if str(file) == "-" else file, "params file").text
     return {} if text is None else json_object(text, what, '{"question": "Why?"}')
+
+
+def params_to_start(
+    text: str | None, file: Path | None, reuse: str | None, from_step: str | None
+) -> JsonObject | None:
+    """None leaves it to the run that is reused."""
+    if reuse == "" or (from_step is not None and reuse is None):
+        raise Misuse("--reuse needs a run's id, and --from goes with it.")
+    return None if text is None and file is None else read_params(text, file)
 
 
 def json_object(text: str, flag: str, example: str) -> JsonObject:
@@ -123,15 +144,17 @@ def code_flags(project: Path | None, extensions_module: Path | None) -> list[str
 def start_run(
     store: "realm.Realm",
     workflow: "realm.Workflow",
-    params: JsonObject,
+    params: JsonObject | None,
     key: str | None,
     *,
     hand_over: bool = False,
+    reuse: str | None = None,
+    from_step: str | None = None,
 ) -> "realm.Run":
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
     begin = store.dispatch if hand_over else partial(store.start, advance=False)
-    run = begin(workflow, params, idempotency_key=key)
+    run = begin(workflow, params, idempotency_key=key, reuse=reuse, from_step=from_step)
     for warning in run.warnings:
         tell(f"warning: {warning}")
     return run

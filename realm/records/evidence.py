@@ -82,6 +82,8 @@ def _activity(attempt: Attempt) -> JsonObject:
         "attachments": list(attempt.attachments) or None,
         "cleared_calls": [n for n, c in enumerate(attempt.calls) if c.call_id in attempt.cleared]
         or None,
+        "reused_from": (note := attempt.reused)
+        and {"run_id": note.run_id, "step": note.source, "is_effect": note.is_effect},
         "provider": attempt.provider,
         "model": attempt.model,
         "structured_output": attempt.structured_output,

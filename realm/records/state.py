@@ -63,6 +63,8 @@ def state_json(view: RunView) -> JsonObject:
         ],
         "run_health": list(map(finding_json, [*view.findings(), *view.remarks])),
         "warnings": [warning["message"] for warning in view.warnings],
+        "reuses": view.start.reuses,
+        "reused_steps": [str(note.work) for note in view.reused],
         "rerun_of": view.start.rerun_of,
         "parent_run_id": view.start.parent_run_id,
         "idempotency_key": view.start.idempotency_key,

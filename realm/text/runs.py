@@ -6,9 +6,10 @@ from textwrap import indent
 
 from realm.text.forms import described
 from realm.text.plain import counted, one_line
-from realm_grammar.values import Json, compact
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime import views
 from realm_runtime.system import clock
+from realm_runtime.views.history import about_reuse
 
 _SUMMARY_WIDTH = 120
 _MOST_READY = 20
@@ -50,6 +51,13 @@ def describe_cost(cost: views.Spending) -> str:
     if cost.uncounted_requests == cost.requests:
         tokens = "tokens not reported"
     return f"{price} ({counted(cost.requests, 'model request')}; {tokens})"
+
+
+def short_cost(cost: JsonObject) -> str:
+    known = f"${cost['priced_usd']:.4f}"
+    if not cost["unpriced_requests"]:
+        return known
+    return f"{known} + unknown" if cost["priced_usd"] else "unknown"
 
 
 def broken_rules(refusal: views.Refusal) -> str:
@@ -174,6 +182,10 @@ def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
 
 
 def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
+    if attempt.reused:
+        yield f"Reused: {about_reuse(attempt.reused)}"
+    for file in attempt.attachments:
+        yield f"File:   {one_line(file['name'])} ({file['type']}, {file['bytes']:,} bytes)"
     if attempt.provider == "script":
         yield "Model:  scripted turns; no model was called"
     elif attempt.provider:

@@ -10,6 +10,7 @@ BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue i
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
+CASE_INVALID: A case of `realm eval` is faulty, and nothing was run. Correct the line that the message names.
 CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
@@ -61,6 +62,7 @@ MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend 
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
+NOT_REUSED: In a dry run, a step would be run and not taken over. The message says why. Nothing need be done.
 PARAM_UNKNOWN: A warning that a run was given a param that looks like a misspelling of one that it was not given. To have it refused, close `params_schema` with `additionalProperties`.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
@@ -75,6 +77,7 @@ RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not 
 REDACTED_ARGUMENT: A tool was not called, as its arguments hold the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
+REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that has ended or stopped, and with `--from` a step that the workflow has.
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.

@@ -15,6 +15,8 @@ COMMANDS = {
     "explain": "Explain the code of an error or a warning, and the way out.",
     "lock": "Pin the descriptions and schemas of a workflow's tools in realm.lock.",
     "agent": "Drive a run with a model until it ends.",
+    "eval": "Run cases against workflows and models, and compare how often each passes.",
+    "cost": "Add up what model requests cost, by workflow, model or step.",
     "mcp": "Serve assistants over standard input and output, until the input closes.",
     "serve": "Serve assistants over HTTP, to callers who have REALM_SERVE_TOKEN.",
     "ui": "See runs and answer their gates in a browser, on this machine only.",

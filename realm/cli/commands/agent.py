@@ -10,7 +10,7 @@ import typer
 from realm import DriveOptions, Run
 from realm.cli import options as opt
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
-from realm.cli.console.terminal import print_json, say, tell
+from realm.cli.console.terminal import print_json, print_table, say, tell
 from realm.cli.console.ways_on import explain
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.workflow_files import load_workflow
@@ -29,6 +29,11 @@ def main(
     params: opt.Params = None,
     params_file: opt.ParamsFile = None,
     idempotency_key: opt.IdempotencyKey = None,
+    reuse: opt.ReuseRun = None,
+    from_step: opt.FromStep = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="With --reuse: only say what would be reused.")
+    ] = False,
     register: Annotated[bool, typer.Option("--register", help="Also register it.")] = False,
     record: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write the model's turns here, as a script.")
@@ -48,22 +53,32 @@ def main(
         raise opt.Misuse(
             "Give either --workflow PATH to start a run, or --run-id ID to continue one."
         )
-    if run_id and (params is not None or params_file or idempotency_key or register):
+    if run_id and (params is not None or params_file or idempotency_key or register or reuse):
         raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
     if record and (flags.no_record_model_text or not record.absolute().parent.is_dir()):
         raise opt.Misuse("--record needs a folder that exists, and the model's text on the record.")
-    run_params = opt.read_params(params, params_file)
+    if dry_run and not reuse:
+        raise opt.Misuse("--dry-run goes with --reuse. To see a plan, use 'realm compile'.")
+    run_params = opt.params_to_start(params, params_file, reuse, from_step)
 
     compiled = load_workflow(workflow) if workflow else None
     with opt.open_store("agent", project, extensions_module) as store:
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
-        agent = flags.agent_options(store.view(run_id) if run_id else None)
+        agent = flags.agent_options(store.view(earlier) if (earlier := run_id or reuse) else None)
+        if compiled and reuse and dry_run:
+            with redirect_stdout(sys.stderr):
+                steps = store.preview(
+                    compiled, reuse, agent, params=run_params, from_step=from_step
+                )
+            return _print_preview(steps, as_json)
         if compiled:
             if run_id is None:
                 with redirect_stdout(sys.stderr):
                     store.runtime.preflight(compiled.plan, compiled.origin, agent)
-            run_id = opt.start_run(store, compiled, run_params, idempotency_key).run_id
+            run_id = opt.start_run(
+                store, compiled, run_params, idempotency_key, reuse=reuse, from_step=from_step
+            ).run_id
             if register:
                 store.register(compiled)
         assert run_id is not None
@@ -77,7 +92,7 @@ def main(
         try:
             options = DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
             run = drive(store, run_id, options, stream)
-            explain(run, opt.code_flags(project, extensions_module), again)
+            explain(run, opt.code_flags(project, extensions_module), again, workflow)
             if as_json:
                 print_json(_result(Run.of(run)) | {"scripted": is_scripted})
             elif run.phase == "completed":
@@ -90,6 +105,15 @@ def main(
         return _WAITING
     has_failures = any(each.state == "failed" for each in run.settled)
     return 0 if run.phase == "completed" and not (strict and has_failures) else 1
+
+
+def _print_preview(steps: dict[str, str], as_json: bool) -> int:
+    if as_json:
+        reused = [name for name, verdict in steps.items() if verdict.startswith("reused")]
+        print_json({"dry_run": True, "reused_steps": reused, "steps": steps})
+    else:
+        print_table(("STEP", "WITH --reuse"), list(steps.items()))
+    return 0
 
 
 def _write_script(path: Path, script: JsonObject) -> None:
@@ -109,6 +133,7 @@ def _result(run: Run) -> JsonObject:
         "diagnostics": [diagnostic.to_json() for diagnostic in (*run.diagnostics, *run.failures)],
         "step_outputs": run.step_outputs,
         "failed_elements": run.failed_elements,
+        "reused_steps": run.reused_steps,
         "skipped_steps": run.skipped_steps,
         "terminal_reason": run.reason,
         "next_moves": [move.to_json() for move in run.next_moves],

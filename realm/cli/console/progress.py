@@ -44,6 +44,8 @@ class Progress:
                 self._about(work, "↻", f"will try again: {one_line(error.message)}")
             case "call_refused":
                 self._about(work, "⚠", f"a call of '{text}' was not made")
+            case "reused":
+                self._about(work, "=", f"reused {text}")
             case "remarked":
                 self._about(work, "⚠", text)
             case "completed":

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import tell
@@ -13,16 +14,24 @@ from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.views import NextMove, RunView
 
 _MOST_MOVES = 12
+_OF_THE_FILE = (
+    Code.MCP_TOOL_NOT_FOUND,
+    Code.MCP_TOOL_UNUSABLE,
+    Code.VALIDATION_INPUT_SCHEMA,
+    Code.VALIDATION_OUTPUT_SCHEMA,
+)
 
 
 def explain(
-    run: RunView, flags: Sequence[str] = (), agent_flags: Sequence[Sequence[str]] | None = None
+    run: RunView,
+    flags: Sequence[str] = (),
+    agent_flags: Sequence[Sequence[str]] | None = None,
+    workflow: Path | None = None,
 ) -> None:
     """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
     for stop in run.stops:
         tell(_reason(stop, run))
-    if any(stop.code == Code.MCP_TOOL_NOT_FOUND for stop in run.stops):
-        tell("  note: A run keeps its plan. If you correct the workflow file, start a new run.")
+    is_mistaken = any(stop.code in _OF_THE_FILE for stop in run.stops) or bool(run.blocked)
     moves = [move for move in run.moves if move.kind != "respond"]
     if run.gates and not moves:
         waiting = ", ".join(f"'{gate.name}'" for gate in run.gates)
@@ -41,10 +50,17 @@ def explain(
             for hint in dict.fromkeys(hints):
                 tell(f"  help: {hint}")
             tell("  It would fail the same way if resumed. Mend the cause, and start a new run.")
+            is_mistaken = True
     for move in moves[:_MOST_MOVES]:
         tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
     if len(moves) > _MOST_MOVES:
         tell(f"For the other steps: realm run inspect {run.run_id}")
+    if is_mistaken and (path := workflow or run.start.origin.get("folder")):
+        start = ["realm", "agent", "--workflow", str(Path(path).absolute()), "--reuse", run.run_id]
+        command = shlex.join([*start, *chain(*agent_flags or ()), *flags])
+        tell(
+            f"A run keeps its plan. Once the file is mended, keep the work done with:\n  {command}"
+        )
 
 
 def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:

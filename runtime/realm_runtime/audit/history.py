@@ -165,7 +165,8 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     if step.command and output.get("exit_code") not in step.command.ok_exit_codes:
         return "its exit code is not one that the step accepts"
     last = run.conversations.get(work, [None])[-1]
-    if step.tool and not (isinstance(last, ev.ToolReturned) and last.error is None):
+    has_result = isinstance(last, ev.ToolReturned) and last.error is None
+    if step.tool and not (has_result or isinstance(last, ev.Reused)):
         return "its tool gave no result"
     return None
 

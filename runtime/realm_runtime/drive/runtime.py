@@ -11,6 +11,7 @@ from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
 from realm_runtime.projects import Project, Projects
+from realm_runtime.projects.values import Placeholders, Section
 from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
@@ -30,11 +31,12 @@ class Runtime(Engine):
         *,
         is_worker: bool = False,
         in_memory: bool = False,
+        objects: Mapping[Section, Mapping[str, object]] | None = None,
     ) -> None:
         """A worker looks for code in `project`, and not where a run was started."""
         super().__init__(
             environ,
-            Projects(environ, project, extensions_module),
+            Projects(environ, project, extensions_module, objects),
             store=store_in_memory() if in_memory else None,
             local_project=project if is_worker else None,
         )
@@ -46,12 +48,15 @@ class Runtime(Engine):
         agent: AgentOptions | None = None,
         *,
         is_unattended: bool = False,
+        placeholders: Placeholders = False,
     ) -> Project:
         """Raises what a run is sure to meet at once, before there is a run.
 
         Where nobody watches, the models of later steps are checked too.
         """
-        project, *_ = [self.projects.load(plan, origin, path) for path in plan.parts]
+        project, *_ = [
+            self.projects.load(plan, origin, path, placeholders=placeholders) for path in plan.parts
+        ]
         if agent:
             models = bound_models(plan, agent, project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")

@@ -19,13 +19,15 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
-from realm_runtime.workers.agent.aliases import bound_models, needs_project
+from realm_runtime.workers.agent.aliases import Model, bound_models, needs_project
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
+from realm_runtime.workers.reuse.source import Source
+from realm_runtime.workers.reuse.worker import Reusing
 
 
 async def drive(
@@ -35,22 +37,32 @@ async def drive(
     actor: Actor,
     options: DriveOptions,
     stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
+    *,
+    is_live: bool = False,
+    preview_of: Source | None = None,
 ) -> RunView:
-    """The view's `reasons` are what the drive could not do."""
+    """The view's `reasons` are what the drive could not do.
+
+    Beside `stand_ins`, project code gets its secrets only if it `is_live`. With `preview_of`, that
+    run's results are taken over, and nothing else is paid for or done.
+    """
     ledger = Ledger(engine, run_id, options.observer)
-    plan, origin, redactor, is_open, earlier, agent = await ledger.read(
+    plan, origin, redactor, is_open, earlier, reuses, agent = await ledger.read(
         lambda run: (
             run.plan,
             engine.origin_of(run),
             engine.redactor_for(run),
             not run.ending,
             run.last_drive,
+            run.start.reuses,
             options.agent and _as_remembered(run, options.agent),
         )
     )
 
     async def load_project(path: str) -> Project:
-        project = projects.load(plan, origin, path, placeholders="always" if stand_ins else False)
+        project = projects.load(
+            plan, origin, path, placeholders="always" if stand_ins and not is_live else False
+        )
         if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
             await ledger.do(Warned(warning=changed.to_json()))
         return project
@@ -58,9 +70,12 @@ async def drive(
     async with AsyncExitStack() as stack:
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
-        homes = Homes(origin, engine.environ, load_project, options.on_server_stderr)
+        homes = Homes(
+            origin, engine.environ, load_project, options.on_server_stderr, bool(projects.objects)
+        )
         stack.push_async_callback(homes.aclose)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
+        models: Mapping[str | None, Model] = {}
         if agent and is_open:
             of_project = await _aliases(homes, plan, agent)
             models = await loaded(partial(bound_models, plan, agent, of_project))
@@ -77,9 +92,32 @@ async def drive(
             workers["agent"] = worker = AgentWorker(agent, models, homes, engine.environ)
             stack.push_async_callback(worker.aclose)
         workers |= stand_ins(homes) if stand_ins else {}
+        source = preview_of or (reuses and is_open and await _source(ledger, reuses))
+        if source:
+            code, programs = await in_thread(
+                lambda: (projects.fingerprint(plan, origin), projects.programs(plan, origin))
+            )
+            reusing = Reusing(workers, source, homes, models, code, programs, bool(preview_of))
+            workers = dict.fromkeys(workers, reusing)
         reasons = await Driver(ledger, actor, workers, options, redactor).drive()
     view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
     return view
+
+
+async def _source(ledger: Ledger, run_id: str) -> Source | None:
+    try:
+        source: Source = await in_thread(
+            lambda: Source(*patiently(lambda: ledger.engine.entries(run_id)))
+        )
+    except RealmError as error:
+        if error.code != Code.STATE_RUN_NOT_FOUND:
+            raise
+        message = f"Run '{run_id}' is gone, so nothing more is taken from it."
+        await ledger.do(
+            Warned(warning=Diagnostic(Code.REUSE_REFUSED, message, "", "warn").to_json())
+        )
+        return None
+    return source
 
 
 async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:

@@ -22,6 +22,7 @@ from realm_runtime.audit.verdicts import (
     misspelt_params,
 )
 from realm_runtime.codes import Code
+from realm_runtime.engine.reuse import Reuse
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
@@ -30,6 +31,7 @@ from realm_runtime.interpreter.events import (
     Actor,
     Entry,
     Interrupted,
+    ModelReplied,
     RunStarted,
     StepClaimed,
     Warned,
@@ -39,6 +41,7 @@ from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.sources import DeclaredSecrets, hides_settings, redactor_from
+from realm_runtime.store import chain
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs, Summary
@@ -60,6 +63,8 @@ class ProjectFiles(Protocol):
     def secrets(self, origin: Origin) -> DeclaredSecrets: ...
 
     def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
+
+    def programs(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
 
 
 class Engine:
@@ -127,11 +132,17 @@ class Engine:
         parent_run_id: str | None = None,
         queue: Queue | None = None,
         hidden: Sequence[str] = (),
+        *,
+        reuse: Reuse | None = None,
+        is_eval: bool = False,
     ) -> Started:
         """Create a run pinned to this plan, unless its key finds one. No step is executed.
 
         `hidden` names the variables whose values the caller took out of the params.
         """
+        if reuse and reuse.run_id:
+            with self.read(reuse.run_id) as source:
+                reuse.require_sound(source, plan, self.live_fences(reuse.run_id))
         given, params = params, with_defaults(plan.params_schema, params)
         if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
             raise RealmError(refusal)
@@ -157,6 +168,10 @@ class Engine:
                 idempotency_key=key.key if key else None,
                 rerun_of=earlier,
                 parent_run_id=parent_run_id,
+                reuses=reuse.run_id if reuse else None,
+                reruns_from=reuse.from_step if reuse else None,
+                programs=self.projects.programs(plan, origin) or None,
+                is_eval=is_eval,
             )
             run = RunState(plan, Entry(0, 0, clock.now(), started))
             edit = Edit(run, 0, run.last.at, live_fences=set)
@@ -223,6 +238,11 @@ class Engine:
             live, lock = self.live_fences(run_id), self.lock_of(run_id)
             return RunView(run, lock, live, self.redactor_for(run), written, reasons)
 
+    def view_after(self, run_id: str, seq: int) -> RunView:
+        """Its news is all that follows this entry."""
+        with self.read(run_id) as run:
+            return RunView(run, self.lock_of(run_id), (), Redactor({}), run.entries[seq + 1 :])
+
     def observer(
         self, first: RunView, watch: Callable[[RunView], None]
     ) -> Callable[[RunState, Sequence[Entry]], None]:
@@ -243,6 +263,8 @@ class Engine:
         unfinished: bool = False,
         limit: int | None = None,
         offset: int = 0,
+        since: int = 0,
+        with_evals: bool = True,
     ) -> list[Summary]:
         rows = self._logs.latest(
             workflow_id=workflow_id,
@@ -250,8 +272,25 @@ class Engine:
             unfinished=unfinished,
             limit=limit,
             offset=offset,
+            since=since,
+            with_evals=with_evals,
         )
         return [self._recounted(row) if limit else row for row in rows]
+
+    def replies(
+        self, since: int = 0, run_ids: Sequence[str] | None = None
+    ) -> Iterator[tuple[str, str, Entry]]:
+        """Each model reply from this time on, after its run's id and its workflow's."""
+        for run_id, workflow_id, text in self._logs.events_of_type("model_replied", since, run_ids):
+            with suppress(ValueError):  # `realm db check` reports a record that is damaged.
+                if (entry := chain.decode_alone(text)).at >= since and isinstance(
+                    entry.event, ModelReplied
+                ):
+                    yield run_id, workflow_id, entry
+
+    def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
+        with self.read(run_id) as run:
+            return run.plan, list(run.entries)
 
     def _recounted(self, row: Summary) -> Summary:
         """Version 0.1.0 counted the steps that a failure had skipped."""

@@ -63,6 +63,7 @@ class Report:
 class Finish(Report):
     output: Json
     warnings: tuple[str, ...] = ()
+    looked_at: list[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,7 +74,13 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
 def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:
     key = key_of(command.work, command.fence)
     warnings = list(command.warnings) or None
-    done = ev.StepCompleted(**key, output=command.output, actor=command.actor, warnings=warnings)
+    done = ev.StepCompleted(
+        **key,
+        output=command.output,
+        actor=command.actor,
+        warnings=warnings,
+        looked_at=command.looked_at,
+    )
     held = gates.completed_or_held(run, done, at)
     if isinstance(held, Diagnostic):
         acted = not retries.is_repeatable(run.plan.steps[command.work.step])

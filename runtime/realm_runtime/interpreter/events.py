@@ -88,6 +88,13 @@ class RunStarted(Event):
     idempotency_key: str | None = None
     rerun_of: str | None = None
     parent_run_id: str | None = None
+    reuses: str | None = None
+    """The run whose work is taken over where nothing has changed."""
+    reruns_from: str | None = None
+    """Nothing is taken over of this step, or of what follows it."""
+    programs: dict[str, str] | None = None
+    """The SHA-256 of each script that a command or a tool server names."""
+    is_eval: bool = False
 
 
 @_event
@@ -223,6 +230,8 @@ class Produced(WorkEvent):
     """The output is the step's `default_output`."""
     settled_by_operator: bool = False
     """The output is `actor`'s word on what happened."""
+    looked_at: list[str] | None = None
+    """What project code took from its context: steps by name, `$params`, or `$all`."""
     check: Checked | None = None
 
 
@@ -321,6 +330,20 @@ class Prompted(Note):
     """`system` leaves out how to answer or decline, which each request adds for its provider."""
     attachments: list[JsonObject] | None = None
     """Each file's `name`, `type`, `bytes` and `sha256`."""
+    model: str | None = None
+    """A digest of the model's address and settings, unless all are the usual ones."""
+
+
+@_event
+class Reused(Note):
+    """The result that follows is that of another run. Nothing was paid or done for it."""
+
+    run_id: str
+    source: str
+    """The work there."""
+    is_effect: bool = False
+    model: str | None = None
+    attachments: list[JsonObject] | None = None
 
 
 @_event

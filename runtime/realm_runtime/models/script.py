@@ -64,8 +64,14 @@ class _Turn(_Strict):
         return self
 
 
+class _Alternative(_Strict):
+    prompt_has: list[str]
+    steps: dict[str, list[_Turn]]
+
+
 class _Script(_Strict):
     steps: dict[str, list[_Turn]]
+    when: list[_Alternative] = Field(default_factory=list)
 
 
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
@@ -80,7 +86,7 @@ class ScriptProvider:
     """Stateless: the next turn follows from how many the conversation already holds."""
 
     def __init__(self, script: _Script, choice: ModelChoice) -> None:
-        self._steps = script.steps
+        self._script = script
         self._choice = choice
 
     def media_obstacle(self, media: Media) -> str | None:
@@ -96,7 +102,12 @@ class ScriptProvider:
         return "provider_unsupported"
 
     async def complete(self, request: ModelRequest) -> ModelTurn:
-        turns = entry_for(self._steps, request.step) or []
+        prompt = getattr(request.turns[0], "text", "")
+        fitting = (
+            each.steps for each in self._script.when if all(w in prompt for w in each.prompt_has)
+        )
+        found = (entry_for(steps, request.step) for steps in (*fitting, self._script.steps))
+        turns: list[_Turn] = next(filter(None, found), [])
         index = sum(isinstance(turn, ModelTurn) for turn in request.turns)
         if index >= len(turns):
             detail = f"step '{request.step}' needs turn {index + 1}, and it has {len(turns)}"

@@ -27,7 +27,14 @@ _ALWAYS_THERE = "filesystem"
 class Assembly:
     """One load of a project. It carries on after a fault, so that all are reported together."""
 
-    def __init__(self, plan: Plan, instances: Instances, placeholders: Placeholders) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        instances: Instances,
+        placeholders: Placeholders,
+        objects: Mapping[Section, Mapping[str, object]],
+    ) -> None:
+        self._objects = objects
         self._plan, self._instances, self._placeholders = plan, instances, placeholders
         self._made: dict[Section, dict[str, object]] = {section: {} for section in SECTIONS}
         self._definers: dict[tuple[Section, str], str] = {}
@@ -45,6 +52,10 @@ class Assembly:
                 self._add_manifest(read_manifest(path), environ)
         with self._noting(_at_extensions):
             self._add_extensions(layout.extensions(self._plan))
+        for section, table in self._objects.items():
+            for name, made in table.items():
+                self._made[section][name], self._definers[section, name] = made, "Realm(...)"
+                self._diagnostics += shape_faults(section, name, made, self._plan)
         self._diagnostics += self._unsupported_handlers()
         if errors := [fault for fault in self._diagnostics if fault.severity == "error"]:
             raise RealmError(*errors)

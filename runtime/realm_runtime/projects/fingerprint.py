@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
-from realm_compiler.plan import Plan
+from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MIB
 from realm_runtime.projects.layout import CodeFile, Layout, is_file, is_folder, real
@@ -15,6 +15,7 @@ from realm_runtime.projects.manifest import read_manifest
 
 MAX_FILES = 2000
 MAX_BYTES = 50 * MIB
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jq", ".awk", ".sql")
 _NOT_THE_PROJECTS = ("node_modules", "site-packages", "__pycache__")
 
 
@@ -38,6 +39,32 @@ def fingerprint(plan: Plan, layout: Layout) -> dict[str, str]:
                 hashes[key] = "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
                 bytes_left -= size
     return dict(sorted(hashes.items()))
+
+
+def scripts_named_by(plan: Plan, step: Step) -> list[str]:
+    """Paths from the plan's folder, for the words of its programs that may name a script."""
+    servers = [plan.home_of(step.name).servers[id] for id in step.server_ids]
+    lines = [(each.cwd, (each.command, *each.args)) for each in servers if each.command]
+    lines += [(each.cwd, each.argv) for each in (step.command, step.check) if each]
+    home = Path(plan.path_of(step.name)).parent
+    return [
+        _printable(home / (cwd or "") / word)
+        for cwd, words in lines
+        for at, word in enumerate(words)
+        if word.endswith(_SCRIPTS) or (not at and word.startswith("."))
+    ]
+
+
+def programs(plan: Plan, folder: Path) -> dict[str, str]:
+    paths = {path for step in plan.step_list for path in scripts_named_by(plan, step)}
+    return {path: digest for path in sorted(paths) if (digest := file_hash(folder / path))}
+
+
+def file_hash(path: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        if is_file(path) and path.stat().st_size <= MAX_BYTES:
+            return "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
+    return None
 
 
 def _modules(plan: Plan, layout: Layout) -> dict[Path, Path]:

@@ -9,11 +9,11 @@ from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
-from realm_runtime.projects.fingerprint import fingerprint
+from realm_runtime.projects.fingerprint import fingerprint, programs
 from realm_runtime.projects.layout import Layout, real
 from realm_runtime.projects.manifest import read_manifest
 from realm_runtime.projects.secrets import Secrets
-from realm_runtime.projects.values import Placeholders, Project
+from realm_runtime.projects.values import Placeholders, Project, Section
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.sources import DeclaredSecrets, redactor_from
 
@@ -29,12 +29,15 @@ class Projects:
         environ: Mapping[str, str],
         project: Path | None = None,
         extensions_module: Path | None = None,
+        objects: Mapping[Section, Mapping[str, object]] | None = None,
     ) -> None:
         """`project` serves workflows with none of their own. The module replaces `extensions`."""
         self._environ = environ
         self._project = real(project) if project else None
         self._extensions_module = extensions_module.absolute() if extensions_module else None
         self._instances = Instances()
+        self.objects = {section: dict(made) for section, made in (objects or {}).items() if made}
+        """Handlers and adapters that a program gave. They win over those of any project."""
         self._last_secrets: dict[Path, DeclaredSecrets] = {}
 
     def secrets(self, origin: Origin) -> DeclaredSecrets:
@@ -64,7 +67,7 @@ class Projects:
         self, plan: Plan, origin: Origin, path: str = "", *, placeholders: Placeholders = False
     ) -> Project:
         """Runs the code of the plan, or of its used workflow at `path`. Raises RealmError."""
-        assembly = Assembly(plan.parts[path], self._instances, placeholders)
+        assembly = Assembly(plan.parts[path], self._instances, placeholders, self.objects)
         try:
             project = assembly.load(self._layout_of(plan, origin, path), self._environ)
         except RealmError as error:
@@ -84,6 +87,9 @@ class Projects:
             if part.extensions or not path:
                 hashes |= fingerprint(part, self._layout_of(plan, origin, path))
         return hashes
+
+    def programs(self, plan: Plan, origin: Origin) -> dict[str, str]:
+        return programs(plan, origin.path) if origin.folder else {}
 
     def _layout_of(self, plan: Plan, origin: Origin, path: str) -> Layout:
         """A used workflow's own extensions are never replaced."""

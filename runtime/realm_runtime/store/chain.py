@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import fields
 
-from realm_grammar.values import compact, well_formed
+from realm_grammar.values import Json, compact, well_formed
 from realm_runtime.interpreter.events import EVENT_TYPES, Entry
 from realm_runtime.system import clock
 
@@ -36,15 +36,26 @@ def encode(entry: Entry, previous_hash: str) -> str:
     return well_formed(compact(record))
 
 
+def decode_alone(text: str) -> Entry:
+    """Without its place in the chain being checked. Raises ValueError."""
+    return _entry(json.loads(text))
+
+
 def decode(text: str, seq: int, previous_hash: str) -> Entry:
     """Raises ValueError unless the text is an event that belongs at this place in the chain."""
+    record = json.loads(text)
+    previous = record.get("prev") if isinstance(record, dict) else None
+    if (entry := _entry(record)).seq != seq:
+        raise ValueError(f"event {entry.seq} stands in its place")
+    if previous != previous_hash:
+        raise ValueError("it does not follow from the event before it")
+    return entry
+
+
+def _entry(record: Json) -> Entry:
     try:
-        record = json.loads(text)
-        if (found := record.pop("seq")) != seq:
-            raise ValueError(f"event {found} stands in its place")
-        if record.pop("prev") != previous_hash:
-            raise ValueError("it does not follow from the event before it")
-        version, at = record.pop("version"), clock.from_text(record.pop("at"))
+        seq, _, version = record.pop("seq"), record.pop("prev"), record.pop("version")
+        at = clock.from_text(record.pop("at"))
         return Entry(seq, version, at, EVENT_TYPES[record.pop("type")](**record))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"it is not an event that this version knows ({error})") from error

@@ -1,15 +1,16 @@
 """Run logs and the plans that they are pinned to, in any `Database`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import well_formed
 from realm_runtime.codes import Code
 from realm_runtime.store.chain import hash_of
-from realm_runtime.store.database import Database
+from realm_runtime.store.database import Database, Row
 
 _ALL = 2**61
+_RUNS_AT_ONCE = 200
 _ID_LENGTH = 36
 _ID_CHARACTERS = frozenset("0123456789abcdef-")
 
@@ -31,6 +32,7 @@ class Summary(NamedTuple):
     """1 while the run is open or owes finalizers."""
     head_seq: int
     head_hash: str
+    is_eval: int = 0
 
 
 _COLUMNS = ", ".join(Summary._fields)
@@ -106,6 +108,19 @@ class Logs:
         sql = "SELECT text FROM events WHERE run_id = ? AND seq > ? ORDER BY seq"
         return [text for (text,) in self._database.query(sql, (run_id, after))]
 
+    def events_of_type(self, name: str, since: int, run_ids: Sequence[str] | None) -> Iterator[Row]:
+        """The run's id, its workflow's and the text, in the runs that have changed since then."""
+        if run_ids is None:
+            sql = "SELECT run_id FROM runs WHERE updated_at >= ?"
+            run_ids = [run_id for (run_id,) in self._database.query(sql, (since,))]
+        for at in range(0, len(run_ids), _RUNS_AT_ONCE):
+            some = run_ids[at : at + _RUNS_AT_ONCE]
+            yield from self._database.query(
+                "SELECT run_id, workflow_id, text FROM runs JOIN events USING (run_id)"
+                f" WHERE run_id IN ({', '.join('?' * len(some))}) AND substr(text, 1, 200) LIKE ?",
+                (*some, f'%"type":"{name}"%'),
+            )
+
     def has_event(self, run_id: str, seq: int, event_hash: str) -> bool:
         sql = "SELECT text FROM events WHERE run_id = ? AND seq = ?"
         return any(
@@ -157,10 +172,13 @@ class Logs:
         unfinished: bool = False,
         limit: int | None = None,
         offset: int = 0,
+        since: int = 0,
+        with_evals: bool = True,
     ) -> list[Summary]:
         """Runs, latest change first."""
         tests = ["unfinished = 1" if unfinished else "1 = 1"]
-        parameters: list[object] = []
+        tests += ["is_eval = 0"] * (not with_evals) + ["updated_at >= ?"] * bool(since)
+        parameters: list[object] = [since] if since else []
         if workflow_id is not None:
             tests.append("workflow_id = ?")
             parameters.append(storable(workflow_id))

@@ -59,6 +59,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE outbox ADD COLUMN watched INTEGER NOT NULL DEFAULT 1",
         "CREATE INDEX outbox_watched ON outbox (run_id) WHERE watched = 1",
     ),
+    ("ALTER TABLE runs ADD COLUMN is_eval INTEGER NOT NULL DEFAULT 0",),
 )
 
 

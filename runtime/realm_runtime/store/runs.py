@@ -155,4 +155,5 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         int(not run.ending or bool(run.finalizers)),
         run.last.seq,
         head_hash,
+        int(run.start.is_eval),
     )

@@ -74,11 +74,52 @@ def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
     try:
         asyncio.get_running_loop()
     except RuntimeError:
-        pass
+        if caller := _caller.get():
+            return caller.run(coroutine)
     else:
         with ThreadPoolExecutor(1) as pool:
             return pool.submit(asyncio.run, coroutine).result()
     return asyncio.run(coroutine)
+
+
+class _Caller:
+    """The loop of whoever awaits a blocking call."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._is_cancelled = False
+
+    def run(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
+        async def tracked() -> Result:
+            _caller.set(None)
+            self._tasks.append(task := asyncio.create_task(coroutine))
+            if self._is_cancelled:
+                task.cancel()
+            return await task
+
+        return asyncio.run_coroutine_threadsafe(tracked(), self._loop).result()
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        for task in self._tasks:
+            task.cancel()
+
+
+_caller: contextvars.ContextVar[_Caller | None] = contextvars.ContextVar("caller", default=None)
+
+
+async def off_the_loop(blocking: Callable[[], Result]) -> Result:
+    """What it gives to `run_to_end` runs on this loop. Cancelled, it first lets go of its work."""
+    token = _caller.set(caller := _Caller())
+    future: asyncio.Future[Result] = in_thread(blocking)
+    _caller.reset(token)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        caller.cancel()
+        await asyncio.gather(future, return_exceptions=True)
+        raise
 
 
 def _is_large(value: object) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 from realm_compiler.lock import LOCK_NAME
 from realm_compiler.plan import ToolServer
@@ -27,13 +27,16 @@ from realm_runtime.tools.environment import (
 from realm_runtime.tools.faults import StaleConnection
 from realm_runtime.tools.listing import Tool
 from realm_runtime.tools.pins import Pin, pin_fault, read_lock
-from realm_runtime.tools.results import ToolOutcome, failed_outcome
+from realm_runtime.tools.results import ToolOutcome, failed_outcome, outcome_of
 from realm_runtime.tools.schema_secrets import redacted_schema
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.tools.stderr import StderrLog
 
 if TYPE_CHECKING:
     from realm_runtime.tools.connection import Connection
+
+MockedTools: TypeAlias = Callable[[str, bool], JsonObject | None]
+"""From a tool's label and whether it only reads, the result that stands in for a call."""
 
 
 class ToolServers:
@@ -50,13 +53,14 @@ class ToolServers:
         pinned_as: str | None = None,
         params: JsonObject | None = None,
         caller: Path | None = None,
+        mocked: "MockedTools | None" = None,
     ) -> None:
         """`pinned_as` is the workflow id whose pins apply, if the folder has a lock file.
 
         Where the folder of a used workflow's `caller` has one, its tools must be pinned too.
         """
         self._params, self._caller = params or {}, caller or folder
-        self._pinned_as = pinned_as
+        self._pinned_as, self._mocked = pinned_as, mocked
         self._servers = servers
         self._folder = folder
         self._environ = environ
@@ -118,6 +122,8 @@ class ToolServers:
         if fault := _tool_fault(None, label, tools):
             raise RealmError(self._redactor.diagnostic(fault))
         self._require_pinned({label: tools[name]})
+        if self._mocked and (reply := self._mocked(label, tools[name].read_only)):
+            return outcome_of(reply, self._redactor)
         return await connection.call(name, arguments, timeout)
 
     async def _tools(self, step_name: str, labels: Iterable[str]) -> dict[str, Tool]:

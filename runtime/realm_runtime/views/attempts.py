@@ -87,6 +87,7 @@ class Attempt:
     attachments: Sequence[JsonObject] = ()
     cleared: list[str] = field(default_factory=list)
     """The calls whose results the model was no longer sent."""
+    reused: ev.Reused | None = None
     provider: str | None = None
     model: str | None = None
     structured_output: JsonObject | None = None
@@ -151,6 +152,8 @@ def _note(attempt: Attempt, entry: Entry) -> None:
             attempt.attachments = event.attachments or attempt.attachments
             if event.warnings:
                 attempt.prompt_warnings = list(map(Diagnostic.from_json, event.warnings))
+        case ev.Reused():
+            attempt.reused, attempt.attachments = event, event.attachments or ()
         case ev.Cleared():
             attempt.cleared += event.call_ids or ()
         case ev.ModelReplied():

@@ -13,7 +13,7 @@ Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "warned",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "call_refused",
-    "refused", "retrying", "remarked", "defaulted",
+    "reused", "refused", "retrying", "remarked", "defaulted",
     "waiting", "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
 ]  # fmt: skip
 
@@ -65,6 +65,8 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
             yield happened("stopped" if event.cause == "unable" else event.cause, error=error)
         case ev.AnswerRefused():
             yield happened("refused", "check" if event.check else "schema")
+        case ev.Reused():
+            yield happened("reused", about_reuse(event))
         case ev.ModelReplied():
             yield happened("replied", reply=entry)
         case ev.ToolCalled():
@@ -80,6 +82,11 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
             yield happened("gate_answered", event.choice)
         case ev.StepSkipped() if event.kind != "round_not_needed":
             yield happened("aborted" if event.aborts else "skipped", event.reason)
+
+
+def about_reuse(note: ev.Reused) -> str:
+    moved = f" ({note.source})" * (note.source != str(note.work))
+    return f"from run {note.run_id}{moved}" + "; its effect was not done again" * note.is_effect
 
 
 _PLAIN: dict[type[ev.Event], Kind] = {

@@ -170,6 +170,10 @@ class RunView:
         return Spending().add(self._entries)
 
     @cached_property
+    def reused(self) -> list[ev.Reused]:
+        return [entry.event for entry in self._entries if isinstance(entry.event, ev.Reused)]
+
+    @cached_property
     def evidence(self) -> attempts.Evidence:
         return attempts.evidence_of(self.plan, self._entries)
 

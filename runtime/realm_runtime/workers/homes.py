@@ -12,6 +12,7 @@ from realm_runtime.interpreter.scope import params_of
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.projects import Project
 from realm_runtime.tools import ToolServers
+from realm_runtime.tools.servers import MockedTools
 from realm_runtime.workers.job import Job
 
 _MOST_IDLE = 16
@@ -31,7 +32,11 @@ class Homes:
         environ: Mapping[str, str],
         load_project: Callable[[str], Awaitable[Project]],
         on_stderr: Callable[[str, str], None],
+        has_objects: bool = False,
     ) -> None:
+        self.has_objects = has_objects
+        """Whether a program gave handlers or adapters of its own."""
+        self.mocked_tools: MockedTools | None = None
         self._origin, self._environ, self._on_stderr = origin, environ, on_stderr
         self._load_project, self._loading = load_project, asyncio.Lock()
         self._projects: dict[str, Project] = {}
@@ -70,6 +75,7 @@ class Homes:
                 pinned_as=job.home.id,
                 params=params,
                 caller=self._origin.path,
+                mocked=self.mocked_tools,
             ),
             [],
         )

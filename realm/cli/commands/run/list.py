@@ -6,7 +6,9 @@ import typer
 
 import realm
 from realm.cli.console.terminal import print_json, print_table, say, tell
-from realm.cli.options import AnyAge, AsJson, Misuse, WorkflowFilter
+from realm.cli.options import AnyAge, AsJson, Misuse, Since, WorkflowFilter
+from realm.text.runs import short_cost
+from realm_grammar.values import JsonObject
 
 PhaseName = Literal["running", "gate_waiting", "completed", "failed", "aborted", "abandoned"]
 
@@ -16,25 +18,43 @@ def main(
     status: Annotated[PhaseName | None, typer.Option(help="Only runs in this phase.")] = None,
     stuck: Annotated[bool, typer.Option("--stuck", help="Only runs that need attention.")] = False,
     older_than: AnyAge = None,
+    since: Since = None,
+    evals: Annotated[bool, typer.Option("--evals", help="Also the runs of `realm eval`.")] = False,
     limit: Annotated[int, typer.Option(min=0, help="How many to show; 0 for all.")] = 200,
     offset: Annotated[int, typer.Option(min=0, help="How many to skip first.")] = 0,
     as_json: AsJson = False,
 ) -> None:
-    if (stuck and status) or (older_than is not None and not stuck):
-        raise Misuse("--stuck excludes --status, and --older-than is its idle limit.")
+    if (stuck and (status or since is not None)) or (older_than is not None and not stuck):
+        raise Misuse("--stuck excludes --status and --since, and --older-than is its idle limit.")
     with realm.Realm() as store:
         if stuck:
             idle_for = timedelta(days=1) if older_than is None else older_than
             found = store.stuck_runs(idle_for, workflow)[offset:]
         else:
             most = limit + 1 if limit else None
-            found = store.runs(workflow_id=workflow, phase=status, limit=most, offset=offset)
-    runs = found[: limit or None]
+            found = store.runs(
+                workflow_id=workflow,
+                phase=status,
+                limit=most,
+                offset=offset,
+                since=since,
+                evals=evals,
+            )
+        runs = found[: limit or None]
+        costs = store.costs_of([run.run_id for run in runs])
     next_offset = offset + limit if len(found) > len(runs) else None
     if as_json:
-        print_json({"runs": [asdict(run) for run in runs], "next_offset": next_offset})
+        print_json(
+            {
+                "runs": [asdict(run) | {"cost": costs[run.run_id]} for run in runs],
+                "next_offset": next_offset,
+            }
+        )
     elif runs:
-        print_table(("RUN", "WORKFLOW", "PHASE", "UPDATED", "STEPS", "GATE"), list(map(_row, runs)))
+        print_table(
+            ("RUN", "WORKFLOW", "PHASE", "UPDATED", "STEPS", "COST", "GATE"),
+            [_row(run, costs[run.run_id]) for run in runs],
+        )
         for run in runs:
             for finding in run.findings:
                 advice = f"\n  {finding['command']}" if "command" in finding else ""
@@ -45,6 +65,14 @@ def main(
         tell(f"There are more. Add --offset {next_offset} for the next page, or --limit 0 for all.")
 
 
-def _row(run: realm.RunSummary) -> tuple[str, ...]:
+def _row(run: realm.RunSummary, cost: JsonObject) -> tuple[str, ...]:
     steps = f"{run.settled_steps}/{run.total_steps}"
-    return run.run_id, run.workflow_id, run.run_phase, run.updated_at, steps, run.open_gate or ""
+    return (
+        run.run_id,
+        run.workflow_id,
+        run.run_phase,
+        run.updated_at,
+        steps,
+        short_cost(cost) if cost["requests"] else "-",
+        run.open_gate or "",
+    )

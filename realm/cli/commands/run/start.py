@@ -17,10 +17,12 @@ def main(
     params: opt.Params = None,
     params_file: opt.ParamsFile = None,
     idempotency_key: opt.IdempotencyKey = None,
+    reuse: opt.ReuseRun = None,
+    from_step: opt.FromStep = None,
     project: opt.Project = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    run_params = opt.read_params(params, params_file)
+    run_params = opt.params_to_start(params, params_file, reuse, from_step)
     with opt.open_store("run", project) as store:
         try:
             found = store.workflow(workflow)
@@ -29,5 +31,13 @@ def main(
             if not names_a_path or error.code != Code.STATE_WORKFLOW_NOT_FOUND:
                 raise
             found = load_workflow(Path(workflow))
-        run = opt.start_run(store, found, run_params, idempotency_key, hand_over=True)
+        run = opt.start_run(
+            store,
+            found,
+            run_params,
+            idempotency_key,
+            hand_over=True,
+            reuse=reuse,
+            from_step=from_step,
+        )
     print_json({"run_id": run.run_id, "deduped": run.deduped}) if as_json else say(run.run_id)

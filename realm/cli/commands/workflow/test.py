@@ -1,21 +1,19 @@
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 from typing import Annotated
-from xml.etree import ElementTree as xml
 
 import typer
 
 from realm.cli import options as opt
 from realm.cli.console.terminal import print_json, say
+from realm.cli.junit import Tested, write_junit
 from realm.cli.workflow_files import load_workflow
-from realm.text.plain import printable
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.fixtures.running import Outcome, run_fixture
+from realm_runtime.fixtures.running import run_fixture
 
 
 def main(
@@ -44,7 +42,11 @@ def main(
     ]
     passed = sum(not outcome.problems for outcome in outcomes)
     if junit:
-        _write_junit(junit, plan.id, outcomes)
+        tested = [
+            Tested(o.name, o.seconds, "failure" if o.problems else None, o.problems)
+            for o in outcomes
+        ]
+        write_junit(junit, {plan.id: tested})
     if as_json:
         rows = [
             {"name": o.name, "passed": not o.problems, "problems": o.problems} for o in outcomes
@@ -69,18 +71,3 @@ def _fixture_files(folder: Path) -> list[Path]:
         message, hint = f"There are no fixtures in {folder}.", "Name their folder with --fixtures."
         raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint))
     return found
-
-
-def _write_junit(path: Path, suite_name: str, outcomes: Sequence[Outcome]) -> None:
-    failures = sum(bool(outcome.problems) for outcome in outcomes)
-    counts = {"tests": str(len(outcomes)), "failures": str(failures), "errors": "0"}
-    root = xml.Element("testsuites", counts)
-    suite = xml.SubElement(root, "testsuite", counts, name=suite_name)
-    for outcome in outcomes:
-        names = {"name": printable(outcome.name), "classname": suite_name}
-        case = xml.SubElement(suite, "testcase", names, time=f"{outcome.seconds:.3f}")
-        if outcome.problems:
-            failure = xml.SubElement(case, "failure", message=printable(outcome.problems[0]))
-            failure.text = printable("\n".join(outcome.problems))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    xml.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from realm_compiler.plan import Plan
+from realm_compiler.plan import Plan, digest_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
@@ -13,6 +14,7 @@ from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.choice import USUAL_URLS, require_key
 from realm_runtime.models.conversation import Provider
 from realm_runtime.projects.aliases import Alias, as_map
+from realm_runtime.projects.fingerprint import file_hash
 from realm_runtime.system import clock
 from realm_runtime.views.cost import has_price
 from realm_runtime.workers.agent.options import AgentOptions
@@ -28,6 +30,18 @@ class Model:
     @property
     def name(self) -> str:
         return f"{self.choice.provider}:{self.choice.model}"
+
+    @property
+    def settings(self) -> str | None:
+        """A digest of what else decides its answers."""
+        choice, alias = self.choice, self.alias
+        said = [
+            choice.base_url,
+            alias.temperature,
+            alias.effort,
+            choice.module and file_hash(Path(choice.module)),
+        ]
+        return digest_of(said) if any(each is not None for each in said) else None
 
     def opener(self, environ: Mapping[str, str]) -> Callable[[], Provider]:
         """Raises RealmError."""

@@ -28,8 +28,8 @@ def script_of(run: RunState, redactor: Redactor) -> JsonObject:
             case ev.Produced() if (
                 run.plan.steps[event.step].execution == "agent" and not event.defaulted
             ):
-                if event.fence is None or withheld.get(event.work):
-                    # It was answered by hand, or its turns are not on the record.
+                if event.fence is None or withheld.get(event.work, True):
+                    # It was answered by hand or reused, or its turns are not on the record.
                     steps.setdefault(str(event.work), []).append({})
                 # An accepted answer is recorded only as the step's output.
                 last = steps[str(event.work)][-1]

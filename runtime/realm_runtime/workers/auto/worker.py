@@ -12,12 +12,14 @@ from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstor
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
 from realm_runtime.audit.verdicts import exposure, judge_input, judge_output, with_its_defaults
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.basis import UNKNOWN_CODE
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import input_of, params_of, passed_through, resources
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects.calling import call
+from realm_runtime.projects.objects import as_json
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault
@@ -38,6 +40,7 @@ class _Given:
     seconds: float
     passed_on: Json
     warnings: dict[str, None]
+    looked_at: set[str]
 
 
 class AutoWorker:
@@ -88,6 +91,8 @@ class AutoWorker:
         if given.seconds <= 0:
             raise StepError(f"{_callee(job)} had no time left for a try.", code=Code.STEP_TIMEOUT)
         action = await self.action_of(job, given.params)
+        if self._homes.has_objects:
+            given.looked_at.add(UNKNOWN_CODE)
         await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
         job.may_have_acted.set()
         try:
@@ -104,6 +109,7 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
     if isinstance(output, JsonText):
         output = output.output(step.output_schema)
     if step.acts:
+        output = as_json(output) if step.handler or step.uses_service else output
         if why := why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."
             if name := step.tool or (step.command and step.command.argv[0]):
@@ -127,7 +133,9 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
         return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))
     if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
         given.warnings[exposed.message] = None
-    return Finish(*report, output, tuple(given.warnings))
+    seen = given.looked_at | ({"$params"} if "run_params" in vars(given.context) else set())
+    is_code = step.handler or step.uses_service
+    return Finish(*report, output, tuple(given.warnings), sorted(seen) if is_code else None)
 
 
 def _given_to(job: Job, run: RunState) -> _Given:
@@ -153,14 +161,14 @@ def _given_to(job: Job, run: RunState) -> _Given:
         run_id=run.run_id,
         _params=params_of(run, job.work),
         config=thaw(job.step.config),
-        resources=_Copies(resources(run, job.work), handed_over),
+        resources=_Copies(resources(run, job.work), handed_over, looked_at := set[str]()),
         idempotency_key=f"{run.run_id}:{job.work}",
         cancelled=Cancellation(),
         warn=lambda message: warnings.setdefault(job.redactor.text(str(message))),
     )
     if job.step.acts and not job.step.tool:
         handed_over(params)
-    return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings)
+    return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings, looked_at)
 
 
 def _what_is_mapped(job: Job) -> str:
@@ -170,16 +178,21 @@ def _what_is_mapped(job: Job) -> str:
 class _Copies(Mapping[str, Json]):
     """Project code gets copies, so that it cannot change the run."""
 
-    def __init__(self, values: Mapping[str, Json], handed_over: Callable[[Json], Json]) -> None:
-        self._values, self._handed_over = values, handed_over
+    def __init__(
+        self, values: Mapping[str, Json], handed_over: Callable[[Json], Json], looked_at: set[str]
+    ) -> None:
+        self._values, self._handed_over, self._looked_at = values, handed_over, looked_at
 
     def __getitem__(self, name: str) -> Json:
+        self._looked_at.add(name if isinstance(name, str) and name in self._values else "$all")
         return self._handed_over(thaw(self._values[name]))
 
     def __iter__(self) -> Iterator[str]:
+        self._looked_at.add("$all")
         return iter(self._values)
 
     def __len__(self) -> int:
+        self._looked_at.add("$all")
         return len(self._values)
 
 

@@ -1,0 +1,91 @@
+import asyncio
+import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from realm.cli import options as opt
+from realm.cli.console import comparison
+from realm.cli.console.terminal import print_json, tell
+from realm.cli.junit import write_junit
+from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm.cli.workflow_files import load_workflow
+from realm_runtime.fixtures.cases import read_cases
+from realm_runtime.fixtures.evaluating import Evaluation, Variant, preflight
+from realm_runtime.models import PROVIDER_NAMES
+
+
+@with_model_flags
+def main(
+    flags: ModelFlags,
+    paths: Annotated[list[Path], typer.Argument(help="Workflow files, or their folders.")],
+    cases: Annotated[Path, typer.Option(help="The cases, as JSON Lines or YAML.")],
+    model: Annotated[
+        list[str] | None, typer.Option(help="A model, as NAME or PROVIDER:NAME. Repeatable.")
+    ] = None,
+    repeat: Annotated[int, typer.Option(min=1, max=1000, help="How often to run each case.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=64, help="Cases to run side by side.")] = 4,
+    live: Annotated[
+        bool, typer.Option("--live", help="Really call what a case does not mock.")
+    ] = False,
+    min_pass: Annotated[
+        float | None, typer.Option(min=0, max=1, help="Exit with 1 if a pass rate is under this.")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Also write JUnit XML to this file.")
+    ] = None,
+    project: opt.Project = None,
+    extensions_module: opt.ExtensionsModule = None,
+    as_json: opt.AsJson = False,
+) -> int:
+    workflows = {str(path): load_workflow(path) for path in paths}
+    agents = {name: _with_model(flags, name).agent_options() for name in model or [""]}
+    variants = [
+        Variant(path, name or agent.model.provider, workflow.plan, workflow.origin, agent)
+        for path, workflow in workflows.items()
+        for name, agent in agents.items()
+    ]
+    checked = read_cases(cases, [workflow.plan for workflow in workflows.values()], live)
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    with opt.open_store("eval", project, extensions_module) as store, redirect_stdout(sys.stderr):
+        for variant in variants:
+            preflight(store.runtime, variant, live)
+        evaluation = Evaluation(store.runtime, store.actor, variants, live)
+        with bar:
+            task = bar.add_task("Cases", total=len(variants) * len(checked) * repeat)
+            asyncio.run(evaluation.run(checked, repeat, concurrency, partial(bar.advance, task)))
+    places = {each.case.name: at for at, each in enumerate(checked)}
+    for variant in variants:
+        variant.trials.sort(key=lambda trial: places[trial.case])
+    print_json(comparison.as_json(variants)) if as_json else comparison.show(variants)
+    if junit:
+        write_junit(junit, comparison.as_suites(variants))
+    if left := sum(variant.count("not_run") for variant in variants):
+        tell(f"The limit on spending was reached, or could not be held: {left} runs were left out.")
+    is_low = min_pass is not None and any(
+        each.count("passed") < min_pass * each.judged - 1e-9 for each in variants
+    )
+    return int(bool(left or is_low) or not all(each.judged for each in variants))
+
+
+def _with_model(flags: ModelFlags, written: str) -> ModelFlags:
+    """A local model's own name may have a colon too."""
+    provider, _, name = written.partition(":")
+    if not (name and provider in PROVIDER_NAMES):
+        return replace(flags, model=written or None)
+    if provider == "script":
+        return replace(flags, provider=provider, script=Path(name), base_url=None)
+    return replace(
+        flags,
+        provider=provider,
+        model=name,
+        base_url=flags.base_url if provider == "openai" else None,
+    )

@@ -1,0 +1,36 @@
+"""Writes results as JUnit XML."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree as xml
+
+from realm.text.plain import printable
+
+
+class Tested(NamedTuple):
+    name: str
+    seconds: float
+    fault: Literal["failure", "error", "skipped"] | None
+    problems: Sequence[str]
+
+
+def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
+    root = xml.Element("testsuites", _counts([each for suite in suites.values() for each in suite]))
+    for name, results in suites.items():
+        suite = xml.SubElement(root, "testsuite", _counts(results), name=printable(name))
+        for each in results:
+            names = {"name": printable(each.name), "classname": printable(name)}
+            case = xml.SubElement(suite, "testcase", names, time=f"{each.seconds:.3f}")
+            if each.fault:
+                fault = xml.SubElement(case, each.fault, message=printable(each.problems[0]))
+                fault.text = printable("\n".join(each.problems))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    xml.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+
+
+def _counts(results: Sequence[Tested]) -> dict[str, str]:
+    faults = Counter(each.fault for each in results)
+    counts = {"tests": len(results), "failures": faults["failure"], "errors": faults["error"]}
+    return {name: str(count) for name, count in counts.items()}

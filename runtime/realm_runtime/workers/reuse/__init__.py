@@ -1,0 +1,1 @@
+"""Takes over the work of an earlier run, where all that decided it is the same."""

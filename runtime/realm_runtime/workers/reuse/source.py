@@ -1,0 +1,107 @@
+"""What an earlier run has to offer."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from realm_compiler.names import as_planned
+from realm_compiler.origin import Origin
+from realm_compiler.plan import Plan, Step
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.basis import UNKNOWN_CODE, Basis, basis_of
+from realm_runtime.interpreter.state import replay
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    produced: ev.Produced
+    basis: Basis
+    model: str | None
+    attachments: list[JsonObject] | None
+    is_effect: bool
+
+    @property
+    def looked_at(self) -> tuple[str, ...] | None:
+        return None if self.produced.looked_at is None else tuple(self.produced.looked_at)
+
+
+class Source:
+    def __init__(self, plan: Plan, entries: Sequence[ev.Entry]) -> None:
+        start = entries[0].event
+        assert isinstance(start, ev.RunStarted)
+        self.plan, self.run_id, self.programs = plan, start.run_id, start.programs or {}
+        self.code: dict[str, str] | None = dict(Origin.from_json(start.origin).code)
+        """None if it changed during the run."""
+        self.warnings: list[JsonObject] = []
+        self.answers: dict[ev.Work, ev.GateAnswered] = {}
+        self.in_doubt: set[ev.Work] = set()
+        """Work with no result that may have had an effect."""
+        results: dict[ev.Work, Result] = {}
+        for run, entry in replay(plan, entries):
+            match event := entry.event:
+                case ev.Warned():
+                    self.warnings.append(event.warning)
+                case ev.Prompted():
+                    self.warnings += event.warnings or ()
+                case ev.GateAnswered():
+                    self.answers[event.work] = event
+                case (
+                    ev.ToolCalled(harmless=False)
+                    | ev.StepFailed(may_have_acted=True)
+                    | ev.Interrupted()
+                ):
+                    self.in_doubt.add(event.work)
+                case ev.Produced() if costs_or_acts(step := plan.steps[event.step]):
+                    notes = run.conversations.get(event.work, [])
+                    first = notes[0] if notes and event.fence else None
+                    if not (event.defaulted or UNKNOWN_CODE in (event.looked_at or ())):
+                        results[event.work] = Result(
+                            event,
+                            basis_of(run, event.work, event.looked_at),
+                            _one_model(notes) if first and not event.settled_by_operator else None,
+                            getattr(first, "attachments", None),
+                            first.is_effect
+                            if isinstance(first, ev.Reused)
+                            else has_acted(step, notes),
+                        )
+        self.in_doubt -= results.keys()
+        if any(warning["code"] == Code.PROJECT_CODE_CHANGED for warning in self.warnings):
+            self.code = None
+        self.by_work = results
+        self.by_basis: dict[str, dict[tuple[str, ...] | None, dict[Basis, list[Result]]]] = {}
+        """By the step as it is planned, and by what its code looked at."""
+        for work, result in results.items():
+            of_step = self.by_basis.setdefault(as_planned(work.step), {})
+            of_step.setdefault(result.looked_at, defaultdict(list))[result.basis].append(result)
+
+
+def costs_or_acts(step: Step) -> bool:
+    """Other steps are simply run."""
+    return step.execution == "agent" or (step.execution == "auto" and step.acts)
+
+
+def has_acted(step: Step, notes: Sequence[ev.Note]) -> bool:
+    if step.tool_labels:
+        calls = [note for note in notes if isinstance(note, ev.ToolCalled)]
+        return any(not call.harmless for call in calls) or bool(step.tool and not calls)
+    return bool(step.handler or step.command) or step.writes_to_service
+
+
+def _one_model(notes: Sequence[ev.Note]) -> str | None:
+    """None if another model took over, or if the record does not say."""
+    replies = (note for note in notes if isinstance(note, ev.ModelReplied))
+    used = {(each.provider, each.requested_model or each.model) for each in replies}
+    model: str | None = getattr(notes[0], "model", None)
+    if isinstance(notes[0], ev.Reused):
+        return model
+    if len(used) != 1:
+        return None
+    [(provider, name)] = used
+    return model_mark(provider, name, model or "")
+
+
+def model_mark(provider: str, name: str, settings: str) -> str:
+    """A script stands in for any model, so it has no name."""
+    return provider if provider == "script" else f"{provider}:{name} {settings}".rstrip()

@@ -1,0 +1,228 @@
+"""A reusing run has the outputs of a fresh one, and does only what changed."""
+
+import json
+import random
+import sys
+
+import pytest
+
+import realm
+from support import plain_server
+from support.workflows import agent, auto, compiled, scripted
+
+MODEL = """
+import hashlib, pathlib
+def complete(prompt, schema, profile):
+    with pathlib.Path(__file__).with_name("asked").open("a") as log:
+        print(" ".join(prompt.split()), file=log)
+    digest = hashlib.sha256((prompt + profile).encode()).hexdigest()
+    return {"v": digest[:8], "same": int(digest, 16) % 2, "list": sorted(set(digest[:3]))}
+"""
+CODE = """
+import hashlib, json, pathlib
+def mix(params, context):
+    with pathlib.Path(__file__).with_name("asked").open("a") as log:
+        print("mix", json.dumps(params), file=log)
+    seen = [params, SALT, context.config.get("p") and context.run_params]
+    seen.append(context.config.get("r") and context.resources.get(context.config["r"]))
+    digest = hashlib.sha256(json.dumps(seen).encode()).hexdigest()
+    return {"v": digest[:8], "same": 0, "list": ["x", "y"]}
+handlers = {"mix": mix}
+SALT = """
+
+
+class Job:
+    def __init__(self, store, folder):
+        self.store, self.folder = store, folder
+        (folder / "model.py").write_text(MODEL)
+        (folder / "code.py").write_text(CODE + "0")
+        self.agent = realm.AgentOptions(
+            realm.ModelChoice("module", module=str(folder / "model.py"))
+        )
+
+    def run(self, steps, params=None, reuse=None, from_step=None, **top):
+        (log := self.folder / "asked").write_text("")
+        self.workflow = compiled(self.folder, steps, extensions="code.py", **top)
+        earlier = reuse and reuse.run_id
+        run = self.store.run(self.workflow, params, self.agent, reuse=earlier, from_step=from_step)
+        self.asked = sorted(log.read_text().splitlines())
+        self.store.verify(run.run_id)
+        return run
+
+
+@pytest.fixture
+def job(store, tmp_path):
+    return Job(store, tmp_path)
+
+
+def chain(second="Two"):
+    return {
+        "a": agent(prompt="One {{ run.params.n }}"),
+        "b": agent("a", prompt=second + " {{ context.resources.a.v }}"),
+        "c": agent("b", prompt="Three {{ context.resources.b.v }}"),
+        "d": agent(
+            "b", prompt="Four {{ context.resources.b.v | count }}{{ context.resources.a.v }}"
+        ),
+        "e": agent("b", prompt="Five {{ context.resources.a.v }}"),
+    }
+
+
+def test_only_an_edited_step_and_its_readers_are_paid_for(job):
+    first = job.run(chain(), {"n": 1})
+    job.workflow = compiled(job.folder, chain("Deux"), extensions="code.py")
+    plan = job.store.preview(job.workflow, first.run_id, job.agent)
+    assert (plan["a"], plan["b"], len(job.store.runs())) == (
+        "reused",
+        "runs: its definition changed",
+        1,
+    )
+    second = job.run(chain("Deux"), reuse=first)
+    assert (sorted(second.reused_steps), second.cost["requests"]) == (["a", "e"], 3)
+    assert len(job.run(chain("Deux"), reuse=second).reused_steps) == 5 and job.asked == []
+    assert job.run(chain("Deux"), reuse=second, from_step="b").reused_steps == ("a",)
+    job.store.purge(first.run_id)
+    job.store.verify(second.run_id)
+
+
+def test_a_step_that_gives_the_same_answer_again_spares_its_readers(job):
+    first = job.run(chain(), {"n": 1})
+    again = chain() | {"a": agent(prompt="One {{ run.params.n }}", description="Reworded.")}
+    assert sorted(job.run(again, reuse=first).reused_steps) == list("bcde")
+
+
+def test_another_model_answers_afresh(job):
+    first = job.run(chain(), {"n": 1})
+    (job.folder / "model.py").write_text(MODEL + "# another")
+    assert job.run(chain(), reuse=first).reused_steps == ()
+
+
+def test_elements_are_found_in_a_list_that_grew_and_moved_and_each_effect_serves_once(job):
+    inner = {
+        "ask": agent(prompt="About {{ item }}"),
+        "pay": auto("ask", handler="mix", input_map={"to": "item"}),
+        "tell": agent("pay", prompt="Paid {{ item }}"),
+    }
+    steps = {"all": {"for_each": "run.params.items", "steps": inner}}
+    first = job.run(steps, {"items": ["a", "b"]})
+    second = job.run(steps, {"items": ["c", "b", "a", "a"]}, first)
+    assert [line for line in job.asked if "mix" in line] == ['mix {"to": "a"}', 'mix {"to": "c"}']
+    assert (len(job.asked), len(second.reused_steps)) == (6, 6)
+
+
+def test_what_follows_an_effect_that_ran_again_runs_too_and_a_gate_asks_again(job):
+    steps = {
+        "pay": auto(handler="mix", input_map={"n": "run.params.n"}),
+        "tell": agent("pay", prompt="Paid.", trust="human_confirmed"),
+    }
+    first = job.run(steps, {"n": 1})
+    job.store.respond(first.run_id, None, "approve")
+    second = job.run(steps, reuse=first)
+    assert (second.phase, job.asked) == ("gate_waiting", [])
+    assert job.store.inspect(second.run_id)["evidence"][0]["reused_from"]["is_effect"]
+    assert job.run(steps, {"n": 2}, first).reused_steps == ()
+
+
+def test_a_command_runs_again_when_its_script_changes(job):
+    (script := job.folder / "say.py").write_text("print(1)")
+    steps = {"say": auto(command=[sys.executable, "say.py"])}
+    first = job.run(steps)
+    assert job.run(steps, reuse=first).reused_steps == ("say",)
+    script.write_text("print(2)")
+    assert job.run(steps, reuse=first).step_outputs["say"]["stdout"].strip() == "2"
+
+
+def test_the_command_that_a_mistyped_tool_prints_keeps_the_work_done(cli, tmp_path):
+    server = plain_server.declaration(tmp_path, [plain_server.tool("send")])
+
+    def write(tool):
+        steps = {
+            "a": auto(tool="plain:send"),
+            "b": agent("a"),
+            "c": auto("b", tool=f"plain:{tool}"),
+        }
+        return compiled(tmp_path, steps, mcp_servers=[server])
+
+    write("sned")
+    script = scripted(tmp_path, {"b": [{"answer": {}}]}).model.script
+    said = cli("agent", "--workflow", tmp_path, "--script", script, status=1).stderr
+    [words] = (line.split()[1:] for line in said.splitlines() if "--reuse" in line)
+    write("send")
+    assert cli.json(*words, "--dry-run")["reused_steps"] == ["a", "b"]
+    assert "its effect was not done again" in cli(*words).stdout
+    assert len((tmp_path / "calls").read_text().splitlines()) == 2
+
+
+def random_step(rng, earlier):
+    before = rng.sample(earlier, min(len(earlier), rng.randint(0, 2)))
+    plain = [name for name in before if name.startswith("s")]
+    paths = [
+        "run.params.p",
+        "run.params.q.r",
+        *(f"context.resources.{n}.{rng.choice(['v', 'same'])}" for n in plain),
+    ]
+    paths += [f"context.resources.{name}" for name in before if name not in plain]
+
+    def one(own, *more):
+        read = rng.sample([*paths, *more], 2)
+        if rng.random() < 0.3:
+            config = {"p": rng.random() < 0.3, "r": rng.choice([None, *before])}
+            return auto(*own, handler="mix", input_map={"x": read[0]}, config=config)
+        if rng.random() < 0.2:
+            return agent(*own)
+        read += ["workflow.context.notes"] * (rng.random() < 0.3)
+        return agent(
+            *own, prompt=str(rng.random()) + "".join(f" {{{{ {each} | tojson }}}}" for each in read)
+        )
+
+    lists = ["run.params.items", *(f"context.resources.{name}.list" for name in plain)]
+    return {
+        "s": lambda: one(before),
+        "e": lambda: one(before, "item", "item", "index") | {"for_each": rng.choice(lists)},
+        "g": lambda: {
+            "depends_on": before,
+            "for_each": rng.choice(lists),
+            "steps": {"x": one([], "item"), "y": one(["x"], "context.resources.x.v")},
+        },
+        "r": lambda: {
+            "depends_on": before,
+            "repeat": {"max": 3, "until": "x.same == 1"},
+            "steps": {"x": agent()},
+        },
+    }
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_reusing_run_has_the_outputs_of_a_fresh_one(job, seed):
+    rng, steps = random.Random(seed), {}
+    for number in range(6):
+        kind = rng.choice("sssegr")
+        steps[f"{kind}{number}"] = random_step(rng, list(steps))[kind]()
+    params = {"p": 1, "q": {"r": 1, "s": 1}, "items": list("abc")}
+    (notes := job.folder / "notes.md").write_text("0")
+    top = {"workflow_context": {"notes": {"source": {"path": "notes.md"}}}, "description": "0"}
+    run = job.run(steps, params, **top)
+    assert (
+        run.phase == "completed"
+        and job.run(steps, params, run, **top).reused_steps
+        and not job.asked
+    )
+    for edit in rng.sample(range(6), 3):
+        match edit:
+            case 0:
+                params[rng.choice("pz")] = rng.random()
+                params["q"][rng.choice("rs")] = rng.random()
+            case 1:
+                params["items"] = rng.choices("abcd", k=rng.randint(1, 4))
+            case 2:
+                notes.write_text(str(rng.random()))
+            case 3:
+                top["description"] = str(rng.random())
+            case 4:
+                (job.folder / "code.py").write_text(CODE + str(rng.random()))
+            case 5:
+                name = rng.choice(list(steps))
+                steps[name] = random_step(rng, list(steps)[: list(steps).index(name)])[name[0]]()
+        run, fresh = job.run(steps, params, run, **top), job.run(steps, params, **top)
+        assert json.dumps(run.step_outputs, sort_keys=True) == json.dumps(
+            fresh.step_outputs, sort_keys=True
+        )
