@@ -69,9 +69,7 @@ def main(days: str = "365") -> int:
     with tempfile.TemporaryDirectory() as home:
         fill(Path(home), int(days))
         listing, cost = seconds(home, "run", "list"), seconds(home, "cost", "--since", "7d")
-    print(
-        f"list: {listing:.2f} s; cost: {cost:.2f} s; ratio {cost / listing:.2f}"
-    )
+    print(f"list: {listing:.2f} s; cost: {cost:.2f} s; ratio {cost / listing:.2f}")
     return int(cost > 2 * listing)
 
 

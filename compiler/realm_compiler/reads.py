@@ -197,5 +197,5 @@ class _Reader(NamedTuple):
         name = self.plan.step_meant(segments[0], self.step.name, self.scopes)
         if source == "output" and segments[0] == "previous" != self.plan.own_name(name):
             source = "previous"
-        if name in self.plan.steps:
+        if self.plan.as_planned(name) in self.plan.steps:
             yield Read(where, source, name, segments[1:])

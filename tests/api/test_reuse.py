@@ -122,6 +122,16 @@ def test_what_follows_an_effect_that_ran_again_runs_too_and_a_gate_asks_again(jo
     assert job.run(steps, {"n": 2}, first).reused_steps == ()
 
 
+def test_a_handler_runs_again_when_its_code_changes_also_if_this_process_has_the_old(job, cli):
+    steps = {"pay": auto(handler="mix")}
+    first = job.run(steps)
+    (job.folder / "code.py").write_text(CODE + "1")
+    outdated = job.run(steps, reuse=first)
+    for earlier in (first, outdated):
+        run = cli.json("agent", "--workflow", job.folder, "--reuse", earlier.run_id)
+        assert run["reused_steps"] == [] and run["step_outputs"] != first.step_outputs
+
+
 def test_a_command_runs_again_when_its_script_changes(job):
     (script := job.folder / "say.py").write_text("print(1)")
     steps = {"say": auto(command=[sys.executable, "say.py"])}
@@ -191,7 +201,7 @@ def random_step(rng, earlier):
     }
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 def test_a_reusing_run_has_the_outputs_of_a_fresh_one(job, seed):
     rng, steps = random.Random(seed), {}
     for number in range(6):

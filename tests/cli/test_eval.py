@@ -70,7 +70,7 @@ def test_an_outage_is_counted_apart_and_one_limit_covers_all(cli, tmp_path):
 def test_a_tool_that_may_act_is_called_only_when_live(cli, tmp_path, by_model):
     server = plain_server.declaration(tmp_path, [plain_server.tool("send")])
     steps = (
-        {"a": agent(tools=["plain:send"])}
+        {"a": agent(tools=["plain:send"], output_schema=COUNT)}
         if by_model
         else {"z": auto(tool="plain:send"), "a": agent("z")}
     )

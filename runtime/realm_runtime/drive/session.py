@@ -47,7 +47,7 @@ async def drive(
     run's results are taken over, and nothing else is paid for or done.
     """
     ledger = Ledger(engine, run_id, options.observer)
-    plan, origin, redactor, is_open, earlier, reuses, agent = await ledger.read(
+    plan, origin, redactor, is_open, earlier, reuses, has_other_code, agent = await ledger.read(
         lambda run: (
             run.plan,
             engine.origin_of(run),
@@ -55,6 +55,7 @@ async def drive(
             not run.ending,
             run.last_drive,
             run.start.reuses,
+            projects.has_other_code(engine.origin_of(run)),
             options.agent and _as_remembered(run, options.agent),
         )
     )
@@ -71,7 +72,7 @@ async def drive(
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
         homes = Homes(
-            origin, engine.environ, load_project, options.on_server_stderr, bool(projects.objects)
+            origin, engine.environ, load_project, options.on_server_stderr, has_other_code
         )
         stack.push_async_callback(homes.aclose)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))

@@ -18,7 +18,7 @@ Basis: TypeAlias = tuple[tuple[str, str], ...]
 """Each part in words, and its digest."""
 
 UNKNOWN_CODE = "$objects"
-"""In `looked_at`: the code was not from a file, so nothing tells whether it has changed."""
+"""In `looked_at`: the code was not that of the project's files, so it cannot be compared."""
 DEFINITION = "its definition"
 _ONLY_WHETHER = (
     *("when", "preconditions", "where", "for_each", "trigger_rule", "round", "gate_message"),

@@ -19,6 +19,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from realm_grammar.source import read_source
+from realm_runtime.projects.fingerprint import file_hash
 from realm_runtime.projects.layout import is_file, is_folder, real
 
 _INIT = "__init__.py"
@@ -30,6 +31,8 @@ _NEVER_SHADOWED = sys.stdlib_module_names | {
 }
 _packages: dict[Path, "_Package"] = {}
 _packages_lock = threading.Lock()
+_hashes: dict[Path, str | None] = {}
+"""Of each file, as it was imported."""
 
 
 def import_file(path: Path, root: Path) -> ModuleType:
@@ -39,6 +42,12 @@ def import_file(path: Path, root: Path) -> ModuleType:
             _packages[root] = _Package(root)
             sys.meta_path.insert(0, _packages[root])
     return _packages[root].load(path)
+
+
+def is_outdated(folder: Path) -> bool:
+    """Whether this process runs a file there that has changed since it was imported."""
+    own = [(path, then) for path, then in list(_hashes.items()) if path.is_relative_to(folder)]
+    return any(file_hash(path) != then for path, then in own)
 
 
 class _Package:
@@ -70,6 +79,7 @@ class _Package:
             spec = ModuleSpec(name, None, is_package=True)
             spec.submodule_search_locations = [str(path)]
             return spec
+        _hashes[file] = file_hash(file)
         loader = _Loader(name, str(file))
         loader.importer = partial(self._import, file)
         return importlib.util.spec_from_file_location(name, file, loader=loader)

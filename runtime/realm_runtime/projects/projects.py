@@ -10,6 +10,7 @@ from realm_grammar.diagnostics import RealmError
 from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
 from realm_runtime.projects.fingerprint import fingerprint, programs
+from realm_runtime.projects.importing import is_outdated
 from realm_runtime.projects.layout import Layout, real
 from realm_runtime.projects.manifest import read_manifest
 from realm_runtime.projects.secrets import Secrets
@@ -87,6 +88,11 @@ class Projects:
             if part.extensions or not path:
                 hashes |= fingerprint(part, self._layout_of(plan, origin, path))
         return hashes
+
+    def has_other_code(self, origin: Origin) -> bool:
+        """Whether handlers here may differ from what the project's files say."""
+        folder = origin.project or self._project
+        return bool(self.objects or (folder and is_outdated(Path(folder))))
 
     def programs(self, plan: Plan, origin: Origin) -> dict[str, str]:
         return programs(plan, origin.path) if origin.folder else {}

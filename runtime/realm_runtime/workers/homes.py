@@ -32,10 +32,10 @@ class Homes:
         environ: Mapping[str, str],
         load_project: Callable[[str], Awaitable[Project]],
         on_stderr: Callable[[str, str], None],
-        has_objects: bool = False,
+        has_other_code: bool = False,
     ) -> None:
-        self.has_objects = has_objects
-        """Whether a program gave handlers or adapters of its own."""
+        self.has_other_code = has_other_code
+        """Whether handlers here may differ from what the project's files say."""
         self.mocked_tools: MockedTools | None = None
         self._origin, self._environ, self._on_stderr = origin, environ, on_stderr
         self._load_project, self._loading = load_project, asyncio.Lock()

@@ -91,7 +91,7 @@ class AutoWorker:
         if given.seconds <= 0:
             raise StepError(f"{_callee(job)} had no time left for a try.", code=Code.STEP_TIMEOUT)
         action = await self.action_of(job, given.params)
-        if self._homes.has_objects:
+        if self._homes.has_other_code:
             given.looked_at.add(UNKNOWN_CODE)
         await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
         job.may_have_acted.set()

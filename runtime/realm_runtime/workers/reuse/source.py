@@ -56,7 +56,8 @@ class Source:
                 case ev.Produced() if costs_or_acts(step := plan.steps[event.step]):
                     notes = run.conversations.get(event.work, [])
                     first = notes[0] if notes and event.fence else None
-                    if not (event.defaulted or UNKNOWN_CODE in (event.looked_at or ())):
+                    is_sum = step.for_each and event.index is None
+                    if not (is_sum or event.defaulted or UNKNOWN_CODE in (event.looked_at or ())):
                         results[event.work] = Result(
                             event,
                             basis_of(run, event.work, event.looked_at),

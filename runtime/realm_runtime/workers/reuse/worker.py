@@ -104,8 +104,8 @@ class Reusing:
             return f"{DEFINITION} changed"
         if _only_reads_a_file(job):
             return "a file is always read again"
-        if (step.handler or step.uses_service) and self._homes.has_objects:
-            return "its code may be an object, which cannot be compared"
+        if (step.handler or step.uses_service) and self._homes.has_other_code:
+            return "this process's code is not that of the project's files"
         if (step.handler or step.uses_service) and self._code != source.code:
             return "the project's code changed"
         for path in scripts_named_by(run.plan, step):
@@ -137,7 +137,9 @@ class Reusing:
                     | ev.Note()
                     | ev.Interrupted()
                 ):
-                    if event.work in self._reused and isinstance(event, ev.Produced):
+                    is_reused = event.work in self._reused and isinstance(event, ev.Produced)
+                    is_sum = run.plan.steps[event.step].for_each and event.index is None
+                    if is_reused or is_sum:
                         continue
                     self._tried.add(event.work)
                     step = run.plan.steps[event.step]
