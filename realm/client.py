@@ -21,7 +21,7 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Idempotency, Queue, operations
-from realm_runtime.engine.reuse import Reuse
+from realm_runtime.engine.reuse import Reuse, params_as_given
 from realm_runtime.projects import Project
 from realm_runtime.projects.objects import as_json
 from realm_runtime.system import settings
@@ -275,7 +275,7 @@ class Realm(Reader):
     def _params(self, given: Params | None, source: Reuse | None) -> Json:
         if given is not None:
             return as_json(given)
-        return self.view(source.run_id).start.params if source else {}
+        return params_as_given(self.view(source.run_id).start) if source else {}
 
     def _after(self, view: RunView, advance: bool) -> Run:
         return Run.of(self.runtime.advance(view, self.actor) if advance else view)

@@ -89,3 +89,11 @@ def test_the_invoice_example(cli):
 def test_the_draft_example(cli):
     enter, scripted, _hosted = example_commands(cli, "draft-and-revise")
     assert '"passed": true' in typed(cli, f"{enter}\n{scripted}")
+
+
+def test_the_web_app_streams_a_runs_progress(cli):
+    [app] = (code for code in blocks(read("docs/python-api.md"), "python") if "Starlette" in code)
+    (cli.folder / "app.py").write_text(app)
+    typed(cli, "python app.py")
+    [run] = cli.json("run", "list", env={"REALM_HOME": "web-store"})["runs"]
+    assert run["run_phase"] == "completed"

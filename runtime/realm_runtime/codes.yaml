@@ -62,7 +62,7 @@ MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend 
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
-NOT_REUSED: In a dry run, a step would be run and not taken over. The message says why. Nothing need be done.
+NOT_REUSED: A warning that a step is not taken over, and may repeat an effect of the earlier run. Use `--dry-run` to see that beforehand.
 PARAM_UNKNOWN: A warning that a run was given a param that looks like a misspelling of one that it was not given. To have it refused, close `params_schema` with `additionalProperties`.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.

@@ -132,9 +132,29 @@ def test_a_handler_runs_again_when_its_code_changes_also_if_this_process_has_the
         assert run["reused_steps"] == [] and run["step_outputs"] != first.step_outputs
 
 
-def test_a_command_runs_again_when_its_script_changes(job):
+def test_an_edited_default_counts_and_a_repeated_effect_is_warned_of(job):
+    steps = {"pay": auto(handler="mix", input_map={"n": "run.params.n"})}
+    schemas = [{"type": "object", "properties": {"n": {"default": n}}} for n in (1, 2)]
+    second = job.run(
+        steps, reuse=job.run(steps, params_schema=schemas[0]), params_schema=schemas[1]
+    )
+    assert job.asked == ['mix {"n": 2}']
+    assert "may repeat an effect" in job.store.inspect(second.run_id)["warnings"][0]
+
+
+def test_a_run_that_stopped_short_of_an_effect_leaves_it_to_its_own_source(job):
+    steps = {"ask": auto(trust="human_confirmed"), "pay": auto("ask", handler="mix")}
+    first = job.run(steps)
+    job.store.respond(first.run_id, None, "approve")
+    third = job.run(steps, reuse=job.run(steps, reuse=first))
+    assert job.store.respond(third.run_id, None, "approve").reused_steps == ("pay",)
+    job.store.verify(third.run_id)
+
+
+@pytest.mark.parametrize("words", [["say.py"], ["-B", "-m", "say"]], ids=str)
+def test_a_command_runs_again_when_its_script_changes(job, words):
     (script := job.folder / "say.py").write_text("print(1)")
-    steps = {"say": auto(command=[sys.executable, "say.py"])}
+    steps = {"say": auto(command=[sys.executable, *words])}
     first = job.run(steps)
     assert job.run(steps, reuse=first).reused_steps == ("say",)
     script.write_text("print(2)")

@@ -88,6 +88,8 @@ def test_a_tool_that_may_act_is_called_only_when_live(cli, tmp_path, by_model):
     )
     [variant] = cli.json(*words)["variants"]
     assert [each["verdict"] for each in variant["cases"]] == ["passed", "error"]
+    stopped = variant["cases"][1]["run_id"]
+    assert "an eval's" in cli("agent", "--run-id", stopped, status=1).stderr
     assert not (tmp_path / "calls").exists()
     assert cli.json(*words, "--live")["variants"][0]["passed"] == 2
     assert len((tmp_path / "calls").read_text().splitlines()) == 1

@@ -52,7 +52,12 @@ def test_a_step_reads_files_and_the_record_shows_it(cli, tmp_path):
     assert "→ [agent] answer\n  Think.\n  ✓ → completed\n" in shown
     assert shown.endswith(f"Result (answer):\n{json.dumps(ANSWER, indent=2)}\n")
     offered = [tool["name"] for tool in model.requests[0]["tools"]]
-    assert offered == ["notes__list_directory", "notes__read_text_file", "__realm_submit__"]
+    assert offered == [
+        "notes__list_directory",
+        "notes__read_text_file",
+        "__realm_decline__",
+        "__realm_submit__",
+    ]
     assert "thirty days. [REDACTED]" in json.dumps(model.requests[-1])
 
     run_id = re.search(r"Run complete: (\S+)", shown)[1]

@@ -1,5 +1,6 @@
 """What a run would take over from another, found by driving it in memory."""
 
+from collections import ChainMap
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -18,7 +19,7 @@ from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.options import AgentOptions
-from realm_runtime.workers.reuse.source import Source, costs_or_acts
+from realm_runtime.workers.reuse.source import costs_or_acts, sources_of
 
 REUSED = "reused"
 
@@ -35,15 +36,16 @@ def preview(
     """REUSED for each step and element, or else why not. Gates get their earlier answers."""
     with runtime.read(reuse.run_id) as run:
         reuse.require_sound(run, plan, runtime.live_fences(reuse.run_id))
-    source, options = Source(*runtime.entries(reuse.run_id)), DriveOptions(agent, skip_waits=True)
+    sources, options = sources_of(runtime, reuse.run_id), DriveOptions(agent, skip_waits=True)
+    answers = ChainMap(*(source.answers for source in sources))
     with closing(Engine(runtime.environ, runtime.projects, store=store_in_memory())) as engine:
         run_id = engine.start(plan, origin, params, actor, reuse=replace(reuse, run_id="")).run_id
         while True:
             view = run_to_end(
-                drive(engine, runtime.projects, run_id, actor, options, preview_of=source)
+                drive(engine, runtime.projects, run_id, actor, options, preview_of=sources)
             )
             for gate in view.gates:
-                if said := source.answers.get(Work.parse(gate.name)):
+                if said := answers.get(Work.parse(gate.name)):
                     with suppress(RealmError):
                         respond(engine, run_id, actor, gate.name, said.choice, said.note, said.data)
             if engine.view(run_id).version == view.version:

@@ -1,6 +1,6 @@
 """One drive of one run: opens what its workers need, and closes it on every way out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -26,7 +26,7 @@ from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
-from realm_runtime.workers.reuse.source import Source
+from realm_runtime.workers.reuse.source import Source, sources_of
 from realm_runtime.workers.reuse.worker import Reusing
 
 
@@ -39,7 +39,7 @@ async def drive(
     stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
     *,
     is_live: bool = False,
-    preview_of: Source | None = None,
+    preview_of: Sequence[Source] = (),
 ) -> RunView:
     """The view's `reasons` are what the drive could not do.
 
@@ -47,18 +47,22 @@ async def drive(
     run's results are taken over, and nothing else is paid for or done.
     """
     ledger = Ledger(engine, run_id, options.observer)
-    plan, origin, redactor, is_open, earlier, reuses, has_other_code, agent = await ledger.read(
+    plan, origin, redactor, is_open, earlier, start, has_other_code, agent = await ledger.read(
         lambda run: (
             run.plan,
             engine.origin_of(run),
             engine.redactor_for(run),
             not run.ending,
             run.last_drive,
-            run.start.reuses,
+            run.start,
             projects.has_other_code(engine.origin_of(run)),
             options.agent and _as_remembered(run, options.agent),
         )
     )
+
+    if start.is_eval and not stand_ins:
+        message = "This run is an eval's. Driven here, it would really do what its case mocks."
+        raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Abandon it."))
 
     async def load_project(path: str) -> Project:
         project = projects.load(
@@ -93,32 +97,26 @@ async def drive(
             workers["agent"] = worker = AgentWorker(agent, models, homes, engine.environ)
             stack.push_async_callback(worker.aclose)
         workers |= stand_ins(homes) if stand_ins else {}
-        source = preview_of or (reuses and is_open and await _source(ledger, reuses))
-        if source:
+        sources = await _sources(ledger, start.reuses) if start.reuses and is_open else preview_of
+        if sources:
             code, programs = await in_thread(
                 lambda: (projects.fingerprint(plan, origin), projects.programs(plan, origin))
             )
-            reusing = Reusing(workers, source, homes, models, code, programs, bool(preview_of))
+            reusing = Reusing(workers, sources, homes, models, code, programs, bool(preview_of))
             workers = dict.fromkeys(workers, reusing)
         reasons = await Driver(ledger, actor, workers, options, redactor).drive()
     view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
     return view
 
 
-async def _source(ledger: Ledger, run_id: str) -> Source | None:
-    try:
-        source: Source = await in_thread(
-            lambda: Source(*patiently(lambda: ledger.engine.entries(run_id)))
-        )
-    except RealmError as error:
-        if error.code != Code.STATE_RUN_NOT_FOUND:
-            raise
+async def _sources(ledger: Ledger, run_id: str) -> list[Source]:
+    sources: list[Source] = await in_thread(partial(sources_of, ledger.engine, run_id))
+    if not sources:
         message = f"Run '{run_id}' is gone, so nothing more is taken from it."
         await ledger.do(
             Warned(warning=Diagnostic(Code.REUSE_REFUSED, message, "", "warn").to_json())
         )
-        return None
-    return source
+    return sources
 
 
 async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:

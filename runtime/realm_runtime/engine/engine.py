@@ -22,7 +22,7 @@ from realm_runtime.audit.verdicts import (
     misspelt_params,
 )
 from realm_runtime.codes import Code
-from realm_runtime.engine.reuse import Reuse
+from realm_runtime.engine.reuse import Reuse, filled_in
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
@@ -143,6 +143,8 @@ class Engine:
         if reuse and reuse.run_id:
             with self.read(reuse.run_id) as source:
                 reuse.require_sound(source, plan, self.live_fences(reuse.run_id))
+                if source.marks.found_in(params):
+                    hidden = [*hidden, *source.marks.variables]
         given, params = params, with_defaults(plan.params_schema, params)
         if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
             raise RealmError(refusal)
@@ -172,6 +174,7 @@ class Engine:
                 reruns_from=reuse.from_step if reuse else None,
                 programs=self.projects.programs(plan, origin) or None,
                 is_eval=is_eval,
+                defaults=list(filled_in(given, params)) or None,
             )
             run = RunState(plan, Entry(0, 0, clock.now(), started))
             edit = Edit(run, 0, run.last.at, live_fences=set)
@@ -282,11 +285,15 @@ class Engine:
     ) -> Iterator[tuple[str, str, Entry]]:
         """Each model reply from this time on, after its run's id and its workflow's."""
         for run_id, workflow_id, text in self._logs.events_of_type("model_replied", since, run_ids):
-            with suppress(ValueError):  # `realm db check` reports a record that is damaged.
-                if (entry := chain.decode_alone(text)).at >= since and isinstance(
-                    entry.event, ModelReplied
-                ):
-                    yield run_id, workflow_id, entry
+            try:
+                entry = chain.decode_alone(text)
+            except ValueError:  # What a damaged reply cost is unknown, and not nothing.
+                unread = ModelReplied(
+                    step="unknown", provider="unknown", model="", stop="", duration_ms=0
+                )
+                entry = Entry(0, 0, since, unread)
+            if entry.at >= since and isinstance(entry.event, ModelReplied):
+                yield run_id, workflow_id, entry
 
     def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
         with self.read(run_id) as run:

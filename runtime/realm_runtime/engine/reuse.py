@@ -1,13 +1,17 @@
 """Which run a new one may take work from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 
 from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
+from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import RunStarted
 from realm_runtime.interpreter.state import RunState
 
 
@@ -33,3 +37,23 @@ class Reuse:
         else:
             return
         raise RealmError(Diagnostic(Code.REUSE_REFUSED, message, hint))
+
+
+def filled_in(given: Json, params: Json) -> Iterator[list[str | int]]:
+    """The paths that only `params` has."""
+    if given is params or not isinstance(given, dict | list):
+        return
+    for key, value in params.items() if isinstance(given, dict) else enumerate(params):
+        if isinstance(given, dict) and key not in given:
+            yield [key]
+        else:
+            yield from ([key, *rest] for rest in filled_in(given[key], value))
+
+
+def params_as_given(start: RunStarted) -> JsonObject:
+    """Without the defaults, which the workflow may have changed."""
+    params: JsonObject = thaw(start.params)
+    for *way, last in start.defaults or ():
+        holder: Json = reduce(getitem, way, params)
+        del holder[last]
+    return params

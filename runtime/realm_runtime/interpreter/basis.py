@@ -20,13 +20,14 @@ Basis: TypeAlias = tuple[tuple[str, str], ...]
 UNKNOWN_CODE = "$objects"
 """In `looked_at`: the code was not that of the project's files, so it cannot be compared."""
 DEFINITION = "its definition"
-_ONLY_WHETHER = (
-    *("when", "preconditions", "where", "for_each", "trigger_rule", "round", "gate_message"),
-)
+_OF_THE_LIST = ("for_each", "where", "max_items", "on_item_failure")
+_ONLY_WHETHER = (*_OF_THE_LIST, "when", "preconditions", "trigger_rule", "round", "gate_message")
 
 
 def definition_of(plan: Plan, name: str) -> str:
-    return _digest(plan.content_of(plan.steps[name]))
+    """Which elements there are does not decide what becomes of one."""
+    content = plan.content_of(plan.steps[name])
+    return _digest({key: value for key, value in content.items() if key not in _OF_THE_LIST})
 
 
 def reads_clock(plan: Plan, name: str) -> bool:

@@ -95,6 +95,8 @@ class RunStarted(Event):
     programs: dict[str, str] | None = None
     """The SHA-256 of each script that a command or a tool server names."""
     is_eval: bool = False
+    defaults: list[Json] | None = None
+    """The paths in `params` that the schema filled in."""
 
 
 @_event
@@ -330,7 +332,7 @@ class Prompted(Note):
     """`system` leaves out how to answer or decline, which each request adds for its provider."""
     attachments: list[JsonObject] | None = None
     """Each file's `name`, `type`, `bytes` and `sha256`."""
-    model: str | None = None
+    model_settings: str | None = None
     """A digest of the model's address and settings, unless all are the usual ones."""
 
 

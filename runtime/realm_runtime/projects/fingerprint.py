@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -48,11 +48,18 @@ def scripts_named_by(plan: Plan, step: Step) -> list[str]:
     lines += [(each.cwd, each.argv) for each in (step.command, step.check) if each]
     home = Path(plan.path_of(step.name)).parent
     return [
-        _printable(home / (cwd or "") / word)
-        for cwd, words in lines
-        for at, word in enumerate(words)
-        if word.endswith(_SCRIPTS) or (not at and word.startswith("."))
+        _printable(home / (cwd or "") / name) for cwd, words in lines for name in _scripts(words)
     ]
+
+
+def _scripts(argv: Sequence[str]) -> Iterator[str]:
+    """A word may be a whole line, for a shell."""
+    for words in (argv, *(word.split() for word in argv if " " in word and "{{" not in word)):
+        for before, word in zip(["", *words], words, strict=False):
+            if before == "-m":
+                yield from (word.replace(".", "/") + end for end in (".py", "/__main__.py"))
+            elif word.endswith(_SCRIPTS) or (not before and word.find("/") > 0):
+                yield word
 
 
 def programs(plan: Plan, folder: Path) -> dict[str, str]:

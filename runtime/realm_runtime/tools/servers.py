@@ -141,7 +141,8 @@ class ToolServers:
         return found
 
     def _spec(self, label: str, tool: Tool) -> ToolSpec:
-        is_unreviewed = self._pinned is not None and not self._pinned[label].instructions_digest
+        pin = (self._pinned or {}).get(label)
+        is_unreviewed = self._pinned is not None and not (pin and pin.instructions_digest)
         said = "" if is_unreviewed else tool.instructions
         hidden = self._redactor.names_in([tool.description, tool.input_schema, said])
         return ToolSpec(

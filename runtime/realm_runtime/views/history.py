@@ -85,7 +85,7 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
 
 
 def about_reuse(note: ev.Reused) -> str:
-    moved = f" ({note.source})" * (note.source != str(note.work))
+    moved = f", where it was {note.source}" * (note.source != str(note.work))
     return f"from run {note.run_id}{moved}" + "; its effect was not done again" * note.is_effect
 
 

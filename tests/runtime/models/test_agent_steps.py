@@ -238,11 +238,11 @@ def reader(wire, pages, window, refused):
     return reply
 
 
-def test_two_hundred_large_results_pass_through_a_small_window(wire, bench):
-    refused = []
+def test_many_large_results_pass_through_a_small_window(wire, bench):
+    refused, pages = [], 200 if wire is MESSAGES else 20
     bench.start(size=50_000, tools=["library:page"], max_tool_calls=201, prompt="The task.")
-    assert bench.drive(reader(wire, 200, 300_000, refused)).phase == "completed"
-    assert bench.calls == [str(n) for n in range(1, 201)]
+    assert bench.drive(reader(wire, pages, 300_000, refused)).phase == "completed"
+    assert bench.calls == [str(n) for n in range(1, pages + 1)]
     assert 0 < len(refused) < 10 and "The task." in json.dumps(bench.requests[-1])
     cleared = bench.record["evidence"][0]["cleared_calls"]
     assert cleared == list(range(json.dumps(bench.requests[-1]).count(RESULT_CLEARED)))

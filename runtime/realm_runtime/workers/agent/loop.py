@@ -160,7 +160,7 @@ class Conversation:
                 prompt=prompt.text,
                 warnings=noted,
                 is_brief=True,
-                model=self._requests.model.settings,
+                model_settings=self._requests.model.settings,
                 attachments=self._attached.facts or None,
             ),
             *job.hidden_in("an attached file", self._attached.hidden),

@@ -28,7 +28,7 @@ class Reusing:
     def __init__(
         self,
         workers: Mapping[str, Worker],
-        source: Source,
+        sources: Sequence[Source],
         homes: Homes,
         models: Mapping[str | None, Model],
         code: Mapping[str, str],
@@ -36,12 +36,12 @@ class Reusing:
         is_dry_run: bool,
     ) -> None:
         """`code` and `programs` are the hashes of the project's files as they are now."""
-        self._workers, self._source, self._homes, self._models = workers, source, homes, models
+        self._workers, self._sources, self._homes, self._models = workers, sources, homes, models
         self._code, self._programs, self._is_dry_run = code, programs, is_dry_run
-        self._is_same: dict[str, bool] = {}
+        self._is_same: dict[tuple[str, str], bool] = {}
         self._reused: set[ev.Work] = set()
         self._folded = 0
-        self._taken: dict[str, ev.Work] = {}
+        self._taken: dict[tuple[str, str], ev.Work] = {}
         """By the source's work, which is taken over at most once."""
         self._tried: set[ev.Work] = set()
         self._acted: defaultdict[str, set[ev.Work]] = defaultdict(set)
@@ -54,10 +54,32 @@ class Reusing:
                 return self._take_over(job, found)
         else:
             found = "a finalizer always runs" if step.acts else ""
+        has_acted_before = bool(found) and await job.ledger.read(
+            partial(self._has_acted_before, job)
+        )
         if found and self._is_dry_run and not _only_reads_a_file(job):
-            found += ". It may have taken effect before" * (job.work in self._source.in_doubt)
+            found += ". It may repeat an effect of the earlier run" * has_acted_before
             raise Unable(Diagnostic(Code.NOT_REUSED, found))
+        if has_acted_before and job.work not in self._tried:
+            message = f"Step '{job.work}' runs again, and may repeat an effect: {found}."
+            warning = Diagnostic(Code.NOT_REUSED, message, "", "warn", step=job.work.step)
+            await job.ledger.do(ev.Warned(warning=warning.to_json()))
         return await self._workers[step.execution].perform(job)
+
+    def _source_for(self, run: RunState, name: str) -> Source:
+        *newer, oldest = self._sources
+        return next(
+            (each for each in newer if not each.leaves_to_its_source(run.plan, name)), oldest
+        )
+
+    def _has_acted_before(self, job: Job, run: RunState) -> bool:
+        name = run.plan.as_planned(job.work.step)
+        source = self._source_for(run, name)
+        if name == str(job.work):
+            found = [source.by_work[job.work]] if job.work in source.by_work else []
+        else:  # An element may have moved.
+            found = source.alike(run, job.work)
+        return job.work in source.in_doubt or any(each.is_effect for each in found)
 
     async def _result_for(self, job: Job) -> Result | str:
         """Or else why there is none."""
@@ -70,45 +92,47 @@ class Reusing:
     def _find(self, job: Job, files: list[JsonObject] | None, run: RunState) -> Result | str:
         self._catch_up(run)
         name, work = run.plan.as_planned(job.work.step), job.work
-        if why := self._why_never(job, run, name) or self._effect_before(job, run):
+        source = self._source_for(run, name)
+        if why := self._why_never(job, run, name, source) or self._effect_before(job, run):
             return why
         model = self._model_of(job.step)
         alike = [
-            result
-            for looked_at, results in self._source.by_basis[name].items()
-            for result in results.get(basis_of(run, work, looked_at), ())
-            if self._taken.get(str(result.produced.work), work) == work
+            each
+            for each in source.alike(run, work)
+            if self._taken.get((each.run_id, str(each.produced.work)), work) == work
         ]
         same = [each for each in alike if (each.model, each.attachments) == (model, files)]
         if same:
             chosen = next((each for each in same if each.produced.work == work), same[0])
-            self._taken[str(chosen.produced.work)] = work
+            self._taken[chosen.run_id, str(chosen.produced.work)] = work
             return chosen
         if alike:
             return "an attachment changed" if alike[0].model == model else "its model changed"
-        old = self._source.by_work.get(work)
+        old = source.by_work.get(work)
         parts = set(basis_of(run, work, old.looked_at)) - set(old.basis) if old else ()
         return f"{min(parts)[0]} changed" if parts else "the earlier run has no result for it"
 
-    def _why_never(self, job: Job, run: RunState, name: str) -> str | None:
-        step, source, first = job.step, self._source, run.start.reruns_from
+    def _why_never(self, job: Job, run: RunState, name: str, source: Source) -> str | None:
+        step, first = job.step, run.start.reruns_from
         if first and any(_is_part(each, first) for each in (name, *run.plan.dag.ancestors(name))):
             return f"--from {first}"
         if job.work in self._tried:
             return "it was begun in this run"
         if name not in source.plan.steps:
             return "it is new"
-        if name not in self._is_same:
-            self._is_same[name] = definition_of(source.plan, name) == definition_of(run.plan, name)
-        if not self._is_same[name]:
+        if (key := (source.run_id, name)) not in self._is_same:
+            self._is_same[key] = definition_of(source.plan, name) == definition_of(run.plan, name)
+        if not self._is_same[key]:
             return f"{DEFINITION} changed"
         if _only_reads_a_file(job):
             return "a file is always read again"
         if (step.handler or step.uses_service) and self._homes.has_other_code:
-            return "this process's code is not that of the project's files"
+            return "its code may be an object, or have changed since this process loaded it"
         if (step.handler or step.uses_service) and self._code != source.code:
             return "the project's code changed"
         for path in scripts_named_by(run.plan, step):
+            if "{{" in path:
+                return "a template names its script"
             if self._programs.get(path) != source.programs.get(path):
                 return f"{path} changed"
         if reads_clock(run.plan, name):
@@ -128,7 +152,7 @@ class Reusing:
         for entry in run.entries[self._folded :]:
             match event := entry.event:
                 case ev.Reused():
-                    self._taken[event.source] = event.work
+                    self._taken[event.run_id, event.source] = event.work
                     self._reused.add(event.work)
                 case (
                     ev.Produced()
@@ -158,7 +182,7 @@ class Reusing:
         old = result.produced
         note = ev.Reused(
             **job.key,
-            run_id=self._source.run_id,
+            run_id=result.run_id,
             source=str(old.work),
             is_effect=result.is_effect,
             model=result.model,
@@ -166,7 +190,7 @@ class Reusing:
         )
         # A mark in the output must stay a mark, or it could be written in place of real data.
         has_mark = Marks(has_hidden=True, has_cut=True).found_in(old.output)
-        earlier = self._source.warnings if has_mark else ()
+        earlier = [w for each in self._sources for w in each.warnings] if has_mark else ()
         marks = [ev.Warned(warning=each) for each in earlier if each["code"] in _OF_MARKS]
         if job.step.execution == "agent":
             verdict = Verdict(old.output, old.debug, warnings=old.warnings, check=old.check)
@@ -177,7 +201,8 @@ class Reusing:
 
 def _only_reads_a_file(job: Job) -> bool:
     service = job.step.uses_service
-    return service is not None and job.home.services[service].adapter == "filesystem"
+    is_files = service is not None and job.home.services[service].adapter == "filesystem"
+    return is_files and not job.step.writes_to_service
 
 
 def _elements(run: RunState, name: str) -> dict[str, int | None]:
