@@ -8,7 +8,7 @@ import pytest
 
 import realm
 from support import plain_server
-from support.workflows import agent, auto, compiled, scripted
+from support.workflows import agent, auto, compiled, scripted, write_workflow
 
 MODEL = """
 import hashlib, pathlib
@@ -182,6 +182,13 @@ def test_the_command_that_a_mistyped_tool_prints_keeps_the_work_done(cli, tmp_pa
     assert len((tmp_path / "calls").read_text().splitlines()) == 2
 
 
+def test_a_reusing_run_keeps_the_limits_of_its_source(cli, store, tmp_path):
+    options = scripted(tmp_path, {"a": [{"answer": {}}]}, max_tokens=500)
+    first = store.run(compiled(tmp_path, {"a": agent()}), {}, options)
+    second = cli.json("agent", "--workflow", tmp_path, "--reuse", first.run_id)
+    assert store.inspect(second["run_id"])["limits"] == {"max_tokens": 500}
+
+
 def random_step(rng, earlier):
     before = rng.sample(earlier, min(len(earlier), rng.randint(0, 2)))
     plain = [name for name in before if name.startswith("s")]
@@ -213,6 +220,13 @@ def random_step(rng, earlier):
             "for_each": rng.choice(lists),
             "steps": {"x": one([], "item"), "y": one(["x"], "context.resources.x.v")},
         },
+        "u": lambda: {"depends_on": before, "uses": "used/workflow.yaml", "with": {"k": rng.choice(paths)}},
+        "n": lambda: {
+            "depends_on": before,
+            "for_each": "run.params.items",
+            "as": "outer",
+            "steps": {"x": one([], "outer"), "y": one(["x"], "outer", "item") | {"for_each": "context.resources.x.list"}},
+        },
         "r": lambda: {
             "depends_on": before,
             "repeat": {"max": 3, "until": "x.same == 1"},
@@ -225,8 +239,11 @@ def random_step(rng, earlier):
 def test_a_reusing_run_has_the_outputs_of_a_fresh_one(job, seed):
     rng, steps = random.Random(seed), {}
     for number in range(6):
-        kind = rng.choice("sssegr")
+        kind = rng.choice("sssegrun")
         steps[f"{kind}{number}"] = random_step(rng, list(steps))[kind]()
+    (job.folder / "used").mkdir()
+    inner = {"x": agent(prompt="{{ run.params.k | tojson }}"), "y": agent("x")}
+    write_workflow(job.folder / "used", inner, id="used")
     params = {"p": 1, "q": {"r": 1, "s": 1}, "items": list("abc")}
     (notes := job.folder / "notes.md").write_text("0")
     top = {"workflow_context": {"notes": {"source": {"path": "notes.md"}}}, "description": "0"}

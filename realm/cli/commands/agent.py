@@ -66,6 +66,8 @@ def main(
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
         agent = flags.agent_options(store.view(earlier) if (earlier := run_id or reuse) else None)
+        if reuse and (last := store.view(reuse).last_drive):
+            agent = agent.following(last.limits or {}, last.withholds_text)
         if compiled and reuse and dry_run:
             with redirect_stdout(sys.stderr):
                 steps = store.preview(

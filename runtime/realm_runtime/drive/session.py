@@ -137,11 +137,10 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
     if agent.limits.items() - kept.items():
         for stop in run.stops.values():
             kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
-    if run.last_drive and run.last_drive.withholds_text:
-        agent = replace(agent, record_model_text=False)
-    if run.last_drive and agent.keep_limits:
-        kept["max_output_tokens"] = run.last_drive.max_output_tokens
-    return replace(agent, **{k: v for k, v in kept.items() if getattr(agent, k) is None})
+    if run.last_drive is None:
+        return agent
+    kept["max_output_tokens"] = run.last_drive.max_output_tokens
+    return agent.following(kept, run.last_drive.withholds_text)
 
 
 def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from realm_runtime.models import ModelChoice
@@ -31,3 +31,9 @@ class AgentOptions:
     def limits(self) -> dict[str, Any]:
         given = {"max_cost": self.max_cost, "max_tokens": self.max_tokens}
         return {name: most for name, most in given.items() if most is not None and most < math.inf}
+
+    def following(self, limits: Mapping[str, Any], withholds_text: bool) -> "AgentOptions":
+        """With an earlier drive's limits where it has none, and as quiet about the model's text."""
+        kept = {name: most for name, most in limits.items() if getattr(self, name) is None}
+        records = self.record_model_text and not withholds_text
+        return replace(self, record_model_text=records, **kept if self.keep_limits else {})
