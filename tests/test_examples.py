@@ -8,7 +8,8 @@ WITH_FIXTURES = [folder for folder in EXAMPLES if (folder / "fixtures").is_dir()
 
 def test_every_example_is_silent_under_strict(cli):
     files = cli.json("validate", "--strict", "--audit", *EXAMPLES)["files"]
-    assert [file["diagnostics"] for file in files] == [[]] * len(EXAMPLES)
+    assert len(files) >= len(EXAMPLES)
+    assert [file["diagnostics"] for file in files] == [[]] * len(files)
     assert len(WITH_FIXTURES) >= 4
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.named_checks import lowered_command
 from realm_compiler.names import own_name, scopes_of
 from realm_compiler.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
@@ -16,7 +17,7 @@ from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.base import whole_if_possible
-from realm_grammar.documents.steps import CheckDocument, GateDocument
+from realm_grammar.documents.steps import GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.expressions import Expression
 from realm_grammar.templates import Template, uses
@@ -171,12 +172,6 @@ def _settings(block: BaseModel) -> Json:
     return canonical_data(block.model_dump(exclude_none=True), sort=True)
 
 
-def _command(written: list[str] | CheckDocument) -> Json:
-    if isinstance(written, list):
-        return {"argv": written}
-    return _settings(written) | {"ok_exit_codes": sorted(set(written.ok_exit_codes))}
-
-
 def _map(written: Json) -> Json:
     return canonical_data(input_maps.normalised(written), sort=False)
 
@@ -191,8 +186,8 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     ),
     "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
     "config": lambda config: canonical_data(config, sort=True),
-    "command": _command,
-    "check": _command,
+    "command": lowered_command,
+    "check": lowered_command,
     "input_map": _map,
     "output_map": _map,
     "attachments": lambda written: _map(written) or None,

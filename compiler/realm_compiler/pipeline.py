@@ -15,6 +15,7 @@ from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.library import Library
 from realm_compiler.lock import Pins, read_pins
 from realm_compiler.lowering import lower
+from realm_compiler.named_checks import NamedCheck
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_compiler.project import real_path
@@ -113,9 +114,11 @@ def _compiled(source: Source, pins: Pins | None, caller: Library | None) -> Comp
     return Compilation(source.path, source, workflow_id, plan, once, library.files.sources)
 
 
-def compile_created(value: JsonObject) -> tuple[Plan | None, list[Diagnostic]]:
-    """Compile the arguments of `create_workflow`."""
-    workflow, faults = read_created_plan(value)
+def compile_created(
+    value: JsonObject, checks: Mapping[str, NamedCheck] | None = None
+) -> tuple[Plan | None, list[Diagnostic]]:
+    """Compile the arguments of `create_workflow`, whose steps may name these checks."""
+    workflow, faults = read_created_plan(value, checks)
     return _plan_of(Analysed.of(workflow), faults)
 
 

@@ -205,6 +205,8 @@ class Step(PlanPart):
     """A list of input-map values."""
     llm_timeout_seconds: int | None = None
     check: Command | None = None
+    required_check: str | None = None
+    """The name of the check for which an operator has this step added to an assistant's plan."""
     tools: tuple[str, ...] = ()
     """Each as `server:tool`."""
     tool_rules: tuple[ToolRule, ...] = ()
@@ -333,6 +335,11 @@ class Plan(PlanPart):
     @cached_property
     def digest(self) -> str:
         return digest_of(self.to_json())
+
+    @property
+    def task(self) -> str:
+        """What the plan is for, in its author's words."""
+        return (self.origin == "agent" and self.quick_start) or self.description or self.name
 
     @cached_property
     def steps(self) -> Mapping[str, Step]:

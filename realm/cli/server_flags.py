@@ -27,6 +27,10 @@ GateMode = Annotated[
         "assistant (offered or permitted). Default: asked.",
     ),
 ]
+Replies = Annotated[Literal["full", "brief"], typer.Option(help="Brief replies say nothing twice.")]
+StepTools = Annotated[
+    bool, typer.Option("--step-tools", help="Let assistants call the tools that a step lists.")
+]
 Check = Annotated[bool, typer.Option("--check", help="Print the settings and exit.")]
 _STRICTEST_FIRST = ("withheld", "asked", "offered")
 _MEANINGS = {

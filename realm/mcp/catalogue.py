@@ -1,33 +1,62 @@
 """The tools that say which workflows there are and how to run one."""
 
+from realm.mcp.actions import about_tools
 from realm.mcp.envelope import AGENT_ACTIONS
-from realm.mcp.tool import Caller, Tool, fields, text
+from realm.mcp.tool import Caller, Tool, fields, flag, text
 from realm.records.evidence import without_none
 from realm_compiler.plan import Plan, Step
+from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 
+_MOST_ONE_OFF = 5
 _HINT = (
     "Call get_workflow_protocol with a workflow_id before calling start_run. If no workflow "
     "matches your task, use create_workflow to define and start your own plan."
 )
 _RULES = (
     "Do only the steps that next_actions lists, and follow it until it is empty.",
-    "Do each step's work before you answer it. Never invent an answer to get past a schema.",
+    "Do each step's work before you answer it. Never invent an answer to get past a schema. "
+    "If a step cannot be done, call decline_step.",
     "When a reply has agent_action, do what error_handling says for it.",
     "A gate is a question for the user. Show it to them, and never choose for them.",
 )
 
 
-def list_workflows(caller: Caller) -> JsonObject:
+def list_workflows(caller: Caller, include_one_off: bool = False) -> JsonObject:
     """List the registered workflows. Call this first, to see whether one fits the task."""
     readable, unreadable = caller.engine.registry.everything()
-    plans = [found.plan for found in readable]
-    return {
+    one_off = [found for found in readable if found.plan.origin == "agent"]
+    one_off.sort(key=lambda found: found.registered_at, reverse=True)
+    shown = one_off if include_one_off else one_off[:_MOST_ONE_OFF]
+    kept = [found for found in readable if found.plan.origin != "agent"]
+    reply: JsonObject = {
         "status": "ok",
-        "workflows": [{"id": p.id, "name": p.name, "version": p.version} for p in plans],
+        "workflows": [_listed(found.plan) for found in (*kept, *shown)],
         "unreadable": [{**fault.details, "reason": fault.message} for fault in unreadable],
         "warnings": [fault.message for fault in unreadable],
         "hint": _HINT,
+    }
+    if len(shown) < len(one_off):
+        reply["one_off_left_out"] = len(one_off) - len(shown)
+    try:
+        if checks := caller.engine.projects.checks():
+            reply["checks"] = [
+                {"name": name, "description": check.description, "required": check.required}
+                for name, check in checks.items()
+            ]
+    except RealmError as error:
+        reply["warnings"].append(f"The project's checks cannot be read: {error.diagnostic.message}")
+    return reply
+
+
+def _listed(plan: Plan) -> JsonObject:
+    mark = {"one_off": True} if plan.origin == "agent" else {}
+    return {
+        "id": plan.id,
+        "name": plan.name,
+        "version": plan.version,
+        "origin": plan.origin,
+        **mark,
     }
 
 
@@ -44,7 +73,7 @@ def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
         "quick_start": plan.quick_start
         or f"Call start_run with workflow_id '{plan.id}', then follow next_actions.",
         "rules": _RULES if plan.rules is None else plan.rules,
-        "steps": [_step(plan, step) for step in plan.step_list],
+        "steps": [_step(plan, step) | about_tools(caller, step) for step in plan.step_list],
         "agent_steps_summary": f"You answer {yours} of its {len(plan.steps)} steps.",
         "error_handling": AGENT_ACTIONS,
     }
@@ -67,7 +96,11 @@ def _step(plan: Plan, step: Step) -> JsonObject:
 
 
 TOOLS = (
-    Tool(list_workflows, fields(), read_only=True),
+    Tool(
+        list_workflows,
+        fields(include_one_off=flag("All the plans that assistants wrote, not only the latest.")),
+        read_only=True,
+    ),
     Tool(
         get_workflow_protocol,
         fields({"workflow_id": text("An id from list_workflows.")}),

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from realm.mcp.actions import actions_for
 from realm.mcp.tool import Caller, Misuse
-from realm.records.next_actions import next_actions
 from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
@@ -20,6 +20,7 @@ _ACTIONS = {
     Is.OUTAGE: "wait_for_human",
 }
 
+NEVER_INVENT = "Never invent an answer: if a step cannot be done, call decline_step."
 AGENT_ACTIONS = {
     "provide_input": "Correct the input as `errors` says, and repeat the call.",
     "resolve_precondition": "Do what `next_actions` lists first.",
@@ -47,38 +48,20 @@ def bare(command: str) -> JsonObject:
 
 def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObject:
     gates = list(map(gate_json, run.gates))
-    actions = next_actions(run)
     reply = bare(command) | {
         "run_id": run.run_id,
         "run_version": run.version,
         "run_phase": run.phase,
-        "context_hint": f"{happened} {_what_is_next(run)}".strip(),
-        "next_actions": [*(_gate_action(caller, run.run_id, gate) for gate in gates), *actions],
+        "context_hint": f"{happened} {what_is_next(caller, run)}".strip(),
+        **actions_for(caller, run, gates),
     }
+    if run.phase == "completed":
+        reply["outputs"] = run.outputs
+    if run.revised:
+        reply["revised_as"] = run.revised.run_id
     if gates:
         reply |= {"status": "confirm_required", "gate": gates[0], "pending_gates": gates}
     return reply
-
-
-def _gate_action(caller: Caller, run_id: str, gate: JsonObject) -> JsonObject:
-    fixed = {"run_id": run_id, "gate_id": gate["gate_id"]}
-    action: JsonObject = {
-        "orientation": f"Step '{gate['step_name']}' is waiting for the user's decision."
-    }
-    if caller.answers_by == "tool":
-        whole = fixed | {"choice": f"<{'|'.join(gate['choices'])}>"}
-        if forms := gate.get("data_schemas"):
-            action["data_schemas"] = forms
-        return action | {
-            "instruction": {"tool": "submit_human_response", "params": fixed, "call_with": whole},
-            "human_readable": "Ask the user, and send their choice. Never choose for them.",
-        }
-    again = " If they ask to see the form, call present_question." * (caller.answers_by == "form")
-    return action | {
-        "awaiting": fixed | {"step": gate["step_name"], "choices": gate["choices"]},
-        "human_readable": "You cannot answer this gate, and must not run its command yourself. "
-        f"Show the user its question. They answer with: {' or '.join(gate['commands'])}{again}",
-    }
 
 
 def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
@@ -108,14 +91,15 @@ def refusal_in(caller: Caller, command: str, run: RunView, why: Diagnostic) -> J
     if why.code == Code.STATE_RUN_TERMINAL:
         return about(caller, command, run, "Nothing was done.") | {"agent_action": "stop"}
     if Is.OUT_OF_TURN in classes_of(why.code):
-        eligible = [str(work) for work in run.ready]
+        eligible = [str(w) for w in run.ready[: _MOST_STEPS_NAMED if caller.is_brief else None]]
         return about(caller, command, run, why.message) | {
             "status": "blocked",
             "agent_action": "resolve_precondition",
-            "blocked_reason": {"eligible_steps": eligible, "suggestion": _what_is_next(run)},
+            "blocked_reason": {"eligible_steps": eligible, "suggestion": what_is_next(caller, run)},
             "diagnostics": [why.to_json()],
         }
-    reply = refusal(about(caller, command, run, ""), [why])
+    is_open = command in map(str, run.ready)
+    reply = refusal(about(caller, command, run, NEVER_INVENT * is_open), [why])
     return _as_it_left(run, why, reply)
 
 
@@ -137,12 +121,17 @@ def misuse(reply: JsonObject) -> Misuse:
     return Misuse(reply, context_hint=f"MCP error -32602: {reply['context_hint']}")
 
 
-def _what_is_next(run: RunView) -> str:
+def what_is_next(caller: Caller, run: RunView) -> str:
+    if run.revised:
+        return f"The run's plan was revised. Go on with run '{run.revised.run_id}'."
+    if run.ending and run.phase == "failed" and run.plan.origin == "agent":
+        return f"The run is failed. {run.ending.reason} Tell the user, or call revise_plan."
     if run.ending:
         return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
     if ready := run.ready:
-        names = ", ".join(f"'{work}'" for work in ready[:_MOST_STEPS_NAMED])
-        return f"Ready for the agent: {names}{', …' * (len(ready) > _MOST_STEPS_NAMED)}."
+        most = 1 if caller.is_brief else _MOST_STEPS_NAMED
+        names = ", ".join(f"'{work}'" for work in ready[:most])
+        return f"Ready for the agent: {names}{', …' * (len(ready) > most)}."
     if run.gates:
         return f"The gate of step '{run.gates[0].name}' is waiting for the user."
     if run.blocked and not run.owed:
@@ -151,4 +140,4 @@ def _what_is_next(run: RunView) -> str:
         return "Realm has steps of its own to run: call advance_run."
     if run.timers:
         return f"The run is waiting until {clock.to_text(min(run.timers.values()))}."
-    return "Another driver holds its steps. Call get_run_state to see which."
+    return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -2,8 +2,7 @@
 
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
-from realm.mcp.moving import RUN_ID
-from realm.mcp.tool import Caller, Tool, fields, text
+from realm.mcp.tool import RUN_ID, Caller, Tool, fields, text
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -46,7 +45,7 @@ def submit_human_response(
     Show the user the gate's question and choices first, and send only what they chose.
     """
     actor = settings.actor(caller.engine.environ, caller.actor["channel"], responded_by)
-    reply = record_answer(caller, run_id, gate_id, choice, note, data, actor)
+    reply = record_answer(caller, run_id, gate_id, choice, note, data, caller.actor | actor)
     proof = {"proof": "unverifiable" if claim_token else "absent"}
     return reply | ({"gate_claim": proof} if reply["status"] != "error" else {})
 

@@ -10,14 +10,19 @@ from starlette.types import Message, Receive, Scope, Send
 
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm.web.serving import Listener
+from realm_grammar.expressions import lookup
+from realm_grammar.values import Json
 
 
 async def serve_http(
     server: Server[Any], listener: Listener, token: str | None, hosts: Hosts, max_body_bytes: int
 ) -> bool:
     """Until a signal. False if requests had to be cut off."""
-    manager = StreamableHTTPSessionManager(
-        server, json_response=True, stateless=True, max_request_body_size=max_body_bytes
+    plain, streaming = (
+        StreamableHTTPSessionManager(
+            server, json_response=as_json, stateless=True, max_request_body_size=max_body_bytes
+        )
+        for as_json in (True, False)
     )
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
@@ -27,22 +32,28 @@ async def serve_http(
             raise Refusal(401, "Unauthorized", {"WWW-Authenticate": "Bearer"})
         hosts.check(request)
         body = await read_body(request, max_body_bytes)
-        if request.method == "POST":
-            _require_json(body)
+        wants_progress = request.method == "POST" and _has_progress_token(_json(body))
+        can_stream = "text/event-stream" in request.headers.get("accept", "")
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        await manager.handle_request(scope, replay, send)
+        await (streaming if wants_progress and can_stream else plain).handle_request(
+            scope, replay, send
+        )
 
-    async with manager.run():
+    async with plain.run(), streaming.run():
         return await listener.serve(app)
 
 
-def _require_json(body: bytes) -> None:
+def _has_progress_token(message: Json) -> bool:
+    return isinstance(lookup(message, ["params", "_meta", "progressToken"]), str | int)
+
+
+def _json(body: bytes) -> Json:
     try:
         # NaN is left for the tool to refuse, in a reply that says which value it is.
-        json.loads(body.decode())
+        return json.loads(body.decode())
     except (ValueError, RecursionError) as error:
         raise Refusal(400, f"The body is not JSON: {error}") from None

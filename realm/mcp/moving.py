@@ -1,45 +1,31 @@
-"""The tools that move an existing run, and the one that reads it."""
+"""The tools that find a run, read it, wait for it, move it on or end it."""
 
-from collections.abc import Sequence
+import time
+from contextlib import suppress
 
 from realm.mcp import envelope
+from realm.mcp.actions import actions_for
 from realm.mcp.advancing import advanced
-from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, text
-from realm.records.state import state_json, steps_json
+from realm.mcp.tool import RUN_ID, Caller, Tool, fields, flag, text
+from realm.records.evidence import without_none
+from realm.records.state import gate_json, state_json, steps_json
+from realm.text.plain import one_line
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.engine import operations
+from realm_runtime.engine import Summary, operations
+from realm_runtime.system import clock
+from realm_runtime.views import RunView
 
-
-def execute_step(
-    caller: Caller,
-    run_id: str,
-    command: str,
-    params: JsonObject | None = None,
-    trace: Sequence[JsonObject] = (),
-) -> JsonObject:
-    """Submit your answer to one step of a run.
-
-    Do the work that the step's prompt in next_actions asks for, then send the result as params. It
-    must fit the step's input_schema; a refusal lists what to correct, and too many refusals fail
-    the step. Only steps in next_actions can be answered, each once. The reply's next_actions says
-    what to do next, and is empty when the run has ended.
-    """
-    try:
-        view = operations.submit(caller.engine, run_id, caller.actor, command, params or {}, trace)
-    except RealmError as error:
-        view = caller.view(run_id)
-        if command not in map(str, view.owed):
-            return envelope.refusal_in(caller, command, view, error.diagnostic)
-        return advanced(caller, command, view, f"Realm runs '{command}' by itself.")
-    return advanced(caller, command, view, f"Step '{command}' has its answer.")
+MAX_LISTED_RUNS = 100
+MAX_WAIT_SECONDS = 600
+_POLL_SECONDS = 0.2
+_TASK_WIDTH = 500
+OPEN = ("running", "gate_waiting")
+_ENDED = ("completed", "failed", "aborted", "abandoned")
 
 
 def advance_run(caller: Caller, run_id: str) -> JsonObject:
-    """Have Realm run its own steps that are ready.
-
-    Call it when next_actions lists it. It is harmless when there is nothing to do.
-    """
+    """Have Realm run its own steps that are ready, when next_actions lists this."""
     reply = advanced(caller, "advance_run", caller.view(run_id), "")
     return reply | {"continued_by": caller.actor}
 
@@ -50,7 +36,76 @@ def get_run_state(caller: Caller, run_id: str, include_steps: bool = False) -> J
     Use it to take up a run that you have lost track of, and to fetch results.
     """
     view = caller.view(run_id)
-    return state_json(view) | ({"steps": steps_json(view)} if include_steps else {})
+    to_do = actions_for(caller, view, list(map(gate_json, view.gates)), knows_its_answers=False)
+    state = state_json(view, to_do["next_actions"]) | to_do
+    state["context_hint"] = envelope.what_is_next(caller, view)
+    return state | ({"steps": steps_json(view)} if include_steps else {})
+
+
+def list_runs(
+    caller: Caller,
+    open: bool | None = None,
+    workflow_id: str | None = None,
+    limit: int = 20,
+    offset: int = 0,
+) -> JsonObject:
+    """List runs with their tasks, latest change first. Use it to find a run whose id you lost."""
+    limit, offset = max(1, min(limit, MAX_LISTED_RUNS)), max(0, offset)
+    rows = caller.engine.runs(
+        workflow_id=workflow_id,
+        phases=() if open is None else OPEN if open else _ENDED,
+        limit=limit + 1,
+        offset=offset,
+        with_evals=False,
+    )
+    more = {"next_offset": offset + limit} if len(rows) > limit else {}
+    hint = "get_run_state says what is left to do in a run."
+    runs = [_listed(caller, row) for row in rows[:limit]]
+    return {"status": "ok", "runs": runs, "hint": hint, **more}
+
+
+def _listed(caller: Caller, row: Summary) -> JsonObject:
+    listed: JsonObject = {
+        "run_id": row.run_id,
+        "workflow_id": row.workflow_id,
+        "run_phase": row.phase,
+        "updated_at": clock.to_text(row.updated_at),
+        "settled_steps": row.settled_steps,
+        "total_steps": row.total_steps,
+    }
+    with suppress(RealmError):  # A damaged record must not hide the others.
+        view = caller.engine.view(row.run_id)
+        listed["task"] = one_line(view.plan.task, _TASK_WIDTH)
+        listed["client"] = view.start.actor.get("client")
+        listed["revised_as"] = view.revised and view.revised.run_id
+    return without_none(listed)
+
+
+def wait_for_run(caller: Caller, run_id: str, timeout_seconds: float = 50) -> JsonObject:
+    """Wait until a run has something for you to do, or has ended.
+
+    Use it while a gate, a timer or another driver holds the run. If `timed_out`, call it again.
+    """
+    deadline = time.monotonic() + max(0, min(timeout_seconds, MAX_WAIT_SECONDS))
+    view = caller.view(run_id)
+    known_gates, was_stopped = set(view.gate_ids), bool(view.stops)
+    while True:
+        reply = None
+        if _is_due(view):
+            reply = advanced(caller, "wait_for_run", view, "")
+            view = caller.engine.view(view.run_id)
+        has_news = view.ending or view.ready or not known_gates.issuperset(view.gate_ids)
+        is_over = bool(has_news or (view.stops and not was_stopped) or (reply and view.owed))
+        if is_over or time.monotonic() >= deadline or caller.is_gone.wait(_POLL_SECONDS):
+            if reply is None or reply["run_version"] != view.version:
+                reply = envelope.about(caller, "wait_for_run", view, "")
+            return reply | {"timed_out": not is_over}
+        view = caller.engine.view(view.run_id)
+
+
+def _is_due(view: RunView) -> bool:
+    is_stale = any(claim.is_stale for claim in view.claims) and not view.stops
+    return bool(view.owed or is_stale or (view.wake_at and view.wake_at <= clock.now()))
 
 
 def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request.") -> JsonObject:
@@ -68,55 +123,37 @@ def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request
     }
 
 
-def append_trace(
-    caller: Caller, run_id: str, step_id: str, entries: Sequence[JsonObject]
-) -> JsonObject:
-    """Optional: note what you are doing in a step that you have not yet answered.
-
-    The notes join the step's record when execute_step accepts your answer.
-    """
-    return {"status": "ok", **operations.append_trace(caller.engine, run_id, step_id, entries)}
-
-
-RUN_ID = {"run_id": text("The run_id from start_run or create_workflow.")}
-_TRACE_ENTRY = fields(
-    {"event": text("What happened.")},
-    timestamp=text("When, as ISO 8601."),
-    data=any_object("Details. Each value is text, a number, true, false or null."),
-)
-
 TOOLS = (
-    Tool(
-        execute_step,
-        fields(
-            RUN_ID | {"command": text("The step's name, as next_actions gives it.")},
-            params=any_object("Your answer to the step."),
-            trace=list_of("Notes on how you got the answer.", _TRACE_ENTRY),
-        ),
-    ),
     Tool(advance_run, fields(RUN_ID)),
     Tool(
         get_run_state,
+        fields(RUN_ID, include_steps=flag("Add each step's attempts and output.")),
+        read_only=True,
+    ),
+    Tool(
+        list_runs,
         fields(
-            RUN_ID,
-            include_steps={
-                "type": "boolean",
-                "description": "Add each step's attempts and output.",
-            },
+            open=flag("Only open runs if true, only ended ones if false."),
+            workflow_id=text("Only this workflow's."),
+            limit={"type": "integer", "description": f"Default 20, at most {MAX_LISTED_RUNS}."},
+            offset={"type": "integer", "description": "How many to skip."},
         ),
         read_only=True,
+    ),
+    Tool(
+        wait_for_run,
+        fields(
+            RUN_ID,
+            timeout_seconds={
+                "type": "number",
+                "description": f"Default 50, at most {MAX_WAIT_SECONDS}.",
+            },
+        ),
     ),
     Tool(
         abandon_run,
         fields(RUN_ID, reason=text("Why, for the record.")),
         destructive=True,
         idempotent=True,
-    ),
-    Tool(
-        append_trace,
-        fields(
-            RUN_ID
-            | {"step_id": text("The step's name."), "entries": list_of("The notes.", _TRACE_ENTRY)}
-        ),
     ),
 )

@@ -3,48 +3,105 @@
 from itertools import pairwise
 
 from realm.mcp import envelope
+from realm.mcp.advancing import advanced
 from realm.mcp.starting import started_reply
-from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text
+from realm.mcp.tool import (
+    RUN_ID,
+    ArgumentReader,
+    Caller,
+    Tool,
+    any_object,
+    fields,
+    list_of,
+    one_of,
+    text,
+    undescribed,
+)
+from realm.text.plain import one_line
+from realm_compiler.frontends.created_plan import metadata_of
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import compile_created
 from realm_compiler.plan import Plan
 from realm_compiler.schemas.strict import strict_findings
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code as RunCode
+from realm_runtime.engine.revision import kept_steps, revise
 
 _MALFORMED_CALL = (Code.NO_STEPS, Code.WRONG_TYPE, Code.MISSING_KEY)
+_CHECKS_WIDTH = 400
 _OUT_OF_ORDER = "Steps may run out of list order: one with depends_on waits for exactly those."
 
 
 def create_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
     """Write your own plan for a task that no registered workflow covers, and start a run of it.
 
-    List the steps that you intend to take. You do each one yourself and report it with
-    execute_step; Realm holds you to their order, checks each answer against the step's
-    input_schema, and keeps a record. A refused plan creates nothing, and the reply lists every
-    fault. Otherwise follow next_actions until it is empty.
+    You do each step yourself and report it with execute_step; Realm holds you to their order,
+    checks each answer, and keeps a record. Follow next_actions until it is empty. If the plan
+    proves wrong, call revise_plan.
     """
-    plan, diagnostics = compile_created(arguments)
+    plan, diagnostics = compile_created(arguments, caller.engine.projects.checks())
     if plan is None:
-        reply = _refused("create_workflow", diagnostics)
-        malformed = any(_is_malformed(arguments, fault) for fault in diagnostics)
-        return envelope.misuse(reply) if malformed else reply
-    caller.engine.register(plan, Origin())
-    started = caller.engine.start(plan, Origin(), {}, caller.actor)
+        return _refused_call("create_workflow", arguments, diagnostics)
+    bound, origin = caller.engine.projects.bound(plan, Origin())
+    caller.engine.register(bound, origin)
+    started = caller.engine.start(bound, origin, {}, caller.actor)
     return _accepted(started_reply(caller, "create_workflow", started), plan, diagnostics)
+
+
+def _about_checks(caller: Caller) -> str:
+    try:
+        checks = caller.engine.projects.checks()
+    except RealmError:
+        return ""
+    if not checks:
+        return "This server has no checks, so leave `check` out."
+    described = (
+        f"{name}{' (required)' * check.required}" + (check.description and f": {check.description}")
+        for name, check in checks.items()
+    )
+    listed = one_line("; ".join(described), _CHECKS_WIDTH).rstrip(".")
+    ending = " A required one is added as a last step, and the run completes only if it passes."
+    is_any_required = any(check.required for check in checks.values())
+    return f"The checks, which list_workflows also gives: {listed}.{ending * is_any_required}"
 
 
 def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
     """Check a plan exactly as create_workflow would, and create nothing."""
-    plan, diagnostics = compile_created(arguments)
+    plan, diagnostics = compile_created(arguments, caller.engine.projects.checks())
     if plan is None:
         return _refused("validate_workflow", diagnostics) | {"valid": False}
     hint = "The plan is valid. Nothing was created: send it to create_workflow to start it."
     reply = envelope.bare("validate_workflow") | {"valid": True, "context_hint": hint}
     return _accepted(reply, plan, diagnostics)
+
+
+def revise_plan(caller: Caller, /, run_id: str, reason: str, **arguments: Json) -> JsonObject:
+    """Replace a plan that you wrote, when its run is open or has failed.
+
+    The old run ends: go on with the new run_id. A
+    completed step keeps its answer (`kept_steps`) if neither it nor a step before it changed. The
+    record shows your reason and all that you dropped or changed. Required checks stay.
+    """
+    old = caller.view(run_id)
+    sent = ArgumentReader(keep_unknown=True).read(
+        {"metadata": metadata_of(old.plan)} | arguments, _PLAN
+    )
+    plan, diagnostics = compile_created(sent, caller.engine.projects.checks())
+    if plan is None:
+        return _refused_call("revise_plan", sent, diagnostics) | {"run_id": old.run_id}
+    new = revise(caller.engine, old.run_id, caller.actor, plan, reason)
+    happened = f"Run '{new.run_id}' takes the place of run '{old.run_id}'."
+    reply = _accepted(advanced(caller, "revise_plan", new, happened), plan, diagnostics)
+    return reply | {"kept_steps": kept_steps(new), "revises": old.run_id}
+
+
+def _refused_call(command: str, arguments: JsonObject, faults: list[Diagnostic]) -> JsonObject:
+    reply = _refused(command, faults)
+    is_malformed = any(_is_malformed(arguments, fault) for fault in faults)
+    return envelope.misuse(reply) if is_malformed else reply
 
 
 def _is_malformed(arguments: JsonObject, fault: Diagnostic) -> bool:
@@ -91,7 +148,7 @@ def _warnings(diagnostics: list[Diagnostic]) -> list[str]:
 _STEP = fields(
     {
         "id": text("The step's name: unique, with no spaces."),
-        "description": text("What the step is for. You are shown it when the step is ready."),
+        "description": text("What to do."),
     },
     depends_on=list_of(
         "Earlier steps that must finish first. Left out, the step waits for the one before it; "
@@ -99,25 +156,35 @@ _STEP = fields(
         {"type": "string"},
     ),
     input_schema=any_object("A JSON Schema for your answer. Without one, any object is accepted."),
-    structured_output=one_of("Has a provider enforce input_schema under `realm agent`.", "strict"),
+    check=text("The name of a check: a command of the project's that your answer must pass."),
+    for_each=text("STEP.field: do this step for each element of that list in an earlier answer."),
+    structured_output=one_of("Only for `realm agent`.", "strict"),
     llm_timeout_seconds={
         "type": "integer",
-        "description": "The longest one model request may take under `realm agent`.",
+        "description": "Only for `realm agent`.",
     },
 )
 _METADATA = fields(
-    name=text("A short name, from which the workflow's id is made."),
+    name=text("A short name."),
     description=text("What the workflow does."),
-    task_description=text("The task in full. Every step is shown it."),
+    task_description=text("The task in full."),
     model=text("The model that wrote the plan."),
     agent=text("The assistant that wrote the plan."),
 )
 _PLAN = fields(
     {"steps": list_of("The steps, in order.", _STEP) | {"minItems": 1}},
-    metadata=_METADATA | {"description": "A few words about the task."},
+    metadata=_METADATA,
 )
 
+_REVISION = RUN_ID | {
+    "reason": text("Why the plan must change."),
+    "steps": list_of(
+        "All of them, as for create_workflow.", {"type": "object", "additionalProperties": True}
+    ),
+}
+
 TOOLS = (
-    Tool(create_workflow, _PLAN, takes_plan=True),
-    Tool(validate_workflow, _PLAN, takes_plan=True, read_only=True),
+    Tool(create_workflow, _PLAN, takes_plan=True, more=_about_checks),
+    Tool(validate_workflow, undescribed(_PLAN), takes_plan=True, read_only=True),
+    Tool(revise_plan, fields(_REVISION), takes_plan=True),
 )

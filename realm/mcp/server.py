@@ -1,25 +1,42 @@
 """Joins the tools to the MCP SDK. Whatever goes wrong in a call is a reply; the server lives on."""
 
+import asyncio
 import inspect
 import json
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import count
 from typing import Any, Literal, TypeVar
 
 import anyio
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
 
-from realm.mcp import catalogue, envelope, gates, moving, planning, starting
+from realm import Realm
+from realm.mcp import (
+    answering,
+    brief,
+    catalogue,
+    envelope,
+    gates,
+    moving,
+    planning,
+    starting,
+    step_tools,
+)
 from realm.mcp.forms import Forms, data_in, has_forms
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
+from realm.text.plain import one_line
 from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
+from realm_runtime.drive.step_tools import StepTools
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
@@ -28,15 +45,29 @@ Result = TypeVar("Result")
 
 TOOLS = {
     tool.run.__name__: tool
-    for module in (catalogue, planning, starting, moving, gates)
+    for module in (catalogue, planning, starting, answering, moving, gates, step_tools)
     for tool in module.TOOLS
 }
 
 _INSTRUCTIONS = (
     "Realm holds you to a workflow: steps in order, answers checked, everything recorded. "
     "Call list_workflows, then start_run; if none fits, write a plan with create_workflow. "
-    "Every reply has next_actions: follow it until it is empty."
+    "Every reply has next_actions: follow it until it is empty. The values in call_with are "
+    f"placeholders, to be replaced by what you found. {envelope.NEVER_INVENT} If your own plan "
+    "is wrong, call revise_plan. If you have lost a run's id, call list_runs."
 )
+_OF_BRIEF_REPLIES = (
+    " Replies are brief: one step is given in full, and also_ready names others. An action with "
+    "same_as asks of its item what that step asked. get_run_state gives what was left out."
+)
+_PROGRESS_SECONDS = 1
+_CLIENT_WIDTH = 200
+
+
+@contextmanager
+def open_caller(store: Realm, replies: str, with_step_tools: bool) -> Iterator[Caller]:
+    with StepTools(store.runtime) if with_step_tools else nullcontext() as tools:
+        yield Caller(store.runtime, store.actor, is_brief=replies == "brief", step_tools=tools)
 
 
 def build_server(
@@ -46,20 +77,32 @@ def build_server(
     forms = Forms(form_wait_seconds or 0)
 
     def caller_in(context: ServerRequestContext[Any]) -> Caller:
+        actor: Actor = caller.actor.copy()
+        if name := _client_name(context):
+            actor["client"] = name
+        client = replace(caller, actor=actor, is_gone=threading.Event())
         if gate_answers == "offered":
-            return replace(caller, answers_by="tool")
+            return replace(client, answers_by="tool")
         is_asked = gate_answers == "asked" and form_wait_seconds and has_forms(context)
-        return replace(caller, answers_by="form") if is_asked else caller
+        return replace(client, answers_by="form") if is_asked else client
 
     async def list_tools(context: ServerRequestContext[Any], _params: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=list(map(describe, _tools_of(caller_in(context)).values()))
-        )
+        return types.ListToolsResult(tools=await _in_thread(described_tools, caller_in(context)))
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         client = caller_in(context)
+        ticking = asyncio.create_task(_report_progress(context))
+        try:
+            return await answer_call(context, client, params)
+        finally:
+            client.is_gone.set()
+            ticking.cancel()
+
+    async def answer_call(
+        context: ServerRequestContext[Any], client: Caller, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         if returned := forms.returned(params):
             reply = await _in_thread(_after_form, client, *returned)
         else:
@@ -70,12 +113,14 @@ def build_server(
             if isinstance(answer, types.InputRequiredResult):
                 return answer
             reply, asking_tool = await _in_thread(_after_form, client, reply, answer), ""
+        if client.is_brief:
+            reply = await _in_thread(brief.trimmed, client, params.name, reply)
         return _result(params.name, reply)
 
     server: Server[Any] = Server(
         "realm",
         version=version("realm-workflows"),
-        instructions=_INSTRUCTIONS,
+        instructions=_INSTRUCTIONS + _OF_BRIEF_REPLIES * caller.is_brief,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         # Realm has none of these, but some clients ask without looking at its capabilities.
@@ -89,13 +134,38 @@ def build_server(
     return server
 
 
-async def _in_thread(function: Callable[..., JsonObject], *arguments: object) -> JsonObject:
-    """So that a busy store or a slow handler holds up no other call."""
-    return await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+def _client_name(context: ServerRequestContext[Any]) -> str | None:
+    """Stateless HTTP keeps nothing of an older client's `initialize`, so its header stands in."""
+    if params := context.session.client_params:
+        name = f"{params.client_info.name} {params.client_info.version}"
+    else:
+        name = getattr(context.request, "headers", {}).get("user-agent", "")
+    return one_line(well_formed(name).strip(), _CLIENT_WIDTH) or None
+
+
+async def _report_progress(context: ServerRequestContext[Any]) -> None:
+    """Clients give up on a call that stays silent, and a check can take minutes."""
+    for seconds in count(_PROGRESS_SECONDS, _PROGRESS_SECONDS):
+        await anyio.sleep(_PROGRESS_SECONDS)
+        with suppress(MCPError, anyio.BrokenResourceError, anyio.ClosedResourceError):
+            await context.session.report_progress(seconds, message=f"Working for {seconds} s")
+
+
+async def _in_thread(function: Callable[..., Result], *arguments: object) -> Result:
+    """With a limiter of its own, so that no number of slow calls holds up another."""
+    return await anyio.to_thread.run_sync(
+        function, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    )
 
 
 def _tools_of(caller: Caller) -> dict[str, Tool]:
-    return {name: tool for name, tool in TOOLS.items() if tool.needs in (None, caller.answers_by)}
+    met = (None, caller.answers_by, "step_tools" if caller.step_tools else None)
+    return {name: tool for name, tool in TOOLS.items() if tool.needs in met}
+
+
+def described_tools(caller: Caller) -> list[types.Tool]:
+    tools = _tools_of(caller).values()
+    return [describe(tool, tool.more(caller) if tool.more else "") for tool in tools]
 
 
 def _after_form(caller: Caller, held: JsonObject, answer: types.ElicitResult | None) -> JsonObject:
@@ -120,11 +190,10 @@ def _always(result: Result) -> Callable[[Any, Any], Awaitable[Result]]:
     return handle
 
 
-def describe(tool: Tool) -> types.Tool:
-    paragraphs = (inspect.getdoc(tool.run) or "").split("\n\n")
+def describe(tool: Tool, more: str = "") -> types.Tool:
     return types.Tool(
         name=tool.run.__name__,
-        description=" ".join(" ".join(paragraphs).split()),
+        description=" ".join(f"{inspect.getdoc(tool.run)} {more}".split()),
         input_schema=tool.schema,
         annotations=types.ToolAnnotations(
             read_only_hint=tool.read_only,
@@ -137,21 +206,29 @@ def describe(tool: Tool) -> types.Tool:
 def reply_to(caller: Caller, name: str, given: JsonObject) -> JsonObject:
     if name not in (tools := _tools_of(caller)):
         message, hint = f"Tool '{name[:200]}' not found", f"The tools are {', '.join(tools)}."
-        hint = "On this server, only the user answers a gate." if name in TOOLS else hint
+        if name in TOOLS and TOOLS[name].needs == "step_tools":
+            hint = "This server was started without --step-tools."
+        elif name in TOOLS:
+            hint = "On this server, only the user answers a gate."
         unknown = Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint)
         return envelope.misuse(envelope.refusal(envelope.bare(name[:200]), [unknown]))
     tool = TOOLS[name]
     reader = ArgumentReader(keep_unknown=tool.takes_plan)
     arguments = reader.read(given, tool.schema)
-    if reader.faults and not tool.takes_plan:
-        reply: JsonObject = envelope.misuse(
-            envelope.refusal(envelope.bare(name), reader.faults[:20])
-        )
+    faults = [fault for fault in reader.faults if not (tool.takes_plan and _is_of_plan(fault))]
+    if faults:
+        reply: JsonObject = envelope.misuse(envelope.refusal(envelope.bare(name), faults[:20]))
     else:
         reply = _attempt(caller, tool, arguments)
+    if caller.step_tools and reply.get("run_phase") not in (None, *moving.OPEN):
+        caller.step_tools.release(reply["run_id"])
     if reader.warnings:
         reply["warnings"] = [*reply.get("warnings", ()), *reader.warnings]
     return reply
+
+
+def _is_of_plan(fault: Diagnostic) -> bool:
+    return fault.place is not None and fault.place.path[0] in ("steps", "metadata")
 
 
 def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
@@ -161,7 +238,7 @@ def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
         diagnostics = error.diagnostics
     except Exception as error:
         diagnostics = (caller.engine.redactor(Origin()).diagnostic(internal_error(error)),)
-    is_step = tool.run is moving.execute_step
+    is_step = tool.run is answering.execute_step
     command = arguments["command"] if is_step else tool.run.__name__
     reply = envelope.bare(command)
     if "run_id" in tool.schema["properties"]:

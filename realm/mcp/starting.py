@@ -5,7 +5,7 @@ from typing import Any
 
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
-from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text
+from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text, undescribed
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -52,7 +52,7 @@ def start_run_batch(
     parent_run_id: str | None = None,
     **policies: Any,
 ) -> JsonObject:
-    """Create several runs of one workflow, each with its own params. No step is executed.
+    """Create several runs of one workflow, each as start_run would. No step is executed.
 
     If any item's params are invalid, none is created. Follow each run's own next_actions.
     """
@@ -140,10 +140,11 @@ TOOLS = (
     Tool(
         start_run_batch,
         fields(
-            _WORKFLOW | {"items": list_of("One entry for each run.", fields(**_RUN_FIELDS))},
+            _WORKFLOW
+            | {"items": list_of("One entry for each run.", undescribed(fields(**_RUN_FIELDS)))},
             max_items={"type": "integer", "description": "Refuse a larger batch. Default 100."},
-            parent_run_id=text("The run on whose behalf these are started, for the record."),
-            **_POLICIES,
+            parent_run_id=text("The run that asks for these."),
+            **{name: undescribed(policy) for name, policy in _POLICIES.items()},
         ),
     ),
 )

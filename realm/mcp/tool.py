@@ -1,5 +1,6 @@
 """What a tool is, and how its arguments are read."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,9 +11,17 @@ from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.drive.step_tools import StepTools
 from realm_runtime.views import Actor, RunView
 
-_TYPES: JsonObject = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
+_TYPES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "object": (dict,),
+    "array": (list,),
+    "boolean": (bool,),
+    "integer": (int,),
+    "number": (int, float),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +30,12 @@ class Caller:
     actor: Actor
     answers_by: Literal["tool", "form"] | None = None
     """How a gate can be answered through this client, if at all."""
+    is_brief: bool = False
+    step_tools: StepTools | None = None
+    answered: tuple[str, ...] = ()
+    """The steps that this call answers. The caller has seen what they asked."""
+    is_gone: threading.Event = field(default_factory=threading.Event)
+    """Set once nobody waits for this call's reply."""
 
     def view(self, run_id: str) -> RunView:
         return self.engine.view(self.engine.resolve(run_id))
@@ -40,12 +55,18 @@ class Tool:
     idempotent: bool = False
     takes_plan: bool = False
     """The arguments are a plan, which only the compiler judges."""
-    needs: Literal["tool", "form"] | None = None
-    """It exists only for a client through which gates are answered in this way."""
+    needs: Literal["tool", "form", "step_tools"] | None = None
+    """It exists only where gates are answered in this way, or under `--step-tools`."""
+    more: Callable[[Caller], str] | None = None
+    """Gives what the description says of this server alone."""
 
 
 def text(description: str) -> JsonObject:
     return {"type": "string", "description": description}
+
+
+def flag(description: str) -> JsonObject:
+    return {"type": "boolean", "description": description}
 
 
 def one_of(description: str, *values: str) -> JsonObject:
@@ -65,6 +86,18 @@ def fields(required: JsonObject | None = None, /, **optional: JsonObject) -> Jso
     return {"type": "object", "properties": properties, "required": list(required or ())}
 
 
+def undescribed(schema: JsonObject) -> JsonObject:
+    """For a shape that another tool describes, as every client is sent all the tools."""
+    plain = {key: value for key, value in schema.items() if key != "description"}
+    if "properties" in schema:
+        plain["properties"] = {key: undescribed(it) for key, it in schema["properties"].items()}
+    return plain | ({"items": undescribed(schema["items"])} if "items" in schema else {})
+
+
+RUN_ID = {"run_id": text("The run's id.")}
+STEP = {"command": text("The step's name, as next_actions gives it.")}
+
+
 @dataclass(slots=True)
 class ArgumentReader:
     keep_unknown: bool
@@ -80,8 +113,10 @@ class ArgumentReader:
                 value = decoded if isinstance(decoded, _TYPES[kind]) else value
         if isinstance(value, float) and kind == "integer" and value.is_integer():
             value = int(value)
-        if type(value) is not _TYPES[kind]:
+        if type(value) not in _TYPES[kind]:
             self._refuse(path, f"must be of type {kind}")
+        elif "maxItems" in schema and len(value) > schema["maxItems"]:
+            self._refuse(path, f"must have at most {schema['maxItems']} items")
         elif value not in schema.get("enum", [value]):
             self._refuse(path, f"must be one of {', '.join(schema['enum'])}")
         elif kind == "array":

@@ -11,8 +11,14 @@ from markupsafe import Markup
 
 from realm.pages import layout
 from realm.text.forms import fields_of
-from realm.text.plain import printable
-from realm.text.runs import broken_rules, describe_actor, describe_cost
+from realm.text.plain import duration, printable
+from realm.text.runs import (
+    broken_rules,
+    describe_actor,
+    describe_change,
+    describe_cost,
+    describe_note,
+)
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json
 from realm_runtime.system import clock
@@ -56,13 +62,6 @@ def _moment(at: int | str) -> str:
     return f"{text[:10]} {text[11:19]} UTC"
 
 
-def _duration(milliseconds: float) -> str:
-    for unit, size in (("h", 3_600_000), ("min", 60_000), ("s", 1000)):
-        if milliseconds >= size:
-            return f"{milliseconds / size:.1f} {unit}"
-    return f"{milliseconds:.0f} ms"
-
-
 def _shown(value: object) -> object:
     """Control characters, which could reorder or hide text, are shown as escapes."""
     return printable(value) if type(value) is str else value
@@ -82,7 +81,9 @@ def _environment() -> Environment:
         "actor": describe_actor,
         "broken_rules": broken_rules,
         "cost": describe_cost,
-        "duration": _duration,
+        "change": describe_change,
+        "note": describe_note,
+        "duration": duration,
         "fields_of": fields_of,
         "pretty": _pretty,
         "moment": _moment,

@@ -8,7 +8,8 @@ from realm_runtime.views import Attempt, GateResponse, Refusal, ToolUse
 
 def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
     if attempt.status == "unfinished":
-        return {"step_id": str(attempt.work)} | without_none(_activity(attempt))
+        so_far = _activity(attempt) | {"trace": attempt.notes or None}
+        return {"step_id": str(attempt.work)} | without_none(so_far)
     fields = {
         "step_id": str(attempt.work),
         "status": attempt.status,
@@ -31,6 +32,9 @@ def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
         **_activity(attempt),
         **attempt.trace,
         "warn": "\n".join(attempt.remarks) or None,
+        "description": step.description if step.execution == "agent" else None,
+        "open_ms": attempt.open_ms,
+        "assurance": attempt.assurance,
         "check": attempt.check,
         "debug_output": attempt.debug,
         "settled_by_default": attempt.defaulted or None,
@@ -68,7 +72,7 @@ def refusal_json(refusal: Refusal) -> JsonObject:
         "error_code": refusal.code,
         "keys": refusal.keys,
         "errors": refusal.violations,
-    } | without_none({"check": refusal.check})
+    } | without_none({"check": refusal.check, "trace": list(refusal.notes) or None})
 
 
 def without_none(fields: JsonObject) -> JsonObject:

@@ -1,6 +1,6 @@
 """What can be done next in a run, spelt out as MCP tool calls."""
 
-from realm_compiler.schemas import example
+from realm_compiler.schemas.placeholders import placeholder
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.system import clock
@@ -11,12 +11,23 @@ _ELEMENTS_OFFERED = 20
 
 
 def next_actions(view: RunView) -> list[JsonObject]:
-    of_elements = [w for w in view.ready if w.element is not None or w.step not in view.plan.steps]
-    steps = (w for w in view.ready if w.element is None and w.step in view.plan.steps)
-    actions = [_execute(view, work) for work in (*steps, *of_elements[:_ELEMENTS_OFFERED])]
+    return [*(step_action(view, work) for work in offered(view)), *advance_actions(view)]
+
+
+def offered(view: RunView, most_elements: int = _ELEMENTS_OFFERED) -> list[Work]:
+    elements = [work for work in view.ready if is_of_element(view, work)]
+    return [*(w for w in view.ready if not is_of_element(view, w)), *elements[:most_elements]]
+
+
+def is_of_element(view: RunView, work: Work) -> bool:
+    return work.element is not None or work.step not in view.plan.steps
+
+
+def advance_actions(view: RunView) -> list[JsonObject]:
+    actions: list[JsonObject] = []
     arguments = {"run_id": view.run_id}
     advance = {"tool": "advance_run", "params": arguments, "call_with": arguments}
-    if not (actions or view.owed) and (timers := view.timers):
+    if not (view.ready or view.owed) and (timers := view.timers):
         name = min(timers, key=timers.__getitem__)
         at = clock.to_text(timers[name])
         actions.append(
@@ -38,17 +49,16 @@ def next_actions(view: RunView) -> list[JsonObject]:
     return actions
 
 
-def _execute(view: RunView, work: Work) -> JsonObject:
+def step_action(view: RunView, work: Work) -> JsonObject:
     step, ready_count = view.plan.steps[work.step], len(view.ready)
     fixed = {"run_id": view.run_id, "command": str(work)}
     schema = step.answer_schema
-    placeholder = example(schema) if schema is not None else {}
     others = f" {ready_count} steps are ready; do them in any order." if ready_count > 1 else ""
     action: JsonObject = {
         "instruction": {
             "tool": "execute_step",
             "params": fixed,
-            "call_with": fixed | {"params": placeholder if isinstance(placeholder, dict) else {}},
+            "call_with": fixed | {"params": placeholder(schema)},
         },
         "human_readable": (
             f"Do step '{work}', then call execute_step with your answer as params: "

@@ -20,7 +20,7 @@ def record_json(view: RunView) -> JsonObject:
     }
 
 
-def state_json(view: RunView) -> JsonObject:
+def state_json(view: RunView, actions: list[JsonObject] | None = None) -> JsonObject:
     gates, finished = list(map(gate_json, view.gates)), view.evidence.finished
     ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
     always = {
@@ -39,7 +39,7 @@ def state_json(view: RunView) -> JsonObject:
         "created_at": clock.to_text(view.created_at),
         "updated_at": clock.to_text(view.updated_at),
         "params": view.start.params,
-        "next_actions": next_actions(view),
+        "next_actions": next_actions(view) if actions is None else actions,
         "next_actions_status": _next_actions_status(view),
         "pending_gates": gates,
         "outputs": view.outputs,
@@ -63,6 +63,9 @@ def state_json(view: RunView) -> JsonObject:
         ],
         "run_health": list(map(finding_json, [*view.findings(), *view.remarks])),
         "warnings": [warning["message"] for warning in view.warnings],
+        "task": view.plan.origin == "agent" and view.plan.task,
+        "revisions": view.start.revisions,
+        "revised_as": view.revised and view.revised.run_id,
         "reuses": view.start.reuses,
         "reused_steps": [str(note.work) for note in view.reused],
         "rerun_of": view.start.rerun_of,
@@ -106,7 +109,7 @@ def steps_json(view: RunView) -> JsonObject:
             "attempt": attempt.number,
             "status": attempt.status,
             "driven_by": attempt.actor,
-        }
+        } | without_none({"assurance": attempt.assurance})
         if attempt.provider:
             shown["cost"] = attempt.cost.to_json()
         elif attempt.actor and attempt.actor["channel"].startswith("mcp"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from realm.text.forms import described
-from realm.text.plain import counted, one_line
+from realm.text.plain import counted, duration, one_line
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime import views
 from realm_runtime.system import clock
@@ -24,6 +24,7 @@ _TURNS = (
     "restarted",
     "resumed",
     "abandoned",
+    "revised",
 )
 
 
@@ -37,7 +38,7 @@ def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> It
             f"\n  {number}. {attempt.work!s:<22} {attempt.status:<9} "
             f"{attempt.duration_ms}ms   hash: {attempt.output_hash[:8]}"
         )
-        yield from (indent(line, " " * 5) for line in _attempt(attempt, verbose))
+        yield from (indent(line, " " * 5) for line in _attempt(run, attempt, verbose))
     for attempt in run.evidence.unfinished:
         yield f"\n  -  {attempt.work!s:<22} unfinished"
         yield from (indent(line, " " * 5) for line in _activity(attempt, verbose))
@@ -66,6 +67,18 @@ def broken_rules(refusal: views.Refusal) -> str:
 
 def describe_actor(actor: views.Actor) -> str:
     return f"{actor['by']} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
+
+
+def describe_note(note: JsonObject) -> str:
+    return f"{note['event']} {compact(note['data'])}" if note.get("data") else str(note["event"])
+
+
+def describe_change(change: JsonObject) -> str:
+    step = f"step '{change['step']}'" + (f" ({change['state']})" if "state" in change else "")
+    what = step if change["what"] == "step" else f"the {change['what']} of {step}"
+    return (
+        f"{change['change']} {what}: {' → '.join(change[k] for k in ('was', 'now') if k in change)}"
+    )
 
 
 def move_text(move: views.NextMove) -> str:
@@ -118,6 +131,8 @@ def gate_text(gate: views.GateView) -> str:
 def _overview(run: views.RunView) -> Iterator[str]:
     yield f"Run: {run.run_id}"
     yield f"Workflow: {run.plan.id} ({run.start.plan_digest[:19]})"
+    if run.plan.origin == "agent":
+        yield f"Task: {one_line(run.plan.task, None)}"
     yield f"Phase: {run.phase}{_MARKS.get(run.phase, '')}"
     if run.ending:
         yield f"Cause: {one_line(run.ending.reason)}"
@@ -142,6 +157,8 @@ def _overview(run: views.RunView) -> Iterator[str]:
     if ready := [str(work) for work in (*run.ready, *run.owed)]:
         more = f", and {len(ready) - _MOST_READY} more" * (len(ready) > _MOST_READY)
         yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
+    if run.plan.origin == "agent":
+        yield from _course(run)
     yield from (_turn(each) for each in run.history if each.kind in _TURNS)
     yield from map(gate_text, run.gates)
     yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
@@ -152,13 +169,23 @@ def _overview(run: views.RunView) -> Iterator[str]:
             yield f"  {finding.move.command}"
 
 
+def _course(run: views.RunView) -> Iterator[str]:
+    """Of an assistant's plan, which no file shows."""
+    for step in run.steps:
+        if not step.is_element and step.state not in ("completed", "failed"):
+            yield f"Not done: {step.name}: {one_line(run.plan.steps[step.name].description)}"
+    for number, revision in enumerate(run.start.revisions or (), 1):
+        yield f"Revision {number}, of run {revision['run_id']}: {one_line(revision['reason'])}"
+        yield from (f"  {one_line(describe_change(each), None)}" for each in revision["changes"])
+
+
 def _turn(each: views.Happening) -> str:
     why, by = each.error.message if each.error else each.text, each.actor and each.actor["by"]
     line = f"{each.kind.capitalize()}: {each.work or 'the run'} at {clock.to_text(each.at)} ({by})"
     return one_line(f"{line}: {why}" if why else line)
 
 
-def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
+def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     width, by = None if verbose else _SUMMARY_WIDTH, attempt.actor and describe_actor(attempt.actor)
     if gate := attempt.gate:
         yield f"Gate answer: {one_line(gate.choice or 'none')}, by {by or 'its expiry'}"
@@ -173,6 +200,8 @@ def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
     yield f"Input:  {_summary(attempt.given, width)}"
     yield f"Output: {_summary(attempt.output, width)}"
+    if run.plan.steps[attempt.work.step].execution == "agent":
+        yield from _for_supervisor(run, attempt, width)
     if error := attempt.error:
         yield f"Error:  {error.code}: {one_line(error.message)}"
         if "output" in error.details:
@@ -181,7 +210,23 @@ def _attempt(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     yield from _activity(attempt, verbose)
 
 
+def _for_supervisor(run: views.RunView, attempt: views.Attempt, width: int | None) -> Iterator[str]:
+    if run.plan.origin == "agent" or not attempt.provider:
+        yield f"Step:   {one_line(run.plan.steps[attempt.work.step].description, width)}"
+    if client := attempt.actor and attempt.actor.get("client"):
+        yield f"Client: {one_line(client)}"
+    if attempt.open_ms is not None and not attempt.provider:
+        yield f"Open:   {duration(attempt.open_ms)}"
+    if attempt.assurance:
+        yield f"Proof:  {'checked by a command' if attempt.check else 'self-reported'}"
+    if attempt.debug is not None:
+        yield f"Note:   {_summary(attempt.debug, width)}"
+
+
 def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
+    width = None if verbose else 2 * _SUMMARY_WIDTH
+    for note in attempt.trace.get("trace") or attempt.notes:
+        yield f"Note:   {one_line(describe_note(note), width)}"
     if attempt.reused:
         yield f"Reused: {about_reuse(attempt.reused)}"
     for file in attempt.attachments:
@@ -196,6 +241,7 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"Prompt:\n{_quoted(attempt.prompt)}"
     for refusal in attempt.refusals:
         yield f"Refused: {one_line(broken_rules(refusal))}"
+        yield from (f"  Note: {one_line(describe_note(note), width)}" for note in refusal.notes)
         if verbose and refusal.check and refusal.check["output"]:
             yield _quoted(refusal.check["output"])
     if attempt.check:
@@ -205,7 +251,6 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     if attempt.calls:
         yield f"Tool calls ({len(attempt.calls)}):"
     for call in attempt.calls:
-        width = None if verbose else 2 * _SUMMARY_WIDTH
         error = "" if call.error is None else f"  error: {one_line(call.error, width)}"
         yield f"  [{one_line(call.tool)}]  {call.duration_ms}ms{error}"
         if verbose:

@@ -220,12 +220,19 @@ def random_step(rng, earlier):
             "for_each": rng.choice(lists),
             "steps": {"x": one([], "item"), "y": one(["x"], "context.resources.x.v")},
         },
-        "u": lambda: {"depends_on": before, "uses": "used/workflow.yaml", "with": {"k": rng.choice(paths)}},
+        "u": lambda: {
+            "depends_on": before,
+            "uses": "used/workflow.yaml",
+            "with": {"k": rng.choice(paths)},
+        },
         "n": lambda: {
             "depends_on": before,
             "for_each": "run.params.items",
             "as": "outer",
-            "steps": {"x": one([], "outer"), "y": one(["x"], "outer", "item") | {"for_each": "context.resources.x.list"}},
+            "steps": {
+                "x": one([], "outer"),
+                "y": one(["x"], "outer", "item") | {"for_each": "context.resources.x.list"},
+            },
         },
         "r": lambda: {
             "depends_on": before,

@@ -266,9 +266,12 @@ def test_an_outage_of_temporal_refuses_starts_and_interrupts_no_step(
         assert "retryable" in json.dumps(fault)
         working.until_it_says("is not available")
         leaving.drain()
+        # Or its next heartbeat could reach the restarted server before the overdue timer fires.
+        working.process.send_signal(signal.SIGSTOP)
     finally:
         temporal.start()
     eventually(lambda: "activity Heartbeat timeout" in described(temporal, before))
+    working.process.send_signal(signal.SIGCONT)
     after = cluster.dispatch(workflow).run_id
     eventually(lambda: len(notes.calls()) == 2)
     hold.unlink()

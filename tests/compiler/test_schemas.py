@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from realm_compiler.schemas import example, normalised, schema_faults, violations
+from realm_compiler.schemas import normalised, schema_faults, violations
+from realm_compiler.schemas.placeholders import placeholder
 from realm_grammar.values import freeze
 
 SUITE = Path(__file__).parents[3] / "shared" / "json-schema-suite"
@@ -58,5 +59,6 @@ def test_a_fault_under_defs_is_found_at_its_keyword():
         assert [fault.path for fault in schema_faults(form)] == [("$defs", "a", "type")]
 
 
-def test_example():
-    assert example({"properties": {"a": {"enum": ["x", "y"]}}}) == {"a": "<x|y>"}
+def test_a_placeholder_shows_the_shape():
+    assert placeholder({"properties": {"a": {"enum": ["x", "y"]}}}) == {"a": "<x|y>"}
+    assert placeholder({"properties": {"n": {"type": "integer"}}}) == {"n": "<FILL IN: integer>"}

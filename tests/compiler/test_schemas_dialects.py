@@ -5,8 +5,9 @@ import re
 
 import pytest
 
-from realm_compiler.schemas import example, normalised, schema_faults, violations
+from realm_compiler.schemas import normalised, schema_faults, violations
 from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.placeholders import placeholder
 from realm_compiler.schemas.types import Type
 from realm_compiler.schemas.validators import validator
 from realm_grammar.values import freeze
@@ -150,7 +151,7 @@ def test_copies_for_a_model_follow():
     assert copy["properties"]["r"] == properties["r"]
     assert "components" not in json.dumps(copy)
     assert violations(copy, {"pet": {"kind": 1}})
-    assert example(schema)["pet"] == {"kind": ""}
+    assert placeholder(schema)["pet"] == {"kind": "<FILL IN: string>"}
 
 
 @pytest.mark.parametrize(

@@ -158,14 +158,16 @@ def test_the_printed_commands_end_the_run_and_nothing_is_paid_twice(cli, store, 
                 story.append(forked(cli, "run", "abandon", run.run_id).text)
                 words = ["run", "resume", run.run_id, "--from", step]
                 continue
-            if not done.commands:
+            # That one is for a mended file, and this operator mends none.
+            commands = [each for each in done.commands if "--reuse" not in each]
+            if not commands:
                 break
-            chosen = rng.choice(honest(done.commands, bank.paid(tmp_path)))
+            chosen = rng.choice(honest(commands, bank.paid(tmp_path)))
             words = [blanks.get(word, word) for word in chosen]
             if is_twist_due and twist == "unpriced" and words[0] == "agent":
                 is_twist_due, words = False, [*words, "--max-cost", "1"]
     run, paid = store.state(summary.run_id), Counter(bank.paid(tmp_path))
-    assert not (run.is_open or run.owed or done.commands), "\n".join(story)
+    assert not (run.is_open or run.owed or commands), "\n".join(story)
     assert max(paid.values(), default=0) <= 1, "\n".join([str(paid), *story])
     assert not (is_twist_due or paid["never"]), "\n".join(story)
     assert twist != "recovery" or paid["card"] + paid["instead"] == 1, "\n".join(story)

@@ -63,7 +63,7 @@ class Replies:
                 return {name: self._normalised(each, name) for name, each in value.items()}
             case list():
                 return [self._normalised(each) for each in value]
-            case int() if key == "duration_ms":
+            case int() if key in ("duration_ms", "open_ms"):
                 return "<duration>"
             case str() if key == "head_hash" and re.fullmatch("[0-9a-f]{64}", value):
                 return "<hash of ids and times>"

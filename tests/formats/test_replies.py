@@ -237,6 +237,12 @@ def test_mcp_tools(cli, store, tmp_path):
         call("bad", "create_workflow", steps=bad)
         made = call("good", "create_workflow", **CHANGELOG)["run_id"]
         answer("of a made plan", made, "collect", {"changes": ["A fix."]})
+        answers = [{"command": "group"}, {"command": "collect"}]
+        call("one too late", "execute_steps", run_id=made, answers=answers)
+        call("ready", "wait_for_run", run_id=made)
+        call("ready", "decline_step", run_id=made, command="write", reason="No template.")
+        call("failed", "revise_plan", run_id=made, reason="Less.", steps=CHANGELOG["steps"][:2])
+        call("of one plan", "list_runs", workflow_id="blocked")
 
         lapses, expires = overdue()
         call("overdue", "get_run_state", run_id=lapses)

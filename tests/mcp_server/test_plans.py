@@ -110,7 +110,9 @@ def test_the_id_equals_the_typescript_realms(call):
         {"workflow_id": "stock-check-66e4dafbb535c172"},
         0,
     )
-    assert reply["next_actions"][0]["instruction"]["call_with"]["params"] == {"boxes": 0}
+    assert reply["next_actions"][0]["instruction"]["call_with"]["params"] == {
+        "boxes": "<FILL IN: number>"
+    }
 
 
 @pytest.mark.skipif(not GUIDE.exists(), reason="the original's guide is not beside the checkout")

@@ -24,7 +24,8 @@ def test_following_next_actions_alone_finishes_a_run(call, sample):
     while reply["next_actions"]:
         instruction = reply["next_actions"][0]["instruction"]
         tools.append(instruction["tool"])
-        reply = call(instruction["tool"], **instruction["call_with"])
+        answer = {"params": {"count": 0}} if "params" in instruction["call_with"] else {}
+        reply = call(instruction["tool"], **instruction["call_with"] | answer)
     assert tools == ["advance_run", "execute_step"]
     assert reply["chained_auto_steps"] == [{"step": "copy", "run_phase": "completed"}]
     state = call("get_run_state", run_id=reply["run_id"], include_steps=True)
@@ -141,6 +142,7 @@ def test_annotations(call):
         "get_workflow_protocol",
         "validate_workflow",
         "get_run_state",
+        "list_runs",
     }
 
 

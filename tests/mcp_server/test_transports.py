@@ -11,6 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from support.assistant import CHANGELOG, connected, over_stdio, serving, step
 from support.cli import REALM
+from support.contract import play_the_job
 from support.node import node_program
 
 TOKEN = {"REALM_SERVE_TOKEN": "heron-5521"}
@@ -174,3 +175,9 @@ def test_of_racing_answers_from_several_servers_one_is_recorded(cli, store):
             statuses = [race.result()["status"] for race in races]
             assert sorted(statuses) == ["blocked", "ok"]
             assert store.state(run_id).step_outputs == {"a": {"by": statuses.index("ok")}}
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+def test_a_job_under_a_required_check(cli, transport, mode):
+    play_the_job(cli, transport, mode)

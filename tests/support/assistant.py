@@ -4,6 +4,7 @@ import json
 import re
 import signal
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
@@ -41,10 +42,21 @@ class Assistant:
     def tools(self):
         return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
 
-    def raw(self, tool, **arguments):
+    def raw(self, tool, /, **arguments):
         return self._portal.call(self._client.call_tool, tool, arguments)
 
-    def __call__(self, tool, **arguments):
+    def begin(self, tool, progress=None, /, **arguments):
+        """A future of the raw result. `progress` is a list, to which each report is added."""
+
+        async def report(so_far, _total, _message):
+            progress.append(so_far)
+
+        callback = None if progress is None else report
+        return self._portal.start_task_soon(
+            partial(self._client.call_tool, tool, arguments, progress_callback=callback)
+        )
+
+    def __call__(self, tool, /, **arguments):
         result = self.raw(tool, **arguments)
         self.is_error = result.is_error
         assert json.loads(result.content[0].text) == result.structured_content

@@ -26,7 +26,8 @@ async def result_of(method, params, pair):
         about = {"serverInfo": {"name": "library", "version": "1"}, "instructions": said}
         return {"protocolVersion": "2025-06-18", "capabilities": {}, **about}
     if method == "tools/list":
-        fields = {"inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
+        schema = {"type": "object", "properties": {"n": {}}}
+        fields = {"inputSchema": schema, "annotations": {"readOnlyHint": True}}
         return {"tools": [{"name": name, **fields} for name in ("page", "picture", "meet")]}
     n = params["arguments"].get("n")
     with Path("calls").open("a") as calls:

@@ -23,14 +23,14 @@ def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
         given = fields.model_fields_set
         for key in ("input_schema", "output_schema", "trace_schema"):
             if key in given:
-                yield from _check(step, key)
+                yield from _check(step, key, is_created=workflow.origin == "agent")
         is_agent = fields.execution == "agent" and "execution" not in step.damaged
         if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
             yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
 
 
-def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
+def _check(part: Part[Any], key: str, is_created: bool = False) -> Iterator[Diagnostic]:
     schema = part.sound_schema(key)
     # Strict output refuses such a schema in its own words.
     is_strict = (
@@ -40,7 +40,11 @@ def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
     if not (admits_object or is_strict or key == "trace_schema"):
         message = f"'{key}' admits no object, but what it checks is always one"
         hint = "Use 'type: object', and describe the value under 'properties'."
-        yield part.warning(Code.SCHEMA_STRICT_ADVISORY, (key,), message, hint)
+        # A file that has such a schema has always compiled.
+        if is_created:
+            yield part.fault(Code.INVALID_SCHEMA, part.place(key), message, hint)
+        else:
+            yield part.warning(Code.SCHEMA_STRICT_ADVISORY, (key,), message, hint)
         return
     neighbours = WORKFLOW_KEYS if isinstance(part, Workflow) else STEP_KEYS
     for fault in part.schema_faults(key):

@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 
+from realm_compiler.named_checks import lowered_command
 from realm_compiler.workflow import DeclaredStep
 from realm_grammar.javascript import stringify
 from realm_grammar.values import JsonObject
@@ -30,5 +31,8 @@ def _hashed_fields(step: DeclaredStep) -> JsonObject:
     keys = (
         *("description", "execution", "depends_on"),
         *("input_schema", "llm_timeout_seconds", "structured_output"),
+        *("for_each", "timeout_seconds"),
     )
-    return {key: value for key in keys if (value := getattr(step.fields, key)) is not None}
+    fields = {key: getattr(step.fields, key) for key in keys}
+    fields["check"] = step.fields.check and lowered_command(step.fields.check)
+    return {key: value for key, value in fields.items() if value is not None}

@@ -1,26 +1,31 @@
 """Reads the plan that an assistant sends to `create_workflow`.
 
 Only the keys named here are carried over, so it cannot name code, a server, a gate or a file.
+A check is only named: its command is the operator's.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from realm_compiler.frontends.created_id import DEFAULT_NAME, created_id
+from realm_compiler.named_checks import NamedCheck
+from realm_compiler.names import Work
+from realm_compiler.plan import Plan
 from realm_compiler.workflow import DeclaredStep, Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents.steps import StepDocument
 from realm_grammar.documents.workflow import CreatedMetadata, ProtocolDocument, WorkflowDocument
-from realm_grammar.limits import MAX_CREATED_BYTES, MAX_CREATED_STEPS
+from realm_grammar.limits import MAX_CREATED_BYTES, MAX_CREATED_ITEMS, MAX_CREATED_STEPS
 from realm_grammar.models import Block, describe, read_model
-from realm_grammar.spelling import within_few_edits
+from realm_grammar.spelling import nearest, suggest, within_few_edits
 from realm_grammar.values import Json, JsonObject, PastLimit, why_unstorable
 
 _TOP_KEYS = ("steps", "metadata")
 _METADATA_KEYS = ("name", "description", "task_description", "model", "agent")
 _OPTIONAL_STEP_KEYS = ("depends_on", "input_schema", "structured_output", "llm_timeout_seconds")
-_STEP_KEYS = ("id", "description", *_OPTIONAL_STEP_KEYS)
+_STEP_KEYS = ("id", "description", *_OPTIONAL_STEP_KEYS, "for_each")
+_OUTPUTS = "context.resources."
 _STEP = Block(stand_ins={"description": "?", "execution": "agent"})
 _LONGEST_STEP_ID = 200
 
@@ -47,8 +52,10 @@ _EXPLAINED_IN_STEP = {
 }
 
 
-def read_created_plan(value: JsonObject) -> tuple[Workflow, list[Diagnostic]]:
-    reader = _Reader()
+def read_created_plan(
+    value: JsonObject, checks: Mapping[str, NamedCheck] | None = None
+) -> tuple[Workflow, list[Diagnostic]]:
+    reader = _Reader(checks or {})
     if why := why_unstorable(value, MAX_CREATED_BYTES):
         code = Code.LIMIT_EXCEEDED if isinstance(why, PastLimit) else Code.INVALID_VALUE
         reader.refuse(code, (), f"The plan cannot be used: {why}", "Send less, as plain JSON.")
@@ -58,6 +65,16 @@ def read_created_plan(value: JsonObject) -> tuple[Workflow, list[Diagnostic]]:
     workflow = _workflow(metadata, reader.steps(value.get("steps")))
     named = {"id": workflow.fields.id}
     return workflow, [d if d.step else replace(d, details=named) for d in reader.diagnostics]
+
+
+def metadata_of(plan: Plan) -> JsonObject:
+    """What a created plan was sent with."""
+    metadata = {
+        "name": None if plan.name == DEFAULT_NAME else plan.name,
+        "description": plan.description,
+        "task_description": plan.quick_start,
+    } | {key.removeprefix("x-"): text for key, text in plan.annotations.items()}
+    return _given(metadata, _METADATA_KEYS)
 
 
 def _workflow(metadata: dict[str, str], steps: dict[str, DeclaredStep]) -> Workflow:
@@ -78,9 +95,18 @@ def _given(value: JsonObject, keys: Collection[str]) -> JsonObject:
     return {key: value[key] for key in keys if value.get(key) not in (None, "")}
 
 
+def _for_each(path: Json) -> JsonObject:
+    """`STEP.field` is short for the path that a file has."""
+    if path in (None, ""):
+        return {}
+    whole = _OUTPUTS + path.removeprefix(_OUTPUTS) if isinstance(path, str) else path
+    return {"for_each": whole, "max_items": MAX_CREATED_ITEMS}
+
+
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, checks: Mapping[str, NamedCheck]) -> None:
         self.diagnostics: list[Diagnostic] = []
+        self._checks = checks
 
     def refuse(
         self, code: Code, path: KeyPath, message: str, hint: str, step: str | None = None
@@ -148,6 +174,7 @@ class _Reader:
             steps[name] = replace(step, name=name)
         for position, key in enumerate(list(steps)):
             self._refuse_later_dependencies(steps, key, position)
+            self._refuse_name_of_element(steps, key)
         return steps
 
     def _step(
@@ -155,10 +182,13 @@ class _Reader:
     ) -> DeclaredStep:
         path = ("steps", index)
         name = self._name(entry, index, earlier)
-        self.leave_out_unknown(entry, _STEP_KEYS, path, "step", name)
+        known = (*_STEP_KEYS, "check") if self._checks else _STEP_KEYS
+        self.leave_out_unknown(entry, known, path, "step", name)
         fields = {"execution": "agent", "depends_on": [next(reversed(earlier))] if earlier else []}
         fields |= {"description": entry["description"]} if "description" in entry else {}
-        fields |= _given(entry, _OPTIONAL_STEP_KEYS)
+        fields |= _given(entry, _OPTIONAL_STEP_KEYS) | _for_each(entry.get("for_each"))
+        if self._checks and entry.get("check") not in (None, ""):
+            fields |= self._check(entry["check"], (*path, "check"), name)
         reading = read_model(StepDocument, fields, path, _STEP, f"Step '{name}'")
         assert reading.model is not None, "each required key has a stand-in"
         self.diagnostics += (replace(fault, step=name) for fault in reading.diagnostics)
@@ -167,6 +197,25 @@ class _Reader:
             hint = "Say what the step is for."
             self.refuse(Code.INVALID_VALUE, (*path, "description"), message, hint, name)
         return DeclaredStep(reading.model, path, reading.damaged, name)
+
+    def _check(self, given: Json, path: KeyPath, step: str) -> JsonObject:
+        if isinstance(given, str) and given in self._checks:
+            return self._checks[given].step_keys()
+        guess = nearest(given[:200], self._checks) if isinstance(given, str) else None
+        message = (
+            f"Step '{step}': 'check' must be the name of one of this project's checks "
+            f"({', '.join(self._checks)}), but found {describe(given)}"
+        )
+        hint = suggest(guess, "A plan cannot supply a command. Name a check, or leave the key out.")
+        self.refuse(Code.INVALID_VALUE, path, message, hint, step)
+        return {}
+
+    def _refuse_name_of_element(self, steps: Mapping[str, DeclaredStep], name: str) -> None:
+        owner, element = Work.parse(name)
+        if element is not None and owner in steps and steps[owner].fields.for_each:
+            message = f"Step id '{name}' is also the name of an element of step '{owner}'"
+            path = (*steps[name].path, "id")
+            self.refuse(Code.INVALID_STEP_NAME, path, message, "Rename the step.", name)
 
     def _name(self, entry: JsonObject, index: int, earlier: Collection[str]) -> str:
         name, path = entry.get("id"), ("steps", index, "id")

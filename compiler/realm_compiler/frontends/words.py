@@ -7,12 +7,16 @@ from realm_grammar.yaml_syntax.document import Node
 
 def keep_words_as_typed(document: Document) -> None:
     for _, step in steps_in(document.root):
-        for command in _under(step, "command", "check"):
-            for holder in (command,) if command.items else _under(command, "argv", "env"):
-                words = {key: value for key, (_, value) in (holder.entries or {}).items()}
-                for key, word in (*words.items(), *enumerate(holder.items or ())):
-                    if isinstance(word.value, int | float):
-                        holder.value[key] = document.source.text[word.start : word.end].split()[-1]
+        keep_words_of(step, document)
+
+
+def keep_words_of(owner: Node, document: Document) -> None:
+    for command in _under(owner, "command", "check"):
+        for holder in (command,) if command.items else _under(command, "argv", "env"):
+            words = {key: value for key, (_, value) in (holder.entries or {}).items()}
+            for key, word in (*words.items(), *enumerate(holder.items or ())):
+                if isinstance(word.value, int | float):
+                    holder.value[key] = document.source.text[word.start : word.end].split()[-1]
 
 
 def _under(node: Node, *keys: str) -> list[Node]:

@@ -3,13 +3,15 @@
 from realm_compiler.schemas.checking import Violation, violations
 from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.faults import SchemaFault, schema_faults
-from realm_compiler.schemas.shapes import example, normalised
+from realm_compiler.schemas.placeholders import first_blank, placeholder
+from realm_compiler.schemas.shapes import normalised
 
 __all__ = [
     "SchemaFault",
     "Violation",
-    "example",
+    "first_blank",
     "normalised",
+    "placeholder",
     "schema_faults",
     "violations",
     "with_defaults",

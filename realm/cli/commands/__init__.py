@@ -31,6 +31,7 @@ COMMANDS = {
     "workflow remove": (
         "Unregister a workflow. Its runs stay readable, and open ones can still finish."
     ),
+    "workflow export": "Write an assistant's plan as a workflow file, and its run as a fixture.",
     "workflow prune": "Unregister the agent-made plans that have not been used for some time.",
     "workflow run": (
         "Run a workflow by typing its answers and choices. Ctrl-C or Ctrl-D keeps the run open."

@@ -8,9 +8,8 @@ import typer
 import realm
 from realm.cli import options as opt
 from realm.cli import server_flags
-from realm.mcp.server import build_server
+from realm.mcp.server import build_server, open_caller
 from realm.mcp.stdio import serve_stdio
-from realm.mcp.tool import Caller
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.system import settings
@@ -22,6 +21,8 @@ def main(
         int | None,
         typer.Option(min=30, max=3600, help="How long a form may stay open. Default: 240."),
     ] = None,
+    replies: server_flags.Replies = "full",
+    step_tools: server_flags.StepTools = False,
     check: server_flags.Check = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
@@ -36,8 +37,9 @@ def main(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
     store = realm.Realm(channel="mcp-stdio", project=project, extensions_module=extensions_module)
-    server = build_server(Caller(store.runtime, store.actor), mode, wait)
-    return asyncio.run(serve_stdio(server, settings.grace_seconds(os.environ)))
+    with open_caller(store, replies, step_tools) as caller:
+        server = build_server(caller, mode, wait)
+        return asyncio.run(serve_stdio(server, settings.grace_seconds(os.environ)))
 
 
 def _form_wait(flag: int | None) -> int:

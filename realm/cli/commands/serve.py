@@ -8,8 +8,7 @@ from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console.terminal import tell
 from realm.mcp.http import serve_http
-from realm.mcp.server import build_server
-from realm.mcp.tool import Caller
+from realm.mcp.server import build_server, open_caller
 from realm.web.guards import Hosts, is_loopback
 from realm.web.serving import Listener
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -26,6 +25,8 @@ def main(
         typer.Option(metavar="<str>", help="A further name that clients use. Repeatable."),
     ] = None,
     gate_answers: server_flags.GateMode = None,
+    replies: server_flags.Replies = "full",
+    step_tools: server_flags.StepTools = False,
     check: server_flags.Check = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
@@ -40,11 +41,12 @@ def main(
     token = _token(host, dev or os.environ.get("REALM_DEV") == "1")
 
     store = opt.open_store("mcp-http", project, extensions_module)
-    server = build_server(Caller(store.runtime, store.actor), mode)
     listener = Listener(host, port, shutdown_drain, shutdown_grace)
     tell(f"Realm is serving MCP at {listener.url}/mcp" + ("" if token else " with no token"))
     hosts = Hosts(host, allowed_host or ())
-    return 0 if asyncio.run(serve_http(server, listener, token, hosts, max_body_bytes)) else 1
+    with open_caller(store, replies, step_tools) as caller:
+        server = build_server(caller, mode)
+        return 0 if asyncio.run(serve_http(server, listener, token, hosts, max_body_bytes)) else 1
 
 
 def _token(host: str, dev: bool) -> str | None:

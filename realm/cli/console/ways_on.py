@@ -45,7 +45,9 @@ def explain(
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":
         tell(f"\nRun {run.phase}: {run.run_id}\n  {run.ending.reason}")
-        if not moves and run.phase == "failed":
+        if run.revised:
+            tell(f"  Its plan was revised as run {run.revised.run_id}.")
+        elif not moves and run.phase == "failed":
             hints = (each.error.hint for each in run.settled if each.error and each.error.hint)
             for hint in dict.fromkeys(hints):
                 tell(f"  help: {hint}")
@@ -55,6 +57,7 @@ def explain(
         tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
     if len(moves) > _MOST_MOVES:
         tell(f"For the other steps: realm run inspect {run.run_id}")
+    is_mistaken = is_mistaken and run.plan.origin != "agent"
     if is_mistaken and (path := workflow or run.start.origin.get("folder")):
         start = ["realm", "agent", "--workflow", str(Path(path).absolute()), "--reuse", run.run_id]
         command = shlex.join([*start, *chain(*agent_flags or ()), *flags])

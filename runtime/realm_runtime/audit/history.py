@@ -183,6 +183,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
     match event:
         case ev.ClaimReleased(cause="stopped" | "unable"):
             return is_claimed
+        case ev.ClaimReleased(cause="returned"):
+            return is_claimed and is_agent
         case ev.Interrupted():
             return is_claimed and not is_repeatable(step)
         case ev.AnswerRefused():
@@ -228,6 +230,8 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
             yield do.Abandon("", run.start.actor)
         case ev.RunEnded() if event.actor:
             yield do.Abandon(event.reason, event.actor, event.arm)
+        case ev.RunRevised():
+            yield do.Revise(event.run_id, event.reason, event.actor)
         case ev.RunResumed():
             unsettled = (work.step for work in run.scheduled if not run.status(work.step))
             unfinished = (*run.steps_that_are("failed"), *unsettled)

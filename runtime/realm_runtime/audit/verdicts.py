@@ -7,7 +7,8 @@ from itertools import islice
 from realm_compiler.plan import Gate, Plan, Step
 from realm_compiler.schemas import violations, with_defaults
 from realm_compiler.schemas.types import Type
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_REASON_CHARS
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
@@ -77,6 +78,14 @@ def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | N
     hint = f"The gate stays open. Answer again with data that fits: {compact(forms[choice])[:2000]}"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
     return _unfit(data, "The data") or _mismatch(forms[choice], data, fault, SEMANTICS_VERSION)
+
+
+def reason_of(given: str, secrets: Redactor) -> str:
+    """An assistant's reason, for the record. Raises RealmError."""
+    if not given.strip() or len(given) > MAX_REASON_CHARS or why_unstorable(given):
+        message = f"The reason must be text of 1 to {MAX_REASON_CHARS:,} characters."
+        raise RealmError(Diagnostic(Code.VALIDATION_VALUE_INVALID, message, "Say why, briefly."))
+    return secrets.text(given)
 
 
 def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:

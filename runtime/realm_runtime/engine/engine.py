@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
@@ -65,6 +65,10 @@ class ProjectFiles(Protocol):
     def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
 
     def programs(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
+
+    def bound(
+        self, plan: Plan, origin: Origin, revises: Plan | None = None
+    ) -> tuple[Plan, Origin]: ...
 
 
 class Engine:
@@ -140,6 +144,7 @@ class Engine:
 
         `hidden` names the variables whose values the caller took out of the params.
         """
+        plan, origin = self.projects.bound(plan, origin)
         if reuse and reuse.run_id:
             with self.read(reuse.run_id) as source:
                 reuse.require_sound(source, plan, self.live_fences(reuse.run_id))
@@ -158,27 +163,20 @@ class Engine:
                     compared = given if given == run.start.params else params
                     if match := key.match(run, plan, compared):
                         return match
-            started = RunStarted(
-                format_version=FORMAT_VERSION,
-                semantics_version=SEMANTICS_VERSION,
-                run_id=str(uuid.uuid4()),
-                workflow_id=plan.id,
-                plan_digest=plan.digest,
+            edit = self.begin(
+                plan,
+                origin,
                 params=thaw(params),
-                origin=self._with_code(plan, origin).to_json(),
                 actor=actor,
                 idempotency_key=key.key if key else None,
                 rerun_of=earlier,
                 parent_run_id=parent_run_id,
                 reuses=reuse.run_id if reuse else None,
                 reruns_from=reuse.from_step if reuse else None,
-                programs=self.projects.programs(plan, origin) or None,
                 is_eval=is_eval,
                 defaults=list(filled_in(given, params)) or None,
             )
-            run = RunState(plan, Entry(0, 0, clock.now(), started))
-            edit = Edit(run, 0, run.last.at, live_fences=set)
-            edit.follow_consequences()
+            run = edit.run
             for doubt in doubts:
                 edit.do(Warned(warning=doubt.to_json()))
             if hidden:
@@ -186,6 +184,27 @@ class Engine:
             warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
             if self._created(run, queue):
                 return Started(run.run_id, False, earlier, warnings, entries)
+
+    def begin(self, plan: Plan, origin: Origin, **facts: Any) -> Edit:
+        """The first write of a run, which is not stored yet. `facts` are of its RunStarted."""
+        started = RunStarted(
+            format_version=FORMAT_VERSION,
+            semantics_version=SEMANTICS_VERSION,
+            run_id=str(uuid.uuid4()),
+            workflow_id=plan.id,
+            plan_digest=plan.digest,
+            origin=self._with_code(plan, origin).to_json(),
+            programs=self.projects.programs(plan, origin) or None,
+            **facts,
+        )
+        run = RunState(plan, Entry(0, 0, clock.now(), started))
+        edit = Edit(run, 0, run.last.at, live_fences=set)
+        edit.follow_consequences()
+        return edit
+
+    def add(self, run: RunState) -> None:
+        """Store a new run as part of an `edit` of another."""
+        self._runs.create(run)
 
     def _created(self, run: RunState, queue: Queue | None) -> bool:
         """False if another start has taken the run's key in the meantime."""

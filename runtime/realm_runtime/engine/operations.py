@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from realm_compiler.schemas import first_blank
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word
+from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word, reason_of
 from realm_runtime.codes import OF_ARGUMENTS, Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
-from realm_runtime.interpreter.answers import refusal_as_recorded, why_no_answer_now
+from realm_runtime.interpreter.answers import declined, refusal_as_recorded, why_no_answer_now
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Actor, StepFailed, Warned, Work
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
@@ -57,6 +58,10 @@ def submit(
         altered = _hidden_in_prompt(run, work, secrets)
     settings, semantics = run.plan.steps[work.step], run.start.semantics_version
     verdict = judge_answer(settings, answer, secrets, trace, noted, semantics)
+    if not verdict.refusal and (blank := first_blank(answer)):
+        message = f"The answer to step '{work}' still holds the placeholder {blank}."
+        hint = "Do the step, and put what you found in the place of each placeholder."
+        verdict = do.Verdict(None, refusal=Diagnostic(Code.VALIDATION_VALUE_INVALID, message, hint))
     if settings.check and not verdict.refusal:
         try:
             verdict = _checked(
@@ -68,6 +73,8 @@ def submit(
                     [claim] = edit.do(do.Take(work, actor))
                     edit.do(do.Fail(work, claim.seq, actor, error.diagnostic))
             raise
+    if verdict.refusal:
+        verdict = replace(verdict, trace=secrets.value(traces.numbered(trace)))
     if verdict.hidden:
         hidden = marks.hidden(work.step, "its check's output", verdict.hidden)
         altered.append(Warned(warning=hidden.to_json()))
@@ -80,6 +87,27 @@ def submit(
         if isinstance(event, StepFailed) and event.work == work:
             raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
     return view
+
+
+def decline(engine: Engine, run_id: str, actor: Actor, step: str, reason: str) -> RunView:
+    """Fail an agent step, on the word of whoever was to answer it."""
+    view = engine.view(engine.resolve(run_id))
+    work, error = (
+        find_work(view.plan, step),
+        declined(reason_of(reason, view.redactor), "assistant"),
+    )
+
+    with engine.edit(view.run_id) as edit:
+        edit.do(do.Fail(work, take(edit, work, actor), actor, error))
+    return engine.view(view.run_id, edit.entries)
+
+
+def take(edit: Edit, work: Work, actor: Actor) -> int:
+    """Claim an agent step for whoever answers it from outside. Gives the claim's fence."""
+    edit.catch_up_with_time()
+    if out_of_turn := why_no_answer_now(edit.run, work):
+        raise RealmError(out_of_turn)
+    return edit.do(do.Take(work, actor))[0].seq
 
 
 def _checked(

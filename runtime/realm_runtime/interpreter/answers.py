@@ -47,6 +47,7 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
         violations=refusal.details["errors"],
         actor=actor,
         check=verdict.check,
+        trace=list(verdict.trace) or None,
     )
     patience = run.plan.steps[work.step].validation_exhaustion
     if run.rejections[work] + 1 < patience.threshold:
@@ -62,6 +63,11 @@ def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Di
     if isinstance(held, Diagnostic):
         return [refused, ev.StepFailed(**key, error=held.to_json(), actor=actor)]
     return [refused, held]
+
+
+def declined(reason: str, by: str) -> Diagnostic:
+    message, hint = f"The {by} declined: {reason}", "Mend what it names, then resume the run."
+    return Diagnostic(Code.STEP_DECLINED, message, hint, details={"reason": reason})
 
 
 def why_no_answer_now(run: RunState, work: Work, fence: int | None = None) -> Diagnostic | None:

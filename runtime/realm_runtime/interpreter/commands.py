@@ -131,6 +131,15 @@ class Abandon:
 
 
 @dataclass(frozen=True, slots=True)
+class Revise:
+    """End an assistant's run for good, as this other run takes its place."""
+
+    run_id: str
+    reason: str
+    actor: Actor
+
+
+@dataclass(frozen=True, slots=True)
 class Resume:
     """Reopen a failed or abandoned run at this step."""
 
@@ -186,6 +195,7 @@ Command: TypeAlias = (
     | Fact
     | Reclaim
     | Abandon
+    | Revise
     | Resume
     | Settle
     | Restart

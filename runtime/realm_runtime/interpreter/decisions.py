@@ -49,6 +49,8 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return operations.reclaimed(run, command)
         case do.Abandon():
             return operations.abandoned(run, command)
+        case do.Revise():
+            return operations.revised(run, command)
         case do.Resume():
             return operations.resumed(run, command)
         case do.Settle():

@@ -2,7 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, dataclass_transform
+from typing import (
+    Literal,
+    NamedTuple,
+    NotRequired,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    dataclass_transform,
+)
 
 from realm_compiler.names import Work as Work
 from realm_grammar.values import Json, JsonObject
@@ -20,6 +28,17 @@ class Actor(TypedDict):
     by: str
     by_source: Literal["stated", "ambient", "derived"]
     channel: str
+    client: NotRequired[str | None]
+    """What the MCP client calls itself."""
+
+
+class Revision(TypedDict):
+    """A change of plan."""
+
+    run_id: str
+    """The run that it ended."""
+    reason: str
+    changes: list[JsonObject]
 
 
 class Checked(TypedDict):
@@ -97,6 +116,8 @@ class RunStarted(Event):
     is_eval: bool = False
     defaults: list[Json] | None = None
     """The paths in `params` that the schema filled in."""
+    revisions: list[Revision] | None = None
+    """All that led to this run, oldest first."""
 
 
 @_event
@@ -116,6 +137,15 @@ class RunResumed(Event):
     actor: Actor
     in_doubt: list[str] | None = None
     """Calls that the run's end cut off. Each gets its claim back, for an operator."""
+
+
+@_event
+class RunRevised(Event):
+    """Another run took the place of this one, which has ended."""
+
+    run_id: str
+    reason: str
+    actor: Actor
 
 
 @_event
@@ -183,7 +213,8 @@ class StepClaimed(WorkEvent):
 class ClaimReleased(WorkEvent):
     """The work was given up unfinished, and anyone may take it."""
 
-    cause: Literal["lapsed", "stopped", "unable", "cancelled", "reclaimed"]
+    cause: Literal["lapsed", "stopped", "unable", "cancelled", "reclaimed", "returned"]
+    """An assistant holds a step only while Realm calls a tool for it, and then it is returned."""
     error: JsonObject | None = None
     start_over: bool = False
     """The conversation so far leads nowhere, so the next attempt begins a new one."""
@@ -213,6 +244,8 @@ class AnswerRefused(WorkEvent):
     violations: list[JsonObject]
     actor: Actor
     check: Checked | None = None
+    trace: list[JsonObject] | None = None
+    """The notes that came with it."""
 
 
 @_event
@@ -432,4 +465,6 @@ Move: TypeAlias = (
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 
-AnyEvent: TypeAlias = RunStarted | RunEnded | RunResumed | Warned | DriveStarted | Move | Note
+AnyEvent: TypeAlias = (
+    RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Move | Note
+)

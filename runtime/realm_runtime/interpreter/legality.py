@@ -8,11 +8,19 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
 _REREAD = "Read the run's state to see what is ready."
+_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned)
+
+
+def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:
+    message = f"Run '{run_id}' has ended: its plan was revised."
+    return Diagnostic(Code.STATE_RUN_TERMINAL, message, f"Go on with run '{revised.run_id}'.")
 
 
 def objection(run: RunState, event: ev.Event) -> Diagnostic | None:
     is_finalizer = isinstance(event, ev.WorkEvent) and event.step in run.finalizers
-    if run.ending and not (is_finalizer or isinstance(event, ev.RunResumed | ev.Warned)):
+    if run.revised and not isinstance(event, ev.Warned):
+        return why_revised(run.run_id, run.revised)
+    if run.ending and not (is_finalizer or isinstance(event, _AFTER_THE_END)):
         message = f"Run '{run.run_id}' has already ended: it is {run.phase}."
         return Diagnostic(Code.STATE_RUN_TERMINAL, message, "Start a new run.")
     return _objection_to_work(run, event) if isinstance(event, ev.WorkEvent) else None

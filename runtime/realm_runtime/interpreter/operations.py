@@ -1,14 +1,23 @@
-"""What operators do to a run: abandon or resume it; settle, free, restart or cancel work."""
+"""What is done to a run: abandon, revise or resume it; settle, free, restart or cancel work."""
 
 from collections.abc import Sequence
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.commands import Abandon, Reclaim, Restart, Resume, Settle, Void
+from realm_runtime.interpreter.commands import (
+    Abandon,
+    Reclaim,
+    Restart,
+    Resume,
+    Revise,
+    Settle,
+    Void,
+)
 from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED
 from realm_runtime.interpreter.events import Work, key_of
 from realm_runtime.interpreter.gates import completed_or_held
+from realm_runtime.interpreter.legality import why_revised
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 
@@ -25,6 +34,22 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
     ]
     reason, actor = command.reason, command.actor
     return [*cancelled, ev.RunEnded(phase="abandoned", arm=command.arm, reason=reason, actor=actor)]
+
+
+def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
+    if run.plan.origin != "agent":
+        message = f"A person wrote the workflow '{run.plan.id}', so it cannot be revised."
+        return _denied(message, "If a step cannot be done, call decline_step and tell the user.")
+    if run.revised:
+        return why_revised(run.run_id, run.revised)
+    link = ev.RunRevised(run_id=command.run_id, reason=command.reason, actor=command.actor)
+    if run.phase == "failed" or (run.ending and run.ending.arm == "revised"):
+        return [link]
+    if run.ending:
+        message = f"The run is {run.phase}. Only an open or failed run can be revised."
+        return _denied(message, "Write a new plan with create_workflow.")
+    ending = abandoned(run, Abandon(f"Revised: {command.reason}", command.actor, "revised"))
+    return ending if isinstance(ending, Diagnostic) else [*ending, link]
 
 
 def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from realm_compiler.plan import Plan
 from realm_compiler.reads import shown_by_default
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.limits import MAX_ATTACHMENTS
@@ -106,11 +107,16 @@ def _rendered(
     return Prompt(rendered.text, tuple(warnings))
 
 
+def about_the_task(plan: Plan, work: Work) -> str:
+    """The paragraph that follows the description in each default prompt."""
+    home = plan.home_of(work.step)
+    task = "\n".join(filter(None, (home.description, home.quick_start)))
+    return task and f"\n\nThis step is part of a larger task:\n{task}"
+
+
 def _default_prompt(run: RunState, work: Work, hide: Callable[[Json], Json]) -> str:
-    plan, step, home = run.plan, run.plan.steps[work.step], run.plan.home_of(work.step)
-    parts = [step.description]
-    if task := "\n".join(filter(None, (home.description, home.quick_start))):
-        parts.append(f"This step is part of a larger task:\n{task}")
+    plan, step = run.plan, run.plan.steps[work.step]
+    parts = [step.description + about_the_task(plan, work)]
     outputs, names = resources(run, work), shown_by_default(plan, step)
     shown = {f"Output of step '{name}'": outputs[name] for name in names if name in outputs}
     if any(scope.round for scope in plan.scopes(work.step)) and "previous" in outputs:

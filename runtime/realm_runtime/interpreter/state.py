@@ -69,6 +69,7 @@ class RunState:
         self.halt: ev.StepSkipped | ev.StepFailed | None = None
         """What is ending the run early: an abort, or a guard that failed."""
         self.ending: ev.RunEnded | None = None
+        self.revised: ev.RunRevised | None = None
         self.last_drive: ev.DriveStarted | None = None
 
         # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
@@ -91,6 +92,8 @@ class RunState:
         """Every gate that was opened, by its id."""
         self.rejections: Counter[Work] = Counter()
         self.failed_attempts: Counter[Work] = Counter()
+        self.opened_at: dict[Work, int] = {}
+        """When it became ready."""
         self.first_claimed_at: dict[Work, int] = {}
         self.not_before: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
@@ -226,6 +229,8 @@ class RunState:
                 self._end(event)
             case ev.RunResumed():
                 self._resume(event)
+            case ev.RunRevised():
+                self.revised = event
             case ev.RunStarted():
                 raise ValueError("a run starts only once")
             case _:
@@ -350,6 +355,7 @@ class RunState:
                 assert_never(event)
 
     def _offer(self, work: Work) -> None:
+        self.opened_at[work] = self.last.at
         if claim := self.cut_off.pop(work, None):
             self.claims[work] = claim
         else:

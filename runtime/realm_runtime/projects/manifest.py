@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from realm_compiler.frontends.words import keep_words_of
+from realm_compiler.named_checks import NamedCheck
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName
@@ -18,6 +20,7 @@ from realm_grammar.values import Json, JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 from realm_runtime.codes import Code as RunCode
 from realm_runtime.projects.aliases import alias_faults
+from realm_runtime.projects.checks import check_faults
 from realm_runtime.projects.layout import JAVASCRIPT_SUFFIXES, CodeFile, real
 from realm_runtime.projects.references import references
 from realm_runtime.projects.values import SECTIONS, Section
@@ -57,6 +60,7 @@ class ManifestDocument(DocumentModel):
     adapters: dict[str, EntryDocument] | None = None
     handlers: dict[str, EntryDocument] | None = None
     models: dict[str, Any] | None = None
+    checks: dict[str, Any] | None = None
     disclosure: Disclosure | None = None
 
 
@@ -88,6 +92,7 @@ class Manifest:
         found = [*self.document.diagnostics]
         if self.document.root is not None:
             found += [*self._key_faults(), *alias_faults(self.models), *self._reference_faults()]
+            found += check_faults(self._block("checks"))
         return tuple(map(self.located, found))
 
     @cached_property
@@ -101,6 +106,13 @@ class Manifest:
     @property
     def models(self) -> dict[str, str | JsonObject]:
         return dict(self._block("models"))
+
+    @cached_property
+    def checks(self) -> dict[str, NamedCheck]:
+        """Raises RealmError if the file has any fault, as that could hide a required check."""
+        if faults := [fault for fault in self.faults if fault.severity == "error"]:
+            raise RealmError(*faults)
+        return {name: NamedCheck.model_validate(it) for name, it in self._block("checks").items()}
 
     @cached_property
     def uses(self) -> tuple[tuple[Place, str], ...]:
@@ -177,4 +189,8 @@ def read_regular_file(path: Path, what: str) -> Source:
 # Keyed by the text: a file's size and time can stay the same across an edit.
 @lru_cache(maxsize=64)
 def _parsed(source: Source) -> Manifest:
-    return Manifest(parse_yaml(source))
+    document = parse_yaml(source)
+    block = document.root and document.root.entry("checks")
+    for _, check in (block[1].entries or {}).values() if block else ():
+        keep_words_of(check, document)
+    return Manifest(document)

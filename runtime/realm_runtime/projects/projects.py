@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from realm_compiler.named_checks import NamedCheck, with_required
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
 from realm_runtime.projects.fingerprint import fingerprint, programs
@@ -80,6 +82,33 @@ class Projects:
             return replace(project, warnings=tuple(warnings))
         # Raised out here, it does not carry the unredacted error as its context.
         raise RealmError(*faults)
+
+    def checks(self) -> Mapping[str, NamedCheck]:
+        """Those of `project`, for the plans of assistants. Raises RealmError."""
+        layout = self._layout(Origin())
+        try:
+            if faults := layout.faults():
+                raise RealmError(*faults)
+            return read_manifest(layout.manifest).checks if layout.manifest else {}
+        except RealmError as error:
+            raise RealmError(*map(self.redactor(Origin()).diagnostic, error.diagnostics)) from None
+
+    def bound(self, plan: Plan, origin: Origin, revises: Plan | None = None) -> tuple[Plan, Origin]:
+        """An assistant's plan with its required checks, and with the folder in which checks run."""
+        if plan.origin != "agent":
+            return plan, origin
+        earlier = revises or plan
+        plan = with_required(plan, checks := self.checks(), earlier)
+        here = Origin(str(self._project), str(self._project))
+        if not any(step.check for step in plan.step_list):
+            return plan, origin
+        if not (origin.folder and any(step.check for step in earlier.step_list)):
+            return plan, here
+        if origin.folder != here.folder and checks:
+            message = f"The checks of '{earlier.id}' are those of the project '{origin.folder}'."
+            hint = "For this project, send the plan to create_workflow."
+            raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
+        return plan, origin
 
     def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]:
         """The hash of each file by its path in the project. Runs no code and never raises."""

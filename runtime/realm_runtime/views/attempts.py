@@ -45,6 +45,7 @@ class Refusal:
     keys: list[str]
     violations: list[JsonObject]
     check: ev.Checked | None
+    notes: Sequence[JsonObject] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +83,11 @@ class Attempt:
     debug: Json = None
     remarks: Sequence[str] = ()
     trace: JsonObject = field(default_factory=dict)
+    notes: list[JsonObject] = field(default_factory=list)
+    open_ms: int | None = None
+    """Of an agent step: from when it was ready until it ended."""
+    assurance: Literal["checked", "self-reported"] | None = None
+    """Of an agent's answer: whether a command has judged it."""
     prompt: str | None = None
     prompt_warnings: Sequence[Diagnostic] = ()
     attachments: Sequence[JsonObject] = ()
@@ -138,7 +144,9 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
 
 def _has_activity(attempt: Attempt) -> bool:
     was_prompted = attempt.prompt is not None or attempt.prompt_warnings
-    return bool(was_prompted or attempt.provider or attempt.calls or attempt.refusals)
+    return bool(
+        was_prompted or attempt.provider or attempt.calls or attempt.refusals or attempt.notes
+    )
 
 
 def _note(attempt: Attempt, entry: Entry) -> None:
@@ -163,10 +171,10 @@ def _note(attempt: Attempt, entry: Entry) -> None:
         case ev.ToolCalled() | ev.ToolReturned() | ev.CallWithdrawn():
             _add_to_calls(attempt.calls, event)
         case ev.AnswerRefused():
-            refusal = Refusal(
-                event.work, entry.at, event.code, event.keys, event.violations, event.check
-            )
-            attempt.refusals.append(refusal)
+            why = event.code, event.keys, event.violations, event.check
+            attempt.refusals.append(Refusal(event.work, entry.at, *why, event.trace or ()))
+        case ev.TraceAppended():
+            attempt.notes += event.entries
 
 
 def calls_in(notes: Iterable[ev.Note]) -> list[ToolUse]:
@@ -214,6 +222,10 @@ def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
             attempt.may_have_acted = isinstance(end, ev.StepFailed) and end.may_have_acted
     if step.execution == "agent" and (end.index is not None or not step.for_each):
         attempt.given = attempt.output
+        if end.work in run.opened_at and not attempt.reused:
+            attempt.open_ms = at - run.opened_at[end.work]
+        if attempt.status == "success" and not attempt.defaulted:
+            attempt.assurance = "checked" if attempt.check else "self-reported"
     elif attempt.calls:
         attempt.given = attempt.calls[-1].args
     elif attempt.was_claimed:

@@ -10,7 +10,7 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 
 Kind: TypeAlias = Literal[
-    "started", "resumed", "ended", "abandoned", "warned",
+    "started", "resumed", "ended", "abandoned", "revised", "warned",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "call_refused",
     "reused", "refused", "retrying", "remarked", "defaulted",
@@ -55,13 +55,15 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
     match event:
         case ev.RunResumed():
             yield happened("resumed", ", ".join(event.reopened))
+        case ev.RunRevised():
+            yield happened("revised", f"as run {event.run_id}: {event.reason}")
         case ev.RunEnded():
             yield happened("abandoned" if event.phase == "abandoned" else "ended", event.reason)
         case ev.Warned():
             yield happened("warned", error=Diagnostic.from_json(event.warning))
         case ev.Prompted(warnings=list(warnings)):
             yield from (happened("warned", error=Diagnostic.from_json(each)) for each in warnings)
-        case ev.ClaimReleased():
+        case ev.ClaimReleased() if event.cause != "returned":
             yield happened("stopped" if event.cause == "unable" else event.cause, error=error)
         case ev.AnswerRefused():
             yield happened("refused", "check" if event.check else "schema")

@@ -138,7 +138,7 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
 
 
 def _after_failure(run: RunState) -> Iterator[NextMove]:
-    if run.phase != "failed" or run.halt or not (culprit := run.culprit()):
+    if run.phase != "failed" or run.halt or run.revised or not (culprit := run.culprit()):
         return
     causes = _causes(run, culprit)
     in_doubt = [end.event.work for end in causes if end.may_have_acted]

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TypeVar
 
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Entry, Work
-from realm_runtime.interpreter.prompts import Prompt, outside_prompt_for
-from realm_runtime.interpreter.scope import outputs_of
+from realm_runtime.interpreter.prompts import Prompt, about_the_task, outside_prompt_for
+from realm_runtime.interpreter.scope import element_of, outputs_of
 from realm_runtime.interpreter.state import RunState, replay
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
@@ -46,6 +46,7 @@ class RunView:
         self._run, self._lock, self._live = run, lock, live_fences
         self.plan, self.start, self.run_id = run.plan, run.start, run.run_id
         self.phase, self.ending, self.halt = run.phase, run.ending, run.halt
+        self.revised = run.revised
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
         self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
@@ -203,6 +204,18 @@ class RunView:
     @cached_property
     def remarks(self) -> list[health.Finding]:
         return self._look(lambda run: list(health.remarks(run)))
+
+    def item(self, work: Work) -> Json:
+        """The innermost element that the work is for, as an outside agent may see it."""
+        return self._prompt_secrets.value(self._look(lambda run: element_of(run, work).get("item")))
+
+    def answers_of(self, actor: ev.Actor, reader: Work) -> dict[str, Json]:
+        """This actor's own, among those that a step reads or that its gate shows."""
+        return self._look(lambda run: steps.answers_of(run, actor, reader))
+
+    def about_the_task(self, work: Work) -> str:
+        """The part of a default prompt that is the same for every step."""
+        return about_the_task(self.plan, work)
 
     def prompt(self, work: Work) -> Prompt | Diagnostic:
         """For an outside agent, of work that is ready."""

@@ -4,9 +4,17 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+from realm_compiler.reads import reads
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json
-from realm_runtime.interpreter.events import Actor, StepFailed, StepSkipped, Work
+from realm_runtime.interpreter.events import (
+    Actor,
+    GateAnswered,
+    Produced,
+    StepFailed,
+    StepSkipped,
+    Work,
+)
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.moves import NextMove, after_doubt
@@ -97,6 +105,28 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     ):
         elements.setdefault(work.step, []).append(work)
     return list(map(view, with_parts(run.plan.scheduled())))
+
+
+def answers_of(run: RunState, actor: Actor, reader: Work) -> dict[str, Json]:
+    read = (each.name for each in reads(run.plan, run.plan.steps[reader.step]) if each.name)
+    answers = {}
+    for work in (reader, *map(Work, read)):
+        fan_out = run.fan_outs.get(work.step) if work.element is None else None
+        parts = [Work(work.step, index) for index in fan_out.indexes] if fan_out else [work]
+        if parts and all(_author(run, part) == actor for part in reversed(parts)):
+            gate, end = run.open_gates.get(work), run.settled.get(work)
+            answers[str(work)] = (
+                end.output if end else gate and getattr(gate.opened, "output", None)
+            )
+    return answers
+
+
+def _author(run: RunState, work: Work) -> Actor | None:
+    gate, end = run.open_gates.get(work), run.settled.get(work)
+    event = end.event if end else gate and gate.opened
+    event = run.gates[event.gate_id].opened if isinstance(event, GateAnswered) else event
+    is_answer = isinstance(event, Produced) and run.plan.steps[work.step].execution == "agent"
+    return getattr(event, "actor", None) if is_answer else None
 
 
 def _ended(run: RunState, work: Work) -> StepView:

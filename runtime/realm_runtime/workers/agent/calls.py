@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
+from realm_compiler.plan import Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
 from realm_runtime.interpreter import marks
@@ -19,6 +20,14 @@ from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import Job
 from realm_runtime.workers.tool_calls import Call, Refused, as_offered
+
+_STARTS_RUNS = (":start_run", ":start_run_batch")
+
+
+def is_out_of_calls(step: Step, tools_called: Sequence[str], refusals: int = 0) -> bool:
+    starts = sum(tool.endswith(_STARTS_RUNS) for tool in tools_called)
+    is_spent = len(tools_called) + refusals >= step.max_tool_calls
+    return is_spent or starts >= (step.max_fan_out or starts + 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +43,7 @@ class Calls:
         self,
         job: Job,
         servers: ToolServers,
-        note: Callable[..., Awaitable[None]],
+        note: Callable[..., Awaitable[object]],
         can_show: Callable[[Media], bool],
     ) -> None:
         self._job, self._servers, self._note, self._can_show = job, servers, note, can_show
@@ -100,7 +109,8 @@ class Calls:
             except ServerFault as fault:
                 await begun.tries.wait_or_raise(fault, fault.retry_after)
             else:
-                return await self._note(await begun.call.begun())
+                await self._note(await begun.call.begun())
+                return
 
     async def _with_retries(self, begun: Begun) -> None:
         while True:

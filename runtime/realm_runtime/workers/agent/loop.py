@@ -7,8 +7,10 @@ from functools import partial
 from itertools import groupby
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_REASON_CHARS
 from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.answers import declined
 from realm_runtime.interpreter.commands import Answer, Command, Fail, Hold, Verdict
 from realm_runtime.interpreter.events import (
     ModelReplied,
@@ -31,7 +33,7 @@ from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.answers import NoAnswer, answer_in, reason_in
 from realm_runtime.workers.agent.asking import Asking, Attached, require_taken
 from realm_runtime.workers.agent.attachments import require_unchanged
-from realm_runtime.workers.agent.calls import Begun, Calls
+from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.requests import Requests
 from realm_runtime.workers.agent.transcript import Transcript, for_the_record, without_text
@@ -40,8 +42,6 @@ from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
 
 _MOST_PAUSES = 10
 _MOST_READS_AT_ONCE = 8
-_MOST_REASON_CHARS = 2000
-_STARTS_RUNS = (":start_run", ":start_run_batch")
 
 
 class Conversation:
@@ -193,13 +193,8 @@ class Conversation:
 
     @property
     def _out_of_calls(self) -> bool:
-        said = self.said
-        used = len(said.tools_called) + (said.refusals if self._tools else 0)
-        step, starts = (
-            self._job.step,
-            sum(tool.endswith(_STARTS_RUNS) for tool in said.tools_called),
-        )
-        return used >= step.max_tool_calls or starts >= (step.max_fan_out or starts + 1)
+        refusals = self.said.refusals if self._tools else 0
+        return is_out_of_calls(self._job.step, self.said.tools_called, refusals)
 
     def _goes_on(self, turn: ModelTurn) -> bool:
         """Whether the turn is a step on the way, rather than a try at the answer."""
@@ -248,10 +243,8 @@ class Conversation:
         """No other call of the turn is made."""
         job, reason = self._job, "(kept off the record)"
         if self._options.record_model_text:
-            reason = self._redactor.text(reason_in(call.arguments))[:_MOST_REASON_CHARS]
-        hint = "Mend what it names, then resume the run."
-        message = f"The model declined: {reason}"
-        error = Diagnostic(Code.STEP_DECLINED, message, hint, details={"reason": reason})
+            reason = self._redactor.text(reason_in(call.arguments))[:MAX_REASON_CHARS]
+        error = declined(reason, "model")
         told = (self._not_run(each.id, wording.DECLINED) for each in turn.tool_calls)
         return [*self._noted([reply, *told]), Fail(job.work, job.fence, job.actor, error)]
 

@@ -116,6 +116,8 @@ class Reusing:
         step, first = job.step, run.start.reruns_from
         if first and any(_is_part(each, first) for each in (name, *run.plan.dag.ancestors(name))):
             return f"--from {first}"
+        if step.required_check:
+            return "a required check always runs"
         if job.work in self._tried:
             return "it was begun in this run"
         if name not in source.plan.steps:

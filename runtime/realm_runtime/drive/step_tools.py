@@ -1,0 +1,184 @@
+"""Calls a step's tools for an assistant, by the path that a model's calls take."""
+
+import asyncio
+import uuid
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Self, TypeVar
+
+from anyio.from_thread import start_blocking_portal
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject, why_unstorable
+from realm_runtime.codes import Code
+from realm_runtime.drive.heartbeat import heartbeat
+from realm_runtime.drive.runtime import Runtime
+from realm_runtime.engine.operations import take
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.commands import Hold
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.work import find_work
+from realm_runtime.models.conversation import ToolCall
+from realm_runtime.projects import Project
+from realm_runtime.system.threads import in_thread
+from realm_runtime.tools import ToolServers
+from realm_runtime.tools.spec import ToolSpec
+from realm_runtime.views import RunView, ToolUse
+from realm_runtime.views.attempts import calls_in
+from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
+from realm_runtime.workers.homes import Homes
+from realm_runtime.workers.job import Job
+from realm_runtime.workers.ledger import Ledger
+
+Result = TypeVar("Result")
+
+_MOST_RUNS = 8
+"""Whose tool servers stay open between calls, as a server may keep a state."""
+
+
+class StepTools:
+    """Its methods block, and any thread may call them. The servers live on a loop of its own."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._stack = runtime, ExitStack()
+        self._homes: dict[str, Homes] = {}
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def __enter__(self) -> Self:
+        self._portal = self._stack.enter_context(start_blocking_portal())
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        with self._stack:
+            self._portal.call(self._close, list(self._homes))
+            self._portal.call(self._portal.stop, True)
+
+    def offered(self, run: RunView, step: str, actor: ev.Actor) -> list[ToolSpec]:
+        async def listed(job: Job, servers: ToolServers) -> list[ToolSpec]:
+            return list((await Calls(job, servers, job.ledger.do, _never).tools()).values())
+
+        return self._portal.call(self._holding, run, step, actor, listed)
+
+    def call(
+        self, run: RunView, step: str, actor: ev.Actor, tool: str, arguments: JsonObject
+    ) -> tuple[ToolUse, str] | None:
+        """The call as it is recorded, and its result as text. None if it waits for a person."""
+        if why := why_unstorable(arguments):
+            message = f"The arguments cannot be used: {why}."
+            raise RealmError(Diagnostic(Code.VALIDATION_VALUE_INVALID, message, "Send plain JSON."))
+        return self._portal.call(self._holding, run, step, actor, partial(_call, tool, arguments))
+
+    def release(self, run_id: str) -> None:
+        """Stop the servers of a run that has ended."""
+        if run_id in self._homes:
+            self._portal.call(self._close, [run_id])
+
+    async def _holding(
+        self,
+        run: RunView,
+        step: str,
+        actor: ev.Actor,
+        use: Callable[[Job, ToolServers], Awaitable[Result]],
+    ) -> Result:
+        """The step is claimed only meanwhile, as nobody knows whether an assistant comes back."""
+        work, engine = find_work(run.plan, step), self._runtime
+        if not run.plan.steps[work.step].tools or run.start.is_eval:
+            message = f"Step '{work}' has no tools that Realm calls for you."
+            raise RealmError(Diagnostic(Code.CALL_REFUSED, message, "Answer it with execute_step."))
+        ledger = Ledger(engine, run.run_id, lambda *_: None)
+        async with self._turns[run.run_id]:
+            fence = await ledger.write(partial(take, work=work, actor=actor))
+            job = Job(
+                ledger,
+                run.plan,
+                work,
+                fence,
+                actor,
+                run.redactor,
+                bool,
+                run.start.semantics_version,
+            )
+            try:
+                with heartbeat(engine, run.run_id, lambda: [fence]):
+                    return await use(job, await (await self._homes_of(job)).servers(job))
+            finally:
+                await ledger.write(partial(_give_back, job))
+
+    async def _homes_of(self, job: Job) -> Homes:
+        engine, run_id = self._runtime, job.ledger.run_id
+        origin = await job.ledger.read(engine.origin_of)
+
+        def load(path: str) -> Awaitable[Project]:
+            return in_thread(partial(engine.projects.load, job.plan, origin, path))
+
+        homes = self._homes.pop(run_id, None) or Homes(
+            origin, engine.environ, load, lambda *_: None
+        )
+        self._homes[run_id] = homes
+        oldest = list(self._homes)[:-_MOST_RUNS]
+        await self._close([each for each in oldest if not self._turns[each].locked()])
+        return homes
+
+    async def _close(self, run_ids: list[str]) -> None:
+        for homes in [self._homes.pop(each) for each in run_ids if each in self._homes]:
+            await homes.aclose()
+
+
+async def _call(
+    label: str, arguments: JsonObject, job: Job, servers: ToolServers
+) -> tuple[ToolUse, str] | None:
+    noted: list[ev.Note] = []
+
+    async def note(*notes: ev.Note | ev.Warned) -> None:
+        noted.extend(each for each in notes if isinstance(each, ev.Note))
+        await job.ledger.do(*notes)
+
+    calls = Calls(job, servers, note, _never)
+    names = {tool.label: name for name, tool in (await calls.tools()).items()}
+    asked = ToolCall(uuid.uuid4().hex, names.get(label, label[:200]), arguments)
+    outcome = await calls.begin(await job.ledger.write(partial(_admitted, job, label, asked)))
+    if isinstance(outcome, Hold):
+        await job.ledger.do(outcome)
+        return None
+    if isinstance(outcome, Begun):
+        await calls.finish([outcome])
+    return calls_in(noted)[-1], getattr(noted[-1], "text", "")
+
+
+def _admitted(job: Job, label: str, asked: ToolCall, edit: Edit) -> ToolCall:
+    """Raises RealmError at the step's limit."""
+    earlier = edit.run.conversations.get(job.work, [])
+    withdrawn = sum(isinstance(note, ev.CallWithdrawn) and note.sent for note in earlier)
+    if is_out_of_calls(job.step, [call.tool for call in calls_in(earlier)], -withdrawn):
+        message = f"Step '{job.work}' has made all the tool calls that it may."
+        hint = "Answer it with what you have, or call decline_step."
+        raise RealmError(Diagnostic(Code.CALL_REFUSED, message, hint))
+    if earlier and not getattr(earlier[0], "withheld", False):
+        message = f"A model under `realm agent` has begun step '{job.work}'."
+        hint = f"To drop that: realm run restart {edit.run.run_id} --step '{job.work}'"
+        raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
+    if not earlier:
+        edit.do(ev.Prompted(**job.key, system="", prompt="", withheld=True))
+    return _as_answered(edit.run, job, label, asked)
+
+
+def _as_answered(run: RunState, job: Job, label: str, asked: ToolCall) -> ToolCall:
+    """A repeat of the call that a person has answered is that call."""
+    gate, rule = run.held_calls.get(job.work), job.step.rule_for(label)
+    if not (rule and gate and isinstance(held := gate.opened, ev.CallHeld) and not gate.is_spent):
+        return asked
+    bound = dict.fromkeys(rule.bind)
+    is_it = held.tool == label and held.args | bound == asked.arguments | bound
+    return ToolCall(held.call_id, asked.name, held.args) if is_it else asked
+
+
+def _give_back(job: Job, edit: Edit) -> None:
+    if edit.run.holds(job.work, job.fence):
+        edit.do(ev.ClaimReleased(**job.key, cause="returned"))
+
+
+def _never(_image: object) -> bool:
+    return False

@@ -1,0 +1,67 @@
+"""A change of course: a run of an assistant's new plan takes the place of its run of the old."""
+
+from realm_compiler.origin import Origin
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.audit.verdicts import reason_of
+from realm_runtime.codes import Code
+from realm_runtime.engine.engine import Engine
+from realm_runtime.interpreter.commands import Answer, Revise, Take, Verdict
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import Actor, Reused, StepCompleted, key_of
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.views import RunView
+
+MAX_REVISIONS = 50
+
+
+def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -> RunView:
+    """One write ends the old run and starts the new one, whose view is returned."""
+    from realm_compiler.review.revisions import changes_between
+
+    old = engine.view(engine.resolve(run_id))
+    reason, earlier = reason_of(reason, old.redactor), old.start.revisions or []
+    if len(earlier) >= MAX_REVISIONS:
+        message = f"The plan has been revised {MAX_REVISIONS} times, which is the limit."
+        raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Tell the user."))
+    plan, origin = engine.projects.bound(plan, Origin.from_json(old.start.origin), old.plan)
+    states = {step.name: step.state for step in old.steps}
+    changes = [
+        change | ({"state": states[change["step"]]} if change["step"] in states else {})
+        for change in changes_between(old.plan, plan)
+    ]
+    revisions = [*earlier, {"run_id": old.run_id, "reason": reason, "changes": changes}]
+    new = engine.begin(
+        plan, origin, params=old.start.params, actor=actor, reuses=old.run_id, revisions=revisions
+    )
+    with engine.edit(old.run_id) as edit:
+        edit.do(Revise(new.run.run_id, reason, actor))
+        _keep_answers(edit.run, new)
+        engine.add(new.run)
+    engine.register(plan, origin)
+    return engine.view(new.run.run_id, new.entries)
+
+
+def kept_steps(new: RunView) -> list[str]:
+    """A step with `for_each` goes by its own name if all its elements were kept."""
+    whole = new.names_of("completed")
+    kept = (note.work for note in new.reused)
+    return list(dict.fromkeys(work.step if work.step in whole else str(work) for work in kept))
+
+
+def _keep_answers(old: RunState, new: Edit) -> None:
+    """Any step of an assistant's can act, so one is kept only if all before it are."""
+    plan = new.run.plan
+    for work, end in old.settled.items():
+        answer = end.event
+        if not (isinstance(answer, StepCompleted) and answer.actor and work in new.run.ready):
+            continue
+        is_same = plan.step_digests[work.step] == old.plan.step_digests[work.step]
+        if is_same and not plan.steps[work.step].required_check:
+            [claim] = new.do(Take(work, answer.actor))
+            new.do(Reused(**key_of(work, claim.seq), run_id=old.run_id, source=str(work)))
+            notes = old.traces.get(work, ())
+            verdict = Verdict(
+                answer.output, answer.debug, notes, answer.warnings, None, answer.check
+            )
+            new.do(Answer(work, verdict, answer.actor, claim.seq))

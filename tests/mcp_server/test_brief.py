@@ -1,0 +1,87 @@
+"""A brief reply says nothing twice, and leaves out nothing that was not said."""
+
+import json
+
+import pytest
+
+from support.assistant import step
+from support.workflows import COUNT, agent, compiled
+
+ESSAY = {"text": 'A "heron" stood\nin the reeds. ' * 700}
+LISTED = {"type": "object", "properties": {"fruit": {"type": "array"}}}
+FRUIT = ["fig", "plum", "pear"]
+
+
+@pytest.fixture
+def call(connect):
+    return connect(replies="brief")
+
+
+def test_a_reply_is_no_longer_for_a_longer_plan(call):
+    sizes = []
+    for count in (20, 200):
+        steps = [step(f"s{n:03}", depends_on=[], input_schema=COUNT) for n in range(count)]
+        first = call("create_workflow", steps=steps, metadata={"task_description": "Count herons."})
+        reply = call.answer(first["run_id"], "s000", {"count": 1})
+        [action] = reply["next_actions"]
+        assert (action["prompt"], action["input_schema"]) == ("Do s001.", COUNT)
+        assert (reply["also_ready"][0], reply["ready_count"]) == ("s002", count - 1)
+        assert "Count herons." in first["next_actions"][0]["prompt"]
+        sizes.append(len(json.dumps(reply)))
+    assert sizes[1] - sizes[0] < 5
+    assert sizes[1] < 1200
+
+
+def test_a_refusal_repeats_only_a_step_that_was_not_shown(call):
+    steps = [step(name, depends_on=[], input_schema=COUNT) for name in "ab"]
+    run_id = call("create_workflow", steps=steps)["run_id"]
+    assert call.answer(run_id, "a")["next_actions"][0].keys() == {"instruction"}
+    assert call.answer(run_id, "b")["next_actions"][0]["prompt"] == "Do b."
+
+
+def test_no_answer_goes_back_to_its_author(call, connect, store, tmp_path):
+    steps = {
+        "draft": agent(),
+        "polish": agent("draft", prompt="Polish {{ context.resources.draft.text }}"),
+        "send": agent("draft", "polish", trust="human_confirmed"),
+    }
+    store.register(compiled(tmp_path, steps))
+    run_id = call("start_run", workflow_id="sample")["run_id"]
+    assert "heron" not in json.dumps(call.answer(run_id, "draft", ESSAY))
+    assert "heron" in call("get_run_state", run_id=run_id)["next_actions"][0]["prompt"]
+    another = connect(replies="brief", environ={"REALM_OPERATOR": "dana"})
+    assert "heron" in another("advance_run", run_id=run_id)["next_actions"][0]["prompt"]
+    assert "heron" not in json.dumps(call.answer(run_id, "polish", ESSAY))
+    at_the_gate = call.answer(run_id, "send", ESSAY)
+    assert (at_the_gate["status"], "heron" in json.dumps(at_the_gate)) == (
+        "confirm_required",
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_its_item"),
+    [
+        (None, True),
+        ("Weigh {{ item | fence }}, which is number {{ index }}.", True),
+        ("{% if item == 'plum' %}Stone{% else %}Weigh{% endif %} {{ item }}.", False),
+    ],
+)
+def test_an_element_is_its_item_unless_its_prompt_says_more(
+    call, store, tmp_path, prompt, is_its_item
+):
+    weigh = agent(for_each="run.params.fruit", input_schema=COUNT)
+    steps = {"weigh": weigh | ({"prompt": prompt} if prompt else {})}
+    store.register(compiled(tmp_path, steps, params_schema=LISTED))
+    first = call("start_run", workflow_id="sample", params={"fruit": FRUIT})
+    assert "fig" in first["next_actions"][0]["prompt"]
+    assert first["items"].get("weigh[1]") == ("plum" if is_its_item else None)
+    [action] = call.answer(first["run_id"], "weigh[0]", {"count": 1})["next_actions"]
+    if is_its_item:
+        assert (action["item"], action["same_as"], "prompt" in action) == (
+            "plum",
+            "weigh[0]",
+            False,
+        )
+    else:
+        assert action["prompt"] == "Stone plum."

@@ -1,0 +1,72 @@
+"""An assistant's calls of a step's tools, judged by what the tool's server got."""
+
+import pytest
+
+from support import library_server
+from support.workflows import agent, compiled
+
+
+@pytest.fixture
+def reading(store, tmp_path):
+    def start(call, *tools, **keys):
+        steps = {"read": agent(tools=list(tools), input_schema={"type": "object"}, **keys)}
+        steps["later"] = steps["read"] | {"depends_on": ["read"]}
+        store.register(compiled(tmp_path, steps, mcp_servers=[library_server.declaration()]))
+        (tmp_path / "calls").touch()
+        return call("start_run", workflow_id="sample")
+
+    return start
+
+
+def got(folder):
+    return (folder / "calls").read_text().split()
+
+
+def test_without_the_flag_a_step_says_that_its_tools_are_not_given(call, reading):
+    [action] = reading(call, "library:page")["next_actions"]
+    assert (action["tools"], action["tools_provided"]) == (["library:page"], False)
+    assert "decline_step" in action["tools_note"]
+    assert call("get_workflow_protocol", workflow_id="sample")["steps"][0]["tools_note"]
+    assert "--step-tools" in call("call_tool")["context_hint"]
+
+
+def test_only_listed_tools_of_a_ready_step_are_called_up_to_its_limit(
+    connect, reading, store, tmp_path
+):
+    call = connect(step_tools=True)
+    at = {"run_id": reading(call, "library:page", max_tool_calls=3)["run_id"], "command": "read"}
+    assert [each["tool"] for each in call("list_step_tools", **at)["tools"]] == ["library:page"]
+    assert call("call_tool", **at | {"command": "later"}, tool="library:page")["status"] == "error"
+    assert call("call_tool", **at, tool="library:picture")["error_code"] == "CALL_REFUSED"
+    replies = [call("call_tool", **at, tool="library:page", arguments={"n": n}) for n in (1, 2, 3)]
+    assert [each.get("result") for each in replies] == ["page 1;", "page 2;", None]
+    assert got(tmp_path) == ["1", "2"]
+    assert call("execute_step", **at)["status"] == "ok"
+    calls = store.inspect(at["run_id"])["evidence"][0]["tool_calls"]
+    assert [each.get("refused") for each in calls] == [True, None, None]
+
+
+def test_a_secret_in_a_result_is_hidden(connect, reading):
+    call = connect(step_tools=True, environ={"BANK_TOKEN": "heron-5521-reed"})
+    at = {"run_id": reading(call, "library:page")["run_id"], "command": "read"}
+    reply = call("call_tool", **at, tool="library:page", arguments={"n": "heron-5521-reed"})
+    assert reply["result"] == "page [REDACTED];"
+
+
+def test_rules_hold_and_an_approved_call_is_made_once(connect, reading, store, tmp_path):
+    call = connect(step_tools=True)
+    rule = {"tool": "library:page", "allow": "args.n < 100", "ask": "args.n > 10"}
+    run_id = reading(call, rule)["run_id"]
+
+    def page(n):
+        at = {"run_id": run_id, "command": "read", "tool": "library:page"}
+        return call("call_tool", **at, arguments={"n": n})["status"]
+
+    assert [page(1), page(500), page(50), page(50)] == ["ok", "error", "confirm_required", "error"]
+    store.respond(run_id, None, "approve")
+    assert [page(50), page(50)] == ["ok", "confirm_required"]
+    store.respond(run_id, None, "approve")
+    assert page(60) == "confirm_required"
+    store.respond(run_id, None, "reject")
+    assert page(60) == "error"
+    assert got(tmp_path) == ["1", "50"]
