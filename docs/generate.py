@@ -21,6 +21,8 @@ _NOTICE = "<!-- Made by docs/generate.py. Run `make docs` after changing its sou
 
 def _argument_rows(schema: JsonObject, prefix: str = "") -> Iterator[str]:
     for name, field in schema.get("properties", {}).items():
+        if "description" not in field:  # Another tool describes it.
+            continue
         kind = ", ".join(f"`{value}`" for value in field.get("enum", ())) or field["type"]
         required = "yes" if name in schema["required"] else ""
         yield f"| `{prefix}{name}` | {kind} | {required} | {field['description']} |"
@@ -33,7 +35,8 @@ def mcp_tools() -> Iterator[str]:
     for tool in TOOLS.values():
         described = describe(tool)
         effect = " Read-only." if tool.read_only else " Destructive." if tool.destructive else ""
-        yield f"\n## `{described.name}`\n\n{described.description}{effect}"
+        needs = " Only under `--step-tools`." * (tool.needs == "step_tools")
+        yield f"\n## `{described.name}`\n\n{described.description}{effect}{needs}"
         if rows := list(_argument_rows(tool.schema)):
             yield "\n| Argument | Type | Required | Meaning |\n|---|---|---|---|"
             yield from rows
