@@ -79,12 +79,34 @@ def _price(
 ) -> float | None:
     if provider == "script":
         return 0
-    if price := pricing.get("price"):
+    if price := pricing.get("price") or _usual_rates(provider, names, pricing, usage, at):
         counts = {kind: usage.get(f"{kind}_tokens", 0) for kind in _KINDS}
         counts["input"] -= counts["cache_read"] + counts["cache_write"]
         return float(sum(n * price.get(kind, price["input"]) for kind, n in counts.items()) / 1e6)
     listed = _listed(provider, names, pricing, usage, at)
     return float(listed.total_price) if listed else None
+
+
+def _usual_rates(
+    provider: str, names: list[str], pricing: JsonObject, usage: dict[str, int], at: int
+) -> JsonObject | None:
+    """For a million tokens of each kind, if that is all there is to this request's price.
+
+    The price list takes long over a request, and a week's bill has thousands.
+    """
+    listed = _listed(provider, names, pricing, {"input_tokens": 0}, at)
+    cached = usage.get("cache_read_tokens", 0) + usage.get("cache_write_tokens", 0)
+    sent = usage.get("input_tokens", 0)
+    if not listed or listed.total_price or usage.get("cache_write_1h_tokens") or cached > sent:
+        return None
+    rates = {"input": 0.0, "output": 0.0}
+    for kind in _KINDS:
+        rate = vars(listed.model_price).get(f"{kind}_mtok")
+        if any(sent > tier.start for tier in getattr(rate, "tiers", ())):
+            return None
+        if rate is not None:
+            rates[kind] = float(getattr(rate, "base", rate))
+    return rates
 
 
 def _listed(
