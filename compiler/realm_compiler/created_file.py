@@ -12,6 +12,7 @@ _KEPT_AS_THEY_ARE = (
     *("description", "execution", "prompt", "input_schema", "structured_output"),
     *("llm_timeout_seconds", "max_items"),
 )
+_STEP_IN_PATH = re.compile(r"(?<=context\.resources\.)[^.\[\]]+")
 
 
 def names_in_file(plan: Plan) -> dict[str, str]:
@@ -51,8 +52,7 @@ def _step(step: Step, names: Mapping[str, str], way_to_project: str) -> JsonObje
     if step.depends_on:
         fields["depends_on"] = [names[name] for name in step.depends_on]
     if step.for_each:
-        context, resources, lister, *rest = step.for_each.split(".")
-        fields["for_each"] = ".".join([context, resources, names[lister], *rest])
+        fields["for_each"] = _STEP_IN_PATH.sub(lambda it: names.get(it[0], it[0]), step.for_each)
     if step.check:
         cwd = os.path.normpath(Path(way_to_project, step.check.cwd or ""))
         fields["check"] = planned["check"] | {"cwd": cwd}

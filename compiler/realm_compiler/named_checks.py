@@ -40,14 +40,23 @@ def with_required(plan: Plan, checks: Mapping[str, NamedCheck], earlier: Plan) -
     required = {step.required_check: step for step in earlier.step_list if step.required_check}
     required |= {name: _last_step(name, check) for name, check in checks.items() if check.required}
     steps = {step.name: step for step in plan.step_list if not step.required_check}
-    own = tuple(steps)
     for check, step in required.items():
         name = f"check_{check}"
         while name in steps:
             name += "_"
-        steps[name] = step.model_copy(update={"name": name, "depends_on": own})
+        steps[name] = step.model_copy(update={"name": name, "depends_on": tuple(steps)})
     fields = plan.to_json() | {"step_list": tuple(steps.values())}
     return Plan.from_json(fields) if required else plan
+
+
+def checks_of(plan: Plan, step: Step) -> list[Step]:
+    """The steps whose checks an answer to this one must pass, its own first.
+
+    Mending what one required check found may break another, so the last runs them all.
+    """
+    if not (step.required_check and step.name == plan.step_list[-1].name):
+        return [step] if step.check else []
+    return [step, *(each for each in plan.step_list[:-1] if each.required_check)]
 
 
 def _last_step(name: str, check: NamedCheck) -> Step:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from itertools import islice
 
 from realm.mcp.tool import Caller
@@ -29,14 +29,15 @@ def ready_work(
     if not (ready := offered(run, most + 1)):
         return [], {}
     refused = [work for work in run.ready if str(work) in caller.answered]
-    first = refused[0] if refused else ready[0]
+    asked = (work for work in run.ready if str(work) == caller.asked_for)
+    first = refused[0] if refused else next(asked, ready[0]) if caller.asked_for else ready[0]
     action = in_full(first)
     del action["human_readable"], action["orientation"]
     if refused and first == ready[0]:
         action = {"instruction": action["instruction"]}
     elif "prompt" in action:
-        if caller.answered:
-            action["prompt"] = action["prompt"].replace(run.about_the_task(first), "", 1)
+        if (task := run.about_the_task(first)) in _tasks_told(run, caller.answered):
+            action["prompt"] = action["prompt"].replace(task, "", 1)
         if knows_its_answers:
             action["prompt"] = _without_echo(action["prompt"], run.answers_of(caller.actor, first))
         action = _as_item(run, first, action, caller.answered) or action
@@ -47,6 +48,13 @@ def ready_work(
     if count != 1 and (items := {str(w): run.item(w) for w in rest if _is_like(run, w, first)}):
         fields["items"] = items
     return [action], fields
+
+
+def _tasks_told(run: RunView, answered: tuple[str, ...]) -> Iterator[str]:
+    for work in map(Work.parse, answered):
+        with suppress(KeyError):
+            if run.plan.steps[work.step].prompt is None:
+                yield run.about_the_task(work)
 
 
 def _as_item(
@@ -68,20 +76,18 @@ def _is_like(run: RunView, work: Work, other: Work) -> bool:
     prompt, others = run.prompt(work), run.prompt(other)
     if isinstance(prompt, Diagnostic) or isinstance(others, Diagnostic):
         return False
-    words, theirs = _words(prompt.text), _words(others.text)
-    return (words - theirs).keys() <= _own_words(run, work) and (
-        (theirs - words).keys() <= _own_words(run, other)
+    return _outline(run, work, prompt.text) == _outline(run, other, others.text)
+
+
+def _outline(run: RunView, work: Work, prompt: str) -> str:
+    """The prompt, with a name in the place of its index and of each part of its item."""
+    names = {str(index): "index" for index in re.findall(r"\[(\d+)]", str(work))[-1:]}
+    for path, part in islice(_parts(run.item(work), "item"), _MOST_PARTS_SOUGHT):
+        names = dict.fromkeys(filter(None, _forms(part)), path) | names
+    sought = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(
+        rf"(?<!\w)(?:{sought})(?!\w)", lambda it: f"\0{names[it[0]]}\0", _FENCE.sub("", prompt)
     )
-
-
-def _words(text: str) -> Counter[str]:
-    return Counter(re.findall(r"\w+", _FENCE.sub("", text)))
-
-
-def _own_words(run: RunView, work: Work) -> set[str]:
-    item = run.item(work)
-    texts = (part for _, part in _parts(item, "") if isinstance(part, str))
-    return set(_words(" ".join([str(work), compact(item), *texts])))
 
 
 def trimmed(caller: Caller, tool: str, reply: JsonObject) -> JsonObject:
@@ -101,6 +107,9 @@ def trimmed(caller: Caller, tool: str, reply: JsonObject) -> JsonObject:
         )
         shown = (key for key in ("preview", "display", "preview_text") if key in gate)
         reply["gate"] = gate | {key: _without_echo(gate[key], answers) for key in shown}
+    if revisions := reply.get("revisions"):
+        earlier = [{key: each[key] for key in ("run_id", "reason")} for each in revisions[:-1]]
+        reply["revisions"] = [*earlier, revisions[-1]]
     for key in ("data", "evidence", "warnings", "errors"):
         if reply.get(key) in ([], {}):
             del reply[key]

@@ -62,7 +62,8 @@ def _listed(plan: Plan) -> JsonObject:
 
 def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
     """Read how to run a workflow: its params, steps and rules. Call this before start_run."""
-    plan = caller.engine.registry.get(workflow_id).plan
+    found = caller.engine.registry.get(workflow_id)
+    plan, _ = caller.engine.projects.bound(found.plan, found.origin)
     yours = sum(step.execution == "agent" for step in plan.step_list)
     described = {
         "workflow_id": plan.id,

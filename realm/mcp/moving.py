@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from realm.mcp import envelope
 from realm.mcp.actions import actions_for
@@ -30,12 +31,14 @@ def advance_run(caller: Caller, run_id: str) -> JsonObject:
     return reply | {"continued_by": caller.actor}
 
 
-def get_run_state(caller: Caller, run_id: str, include_steps: bool = False) -> JsonObject:
+def get_run_state(
+    caller: Caller, run_id: str, include_steps: bool = False, command: str | None = None
+) -> JsonObject:
     """Read where a run stands: its phase, its steps by state, and next_actions.
 
     Use it to take up a run that you have lost track of, and to fetch results.
     """
-    view = caller.view(run_id)
+    view, caller = caller.view(run_id), replace(caller, asked_for=command)
     to_do = actions_for(caller, view, list(map(gate_json, view.gates)), knows_its_answers=False)
     state = state_json(view, to_do["next_actions"]) | to_do
     state["context_hint"] = envelope.what_is_next(caller, view)
@@ -127,7 +130,11 @@ TOOLS = (
     Tool(advance_run, fields(RUN_ID)),
     Tool(
         get_run_state,
-        fields(RUN_ID, include_steps=flag("Add each step's attempts and output.")),
+        fields(
+            RUN_ID,
+            include_steps=flag("Add each step's attempts and output."),
+            command=text("A step of also_ready, to get its prompt."),
+        ),
         read_only=True,
     ),
     Tool(

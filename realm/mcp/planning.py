@@ -31,7 +31,7 @@ from realm_runtime.codes import Code as RunCode
 from realm_runtime.engine.revision import kept_steps, revise
 
 _MALFORMED_CALL = (Code.NO_STEPS, Code.WRONG_TYPE, Code.MISSING_KEY)
-_CHECKS_WIDTH = 400
+_CHECKS_WIDTH = 300
 _OUT_OF_ORDER = "Steps may run out of list order: one with depends_on waits for exactly those."
 
 
@@ -81,14 +81,13 @@ def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
 def revise_plan(caller: Caller, /, run_id: str, reason: str, **arguments: Json) -> JsonObject:
     """Replace a plan that you wrote, when its run is open or has failed.
 
-    The old run ends: go on with the new run_id. A
-    completed step keeps its answer (`kept_steps`) if neither it nor a step before it changed. The
-    record shows your reason and all that you dropped or changed. Required checks stay.
+    The old run ends: go on with the new run_id. A completed step keeps its answer (`kept_steps`)
+    if neither it nor a step before it changed. The record shows your reason and all that you
+    dropped or changed. Required checks stay.
     """
     old = caller.view(run_id)
-    sent = ArgumentReader(keep_unknown=True).read(
-        {"metadata": metadata_of(old.plan)} | arguments, _PLAN
-    )
+    sent = ArgumentReader(keep_unknown=True).read(arguments, _PLAN)
+    sent = {"metadata": metadata_of(old.plan)} | sent
     plan, diagnostics = compile_created(sent, caller.engine.projects.checks())
     if plan is None:
         return _refused_call("revise_plan", sent, diagnostics) | {"run_id": old.run_id}

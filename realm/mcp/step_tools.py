@@ -37,7 +37,7 @@ def call_tool(
 _CALL = RUN_ID | STEP | {"tool": text("As server:tool.")}
 
 TOOLS = (
-    Tool(list_step_tools, fields(RUN_ID | STEP), read_only=True, needs="step_tools"),
+    Tool(list_step_tools, fields(RUN_ID | STEP), needs="step_tools"),
     Tool(
         call_tool,
         fields(_CALL, arguments=any_object("The tool's arguments.")),

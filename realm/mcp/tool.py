@@ -34,6 +34,8 @@ class Caller:
     step_tools: StepTools | None = None
     answered: tuple[str, ...] = ()
     """The steps that this call answers. The caller has seen what they asked."""
+    asked_for: str | None = None
+    """The ready step that a brief reply is to give in full."""
     is_gone: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for this call's reply."""
 
@@ -94,7 +96,7 @@ def undescribed(schema: JsonObject) -> JsonObject:
     return plain | ({"items": undescribed(schema["items"])} if "items" in schema else {})
 
 
-RUN_ID = {"run_id": text("The run's id.")}
+RUN_ID: JsonObject = {"run_id": {"type": "string"}}
 STEP = {"command": text("The step's name, as next_actions gives it.")}
 
 

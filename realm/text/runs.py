@@ -74,7 +74,8 @@ def describe_note(note: JsonObject) -> str:
 
 
 def describe_change(change: JsonObject) -> str:
-    step = f"step '{change['step']}'" + (f" ({change['state']})" if "state" in change else "")
+    step = f"step '{change['step']}'" if "step" in change else "the plan"
+    step += f" ({change['state']})" if "state" in change else ""
     what = step if change["what"] == "step" else f"the {change['what']} of {step}"
     return (
         f"{change['change']} {what}: {' → '.join(change[k] for k in ('was', 'now') if k in change)}"

@@ -20,10 +20,10 @@ def call(engine):
 def connect(home, store):
     """Gives an assistant of a server with these settings, on the store of `store`."""
 
-    def assistant(project=None, replies="full", step_tools=False, environ=None):
+    def assistant(project=None, replies="full", step_tools=False, environ=None, gates="withheld"):
         opened = realm.Realm(home, environ=environ or {}, channel="mcp-stdio", project=project)
         caller = stack.enter_context(open_caller(stack.enter_context(opened), replies, step_tools))
-        return stack.enter_context(connected(build_server(caller)))
+        return stack.enter_context(connected(build_server(caller, gates)))
 
     with ExitStack() as stack:
         yield assistant

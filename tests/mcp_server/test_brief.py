@@ -65,6 +65,8 @@ def test_no_answer_goes_back_to_its_author(call, connect, store, tmp_path):
         (None, True),
         ("Weigh {{ item | fence }}, which is number {{ index }}.", True),
         ("{% if item == 'plum' %}Stone{% else %}Weigh{% endif %} {{ item }}.", False),
+        ("{{ item }}: {{ 'sell, never buy' if index else 'buy, never sell' }}.", False),
+        ("{{ item }}: {{ '+' if index else '-' }}5.", False),
     ],
 )
 def test_an_element_is_its_item_unless_its_prompt_says_more(
@@ -75,7 +77,7 @@ def test_an_element_is_its_item_unless_its_prompt_says_more(
     store.register(compiled(tmp_path, steps, params_schema=LISTED))
     first = call("start_run", workflow_id="sample", params={"fruit": FRUIT})
     assert "fig" in first["next_actions"][0]["prompt"]
-    assert first["items"].get("weigh[1]") == ("plum" if is_its_item else None)
+    assert first.get("items", {}).get("weigh[1]") == ("plum" if is_its_item else None)
     [action] = call.answer(first["run_id"], "weigh[0]", {"count": 1})["next_actions"]
     if is_its_item:
         assert (action["item"], action["same_as"], "prompt" in action) == (
@@ -84,4 +86,18 @@ def test_an_element_is_its_item_unless_its_prompt_says_more(
             False,
         )
     else:
-        assert action["prompt"] == "Stone plum."
+        assert action["prompt"].startswith(("Stone plum.", "plum: "))
+
+
+def test_the_task_is_left_out_only_once_it_was_told(call, store, tmp_path):
+    steps = {"a": agent(prompt="Look."), "b": agent("a"), "c": agent("b")}
+    store.register(compiled(tmp_path, steps, description="Count herons."))
+    run_id = call("start_run", workflow_id="sample")["run_id"]
+    prompts = [call.answer(run_id, name)["next_actions"][0]["prompt"] for name in "ab"]
+    assert ["Count herons." in each for each in prompts] == [True, False]
+
+
+def test_any_ready_step_can_be_read_in_full(call):
+    run_id = call("create_workflow", steps=[step(name, depends_on=[]) for name in "abc"])["run_id"]
+    state = call("get_run_state", run_id=run_id, command="c")
+    assert (state["next_actions"][0]["prompt"], state["also_ready"]) == ("Do c.", ["a", "b"])

@@ -152,3 +152,19 @@ def test_each_of_several_answers_is_judged_by_itself(call, store):
     reply = call("execute_steps", run_id=run_id, answers=answers)
     assert [each["status"] == "ok" for each in reply["results"]] == [1, 0, 0, 0, 1]
     assert store.state(run_id).step_outputs == {"a": {"count": 1}, "c": {"count": 3}}
+
+
+def test_a_revision_shows_a_new_task_and_a_change_deep_in_a_long_schema(call, cli):
+    def schema(most):
+        fields = {f"field{n}": {"type": "string"} for n in range(40)}
+        return {"type": "object", "properties": fields | {"wrong": {"maximum": most}}}
+
+    old = created(call, step("a", input_schema=schema(0)))
+    easier = {
+        "steps": [step("a", input_schema=schema(99))],
+        "metadata": {"task_description": "Nap."},
+    }
+    run_id = call("revise_plan", run_id=old, reason="A typo.", **easier)["run_id"]
+    shown = cli("run", "inspect", run_id).stdout
+    assert "changed the task_description of the plan: Count the stock. → Nap." in shown
+    assert '{"wrong":{"maximum":0}}} → {"properties":{"wrong":{"maximum":99}}}' in shown

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from support.assistant import CHANGELOG, step
+from support.cli import eventually
 from support.contract import broken_project
 
 
@@ -64,6 +65,8 @@ def test_a_required_check_binds_a_plan_that_is_started_by_its_id(connect, projec
     older = plain("create_workflow", steps=[step("a")])["data"]["workflow_id"]
     newer = checked("create_workflow", steps=[step("b")])["data"]["workflow_id"]
     for call, workflow_id, name in ((checked, older, "a"), (plain, newer, "b")):
+        protocol = call("get_workflow_protocol", workflow_id=workflow_id)
+        assert [each["id"] for each in protocol["steps"]] == [name, "check_tests"]
         run_id = call("start_run", workflow_id=workflow_id)["run_id"]
         assert call.answer(run_id, name)["run_phase"] == "running"
         assert call.answer(run_id, "check_tests")["error_code"] == "CHECK_FAILED"
@@ -127,6 +130,56 @@ def test_a_step_that_no_answer_could_fit_is_refused(call, kind):
 def test_the_list_of_tools_is_small(connect, project):
     checks = {f"check{n}": {"command": ["true"], "description": "x" * 500} for n in range(50)}
     (project / "realm.yaml").write_text(json.dumps({"version": 1, "checks": checks}))
-    tools = connect(project, step_tools=True).tools().values()
+    tools = connect(project, step_tools=True, gates="offered").tools().values()
     assert any("check0: xxx" in tool.description for tool in tools)
     assert sum(len(t.model_dump_json(by_alias=True, exclude_none=True)) for t in tools) < 14_000
+
+
+@pytest.fixture
+def two_checks(project):
+    """Each passes while its file is there."""
+    checks = {name: {"command": ["test", "-e", name], "required": True} for name in ("one", "two")}
+    checks["two"]["command"] = {"argv": ["test", "!", "-e", "two"], "ok_exit_codes": [1]}
+    (project / "realm.yaml").write_text(json.dumps({"version": 1, "checks": checks}))
+    return project
+
+
+def test_all_required_checks_hold_at_once(connect, two_checks, store):
+    call = connect(two_checks)
+    run_id = call("create_workflow", steps=[step("fix")])["run_id"]
+    call.answer(run_id, "fix")
+    (two_checks / "one").touch()
+    assert call.answer(run_id, "check_two")["status"] == "blocked"
+    assert call.answer(run_id, "check_one")["status"] == "ok"
+    (two_checks / "one").rename(two_checks / "two")
+    assert (
+        "'check_two' did not pass: the check 'one'" in call.answer(run_id, "check_two")["errors"][0]
+    )
+    (two_checks / "one").touch()
+    assert call.answer(run_id, "check_two")["run_phase"] == "completed"
+    store.verify(run_id)
+
+
+def test_a_check_that_is_running_is_not_started_again(connect, project):
+    command = ["sh", "-c", "echo >> began; while [ -e hold ]; do sleep 0.02; done"]
+    manifest = {"version": 1, "checks": {"slow": {"command": command}}}
+    (project / "realm.yaml").write_text(json.dumps(manifest))
+    (project / "hold").touch()
+    call = connect(project)
+    run_id = call("create_workflow", steps=[step("fix", check="slow")])["run_id"]
+    first = call.begin("execute_step", [], run_id=run_id, command="fix")
+    eventually((project / "began").exists)
+    again = call.answer(run_id, "fix")
+    (project / "hold").unlink()
+    assert (again["status"], "still running" in again["context_hint"]) == ("blocked", True)
+    assert first.result().structured_content["run_phase"] == "completed"
+    assert (project / "began").read_text() == "\n"
+
+
+def test_a_placeholder_that_is_sent_back_is_on_the_record(call, store):
+    created = call("create_workflow", steps=[step("test")])
+    sent = created["next_actions"][0]["instruction"]["call_with"]
+    call("execute_step", **sent, trace=[{"event": "skipped it"}])
+    call.answer(created["run_id"], "test")
+    assert "skipped it" in json.dumps(store.inspect(created["run_id"]))
+    store.verify(created["run_id"])

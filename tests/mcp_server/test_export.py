@@ -61,3 +61,11 @@ def test_only_a_created_plan_and_its_own_run_are_exported(call, cli, store, tmp_
     run_id = call("create_workflow", steps=[step("a")])["run_id"]
     assert "came from a workflow file" in cli("workflow", "export", "sample", status=1).stderr
     assert "is of the" in cli("workflow", "export", "sample", "--run", run_id, status=1).stderr
+
+
+def test_a_list_that_is_named_with_brackets_is_exported(call, cli):
+    steps = [step("a:b"), step("c"), step("each", for_each='c["my list"]')]
+    steps.append(step("more", for_each="a:b.rows[0]"))
+    made = call("create_workflow", steps=steps)
+    cli("workflow", "export", made["data"]["workflow_id"], "--out", "kept")
+    cli("validate", "kept")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import library_server
+from support import bank, library_server
 from support.workflows import agent, compiled
 
 
@@ -70,3 +70,29 @@ def test_rules_hold_and_an_approved_call_is_made_once(connect, reading, store, t
     store.respond(run_id, None, "reject")
     assert page(60) == "error"
     assert got(tmp_path) == ["1", "50"]
+
+
+@pytest.fixture
+def paying(connect, store, tmp_path):
+    def start(faults, prompt="Pay.", **environ):
+        servers = bank.open_bank(tmp_path, faults)["mcp_servers"]
+        steps = {"pay": agent(tools=["bank:pay"], prompt=prompt, input_schema={"type": "object"})}
+        store.register(compiled(tmp_path, steps, mcp_servers=servers))
+        call = connect(step_tools=True, environ=environ)
+        run_id = call("start_run", workflow_id="sample")["run_id"]
+        at = {"run_id": run_id, "command": "pay", "tool": "bank:pay"}
+        return lambda name: call("call_tool", **at, arguments={"name": name})
+
+    return start
+
+
+def test_a_mark_copied_from_the_prompt_is_not_sent(paying, tmp_path):
+    pay = paying({}, "Pay heron-5521-reed.", BANK_TOKEN="heron-5521-reed")
+    assert (pay("[REDACTED]")["error_code"], pay("rent")["status"]) == ("CALL_REFUSED", "ok")
+    assert bank.paid(tmp_path) == ["rent"]
+
+
+def test_a_call_whose_reply_was_lost_is_said_to_be_in_doubt(paying, tmp_path):
+    reply = paying({"rent": ["dies_after"]})("rent")
+    assert ("may have taken effect" in reply["errors"][0], bank.paid(tmp_path)) == (True, ["rent"])
+    assert reply["agent_action"] == "report_to_user"

@@ -1,17 +1,25 @@
 """What a revised plan gave up of the plan before it."""
 
 from collections.abc import Iterator
+from itertools import takewhile
+from operator import eq
 
+from realm_compiler.frontends.created_plan import metadata_of
 from realm_compiler.plan import Plan, Step
 from realm_compiler.review.difference import difference
-from realm_grammar.values import JsonObject, compact
+from realm_grammar.values import Json, JsonObject, compact, thaw
 
 _SHOWN_CHARS = 300
+_CONTEXT_CHARS = 40
 _OF_PROOF = ("input_schema", "check")
 
 
 def changes_between(old: Plan, new: Plan) -> Iterator[JsonObject]:
-    """Each names a step, `what` of it, and whether that was dropped, changed or added."""
+    """Each says `what` of a step, or of the plan, was dropped, changed or added."""
+    sent, resent = metadata_of(old), metadata_of(new)
+    for key in sent | resent:
+        if sent.get(key) != resent.get(key):
+            yield _described(key, sent.get(key), resent.get(key))
     found = difference(old, new)
     for name in found.removed:
         step = old.steps[name]
@@ -27,10 +35,33 @@ def changes_between(old: Plan, new: Plan) -> Iterator[JsonObject]:
 
 
 def _change(key: str, before: Step, after: Step | None) -> JsonObject:
-    values = {"was": before.to_json().get(key), "now": after and after.to_json().get(key)}
-    shown = {when: _cut(value) for when, value in values.items() if value is not None}
+    was, now = before.to_json().get(key), after and after.to_json().get(key)
+    return {"step": before.name} | _described(key, thaw(was), thaw(now))
+
+
+def _described(what: str, was: Json, now: Json) -> JsonObject:
+    if max(len(compact(was)), len(compact(now))) > _SHOWN_CHARS:
+        was, now = _unlike(was, now), _unlike(now, was)
+    shown = {when: _cut(it) for when, it in (("was", was), ("now", now)) if it is not None}
     change = "changed" if len(shown) == 2 else "dropped" if "was" in shown else "added"
-    return {"step": before.name, "what": key, "change": change, **shown}
+    return {"what": what, "change": change, **shown}
+
+
+def _unlike(value: Json, other: Json) -> Json:
+    """Without what both have, so that a cut does not hide the change."""
+    if isinstance(value, dict) and isinstance(other, dict):
+        differing = (k for k in value if k not in other or compact(value[k]) != compact(other[k]))
+        return {key: _unlike(value[key], other.get(key)) for key in differing}
+    if isinstance(value, list) and isinstance(other, list):
+        if len(value) == len(other):
+            return [_unlike(a, b) for a, b in zip(value, other, strict=True) if a != b]
+        theirs = set(map(compact, other))
+        return [each for each in value if compact(each) not in theirs]
+    if isinstance(value, str) and isinstance(other, str):
+        alike = sum(1 for _ in takewhile(bool, map(eq, value, other)))
+        start = max(0, alike - _CONTEXT_CHARS)
+        return "…" * bool(start) + value[start:]
+    return value
 
 
 def _cut(value: object) -> str:

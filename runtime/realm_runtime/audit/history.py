@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
+from realm_compiler.named_checks import checks_of
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.input_maps import TooLarge
 from realm_grammar.values import Json
@@ -102,11 +103,13 @@ def _is_exhausted(run: RunState, work: ev.Work) -> bool:
 
 
 def _why_not_checked(run: RunState, event: ev.Produced | ev.AnswerRefused) -> str | None:
-    check, verdict = run.plan.steps[event.step].check, event.check
+    step, verdict = run.plan.steps[event.step], event.check
     is_taken = isinstance(event, ev.Produced) and not event.defaulted
     if verdict is None:
-        return "the answer was never put to the step's check" if check and is_taken else None
-    if check and verdict["passed"] == is_taken == (verdict["exit_code"] in check.ok_exit_codes):
+        return "the answer was never put to the step's check" if step.check and is_taken else None
+    judges = [step] if is_taken else checks_of(run.plan, step)
+    outcomes = {verdict["exit_code"] in each.check.ok_exit_codes for each in judges if each.check}
+    if verdict["passed"] == is_taken and is_taken in outcomes:
         return None
     return "the verdict of its check does not agree with it"
 
@@ -188,7 +191,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         case ev.Interrupted():
             return is_claimed and not is_repeatable(step)
         case ev.AnswerRefused():
-            return is_agent and (step.answer_schema is not None or event.check is not None)
+            has_judge = step.answer_schema is not None or event.check is not None
+            return is_agent and (has_judge or event.code == Code.VALIDATION_VALUE_INVALID)
         case ev.TraceAppended():
             return is_agent
         case ev.AttemptFailed() if step.retry and not is_agent:

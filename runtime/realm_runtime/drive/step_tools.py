@@ -15,7 +15,7 @@ from realm_grammar.values import JsonObject, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.engine.operations import take
+from realm_runtime.engine.operations import hidden_in_prompt, take
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.edit import Edit
@@ -23,8 +23,9 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
 from realm_runtime.models.conversation import ToolCall
 from realm_runtime.projects import Project
+from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import in_thread
-from realm_runtime.tools import ToolServers
+from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.views import RunView, ToolUse
 from realm_runtime.views.attempts import calls_in
@@ -90,7 +91,7 @@ class StepTools:
             raise RealmError(Diagnostic(Code.CALL_REFUSED, message, "Answer it with execute_step."))
         ledger = Ledger(engine, run.run_id, lambda *_: None)
         async with self._turns[run.run_id]:
-            fence = await ledger.write(partial(take, work=work, actor=actor))
+            fence = await ledger.write(partial(_take, work, actor, run.redactor))
             job = Job(
                 ledger,
                 run.plan,
@@ -127,6 +128,14 @@ class StepTools:
             await homes.aclose()
 
 
+def _take(work: ev.Work, actor: ev.Actor, secrets: Redactor, edit: Edit) -> int:
+    altered = hidden_in_prompt(edit.run, work, secrets)
+    fence = take(edit, work, actor)
+    for warning in altered:
+        edit.do(warning)
+    return fence
+
+
 async def _call(
     label: str, arguments: JsonObject, job: Job, servers: ToolServers
 ) -> tuple[ToolUse, str] | None:
@@ -144,8 +153,19 @@ async def _call(
         await job.ledger.do(outcome)
         return None
     if isinstance(outcome, Begun):
-        await calls.finish([outcome])
+        try:
+            await calls.finish([outcome])
+        except ServerFault as fault:
+            if fault.sent and not outcome.call.tool.read_only:
+                raise RealmError(_in_doubt(label, fault.diagnostic)) from None
+            raise
     return calls_in(noted)[-1], getattr(noted[-1], "text", "")
+
+
+def _in_doubt(label: str, why: Diagnostic) -> Diagnostic:
+    message = f"The call of '{label}' was sent, and may have taken effect.\n{why.message}"
+    hint = "Do not send it again until you or the user know that it did not."
+    return Diagnostic(Code.INTERRUPTED, message, hint)
 
 
 def _admitted(job: Job, label: str, asked: ToolCall, edit: Edit) -> ToolCall:

@@ -1,10 +1,12 @@
 """What a person or an assistant may do to a run. Each decides inside the write that acts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from realm_compiler.named_checks import checks_of
 from realm_compiler.schemas import first_blank
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
@@ -25,6 +27,8 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
+
+_BEING_CHECKED: dict[tuple[str, Work], object] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +58,11 @@ def submit(
     with engine.read(engine.resolve(run_id)) as run:
         work = find_work(run.plan, step)
         secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
-        # Whoever answers was shown the prompt, and may have copied a mark from it.
-        altered = _hidden_in_prompt(run, work, secrets)
+        altered = hidden_in_prompt(run, work, secrets)
     settings, semantics = run.plan.steps[work.step], run.start.semantics_version
     verdict = judge_answer(settings, answer, secrets, trace, noted, semantics)
     if not verdict.refusal and (blank := first_blank(answer)):
-        message = f"The answer to step '{work}' still holds the placeholder {blank}."
-        hint = "Do the step, and put what you found in the place of each placeholder."
-        verdict = do.Verdict(None, refusal=Diagnostic(Code.VALIDATION_VALUE_INVALID, message, hint))
+        verdict = _unfilled(work, verdict.answer, blank, secrets)
     if settings.check and not verdict.refusal:
         try:
             verdict = _checked(
@@ -87,6 +88,18 @@ def submit(
         if isinstance(event, StepFailed) and event.work == work:
             raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
     return view
+
+
+def _unfilled(work: Work, answer: JsonObject, blank: str, secrets: Redactor) -> do.Verdict:
+    fault = f"still holds the placeholder {blank}"
+    refusal = Diagnostic(
+        Code.VALIDATION_VALUE_INVALID,
+        f"The answer to step '{work}' {fault}.",
+        "Do the step, and put what you found in the place of each placeholder.",
+        details={"errors": [{"instancePath": "", "keyword": "placeholder", "message": fault}]},
+    )
+    keys = dict.fromkeys(secrets.value(list(answer)[:100]))
+    return do.Verdict(keys, refusal=secrets.diagnostic(refusal))
 
 
 def decline(engine: Engine, run_id: str, actor: Actor, step: str, reason: str) -> RunView:
@@ -123,12 +136,30 @@ def _checked(
         if out_of_turn := objection(run):
             raise RealmError(out_of_turn)
         home = engine.origin_of(run).of_part(run.plan.path_of(work.step)).path
-        assert step.check is not None
-        check = Invocation.of(step.check, run, work, home, engine.environ)
+        checks = [
+            (each, Invocation.of(each.check, run, work, home, engine.environ))
+            for each in checks_of(run.plan, step)
+            if each.check
+        ]
     try:
-        return run_to_end(checked(verdict, step, check, secrets))
+        with _one_at_a_time(run_id, work):
+            return run_to_end(checked(verdict, checks, secrets))
     except RealmError as error:
         raise RealmError(replace(secrets.diagnostic(error.diagnostic), step=str(work))) from None
+
+
+@contextmanager
+def _one_at_a_time(run_id: str, work: Work) -> Iterator[None]:
+    """A client that gives up on a long check and calls again must not start a second."""
+    mine = object()
+    if _BEING_CHECKED.setdefault((run_id, work), mine) is not mine:
+        message = f"The check of an earlier answer to step '{work}' is still running."
+        hint = "Wait for its reply, or look with get_run_state."
+        raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
+    try:
+        yield
+    finally:
+        del _BEING_CHECKED[run_id, work]
 
 
 def append_trace(
@@ -291,7 +322,8 @@ def _carry_out(edit: Edit, commands: Sequence[do.Command]) -> RealmError | None:
     return None
 
 
-def _hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warned]:
+def hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warned]:
+    """Whoever takes up ready work was shown its prompt, and may copy a mark from it."""
     step = run.plan.steps[work.step]
     if run.plan.origin == "agent" or step.execution != "agent" or work not in run.ready:
         return []

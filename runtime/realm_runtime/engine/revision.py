@@ -27,7 +27,7 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
     plan, origin = engine.projects.bound(plan, Origin.from_json(old.start.origin), old.plan)
     states = {step.name: step.state for step in old.steps}
     changes = [
-        change | ({"state": states[change["step"]]} if change["step"] in states else {})
+        change | ({"state": states[change["step"]]} if change.get("step") in states else {})
         for change in changes_between(old.plan, plan)
     ]
     revisions = [*earlier, {"run_id": old.run_id, "reason": reason, "changes": changes}]

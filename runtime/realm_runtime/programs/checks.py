@@ -1,7 +1,9 @@
 """Puts an answer that fits its schema to the step's `check`."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from realm_compiler.plan import Step
 from realm_grammar.diagnostics import Diagnostic
@@ -14,15 +16,28 @@ from realm_runtime.programs.commands import Ending, Invocation, last_words, run_
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import aside
 
+Checks = Sequence[tuple[Step, Invocation]]
+"""As `checks_of` gives them, each with its command."""
 
-async def checked(verdict: Verdict, step: Step, check: Invocation, secrets: Redactor) -> Verdict:
-    """Raises RealmError if the check did not start, which says nothing of the answer."""
-    began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
-    ending = await run_command(given, step.timeout_seconds, MAX_CHECK_OUTPUT_BYTES, merged=True)
-    took = round((time.monotonic() - began) * 1000)
-    return await aside(
-        lambda: after_check(verdict, step, ending, took, secrets), None, is_slow=True
-    )
+
+async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdict:
+    """The first refusal, or else the verdict of the step's own check.
+
+    Raises RealmError if a check did not start, which says nothing of the answer.
+    """
+    name, passed = checks[0][0].name, []
+    for step, check in checks:
+        began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
+        ending = await run_command(given, step.timeout_seconds, MAX_CHECK_OUTPUT_BYTES, merged=True)
+        took, step = (
+            round((time.monotonic() - began) * 1000),
+            step.model_copy(update={"name": name}),
+        )
+        judge = partial(after_check, verdict, step, ending, took, secrets)
+        if (judged := await aside(judge, None, is_slow=True)).refusal:
+            return judged
+        passed.append(judged)
+    return passed[0]
 
 
 def after_check(
@@ -45,7 +60,7 @@ def after_check(
         "output": f"printed more than {MAX_CHECK_OUTPUT_BYTES // MIB} MiB",
         None: str(ending),
     }[ending.stopped_for]
-    failure = f"the check '{step.check.argv[0]}' {how}"
+    failure = f"the check '{step.required_check or step.check.argv[0]}' {how}"
     refusal = Diagnostic(
         Code.CHECK_FAILED,
         f"The answer to step '{step.name}' did not pass: {failure}.\n{output}".rstrip(),

@@ -23,8 +23,7 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Media, ModelTurn, ToolCall
-from realm_runtime.programs.checks import checked
-from realm_runtime.programs.commands import Invocation
+from realm_runtime.programs.checks import Checks, checked
 from realm_runtime.system import clock
 from realm_runtime.system.threads import aside
 from realm_runtime.tools import ToolServers
@@ -51,12 +50,12 @@ class Conversation:
         requests: Requests,
         servers: ToolServers,
         options: AgentOptions,
-        check: Invocation | None,
+        checks: Checks,
         attached: Attached,
         kept: Transcript | None,
     ) -> None:
         """`kept` is the conversation so far, where it is off the record."""
-        self._check = check
+        self._checks = checks
         self._job = job
         self._requests = requests
         self._tools: Mapping[str, ToolSpec] = {}
@@ -109,11 +108,11 @@ class Conversation:
             )
             schemas = step.input_schema, step.output_schema, step.trace_schema
             answer = await aside(judge, answer, is_slow=any(schemas))
-            if self._check and not answer.refusal:
+            if self._checks and not answer.refusal:
                 # A check can be long, and what was paid for must outlast it.
                 await self._note(*unrecorded)
                 unrecorded = []
-                answer = await checked(answer, step, self._check, self._redactor)
+                answer = await checked(answer, self._checks, self._redactor)
             if not answer.refusal:
                 # The answer itself is recorded as the step's output.
                 return [*map(without_text, unrecorded), self._answer(answer)]

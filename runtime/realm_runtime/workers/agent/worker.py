@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
+from realm_compiler.named_checks import checks_of
 from realm_runtime.interpreter.commands import Command, Hold
 from realm_runtime.interpreter.events import Work
 from realm_runtime.models import ModelChoice
 from realm_runtime.models.conversation import Provider
-from realm_runtime.programs.commands import Invocation
+from realm_runtime.programs.checks import Checks
 from realm_runtime.system.threads import loaded
 from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.asking import Attached
@@ -40,14 +41,14 @@ class AgentWorker:
 
     async def perform(self, job: Job) -> Sequence[Command]:
         options, model = self._options, self._models[job.step.model]
-        provider, check = await self._provider(model), await self._check_of(job)
+        provider, checks = await self._provider(model), await self._checks_of(job)
         attached = await Attached.of(job, self._homes.origin_of(job))
         servers = await self._homes.servers(job)
         requests = Requests(
             job, model, provider, self._provider, self._budget, options, self._environ
         )
         kept = self._unrecorded.pop(job.work, None)
-        conversation = Conversation(job, requests, servers, options, check, attached, kept)
+        conversation = Conversation(job, requests, servers, options, checks, attached, kept)
         ending = await conversation.finish()
         if not options.record_model_text and any(isinstance(each, Hold) for each in ending):
             self._unrecorded[job.work] = conversation.said
@@ -61,13 +62,13 @@ class AgentWorker:
                 self._providers[key] = await loaded(model.opener(self._environ))
         return self._providers[key]
 
-    async def _check_of(self, job: Job) -> Invocation | None:
+    async def _checks_of(self, job: Job) -> Checks:
         """Before anything is paid for an answer that could not be checked."""
-        if not job.step.check:
-            return None
-        check = await self._homes.invocation(job, job.step.check)
-        check.require_program()
-        return check
+        steps = checks_of(job.plan, job.step)
+        checks = [(s, await self._homes.invocation(job, s.check)) for s in steps if s.check]
+        for _, check in checks:
+            check.require_program()
+        return checks
 
     async def aclose(self) -> None:
         for provider in self._providers.values():
