@@ -64,8 +64,8 @@ def _last_step(name: str, check: NamedCheck) -> Step:
         "name": name,
         "description": check.description or f"Pass the required check '{name}'.",
         "execution": "agent",
-        "prompt": f"The plan is done only when the check '{name}' passes. Answer with an empty "
-        "object to have Realm run it. If it fails, mend what it found and answer again.",
+        "prompt": f"The plan is done only when the check '{name}' passes. Send {{}} as params "
+        "to have Realm run it. If it fails, mend what it found and answer again.",
         "required_check": name,
     }
     return Step.model_validate(step | check.step_keys() | {"check": lowered_command(check.command)})

@@ -1,11 +1,12 @@
 """The flags of the commands that serve until they are stopped."""
 
 import os
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
-from realm.cli.console.terminal import say
+from realm.cli.console.terminal import say, tell
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.system import settings
@@ -50,9 +51,29 @@ def gate_mode(flag: str | None) -> Any:
     return min(modes, key=_STRICTEST_FIRST.index)
 
 
-def print_settings(mode: str) -> None:
+def print_settings(mode: str, project: Path | None) -> None:
     say(f"Gate answers: {mode}: {_MEANINGS[mode]}.")
     say("An assistant that has a shell as this user can still run `realm run respond`.")
+    say(about_checks(project))
+
+
+def about_checks(project: Path | None) -> str:
+    """Raises RealmError if they cannot be read."""
+    if project is None:
+        return "Checks: none, as no --project was given."
+    from realm_runtime.projects import Projects
+
+    checks = Projects(os.environ, project).checks()
+    names = ", ".join(name + " (required)" * check.required for name, check in checks.items())
+    return f"Checks in {project.absolute() / 'realm.yaml'}: {names or 'none'}."
+
+
+def tell_checks(project: Path | None) -> None:
+    """An operator who counts on a check must learn that it is not in force."""
+    try:
+        tell(about_checks(project))
+    except RealmError as error:
+        tell(f"No plan can be created until this is mended: {error.diagnostic.message}")
 
 
 Runs = Annotated[int, typer.Option(min=1, help="Runs to drive at once.")]

@@ -7,6 +7,11 @@ from realm_compiler.plan import Step
 from realm_grammar.values import JsonObject
 from realm_runtime.views import RunView, Work
 
+_AFTER_A_HOLD = {
+    True: "It is not made until you send it to call_tool again, unchanged.",
+    False: "It was not made. Do without it, or call decline_step.",
+}
+
 
 def actions_for(
     caller: Caller, run: RunView, gates: list[JsonObject], *, knows_its_answers: bool = True
@@ -14,7 +19,10 @@ def actions_for(
     """`next_actions`, and the fields that a brief reply adds."""
 
     def in_full(work: Work) -> JsonObject:
-        return step_action(run, work) | about_tools(caller, run.plan.steps[work.step])
+        action = step_action(run, work) | about_tools(caller, run.plan.steps[work.step])
+        if held := caller.step_tools and run.answered_call(work):
+            action["held_call"] = held | {"next": _AFTER_A_HOLD[held["choice"] == "approve"]}
+        return action
 
     if caller.is_brief:
         gates = gates[:1]

@@ -80,7 +80,9 @@ def _why_not(why: Diagnostic) -> JsonObject:
 
 
 def decline_step(caller: Caller, run_id: str, command: str, reason: str) -> JsonObject:
-    """Say that you cannot do a ready step. It fails, with your reason on the record."""
+    """Say that you cannot do a ready step. It fails, and the run with it, unless you then
+    call revise_plan.
+    """
     try:
         view = operations.decline(caller.engine, run_id, caller.actor, command, reason)
     except RealmError as error:

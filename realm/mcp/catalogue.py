@@ -92,6 +92,9 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         "possible_gate": step.gate and {"choices": step.gate.choices},
         "agent_profile_instructions": plan.home_of(step.name).profiles.get(step.agent_profile),
         "depends_on": step.depends_on or None,
+        "for_each": step.for_each if plan.origin == "agent" else None,
+        "check": step.check and step.check.argv,
+        "added_for_required_check": step.required_check,
     }
     return without_none(described)
 

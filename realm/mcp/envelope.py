@@ -125,7 +125,8 @@ def what_is_next(caller: Caller, run: RunView) -> str:
     if run.revised:
         return f"The run's plan was revised. Go on with run '{run.revised.run_id}'."
     if run.ending and run.phase == "failed" and run.plan.origin == "agent":
-        return f"The run is failed. {run.ending.reason} Tell the user, or call revise_plan."
+        why = run.ending.reason.rstrip(".")
+        return f"The run is failed. {why}. Tell the user, or call revise_plan."
     if run.ending:
         return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
     if ready := run.ready:

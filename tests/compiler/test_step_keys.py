@@ -14,4 +14,5 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "outputs",
         "uses",
         "tool_rules",
+        "required_check",
     }

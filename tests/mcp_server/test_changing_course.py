@@ -168,3 +168,16 @@ def test_a_revision_shows_a_new_task_and_a_change_deep_in_a_long_schema(call, cl
     shown = cli("run", "inspect", run_id).stdout
     assert "changed the task_description of the plan: Count the stock. → Nap." in shown
     assert '{"wrong":{"maximum":0}}} → {"properties":{"wrong":{"maximum":99}}}' in shown
+
+
+def test_an_answer_without_its_list_is_asked_for_again(call):
+    steps = [step("look"), step("list"), step("weigh", for_each="list.fruit")]
+    old = created(call, *steps)
+    call.answer(old, "look")
+    assert call.answer(old, "list", {"fruits": ["fig"]})["run_phase"] == "failed"
+    again = call("revise_plan", run_id=old, reason="I forgot the list.", steps=steps)
+    assert (again["kept_steps"], again["run_phase"]) == (["look"], "running")
+    call.answer(again["run_id"], "list", {"fruits": ["fig"]})
+    steps[2]["for_each"] = "list.fruits"
+    renamed = call("revise_plan", run_id=again["run_id"], reason="A typo.", steps=steps)
+    assert renamed["kept_steps"] == ["look", "list"]

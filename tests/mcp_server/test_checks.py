@@ -183,3 +183,12 @@ def test_a_placeholder_that_is_sent_back_is_on_the_record(call, store):
     call.answer(created["run_id"], "test")
     assert "skipped it" in json.dumps(store.inspect(created["run_id"]))
     store.verify(created["run_id"])
+
+
+@pytest.mark.parametrize("command", ["mcp", "serve"])
+def test_the_operator_can_see_which_checks_are_in_force(cli, project, command):
+    assert ": tests (required)." in cli(command, "--check", "--project", project).stdout
+    (project / "realm.yaml").rename(project / "realm.yml")
+    assert "realm.yaml: none." in cli(command, "--check", "--project", project).stdout
+    (project / "realm.yaml").write_text("checks: [tests")
+    assert "realm.yaml" in cli(command, "--check", "--project", project, status=1).stderr

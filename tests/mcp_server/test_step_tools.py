@@ -67,7 +67,9 @@ def test_rules_hold_and_an_approved_call_is_made_once(connect, reading, store, t
     assert [page(50), page(50)] == ["ok", "confirm_required"]
     store.respond(run_id, None, "approve")
     assert page(60) == "confirm_required"
-    store.respond(run_id, None, "reject")
+    store.respond(run_id, None, "reject", note="Try 6.")
+    held = call("wait_for_run", run_id=run_id)["next_actions"][0]["held_call"]
+    assert (held["arguments"], held["choice"], held["note"]) == ({"n": 60}, "reject", "Try 6.")
     assert page(60) == "error"
     assert got(tmp_path) == ["1", "50"]
 

@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,7 +32,9 @@ def main(
     if form_wait_seconds and mode != "asked":
         raise opt.Misuse(f"--form-wait-seconds has no effect: no form is sent under '{mode}'.")
     if check:
-        return server_flags.print_settings(mode)
+        return server_flags.print_settings(mode, project)
+    if project or Path("realm.yaml").exists():
+        server_flags.tell_checks(project)
 
     # The thread that reads the input cannot be interrupted, and every write is already durable.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -1,5 +1,6 @@
 import asyncio
 import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,13 +37,15 @@ def main(
 ) -> int:
     mode = server_flags.gate_mode(gate_answers)
     if check:
-        server_flags.print_settings(mode)
+        server_flags.print_settings(mode, project or Path.cwd())
         return 0
     token = _token(host, dev or os.environ.get("REALM_DEV") == "1")
 
     store = opt.open_store("mcp-http", project, extensions_module)
     listener = Listener(host, port, shutdown_drain, shutdown_grace)
     tell(f"Realm is serving MCP at {listener.url}/mcp" + ("" if token else " with no token"))
+    if project:
+        server_flags.tell_checks(project)
     hosts = Hosts(host, allowed_host or ())
     with open_caller(store, replies, step_tools) as caller:
         server = build_server(caller, mode)

@@ -1,18 +1,22 @@
 """A change of course: a run of an assistant's new plan takes the place of its run of the old."""
 
+from collections.abc import Iterator
+
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.reads import reads
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import reason_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter.commands import Answer, Revise, Take, Verdict
 from realm_runtime.interpreter.edit import Edit
-from realm_runtime.interpreter.events import Actor, Reused, StepCompleted, key_of
+from realm_runtime.interpreter.events import Actor, Reused, StepCompleted, StepFailed, key_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import RunView
 
 MAX_REVISIONS = 50
+_OF_A_LIST = (Code.FOR_EACH_NOT_A_LIST, Code.FOR_EACH_TOO_MANY)
 
 
 def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -> RunView:
@@ -52,12 +56,13 @@ def kept_steps(new: RunView) -> list[str]:
 def _keep_answers(old: RunState, new: Edit) -> None:
     """Any step of an assistant's can act, so one is kept only if all before it are."""
     plan = new.run.plan
+    unusable = set(_without_their_list(old, plan))
     for work, end in old.settled.items():
         answer = end.event
         if not (isinstance(answer, StepCompleted) and answer.actor and work in new.run.ready):
             continue
         is_same = plan.step_digests[work.step] == old.plan.step_digests[work.step]
-        if is_same and not plan.steps[work.step].required_check:
+        if is_same and not (plan.steps[work.step].required_check or work.step in unusable):
             [claim] = new.do(Take(work, answer.actor))
             new.do(Reused(**key_of(work, claim.seq), run_id=old.run_id, source=str(work)))
             notes = old.traces.get(work, ())
@@ -65,3 +70,12 @@ def _keep_answers(old: RunState, new: Edit) -> None:
                 answer.output, answer.debug, notes, answer.warnings, None, answer.check
             )
             new.do(Answer(work, verdict, answer.actor, claim.seq))
+
+
+def _without_their_list(old: RunState, plan: Plan) -> Iterator[str | None]:
+    """Steps whose answers failed a `for_each`, and would fail it again."""
+    for work, end in old.settled.items():
+        if isinstance(end.event, StepFailed) and end.event.error["code"] in _OF_A_LIST:
+            path = old.plan.steps[work.step].for_each
+            for step in (each for each in plan.step_list if each.for_each == path):
+                yield from (read.name for read in reads(plan, step) if read.where == "for_each")

@@ -213,6 +213,10 @@ class RunView:
         """This actor's own, among those that a step reads or that its gate shows."""
         return self._look(lambda run: steps.answers_of(run, actor, reader))
 
+    def answered_call(self, work: Work) -> JsonObject | None:
+        """A call of the step's that a person has decided, and that was not sent again since."""
+        return self._look(lambda run: steps.answered_call(run, work))
+
     def about_the_task(self, work: Work) -> str:
         """The part of a default prompt that is the same for every step."""
         return about_the_task(self.plan, work)

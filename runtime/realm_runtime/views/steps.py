@@ -6,9 +6,10 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.reads import reads
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import Json
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import (
     Actor,
+    CallHeld,
     GateAnswered,
     Produced,
     StepFailed,
@@ -119,6 +120,14 @@ def answers_of(run: RunState, actor: Actor, reader: Work) -> dict[str, Json]:
                 end.output if end else gate and getattr(gate.opened, "output", None)
             )
     return answers
+
+
+def answered_call(run: RunState, work: Work) -> JsonObject | None:
+    gate = run.held_calls.get(work)
+    if not (gate and gate.answer and isinstance(call := gate.opened, CallHeld)) or gate.is_spent:
+        return None
+    decided = {"choice": gate.answer.choice, "note": gate.answer.note}
+    return {"tool": call.tool, "arguments": call.args, **decided}
 
 
 def _author(run: RunState, work: Work) -> Actor | None:
