@@ -1,8 +1,15 @@
+import gc
+
 import pytest
 
 import realm
 from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # Else every full collection walks all the libraries that the tests import.
 
 
 @pytest.fixture

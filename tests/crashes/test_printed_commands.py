@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from support import bank
-from support.forked import forked
+from support.cli import tried
 from support.loopback import Reply
 from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
 from support.workflows import agent, auto, write_workflow
@@ -143,19 +143,19 @@ def test_the_printed_commands_end_the_run_and_nothing_is_paid_twice(cli, store, 
         for _ in range(MOST_MOVES):
             if words[0] == "agent" and "--no-wait" not in words:
                 words.append("--no-wait")
-            done = forked(cli, *words, env=model.env)
+            done = tried(cli, *words, env=model.env)
             story += [f"$ realm {' '.join(map(str, words))}", done.text]
             assert store.runs() and done.status != 2, "\n".join(story)
             assert "STATE_TRANSITION_DENIED" not in done.text, "\n".join(story)
             [summary] = store.runs()
             if done.status < 0:
-                done = forked(cli, "run", "inspect", summary.run_id)
+                done = tried(cli, "run", "inspect", summary.run_id)
                 story.append(done.text)
             run = store.state(summary.run_id)
             in_doubt = [move.step for move in run.next_moves if move.kind == "reclaim"]
             if is_twist_due and twist == "abandon" and in_doubt and run.phase == "running":
                 is_twist_due, step = False, in_doubt[0].partition("[")[0]
-                story.append(forked(cli, "run", "abandon", run.run_id).text)
+                story.append(tried(cli, "run", "abandon", run.run_id).text)
                 words = ["run", "resume", run.run_id, "--from", step]
                 continue
             # That one is for a mended file, and this operator mends none.

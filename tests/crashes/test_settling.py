@@ -8,7 +8,7 @@ import pytest
 
 import realm
 from support import bank
-from support.forked import forked
+from support.cli import tried
 from support.workflows import auto, compiled, write_workflow
 
 RECEIPT = {"type": "object", "required": ["id"], "properties": {"id": {"type": "string"}}}
@@ -26,7 +26,7 @@ def paying(cli, store, tmp_path):
             tmp_path, steps, outputs=MAPPED, **bank.open_bank(tmp_path, {"pay": [fault]})
         )
         run_id = store.start(realm.compile_file(path), advance=False).run_id
-        return run_id, forked(cli, "run", "advance", run_id, env=env)
+        return run_id, tried(cli, "run", "advance", run_id, env=env)
 
     return until_it_stops
 
@@ -37,17 +37,17 @@ def test_a_settled_payment_is_not_made_again_and_the_record_says_whose_word_it_i
 ):
     run_id, _ = paying(fault)
     settle = ["run", "settle", run_id, "--step", "pay", "--by", "dana", "--output"]
-    refused = forked(cli, *settle, '{"id": 7}')
+    refused = tried(cli, *settle, '{"id": 7}')
     assert refused.status == 1 and "VALIDATION_OUTPUT_SCHEMA" in refused.text
-    [advance] = forked(cli, *settle, '{"id": "pay_1"}').commands
-    assert forked(cli, *advance).status == 0
+    [advance] = tried(cli, *settle, '{"id": "pay_1"}').commands
+    assert tried(cli, *advance).status == 0
     assert (bank.paid(tmp_path), store.state(run_id).outputs) == (["pay", "mail"], {"id": "pay_1"})
     *_, word = (each for each in store.inspect(run_id)["evidence"] if each["step_id"] == "pay")
     assert (word["settled_by_operator"], word["driven_by"]["by"]) == (True, "dana")
-    assert "Settled by an operator" in forked(cli, "run", "inspect", run_id).text
-    forked(cli, "run", "export", run_id, "--format", "html", "--out", "run.html")
+    assert "Settled by an operator" in tried(cli, "run", "inspect", run_id).text
+    tried(cli, "run", "export", run_id, "--format", "html", "--out", "run.html")
     assert "Settled by" in (tmp_path / "run.html").read_text()
-    assert forked(cli, *settle, '{"id": "pay_2"}').status == 1
+    assert tried(cli, *settle, '{"id": "pay_2"}').status == 1
 
 
 def test_settled_as_failed_it_fails_with_the_reason(store, paying):
@@ -123,18 +123,18 @@ def test_a_payment_stays_in_doubt_when_its_run_is_abandoned_and_resumed(
     cli, store, tmp_path, paying, end, keys
 ):
     run_id, _ = paying("killed_after", **keys)
-    assert forked(cli, "run", *end, *[run_id] * (end == ["abandon"])).status == 0
-    settle, *_ = forked(cli, "run", "resume", run_id, "--from", "pay").commands
-    assert forked(cli, "run", "advance", run_id).status == 1
-    forked(cli, *settle[:-1], '{"id": "pay_1"}')
-    assert forked(cli, "run", "advance", run_id).status == 0
+    assert tried(cli, "run", *end, *[run_id] * (end == ["abandon"])).status == 0
+    settle, *_ = tried(cli, "run", "resume", run_id, "--from", "pay").commands
+    assert tried(cli, "run", "advance", run_id).status == 1
+    tried(cli, *settle[:-1], '{"id": "pay_1"}')
+    assert tried(cli, "run", "advance", run_id).status == 0
     assert bank.paid(tmp_path) == ["pay", "mail"]
 
 
 def test_a_run_that_goes_on_past_a_failure_in_doubt_says_so(cli, tmp_path):
     steps = {"pay": auto(handler="pay"), "tell": auto("pay", trigger_rule="one_failed")}
     path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"pay": ["lost_after"]}))
-    assert "may have taken effect: pay" in forked(cli, "agent", "--workflow", path).text
+    assert "may have taken effect: pay" in tried(cli, "agent", "--workflow", path).text
 
 
 def test_a_result_that_misfits_its_schema_is_kept_for_the_operator(store, tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support import bank
-from support.forked import forked
+from support.cli import tried
 from support.loopback import Reply
 from support.session_server import Sessions
 from support.workflows import COUNT, agent, auto, write_script, write_workflow
@@ -39,7 +39,7 @@ def begin(cli, store, step, *flags, **top):
     write_workflow(cli.folder, steps, **top)
     model = ["--provider", "script", "--script", write_script(cli.folder, script)] if script else []
     params = json.dumps({"names": NAMES})
-    done = forked(cli, "agent", "--workflow", ".", "--params", params, *model, *flags)
+    done = tried(cli, "agent", "--workflow", ".", "--params", params, *model, *flags)
     return store.runs()[0].run_id, done
 
 
@@ -70,9 +70,9 @@ def test_a_server_that_dies_at_one_element_costs_no_other(
         *choices, go_on = done.commands
         if kind == "tool":
             [word] = [c for c in choices if ("reclaim" if lost else "--output") in c]
-            told = forked(cli, *('{"id": "n2"}' if each == "JSON" else each for each in word))
+            told = tried(cli, *('{"id": "n2"}' if each == "JSON" else each for each in word))
             [go_on] = told.commands
-        done = forked(cli, *go_on)
+        done = tried(cli, *go_on)
     assert_whole(store, run_id, done)
     # A model is told that its call may have been taken, and this one does not make it again.
     unpaid = lost if kind == "agent" else []
@@ -135,7 +135,7 @@ def test_a_429_that_lasts_leaves_the_run_open_for_the_printed_command(cli, store
         assert recorded_calls(store, run_id, "text") == NAMES[:2]
         server.faults.clear()
         [go_on] = done.commands
-        assert_whole(store, run_id, forked(cli, *go_on))
+        assert_whole(store, run_id, tried(cli, *go_on))
     server.assert_each_taken_once(store, run_id)
 
 

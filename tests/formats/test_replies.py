@@ -23,8 +23,7 @@ from formats import scenarios
 from formats.scenarios import ANSWERS, TOPIC
 from formats.snapshots import Replies, differences
 from support.assistant import CHANGELOG, over_stdio, step
-from support.cli import CHECKOUT, eventually
-from support.forked import forked
+from support.cli import CHECKOUT, eventually, tried
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def store(cli, home, tmp_path):
 def crashed(cli, store):
     """A run whose driver died inside a handler."""
     run_id = store.start("payment", {"fault": "dies"}, advance=False).run_id
-    assert forked(cli, "run", "advance", run_id, env={"REALM_LEASE_SECONDS": "5"}).status == 9
+    assert tried(cli, "run", "advance", run_id, env={"REALM_LEASE_SECONDS": "5"}).status == 9
     eventually(lambda: any("settle" in move.command for move in store.state(run_id).next_moves))
     return run_id
 
@@ -59,7 +58,7 @@ def timed_gates(store):
 
 def commands(cli, replies):
     def run(label, *arguments):
-        done = forked(cli, *arguments, "--json")
+        done = tried(cli, *arguments, "--json")
         # The two streams are joined, and only the JSON has a brace alone on a line.
         start = re.search(r"^\{$", done.text, re.MULTILINE)
         assert start, done.text
@@ -100,7 +99,7 @@ def test_commands_on_runs(cli, store, tmp_path):
         return run(f"agent {label}", "agent", *arguments, *flags)["run_id"]
 
     def do(*arguments):
-        done = forked(cli, "run", *arguments)
+        done = tried(cli, "run", *arguments)
         replies.keep(" ".join(["run", arguments[0], *arguments[2:]]), {"exit": done.status})
 
     keyed = "run", "start", "tour", "--idempotency-key", "k", "--params"

@@ -2,10 +2,14 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
+
+from support.forked import run_forked
 
 CHECKOUT = Path(__file__).parents[2]
 REALM = [sys.executable, "-m", "realm"]
@@ -22,14 +26,18 @@ class Cli:
         }
 
     def __call__(self, *arguments, env=None, status=0, input=""):
-        done = subprocess.run(
-            [*REALM, *map(str, arguments)],
-            cwd=self.folder,
-            env=self.env | (env or {}),
-            input=input,
-            capture_output=True,
-            encoding="utf-8",
-        )
+        arguments, env = list(map(str, arguments)), self.env | (env or {})
+        if any(name.startswith(("PYTHON", "LC_")) for name in env):  # Read only as Python starts.
+            done = subprocess.run(
+                [*REALM, *arguments],
+                cwd=self.folder,
+                env=env,
+                input=input,
+                capture_output=True,
+                encoding="utf-8",
+            )
+        else:
+            done = run_forked(arguments, self.folder, env, input)
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
@@ -47,6 +55,25 @@ class Cli:
             stderr=subprocess.PIPE,
             encoding="utf-8",
         )
+
+
+@dataclass
+class Done:
+    status: int
+    text: str
+
+    @property
+    def commands(self):
+        """Those that it printed on lines of their own, without the word `realm`."""
+        lines = (line.strip() for line in self.text.splitlines())
+        return [shlex.split(line)[1:] for line in lines if line.startswith("realm ")]
+
+
+def tried(cli, *arguments, env=None):
+    """A command that may end in any way, with all that it printed."""
+    done = run_forked(list(map(str, arguments)), cli.folder, cli.env | (env or {}), merged=True)
+    assert "Traceback" not in done.stdout and "unexpectedly" not in done.stdout, done.stdout
+    return Done(done.returncode, done.stdout)
 
 
 def eventually(condition, seconds=60):

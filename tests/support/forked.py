@@ -1,48 +1,47 @@
-"""Runs the real `realm` command in a forked process, for tests that need hundreds of them."""
+"""Runs the real `realm` command in a forked process, as imports are most of a start's time."""
 
 import multiprocessing
 import os
-import shlex
 import sys
-from dataclasses import dataclass
+import tempfile
+from pathlib import Path
+from subprocess import CompletedProcess
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["realm.cli.entry", "realm.client", "openai.resources.chat", "mcp"])
+_FORKS.set_forkserver_preload(
+    [
+        *("realm.cli.entry", "realm.client", "realm.mcp.server", "realm_runtime.drive.runtime"),
+        *("anthropic", "openai.resources.chat", "openai.resources.responses", "psycopg"),
+        *("networkx", "rich.progress", "rich.table", "temporalio.client"),
+    ]
+)
 
 
-@dataclass
-class Done:
-    status: int
-    text: str
-
-    @property
-    def commands(self):
-        """Those that it printed on lines of their own, without the word `realm`."""
-        lines = (line.strip() for line in self.text.splitlines())
-        return [shlex.split(line)[1:] for line in lines if line.startswith("realm ")]
-
-
-def forked(cli, *arguments, env=None):
-    printed = cli.folder / "printed"
-    given = (list(map(str, arguments)), cli.folder, cli.env | (env or {}), printed)
-    process = _FORKS.Process(target=_main, args=given)
-    process.start()
-    process.join(120)
-    process.kill()
-    done = Done(process.exitcode, printed.read_text())
-    assert done.status is not None, done.text
-    assert "Traceback" not in done.text and "unexpectedly" not in done.text, done.text
-    return done
+def run_forked(arguments, folder, env, input="", merged=False):
+    """As `subprocess.run` with captured text. `merged` sends stderr to stdout."""
+    with tempfile.TemporaryDirectory() as scratch:
+        given, out, errors = (Path(scratch, name) for name in ("in", "out", "errors"))
+        given.write_text(input, "utf-8")
+        errors.touch()
+        streams = given, out, out if merged else errors
+        process = _FORKS.Process(target=_main, args=(arguments, folder, env, streams))
+        process.start()
+        try:
+            process.join()
+        finally:
+            process.kill()
+        texts = out.read_text("utf-8"), errors.read_text("utf-8")
+    return CompletedProcess(arguments, process.exitcode, *texts)
 
 
-def _main(arguments, folder, env, printed):
+def _main(arguments, folder, env, streams):
     from realm.cli.entry import main
 
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
-    output = os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
-    os.dup2(output, 1)
-    os.dup2(output, 2)
+    for number, path in enumerate(streams):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND if number else 0), number)
+    sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
     sys.argv = ["realm", *arguments]
     main()

@@ -12,7 +12,7 @@ from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState
 from support import bank
-from support.forked import forked
+from support.cli import tried
 from support.workflows import agent, auto, compiled, write_workflow
 
 CODE = """
@@ -85,7 +85,7 @@ def test_a_mistyped_choice_runs_no_step(cli, store, flow):
     with store.runtime.edit(run_id) as edit:
         fence = edit.do(Take(Work("b"), store.actor))[0].seq
     store.runtime.surrender(run_id, [fence])
-    assert "is not a choice" in forked(cli, "run", "respond", run_id, "--choice", "aprove").text
+    assert "is not a choice" in tried(cli, "run", "respond", run_id, "--choice", "aprove").text
     assert store.state(run_id).owed == ("b",)
 
 
@@ -110,9 +110,9 @@ def test_answering_step_by_step_folds_each_event_once(store, flow, monkeypatch):
 def test_a_failed_run_is_listed_with_the_steps_that_it_reached(cli, store, flow):
     later = {name: auto(before) for before, name in zip("abcd", "bcde", strict=True)}
     store.start(flow({"a": auto(handler="fail")} | later))
-    assert " 1/5" in forked(cli, "run", "list").text
+    assert " 1/5" in tried(cli, "run", "list").text
     store.runtime._database.query("UPDATE runs SET settled_steps = 5")  # As 0.1.0 stored it.
-    assert " 1/5" in forked(cli, "run", "list").text
+    assert " 1/5" in tried(cli, "run", "list").text
 
 
 def test_the_history_says_who_did_what(cli, store, tmp_path):
@@ -126,7 +126,7 @@ def test_the_history_says_who_did_what(cli, store, tmp_path):
         ("dan", "abandon"),
         ("eve", "resume", "--from", "pay"),
     ):
-        forked(cli, "run", words[0], run_id, *words[1:], env={"REALM_OPERATOR": who})
+        tried(cli, "run", words[0], run_id, *words[1:], env={"REALM_OPERATOR": who})
     assert [(each.kind, each.actor["by"]) for each in store.view(run_id).history[1:]] == [
         ("claimed", "ann"),
         ("interrupted", "ann"),
@@ -136,12 +136,12 @@ def test_the_history_says_who_did_what(cli, store, tmp_path):
         ("abandoned", "dan"),
         ("resumed", "eve"),
     ]
-    assert "Reclaimed: pay" in forked(cli, "run", "inspect", run_id).text
+    assert "Reclaimed: pay" in tried(cli, "run", "inspect", run_id).text
 
 
 def test_every_surface_names_the_same_way_on(cli, store, flow):
     run_id = store.start(flow({"a": auto(handler="echo")}), advance=False).run_id
     [move] = store.state(run_id).next_moves
     assert move.command == f"realm run advance {run_id}"
-    assert move.command in forked(cli, "run", "list", "--stuck", "--older-than", "0s").text
-    assert move.command in forked(cli, "run", "inspect", run_id).text
+    assert move.command in tried(cli, "run", "list", "--stuck", "--older-than", "0s").text
+    assert move.command in tried(cli, "run", "inspect", run_id).text

@@ -8,7 +8,7 @@ import realm
 from realm_runtime.interpreter import scope
 from realm_runtime.system import clock
 from support import bank, plain_server
-from support.forked import forked
+from support.cli import tried
 from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
 from support.workflows import COUNT, agent, auto, compiled, scripted, write_workflow
 
@@ -140,14 +140,14 @@ def test_a_run_keeps_its_limits_until_new_ones_are_given(cli, store, tmp_path):
     turn = [{"answer": {"count": 1}, "usage": {"input_tokens": 1500}}]
     model = scripted(tmp_path, dict.fromkeys(steps, turn)).model
     flags = ["--provider", "script", "--script", model.script, "--max-tokens", "1000"]
-    [higher] = forked(cli, "agent", "--workflow", write_workflow(tmp_path, steps), *flags).commands
+    [higher] = tried(cli, "agent", "--workflow", write_workflow(tmp_path, steps), *flags).commands
     run_id = store.runs()[0].run_id
     assert higher[-2:] == ["--max-tokens", "3000"] and higher.count("--max-tokens") == 1
-    assert forked(cli, "agent", "--run-id", run_id).status == 1
+    assert tried(cli, "agent", "--run-id", run_id).status == 1
     assert list(store.drive(run_id, realm.AgentOptions(model)).step_outputs) == ["a"]
-    assert forked(cli, *higher).status == 1
+    assert tried(cli, *higher).status == 1
     assert list(store.state(run_id).step_outputs) == ["a", "b"]
-    assert forked(cli, "agent", "--run-id", run_id, "--no-limits").status == 0
+    assert tried(cli, "agent", "--run-id", run_id, "--no-limits").status == 0
 
 
 @pytest.mark.parametrize("end", ["too_long", "no_answer"])
@@ -167,12 +167,12 @@ def test_a_conversation_that_has_had_an_effect_starts_over_only_when_asked(
     path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {}))
     with OpenAIServer(reply) as model:
         flags = ["--provider", "openai", "--model", MODEL, "--base-url", model.base_url]
-        forked(cli, "agent", "--workflow", path, *flags, env=model.env)
+        tried(cli, "agent", "--workflow", path, *flags, env=model.env)
         run_id = store.runs()[0].run_id
-        assert forked(cli, "agent", "--run-id", run_id, env=model.env).status == 1
+        assert tried(cli, "agent", "--run-id", run_id, env=model.env).status == 1
         assert bank.paid(tmp_path) == ["a"]
-        [again] = forked(cli, "run", "restart", run_id, "--step", "a").commands
-        forked(cli, *again, env=model.env)
+        [again] = tried(cli, "run", "restart", run_id, "--step", "a").commands
+        tried(cli, *again, env=model.env)
     assert bank.paid(tmp_path) == ["a", "a"]
 
 
@@ -222,9 +222,9 @@ def test_a_kept_limit_that_a_model_cannot_be_held_to_names_the_way_past_it(cli, 
     store.drive(run_id, scripted(tmp_path, {}, max_cost=5))
     with OpenAIServer(lambda _: completion('{"count": 1}')) as model:
         flags = ["--provider", "openai", "--model", "my-local", "--base-url", model.base_url]
-        [unlimited] = forked(cli, "agent", "--run-id", run_id, *flags, env=model.env).commands
+        [unlimited] = tried(cli, "agent", "--run-id", run_id, *flags, env=model.env).commands
         assert (unlimited[-1], len(model.requests)) == ("--no-limits", 0)
-        forked(cli, *unlimited, env=model.env)
+        tried(cli, *unlimited, env=model.env)
         assert model.requests
 
 
