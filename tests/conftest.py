@@ -1,10 +1,15 @@
 import gc
+import os
 
 import pytest
 
 import realm
 from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli
+
+
+def pytest_xdist_auto_num_workers():
+    return min(os.cpu_count() or 1, 8) + 1  # Many tests mostly wait for another process.
 
 
 def pytest_collection_finish():

@@ -25,9 +25,10 @@ class Cli:
             "REALM_HOME": str(home),
         }
 
-    def __call__(self, *arguments, env=None, status=0, input=""):
+    def __call__(self, *arguments, env=None, status=0, input="", fresh=False):
+        """A fork skips what Python does as it starts and exits. A fresh process does not."""
         arguments, env = list(map(str, arguments)), self.env | (env or {})
-        if any(name.startswith(("PYTHON", "LC_")) for name in env):  # Read only as Python starts.
+        if fresh or any(name.startswith(("PYTHON", "LC_")) for name in env):
             done = subprocess.run(
                 [*REALM, *arguments],
                 cwd=self.folder,

@@ -148,7 +148,7 @@ def test_spans_reach_a_collector(cli, tmp_path):
     with HTTPServer(("127.0.0.1", 0), Collector) as collector:
         threading.Thread(target=collector.serve_forever, daemon=True).start()
         env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}"}
-        cli("agent", "--workflow", ".", "--script", script, env=env)
+        cli("agent", "--workflow", ".", "--script", script, env=env, fresh=True)
         collector.shutdown()
     names = {span.span_id: span.name for span in spans}
     assert {(span.name, names.get(span.parent_span_id)) for span in spans} == {
