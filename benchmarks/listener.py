@@ -60,7 +60,9 @@ def row(deliveries: int, at_once: int, size: int, kept: str) -> str:
         folder = Path(name)
         write_workflow(folder, "push", trigger)
         with (
-            listening(Cli(folder, folder / ".home"), env={"HOOK_SECRET": SECRET}) as server,
+            listening(
+                Cli(folder, folder / ".home"), env={"HOOK_SECRET": SECRET}, fresh=True
+            ) as server,
             realm.Realm(folder / ".home", environ={}) as store,
             ThreadPoolExecutor(at_once) as pool,
         ):

@@ -1,5 +1,4 @@
 import gc
-import os
 
 import pytest
 
@@ -8,11 +7,8 @@ from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli
 
 
-def pytest_xdist_auto_num_workers():
-    return min(os.cpu_count() or 1, 8) + 1  # Many tests mostly wait for another process.
-
-
-def pytest_collection_finish():
+@pytest.fixture(scope="module", autouse=True)
+def _small_collections():
     gc.collect()
     gc.freeze()  # Else every full collection walks all the libraries that the tests import.
 

@@ -87,7 +87,7 @@ def over_stdio(cli, *flags, **options):
 @contextmanager
 def serving(cli, *arguments, env=None):
     """The URL that a server prints. It must stop cleanly."""
-    server = cli.spawn(*arguments, "--port", "0", env=env)
+    server = cli.fork(*arguments, "--port", "0", env=env)
     try:
         while not (url := re.search(r"http://\S+", line := server.stderr.readline())):
             assert line, "the server ended before it printed its address"

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.forked import run_forked
+from support.forked import Forked, run_forked
 
 CHECKOUT = Path(__file__).parents[2]
 REALM = [sys.executable, "-m", "realm"]
@@ -46,6 +46,9 @@ class Cli:
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options).stdout)
 
+    def fork(self, *arguments, env=None):
+        return Forked(arguments, self.folder, self.env | (env or {}))
+
     def spawn(self, *arguments, env=None):
         return subprocess.Popen(
             [*REALM, *map(str, arguments)],
@@ -72,7 +75,7 @@ class Done:
 
 def tried(cli, *arguments, env=None):
     """A command that may end in any way, with all that it printed."""
-    done = run_forked(list(map(str, arguments)), cli.folder, cli.env | (env or {}), merged=True)
+    done = run_forked(arguments, cli.folder, cli.env | (env or {}), merged=True)
     assert "Traceback" not in done.stdout and "unexpectedly" not in done.stdout, done.stdout
     return Done(done.returncode, done.stdout)
 

@@ -15,7 +15,8 @@ import psycopg
 
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.runtime import Runtime
-from support.cli import REALM, eventually
+from support.cli import eventually
+from support.forked import Forked
 from support.workflows import ACTOR
 
 PASSWORD = "h3ron p@ss/w:rd%?#é"
@@ -168,18 +169,14 @@ class Worker:
 
     def __init__(self, folder, env, *flags):
         handle, self._log = tempfile.mkstemp(dir=folder, suffix=".log")
-        command = [*REALM, "worker", *map(str, flags)]
-        self.process = subprocess.Popen(
-            command, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=handle, stderr=handle
-        )
+        self.process = Forked(["worker", *flags], folder, env, log=handle)
         os.close(handle)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_exception):
-        self.process.kill()
-        self.process.wait()
+        self.process.__exit__()
 
     @property
     def log(self):

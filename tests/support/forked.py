@@ -4,7 +4,8 @@ import multiprocessing
 import os
 import sys
 import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from subprocess import CompletedProcess
 
 _FORKS = multiprocessing.get_context("forkserver")
@@ -12,26 +13,70 @@ _FORKS.set_forkserver_preload(
     [
         *("realm.cli.entry", "realm.client", "realm.mcp.server", "realm_runtime.drive.runtime"),
         *("anthropic", "openai.resources.chat", "openai.resources.responses", "psycopg"),
-        *("networkx", "rich.progress", "rich.table", "temporalio.client"),
+        *("networkx", "rich.progress", "rich.table", "temporalio.worker", "uvicorn"),
     ]
 )
 
 
-def run_forked(arguments, folder, env, input="", merged=False):
-    """As `subprocess.run` with captured text. `merged` sends stderr to stdout."""
-    with tempfile.TemporaryDirectory() as scratch:
-        given, out, errors = (Path(scratch, name) for name in ("in", "out", "errors"))
-        given.write_text(input, "utf-8")
-        errors.touch()
-        streams = given, out, out if merged else errors
-        process = _FORKS.Process(target=_main, args=(arguments, folder, env, streams))
-        process.start()
-        try:
-            process.join()
-        finally:
-            process.kill()
-        texts = out.read_text("utf-8"), errors.read_text("utf-8")
-    return CompletedProcess(arguments, process.exitcode, *texts)
+class Forked:
+    """The part of `subprocess.Popen` that the tests use, with text streams."""
+
+    def __init__(self, arguments, folder, env, input="", merged=False, log=None):
+        """`merged` sends stderr to stdout. `log`, a file descriptor, takes both."""
+        (out, to_out), (errors, to_errors) = os.pipe(), os.pipe()
+        self.stdout, self.stderr = (os.fdopen(each, encoding="utf-8") for each in (out, errors))
+        with tempfile.TemporaryFile() as given:
+            os.pwrite(given.fileno(), input.encode(), 0)
+            ends = given.fileno(), log or to_out, log or (to_out if merged else to_errors)
+            streams = [Connection(os.dup(each)) for each in ends]
+        self._process = _FORKS.Process(
+            target=_main, args=(list(map(str, arguments)), folder, env, streams)
+        )
+        self._process.start()
+        for stream in (*streams, Connection(to_out), Connection(to_errors)):
+            stream.close()
+        self.pid = self._process.pid
+        self.kill, self.terminate = self._process.kill, self._process.terminate
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_exception):
+        self.kill()
+        self.wait()
+        self.stdout.close()
+        self.stderr.close()
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def poll(self):
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.returncode is None:
+            os.kill(self.pid, number)
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        assert self.returncode is not None, "the command did not end"
+        return self.returncode
+
+    def communicate(self, timeout=None):
+        with ThreadPoolExecutor() as threads:
+            texts = threads.map(lambda stream: stream.read(), (self.stdout, self.stderr))
+            try:
+                self.wait(timeout)
+            finally:
+                self.kill()
+            return tuple(texts)
+
+
+def run_forked(*command, **options):
+    with Forked(*command, **options) as process:
+        texts = process.communicate()
+    return CompletedProcess(command, process.returncode, *texts)
 
 
 def _main(arguments, folder, env, streams):
@@ -40,8 +85,11 @@ def _main(arguments, folder, env, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
-    for number, path in enumerate(streams):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND if number else 0), number)
+    for number, stream in enumerate(streams):
+        os.dup2(stream.fileno(), number)
+        stream.close()
     sys.stdin = os.fdopen(0, encoding="utf-8", closefd=False)
+    sys.stdout = os.fdopen(1, "w", encoding="utf-8", closefd=False)
+    sys.stderr = os.fdopen(2, "w", buffering=1, encoding="utf-8", closefd=False)
     sys.argv = ["realm", *arguments]
     main()

@@ -12,7 +12,7 @@ MARKUP = '</pre></title><img src=x id=injected onerror="document.title=1">'
 @contextmanager
 def browsing(cli):
     """Makes links to a running `realm ui`."""
-    server = cli.spawn("ui", "--no-open")
+    server = cli.fork("ui", "--no-open")
     try:
         printed = urlsplit(server.stdout.readline().split()[-1])
         yield lambda path="", more="": f"http://{printed.netloc}/{path}?{printed.query}{more}"

@@ -76,9 +76,10 @@ class Listening:
 
 
 @contextmanager
-def listening(cli, *arguments, env=None):
+def listening(cli, *arguments, env=None, fresh=False):
     """Unless the test stops it, the listener must stop cleanly at the end."""
-    with cli.spawn("listen", *arguments, "--port", "0", env=env) as process:
+    start = cli.spawn if fresh else cli.fork
+    with start("listen", *arguments, "--port", "0", env=env) as process:
         try:
             server = Listening(process)
             assert server.address
