@@ -21,11 +21,12 @@ _NOTICE = "<!-- Made by docs/generate.py. Run `make docs` after changing its sou
 
 def _argument_rows(schema: JsonObject, prefix: str = "") -> Iterator[str]:
     for name, field in schema.get("properties", {}).items():
-        if "description" not in field:  # Another tool describes it.
+        meaning = "The run's id." if name == "run_id" else field.get("description")
+        if meaning is None:  # Another tool describes it.
             continue
         kind = ", ".join(f"`{value}`" for value in field.get("enum", ())) or field["type"]
         required = "yes" if name in schema["required"] else ""
-        yield f"| `{prefix}{name}` | {kind} | {required} | {field['description']} |"
+        yield f"| `{prefix}{name}` | {kind} | {required} | {meaning} |"
         yield from _argument_rows(field, f"{prefix}{name}.")
         yield from _argument_rows(field.get("items", {}), f"{prefix}{name}[].")
 

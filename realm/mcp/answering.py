@@ -80,8 +80,8 @@ def _why_not(why: Diagnostic) -> JsonObject:
 
 
 def decline_step(caller: Caller, run_id: str, command: str, reason: str) -> JsonObject:
-    """Say that you cannot do a ready step. It fails, and the run with it, unless you then
-    call revise_plan.
+    """Say that you cannot do a ready step. It fails, with your reason on the record. You can
+    then revise a plan of your own.
     """
     try:
         view = operations.decline(caller.engine, run_id, caller.actor, command, reason)
