@@ -43,9 +43,7 @@ def judge_answer(
         semantics,
     )
     if refusal := refusal or (bad_trace if step.trace_validation_mode == "enforce" else None):
-        # A refusal names keys, and a key may be a secret.
-        keys = secrets.value(list(answer)[:100])
-        return Verdict(dict.fromkeys(keys), refusal=secrets.diagnostic(refusal))
+        return Verdict(secrets.outline(answer), refusal=secrets.diagnostic(refusal))
     exposed = exposure(secrets, [answer, debug, trace], f"The answer to step '{step.name}'")
     return Verdict(
         answer, debug, trace, [each.message for each in (bad_trace, exposed) if each] or None

@@ -98,8 +98,7 @@ def _unfilled(work: Work, answer: JsonObject, blank: str, secrets: Redactor) -> 
         "Do the step, and put what you found in the place of each placeholder.",
         details={"errors": [{"instancePath": "", "keyword": "placeholder", "message": fault}]},
     )
-    keys = dict.fromkeys(secrets.value(list(answer)[:100]))
-    return do.Verdict(keys, refusal=secrets.diagnostic(refusal))
+    return do.Verdict(secrets.outline(answer), refusal=secrets.diagnostic(refusal))
 
 
 def decline(engine: Engine, run_id: str, actor: Actor, step: str, reason: str) -> RunView:

@@ -29,11 +29,9 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
     for step, check in checks:
         began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
         ending = await run_command(given, step.timeout_seconds, MAX_CHECK_OUTPUT_BYTES, merged=True)
-        took, step = (
-            round((time.monotonic() - began) * 1000),
-            step.model_copy(update={"name": name}),
-        )
-        judge = partial(after_check, verdict, step, ending, took, secrets)
+        took = round((time.monotonic() - began) * 1000)
+        as_answered = step.model_copy(update={"name": name})
+        judge = partial(after_check, verdict, as_answered, ending, took, secrets)
         if (judged := await aside(judge, None, is_slow=True)).refusal:
             return judged
         passed.append(judged)
@@ -67,5 +65,4 @@ def after_check(
         "Mend what the check found, and answer again.",
         details={"errors": [{"instancePath": "", "keyword": "check", "message": failure}]},
     )
-    keys = dict.fromkeys(secrets.value(list(verdict.answer)[:100]))
-    return Verdict(keys, refusal=refusal, check=record, hidden=hidden)
+    return Verdict(secrets.outline(verdict.answer), refusal=refusal, check=record, hidden=hidden)

@@ -52,6 +52,10 @@ class Redactor:
                 break
         return data.decode("utf-8", "surrogatepass")
 
+    def outline(self, answer: Mapping[str, Json]) -> dict[str, Json]:
+        """All that is kept of a refused answer: its first keys, of which one may be a secret."""
+        return dict.fromkeys(map(self.text, list(answer)[:100]))
+
     def value(self, value: Json) -> Json:
         if isinstance(value, str):
             return self.text(value)
