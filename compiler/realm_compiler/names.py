@@ -118,6 +118,11 @@ def unnumbered(name: str) -> str:
     return printed(*(Level(level.name) for level in parse(name)))
 
 
+def in_any_round(name: str) -> str:
+    """`docs[3].polish.2.write` is `docs[3].polish.write`."""
+    return printed(*(level._replace(round=None) for level in parse(name)))
+
+
 def names_for(work: str) -> list[str]:
     """The most exact first: `polish.2.check[3]`, and at last `polish.check`."""
     choices = (dict.fromkeys([level, Level(level.name)]) for level in parse(work))

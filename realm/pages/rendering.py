@@ -3,34 +3,38 @@
 import base64
 import hashlib
 import json
+import shlex
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from realm.pages import layout
+from realm.pages import layout, rows
+from realm.pages.tabs import Parts, Tab
+from realm.pages.texts import text_html
+from realm.text import dead_ends, runs
 from realm.text.forms import fields_of
-from realm.text.plain import duration, printable
-from realm.text.runs import (
-    broken_rules,
-    describe_actor,
-    describe_change,
-    describe_cost,
-    describe_note,
-)
+from realm.text.plain import brief, counted, duration, visible
+from realm.text.plans import about_group, describe_command
+from realm_compiler.choices import verdict_on
+from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan
-from realm_grammar.values import Json
+from realm_grammar.values import Json, compact
 from realm_runtime.system import clock
 
 
-def render(page: str, /, **values: object) -> str:
-    return _environment().get_template(page).render(values)
+def render(page: str, link: Callable[..., str] | None, tab: Tab, /, **values: object) -> str:
+    """Without `link`, as a file."""
+    parts = Parts()
+    html = _environment().get_template(page).render(values, link=link, tab=tab, part=parts.part)
+    return parts.written_out(html, tab.parts)
 
 
 def plan_svg(plan: Plan) -> str:
     """The drawing as a file of its own."""
-    return render("plan.svg", plan=plan)
+    return render("plan.svg", None, Tab(), plan=plan)
 
 
 def content_security_policy() -> str:
@@ -63,8 +67,8 @@ def _moment(at: int | str) -> str:
 
 
 def _shown(value: object) -> object:
-    """Control characters, which could reorder or hide text, are shown as escapes."""
-    return printable(value) if type(value) is str else value
+    """Characters that could reorder or hide text are shown as escapes."""
+    return visible(value) if type(value) is str else value
 
 
 @cache
@@ -78,18 +82,33 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "actor": describe_actor,
-        "broken_rules": broken_rules,
-        "cost": describe_cost,
-        "change": describe_change,
-        "note": describe_note,
+        "about_group": about_group,
+        "actor": runs.describe_actor,
+        "brief": brief,
+        "broken_rules": runs.broken_rules,
+        "change": runs.describe_change,
+        "closing": runs.describe_closing,
+        "command": describe_command,
+        "compact": compact,
+        "cost": runs.describe_cost,
+        "counted": counted,
         "duration": duration,
+        "expiry": runs.describe_expiry,
         "fields_of": fields_of,
-        "pretty": _pretty,
         "moment": _moment,
+        "note": runs.describe_note,
+        "numbered": lambda items: list(enumerate(items, 1)),
+        "pretty": _pretty,
+        "shell": shlex.join,
+        "short_cost": runs.short_cost,
+        "text": text_html,
+        "unnumbered": unnumbered,
+        "verdict": verdict_on,
     }
     environment.globals |= {
+        "dead_ends": dead_ends,
         "layout": layout,
+        "rows": rows,
         "style": Markup(_style()),
         "graph_style": Markup(_asset("graph.css")),
         "script": Markup(_asset("live.js")),

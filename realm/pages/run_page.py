@@ -1,32 +1,113 @@
 """A run's page, live or as a file."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
 
 from realm import Realm, RealmError
 from realm.pages.rendering import render
+from realm.pages.rows import Tree
+from realm.pages.tabs import Tab
 from realm.pages.timeline import bars_of
-from realm_runtime.views import Attempt, Work
+from realm_runtime.codes import Code
+from realm_runtime.system import clock
+from realm_runtime.views import Attempt, GateView, RunView, Turn, Work
 
-_MOST_BARS = 300
+Link: TypeAlias = Callable[..., str]
+
+_MOST_GATES = 20
+_FEW_STEPS, _FEW_CALLS = 30, 50
+_FRESH_MS = 3000
 
 
-def run_page(store: Realm, run_id: str, link: Callable[..., str] | None) -> str:
-    """Without `link`, the page has no forms and refers to nothing else."""
-    run, fault = store.view(run_id), None
+def run_page(store: Realm, run_id: str, link: None = None) -> str:
+    """As a file: with everything, no form, and no reference to anything else."""
+    return RunPage(store.view(run_id), fault_of(store, run_id)).html(link, Tab())
+
+
+def fault_of(store: Realm, run_id: str) -> str | None:
     try:
         store.verify(run_id)
     except RealmError as error:
-        fault = error.diagnostic.message
-    attempts: defaultdict[Work, list[Attempt]] = defaultdict(list)
-    for attempt in (*run.evidence.finished, *run.evidence.unfinished):
-        attempts[attempt.work].append(attempt)
-    elements: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for step in run.steps:
-        if step.is_element:
-            elements[step.work.step][step.state] += 1
-    joins = {step.name: "join" for step in run.plan.step_list if step.is_scaffolding}
-    states, bars = joins | {step.name: step.state for step in run.steps}, bars_of(run)
-    parts = {"attempts": attempts, "elements": elements, "states": states, "fault": fault}
-    shown = {"bars": bars[:_MOST_BARS], "bars_left_out": max(0, len(bars) - _MOST_BARS)}
-    return render("run.html", link=link, run=run, plan=run.plan, **parts, **shown)
+        return error.diagnostic.message
+    return None
+
+
+def version_of(run: RunView) -> str:
+    """Time changes an unfinished run without a write: a gate expires, or a lease lapses."""
+    is_over = run.ending and not run.finalizers
+    return f"{run.version}.{0 if is_over else clock.now() // _FRESH_MS}"
+
+
+def gates_for(run: RunView, tab: Tab, most: int | None = _MOST_GATES) -> list[GateView]:
+    """Those that the tab lists keep their places, and new ones come after them."""
+    listed = [gate for gate in map(run.any_gate, dict.fromkeys(tab.gates)) if gate]
+    room = None if most is None else max(0, most - sum(not gate.closing for gate in listed))
+    new = [gate_id for gate_id in run.gate_ids if gate_id not in tab.gates][:room]
+    return [*listed, *filter(None, map(run.gate, new))]
+
+
+@dataclass(frozen=True)
+class RunPage:
+    run: RunView
+    fault: str | None
+    """Why its record does not verify."""
+
+    def html(self, link: Link | None, tab: Tab) -> str:
+        run = self.run
+        gates = gates_for(run, tab, _MOST_GATES if link else None)
+        opens = self.tree.folds_to_open(tab.target)
+        shown = {"page": self, "run": run, "plan": run.plan, "gates": gates, "opens": opens}
+        return render("run.html", link, tab, version=version_of(run), bars=bars_of(run), **shown)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return Tree(self.run)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Then its steps come with the page, and the browser can search them."""
+        attempts = (each for attempts in self.attempts.values() for each in attempts)
+        calls = sum(len(each.calls) + 1 for each in attempts)
+        return len(self.run.steps) <= _FEW_STEPS and calls <= _FEW_CALLS
+
+    @cached_property
+    def attempts(self) -> defaultdict[Work, list[Attempt]]:
+        evidence, attempts = self.run.evidence, defaultdict(list)
+        for attempt in (*evidence.finished, *evidence.unfinished, *evidence.idle):
+            attempts[attempt.work].append(attempt)
+        return attempts
+
+    @cached_property
+    def turns(self) -> defaultdict[Work | None, list[Turn]]:
+        turns = defaultdict(list)
+        for turn in self.run.turns:
+            turns[turn.work].append(turn)
+        return turns
+
+    @cached_property
+    def history(self) -> list[Turn | Attempt]:
+        """The turns, and the answers to gates."""
+        answers: Iterable[Attempt] = (each for each in self.run.evidence.finished if each.gate)
+        told: list[Turn | Attempt] = [*answers, *self.run.turns]
+        return sorted(told, key=lambda it: it.at if isinstance(it, Turn) else it.ended_at)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What is wrong. The commands that mend it are among the run's moves."""
+        run = self.run
+        in_doubt = {
+            stop.step: stop.message for stop in run.stops if stop.code == Code.STATE_CLAIM_STALE
+        }
+        findings = (
+            in_doubt.get(str(each.work), f"{each.reason} {each.hint}".strip())
+            for each in (*run.findings(), *run.remarks)
+        )
+        return [*findings, *(warning["message"] for warning in run.warnings)]
+
+    def prompt_for_outsiders(self, work: Work, *, of_many: bool) -> str | None:
+        if any(each.prompt or each.provider for each in self.attempts[work]):
+            return None
+        return self.run.outside_prompts.get(work) if of_many else self.run.outside_prompt(work)

@@ -1,9 +1,18 @@
 """Keeps text from files, models and tools from acting on a terminal or a page."""
 
+import json
 import re
+from itertools import islice
+
+from realm_grammar.values import Json, compact
 
 # Control characters other than tab and line feed, and those that reorder text.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# What takes no room. A joiner is left where it may join: beside a letter that is not ASCII.
+_UNSEEN = re.compile(
+    r"[\xad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]"
+    r"|[\u200c-\u200f\ufe00-\ufe0f]{3,}|(?<![^\0-\x7f])[\u200c-\u200f](?![^\0-\x7f])"
+)
 
 
 def printable(text: str) -> str:
@@ -11,9 +20,23 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
+def visible(text: str) -> str:
+    """For what a person vouches for: also the characters that a model reads and no eye sees."""
+    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], printable(text))
+
+
 def one_line(text: str, width: int | None = None) -> str:
     line = " ".join(printable(text).splitlines())
     return line if width is None or len(line) <= width else line[:width] + "…"
+
+
+def brief(value: Json, width: int = 80) -> str:
+    """On one line, and no longer than it takes to tell one run or element from another."""
+    if isinstance(value, dict):
+        value = ", ".join(f"{key}: {brief(each)}" for key, each in islice(value.items(), 8))
+    elif isinstance(value, list) and len(value) > 3:
+        value = counted(len(value), "item")
+    return one_line((value if isinstance(value, str) else compact(value))[: width + 1], width)
 
 
 def counted(count: int, noun: str) -> str:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from realm.text.plain import counted
+from realm_compiler.names import scopes_of, unnumbered
 from realm_compiler.plan import Command, Gate, Plan, Step
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
@@ -35,7 +36,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     )
     yield from _section("Tool servers", servers)
     yield from _section(
-        "Commands", (f"{name}: {_command(c)}" for name, c in commands(plan).items())
+        "Commands", (f"{name}: {describe_command(c)}" for name, c in commands(plan).items())
     )
     yield from _section(
         "Extensions", (e + of for of, part in parts.items() for e in part.extensions)
@@ -67,10 +68,40 @@ def difference_lines(found: Difference) -> Iterator[str]:
     yield from (f"  {name}: {what}" for name, changes in found.widened.items() for what in changes)
 
 
-def step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
+def _step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
     """When the step runs and what it may touch, each with its label."""
     facts = (*_when_it_runs(step), *_what_it_does(plan, step))
     return [(label, text) for label, text in facts if text]
+
+
+def steps_as_written(plan: Plan) -> Iterator[tuple[str, Step, list[tuple[str, str]]]]:
+    """With their names and facts: a loop's steps once, and a group before its own."""
+    for step in plan.step_list:
+        is_entry = step.round is not None and step.name == step.round.entry
+        scopes = scopes_of(step.name) if plan.has_groups else ()
+        if any((scope.round or 1) > 1 for scope in scopes):
+            continue
+        if is_entry and step.round:
+            group = plan.steps[step.round.group]
+            facts = [*_when_it_runs(step), ("runs", about_group(group))]
+        elif step.execution == "join" or step.is_scaffolding:
+            continue
+        else:
+            group, facts = step, [*_when_it_runs(step), *_what_it_does(plan, step)]
+        waits_for = (name for name in step.depends_on if not plan.steps[name].is_scaffolding)
+        facts[0] = "after", ", ".join(map(plan.own_name, waits_for))
+        name = unnumbered(group.name) if plan.has_groups else group.name
+        yield name, group, [(label, text) for label, text in facts if text]
+
+
+def about_group(group: Step) -> str:
+    facts = (
+        group.uses and f"uses {group.uses}",
+        group.for_each and f"for each of {group.for_each}, at most {group.max_items}",
+        group.round and f"up to {counted(group.round.number, 'round')}",
+        group.until and f"until {' and '.join(group.until)}",
+    )
+    return ", ".join(fact for fact in facts if fact) or "group"
 
 
 def _section(heading: str, lines: Iterable[str]) -> list[str]:
@@ -82,7 +113,7 @@ def _steps(plan: Plan, names: Iterable[str]) -> Iterator[str]:
     for name in names:
         step = plan.steps[name]
         yield f"{name} [{step.execution}] {plan.step_digests[name][:_SHORT_DIGEST]}"
-        yield from (f"  {label}: {text}" for label, text in step_facts(plan, step))
+        yield from (f"  {label}: {text}" for label, text in _step_facts(plan, step))
 
 
 def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
@@ -125,15 +156,15 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
         call = f"{step.service_method} {step.operation}"
         yield "service", f"{step.uses_service} (adapter {adapter}), {call}"
     yield "handler", step.handler
-    yield "command", _command(step.command) if step.command else None
-    yield "check", _command(step.check) if step.check else None
+    yield "command", describe_command(step.command) if step.command else None
+    yield "check", describe_command(step.check) if step.check else None
     if attempts(step) > 1:
         yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
     if step.gate:
         yield "gate", ", ".join(step.gate.choices)
 
 
-def _command(command: Command) -> str:
+def describe_command(command: Command) -> str:
     return _words(command.argv, command.cwd)
 
 

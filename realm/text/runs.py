@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textwrap import indent
 
 from realm.text.forms import described
-from realm.text.plain import counted, duration, one_line
+from realm.text.plain import counted, duration, one_line, visible
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime import views
 from realm_runtime.system import clock
@@ -14,18 +14,8 @@ from realm_runtime.views.history import about_reuse
 _SUMMARY_WIDTH = 120
 _MOST_READY = 20
 _SOURCES = {"stated": "as stated", "ambient": "from REALM_OPERATOR", "derived": "from the OS user"}
+_NAMED_IN_RULES = ("allowedValue", "additionalProperty", "unevaluatedProperty")
 _MARKS = {"completed": "  ✓", "failed": "  ✗", "aborted": "  ✗"}
-_TURNS = (
-    "interrupted",
-    "lapsed",
-    "stopped",
-    "cancelled",
-    "reclaimed",
-    "restarted",
-    "resumed",
-    "abandoned",
-    "revised",
-)
 
 
 def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> Iterator[str]:
@@ -34,8 +24,9 @@ def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> It
     yield from (move_text(move) for move in run.moves if move.kind != "respond")
     yield f"\nEvidence ({counted(len(run.evidence.finished), 'attempt')}):"
     for number, attempt in enumerate(run.evidence.finished, 1):
+        status = attempt.gate.choice if attempt.gate and attempt.gate.tool else attempt.status
         yield (
-            f"\n  {number}. {attempt.work!s:<22} {attempt.status:<9} "
+            f"\n  {number}. {attempt.work!s:<22} {status:<9} "
             f"{attempt.duration_ms}ms   hash: {attempt.output_hash[:8]}"
         )
         yield from (indent(line, " " * 5) for line in _attempt(run, attempt, verbose))
@@ -62,7 +53,30 @@ def short_cost(cost: JsonObject) -> str:
 
 
 def broken_rules(refusal: views.Refusal) -> str:
-    return "; ".join(f"{e['instancePath']} {e['message']}".strip() for e in refusal.violations)
+    return "; ".join(map(_broken_rule, refusal.violations))
+
+
+def _broken_rule(violation: JsonObject) -> str:
+    params = violation.get("params", {})
+    named = [*params.get("allowedValues", ()), *(params[k] for k in _NAMED_IN_RULES if k in params)]
+    rule = f"{violation['instancePath']} {violation['message']}".strip()
+    return f"{rule}: {', '.join(map(compact, named))}" if named else rule
+
+
+def describe_expiry(gate: views.GateView) -> str:
+    """What happens at its deadline."""
+    if gate.settings.on_expiry == "settle_default":
+        return f"it takes the answer '{gate.settings.default_choice}'"
+    return "the run is aborted" if gate.settings.on_expiry else "it can still be answered"
+
+
+def describe_closing(closing: views.Closing) -> str:
+    if closing.actor:
+        return f"{closing.actor['by']} answered '{closing.choice}'."
+    if closing.cause == "run_ended":
+        return "The run ended before anyone answered."
+    outcome = f"took its default '{closing.choice}'" if closing.choice else "aborted the run"
+    return f"Nobody answered in time. It expired, and {outcome}."
 
 
 def describe_actor(actor: views.Actor) -> str:
@@ -96,7 +110,7 @@ def question(gate: views.GateView) -> str:
             f"{call.tool} {compact(call.args)}{_how_it_went(call)}" for call in gate.call.earlier
         )
         parts.append("\n  ".join(["Its calls so far:", *(one_line(call, 400) for call in calls)]))
-    return "\n".join(part.rstrip() for part in parts)
+    return visible("\n".join(part.rstrip() for part in parts))
 
 
 def _is_said(value: Json, text: str) -> bool:
@@ -121,7 +135,8 @@ def gate_text(gate: views.GateView) -> str:
     lines.append(_quoted(question(gate)))
     facts = {
         "For": gate.settings.owner,
-        "Expires": gate.expires_at and clock.to_text(gate.expires_at),
+        "Expires": gate.expires_at
+        and f"{clock.to_text(gate.expires_at)}; then {describe_expiry(gate)}",
     }
     forms = gate.settings.data_schemas
     facts |= {f"Data for '{choice}'": described(schema) for choice, schema in forms.items()}
@@ -160,7 +175,7 @@ def _overview(run: views.RunView) -> Iterator[str]:
         yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
     if run.plan.origin == "agent":
         yield from _course(run)
-    yield from (_turn(each) for each in run.history if each.kind in _TURNS)
+    yield from map(_turn, run.turns)
     yield from map(gate_text, run.gates)
     yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
@@ -180,10 +195,13 @@ def _course(run: views.RunView) -> Iterator[str]:
         yield from (f"  {one_line(describe_change(each), None)}" for each in revision["changes"])
 
 
-def _turn(each: views.Happening) -> str:
-    why, by = each.error.message if each.error else each.text, each.actor and each.actor["by"]
-    line = f"{each.kind.capitalize()}: {each.work or 'the run'} at {clock.to_text(each.at)} ({by})"
-    return one_line(f"{line}: {why}" if why else line)
+def _turn(turn: views.Turn) -> str:
+    what, by = (
+        f"{turn.kind.capitalize()}: {turn.work or 'the run'}",
+        turn.actor and turn.actor["by"],
+    )
+    line = f"{what} at {clock.to_text(turn.at)} ({by})"
+    return one_line(f"{line}: {turn.why}" if turn.why else line)
 
 
 def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Iterator[str]:
@@ -199,6 +217,8 @@ def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Itera
         return
     if by:
         yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
+    if attempt.lost_starts:
+        yield f"Starts: {len(attempt.lost_starts) + 1}; the earlier ones ended without a result"
     yield f"Input:  {_summary(attempt.given, width)}"
     yield f"Output: {_summary(attempt.output, width)}"
     if run.plan.steps[attempt.work.step].execution == "agent":

@@ -1,61 +1,75 @@
 """The pages' routes, and who may see them."""
 
+import asyncio
 import secrets
-from contextlib import suppress
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache
+from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.applications import Starlette
-from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MultiDict
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from realm import Plan, Realm, RealmError, RunSummary
+from realm import Plan, Realm, RealmError
 from realm.pages.rendering import content_security_policy, render
-from realm.pages.run_page import run_page
-from realm.text.forms import data_from, fields_of
-from realm.text.plans import step_facts
+from realm.pages.run_page import RunPage, fault_of, version_of
+from realm.pages.tabs import Tab
+from realm.text.plans import steps_as_written
+from realm.ui.answering import answer
+from realm.ui.lists import PHASES, Lists
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm_grammar.limits import MIB
-from realm_grammar.values import JsonObject
 from realm_runtime.codes import Is, classes_of
+from realm_runtime.dispatch.runner import Runner
 
-PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
 _PAGE_SIZE = 50
+_READS = ["GET", "QUERY"]
 _STATUSES = {Is.RETRYABLE: 503, Is.NOT_FOUND: 404, Is.CONFLICT: 409, Is.DAMAGED: 422}
 _HEADINGS = {404: "Not found", 422: "The record does not verify"}
+_HEAD_START_SECONDS = 0.5
+"""So that the page after an answer already shows the steps that follow."""
 
 
 class Pages:
-    """The token travels in each link. A cookie would also be sent to other local servers."""
+    """The token travels in each link. A cookie would also be sent to other local servers.
 
-    def __init__(self, store: Realm) -> None:
-        self._store = store
+    A page is asked for with GET. Its script then asks for what changed, with QUERY and a `Tab`.
+    """
+
+    def __init__(self, store: Realm, runner: Runner) -> None:
+        self._store, self._runner, self._lists = store, runner, Lists(store)
         self._token = secrets.token_urlsafe(24)
         self._hosts = Hosts("127.0.0.1")
+        self._drives: set[asyncio.Task[object]] = set()
+        self._fault = lru_cache(64)(lambda run_id, _version: fault_of(store, run_id))
         self._headers = {
             "content-security-policy": f"{content_security_policy()}; frame-ancestors 'none'",
             "x-content-type-options": "nosniff",
             "referrer-policy": "same-origin",
             "cache-control": "no-store",
         }
+        pages = {
+            "/": self._runs,
+            "/waiting": self._waiting,
+            "/runs/{run_id}": self._run,
+            "/runs/{run_id}/plan": self._plan_of_run,
+            "/runs/{run_id}/gates/{gate_id}": self._gate,
+            "/workflows": self._workflows,
+            "/workflows/{workflow_id}": self._workflow,
+        }
         self._routes = Starlette(
             routes=[
-                Route("/", self._runs),
-                Route("/runs/{run_id}", self._run),
-                Route("/runs/{run_id}/plan", self._plan_of_run),
+                *(Route(at, _for_tab(page), methods=_READS) for at, page in pages.items()),
+                Route("/waiting/next", self._next_gate),
                 Route("/runs/{run_id}/gates/{gate_id}", self._answer, methods=["POST"]),
-                Route("/workflows", self._workflows),
-                Route("/workflows/{workflow_id}", self._workflow),
+                Route("/runs/{run_id}/advance", self._advance, methods=["POST"]),
             ],
-            exception_handlers={
-                RealmError: self._refused,
-                HTTPException: self._refused,
-                Refusal: self._refused,
-            },
+            exception_handlers=dict.fromkeys((RealmError, HTTPException, Refusal), self._refused),
         )
 
     def link(self, *segments: str, **query: object) -> str:
@@ -80,10 +94,10 @@ class Pages:
 
         await self._routes(scope, receive, send_with_headers)
 
-    def _page(self, name: str, status: int = 200, **values: object) -> Response:
-        return HTMLResponse(render(name, link=self.link, **values), status)
+    def _page(self, name: str, tab: Tab, status: int = 200, /, **values: object) -> Response:
+        return HTMLResponse(render(name, self.link, tab, token=self._token, **values), status)
 
-    def _refused(self, _request: Request, error: Exception) -> Response:
+    def _refused(self, _request: Request, error: Exception, typed: Sequence[str] = ()) -> Response:
         if isinstance(error, RealmError):
             fault = error.diagnostic
             status = next(
@@ -95,93 +109,111 @@ class Pages:
                 error.status if isinstance(error, Refusal) else getattr(error, "status_code", 400)
             )
             message, hint = str(error), ""
-        heading = _HEADINGS.get(status, "Not done")
-        return self._page("refusal.html", status, heading=heading, message=message, hint=hint)
+        said = {"heading": _HEADINGS.get(status, "Not done"), "message": message, "hint": hint}
+        return self._page("refusal.html", Tab(), status, typed=typed, **said)
 
-    def _runs(self, request: Request) -> Response:
-        workflow, phase, page = (
-            request.query_params.get(key, "") for key in ("workflow", "phase", "page")
+    def _runs(self, request: Request, tab: Tab) -> Response:
+        keys = ("workflow", "id", "phase", "attention")
+        asked = {key: request.query_params.get(key, "") for key in keys}
+        part, exact, number = asked["workflow"], asked["id"], _page_number(request)
+        ids = [exact] if exact else self._lists.ids_like(part) if part else None
+        runs = self._lists.runs(
+            ids, asked["phase"], bool(asked["attention"]), (number - 1) * _PAGE_SIZE, _PAGE_SIZE + 1
         )
-        number = max(1, int(page)) if page.isdecimal() and len(page) < 9 else 1
-        runs = self._waiting_first(workflow or None, phase, (number - 1) * _PAGE_SIZE)
-        return self._page(
-            "runs.html",
-            runs=runs[:_PAGE_SIZE],
-            has_more=len(runs) > _PAGE_SIZE,
-            page=number,
-            workflow=workflow,
-            phase=phase,
-            phases=PHASES,
-            token=self._token,
+        return self._list("runs.html", tab, runs, number, asked=asked, phases=PHASES)
+
+    def _waiting(self, request: Request, tab: Tab) -> Response:
+        words, number = request.query_params.get("find", ""), _page_number(request)
+        found = self._lists.questions(words)
+        rest = found[(number - 1) * _PAGE_SIZE :]
+        return self._list(
+            "waiting.html", tab, rest, number, asked={"find": words}, total=len(found)
         )
 
-    def _waiting_first(self, workflow: str | None, phase: str, offset: int) -> list[RunSummary]:
-        """One more than a page."""
-        runs = self._store.runs
-        if phase:
-            return runs(workflow_id=workflow, phase=phase, limit=_PAGE_SIZE + 1, offset=offset)
-        waiting = runs(workflow_id=workflow, phase=PHASES[0], limit=offset + _PAGE_SIZE + 1)
-        skipped = max(0, offset - len(waiting))
-        others = runs(workflow_id=workflow, phase=PHASES[1:], limit=_PAGE_SIZE + 1, offset=skipped)
-        return [*waiting[offset:], *others][: _PAGE_SIZE + 1]
+    def _workflows(self, request: Request, tab: Tab) -> Response:
+        number, unreadable = _page_number(request), self._store.workflows()[1]
+        rest = self._lists.workflows()[(number - 1) * _PAGE_SIZE :]
+        return self._list("workflows.html", tab, rest, number, asked={}, unreadable=unreadable)
 
-    def _run(self, request: Request) -> Response:
-        run_id = request.path_params["run_id"]
-        if request.headers.get("x-realm-version") == str(self._store.version_of(run_id)):
+    def _list(
+        self, name: str, tab: Tab, rest: Sequence[object], number: int, **values: object
+    ) -> Response:
+        shown, has_more = rest[:_PAGE_SIZE], len(rest) > _PAGE_SIZE
+        return self._page(name, tab, items=shown, number=number, has_more=has_more, **values)
+
+    def _next_gate(self, request: Request) -> Response:
+        words = request.query_params.get("find", "")
+        first = next(iter(self._lists.questions(words)), None)
+        path = ("runs", first.run_id, "gates", first.gate_id) if first else ("waiting",)
+        return RedirectResponse(self.link(*path, find=words), 303)
+
+    def _run(self, request: Request, tab: Tab) -> Response:
+        run = self._store.view(request.path_params["run_id"])
+        if tab.version == version_of(run):
             return Response(status_code=204)
-        return HTMLResponse(run_page(self._store, run_id, self.link))
+        if request.method == "GET":  # Whoever loads the page asks about the record as it is now.
+            self._fault.cache_clear()
+        return HTMLResponse(RunPage(run, self._fault(run.run_id, run.version)).html(self.link, tab))
 
-    def _plan_of_run(self, request: Request) -> Response:
-        return self._plan(self._store.plan_of(request.path_params["run_id"]))
+    def _gate(self, request: Request, tab: Tab) -> Response:
+        run = self._store.view(request.path_params["run_id"])
+        if tab.version == (version := version_of(run)):
+            return Response(status_code=204)
+        if (gate := run.any_gate(request.path_params["gate_id"])) is None:
+            raise Refusal(404, "The run has no such gate.")
+        words = request.query_params.get("find", "")
+        return self._page("gate.html", tab, run=run, gate=gate, version=version, find=words)
 
-    def _workflow(self, request: Request) -> Response:
-        return self._plan(self._store.workflow(request.path_params["workflow_id"]).plan)
+    def _plan_of_run(self, request: Request, tab: Tab) -> Response:
+        return self._plan(self._store.plan_of(request.path_params["run_id"]), tab)
 
-    def _plan(self, plan: Plan) -> Response:
-        steps = [
-            (step, step_facts(plan, step)) for step in plan.step_list if not step.is_scaffolding
-        ]
-        return self._page("workflow.html", plan=plan, steps=steps)
+    def _workflow(self, request: Request, tab: Tab) -> Response:
+        return self._plan(self._store.workflow(request.path_params["workflow_id"]).plan, tab)
 
-    def _workflows(self, _request: Request) -> Response:
-        workflows, unreadable = self._store.workflows()
-        return self._page(
-            "workflows.html", plans=[w.plan for w in workflows], unreadable=unreadable
-        )
+    def _plan(self, plan: Plan, tab: Tab) -> Response:
+        return self._page("workflow.html", tab, plan=plan, steps=list(steps_as_written(plan)))
 
     async def _answer(self, request: Request) -> Response:
-        form = dict(parse_qsl((await read_body(request, MIB)).decode(errors="replace")))
-        run_id, gate_id = request.path_params["run_id"], request.path_params["gate_id"]
-        note, by = form.get("note", "").replace("\r\n", "\n"), form.get("by", "").strip()
-        choice = unquote(form.get("choice", ""))
-        await run_in_threadpool(
-            self._store.respond,
-            run_id,
-            gate_id,
-            choice,
-            note=note,
-            data=await run_in_threadpool(self._data, run_id, gate_id, choice, form),
-            by=by or None,
-            advance=False,
-        )
-        return RedirectResponse(
-            self.link("runs", run_id), 303, background=BackgroundTask(self._advance, run_id)
-        )
+        form = {name: text.replace("\r\n", "\n") for name, text in (await _form(request)).items()}
+        run_id = await run_in_threadpool(self._store.runtime.resolve, request.path_params["run_id"])
+        try:
+            gate_id = request.path_params["gate_id"]
+            outcome = await run_in_threadpool(answer, self._store, run_id, gate_id, form)
+            if outcome.has_moved:
+                await self._drive(run_id)
+            if outcome.refusal:
+                raise outcome.refusal
+        except RealmError as error:
+            typed = [text for name, text in form.items() if text and name != "choice"]
+            return self._refused(request, error, typed)
+        return RedirectResponse(self.link("runs", run_id), 303)
 
-    def _data(
-        self, run_id: str, gate_id: str, choice: str, form: dict[str, str]
-    ) -> JsonObject | None:
-        gate = self._store.view(run_id).gate(gate_id)
-        forms = gate.settings.data_schemas if gate else {}
-        if choice not in forms:
-            return None
-        fields, number = fields_of(forms[choice]), list(forms).index(choice)
-        typed = (
-            form.get(f"data-{number}-{n}", "").replace("\r\n", "\n") for n in range(len(fields))
-        )
-        return data_from(forms[choice], dict(zip((f.name for f in fields), typed, strict=True)))
+    async def _advance(self, request: Request) -> Response:
+        run = await run_in_threadpool(self._store.view, request.path_params["run_id"])
+        await self._drive(run.run_id)
+        return RedirectResponse(self.link("runs", run.run_id), 303)
 
-    def _advance(self, run_id: str) -> None:
-        # What cannot run here stays owed, and the run's page says so.
-        with suppress(RealmError):
-            self._store.drive(run_id)
+    async def _drive(self, run_id: str) -> None:
+        """What cannot run here stays owed, and the run's page says so."""
+        self._drives.add(drive := asyncio.create_task(self._runner.drive(run_id, keep_time=False)))
+        drive.add_done_callback(self._drives.discard)
+        await asyncio.wait([drive], timeout=_HEAD_START_SECONDS)
+
+
+def _for_tab(page: Callable[[Request, Tab], Response]) -> Callable[[Request], Awaitable[Response]]:
+    async def respond(request: Request) -> Response:
+        form = await _form(request)
+        parts, opened = (set(form.getlist(name)) for name in ("part", "open"))
+        tab = Tab(form.get("version", ""), parts, opened, form.getlist("gate"), form.get("to", ""))
+        return await run_in_threadpool(page, request, tab)
+
+    return respond
+
+
+async def _form(request: Request) -> MultiDict:
+    return MultiDict(parse_qsl((await read_body(request, MIB)).decode(errors="replace")))
+
+
+def _page_number(request: Request) -> int:
+    page = request.query_params.get("page", "")
+    return max(1, int(page)) if page.isdecimal() and len(page) < 9 else 1

@@ -1,19 +1,14 @@
 """What a person must have approved for a set of conditions to hold."""
 
-import re
 from collections.abc import Iterable
 
+from realm_compiler.choices import verdict_on
 from realm_compiler.flows.expressions import Lookup
 from realm_compiler.flows.values import Approval
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, holds
 from realm_grammar.deciding import combined
 from realm_grammar.values import Json
-
-_REFUSAL = re.compile(
-    r"(?i)no|(reject|den[yi]|declin|refus|cancel|abort|stop|discard|disapprov|don.?t).*"
-)
-_CONSENT = re.compile(r"(?i)yes|ok|(approv|accept|confirm).*")
 
 
 def approved_by(conditions: Iterable[str], lookup: Lookup, *, of_element: bool = False) -> int:
@@ -48,6 +43,6 @@ def _is_needed(approval: Approval, segments: tuple[str, ...], trees: list[ex.Exp
         return stops(False)
     if gate.on_expiry == "settle_default" and not stops(gate.default_choice):
         return False
-    if refusals := list(filter(_REFUSAL.fullmatch, gate.choices)):
+    if refusals := [choice for choice in gate.choices if verdict_on(choice) == "no"]:
         return all(map(stops, refusals))
-    return any(stops(choice) for choice in gate.choices if not _CONSENT.fullmatch(choice))
+    return any(stops(choice) for choice in gate.choices if verdict_on(choice) != "yes")

@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
+from realm import DriveOptions
 from realm.cli import options as opt
 from realm.cli import server_flags
-from realm.cli.console.terminal import say
+from realm.cli.console import daemon
+from realm.cli.console.terminal import say, tell
 from realm.ui.app import Pages
 from realm.web.serving import Listener
+from realm_runtime.dispatch.runner import Runner
+
+_RUNS_AT_ONCE = 32
 
 
 def main(
@@ -17,11 +22,29 @@ def main(
     no_open: Annotated[bool, typer.Option("--no-open", help="Do not open a browser.")] = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
-) -> None:
+) -> int:
+    daemon.start_logging("warn")
+    grace = server_flags.grace_seconds(None)
     with opt.open_store("web", project, extensions_module) as store:
-        pages, listener = Pages(store), Listener("127.0.0.1", port)
+        runner = Runner(store.runtime, store.actor, DriveOptions(), _RUNS_AT_ONCE, is_guest=True)
+        pages, listener = Pages(store, runner), Listener("127.0.0.1", port, grace_seconds=1)
         link = listener.url + pages.link()
         say(f"Realm is at {link}")
         if not no_open:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        asyncio.run(listener.serve(pages))
+        asyncio.run(_serve(listener, pages, runner, grace))
+    return daemon.exit_soon(0)
+
+
+async def _serve(listener: Listener, pages: Pages, runner: Runner, grace: float) -> None:
+    drains: list[asyncio.Task[None]] = []
+
+    def stop() -> None:
+        if runner.is_driving and not drains:
+            tell(
+                f"Stopping: steps in flight have {grace:g} seconds to finish. Ctrl-C ends them now."
+            )
+        drains.append(asyncio.create_task(runner.drain(0 if drains else grace)))
+
+    await listener.serve(pages, on_closing=stop)
+    await asyncio.gather(*drains)

@@ -8,18 +8,13 @@ from pathlib import Path
 
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import tell
+from realm.text import dead_ends
 from realm.text.runs import gate_text, move_text
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.views import NextMove, RunView
 
 _MOST_MOVES = 12
-_OF_THE_FILE = (
-    Code.MCP_TOOL_NOT_FOUND,
-    Code.MCP_TOOL_UNUSABLE,
-    Code.VALIDATION_INPUT_SCHEMA,
-    Code.VALIDATION_OUTPUT_SCHEMA,
-)
 
 
 def explain(
@@ -31,7 +26,6 @@ def explain(
     """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
     for stop in run.stops:
         tell(_reason(stop, run))
-    is_mistaken = any(stop.code in _OF_THE_FILE for stop in run.stops) or bool(run.blocked)
     moves = [move for move in run.moves if move.kind != "respond"]
     if run.gates and not moves:
         waiting = ", ".join(f"'{gate.name}'" for gate in run.gates)
@@ -47,23 +41,17 @@ def explain(
         tell(f"\nRun {run.phase}: {run.run_id}\n  {run.ending.reason}")
         if run.revised:
             tell(f"  Its plan was revised as run {run.revised.run_id}.")
-        elif not moves and run.phase == "failed":
-            hints = (each.error.hint for each in run.settled if each.error and each.error.hint)
-            for hint in dict.fromkeys(hints):
+        elif dead_ends.is_dead_end(run):
+            for hint in dead_ends.hints_of_failures(run):
                 tell(f"  help: {hint}")
-            tell("  It would fail the same way if resumed. Mend the cause, and start a new run.")
-            is_mistaken = True
+            tell(f"  {dead_ends.WOULD_FAIL_AGAIN}")
     for move in moves[:_MOST_MOVES]:
         tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
     if len(moves) > _MOST_MOVES:
         tell(f"For the other steps: realm run inspect {run.run_id}")
-    is_mistaken = is_mistaken and run.plan.origin != "agent"
-    if is_mistaken and (path := workflow or run.start.origin.get("folder")):
-        start = ["realm", "agent", "--workflow", str(Path(path).absolute()), "--reuse", run.run_id]
+    if start := dead_ends.rerun(run, workflow):
         command = shlex.join([*start, *chain(*agent_flags or ()), *flags])
-        tell(
-            f"A run keeps its plan. Once the file is mended, keep the work done with:\n  {command}"
-        )
+        tell(f"{dead_ends.ONCE_MENDED}:\n  {command}")
 
 
 def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:

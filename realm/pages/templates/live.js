@@ -1,53 +1,145 @@
-// Keeps the page current. Only parts that changed are replaced, so what is being typed stays.
-const lastServed = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, e.innerHTML]));
+// Keeps the page current. It tells the server what it has, and changes only what differs.
+const main = document.querySelector("main");
+const all = (selector, root = main) => [...root.querySelectorAll(selector)];
+const parsed = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
+const target = () => decodeURIComponent(location.hash.slice(1));
+const LOST = {
+  0: "This page no longer updates, as realm ui does not answer. If it was stopped, start it and open its new link.",
+  401: "This page no longer updates, as realm ui was restarted. Open its new link.",
+  404: "This run was purged. What you see is no longer on record.",
+};
 
-function replace(part, fresh) {
-  const within = (root, selector) => [...root.querySelectorAll(selector)];
-  const focused = part.contains(document.activeElement) && document.activeElement.id;
-  for (const details of within(part, "details[id]")) {
-    const twin = fresh.ownerDocument.getElementById(details.id);
-    if (twin) twin.open = details.open;
-  }
-  const typed = within(part, "textarea[id], input[id]").map((e) => [e.id, e.value]);
-  const scrolled = within(part, ".scroll").map((e) => [e.scrollLeft, e.scrollTop]);
-  part.replaceChildren(...fresh.childNodes);
-  for (const [id, value] of typed) {
-    const field = document.getElementById(id);
-    if (field) field.value = value;
-  }
-  within(part, ".scroll").forEach((e, n) => scrolled[n] && e.scrollTo(...scrolled[n]));
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
-}
-
-async function refresh(isForced) {
-  const main = document.querySelector("main");
-  const reply = await fetch(location.href, { headers: { "x-realm-version": isForced ? "" : main.dataset.version } });
-  if (reply.status === 401) throw new Error("Another server has this port now.");
-  if (reply.status !== 200) return;
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  main.dataset.version = page.querySelector("main").dataset.version;
-  for (const fresh of page.querySelectorAll("[data-live]")) {
-    if (lastServed.get(fresh.id) === fresh.innerHTML) continue;
-    lastServed.set(fresh.id, fresh.innerHTML);
-    replace(document.getElementById(fresh.id), fresh);
+function updateAttributes(old, fresh) {
+  if (fresh.hasAttribute("data-opens") && !old.hasAttribute("data-opens")) old.open = true;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || name === "hidden" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
   }
 }
 
-async function keepCurrent(round = 1) {
-  // Time changes a run without a write: a gate expires, or a driver's lease lapses.
-  const isForced = round % 10 === 0;
-  if (!document.hidden) {
-    document.getElementById("offline").hidden = await refresh(isForced).then(() => true, () => false);
+// For each fresh element the old one that it stands for: the same part or id, its like, or its kind.
+function twinsOf(old, fresh, parts) {
+  const twins = new Map();
+  const free = new Set(old.children);
+  const first = (test) => [...free].find(test);
+  for (const find of [
+    (it) => parts.get(it.dataset.same) ?? (it.id && first((other) => other.id === it.id)),
+    (it) => first((other) => other.isEqualNode(it)),
+    (it) => !it.id && first((other) => !other.id && other.tagName === it.tagName),
+  ]) {
+    for (const it of fresh.children) {
+      const twin = twins.has(it) ? null : find(it);
+      if (twin) twins.set(it, twin);
+      free.delete(twin);
+    }
   }
-  setTimeout(keepCurrent, 1000, round + 1);
+  free.forEach((it) => it.remove());
+  return twins;
 }
 
-function openTarget() {
-  const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
-  if (target instanceof HTMLDetailsElement) target.open = true;
+function removed(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
 }
 
-addEventListener("hashchange", openTarget);
-openTarget();
-for (const box of document.querySelectorAll(".scroll")) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
-if (lastServed.size) setTimeout(keepCurrent, 300);
+// No element that stays is moved, so it keeps its scrolling, selection, focus and caret.
+function update(old, fresh, parts) {
+  updateAttributes(old, fresh);
+  if (old.matches("textarea, select, .said")) return;
+  const twins = twinsOf(old, fresh, parts);
+  let at = old.firstChild;
+  for (const node of [...fresh.childNodes]) {
+    const twin = twins.get(node);
+    while (twin && at instanceof Text) at = removed(at);
+    if (node instanceof Text && at instanceof Text) {
+      if (at.data !== node.data) at.data = node.data;
+      at = at.nextSibling;
+    } else if (twin && twin === at) at = at.nextSibling;
+    else old.insertBefore(twin ?? node, at);
+    if (twin && !node.dataset.same) update(twin, node, parts);
+  }
+  while (at) at = removed(at);
+}
+
+let isLost = false;
+
+async function fetchChanges(isUrgent) {
+  const parts = new Map(isLost ? [] : all("[data-part]").map((it) => [it.dataset.part, it]));
+  const body = new URLSearchParams([
+    ["version", isUrgent || isLost ? "" : main.dataset.version],
+    ["to", target()],
+    ...[...parts.keys()].map((digest) => ["part", digest]),
+    ...all("details[open], details:has(> [data-loaded])").map((it) => ["open", it.id]),
+    ...all(".gate").map((it) => ["gate", it.id.slice("gate-".length)]),
+  ]);
+  const reply = await fetch(location.href, { method: "QUERY", body }).catch(() => ({ status: 0 }));
+  if (reply.status === 200) {
+    update(main, (await parsed(reply)).querySelector("main"), parts);
+    for (const mark of all("[data-same]")) mark.replaceWith(parts.get(mark.dataset.same));
+    fillInName();
+  }
+  const notice = document.getElementById("offline");
+  isLost = !reply.ok;
+  notice.hidden = !isLost;
+  if (!isLost) return;
+  notice.textContent = LOST[reply.status] ?? `This page does not update. ${await refusalIn(reply)}`;
+  for (const button of all("button")) button.disabled = true;
+}
+
+let latest = Promise.resolve();
+const refresh = (isUrgent) => (latest = latest.catch(() => {}).then(() => fetchChanges(isUrgent)));
+
+async function keepCurrent() {
+  const began = performance.now();
+  if (!document.hidden) await refresh(false).catch(() => {});
+  // A large run takes the server a while, and it has other work too.
+  setTimeout(keepCurrent, Math.max(1000, 3 * (performance.now() - began)));
+}
+
+async function refusalIn(reply) {
+  return (await parsed(reply)).getElementById("refusal")?.textContent ?? LOST[reply.status];
+}
+
+// Sent from here, so that a refusal costs nothing that was typed into any form.
+async function send(event) {
+  const form = event.target;
+  if (form.method !== "post") return;
+  event.preventDefault();
+  if (form.isBeingSent) return;
+  form.isBeingSent = true;
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  if (body.has("by")) sessionStorage.by = body.get("by");
+  const reply = await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
+  const isTaken = reply?.type === "opaqueredirect";
+  const unheard = "No reply came, so your answer may or may not be recorded.";
+  form.querySelector(".said").textContent = isTaken ? "" : reply ? await refusalIn(reply) : unheard;
+  await refresh(true).finally(() => (form.isBeingSent = false));
+  form.hidden = isTaken;
+}
+
+function fillInName() {
+  for (const field of all("input[name=by]").filter((it) => !it.wasFilledIn)) {
+    field.wasFilledIn = true;
+    field.value ||= sessionStorage.by ?? "";
+  }
+}
+
+async function goToTarget() {
+  if (!target()) return;
+  if ("live" in main.dataset) await refresh(true);
+  const wanted = document.getElementById(target());
+  for (let it = wanted; it; it = it.parentElement.closest("details")) it.open = true;
+  wanted?.scrollIntoView();
+}
+
+main.addEventListener("submit", send);
+main.addEventListener("toggle", ({ target: it }) => {
+  if (it.open && "live" in main.dataset && !it.querySelector(":scope > [data-loaded]")) refresh(true);
+}, true);
+addEventListener("hashchange", goToTarget);
+fillInName();
+goToTarget();
+if ("live" in main.dataset) setTimeout(keepCurrent, 300);

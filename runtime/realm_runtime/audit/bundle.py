@@ -1,6 +1,8 @@
 """A bundle: one run's plan and log in one self-contained value, and its verification."""
 
 import json
+from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 
 from realm_compiler.plan import Plan, digest_of
@@ -32,7 +34,7 @@ class Verified:
     head_hash: str
 
 
-def bundle_of(summary: Summary, plan_text: str, texts: list[str]) -> JsonObject:
+def bundle_of(summary: Summary, plan_text: str, texts: Iterable[str]) -> JsonObject:
     return {
         "format_version": ev.FORMAT_VERSION,
         "run_id": summary.run_id,
@@ -94,9 +96,8 @@ def _chain_of(events: list[Json], head: JsonObject) -> tuple[list[ev.Entry], str
             why = f"was changed: it does not have the hash that event {seq} names"
             raise _bad_event(seq - 1, why)
         try:
-            text = compact(event)
-            entries.append(chain.decode(text, seq, last_hash))
-            last_hash = chain.hash_of(text)
+            entries.append(chain.at_its_place(copy(event), seq, last_hash))
+            last_hash = chain.hash_of(compact(event))
         except _MALFORMED as error:
             raise _bad_event(seq, f"is missing or damaged: {error}") from None
     if not entries or head.get("seq") != len(entries) - 1:

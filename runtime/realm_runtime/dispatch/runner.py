@@ -34,9 +34,16 @@ class Parked:
 
 class Runner:
     def __init__(
-        self, engine: Runtime, actor: Actor, options: DriveOptions, most_runs: int
+        self,
+        engine: Runtime,
+        actor: Actor,
+        options: DriveOptions,
+        most_runs: int,
+        *,
+        is_guest: bool = False,
     ) -> None:
-        self.engine = engine
+        """A guest leaves the outbox alone, so that whoever a run is meant for still wakes."""
+        self.engine, self._is_guest = engine, is_guest
         self.most_runs = most_runs
         self._draining = threading.Event()
         self._interrupted = threading.Event()
@@ -54,6 +61,10 @@ class Runner:
         )
         driving.add_done_callback(lambda _: self._driving.pop(run_id))
         return await asyncio.shield(driving)
+
+    @property
+    def is_driving(self) -> bool:
+        return bool(self._driving)
 
     async def drain(self, seconds: float) -> None:
         """Take no further step. Those in flight get this long to finish."""
@@ -77,7 +88,8 @@ class Runner:
         def park(parked: Parked, seen: int) -> Parked:
             seconds = parked.wake_in if keep_time else None
             wake_at = None if seconds is None else clock.now() + round(seconds * 1000)
-            self.engine.outbox.park(run_id, seen, wake_at, is_finished=parked.is_finished)
+            if not self._is_guest:
+                self.engine.outbox.park(run_id, seen, wake_at, is_finished=parked.is_finished)
             return parked
 
         try:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
@@ -55,6 +55,14 @@ from realm_runtime.system import clock, settings
 from realm_runtime.views import RunView
 
 _TURNS = 256
+
+
+class Usage(NamedTuple):
+    workflow_id: str
+    runs: int
+    newest_run: str
+    plan: Plan | None
+    """That run's, unless it is damaged."""
 
 
 class ProjectFiles(Protocol):
@@ -280,7 +288,7 @@ class Engine:
     def runs(
         self,
         *,
-        workflow_id: str | None = None,
+        workflow_id: str | Sequence[str] | None = None,
         phases: Sequence[str] = (),
         unfinished: bool = False,
         limit: int | None = None,
@@ -298,6 +306,15 @@ class Engine:
             with_evals=with_evals,
         )
         return [self._recounted(row) if limit else row for row in rows]
+
+    def workflows_with_runs(self) -> list[Usage]:
+        used = []
+        for workflow_id, count, run_id, digest in self._logs.workflows():
+            plan = None
+            with suppress(ValueError):
+                plan, _ = self._runs.plan(digest)
+            used.append(Usage(workflow_id, count, run_id, plan))
+        return used
 
     def replies(
         self, since: int = 0, run_ids: Sequence[str] | None = None
@@ -355,8 +372,8 @@ class Engine:
         """The record as it is stored, from one snapshot, whether or not it is whole."""
         with self._database.transaction(lock=None):
             summary = self._logs.summary(run_id)
-            texts = self._logs.plan_text(summary.plan_digest), self._logs.events(run_id)
-        return bundle_of(summary, *texts)
+            plan_text = self._logs.plan_text(summary.plan_digest)
+            return bundle_of(summary, plan_text, self._logs.events(run_id))
 
     def damage(self) -> list[str]:
         return self._database.damage()

@@ -27,6 +27,7 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
+from realm_runtime.views.gates import Closing, closing_of
 
 _BEING_CHECKED: dict[tuple[str, Work], object] = {}
 
@@ -43,6 +44,8 @@ class Receipt:
     """By the answer, or by an expiry that it met. What follows from that is now due."""
     outcome: Literal["recorded", "repeated", "expired", "closed", "refused"]
     """The same answer was there already, or was the expiry's. Or the gate had another."""
+    closing: Closing | None = None
+    """Of the gate, if it is closed now."""
 
 
 def submit(
@@ -194,15 +197,13 @@ def respond(
         run, asked = edit.run, edit.run.gates.get(gate_id)
         was_answered, were_open = asked and asked.answer, set(run.open_gates)
         refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note, thaw(data))])
-        answer, is_open = (
-            asked and asked.answer,
-            asked and run.open_gates.get(asked.opened.work) is asked,
-        )
         closed_a_gate = not were_open.issubset(run.open_gates)
-    receipt = partial(Receipt, engine.view(run.run_id, edit.entries), step, refusal, closed_a_gate)
-    if refusal or not answer:
-        return receipt("closed" if asked and not is_open else "refused")
-    if answer.actor is None:
+        closing = closing_of(run, asked) if asked else None
+    view = engine.view(run.run_id, edit.entries)
+    receipt = partial(Receipt, view, step, refusal, closed_a_gate, closing=closing)
+    if refusal or not closing:
+        return receipt("closed" if closing else "refused")
+    if closing.actor is None:
         return receipt("expired")
     return receipt("repeated" if was_answered else "recorded")
 

@@ -43,6 +43,7 @@ class Gate:
     opened_at: int
     settings: GateSettings
     answer: ev.GateAnswered | ev.CallAnswered | None = None
+    answered_at: int | None = None
     is_spent: bool = False
     """The call has been made or turned down."""
 
@@ -328,13 +329,13 @@ class RunState:
                 self.held_calls[work] = Gate(event, entry.at, GateSettings())
                 self._open(self.held_calls[work])
             case ev.CallAnswered():
-                self.open_gates[work].answer = event
+                self._answer(event)
                 self._lift(work)
                 self.ready[work] = None
             case ev.WaitBegan():
                 self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
             case ev.GateAnswered():
-                self.open_gates[work].answer, opened = event, self.open_gates[work].opened
+                opened = self._answer(event).opened
                 assert isinstance(opened, ev.GateOpened)
                 self._settle(
                     Settlement("completed", event, opened.output | event.said, opened.defaulted)
@@ -365,6 +366,11 @@ class RunState:
         work = gate.opened.work
         self._wait(work, gate.expires_at if gate.settings.on_expiry else None)
         self.open_gates[work] = self.gates[gate.opened.gate_id] = gate
+
+    def _answer(self, answer: ev.GateAnswered | ev.CallAnswered) -> Gate:
+        gate = self.open_gates[answer.work]
+        gate.answer, gate.answered_at = answer, self.last.at
+        return gate
 
     def _wait(self, work: Work, until: int | None) -> None:
         self._lift(work)

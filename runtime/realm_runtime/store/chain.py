@@ -42,8 +42,11 @@ def decode_alone(text: str) -> Entry:
 
 
 def decode(text: str, seq: int, previous_hash: str) -> Entry:
-    """Raises ValueError unless the text is an event that belongs at this place in the chain."""
-    record = json.loads(text)
+    return at_its_place(json.loads(text), seq, previous_hash)
+
+
+def at_its_place(record: Json, seq: int, previous_hash: str) -> Entry:
+    """Raises ValueError unless it is an event that belongs there. The record is used up."""
     previous = record.get("prev") if isinstance(record, dict) else None
     if (entry := _entry(record)).seq != seq:
         raise ValueError(f"event {entry.seq} stands in its place")

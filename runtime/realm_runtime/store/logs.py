@@ -11,6 +11,7 @@ from realm_runtime.store.database import Database, Row
 
 _ALL = 2**61
 _RUNS_AT_ONCE = 200
+_EVENTS_AT_ONCE = 500
 _ID_LENGTH = 36
 _ID_CHARACTERS = frozenset("0123456789abcdef-")
 
@@ -104,9 +105,15 @@ class Logs:
             raise _no_such_run(run_id)
         return Summary(*rows[0])
 
-    def events(self, run_id: str, after: int = -1) -> list[str]:
-        sql = "SELECT text FROM events WHERE run_id = ? AND seq > ? ORDER BY seq"
-        return [text for (text,) in self._database.query(sql, (run_id, after))]
+    def events(self, run_id: str, after: int = -1) -> Iterator[str]:
+        """A few at a time, as a log may be as large as the state that is made of it."""
+        sql = "SELECT seq, text FROM events WHERE run_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+        while True:
+            rows = self._database.query(sql, (run_id, after, _EVENTS_AT_ONCE))
+            yield from (text for _, text in rows)
+            if len(rows) < _EVENTS_AT_ONCE:
+                return
+            after = rows[-1][0]
 
     def events_of_type(self, name: str, since: int, run_ids: Sequence[str] | None) -> Iterator[Row]:
         """The run's id, its workflow's and the text, in the runs that have changed since then."""
@@ -164,10 +171,19 @@ class Logs:
             )
         return matches[0]
 
+    def workflows(self) -> list[Row]:
+        """Of each workflow that has runs: its id, their number, and the newest one and its plan."""
+        newest = "FROM runs WHERE workflow_id = used.workflow_id ORDER BY created_at DESC, run_id"
+        return self._database.query(
+            f"SELECT workflow_id, runs, (SELECT run_id {newest} LIMIT 1),"
+            f" (SELECT plan_digest {newest} LIMIT 1)"
+            " FROM (SELECT workflow_id, COUNT(*) AS runs FROM runs GROUP BY workflow_id) AS used"
+        )
+
     def latest(
         self,
         *,
-        workflow_id: str | None = None,
+        workflow_id: str | Sequence[str] | None = None,
         phases: Sequence[str] = (),
         unfinished: bool = False,
         limit: int | None = None,
@@ -180,8 +196,9 @@ class Logs:
         tests += ["is_eval = 0"] * (not with_evals) + ["updated_at >= ?"] * bool(since)
         parameters: list[object] = [since] if since else []
         if workflow_id is not None:
-            tests.append("workflow_id = ?")
-            parameters.append(storable(workflow_id))
+            ids = [workflow_id] if isinstance(workflow_id, str) else workflow_id
+            tests.append(f"workflow_id IN ({', '.join('?' * len(ids)) or 'NULL'})")
+            parameters.extend(map(storable, ids))
         if phases:
             tests.append(f"phase IN ({', '.join('?' * len(phases))})")
             parameters.extend(map(storable, phases))

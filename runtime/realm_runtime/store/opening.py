@@ -33,13 +33,13 @@ def copy_run(source: Database, target: Database, run_id: str) -> bool:
     with source.transaction(lock=None):
         summary = Logs(source).summary(run_id)
         plan = summary.plan_digest, Logs(source).plan_text(summary.plan_digest)
-        ours = Logs(source).events(run_id)
+        ours = list(Logs(source).events(run_id))
         tables = {
             t: source.query(f"SELECT * FROM {t} WHERE run_id = ?", [run_id]) for t in _ROWS_OF_A_RUN
         }
     with target.transaction(lock=run_id):
         for (seq,) in target.query("SELECT head_seq FROM runs WHERE run_id = ?", [run_id]):
-            theirs = Logs(target).events(run_id)
+            theirs = list(Logs(target).events(run_id))
             if theirs[: len(ours)] == ours:
                 return False
             if ours[: seq + 1] != theirs:

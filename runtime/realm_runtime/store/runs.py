@@ -121,8 +121,12 @@ class Runs:
             raise ValueError("it is not the start of a run")
         if start.format_version > FORMAT_VERSION or start.semantics_version > SEMANTICS_VERSION:
             raise ValueError("a newer Realm wrote it")
-        plan, size = self._plans.get(start.plan_digest) or self._read_plan(start.plan_digest)
+        plan, size = self.plan(start.plan_digest)
         return Folded(RunState(plan, first), chain.GENESIS, size)
+
+    def plan(self, digest: str) -> tuple[Plan, int]:
+        """With the length of its text. Raises ValueError."""
+        return self._plans.get(digest) or self._read_plan(digest)
 
     def _read_plan(self, digest: str) -> tuple[Plan, int]:
         text = self._logs.plan_text(digest)

@@ -3,17 +3,20 @@
 from realm_runtime.interpreter.events import Actor, Phase, Work
 from realm_runtime.views.attempts import Attempt, GateResponse, Refusal, ToolUse
 from realm_runtime.views.cost import Spending
-from realm_runtime.views.gates import GateView
+from realm_runtime.views.gates import Closing, GateView
 from realm_runtime.views.health import Finding
 from realm_runtime.views.history import Happening
 from realm_runtime.views.moves import NextMove
 from realm_runtime.views.run import RunView
+from realm_runtime.views.standing import Standing
 from realm_runtime.views.steps import ClaimView, StepView
+from realm_runtime.views.turns import Turn
 
 __all__ = [
     "Actor",
     "Attempt",
     "ClaimView",
+    "Closing",
     "Finding",
     "GateResponse",
     "GateView",
@@ -23,7 +26,9 @@ __all__ = [
     "Refusal",
     "RunView",
     "Spending",
+    "Standing",
     "StepView",
     "ToolUse",
+    "Turn",
     "Work",
 ]

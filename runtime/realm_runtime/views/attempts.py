@@ -58,6 +58,17 @@ class GateResponse:
     data: JsonObject | None
     tool: str | None = None
     """If the question was about a call, whose arguments are what the attempt was `given`."""
+    resolution: str | None = None
+    """The choice's entry in `resolution_messages`."""
+
+
+@dataclass(frozen=True, slots=True)
+class LostStart:
+    """An attempt was begun, and given up without a result."""
+
+    started_at: int
+    ended_at: int
+    holder: Actor
 
 
 @dataclass(slots=True)
@@ -100,6 +111,7 @@ class Attempt:
     cost: Spending = field(default_factory=Spending)
     calls: list[ToolUse] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
+    lost_starts: list[LostStart] = field(default_factory=list)
 
     @property
     def duration_ms(self) -> int:
@@ -115,6 +127,8 @@ class Evidence:
     finished: list[Attempt]
     unfinished: list[Attempt]
     """What has been done so far for steps that are still open."""
+    idle: list[Attempt]
+    """Those that were begun, and have nothing to show."""
 
 
 def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
@@ -134,12 +148,16 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
         elif not is_skip or event.fence or getattr(event, "aborts", False):  # Else it never ran.
             attempt = under_way.setdefault(event.work, Attempt(event.work))
             _note(attempt, entry)
+            if isinstance(event, ev.ClaimReleased) and event.cause != "returned":
+                claim = run.claims[event.work]
+                attempt.lost_starts.append(LostStart(claim.since, entry.at, claim.actor))
             if isinstance(event, _ENDS):
                 counts[event.work] += 1
                 attempt.number = counts[event.work]
                 _finish(under_way.pop(event.work), run, event, entry.at)
                 finished.append(attempt)
-    return Evidence(finished, list(filter(_has_activity, under_way.values())))
+    idle = [attempt for attempt in under_way.values() if not _has_activity(attempt)]
+    return Evidence(finished, list(filter(_has_activity, under_way.values())), idle)
 
 
 def _has_activity(attempt: Attempt) -> bool:
@@ -245,5 +263,6 @@ def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
     response = GateResponse(
         opened.gate_id, opened.message, said.get("choice"), said.get("note"), said.get("data")
     )
+    response = replace(response, resolution=gate.settings.resolution_messages.get(response.choice))
     status: Literal["success", "skipped"] = "success" if said else "skipped"
     return replace(attempt, status=status, given=said, output=opened.output | said, gate=response)

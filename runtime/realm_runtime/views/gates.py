@@ -1,14 +1,17 @@
-"""A gate that waits for its answer."""
+"""A gate: what it asks and, once it is closed, how that came about."""
 
 import json
 from dataclasses import dataclass
+from typing import Literal
 
+from realm_compiler.names import in_any_round
 from realm_compiler.plan import Gate, Step
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.scope import moment
+from realm_runtime.interpreter.state import Gate as Asked
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 from realm_runtime.views.attempts import ToolUse, calls_in
@@ -24,10 +27,22 @@ class HeldCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Closing:
+    cause: Literal["answered", "expired", "run_ended"]
+    choice: str | None = None
+    """An expiry has one too, if it took the default."""
+    actor: ev.Actor | None = None
+    at: int | None = None
+    note: str | None = None
+    data: JsonObject | None = None
+    message: str | None = None
+    """The choice's entry in `resolution_messages`."""
+
+
+@dataclass(frozen=True, slots=True)
 class GateView:
     gate_id: str
-    name: str
-    """Of the step or element."""
+    work: ev.Work
     step: Step
     settings: Gate
     output: Json
@@ -39,6 +54,12 @@ class GateView:
     commands: list[str]
     """One for each choice."""
     call: HeldCall | None
+    closing: Closing | None
+    """None while it is open."""
+
+    @property
+    def name(self) -> str:
+        return str(self.work)
 
     @property
     def preview(self) -> str | None:
@@ -49,8 +70,8 @@ class GateView:
         return self.preview or json.dumps(self.output, indent=2, ensure_ascii=False)
 
 
-def gate_view(run: RunState, work: ev.Work, now: int) -> GateView:
-    gate = run.open_gates[work]
+def gate_view(run: RunState, gate: Asked, now: int) -> GateView:
+    work, closing = gate.opened.work, closing_of(run, gate)
     if isinstance(opened := gate.opened, ev.GateOpened):
         output, message, call = opened.output, opened.message, None
     else:
@@ -58,17 +79,44 @@ def gate_view(run: RunState, work: ev.Work, now: int) -> GateView:
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"
     return GateView(
         opened.gate_id,
-        str(work),
+        work,
         run.plan.steps[work.step],
         gate.settings,
         output,
         message,
         gate.opened_at,
         gate.expires_at,
-        is_overdue(gate, now),
-        [respond(run, work, choice).command for choice in gate.settings.choices],
+        not closing and is_overdue(gate, now),
+        [] if closing else [respond(run, work, each).command for each in gate.settings.choices],
         call,
+        closing,
     )
+
+
+def closing_of(run: RunState, gate: Asked) -> Closing | None:
+    if run.open_gates.get(gate.opened.work) is gate:
+        return None
+    if answer := gate.answer:
+        return Closing(
+            "answered" if answer.actor else "expired",
+            answer.choice,
+            answer.actor,
+            gate.answered_at,
+            answer.note,
+            getattr(answer, "data", None),
+            gate.settings.resolution_messages.get(answer.choice),
+        )
+    end = run.settled.get(gate.opened.work)
+    has_expired = end and getattr(end.event, "kind", "") == "gate_expired"
+    return Closing("expired", at=gate.expires_at) if has_expired else Closing("run_ended")
+
+
+def successor(run: RunState, gate_id: str) -> str | None:
+    """The open gate that asks again: in a later round of its step, or about another call."""
+    work = run.gates[gate_id].opened.work
+    same = in_any_round(str(work))
+    later = (g.opened.gate_id for w, g in run.open_gates.items() if in_any_round(str(w)) == same)
+    return next((other for other in later if other != gate_id), None)
 
 
 def displayed(template: str | None, output: Json) -> str | None:

@@ -9,6 +9,7 @@ from realm_runtime.interpreter.events import ModelReplied, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
+from realm_runtime.views.turns import repeated_in_doubt
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +19,7 @@ class Finding:
     move: moves.NextMove | None = None
     work: Work | None = None
     since: int | None = None
+    hint: str = ""
 
 
 def calls_in_doubt(run: RunState, live_fences: Collection[int]) -> list[Diagnostic]:
@@ -46,11 +48,13 @@ def findings(
                 reason += f" If it took effect: {settle.command}. If not, run it again."
             yield Finding(kind, reason, move, work, claim.since)
     for work, error in run.blocked.items():
-        yield Finding("step_blocked", error["message"], moves.abandon(run), work)
+        hint = error.get("hint", "")
+        yield Finding("step_blocked", error["message"], moves.abandon(run), work, hint=hint)
     for work, released in run.stops.items():
         kind = "capability_block" if released.cause == "unable" else "drive_failing"
         move = next(iter(moves.after_stop(run, work)), moves.go_on(run, [work]))
-        yield Finding(kind, (released.error or {})["message"], move, work)
+        error = released.error or {}
+        yield Finding(kind, error["message"], move, work, hint=error.get("hint", ""))
     for name, gate in run.open_gates.items():
         if is_overdue(gate, now):
             reason = f"The gate of step '{name}' is overdue."
@@ -76,6 +80,9 @@ def remarks(run: RunState) -> Iterator[Finding]:
         if end.may_have_acted and run.phase == "completed":
             reason = f"Step '{work}' failed, but may have taken effect. Check what it did."
             yield Finding("failed_in_doubt", reason, work=work)
+    for work in repeated_in_doubt(run.plan, run.entries):
+        reason = f"Step '{work}' was run again after a call that may have taken effect."
+        yield Finding("repeated_in_doubt", reason, work=work)
     replies = (entry.event for entry in run.entries if isinstance(entry.event, ModelReplied))
     reasons = {r.work: (r.structured_output or {}).get("downgrade_reason") for r in replies}
     for work, cause in reasons.items():

@@ -17,9 +17,11 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.views import attempts, health, steps
 from realm_runtime.views.cost import Spending
-from realm_runtime.views.gates import GateView, gate_view
+from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.moves import NextMove, next_moves
+from realm_runtime.views.standing import Standing, standing_of
+from realm_runtime.views.turns import Turn, turns
 
 Fact = TypeVar("Fact")
 
@@ -97,7 +99,9 @@ class RunView:
     @cached_property
     def gates(self) -> list[GateView]:
         """The open ones, oldest first."""
-        return self._look(lambda run: [gate_view(run, name, self._now) for name in run.open_gates])
+        return self._look(
+            lambda run: [gate_view(run, gate, self._now) for gate in run.open_gates.values()]
+        )
 
     @property
     def gate_ids(self) -> list[str]:
@@ -105,12 +109,19 @@ class RunView:
         return self._look(lambda run: [gate.opened.gate_id for gate in run.open_gates.values()])
 
     def gate(self, gate_id: str) -> GateView | None:
+        """If it is open."""
+        gate = self.any_gate(gate_id)
+        return gate if gate and not gate.closing else None
+
+    def any_gate(self, gate_id: str) -> GateView | None:
         def find(run: RunState) -> GateView | None:
-            gate = run.gates.get(gate_id)
-            is_open = gate and run.open_gates.get(gate.opened.work) is gate
-            return gate_view(run, gate.opened.work, self._now) if gate and is_open else None
+            return gate_view(run, run.gates[gate_id], self._now) if gate_id in run.gates else None
 
         return self._look(find)
+
+    def gate_after(self, gate: GateView) -> GateView | None:
+        """The open gate that took the place of a closed one."""
+        return self.gate(self._look(lambda run: successor(run, gate.gate_id)) or "")
 
     def answer_at(self, gate: GateView) -> ev.GateAnswered | ev.CallAnswered | None:
         return self._look(lambda run: run.gates[gate.gate_id].answer)
@@ -131,6 +142,12 @@ class RunView:
     @cached_property
     def blocked(self) -> dict[Work, Diagnostic]:
         return self._look(lambda run: {w: Diagnostic.from_json(e) for w, e in run.blocked.items()})
+
+    @cached_property
+    def obstacles(self) -> dict[Work, Diagnostic]:
+        """The ready work that its last driver could not do."""
+        stops = self._look(lambda run: list(run.stops.values()))
+        return {stop.work: Diagnostic.from_json(stop.error) for stop in stops if stop.error}
 
     @cached_property
     def lacking(self) -> dict[Work, Diagnostic]:
@@ -171,6 +188,12 @@ class RunView:
         return Spending().add(self._entries)
 
     @cached_property
+    def was_scripted(self) -> bool:
+        """Whether it had model turns, and all came from a script."""
+        events = (entry.event for entry in self._entries)
+        return {each.provider for each in events if isinstance(each, ev.ModelReplied)} == {"script"}
+
+    @cached_property
     def reused(self) -> list[ev.Reused]:
         return [entry.event for entry in self._entries if isinstance(entry.event, ev.Reused)]
 
@@ -181,6 +204,11 @@ class RunView:
     @cached_property
     def history(self) -> list[Happening]:
         return list(happenings(self._run, self._entries))
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        """Each time that the run left its plain course."""
+        return list(turns(self.plan, self._entries))
 
     @cached_property
     def news(self) -> list[Happening]:
@@ -205,9 +233,17 @@ class RunView:
     def remarks(self) -> list[health.Finding]:
         return self._look(lambda run: list(health.remarks(run)))
 
+    @cached_property
+    def standing(self) -> Standing:
+        return self._look(lambda run: standing_of(run, self._live, self.findings(), self.remarks))
+
     def item(self, work: Work) -> Json:
         """The innermost element that the work is for, as an outside agent may see it."""
-        return self._prompt_secrets.value(self._look(lambda run: element_of(run, work).get("item")))
+        try:
+            item = self._look(lambda run: element_of(run, work).get("item"))
+        except (LookupError, TypeError):  # A resume has reopened the step that gave its list.
+            return None
+        return self._prompt_secrets.value(item)
 
     def answers_of(self, actor: ev.Actor, reader: Work) -> dict[str, Json]:
         """This actor's own, among those that a step reads or that its gate shows."""
@@ -230,12 +266,23 @@ class RunView:
     @cached_property
     def outside_prompts(self) -> dict[Work, str]:
         """Of ready work, and of work that an outside agent answered, as it was then."""
-        prompts = {
-            event.work: outside_prompt_for(run, event.work, entry.at, self._prompt_secrets)
-            for run, entry in replay(self.plan, self._entries)
+        return self._outside_prompts(lambda _: True)
+
+    def outside_prompt(self, work: Work) -> str | None:
+        return self._outside_prompts(work.__eq__).get(work)
+
+    def _outside_prompts(self, is_wanted: Callable[[Work], bool]) -> dict[Work, str]:
+        answers = {
+            entry.seq: event.work
+            for entry in self._entries
             if isinstance(event := entry.event, ev.Produced) and event.actor and not event.fence
-            if self._is_agents(event.work)
-        } | {work: self.prompt(work) for work in self.ready}
+            if is_wanted(event.work) and self._is_agents(event.work)
+        }
+        prompts = {
+            work: outside_prompt_for(run, work, entry.at, self._prompt_secrets)
+            for run, entry in replay(self.plan, self._entries[: max(answers, default=0) + 1])
+            if (work := answers.get(entry.seq))
+        } | {work: self.prompt(work) for work in filter(is_wanted, self.ready)}
         return {work: each.text for work, each in prompts.items() if isinstance(each, Prompt)}
 
     @property

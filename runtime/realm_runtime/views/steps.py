@@ -38,6 +38,8 @@ class StepView:
     """Why it failed or is blocked."""
     may_have_acted: bool = False
     skip: StepSkipped | None = None
+    choice: str | None = None
+    """The answer to its gate."""
 
     @property
     def name(self) -> str:
@@ -143,4 +145,6 @@ def _ended(run: RunState, work: Work) -> StepView:
     view = StepView(work, end.status, end.output, end.defaulted, None, end.may_have_acted)
     if isinstance(end.event, StepFailed):
         return replace(view, error=replace(Diagnostic.from_json(end.event.error), step=str(work)))
+    if isinstance(end.event, GateAnswered):
+        return replace(view, choice=end.event.choice)
     return replace(view, skip=end.event) if isinstance(end.event, StepSkipped) else view

@@ -7,7 +7,6 @@ from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import advance_and_explain
 from realm.cli.console.terminal import say
 from realm_runtime.engine import operations
-from realm_runtime.views import Work
 
 
 def main(
@@ -48,7 +47,7 @@ def _outcome(receipt: operations.Receipt, choice: str) -> str:
     if receipt.outcome == "expired":
         return f"The gate had expired, and took its default '{choice}'."
     if receipt.outcome == "repeated":
-        return f"The gate already has the answer '{choice}'."
-    gate = receipt.view.plan.steps[Work.parse(receipt.step or "").step].gate
-    said = gate.resolution_messages.get(choice, "") if gate else ""
+        by = receipt.closing and receipt.closing.actor and receipt.closing.actor["by"]
+        return f"The gate already has the answer '{choice}', from {by}. Nothing more was recorded."
+    said = (receipt.closing and receipt.closing.message) or ""
     return f"Recorded: {choice}\n{said}".rstrip()
