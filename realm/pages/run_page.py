@@ -18,21 +18,13 @@ from realm_runtime.views import Attempt, GateView, RunView, Turn, Work
 Link: TypeAlias = Callable[..., str]
 
 _MOST_GATES = 20
-_FEW_STEPS, _FEW_CALLS = 30, 50
+_FEW_STEPS, _FEW_CALLS, _FEW_WRITES = 30, 50, 500
 _FRESH_MS = 3000
 
 
-def run_page(store: Realm, run_id: str, link: None = None) -> str:
+def run_page(store: Realm, run_id: str) -> str:
     """As a file: with everything, no form, and no reference to anything else."""
-    return RunPage(store.view(run_id), fault_of(store, run_id)).html(link, Tab())
-
-
-def fault_of(store: Realm, run_id: str) -> str | None:
-    try:
-        store.verify(run_id)
-    except RealmError as error:
-        return error.diagnostic.message
-    return None
+    return RunPage(store, store.view(run_id)).html(None, Tab())
 
 
 def version_of(run: RunView) -> str:
@@ -51,9 +43,8 @@ def gates_for(run: RunView, tab: Tab, most: int | None = _MOST_GATES) -> list[Ga
 
 @dataclass(frozen=True)
 class RunPage:
+    store: Realm
     run: RunView
-    fault: str | None
-    """Why its record does not verify."""
 
     def html(self, link: Link | None, tab: Tab) -> str:
         run = self.run
@@ -61,6 +52,19 @@ class RunPage:
         opens = self.tree.folds_to_open(tab.target)
         shown = {"page": self, "run": run, "plan": run.plan, "gates": gates, "opens": opens}
         return render("run.html", link, tab, version=version_of(run), bars=bars_of(run), **shown)
+
+    @property
+    def is_quick_to_verify(self) -> bool:
+        return self.run.version <= _FEW_WRITES
+
+    @cached_property
+    def fault(self) -> str | None:
+        """Why its record does not verify."""
+        try:
+            self.store.verify(self.run.run_id)
+        except RealmError as error:
+            return error.diagnostic.message
+        return None
 
     @cached_property
     def tree(self) -> Tree:

@@ -18,6 +18,7 @@ _HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@|^--- .*\n\+\+\+ ", re.MULTI
 _DIFF_START = re.compile(r"\s*(diff |--- |@@ |Index: |From [0-9a-f]{40})")
 _MARKDOWN = re.compile(r"^ {0,3}(#{1,6} |[-*] |\d+\. |```|> |\|)|\*\*\w|\]\(", re.MULTILINE)
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_EMPHASISED_GLOB = re.compile(r"<(em|strong)>[./]|/</?(em|strong)>")
 _WORD = re.compile(r"[^\W_]+")
 _LINES = {"+++": "file", "---": "file", "@@ ": "hunk", "+": "added", "-": "removed"}
 
@@ -52,7 +53,8 @@ def _markdown(text: str) -> str | None:
     shown = unescape(re.sub(r"<[^>]*>", "", html))
     # A table drops surplus cells, and `2*3*4` would read as 234.
     is_whole = _WORD.findall(shown) == _WORD.findall(text)
-    return html if is_whole and not _loses_indentation(text, tokens) else None
+    is_code = _loses_indentation(text, tokens) or _EMPHASISED_GLOB.search(html)
+    return html if is_whole and not is_code else None
 
 
 def _loses_indentation(text: str, tokens: Sequence[Token]) -> bool:
@@ -66,8 +68,8 @@ class _Renderer(RendererHTML):
     """Says what Markdown keeps out of sight: addresses, titles, languages and numbers."""
 
     def link_open(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
-        link = '<a href="{}" rel="noreferrer" target="_blank">'
-        return str(Markup(link).format(tokens[at].attrs["href"]))
+        link, address = '<a href="{}" rel="noreferrer" target="_blank">', tokens[at].attrs["href"]
+        return str(Markup(link).format(address)) if address else "<a>"
 
     def link_close(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
         link = next(tokens[n] for n in reversed(range(at)) if tokens[n].type == "link_open")

@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache
 from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.applications import Starlette
@@ -17,7 +16,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from realm import Plan, Realm, RealmError
 from realm.pages.rendering import content_security_policy, render
-from realm.pages.run_page import RunPage, fault_of, version_of
+from realm.pages.run_page import RunPage, version_of
 from realm.pages.tabs import Tab
 from realm.text.plans import steps_as_written
 from realm.ui.answering import answer
@@ -28,7 +27,6 @@ from realm_runtime.codes import Is, classes_of
 from realm_runtime.dispatch.runner import Runner
 
 _PAGE_SIZE = 50
-_READS = ["GET", "QUERY"]
 _STATUSES = {Is.RETRYABLE: 503, Is.NOT_FOUND: 404, Is.CONFLICT: 409, Is.DAMAGED: 422}
 _HEADINGS = {404: "Not found", 422: "The record does not verify"}
 _HEAD_START_SECONDS = 0.5
@@ -38,7 +36,8 @@ _HEAD_START_SECONDS = 0.5
 class Pages:
     """The token travels in each link. A cookie would also be sent to other local servers.
 
-    A page is asked for with GET. Its script then asks for what changed, with QUERY and a `Tab`.
+    A page is asked for with GET. Its script then asks for what changed, by posting a `Tab` to
+    the same address under `/changes`.
     """
 
     def __init__(self, store: Realm, runner: Runner) -> None:
@@ -46,7 +45,7 @@ class Pages:
         self._token = secrets.token_urlsafe(24)
         self._hosts = Hosts("127.0.0.1")
         self._drives: set[asyncio.Task[object]] = set()
-        self._fault = lru_cache(64)(lambda run_id, _version: fault_of(store, run_id))
+        self._latest: tuple[str, RunPage] | None = None
         self._headers = {
             "content-security-policy": f"{content_security_policy()}; frame-ancestors 'none'",
             "x-content-type-options": "nosniff",
@@ -64,7 +63,11 @@ class Pages:
         }
         self._routes = Starlette(
             routes=[
-                *(Route(at, _for_tab(page), methods=_READS) for at, page in pages.items()),
+                *(Route(path, _for_tab(page)) for path, page in pages.items()),
+                *(
+                    Route(f"/changes{path}", _for_tab(page), methods=["POST"])
+                    for path, page in pages.items()
+                ),
                 Route("/waiting/next", self._next_gate),
                 Route("/runs/{run_id}/gates/{gate_id}", self._answer, methods=["POST"]),
                 Route("/runs/{run_id}/advance", self._advance, methods=["POST"]),
@@ -149,11 +152,13 @@ class Pages:
 
     def _run(self, request: Request, tab: Tab) -> Response:
         run = self._store.view(request.path_params["run_id"])
-        if tab.version == version_of(run):
+        if tab.version == (version := version_of(run)):
             return Response(status_code=204)
-        if request.method == "GET":  # Whoever loads the page asks about the record as it is now.
-            self._fault.cache_clear()
-        return HTMLResponse(RunPage(run, self._fault(run.run_id, run.version)).html(self.link, tab))
+        # Each fold that is opened needs the same work. Whoever loads the page has it done anew.
+        key, latest = f"{run.run_id}/{version}", self._latest
+        if not (latest and latest[0] == key and request.method == "POST"):
+            self._latest = latest = key, RunPage(self._store, run)
+        return HTMLResponse(latest[1].html(self.link, tab))
 
     def _gate(self, request: Request, tab: Tab) -> Response:
         run = self._store.view(request.path_params["run_id"])

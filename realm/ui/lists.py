@@ -83,7 +83,8 @@ class Lists:
                 workflow_id=ids, phases=phases, unfinished=True, with_evals=False
             )
             rows = {row.run_id: row for row in (*unfinished, *stored(phases, _SEARCHED))}
-            found = (run for run in self._listed(rows.values()) if run.standing.needs_attention)
+            ordered = sorted(rows.values(), key=lambda it: (it.phase != _WAITING, -it.updated_at))
+            found = (run for run in self._listed(ordered) if run.standing.needs_attention)
             return list(islice(found, offset, offset + limit))
         if phase:
             return list(self._listed(stored(phases, limit, offset)))

@@ -90,7 +90,7 @@ def test_the_supervisor_sees_what_was_claimed_checked_and_given_up(connect, stor
     call.answer(run_id, "count", {"count": 3}, trace=[{"event": "counted twice"}])
     (project / "sum.txt").write_text("4")
     call.answer(run_id, "fix")
-    text, page = cli("run", "inspect", run_id).stdout, run_page(store, run_id, None)
+    text, page = cli("run", "inspect", run_id).stdout, run_page(store, run_id)
     for said in (
         *("Do count.", "guessed at it", "counted twice", "Too hard.", old, "mcp "),
         *("dropped the check of step", "self-reported", "checked by a command", "Open"),
@@ -100,7 +100,7 @@ def test_the_supervisor_sees_what_was_claimed_checked_and_given_up(connect, stor
     assert "Task: Count <b>all</b> stock." in text
     assert "Count &lt;b&gt;all" in page
     assert run_id in cli("run", "inspect", old).stdout
-    assert run_id in run_page(store, old, None)
+    assert run_id in run_page(store, old)
 
 
 def test_runs_are_found_by_their_tasks_and_one_off_plans_crowd_nothing(call, store, tmp_path):

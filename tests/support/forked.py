@@ -12,6 +12,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         *("realm.cli.entry", "realm.client", "realm.mcp.server", "realm_runtime.drive.runtime"),
+        *("realm.ui.app", "realm_runtime.dispatch.runner"),
         *("anthropic", "openai.resources.chat", "openai.resources.responses", "psycopg"),
         *("networkx", "rich.progress", "rich.table", "temporalio.worker", "uvicorn"),
     ]

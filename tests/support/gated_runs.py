@@ -10,9 +10,9 @@ MARKUP = '</pre></title><img src=x id=injected onerror="document.title=1">'
 
 
 @contextmanager
-def browsing(cli):
+def browsing(cli, *flags):
     """Makes links to a running `realm ui`."""
-    server = cli.fork("ui", "--no-open")
+    server = cli.fork("ui", "--no-open", *flags)
     try:
         printed = urlsplit(server.stdout.readline().split()[-1])
         yield lambda path="", more="": f"http://{printed.netloc}/{path}?{printed.query}{more}"

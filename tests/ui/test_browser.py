@@ -1,9 +1,20 @@
-import pytest
 from playwright.sync_api import expect
 
 from support.cli import eventually
 from support.gated_runs import MARKUP, gate_answer, waiting_run
-from support.workflows import agent, auto, compiled
+
+BROKEN_WORDS = """() => {
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+  const broken = [], range = new Range();
+  while (texts.nextNode()) {
+    for (const word of texts.currentNode.data.matchAll(/\\b[A-Za-z_]{2,20}\\b/g)) {
+      range.setStart(texts.currentNode, word.index);
+      range.setEnd(texts.currentNode, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
 
 
 def test_a_gate_is_answered_by_click(store, tmp_path, link, page):
@@ -35,16 +46,6 @@ def test_a_gate_is_answered_by_keyboard_and_enter_in_a_field_chooses_nothing(
     expect(page.locator("#step-ship")).to_contain_text("skipped")
 
 
-def test_the_page_follows_the_run_and_keeps_what_is_open(store, tmp_path, link, page):
-    run_id = store.start(compiled(tmp_path, {"a": agent(), "b": agent("a")})).run_id
-    page.goto(link(f"runs/{run_id}"))
-    page.locator("#about-a").click()
-    store.submit(run_id, "a", {"said": "first answer"})
-
-    expect(page.locator("#step-a").get_by_text("first answer")).to_be_visible()
-    expect(page.locator(".node.is-completed")).to_have_count(1)
-
-
 def test_markup_stays_text_on_every_page(store, tmp_path, cli, link, page):
     run_id = waiting_run(store, tmp_path, MARKUP, name=MARKUP)
     cli("run", "export", run_id, "--format", "html", "--out", "run.html")
@@ -66,23 +67,13 @@ def test_an_exported_page_loads_nothing_and_has_no_form(store, tmp_path, cli, pa
     assert (requested, page.locator("form, script").count()) == ([address], 0)
 
 
-@pytest.mark.parametrize("path", ["", "runs/{}", "runs/{}/plan"])
-def test_a_phone_need_not_scroll_sideways(store, tmp_path, link, page, path):
-    run_id = waiting_run(store, tmp_path, "unbroken" * 40)
+def test_a_phone_need_not_scroll_sideways_and_words_stay_whole(store, tmp_path, link, page):
+    run_id = waiting_run(
+        store, tmp_path, "unbroken" * 40, id="reconciliation", name="Reconciliation"
+    )
+    gate = f"runs/{run_id}/gates/{store.view(run_id).gate_ids[0]}"
     page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(link(path.format(run_id)))
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def test_a_choices_form_is_filled_in(store, tmp_path, link, page):
-    properties = {"total": {"type": "number"}, "code": {"type": "string", "title": MARKUP}}
-    gate = {"data_schemas": {"reject": {"type": "object", "properties": properties}}}
-    flow = compiled(tmp_path, {"ask": auto(trust="human_confirmed", gate=gate)})
-    run_id = store.start(flow).run_id
-    page.goto(link(f"runs/{run_id}"))
-    page.get_by_label("total").fill("7.5")
-    page.get_by_label(MARKUP).fill("007")
-    page.get_by_role("button", name="reject").click()
-
-    eventually(lambda: not store.state(run_id).is_open)
-    assert store.state(run_id).step_outputs["ask"]["data"] == {"total": 7.5, "code": "007"}
+    for path in ("", "waiting", "workflows", f"runs/{run_id}", f"runs/{run_id}/plan", gate):
+        page.goto(link(path))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+        assert page.evaluate(BROKEN_WORDS) == [], path

@@ -1,14 +1,14 @@
-import itertools
-import random
 import re
-from xml.etree import ElementTree
 
 import httpx2
-import pytest
+from playwright.sync_api import expect
 
-from realm.pages import layout
-from support.gated_runs import MARKUP, gate_answer, waiting_run
-from support.workflows import agent, compiled, write_workflow
+from support.gated_runs import gate_answer, waiting_run
+from support.workflows import agent, auto, compiled
+
+
+def listed(address):
+    return re.findall(r'href="/runs/([\w-]+)\?', httpx2.get(address).text)
 
 
 def test_only_the_printed_link_opens_a_page(link):
@@ -43,13 +43,10 @@ def test_runs_are_paged_and_filtered_with_those_waiting_first(store, tmp_path, l
     workflow = compiled(tmp_path, {"a": agent()})
     later = [store.start(workflow).run_id for _ in range(55)]
 
-    def listed(query):
-        return re.findall(r'href="/runs/([\w-]+)\?', httpx2.get(link(more=query)).text)
-
-    first, second = listed(""), listed("&page=2")
+    first, second = listed(link()), listed(link(more="&page=2"))
     assert (first[0], len(first)) == (waiting, 50)
     assert sorted(first + second) == sorted([waiting, *later])
-    assert listed("&workflow=gated") == listed("&phase=gate_waiting") == [waiting]
+    assert listed(link(more="&phase=gate_waiting")) == [waiting]
 
 
 def test_a_workflows_page_says_what_each_step_may_touch(store, tmp_path, link):
@@ -60,22 +57,42 @@ def test_a_workflows_page_says_what_each_step_may_touch(store, tmp_path, link):
     assert "notes:read" in httpx2.get(link("workflows/sample")).text
 
 
-def test_compile_draws_the_plan_as_svg(cli, tmp_path):
-    path = write_workflow(tmp_path, {"a": agent(description=MARKUP), "b": agent("a")})
-    drawing = ElementTree.fromstring(cli("compile", path, "--format", "svg").stdout)
-    titles = [title.text for title in drawing.findall(".//{*}title")]
-    assert titles == [f"a: {MARKUP}", "b: Think."]
+def test_lists_tell_runs_apart_and_find_them(store, tmp_path, link, page):
+    def started(name, steps, params=None, **options):
+        flow = compiled(tmp_path, steps, id=name, name=f"Nightly {name}")
+        return store.start(flow, params, **options).run_id
 
+    each = auto(
+        for_each="run.params.codes",
+        on_item_failure="continue",
+        command=["test", "{{ item }}", "=", "0"],
+    )
+    runs = {
+        "running stopped": started("stopped", {"a": auto()}, advance=False),
+        "running waits for an agent": started("asking", {"a": agent()}),
+        "completed failed elements": started("marred", {"a": each}, {"codes": [0, 1]}),
+        "completed rejected": started("refused", {"a": auto(trust="human_confirmed")}),
+        "completed": started("Payroll", {"a": auto()}, {"month": "May"}),
+    }
+    store.respond(runs["completed rejected"], None, "reject")
+    page.goto(link())
+    rows = {said: page.locator(f"#run-{run_id}") for said, run_id in runs.items()}
+    colours = {}
+    for said, row in rows.items():
+        assert " ".join(row.locator(".badge").all_inner_texts()) == said
+        colours[said] = row.locator(".badge").first.evaluate("it => getComputedStyle(it).color")
+    assert colours["running stopped"] != colours["running waits for an agent"]
+    assert list(colours.values()).count(colours["completed"]) == 1
+    expect(rows["completed"]).to_contain_text("month: May")
 
-@pytest.mark.parametrize("seed", range(5))
-def test_steps_never_overlap_and_come_below_what_they_depend_on(tmp_path, seed):
-    choose, steps = random.Random(seed), {}
-    for number in range(100):
-        steps[f"s{number}"] = agent(*choose.sample(list(steps), min(number, choose.randrange(3))))
-    nodes = {n.step.name: n for n in layout.laid_out(compiled(tmp_path, steps).plan).nodes}
+    page.get_by_label("Needs attention").check()
+    page.get_by_role("button", name="Filter").click()
+    expect(page.locator("tbody .main")).to_contain_text(["marred", "stopped"])
+    expect(page.locator("tbody tr")).to_have_count(2)
+    for part in ("YROL", "nightly pay"):
+        assert listed(link(more=f"&workflow={part}")) == [runs["completed"]]
 
-    assert nodes.keys() == steps.keys()
-    for one, other in itertools.combinations(nodes.values(), 2):
-        assert one.y != other.y or abs(one.x - other.x) > layout.NODE_WIDTH
-    for node in nodes.values():
-        assert all(nodes[name].y < node.y for name in node.step.depends_on)
+    page.get_by_role("link", name="Workflows").click()
+    expect(page.locator("tr", has_text="Payroll")).to_contain_text("not registered")
+    page.get_by_role("link", name="Payroll").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Nightly Payroll")

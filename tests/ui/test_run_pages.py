@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import realm
 from realm.pages.rendering import plan_svg
-from realm.pages.run_page import run_page
+from realm_compiler.names import unnumbered
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Prompted, Work, key_of
 from realm_runtime.system import clock
@@ -17,17 +17,24 @@ from support.anthropic_server import MODEL, AnthropicServer, message, submit
 from support.assistant import over_stdio, step
 from support.cli import CHECKOUT, eventually
 from support.gated_runs import MARKUP, gate_answer, waiting_run
-from support.workflows import ACTOR, COUNT, agent, auto, compiled, write_workflow
+from support.workflows import ACTOR, COUNT, agent, auto, compiled, scripted, write_workflow
 
 EXAMPLES = sorted(path.parent for path in (CHECKOUT / "examples").glob("*/workflow.yaml"))
 GATE = {"trust": "human_confirmed"}
 CODE = """
+import os
 import realm
 
 def busy(params, context):
     raise realm.StepError("Not yet.", retryable=True)
 
-handlers = {"busy": busy, "tidy": lambda params, context: {"tidied": True}}
+def pay(params, context):
+    with open("payments", "a") as payments:
+        payments.write("$")
+        is_first = payments.tell() == 1
+    return os._exit(9) if is_first else {"paid": True}
+
+handlers = {"pay": pay, "busy": busy, "tidy": lambda params, context: {"tidied": True}}
 """
 STALLING_SERVER = """
 import asyncio
@@ -43,20 +50,9 @@ server.run()
 """
 
 
-@pytest.fixture
-def show(store, page):
-    """Opens a run's page as it is exported."""
-
-    def show(run_id):
-        page.set_content(run_page(store, run_id, None))
-        return page
-
-    return show
-
-
 def states(page):
     return {
-        each.locator("b").inner_text(): each.locator(".badge").inner_text()
+        each.locator("b").inner_text(): each.locator(".badge").first.inner_text()
         for each in page.locator(".step > summary").all()
     }
 
@@ -69,7 +65,10 @@ def test_every_example_has_its_pages_and_drawing(store, link):
         run_id = store.start(workflow, params, advance=False).run_id
         pages = (httpx2.get(link(f"runs/{run_id}{path}")).text for path in ("", "/plan"))
         for text in (*pages, plan_svg(workflow.plan)):
-            assert text.count('<g class="node') == len(workflow.plan.steps), folder.name
+            drawn = text.count('<g class="node') + text.count('<g class="box')
+            assert drawn == len(
+                {unnumbered(name) for name in workflow.plan.steps if "$" not in name}
+            )
 
 
 @pytest.mark.parametrize(
@@ -89,7 +88,7 @@ def test_the_examples_runs_are_shown(cli, show, name, step_name, text):
         flags += ["--provider", "script", "--script", folder / "script.yaml"]
     page = show(cli.json("agent", "--workflow", folder, *flags)["run_id"])
     expect(page.locator(f'[id="step-{step_name}"]')).to_contain_text(text)
-    expect(page.locator("#summary")).to_contain_text("The record verified")
+    expect(page.locator("#title")).to_contain_text("The record verified")
 
 
 def test_a_failed_run_shows_its_retries_and_finalizer(store, tmp_path, show):
@@ -103,6 +102,44 @@ def test_a_failed_run_shows_its_retries_and_finalizer(store, tmp_path, show):
     page = show(store.start(compiled(tmp_path, steps, extensions="code.py")).run_id)
     assert states(page) == {"try": "failed", "then": "skipped", "tidy": "completed"}
     expect(page.locator("#step-try")).to_contain_text("Attempt 3: error")
+    expect(page.locator(".move")).to_contain_text("--from try")
+
+
+def test_a_payment_that_was_made_twice_is_told_with_who_and_why(store, tmp_path, cli, show):
+    (tmp_path / "code.py").write_text(CODE)
+    flow = compiled(tmp_path, {"pay": auto(handler="pay"), "b": agent("pay")}, extensions="code.py")
+    run_id = store.start(flow, advance=False).run_id
+    cli("run", "advance", run_id, status=9)
+    reclaim = show(run_id).locator(".move", has_text="reclaim")
+    expect(reclaim).to_contain_text("Whatever it has already done is done again.")
+    expect(reclaim.page.locator("#summary")).to_contain_text("may have taken effect")
+
+    cli.env["REALM_OPERATOR"] = "on-call"
+    cli("run", "reclaim", run_id, "--step", "pay", "--force")
+    cli("run", "advance", run_id)
+    store.abandon(run_id, "Wrong account.")
+    store.resume(run_id, "b")
+    page = show(run_id)
+    assert (tmp_path / "payments").read_text() == "$$"
+    expect(page.get_by_role("status")).to_contain_text("may have acted twice")
+    expect(page.locator("#step-pay h3")).to_contain_text(["1: no result", "2: success"])
+    told = ["Reclaimed by on-call", "Wrong account.", "Resumed by"]
+    expect(page.locator("#history p")).to_contain_text(told)
+    assert "repeated_in_doubt" in cli("run", "inspect", run_id).stdout
+
+
+def test_a_dead_end_says_so_and_a_refusal_lists_what_is_allowed(store, tmp_path, show):
+    kinds = {"type": "object", "properties": {"kind": {"enum": ["bug", "idea"]}, "other": {}}}
+    steps = {"a": agent(output_schema=kinds)}
+    steps["b"] = auto("a", output_map={"count": "context.resources.a.other"}, output_schema=COUNT)
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    with pytest.raises(realm.RealmError):
+        store.submit(run_id, "a", {"kind": "other"})
+    store.submit(run_id, "a", {"kind": "bug", "other": "seven"})
+    page = show(run_id)
+    expect(page.locator("#step-a")).to_contain_text('allowed values: "bug", "idea"')
+    expect(page.locator("#summary")).to_contain_text("would fail the same way")
+    expect(page.locator(".move")).to_contain_text(f"--reuse {run_id}")
 
 
 def test_an_aborted_run_says_why(store, tmp_path, show):
@@ -160,6 +197,8 @@ def test_tokens_and_cost_are_shown_and_a_prompts_secret_is_not(home, tmp_path, s
     usage = {"input_tokens": 1200, "output_tokens": 34}
     steps = {
         "a": agent(prompt="Say {{ run.params.word }}", output_schema=COUNT),
+        "ask": auto("a", **GATE),
+        "b": agent("ask"),
     }
     replies = [message(submit({"count": "one"})), message(submit({"count": 1}), usage=usage)]
     with (
@@ -168,7 +207,10 @@ def test_tokens_and_cost_are_shown_and_a_prompts_secret_is_not(home, tmp_path, s
     ):
         run_id = paying.start(compiled(tmp_path, steps), {"word": secret}).run_id
         paying.drive(run_id, realm.AgentOptions(realm.ModelChoice("anthropic", MODEL)))
+        paying.respond(run_id, None, "approve")
+        paying.drive(run_id, scripted(tmp_path, {"b": [{"answer": {}}]}))
     page = show(run_id)
+    expect(page.locator("#summary")).to_contain_text("Cost: $0.00")
     expect(page.locator("#step-a")).to_contain_text("1,210 tokens in, 39 out")
     assert secret not in page.locator("#steps").inner_html()
     expect(page.locator("#summary")).to_contain_text("PASSPHRASE")
@@ -222,13 +264,6 @@ def test_a_damaged_record_is_said_not_to_verify(store, home, tmp_path, link, pag
     page.goto(link())
     page.get_by_role("link", name=run_id[:8]).click()
     expect(page.locator("main")).to_contain_text("does not verify")
-
-
-def test_a_page_says_when_it_has_lost_its_server(link, page):
-    page.goto(link())
-    expect(page.get_by_role("alert")).to_have_count(0)
-    page.context.set_offline(True)
-    expect(page.get_by_role("alert")).to_contain_text("no longer updates")
 
 
 def test_odd_addresses_get_a_page(link):

@@ -75,7 +75,8 @@ async function fetchChanges(isUrgent) {
     ...all("details[open], details:has(> [data-loaded])").map((it) => ["open", it.id]),
     ...all(".gate").map((it) => ["gate", it.id.slice("gate-".length)]),
   ]);
-  const reply = await fetch(location.href, { method: "QUERY", body }).catch(() => ({ status: 0 }));
+  const address = `/changes${location.pathname}${location.search}`;
+  const reply = await fetch(address, { method: "POST", body }).catch(() => ({ status: 0 }));
   if (reply.status === 200) {
     update(main, (await parsed(reply)).querySelector("main"), parts);
     for (const mark of all("[data-same]")) mark.replaceWith(parts.get(mark.dataset.same));

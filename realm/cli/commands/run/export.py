@@ -28,7 +28,7 @@ def main(
         raise typer.BadParameter("Only --format json can be signed.", param_hint="--sign")
     with realm.Realm() as store:
         bundle = store.export(run_id)
-        page = run_page(store, run_id, None) if file_format == "html" else None
+        page = run_page(store, run_id) if file_format == "html" else None
     if sign:
         from realm_runtime.audit.signing import signed
 
