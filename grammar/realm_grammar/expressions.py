@@ -27,6 +27,8 @@ class SyntaxFault(Exception):
         super().__init__(message)
         self.message, self.hint, self.did_you_mean = message, hint, did_you_mean
         self.start, self.end = start, end
+        self.should_read: str | None = None
+        """The whole text, mended."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,11 +48,13 @@ class Expression:
 class Path(Expression):
     segments: tuple[str, ...]
     spans: tuple[tuple[int, int], ...]
+    children = ()
 
 
 @dataclass(frozen=True)
 class Literal(Expression):
     value: Json
+    children = ()
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,10 @@ class Binary(Expression):
     operator: str
     left: Expression
     right: Expression
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.left, self.right
 
 
 @dataclass(frozen=True)
@@ -100,7 +108,7 @@ class DottedNames(dict[str, Json]):
 
 
 def dotted_path(text: str, start: int = 0) -> Path:
-    segments, spans, at = str(text).split("."), [], start
+    segments, spans, at = text.split("."), [], start
     for segment in segments:
         spans.append((at, at + len(segment)))
         at += len(segment) + 1
@@ -115,6 +123,8 @@ def check_length(start: int, end: int) -> None:
 
 def check_depth(root: Expression) -> Expression:
     """Raises SyntaxFault for a tree too deep to walk by recursion."""
+    if root.end - root.start < MAX_DEPTH // 2:  # A level takes at least one character.
+        return root
     level = [root]
     for _ in range(MAX_DEPTH):
         if not (level := [child for parent in level for child in parent.children]):

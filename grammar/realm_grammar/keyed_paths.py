@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from realm_grammar import expressions as ex
+from realm_grammar.templates.expression_parser import parse_expression
 from realm_grammar.templates.nodes import Index
 from realm_grammar.values import Json
 
@@ -12,8 +13,6 @@ def keyed(text: str) -> ex.Expression | None:
     """The reading in which brackets hold keys, if there is one."""
     if "[" not in text:
         return None
-    from realm_grammar.templates.grammar import parse_expression
-
     try:
         node = parse_expression(text, 0, len(text))
     except ex.SyntaxFault:

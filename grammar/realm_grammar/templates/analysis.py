@@ -3,10 +3,10 @@
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 from realm_grammar import expressions as ex
 from realm_grammar.templates import unsupported
+from realm_grammar.templates.building import misspelt, unknown_test
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.jinja import TESTS, check_test
 from realm_grammar.templates.nodes import Filter, Index, MapOf, Operation
@@ -93,22 +93,9 @@ def _unknown(node: Filter) -> ex.SyntaxFault:
     if instead := unsupported.FILTERS.get(node.name):
         message = f"Jinja's filter '{node.name}' is not supported"
         return ex.SyntaxFault(message, instead, *node.name_span)
-    guess = unsupported.MEANT.get(node.name) or _misspelt(node.name, list(FILTERS))
+    guess = unsupported.MEANT.get(node.name) or misspelt(node.name, list(FILTERS))
     hint = f"The filters are {', '.join(sorted(FILTERS))}."
     return ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
-
-
-def _misspelt(name: str, names: list[str]) -> str | None:
-    """Stricter than `nearest`: among so many short names, a loose match is an unrelated one."""
-    return next(iter(get_close_matches(name[:100].lower(), names, 1, 0.75)), None)
-
-
-def unknown_test(name: str, start: int, end: int) -> ex.SyntaxFault:
-    message, hint = f"Unknown test '{name}'", f"The tests are {', '.join(TESTS)}."
-    if name in unsupported.TESTS:
-        return ex.SyntaxFault(f"Jinja's test '{name}' is not supported", hint, start, end)
-    guess = "none" if name == "null" else _misspelt(name, list(TESTS))
-    return ex.SyntaxFault(message, hint, start, end, guess)
 
 
 def _argument_fault(node: Filter) -> ex.SyntaxFault | None:

@@ -6,7 +6,9 @@ from typing import TypeAlias
 
 from realm_grammar.expressions import Choice, Expression, SyntaxFault
 from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
+from realm_grammar.scanner import parsing_once
 from realm_grammar.templates import unsupported
+from realm_grammar.templates.expression_parser import parse_expression
 from realm_grammar.templates.nodes import Entries
 
 Body: TypeAlias = "tuple[str | Expression | If | For | Set, ...]"
@@ -54,6 +56,7 @@ class Template:
     body: Body
 
 
+@parsing_once
 def parse_template(text: str) -> Template:
     """The syntax tree of a template. Raises SyntaxFault."""
     return Template(text, _Reader(text).body((), 0))
@@ -69,8 +72,6 @@ class _Reader:
         self.tag = self.rest = (0, 0)
 
     def expression(self, span: tuple[int, int]) -> Expression:
-        from realm_grammar.templates.grammar import parse_expression
-
         return parse_expression(self.text, *span)
 
     def text_before(self, start: int, end: int, trims_before: bool, trims_after: bool) -> str:
