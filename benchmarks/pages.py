@@ -25,7 +25,7 @@ def large_run(store: realm.Realm, folder: Path, elements: int, characters: int) 
     ask = {"description": "Ask.", "execution": "auto", "trust": "human_confirmed"}
     steps = {
         "read": read,
-        "ask": ask | {"depends_on": ["read"], "output_map": {"n": {"$literal": 1}}},
+        "ask": ask | {"depends_on": ["read"]},
     }
     (folder / "workflow.yaml").write_text(
         json.dumps({"id": "large", "name": "Large", "version": 1, "steps": steps})
@@ -58,7 +58,7 @@ def measure(folder: Path, elements: int, characters: int) -> str:
         began = time.perf_counter()
         fold = web.post(changes, data=tab | {"to": "step-read[77]"})
         opening = time.perf_counter() - began
-    assert "answered" in update.text and 'id="step-read[77]"' in fold.text
+    assert "approve" in update.text and 'id="step-read[77]"' in fold.text
     server.send_signal(signal.SIGTERM)
     megabytes = os.wait4(server.pid, 0)[2].ru_maxrss / (2**20 if sys.platform == "darwin" else 1024)
     figures = (elements, characters, len(page.content) / 1000, len(update.content) / 1000)

@@ -27,10 +27,13 @@ def run_page(store: Realm, run_id: str) -> str:
     return RunPage(store, store.view(run_id)).html(None, Tab())
 
 
-def version_of(run: RunView) -> str:
+def moment() -> int:
     """Time changes an unfinished run without a write: a gate expires, or a lease lapses."""
-    is_over = run.ending and not run.finalizers
-    return f"{run.version}.{0 if is_over else clock.now() // _FRESH_MS}"
+    return clock.now() // _FRESH_MS
+
+
+def version_of(run: RunView) -> str:
+    return f"{run.version}.{0 if run.ending and not run.finalizers else moment()}"
 
 
 def gates_for(run: RunView, tab: Tab, most: int | None = _MOST_GATES) -> list[GateView]:

@@ -18,8 +18,9 @@ _HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@|^--- .*\n\+\+\+ ", re.MULTI
 _DIFF_START = re.compile(r"\s*(diff |--- |@@ |Index: |From [0-9a-f]{40})")
 _MARKDOWN = re.compile(r"^ {0,3}(#{1,6} |[-*] |\d+\. |```|> |\|)|\*\*\w|\]\(", re.MULTILINE)
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_EMPHASISED_GLOB = re.compile(r"<(em|strong)>[./]|/</?(em|strong)>")
-_WORD = re.compile(r"[^\W_]+")
+_STARS_OF_CODE = re.compile(r"""<(em|strong)>[^\w$<&“]|[^\s>(“;]<(em|strong)>|/</(em|strong)>""")
+_CONTENT = re.compile(r"""[^\W_]+|[^\w\s*`#|>=~:()<"'\[\]-]""")
+"""Words, and the signs that are no marks of Markdown."""
 _LINES = {"+++": "file", "---": "file", "@@ ": "hunk", "+": "added", "-": "removed"}
 
 
@@ -45,27 +46,21 @@ def _diff(text: str) -> Markup:
 
 
 def _markdown(text: str) -> str | None:
-    if len(text) > _LONGEST_MARKDOWN or not _MARKDOWN.search(text):
+    if len(text) > _LONGEST_MARKDOWN or "\n" not in text.strip() or not _MARKDOWN.search(text):
         return None
     parser = _parser()
     tokens = parser.parse(text)
     html: str = parser.renderer.render(tokens, parser.options, {})
     shown = unescape(re.sub(r"<[^>]*>", "", html))
     # A table drops surplus cells, and `2*3*4` would read as 234.
-    is_whole = _WORD.findall(shown) == _WORD.findall(text)
-    is_code = _loses_indentation(text, tokens) or _EMPHASISED_GLOB.search(html)
-    return html if is_whole and not is_code else None
-
-
-def _loses_indentation(text: str, tokens: Sequence[Token]) -> bool:
-    """As code would, whose comments look like headings."""
-    lines = text.split("\n")
-    spans = (t.map for t in tokens if t.type == "paragraph_open" and not t.level and t.map)
-    return any(line.startswith(("  ", "\t")) for start, end in spans for line in lines[start:end])
+    is_whole = _CONTENT.findall(shown) == _CONTENT.findall(text)
+    # The comments of code look like headings, and a YAML list like a list.
+    is_indented = any(re.search(r"\n\s", t.content) for t in tokens if t.type == "inline")
+    return html if is_whole and not (is_indented or _STARS_OF_CODE.search(html)) else None
 
 
 class _Renderer(RendererHTML):
-    """Says what Markdown keeps out of sight: addresses, titles, languages and numbers."""
+    """Says what Markdown keeps out of sight: addresses, titles, and marks that may be signs."""
 
     def link_open(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
         link, address = '<a href="{}" rel="noreferrer" target="_blank">', tokens[at].attrs["href"]
@@ -78,8 +73,13 @@ class _Renderer(RendererHTML):
         return "</a>" if is_said else f'</a> <span class="soft">({escape(where)})</span>'
 
     def list_item_open(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
-        mark = tokens[at].info + tokens[at].markup
-        return f'<li><span class="mark">{"•" if mark in "-*" else escape(mark)} </span>'
+        return f'<li><span class="mark">{tokens[at].info}{tokens[at].markup} </span>'
+
+    def blockquote_open(self, *_: Any) -> str:
+        return '<blockquote><span class="mark">&gt; </span>'
+
+    def code_inline(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
+        return f"<code>{tokens[at].markup}{escape(tokens[at].content)}{tokens[at].markup}</code>"
 
     def fence(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
         language, code = tokens[at].info.strip(), tokens[at].content

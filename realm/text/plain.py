@@ -10,7 +10,7 @@ from realm_grammar.values import Json, compact
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What takes no room. A joiner is left where it may join: beside a letter that is not ASCII.
 _UNSEEN = re.compile(
-    r"[\xad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]"
+    r"[\xad\u034f\u061c\u115f\u1160\u180e\u200b\u2060-\u2064\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
     r"|[\u200c-\u200f\ufe00-\ufe0f]{3,}|(?<![^\0-\x7f])[\u200c-\u200f](?![^\0-\x7f])"
 )
 

@@ -1,7 +1,7 @@
 """Takes the form of a gate to the operation that answers it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import unquote
 
 from realm import Diagnostic, Realm, RealmError
@@ -26,9 +26,14 @@ def answer(store: Realm, run_id: str, gate_id: str, form: Mapping[str, str]) -> 
     data = _data(gate.settings.data_schemas, choice, form) if gate else None
     receipt = operations.respond(store.runtime, run_id, actor, gate_id, choice, note, data)
     refusal, closing = receipt.refusal, receipt.closing
-    if closing and (refusal or (closing.actor, closing.note) != (actor, note)):
+    # Only someone who gave a name is known to be sending their own answer again.
+    is_own = actor["by_source"] == "stated" and closing and closing.actor == actor
+    is_resent = receipt.outcome == "repeated" and is_own and closing and closing.note == note
+    if closing and not (receipt.outcome == "recorded" or is_resent):
         message = f"Your answer was not recorded. {describe_closing(closing)}"
         refusal = RealmError(Diagnostic(Code.STATE_BLOCKED, message))
+    elif refusal and "errors" in refusal.diagnostic.details:  # Its hint has the schema, as JSON.
+        refusal = RealmError(replace(refusal.diagnostic, hint="Nothing was recorded."))
     return Outcome(refusal, receipt.closed_a_gate)
 
 

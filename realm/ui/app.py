@@ -118,7 +118,7 @@ class Pages:
     def _runs(self, request: Request, tab: Tab) -> Response:
         keys = ("workflow", "id", "phase", "attention")
         asked = {key: request.query_params.get(key, "") for key in keys}
-        part, exact, number = asked["workflow"], asked["id"], _page_number(request)
+        part, exact, number = asked["workflow"], asked["id"], _number(request, "page", 1)
         ids = [exact] if exact else self._lists.ids_like(part) if part else None
         runs = self._lists.runs(
             ids, asked["phase"], bool(asked["attention"]), (number - 1) * _PAGE_SIZE, _PAGE_SIZE + 1
@@ -126,7 +126,7 @@ class Pages:
         return self._list("runs.html", tab, runs, number, asked=asked, phases=PHASES)
 
     def _waiting(self, request: Request, tab: Tab) -> Response:
-        words, number = request.query_params.get("find", ""), _page_number(request)
+        words, number = request.query_params.get("find", ""), _number(request, "page", 1)
         found = self._lists.questions(words)
         rest = found[(number - 1) * _PAGE_SIZE :]
         return self._list(
@@ -134,7 +134,7 @@ class Pages:
         )
 
     def _workflows(self, request: Request, tab: Tab) -> Response:
-        number, unreadable = _page_number(request), self._store.workflows()[1]
+        number, unreadable = _number(request, "page", 1), self._store.workflows()[1]
         rest = self._lists.workflows()[(number - 1) * _PAGE_SIZE :]
         return self._list("workflows.html", tab, rest, number, asked={}, unreadable=unreadable)
 
@@ -146,7 +146,8 @@ class Pages:
 
     def _next_gate(self, request: Request) -> Response:
         words = request.query_params.get("find", "")
-        first = next(iter(self._lists.questions(words)), None)
+        found, after = self._lists.questions(words), _number(request, "after", 0)
+        first = min(found, key=lambda it: it.opened_at < after, default=None)
         path = ("runs", first.run_id, "gates", first.gate_id) if first else ("waiting",)
         return RedirectResponse(self.link(*path, find=words), 303)
 
@@ -219,6 +220,6 @@ async def _form(request: Request) -> MultiDict:
     return MultiDict(parse_qsl((await read_body(request, MIB)).decode(errors="replace")))
 
 
-def _page_number(request: Request) -> int:
-    page = request.query_params.get("page", "")
-    return max(1, int(page)) if page.isdecimal() and len(page) < 9 else 1
+def _number(request: Request, name: str, least: int) -> int:
+    text = request.query_params.get(name, "")
+    return max(least, int(text)) if text.isdecimal() and len(text) < 15 else least

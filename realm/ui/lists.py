@@ -2,23 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 from realm import Plan, Realm, RealmError
+from realm.pages.run_page import moment
 from realm.text.plain import brief
 from realm.text.runs import describe_expiry
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine import Summary
-from realm_runtime.system import clock
 from realm_runtime.views import GateView, Standing
 
 PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
 _WAITING, *_OTHERS = PHASES
 _SEARCHED = 1000
 """How many of the latest runs are read for trouble, beside all the unfinished ones."""
-_FRESH_MS = 3000
+_MOST_KEPT = 20_000
 _UNREADABLE = Standing(("unreadable",), is_troubled=True, needs_attention=True)
 
 
@@ -65,7 +64,7 @@ class ListedWorkflow:
 class Lists:
     def __init__(self, store: Realm) -> None:
         self._store = store
-        self._read = lru_cache(8 * _SEARCHED)(self._read_anew)
+        self._kept: dict[str, tuple[object, ListedRun]] = {}
 
     def runs(
         self, ids: Sequence[str] | None, phase: str, attention: bool, offset: int, limit: int
@@ -104,7 +103,7 @@ class Lists:
         for plan in (workflow.plan for workflow in self._store.workflows()[0]):
             runs = used[plan.id].runs if plan.id in used else 0
             found[plan.id] = ListedWorkflow(plan.id, plan, runs)
-        return [found[id] for id in sorted(found)]
+        return sorted(found.values(), key=_order_of)
 
     def ids_like(self, part: str) -> list[str]:
         """Of the workflows that have runs, by any part of an id or a name."""
@@ -118,15 +117,23 @@ class Lists:
     def _listed(self, rows: Iterable[Summary]) -> Iterator[ListedRun]:
         for row in rows:
             try:
-                yield self._read(row, clock.now() // _FRESH_MS * row.unfinished)
+                yield self._read(row)
             except RealmError as error:
                 if error.code == Code.STATE_RUN_UNREADABLE:
                     yield ListedRun(row, row.workflow_id, _UNREADABLE)
                 elif error.code != Code.STATE_RUN_NOT_FOUND:
                     raise
 
-    def _read_anew(self, row: Summary, _moment: int) -> ListedRun:
-        """An ended run is read once. Time changes an unfinished one without a write."""
+    def _read(self, row: Summary) -> ListedRun:
+        """An ended run is read once."""
+        version, kept = (row, row.unfinished and moment()), self._kept.get(row.run_id)
+        if not kept or kept[0] != version:
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.clear()
+            self._kept[row.run_id] = kept = version, self._read_anew(row)
+        return kept[1]
+
+    def _read_anew(self, row: Summary) -> ListedRun:
         run = self._store.view(row.run_id)
         name, params = run.plan.name, brief(run.start.params, 120)
         questions = [
@@ -145,3 +152,9 @@ def _asked(gate: GateView) -> str:
     if gate.message and not gate.call:
         return brief(gate.message, 300)
     return f"{brief(gate.message or gate.step.description, 180)} {brief(gate.output, 120)}"
+
+
+def _order_of(workflow: ListedWorkflow) -> tuple[bool, bool, str]:
+    """Assistants' plans, of which there may be many, come last."""
+    is_assistants = workflow.plan is not None and workflow.plan.origin == "agent"
+    return is_assistants, workflow.unregistered_run is not None, workflow.id

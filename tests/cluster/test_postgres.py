@@ -100,7 +100,13 @@ def test_the_pages_show_a_run_and_take_its_gates_answer(cli, url):
     with realm.Realm(environ=cli.env) as store, browsing(cli) as link:
         run_id = waiting_run(store, cli.folder)
         gate_id = store.inspect(run_id)["pending_gates"][0]["gate_id"]
-        assert run_id in httpx2.get(link()).text
+        for page in (
+            link(),
+            link("waiting"),
+            link("workflows"),
+            link(more="&workflow=AMP&attention=1"),
+        ):
+            assert run_id in httpx2.get(page).text
         assert "The record verifies" in httpx2.get(link(f"runs/{run_id}")).text
         httpx2.post(link(f"runs/{run_id}/gates/{gate_id}"), data={"choice": "approve"})
         eventually(lambda: store.state(run_id).phase == "completed")

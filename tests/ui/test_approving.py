@@ -68,12 +68,16 @@ def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path
     page.goto(link(f"runs/{run_id}"))
     a, _, c = page.locator(".gate").all()
     c.get_by_label("Note").fill("Not ")
+    page.reload()
     answer(a, "reject", "lead")
     expect(a.locator(".outcome")).to_be_visible()
+    expect(c.get_by_label("Your name")).to_have_value("lead")
     c.get_by_label("Note").focus()
     page.keyboard.press("Home")
     store.respond(run_id, "b", "approve", by="deputy")
-    expect(page.locator("#history")).to_contain_text("deputy")
+    page.wait_for_function("document.querySelectorAll('.outcome').length === 2")
+    moved = c.locator(".choices").evaluate("it => getComputedStyle(it).pointerEvents")
+    assert moved == "none"
     page.keyboard.type("Why? ")
     c.get_by_role("button", name="approve").click()
 

@@ -100,4 +100,5 @@ def test_stopping_says_what_it_waits_for(store, tmp_path, cli, is_patient):
         else:
             server.send_signal(signal.SIGINT)
         assert server.wait(20) == 0
+        assert ("may have taken effect" in server.stderr.read()) != is_patient
     assert store.view(run_id).steps[-1].state == ("completed" if is_patient else "interrupted")

@@ -10,6 +10,7 @@ from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console import daemon
 from realm.cli.console.terminal import say, tell
+from realm.cli.console.ways_on import explain
 from realm.ui.app import Pages
 from realm.web.serving import Listener
 from realm_runtime.dispatch.runner import Runner
@@ -32,19 +33,25 @@ def main(
         say(f"Realm is at {link}")
         if not no_open:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        asyncio.run(_serve(listener, pages, runner, grace))
+        for run in map(store.view, asyncio.run(_serve(listener, pages, runner, grace))):
+            explain(run, opt.code_flags(project, extensions_module))
     return daemon.exit_soon(0)
 
 
-async def _serve(listener: Listener, pages: Pages, runner: Runner, grace: float) -> None:
+async def _serve(listener: Listener, pages: Pages, runner: Runner, grace: float) -> list[str]:
+    """Gives the runs that were being driven when it was told to stop."""
     drains: list[asyncio.Task[None]] = []
+    cut_short: list[str] = []
 
     def stop() -> None:
-        if runner.is_driving and not drains:
+        if runner.run_ids and not drains:
+            cut_short.extend(runner.run_ids)
             tell(
-                f"Stopping: steps in flight have {grace:g} seconds to finish. Ctrl-C ends them now."
+                f"Stopping: the steps in flight of run {', '.join(cut_short)} have {grace:g} "
+                "seconds to finish. Ctrl-C interrupts them now."
             )
         drains.append(asyncio.create_task(runner.drain(0 if drains else grace)))
 
     await listener.serve(pages, on_closing=stop)
     await asyncio.gather(*drains)
+    return cut_short

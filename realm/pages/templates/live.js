@@ -2,10 +2,11 @@
 const main = document.querySelector("main");
 const all = (selector, root = main) => [...root.querySelectorAll(selector)];
 const parsed = async (reply) => new DOMParser().parseFromString(await reply.text(), "text/html");
-const target = () => decodeURIComponent(location.hash.slice(1));
+const target = () => new URLSearchParams(`to=${location.hash.slice(1)}`).get("to");
+const GATE_ID_LENGTH = 36;
 const LOST = {
-  0: "This page no longer updates, as realm ui does not answer. If it was stopped, start it and open its new link.",
-  401: "This page no longer updates, as realm ui was restarted. Open its new link.",
+  0: "This page no longer updates, as realm ui does not answer. If it was stopped, copy what you typed, start it and open its new link.",
+  401: "This page no longer updates, as realm ui was restarted. Open its new link in this tab.",
   404: "This run was purged. What you see is no longer on record.",
 };
 
@@ -74,13 +75,24 @@ async function fetchChanges(isUrgent) {
     ...[...parts.keys()].map((digest) => ["part", digest]),
     ...all("details[open], details:has(> [data-loaded])").map((it) => ["open", it.id]),
     ...all(".gate").map((it) => ["gate", it.id.slice("gate-".length)]),
+    ...Object.keys(sessionStorage).map((id) => ["gate", id.slice(-GATE_ID_LENGTH)]),
   ]);
   const address = `/changes${location.pathname}${location.search}`;
   const reply = await fetch(address, { method: "POST", body }).catch(() => ({ status: 0 }));
   if (reply.status === 200) {
-    update(main, (await parsed(reply)).querySelector("main"), parts);
+    const fresh = (await parsed(reply)).querySelector("main");
+    const field = document.activeElement.closest(".gate :is(textarea, input)");
+    const fieldTop = field?.getBoundingClientRect().top;
+    const tops = all(".choices").map((it) => [it, it.getBoundingClientRect().top]);
+    update(main, fresh, parts);
     for (const mark of all("[data-same]")) mark.replaceWith(parts.get(mark.dataset.same));
-    fillInName();
+    restoreTyping();
+    if (field) scrollBy(0, field.getBoundingClientRect().top - fieldTop);
+    // A click that was meant for what stood there must not hit buttons that have just moved.
+    for (const [it, top] of tops) {
+      if (Math.abs(it.getBoundingClientRect().top - top) < 4) continue;
+      it.animate({ pointerEvents: ["none", "none"], opacity: [0.2, 1] }, 1200);
+    }
   }
   const notice = document.getElementById("offline");
   isLost = !reply.ok;
@@ -112,19 +124,29 @@ async function send(event) {
   if (form.isBeingSent) return;
   form.isBeingSent = true;
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  if (body.has("by")) sessionStorage.by = body.get("by");
   const reply = await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
   const isTaken = reply?.type === "opaqueredirect";
   const unheard = "No reply came, so your answer may or may not be recorded.";
   form.querySelector(".said").textContent = isTaken ? "" : reply ? await refusalIn(reply) : unheard;
+  if (isTaken) all("textarea, select", form).forEach((it) => sessionStorage.removeItem(it.id));
   await refresh(true).finally(() => (form.isBeingSent = false));
   form.hidden = isTaken;
 }
 
-function fillInName() {
-  for (const field of all("input[name=by]").filter((it) => !it.wasFilledIn)) {
-    field.wasFilledIn = true;
-    field.value ||= sessionStorage.by ?? "";
+// The tab keeps what is typed, through a reload too. A field's id ends in that of its gate.
+const keyOf = (field) => (field.name === "by" ? "by" : field.id);
+
+function keepTyping({ target: field }) {
+  if (!field.closest(".gate")) return;
+  if (field.value) sessionStorage.setItem(keyOf(field), field.value);
+  else sessionStorage.removeItem(keyOf(field));
+  restoreTyping();
+}
+
+function restoreTyping() {
+  for (const field of all(".gate form:not([hidden]) :is(textarea, select, [name=by])")) {
+    const kept = sessionStorage.getItem(keyOf(field)) ?? "";
+    if (field.value !== kept) field.value = kept;
   }
 }
 
@@ -136,11 +158,13 @@ async function goToTarget() {
   wanted?.scrollIntoView();
 }
 
+main.addEventListener("input", keepTyping);
 main.addEventListener("submit", send);
 main.addEventListener("toggle", ({ target: it }) => {
   if (it.open && "live" in main.dataset && !it.querySelector(":scope > [data-loaded]")) refresh(true);
 }, true);
 addEventListener("hashchange", goToTarget);
-fillInName();
+restoreTyping();
 goToTarget();
+if (sessionStorage.length) main.dataset.version = "";
 if ("live" in main.dataset) setTimeout(keepCurrent, 300);

@@ -63,8 +63,9 @@ class Runner:
         return await asyncio.shield(driving)
 
     @property
-    def is_driving(self) -> bool:
-        return bool(self._driving)
+    def run_ids(self) -> list[str]:
+        """Of the runs that it is driving."""
+        return list(self._driving)
 
     async def drain(self, seconds: float) -> None:
         """Take no further step. Those in flight get this long to finish."""

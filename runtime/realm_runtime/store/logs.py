@@ -173,11 +173,12 @@ class Logs:
 
     def workflows(self) -> list[Row]:
         """Of each workflow that has runs: its id, their number, and the newest one and its plan."""
-        newest = "FROM runs WHERE workflow_id = used.workflow_id ORDER BY created_at DESC, run_id"
+        runs = "FROM runs WHERE is_eval = 0"
+        newest = f"{runs} AND workflow_id = used.workflow_id ORDER BY created_at DESC, run_id"
         return self._database.query(
-            f"SELECT workflow_id, runs, (SELECT run_id {newest} LIMIT 1),"
+            f"SELECT workflow_id, total, (SELECT run_id {newest} LIMIT 1),"
             f" (SELECT plan_digest {newest} LIMIT 1)"
-            " FROM (SELECT workflow_id, COUNT(*) AS runs FROM runs GROUP BY workflow_id) AS used"
+            f" FROM (SELECT workflow_id, COUNT(*) AS total {runs} GROUP BY workflow_id) AS used"
         )
 
     def latest(

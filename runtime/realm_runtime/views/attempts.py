@@ -68,7 +68,6 @@ class LostStart:
 
     started_at: int
     ended_at: int
-    holder: Actor
 
 
 @dataclass(slots=True)
@@ -148,9 +147,8 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
         elif not is_skip or event.fence or getattr(event, "aborts", False):  # Else it never ran.
             attempt = under_way.setdefault(event.work, Attempt(event.work))
             _note(attempt, entry)
-            if isinstance(event, ev.ClaimReleased) and event.cause != "returned":
-                claim = run.claims[event.work]
-                attempt.lost_starts.append(LostStart(claim.since, entry.at, claim.actor))
+            if isinstance(event, ev.ClaimReleased) and event.cause not in ("returned", "unable"):
+                attempt.lost_starts.append(LostStart(run.claims[event.work].since, entry.at))
             if isinstance(event, _ENDS):
                 counts[event.work] += 1
                 attempt.number = counts[event.work]
