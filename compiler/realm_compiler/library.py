@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from realm_compiler.pipeline import Compilation
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Library:
     files: ProjectFiles
     find_file: Callable[[Path], Path]

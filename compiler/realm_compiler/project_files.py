@@ -13,7 +13,7 @@ from realm_grammar.spelling import nearest, suggest
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class ProjectFiles:
     top: Path
     """The workflow file that was asked for."""

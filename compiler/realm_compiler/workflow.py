@@ -5,7 +5,7 @@ so one mistake gives one report.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial
 from graphlib import CycleError
 from typing import Any, Generic, Literal, TypeVar
@@ -29,6 +29,7 @@ from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, Wo
 from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup
 from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
 from realm_grammar.models import Model
+from realm_grammar.records import record
 from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json, JsonObject
@@ -37,7 +38,7 @@ _Tree = TypeVar("_Tree")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
-@dataclass(frozen=True)
+@record
 class Part(Generic[Model]):
     """A map of the document, and where its author wrote it."""
 
@@ -101,7 +102,7 @@ class Part(Generic[Model]):
         return self.fault(Code.MISSING_KEY, self.place(*keys), message, f"Add '{keys[-1]}'.")
 
 
-@dataclass(frozen=True)
+@record
 class DeclaredStep(Part[StepDocument]):
     name: str
     ignored: frozenset[str] = frozenset()
@@ -241,13 +242,13 @@ def _parsed(parse: Callable[[str], _Tree], text: str) -> _Tree | SyntaxFault:
         return fault
 
 
-@dataclass(frozen=True)
+@record
 class Condition:
     keys: KeyPath
     tree: Expression
 
 
-@dataclass(frozen=True)
+@record
 class Workflow(Part[WorkflowDocument]):
     steps: Mapping[str, DeclaredStep]
     servers: tuple[Part[ServerDocument], ...]

@@ -3,12 +3,13 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, fields
 from functools import cached_property
 from typing import Final
 
 from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
 from realm_grammar.locations import is_under
+from realm_grammar.records import record
 from realm_grammar.values import Json
 
 MISSING: Final = object()
@@ -31,8 +32,9 @@ class SyntaxFault(Exception):
         """The whole text, mended."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class Expression:
+    _: KW_ONLY
     start: int
     end: int
 
@@ -44,25 +46,25 @@ class Expression:
         return tuple(part for part in parts if isinstance(part, Expression))
 
 
-@dataclass(frozen=True)
+@record
 class Path(Expression):
     segments: tuple[str, ...]
     spans: tuple[tuple[int, int], ...]
     children = ()
 
 
-@dataclass(frozen=True)
+@record
 class Literal(Expression):
     value: Json
     children = ()
 
 
-@dataclass(frozen=True)
+@record
 class ListOf(Expression):
     items: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Binary(Expression):
     """A comparison, `in`, `not in`, `and`, `or` or `~`."""
 
@@ -75,22 +77,22 @@ class Binary(Expression):
         return self.left, self.right
 
 
-@dataclass(frozen=True)
+@record
 class Not(Expression):
     operand: Expression
 
 
-@dataclass(frozen=True)
+@record
 class Length(Expression):
     operand: Path
 
 
-@dataclass(frozen=True)
+@record
 class Host(Expression):
     operand: Path
 
 
-@dataclass(frozen=True)
+@record
 class Choice(Expression):
     test: Expression
     then: Expression

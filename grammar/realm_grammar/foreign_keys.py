@@ -1,11 +1,10 @@
 """Keys of other workflow tools, and how Realm says the same."""
 
-from dataclasses import dataclass
-
+from realm_grammar.records import record
 from realm_grammar.values import Json
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Counterpart:
     hint: str
     key: str | None = None

@@ -13,6 +13,7 @@ from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import Path
+from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
@@ -48,7 +49,7 @@ _ROOTS_HINTS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Scope:
     variables: Mapping[str, Type] = field(default_factory=dict)
     tested: frozenset[Address] = frozenset()
@@ -74,7 +75,7 @@ def address_of(path: Path) -> Address:
     return path.segments[2:] or ("",) if path.segments[:2] == _RESOURCES else path.segments
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class References:
     """The paths of one text, which is at `keys` in `step`."""
 

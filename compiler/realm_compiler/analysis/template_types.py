@@ -29,7 +29,7 @@ def _with(scope: Scope, variables: dict[str, Type]) -> Scope:
     return replace(scope, variables=ChainMap(variables, *layers))
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TemplateTyper(FilterTyper):
     doubts: dict[str, list[Diagnostic]] = field(default_factory=dict)
     """Warnings that the value of a `set` may be absent, held until its name is read untested."""

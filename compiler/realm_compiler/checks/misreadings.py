@@ -5,12 +5,13 @@ They stay warnings and keep their meaning, since a plan's digest and its runs re
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from realm_compiler.schemas.types import Type
 from realm_grammar import condition_habits as habits
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import canonical
+from realm_grammar.records import record
 
 _UNSEEN = re.compile(f"[{habits.INVISIBLE}{habits.ODD_BLANKS}\u2011]")
 _PASTED = re.compile(f"^[{habits.QUOTES}]|[{habits.QUOTES}]$|[{habits.DASHES}]")
@@ -23,7 +24,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,3}([,_][0-9]{3})+(\.[0-9]+)?|\+[0-9.]+|-?\.[
 _COUNTS = ("length", "size", "count", "len")
 
 
-@dataclass(frozen=True)
+@record
 class Misreading:
     offsets: tuple[int, int]
     message: str

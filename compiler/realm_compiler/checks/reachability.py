@@ -1,7 +1,7 @@
 """No step asks for things that cannot all be so, by itself or together with its ancestors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import combinations, pairwise
 
 from realm_compiler.analysis.analysed import Analysed
@@ -13,13 +13,14 @@ from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import Diagnostic, Place
+from realm_grammar.records import record
 from realm_grammar.values import Json, compact
 
 _MOST_COMPARED = 32
 """Of different demands on one value. More are not compared, which keeps the work linear."""
 
 
-@dataclass(frozen=True)
+@record
 class _Demand:
     """What a value must be for a step to run."""
 

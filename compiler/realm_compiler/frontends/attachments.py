@@ -20,7 +20,7 @@ _CONTEXT_NAME = re.compile(r"\w[\w.]*")
 _RELATIVE = "Write it relative to the workflow file."
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attachments:
     folder: Path
     diagnostics: list[Diagnostic] = field(default_factory=list)

@@ -55,7 +55,7 @@ def engine_takes(pattern: str) -> bool:
     return True
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Group:
     flags: frozenset[str]
     closing: str = ")"

@@ -1,13 +1,14 @@
 """What a JSON Schema says that a value may be. In doubt it says "anything"."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from realm_compiler.schemas.dialect import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
+from realm_grammar.records import record
 from realm_grammar.values import Json, JsonObject
 
 _ALL_KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
@@ -29,13 +30,13 @@ Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
 """`varies`: some alternatives have it. `unknown`: an open schema, which raises nothing."""
 
 
-@dataclass(frozen=True)
+@record
 class Member:
     type: "Type"
     presence: Presence
 
 
-@dataclass(frozen=True)
+@record
 class _Option:
     """One alternative: the value fits all of these schemas."""
 
@@ -109,7 +110,7 @@ class _Option:
         return Type.of_all([(root, node.get("items")) for root, node in uniform])
 
 
-@dataclass(frozen=True)
+@record
 class Type:
     options: tuple[_Option, ...] = (_Option(),)
     added: Mapping[str, Member] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """The shape of a step. The descriptions are shown to authors."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
@@ -21,6 +20,7 @@ from realm_grammar.documents.base import (
     read_separately,
 )
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
+from realm_grammar.records import record
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
 KINDS = ("auto", "agent", "guard", "finalizer")
@@ -81,7 +81,7 @@ class CommandDocument(CheckDocument):
     parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
 
-@dataclass(frozen=True)
+@record
 class KeyUse:
     """What each kind of step makes of a key."""
 

@@ -2,9 +2,10 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from realm_grammar import expressions as ex
+from realm_grammar.records import record
 from realm_grammar.templates import unsupported
 from realm_grammar.templates.building import misspelt, unknown_test
 from realm_grammar.templates.filters import FILTERS
@@ -14,7 +15,7 @@ from realm_grammar.templates.parser import Body, For, If, Set, Template
 from realm_grammar.templates.spec import IllTyped
 
 
-@dataclass(frozen=True)
+@record
 class Use:
     path: ex.Path
     always_needed: bool

@@ -1,11 +1,10 @@
 """The expressions that templates have and conditions do not."""
 
-from dataclasses import dataclass
-
 from realm_grammar.expressions import Expression, Path
+from realm_grammar.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Indexed(Path):
     """A path that ends as `name[0]` does, and so may mean a character."""
 
@@ -14,26 +13,26 @@ class Indexed(Path):
         return Path(self.segments[:-1], self.spans[:-1], start=self.start, end=self.end)
 
 
-@dataclass(frozen=True)
+@record
 class Index(Expression):
     operand: Expression
     key: Expression
 
 
-@dataclass(frozen=True)
+@record
 class MapOf(Expression):
     keys: tuple[Expression, ...]
     values: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Is(Expression):
     operand: Expression
     test: str
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Filter(Expression):
     operand: Expression
     name: str
@@ -43,11 +42,11 @@ class Filter(Expression):
     """The names of the last arguments."""
 
 
-@dataclass(frozen=True)
+@record
 class Operation(Filter):
     """Arithmetic, a slice or `range`: applied, limited and hidden as a filter is."""
 
 
-@dataclass(frozen=True)
+@record
 class Entries(Filter):
     """The `.items()` of `for key, value in map.items()`."""

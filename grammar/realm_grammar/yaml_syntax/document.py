@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm_grammar.records import record
 from realm_grammar.source import Source
 from realm_grammar.values import Json
 
@@ -73,7 +74,7 @@ class _Characters:
         return match is not None
 
 
-@dataclass(frozen=True)
+@record
 class Document:
     source: Source
     root: Node | None
