@@ -12,7 +12,15 @@ from typing import NamedTuple
 from benchmarks import peers
 from benchmarks.checking import BenchError
 from benchmarks.measuring import Bench
-from benchmarks.rows import agent_steps, chains, redacting, serving, stored_runs, validating
+from benchmarks.rows import (
+    agent_steps,
+    chains,
+    editing,
+    redacting,
+    serving,
+    stored_runs,
+    validating,
+)
 from benchmarks.table import Line, Remark, hardware, table, versions
 
 
@@ -29,6 +37,7 @@ ROWS = {
     "validate-1000": Row(validating.thousand_steps, 5),
     "validate-10000": Row(validating.ten_thousand_steps, 3),
     "validate-files": Row(validating.many_files, 3),
+    "editing": Row(editing.in_an_editor, 5),
     "execute-step": Row(serving.beside_echo, 3),
     "agent-steps": Row(agent_steps.beside_the_model, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),

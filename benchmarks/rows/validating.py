@@ -16,11 +16,11 @@ FAULT = "no_such_name"
 
 
 def ten_steps(bench: Bench) -> Iterator[Line]:
-    return _compare(bench, "10 steps", files=1, steps=10, most_ratio=1.1)
+    return _compare(bench, "10 steps", files=1, steps=10, most_ratio=0.7)
 
 
 def thousand_steps(bench: Bench) -> Iterator[Line]:
-    return _compare(bench, "1,000 steps", files=1, steps=1000, most_ratio=0.6)
+    return _compare(bench, "1,000 steps", files=1, steps=1000, most_ratio=0.45)
 
 
 def ten_thousand_steps(bench: Bench) -> Iterator[Line]:
@@ -104,10 +104,13 @@ def _validators(bench: Bench) -> Iterator[Validator]:
     checker = bench.peers.python.with_name("check-jsonschema")
     schema = ("--builtin-schema", "vendor.github-workflows")
     yield Validator([checker, "-vv", *schema], github_workflow, r"w\d+\.yaml")
-    if bench.peers.actionlint:
-        # It would otherwise hand each script to these linters, where they are installed.
-        command = [bench.peers.actionlint, "-verbose", "-shellcheck=", "-pyflakes="]
-        yield Validator(command, github_workflow, r"Found total 0 errors")
+    yield from filter(None, [actionlint(bench)])
+
+
+def actionlint(bench: Bench) -> Validator | None:
+    # It would otherwise hand each script to these linters, where they are installed.
+    command = [bench.peers.actionlint, "-verbose", "-shellcheck=", "-pyflakes="]
+    return bench.peers.actionlint and Validator(command, github_workflow, r"Found total 0 errors")
 
 
 def _compare(

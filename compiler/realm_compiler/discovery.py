@@ -10,6 +10,7 @@ from pathlib import Path
 
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
 from realm_compiler.project import real_path
+from realm_grammar.documents.workflow import WORKFLOW_KEYS
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import Source, decode
 
@@ -17,6 +18,8 @@ _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])", re.MULTILINE)
 _STEPS_KEY = r"""["']?steps["']?[ \t]*:"""
 _KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
+_TOP_LEVEL_KEY = re.compile(r"""^["']?([\w$-]+)["']?[ \t]*:""", re.MULTILINE)
+_LIST_OF_STEPS = re.compile(r"\A\s*- |^steps:\s*- ", re.MULTILINE)
 _STEP_KEY = re.compile(
     r"""(?:^[ \t]*(?:- +)?|[{,][ \t]*)["']?(?:execution|use_template)["']?[ \t]*:""", re.MULTILINE
 )
@@ -86,6 +89,16 @@ def _looks_like_workflow(text: str) -> bool:
     indent, character = first.groups()
     top_level = r"[{,]\s*" if character == "{" else f"^(?:{indent})?"
     return bool(re.search(top_level + _STEPS_KEY, text, re.MULTILINE) and _STEP_KEY.search(text))
+
+
+def is_being_written(name: str, text: str) -> bool:
+    """Whether an editor's text is a workflow, even one with no step so far."""
+    if _looks_like_workflow(text):
+        return True
+    keys = set(_TOP_LEVEL_KEY.findall(text))
+    has_our_keys = all(key in WORKFLOW_KEYS or key.startswith("x-") for key in keys)
+    is_ours = name in WORKFLOW_FILE_NAMES or keys >= {"id", "version", "steps"}
+    return is_ours and has_our_keys and not _LIST_OF_STEPS.search(text)
 
 
 def may_have_trigger(source: Source | None) -> bool:

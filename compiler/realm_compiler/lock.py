@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.records import record
-from realm_grammar.source import read_source
+from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject, parse_json, why_unstorable
 
 LOCK_NAME = "realm.lock"
@@ -58,7 +58,9 @@ def argument_names(schema: JsonObject) -> list[str] | None:
     return type.names if is_listed and not type.admits_others else None
 
 
-def read_pins(folder: Path, workflow_id: str) -> Pins:
+def read_pins(
+    folder: Path, workflow_id: str, read: Callable[[Path, str], Source] = read_source
+) -> Pins:
     path = folder / LOCK_NAME
     if not os.path.lexists(path):
         return Pins()
@@ -66,7 +68,7 @@ def read_pins(folder: Path, workflow_id: str) -> Pins:
     if not os.path.isfile(path):  # noqa: PTH113
         return Pins(damage="it is not a regular file")
     try:
-        entries = parse_lock(read_source(path, "lock file").text).get(workflow_id, {})
+        entries = parse_lock(read(path, "lock file").text).get(workflow_id, {})
     except ValueError as error:
         return Pins(damage=str(error))
     except RealmError as error:

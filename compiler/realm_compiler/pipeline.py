@@ -1,32 +1,35 @@
 """From a path to a plan: parse, read, check, lower."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import find_types, result_type
 from realm_compiler.checks import CHECKS
-from realm_compiler.frontends.created_plan import read_created_plan
+from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.includes import Includes
 from realm_compiler.frontends.words import keep_words_as_typed
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.library import Library
-from realm_compiler.lock import Pins, read_pins
+from realm_compiler.lock import LOCK_NAME, Pins, read_pins
 from realm_compiler.lowering import lower
 from realm_compiler.named_checks import NamedCheck
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_compiler.project import real_path
 from realm_compiler.project_files import ProjectFiles
-from realm_compiler.suppression import is_silenced
+from realm_compiler.reporting import in_order, located_in
+from realm_compiler.revisiting import revisited
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
-from realm_grammar.json_habits import habit_misread_as_yaml
+from realm_grammar.records import record
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
+from realm_grammar.yaml_syntax.reparsing import reparse_yaml
 
 WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
 
@@ -45,6 +48,20 @@ class Compilation:
     """By the `file` that their diagnostics name."""
 
 
+@record
+class Checked:
+    """A file after every check, before lowering. An editor asks it about the text."""
+
+    document: Document
+    files: ProjectFiles
+    diagnostics: tuple[Diagnostic, ...]
+    includes: Includes | None = None
+    workflow: Analysed | None = None
+    """None if the YAML cannot be read."""
+    faults: Sequence[Diagnostic] = ()
+    """What reading and the checks found, with places and nothing silenced."""
+
+
 def compile_path(
     path: Path, pins: Pins | None = None, caller: Library | None = None
 ) -> Compilation:
@@ -52,9 +69,9 @@ def compile_path(
 
     `pins` stand in for those of the folder's lock file.
     """
-    file = _workflow_file(path)
+    file = workflow_file(path)
     try:
-        source = read_source(file)
+        source = caller.files.read(file) if caller else read_source(file)
     except RealmError as error:
         located = (replace(fault, span=fault.span or WHOLE_FILE) for fault in error.diagnostics)
         return Compilation(file, None, None, None, tuple(located))
@@ -65,86 +82,129 @@ def compile_source(
     source: Source, pins: Pins | None = None, caller: Library | None = None
 ) -> Compilation:
     """The diagnostics of used files come once, with those of the file that has no `caller`."""
-    compilation = _compiled(source, pins, caller)
-    return _with_json_habit(compilation, source) if source.path.suffix == ".json" else compilation
+    checked = _check(parse_yaml(source), caller or ProjectFiles(source.path), pins)
+    workflow = checked.workflow
+    plan = _plan_of(workflow, checked.faults) if workflow else None
+    if workflow and plan and caller:
+        caller.types[real_path(source.path)] = workflow.outputs.params, result_type(workflow)
+    workflow_id = workflow.fields.id if workflow and "id" not in workflow.damaged else None
+    found = _with_json_habit(checked.diagnostics, source, is_refused=plan is None)
+    return Compilation(source.path, source, workflow_id, plan, found, checked.files.sources)
 
 
-def _with_json_habit(compilation: Compilation, source: Source) -> Compilation:
+def check_edited(source: Source, unsaved: Mapping[Path, str], earlier: Checked | None) -> Checked:
+    """For an editor. `earlier` is of another text of this file, and no other file has changed."""
+    document = reparse_yaml(source, earlier.document, "steps") if earlier else parse_yaml(source)
+    is_comparable = earlier and document.is_spliced
+    checked = _check(
+        document, ProjectFiles(source.path, unsaved), None, earlier if is_comparable else None
+    )
+    is_refused = not checked.workflow or any(d.severity == "error" for d in checked.diagnostics)
+    return replace(checked, diagnostics=_with_json_habit(checked.diagnostics, source, is_refused))
+
+
+def _with_json_habit(
+    found: tuple[Diagnostic, ...], source: Source, is_refused: bool
+) -> tuple[Diagnostic, ...]:
     """A JSON file is read as YAML, which makes something else of a comment or a curly quote."""
-    habit = habit_misread_as_yaml(source.text)
-    if habit is None:
-        return compilation
+    if source.path.suffix != ".json":
+        return found
+    from realm_grammar.json_habits import habit_misread_as_yaml
+
+    if (habit := habit_misread_as_yaml(source.text)) is None:
+        return found
     span = source.span(habit.offset, habit.offset + 1)
     fault = Diagnostic(
         Code.JSON_SYNTAX, f"Invalid JSON: it has {habit.cause}", habit.hint, span=span
     )
-    if compilation.plan is None:
-        return replace(compilation, diagnostics=(fault,))
-    found = sorted([replace(fault, severity="warn"), *compilation.diagnostics], key=_position)
-    return replace(compilation, diagnostics=tuple(found))
+    return (fault,) if is_refused else in_order([replace(fault, severity="warn"), *found])
 
 
-def _compiled(source: Source, pins: Pins | None, caller: Library | None) -> Compilation:
-    document, folder = parse_yaml(source), source.path.parent
-    if document.root is None:
-        return Compilation(source.path, source, None, None, document.diagnostics)
-    library = caller or Library(
-        ProjectFiles(source.path), _workflow_file, lambda path, by: compile_path(path, None, by)
+def _check(
+    document: Document,
+    within: Library | ProjectFiles,
+    pins: Pins | None,
+    earlier: Checked | None = None,
+) -> Checked:
+    """Within a library, it is a used workflow."""
+    library = (
+        within
+        if isinstance(within, Library)
+        else Library(within, workflow_file, lambda path, by: compile_path(path, None, by))
     )
-    includes = Includes(document, library.files)
+    path, files = document.source.path, library.files
+    before = earlier.workflow if earlier else None
+    if document.root is None:
+        return Checked(document, files, document.diagnostics)
+    includes = Includes(document, files)
     if _is_created_plan(document):
-        workflow, faults = read_created_plan(document.value)
+        workflow, faults = _read_created_plan(document.value, None)
     else:
         includes.read()
         keep_words_as_typed(document)
-        library.callers.append(source.path)
-        workflow, faults = read_workflow(document.value, folder, library.find_used)
+        library.callers.append(path)
+        attachments = Attachments(path.parent, files)
+        workflow, faults = read_workflow(document.value, attachments, library.find_used, before)
         library.callers.pop()
     if pins is None and "id" not in workflow.damaged and workflow.servers:
-        pins = read_pins(Origin.of_file(source.path).path, workflow.fields.id)
+        folder = Origin.of_file(path).path
+        pins = read_pins(folder, workflow.fields.id, files.read)
+        files.has(folder / LOCK_NAME)
     paths = {step.used.path for step in workflow.steps.values() if step.used}
-    types = {path: library.types[real_path(folder / path)] for path in paths}
-    analysed = Analysed.of(replace(workflow, pins=pins or workflow.pins, used_types=types))
-    plan, found = _plan_of(analysed, [*document.diagnostics, *includes.faults, *faults])
-    if plan and caller:
-        caller.types[real_path(source.path)] = analysed.outputs.params, result_type(analysed)
-    workflow_id = None if "id" in workflow.damaged else workflow.fields.id
-    located = (*_located(found, document, includes), *(() if caller else library.diagnostics))
+    types = {used: library.types[real_path(path.parent / used)] for used in paths}
+    workflow = replace(workflow, pins=pins or workflow.pins, used_types=types, file=real_path(path))
+    if earlier and before:
+        workflow = revisited(workflow, before, earlier.faults)
+    analysed = Analysed.of(workflow)
+    faults = [*document.diagnostics, *includes.faults, *faults, *_faults_of(analysed)]
+    of_others = () if library is within else library.diagnostics
+    located = (*located_in(faults, document, includes), *of_others)
     once = tuple({(d.file, d.code, d.span, d.message): d for d in located}.values())
-    return Compilation(source.path, source, workflow_id, plan, once, library.files.sources)
+    return Checked(document, files, once, includes, analysed, faults)
 
 
 def compile_created(
     value: JsonObject, checks: Mapping[str, NamedCheck] | None = None
 ) -> tuple[Plan | None, list[Diagnostic]]:
     """Compile the arguments of `create_workflow`, whose steps may name these checks."""
-    workflow, faults = read_created_plan(value, checks)
-    return _plan_of(Analysed.of(workflow), faults)
+    workflow, faults = _read_created_plan(value, checks)
+    analysed = Analysed.of(workflow)
+    faults = [*faults, *_faults_of(analysed)]
+    return _plan_of(analysed, faults), faults
 
 
-def _plan_of(
-    workflow: Analysed, reading_faults: Iterable[Diagnostic]
-) -> tuple[Plan | None, list[Diagnostic]]:
-    """The stages that all front ends share. Diagnostics have places here, not yet spans."""
+def _read_created_plan(
+    value: JsonObject, checks: Mapping[str, NamedCheck] | None
+) -> tuple[Workflow, list[Diagnostic]]:
+    from realm_compiler.frontends.created_plan import read_created_plan
+
+    return read_created_plan(value, checks)
+
+
+def _faults_of(workflow: Analysed) -> list[Diagnostic]:
+    """The checks that all front ends share. Diagnostics have places here, not yet spans."""
     found = _checked(workflow)
-    if workflow.pins.is_locked and any(fault.severity == "error" for fault in found):
-        # A lock may be stale, and is no part of the plan: what only it shows is a warning,
-        # except in a rule, which would guard nothing.
-        unlocked = _checked(Analysed.of(replace(workflow, pins=Pins())))
-        errors = {(fault.code, fault.place) for fault in unlocked if fault.severity == "error"}
-        found = [
-            f if (f.code, f.place) in errors or f.key == "tools" else replace(f, severity="warn")
-            for f in found
-        ]
-    diagnostics = [*reading_faults, *found]
-    refused = any(fault.severity == "error" for fault in diagnostics)
-    lacks_used = any(step.role == "with" and not step.used for step in workflow.steps.values())
-    return None if refused or lacks_used else lower(workflow), diagnostics
+    if not (workflow.pins.is_locked and any(fault.severity == "error" for fault in found)):
+        return found
+    # A lock may be stale, and is no part of the plan: what only it shows is a warning,
+    # except in a rule, which would guard nothing.
+    unlocked = _checked(Analysed.of(replace(workflow, pins=Pins(), results={})))
+    errors = {(fault.code, fault.place) for fault in unlocked if fault.severity == "error"}
+    return [
+        f if (f.code, f.place) in errors or f.key == "tools" else replace(f, severity="warn")
+        for f in found
+    ]
 
 
 def _checked(workflow: Analysed) -> list[Diagnostic]:
     find_types(workflow)
     return [fault for check in CHECKS for fault in check(workflow)]
+
+
+def _plan_of(workflow: Analysed, faults: Iterable[Diagnostic]) -> Plan | None:
+    refused = any(fault.severity == "error" for fault in faults)
+    lacks_used = any(step.role == "with" and not step.used for step in workflow.steps.values())
+    return None if refused or lacks_used else lower(workflow)
 
 
 def _is_created_plan(document: Document) -> bool:
@@ -156,44 +216,9 @@ def _is_created_plan(document: Document) -> bool:
     return source.path.suffix == ".json" or (is_json and "version" not in value)
 
 
-def _workflow_file(path: Path) -> Path:
+def workflow_file(path: Path) -> Path:
     # Unlike Path's methods, these never raise: reading the file then says what is wrong.
     if not os.path.isdir(path):  # noqa: PTH112
         return path
     files = [path / name for name in WORKFLOW_FILE_NAMES]
     return next(filter(os.path.exists, files), files[0])
-
-
-def _located(
-    diagnostics: list[Diagnostic], document: Document, includes: Includes
-) -> tuple[Diagnostic, ...]:
-    fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
-    once = _once_per_spot(map(includes.locate, fresh))
-    heard = (found for found in once if not is_silenced(found, includes.holder_of(found)))
-    return tuple(_once_per_dependency(sorted(heard, key=_position)))
-
-
-def _once_per_spot(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
-    """A mistake in a template or an anchor is met by each step that uses it. The first reports."""
-    first: dict[object, str | None] = {}
-    for found in {(d.file, d.code, d.span, d.message): d for d in diagnostics}.values():
-        if (
-            first.setdefault((found.file, found.code, found.span, found.key), found.step)
-            == found.step
-        ):
-            yield found
-
-
-def _once_per_dependency(diagnostics: list[Diagnostic]) -> Iterator[Diagnostic]:
-    """A forgotten dependency is one mistake, however often the step reads it."""
-    seen = set()
-    for found in diagnostics:
-        name = found.details.get("not_ancestor")
-        if name is None or (found.step, name) not in seen:
-            seen.add((found.step, name))
-            yield found
-
-
-def _position(diagnostic: Diagnostic) -> tuple[str, int, int]:
-    span = diagnostic.span or WHOLE_FILE
-    return diagnostic.file or "", span.line, span.column

@@ -7,8 +7,9 @@ from realm_compiler.names import parse, unnumbered
 from realm_compiler.pipeline import Compilation
 from realm_compiler.plan import Step
 from realm_compiler.project import real_path
+from realm_compiler.reporting import in_order
 from realm_compiler.suppression import is_silenced
-from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, Place
+from realm_grammar.diagnostics import Diagnostic, Place
 from realm_grammar.source import Source
 from realm_grammar.values import Json
 from realm_grammar.yaml_syntax import Document, parse_yaml
@@ -54,14 +55,6 @@ class Places:
             source = next(others, None) if path else own.source
             self._documents[path] = parse_yaml(source or Source(own.path, ""))
         return self._documents[path]
-
-
-def in_order(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
-    def position(found: Diagnostic) -> tuple[str, int, int]:
-        span = found.span or WHOLE_FILE
-        return found.file or "", span.line, span.column
-
-    return tuple(sorted(diagnostics, key=position))
 
 
 def as_written(names: Sequence[str | int], value: Json) -> Place:

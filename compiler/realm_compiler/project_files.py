@@ -1,6 +1,7 @@
 """The files that one compile may read into a plan: those inside the project, each read once."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
@@ -8,7 +9,7 @@ from realm_compiler.project import project_root, real_path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
-from realm_grammar.source import Source, read_source
+from realm_grammar.source import Source, read_source, unsaved_source
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
@@ -17,6 +18,10 @@ from realm_grammar.yaml_syntax import Document, parse_yaml
 class ProjectFiles:
     top: Path
     """The workflow file that was asked for."""
+    unsaved: Mapping[Path, str] = field(default_factory=dict)
+    """An editor's texts by their real paths. They stand in for the files."""
+    named: set[Path] = field(default_factory=set)
+    """The real path of each file that was read, or looked for."""
     sources: dict[str, Source] = field(default_factory=dict)
     """By the `file` that their diagnostics name."""
     _shown: dict[Path, Path] = field(default_factory=dict)
@@ -38,7 +43,7 @@ class ProjectFiles:
             message = f"the {what} '{written}' lies outside the project"
             hint = "Move it in, or mark the folder that holds both with a pyproject.toml or .git."
             raise _refusal(Code.INVALID_FILE_PATH, message, hint)
-        if not os.path.isfile(real):  # noqa: PTH113 - Path's method raises in an unreadable folder.
+        if not self.has(real):
             guess = nearest_file(real)
             hint = suggest(guess, "Write its path relative to this file.")
             raise _refusal(
@@ -49,10 +54,21 @@ class ProjectFiles:
             real, tidy if real_path(tidy.parent) == real.parent and tidy.name == real.name else real
         )
 
+    def has(self, path: Path) -> bool:
+        """Whether it is a regular file. Opening a pipe would wait for ever."""
+        self.named.add(real := real_path(path))
+        # Path's method raises in an unreadable folder.
+        return real in self.unsaved or os.path.isfile(real)  # noqa: PTH113
+
+    def read(self, path: Path, what: str = "workflow file") -> Source:
+        """Raises RealmError."""
+        text = self.unsaved.get(real_path(path)) if self.unsaved else None
+        return read_source(path, what) if text is None else unsaved_source(path, text, what)
+
     def source(self, file: Path, what: str) -> Source:
         """Raises RealmError."""
         if str(file) not in self.sources:
-            source = read_source(file, what)
+            source = self.read(file, what)
             self._characters += len(source.text)
             if self._characters > MAX_FILE_BYTES:
                 message = f"prompt and schema files pass the limit of {MAX_FILE_BYTES // MIB} MiB"

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property, partial
 from graphlib import CycleError
-from typing import Any, Generic, Literal, TypeVar
+from pathlib import Path as FilePath
+from typing import Any, Generic, Literal, Self, TypeVar
 
 from realm_compiler.dag import Dag
 from realm_compiler.lock import PinnedTool, Pins
@@ -30,6 +31,7 @@ from realm_grammar.expressions import Expression, Path, SyntaxFault, lookup
 from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
 from realm_grammar.models import Model
 from realm_grammar.records import record
+from realm_grammar.source import Site
 from realm_grammar.spelling import Speller, suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json, JsonObject
@@ -235,6 +237,10 @@ class DeclaredStep(Part[StepDocument]):
                 yield from (((*keys, index), text) for index, text in enumerate(written))
 
 
+SoundSteps = dict[str, tuple[Json, DeclaredStep]]
+"""The steps that were read without a fault, each after the value that it was read from."""
+
+
 def _parsed(parse: Callable[[str], _Tree], text: str) -> _Tree | SyntaxFault:
     try:
         return parse(text)
@@ -268,16 +274,37 @@ class Workflow(Part[WorkflowDocument]):
     origin: Literal["human", "agent"] = "human"
     speller: Speller = field(default_factory=Speller, compare=False)
     pins: Pins = field(default_factory=Pins)
+    file: FilePath | None = None
+    sound_steps: SoundSteps = field(default_factory=dict)
+    untouched: frozenset[str] = frozenset()
+    """Steps that passed their checks before an edit, which cannot have changed that."""
+    results: dict[str, dict[object, Any]] = field(default_factory=dict)
+    """For each step, what `once` has worked out."""
+
+    def once(self, step: DeclaredStep, work_out: Callable[[Self, DeclaredStep], _Tree]) -> _Tree:
+        """What rests only on the step and its ancestors, and so outlasts an edit elsewhere."""
+        results = self.results.setdefault(step.name, {})
+        if work_out not in results:
+            results[work_out] = work_out(self, step)
+        result: _Tree = results[work_out]
+        return result
+
+    @cached_property
+    def to_check(self) -> list[DeclaredStep]:
+        return [step for name, step in self.steps.items() if name not in self.untouched]
+
+    def site_of(self, name: str) -> Site | None:
+        return Site(self.file, self.steps[name].path) if self.file and name in self.steps else None
 
     def pinned(self, label: str) -> PinnedTool | None:
         """What `realm.lock`, or under `--probe` its server, says of a `server:tool`."""
         return self.pins.tools.get(label)
 
-    @property
-    def readers(self) -> list[DeclaredStep]:
-        """The steps, and the `outputs` block as a last step that sees them all."""
+    @cached_property
+    def outputs_block(self) -> DeclaredStep:
+        """The workflow's `outputs`, as a last step that sees all others."""
         block = StepDocument.model_construct(execution="auto", output_map=self.fields.outputs)
-        return [*self.steps.values(), DeclaredStep(block, (), frozenset(), "", role="outputs")]
+        return DeclaredStep(block, (), frozenset(), "", role="outputs")
 
     def entries_around(self, step: DeclaredStep) -> Iterator[DeclaredStep]:
         """The entry of each group that it is in, innermost first."""
@@ -294,6 +321,8 @@ class Workflow(Part[WorkflowDocument]):
     def element_names(self, step: DeclaredStep, *, own: bool = True) -> dict[str, DeclaredStep]:
         """For `item`, `index` and each `as`: the step or entry whose `for_each` gives it."""
         names: dict[str, DeclaredStep] = {}
+        if step.group is None and step.fields.for_each is None and not step.damaged:
+            return names
         for each in reversed([*[step] * own, *self.entries_around(step)]):
             if each.fields.for_each is not None or "for_each" in each.damaged:
                 names |= dict.fromkeys(("item", "index", each.fields.item_name or "item"), each)
@@ -301,9 +330,9 @@ class Workflow(Part[WorkflowDocument]):
 
     def step_named(self, name: str, reader: DeclaredStep) -> str:
         """The step that `reader` means. Outside a group, its steps have no name of their own."""
-        if own_name(name) != name and self.origin == "human":
+        if "." in name and self.origin == "human":
             return ""
-        for entry in self.entries_around(reader):
+        for entry in self.entries_around(reader) if reader.group is not None else ():
             within = self.steps.get(member_of(entry.shown_name or "", name))
             if within and within.role in ("step", "end"):
                 return within.name
@@ -387,17 +416,19 @@ class Workflow(Part[WorkflowDocument]):
     def conditions(self) -> Mapping[str, list[Condition]]:
         """Each step's conditions that parse."""
         return {
-            name: [Condition(k, tree) for k, tree in trees.items() if isinstance(tree, Expression)]
-            for name, trees in self.parsed_conditions.items()
+            name: self.once(step, Workflow._sound_conditions) for name, step in self.steps.items()
         }
 
-    @cached_property
-    def parsed_conditions(self) -> Mapping[str, Mapping[KeyPath, Expression | SyntaxFault]]:
-        def parsed(step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
-            parse = partial(parse_condition, names_data=partial(self.names_data, reader=step.name))
-            return {keys: _parsed(parse, text) for keys, text in step.condition_texts()}
+    def _sound_conditions(self, step: DeclaredStep) -> list[Condition]:
+        trees = self.parsed_conditions(step).items()
+        return [Condition(keys, tree) for keys, tree in trees if isinstance(tree, Expression)]
 
-        return {name: parsed(step) for name, step in self.steps.items()}
+    def parsed_conditions(self, step: DeclaredStep) -> Mapping[KeyPath, Expression | SyntaxFault]:
+        return self.once(step, Workflow._parse_conditions)
+
+    def _parse_conditions(self, step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
+        parse = partial(parse_condition, names_data=partial(self.names_data, reader=step.name))
+        return {keys: _parsed(parse, text) for keys, text in step.condition_texts()}
 
     def rule_conditions(self, step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
         """Each `allow` and `ask` of its tools."""

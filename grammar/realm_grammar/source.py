@@ -6,10 +6,18 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, RealmError, Span
+from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError, Span
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
+
+
+class Site(NamedTuple):
+    """Where something is written: a file's real path, and the keys in it."""
+
+    file: Path
+    keys: KeyPath
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,12 @@ class Source:
         line = bisect_right(self._line_starts, offset)
         return line, offset - self._line_starts[line - 1] + 1
 
+    def offset(self, line: int, column: int) -> int:
+        """Of a position. One past the end of its line, or of the text, is moved back to there."""
+        if line > len(self._line_starts):
+            return len(self.text)
+        return self._line_starts[line - 1] + min(column - 1, len(self.line(line)))
+
     def span(self, start: int, end: int) -> Span:
         return Span(*self.position(start), *self.position(max(start, end)))
 
@@ -57,6 +71,12 @@ def read_source(path: Path, what: str = "workflow file") -> Source:
         raise RealmError(fault) from None
 
 
+def unsaved_source(path: Path, text: str, what: str = "workflow file") -> Source:
+    """An editor's text, as it will be read once it is saved. Raises RealmError."""
+    _require_small(len(text), path, what)
+    return Source(path, _plain(text))
+
+
 def _read_bytes(path: Path, what: str) -> bytes:
     try:
         with path.open("rb") as file:
@@ -68,10 +88,14 @@ def _read_bytes(path: Path, what: str) -> bytes:
         message = f"Cannot read the {what} '{path}': {getattr(error, 'strerror', error)}"
         hint = "Name a file that you have permission to read."
         raise RealmError(Diagnostic(Code.FILE_UNREADABLE, message, hint)) from None
-    if len(data) > MAX_FILE_BYTES:
+    _require_small(len(data), path, what)
+    return data
+
+
+def _require_small(size: int, path: Path, what: str) -> None:
+    if size > MAX_FILE_BYTES:
         message = f"The {what} '{path}' is larger than the limit of {MAX_FILE_BYTES // MIB} MiB"
         raise RealmError(Diagnostic(Code.LIMIT_EXCEEDED, message, "Split it into smaller files."))
-    return data
 
 
 def _plain(text: str) -> str:

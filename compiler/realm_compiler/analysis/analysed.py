@@ -1,16 +1,23 @@
 """A workflow with the results of its analyses, each found once, when it is first asked for."""
 
+from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.analysis.outputs import Outputs
 from realm_compiler.workflow import CONDITION_KEYS, Workflow
 from realm_grammar.expressions import Path, paths_in
 
+if TYPE_CHECKING:
+    from realm_compiler.analysis.references import References, Scope
+
 
 class Analysed(Workflow):
+    on_path: Callable[["References", Path, "Scope"], None] | None = None
+    """Is told of each path that a check follows."""
+
     @classmethod
     def of(cls, workflow: Workflow) -> Self:
         return cls(*(getattr(workflow, field.name) for field in fields(workflow)))
@@ -28,7 +35,7 @@ class Analysed(Workflow):
         """Whether the step may have been meant to test something that it does not."""
         paths = (path for each in self.conditions[name] for path in paths_in(each.tree))
         return (
-            len(self.conditions[name]) < len(self.parsed_conditions[name])
+            len(self.conditions[name]) < len(self.parsed_conditions(self.steps[name]))
             or not self.steps[name].damaged.isdisjoint(CONDITION_KEYS)
             or not all(self._leads_somewhere(path, name) for path in paths)
         )

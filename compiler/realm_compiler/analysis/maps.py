@@ -1,5 +1,6 @@
 """The type of what an input map makes, and with it that of every step's output."""
 
+from dataclasses import replace
 from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
@@ -19,10 +20,11 @@ def find_types(workflow: Analysed) -> None:
 
 def result_type(workflow: Analysed) -> Type:
     """What a workflow gives to one that uses it: its `outputs`, or else its steps' by name."""
-    if made := _made_by(workflow, workflow.readers[-1]):
+    if made := _made_by(workflow, workflow.outputs_block):
         return made
     own = (n for n, step in workflow.steps.items() if not step.parent and step.role != "entry")
-    return record_of({name: workflow.outputs.of(name) for name in own})
+    members = {name: workflow.outputs.member_for(name, "sure") for name in own}
+    return replace(record_of({}), added=members)
 
 
 def _made_by(workflow: Analysed, step: DeclaredStep) -> Type | None:

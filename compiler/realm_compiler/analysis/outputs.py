@@ -90,6 +90,10 @@ class Outputs:
     def of(self, name: str) -> Type:
         return self._types.get(name, ANY)
 
+    def member_for(self, name: str, presence: Presence) -> Member:
+        """A step's output, where it is given under the step's name."""
+        return Member(self.of(name), presence, self._workflow.site_of(name))
+
     def before_gate(self, step: DeclaredStep) -> Type:
         fields = step.fields
         if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
@@ -128,7 +132,7 @@ class Outputs:
             return ANY
         sure = self._certainty.runs_whenever(entry, members)
         added = {
-            own_name(name): Member(self.of(name), "sure" if name in sure else "optional")
+            own_name(name): self.member_for(name, "sure" if name in sure else "optional")
             for name in members
         }
         return replace(_NOTHING, added=added | (_ROUNDS if end.repeat else {}))

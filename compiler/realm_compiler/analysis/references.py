@@ -99,6 +99,8 @@ class References:
 
     def type_of(self, path: Path, scope: Scope, *, may_be_absent: bool) -> Type:
         """`may_be_absent`: the reader copes with that, so it is not worth a warning."""
+        if self.workflow.on_path:
+            self.workflow.on_path(self, path, scope)
         start = self._root(path, scope)
         if start is None:
             return ANY
@@ -125,6 +127,16 @@ class References:
             message = f"'{self.label}' reads '{text}', which may be absent: {doubt[1]}"
             self.report(code, path.spans[doubt[0]], message, hint.format(text), severity="warn")
         return type
+
+    def step_index(self, path: Path, scope: Scope) -> int | None:
+        """Which of a path's segments is to name a step."""
+        first = path.segments[0]
+        if self.dialect == "condition":
+            others = (*scope.variables, *self.element_names, "run", "context")
+            at = None if first in others else 0
+        else:
+            at = 2 if path.segments[:2] == _RESOURCES and first not in scope.variables else None
+        return None if at is None else at + (path.segments[at : at + 1] == ("$settlement",))
 
     @property
     def label(self) -> str:
@@ -169,7 +181,7 @@ class References:
         segments, outputs = path.segments, self.workflow.outputs
         if segments[0] in scope.variables:
             return scope.variables[segments[0]], 1, None
-        if giver := self._element_names.get(segments[0]):
+        if giver := self.element_names.get(segments[0]):
             return (
                 _INDEX if segments[0] == "index" else listed_by(self.workflow, giver)[0].element,
                 1,
@@ -193,7 +205,7 @@ class References:
         return None
 
     @property
-    def _element_names(self) -> Mapping[str, DeclaredStep]:
+    def element_names(self) -> Mapping[str, DeclaredStep]:
         own = self.keys[0] in (
             "prompt",
             "input_map",
@@ -291,7 +303,7 @@ class References:
             known = {"params": "run.params", "resources": "context.resources"}
             known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
             roots = [*self.step.template_params, *seconds]
-            roots += [*self._element_names, *["previous"] * bool(self._previous)]
+            roots += [*self.element_names, *["previous"] * bool(self._previous)]
             index, guess = 0, known.get(root) or nearest(root, roots)
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
         hint = _ONLY_WITHIN.get(root, _ROOTS_HINTS[self.dialect])

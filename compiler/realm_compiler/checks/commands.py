@@ -23,7 +23,7 @@ _SHELLS_OWN = ("HOME", "PATH", "PWD", "USER", "SHELL", "TMPDIR", "LANG", "PPID",
 
 
 def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in workflow.to_check:
         texts = step.command_texts
         argv = [keys for keys in texts if isinstance(keys[-1], int)]
         filled = {keys for keys in texts if _reads(step.templates[keys])}

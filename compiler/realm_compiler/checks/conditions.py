@@ -14,13 +14,18 @@ from realm_grammar.diagnostics import Diagnostic
 
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
-        for keys, fault in workflow.parsed_conditions[step.name].items():
+    for step in workflow.to_check:
+        for keys, fault in workflow.parsed_conditions(step).items():
             if isinstance(fault, ex.Expression):
                 continue
             place = step.place(*keys, offsets=(fault.start, fault.end))
             message = f"'{keys[keys[0] == 'repeat']}' is not a valid condition — {fault.message}"
-            yield step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
+            found = step.fault(
+                Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean
+            )
+            yield replace(
+                found, details={"should_read": fault.should_read} if fault.should_read else {}
+            )
         conditions = workflow.conditions[step.name]
         if step.fields.for_each is None and "for_each" not in step.damaged:
             conditions = [each for each in conditions if each.keys[0] != "where"]
@@ -39,7 +44,7 @@ def with_misreadings(
 ) -> Iterator[Diagnostic]:
     """The typer's faults. A misreading explains one at its place, or else is a warning."""
     step, faults = typer.step, typer.faults
-    silent = replace(typer, faults=[])
+    silent = Typer(typer.workflow, step, typer.keys, typer.dialect)
     type_of = partial(silent.type_of, scope=scope, may_be_absent=True)
     for found in misreadings(tree, text, type_of):
         place = step.place(*typer.keys, offsets=found.offsets)

@@ -13,7 +13,7 @@ _ROOTS = ("run", "context", "workflow", "previous", "index", "loop", "true", "fa
 
 
 def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in workflow.to_check:
         if step.fields.item_name:
             yield from _check_item_name(workflow, step, step.fields.item_name)
         if step.fields.for_each is None:

@@ -13,7 +13,7 @@ from realm_grammar.input_maps import MapFault, PathLeaf
 
 
 def check_input_maps(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.readers:
+    for step in (*workflow.to_check, workflow.outputs_block):
         yield from _check_attachments(workflow, step)
         for leaf in step.map_leaves:
             if isinstance(leaf, MapFault):

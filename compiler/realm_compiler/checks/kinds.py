@@ -14,7 +14,7 @@ _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
 
 
 def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in workflow.to_check:
         for key in _REQUIRED.get(step.fields.execution, ()):
             if step.lacks(key):
                 yield step.missing(key, because=f"a {step.fields.execution} needs it")

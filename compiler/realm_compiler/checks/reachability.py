@@ -43,7 +43,7 @@ class _Demand:
 
 def check_reachability(workflow: Analysed) -> Iterator[Diagnostic]:
     steps = [workflow.steps[name] for name in workflow.order or ()]
-    demands = {step.name: list(_demands(workflow, step)) for step in steps}
+    demands = {step.name: workflow.once(step, _demands) for step in steps}
     rivals = _rivals(workflow, demands)
     ruled_out: dict[str, int] = {}
     dead: set[str] = set()
@@ -127,7 +127,11 @@ def _why_dead(
     )
 
 
-def _demands(workflow: Analysed, step: DeclaredStep) -> Iterator[_Demand]:
+def _demands(workflow: Analysed, step: DeclaredStep) -> list[_Demand]:
+    return list(_each_demand(workflow, step))
+
+
+def _each_demand(workflow: Analysed, step: DeclaredStep) -> Iterator[_Demand]:
     rule, dependencies = step.fields.trigger_rule, workflow.dag.dependencies[step.name]
     if rule == "all_failed" or (rule in NEEDS_A_FAILURE and len(dependencies) == 1):
         for name in dependencies:
@@ -182,7 +186,7 @@ def _rivals(workflow: Analysed, demands: dict[str, list[_Demand]]) -> dict[str, 
             makers.setdefault(demand.address, {}).setdefault(demand, []).append(name)
     against: dict[_Demand, int] = {}
     for address, made in makers.items():
-        for pair in combinations(list(made)[:_MOST_COMPARED], 2):
+        for pair in combinations(list(made)[:_MOST_COMPARED], 2) if len(made) > 1 else ():
             if not _can_all_hold(pair):
                 for demand, other in (pair, pair[::-1]):
                     against[demand] = against.get(demand, 0) | sum(map(bit, set(made[other])))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address
@@ -46,10 +46,10 @@ class _TooLarge(Exception):
 
 def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
     certainty = workflow.certainty
-    ways_of = cache(partial(_ways_of_step, workflow))
     deciders: dict[Address, int] = {}
     for name in workflow.order or ():
-        step, ways = workflow.steps[name], ways_of(name)
+        step = workflow.steps[name]
+        ways = workflow.once(step, _ways_of_step)
         subjects = {test.subject for way in ways for test in way}
         rivals = 0
         for subject in subjects:
@@ -57,12 +57,13 @@ def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
             deciders[subject] = deciders.get(subject, 0) | certainty.bit(name)
             if (read := _step_read(subject)) in certainty.conditional:
                 rivals |= certainty.bit(read)
-        rivals &= 0 if "trigger_rule" in step.damaged else certainty.completed[name]
+        is_done = name in workflow.untouched or "trigger_rule" in step.damaged
+        rivals &= 0 if is_done else certainty.completed[name]
         for _ in range(min(_MOST_ANCESTORS, rivals.bit_count())):
             other = workflow.steps[workflow.dag.names[rivals.bit_length() - 1]]
             rivals ^= certainty.bit(other.name)
             # A lone way that contradicts an ancestor's condition is a step that never runs.
-            needed = (ways_of(other.name) if len(ways) > 1 else None) or [()]
+            needed = (workflow.once(other, _ways_of_step) if len(ways) > 1 else None) or [()]
             if other.group == step.group and (dead := _dead_test(ways, other, needed)):
                 yield _warning(step, other, *dead)
                 break
@@ -76,6 +77,9 @@ def _dead_test(
     ways: _Ways, other: DeclaredStep, needed: _Ways
 ) -> tuple[KeyPath, ex.Expression] | None:
     """A test that could hold, but in no run in which `other` completed."""
+    known = (other.name,), ("$settlement", other.name), (other.name, "choice")
+    if needed == [()] and not any(test.subject in known for way in ways for test in way):
+        return None
     facts = [_Test((other.name,), "!=", None), _Test(("$settlement", other.name), "!=", None)]
     facts += [replace(fact, operator="is") for fact in facts]
     if other.is_gated:
@@ -104,10 +108,10 @@ def _warning(
     )
 
 
-def _ways_of_step(workflow: Analysed, name: str) -> _Ways:
+def _ways_of_step(workflow: Analysed, step: DeclaredStep) -> _Ways:
     """None at all if there is no `when`, or too large a one."""
-    address = partial(workflow.address, reader=workflow.steps[name])
-    whens = [each for each in workflow.conditions[name] if each.keys[0] == "when"]
+    address = partial(workflow.address, reader=step)
+    whens = [each for each in workflow.conditions[step.name] if each.keys[0] == "when"]
     ways: _Ways = [()] if whens else []
     try:
         for condition in whens:

@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"\{#-?\s[^#]{0,2000}\s-?#\}")
 
 
 def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.readers:
+    for step in (*workflow.to_check, workflow.outputs_block):
         for keys, template in step.templates.items():
             yield from template_faults(workflow, step, keys, template)
 

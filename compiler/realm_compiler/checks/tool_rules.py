@@ -22,7 +22,7 @@ from realm_grammar.values import JsonObject
 
 
 def check_tool_rules(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in workflow.to_check:
         if step.tool_rules:
             yield from _check_listed_once(step)
             yield from _check_conditions(workflow, step)
@@ -60,8 +60,7 @@ def _check_conditions(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagno
             yield step.fault(Code.CONDITION_SYNTAX, place, message, tree.hint, tree.did_you_mean)
             continue
         rule = step.tool_rules[int(keys[1])]
-        schema, written = _schema_of(workflow, rule), getattr(rule, str(keys[2]))
-        scope = Scope({"args": _type_of_arguments(schema)})
+        scope, written = scope_of_rule(workflow, rule), getattr(rule, str(keys[2]))
         typer = Typer(workflow, step, keys, "condition")
         typer.expression(tree, scope)
         for fault in with_misreadings(
@@ -70,6 +69,10 @@ def _check_conditions(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagno
             # A rule has its own answer to a value that is absent.
             if fault.code != Code.WHEN_PATH_UNCERTAIN:
                 yield fault
+
+
+def scope_of_rule(workflow: Analysed, rule: ToolRuleDocument) -> Scope:
+    return Scope({"args": _type_of_arguments(_schema_of(workflow, rule))})
 
 
 def _check_bound(

@@ -8,13 +8,12 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from realm_compiler.project import project_root
-from realm_compiler.project_files import nearest_file
+from realm_compiler.project_files import ProjectFiles, nearest_file
 from realm_compiler.workflow import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
 from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
-from realm_grammar.source import read_source
 
 _CONTEXT_NAME = re.compile(r"\w[\w.]*")
 _RELATIVE = "Write it relative to the workflow file."
@@ -23,6 +22,7 @@ _RELATIVE = "Write it relative to the workflow file."
 @dataclass(eq=False, repr=False)
 class Attachments:
     folder: Path
+    files: ProjectFiles
     diagnostics: list[Diagnostic] = field(default_factory=list)
     _characters: int = 0
 
@@ -38,7 +38,7 @@ class Attachments:
                 self.diagnostics.append(entry.fault(Code.INVALID_VALUE, place, message, hint))
             path, keys = entry.fields.source.path, ("source", "path")
             texts[name] = "" if entry.damaged else self._read(entry, keys, path, "context file")
-        if "schema" not in texts and os.path.isfile(self.folder / "schema.json"):  # noqa: PTH113
+        if "schema" not in texts and self.files.has(self.folder / "schema.json"):
             texts["schema"] = self._read(top, (), "schema.json", "context file")
         return texts
 
@@ -79,18 +79,18 @@ class Attachments:
         if not self._is_relative(part, keys, relative) or self._characters > MAX_FILE_BYTES:
             return ""
         path, place = self.folder / relative, part.place(*keys)
-        # Asked first, because opening a pipe would wait for ever.
-        if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        is_file = self.files.has(path)
+        if not is_file and os.path.exists(path):  # noqa: PTH110
             message, hint = f"the {what} '{relative}' is not a regular file", "Name a text file."
             self.diagnostics.append(part.fault(Code.FILE_UNREADABLE, place, message, hint))
             return ""
-        if not os.path.isfile(path):  # noqa: PTH113
+        if not is_file:
             message, hint = f"the {what} '{relative}' does not exist", f"Create it. {_RELATIVE}"
             guess = nearest_file(path, stem_only=what == "profile")
             self.diagnostics.append(part.fault(Code.FILE_NOT_FOUND, place, message, hint, guess))
             return ""
         try:
-            text = read_source(path, what).text
+            text = self.files.read(path, what).text
         except RealmError as error:
             fault = error.diagnostic
             self.diagnostics.append(part.fault(Code(fault.code), place, fault.message, fault.hint))

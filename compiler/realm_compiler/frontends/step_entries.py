@@ -11,7 +11,7 @@ from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.names import join_of, member_of, scopes_of
 from realm_compiler.plan import Used
-from realm_compiler.workflow import DeclaredStep, Part
+from realm_compiler.workflow import DeclaredStep, Part, SoundSteps
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents import steps as documents
@@ -54,7 +54,10 @@ _NEEDED_BY = {
 
 class StepReader:
     def __init__(
-        self, templates: dict[str, Part[TemplateDocument]] | None, find_used: FindUsed
+        self,
+        templates: dict[str, Part[TemplateDocument]] | None,
+        find_used: FindUsed,
+        earlier: SoundSteps,
     ) -> None:
         """`templates` is None if that block could not be read."""
         self.steps: dict[str, DeclaredStep] = {}
@@ -62,6 +65,8 @@ class StepReader:
         self.template_uses: dict[str, list[str]] = {}
         self.all_known = True
         self._templates, self._find_used = templates, find_used
+        self.sound: SoundSteps = {}
+        self._earlier = earlier
         self._unrolled = 0
         self._budget = step_templates.Budget()
 
@@ -187,6 +192,9 @@ class StepReader:
         return 3 + len(inner)
 
     def _add(self, name: str, value: Json, path: KeyPath) -> None:
+        if (known := self._earlier.get(name)) and known[0] is value and known[1].path == path:
+            self.sound[name], self.steps[name] = known, known[1]
+            return
         subject, ignored = f"Step '{name}'", list[Diagnostic]()
         misfits = _misfits(value, path) if isinstance(value, dict) else []
         if isinstance(value, dict) and not _LENIENT_BLOCKS.keys().isdisjoint(value):
@@ -201,6 +209,8 @@ class StepReader:
         meant = {f"{f.place.path[-2]}.{f.did_you_mean}" for f in ignored if f.place}
         unused = frozenset(fault.key for fault in misfits if fault.key)
         self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name, unused)
+        if not (faults or ignored):
+            self.sound[name] = value, self.steps[name]
 
 
 def _is_template_use(value: Json) -> bool:

@@ -1,7 +1,6 @@
 """Reads the value of a workflow file part by part, keeping all that is sound."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
@@ -34,11 +33,11 @@ _TRIGGER = Block(elsewhere=_TOP_LEVEL, stand_ins={"type": "webhook", "auth": {"m
 
 
 def read_workflow(
-    value: Json, folder: Path, find_used: FindUsed
+    value: Json, files: Attachments, find_used: FindUsed, earlier: Workflow | None = None
 ) -> tuple[Workflow, list[Diagnostic]]:
-    """`folder` is where the files that the workflow names are looked for."""
+    """A step whose value is the very one that `earlier` was read from is not read again."""
     reader = _Reader()
-    workflow = reader.workflow(value, folder, find_used)
+    workflow = reader.workflow(value, files, find_used, earlier)
     lost = set[str]()
     diagnostics = [_noting_lost_step(fault, value, lost) for fault in reader.diagnostics]
     return replace(workflow, lost_steps=frozenset(lost)), diagnostics
@@ -48,7 +47,9 @@ class _Reader:
     def __init__(self) -> None:
         self.diagnostics: list[Diagnostic] = []
 
-    def workflow(self, value: Json, folder: Path, find_used: FindUsed) -> Workflow:
+    def workflow(
+        self, value: Json, files: Attachments, find_used: FindUsed, earlier: Workflow | None
+    ) -> Workflow:
         written = value if isinstance(value, dict) else {}
         annotations = {key: item for key, item in written.items() if key.startswith("x-")}
         self.diagnostics += (_reserved(key) for key in annotations if key.startswith("x-realm-"))
@@ -57,9 +58,12 @@ class _Reader:
         templates = self._named(
             documents.TemplateDocument, fields.templates, "templates", _TEMPLATE
         )
-        steps = StepReader(None if "templates" in top.damaged else templates, find_used)
+        steps = StepReader(
+            None if "templates" in top.damaged else templates,
+            find_used,
+            earlier.sound_steps if earlier else {},
+        )
         steps.read({} if "steps" in top.damaged else fields.steps)
-        files = Attachments(folder)
         files.check_extensions(top)
         context = self._named(
             documents.ContextDocument, fields.workflow_context, "workflow_context", _CONTEXT
@@ -77,6 +81,7 @@ class _Reader:
             context=files.context(top, context),
             template_uses=steps.template_uses,
             all_steps_known=steps.all_known,
+            sound_steps=steps.sound,
         )
         self.diagnostics += (*steps.diagnostics, *files.diagnostics)
         return workflow

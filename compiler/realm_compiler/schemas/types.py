@@ -9,6 +9,7 @@ from realm_compiler.schemas.dialect import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
 from realm_grammar.records import record
+from realm_grammar.source import Site
 from realm_grammar.values import Json, JsonObject
 
 _ALL_KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
@@ -34,6 +35,8 @@ Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
 class Member:
     type: "Type"
     presence: Presence
+    step: Site | None = None
+    """The step that it is named after."""
 
 
 @record
@@ -205,6 +208,8 @@ class Type:
         return replace(self, options=options or self.options)
 
     def may_satisfy(self, operator: str, literal: Json) -> bool:
+        if self is ANY and operator in ("==", "!="):
+            return True
         return any(option.may_satisfy(operator, literal) for option in self.options)
 
     def member(self, key: str) -> Member | None:

@@ -3,7 +3,7 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from realm_grammar.codes import Code
@@ -82,6 +82,10 @@ class Document:
     diagnostics: tuple[Diagnostic, ...]
     damaged: frozenset[KeyPath] = frozenset()
     """Values that a diagnostic already refuses. Each reads as null."""
+    has_anchors: bool = False
+    """Or a merge, so that a value may stand in another place than its text."""
+    is_spliced: bool = False
+    """It is an earlier document with some entries of one block read again."""
     _alignments: dict[Node, tuple[_Characters, _Characters]] = field(
         default_factory=dict, repr=False, compare=False
     )
@@ -106,6 +110,21 @@ class Document:
             elif not (is_whole and self._line(alias) == self.source.position(start)[0]):
                 hint += f" It is used through '{name}' on line {self._line(alias)}."
         return replace(diagnostic, span=self.source.span(start, end), hint=hint)
+
+    def keys_at(self, offset: int) -> tuple[KeyPath, bool]:
+        """The path of the innermost value or key at this offset, and whether it is a key."""
+        path, node = list[str | int](), self.root
+        while node and node.height:
+            names: Iterable[str | int] = node.entries or range(len(node.items or ()))
+            pairs = ((name, *pair) for name in names if (pair := node.entry(name)))
+            begun = [(name, key, it) for name, key, it in pairs if key.start <= offset]
+            if not begun:
+                break
+            name, key, node = max(begun, key=lambda each: each[1].start)
+            path.append(name)
+            if key is not node and offset <= key.end:
+                return tuple(path), True
+        return tuple(path), False
 
     def _line(self, node: Node) -> int:
         return self.source.position(node.start)[0]

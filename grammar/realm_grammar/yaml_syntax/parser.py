@@ -46,7 +46,8 @@ def parse_yaml(source: Source) -> Document:
         return Document(source, None, (undecodable_tag(source, builder.read_to),))
     except RealmError as error:
         return Document(source, None, (*builder.diagnostics, *error.diagnostics))
-    return Document(source, builder.root, tuple(builder.diagnostics), frozenset(builder.damaged))
+    faults, damaged = tuple(builder.diagnostics), frozenset(builder.damaged)
+    return Document(source, builder.root, faults, damaged, bool(builder.anchors or builder.merges))
 
 
 def _without_surrogate_escapes(text: str) -> str:
@@ -71,10 +72,7 @@ class _Open:
     key: Node | None = None
     merge: tuple[Node, Node, int] | None = None
     """The `<<` key, its value, and how many keys came before it."""
-
-    @property
-    def wants_key(self) -> bool:
-        return self.key is None and isinstance(self.node.value, dict)
+    wants_key: bool = False
 
 
 class _Builder:
@@ -83,9 +81,9 @@ class _Builder:
         self.root = Node(None, 0, 0)
         self.diagnostics: list[Diagnostic] = []
         self.damaged: set[KeyPath] = set()
-        self.read_to = 0
+        self.read_to = self.merges = 0
         self._open: list[_Open] = []
-        self._anchors: dict[str, Node] = {}
+        self.anchors: dict[str, Node] = {}
         self._refused: set[Node] = set()
         self._text = _without_surrogate_escapes(source.text)
         self._values = 0
@@ -126,10 +124,14 @@ class _Builder:
 
     def _scalar(self, event: Any, node: Node) -> None:
         node.value, node.style = event.value, event.style
+        parent = self._open[-1] if self._open else None
+        is_key = parent and parent.wants_key
+        if parent and is_key and not (event.style or event.tag or event.anchor):  # Half of all.
+            parent.key, parent.wants_key = node, False
+            return self._count(node, 1 + len(event.value) // _CHARACTERS_PER_VALUE)
         if event.style == '"' and self._text is not self.source.text:
             self._read_as_json(node)
         node.weight += len(event.value) // _CHARACTERS_PER_VALUE
-        is_key = self._open and self._open[-1].wants_key
         if event.tag:
             self._check_tag(event.tag, node)
         elif not event.style and not is_key:
@@ -141,9 +143,9 @@ class _Builder:
                     Code.INVALID_VALUE, node, str(error), "Put it in quotes if it is text."
                 )
         if event.anchor:
-            self._anchors[event.anchor] = node
+            self.anchors[event.anchor] = node
         self._count(node, node.weight)
-        self._attach(node)
+        return self._attach(node)
 
     def _read_as_json(self, node: Node) -> None:
         node.value = parse_json(self.source.text[node.start : node.end])
@@ -151,7 +153,7 @@ class _Builder:
             self._stop(Code.FILE_NOT_TEXT, node, f"This text cannot be used: {why}", "Remove it.")
 
     def _alias(self, event: Any, at: Node) -> None:
-        node = self._anchors.get(event.anchor)
+        node = self.anchors.get(event.anchor)
         if node is None:
             message = f"The alias '*{event.anchor}' names no anchor that ends before it"
             hint = f"Define '&{event.anchor}' above and outside it, or put the text in quotes."
@@ -165,14 +167,14 @@ class _Builder:
             self._refuse_key(node)
         opened, node.height = _Open(node, event.anchor), 1
         if isinstance(event, yaml.MappingStartEvent):
-            node.value, node.entries = {}, opened.entries
+            node.value, node.entries, opened.wants_key = {}, opened.entries, True
         else:
             node.value, node.items = [], opened.items
         if event.tag:
             self._check_tag(event.tag, node)
         self._check_depth(node, 1)
         self._count(node, 1)
-        self._anchors.pop(event.anchor, None)
+        self.anchors.pop(event.anchor, None)
         self._open.append(opened)
 
     def _end(self, _event: Any, at: Node) -> None:
@@ -181,30 +183,31 @@ class _Builder:
         if closed.merge:
             self._merge(closed, *closed.merge)
         if closed.anchor:
-            self._anchors[closed.anchor] = closed.node
+            self.anchors[closed.anchor] = closed.node
         self._attach(closed.node)
 
     def _attach(self, node: Node) -> None:
-        if self._open and self._open[-1].wants_key:
+        parent = self._open[-1] if self._open else None
+        if parent and parent.wants_key:
             if not isinstance(node.value, str):
                 self._refuse_key(node)
-            self._open[-1].key = node
+            parent.key, parent.wants_key = node, False
             return
-        if node in self._refused:
+        if self._refused and node in self._refused:
             node = Node(None, node.start, node.end)
             self.damaged.add(self._path())
-        if not self._open:
+        if not parent:
             self.root = node
             return
-        parent = self._open[-1]
         parent.node.weight += node.weight
-        parent.node.height = max(parent.node.height, node.height + 1)
+        if node.height >= parent.node.height:
+            parent.node.height = node.height + 1
         if parent.key is None:
             parent.items.append(node)
             parent.node.value.append(node.value)
         else:
             self._put(parent, parent.key, node)
-            parent.key = None
+            parent.key, parent.wants_key = None, True
 
     def _put(self, parent: _Open, key: Node, node: Node) -> None:
         is_merge = key.value == "<<" and not key.style
@@ -215,6 +218,7 @@ class _Builder:
             self._report(Code.DUPLICATE_KEY, key, message, hint or "Rename or remove one of them.")
         elif is_merge:
             parent.merge = key, node, len(parent.entries)
+            self.merges += 1
         else:
             parent.entries[key.value] = key, node
             parent.node.value[key.value] = node.value

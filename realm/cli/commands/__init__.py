@@ -13,6 +13,7 @@ COMMANDS = {
     "diff": "Name the steps that changed between two workflows, and those that the changes reach.",
     "schema": "Print the JSON Schema of a workflow file, for editors.",
     "explain": "Explain the code of an error or a warning, and the way out.",
+    "lsp": "Serve an editor over standard input and output: diagnostics, completion and more.",
     "lock": "Pin the descriptions and schemas of a workflow's tools in realm.lock.",
     "agent": "Drive a run with a model until it ends.",
     "eval": "Run cases against workflows and models, and compare how often each passes.",

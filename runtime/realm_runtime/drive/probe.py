@@ -15,8 +15,9 @@ from realm_compiler.checks.pinned_tools import misfits
 from realm_compiler.lock import PinnedTool, Pins
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
-from realm_compiler.places import as_written, in_order
+from realm_compiler.places import as_written
 from realm_compiler.plan import Plan, Step
+from realm_compiler.reporting import in_order
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
 from realm_compiler.suppression import is_silenced

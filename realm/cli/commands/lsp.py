@@ -1,0 +1,20 @@
+import gc
+from typing import Annotated
+
+import typer
+
+from realm.lsp.server import Server
+
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
+
+
+def main(
+    stdio: Annotated[
+        bool, typer.Option("--stdio", help="For clients that add it. It is always so.")
+    ] = True,
+) -> None:
+    server = Server()
+    # The server collects garbage itself, when the typing pauses.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    server.start_io()

@@ -1,0 +1,48 @@
+"""Renames a step everywhere, or refuses. The checks say whether the result means the same."""
+
+from collections import Counter
+
+from realm.lsp.edits import Edit, applied, text_at
+from realm.lsp.navigation import references, uses_of
+from realm.lsp.workspace import Workspace
+from realm_grammar.codes import Code
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.source import Site
+
+_HIDING_NAMES = (Code.CONDITION_SYNTAX, Code.TEMPLATE_SYNTAX, Code.YAML_SYNTAX, Code.WRONG_TYPE)
+
+
+def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
+    """Raises RealmError."""
+    old, own = str(step.keys[-1]), workspace.checked(step.file)
+    readers = list(dict.fromkeys([step.file, *workspace.readers_of(step.file)]))
+    for checked in map(workspace.checked, readers):
+        if not checked.workflow or any(d.code in _HIDING_NAMES for d in checked.diagnostics):
+            which = checked.document.source.path.name
+            raise _refusal(f"Part of {which} cannot be read, and may name it.", "Mend that first.")
+    if step.keys[0] == "templates":
+        raise _refusal("The step comes from a template.", "Change the 'prefix' that uses it.")
+    for each in own.workflow.steps.values() if own.workflow else ():
+        if each.path == step.keys and each.fields.uses_service and not each.fields.operation:
+            raise _refusal("Its name is its operation too.", f"Add 'operation: {old}' first.")
+    edits = []
+    for spot in references(workspace, step):
+        source = workspace.source(spot.file)
+        edits.append(
+            Edit(spot, (text_at(source, spot.span) if source else "").replace(old, name, 1))
+        )
+    texts, new = applied(workspace, edits), Site(step.file, (*step.keys[:-1], name))
+    for file in readers:
+        before, after = workspace.checked(file), workspace.trying(file, texts)
+        codes = Counter(d.code for d in after.diagnostics) - Counter(
+            d.code for d in before.diagnostics
+        )
+        if fault := next((d for d in after.diagnostics if d.code in codes), None):
+            raise _refusal(f"That would bring a fault to {file.name}: {fault.message}.", fault.hint)
+        if len(uses_of(after, new)) != len(uses_of(before, step)):
+            raise _refusal(f"'{name}' already names something here.", "Choose another name.")
+    return edits
+
+
+def _refusal(why: str, hint: str) -> RealmError:
+    return RealmError(Diagnostic(Code.INVALID_STEP_NAME, f"The step was not renamed. {why}", hint))
