@@ -162,7 +162,7 @@ def test_triage_survives_one_failure_and_does_no_work_twice_under_one_key(cli):
 def test_a_killed_triage_continues_with_only_the_tickets_that_were_left(cli, home):
     stuck = {"classify[5]": [{"answer": {"kind": "bug"}, "delay_seconds": 600}]}
     command = ["agent", "--workflow", TRIAGE, "--idempotency-key", "night-2"]
-    driver = cli.spawn(*command, *played(cli, TRIAGE, stuck))
+    driver = cli.fork(*command, *played(cli, TRIAGE, stuck))
     try:
         with realm.Realm(home) as store:
             run_id = eventually(lambda: store.run_with_key("nightly-triage", "night-2"))

@@ -123,9 +123,9 @@ def is_alive(pid):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_leaves_the_run_open_and_no_server_behind(cli, tmp_path, store, number):
     step = agent(tools=["test:spawn", "test:hang"], input_schema={"type": "object"})
-    write_workflow(tmp_path, {"a": step}, mcp_servers=[declaration()])
+    write_workflow(tmp_path, {"a": step}, mcp_servers=[declaration(fresh=True)])
     turns = [{"call": "test:spawn"}, {"call": "test:hang"}, {"answer": {}}]
-    driver = cli.spawn("agent", "--workflow", ".", "--script", write_script(tmp_path, {"a": turns}))
+    driver = cli.fork("agent", "--workflow", ".", "--script", write_script(tmp_path, {"a": turns}))
 
     def both_calls():
         records = [store.inspect(run.run_id)["unfinished"] for run in store.runs()]

@@ -32,7 +32,7 @@ def refusal(url):
 def test_many_processes_migrate_at_once(cli, url):
     with psycopg.connect(url) as holder:
         holder.execute("SELECT pg_advisory_xact_lock(hashtextextended('realm migrations', 0))")
-        commands = [cli.spawn("run", "list") for _ in range(4)]
+        commands = [cli.fork("run", "list") for _ in range(4)]
         waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
         eventually(lambda: holder.execute(waiting).fetchone() == (4,))
     assert [each.communicate() for each in commands] == [("No runs found.\n", "")] * 4

@@ -64,7 +64,7 @@ def walk_through(call, cli, channel):
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
 def test_stdio(cli, mode):
-    with over_stdio(cli, mode=mode) as call:
+    with over_stdio(cli, fresh=True, mode=mode) as call:
         walk_through(call, cli, "mcp-stdio")
 
 

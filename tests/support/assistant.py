@@ -11,6 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from support.cli import REALM
+from support.forked import relayed
 
 CHANGELOG = {
     "metadata": {"name": "Changelog", "task_description": "Turn merged work into a changelog."},
@@ -77,10 +78,10 @@ def connected(server, **options):
         yield Assistant(portal, client)
 
 
-def over_stdio(cli, *flags, **options):
-    command = StdioServerParameters(
-        command=REALM[0], args=[*REALM[1:], "mcp", *flags], env=cli.env, cwd=cli.folder
-    )
+def over_stdio(cli, *flags, fresh=False, **options):
+    anew = {"command": REALM[0], "args": [*REALM[1:], "mcp", *flags]}
+    words = anew if fresh else relayed("mcp", *flags)
+    command = StdioServerParameters(**words, env=cli.env, cwd=cli.folder)
     return connected(stdio_client(command), **options)
 
 

@@ -17,18 +17,22 @@ import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-MODES = sys.argv[1:]
 TOOLS = ["echo", "reply", "fail", "hang", "die", "log", "environment", "spawn", "files.read/all"]
 
 
-def declaration(*modes, id="test", **env):
-    """This server as an entry of `mcp_servers`."""
-    command = {"command": sys.executable, "args": [__file__, *modes]}
+def declaration(*modes, id="test", fresh=False, **env):
+    """This server as an entry of `mcp_servers`. Only a `fresh` one is the child of its client."""
+    from support.forked import relayed  # Not to be found when this file runs as a script.
+
+    if fresh:
+        command = {"command": sys.executable, "args": [__file__, *modes]}
+    else:
+        command = relayed(*modes, module=__name__)
     return {"id": id, "transport": "stdio", **command, "env": env}
 
 
 async def list_tools(_context, params):
-    if "never-lists" in MODES:
+    if "never-lists" in sys.argv:
         await asyncio.Event().wait()
     start = int(params.cursor) if params and params.cursor else 0
     schema = {"type": "object", "properties": {"text": {"type": "string"}}}
@@ -75,15 +79,20 @@ async def serve_stdio(server):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-if __name__ == "__main__":
-    if "noisy" in MODES:
+def main():
+    modes = sys.argv[1:]
+    if "noisy" in modes:
         os.write(1, b'Starting up\n\xff\xfe\n{"level": "info"}\n[]\n')
-    if "stubborn" in MODES:
+    if "stubborn" in modes:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     server = Server("test", on_list_tools=list_tools, on_call_tool=call_tool)
-    if "http" in MODES:
+    if "http" in modes:
         serve_http(server)
     else:
         asyncio.run(serve_stdio(server))
-    if "stubborn" in MODES:
+    if "stubborn" in modes:
         time.sleep(300)
+
+
+if __name__ == "__main__":
+    main()

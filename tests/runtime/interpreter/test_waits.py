@@ -29,7 +29,7 @@ def test_nothing_follows_before_its_time(store, tmp_path, monkeypatch):
 
 def test_a_killed_driver_loses_none_of_the_time_waited(cli, store, tmp_path):
     waiting(tmp_path, "2s")
-    process = cli.spawn("agent", "--workflow", ".", *SCRIPT)
+    process = cli.fork("agent", "--workflow", ".", *SCRIPT)
     run_id = eventually(store.runs)[0].run_id
     process.send_signal(signal.SIGKILL)
     process.communicate()

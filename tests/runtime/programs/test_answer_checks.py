@@ -95,7 +95,7 @@ def test_nothing_is_paid_where_the_program_is_not_installed(cli, tmp_path):
 def test_a_kill_during_the_check_does_not_ask_the_model_again(cli, store, tmp_path):
     checked(tmp_path, ["sh", "-c", "[ -e up ] || { touch up; sleep 300; }"])
     with answers(2) as server:
-        process = cli.spawn("agent", "--workflow", ".", *ANTHROPIC, env=server.env)
+        process = cli.fork("agent", "--workflow", ".", *ANTHROPIC, env=server.env)
         eventually((tmp_path / "up").exists)
         process.send_signal(signal.SIGKILL)
         process.communicate()

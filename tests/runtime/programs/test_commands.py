@@ -151,7 +151,7 @@ def test_a_killed_driver_takes_its_command_along_and_does_not_repeat_it(cli, tmp
         "--idempotency-key",
         "k",
     ]
-    process = cli.spawn("agent", "--workflow", ".", *flags)
+    process = cli.fork("agent", "--workflow", ".", *flags)
     eventually((tmp_path / "up").exists)
     process.send_signal(signal.SIGKILL)
     process.communicate()

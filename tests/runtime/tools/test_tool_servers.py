@@ -64,7 +64,7 @@ async def test_failed_calls_leave_the_server_usable():
 
 async def test_a_server_gets_only_its_own_variables_and_its_stderr_is_redacted():
     lines = []
-    server = declaration(KEY="Bearer ${TOKEN}")
+    server = declaration(fresh=True, KEY="Bearer ${TOKEN}")
     async with servers_for(server, on_stderr=lambda *line: lines.append(line)) as servers:
         seen = json.loads((await servers.call("test:environment", {}, 30)).text)
         with pytest.raises(RealmError, match="'test' exited with status 7\n  bye"):
@@ -91,15 +91,15 @@ async def test_a_server_that_cannot_start_says_why(fields, message):
 
 
 @pytest.mark.parametrize(
-    ("deadline", "server", "message"),
+    ("deadline", "fields", "message"),
     [
-        ("START_SECONDS", {"id": "test", "command": "sleep", "args": ["300"]}, "did not answer"),
-        ("LIST_SECONDS", declaration("never-lists"), "did not list"),
+        ("START_SECONDS", {"command": "sleep", "args": ["300"]}, "did not answer"),
+        ("LIST_SECONDS", {}, "did not list"),
     ],
 )
-async def test_starting_and_listing_have_deadlines(monkeypatch, deadline, server, message):
+async def test_starting_and_listing_have_deadlines(monkeypatch, deadline, fields, message):
     monkeypatch.setattr(connection, deadline, 0.1)
-    async with servers_for(server) as servers:
+    async with servers_for(declaration("never-lists") | fields) as servers:
         with pytest.raises(RealmError, match=message):
             await servers.specs("answer", ["test:echo"])
 
@@ -109,7 +109,7 @@ async def test_no_process_is_left_behind(way_out):
     pids = asyncio.get_running_loop().create_future()
 
     async def drive():
-        async with servers_for(declaration("stubborn")) as servers:
+        async with servers_for(declaration("stubborn", fresh=True)) as servers:
             pids.set_result(json.loads((await servers.call("test:spawn", {}, 30)).text))
             await servers.call(f"test:{way_out}", {}, 30)
 

@@ -15,6 +15,7 @@ from realm_runtime.interpreter.events import Entry, ModelReplied
 from realm_runtime.views import Spending
 from support.anthropic_server import MODEL, AnthropicServer, error, message, submit, tool_use
 from support.cli import REALM
+from support.forked import relayed
 from support.tool_server import declaration
 from support.workflows import COUNT, agent, compiled, scripted, write_script, write_workflow
 
@@ -87,7 +88,7 @@ def test_retries_are_bounded(tmp_path, model, failures, keys, requests):
 
 def test_fan_out_is_held_with_realm_itself_as_the_tool_server(tmp_path, home, store):
     store.register(compiled(tmp_path, {"child": agent()}, id="child"))
-    server = {"id": "realm", "transport": "stdio", "command": REALM[0], "args": [*REALM[1:], "mcp"]}
+    server = {"id": "realm", "transport": "stdio", **relayed("mcp")}
     step = agent(tools=["realm:start_run"], max_fan_out=2, input_schema=COUNT)
     parent = compiled(
         tmp_path, {"a": step}, mcp_servers=[server | {"env": {"REALM_HOME": str(home)}}]
