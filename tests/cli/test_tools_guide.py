@@ -125,7 +125,8 @@ def test_a_signal_leaves_the_run_open_and_no_server_behind(cli, tmp_path, store,
     step = agent(tools=["test:spawn", "test:hang"], input_schema={"type": "object"})
     write_workflow(tmp_path, {"a": step}, mcp_servers=[declaration(fresh=True)])
     turns = [{"call": "test:spawn"}, {"call": "test:hang"}, {"answer": {}}]
-    driver = cli.fork("agent", "--workflow", ".", "--script", write_script(tmp_path, {"a": turns}))
+    script, hasty = write_script(tmp_path, {"a": turns}), {"REALM_GRACE_SECONDS": "0.2"}
+    driver = cli.fork("agent", "--workflow", ".", "--script", script, env=hasty)
 
     def both_calls():
         records = [store.inspect(run.run_id)["unfinished"] for run in store.runs()]

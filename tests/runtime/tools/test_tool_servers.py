@@ -12,7 +12,7 @@ import pytest
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.tools import connection
 from support import plain_server
-from support.cli import Cli, eventually
+from support.cli import eventually
 from support.node import node_program
 from support.tool_clients import (
     SCRIPTED_DRIVE,
@@ -156,12 +156,12 @@ async def test_an_older_server_is_greeted_at_once_and_its_late_reply_is_dropped(
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_to_realm_ends_a_stubborn_server_and_its_child(tmp_path, number):
+def test_a_signal_to_realm_ends_a_stubborn_server_and_its_child(cli, tmp_path, number):
     server = plain_server.declaration(tmp_path, [plain_server.tool("find")])
     turns = [{"call": "plain:find", "arguments": {"linger": True}}]
     write_tool_workflow(tmp_path, server, ["plain:find"], turns)
     written = tmp_path / "pids"
-    with Cli(tmp_path, tmp_path / "home").spawn(*SCRIPTED_DRIVE) as realm:
+    with cli.spawn(*SCRIPTED_DRIVE, env={"REALM_GRACE_SECONDS": "0.2"}) as realm:
         pids = eventually(lambda: written.exists() and written.read_text().split())
         assert all(is_running(int(pid)) for pid in pids)
         realm.send_signal(number)
