@@ -1,25 +1,18 @@
 """Only the platform's name is changed, after the imports: no test runs on Windows itself."""
 
 import json
-import subprocess
 import sys
 
 import pytest
 
 import realm
+from support.forked import run_forked
 from support.workflows import auto, write_workflow
-
-AS_ON_WINDOWS = """
-import sys, realm.cli, realm.client, realm.workflows
-sys.platform = "win32"
-realm.cli.main()
-"""
 
 
 def run(cli, line):
     write_workflow(cli.folder, {"a": auto()})
-    command = [sys.executable, "-c", AS_ON_WINDOWS, *line.split()]
-    return subprocess.run(command, cwd=cli.folder, env=cli.env, capture_output=True, text=True)
+    return run_forked(line.split(), cli.folder, cli.env, module="support.as_on_windows")
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,13 @@ def test_a_running_server_sees_new_and_damaged_registrations(call, sample, tmp_p
     assert call("start_run", **sample)["error_code"] == "STATE_WORKFLOW_UNREADABLE"
 
 
-def test_a_busy_store_says_to_retry(call, sample, home):
+@pytest.fixture
+def impatient(monkeypatch):
+    """To be named before the fixtures that open the store."""
+    monkeypatch.setattr("realm_runtime.store.sqlite.BUSY_SECONDS", 0.5)
+
+
+def test_a_busy_store_says_to_retry(impatient, call, sample, home):
     run_id = call("start_run", **sample)["run_id"]
     with closing(sqlite3.connect(home / "realm.db")) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -76,7 +76,13 @@ def test_http(cli, mode):
             walk_through(call, cli, "mcp-http")
 
 
-def test_the_inspector(cli):
+@pytest.fixture
+def compiling_once(cli):
+    """Variables with which Node keeps a program's compiled code for its next start."""
+    return {"NODE_COMPILE_CACHE": str(cli.folder / "compiled")}
+
+
+def test_the_inspector(cli, compiling_once):
     inspector = node_program("mcp-inspector", needs_node=22)
 
     def call(tool, **arguments):
@@ -84,7 +90,7 @@ def test_the_inspector(cli):
         method = ["--method", "tools/call", "--tool-name", tool, "--tool-arg", *pairs]
         done = subprocess.run(
             [inspector, "--cli", url, "--transport", "http", *method],
-            env=cli.env,
+            env=cli.env | compiling_once,
             capture_output=True,
             check=True,
         )
@@ -94,15 +100,16 @@ def test_the_inspector(cli):
         walk_through(call, cli, "mcp-http")
 
 
-def test_conformance(cli):
+def test_conformance(cli, compiling_once):
     conformance = node_program("conformance", needs_node=22)
+    env = cli.env | compiling_once
     with serving(cli, "serve", "--dev") as url:
         for scenario in (
             *("server-initialize", "ping", "tools-list", "dns-rebinding-protection"),
             *("logging-set-level", "completion-complete", "resources-list", "prompts-list"),
         ):
             command = [conformance, "server", "--url", url, "--scenario", scenario]
-            done = subprocess.run(command, cwd=cli.folder, capture_output=True, text=True)
+            done = subprocess.run(command, cwd=cli.folder, env=env, capture_output=True, text=True)
             assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -25,10 +25,12 @@ class Cli:
             "REALM_HOME": str(home),
         }
 
-    def __call__(self, *arguments, env=None, status=0, input="", fresh=False):
+    def __call__(self, *arguments, env=None, status=0, input="", fresh=None):
         """A fork skips what Python does as it starts and exits. A fresh process does not."""
         arguments, env = list(map(str, arguments)), self.env | (env or {})
-        if fresh or any(name.startswith(("PYTHON", "LC_")) for name in env):
+        if fresh is None:  # Python reads these only as it starts.
+            fresh = any(name.startswith(("PYTHON", "LC_")) for name in env)
+        if fresh:
             done = subprocess.run(
                 [*REALM, *arguments],
                 cwd=self.folder,

@@ -56,7 +56,8 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        settings = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories=''"
+        # Only a crash of the machine loses what is not synced, and the tests crash only the server.
+        settings = f"-h 127.0.0.1 -p {self.port} -c unix_socket_directories='' -c fsync=off"
         self._run("pg_ctl", "start", "--log=log", "-o", settings)
 
     def stop(self, mode="fast"):

@@ -35,7 +35,7 @@ def _forks():
 class Forked:
     """The part of `subprocess.Popen` that the tests use, with text streams."""
 
-    def __init__(self, arguments, folder, env, input="", merged=False, log=None):
+    def __init__(self, arguments, folder, env, input="", merged=False, log=None, module=_COMMAND):
         """`merged` sends stderr to stdout. `log`, a file descriptor, takes both."""
         (out, to_out), (errors, to_errors) = os.pipe(), os.pipe()
         self.stdout, self.stderr = (os.fdopen(each, encoding="utf-8") for each in (out, errors))
@@ -44,7 +44,7 @@ class Forked:
             ends = given.fileno(), log or to_out, log or (to_out if merged else to_errors)
             streams = [Connection(os.dup(each)) for each in ends]
         self._process = _forks().Process(
-            target=_main, args=(_COMMAND, list(map(str, arguments)), folder, env, streams)
+            target=_main, args=(module, list(map(str, arguments)), folder, env, streams)
         )
         self._process.start()
         for stream in (*streams, Connection(to_out), Connection(to_errors)):

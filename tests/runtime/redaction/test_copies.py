@@ -217,7 +217,8 @@ def test_a_file_is_found_read_and_edited(machine, home, has_secret):
     write_workflow(machine.folder, {"edit": with_tools(*tools)}, mcp_servers=servers())
     cli, flags = Cli(machine.folder, home), ("--provider", "anthropic", "--model", MODEL)
     with AnthropicServer(editor) as model:
-        shown = cli("agent", "--workflow", ".", *flags, env=machine.variables | model.env).stdout
+        env = machine.variables | model.env  # Python's own variables are only values here.
+        shown = cli("agent", "--workflow", ".", *flags, env=env, fresh=False).stdout
 
     assert source.read_text() == before.replace("RETRIES = 1", "RETRIES = 3")
     assert f'"calls": {5 if has_secret else 3}' in shown

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.tools import connection
+from realm_runtime.tools import connection, stdio
 from support import plain_server
 from support.cli import eventually
 from support.node import node_program
@@ -105,7 +105,8 @@ async def test_starting_and_listing_have_deadlines(monkeypatch, deadline, fields
 
 
 @pytest.mark.parametrize("way_out", ["echo", "die", "hang"])
-async def test_no_process_is_left_behind(way_out):
+async def test_no_process_is_left_behind(monkeypatch, way_out):
+    monkeypatch.setattr(stdio, "_GRACE_SECONDS", 0.3)  # This server uses all that it is given.
     pids = asyncio.get_running_loop().create_future()
 
     async def drive():
