@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 import shutil
 import subprocess
 from collections import Counter
@@ -11,6 +12,7 @@ import pytest
 import realm
 from support.anthropic_server import MODEL, AnthropicServer, message, submit
 from support.cli import CHECKOUT
+from support.forked import relayed
 from support.node import node_program
 
 SCRIPT = ["--provider", "script", "--script", "script.yaml"]
@@ -24,6 +26,13 @@ def example(cli, tmp_path):
         f'#!/bin/sh\nshift 2\nexec "{node_program("mcp-server-filesystem")}" "$@"\n'
     )
     (programs / "npx").chmod(0o755)
+    # A script is a tool server, and starts much sooner in a fork that has the SDK loaded.
+    fork = relayed(module="support.script")
+    (programs / "python").write_text(
+        f'#!/bin/sh\ncase "$1" in *.py) exec {shlex.join([fork["command"], *fork["args"]])} "$@";; esac\n'
+        f'exec {shlex.quote(fork["command"])} "$@"\n'
+    )
+    (programs / "python").chmod(0o755)
     cli.env["PATH"] = f"{programs}:{cli.env['PATH']}"
 
     def copy(name):
