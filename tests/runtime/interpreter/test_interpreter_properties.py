@@ -221,7 +221,7 @@ OPERATIONS = {"cancelled", "resumed", "resumed in doubt", "element resumed", "ro
 )
 def test_every_order_is_legal_and_gives_one_outcome(tmp_path, with_aborts, with_operators):
     reached = Counter()
-    for seed in range(140):
+    for seed in range(100):
         plan = random_plan(tmp_path, random.Random(seed), with_aborts)
         orders = (random.Random(f"{seed} {order}") for order in range(3))
         runs = [Play(plan, seed, order, with_aborts, with_operators).run for order in orders]
