@@ -6,8 +6,6 @@ import realm
 from realm_runtime.drive.runtime import Runtime
 from support.cli import Cli
 
-gc.set_threshold(50_000)  # At the usual 700, much of a test's time goes into collections.
-
 
 @pytest.fixture(scope="module", autouse=True)
 def _small_collections():

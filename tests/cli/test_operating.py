@@ -77,15 +77,6 @@ def follow(cli, done, start, **options):
 
 
 @contextmanager
-def spawned(cli, *arguments):
-    with cli.spawn(*arguments) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-@contextmanager
 def on_terminal(cli, *arguments):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
@@ -109,7 +100,7 @@ def on_terminal(cli, *arguments):
 def test_a_killed_handler_runs_again_only_when_reclaimed(cli, store, write, tmp_path):
     run_id = store.start(write({"act": ACT}), advance=False).run_id
     (tmp_path / "hold").touch()
-    with spawned(cli, "run", "advance", run_id):
+    with cli.fork("run", "advance", run_id):
         eventually((tmp_path / "calls").exists)
     (tmp_path / "hold").unlink()
     stopped = cli("run", "advance", run_id, status=1)
@@ -123,7 +114,7 @@ def test_a_killed_handler_runs_again_only_when_reclaimed(cli, store, write, tmp_
 
 def test_a_waiting_agent_takes_an_answer_from_another_process(cli, store, write, tmp_path):
     run_id = store.start(write(GATED)).run_id
-    with spawned(cli, "agent", "--run-id", run_id) as agent:
+    with cli.fork("agent", "--run-id", run_id) as agent:
         assert any("To answer" in line for line in agent.stdout)
         cli("run", "respond", run_id[:8], "--choice", "approve", "--note", "ok", "--by", "ops")
         assert agent.wait(60) == 0

@@ -122,7 +122,7 @@ def test_a_terminated_probe_leaves_no_server_running(tree, cli):
     script = "echo $$ > pid.tmp; mv pid.tmp pid; exec sleep 300"
     server = {"id": "s", "transport": "stdio", "command": "sh", "args": ["-c", script]}
     site = tree({}, mcp_servers=[server], steps={"y": agent(tools=["s:a"], output_schema=COUNT)})
-    with cli.spawn("validate", site.path, "--probe") as command:
+    with cli.fork("validate", site.path, "--probe") as command:
         eventually((site.root / "pid").exists)
         command.terminate()
         assert "INTERRUPTED" in command.communicate()[1]
