@@ -19,6 +19,7 @@ from realm_runtime.interpreter.state import Gate, RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread
+from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.endings import INTERRUPTION, after_error
 from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.workers.ledger import Ledger
@@ -106,7 +107,7 @@ class Driver:
     async def _turn(self) -> _Turn:
         """One write: the results of finished work, and the claims on the next."""
         finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
-        turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
+        turn = await self._ledger.write(lambda edit: self._decide(edit, finished), self._read_ahead)
         self._stopping = turn.is_stopping
         self._reasons += turn.reasons
         self._left_alone |= turn.left_alone
@@ -117,6 +118,11 @@ class Driver:
         for job in turn.taken:
             self._jobs[asyncio.create_task(self._perform(job))] = job
         return turn
+
+    def _read_ahead(self, run: RunState, turn: _Turn) -> None:
+        for job in turn.taken:
+            if isinstance(worker := self._workers[job.step.execution], AutoWorker):
+                worker.read_ahead(job, run)
 
     def _outcome_of(self, task: _Task) -> _Outcome | None:
         if not task.cancelled():

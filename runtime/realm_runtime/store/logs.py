@@ -58,19 +58,11 @@ class Logs:
     def append(self, summary: Summary, texts: Sequence[str], expected_seq: int) -> None:
         """Add events after the one numbered `expected_seq`, which must be the last."""
         moved = self._database.query(
-            "UPDATE runs SET phase = ?, updated_at = ?, settled_steps = ?, open_gate = ?,"
-            " unfinished = ?, head_seq = ?, head_hash = ?"
-            " WHERE run_id = ? AND head_seq = ? RETURNING 1",
+            "UPDATE runs SET updated_at = ?, settled_steps = ?, open_gate = ?, head_seq = ?,"
+            " head_hash = ? WHERE run_id = ? AND head_seq = ? RETURNING phase, unfinished",
             (
-                summary.phase,
-                summary.updated_at,
-                summary.settled_steps,
-                summary.open_gate,
-                summary.unfinished,
-                summary.head_seq,
-                summary.head_hash,
-                summary.run_id,
-                expected_seq,
+                *(summary.updated_at, summary.settled_steps, summary.open_gate),
+                *(summary.head_seq, summary.head_hash, summary.run_id, expected_seq),
             ),
         )
         if not moved:
@@ -81,6 +73,10 @@ class Logs:
                     "Nothing was written. Try again.",
                 )
             )
+        # Setting these to what they are would still rewrite a page of each one's index.
+        if tuple(moved[0]) != (standing := (summary.phase, summary.unfinished)):
+            sql = "UPDATE runs SET phase = ?, unfinished = ? WHERE run_id = ?"
+            self._database.query(sql, (*standing, summary.run_id))
         self._insert(summary.run_id, expected_seq + 1, texts)
 
     def _insert(self, run_id: str, first_seq: int, texts: Sequence[str]) -> None:

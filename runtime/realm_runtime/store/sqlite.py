@@ -56,6 +56,7 @@ class Sqlite:
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)
             self._file = path and path.resolve()
+            self._log = self._file and Path(f"{self._file}-wal")
             self._connection = self._connect()
         except (OSError, sqlite3.Error) as error:
             raise self._explained(error) from error
@@ -118,7 +119,7 @@ class Sqlite:
         """Whether a long log was copied whole. It takes a connection that is in no transaction."""
         # Like SQLite's own checkpoints, one that fails is left to a later write.
         with suppress(OSError, sqlite3.Error):
-            if self._file and Path(f"{self._file}-wal").stat().st_size > _MOST_WAL_BYTES:
+            if self._log and self._log.stat().st_size > _MOST_WAL_BYTES:
                 with closing(self._connect()) as other:
                     for setting in _SETTINGS:
                         other.execute(f"PRAGMA {setting}")

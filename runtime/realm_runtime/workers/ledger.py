@@ -33,12 +33,25 @@ class Ledger:
         result: Result = await in_thread(lambda: patiently(once))
         return result
 
-    async def write(self, change: Callable[[Edit], Result]) -> Result:
-        """A write that has begun is seen through: a cancellation comes at the next wait."""
+    async def write(
+        self,
+        change: Callable[[Edit], Result],
+        then: Callable[[RunState, Result], None] | None = None,
+    ) -> Result:
+        """A write that has begun is seen through: a cancellation comes at the next wait.
+
+        `then` may read the run once it is stored, which spares a trip to the store's thread.
+        """
 
         def once() -> tuple[Edit, Result]:
             with self.engine.edit(self.run_id) as edit:
-                return edit, change(edit)
+                result = change(edit)
+            if then and lock.acquire(blocking=False):
+                try:
+                    then(edit.run, result)
+                finally:
+                    lock.release()
+            return edit, result
 
         lock = self.engine.lock_of(self.run_id)
         async with self._writing:
