@@ -140,6 +140,7 @@ def _serve_relay(line):
 
 
 def _main(module, arguments, folder, env, streams):
+    import_module("support.preloaded")  # The fork server passes over an ImportError in silence.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)

@@ -7,9 +7,6 @@ from importlib import import_module
 import genai_prices
 from pydantic import BaseModel
 
-from realm_grammar import conditions
-from realm_grammar.templates import grammar
-
 PACKAGES = ["realm", "realm_runtime", "realm_compiler", "realm_grammar"]
 LIBRARIES = [
     *(
@@ -46,8 +43,6 @@ for package in map(import_module, PACKAGES):
 for name in LIBRARIES:
     import_module(name)
 _build_models(BaseModel)
-conditions._parser()
-grammar._parser()
 genai_prices.calc_price(genai_prices.Usage(input_tokens=1), "gpt-4o")
 gc.freeze()  # Else a fork's collections walk all of it, and so copy its pages.
 gc.enable()
