@@ -56,6 +56,8 @@ class ProjectFiles:
 
     def has(self, path: Path) -> bool:
         """Whether it is a regular file. Opening a pipe would wait for ever."""
+        if "\0" in str(path):
+            return False
         self.named.add(real := real_path(path))
         # Path's method raises in an unreadable folder.
         return real in self.unsaved or os.path.isfile(real)  # noqa: PTH113

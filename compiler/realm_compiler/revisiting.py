@@ -35,7 +35,10 @@ def revisited(workflow: Workflow, earlier: Workflow, faults: Iterable[Diagnostic
 
 
 def _graph(workflow: Workflow) -> object:
-    steps = [(s.name, s.role, s.fields.depends_on, s.used) for s in workflow.steps.values()]
+    steps = [
+        (step.name, step.role, step.fields.depends_on, step.used, bool(step.repeat))
+        for step in workflow.steps.values()
+    ]
     return steps, workflow.all_steps_known, workflow.lost_steps
 
 

@@ -122,10 +122,10 @@ class _Parser(sc.Scanner):
         return ex.dotted_path(token[0], token.start())
 
     def _function(self) -> ex.Expression | None:
-        if not (name := self.enter(_FUNCTION)):
+        if not (name := self.take(_FUNCTION)):
             return None
         path, kind = self._path(), ex.Length if name[1] == "len" else ex.Host
-        self.leave(sc.CLOSE)
+        self.need(sc.CLOSE)
         return kind(path, start=name.start(), end=path.end + 1)
 
     def _list(self) -> ex.Expression | None:

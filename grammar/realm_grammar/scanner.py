@@ -19,7 +19,7 @@ OR, AND, NOT, IN = map(re.compile, ("or", "and", "not", "in"))
 OPEN, CLOSE, COMMA = map(re.compile, (r"\(", r"\)", ","))
 OPEN_LIST, CLOSE_LIST = map(re.compile, (r"\[", r"\]"))
 _BLANKS = re.compile(r"\s*")
-_TEXTS_KEPT, _LONGEST_KEPT = 4096, 8192
+_TEXTS_KEPT, _LONGEST_KEPT = 4096, 2048
 
 
 def parsing_once(parse: Callable[[str], Tree]) -> Callable[[str], Tree]:

@@ -55,7 +55,8 @@ def _in_prompt_file(workspace: Workspace, source: Source, offset: int) -> Iterab
 
 def _offers(workflow: Analysed, document: Json, cursor: Cursor) -> Iterable[Offer]:
     step = _step_at(workflow, cursor.keys)
-    keys = cursor.keys[len(step.path) :]
+    is_unused_template = cursor.keys[:1] == ("templates",) and not step.path
+    keys = cursor.keys[4 if is_unused_template else len(step.path) :]
     names = keys_in(document, cursor.keys) or _names_in(workflow, step, keys)
     written = lookup(document, list(map(str, cursor.keys)))
     if cursor.is_key and names:
@@ -88,7 +89,7 @@ def _names_in(workflow: Analysed, step: DeclaredStep, keys: KeyPath) -> dict[str
     type = Type()
     if keys == ("with",) and step.used:
         type = workflow.used_types[step.used.path][0]
-    rule = step.tool_rules.get(int(keys[1])) if keys[::2] == ("tools", "bind") else None
+    rule = next((it for n, it in step.tool_rules.items() if keys == ("tools", n, "bind")), None)
     label = rule.tool if rule else step.fields.tool if keys == ("input_map",) else None
     if tool := workflow.pinned(label or ""):
         type = Type.of(tool.input_schema)

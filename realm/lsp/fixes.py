@@ -9,11 +9,14 @@ from realm.lsp.edits import Edit, applied, offsets_of
 from realm.lsp.workspace import Spot, Workspace, spot_of
 from realm_compiler.names import own_name
 from realm_compiler.pipeline import Checked
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.source import Source
 from realm_grammar.yaml_syntax.document import Node
 
 _Change = tuple[int, int, str]
+_NO_CURE = (Code.DEPENDENCY_CYCLE, Code.STEP_NEVER_RUNS, Code.DUPLICATE_KEY)
+"""A fix may bring another fault to light, but never one of these."""
 
 
 def fix_for(workspace: Workspace, workflow: Path, found: Diagnostic) -> tuple[str, Edit] | None:
@@ -22,7 +25,7 @@ def fix_for(workspace: Workspace, workflow: Path, found: Diagnostic) -> tuple[st
     if name := found.details.get("not_ancestor"):
         title, source = f"Add '{own_name(name)}' to depends_on", checked.document.source
         changes = _dependencies(checked, found, own_name(name))
-    elif text := found.details.get("should_read"):
+    elif (text := found.details.get("should_read")) and not _is_in_template(found):
         title, changes = f"Write: {text}", _rewritings(checked, found, text)
     elif guess := found.did_you_mean:
         title, changes = (
@@ -36,11 +39,21 @@ def fix_for(workspace: Workspace, workflow: Path, found: Diagnostic) -> tuple[st
         edit = Edit(Spot(source.path, source.span(start, end)), text)
         after = workspace.trying(workflow, applied(workspace, [edit]))
         is_gone = _alike(after, found) < _alike(checked, found)
-        if after.workflow and is_gone and len(after.diagnostics) < least:
+        is_worse = any(
+            sum(d.code == code for d in after.diagnostics)
+            > sum(d.code == code for d in checked.diagnostics)
+            for code in _NO_CURE
+        )
+        if after.workflow and is_gone and not is_worse and len(after.diagnostics) < least:
             best, least = (title, edit), len(after.diagnostics)
             if least < len(checked.diagnostics):
                 break
     return best
+
+
+def _is_in_template(found: Diagnostic) -> bool:
+    """Its text then has one use's params filled in."""
+    return found.place is not None and found.place.path[:1] == ("templates",)
 
 
 def _alike(checked: Checked, found: Diagnostic) -> int:
@@ -77,9 +90,12 @@ def _dependencies(checked: Checked, found: Diagnostic, name: str) -> Iterator[_C
         listed = step[1].entry("depends_on")
         node, items = (listed[1], listed[1].items) if listed else (step[1], None)
         is_flow = source.text[node.start : node.start + 1] in ("[", "{")
-        if items:
-            lead = source.line(source.position(items[-1].start)[0]).partition("-")[0]
-            yield items[-1].end, items[-1].end, f", {name}" if is_flow else f"\n{lead}- {name}"
+        if items and is_flow:
+            yield items[-1].end, items[-1].end, f", {name}"
+        elif items:
+            line, _ = source.position(items[-1].start)
+            end = source.offset(line, len(source.line(line)) + 1)
+            yield end, end, f"\n{source.line(line).partition('-')[0]}- {name}"
         elif listed:
             yield listed[0].end, node.end, f": [{name}]"
         else:

@@ -19,7 +19,8 @@ from realm_grammar.templates import parse_template
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.jinja import TESTS
 
-_PATH = r"[\w$-]+(?:\.[\w$-]+|\[\d+\])*"
+_BRACKETS = r"""\[["']?([\w$-]+)["']?\]"""
+_PATH = rf"[\w$-]+(?:\.[\w$-]+|{_BRACKETS.replace('(', '(?:')})*"
 _TYPED_PATH = re.compile(rf"(?:({_PATH})\.)?[\w$-]*\Z")
 _COMPARED = re.compile(rf"""({_PATH})\s*[=!]=\s*(['"]?)[\w-]*\Z""")
 _FILTERED = re.compile(rf"(?:(?<![|\w])\s*({_PATH})\s*)?\|\s*\w*\Z")
@@ -62,7 +63,7 @@ def offers_in(references: References, typed: str) -> Iterable[Offer]:
             return (Offer(test, Kind.Function) for test in TESTS)
         if filtered := _FILTERED.search(typed[-_LONGEST_PATH:]):
             return _filters(_type_of(references, filtered[1], scope) if filtered[1] else None)
-    elif keys[0] == "tools" and (rule := step.tool_rules.get(int(keys[1]))):
+    elif keys[0] == "tools" and isinstance(keys[1], int) and (rule := step.tool_rules.get(keys[1])):
         scope = scope_of_rule(workflow, rule) if references.dialect == "condition" else scope
     typed = typed[-_LONGEST_PATH:]
     if compared := _COMPARED.search(typed):
@@ -85,7 +86,7 @@ def _scope_after(workflow: Analysed, step: DeclaredStep, keys: KeyPath, text: st
 
 
 def _type_of(references: References, text: str, scope: Scope) -> Type | None:
-    path = dotted_path(re.sub(r"\[(\d+)\]", r".\1", text))
+    path = dotted_path(re.sub(_BRACKETS, r".\1", text))
     return Reading(references, path, scope).type_up_to(len(path.segments))
 
 

@@ -1,14 +1,19 @@
 """Renames a step everywhere, or refuses. The checks say whether the result means the same."""
 
+import re
 from collections import Counter
 
 from realm.lsp.edits import Edit, applied, text_at
 from realm.lsp.navigation import references, uses_of
 from realm.lsp.workspace import Workspace
+from realm_compiler.mentions import mentions
+from realm_compiler.pipeline import Checked
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.source import Site
+from realm_grammar.templates import Template
 
+_TAG = re.compile(r"\{[{%].*?[}%]\}", re.DOTALL)
 _HIDING_NAMES = (Code.CONDITION_SYNTAX, Code.TEMPLATE_SYNTAX, Code.YAML_SYNTAX, Code.WRONG_TYPE)
 
 
@@ -32,7 +37,9 @@ def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
             Edit(spot, (text_at(source, spot.span) if source else "").replace(old, name, 1))
         )
     texts, new = applied(workspace, edits), Site(step.file, (*step.keys[:-1], name))
-    for file in readers:
+    for file in dict.fromkeys(
+        [*readers, *(it for each in texts for it in workspace.readers_of(each))]
+    ):
         before, after = workspace.checked(file), workspace.trying(file, texts)
         codes = Counter(d.code for d in after.diagnostics) - Counter(
             d.code for d in before.diagnostics
@@ -41,7 +48,25 @@ def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
             raise _refusal(f"That would bring a fault to {file.name}: {fault.message}.", fault.hint)
         if len(uses_of(after, new)) != len(uses_of(before, step)):
             raise _refusal(f"'{name}' already names something here.", "Choose another name.")
+        if label := _indirect_read(after, new, old):
+            why = f"{label} in {file.name} may read it other than by a path."
+            raise _refusal(why, "Write the path out there first.")
     return edits
+
+
+def _indirect_read(checked: Checked, step: Site, old: str) -> str | None:
+    """A template that takes what holds the step as a whole, and still has its old name in a tag."""
+    found = mentions(checked.workflow, checked.workflow.steps.values()) if checked.workflow else ()
+    for reading in (it.reading for it in found if it.reading and it.length == 1):
+        references, segments = reading.references, reading.path.segments
+        template = references.step.templates.get(references.keys)
+        tags = _TAG.findall(template.text) if isinstance(template, Template) else ()
+        if any(old in re.findall(r"[\w-]+", tag) for tag in tags):
+            type = reading.type_up_to(len(segments))
+            member = type and type.member(str(step.keys[-1]))
+            if segments == ("context", "resources") or (member and member.step == step):
+                return f"The {references.label} of '{references.step.shown_name}'"
+    return None
 
 
 def _refusal(why: str, hint: str) -> RealmError:

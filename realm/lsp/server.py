@@ -102,6 +102,8 @@ class Server(LanguageServer):
         )
 
     def _set_text(self, document: lsp.VersionedTextDocumentIdentifier, text: str) -> None:
+        if not document.uri.startswith(("file:", "untitled:")):
+            return  # As in a diff, whose other files are not where it says.
         file = _path_of(document.uri)
         self._open[file], self._files.texts[file] = document, text
         self._edited.add(file)
@@ -176,6 +178,7 @@ class Server(LanguageServer):
         return self._location(spot) if spot else None
 
     def _step_at(self, params: Any) -> tuple[Site, Spot] | None:
+        self._files.forget_disk()  # Not every client tells of a new caller.
         found = navigation.mention_at(self._files, *self._cursor(params))
         return (step, found[1]) if found and (step := found[0].step) else None
 

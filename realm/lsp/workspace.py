@@ -1,6 +1,7 @@
 """The texts that are open, and the workflows that read them."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +18,9 @@ from realm_grammar.yaml_syntax import Document
 from realm_runtime.system.bugs import internal_error
 
 _SUFFIXES = (".yaml", ".yml", ".json")
+_MOST_SPARE = 200
+"""Workflows that are kept though no open file needs them, as each save asks them again."""
+_FILE_REF = re.compile(r"""\$ref["']?\s*:\s*["']?[^#"'\s]""")
 _READ_UNNAMED = ("realm.lock", "schema.json")
 
 
@@ -87,8 +91,8 @@ class Workspace:
     def readers_of(self, file: Path) -> list[Path]:
         """The workflows that read a file, open or not. A workflow comes first among its own."""
         if file not in self._callers:
-            self._callers[file] = list(self._may_name(file))
-        own = [file] * (self.is_workflow(file) or (file not in self.texts and file in self._known))
+            self._callers[file] = [it for it in self._may_name(file) if self._reads(it, file)]
+        own = [file] * self.is_workflow(file)
         others = (*filter(self.is_workflow, self.texts), *self._callers[file])
         return own + [
             other for other in dict.fromkeys(others) if other != file and self._reads(other, file)
@@ -104,7 +108,8 @@ class Workspace:
         return {file: list(each.values()) for file, each in found.items()}
 
     def keep_only(self, workflows: Sequence[Path]) -> None:
-        self._known = {file: self._known[file] for file in workflows if file in self._known}
+        if len(self._known) > len(workflows) + _MOST_SPARE:
+            self._known = {file: self._known[file] for file in workflows if file in self._known}
 
     def _reads(self, workflow: Path, file: Path) -> bool:
         self.checked(workflow)
@@ -121,7 +126,13 @@ class Workspace:
         while waiting:
             named = waiting.pop()
             for other, source in list(sources.items()):
-                if source and _may_name(source, named):
+                is_schema = (
+                    named == file and file.suffix in _SUFFIXES and not self.is_workflow(file)
+                )
+                # A schema file may be reached through another.
+                if source and (
+                    _may_name(source, named) or (is_schema and _FILE_REF.search(source.text))
+                ):
                     del sources[other]
                     waiting.append(other)
                     yield other
@@ -132,8 +143,7 @@ def _may_name(source: Source, file: Path) -> bool:
         way = os.path.relpath(file.parent, source.path.parent)
         return "uses" in source.text and (Path(way).name or ".") in source.text
     is_beside = file.name in _READ_UNNAMED and file.parent == source.path.parent
-    may_be_schema = file.suffix in _SUFFIXES and "$ref" in source.text
-    return is_beside or may_be_schema or file.stem in source.text
+    return is_beside or file.stem in source.text
 
 
 def spot_of(workflow: Path, found: Diagnostic) -> Spot:

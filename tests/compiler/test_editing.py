@@ -91,3 +91,16 @@ def test_an_edit_reaches_only_the_steps_that_can_see_it():
 
     assert checked_after("resources.s2.a", "resources.s2.") == ["s3"]
     assert checked_after("s2.a > 3", "s2.a > 33") == ["s3", "s4", "s5"]
+
+
+def test_the_steps_of_a_group_are_checked_again_when_it_stops_being_a_loop():
+    path = CHECKOUT / "examples/draft-and-revise/workflow.yaml"
+    earlier = check_edited(Source(path, path.read_text()), {}, None)
+    source = Source(path, re.sub(r".*repeat:.*\n", "", path.read_text()))
+    assert "UNKNOWN_ROOT" in {each.code for each in check_edited(source, {}, earlier).diagnostics}
+
+
+def test_a_profile_whose_name_no_file_can_have_is_not_found():
+    text = HEAD + 'steps: {a: {description: A., execution: agent, agent_profile: "a\\0"}}'
+    (found,) = check_edited(Source(FILES[0], text), {}, None).diagnostics
+    assert found.code == "FILE_NOT_FOUND"

@@ -137,11 +137,9 @@ async def test_callers_are_checked_again_with_unsaved_text_though_they_are_not_o
     assert await editor.faults("facts/sum.md") == [("UNKNOWN_FIELD", "points")]
     editor.close("facts/sum.md")
     editor.type(USED.replace("text", "words"), "facts/workflow.yaml")
-    editor.type(CALLER, "caller.yaml")
-    await editor.faults("facts/workflow.yaml")
-    while not (found := await editor.faults("caller.yaml")):
+    editor.client.diagnostics.clear()
+    while "with" not in {marked for _, marked in await editor.faults("caller.yaml")}:
         pass
-    assert {marked for _, marked in found} <= {"text", "with"}
 
 
 @pytest.mark.parametrize(
@@ -159,6 +157,9 @@ async def test_callers_are_checked_again_with_unsaved_text_though_they_are_not_o
         ("    when: ‸", {"find", "run.params"}, {"aside", "reply"}),
         ("    when: find.kind == bug and find.‸", {"kind", "tickets"}, {"find"}),
         ("    when:\n      - find.‸", {"kind"}, set()),
+        ("    prompt: a {{ context.resources['find'].‸", {"kind"}, {"run.params"}),
+        ("    tools:\n      shop:\n        allow: ‸", {"find"}, set()),
+        ("templates:\n  t:\n    steps:\n      a:\n        when: run.params.‸", {"topic"}, set()),
         ("    when: find.kind == ‸", {"bug", "idea"}, {"find"}),
         ("    prompt: {{ run.params.‸", {"topic"}, set()),
         ('    prompt: "🧾 {{ context.resources.‸', {"find"}, {"aside"}),
@@ -290,6 +291,36 @@ async def test_a_rename_changes_only_that_step_or_is_refused(editor):
             await rename(LOOP, name)
     with pytest.raises(JsonRpcException, match="cannot be read"):
         await rename(LOOP.replace("failed", "failed and"), "draft")
+
+
+async def test_a_rename_that_would_miss_a_reader_or_break_another_is_refused(editor):
+    def rename(text):
+        at = editor.type(text.replace("  find:", "  f‸ind:"))
+        return editor.client.text_document_rename_async(lsp.RenameParams(**at, new_name="seek"))
+
+    with pytest.raises(JsonRpcException, match="other than by a path"):
+        await rename(REPLY + "    prompt: A {{ context.resources.get('find') }}\n")
+    editor.save("p.md", "{{ context.resources.find.kind }}")
+    editor.save("other.yaml", REPLY + "    prompt_file: p.md\n")
+    with pytest.raises(JsonRpcException, match=r"a fault to other\.yaml"):
+        await rename(REPLY + "    prompt_file: p.md\n")
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "    prompt: a\n    promt: b\n",
+        "    prompt: A {{ context.resources.reply.x }}\n",
+        "  u: {use_template: t, prefix: u, params: {who: ann}}\ntemplates:\n  t:\n    params: {who: {}}\n    steps:\n"
+        "      a: {description: A., execution: agent, when: \"run.params.topic === '{{ who }}'\"}\n",
+    ],
+)
+async def test_no_fix_is_offered_that_does_harm(editor, typed):
+    at = editor.type(REPLY + typed)
+    await editor.faults(count=1)
+    asked = editor.latest[0].range, lsp.CodeActionContext([])
+    params = lsp.CodeActionParams(at["text_document"], *asked)
+    assert not await editor.client.text_document_code_action_async(params)
 
 
 async def test_the_outline_has_groups_with_their_steps(editor):

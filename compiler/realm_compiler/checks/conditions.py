@@ -8,24 +8,17 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.typing_rules import Typer
 from realm_compiler.checks.misreadings import misreadings
+from realm_compiler.workflow import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, KeyPath
 
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.to_check:
         for keys, fault in workflow.parsed_conditions(step).items():
-            if isinstance(fault, ex.Expression):
-                continue
-            place = step.place(*keys, offsets=(fault.start, fault.end))
-            message = f"'{keys[keys[0] == 'repeat']}' is not a valid condition — {fault.message}"
-            found = step.fault(
-                Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean
-            )
-            yield replace(
-                found, details={"should_read": fault.should_read} if fault.should_read else {}
-            )
+            if isinstance(fault, ex.SyntaxFault):
+                yield syntax_fault(step, keys, keys[keys[0] == "repeat"], fault)
         conditions = workflow.conditions[step.name]
         if step.fields.for_each is None and "for_each" not in step.damaged:
             conditions = [each for each in conditions if each.keys[0] != "where"]
@@ -37,6 +30,17 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
             yield from with_misreadings(typer, condition.tree, texts[condition.keys], Scope())
             # One comparison may tell alternatives apart for the next.
             given |= addresses_in(ex.paths_in(condition.tree))
+
+
+def syntax_fault(
+    step: DeclaredStep, keys: KeyPath, key: object, fault: ex.SyntaxFault
+) -> Diagnostic:
+    place = step.place(*keys, offsets=(fault.start, fault.end))
+    message = f"'{key}' is not a valid condition — {fault.message}"
+    found = step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
+    return (
+        replace(found, details={"should_read": fault.should_read}) if fault.should_read else found
+    )
 
 
 def with_misreadings(

@@ -8,7 +8,7 @@ from functools import partial
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.typing_rules import Typer
-from realm_compiler.checks.conditions import with_misreadings
+from realm_compiler.checks.conditions import syntax_fault, with_misreadings
 from realm_compiler.checks.pinned_tools import misfits, type_of_path
 from realm_compiler.lock import argument_names
 from realm_compiler.schemas.types import Member, Type
@@ -55,9 +55,7 @@ def _check_listed_once(step: DeclaredStep) -> Iterator[Diagnostic]:
 def _check_conditions(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnostic]:
     for keys, tree in workflow.rule_conditions(step).items():
         if isinstance(tree, ex.SyntaxFault):
-            place = step.place(*keys, offsets=(tree.start, tree.end))
-            message = f"'{keys[2]}' is not a valid condition — {tree.message}"
-            yield step.fault(Code.CONDITION_SYNTAX, place, message, tree.hint, tree.did_you_mean)
+            yield syntax_fault(step, keys, keys[2], tree)
             continue
         rule = step.tool_rules[int(keys[1])]
         scope, written = scope_of_rule(workflow, rule), getattr(rule, str(keys[2]))

@@ -11,6 +11,7 @@ from realm_grammar.yaml_syntax.parser import parse_yaml
 Entries = dict[str, tuple[Node, Node]]
 
 _AT_THE_MARGIN = re.compile(r"^[^ \n#]", re.MULTILINE)
+_OTHER_LINE_ENDS = "\x85\u2028\u2029"
 
 
 def reparse_yaml(source: Source, earlier: Document, key: str) -> Document:
@@ -22,6 +23,8 @@ def reparse_yaml(source: Source, earlier: Document, key: str) -> Document:
 def _spliced(source: Source, earlier: Document, key: str) -> Node | None:
     old, new, root = earlier.source.text, source.text, earlier.root
     top = (root and root.entries) or {}
+    if any(end in old or end in new for end in _OTHER_LINE_ENDS):
+        return None
     if not (root and key in top and (block := top[key][1]).entries):
         return None
     entries = list(block.entries.items())
