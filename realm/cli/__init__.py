@@ -1,5 +1,18 @@
 """The `realm` command."""
 
-from realm.cli.entry import main
+import gc
+import os
+import sys
 
-__all__ = ["main"]
+_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
+
+
+def main() -> None:
+    if {"validate", "compile"} & set(sys.argv[1:3]) and "--probe" not in sys.argv:
+        # Imports and a compile make objects that all live to the end, so there is no garbage.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        # Or pydantic reads every installed package's metadata, to find plugins.
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from realm.cli import entry
+
+    entry.main()

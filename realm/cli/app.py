@@ -13,12 +13,15 @@ from realm.cli.console.terminal import say
 _ALIASES = {"workflow validate": "validate"}
 
 
-def app_for(words: Collection[str] | None = None) -> typer.Typer:
-    """With no words, every command is loaded."""
-    app = _group("Compile AI-agent workflows, and hold an agent to them.", add_completion=True)
+def app_for(words: Collection[str] | None = None, only: str | None = None) -> typer.Typer:
+    """With no words, every command is loaded. With `only`, no other is even listed."""
+    app = _group("Compile AI-agent workflows, and hold an agent to them.", add_completion=not only)
     app.callback()(_options)
-    groups = {name: _group(help) for name, help in GROUPS.items()}
-    for command, help in COMMANDS.items():
+    commands = {only: COMMANDS[only]} if only else COMMANDS
+    groups = {
+        name: _group(help) for name, help in GROUPS.items() if not only or only.startswith(name)
+    }
+    for command, help in commands.items():
         group, _, name = command.rpartition(" ")
         main = _not_loaded
         if words is None or all(word in words for word in command.split()):

@@ -20,7 +20,6 @@ from realm_runtime.codes import Code
 from realm_runtime.system.bugs import internal_error
 
 _INTERRUPTED = 130
-_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
 _TYPED = ("COMP_WORDS", "_TYPER_COMPLETE_ARGS")
 """Where shells put the words that are to be completed."""
 _AGENT_FIELDS: JsonObject = {
@@ -40,9 +39,6 @@ _WORK_ON_WINDOWS = (
 
 def main() -> None:
     prepare_streams()
-    if {"validate", "compile"} & set(sys.argv[1:3]):
-        # A compile makes objects that all live to its end, so looking for garbage is wasted.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -57,7 +53,9 @@ def _run(arguments: Sequence[str]) -> int:
     try:
         load_dotenv()
         _check_platform(arguments)
-        app = app_for({*arguments, *(w for name in _TYPED for w in os.getenv(name, "").split())})
+        typed = [word for name in _TYPED for word in os.getenv(name, "").split()]
+        command = "" if typed else " ".join(_command_in(arguments))
+        app = app_for({*arguments, *typed}, only=command if command in COMMANDS else None)
         status = app(arguments, prog_name="realm", standalone_mode=False)
     except typer.TyperException as misuse:
         message = misuse.format_message()

@@ -9,7 +9,7 @@ from realm_grammar.values import Json, compact
 # Control characters other than tab and line feed, and those that reorder text.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # What takes no room. A joiner is left where it may join: beside a letter that is not ASCII.
-_UNSEEN = re.compile(
+_UNSEEN = (
     r"[\xad\u034f\u061c\u115f\u1160\u180e\u200b\u2060-\u2064\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"
     r"|[\u200c-\u200f\ufe00-\ufe0f]{3,}|(?<![^\0-\x7f])[\u200c-\u200f](?![^\0-\x7f])"
 )
@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 
 def visible(text: str) -> str:
     """For what a person vouches for: also the characters that a model reads and no eye sees."""
-    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], printable(text))
+    return re.sub(_UNSEEN, lambda found: json.dumps(found[0])[1:-1], printable(text))
 
 
 def one_line(text: str, width: int | None = None) -> str:

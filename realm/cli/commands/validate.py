@@ -9,7 +9,6 @@ import typer
 
 import realm
 from realm import Compilation, Plan
-from realm.cli.console.annotations import github_commands, sarif_log
 from realm.cli.console.colour import Piece, Style, show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import print_json, tell
@@ -104,8 +103,12 @@ def main(
             files = [_as_json(found, strict, explain) for found in compilations]
             print_json({"valid": valid, "files": files})
         case Format.GITHUB:
+            from realm.cli.console.annotations import github_commands
+
             show((f"{line}\n", Style.PLAIN) for c in unrepeated for line in github_commands(c))
         case Format.SARIF:
+            from realm.cli.console.annotations import sarif_log
+
             print_json(sarif_log(unrepeated))
     return 0 if valid else 1
 
