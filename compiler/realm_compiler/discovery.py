@@ -78,7 +78,7 @@ def _is_workflow(file: Path) -> bool:
         return False
     with file.open("rb") as stream:
         # One that is too large or badly encoded must be found, to be told so.
-        return _looks_like_workflow(decode(stream.read(MAX_FILE_BYTES), "replace"))
+        return is_workflow_text(file.name, decode(stream.read(MAX_FILE_BYTES), "replace"))
 
 
 def _looks_like_workflow(text: str) -> bool:
@@ -91,8 +91,8 @@ def _looks_like_workflow(text: str) -> bool:
     return bool(re.search(top_level + _STEPS_KEY, text, re.MULTILINE) and _STEP_KEY.search(text))
 
 
-def is_being_written(name: str, text: str) -> bool:
-    """Whether an editor's text is a workflow, even one with no step so far."""
+def is_workflow_text(name: str, text: str) -> bool:
+    """Also one that only uses others, or that has no step so far."""
     if _looks_like_workflow(text):
         return True
     keys = set(_TOP_LEVEL_KEY.findall(text))

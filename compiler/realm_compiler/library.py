@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from realm_compiler.declared import Part
 from realm_compiler.plan import Plan, Used
 from realm_compiler.project import real_path
 from realm_compiler.project_files import ProjectFiles
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.documents.steps import UsesDocument

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.named_checks import lowered_command
 from realm_compiler.names import own_name, scopes_of
 from realm_compiler.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.unrolling import heads_of, steps_within, unrolled
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar import input_maps
 from realm_grammar.conditions import canonical, conjuncts
 from realm_grammar.diagnostics import KeyPath

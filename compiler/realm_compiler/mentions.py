@@ -7,9 +7,9 @@ from typing import NamedTuple
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References, Scope
 from realm_compiler.checks import conditions, fan_out, input_maps, templates, tool_rules
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.diagnostics import KeyPath, Place
 from realm_grammar.expressions import Path
 from realm_grammar.source import Site
@@ -92,6 +92,9 @@ def _watched(workflow: Analysed) -> tuple[Analysed, list[Reading]]:
     watched, readings = copy(workflow), list[Reading]()
 
     def note(references: References, path: Path, scope: Scope) -> None:
+        own = (("for_each",), *(leaf.keys for leaf in references.step.map_leaves))
+        if references.dialect == "input_map" and references.keys not in own:
+            return  # A whole map's type is being worked out. Each path has its own check too.
         # A template's variables change as it goes on.
         readings.append(Reading(references, path, Scope(dict(scope.variables))))
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import join_of, scopes_of
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import Workflow
 from realm_grammar.diagnostics import Diagnostic
 
 _PRIVATE = frozenset({"description", "prompt", "instructions", "display", "abort_message"})

@@ -12,9 +12,9 @@ from realm.lsp.paths import dialect_at, offers_in
 from realm.lsp.workspace import Workspace, locate
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import lookup
 from realm_grammar.source import Source
@@ -24,8 +24,8 @@ _ROLES = {"outputs": "end", "repeat": "end", "with": "with"}
 """Which of the steps that a group stands for holds each key. The others are its entry's."""
 
 
-def offers_at(workspace: Workspace, source: Source, offset: int) -> tuple[list[Offer], int]:
-    """With the length of the text before the cursor that an offer replaces."""
+def offers_at(workspace: Workspace, source: Source, offset: int) -> tuple[list[Offer], int, int]:
+    """With the start and end of the word that an offer replaces."""
     file, before = source.path, source.text[max(0, offset - 500) : offset]
     if not workspace.is_workflow(file):
         offers = _in_prompt_file(workspace, source, offset)
@@ -38,7 +38,8 @@ def offers_at(workspace: Workspace, source: Source, offset: int) -> tuple[list[O
         offers = ()
     found = list({offer.label: offer for offer in offers}.values())
     word = r"[\w$.:/-]*\Z" if any(offer.kind == Kind.Method for offer in found) else r"[\w$-]*\Z"
-    return found, len(before) - len(re.sub(word, "", before, count=1))
+    rest = re.split(r"[^\w$-]", source.text[offset : offset + 500], maxsplit=1)[0]
+    return found, offset - len(before) + len(re.sub(word, "", before, count=1)), offset + len(rest)
 
 
 def _in_prompt_file(workspace: Workspace, source: Source, offset: int) -> Iterable[Offer]:
@@ -61,7 +62,8 @@ def _offers(workflow: Analysed, document: Json, cursor: Cursor) -> Iterable[Offe
     written = lookup(document, list(map(str, cursor.keys)))
     if cursor.is_key and names:
         free = (name for name in names if name not in written)
-        return (Offer(name, Kind.Property, names[name], f"{name}: ") for name in free)
+        colon = "" if cursor.has_colon else ": "
+        return (Offer(name, Kind.Property, names[name], name + colon) for name in free)
     if not keys:
         return ()
     if dialect := dialect_at(keys):
@@ -69,7 +71,8 @@ def _offers(workflow: Analysed, document: Json, cursor: Cursor) -> Iterable[Offe
         if is_in_map and keys != ("for_each",):
             return ()
         return offers_in(References(workflow, step, keys, dialect), cursor.typed)
-    words = (Offer(word, Kind.EnumMember) for word in values_at(document, cursor.keys))
+    values = values_at(document, cursor.keys)
+    words = (Offer(it, Kind.EnumMember, text="'null'" if it == "null" else it) for it in values)
     return (*words, *_references(workflow, step, keys))
 
 

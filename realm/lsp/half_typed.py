@@ -25,6 +25,8 @@ class Cursor(NamedTuple):
     typed: str
     """That value or key, up to the cursor."""
     is_key: bool
+    has_colon: bool = False
+    """After the key that is being typed."""
 
 
 def cursor_in(source: Source, offset: int) -> Cursor | None:
@@ -36,7 +38,7 @@ def cursor_in(source: Source, offset: int) -> Cursor | None:
     for most in (0, _MOST_BROKEN_LINES):
         for each in tries:
             if (document := _readable(source, each, most, line)) and (found := _marked(document)):
-                return found
+                return found._replace(has_colon=bool(re.match(r"[\w$-]*:", after)))
     return None
 
 

@@ -9,10 +9,10 @@ from realm.lsp.offers import Offer, described
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Dialect, References, Scope
 from realm_compiler.checks.tool_rules import scope_of_rule
+from realm_compiler.declared import CONDITION_KEYS, DeclaredStep
 from realm_compiler.mentions import Reading, scope_at_last_path
 from realm_compiler.names import own_name
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import CONDITION_KEYS, DeclaredStep
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import SyntaxFault, dotted_path
 from realm_grammar.templates import parse_template
@@ -22,7 +22,9 @@ from realm_grammar.templates.jinja import TESTS
 _BRACKETS = r"""\[["']?([\w$-]+)["']?\]"""
 _PATH = rf"[\w$-]+(?:\.[\w$-]+|{_BRACKETS.replace('(', '(?:')})*"
 _TYPED_PATH = re.compile(rf"(?:({_PATH})\.)?[\w$-]*\Z")
-_COMPARED = re.compile(rf"""({_PATH})\s*[=!]=\s*(['"]?)[\w-]*\Z""")
+_COMPARED = re.compile(
+    rf"""({_PATH})\s*(?:[=!]=|(?:not\s+)?\bin\s*\[(?:[^\]]*,)?)\s*(['"]?)[\w-]*\Z"""
+)
 _FILTERED = re.compile(rf"(?:(?<![|\w])\s*({_PATH})\s*)?\|\s*\w*\Z")
 _BLOCK = re.compile(r"\{%-?\s*(if|for|endif|endfor)\b")
 _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "raw", "endraw")
@@ -70,8 +72,10 @@ def offers_in(references: References, typed: str) -> Iterable[Offer]:
         type, quote = _type_of(references, compared[1], scope), compared[2]
         if values := list(_values(type, "" if quote else "'")) if type else []:
             return values
-    owner = found[1] if (found := _TYPED_PATH.search(typed)) else None
-    return _next_names(references, owner or "", scope)
+    found = _TYPED_PATH.search(typed)
+    if not found or typed[: found.start()].endswith((".", "'", '"')):
+        return ()  # Inside quotes, or after something that is no path.
+    return _next_names(references, found[1] or "", scope)
 
 
 def _scope_after(workflow: Analysed, step: DeclaredStep, keys: KeyPath, text: str) -> Scope:
@@ -119,7 +123,7 @@ def _next_names(references: References, owner: str, scope: Scope) -> Iterator[Of
         names += (own_name(s.name) for s in workflow.steps.values() if s.role in ("step", "end"))
     names += workflow.context if owner == "workflow.context" else ()
     for name in dict.fromkeys(names):
-        if type := _type_of(references, stem + name, scope):
+        if re.fullmatch(_PATH, name) and (type := _type_of(references, stem + name, scope)):
             yield Offer(name, Kind.Field, described(type))
     roots = (root for root in _ROOTS[dialect] if workflow.context or root != "workflow.context")
     yield from (Offer(r.removeprefix(stem), Kind.Module) for r in roots if r.startswith(stem))

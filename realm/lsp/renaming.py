@@ -20,7 +20,7 @@ _HIDING_NAMES = (Code.CONDITION_SYNTAX, Code.TEMPLATE_SYNTAX, Code.YAML_SYNTAX, 
 def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
     """Raises RealmError."""
     old, own = str(step.keys[-1]), workspace.checked(step.file)
-    readers = list(dict.fromkeys([step.file, *workspace.readers_of(step.file)]))
+    readers = workspace.may_read(step.file)
     for checked in map(workspace.checked, readers):
         if not checked.workflow or any(d.code in _HIDING_NAMES for d in checked.diagnostics):
             which = checked.document.source.path.name
@@ -41,6 +41,9 @@ def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
         [*readers, *(it for each in texts for it in workspace.readers_of(each))]
     ):
         before, after = workspace.checked(file), workspace.trying(file, texts)
+        if label := _indirect_read(after, new, old):
+            why = f"{label} in {file.name} may read it other than by a path."
+            raise _refusal(why, "Write the path out there first.")
         codes = Counter(d.code for d in after.diagnostics) - Counter(
             d.code for d in before.diagnostics
         )
@@ -48,24 +51,25 @@ def renamed(workspace: Workspace, step: Site, name: str) -> list[Edit]:
             raise _refusal(f"That would bring a fault to {file.name}: {fault.message}.", fault.hint)
         if len(uses_of(after, new)) != len(uses_of(before, step)):
             raise _refusal(f"'{name}' already names something here.", "Choose another name.")
-        if label := _indirect_read(after, new, old):
-            why = f"{label} in {file.name} may read it other than by a path."
-            raise _refusal(why, "Write the path out there first.")
     return edits
 
 
 def _indirect_read(checked: Checked, step: Site, old: str) -> str | None:
-    """A template that takes what holds the step as a whole, and still has its old name in a tag."""
+    """What takes the step's holder as a whole, and still has the old name or passes it on."""
     found = mentions(checked.workflow, checked.workflow.steps.values()) if checked.workflow else ()
     for reading in (it.reading for it in found if it.reading and it.length == 1):
-        references, segments = reading.references, reading.path.segments
-        template = references.step.templates.get(references.keys)
-        tags = _TAG.findall(template.text) if isinstance(template, Template) else ()
-        if any(old in re.findall(r"[\w-]+", tag) for tag in tags):
+        reader, keys = reading.references.step, reading.references.keys
+        template, segments = reader.templates.get(keys), reading.path.segments
+        texts = _TAG.findall(template.text) if isinstance(template, Template) else []
+        texts += (text for at, text in reader.condition_texts() if at == keys)
+        if reader.role == "with" or any(old in re.findall(r"[\w-]+", text) for text in texts):
             type = reading.type_up_to(len(segments))
-            member = type and type.member(str(step.keys[-1]))
-            if segments == ("context", "resources") or (member and member.step == step):
-                return f"The {references.label} of '{references.step.shown_name}'"
+            holders = (type, type.element) if type else ()
+            members = (holder.member(str(step.keys[-1])) for holder in holders)
+            if segments == ("context", "resources") or any(
+                it and it.step == step for it in members
+            ):
+                return f"The '{reading.references.label}' of '{reader.shown_name}'"
     return None
 
 

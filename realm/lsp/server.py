@@ -153,8 +153,8 @@ class Server(LanguageServer):
 
     def _complete(self, params: lsp.CompletionParams) -> lsp.CompletionList:
         source, offset = self._cursor(params)
-        offers, typed = offers_at(self._files, source, offset)
-        replaced = self._positions.range_of(source, source.span(offset - typed, offset))
+        offers, start, end = offers_at(self._files, source, offset)
+        replaced = self._positions.range_of(source, source.span(start, end))
         items = [
             lsp.CompletionItem(
                 offer.label,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from realm_compiler.discovery import find_workflows, is_being_written
+from realm_compiler.discovery import find_workflows, is_workflow_text
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES, Checked, check_edited
 from realm_compiler.project import project_root, real_path
 from realm_compiler.project_files import ProjectFiles
@@ -60,7 +60,7 @@ class Workspace:
         return None
 
     def is_workflow(self, file: Path) -> bool:
-        return file.suffix in _SUFFIXES and is_being_written(file.name, self.texts.get(file, ""))
+        return file.suffix in _SUFFIXES and is_workflow_text(file.name, self.texts.get(file, ""))
 
     def checked(self, file: Path) -> Checked:
         """As its text, and those of the files that it names, are now."""
@@ -97,6 +97,11 @@ class Workspace:
         return own + [
             other for other in dict.fromkeys(others) if other != file and self._reads(other, file)
         ]
+
+    def may_read(self, file: Path) -> list[Path]:
+        """Its readers, and those that may be but whose YAML is broken."""
+        broken = (other for other in self._may_name(file) if not self.checked(other).workflow)
+        return list(dict.fromkeys([file, *self.readers_of(file), *broken]))
 
     def diagnostics(self, workflows: Sequence[Path]) -> dict[Path, list[Diagnostic]]:
         """By file. One that several workflows find in a file that they share comes once."""

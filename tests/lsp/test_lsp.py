@@ -160,6 +160,8 @@ async def test_callers_are_checked_again_with_unsaved_text_though_they_are_not_o
         ("    prompt: a {{ context.resources['find'].‸", {"kind"}, {"run.params"}),
         ("    tools:\n      shop:\n        allow: ‸", {"find"}, set()),
         ("templates:\n  t:\n    steps:\n      a:\n        when: run.params.‸", {"topic"}, set()),
+        ("    when: find.kind in [bug, ‸", {"idea"}, {"find"}),
+        ("    prompt: a {{ (run.params | first).‸", set(), {"run.params"}),
         ("    when: find.kind == ‸", {"bug", "idea"}, {"find"}),
         ("    prompt: {{ run.params.‸", {"topic"}, set()),
         ('    prompt: "🧾 {{ context.resources.‸', {"find"}, {"aside"}),
@@ -289,6 +291,11 @@ async def test_a_rename_changes_only_that_step_or_is_refused(editor):
     for name in ("judge", "outer", "two words", "previous", ""):
         with pytest.raises(JsonRpcException, match="not renamed"):
             await rename(LOOP, name)
+    with pytest.raises(JsonRpcException, match="other than by a path"):
+        await rename(
+            LOOP.replace("Another.,", "A., depends_on: [polish], when: polish contains 'write',"),
+            "draft",
+        )
     with pytest.raises(JsonRpcException, match="cannot be read"):
         await rename(LOOP.replace("failed", "failed and"), "draft")
 
@@ -300,6 +307,17 @@ async def test_a_rename_that_would_miss_a_reader_or_break_another_is_refused(edi
 
     with pytest.raises(JsonRpcException, match="other than by a path"):
         await rename(REPLY + "    prompt: A {{ context.resources.get('find') }}\n")
+    attached = REPLY + "    attachments: [context.resources.find.kind]\n"
+    assert editor.applied(await rename(attached)) == {
+        "workflow.yaml": attached.replace("find", "seek")
+    }
+    uses = f"{HEAD}steps:\n  u: {{uses: workflow.yaml, with: {{topic: run.params.t}}}}\n"
+    editor.save("only-uses.yaml", uses + "outputs: {kind: context.resources.u.find.kind}\n")
+    assert "u.seek.kind" in editor.applied(await rename(REPLY))["only-uses.yaml"]
+    editor.save("only-uses.yaml", uses + "outputs: {\n")
+    with pytest.raises(JsonRpcException, match="cannot be read"):
+        await rename(REPLY)
+    (editor.folder / "only-uses.yaml").unlink()
     editor.save("p.md", "{{ context.resources.find.kind }}")
     editor.save("other.yaml", REPLY + "    prompt_file: p.md\n")
     with pytest.raises(JsonRpcException, match=r"a fault to other\.yaml"):

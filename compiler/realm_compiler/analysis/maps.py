@@ -7,8 +7,8 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.outputs import record_of
 from realm_compiler.analysis.references import References, Scope, listed_by
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.expressions import json_type
 from realm_grammar.input_maps import MapFault
 from realm_grammar.values import Json

@@ -8,8 +8,8 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
 from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.outputs import SETTLEMENT
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import Path

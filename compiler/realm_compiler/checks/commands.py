@@ -8,7 +8,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.arguments import PARAM, VARIABLE, runs_its_input, scripts
 from realm_compiler.checks.servers import literal_credentials
 from realm_compiler.checks.templates import template_faults
-from realm_compiler.workflow import DeclaredStep, Part
+from realm_compiler.declared import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.documents.steps import StepDocument

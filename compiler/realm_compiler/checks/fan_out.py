@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import listed_by
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 

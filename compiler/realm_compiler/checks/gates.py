@@ -6,7 +6,7 @@ from typing import Any
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import address_of
-from realm_compiler.workflow import DeclaredStep, Part
+from realm_compiler.declared import DeclaredStep, Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import GateDocument

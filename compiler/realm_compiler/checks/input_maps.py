@@ -6,7 +6,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.maps import map_type
 from realm_compiler.analysis.references import References, Scope
-from realm_compiler.workflow import DeclaredStep
+from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.input_maps import MapFault, PathLeaf

@@ -5,9 +5,9 @@ from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References, Scope
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.lock import LOCK_NAME
 from realm_compiler.schemas.types import ANY, Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import dotted_path, json_type

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from realm_compiler.workflow import DeclaredStep, Part, Workflow
+from realm_compiler.declared import DeclaredStep, Part
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.values import Json

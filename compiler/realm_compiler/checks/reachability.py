@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
 from realm_compiler.analysis.references import References, Scope
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import conjuncts

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas import violations
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.documents.steps import ExhaustionDocument, RetryDocument

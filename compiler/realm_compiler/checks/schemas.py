@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from realm_compiler.declared import DeclaredStep, Part
 from realm_compiler.schemas.defaults import unfit_defaults
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import DeclaredStep, Part, Workflow
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.documents.steps import STEP_KEYS

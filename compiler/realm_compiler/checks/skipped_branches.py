@@ -7,7 +7,7 @@ from functools import partial
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address
 from realm_compiler.checks.reachability import samples
-from realm_compiler.workflow import DeclaredStep
+from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import canonical

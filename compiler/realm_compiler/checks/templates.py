@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.template_types import TemplateTyper
-from realm_compiler.workflow import DeclaredStep
+from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.expressions import SyntaxFault

@@ -10,9 +10,9 @@ from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.typing_rules import Typer
 from realm_compiler.checks.conditions import syntax_fault, with_misreadings
 from realm_compiler.checks.pinned_tools import misfits, type_of_path
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.lock import argument_names
 from realm_compiler.schemas.types import Member, Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic

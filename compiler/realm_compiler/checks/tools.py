@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from realm_compiler.workflow import DeclaredStep, Workflow
+from realm_compiler.declared import DeclaredStep
+from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.declared import Part
 from realm_compiler.schemas import with_defaults
-from realm_compiler.workflow import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.trigger import TestDocument, TriggerDocument

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import map_type
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.plan import Plan
 from realm_compiler.schemas import violations
 from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.input_maps import MapFault

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 from pydantic import BaseModel
 
+from realm_compiler.declared import DeclaredStep, Part, SoundSteps
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.names import join_of, member_of, scopes_of
 from realm_compiler.plan import Used
-from realm_compiler.workflow import DeclaredStep, Part, SoundSteps
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents import steps as documents

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from realm_compiler.workflow import Part
+from realm_compiler.declared import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import TemplateUseDocument

@@ -1,4 +1,5 @@
 import gc
+import logging
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ def main(
         bool, typer.Option("--stdio", help="For clients that add it. It is always so.")
     ] = True,
 ) -> None:
+    # It would log each refused rename as a crash. The client is told of every error.
+    logging.getLogger("pygls.protocol.json_rpc").setLevel(logging.CRITICAL)
     server = Server()
     # The server collects garbage itself, when the typing pauses.
     gc.freeze()

@@ -3,11 +3,11 @@
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
@@ -22,6 +22,7 @@ from realm_runtime.audit.verdicts import (
     misspelt_params,
 )
 from realm_runtime.codes import Code
+from realm_runtime.engine.listing import Listing
 from realm_runtime.engine.reuse import Reuse, filled_in
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
@@ -31,7 +32,6 @@ from realm_runtime.interpreter.events import (
     Actor,
     Entry,
     Interrupted,
-    ModelReplied,
     RunStarted,
     StepClaimed,
     Warned,
@@ -41,10 +41,9 @@ from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.sources import DeclaredSecrets, hides_settings, redactor_from
-from realm_runtime.store import chain
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
-from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.logs import Logs
 from realm_runtime.store.opening import open_store
 from realm_runtime.store.outbox import Outbox, Queue
 from realm_runtime.store.patience import patiently
@@ -55,14 +54,6 @@ from realm_runtime.system import clock, settings
 from realm_runtime.views import RunView
 
 _TURNS = 256
-
-
-class Usage(NamedTuple):
-    workflow_id: str
-    runs: int
-    newest_run: str
-    plan: Plan | None
-    """That run's, unless it is damaged."""
 
 
 class ProjectFiles(Protocol):
@@ -79,7 +70,7 @@ class ProjectFiles(Protocol):
     ) -> tuple[Plan, Origin]: ...
 
 
-class Engine:
+class Engine(Listing):
     """Safe to share among threads. Many processes may each have one on the same store."""
 
     def __init__(
@@ -285,62 +276,9 @@ class Engine:
     def resolve(self, prefix: str) -> str:
         return self._logs.resolve(prefix)
 
-    def runs(
-        self,
-        *,
-        workflow_id: str | Sequence[str] | None = None,
-        phases: Sequence[str] = (),
-        unfinished: bool = False,
-        limit: int | None = None,
-        offset: int = 0,
-        since: int = 0,
-        with_evals: bool = True,
-    ) -> list[Summary]:
-        rows = self._logs.latest(
-            workflow_id=workflow_id,
-            phases=phases,
-            unfinished=unfinished,
-            limit=limit,
-            offset=offset,
-            since=since,
-            with_evals=with_evals,
-        )
-        return [self._recounted(row) if limit else row for row in rows]
-
-    def workflows_with_runs(self) -> list[Usage]:
-        used = []
-        for workflow_id, count, run_id, digest in self._logs.workflows():
-            plan = None
-            with suppress(ValueError):
-                plan, _ = self._runs.plan(digest)
-            used.append(Usage(workflow_id, count, run_id, plan))
-        return used
-
-    def replies(
-        self, since: int = 0, run_ids: Sequence[str] | None = None
-    ) -> Iterator[tuple[str, str, Entry]]:
-        """Each model reply from this time on, after its run's id and its workflow's."""
-        for run_id, workflow_id, text in self._logs.events_of_type("model_replied", since, run_ids):
-            try:
-                entry = chain.decode_alone(text)
-            except ValueError:  # What a damaged reply cost is unknown, and not nothing.
-                unread = ModelReplied(
-                    step="unknown", provider="unknown", model="", stop="", duration_ms=0
-                )
-                entry = Entry(0, 0, since, unread)
-            if entry.at >= since and isinstance(entry.event, ModelReplied):
-                yield run_id, workflow_id, entry
-
     def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
         with self.read(run_id) as run:
             return run.plan, list(run.entries)
-
-    def _recounted(self, row: Summary) -> Summary:
-        """Version 0.1.0 counted the steps that a failure had skipped."""
-        if row.phase in ("failed", "aborted") and row.settled_steps == row.total_steps > 1:
-            with suppress(RealmError), self.read(row.run_id) as run:
-                return row._replace(settled_steps=run.steps_reached)
-        return row
 
     def live_fences(self, run_id: str) -> set[int]:
         return self._leases.live(run_id)

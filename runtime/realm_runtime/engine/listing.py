@@ -1,0 +1,83 @@
+"""What an engine can tell of many runs at once, from the store's rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import NamedTuple
+
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import RealmError
+from realm_runtime.interpreter.events import Entry, ModelReplied
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.store import chain
+from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.runs import Runs
+
+
+class Usage(NamedTuple):
+    workflow_id: str
+    runs: int
+    newest_run: str
+    plan: Plan | None
+    """That run's, unless it is damaged."""
+
+
+class Listing(ABC):
+    _logs: Logs
+    _runs: Runs
+
+    @abstractmethod
+    def read(self, run_id: str) -> AbstractContextManager[RunState]: ...
+
+    def runs(
+        self,
+        *,
+        workflow_id: str | Sequence[str] | None = None,
+        phases: Sequence[str] = (),
+        unfinished: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+        since: int = 0,
+        with_evals: bool = True,
+    ) -> list[Summary]:
+        rows = self._logs.latest(
+            workflow_id=workflow_id,
+            phases=phases,
+            unfinished=unfinished,
+            limit=limit,
+            offset=offset,
+            since=since,
+            with_evals=with_evals,
+        )
+        return [self._recounted(row) if limit else row for row in rows]
+
+    def workflows_with_runs(self) -> list[Usage]:
+        used = []
+        for workflow_id, count, run_id, digest in self._logs.workflows():
+            plan = None
+            with suppress(ValueError):
+                plan, _ = self._runs.plan(digest)
+            used.append(Usage(workflow_id, count, run_id, plan))
+        return used
+
+    def replies(
+        self, since: int = 0, run_ids: Sequence[str] | None = None
+    ) -> Iterator[tuple[str, str, Entry]]:
+        """Each model reply from this time on, after its run's id and its workflow's."""
+        for run_id, workflow_id, text in self._logs.events_of_type("model_replied", since, run_ids):
+            try:
+                entry = chain.decode_alone(text)
+            except ValueError:  # What a damaged reply cost is unknown, and not nothing.
+                unread = ModelReplied(
+                    step="unknown", provider="unknown", model="", stop="", duration_ms=0
+                )
+                entry = Entry(0, 0, since, unread)
+            if entry.at >= since and isinstance(entry.event, ModelReplied):
+                yield run_id, workflow_id, entry
+
+    def _recounted(self, row: Summary) -> Summary:
+        """Version 0.1.0 counted the steps that a failure had skipped."""
+        if row.phase in ("failed", "aborted") and row.settled_steps == row.total_steps > 1:
+            with suppress(RealmError), self.read(row.run_id) as run:
+                return row._replace(settled_steps=run.steps_reached)
+        return row
