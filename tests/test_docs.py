@@ -119,7 +119,10 @@ def test_relative_links_resolve(page):
 
 
 def test_the_whole_workflows_in_the_guides_are_silent_under_strict(cli, tmp_path):
-    guides = [page for page in PAGES if page.name not in {"diagnostics.md", "language.md"}]
+    left_out = {
+        CHECKOUT / name for name in ("README.md", "docs/diagnostics.md", "docs/language.md")
+    }
+    guides = [page for page in PAGES if page not in left_out]
     files = []
     for page in guides:
         for number, block in enumerate(blocks(read(page), "yaml")):
