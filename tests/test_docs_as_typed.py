@@ -1,73 +1,74 @@
-"""The manual's commands, given to a shell as they are printed."""
+"""Every `sh` and `python` block of the manual is run as printed, but for the lines in NOT_RUN.
 
+A page that needs more than the examples has a scene, which prepares, has the page followed, and
+looks at the outcome.
+"""
+
+import asyncio
 import json
+import os
 import re
+import runpy
 import shutil
-import signal
-import subprocess
+from types import SimpleNamespace
 
 import httpx2
+import pytest
 
-from support.anthropic_server import AnthropicServer, message, submit
+import realm
+from realm_compiler import pipeline
+from support.anthropic_server import AnthropicServer, message, submit, tool_use
+from support.assistant import over_stdio
 from support.cli import CHECKOUT, eventually
-from support.manual import blocks, read
+from support.cluster import free_port
+from support.github_server import REPO, TOKEN, GitHubServer
+from support.manual import NOT_RUN, PAGES, Reader, blocks, read, shell_lines
+from support.node import node_program
+from support.programs import require
+
+WITH_A_CLUSTER = "docs/deploy.md"
+"""It is followed in cluster/test_docs_deploy.py, where the servers are."""
+WRITTEN = [page for page in PAGES if not read(page).startswith("<!-- Made by")]
+FOLLOWED = [
+    name
+    for page in WRITTEN
+    if blocks(read(page), "sh", "python")
+    and (name := str(page.relative_to(CHECKOUT))) != WITH_A_CLUSTER
+]
+SCENES = {}
 
 
-def typed(cli, lines):
-    done = subprocess.run(
-        ["bash", "-e", "-o", "pipefail", "-c", lines],
-        cwd=cli.folder,
-        env=cli.env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-    )
-    assert done.returncode == 0, lines + done.stdout + done.stderr
-    return done.stdout
+@pytest.mark.parametrize("page", FOLLOWED)
+def test_the_page_works_as_typed(cli, page):
+    with Reader(cli, page) as reader:
+        SCENES.get(page, Reader.follow)(reader)
 
 
-def opened_page(cli, line):
-    """What the browser that the command opens would show."""
-    browser, link = cli.folder / "browser", cli.folder / "link"
-    browser.write_text(f"#!/bin/sh\necho \"$1\" > '{link}'\n")
-    browser.chmod(0o755)
-    env = cli.env | {"BROWSER": str(browser)}
-    with subprocess.Popen(["bash", "-c", f"exec {line}"], cwd=cli.folder, env=env) as server:
-        try:
-            url = eventually(lambda: link.exists() and link.read_text().strip())
-            with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as client:
-                return client.get(url).raise_for_status().text
-        finally:
-            server.send_signal(signal.SIGINT)
+def test_nothing_escapes_and_no_excuse_is_stale():
+    text = "\n".join(map(read, WRITTEN))
+    assert blocks(text, "bash", "shell", "zsh", "py", "python3", "pycon") == []
+    lines = shell_lines("".join(blocks(text, "sh")))
+    assert [start for start in NOT_RUN if not any(x.startswith(start) for x in lines)] == []
+    assert set(SCENES) <= set(FOLLOWED)
 
 
-def test_getting_started(cli):
-    page = read("docs/getting-started.md")
-    _install, create, scripted, record, browse, hosted = blocks(page, "sh")
-    valid, result = blocks(page, "text")
-
-    assert valid in typed(cli, create)
-    cli.folder /= "my-flow"
-    shown = typed(cli, scripted)
-    assert result in shown
-    run_id = re.search(r"Run complete: (\S+)", shown)[1]
-    assert "Summarise this text" in typed(cli, record.replace("RUN_ID", run_id[:6]))
-    assert run_id in opened_page(cli, browse)
-
-    with AnthropicServer([message(submit({"summary": "It shuts early."}))]) as model:
-        (cli.folder / ".env").write_text("".join(f"{k}={v}\n" for k, v in model.env.items()))
-        assert "It shuts early." in typed(cli, hosted)
-    assert "The canteen closes" in json.dumps(model.requests)
+@pytest.mark.parametrize(
+    "block", ["sh\nrealm validate absent.yaml | cat\ntrue", "python\nimport realm\nrealm.absent"]
+)
+def test_a_block_that_fails_is_noticed(cli, block):
+    (page := cli.folder / "page.md").write_text(f"```{block}\n```\n")
+    with Reader(cli, page) as reader, pytest.raises(AssertionError, match="absent"):
+        reader.follow()
 
 
-def test_the_gate_of_the_guide_is_answered_as_it_says(cli):
-    page = read("docs/gates.md")
-    (cli.folder / "workflow.yaml").write_text(blocks(page, "yaml")[0])
-    start, respond = blocks(page, "sh")
-    run_id = re.search(r"Run: (\S+)", typed(cli, f"{start.strip()} || test $? = 3"))[1]
-    typed(cli, respond.replace("RUN", run_id))
-    [answered] = cli.json("run", "inspect", run_id)["evidence"][-1:]
-    assert "Checked with finance." in json.dumps(answered)
+def test_the_readme_shows_what_validate_prints(cli):
+    [workflow], [session] = (blocks(read("README.md"), each) for each in ("yaml", "console"))
+    command, printed = session.removeprefix("$ realm ").split("\n", 1)
+    (cli.folder / "workflow.yaml").write_text(workflow)
+    done = cli(*command.split(), status=1)
+    assert done.stdout + done.stderr == printed
+    (cli.folder / "workflow.yaml").write_text(workflow.replace("amuont", "amount"))
+    cli(*command.split(), "--strict")
 
 
 def test_the_fixture_of_the_guide_passes(cli):
@@ -76,24 +77,239 @@ def test_the_fixture_of_the_guide_passes(cli):
     assert result["passed"] == 1
 
 
-def example_commands(cli, name):
-    shutil.copytree(CHECKOUT / "examples" / name, cli.folder / "examples" / name)
-    [block] = blocks(read(f"examples/{name}/README.md"), "sh")
-    return block.replace("\\\n", "").splitlines()
+def scene(page):
+    return lambda function: SCENES.setdefault(page, function)
 
 
-def test_the_invoice_example(cli):
-    assert "Run complete" in typed(cli, example_commands(cli, "invoice")[-1])
+def model(reader, replies):
+    server = AnthropicServer(replies, models=("claude-sonnet-5-5", "claude-haiku-5-5"))
+    reader.cli.env |= reader.enter_context(server).env
+    return server
 
 
-def test_the_draft_example(cli):
-    enter, scripted, _hosted = example_commands(cli, "draft-and-revise")
-    assert '"passed": true' in typed(cli, f"{enter}\n{scripted}")
+def npx(reader):
+    """It stands for the installed server, so that nothing is fetched."""
+    server = node_program("mcp-server-filesystem")
+    reader.program("npx", f'shift 2\nexec "{server}" "$@"')
 
 
-def test_the_web_app_streams_a_runs_progress(cli):
-    [app] = (code for code in blocks(read("docs/python-api.md"), "python") if "Starlette" in code)
-    (cli.folder / "app.py").write_text(app)
-    typed(cli, "python app.py")
-    [run] = cli.json("run", "list", env={"REALM_HOME": "web-store"})["runs"]
-    assert run["run_phase"] == "completed"
+def browser(reader):
+    """Returns what gives the page that was opened."""
+    link = reader.folder / "link"
+    reader.program("browser", f"echo \"$1\" > '{link}'")
+    reader.cli.env["BROWSER"] = "browser"
+
+    def page():
+        url = eventually(lambda: link.exists() and link.read_text().strip())
+        with httpx2.Client(follow_redirects=True, trust_env=False, timeout=60) as client:
+            return client.get(url).raise_for_status().text
+
+    return page
+
+
+def on_a_free_port(reader, command, usual):
+    port = free_port()
+    reader.fills |= {command: f"{command} --port {port}", f":{usual}/": f":{port}/"}
+    return f"http://127.0.0.1:{port}"
+
+
+def in_example(reader, name):
+    reader.cli.folder /= f"examples/{name}"
+
+
+def phases(reader):
+    return [run["run_phase"] for run in reader.cli.json("run", "list")["runs"]]
+
+
+@scene("README.md")
+def readme(reader):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy2(CHECKOUT / name, reader.folder)
+    reader.save(".venv/installed", "")
+    reader.follow()
+    assert "Within 30 days" in reader.shown.partition("$ realm run inspect")[2]
+
+
+@scene("CONTRIBUTING.md")
+def contributing(reader):
+    reader.follow()
+    check, provider, adapter = (
+        SimpleNamespace(**runpy.run_path(str(reader.save("added.py", code))))
+        for code in blocks(reader.text, "python")
+    )
+    notes = reader.folder / "examples/notes/workflow.yaml"
+    greedy = re.sub(r" *max_tool_calls:.*\n", "", notes.read_text())
+    notes.write_text(greedy.replace("    tools:", "    max_tool_calls: 1001\n    tools:"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "CHECKS", (*pipeline.CHECKS, check.check_call_limit))
+        assert [each.hint for each in realm.validate(notes).diagnostics] == ["Split the step."]
+    turn = asyncio.run(provider.prepare(None, {})().complete(SimpleNamespace(step="a")))
+    assert json.loads(turn.text) == {"step": "a"}
+    assert adapter.WordsAdapter({}).fetch("count", {"text": "a b"})["data"] == {"count": 2}
+
+
+@scene("docs/getting-started.md")
+def getting_started(reader):
+    opened, server = browser(reader), model(reader, [message(submit({"summary": "It shuts."}))])
+    reader.follow()
+    for text in (*blocks(reader.text, "text"), "Summarise this text", "It shuts."):
+        assert text in reader.shown
+    assert re.search(r"Run complete: (\S+)", reader.shown)[1] in opened()
+    assert "The canteen closes" in json.dumps(server.requests)
+
+
+@scene("docs/tools.md")
+def tools(reader):
+    def reply(request):
+        if len(request["messages"]) > 1:
+            return message(submit({"reply": "Friday."}))
+        [name] = (tool["name"] for tool in request["tools"] if "read_text_file" in tool["name"])
+        return message(tool_use(name, {"path": "pay.md"}))
+
+    npx(reader)
+    model(reader, reply)
+    reader.save("workflow.yaml", reader.block("yaml"))
+    reader.save("handbook/pay.md", "Pay comes on the last Friday.")
+    reader.follow()
+    assert "Pay comes on the last Friday." in reader.shown
+    assert "read_text_file" in (reader.folder / "realm.lock").read_text()
+
+
+@scene("docs/rules.md")
+def rules(reader):
+    in_example(reader, "support")
+    reader.follow()
+
+
+@scene("docs/assistants.md")
+def assistants(reader):
+    require("openssl")
+    url = on_a_free_port(reader, "realm serve", 3001)
+    with over_stdio(reader.cli) as call:
+        made = call("create_workflow", **json.loads(reader.block("json", 1)))
+        for step in ("search", "budget", "choose"):
+            call.answer(made["run_id"], step, {"room": "Hall"})
+    reader.fills["export ID"] = f"export {made['data']['workflow_id']}"
+    reader.follow()
+    assert httpx2.get(f"{url}/health", trust_env=False).status_code == 200
+
+
+@scene("docs/gates.md")
+def gates(reader):
+    reader.save("workflow.yaml", reader.block("yaml"))
+    reader.follow()
+    run_id = re.search(r"Run: (\S+)", reader.shown)[1]
+    answered = reader.cli.json("run", "inspect", run_id)["evidence"][-1]
+    assert "Checked with finance." in json.dumps(answered)
+
+
+@scene("docs/iterating.md")
+def iterating(reader):
+    in_example(reader, "compare-prompts")
+    server = model(reader, lambda _: message(submit({"team": "billing"})))
+    reader.type("cp workflow.yaml a.yaml; cp with-rule.yaml b.yaml; sed -i 1q cases.jsonl")
+    reader.type(
+        """realm agent --workflow . --model claude-haiku-5-5 --params '{"ticket": "Twice."}'"""
+    )
+    reader.follow()
+    assert len(server.requests) == 1 + 4  # The reuse is free, and there are four variants.
+
+
+@scene("docs/ci.md")
+def ci(reader):
+    reader.type("cp examples/triage/workflow.yaml a.yaml; mkdir flows; cp a.yaml flows")
+    reader.type("realm workflow register examples/notes")
+    reader.follow()
+    assert "<svg" in (reader.folder / "notes.svg").read_text()
+
+
+@scene("docs/ui.md")
+def ui(reader):
+    in_example(reader, "invoice")
+    opened = browser(reader)
+    reader.type("realm agent --workflow . --params-file params.json")
+    reader.follow()
+    assert re.search(r"Run: (\S+)", reader.shown)[1] in opened()
+
+
+@scene("docs/evidence.md")
+def evidence(reader):
+    in_example(reader, "invoice")
+    reader.type("realm agent --workflow . --params-file params.json")
+    reader.follow()
+
+
+@scene("docs/webhooks.md")
+def webhooks(reader):
+    require("curl"), require("openssl")
+    on_a_free_port(reader, "realm listen", 3000)
+    reader.cli.folder /= "hooks"
+    reader.save("workflow.yaml", reader.block("yaml"))
+    reader.follow()
+    assert '{"status":"accepted","run_id":"' in reader.shown
+    eventually(lambda: phases(reader) == ["completed"])
+
+
+@scene("examples/draft-and-revise/README.md")
+def draft_and_revise(reader):
+    answers = {"text": "Export any report."}, {"ok": True, "advice": ""}
+    server = model(reader, [message(submit(each)) for each in answers])
+    reader.follow()
+    assert reader.shown.count('"passed": true') == 2
+    assert len({request["model"] for request in server.requests}) == 2
+
+
+@scene("examples/fact-check/README.md")
+def fact_check(reader):
+    npx(reader)
+    reader.follow()
+
+
+@scene("examples/fix-test/README.md")
+def fix_test(reader):
+    npx(reader)
+    reader.save(".gitconfig", "[user]\nname = t\nemail = t@example.com\n")
+    reader.choice = "approve"
+    reader.follow()
+    reader.type('git -C "$HOME/shop" log --format=%s')
+    assert reader.shown.endswith("Count the first price\nStart\n")
+
+
+@scene("examples/forty-invoices/README.md")
+def forty_invoices(reader):
+    npx(reader)
+    reader.leaves_at = r"invoices\[6\]\.ask.*\n(.*\n)*.*realm run respond"
+    reader.follow()
+
+
+@scene("examples/nightly-triage/README.md")
+def nightly_triage(reader):
+    require("jq")
+    reader.follow()
+    assert '"ticket": "' in reader.shown
+
+
+@scene("examples/pr-review/README.md")
+def pr_review(reader):
+    github = reader.enter_context(GitHubServer())
+    github.add_pull(12, files=[{"filename": "db.py", "patch": "+ a"}])
+    found = {"findings": ["db.py: unsafe."]}
+    model(reader, [message(submit(found)), message(submit(found | {"comment": "Mend it."}))])
+    reader.fills = {"https://api.github.com": github.url, "=...": f"={TOKEN}", "OWNER/NAME": REPO}
+    reader.follow()
+    assert [comment["body"] for comment in github.comments[12]] == ["Mend it."]
+
+
+@scene("examples/support/README.md")
+def support(reader):
+    reader.choice = "approve"
+    reader.follow()
+    assert reader.shown.endswith("A-1 80.0\n")
+
+
+@scene("examples/triage/README.md")
+def triage(reader):
+    keyboard, reader.stdin = (reader.enter_context(os.fdopen(x, "wb", 0)) for x in os.openpty())
+    keyboard.write(b'{"kind": "spam"}\n')
+    reader.follow()
+    assert phases(reader) == ["completed"]
