@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declared import CONDITION_KEYS, DeclaredStep
 from realm_compiler.names import join_of, scopes_of
 from realm_compiler.workflow import Workflow
 from realm_grammar.diagnostics import Diagnostic
@@ -16,29 +16,46 @@ def revisited(workflow: Workflow, earlier: Workflow, faults: Iterable[Diagnostic
     """The two differ only under `steps`. `faults` are what the checks found in `earlier`."""
     if earlier.order is None or _graph(workflow) != _graph(earlier):
         return workflow
-    faulty, touched, reaching = {fault.step for fault in faults}, set[str](), set[str]()
+    touched, seen, tested = set[str](), set[str](), set[str]()
     for name, step in workflow.steps.items():
         if step is not (was := earlier.steps[name]) and (keys := _changed_keys(step, was)):
             touched.add(name)
-            if not keys <= _PRIVATE:
-                # In a loop, a step is read by those before it too.
-                reaching.add(join_of(scopes_of(name)[-1].group, 0) if step.parent else name)
-    for name in earlier.order if reaching else ():
-        if not reaching.isdisjoint(earlier.dag.dependencies[name]):
-            reaching.add(name)
+            # In a loop, a step is read by those before it too.
+            first = join_of(scopes_of(name)[-1].group, 0) if step.parent else name
+            if keys - _PRIVATE - _reworded_conditions(step, was):
+                seen.add(first)
+            elif keys - _PRIVATE:
+                tested.add(first)
+    touched |= _with_later(earlier, seen)
+    touched.update(filter(earlier.leans_on_conditions, _with_later(earlier, tested)))
+    faulty = {fault.step for fault in faults}
     untouched = frozenset(
         name
-        for name in earlier.with_known_ancestors - touched - reaching
+        for name in earlier.with_known_ancestors - touched
         if not (faulty and earlier.steps[name].shown_name in faulty)
     )
     results = {name: dict(earlier.results.get(name, ())) for name in untouched}
-    return replace(workflow, untouched=untouched, results=results)
+    return replace(workflow, untouched=untouched, results=results, same_dag=earlier.dag)
+
+
+def _with_later(workflow: Workflow, names: set[str]) -> set[str]:
+    found = set(names)
+    for name in (workflow.order or ()) if names else ():
+        if not found.isdisjoint(workflow.dag.dependencies[name]):
+            found.add(name)
+    return found
+
+
+def _reworded_conditions(step: DeclaredStep, was: DeclaredStep) -> set[str]:
+    """Whether a step has a condition matters to all that follow, and what it says to few."""
+    kept = (key for key in CONDITION_KEYS if key not in step.damaged | was.damaged)
+    return {key for key in kept if getattr(step.fields, key) and getattr(was.fields, key)}
 
 
 def _graph(workflow: Workflow) -> object:
     steps = [
-        (step.name, step.role, step.fields.depends_on, step.used, bool(step.repeat))
-        for step in workflow.steps.values()
+        (it.name, it.role, it.fields.depends_on, "depends_on" in it.damaged, it.used, not it.repeat)
+        for it in workflow.steps.values()
     ]
     return steps, workflow.all_steps_known, workflow.lost_steps
 

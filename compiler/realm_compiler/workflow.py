@@ -59,6 +59,15 @@ class Workflow(Part[WorkflowDocument]):
     """Steps that passed their checks before an edit, which cannot have changed that."""
     results: dict[str, dict[object, Any]] = field(default_factory=dict)
     """For each step, what `once` has worked out."""
+    same_dag: Dag | None = None
+    """That of the text before an edit which left the graph as it was."""
+
+    def lean_on_conditions(self, step: DeclaredStep) -> None:
+        """Notes that a check of this step rests on what other steps' conditions say."""
+        self.results.setdefault(step.name, {})[Condition] = True
+
+    def leans_on_conditions(self, name: str) -> bool:
+        return Condition in self.results.get(name, ())
 
     def once(
         self, step: DeclaredStep, work_out: Callable[[Self, DeclaredStep], _Result]
@@ -154,7 +163,7 @@ class Workflow(Part[WorkflowDocument]):
     @cached_property
     def dag(self) -> Dag:
         """Over the dependencies that exist and are not yet refused. It may have cycles."""
-        return Dag(
+        return self.same_dag or Dag(
             {
                 name: [
                     other

@@ -90,7 +90,19 @@ def test_an_edit_reaches_only_the_steps_that_can_see_it():
         return [step.name for step in workflow.to_check]
 
     assert checked_after("resources.s2.a", "resources.s2.") == ["s3"]
-    assert checked_after("s2.a > 3", "s2.a > 33") == ["s3", "s4", "s5"]
+    assert checked_after("s2.a > 3", "s2.a > 33") == ["s3"]
+    assert checked_after("    when: s2.a > 3\n", "") == ["s3", "s4", "s5"]
+
+
+def test_a_later_step_is_warned_when_the_test_that_it_relied_on_is_reworded():
+    path, text = FILES[0].with_name("chain.yaml"), chain(5).replace(" or s0.b == 'x'", "")
+    text = text.replace("resources.s3.a", "resources.s1.b").replace("s1.a > 2", "s1.b != null")
+    earlier = check_edited(Source(path, text), {}, None)
+    later = check_edited(Source(path, text.replace("s1.b != null", "s1.a != null")), {}, earlier)
+    assert [[d.step for d in each.diagnostics if d.step] for each in (earlier, later)] == [
+        [],
+        ["s4"],
+    ]
 
 
 def test_the_steps_of_a_group_are_checked_again_when_it_stops_being_a_loop():

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import and_, or_
 from typing import TypeAlias
 
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.workflow import Workflow
 from realm_grammar.expressions import paths_in
 
@@ -18,6 +19,17 @@ def with_prefixes(address: Address) -> list[Address]:
     """A test of a value is a test of all that holds it, and one of a settlement tests the step."""
     address = address[1:2] if address[0] == "$settlement" else address
     return [address[:length] for length in range(1, len(address) + 1)]
+
+
+def _tested_by(workflow: Workflow, step: DeclaredStep) -> tuple[frozenset[Address], list[Address]]:
+    """The values that decide whether it runs, and all that its conditions look at."""
+    deciding, tested = set[Address](), list[Address]()
+    for condition in workflow.conditions[step.name]:
+        for path in paths_in(condition.tree):
+            tested += (addresses := with_prefixes(workflow.address(path.segments, step)))
+            if condition.keys[0] == "when":
+                deciding.update(addresses[-1:])
+    return frozenset(deciding), tested
 
 
 class Certainty:
@@ -41,15 +53,9 @@ class Certainty:
             self._follow(name, rule, waits_for[:1] if step.role == "end" else waits_for)
             if step.fields.when is not None:
                 self.conditional.add(name)
-            deciding: set[Address] = set()
-            for condition in workflow.conditions[name]:
-                for path in paths_in(condition.tree):
-                    addresses = with_prefixes(workflow.address(path.segments, step))
-                    if condition.keys[0] == "when":
-                        deciding.update(addresses[-1:])
-                    for address in addresses:
-                        self._testers.setdefault(address, []).append(name)
-            self._own_tests[name] = frozenset(deciding)
+            self._own_tests[name], tested = workflow.once(step, _tested_by)
+            for address in tested:
+                self._testers.setdefault(address, []).append(name)
             self._deciders[name] = self._own_tests[name] or self._deciders[name]
         self._tester_bits: dict[Address, int] = {}
 

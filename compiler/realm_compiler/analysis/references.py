@@ -161,6 +161,7 @@ class References:
             return False
         if reader not in self.workflow.with_known_ancestors:
             return False
+        self.workflow.lean_on_conditions(self.step)
         tested = {self.workflow.address(address, self.step) for address in scope.tested}
         meant = (self.workflow.step_named(name, self.step) for name in scope.instead_of)
         others = (name for name in meant if name in self.workflow.steps)
@@ -173,6 +174,7 @@ class References:
         address = address_of(replace(path, segments=path.segments[:length]))
         if address in scope.tested or address in scope.given:
             return True
+        self.workflow.lean_on_conditions(self.step)
         address, by_reader = self.workflow.address(address, self.step), self.dialect != "condition"
         return self.workflow.certainty.was_tested(address, self.step.name, by_reader=by_reader)
 

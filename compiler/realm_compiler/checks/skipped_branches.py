@@ -50,6 +50,8 @@ def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
     for name in workflow.order or ():
         step = workflow.steps[name]
         ways = workflow.once(step, _ways_of_step)
+        if len(ways) > 1:
+            workflow.lean_on_conditions(step)
         subjects = {test.subject for way in ways for test in way}
         rivals = 0
         for subject in subjects:
