@@ -48,12 +48,14 @@ class Server(LanguageServer):
         self._files, self._positions = Workspace(), Positions()
         self._open: dict[Path, lsp.VersionedTextDocumentIdentifier] = {}
         self._published: dict[Path, list[lsp.Diagnostic]] = {}
+        self.was_shut_down = False
         self._edited: set[Path] = set()
         self._next: asyncio.TimerHandle | None = None
         quick_fixes = lsp.CodeActionOptions([lsp.CodeActionKind.QuickFix])
         triggers = lsp.CompletionOptions(trigger_characters=[".", "|", "[", "{", "'"])
         self._on(lsp.INITIALIZE, self._begin)
         self._on(lsp.INITIALIZED, self._watch_files)
+        self._on(lsp.SHUTDOWN, lambda _: setattr(self, "was_shut_down", True))
         self._on(lsp.TEXT_DOCUMENT_DID_OPEN, self._opened)
         self._on(lsp.TEXT_DOCUMENT_DID_CHANGE, self._changed)
         self._on(lsp.TEXT_DOCUMENT_DID_CLOSE, self._closed)
