@@ -107,7 +107,11 @@ class Driver:
     async def _turn(self) -> _Turn:
         """One write: the results of finished work, and the claims on the next."""
         finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
-        turn = await self._ledger.write(lambda edit: self._decide(edit, finished), self._read_ahead)
+        turn = await self._ledger.write(
+            lambda edit: self._decide(edit, finished),
+            self._read_ahead,
+            is_all_there_is=len(finished) == len(self._jobs),
+        )
         self._stopping = turn.is_stopping
         self._reasons += turn.reasons
         self._left_alone |= turn.left_alone
@@ -130,7 +134,7 @@ class Driver:
         return self._outcomes.get(self._jobs[task].fence)
 
     def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Turn:
-        """Runs in the store's thread, while the drive's own task waits for it."""
+        """Runs inside the write, while the drive's own task waits for it."""
         run, turn = edit.run, _Turn(self._stopping or self._options.is_draining())
         for task, outcome in finished.items():
             _record(edit, self._jobs[task], outcome, turn)

@@ -30,7 +30,7 @@ class Edit:
 
     @cached_property
     def live_fences(self) -> set[int]:
-        return self._read_live_fences()
+        return self._read_live_fences() if self.run.claims else set()
 
     @cached_property
     def own_fences(self) -> set[int]:

@@ -1,4 +1,4 @@
-"""A drive's way to its run. The store is used from a thread, so the event loop never waits."""
+"""A drive's way to its run. The store is used from a thread, so that nothing else waits for it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store.patience import patiently
-from realm_runtime.system.threads import in_thread, seen_through
+from realm_runtime.system.threads import has_loop_to_itself, in_thread, seen_through
 
 Result = TypeVar("Result")
 Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
@@ -37,10 +37,14 @@ class Ledger:
         self,
         change: Callable[[Edit], Result],
         then: Callable[[RunState, Result], None] | None = None,
+        *,
+        is_all_there_is: bool = False,
     ) -> Result:
         """A write that has begun is seen through: a cancellation comes at the next wait.
 
         `then` may read the run once it is stored, which spares a trip to the store's thread.
+        If it is all that the drive is doing, on a loop of its own, it is made here: waking a
+        thread and being woken by it take about as long as the commit.
         """
 
         def once() -> tuple[Edit, Result]:
@@ -55,7 +59,10 @@ class Ledger:
 
         lock = self.engine.lock_of(self.run_id)
         async with self._writing:
-            outcome: tuple[Edit, Result] = await seen_through(in_thread(lambda: patiently(once)))
+            if is_all_there_is and has_loop_to_itself():
+                outcome = patiently(once)
+            else:
+                outcome = await seen_through(in_thread(lambda: patiently(once)))
             while not lock.acquire(blocking=False):
                 await seen_through(asyncio.create_task(asyncio.sleep(_LOCK_POLL_SECONDS)))
             try:
