@@ -101,7 +101,7 @@ def test_a_killed_handler_runs_again_only_when_reclaimed(cli, store, write, tmp_
     run_id = store.start(write({"act": ACT}), advance=False).run_id
     (tmp_path / "hold").touch()
     with cli.fork("run", "advance", run_id):
-        eventually((tmp_path / "calls").exists)
+        eventually(lambda: (tmp_path / "calls").exists() and (tmp_path / "calls").read_text())
     (tmp_path / "hold").unlink()
     stopped = cli("run", "advance", run_id, status=1)
     assert "may have taken effect" in cli("run", "reclaim", "--all", "--force").stdout

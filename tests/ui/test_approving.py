@@ -74,10 +74,10 @@ def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path
     expect(c.get_by_label("Your name")).to_have_value("lead")
     c.get_by_label("Note").focus()
     page.keyboard.press("Home")
+    page.evaluate("() => { Element.prototype.animate = function (to) { this.animatedTo = to; }; }")
     store.respond(run_id, "b", "approve", by="deputy")
-    page.wait_for_function("document.querySelectorAll('.outcome').length === 2")
-    moved = c.locator(".choices").evaluate("it => getComputedStyle(it).pointerEvents")
-    assert moved == "none"
+    expect(page.locator(".outcome")).to_have_count(2)
+    assert c.locator(".choices").evaluate("it => it.animatedTo.pointerEvents") == ["none", "none"]
     page.keyboard.type("Why? ")
     c.get_by_role("button", name="approve").click()
 

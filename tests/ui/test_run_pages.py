@@ -244,7 +244,7 @@ def test_any_choice_can_be_clicked(store, tmp_path, link, page):
 
 def test_a_waiting_agent_goes_on_after_an_answer_in_the_page(store, tmp_path, cli, link, page):
     path = write_workflow(tmp_path, {"ask": auto(**GATE), "then": auto("ask")})
-    waiting = cli.spawn("agent", "--workflow", path)
+    waiting = cli.fork("agent", "--workflow", path)
     try:
         (run,) = eventually(lambda: store.runs(phase="gate_waiting"))
         page.goto(link(f"runs/{run.run_id}"))
@@ -282,7 +282,7 @@ def test_a_tool_call_under_way_is_told_from_an_interrupted_one(store, tmp_path, 
     (tmp_path / "server.py").write_text(STALLING_SERVER)
     server = {"id": "slow", "transport": "stdio", "command": "python", "args": ["server.py"]}
     path = write_workflow(tmp_path, {"a": auto(tool="slow:wait")}, mcp_servers=[server])
-    driver = cli.spawn("agent", "--workflow", path)
+    driver = cli.fork("agent", "--workflow", path, env={"REALM_GRACE_SECONDS": "0"})
     try:
         (run,) = eventually(store.runs)
         page.goto(link(f"runs/{run.run_id}"))
