@@ -3,6 +3,7 @@
 import re
 
 import httpx2
+import pytest
 from playwright.sync_api import expect
 
 from support.cli import CHECKOUT, eventually
@@ -66,7 +67,7 @@ def test_a_second_approval_is_said_not_to_count_and_its_text_stays(store, tmp_pa
 def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path, link, page):
     run_id = store.start(compiled(tmp_path, {name: auto(**GATE) for name in "abc"})).run_id
     page.goto(link(f"runs/{run_id}"))
-    a, _, c = page.locator(".gate").all()
+    a, b, c = page.locator(".gate").all()
     c.get_by_label("Note").fill("Not ")
     page.reload()
     answer(a, "reject", "lead")
@@ -74,10 +75,12 @@ def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path
     expect(c.get_by_label("Your name")).to_have_value("lead")
     c.get_by_label("Note").focus()
     page.keyboard.press("Home")
+    place = c.get_by_label("Note").bounding_box()
     page.evaluate("() => { Element.prototype.animate = function (to) { this.animatedTo = to; }; }")
     store.respond(run_id, "b", "approve", by="deputy")
     expect(page.locator(".outcome")).to_have_count(2)
-    assert c.locator(".choices").evaluate("it => it.animatedTo.pointerEvents") == ["none", "none"]
+    assert c.get_by_label("Note").bounding_box() == pytest.approx(place, abs=2)
+    assert b.locator(".choices").evaluate("it => it.animatedTo.pointerEvents") == ["none", "none"]
     page.keyboard.type("Why? ")
     c.get_by_role("button", name="approve").click()
 
