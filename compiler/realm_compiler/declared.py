@@ -29,6 +29,7 @@ from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json
 
 _Tree = TypeVar("_Tree")
+_WITH_MAPS = ("input_map", "output_map", "tools", "attachments")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
@@ -130,6 +131,8 @@ class DeclaredStep(Part[StepDocument]):
 
     @cached_property
     def map_leaves(self) -> list[Leaf]:
+        if self.fields.model_fields_set.isdisjoint(_WITH_MAPS):
+            return []
         maps: dict[KeyPath, Json] = {
             ("input_map",): self.fields.input_map,
             (self.output_key,): self.fields.output_map,

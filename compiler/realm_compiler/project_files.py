@@ -21,7 +21,7 @@ class ProjectFiles:
     unsaved: Mapping[Path, str] = field(default_factory=dict)
     """An editor's texts by their real paths. They stand in for the files."""
     named: set[Path] = field(default_factory=set)
-    """The real path of each file that was read, or looked for."""
+    """For an editor: the real path of each file that was read, or looked for."""
     sources: dict[str, Source] = field(default_factory=dict)
     """By the `file` that their diagnostics name."""
     _shown: dict[Path, Path] = field(default_factory=dict)
@@ -58,9 +58,10 @@ class ProjectFiles:
         """Whether it is a regular file. Opening a pipe would wait for ever."""
         if "\0" in str(path):
             return False
-        self.named.add(real := real_path(path))
+        if self.unsaved:
+            self.named.add(path := real_path(path))
         # Path's method raises in an unreadable folder.
-        return real in self.unsaved or os.path.isfile(real)  # noqa: PTH113
+        return path in self.unsaved or os.path.isfile(path)  # noqa: PTH113
 
     def read(self, path: Path, what: str = "workflow file") -> Source:
         """Raises RealmError."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from graphlib import CycleError
 from pathlib import Path as FilePath
 from typing import Any, Literal, Self, TypeVar
@@ -25,6 +25,11 @@ from realm_grammar.spelling import Speller
 from realm_grammar.values import Json, JsonObject
 
 _Result = TypeVar("_Result")
+
+
+@cache
+def _bare_step() -> StepDocument:
+    return StepDocument.model_construct(execution="auto")
 
 
 @record
@@ -93,7 +98,7 @@ class Workflow(Part[WorkflowDocument]):
     @cached_property
     def outputs_block(self) -> DeclaredStep:
         """The workflow's `outputs`, as a last step that sees all others."""
-        block = StepDocument.model_construct(execution="auto", output_map=self.fields.outputs)
+        block = _bare_step().model_copy(update={"output_map": self.fields.outputs})
         return DeclaredStep(block, (), frozenset(), "", role="outputs")
 
     def entries_around(self, step: DeclaredStep) -> Iterator[DeclaredStep]:

@@ -140,11 +140,12 @@ def too_deep(start: int, end: int) -> SyntaxFault:
 
 
 def paths_in(node: Expression) -> Iterator[Path]:
-    if isinstance(node, Path):
-        yield node
-    else:
-        for child in node.children:
-            yield from paths_in(child)
+    waiting = [node]
+    while waiting:
+        if isinstance(node := waiting.pop(), Path):
+            yield node
+        else:
+            waiting += node.children[::-1]
 
 
 def is_null_test(node: Binary) -> bool:

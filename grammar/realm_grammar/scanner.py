@@ -54,8 +54,7 @@ class Scanner:
         return pattern.match(self.text, self.at, self.end)
 
     def take(self, pattern: re.Pattern[str]) -> Token | None:
-        token = pattern.match(self.text, self.at, self.end) if self.at < self.end else None
-        if token:
+        if token := pattern.match(self.text, self.at, self.end):
             self._move_to(token.end())
         return token
 

@@ -24,7 +24,8 @@ _SHELLS_OWN = ("HOME", "PATH", "PWD", "USER", "SHELL", "TMPDIR", "LANG", "PPID",
 
 def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.to_check:
-        texts = step.command_texts
+        if not (texts := step.command_texts):
+            continue
         argv = [keys for keys in texts if isinstance(keys[-1], int)]
         filled = {keys for keys in texts if _reads(step.templates[keys])}
         if argv:

@@ -19,7 +19,8 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
         for keys, fault in workflow.parsed_conditions(step).items():
             if isinstance(fault, ex.SyntaxFault):
                 yield syntax_fault(step, keys, keys[keys[0] == "repeat"], fault)
-        conditions = workflow.conditions[step.name]
+        if not (conditions := workflow.conditions[step.name]):
+            continue
         if step.fields.for_each is None and "for_each" not in step.damaged:
             conditions = [each for each in conditions if each.keys[0] != "where"]
         given = addresses_in(p for each in conditions for p in _presence_tests(each.tree))

@@ -46,7 +46,7 @@ def check_tools_are_pinned(workflow: Analysed) -> Iterator[Diagnostic]:
 
 
 def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
-    for step in workflow.steps.values():
+    for step in (step for step in workflow.steps.values() if step.fields.tool):
         tool = workflow.pinned(step.fields.tool or "")
         is_faulty = any(isinstance(leaf, MapFault) for leaf in step.map_leaves)
         if not (tool and tool.input_schema) or is_faulty or "input_map" in step.damaged:

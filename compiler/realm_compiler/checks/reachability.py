@@ -1,8 +1,9 @@
 """No step asks for things that cannot all be so, by itself or together with its ancestors."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import field
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
@@ -43,7 +44,16 @@ class _Demand:
 
 def check_reachability(workflow: Analysed) -> Iterator[Diagnostic]:
     steps = [workflow.steps[name] for name in workflow.order or ()]
-    demands = {step.name: workflow.once(step, _demands) for step in steps}
+    tested = {step.name: workflow.once(step, _addresses_tested) for step in steps}
+    counts = Counter(chain.from_iterable(tested.values()))
+    # A demand can clash only with another on the same value, or if it is about a failure.
+    demands = {
+        step.name: workflow.once(step, _demands)
+        if step.fields.trigger_rule
+        or any(counts[it] > 1 or it[0] == "$settlement" for it in tested[step.name])
+        else []
+        for step in steps
+    }
     rivals = _rivals(workflow, demands)
     ruled_out: dict[str, int] = {}
     dead: set[str] = set()
@@ -125,6 +135,11 @@ def _why_dead(
         f"it waits for both '{rival}' and '{other}' to complete, and they exclude each other",
         "Set 'trigger_rule' to one_success or none_failed.",
     )
+
+
+def _addresses_tested(workflow: Analysed, step: DeclaredStep) -> list[Address]:
+    paths = (path for each in workflow.conditions[step.name] for path in ex.paths_in(each.tree))
+    return [workflow.address(path.segments, step) for path in paths]
 
 
 def _demands(workflow: Analysed, step: DeclaredStep) -> list[_Demand]:

@@ -26,6 +26,9 @@ FindUsed: TypeAlias = Callable[[Part[documents.UsesDocument], str, list[Diagnost
 """Compiles the workflow that the named entry uses, or adds to the list why it cannot."""
 
 _STEP_NAME = re.compile(r"[\w-]+")
+_UNUSED_BY = {
+    kind: {key for key, use in STEP_KEYS.items() if kind not in use.kinds("y")} for kind in KINDS
+}
 _STEP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
     other_keys=("use_template", "repeat", "uses"),
@@ -260,10 +263,11 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
         hint = "Make a group: an entry with 'repeat', and with this step under its own 'steps'."
         faults.append(at_key(Code.KEY_NOT_ALLOWED, path, "repeat", message, hint))
     for key in value if kind in KINDS else ():
-        use = STEP_KEYS.get(key)
-        limits_check = (kind, key) == ("agent", "timeout_seconds") and "check" in value
-        if use is None or kind in use.kinds("y") or limits_check:
+        if key not in _UNUSED_BY[str(kind)]:
             continue
+        if (kind, key) == ("agent", "timeout_seconds") and "check" in value:
+            continue
+        use = STEP_KEYS[key]
         hint = f"Remove it: only {' and '.join(use.kinds('y'))} steps use '{key}'."
         if kind in use.kinds("x"):
             message = f"'{key}' is not allowed on {kind} steps"

@@ -208,8 +208,8 @@ class Type:
         return replace(self, options=options or self.options)
 
     def may_satisfy(self, operator: str, literal: Json) -> bool:
-        if self is ANY and operator in ("==", "!="):
-            return True
+        if self is ANY:
+            return operator in ("==", "!=") or json_type(literal) == "number"
         return any(option.may_satisfy(operator, literal) for option in self.options)
 
     def member(self, key: str) -> Member | None:

@@ -112,8 +112,8 @@ class _Builder:
         }
         for event in iter(_LOADER(self._text).get_event, None):
             if handler := handlers.get(type(event)):
-                self.read_to = event.end_mark.index
-                handler(event, Node(None, event.start_mark.index, self.read_to))
+                self.read_to = end = event.end_mark.index
+                handler(event, Node(None, event.start_mark.index, end))
 
     def _document(self, _event: Any, node: Node) -> None:
         self._documents += 1
