@@ -9,9 +9,6 @@ import atheris
 with atheris.instrument_imports(include=["realm_grammar", "realm_compiler"]):
     from targets import SEEDS, TARGETS
 
-    # Realm imports this on first use, which would be too late to instrument it.
-    import realm_grammar.templates.grammar  # noqa: F401
-
 
 def main(name: str, options: list[str]) -> None:
     corpus = Path(tempfile.gettempdir(), f"realm-fuzz-{name}")
