@@ -3,9 +3,22 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from realm_compiler.schemas.translation import standard
 from realm_compiler.schemas.types import Type
 from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject, compact, parse_json
+
+_BOUNDS = {
+    "minimum": "at least {}",
+    "exclusiveMinimum": "more than {}",
+    "maximum": "at most {}",
+    "exclusiveMaximum": "less than {}",
+    "multipleOf": "in steps of {}",
+    "minLength": "{} or more characters",
+    "maxLength": "{} or fewer characters",
+    "format": "as {}",
+    "pattern": "matching {}",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +31,7 @@ class Field:
     is_required: bool
     description: str = ""
     options: tuple[str, ...] = ()
+    bounds: tuple[str, ...] = ()
 
     @property
     def takes(self) -> str:
@@ -27,7 +41,8 @@ class Field:
             "number": "a number",
             "json": "JSON",
         }
-        return "/".join(self.options) or words.get(self.kind, "true/false")
+        kind = words.get(self.kind, "true/false")
+        return "/".join(self.options) or ", ".join([kind, *self.bounds])
 
     def __str__(self) -> str:
         return f"{self.name or 'data'} ({self.takes}{', optional' * (not self.is_required)})"
@@ -43,7 +58,7 @@ class Field:
 
 
 def fields_of(schema: Json) -> list[Field]:
-    form = Type.of(schema)
+    form, schema = Type.of(schema), standard(schema)
     members = {name: member for name in form.names if (member := form.member(name))}
     found = []
     for name, member in members.items():
@@ -59,6 +74,7 @@ def fields_of(schema: Json) -> list[Field]:
                 member.presence == "sure",
                 str(about.get("description", "")),
                 tuple(option for option in options if isinstance(option, str)),
+                tuple(said.format(about[key]) for key, said in _BOUNDS.items() if key in about),
             )
         )
     return found or [Field("", "Data", "json", is_required=False)]

@@ -126,16 +126,16 @@ def test_a_late_answer_carries_out_the_expiry_and_what_follows(store, tmp_path, 
 
 def test_a_form_that_does_not_fit_is_refused_and_stays_filled_in(store, tmp_path, link, page):
     fields = {
-        "total": {"type": "number"},
-        "code": {"type": "string", "title": MARKUP},
+        "total": {"type": "number", "minimum": 0, "exclusiveMinimum": True, "le": 500},
+        "code": {"type": "string", "title": MARKUP, "pattern": "^[0-9]+$"},
         "currency": {"enum": ["EUR", "USD"]},
         "urgent": {"type": "boolean"},
     }
     gate = {"data_schemas": {"reject": {"type": "object", "properties": fields}}}
     run_id = store.start(compiled(tmp_path, {"ask": auto(**GATE, gate=gate)})).run_id
     page.goto(link(f"runs/{run_id}"))
-    page.get_by_label("total").fill("7,5")
-    page.get_by_label(MARKUP).fill("007")
+    page.get_by_label("total (a number, more than 0, at most 500, optional)").fill("7,5")
+    page.get_by_label(f"{MARKUP} (text, matching ^[0-9]+$").fill("007")
     page.get_by_label("currency").select_option("USD")
     page.get_by_label("urgent").select_option("false")
     for choice, refusal in (
