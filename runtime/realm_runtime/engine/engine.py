@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -257,7 +257,8 @@ class Engine(Listing):
     ) -> RunView:
         with self.read(run_id) as run:
             live, lock = self.live_fences(run_id), self.lock_of(run_id)
-            return RunView(run, lock, live, self.redactor_for(run), written, reasons)
+            will_wake = partial(self.outbox.will_wake, run_id)
+            return RunView(run, lock, live, self.redactor_for(run), written, reasons, will_wake)
 
     def view_after(self, run_id: str, seq: int) -> RunView:
         """Its news is all that follows this entry."""

@@ -51,6 +51,14 @@ class Outbox:
             rows = self._database.query(_DUE, (queue, clock.now(), self._database.now()))
         return [Due(*row) for row in rows]
 
+    def will_wake(self, run_id: str) -> bool:
+        """Whether a background driver is to take the run up, now or later."""
+        sql = (
+            "SELECT 1 FROM outbox JOIN runs USING (run_id)"
+            " WHERE run_id = ? AND (seen_seq < head_seq OR wake_at IS NOT NULL)"
+        )
+        return bool(self._database.query(sql, (run_id,)))
+
     def head(self, run_id: str) -> int:
         """The run's last event, which a drive that begins after now will see."""
         rows = self._database.query("SELECT head_seq FROM runs WHERE run_id = ?", (run_id,))

@@ -20,7 +20,7 @@ from realm_runtime.views.cost import Spending
 from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.moves import NextMove, next_moves
-from realm_runtime.views.standing import Standing, standing_of
+from realm_runtime.views.standing import QUEUED_MS, Standing, standing_of
 from realm_runtime.views.turns import Turn, turns
 
 Fact = TypeVar("Fact")
@@ -43,9 +43,10 @@ class RunView:
         redactor: Redactor,
         written: Sequence[Entry] = (),
         reasons: Sequence[Diagnostic] = (),
+        will_wake: Callable[[], bool] = bool,
     ) -> None:
         """`written` is what the call that returns the view stored, and `reasons` why it stopped."""
-        self._run, self._lock, self._live = run, lock, live_fences
+        self._run, self._lock, self._live, self._will_wake = run, lock, live_fences, will_wake
         self.plan, self.start, self.run_id = run.plan, run.start, run.run_id
         self.phase, self.ending, self.halt = run.phase, run.ending, run.halt
         self.revised = run.revised
@@ -235,7 +236,9 @@ class RunView:
 
     @cached_property
     def standing(self) -> Standing:
-        return self._look(lambda run: standing_of(run, self._live, self.findings(), self.remarks))
+        is_queued = self._now - self.updated_at < QUEUED_MS and self._will_wake()
+        findings, remarks = self.findings(), self.remarks
+        return self._look(lambda run: standing_of(run, self._live, findings, remarks, is_queued))
 
     def item(self, work: Work) -> Json:
         """The innermost element that the work is for, as an outside agent may see it."""

@@ -11,10 +11,13 @@ from realm_runtime.views.health import Finding
 
 Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
-    "may have acted twice", "rejected", "revised", "waits for an agent", "sleeping", "unreadable",
+    "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
+    "unreadable",
 ]  # fmt: skip
 
-_CALM: tuple[Flag, ...] = ("rejected", "revised", "waits for an agent", "sleeping")
+QUEUED_MS = 300_000
+"""A run that waits longer for a background driver may have none, and counts as stopped."""
+_CALM: tuple[Flag, ...] = ("rejected", "revised", "queued", "waits for an agent", "sleeping")
 _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
     "terminal_pending_finalizer": "owes finalizers",
@@ -35,18 +38,21 @@ def standing_of(
     live_fences: Collection[int],
     findings: Sequence[Finding],
     remarks: Sequence[Finding],
+    is_queued: bool,
 ) -> Standing:
     found = [_OF_FINDINGS.get(finding.kind, "stopped") for finding in findings]
-    found += () if run.ending or live_fences or "stopped" in found else _why_still(run)
+    found += () if run.ending or live_fences or "stopped" in found else _why_still(run, is_queued)
     flags = tuple(dict.fromkeys((*found, *_of_its_past(run, remarks))))
     has_failed = run.phase == "failed" or any(flag not in _CALM for flag in flags)
     is_troubled = has_failed and not run.revised
     return Standing(flags, is_troubled, is_troubled or bool(run.open_gates))
 
 
-def _why_still(run: RunState) -> Iterator[Flag]:
+def _why_still(run: RunState, is_queued: bool) -> Iterator[Flag]:
     free = [work for work in run.ready if work not in run.not_before]
-    if free:
+    if free and is_queued:
+        yield "queued"
+    elif free:
         is_outside = not run.last_drive and all(
             run.plan.steps[work.step].execution == "agent" for work in free
         )

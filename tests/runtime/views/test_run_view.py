@@ -11,6 +11,7 @@ import realm
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.system import clock
 from support import bank
 from support.cli import tried
 from support.workflows import agent, auto, compiled, write_workflow
@@ -145,3 +146,21 @@ def test_every_surface_names_the_same_way_on(cli, store, flow):
     assert move.command == f"realm run advance {run_id}"
     assert move.command in tried(cli, "run", "list", "--stuck", "--older-than", "0s").text
     assert move.command in tried(cli, "run", "inspect", run_id).text
+
+
+def test_a_run_is_queued_only_while_a_background_driver_is_due(store, tmp_path, monkeypatch):
+    flow, engine = compiled(tmp_path, {"a": auto()}), store.runtime
+    run_id = engine.start(flow.plan, flow.origin, {}, store.actor, None, queue="workers").run_id
+
+    def standing():
+        found = store.view(run_id).standing
+        return found.flags, found.needs_attention
+
+    assert standing() == (("queued",), False)
+    engine.outbox.park(run_id, engine.outbox.head(run_id), None, is_finished=False)
+    assert standing() == (("stopped",), True)
+    engine.outbox.handed_over(run_id, "workers", engine.outbox.head(run_id))
+    assert standing() == (("queued",), False)
+    later = clock.now() + 5 * 60_000
+    monkeypatch.setattr(clock, "now", lambda: later)
+    assert standing() == (("stopped",), True)
