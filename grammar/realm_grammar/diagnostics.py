@@ -1,8 +1,8 @@
 """The one type of every refusal and warning, when compiling and when running."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
 
 from realm_grammar.values import Json, JsonObject
 
@@ -38,6 +38,39 @@ class Place:
         return "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in self.path)
 
 
+class RenameKey(NamedTuple):
+    place: Place
+    name: str
+
+
+class RemoveKey(NamedTuple):
+    place: Place
+
+
+class SetValue(NamedTuple):
+    """Gives a key this value. The key is added if it is absent, and so are the maps around it."""
+
+    place: Place
+    value: Json
+
+
+class AddItem(NamedTuple):
+    """Appends to a list, which is added if it is absent."""
+
+    place: Place
+    value: Json
+
+
+class ReplaceText(NamedTuple):
+    """Replaces the stretch of a text that the place's `offsets` mark."""
+
+    place: Place
+    text: str
+
+
+Change: TypeAlias = RenameKey | RemoveKey | SetValue | AddItem | ReplaceText
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
     """What is wrong (`message`), where, and the way out (`hint`)."""
@@ -54,6 +87,12 @@ class Diagnostic:
     details: Mapping[str, Json] = field(default_factory=dict, hash=False)
     file: str | None = None
     """Where `span` is, if not in the workflow file that was compiled."""
+    fix: tuple[Change, ...] = field(default=(), compare=False)
+    """The changes that an editor offers, to be made together."""
+
+    def fixed_by(self, *changes: Change) -> "Diagnostic":
+        """Attach a fix. Give one only if it cannot change what the author meant."""
+        return replace(self, fix=changes)
 
     def to_json(self) -> JsonObject:
         fields: JsonObject = {

@@ -224,9 +224,9 @@ class Server(LanguageServer):
                 title,
                 lsp.CodeActionKind.QuickFix,
                 [self._shown(source, found)],
-                edit=self._edit([edit]),
+                edit=self._edit(list(edits)),
             )
-            for (title, edit), found in {fix: found for fix, found in fixes if fix}.items()
+            for (title, edits), found in {fix: found for fix, found in fixes if fix}.items()
         ]
 
     def _edit(self, edits: list[Edit]) -> lsp.WorkspaceEdit:
