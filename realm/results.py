@@ -77,6 +77,8 @@ class Run(_Lazy):
     wake_at: str | None = None
     """When a `wait` is over or a gate expires, so that the run should be driven again."""
     reused_steps: tuple[str, ...] = ()
+    refused_steps: tuple[str, ...] = ()
+    """The steps and elements whose gate was answered with a refusal."""
 
     def outputs_as(self, model: type[Typed]) -> Typed:
         """As a pydantic model, a dataclass or a TypedDict. Raises RealmError unless they fit."""
@@ -107,7 +109,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "step_outputs": lambda view: {
         each.name: thaw(each.output)
         for each in view.settled
-        if each.state == "completed" and not each.is_element
+        if (each.state == "completed" or each.is_refused) and not each.is_element
     },
     "failed_steps": lambda view: tuple(view.names_of("failed")),
     "skipped_steps": lambda view: tuple(view.names_of("skipped")),
@@ -121,6 +123,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "diagnostics": lambda view: tuple(view.stops),
     "next_moves": lambda view: tuple(view.moves),
     "reused_steps": lambda view: tuple(str(note.work) for note in view.reused),
+    "refused_steps": lambda view: tuple(each.name for each in view.refused),
     "wake_at": lambda view: view.wake_at and clock.to_text(view.wake_at),
 }
 

@@ -16,6 +16,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.documents.steps import (
     CheckDocument,
+    GateDocument,
     RepeatDocument,
     StepDocument,
     ToolRuleDocument,
@@ -177,16 +178,34 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def is_gated(self) -> bool:
-        return self.fields.trust in ("human_confirmed", "human_reviewed")
+        return self.gate is not None
+
+    @property
+    def gate_key(self) -> str:
+        """Where its gate was written."""
+        if self.fields.confirm is not None or "confirm" in self.damaged:
+            return "confirm"
+        return "gate" if self.fields.gate is not None or "gate" in self.damaged else "trust"
+
+    @property
+    def gate(self) -> GateDocument | None:
+        is_implied = self.fields.trust in ("human_confirmed", "human_reviewed")
+        return self.fields.confirm or self.fields.gate or (GateDocument() if is_implied else None)
+
+    @property
+    def refusals(self) -> list[str]:
+        stated = self.gate.refusals if self.gate else []
+        return [each for each in self.choices if each in (["reject"] if stated is None else stated)]
 
     @cached_property
     def choices(self) -> list[str]:
         """Empty if a faulty key may hold them."""
-        if self.fields.gate and self.fields.gate.choices:
-            return list(dict.fromkeys(self.fields.gate.choices))
-        if self.damaged & {"gate", "gate.choices", "input_schema"}:
+        if self.gate and self.gate.choices:
+            return list(dict.fromkeys(self.gate.choices))
+        if self.damaged & {self.gate_key, f"{self.gate_key}.choices", "input_schema"}:
             return []
-        listed = lookup(self.fields.input_schema, ("properties", "choice", "enum"))
+        schema = None if self.fields.confirm else self.fields.input_schema
+        listed = lookup(schema, ("properties", "choice", "enum"))
         offered = [c for c in listed if isinstance(c, str)] if isinstance(listed, list) else []
         return offered or ["approve", "reject"]
 
@@ -196,7 +215,7 @@ class DeclaredStep(Part[StepDocument]):
         texts: dict[KeyPath, str | None] = {
             ("prompt",): fields.prompt,
             ("display",): fields.display,
-            ("gate", "message"): fields.gate.message if fields.gate and self.is_gated else None,
+            (self.gate_key, "message"): self.gate.message if self.gate else None,
         }
         texts |= {
             leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)

@@ -9,6 +9,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.named_checks import lowered_command
 from realm_compiler.names import own_name, scopes_of
+from realm_compiler.needed_fields import implied_schemas
 from realm_compiler.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
@@ -23,7 +24,7 @@ from realm_grammar.expressions import Expression
 from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
 
-_OF_ELEMENTS = ("for_each", "item_name", "where", "max_items", "on_item_failure")
+_OF_ELEMENTS = ("for_each", "item_name", "where", "max_items", "on_item_failure", "max_failures")
 
 
 def lower(workflow: Analysed) -> Plan:
@@ -59,7 +60,10 @@ def lower(workflow: Analysed) -> Plan:
 
 
 def _steps(workflow: Analysed) -> Iterator[Step]:
-    lowered = {name: _step(step, workflow) for name, step in workflow.steps.items()}
+    implied = implied_schemas(workflow)
+    lowered = {
+        name: _step(step, workflow, implied.get(name)) for name, step in workflow.steps.items()
+    }
 
     def written_out(name: str) -> Iterator[Step]:
         step, end = workflow.steps[name], lowered[name]
@@ -100,25 +104,23 @@ def _used(workflow: Analysed) -> tuple[Used, ...]:
     return tuple(Used(path=path, workflow=heads[path]) for path in sorted(heads))
 
 
-def _step(step: DeclaredStep, workflow: Analysed) -> Step:
+def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
     fields = step.fields
     lowered: JsonObject = {"name": step.name}
-    for key in fields.model_fields_set - {"trust", "gate", "prompt_file"}:
+    for key in fields.model_fields_set - {"trust", "gate", "confirm", "prompt_file"}:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
+    if implied_schema:
+        lowered["input_schema"] = normalised(implied_schema)
     conditions: dict[str, list[str]] = {}
     for condition in workflow.conditions[step.name]:
         parts = conditions.setdefault("until" if step.repeat else str(condition.keys[0]), [])
         # A guard's parts are all evaluated, while `and` stops at the first that is false.
         whole = condition.keys[0] == "abort_unless"
         parts += map(canonical, [condition.tree] if whole else conjuncts(condition.tree))
-    if step.is_gated:
-        gate = fields.gate or GateDocument()
-        forms = {
-            choice: normalised(form) for choice, form in sorted((gate.data_schemas or {}).items())
-        }
-        lowered["gate"] = _settings(gate) | {"choices": step.choices, "data_schemas": forms}
+    if step.gate:
+        lowered["gate"] = _gate(step, step.gate)
     if fields.tools:
         lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
         lowered["tool_rules"] = [
@@ -129,6 +131,17 @@ def _step(step: DeclaredStep, workflow: Analysed) -> Step:
     if fields.uses_service is not None:
         lowered.setdefault("operation", own_name(step.name))
     return Step.model_validate(lowered | conditions)
+
+
+def _gate(step: DeclaredStep, gate: GateDocument) -> Json:
+    forms = {choice: normalised(form) for choice, form in sorted((gate.data_schemas or {}).items())}
+    is_usual = step.refusals == ["reject"] == step.choices[-1:] and len(step.choices) == 2
+    return _settings(gate) | {
+        "choices": step.choices,
+        "refusals": None if gate.refusals is None or is_usual else step.refusals,
+        "before": step.gate_key == "confirm",
+        "data_schemas": forms,
+    }
 
 
 def _tool_rules(step: DeclaredStep, workflow: Analysed) -> Iterator[ToolRule]:

@@ -6,6 +6,7 @@ a new field changes no existing digest, and a default here can never change.
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -25,6 +26,7 @@ from realm_compiler.names import (
     parse,
     scopes_of,
 )
+from realm_compiler.readers import Readers
 from realm_compiler.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
@@ -130,6 +132,12 @@ class Retry(PlanPart):
 
 class Gate(PlanPart):
     choices: tuple[str, ...] = ("approve", "reject")
+    refusals: tuple[str, ...] | None = None
+    """None if they were not stated, or need not be."""
+    before: bool = False
+    """It is asked before its step does anything, and not once that has its output."""
+    after: bool = False
+    """Its author knows that the step may have acted by the time that it is asked."""
     message: str | None = None
     owner: str | None = None
     resolution_messages: Data = FrozenDict()
@@ -139,6 +147,9 @@ class Gate(PlanPart):
     data_schemas: Data = FrozenDict()
     reminder_seconds: int | None = None
     reminder_max: int = 3
+
+    def refuses(self, choice: str) -> bool:
+        return choice == "reject" if self.refusals is None else choice in self.refusals
 
 
 class Exhaustion(PlanPart):
@@ -167,6 +178,7 @@ class Step(PlanPart):
     depends_on: tuple[str, ...] = ()
     """Without repeats, in the order in which the plan lists the steps."""
     trigger_rule: TriggerRule = "all_success"
+    recovers: bool = False
     when: tuple[str, ...] = ()
     preconditions: tuple[str, ...] = ()
     gate: Gate | None = None
@@ -182,6 +194,8 @@ class Step(PlanPart):
     where: tuple[str, ...] = ()
     max_items: int = 100
     on_item_failure: Literal["fail", "continue"] = "fail"
+    max_failures: int | str | None = None
+    """A count, or a share such as `10%`."""
     round: Round | None = None
     until: tuple[str, ...] = ()
     allow_redacted: bool = False
@@ -239,6 +253,21 @@ class Step(PlanPart):
     def acts(self) -> bool:
         """Whether running it calls something that may have an effect."""
         return bool(self.handler or self.tool or self.command) or self.uses_service is not None
+
+    @property
+    def asks_first(self) -> bool:
+        return self.gate is not None and self.gate.before
+
+    @property
+    def is_entry(self) -> bool:
+        return self.round is not None and not self.round.number
+
+    def tolerated_failures(self, elements: int) -> int:
+        """How many elements may fail while the step still completes. Never all of them."""
+        limit = self.max_failures if self.on_item_failure == "continue" else 0
+        if isinstance(limit, str):
+            limit = int(elements * Fraction(limit.removesuffix("%")) / 100)
+        return max(0, min(elements - 1, elements if limit is None else limit))
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
@@ -358,6 +387,10 @@ class Plan(PlanPart):
         return Dag({step.name: step.depends_on for step in self.step_list})
 
     @cached_property
+    def readers(self) -> Readers:
+        return Readers(self)
+
+    @cached_property
     def has_groups(self) -> bool:
         """Without any, a name is only a name, as an assistant may choose it freely."""
         return any(step.execution == "join" for step in self.step_list)
@@ -407,6 +440,11 @@ class Plan(PlanPart):
         if not self.steps[waits_for[0]].is_scaffolding:
             return list(map(self.own_name, waits_for))
         return self.written_dependencies(join_of(self.scopes(name)[0].group, 0))
+
+    @cached_property
+    def result(self) -> Step:
+        """The `outputs` block, as a step that sees all others."""
+        return Step(name="", description="", execution="guard", output_map=self.outputs)
 
     def goes_on_without(self, work: Work) -> bool:
         """Whether it is, or is within, an element whose failure its list goes on past."""

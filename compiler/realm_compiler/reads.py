@@ -45,6 +45,21 @@ def reads(plan: "Plan", step: "Step") -> tuple[Read, ...]:
     return tuple(dict.fromkeys([*reader.written(), *reader.implicit()]))
 
 
+def reads_at(
+    plan: "Plan", step: "Step", path: Segments, *, in_condition: bool = False
+) -> list[Read]:
+    """What a path means in a step. A group's `outputs` look inside it."""
+    reader = _Reader(plan, step, plan.scopes(step.name))
+    if in_condition:
+        return list(reader.tested("when", path))
+    return list((reader if step.outputs is None else reader.inside).data("input_map", path))
+
+
+def passed_on(plan: "Plan", step: "Step") -> list[Read]:
+    """What becomes the output of an auto step that calls nothing and has no map."""
+    return list(_Reader(plan, step, plan.scopes(step.name)).passed_through())[:1]
+
+
 def shown_by_default(plan: "Plan", step: "Step") -> list[str]:
     """The outputs in a default prompt. An element is sent its item, not the whole list again."""
     listers = (step, *(plan.steps[scope.group] for scope in plan.scopes(step.name)))
@@ -56,6 +71,11 @@ class _Reader(NamedTuple):
     plan: "Plan"
     step: "Step"
     scopes: tuple[Scope, ...]
+
+    @property
+    def inside(self) -> "_Reader":
+        own = () if self.step.round else (Scope(self.step.name),)
+        return self._replace(scopes=(*own, *self.scopes))
 
     def written(self) -> Iterator[Read]:
         step = self.step
@@ -72,8 +92,7 @@ class _Reader(NamedTuple):
         yield from self._map("output_map", step.output_map)
         for written in thaw(step.attachments) or ():
             yield from self._map("attachments", {"file": written})
-        inside = self if step.round else self._replace(scopes=(Scope(step.name), *self.scopes))
-        yield from inside._map("outputs", step.outputs)
+        yield from self.inside._map("outputs", step.outputs)
         if step.for_each:
             yield from self._path("for_each", step.for_each)
         for where in ("when", "preconditions", "abort_unless", "where", "until"):
@@ -84,10 +103,14 @@ class _Reader(NamedTuple):
 
     def _conditions(self, where: Where, texts: Iterable[str]) -> Iterator[Read]:
         for path in (path for text in texts for path in paths_in(compiled(text))):
-            root = path.segments[0]
-            is_data = root == "run" or root in self._givers(own=where in ("where", "rule"))
-            if (where, root) != ("rule", "args"):
-                yield from (self._data if is_data else self._resource)(where, path.segments)
+            if (where, path.segments[0]) != ("rule", "args"):
+                yield from self.tested(where, path.segments)
+
+    def tested(self, where: Where, segments: Segments) -> Iterator[Read]:
+        """A path as a condition writes it."""
+        root = segments[0]
+        is_data = root == "run" or root in self._givers(own=where in ("where", "rule"))
+        return (self.data if is_data else self._resource)(where, segments)
 
     def implicit(self) -> Iterator[Read]:
         plan, step = self.plan, self.step
@@ -104,6 +127,8 @@ class _Reader(NamedTuple):
             ]:
                 yield from self._resource("default_prompt", (name,))
             yield from self._element("default_prompt")
+            if not plan.written_dependencies(step.name):
+                yield self._params("default_prompt")
         if step.execution not in ("auto", "finalizer"):
             return
         if step.input_map is None and not (step.uses_service or step.tool or step.command):
@@ -114,9 +139,9 @@ class _Reader(NamedTuple):
             yield self._params("code")
             yield from self._resource("code", ())
         elif not step.acts and step.output_map is None:
-            yield from self._passed_through()
+            yield from self.passed_through()
 
-    def _passed_through(self) -> Iterator[Read]:
+    def passed_through(self) -> Iterator[Read]:
         waits_for = self.plan.written_dependencies(self.step.name)
         if self.plan.starts_with_element(self.step.name):
             yield from self._element("pass_through")
@@ -160,15 +185,15 @@ class _Reader(NamedTuple):
         """A loop's variable needs no following: the whole of what it loops over is read."""
         template = parse_template(text or "")
         for use in uses(template):
-            yield from self._data(where, use.path.segments)
+            yield from self.data(where, use.path.segments)
         if reads_clock(template):
             yield Read(where, "clock")
 
     def _path(self, where: Where, text: str) -> Iterator[Read]:
         for path in paths_of(text):
-            yield from self._data(where, path.segments)
+            yield from self.data(where, path.segments)
 
-    def _data(self, where: Where, segments: Segments) -> Iterator[Read]:
+    def data(self, where: Where, segments: Segments) -> Iterator[Read]:
         """A path as a template or an `input_map` writes it."""
         root, rest = segments[0], segments[2:]
         if root == "run":

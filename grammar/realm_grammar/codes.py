@@ -89,16 +89,15 @@ class Code(StrEnum):
     COMPARISON_NEVER_HOLDS = auto()
     COMPARISON_ALWAYS_HOLDS = auto()
     STEP_NEVER_RUNS = auto()
+    FAILURE_NOT_RECOVERED = auto()
     INVALID_INPUT_MAP = auto()
     INPUT_MAP_PATH_UNRESOLVABLE = auto()
     INPUT_MAP_PATH_UNCERTAIN = auto()
 
     # Gates
     UNKNOWN_GATE_KEY = auto()
-    DEAD_GATE_CONFIG = auto()
     GATE_CHOICE_UNTESTED = auto()
     GATE_AFTER_EFFECT = auto()
-    AUTHOR_TEXT_NAMES_ANSWER_TOOL = auto()
 
     # Retries and refused answers
     UNKNOWN_RETRY_KEY = auto()

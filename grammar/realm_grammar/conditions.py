@@ -1,14 +1,26 @@
 """Conditions: the text of `when`, `preconditions` and `abort_unless`."""
 
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
+from typing import TypeVar
 
 from realm_grammar import expressions as ex
 from realm_grammar.condition_parser import operands_of, parse_condition, tree_of
 from realm_grammar.locations import host_of
+from realm_grammar.truth import Undecidable, in_words, is_so, is_true
 from realm_grammar.values import Json, compact
 
-__all__ = ["canonical", "compiled", "conjuncts", "holds", "parse_condition", "value_of"]
+__all__ = [
+    "canonical",
+    "compiled",
+    "conjuncts",
+    "first_that_is",
+    "holds",
+    "parse_condition",
+    "value_of",
+]
+
+_Part = TypeVar("_Part")
 
 
 @lru_cache(maxsize=4096)
@@ -47,22 +59,41 @@ def conjuncts(node: ex.Expression) -> Iterator[ex.Expression]:
     return operands_of(node, "and")
 
 
-def holds(node: ex.Expression, data: Mapping[str, Json], missing: list[str]) -> bool:
-    """Each path that was compared while missing, other than with null, is added to `missing`."""
+def holds(node: ex.Expression, data: Mapping[str, Json], is_negated: bool = False) -> bool:
+    """Raises Undecidable, unless a part that can be decided settles the whole."""
     match node:
         case ex.Not(operand):
-            return not holds(operand, data, missing)
-        case ex.Binary("and", left, right):
-            return holds(left, data, missing) and holds(right, data, missing)
-        case ex.Binary("or", left, right):
-            return holds(left, data, missing) or holds(right, data, missing)
-        case ex.Binary(operator):
-            sides = [value_of(side, data) for side in node.children]
-            if not ex.is_null_test(node):
-                found = zip(node.children, sides, strict=True)
-                missing += (canonical(side) for side, value in found if value is ex.MISSING)
-            return ex.compare(operator, *sides)
-    return ex.truthy(value_of(node, data))
+            return not holds(operand, data, not is_negated)
+        case ex.Binary("and" | "or" as operator):
+            decisive = operator == "or"
+            test = partial(holds, data=data, is_negated=is_negated)
+            return decisive != (first_that_is(decisive, node.children, test) is None)
+        case ex.Binary(operator, left, right):
+            return is_so(operator, _compared(left, data), _compared(right, data), is_negated)
+    return is_true(value_of(node, data))
+
+
+def first_that_is(
+    outcome: bool, parts: Iterable[_Part], test: Callable[[_Part], bool]
+) -> _Part | None:
+    """If there is none, but one might be, raises its Undecidable."""
+    doubt = None
+    for part in parts:
+        try:
+            if test(part) == outcome:
+                return part
+        except Undecidable as error:
+            doubt = doubt or error
+    if doubt:
+        raise doubt
+    return None
+
+
+def _compared(node: ex.Expression, data: Mapping[str, Json]) -> Json:
+    value = value_of(node, data)
+    if value is ex.MISSING and isinstance(node, ex.Length):
+        raise Undecidable(f"it counts {in_words(value_of(node.operand, data))}")
+    return value
 
 
 def value_of(node: ex.Expression, data: Mapping[str, Json]) -> Json:
@@ -79,7 +110,7 @@ def value_of(node: ex.Expression, data: Mapping[str, Json]) -> Json:
         case ex.Host(operand):
             url = value_of(operand, data)
             return (isinstance(url, str) and host_of(url)) or ex.MISSING
-    return holds(node, data, [])
+    return holds(node, data)
 
 
 def _grouped(node: ex.Expression, needs_parentheses: bool) -> str:

@@ -5,27 +5,31 @@ from collections.abc import Callable, Mapping
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import value_of
 from realm_grammar.locations import is_under
+from realm_grammar.truth import Undecidable, is_true
 from realm_grammar.values import Json
 
 
 def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) -> bool | None:
-    """`not`, `and` and `or` over tests that may have no answer."""
+    """`not`, `and` and `or` over tests that may have no answer, or raise Undecidable."""
     match node:
         case ex.Not(operand):
             return None if (found := combined(operand, test)) is None else not found
         case ex.Binary("and" | "or" as operator):
             sides, decisive = [combined(side, test) for side in node.children], operator == "or"
             return decisive if decisive in sides else None if None in sides else not decisive
-    return test(node)
+    try:
+        return test(node)
+    except Undecidable:
+        return None
 
 
 def decided(node: ex.Expression, data: Mapping[str, Json]) -> bool | None:
-    """A test of a missing value, or a comparison of unlike types, has no answer."""
+    """Stricter than `holds`: no test of a missing value has an answer, but one for null."""
 
     def test(node: ex.Expression) -> bool | None:
         if not isinstance(node, ex.Binary):
             value = _value(node, data)
-            return None if value is ex.MISSING or value is None else ex.truthy(value)
+            return None if value is ex.MISSING or value in (None, [], {}) else is_true(value)
         left, right = (_value(side, data) for side in node.children)
         is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
         if is_null_test or _are_comparable(node, left, right):

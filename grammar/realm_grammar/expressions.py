@@ -190,8 +190,8 @@ def json_type(value: Json) -> str:
 
 
 def truthy(value: Json) -> bool:
-    """False for false, 0, "", null and missing; lists and maps are true even when empty."""
-    return value is not MISSING and value not in (None, False, "")
+    """False for false, 0, null and missing, and for empty text, lists and maps."""
+    return value is not MISSING and bool(value)
 
 
 def _same(left: Json, right: Json) -> bool:
@@ -217,7 +217,9 @@ def _finds(op: str, within: Json, sought: Json) -> bool:
 
 
 def compare(op: str, left: Json, right: Json) -> bool:
-    """Compare type-strictly. A missing value equals null and fails every other comparison."""
+    """Compare type-strictly. A missing value equals null and nothing else."""
+    if op in ("!=", "not in"):
+        return not compare("==" if op == "!=" else "in", left, right)
     kinds = json_type(left), json_type(right)
     if op in _ORDERINGS:
         return kinds == ("number", "number") and bool(_ORDERINGS[op](left, right))
@@ -225,16 +227,9 @@ def compare(op: str, left: Json, right: Json) -> bool:
         return kinds == ("array", "array") and all(compare("in", item, right) for item in left)
     if op in SEARCHES:
         return any(_finds(op, left, each) for each in (right if kinds[1] == "array" else [right]))
-    if op in ("==", "!="):
-        if (left is MISSING or right is MISSING) and left is not None and right is not None:
-            return False
-        return _same(left, right) == (op == "==")
+    if op == "==":
+        return _same(left, right) and not (left is MISSING and right is MISSING)
     if kinds[1] == "array":
-        if op == "in":
-            return any(compare("==", left, item) for item in right)
-        return left is not MISSING and not compare("in", left, right)
-    return (
-        kinds[0] == "string"
-        and kinds[1] in ("string", "object")
-        and (left in right) == (op == "in")
-    )
+        # Python's equality is looser than ours and far quicker, so it narrows the search first.
+        return any(compare("==", left, item) for item in right if item == left or item is None)
+    return kinds[0] == "string" and kinds[1] in ("string", "object") and left in right

@@ -68,7 +68,10 @@ _OF_A_STEP = _ANYWHERE | _table(
     ("name title id", "A step's name is its key under 'steps'. Put a title in 'description'."),
     ("outputs", "A step's output is its answer or result. Describe it in 'output_schema'."),
     ("inputs args arguments params", "Write 'input_map' on an auto step, or use the 'prompt'."),
-    ("approval requires_approval manual", "Write 'trust: human_confirmed'."),
+    (
+        "approval requires_approval manual",
+        "Write 'confirm: true' to ask before the step, or 'gate: true' to ask after it.",
+    ),
     ("system system_prompt", "Write 'instructions', or name an 'agent_profile'."),
     ("reasoning_effort thinking", "Write 'effort', as low, medium or high."),
     ("image images files", "Write 'attachments', with a list."),

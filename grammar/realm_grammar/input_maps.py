@@ -98,8 +98,12 @@ def resolve(
     data: Mapping[str, Json],
     render: Callable[[str], Json],
     most_bytes: float = MAX_MAPPED_BYTES,
+    instead: Callable[[str, Json], Json] = lambda key, written: MISSING,
 ) -> Json:
-    """A sound map's value. A key whose path leads nowhere is left out. Raises TooLarge."""
+    """A sound map's value. A key that has none is left out, or has what `instead` gives.
+
+    Raises TooLarge.
+    """
     room = most_bytes
 
     def counted(found: Json) -> Json:
@@ -122,7 +126,8 @@ def resolve(
                 if found is not MISSING and not (found is None and isinstance(item, str)):
                     return found
             return MISSING
-        items = ((key, resolved(item)) for key, item in value.items())
+        found_by_key = ((key, resolved(item)) for key, item in value.items())
+        items = ((k, instead(k, value[k]) if v is MISSING else v) for k, v in found_by_key)
         return {key: item for key, item in items if item is not MISSING}
 
     return resolved(value)

@@ -38,6 +38,21 @@ def value_at(data: Json, text: str) -> Json:
     return _value(data, node) if found is ex.MISSING and (node := keyed(text)) else found
 
 
+def segments_at(data: Json, text: str) -> tuple[str, ...]:
+    """The path with each key in brackets filled in. If a key is missing, the path of that."""
+    node = keyed(text)
+    return _segments(data, node) if node else tuple(text.split("."))
+
+
+def _segments(data: Json, node: ex.Expression) -> tuple[str, ...]:
+    if isinstance(node, ex.Path):
+        return node.segments
+    assert isinstance(node, Index)
+    if (key := _value(data, node.key)) is ex.MISSING:
+        return _segments(data, node.key)
+    return (*_segments(data, node.operand), str(key))
+
+
 def _value(data: Json, node: ex.Expression) -> Json:
     if isinstance(node, Index):
         return ex.item_at(_value(data, node.operand), _value(data, node.key))

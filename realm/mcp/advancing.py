@@ -17,14 +17,17 @@ def advanced(caller: Caller, command: str, before: RunView, happened: str) -> Js
         if each.work:
             step = view.plan.steps[each.work.step]
             _note(reply, view, each, step.execution)
-            if each.kind == "failed" and each.error and each.was_claimed and not step.on_outcome:
+            if each.kind == "failed" and each.error:
                 failure = failure or replace(each.error, step=str(each.work))
-    if view.halt and view.ending and view.plan.steps[view.halt.step].execution == "guard":
-        ending = view.ending
-        reply["ended_by"] = {"arm": ending.arm, "step": view.halt.step, "reason": ending.reason}
+    ending, has_just_ended = view.ending, any(each.kind == "ended" for each in view.news)
+    is_by_guard = view.halt and view.plan.steps[view.halt.step].execution == "guard"
+    if ending and (is_by_guard or ending.arm == "gate_refused"):
+        reply["ended_by"] = {"arm": ending.arm, "step": ending.step, "reason": ending.reason}
+    if ending and view.phase == "failed" and has_just_ended:
+        failure = view.cause
     stops = [] if view is before else view.stops
     reply["warnings"] += (f"{stop.code}: {stop.message} {stop.hint}".strip() for stop in stops)
-    if failure and view.phase == "failed":
+    if failure and (view.phase == "failed" or failure.step in view.failed_finalizers):
         return envelope.stopped_at(reply, view, failure)
     if failure:
         reply["warnings"].append(

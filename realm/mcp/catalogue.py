@@ -81,6 +81,10 @@ def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
     return without_none(described)
 
 
+def _when_asked(step: Step) -> JsonObject:
+    return {"before": True} if step.asks_first else {}
+
+
 def _step(plan: Plan, step: Step) -> JsonObject:
     is_yours = step.execution == "agent"
     described = {
@@ -89,7 +93,7 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         "execution": step.execution,
         "agent_involvement": "You answer it with execute_step." if is_yours else "Realm runs it.",
         "input_schema": step.answer_schema if is_yours else step.input_schema,
-        "possible_gate": step.gate and {"choices": step.gate.choices},
+        "possible_gate": step.gate and {"choices": step.gate.choices} | _when_asked(step),
         "agent_profile_instructions": plan.home_of(step.name).profiles.get(step.agent_profile),
         "depends_on": step.depends_on or None,
         "for_each": step.for_each if plan.origin == "agent" else None,

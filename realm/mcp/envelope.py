@@ -57,6 +57,8 @@ def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObje
     }
     if run.phase == "completed":
         reply["outputs"] = run.outputs
+    if run.ending and run.refused:
+        reply["refused_steps"] = [each.name for each in run.refused]
     if run.revised:
         reply["revised_as"] = run.revised.run_id
     if gates:
@@ -127,6 +129,10 @@ def what_is_next(caller: Caller, run: RunView) -> str:
     if run.ending and run.phase == "failed" and run.plan.origin == "agent":
         why = run.ending.reason.rstrip(".")
         return f"The run is failed. {why}. Tell the user, or call revise_plan."
+    if run.ending and run.ending.arm == "gate_refused":
+        return (
+            f"The run is aborted. {run.ending.reason} Do not do its skipped steps in another way."
+        )
     if run.ending:
         return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
     if ready := run.ready:

@@ -75,6 +75,8 @@ class Forms:
 def _form(gate: JsonObject) -> tuple[str, JsonObject]:
     question = gate.get("display") or gate.get("preview_text")
     question = question or json.dumps(gate["preview"], indent=2, ensure_ascii=False)
+    if gate.get("before") and gate["preview"]:
+        question += f"\n{json.dumps(gate['preview'], indent=2, ensure_ascii=False)}"
     if "tool" in gate:
         question += f"\n{json.dumps(gate['arguments'], indent=2, ensure_ascii=False)}"
         calls = (

@@ -18,7 +18,6 @@ from realm.text import dead_ends, runs
 from realm.text.forms import fields_of
 from realm.text.plain import brief, counted, duration, visible
 from realm.text.plans import about_group, describe_command
-from realm_compiler.choices import verdict_on
 from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, compact
@@ -103,7 +102,6 @@ def _environment() -> Environment:
         "short_cost": runs.short_cost,
         "text": text_html,
         "unnumbered": unnumbered,
-        "verdict": verdict_on,
     }
     environment.globals |= {
         "dead_ends": dead_ends,

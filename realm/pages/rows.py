@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from realm_compiler.choices import verdict_on
 from realm_compiler.names import scopes_of, unnumbered
 from realm_runtime.views import RunView, StepView, Work
 
@@ -21,7 +20,7 @@ _MOST_OPENED = 5
 class Look(NamedTuple):
     word: str
     colour: str
-    """A state, or a verdict on a choice."""
+    """A state, or whether a choice lets the run go on."""
 
 
 @dataclass(slots=True)
@@ -40,7 +39,9 @@ class Row:
     def look(self) -> Look:
         """A gate shows its answer, and a step whose elements failed is not green."""
         if choice := self.step.choice:
-            return Look(choice, verdict_on(choice))
+            return Look(choice, "no" if self.step.is_refused else "yes")
+        if self.step.is_refused:
+            return Look("refused", "no")
         state = self.step.state
         is_marred = state == "completed" and any(row.step.state == "failed" for row in self.rows)
         return Look(state, "troubled" if is_marred else state)

@@ -11,6 +11,7 @@ from realm.pages.rendering import render
 from realm.pages.rows import Tree
 from realm.pages.tabs import Tab
 from realm.pages.timeline import bars_of
+from realm_runtime.audit.bundle import Verified, verify
 from realm_runtime.codes import Code
 from realm_runtime.system import clock
 from realm_runtime.views import Attempt, GateView, RunView, Turn, Work
@@ -61,13 +62,12 @@ class RunPage:
         return self.run.version <= _FEW_WRITES
 
     @cached_property
-    def fault(self) -> str | None:
-        """Why its record does not verify."""
+    def verified(self) -> Verified | str:
+        """Or else why its record does not verify."""
         try:
-            self.store.verify(self.run.run_id)
+            return verify(self.store.export(self.run.run_id))
         except RealmError as error:
             return error.diagnostic.message
-        return None
 
     @cached_property
     def tree(self) -> Tree:

@@ -53,6 +53,7 @@ def state_json(view: RunView, actions: list[JsonObject] | None = None) -> JsonOb
         and {"step_id": str(abort.work), "abort_message": abort.reason, "conditions": []}
         | (abort.details or {}),
         "defaulted_steps": [each.name for each in view.settled if each.defaulted],
+        "refused_steps": [each.name for each in view.refused],
         "failed_elements": view.failed_elements,
         "waits": {name: clock.to_text(at) for name, at in view.timers.items()},
         "pending_finalizers": list(view.finalizers),
@@ -130,6 +131,7 @@ def gate_json(gate: GateView) -> JsonObject:
         "step_name": gate.name,
         "preview": gate.output,
         "choices": choices,
+        "refusals": list(filter(gate.settings.refuses, choices)),
         "response_spec": {"choices": choices},
         "opened_at": clock.to_text(gate.opened_at),
         "display": gate.message,

@@ -120,6 +120,7 @@ def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
     yield "after", ", ".join(step.depends_on)
     if step.trigger_rule != "all_success":
         yield "trigger rule", step.trigger_rule
+    yield "recovers", "the failures before it" * step.recovers
     yield "on outcome", ", ".join(step.on_outcome)
     yield from (("when", condition) for condition in step.when)
     yield from (("precondition", condition) for condition in step.preconditions)
@@ -130,6 +131,9 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     if step.for_each:
         kept = f", where {' and '.join(step.where)}" if step.where else ""
         yield "for each", f"{step.for_each} (at most {step.max_items}){kept}"
+    if step.on_item_failure == "continue":
+        limit = "all but one" if step.max_failures is None else step.max_failures
+        yield "elements that may fail", str(limit)
     yield "uses", step.uses
     yield "wait", None if step.wait is None else f"{step.wait:g} s"
     if step.until:
@@ -161,7 +165,7 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     if attempts(step) > 1:
         yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
     if step.gate:
-        yield "gate", ", ".join(step.gate.choices)
+        yield "confirm" if step.asks_first else "gate", ", ".join(step.gate.choices)
 
 
 def describe_command(command: Command) -> str:
@@ -175,6 +179,9 @@ def _words(argv: Iterable[str], cwd: str) -> str:
 
 def _gate(gate: Gate) -> str:
     facts = [", ".join(gate.choices)]
+    facts.append(f"refuses on {', '.join(filter(gate.refuses, gate.choices)) or 'none'}")
+    if gate.before or gate.after:
+        facts.append(f"asked {'before' if gate.before else 'after'} the step acts")
     if gate.owner:
         facts.append(f"owner {gate.owner}")
     if gate.timeout_seconds and gate.on_expiry:

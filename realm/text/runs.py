@@ -24,7 +24,9 @@ def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> It
     yield from (move_text(move) for move in run.moves if move.kind != "respond")
     yield f"\nEvidence ({counted(len(run.evidence.finished), 'attempt')}):"
     for number, attempt in enumerate(run.evidence.finished, 1):
-        status = attempt.gate.choice if attempt.gate and attempt.gate.tool else attempt.status
+        status: str | None = attempt.status
+        if (gate := attempt.gate) and gate.choice and (gate.tool or not gate.goes_on):
+            status = gate.choice if gate.tool else "refused"
         yield (
             f"\n  {number}. {attempt.work!s:<22} {status:<9} "
             f"{attempt.duration_ms}ms   hash: {attempt.output_hash[:8]}"
@@ -158,7 +160,11 @@ def _overview(run: views.RunView) -> Iterator[str]:
         yield f"Cost: {describe_cost(run.cost)}"
     if limits := run.last_drive and run.last_drive.limits:
         yield "Limits: " + " ".join(f"--{k.replace('_', '-')} {v}" for k, v in limits.items())
-    yield f"Completed: {', '.join(run.names_of('completed')) or '(none)'}"
+    refused = [each.name for each in run.refused]
+    completed = (name for name in run.names_of("completed") if name not in refused)
+    yield f"Completed: {', '.join(completed) or '(none)'}"
+    if refused:
+        yield f"Refused: {', '.join(refused)}"
     if failed := run.names_of("failed") + run.failed_elements:
         yield f"Failed: {', '.join(failed)}"
     if run.outputs:

@@ -16,7 +16,7 @@ COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a va
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
 COMMAND_LEFT_PROCESSES: A warning that a command ended while processes that it had started were running, and that Realm ended them. Have it wait for them.
 COMMAND_OUTPUT_UNUSABLE: A command printed too much, bytes that are not UTF-8, or no JSON under `parse`. Check what it did, and have it print less or write a file.
-CONDITION_UNDECIDABLE: A condition compares a value in which a secret was hidden. If it is no secret, name it in `REALM_NOT_SECRET` and start a new run.
+CONDITION_UNDECIDABLE: A test met a missing value, unlike types or a hidden secret, so its step failed. Give the value a type in a schema, or test it with `!= null` first, and start a new run.
 CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
@@ -39,11 +39,10 @@ EXTENSION_OVERRIDES_BUILT_IN: A warning that the project's code takes the name o
 EXTENSION_SENTINEL: A warning that a check used a stand-in for a secret that is not set. Set the secret for a full check.
 FILE_ERROR: A file or folder that the command needs is missing, unusable or already there. Check the path, or name another.
 FIXTURE_FAILED: A fixture made the step fail, or has no answer for it. If that was not meant, give the step an answer in the fixture.
-FOR_EACH_ELEMENT_FAILED: An element failed, and with it the step. Resume the run, which keeps completed elements; `on_item_failure` can let a step go on.
+FOR_EACH_ELEMENT_FAILED: More elements failed than the step allows, or all did. Resume the run, which keeps completed elements; `on_item_failure` can let a step go on.
 FOR_EACH_NOT_A_LIST: The path in `for_each` gives no list. Make the step before it require that list, and start a new run.
 FOR_EACH_TOO_MANY: The step has more elements than `max_items`. Raise it or narrow `where`, and start a new run.
 GATE_MESSAGE_UNRESOLVABLE: A gate stays shut, as its message cannot be rendered whole. Give the expression a `default`, or make the schema require the value.
-GUARD_RESOLUTION_ERROR: A guard tests a value that is missing, which fails the run. Require the value, or test it with `!= null` first.
 HANDLER_NOT_PROVIDED: A check found that the project has no handler that a step names. Add it to an extension or to realm.yaml.
 INPUT_TOO_LARGE: A step's `input_map` makes more than the limit allows. Map less, and start a new run.
 INTERRUPTED: A signal, such as Ctrl-C, stopped the command. Go on with the command that it prints.
@@ -70,11 +69,11 @@ PROJECT_CODE_CHANGED: A warning that the project's code has changed since the ru
 PROMPT_DROPPED: A warning that a server counted too few tokens for what it was sent, so it may have dropped the task. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, and state it as the alias's `context_window`.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
-PROMPT_VALUE_MISSING: A warning that part of a prompt was left empty. Supply the value, or give the expression a `default`.
 PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has nothing to call. Pass `--provider-module` a file that defines `complete` or `provider`.
 PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
 RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
 REDACTED_ARGUMENT: A tool was not called, as its arguments hold the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
+REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
 REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that has ended or stopped, and with `--from` a step that the workflow has.
@@ -130,4 +129,5 @@ VALIDATION_SETTING_INVALID: A setting, such as a `REALM_*` variable, has a value
 VALIDATION_TRACE_SCHEMA: A step's trace does not fit its `trace_schema`. Correct the trace, and send the answer again.
 VALIDATION_VALUE_INVALID: A value is missing, too large, too deep or not plain JSON. Send what the message asks for.
 VALIDATION_WORKFLOW_SCHEMA: A workflow sent over MCP does not compile. Correct the errors listed, and send it again.
+VALUE_MISSING: A prompt or a map lacks a value, so its step failed before any call. Supply it, declare it as optional in its schema, or give it a `default` or a `$first`.
 VALUE_REDACTED: A warning that a secret was hidden in a tool's result, an error or a model's words. If it is no secret, name it in `REALM_NOT_SECRET`.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.declared import DeclaredStep
@@ -25,12 +25,16 @@ _DECIDING_KEYS = {
     "output_schema",
 }
 
-SETTLEMENT = Type.record(
-    {
-        "failed": "boolean",
-        "settled_by_default": "boolean",
-        "validation_rejections": {"type": "integer", "minimum": 0},
-    }
+_ERROR = Member(Type.record({"code": "string", "message": "string"}), "unknown")
+SETTLEMENT = replace(
+    Type.record(
+        {
+            "failed": "boolean",
+            "settled_by_default": "boolean",
+            "validation_rejections": {"type": "integer", "minimum": 0},
+        }
+    ),
+    added={"error": _ERROR},
 )
 _NOTE = Member(Type.of({"type": "string"}), "optional")
 _ROUNDS = {
@@ -53,12 +57,15 @@ def record_of(members: Mapping[str, Type]) -> Type:
     return replace(_NOTHING, added={name: Member(each, "sure") for name, each in members.items()})
 
 
-def _gathered(step: DeclaredStep, element: Type) -> Type:
+def _gathered(step: DeclaredStep, element: Type, *, has_gate: bool) -> Type:
     if step.fields.for_each is None and "for_each" not in step.damaged:
         return element
-    if step.fields.on_item_failure == "continue":
+    if step.fields.on_item_failure == "continue" or has_gate:
         element = replace(element, options=(*element.options, *Type.of({"type": "null"}).options))
-    return record_of({"results": Type.list_of(element), "failures": Type.list_of(_FAILURE)})
+    refused = {"refused": Type.list_of(Type.of({"type": "integer"}))} if has_gate else {}
+    return record_of(
+        {"results": Type.list_of(element), "failures": Type.list_of(_FAILURE), **refused}
+    )
 
 
 class Outputs:
@@ -71,17 +78,22 @@ class Outputs:
 
     def fill(self, made_by: Callable[[DeclaredStep], Type | None]) -> None:
         """In order, so that a step which passes an output on finds it without recursion."""
+        with_gates: set[str | None] = set()
         for name in self._workflow.order or ():
             step = self._workflow.steps[name]
+            used = step.used.workflow.step_list if step.used else ()
+            if step.is_gated or name in with_gates or any(each.gate for each in used):
+                with_gates |= {name, step.parent}
+            gathered = partial(_gathered, has_gate=name in with_gates)
             if made := made_by(step):
                 self._made[name] = made
             if step.role == "end":
                 entry = self._workflow.steps[step.fields.depends_on[0]]
-                self._types[name] = _gathered(entry, self._of_group(step))
+                self._types[name] = gathered(entry, self._of_group(step))
             elif step.role == "entry":
                 self._types[name] = self.before_gate(step)
             else:
-                self._types[name] = _gathered(step, self._with_gate(step, self.before_gate(step)))
+                self._types[name] = gathered(step, self._with_gate(step, self.before_gate(step)))
 
     @cached_property
     def params(self) -> Type:
@@ -153,15 +165,15 @@ class Outputs:
 
     @staticmethod
     def _with_gate(step: DeclaredStep, output: Type) -> Type:
-        if "trust" in step.damaged or (step.fields.gate and not step.is_gated):
-            return ANY
-        if not step.is_gated:
-            return output
+        if not step.gate:
+            return output if step.damaged.isdisjoint(("trust", "gate", "confirm")) else ANY
         schema = {"type": "string"} | ({"enum": step.choices} if step.choices else {})
         choice = Member(replace(Type.of(schema), choice_of=step.name), "sure")
         added = {**output.added, "choice": choice, "note": _NOTE}
-        if forms := step.fields.gate and step.fields.gate.data_schemas:
+        if forms := step.gate.data_schemas:
             types = [ANY if schema_faults(form) else Type.of(form) for form in forms.values()]
             presence: Presence = "sure" if forms.keys() >= set(step.choices) else "varies"
-            added["data"] = Member(replace(Type.either(types), choice_of=step.name), presence)
+            added["data"] = Member(Type.either(types), presence)
+        if step.gate_key == "confirm":  # The step's own result comes later, and is kept whole.
+            added = {k: v for k, v in added.items() if k not in output.names} | dict(output.added)
         return replace(output, added=added)

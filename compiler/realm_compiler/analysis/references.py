@@ -142,7 +142,8 @@ class References:
     def label(self) -> str:
         if self.keys[0] == "tools":
             return str(self.keys[2])
-        return {"gate": "gate.message", "repeat": "until"}.get(str(self.keys[0]), str(self.keys[0]))
+        key = str(self.keys[0])
+        return {"gate": "gate.message", "repeat": "until"}.get(key, key)
 
     def _may_lack_output(self, source: str, scope: Scope) -> bool:
         """False also where the author has told the branches apart in another way."""
@@ -217,6 +218,7 @@ class References:
             "command",
             "check",
             "tools",
+            "confirm",
         )
         return {} if self.dialect == "display" else self.workflow.element_names(self.step, own=own)
 
@@ -260,7 +262,8 @@ class References:
     @property
     def _is_question(self) -> bool:
         """A gate's question is rendered once the step has its output."""
-        is_auto_gate = self.step.is_gated and self.step.fields.execution == "auto"
+        is_review = self.step.is_gated and self.step.gate_key != "confirm"
+        is_auto_gate = is_review and self.step.fields.execution == "auto"
         return self.keys[0] == "gate" or (self.keys[0] == "prompt" and is_auto_gate)
 
     def _not_ancestor(self, path: Path, at: int, name: str) -> None:
@@ -324,7 +327,7 @@ class References:
             hint = "Use len(...) in a condition, '| count' in a template, or an index such as '.0'."
             hint = hint if "array" in owner.kinds else f"Remove '.{name}'."
         elif owner is SETTLEMENT and name == "failure_kind":
-            reason = "'failure_kind' is not supported"
+            reason, hint = "'failure_kind' is not supported", "Read 'error.code'."
         guess = self.workflow.speller.nearest(name, owner.names)
         self._refuse(code, path, index, reason, hint, guess)
 

@@ -47,6 +47,7 @@ class Typer(References):
                 return OF_KIND["string"]
             case ex.Binary("and" | "or", left, right):
                 self._test(left, scope)
+                self._check_not_both(node)
                 narrowed = scope.falling_back if node.operator == "or" else scope.testing
                 inner = narrowed(list(ex.paths_in(left)))
                 if self.dialect == "condition":
@@ -64,6 +65,17 @@ class Typer(References):
         """A bare path is a test of whether it is there. A comparison in a condition is not."""
         lenient = self.dialect != "condition" or not isinstance(node, ex.Binary)
         self.expression(node, scope, lenient=lenient)
+
+    def _check_not_both(self, node: ex.Binary) -> None:
+        match node.operator, node.left, node.right:
+            case (
+                "or",
+                ex.Binary("!=", ex.Path(one), ex.Literal(first)),
+                ex.Binary("!=", ex.Path(other), ex.Literal(second)),
+            ) if one == other and first != second:
+                message = f"a comparison in '{self.label}' always holds: no value is both of these"
+                at, hint = (node.start, node.end), "Write 'and' in place of 'or'."
+                self.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint)
 
     def _comparison(self, node: ex.Binary, scope: Scope, lenient: bool) -> None:
         lenient = lenient or ex.is_null_test(node)
@@ -142,7 +154,7 @@ class Typer(References):
             self.report(Code.WHEN_CHOICE_NOT_OFFERED, at, message, hint, guess)
         elif operator == "!=":
             message = f"a comparison in '{self.label}' always holds: {why}"
-            self.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint, guess, "warn")
+            self.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint, guess)
         else:
             self._never(literal, why, hint, guess)
 

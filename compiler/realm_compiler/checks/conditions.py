@@ -11,7 +11,7 @@ from realm_compiler.checks.misreadings import misreadings
 from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.diagnostics import Diagnostic, KeyPath, ReplaceText
 
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -47,17 +47,20 @@ def syntax_fault(
 def with_misreadings(
     typer: Typer, tree: ex.Expression, text: str, scope: Scope
 ) -> Iterator[Diagnostic]:
-    """The typer's faults. A misreading explains one at its place, or else is a warning."""
+    """The typer's faults. A misreading explains one at its place, or else is one itself."""
     step, faults = typer.step, typer.faults
     silent = Typer(typer.workflow, step, typer.keys, typer.dialect)
     type_of = partial(silent.type_of, scope=scope, may_be_absent=True)
     for found in misreadings(tree, text, type_of):
         place = step.place(*typer.keys, offsets=found.offsets)
+        fix = (ReplaceText(place, found.meant),) if found.meant else ()
         if any(fault.place == place for fault in faults):
-            faults = [replace(f, hint=found.hint) if f.place == place else f for f in faults]
+            faults = [
+                replace(f, hint=found.hint, fix=fix) if f.place == place else f for f in faults
+            ]
         elif found.is_sure:
             message = f"in '{typer.label}', {found.message}"
-            yield step.fault(Code.CONDITION_MISREAD, place, message, found.hint, severity="warn")
+            yield step.fault(Code.CONDITION_MISREAD, place, message, found.hint).fixed_by(*fix)
     yield from faults
 
 

@@ -1,4 +1,4 @@
-"""`for_each` names a list, on a step that is no gate."""
+"""`for_each` names a list, on a step whose output no gate reviews."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ from realm_compiler.analysis.references import listed_by
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, SetValue
 
 _ROOTS = ("run", "context", "workflow", "previous", "index", "loop", "true", "false", "null")
 
@@ -23,18 +23,29 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
         if "array" not in listed.kinds:
             message = f"'for_each' needs a list, but '{step.fields.for_each}' is {listed}"
             yield step.fault(Code.LOOP_WRONG_TYPE, step.place("for_each"), message, "Name a list.")
-        if step.is_gated:
-            message, hint = (
-                "a step with 'for_each' cannot be a gate",
-                "Put it in a group with 'for_each', or ask in a step after it.",
+        if step.is_gated and step.gate_key != "confirm":
+            message = "a step with 'for_each' cannot be a gate"
+            hint = (
+                "To ask before each element, write 'confirm'. "
+                "To review each result, put the step in a group with 'for_each'."
             )
-            yield step.fault(Code.KEY_NOT_ALLOWED, step.place("trust", on_key=True), message, hint)
+            place = step.place(step.gate_key, on_key=True)
+            yield step.fault(Code.KEY_NOT_ALLOWED, place, message, hint)
+        goes_on = step.fields.on_item_failure == "continue" or "on_item_failure" in step.damaged
+        if step.fields.max_failures is not None and not goes_on:
+            yield step.fault(
+                Code.KEY_WITHOUT_EFFECT,
+                step.place("max_failures", on_key=True),
+                "'max_failures' has no effect, as the first failed element fails the step",
+                "Add 'on_item_failure: continue'.",
+            ).fixed_by(SetValue(step.place("on_item_failure"), "continue"))
 
 
 def _check_item_name(workflow: Analysed, step: DeclaredStep, name: str) -> Iterator[Diagnostic]:
     if step.lacks("for_each"):
         message = "'as' has no effect without 'for_each'"
-        yield step.warning(Code.KEY_WITHOUT_EFFECT, ("as",), message, "Add 'for_each'.")
+        place = step.place("as", on_key=True)
+        yield step.fault(Code.KEY_WITHOUT_EFFECT, place, message, "Add 'for_each', or remove it.")
     steps = (own_name(other) for other, each in workflow.steps.items() if each.role != "entry")
     is_a_step = name in steps if step.role == "entry" else False
     if (

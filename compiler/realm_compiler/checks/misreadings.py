@@ -1,7 +1,4 @@
-"""Parts of a condition that parse, but not as their author reads them.
-
-They stay warnings and keep their meaning, since a plan's digest and its runs rest on that.
-"""
+"""Parts of a condition that parse, but not as their author reads them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -31,6 +28,8 @@ class Misreading:
     hint: str
     is_sure: bool = True
     """If not, it only explains an error at the same place."""
+    meant: str | None = None
+    """What to write there, if nothing else can have been meant."""
 
 
 def misreadings(
@@ -66,35 +65,37 @@ def _counted(path: ex.Path, type_of: Callable[[ex.Path], Type]) -> Iterator[Misr
     if last not in type.names and type.kinds & {"array", "string"}:
         message = f"'.{last}' looks up a key of that name, and counts nothing"
         # The other words are common names of fields.
-        yield Misreading(
-            path.spans[-1], message, f"Write len({canonical(holder)}).", last == "length"
-        )
+        hint = f"Write len({canonical(holder)}). If it is a field, declare it in the schema."
+        yield Misreading(path.spans[-1], message, hint, last == "length")
 
 
 def _as_text(literal: ex.Literal, *, is_quoted: bool) -> Misreading | None:
     word: str = literal.value
 
-    def found(why: str, hint: str) -> Misreading:
-        return Misreading((literal.start, literal.end), why, hint)
+    def found(why: str, hint: str, meant: str | None = None) -> Misreading:
+        return Misreading((literal.start, literal.end), why, hint, meant=meant)
 
     if len(word) > habits.LONGEST:
         return None
     if unseen := _UNSEEN.search(word):
         why = f"the text holds the character U+{ord(unseen[0]):04X}, which is hard to see"
         plain = habits.respelt(word)[0] if not is_quoted else _plain(word)
-        return found(why, f"Type it again, as {plain}")
+        return found(
+            why, f"If it is meant, list the text in an enum. If not, type it again, as {plain}"
+        )
     if is_quoted:
         return None
     why, otherwise = f"{word} is read as text", f"If the text is meant, write '{word}'."
     if constant := habits.CONSTANTS.get(word):
-        return found(why, f"Write {constant}. {otherwise}")
+        return found(why, f"Write {constant}. {otherwise}", constant)
     if _PASTED.search(word) or _INDEXED.fullmatch(word):
         respelt, advice = habits.respelt(word)
         if advice:
             return found(f"{why}, just as it is written", f"{advice[0]} Write {respelt}")
         return found(f"{why}, just as it is written", f"Use straight quotes. {otherwise}")
     if word.startswith("context.resources."):
-        return found(why, f"Write {word.removeprefix('context.resources.')}.")
+        path = word.removeprefix("context.resources.")
+        return found(why, f"Write {path}.", path)
     if word.startswith("${"):
         return found(why, f"Nothing is filled in: pass it in 'run.params'. {otherwise}")
     if _NUMBER.fullmatch(word):

@@ -11,7 +11,7 @@ from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import canonical
-from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
 from realm_grammar.values import Json
 
 _MOST_WAYS = _MOST_TESTS = 16
@@ -67,7 +67,7 @@ def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
             # A lone way that contradicts an ancestor's condition is a step that never runs.
             needed = (workflow.once(other, _ways_of_step) if len(ways) > 1 else None) or [()]
             if other.group == step.group and (dead := _dead_test(ways, other, needed)):
-                yield _warning(step, other, *dead)
+                yield _fault(step, other, *dead)
                 break
 
 
@@ -94,19 +94,22 @@ def _dead_test(
     return next(alone, dead[0]).at if dead else None
 
 
-def _warning(
+def _fault(
     step: DeclaredStep, other: DeclaredStep, keys: KeyPath, node: ex.Expression
 ) -> Diagnostic:
     hint = "Add 'trigger_rule: none_failed', so that it runs after a skipped step too."
     if step.fields.execution == "guard":
         hint = "Make the guard depend on a step that has 'trigger_rule: none_failed'."
-    return step.fault(
+    fault = step.fault(
         Code.WHEN_BRANCH_SKIPPED,
         step.place(*keys, offsets=(node.start, node.end)),
         f"this part of 'when' never takes effect: where it applies, '{other.shown_name}' "
         "is skipped, and this step with it",
         hint,
-        severity="warn",
+    )
+    has_rule = step.fields.trigger_rule or step.fields.execution == "guard"
+    return (
+        fault if has_rule else fault.fixed_by(SetValue(step.place("trigger_rule"), "none_failed"))
     )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from realm_compiler.choices import verdict_on
 from realm_compiler.flows.expressions import Lookup
 from realm_compiler.flows.values import Approval
+from realm_compiler.plan import Gate
+from realm_compiler.readers import admits
 from realm_grammar import expressions as ex
-from realm_grammar.conditions import compiled, holds
-from realm_grammar.deciding import combined
+from realm_grammar.conditions import compiled
 from realm_grammar.values import Json
 
 
@@ -27,15 +27,7 @@ def approved_by(conditions: Iterable[str], lookup: Lookup, *, of_element: bool =
 
 def _is_needed(approval: Approval, segments: tuple[str, ...], trees: list[ex.Expression]) -> bool:
     def stops(answer: Json) -> bool:
-        data: Json = answer
-        for key in reversed(segments):
-            data = {key: data}
-
-        def test(node: ex.Expression) -> bool | None:
-            is_known = all(path.segments == segments for path in ex.paths_in(node))
-            return holds(node, data, []) if is_known else None
-
-        return any(combined(tree, test) is False for tree in trees)
+        return not admits(trees, {segments}, answer)
 
     if not stops(ex.MISSING):
         return False
@@ -43,6 +35,14 @@ def _is_needed(approval: Approval, segments: tuple[str, ...], trees: list[ex.Exp
         return stops(False)
     if gate.on_expiry == "settle_default" and not stops(gate.default_choice):
         return False
-    if refusals := [choice for choice in gate.choices if verdict_on(choice) == "no"]:
+    if refusals := [choice for choice in gate.choices if gate.refuses(choice)]:
         return all(map(stops, refusals))
-    return any(stops(choice) for choice in gate.choices if verdict_on(choice) != "yes")
+    return any(map(stops, gate.choices))
+
+
+def can_refuse(gate: Gate) -> bool:
+    """Whether only a person's word lets a run go on past it."""
+    is_unattended = gate.on_expiry == "settle_default" and not gate.refuses(
+        str(gate.default_choice)
+    )
+    return any(map(gate.refuses, gate.choices)) and not is_unattended

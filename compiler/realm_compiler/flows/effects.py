@@ -12,7 +12,7 @@ from realm_compiler.schemas.types import Type
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled
 
-_GATE = "Put a gate after the text is made, and test its choice in this step's 'when'."
+_GATE = "Have a person see it first: add 'confirm: true' to this step."
 _NO_TEXT = "Or mark a param 'x-trusted: true', or narrow a field to an enum or a number."
 
 

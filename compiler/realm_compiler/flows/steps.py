@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial, reduce
 from operator import and_, or_
 
-from realm_compiler.flows.approvals import approved_by
+from realm_compiler.flows.approvals import approved_by, can_refuse
 from realm_compiler.flows.expressions import Lookup, of_map, of_template
 from realm_compiler.flows.values import (
     CLEAN,
@@ -20,7 +20,7 @@ from realm_compiler.flows.values import (
     without,
 )
 from realm_compiler.lock import PinnedTool, Pins
-from realm_compiler.names import WITH, Scope, join_of, own_name, scopes_of
+from realm_compiler.names import WITH, Scope, join_of, own_name, scopes_of, unnumbered
 from realm_compiler.plan import Plan, Step
 from realm_compiler.reads import shown_by_default
 from realm_compiler.schemas.types import Type
@@ -43,6 +43,12 @@ class Flows:
         self.told: dict[str, Value] = {}
         """For each agent step: all that its model is shown."""
         self._seen: dict[str, Value] = {}
+        self._errors: dict[str, Value] = {}
+        self._passed: dict[str, int] = {}
+        """As `approved`, but without the step's own gate."""
+        self._asked: dict[str, dict[str, int]] = {}
+        """The gates whose refusal stops a step's followers, each with the steps that it covers."""
+        self._testers: dict[str, int] = {}
         self._items: dict[str, Value] = {}
         self._unconditional: set[str] = set()
         self._rounds: dict[str, list[tuple[Step, Value]]] = {}
@@ -84,8 +90,10 @@ class Flows:
                 _, used = self.plan.seen_from(step.name, scopes)
                 found = (self.outputs[used.member(WITH)] if used else self.params).at(*rest[1:])
                 return found.called(".".join(segments))
-            case ("context", _, "$settlement", *_):
-                return CLEAN
+            case ("context", _, "$settlement", written, *rest):
+                name = self.plan.step_meant(written, step.name, scopes)
+                error = self._errors.get(name, CLEAN).called(f"the error of '{name}'")
+                return record({"error": error}).at(*rest)
             case ("context", _, written, *rest) | ("previous" as written, *rest):
                 name = self.plan.step_meant(written, step.name, scopes)
                 found = self.outputs.get(name, CLEAN).at(*rest)
@@ -106,11 +114,15 @@ class Flows:
         }
 
     def _follow(self, step: Step) -> None:
-        is_entry = step.round is not None and not step.round.number
+        is_entry = step.is_entry
         closes = step.execution == "join" and not is_entry
         earlier = (self._left_by(name) for name in step.depends_on)
         self._seen[step.name] = mixed(value for pair in earlier for value in pair)
-        self.approved[step.name] = self._at_close(step) if closes else self._before(step)
+        self._note_tests(step)
+        self._passed[step.name] = self._at_close(step) if closes else self._before(step)
+        covers = self._covered_by(step) if step.gate else 0
+        is_confirmed = step.gate is not None and step.gate.before and can_refuse(step.gate)
+        self.approved[step.name] = self._passed[step.name] | covers * is_confirmed
         if (
             not closes
             and (
@@ -120,19 +132,38 @@ class Flows:
             self._list(lister, step)
         output = self._closed(step) if closes else CLEAN if is_entry else self._made_by(step)
         if step.gate:
-            covers = self.plan.dag.ancestor_bits(step.name) | self.bit(step) | self._at_start
             said = {"choice": Value(approval=Approval(covers, step.gate))}
             output = record(said | {"data": output.at("data"), "note": output.at("note")}, output)
+            if can_refuse(step.gate) and not step.for_each:
+                self._asked[step.name] = {unnumbered(step.name): covers}
+        # An error may quote anything that the step saw or got.
+        errors = self._errors[step.name] = mixed(
+            [output, self._seen[step.name], self._made(step, [self._own_sources(step)])]
+        )
         if step.for_each:
-            # An error may quote anything that the element saw or got.
-            errors = mixed(
-                [output, self._seen[step.name], self._made(step, [self._own_sources(step)])]
-            )
             failures = (
                 list_of(record({"error": errors})) if step.on_item_failure == "continue" else CLEAN
             )
             output = record({"results": list_of(of_element(output)), "failures": failures})
         self.outputs[step.name] = output
+
+    def _covered_by(self, gate: Step) -> int:
+        own = 0 if gate.asks_first else self.bit(gate)
+        return self.plan.dag.ancestor_bits(gate.name) | own | self._at_start
+
+    def _note_tests(self, step: Step) -> None:
+        readers = self.plan.readers
+        within = readers.tested_within(step.name.rpartition(".")[0]) if step.is_scaffolding else ()
+        for gate in (*readers.tested_by(step.name), *within):
+            self._testers[gate] = self._testers.get(gate, 0) | self.bit(step)
+
+    def _obeyed(self, step: Step, dependency: str) -> int:
+        """What the dependency's gates cover, unless a test of the choice may let the step run."""
+        dag = self.plan.dag
+        since = (dag.ancestor_bits(step.name) | self.bit(step)) & ~dag.ancestor_bits(dependency)
+        since &= ~self.bit(self.plan.steps[dependency])
+        asked = self._asked.get(dependency, {}).items()
+        return reduce(or_, (c for gate, c in asked if not since & self._testers.get(gate, 0)), 0)
 
     def _left_by(self, name: str) -> tuple[Value, ...]:
         """A used workflow's steps see nothing that came before its `with`."""
@@ -152,7 +183,7 @@ class Flows:
         )
 
     def _before(self, step: Step) -> int:
-        done = [self.approved[name] for name in step.depends_on]
+        done = [self._passed[name] | self._obeyed(step, name) for name in step.depends_on]
         combine = {"all_success": or_, "one_success": and_}.get(step.trigger_rule)
         around = (self.approved[join_of(s.group, 0)] for s in self.plan.scopes(step.name))
         own = approved_by(
@@ -174,7 +205,11 @@ class Flows:
             if end.round or end.for_each or recovers
             else self._unconditional.intersection(members)
         )
-        return reduce(or_, (self.approved[name] for name in sure), self.approved[entry])
+        asked = {gate: c for name in sure for gate, c in self._asked.get(name, {}).items()}
+        self._asked[end.name] = asked
+        # A step after an inner gate may have been skipped, and the group completes all the same.
+        inner = reduce(or_, asked.values(), 0)
+        return reduce(or_, (self._passed[name] & ~inner for name in sure), self._passed[entry])
 
     def _closed(self, end: Step) -> Value:
         members = (name for name in end.depends_on[1:] if own_name(name) != WITH)
@@ -187,7 +222,14 @@ class Flows:
             )
         until = approved_by(end.until, self.condition_lookup(end))
         converged = {"converged": Value(approval=Approval(until))}
-        return self._last_round(end, record(converged, output))
+        output = self._last_round(end, record(converged, output))
+        readers, approval = self.plan.readers, output.at("converged").approval
+        if approval and not (end.is_scaffolding or readers.is_convergence_read(end.name)):
+            tested = readers.tested_by_until(end)
+            self._asked[end.name] = (
+                dict.fromkeys(tested, approval.covers) if len(tested) == 1 else {}
+            )
+        return output
 
     def _last_round(self, end: Step, output: Value) -> Value:
         """Any round may be the last. What came after its gate is not covered by a later round's."""
@@ -264,7 +306,8 @@ class Flows:
         if step.prompt is not None:
             return of_template(step.prompt, lookup)
         shown = [("context", "resources", name) for name in shown_by_default(self.plan, step)]
-        return mixed(map(lookup, [*shown, ("previous",), ("item",)]))
+        params = [] if self.plan.written_dependencies(step.name) else [("run", "params")]
+        return mixed(map(lookup, [*shown, *params, ("previous",), ("item",)]))
 
     def _passed_on(self, step: Step, lookup: Lookup) -> Value:
         if step.output_map is not None:

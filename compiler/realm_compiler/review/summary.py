@@ -70,7 +70,8 @@ def _command(command: Command) -> JsonObject:
 
 
 def _gate(gate: Gate) -> JsonObject:
-    return {"choices": list(gate.choices), **gate.to_json()}
+    refusals = list(filter(gate.refuses, gate.choices))
+    return {"choices": list(gate.choices), **gate.to_json(), "refusals": refusals}
 
 
 def _server(server: ToolServer) -> JsonObject:

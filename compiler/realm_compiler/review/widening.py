@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.plan import Step
+from realm_compiler.plan import Gate, Step
 from realm_grammar.values import JsonObject, compact
 
 _LIMITS = ("max_tool_calls", "max_items", "max_fan_out", "max_output_tokens")
@@ -32,6 +32,16 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
     yield from (
         f"its {key} is removed" for key in ("gate", "check") if key in old and key not in new
     )
+    if "gate" in old and "gate" in new:
+        yield from _gate_loosened(Gate(**old["gate"]), Gate(**new["gate"]))
+    if new.get("recovers") and not old.get("recovers"):
+        yield "it makes a failure good"
+    if new.get("on_item_failure") == "continue":
+        if "on_item_failure" not in old:
+            yield "it goes on past failed elements"
+        elif "max_failures" in old and _tolerates_more(old, new):
+            now = new.get("max_failures", "no limit")
+            yield f"max_failures goes from {old['max_failures']} to {now}"
     if new.get("gate", {}).get("default_choice") not in (
         None,
         old.get("gate", {}).get("default_choice"),
@@ -75,6 +85,20 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         yield "it sends other files to its model"
     if new.get("allow_redacted") and not old.get("allow_redacted"):
         yield "it may send [REDACTED]"
+
+
+def _gate_loosened(old: Gate, new: Gate) -> Iterator[str]:
+    for choice in new.choices:
+        if not new.refuses(choice) and (old.refuses(choice) or choice not in old.choices):
+            yield f"the run goes on after the choice '{choice}'"
+    if old.before and not new.before:
+        yield "its gate is asked after it has acted"
+
+
+def _tolerates_more(old: JsonObject, new: JsonObject) -> bool:
+    """A count and a share cannot be compared, so a change from one to the other counts."""
+    was, now = old["max_failures"], new.get("max_failures")
+    return type(was) is not type(now) or float(str(now).rstrip("%")) > float(str(was).rstrip("%"))
 
 
 def _rules_loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:

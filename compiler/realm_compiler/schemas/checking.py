@@ -42,21 +42,18 @@ class Violation:
         return text if extra is None else f"{text} ('{extra}')"
 
 
-def violations(schema: Json, value: Json, *, first_rules: bool = False) -> list[Violation]:
-    """How the value breaks a sound schema. A check that cannot finish is a violation too.
-
-    Under `first_rules`, those of version 0.1.0, the schema is read by its draft and no further.
-    """
+def violations(schema: Json, value: Json) -> list[Violation]:
+    """How the value breaks a sound schema. A check that cannot finish is a violation too."""
     if reason := why_unstorable(value):
         return _gave_up(reason)
     schema_text, value_text = compact(schema), compact(value)
-    if _work_per_character(schema_text, first_rules) * len(value_text) <= _QUICK_WORK:
-        return _check(schema_text, value_text, first_rules, linear=True)
+    if _work_per_character(schema_text) * len(value_text) <= _QUICK_WORK:
+        return _check(schema_text, value_text, linear=True)
     # Native code cannot be interrupted, but a process can be killed.
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-c", _CHILD],
-            input=f"{schema_text}\n{value_text}\n{first_rules:d}".encode(),
+            input=f"{schema_text}\n{value_text}".encode(),
             capture_output=True,
             timeout=DEADLINE_SECONDS,
             check=True,
@@ -67,20 +64,20 @@ def violations(schema: Json, value: Json, *, first_rules: bool = False) -> list[
 
 
 @lru_cache(maxsize=512)
-def _work_per_character(schema_text: str, first_rules: bool) -> float:
+def _work_per_character(schema_text: str) -> float:
     """A bound on the work of checking, or infinity where none is known."""
-    schema = checkable(schema_text, first_rules)
+    schema = checkable(schema_text)
     if isinstance(schema, bool):
         return 1
     try:
-        validator(schema_text, True, first_rules)
+        validator(schema_text, True)
     except ValueError:
         return math.inf
     nodes = [node for _, node in walk(schema)]
     # These look at a value once for each enclosing schema, or change where references point.
     if any(key.startswith("unevaluated") or key == "$id" for node in nodes[1:] for key in node):
         return math.inf
-    if any("contentSchema" in node for node in nodes) and not first_rules:
+    if any("contentSchema" in node for node in nodes):
         return math.inf
     listed = max(len(node.get("required", ())) + len(node.get("enum", ())) for node in nodes)
     patterns = (p for n in nodes for p in (n.get("pattern", ""), *n.get("patternProperties", ())))
@@ -102,15 +99,15 @@ def answer_parent() -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
-    schema_text, value_text, rules = sys.stdin.buffer.read().decode().split("\n")
-    found = _check(schema_text, value_text, rules == "1", linear=False)
+    schema_text, value_text = sys.stdin.buffer.read().decode().split("\n")
+    found = _check(schema_text, value_text, linear=False)
     json.dump([astuple(violation) for violation in found], sys.stdout, default=float)
 
 
-def _check(schema_text: str, value_text: str, first_rules: bool, linear: bool) -> list[Violation]:
+def _check(schema_text: str, value_text: str, linear: bool) -> list[Violation]:
     found = (
         Violation(_pointer(e.instance_path), f"#{_pointer(e.schema_path)}", e.kind.name, *words)
-        for e in validator(schema_text, linear, first_rules).iter_errors(json.loads(value_text))
+        for e in validator(schema_text, linear).iter_errors(json.loads(value_text))
         for words in worded(e.kind, partial(_as_written, schema_text))
     )
     return list(islice(found, MAX_VIOLATIONS))

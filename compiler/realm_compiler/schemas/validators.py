@@ -1,9 +1,8 @@
 """The validator of a schema: its standard form, with what the standard leaves unchecked."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from realm_compiler.schemas import dialect, formats
@@ -19,14 +18,12 @@ _CONTENT_SCHEMA = "content"
 
 
 @lru_cache(maxsize=512)
-def checkable(schema_text: str, first_rules: bool = False) -> Json:
+def checkable(schema_text: str) -> Json:
     """What the validator is given. It is shared, so it must not be changed."""
     schema = parse_json(schema_text)
     if not isinstance(schema, dict):
         return schema
     draft = dialect.draft_of(schema) or schema["$schema"]
-    if first_rules:
-        return schema | {"$schema": draft}
     schema = standard(schema)
     nodes = list(outline(schema).nodes.values())
     for node in nodes:
@@ -47,26 +44,22 @@ def checkable(schema_text: str, first_rules: bool = False) -> Json:
 
 
 @lru_cache(maxsize=512)
-def validator(schema_text: str, linear: bool = False, first_rules: bool = False) -> Any:
+def validator(schema_text: str, linear: bool = False) -> Any:
     """A validator that fetches nothing. Raises ValueError for a schema it cannot use.
 
     With `linear`, that includes one whose patterns need backtracking.
     """
     import jsonschema_rs
 
-    # Draft-07 predates these two, and would let anything through.
-    later: dict[str, Callable[[str], bool]] = {
-        name: partial(formats.standard_format, name) for name in ("uuid", "duration")
-    }
     # A pattern that gave up would count as no match, which under `not` is an acceptance.
     backtracking = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
     return jsonschema_rs.validator_for(
-        checkable(schema_text, first_rules),
-        later if first_rules else formats.CHECKED,
+        checkable(schema_text),
+        formats.CHECKED,
         validate_formats=True,
         offline=True,
         pattern_options=jsonschema_rs.RegexOptions() if linear else backtracking,
-        keywords=None if first_rules else _KEYWORDS,
+        keywords=_KEYWORDS,
     )
 
 

@@ -53,6 +53,16 @@ def _seconds(written: Json) -> float:
     return seconds
 
 
+def _tolerance(written: Json) -> int | str:
+    count = whole_if_possible(written)
+    if type(count) is int and 0 <= count < 2**31:
+        return count
+    share = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,3})?) ?%", str(written))
+    if not share or float(share[1]) > 100:
+        raise ValueError("must be a whole number from 0, or a share such as 10%")
+    return f"{float(share[1]):g}%"
+
+
 _UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
@@ -67,6 +77,7 @@ Name = Annotated[Filled, without(r"^\d|\W", "must be a name of letters, digits a
 Duration = Annotated[
     float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
 ]
+Tolerance = Annotated[int | str, BeforeValidator(_tolerance)]
 VariableName = Annotated[Filled, without("[=\0]", "must be a name with no '=' or NUL in it")]
 Schema = Annotated[Any, WithJsonSchema({"type": ["object", "boolean"]})]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from realm_grammar.documents.base import (
     Amount,
@@ -15,16 +15,19 @@ from realm_grammar.documents.base import (
     Name,
     Schema,
     Temperature,
+    Tolerance,
     VariableName,
     about,
     read_separately,
 )
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
 from realm_grammar.records import record
+from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
 KINDS = ("auto", "agent", "guard", "finalizer")
 Conditions = str | Annotated[list[str], Field(min_length=1)]
+_MAX_FAILURES = "Under 'continue', more failed elements fail it: a count, or a share such as 10%."
 
 
 class RetryDocument(DocumentModel):
@@ -38,6 +41,7 @@ class RetryDocument(DocumentModel):
 
 class GateDocument(DocumentModel):
     choices: Annotated[list[Filled], Field(min_length=1)] | None = about("The answers offered.")
+    refusals: list[Filled] | None = about("The choices that stop what follows. Usually [reject].")
     message: str | None = about("The question, as a template.")
     owner: str | None = about("Who should answer. It is not checked.")
     resolution_messages: dict[str, str] | None = about("What to show after each choice.")
@@ -47,6 +51,20 @@ class GateDocument(DocumentModel):
     data_schemas: dict[str, Schema] | None = about("For a choice: the JSON Schema of its form.")
     reminder_seconds: Count | None = about("When a waiting driver reminds of the gate.")
     reminder_max: Count | None = about("How many reminders it gives.")
+
+
+class ReviewDocument(GateDocument):
+    after: bool | None = about("The step may act before the question is asked.")
+
+
+def _as_settings(written: Json) -> Json:
+    if isinstance(written, str):
+        return {"message": written}
+    return {} if written is True else written
+
+
+def _short_forms(model: type[GateDocument]) -> BeforeValidator:
+    return BeforeValidator(_as_settings, json_schema_input_type=model | str | Literal[True])
 
 
 class ExhaustionDocument(DocumentModel):
@@ -113,12 +131,18 @@ class StepDocument(DocumentModel):
     )
     depends_on: list[str] = _key("yyyx", "The steps to wait for.", [])
     trigger_rule: TriggerRule | None = _key("yyxx", "How the dependencies must have ended.")
+    recovers: bool | None = _key("yyxx", "Completing it makes good the failures before it.")
     when: Conditions | None = _key("yyyx", "The step is skipped unless all of these hold.")
     preconditions: list[str] | None = _key("yyx-", "The step is blocked unless all of these hold.")
     trust: Literal["auto", "human_confirmed", "human_reviewed"] | None = _key(
-        "yyxx", "With 'human_confirmed', a person answers a gate before the step completes."
+        "yyxx", "'human_confirmed' is another way to write 'gate: true'."
     )
-    gate: GateDocument | None = _key("yy--", "The gate's settings.")
+    gate: Annotated[ReviewDocument, _short_forms(ReviewDocument)] | None = _key(
+        "yyxx", "A person answers once the step has its output: a question, or settings."
+    )
+    confirm: Annotated[GateDocument, _short_forms(GateDocument)] | None = _key(
+        "yyxx", "A person answers before the step does anything: a question, or settings."
+    )
     retry: RetryDocument | None = _key("yy-x", "How a failed call or model request is tried again.")
     prompt: str | None = _key("yy--", "The request, as a template.")
     prompt_file: FilePath | None = _key("yy--", "A file with the prompt, relative to the workflow.")
@@ -143,6 +167,7 @@ class StepDocument(DocumentModel):
     on_item_failure: Literal["fail", "continue"] | None = _key(
         "yyxx", "If an element fails.", needs="for_each"
     )
+    max_failures: Tolerance | None = _key("yyxx", _MAX_FAILURES, needs="for_each")
 
     model: Filled | None = _key(
         "xyxx", "An alias, which --model-alias or realm.yaml binds to a model."
@@ -227,12 +252,14 @@ class ScopeDocument(DocumentModel):
     description: str | None = about("What it is for.")
     depends_on: list[str] = about("The steps to wait for.", [])
     trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
+    recovers: bool | None = about("Running it makes good the failures before it.")
     when: Conditions | None = about("It is skipped unless all of these hold.")
     for_each: Filled | None = about("The path of a list. It runs once for each element.")
     item_name: Name | None = about("A further name for `item`.", written="as")
     where: Conditions | None = about("Only the elements for which all of these hold.")
     max_items: Count | None = about("More elements fail it before any work.")
     on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
+    max_failures: Tolerance | None = about(_MAX_FAILURES)
 
 
 class GroupDocument(ScopeDocument):

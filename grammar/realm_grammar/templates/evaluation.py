@@ -1,6 +1,6 @@
 """The value of an expression in a template. It can reach nothing but the data."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime
 
 from realm_grammar import expressions as ex
@@ -9,13 +9,15 @@ from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.hiding import COUNTS, Hiding
 from realm_grammar.templates.jinja import passes
 from realm_grammar.templates.nodes import Entries, Filter, Index, Indexed, Is, MapOf
-from realm_grammar.templates.operations import OPERATIONS
+from realm_grammar.templates.operations import ARITHMETIC, OPERATIONS
 from realm_grammar.templates.spec import Absent, IllTyped
 from realm_grammar.templates.text import as_number, as_text
 from realm_grammar.templates.work import Work
+from realm_grammar.truth import Undecidable, is_so, is_true
 from realm_grammar.values import Json, JsonObject
 
 _SPECS = FILTERS | OPERATIONS
+_CALCULATIONS = {*ARITHMETIC, "count", "length", "sum"}
 # These take no longer for a long list.
 _GLANCES = ("count", "length", "first", "last", "limit", "[:]", "items")
 
@@ -27,20 +29,17 @@ def _counted(node: ex.Expression, value: Json) -> Json:
 
 
 def _holds(node: ex.Expression, value: Json) -> bool:
-    """As in Jinja, and unlike in a condition, an empty list or map is false."""
-    return value is not ex.MISSING and bool(_counted(node, value))
+    return is_true(as_number(_counted(node, value)))
 
 
-def _compared(node: ex.Binary, left: Json, right: Json) -> bool:
-    numbers = as_number(left), as_number(right)
-    if all(ex.json_type(each) == "number" for each in numbers) and node.operator[0] in "<>=!":
-        left, right = numbers
-    # Python's equality is looser than ours and far quicker, so it narrows a search first.
-    if node.operator in ("in", "not in") and isinstance(right, list):
-        right = [item for item in right if item == left or item is None]
-    elif node.operator == "contains" and isinstance(left, list) and not isinstance(right, list):
-        left = [item for item in left if item == right]
-    return ex.compare(node.operator, left, right)
+def _compared(node: ex.Binary, left: Json, right: Json, is_negated: bool) -> bool:
+    sides = as_number(left), as_number(right)
+    # What `count` gives is text beside text, and a number beside all else.
+    if node.operator[0] in "<>=!" and not any(isinstance(each, str) for each in sides):
+        left, right = sides
+    elif node.operator in ex.MEMBERSHIPS and isinstance(right, list) and right:
+        left = left if isinstance(right[0], str) else sides[0]
+    return is_so(node.operator, left, right, is_negated)
 
 
 class Evaluation:
@@ -49,13 +48,28 @@ class Evaluation:
     def __init__(self, data: Mapping[str, Json], now: datetime) -> None:
         self.data, self.now = data, now
         self.work = Work()
+        self.is_negated = False
 
     def read(self, node: ex.Expression, value: Json) -> Json:
         """Counts reading a value from end to end, unless it was counted as it was made."""
         return value if isinstance(node, Filter | ex.ListOf | MapOf) else self.work.handle(value)
 
     def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
-        return _holds(node, self.optional(node, scope, None))
+        return _holds(node, self.tested(node, scope, ARITHMETIC))
+
+    def holds_not(self, node: ex.Expression, scope: JsonObject) -> bool:
+        self.is_negated = not self.is_negated
+        try:
+            return not self.holds(node, scope)
+        finally:
+            self.is_negated = not self.is_negated
+
+    def tested(self, node: ex.Expression, scope: JsonObject, strict: Container[str]) -> Json:
+        """A value that may be missing, unless one of the `strict` filters is to make it."""
+        value = self.optional(node, scope, None)
+        if value is ex.MISSING and isinstance(node, Filter) and node.name in strict:
+            raise Undecidable("it calculates with a missing value")
+        return value
 
     def optional(self, node: ex.Expression, scope: JsonObject, hiding: Hiding | None) -> Json:
         try:
@@ -100,7 +114,7 @@ class Evaluation:
             owner = self.value(node.operand, scope, hiding)
             return self.item(owner, as_number(self.value(node.key, scope, None)), hiding)
         if isinstance(node, ex.Not):
-            return not self.holds(node.operand, scope)
+            return self.holds_not(node.operand, scope)
         if isinstance(node, ex.Choice):
             chosen = node.then if self.holds(node.test, scope) else node.otherwise
             return self.value(chosen, scope, hiding)
@@ -134,9 +148,9 @@ class Evaluation:
             if _holds(node.left, left) == (node.operator == "and"):
                 return _counted(node.right, self.value(node.right, scope, hiding))
             return False if left is ex.MISSING else _counted(node.left, left)
-        left = self.read(node.left, self.optional(node.left, scope, None))
-        right = self.read(node.right, self.optional(node.right, scope, None))
-        return work.once(_compared, node, left, right)
+        left = self.read(node.left, self.tested(node.left, scope, _CALCULATIONS))
+        right = self.read(node.right, self.tested(node.right, scope, _CALCULATIONS))
+        return work.once(_compared, node, left, right, self.is_negated)
 
     def filtered(self, node: Filter, scope: JsonObject, hiding: Hiding | None) -> Json:
         if node.name == "default":

@@ -7,15 +7,17 @@ from typing import Any
 from realm_grammar.expressions import MISSING, Group, json_type, lookup
 from realm_grammar.templates.spec import Absent, IllTyped
 from realm_grammar.templates.text import as_number, checked_number
+from realm_grammar.truth import is_so
 from realm_grammar.values import Json
 
 NUMBER_TESTS = ("odd", "even", "divisibleby")
 EQUALITY_TESTS = ("eq", "equalto", "==")
 _OF_ONE = "defined undefined none boolean true false integer float number string mapping sequence"
-_OF_TWO = "divisibleby in sameas eq equalto == ne != gt greaterthan > ge >= lt lessthan < le <="
+_SPELLINGS = ("== eq equalto", "!= ne", "> gt greaterthan", ">= ge", "< lt lessthan", "<= le", "in")
+_COMPARISONS = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 TESTS = dict.fromkeys(f"{_OF_ONE} iterable odd even lower upper".split(), 0)
 """Each test, with the number of its arguments."""
-TESTS |= dict.fromkeys(_OF_TWO.split(), 1)
+TESTS |= dict.fromkeys(("divisibleby", "sameas", *_COMPARISONS), 1)
 
 
 @cache
@@ -70,8 +72,10 @@ def check_test(name: str, count: int) -> None:
 
 
 def passes(name: str, value: Json, *arguments: Json) -> bool:
+    if operator := _COMPARISONS.get(name):
+        return is_so(operator, as_number(value), as_number(arguments[0]))
     if value is MISSING:
-        return name in ("undefined", "ne", "!=")
+        return name == "undefined"
     if name in ("defined", "undefined", "none"):
         return value is None if name == "none" else name == "defined"
     value, *others = map(as_number, (value, *arguments))

@@ -9,7 +9,7 @@ from realm_grammar.templates.spec import Absent, FilterSpec, IllTyped
 from realm_grammar.templates.text import check_digits, check_size, checked_number
 from realm_grammar.values import Json, weight
 
-_ARITHMETIC = {
+ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -46,7 +46,7 @@ def _calculated(sign: str, left: Json, right: Json) -> Json:
     if sign == "**" and left:
         check_digits(right * math.log10(abs(left)))
     try:
-        result = _ARITHMETIC[sign](left, right)
+        result = ARITHMETIC[sign](left, right)
     except ZeroDivisionError:
         raise IllTyped("divides by zero") from None
     return checked_number(result) if kind == "number" else result
@@ -75,7 +75,7 @@ def _range(first: Json, **others: Json) -> list[int]:
 
 
 OPERATIONS = {
-    **{sign: FilterSpec(partial(_calculated, sign), "any", "any", "right") for sign in _ARITHMETIC},
+    **{sign: FilterSpec(partial(_calculated, sign), "any", "any", "right") for sign in ARITHMETIC},
     "[:]": FilterSpec(_slice, "array string", "same", "start stop step"),
     "[]": FilterSpec(_character, "string", "string", "index"),
     "range": FilterSpec(_range, "number", "array", "stop step"),

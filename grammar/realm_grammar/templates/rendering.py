@@ -13,6 +13,7 @@ from realm_grammar.templates.hiding import Hiding
 from realm_grammar.templates.parser import Body, For, If, Set, parse_template
 from realm_grammar.templates.spec import IllTyped
 from realm_grammar.templates.text import RenderLimit, as_number, as_text, check_size
+from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json, JsonObject
 
 
@@ -20,6 +21,8 @@ from realm_grammar.values import Json, JsonObject
 class Rendered:
     text: str
     problems: tuple[str, ...]
+    is_undecided: bool = False
+    """The first problem is a test that has no answer, and not a missing value."""
 
 
 class _Loop(dict[str, Json]):
@@ -69,7 +72,7 @@ def render(
     body, run = _sound_body(text), _Rendering(text, data, now, Hiding(hide) if hide else None)
     try:
         run.write(body, {})
-        return Rendered(run.output(), tuple(run.problems))
+        return Rendered(run.output(), tuple(run.problems), next(iter(run.problems.values()), False))
     except RecursionError:
         message = f"Blocks and values together are nested past the limit of {MAX_DEPTH} levels"
         raise RenderLimit(message) from None
@@ -81,7 +84,7 @@ class _Rendering(Evaluation):
     ) -> None:
         super().__init__(data, now)
         self.text, self.hiding = text, hiding
-        self.problems: dict[str, None] = {}
+        self.problems: dict[str, bool] = {}
         self.size = 0
         self.pieces: list[str] = []
         self.values: dict[int, Json] = {}
@@ -121,8 +124,8 @@ class _Rendering(Evaluation):
     def decided(self, test: ex.Expression, scope: JsonObject) -> bool:
         try:
             return self.holds(test, scope)
-        except IllTyped as error:
-            self.report(test, str(error))
+        except (IllTyped, Undecidable) as error:
+            self.report(test, error)
             return False
 
     def branch(self, node: If, scope: JsonObject) -> Body:
@@ -136,8 +139,8 @@ class _Rendering(Evaluation):
         try:
             # A missing value is a gap only where the name is shown.
             value = self.optional(node.value, scope, self.hiding)
-        except IllTyped as error:
-            self.report(node.value, str(error))
+        except (IllTyped, Undecidable) as error:
+            self.report(node.value, error)
             value = ex.MISSING
         scope.update(self.named(node.names, as_number(value), node.value))
 
@@ -191,12 +194,12 @@ class _Rendering(Evaluation):
         if not items:
             self.write(node.otherwise, self.within(scope))
 
-    def report(self, node: ex.Expression, why: str) -> None:
-        self.problems[f"{self.text[node.start : node.end]}: {why}"] = None
+    def report(self, node: ex.Expression, why: str | Exception) -> None:
+        self.problems[f"{self.text[node.start : node.end]}: {why}"] = isinstance(why, Undecidable)
 
     def attempt(self, node: ex.Expression, scope: JsonObject) -> Json:
         try:
             return self.value(node, scope, self.hiding)
-        except IllTyped as error:
-            self.report(node, str(error))
+        except (IllTyped, Undecidable) as error:
+            self.report(node, error)
             return ex.MISSING

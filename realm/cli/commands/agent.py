@@ -43,7 +43,7 @@ def main(
         bool, typer.Option("--no-wait", help="Stop at a gate or a wait, with exit status 3.")
     ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 if any step or element failed.")
+        bool, typer.Option("--strict", help="Exit with 1 after any failure, even one made good.")
     ] = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
@@ -106,7 +106,7 @@ def main(
     if (run.phase == "gate_waiting" or run.timers) and not run.stops:
         return _WAITING
     has_failures = any(each.state == "failed" for each in run.settled)
-    return 0 if run.phase == "completed" and not (strict and has_failures) else 1
+    return int(not run.ending or run.ended_badly or (strict and has_failures))
 
 
 def _print_preview(steps: dict[str, str], as_json: bool) -> int:
@@ -130,6 +130,7 @@ def _result(run: Run) -> JsonObject:
         "run_phase": run.phase,
         "outputs": run.outputs,
         "failed_steps": run.failed_steps,
+        "refused_steps": run.refused_steps,
         "pending_gates": run.pending_gates,
         "cost": run.cost,
         "diagnostics": [diagnostic.to_json() for diagnostic in (*run.diagnostics, *run.failures)],

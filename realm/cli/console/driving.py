@@ -87,8 +87,11 @@ def print_result(run: RunView) -> None:
     say(f"\nRun complete: {run.run_id}")
     if run.cost.input_tokens:
         tell(f"Cost: {describe_cost(run.cost)}")
-    if failed := (*run.names_of("failed"), *run.failed_elements):
+    failed = [*run.names_of("failed"), *run.failed_elements]
+    if failed := [name for name in failed if name not in run.failed_finalizers]:
         say(f"It went on after these failed: {', '.join(failed)}")
+    if run.refused:
+        say(f"It went on after these were refused: {', '.join(each.name for each in run.refused)}")
     if in_doubt := [each.name for each in run.settled if each.may_have_acted]:
         tell(f"warning: Check what these did, as they may have taken effect: {', '.join(in_doubt)}")
     if run.plan.outputs is not None:

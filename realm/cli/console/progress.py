@@ -60,7 +60,8 @@ class Progress:
         if answer := run.answer_at(gate):
             by = answer.actor["by"] if answer.actor else "its expiry"
             said = gate.settings.resolution_messages.get(answer.choice, "")
-            self._about(answer.work, "✓", f"→ '{answer.choice}', by {by}. {said}".rstrip())
+            mark = "✗" if gate.settings.refuses(answer.choice) else "✓"
+            self._about(answer.work, mark, f"→ '{answer.choice}', by {by}. {said}".rstrip())
 
     def _about(self, work: Work, mark: str, text: str) -> None:
         """A line names its step unless it stands right under that step's heading."""

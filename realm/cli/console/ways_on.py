@@ -45,6 +45,8 @@ def explain(
             for hint in dead_ends.hints_of_failures(run):
                 tell(f"  help: {hint}")
             tell(f"  {dead_ends.WOULD_FAIL_AGAIN}")
+    if failed := run.failed_finalizers:
+        tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:
         tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
     if len(moves) > _MOST_MOVES:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from realm_compiler.plan import Plan, digest_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
+from realm_runtime.audit import earlier
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.history import describe, why_impossible
 from realm_runtime.audit.verdicts import judge_recorded_params
@@ -32,6 +33,8 @@ class Verified:
     run_phase: str
     events: int
     head_hash: str
+    not_judged: tuple[int, ...] = ()
+    """The events that earlier rules decided, and that today's would decide in another way."""
 
 
 def bundle_of(summary: Summary, plan_text: str, texts: Iterable[str]) -> JsonObject:
@@ -60,14 +63,14 @@ def verify(bundle: Json) -> Verified:
         raise _broken(f"It has the key {added[0][:200]!r}, which no hash or signature covers.")
     plan = _plan_of(bundle)
     entries, head_hash = _chain_of(bundle["events"], bundle["head"])
-    run = _replayed(plan, entries)
+    run, not_judged = _replayed(plan, entries)
     told = {"run_id": run.run_id, "workflow_id": plan.id, "run_phase": run.phase}
     for key, value in told.items():
         if bundle.get(key) != value:
             raise _broken(
                 f"Its {key} is given as {bundle.get(key)!r}, but its events say {value!r}."
             )
-    return Verified(run.run_id, run.phase, len(entries), head_hash)
+    return Verified(run.run_id, run.phase, len(entries), head_hash, tuple(not_judged))
 
 
 def _parsed(text: str) -> Json:
@@ -110,9 +113,9 @@ def _chain_of(events: list[Json], head: JsonObject) -> tuple[list[ev.Entry], str
     return entries, last_hash
 
 
-def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
+def _replayed(plan: Plan, entries: list[ev.Entry]) -> tuple[RunState, list[int]]:
     first, *rest = entries
-    start, seq = first.event, 0
+    start, seq, not_judged = first.event, 0, []
     try:
         ours = plan.digest, plan.id
         if not isinstance(start, ev.RunStarted) or (start.plan_digest, start.workflow_id) != ours:
@@ -122,19 +125,24 @@ def _replayed(plan: Plan, entries: list[ev.Entry]) -> RunState:
         is_known = 1 <= start.semantics_version <= ev.SEMANTICS_VERSION
         if start.format_version != ev.FORMAT_VERSION or not is_known:
             raise _bad_event(0, "was decided by the rules of another Realm version")
-        if judge_recorded_params(plan, start.params, start.semantics_version):
-            raise _bad_event(0, "is impossible: its params do not fit the plan")
+        if judge_recorded_params(plan, start.params):
+            if not earlier.had_other_schemas(start):
+                raise _bad_event(0, "is impossible: its params do not fit the plan")
+            not_judged.append(0)
         run = RunState(plan, first)
         for entry in rest:
             seq = entry.seq
             if why := why_impossible(run, entry):
-                raise _bad_event(seq, f"({describe(entry.event)}) is impossible: {why}")
+                if not earlier.is_excused(run, entry):
+                    raise _bad_event(seq, f"({describe(entry.event)}) is impossible: {why}")
+                not_judged.append(seq)
             run.apply(entry)
-        if owed := consequence(run):
+        owed = consequence(run, run.last.at)
+        if owed and not (earlier.is_earlier(run) and run.has_setbacks):
             raise _bad_event(seq + 1, f"is missing: the plan calls for {describe(owed)} there")
     except _MALFORMED as error:
         raise _bad_event(seq, f"is malformed ({type(error).__name__})") from None
-    return run
+    return run, not_judged
 
 
 def _bad_event(seq: int, why: str) -> RealmError:

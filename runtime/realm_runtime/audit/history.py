@@ -2,11 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 
 from realm_compiler.named_checks import checks_of
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import TooLarge
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.notes import why_not_called, why_not_noted
@@ -24,29 +22,47 @@ from realm_runtime.interpreter.consequences import consequence
 from realm_runtime.interpreter.decisions import decide
 from realm_runtime.interpreter.gates import completed_or_held
 from realm_runtime.interpreter.legality import objection
+from realm_runtime.interpreter.maps import input_of, passed_through
+from realm_runtime.interpreter.prompts import gap_in_prompt
 from realm_runtime.interpreter.retries import is_repeatable
-from realm_runtime.interpreter.scope import input_of, passed_through
 from realm_runtime.interpreter.state import RunState
 
 _OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, Code.ATTACHMENT_REFUSED, Code.STEP_DECLINED, *OF_ARGUMENTS)
+UNFIT_OUTPUT = "its output does not fit the step's schema"
+UNFIT_INPUT = "its input does not fit the step's schema"
+OTHER_OUTPUT = "its output is not the one that the step passes on"
+OTHER_GATE = "its gate has another id, message or deadline than the plan gives"
+HAS_GAP = "the step lacked a value that it needs"
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
     *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
-    *("gate_id", "message", "expires_at", "choice", "note", "data", "settled_by_operator"),
+    *("gate_id", "message", "expires_at", "choice", "note", "data", "args", "settled_by_operator"),
 )
 
 
 def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
     """Why this entry cannot come next."""
-    event, last = entry.event, run.last
-    if name := mistyped_field(event):
+    if why := why_malformed(run, entry):
+        return why
+    if forced := consequence(run, entry.at):
+        return (
+            None if is_same(entry.event, forced) else f"the plan calls for {describe(forced)} here"
+        )
+    return why_not_allowed(run, entry)
+
+
+def why_malformed(run: RunState, entry: ev.Entry) -> str | None:
+    if name := mistyped_field(entry.event):
         return f"its '{name}' is not of the right type"
-    if entry.at < last.at or entry.version - last.version not in (0, 1):
+    if entry.at < run.last.at or entry.version - run.last.version not in (0, 1):
         return "it is dated or numbered out of order"
-    if forced := consequence(run):
-        is_it = _gist(event) == _gist(forced)
-        return None if is_it else f"the plan calls for {describe(forced)} here"
+    return None
+
+
+def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
+    """Of an event that no rule calls for."""
+    event, last = entry.event, run.last
     if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
         return "claims were cancelled, so the run must be abandoned here"
     if isinstance(event, ev.WorkEvent) and run.plan.as_planned(event.step) not in run.plan.steps:
@@ -58,9 +74,10 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
     if isinstance(event, ev.Produced) and run.plan.steps[event.step].wait:
-        return (
-            None if _gives(run, do.Expire(event.step), event, entry.at) else "its time had not come"
-        )
+        is_over = _gives(run, do.Expire(event.work), event, entry.at)
+        return None if is_over else "its time had not come"
+    if isinstance(event, ev.StepFailed) and not (event.actor or event.fence):
+        return None if _has_gap(run, event.work, entry.at) else "nothing it needs was missing"
     if isinstance(event, ev.GateAnswered) and judge_form(
         event.step, run.open_gates[event.work].settings, event.choice, event.data
     ):
@@ -81,6 +98,14 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
 def describe(event: ev.Event) -> str:
     name = next(name for name, kind in ev.EVENT_TYPES.items() if type(event) is kind)
     return f"{name} of '{event.work}'" if isinstance(event, ev.WorkEvent) else name
+
+
+def is_same(event: ev.Event, other: ev.Event) -> bool:
+    return _gist(event) == _gist(other)
+
+
+def _has_gap(run: RunState, work: ev.Work, at: int) -> bool:
+    return run.plan.steps[work.step].execution == "agent" and bool(gap_in_prompt(run, work, at))
 
 
 def _gist(event: ev.Event) -> tuple[type, str]:
@@ -116,8 +141,8 @@ def _why_not_checked(run: RunState, event: ev.Produced | ev.AnswerRefused) -> st
 
 def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int) -> str | None:
     output, failure = (event.output, None) if isinstance(event, ev.Produced) else (None, "failed")
-    if judge_word(run.plan.steps[event.step], output, failure, run.start.semantics_version):
-        return "its output does not fit the step's schema"
+    if judge_word(run.plan.steps[event.step], output, failure):
+        return UNFIT_OUTPUT
     if event.actor and _gives(run, do.Settle(event.work, event.actor, output, failure), event, at):
         return None
     return "no operator could settle it here"
@@ -125,8 +150,9 @@ def _why_not_settled(run: RunState, event: ev.Produced | ev.StepFailed, at: int)
 
 def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
     step = run.plan.steps[event.step]
-    if isinstance(event, ev.GateOpened) != bool(step.gate):
-        return "the step passes its gate unasked" if step.gate else "the step has no gate"
+    is_reviewed = step.gate is not None and not step.asks_first
+    if isinstance(event, ev.GateOpened) != is_reviewed:
+        return "the step passes its gate unasked" if is_reviewed else "the step has no gate"
     if event.defaulted or _is_exhausted(run, event.work):
         patience = step.validation_exhaustion
         is_due = patience.mode == "default" and _is_exhausted(run, event.work)
@@ -143,28 +169,29 @@ def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
         defaulted=event.defaulted,
     )
     expected = completed_or_held(run, done, at)
-    if isinstance(expected, Diagnostic) or _gist(expected) != _gist(event):
-        return "its gate has another id, message or deadline than the plan gives"
-    return None
+    if isinstance(expected, Diagnostic) or not is_same(expected, event):
+        return OTHER_GATE
+    return HAS_GAP if _has_gap(run, event.work, at) else None
 
 
 def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     step, work, output = run.plan.steps[event.step], event.work, event.output
-    rules = run.start.semantics_version
-    as_answer = judge_input(step, output, "", rules) if step.execution == "agent" else None
-    if not isinstance(output, dict) or as_answer or judge_output(step, output, "", rules):
-        return "its output does not fit the step's schema"
+    as_answer = judge_input(step, output, "") if step.execution == "agent" else None
+    if not isinstance(output, dict) or as_answer or judge_output(step, output, ""):
+        return UNFIT_OUTPUT
     if step.execution == "agent":
         return None
     if event.fence is None:
         return "the step was never claimed"
-    with suppress(TooLarge):  # The first rules went on without the part that was too large.
-        if step.input_schema is not None and judge_input(step, input_of(run, work, []), "", rules):
-            return "its input does not fit the step's schema"
-    if not step.acts and _exactly(output) != _exactly(
-        with_its_defaults(step, passed_through(run, work))
-    ):
-        return "its output is not the one that the step passes on"
+    try:
+        given = {} if step.command else input_of(run, work)
+        made = None if step.acts else with_its_defaults(step, passed_through(run, work))
+    except RealmError:
+        return HAS_GAP
+    if judge_input(step, given, ""):
+        return UNFIT_INPUT
+    if not step.acts and _exactly(output) != _exactly(made):
+        return OTHER_OUTPUT
     if step.command and output.get("exit_code") not in step.command.ok_exit_codes:
         return "its exit code is not one that the step accepts"
     last = run.conversations.get(work, [None])[-1]
@@ -245,8 +272,8 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.StartedOver():
             yield do.Restart(event.work, event.actor)
         case ev.GateAnswered(actor=None) | ev.StepSkipped(kind="gate_expired"):
-            yield do.Expire(event.step)
-        case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.step), entry.at):
+            yield do.Expire(event.work)
+        case ev.GateAnswered() if event.actor and not decide(run, do.Expire(event.work), entry.at):
             yield do.Respond(event.gate_id, event.choice, event.actor, event.note, event.data)
         case ev.CallHeld() if event.fence and (claim := run.claims.get(event.work)):
             yield do.Hold(

@@ -14,7 +14,6 @@ from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.commands import Verdict
-from realm_runtime.interpreter.events import SEMANTICS_VERSION
 from realm_runtime.redaction import Redactor
 
 _SEND_AGAIN = "Correct the answer and send it again."
@@ -26,21 +25,19 @@ def judge_answer(
     secrets: Redactor,
     trace: Sequence[JsonObject] = (),
     earlier_trace: Sequence[JsonObject] = (),
-    semantics: int = SEMANTICS_VERSION,
 ) -> Verdict:
     if unfit := _unfit(answer, f"The answer to step '{step.name}'"):
         return Verdict(None, refusal=unfit)
     answer = thaw(answer)
     debug = answer.pop("_debug", None)
-    refusal = judge_input(step, answer, _SEND_AGAIN, semantics)
-    refusal = refusal or judge_output(step, answer, _SEND_AGAIN, semantics)
+    refusal = judge_input(step, answer, _SEND_AGAIN)
+    refusal = refusal or judge_output(step, answer, _SEND_AGAIN)
     bad_trace = _mismatch(
         step.trace_schema,
         traces.numbered([*earlier_trace, *trace]),
         Diagnostic(
             Code.VALIDATION_TRACE_SCHEMA, f"Invalid trace for step '{step.name}'", _SEND_AGAIN
         ),
-        semantics,
     )
     if refusal := refusal or (bad_trace if step.trace_validation_mode == "enforce" else None):
         return Verdict(secrets.outline(answer), refusal=secrets.diagnostic(refusal))
@@ -50,7 +47,7 @@ def judge_answer(
     )
 
 
-def judge_word(step: Step, output: Json, failure: str | None, semantics: int) -> Diagnostic | None:
+def judge_word(step: Step, output: Json, failure: str | None) -> Diagnostic | None:
     """An operator's word on how a step ended: one of its output and why it failed."""
     if (output is None) == (failure is None) or not (failure is None or failure.strip()):
         message = "Give either the step's output, or a reason why it failed."
@@ -60,8 +57,8 @@ def judge_word(step: Step, output: Json, failure: str | None, semantics: int) ->
     hint = "Nothing was recorded. Correct the output and settle it again."
     return (
         _unfit(output, f"The output of step '{step.name}'")
-        or (judge_input(step, output, hint, semantics) if step.execution == "agent" else None)
-        or judge_output(step, output, hint, semantics)
+        or (judge_input(step, output, hint) if step.execution == "agent" else None)
+        or judge_output(step, output, hint)
     )
 
 
@@ -75,7 +72,7 @@ def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | N
     message = f"Invalid data for the choice '{choice}' of step '{name}'"
     hint = f"The gate stays open. Answer again with data that fits: {compact(forms[choice])[:2000]}"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
-    return _unfit(data, "The data") or _mismatch(forms[choice], data, fault, SEMANTICS_VERSION)
+    return _unfit(data, "The data") or _mismatch(forms[choice], data, fault)
 
 
 def reason_of(given: str, secrets: Redactor) -> str:
@@ -95,31 +92,31 @@ def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
     return Diagnostic(Code.SECRET_RECORDED, message, "Rotate it, and purge the run.", "warn")
 
 
-def judge_input(step: Step, value: Json, hint: str, semantics: int) -> Diagnostic | None:
+def judge_input(step: Step, value: Json, hint: str) -> Diagnostic | None:
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, f"Invalid input for step '{step.name}'", hint)
-    return _mismatch(step.input_schema, value, fault, semantics)
+    return _mismatch(step.input_schema, value, fault)
 
 
-def judge_output(step: Step, value: Json, hint: str, semantics: int) -> Diagnostic | None:
+def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
     fault = Diagnostic(
         Code.VALIDATION_OUTPUT_SCHEMA, f"Invalid output for step '{step.name}'", hint
     )
-    return _mismatch(step.output_schema, value, fault, semantics)
+    return _mismatch(step.output_schema, value, fault)
 
 
 def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
     """Params as a caller gives them, who may leave out those with a default."""
     filled = with_defaults(plan.params_schema, params)
-    return judge_recorded_params(plan, filled, SEMANTICS_VERSION)
+    return judge_recorded_params(plan, filled)
 
 
-def judge_recorded_params(plan: Plan, params: Json, semantics: int) -> Diagnostic | None:
+def judge_recorded_params(plan: Plan, params: Json) -> Diagnostic | None:
     schema = plan.params_schema
     if schema is None and plan.required_params:
         schema = {"required": list(plan.required_params)}
     message = f"Invalid params for workflow '{plan.id}'"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
-    return _unfit(params, "The run's params") or _mismatch(schema, params, fault, semantics)
+    return _unfit(params, "The run's params") or _mismatch(schema, params, fault)
 
 
 def misspelt_params(plan: Plan, given: JsonObject) -> Iterator[Diagnostic]:
@@ -148,9 +145,9 @@ def _unfit(value: Json, what: str) -> Diagnostic | None:
     )
 
 
-def _mismatch(schema: Json, value: Json, fault: Diagnostic, semantics: int) -> Diagnostic | None:
+def _mismatch(schema: Json, value: Json, fault: Diagnostic) -> Diagnostic | None:
     """The fault with each violation added, if there are any."""
-    found = [] if schema is None else violations(schema, value, first_rules=semantics == 1)
+    found = [] if schema is None else violations(schema, value)
     if not found:
         return None
     return replace(

@@ -183,7 +183,6 @@ class Driver:
                 self._actor,
                 self._redactor,
                 options.is_draining,
-                run.start.semantics_version,
             )
             for work in list(islice(due, count))
         ]

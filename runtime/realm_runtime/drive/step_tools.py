@@ -100,7 +100,6 @@ class StepTools:
                 actor,
                 run.redactor,
                 bool,
-                run.start.semantics_version,
             )
             try:
                 with heartbeat(engine, run.run_id, lambda: [fence]):

@@ -150,7 +150,7 @@ class Engine(Listing):
                 if source.marks.found_in(params):
                     hidden = [*hidden, *source.marks.variables]
         given, params = params, with_defaults(plan.params_schema, params)
-        if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
+        if refusal := judge_recorded_params(plan, params):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
         doubts = [*filter(None, [exposed]), *misspelt_params(plan, given)]

@@ -62,8 +62,8 @@ def submit(
         work = find_work(run.plan, step)
         secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
         altered = hidden_in_prompt(run, work, secrets)
-    settings, semantics = run.plan.steps[work.step], run.start.semantics_version
-    verdict = judge_answer(settings, answer, secrets, trace, noted, semantics)
+    settings = run.plan.steps[work.step]
+    verdict = judge_answer(settings, answer, secrets, trace, noted)
     if not verdict.refusal and (blank := first_blank(answer)):
         verdict = _unfilled(work, verdict.answer, blank, secrets)
     if settings.check and not verdict.refusal:
@@ -223,16 +223,15 @@ def settle(
     """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
     view = engine.view(engine.resolve(run_id))
     work = find_work(view.plan, step)
-    if refusal := judge_word(
-        view.plan.steps[work.step], output, failure, view.start.semantics_version
-    ):
+    if refusal := judge_word(view.plan.steps[work.step], output, failure):
         raise RealmError(view.redactor.diagnostic(refusal))
     verdict = do.Verdict(thaw(output))
     if view.plan.steps[work.step].check and failure is None:
         verdict = _checked(engine, view.run_id, work, verdict, partial(_why_not_begun, work=work))
         if verdict.refusal:
             raise RealmError(verdict.refusal)
-    exposed = exposure(view.redactor, [output, failure], f"The word on step '{work}'")
+    exposed = exposure(view.redactor, output, f"The word on step '{work}'")
+    failure = failure and view.redactor.text(failure)  # Later steps can read it.
 
     def commands(edit: Edit) -> Iterable[do.Command]:
         end = edit.run.settled.get(work)

@@ -20,7 +20,7 @@ Basis: TypeAlias = tuple[tuple[str, str], ...]
 UNKNOWN_CODE = "$objects"
 """In `looked_at`: the code was not that of the project's files, so it cannot be compared."""
 DEFINITION = "its definition"
-_OF_THE_LIST = ("for_each", "where", "max_items", "on_item_failure")
+_OF_THE_LIST = ("for_each", "where", "max_items", "on_item_failure", "max_failures")
 _ONLY_WHETHER = (*_OF_THE_LIST, "when", "preconditions", "trigger_rule", "round", "gate_message")
 
 

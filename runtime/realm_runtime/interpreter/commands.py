@@ -118,7 +118,7 @@ class Respond:
 class Expire:
     """End this step's wait, if its time has come."""
 
-    step: str
+    work: Work
 
 
 @dataclass(frozen=True, slots=True)

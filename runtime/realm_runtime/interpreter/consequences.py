@@ -1,95 +1,129 @@
 """What follows from a state with nobody asking: skips, guards, and the end of the run."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from realm_grammar.conditions import compiled, holds, value_of
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.deciding import combined
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, paths_in
-from realm_grammar.values import thaw
+from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter import loops
+from realm_runtime.interpreter import loops, setbacks
+from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import Work, key_of
-from realm_runtime.interpreter.scope import (
-    condition_roots,
-    false_among,
-    undecidable,
-    why_no_outputs,
-)
+from realm_runtime.interpreter.gates import asked_first
+from realm_runtime.interpreter.maps import result_of
+from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.state import RunState
 
+REFUSED = "refused"
 CANCELLED = "cancelled_by_abort"
 GATE_CANCELLED = "gate_cancelled_by_abort"
 
 
-def consequence(run: RunState) -> ev.Event | None:
+def consequence(run: RunState, at: int) -> ev.Event | None:
     """The next event that must happen. The caller folds it and asks again."""
     if run.ending:
         return None
     if run.halt:
         return _cancel_next(run, run.halt) or _halted(run.halt)
     if run.due:
-        return _decide(run, next(iter(run.due)))
+        return decision_on(run, next(iter(run.due)), at)
     if run.ready or run.claims or run.waits or run.blocked:
         return None
     return _ending(run)
 
 
-def _decide(run: RunState, work: Work) -> ev.Event:
+def decision_on(run: RunState, work: Work, at: int) -> ev.Event:
+    """Of work that is due. What cannot be worked out fails it."""
+    try:
+        return _decide(run, work, at)
+    except RealmError as error:
+        return ev.StepFailed(**key_of(work), error=replace(error.diagnostic, step=None).to_json())
+
+
+def _decide(run: RunState, work: Work, at: int) -> ev.Event:
     name, step = work.step, run.plan.steps[work.step]
-    if name in run.fan_outs and work.element is None:
+    if name in run.fan_outs and (work.element is None or _is_too_late(run, work)):
         return loops.gathered(run, name)
-    if step.execution == "join" and not (step.round and not step.round.number):
+    if step.execution == "join" and not step.is_entry:
         return loops.joined(run, work)
     if not loops.is_needed(run, name):
         return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
-    if not run.rule_holds(name):
-        return _unsatisfiable(run, name)
-    if failed := undecidable(run, work, (*step.when, *step.preconditions, *step.abort_unless)):
-        return failed
+    if gate := setbacks.stopping_refusal(run, name):
+        return _refused(run, work, gate)
+    if not setbacks.rule_allows(run, name):
+        return _unsatisfiable(run, work)
+    if work.element is not None:
+        return asked_first(run, work, at)
     if text := false_among(run, work, step.when):
         reason, details = f"{text} is false", {"expression": text}
         return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
     if text := false_among(run, work, step.preconditions):
-        message = f"Step '{name}' is blocked: its precondition {text} is false."
-        hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
-        blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=name)
-        return ev.StepBlocked(step=name, error=blocked.to_json())
+        return _blocked(run, work, text)
     if step.execution == "join":
         return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
     if step.execution == "guard":
         return _guard(run, name)
     if step.wait:
         return ev.WaitBegan(step=name)
-    return loops.expanded(run, name) if step.for_each else ev.StepReady(step=name)
+    if step.for_each:
+        return loops.expanded(run, name)
+    return asked_first(run, work, at) if run.must_ask(work) else ev.StepReady(step=name)
 
 
-def _unsatisfiable(run: RunState, name: str) -> ev.StepSkipped:
-    step = run.plan.steps[name]
-    endings = {other: run.status(other) for other in run.plan.awaited(Work(name))}
-    telling = [item for item in endings.items() if item[1] != "completed"] or list(endings.items())
-    named = ", ".join(f"'{other}' {status}" for other, status in telling[:5])
-    reason, details = f"{step.trigger_rule} does not hold: {named}", {"rule": step.trigger_rule}
+def _is_too_late(run: RunState, element: Work) -> bool:
+    """Whether another element has failed the step before this one was asked about."""
+    return run.must_ask(element) and run.fan_outs[element.step].tolerated < 0
+
+
+def _refusal_at(run: RunState, gate: str) -> str:
+    return f"'{gate}' was answered with '{run.settled[Work(gate)].output['choice']}'"
+
+
+def _refused(run: RunState, work: Work, gate: str) -> ev.StepSkipped:
+    reason, details = _refusal_at(run, gate), {"gate": gate}
+    return ev.StepSkipped(**key_of(work), kind=REFUSED, reason=reason, details=details)
+
+
+def _blocked(run: RunState, work: Work, precondition: str) -> ev.Event:
+    if refusals := setbacks.reaching(run, work.step).refusals:
+        return _refused(run, work, min(refusals))
+    message = f"Step '{work}' is blocked: its precondition {precondition} is false."
+    hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
+    blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=work.step)
+    return ev.StepBlocked(step=work.step, error=blocked.to_json())
+
+
+def _unsatisfiable(run: RunState, work: Work) -> ev.StepSkipped:
+    rule = run.plan.steps[work.step].trigger_rule
+    endings = {other: run.status(other) for other in run.plan.awaited(Work(work.step))}
+    telling = {other: status for other, status in endings.items() if status != "completed"}
+    if not telling or rule in ("none_failed", "one_success"):
+        telling |= dict.fromkeys(sorted(setbacks.reaching(run, work.step).failures), "failed")
+    named = ", ".join(f"'{name}' {status}" for name, status in [*(telling or endings).items()][:5])
+    reason, details = f"{rule} does not hold: {named}", {"rule": rule}
     return ev.StepSkipped(
-        step=name, kind="trigger_rule_unsatisfiable", reason=reason, details=details
+        **key_of(work), kind="trigger_rule_unsatisfiable", reason=reason, details=details
     )
+
+
+def _as_tested(text: str, data: Mapping[str, Json]) -> JsonObject:
+    tree = compiled(text)
+    value = value_of(next(paths_in(tree)), data)
+    return {
+        "condition": text,
+        "resolved_value": None if value is MISSING else thaw(value),
+        "passed": bool(combined(tree, lambda node: holds(node, data))),
+    }
 
 
 def _guard(run: RunState, name: str) -> ev.Event:
     step, data = run.plan.steps[name], condition_roots(run, Work(name))
-    missing: list[str] = []
-    conditions = []
-    for text in step.abort_unless:
-        tree = compiled(text)
-        value = value_of(next(paths_in(tree)), data)
-        shown = None if value is MISSING else thaw(value)
-        conditions.append(
-            {"condition": text, "resolved_value": shown, "passed": holds(tree, data, missing)}
-        )
-    if missing:
-        message = f"Guard '{name}' cannot be decided: {missing[0]} has no value."
-        hint = "Make the step before it require that value, or test it with '!= null' first."
-        error = Diagnostic(Code.GUARD_RESOLUTION_ERROR, message, hint, step=name)
-        return ev.StepFailed(step=name, error=error.to_json())
-    broken = next((each["condition"] for each in conditions if not each["passed"]), None)
+    broken = false_among(run, Work(name), step.abort_unless)
+    conditions = [_as_tested(text, data) for text in step.abort_unless]
     if broken is None:
         return ev.StepCompleted(step=name, output={"conditions": conditions})
     said = {"abort_message": step.abort_message} if step.abort_message else {}
@@ -116,9 +150,9 @@ def _cancel_next(run: RunState, halt: ev.StepSkipped | ev.StepFailed) -> ev.Step
     if not run.due:
         return None
     work = next(iter(run.due))
-    if work.element is not None or run.rule_holds(work.step):
+    if work.element is not None or setbacks.rule_allows(run, work.step):
         return ev.StepSkipped(**key_of(work), kind=CANCELLED, reason=reason)
-    return _unsatisfiable(run, work.step)
+    return _unsatisfiable(run, work)
 
 
 def _halted(halt: ev.StepSkipped | ev.StepFailed) -> ev.RunEnded:
@@ -136,9 +170,14 @@ def _ending(run: RunState) -> ev.RunEnded:
     if (name := run.culprit()) and (failure := run.unrecovered_failure(name)):
         reason = f"Step '{name}' failed: {failure.error['message']}"
         return ev.RunEnded(phase="failed", arm="step_failure", reason=reason)
-    if run.start.semantics_version > 1 and (why := why_no_outputs(run)):
-        reason = f"The workflow's 'outputs' cannot be made. {why}. Put less into them."
-        return ev.RunEnded(phase="failed", arm="outputs_too_large", reason=reason)
+    if gate := setbacks.unhandled_refusal(run):
+        reason = f"Refused: {_refusal_at(run, gate)}."
+        return ev.RunEnded(phase="aborted", arm="gate_refused", reason=reason, step=gate)
+    try:
+        result_of(run)
+    except RealmError as error:
+        arm = "outputs_too_large" if error.code == Code.INPUT_TOO_LARGE else "outputs_incomplete"
+        return ev.RunEnded(phase="failed", arm=arm, reason=str(error))
     arm = "complete"
     by: str | None = None
     match next((e.event for e in reversed(run.settled.values()) if e.status != "skipped"), None):

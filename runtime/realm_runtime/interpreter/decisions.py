@@ -43,8 +43,8 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return [released] if retries.is_repeatable(run.plan.steps[work.step]) else []
         case do.Respond():
             return gates.responded(run, command)
-        case do.Expire(step):
-            return gates.expired(run, step, at)
+        case do.Expire(work):
+            return gates.expired(run, work, at)
         case do.Reclaim():
             return operations.reclaimed(run, command)
         case do.Abandon():

@@ -8,7 +8,16 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Answer, Command, Expire, Lapse, Report, Settle, Take
 from realm_runtime.interpreter.consequences import consequence
 from realm_runtime.interpreter.decisions import decide
-from realm_runtime.interpreter.events import Entry, Event, Interrupted, Work, WorkEvent
+from realm_runtime.interpreter.events import (
+    Entry,
+    Event,
+    Interrupted,
+    StepFailed,
+    Work,
+    WorkEvent,
+    key_of,
+)
+from realm_runtime.interpreter.prompts import gap_in_prompt
 from realm_runtime.interpreter.state import RunState
 
 
@@ -49,16 +58,26 @@ class Edit:
         return self.entries[known:]
 
     def follow_consequences(self) -> None:
-        while event := consequence(self.run):
+        while event := self._failed_prompt() or consequence(self.run, self.at):
             self._fold(event)
+
+    def _failed_prompt(self) -> StepFailed | None:
+        """It is looked for only once nothing else is due, as a halt may cancel the work."""
+        run = self.run
+        while run.unrendered and not (run.due or run.halt):
+            work, _ = run.unrendered.popitem(last=False)
+            if gap := gap_in_prompt(run, work, self.at):
+                return StepFailed(**key_of(work), error=gap.to_json())
+        return None
 
     def catch_up_with_time(self) -> None:
         """Free the work of drivers that have died or gone silent, and end waits that are due."""
+        self.follow_consequences()
         for work, claim in list(self.run.claims.items()):
             if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
         while (alarm := self.run.next_alarm) and alarm[0] <= self.at:
-            self.do(Expire(alarm[1].step))
+            self.do(Expire(alarm[1]))
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):

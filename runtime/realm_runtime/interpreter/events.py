@@ -17,8 +17,8 @@ from realm_grammar.values import Json, JsonObject
 
 FORMAT_VERSION = 1
 """How events are written."""
-SEMANTICS_VERSION = 2
-"""The rules by which they were decided. From 2, `outputs` past its limit fails the run."""
+SEMANTICS_VERSION = 3
+"""The rules under which a run began. An open run always goes on under the latest."""
 
 FinalPhase: TypeAlias = Literal["completed", "failed", "aborted", "abandoned"]
 Phase: TypeAlias = Literal["running", "gate_waiting"] | FinalPhase
@@ -285,6 +285,17 @@ class GateOpened(Produced):
 
 
 @_event
+class StepHeld(WorkEvent):
+    """The step has done nothing, and begins once its gate's answer allows that."""
+
+    gate_id: str
+    args: JsonObject
+    """What it is to be called with."""
+    message: str | None = None
+    expires_at: int | None = None
+
+
+@_event
 class GateAnswered(WorkEvent):
     gate_id: str
     choice: str
@@ -461,7 +472,7 @@ class Cleared(Note):
 Move: TypeAlias = (
     StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
     | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
-    | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered
+    | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered | StepHeld
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 

@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
 
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
-from realm_grammar.values import why_unstorable
+from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold, Respond
-from realm_runtime.interpreter.scope import moment, passed_through, roots
+from realm_runtime.interpreter.maps import input_of, passed_through
+from realm_runtime.interpreter.scope import element_of, moment, roots
 from realm_runtime.interpreter.state import Gate, RunState
 
 _LONGEST_NOTE_BYTES = 2**20
@@ -19,30 +20,50 @@ _LONGEST_NOTE_BYTES = 2**20
 
 def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Produced | Diagnostic:
     step = run.plan.steps[done.step]
-    if step.gate is None:
+    if step.gate is None or step.gate.before:
         return done
-    text = step.gate.message or step.prompt
-    problems: tuple[str, ...] = ()
+    question = _question(run, done.work, step.gate.message or step.prompt, done.output, at)
+    if isinstance(question, Diagnostic):
+        return question
+    own = {field.name: getattr(done, field.name) for field in fields(done)}
+    return ev.GateOpened(**own, **question)
+
+
+def asked_first(run: RunState, work: ev.Work, at: int) -> ev.StepHeld:
+    """Nobody is asked about a call that could not be made. Raises RealmError."""
+    step = run.plan.steps[work.step]
+    assert step.gate
+    is_auto = step.execution == "auto"
+    args = input_of(run, work) if is_auto else {}
+    text = step.gate.message or (step.prompt if is_auto else None)
+    if not args and (element := element_of(run, work)):
+        args = {"item": element["item"]}
+    question = _question(run, work, text, None, at)
+    if isinstance(question, Diagnostic):
+        raise RealmError(question)
+    return ev.StepHeld(**ev.key_of(work), args=args, **question)
+
+
+def _question(
+    run: RunState, work: ev.Work, text: str | None, output: Json, at: int
+) -> JsonObject | Diagnostic:
+    """The fields that every event which opens a step's gate has."""
+    gate, problems = run.plan.steps[work.step].gate, tuple[str, ...]()
     try:
         if text is not None:
-            rendered = render(text, roots(run, done.work, done.output), now=moment(at))
-            text, problems = rendered.text, rendered.problems if step.gate.message else ()
+            rendered = render(text, roots(run, work, output), now=moment(at))
+            text, problems = rendered.text, rendered.problems
     except RenderLimit as limit:
         problems = (str(limit),)
     if problems:
         return Diagnostic(
             Code.GATE_MESSAGE_UNRESOLVABLE,
-            f"The gate of step '{done.step}' stays shut, as its message has a gap: {problems[0]}.",
+            f"The gate of step '{work}' stays shut, as its message has a gap: {problems[0]}.",
             "Give that expression a 'default', or make the schema require the value.",
-            step=done.step,
+            step=work.step,
         )
-    timeout = step.gate.timeout_seconds
-    return ev.GateOpened(
-        **{field.name: getattr(done, field.name) for field in fields(done)},
-        gate_id=_gate_id(run),
-        message=text,
-        expires_at=at + timeout * 1000 if timeout else None,
-    )
+    expires_at = at + gate.timeout_seconds * 1000 if gate and gate.timeout_seconds else None
+    return {"gate_id": _gate_id(run), "message": text, "expires_at": expires_at}
 
 
 def held(run: RunState, command: Hold) -> ev.CallHeld:
@@ -67,19 +88,17 @@ def is_overdue(gate: Gate, at: int) -> bool:
     return gate.expires_at is not None and at >= gate.expires_at
 
 
-def expired(run: RunState, name: str, at: int) -> Sequence[ev.Event]:
-    gate, until = run.open_gates.get(ev.Work(name)), run.waits.get(ev.Work(name))
+def expired(run: RunState, work: ev.Work, at: int) -> Sequence[ev.Event]:
+    gate, until, key = run.open_gates.get(work), run.waits.get(work), ev.key_of(work)
     if until is None or at < until:
         return []
     if not gate:
-        return [ev.StepCompleted(step=name, output=passed_through(run, ev.Work(name)))]
+        return [ev.StepCompleted(**key, output=passed_through(run, work))]
     settings = gate.settings
     if settings.on_expiry == "settle_default" and settings.default_choice is not None:
-        return [
-            ev.GateAnswered(step=name, gate_id=gate.opened.gate_id, choice=settings.default_choice)
-        ]
+        return [ev.GateAnswered(**key, gate_id=gate.opened.gate_id, choice=settings.default_choice)]
     reason = f"nobody answered its gate within {settings.timeout_seconds} seconds"
-    return [ev.StepSkipped(step=name, kind="gate_expired", reason=reason, aborts=True)]
+    return [ev.StepSkipped(**key, kind="gate_expired", reason=reason, aborts=True)]
 
 
 def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnostic:
@@ -112,7 +131,7 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
         ]
     return [
         ev.GateAnswered(
-            step=name,
+            **ev.key_of(work),
             gate_id=command.gate_id,
             choice=command.choice,
             note=command.note or None,

@@ -3,7 +3,6 @@
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
@@ -70,8 +69,7 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
             "it has no such element" if work.element is not None else "answer each of its elements"
         )
     if work in run.blocked:
-        text = false_among(run, work, step.preconditions)
-        return f"its precondition {text} is false" if text else "it is blocked"
+        return str(run.blocked[work]["message"]).partition(": ")[2].rstrip(".") or "it is blocked"
     if step.execution == "finalizer":
         return "it is a finalizer, and its turn has not come"
     waiting = ", ".join(f"'{name}'" for name in step.depends_on if not run.status(name))

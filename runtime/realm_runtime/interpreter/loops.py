@@ -1,53 +1,76 @@
-"""Scopes: which elements a list has, whether a scope runs, and what closes it."""
+"""Scopes: which elements a list has, whether a scope runs, and what closes it.
 
-from realm_compiler.names import WITH, Scope, Work, join_of, own_name, scopes_of
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import TooLarge
+Each decision raises RealmError for what fails its step.
+"""
+
+from realm_compiler.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
+from realm_compiler.plan import Step
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ELEMENT_STEPS
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import key_of
-from realm_runtime.interpreter.scope import false_among, list_of, outputs_in, undecidable
-from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.maps import outputs_in
+from realm_runtime.interpreter.scope import list_of
+from realm_runtime.interpreter.setbacks import refusals_within
+from realm_runtime.interpreter.state import RunState, Settlement
 
 
 def expanded(run: RunState, name: str) -> ev.Event:
     step, items = run.plan.steps[name], list_of(run, name)
     if not isinstance(items, list):
         hint = "Make the step before it require that list."
-        return _failed(name, Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
-    for index in range(len(items)):
-        if failed := undecidable(run, Work(name, index), step.where):
-            return failed
+        raise _failure(Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
     kept = [n for n in range(len(items)) if not false_among(run, Work(name, n), step.where)]
     if len(kept) > step.max_items:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
-        return _failed(name, Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")
+        raise _failure(Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")
     size = len(run.plan.scheduled(Work(name, 0))) * len(kept) if step.execution == "join" else 0
     if size and size + len(run.scheduled) > MAX_ELEMENT_STEPS:
         message = f"With its elements, the run would pass the limit of {MAX_ELEMENT_STEPS:,} steps."
-        return _failed(name, Code.FOR_EACH_TOO_MANY, message, "Split the list over several runs.")
+        raise _failure(Code.FOR_EACH_TOO_MANY, message, "Split the list over several runs.")
     return ev.StepExpanded(step=name, indexes=kept)
 
 
 def gathered(run: RunState, name: str) -> ev.Event:
-    """Called when every element has settled, or when one has failed the step and others wait."""
+    """Called when every element has settled, or when too many have failed and others wait."""
     if unstarted := run.next_unstarted(name):
         reason = "another element failed"
         return ev.StepSkipped(**key_of(unstarted), kind="element_failed", reason=reason)
+    step = run.plan.steps[name]
     ends = [run.settled[Work(name, index)] for index in run.fan_outs[name].indexes]
     failures = [
         {"index": end.event.index, "error": end.event.error["message"]}
         for end in ends
         if isinstance(end.event, ev.StepFailed)
     ]
-    if failures and run.plan.steps[name].on_item_failure == "fail":
-        message = f"Element {Work(name, failures[0]['index'])} failed: {failures[0]['error']}"
-        hint = "To go on past a failed element, set 'on_item_failure: continue'."
-        return _failed(name, Code.FOR_EACH_ELEMENT_FAILED, message, hint)
-    output = {"results": [end.output for end in ends], "failures": failures}
+    if len(failures) > step.tolerated_failures(len(ends)):
+        raise _too_many_failed(step, failures, len(ends))
+    output: JsonObject = {"results": [_result(run, end) for end in ends], "failures": failures}
+    if run.plan.readers.has_gate_within(name):
+        output["refused"] = [end.event.index for end in ends if end.setbacks.refusals]
     return ev.StepCompleted(step=name, output=output)
+
+
+def _too_many_failed(step: Step, failures: list[JsonObject], elements: int) -> RealmError:
+    message = f"Element {Work(step.name, failures[0]['index'])} failed: {failures[0]['error']}"
+    hint = "To go on past a failed element, set 'on_item_failure: continue'."
+    if step.on_item_failure == "continue":
+        limit = "" if len(failures) == elements else f", and max_failures is {step.max_failures}"
+        message = f"{len(failures)} of {elements} elements failed{limit}. {message}"
+        hint = "Mend the cause, then resume the run. Completed elements are kept."
+    return _failure(Code.FOR_EACH_ELEMENT_FAILED, message, hint)
+
+
+def _result(run: RunState, end: Settlement) -> Json:
+    """A refused element has none, unless its group's `outputs` tell the choice."""
+    if refusals := end.setbacks.refusals:
+        given_out = run.plan.readers.given_out_by(run.plan.steps[end.event.step])
+        if not given_out.issuperset(map(unnumbered, refusals)):
+            return None
+    return end.output
 
 
 def is_needed(run: RunState, name: str) -> bool:
@@ -77,17 +100,34 @@ def joined(run: RunState, work: Work) -> ev.Event:
     if failure := next(filter(None, map(run.unrecovered_failure, members)), None):
         message = f"Step '{failure.step}' failed: {failure.error['message']}"
         return ev.StepFailed(**key, error=failure.error | {"message": message})
-    if failed := undecidable(run, work, step.until):
-        return failed
     outputs = {
         own_name(member): run.settled[Work(member)].output
         for member in members
-        if run.status(member) == "completed" and own_name(member) != WITH
+        if run.settled[Work(member)].has_output and own_name(member) != WITH
     }
     if step.round:
-        converged = bool(step.until) and not false_among(run, work, step.until)
-        outputs |= {"rounds": step.round.number, "converged": converged}
+        outputs |= {"rounds": step.round.number, "converged": _has_converged(run, work)}
     return _with_outputs(run, work, outputs)
+
+
+def _has_converged(run: RunState, work: Work) -> bool:
+    step, refusals = run.plan.steps[work.step], refusals_within(run, work)
+    if not step.until:
+        return False
+    try:
+        if not (text := false_among(run, work, step.until)):
+            return True
+    except RealmError:
+        if refusals:  # The step that `until` reads was skipped for it.
+            return False
+        raise
+    is_last = not step.is_scaffolding
+    if is_last and not (refusals - run.handled or run.plan.readers.is_convergence_read(step.name)):
+        assert step.round
+        message = f"Its 'until' held in none of its {step.round.number} rounds: {text} is false."
+        hint = f"Raise 'max'. To go on anyway, test '{own_name(step.name)}.converged' after it."
+        raise _failure(Code.REPEAT_NOT_CONVERGED, message, hint)
+    return False
 
 
 def _with_outputs(run: RunState, work: Work, by_name: JsonObject) -> ev.Event:
@@ -95,16 +135,11 @@ def _with_outputs(run: RunState, work: Work, by_name: JsonObject) -> ev.Event:
     if step.outputs is None:
         return ev.StepCompleted(**key_of(work), output=by_name)
     rounds = {key: by_name[key] for key in ("rounds", "converged") if step.round}
-    gaps: list[str] = []
-    try:
-        outputs = outputs_in(run, Scope(work.step, rounds.get("rounds"), work.element), gaps)
-    except TooLarge as limit:
-        message, hint = f"Its 'outputs' cannot be made. {limit}.", "Put less into them."
-        error = Diagnostic(Code.INPUT_TOO_LARGE, message, hint)
-        return ev.StepFailed(**key_of(work), error=error.to_json())
-    left_out = [f"Part of its outputs was left out: {gap}" for gap in gaps]
-    return ev.StepCompleted(**key_of(work), output=outputs | rounds, warnings=left_out or None)
+    is_refused = any(run.settled[Work(name)].setbacks.refusals for name in run.plan.awaited(work))
+    scope = Scope(work.step, rounds.get("rounds"), work.element)
+    outputs = outputs_in(run, scope, "omit" if is_refused else "fail")
+    return ev.StepCompleted(**key_of(work), output=outputs | rounds)
 
 
-def _failed(name: str, code: Code, message: str, hint: str) -> ev.StepFailed:
-    return ev.StepFailed(step=name, error=Diagnostic(code, message, hint).to_json())
+def _failure(code: Code, message: str, hint: str) -> RealmError:
+    return RealmError(Diagnostic(code, message, hint))

@@ -83,7 +83,7 @@ def _is_undone_by(run: RunState, work: Work, named: str) -> bool:
     if run.is_sealed(work):
         return False
     if run.plan.outermost(work.step) == resumed_from:
-        return end.status != "completed" and not _stays_failed(run, work, named)
+        return not end.has_output and not _stays_failed(run, work, named)
     if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
         return False
     was_cut_short = end.event.kind in (CANCELLED, GATE_CANCELLED)
@@ -96,8 +96,6 @@ def _is_undone_by(run: RunState, work: Work, named: str) -> bool:
 
 def _stays_failed(run: RunState, work: Work, named: str) -> bool:
     """In a group, as outside one: what was made good, and what may have acted and is not named."""
-    if run.start.semantics_version == 1:
-        return False
     around, meant = (
         [name, *(scope.group for scope in run.plan.scopes(name))] for name in (work.step, named)
     )

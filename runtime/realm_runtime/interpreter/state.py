@@ -1,9 +1,9 @@
 """A run's state: the fold of its events. Folding one costs the same however long the run is."""
 
 import heapq
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import assert_never, cast
 
@@ -11,9 +11,11 @@ from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.events import Actor, Entry, Phase, Work
 from realm_runtime.interpreter.marks import Marks
-from realm_runtime.interpreter.scheduling import Status, finalizers_for, rule_holds
+from realm_runtime.interpreter.scheduling import Status, finalizers_for
+from realm_runtime.interpreter.setbacks import Setbacks
 
 _OF_CALLS = (ev.ToolCalled, ev.ToolReturned, ev.CallWithdrawn)
 
@@ -33,13 +35,20 @@ class Settlement:
     defaulted: bool = False
     may_have_acted: bool = False
     """Of a failure: running it again could repeat an effect."""
+    is_refused: bool = False
+    """Its gate was answered with a refusal. If that was asked first, the step is skipped."""
+    setbacks: Setbacks = setbacks.NONE
+
+    @property
+    def has_output(self) -> bool:
+        return self.status == "completed" or self.is_refused
 
 
 @dataclass(slots=True)
 class Gate:
-    """A question to a person, about a step's output or about a call."""
+    """A question to a person, about a step, its output or a call."""
 
-    opened: ev.GateOpened | ev.CallHeld
+    opened: ev.GateOpened | ev.StepHeld | ev.CallHeld
     opened_at: int
     settings: GateSettings
     answer: ev.GateAnswered | ev.CallAnswered | None = None
@@ -49,14 +58,15 @@ class Gate:
 
     @property
     def expires_at(self) -> int | None:
-        return self.opened.expires_at if isinstance(self.opened, ev.GateOpened) else None
+        return None if isinstance(self.opened, ev.CallHeld) else self.opened.expires_at
 
 
 @dataclass(slots=True)
 class FanOut:
     indexes: list[int]
     unsettled: int
-    is_failing: bool = False
+    tolerated: int
+    """How many more elements may fail."""
     unbegun: dict[int, None] = field(default_factory=dict)
     """Of a group: the elements in which nobody has done anything yet."""
 
@@ -83,6 +93,12 @@ class RunState:
         """Steps at a gate or a timer, with the time at which that ends by itself, if it does."""
         self.settled: dict[Work, Settlement] = {}
 
+        self.unrendered: OrderedDict[Work, None] = OrderedDict()
+        """Ready agent work whose prompt this process has not yet looked at for gaps."""
+        self.has_setbacks = False
+        self.handled: set[str] = set()
+        """The steps whose failure or refusal another has dealt with."""
+        self.confirmed: dict[Work, ev.GateAnswered] = {}
         self.settled_steps = 0
         self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
@@ -114,6 +130,8 @@ class RunState:
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
         self._unsettled_dependencies: dict[Work, int] = {}
+        self._outdated: set[str] = set()
+        """Steps that a resume kept, whose followers wait until the work before them is redone."""
         self._alarms: list[tuple[int, Work]] = []
         self._schedule(map(Work, plan.scheduled()))
 
@@ -161,23 +179,10 @@ class RunState:
         ]
 
     def unrecovered_failure(self, name: str) -> ev.StepFailed | None:
-        """A failure is made good by any step that depends directly on it and completes."""
         end = self.settled.get(Work(name))
-        if not (end and isinstance(end.event, ev.StepFailed)):
-            return None
-        return None if any(map(self._has_done_work, self.plan.waiting_for(name))) else end.event
-
-    def _has_done_work(self, work: Work) -> bool:
-        """A group that was opened has, once one of its own steps has completed."""
-        end, round = self.settled.get(work), self.plan.steps[work.step].round
-        if not (end and end.status == "completed"):
-            return False
-        if not (round and round.entry == work.step and self.start.semantics_version > 1):
-            return True
-        inside = (f"{round.group}.", f"{round.group}[")
-        done = (w.step for w, end in self.settled.items() if end.status == "completed")
-        steps = (self.plan.steps[name] for name in done if name.startswith(inside))
-        return any(not (step.execution == "join" or step.is_scaffolding) for step in steps)
+        if end and isinstance(end.event, ev.StepFailed) and name not in self.handled:
+            return end.event
+        return None
 
     def is_sealed(self, work: Work) -> bool:
         """Whether an element or a group around it has completed, so that no resume reopens it."""
@@ -195,10 +200,12 @@ class RunState:
 
     def next_unstarted(self, name: str) -> Work | None:
         """An element that need no longer run, because another has failed its step."""
-        if not (fan_out := self.fan_outs[name]).is_failing:
+        if (fan_out := self.fan_outs[name]).tolerated >= 0:
             return None
         unbegun = (Work(name, index) for index in fan_out.unbegun)
-        return next(chain(unbegun, (work for work in self.ready if work.step == name)), None)
+        held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
+        waiting = chain(self.ready, held, (work for work in self.due if work.element is not None))
+        return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
 
     @property
     def steps_reached(self) -> int:
@@ -209,10 +216,6 @@ class RunState:
         return sum(
             not isinstance(e, ev.StepSkipped) or e.aborts or e.kind == "when_false" for e in ends
         )
-
-    def rule_holds(self, name: str) -> bool:
-        step = self.plan.steps[name]
-        return rule_holds(step.trigger_rule, list(map(self.status, self.plan.awaited(Work(name)))))
 
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -283,14 +286,14 @@ class RunState:
                     self.fan_outs[scope.group].unbegun.pop(scope.element, None)
         match event:
             case ev.StepClaimed():
-                del self.ready[work]
+                self._lift(work)
                 self.claims[work] = Claim(entry.seq, event.actor, entry.at)
                 self.begun.add(work)
-                self.stops.pop(work, None)
-                self.not_before.pop(work, None)
                 self.first_claimed_at.setdefault(work, entry.at)
             case ev.StepCompleted():
-                self._settle(Settlement("completed", event, event.output, event.defaulted))
+                answer = self.confirmed.get(work)
+                output = answer.said | event.output if answer else event.output
+                self._settle(Settlement("completed", event, output, event.defaulted))
             case ev.StepReady():
                 self._lift(work)
                 self._offer(work)
@@ -303,7 +306,7 @@ class RunState:
                 claim = self.claims.pop(work)
                 if event.cause == "cancelled":
                     self.cut_off[work] = claim
-                self.ready[work] = None
+                self._queue(work)
                 self.first_claimed_at.pop(work, None)
                 if event.error:
                     self.stops[work] = event
@@ -316,14 +319,14 @@ class RunState:
                 self._forget_conversation(work)
             case ev.AttemptFailed():
                 del self.claims[work]
-                self.ready[work] = None
+                self._queue(work)
                 self.failed_attempts[work] += 1
                 self.not_before[work] = event.retry_at
             case ev.AnswerRefused():
                 self.rejections[work] += 1
             case ev.TraceAppended():
                 self.traces.setdefault(work, []).extend(event.entries)
-            case ev.GateOpened():
+            case ev.GateOpened() | ev.StepHeld():
                 self._open(Gate(event, entry.at, self.plan.steps[work.step].gate or GateSettings()))
             case ev.CallHeld():
                 self.held_calls[work] = Gate(event, entry.at, GateSettings())
@@ -331,15 +334,11 @@ class RunState:
             case ev.CallAnswered():
                 self._answer(event)
                 self._lift(work)
-                self.ready[work] = None
+                self._queue(work)
             case ev.WaitBegan():
                 self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
             case ev.GateAnswered():
-                opened = self._answer(event).opened
-                assert isinstance(opened, ev.GateOpened)
-                self._settle(
-                    Settlement("completed", event, opened.output | event.said, opened.defaulted)
-                )
+                self._close(self._answer(event), event)
             case ev.StepFailed():
                 kind = self.plan.steps[work.step].execution
                 if kind == "guard":
@@ -360,7 +359,34 @@ class RunState:
         if claim := self.cut_off.pop(work, None):
             self.claims[work] = claim
         else:
-            self.ready[work] = None
+            self._queue(work)
+
+    def _queue(self, work: Work) -> None:
+        """A log of earlier rules may have work under way that must now be stopped."""
+        if self.has_setbacks and not setbacks.may_run(self, work.step):
+            self.due[work] = None
+            return
+        self.ready[work] = None
+        step = self.plan.steps[work.step]
+        if step.execution == "agent" and "{" in (step.prompt or ""):
+            self.unrendered[work] = None
+
+    def _close(self, gate: Gate, answer: ev.GateAnswered) -> None:
+        opened, is_refused = gate.opened, gate.settings.refuses(answer.choice)
+        if isinstance(opened, ev.GateOpened):
+            output = opened.output | answer.said
+            self._settle(
+                Settlement("completed", answer, output, opened.defaulted, is_refused=is_refused)
+            )
+        elif is_refused:
+            self._settle(Settlement("skipped", answer, answer.said, is_refused=True))
+        else:
+            self.confirmed[answer.work] = answer
+            self._lift(answer.work)
+            self._offer(answer.work)
+
+    def must_ask(self, work: Work) -> bool:
+        return self.plan.steps[work.step].asks_first and work not in self.confirmed
 
     def _open(self, gate: Gate) -> None:
         work = gate.opened.work
@@ -381,15 +407,18 @@ class RunState:
     def _expand(self, name: str, indexes: list[int]) -> None:
         elements = (Work(name, index) for index in indexes)
         unsettled = [work for work in elements if work not in self.settled]
-        self.fan_outs[name] = fan_out = FanOut(indexes, len(unsettled))
+        tolerated = self.plan.steps[name].tolerated_failures(len(indexes))
+        self.fan_outs[name] = fan_out = FanOut(indexes, len(unsettled), tolerated)
         if unsettled:
-            del self.due[Work(name)]
+            self._lift(Work(name))
         for work in unsettled:
             if self.plan.steps[name].execution == "join":
                 steps = list(map(Work, self.plan.scheduled(work)))
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
                 self._schedule([*steps, work])
+            elif self.must_ask(work):
+                self.due[work] = None
             else:
                 self._offer(work)
 
@@ -399,7 +428,7 @@ class RunState:
             del fan_out.unbegun[work.element]
             self._drop(work)
         fan_out.unsettled -= 1
-        fan_out.is_failing |= status == "failed" and self.plan.steps[name].on_item_failure == "fail"
+        fan_out.tolerated -= status == "failed"
         if not fan_out.unsettled or self.next_unstarted(name):
             self.due[Work(name)] = None
 
@@ -409,7 +438,7 @@ class RunState:
         if self.plan.steps[element.step].execution == "join":
             for name in self.plan.scheduled(element):
                 self._lift(Work(name))
-                for index in self.fan_outs.pop(name, FanOut([], 0)).indexes:
+                for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:
                     self._drop(Work(name, index))
 
     def _lift(self, work: Work) -> None:
@@ -417,6 +446,7 @@ class RunState:
         self.due.pop(Work(work.step), None)
         for place in (self.due, self.ready, self.blocked, self.claims, self.stops, self.not_before):
             place.pop(work, None)
+        self.unrendered.pop(work, None)
         if work in self.waits:
             del self.waits[work]
             self.open_gates.pop(work, None)
@@ -429,7 +459,8 @@ class RunState:
         # A resume reopens skipped work unasked, so what it has done must not be forgotten.
         if not (settlement.status == "skipped" and self.effects[work]):
             self._forget_conversation(work)
-        self.settled[work] = settlement
+        self.has_setbacks |= settlement.status == "failed" or settlement.is_refused
+        self._keep(settlement)
         if work.element is not None:
             self._element_settled(work, settlement.status)
             return
@@ -437,10 +468,29 @@ class RunState:
         if work.step in self.finalizers:
             self.finalizers.remove(work.step)
             self._offer_finalizer()
-        for dependent in self.plan.waiting_for(work.step):
-            self._unsettled_dependencies[dependent] -= 1
-            if not self._unsettled_dependencies[dependent]:
-                self._dependencies_settled(dependent)
+        self._release(work.step)
+
+    def _keep(self, settlement: Settlement) -> None:
+        found = setbacks.passed_on(self, settlement)
+        is_same = found is settlement.setbacks
+        self.settled[settlement.event.work] = (
+            settlement if is_same else replace(settlement, setbacks=found)
+        )
+
+    def _release(self, name: str) -> None:
+        """Let the followers of a settled step know."""
+        names = [name]
+        while names:
+            for dependent in self.plan.waiting_for(names.pop()):
+                self._unsettled_dependencies[dependent] -= 1
+                if self._unsettled_dependencies[dependent]:
+                    continue
+                if dependent.step in self._outdated and dependent.element is None:
+                    self._outdated.remove(dependent.step)
+                    self._keep(self.settled[dependent])
+                    names.append(dependent.step)
+                else:
+                    self._dependencies_settled(dependent)
 
     def _is_planned(self, work: Work) -> bool:
         """Whether it is a step of the plan, and no element or part of one."""
@@ -448,23 +498,25 @@ class RunState:
 
     def _schedule(self, works: Iterable[Work]) -> None:
         for work in works:
-            waiting = sum(not self.status(other) for other in self.plan.awaited(work))
+            awaited = self.plan.awaited(work)
+            waiting = sum(not self.status(other) or other in self._outdated for other in awaited)
             self._unsettled_dependencies[work] = waiting
             if not waiting and self.plan.steps[work.step].execution != "finalizer":
                 self._dependencies_settled(work)
 
     def _dependencies_settled(self, work: Work) -> None:
         step = self.plan.steps[work.step]
-        if work in self.settled:
+        if any(work in place for place in (self.settled, self.claims, self.waits, self.ready)):
             return
         is_plain = step.execution in ("auto", "agent") and not (
             step.when
             or step.preconditions
             or step.for_each
             or step.wait
+            or step.asks_first
             or self.plan.scopes(step.name)
         )
-        if is_plain and self.rule_holds(work.step):
+        if is_plain and setbacks.rule_allows(self, work.step):
             self._offer(work)
         else:
             self.due[work] = None
@@ -488,6 +540,12 @@ class RunState:
         for work in [work for work in self.settled if str(work) in reopened]:
             for facts in (self.settled, self.rejections, self.failed_attempts, self.traces):
                 facts.pop(work, None)
+        self.handled -= reopened
+        self._outdated = {
+            work.step
+            for work, end in self.settled.items()
+            if work.element is None and self._rests_on(end, reopened)
+        }
         self.cut_off = {w: c for w, c in self.cut_off.items() if str(w) in (resumed.in_doubt or ())}
         self.first_claimed_at.clear()
         self.fan_outs.clear()
@@ -495,9 +553,14 @@ class RunState:
         self._clear_queues()
         self._schedule(map(Work, self.plan.scheduled()))
 
+    def _rests_on(self, end: Settlement, reopened: set[str]) -> bool:
+        """Whether it came after a failure that is now tried again, in a scope still open."""
+        return not (reopened.isdisjoint(end.setbacks.names()) or self.is_sealed(end.event.work))
+
     def _clear_queues(self) -> None:
         for queue in (self.due, self.ready, self.blocked, self.stops, self.waits, self._alarms):
             queue.clear()
+        self.unrendered.clear()
 
 
 def replay(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[RunState, Entry]]:

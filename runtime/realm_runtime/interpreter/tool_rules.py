@@ -1,32 +1,32 @@
 """Whether a model's call may be made. What cannot be decided is not allowed."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from realm_compiler.plan import ToolRule
 from realm_grammar.conditions import compiled
 from realm_grammar.deciding import decided
-from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import TooLarge
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.maps import mapped
 from realm_runtime.interpreter.marks import compares_mark
-from realm_runtime.interpreter.scope import element_of, mapped, params_of, resources
+from realm_runtime.interpreter.scope import element_of, params_of, resources
 from realm_runtime.interpreter.state import RunState
 
 
 def bound(run: RunState, work: Work, rule: ToolRule) -> JsonObject | Diagnostic:
-    gaps: list[str] = []
+    what = f"the 'bind' of tool '{rule.tool}'"
     try:
         # At a fixed time, so that what a person approved is what is sent.
-        values = mapped(run, work, rule.bind, gaps, at=run.entries[0].at)
-    except TooLarge as limit:
-        values, gaps = {}, [str(limit)]
-    gaps += (f"'{name}' has no value" for name in _absent(rule.bind, values))
-    if not gaps:
+        values = mapped(run, work, rule.bind, what, at=run.entries[0].at)
+    except RealmError as error:
+        return replace(error.diagnostic, code=Code.ARGUMENT_REFUSED)
+    if (name := next(_absent(rule.bind, values), None)) is None:
         return values
-    message = f"The 'bind' of tool '{rule.tool}' cannot be made: {gaps[0]}."
+    message = f"'{name}' of {what} has no value."
     hint = "Supply the value, or give it a fallback with $first, and start a new run."
     return Diagnostic(Code.ARGUMENT_REFUSED, message, hint)
 

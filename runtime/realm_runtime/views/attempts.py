@@ -3,19 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import TooLarge
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import traces
 from realm_runtime.interpreter.events import Actor, Entry, Work
-from realm_runtime.interpreter.scope import input_of
+from realm_runtime.interpreter.maps import input_of
 from realm_runtime.interpreter.state import RunState, replay
 from realm_runtime.views.cost import Spending
 
@@ -60,6 +58,8 @@ class GateResponse:
     """If the question was about a call, whose arguments are what the attempt was `given`."""
     resolution: str | None = None
     """The choice's entry in `resolution_messages`."""
+    goes_on: bool = False
+    """It was answered, and not with a refusal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,8 +245,7 @@ def _finish(attempt: Attempt, run: RunState, end: _ENDS, at: int) -> None:
     elif attempt.calls:
         attempt.given = attempt.calls[-1].args
     elif attempt.was_claimed:
-        with suppress(TooLarge):
-            attempt.given = input_of(run, end.work, is_past=True)
+        attempt.given = input_of(run, end.work, "show")
 
 
 def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
@@ -256,11 +255,17 @@ def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
     if isinstance(opened, ev.CallHeld):
         assert isinstance(event, ev.CallAnswered)
         response = GateResponse(opened.gate_id, None, event.choice, event.note, None, opened.tool)
+        response = replace(response, goes_on=not gate.settings.refuses(event.choice))
         return replace(attempt, given=opened.args, gate=response)
     said = event.said if isinstance(event, ev.GateAnswered) else {}
     response = GateResponse(
         opened.gate_id, opened.message, said.get("choice"), said.get("note"), said.get("data")
     )
-    response = replace(response, resolution=gate.settings.resolution_messages.get(response.choice))
+    response = replace(
+        response,
+        resolution=gate.settings.resolution_messages.get(response.choice),
+        goes_on=bool(said) and not gate.settings.refuses(said["choice"]),
+    )
     status: Literal["success", "skipped"] = "success" if said else "skipped"
-    return replace(attempt, status=status, given=said, output=opened.output | said, gate=response)
+    output = opened.output | said if isinstance(opened, ev.GateOpened) else said
+    return replace(attempt, status=status, given=said, output=output, gate=response)

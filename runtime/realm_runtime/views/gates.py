@@ -37,6 +37,8 @@ class Closing:
     data: JsonObject | None = None
     message: str | None = None
     """The choice's entry in `resolution_messages`."""
+    goes_on: bool = False
+    """It was answered, and not with a refusal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +48,7 @@ class GateView:
     step: Step
     settings: Gate
     output: Json
-    """Of a call, its arguments."""
+    """Of a call, its arguments. Of a step that is asked about first, its input."""
     message: str | None
     opened_at: int
     expires_at: int | None
@@ -63,7 +65,9 @@ class GateView:
 
     @property
     def preview(self) -> str | None:
-        return None if self.call else displayed(self.step.display, self.output)
+        return (
+            None if self.call or self.settings.before else displayed(self.step.display, self.output)
+        )
 
     @property
     def shown_output(self) -> str:
@@ -74,6 +78,9 @@ def gate_view(run: RunState, gate: Asked, now: int) -> GateView:
     work, closing = gate.opened.work, closing_of(run, gate)
     if isinstance(opened := gate.opened, ev.GateOpened):
         output, message, call = opened.output, opened.message, None
+    elif isinstance(opened, ev.StepHeld):
+        usual = f"May this step run? {run.plan.steps[work.step].description}"
+        output, message, call = opened.args, opened.message or usual, None
     else:
         call = HeldCall(opened.tool, opened.args, calls_in(run.conversations.get(work, ())))
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"
@@ -105,6 +112,7 @@ def closing_of(run: RunState, gate: Asked) -> Closing | None:
             answer.note,
             getattr(answer, "data", None),
             gate.settings.resolution_messages.get(answer.choice),
+            not gate.settings.refuses(answer.choice),
         )
     end = run.settled.get(gate.opened.work)
     has_expired = end and getattr(end.event, "kind", "") == "gate_expired"

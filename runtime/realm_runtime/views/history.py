@@ -78,6 +78,8 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
             if event.defaulted:
                 yield happened("defaulted")
             yield happened("gate_opened" if isinstance(event, ev.GateOpened) else "completed")
+        case ev.StepHeld():
+            yield happened("gate_opened")
         case ev.CallHeld():
             yield happened("gate_opened", event.tool)
         case ev.GateAnswered() | ev.CallAnswered():

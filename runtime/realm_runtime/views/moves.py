@@ -12,7 +12,6 @@ from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.retries import is_repeatable
-from realm_runtime.interpreter.scope import false_among
 from realm_runtime.interpreter.state import RunState, Settlement
 from realm_runtime.system import clock
 
@@ -58,9 +57,15 @@ def next_moves(
     moves += (_as_failed(run, work) for work in run.blocked)
     if run.blocked and not run.open_gates:
         moves.append(abandon(run))
-    free = [work for work in (*run.ready, *run.claims) if not (work in stopped or work in in_doubt)]
+    free = [
+        work
+        for work in (*run.due, *run.ready, *run.claims)
+        if not (work in stopped or work in in_doubt)
+    ]
     if free and not any(move.kind == "drive" for move in moves):
-        is_held = not run.ready and all(c.fence in live_fences for c in run.claims.values())
+        is_held = not (run.ready or run.due) and all(
+            c.fence in live_fences for c in run.claims.values()
+        )
         moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
     elif not moves and (alarm := run.next_alarm):
         purpose = f"To continue it from {clock.to_text(alarm[0])}"
@@ -117,7 +122,8 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
 
 
 def go_on(run: RunState, works: Iterable[Work], purpose: str = _GO_ON) -> NextMove:
-    needs_model = any(run.plan.steps[work.step].execution == "agent" for work in works)
+    steps = (run.plan.steps[work.step] for work in works if work not in run.due)
+    needs_model = any(step.execution == "agent" for step in steps)
     return _drive(run, purpose) if needs_model else _move(run, "advance", purpose)
 
 
@@ -173,8 +179,8 @@ def _is_incurable(run: RunState, end: Settlement) -> bool:
     step, code = run.plan.steps[end.event.step], end.event.error["code"]
     if run.plan.goes_on_without(end.event.work):
         return False
-    if step.preconditions and false_among(run, Work(step.name), step.preconditions):
-        return True
+    if step.preconditions and end.event.settled_by_operator and end.event.work not in run.begun:
+        return True  # It was blocked, and will be again.
     later = dropwhile(lambda work: work != end.event.work, run.settled)
     if any(run.plan.is_ancestor(work.step, of=step.name) for work in later):
         return False  # A resume has changed what it reads.

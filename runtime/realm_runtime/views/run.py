@@ -8,10 +8,12 @@ from typing import TypeVar
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Entry, Work
+from realm_runtime.interpreter.maps import outputs_of
 from realm_runtime.interpreter.prompts import Prompt, about_the_task, outside_prompt_for
-from realm_runtime.interpreter.scope import element_of, outputs_of
+from realm_runtime.interpreter.scope import element_of
 from realm_runtime.interpreter.state import RunState, replay
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
@@ -91,8 +93,8 @@ class RunView:
 
     @cached_property
     def owed(self) -> list[Work]:
-        """The auto steps and finalizers that are ready."""
-        return self._look(lambda run: [work for work in run.ready if not self._is_agents(work)])
+        """The auto steps and finalizers that are ready, and work that a rule has yet to stop."""
+        return self._look(lambda run: [*run.due, *(w for w in run.ready if not self._is_agents(w))])
 
     def _is_agents(self, work: Work) -> bool:
         return self.plan.steps[work.step].execution == "agent"
@@ -170,6 +172,37 @@ class RunView:
     def failed_elements(self) -> list[str]:
         failed = (each.work for each in self.settled if each.is_element and each.state == "failed")
         return [str(work) for work in sorted(failed)]
+
+    @property
+    def refused(self) -> list[steps.StepView]:
+        """The steps and elements that a person, or a gate's expiry, said no to."""
+        return [each for each in self.settled if each.is_refused]
+
+    @property
+    def failed_finalizers(self) -> list[str]:
+        return [name for name in self.names_of("failed") if self.plan.steps[name].on_outcome]
+
+    @property
+    def cause(self) -> Diagnostic | None:
+        """Why it failed. Of a group or a list, that is the first failure inside it."""
+        if not self.ending or self.phase != "failed":
+            return None
+        culprit = self.halt.step if self.halt else self._look(RunState.culprit)
+        outermost = self.plan.outermost
+        within = (
+            e for e in self.settled if culprit and outermost(e.work.step) == outermost(culprit)
+        )
+        code = (
+            Code.INPUT_TOO_LARGE if self.ending.arm == "outputs_too_large" else Code.VALUE_MISSING
+        )
+        return next(
+            (each.error for each in within if each.error), Diagnostic(code, self.ending.reason)
+        )
+
+    @property
+    def ended_badly(self) -> bool:
+        """Whether it has ended in a way that a script must not take for success."""
+        return bool(self.ending and (self.phase != "completed" or self.failed_finalizers))
 
     @cached_property
     def steps(self) -> list[steps.StepView]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from realm_compiler.choices import verdict_on
 from realm_compiler.names import in_any_round
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.health import Finding
@@ -50,7 +49,9 @@ def standing_of(
 
 def _why_still(run: RunState, is_queued: bool) -> Iterator[Flag]:
     free = [work for work in run.ready if work not in run.not_before]
-    if free and is_queued:
+    if run.due:
+        yield "stopped"
+    elif free and is_queued:
         yield "queued"
     elif free:
         is_outside = not run.last_drive and all(
@@ -70,7 +71,7 @@ def _of_its_past(run: RunState, remarks: Sequence[Finding]) -> Iterator[Flag]:
     if any(remark.kind == "repeated_in_doubt" for remark in remarks):
         yield "may have acted twice"
     last = {in_any_round(str(gate.opened.work)): gate for gate in run.gates.values()}
-    if any(gate.answer and verdict_on(gate.answer.choice) == "no" for gate in last.values()):
+    if any(gate.answer and gate.settings.refuses(gate.answer.choice) for gate in last.values()):
         yield "rejected"
     if run.revised:
         yield "revised"

@@ -40,6 +40,8 @@ class StepView:
     skip: StepSkipped | None = None
     choice: str | None = None
     """The answer to its gate."""
+    is_refused: bool = False
+    """That was a refusal. Of an element of a group: one inside it was."""
 
     @property
     def name(self) -> str:
@@ -146,5 +148,7 @@ def _ended(run: RunState, work: Work) -> StepView:
     if isinstance(end.event, StepFailed):
         return replace(view, error=replace(Diagnostic.from_json(end.event.error), step=str(work)))
     if isinstance(end.event, GateAnswered):
-        return replace(view, choice=end.event.choice)
+        return replace(view, choice=end.event.choice, is_refused=end.is_refused)
+    if work.element is not None and end.has_output and end.setbacks.refusals:
+        return replace(view, is_refused=True)
     return replace(view, skip=end.event) if isinstance(end.event, StepSkipped) else view

@@ -9,7 +9,7 @@ from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Command
-from realm_runtime.interpreter.events import SEMANTICS_VERSION, Actor, Key, Warned, Work, key_of
+from realm_runtime.interpreter.events import Actor, Key, Warned, Work, key_of
 from realm_runtime.redaction import Redactor
 from realm_runtime.workers.ledger import Ledger
 
@@ -23,8 +23,6 @@ class Job:
     actor: Actor
     redactor: Redactor
     is_draining: Callable[[], bool]
-    semantics: int = SEMANTICS_VERSION
-    """Of the run's rules."""
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
     last_notes: list[Command] = field(default_factory=list)
     """Stored in the write that settles the work, so that no crash can come between the two."""

@@ -12,4 +12,5 @@ def main(
         failed_before = store.view(run_id).names_of("failed")
         flags = opt.code_flags(project, extensions_module)
         run = advance_and_explain(store, run_id, flags, concurrency)
-    return 1 if run.stops or run.names_of("failed") != failed_before else 0
+    is_failing = not run.ending and run.names_of("failed") != failed_before
+    return int(bool(run.stops or run.ended_badly or is_failing))

@@ -25,7 +25,7 @@ def main(
             return 0
         if void:
             raise opt.Misuse("--void needs a run's id.")
-        runs = chosen_runs(store, run_id, all_runs)
+        runs = list(chosen_runs(store, run_id, all_runs))
         owing = {run.run_id: owed for run in runs if (owed := _owed(run, expired))}
         for each, owed in owing.items():
             say(f"{each}  {', '.join(owed)}")
@@ -38,7 +38,11 @@ def main(
             return 0
         flags = opt.code_flags(project, extensions_module)
         drained = [advance_and_explain(store, each, flags) for each in owing]
-    return int(any(run.stops for run in drained))
+    were_open = {run.run_id for run in runs if not run.ending}
+    went_wrong = (
+        run.ended_badly if run.run_id in were_open else run.failed_finalizers for run in drained
+    )
+    return int(any(went_wrong) or any(run.stops for run in drained))
 
 
 def _owed(run: RunView, with_gates: bool) -> list[str]:

@@ -39,8 +39,8 @@ def main(
             report_error(receipt.refusal)
         else:
             raise receipt.refusal
-        advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
-    return 1 if receipt.refusal else 0
+        run = advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
+    return int(bool(receipt.refusal or run.stops or run.ended_badly))
 
 
 def _outcome(receipt: operations.Receipt, choice: str) -> str:

@@ -39,6 +39,12 @@ def main(
     events = counted(verified.events, "event")
     say(f"Verified: run {verified.run_id}, {verified.run_phase}, {events}")
     say(f"Head: {verified.head_hash}")
+    if seqs := verified.not_judged:
+        listed = ", ".join(map(str, seqs[:10])) + ", ..." * (len(seqs) > 10)
+        say(
+            f"Not judged again: {counted(len(seqs), 'event')} ({listed}) that the rules of an "
+            "earlier version allowed, and today's would not."
+        )
     if key:
         say(f"Signed by {key}")
     elif "signature" in bundle:

@@ -54,7 +54,7 @@ def main(
     exit_if_signalled(run)
     if run.phase == "completed":
         print_result(run)
-    return 0 if run.phase == "completed" else 1
+    return int(not run.ending or run.ended_badly)
 
 
 def _ask(store: Realm, run: RunView) -> bool:

@@ -103,9 +103,7 @@ class Conversation:
         if is_altered:
             answer = NoAnswer(wording.ANSWER_NOT_KEPT)
         if not isinstance(answer, NoAnswer):
-            judge = partial(
-                judge_answer, step, answer, self._redactor, semantics=self._job.semantics
-            )
+            judge = partial(judge_answer, step, answer, self._redactor)
             schemas = step.input_schema, step.output_schema, step.trace_schema
             answer = await aside(judge, answer, is_slow=any(schemas))
             if self._checks and not answer.refusal:

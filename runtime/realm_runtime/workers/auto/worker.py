@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.input_maps import TooLarge
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
@@ -15,9 +14,10 @@ from realm_runtime.audit.verdicts import exposure, judge_input, judge_output, wi
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.basis import UNKNOWN_CODE
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
+from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
-from realm_runtime.interpreter.scope import input_of, params_of, passed_through, resources
+from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
@@ -57,7 +57,7 @@ class AutoWorker:
         given = (
             job.read_ahead[0] if job.read_ahead else await job.ledger.read(partial(_given_to, job))
         )
-        judge = partial(judge_input, step, given.params, _UNCHANGEABLE, job.semantics)
+        judge = partial(judge_input, step, given.params, _UNCHANGEABLE)
         if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
         output = given.passed_on
@@ -124,11 +124,12 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
         output = thaw(output)
     elif step.output_map is not None and (why := why_unstorable(output)):
-        message = f"The {_what_is_mapped(job)} of step '{job.work}' cannot be kept: {why}."
+        what = "input" if step.is_scaffolding else "output"
+        message = f"The {what} of step '{job.work}' cannot be kept: {why}."
         return Fail(*report, Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE))
     output = with_its_defaults(step, output)
     hint = "Make the step's result and its schema agree."
-    if refusal := judge_output(step, output, hint, job.semantics):
+    if refusal := judge_output(step, output, hint):
         if step.is_scaffolding:
             faults = refusal.message.partition("\n")[2]
             message = f"Its 'with' does not fit the used workflow's params\n{faults}"
@@ -146,17 +147,12 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
 
 
 def _given_to(job: Job, run: RunState) -> _Given:
-    gaps: list[str] = []
     try:
-        params = {} if job.step.command else input_of(run, job.work, gaps)
-        passed_on = None if job.step.acts else passed_through(run, job.work, gaps)
-    except TooLarge as limit:
-        message = f"The {_what_is_mapped(job)} of step '{job.work}' cannot be made. {limit}."
-        raise Incurable(Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE)) from None
-    left = "empty" if job.step.output_map is None else "out"
-    warnings = dict.fromkeys(
-        f"Part of its {_what_is_mapped(job)} was left {left}: {gap}" for gap in gaps
-    )
+        params = {} if job.step.command else input_of(run, job.work)
+        passed_on = None if job.step.acts else passed_through(run, job.work)
+    except RealmError as error:
+        raise Incurable(error.diagnostic) from None
+    warnings: dict[str, None] = {}
     marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
 
     def handed_over(value: Json) -> Json:
@@ -176,10 +172,6 @@ def _given_to(job: Job, run: RunState) -> _Given:
     if job.step.acts and not job.step.tool:
         handed_over(params)
     return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings, looked_at)
-
-
-def _what_is_mapped(job: Job) -> str:
-    return "input" if job.step.output_map is None or job.step.is_scaffolding else "output"
 
 
 class _Copies(Mapping[str, Json]):

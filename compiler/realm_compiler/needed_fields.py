@@ -1,0 +1,100 @@
+"""The fields that other steps cannot do without, as a schema for an agent step that has none."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.declared import DeclaredStep
+from realm_grammar import expressions as ex
+from realm_grammar.conditions import conjuncts
+from realm_grammar.input_maps import PathLeaf
+from realm_grammar.templates import Template, uses
+from realm_grammar.values import JsonObject
+
+_RESOURCES = ("context", "resources")
+_OF_A_GATE = ("choice", "note", "data")
+
+
+class _Need(NamedTuple):
+    path: tuple[str, ...]
+    """From the name of a step."""
+    type: str | None = None
+    decides: bool = False
+    """It is read to decide whether the reader runs."""
+
+
+def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
+    """By the agent step's name. A reader that may be skipped after it demands nothing."""
+    bare = {name for name, step in workflow.steps.items() if _takes_any_answer(step)}
+    if not bare or workflow.origin == "agent":
+        return {}
+    dag, bit = workflow.dag, workflow.certainty.bit
+    doubtful = sum(bit(name) for name, step in workflow.steps.items() if _may_stop(step))
+    schemas: dict[str, JsonObject] = {}
+    for reader in (*workflow.steps.values(), workflow.outputs_block):
+        for need in _needs(workflow, reader):
+            if (name := workflow.step_named(need.path[0], reader)) not in bare:
+                continue
+            is_result = reader.role in ("outputs", "end")
+            way = (
+                0
+                if is_result
+                else dag.ancestor_bits(reader.name) | bit(reader.name) * (not need.decides)
+            )
+            is_sure = not way & doubtful & ~(dag.ancestor_bits(name) | bit(name))
+            is_answered = workflow.steps[name].is_gated and need.path[1] in _OF_A_GATE
+            if is_sure and not is_answered:
+                _require(schemas.setdefault(name, {"type": "object"}), need.path[1:], need.type)
+    return schemas
+
+
+def _takes_any_answer(step: DeclaredStep) -> bool:
+    fields = step.fields
+    is_bare = fields.input_schema is None and fields.output_schema is None
+    return fields.execution == "agent" and is_bare and fields.for_each is None
+
+
+def _may_stop(step: DeclaredStep) -> bool:
+    has_rule = step.fields.trigger_rule not in (None, "all_success")
+    return step.role != "end" and (has_rule or any(step.condition_texts()))
+
+
+def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
+    templates = (
+        each
+        for keys, each in step.templates.items()
+        if isinstance(each, Template) and "$first" not in keys and keys != ("display",)
+    )
+    paths: list[tuple[tuple[str, ...], str | None]] = [
+        (use.path.segments, None) for each in templates for use in uses(each) if use.always_needed
+    ]
+    texts = [
+        (leaf.text, None)
+        for leaf in step.map_leaves
+        if isinstance(leaf, PathLeaf) and "$first" not in leaf.keys
+    ]
+    for text, type in (*texts, (step.fields.for_each or "", "array")):
+        plain, bracket, _ = text.partition("[")
+        paths.append((tuple(plain.split(".")), None if bracket else type))
+    yield from (
+        _Need(path[2:], type) for path, type in paths if path[:2] == _RESOURCES and path[3:]
+    )
+    # A later test may be guarded by an earlier one.
+    for condition in workflow.conditions[step.name][:1]:
+        match next(conjuncts(condition.tree)):
+            case ex.Binary("<" | "<=" | ">" | ">=", ex.Path(path)) if path[1:]:
+                yield _Need(path, "number", decides=True)
+            case ex.Binary(left=ex.Length(ex.Path(path))) if path[1:]:
+                yield _Need(path, decides=True)
+
+
+def _require(schema: JsonObject, path: tuple[str, ...], type: str | None) -> None:
+    for depth, key in enumerate(path):
+        if key.isdecimal():  # It may be a list's index, or a map's key.
+            return
+        if depth:
+            schema["type"] = "object"
+        schema["required"] = sorted({*schema.get("required", ()), key})
+        schema = schema.setdefault("properties", {}).setdefault(key, {})
+    if type:
+        schema["type"] = type

@@ -1,0 +1,104 @@
+"""Where a value comes from: through maps, groups and lists, back to the step that made it."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from realm_compiler.names import Scope
+from realm_compiler.reads import Read, Segments, passed_on, reads_at
+from realm_compiler.schemas.types import Type
+from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
+from realm_grammar.keyed_paths import paths_of
+from realm_grammar.templates import parse_template, uses
+from realm_grammar.values import Json
+
+if TYPE_CHECKING:
+    from realm_compiler.plan import Plan, Step
+
+
+def sources(plan: "Plan", reads: list[Read]) -> Iterator[Read]:
+    """These reads, and all that they are copied from. An element stands for its whole list."""
+    waiting, seen = list(reads), set(reads)
+    while waiting:
+        yield (read := waiting.pop())
+        earlier = set(_copied_from(plan, read)) - seen
+        seen |= earlier
+        waiting += earlier
+
+
+def may_be_left_out(plan: "Plan", step: "Step", path: Segments) -> bool:
+    """Whether the plan allows for the last key of this path to be absent."""
+    return any(_is_optional(plan, read) for read in sources(plan, reads_at(plan, step, path)))
+
+
+def own_path(step: "Step", path: Segments) -> Segments:
+    """Within the output of one of its elements, if it has any."""
+    return path[2:] if step.for_each and path[:1] == ("results",) else path
+
+
+def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
+    if read.name is None or read.source not in ("output", "previous", "item"):
+        return
+    step = plan.steps[read.name]
+    if read.source == "item":
+        around = step.model_copy(update={"outputs": None})
+        yield from reads_at(plan, around, (*str(step.for_each).split("."), "0", *read.path))
+        return
+    path = own_path(step, read.path)
+    if (written := step.outputs or step.output_map) is not None:
+        yield from _mapped_from(plan, step, *_entry_at(written, path))
+    elif step.execution == "join" and path:
+        member = Scope(step.round.group, step.round.number) if step.round else Scope(step.name)
+        if plan.as_planned(name := member.member(path[0])) in plan.steps:
+            yield read._replace(name=name, path=path[1:])
+    elif step.execution == "auto" and not step.acts and not (step.gate and path == ("choice",)):
+        yield from (each._replace(path=(*each.path, *path)) for each in passed_on(plan, step))
+
+
+def _entry_at(written: Json, path: Segments) -> tuple[Json, Segments]:
+    """The entry of a map that a path leads to, and what is left of the path."""
+    while path and isinstance(written, Mapping) and path[0] in written:
+        written, path = written[path[0]], path[1:]
+    return written, path
+
+
+def _is_nested(written: Json) -> bool:
+    return isinstance(written, Mapping) and not any(key.startswith("$") for key in written)
+
+
+def _mapped_from(plan: "Plan", step: "Step", written: Json, rest: Segments) -> Iterator[Read]:
+    for leaf in () if rest and _is_nested(written) else leaves(written, ("",)):
+        if isinstance(leaf, PathLeaf):
+            yield from reads_at(plan, step, (*paths_of(leaf.text)[0].segments, *rest))
+        elif isinstance(leaf, TemplateLeaf) and not rest:
+            for use in uses(parse_template(leaf.text)):
+                yield from reads_at(plan, step, use.path.segments)
+
+
+def _is_optional(plan: "Plan", read: Read) -> bool:
+    if read.source == "params":
+        return _declares(plan.params_schema, read.path)
+    if read.name is None or read.source not in ("output", "previous"):
+        return read.source == "settlement"
+    step = plan.steps[read.name]
+    path = own_path(step, read.path)
+    if step.gate and path[:1] in (("note",), ("data",)):
+        forms = step.gate.data_schemas.values()
+        return len(path) == 1 or any(_declares(form, path[1:]) for form in forms)
+    if (written := step.outputs or step.output_map) is not None:
+        # A key that a map names is absent only if that map was allowed to leave it out.
+        if not _entry_at(written, path)[1]:
+            return True
+    elif step.execution == "join":
+        return len(path) == 1
+    schemas = (step.output_schema, step.input_schema if step.execution == "agent" else None)
+    return any(_declares(schema, path) for schema in schemas)
+
+
+def _declares(schema: Json, path: Segments) -> bool:
+    """The value fits its schema, so a key that this names is not required."""
+    holder = Type.of(schema)
+    for key in path[:-1]:
+        if (member := holder.member(key)) is None:
+            return False
+        holder = member.type
+    return bool(path) and path[-1] in holder.names

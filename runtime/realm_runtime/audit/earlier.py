@@ -1,0 +1,94 @@
+"""Records that began under earlier rules: which of their events today's rules cannot judge.
+
+There is one interpreter, so such an event is taken as a fact if its turn had come and a rule that
+has changed bears on it. Everything else in the record is judged as in any other.
+"""
+
+from realm_grammar.conditions import compiled
+from realm_grammar.expressions import MISSING, lookup, paths_in
+from realm_runtime.audit import history
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED, decision_on
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.setbacks import may_run
+from realm_runtime.interpreter.state import RunState
+
+# Each reason for refusing an event, with the first rules that would give it as today's do.
+_SINCE = {
+    history.UNFIT_INPUT: 3,
+    history.UNFIT_OUTPUT: 2,
+    history.OTHER_OUTPUT: 3,
+    history.OTHER_GATE: 3,
+    history.HAS_GAP: 3,
+}
+_DECISIONS = (ev.StepReady, ev.StepExpanded, ev.StepBlocked, ev.WaitBegan, ev.StepFailed)
+
+
+def is_earlier(run: RunState) -> bool:
+    return run.start.semantics_version < ev.SEMANTICS_VERSION
+
+
+def had_other_schemas(start: ev.RunStarted) -> bool:
+    return start.semantics_version < _SINCE[history.UNFIT_OUTPUT]
+
+
+def is_excused(run: RunState, entry: ev.Entry) -> bool:
+    """Of an entry that today's rules do not allow. It may leave its work ready for it."""
+    event = entry.event
+    if not is_earlier(run) or history.why_malformed(run, entry):
+        return False
+    if isinstance(event, ev.RunResumed):
+        return run.phase in ("failed", "abandoned") and run.has_setbacks
+    if isinstance(event, ev.RunEnded) and not event.actor:
+        is_over = not (run.ending or run.due or run.ready or run.claims or run.waits or run.blocked)
+        return is_over and (run.has_setbacks or run.plan.outputs is not None)
+    if isinstance(event, ev.WorkEvent) and _is_decision(run, event):
+        return _had_its_turn(run, event.work) and _may_differ(run, event.work, entry.at)
+    if run.halt and not run.ending:
+        return False
+    if not all(run.has_setbacks and not may_run(run, work.step) for work in run.due):
+        return False
+    if isinstance(event, ev.WorkEvent) and _was_let_through(run, event.work):
+        run.due.pop(event.work, None)
+        run.ready[event.work] = None
+    why = history.why_not_allowed(run, entry)
+    return why is None or run.start.semantics_version < _SINCE.get(why, 0)
+
+
+def _is_decision(run: RunState, event: ev.WorkEvent) -> bool:
+    """Whether a rule made it, with nobody asking."""
+    if isinstance(event, ev.StepSkipped):
+        is_cancelled = event.kind in (CANCELLED, GATE_CANCELLED)
+        return bool(run.halt) if is_cancelled else not (event.actor or event.kind == "gate_expired")
+    if isinstance(event, ev.StepCompleted):
+        step = run.plan.steps[event.step]
+        return step.execution in ("join", "guard") or bool(step.for_each and event.index is None)
+    return isinstance(event, _DECISIONS) and not (event.fence or getattr(event, "actor", None))
+
+
+def _had_its_turn(run: RunState, work: Work) -> bool:
+    is_open = not (run.ending or work in run.settled)
+    return is_open and all(map(run.status, run.plan.awaited(work)))
+
+
+def _was_let_through(run: RunState, work: Work) -> bool:
+    """Whether only a refusal or a failure further up holds it back."""
+    step = run.plan.steps[work.step]
+    is_under_way = work in run.claims or work in run.waits or work in run.blocked
+    is_work = step.execution in ("auto", "agent") and not is_under_way
+    return is_work and run.has_setbacks and _had_its_turn(run, work)
+
+
+def _may_differ(run: RunState, work: Work, at: int) -> bool:
+    step = run.plan.steps[work.step]
+    if run.has_setbacks or step.where or step.outputs is not None:
+        return True
+    if step.for_each and run.plan.readers.has_gate_within(step.name):
+        return True
+    if isinstance(decision_on(run, work, at), ev.StepFailed):
+        return True
+    texts = (*step.when, *step.preconditions, *step.abort_unless, *step.until)
+    data = condition_roots(run, work)
+    values = (lookup(data, path.segments) for text in texts for path in paths_in(compiled(text)))
+    return any(value is MISSING or value in (None, [], {}) for value in values)

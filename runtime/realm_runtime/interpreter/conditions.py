@@ -1,0 +1,43 @@
+"""A step's conditions, tested against what it may see."""
+
+from collections.abc import Sequence
+
+from realm_grammar.conditions import compiled, first_that_is, holds
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.truth import Undecidable
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.marks import IF_NO_SECRET, compares_hidden_number
+from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.state import RunState
+
+HOW_TO_DECIDE = (
+    "Give the value a type, in 'params_schema' or in its step's schema. "
+    "If it may be absent, test it first, as in 'x != null and x > 50'."
+)
+
+
+def false_among(run: RunState, work: Work, conditions: Sequence[str]) -> str | None:
+    """The first that does not hold. Raises RealmError if none is false and one has no answer."""
+    if not conditions:
+        return None
+    data = condition_roots(run, work)
+    for text in conditions if run.marks.has_hidden else ():
+        if compares_hidden_number(compiled(text), data):
+            names = " or ".join(sorted(run.marks.variables))
+            message = f"{text} cannot be decided: it compares the hidden value of {names}."
+            raise RealmError(Diagnostic(Code.CONDITION_UNDECIDABLE, message, IF_NO_SECRET))
+
+    def test(text: str) -> bool:
+        try:
+            return holds(compiled(text), data)
+        except Undecidable as why:
+            where = "" if work.element is None else f" for element {work.element}"
+            raise Undecidable(f"{text} cannot be decided{where}: {why}.") from None
+
+    try:
+        return first_that_is(False, conditions, test)
+    except Undecidable as doubt:
+        raise RealmError(
+            Diagnostic(Code.CONDITION_UNDECIDABLE, str(doubt), HOW_TO_DECIDE)
+        ) from None

@@ -1,0 +1,177 @@
+"""Failures and refusals: how they pass along a plan, what they stop, and what deals with them.
+
+Each is known by the name of the step at which it began. What reaches a step depends on its
+ancestors alone, so timing changes nothing.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from realm_compiler.names import Work, join_of, unnumbered
+from realm_compiler.plan import Step
+from realm_runtime.interpreter.scheduling import Status, rule_holds
+
+if TYPE_CHECKING:
+    from realm_runtime.interpreter.state import RunState, Settlement
+
+_IN_SPITE = ("all_done", "one_failed", "all_failed")
+
+
+@dataclass(frozen=True, slots=True)
+class Setbacks:
+    failures: frozenset[str] = frozenset()
+    refusals: frozenset[str] = frozenset()
+    cleared: frozenset[str] = frozenset()
+    """Dealt with on the way here. Where two paths join, that counts for both."""
+
+    def names(self) -> frozenset[str]:
+        return self.failures | self.refusals | self.cleared
+
+
+NONE = Setbacks()
+
+
+def reaching(run: "RunState", name: str) -> Setbacks:
+    """Those that the step's dependencies pass on."""
+    step, failures, refusals = run.plan.steps[name], set[str](), set[str]()
+    given = [(end, each) for end, each in _given(run, step) if each is not NONE]
+    if not given:
+        return NONE
+    cleared = frozenset[str]().union(*(each.cleared for _, each in given))
+    for end, each in given:
+        failures |= each.failures - cleared
+        # Unless the step needs the one that dealt with a refusal, a path that ran still has it.
+        is_join = step.trigger_rule == "all_success" or not end.has_output
+        refusals |= each.refusals - cleared if is_join else each.refusals
+    return Setbacks(frozenset(failures), frozenset(refusals), cleared - refusals)
+
+
+def stopping_refusal(run: "RunState", name: str) -> str | None:
+    """The gate after whose answer the step must not run."""
+    step, readers = run.plan.steps[name], run.plan.readers
+    if not run.has_setbacks or step.trigger_rule == "all_done":
+        return None
+    if not (refusals := reaching(run, name).refusals):
+        return None
+    tested = set(readers.tested_by(name))
+    if step.is_scaffolding:
+        # A group opens for the sake of those of its steps that decide for themselves.
+        tested |= readers.tested_within(name.rpartition(".")[0])
+    return min((gate for gate in refusals if unnumbered(gate) not in tested), default=None)
+
+
+def rule_allows(run: "RunState", name: str) -> bool:
+    """Whether its trigger rule holds. A step that ran in spite of a failure counts as failed."""
+    step = run.plan.steps[name]
+    if not run.has_setbacks:
+        return rule_holds(step.trigger_rule, [*map(run.status, run.plan.awaited(Work(name)))])
+    failures = reaching(run, name).failures
+    seen = [_as_seen(end, bool(each.failures & failures)) for end, each in _given(run, step)]
+    if step.trigger_rule == "none_failed" and failures:
+        return False
+    # Nobody was asked at a gate that failed, and no other step's success stands in for that.
+    if step.trigger_rule == "one_success" and any(_was_not_asked(run, each) for each in failures):
+        return False
+    return rule_holds(step.trigger_rule, seen)
+
+
+def may_run(run: "RunState", name: str) -> bool:
+    return rule_allows(run, name) and not stopping_refusal(run, name)
+
+
+def passed_on(run: "RunState", end: "Settlement") -> Setbacks:
+    """What the step's followers get. All that it deals with joins the run's `handled`."""
+    name, step = end.event.step, run.plan.steps[end.event.step]
+    if not run.has_setbacks:
+        return NONE
+    if step.execution == "join" and not step.is_entry:
+        found = _of_scope(run, step, end)
+    elif end.event.index is not None:
+        found = NONE
+    else:
+        found = reaching(run, name)
+        found = _dealt_with(run, step, found, end) if end.has_output else found
+    if end.status == "failed":
+        return replace(found, failures=found.failures | {name})
+    return replace(found, refusals=found.refusals | {name}) if end.is_refused else found
+
+
+def refusals_within(run: "RunState", work: Work) -> frozenset[str]:
+    """Those that began in the scope that this join closes."""
+    step = run.plan.steps[work.step]
+    ends = filter(None, (run.settled.get(Work(name)) for name in run.plan.awaited(work)))
+    found = frozenset[str]().union(*(end.setbacks.refusals for end in ends))
+    return found - _entry_of(run, step).setbacks.refusals
+
+
+def unhandled_refusal(run: "RunState") -> str | None:
+    """The first gate whose refusal nothing took notice of. It aborts the run."""
+    if not run.has_setbacks:
+        return None
+    plan = run.plan
+    given_out = plan.readers.given_out_by(plan.result)
+    for work, end in run.settled.items():
+        if work.element is None and plan.outermost(work.step) == work.step:
+            for gate in sorted(end.setbacks.refusals - run.handled):
+                if unnumbered(gate) not in given_out:
+                    return gate
+    return None
+
+
+def _given(run: "RunState", step: Step) -> Iterator[tuple["Settlement", Setbacks]]:
+    """Each dependency's end, and what it passes on to this step."""
+    for other in run.plan.awaited(Work(step.name)):
+        if end := run.settled.get(Work(other)):
+            opener = run.plan.steps[other]
+            opens_scope = opener.execution == "join" and opener.is_scaffolding
+            yield end, _within(run, opener) if opens_scope else end.setbacks
+
+
+def _within(run: "RunState", opener: Step) -> Setbacks:
+    """A group that runs in spite of a setback runs whole, and passes it on at its end."""
+    entry = _entry_of(run, opener)
+    rule = run.plan.steps[entry.event.step].trigger_rule
+    if rule not in _IN_SPITE:
+        return entry.setbacks
+    return NONE if rule == "all_done" else Setbacks(refusals=entry.setbacks.refusals)
+
+
+def _entry_of(run: "RunState", join: Step) -> "Settlement":
+    return run.settled[Work(join.round.entry if join.round else join_of(join.name, 0))]
+
+
+def _as_seen(end: "Settlement", has_failure: bool) -> Status:
+    if end.has_output:
+        return "failed" if has_failure else "completed"
+    return end.status
+
+
+def _was_not_asked(run: "RunState", name: str) -> bool:
+    return run.plan.steps[name].gate is not None and Work(name) not in run.confirmed
+
+
+def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
+    readers = run.plan.readers
+    recovers = (step.recovers or step.trigger_rule == "one_success") and not end.is_refused
+    made_good = found.failures if recovers else frozenset()
+    noticed = {gate for gate in found.refusals if unnumbered(gate) in readers.tested_by(step.name)}
+    if not (made_good or noticed):
+        return found
+    run.handled.update(made_good, noticed)
+    # A step that runs on either answer speaks for its own followers, and for no other path.
+    branched = {gate for gate in noticed if readers.needs_refusal(step.name, gate)}
+    cleared = found.cleared | made_good | branched
+    return Setbacks(found.failures - made_good, found.refusals - noticed, cleared)
+
+
+def _of_scope(run: "RunState", join: Step, end: "Settlement") -> Setbacks:
+    """A refusal leaves its group, unless it ends with its element or another round follows."""
+    work, outer = end.event.work, _entry_of(run, join).setbacks
+    goes_on = join.is_scaffolding and end.has_output and not end.output["converged"]
+    if goes_on or (join.for_each and work.element is None):
+        return outer
+    within = refusals_within(run, work)
+    if work.element is not None:
+        return Setbacks(refusals=within)
+    return replace(outer, refusals=outer.refusals | within) if within else outer
