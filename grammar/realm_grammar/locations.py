@@ -16,7 +16,7 @@ _HOST = re.compile(r"[\w-]+(\.[\w-]+)*")
 
 
 def is_under(path: str, folder: str) -> bool | None:
-    """A folder is under itself. Links are not followed."""
+    """A folder is under itself. The paths are judged as written, with no look at a disk."""
     if not (path and folder) or _AMBIGUOUS_PATH.search(path):
         return None
     if bool(_NOT_RELATIVE.match(path)) != bool(_NOT_RELATIVE.match(folder)):

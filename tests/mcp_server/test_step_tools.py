@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import bank, library_server
+from support import bank, library_server, plain_server
 from support.workflows import agent, compiled
 
 
@@ -44,6 +44,19 @@ def test_only_listed_tools_of_a_ready_step_are_called_up_to_its_limit(
     assert call("execute_step", **at)["status"] == "ok"
     calls = store.inspect(at["run_id"])["evidence"][0]["tool_calls"]
     assert [each.get("refused") for each in calls] == [True, None, None]
+
+
+def test_a_link_does_not_take_a_call_out_of_its_folder(connect, store, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/latest").symlink_to("..")
+    server = plain_server.declaration(tmp_path, [plain_server.tool("write")])
+    step = agent(tools=[{"tool": "plain:write", "allow": "args.path under 'docs'"}])
+    store.register(compiled(tmp_path, {"s": step}, mcp_servers=[server]))
+    call = connect(step_tools=True)
+    at = {"run_id": call("start_run", workflow_id="sample")["run_id"], "command": "s"}
+    refused = call("call_tool", **at, tool="plain:write", arguments={"path": "docs/latest/a"})
+    assert (refused["error_code"], (tmp_path / "calls").exists()) == ("CALL_REFUSED", False)
+    assert call("call_tool", **at, tool="plain:write", arguments={"path": "docs/a"})["result"]
 
 
 def test_a_secret_in_a_result_is_hidden(connect, reading):

@@ -19,6 +19,7 @@ from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import loaded, seen_through
 from realm_runtime.tools.aliases import alias_of
+from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.environment import (
     filled_in,
     given_secrets,
@@ -101,6 +102,13 @@ class ToolServers:
             secrets = {**given_secrets(self._server_of(label), self._environ), **declared_secrets}
             pins[label] = self._pin(label, tool).redacted(Redactor(secrets))
         return pins
+
+    def disk_of(self, label: str) -> ServerDisk | None:
+        """None for a server that is reached over HTTP, as its files cannot be seen from here."""
+        server = self._server_of(label)
+        if server.transport != "stdio":
+            return None
+        return ServerDisk.of(server, filled_in(server, self._environ, self._params), self._folder)
 
     async def call(self, label: str, arguments: Json, timeout: float) -> ToolOutcome:
         """A call that may have been taken is never repeated. One that failed is an outcome.

@@ -19,8 +19,10 @@ from realm_runtime.interpreter.events import CallWithdrawn, Note, ToolCalled, To
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
+from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.job import Job
+from realm_runtime.workers.linked_paths import rule_escaped
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,14 +46,15 @@ class Call:
         rule = job.step.rule_for(tool.label)
         return cls(job, tool, id, asked | (await bound_values(job, rule) if rule else {}))
 
-    async def objection(self) -> Refused | Hold | None:
+    async def objection(self, disk: ServerDisk | None = None) -> Refused | Hold | None:
+        """`disk` is where the paths that a rule tests are looked up."""
         job, rule = self.job, self.job.step.rule_for(self.tool.label)
         if rule and (misfit := await in_thread(partial(self._misfit, rule))):
             return Refused(misfit)
         is_guarded = not (self.tool.non_destructive or job.step.allow_redacted)
         if not (rule or is_guarded):
             return None
-        return await job.ledger.read(partial(self._objection, rule, is_guarded))
+        return await job.ledger.read(partial(self._objection, rule, is_guarded, disk))
 
     def _misfit(self, rule: ToolRule) -> str | None:
         """Some servers read `Order` as `order`, so no other name gets past a rule."""
@@ -68,7 +71,7 @@ class Call:
         return faults and f"its arguments do not fit the tool's schema: {faults}"
 
     def _objection(
-        self, rule: ToolRule | None, is_guarded: bool, run: RunState
+        self, rule: ToolRule | None, is_guarded: bool, disk: ServerDisk | None, run: RunState
     ) -> Refused | Hold | None:
         job, label = self.job, self.tool.label
         if mark := is_guarded and run.marks.found_in(self.arguments):
@@ -77,6 +80,8 @@ class Call:
             return None
         if broken := tool_rules.broken_rule(run, job.work, rule, self.arguments):
             return Refused(f"it breaks this step's rule for the tool ({broken})")
+        if disk and (escaped := rule_escaped(run, job.work, rule, self.arguments, disk)):
+            return Refused(_leads_through_link(escaped))
         if answer := tool_rules.answer_to(run, job.work, self.id, label):
             said = f", and said: {answer.note}" if answer.note else ""
             return None if answer.choice == "approve" else Refused(f"a person rejected it{said}")
@@ -162,6 +167,13 @@ def _named_by(rule: ToolRule) -> list[str]:
 
 def _sound_schema(tool: ToolSpec) -> JsonObject:
     return PinnedTool({"input_schema": tool.input_schema}).input_schema or {}
+
+
+def _leads_through_link(condition: str) -> str:
+    return (
+        "a symbolic link takes its path to another place, which gets round this step's rule for "
+        f"the tool ({condition}). Use a path that leads through no link"
+    )
 
 
 def _holds_mark(mark: str) -> str:

@@ -80,7 +80,8 @@ class Calls:
             await self._note(called, self.failed(asked.id, why))
             return None
         call = await Call.of(job, tool, asked.id, asked.arguments)
-        if isinstance(objection := await call.objection(), Refused):
+        disk = self._servers.disk_of(tool.label) if job.step.rule_for(tool.label) else None
+        if isinstance(objection := await call.objection(disk), Refused):
             warnings = [Warned(warning=objection.warning.to_json())] if objection.warning else []
             said = self.failed(asked.id, f"This call was not made: {objection.why}.")
             await self._note(*warnings, await call.begun(refused=True), said)
