@@ -217,12 +217,90 @@ def test_a_server_that_takes_no_tools_is_not_offered_the_one_to_decline(wire, be
     assert (run.phase, len(bench.requests)) == ("completed", 2)
 
 
-@only_chat
-def test_an_attached_text_that_the_server_drops_is_warned_of(bench):
+REFUSAL = 'Das kann ich nicht beurteilen. Ein Beispiel:\n```json\n{"count": 0}\n```'
+
+
+def test_an_object_among_prose_goes_back_and_the_model_may_decline(wire, bench):
+    declines = wire.calls(("__realm_decline__", {"reason": "Der Vertrag fehlt."}))
+    run = bench.start().drive([wire.says(REFUSAL), declines])
+    assert (run.step_outputs, run.failures[0].code) == ({}, "STEP_DECLINED")
+    told = json.dumps(bench.requests[1]["input" if wire is RESPONSES else "messages"][-1])
+    assert "call __realm_decline__" in told
+    assert ("call __realm_submit__" if wire is MESSAGES else "exactly one JSON object") in told
+
+
+def test_an_object_among_prose_is_taken_once_it_comes_alone(wire, bench):
+    run = bench.start().drive([wire.says(f"I found no problems.\n{GOOD}"), wire.says(GOOD)])
+    assert (run.step_outputs, len(bench.requests)) == ({"a": {"count": 1}}, 2)
+
+
+def counted(wire, reply, tokens):
+    usage = ("prompt", "completion") if wire is CHAT else ("input", "output")
+    reply.body["usage"] = {f"{usage[0]}_tokens": tokens, f"{usage[1]}_tokens": 5}
+    return reply
+
+
+def test_an_answer_to_a_dropped_prompt_is_paid_for_and_never_taken(wire, bench):
     (bench.folder / "long").write_text("word " * 50_000)
-    counted = gpt.completion(GOOD, usage={"prompt_tokens": 4096, "completion_tokens": 5})
-    bench.start(attachments=literal("long")).drive([counted])
-    assert bench.warnings == {"PROMPT_DROPPED"}
+    bench.start(attachments=literal("long"))
+    run = bench.drive([counted(wire, wire.says('{"count": 0}'), 4096)])
+    [stop] = run.diagnostics
+    assert (run.phase, stop.code, run.cost["input_tokens"]) == ("running", "PROMPT_DROPPED", 4096)
+    assert "'context_window'" in stop.hint
+    run = bench.drive([counted(wire, wire.says(GOOD), 50_200)])
+    assert (run.step_outputs, bench.requests[1]) == ({"a": {"count": 1}}, bench.requests[0])
+    bench.store.verify(run.run_id)
+
+
+def test_no_call_is_made_once_the_count_shows_that_the_task_was_dropped(wire, bench):
+    replies = [counted(wire, wire.calls(page(1)), 3900), counted(wire, wire.calls(page(2)), 1500)]
+    run = bench.start(size=4000, tools=["library:page"]).drive(replies)
+    assert (run.diagnostics[0].code, bench.calls) == ("PROMPT_DROPPED", ["1"])
+    assert bench.drive([counted(wire, wire.says(GOOD), 5000)]).phase == "completed"
+    assert bench.calls == ["1"]
+
+
+@only_chat
+def test_a_count_that_fills_the_stated_window_is_a_dropped_prompt(wire, bench):
+    bench.alias(context_window=4096)
+    run = bench.start(prompt="word " * 4500).drive([counted(wire, wire.says(GOOD), 4096)])
+    assert run.diagnostics[0].code == "PROMPT_DROPPED"
+
+
+@only_chat
+@pytest.mark.parametrize("text", ["a" + " " * 99, "-" * 99 + "\n", "_" * 100], ids=len)
+def test_text_that_takes_few_tokens_is_no_dropped_prompt(wire, bench, text):
+    run = bench.start(prompt=text * 300).drive([counted(wire, wire.says(GOOD), 800)])
+    assert run.phase == "completed"
+
+
+@only_chat
+@pytest.mark.parametrize(("tool", "second"), [("page", 2900), ("picture", 600)])
+def test_another_template_or_omitted_thinking_is_no_dropped_prompt(wire, bench, tool, second):
+    call = wire.calls(page(1) if tool == "page" else ("library__picture", {}))
+    replies = [counted(wire, call, 3000), counted(wire, wire.says(GOOD), second)]
+    assert bench.start(tools=[f"library:{tool}"]).drive(replies).phase == "completed"
+
+
+@only_chat
+def test_counts_of_two_models_are_not_compared(wire, bench):
+    bench.start(tools=["library:page"]).drive(
+        [counted(wire, wire.calls(page(1)), 3000), wire.error(401)]
+    )
+    bench.choice = replace(bench.choice, model="spare")
+    (reply := counted(wire, wire.says(GOOD), 2000)).body["model"] = "spare"
+    assert bench.drive([reply]).phase == "completed"
+
+
+@only_chat
+def test_a_server_that_does_not_count_its_cache_goes_on_once_its_window_is_stated(wire, bench):
+    bench.start(prompt="word " * 3000, tools=["library:page"])
+    run = bench.drive(
+        [counted(wire, wire.calls(page(1)), 3200), counted(wire, wire.says(GOOD), 40)]
+    )
+    assert run.diagnostics[0].code == "PROMPT_DROPPED"
+    bench.alias(context_window=32_768)
+    assert bench.drive([counted(wire, wire.says(GOOD), 40)]).phase == "completed"
 
 
 def reader(wire, pages, window, refused):
@@ -336,11 +414,9 @@ def test_what_only_some_servers_take_is_left_out_once_refused(wire, bench, field
 
 
 @only_chat
-def test_empty_thinking_goes_back_and_a_dropped_prompt_is_warned_of(wire, bench):
-    counted = gpt.completion(GOOD, usage={"prompt_tokens": 2048, "completion_tokens": 5})
-    bench.start(size=90_000, tools=["library:page"]).drive([wire.calls(page(1)), counted])
+def test_empty_thinking_goes_back(wire, bench):
+    bench.start(tools=["library:page"]).drive([wire.calls(page(1)), wire.says(GOOD)])
     assert bench.requests[1]["messages"][2]["reasoning_content"] == ""
-    assert "PROMPT_DROPPED" in bench.warnings
 
 
 @only_chat

@@ -100,16 +100,21 @@ def test_refusals_add_up_across_drives_until_the_step_fails(drive):
     assert (run.phase, len(requests)) == ("failed", 6)
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        'First {"count": 7}. Final: {"count": 1}',
-        '```json\n{"count": 1}\n```\nNot {"count": 7}.',
-        'With {braces} before the answer: {"count": 1}',
-    ],
-)
-def test_an_answer_is_found_in_plain_text(drive, words):
-    assert drive([message(text(words))])[0].step_outputs == {"a": GOOD}
+def test_a_model_that_always_adds_prose_is_asked_once_more(drive):
+    run, requests, _ = drive(lambda _: message(text('Fertig: {"count": 1}')))
+    assert (run.phase, run.diagnostics[0].code, len(requests)) == ("running", "MODEL_NO_ANSWER", 2)
+
+
+def test_each_try_at_the_answer_may_be_sent_back_once_for_its_prose(drive):
+    words = ['So: {"count": "one"}', '{"count": "one"}', 'Sorry: {"count": 1}', '{"count": 1}']
+    assert drive([message(text(each)) for each in words])[0].step_outputs == {"a": GOOD}
+
+
+def test_after_the_last_call_a_send_back_names_no_tool_that_is_not_offered(drive):
+    replies = [message(echo()), message(text('So: {"count": 1}')), message(submit(GOOD))]
+    run, requests, _ = drive(replies, tools=["test:echo"], max_tool_calls=1)
+    assert run.phase == "completed" and "__realm_decline__" not in json.dumps(requests[2])
+    assert "say why" in json.dumps(requests[2]["messages"][-1])
 
 
 @pytest.mark.parametrize(

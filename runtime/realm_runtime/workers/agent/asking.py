@@ -9,12 +9,13 @@ from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
 from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import attachments, room, wording
 from realm_runtime.workers.agent.attachments import TEXT, Attachment
+from realm_runtime.workers.agent.dropped_prompts import dropped, was_dropped
 from realm_runtime.workers.agent.requests import Requests
-from realm_runtime.workers.agent.transcript import Transcript
+from realm_runtime.workers.agent.transcript import Transcript, without_text
 from realm_runtime.workers.job import Job
 
 
@@ -64,17 +65,28 @@ class Asking:
             if sum(isinstance(turn, ToolTurn) for turn in self._said.turns) > 1:
                 window = await self._requests.window()
                 await self._clear(self._room.to_clear(self._request(tools), window))
+            request = self._request(tools)
             try:
-                turn, reply = await self._requests.ask(
-                    self._request(tools), self._said.is_brief, self._note
-                )
+                turn, reply = await self._requests.ask(request, self._said.is_brief, self._note)
             except RealmError as error:
                 if not await self._mended(error):
                     raise
             else:
-                if self._requests.model.choice.base_url and self._room.seems_dropped(turn):
-                    await self._note(Warned(warning=room.dropped(self._job.work.step).to_json()))
+                if turn.usage and self._requests.may_drop_prompts:
+                    await self._require_whole_prompt(request, reply, turn.usage.input_tokens)
                 return turn, reply
+
+    def ways_to_reply(self, tools: tuple[ToolSpec, ...]) -> str:
+        return self._requests.ways_to_reply(self._request(tools))
+
+    async def _require_whole_prompt(
+        self, request: ModelRequest, reply: ModelReplied, count: int
+    ) -> None:
+        """Of a reply to a dropped prompt only the cost is recorded, so no later drive takes it."""
+        before, window = self._said.count_by(reply), self._requests.model.alias.context_window
+        if await aside(partial(was_dropped, request, count, before, window), request):
+            await self._note(replace(without_text(reply), stop="discarded"))
+            raise RealmError(dropped(self._requests.model.name, count, request))
 
     def _request(self, tools: tuple[ToolSpec, ...]) -> ModelRequest:
         said, attached = self._said, self._attached

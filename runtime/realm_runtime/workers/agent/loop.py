@@ -29,7 +29,7 @@ from realm_runtime.system.threads import aside
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
-from realm_runtime.workers.agent.answers import NoAnswer, answer_in, reason_in
+from realm_runtime.workers.agent.answers import NOT_AN_OBJECT, NoAnswer, answer_in, reason_in
 from realm_runtime.workers.agent.asking import Asking, Attached, require_taken
 from realm_runtime.workers.agent.attachments import require_unchanged
 from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
@@ -65,6 +65,7 @@ class Conversation:
         self._redactor = job.redactor
         self.said = kept or Transcript()
         self._pauses = 0
+        self._asking: Asking
 
     async def finish(self) -> Sequence[Command]:
         """Talk until the step has an answer that its schema accepts, or has failed."""
@@ -72,7 +73,7 @@ class Conversation:
         require_taken(self._requests, self._attached.media)
         await self._begin_or_resume()
         require_unchanged(self._attached.files, self.said.attachments)
-        asking = Asking(self._job, self._requests, self.said, self._attached, self._note)
+        self._asking = Asking(self._job, self._requests, self.said, self._attached, self._note)
         if turn := self._unjudged_try:
             ending = await self._try(turn, [], self.said.calls_altered)
             if ending is not None:
@@ -85,7 +86,7 @@ class Conversation:
                     ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED)
                 )
             self._stop_if_draining()
-            turn, reply = await asking.next_turn(tuple(self._tools.values()))
+            turn, reply = await self._asking.next_turn(tuple(self._tools.values()))
             for call in turn.tool_calls:
                 if call.name == DECLINE_TOOL:
                     return self._declined(turn, reply, call)
@@ -255,14 +256,13 @@ class Conversation:
         answer_calls = [call.id for call in turn.tool_calls if call.name == ANSWER_TOOL]
         carrier = answer_calls[-1] if answer_calls else None
         notes: list[Note | Warned] = [*replies]
+        not_made = wording.CALL_OVER_LIMIT if said.closing else wording.CALL_NOT_MADE
         notes += (
-            self._not_run(call.id, wording.CALL_OVER_LIMIT if said.closing else wording.NO_ANSWER)
-            for call in turn.tool_calls
-            if call.id != carrier
+            self._not_run(each.id, not_made) for each in turn.tool_calls if each.id != carrier
         )
         refusal = None if isinstance(verdict, NoAnswer) else verdict.refusal
         if isinstance(verdict, NoAnswer) or not refusal or "errors" not in refusal.details:
-            why = self._why(verdict, turn) if isinstance(verdict, NoAnswer) else wording.NO_ANSWER
+            why = self._why(verdict if isinstance(verdict, NoAnswer) else NOT_AN_OBJECT, turn)
             await self._note(*notes, ModelTold(**key, why="no_answer", text=why, call_id=carrier))
             if said.reminders > 1:
                 raise DeadEnd(_no_answer())
@@ -281,7 +281,8 @@ class Conversation:
     def _why(self, none: NoAnswer, turn: ModelTurn) -> str:
         """What the model is told is recorded, so it quotes only words that may be."""
         may_quote = self._options.record_model_text and not self._redactor.names_in(turn.text)
-        return none.why + none.quote if may_quote else none.why
+        fault = none.why + none.quote if may_quote else none.why
+        return f"{fault} {self._asking.ways_to_reply(tuple(self._tools.values()))}"
 
     async def _note(self, *notes: Note | Warned) -> None:
         async with self._noting:  # The record must have them in the order in which they were taken.
@@ -330,8 +331,9 @@ def _lost() -> Diagnostic:
 def _no_answer() -> Diagnostic:
     return Diagnostic(
         Code.MODEL_NO_ANSWER,
-        "The model gave no JSON object as its answer, even when asked again.",
-        "Say in the prompt what the answer should hold, or use another model.",
+        "The model's reply was not one JSON object and nothing else, even when it was asked again.",
+        "It may have refused the task. Have the prompt ask for the object alone, with any "
+        "explanation as a field of it, or use another model.",
         details={"kind": "no_answer"},
     )
 

@@ -68,6 +68,12 @@ class Requests:
             return self.model.alias.context_window
         return await loaded(partial(window_of, choice.provider, choice.model, pricing, clock.now()))
 
+    @property
+    def may_drop_prompts(self) -> bool:
+        """The providers' own services refuse a prompt that is too long. Other servers may not."""
+        variable, _ = USUAL_URLS.get(self.model.choice.provider, ("", ""))
+        return bool(self.model.choice.base_url or self._environ.get(variable))
+
     async def fall_back(self, outage: RealmError) -> Diagnostic | None:
         """For the rest of the step. Returns the warning, or None if there is no other model."""
         if not self._fallbacks:
@@ -126,9 +132,17 @@ class Requests:
             stall_seconds=options.stall_timeout,
         )
 
+    def ways_to_reply(self, request: ModelRequest) -> str:
+        """What the model may do in reply to this request, in the form that it would be sent."""
+        sent, _ = self._with_strictness(request)
+        return wording.ways_to_reply(self.provider.carrier(sent), self._may_decline(sent))
+
+    def _may_decline(self, request: ModelRequest) -> bool:
+        is_possible = not self._refused_tools and self.provider.can_decline(request)
+        return request.may_decline and is_possible
+
     def _with_instruction(self, request: ModelRequest) -> ModelRequest:
-        can_decline = not self._refused_tools and self.provider.can_decline(request)
-        request = replace(request, may_decline=request.may_decline and can_decline)
+        request = replace(request, may_decline=self._may_decline(request))
         carrier = self.provider.carrier(request)
         how = wording.how_to_answer(self._job.step, carrier, request.may_decline)
         return replace(request, system=f"{request.system}\n\n{how}")

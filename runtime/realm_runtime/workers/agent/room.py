@@ -4,17 +4,16 @@ import math
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
-from realm_runtime.models.conversation import ModelRequest, ModelTurn, ToolTurn, UserTurn
+from realm_runtime.models.conversation import ModelRequest, ToolTurn
 from realm_runtime.workers.agent.transcript import Transcript, can_be_cleared, size_of
 
-_CHARS_PER_TOKEN = 3
+CHARS_PER_TOKEN = 3
 """Fewer than in prose, as tool results are mostly JSON and code."""
 _MOST_CHARS_PER_TOKEN = 12
 _FULL = 0.9
 _KEPT = 0.5
 """Much is cleared at once, since each clearing also loses the provider's cache."""
 _USUAL_REPLY_TOKENS = 16_384
-_TELLING_TOKENS = 256
 
 
 class Room:
@@ -29,7 +28,7 @@ class Room:
         if window:
             reply = min(request.max_output_tokens or _USUAL_REPLY_TOKENS, window // 4)
             tokens, then = said.counted or (0, -self._attached_chars - len(str(request.tools)))
-            tokens = max(tokens, then // _MOST_CHARS_PER_TOKEN) + (size - then) // _CHARS_PER_TOKEN
+            tokens = max(tokens, then // _MOST_CHARS_PER_TOKEN) + (size - then) // CHARS_PER_TOKEN
             share = max(share, tokens / (window - reply))
         return self._oldest(size * (1 - _KEPT / share), unseen=False) if share > _FULL else []
 
@@ -50,34 +49,9 @@ class Room:
                 break
         return chosen
 
-    def seems_dropped(self, turn: ModelTurn) -> bool:
-        """Whether the server counted too few tokens for what it was just sent."""
-        said, tokens = self._said, turn.usage.input_tokens if turn.usage else 0
-        if (
-            tokens >= _TELLING_TOKENS
-            and said.size + self._attached_chars > tokens * _MOST_CHARS_PER_TOKEN
-        ):
-            return True
-        # After a user's message, a template may leave out earlier thinking.
-        if not (tokens and said.counted) or isinstance(said.turns[-1], UserTurn):
-            return False
-        before = said.counted[0]
-        return tokens < before or tokens == before >= _TELLING_TOKENS
-
 
 def cleared(step: str, what: str, why: str) -> Diagnostic:
     message = f"Step '{step}': the model was no longer sent {what}, {why}."
     return Diagnostic(
         Code.CONTEXT_CLEARED, message, "They are still on the record.", "warn", step=step
-    )
-
-
-def dropped(step: str) -> Diagnostic:
-    return Diagnostic(
-        Code.PROMPT_DROPPED,
-        f"Step '{step}': the server counted fewer tokens than it was sent, "
-        "so it may have dropped the task.",
-        "Raise its window, as with OLLAMA_CONTEXT_LENGTH, and state it as 'context_window'.",
-        "warn",
-        step=step,
     )

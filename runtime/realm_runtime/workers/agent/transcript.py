@@ -51,16 +51,23 @@ class Transcript:
         self._tool_of: dict[str, str] = {}
         self.refusals = 0
         self.reminders = 0
+        """The replies in a row that were neither an answer nor a call."""
         self.closing = False
         """The model was told that it has used up its tool calls."""
         self.shows_images = True
         self.counted: tuple[int, int] | None = None
         """The tokens and the `size` of the last request, if it is still how this one begins."""
+        self._counted_by: tuple[str, str] | None = None
 
     @property
     def size(self) -> int:
         """In characters."""
         return len(self.system) + sum(map(size_of, self.turns))
+
+    def count_by(self, reply: ModelReplied) -> int | None:
+        """The tokens of the last request, if this reply's model counted them. Tokenizers differ."""
+        is_comparable = self._counted_by == (reply.provider, reply.model)
+        return self.counted[0] if self.counted and is_comparable else None
 
     def turns_for(self, model: ModelChoice) -> list[Turn]:
         """Only its own author can read a turn's native form."""
@@ -81,12 +88,14 @@ class Transcript:
             case ModelReplied() if note.stop in WHOLE_STOPS:
                 calls = tuple(ToolCall(**call) for call in note.tool_calls or ())
                 self.counted = (note.usage["input_tokens"], self.size) if note.usage else None
+                self._counted_by = note.provider, note.model
                 self._authors[len(self.turns)] = note.provider, note.requested_model or note.model
                 self.turns.append(turn := ModelTurn(note.text, calls, native=note.native))
                 self.unjudged = turn if note.stop == "done" else None
                 self.unanswered, self.started = {call.id: call for call in calls}, set()
                 self.calls_altered = note.redacted
             case ToolCalled():
+                self.reminders = 0
                 self.tools_called.append(note.tool)
                 self._tool_of[note.call_id] = note.tool
                 self.started.add(note.call_id)
@@ -104,6 +113,8 @@ class Transcript:
             case ModelTold():
                 self.refusals += note.why == "refused"
                 self.reminders += note.why == "no_answer"
+                if note.why == "refused":
+                    self.reminders = 0
                 self.closing = self.closing or note.why == "limit"
                 if note.call_id is None:
                     self.turns.append(UserTurn(note.text))

@@ -24,7 +24,7 @@ ANSWER_NOT_ALONE = (
     "This answer was not taken, because it came together with other calls. "
     "Read their results, then send your answer by itself."
 )
-NO_ANSWER = "Your reply held no JSON object. Reply now with your answer as one JSON object."
+CALL_NOT_MADE = "This call was not made."
 RESULT_CLEARED = "[This call was made. Its result was cleared to make room. Do not repeat it.]"
 IMAGES_CLEARED = "[Its images cannot be shown to you.]"
 DECLINED = "The step ended here, as you declined it."
@@ -49,12 +49,17 @@ def system_text(
     return "\n\n".join(parts)
 
 
-def how_to_answer(step: Step, carrier: Carrier, may_decline: bool) -> str:
+def ways_to_reply(carrier: Carrier, may_decline: bool) -> str:
+    """A model that was only told to send an object would make one up where it had refused."""
     how = "reply with exactly one JSON object and nothing else"
     if carrier == "tool":
         how = f"call {ANSWER_TOOL} with it, as the only call of that turn"
     otherwise = f"call {DECLINE_TOOL} with the reason" if may_decline else "say why"
-    parts = [f"When you have the answer, {how}. If the task cannot be done, {otherwise} instead."]
+    return f"When you have the answer, {how}. If the task cannot be done, {otherwise} instead."
+
+
+def how_to_answer(step: Step, carrier: Carrier, may_decline: bool) -> str:
+    parts = [ways_to_reply(carrier, may_decline)]
     schemas = dict.fromkeys(compact(each) for each in (step.input_schema, step.output_schema))
     shown = (compact(None), carrier != "prompt" and compact(step.answer_schema))
     parts += (f"The answer must fit this JSON Schema:\n{s}" for s in schemas if s not in shown)
