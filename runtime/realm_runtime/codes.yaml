@@ -14,7 +14,7 @@ CASE_INVALID: A case of `realm eval` is faulty, and nothing was run. Correct the
 CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
-COMMAND_LEFT_PROCESSES: A warning that a command ended while processes that it had started were running, and that Realm ended them. Have it wait for them.
+COMMAND_LEFT_PROCESSES: A command or a check ended while processes that it had started were running, and Realm ended them with their work perhaps half done. Check what they did, end the script with `wait`, and run it again.
 COMMAND_OUTPUT_UNUSABLE: A command printed too much, bytes that are not UTF-8, or no JSON under `parse`. Check what it did, and have it print less or write a file.
 CONDITION_UNDECIDABLE: A condition compares a value in which a secret was hidden. If it is no secret, name it in `REALM_NOT_SECRET` and start a new run.
 CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
@@ -56,18 +56,18 @@ MCP_TOOL_UNUSABLE: The server describes the tool with an input schema that MCP d
 MODEL_ALIAS_UNBOUND: A step's `model` alias stands for no model. Pass `--model-alias`, or add it under `models` in realm.yaml.
 MODEL_FELL_BACK: A warning that a step went on with its alias's `fallback`, as its own model was out of service. Check that provider's status.
 MODEL_MISSING: No model is named for the provider. Pass `--model NAME`.
-MODEL_NO_ANSWER: The model gave no JSON object, even when asked again. Say in the prompt what the answer should hold, or use another model.
+MODEL_NO_ANSWER: The model's reply was not one JSON object and nothing else, even when it was asked again. Have the prompt ask for the object alone, or use another model.
 MODEL_REPLY_UNUSABLE: The model's reply was cut off, refused or garbled, so none of it was used. Continue the run to ask again, after a cut-off with a higher `--max-output-tokens`.
 MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend the cause, such as the key or the quota, then continue the run.
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
 NOT_REUSED: A warning that a step is not taken over, and may repeat an effect of the earlier run. Use `--dry-run` to see that beforehand.
-PARAM_UNKNOWN: A warning that a run was given a param that looks like a misspelling of one that it was not given. To have it refused, close `params_schema` with `additionalProperties`.
+PARAM_UNKNOWN: A param is a near miss of one that the workflow declares or reads, so no run was started. Spell it as the message says, or declare it in `params_schema` if it is another param.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
 PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.
-PROMPT_DROPPED: A warning that a server counted too few tokens for what it was sent, so it may have dropped the task. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, and state it as the alias's `context_window`.
+PROMPT_DROPPED: A server's count of tokens shows that it dropped part of the prompt, so its reply was not used. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, state it as the alias's `context_window`, and continue the run.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
 PROMPT_VALUE_MISSING: A warning that part of a prompt was left empty. Supply the value, or give the expression a `default`.

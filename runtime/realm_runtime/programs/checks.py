@@ -6,13 +6,19 @@ from dataclasses import replace
 from functools import partial
 
 from realm_compiler.plan import Step
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_CHECK_OUTPUT_BYTES, MIB
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Verdict
 from realm_runtime.interpreter.events import Checked
-from realm_runtime.programs.commands import Ending, Invocation, last_words, run_command
+from realm_runtime.programs.commands import (
+    Ending,
+    Invocation,
+    last_words,
+    left_processes,
+    run_command,
+)
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import aside
 
@@ -23,7 +29,7 @@ Checks = Sequence[tuple[Step, Invocation]]
 async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdict:
     """The first refusal, or else the verdict of the step's own check.
 
-    Raises RealmError if a check did not start, which says nothing of the answer.
+    Raises RealmError if a check did not start or was cut short, which says nothing of the answer.
     """
     name, passed = checks[0][0].name, []
     for step, check in checks:
@@ -34,6 +40,8 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
         judge = partial(after_check, verdict, as_answered, ending, took, secrets)
         if (judged := await aside(judge, None, is_slow=True)).refusal:
             return judged
+        if ending.left_processes:
+            raise RealmError(Diagnostic(Code.COMMAND_LEFT_PROCESSES, left_processes(check.subject)))
         passed.append(judged)
     return passed[0]
 

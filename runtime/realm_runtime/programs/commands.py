@@ -25,6 +25,8 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import seen_through
 
 _DRAIN_SECONDS = 0.25
+_STRAGGLER_SECONDS = 1
+"""A helper, such as `tee` in a process substitution, ends by itself just after its command."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +127,13 @@ async def run_command(
     return Ending(code, bytes(process.output[1]), bytes(process.output[2]), stopped_for, left)
 
 
+def left_processes(subject: str) -> str:
+    return (
+        f"{subject} left processes running, and Realm ended them, so their work may be half done. "
+        "Have it wait for them, as with 'wait' at the end of a shell script, or stop them itself."
+    )
+
+
 def last_words(output: bytes, redactor: Redactor) -> tuple[str, list[str]]:
     """The end of an output, for a message, and the variables that were hidden in it."""
     text = output.decode(errors="replace").rstrip()
@@ -165,7 +174,8 @@ class _Process(asyncio.SubprocessProtocol):
         """Its exit code, and whether any process had to be ended."""
         with suppress(OSError):
             await starting
-        left = bool(self._watchdog and await self._watchdog.end_all())
+        wait = _STRAGGLER_SECONDS if self.exited.done() and not self.has_flooded else 0
+        left = bool(self._watchdog and await self._watchdog.end_all(wait))
         if not (transport := self._transport):
             return 0, False
         if not self.exited.done():

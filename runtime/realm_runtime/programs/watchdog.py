@@ -7,11 +7,19 @@ from contextlib import suppress
 from typing import Self
 
 # Only Realm holds its input. The mark finds, on Linux, what has left the process group.
+# A process that has ended and was not yet reaped (state Z) is not running.
 _SCRIPT = """
-read group; read _; [ "$2" = 0 ] || sleep "$2"
+read group; read tenths; [ "$2" = 0 ] || sleep "$2"
 marked() { grep -ls -e "$1" /proc/[0-9]*/environ | cut -d/ -f3; }
-signal() { for id in "-$group" $(marked "$2"); do kill -s "$1" -- "$id" && sent=1; done; }
-signal TERM "$1"; [ -n "$sent" ] || exit 0
+unfinished() { [ ! -d /proc/self ] || grep -qsE "[)] [^Z] [0-9]+ $group " /proc/[0-9]*/stat; }
+running() { { kill -s 0 -- "-$group" && unfinished; } || [ -n "$(marked "$1")" ]; }
+signal() { for id in "-$group" $(marked "$2"); do kill -s "$1" -- "$id"; done; }
+while :; do
+    running "$1" || { kill -s KILL -- "-$group"; exit 0; }
+    [ "${tenths:-0}" -gt 0 ] || break
+    tenths=$((tenths - 1)); sleep 0.1
+done
+signal TERM "$1"
 for _ in 1 2 3 4 5; do sleep 0.2; [ -n "$(marked "$1")" ] || [ ! -d /proc/self ] || break; done
 signal KILL "$1"; signal KILL "$1"; exit 1
 """
@@ -41,9 +49,11 @@ class Watchdog:
         assert self._process.stdin is not None
         self._process.stdin.write(b"%d\n" % group)
 
-    async def end_all(self) -> bool:
-        """True if any process was still there."""
+    async def end_all(self, wait_seconds: float = 0) -> bool:
+        """True if any process was still running after the wait, and had to be ended."""
         assert self._process.stdin is not None
+        if wait_seconds:
+            self._process.stdin.write(b"%d\n" % round(wait_seconds * 10))
         self._process.stdin.close()
         return await self._process.wait() == 1
 

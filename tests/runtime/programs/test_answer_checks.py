@@ -54,6 +54,18 @@ def test_an_assistant_is_held_to_it_too(cli, store, tmp_path):
     assert "3" not in (tmp_path / "seen").read_text()
 
 
+def test_a_check_whose_background_work_is_killed_fails_the_step(cli, store, tmp_path):
+    workflow = checked(tmp_path, ["sh", "-c", "(sleep 300; exit 1) &"])
+    with answers(2) as server:
+        by_model = cli.json("agent", "--workflow", ".", *ANTHROPIC, env=server.env, status=1)
+    by_hand = store.start(workflow)
+    with pytest.raises(realm.RealmError, match="'wait'"):
+        store.submit(by_hand.run_id, "s", {"count": 2})
+    for run_id in (by_model["run_id"], by_hand.run_id):
+        assert [fault.code for fault in store.state(run_id).failures] == ["COMMAND_LEFT_PROCESSES"]
+        store.verify(run_id)
+
+
 def test_refusals_use_up_the_steps_patience(store, tmp_path):
     run = store.start(checked(tmp_path, validation_exhaustion={"threshold": 2}))
     for code in ("CHECK_FAILED", "VALIDATION_EXHAUSTED"):

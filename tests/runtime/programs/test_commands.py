@@ -126,10 +126,26 @@ def test_a_bad_ending_is_named_and_leaves_no_process(ran, tmp_path, script, keys
     assert (fault.code, words in fault.message, alive(tmp_path)) == (code, True, [])
 
 
-def test_what_it_leaves_running_is_ended_and_said(ran, store, tmp_path):
-    run = ran({"argv": ["sh", "-c", LINGER + "echo hi; exit 1"], "ok_exit_codes": [1]})
-    assert (run.step_outputs["s"]["stdout"], alive(tmp_path)) == ("hi\n", [])
-    assert "COMMAND_LEFT_PROCESSES" in store.inspect(run.run_id)["evidence"][0]["warn"]
+@pytest.mark.parametrize("script", [LINGER, "env -i sleep 300 & echo $! >> pids; "])
+def test_what_it_leaves_running_is_ended_and_fails_the_step_for_good(ran, store, tmp_path, script):
+    run = ran(["sh", "-c", script + "echo once >> ran"], retry={"max_attempts": 3})
+    [fault] = run.failures
+    assert (run.phase, fault.code, alive(tmp_path)) == ("failed", "COMMAND_LEFT_PROCESSES", [])
+    assert "'wait'" in fault.message and (tmp_path / "ran").read_text() == "once\n"
+    assert "took effect" in json.dumps(store.inspect(run.run_id))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "(sleep 1.5; echo up > up) >/dev/null 2>&1 & wait",
+        "(sleep 0.4; echo up > up) >/dev/null 2>&1 &",
+        "(echo up > up) & exec sleep 0.3",
+    ],
+    ids=["waited for", "ends just after", "ended and not reaped"],
+)
+def test_background_work_that_finishes_is_no_failure(ran, tmp_path, script):
+    assert (ran(["sh", "-c", script]).phase, (tmp_path / "up").read_text()) == ("completed", "up\n")
 
 
 def test_a_missing_program_leaves_the_step_owed(ran, store, tmp_path):

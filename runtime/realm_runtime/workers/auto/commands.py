@@ -8,7 +8,13 @@ from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
-from realm_runtime.programs.commands import Ending, Invocation, last_words, run_command
+from realm_runtime.programs.commands import (
+    Ending,
+    Invocation,
+    last_words,
+    left_processes,
+    run_command,
+)
 from realm_runtime.system.threads import aside
 from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Incurable, Job, Unable
@@ -24,7 +30,7 @@ async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
 
 
 async def _run(
-    job: Job, command: Command, invocation: Invocation, _params: JsonObject, context: Context
+    job: Job, command: Command, invocation: Invocation, _params: JsonObject, _context: Context
 ) -> Json:
     try:
         ending = await run_command(invocation, None, MAX_COMMAND_OUTPUT_BYTES)
@@ -33,9 +39,6 @@ async def _run(
         if invocation.folder.is_dir() or not job.plan.goes_on_without(job.work):
             raise Unable(*error.diagnostics) from None
         raise Incurable(*error.diagnostics) from None
-    if ending.left_processes and not ending.stopped_for:
-        message = f"{invocation.subject} left processes running, and Realm ended them."
-        context.warn(f"{Code.COMMAND_LEFT_PROCESSES}: {message}")
     is_slow = len(ending.stdout) + len(ending.stderr) > 50_000
     return await aside(partial(output_of, job, command, ending), None, is_slow)
 
@@ -61,7 +64,7 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
             f"The command '{command.argv[0]}' {ending}.\n{said}".rstrip(),
             code=Code.COMMAND_FAILED,
             retryable=True,
-            may_have_acted=ending.exit_code < 0,
+            may_have_acted=ending.exit_code < 0 or ending.left_processes,
             details={"exit_code": ending.exit_code},
         )
     printed: JsonObject = {}
@@ -81,6 +84,9 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
             printed["data"] = parse_json(printed["stdout"].removeprefix("\ufeff"))
         except (ValueError, RecursionError) as error:
             raise unusable(f"printed no JSON, which 'parse' asks for: {error}.") from None
+    if ending.left_processes:
+        message = left_processes(f"The command '{command.argv[0]}'")
+        raise StepError(message, code=Code.COMMAND_LEFT_PROCESSES, may_have_acted=True)
     hidden = job.redactor.names_in(list(printed.values()))
     job.last_notes.extend(job.hidden_in(f"the output of '{command.argv[0]}'", hidden))
     return {"exit_code": ending.exit_code, **{k: job.redactor.value(v) for k, v in printed.items()}}
