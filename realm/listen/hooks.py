@@ -14,6 +14,7 @@ from realm_grammar.limits import MAX_VALUE_BYTES, MIB
 from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
+from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.redaction import Redactor
 
 # These senders sign an id, and send it again whenever they miss a reply.
@@ -103,6 +104,8 @@ def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[tuple[str, str]]:
     if {"?", "#"} & set(hook.path):
         message = f"Workflow '{name}': no request can have the path {hook.path}."
         yield message, "Give its trigger a 'path' without '?' and '#'."
+    if misspelt := misspelt_params(hook.workflow.plan, dict(hook.trigger.params_map)):
+        yield misspelt.message, f"Correct the name in its trigger's 'params_map'. {misspelt.hint}"
     for other in others:
         if other.workflow.plan.id == name:
             folders = f"{other.workflow.origin.folder} and {hook.workflow.origin.folder}"

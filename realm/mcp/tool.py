@@ -140,13 +140,19 @@ class ArgumentReader:
                 kept[key] = item
             elif key == "writer_nonce":
                 self.warnings.append("⚠ 'writer_nonce' is not supported, and was ignored.")
-            elif len(self.warnings) < 20:
-                guess = within_few_edits(key, declared)
-                self.warnings.append(
-                    f"⚠ unknown argument '{_dotted((*path, key[:200]))}' — ignored."
-                    + (f" Did you mean '{guess}'?" if guess else "")
-                )
+            else:
+                self._set_aside(key, [name for name in declared if name not in value], path)
         return kept
+
+    def _set_aside(self, key: str, left_out: list[str], path: KeyPath) -> None:
+        """Some clients add arguments of their own. One that may stand for ours is not ignored."""
+        place = (*path, key[:200])
+        if guess := within_few_edits(key, left_out):
+            self._refuse(place, f"is not an argument: write '{guess}'")
+        elif "params" in left_out:
+            self._refuse(place, "is not an argument: put values in 'params', or send 'params': {}")
+        elif len(self.warnings) < 20:
+            self.warnings.append(f"⚠ unknown argument '{_dotted(place)}' — ignored.")
 
     def _refuse(self, path: KeyPath, why: str) -> None:
         message, hint = f"'{_dotted(path)}' {why}", "Correct the arguments and call again."

@@ -109,10 +109,3 @@ def test_the_api_works_inside_a_running_event_loop(tmp_path, store):
         return store.start(compiled(tmp_path, {"a": auto()}))
 
     assert asyncio.run(as_in_a_notebook()).phase == "completed"
-
-
-def test_a_misspelt_param_is_named_where_a_default_would_hide_it(store, tmp_path):
-    schema = {"type": "object", "properties": {"dry_run": {"type": "boolean", "default": False}}}
-    flow = compiled(tmp_path, {"a": agent()}, params_schema=schema)
-    assert "Did you mean 'dry_run'?" in store.start(flow, {"dryrun": True}).warnings[0]
-    assert store.start(flow, {"colour": "red"}).warnings == ()

@@ -109,7 +109,10 @@ def test_wrong_calls_are_marked_and_unknown_arguments_warned_of(call, sample):
     for tool, arguments in (("start_run", {}), ("start_run", sample | {"params": 3}), ("nope", {})):
         assert "-32602" in call(tool, **arguments)["context_hint"]
         assert call.is_error
-    assert "Did you mean 'params'" in call("start_run", **sample, parms={})["warnings"][0]
+    assert "write 'params'" in str(call("start_run", **sample, parms={})["errors"])
+    assert "put values in 'params'" in str(call("start_run", **sample, dry_run=True)["errors"])
+    assert call("list_runs")["runs"] == []
+    assert "'sessionId'" in call("start_run", **sample, params={}, sessionId="1")["warnings"][0]
     assert call("get_run_state", run_id="absent")["error_code"] == "STATE_RUN_NOT_FOUND"
     assert not call.is_error
     missing = call.raw("get_workflow_protocol", workflow_id="absent")

@@ -1,15 +1,12 @@
 """Checks of values from outside. They can be slow, so they come before any lock is taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 from realm_compiler.plan import Gate, Plan, Step
 from realm_compiler.schemas import violations, with_defaults
-from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_REASON_CHARS
-from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
@@ -120,16 +117,6 @@ def judge_recorded_params(plan: Plan, params: Json, semantics: int) -> Diagnosti
     message = f"Invalid params for workflow '{plan.id}'"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
     return _unfit(params, "The run's params") or _mismatch(schema, params, fault, semantics)
-
-
-def misspelt_params(plan: Plan, given: JsonObject) -> Iterator[Diagnostic]:
-    """An open schema takes `dryrun`, and `dry_run` then has its default."""
-    declared = Type.of(plan.params_schema).names
-    left_out = [name for name in declared if name not in given]
-    for name in islice((name for name in given if name not in declared), 20) if left_out else ():
-        if guess := within_few_edits(name[:100], left_out):
-            message = f"The workflow has no param '{name}'. Did you mean '{guess}'?"
-            yield Diagnostic(Code.PARAM_UNKNOWN, message, severity="warn", did_you_mean=guess)
 
 
 def with_its_defaults(step: Step, output: Json) -> Json:

@@ -15,14 +15,10 @@ from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.bundle import bundle_of
-from realm_runtime.audit.verdicts import (
-    exposure,
-    judge_params,
-    judge_recorded_params,
-    misspelt_params,
-)
+from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_params
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
+from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.engine.reuse import Reuse, filled_in
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.edit import Edit
@@ -123,7 +119,10 @@ class Engine(Listing):
     def _with_code(self, plan: Plan, origin: Origin) -> Origin:
         return replace(origin, code=tuple(self.projects.fingerprint(plan, origin).items()))
 
-    judge_params = staticmethod(judge_params)
+    @staticmethod
+    def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
+        """Why `start` would refuse these params, if it would."""
+        return misspelt_params(plan, params) or judge_params(plan, params)
 
     def start(
         self,
@@ -149,11 +148,13 @@ class Engine(Listing):
                 reuse.require_sound(source, plan, self.live_fences(reuse.run_id))
                 if source.marks.found_in(params):
                     hidden = [*hidden, *source.marks.variables]
+        if misspelt := misspelt_params(plan, params):
+            raise RealmError(misspelt)
         given, params = params, with_defaults(plan.params_schema, params)
         if refusal := judge_recorded_params(plan, params, SEMANTICS_VERSION):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
-        doubts = [*filter(None, [exposed]), *misspelt_params(plan, given)]
+        doubts = [exposed] if exposed else []
         while True:
             earlier = self._logs.run_with_key(plan.id, key.key) if key else None
             if key and earlier:
