@@ -38,6 +38,16 @@ def test_the_example_tells_two_prompts_apart(cli):
     )
 
 
+@pytest.mark.parametrize(("flags", "status"), [((), 1), (("--allow-errors",), 0)])
+def test_cases_in_error_count_against_the_threshold(cli, tmp_path, flags, status):
+    path = write_workflow(tmp_path, {"a": agent(output_schema=COUNT)}, outputs=OUTPUTS)
+    cases = write_cases(tmp_path, *({"name": str(n), "expect": ONE} for n in range(3)))
+    with AnthropicServer([message(submit({"count": 1})), error(401), error(401)]) as server:
+        flags = "--model", f"anthropic:{MODEL}", "--min-pass", "0.95", *flags
+        said = cli("eval", path, *cases, *flags, env=server.env, status=status).stderr
+    assert ("1 of 3 passed" in said and "--allow-errors" in said) == bool(status)
+
+
 def test_an_outage_is_counted_apart_and_one_limit_covers_all(cli, tmp_path):
     step = agent(prompt="{{ run.params.n }}", output_schema=COUNT, retry={"max_attempts": 1})
     path = write_workflow(tmp_path, {"a": step}, outputs=OUTPUTS)

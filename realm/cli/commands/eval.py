@@ -35,8 +35,13 @@ def main(
         bool, typer.Option("--live", help="Really call what a case does not mock.")
     ] = False,
     min_pass: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Exit with 1 if a pass rate is under this.")
+        float | None,
+        typer.Option(min=0, max=1, help="Exit with 1 if a smaller share of cases passes."),
     ] = None,
+    allow_errors: Annotated[
+        bool,
+        typer.Option("--allow-errors", help="Hold only the cases that were judged to --min-pass."),
+    ] = False,
     junit: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Also write JUnit XML to this file.")
     ] = None,
@@ -44,6 +49,8 @@ def main(
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
 ) -> int:
+    if allow_errors and min_pass is None:
+        raise opt.Misuse("--allow-errors has no effect without --min-pass. Add that, or drop it.")
     workflows = {str(path): load_workflow(path) for path in paths}
     agents = {name: _with_model(flags, name).agent_options() for name in model or [""]}
     variants = [
@@ -70,10 +77,21 @@ def main(
         write_junit(junit, comparison.as_suites(variants))
     if left := sum(variant.count("not_run") for variant in variants):
         tell(f"The limit on spending was reached, or could not be held: {left} runs were left out.")
-    is_low = min_pass is not None and any(
-        each.count("passed") < min_pass * each.judged - 1e-9 for each in variants
+    low = [each for each in variants if min_pass and not each.reaches(min_pass, allow_errors)]
+    for variant in low:
+        tell(_shortfall(variant, allow_errors))
+    return int(bool(left or low) or not all(each.judged for each in variants))
+
+
+def _shortfall(variant: Variant, allow_errors: bool) -> str:
+    errors = 0 if allow_errors else variant.count("error")
+    said = (
+        f"{variant.workflow} with {variant.model} is under --min-pass: "
+        f"{variant.count('passed')} of {variant.judged + errors} passed."
     )
-    return int(bool(left or is_low) or not all(each.judged for each in variants))
+    if errors:
+        said += f" {errors} ended in an error. Mend the cause, or pass --allow-errors."
+    return said
 
 
 def _with_model(flags: ModelFlags, written: str) -> ModelFlags:
