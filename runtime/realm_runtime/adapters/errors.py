@@ -16,6 +16,28 @@ def bad_reply(message: str) -> StepError:
     return StepError(message, code=Code.SERVICE_RESPONSE_INVALID)
 
 
+def code_of_status(status: int) -> Code:
+    if status == 429:
+        return Code.SERVICE_RATE_LIMITED
+    if status >= 500:
+        return Code.SERVICE_HTTP_5XX
+    return Code.SERVICE_HTTP_4XX if status >= 400 else Code.SERVICE_RESPONSE_INVALID
+
+
+def require_success(status: object, subject: str, *, writes: bool) -> None:
+    """An error status that is returned fails the step as the `http` adapter's own would."""
+    if not (isinstance(status, int) and 400 <= status < 600):
+        return
+    raise StepError(
+        f"{subject} gave the status {status}. Mend the cause. If that is no failure here, "
+        "have it give the status inside 'data' instead.",
+        retryable=status == 429 or status >= 500,
+        code=code_of_status(status),
+        details={"status": status},
+        may_have_acted=writes and status >= 500,
+    )
+
+
 def unknown_operation(
     adapter: str, operation: str, known: Collection[str], code: Code = Code.ENGINE_ADAPTER_FAILED
 ) -> StepError:

@@ -12,6 +12,7 @@ from realm_runtime.adapters import settings
 from realm_runtime.adapters.contract import Cancellation, Warned
 from realm_runtime.adapters.errors import bad_param, bad_reply
 from realm_runtime.adapters.web import Reply, Site
+from realm_runtime.adapters.writes import is_graphql
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
@@ -52,7 +53,10 @@ class HttpAdapter:
         body = rest if method in _WITH_BODY else None
         url = self._site.url(path, query, _query(rest) if body is None else "")
         reply = await self._site.send(method, url, signal, body, key=config["idempotency_key"])
-        return self._result(reply, f"{method} '{operation}'")
+        what = f"{method} '{operation}'"
+        if "query" in rest and is_graphql(url) and _has_graphql_errors(reply):
+            raise self._site.failure(reply, f"{what} with GraphQL errors, and")
+        return self._result(reply, what)
 
     def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
         if not reply.is_success:
@@ -70,6 +74,8 @@ class HttpAdapter:
             nothing = {"status": reply.status, "data": None}
             return Warned(nothing, f"{subject} is not text, so the output's 'data' is null.")
         if "json" in reply.headers.get("content-type", "").lower():
+            if not reply.may_have_acted:
+                raise bad_reply(f"{subject} is labelled JSON and is not. Check the service.")
             return Warned(result, f"{subject} is labelled JSON and is not, so it is kept as text.")
         return result
 
@@ -77,6 +83,14 @@ class HttpAdapter:
     create = partialmethod(_request, "POST")
     update = partialmethod(_request, "PATCH")
     delete = partialmethod(_request, "DELETE")
+
+
+def _has_graphql_errors(reply: Reply) -> bool:
+    """GraphQL reports a failure with the status 200."""
+    with suppress(ValueError):
+        body = reply.json()
+        return reply.is_success and isinstance(body, dict) and bool(body.get("errors"))
+    return False
 
 
 def _authorization(auth: Json) -> tuple[str, str, str]:

@@ -12,7 +12,7 @@ from realm_grammar.limits import MIB
 from realm_grammar.source import decode
 from realm_grammar.values import Json, compact, parse_json
 from realm_runtime.adapters.contract import Cancellation, StepError
-from realm_runtime.adapters.errors import bad_reply, stop_if_cancelled
+from realm_runtime.adapters.errors import bad_reply, code_of_status, stop_if_cancelled
 from realm_runtime.adapters.writes import after_write, is_write, key_header
 from realm_runtime.codes import Code
 from realm_runtime.network.outbound import SettingError, certificate_fault, http_client
@@ -214,7 +214,7 @@ class Site:
 
     def failure(self, reply: Reply, what: str, code: Code | None = None) -> StepError:
         """The error for an unwanted reply. Its status gives the code, unless one is named."""
-        code = code or _code_of(reply.status)
+        code = code or code_of_status(reply.status)
         retryable = code in (Code.SERVICE_RATE_LIMITED, Code.SERVICE_HTTP_5XX)
         error = StepError(
             f"{self.name} answered {what} with HTTP {reply.status}{self._quoted(reply)}. "
@@ -245,14 +245,6 @@ def _url_secrets(url: SplitResult) -> set[str]:
     """The parts of an address that are long enough to be a key, as a server may echo them."""
     parts = {url.path, url.query, *url.path.split("/"), *dict(parse_qsl(url.query)).values()}
     return {part for part in parts | set(map(unquote, parts)) if len(part) >= _SHORTEST_URL_SECRET}
-
-
-def _code_of(status: int) -> Code:
-    if status == 429:
-        return Code.SERVICE_RATE_LIMITED
-    if status >= 500:
-        return Code.SERVICE_HTTP_5XX
-    return Code.SERVICE_HTTP_4XX if status >= 400 else Code.SERVICE_RESPONSE_INVALID
 
 
 async def _load_client(scheme: str) -> None:

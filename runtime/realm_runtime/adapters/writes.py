@@ -15,9 +15,13 @@ _MUTATION = re.compile(r"\bmutation\b")
 def is_write(method: str, url: str, body: Json) -> bool:
     """Anything but a GET and what is surely a GraphQL query."""
     match method, body:
-        case "POST", {"query": str(document)} if "graphql" in urlsplit(url).path.lower():
+        case "POST", {"query": str(document)} if is_graphql(url):
             return not _GRAPHQL_QUERY.match(document) or bool(_MUTATION.search(document))
     return method != "GET"
+
+
+def is_graphql(url: str) -> bool:
+    return "graphql" in urlsplit(url).path.lower()
 
 
 def key_header(key: str) -> dict[str, str]:

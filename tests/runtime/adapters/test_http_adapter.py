@@ -143,6 +143,13 @@ def test_a_write_with_an_odd_reply_succeeds_with_a_warning(server, reply, data, 
     assert output == {"data": data, "status": 200} and warning in warnings[0]
 
 
+@pytest.mark.parametrize(("query", "may_have_acted"), [("{ a }", False), ("mutation { a }", True)])
+def test_graphql_errors_fail_the_step_despite_their_200(server, query, may_have_acted):
+    server.replies = [Reply({"data": None, "errors": [{"message": "Not allowed"}]})]
+    error = failure(adapter(server), "graphql", {"query": query}, "create")
+    assert ("Not allowed" in error.message, error.may_have_acted) == (True, may_have_acted)
+
+
 @pytest.mark.parametrize(
     ("reply", "code", "retryable", "wait"),
     [
@@ -153,6 +160,7 @@ def test_a_write_with_an_odd_reply_succeeds_with_a_warning(server, reply, data, 
         (Reply("", 503, {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}), "SERVICE_HTTP_5XX", True, 0),
         (Reply("{", 200, {"content-length": 50}), "NETWORK_UNREACHABLE", True, None),
         (Reply("a", 200, labelled("text/plain; charset=zlib")), "SERVICE_RESPONSE_INVALID", False, None),
+        (Reply('{"a":', 200, labelled("application/json")), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply(b"\xff{}"), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply("{}", 200, {"content-encoding": "gzip"}), "SERVICE_RESPONSE_INVALID", False, None),
         (Reply("", 302), "SERVICE_RESPONSE_INVALID", False, None),

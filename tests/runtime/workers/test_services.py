@@ -52,7 +52,7 @@ def test_a_method_gets_the_arguments_that_it_takes(method, count):
 @pytest.mark.parametrize(
     ("result", "output"),
     [
-        ({"status": 500, "data": {"a": 1}}, {"a": 1}),
+        ({"status": 201, "data": {"a": 1}}, {"a": 1}),
         ({"data": {"a": 1}}, {"a": 1}),
         ({"status": 200, "data": [1]}, {"data": [1], "status": 200}),
         ({"data": [1], "next": 2}, {"data": [1], "next": 2}),
@@ -62,6 +62,16 @@ def test_a_method_gets_the_arguments_that_it_takes(method, count):
 )
 def test_the_output(result, output):
     assert use(returning(result), "op") == output
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "may_have_acted"),
+    [(404, "SERVICE_HTTP_4XX", False), (503, "SERVICE_HTTP_5XX", True)],
+)
+def test_an_error_status_that_is_returned_fails_the_step(status, code, may_have_acted):
+    adapter = Adapter(create=lambda operation, params: {"status": status, "data": {}})
+    error = failure(adapter, "op", {}, "create")
+    assert (error.code, error.may_have_acted) == (code, may_have_acted)
 
 
 def test_a_missing_method_names_those_there_are():

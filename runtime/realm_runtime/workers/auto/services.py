@@ -7,6 +7,7 @@ from realm_compiler.plan import Service, Step
 from realm_compiler.schemas import violations
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.adapters.contract import Context, StepError, Warned
+from realm_runtime.adapters.errors import require_success
 from realm_runtime.codes import Code
 from realm_runtime.projects.calling import call
 from realm_runtime.system.threads import in_thread
@@ -30,6 +31,8 @@ async def call_service(
     await wait_for_turn(workflow_id, service, context.cancelled)
     try:
         result = await call(method, *arguments[: _positional_count(method)])
+        subject = f"Adapter '{service.adapter}'"
+        require_success(_status_and_data(result)[0], subject, writes=step.writes_to_service)
     except StepError as error:
         if error.code != Code.SERVICE_RATE_LIMITED:
             raise
@@ -73,8 +76,12 @@ def _positional_count(method: Callable[..., object]) -> int | None:
     return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
 
 
-def _output(result: object) -> Json:
-    status, data = None, result
+def _status_and_data(result: object) -> tuple[Json, Json]:
     if isinstance(result, dict) and result.keys() - {"status"} == {"data"}:
-        status, data = result.get("status"), result["data"]
+        return result.get("status"), result["data"]
+    return None, result
+
+
+def _output(result: object) -> Json:
+    status, data = _status_and_data(result)
     return data if isinstance(data, dict) else {"data": data, "status": status}
