@@ -50,7 +50,8 @@ def test_a_link_does_not_take_a_call_out_of_its_folder(connect, store, tmp_path)
     (tmp_path / "docs").mkdir()
     (tmp_path / "docs/latest").symlink_to("..")
     server = plain_server.declaration(tmp_path, [plain_server.tool("write")])
-    step = agent(tools=[{"tool": "plain:write", "allow": "args.path under 'docs'"}])
+    rule = {"tool": "plain:write", "allow": "args.path under 'docs'"}
+    step = agent(tools=[rule], input_schema={"type": "object"})
     store.register(compiled(tmp_path, {"s": step}, mcp_servers=[server]))
     call = connect(step_tools=True)
     at = {"run_id": call("start_run", workflow_id="sample")["run_id"], "command": "s"}

@@ -261,6 +261,14 @@ def test_no_call_is_made_once_the_count_shows_that_the_task_was_dropped(wire, be
 
 
 @only_chat
+def test_a_window_that_is_stated_too_large_hides_no_dropped_task(wire, bench):
+    bench.alias(context_window=32_768)
+    replies = [counted(wire, wire.calls(page(1)), 3900), counted(wire, wire.says(GOOD), 1500)]
+    run = bench.start(size=1000, tools=["library:page"]).drive(replies)
+    assert run.diagnostics[0].code == "PROMPT_DROPPED"
+
+
+@only_chat
 def test_a_count_that_fills_the_stated_window_is_a_dropped_prompt(wire, bench):
     bench.alias(context_window=4096)
     run = bench.start(prompt="word " * 4500).drive([counted(wire, wire.says(GOOD), 4096)])

@@ -88,7 +88,7 @@ def test_any_other_goes_back(form):
         ('```json\n{"a": 1,\n "b": "x "y""}\n```', "line 2, column 11: Expecting ',' delim"),
         ('{"a": "one\ntwo"}', "column 11: Invalid control character."),
         ('{"a": "one\ntwo"}', r"""near '{"a": "one\ntwo"}'"""),
-        ('{"a": "x "}" y"}', "broken at line 1"),
+        ('{"a": "x "}" y"}', "The fault is near"),
         ('{"a": "cut', "line 1, column 7: Unterminated string."),
         ('{"a": {"b": 1, "b": 2}}', "a key more than once"),
         ('{"a": NaN}', "not finite"),

@@ -77,12 +77,16 @@ def _only_object(text: str) -> JsonObject | NoAnswer:
     except json.JSONDecodeError as error:
         what = error.msg.removesuffix(" at").removesuffix(" starting")
         why = f"Your JSON is broken at line {error.lineno}, column {error.colno}: {what}."
-        return NoAnswer(why, text[max(error.pos - _EXCERPT_CHARS, 0) : error.pos + _EXCERPT_CHARS])
+        return NoAnswer(why, _around(text, error.pos))
     except ValueError as error:
         return NoAnswer(f"Your JSON cannot be used: {error.args[0]}.", *error.args[1:])
     except RecursionError:
         return NoAnswer(f"Your JSON is nested more than {MAX_DEPTH} levels deep.")
-    return value if end == len(text) else NOT_AN_OBJECT
+    return value if end == len(text) else NoAnswer(NOT_AN_OBJECT.why, _around(text, end))
+
+
+def _around(text: str, at: int) -> str:
+    return text[max(at - _EXCERPT_CHARS, 0) : at + _EXCERPT_CHARS]
 
 
 def _is_call(value: Json, tools: Collection[str]) -> bool:

@@ -19,12 +19,16 @@ _ALLOWANCE_SHARE = 0.05
 """A gateway may send two requests to hosts whose chat templates differ by this much."""
 _USUAL_CHARS_PER_TOKEN = 6
 """A count that leaves no more characters than this for each token is not looked into."""
+_FEWEST_CHARS_PER_TOKEN = 2
 _WORD = re.compile(r"[^\W_]{1,16}")
 _LEAST_TOKENS_PER_WORD = 2 / 3
 
 
 def was_dropped(request: ModelRequest, count: int, before: int | None, window: int | None) -> bool:
-    """`before` is the same model's count of the last request, if this one only adds to that."""
+    """`before` is the same model's count of the last request, if this one only adds to that.
+
+    `window` is the one that the user stated. A price list does not know how a server was started.
+    """
     if window and window - 1 <= count <= window:
         return True  # A server that cuts a prompt to fit fills its window exactly.
     replies = [at for at, turn in enumerate(request.turns) if isinstance(turn, ModelTurn)]
@@ -64,6 +68,11 @@ def _grew_too_little(added: Sequence[Turn], count: int, before: int | None) -> b
             return False
     allowance = max(_ALLOWANCE_TOKENS, before * _ALLOWANCE_SHARE)
     return count + allowance < before + _least_tokens(added)
+
+
+def _may_be_count_of(turns: Sequence[Turn], count: int) -> bool:
+    most = sum(map(size_of, turns)) / _FEWEST_CHARS_PER_TOKEN + _ALLOWANCE_TOKENS
+    return _least_tokens(turns) <= count <= most
 
 
 def _least_tokens(turns: Iterable[Turn]) -> float:
