@@ -35,12 +35,9 @@ def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
         for need in _needs(workflow, reader):
             if (name := workflow.step_named(need.path[0], reader)) not in bare:
                 continue
-            is_result = reader.role in ("outputs", "end")
-            way = (
-                0
-                if is_result
-                else dag.ancestor_bits(reader.name) | bit(reader.name) * (not need.decides)
-            )
+            way = 0
+            if reader.role not in ("outputs", "end"):
+                way = dag.ancestor_bits(reader.name) | bit(reader.name) * (not need.decides)
             is_sure = not way & doubtful & ~(dag.ancestor_bits(name) | bit(name))
             is_answered = workflow.steps[name].is_gated and need.path[1] in _OF_A_GATE
             if is_sure and not is_answered:
@@ -80,7 +77,7 @@ def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
         _Need(path[2:], type) for path, type in paths if path[:2] == _RESOURCES and path[3:]
     )
     # A later test may be guarded by an earlier one.
-    for condition in workflow.conditions[step.name][:1]:
+    for condition in workflow.conditions.get(step.name, [])[:1]:
         match next(conjuncts(condition.tree)):
             case ex.Binary("<" | "<=" | ">" | ">=", ex.Path(path)) if path[1:]:
                 yield _Need(path, "number", decides=True)

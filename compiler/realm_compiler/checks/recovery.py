@@ -29,11 +29,9 @@ def _check_followers(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnos
     """A warning, since the run then fails, and says so."""
     name = step.shown_name or ""
     for later in (workflow.steps[each] for each in workflow.dag.dependents.get(name, ())):
-        if later.role != "end" and later.fields.trigger_rule in (
-            None,
-            "all_success",
-            "one_success",
-        ):
+        rule, awaited = later.fields.trigger_rule, set(later.fields.depends_on)
+        is_cut_off = rule == "one_success" and awaited.isdisjoint(step.fields.depends_on)
+        if later.role != "end" and (is_cut_off or rule in (None, "all_success")):
             yield step.warning(
                 Code.FAILURE_NOT_RECOVERED,
                 ("trigger_rule",),

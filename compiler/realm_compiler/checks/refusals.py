@@ -20,9 +20,11 @@ _Tests = dict[str, set[tuple[str, ...]]]
 
 def check_refusals(workflow: Analysed) -> Iterator[Diagnostic]:
     gates = [step for step in workflow.steps.values() if step.is_gated or step.used]
-    if not gates or workflow.order is None or not workflow.all_steps_known or workflow.lost_steps:
+    if not gates or workflow.lost_steps or not workflow.all_steps_known:
         return
-    tests = {name: workflow.once(workflow.steps[name], _tests_of) for name in workflow.order}
+    if len(workflow.with_known_ancestors) < len(workflow.steps):
+        return
+    tests = {name: workflow.once(step, _tests_of) for name, step in workflow.steps.items()}
     unstated = {step.name: choices for step in gates if (choices := _unstated_choices(step))}
     for gate, follower in _untested(workflow, tests, unstated).items() if unstated else ():
         yield _must_state(workflow.steps[gate], unstated[gate], follower)
@@ -75,9 +77,8 @@ def _untested(
         if step.role == "end":
             is_list = steps[earlier[0]].fields.for_each is not None
             own = _settled_by_loop(workflow, step, tests[name]) | rests[earlier[0]]
-            follows[name] = reduce(
-                or_, (follows[each] for each in earlier[: 1 if is_list else None])
-            )
+            inside = () if is_list else (follows[each] for each in earlier)
+            follows[name] = reduce(or_, inside, follows[earlier[0]])
             follows[name] |= bit(name) * (name in unstated and not is_list)
             rests[name] = own
             continue

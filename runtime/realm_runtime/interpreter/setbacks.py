@@ -15,7 +15,7 @@ from realm_runtime.interpreter.scheduling import Status, rule_holds
 if TYPE_CHECKING:
     from realm_runtime.interpreter.state import RunState, Settlement
 
-_IN_SPITE = ("all_done", "one_failed", "all_failed")
+_AFTER_FAILURE = ("one_failed", "all_failed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,10 @@ def rule_allows(run: "RunState", name: str) -> bool:
     if not run.has_setbacks:
         return rule_holds(step.trigger_rule, [*map(run.status, run.plan.awaited(Work(name)))])
     failures = reaching(run, name).failures
-    seen = [_as_seen(end, bool(each.failures & failures)) for end, each in _given(run, step)]
+    seen = [
+        _as_seen(end, bool(each.failures & failures) and not _stands_in(run, end, step))
+        for end, each in _given(run, step)
+    ]
     if step.trigger_rule == "none_failed" and failures:
         return False
     # Nobody was asked at a gate that failed, and no other step's success stands in for that.
@@ -132,7 +135,7 @@ def _within(run: "RunState", opener: Step) -> Setbacks:
     """A group that runs in spite of a setback runs whole, and passes it on at its end."""
     entry = _entry_of(run, opener)
     rule = run.plan.steps[entry.event.step].trigger_rule
-    if rule not in _IN_SPITE:
+    if rule not in ("all_done", *_AFTER_FAILURE):
         return entry.setbacks
     return NONE if rule == "all_done" else Setbacks(refusals=entry.setbacks.refusals)
 
@@ -145,6 +148,14 @@ def _as_seen(end: "Settlement", has_failure: bool) -> Status:
     if end.has_output:
         return "failed" if has_failure else "completed"
     return end.status
+
+
+def _stands_in(run: "RunState", end: "Settlement", join: Step) -> bool:
+    """Whether it ran only because steps failed that `one_success` lists as its alternatives."""
+    step = run.plan.steps[end.event.step]
+    opener = run.plan.steps[_entry_of(run, step).event.step] if step.execution == "join" else step
+    is_fallback = join.trigger_rule == "one_success" and opener.trigger_rule in _AFTER_FAILURE
+    return is_fallback and end.setbacks.failures.issubset(join.depends_on)
 
 
 def _was_not_asked(run: "RunState", name: str) -> bool:
