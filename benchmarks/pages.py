@@ -22,7 +22,7 @@ def large_run(store: realm.Realm, folder: Path, elements: int, characters: int) 
     """All its elements are answered, and its last step waits."""
     read = {"description": "Read.", "execution": "agent", "max_items": elements}
     read |= {"for_each": "run.params.tickets", "prompt": "{{ item }} {{ run.params.text }}"}
-    ask = {"description": "Ask.", "execution": "auto", "trust": "human_confirmed"}
+    ask = {"description": "Ask.", "execution": "auto", "gate": True}
     steps = {
         "read": read,
         "ask": ask | {"depends_on": ["read"]},

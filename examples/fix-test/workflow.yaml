@@ -63,23 +63,17 @@ steps:
         description: Have a person read the change.
         execution: auto
         depends_on: [diff]
-        trust: human_confirmed
         gate:
           message: "{{ context.resources.mend.subject }}\n\n{{ context.resources.diff.stdout }}"
           choices: [approve, revise]
+          refusals: [revise]
           data_schemas:
             revise: {type: object, required: [comments], properties: {comments: {type: string}}}
 
-  approved:
-    description: Commit only what was approved.
-    execution: guard
-    depends_on: [review]
-    abort_unless: review.converged
-    abort_message: It was sent back three times. The change is left uncommitted.
   commit:
     description: Commit the change.
     execution: auto
-    depends_on: [approved]
+    depends_on: [review]
     command:
       argv: [git, commit, --all, '--message={{ context.resources.review.mend.subject }}']
       cwd: *repo

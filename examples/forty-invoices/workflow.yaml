@@ -40,10 +40,10 @@ steps:
         execution: auto
         depends_on: [sums]
         when: sums.gap == 'true' or extract.unsure
-        trust: human_confirmed
         gate:
           message: '{{ file }} was read as {{ context.resources.extract | tojson }}. Is that right?'
           choices: [accept, correct]
+          refusals: []
           data_schemas:
             correct:
               type: object

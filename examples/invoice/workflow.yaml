@@ -33,6 +33,7 @@ steps:
     execution: agent
     depends_on: [parse]
     trigger_rule: one_failed
+    recovers: true
     prompt: |
       Copy this invoice's lines and its stated total. Correct nothing.
 

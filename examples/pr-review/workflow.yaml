@@ -77,7 +77,6 @@ steps:
     execution: auto
     depends_on: [summarise]
     when: len(summarise.findings) > 0
-    trust: human_confirmed
     gate:
       message: |-
         {% for file in context.resources.fetch.files %}{% if file.patch == '' -%}
@@ -91,7 +90,6 @@ steps:
     description: Post the approved text.
     execution: auto
     depends_on: [approve]
-    when: approve.choice == 'approve'
     tool: comments:add_comment
     input_map:
       repo: run.params.repo
