@@ -98,11 +98,11 @@ def moves(run, rng):
     yield do.Abandon("Enough.", ACTOR), 0.3
 
 
-def played(plan, seed):
+def played(plan, seed, rules):
     rng, at = random.Random(seed), 0
     start = ev.RunStarted(
         format_version=1,
-        semantics_version=1,
+        semantics_version=rules,
         run_id="r",
         workflow_id=plan.id,
         plan_digest=plan.digest,
@@ -132,10 +132,11 @@ def rehashed(bundle):
     return bundle | {"head": {"seq": seq, "hash": last}}
 
 
-@pytest.fixture(scope="module")
-def histories(tmp_path_factory):
+@pytest.fixture(scope="module", params=[2, ev.SEMANTICS_VERSION])
+def histories(tmp_path_factory, request):
+    """To claim earlier rules excuses only what those would have decided in another way."""
     plan = compiled(tmp_path_factory.mktemp("forgeries"), STEPS).plan
-    return [played(plan, seed) for seed in range(150)]
+    return [played(plan, seed, request.param) for seed in range(150)]
 
 
 def test_every_honest_history_verifies(histories):

@@ -1,10 +1,12 @@
 """What must hold for any input to each front end. A target raises if it does not."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from realm_compiler.pipeline import compile_source
 from realm_grammar.conditions import canonical, compiled, holds, parse_condition
+from realm_grammar.deciding import combined
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.source import Source
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
@@ -34,7 +36,7 @@ def check_condition(text: str) -> None:
         return
     again = compiled(canonical(tree))
     assert canonical(again) == canonical(tree)
-    assert holds(again, DATA, []) == holds(tree, DATA, [])
+    assert combined(again, partial(holds, data=DATA)) == combined(tree, partial(holds, data=DATA))
 
 
 def check_template(text: str) -> None:

@@ -1,9 +1,12 @@
 import random
+from datetime import UTC, datetime
 
 import pytest
 
 from realm_grammar.conditions import canonical, compiled, conjuncts, holds, parse_condition
 from realm_grammar.expressions import SyntaxFault
+from realm_grammar.templates import render
+from realm_grammar.truth import Undecidable
 from realm_grammar.values import freeze
 
 DATA = freeze(
@@ -13,6 +16,7 @@ DATA = freeze(
             **{"text": "a b", "digit": "1", "blank": "", "sign": "a >= b", "file": "a.txt"},
             **{"list": [], "map": {}, "ones": [1], "trues": [True], "reals": [1.0]},
             **{"deep": [{"k": [1]}], "deep_true": [{"k": [True]}], "a-b": 2},
+            **{"false": "False", "nought": "0"},
         },
         "run": {"params": {"least": 1}},
         "$settlement": {"s": {"failed": False}},
@@ -26,47 +30,66 @@ def parsed(text):
 
 
 HOLDING = [
-    *("s.one == 1", "s.real==1", "s.one != '1'", "s.one != true", "s.zero != false"),
+    *("s.one == 1", "s.real==1", "s.gone != 1", "s.gone not in [1]", "s.gone != s.lost"),
     *("s.text == a b", 's.text == "a b"', "s.sign == 'a >= b'", "s.file == a.txt", "s.a-b == 2"),
     *("s.one > -0.5", "s.one >= 1", "s.one < 1e3", "s.one <= 1.0", "s.deep.0.k.0 == 1"),
     *("s.nil == null", "s.gone == null", "s.zero != null", "s.ones.1 == null"),
-    *("s", "s.list", "s.map", "s.text", "notes.in", "not s.gone", "not s.gone == 1"),
+    *("s", "s.ones", "s.text", "notes.in", "not s.gone", "not s.gone == 1", "s.ones != 'a'"),
     *("s.yes or s.no and s.no", "not s.no and s.yes", "not (s.yes and s.no)"),
-    *("s.one in [2, 1]", "s.text in [x, a b]", "s.yes not in [1]", "s.gone in [null, 1]"),
+    *("s.one in [2, 1]", "s.text in [x, a b]", "s.one not in [x, 2]", "s.gone in [null, 1]"),
     *("s.one in s.ones", "s.ones == s.reals", "s.one == run.params.least", "len(s.ones) == 1"),
-    *("$settlement.s.failed == false", "s.text == a b\n  and s.yes"),
+    *("$settlement.s.failed == false", "s.text == a b\n  and s.yes", "s.gone > 1 or s.yes"),
 ]
 FAILING = [
-    *("s.yes == 1", "s.one == true", "s.digit == 1", "s.text == 'A B'", "s.no == null"),
-    *("s.text > 'a'", "s.digit >= 1", "s.yes > 0", "s.nil < 1", "s.nil != null"),
-    *("s.gone == 1", "s.gone != 1", "s.gone < 1", "s.gone != null", "s.gone not in [1]"),
+    *("s.text == 'A B'", "s.no == null", "s.nil != null", "s.gone == 1", "s.gone != null"),
     *("s.no", "s.zero", "s.blank", "s.nil", "s.gone", "s.text.upper", "s.ones.-1"),
-    *("s.yes in [1]", "s.one in [true]", "s.one in []", "s.yes in s.ones"),
-    *("s.ones == s.trues", "s.deep == s.deep_true", "s.gone == s.lost", "s.gone != s.lost"),
-    *("(s.yes or s.no) and s.no", "len(s.one) >= 0"),
+    *("s.list", "s.map", "s.one in []", "s.gone != null and s.gone > 1", "s.gone > 1 and s.no"),
+    *("s.ones == s.trues", "s.deep == s.deep_true", "s.gone == s.lost"),
+    "(s.yes or s.no) and s.no",
+]
+UNDECIDABLE = [
+    *("s.digit == 1", "s.one != '1'", "s.yes == 'true'", "s.one != true", "s.zero == false"),
+    *("s.text > 'a'", "s.digit >= 1", "s.yes > 0", "s.nil < 1", "s.gone < 1", "s.list > 0"),
+    *("s.digit in [1]", "s.yes not in [1]", "s.yes in s.ones", "s.ones contains '1'"),
+    *("len(s.one) >= 0", "len(s.gone) == 0", "s.one contains 'a'", "s.one starts_with 'a'"),
+    *("s.false", "s.nought", "s.gone > 1 and s.yes", "s.no or s.gone > 1"),
 ]
 
 
 @pytest.mark.parametrize("text", HOLDING + FAILING)
 def test_meaning_as_written_and_in_a_plan(text):
     for tree in (parsed(text), compiled(canonical(parsed(text)))):
-        assert holds(tree, DATA, []) is (text in HOLDING)
+        assert holds(tree, DATA) is (text in HOLDING)
+
+
+@pytest.mark.parametrize("text", UNDECIDABLE)
+def test_what_cannot_be_decided_cannot_be_under_not_either(text):
+    for written in (text, f"not ({text})"):
+        with pytest.raises(Undecidable):
+            holds(parsed(written), DATA)
+
+
+@pytest.mark.parametrize("text", ["s.gone contains 'a'", "s.text in s.gone", "s.nil ends_with 'a'"])
+def test_a_search_in_a_missing_value_finds_nothing_and_rules_nothing_out(text):
+    assert not holds(parsed(text), DATA)
+    for negated in (f"not ({text})", "s.text not in s.gone"):
+        with pytest.raises(Undecidable):
+            holds(parsed(negated), DATA)
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"),
+    ("test", "outcome"),
     [
-        ("s.gone != 1", ["s.gone"]),
-        ("s.one == s.gone", ["s.gone"]),
-        ("not s.gone in [1]", ["s.gone"]),
-        ("s.gone or s.gone != null or s.gone in [null]", []),
-        ("s.gone != null and s.gone > 1", []),
+        ("s.gone != 'paid'", True), ("s.list", False), ("s.ones | count == 1", True),
+        ("s.ones | count in [1, 2]", True), ("s.list | sum", False), ("s.gone and s.gone > 1", False),
+        ("s.digit > 0", None), ("not s.gone > 0", None), ("s.digit == 1", None), ("s.false", None),
+        ("s.gone + 1 == 2", None), ("s.gone | length != 0", None), ("s.gone is gt 1", None),
+        ("not ('a' in s.gone)", None), ("'a' in s.gone", False),
     ],
-)
-def test_names_the_missing_values_that_were_compared(text, expected):
-    missing = []
-    holds(parsed(text), DATA, missing)
-    assert missing == expected
+)  # fmt: skip
+def test_a_template_tests_as_a_condition_does(test, outcome):
+    found = render(f"{{% if {test} %}}yes{{% endif %}}", DATA, now=datetime.now(UTC))
+    assert (found.text == "yes", found.is_undecided) == (bool(outcome), outcome is None)
 
 
 @pytest.mark.parametrize(
@@ -94,19 +117,19 @@ def test_mistakes_are_located(text, culprit, hint):
 
 @pytest.mark.parametrize("number", ["99999e99", "0." + "0" * 120 + "1", "-0.0", "9" * 200])
 def test_any_number_stays_a_number_in_a_plan(number):
-    assert holds(compiled(canonical(parsed(f"s.one != {number}"))), DATA, [])
+    assert holds(compiled(canonical(parsed(f"s.one != {number}"))), DATA)
     assert not isinstance(compiled(canonical(parsed(f"a == {number}"))).right.value, str)
 
 
 @pytest.mark.parametrize(("opening", "closing"), [("(", ")"), ("not ", "")])
 def test_nesting_is_bounded(opening, closing):
-    assert holds(parsed(opening * 98 + "s" + closing * 98), DATA, [])
+    assert holds(parsed(opening * 98 + "s" + closing * 98), DATA)
     with pytest.raises(SyntaxFault, match="100 levels"):
         parsed(opening * 101 + "s" + closing * 101)
 
 
 def test_length_is_bounded_as_written_but_not_in_a_plan():
-    assert not holds(compiled(canonical(parsed("a in [" + "1e300," * 1000 + "1]"))), DATA, [])
+    assert not holds(compiled(canonical(parsed("a in [" + "1e300," * 1000 + "1]"))), DATA)
     with pytest.raises(SyntaxFault, match="250,000 characters"):
         parsed("a" * 250_001)
 
@@ -114,7 +137,7 @@ def test_length_is_bounded_as_written_but_not_in_a_plan():
 def test_a_long_chain_is_not_a_deep_one():
     tree = parsed(" and ".join(f"s.one < {n}" for n in range(2, 502)))
     assert len(list(conjuncts(tree))) == 500
-    assert holds(compiled(canonical(tree)), DATA, [])
+    assert holds(compiled(canonical(tree)), DATA)
 
 
 def test_logic_agrees_with_python_and_has_one_spelling():
@@ -132,4 +155,4 @@ def test_logic_agrees_with_python_and_has_one_spelling():
         plain = canonical(parsed(shape.format(*(f"({leaf})" for leaf in leaves))))
         assert canonical(compiled(plain)) == plain
         expected = eval(shape.format(*(leaf in HOLDING for leaf in leaves)))
-        assert holds(compiled(plain), DATA, []) is expected
+        assert holds(compiled(plain), DATA) is expected

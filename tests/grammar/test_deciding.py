@@ -66,6 +66,7 @@ def test_a_url_that_clients_read_differently_has_no_host(url):
         ("a.v != 'boss'", ["boss"], None), ("a.v not in ['boss']", ["boss"], None),
         ("a.gone == null or a.gone > 1", 1, True), ("a.gone > 1 and a.v == 2", 1, False),
         ("a.v subset_of ['x', 'y']", ["y", "y"], True), ("a.v subset_of ['x']", ["x", "z"], False),
+        ("a.v", [], None), ("not a.v", [], None), ("a.v", "false", None), ("a.gone != 1", 1, None),
         ("not a.gone", 1, None), ("not a.v", None, None), ("len(a.gone) < 3", 1, None),
         ("a.v subset_of ['x']", "x", None), ("a.v subset_of ['x']", [], True),
         ("host(a.v) not in ['b.com']", "b.com", None), ("host(a.v) == 'b.com'", "ftp://B.com./", True),
@@ -76,7 +77,7 @@ def test_a_url_that_clients_read_differently_has_no_host(url):
 def test_a_rule_decides_only_like_against_like(text, value, verdict):
     tree, data = compiled(text), {"a": {"v": value}}
     assert (decided(tree, data), canonical(tree)) == (verdict, text)
-    assert verdict in (None, holds(tree, data, []))
+    assert verdict is None or verdict is holds(tree, data)
 
 
 def test_a_value_cannot_close_its_fence():

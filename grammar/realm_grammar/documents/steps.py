@@ -252,7 +252,7 @@ class ScopeDocument(DocumentModel):
     description: str | None = about("What it is for.")
     depends_on: list[str] = about("The steps to wait for.", [])
     trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
-    recovers: bool | None = about("Running it makes good the failures before it.")
+    recovers: bool | None = about("Completing one of its steps makes good the failures before it.")
     when: Conditions | None = about("It is skipped unless all of these hold.")
     for_each: Filled | None = about("The path of a list. It runs once for each element.")
     item_name: Name | None = about("A further name for `item`.", written="as")

@@ -4,24 +4,20 @@ There is one interpreter, so such an event is taken as a fact if its turn had co
 has changed bears on it. Everything else in the record is judged as in any other.
 """
 
+import re
+
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import MISSING, lookup, paths_in
+from realm_grammar.values import compact
 from realm_runtime.audit import history
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED, decision_on
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.scope import condition_roots
-from realm_runtime.interpreter.setbacks import may_run
+from realm_runtime.interpreter.setbacks import may_run, reaching
 from realm_runtime.interpreter.state import RunState
 
-# Each reason for refusing an event, with the first rules that would give it as today's do.
-_SINCE = {
-    history.UNFIT_INPUT: 3,
-    history.UNFIT_OUTPUT: 2,
-    history.OTHER_OUTPUT: 3,
-    history.OTHER_GATE: 3,
-    history.HAS_GAP: 3,
-}
+_TEST_IN_TEMPLATE = re.compile(r"\{[{%][^}]*(\b(if|not|and|or|in|is)\b|[<>=])")
 _DECISIONS = (ev.StepReady, ev.StepExpanded, ev.StepBlocked, ev.WaitBegan, ev.StepFailed)
 
 
@@ -30,7 +26,7 @@ def is_earlier(run: RunState) -> bool:
 
 
 def had_other_schemas(start: ev.RunStarted) -> bool:
-    return start.semantics_version < _SINCE[history.UNFIT_OUTPUT]
+    return start.semantics_version == 1
 
 
 def is_excused(run: RunState, entry: ev.Entry) -> bool:
@@ -39,12 +35,14 @@ def is_excused(run: RunState, entry: ev.Entry) -> bool:
     if not is_earlier(run) or history.why_malformed(run, entry):
         return False
     if isinstance(event, ev.RunResumed):
-        return run.phase in ("failed", "abandoned") and run.has_setbacks
+        undone = {str(work) for work, end in run.settled.items() if not end.has_output}
+        can_resume = run.phase in ("failed", "abandoned") and undone.issuperset(event.reopened)
+        return can_resume and run.has_setbacks
     if isinstance(event, ev.RunEnded) and not event.actor:
         is_over = not (run.ending or run.due or run.ready or run.claims or run.waits or run.blocked)
-        return is_over and (run.has_setbacks or run.plan.outputs is not None)
+        return is_over and _may_have_ended(run, event)
     if isinstance(event, ev.WorkEvent) and _is_decision(run, event):
-        return _had_its_turn(run, event.work) and _may_differ(run, event.work, entry.at)
+        return _had_its_turn(run, event.work) and _may_differ(run, event, entry.at)
     if run.halt and not run.ending:
         return False
     if not all(run.has_setbacks and not may_run(run, work.step) for work in run.due):
@@ -53,7 +51,33 @@ def is_excused(run: RunState, entry: ev.Entry) -> bool:
         run.due.pop(event.work, None)
         run.ready[event.work] = None
     why = history.why_not_allowed(run, entry)
-    return why is None or run.start.semantics_version < _SINCE.get(why, 0)
+    return why is None or (
+        isinstance(event, ev.Produced | ev.StepFailed) and _was_fit(run, event, why)
+    )
+
+
+def _was_fit(run: RunState, event: ev.WorkEvent, why: str) -> bool:
+    """Whether a value that is refused for this reason may have passed then."""
+    step = run.plan.steps[event.step]
+    if why in (history.UNFIT_INPUT, history.UNFIT_OUTPUT):
+        return had_other_schemas(run.start)
+    if why in (history.OTHER_OUTPUT, history.OTHER_MESSAGE):
+        return bool(_TEST_IN_TEMPLATE.search(compact(step.to_json())))
+    return why == history.HAS_GAP
+
+
+def _may_have_ended(run: RunState, ending: ev.RunEnded) -> bool:
+    """A failure was made good by any direct follower that completed, and a refusal by itself."""
+    plan = run.plan
+    failed = (name for name in run.steps_that_are("failed") if plan.outermost(name) == name)
+    followers = (
+        [run.status(work.step) for work in plan.waiting_for(name)]
+        for name in failed
+        if not plan.steps[name].on_outcome
+    )
+    if all("completed" in statuses for statuses in followers) and ending.phase == "completed":
+        return run.has_setbacks or plan.outputs is not None
+    return ending.phase == "failed" and run.has_setbacks
 
 
 def _is_decision(run: RunState, event: ev.WorkEvent) -> bool:
@@ -80,14 +104,21 @@ def _was_let_through(run: RunState, work: Work) -> bool:
     return is_work and run.has_setbacks and _had_its_turn(run, work)
 
 
-def _may_differ(run: RunState, work: Work, at: int) -> bool:
-    step = run.plan.steps[work.step]
-    if run.has_setbacks or step.where or step.outputs is not None:
+def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
+    work, step = event.work, run.plan.steps[event.step]
+    if run.halt:
+        return run.has_setbacks
+    today = decision_on(run, work, at)
+    if history.is_same(event, today):  # Only the order differs.
+        return run.has_setbacks
+    if isinstance(today, ev.StepFailed) or reaching(run, step.name).names() or step.where:
         return True
-    if step.for_each and run.plan.readers.has_gate_within(step.name):
-        return True
-    if isinstance(decision_on(run, work, at), ev.StepFailed):
-        return True
+    if step.for_each and work.step in run.fan_outs:
+        return run.has_setbacks or run.plan.readers.has_gate_within(step.name)
+    if step.execution == "join" and history.is_same(event, today, but="output"):
+        return step.outputs is not None or bool(step.until)
+    if step.execution == "join" and isinstance(event, ev.StepFailed):
+        return run.has_setbacks
     texts = (*step.when, *step.preconditions, *step.abort_unless, *step.until)
     data = condition_roots(run, work)
     values = (lookup(data, path.segments) for text in texts for path in paths_in(compiled(text)))

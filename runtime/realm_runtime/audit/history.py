@@ -31,7 +31,7 @@ _OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, Code.ATTACHMENT_REFUSED, Code.STEP_DECLI
 UNFIT_OUTPUT = "its output does not fit the step's schema"
 UNFIT_INPUT = "its input does not fit the step's schema"
 OTHER_OUTPUT = "its output is not the one that the step passes on"
-OTHER_GATE = "its gate has another id, message or deadline than the plan gives"
+OTHER_MESSAGE = "its gate has another message than the plan gives"
 HAS_GAP = "the step lacked a value that it needs"
 # Wording is left out, so that a later version may word the same decision differently.
 _DECISIVE = (
@@ -100,16 +100,16 @@ def describe(event: ev.Event) -> str:
     return f"{name} of '{event.work}'" if isinstance(event, ev.WorkEvent) else name
 
 
-def is_same(event: ev.Event, other: ev.Event) -> bool:
-    return _gist(event) == _gist(other)
+def is_same(event: ev.Event, other: ev.Event, but: str = "") -> bool:
+    return _gist(event, but) == _gist(other, but)
 
 
 def _has_gap(run: RunState, work: ev.Work, at: int) -> bool:
     return run.plan.steps[work.step].execution == "agent" and bool(gap_in_prompt(run, work, at))
 
 
-def _gist(event: ev.Event) -> tuple[type, str]:
-    return type(event), _exactly([getattr(event, name, None) for name in _DECISIVE])
+def _gist(event: ev.Event, but: str = "") -> tuple[type, str]:
+    return type(event), _exactly([getattr(event, name, None) for name in _DECISIVE if name != but])
 
 
 def _exactly(value: Json) -> str:
@@ -169,8 +169,12 @@ def _why_not_produced(run: RunState, event: ev.Produced, at: int) -> str | None:
         defaulted=event.defaulted,
     )
     expected = completed_or_held(run, done, at)
-    if isinstance(expected, Diagnostic) or not is_same(expected, event):
-        return OTHER_GATE
+    if isinstance(expected, Diagnostic):
+        return HAS_GAP
+    if not is_same(expected, event, but="message"):
+        return "its gate has another id or deadline than the plan gives"
+    if not is_same(expected, event):
+        return OTHER_MESSAGE
     return HAS_GAP if _has_gap(run, event.work, at) else None
 
 

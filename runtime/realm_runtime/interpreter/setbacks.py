@@ -164,8 +164,8 @@ def _was_not_asked(run: "RunState", name: str) -> bool:
 
 def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
     readers = run.plan.readers
-    recovers = (step.recovers or step.trigger_rule == "one_success") and not end.is_refused
-    made_good = found.failures if recovers else frozenset()
+    recovers = (step.recovers and not step.is_entry) or step.trigger_rule == "one_success"
+    made_good = found.failures if recovers and not end.is_refused else frozenset()
     noticed = {gate for gate in found.refusals if unnumbered(gate) in readers.tested_by(step.name)}
     if not (made_good or noticed):
         return found
@@ -176,10 +176,24 @@ def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement")
     return Setbacks(found.failures - made_good, found.refusals - noticed, cleared)
 
 
+def _has_recovered(run: "RunState", join: Step, end: "Settlement") -> bool:
+    """A group makes a failure good only if one of its own steps has completed."""
+    entry = run.plan.steps[_entry_of(run, join).event.step]
+    if not entry.recovers or join.is_scaffolding or end.status != "completed":
+        return False
+    inside = (f"{join.name}.", f"{join.name}[")
+    done = (w.step for w, each in run.settled.items() if each.has_output and not each.is_refused)
+    steps = (run.plan.steps[name] for name in done if name.startswith(inside))
+    return any(not (step.execution == "join" or step.is_scaffolding) for step in steps)
+
+
 def _of_scope(run: "RunState", join: Step, end: "Settlement") -> Setbacks:
     """A refusal leaves its group, unless it ends with its element or another round follows."""
     work, outer = end.event.work, _entry_of(run, join).setbacks
     goes_on = join.is_scaffolding and end.has_output and not end.output["converged"]
+    if outer.failures and work.element is None and _has_recovered(run, join, end):
+        run.handled.update(outer.failures)
+        outer = Setbacks(refusals=outer.refusals, cleared=outer.cleared | outer.failures)
     if goes_on or (join.for_each and work.element is None):
         return outer
     within = refusals_within(run, work)

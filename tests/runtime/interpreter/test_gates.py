@@ -9,10 +9,8 @@ from support.workflows import agent, auto, compiled
 def at_gate(tmp_path, store):
     def start(**gate):
         steps = {
-            "ask": auto(
-                trust="human_confirmed", gate={"message": "Send {{ run.params.what }}?", **gate}
-            ),
-            "send": auto("ask", when="ask.choice == 'approve'"),
+            "ask": auto(gate={"message": "Send {{ run.params.what }}?", **gate}),
+            "send": auto("ask"),
             "aside": agent(),
         }
         run = store.start(compiled(tmp_path, steps), {"what": "it"})
@@ -39,7 +37,7 @@ def test_a_gate_holds_what_depends_on_it_and_nothing_else(at_gate, store):
 def test_the_same_answer_again_is_harmless_and_another_is_refused(at_gate, store):
     run_id = at_gate().run_id
     assert store.respond(run_id, "ask", "reject").skipped_steps == ("send",)
-    assert store.respond(run_id, "ask", "reject").phase == "completed"
+    assert store.respond(run_id, "ask", "reject").phase == "aborted"
     with pytest.raises(realm.RealmError, match="already answered"):
         store.respond(run_id, "ask", "approve")
 
@@ -48,7 +46,7 @@ def test_the_same_answer_again_is_harmless_and_another_is_refused(at_gate, store
     ("expiry", "arm"),
     [
         ({"on_expiry": "abort"}, "gate_expiry_abort"),
-        ({"on_expiry": "settle_default", "default_choice": "reject"}, "gate_expiry_default"),
+        ({"on_expiry": "settle_default", "default_choice": "reject"}, "gate_refused"),
     ],
 )
 def test_a_late_answer_enacts_the_expiry_instead(at_gate, store, monkeypatch, expiry, arm):
@@ -60,7 +58,7 @@ def test_a_late_answer_enacts_the_expiry_instead(at_gate, store, monkeypatch, ex
 
 
 def test_a_message_with_a_gap_leaves_the_gate_shut_and_the_step_open(tmp_path, store):
-    step = agent(trust="human_confirmed", gate={"message": "Pay {{ context.resources.a.sum }}?"})
+    step = agent(gate="Pay {{ context.resources.a.sum }}?", output_schema={"type": "object"})
     run_id = store.start(compiled(tmp_path, {"a": step})).run_id
     with pytest.raises(realm.RealmError) as raised:
         store.submit(run_id, "a", {})

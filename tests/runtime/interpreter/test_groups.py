@@ -186,7 +186,7 @@ def paying(name, then="true", **keys):
 def test_a_resume_keeps_a_failure_that_was_made_good(store, tmp_path, keys):
     steps = {
         "card": paying("card", "false"),
-        "invoice": paying("invoice", depends_on=["card"], trigger_rule="one_failed"),
+        "invoice": paying("invoice", depends_on=["card"], trigger_rule="one_failed", recovers=True),
         "ship": auto("invoice", command=["test", "-e", "ready"]),
     }
     run = store.start(compiled(tmp_path, {"g": {"steps": steps, **keys}}), {"one": [1]})
@@ -208,7 +208,7 @@ def test_resuming_one_step_repeats_no_other_that_may_have_acted(store, tmp_path)
 
 @pytest.mark.parametrize(("mend", "phase"), [(False, "failed"), (True, "completed")])
 def test_a_group_recovers_only_by_doing_something(store, tmp_path, mend, phase):
-    group = {"depends_on": ["a"], "trigger_rule": "one_failed"}
+    group = {"depends_on": ["a"], "trigger_rule": "one_failed", "recovers": True}
     group["steps"] = {"b": auto(when="run.params.mend")}
     flow = compiled(tmp_path, {"a": auto(command=["false"]), "g": group})
     assert store.start(flow, {"mend": mend}).phase == phase
@@ -222,5 +222,5 @@ def test_a_gap_in_an_output_does_not_reach_a_command(store, tmp_path):
         for n in "mg"
     }
     run = store.start(compiled(tmp_path, steps))
-    assert [fault.code for fault in run.failures] == ["ARGUMENT_REFUSED"] * 2
+    assert [fault.code for fault in run.failures] == ["VALUE_MISSING"] * 2
     assert not (tmp_path / "made").exists()

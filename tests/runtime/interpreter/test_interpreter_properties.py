@@ -18,6 +18,7 @@ from support.workflows import ACTOR, auto, compiled
 
 RULES = ["all_success"] * 5 + ["all_done", "all_failed", "none_failed", "one_failed", "one_success"]
 PARAMS = {"list": [{"n": n} for n in (3, 0, 7, 5)]}
+CHOICES = ["approve", "approve", "reject"]
 MOST_MOVES = 2000
 DAY_MS = 86_400_000
 
@@ -27,16 +28,19 @@ def random_step(rng, needs, with_aborts):
     if with_aborts and test and rng.random() < 0.15:
         guard = {"execution": "guard", "abort_unless": [test]}
         return {"description": "Check.", "depends_on": needs, **guard}
-    expiry = {"on_expiry": "settle_default", "default_choice": "approve"}
+    expiry = {"on_expiry": "settle_default", "default_choice": rng.choice(CHOICES)}
     if with_aborts and rng.random() < 0.3:
         expiry = {"on_expiry": "abort"}
     each = {"for_each": "run.params.list", "on_item_failure": rng.choice(["fail", "continue"])}
     kinds = [{}, {}, each, each | {"where": f"item.n > {rng.choice([2, 4, 9])}"}]
-    kinds += [{"trust": "human_confirmed", "gate": {"timeout_seconds": 60, **expiry}}]
+    kinds += [{"gate": {"timeout_seconds": 60, "after": True, **expiry}}]
+    kinds += [{"confirm": {"timeout_seconds": 60, **expiry}} | rng.choice([{}, each])]
     kinds += [{"retry": {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 1}}]
     if test:
         kinds += [{"when": test}] * 3 + [{"preconditions": [test]}] * 2
     keys = rng.choice(kinds) | ({"trigger_rule": rng.choice(RULES)} if needs else {})
+    if keys.get("trigger_rule") in ("all_done", "one_failed") and rng.random() < 0.5:
+        keys["recovers"] = True
     return auto(*needs, handler="h", idempotent=rng.random() < 0.4, **keys)
 
 
@@ -47,7 +51,7 @@ def random_steps(rng, count, with_aborts, prefix="s"):
         if prefix == "s" and rng.random() < 0.15:
             inner = random_steps(rng, rng.randint(1, 2), with_aborts, "i")
             inner["end"] = auto(handler="h")
-            repeat = {"max": 3, "until": "end.n > 5"}
+            repeat = {"max": 3, "until": "end.n > 6"}
             steps[f"s{number}"] = {"repeat": repeat, "depends_on": needs, "steps": inner}
             continue
         step = steps[f"{prefix}{number}"] = random_step(rng, needs, with_aborts)
@@ -74,7 +78,7 @@ class Play:
     def __init__(self, plan, seed, order, with_aborts, with_operators):
         start = ev.RunStarted(
             format_version=1,
-            semantics_version=2,
+            semantics_version=ev.SEMANTICS_VERSION,
             run_id="r",
             workflow_id=plan.id,
             plan_digest=plan.digest,
@@ -104,7 +108,8 @@ class Play:
     def work(self):
         run = self.run
         yield from (do.Take(work, ACTOR) for work in run.ready)
-        yield from (do.Respond(g.opened.gate_id, "approve", ACTOR) for g in run.open_gates.values())
+        for gate in run.open_gates.values():
+            yield do.Respond(gate.opened.gate_id, gate.settings.default_choice or "approve", ACTOR)
         for work, claim in run.claims.items():
             yield self.fate(work) if claim.fence in self.live else do.Reclaim(work, ACTOR)
 
@@ -163,7 +168,7 @@ def refolded(run):
 
 def check_history(run):
     """From the events alone: what may be claimed, and that nothing settles twice."""
-    ends, called = {}, set()
+    ends, called, confirmed = {}, set(), set()
     for event in (entry.event for entry in run.entries):
         match event:
             case ev.StepClaimed(work=work):
@@ -171,9 +176,12 @@ def check_history(run):
                 assert ends.keys() >= set(step.depends_on), event
                 assert str(work) not in ends, event
                 assert step.idempotent or str(work) not in called, event
+                assert work in confirmed or not step.asks_first, event
                 called.add(str(work))
             case ev.ClaimReleased(cause="reclaimed") | ev.AttemptFailed():
                 called.discard(str(event.work))
+            case ev.GateAnswered(choice="approve") if run.plan.steps[event.step].asks_first:
+                confirmed.add(event.work)
             case ev.StepCompleted() | ev.StepFailed() | ev.StepSkipped() | ev.GateAnswered():
                 assert str(event.work) not in ends, event
                 ends[str(event.work)] = event
@@ -197,8 +205,10 @@ def kinds_in(run):
                 yield {0: "none kept", len(PARAMS["list"]): "all kept"}.get(len(kept), "some kept")
             case ev.StepCompleted(output={"failures": [_, *_]}):
                 yield "element survived"
-            case ev.StepCompleted(output={"rounds": 2 | 3, "converged": converged}):
-                yield "converged" if converged else "not converged"
+            case ev.StepCompleted(output={"rounds": 2 | 3, "converged": True}):
+                yield "converged"
+            case ev.StepFailed(error={"code": "REPEAT_NOT_CONVERGED"}):
+                yield "not converged"
             case ev.StepSkipped(kind=kind) | ev.ClaimReleased(cause=kind):
                 yield kind
             case ev.GateAnswered(actor=actor):
@@ -212,6 +222,7 @@ def kinds_in(run):
 ALWAYS = {"completed", "failed", "running", "when_false", "lapsed", "reclaimed"}
 ALWAYS |= {"none kept", "some kept", "all kept", "element survived", "element_failed"}
 ALWAYS |= {"converged", "not converged", "round_not_needed", "gate answered", "gate defaulted"}
+ALWAYS |= {"aborted", "refused"}
 ABORTS = {"aborted", "gate_expired", "guard_abort", "handler_abort", "cancelled_by_abort"}
 OPERATIONS = {"cancelled", "resumed", "resumed in doubt", "element resumed", "round resumed"}
 
@@ -221,7 +232,7 @@ OPERATIONS = {"cancelled", "resumed", "resumed in doubt", "element resumed", "ro
 )
 def test_every_order_is_legal_and_gives_one_outcome(tmp_path, with_aborts, with_operators):
     reached = Counter()
-    for seed in range(100):
+    for seed in range(150):
         plan = random_plan(tmp_path, random.Random(seed), with_aborts)
         orders = (random.Random(f"{seed} {order}") for order in range(3))
         runs = [Play(plan, seed, order, with_aborts, with_operators).run for order in orders]

@@ -9,6 +9,7 @@ from support.workflows import COUNT, agent, auto, compiled, scripted
 
 OK = {"type": "object", "required": ["ok"], "properties": {"ok": {"type": "boolean"}}}
 FILES = {"files": [{"name": "a"}, {"name": "b.lock", "lock": True}, {"name": "c"}]}
+TEXTS = ["src/lock.py", "uv.lock", "README"]
 IMPATIENT = {"input_schema": COUNT, "validation_exhaustion": {"threshold": 1}}
 
 
@@ -52,7 +53,7 @@ def test_a_failed_element_can_be_survived(tmp_path, store):
 
 def test_by_default_it_fails_the_step_and_resuming_keeps_finished_elements(tmp_path, store):
     run_id = store.start(
-        compiled(tmp_path, {"review": review(**IMPATIENT)}), {"files": [{}] * 3}
+        compiled(tmp_path, {"review": review(**IMPATIENT)}), {"files": FILES["files"][:1] * 3}
     ).run_id
     store.submit(run_id, "review[0]", {"count": 0})
     refuse(store, run_id, "review[1]")
@@ -82,7 +83,11 @@ def polish(**critique):
 def test_a_group_repeats_until_it_passes_or_its_rounds_are_spent(
     tmp_path, store, passes, rounds, converged
 ):
-    flow = compiled(tmp_path, polish(), outputs={"last": "context.resources.polish"})
+    flow = compiled(
+        tmp_path,
+        polish(),
+        outputs={"last": "context.resources.polish", "ok": "context.resources.polish.converged"},
+    )
     assert flow.warnings == ()
     turns = {
         "polish.write": [{"answer": {"text": "t"}}],
@@ -156,22 +161,23 @@ def test_aliases_choose_each_steps_model_and_an_unbound_one_spends_nothing(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("where", "kept"),
+    ("where", "items", "kept"),
     [
-        ("item ends_with .lock", [1]),
-        ("not item ends_with ['.lock', '.py']", [2, 3, 4, 5, 6]),
-        ("item starts_with run.params.prefix", [0]),
-        ("item starts_with run.params.absent", []),
-        ("item contains lock", [0, 1, 2, 3]),
-        ("item contains 1", [4]),
-        ("item contains run.params.absent", []),
+        ("item ends_with .lock", TEXTS, [1]),
+        ("not item ends_with ['.lock', '.py']", TEXTS, [2]),
+        ("item starts_with run.params.prefix", TEXTS, [0]),
+        ("item contains lock", [*TEXTS, ["lock"], {"lock": 0}, None], [0, 1, 3, 4]),
+        ("item contains 1", [[1], [2, None], []], [0]),
+        ("item contains run.params.absent", TEXTS, []),
+        ("item starts_with run.params.absent", TEXTS, None),
+        ("item > 1000", [5000, "9000"], None),
     ],
 )
-def test_where_searches_text_lists_and_maps(tmp_path, store, where, kept):
-    items = ["src/lock.py", "uv.lock", ["lock"], {"lock": 0}, [1], [True, None], 1]
+def test_where_searches_text_lists_and_maps(tmp_path, store, where, items, kept):
     flow = compiled(tmp_path, {"s": agent(for_each="run.params.items", where=where)})
     run = store.start(flow, {"items": items, "prefix": "src/"})
-    assert [step.name for step in run.ready] == [f"s[{index}]" for index in kept]
+    assert [step.name for step in run.ready] == [f"s[{index}]" for index in kept or ()]
+    assert [each.code for each in run.failures] == ["CONDITION_UNDECIDABLE"] * (kept is None)
 
 
 def test_a_round_fans_out_over_the_round_before_and_resumes_at_one_element(tmp_path, store):
