@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -85,6 +86,7 @@ class Realm(Reader):
 
     def register(self, workflow: Workflow) -> None:
         """Store a workflow under its id. Open runs keep the plan that they began with."""
+        workflow.require_sound()
         self.runtime.register(workflow.plan, workflow.origin)
 
     def unregister(self, workflow_id: str) -> None:
@@ -120,7 +122,7 @@ class Realm(Reader):
         from_step: str | None = None,
     ) -> Run:
         """Start a run and drive it, until it ends or must wait."""
-        found = self._found(workflow)
+        found = self._startable(workflow, idempotency_key)
         self.runtime.preflight(found.plan, found.origin, agent)
         begun = self._start(found, params, idempotency_key, None, False, reuse, from_step)
         view = run_to_end(
@@ -138,7 +140,7 @@ class Realm(Reader):
         from_step: str | None = None,
     ) -> dict[str, str]:
         """What `run` with `reuse` would do of each step. Nothing is spent or stored."""
-        found, source = self._found(workflow), Reuse(self.runtime.resolve(reuse), from_step)
+        found, source = self._startable(workflow), Reuse(self.runtime.resolve(reuse), from_step)
         given = self._params(params, source)
         return preview(self.runtime, found.plan, found.origin, given, self.actor, source, agent)
 
@@ -257,7 +259,7 @@ class Realm(Reader):
     ) -> Run:
         if from_step is not None and reuse is None:
             raise RealmError(Diagnostic(Code.REUSE_REFUSED, "from_step needs a run to reuse."))
-        found = self._found(workflow)
+        found = self._startable(workflow, key)
         source = None if reuse is None else Reuse(self.runtime.resolve(reuse), from_step)
         if advance:
             self.load_project(found)
@@ -269,8 +271,13 @@ class Realm(Reader):
         view = self.runtime.advance(view, self.actor) if advance else view
         return Run.of(view, started.warnings, started.deduped)
 
-    def _found(self, workflow: Workflow | str) -> Workflow:
-        return self.workflow(workflow) if isinstance(workflow, str) else workflow
+    def _startable(self, workflow: Workflow | str, key: str | None = None) -> Workflow:
+        """A key that a run has starts nothing, and still finds that run if its plan is refused."""
+        found = self.workflow(workflow) if isinstance(workflow, str) else workflow
+        if not (found.is_checked or (key and self.run_with_key(found.plan.id, key))):
+            found.require_sound()
+            return replace(found, is_checked=True)
+        return found
 
     def _params(self, given: Params | None, source: Reuse | None) -> Json:
         if given is not None:

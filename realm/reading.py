@@ -31,13 +31,14 @@ class Reader:
         self.runtime = runtime
 
     def workflow(self, workflow_id: str) -> Workflow:
-        registration = self.runtime.registry.get(workflow_id)
-        return Workflow(registration.plan, registration.origin)
+        found = self.runtime.registry.get(workflow_id)
+        return Workflow(found.plan, found.origin, is_checked=found.is_checked)
 
     def workflows(self) -> tuple[list[Workflow], list[Diagnostic]]:
         """The registered workflows by id, and a diagnostic for each that cannot be read."""
         readable, unreadable = self.runtime.registry.everything()
-        return [Workflow(found.plan, found.origin) for found in readable], unreadable
+        workflows = [Workflow(it.plan, it.origin, is_checked=it.is_checked) for it in readable]
+        return workflows, unreadable
 
     def unused_plans(self, idle_for: timedelta) -> list[str]:
         """The ids of agent-made workflows that were neither sent nor run for this long."""

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from realm_compiler.origin import Origin
-from realm_compiler.pipeline import Compilation, compile_path
+from realm_compiler.pipeline import Compilation, audited, compile_path
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 
@@ -17,6 +17,17 @@ class Workflow:
     plan: Plan
     origin: Origin
     warnings: tuple[Diagnostic, ...] = ()
+    is_checked: bool = True
+    """False if an earlier Realm registered it, whose checks let more pass."""
+
+    def require_sound(self) -> None:
+        """Raises RealmError if today's checks refuse the plan."""
+        if self.is_checked:
+            return
+        from realm_compiler.rechecking.errors import errors_in
+
+        if errors := errors_in(self.plan, self.origin):
+            raise RealmError(*errors)
 
 
 class InvalidWorkflow(RealmError):
@@ -30,11 +41,7 @@ class InvalidWorkflow(RealmError):
 def validate(path: str | PathLike[str], *, audit: bool = False) -> Compilation:
     """Check a workflow file, or a folder's workflow.yaml. Faults are returned, never raised."""
     compilation = compile_path(Path(path))
-    if not audit:
-        return compilation
-    from realm_compiler.flows.audit import audited
-
-    return audited(compilation)
+    return audited(compilation) if audit else compilation
 
 
 def compile_file(path: str | PathLike[str]) -> Workflow:

@@ -22,6 +22,7 @@ from realm_compiler.project import real_path
 from realm_compiler.project_files import ProjectFiles
 from realm_compiler.reporting import in_order, located_in
 from realm_compiler.revisiting import revisited
+from realm_compiler.verbatim import CLOSING, without_raw_tags
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
@@ -83,13 +84,48 @@ def compile_source(
 ) -> Compilation:
     """The diagnostics of used files come once, with those of the file that has no `caller`."""
     checked = _check(parse_yaml(source), caller or ProjectFiles(source.path), pins)
-    workflow = checked.workflow
-    plan = _plan_of(workflow, checked.faults) if workflow else None
+    workflow, plan = checked.workflow, _lowered(checked)
     if workflow and plan and caller:
         caller.types[real_path(source.path)] = workflow.outputs.params, result_type(workflow)
     workflow_id = workflow.fields.id if workflow and "id" not in workflow.damaged else None
-    found = _with_json_habit(checked.diagnostics, source, is_refused=plan is None)
+    found = checked.diagnostics
+    # A used workflow's trigger starts nothing, and `realm lock` is one way to close a route.
+    if plan and plan.trigger and not caller and pins is None:
+        found = _with_routes(checked, plan)
+    plan = None if _has_error(found) else plan
     return Compilation(source.path, source, workflow_id, plan, found, checked.files.sources)
+
+
+def audited(compilation: Compilation, origin: Origin | None = None) -> Compilation:
+    """With a warning for each open route. `origin` is for a plan that was not read from a file."""
+    plan = compilation.plan
+    if plan is None or plan.trigger:  # One with a trigger has been audited already.
+        return compilation
+    files = ProjectFiles(compilation.path, sources=dict(compilation.other_sources))
+    source = compilation.source or Source(compilation.path, "")
+    routes = routes_of(plan, source, files, origin)
+    return replace(compilation, diagnostics=in_order([*compilation.diagnostics, *routes]))
+
+
+def routes_of(
+    plan: Plan, source: Source, files: ProjectFiles, origin: Origin | None = None
+) -> list[Diagnostic]:
+    """The plan's open routes that no comment in these texts accepts."""
+    from realm_compiler.flows.audit import open_routes
+    from realm_compiler.places import Places
+
+    places = Places(plan, source, files.sources)
+    return open_routes(plan, origin or Origin.of_file(source.path), places, files.read)
+
+
+def _with_routes(checked: Checked, plan: Plan) -> tuple[Diagnostic, ...]:
+    routes = routes_of(plan, checked.document.source, checked.files)
+    return in_order([*checked.diagnostics, *routes])
+
+
+def check_source(source: Source, files: ProjectFiles) -> Checked:
+    """Every check but the audit. The files that it names are read through `files`."""
+    return _check(parse_yaml(source), files, None)
 
 
 def check_edited(source: Source, unsaved: Mapping[Path, str], earlier: Checked | None) -> Checked:
@@ -99,25 +135,22 @@ def check_edited(source: Source, unsaved: Mapping[Path, str], earlier: Checked |
     checked = _check(
         document, ProjectFiles(source.path, unsaved), None, earlier if is_comparable else None
     )
-    is_refused = not checked.workflow or any(d.severity == "error" for d in checked.diagnostics)
-    return replace(checked, diagnostics=_with_json_habit(checked.diagnostics, source, is_refused))
+    if checked.workflow and checked.workflow.trigger and (plan := _lowered(checked)):
+        return replace(checked, diagnostics=_with_routes(checked, plan))
+    return checked
 
 
-def _with_json_habit(
-    found: tuple[Diagnostic, ...], source: Source, is_refused: bool
-) -> tuple[Diagnostic, ...]:
+def _json_habit(source: Source) -> Diagnostic | None:
     """A JSON file is read as YAML, which makes something else of a comment or a curly quote."""
     if source.path.suffix != ".json":
-        return found
+        return None
     from realm_grammar.json_habits import habit_misread_as_yaml
 
     if (habit := habit_misread_as_yaml(source.text)) is None:
-        return found
+        return None
     span = source.span(habit.offset, habit.offset + 1)
-    fault = Diagnostic(
-        Code.JSON_SYNTAX, f"Invalid JSON: it has {habit.cause}", habit.hint, span=span
-    )
-    return (fault,) if is_refused else in_order([replace(fault, severity="warn"), *found])
+    message = f"Invalid JSON: it has {habit.cause}"
+    return Diagnostic(Code.JSON_SYNTAX, message, habit.hint, span=span)
 
 
 def _check(
@@ -134,6 +167,8 @@ def _check(
     )
     path, files = document.source.path, library.files
     before = earlier.workflow if earlier else None
+    if habit := _json_habit(document.source):
+        return Checked(document, files, (habit,))
     if document.root is None:
         return Checked(document, files, document.diagnostics)
     includes = Includes(document, files)
@@ -183,28 +218,27 @@ def _read_created_plan(
 
 def _faults_of(workflow: Analysed) -> list[Diagnostic]:
     """The checks that all front ends share. Diagnostics have places here, not yet spans."""
-    found = _checked(workflow)
-    if not (workflow.pins.is_locked and any(fault.severity == "error" for fault in found)):
-        return found
-    # A lock may be stale, and is no part of the plan: what only it shows is a warning,
-    # except in a rule, which would guard nothing.
-    unlocked = _checked(Analysed.of(replace(workflow, pins=Pins(), results={})))
-    errors = {(fault.code, fault.place) for fault in unlocked if fault.severity == "error"}
-    return [
-        f if (f.code, f.place) in errors or f.key == "tools" else replace(f, severity="warn")
-        for f in found
-    ]
-
-
-def _checked(workflow: Analysed) -> list[Diagnostic]:
     find_types(workflow)
     return [fault for check in CHECKS for fault in check(workflow)]
 
 
+def _has_error(faults: Iterable[Diagnostic]) -> bool:
+    return any(fault.severity == "error" for fault in faults)
+
+
+def _lowered(checked: Checked) -> Plan | None:
+    workflow = checked.workflow
+    if not (workflow and (plan := _plan_of(workflow, checked.faults))):
+        return None
+    sources = (checked.document.source, *checked.files.sources.values())
+    texts = (*(each.text for each in sources), *plan.profiles.values(), *plan.context.values())
+    has_raw_tags = workflow.origin == "human" and any(CLOSING in text for text in texts)
+    return without_raw_tags(plan) if has_raw_tags else plan
+
+
 def _plan_of(workflow: Analysed, faults: Iterable[Diagnostic]) -> Plan | None:
-    refused = any(fault.severity == "error" for fault in faults)
     lacks_used = any(step.role == "with" and not step.used for step in workflow.steps.values())
-    return None if refused or lacks_used else lower(workflow)
+    return None if _has_error(faults) or lacks_used else lower(workflow)
 
 
 def _is_created_plan(document: Document) -> bool:

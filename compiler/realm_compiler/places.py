@@ -1,13 +1,11 @@
 """The way back from a step of a plan to the line at which it was written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from realm_compiler.names import parse, unnumbered
-from realm_compiler.pipeline import Compilation
-from realm_compiler.plan import Step
+from realm_compiler.plan import Plan, Step
 from realm_compiler.project import real_path
-from realm_compiler.reporting import in_order
 from realm_compiler.suppression import is_silenced
 from realm_grammar.diagnostics import Diagnostic, Place
 from realm_grammar.source import Source
@@ -16,9 +14,8 @@ from realm_grammar.yaml_syntax import Document, parse_yaml
 
 
 class Places:
-    def __init__(self, compilation: Compilation) -> None:
-        assert compilation.plan is not None
-        self._compilation, self._plan = compilation, compilation.plan
+    def __init__(self, plan: Plan, source: Source, other_sources: Mapping[str, Source]) -> None:
+        self._plan, self._source, self._other_sources = plan, source, other_sources
         self._documents: dict[str, Document] = {}
 
     def written_name(self, step: Step) -> str:
@@ -42,18 +39,12 @@ class Places:
             return None
         return located
 
-    def with_added(self, found: Iterable[Diagnostic]) -> Compilation:
-        return replace(
-            self._compilation, diagnostics=in_order([*self._compilation.diagnostics, *found])
-        )
-
     def _document(self, path: str) -> Document:
         if path not in self._documents:
-            own = self._compilation
-            file = real_path(real_path(own.path.parent) / path)
-            others = (s for s in own.other_sources.values() if real_path(s.path) == file)
-            source = next(others, None) if path else own.source
-            self._documents[path] = parse_yaml(source or Source(own.path, ""))
+            file = real_path(real_path(self._source.path.parent) / path)
+            others = (s for s in self._other_sources.values() if real_path(s.path) == file)
+            source = next(others, Source(file, "")) if path else self._source
+            self._documents[path] = parse_yaml(source)
         return self._documents[path]
 
 

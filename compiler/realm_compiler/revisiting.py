@@ -64,5 +64,5 @@ def _changed_keys(step: DeclaredStep, was: DeclaredStep) -> set[str]:
     """By their `repr`, as `true` equals 1."""
     keys = step.fields.model_fields_set | was.fields.model_fields_set
     changed = {k for k in keys if repr(getattr(step.fields, k)) != repr(getattr(was.fields, k))}
-    is_alike = (step.path, step.ignored, step.repeat) == (was.path, was.ignored, was.repeat)
+    is_alike = (step.path, step.repeat) == (was.path, was.repeat)
     return changed | (step.damaged ^ was.damaged) | (set() if is_alike else {"steps"})

@@ -1,8 +1,9 @@
-"""`# realm: ignore[CODE]` silences a warning on its line."""
+"""`# realm: ignore[CODE]` silences a warning on its line, or accepts an open route there."""
 
 import re
 from dataclasses import replace
 
+from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.yaml_syntax import Document
 
@@ -11,7 +12,8 @@ _IGNORE = re.compile(r"#\s*realm:\s*ignore\[([\w,\s]*)\]")
 
 def is_silenced(diagnostic: Diagnostic, document: Document) -> bool:
     """Block text cannot hold a comment, so the line of the warning's key counts too."""
-    if diagnostic.severity != "warn" or not diagnostic.place:
+    may_be_silenced = diagnostic.severity == "warn" or diagnostic.code == Code.UNTRUSTED_FLOW
+    if not (may_be_silenced and diagnostic.place):
         return False
     on_key = replace(diagnostic, span=None, place=replace(diagnostic.place, on_key=True))
     spans = (diagnostic.span, document.locate(on_key).span)

@@ -44,6 +44,8 @@ class Workflow(Part[WorkflowDocument]):
     servers: tuple[Part[ServerDocument], ...]
     annotations: JsonObject
     services: Mapping[str, Part[ServiceDocument]] = field(default_factory=dict)
+    http_adapters: frozenset[str] = frozenset()
+    """The names under which the project offers the built-in `http` adapter."""
     trigger: Part[TriggerDocument] | None = None
     profiles: Mapping[str, str] = field(default_factory=dict)
     context: Mapping[str, str] = field(default_factory=dict)

@@ -15,6 +15,7 @@ steps:
     description: Look the order up.
     execution: auto
     uses_service: shop
+    service_method: fetch
     operation: orders/{id}
     input_map: {id: run.params.order}
     idempotent: true

@@ -42,7 +42,6 @@ class Code(StrEnum):
 
     # Schemas
     INVALID_SCHEMA = auto()
-    SCHEMA_STRICT_ADVISORY = auto()
     STRICT_OUTPUT_INELIGIBLE = auto()
     DUAL_SCHEMA_DECLARED = auto()
 
@@ -94,22 +93,14 @@ class Code(StrEnum):
     INPUT_MAP_PATH_UNCERTAIN = auto()
 
     # Gates
-    UNKNOWN_GATE_KEY = auto()
     DEAD_GATE_CONFIG = auto()
     GATE_CHOICE_UNTESTED = auto()
     GATE_AFTER_EFFECT = auto()
     AUTHOR_TEXT_NAMES_ANSWER_TOOL = auto()
 
-    # Retries and refused answers
-    UNKNOWN_RETRY_KEY = auto()
+    # Retries
     RETRY_NO_TIMEOUT = auto()
-    ON_TIMEOUT_SINGLE_ATTEMPT = auto()
     TOTAL_TIMEOUT_BELOW_ATTEMPT = auto()
-    TOTAL_TIMEOUT_NON_AUTO = auto()
-    RETRY_INERT_NON_AUTO = auto()
-    IDEMPOTENT_INERT_IN_FINALIZER = auto()
-    UNKNOWN_VALIDATION_EXHAUSTION_KEY = auto()
-    DEAD_VALIDATION_EXHAUSTION_CONFIG = auto()
 
     # Shared blocks and other files
     UNKNOWN_SERVICE = auto()
@@ -118,4 +109,3 @@ class Code(StrEnum):
     INVALID_FILE_PATH = auto()
     PARAMS_MAP_UNKNOWN_PARAM = auto()
     PARAMS_MAP_REQUIRED_UNMAPPED = auto()
-    PARAMS_MAP_UNDECLARED_PARAM = auto()

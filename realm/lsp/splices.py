@@ -23,7 +23,7 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_grammar.yaml_syntax import Document, parse_yaml
 from realm_grammar.yaml_syntax.document import Node
 
-_PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[A-Za-z_][\w./-]*")
+_PLAIN = re.compile(r"(?!(?i:true|false|null)\Z)[A-Za-z_$][\w./-]*")
 
 
 class Splice(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text, undescribed
+from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -37,8 +38,7 @@ def start_run(
     Call get_workflow_protocol first to learn its params. Realm runs its own steps until one needs
     you; then follow next_actions until it is empty.
     """
-    found = caller.engine.registry.get(workflow_id)
-    caller.engine.preflight(found.plan, found.origin)
+    found = _startable(caller, workflow_id, [idempotency_key], policies)
     key = Idempotency(idempotency_key, **policies) if idempotency_key else None
     started = caller.engine.start(found.plan, found.origin, params or {}, caller.actor, key)
     return started_reply(caller, "start_run", started)
@@ -57,8 +57,7 @@ def start_run_batch(
     If any item's params are invalid, none is created. Follow each run's own next_actions.
     """
     engine = caller.engine
-    found = engine.registry.get(workflow_id)
-    engine.preflight(found.plan, found.origin)
+    found = _startable(caller, workflow_id, [it.get("idempotency_key") for it in items], policies)
     verdicts = (engine.judge_params(found.plan, item.get("params", {})) for item in items)
     if len(items) > max_items:
         raise RealmError(_too_large(len(items), max_items))
@@ -83,6 +82,21 @@ def start_run_batch(
         else:
             reply["started"].append(item | _batch_entry(caller, started))
     return reply
+
+
+def _startable(
+    caller: Caller, workflow_id: str, keys: Sequence[str | None], policies: JsonObject
+) -> Workflow:
+    """Keys that runs have start nothing, and still find those runs if their plan is refused."""
+    engine = caller.engine
+    stored = engine.registry.get(workflow_id)
+    found = Workflow(stored.plan, stored.origin, is_checked=stored.is_checked)
+    if not found.is_checked:
+        may_rerun = policies.get("on_terminal_match") in ("rerun", "rerun_if_failed")
+        if may_rerun or not all(key and engine.run_with_key(workflow_id, key) for key in keys):
+            found.require_sound()
+    engine.preflight(found.plan, found.origin)
+    return found
 
 
 def _batch_entry(caller: Caller, started: Started) -> JsonObject:

@@ -115,7 +115,7 @@ MISTAKES = {
         gate("timeout_seconds: 5, »reminder_seconds: 5"),
         (gate("resolution_messages: {»approved: Done}"), "approve"),
     ],
-    "UNKNOWN_GATE_KEY": [
+    "UNKNOWN_KEY": [
         (gate("timeout_seconds: 5, »on_expirey: settle_default, default_choice: reject"), "on_expiry"),
         (gate("timeout_seconds: 5, on_expiry: settle_default, »default_choise: reject"), "default_choice"),
         (gate("»choises: [go, stop]") + "  u: {@agent, depends_on: [s], when: s.choice == go}\n", "choices"),
@@ -166,7 +166,7 @@ MISTAKES = {
     ],
     "DUPLICATE_STEP": ["  a_write: {@agent}\n" + TWICE.replace("prefix: a", "prefix: »a") + TEMPLATE],
     "INVALID_STEP_NAME": ["  »run: {@agent}\n", "  »$settlement: {@agent}\n"],
-    "SCHEMA_STRICT_ADVISORY": [step("»output_schema: {type: array}"), step("»input_schema: false"), "»params_schema: {type: string}\n"],
+    "INVALID_SCHEMA": [step("output_schema: »{type: array}"), step("input_schema: »false"), "params_schema: »{type: string}\n"],
     "STRICT_OUTPUT_INELIGIBLE": [step("structured_output: strict, output_schema: »{type: array}")],
     "LITERAL_CREDENTIAL": [env("DB: »'pg://u:example@h/d'"), server("transport: http, url: 'https://example.com', headers: {Authorization: »Bearer example}")],
     "PARAMS_MAP_REQUIRED_UNMAPPED": [(HOOK + "params_map: {»nmae: body.a}}\n" + PARAMS.replace("false", "true"), "name")],

@@ -104,7 +104,8 @@ def random_step(rng, needs, seen, in_group):
     text = text.replace("A", a).replace("B", b)
     mapped = {"a": {"$first": rng.choices(paths, k=2)}, "b": {"$template": text}}
     auto = {"execution": "auto"}
-    kinds = [{}, {"prompt": text}, auto, auto | {"input_map": mapped}, auto | {"handler": "h"}]
+    checked = auto | {"input_map": mapped, "input_schema": {"type": "object"}}
+    kinds = [{}, {"prompt": text}, auto, checked, auto | {"handler": "h"}]
     return agent(**keys) | rng.choice(kinds)
 
 

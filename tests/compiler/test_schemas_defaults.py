@@ -104,8 +104,7 @@ def test_the_compiler_knows_that_a_default_is_present(tmp_path):
     assert compiled(tmp_path, text.replace(', "default": true', "")).diagnostics
 
 
-@pytest.mark.parametrize(("default", "told"), [("yes", ["warn"]), (None, [])])
-def test_a_default_that_does_not_fit_is_a_warning(tmp_path, default, told):
+@pytest.mark.parametrize(("default", "told"), [("yes", ["error"]), (None, [])])
+def test_a_default_that_does_not_fit_is_an_error(tmp_path, default, told):
     found = compiled(tmp_path, workflow(holding(dry_run={"type": "boolean", "default": default})))
-    assert found.plan
     assert [each.severity for each in found.diagnostics] == told

@@ -98,6 +98,35 @@ async def test_faults_follow_the_typing_at_their_exact_places(editor):
         ),
         ("    prompt: A {{ find.kind }}", "    prompt: A {{ context.resources.find.kind }}"),
         ("    effort: 'hihg'", "    effort: 'high'"),
+        ("    retry: {max_atempts: 2}", "    retry: {max_attempts: 2}"),
+        (
+            "    output_schema: {properties: {n: {maximum: 5}}}",
+            "    output_schema: {properties: {n: {maximum: 5, type: number}}}",
+        ),
+        (
+            "    attachments: [{$literal: '{{ run.params.topic }}'}]",
+            "    attachments: [{$template: '{{ run.params.topic }}'}]",
+        ),
+        (
+            "    check: {argv: [ls], env: {API_TOKEN: abcdefgh}}",
+            '    check: {argv: [ls], env: {API_TOKEN: "${API_TOKEN}"}}',
+        ),
+        (
+            "    check: {argv: [ls], env: {A: '${B:?gone}'}}",
+            "    check: {argv: [ls], env: {A: '${B}'}}",
+        ),
+        (
+            "    check: [sh, -c, 'ls $OUT_DIR']",
+            '    check: {argv: [sh, "-c", "ls $OUT_DIR"], env: {OUT_DIR: "${OUT_DIR}"}}',
+        ),
+        (
+            "    output_schema: {}\n    validation_exhaustion:\n      default_output: {}",
+            "    output_schema: {}\n    validation_exhaustion:\n      default_output: {}\n      mode: default",
+        ),
+        (
+            "  b: {description: B., execution: auto, max_tool_calls: 1}",
+            "  b: {description: B., execution: auto}",
+        ),
     ],
 )
 async def test_a_suggestion_is_a_quick_fix(editor, typed, mended):
@@ -328,6 +357,7 @@ async def test_a_rename_that_would_miss_a_reader_or_break_another_is_refused(edi
     "typed",
     [
         "    prompt: a\n    promt: b\n",
+        "    handler: send\n",
         "    prompt: A {{ context.resources.reply.x }}\n",
         "  u: {use_template: t, prefix: u, params: {who: ann}}\ntemplates:\n  t:\n    params: {who: {}}\n    steps:\n"
         "      a: {description: A., execution: agent, when: \"run.params.topic === '{{ who }}'\"}\n",
@@ -339,6 +369,17 @@ async def test_no_fix_is_offered_that_does_harm(editor, typed):
     asked = editor.latest[0].range, lsp.CodeActionContext([])
     params = lsp.CodeActionParams(at["text_document"], *asked)
     assert not await editor.client.text_document_code_action_async(params)
+
+
+async def test_a_workflow_with_a_trigger_is_audited_as_it_is_typed(editor):
+    step = "  b:\n    description: B.\n    execution: auto\n    command: [post, --, '{{ run.params.topic }}']"
+    hook = "\ntrigger: {type: webhook, auth: {mode: none}, params_map: {topic: body.topic}}\n"
+    start = REPLY.replace("command: shop}", "command: shop, labels: {refund: []}}")
+    editor.type(start + step + hook)
+    assert [code for code, _ in await editor.faults(count=1)] == ["UNTRUSTED_FLOW"]
+    assert editor.latest[0].severity == lsp.DiagnosticSeverity.Error
+    editor.type(start + step + "  # realm: ignore[UNTRUSTED_FLOW]" + hook)
+    assert await editor.faults(count=0) == []
 
 
 async def test_the_outline_has_groups_with_their_steps(editor):

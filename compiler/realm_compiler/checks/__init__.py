@@ -3,6 +3,7 @@
 from realm_compiler.checks import (
     commands,
     conditions,
+    credentials,
     dependencies,
     fan_out,
     forms,
@@ -41,7 +42,9 @@ CHECKS = (
     tool_rules.check_tool_rules,
     tool_rules.check_labels,
     servers.check_servers,
+    credentials.check_credentials,
     services.check_services,
+    services.check_rate_limits,
     services.check_unused,
     conditions.check_conditions,
     templates.check_templates,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.checks.schemas import schema_error
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.types import Type
 from realm_compiler.workflow import Workflow
@@ -30,14 +31,4 @@ def check_forms(workflow: Workflow) -> Iterator[Diagnostic]:
                 message = f"the form of '{choice}' admits no object, but its data is always one"
                 yield step.fault(Code.INVALID_SCHEMA, place, message, "Use 'type: object'.")
             for fault in faults:
-                code = (
-                    Code.INVALID_SCHEMA
-                    if fault.severity == "error"
-                    else Code.SCHEMA_STRICT_ADVISORY
-                )
-                place = step.place(*keys, *fault.path, on_key=fault.on_key)
-                message, hint = (
-                    f"in the form of '{choice}', {fault.message}",
-                    fault.hint or "Correct it.",
-                )
-                yield step.fault(code, place, message, hint, fault.did_you_mean, fault.severity)
+                yield schema_error(step, keys, fault, f"in the form of '{choice}', {fault.message}")

@@ -53,15 +53,34 @@ def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
             continue
         type_of = partial(type_of_path, workflow, step)
         for misfit in misfits(tool.input_schema, step.fields.input_map or {}, type_of):
+            hint = misfit.hint
+            if misfit.severity == "warn":
+                if _is_declared(step.sound_schema("input_schema"), misfit.keys):
+                    continue
+                hint += " If it also takes this one, declare that in the step's 'input_schema'."
+            if workflow.pins.is_locked:
+                hint += " If the tool has changed, run 'realm lock'."
             keys = ("input_map", *misfit.keys) if step.fields.input_map else ("tool",)
             yield step.fault(
                 Code.TOOL_ARGUMENT_MISFIT,
                 step.place(*keys, on_key=misfit.on_key),
                 f"the tool '{step.fields.tool}' {misfit.message}",
-                misfit.hint,
+                hint,
                 misfit.guess,
-                misfit.severity,
             )
+
+
+def _is_declared(schema: Json, keys: KeyPath) -> bool:
+    """Whether the author's own schema names the argument at these keys of an input map."""
+    type = Type.of(schema)
+    for name in _name(keys).split("."):
+        if name in type.names and (member := type.member(name)):
+            type = member.type
+        elif name.isdecimal():
+            type = type.element
+        else:
+            return False
+    return True
 
 
 def type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:

@@ -2,26 +2,20 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas import violations
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, SetValue
 from realm_grammar.documents.steps import ExhaustionDocument, RetryDocument
 
 
 def check_retries(workflow: Workflow) -> Iterator[Diagnostic]:
-    has_finalizer = any(step.fields.execution == "finalizer" for step in workflow.steps.values())
     for step in workflow.steps.values():
         retry = step.fields.retry
         if retry and "execution" not in step.damaged:
             yield from _check_retry(step, retry)
-        if has_finalizer and step.fields.idempotent and not (retry and retry.on_timeout):
-            message = (
-                "'idempotent' covers this step alone: an interrupted finalizer is not run again"
-            )
-            hint = "If you know that, add '# realm: ignore[IDEMPOTENT_INERT_IN_FINALIZER]'."
-            yield step.warning(Code.IDEMPOTENT_INERT_IN_FINALIZER, ("idempotent",), message, hint)
 
 
 def _check_retry(step: DeclaredStep, retry: RetryDocument) -> Iterator[Diagnostic]:
@@ -39,13 +33,12 @@ def _check_retry(step: DeclaredStep, retry: RetryDocument) -> Iterator[Diagnosti
     if retry.on_timeout and not fields.idempotent and "idempotent" not in step.damaged:
         message = "'on_timeout' needs 'idempotent: true', as a try that timed out may have acted"
         yield step.fault(Code.MISSING_KEY, on_timeout, message, "Add it, if running twice is safe.")
-    elif (
-        retry.on_timeout
-        and (retry.max_attempts or 1) == 1
-        and "retry.max_attempts" not in step.damaged
-    ):
-        message, keys = "'on_timeout' has no effect with one attempt", ("retry", "on_timeout")
-        yield step.warning(Code.ON_TIMEOUT_SINGLE_ATTEMPT, keys, message, "Raise 'max_attempts'.")
+    elif retry.max_attempts is None and (idle := _about_later_tries(retry)):
+        message = f"'{idle}' has no effect without 'max_attempts', as there is only one try"
+        yield without_effect(step, ("retry", idle), message, "Add 'max_attempts', such as 3.")
+    elif retry.max_attempts == 1 and retry.on_timeout:
+        message, hint = "'on_timeout' has no effect with one attempt", "Raise 'max_attempts'."
+        yield without_effect(step, ("retry", "on_timeout"), message, hint)
     total, each = retry.total_timeout_seconds, fields.timeout_seconds
     if total and each and total <= each:
         yield step.warning(
@@ -54,6 +47,11 @@ def _check_retry(step: DeclaredStep, retry: RetryDocument) -> Iterator[Diagnosti
             f"the total of {total} s leaves no time after one try of {each} s",
             "Raise the total, or lower 'timeout_seconds'.",
         )
+
+
+def _about_later_tries(retry: RetryDocument) -> str | None:
+    keys = ("on_timeout", "backoff", "base_delay_ms", "max_delay_ms")
+    return next((key for key in keys if getattr(retry, key)), None)
 
 
 def check_exhaustion(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -65,12 +63,14 @@ def check_exhaustion(workflow: Workflow) -> Iterator[Diagnostic]:
 def _check_default(step: DeclaredStep, block: ExhaustionDocument) -> Iterator[Diagnostic]:
     keys = ("validation_exhaustion", "default_output")
     if block.mode != "default":
-        if block.default_output is not None and "validation_exhaustion.mode" not in step.damaged:
-            message, hint = "'default_output' has no effect", "Add 'mode: default'."
-            yield step.warning(Code.DEAD_VALIDATION_EXHAUSTION_CONFIG, keys, message, hint)
+        if block.default_output is not None:
+            message = "'default_output' has no effect without 'mode: default'"
+            hint = "Write 'mode: default', or remove 'default_output'."
+            fault = without_effect(step, keys, message, hint)
+            mode = SetValue(step.place("validation_exhaustion", "mode"), "default")
+            yield fault if block.mode else fault.fixed_by(mode)
     elif block.default_output is None:
-        if ".".join(keys) not in step.damaged:
-            yield step.missing(*keys, because="'mode: default' needs it")
+        yield step.missing(*keys, because="'mode: default' needs it")
     elif step.lacks("output_schema"):
         place = step.place("validation_exhaustion", "mode")
         message = "'mode: default' needs an 'output_schema' to check 'default_output' against"

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.checks.kinds import without_effect
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -20,6 +22,30 @@ def check_services(workflow: Workflow) -> Iterator[Diagnostic]:
                 "Declare it under 'services', with its 'adapter'.",
                 workflow.speller.nearest(name, workflow.services),
             )
+        elif name is not None and workflow.services[name].fields.adapter in workflow.http_adapters:
+            yield from _check_method(step)
+
+
+def _check_method(step: DeclaredStep) -> Iterator[Diagnostic]:
+    """An operation of `http` is only a path, so nothing else tells a read from a write."""
+    is_in_config = "method" in (step.fields.config or {}) or "config" in step.damaged
+    if step.lacks("service_method") and not is_in_config:
+        yield step.fault(
+            Code.MISSING_KEY,
+            step.place("uses_service", on_key=True),
+            "missing required key 'service_method': the 'http' adapter needs it",
+            "Add 'service_method: fetch' for GET, 'create' for POST, 'update' for PATCH, "
+            "or 'delete' for DELETE.",
+        )
+
+
+def check_rate_limits(workflow: Workflow) -> Iterator[Diagnostic]:
+    for service in workflow.services.values():
+        limit = service.fields.rate_limit
+        if limit and limit.burst is not None and limit.requests_per_second is None:
+            message = "'burst' has no effect without 'requests_per_second'"
+            hint = "Add 'requests_per_second', or remove 'burst'."
+            yield without_effect(service, ("rate_limit", "burst"), message, hint)
 
 
 def check_unused(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -27,7 +53,7 @@ def check_unused(workflow: Workflow) -> Iterator[Diagnostic]:
     steps = list(workflow.steps.values())
     if not (steps and workflow.all_steps_known) or workflow.lost_steps:
         return
-    damaged = {key for step in steps for key in step.damaged | step.ignored}
+    damaged = {key for step in steps for key in step.damaged}
     used = {step.fields.uses_service for step in steps} - {None}
     if "uses_service" not in damaged and used <= workflow.services.keys():
         for name in (name for name in workflow.services if name not in used):

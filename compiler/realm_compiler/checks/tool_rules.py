@@ -37,10 +37,14 @@ def check_labels(workflow: Analysed) -> Iterator[Diagnostic]:
         own = [label.removeprefix(prefix) for label in listed if label.startswith(prefix)]
         unlabelled = [name for name in own if name not in server.fields.labels]
         for name in server.fields.labels:
-            if name not in own and (guess := workflow.speller.nearest(name, unlabelled)):
+            if name in own or workflow.pinned(prefix + name):
+                continue
+            if guess := workflow.speller.nearest(name, unlabelled):
                 place = server.place("labels", name, on_key=True)
                 message = f"no step lists the tool '{prefix}{name}', which has labels"
-                yield server.fault(Code.KEY_WITHOUT_EFFECT, place, message, "", guess, "warn")
+                hint = f"Write '{guess}' here, or give '{guess}' labels of its own."
+                fault = server.fault(Code.KEY_WITHOUT_EFFECT, place, message, hint)
+                yield replace(fault, did_you_mean=guess)
 
 
 def _check_listed_once(step: DeclaredStep) -> Iterator[Diagnostic]:

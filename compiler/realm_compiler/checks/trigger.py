@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import Part
 from realm_compiler.schemas import with_defaults
 from realm_grammar.codes import Code
@@ -70,6 +71,11 @@ def _check_auth(trigger: Trigger) -> Iterator[Diagnostic]:
             f"'mode: {auth.mode}' takes no '{key}'",
         )
         yield trigger.fault(Code.KEY_NOT_ALLOWED, place, message, "Remove it.")
+    has_age = "max_age_seconds" in auth.model_fields_set
+    if auth.mode == "hmac" and has_age and not auth.timestamp_header:
+        message = "'max_age_seconds' has no effect without 'timestamp_header'"
+        hint = "Add 'timestamp_header', or remove 'max_age_seconds'."
+        yield without_effect(trigger, ("auth", "max_age_seconds"), message, hint)
 
 
 def _check_test(trigger: Trigger, keys: KeyPath, test: TestDocument) -> Iterator[Diagnostic]:
@@ -105,11 +111,9 @@ def _check_params(workflow: Analysed, trigger: Trigger) -> Iterator[Diagnostic]:
             meant.add(guess)
             message = f"'params_map' sets '{name}', but not the required param '{guess}'"
             yield trigger.fault(Code.PARAMS_MAP_REQUIRED_UNMAPPED, place, message, hint, guess)
-        elif params.names:
+        elif params.names and (guess or not params.admits_others):
             message = f"'params_map' sets '{name}', which 'params_schema' does not list"
-            yield trigger.fault(
-                Code.PARAMS_MAP_UNDECLARED_PARAM, place, message, hint, guess, "warn"
-            )
+            yield trigger.fault(Code.PARAMS_MAP_UNKNOWN_PARAM, place, message, hint, guess)
     for name in required:
         if name not in meant:
             yield trigger.fault(

@@ -6,6 +6,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import map_type
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.plan import Plan
+from realm_compiler.reads import reads
 from realm_compiler.schemas import violations
 from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.types import Type
@@ -23,22 +24,36 @@ def check_with(workflow: Analysed) -> Iterator[Diagnostic]:
             yield from _check(workflow, step, step.used.workflow, params)
 
 
+def _params_taken(used: Plan, params: Type) -> tuple[list[str], bool]:
+    """The params that a workflow declares or else reads, and whether it may use others too."""
+    if params.names:
+        return list(dict.fromkeys([*params.names, *params.required])), params.admits_others
+    read = [each for step in used.step_list for each in reads(used, step)]
+    # The workflow's outputs see what a map on its last step would.
+    last = used.step_list[-1].model_copy(update={"output_map": used.outputs})
+    read += (each for each in reads(used, last) if each.where == "output_map")
+    paths = [each.path for each in read if each.source == "params"]
+    is_shown_all = any(s.execution == "agent" and s.prompt is None for s in used.step_list)
+    names = {*params.required, *(path[0] for path in paths if path)}
+    return sorted(names), is_shown_all or () in paths
+
+
 def _check(
     workflow: Analysed, step: DeclaredStep, used: Plan, params: Type
 ) -> Iterator[Diagnostic]:
     given = step.fields.output_map or {}
     meant = set(given)
+    known, takes_others = _params_taken(used, params)
     for name, written in given.items():
         place, wanted = step.place("with", name, on_key=True), params.member(name)
-        if wanted is None or (params.names and name not in params.names):
-            meant.add((guess := nearest(name, params.names)) or name)
-            message, hint = (
-                f"'{used.id}' has no param '{name}'",
-                f"It has {', '.join(params.names)}.",
-            )
-            yield step.fault(
-                Code.UNKNOWN_PARAM, place, message, hint, guess, "warn" if wanted else "error"
-            )
+        guess = None if name in known else nearest(name, known)
+        is_taken = name in known or (takes_others and (not guess or guess in given))
+        if wanted is None or not is_taken:
+            meant.add(guess or name)
+            listed = f"It has {', '.join(known)}. " if known else ""
+            hint = f"{listed}Remove '{name}', or declare it in that workflow's 'params_schema'."
+            message = f"'{used.id}' has no param '{name}'"
+            yield step.fault(Code.UNKNOWN_PARAM, place, message, hint, guess)
         elif not (found := map_type(workflow, step, "with", written)).kinds & wanted.type.kinds:
             message = (
                 f"the param '{name}' of '{used.id}' is {wanted.type}, but 'with' gives {found}"

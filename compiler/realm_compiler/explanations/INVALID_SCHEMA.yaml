@@ -1,6 +1,7 @@
 about: >-
-  A schema block is not a valid JSON Schema. A misspelt keyword or format counts. So does any
-  other unknown keyword, unless it starts with `x-` or the schema has `$schema`.
+  A schema block is not a valid JSON Schema, or would not check what it says. An unknown keyword
+  or format counts, as do a keyword for another `type` and a default that does not fit. A keyword
+  that starts with `x-` is a note.
 failing: |
   id: notes
   name: Notes

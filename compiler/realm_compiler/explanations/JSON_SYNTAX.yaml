@@ -1,6 +1,5 @@
 about: >-
-  A JSON plan has a comment, a Markdown fence, curly quotes or an odd space. It is only a warning
-  if the file compiles all the same.
+  A JSON file has a comment, a Markdown fence, curly quotes or an odd space.
 failing: |
   {"steps": [
     // The first step.

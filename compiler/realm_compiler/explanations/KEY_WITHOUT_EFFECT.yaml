@@ -1,4 +1,6 @@
-about: A key is accepted but does nothing where it stands.
+about: >-
+  A key would do nothing where it stands. Its kind of step does not use it, it has no value, or it
+  needs another key beside it.
 failing: |
   id: notes
   name: Notes
@@ -9,10 +11,10 @@ failing: |
       execution: agent
       handler: post
 expected: |
-  workflow.yaml:8:5: warning[KEY_WITHOUT_EFFECT]: Step 'post': 'handler' has no effect on agent steps
+  workflow.yaml:8:5: error[KEY_WITHOUT_EFFECT]: Step 'post': 'handler' has no effect on agent steps
     8 |     handler: post
       |     ^^^^^^^
-      = help: Remove it: only auto and finalizer steps use 'handler'.
+      = help: Write 'execution: auto', or remove 'handler'.
 sound: |
   id: notes
   name: Notes

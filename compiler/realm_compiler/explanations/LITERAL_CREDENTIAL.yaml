@@ -1,6 +1,7 @@
 about: >-
-  A value in `env` or `headers` looks like a credential. It would be stored in the plan, so
-  name an environment variable instead.
+  A setting of a server, a command or a step seems to hold a credential. It would be stored in the
+  plan, so name an environment variable instead. Put a text that is no secret between `{% raw %}`
+  and `{% endraw %}`.
 failing: |
   id: notes
   name: Notes
@@ -18,10 +19,10 @@ failing: |
       tools: [wiki:search]
       output_schema: {type: object}
 expected: |
-  workflow.yaml:9:19: warning[LITERAL_CREDENTIAL]: MCP server 'wiki': 'WIKI_TOKEN' looks like a credential, and would be stored in the plan
+  workflow.yaml:9:19: error[LITERAL_CREDENTIAL]: MCP server 'wiki': 'WIKI_TOKEN' seems to hold a credential, which would be stored in the plan
     9 |       WIKI_TOKEN: *************
       |                   ^^^^^^^^^^^^^
-      = help: Write '${WIKI_TOKEN}', and set that variable where the run is driven.
+      = help: Write '${WIKI_TOKEN}', and set that variable where the run is driven. If it is no secret, put the whole text between {% raw %} and {% endraw %}.
 sound: |
   id: notes
   name: Notes

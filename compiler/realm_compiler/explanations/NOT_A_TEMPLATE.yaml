@@ -1,6 +1,8 @@
 about: >-
-  A text that is not a template holds a path in `{{ }}`, which is not filled in. The templates are
-  `prompt`, `display`, `gate.message` and `$template`.
+  A text that is not a template holds a path in `{{ }}`, which would not be filled in. The
+  templates are `prompt`, `display`, `gate.message`, `$template` and the words of a command. If
+  the braces are meant, begin the text with `{% raw %}` and end it with `{% endraw %}`; the two
+  tags are not sent.
 failing: |
   id: notes
   name: Notes
@@ -11,10 +13,10 @@ failing: |
       execution: agent
       instructions: Write about {{ run.params.topic }}.
 expected: |
-  workflow.yaml:8:31: warning[NOT_A_TEMPLATE]: Step 'draft': 'instructions' is not a template, so {{ run.params.topic }} stays as it is written
+  workflow.yaml:8:31: error[NOT_A_TEMPLATE]: Step 'draft': 'instructions' is not a template, so {{ run.params.topic }} would stay as it is written
     8 |     instructions: Write about {{ run.params.topic }}.
       |                               ^^^^^^^^^^^^^^^^^^^^^^
-      = help: Put it in the step's 'prompt', which is a template.
+      = help: Put it in the step's 'prompt', which is a template. If the braces are meant, begin the text with {% raw %} and end it with {% endraw %}.
 sound: |
   id: notes
   name: Notes

@@ -1,4 +1,5 @@
-about: A trigger sets a param that a closed `params_schema` rules out.
+about: >-
+  A trigger sets a param that `params_schema` neither lists nor admits outright.
 failing: |
   id: notes
   name: Notes

@@ -1,6 +1,6 @@
 about: >-
-  A template stands where its value would be run: as a program's name, or in a shell's script. In
-  the code given to another interpreter, such as `python -c`, it is a warning.
+  A template stands where its value would be run: as a program's name, in a shell's script, or in
+  the code given to an interpreter such as `python -c`.
 failing: |
   id: notes
   name: Notes

@@ -1,6 +1,6 @@
 about: >-
-  A tool step's arguments do not fit the tool's schema. It is a warning by the schema in
-  `realm.lock`, and an error by the server's own, under `--probe`.
+  A tool step's arguments do not fit the tool's schema. The schema is the one in `realm.lock`, or
+  the server's own under `--probe`. If the tool has changed, run `realm lock`.
 failing: |
   id: notes
   name: Notes
@@ -14,7 +14,7 @@ failing: |
       tool: shop:refund
       input_map: {amout: run.params.amount}
 expected: |
-  workflow.yaml:11:17: warning[TOOL_ARGUMENT_MISFIT]: Step 'pay': the tool 'shop:refund' has no argument 'amout'
+  workflow.yaml:11:17: error[TOOL_ARGUMENT_MISFIT]: Step 'pay': the tool 'shop:refund' has no argument 'amout'
     11 |     input_map: {amout: run.params.amount}
        |                 ^^^^^
        = help: Did you mean 'amount'?

@@ -1,4 +1,6 @@
-about: A template reads a param that a closed `params_schema` rules out.
+about: >-
+  A template reads a param that a closed `params_schema` rules out, or `with` gives a param that
+  the used workflow does not take.
 failing: |
   id: notes
   name: Notes

@@ -1,6 +1,7 @@
 about: >-
-  Under `--audit`, text that an outsider may have written can shape an effect, with no person
-  between. Close the route with a gate or a tool's rules, or accept it in a comment.
+  Text that an outsider may have written can shape an effect, with no person between. It is an
+  error in a workflow with a trigger, and a warning under `--audit` in any other. Close the route
+  with a gate or a tool's rules, or accept it in a comment.
 failing: |
   id: notes
   name: Notes
@@ -14,7 +15,7 @@ expected: |
   workflow.yaml:8:14: warning[UNTRUSTED_FLOW]: Step 'publish': untrusted text can shape the command 'publish' (argument: argv[2]) with no person between: run.params.text → the command 'publish'
     8 |     command: [publish, --, '{{ run.params.text }}']
       |              ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
-      = help: Put a gate after the text is made, and test its choice in this step's 'when'. Or mark a param 'x-trusted: true', or narrow a field to an enum or a number.
+      = help: Put a gate after the text is made, and test its choice in this step's 'when'. Or mark a param 'x-trusted: true', or narrow a field to an enum or a number. To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'.
 sound: |
   id: notes
   name: Notes

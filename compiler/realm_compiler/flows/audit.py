@@ -1,42 +1,45 @@
 """Reports each route of untrusted text once, at its effect."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from realm_compiler.flows.effects import Effect, effects_of
 from realm_compiler.flows.steps import Flows
 from realm_compiler.flows.values import Value
 from realm_compiler.lock import read_pins
 from realm_compiler.origin import Origin
-from realm_compiler.pipeline import Compilation
 from realm_compiler.places import Places
-from realm_compiler.plan import Step
+from realm_compiler.plan import Plan, Step
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.source import Source
+
+Reader = Callable[[Path, str], Source]
 
 _MOST_HOPS = 10
+_TO_ACCEPT = "To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'."
 
 
-def audited(compilation: Compilation, origin: Origin | None = None) -> Compilation:
-    """With a warning for each route. `origin` is for a plan that was not read from a file."""
-    if (plan := compilation.plan) is None:
-        return compilation
-    origin = origin or Origin.of_file(compilation.path)
+def open_routes(plan: Plan, origin: Origin, places: Places, read: Reader) -> list[Diagnostic]:
+    """Those that no comment accepts. With a trigger, outsiders write the params, so each is an
+    error. `read` reads the lock files."""
     pins = {
-        path: read_pins(origin.of_part(path).path, part.id) for path, part in plan.parts.items()
+        path: read_pins(origin.of_part(path).path, part.id, read)
+        for path, part in plan.parts.items()
     }
-    flows, places, routes = Flows(plan, pins), Places(compilation), _Routes()
+    flows, routes = Flows(plan, pins), _Routes()
     found: dict[object, Diagnostic] = {}
     for step in plan.step_list:
         for effect in effects_of(flows, step):
             name = places.written_name(step)
             key = plan.path_of(step.name), effect.keys, effect.keys[0] == "mcp_servers" or name
-            warning = None if key in found else _warning(flows, step, name, effect, routes)
-            if warning and (placed := places.placed(warning, step, effect.keys)):
+            fault = None if key in found else _fault(flows, step, name, effect, routes)
+            if fault and (placed := places.placed(fault, step, effect.keys)):
                 found[key] = placed
-    return places.with_added(found.values())
+    return list(found.values())
 
 
-def _warning(
+def _fault(
     flows: Flows, step: Step, name: str, effect: Effect, routes: "_Routes"
 ) -> Diagnostic | None:
     unapproved = ~flows.approved[step.name]
@@ -49,8 +52,8 @@ def _warning(
         Code.UNTRUSTED_FLOW,
         f"Step '{name}': untrusted text can shape {effect.name} ({arguments}) with no person "
         f"between: {' → '.join(route)}",
-        effect.hint,
-        "warn",
+        f"{effect.hint} {_TO_ACCEPT}",
+        "error" if flows.plan.trigger else "warn",
         step=name,
         details={"route": route, "arguments": list(shaped)},
     )

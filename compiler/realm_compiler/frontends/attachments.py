@@ -3,17 +3,21 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.project import project_root
+from realm_compiler.project import project_root, real_path
 from realm_compiler.project_files import ProjectFiles, nearest_file
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
 from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument
+from realm_grammar.expressions import lookup
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
+from realm_grammar.values import Json
+from realm_grammar.yaml_syntax import parse_yaml
 
 _CONTEXT_NAME = re.compile(r"\w[\w.]*")
 _RELATIVE = "Write it relative to the workflow file."
@@ -53,6 +57,17 @@ class Attachments:
             if name is not None and name not in texts:
                 texts[name] = self._read(step, ("agent_profile",), f"{folder}/{name}.md", "profile")
         return texts
+
+    def http_adapters(self) -> frozenset[str]:
+        """The names that realm.yaml gives to `http`. Its faults are reported when it is loaded."""
+        manifest = project_root(real_path(self.folder)) / "realm.yaml"
+        entries: Json = None
+        if self.files.has(manifest):
+            with suppress(RealmError):
+                entries = lookup(parse_yaml(self.files.read(manifest)).value, ["adapters"])
+        named = entries.items() if isinstance(entries, dict) else ()
+        uses = {"http": "http"} | {name: lookup(entry, ["use"]) for name, entry in named}
+        return frozenset(name for name, use in uses.items() if use == "http")
 
     def check_extensions(self, top: Part[WorkflowDocument]) -> None:
         named = top.fields.extensions

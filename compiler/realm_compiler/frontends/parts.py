@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from realm_compiler.declared import Part
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.models import Block, Model, read_model
 from realm_grammar.values import Json
 from realm_grammar.yaml_syntax.document import Node
@@ -30,10 +30,8 @@ def steps_in(holder: Node | None, path: KeyPath = ()) -> Iterator[tuple[KeyPath,
             yield from steps_in(step, (*path, key, name))
 
 
-def at_key(
-    code: Code, path: KeyPath, key: str, message: str, hint: str, severity: Severity = "error"
-) -> Diagnostic:
-    return Diagnostic(code, message, hint, severity, Place((*path, key), on_key=True), key=key)
+def at_key(code: Code, path: KeyPath, key: str, message: str, hint: str) -> Diagnostic:
+    return Diagnostic(code, message, hint, place=Place((*path, key), on_key=True), key=key)
 
 
 def read_part(
@@ -58,5 +56,4 @@ def read_part(
     assert reading.model is not None, "each required key has a stand-in"
     opening = f"{subject}: " if subject else ""
     found = [replace(fault, message=opening + fault.message) for fault in faults]
-    refused = {fault.key for fault in faults if fault.key and fault.severity == "error"}
-    return Part(reading.model, path, reading.damaged | refused), [*found, *reading.diagnostics]
+    return Part(reading.model, path, reading.damaged | dropped), [*found, *reading.diagnostics]

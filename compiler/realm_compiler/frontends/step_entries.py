@@ -5,21 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from pydantic import BaseModel
-
 from realm_compiler.declared import DeclaredStep, Part, SoundSteps
 from realm_compiler.frontends import groups, step_templates
-from realm_compiler.frontends.parts import at_key, read_part, without
+from realm_compiler.frontends.parts import at_key, read_part
 from realm_compiler.names import join_of, member_of, scopes_of
 from realm_compiler.plan import Used
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RemoveKey
 from realm_grammar.documents import steps as documents
 from realm_grammar.documents.steps import KINDS, STEP_KEYS
 from realm_grammar.documents.workflow import WORKFLOW_KEYS, TemplateDocument
 from realm_grammar.limits import MAX_FILE_STEPS, MAX_FILE_VALUES, MAX_GROUP_DEPTH
 from realm_grammar.models import Block
-from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
 
 FindUsed: TypeAlias = Callable[[Part[documents.UsesDocument], str, list[Diagnostic]], Used | None]
@@ -34,25 +31,15 @@ _STEP = Block(
     other_keys=("use_template", "repeat", "uses"),
     elsewhere=dict.fromkeys(WORKFLOW_KEYS, "at the top level")
     | dict.fromkeys(("type", "properties", "required"), "in 'input_schema'"),
-    stand_ins={"description": "", "execution": "agent"},
+    stand_ins={"description": "?", "execution": "agent"},
 )
 _USE = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
     elsewhere=dict.fromkeys(STEP_KEYS, "in the template's own steps"),
     stand_ins={"use_template": "", "prefix": "?"},
 )
-# In these blocks an unknown key only warns, as files of the TypeScript Realm may have one.
-_LENIENT_BLOCKS: dict[str, tuple[type[BaseModel], Code]] = {
-    "retry": (documents.RetryDocument, Code.UNKNOWN_RETRY_KEY),
-    "gate": (documents.GateDocument, Code.UNKNOWN_GATE_KEY),
-    "validation_exhaustion": (documents.ExhaustionDocument, Code.UNKNOWN_VALIDATION_EXHAUSTION_KEY),
-}
-
-# A misspelling is an error after all if it stands for the key that such a setting needs.
-_NEEDED_BY = {
-    "default_choice": ("on_expiry", "settle_default"),
-    "default_output": ("mode", "default"),
-}
+_SAFE_TO_REMOVE = ("retry", "display", "max_tool_calls", "max_fan_out", "allow_redacted")
+"""Any other key on the wrong kind of step may show that it is the kind that is wrong."""
 
 
 class StepReader:
@@ -198,21 +185,17 @@ class StepReader:
         if (known := self._earlier.get(name)) and known[0] is value and known[1].path == path:
             self.sound[name], self.steps[name] = known, known[1]
             return
-        subject, ignored = f"Step '{name}'", list[Diagnostic]()
+        subject = f"Step '{name}'"
         misfits = _misfits(value, path) if isinstance(value, dict) else []
-        if isinstance(value, dict) and not _LENIENT_BLOCKS.keys().isdisjoint(value):
-            value, ignored = _without_unknown_settings(value, path, subject, misfits)
         part, faults = read_part(documents.StepDocument, value, path, _STEP, subject, misfits)
         if name in STEP_KEYS and not isinstance(value, dict):
             hint = f"'{name}' belongs inside a step: check its indentation."
             faults = [replace(fault, hint=hint) for fault in faults]
         if not _STEP_NAME.fullmatch(str(path[-1])):
             faults.append(_bad_name(name, Place(path, on_key=True)))
-        self.diagnostics += (replace(fault, step=name) for fault in (*faults, *ignored))
-        meant = {f"{f.place.path[-2]}.{f.did_you_mean}" for f in ignored if f.place}
-        unused = frozenset(fault.key for fault in misfits if fault.key)
-        self.steps[name] = DeclaredStep(part.fields, path, part.damaged | meant, name, unused)
-        if not (faults or ignored):
+        self.diagnostics += (replace(fault, step=name) for fault in faults)
+        self.steps[name] = DeclaredStep(part.fields, path, part.damaged, name)
+        if not faults:
             self.sound[name] = value, self.steps[name]
 
 
@@ -230,32 +213,8 @@ def _bad_name(name: str, place: Place) -> Diagnostic:
     return Diagnostic(Code.INVALID_STEP_NAME, message, "Rename the step.", place=place)
 
 
-def _without_unknown_settings(
-    step: JsonObject, path: KeyPath, subject: str, misfits: list[Diagnostic]
-) -> tuple[JsonObject, list[Diagnostic]]:
-    warnings = []
-    for block, (model, code) in _LENIENT_BLOCKS.items():
-        if not isinstance(step.get(block), dict) or any(fault.key == block for fault in misfits):
-            continue
-        unknown = [key for key in step[block] if key not in model.model_fields]
-        step = step | {block: without(step[block], unknown)}
-        for key in unknown:
-            guess = None if key in STEP_KEYS else nearest(key, model.model_fields)
-            hint = f"'{key}' belongs beside '{block}': check its indentation."
-            hint = hint if key in STEP_KEYS else f"Its keys are {', '.join(model.model_fields)}."
-            message = f"{subject}: unknown key '{key}' in '{block}' is ignored"
-            warning = at_key(code, (*path, block), key, message, suggest(guess, hint), "warn")
-            if guess not in step[block] and _NEEDED_BY.get(guess or "") in list(
-                step[block].items()
-            ):
-                message = f"{subject}: unknown key '{key}' in '{block}', which needs '{guess}'"
-                warning = replace(warning, message=message, severity="error")
-            warnings.append(replace(warning, did_you_mean=guess))
-    return step, warnings
-
-
 def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
-    """The keys that this kind of step refuses or ignores."""
+    """The keys that this kind of step refuses, or that would have no effect on it."""
     kind = value.get("execution")
     faults = []
     if "repeat" in value:
@@ -270,14 +229,11 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
         use = STEP_KEYS[key]
         hint = f"Remove it: only {' and '.join(use.kinds('y'))} steps use '{key}'."
         if kind in use.kinds("x"):
-            message = f"'{key}' is not allowed on {kind} steps"
-            faults.append(at_key(Code.KEY_NOT_ALLOWED, path, key, message, hint))
-            continue
-        code = Code.KEY_WITHOUT_EFFECT
-        if key == "retry":
-            has_total = isinstance(value[key], dict) and "total_timeout_seconds" in value[key]
-            code = Code.TOTAL_TIMEOUT_NON_AUTO if has_total else Code.RETRY_INERT_NON_AUTO
-        faults.append(
-            at_key(code, path, key, f"'{key}' has no effect on {kind} steps", hint, "warn")
-        )
+            code, message = Code.KEY_NOT_ALLOWED, f"'{key}' is not allowed on {kind} steps"
+        else:
+            code, message = Code.KEY_WITHOUT_EFFECT, f"'{key}' has no effect on {kind} steps"
+            hint = f"Write 'execution: {use.kinds('y')[0]}', or remove '{key}'."
+        fault = at_key(code, path, key, message, hint)
+        is_safe = key in _SAFE_TO_REMOVE
+        faults.append(fault.fixed_by(RemoveKey(Place((*path, key)))) if is_safe else fault)
     return faults

@@ -77,6 +77,7 @@ class _Reader:
             tuple(self._server(*entry) for entry in enumerate(fields.mcp_servers)),
             annotations,
             services=self._named(documents.ServiceDocument, fields.services, "services", _SERVICE),
+            http_adapters=files.http_adapters() if fields.services else frozenset(),
             trigger=None if fields.trigger is None else self._trigger(fields.trigger),
             profiles=files.profiles(top, steps.steps.values()),
             context=files.context(top, context),

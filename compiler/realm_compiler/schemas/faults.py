@@ -44,10 +44,14 @@ class SchemaFault:
     on_key: bool = False
     did_you_mean: str | None = None
     severity: Literal["error", "warn"] = "error"
+    """With `warn`, the schema can be used but a keyword checks nothing. That is borne in the
+    schema of a tool or an adapter, which the author of a workflow cannot mend."""
+    lacks_type: str | None = None
+    """The `type` that would make the keyword count."""
 
 
 def schema_faults(schema: Json) -> list[SchemaFault]:
-    """All errors of a schema, or its warnings if it has no error."""
+    """All errors of a schema, or else the keywords in it that check nothing."""
     if not isinstance(schema, dict | bool):
         return [SchemaFault((), "it must be an object or a boolean", "Start with 'type: object'.")]
     if reason := why_unstorable(schema):
@@ -68,8 +72,10 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
     errors = [fault for fault in faults if fault.severity == "error"]
     if refusal and not errors:
         return [SchemaFault((), refusal, "Correct the schema.")]
+    # The whole value is an object, unless its keywords are those of another type.
+    is_object = all(_KIND_OF.get(key, "object") == "object" for key in schema)
     first = {fault.path: fault for fault in reversed(errors)}
-    return list(reversed(first.values())) or [*faults, *_untyped(schema, (), False, found)]
+    return list(reversed(first.values())) or [*faults, *_untyped(schema, (), is_object, found)]
 
 
 def _refusal(schema: Json) -> str | None:
@@ -105,7 +111,8 @@ def _keyword_faults(schema: JsonObject, found: Outline) -> Iterator[SchemaFault]
             elif key == "contentEncoding" and value in _UNCHECKED_ENCODINGS:
                 if "pattern" not in node:
                     message = f"the encoding '{value}' is not checked"
-                    yield SchemaFault(here, message, "Add a 'pattern'.", False, None, "warn")
+                    hint = "Add a 'pattern', or keep it as the note 'x-contentEncoding'."
+                    yield SchemaFault(here, message, hint, False, None, "warn")
             elif key in _NEEDS and _NEEDS[key] not in node:
                 message = f"'{key}' is ignored without '{_NEEDS[key]}'"
                 yield SchemaFault(here, message, f"Add '{_NEEDS[key]}'.", True, None, "warn")
@@ -149,7 +156,7 @@ def _borrowed_faults(here: Path, key: str, node: JsonObject) -> Iterator[SchemaF
 
 
 def _unknown(here: Path, key: str, value: Json, is_published: bool) -> SchemaFault:
-    """A schema that names its draft may have keywords for other programs."""
+    """A schema that names its draft may have keywords for other programs, and is still usable."""
     guess = within_few_edits(key, KEYWORDS | {"nullable", "discriminator"})
     hint = f"Correct or remove it, or name it 'x-{key}' to keep it as a note."
     if _is_like_a_schema(value) and guess not in dialect.NESTING:
@@ -165,6 +172,7 @@ def _unknown(here: Path, key: str, value: Json, is_published: bool) -> SchemaFau
 
 def _unknown_format(here: Path, name: str, node: JsonObject) -> Iterator[SchemaFault]:
     hint = f"Add a 'pattern', or use one of {', '.join(sorted(formats.STANDARD))}."
+    hint += " To keep it as a note, name the key 'x-format'."
     # zod names a format of its own beside the pattern that defines it.
     parts = node["allOf"] if isinstance(node.get("allOf"), list) else []
     if any(isinstance(part, dict) and "pattern" in part for part in (node, *parts)):
@@ -258,7 +266,8 @@ def _untyped(node: JsonObject, path: Path, typed: bool, found: Outline) -> Itera
     for kind, keywords in () if typed or "$schema" in found.nodes[()] else dialect.BY_TYPE.items():
         if key := next((key for key in node if key in keywords), None):
             message = f"'{key}' is ignored for a value that is not of type {kind}"
-            yield SchemaFault((*path, key), message, f"Add 'type: {kind}'.", True, None, "warn")
+            hint = f"Add 'type: {kind}', or list under 'type' all the types that may pass."
+            yield SchemaFault((*path, key), message, hint, True, None, "warn", kind)
             typed = True
     yield from _misapplied(node, path)
     for steps, child in children(node):

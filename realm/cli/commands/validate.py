@@ -17,6 +17,7 @@ from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
 from realm_compiler.discovery import find_workflows
 from realm_compiler.origin import Origin
+from realm_compiler.pipeline import audited
 from realm_compiler.project import real_path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
@@ -90,8 +91,6 @@ def main(
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
     if audit:
-        from realm_compiler.flows.audit import audited
-
         compilations = [audited(found, origin) for found in compilations]
     valid = all(passes(compilation, strict) for compilation in compilations)
     unrepeated = list(_unrepeated(compilations))
@@ -144,7 +143,7 @@ def _unrepeated(compilations: Sequence[Compilation]) -> Iterator[Compilation]:
                     real_path(Path(d.file or each.path)),
                     d.code,
                     d.span,
-                    d.details.get("route") and d.message,
+                    (d.details.get("route") or not each.source) and d.message,
                 ),
                 d,
             )
@@ -159,13 +158,15 @@ def _stored(workflow_id: str) -> tuple[Compilation, Origin | None]:
     try:
         with realm.Realm() as store:
             workflow = store.workflow(workflow_id)
+        workflow.require_sound()
     except RealmError as error:
-        return _unavailable(label, error.diagnostic), None
+        return _unavailable(label, *error.diagnostics), None
     return realm.Compilation(label, None, workflow.plan.id, workflow.plan, ()), workflow.origin
 
 
-def _unavailable(path: Path, why: Diagnostic) -> Compilation:
-    return realm.Compilation(path, None, None, None, (replace(why, span=WHOLE_FILE),))
+def _unavailable(path: Path, *reasons: Diagnostic) -> Compilation:
+    located = tuple(replace(why, span=WHOLE_FILE) for why in reasons)
+    return realm.Compilation(path, None, None, None, located)
 
 
 def _as_json(compilation: Compilation, strict: bool, explain: bool) -> JsonObject:

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.rechecking import CHECKS_VERSION
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.source import decode
 from realm_grammar.spelling import nearest, suggest
@@ -22,10 +23,17 @@ class Registration:
     plan: Plan
     origin: Origin
     registered_at: int
+    checks_version: int = CHECKS_VERSION
+    """That of the checks which the plan passed. A registration with none reads as 0."""
+
+    @property
+    def is_checked(self) -> bool:
+        return self.checks_version >= CHECKS_VERSION
 
     def to_text(self) -> str:
         fields = {
             "schema_version": SCHEMA_VERSION,
+            "checks_version": self.checks_version,
             "registered_at": clock.to_text(self.registered_at),
             "origin": self.origin.to_json(),
             "digest": self.plan.digest,
@@ -46,7 +54,8 @@ class Registration:
             if plan.id != workflow_id:
                 raise ValueError(f"it holds the workflow '{plan.id}'")
             origin = Origin.from_json(fields["origin"])
-            return cls(plan, origin, clock.from_text(fields["registered_at"]))
+            registered_at = clock.from_text(fields["registered_at"])
+            return cls(plan, origin, registered_at, int(fields.get("checks_version", 0)))
         except (KeyError, TypeError, AttributeError) as error:
             raise ValueError("it is not a registration of this Realm") from error
 

@@ -1,13 +1,15 @@
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import realm
+from realm.cli.console.colour import show
+from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import say
-from realm.cli.workflow_files import load_workflow
 from realm.text.yaml_files import as_yaml
 from realm_compiler.created_file import id_in_file, names_in_file, workflow_document
 from realm_compiler.origin import Origin
@@ -42,7 +44,8 @@ def main(
         fixture = fixture_of(view, names_in_file(plan))
         files[folder / "fixtures" / f"run-{view.run_id[:8]}.yaml"] = as_yaml(fixture)
     _write(files)
-    load_workflow(folder)
+    # A plan that no longer starts is exported all the same, so that it can be mended.
+    show(annotated(realm.validate(folder)), sys.stderr)
     command = "workflow test" if view else "validate"
     say(f"Try it with:\n  realm {command} {shlex.quote(str(folder))}")
 

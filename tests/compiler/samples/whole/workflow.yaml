@@ -23,6 +23,7 @@ mcp_servers:
     transport: stdio
     command: weather-server
     args: [--metric]
+    labels: {forecast: [untrusted]}
     env: {WEATHER_KEY: '${WEATHER_KEY}', UNITS: si}
 services:
   files:

@@ -1,0 +1,4 @@
+"""Puts a plan that an earlier Realm registered through today's checks."""
+
+CHECKS_VERSION = 1
+"""Raise it with each release whose checks refuse a workflow that the one before took."""
