@@ -21,7 +21,7 @@ from support.workflows import COUNT, agent, auto, write_workflow
 
 HEAD = "id: a\nname: A\nversion: 1\nsteps:\n"
 FAULTY = HEAD + "  s: {description: 😀, execution: agent, depends_on: [nope]}\n"
-WARNED = HEAD + "  s: {description: D, execution: agent, handler: h}\n"
+WARNED = HEAD + "  s: {description: D, execution: agent, input_schema: {}, output_schema: {}}\n"
 
 
 def compilation(text, *diagnostics, path="w.yaml"):

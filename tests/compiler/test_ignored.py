@@ -194,6 +194,10 @@ def test_an_argument_that_a_pinned_tool_does_not_list_must_be_declared(tmp_path)
     assert codes_of(tmp_path, {"drop": declared}, mcp_servers=servers) == []
 
 
-def test_an_assistant_may_speak_of_templates():
-    plan, found = compile_created({"steps": [{"id": "a", "description": f"Mend {TAG}."}]})
+@pytest.mark.parametrize(
+    "keys",
+    [{"description": f"Mend {TAG}."}, {"input_schema": {"properties": {"n": {"maximum": 5}}}}],
+)
+def test_an_assistant_is_told_of_braces_and_idle_keywords_and_goes_on(keys):
+    plan, found = compile_created({"steps": [{"id": "a", "description": "Go.", **keys}]})
     assert (bool(plan), [each.severity for each in found]) == (True, ["warn"])

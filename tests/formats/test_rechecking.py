@@ -147,7 +147,7 @@ def test_an_assistants_plan_is_checked_again_and_can_still_be_exported(store, ho
     plan, _ = compile_created({"steps": [{"id": "a.b", "description": f"Mend {TAG}."}]})
     as_registered_earlier(store, home, sound := realm.Workflow(plan, Origin()))
     assert store.start(plan.id).phase == "running"
-    schema = {"type": "object", "properties": {"n": {"maximum": 5}}}
+    schema = {"type": "object", "properties": {"n": {"type": "number", "maximun": 5}}}
     as_registered_earlier(store, home, changed(sound, "a.b", input_schema=schema))
     with pytest.raises(realm.RealmError, match="create_workflow"):
         store.start(plan.id)
@@ -175,7 +175,7 @@ def test_a_plan_that_is_written_out_compiles_to_the_same_steps(file):
 def test_so_do_groups_within_loops_and_used_workflows(tmp_path):
     (inner := tmp_path / "inner").mkdir()
     loop = {"repeat": {"max": 3, "until": "b.ok"}, "steps": {"a": agent(), "b": agent("a")}}
-    write_workflow(inner, {"loop": loop, "pause": auto("loop", wait="9ms")})
+    write_workflow(inner, {"loop": loop, "pause": auto("loop", wait="250ms")})
     use = {"uses": "inner", "depends_on": ["a"], "with": {"row": "row"}}
     rows = {"for_each": "run.params.rows", "as": "row", "where": "row.n > 1", "max_items": 5}
     rows |= {"steps": {"a": agent(prompt="Zähle 🧾\x7f\u2028"), "u": use}}

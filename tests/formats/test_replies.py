@@ -338,7 +338,8 @@ def test_the_examples_as_released_keep_their_digests(tmp_path):
     digests = {}
     for released in sorted((CHECKOUT / "tests/formats/v1/workflows").iterdir()):
         folder = shutil.copytree(CHECKOUT / "examples" / released.stem, tmp_path / released.stem)
-        (folder / "realm.lock").unlink(missing_ok=True)
+        for name in ("realm.lock", "realm.yaml"):
+            (folder / name).unlink(missing_ok=True)
         shutil.copy(released, folder / "workflow.yaml")
         digests[released.stem] = realm.compile_file(folder).plan.digest
     replies.keep("examples", digests)

@@ -27,14 +27,14 @@ def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
         given = fields.model_fields_set
         for key in ("input_schema", "output_schema", "trace_schema"):
             if key in given:
-                yield from _check(step, key)
+                yield from _check(step, key, is_created=workflow.origin == "agent")
         is_agent = fields.execution == "agent" and "execution" not in step.damaged
         if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
             yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
 
 
-def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
+def _check(part: Part[Any], key: str, is_created: bool = False) -> Iterator[Diagnostic]:
     schema = part.sound_schema(key)
     # Strict output refuses such a schema in its own words.
     is_strict = (
@@ -53,7 +53,9 @@ def _check(part: Part[Any], key: str) -> Iterator[Diagnostic]:
         if fault.on_key and len(fault.path) == 1 and fault.path[0] in neighbours:
             hint = f"'{fault.path[0]}' belongs beside '{key}': check its indentation."
             fault = replace(fault, hint=hint, did_you_mean=None)
-        yield schema_error(part, (key,), fault, f"'{key}' {verdict} — {fault.message}")
+        found = schema_error(part, (key,), fault, f"'{key}' {verdict} — {fault.message}")
+        # An assistant chooses how strictly its own answers are checked, and may give no schema.
+        yield replace(found, severity="warn") if is_idle and is_created else found
 
 
 def schema_error(part: Part[Any], keys: KeyPath, fault: SchemaFault, message: str) -> Diagnostic:

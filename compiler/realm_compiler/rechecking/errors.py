@@ -28,25 +28,26 @@ def errors_in(plan: Plan, origin: Origin) -> list[Diagnostic]:
         return _refusals(plan, found, "Then send the plan again with create_workflow.")
     folder = origin.path if origin.folder else _NO_FOLDER
     files = PlanFiles(plan, folder)
-    faults: list[Diagnostic] = []
+    of_plan: list[Diagnostic] = []
+    of_files: list[Diagnostic] = []
     own: Checked | None = None
     for path, file in files.of_parts.items():
         stored = check_source(files.read(file), files)
-        faults += (fault for fault in stored.diagnostics if not fault.file)
+        of_plan += (d for d in stored.diagnostics if d.severity == "error" and not d.file)
         if stored.workflow is None:
             continue
         candidates = [file] if path else files_in(folder)
         alike = (source_of(stored.workflow, candidate) for candidate in candidates)
         if source := next(filter(None, alike), None):
             own = own if path else source
-            faults += lost_in_lowering(stored.workflow, source)
+            of_files += lost_in_lowering(stored.workflow, source)
     if plan.trigger:
-        faults += _open_routes(plan, folder, own, files)
-    if faults and own and _compiles_to(own.document.source, plan):
-        return []
+        of_plan += _open_routes(plan, folder, own, files)
+    if of_plan and own and _compiles_to(own.document.source, plan):
+        of_plan = []
     file_name = shlex.quote(str(own.document.source.path)) if own else "FILE"
     again = f"Then register it again: realm workflow register {file_name}"
-    return _refusals(plan, faults, again)
+    return _refusals(plan, [*of_plan, *of_files], again)
 
 
 def _compiles_to(source: Source, plan: Plan) -> bool:
@@ -67,10 +68,11 @@ def _open_routes(
 def _refusals(plan: Plan, faults: Iterable[Diagnostic], way_on: str) -> list[Diagnostic]:
     """A plan has no lines to point at. A fault that it shares with its file comes once."""
     errors = {(f.code, f.message): f for f in faults if f.severity == "error"}
+    opening = f"The registered workflow '{plan.id}' cannot start."
     return [
         replace(
             fault,
-            message=f"The registered workflow '{plan.id}' cannot start. {fault.message}",
+            message=f"{opening} {fault.message.rstrip('.')}.",
             hint=f"{fault.hint} {way_on}".strip(),
             place=None,
             span=None,

@@ -35,10 +35,11 @@ def write(folder, arguments=FIVE, reads="pay.count", lists="look", tools=(REFUND
     return write_workflow(folder, steps, mcp_servers=servers, params_schema=PARAMS)
 
 
-def test_the_lock_checks_offline_and_never_refuses(cli, tmp_path):
+def test_the_lock_checks_offline(cli, tmp_path):
     def found(**changes):
         compilation = realm.validate(write(tmp_path, **changes))
-        assert compilation.plan
+        misfits = [d for d in compilation.diagnostics if d.code == "TOOL_ARGUMENT_MISFIT"]
+        assert not (misfits and compilation.plan)
         return [(d.code, d.did_you_mean or d.message) for d in compilation.diagnostics]
 
     unlocked = realm.validate(write(tmp_path))
