@@ -101,8 +101,8 @@ class Part(Generic[Model]):
 @record
 class DeclaredStep(Part[StepDocument]):
     name: str
-    ignored: frozenset[str] = frozenset()
-    """Keys that were left out, because this kind of step does not use them."""
+    is_question_bare: bool = False
+    """Its gate was written as text alone, with no 'message'."""
     template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
@@ -202,7 +202,7 @@ class DeclaredStep(Part[StepDocument]):
         """Empty if a faulty key may hold them."""
         if self.gate and self.gate.choices:
             return list(dict.fromkeys(self.gate.choices))
-        if self.damaged & {self.gate_key, f"{self.gate_key}.choices", "input_schema"}:
+        if self.damaged & {self.gate_key, "input_schema"}:
             return []
         schema = None if self.fields.confirm else self.fields.input_schema
         listed = lookup(schema, ("properties", "choice", "enum"))
@@ -212,10 +212,11 @@ class DeclaredStep(Part[StepDocument]):
     @cached_property
     def templates(self) -> Mapping[KeyPath, Template | SyntaxFault]:
         fields = self.fields
+        question = (self.gate_key,) if self.is_question_bare else (self.gate_key, "message")
         texts: dict[KeyPath, str | None] = {
             ("prompt",): fields.prompt,
             ("display",): fields.display,
-            (self.gate_key, "message"): self.gate.message if self.gate else None,
+            question: self.gate.message if self.gate else None,
         }
         texts |= {
             leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)

@@ -15,6 +15,7 @@ steps:
     description: Look the order up.
     execution: auto
     uses_service: shop
+    service_method: fetch
     operation: orders/{id}
     input_map: {id: run.params.order}
     idempotent: true
@@ -50,7 +51,6 @@ steps:
     description: A person decides.
     execution: auto
     depends_on: [within_payment]
-    trust: human_confirmed
     gate:
       message: |
         Refund {{ context.resources.assess.cents }} cents of order {{ run.params.order }}?
@@ -63,7 +63,6 @@ steps:
     description: Send the money back.
     execution: auto
     depends_on: [approve]
-    when: approve.choice == 'approve'
     uses_service: shop
     service_method: create
     operation: orders/{id}/refunds

@@ -109,7 +109,7 @@ def _references(workflow: Analysed, step: DeclaredStep, keys: KeyPath) -> Iterat
                 yield Offer(label, Kind.Method, str(tool.definition.get("description") or "")[:200])
         case ("uses_service",):
             yield from (Offer(name, Kind.Reference) for name in workflow.services)
-        case ("gate", "default_choice"):
+        case ("gate" | "confirm", "default_choice" | "refusals", *_):
             yield from (Offer(choice, Kind.EnumMember) for choice in step.choices)
         case (*_, "use_template"):
             yield from (Offer(name, Kind.Reference) for name in workflow.fields.templates)

@@ -46,7 +46,7 @@ def dialect_at(keys: KeyPath) -> Dialect | None:
         return "condition"
     if first in _MAPS or rule == ("bind",):
         return None if "$literal" in keys else "template" if "$template" in keys else "input_map"
-    if first in _TEMPLATES or keys[:2] == ("gate", "message"):
+    if first in _TEMPLATES or (first in ("gate", "confirm") and keys[1:] in ((), ("message",))):
         return "template"
     return "display" if first == "display" else None
 

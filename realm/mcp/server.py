@@ -219,7 +219,7 @@ def reply_to(caller: Caller, name: str, given: JsonObject) -> JsonObject:
     if faults:
         reply: JsonObject = envelope.misuse(envelope.refusal(envelope.bare(name), faults[:20]))
     else:
-        reply = _attempt(caller, tool, arguments)
+        reply = _attempt(replace(caller, set_aside=frozenset(reader.set_aside)), tool, arguments)
     if caller.step_tools and reply.get("run_phase") not in (None, *moving.OPEN):
         caller.step_tools.release(reply["run_id"])
     if reader.warnings:

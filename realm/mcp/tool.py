@@ -36,6 +36,8 @@ class Caller:
     """The steps that this call answers. The caller has seen what they asked."""
     asked_for: str | None = None
     """The ready step that a brief reply is to give in full."""
+    set_aside: frozenset[str] = frozenset()
+    """The names of the call's arguments that its tool does not have."""
     is_gone: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for this call's reply."""
 
@@ -105,6 +107,7 @@ class ArgumentReader:
     keep_unknown: bool
     faults: list[Diagnostic] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    set_aside: set[str] = field(default_factory=set)
 
     def read(self, value: Json, schema: JsonObject, path: KeyPath = ()) -> Json:
         kind = schema["type"]
@@ -141,18 +144,19 @@ class ArgumentReader:
             elif key == "writer_nonce":
                 self.warnings.append("⚠ 'writer_nonce' is not supported, and was ignored.")
             else:
-                self._set_aside(key, [name for name in declared if name not in value], path)
+                self._set_aside(key, item, [name for name in declared if name not in value], path)
         return kept
 
-    def _set_aside(self, key: str, left_out: list[str], path: KeyPath) -> None:
+    def _set_aside(self, key: str, item: Json, left_out: list[str], path: KeyPath) -> None:
         """Some clients add arguments of their own. One that may stand for ours is not ignored."""
         place = (*path, key[:200])
-        if guess := within_few_edits(key, left_out):
+        guess = within_few_edits(key, left_out)
+        if guess and item not in (None, "", {}):
             self._refuse(place, f"is not an argument: write '{guess}'")
-        elif "params" in left_out:
-            self._refuse(place, "is not an argument: put values in 'params', or send 'params': {}")
         elif len(self.warnings) < 20:
-            self.warnings.append(f"⚠ unknown argument '{_dotted(place)}' — ignored.")
+            meant = f" Did you mean '{guess}'?" if guess else ""
+            self.warnings.append(f"⚠ unknown argument '{_dotted(place)}' — ignored.{meant}")
+        self.set_aside.add(key)
 
     def _refuse(self, path: KeyPath, why: str) -> None:
         message, hint = f"'{_dotted(path)}' {why}", "Correct the arguments and call again."

@@ -170,5 +170,5 @@ class Code(StrEnum):
     VALUE_REDACTED = "VALUE_REDACTED"
 
 
-OF_ARGUMENTS = (Code.ARGUMENT_REFUSED, Code.REDACTED_ARGUMENT, Code.COMMAND_LEFT_PROCESSES)
+OF_CALLS = (Code.ARGUMENT_REFUSED, Code.REDACTED_ARGUMENT, Code.COMMAND_LEFT_PROCESSES)
 """How a step calls a program or a tool is at fault. No other answer mends that, so it fails."""

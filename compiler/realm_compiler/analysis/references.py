@@ -142,8 +142,9 @@ class References:
     def label(self) -> str:
         if self.keys[0] == "tools":
             return str(self.keys[2])
-        key = str(self.keys[0])
-        return {"gate": "gate.message", "repeat": "until"}.get(key, key)
+        if self.keys[1:] == ("message",) and self.keys[0] in ("gate", "confirm"):
+            return f"{self.keys[0]}.message"
+        return "until" if self.keys[0] == "repeat" else str(self.keys[0])
 
     def _may_lack_output(self, source: str, scope: Scope) -> bool:
         """False also where the author has told the branches apart in another way."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import listed_by
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_grammar.codes import Code
@@ -33,9 +34,9 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
             yield step.fault(Code.KEY_NOT_ALLOWED, place, message, hint)
         goes_on = step.fields.on_item_failure == "continue" or "on_item_failure" in step.damaged
         if step.fields.max_failures is not None and not goes_on:
-            yield step.fault(
-                Code.KEY_WITHOUT_EFFECT,
-                step.place("max_failures", on_key=True),
+            yield without_effect(
+                step,
+                ("max_failures",),
                 "'max_failures' has no effect, as the first failed element fails the step",
                 "Add 'on_item_failure: continue'.",
             ).fixed_by(SetValue(step.place("on_item_failure"), "continue"))
@@ -44,8 +45,7 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
 def _check_item_name(workflow: Analysed, step: DeclaredStep, name: str) -> Iterator[Diagnostic]:
     if step.lacks("for_each"):
         message = "'as' has no effect without 'for_each'"
-        place = step.place("as", on_key=True)
-        yield step.fault(Code.KEY_WITHOUT_EFFECT, place, message, "Add 'for_each', or remove it.")
+        yield without_effect(step, ("as",), message, "Add 'for_each', or remove it.")
     steps = (own_name(other) for other, each in workflow.steps.items() if each.role != "entry")
     is_a_step = name in steps if step.role == "entry" else False
     if (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.checks.schemas import schema_error
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.types import Type
 from realm_compiler.workflow import Workflow
@@ -12,9 +13,9 @@ from realm_grammar.spelling import nearest
 
 def check_forms(workflow: Workflow) -> Iterator[Diagnostic]:
     for step in workflow.steps.values():
-        gate = step.fields.gate if step.is_gated else None
+        gate = step.gate
         for choice, form in ((gate and gate.data_schemas) or {}).items():
-            keys, faults = ("gate", "data_schemas", choice), schema_faults(form)
+            keys, faults = (step.gate_key, "data_schemas", choice), schema_faults(form)
             place = step.place(*keys, on_key=True)
             if step.choices and choice not in step.choices:
                 message = f"the gate has no choice '{choice}' for this form"
@@ -30,14 +31,4 @@ def check_forms(workflow: Workflow) -> Iterator[Diagnostic]:
                 message = f"the form of '{choice}' admits no object, but its data is always one"
                 yield step.fault(Code.INVALID_SCHEMA, place, message, "Use 'type: object'.")
             for fault in faults:
-                code = (
-                    Code.INVALID_SCHEMA
-                    if fault.severity == "error"
-                    else Code.SCHEMA_STRICT_ADVISORY
-                )
-                place = step.place(*keys, *fault.path, on_key=fault.on_key)
-                message, hint = (
-                    f"in the form of '{choice}', {fault.message}",
-                    fault.hint or "Correct it.",
-                )
-                yield step.fault(code, place, message, hint, fault.did_you_mean, fault.severity)
+                yield schema_error(step, keys, fault, f"in the form of '{choice}', {fault.message}")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Change, Diagnostic, RemoveKey, RenameKey, SetValue
@@ -19,7 +20,7 @@ def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
         yield from _check_expiry(step, gate)
         if step.gate_key == "confirm":
             yield from _check_confirm(step, gate)
-        elif not (getattr(gate, "after", False) or step.damaged & {"gate", "gate.after"}):
+        elif not (getattr(gate, "after", False) or "gate" in step.damaged):
             yield from _check_nothing_was_done(workflow, step)
 
 
@@ -102,18 +103,13 @@ def _check_expiry(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnostic
     key = step.gate_key
 
     def ignored(name: str, why: str, hint: str) -> Diagnostic:
-        place = step.place(key, name, on_key=True)
-        return step.fault(Code.KEY_WITHOUT_EFFECT, place, f"'{name}' has no effect {why}", hint)
+        return without_effect(step, (key, name), f"'{name}' has no effect {why}", hint)
 
-    if step.damaged & {f"{key}.on_expiry", f"{key}.default_choice"}:
-        return
     if gate.on_expiry == "settle_default" and gate.default_choice is None:
         yield step.missing(key, "default_choice", because="'settle_default' needs it")
     elif gate.on_expiry != "settle_default" and gate.default_choice is not None:
         why = "without 'on_expiry: settle_default'"
         yield ignored("default_choice", why, "Add that, or remove it.")
-    if f"{key}.timeout_seconds" in step.damaged:
-        return
     if gate.on_expiry and gate.timeout_seconds is None:
         yield ignored("on_expiry", "without 'timeout_seconds'", "Add the gate's 'timeout_seconds'.")
     if gate.timeout_seconds and (gate.reminder_seconds or 0) >= gate.timeout_seconds:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -15,9 +16,9 @@ def check_recovery(workflow: Analysed) -> Iterator[Diagnostic]:
         if step.damaged & {"trigger_rule", "recovers"}:
             continue
         if step.fields.recovers and rule in (None, "all_success", "none_failed"):
-            yield step.fault(
-                Code.KEY_WITHOUT_EFFECT,
-                step.place("recovers", on_key=True),
+            yield without_effect(
+                step,
+                ("recovers",),
                 "'recovers' has no effect, as the step never runs after a failure",
                 "Add 'trigger_rule: one_failed'. To run it in any case, write 'all_done'.",
             )

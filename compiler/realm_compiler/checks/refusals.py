@@ -59,7 +59,7 @@ def _unstated_choices(step: DeclaredStep) -> list[str]:
         offered = [list(gate.choices) for gate in gates if gate.refusals is None]
     else:
         is_stated = step.gate and step.gate.refusals is not None
-        offered = [] if is_stated or f"{step.gate_key}.refusals" in step.damaged else [step.choices]
+        offered = [] if is_stated or not step.gate else [step.choices]
     return next((each for each in offered if len(set(each) - {"reject"}) > 1), [])
 
 

@@ -1,4 +1,4 @@
-about: A `!=` or `not in` names a value that the schema rules out anyway.
+about: A `!=` or `not in` names a value that the schema rules out anyway, or two of them are joined by `or`.
 failing: |
   id: notes
   name: Notes
@@ -19,7 +19,7 @@ failing: |
       depends_on: [draft]
       when: draft.state != 'finel'
 expected: |
-  workflow.yaml:18:26: warning[COMPARISON_ALWAYS_HOLDS]: Step 'review': a comparison in 'when' always holds: the value is one of "rough", "final", never "finel"
+  workflow.yaml:18:26: error[COMPARISON_ALWAYS_HOLDS]: Step 'review': a comparison in 'when' always holds: the value is one of "rough", "final", never "finel"
     18 |     when: draft.state != 'finel'
        |                          ^^^^^^^
        = help: Did you mean 'final'?

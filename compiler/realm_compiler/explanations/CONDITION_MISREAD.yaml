@@ -11,7 +11,7 @@ failing: |
       execution: auto
       when: run.params.ready == True
 expected: |
-  workflow.yaml:8:31: warning[CONDITION_MISREAD]: Step 'post': in 'when', True is read as text
+  workflow.yaml:8:31: error[CONDITION_MISREAD]: Step 'post': in 'when', True is read as text
     8 |     when: run.params.ready == True
       |                               ^^^^
       = help: Write true. If the text is meant, write 'True'.

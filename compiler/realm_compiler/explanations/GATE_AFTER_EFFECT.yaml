@@ -1,31 +1,27 @@
-about: A gated step has a handler, a service, or a tool that may act. It acts before the question is asked.
+about: >-
+  A `gate` is asked once its step has run, and this step may act. `confirm` asks first.
 failing: |
   id: notes
   name: Notes
   version: 1
   steps:
-    ask:
-      description: Ask the editor.
+    post:
+      description: Post it.
       execution: auto
-      trust: human_confirmed
       handler: post
+      gate: Post it?
 expected: |
-  workflow.yaml:9:5: warning[GATE_AFTER_EFFECT]: Step 'ask': its 'handler' acts before the gate's question is asked
-    9 |     handler: post
-      |     ^^^^^^^
-      = help: Move the action to a later step, with a 'when' that tests the choice.
+  workflow.yaml:9:5: error[GATE_AFTER_EFFECT]: Step 'post': its handler runs before its gate is asked
+    9 |     gate: Post it?
+      |     ^^^^
+      = help: To ask first, write 'confirm' in place of 'gate'. To review what was done, write 'after: true' under 'gate'.
 sound: |
   id: notes
   name: Notes
   version: 1
   steps:
-    ask:
-      description: Ask the editor.
-      execution: auto
-      trust: human_confirmed
     post:
       description: Post it.
       execution: auto
       handler: post
-      depends_on: [ask]
-      when: ask.choice == 'approve'
+      confirm: Post it?

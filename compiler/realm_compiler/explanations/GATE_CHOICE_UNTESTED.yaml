@@ -1,6 +1,6 @@
 about: >-
-  Steps follow a gate, but none tests its choice. Every choice completes a gate, so `reject`
-  stops nothing by itself.
+  A gate has choices of its own and does not say which of them refuse, so a later step would run
+  whatever the answer is.
 failing: |
   id: notes
   name: Notes
@@ -9,17 +9,18 @@ failing: |
     ask:
       description: Ask the editor.
       execution: auto
-      trust: human_confirmed
+      gate:
+        choices: [publish, spike]
     post:
       description: Post it.
       execution: auto
       handler: post
       depends_on: [ask]
 expected: |
-  workflow.yaml:8:5: warning[GATE_CHOICE_UNTESTED]: Step 'ask': no later step tests this gate's choice, so 'reject' stops nothing
-    8 |     trust: human_confirmed
-      |     ^^^^^
-      = help: In 'post', add: when: "ask.choice == 'approve'"
+  workflow.yaml:8:5: error[GATE_CHOICE_UNTESTED]: Step 'ask': it does not say which of publish, spike refuse, and 'post' does not test the choice
+    8 |     gate:
+      |     ^^^^
+      = help: Under 'gate', list those that stop what follows, as in 'refusals: [spike]'. Write 'refusals: []' if none does.
 sound: |
   id: notes
   name: Notes
@@ -28,10 +29,11 @@ sound: |
     ask:
       description: Ask the editor.
       execution: auto
-      trust: human_confirmed
+      gate:
+        choices: [publish, spike]
+        refusals: [spike]
     post:
       description: Post it.
       execution: auto
       handler: post
       depends_on: [ask]
-      when: ask.choice == 'approve'

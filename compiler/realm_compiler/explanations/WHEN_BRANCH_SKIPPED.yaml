@@ -1,5 +1,5 @@
 about: >-
-  Part of a `when` is meant for runs in which a dependency is skipped. By default a step is
+  Part of a `when` is meant for runs in which a dependency is skipped, as by a refusal. By default a step is
   skipped with its dependency, before its `when` is looked at.
 failing: |
   id: notes
@@ -9,7 +9,7 @@ failing: |
     approve:
       description: Approve a large refund.
       execution: auto
-      trust: human_confirmed
+      gate: true
       when: run.params.amount > 50
     refund:
       description: Refund it.
@@ -17,7 +17,7 @@ failing: |
       depends_on: [approve]
       when: run.params.amount <= 50 or approve.choice == 'approve'
 expected: |
-  workflow.yaml:14:11: warning[WHEN_BRANCH_SKIPPED]: Step 'refund': this part of 'when' never takes effect: where it applies, 'approve' is skipped, and this step with it
+  workflow.yaml:14:11: error[WHEN_BRANCH_SKIPPED]: Step 'refund': this part of 'when' never takes effect: where it applies, 'approve' is skipped, and this step with it
     14 |     when: run.params.amount <= 50 or approve.choice == 'approve'
        |           ^^^^^^^^^^^^^^^^^^^^^^^
        = help: Add 'trigger_rule: none_failed', so that it runs after a skipped step too.
@@ -29,7 +29,7 @@ sound: |
     approve:
       description: Approve a large refund.
       execution: auto
-      trust: human_confirmed
+      gate: true
       when: run.params.amount > 50
     refund:
       description: Refund it.

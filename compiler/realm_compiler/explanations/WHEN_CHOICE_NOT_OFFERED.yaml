@@ -7,7 +7,7 @@ failing: |
     ask:
       description: Ask the editor.
       execution: auto
-      trust: human_confirmed
+      gate: true
     post:
       description: Post it.
       execution: auto
@@ -27,7 +27,7 @@ sound: |
     ask:
       description: Ask the editor.
       execution: auto
-      trust: human_confirmed
+      gate: true
     post:
       description: Post it.
       execution: auto

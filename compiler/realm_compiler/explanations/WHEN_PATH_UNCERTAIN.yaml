@@ -1,6 +1,6 @@
 about: >-
-  A condition compares a value that may be absent. Every comparison with a missing value is
-  false, `!=` too.
+  A condition compares a value that may be absent. If it is, `!=` holds and `==` does not,
+  and `<` or `>` fails the step.
 failing: |
   id: notes
   name: Notes

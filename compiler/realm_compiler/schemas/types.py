@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from realm_compiler.schemas.dialect import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
 from realm_grammar.records import record
-from realm_grammar.source import Site
 from realm_grammar.values import Json, JsonObject
+
+if TYPE_CHECKING:
+    from realm_grammar.source import Site
 
 _ALL_KINDS = frozenset({"null", "boolean", "number", "string", "array", "object"})
 _MOST_STEPS = 400
@@ -35,7 +37,7 @@ Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
 class Member:
     type: "Type"
     presence: Presence
-    step: Site | None = None
+    step: "Site | None" = None
     """The step that it is named after."""
 
 

@@ -60,6 +60,8 @@ class ReviewDocument(GateDocument):
 def _as_settings(written: Json) -> Json:
     if isinstance(written, str):
         return {"message": written}
+    if not (written is True or isinstance(written, dict)):
+        raise ValueError("must be true, a question or a map of settings. For no gate, leave it out")
     return {} if written is True else written
 
 

@@ -15,7 +15,7 @@ from realm_runtime.audit.verdicts import (
     judge_word,
     with_its_defaults,
 )
-from realm_runtime.codes import OF_ARGUMENTS, Code
+from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.consequences import consequence
@@ -27,7 +27,7 @@ from realm_runtime.interpreter.prompts import gap_in_prompt
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 
-_OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, Code.ATTACHMENT_REFUSED, Code.STEP_DECLINED, *OF_ARGUMENTS)
+_OF_ITS_INPUT = (Code.PROMPT_TOO_LARGE, Code.ATTACHMENT_REFUSED, Code.STEP_DECLINED, *OF_CALLS)
 UNFIT_OUTPUT = "its output does not fit the step's schema"
 UNFIT_INPUT = "its input does not fit the step's schema"
 OTHER_OUTPUT = "its output is not the one that the step passes on"

@@ -11,9 +11,6 @@ from realm_compiler.plan import Plan
 from realm_compiler.reads import Segments, reads
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
-from realm_grammar.keyed_paths import paths_of
-from realm_grammar.templates import parse_template, uses
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
@@ -41,6 +38,11 @@ def misspelt_params(plan: Plan, params: Json) -> Diagnostic | None:
         "If you did mean another param, declare it under 'properties' in 'params_schema'.",
         did_you_mean=misses[0][1],
     )
+
+
+def known_params(plan: Plan) -> list[str]:
+    """Those that it declares or reads."""
+    return _known(Type.of(plan.params_schema), _params_read(plan))
 
 
 def _known(declared: Type, read: _Paths) -> list[str]:
@@ -115,18 +117,9 @@ def _letters(name: str) -> str:
 def _params_read(plan: Plan) -> _Paths:
     """An empty path stands for all of them. A batch asks this once for each of its items."""
     if (found := _read_by_plan.get(plan.digest)) is None:
-        of_steps = (read for step in plan.step_list for read in reads(plan, step))
+        of_steps = (read for step in (*plan.step_list, plan.result) for read in reads(plan, step))
         found = {read.path for read in of_steps if read.source == "params"}
-        found |= {path[2:] for path in _read_by_outputs(plan) if path[0] == "run"}
         if len(_read_by_plan) >= _MOST_PLANS:
             _read_by_plan.clear()
         _read_by_plan[plan.digest] = found
     return found
-
-
-def _read_by_outputs(plan: Plan) -> Iterator[Segments]:
-    for leaf in leaves(plan.outputs or {}):
-        if isinstance(leaf, TemplateLeaf):
-            yield from (use.path.segments for use in uses(parse_template(leaf.text)))
-        elif isinstance(leaf, PathLeaf):
-            yield from (path.segments for path in paths_of(leaf.text))

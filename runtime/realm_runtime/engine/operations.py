@@ -11,7 +11,7 @@ from realm_compiler.schemas import first_blank
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word, reason_of
-from realm_runtime.codes import OF_ARGUMENTS, Code
+from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
@@ -72,7 +72,7 @@ def submit(
                 engine, run.run_id, work, verdict, partial(why_no_answer_now, work=work)
             )
         except RealmError as error:
-            if error.code in OF_ARGUMENTS:  # No other answer would fare better.
+            if error.code in OF_CALLS:  # No other answer would fare better.
                 with engine.edit(run.run_id) as edit:
                     [claim] = edit.do(do.Take(work, actor))
                     edit.do(do.Fail(work, claim.seq, actor, error.diagnostic))

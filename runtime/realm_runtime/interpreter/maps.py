@@ -18,6 +18,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter.conditions import HOW_TO_DECIDE
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.scope import element_of, moment, params_of, resources, roots
+from realm_runtime.interpreter.setbacks import runs_in_spite_of
 from realm_runtime.interpreter.state import RunState
 
 Gaps: TypeAlias = Literal["fail", "omit", "show"]
@@ -99,8 +100,13 @@ def _may_lack(run: RunState, step: Step, data: JsonObject, text: str) -> bool:
     lengths = range(1, len(path) + 1)
     ends = (n for n in lengths if (found := lookup(data, path[:n])) is MISSING or found is None)
     path = path[: next(ends, len(path))]
-    is_step = path == ("previous",) or (path[0] == "context" and len(path) == 3)
-    return is_step or lookup(data, path) is None or may_be_left_out(run.plan, step, path)
+    if path[0] == "context" and len(path) == 3:
+        source = run.plan.step_meant(path[2], step.name, run.plan.scopes(step.name))
+        # A clean-up must not act on all records because the one that it was to name never came.
+        return not (step.acts and runs_in_spite_of(run, step.name, source))
+    return (
+        path == ("previous",) or lookup(data, path) is None or may_be_left_out(run.plan, step, path)
+    )
 
 
 def input_of(run: RunState, work: Work, gaps: Gaps = "fail") -> JsonObject:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from realm_runtime.interpreter.state import RunState, Settlement
 
 _AFTER_FAILURE = ("one_failed", "all_failed")
+_IN_SPITE = ("all_done", *_AFTER_FAILURE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +84,15 @@ def may_run(run: "RunState", name: str) -> bool:
     return rule_allows(run, name) and not stopping_refusal(run, name)
 
 
+def runs_in_spite_of(run: "RunState", name: str, other: str) -> bool:
+    """Whether a clean-up or an alert runs although a setback has stopped the other step."""
+    end, plan = run.settled.get(Work(other)), run.plan
+    if not (end and (end.setbacks.failures or end.setbacks.refusals)):
+        return False
+    entries = (join_of(scope.group, 0) for scope in plan.scopes(name))
+    return any(plan.steps[each].trigger_rule in _IN_SPITE for each in (name, *entries))
+
+
 def passed_on(run: "RunState", end: "Settlement") -> Setbacks:
     """What the step's followers get. All that it deals with joins the run's `handled`."""
     name, step = end.event.step, run.plan.steps[end.event.step]
@@ -135,7 +145,7 @@ def _within(run: "RunState", opener: Step) -> Setbacks:
     """A group that runs in spite of a setback runs whole, and passes it on at its end."""
     entry = _entry_of(run, opener)
     rule = run.plan.steps[entry.event.step].trigger_rule
-    if rule not in ("all_done", *_AFTER_FAILURE):
+    if rule not in _IN_SPITE:
         return entry.setbacks
     return NONE if rule == "all_done" else Setbacks(refusals=entry.setbacks.refusals)
 
