@@ -109,7 +109,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "step_outputs": lambda view: {
         each.name: thaw(each.output)
         for each in view.settled
-        if (each.state == "completed" or each.is_refused) and not each.is_element
+        if each.state == "completed" and not each.is_element
     },
     "failed_steps": lambda view: tuple(view.names_of("failed")),
     "skipped_steps": lambda view: tuple(view.names_of("skipped")),

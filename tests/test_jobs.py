@@ -84,9 +84,9 @@ def test_nothing_follows_a_review_with_no_findings(cli):
 def test_a_rejected_comment_is_not_posted(cli):
     with github_for(cli) as github:
         run_id = review(cli, status=3)["run_id"]
-        cli("run", "respond", run_id, "--choice", "reject")
+        cli("run", "respond", run_id, "--choice", "reject", status=1)
     assert (cli.json("run", "inspect", run_id)["run_phase"], github.comments[12]) == (
-        "completed",
+        "aborted",
         [],
     )
 

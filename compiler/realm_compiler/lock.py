@@ -49,6 +49,8 @@ class Pins:
     """They come from a lock file, so a run may call no other."""
     damage: str | None = None
     """Why the lock file cannot be read."""
+    is_pending: bool = False
+    """They are about to be fetched, so nothing is refused for what they may yet show."""
 
 
 def argument_names(schema: JsonObject) -> list[str] | None:

@@ -160,10 +160,11 @@ def _check(
     earlier: Checked | None = None,
 ) -> Checked:
     """Within a library, it is a used workflow."""
+    pending = pins if pins and pins.is_pending else None
     library = (
         within
         if isinstance(within, Library)
-        else Library(within, workflow_file, lambda path, by: compile_path(path, None, by))
+        else Library(within, workflow_file, lambda path, by: compile_path(path, pending, by))
     )
     path, files = document.source.path, library.files
     before = earlier.workflow if earlier else None

@@ -16,7 +16,7 @@ from realm_grammar.deciding import combined
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:
-    from realm_compiler.plan import Plan, Step
+    from realm_compiler.plan import Gate, Plan, Step
 
 _IN_CONDITIONS = ("when", "preconditions", "abort_unless")
 
@@ -43,16 +43,14 @@ class Readers:
         made = (read for read in reads(self._plan, step) if read.where in ("outputs", "output_map"))
         return set(self._gates(made, in_test=False))
 
-    def needs_refusal(self, name: str, gate: str) -> bool:
-        """Whether the step's conditions hold for no choice that goes on."""
-        step, settings = self._plan.steps[name], self._plan.steps[gate].gate
-        assert settings
-        going_on = (choice for choice in settings.choices if not settings.refuses(choice))
+    def runs_after(self, name: str, gate: str) -> set[bool]:
+        """For each choice that the step's conditions may hold for, whether it is a refusal."""
+        step, settings = self._plan.steps[name], self._settings[unnumbered(gate)]
         trees = [compiled(text) for key in _IN_CONDITIONS for text in getattr(step, key)]
         paths = {path.segments for tree in trees for path in ex.paths_in(tree)}
         meant = {path: reads_at(self._plan, step, path, in_condition=True) for path in paths}
         own = {p for p in paths if unnumbered(gate) in self._gates(meant[p], in_test=False)}
-        return not any(admits(trees, own, choice) for choice in going_on)
+        return {settings.refuses(each) for each in settings.choices if admits(trees, own, each)}
 
     def has_gate_within(self, name: str) -> bool:
         return unnumbered(name) in self._around_gates
@@ -84,6 +82,10 @@ class Readers:
             for scope in scopes_of(name):
                 tested.setdefault(unnumbered(scope.group), set()).update(self._tested(name))
         return tested
+
+    @cached_property
+    def _settings(self) -> dict[str, "Gate"]:
+        return {unnumbered(step.name): step.gate for step in self._plan.step_list if step.gate}
 
     @cached_property
     def _around_gates(self) -> set[str]:

@@ -61,7 +61,7 @@ def test_json_shows_what_a_plan_can_do(cli, workflow):
     assert shown == json.loads(cli("compile", workflow, "--format", "json").stdout)
     assert shown["waves"] == [["read", "search"], ["ask"], ["post"]]
     assert shown["finalizers"] == ["tidy"]
-    assert shown["gates"] == {"ask": {"choices": ["approve", "reject"]}}
+    assert shown["gates"] == {"ask": {"choices": ["approve", "reject"], "refusals": ["reject"]}}
     assert shown["worst_case"] == {
         "tool_calls": 23,
         "service_calls": 4,
@@ -83,7 +83,7 @@ def test_text_shows_what_a_plan_can_do(cli, workflow):
         "when: ask.choice == 'approve'",
         "service: hub (adapter github), fetch comment",
         "handler: sweep",
-        "ask: approve, reject",
+        "ask: approve, reject; refuses on reject",
         "At most 23 tool calls, 4 service calls and 1 handler call.",
     }
 

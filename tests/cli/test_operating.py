@@ -142,10 +142,10 @@ def test_a_late_answer_enacts_the_expiry(cli, store, write):
     defaulting = expiring(on_expiry="settle_default", default_choice="reject")
     time.sleep(1)
     assert "expired" in cli("run", "respond", aborting, "--choice", "approve", status=1).stderr
-    assert "had expired" in cli("run", "respond", defaulting, "--choice", "reject").stdout
-    cli("run", "drain", "--all", "--expired", "--force")
+    assert "had expired" in cli("run", "respond", defaulting, "--choice", "reject", status=1).stdout
+    cli("run", "drain", "--all", "--expired", "--force", status=1)
     runs = [store.state(each) for each in (aborting, drained, defaulting)]
-    assert [run.phase for run in runs] == ["aborted", "aborted", "completed"]
+    assert [run.phase for run in runs] == ["aborted"] * 3
     assert all("last" in run.step_outputs for run in runs)
 
 
@@ -175,7 +175,7 @@ def test_a_step_stays_owed_without_its_secret_and_fails_on_a_down_service(
 def test_resume_names_the_failure_that_was_not_made_good(cli, store, write, tmp_path):
     steps = {
         "first": {"handler": "fail"},
-        "rescue": {"depends_on": ["first"], "trigger_rule": "one_failed"},
+        "rescue": {"depends_on": ["first"], "trigger_rule": "one_failed", "recovers": True},
         "act": ACT | {"depends_on": ["rescue"]},
     }
     run_id = store.start(write(steps), advance=False).run_id
@@ -231,7 +231,7 @@ def test_the_agent_prompts_on_a_terminal(cli, store, write):
     with on_terminal(cli, "agent", "--run-id", run_id) as (process, reply):
         reply("Your choice", "maybe\n")
         reply("Your choice", "REJECT\n")
-        assert process.wait(60) == 0
+        assert process.wait(60) == 1
     assert store.state(run_id).skipped_steps == ("act",)
 
 
@@ -298,7 +298,7 @@ def test_fixtures_report_misses_unknown_keys_and_unreached_steps(cli, write, tmp
     (tmp_path / "fixtures").mkdir()
     (tmp_path / "steps.py").rename(tmp_path / "fixtures" / "other.py")
     (tmp_path / "steps.py").touch()
-    rejects = "gate_responses: {ask: reject}\nexpected: {final_state: completed"
+    rejects = "gate_responses: {ask: reject}\nexpected: {final_state: aborted"
     for name, text in {
         "a": rejects + "}",
         "b": rejects + ", outputs: {ask: {choice: approve}}}",

@@ -12,6 +12,8 @@ import httpx2
 import pytest
 
 import realm
+from formats.make_rules2 import RUNS
+from formats.test_rules2 import ENDINGS, STORED
 from realm_runtime.drive.runtime import Runtime
 from support.assistant import serving
 from support.bank import open_bank, paid
@@ -118,7 +120,7 @@ def test_gates_hold_no_worker_and_wake_by_an_answer_or_a_timer(
         reaches(cluster, run_id, "gate_waiting")
     timed = gate(timeout_seconds=2, on_expiry="settle_default", default_choice="reject")
     expiring = cluster.dispatch(noting(cli.folder, steps | {"ask": timed})).run_id
-    assert reaches(cluster, expiring, "completed").step_outputs["ask"]["choice"] == "reject"
+    assert reaches(cluster, expiring, "aborted").step_outputs["ask"]["choice"] == "reject"
     assert "TIMER_FIRED" in closed_history(temporal, expiring)
 
     with realm.Realm(environ={"REALM_DATABASE_URL": cli.env["REALM_DATABASE_URL"]}) as elsewhere:
@@ -335,3 +337,16 @@ def test_200_runs_outlive_a_killed_worker_a_frozen_one_and_a_database_crash(
             # So each call was made under a claim of its own, and no claim came after the result.
             if name != "think":
                 assert 1 <= calls[f"{run_id}:{name}"] <= kinds.count("step_claimed")
+
+
+def test_runs_of_the_second_rules_finish_on_postgres_and_temporal(cluster, worker, cli, tmp_path):
+    cli("db", "copy", "--from", shutil.copytree(STORED / "home", tmp_path / "earlier"))
+    turns = {name: [{"answer": {}}] for name in ("pay", "mail", "drop", "send")}
+    worker("--provider", "script", "--script", write_script(tmp_path, turns))
+    for key in ("approved", "rejected", "batch-rejected", "group-rejected", "tidied"):
+        run_id = cluster.run_with_key(RUNS[key][0], key)
+        before, (steps, phase) = len(events(cluster, run_id, "step_claimed")), ENDINGS[key]
+        with closing(Runtime(cli.env)) as engine:
+            engine.outbox.add(run_id, "workers")
+        reaches(cluster, run_id, phase)
+        assert [each["step"] for each in events(cluster, run_id, "step_claimed")[before:]] == steps

@@ -75,10 +75,10 @@ def rounds(steps, **keys):
     }
 
 
-def each_gated(text, **keys):
+def each_gated(text, asks=None, **keys):
     group = {
         "for_each": "run.params.list",
-        "steps": {"d": draft(prompt="{{ item }}"), "g": gate("d")},
+        "steps": {"d": draft(prompt="{{ item }}"), "g": gate("d", when=asks)},
     }
     return {
         "all": group,
@@ -95,16 +95,23 @@ OPEN = [
     D | {"e": effect("{{ context.resources | tojson }}", "d")},
     {"h": auto(handler="h"), "e": effect("{{ ~h.x }}", "h")},
     {"c": auto(command=["ls"]), "e": effect("{{ ~c.stdout }}", "c")},
-    DG | {"e": effect("{{ ~d.text }}", "g")},
+    DG | {"e": effect("{{ ~d.text }}", "g", trigger_rule="all_done")},
+    DG | {"x": auto("g", when="g.choice in [approve, reject]"), "e": effect("{{ ~d.text }}", "x")},
+    DG | {"x": auto("g", when="g.choice == 'reject'"), "e": effect("{{ ~d.text }}", "g", "x")},
+    D | {"g": gate("d", when="d.n > 5"), "e": effect("{{ ~d.text }}", "g", trigger_rule="none_failed")},
+    D | {"g": gate("d", gate={"refusals": []}), "e": effect("{{ ~d.text }}", "g")},
+    D | {"c": auto("d", confirm=True), "e": effect("{{ ~d.text }}", "c", when="c.choice == 'reject'")},
+    {"e": sender("t:read", prompt="Go.") | {"confirm": True}},
+    {"c": auto(command=["ls"]), "e": effect("{{ ~$settlement.c.error.message }}", "c", trigger_rule="one_failed")},
+    {"a": agent(), "e": effect("{{ ~a.x }}", "a")},
     DG | {"e": effect("{{ ~d.text }}", "g", when="g.choice == 'reject'")},
     DG | {"e": effect("{{ ~d.text }}", "g", when=f"{APPROVED} or d.n < 5")},
     DG | {"e": effect("{{ ~d.text }}", "g", when="not (g.choice == 'reject')", trigger_rule="all_done")},
     DG | {"x": draft("g", when=APPROVED), "e": effect("{{ ~x.text }}", "x")},
     D | {"g": gate("d", gate={"timeout_seconds": 1, "on_expiry": "settle_default", "default_choice": "approve"}), "e": effect("{{ ~d.text }}", "g", when=APPROVED)},
-    rounds(DG),
     rounds({"g": gate(), "d": draft("g")}, when="r.converged"),
-    each_gated("{{ item.d.text }}"),
-    each_gated("{{ ~all.results | last }}", where="item.g.choice == 'approve'"),
+    each_gated("{{ item.d.text }}", asks="d.n > 5"),
+    each_gated("{{ ~all.results | last }}", asks="d.n > 5", where="item.g.choice == 'approve'"),
     {"e": sender()},
     {"e": sender("t:read", prompt="Go.")},
     {"e": sender(ask="args.n > 5")},
@@ -120,6 +127,11 @@ CLOSED = [
     DG | {"e": effect("{{ ~d.text }}", "g", when=APPROVED)},
     DG | {"x": {"description": "x", "execution": "guard", "depends_on": ["g"], "abort_unless": APPROVED}, "e": effect("{{ ~d.text }}", "x")},
     {"g": draft(trust="human_confirmed"), "e": effect("{{ ~g.text }}", "g", when="g.choice != 'reject'")},
+    DG | {"e": effect("{{ ~d.text }}", "g")},
+    D | {"e": effect("{{ ~d.text }}", "d", confirm=True)},
+    {"r": {"steps": DG}, "e": effect("{{ ~r.d.text }}", "r")},
+    each_gated("{{ item.d.text }}"),
+    rounds(DG),
     rounds(DG, when="r.converged"),
     rounds(DG, when="r.g.choice == 'approve'"),
     each_gated("{{ item.d.text }}", where="item.g.choice == 'approve'"),

@@ -17,7 +17,7 @@ from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.values import thaw
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter import scope
+from realm_runtime.interpreter import maps, scope
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.prompts import prompt_for
 from realm_runtime.interpreter.state import RunState
@@ -151,10 +151,10 @@ def played(plan, world):
             made[work] = prompt_for(run, work, 0, Redactor({})).text
         elif step.handler:
             seen = thaw(scope.resources(run, work))
-            made[work] = scope.input_of(run, work), seen, world["params"]
+            made[work] = maps.input_of(run, work, "omit"), seen, world["params"]
         else:
-            output = scope.passed_through(run, work)
-            made[work] = scope.input_of(run, work), output
+            output = maps.passed_through(run, work, "omit")
+            made[work] = maps.input_of(run, work, "omit"), output
         edit.do(do.Take(work, ACTOR))
         edit.do(do.Finish(work, run.claims[work].fence, ACTOR, thaw(output)))
     return run, made

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 import realm
 from realm_compiler.schemas import with_defaults
 from realm_grammar.values import freeze
+from realm_runtime.audit.bundle import verify
 from support.authoring import compiled
 
 
@@ -79,7 +80,7 @@ def test_a_run_has_its_defaults_on_the_record(tmp_path):
         assert store.runtime.judge_params(loaded.plan, {}) is None
 
 
-def test_a_run_of_the_first_rules_keeps_them(tmp_path, monkeypatch):
+def test_a_record_of_the_first_rules_verifies_though_its_schemas_were_laxer(tmp_path, monkeypatch):
     short = holding(a={"$ref": "#/$defs/text", "maxLength": 1}) | {"$defs": {"text": {}}}
     ask = {"description": "Ask.", "execution": "agent", "output_schema": short}
     compiled(tmp_path, workflow(holding(), steps={"ask": ask}))
@@ -87,8 +88,10 @@ def test_a_run_of_the_first_rules_keeps_them(tmp_path, monkeypatch):
         new = store.start(realm.compile_file(tmp_path)).run_id
         monkeypatch.setattr("realm_runtime.engine.engine.SEMANTICS_VERSION", 1)
         old = store.start(realm.compile_file(tmp_path)).run_id
-        assert store.submit(old, "ask", {"a": "long"}).phase == "completed"
-        store.verify(old)
+        with monkeypatch.context() as laxer:
+            laxer.setattr("realm_runtime.audit.verdicts.violations", lambda *_: [])
+            assert store.submit(old, "ask", {"a": "long"}).phase == "completed"
+        assert verify(store.export(old)).not_judged == (1,)
         with pytest.raises(realm.RealmError, match="more than 1 characters"):
             store.submit(new, "ask", {"a": "long"})
 

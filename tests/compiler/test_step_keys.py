@@ -5,7 +5,7 @@ from realm_grammar.documents.steps import STEP_KEYS
 
 
 def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
-    assert STEP_KEYS.keys() - Step.model_fields.keys() == {"trust", "as", "prompt_file"}
+    assert STEP_KEYS.keys() - Step.model_fields.keys() == {"trust", "confirm", "as", "prompt_file"}
     assert Step.model_fields.keys() - STEP_KEYS.keys() == {
         "name",
         "round",

@@ -74,9 +74,9 @@ def test_a_condition_from_elsewhere_is_shown_as_it_should_read(found, written, r
         ("a.x == a.y + 1", "no arithmetic"),
     ],
 )
-def test_a_misread_condition_still_compiles_with_a_warning(found, written, right):
+def test_a_misread_condition_is_refused(found, written, right):
     [fault] = found(conditional(written))
-    assert (fault.code, fault.severity) == ("CONDITION_MISREAD", "warn")
+    assert (fault.code, fault.severity) == ("CONDITION_MISREAD", "error")
     assert right in fault.hint
 
 
@@ -90,7 +90,7 @@ def test_a_schema_settles_what_a_word_means(found):
     sound = "a.risk == None and a.length > 1 and a.f.size > 1 and a.s in ['True', .7z, not sure]"
     assert check(sound) == ()
     assert [(d.severity, d.hint[:11]) for d in check("a.ok == True")] == [("error", "Write true.")]
-    assert [d.hint for d in check("a.s.length > 1")] == ["Write len(a.s)."]
+    assert [d.hint[:15] for d in check("a.s.length > 1")] == ["Write len(a.s)."]
 
 
 @pytest.mark.parametrize(

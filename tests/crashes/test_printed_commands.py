@@ -35,7 +35,7 @@ def random_plan(rng):
                 "on_item_failure": rng.choice(["fail", "continue"]),
             }
         elif rng.random() < 0.15:
-            keys |= {"trust": "human_confirmed"}
+            keys |= rng.choice([{"gate": {"after": True}}, {"confirm": True}])
         if after and rng.random() < 0.3:
             keys |= {"trigger_rule": "all_done"}
         kind = rng.choice(["handler", "idempotent", "tool", "agent"])
@@ -79,7 +79,7 @@ def add_twist(twist, rng, steps, faults):
         by_tool = {"tool": "bank:pay", "input_map": {"name": {"$literal": "card"}}}
         keys, fault = rng.choice([({"handler": "pay"}, "dropped"), (by_tool, "dies_after")])
         steps["card"], faults["card"] = auto(**keys), [fault]
-        steps["instead"] = auto("card", handler="pay", trigger_rule="one_failed")
+        steps["instead"] = auto("card", handler="pay", trigger_rule="one_failed", recovers=True)
     elif twist == "on_fail":
         steps["broken"], faults["broken"] = auto(handler="pay"), ["busy"]
         finalizer = {"description": "Mop up.", "execution": "finalizer", "on_outcome": "fail"}
@@ -180,5 +180,6 @@ def test_the_printed_commands_end_the_run_and_nothing_is_paid_twice(cli, store, 
     acting = {name for name, step in steps.items() if step["execution"] != "agent"}
     for attempt in store.inspect(run.run_id)["evidence"]:
         name = attempt["step_id"]
-        if attempt["status"] == "success" and name in faults and name.partition("[")[0] in acting:
+        is_done = attempt["status"] == "success" and "choice" not in attempt
+        if is_done and name in faults and name.partition("[")[0] in acting:
             assert paid[name] == 1, "\n".join([name, *story])

@@ -91,8 +91,21 @@ def test_a_step_that_is_being_worked_on_cannot_be_settled(store, tmp_path, home)
 
 
 def test_settling_a_gated_step_does_not_pass_its_gate(store, paying):
-    run_id, _ = paying("killed_after", trust="human_confirmed")
+    run_id, _ = paying("killed_after", gate={"after": True})
     assert store.settle(run_id, "pay", {"id": "1"}).phase == "gate_waiting"
+
+
+def test_a_confirmed_step_is_not_asked_about_again_after_a_kill(store, tmp_path, cli):
+    steps = {"pay": auto(handler="pay", confirm=True)}
+    path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"pay": ["killed_after"]}))
+    run_id = store.start(realm.compile_file(path)).run_id
+    assert bank.paid(tmp_path) == []
+    tried(cli, "run", "respond", run_id, "--choice", "approve")
+    assert store.settle(run_id, "pay", {"id": "1"}).step_outputs["pay"] == {
+        "choice": "approve",
+        "id": "1",
+    }
+    assert bank.paid(tmp_path) == ["pay"]
 
 
 def test_sigterm_lets_the_call_finish_and_begins_no_other(store, tmp_path, paying):
@@ -132,7 +145,10 @@ def test_a_payment_stays_in_doubt_when_its_run_is_abandoned_and_resumed(
 
 
 def test_a_run_that_goes_on_past_a_failure_in_doubt_says_so(cli, tmp_path):
-    steps = {"pay": auto(handler="pay"), "tell": auto("pay", trigger_rule="one_failed")}
+    steps = {
+        "pay": auto(handler="pay"),
+        "tell": auto("pay", trigger_rule="one_failed", recovers=True),
+    }
     path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"pay": ["lost_after"]}))
     assert "may have taken effect: pay" in tried(cli, "agent", "--workflow", path).text
 

@@ -128,7 +128,7 @@ def test_runs_that_wait_hold_no_place_and_are_left_in_peace(cli, folder, engine,
             for name in ("lacks", "asks", "defaults", "aborts", "leaks")
         )
         reaches(engine, leaks, "failed")
-        reaches(engine, defaults, "completed")
+        reaches(engine, defaults, "aborted")
         reaches(engine, aborts, "aborted")
         cli("run", "respond", asks, "--choice", "approve")
         reaches(engine, asks, "completed")

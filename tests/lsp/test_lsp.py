@@ -140,6 +140,30 @@ async def test_a_suggestion_is_a_quick_fix(editor, typed, mended):
     assert texts == [f"{REPLY}{mended}\n"]
 
 
+WIPE = "  b:\n    description: B.\n    execution: auto\n    command: [rm, data.csv]\n"
+
+
+@pytest.mark.parametrize(
+    ("typed", "mended"),
+    [
+        ("gate: Delete it?", "confirm: Delete it?"),
+        ("trust: human_confirmed\n    gate: {owner: me}", "confirm: {owner: me}"),
+        ("trust: human_confirmed", "confirm: true"),
+        ("when: aside.dry != True\n    depends_on: [aside]", "when: aside.dry != true\n    depends_on: [aside]"),
+        ("confirm: Delete {{ run.params.topc }}?", "confirm: Delete {{ run.params.topic }}?"),
+        ("gate: Was {{ context.resources.b.stdout }} right?", None),
+    ],
+)  # fmt: skip
+async def test_a_gate_or_a_condition_is_mended_where_that_is_safe(editor, typed, mended):
+    at = editor.type(f"{START}{WIPE}    {typed}\n")
+    await editor.faults(count=1)
+    asked = editor.latest[0].range, lsp.CodeActionContext([])
+    params = lsp.CodeActionParams(at["text_document"], *asked)
+    fixes = await editor.client.text_document_code_action_async(params)
+    texts = [editor.applied(fix.edit)["workflow.yaml"] for fix in fixes or ()]
+    assert texts == ([f"{START}{WIPE}    {mended}\n"] if mended else [])
+
+
 @pytest.mark.parametrize(
     "listed", ["", "depends_on: []", "depends_on: [find]", "depends_on:\n      - find"]
 )

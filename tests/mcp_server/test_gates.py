@@ -71,3 +71,28 @@ def test_the_stricter_mode_wins(cli):
     with over_stdio(cli, "--gate-answers", "offered", elicitation_callback=person()) as call:
         assert call("start_run", **SAMPLE)["run_phase"] == "gate_waiting"
         assert not {"submit_human_response", "present_question"} & call.tools().keys()
+
+
+def test_a_refusal_is_told_as_what_it_is(engine):
+    with connected(build_server(Caller(engine, ACTOR), "offered")) as call:
+        opened = call("start_run", **SAMPLE)
+        fixed = opened["next_actions"][0]["instruction"]["params"]
+        reply = call("submit_human_response", **fixed, choice="reject")
+    assert (opened["gate"]["refusals"], reply["refused_steps"]) == (["reject"], ["ask"])
+    assert (reply["run_phase"], reply["ended_by"]["arm"]) == ("aborted", "gate_refused")
+    assert (reply["next_actions"], "outputs" in reply) == ([], False)
+
+
+def test_the_form_of_a_confirm_shows_what_would_be_done(cli, store, tmp_path):
+    store.register(compiled(tmp_path, {"wipe": auto(command=["rm", "data.csv"], confirm="Sure?")}))
+    (tmp_path / "data.csv").touch()
+    asked = []
+
+    async def refuse(_context, form):
+        asked.append(form.message)
+        return types.ElicitResult(action="accept", content={"choice": "reject"})
+
+    with over_stdio(cli, elicitation_callback=refuse) as call:
+        assert call("start_run", **SAMPLE)["run_phase"] == "aborted"
+    assert "Sure?" in asked[0] and '"data.csv"' in asked[0]
+    assert (tmp_path / "data.csv").exists()

@@ -161,3 +161,29 @@ def test_a_batch_makes_the_checks_of_a_start(call, tmp_path, store):
     batch = call("start_run_batch", workflow_id="sample", items=[{}])
     assert batch["error_code"] == single["error_code"] == "EXTENSION_LOAD_FAILED"
     assert store.runs() == []
+
+
+@pytest.mark.parametrize(
+    ("step", "code"),
+    [
+        (auto("a", when="a.amount > 50"), "CONDITION_UNDECIDABLE"),
+        (agent("a", prompt="Judge {{ context.resources.a.contract }}"), "VALUE_MISSING"),
+        (auto("a", command=["false"]), "COMMAND_FAILED"),
+    ],
+)
+def test_a_failure_is_an_error_though_a_clean_up_ran_after_it(call, store, tmp_path, step, code):
+    steps = {"a": agent(output_schema={}), "b": step, "tidy": agent("b", trigger_rule="all_done")}
+    store.register(compiled(tmp_path, steps))
+    run_id = call("start_run", workflow_id="sample")["run_id"]
+    assert "'b' failed" in call.answer(run_id, "a", {"amount": "9000.00"})["warnings"][0]
+    reply = call.answer(run_id, "tidy", {})
+    told = [reply[key] for key in ("status", "run_phase", "error_code", "stopped_step")]
+    assert told == ["error", "failed", code, "b"]
+
+
+def test_a_param_outside_params_starts_no_run(call, store, tmp_path):
+    store.register(compiled(tmp_path, {"wipe": auto(when="not run.params.dry_run")}))
+    assert (
+        "inside 'params'" in call("start_run", workflow_id="sample", dry_run=True)["context_hint"]
+    )
+    assert store.runs() == []

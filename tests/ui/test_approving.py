@@ -84,7 +84,7 @@ def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path
     page.keyboard.type("Why? ")
     c.get_by_role("button", name="approve").click()
 
-    expect(page.get_by_role("status")).to_have_text("completed rejected")
+    expect(page.get_by_role("status")).to_have_text("aborted rejected")
     assert store.state(run_id).step_outputs["c"]["note"] == "Why? Not "
     assert page.locator("#phase .is-completed, #step-a .is-completed").count() == 0
 
@@ -109,7 +109,10 @@ def test_a_draft_is_text_and_a_display_hides_no_field(store, tmp_path, link, pag
 
 def test_a_late_answer_carries_out_the_expiry_and_what_follows(store, tmp_path, link, page):
     gate = {"timeout_seconds": 1, "on_expiry": "settle_default", "default_choice": "reject"}
-    steps = {"ask": auto(**GATE, gate=gate), "then": auto("ask", command=["touch", "done"])}
+    steps = {
+        "ask": auto(**GATE, gate=gate),
+        "then": auto("ask", command=["touch", "done"], trigger_rule="all_done"),
+    }
     flow = compiled(tmp_path, steps)
     runs = {button: store.start(flow).run_id for button in ("approve", "Carry out the expiry")}
     for button, run_id in runs.items():
@@ -119,7 +122,7 @@ def test_a_late_answer_carries_out_the_expiry_and_what_follows(store, tmp_path, 
             re.compile("UTC, so it takes the answer 'reject'")
         )
         page.get_by_role("button", name=button).click()
-        expect(page.get_by_role("status")).to_contain_text("completed")
+        expect(page.get_by_role("status")).to_contain_text("aborted")
         expect(page.locator(".outcome")).to_contain_text("expired, and took its default 'reject'")
         (tmp_path / "done").unlink()
 

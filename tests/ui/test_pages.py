@@ -71,10 +71,10 @@ def test_lists_tell_runs_apart_and_find_them(store, tmp_path, link, page):
         "running stopped": started("stopped", {"a": auto()}, advance=False),
         "running waits for an agent": started("asking", {"a": agent()}),
         "completed failed elements": started("marred", {"a": each}, {"codes": [0, 1]}),
-        "completed rejected": started("refused", {"a": auto(trust="human_confirmed")}),
+        "aborted rejected": started("refused", {"a": auto(trust="human_confirmed")}),
         "completed": started("Payroll", {"a": auto()}, {"month": "May"}),
     }
-    store.respond(runs["completed rejected"], None, "reject")
+    store.respond(runs["aborted rejected"], None, "reject")
     page.goto(link())
     rows = {said: page.locator(f"#run-{run_id}") for said, run_id in runs.items()}
     colours = {}

@@ -292,3 +292,18 @@ def test_a_tool_call_under_way_is_told_from_an_interrupted_one(store, tmp_path, 
         driver.communicate()
     expect(page.locator("#step-a")).to_contain_text("may have taken effect")
     assert states(page) == {"a": "interrupted"}
+
+
+def test_a_refusal_is_red_whatever_its_word(store, tmp_path, show):
+    gate = {"choices": ["reject", "nein"], "refusals": ["nein"]}
+    steps = {"a": auto(gate=gate), "b": auto("a", confirm=gate, command=["true"]), "c": auto("b")}
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    store.respond(run_id, "a", "reject")
+    expect(show(run_id).locator(".gate")).to_contain_text("What the step will be given")
+    store.respond(run_id, "b", "nein")
+    page = show(run_id)
+    expect(page.get_by_role("status")).to_have_text("aborted rejected")
+    expect(page.locator("#refused")).to_have_text("Refused: b")
+    expect(page.locator("#step-a > summary .is-yes")).to_have_text("reject")
+    expect(page.locator("#step-b > summary .is-no")).to_have_text("nein")
+    expect(page.locator("#step-c > summary")).to_contain_text("'b' was answered with 'nein'")

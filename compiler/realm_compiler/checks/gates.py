@@ -26,7 +26,7 @@ def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
 
 def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnostic]:
     def only_reads(label: str) -> bool:
-        return bool((tool := workflow.pinned(label)) and tool.read_only)
+        return workflow.pins.is_pending or bool((tool := workflow.pinned(label)) and tool.read_only)
 
     fields, key = step.fields, step.gate_key
     asked = {rule.tool for rule in step.tool_rules.values() if rule.ask is True}

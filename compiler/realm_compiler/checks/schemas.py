@@ -10,7 +10,7 @@ from realm_compiler.schemas.defaults import unfit_defaults
 from realm_compiler.schemas.types import Type
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
+from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue, Severity
 from realm_grammar.documents.steps import STEP_KEYS
 from realm_grammar.documents.workflow import WORKFLOW_KEYS
 
@@ -62,7 +62,9 @@ def schema_error(part: Part[Any], keys: KeyPath, fault: SchemaFault, message: st
     """The diagnostic for a fault of the schema at these keys."""
     place = part.place(*keys, *fault.path, on_key=fault.on_key)
     hint = fault.hint or "Correct the schema."
-    found = part.fault(Code.INVALID_SCHEMA, place, message, hint, fault.did_you_mean)
+    # OpenAPI often leaves out `type: object`. A step that reads a field of another value fails.
+    severity: Severity = "warn" if fault.lacks_type == "object" else "error"
+    found = part.fault(Code.INVALID_SCHEMA, place, message, hint, fault.did_you_mean, severity)
     if fault.lacks_type:
         beside = part.place(*keys, *fault.path[:-1], "type")
         return found.fixed_by(SetValue(beside, fault.lacks_type))

@@ -49,6 +49,7 @@ class Flows:
         self._asked: dict[str, dict[str, int]] = {}
         """The gates whose refusal stops a step's followers, each with the steps that it covers."""
         self._testers: dict[str, int] = {}
+        """For each gate, the steps that may run after its refusal because they test it."""
         self._items: dict[str, Value] = {}
         self._unconditional: set[str] = set()
         self._rounds: dict[str, list[tuple[Step, Value]]] = {}
@@ -144,6 +145,7 @@ class Flows:
             failures = (
                 list_of(record({"error": errors})) if step.on_item_failure == "continue" else CLEAN
             )
+            output = without(output, self._asked_of_elements(step))
             output = record({"results": list_of(of_element(output)), "failures": failures})
         self.outputs[step.name] = output
 
@@ -154,7 +156,8 @@ class Flows:
     def _note_tests(self, step: Step) -> None:
         readers = self.plan.readers
         within = readers.tested_within(step.name.rpartition(".")[0]) if step.is_scaffolding else ()
-        for gate in (*readers.tested_by(step.name), *within):
+        own = (g for g in readers.tested_by(step.name) if True in readers.runs_after(step.name, g))
+        for gate in (*own, *within):
             self._testers[gate] = self._testers.get(gate, 0) | self.bit(step)
 
     def _obeyed(self, step: Step, dependency: str) -> int:
@@ -164,6 +167,15 @@ class Flows:
         since &= ~self.bit(self.plan.steps[dependency])
         asked = self._asked.get(dependency, {}).items()
         return reduce(or_, (c for gate, c in asked if not since & self._testers.get(gate, 0)), 0)
+
+    def _asked_of_elements(self, end: Step) -> int:
+        """A refused element has no result, unless the group's `outputs` give the choice."""
+        sure = (
+            self._unconditional.intersection(end.depends_on[1:]) if end.execution == "join" else ()
+        )
+        asked = (pair for name in sure for pair in self._asked.get(name, {}).items())
+        given_out = self.plan.readers.given_out_by(end)
+        return reduce(or_, (covers for gate, covers in asked if gate not in given_out), 0)
 
     def _left_by(self, name: str) -> tuple[Value, ...]:
         """A used workflow's steps see nothing that came before its `with`."""

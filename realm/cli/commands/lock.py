@@ -34,7 +34,7 @@ def main(
         str | None, typer.Option(metavar="<json>", help="Params for the servers that read some.")
     ] = None,
 ) -> int:
-    given, workflow = read_params(params), load_workflow(path, pins=Pins())
+    given, workflow = read_params(params), load_workflow(path, pins=Pins(is_pending=True))
     parts, known = workflow.plan.parts.items(), known_params(workflow.plan, given)
     are_current = [_lock(part, workflow.origin.of_part(at), known[at], check) for at, part in parts]
     return 0 if all(are_current) else 1

@@ -104,9 +104,9 @@ def _may_lack(run: RunState, step: Step, data: JsonObject, text: str) -> bool:
         source = run.plan.step_meant(path[2], step.name, run.plan.scopes(step.name))
         # A clean-up must not act on all records because the one that it was to name never came.
         return not (step.acts and runs_in_spite_of(run, step.name, source))
-    return (
-        path == ("previous",) or lookup(data, path) is None or may_be_left_out(run.plan, step, path)
-    )
+    if path == ("previous",) or lookup(data, path) is None:
+        return True
+    return isinstance(lookup(data, path[:-1]), Mapping) and may_be_left_out(run.plan, step, path)
 
 
 def input_of(run: RunState, work: Work, gaps: Gaps = "fail") -> JsonObject:

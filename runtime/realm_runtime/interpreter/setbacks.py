@@ -181,7 +181,7 @@ def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement")
         return found
     run.handled.update(made_good, noticed)
     # A step that runs on either answer speaks for its own followers, and for no other path.
-    branched = {gate for gate in noticed if readers.needs_refusal(step.name, gate)}
+    branched = {gate for gate in noticed if readers.runs_after(step.name, gate) == {True}}
     cleared = found.cleared | made_good | branched
     return Setbacks(found.failures - made_good, found.refusals - noticed, cleared)
 

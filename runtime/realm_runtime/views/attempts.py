@@ -266,6 +266,7 @@ def _gate_response(run: RunState, event: ev.WorkEvent, at: int) -> Attempt:
         resolution=gate.settings.resolution_messages.get(response.choice),
         goes_on=bool(said) and not gate.settings.refuses(said["choice"]),
     )
-    status: Literal["success", "skipped"] = "success" if said else "skipped"
+    has_run = bool(said) and (response.goes_on or not gate.settings.before)
+    status: Literal["success", "skipped"] = "success" if has_run else "skipped"
     output = opened.output | said if isinstance(opened, ev.GateOpened) else said
     return replace(attempt, status=status, given=said, output=output, gate=response)

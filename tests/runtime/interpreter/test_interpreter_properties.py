@@ -48,10 +48,10 @@ def random_steps(rng, count, with_aborts, prefix="s"):
     steps = {}
     for number in range(count):
         needs = sorted(rng.sample(list(steps), min(len(steps), rng.randint(0, 3))))
-        if prefix == "s" and rng.random() < 0.15:
+        if prefix == "s" and rng.random() < 0.2:
             inner = random_steps(rng, rng.randint(1, 2), with_aborts, "i")
             inner["end"] = auto(handler="h")
-            repeat = {"max": 3, "until": "end.n > 6"}
+            repeat = {"max": rng.choice([2, 3]), "until": "end.n > 6"}
             steps[f"s{number}"] = {"repeat": repeat, "depends_on": needs, "steps": inner}
             continue
         step = steps[f"{prefix}{number}"] = random_step(rng, needs, with_aborts)

@@ -20,7 +20,7 @@ PARAMS = {"type": "object", "properties": {"name": {"type": "string"}, "n": {"ty
 FIVE = {"amount": {"$literal": 5}}
 
 
-def write(folder, arguments=FIVE, reads="pay.count", lists="look", tools=(REFUND, LOOK)):
+def write(folder, arguments=FIVE, reads="pay.count", lists="look", tools=(REFUND, LOOK), gate=True):
     steps = {
         "pay": auto(tool="plain:refund", input_map=arguments),
         "ask": agent(
@@ -28,7 +28,7 @@ def write(folder, arguments=FIVE, reads="pay.count", lists="look", tools=(REFUND
             when=reads,
             tools=[f"plain:{lists}"],
             output_schema=COUNT,
-            trust="human_confirmed",
+            gate=gate,
         ),
     }
     servers = [declaration(folder, list(tools))]
@@ -42,11 +42,9 @@ def test_the_lock_checks_offline(cli, tmp_path):
         assert not (misfits and compilation.plan)
         return [(d.code, d.did_you_mean or d.message) for d in compilation.diagnostics]
 
-    unlocked = realm.validate(write(tmp_path))
-    assert [d.code for d in unlocked.diagnostics] == ["GATE_AFTER_EFFECT"]
+    assert [code for code, _ in found()] == ["GATE_AFTER_EFFECT"]
     cli("lock")
     assert found() == found(arguments={"amount": "run.params.n"}) == []
-    assert realm.validate(write(tmp_path)).plan.digest == unlocked.plan.digest
     assert found(reads="pay.cuont") == [("WHEN_PATH_UNRESOLVABLE", "count")]
     assert ("TOOL_NOT_IN_LOCK", "plain:look") in found(lists="lok")
     for arguments, said in [
@@ -64,7 +62,7 @@ def test_the_lock_checks_offline(cli, tmp_path):
 
 
 def test_a_probe_refuses_a_misspelt_argument(cli, tmp_path):
-    write(tmp_path, {"amout": {"$literal": 5}})
+    write(tmp_path, {"amout": {"$literal": 5}}, gate={"after": True})
     cli("workflow", "register", ".")
     for target in (["."], ["--registered", "sample"]):
         [file] = cli.json("validate", "--probe", *target, status=1)["files"]

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import realm
-from realm_runtime.interpreter import scope
+from realm_runtime.interpreter import maps
 from realm_runtime.system import clock
 from support import bank, plain_server
 from support.cli import tried
@@ -70,7 +70,7 @@ def test_a_fault_in_the_runs_own_data_fails_the_step_and_no_resume_is_advised(st
     run = store.start(flow({"a": misfit, "end": FINALIZER}), {"n": "two"})
     assert (run.phase, list(run.step_outputs), run.next_moves) == ("failed", ["end"], ())
     recovered = store.start(
-        flow({"a": misfit, "b": auto("a", trigger_rule="one_failed")}), {"n": "two"}
+        flow({"a": misfit, "b": auto("a", trigger_rule="one_failed", recovers=True)}), {"n": "two"}
     )
     assert (recovered.phase, recovered.failed_steps) == ("completed", ("a",))
 
@@ -90,7 +90,7 @@ def test_a_blocked_step_can_be_failed_so_that_finalizers_run(store, flow):
 
 
 def test_outputs_past_their_limit_fail_the_run(store, flow, monkeypatch):
-    monkeypatch.setattr(scope, "MAX_MAPPED_BYTES", 10_000)
+    monkeypatch.setattr(maps, "MAX_MAPPED_BYTES", 10_000)
     outputs = {f"copy{number}": "run.params.text" for number in range(20)}
     run = store.start(flow({"a": auto()}, outputs=outputs), {"text": "x" * 1000})
     assert (run.phase, run.outputs, run.next_moves) == ("failed", {}, ())

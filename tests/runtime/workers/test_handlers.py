@@ -79,7 +79,7 @@ def test_a_handler_gets_its_mapped_input_and_only_its_ancestors(flow, store):
         "other": auto(),
         "b": auto("a", handler="echo", input_map=mapped, config={"c": 1}),
     }
-    run = store.start(flow(steps), {"x": 5})
+    run = store.start(flow(steps, params_schema={"properties": {"no": {}}}), {"x": 5})
     assert run.step_outputs["b"] == {
         "params": {"x": 5, "n": {"k": [1]}},
         "config": {"c": 1},
@@ -146,7 +146,9 @@ def test_recovery_completes_the_run_and_finalizers_run_in_order(flow, store):
     steps = {
         "always": finalizer("always"),
         "a": auto(handler="raises"),
-        "mend": auto("a", trigger_rule="one_failed", when="$settlement.a.failed == true"),
+        "mend": auto(
+            "a", trigger_rule="one_failed", when="$settlement.a.failed == true", recovers=True
+        ),
         "on_fail": finalizer("fail"),
         "broken": finalizer("completed_with_failed_steps", handler="abort"),
     }
@@ -180,7 +182,7 @@ def test_an_abort_cancels_work_in_flight_before_finalizers_run(flow, store):
     ],
 )
 def test_guards(flow, store, answer, phase, arm):
-    steps = {"a": agent(), "g": guard("a", abort_unless=["a.n >= 0", "a.n <= 40"])}
+    steps = {"a": agent(output_schema={}), "g": guard("a", abort_unless=["a.n >= 0", "a.n <= 40"])}
     record = store.inspect(store.submit(store.start(flow(steps)).run_id, "a", answer).run_id)
     assert (record["run_phase"], record["sealed_by_arm"], record["sealed_by_step"]) == (
         phase,

@@ -207,7 +207,7 @@ def test_with_a_lock_a_mistaken_rule_does_not_compile(tmp_path, rule, guess):
 
 def test_compile_shows_the_rules_and_diff_their_loss(cli, tmp_path):
     (tmp_path / "new").mkdir()
-    shop(tmp_path, RULE | {"max_calls": 1}, trust="human_confirmed")
+    shop(tmp_path, RULE | {"max_calls": 1}, confirm=True)
     shop(tmp_path / "new", {"allow": "args.amount <= 900"}, check=["true"])
     assert "plain:refund: asks a person if args.amount > 50" in cli("compile", ".").stdout
     assert cli.json("diff", ".", "new")["widened"]["s"] == [

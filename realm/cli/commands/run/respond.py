@@ -40,7 +40,9 @@ def main(
         else:
             raise receipt.refusal
         run = advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
-    return int(bool(receipt.refusal or run.stops or run.ended_badly))
+    # Whoever answers may well lack a step's code or secrets. It then stays owed.
+    is_stuck = not {stop.step for stop in run.stops}.issubset(map(str, run.lacking))
+    return int(bool(receipt.refusal or is_stuck or run.ended_badly))
 
 
 def _outcome(receipt: operations.Receipt, choice: str) -> str:
