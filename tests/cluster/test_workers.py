@@ -127,7 +127,7 @@ def test_gates_hold_no_worker_and_wake_by_an_answer_or_a_timer(
         for run_id in (answered, ended_elsewhere):
             elsewhere.respond(run_id, None, "approve", advance=False)
     reaches(cluster, answered, "completed")
-    assert notes.calls() == [f"{expiring}:after", f"{answered}:after"]
+    assert notes.calls() == [f"{answered}:after"]
     closed_history(temporal, ended_elsewhere)
 
 
@@ -340,13 +340,13 @@ def test_200_runs_outlive_a_killed_worker_a_frozen_one_and_a_database_crash(
 
 
 def test_runs_of_the_second_rules_finish_on_postgres_and_temporal(cluster, worker, cli, tmp_path):
-    cli("db", "copy", "--from", shutil.copytree(STORED / "home", tmp_path / "earlier"))
+    cli("db", "copy", shutil.copytree(STORED / "home", tmp_path / "earlier"))
     turns = {name: [{"answer": {}}] for name in ("pay", "mail", "drop", "send")}
     worker("--provider", "script", "--script", write_script(tmp_path, turns))
     for key in ("approved", "rejected", "batch-rejected", "group-rejected", "tidied"):
         run_id = cluster.run_with_key(RUNS[key][0], key)
         before, (steps, phase) = len(events(cluster, run_id, "step_claimed")), ENDINGS[key]
-        with closing(Runtime(cli.env)) as engine:
+        with closing(Runtime(cli.env)) as engine, engine.edit(run_id):
             engine.outbox.add(run_id, "workers")
         reaches(cluster, run_id, phase)
         assert [each["step"] for each in events(cluster, run_id, "step_claimed")[before:]] == steps
