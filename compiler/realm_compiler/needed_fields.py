@@ -76,13 +76,50 @@ def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
     yield from (
         _Need(path[2:], type) for path, type in paths if path[:2] == _RESOURCES and path[3:]
     )
-    # A later test may be guarded by an earlier one.
-    for condition in workflow.conditions.get(step.name, [])[:1]:
-        match next(conjuncts(condition.tree)):
-            case ex.Binary("<" | "<=" | ">" | ">=", ex.Path(path)) if path[1:]:
-                yield _Need(path, "number", decides=True)
-            case ex.Binary(left=ex.Length(ex.Path(path))) if path[1:]:
-                yield _Need(path, decides=True)
+    conditions = workflow.conditions.get(step.name, [])
+    # A later test may be guarded by an earlier one, and one for null allows for absence.
+    for first in [next(conjuncts(each.tree)) for each in conditions[:1]]:
+        is_safeguard = step.fields.execution == "guard" or (
+            step.is_gated and step.gate_key != "confirm"
+        )
+        tests = list(_tests_in(first))
+        optional = {path for test in tests if _is_for_null(test) for path in _paths(test)}
+        for test in tests:
+            if is_safeguard or not isinstance(test, ex.Path):
+                needed = (path for path in _paths(test) if path[1:] and path not in optional)
+                type = _compared_type(test, is_safeguard)
+                yield from (_Need(path, type, decides=True) for path in needed)
+
+
+def _tests_in(node: ex.Expression) -> Iterator[ex.Expression]:
+    """Those that no other part can make needless by being false."""
+    match node:
+        case ex.Not(operand):
+            yield from _tests_in(operand)
+        case ex.Binary("or", left, right):
+            yield from (*_tests_in(left), *_tests_in(right))
+        case ex.Binary("and", left):
+            yield from _tests_in(left)
+        case _:
+            yield node
+
+
+def _is_for_null(test: ex.Expression) -> bool:
+    return isinstance(test, ex.Binary) and ex.is_null_test(test)
+
+
+def _paths(test: ex.Expression) -> list[tuple[str, ...]]:
+    return [path.segments for path in ex.paths_in(test)]
+
+
+def _compared_type(test: ex.Expression, is_safeguard: bool) -> str | None:
+    """Where a gate or a guard rests on it, an answer of another type must not pass for a no."""
+    match test:
+        case ex.Binary("<" | "<=" | ">" | ">=", ex.Path(), ex.Path() | ex.Literal()):
+            return "number"
+        case ex.Binary("==" | "!=", ex.Path(), ex.Literal(value)) if is_safeguard:
+            return ex.json_type(value)
+    return None
 
 
 def _require(schema: JsonObject, path: tuple[str, ...], type: str | None) -> None:

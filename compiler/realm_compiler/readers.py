@@ -45,12 +45,21 @@ class Readers:
 
     def runs_after(self, name: str, gate: str) -> set[bool]:
         """For each choice that the step's conditions may hold for, whether it is a refusal."""
+        settings = self._settings[unnumbered(gate)]
+        admitted = self._admitted(name, gate)
+        return set(map(settings.refuses, settings.choices if admitted is None else admitted))
+
+    def runs_on_any_answer(self, name: str, gate: str) -> bool:
+        return self._admitted(name, gate) == self._settings[unnumbered(gate)].choices
+
+    def _admitted(self, name: str, gate: str) -> tuple[str, ...] | None:
+        """None if it reads the choice only by way of `converged`."""
         step, settings = self._plan.steps[name], self._settings[unnumbered(gate)]
         trees = [compiled(text) for key in _IN_CONDITIONS for text in getattr(step, key)]
         paths = {path.segments for tree in trees for path in ex.paths_in(tree)}
         meant = {path: reads_at(self._plan, step, path, in_condition=True) for path in paths}
         own = {p for p in paths if unnumbered(gate) in self._gates(meant[p], in_test=False)}
-        return {settings.refuses(each) for each in settings.choices if admits(trees, own, each)}
+        return tuple(each for each in settings.choices if admits(trees, own, each)) if own else None
 
     def has_gate_within(self, name: str) -> bool:
         return unnumbered(name) in self._around_gates

@@ -118,7 +118,7 @@ MISTAKES = {
         "  g: {steps: {ask: {@agent, »gate: {choices: [go, stop]}}}}\n  u: {@agent, depends_on: [g]}\n",
         "  g: {repeat: {max: 2, until: ask.choice != again}, steps: {ask: {@agent, »gate: {choices: [go, again, stop]}}}}\n  u: {@agent, depends_on: [g]}\n",
     ],
-    "COMPARISON_ALWAYS_HOLDS": [when("»run.params.a != x or run.params.a != y")],
+    "COMPARISON_ALWAYS_HOLDS": [when("»run.params.a != x or run.params.a != y"), GATE + step("when: »ask.choice", after="ask")],
     "GATE_AFTER_EFFECT": [step("command: [rm, a], »gate: Delete it?", "auto"), step("handler: h, »trust: human_confirmed", "auto")],
     "FAILURE_NOT_RECOVERED": [step("»trigger_rule: one_failed") + "  u: {@agent, depends_on: [s]}\n"],
     "UNKNOWN_KEY": [

@@ -13,6 +13,7 @@ from realm_compiler.schemas.types import ANY, Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import Path
+from realm_grammar.near_misses import slip_for
 from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 
@@ -113,6 +114,12 @@ class References:
             member = type.member(path.segments[index]) if path.segments[index] else None
             if member is None:
                 self._no_member(path, index, type)
+                return ANY
+            if (
+                member.presence == "unknown"
+                and type is not ANY
+                and self._is_slip(path, index, type)
+            ):
                 return ANY
             # Where alternatives differ, a test of any sibling may tell them apart.
             tested_up_to = {"optional": index + 1, "varies": index}.get(member.presence)
@@ -331,6 +338,18 @@ class References:
             reason, hint = "'failure_kind' is not supported", "Read 'error.code'."
         guess = self.workflow.speller.nearest(name, owner.names)
         self._refuse(code, path, index, reason, hint, guess)
+
+    def _is_slip(self, path: Path, index: int, owner: Type) -> bool:
+        """An open schema admits `dryrun`, and a test of it would quietly find nothing."""
+        name, known = path.segments[index], owner.names
+        is_tested = self.dialect == "condition" and name not in known and not owner.admits_others
+        if not (guess := is_tested and slip_for(name, known, takes_any=True)):
+            return False
+        reason = f"its schema has '{guess}', and no '{name}'"
+        self._refuse(Code.UNKNOWN_FIELD, path, index, reason, "", guess)
+        hint = f"{self.faults[-1].hint} If it is another field, declare it in the schema."
+        self.faults[-1] = replace(self.faults[-1], hint=hint)
+        return True
 
     def _refuse(
         self, code: Code, path: Path, index: int, reason: str, hint: str, guess: str | None = None

@@ -28,9 +28,31 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
         for condition in conditions:
             typer = Typer(workflow, step, condition.keys, "condition")
             typer.expression(condition.tree, scope, lenient=isinstance(condition.tree, ex.Path))
+            _check_bare_choices(typer, condition.tree)
             yield from with_misreadings(typer, condition.tree, texts[condition.keys], Scope())
             # One comparison may tell alternatives apart for the next.
             given |= addresses_in(ex.paths_in(condition.tree))
+
+
+def _check_bare_choices(typer: Typer, tree: ex.Expression) -> None:
+    """Every answer to a gate is text, so `when: ask.choice` would let a refusal through."""
+    for path in _bare_tests(tree):
+        silent = Typer(typer.workflow, typer.step, typer.keys, typer.dialect)
+        if (type := silent.type_of(path, Scope(), may_be_absent=True)).choice_of and type.values:
+            text, at = ".".join(path.segments), (path.start, path.end)
+            message = (
+                f"a test in '{typer.label}' always holds: '{text}' is any answer, a refusal too"
+            )
+            hint = f"Write {text} == '{type.values[0]}'. For any answer, write {text} != null."
+            typer.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint)
+
+
+def _bare_tests(node: ex.Expression) -> Iterator[ex.Path]:
+    if isinstance(node, ex.Path):
+        yield node
+    elif isinstance(node, ex.Binary) and node.operator in ("and", "or"):
+        for child in node.children:
+            yield from _bare_tests(child)
 
 
 def syntax_fault(

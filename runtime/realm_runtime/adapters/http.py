@@ -50,6 +50,10 @@ class HttpAdapter:
         path, query = _filled(path, params, in_path=True), _filled(query, params, in_path=False)
         placed = _PLACEHOLDER.findall(operation)
         rest = {name: value for name, value in params.items() if name not in placed}
+        if method == "DELETE" and (
+            empty := [name for name in rest if not _query({name: rest[name]})]
+        ):
+            raise bad_param(empty[0], "a value, as a DELETE without it could remove all records")
         body = rest if method in _WITH_BODY else None
         url = self._site.url(path, query, _query(rest) if body is None else "")
         reply = await self._site.send(method, url, signal, body, key=config["idempotency_key"])

@@ -15,7 +15,8 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.edit import Edit, lease_lost
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
-from realm_runtime.interpreter.state import Gate, RunState
+from realm_runtime.interpreter.progress import Gate
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread

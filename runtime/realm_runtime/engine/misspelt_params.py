@@ -3,7 +3,6 @@
 An open schema takes `dryRun`, and the run would then go ahead as if `dry_run` had not been given.
 """
 
-import re
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
@@ -11,15 +10,12 @@ from realm_compiler.plan import Plan
 from realm_compiler.reads import Segments, reads
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.near_misses import SHORTEST_WITH_SLIP, is_slip, letters_of
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
 _Paths: TypeAlias = Collection[Segments]
 
-_SEPARATORS = re.compile(r"[\s_.-]+")
-_WORD_BREAK = re.compile(r"[\s_.-]+|(?<=[a-z])(?=[A-Z])")
-_SHORTEST_WITH_SLIP = 5
-"""Among shorter names, such as `to`, `top` and `tag`, one letter makes another word."""
 _MOST_PLANS = 32
 _read_by_plan: dict[str, _Paths] = {}
 
@@ -56,15 +52,15 @@ def _respelt(
     known = _known(declared, read)
     if not known:
         return
-    by_letters = {_letters(name): name for name in known}
+    by_letters = {letters_of(name): name for name in known}
     for name, value in given.items():
         if name in known:
             member, inner = declared.member(name), {p[1:] for p in read if p[:1] == (name,)}
             if member and isinstance(value, dict):
                 yield from _respelt(value, member.type, inner, f"{prefix}{name}.")
-        elif meant := by_letters.get(_letters(str(name))):
+        elif meant := by_letters.get(letters_of(str(name))):
             # Data from elsewhere may have both, as with `id` and `_id`.
-            is_contradicted = not prefix and len(meant) >= _SHORTEST_WITH_SLIP
+            is_contradicted = not prefix and len(meant) >= SHORTEST_WITH_SLIP
             if meant not in given or (is_contradicted and given[meant] != value):
                 yield prefix + name, prefix + meant
 
@@ -72,46 +68,14 @@ def _respelt(
 def _mistyped(given: JsonObject, declared: Type, read: _Paths) -> Iterator[tuple[str, str]]:
     """Names that are one slip of the hand away from a known one that was left out."""
     known = _known(declared, read)
-    spellings = set(map(_letters, known))
+    spellings = set(map(letters_of, known))
     left_out = [name for name in known if name not in given]
     takes_any = () in read or declared.admits_others
     for name in map(str, given):
-        if _letters(name) not in spellings:
-            meant = next((each for each in left_out if _is_slip(name, each, takes_any)), None)
+        if letters_of(name) not in spellings:
+            meant = next((each for each in left_out if is_slip(name, each, takes_any)), None)
             if meant:
                 yield name, meant
-
-
-def _is_slip(given: str, known: str, takes_any: bool) -> bool:
-    """`takes_any` says that a name which the workflow does not mention may still be used."""
-    short, long = sorted((_letters(given), _letters(known)), key=len)
-    if len(long) < _SHORTEST_WITH_SLIP or len(long) - len(short) > 1:
-        return False
-    at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
-    is_longer = len(long) > len(short)
-    if is_longer and short[at:] == long[at + 1 :]:
-        may_be_another = at in (0, len(short))  # As `item` is beside `items`.
-    elif not is_longer and short[at + 1 :] == long[at + 1 :]:
-        may_be_another = True  # As `sender` is beside `gender`.
-    elif not is_longer and short[at:] == long[at : at + 2][::-1] + long[at + 2 :]:
-        may_be_another = False
-    else:
-        return False
-    return not (may_be_another and takes_any) and not _are_numbered(given, known)
-
-
-def _are_numbered(first: str, second: str) -> bool:
-    """Whether a digit or a lone letter tells them apart, as in `line2` or `team_b`."""
-
-    def stem(name: str) -> str:
-        words = _WORD_BREAK.split(re.sub(r"\d", "", name))
-        return "".join(word for word in words if len(word) > 1).casefold()
-
-    return stem(first) == stem(second)
-
-
-def _letters(name: str) -> str:
-    return _SEPARATORS.sub("", name).casefold()
 
 
 def _params_read(plan: Plan) -> _Paths:

@@ -12,7 +12,8 @@ from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.state import RunState
 
 HOW_TO_DECIDE = (
-    "Give the value a type, in 'params_schema' or in its step's schema. "
+    "Give the value a type, in 'params_schema' or in its step's schema. For a command, "
+    "add 'parse: json' and read 'data'. "
     "If it may be absent, test it first, as in 'x != null and x > 50'."
 )
 

@@ -12,8 +12,9 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold, Respond
 from realm_runtime.interpreter.maps import input_of, passed_through
+from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.scope import element_of, moment, roots
-from realm_runtime.interpreter.state import Gate, RunState
+from realm_runtime.interpreter.state import RunState
 
 _LONGEST_NOTE_BYTES = 2**20
 

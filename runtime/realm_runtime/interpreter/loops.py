@@ -13,9 +13,10 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import key_of
 from realm_runtime.interpreter.maps import outputs_in
+from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.scope import list_of
 from realm_runtime.interpreter.setbacks import refusals_within
-from realm_runtime.interpreter.state import RunState, Settlement
+from realm_runtime.interpreter.state import RunState
 
 
 def expanded(run: RunState, name: str) -> ev.Event:

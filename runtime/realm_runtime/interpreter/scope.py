@@ -10,7 +10,8 @@ from realm_grammar.expressions import DottedNames
 from realm_grammar.keyed_paths import value_at
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import StepFailed, Work
-from realm_runtime.interpreter.state import RunState, Settlement
+from realm_runtime.interpreter.progress import Settlement
+from realm_runtime.interpreter.state import RunState
 
 _WRAPPERS = {"xml": "<{0}>\n{1}\n</{0}>", "brackets": "[{0}]\n{1}\n[/{0}]", "none": "{1}"}
 

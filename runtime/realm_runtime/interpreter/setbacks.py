@@ -13,7 +13,8 @@ from realm_compiler.plan import Step
 from realm_runtime.interpreter.scheduling import Status, rule_holds
 
 if TYPE_CHECKING:
-    from realm_runtime.interpreter.state import RunState, Settlement
+    from realm_runtime.interpreter.progress import Settlement
+    from realm_runtime.interpreter.state import RunState
 
 _AFTER_FAILURE = ("one_failed", "all_failed")
 _IN_SPITE = ("all_done", *_AFTER_FAILURE)
@@ -72,8 +73,8 @@ def rule_allows(run: "RunState", name: str) -> bool:
         _as_seen(end, bool(each.failures & failures) and not _stands_in(run, end, step))
         for end, each in _given(run, step)
     ]
-    if step.trigger_rule == "none_failed" and failures:
-        return False
+    if step.trigger_rule == "none_failed":
+        return not failures
     # Nobody was asked at a gate that failed, and no other step's success stands in for that.
     if step.trigger_rule == "one_success" and any(_was_not_asked(run, each) for each in failures):
         return False
@@ -105,7 +106,9 @@ def passed_on(run: "RunState", end: "Settlement") -> Setbacks:
     else:
         found = reaching(run, name)
         found = _dealt_with(run, step, found, end) if end.has_output else found
-    if end.status == "failed":
+    # A fallback on another path must not pass for a gate or a guard that the failure skipped.
+    is_bypassed = end.status == "skipped" and found.failures and _is_safeguard(run, step)
+    if end.status == "failed" or is_bypassed:
         return replace(found, failures=found.failures | {name})
     return replace(found, refusals=found.refusals | {name}) if end.is_refused else found
 
@@ -168,8 +171,15 @@ def _stands_in(run: "RunState", end: "Settlement", join: Step) -> bool:
     return is_fallback and end.setbacks.failures.issubset(join.depends_on)
 
 
+def _is_safeguard(run: "RunState", step: Step) -> bool:
+    if step.execution == "join":
+        return not step.is_scaffolding and run.plan.readers.has_gate_within(step.name)
+    return step.execution == "guard" or (step.gate is not None and not step.asks_first)
+
+
 def _was_not_asked(run: "RunState", name: str) -> bool:
-    return run.plan.steps[name].gate is not None and Work(name) not in run.confirmed
+    is_gate = run.plan.steps[name].gate is not None and Work(name) not in run.confirmed
+    return is_gate and run.status(name) == "failed"
 
 
 def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
@@ -180,7 +190,8 @@ def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement")
     if not (made_good or noticed):
         return found
     run.handled.update(made_good, noticed)
-    # A step that runs on either answer speaks for its own followers, and for no other path.
+    # A step that runs on any answer, such as one that logs it, decides for itself alone.
+    noticed = {gate for gate in noticed if not readers.runs_on_any_answer(step.name, gate)}
     branched = {gate for gate in noticed if readers.runs_after(step.name, gate) == {True}}
     cleared = found.cleared | made_good | branched
     return Setbacks(found.failures - made_good, found.refusals - noticed, cleared)

@@ -3,78 +3,25 @@
 import heapq
 from collections import Counter, OrderedDict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from typing import assert_never, cast
 
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
-from realm_grammar.values import Json, JsonObject, compact
+from realm_grammar.values import JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
-from realm_runtime.interpreter.events import Actor, Entry, Phase, Work
-from realm_runtime.interpreter.marks import Marks
+from realm_runtime.interpreter.conversations import Conversations
+from realm_runtime.interpreter.events import Entry, Phase, Work
+from realm_runtime.interpreter.progress import Claim, FanOut, Gate, Settlement
 from realm_runtime.interpreter.scheduling import Status, finalizers_for
-from realm_runtime.interpreter.setbacks import Setbacks
-
-_OF_CALLS = (ev.ToolCalled, ev.ToolReturned, ev.CallWithdrawn)
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
-    fence: int
-    actor: Actor
-    since: int
-
-
-@dataclass(frozen=True, slots=True)
-class Settlement:
-    status: Status
-    event: ev.WorkEvent
-    output: Json = None
-    defaulted: bool = False
-    may_have_acted: bool = False
-    """Of a failure: running it again could repeat an effect."""
-    is_refused: bool = False
-    """Its gate was answered with a refusal. If that was asked first, the step is skipped."""
-    setbacks: Setbacks = setbacks.NONE
-
-    @property
-    def has_output(self) -> bool:
-        return self.status == "completed" or self.is_refused
-
-
-@dataclass(slots=True)
-class Gate:
-    """A question to a person, about a step, its output or a call."""
-
-    opened: ev.GateOpened | ev.StepHeld | ev.CallHeld
-    opened_at: int
-    settings: GateSettings
-    answer: ev.GateAnswered | ev.CallAnswered | None = None
-    answered_at: int | None = None
-    is_spent: bool = False
-    """The call has been made or turned down."""
-
-    @property
-    def expires_at(self) -> int | None:
-        return None if isinstance(self.opened, ev.CallHeld) else self.opened.expires_at
-
-
-@dataclass(slots=True)
-class FanOut:
-    indexes: list[int]
-    unsettled: int
-    tolerated: int
-    """How many more elements may fail."""
-    unbegun: dict[int, None] = field(default_factory=dict)
-    """Of a group: the elements in which nobody has done anything yet."""
-
-
-class RunState:
+class RunState(Conversations):
     def __init__(self, plan: Plan, first: Entry) -> None:
         assert isinstance(first.event, ev.RunStarted)
-        self.plan = plan
+        super().__init__(plan)
         self.start = first.event
         self.entries = [first]
         self.halt: ev.StepSkipped | ev.StepFailed | None = None
@@ -114,19 +61,11 @@ class RunState:
         self.first_claimed_at: dict[Work, int] = {}
         self.not_before: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
-        self.conversations: dict[Work, list[ev.Note]] = {}
-        self.effects: Counter[Work] = Counter()
-        """How many of a conversation's calls may have had an effect."""
-        self.calls_made: Counter[tuple[Work, str]] = Counter()
-        """By tool. Those that may have had an effect still count once a step starts over."""
-        self.held_calls: dict[Work, Gate] = {}
-        """Each conversation's last."""
         self.begun: set[Work] = set()
         self.stops: dict[Work, ev.ClaimReleased] = {}
         """The ready work whose last driver could not do it."""
         self.cut_off: dict[Work, Claim] = {}
         """The claims that the run's end cancelled."""
-        self.marks = Marks()
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
         self._unsettled_dependencies: dict[Work, int] = {}
@@ -239,45 +178,6 @@ class RunState:
                 raise ValueError("a run starts only once")
             case _:
                 assert_never(event)
-
-    def _note(self, note: ev.Note, work: Work) -> None:
-        match note:
-            case ev.Prompted():
-                self._forget_calls(work)
-                self.conversations[work] = []
-                for warning in note.warnings or ():
-                    self.marks.add(warning)
-            case ev.ToolCalled():
-                self._count(note, 1)
-            case ev.CallWithdrawn() if called := self.call_of(note):
-                self._count(called, -1)
-        self.conversations.setdefault(work, []).append(note)
-
-    def call_of(self, outcome: ev.ToolReturned | ev.CallWithdrawn) -> ev.ToolCalled | None:
-        """The call that still waits for this outcome."""
-        for note in reversed(self.conversations.get(outcome.work, ())):
-            if isinstance(note, _OF_CALLS) and note.call_id == outcome.call_id:
-                return note if isinstance(note, ev.ToolCalled) else None
-        return None
-
-    def _count(self, call: ev.ToolCalled, times: int) -> None:
-        self.effects[call.work] += times * (not call.harmless)
-        if self.plan.steps[call.step].rule_for(call.tool):
-            self.calls_made[call.work, call.tool] += times * (not call.refused)
-            gate = self.held_calls.get(call.work)
-            if gate and getattr(gate.opened, "call_id", None) == call.call_id:
-                gate.is_spent = times > 0
-
-    def _forget_calls(self, work: Work) -> None:
-        self.held_calls.pop(work, None)
-        for note in self.conversations.get(work, ()) if self.calls_made else ():
-            if isinstance(note, ev.ToolCalled) and note.harmless and not note.refused:
-                self.calls_made.pop((work, note.tool), None)
-
-    def _forget_conversation(self, work: Work) -> None:
-        self._forget_calls(work)
-        self.conversations.pop(work, None)
-        self.effects.pop(work, None)
 
     def _apply_to_work(self, event: ev.Move, work: Work, entry: Entry) -> None:
         if self.fan_outs and (getattr(event, "actor", None) or isinstance(event, ev.WaitBegan)):

@@ -10,8 +10,8 @@ from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.gates import is_overdue
+from realm_runtime.interpreter.progress import Gate as Asked
 from realm_runtime.interpreter.scope import moment
-from realm_runtime.interpreter.state import Gate as Asked
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 from realm_runtime.views.attempts import ToolUse, calls_in

@@ -11,8 +11,9 @@ from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.retries import is_repeatable
-from realm_runtime.interpreter.state import RunState, Settlement
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 
 MoveKind: TypeAlias = Literal[

@@ -143,6 +143,14 @@ def test_a_write_with_an_odd_reply_succeeds_with_a_warning(server, reply, data, 
     assert output == {"data": data, "status": 200} and warning in warnings[0]
 
 
+@pytest.mark.parametrize("nothing", [None, [], [None]])
+def test_a_delete_is_not_sent_without_its_filter(server, nothing):
+    assert (
+        "customer" in failure(adapter(server), "records", {"customer": nothing}, "delete").message
+    )
+    assert server.requests == []
+
+
 @pytest.mark.parametrize(("query", "may_have_acted"), [("{ a }", False), ("mutation { a }", True)])
 def test_graphql_errors_fail_the_step_despite_their_200(server, query, may_have_acted):
     server.replies = [Reply({"data": None, "errors": [{"message": "Not allowed"}]})]

@@ -128,3 +128,26 @@ def test_an_answer_with_no_schema_must_have_what_others_need(store, tmp_path):
         store.submit(run.run_id, "scan", {"severity": 1, "host": {}})
     run = store.submit(run.run_id, "scan", {"severity": 1, "host": {"name": "a"}, "more": 1})
     assert run.ready[0].prompt == "a "
+
+
+@pytest.mark.parametrize(
+    ("when", "answer"),
+    [
+        ("a.risky", {"error": "I cannot assess this."}),
+        ("a.risk == 'high'", {"risk": None}),
+        ("a.risk == 'high'", {"risk": ["high"]}),
+        ("a.amount > 50 or a.risky", {"amount": 5}),
+    ],
+)
+def test_an_answer_cannot_skip_a_gate_by_leaving_its_field_out(store, tmp_path, when, answer):
+    steps = {"a": agent(), "ask": auto("a", when=when, gate=True)}
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    with pytest.raises(realm.RealmError, match="risk"):
+        store.submit(run_id, "a", answer)
+
+
+def test_a_near_miss_in_a_condition_is_refused_under_an_open_schema(tmp_path):
+    params = {"properties": {"dry_run": {"type": "boolean"}, "items": {}}}
+    with pytest.raises(realm.RealmError, match="Did you mean 'dry_run'"):
+        compiled(tmp_path, {"wipe": auto(when="not run.params.dryrun")}, params_schema=params)
+    assert compiled(tmp_path, {"wipe": auto(when="run.params.item")}, params_schema=params).plan

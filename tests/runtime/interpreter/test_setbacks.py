@@ -51,7 +51,7 @@ LOOP = {"repeat": {"max": 2, "until": APPROVED}, "steps": {"ask": ask()}}
         ({"ask": ask(), "pay": act("pay", "ask", preconditions=[APPROVED])}, [], "aborted"),
         (REGRETS | {"pay": act("pay", "ask"), "file": act("file", "ask", "regrets")}, ["file", "regrets"], "completed"),
         (REGRETS | {"pay": act("pay", "ask"), "end": act("end", "pay", "regrets", trigger_rule="none_failed")}, ["end", "regrets"], "completed"),
-        ({"ask": ask(), "log": act("log", "ask", when="ask.choice in [approve, reject]"), "pay": act("pay", "ask", "log")}, ["log"], "completed"),
+        ({"ask": ask(), "log": act("log", "ask", when="ask.choice in [approve, reject]"), "pay": act("pay", "log"), "no": act("no", "log", when=REJECTED)}, ["log", "no"], "completed"),
         ({"g": {"steps": REGRETS}, "pay": act("pay", "g")}, ["regrets"], "completed"),
         ({"g": {"steps": {"ask": ask()}, "outputs": {"said": "context.resources.ask.choice"}}, "no": act("no", "g", when="g.said == reject"), "pay": act("pay", "g")}, ["no"], "completed"),
         ({"ask": ask(), "g": {"depends_on": ["ask"], "steps": {"pay": act("pay"), "no": act("no", when=REJECTED)}}}, ["no"], "completed"),
@@ -96,8 +96,12 @@ def test_only_another_round_handles_a_refusal_in_a_loop(play, ledger, choices, a
 
 def test_a_test_of_converged_handles_the_last_refusal(play, ledger):
     steps = {"loop": LOOP, "escalate": act("escalate", "loop", when="not loop.converged")}
-    run = play(steps | {"publish": act("publish", "loop")}, "reject", "reject")
-    assert (run.phase, ledger()) == ("completed", ["escalate"])
+    run = play(
+        steps | {"publish": act("publish", "loop"), "file": act("file", "escalate")},
+        "reject",
+        "reject",
+    )
+    assert (run.phase, ledger()) == ("completed", ["escalate", "file"])
 
 
 def test_a_refusal_leaves_a_used_workflow(play, ledger, tmp_path):
@@ -160,6 +164,8 @@ SPARE = act("spare", "bad", trigger_rule="one_failed")
         ({"g": {"depends_on": ["bad"], "trigger_rule": "all_done", "steps": {"a": act("a"), "b": act("b", "a")}}, "drop": act("drop", "g")}, ["a", "b"], "failed"),
         ({"spare": SPARE | {"recovers": True}, "use": act("use", "spare")}, ["spare", "use"], "completed"),
         ({"spare": SPARE, "use": act("use", "bad", "spare", trigger_rule="one_success")}, ["spare", "use"], "completed"),
+        ({"spare": SPARE | {"recovers": True}, "use": act("use", "bad", "spare", trigger_rule="none_failed")}, ["spare", "use"], "completed"),
+        ({"spare": SPARE | {"recovers": True}, "ask": ask("bad"), "pay": act("pay", "ask", "spare", trigger_rule="none_failed")}, ["spare"], "completed"),
         ({"other": auto(), "use": act("use", "bad", "other", trigger_rule="one_success")}, ["use"], "completed"),
     ],
 )  # fmt: skip

@@ -1,0 +1,63 @@
+"""The part of a run's state that folds the notes of its conversations, and counts their calls."""
+
+from collections import Counter
+
+from realm_compiler.plan import Plan
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.marks import Marks
+from realm_runtime.interpreter.progress import Gate
+
+_OF_CALLS = (ev.ToolCalled, ev.ToolReturned, ev.CallWithdrawn)
+
+
+class Conversations:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.marks = Marks()
+        self.conversations: dict[Work, list[ev.Note]] = {}
+        self.effects: Counter[Work] = Counter()
+        """How many of a conversation's calls may have had an effect."""
+        self.calls_made: Counter[tuple[Work, str]] = Counter()
+        """By tool. Those that may have had an effect still count once a step starts over."""
+        self.held_calls: dict[Work, Gate] = {}
+        """Each conversation's last."""
+
+    def _note(self, note: ev.Note, work: Work) -> None:
+        match note:
+            case ev.Prompted():
+                self._forget_calls(work)
+                self.conversations[work] = []
+                for warning in note.warnings or ():
+                    self.marks.add(warning)
+            case ev.ToolCalled():
+                self._count(note, 1)
+            case ev.CallWithdrawn() if called := self.call_of(note):
+                self._count(called, -1)
+        self.conversations.setdefault(work, []).append(note)
+
+    def call_of(self, outcome: ev.ToolReturned | ev.CallWithdrawn) -> ev.ToolCalled | None:
+        """The call that still waits for this outcome."""
+        for note in reversed(self.conversations.get(outcome.work, ())):
+            if isinstance(note, _OF_CALLS) and note.call_id == outcome.call_id:
+                return note if isinstance(note, ev.ToolCalled) else None
+        return None
+
+    def _count(self, call: ev.ToolCalled, times: int) -> None:
+        self.effects[call.work] += times * (not call.harmless)
+        if self.plan.steps[call.step].rule_for(call.tool):
+            self.calls_made[call.work, call.tool] += times * (not call.refused)
+            gate = self.held_calls.get(call.work)
+            if gate and getattr(gate.opened, "call_id", None) == call.call_id:
+                gate.is_spent = times > 0
+
+    def _forget_calls(self, work: Work) -> None:
+        self.held_calls.pop(work, None)
+        for note in self.conversations.get(work, ()) if self.calls_made else ():
+            if isinstance(note, ev.ToolCalled) and note.harmless and not note.refused:
+                self.calls_made.pop((work, note.tool), None)
+
+    def _forget_conversation(self, work: Work) -> None:
+        self._forget_calls(work)
+        self.conversations.pop(work, None)
+        self.effects.pop(work, None)
