@@ -51,7 +51,7 @@ def test_nothing_acts_after_a_setback_and_the_run_does_not_complete(tmp_path, st
         run, answers = played(store, plan, workflow)
         judge = judged(tmp_path, plan, answers)
         assert list(judge.wrong_acts()) == [], seed
-        assert run.phase in (("failed", "aborted") if judge.unhandled() else (run.phase,)), seed
+        assert run.phase in ("failed", "aborted") or not judge.unhandled(), seed
         assert not run.is_open, seed
         seen |= {judge.setbacks[origin] for origin in judge.unhandled()} | {run.phase}
     assert seen == {"refusal", "failure", "doubt", "completed", "failed", "aborted"}

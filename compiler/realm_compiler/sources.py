@@ -30,6 +30,19 @@ def may_be_left_out(plan: "Plan", step: "Step", path: Segments) -> bool:
     return any(_is_optional(plan, read) for read in sources(plan, reads_at(plan, step, path)))
 
 
+def lists_results(plan: "Plan", step: "Step") -> bool:
+    """Whether its `for_each` goes over the results of another."""
+    return any(
+        read.path == ("results",) and read.name and plan.steps[read.name].for_each
+        for read in sources(plan, _listed(plan, step))
+    )
+
+
+def _listed(plan: "Plan", step: "Step", *within: str) -> list[Read]:
+    around = step.model_copy(update={"outputs": None})
+    return reads_at(plan, around, (*str(step.for_each).split("."), *within))
+
+
 def own_path(step: "Step", path: Segments) -> Segments:
     """Within the output of one of its elements, if it has any."""
     return path[2:] if step.for_each and path[:1] == ("results",) else path
@@ -40,8 +53,7 @@ def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
         return
     step = plan.steps[read.name]
     if read.source == "item":
-        around = step.model_copy(update={"outputs": None})
-        yield from reads_at(plan, around, (*str(step.for_each).split("."), "0", *read.path))
+        yield from _listed(plan, step, "0", *read.path)
         return
     path = own_path(step, read.path)
     if (written := step.outputs or step.output_map) is not None:

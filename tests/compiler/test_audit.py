@@ -112,6 +112,8 @@ OPEN = [
     rounds({"g": gate(), "d": draft("g")}, when="r.converged"),
     each_gated("{{ item.d.text }}", asks="d.n > 5"),
     each_gated("{{ ~all.results | last }}", asks="d.n > 5", where="item.g.choice == 'approve'"),
+    {"all": {"steps": {"a": gate(), "d": draft(), "g": gate("a", "d")}}, "e": effect("{{ ~all.d.text }}", "all", when="all.a.choice == 'reject'")},
+    each_gated("{{ item.d.text }}") | {"all": {"for_each": "run.params.list", "steps": D | {"c": auto("d", command=["ls"]), "alt": auto("c", trigger_rule="one_failed", recovers=True), "g": gate("c")}}},
     {"e": sender()},
     {"e": sender("t:read", prompt="Go.")},
     {"e": sender(ask="args.n > 5")},

@@ -139,6 +139,7 @@ MISTAKES = {
     ],
     "KEY_NOT_ALLOWED": [
         step("confirm: true, »gate: true"),
+        step("confirm: true, »output_schema: {type: object, properties: {choice: {}}}"),
         step("confirm: {data_schemas: {»approve: {type: object}}}"),
         step("abort_unless: t.ok, »trigger_rule: all_done", "guard"),
         step("retry: {»on_timeout: true}"),

@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 import realm
+from crashes.test_forgeries import rehashed
 from formats.make_rules2 import RUNS
+from realm_runtime.audit.bundle import verify
+from support.workflows import auto, compiled
 
 STORED = Path(__file__).parent / "rules2"
 # By its key: the work that is still done, and how the run ends. Each open gate is approved.
@@ -84,3 +87,14 @@ def test_verify_names_what_it_cannot_judge_again(cli, store):
     assert [events[seq].get("step") for seq in verdict["not_judged"]] == ["pay", "mail", None]
     assert "Not judged again: 3 events" in cli("run", "verify", path).stdout
     assert cli.json("run", "verify", run_id_of(store, "approved"))["not_judged"] == []
+
+
+def test_a_record_with_later_keys_cannot_claim_the_earlier_rules(store, tmp_path):
+    steps = {"ask": auto(gate={"refusals": ["reject"]}), "pay": auto("ask")}
+    run_id = store.start(compiled(tmp_path, steps)).run_id
+    bundle = store.export(store.respond(run_id, "ask", "approve").run_id)
+    bundle["events"][0]["semantics_version"] = 2
+    assert not verify(rehashed(bundle)).not_judged
+    next(event for event in bundle["events"] if "choice" in event)["choice"] = "reject"
+    with pytest.raises(realm.RealmError, match="impossible"):
+        verify(rehashed(bundle))

@@ -174,6 +174,9 @@ class Outputs:
             types = [ANY if schema_faults(form) else Type.of(form) for form in forms.values()]
             presence: Presence = "sure" if forms.keys() >= set(step.choices) else "varies"
             added["data"] = Member(Type.either(types), presence)
-        if step.gate_key == "confirm":  # The step's own result comes later, and is kept whole.
+        if (
+            step.gate_key == "confirm"
+        ):  # The step's own result comes later, and yields only `choice`.
             added = {k: v for k, v in added.items() if k not in output.names} | dict(output.added)
+            added["choice"] = choice
         return replace(output, added=added)

@@ -367,4 +367,9 @@ def listed_by(workflow: Analysed, step: DeclaredStep) -> tuple[Type, list[Diagno
         return ANY, [step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)]
     references = References(workflow, step, ("for_each",), "input_map")
     listed = path_type(references, step.fields.for_each, Scope(), may_be_absent=False)
+    match step.fields.for_each.split("."):
+        case ["context", "resources", name, "results"]:
+            source = workflow.outputs.of(workflow.step_named(name, step))
+            if "failures" in source.names:  # Elements with no result are left out.
+                listed = Type.list_of(listed.element.without_null)
     return listed, references.faults

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
+from realm_compiler.schemas.types import Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Change, Diagnostic, RemoveKey, RenameKey, SetValue
 from realm_grammar.documents.steps import GateDocument
@@ -71,6 +72,11 @@ def _check_confirm(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnosti
     if step.fields.gate is not None:
         message, place = "'gate' is not allowed beside 'confirm'", step.place("gate", on_key=True)
         yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Move it to a step after this one.")
+    for key in ("output_schema", *["input_schema"] * (step.fields.execution == "agent")):
+        if "choice" in Type.of(step.sound_schema(key)).names:
+            message = "the person's choice would take the place of its own field 'choice'"
+            place = step.place(key, on_key=True)
+            yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Give the field another name.")
     for choice in gate.data_schemas or ():
         if choice in step.choices and choice not in step.refusals:
             yield step.fault(

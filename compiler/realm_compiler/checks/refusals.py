@@ -120,7 +120,7 @@ def _must_state(gate: DeclaredStep, choices: list[str], follower: str) -> Diagno
     key, listed = "uses" if gate.used else gate.gate_key, ", ".join(choices)
     who = "the step" if follower == gate.name else f"'{follower}'"
     where = "the used workflow's gate" if gate.used else f"'{key.replace('trust', 'gate')}'"
-    example = "reject" if "reject" in choices else choices[-1]
+    example = "reject" if "reject" in choices else "CHOICE"
     return gate.fault(
         Code.GATE_CHOICE_UNTESTED,
         gate.place(key, on_key=True),

@@ -20,7 +20,7 @@ expected: |
   workflow.yaml:8:5: error[GATE_CHOICE_UNTESTED]: Step 'ask': it does not say which of publish, spike refuse, and 'post' does not test the choice
     8 |     gate:
       |     ^^^^
-      = help: Under 'gate', list those that stop what follows, as in 'refusals: [spike]'. Write 'refusals: []' if none does.
+      = help: Under 'gate', list those that stop what follows, as in 'refusals: [CHOICE]'. Write 'refusals: []' if none does.
 sound: |
   id: notes
   name: Notes

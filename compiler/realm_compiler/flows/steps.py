@@ -165,17 +165,25 @@ class Flows:
         dag = self.plan.dag
         since = (dag.ancestor_bits(step.name) | self.bit(step)) & ~dag.ancestor_bits(dependency)
         since &= ~self.bit(self.plan.steps[dependency])
-        asked = self._asked.get(dependency, {}).items()
-        return reduce(or_, (c for gate, c in asked if not since & self._testers.get(gate, 0)), 0)
+        asked = self._asked.get(dependency, {})
+        # In a group, the refusal at any gate may have kept another from being asked.
+        gates = self._testers if self.plan.steps[dependency].execution == "join" else asked
+        if not asked or any(since & self._testers.get(gate, 0) for gate in gates):
+            return 0
+        return reduce(or_, asked.values())
 
     def _asked_of_elements(self, end: Step) -> int:
         """A refused element has no result, unless the group's `outputs` give the choice."""
-        sure = (
-            self._unconditional.intersection(end.depends_on[1:]) if end.execution == "join" else ()
-        )
-        asked = (pair for name in sure for pair in self._asked.get(name, {}).items())
-        given_out = self.plan.readers.given_out_by(end)
-        return reduce(or_, (covers for gate, covers in asked if gate not in given_out), 0)
+        if end.execution != "join" or self.plan.readers.given_out_by(end):
+            return 0
+        asked = (self._asked.get(name, {}) for name in self._sure_members(end))
+        return reduce(or_, (covers for each in asked for covers in each.values()), 0)
+
+    def _sure_members(self, end: Step) -> set[str]:
+        """The steps that have run, unless a gate refused, whenever their group completes."""
+        members = end.depends_on[1:]
+        recovers = any(self.plan.steps[name].trigger_rule != "all_success" for name in members)
+        return set() if recovers else self._unconditional.intersection(members)
 
     def _left_by(self, name: str) -> tuple[Value, ...]:
         """A used workflow's steps see nothing that came before its `with`."""
@@ -210,13 +218,8 @@ class Flows:
 
     def _at_close(self, end: Step) -> int:
         """A plain group that completes has passed each guard that nothing in it could skip."""
-        entry, members = join_of(end.round.group if end.round else end.name, 0), end.depends_on[1:]
-        recovers = any(self.plan.steps[name].trigger_rule != "all_success" for name in members)
-        sure = (
-            ()
-            if end.round or end.for_each or recovers
-            else self._unconditional.intersection(members)
-        )
+        entry = join_of(end.round.group if end.round else end.name, 0)
+        sure = () if end.round or end.for_each else self._sure_members(end)
         asked = {gate: c for name in sure for gate, c in self._asked.get(name, {}).items()}
         self._asked[end.name] = asked
         # A step after an inner gate may have been skipped, and the group completes all the same.

@@ -6,6 +6,8 @@ has changed bears on it. Everything else in the record is judged as in any other
 
 import re
 
+from realm_compiler.plan import Step
+from realm_compiler.sources import lists_results
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import MISSING, lookup, paths_in
 from realm_grammar.values import compact
@@ -22,7 +24,15 @@ _DECISIONS = (ev.StepReady, ev.StepExpanded, ev.StepBlocked, ev.WaitBegan, ev.St
 
 
 def is_earlier(run: RunState) -> bool:
-    return run.start.semantics_version < ev.SEMANTICS_VERSION
+    """A record that merely says so is not believed if its plan has a key that came later."""
+    is_older = run.start.semantics_version < ev.SEMANTICS_VERSION
+    return is_older and not any(map(_has_later_key, run.plan.step_list))
+
+
+def _has_later_key(step: Step) -> bool:
+    gate = step.gate
+    is_later_gate = gate and (gate.before or gate.after or gate.refusals is not None)
+    return bool(is_later_gate or step.recovers or step.max_failures is not None)
 
 
 def had_other_schemas(start: ev.RunStarted) -> bool:
@@ -113,6 +123,8 @@ def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
         return run.has_setbacks
     if isinstance(today, ev.StepFailed) or reaching(run, step.name).names() or step.where:
         return True
+    if isinstance(event, ev.StepExpanded):
+        return run.has_setbacks and lists_results(run.plan, step)
     if step.for_each and work.step in run.fan_outs:
         return run.has_setbacks or run.plan.readers.has_gate_within(step.name)
     if step.execution == "join" and history.is_same(event, today, but="output"):

@@ -71,12 +71,12 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
         return ev.WaitBegan(step=name)
     if step.for_each:
         return loops.expanded(run, name)
-    return asked_first(run, work, at) if run.must_ask(work) else ev.StepReady(step=name)
+    return asked_first(run, work, at) if step.asks_first else ev.StepReady(step=name)
 
 
 def _is_too_late(run: RunState, element: Work) -> bool:
     """Whether another element has failed the step before this one was asked about."""
-    return run.must_ask(element) and run.fan_outs[element.step].tolerated < 0
+    return run.plan.steps[element.step].asks_first and run.fan_outs[element.step].tolerated < 0
 
 
 def _refusal_at(run: RunState, gate: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import cast
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, lookup
@@ -30,12 +31,21 @@ def completed_or_held(run: RunState, done: ev.StepCompleted, at: int) -> ev.Prod
     return ev.GateOpened(**own, **question)
 
 
-def asked_first(run: RunState, work: ev.Work, at: int) -> ev.StepHeld:
+def asked_first(run: RunState, work: ev.Work, at: int) -> ev.StepHeld | ev.StepReady:
+    """After a resume, an approval holds only for the very question that it answered."""
+    if earlier := run.confirmed.get(work):
+        again, asked = _holding(run, work, earlier.opened_at), cast(ev.StepHeld, earlier.opened)
+        if (again.args, again.message) == (asked.args, asked.message):
+            return ev.StepReady(**ev.key_of(work))
+    return _holding(run, work, at)
+
+
+def _holding(run: RunState, work: ev.Work, at: int) -> ev.StepHeld:
     """Nobody is asked about a call that could not be made. Raises RealmError."""
     step = run.plan.steps[work.step]
     assert step.gate
     is_auto = step.execution == "auto"
-    args = input_of(run, work) if is_auto else {}
+    args = input_of(run, work, at=at) if is_auto else {}
     text = step.gate.message or (step.prompt if is_auto else None)
     if not args and (element := element_of(run, work)):
         args = {"item": element["item"]}

@@ -5,6 +5,7 @@ Each decision raises RealmError for what fails its step.
 
 from realm_compiler.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
 from realm_compiler.plan import Step
+from realm_compiler.sources import lists_results
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ELEMENT_STEPS
 from realm_grammar.values import Json, JsonObject
@@ -24,7 +25,10 @@ def expanded(run: RunState, name: str) -> ev.Event:
     if not isinstance(items, list):
         hint = "Make the step before it require that list."
         raise _failure(Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
-    kept = [n for n in range(len(items)) if not false_among(run, Work(name, n), step.where)]
+    # Nothing goes on with an element that failed or was refused at an earlier step.
+    has_holes = None in items and lists_results(run.plan, step)
+    listed = (n for n, item in enumerate(items) if not (has_holes and item is None))
+    kept = [n for n in listed if not false_among(run, Work(name, n), step.where)]
     if len(kept) > step.max_items:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
         raise _failure(Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")

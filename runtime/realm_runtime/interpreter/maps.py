@@ -96,26 +96,29 @@ def _alternatives(written: Json) -> list[Json]:
 
 def _may_lack(run: RunState, step: Step, data: JsonObject, text: str) -> bool:
     """Whether the path ends at a step that has no output, or at an optional key."""
-    path = segments_at(data, text)
-    lengths = range(1, len(path) + 1)
-    ends = (n for n in lengths if (found := lookup(data, path[:n])) is MISSING or found is None)
-    path = path[: next(ends, len(path))]
+    whole = segments_at(data, text)
+    lengths = range(1, len(whole) + 1)
+    ends = (n for n in lengths if (found := lookup(data, whole[:n])) is MISSING or found is None)
+    path = whole[: next(ends, len(whole))]
     if path[0] == "context" and len(path) == 3:
         source = run.plan.step_meant(path[2], step.name, run.plan.scopes(step.name))
         # A clean-up must not act on all records because the one that it was to name never came.
-        return not (step.acts and runs_in_spite_of(run, step.name, source))
-    if path == ("previous",) or lookup(data, path) is None:
+        never_came = run.status(source) == "failed" or runs_in_spite_of(run, step.name, source)
+        return not (step.acts and never_came)
+    if lookup(data, path) is None:
+        return path == whole or not step.acts
+    if path == ("previous",):
         return True
     return isinstance(lookup(data, path[:-1]), Mapping) and may_be_left_out(run.plan, step, path)
 
 
-def input_of(run: RunState, work: Work, gaps: Gaps = "fail") -> JsonObject:
+def input_of(run: RunState, work: Work, gaps: Gaps = "fail", at: int | None = None) -> JsonObject:
     """What an auto step or a finalizer is called with. Raises RealmError."""
     step = run.plan.steps[work.step]
     if step.input_map is not None:
-        return mapped(run, work, step.input_map, "its input", gaps)
+        return mapped(run, work, step.input_map, "its input", gaps, at=at)
     if step.command:
-        return _shown_command(run, work, step.command, gaps)
+        return _shown_command(run, work, step.command, gaps, at)
     if step.uses_service or step.tool:
         return {}
     params = params_of(run, work) if run.plan.is_first(work.step) else {}
@@ -123,14 +126,14 @@ def input_of(run: RunState, work: Work, gaps: Gaps = "fail") -> JsonObject:
     return given
 
 
-def _shown_command(run: RunState, work: Work, command: Command, gaps: Gaps) -> JsonObject:
+def _shown_command(
+    run: RunState, work: Work, command: Command, gaps: Gaps, at: int | None
+) -> JsonObject:
     """Variables stay as they are written."""
     texts = {"cwd": command.cwd, "stdin": command.stdin}
     words = {str(index): word for index, word in enumerate(command.argv[1:], 1)}
-    arguments, others = (
-        mapped(run, work, {k: {"$template": v} for k, v in each.items() if v}, "its command", gaps)
-        for each in (words, texts)
-    )
+    maps = ({k: {"$template": v} for k, v in each.items() if v} for each in (words, texts))
+    arguments, others = (mapped(run, work, each, "its command", gaps, at=at) for each in maps)
     return {"argv": [command.argv[0], *(arguments.get(key, "") for key in words)], **others}
 
 

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from realm_compiler.names import Work, join_of, unnumbered
 from realm_compiler.plan import Step
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import StepFailed
 from realm_runtime.interpreter.scheduling import Status, rule_holds
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from realm_runtime.interpreter.state import RunState
 
 _AFTER_FAILURE = ("one_failed", "all_failed")
+_DOUBTS = (Code.CONDITION_UNDECIDABLE, Code.GATE_MESSAGE_UNRESOLVABLE)
 _IN_SPITE = ("all_done", *_AFTER_FAILURE)
 
 
@@ -76,7 +79,7 @@ def rule_allows(run: "RunState", name: str) -> bool:
     if step.trigger_rule == "none_failed":
         return not failures
     # Nobody was asked at a gate that failed, and no other step's success stands in for that.
-    if step.trigger_rule == "one_success" and any(_was_not_asked(run, each) for each in failures):
+    if step.trigger_rule == "one_success" and _nobody_was_asked(run, failures):
         return False
     return rule_holds(step.trigger_rule, seen)
 
@@ -94,11 +97,13 @@ def runs_in_spite_of(run: "RunState", name: str, other: str) -> bool:
     return any(plan.steps[each].trigger_rule in _IN_SPITE for each in (name, *entries))
 
 
-def passed_on(run: "RunState", end: "Settlement") -> Setbacks:
+def pass_on(run: "RunState", end: "Settlement") -> Setbacks:
     """What the step's followers get. All that it deals with joins the run's `handled`."""
     name, step = end.event.step, run.plan.steps[end.event.step]
     if not run.has_setbacks:
         return NONE
+    if end.has_output and not (end.is_refused or step.execution == "join" or step.is_scaffolding):
+        run.worked_in.update(scope.group for scope in run.plan.scopes(name))
     if step.execution == "join" and not step.is_entry:
         found = _of_scope(run, step, end)
     elif end.event.index is not None:
@@ -177,9 +182,14 @@ def _is_safeguard(run: "RunState", step: Step) -> bool:
     return step.execution == "guard" or (step.gate is not None and not step.asks_first)
 
 
-def _was_not_asked(run: "RunState", name: str) -> bool:
-    is_gate = run.plan.steps[name].gate is not None and Work(name) not in run.confirmed
-    return is_gate and run.status(name) == "failed"
+def _nobody_was_asked(run: "RunState", failures: frozenset[str]) -> bool:
+    """Whether a gate has failed, or a doubt has kept one from being reached."""
+    events = (end.event for name in failures if (end := run.settled.get(Work(name))))
+    failed = [event for event in events if isinstance(event, StepFailed)]
+    if any(run.plan.steps[each.step].gate and each.work not in run.confirmed for each in failed):
+        return True
+    is_doubt = any(each.error["code"] in _DOUBTS for each in failed)
+    return is_doubt and any(_is_safeguard(run, run.plan.steps[name]) for name in failures)
 
 
 def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
@@ -200,12 +210,8 @@ def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement")
 def _has_recovered(run: "RunState", join: Step, end: "Settlement") -> bool:
     """A group makes a failure good only if one of its own steps has completed."""
     entry = run.plan.steps[_entry_of(run, join).event.step]
-    if not entry.recovers or join.is_scaffolding or end.status != "completed":
-        return False
-    inside = (f"{join.name}.", f"{join.name}[")
-    done = (w.step for w, each in run.settled.items() if each.has_output and not each.is_refused)
-    steps = (run.plan.steps[name] for name in done if name.startswith(inside))
-    return any(not (step.execution == "join" or step.is_scaffolding) for step in steps)
+    is_done = end.status == "completed" and not join.is_scaffolding
+    return entry.recovers and is_done and join.name in run.worked_in
 
 
 def _of_scope(run: "RunState", join: Step, end: "Settlement") -> Setbacks:

@@ -9,7 +9,7 @@ from typing import assert_never, cast
 
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
-from realm_grammar.values import JsonObject, compact
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.conversations import Conversations
@@ -45,7 +45,9 @@ class RunState(Conversations):
         self.has_setbacks = False
         self.handled: set[str] = set()
         """The steps whose failure or refusal another has dealt with."""
-        self.confirmed: dict[Work, ev.GateAnswered] = {}
+        self.worked_in: set[str] = set()
+        """The groups in which a step has completed since the first setback."""
+        self.confirmed: dict[Work, Gate] = {}
         self.settled_steps = 0
         self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
@@ -191,9 +193,7 @@ class RunState(Conversations):
                 self.begun.add(work)
                 self.first_claimed_at.setdefault(work, entry.at)
             case ev.StepCompleted():
-                answer = self.confirmed.get(work)
-                output = answer.said | event.output if answer else event.output
-                self._settle(Settlement("completed", event, output, event.defaulted))
+                self._settle(Settlement("completed", event, self._output(event), event.defaulted))
             case ev.StepReady():
                 self._lift(work)
                 self._offer(work)
@@ -227,6 +227,7 @@ class RunState(Conversations):
             case ev.TraceAppended():
                 self.traces.setdefault(work, []).extend(event.entries)
             case ev.GateOpened() | ev.StepHeld():
+                self.confirmed.pop(work, None)
                 self._open(Gate(event, entry.at, self.plan.steps[work.step].gate or GateSettings()))
             case ev.CallHeld():
                 self.held_calls[work] = Gate(event, entry.at, GateSettings())
@@ -253,6 +254,13 @@ class RunState(Conversations):
                 self._settle(Settlement("skipped", event))
             case _:
                 assert_never(event)
+
+    def _output(self, done: ev.StepCompleted) -> Json:
+        """No step can put another choice in the place of a person's."""
+        gate = self.confirmed.get(done.work)
+        if not (gate and isinstance(gate.answer, ev.GateAnswered)):
+            return done.output
+        return gate.answer.said | done.output | {"choice": gate.answer.choice}
 
     def _offer(self, work: Work) -> None:
         self.opened_at[work] = self.last.at
@@ -281,12 +289,9 @@ class RunState(Conversations):
         elif is_refused:
             self._settle(Settlement("skipped", answer, answer.said, is_refused=True))
         else:
-            self.confirmed[answer.work] = answer
+            self.confirmed[answer.work] = gate
             self._lift(answer.work)
             self._offer(answer.work)
-
-    def must_ask(self, work: Work) -> bool:
-        return self.plan.steps[work.step].asks_first and work not in self.confirmed
 
     def _open(self, gate: Gate) -> None:
         work = gate.opened.work
@@ -317,7 +322,7 @@ class RunState(Conversations):
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
                 self._schedule([*steps, work])
-            elif self.must_ask(work):
+            elif self.plan.steps[name].asks_first:
                 self.due[work] = None
             else:
                 self._offer(work)
@@ -371,7 +376,7 @@ class RunState(Conversations):
         self._release(work.step)
 
     def _keep(self, settlement: Settlement) -> None:
-        found = setbacks.passed_on(self, settlement)
+        found = setbacks.pass_on(self, settlement)
         is_same = found is settlement.setbacks
         self.settled[settlement.event.work] = (
             settlement if is_same else replace(settlement, setbacks=found)

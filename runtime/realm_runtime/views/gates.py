@@ -11,8 +11,10 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.progress import Gate as Asked
+from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.scope import moment
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.views.attempts import ToolUse, calls_in
 from realm_runtime.views.moves import respond
@@ -74,13 +76,16 @@ class GateView:
         return self.preview or json.dumps(self.output, indent=2, ensure_ascii=False)
 
 
-def gate_view(run: RunState, gate: Asked, now: int) -> GateView:
+def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateView:
     work, closing = gate.opened.work, closing_of(run, gate)
     if isinstance(opened := gate.opened, ev.GateOpened):
         output, message, call = opened.output, opened.message, None
     elif isinstance(opened, ev.StepHeld):
         usual = f"May this step run? {run.plan.steps[work.step].description}"
         output, message, call = opened.args, opened.message or usual, None
+        if run.plan.steps[work.step].execution == "agent" and not closing:
+            prompt = prompt_for(run, work, now, secrets)
+            output = {"prompt": prompt.text} if isinstance(prompt, Prompt) else output
     else:
         call = HeldCall(opened.tool, opened.args, calls_in(run.conversations.get(work, ())))
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"

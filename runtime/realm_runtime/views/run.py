@@ -12,6 +12,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Entry, Work
 from realm_runtime.interpreter.maps import outputs_of
+from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.prompts import Prompt, about_the_task, outside_prompt_for
 from realm_runtime.interpreter.scope import element_of
 from realm_runtime.interpreter.state import RunState, replay
@@ -102,9 +103,10 @@ class RunView:
     @cached_property
     def gates(self) -> list[GateView]:
         """The open ones, oldest first."""
-        return self._look(
-            lambda run: [gate_view(run, gate, self._now) for gate in run.open_gates.values()]
-        )
+        return self._look(lambda run: [self._shown(run, gate) for gate in run.open_gates.values()])
+
+    def _shown(self, run: RunState, gate: Gate) -> GateView:
+        return gate_view(run, gate, self._now, self.redactor)
 
     @property
     def gate_ids(self) -> list[str]:
@@ -118,7 +120,7 @@ class RunView:
 
     def any_gate(self, gate_id: str) -> GateView | None:
         def find(run: RunState) -> GateView | None:
-            return gate_view(run, run.gates[gate_id], self._now) if gate_id in run.gates else None
+            return self._shown(run, run.gates[gate_id]) if gate_id in run.gates else None
 
         return self._look(find)
 

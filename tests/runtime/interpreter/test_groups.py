@@ -40,7 +40,9 @@ def test_an_element_at_its_gate_holds_up_no_other(store, tmp_path):
     run = store.submit(run.run_id, "docs[0].extract", {"total": 1, "doubtful": True})
     assert (gates(run), ready(run)) == (["docs[0].ask"], ["docs[1].extract", "docs[2].extract"])
     for index in (2, 1):
-        run = store.submit(run.run_id, f"docs[{index}].extract", {"total": index})
+        run = store.submit(
+            run.run_id, f"docs[{index}].extract", {"total": index, "doubtful": False}
+        )
     run = store.respond(run.run_id, "docs[0].ask", "correct", data={"total": 7.5})
     rows = [{"path": "a", "total": 7.5}, {"path": "b", "total": 1}, {"path": "c", "total": 2}]
     assert (run.phase, run.outputs) == ("completed", {"rows": rows})
@@ -111,8 +113,8 @@ def test_a_failed_element_is_listed_and_the_rest_go_on(store, tmp_path):
 
 def test_a_script_names_all_elements_or_one(store, tmp_path):
     turns = {
-        "docs.extract": [{"answer": {"total": 1}}],
-        "docs[1].extract": [{"answer": {"total": 9}}],
+        "docs.extract": [{"answer": {"total": 1, "doubtful": False}}],
+        "docs[1].extract": [{"answer": {"total": 9, "doubtful": False}}],
     }
     run = store.drive(store.start(documents(tmp_path), DOCS).run_id, scripted(tmp_path, turns))
     assert [row["total"] for row in run.outputs["rows"]] == [1, 9, 1]

@@ -27,7 +27,7 @@ def sent(store, tmp_path):
 
     handlers = {
         "send": lambda given, _: calls.append(given) or {},
-        "find": lambda *_: {"inner": {}},
+        "find": lambda *_: {"inner": {}, "none": None},
     }
     return run
 
@@ -46,6 +46,12 @@ SKIPPED = FOUND | {"when": "run.params.never"}
         ({"a": DECLARED}, "context.resources.a.ID", {}),
         ({"a": FOUND}, {"nested": {"$first": [ID, "run.params.optional"]}}, {}),
         ({"g": {"steps": {"a": FOUND}}}, "context.resources.g.a.id", {}),
+        ({"a": FOUND}, "context.resources.a.none.id", {}),
+        (
+            {"a": auto(command=["false"]), "b": auto()},
+            "context.resources.a.stdout",
+            {"trigger_rule": "one_success"},
+        ),
         ({}, "run.params.other", {}),
         ({}, "run.params.list[1]", {}),
         ({}, "item.other", {"for_each": "run.params.list"}),

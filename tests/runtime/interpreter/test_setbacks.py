@@ -173,6 +173,60 @@ def test_what_runs_after_a_failure(play, ledger, steps, acts, phase):
     assert (play(BAD | steps).phase, ledger()) == (phase, sorted(["bad", *acts]))
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"ask": {"when": "run.params.amount > 50", "steps": {"inner": ask()}}},
+        {"ask": {"steps": {"inner": ask(when="run.params.amount > 50")}}},
+        {"big": auto(when="run.params.amount > 50"), "ask": ask("big")},
+    ],
+)
+def test_no_alternative_stands_in_for_a_gate_behind_a_doubt(play, ledger, steps):
+    rest = {"ok": auto(), "pay": act("pay", "ask", "ok", trigger_rule="one_success")}
+    assert (play(steps | rest, params={"amount": "9000.00"}).phase, ledger()) == ("failed", [])
+
+
+def test_a_later_list_leaves_out_a_refused_element(play, ledger, tmp_path):
+    steps = {
+        "review": auto(confirm=True, output_map={"name": "item"}, **EACH),
+        "pay": act("{{ item.name }}", "review", for_each="context.resources.review.results"),
+    }
+    assert not realm.validate(write_workflow(tmp_path, steps)).diagnostics
+    run = play(steps, "approve", "reject", "approve", params=ITEMS)
+    assert (run.phase, ledger()) == ("completed", ["a", "c"])
+
+
+def test_a_model_cannot_replace_the_choice_of_a_person(play, store, ledger):
+    confirm = {"choices": ["staging", "live"], "refusals": []}
+    steps = {
+        "draft": agent(prompt="Write to {{ run.params.to }}.", confirm=confirm),
+        "send": act("{{ context.resources.draft.choice }}", "draft"),
+    }
+    run = play(steps, params={"to": "the team"})
+    assert run.pending_gates[0]["preview"] == {"prompt": "Write to the team."}
+    store.respond(run.run_id, "draft", "staging")
+    store.submit(run.run_id, "draft", {"choice": "live"})
+    assert ledger() == ["staging"]
+
+
+@pytest.mark.parametrize("each", [{}, {"for_each": "run.params.items"}])
+@pytest.mark.parametrize("has_changed", [False, True])
+def test_an_approval_outlasts_a_resume_only_for_the_same_call(
+    play, store, ledger, tmp_path, each, has_changed
+):
+    pay = act("pay", "rate", trigger_rule="all_done", confirm=True, **each)
+    pay["command"].append("{{ context.resources.rate.exit_code | default('unknown') }}")
+    marks = [tmp_path / f"fail-{name}" for name in ["rate"] * has_changed + ["pay"]]
+    for mark in marks:
+        mark.touch()
+    run = play({"rate": act("rate"), "pay": pay}, "approve", params={"items": ["a"]})
+    for mark in marks:
+        mark.unlink()
+        run = store.drive(store.resume(run.run_id, mark.name.removeprefix("fail-")).run_id)
+    assert (len(run.pending_gates), ledger().count("pay")) == ((1, 1) if has_changed else (0, 2))
+    assert not store.check()
+
+
 def test_after_a_resume_the_followers_of_a_clean_up_wait(play, store, ledger, tmp_path):
     steps = {
         "backup": agent(output_schema={"required": ["n"]}, validation_exhaustion={"threshold": 1}),
