@@ -319,7 +319,8 @@ def test_200_runs_outlive_a_killed_worker_a_frozen_one_and_a_database_crash(
     with postgres.stopped("immediate"):
         assert spared.process.poll() is None
     taken_over = notes.calls(frozen)[0]
-    eventually(lambda: taken_over in notes.calls(spared))
+    # A call that nobody has taken over yet could still be finished by the worker that wakes.
+    eventually(lambda: set(notes.calls(frozen)) <= set(notes.calls(spared)), 120)
     frozen.process.send_signal(signal.SIGCONT)
     eventually(lambda: len(completed()) == 200, 120)
     frozen.until_it_says(f"Run {taken_over.partition(':')[0]} is")
