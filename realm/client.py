@@ -1,7 +1,7 @@
 """The Python API's handle on a store."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,8 +21,8 @@ from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.engine import Idempotency, Queue, operations
-from realm_runtime.engine.reuse import Reuse, params_as_given
+from realm_runtime.engine import Idempotency, Queue, operations, redoing
+from realm_runtime.engine.reuse import Reuse, inheritance, params_as_given
 from realm_runtime.projects import Project
 from realm_runtime.projects.objects import as_json
 from realm_runtime.system import settings
@@ -106,9 +106,12 @@ class Realm(Reader):
         advance: bool = True,
         reuse: str | None = None,
         from_step: str | None = None,
+        redo: Sequence[str] = (),
+        keep: Sequence[str] = (),
     ) -> Run:
         """Start a run of a workflow or a registered id, or return the run that has the key."""
-        return self._start(workflow, params, idempotency_key, None, advance, reuse, from_step)
+        source = self._source(reuse, from_step, redo, keep)
+        return self._start(workflow, params, idempotency_key, source, advance=advance)
 
     def run(
         self,
@@ -120,11 +123,14 @@ class Realm(Reader):
         concurrency: int = 4,
         reuse: str | None = None,
         from_step: str | None = None,
+        redo: Sequence[str] = (),
+        keep: Sequence[str] = (),
     ) -> Run:
         """Start a run and drive it, until it ends or must wait."""
         found = self._startable(workflow, idempotency_key)
         self.runtime.preflight(found.plan, found.origin, agent)
-        begun = self._start(found, params, idempotency_key, None, False, reuse, from_step)
+        source = self._source(reuse, from_step, redo, keep)
+        begun = self._start(found, params, idempotency_key, source)
         view = run_to_end(
             self.runtime.drive(begun.run_id, self.actor, DriveOptions(agent, concurrency))
         )
@@ -138,9 +144,12 @@ class Realm(Reader):
         *,
         params: Params | None = None,
         from_step: str | None = None,
+        redo: Sequence[str] = (),
+        keep: Sequence[str] = (),
     ) -> dict[str, str]:
         """What `run` with `reuse` would do of each step. Nothing is spent or stored."""
-        found, source = self._startable(workflow), Reuse(self.runtime.resolve(reuse), from_step)
+        found = self._startable(workflow)
+        source = Reuse(self.runtime.resolve(reuse), from_step, _names(redo), _names(keep))
         given = self._params(params, source)
         return preview(self.runtime, found.plan, found.origin, given, self.actor, source, agent)
 
@@ -152,20 +161,42 @@ class Realm(Reader):
         idempotency_key: str | None = None,
         reuse: str | None = None,
         from_step: str | None = None,
+        redo: Sequence[str] = (),
+        keep: Sequence[str] = (),
     ) -> Run:
         """Start a run and execute nothing. If Temporal is configured, the workers take it."""
+        source = self._source(reuse, from_step, redo, keep)
+        start = partial(self._start, workflow, params, idempotency_key, source)
         if (dispatcher := temporal_dispatcher(self.runtime)) is None:
-            return self._start(workflow, params, idempotency_key, None, False, reuse, from_step)
+            return start()
 
         async def hand_over() -> Run:
             await dispatcher.require_ready()
-            start = partial(self._start, workflow, params, idempotency_key, dispatcher.queue)
-            run: Run = await in_thread(partial(start, False, reuse, from_step))
+            run: Run = await in_thread(partial(start, dispatcher.queue))
             with suppress(RealmError):  # It is stored, so a worker's sweep finds it.
                 await dispatcher.wake(run.run_id)
             return run
 
         return run_to_end(hand_over())
+
+    def retry(
+        self,
+        run_id: str,
+        agent: AgentOptions | None = None,
+        *,
+        concurrency: int = 4,
+        redo: Sequence[str] = (),
+        keep: Sequence[str] = (),
+    ) -> Run:
+        """Do what a run failed to do, in a new run of its plan that takes over the rest."""
+        source = Reuse(self.runtime.resolve(run_id), None, _names(redo), _names(keep), True)
+        new = redoing.retry(self.runtime, self.actor, source)
+        return self.drive(new, agent, concurrency=concurrency)
+
+    def decide(self, run_id: str, *, redo: Sequence[str] = (), keep: Sequence[str] = ()) -> Run:
+        """Free the effects that wait under reuse. Drive the run that this returns."""
+        going_on = redoing.decide(self.runtime, run_id, self.actor, _names(redo), _names(keep))
+        return self.state(going_on)
 
     def submit(self, run_id: str, step: str, answer: Params, *, advance: bool = True) -> Run:
         """Answer an agent step."""
@@ -252,24 +283,31 @@ class Realm(Reader):
         workflow: Workflow | str,
         params: Params | None,
         key: str | None,
-        queue: Queue | None,
-        advance: bool,
-        reuse: str | None,
-        from_step: str | None,
+        source: Reuse | None,
+        queue: Queue | None = None,
+        advance: bool = False,
     ) -> Run:
-        if from_step is not None and reuse is None:
-            raise RealmError(Diagnostic(Code.REUSE_REFUSED, "from_step needs a run to reuse."))
         found = self._startable(workflow, key)
-        source = None if reuse is None else Reuse(self.runtime.resolve(reuse), from_step)
         if advance:
             self.load_project(found)
         given, once = self._params(params, source), Idempotency(key) if key else None
+        heir = inheritance(self.runtime, source, found.plan) if source else None
         started = self.runtime.start(
-            found.plan, found.origin, given, self.actor, once, queue=queue, reuse=source
+            found.plan, found.origin, given, self.actor, once, queue=queue, heir=heir
         )
         view = self.runtime.view(started.run_id)
         view = self.runtime.advance(view, self.actor) if advance else view
         return Run.of(view, started.warnings, started.deduped)
+
+    def _source(
+        self, reuse: str | None, from_step: str | None, redo: Sequence[str], keep: Sequence[str]
+    ) -> Reuse | None:
+        if reuse is not None:
+            return Reuse(self.runtime.resolve(reuse), from_step, _names(redo), _names(keep))
+        if from_step is not None or redo or keep:
+            message = "from_step, redo and keep need a run to reuse."
+            raise RealmError(Diagnostic(Code.REUSE_REFUSED, message))
+        return None
 
     def _startable(self, workflow: Workflow | str, key: str | None = None) -> Workflow:
         """A key that a run has starts nothing, and still finds that run if its plan is refused."""
@@ -295,6 +333,8 @@ class Realm(Reader):
     run_async = awaitable(run)
     preview_async = awaitable(preview)
     dispatch_async = awaitable(dispatch)
+    retry_async = awaitable(retry)
+    decide_async = awaitable(decide)
     submit_async = awaitable(submit)
     respond_async = awaitable(respond)
     abandon_async = awaitable(abandon)
@@ -304,3 +344,7 @@ class Realm(Reader):
     restart_async = awaitable(restart)
     void_finalizer_async = awaitable(void_finalizer)
     purge_async = awaitable(purge)
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)

@@ -120,7 +120,7 @@ _PARTS: dict[str, Callable[[RunView], object]] = {
     "owed": lambda view: tuple(map(str, view.owed)),
     "reason": lambda view: view.ending.reason if view.ending else None,
     "failures": lambda view: tuple(each.error for each in view.settled if each.error),
-    "diagnostics": lambda view: tuple(view.stops),
+    "diagnostics": lambda view: (*view.stops, *view.holds),
     "next_moves": lambda view: tuple(view.moves),
     "reused_steps": lambda view: tuple(str(note.work) for note in view.reused),
     "refused_steps": lambda view: tuple(each.name for each in view.refused),

@@ -6,7 +6,7 @@ from datetime import timedelta
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -41,6 +41,20 @@ ReuseRun = Annotated[
 FromStep = Annotated[
     str | None,
     typer.Option("--from", metavar="<step>", help="With --reuse: run this and what follows."),
+]
+Redo = Annotated[
+    list[str] | None,
+    typer.Option(metavar="<step>", help="Let this step make its effect again. Repeatable."),
+]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="<step>", help="Go on with this step's earlier result. Repeatable."),
+]
+NoWait = Annotated[
+    bool, typer.Option("--no-wait", help="Stop at a gate or a wait, with exit status 3.")
+]
+NoFailures = Annotated[
+    bool, typer.Option("--strict", help="Exit with 1 after any failure, even one made good.")
 ]
 WorkflowFilter = Annotated[str | None, typer.Option(help="Only runs of this workflow id.")]
 Concurrency = Annotated[int, typer.Option(min=1, help="Steps to run side by side.")]
@@ -148,13 +162,12 @@ def start_run(
     key: str | None,
     *,
     hand_over: bool = False,
-    reuse: str | None = None,
-    from_step: str | None = None,
+    **reusing: Any,
 ) -> "realm.Run":
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
     begin = store.dispatch if hand_over else partial(store.start, advance=False)
-    run = begin(workflow, params, idempotency_key=key, reuse=reuse, from_step=from_step)
+    run = begin(workflow, params, idempotency_key=key, **reusing)
     for warning in run.warnings:
         tell(f"warning: {warning}")
     return run

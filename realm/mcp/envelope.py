@@ -125,7 +125,8 @@ def misuse(reply: JsonObject) -> Misuse:
 
 def what_is_next(caller: Caller, run: RunView) -> str:
     if run.revised:
-        return f"The run's plan was revised. Go on with run '{run.revised.run_id}'."
+        why = "work was taken over" if run.revised.is_reuse else "plan was revised"
+        return f"The run's {why}. Go on with run '{run.revised.run_id}'."
     if run.ending and run.phase == "failed" and run.plan.origin == "agent":
         why = run.ending.reason.rstrip(".")
         return f"The run is failed. {why}. Tell the user, or call revise_plan."
@@ -141,6 +142,8 @@ def what_is_next(caller: Caller, run: RunView) -> str:
         return f"Ready for the agent: {names}{', …' * (len(ready) > most)}."
     if run.gates:
         return f"The gate of step '{run.gates[0].name}' is waiting for the user."
+    if run.holds:
+        return f"{run.holds[0].message} Only the user can decide that: tell them."
     if run.blocked and not run.owed:
         return next(iter(run.blocked.values())).message
     if run.owed:

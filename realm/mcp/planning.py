@@ -28,7 +28,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code as RunCode
-from realm_runtime.engine.revision import kept_steps, revise
+from realm_runtime.engine.revision import done_before, kept_steps, revise
 
 _MALFORMED_CALL = (Code.NO_STEPS, Code.WRONG_TYPE, Code.MISSING_KEY)
 _CHECKS_WIDTH = 300
@@ -94,6 +94,12 @@ def revise_plan(caller: Caller, /, run_id: str, reason: str, **arguments: Json) 
     new = revise(caller.engine, old.run_id, caller.actor, plan, reason)
     happened = f"Run '{new.run_id}' takes the place of run '{old.run_id}'."
     reply = _accepted(advanced(caller, "revise_plan", new, happened), plan, diagnostics)
+    if again := done_before(new):
+        reply["done_before"] = again
+        reply["context_hint"] += (
+            " The steps in done_before were completed once: repeat nothing that they sent, paid"
+            " or deleted, unless the user asks for that."
+        )
     return reply | {"kept_steps": kept_steps(new), "revises": old.run_id}
 
 

@@ -23,6 +23,7 @@ def record_json(view: RunView) -> JsonObject:
 def state_json(view: RunView, actions: list[JsonObject] | None = None) -> JsonObject:
     gates, finished = list(map(gate_json, view.gates)), view.evidence.finished
     ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
+    link = view.revised
     always = {
         "run_id": view.run_id,
         "workflow_id": view.plan.id,
@@ -66,7 +67,8 @@ def state_json(view: RunView, actions: list[JsonObject] | None = None) -> JsonOb
         "warnings": [warning["message"] for warning in view.warnings],
         "task": view.plan.origin == "agent" and view.plan.task,
         "revisions": view.start.revisions,
-        "revised_as": view.revised and view.revised.run_id,
+        "revised_as": link and not link.is_reuse and link.run_id,
+        "reused_by": link and link.is_reuse and link.run_id,
         "reuses": view.start.reuses,
         "reused_steps": [str(note.work) for note in view.reused],
         "rerun_of": view.start.rerun_of,

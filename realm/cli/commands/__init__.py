@@ -52,6 +52,7 @@ COMMANDS = {
     "run resume": (
         "Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."
     ),
+    "run retry": "Do what a run failed to do, in a new run that takes over the rest of its work.",
     "run abandon": "End an open run without its finalizers. A driver that is working on it stops.",
     "run reclaim": (
         "List claims, and free those whose driver is gone. A freed step's effects may repeat."

@@ -7,16 +7,13 @@ from typing import Annotated
 
 import typer
 
-from realm import DriveOptions, Run
+from realm import DriveOptions
 from realm.cli import options as opt
-from realm.cli.console.driving import drive, exit_if_signalled, print_result
-from realm.cli.console.terminal import print_json, print_table, say, tell
-from realm.cli.console.ways_on import explain
+from realm.cli.console.attending import attend
+from realm.cli.console.terminal import print_json, print_table, tell
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import JsonObject
-
-_WAITING = 3
 
 
 @with_model_flags
@@ -31,6 +28,8 @@ def main(
     idempotency_key: opt.IdempotencyKey = None,
     reuse: opt.ReuseRun = None,
     from_step: opt.FromStep = None,
+    redo: opt.Redo = None,
+    keep: opt.Keep = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --reuse: only say what would be reused.")
     ] = False,
@@ -39,12 +38,8 @@ def main(
         Path | None, typer.Option(dir_okay=False, help="Write the model's turns here, as a script.")
     ] = None,
     concurrency: opt.Concurrency = 4,
-    no_wait: Annotated[
-        bool, typer.Option("--no-wait", help="Stop at a gate or a wait, with exit status 3.")
-    ] = False,
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Exit with 1 after any failure, even one made good.")
-    ] = False,
+    no_wait: opt.NoWait = False,
+    strict: opt.NoFailures = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
@@ -57,6 +52,8 @@ def main(
         raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
     if record and (flags.no_record_model_text or not record.absolute().parent.is_dir()):
         raise opt.Misuse("--record needs a folder that exists, and the model's text on the record.")
+    if (redo or keep) and not (reuse or run_id):
+        raise opt.Misuse("--redo and --keep go with --reuse, or with the --run-id of a reuse.")
     if dry_run and not reuse:
         raise opt.Misuse("--dry-run goes with --reuse. To see a plan, use 'realm compile'.")
     run_params = opt.params_to_start(params, params_file, reuse, from_step)
@@ -66,47 +63,39 @@ def main(
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
         agent = flags.agent_options(store.view(earlier) if (earlier := run_id or reuse) else None)
-        if reuse and (last := store.view(reuse).last_drive):
-            agent = agent.following(last.limits or {}, last.withholds_text)
+        decided: JsonObject = {"redo": redo or (), "keep": keep or ()}
+        reusing = {"from_step": from_step, **decided}
         if compiled and reuse and dry_run:
             with redirect_stdout(sys.stderr):
-                steps = store.preview(
-                    compiled, reuse, agent, params=run_params, from_step=from_step
-                )
+                steps = store.preview(compiled, reuse, agent, params=run_params, **reusing)
             return _print_preview(steps, as_json)
         if compiled:
             if run_id is None:
                 with redirect_stdout(sys.stderr):
                     store.runtime.preflight(compiled.plan, compiled.origin, agent)
-            run_id = opt.start_run(
-                store, compiled, run_params, idempotency_key, reuse=reuse, from_step=from_step
-            ).run_id
+            run = opt.start_run(
+                store, compiled, run_params, idempotency_key, reuse=reuse, **reusing
+            )
+            run_id = run.run_id
             if register:
                 store.register(compiled)
+        elif run_id and (redo or keep):
+            run_id = store.decide(run_id, **decided).run_id
         assert run_id is not None
-        again = flags.as_words() + [["--no-wait"]] * no_wait + [["--strict"]] * strict
-        is_scripted = agent.model.provider == "script"
-        before, stream = store.view(run_id), sys.stderr if as_json else sys.stdout
-        say(f"Run: {before.run_id} ({before.plan.id})", stream)
-        if is_scripted:
-            say("The model's turns are scripted: no model is called.", stream)
-        say("", stream)
         try:
-            options = DriveOptions(agent, concurrency, wait_at_gates=not no_wait)
-            run = drive(store, run_id, options, stream)
-            explain(run, opt.code_flags(project, extensions_module), again, workflow)
-            if as_json:
-                print_json(_result(Run.of(run)) | {"scripted": is_scripted})
-            elif run.phase == "completed":
-                print_result(run)
+            return attend(
+                store,
+                run_id,
+                DriveOptions(agent, concurrency, wait_at_gates=not no_wait),
+                opt.code_flags(project, extensions_module),
+                flags.as_words(),
+                workflow=workflow,
+                is_strict=strict,
+                as_json=as_json,
+            )
         finally:
             if record:
                 _write_script(record, store.script_of(run_id))
-    exit_if_signalled(run)
-    if (run.phase == "gate_waiting" or run.timers) and not run.stops:
-        return _WAITING
-    has_failures = any(each.state == "failed" for each in run.settled)
-    return int(not run.ending or run.ended_badly or (strict and has_failures))
 
 
 def _print_preview(steps: dict[str, str], as_json: bool) -> int:
@@ -122,23 +111,3 @@ def _write_script(path: Path, script: JsonObject) -> None:
     # JSON is YAML too, and has no scalar that two versions of YAML read differently.
     path.write_text(json.dumps(script, indent=2) + "\n", encoding="utf-8")
     tell(f"Recorded. To replay it: --provider script --script {shlex.quote(str(path))}")
-
-
-def _result(run: Run) -> JsonObject:
-    return {
-        "run_id": run.run_id,
-        "run_phase": run.phase,
-        "outputs": run.outputs,
-        "failed_steps": run.failed_steps,
-        "refused_steps": run.refused_steps,
-        "pending_gates": run.pending_gates,
-        "cost": run.cost,
-        "diagnostics": [diagnostic.to_json() for diagnostic in (*run.diagnostics, *run.failures)],
-        "step_outputs": run.step_outputs,
-        "failed_elements": run.failed_elements,
-        "reused_steps": run.reused_steps,
-        "skipped_steps": run.skipped_steps,
-        "terminal_reason": run.reason,
-        "next_moves": [move.to_json() for move in run.next_moves],
-        "wake_at": run.wake_at,
-    }

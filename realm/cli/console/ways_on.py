@@ -26,6 +26,8 @@ def explain(
     """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
     for stop in run.stops:
         tell(_reason(stop, run))
+    for hold in run.holds[:_MOST_MOVES]:
+        tell(f"⏸ {hold.message}")
     moves = [move for move in run.moves if move.kind != "respond"]
     if run.gates and not moves:
         waiting = ", ".join(f"'{gate.name}'" for gate in run.gates)
@@ -39,12 +41,14 @@ def explain(
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":
         tell(f"\nRun {run.phase}: {run.run_id}\n  {run.ending.reason}")
-        if run.revised:
+        if run.revised and not run.revised.is_reuse:
             tell(f"  Its plan was revised as run {run.revised.run_id}.")
         elif dead_ends.is_dead_end(run):
             for hint in dead_ends.hints_of_failures(run):
                 tell(f"  help: {hint}")
             tell(f"  {dead_ends.WOULD_FAIL_AGAIN}")
+    if run.revised and run.revised.is_reuse:
+        tell(f"Go on with run {run.revised.run_id}.")
     if failed := run.failed_finalizers:
         tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:

@@ -207,6 +207,9 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
 
 def _can_be_reported(run: RunState, event: ev.Event) -> bool:
     """Of the events that rest on the word of a driver or an assistant."""
+    if isinstance(event, ev.Inherited | ev.RedoDecided):
+        is_second = isinstance(event, ev.Inherited) and run.inherited
+        return run.start.reuses is not None and not is_second
     if not isinstance(event, ev.WorkEvent):
         return isinstance(event, ev.DriveStarted | ev.Warned)
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
@@ -238,6 +241,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         case ev.StepFailed():
             checked = (step.input_schema, step.output_schema, step.input_map, step.output_map)
             return is_claimed and (step.acts or any(each is not None for each in checked))
+        case ev.StepBlocked(error={"code": Code.REDO_NEEDED}):
+            return is_claimed and run.inherited is not None
         case ev.StepBlocked() if not is_agent:
             return is_claimed and step.gate is not None
     return False
@@ -262,11 +267,11 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.ClaimReleased(cause="reclaimed") if event.actor:
             yield do.Reclaim(event.work, event.actor)
         case ev.ClaimReleased(cause="cancelled"):
-            yield do.Abandon("", run.start.actor)
+            yield do.Abandon("", run.start.actor, "reused")
         case ev.RunEnded() if event.actor:
             yield do.Abandon(event.reason, event.actor, event.arm)
         case ev.RunRevised():
-            yield do.Revise(event.run_id, event.reason, event.actor)
+            yield do.Revise(event.run_id, event.reason, event.actor, event.is_reuse)
         case ev.RunResumed():
             unsettled = (work.step for work in run.scheduled if not run.status(work.step))
             unfinished = (*run.steps_that_are("failed"), *unsettled)

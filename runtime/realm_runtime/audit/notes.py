@@ -14,7 +14,7 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
     if note.fence is None:
         return "the step was never claimed"
     if isinstance(note, ev.Reused):
-        is_first = run.start.reuses is not None and not earlier
+        is_first = run.start.reuses is not None and not run.effects[note.work]
         return None if is_first else "the run was not to take this from another"
     if step.execution != "agent":
         is_own = isinstance(note, ev.ToolCalled) and note.tool == step.tool

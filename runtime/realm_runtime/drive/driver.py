@@ -14,18 +14,22 @@ from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.edit import Edit, lease_lost
-from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, Work
+from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, StepBlocked, Work
 from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
+from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.endings import INTERRUPTION, after_error
 from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.workers.ledger import Ledger
+from realm_runtime.workers.reusing import settled_at_once
 
 _POLL_SECONDS = 0.25
+_MOST_EVENTS_AT_ONCE = 1000
+"""Of work that is taken over. A longer write would keep other writers waiting."""
 _PATIENCE_SECONDS = 60
 """How long to wait for a change while all that is left is in another driver's hands."""
 
@@ -45,6 +49,7 @@ class _Turn:
     seq: int = 0
     pause: float = _POLL_SECONDS
     has_more_to_do: bool = False
+    is_cut_short: bool = False
     held_by_another: Diagnostic | None = None
 
     def stop(self, *reasons: Diagnostic) -> None:
@@ -60,6 +65,7 @@ class Driver:
         workers: Mapping[str, Worker],
         options: DriveOptions,
         redactor: Redactor,
+        reuse: RulesCache | None = None,
     ) -> None:
         """`workers` are by step kind."""
         self._ledger = ledger
@@ -67,6 +73,7 @@ class Driver:
         self._workers = workers
         self._options = options
         self._redactor = redactor
+        self._reuse = reuse
         self._jobs: dict[_Task, Job] = {}
         self._outcomes: dict[int, _Outcome] = {}
         """By fence. A task's own result is lost if a cancellation is due as it returns."""
@@ -153,7 +160,7 @@ class Driver:
             turn.taken = self._take(edit, turn, free)
         times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
         delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
-        turn.seq, turn.pause = run.last.seq, min([_POLL_SECONDS, *delays])
+        turn.seq, turn.pause = run.last.seq, min([_POLL_SECONDS * (not turn.is_cut_short), *delays])
         if not turn.taken and len(finished) == len(self._jobs):
             is_waiting = bool(run.waits) and self._options.wait_at_gates
             turn.has_more_to_do = is_waiting or any(True for _ in self._doable(run, turn))
@@ -169,24 +176,37 @@ class Driver:
                 yield work
 
     def _take(self, edit: Edit, turn: _Turn, count: int) -> list[Job]:
-        run, options = edit.run, self._options
-        due = (
-            work
-            for work in self._doable(run, turn)
-            if options.skip_waits or run.not_before.get(work, 0) <= edit.at
+        taken: list[Job] = []
+        until = len(edit.entries) + _MOST_EVENTS_AT_ONCE
+        while len(taken) < count and (due := [*islice(self._due(edit, turn), count - len(taken))]):
+            if len(edit.entries) > until:
+                turn.is_cut_short = True
+                break
+            # Work that is taken over may end the run, and so cancel the rest.
+            for work in (work for work in due if work in edit.run.ready):
+                job = self._job(edit, work)
+                for command in (commands := settled_at_once(job, edit.run)):
+                    edit.do(command)
+                taken += [job] * (not commands)
+        return [job for job in taken if edit.run.holds(job.work, job.fence)]
+
+    def _due(self, edit: Edit, turn: _Turn) -> Iterator[Work]:
+        for work in self._doable(edit.run, turn):
+            if self._options.skip_waits or edit.run.not_before.get(work, 0) <= edit.at:
+                yield work
+
+    def _job(self, edit: Edit, work: Work) -> Job:
+        fence = edit.do(Take(work, self._actor))[0].seq
+        return Job(
+            self._ledger,
+            edit.run.plan,
+            work,
+            fence,
+            self._actor,
+            self._redactor,
+            self._options.is_draining,
+            self._reuse,
         )
-        return [
-            Job(
-                self._ledger,
-                run.plan,
-                work,
-                edit.do(Take(work, self._actor))[0].seq,
-                self._actor,
-                self._redactor,
-                options.is_draining,
-            )
-            for work in list(islice(due, count))
-        ]
 
     async def _perform(self, job: Job) -> None:
         try:
@@ -242,7 +262,7 @@ def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
     reasons = [replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics]
     ending = after_error(edit.run, job, error, reasons[0])
     edit.do(ending)
-    if not isinstance(ending, Fail):
+    if not isinstance(ending, Fail | StepBlocked):
         turn.left_alone.add(job.work)
         turn.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
         turn.is_stopping |= not isinstance(error, Unable)

@@ -1,27 +1,35 @@
 """What a run would take over from another, found by driving it in memory."""
 
-from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import RealmError
-from realm_grammar.values import JsonObject
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.engine.operations import respond
-from realm_runtime.engine.reuse import Reuse
-from realm_runtime.interpreter.events import Actor, Work
+from realm_runtime.engine.reuse import Reuse, inheritance
+from realm_runtime.interpreter.commands import Command, Finish
+from realm_runtime.interpreter.events import Actor, GateAnswered, Work
+from realm_runtime.reuse.ledger import can_have_effect
+from realm_runtime.reuse.rules import Rules
 from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
+from realm_runtime.views.steps import StepView
 from realm_runtime.workers.agent.options import AgentOptions
-from realm_runtime.workers.reuse.source import costs_or_acts, sources_of
+from realm_runtime.workers.auto.worker import AutoWorker
+from realm_runtime.workers.homes import Homes
+from realm_runtime.workers.job import Job, Unable, Worker
 
-REUSED = "reused"
+_AGAIN = "runs: it only reads, or is idempotent"
 
 
 def preview(
@@ -33,44 +41,83 @@ def preview(
     reuse: Reuse,
     agent: AgentOptions,
 ) -> dict[str, str]:
-    """REUSED for each step and element, or else why not. Gates get their earlier answers."""
+    """What becomes of each step and element, if gates and reads give what they gave before."""
+    heir = replace(inheritance(runtime, reuse, plan), ends=None)
     with runtime.read(reuse.run_id) as run:
-        reuse.require_sound(run, plan, runtime.live_fences(reuse.run_id))
-    sources, options = sources_of(runtime, reuse.run_id), DriveOptions(agent, skip_waits=True)
-    answers = ChainMap(*(source.answers for source in sources))
+        answers = {str(gate.opened.work): gate.answer for gate in run.gates.values()}
+        outputs = {work: end.output for work, end in run.settled.items() if end.has_output}
+
+    def workers(homes: Homes) -> dict[str, Worker]:
+        return dict.fromkeys(("auto", "finalizer"), _Pretending(homes, outputs))
+
+    options = DriveOptions(agent, skip_waits=True)
     with closing(Engine(runtime.environ, runtime.projects, store=store_in_memory())) as engine:
-        run_id = engine.start(plan, origin, params, actor, reuse=replace(reuse, run_id="")).run_id
+        run_id = engine.start(plan, origin, params, actor, heir=heir).run_id
+        go_on = partial(drive, engine, runtime.projects, run_id, actor, options, workers)
         while True:
-            view = run_to_end(
-                drive(engine, runtime.projects, run_id, actor, options, preview_of=sources)
-            )
+            view = run_to_end(go_on(is_preview=True))
             for gate in view.gates:
-                if said := answers.get(Work.parse(gate.name)):
-                    with suppress(RealmError):
-                        respond(engine, run_id, actor, gate.name, said.choice, said.note, said.data)
+                said, settings = answers.get(gate.name), gate.settings
+                usual = min(settings.choices, key=settings.refuses)
+                given = (said.choice, said.note, said.data) if type(said) is GateAnswered else ()
+                with suppress(RealmError):
+                    respond(engine, run_id, actor, gate.name, *given or (usual, None, None))
             if engine.view(run_id).version == view.version:
-                return _verdicts(view)
+                with engine.read(run_id) as run:
+                    return _verdicts(view, Rules(run))
 
 
-def _verdicts(view: RunView) -> dict[str, str]:
-    why_not = {stop.step: stop.message for stop in view.stops}
-    reused = {str(note.work): note for note in view.reused}
+class _Pretending(AutoWorker):
+    def __init__(self, homes: Homes, outputs: Mapping[Work, Json]) -> None:
+        super().__init__(homes)
+        self._outputs = outputs
+
+    async def perform(self, job: Job) -> Sequence[Command]:
+        step, reuse = job.step, job.reuse
+        if not step.acts:
+            return await super().perform(job)
+        if step.on_outcome or not reuse:
+            raise Unable(Diagnostic(Code.NOT_REUSED, "a finalizer always runs"))
+        why, has_acted = await job.ledger.read(
+            lambda run: (reuse(run).match(job.work), reuse(run).has_effect_of(job.work.step))
+        )
+        is_read = not can_have_effect(step) or (step.tool and not has_acted)
+        if is_read and job.work in self._outputs:
+            return [Finish(job.work, job.fence, job.actor, self._outputs[job.work])]
+        raise Unable(Diagnostic(Code.NOT_REUSED, str(why)))
+
+
+def _verdicts(view: RunView, rules: Rules) -> dict[str, str]:
+    known = {stop.step: f"runs: {stop.message}" for stop in view.reasons}
+    known |= {str(work): _waits(why) for work, why in view.blocked.items()}
+    for note in view.reused:
+        known[str(note.work)] = "reused" + ": its effect is not done again" * note.is_effect
     verdicts = {}
     for each in view.steps:
         step = view.plan.steps[each.work.step]
-        if step.execution == "join" or (
-            step.for_each and not each.is_element and each.state != "pending"
-        ):
-            continue
-        if each.name in reused:
-            verdict = REUSED + ": its effect is not done again" * reused[each.name].is_effect
-        elif each.name in why_not:
-            verdict = f"runs: {why_not[each.name]}"
-        elif each.state == "skipped":
-            verdict = "skipped"
-        elif each.state == "completed" or not (costs_or_acts(step) or step.acts):
-            verdict = "runs: it costs nothing"
-        else:
-            verdict = "not known until the steps before it have run"
-        verdicts[each.name] = verdict + "; its gate is asked again" * bool(step.gate)
+        is_sum = step.for_each and not each.is_element and each.state != "pending"
+        if not (step.execution == "join" or is_sum):
+            verdict = known.get(each.name) or _otherwise(each, rules)
+            verdicts[each.name] = verdict + "; its gate is asked again" * bool(step.gate)
     return verdicts
+
+
+def _waits(why: Diagnostic) -> str:
+    if why.code != Code.REDO_NEEDED:
+        return f"blocked: {why.message}"
+    flags = "--redo or --keep" if why.details["can_keep"] else "--redo"
+    return f"waits for {flags} {why.details['step']}: {why.message}"
+
+
+def _otherwise(view: StepView, rules: Rules) -> str:
+    step = rules.run.plan.steps[view.work.step]
+    if view.state in ("skipped", "failed"):
+        return view.state
+    if not (step.acts or step.execution == "agent"):
+        return "runs: it costs nothing"
+    if view.state == "completed":
+        return _AGAIN
+    if can_have_effect(step) and rules.has_effect_of(step.name):
+        return f"waits for --redo {view.work.step}, unless its input stays the same"
+    held = None if step.tool_labels else rules.stale(view.work)
+    return _waits(held) if held else "not known until the steps before it have run"

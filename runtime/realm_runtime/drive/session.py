@@ -1,6 +1,6 @@
 """One drive of one run: opens what its workers need, and closes it on every way out."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import asdict
 from functools import partial
@@ -14,20 +14,21 @@ from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine, patiently
+from realm_runtime.engine.reuse import ledger_of_run
 from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
+from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
-from realm_runtime.workers.agent.aliases import Model, bound_models, needs_project
+from realm_runtime.workers.agent.aliases import bound_models, needs_project
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
-from realm_runtime.workers.reuse.source import Source, sources_of
-from realm_runtime.workers.reuse.worker import Reusing
+from realm_runtime.workers.reusing import ReusingAgent
 
 
 async def drive(
@@ -39,12 +40,12 @@ async def drive(
     stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
     *,
     is_live: bool = False,
-    preview_of: Sequence[Source] = (),
+    is_preview: bool = False,
 ) -> RunView:
     """The view's `reasons` are what the drive could not do.
 
-    Beside `stand_ins`, project code gets its secrets only if it `is_live`. With `preview_of`, that
-    run's results are taken over, and nothing else is paid for or done.
+    Beside `stand_ins`, project code gets its secrets only if it `is_live`. If it `is_preview`,
+    no model is asked.
     """
     ledger = Ledger(engine, run_id, options.observer)
     plan, origin, redactor, is_open, earlier, start, has_other_code, agent = await ledger.read(
@@ -80,7 +81,9 @@ async def drive(
         )
         stack.push_async_callback(homes.aclose)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
-        models: Mapping[str | None, Model] = {}
+        reuse = RulesCache(has_other_code) if start.reuses and is_open else None
+        if reuse:
+            await _require_ledger(ledger)
         if agent and is_open:
             of_project = await _aliases(homes, plan, agent)
             models = await loaded(partial(bound_models, plan, agent, of_project))
@@ -94,29 +97,27 @@ async def drive(
             )
             if began != earlier:
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
-            workers["agent"] = worker = AgentWorker(agent, models, homes, engine.environ)
+            worker = AgentWorker(agent, models, homes, engine.environ)
+            workers["agent"] = (
+                ReusingAgent(worker, reuse, homes, models, is_preview) if reuse else worker
+            )
             stack.push_async_callback(worker.aclose)
         workers |= stand_ins(homes) if stand_ins else {}
-        sources = await _sources(ledger, start.reuses) if start.reuses and is_open else preview_of
-        if sources:
-            code, programs = await in_thread(
-                lambda: (projects.fingerprint(plan, origin), projects.programs(plan, origin))
-            )
-            reusing = Reusing(workers, sources, homes, models, code, programs, bool(preview_of))
-            workers = dict.fromkeys(workers, reusing)
-        reasons = await Driver(ledger, actor, workers, options, redactor).drive()
+        reasons = await Driver(ledger, actor, workers, options, redactor, reuse).drive()
     view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
     return view
 
 
-async def _sources(ledger: Ledger, run_id: str) -> list[Source]:
-    sources: list[Source] = await in_thread(partial(sources_of, ledger.engine, run_id))
-    if not sources:
-        message = f"Run '{run_id}' is gone, so nothing more is taken from it."
-        await ledger.do(
-            Warned(warning=Diagnostic(Code.REUSE_REFUSED, message, "", "warn").to_json())
-        )
-    return sources
+async def _require_ledger(ledger: Ledger) -> None:
+    """A run that an earlier release began gets it from its source now."""
+    plan, source = await ledger.read(lambda run: (run.plan, not run.inherited and run.start.reuses))
+    if not source:
+        return
+    if not await in_thread(partial(ledger.engine.has_run, source)):
+        message = f"Run '{source}', which this one reuses, is gone, so what it did is not known."
+        raise RealmError(Diagnostic(Code.REUSE_REFUSED, message, "Abandon this run."))
+    inherited = (await in_thread(partial(ledger_of_run, ledger.engine, source))).to_event(plan)
+    await ledger.write(lambda edit: edit.run.inherited or edit.do(inherited))
 
 
 async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
@@ -145,7 +146,7 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
 
 def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:
     hashes = engine.projects.fingerprint(plan, origin)
-    changed = sorted({path for path, _ in set(hashes.items()) ^ set(origin.code)})
+    changed = sorted(path for path, _ in hashes.items() - set(origin.code))
     if not changed:
         return None
     return Diagnostic(

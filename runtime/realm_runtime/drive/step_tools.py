@@ -24,6 +24,7 @@ from realm_runtime.interpreter.work import find_work
 from realm_runtime.models.conversation import ToolCall
 from realm_runtime.projects import Project
 from realm_runtime.redaction import Redactor
+from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.tools.spec import ToolSpec
@@ -31,7 +32,7 @@ from realm_runtime.views import RunView, ToolUse
 from realm_runtime.views.attempts import calls_in
 from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
 from realm_runtime.workers.homes import Homes
-from realm_runtime.workers.job import Job
+from realm_runtime.workers.job import Job, Waits
 from realm_runtime.workers.ledger import Ledger
 
 Result = TypeVar("Result")
@@ -100,10 +101,14 @@ class StepTools:
                 actor,
                 run.redactor,
                 bool,
+                RulesCache() if run.inherited else None,
             )
             try:
                 with heartbeat(engine, run.run_id, lambda: [fence]):
                     return await use(job, await (await self._homes_of(job)).servers(job))
+            except Waits as waits:
+                await ledger.do(ev.StepBlocked(**job.key, error=waits.diagnostic.to_json()))
+                raise
             finally:
                 await ledger.write(partial(_give_back, job))
 

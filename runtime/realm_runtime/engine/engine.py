@@ -19,8 +19,9 @@ from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
 from realm_runtime.engine.misspelt_params import misspelt_params
-from realm_runtime.engine.reuse import Reuse, filled_in
+from realm_runtime.engine.reuse import Inheritance, filled_in, refused
 from realm_runtime.interpreter import marks
+from realm_runtime.interpreter.commands import Revise
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
     FORMAT_VERSION,
@@ -28,6 +29,7 @@ from realm_runtime.interpreter.events import (
     Actor,
     Entry,
     Interrupted,
+    RedoDecided,
     RunStarted,
     StepClaimed,
     Warned,
@@ -135,7 +137,7 @@ class Engine(Listing):
         queue: Queue | None = None,
         hidden: Sequence[str] = (),
         *,
-        reuse: Reuse | None = None,
+        heir: Inheritance | None = None,
         is_eval: bool = False,
     ) -> Started:
         """Create a run pinned to this plan, unless its key finds one. No step is executed.
@@ -143,11 +145,9 @@ class Engine(Listing):
         `hidden` names the variables whose values the caller took out of the params.
         """
         plan, origin = self.projects.bound(plan, origin)
-        if reuse and reuse.run_id:
-            with self.read(reuse.run_id) as source:
-                reuse.require_sound(source, plan, self.live_fences(reuse.run_id))
-                if source.marks.found_in(params):
-                    hidden = [*hidden, *source.marks.variables]
+        reuse = heir.asked if heir else None
+        if heir and heir.marks.found_in(params):
+            hidden = [*hidden, *heir.marks.variables]
         if misspelt := misspelt_params(plan, params):
             raise RealmError(misspelt)
         given, params = params, with_defaults(plan.params_schema, params)
@@ -173,16 +173,23 @@ class Engine(Listing):
                 parent_run_id=parent_run_id,
                 reuses=reuse.run_id if reuse else None,
                 reruns_from=reuse.from_step if reuse else None,
+                is_retry=bool(reuse and reuse.is_retry),
                 is_eval=is_eval,
                 defaults=list(filled_in(given, params)) or None,
             )
             run = edit.run
+            if heir:
+                edit.do(heir.ledger)
+            if heir and heir.drive and not run.ending:
+                edit.do(replace(heir.drive, actor=actor))
+            if reuse and (reuse.redo or reuse.keep) and not run.ending:
+                edit.do(RedoDecided(redo=[*reuse.redo], keep=[*reuse.keep], actor=actor))
             for doubt in doubts:
                 edit.do(Warned(warning=doubt.to_json()))
             if hidden:
                 edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
             warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
-            if self._created(run, queue):
+            if self._created(run, queue, heir.ends if heir else None):
                 return Started(run.run_id, False, earlier, warnings, entries)
 
     def begin(self, plan: Plan, origin: Origin, **facts: Any) -> Edit:
@@ -206,11 +213,14 @@ class Engine(Listing):
         """Store a new run as part of an `edit` of another."""
         self._runs.create(run)
 
-    def _created(self, run: RunState, queue: Queue | None) -> bool:
+    def _created(self, run: RunState, queue: Queue | None, ends: tuple[str, int] | None) -> bool:
         """False if another start has taken the run's key in the meantime."""
         workflow_id, key = run.plan.id, run.start.idempotency_key
-        with self._sure_write(f"{workflow_id}/{key}" if key else run.run_id) as written:
+        lock = f"{workflow_id}/{key}" if key else run.run_id
+        with self._in_place_of(*ends, run) if ends else self._sure_write(lock) as written:
             if key and self._logs.run_with_key(workflow_id, key) != run.start.rerun_of:
+                if ends:
+                    raise refused("Another start has just taken its key.", "Use that run.")
                 return False
             written.append(self._runs.create(run))
             if key:
@@ -218,6 +228,16 @@ class Engine(Listing):
             if queue:
                 self.outbox.add(run.run_id, queue)
         return True
+
+    @contextmanager
+    def _in_place_of(self, run_id: str, seq: int, new: RunState) -> Iterator[list[Folded]]:
+        """The write that creates a run ends its source, so that the two never both act."""
+        with self.edit(run_id) as edit:
+            if edit.run.last.seq != seq:
+                raise refused(f"Run '{run_id}' moved on while it was being read.", "Try again.")
+            reason = f"Run {new.run_id} took over its work."
+            edit.do(Revise(new.run_id, reason, new.start.actor, is_reuse=True))
+            yield []
 
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:

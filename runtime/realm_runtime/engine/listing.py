@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.interpreter.events import Entry, ModelReplied
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import Entry, ModelReplied, RunRevised
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
 from realm_runtime.store.logs import Logs, Summary
@@ -74,6 +75,21 @@ class Listing(ABC):
                 entry = Entry(0, 0, since, unread)
             if entry.at >= since and isinstance(entry.event, ModelReplied):
                 yield run_id, workflow_id, entry
+
+    def has_run(self, run_id: str) -> bool:
+        try:
+            return bool(self._logs.summary(run_id))
+        except RealmError as error:
+            if error.code != Code.STATE_RUN_NOT_FOUND:
+                raise
+            return False
+
+    def successor(self, run_id: str) -> RunRevised | None:
+        """Found without folding the run."""
+        for *_, text in self._logs.events_of_type("run_revised", 0, [run_id]):
+            if isinstance(link := chain.decode_alone(text).event, RunRevised):
+                return link
+        return None
 
     def _recounted(self, row: Summary) -> Summary:
         """Version 0.1.0 counted the steps that a failure had skipped."""

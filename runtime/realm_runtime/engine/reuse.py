@@ -1,42 +1,109 @@
-"""Which run a new one may take work from."""
+"""Which run a new one takes work from, and what it inherits."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
+from typing import TYPE_CHECKING
 
-from realm_compiler.names import unnumbered
+from realm_compiler.names import Work, as_planned, names_for
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import RunStarted
-from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.events import DriveStarted, Inherited, RunStarted
+from realm_runtime.interpreter.legality import why_revised
+from realm_runtime.interpreter.marks import Marks
+from realm_runtime.reuse.ledger import Ledger, ledger_of
+
+if TYPE_CHECKING:
+    from realm_runtime.engine.engine import Engine
 
 
 @dataclass(frozen=True, slots=True)
 class Reuse:
-    run_id: str
-    """Empty in a preview, whose source is in another store."""
-    from_step: str | None = None
+    """What a person asked for."""
 
-    def require_sound(self, source: RunState, plan: Plan, live_fences: Collection[int]) -> None:
-        names = [*plan.steps, *(map(unnumbered, plan.steps) if plan.has_groups else ())]
-        if self.from_step is not None and self.from_step not in names:
-            message = f"The workflow has no step '{self.from_step[:200]}'."
-            hint = suggest(nearest(self.from_step, names), "See its steps with 'realm compile'.")
-        elif source.plan.id != plan.id:
-            message = f"Run '{self.run_id}' is of the workflow '{source.plan.id}', not '{plan.id}'."
-            hint = f"Find one with: realm run list --workflow {plan.id}"
-        elif source.start.is_eval:
-            message = f"Run '{self.run_id}' is an eval's, so its results may be mocks."
-            hint = "Name a real run."
-        elif any(claim.fence in live_fences for claim in source.claims.values()):
-            message, hint = f"Run '{self.run_id}' is being driven.", "Let it end, or stop it."
-        else:
-            return
-        raise RealmError(Diagnostic(Code.REUSE_REFUSED, message, hint))
+    run_id: str
+    from_step: str | None = None
+    redo: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    is_retry: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Inheritance:
+    asked: Reuse
+    ledger: Inherited
+    ends: tuple[str, int] | None
+    """The run whose place the new one takes, and its last entry. A preview ends none."""
+    marks: Marks
+    drive: DriveStarted | None
+    """The new run keeps its model and its limits."""
+
+
+def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
+    """Effects come from the latest run that took this one's place, so that none is overlooked."""
+    require_known(plan, reuse.redo, reuse.keep)
+    require_known(plan, [reuse.from_step] if reuse.from_step is not None else [], with_groups=True)
+    with engine.read(reuse.run_id) as named:
+        start, marks = named.start, replace(named.marks, variables=set(named.marks.variables))
+        drive = named.last_drive
+    if start.workflow_id != plan.id:
+        message = f"Run '{start.run_id}' is of the workflow '{start.workflow_id}', not '{plan.id}'."
+        raise refused(message, f"Find one with: realm run list --workflow {plan.id}")
+    if start.is_eval:
+        message = f"Run '{start.run_id}' is an eval's, so its results may be mocks."
+        raise refused(message, "Name a real run.")
+    with engine.read(_latest(engine, start.run_id)) as latest:
+        ends, live = (latest.run_id, latest.last.seq), engine.live_fences(latest.run_id)
+        if any(claim.fence in live for claim in latest.claims.values()):
+            raise refused(f"Run '{latest.run_id}' is being driven.", "Let it end, or stop it.")
+    ledger = ledger_of_run(engine, ends[0])
+    if ends[0] != start.run_id:
+        ledger.with_answers_of(ledger_of_run(engine, start.run_id))
+    return Inheritance(reuse, ledger.to_event(plan), ends, marks, drive)
+
+
+def ledger_of_run(engine: "Engine", run_id: str | None) -> Ledger:
+    """A run of an earlier release carries none of its sources', so they are read too."""
+    logs, inherited = [], None
+    while run_id and not inherited and engine.has_run(run_id):
+        with engine.read(run_id) as run:
+            logs.append((run.plan, list(run.entries)))
+            run_id, inherited = run.start.reuses, run.inherited
+    ledger = Ledger.from_event(inherited)
+    for plan, entries in reversed(logs):
+        ledger = ledger_of(plan, entries, ledger)
+    return ledger
+
+
+def _latest(engine: "Engine", run_id: str) -> str:
+    while link := engine.successor(run_id):
+        if not link.is_reuse:
+            raise RealmError(why_revised(run_id, link))
+        if not engine.has_run(link.run_id):
+            message = f"Run '{link.run_id}' took over from '{run_id}', and has been purged."
+            raise refused(message, "What it did is not known. Name a later run, or start afresh.")
+        run_id = link.run_id
+    return run_id
+
+
+def require_known(plan: Plan, *names: Sequence[str], with_groups: bool = False) -> None:
+    """No name may be misspelt, or stand in two of the lists."""
+    steps = (step for step in plan.step_list if with_groups or step.execution != "join")
+    known = {alias for step in steps for alias in names_for(step.name)}
+    for name in (name for each in names for name in each):
+        if name not in known and as_planned(Work.parse(name).step) not in known:
+            hint = suggest(nearest(name[:200], known), "See its steps with 'realm compile'.")
+            raise refused(f"The workflow has no step '{name[:200]}'.", hint)
+        if sum(name in each for each in names) > 1:
+            raise refused(f"'{name}' cannot be both done again and kept.", "Name it once.")
+
+
+def refused(message: str, hint: str) -> RealmError:
+    return RealmError(Diagnostic(Code.REUSE_REFUSED, message, hint))
 
 
 def filled_in(given: Json, params: Json) -> Iterator[list[str | int]]:

@@ -9,10 +9,12 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import reason_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
-from realm_runtime.interpreter.commands import Answer, Revise, Take, Verdict
+from realm_runtime.interpreter.commands import Revise, Take
 from realm_runtime.interpreter.edit import Edit
-from realm_runtime.interpreter.events import Actor, Reused, StepCompleted, StepFailed, key_of
+from realm_runtime.interpreter.events import Actor, StepFailed, Work
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.reuse.ledger import Ledger, Result, ledger_of
+from realm_runtime.reuse.rules import Rules
 from realm_runtime.views import RunView
 
 MAX_REVISIONS = 50
@@ -40,7 +42,9 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
     )
     with engine.edit(old.run_id) as edit:
         edit.do(Revise(new.run.run_id, reason, actor))
-        _keep_answers(edit.run, new)
+        ledger = ledger_of(old.plan, edit.run.entries, Ledger.from_event(edit.run.inherited))
+        new.do(ledger.to_event(plan))
+        _keep_answers(new, set(_without_their_list(edit.run, plan)))
         engine.add(new.run)
     engine.register(plan, origin)
     return engine.view(new.run.run_id, new.entries)
@@ -53,23 +57,25 @@ def kept_steps(new: RunView) -> list[str]:
     return list(dict.fromkeys(work.step if work.step in whole else str(work) for work in kept))
 
 
-def _keep_answers(old: RunState, new: Edit) -> None:
+def done_before(new: RunView) -> list[str]:
+    """The steps that an earlier run completed, and that are asked again."""
+    results = Ledger.from_event(new.inherited).results.values()
+    done = {each.step for each in results} - set(new.names_of("completed"))
+    return [
+        step.name for step in new.plan.step_list if step.name in done and not step.required_check
+    ]
+
+
+def _keep_answers(new: Edit, unusable: set[str | None]) -> None:
     """Any step of an assistant's can act, so one is kept only if all before it are."""
-    plan = new.run.plan
-    unusable = set(_without_their_list(old, plan))
-    for work, end in old.settled.items():
-        answer = end.event
-        if not (isinstance(answer, StepCompleted) and answer.actor and work in new.run.ready):
-            continue
-        is_same = plan.step_digests[work.step] == old.plan.step_digests[work.step]
-        if is_same and not (plan.steps[work.step].required_check or work.step in unusable):
-            [claim] = new.do(Take(work, answer.actor))
-            new.do(Reused(**key_of(work, claim.seq), run_id=old.run_id, source=str(work)))
-            notes = old.traces.get(work, ())
-            verdict = Verdict(
-                answer.output, answer.debug, notes, answer.warnings, None, answer.check
-            )
-            new.do(Answer(work, verdict, answer.actor, claim.seq))
+    rules, seen = Rules(new.run), set[Work]()
+    while fresh := [work for work in new.run.ready if work not in seen]:
+        seen.update(fresh)
+        for work in (work for work in fresh if work.step not in unusable):
+            if isinstance(old := rules.match(work), Result) and old.actor:
+                [claim] = new.do(Take(work, old.actor))
+                for command in rules.take_over(work, claim.seq, old.actor, old):
+                    new.do(command)
 
 
 def _without_their_list(old: RunState, plan: Plan) -> Iterator[str | None]:

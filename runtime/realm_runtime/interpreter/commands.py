@@ -132,11 +132,12 @@ class Abandon:
 
 @dataclass(frozen=True, slots=True)
 class Revise:
-    """End an assistant's run for good, as this other run takes its place."""
+    """End a run for good, as this other run takes its place."""
 
     run_id: str
     reason: str
     actor: Actor
+    is_reuse: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,7 +179,8 @@ class Void:
 
 Fact: TypeAlias = (
     ev.Note | ev.ClaimReleased | ev.Interrupted | ev.AttemptFailed | ev.DriveStarted | ev.Warned
-)
+    | ev.StepBlocked | ev.Inherited | ev.RedoDecided
+)  # fmt: skip
 """An event that a driver states as it is."""
 
 Command: TypeAlias = (

@@ -30,6 +30,8 @@ class Conversations:
                 self.conversations[work] = []
                 for warning in note.warnings or ():
                     self.marks.add(warning)
+            case ev.Reused():
+                self._forget_conversation(work)
             case ev.ToolCalled():
                 self._count(note, 1)
             case ev.CallWithdrawn() if called := self.call_of(note):

@@ -67,6 +67,9 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             | ev.Interrupted()
             | ev.AttemptFailed()
             | ev.DriveStarted()
+            | ev.StepBlocked()
+            | ev.Inherited()
+            | ev.RedoDecided()
         ):
             return [command]
         case _:

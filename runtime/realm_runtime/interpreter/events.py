@@ -111,6 +111,8 @@ class RunStarted(Event):
     """The run whose work is taken over where nothing has changed."""
     reruns_from: str | None = None
     """Nothing is taken over of this step, or of what follows it."""
+    is_retry: bool = False
+    """Answers are taken over whichever model gave them, and whenever."""
     programs: dict[str, str] | None = None
     """The SHA-256 of each script that a command or a tool server names."""
     is_eval: bool = False
@@ -145,6 +147,25 @@ class RunRevised(Event):
 
     run_id: str
     reason: str
+    actor: Actor
+    is_reuse: bool = False
+
+
+@_event
+class Inherited(Event):
+    """The ledger of the run that this one reuses. It then needs nothing more of that run."""
+
+    results: list[JsonObject]
+    listed: dict[str, list[str]]
+    marks: list[JsonObject]
+
+
+@_event
+class RedoDecided(Event):
+    """A person named steps whose effects may be made again, or whose results are to stand."""
+
+    redo: list[str]
+    keep: list[str]
     actor: Actor
 
 
@@ -390,6 +411,7 @@ class Reused(Note):
     is_effect: bool = False
     model: str | None = None
     attachments: list[JsonObject] | None = None
+    used_tools: bool = False
 
 
 @_event
@@ -477,5 +499,6 @@ Move: TypeAlias = (
 """The events that move work. The fold has a case for each."""
 
 AnyEvent: TypeAlias = (
-    RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Move | Note
-)
+    RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
+    | RedoDecided | Move | Note
+)  # fmt: skip

@@ -169,7 +169,8 @@ def _late(run: RunState, gate: Gate, command: Respond) -> Sequence[ev.Event] | D
         case _:
             what = "was closed when the run ended"
     message = f"The gate of step '{name}' {what}. This answer was not recorded."
-    return Diagnostic(Code.STATE_BLOCKED, message, "Read the run's state.", step=name)
+    hint = f"Go on with run '{run.revised.run_id}'." if run.revised else "Read the run's state."
+    return Diagnostic(Code.STATE_BLOCKED, message, hint, step=name)
 
 
 def _gate_id(run: RunState) -> str:

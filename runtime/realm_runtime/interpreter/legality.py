@@ -7,11 +7,12 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
 _REREAD = "Read the run's state to see what is ready."
-_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned)
+_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned, ev.Inherited)
 
 
 def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:
-    message = f"Run '{run_id}' has ended: its plan was revised."
+    why = "another run has taken over its work" if revised.is_reuse else "its plan was revised"
+    message = f"Run '{run_id}' has ended: {why}."
     return Diagnostic(Code.STATE_RUN_TERMINAL, message, f"Go on with run '{revised.run_id}'.")
 
 
@@ -49,7 +50,7 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         is_allowed = work in run.open_gates or work.step in run.finalizers
     elif isinstance(event, ev.StepCompleted) and run.plan.steps[work.step].wait:
         is_allowed = work in run.waits and event.actor is None
-    elif isinstance(event, ev.StepFailed) and event.settled_by_operator:
+    elif isinstance(event, ev.StepFailed | ev.Produced) and event.settled_by_operator:
         is_allowed = work in run.ready or work in run.blocked
     else:
         is_allowed = work in run.ready

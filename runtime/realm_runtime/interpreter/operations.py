@@ -25,7 +25,7 @@ from realm_runtime.interpreter.state import RunState
 def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnostic:
     if run.phase == "abandoned":
         return []
-    if run.open_gates:
+    if run.open_gates and command.arm != "reused":
         message = f"The run is waiting at the gate of step '{next(iter(run.open_gates))}'."
         return _denied(message, "Answer the gate first.")
     cancelled = [
@@ -37,12 +37,21 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
 
 
 def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
-    if run.plan.origin != "agent":
+    if run.plan.origin != "agent" and not command.is_reuse:
         message = f"A person wrote the workflow '{run.plan.id}', so it cannot be revised."
         return _denied(message, "If a step cannot be done, call decline_step and tell the user.")
     if run.revised:
         return why_revised(run.run_id, run.revised)
-    link = ev.RunRevised(run_id=command.run_id, reason=command.reason, actor=command.actor)
+    actor, is_reuse = command.actor, command.is_reuse
+    link = ev.RunRevised(
+        run_id=command.run_id, reason=command.reason, actor=actor, is_reuse=is_reuse
+    )
+    if is_reuse and run.finalizers:
+        hint = f"Run them first: realm run drain {run.run_id} --force"
+        return _denied(f"Run '{run.run_id}' owes finalizers.", hint)
+    if is_reuse:
+        ending = [] if run.ending else abandoned(run, Abandon(command.reason, actor, "reused"))
+        return ending if isinstance(ending, Diagnostic) else [*ending, link]
     if run.phase == "failed" or (run.ending and run.ending.arm == "revised"):
         return [link]
     if run.ending:
@@ -119,6 +128,7 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
         hint = "Let the run end first." if end.may_have_acted and not run.ending else ""
         return _denied(f"Step '{work}' has already settled ({end.status}).", hint)
     claim, is_blocked = run.claims.get(work), work in run.blocked and command.failure is not None
+    is_blocked |= work in run.awaiting_redo()
     if not (claim or is_blocked or (work in run.ready and work in run.begun)):
         message = f"Step '{work}' was not interrupted or stopped, so there is nothing to settle."
         return _denied(message, f"See what it waits for: realm run inspect {run.run_id}")

@@ -10,6 +10,7 @@ from typing import assert_never, cast
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject, compact
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.conversations import Conversations
@@ -29,6 +30,9 @@ class RunState(Conversations):
         self.ending: ev.RunEnded | None = None
         self.revised: ev.RunRevised | None = None
         self.last_drive: ev.DriveStarted | None = None
+        self.inherited: ev.Inherited | None = None
+        self.redo: set[str] = set()
+        self.keep: set[str] = set()
 
         # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
         self.due: dict[Work, None] = {}
@@ -109,6 +113,9 @@ class RunState(Conversations):
         claim = self.claims.get(work)
         return claim is not None and claim.fence == fence
 
+    def awaiting_redo(self) -> list[Work]:
+        return [work for work, why in self.blocked.items() if why["code"] == Code.REDO_NEEDED]
+
     def steps_that_are(self, status: Status) -> list[str]:
         """Without elements, and without the joins that unrolling added."""
         return [
@@ -176,6 +183,14 @@ class RunState(Conversations):
                 self._resume(event)
             case ev.RunRevised():
                 self.revised = event
+            case ev.Inherited():
+                self.inherited = event
+            case ev.RedoDecided():
+                self.redo.update(event.redo)
+                self.keep.update(event.keep)
+                for work in self.awaiting_redo():
+                    self._lift(work)
+                    self._queue(work)
             case ev.RunStarted():
                 raise ValueError("a run starts only once")
             case _:
@@ -428,6 +443,7 @@ class RunState(Conversations):
 
     def _end(self, ending: ev.RunEnded) -> None:
         self.ending = ending
+        self.open_gates.clear()
         self._clear_queues()
         failed = (self.plan.steps[name] for name in self.steps_that_are("failed"))
         owed = finalizers_for(self.plan, ending.phase, any(not step.on_outcome for step in failed))

@@ -1,65 +1,63 @@
 """Hashes the files that decide what a project's code does."""
 
+import ast
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from functools import lru_cache
 from pathlib import Path
 
-from realm_compiler.plan import Plan, Step
+from realm_compiler.plan import Plan
+from realm_compiler.scripts import scripts_named_by
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MIB
-from realm_runtime.projects.layout import CodeFile, Layout, is_file, is_folder, real
+from realm_runtime.projects.layout import CodeFile, Layout, is_file, real
 from realm_runtime.projects.manifest import read_manifest
 
 MAX_FILES = 2000
 MAX_BYTES = 50 * MIB
-_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".jq", ".awk", ".sql")
-_NOT_THE_PROJECTS = ("node_modules", "site-packages", "__pycache__")
 
 
 def fingerprint(plan: Plan, layout: Layout) -> dict[str, str]:
-    """The manifest and the named modules come first, so that a limit cuts other files."""
+    """The manifest, the modules that are named, and those of the project that they import."""
     manifest, modules = layout.manifest, _modules(plan, layout)
-    named = [*([manifest] if manifest else []), *modules]
-    if not named:
+    if not (manifest or modules):
         return {}
     base = manifest.parent if manifest else layout.origin.project or next(iter(modules.values()))
-    folders = {path.parent: root for path, root in modules.items()}
-    nearby = (file for folder, root in folders.items() for file in _python_files(folder, root))
-    hashes: dict[str, str] = {}
-    bytes_left = MAX_BYTES
-    for path in chain(named, nearby):
-        if len(hashes) == MAX_FILES:
-            break
-        with suppress(OSError, ValueError):
-            key = _printable(Path(os.path.relpath(path, base)))
-            if key not in hashes and is_file(path) and (size := path.stat().st_size) <= bytes_left:
-                hashes[key] = "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
-                bytes_left -= size
-    return dict(sorted(hashes.items()))
+    files = {*filter(None, [manifest]), *modules}
+    for module, root in modules.items():
+        waiting = [module]
+        while waiting and len(files) < MAX_FILES:
+            found = set(_imported_by(waiting.pop(), (module.parent, root))) - files
+            own = sorted(file for file in found if real(file).is_relative_to(root))
+            files.update(own)
+            waiting += own
+    hashes = {_printable(Path(os.path.relpath(file, base))): file_hash(file) for file in files}
+    return {path: digest for path, digest in sorted(hashes.items()) if digest}
 
 
-def scripts_named_by(plan: Plan, step: Step) -> list[str]:
-    """Paths from the plan's folder, for the words of its programs that may name a script."""
-    servers = [plan.home_of(step.name).servers[id] for id in step.server_ids]
-    lines = [(each.cwd, (each.command, *each.args)) for each in servers if each.command]
-    lines += [(each.cwd, each.argv) for each in (step.command, step.check) if each]
-    home = Path(plan.path_of(step.name)).parent
-    return [
-        _printable(home / (cwd or "") / name) for cwd, words in lines for name in _scripts(words)
-    ]
+def _imported_by(file: Path, folders: Sequence[Path]) -> Iterator[Path]:
+    """Wherever in the file an import stands. Nothing is run to find them."""
+    with suppress(OSError, ValueError, SyntaxError, RecursionError):
+        source = file.read_bytes() if file.stat().st_size <= MAX_BYTES else b""
+        for level, name in _imports(source):
+            for folder in file.parents[level - 1 : level] if level else folders:
+                for key in name.split("."):
+                    folder /= key
+                    yield from filter(is_file, (folder / "__init__.py", folder.with_suffix(".py")))
 
 
-def _scripts(argv: Sequence[str]) -> Iterator[str]:
-    """A word may be a whole line, for a shell."""
-    for words in (argv, *(word.split() for word in argv if " " in word and "{{" not in word)):
-        for before, word in zip(["", *words], words, strict=False):
-            if before == "-m":
-                yield from (word.replace(".", "/") + end for end in (".py", "/__main__.py"))
-            elif word.endswith(_SCRIPTS) or (not before and word.find("/") > 0):
-                yield word
+@lru_cache(MAX_FILES)
+def _imports(source: bytes) -> list[tuple[int, str]]:
+    found: list[tuple[int, str]] = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            found += ((0, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            names = (f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
+            found += ((node.level, name) for name in names)
+    return found
 
 
 def programs(plan: Plan, folder: Path) -> dict[str, str]:
@@ -87,18 +85,6 @@ def _modules(plan: Plan, layout: Layout) -> dict[Path, Path]:
         with suppress(RealmError):
             modules[file.resolve()] = file.root
     return modules
-
-
-def _python_files(top: Path, root: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if _holds_own_code(Path(folder, name)))
-        files = (Path(folder, name) for name in sorted(names) if name.endswith(".py"))
-        yield from (file for file in files if real(file).is_relative_to(root))
-
-
-def _holds_own_code(folder: Path) -> bool:
-    is_environment = is_file(folder / "pyvenv.cfg") or is_folder(folder / "conda-meta")
-    return not (folder.name.startswith(".") or folder.name in _NOT_THE_PROJECTS or is_environment)
 
 
 def _printable(path: Path) -> str:

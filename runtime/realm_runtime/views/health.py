@@ -9,6 +9,7 @@ from realm_runtime.interpreter.events import ModelReplied, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
+from realm_runtime.views.holds import holds
 from realm_runtime.views.turns import repeated_in_doubt
 
 
@@ -47,9 +48,13 @@ def findings(
                 settle, move, _ = moves.after_doubt(run, work)
                 reason += f" If it took effect: {settle.command}. If not, run it again."
             yield Finding(kind, reason, move, work, claim.since)
+    for hold in holds(run):
+        move = moves.after_hold(run, hold)[0]
+        yield Finding("redo_needed", hold.why.message, move, hold.works[0])
     for work, error in run.blocked.items():
-        hint = error.get("hint", "")
-        yield Finding("step_blocked", error["message"], moves.abandon(run), work, hint=hint)
+        if error["code"] != Code.REDO_NEEDED:
+            hint = error.get("hint", "")
+            yield Finding("step_blocked", error["message"], moves.abandon(run), work, hint=hint)
     for work, released in run.stops.items():
         kind = "capability_block" if released.cause == "unable" else "drive_failing"
         move = next(iter(moves.after_stop(run, work)), moves.go_on(run, [work]))

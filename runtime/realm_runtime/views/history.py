@@ -10,7 +10,7 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 
 Kind: TypeAlias = Literal[
-    "started", "resumed", "ended", "abandoned", "revised", "warned",
+    "started", "resumed", "ended", "abandoned", "revised", "replaced", "warned",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "call_refused",
     "reused", "refused", "retrying", "remarked", "defaulted",
@@ -56,7 +56,8 @@ def _told(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happening
         case ev.RunResumed():
             yield happened("resumed", ", ".join(event.reopened))
         case ev.RunRevised():
-            yield happened("revised", f"as run {event.run_id}: {event.reason}")
+            said = event.reason if event.is_reuse else f"as run {event.run_id}: {event.reason}"
+            yield happened("replaced" if event.is_reuse else "revised", said)
         case ev.RunEnded():
             yield happened("abandoned" if event.phase == "abandoned" else "ended", event.reason)
         case ev.Warned():

@@ -15,10 +15,12 @@ from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
+from realm_runtime.views.holds import Hold, holds
 
 MoveKind: TypeAlias = Literal[
-    "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon"
-]
+    "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon",
+    "retry",
+]  # fmt: skip
 
 _GO_ON = "To continue it"
 _REPEATS = "Whatever it has already done is done again."
@@ -48,15 +50,19 @@ def next_moves(
     """What needs a person's decision comes first. `reasons` stopped the call that asks."""
     in_doubt = interrupted(run, live_fences)
     moves = [move for work in in_doubt for move in after_doubt(run, work)]
+    if run.start.is_eval:  # Only its eval has the mocks to drive it with.
+        return [] if run.ending else [abandon(run)]
     if run.ending:
         owed = [drain(run)] if run.finalizers else []
-        return moves if run.claims else [*owed, *_after_failure(run)]
+        return moves if run.claims else [*owed, *_after_failure(run), *_retry(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     moves += (move for found in stopped.values() for move in found)
     moves += (_unlimited(run) for reason in reasons if reason.code == Code.MODEL_UNPRICED)
     moves += (respond(run, name) for name in run.open_gates)
-    moves += (_as_failed(run, work) for work in run.blocked)
-    if run.blocked and not run.open_gates:
+    moves += (move for hold in holds(run) for move in after_hold(run, hold))
+    dead_ends = [work for work, why in run.blocked.items() if why["code"] != Code.REDO_NEEDED]
+    moves += (_as_failed(run, work) for work in dead_ends)
+    if dead_ends and not run.open_gates:
         moves.append(abandon(run))
     free = [
         work
@@ -87,6 +93,21 @@ def after_doubt(run: RunState, work: Work) -> list[NextMove]:
     purpose = f"If '{work}' did not take effect, run it again"
     again = _move(run, "reclaim", purpose, "--force", work=work, warning=_REPEATS)
     return [_as_done(run, work), again, _as_failed(run, work)]
+
+
+def after_hold(run: RunState, hold: Hold) -> list[NextMove]:
+    """The way on that repeats nothing comes first."""
+    details, first = hold.why.details, hold.works[0]
+    # The step's name would also free its elements that wait for another reason.
+    name = details["step"] if hold.works[1:] or details["is_stale"] else str(first)
+    if details["is_stale"]:
+        keep, redo = f"If the result of '{name}' still holds", f"To run '{name}' again first"
+    else:
+        keep, redo = f"To go on with the earlier result of '{name}'", f"To do '{name}' now"
+    again = _drive(run, redo, "--redo", name, warning=_REPEATS)
+    if details["can_keep"]:
+        return [_drive(run, keep, "--keep", name), again]
+    return [_as_done(run, first), again, _as_failed(run, first)]
 
 
 def after_stop(run: RunState, work: Work) -> list[NextMove]:
@@ -142,6 +163,14 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
     data = ("--data", "JSON") if choice in gate.settings.data_schemas else ()
     words = ("run", "respond", run.run_id, "--gate", gate_id, "--choice", choice, *data)
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
+
+
+def _retry(run: RunState) -> Iterator[NextMove]:
+    """For the failures that no resume takes up."""
+    failed = (work for work, end in run.settled.items() if end.status == "failed")
+    has_lost = run.phase == "completed" and any(work.element is not None for work in failed)
+    if (has_lost) and not (run.revised or run.finalizers):
+        yield NextMove("retry", "To do again what failed", ("run", "retry", run.run_id))
 
 
 def _after_failure(run: RunState) -> Iterator[NextMove]:
@@ -201,7 +230,7 @@ def _unlimited(run: RunState) -> NextMove:
 
 def _as_done(run: RunState, work: Work) -> NextMove:
     purpose = f"If '{work}' took effect, give its output"
-    purpose += " (exit_code, stdout and stderr)" * bool(run.plan.steps[work.step].command)
+    purpose += " (exit_code and stdout)" * bool(run.plan.steps[work.step].command)
     return _move(run, "settle", purpose, "--output", "JSON", work=work)
 
 

@@ -22,6 +22,7 @@ from realm_runtime.views import attempts, health, steps
 from realm_runtime.views.cost import Spending
 from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.history import Happening, happenings
+from realm_runtime.views.holds import holds
 from realm_runtime.views.moves import NextMove, next_moves
 from realm_runtime.views.standing import QUEUED_MS, Standing, standing_of
 from realm_runtime.views.turns import Turn, turns
@@ -52,7 +53,7 @@ class RunView:
         self._run, self._lock, self._live, self._will_wake = run, lock, live_fences, will_wake
         self.plan, self.start, self.run_id = run.plan, run.start, run.run_id
         self.phase, self.ending, self.halt = run.phase, run.ending, run.halt
-        self.revised = run.revised
+        self.revised, self.inherited = run.revised, run.inherited
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
         self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
@@ -255,7 +256,13 @@ class RunView:
     def stops(self) -> list[Diagnostic]:
         """What stopped the call, and what no driver can get past."""
         stale = self._look(lambda run: health.calls_in_doubt(run, self._live))
-        return [*self.reasons, *stale, *self.blocked.values()]
+        blocked = (why for why in self.blocked.values() if why.code != Code.REDO_NEEDED)
+        return [*self.reasons, *stale, *blocked]
+
+    @cached_property
+    def holds(self) -> list[Diagnostic]:
+        """Why effects wait for a person to say whether they may be made."""
+        return self._look(lambda run: [hold.why for hold in holds(run)])
 
     @property
     def moves(self) -> list[NextMove]:

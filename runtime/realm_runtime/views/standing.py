@@ -11,14 +11,22 @@ from realm_runtime.views.health import Finding
 Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
-    "unreadable",
+    "unreadable", "reused", "waits for --redo",
 ]  # fmt: skip
 
 QUEUED_MS = 300_000
 """A run that waits longer for a background driver may have none, and counts as stopped."""
-_CALM: tuple[Flag, ...] = ("rejected", "revised", "queued", "waits for an agent", "sleeping")
+_CALM: tuple[Flag, ...] = (
+    "rejected",
+    "revised",
+    "reused",
+    "queued",
+    "waits for an agent",
+    "sleeping",
+)
 _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
+    "redo_needed": "waits for --redo",
     "terminal_pending_finalizer": "owes finalizers",
 }
 
@@ -74,4 +82,4 @@ def _of_its_past(run: RunState, remarks: Sequence[Finding]) -> Iterator[Flag]:
     if any(gate.answer and gate.settings.refuses(gate.answer.choice) for gate in last.values()):
         yield "rejected"
     if run.revised:
-        yield "revised"
+        yield "reused" if run.revised.is_reuse else "revised"

@@ -10,7 +10,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 
 Kind: TypeAlias = Literal[
     "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted", "settled",
-    "voided", "resumed", "abandoned", "revised",
+    "voided", "resumed", "abandoned", "revised", "reused", "decided",
 ]  # fmt: skip
 
 _RELEASES = {
@@ -60,6 +60,11 @@ def _told(plan: Plan, event: ev.Event) -> tuple[Kind, str] | None:
             return "resumed", ", ".join(event.reopened)
         case ev.RunEnded(phase="abandoned"):
             return "abandoned", event.reason
+        case ev.RedoDecided():
+            named = [*(f"--redo {n}" for n in event.redo), *(f"--keep {n}" for n in event.keep)]
+            return "decided", ", ".join(named)
+        case ev.RunRevised(is_reuse=True):
+            return "reused", f"by run {event.run_id}"
         case ev.RunRevised():
             return "revised", f"as run {event.run_id}: {event.reason}"
     return None

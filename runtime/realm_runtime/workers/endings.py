@@ -5,10 +5,10 @@ from dataclasses import replace
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.interpreter.commands import Command, Fail
-from realm_runtime.interpreter.events import ClaimReleased, Interrupted
+from realm_runtime.interpreter.events import ClaimReleased, Interrupted, StepBlocked
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
+from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable, Waits
 
 INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
 _OF_ONE_ELEMENT = (Code.MODEL_REPLY_UNUSABLE, Code.ATTACHMENT_REFUSED)
@@ -16,6 +16,8 @@ _OF_ONE_ELEMENT = (Code.MODEL_REPLY_UNUSABLE, Code.ATTACHMENT_REFUSED)
 
 def after_error(run: RunState, job: Job, error: RealmError, reason: Diagnostic) -> Command:
     """A call that may have had its effect keeps its claim, for an operator to look at."""
+    if isinstance(error, Waits):
+        return StepBlocked(**job.key, error=error.diagnostic.to_json())
     if isinstance(error, Incurable) or error.code in OF_CALLS or _fails_alone(job, error):
         return Fail(job.work, job.fence, job.actor, replace(reason, step=None))
     if job.may_have_acted.is_set() and not is_repeatable(job.step):

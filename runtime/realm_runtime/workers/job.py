@@ -11,6 +11,7 @@ from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.events import Actor, Key, Warned, Work, key_of
 from realm_runtime.redaction import Redactor
+from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.workers.ledger import Ledger
 
 
@@ -23,6 +24,8 @@ class Job:
     actor: Actor
     redactor: Redactor
     is_draining: Callable[[], bool]
+    reuse: RulesCache | None = None
+    """For a run that reuses another."""
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
     last_notes: list[Command] = field(default_factory=list)
     """Stored in the write that settles the work, so that no crash can come between the two."""
@@ -70,6 +73,10 @@ class Incurable(RealmError):
 
 class Unable(RealmError):
     """This process cannot do the work. It stays owed, and other work goes on."""
+
+
+class Waits(Unable):
+    """The work is blocked until a person says whether its effect may be made."""
 
 
 class Worker(Protocol):

@@ -21,7 +21,7 @@ from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
 from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.spec import ToolSpec
-from realm_runtime.workers.job import Job
+from realm_runtime.workers.job import Job, Waits
 from realm_runtime.workers.linked_paths import rule_escaped
 
 
@@ -47,8 +47,12 @@ class Call:
         return cls(job, tool, id, asked | (await bound_values(job, rule) if rule else {}))
 
     async def objection(self, disk: ServerDisk | None = None) -> Refused | Hold | None:
-        """`disk` is where the paths that a rule tests are looked up."""
+        """`disk` is where the paths that a rule tests are looked up. Raises Waits."""
         job, rule = self.job, self.job.step.rule_for(self.tool.label)
+        if (reuse := job.reuse) and not self.tool.read_only:
+            held = await job.ledger.read(lambda run: reuse(run).hold(job.work))
+            if held:
+                raise Waits(held)
         if rule and (misfit := await in_thread(partial(self._misfit, rule))):
             return Refused(misfit)
         is_guarded = not (self.tool.non_destructive or job.step.allow_redacted)

@@ -19,6 +19,8 @@ def main(
     idempotency_key: opt.IdempotencyKey = None,
     reuse: opt.ReuseRun = None,
     from_step: opt.FromStep = None,
+    redo: opt.Redo = None,
+    keep: opt.Keep = None,
     project: opt.Project = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -39,5 +41,7 @@ def main(
             hand_over=True,
             reuse=reuse,
             from_step=from_step,
+            redo=redo or (),
+            keep=keep or (),
         )
     print_json({"run_id": run.run_id, "deduped": run.deduped}) if as_json else say(run.run_id)

@@ -41,7 +41,7 @@ class AgentWorker:
 
     async def perform(self, job: Job) -> Sequence[Command]:
         options, model = self._options, self._models[job.step.model]
-        provider, checks = await self._provider(model), await self._checks_of(job)
+        provider, checks = await self._provider(model), await self.checks_of(job)
         attached = await Attached.of(job, self._homes.origin_of(job))
         servers = await self._homes.servers(job)
         requests = Requests(
@@ -62,7 +62,7 @@ class AgentWorker:
                 self._providers[key] = await loaded(model.opener(self._environ))
         return self._providers[key]
 
-    async def _checks_of(self, job: Job) -> Checks:
+    async def checks_of(self, job: Job) -> Checks:
         """Before anything is paid for an answer that could not be checked."""
         steps = checks_of(job.plan, job.step)
         checks = [(s, await self._homes.invocation(job, s.check)) for s in steps if s.check]

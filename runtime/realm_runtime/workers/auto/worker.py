@@ -12,7 +12,6 @@ from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstor
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
 from realm_runtime.audit.verdicts import exposure, judge_input, judge_output, with_its_defaults
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.basis import UNKNOWN_CODE
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.marks import Marks
@@ -21,6 +20,7 @@ from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
+from realm_runtime.reuse.basis import UNKNOWN_CODE
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault

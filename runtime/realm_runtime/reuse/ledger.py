@@ -1,0 +1,250 @@
+"""A run's ledger: the effects that it or its sources made or may have made, and their answers."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from realm_compiler.plan import Plan, Step
+from realm_grammar.values import Json, JsonObject
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.state import RunState, replay
+from realm_runtime.reuse.basis import CODE, Basis, Digests, digest, elements_around
+
+_OF_MARKS = (Code.VALUE_REDACTED, Code.PROMPT_REDACTED, Code.RESULT_CUT, Code.CONTEXT_CLEARED)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What became of one step or element. Its fields are stored: add, never rename."""
+
+    run_id: str
+    work: str
+    """Its name in that run."""
+    step: str
+    element: list[str]
+    action: str
+    """A digest of what it calls, by which a step is known after a change of name."""
+    effect: Literal["made", "in_doubt"] | None = None
+    basis: Basis | None = None
+    """None if it has no output to take over."""
+    output: Json = None
+    debug: Json = None
+    warnings: list[str] | None = None
+    looked_at: list[str] | None = None
+    check: ev.Checked | None = None
+    model: str | None = None
+    """None if a person or an assistant answered, or more than one model."""
+    attachments: list[JsonObject] | None = None
+    used_tools: bool = False
+    """It rests on what its tools found, or on whatever an assistant did."""
+    actor: ev.Actor | None = None
+    trace: list[JsonObject] | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.step, *self.element
+
+
+@dataclass(slots=True)
+class Ledger:
+    results: dict[tuple[str, ...], Result] = field(default_factory=dict)
+    listed: dict[str, list[str]] = field(default_factory=dict)
+    """By run: the items that stood in its lists, which are so known to differ from each other."""
+    marks: list[JsonObject] = field(default_factory=list)
+
+    @classmethod
+    def from_event(cls, event: ev.Inherited | None) -> "Ledger":
+        if event is None:
+            return cls()
+        results = (Result(**fields) for fields in event.results)
+        return cls({each.key: each for each in results}, dict(event.listed), list(event.marks))
+
+    def to_event(self, plan: Plan) -> ev.Inherited:
+        results = [*self._under_todays_names(plan)]
+        runs = {each.run_id for each in results if each.effect}
+        return ev.Inherited(
+            results=[
+                {k: v for k in Result.__slots__ if (v := getattr(each, k)) is not None}
+                for each in results
+            ],
+            listed={run_id: items for run_id, items in self.listed.items() if run_id in runs},
+            marks=self.marks,
+        )
+
+    def add(self, result: Result) -> None:
+        """An effect stays on the ledger, also if its step has since run without making one."""
+        earlier = self.results.get(result.key)
+        is_lost = earlier and earlier.effect and not result.effect
+        self.results[result.key] = replace(result, effect="made") if is_lost else result
+
+    def with_answers_of(self, earlier: "Ledger") -> None:
+        """An answer that rests on tools may be older than an effect, so the newest one stays."""
+        for key, result in earlier.results.items():
+            own = self.results.get(key)
+            if not (result.effect or result.used_tools or (own and own.effect)):
+                self.results[key] = result
+
+    def _under_todays_names(self, plan: Plan) -> Iterator[Result]:
+        known, heirs = {each.step for each in self.results.values()}, dict[str, list[str]]()
+        for step in plan.step_list:
+            if step.name not in known and can_have_effect(step):
+                heirs.setdefault(_action_of(step), []).append(step.name)
+        for result in self.results.values():
+            is_gone = result.effect and result.step not in plan.steps
+            yield result
+            for name in heirs.get(result.action, ()) if is_gone else ():
+                yield replace(result, step=name)
+
+
+def can_have_effect(step: Step) -> bool:
+    """A finalizer belongs to the end of its own run, so it is no part of a ledger."""
+    acts = step.handler or step.command or step.writes_to_service or step.tool_labels
+    return bool(acts) and not step.idempotent and step.execution != "finalizer"
+
+
+def ledger_of(plan: Plan, entries: Sequence[ev.Entry], inherited: Ledger) -> Ledger:
+    """`inherited` is used up."""
+    fold = None
+    for run, entry in replay(plan, entries):
+        fold = fold or _Fold(run, inherited)
+        fold.add(entry.event)
+    return fold.finished() if fold else inherited
+
+
+class _Fold:
+    """Each event is added while the run is as it was just before it."""
+
+    def __init__(self, run: RunState, ledger: Ledger) -> None:
+        self._run, self._ledger, self._digests = run, ledger, Digests(run)
+        self._sources = {(each.run_id, each.work): each for each in ledger.results.values()}
+        self._own: dict[ev.Work, Result] = {}
+        self._calls: Counter[ev.Work] = Counter()
+        """Those that may have had an effect, through every fresh start of their step."""
+        self._listed: set[str] = set()
+        self._has_acted = self._is_code_unknown = False
+
+    def finished(self) -> Ledger:
+        ledger, own = self._ledger, self._own.values()
+        if self._has_acted or any(each.effect == "in_doubt" for each in own):
+            older = ledger.results.items()
+            ledger.results = {key: r for key, r in older if r.effect or not r.used_tools}
+        for result in own:
+            ledger.add(result)
+        ledger.listed[self._run.run_id] = sorted(self._listed)
+        return ledger
+
+    def add(self, event: ev.Event) -> None:
+        match event:
+            case ev.Warned():
+                self._note([event.warning])
+            case ev.Prompted():
+                self._note(event.warnings or ())
+            case ev.Produced():
+                self._produced(event)
+            case ev.WorkEvent() if can_have_effect(self._run.plan.steps[event.step]):
+                self._tried(event)
+
+    def _note(self, warnings: Iterable[JsonObject]) -> None:
+        for warning in warnings:
+            self._is_code_unknown |= warning["code"] == Code.PROJECT_CODE_CHANGED
+            if warning["code"] in _OF_MARKS and warning not in self._ledger.marks:
+                self._ledger.marks.append(warning)
+
+    def _tried(self, event: ev.WorkEvent) -> None:
+        """Work is in doubt from when it may act until the record says that it did not."""
+        work, step = event.work, self._run.plan.steps[event.step]
+        match event:
+            case ev.ToolCalled(harmless=False):
+                change = 1
+            case ev.StepClaimed() if not step.tool_labels:
+                change = 1 - self._calls[work]
+            case ev.CallWithdrawn() if (call := self._run.call_of(event)) and not call.harmless:
+                change = -1
+            case _ if step.execution == "auto" and _had_no_effect(event):
+                change = -self._calls[work]
+            case _:
+                return
+        self._calls[work] += change
+        if self._calls[work]:
+            self._own[work] = replace(self._result(work), effect="in_doubt")
+        else:
+            self._own.pop(work, None)
+
+    def _produced(self, done: ev.Produced) -> None:
+        run, work = self._run, done.work
+        step, notes = run.plan.steps[work.step], run.conversations.get(work, [])
+        is_sum = step.for_each and work.element is None
+        if is_sum or not (step.execution == "agent" or can_have_effect(step)):
+            return
+        first = notes[0] if notes else None
+        if isinstance(first, ev.Reused):
+            if source := self._sources.get((first.run_id, first.source)):
+                self._ledger.results.pop(source.key, None)
+            is_effect, model, used_tools = first.is_effect, first.model, first.used_tools
+        else:
+            is_effect = bool(self._calls[work] or done.settled_by_operator)
+            is_effect &= can_have_effect(step)
+            model = _one_model(notes) if done.fence and not done.settled_by_operator else None
+            used_tools = run.plan.origin == "agent" or ev.ToolCalled in map(type, notes)
+            self._has_acted |= is_effect or run.plan.origin == "agent"
+        if not is_effect and (step.execution != "agent" or done.defaulted):
+            return
+        basis = self._digests.basis(work, done.looked_at)
+        if self._is_code_unknown and CODE in basis:
+            basis[CODE] = run.run_id
+        self._own[work] = replace(
+            self._result(work),
+            effect="made" if is_effect else None,
+            basis=None if done.defaulted else basis,
+            output=done.output,
+            debug=done.debug,
+            warnings=done.warnings,
+            looked_at=done.looked_at,
+            check=done.check,
+            model=model,
+            attachments=getattr(first, "attachments", None),
+            used_tools=used_tools,
+            actor=done.actor if run.plan.origin == "agent" else None,
+            trace=run.traces.get(work),
+        )
+
+    def _result(self, work: ev.Work) -> Result:
+        run, element = self._run, self._digests.element(work)
+        for item, (lister, _) in zip(element, elements_around(work), strict=True):
+            if item not in self._listed:
+                self._listed.update(self._digests.items(lister))
+        name, action = run.plan.as_planned(work.step), _action_of(run.plan.steps[work.step])
+        return Result(run.run_id, str(work), name, element, action)
+
+
+def _had_no_effect(event: ev.WorkEvent) -> bool:
+    match event:
+        case ev.ClaimReleased():
+            return event.cause != "cancelled"
+        case ev.StepFailed():
+            return bool(event.fence) and not event.may_have_acted
+        case ev.StepSkipped():
+            return event.kind == "handler_abort"
+    return isinstance(event, ev.AttemptFailed | ev.StepBlocked)
+
+
+def _action_of(step: Step) -> str:
+    words = step.command and [word for word in step.command.argv if "{" not in word]
+    return digest([step.handler, step.uses_service, step.operation, words, step.tool_labels])
+
+
+def _one_model(notes: Sequence[ev.Note]) -> str | None:
+    """None if another model took over, or if the record does not say."""
+    replies = (note for note in notes if isinstance(note, ev.ModelReplied))
+    used = {(each.provider, each.requested_model or each.model) for each in replies}
+    if len(used) != 1:
+        return None
+    [(provider, name)] = used
+    return model_mark(provider, name, getattr(notes[0], "model_settings", None) or "")
+
+
+def model_mark(provider: str, name: str, settings: str) -> str:
+    """A script stands in for any model, so it has no name."""
+    return provider if provider == "script" else f"{provider}:{name} {settings}".rstrip()
