@@ -25,6 +25,9 @@ from realm_runtime.workers.agent.recording import script_of
 
 _FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
 
+_DOUBTS_LISTED_FOR = timedelta(days=7)
+"""Of work that an abort or a timeout cut off. Nothing marks such a doubt as looked into."""
+
 
 class Reader:
     def __init__(self, runtime: Runtime) -> None:
@@ -155,9 +158,17 @@ class Reader:
 
     def stuck_runs(self, idle_for: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
         stuck = []
-        for row in self.runtime.runs(workflow_id=workflow_id, unfinished=True):
+        since = clock.now() - _ms(_DOUBTS_LISTED_FOR)
+        rows = self.runtime.runs(workflow_id=workflow_id, unfinished=True)
+        ended = self.runtime.runs(
+            workflow_id=workflow_id, phases=["aborted", "failed"], since=since
+        )
+        for row in dict.fromkeys([*rows, *ended]):
             try:
-                findings = self.runtime.view(row.run_id).findings(_ms(idle_for))
+                view = self.runtime.view(row.run_id)
+                findings = view.findings(_ms(idle_for))
+                if view.halt and not view.revised:
+                    findings += (each for each in view.remarks if each.kind == "failed_in_doubt")
             except RealmError as error:
                 findings = [Finding("record_unreadable", error.diagnostic.message)]
             if findings:
@@ -175,7 +186,7 @@ class Reader:
 
     def _is_busy(self, run_id: str) -> bool:
         with suppress(RealmError):
-            return bool(self.runtime.live_fences(run_id) or self.view(run_id).wake_at)
+            return bool(self.runtime.live_fences(run_id) or self.view(run_id).timers)
         return False
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:

@@ -43,6 +43,7 @@ def lower(workflow: Analysed) -> Plan:
         params_schema=normalised(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
         outputs=_map(fields.outputs or None),
+        limits=fields.limits.model_dump(exclude_none=True) if fields.limits else {},
         annotations=canonical_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
         profiles=canonical_data(workflow.profiles, sort=True),

@@ -278,6 +278,11 @@ class Step(PlanPart):
         is_get = str(self.config.get("method", "GET")).upper() == "GET"
         return self.uses_service is not None and not (self.service_method == "fetch" and is_get)
 
+    @property
+    def writes_directly(self) -> bool:
+        """Whether it may have an effect other than through a tool."""
+        return bool(self.handler or self.command) or self.writes_to_service
+
     def rule_for(self, tool: str) -> ToolRule | None:
         return next((rule for rule in self.tool_rules if rule.tool == tool), None)
 
@@ -340,6 +345,8 @@ class Plan(PlanPart):
     required_params: tuple[str, ...] = ()
     """With no `params_schema`: the params that some prompt always needs."""
     outputs: Data = None
+    limits: Data = FrozenDict()
+    """`max_cost`, `max_tokens` and `timeout`, in seconds."""
     annotations: Data = FrozenDict()
     """The top-level `x-` keys, kept and never interpreted."""
     extensions: tuple[str, ...] = ()

@@ -32,3 +32,6 @@ MAX_GROUP_DEPTH = 5
 MAX_ELEMENT_STEPS = 500_000
 MAX_WAIT_SECONDS = 366 * 24 * 3600
 MAX_VIOLATIONS = 20
+
+USUAL_RUN_LIMITS = {"max_cost": 10, "max_unpriced_tokens": 5_000_000}
+"""For a run whose workflow and flags state no limit on spending."""

@@ -48,8 +48,9 @@ class ModelFlags:
         int, typer.Option(min=0, help="How often to ask again for a refused answer.")
     ] = 2
     llm_timeout: Annotated[
-        float, typer.Option(min=0.001, help="Seconds that one model request may take.")
-    ] = 600
+        float | None,
+        typer.Option(min=0.001, help="Seconds that one request may take. Default: by its cap."),
+    ] = None
     stall_timeout: Annotated[
         float, typer.Option(min=0.001, help="Seconds that a reply may pause once it has begun.")
     ] = 300
@@ -59,13 +60,14 @@ class ModelFlags:
     ] = None
     max_cost: Annotated[
         float | None,
-        typer.Option(min=0, metavar="<usd>", help="Stop once a run has cost this much."),
+        typer.Option(min=0, metavar="<usd>", help="The most that a run may cost. Default: 10."),
     ] = None
     max_tokens: Annotated[
-        int | None, typer.Option(min=0, help="Stop once a run has used this many tokens.")
+        int | None, typer.Option(min=0, help="The most tokens that a run may use.")
     ] = None
     no_limits: Annotated[
-        bool, typer.Option("--no-limits", help="Drop the limits that the run was given earlier.")
+        bool,
+        typer.Option("--no-limits", help="Lift the run's limits on spending, all but new ones."),
     ] = False
     no_record_model_text: Annotated[
         bool,
@@ -102,7 +104,7 @@ class ModelFlags:
             self.max_tokens,
             not self.no_record_model_text,
             (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
-            keep_limits=not self.no_limits,
+            keep_limits=not (self.no_limits or (last and last.is_unlimited)),
             max_output_tokens=self.max_output_tokens,
             stall_timeout=self.stall_timeout,
         )

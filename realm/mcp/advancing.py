@@ -20,7 +20,7 @@ def advanced(caller: Caller, command: str, before: RunView, happened: str) -> Js
             if each.kind == "failed" and each.error:
                 failure = failure or replace(each.error, step=str(each.work))
     ending, has_just_ended = view.ending, any(each.kind == "ended" for each in view.news)
-    is_by_guard = view.halt and view.plan.steps[view.halt.step].execution == "guard"
+    is_by_guard = ending and ending.arm in ("guard_abort", "guard_resolution_error")
     if ending and (is_by_guard or ending.arm == "gate_refused"):
         reply["ended_by"] = {"arm": ending.arm, "step": ending.step, "reason": ending.reason}
     if ending and view.phase == "failed" and has_just_ended:

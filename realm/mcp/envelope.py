@@ -150,4 +150,7 @@ def what_is_next(caller: Caller, run: RunView) -> str:
         return "Realm has steps of its own to run: call advance_run."
     if run.timers:
         return f"The run is waiting until {clock.to_text(min(run.timers.values()))}."
+    if any(claim.is_stale for claim in run.claims):
+        doubts = (each.reason for each in run.remarks if each.kind == "call_in_doubt")
+        return " ".join(["The driver of a step is gone.", *doubts, "Call advance_run."])
     return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -15,8 +15,15 @@ from realm_compiler.review.reach import (
     waves,
     worst_case,
 )
+from realm_compiler.review.summary import limits
 from realm_grammar.values import compact
 
+_LIMITS = {
+    "max_cost": "{:g} USD",
+    "max_tokens": "{:,} tokens",
+    "max_unpriced_tokens": "{:,} tokens where the price is unknown",
+    "timeout": "{:,g} s",
+}
 _SHORT_DIGEST = len("sha256:") + 12
 
 
@@ -43,6 +50,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     )
     most = worst_case(plan)
     yield ""
+    yield f"Limits of a run: {', '.join(_LIMITS[k].format(v) for k, v in limits(plan).items())}."
     if any(step.for_each or step.round for step in plan.step_list):
         yield f"At most {counted(most.agent_answers, 'answer')} from agents."
     if most.commands:

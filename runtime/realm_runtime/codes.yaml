@@ -6,7 +6,7 @@ API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or
 ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put it back, or restart the step.
 ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
-BUDGET_EXHAUSTED: The run has reached `--max-cost` or `--max-tokens`. Continue it with a higher limit.
+BUDGET_EXHAUSTED: The next request could pass the run's limit on cost or tokens, so it was not sent. Continue the run with a higher `--max-cost` or `--max-tokens`.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
@@ -61,7 +61,7 @@ MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend 
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
-NOT_REUSED: A warning that a step is not taken over, and may repeat an effect of the earlier run. Use `--dry-run` to see that beforehand.
+NOT_REUSED: In a dry run, why a step would not be taken over.
 PARAM_UNKNOWN: A param is a near miss of one that the workflow declares or reads, so no run was started. Spell it as the message says, or declare it in `params_schema` if it is another param.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
@@ -73,10 +73,12 @@ PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has noth
 PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
 RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
 REDACTED_ARGUMENT: A tool was not called, as its arguments hold the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
+REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a result that may be out of date. Continue the run with `--keep STEP` or `--redo STEP`.
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
-REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that has ended or stopped, and with `--from` a step that the workflow has.
+REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.
+RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
@@ -107,6 +109,7 @@ STATE_TRANSITION_DENIED: The run's state does not allow this operation. `realm r
 STATE_WORKFLOW_NOT_FOUND: No workflow is registered under this id. Check the id, or register the workflow.
 STATE_WORKFLOW_UNREADABLE: A workflow's registration cannot be read. Register it again, or remove it with `realm workflow remove`.
 STEP_ABORTED: An adapter gave up its call, as the step was cancelled. See why the drive or the run stopped.
+STEP_CUT_OFF: The step was under way when the run was aborted or timed out, so it may have taken effect. Check what it did.
 STEP_DECLINED: The model said that the step cannot be done, and `details.reason` says why. Mend that, then resume the run.
 STEP_NOT_FOUND: The workflow has no step of this name. Check the spelling; an element is named like `review[3]`.
 STEP_RETRY_EXHAUSTED: The step has spent the attempts or the time that `retry` allows. Mend the last error, then resume the run.

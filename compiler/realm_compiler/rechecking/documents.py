@@ -88,6 +88,7 @@ def _top_level(plan: Plan, beside: str) -> JsonObject:
     return _only(plan.to_json(), _OF_A_WORKFLOW) | {
         "protocol": {"quick_start": plan.quick_start, "rules": plan.rules},
         "profiles_dir": beside,
+        "limits": dict(plan.limits) or None,
         "context_wrapper": plan.context_wrapper,
         "workflow_context": {
             name: {"source": {"path": f"{beside}/{name}.txt"}} for name in plan.context

@@ -11,6 +11,7 @@ from realm_compiler.review.reach import (
     waves,
     worst_case,
 )
+from realm_grammar.limits import USUAL_RUN_LIMITS
 from realm_grammar.values import JsonObject
 
 
@@ -38,8 +39,15 @@ def summary(plan: Plan) -> JsonObject:
         },
         "outputs": plan.outputs,
         "extensions": list(plan.extensions),
+        "limits": limits(plan),
         "worst_case": asdict(worst_case(plan)),
     }
+
+
+def limits(plan: Plan) -> JsonObject:
+    """Those of a run that is given none by a flag."""
+    is_stated = plan.limits.keys() - {"timeout"}
+    return ({} if is_stated else USUAL_RUN_LIMITS) | dict(plan.limits)
 
 
 def _step(plan: Plan, step: Step) -> JsonObject:

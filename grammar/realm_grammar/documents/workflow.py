@@ -7,7 +7,9 @@ from pydantic import Field
 from realm_grammar.documents.base import (
     Amount,
     Argument,
+    Count,
     DocumentModel,
+    Duration,
     FilePath,
     Filled,
     Schema,
@@ -79,6 +81,12 @@ class ProtocolDocument(DocumentModel):
     rules: list[str] | None = about("Replaces the standard rules.")
 
 
+class LimitsDocument(DocumentModel):
+    max_cost: Annotated[float, Field(gt=0, le=1e6)] | None = about("In US dollars.")
+    max_tokens: Count | None = about("Input and output together.")
+    timeout: Duration | None = about("Such as 30m or 2d, waits included. The run then fails.")
+
+
 class CreatedMetadata(DocumentModel):
     name: str | None = None
     description: str | None = None
@@ -94,6 +102,7 @@ class WorkflowDocument(DocumentModel):
     description: str | None = about("What the workflow does.")
     params_schema: Schema = about("The JSON Schema of a run's params.")
     outputs: dict[str, Any] | None = about("The run's result, written as an input_map.")
+    limits: LimitsDocument | None = about("What one run may spend, and how long it may take.")
     protocol: ProtocolDocument | None = about("What assistants are told.")
     extensions: FilePath | list[FilePath] = about("Python files with handlers and adapters.", [])
     profiles_dir: FilePath = about("The folder of agent profiles.", "profiles")

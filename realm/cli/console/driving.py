@@ -92,8 +92,6 @@ def print_result(run: RunView) -> None:
         say(f"It went on after these failed: {', '.join(failed)}")
     if run.refused:
         say(f"It went on after these were refused: {', '.join(each.name for each in run.refused)}")
-    if in_doubt := [each.name for each in run.settled if each.may_have_acted]:
-        tell(f"warning: Check what these did, as they may have taken effect: {', '.join(in_doubt)}")
     if run.plan.outputs is not None:
         say(f"\nOutputs:\n{json.dumps(run.outputs, indent=2, ensure_ascii=False)}")
         return

@@ -49,6 +49,8 @@ def explain(
             tell(f"  {dead_ends.WOULD_FAIL_AGAIN}")
     if run.revised and run.revised.is_reuse:
         tell(f"Go on with run {run.revised.run_id}.")
+    if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
+        tell(f"warning: Check what these did, as they may have taken effect: {', '.join(in_doubt)}")
     if failed := run.failed_finalizers:
         tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:

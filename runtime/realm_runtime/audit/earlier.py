@@ -26,7 +26,7 @@ _DECISIONS = (ev.StepReady, ev.StepExpanded, ev.StepBlocked, ev.WaitBegan, ev.St
 def is_earlier(run: RunState) -> bool:
     """A record that merely says so is not believed if its plan has a key that came later."""
     is_older = run.start.semantics_version < ev.SEMANTICS_VERSION
-    return is_older and not any(map(_has_later_key, run.plan.step_list))
+    return is_older and not run.plan.limits and not any(map(_has_later_key, run.plan.step_list))
 
 
 def _has_later_key(step: Step) -> bool:
@@ -117,7 +117,7 @@ def _was_let_through(run: RunState, work: Work) -> bool:
 def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
     work, step = event.work, run.plan.steps[event.step]
     if run.halt:
-        return run.has_setbacks
+        return run.has_setbacks or run.may_have_acted(work)
     today = decision_on(run, work, at)
     if history.is_same(event, today):  # Only the order differs.
         return run.has_setbacks

@@ -20,7 +20,7 @@ def _fits(value: object, hint: Any) -> bool:
         hints = _hints(hint)
         return isinstance(value, dict) and all(_fits(value.get(key), hints[key]) for key in hints)
     if origin is None:
-        return hint is Any or type(value) is hint
+        return hint is Any or type(value) is hint or (hint, type(value)) == (float, int)
     if origin is Literal:
         return value in parts
     if origin is list:

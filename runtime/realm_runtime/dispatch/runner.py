@@ -142,8 +142,8 @@ class Runner:
     def _parked(self, run: RunState, stops: Sequence[Diagnostic]) -> Parked:
         if run.ending and not run.finalizers:
             return Parked(is_finished=True)
-        alarm = run.next_alarm
-        waits: list[float] = [max(0, alarm[0] - self.engine.time_of(run)) / 1000] if alarm else []
+        at = run.wake_at
+        waits: list[float] = [max(0, at - self.engine.time_of(run)) / 1000] if at else []
         if self._draining.is_set() or any(
             classes_of(s.code) & (Is.CONTESTED | Is.RETRYABLE) for s in stops
         ):

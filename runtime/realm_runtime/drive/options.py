@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.ledger import Observer
 
@@ -22,5 +23,7 @@ class DriveOptions:
     """And at each `wait`."""
     is_draining: Callable[[], bool] = bool
     """Once it says so, work in flight finishes and no more is taken."""
+    budget: Budget | None = None
+    """One that the run shares with others, beside its own."""
     skip_waits: bool = False
     """Skip the pause before a retry, and that of a `wait`, as a test wants."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from realm_compiler.origin import Origin
@@ -22,6 +22,7 @@ from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models, needs_project
+from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
@@ -93,11 +94,13 @@ async def drive(
                 limits=agent.limits or None,
                 withholds_text=not agent.record_model_text,
                 max_output_tokens=agent.max_output_tokens,
+                is_unlimited=not agent.keep_limits,
                 actor=actor,
             )
             if began != earlier:
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
-            worker = AgentWorker(agent, models, homes, engine.environ)
+            budget = Budget(agent.limits_for(plan.limits), options.budget)
+            worker = AgentWorker(agent, models, homes, engine.environ, budget)
             workers["agent"] = (
                 ReusingAgent(worker, reuse, homes, models, is_preview) if reuse else worker
             )
@@ -141,7 +144,8 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
     if run.last_drive is None:
         return agent
     kept["max_output_tokens"] = run.last_drive.max_output_tokens
-    return agent.following(kept, run.last_drive.withholds_text)
+    agent = agent.following(kept, run.last_drive.withholds_text)
+    return replace(agent, keep_limits=False) if run.last_drive.is_unlimited else agent
 
 
 def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:

@@ -192,9 +192,9 @@ def _admitted(job: Job, label: str, asked: ToolCall, edit: Edit) -> ToolCall:
 def _as_answered(run: RunState, job: Job, label: str, asked: ToolCall) -> ToolCall:
     """A repeat of the call that a person has answered is that call."""
     gate, rule = run.held_calls.get(job.work), job.step.rule_for(label)
-    if not (rule and gate and isinstance(held := gate.opened, ev.CallHeld) and not gate.is_spent):
+    if not (gate and isinstance(held := gate.opened, ev.CallHeld) and not gate.is_spent):
         return asked
-    bound = dict.fromkeys(rule.bind)
+    bound = dict.fromkeys(rule.bind if rule else ())
     is_it = held.tool == label and held.args | bound == asked.arguments | bound
     return ToolCall(held.call_id, asked.name, held.args) if is_it else asked
 

@@ -23,6 +23,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
 from realm_runtime.programs.checks import checked
 from realm_runtime.programs.commands import Invocation
+from realm_runtime.programs.outputs import as_printed
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
@@ -223,6 +224,8 @@ def settle(
     """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
     view = engine.view(engine.resolve(run_id))
     work = find_work(view.plan, step)
+    if (command := view.plan.steps[work.step].command) and isinstance(output, dict):
+        output = as_printed(command, output)
     if refusal := judge_word(view.plan.steps[work.step], output, failure):
         raise RealmError(view.redactor.diagnostic(refusal))
     verdict = do.Verdict(thaw(output))

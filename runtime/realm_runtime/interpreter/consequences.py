@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TypeAlias
 
 from realm_grammar.conditions import compiled, holds, value_of
 from realm_grammar.deciding import combined
@@ -18,6 +19,8 @@ from realm_runtime.interpreter.maps import result_of
 from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.state import RunState
 
+_Halt: TypeAlias = ev.StepSkipped | ev.StepFailed | ev.RunTimedOut
+
 REFUSED = "refused"
 CANCELLED = "cancelled_by_abort"
 GATE_CANCELLED = "gate_cancelled_by_abort"
@@ -28,7 +31,7 @@ def consequence(run: RunState, at: int) -> ev.Event | None:
     if run.ending:
         return None
     if run.halt:
-        return _cancel_next(run, run.halt) or _halted(run.halt)
+        return _cancel_next(run, run.halt) or _halted(run, run.halt)
     if run.due:
         return decision_on(run, next(iter(run.due)), at)
     if run.ready or run.claims or run.waits or run.blocked:
@@ -136,17 +139,19 @@ def _guard(run: RunState, name: str) -> ev.Event:
     )
 
 
-def _cancel_next(run: RunState, halt: ev.StepSkipped | ev.StepFailed) -> ev.StepSkipped | None:
+def _cancel_next(run: RunState, halt: _Halt) -> ev.StepSkipped | ev.StepFailed | None:
     """Work in flight and open gates first, and then all that had not begun."""
-    reason = f"the run was ended by '{halt.work}'"
-    if run.claims:
-        work, claim = next(iter(run.claims.items()))
-        return ev.StepSkipped(**key_of(work, claim.fence), kind=CANCELLED, reason=reason)
-    if held := next(iter(run.waits), None):
-        kind = GATE_CANCELLED if held in run.open_gates else CANCELLED
-        return ev.StepSkipped(**key_of(held), kind=kind, reason=reason)
-    if waiting := run.ready or run.blocked:
-        return ev.StepSkipped(**key_of(next(iter(waiting))), kind=CANCELLED, reason=reason)
+    by = "its timeout" if isinstance(halt, ev.RunTimedOut) else f"'{halt.work}'"
+    reason = f"the run was ended by {by}"
+    if work := next(iter(run.claims or run.waits or run.ready or run.blocked), None):
+        key = key_of(work, run.claims[work].fence if work in run.claims else None)
+        if work in run.open_gates and not run.effects[work]:
+            return ev.StepSkipped(**key, kind=GATE_CANCELLED, reason=reason)
+        if not run.may_have_acted(work):
+            return ev.StepSkipped(**key, kind=CANCELLED, reason=reason)
+        message = f"It was under way when {reason}, and may have taken effect."
+        error = Diagnostic(Code.STEP_CUT_OFF, message, "Check what it did.")
+        return ev.StepFailed(**key, error=error.to_json(), may_have_acted=True)
     if not run.due:
         return None
     work = next(iter(run.due))
@@ -155,7 +160,10 @@ def _cancel_next(run: RunState, halt: ev.StepSkipped | ev.StepFailed) -> ev.Step
     return _unsatisfiable(run, work)
 
 
-def _halted(halt: ev.StepSkipped | ev.StepFailed) -> ev.RunEnded:
+def _halted(run: RunState, halt: _Halt) -> ev.RunEnded:
+    if isinstance(halt, ev.RunTimedOut):
+        reason = f"It did not end within its limits.timeout of {run.plan.limits['timeout']:g} s."
+        return ev.RunEnded(phase="failed", arm="timeout", reason=reason)
     step = str(halt.work)
     if isinstance(halt, ev.StepFailed):
         reason = halt.error["message"]

@@ -1,6 +1,7 @@
 """The part of a run's state that folds the notes of its conversations, and counts their calls."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from realm_compiler.plan import Plan
 from realm_runtime.interpreter import events as ev
@@ -22,6 +23,15 @@ class Conversations:
         """By tool. Those that may have had an effect still count once a step starts over."""
         self.held_calls: dict[Work, Gate] = {}
         """Each conversation's last."""
+        self._unanswered: dict[tuple[Work, str, int | None], ev.ToolCalled] = {}
+        """The calls that may act and have no outcome yet."""
+        self._without_result: list[ev.ToolCalled] = []
+        """Those that timed out, or lost their server."""
+
+    def doubts(self, under_way: Collection[int]) -> list[ev.ToolCalled]:
+        """The calls that may or may not have acted. `under_way` are the fences of live claims."""
+        lost = (call for call in self._unanswered.values() if call.fence not in under_way)
+        return [*self._without_result, *lost]
 
     def _note(self, note: ev.Note, work: Work) -> None:
         match note:
@@ -34,8 +44,14 @@ class Conversations:
                 self._forget_conversation(work)
             case ev.ToolCalled():
                 self._count(note, 1)
-            case ev.CallWithdrawn() if called := self.call_of(note):
-                self._count(called, -1)
+                if not note.harmless:
+                    self._unanswered[work, note.call_id, note.fence] = note
+            case ev.CallWithdrawn() | ev.ToolReturned() if called := self.call_of(note):
+                acts = self._unanswered.pop((work, called.call_id, called.fence), None)
+                if isinstance(note, ev.CallWithdrawn):
+                    self._count(called, -1)
+                elif acts and note.result is None and note.error is not None:
+                    self._without_result.append(called)
         self.conversations.setdefault(work, []).append(note)
 
     def call_of(self, outcome: ev.ToolReturned | ev.CallWithdrawn) -> ev.ToolCalled | None:
@@ -49,9 +65,9 @@ class Conversations:
         self.effects[call.work] += times * (not call.harmless)
         if self.plan.steps[call.step].rule_for(call.tool):
             self.calls_made[call.work, call.tool] += times * (not call.refused)
-            gate = self.held_calls.get(call.work)
-            if gate and getattr(gate.opened, "call_id", None) == call.call_id:
-                gate.is_spent = times > 0
+        gate = self.held_calls.get(call.work)
+        if gate and getattr(gate.opened, "call_id", None) == call.call_id:
+            gate.is_spent = times > 0
 
     def _forget_calls(self, work: Work) -> None:
         self.held_calls.pop(work, None)

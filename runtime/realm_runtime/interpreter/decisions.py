@@ -69,6 +69,7 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             | ev.DriveStarted()
             | ev.StepBlocked()
             | ev.Inherited()
+            | ev.RunTimedOut()
             | ev.RedoDecided()
         ):
             return [command]

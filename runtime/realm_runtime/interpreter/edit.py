@@ -12,6 +12,7 @@ from realm_runtime.interpreter.events import (
     Entry,
     Event,
     Interrupted,
+    RunTimedOut,
     StepFailed,
     Work,
     WorkEvent,
@@ -76,8 +77,9 @@ class Edit:
         for work, claim in list(self.run.claims.items()):
             if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
-        while (alarm := self.run.next_alarm) and alarm[0] <= self.at:
-            self.do(Expire(alarm[1]))
+        while (at := self.run.wake_at) and at <= self.at:
+            alarm = self.run.next_alarm
+            self.do(Expire(alarm[1]) if alarm and alarm[0] == at else RunTimedOut())
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):

@@ -152,6 +152,11 @@ class RunRevised(Event):
 
 
 @_event
+class RunTimedOut(Event):
+    """The run has passed its `limits.timeout`. What is open is cancelled, and it fails."""
+
+
+@_event
 class Inherited(Event):
     """The ledger of the run that this one reuses. It then needs nothing more of that run."""
 
@@ -186,6 +191,8 @@ class DriveStarted(Event):
     withholds_text: bool = False
     """Prompts and replies stay off the record, in later drives too."""
     max_output_tokens: int | None = None
+    is_unlimited: bool = False
+    """The workflow's limits on spending and the usual ones are lifted, in later drives too."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -341,6 +348,8 @@ class CallHeld(WorkEvent):
     call_id: str
     tool: str
     args: JsonObject
+    is_repeat: bool = False
+    """An equal call was sent before, and may have taken effect."""
 
 
 @_event
@@ -412,6 +421,15 @@ class Reused(Note):
     model: str | None = None
     attachments: list[JsonObject] | None = None
     used_tools: bool = False
+
+
+@_event
+class Requested(Note):
+    """The most that a request can use. Recorded before it is sent, so no crash hides its cost."""
+
+    input_tokens: int
+    output_tokens: int
+    usd: float | None = None
 
 
 @_event
@@ -500,5 +518,5 @@ Move: TypeAlias = (
 
 AnyEvent: TypeAlias = (
     RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
-    | RedoDecided | Move | Note
+    | RedoDecided | RunTimedOut | Move | Note
 )  # fmt: skip

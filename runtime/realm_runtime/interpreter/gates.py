@@ -16,6 +16,7 @@ from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.scope import element_of, moment, roots
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.tool_rules import repeats_doubt
 
 _LONGEST_NOTE_BYTES = 2**20
 
@@ -78,9 +79,13 @@ def _question(
 
 
 def held(run: RunState, command: Hold) -> ev.CallHeld:
-    key = ev.key_of(command.work, command.fence)
     return ev.CallHeld(
-        **key, gate_id=_gate_id(run), call_id=command.call_id, tool=command.tool, args=command.args
+        **ev.key_of(command.work, command.fence),
+        gate_id=_gate_id(run),
+        call_id=command.call_id,
+        tool=command.tool,
+        args=command.args,
+        is_repeat=repeats_doubt(run, command.work, command.tool, command.args),
     )
 
 

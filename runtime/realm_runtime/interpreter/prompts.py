@@ -46,7 +46,13 @@ def outside_prompt_for(
 ) -> Prompt | Diagnostic:
     """An agent that Realm does not drive must open the step's files itself."""
     prompt, names = prompt_for(run, work, at, secrets), attachment_names(run, work)
-    if isinstance(prompt, Diagnostic) or not names:
+    if isinstance(prompt, Diagnostic):
+        return prompt
+    for call in (call for call in run.doubts(()) if call.work == work):
+        said = f"A call of {call.tool} with {compact(call.args)} got no result, and may have acted."
+        text = f"{prompt.text}\n\n{said} The same call again waits for the user's approval."
+        prompt = Prompt(text, prompt.warnings)
+    if not names:
         return prompt
     if isinstance(names, Diagnostic):
         return names

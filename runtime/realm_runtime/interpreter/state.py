@@ -25,8 +25,9 @@ class RunState(Conversations):
         super().__init__(plan)
         self.start = first.event
         self.entries = [first]
-        self.halt: ev.StepSkipped | ev.StepFailed | None = None
-        """What is ending the run early: an abort, or a guard that failed."""
+        self.halt: ev.StepSkipped | ev.StepFailed | ev.RunTimedOut | None = None
+        """What is ending the run early: an abort, a guard that failed, or its timeout."""
+        self._begun_at = first.at
         self.ending: ev.RunEnded | None = None
         self.revised: ev.RunRevised | None = None
         self.last_drive: ev.DriveStarted | None = None
@@ -104,6 +105,17 @@ class RunState(Conversations):
         """When the run must next be woken, and the step whose wait then ends."""
         return self._alarms[0] if self._alarms else None
 
+    @property
+    def deadline(self) -> int | None:
+        """When it times out. A resume gives it its time afresh."""
+        seconds = None if self.ending else self.plan.limits.get("timeout")
+        return None if seconds is None else self._begun_at + round(1000 * seconds)
+
+    @property
+    def wake_at(self) -> int | None:
+        times = (self.next_alarm and self.next_alarm[0], self.deadline)
+        return min(filter(None, times), default=None)
+
     def status(self, step: str) -> Status | None:
         settlement = self.settled.get(Work(step))
         return settlement.status if settlement else None
@@ -112,6 +124,12 @@ class RunState(Conversations):
         """Whether the claim with this fence still stands."""
         claim = self.claims.get(work)
         return claim is not None and claim.fence == fence
+
+    def may_have_acted(self, work: Work) -> bool:
+        """Of work that has not settled."""
+        step, gate = self.plan.steps[work.step], self.open_gates.get(work)
+        is_begun = work in self.claims or (gate and isinstance(gate.opened, ev.GateOpened))
+        return bool(self.effects[work] or (is_begun and step.writes_directly))
 
     def awaiting_redo(self) -> list[Work]:
         return [work for work, why in self.blocked.items() if why["code"] == Code.REDO_NEEDED]
@@ -183,6 +201,8 @@ class RunState(Conversations):
                 self._resume(event)
             case ev.RunRevised():
                 self.revised = event
+            case ev.RunTimedOut():
+                self.halt = event
             case ev.Inherited():
                 self.inherited = event
             case ev.RedoDecided():
@@ -266,7 +286,9 @@ class RunState(Conversations):
                     self.halt = event
                 elif self.halt and not self.ending and work in self.claims:
                     self.cut_off[work] = self.claims[work]
-                self._settle(Settlement("skipped", event))
+                acted = bool(self.halt) and not self.ending and not event.actor
+                acted = acted and self.may_have_acted(work)
+                self._settle(Settlement("skipped", event, may_have_acted=acted))
             case _:
                 assert_never(event)
 
@@ -456,6 +478,7 @@ class RunState(Conversations):
 
     def _resume(self, resumed: ev.RunResumed) -> None:
         self.ending = self.halt = None
+        self._begun_at = self.last.at
         self.finalizers = []
         reopened = set(resumed.reopened)
         for work in [work for work in self.settled if str(work) in reopened]:

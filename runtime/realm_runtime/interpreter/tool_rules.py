@@ -44,6 +44,12 @@ def needs_approval(run: RunState, work: Work, rule: ToolRule, arguments: JsonObj
     return _decided(run, work, rule.ask, arguments) is not False
 
 
+def repeats_doubt(run: RunState, work: Work, tool: str, shown: Json) -> bool:
+    """Whether an equal call was sent, by any step of the run, and got no result."""
+    others = {claim.fence for other, claim in run.claims.items() if other != work}
+    return any((call.tool, call.args) == (tool, shown) for call in run.doubts(others))
+
+
 def answer_to(run: RunState, work: Work, call_id: str, tool: str) -> ev.CallAnswered | None:
     """A person's word on this call, if it has not been acted on."""
     gate = run.held_calls.get(work)
@@ -56,6 +62,8 @@ def answer_to(run: RunState, work: Work, call_id: str, tool: str) -> ev.CallAnsw
 def why_forbidden(run: RunState, call: ev.ToolCalled | ev.CallHeld) -> str | None:
     """Of a call as it is recorded."""
     work, rule = call.work, run.plan.steps[call.step].rule_for(call.tool)
+    if isinstance(call, ev.CallHeld) and call.is_repeat:
+        return None if repeats_doubt(run, work, call.tool, call.args) else "it repeats no call"
     if rule is None:
         return "no rule asks for that" if isinstance(call, ev.CallHeld) else None
     values = bound(run, work, rule)

@@ -1,12 +1,13 @@
 """Anthropic's Messages API."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 
 from realm_grammar.limits import MIB
-from realm_grammar.values import Json, JsonObject, compact
+from realm_grammar.values import Json, JsonObject, compact, parse_json
 from realm_runtime.models import streams, strict
 from realm_runtime.models.anthropic_caching import with_cache_markers
 from realm_runtime.models.choice import (
@@ -108,12 +109,25 @@ class AnthropicProvider:
         # The SDK has dropped `temperature`, which older models still take.
         extra = {} if request.temperature is None else {"temperature": request.temperature}
         sending = self._api.create(**body, stream=True, extra_body=extra)
-        return await self._endpoint.exchange(
-            sending, request, streams.messages, _read_turn, _downgrade_reason
-        )
+        try:
+            return await self._endpoint.exchange(
+                sending, request, streams.messages, _read_turn, _downgrade_reason
+            )
+        finally:
+            request.meter.usage = _usage_at_start(request.meter.events)
 
     async def aclose(self) -> None:
         await self._client.close()
+
+
+def usual_cap(model: str) -> int:
+    return next(cap for prefix, cap in _MAX_OUTPUT_TOKENS.items() if model.startswith(prefix))
+
+
+def _usage_at_start(events: Sequence[str]) -> Usage | None:
+    with suppress(ValueError, LookupError, TypeError):
+        return _read_usage(parse_json(events[0])["message"]["usage"])
+    return None
 
 
 def _downgrade_reason(status: int, words: str) -> str | None:
@@ -136,10 +150,9 @@ def _body(model: str, request: ModelRequest) -> JsonObject:
         schema = as_object_schema(request.answer_schema)
         offered.append(strict.OfferedTool(ANSWER_TOOL, "Submit your final answer.", schema, False))
     tools = [_tool(tool) for tool in offered]
-    caps = (cap for prefix, cap in _MAX_OUTPUT_TOKENS.items() if model.startswith(prefix))
     body: JsonObject = {
         "model": model,
-        "max_tokens": request.max_output_tokens or next(caps),
+        "max_tokens": request.max_output_tokens or usual_cap(model),
         "messages": _messages(request, has_tools=bool(tools)),
     }
     if request.system.strip():

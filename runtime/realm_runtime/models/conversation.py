@@ -14,7 +14,9 @@ PDF = "application/pdf"
 Carrier: TypeAlias = Literal["tool", "format", "prompt"]
 """What shows a model the answer's schema: ANSWER_TOOL, an enforced format, or the system text."""
 
-Stop: TypeAlias = Literal["done", "paused", "cut_off", "context_full", "refused", "discarded"]
+Stop: TypeAlias = Literal[
+    "done", "paused", "cut_off", "context_full", "refused", "discarded", "broke_off"
+]
 """Why a reply ended. Only `done` and `paused` replies are whole."""
 
 
@@ -87,6 +89,17 @@ class ToolTurn:
 Turn: TypeAlias = UserTurn | ModelTurn | ToolTurn
 
 
+@dataclass(slots=True)
+class Meter:
+    """How far a request got, by which one that fails is counted."""
+
+    may_be_billed: bool = False
+    """It was sent, and not refused."""
+    events: list[str] = field(default_factory=list)
+    usage: Usage | None = None
+    """As far as the provider had reported it."""
+
+
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
     step: str
@@ -106,6 +119,7 @@ class ModelRequest:
     max_output_tokens: int | None = None
     stall_seconds: float | None = None
     """The longest pause in a streamed reply."""
+    meter: Meter = field(default_factory=Meter, compare=False, repr=False)
 
 
 class ProviderError(RealmError):

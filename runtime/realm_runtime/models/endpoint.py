@@ -18,6 +18,14 @@ from realm_runtime.network.outbound import certificate_fault
 CONNECT_SECONDS = 30
 _SHORTEST_SECRET = 8  # Local servers are given keys such as "x", which any message may hold.
 _LACKS = re.compile("support|requires")
+_STATUSES = {
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+}
+_LASTING = re.compile(r"invalid|image_|_image|unsupported_|_mismatch|_policy")
 _CERTIFICATE_HINT = (
     "Check the base URL. To trust a private authority, name its PEM file in SSL_CERT_FILE."
 )
@@ -33,11 +41,11 @@ class ReportedError(Exception):
 class _Received:
     """A stream's events, or the body of a server that does not stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, texts: list[str]) -> None:
         self.has_begun = False
         self.whole: str | None = None
         self.ending = Failure.BROKE_OFF, "the stream ended early"
-        self._texts: list[str] = []
+        self._texts = texts
 
     async def read(self, response: Any, stall_seconds: float | None) -> None:
         import httpx2
@@ -88,14 +96,18 @@ class Endpoint:
         """
         import httpx2
 
-        received = _Received()
+        meter = request.meter
+        received, meter.may_be_billed = _Received(meter.events), True
         try:
             async with sending as response:
                 await received.read(response.http_response, request.stall_seconds)
         except self.sdk.APIStatusError as error:
+            meter.may_be_billed = False
             raise self._refusal(error, request, downgrade) from None
         except self.sdk.APIConnectionError as error:
             if not received.has_begun:
+                unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+                meter.may_be_billed = not isinstance(error.__cause__, unsent)
                 raise self._unreached(error) from None
         except (httpx2.HTTPError, httpx2.SSEError) as error:
             received.ending = Failure.BROKE_OFF, str(error) or type(error).__name__
@@ -107,13 +119,21 @@ class Endpoint:
         except Unfinished:
             raise self._error(*received.ending) from None
         except ReportedError as reported:
-            failure = Failure.of_reply(_status_of(reported.error), compact(reported.error))
-            is_unexplained = failure is Failure.REJECTED and "invalid" not in str(reported.error)
-            failure = Failure.BROKE_OFF if whole is None and is_unexplained else failure
-            raise self._error(failure, _message_of(reported.error)) from None
+            meter.may_be_billed = len(meter.events) > 1
+            raise self._reported(reported.error, request, is_streamed=whole is None) from None
         except (ValueError, LookupError, TypeError, AttributeError):
+            meter.may_be_billed = whole is None
             text = "an event that cannot be read" if whole is None else whole.strip()
             raise self._error(Failure.BAD_REPLY, text or "an empty body") from None
+
+    def _reported(self, error: Json, request: ModelRequest, is_streamed: bool) -> ProviderError:
+        """An error in a stream that names no lasting cause is taken for a lost connection."""
+        failure = Failure.of_reply(_status_of(error), text := compact(error))
+        if failure is Failure.REJECTED and is_streamed and not _LASTING.search(text):
+            failure = Failure.BROKE_OFF
+        refusal = self._error(failure, _message_of(error))
+        subject = failure is Failure.REJECTED and subject_of(text, request)
+        return about(refusal, subject) if subject else refusal
 
     def _unreached(self, error: Any) -> ProviderError:
         host = error.request.url.host
@@ -170,6 +190,8 @@ def _status_of(error: Json) -> int:
             return status
         case {"code": "rate_limit_exceeded"} | {"type": "rate_limit_error"}:
             return 429
+        case {"type": str(kind)} if kind in _STATUSES:
+            return _STATUSES[kind]
         case {"code": "server_error"} | {"type": "server_error" | "api_error" | "overloaded_error"}:
             return 500
     return 400

@@ -13,7 +13,8 @@ _MAX_DETAIL_CHARS = 400
 _TOO_LONG = re.compile(
     r"prompt is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
     r"|exceeds? (the )?(available )?context|context size has been exceeded"
-    r"|longer than the (model's )?context|exceeds the maximum number of tokens|input is too long",
+    r"|longer than the (model's )?context|exceeds the maximum number of tokens|input is too long"
+    r"|request too large",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(

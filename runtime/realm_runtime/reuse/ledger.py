@@ -100,7 +100,7 @@ class Ledger:
 
 def can_have_effect(step: Step) -> bool:
     """A finalizer belongs to the end of its own run, so it is no part of a ledger."""
-    acts = step.handler or step.command or step.writes_to_service or step.tool_labels
+    acts = step.writes_directly or step.tool_labels
     return bool(acts) and not step.idempotent and step.execution != "finalizer"
 
 

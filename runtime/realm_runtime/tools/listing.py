@@ -14,6 +14,7 @@ class Tool:
     input_schema: JsonObject
     read_only: bool
     non_destructive: bool
+    idempotent: bool
     fault: str | None
     """Why it cannot be used."""
     instructions: str = ""
@@ -45,6 +46,7 @@ def _tool(entry: JsonObject) -> Tool:
         _mended({} if fault else schema),
         read_only,
         read_only or hints.get("destructiveHint") is False,
+        hints.get("idempotentHint") is True,
         fault,
     )
 

@@ -162,6 +162,7 @@ class ToolServers:
             tool.non_destructive,
             tuple(hidden),
             _shortened(self._redactor.text(said)),
+            tool.idempotent,
         )
 
     def _load(self) -> None:

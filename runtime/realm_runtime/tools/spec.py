@@ -21,3 +21,5 @@ class ToolSpec:
     """The names of the secrets that were taken out of its description and schema."""
     instructions: str = ""
     """What its server says of how to use its tools."""
+    idempotent: bool = False
+    """Its server says that the same call twice has the effect of one."""

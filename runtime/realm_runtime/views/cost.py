@@ -13,6 +13,8 @@ from realm_runtime.system.clock import DAY_MS
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
+BROKE_OFF = "broke_off"
+"""The `stop` of a request that reached the model and gave no reply. Its usage is an estimate."""
 _KINDS = ("input", "output", "cache_read", "cache_write")
 
 
@@ -39,7 +41,7 @@ class Spending:
                 self.uncounted_requests += reply.usage is None and reply.provider != "script"
                 for name, count in (reply.usage or {}).items():
                     setattr(self, name, getattr(self, name) + count)
-                usd = _price_of(reply, entry.at)
+                usd = price_of(reply, entry.at)
                 self.priced_usd += usd or 0
                 self.unpriced_requests += usd is None
         return self
@@ -64,7 +66,7 @@ def window_of(provider: str, model: str, pricing: JsonObject, at: int) -> int | 
     return listed.model.context_window if listed else None
 
 
-def _price_of(reply: ModelReplied, at: int) -> float | None:
+def price_of(reply: ModelReplied, at: int) -> float | None:
     if reply.usage is None and reply.provider != "script":
         return None
     usage = dict(reply.usage or {})

@@ -69,6 +69,11 @@ def findings(
     if alarm and alarm[0] <= now and alarm[1] not in run.open_gates:
         reason = f"The wait of step '{alarm[1]}' is over."
         yield Finding("wait_over", reason, moves.go_on(run, []), alarm[1], alarm[0])
+    if run.deadline and run.deadline <= now:
+        reason = "It has passed its limits.timeout."
+        yield Finding(
+            "run_timeout_awaiting_drive", reason, moves.go_on(run, []), None, run.deadline
+        )
     if run.phase == "running" and not (live_fences or alarm) and now - run.last.at >= idle_ms:
         first = next(iter(moves.next_moves(run, live_fences)), None)
         yield Finding("never_claimed_idle", "Nobody is driving it.", first, since=run.last.at)
@@ -77,14 +82,23 @@ def findings(
         yield Finding("terminal_pending_finalizer", reason, moves.drain(run))
 
 
-def remarks(run: RunState) -> Iterator[Finding]:
+def remarks(run: RunState, live_fences: Collection[int]) -> Iterator[Finding]:
     """Findings that call for no move."""
     if run.phase == "completed" and (failed := run.steps_that_are("failed")):
         yield Finding("completed_with_failed_steps", f"Failed: {', '.join(failed)}.")
     for work, end in run.settled.items():
-        if end.may_have_acted and run.phase == "completed":
-            reason = f"Step '{work}' failed, but may have taken effect. Check what it did."
+        if end.may_have_acted and run.ending:
+            reason = (
+                f"Step '{work}' did not complete, but may have taken effect. Check what it did."
+            )
             yield Finding("failed_in_doubt", reason, work=work)
+    for work in run.cut_off if run.phase == "abandoned" else ():
+        if run.plan.steps[work.step].writes_directly or run.effects[work]:
+            reason = f"Step '{work}' was cut off, and may have taken effect. Check what it did."
+            yield Finding("failed_in_doubt", reason, work=work)
+    for call in run.doubts(live_fences):
+        reason = f"Step '{call.work}' called '{call.tool}' and got no result. It may have acted."
+        yield Finding("call_in_doubt", reason, work=call.work)
     for work in repeated_in_doubt(run.plan, run.entries):
         reason = f"Step '{work}' was run again after a call that may have taken effect."
         yield Finding("repeated_in_doubt", reason, work=work)

@@ -169,7 +169,7 @@ def _retry(run: RunState) -> Iterator[NextMove]:
     """For the failures that no resume takes up."""
     failed = (work for work, end in run.settled.items() if end.status == "failed")
     has_lost = run.phase == "completed" and any(work.element is not None for work in failed)
-    if (has_lost) and not (run.revised or run.finalizers):
+    if (has_lost or isinstance(run.halt, ev.RunTimedOut)) and not (run.revised or run.finalizers):
         yield NextMove("retry", "To do again what failed", ("run", "retry", run.run_id))
 
 

@@ -57,7 +57,7 @@ class RunView:
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
         self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
-        self.wake_at = run.next_alarm and run.next_alarm[0]
+        self.wake_at = run.wake_at
         self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
         self._count, self._now = len(run.entries), clock.now()
         self._own: RunState | None = None
@@ -190,6 +190,8 @@ class RunView:
         """Why it failed. Of a group or a list, that is the first failure inside it."""
         if not self.ending or self.phase != "failed":
             return None
+        if isinstance(self.halt, ev.RunTimedOut):
+            return Diagnostic(Code.RUN_TIMEOUT, self.ending.reason)
         culprit = self.halt.step if self.halt else self._look(RunState.culprit)
         outermost = self.plan.outermost
         within = (
@@ -274,7 +276,7 @@ class RunView:
 
     @cached_property
     def remarks(self) -> list[health.Finding]:
-        return self._look(lambda run: list(health.remarks(run)))
+        return self._look(lambda run: list(health.remarks(run, self._live)))
 
     @cached_property
     def standing(self) -> Standing:

@@ -11,7 +11,7 @@ from realm_runtime.views.health import Finding
 Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
-    "unreadable", "reused", "waits for --redo",
+    "unreadable", "in doubt", "reused", "waits for --redo",
 ]  # fmt: skip
 
 QUEUED_MS = 300_000
@@ -76,6 +76,8 @@ def _of_its_past(run: RunState, remarks: Sequence[Finding]) -> Iterator[Flag]:
         yield "failed elements"
     elif failed and run.phase != "failed":
         yield "failed steps"
+    if any(remark.kind in ("failed_in_doubt", "call_in_doubt") for remark in remarks):
+        yield "in doubt"
     if any(remark.kind == "repeated_in_doubt" for remark in remarks):
         yield "may have acted twice"
     last = {in_any_round(str(gate.opened.work)): gate for gate in run.gates.values()}

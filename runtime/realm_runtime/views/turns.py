@@ -73,12 +73,17 @@ def _told(plan: Plan, event: ev.Event) -> tuple[Kind, str] | None:
 def repeated_in_doubt(plan: Plan, entries: Sequence[ev.Entry]) -> list[ev.Work]:
     """The work that was begun anew after it may have had its effect."""
     has_called, in_doubt, repeated = set[ev.Work](), set[ev.Work](), dict[ev.Work, None]()
+    asked = set[str]()
     for event in (entry.event for entry in entries):
         match event:
             case ev.StepClaimed() if in_doubt and event.work in in_doubt:
                 repeated[event.work] = None
             case ev.ToolCalled(harmless=False) if _is_agents(plan.steps[event.step]):
                 has_called.add(event.work)
+            case ev.CallHeld(is_repeat=True):
+                asked.add(event.gate_id)
+            case ev.CallAnswered(choice="approve") if event.gate_id in asked:
+                repeated[event.work] = None
             case ev.ClaimReleased(cause="reclaimed") if not is_repeatable(plan.steps[event.step]):
                 in_doubt.add(event.work)
             case ev.StepFailed(may_have_acted=True):

@@ -49,14 +49,10 @@ class Call:
     async def objection(self, disk: ServerDisk | None = None) -> Refused | Hold | None:
         """`disk` is where the paths that a rule tests are looked up. Raises Waits."""
         job, rule = self.job, self.job.step.rule_for(self.tool.label)
-        if (reuse := job.reuse) and not self.tool.read_only:
-            held = await job.ledger.read(lambda run: reuse(run).hold(job.work))
-            if held:
-                raise Waits(held)
         if rule and (misfit := await in_thread(partial(self._misfit, rule))):
             return Refused(misfit)
         is_guarded = not (self.tool.non_destructive or job.step.allow_redacted)
-        if not (rule or is_guarded):
+        if self.tool.read_only and not rule:
             return None
         return await job.ledger.read(partial(self._objection, rule, is_guarded, disk))
 
@@ -78,20 +74,24 @@ class Call:
         self, rule: ToolRule | None, is_guarded: bool, disk: ServerDisk | None, run: RunState
     ) -> Refused | Hold | None:
         job, label = self.job, self.tool.label
+        if job.reuse and not self.tool.read_only and (held := job.reuse(run).hold(job.work)):
+            raise Waits(held)
         if mark := is_guarded and run.marks.found_in(self.arguments):
             return Refused(_holds_mark(mark), marks.refused(str(job.work), label, mark))
-        if rule is None:
-            return None
-        if broken := tool_rules.broken_rule(run, job.work, rule, self.arguments):
+        if rule and (broken := tool_rules.broken_rule(run, job.work, rule, self.arguments)):
             return Refused(f"it breaks this step's rule for the tool ({broken})")
-        if disk and (escaped := rule_escaped(run, job.work, rule, self.arguments, disk)):
+        if rule and disk and (escaped := rule_escaped(run, job.work, rule, self.arguments, disk)):
             return Refused(_leads_through_link(escaped))
         if answer := tool_rules.answer_to(run, job.work, self.id, label):
             said = f", and said: {answer.note}" if answer.note else ""
             return None if answer.choice == "approve" else Refused(f"a person rejected it{said}")
-        if tool_rules.needs_approval(run, job.work, rule, self.arguments):
+        if rule and tool_rules.needs_approval(run, job.work, rule, self.arguments):
             return Hold(job.work, job.fence, job.actor, self.id, label, self._shown())
-        return None
+        may_repeat = self.tool.read_only or self.tool.idempotent or not job.step.tools
+        if may_repeat or not run.doubts(()):
+            return None
+        is_repeat = tool_rules.repeats_doubt(run, job.work, label, shown := self._shown())
+        return Hold(job.work, job.fence, job.actor, self.id, label, shown) if is_repeat else None
 
     async def begun(self, *, refused: bool = False) -> ToolCalled:
         """To be stored before the call is made."""

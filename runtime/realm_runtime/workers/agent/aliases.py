@@ -79,7 +79,7 @@ def bound_models(
         alias: _with_fallbacks(alias, known) if alias else _described(main, stated)
         for alias in wanted
     }
-    for model in models.values() if options.max_cost is not None else ():
+    for model in models.values() if "max_cost" in (options.limits_for(plan.limits) or ()) else ():
         for each in (model, *model.fallbacks):
             _require_price(each)
     return models
@@ -135,7 +135,7 @@ def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoic
 def _require_price(model: Model) -> None:
     provider, name = model.choice.provider, model.choice.model
     if not has_price(provider, name, model.pricing({}), clock.now()):
-        message = f"--max-cost cannot be held: no price is known for the model '{name}'."
+        message = f"The limit on cost cannot be held: no price is known for the model '{name}'."
         hint = (
             "Give it an alias with a 'price' in realm.yaml, or use --no-limits with --max-tokens."
         )

@@ -1,41 +1,140 @@
-"""Limits on what a run may spend. They count from its record, so continuing resets nothing."""
+"""Limits on spending. A request reserves the most that it can use, so none is ever passed.
+
+All is counted from the record, so that neither a crash nor a second driver resets anything.
+"""
+
+import asyncio
+import math
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import USUAL_RUN_LIMITS
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.views.cost import Spending
-from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.views.cost import BROKE_OFF, price_of
+
+Amount: TypeAlias = dict[str, float]
+"""By the name of the limit that it counts against."""
+
+_LEAST_CAP = 64
+_UNREPORTED_REPLY_TOKENS = 4096
+_BYTES_PER_TOKEN = 3
+
+
+def amount(tokens: int, usd: float | None) -> Amount:
+    other: Amount = {"max_unpriced_tokens": tokens} if usd is None else {"max_cost": usd}
+    return {"max_tokens": tokens} | other
 
 
 class Budget:
-    def __init__(self, options: AgentOptions) -> None:
-        self._max_cost, self._max_tokens = options.max_cost, options.max_tokens
-        self._spent = Spending()
-        self._entries_counted = 0
+    """Of one run, or of all the runs of an eval."""
 
-    def require_room(self, run: RunState) -> None:
-        """Raises RealmError unless another request may be made."""
-        if self._max_cost is None and self._max_tokens is None:
-            return
-        spent = self._spent.add(run.entries[self._entries_counted :])
-        self._entries_counted = len(run.entries)
-        if self._max_tokens is not None and spent.tokens >= self._max_tokens:
-            used = f"has used {spent.tokens:,} tokens"
-            raise _stop(used, "max_tokens", str(self._max_tokens), str(max(2 * spent.tokens, 1000)))
-        if self._max_cost is not None and spent.priced_usd >= self._max_cost:
-            used, twice = f"has cost ${spent.priced_usd:.4f}", max(2 * spent.priced_usd, 0.01)
-            raise _stop(used, "max_cost", f"{self._max_cost:g}", f"{twice:.2f}")
-        if spent.uncounted_requests or (self._max_cost is not None and spent.unpriced_requests):
+    def __init__(self, limits: Mapping[str, float] | None, shared: "Budget | None" = None) -> None:
+        """With None, the usual limits hold. `shared` is a further budget, which binds too."""
+        self.is_stated = bool(limits)
+        self.limits = dict(USUAL_RUN_LIMITS if limits is None else limits)
+        self.turn: asyncio.Lock = shared.turn if shared else asyncio.Lock()
+        """Requests that wait for room take it in the order in which they came."""
+        self.has_refused = False
+        self.least_input = 0
+        """The most that a server has counted for an input that was thought to be smaller."""
+        self._budgets: tuple[Budget, ...] = (self, shared) if shared else (self,)
+        self._folded: dict[str, int] = {}
+        self._flying: dict[tuple[str, int | None], ev.Requested] = {}
+        """By run and claim."""
+        self._spent: Counter[str] = Counter()
+        self._unknown: set[str] = set()
+        self._lock = threading.Lock()
+
+    def follow(self, run: RunState) -> None:
+        for budget in self._budgets:
+            with budget._lock:
+                budget._fold(run)
+
+    def cap(self, run: RunState, cost: Callable[[int], Amount], wanted: int) -> int | None:
+        """The output cap that fits, or None while others are in flight. Raises RealmError."""
+        self.follow(run)
+        caps = [budget._cap(cost, wanted) for budget in self._budgets]
+        return None if None in caps else min(cap or 0 for cap in caps)
+
+    def _cap(self, cost: Callable[[int], Amount], wanted: int) -> int | None:
+        with self._lock:
+            flying, spent = list(self._flying.values()), dict(self._spent)
+        if self.is_stated and self._unknown & self.limits.keys():
             message = "The run's limit cannot be held: what an earlier request used is not known."
-            hint = "Continue with --no-limits."
-            raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, hint))
+            self.has_refused = True
+            raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, "Continue with --no-limits."))
+        cap, least, most = wanted, cost(0), cost(wanted)
+        for name, limit in self.limits.items():
+            left = limit - spent.get(name, 0) - sum(_most(each).get(name, 0) for each in flying)
+            if name not in most or (left > 0 and most[name] <= left):
+                continue
+            if flying:
+                return None
+            each = (most[name] - least[name]) / wanted if wanted else 0
+            cap = min(cap, math.floor((left - least[name]) / each)) if each else -1
+            if cap < min(wanted, _LEAST_CAP):
+                raise self.exhausted(name, most[name])
+        return cap
+
+    def tightest(self, needed: Amount) -> RealmError:
+        """The refusal for a reply that a lowered cap has cut off."""
+        pairs = [(b, name) for b in self._budgets for name in b.limits.keys() & needed.keys()]
+        budget, name = max(
+            pairs, key=lambda p: (p[0]._spent[p[1]] + needed[p[1]]) / p[0].limits[p[1]]
+        )
+        return budget.exhausted(name, needed[name])
+
+    def exhausted(self, name: str, needed: float) -> RealmError:
+        spent, limit, self.has_refused = self._spent[name], self.limits[name], True
+        higher = max(2 * limit, spent + 2 * needed)
+        if name == "max_cost":
+            said, higher_text = f"${spent:.4f} of its limit of ${limit:g}", f"{higher + 0.01:.2f}"
+        else:
+            said, higher_text = f"{spent:,} of its limit of {limit:,} tokens", f"{higher:.0f}"
+        name = name.replace("unpriced_", "")
+        flag = "--" + name.replace("_", "-")
+        message = f"The run has used up to {said}, and the rest is too little for the next reply."
+        hint = f"The run keeps that limit until you give another, such as a higher {flag}."
+        details = {"kind": "budget", "limit": name, "higher": higher_text}
+        return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))
+
+    def _fold(self, run: RunState) -> None:
+        for entry in run.entries[self._folded.get(run.run_id, 0) :]:
+            match event := entry.event:
+                case ev.Requested():
+                    self._flying[run.run_id, event.fence] = event
+                case ev.ModelReplied():
+                    request = self._flying.pop((run.run_id, event.fence), None)
+                    self._spent.update(self._used(event, request, entry.at))
+                case ev.RequestFailed():
+                    self._flying.pop((run.run_id, event.fence), None)
+        self._folded[run.run_id] = len(run.entries)
+        # Nobody will learn what became of a request whose driver has stopped.
+        for (run_id, fence), request in list(self._flying.items()):
+            if run_id == run.run_id and not run.holds(request.work, fence or 0):
+                self._spent.update(_most(self._flying.pop((run_id, fence))))
+
+    def _used(self, reply: ev.ModelReplied, request: ev.Requested | None, at: int) -> Amount:
+        usage = reply.usage
+        if usage is None and reply.provider != "script":
+            self._unknown |= {"max_cost", "max_tokens"}
+            sent = request.input_tokens // _BYTES_PER_TOKEN if request else 0
+            usage = {"input_tokens": sent, "output_tokens": _UNREPORTED_REPLY_TOKENS}
+        elif usage and request:
+            beyond = usage["input_tokens"] > request.input_tokens
+            self.least_input = max(self.least_input, usage["input_tokens"] * beyond)
+            if reply.stop == BROKE_OFF:  # The model may have gone on to the end.
+                usage = usage | {"output_tokens": request.output_tokens}
+        usd = price_of(replace(reply, usage=usage), at)
+        self._unknown |= {"max_cost"} if usd is None else set()
+        return amount(usage["input_tokens"] + usage["output_tokens"] if usage else 0, usd)
 
 
-def _stop(spent: str, name: str, limit: str, higher: str) -> RealmError:
-    flag = "--" + name.replace("_", "-")
-    message = (
-        f"The run {spent}, which reaches its limit of {flag} {limit}. No further request was made."
-    )
-    hint = f"The run keeps that limit until you give another, such as a higher {flag}."
-    details = {"kind": "budget", "limit": name, "higher": higher}
-    return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))
+def _most(request: ev.Requested) -> Amount:
+    return amount(request.input_tokens + request.output_tokens, request.usd)

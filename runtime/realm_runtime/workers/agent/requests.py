@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
+from itertools import takewhile
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, well_formed, why_unstorable
@@ -12,19 +13,32 @@ from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.models.choice import USUAL_URLS
-from realm_runtime.models.conversation import ModelRequest, ModelTurn, Provider, ProviderError
+from realm_runtime.models.conversation import (
+    Meter,
+    ModelRequest,
+    ModelTurn,
+    Provider,
+    ProviderError,
+    Usage,
+)
 from realm_runtime.system import clock
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import loaded
-from realm_runtime.views.cost import window_of
+from realm_runtime.views.cost import BROKE_OFF, window_of
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.aliases import Model
-from realm_runtime.workers.agent.budget import Budget
+from realm_runtime.workers.agent.budget import Budget, amount
 from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.reserving import Reservations
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import DeadEnd, Job
 
+_LEAST_SECONDS = 600
+_SECONDS_PER_TOKEN = 3600 / 128_000
+_EVENT_CHARS = 80
+"""Of a streamed event, apart from its text."""
+_MOST_BROKEN = 6
 _LEAST_HIGHER_CAP = 16_384
 _MOST_DETAIL_CHARS = 400
 _UNUSABLE = {
@@ -58,7 +72,7 @@ class Requests:
         self.model, self.provider = model, provider
         self._fallbacks, self._open_provider = list(model.fallbacks), open_provider
         self._job, self._budget, self._options, self._environ = job, budget, options, environ
-        self._timeout = job.step.llm_timeout_seconds or options.llm_timeout
+        self._reservations = Reservations(job, budget)
         self._refused_strict: str | None = None
         self._refused_tools = False
 
@@ -104,6 +118,9 @@ class Requests:
         await note(replace(without_text(reply), stop=stop))
         garbled = f"The model's reply cannot be used: {unstorable}.", "Try again."
         message, hint = _UNUSABLE.get(turn.stop, garbled)
+        if stop == "cut_off" and self._reservations.needed:
+            await self._job.ledger.read(self._budget.follow)
+            raise self._budget.tightest(self._reservations.needed)
         details: JsonObject = {"kind": stop}
         if stop == "cut_off":
             used = max(
@@ -152,13 +169,15 @@ class Requests:
     ) -> tuple[ModelTurn, ModelReplied]:
         tries = Tries(self._job.step)
         while True:
-            await self._job.ledger.read(self._require_reason_to_pay)
             sent, strictness = self._with_strictness(request)
             sent = self._with_instruction(sent) if is_brief else sent
+            sent = replace(await self._within_budget(sent), meter=Meter())
             began = time.monotonic()
             try:
-                turn = await self._once(sent, min(self._timeout, tries.seconds_left))
+                turn = await self._once(sent, min(self._seconds_for_reply(), tries.seconds_left))
             except ProviderError as error:
+                if sent.meter.may_be_billed:
+                    await note(self._note_of(self._broken_turn(sent.meter), began, None))
                 failed = self._job.redactor.diagnostic(error.diagnostic).to_json()
                 await note(
                     RequestFailed(
@@ -174,17 +193,49 @@ class Requests:
                 ):
                     self._refused_tools = True  # Many local models take no tools at all.
                 elif error.retryable:
+                    await self._job.ledger.read(partial(self._require_patience, error))
                     await tries.wait_or_raise(error, error.retry_after)
                 else:
                     raise
             else:
-                return turn, self._note_of(turn, began, strictness)
+                self._reservations.counted(sent, reply := self._note_of(turn, began, strictness))
+                return turn, reply
 
-    def _require_reason_to_pay(self, run: RunState) -> None:
-        # An answer could not be recorded without the claim, so none is paid for.
+    async def _within_budget(self, request: ModelRequest) -> ModelRequest:
+        """A script is billed nothing, so it reserves nothing, and stops once a limit is reached."""
+        if self.model.choice.provider == "script":
+            await self._job.ledger.read(self._require_room_for_script)
+            return request
+        blank = self._note_of(ModelTurn(), time.monotonic(), None)
+        return await self._reservations.reserve(request, blank, await self.window())
+
+    def _require_room_for_script(self, run: RunState) -> None:
         if overtaken := objection(run, Note(**self._job.key)):
             raise RealmError(overtaken)
-        self._budget.require_room(run)
+        self._budget.cap(run, lambda _: amount(0, 0), 0)
+
+    def _seconds_for_reply(self) -> float:
+        stated = self._job.step.llm_timeout_seconds or self._options.llm_timeout
+        cap = self._reservations.last.output_tokens if self._reservations.last else 0
+        return stated or max(_LEAST_SECONDS, cap * _SECONDS_PER_TOKEN)
+
+    def _broken_turn(self, meter: Meter) -> ModelTurn:
+        """What it reported, and for the rest an estimate."""
+        most = self._reservations.last.input_tokens if self._reservations.last else 0
+        written = sum(1 + max(0, len(each) - _EVENT_CHARS) // 3 for each in meter.events[1:])
+        usage = replace(meter.usage or Usage(most, 0), output_tokens=written)
+        return ModelTurn(stop="broke_off", usage=usage)
+
+    def _require_patience(self, error: ProviderError, run: RunState) -> None:
+        """Each try that reaches the model is paid for, so a background driver must not go on."""
+        notes = run.conversations.get(self._job.work, ())
+        replies = (note for note in reversed(notes) if isinstance(note, ModelReplied))
+        broken = takewhile(lambda reply: reply.stop == BROKE_OFF, replies)
+        if (count := sum(each.model == self.model.choice.model for each in broken)) < _MOST_BROKEN:
+            return
+        fault = error.diagnostic
+        message = f"{fault.message} Realm gave up after {count} tries that reached the model."
+        raise RealmError(replace(fault, message=message, details={"kind": fault.details["kind"]}))
 
     def _with_strictness(self, request: ModelRequest) -> tuple[ModelRequest, JsonObject | None]:
         step = self._job.step
@@ -214,7 +265,8 @@ class Requests:
                 "Raise --llm-timeout or the step's llm_timeout_seconds, or try again later.",
                 details={"kind": "connection_timeout"},
             )
-            raise ProviderError(timed_out, retryable=True) from None
+            # A reply that was still being written would take as long again.
+            raise ProviderError(timed_out, retryable=not request.meter.events) from None
 
     def _note_of(
         self, turn: ModelTurn, began: float, strictness: JsonObject | None

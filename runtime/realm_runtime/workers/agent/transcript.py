@@ -158,7 +158,8 @@ class Transcript:
 
 
 def can_be_cleared(result: ToolResult) -> bool:
-    return size_of(result) > len(wording.RESULT_CLEARED)
+    """An error says that a call was not made, or may not have been, and that must stay."""
+    return not result.is_error and size_of(result) > len(wording.RESULT_CLEARED)
 
 
 def size_of(part: Turn | ToolResult) -> int:

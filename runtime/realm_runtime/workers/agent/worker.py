@@ -28,12 +28,13 @@ class AgentWorker:
         models: Mapping[str | None, Model],
         homes: Homes,
         environ: Mapping[str, str],
+        budget: Budget,
     ) -> None:
         self._options = options
         self._models = models
         self._homes = homes
         self._environ = environ
-        self._budget = Budget(options)
+        self._budget = budget
         self._providers: dict[tuple[ModelChoice, str | None], Provider] = {}
         self._unrecorded: dict[Work, Transcript] = {}
         """Conversations that wait for a person, and that the record could not give back."""

@@ -1,0 +1,132 @@
+"""The most that one request can use, and the wait until its run's budget has room for that."""
+
+import asyncio
+import base64
+import re
+from dataclasses import replace
+from functools import partial
+
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import compact
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import ModelReplied, Requested
+from realm_runtime.models.anthropic import usual_cap
+from realm_runtime.models.conversation import PDF, Media, ModelRequest, ModelTurn, ToolTurn, Turn
+from realm_runtime.system import clock
+from realm_runtime.system.threads import aside, loaded
+from realm_runtime.views.cost import price_of
+from realm_runtime.workers.agent.budget import Amount, Budget, amount
+from realm_runtime.workers.endings import INTERRUPTION
+from realm_runtime.workers.job import Job
+
+_POLL_SECONDS = 0.02
+_LONGEST_REPLY = 128_000
+"""Of any model that is sent no cap."""
+_SAFE_CAP = 16_384
+"""Sent where a limit needs a cap, and the model's own is not known."""
+_OF_THE_PROVIDER = 700
+"""Its own text around tools."""
+_OF_A_MESSAGE = 50
+_OF_A_PAGE = 5000
+"""Or of an image."""
+_LEAST_PAGE_BYTES = 10_000
+
+
+class Reservations:
+    """Of one conversation."""
+
+    def __init__(self, job: Job, budget: Budget) -> None:
+        self._job, self._budget = job, budget
+        self._counted: tuple[tuple[Turn, ...], str, int] | None = None
+        """The last request's turns, its model, and its tokens in and out."""
+        self.last: Requested | None = None
+        self.needed: Amount | None = None
+        """What the last request would have reserved, if its cap had to be lowered."""
+
+    def counted(self, request: ModelRequest, reply: ModelReplied) -> None:
+        if usage := reply.usage:
+            model = reply.requested_model or reply.model
+            self._counted = request.turns, model, usage["input_tokens"] + usage["output_tokens"]
+
+    async def reserve(
+        self, request: ModelRequest, priced: ModelReplied, window: int | None
+    ) -> ModelRequest:
+        """With the cap that fits. `priced` is a blank reply of its model. Raises RealmError."""
+        budget, stated = self._budget, request.max_output_tokens
+        safe = min(_SAFE_CAP, window // 4) if window else _SAFE_CAP
+        if stated is None and priced.provider == "anthropic":
+            stated = usual_cap(priced.model)
+        stated = stated or (safe if budget.is_stated else None)
+        wanted = stated or _LONGEST_REPLY
+        sent = await aside(partial(self._input_tokens, request, priced.model), request)
+        sent = min(sent, window or sent)
+        # The price list is slow to load, and must not be loaded inside a write.
+        await loaded(partial(_usd, priced, 0, 0))
+
+        def reserved(edit: Edit) -> Requested | None:
+            budget.follow(edit.run)
+            tokens = max(sent, budget.least_input)
+
+            def cost(cap: int) -> Amount:
+                return amount(tokens + cap, _usd(priced, tokens, cap))
+
+            if (cap := budget.cap(edit.run, cost, wanted)) is None:
+                return None
+            self.needed = cost(wanted) if cap < (stated or safe) else None
+            cap = cap if stated or cap == wanted else min(cap, safe)
+            usd = cost(cap).get("max_cost")
+            note = Requested(**self._job.key, input_tokens=tokens, output_tokens=cap, usd=usd)
+            edit.do(note)
+            return note
+
+        async with budget.turn:
+            while not (note := await self._job.ledger.write(reserved)):
+                await asyncio.sleep(_POLL_SECONDS)
+                if self._job.is_draining():
+                    raise RealmError(INTERRUPTION)
+        self.last = note
+        is_own = not stated and note.output_tokens == wanted
+        return request if is_own else replace(request, max_output_tokens=note.output_tokens)
+
+    def _input_tokens(self, request: ModelRequest, model: str) -> int:
+        """No token is shorter than a byte. What the server has counted needs no such guess."""
+        tools = [(each.name, each.description, each.input_schema) for each in request.tools]
+        fixed = _OF_THE_PROVIDER + _bytes([request.system, tools, request.answer_schema])
+        whole = fixed + sum(map(_most_tokens, request.turns))
+        turns, counted_by, tokens = self._counted or ((), None, 0)
+        if counted_by != model or request.turns[: len(turns)] != turns:
+            return whole
+        # Hidden thinking may go back with the turn, so the count is no less than it was.
+        return tokens + _OF_THE_PROVIDER + sum(map(_most_tokens, request.turns[len(turns) :]))
+
+
+def _usd(priced: ModelReplied, sent: int, cap: int) -> float | None:
+    """Writing to the cache can cost more than plain input."""
+    plain = {"input_tokens": sent, "output_tokens": cap, "cache_write_tokens": 0}
+    usages = (plain, plain | {"cache_write_tokens": sent})
+    prices = [price_of(replace(priced, usage=usage), clock.now()) for usage in usages]
+    return None if prices[0] is None else max(price or 0 for price in prices)
+
+
+def _most_tokens(turn: Turn) -> int:
+    if isinstance(turn, ModelTurn):
+        calls = [(call.id, call.name, call.arguments) for call in turn.tool_calls]
+        return _OF_A_MESSAGE + _bytes(turn.native or [turn.text, calls])
+    parts = (
+        [(each.text, each.images) for each in turn.results]
+        if isinstance(turn, ToolTurn)
+        else [(turn.text, turn.media)]
+    )
+    return sum(_OF_A_MESSAGE + _bytes(text) + sum(map(_of_media, media)) for text, media in parts)
+
+
+def _of_media(media: Media) -> int:
+    if media.media_type != PDF:
+        return _OF_A_PAGE
+    content = base64.b64decode(media.data)
+    pages = len(re.findall(rb"/Type\s*/Page\b", content))  # A compressed index hides them.
+    return _OF_A_PAGE * (pages or 1 + len(content) // _LEAST_PAGE_BYTES)
+
+
+def _bytes(value: object) -> int:
+    return len(compact(value).encode(errors="replace"))
