@@ -16,7 +16,7 @@ _AFTER_A_HOLD = {
 def actions_for(
     caller: Caller, run: RunView, gates: list[JsonObject], *, knows_its_answers: bool = True
 ) -> JsonObject:
-    """`next_actions`, and the fields that a brief reply adds."""
+    """`next_actions`, and the fields that tell what it leaves out."""
 
     def in_full(work: Work) -> JsonObject:
         action = step_action(run, work) | about_tools(caller, run.plan.steps[work.step])
@@ -29,6 +29,8 @@ def actions_for(
         steps, rest = brief.ready_work(caller, run, in_full, knows_its_answers)
     else:
         steps, rest = list(map(in_full, offered(run))), {}
+    if (count := len(run.gate_ids)) > len(run.first_gates):
+        rest["pending_gate_count"] = count
     asking = (_gate_action(caller, run.run_id, gate) for gate in gates)
     actions = [*asking, *steps, *advance_actions(run)]
     is_held_by_another = not (actions or run.ending or run.stops)

@@ -58,6 +58,7 @@ def execute_steps(caller: Caller, run_id: str, answers: Sequence[JsonObject]) ->
     for answer in answers:
         command, params = answer["command"], answer.get("params", {})
         try:
+            engine.refuse_if_draining()  # An answer may start a check.
             trace = answer.get("trace", ())
             written.append(
                 operations.submit(engine, run_id, caller.actor, command, params, trace).written

@@ -100,7 +100,7 @@ def trimmed(caller: Caller, tool: str, reply: JsonObject) -> JsonObject:
         ]
     if gates := reply.get("pending_gates"):
         names = ("gate_id", "step_name", "choices")
-        reply["pending_gates"] = [{key: g[key] for key in names} for g in gates[:_MOST_NAMED]]
+        reply["pending_gates"] = [{key: g[key] for key in names} for g in gates]
     if (gate := reply.get("gate")) and tool != "get_run_state":
         answers = caller.view(reply["run_id"]).answers_of(
             caller.actor, Work.parse(gate["step_name"])

@@ -47,7 +47,7 @@ def bare(command: str) -> JsonObject:
 
 
 def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObject:
-    gates = list(map(gate_json, run.gates))
+    gates = list(map(gate_json, run.first_gates))
     reply = bare(command) | {
         "run_id": run.run_id,
         "run_version": run.version,
@@ -139,8 +139,8 @@ def what_is_next(caller: Caller, run: RunView) -> str:
         most = 1 if caller.is_brief else _MOST_STEPS_NAMED
         names = ", ".join(f"'{work}'" for work in ready[:most])
         return f"Ready for the agent: {names}{', …' * (len(ready) > most)}."
-    if run.gates:
-        return f"The gate of step '{run.gates[0].name}' is waiting for the user."
+    if run.first_gates:
+        return f"The gate of step '{run.first_gates[0].name}' is waiting for the user."
     if run.blocked and not run.owed:
         return next(iter(run.blocked.values())).message
     if run.owed:

@@ -3,6 +3,7 @@
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
 from realm.mcp.tool import RUN_ID, Caller, Tool, fields, text
+from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -52,12 +53,12 @@ def submit_human_response(
 
 def present_question(caller: Caller, run_id: str, gate_id: str) -> JsonObject:
     """Show an open gate's question to the user again, as a form that only they can fill in."""
-    reply = envelope.about(caller, "present_question", caller.view(run_id), "")
-    gate = next((g for g in reply.get("pending_gates", ()) if g["gate_id"] == gate_id), None)
-    if gate is None:
+    view = caller.view(run_id)
+    reply = envelope.about(caller, "present_question", view, "")
+    if (gate := view.gate(gate_id)) is None:
         message = f"The run has no open gate '{gate_id[:200]}'."
         return envelope.refusal(reply, [Diagnostic(Code.STATE_BLOCKED, message)])
-    return reply | {"gate": gate}
+    return reply | {"gate": gate_json(gate)}
 
 
 _GATE = RUN_ID | {"gate_id": text("The gate's id, from the reply that opened it.")}

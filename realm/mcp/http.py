@@ -1,5 +1,6 @@
 """MCP over stateless, streamable HTTP, on any path."""
 
+import asyncio
 import json
 from typing import Any
 
@@ -8,6 +9,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
+from realm.mcp.tool import Caller
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm.web.serving import Listener
 from realm_grammar.expressions import lookup
@@ -15,7 +17,12 @@ from realm_grammar.values import Json
 
 
 async def serve_http(
-    server: Server[Any], listener: Listener, token: str | None, hosts: Hosts, max_body_bytes: int
+    server: Server[Any],
+    caller: Caller,
+    listener: Listener,
+    token: str | None,
+    hosts: Hosts,
+    max_body_bytes: int,
 ) -> bool:
     """Until a signal. False if requests had to be cut off."""
     plain, streaming = (
@@ -43,8 +50,13 @@ async def serve_http(
             scope, replay, send
         )
 
+    async def drain() -> bool:
+        await closing.wait()
+        return await caller.drain(listener.grace_seconds)
+
+    closing = asyncio.Event()
     async with plain.run(), streaming.run():
-        return await listener.serve(app)
+        return all(await asyncio.gather(listener.serve(app, closing.set), drain()))
 
 
 def _has_progress_token(message: Json) -> bool:

@@ -39,8 +39,9 @@ def get_run_state(
     Use it to take up a run that you have lost track of, and to fetch results.
     """
     view, caller = caller.view(run_id), replace(caller, asked_for=command)
-    to_do = actions_for(caller, view, list(map(gate_json, view.gates)), knows_its_answers=False)
-    state = state_json(view, to_do["next_actions"]) | to_do
+    gates = list(map(gate_json, view.first_gates))
+    to_do = actions_for(caller, view, gates, knows_its_answers=False)
+    state = state_json(view, to_do["next_actions"], gates) | to_do
     state["context_hint"] = envelope.what_is_next(caller, view)
     return state | ({"steps": steps_json(view)} if include_steps else {})
 
@@ -99,7 +100,8 @@ def wait_for_run(caller: Caller, run_id: str, timeout_seconds: float = 50) -> Js
             view = caller.engine.view(view.run_id)
         has_news = view.ending or view.ready or not known_gates.issuperset(view.gate_ids)
         is_over = bool(has_news or (view.stops and not was_stopped) or (reply and view.owed))
-        if is_over or time.monotonic() >= deadline or caller.is_gone.wait(_POLL_SECONDS):
+        is_late = time.monotonic() >= deadline or caller.engine.draining.is_set()
+        if is_over or is_late or caller.is_gone.wait(_POLL_SECONDS):
             if reply is None or reply["run_version"] != view.version:
                 reply = envelope.about(caller, "wait_for_run", view, "")
             return reply | {"timed_out": not is_over}

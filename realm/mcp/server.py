@@ -151,10 +151,18 @@ async def _report_progress(context: ServerRequestContext[Any]) -> None:
             await context.session.report_progress(seconds, message=f"Working for {seconds} s")
 
 
-async def _in_thread(function: Callable[..., Result], *arguments: object) -> Result:
+async def _in_thread(function: Callable[..., Result], caller: Caller, *arguments: object) -> Result:
     """With a limiter of its own, so that no number of slow calls holds up another."""
+
+    def call() -> Result:
+        caller.in_flight.add(call)
+        try:
+            return function(caller, *arguments)
+        finally:
+            caller.in_flight.remove(call)
+
     return await anyio.to_thread.run_sync(
-        function, *arguments, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+        call, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
     )
 
 
@@ -233,6 +241,8 @@ def _is_of_plan(fault: Diagnostic) -> bool:
 
 def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
     try:
+        if not tool.read_only:
+            caller.engine.refuse_if_draining()
         return tool.run(caller, **arguments)
     except RealmError as error:
         diagnostics = error.diagnostics

@@ -11,25 +11,22 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
+from realm.mcp.tool import Caller
+
 _LAST_REPLIES_SECONDS = 5
 
 
-async def serve_stdio(server: Server[Any], grace_seconds: float) -> None:
+async def serve_stdio(server: Server[Any], caller: Caller, grace_seconds: float) -> None:
     """Until the input closes. The SDK alone would then fail calls whose work is done."""
     unanswered: set[types.RequestId | None] = set()
     to_server, from_client = anyio.create_memory_object_stream[SessionMessage | Exception]()
     to_client, from_server = anyio.create_memory_object_stream[SessionMessage]()
 
-    async def last_replies(seconds: float) -> None:
-        with anyio.move_on_after(seconds):
-            while unanswered:
-                await anyio.sleep(0.01)
-
     async def end_on_sigterm() -> None:
         with anyio.open_signal_receiver(signal.SIGTERM) as signals:
             await anext(signals)
-            await last_replies(grace_seconds)
-            os._exit(0)
+        await caller.drain(grace_seconds, unanswered)
+        os._exit(0)
 
     async def pass_in() -> None:
         async with to_server:
@@ -37,7 +34,10 @@ async def serve_stdio(server: Server[Any], grace_seconds: float) -> None:
                 if isinstance(message := getattr(item, "message", None), types.JSONRPCRequest):
                     unanswered.add(message.id)
                 await to_server.send(item)
-            await last_replies(_LAST_REPLIES_SECONDS)
+            with anyio.move_on_after(_LAST_REPLIES_SECONDS):
+                while unanswered:
+                    await anyio.sleep(0.01)
+            await caller.drain(grace_seconds)
 
     async def pass_out() -> None:
         async with outgoing:

@@ -1,10 +1,12 @@
 """What a tool is, and how its arguments are read."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
+
+import anyio
 
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.spelling import within_few_edits
@@ -40,6 +42,16 @@ class Caller:
     """The names of the call's arguments that its tool does not have."""
     is_gone: threading.Event = field(default_factory=threading.Event)
     """Set once nobody waits for this call's reply."""
+    in_flight: set[object] = field(default_factory=set)
+    """The calls that the whole server is working on, also those whose client has given up."""
+
+    async def drain(self, seconds: float, unanswered: Collection[object] = ()) -> bool:
+        """Begins no new effect. False if calls are still in flight when the time is up."""
+        self.engine.draining.set()
+        with anyio.move_on_after(seconds):
+            while self.in_flight or unanswered:
+                await anyio.sleep(0.01)
+        return not self.in_flight
 
     def view(self, run_id: str) -> RunView:
         return self.engine.view(self.engine.resolve(run_id))

@@ -20,8 +20,10 @@ def record_json(view: RunView) -> JsonObject:
     }
 
 
-def state_json(view: RunView, actions: list[JsonObject] | None = None) -> JsonObject:
-    gates, finished = list(map(gate_json, view.gates)), view.evidence.finished
+def state_json(
+    view: RunView, actions: list[JsonObject] | None = None, gates: list[JsonObject] | None = None
+) -> JsonObject:
+    gates, finished = gates or list(map(gate_json, view.gates)), view.evidence.finished
     ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
     always = {
         "run_id": view.run_id,
@@ -159,7 +161,7 @@ def finding_json(finding: Finding) -> JsonObject:
 def _next_actions_status(view: RunView) -> str:
     if view.ending:
         return "skipped_terminal"
-    if view.gates:
+    if view.gate_ids:
         return "awaiting_human"
     if view.lacking:
         return "blocked_on_capability"

@@ -62,7 +62,7 @@ class Listener:
         # Accepted connections inherit it. Without it, each reply waits for a delayed ACK.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
-        self._drain_seconds, self._grace_seconds = drain_seconds, grace_seconds
+        self._drain_seconds, self.grace_seconds = drain_seconds, grace_seconds
         self._stopping = False
         # A signal may come between the caller's printing of the address and `serve`.
         for number in _STOP_SIGNALS:
@@ -99,7 +99,7 @@ class Listener:
             ws="none",
             log_level="critical",
             server_header=False,
-            timeout_graceful_shutdown=max(1, round(self._grace_seconds)),
+            timeout_graceful_shutdown=max(1, round(self.grace_seconds)),
         )
         server, loop = _Server(config), asyncio.get_running_loop()
         for number in _STOP_SIGNALS:

@@ -20,7 +20,7 @@ CONDITION_UNDECIDABLE: A test met a missing value, unlike types or a hidden secr
 CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
-DRIVE_INTERRUPTED: The drive was stopped while it held the step. Continue the run; if a call was in flight, first check what it did.
+DRIVE_INTERRUPTED: The drive was stopped while it held the step, or the server is stopping. Continue the run; if a call was in flight, first check what it did.
 ENGINE_ADAPTER_FAILED: An adapter failed, or does not know the operation. Mend the cause that the message names, then resume the run.
 ENGINE_ADAPTER_NOT_REGISTERED: This process lacks the step's adapter, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
 ENGINE_DISPATCH_UNAVAILABLE: Temporal cannot be reached. Check the `REALM_TEMPORAL_*` settings and the server, then retry.
@@ -38,9 +38,11 @@ EXTENSION_LOAD_FAILED: Project code cannot be found or imported, or raised an er
 EXTENSION_OVERRIDES_BUILT_IN: A warning that the project's code takes the name of a built-in. Rename it to keep both.
 EXTENSION_SENTINEL: A warning that a check used a stand-in for a secret that is not set. Set the secret for a full check.
 FILE_ERROR: A file or folder that the command needs is missing, unusable or already there. Check the path, or name another.
-FIXTURE_FAILED: A fixture made the step fail, or has no answer for it. If that was not meant, give the step an answer in the fixture.
+FIXTURE_FAILED: A fixture made the step fail, or a fixture or case has no entry for it. If that was not meant, add the entry that the message shows.
+FIXTURE_GATE_UNANSWERED: A fixture or case reached a gate or a held call, and states no answer. Add one under `gate_responses`.
 FOR_EACH_ELEMENT_FAILED: More elements failed than the step allows, or all did. Resume the run, which keeps completed elements; `on_item_failure` can let a step go on.
 FOR_EACH_NOT_A_LIST: The path in `for_each` gives no list. Make the step before it require that list, and start a new run.
+FOR_EACH_TOO_LARGE: The elements ran, but their results together pass the limit on their size. Have each give less, or split the list over several runs.
 FOR_EACH_TOO_MANY: The step has more elements than `max_items`. Raise it or narrow `where`, and start a new run.
 GATE_MESSAGE_UNRESOLVABLE: A gate stays shut, as its message cannot be rendered whole. Give the expression a `default`, or make the schema require the value.
 HANDLER_NOT_PROVIDED: A check found that the project has no handler that a step names. Add it to an extension or to realm.yaml.

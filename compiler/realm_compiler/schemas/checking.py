@@ -14,7 +14,7 @@ from realm_compiler.schemas.patterns import respelt
 from realm_compiler.schemas.validators import checkable, validator
 from realm_compiler.schemas.wording import worded
 from realm_grammar.diagnostics import Place
-from realm_grammar.limits import MAX_VIOLATIONS
+from realm_grammar.limits import MAX_VALUE_BYTES, MAX_VIOLATIONS
 from realm_grammar.values import Json, JsonObject, compact, why_unstorable
 
 CPU_SECONDS = 2
@@ -42,9 +42,9 @@ class Violation:
         return text if extra is None else f"{text} ('{extra}')"
 
 
-def violations(schema: Json, value: Json) -> list[Violation]:
+def violations(schema: Json, value: Json, max_bytes: int = MAX_VALUE_BYTES) -> list[Violation]:
     """How the value breaks a sound schema. A check that cannot finish is a violation too."""
-    if reason := why_unstorable(value):
+    if reason := why_unstorable(value, max_bytes):
         return _gave_up(reason)
     schema_text, value_text = compact(schema), compact(value)
     if _work_per_character(schema_text) * len(value_text) <= _QUICK_WORK:

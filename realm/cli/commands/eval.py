@@ -13,12 +13,14 @@ from rich.progress import MofNCompleteColumn, Progress
 from realm.cli import options as opt
 from realm.cli.console import comparison
 from realm.cli.console.terminal import print_json, tell
+from realm.cli.dotenv_file import withhold_dotenv
 from realm.cli.junit import write_junit
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.workflow_files import load_workflow
 from realm_runtime.fixtures.cases import read_cases
 from realm_runtime.fixtures.evaluating import Evaluation, Variant, preflight
 from realm_runtime.models import PROVIDER_NAMES
+from realm_runtime.programs.arguments import INHERITED
 
 
 @with_model_flags
@@ -63,6 +65,8 @@ def main(
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with opt.open_store("eval", project, extensions_module) as store, redirect_stdout(sys.stderr):
+        if not live:  # The way to the model may need the file's proxy and certificates.
+            withhold_dotenv(is_kept=INHERITED.fullmatch)
         for variant in variants:
             preflight(store.runtime, variant, live)
         evaluation = Evaluation(store.runtime, store.actor, variants, live)

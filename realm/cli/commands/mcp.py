@@ -42,7 +42,7 @@ def main(
     store = realm.Realm(channel="mcp-stdio", project=project, extensions_module=extensions_module)
     with open_caller(store, replies, step_tools) as caller:
         server = build_server(caller, mode, wait)
-        return asyncio.run(serve_stdio(server, settings.grace_seconds(os.environ)))
+        return asyncio.run(serve_stdio(server, caller, settings.grace_seconds(os.environ)))
 
 
 def _form_wait(flag: int | None) -> int:

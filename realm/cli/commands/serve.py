@@ -49,7 +49,8 @@ def main(
     hosts = Hosts(host, allowed_host or ())
     with open_caller(store, replies, step_tools) as caller:
         server = build_server(caller, mode)
-        return 0 if asyncio.run(serve_http(server, listener, token, hosts, max_body_bytes)) else 1
+        serving = serve_http(server, caller, listener, token, hosts, max_body_bytes)
+        return 0 if asyncio.run(serving) else 1
 
 
 def _token(host: str, dev: bool) -> str | None:

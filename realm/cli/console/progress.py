@@ -4,6 +4,7 @@ from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import say, tell
 from realm.text.plain import one_line
 from realm.text.runs import gate_text
+from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_runtime.system import clock
 from realm_runtime.views import GateView, Happening, RunView, Work
 
@@ -12,7 +13,7 @@ class Progress:
     def __init__(self) -> None:
         self._last_named: Work | None = None
         self.gates: dict[str, GateView] = {}
-        """The open ones, oldest first."""
+        """The open ones that were shown, oldest first. Others follow as these are answered."""
 
     def __call__(self, run: RunView) -> None:
         still_open = run.gate_ids
@@ -23,7 +24,7 @@ class Progress:
                 tell(plain(each.error))
             elif each.work:
                 self._show(run, each, each.work)
-        for gate in filter(None, map(run.gate, still_open[len(self.gates) :])):
+        for gate in filter(None, map(run.gate, still_open[len(self.gates) : MAX_GATES_SHOWN])):
             self.gates[gate.gate_id] = gate
             self._say(gate_text(gate))
 

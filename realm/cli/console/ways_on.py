@@ -27,8 +27,11 @@ def explain(
     for stop in run.stops:
         tell(_reason(stop, run))
     moves = [move for move in run.moves if move.kind != "respond"]
-    if run.gates and not moves:
-        waiting = ", ".join(f"'{gate.name}'" for gate in run.gates)
+    if (count := len(run.gate_ids)) > len(run.first_gates):
+        tell(f"\n{count:,} gates are open. To see them all: realm run inspect {run.run_id}")
+    if count and not moves:
+        waiting = ", ".join(f"'{gate.name}'" for gate in run.first_gates)
+        waiting += ", …" * (count > len(run.first_gates))
         tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
         if agent_flags is not None:
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]
@@ -58,7 +61,7 @@ def explain(
 
 def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:
     """Where no drive has shown them."""
-    for gate in run.gates:
+    for gate in run.first_gates:
         tell(gate_text(gate))
     explain(run, flags)
 

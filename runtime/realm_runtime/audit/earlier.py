@@ -4,6 +4,7 @@ There is one interpreter, so such an event is taken as a fact if its turn had co
 has changed bears on it. Everything else in the record is judged as in any other.
 """
 
+import math
 import re
 
 from realm_compiler.plan import Step
@@ -12,9 +13,16 @@ from realm_grammar.conditions import compiled
 from realm_grammar.expressions import MISSING, lookup, paths_in
 from realm_grammar.values import compact
 from realm_runtime.audit import history
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.consequences import CANCELLED, GATE_CANCELLED, decision_on
+from realm_runtime.interpreter.consequences import (
+    CANCELLED,
+    GATE_CANCELLED,
+    consequence,
+    decision_on,
+)
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.loops import gathered
 from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.setbacks import may_run, reaching
 from realm_runtime.interpreter.state import RunState
@@ -42,7 +50,12 @@ def had_other_schemas(start: ev.RunStarted) -> bool:
 def is_excused(run: RunState, entry: ev.Entry) -> bool:
     """Of an entry that today's rules do not allow. It may leave its work ready for it."""
     event = entry.event
-    if not is_earlier(run) or history.why_malformed(run, entry):
+    if history.why_malformed(run, entry):
+        return False
+    today = consequence(run, entry.at)
+    if isinstance(today, ev.StepFailed) and today.error["code"] == Code.FOR_EACH_TOO_LARGE:
+        return history.is_same(event, gathered(run, today.step, math.inf))  # It had no limit.
+    if not is_earlier(run):
         return False
     if isinstance(event, ev.RunResumed):
         undone = {str(work) for work, end in run.settled.items() if not end.has_output}

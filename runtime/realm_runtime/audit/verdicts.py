@@ -6,7 +6,7 @@ from dataclasses import replace
 from realm_compiler.plan import Gate, Plan, Step
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_REASON_CHARS
+from realm_grammar.limits import MAX_COMMAND_VALUE_BYTES, MAX_REASON_CHARS, MAX_VALUE_BYTES
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
@@ -98,7 +98,11 @@ def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
     fault = Diagnostic(
         Code.VALIDATION_OUTPUT_SCHEMA, f"Invalid output for step '{step.name}'", hint
     )
-    return _mismatch(step.output_schema, value, fault)
+    return _mismatch(step.output_schema, value, fault, output_limit(step))
+
+
+def output_limit(step: Step) -> int:
+    return MAX_COMMAND_VALUE_BYTES if step.command else MAX_VALUE_BYTES
 
 
 def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
@@ -132,9 +136,11 @@ def _unfit(value: Json, what: str) -> Diagnostic | None:
     )
 
 
-def _mismatch(schema: Json, value: Json, fault: Diagnostic) -> Diagnostic | None:
+def _mismatch(
+    schema: Json, value: Json, fault: Diagnostic, max_bytes: int = MAX_VALUE_BYTES
+) -> Diagnostic | None:
     """The fault with each violation added, if there are any."""
-    found = [] if schema is None else violations(schema, value)
+    found = [] if schema is None else violations(schema, value, max_bytes)
     if not found:
         return None
     return replace(

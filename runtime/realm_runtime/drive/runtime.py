@@ -1,11 +1,14 @@
 """The engine that surfaces open: it can also load projects, and so check and advance runs."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 
 from realm_compiler.names import join_of
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan, Step
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
@@ -40,6 +43,13 @@ class Runtime(Engine):
             store=store_in_memory() if in_memory else None,
             local_project=project if is_worker else None,
         )
+        self.draining = threading.Event()
+        """Once it is set, `advance` lets work in flight finish and takes no more."""
+
+    def refuse_if_draining(self) -> None:
+        if self.draining.is_set():
+            message, hint = "Realm is stopping, so this was not done.", "Try again once it is back."
+            raise RealmError(Diagnostic(Code.DRIVE_INTERRUPTED, message, hint))
 
     def preflight(
         self,
@@ -73,7 +83,9 @@ class Runtime(Engine):
         if not (view.owed or view.claims or (view.wake_at and view.wake_at <= clock.now())):
             return view
         written = list(view.written)
-        options = DriveOptions(observer=lambda _run, entries: written.extend(entries))
+        options = DriveOptions(
+            observer=lambda _run, entries: written.extend(entries), is_draining=self.draining.is_set
+        )
         reasons = run_to_end(self.drive(view.run_id, actor, options)).reasons
         return self.view(view.run_id, written, reasons)
 

@@ -3,12 +3,14 @@
 Each decision raises RealmError for what fails its step.
 """
 
+from itertools import accumulate
+
 from realm_compiler.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
 from realm_compiler.plan import Step
 from realm_compiler.sources import lists_results
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_ELEMENT_STEPS
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.limits import MAX_ELEMENT_STEPS, MAX_GATHERED_BYTES, MIB
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.conditions import false_among
@@ -39,7 +41,7 @@ def expanded(run: RunState, name: str) -> ev.Event:
     return ev.StepExpanded(step=name, indexes=kept)
 
 
-def gathered(run: RunState, name: str) -> ev.Event:
+def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -> ev.Event:
     """Called when every element has settled, or when too many have failed and others wait."""
     if unstarted := run.next_unstarted(name):
         reason = "another element failed"
@@ -54,6 +56,11 @@ def gathered(run: RunState, name: str) -> ev.Event:
     if len(failures) > step.tolerated_failures(len(ends)):
         raise _too_many_failed(step, failures, len(ends))
     output: JsonObject = {"results": [_result(run, end) for end in ends], "failures": failures}
+    sizes = accumulate(len(compact(result).encode()) for result in output["results"])
+    if any(size > most_bytes for size in sizes):
+        message = f"Its elements ran, but their results pass the limit of {most_bytes // MIB} MiB."
+        hint = "Have each give less, such as a file's path, or split the list over several runs."
+        raise _failure(Code.FOR_EACH_TOO_LARGE, message, hint)
     if run.plan.readers.has_gate_within(name):
         output["refused"] = [end.event.index for end in ends if end.setbacks.refusals]
     return ev.StepCompleted(step=name, output=output)

@@ -3,13 +3,12 @@
 import asyncio
 import os
 import secrets
-from contextlib import suppress
 from typing import Self
 
 # Only Realm holds its input. The mark finds, on Linux, what has left the process group.
 # A process that has ended and was not yet reaped (state Z) is not running.
 _SCRIPT = """
-read group; read tenths; [ "$2" = 0 ] || sleep "$2"
+read group; read tenths || tenths=$2
 marked() { grep -ls -e "$1" /proc/[0-9]*/environ | cut -d/ -f3; }
 unfinished() { [ ! -d /proc/self ] || grep -qsE "[)] [^Z] [0-9]+ $group " /proc/[0-9]*/stat; }
 running() { { kill -s 0 -- "-$group" && unfinished; } || [ -n "$(marked "$1")" ]; }
@@ -27,16 +26,19 @@ signal KILL "$1"; signal KILL "$1"; exit 1
 
 class Watchdog:
     def __init__(self, process: asyncio.subprocess.Process, mark: str) -> None:
-        self._process = process
+        self._process, self._is_watching = process, False
         self.variables = {"REALM_PROCESS_MARK": mark}
         """To be given to the program."""
 
     @classmethod
     async def start(cls, grace_seconds: int = 0) -> Self:
-        """Before the program, so that it is never unwatched. Raises OSError."""
+        """Before the program, so that it is never unwatched. Raises OSError.
+
+        `grace_seconds` is the time that the program has to end by itself if Realm dies.
+        """
         mark = secrets.token_hex(16)
         process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _SCRIPT, "realm-watchdog", mark, str(grace_seconds)),
+            *("/bin/sh", "-c", _SCRIPT, "realm-watchdog", mark, str(grace_seconds * 10)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.DEVNULL,
@@ -48,16 +50,12 @@ class Watchdog:
     def watch(self, group: int) -> None:
         assert self._process.stdin is not None
         self._process.stdin.write(b"%d\n" % group)
+        self._is_watching = True
 
     async def end_all(self, wait_seconds: float = 0) -> bool:
         """True if any process was still running after the wait, and had to be ended."""
         assert self._process.stdin is not None
-        if wait_seconds:
+        if self._is_watching:  # The first line would be read as a process group.
             self._process.stdin.write(b"%d\n" % round(wait_seconds * 10))
         self._process.stdin.close()
         return await self._process.wait() == 1
-
-    async def dismiss(self) -> None:
-        with suppress(ProcessLookupError):
-            self._process.kill()
-        await self.end_all()

@@ -10,7 +10,7 @@ import math
 import os
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
@@ -58,15 +58,17 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
-        """Start the server. On leaving, nothing of its process group is left."""
+        """Start the server. On leaving, none of its processes is left."""
         self._inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](
             math.inf
         )
         outgoing, outbox = anyio.create_memory_object_stream[SessionMessage](math.inf)
         # Realm keeps the server's end of its input too, to learn what a dead server never read.
         theirs, ours = map(FileIO, os.pipe(), "rw")
-        with self._inbox, incoming, outgoing, outbox, theirs, ours:
-            await self._spawn(theirs)
+        async with AsyncExitStack() as stack:
+            for each in (self._inbox, incoming, outgoing, outbox, theirs, ours):
+                stack.callback(each.close)
+            await self._spawn(theirs, stack)
             loop = asyncio.get_running_loop()
             self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, ours)
             writer = asyncio.create_task(self._write(outbox))
@@ -78,18 +80,20 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._broken.set()
                 await reaper
 
-    async def _spawn(self, stdin: FileIO) -> None:
+    async def _spawn(self, stdin: FileIO, stack: AsyncExitStack) -> None:
         command = self._server.command
         if not self._folder.is_dir():
             raise StartError(f"cannot start: its folder {self._folder} does not exist")
         try:
+            self._watchdog = await Watchdog.start(grace_seconds=1)
+            stack.push_async_callback(self._watchdog.end_all)
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
                 command,
                 *self._server.args,
                 stdin=stdin,
                 cwd=self._folder,
-                env=self._server.env,
+                env=self._server.env | self._watchdog.variables,
                 start_new_session=True,
             )
         except FileNotFoundError:
@@ -100,6 +104,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)
         self._process = transport
+        self._watchdog.watch(transport.get_pid())
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == _STDERR:
@@ -149,11 +154,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     async def _reap(self, stdin: FileIO) -> None:
         """Once either side is done: close the input, then terminate, then kill the group."""
-        watchdog = None
         try:
-            with suppress(OSError):  # Without it, a server still sees its input close.
-                watchdog = await Watchdog.start(grace_seconds=1)
-                watchdog.watch(self._process.get_pid())
             await self._broken.wait()
             self._stdin.close()
             if await _within(_GRACE_SECONDS, self._exited):
@@ -164,8 +165,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
         finally:
             self._signal(signal.SIGKILL)
             try:
-                if watchdog:
-                    await watchdog.dismiss()
                 await _within(_GRACE_SECONDS, self._exited)
                 await _within(_DRAIN_SECONDS, self._drained)
             finally:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -104,6 +105,11 @@ class RunView:
     def gates(self) -> list[GateView]:
         """The open ones, oldest first."""
         return self._look(lambda run: [self._shown(run, gate) for gate in run.open_gates.values()])
+
+    @cached_property
+    def first_gates(self) -> list[GateView]:
+        """The oldest open ones, for a reply whose size must not grow with their number."""
+        return list(filter(None, map(self.gate, self.gate_ids[:MAX_GATES_SHOWN])))
 
     def _shown(self, run: RunState, gate: Gate) -> GateView:
         return gate_view(run, gate, self._now, self.redactor)

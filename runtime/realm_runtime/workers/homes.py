@@ -37,7 +37,7 @@ class Homes:
         self.has_other_code = has_other_code
         """Whether handlers here may differ from what the project's files say."""
         self.mocked_tools: MockedTools | None = None
-        self._origin, self._environ, self._on_stderr = origin, environ, on_stderr
+        self._origin, self.environ, self._on_stderr = origin, environ, on_stderr
         self._load_project, self._loading = load_project, asyncio.Lock()
         self._projects: dict[str, Project] = {}
         self._open: dict[tuple[str, str], _Open] = {}
@@ -51,10 +51,12 @@ class Homes:
     def origin_of(self, job: Job) -> Origin:
         return self._origin.of_part(job.path)
 
-    async def invocation(self, job: Job, command: Command) -> Invocation:
+    async def invocation(
+        self, job: Job, command: Command, environ: Mapping[str, str] | None = None
+    ) -> Invocation:
         home = self.origin_of(job).path
         return await job.ledger.read(
-            lambda run: Invocation.of(command, run, job.work, home, self._environ)
+            lambda run: Invocation.of(command, run, job.work, home, environ or self.environ)
         )
 
     async def servers(self, job: Job) -> ToolServers:
@@ -69,7 +71,7 @@ class Homes:
             ToolServers(
                 job.home.servers,
                 self.origin_of(job).path,
-                self._environ,
+                self.environ,
                 job.redactor,
                 self._on_stderr,
                 pinned_as=job.home.id,

@@ -27,8 +27,9 @@ def main(
 ) -> int:
     given = None if data is None else opt.json_object(data, "--data", '{"total": 12.5}')
     with opt.open_store("run", project, extensions_module) as store:
-        if gate is None and len(waiting := store.view(run_id).gates) > 1:
-            names = ", ".join(each.name for each in waiting)
+        if gate is None and (count := len((run := store.view(run_id)).gate_ids)) > 1:
+            names = ", ".join(each.name for each in run.first_gates)
+            names += ", …" * (count > len(run.first_gates))
             raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
         receipt = operations.respond(
             store.runtime, run_id, store.acting_as(by), gate, choice, note, given

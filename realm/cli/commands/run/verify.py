@@ -10,6 +10,7 @@ from realm.cli.console.terminal import print_json, say, tell
 from realm.cli.options import AsJson
 from realm.text.plain import counted
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_EXPORT_BYTES, MIB
 from realm_grammar.source import decode
 from realm_grammar.values import Json, parse_json
 from realm_runtime.audit import bundle as bundles
@@ -57,7 +58,12 @@ def _bundle(record: str) -> Json:
     if not (path.is_file() or path.suffix or "/" in record):
         with realm.Realm() as store:
             return store.export(record)
-    data = path.read_bytes()
+    with path.open("rb") as file:  # A pipe has no size to look at.
+        data = b"" if path.stat().st_size > MAX_EXPORT_BYTES else file.read(MAX_EXPORT_BYTES + 1)
+    if max(len(data), path.stat().st_size) > MAX_EXPORT_BYTES:
+        message = f"{path} is larger than the limit of {MAX_EXPORT_BYTES // MIB} MiB."
+        hint = "Verify the run by its id, on a machine that has its store."
+        raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint))
     try:
         return parse_json(decode(data))
     except ValueError as error:

@@ -62,8 +62,8 @@ def _ask(store: Realm, run: RunView) -> bool:
     if any(stop.code == Code.INTERRUPTED for stop in run.reasons):
         return False
     try:
-        if run.gates:
-            asking = questions(store, run.run_id, run.gates[0])
+        if run.first_gates:
+            asking = questions(store, run.run_id, run.first_gates[0])
             with suppress(StopIteration):
                 question = next(asking)
                 while True:
@@ -78,7 +78,7 @@ def _ask(store: Realm, run: RunView) -> bool:
             time.sleep(max(0, run.wake_at - clock.now()) / 1000)
     except realm.RealmError as error:
         report_error(error)
-    return bool(run.gates or run.ready or run.wake_at)
+    return bool(run.first_gates or run.ready or run.wake_at)
 
 
 def _typed_json() -> Json:

@@ -8,6 +8,7 @@ import typer
 
 from realm.cli import options as opt
 from realm.cli.console.terminal import print_json, say
+from realm.cli.dotenv_file import withhold_dotenv
 from realm.cli.junit import Tested, write_junit
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -33,6 +34,7 @@ def main(
     plan, origin = workflow.plan, workflow.origin
     files = _fixture_files(fixtures or Path(origin.folder or ".") / "fixtures")
     runtime = Runtime(dict(os.environ), project or Path.cwd(), extensions_module, in_memory=True)
+    withhold_dotenv()
     with closing(runtime), redirect_stdout(sys.stderr):
         outcomes = [run_fixture(runtime, file, plan, origin) for file in files]
     unreached = [

@@ -76,10 +76,7 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
                 f"printed what is not UTF-8 text, at byte {error.start} of {stream}. "
                 "Have it write a file, or encode its output."
             ) from None
-    if command.parse == "lines":
-        lines = printed["stdout"].replace("\r\n", "\n").split("\n")
-        printed["data"] = [line for line in lines if line]
-    elif command.parse:
+    if command.parse == "json":
         try:
             printed["data"] = parse_json(printed["stdout"].removeprefix("\ufeff"))
         except (ValueError, RecursionError) as error:
@@ -89,4 +86,7 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
         raise StepError(message, code=Code.COMMAND_LEFT_PROCESSES, may_have_acted=True)
     hidden = job.redactor.names_in(list(printed.values()))
     job.last_notes.extend(job.hidden_in(f"the output of '{command.argv[0]}'", hidden))
-    return {"exit_code": ending.exit_code, **{k: job.redactor.value(v) for k, v in printed.items()}}
+    shown = {key: job.redactor.value(value) for key, value in printed.items()}
+    if command.parse == "lines":  # One search of the whole text is far quicker than one a line.
+        shown["data"] = [line for line in shown["stdout"].replace("\r\n", "\n").split("\n") if line]
+    return {"exit_code": ending.exit_code, **shown}

@@ -10,7 +10,13 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
-from realm_runtime.audit.verdicts import exposure, judge_input, judge_output, with_its_defaults
+from realm_runtime.audit.verdicts import (
+    exposure,
+    judge_input,
+    judge_output,
+    output_limit,
+    with_its_defaults,
+)
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.basis import UNKNOWN_CODE
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
@@ -117,7 +123,8 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
         output = output.output(step.output_schema)
     if step.acts:
         output = as_json(output) if step.handler or step.uses_service else output
-        if why := why_unstorable(output) if isinstance(output, dict) else f"it is {_kind(output)}":
+        is_object, limit = isinstance(output, dict), output_limit(step)
+        if why := why_unstorable(output, limit) if is_object else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."
             if name := step.tool or (step.command and step.command.argv[0]):
                 message = f"The result of '{name}' cannot be kept: {why}."
@@ -139,7 +146,8 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
         if _writes(job):  # It may be the only word of what the call did.
             refusal = replace(refusal, details={**refusal.details, "output": output})
         return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))
-    if step.acts and (exposed := exposure(job.redactor, output, "The step's output")):
+    may_hold_secret = step.acts and not step.command  # A command's output is already redacted.
+    if may_hold_secret and (exposed := exposure(job.redactor, output, "The step's output")):
         given.warnings[exposed.message] = None
     seen = given.looked_at | ({"$params"} if "run_params" in vars(given.context) else set())
     is_code = step.handler or step.uses_service
