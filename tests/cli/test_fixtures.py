@@ -32,14 +32,14 @@ PAY = {
 }
 FINALIZER = {"description": "End.", "execution": "finalizer", "on_outcome": "always"}
 FALLBACK = auto("pay", trigger_rule="all_done", recovers=True)
-SHOP = {"services": {"shop": {"adapter": "http", "trust": "engine_delivered"}}}
+SHOP = {"services": {"shop": {"adapter": "shop"}}}
 ACTS = {
     "handler": {"pay": auto(handler="pay")},
     "finalizer": {"first": auto(), "pay": FINALIZER | {"handler": "pay"}},
     "element": {"pay": auto(handler="pay", for_each="run.params.l", on_item_failure="continue")},
     "command": {"pay": auto(command=PAY)},
     "check": {"pay": agent(check=PAY)},
-    "service": {"pay": auto(uses_service="shop", operation="orders")},
+    "service": {"pay": auto(uses_service="shop", service_method="fetch", operation="orders")},
     "gate": {"ask": auto(gate="Pay?"), "pay": auto("ask", handler="pay")},
     "confirm": {"pay": auto(handler="pay", confirm="Pay?")},
 }
@@ -64,6 +64,7 @@ class Project:
         fixture = {"name": "a", "expected": {"final_state": state}} | keys
         (self.folder / "a.yaml").write_text(json.dumps(fixture))
         shown = self.cli.json("workflow", "test", ".", "-f", "a.yaml", status=status, env=env)
+        assert "fixtures" in shown, shown
         return "\n".join(shown["fixtures"][0]["problems"])
 
     def case(self, *flags, status=0, turns=({"answer": {}},), **keys):

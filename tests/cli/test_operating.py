@@ -298,7 +298,9 @@ def test_fixtures_report_misses_unknown_keys_and_unreached_steps(cli, write, tmp
     (tmp_path / "fixtures").mkdir()
     (tmp_path / "steps.py").rename(tmp_path / "fixtures" / "other.py")
     (tmp_path / "steps.py").touch()
-    rejects = "gate_responses: {ask: reject}\nexpected: {final_state: aborted"
+    rejects = (
+        "handlers: {last: run}\ngate_responses: {ask: reject}\nexpected: {final_state: aborted"
+    )
     for name, text in {
         "a": rejects + "}",
         "b": rejects + ", outputs: {ask: {choice: approve}}}",

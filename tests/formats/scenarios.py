@@ -174,6 +174,7 @@ def write_all(root):
     (root / "halves" / "fixtures").mkdir()
     for name, state in (("passes", "completed"), ("fails", "aborted")):
         fixture = {"name": name, "params": {"numbers": [2]}, "expected": {"final_state": state}}
+        fixture["handlers"] = {"halve": "run"}
         (root / "halves" / "fixtures" / f"{name}.yaml").write_text(json.dumps(fixture))
 
 

@@ -95,3 +95,16 @@ def test_no_further_check_begins_after_sigterm(cli, tmp_path, begin):
     (tmp_path / "go").touch()
     assert (server.wait(60), ledger.read_text()) == (0, "a\n")
     assert cli.json("run", "inspect", run_id)["completed_steps"] == ["a"]
+
+
+def test_closing_the_input_does_not_cut_an_effect_short(cli, tmp_path, begin):
+    steps = {"a": auto(command=pay("a")), "b": auto("a", command=pay("b"))}
+    cli("workflow", "register", write_workflow(tmp_path, steps))
+    server, _ = begin("mcp", "start_run", workflow_id="sample")
+    eventually((ledger := tmp_path / "ledger").exists)
+    server.stdin.close()
+    time.sleep(6.5)
+    (tmp_path / "go").touch()
+    assert (server.wait(60), ledger.read_text()) == (0, "a\n")
+    [run] = cli.json("run", "list")["runs"]
+    assert cli.json("run", "inspect", run["run_id"])["completed_steps"] == ["a"]

@@ -135,7 +135,7 @@ def test_a_fixture_fills_a_form_and_mocks_a_command(cli, tmp_path):
     )
     (tmp_path / "fixtures/two.yaml").write_text("name: two\nexpected: {final_state: completed}")
     one, two = cli.json("workflow", "test", ".", status=1)["fixtures"]
-    assert one["problems"] == [] and "Under 'commands'" in two["problems"][0]
+    assert one["problems"] == [] and "Add commands:" in two["problems"][0]
     assert (tmp_path / "workflow.yaml").exists()
 
 
