@@ -47,7 +47,7 @@ def bare(command: str) -> JsonObject:
 
 
 def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObject:
-    gates = list(map(gate_json, run.gates))
+    gates = list(map(gate_json, run.first_gates))
     reply = bare(command) | {
         "run_id": run.run_id,
         "run_version": run.version,
@@ -140,8 +140,8 @@ def what_is_next(caller: Caller, run: RunView) -> str:
         most = 1 if caller.is_brief else _MOST_STEPS_NAMED
         names = ", ".join(f"'{work}'" for work in ready[:most])
         return f"Ready for the agent: {names}{', …' * (len(ready) > most)}."
-    if run.gates:
-        return f"The gate of step '{run.gates[0].name}' is waiting for the user."
+    if run.first_gates:
+        return f"The gate of step '{run.first_gates[0].name}' is waiting for the user."
     if run.holds:
         return f"{run.holds[0].message} Only the user can decide that: tell them."
     if run.blocked and not run.owed:
@@ -150,7 +150,6 @@ def what_is_next(caller: Caller, run: RunView) -> str:
         return "Realm has steps of its own to run: call advance_run."
     if run.timers:
         return f"The run is waiting until {clock.to_text(min(run.timers.values()))}."
-    if any(claim.is_stale for claim in run.claims):
-        doubts = (each.reason for each in run.remarks if each.kind == "call_in_doubt")
-        return " ".join(["The driver of a step is gone.", *doubts, "Call advance_run."])
+    if doubts := [each.reason for each in run.remarks if each.kind == "call_in_doubt"]:
+        return " ".join([*doubts, "Tell the user. Call wait_for_run to go on."])
     return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."

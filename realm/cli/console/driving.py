@@ -90,6 +90,8 @@ def print_result(run: RunView) -> None:
     failed = [*run.names_of("failed"), *run.failed_elements]
     if failed := [name for name in failed if name not in run.failed_finalizers]:
         say(f"It went on after these failed: {', '.join(failed)}")
+    if run.failed_elements:
+        tell(f"To try the failed elements again, use: realm run retry {run.run_id}")
     if run.refused:
         say(f"It went on after these were refused: {', '.join(each.name for each in run.refused)}")
     if run.plan.outputs is not None:

@@ -97,7 +97,8 @@ class Endpoint:
         import httpx2
 
         meter = request.meter
-        received, meter.may_be_billed = _Received(meter.events), True
+        meter.events, meter.may_be_billed = [], True
+        received = _Received(meter.events)
         try:
             async with sending as response:
                 await received.read(response.http_response, request.stall_seconds)
