@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import realm
+from realm_compiler.names import unnumbered
 from support import plain_server
 from support.workflows import agent, auto, compiled, scripted, write_workflow
 
@@ -40,11 +41,19 @@ class Job:
             realm.ModelChoice("module", module=str(folder / "model.py"))
         )
 
-    def run(self, steps, params=None, reuse=None, from_step=None, **top):
+    def run(self, steps, params=None, reuse=None, from_step=None, redo=(), keep=(), **top):
         (log := self.folder / "asked").write_text("")
         self.workflow = compiled(self.folder, steps, extensions="code.py", **top)
         earlier = reuse and reuse.run_id
-        run = self.store.run(self.workflow, params, self.agent, reuse=earlier, from_step=from_step)
+        run = self.store.run(
+            self.workflow,
+            params,
+            self.agent,
+            reuse=earlier,
+            from_step=from_step,
+            redo=redo,
+            keep=keep,
+        )
         self.asked = sorted(log.read_text().splitlines())
         self.store.verify(run.run_id)
         return run
@@ -109,7 +118,7 @@ def test_elements_are_found_in_a_list_that_grew_and_moved_and_each_effect_serves
     assert (len(job.asked), len(second.reused_steps)) == (6, 6)
 
 
-def test_what_follows_an_effect_that_ran_again_runs_too_and_a_gate_asks_again(job):
+def test_an_effect_is_taken_over_and_its_gate_asks_again(job):
     steps = {
         "pay": auto(handler="mix", input_map={"n": "run.params.n"}),
         "tell": agent("pay", prompt="Paid.", trust="human_confirmed"),
@@ -119,27 +128,28 @@ def test_what_follows_an_effect_that_ran_again_runs_too_and_a_gate_asks_again(jo
     second = job.run(steps, reuse=first)
     assert (second.phase, job.asked) == ("gate_waiting", [])
     assert job.store.inspect(second.run_id)["evidence"][0]["reused_from"]["is_effect"]
-    assert job.run(steps, {"n": 2}, first).reused_steps == ()
 
 
-def test_a_handler_runs_again_when_its_code_changes_also_if_this_process_has_the_old(job, cli):
+def test_a_handler_waits_when_its_code_changes_also_if_this_process_has_the_old(job, cli):
     steps = {"pay": auto(handler="mix")}
     first = job.run(steps)
     (job.folder / "code.py").write_text(CODE + "1")
     outdated = job.run(steps, reuse=first)
     for earlier in (first, outdated):
-        run = cli.json("agent", "--workflow", job.folder, "--reuse", earlier.run_id)
-        assert run["reused_steps"] == [] and run["step_outputs"] != first.step_outputs
+        run = cli.json("agent", "--workflow", job.folder, "--reuse", earlier.run_id, status=3)
+        assert "the project's code changed" in run["diagnostics"][0]["message"]
+    run = cli.json("agent", "--run-id", run["run_id"], "--redo", "pay")
+    assert run["step_outputs"].keys() == {"pay"} and run["step_outputs"] != first.step_outputs
 
 
-def test_an_edited_default_counts_and_a_repeated_effect_is_warned_of(job):
+def test_an_edited_default_counts(job):
     steps = {"pay": auto(handler="mix", input_map={"n": "run.params.n"})}
     schemas = [{"type": "object", "properties": {"n": {"default": n}}} for n in (1, 2)]
-    second = job.run(
-        steps, reuse=job.run(steps, params_schema=schemas[0]), params_schema=schemas[1]
-    )
+    first = job.run(steps, params_schema=schemas[0])
+    second = job.run(steps, reuse=first, params_schema=schemas[1])
+    assert (job.asked, second.diagnostics[0].code) == ([], "REDO_NEEDED")
+    job.run(steps, reuse=second, params_schema=schemas[1], redo=["pay"])
     assert job.asked == ['mix {"n": 2}']
-    assert "may repeat an effect" in job.store.inspect(second.run_id)["warnings"][0]
 
 
 def test_a_run_that_stopped_short_of_an_effect_leaves_it_to_its_own_source(job):
@@ -152,13 +162,14 @@ def test_a_run_that_stopped_short_of_an_effect_leaves_it_to_its_own_source(job):
 
 
 @pytest.mark.parametrize("words", [["say.py"], ["-B", "-m", "say"]], ids=str)
-def test_a_command_runs_again_when_its_script_changes(job, words):
+def test_a_command_waits_when_its_script_changes(job, words):
     (script := job.folder / "say.py").write_text("print(1)")
     steps = {"say": auto(command=[sys.executable, *words])}
     first = job.run(steps)
     assert job.run(steps, reuse=first).reused_steps == ("say",)
     script.write_text("print(2)")
-    assert job.run(steps, reuse=first).step_outputs["say"]["stdout"].strip() == "2"
+    assert "say.py changed" in job.run(steps, reuse=first).diagnostics[0].message
+    assert job.run(steps, reuse=first, redo="say").step_outputs["say"]["stdout"].strip() == "2"
 
 
 def test_the_command_that_a_mistyped_tool_prints_keeps_the_work_done(cli, tmp_path):
@@ -277,6 +288,15 @@ def test_a_reusing_run_has_the_outputs_of_a_fresh_one(job, seed):
                 name = rng.choice(list(steps))
                 steps[name] = random_step(rng, list(steps)[: list(steps).index(name)])[name[0]]()
         run, fresh = job.run(steps, params, run, **top), job.run(steps, params, **top)
+        while run.is_open:
+            held = run.diagnostics[0].details
+            if held["is_stale"]:  # Keeping a whole step would also keep its changed elements.
+                taken = (n for n in run.reused_steps if unnumbered(n) == held["step"])
+                run = job.store.decide(run.run_id, keep=list(taken))
+            else:
+                waiting = next(iter(job.store.inspect(run.run_id)["blocked_steps"]))
+                run = job.store.decide(run.run_id, redo=waiting)
+            run = job.store.drive(run.run_id, job.agent)
         assert json.dumps(run.step_outputs, sort_keys=True) == json.dumps(
             fresh.step_outputs, sort_keys=True
         )

@@ -75,6 +75,11 @@ class Conversations:
             if isinstance(note, ev.ToolCalled) and note.harmless and not note.refused:
                 self.calls_made.pop((work, note.tool), None)
 
+    def _forget_doubts(self, works: Collection[Work]) -> None:
+        """A person has asked for this work to be done again, whatever it has done."""
+        self._unanswered = {key: c for key, c in self._unanswered.items() if c.work not in works}
+        self._without_result = [call for call in self._without_result if call.work not in works]
+
     def _forget_conversation(self, work: Work) -> None:
         self._forget_calls(work)
         self.conversations.pop(work, None)

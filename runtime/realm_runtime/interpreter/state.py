@@ -252,6 +252,7 @@ class RunState(Conversations):
             case ev.StartedOver():
                 self.stops.pop(work, None)
                 self._forget_conversation(work)
+                self._forget_doubts([work])
             case ev.AttemptFailed():
                 del self.claims[work]
                 self._queue(work)
@@ -481,7 +482,9 @@ class RunState(Conversations):
         self._begun_at = self.last.at
         self.finalizers = []
         reopened = set(resumed.reopened)
-        for work in [work for work in self.settled if str(work) in reopened]:
+        works = {work: end for work, end in self.settled.items() if str(work) in reopened}
+        self._forget_doubts({work for work, end in works.items() if end.status == "failed"})
+        for work in works:
             for facts in (self.settled, self.rejections, self.failed_attempts, self.traces):
                 facts.pop(work, None)
         self.handled -= reopened

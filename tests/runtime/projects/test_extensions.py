@@ -170,16 +170,17 @@ def test_a_named_module_replaces_the_extensions_but_never_for_an_assistants_plan
     assert site.faults(Projects({}, None, site.root / "mod.js"))[0].code == "NOT_SUPPORTED"
 
 
-def test_the_fingerprint_covers_the_manifest_and_nearby_code(tree, monkeypatch):
-    covered = {"realm.yaml": "version: 1\nhandlers: {h: {use: lib/make.py}}", "flow/ext.py": "1/0"}
-    covered |= {"lib/make.py": "a", "lib/a.py": "b", "flow/sub/deep.py": "c"}
-    others = [
-        "far.py",
-        "flow/notes.txt",
-        "flow/.hidden/x.py",
-        "flow/env/pyvenv.cfg",
-        "flow/env/x.py",
-    ]
+def test_the_fingerprint_covers_the_manifest_and_what_its_modules_import(tree, monkeypatch):
+    covered = {
+        "realm.yaml": "version: 1\nhandlers: {h: {use: lib/make.py}}",
+        "flow/ext.py": "import json, sub.deep",
+        "flow/sub/deep.py": "def later():\n    from .. import near\n",
+        "flow/near.py": "1 +",
+        "lib/make.py": "from a import thing",
+        "lib/a.py": "from lib import make\nimport top",
+        "top.py": "",
+    }
+    others = ["far.py", "flow/notes.py", "flow/sub/unused.py", "lib/b.py"]
     site = tree(covered | dict.fromkeys(others, ""), folder="flow/sub", extensions="../ext.py")
     assert Projects({}).fingerprint(site.plan, site.origin) == {
         name: f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"

@@ -168,7 +168,7 @@ def test_an_abort_cancels_work_in_flight_before_finalizers_run(flow, store):
     assert (record["run_phase"], record["sealed_by_arm"]) == ("aborted", "handler_abort")
     assert [(e["step_id"], e["status"]) for e in record["evidence"]] == [
         ("a", "skipped"),
-        ("slow", "skipped"),
+        ("slow", "error"),
         ("tidy", "success"),
     ]
 

@@ -92,7 +92,7 @@ class Budget:
 
     def exhausted(self, name: str, needed: float) -> RealmError:
         spent, limit, self.has_refused = self._spent[name], self.limits[name], True
-        higher = max(2 * limit, spent + 2 * needed)
+        higher = 2 * max(limit, spent + needed)
         if name == "max_cost":
             said, higher_text = f"${spent:.4f} of its limit of ${limit:g}", f"{higher + 0.01:.2f}"
         else:
@@ -122,6 +122,8 @@ class Budget:
 
     def _used(self, reply: ev.ModelReplied, request: ev.Requested | None, at: int) -> Amount:
         usage = reply.usage
+        if usage is None and request and self.is_stated and reply.provider != "module":
+            return _most(request)
         if usage is None and reply.provider != "script":
             self._unknown |= {"max_cost", "max_tokens"}
             sent = request.input_tokens // _BYTES_PER_TOKEN if request else 0

@@ -24,8 +24,8 @@ _LONGEST_REPLY = 128_000
 """Of any model that is sent no cap."""
 _SAFE_CAP = 16_384
 """Sent where a limit needs a cap, and the model's own is not known."""
-_OF_THE_PROVIDER = 700
-"""Its own text around tools."""
+_OF_ANTHROPIC, _OF_OTHERS = 300, 100
+"""A provider's own text around tools, beyond the room that Realm's own wording leaves."""
 _OF_A_MESSAGE = 50
 _OF_A_PAGE = 5000
 """Or of an image."""
@@ -58,7 +58,7 @@ class Reservations:
             stated = usual_cap(priced.model)
         stated = stated or (safe if budget.is_stated else None)
         wanted = stated or _LONGEST_REPLY
-        sent = await aside(partial(self._input_tokens, request, priced.model), request)
+        sent = await aside(partial(self._input_tokens, request, priced), request)
         sent = min(sent, window or sent)
         # The price list is slow to load, and must not be loaded inside a write.
         await loaded(partial(_usd, priced, 0, 0))
@@ -88,16 +88,17 @@ class Reservations:
         is_own = not stated and note.output_tokens == wanted
         return request if is_own else replace(request, max_output_tokens=note.output_tokens)
 
-    def _input_tokens(self, request: ModelRequest, model: str) -> int:
+    def _input_tokens(self, request: ModelRequest, priced: ModelReplied) -> int:
         """No token is shorter than a byte. What the server has counted needs no such guess."""
         tools = [(each.name, each.description, each.input_schema) for each in request.tools]
-        fixed = _OF_THE_PROVIDER + _bytes([request.system, tools, request.answer_schema])
+        own = _OF_ANTHROPIC if priced.provider == "anthropic" else _OF_OTHERS
+        fixed = own + _bytes([request.system, tools, request.answer_schema])
         whole = fixed + sum(map(_most_tokens, request.turns))
         turns, counted_by, tokens = self._counted or ((), None, 0)
-        if counted_by != model or request.turns[: len(turns)] != turns:
+        if counted_by != priced.model or request.turns[: len(turns)] != turns:
             return whole
         # Hidden thinking may go back with the turn, so the count is no less than it was.
-        return tokens + _OF_THE_PROVIDER + sum(map(_most_tokens, request.turns[len(turns) :]))
+        return tokens + own + sum(map(_most_tokens, request.turns[len(turns) :]))
 
 
 def _usd(priced: ModelReplied, sent: int, cap: int) -> float | None:
