@@ -17,10 +17,14 @@ from realm_runtime.codes import Code
 from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.redaction import Redactor
 
-# These senders sign an id, and send it again whenever they miss a reply.
+# These senders give each delivery an id, which stays the same when they send it again.
 _USUAL_DEDUP = {
+    # GitHub signs only the body, but two events can have the same body, as two dispatches do.
+    "github": DedupDocument(id_from="headers.x-github-delivery"),
+    "stripe": DedupDocument(id_from="body.id"),
     "standard_webhooks": DedupDocument(id_from="headers.webhook-id"),
-    "slack": DedupDocument(id_from="body.event_id"),
+    # Slack's commands and interactions have no id, and are never sent again.
+    "slack": DedupDocument(id_from="body.event_id", on_missing_id="skip"),
 }
 
 
@@ -41,15 +45,20 @@ class Hook:
         return wanted is None or all(_passes(test, request) for test in wanted.all or [wanted])
 
     def delivery_id(self, request: JsonObject) -> str | None:
-        dedup = self.trigger.dedup or _USUAL_DEDUP.get(self.trigger.auth.mode)
-        if dedup is None:
+        stated = self.trigger.dedup
+        dedup = _USUAL_DEDUP.get(self.trigger.auth.mode) if stated is None else stated
+        if not dedup:
             return None
         found = lookup(request, dedup.id_from.split("."))
         # `true` or `{}` would make one delivery of all that follow it.
         if type(found) in (str, int, float) and found != "":
             return self.redactor.text(as_text(_storable(found, "The delivery's id")))
         if dedup.on_missing_id == "reject":
-            raise Refusal(400, f"The request has no id at {dedup.id_from}.")
+            raise Refusal(
+                400,
+                f"The request has no id at {dedup.id_from}. Send one, or give the trigger's "
+                "'dedup' this 'id_from' and 'on_missing_id: skip'.",
+            )
         return None
 
     def risks(self) -> Iterator[str]:

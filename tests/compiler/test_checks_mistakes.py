@@ -151,6 +151,7 @@ MISTAKES = {
         "  »s: {@guard}\n",
         "  »s: {@finalizer, handler: h}\n",
         step("handler: h, timeout_seconds: 5, retry: {max_attempts: 2, »on_timeout: true}", "auto"),
+        step("command: [pay], timeout_seconds: 5, »retry: {max_attempts: 2}", "auto"),
         step("validation_exhaustion: {mode: »default, default_output: {}}"),
         "trigger: {type: webhook, »auth: {mode: github}}\n",
     ],
@@ -167,6 +168,8 @@ MISTAKES = {
         HOOK + "path: »/health}\n",
         HOOK + "params_map: {a: »headers.X-Name}}\n",
         HOOK + "dedup: {id_from: body.id, ttl_minutes: »10081}}\n",
+        HOOK + "dedup: »true}\n",
+        HOOK + "dedup: »0}\n",
         "workflow_context: {»a.raw: {source: {path: style.md}}}\n",
     ],
     "UNKNOWN_STEP_KEY": [

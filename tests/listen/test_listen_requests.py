@@ -34,15 +34,15 @@ TRIGGERS = {
         "params_map": {"token": "headers.x-token", "all": "body"},
     },
     "odd-token": auth("shared_secret", header="X-Token", secret_from="ODD_SECRET"),
-    "github": auth("github") | {"params_map": {"all": "body"}},
-    "stripe": auth("stripe"),
+    "github": auth("github") | {"dedup": False, "params_map": {"all": "body"}},
+    "stripe": auth("stripe") | {"dedup": False},
     "sha256": auth("hmac", header="X-Sig"),
     "sha1": auth("hmac", header="X-Sig", algorithm="sha1"),
     "sha512": auth("hmac", header="X-Sig", algorithm="sha512", encoding="base64"),
     "timed": auth("hmac", header="X-Sig", timestamp_header="X-Time", max_age_seconds=600),
     "open": OPEN
     | {
-        "dedup": {"id_from": "body.id"},
+        "dedup": {"id_from": "body.id", "on_missing_id": "skip"},
         "params_map": {"value": "body.value", "second": "body.list.1", "by": "headers.x.by"},
     },
     "picky": OPEN | {"filter": {"path": "body.kind", "value": ["7", "true", "é"]}},
@@ -52,7 +52,7 @@ ORDERED = auth("shared_secret", header="X-Token") | {
     "filter": {
         "all": [{"header": "X-Event", "value": "issues"}, {"path": "body.action", "value": "new"}]
     },
-    "dedup": {"id_from": "headers.x-id", "on_missing_id": "reject"},
+    "dedup": {"id_from": "headers.x-id"},
     "params_map": {"number": "body.number"},
 }
 NUMBER = {"type": "object", "required": ["number"], "properties": {"number": {"type": "integer"}}}
@@ -186,7 +186,8 @@ def test_auth_then_filter_then_dedup_then_params(server, stored):
     whole = wanted | {"X-Id": "d-1"}
     assert server.post("/ordered", b"not JSON")[0] == 403
     assert post(TOKEN, action="new") == post(wanted, action="old") == (200, {"status": "ignored"})
-    assert post(wanted, action="new") == (400, {"error": "The request has no id at headers.x-id."})
+    status, reply = post(wanted, action="new")
+    assert (status, "no id at headers.x-id" in reply["error"]) == (400, True)
     status, reply = post(whole, action="new", number=SECRET)
     assert (status, "/number" in reply["error"], SECRET in reply["error"]) == (400, True, False)
     assert stored.runs(workflow_id="ordered") == []

@@ -30,7 +30,12 @@ def _check_retry(step: DeclaredStep, retry: RetryDocument) -> Iterator[Diagnosti
     if step.lacks("timeout_seconds"):
         message = "'retry' has no 'timeout_seconds' beside it, so one try may hang for an hour"
         yield step.warning(Code.RETRY_NO_TIMEOUT, ("retry",), message, "Add 'timeout_seconds'.")
-    if retry.on_timeout and not fields.idempotent and "idempotent" not in step.damaged:
+    acts_again = not fields.idempotent and "idempotent" not in step.damaged
+    if acts_again and fields.command and (retry.max_attempts or 1) > 1:
+        message = "'retry' on a command needs 'idempotent: true', as one that failed may have acted"
+        hint = "Add 'idempotent: true' if running it twice is safe. Otherwise remove 'retry'."
+        yield step.fault(Code.MISSING_KEY, step.place("retry", on_key=True), message, hint)
+    elif acts_again and retry.on_timeout:
         message = "'on_timeout' needs 'idempotent: true', as a try that timed out may have acted"
         yield step.fault(Code.MISSING_KEY, on_timeout, message, "Add it, if running twice is safe.")
     elif retry.max_attempts is None and (idle := _about_later_tries(retry)):

@@ -94,7 +94,6 @@ class _Reader:
         return self._part(documents.ServerDocument, value, ("mcp_servers", index), _SERVER, subject)
 
     def _trigger(self, value: Json) -> Part[TriggerDocument]:
-        value = without(value, ["dedup"]) if lookup(value, ["dedup"]) is False else value
         return self._part(TriggerDocument, value, ("trigger",), _TRIGGER, "The trigger")
 
     def _named(

@@ -15,7 +15,6 @@ def file_schema() -> JsonObject:
     )
     _, schema = models_json_schema([(model, "validation") for model in models])
     definitions = _linked(schema["$defs"])
-    definitions["TriggerDocument"]["properties"]["dedup"]["anyOf"].append({"const": False})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **definitions.pop("WorkflowDocument"),

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from realm_grammar.documents.base import Count, DocumentModel, Filled, about
+from realm_grammar.values import Json
 
 
 class AuthDocument(DocumentModel):
@@ -33,8 +34,16 @@ class FilterDocument(TestDocument):
 
 class DedupDocument(DocumentModel):
     id_from: Filled = Field(description="The request path of the delivery's id.")
-    ttl_minutes: Annotated[int, Field(ge=1, le=10_080)] = about("The least time it is kept.", 60)
-    on_missing_id: Literal["skip", "reject"] = about("If a request has no id.", "skip")
+    ttl_minutes: Annotated[int, Field(ge=1, le=10_080)] | None = about(
+        "How long an id counts as seen. Without this, it does for good."
+    )
+    on_missing_id: Literal["skip", "reject"] = about("If a request has no id.", "reject")
+
+
+def _dedup(written: Json) -> Json:
+    if not (written is False or isinstance(written, dict | None)):
+        raise ValueError("must be a mapping with 'id_from', or false")
+    return written
 
 
 class TriggerDocument(DocumentModel):
@@ -42,5 +51,7 @@ class TriggerDocument(DocumentModel):
     path: str | None = about("The URL's path. It defaults to /<id>.")
     auth: AuthDocument = Field(description="It says how requests are checked.")
     filter: FilterDocument | None = about("Other requests are ignored.")
-    dedup: DedupDocument | None = about("Starts one run for each delivery id.")
+    dedup: Annotated[DedupDocument | Literal[False] | None, BeforeValidator(_dedup)] = about(
+        "Starts one run for each delivery id. `false` turns off a known sender's default."
+    )
     params_map: dict[str, str] = about("Each param's request path.", {})

@@ -3,14 +3,12 @@
 import re
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from realm_grammar.values import Json
 from realm_runtime.adapters.contract import Cancellation
-from realm_runtime.adapters.errors import bad_reply
-from realm_runtime.adapters.web import MAX_REPLY_BYTES, Reply, Site
+from realm_runtime.adapters.web import Reply, Site
 from realm_runtime.codes import Code
-
-_MAX_PAGES = 1000
 
 
 @dataclass(slots=True)
@@ -27,7 +25,10 @@ class Repository:
 
     async def request(self, method: str, path: str, body: Json = None, query: str = "") -> Json:
         reply = await self._send(method, path, self._url(path, query), body)
-        return self.site.json(reply, self._describe(method, path))
+        what = self._describe(method, path)
+        if reply.next_page is None:
+            return self.site.json(reply, what)
+        return await self.site.pages(reply, partial(self._send, "GET", path), what)
 
     async def raw(self, path: str, query: str) -> bytes:
         url = self._url(path, query)
@@ -35,31 +36,14 @@ class Repository:
 
     async def pages(self, path: str) -> list[Json]:
         """The items of every page of a list."""
-        url, what = self._url(path, "per_page=100"), self._describe("GET", path)
-        items: list[Json] = []
-        visited: set[str] = set()
-        size = 0
-        while url not in visited and len(visited) < _MAX_PAGES:
-            visited.add(url)
-            reply = await self._send("GET", path, url)
-            if (size := size + len(reply.body)) > MAX_REPLY_BYTES:
-                raise self.site.too_large()
-            if not isinstance(page := self.site.json(reply, what), list):
-                raise bad_reply(f"The reply to {what} is not a list. Check base_url.")
-            items += page
-            if reply.next_page is None:
-                return items
-            if not self.site.owns(url := self.site.resolve(url, reply.next_page)):
-                raise bad_reply(f"The next page of {what} is on another host. Check base_url.")
-        raise bad_reply(f"The pages of {what} do not come to an end. Check base_url.")
+        get = partial(self._send, "GET", path)
+        first = await get(self._url(path, "per_page=100"))
+        return await self.site.pages(first, get, self._describe("GET", path))
 
     async def _send(
         self, method: str, path: str, url: str, body: Json = None, accept: str | None = None
     ) -> Reply:
-        # From GitHub a 302 means "send it there", not "done, see there".
-        reply = await self.site.send(
-            method, url, self.signal, body, key=self.key, accept=accept, repeat_after_302=True
-        )
+        reply = await self.site.send(method, url, self.signal, body, key=self.key, accept=accept)
         self.status = reply.status
         if reply.is_success:
             return reply

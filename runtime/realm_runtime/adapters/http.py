@@ -3,7 +3,7 @@
 import re
 from base64 import b64encode
 from contextlib import suppress
-from functools import partialmethod
+from functools import partial, partialmethod
 from urllib.parse import quote, urlencode
 
 from realm_grammar.javascript import stringify
@@ -12,12 +12,15 @@ from realm_runtime.adapters import settings
 from realm_runtime.adapters.contract import Cancellation, Warned
 from realm_runtime.adapters.errors import bad_param, bad_reply
 from realm_runtime.adapters.web import Reply, Site
-from realm_runtime.adapters.writes import is_graphql
+from realm_runtime.adapters.writes import after_write, is_graphql
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
 _URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
 _WITH_BODY = ("POST", "PUT", "PATCH")
-_STEP_CONFIG = {"method": {"enum": ["GET", *_WITH_BODY, "DELETE"]}}
+_STEP_CONFIG = {
+    "method": {"enum": ["GET", *_WITH_BODY, "DELETE"]},
+    "pages": {"enum": ["all", "first"]},
+}
 
 
 class HttpAdapter:
@@ -60,11 +63,26 @@ class HttpAdapter:
         what = f"{method} '{operation}'"
         if "query" in rest and is_graphql(url) and _has_graphql_errors(reply):
             raise self._site.failure(reply, f"{what} with GraphQL errors, and")
-        return self._result(reply, what)
-
-    def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
         if not reply.is_success:
             raise self._site.failure(reply, what)
+        if config.get("pages") == "all":
+            items = await self._site.pages(reply, partial(self._page, signal, what), what)
+            return {"status": reply.status, "data": items}
+        if reply.next_page is not None and "pages" not in config:
+            error = bad_reply(
+                f"The reply of {self._site.name} to {what} has a next page. Give the step "
+                "'config: {pages: all}' to join all pages, or 'config: {pages: first}' to take one."
+            )
+            raise after_write(error, reply.may_have_acted)
+        return self._result(reply, what)
+
+    async def _page(self, signal: Cancellation, what: str, url: str) -> Reply:
+        reply = await self._site.send("GET", url, signal, key=None)
+        if not reply.is_success:
+            raise self._site.failure(reply, f"a later page of {what}")
+        return reply
+
+    def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
         with suppress(ValueError):
             return {"status": reply.status, "data": reply.json()}
         subject = f"The reply of {self._site.name} to {what}"

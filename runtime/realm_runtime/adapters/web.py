@@ -1,7 +1,7 @@
 """HTTP for every adapter: requests, redirects, bounded replies and their errors."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _loaded_schemes: set[str] = set()
 MAX_REPLY_BYTES = 16 * MIB
 _MAX_REDIRECTS = 10
+_MAX_PAGES = 1000
 _CONNECT_SECONDS = 30
 _MAX_QUOTED_CHARS = 1000
 _SHORTEST_URL_SECRET = 8
@@ -38,6 +39,7 @@ logging.getLogger("httpx2").addFilter(lambda _record: not _sending.get())
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    url: str
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -94,7 +96,6 @@ class Site:
         *,
         key: str | None,
         accept: str | None = None,
-        repeat_after_302: bool = False,
     ) -> Reply:
         """Follows redirects. Once one leaves the site, its headers and the key are not sent."""
         headers = {**self._headers, **({"accept": accept} if accept else {})}
@@ -106,16 +107,50 @@ class Site:
                 reply = await self.send_once(method, url, signal, body, headers, key)
                 if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                     return replace(reply, may_have_acted=reply.may_have_acted or done)
-                sees_other = reply.status == 303 or (reply.status == 302 and not repeat_after_302)
-                done = done or (sees_other and reply.may_have_acted)
+                earlier, done = done, done or reply.may_have_acted
                 url = self.resolve(url, reply.headers["location"])
-                if reply.status == 303 or (sees_other and method == "POST"):
+                if reply.status == 303:
                     method, body = "GET", None
+                elif reply.status in (307, 308) and self.owns(url):
+                    done = earlier  # The service says that it wants the same request there.
+                elif method != "GET":
+                    raise bad_reply(
+                        f"{self.name} redirected a {method} with HTTP {reply.status}, which was "
+                        "not followed: only a 303 is, or a 307 or 308 on the same origin. "
+                        "Check the credentials, and that the address is the final one."
+                    )
             raise bad_reply(
                 f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url."
             )
         except StepError as error:
             raise after_write(error, done) from None
+
+    async def pages(
+        self, reply: Reply, get: Callable[[str], Awaitable[Reply]], what: str
+    ) -> list[Json]:
+        """The items of this page and of all that follow it. `get` reads one, or raises."""
+        items: list[Json] = []
+        visited, size, acted = set[str](), 0, reply.may_have_acted
+        try:
+            while True:
+                if (size := size + len(reply.body)) > MAX_REPLY_BYTES:
+                    raise self.too_large()
+                if not isinstance(page := self.json(reply, what), list):
+                    raise bad_reply(f"The reply to {what} is not a list, as a page must be.")
+                items += page
+                if reply.next_page is None:
+                    return items
+                if not self.owns(url := self.resolve(reply.url, reply.next_page)):
+                    raise bad_reply(f"The next page of {what} is on another host. Check base_url.")
+                if url in visited or len(visited) + 1 == _MAX_PAGES:
+                    raise bad_reply(
+                        f"The pages of {what} do not come to an end within {_MAX_PAGES}. "
+                        "Ask for less, or for larger pages."
+                    )
+                visited.add(url)
+                reply = await get(url)
+        except StepError as error:
+            raise after_write(error, acted) from None
 
     def resolve(self, url: str, link: str) -> str:
         """Where a link in the reply from `url` leads."""
@@ -159,7 +194,7 @@ class Site:
                 aclosing(await client.send(request, stream=True)) as response,
             ):
                 acts = acts and not response.is_client_error
-                return await self._read(response, acts)
+                return await self._read(url, response, acts)
         except SettingError as error:
             message = f"No request to {self.name} can be made. {error}"
             raise StepError(message, code=Code.NETWORK_UNREACHABLE) from None
@@ -181,14 +216,18 @@ class Site:
         finally:
             _sending.reset(sending)
 
-    async def _read(self, response: "httpx2.Response", acts: bool) -> Reply:
+    async def _read(self, url: str, response: "httpx2.Response", acts: bool) -> Reply:
         body = bytearray()
         async for chunk in response.aiter_bytes():
             body += chunk
             if len(body) > MAX_REPLY_BYTES:
                 raise after_write(self.too_large(), acts)
-        next_page, charset = response.links.get("next", {}).get("url"), response.charset_encoding
-        return Reply(response.status_code, response.headers, bytes(body), charset, next_page, acts)
+        links = response.links.items()
+        next_page = next(
+            (to["url"] for rel, to in links if "next" in str(rel).lower().split()), None
+        )
+        status, charset = response.status_code, response.charset_encoding
+        return Reply(url, status, response.headers, bytes(body), charset, next_page, acts)
 
     def _broken(self, error: Exception, way_out: str = "Check that it is up.") -> StepError:
         cause = self._hide(str(error)).rstrip(".") or type(error).__name__

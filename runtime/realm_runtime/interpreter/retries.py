@@ -47,7 +47,8 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
     is_retryable = retry and (
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
     )
-    if is_retryable and in_doubt:
+    # No exit code says how far a command got, so only its author can call a repeat safe.
+    if is_retryable and (in_doubt or (step.command and not step.idempotent)):
         hint = "It was not tried again. If repeating it does no harm, set 'idempotent: true'."
         error = replace(error, hint=hint)
     elif retry and is_retryable:

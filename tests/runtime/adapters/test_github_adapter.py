@@ -164,7 +164,7 @@ def test_writes(server, github):
     assert (output, server.pulls[7]["body"]) == ({"ok": True, "body": "New"}, "New")
 
 
-@pytest.mark.parametrize("status", [301, 302, 307])
+@pytest.mark.parametrize("status", [307, 308])
 def test_a_renamed_repository_is_followed(server, github, status):
     moved = {"location": f"{server.url}/repositories/1/issues/1/comments"}
     server.interruptions = [Reply({}, status, moved)]

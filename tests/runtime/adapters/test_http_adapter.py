@@ -209,7 +209,7 @@ def test_errors_and_logs_hold_no_secret_of_the_address_or_credentials(server, ca
 
 @pytest.mark.parametrize(
     ("status", "method", "body"),
-    [(301, "POST", {"a": 1}), (302, "GET", None), (303, "GET", None), (307, "POST", {"a": 1})],
+    [(303, "GET", None), (307, "POST", {"a": 1}), (308, "POST", {"a": 1})],
 )
 def test_a_redirect_within_the_origin_keeps_the_credentials(server, status, method, body):
     server.replies = [redirect(status, "../moved")]
@@ -229,6 +229,50 @@ def test_nothing_configured_follows_a_redirect_to_another_origin(server, status,
         assert use(http, "x") == {"arrived": True}
     for sent in (other.received[0], server.received[1]):
         assert SECRET not in f"{sent.target} {sent.headers}"
+
+
+def page(items, link=None, rel="next"):
+    return Reply(items, 200, {"link": f'<{link}>; rel="{rel}"'} if link else {})
+
+
+@pytest.mark.parametrize("rel", ["next", "last NEXT"])
+def test_a_reply_with_a_next_page_fails_unless_the_step_says_what_to_do(server, rel):
+    server.replies = [page([1], "?page=2", rel), page([1], "?page=2", rel)]
+    error = failure(adapter(server), "x")
+    assert "{pages: all}" in error.message
+    assert (error.retryable, error.may_have_acted) == (False, False)
+    assert use(adapter(server), "x", config={"pages": "first"})["data"] == [1]
+    assert len(server.received) == 2
+
+
+def test_all_pages_are_joined_and_a_write_is_sent_once(server):
+    server.replies = [redirect(307, "/v2/x"), page([1], "x?p=2"), page([2], "?p=3"), page([3])]
+    output = use(adapter(server, auth=BEARER), "x", {}, "create", config={"pages": "all"})
+    assert output == {"data": [1, 2, 3], "status": 200}
+    later = [(sent.method, sent.target) for sent in server.received[2:]]
+    assert later == [("GET", "/v2/x?p=2"), ("GET", "/v2/x?p=3")]
+    assert server.received[-1].headers["authorization"] == f"Bearer {SECRET}"
+
+
+@pytest.mark.parametrize("method", ["fetch", "create"])
+def test_pages_that_cannot_all_be_read_fail_the_step(server, method):
+    with ScriptedServer() as other:
+        for later, said in [
+            (page([2], other.url), "on another host"),
+            (page([2], "?p=2"), "do not come to an end"),
+            (page({"items": [2]}), "is not a list"),
+            (Reply("", 404), "a later page"),
+        ]:
+            server.replies = [page([1], "?p=2"), later]
+            error = failure(adapter(server), "x", {}, method, config={"pages": "all"})
+            assert (said in error.message, error.may_have_acted) == (True, method == "create")
+    assert other.received == []
+
+
+def test_endless_pages_end(server):
+    server.replies = [page([n], f"?p={n}") for n in range(1001)]
+    assert "within 1000" in failure(adapter(server), "x", config={"pages": "all"}).message
+    assert len(server.received) == 1000
 
 
 def test_endless_redirects_end(server):

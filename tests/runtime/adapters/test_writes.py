@@ -96,13 +96,12 @@ def test_a_page_in_place_of_a_known_services_reply_may_have_acted(server, name, 
     ("replies", "acted"),
     [
         ([redirect(303), Reply("", 429)], True),
-        ([redirect(302), Reply("", 404)], True),
         ([redirect(303), redirect(307), Reply("{", 200, CUT_SHORT)], True),
         ([redirect(303, "mailto:nobody")], True),
         ([redirect(303)] * 11, True),
         ([redirect(307), Reply("", 502)], True),
         ([redirect(307), Reply("", 429)], False),
-        ([redirect(308, "mailto:nobody")], False),
+        ([redirect(308, "mailto:nobody")], True),
     ],
 )
 def test_a_redirect_after_a_write(server, replies, acted):
@@ -148,9 +147,37 @@ def test_a_configured_key_wins(server):
     assert server.received[0].headers.get_all("idempotency-key") == ["mine"]
 
 
-def test_the_key_stays_on_the_origin(server):
+@pytest.mark.parametrize(("name", "operation", "method", "config"), WRITES)
+def test_a_write_that_is_redirected_elsewhere_is_in_doubt_and_goes_no_further(
+    server, name, operation, method, config
+):
     with ScriptedServer() as other:
-        server.replies = [redirect(307), redirect(307, other.url)]
-        use(adapter("http", server.url), "x", {}, "create", key="r:pay[2]")
-    keys = [sent.headers["idempotency-key"] for sent in (*server.received, *other.received)]
-    assert keys == ["r:pay[2]", "r:pay[2]", None]
+        away = [redirect(status, other.url) for status in (301, 302, 307, 308)]
+        for reply in (redirect(301), redirect(302, "/login"), *away):
+            server.replies = [reply]
+            error = failure(adapter(name, server.url), operation, PARAMS, method, config=config)
+            assert_acted(error, True)
+            assert not error.retryable
+    assert (len(server.received), other.received) == (6, [])
+
+
+def test_a_graphql_query_is_not_sent_to_another_origin_either(server):
+    with ScriptedServer() as other:
+        server.replies = [redirect(307, f"{other.url}/graphql")]
+        error = failure(adapter("http", server.url), "graphql", {"query": "{ a }"}, "create")
+    assert (error.may_have_acted, other.received) == (False, [])
+
+
+def test_after_a_303_another_origin_gets_neither_the_body_nor_the_key(server):
+    with ScriptedServer() as other:
+        server.replies = [redirect(307), redirect(303, other.url)]
+        use(adapter("http", server.url), "x", {"card": 1}, "create", key="r:pay[2]")
+    sent = [(s.body, s.headers["idempotency-key"]) for s in (*server.received, *other.received)]
+    assert sent == [({"card": 1}, "r:pay[2]"), ({"card": 1}, "r:pay[2]"), (None, None)]
+
+
+def test_github_reads_the_further_pages_of_a_writes_reply(server):
+    server.replies = [Reply([{"name": "a"}], 200, {"link": '<?p=2>; rel="next"'}), Reply([{}])]
+    output = use(adapter("github", server.url), "apply_labels", PARAMS, "create")
+    assert output["data"] == [{"name": "a"}, {}]
+    assert [sent.method for sent in server.received] == ["POST", "GET"]

@@ -4,11 +4,14 @@ import json
 import os
 import signal
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import realm
+from realm_runtime.interpreter.commands import Take
+from realm_runtime.interpreter.events import AttemptFailed, Work
 from support.cli import eventually
 from support.workflows import auto, compiled, write_script
 
@@ -128,7 +131,7 @@ def test_a_bad_ending_is_named_and_leaves_no_process(ran, tmp_path, script, keys
 
 @pytest.mark.parametrize("script", [LINGER, "env -i sleep 300 & echo $! >> pids; "])
 def test_what_it_leaves_running_is_ended_and_fails_the_step_for_good(ran, store, tmp_path, script):
-    run = ran(["sh", "-c", script + "echo once >> ran"], retry={"max_attempts": 3})
+    run = ran(["sh", "-c", script + "echo once >> ran"])
     [fault] = run.failures
     assert (run.phase, fault.code, alive(tmp_path)) == ("failed", "COMMAND_LEFT_PROCESSES", [])
     assert "'wait'" in fault.message and (tmp_path / "ran").read_text() == "once\n"
@@ -193,3 +196,36 @@ def test_a_flag_that_the_author_wrote_is_no_value(ran):
     words = ["{% if run.params.v %}--all{% endif %}", "{{ '-a' if run.params.v else '-b' }}"]
     run = ran({"argv": [*ECHO, *words], "parse": "json"}, {"v": True})
     assert run.step_outputs["s"]["data"] == ["--all", "-a"]
+
+
+def retrying(tmp_path, *, idempotent):
+    """Without `idempotent`, it is a plan that only an earlier release would have stored."""
+    keys = {"retry": {"max_attempts": 3}, "timeout_seconds": 30, "idempotent": True}
+    flow = compiled(tmp_path, {"s": auto(command=["sh", "-c", "echo x >> ran; exit 28"], **keys)})
+    steps = (replace(flow.plan.steps["s"], idempotent=idempotent),)
+    return replace(flow, plan=replace(flow.plan, step_list=steps))
+
+
+@pytest.mark.parametrize(
+    ("idempotent", "tries", "code"),
+    [(True, 3, "STEP_RETRY_EXHAUSTED"), (False, 1, "COMMAND_FAILED")],
+)
+def test_only_an_idempotent_command_is_retried(home, tmp_path, idempotent, tries, code):
+    with realm.Realm(home, environ={"PATH": os.environ["PATH"]}) as store:
+        run = store.start(retrying(tmp_path, idempotent=idempotent))
+        assert ((tmp_path / "ran").read_text(), run.failures[0].code) == ("x\n" * tries, code)
+        assert [move.kind for move in store.view(run.run_id).next_moves] == ["resume"]
+        assert store.check() == []
+
+
+def test_a_retry_that_an_earlier_release_left_owed_is_not_made(home, tmp_path):
+    with realm.Realm(home, environ={"PATH": os.environ["PATH"]}) as store:
+        run_id = store.start(retrying(tmp_path, idempotent=False), advance=False).run_id
+        with store.runtime.edit(run_id) as edit:
+            fence = edit.do(Take(Work("s"), store.actor))[0].seq
+            error = realm.Diagnostic("COMMAND_FAILED", "It exited with 28.").to_json()
+            edit.do(
+                AttemptFailed(step="s", fence=fence, error=error, actor=store.actor, retry_at=0)
+            )
+        run = store.run(run_id)
+        assert (run.phase, (tmp_path / "ran").exists(), store.check()) == ("failed", False, [])

@@ -3,7 +3,7 @@
 from functools import partial
 
 from realm_compiler.plan import Command
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.adapters.contract import Action, Context, StepError
@@ -22,6 +22,11 @@ from realm_runtime.workers.job import Incurable, Job, Unable
 
 async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
     """Raises RealmError."""
+    # An earlier release may have left the run between two tries of such a command.
+    has_unsafe_retry = job.step.retry and not job.step.idempotent
+    if has_unsafe_retry and await job.ledger.read(lambda run: run.failed_attempts[job.work]):
+        message = f"The command '{command.argv[0]}' failed, and is not marked 'idempotent'."
+        raise Incurable(Diagnostic(Code.COMMAND_FAILED, message, "Resume the run to try again."))
     try:
         invocation = await homes.invocation(job, command)
     except RealmError as error:
