@@ -269,10 +269,10 @@ class Realm(Reader):
     def void_finalizer(self, run_id: str, step: str) -> Run:
         return Run.of(operations.void(self.runtime, run_id, self.actor, step))
 
-    def purge(self, run_id: str, *, dry_run: bool = False) -> str:
-        """Delete an ended run for good, and return its whole id."""
+    def purge(self, run_id: str, *, dry_run: bool = False, forget_key: bool = False) -> str:
+        """Delete an ended run for good, and return its whole id. Its key stays used by default."""
         run_id = self.runtime.resolve(run_id)
-        self.runtime.purge(run_id, dry_run=dry_run)
+        self.runtime.purge(run_id, dry_run=dry_run, forget_key=forget_key)
         return run_id
 
     def acting_as(self, name: str | None) -> Actor:

@@ -28,6 +28,11 @@ class Origin:
         """Where its programs start."""
         return Path(self.folder or ".")
 
+    @property
+    def home(self) -> str | None:
+        """What tells one project from another."""
+        return self.project or self.folder
+
     def moved_to(self, project: Path) -> Self:
         """The same workflow in another copy of its project."""
         if self.folder is None or self.project is None:

@@ -22,7 +22,7 @@ from realm_grammar.limits import MIB
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch.runner import log
-from realm_runtime.engine import Engine, Idempotency, Queue, patiently
+from realm_runtime.engine import Engine, Queue, patiently
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
@@ -118,10 +118,10 @@ class Webhooks:
             log.debug("%s ignored a request that its filter does not pass", hook.path)
             return {"status": "ignored"}
         engine, plan, origin = self._engine, hook.workflow.plan, hook.workflow.origin
-        key = hook.delivery_id(data)
-        if key and (earlier := patiently(lambda: engine.run_with_key(plan.id, key))):
-            return _deduplicated(hook, earlier)
-        (params, hidden), once = hook.params(data), Idempotency(key) if key else None
+        once = hook.delivery(data)
+        if once and (earlier := patiently(lambda: engine.find(plan, origin, once, {}))):
+            return _deduplicated(hook, earlier.run_id)
+        params, hidden = hook.params(data)
         queue = self._dispatcher.queue
         started = patiently(
             lambda: engine.start(
@@ -154,6 +154,8 @@ def _refusal(hook: Hook, error: Exception) -> Refusal:
     if Is.CALLERS in classes_of(fault.code):
         return Refusal(400, fault.message)
     log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
+    if fault.code == Code.STATE_IDEMPOTENCY_KEY_MISMATCH:
+        return Refusal(409, "The delivery's id has started a run of another project.")
     message = f"The run could not be started ({fault.code}). Retry shortly."
     return Refusal(503, message, {"Retry-After": "5"})
 

@@ -14,6 +14,7 @@ from realm_grammar.limits import MAX_VALUE_BYTES, MIB
 from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
+from realm_runtime.engine import Idempotency
 from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.redaction import Redactor
 
@@ -44,7 +45,7 @@ class Hook:
         wanted = self.trigger.filter
         return wanted is None or all(_passes(test, request) for test in wanted.all or [wanted])
 
-    def delivery_id(self, request: JsonObject) -> str | None:
+    def delivery(self, request: JsonObject) -> Idempotency | None:
         stated = self.trigger.dedup
         dedup = _USUAL_DEDUP.get(self.trigger.auth.mode) if stated is None else stated
         if not dedup:
@@ -52,7 +53,8 @@ class Hook:
         found = lookup(request, dedup.id_from.split("."))
         # `true` or `{}` would make one delivery of all that follow it.
         if type(found) in (str, int, float) and found != "":
-            return self.redactor.text(as_text(_storable(found, "The delivery's id")))
+            key = self.redactor.text(as_text(_storable(found, "The delivery's id")))
+            return Idempotency(key, is_delivery=True, ttl_minutes=dedup.ttl_minutes)
         if dedup.on_missing_id == "reject":
             raise Refusal(
                 400,

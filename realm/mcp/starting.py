@@ -140,7 +140,7 @@ def _bad_items(failures: list[JsonObject]) -> Diagnostic:
 _WORKFLOW = {"workflow_id": text("An id from list_workflows.")}
 _RUN_FIELDS = {
     "params": any_object("The run's params. They must fit the workflow's params_schema."),
-    "idempotency_key": text("A start with a key that a run already has returns that run."),
+    "idempotency_key": text("A start with the key and params of an earlier run returns that run."),
 }
 _POLICIES = {
     "on_live_match": one_of(

@@ -77,6 +77,7 @@ REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Ra
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
 REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that has ended or stopped, and with `--from` a step that the workflow has.
+RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
@@ -92,7 +93,8 @@ SIGNATURE_INVALID: The bundle has no signature that this key verifies. Check the
 STATE_BLOCKED: The gate does not exist or is closed, so the answer was not recorded. Read the run's state for its open gates.
 STATE_CLAIM_LOST: This driver no longer holds the step, so its result was not recorded. Continue the run; if the machine often stalls, raise `REALM_LEASE_SECONDS`.
 STATE_CLAIM_STALE: A step was interrupted and may have taken effect. Check what it did, then use `realm run settle` or `realm run reclaim`.
-STATE_IDEMPOTENCY_KEY_USED: A run that has ended owns this idempotency key. Use that run, or start with another key.
+STATE_IDEMPOTENCY_KEY_MISMATCH: This idempotency key belongs to a run with other params, or of another project. Use that run, or start with another key.
+STATE_IDEMPOTENCY_KEY_USED: A run that has ended, or has been purged, owns this idempotency key. Use that run, or start with another key.
 STATE_RUN_ALREADY_ACTIVE: An open run owns this idempotency key. Use that run, or start with another key.
 STATE_RUN_AMBIGUOUS: Several run ids start with this prefix. Give more of the id.
 STATE_RUN_BUSY: Another writer held the store too long, and nothing was written. Retry in a moment.

@@ -19,7 +19,7 @@ from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
 from realm_runtime.engine.misspelt_params import misspelt_params
-from realm_runtime.engine.reuse import Inheritance, filled_in, refused
+from realm_runtime.engine.reuse import Inheritance, filled_in, params_as_given, refused
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Revise
 from realm_runtime.interpreter.edit import Edit
@@ -39,6 +39,7 @@ from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.sources import DeclaredSecrets, hides_settings, redactor_from
+from realm_runtime.reuse.restored import RESTORED, was_restored
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs
@@ -155,21 +156,20 @@ class Engine(Listing):
             raise RealmError(refusal)
         exposed = exposure(self.redactor(origin), params, "The run's params")
         doubts = [exposed] if exposed else []
+        is_restored = heir and heir.ends and self._is_restored(heir.ends[0])
         while True:
-            earlier = self._logs.run_with_key(plan.id, key.key) if key else None
-            if key and earlier:
-                with self.read(earlier) as run:
-                    # A run of version 0.1.0 has its params as they were given.
-                    compared = given if given == run.start.params else params
-                    if match := key.match(run, plan, compared):
-                        return match
+            owner = self._logs.key_owner(plan.id, key.key) if key else None
+            if key and owner and (found := self.find(plan, origin, key, given)):
+                return found
+            earlier = owner.run_id if owner else None
+            rerun_of = None if key and key.is_delivery else earlier
             edit = self.begin(
                 plan,
                 origin,
                 params=thaw(params),
                 actor=actor,
                 idempotency_key=key.key if key else None,
-                rerun_of=earlier,
+                rerun_of=rerun_of,
                 parent_run_id=parent_run_id,
                 reuses=reuse.run_id if reuse else None,
                 reruns_from=reuse.from_step if reuse else None,
@@ -180,6 +180,8 @@ class Engine(Listing):
             run = edit.run
             if heir:
                 edit.do(heir.ledger)
+            if is_restored:
+                edit.do(RESTORED)
             if heir and heir.drive and not run.ending:
                 edit.do(replace(heir.drive, actor=actor))
             if reuse and (reuse.redo or reuse.keep) and not run.ending:
@@ -189,8 +191,26 @@ class Engine(Listing):
             if hidden:
                 edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
             warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
-            if self._created(run, queue, heir.ends if heir else None):
-                return Started(run.run_id, False, earlier, warnings, entries)
+            if self._created(run, earlier, queue, heir.ends if heir else None):
+                return Started(run.run_id, False, rerun_of, warnings, entries)
+
+    def _is_restored(self, run_id: str) -> bool:
+        with self.read(run_id) as run:
+            return was_restored(run)
+
+    def find(self, plan: Plan, origin: Origin, key: Idempotency, given: Json) -> Started | None:
+        """The run that a start with this key and these params gives. Raises RealmError."""
+        owner = self._logs.key_owner(plan.id, key.key)
+        if owner is None or key.has_lapsed(owner, clock.now()):
+            return None
+        if owner.is_purged:
+            return key.match_purged(owner)
+        with self.read(owner.run_id) as run:
+            # The workflow's defaults may have changed since, or be spelt out this time.
+            is_same = given == params_as_given(run.start) or (
+                with_defaults(plan.params_schema, given) == run.start.params
+            )
+            return key.match(run, plan, origin, is_same)
 
     def begin(self, plan: Plan, origin: Origin, **facts: Any) -> Edit:
         """The first write of a run, which is not stored yet. `facts` are of its RunStarted."""
@@ -213,12 +233,15 @@ class Engine(Listing):
         """Store a new run as part of an `edit` of another."""
         self._runs.create(run)
 
-    def _created(self, run: RunState, queue: Queue | None, ends: tuple[str, int] | None) -> bool:
-        """False if another start has taken the run's key in the meantime."""
+    def _created(
+        self, run: RunState, earlier: str | None, queue: Queue | None, ends: tuple[str, int] | None
+    ) -> bool:
+        """False if another start has taken the run's key from `earlier` in the meantime."""
         workflow_id, key = run.plan.id, run.start.idempotency_key
         lock = f"{workflow_id}/{key}" if key else run.run_id
         with self._in_place_of(*ends, run) if ends else self._sure_write(lock) as written:
-            if key and self._logs.run_with_key(workflow_id, key) != run.start.rerun_of:
+            owner = self._logs.key_owner(workflow_id, key) if key else None
+            if owner and owner.run_id != earlier:
                 if ends:
                     raise refused("Another start has just taken its key.", "Use that run.")
                 return False
@@ -315,18 +338,21 @@ class Engine(Listing):
             for fence in self._leases.own(run_id).intersection(fences):
                 self._leases.drop(run_id, fence)
 
-    def purge(self, run_id: str, *, dry_run: bool) -> None:
-        """Delete an ended run and free its idempotency key."""
+    def purge(self, run_id: str, *, dry_run: bool, forget_key: bool = False) -> None:
+        """Delete an ended run. Its idempotency key stays used, unless it is forgotten."""
         with self._database.transaction(lock=run_id):
             if self._logs.summary(run_id).unfinished:
                 message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
                 raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
             if not dry_run:
+                if forget_key:
+                    self._logs.forget_key(run_id)
                 self._logs.delete(run_id)
                 self._runs.forget(run_id)
 
     def run_with_key(self, workflow_id: str, key: str) -> str | None:
-        return self._logs.run_with_key(workflow_id, Idempotency(key).key)
+        owner = self._logs.key_owner(workflow_id, Idempotency(key).key)
+        return owner.run_id if owner and not owner.is_purged else None
 
     def export(self, run_id: str) -> JsonObject:
         """The record as it is stored, from one snapshot, whether or not it is whole."""

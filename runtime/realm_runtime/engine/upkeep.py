@@ -1,4 +1,4 @@
-"""Whole stores: backing one up, restoring it, and copying it into PostgreSQL."""
+"""Whole stores: backing one up, and copying it into PostgreSQL."""
 
 from collections.abc import Mapping
 from contextlib import closing
@@ -7,13 +7,13 @@ from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.store.backups import back_up, restore
+from realm_runtime.store.backups import back_up
 from realm_runtime.store.logs import Logs
-from realm_runtime.store.opening import copy_run, open_store
+from realm_runtime.store.opening import copy_run, copy_spent_keys, open_store
 from realm_runtime.store.outbox import Outbox
 from realm_runtime.store.registry import Registry
 
-__all__ = ["Copied", "back_up", "copy_store", "restore"]
+__all__ = ["Copied", "back_up", "copy_store"]
 
 
 @dataclass(slots=True)
@@ -42,6 +42,7 @@ def copy_store(home: Path, environ: Mapping[str, str]) -> Copied:
             if run.unfinished and environ.get("REALM_TEMPORAL_ADDRESS"):
                 # With Temporal a listener drives nothing, so its open runs go to the workers.
                 Outbox(target).move(run.run_id, "workers")
+        copy_spent_keys(source, target)
         (readable, unreadable), known = Registry(files).everything(), set(rows.ids())
         copied.faults += unreadable
         for found in (found for found in readable if found.plan.id not in known):

@@ -1,17 +1,16 @@
-"""Copies of a SQLite store, made and restored while other processes use it."""
+"""Copies of a SQLite store, made and unpacked while other processes use it."""
 
 import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.store.database import BUSY_SECONDS, busy
+from realm_runtime.store.database import BUSY_SECONDS, Row, busy
 from realm_runtime.store.migrations import MIGRATIONS, statements_after
-from realm_runtime.system import clock
 
 _FILES = "backed_up_workflows"
 """The table in which a backup carries the registry's files."""
@@ -40,49 +39,40 @@ def back_up(home: Path, target: Path) -> None:
         copy.rename(target)
 
 
-def restore(home: Path, source: Path) -> Path | None:
-    """Replace the store with a backup. Returns where the replaced store is kept."""
-    with (
-        _explained(f"Cannot restore {source}"),
-        _opened(source, "ro") as backup,
-        _opened(None) as copy,
-    ):
-        _copy(backup, copy)
-        statements_after(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
-        files = copy.execute(f"SELECT name, content FROM {_FILES}").fetchall()
-        if not _is_sound(copy):
-            raise _failed(f"The backup {source} is damaged.", "Restore another one.")
-        copy.execute(f"DROP TABLE {_FILES}")
-        (home / "workflows").mkdir(parents=True, exist_ok=True)
-        home.chmod(0o700)
-        kept = _set_aside(home)
-        (home / "realm.db").touch(mode=0o600)
-        with _opened(home / "realm.db") as store:
-            _copy(copy, store)
-            store.execute("PRAGMA journal_mode=WAL")
-        for file in (home / "workflows").glob("*.json"):
-            file.unlink()
-        for name, content in files:
-            (home / "workflows" / Path(name).name).write_bytes(content)
-    return kept
+@contextmanager
+def unpacked(source: Path) -> Iterator[tuple[Path, dict[str, bytes]]]:
+    """A backup as a store of its own, which is deleted afterwards, and the registry's files."""
+    with _explained(f"Cannot restore {source}"), tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "realm.db"
+        with _opened(source, "ro") as backup, _opened(path, "rwc") as copy:
+            _copy(backup, copy)
+            statements_after(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
+            files = copy.execute(f"SELECT name, content FROM {_FILES}").fetchall()
+            if not _is_sound(copy):
+                raise _failed(f"The backup {source} is damaged.", "Restore another one.")
+        yield path, {Path(name).name: content for name, content in files}
 
 
-def _set_aside(home: Path) -> Path | None:
-    if not (home / "realm.db").exists():
-        return None
-    kept = home / f"replaced-{clock.now()}.db"
-    with _opened(home / "realm.db") as store:
-        is_sound = _is_sound(store)
-    if is_sound:
-        back_up(home, kept)
-        return kept
-    # A damaged file cannot be copied page by page, so it is moved as it is.
+def is_usable(path: Path) -> bool:
+    """Whether a store is there, whole, and of a format that this version reads."""
+    if not path.exists():
+        return False
+    with _opened(path) as store:
+        if not _is_sound(store):
+            return False
+        return bool(store.execute("PRAGMA user_version").fetchone()[0] <= len(MIGRATIONS))
+
+
+def move_aside(home: Path, kept: Path) -> list[Row]:
+    """A damaged store cannot be copied, so it is moved. Gives the keys that can still be read."""
+    keys: list[Row] = []
+    with suppress(sqlite3.Error), _opened(home / "realm.db", "ro") as store:
+        keys.extend(store.execute("SELECT workflow_id, key_hash, run_id FROM idempotency_keys"))
     for suffix in ("", "-wal", "-shm", ".workflows"):
         part = home / ("workflows" if suffix == ".workflows" else f"realm.db{suffix}")
         if part.exists():
             os.rename(part, f"{kept}{suffix}")  # noqa: PTH104
-    (home / "workflows").mkdir(mode=0o700)
-    return kept
+    return keys
 
 
 def missing_tables(store: sqlite3.Connection) -> list[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import well_formed
 from realm_runtime.codes import Code
+from realm_runtime.interpreter.idempotency import KeyOwner
 from realm_runtime.store.chain import hash_of
 from realm_runtime.store.database import Database, Row
 
@@ -84,8 +85,11 @@ class Logs:
             self._database.query("INSERT INTO events VALUES (?, ?, ?)", (run_id, seq, text))
 
     def delete(self, run_id: str) -> None:
+        """The hash of its key stays, so that the same start does not act again."""
         summary = self.summary(run_id)
-        for table in ("events", "leases", "idempotency_keys", "outbox", "runs"):
+        sql = "UPDATE idempotency_keys SET created_at = ?, phase = ? WHERE run_id = ?"
+        self._database.query(sql, (summary.created_at, summary.phase, run_id))
+        for table in ("events", "leases", "outbox", "runs"):
             self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
         self._database.hold(summary.plan_digest, shared=False)
         self._database.query(
@@ -134,17 +138,25 @@ class Logs:
         rows = self._database.query("SELECT text FROM plans WHERE digest = ?", (digest,))
         return rows[0][0] if rows else ""
 
-    def run_with_key(self, workflow_id: str, key: str) -> str | None:
-        sql = "SELECT run_id FROM idempotency_keys WHERE workflow_id = ? AND key_hash = ?"
-        rows = self._database.query(sql, (storable(workflow_id), hash_of(key)))
-        return rows[0][0] if rows else None
+    def key_owner(self, workflow_id: str, key: str) -> KeyOwner | None:
+        rows = self._database.query(
+            "SELECT kept.run_id, COALESCE(runs.created_at, kept.created_at),"
+            " COALESCE(runs.phase, kept.phase), runs.run_id IS NULL"
+            " FROM idempotency_keys AS kept LEFT JOIN runs ON runs.run_id = kept.run_id"
+            " WHERE kept.workflow_id = ? AND key_hash = ?",
+            (storable(workflow_id), hash_of(key)),
+        )
+        return KeyOwner(*rows[0]) if rows else None
 
     def give_key(self, workflow_id: str, key: str, run_id: str) -> None:
         self._database.query(
-            "INSERT INTO idempotency_keys VALUES (?, ?, ?)"
+            "INSERT INTO idempotency_keys (workflow_id, key_hash, run_id) VALUES (?, ?, ?)"
             " ON CONFLICT (workflow_id, key_hash) DO UPDATE SET run_id = excluded.run_id",
             (workflow_id, hash_of(key), run_id),
         )
+
+    def forget_key(self, run_id: str) -> None:
+        self._database.query("DELETE FROM idempotency_keys WHERE run_id = ?", (run_id,))
 
     def resolve(self, prefix: str) -> str:
         """The one run id that starts with `prefix`."""

@@ -60,6 +60,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX outbox_watched ON outbox (run_id) WHERE watched = 1",
     ),
     ("ALTER TABLE runs ADD COLUMN is_eval INTEGER NOT NULL DEFAULT 0",),
+    (
+        # These are set once a key's run is gone.
+        "ALTER TABLE idempotency_keys ADD COLUMN created_at BIGINT",
+        "ALTER TABLE idempotency_keys ADD COLUMN phase TEXT",
+    ),
 )
 
 

@@ -53,3 +53,14 @@ def copy_run(source: Database, target: Database, run_id: str) -> bool:
                 marks = ", ".join("?" * len(row))
                 target.query(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO NOTHING", row)
     return True
+
+
+def copy_spent_keys(source: Database, target: Database) -> None:
+    """These are the keys whose runs have been purged."""
+    rows = source.query(
+        "SELECT * FROM idempotency_keys WHERE run_id NOT IN (SELECT run_id FROM runs)"
+    )
+    sql = "INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    with target.transaction(lock="spent keys"):
+        for row in rows:
+            target.query(sql, row)

@@ -1,5 +1,6 @@
 """The one way to a tool, whoever asks: the rules, the guard on marks, the call and its record."""
 
+import shlex
 import time
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,11 +18,12 @@ from realm_runtime.interpreter import marks, tool_rules
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import CallWithdrawn, Note, ToolCalled, ToolReturned
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
 from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.spec import ToolSpec
-from realm_runtime.workers.job import Job, Waits
+from realm_runtime.workers.job import Job, Unable, Waits
 from realm_runtime.workers.linked_paths import rule_escaped
 
 
@@ -47,18 +49,29 @@ class Call:
         return cls(job, tool, id, asked | (await bound_values(job, rule) if rule else {}))
 
     async def objection(self, disk: ServerDisk | None = None) -> Refused | Hold | None:
-        """`disk` is where the paths that a rule tests are looked up. Raises Waits."""
+        """`disk` is where the paths that a rule tests are looked up. Raises Unable."""
         job, rule = self.job, self.job.step.rule_for(self.tool.label)
         if (reuse := job.reuse) and not self.tool.read_only:
             held = await job.ledger.read(lambda run: reuse(run).hold(job.work))
             if held:
                 raise Waits(held)
+        if job.step.tools and not self.tool.read_only:
+            await job.ledger.read(self._stop_if_restored)
         if rule and (misfit := await in_thread(partial(self._misfit, rule))):
             return Refused(misfit)
         is_guarded = not (self.tool.non_destructive or job.step.allow_redacted)
         if not (rule or is_guarded):
             return None
         return await job.ledger.read(partial(self._objection, rule, is_guarded, disk))
+
+    def _stop_if_restored(self, run: RunState) -> None:
+        if doubt := doubt_of_restore(run, self.job.work):
+            words = f"{run.run_id} --step {shlex.quote(str(self.job.work))}"
+            hint = (
+                f"If it did not, let it call its tools: realm run restart {words}\n"
+                f"If it did, give its answer: realm run settle {words} --output JSON"
+            )
+            raise Unable(replace(doubt, hint=hint))
 
     def _misfit(self, rule: ToolRule) -> str | None:
         """Some servers read `Order` as `order`, so no other name gets past a rule."""

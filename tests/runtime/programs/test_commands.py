@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import realm
+from realm_compiler.plan import Plan
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import AttemptFailed, Work
 from support.cli import eventually
@@ -202,8 +203,9 @@ def retrying(tmp_path, *, idempotent):
     """Without `idempotent`, it is a plan that only an earlier release would have stored."""
     keys = {"retry": {"max_attempts": 3}, "timeout_seconds": 30, "idempotent": True}
     flow = compiled(tmp_path, {"s": auto(command=["sh", "-c", "echo x >> ran; exit 28"], **keys)})
-    steps = (replace(flow.plan.steps["s"], idempotent=idempotent),)
-    return replace(flow, plan=replace(flow.plan, step_list=steps))
+    text = json.dumps(flow.plan.to_json())
+    text = text.replace('"idempotent": true', f'"idempotent": {json.dumps(idempotent)}')
+    return replace(flow, plan=Plan.from_json(json.loads(text)))
 
 
 @pytest.mark.parametrize(
@@ -214,7 +216,7 @@ def test_only_an_idempotent_command_is_retried(home, tmp_path, idempotent, tries
     with realm.Realm(home, environ={"PATH": os.environ["PATH"]}) as store:
         run = store.start(retrying(tmp_path, idempotent=idempotent))
         assert ((tmp_path / "ran").read_text(), run.failures[0].code) == ("x\n" * tries, code)
-        assert [move.kind for move in store.view(run.run_id).next_moves] == ["resume"]
+        assert [move.kind for move in store.view(run.run_id).moves] == ["resume"]
         assert store.check() == []
 
 

@@ -21,6 +21,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
 from realm_runtime.reuse.basis import UNKNOWN_CODE
+from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault
@@ -42,6 +43,7 @@ class _Given:
     passed_on: Json
     warnings: dict[str, None]
     looked_at: set[str]
+    doubt: Diagnostic | None
 
 
 class AutoWorker:
@@ -61,6 +63,9 @@ class AutoWorker:
         if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
         output = given.passed_on
+        if given.doubt and (step.writes_to_service or not step.uses_service):
+            job.may_have_acted.set()  # It keeps its claim, like any other call in doubt.
+            raise Unable(given.doubt)
         if step.acts:
             try:
                 output = await self._attempt(job, given)
@@ -171,7 +176,9 @@ def _given_to(job: Job, run: RunState) -> _Given:
     )
     if job.step.acts and not job.step.tool:
         handed_over(params)
-    return _Given(params, context, attempt_seconds(run, job.work), passed_on, warnings, looked_at)
+    seconds = attempt_seconds(run, job.work)
+    doubt = doubt_of_restore(run, job.work) if job.step.acts else None
+    return _Given(params, context, seconds, passed_on, warnings, looked_at, doubt)
 
 
 class _Copies(Mapping[str, Json]):
