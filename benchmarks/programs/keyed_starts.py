@@ -35,7 +35,7 @@ async def measure(folder: Path, run_ids: list[str]) -> dict[str, float]:
     with realm.Realm(folder / "store") as store:
         for run_id in started:  # The next round must find the store at the same size.
             store.abandon(run_id)
-            store.purge(run_id)
+            store.purge(run_id, forget_key=True)
     return {"new": median(new[WARM_UPS:]), "known": median(known[WARM_UPS:])}
 
 

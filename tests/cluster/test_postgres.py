@@ -170,6 +170,27 @@ def test_a_copied_store_verifies_and_goes_on(cli, url, store, home):
         assert moved.check() == []
 
 
+def test_a_copy_carries_the_keys_of_purged_runs(cli, url, store):
+    workflow = compiled(cli.folder, {"a": auto()})
+    store.purge(store.start(workflow, idempotency_key="k").run_id)
+    cli("db", "copy")
+    with realm.Realm(environ=cli.env) as moved, pytest.raises(realm.RealmError, match="is gone"):
+        moved.start(workflow, idempotency_key="k")
+
+
+def test_a_key_from_before_keys_outlived_their_runs_is_migrated(cli, url):
+    workflow = compiled(cli.folder, {"a": auto()})
+    with realm.Realm(environ=cli.env) as store:
+        run_id = store.start(workflow, idempotency_key="k").run_id
+    sql(url, "ALTER TABLE idempotency_keys DROP COLUMN created_at, DROP COLUMN phase")
+    sql(url, "UPDATE realm_version SET version = 4")
+    with realm.Realm(environ=cli.env) as store:
+        assert store.start(workflow, idempotency_key="k").run_id == run_id
+        store.purge(run_id)
+        with pytest.raises(realm.RealmError, match="is gone"):
+            store.start(workflow, idempotency_key="k")
+
+
 def test_a_faulty_url_is_refused_without_its_password(postgres):
     place = f"127.0.0.1:{postgres.port}"
     malformed = [

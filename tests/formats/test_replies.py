@@ -104,7 +104,7 @@ def test_commands_on_runs(cli, store, tmp_path):
 
     keyed = "run", "start", "tour", "--idempotency-key", "k", "--params"
     tour = run("start", *keyed, json.dumps(TOPIC))["run_id"]
-    run("start again", *keyed, '{"topic": "plums"}')
+    run("start again", *keyed, json.dumps(TOPIC))
     run("start bad params", "run", "start", "tour")
     run("start unknown", "run", "start", "tuor")
     agent("to the gate", "--run-id", tour)
@@ -288,7 +288,7 @@ def test_python_api(cli, store, tmp_path):
 
     tour = call("start", store.start, "tour", TOPIC, idempotency_key="k", advance=False)
     call("drive", store.drive, tour, concurrency=1)
-    call("same key", store.start, "tour", {"topic": "plums"}, idempotency_key="k")
+    call("same key", store.start, "tour", TOPIC, idempotency_key="k")
     call("bad params", store.start, "tour")
     for number, (name, answer) in enumerate(ANSWERS):
         call(f"submit {number} {name}", store.submit, tour, name, answer)

@@ -29,7 +29,7 @@ def leak(params, context):
 
 handlers = {"hold": hold, "leak": leak}
 """
-BY_ID = OPEN | {"dedup": {"id_from": "body.id"}}
+BY_ID = OPEN | {"dedup": {"id_from": "body.id", "on_missing_id": "skip"}}
 AGENT = {"description": "Reply.", "execution": "agent"}
 
 

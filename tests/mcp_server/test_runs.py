@@ -51,8 +51,9 @@ def test_idempotency_policies(call, sample):
     def start(**options):
         return call("start_run", **sample, idempotency_key="k", **options)
 
-    first, again = start(), start(params={"other": 1})
-    assert (again["run_id"], again["deduped"], len(again["warnings"])) == (first["run_id"], True, 2)
+    first, again = start(), start()
+    assert (again["run_id"], again["deduped"], len(again["warnings"])) == (first["run_id"], True, 1)
+    assert start(params={"other": 1})["error_code"] == "STATE_IDEMPOTENCY_KEY_MISMATCH"
     assert start(on_live_match="fail")["error_code"] == "STATE_RUN_ALREADY_ACTIVE"
     for _ in range(2):
         assert call("abandon_run", run_id=first["run_id"])["run_phase"] == "abandoned"

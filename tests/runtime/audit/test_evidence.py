@@ -101,8 +101,8 @@ def test_a_backup_restores_over_a_store_that_is_open(cli, store, run_id):
     cli("db", "backup", "copy.db")
     store.submit(open_id, "count", {"count": 2})
     store.unregister("sample")
-    assert "kept as" in cli("db", "restore", "copy.db").stdout
-    assert store.submit(open_id, "count", {"count": 3}).step_outputs["count"] == {"count": 3}
+    assert "kept as" in cli("db", "restore", "copy.db", "--force").stdout
+    assert store.state(open_id).step_outputs["count"] == {"count": 2}
     assert store.workflow("sample").plan.id == "sample"
     assert "not a database" in cli("db", "restore", "workflow.yaml", status=1).stderr
 
@@ -113,7 +113,7 @@ def test_a_damaged_store_says_so_and_can_be_restored(cli, tmp_path, run_id):
     (tmp_path / "damaged").mkdir()
     (tmp_path / "damaged" / "realm.db").write_bytes(b"not a database" * 100)
     assert "realm db restore" in cli("run", "list", status=1).stderr
-    cli("db", "restore", "copy.db")
+    cli("db", "restore", "copy.db", "--force")
     assert cli.json("db", "check") == {"valid": True, "runs": 1, "diagnostics": []}
 
 

@@ -229,5 +229,5 @@ def test_a_retry_that_an_earlier_release_left_owed_is_not_made(home, tmp_path):
             edit.do(
                 AttemptFailed(step="s", fence=fence, error=error, actor=store.actor, retry_at=0)
             )
-        run = store.run(run_id)
+        run = store.drive(run_id)
         assert (run.phase, (tmp_path / "ran").exists(), store.check()) == ("failed", False, [])

@@ -129,10 +129,10 @@ def test_a_secret_as_a_key_of_an_errors_details_does_not_reach_the_store(flow, h
 def test_a_start_that_finds_its_key_says_that_nothing_ran_and_what_differs(store, flow):
     first = store.start(flow({"a": auto()}), {"n": 1}, idempotency_key="k")
     same = store.start(flow({"a": auto()}), {"n": 1}, idempotency_key="k")
-    other = store.start(flow({"b": auto()}), {"n": 2}, idempotency_key="k")
+    other = store.start(flow({"b": auto()}), {"n": 1}, idempotency_key="k")
     assert (first.deduped, same.deduped, other.run_id) == (False, True, first.run_id)
     assert len(same.warnings) == 1 and "Nothing ran" in same.warnings[0]
-    assert ["differ" in warning for warning in other.warnings] == [False, True, True]
+    assert ["differ" in warning for warning in other.warnings] == [False, True]
 
 
 def test_a_run_keeps_its_limits_until_new_ones_are_given(cli, store, tmp_path):
