@@ -89,9 +89,17 @@ def test_a_failed_run_may_have_been_resumed_and_a_finalizer_run(cli, home):
     steps = {
         "check": auto(command=["test", "-e", "ready"], idempotent=True),
         "pay": effect("pay", "check"),
-        "end": effect("end", execution="finalizer", on_outcome="complete"),
+        "end": {
+            "description": "End.",
+            "execution": "finalizer",
+            "on_outcome": "complete",
+            "handler": "end",
+        },
     }
-    write_workflow(cli.folder, steps)
+    (cli.folder / "code.py").write_text(
+        "handlers = {'end': lambda *_: open('ledger', 'w').write('end')}"
+    )
+    write_workflow(cli.folder, steps, extensions="./code.py")
     run_id = cli.json("agent", "--workflow", ".", status=1)["run_id"]
     cli("db", "backup", "copy.db")
     (cli.folder / "ready").touch()
@@ -107,7 +115,8 @@ def test_a_failed_run_may_have_been_resumed_and_a_finalizer_run(cli, home):
 
 def test_a_models_call_in_a_run_from_the_backup_waits(cli, home):
     server = plain_server.declaration(cli.folder, [plain_server.tool("pay")])
-    write_workflow(cli.folder, {"a": agent(tools=["plain:pay"])}, mcp_servers=[server])
+    step = agent(tools=["plain:pay"], input_schema={"type": "object"})
+    write_workflow(cli.folder, {"a": step}, mcp_servers=[server])
     script = write_script(cli.folder, {"a": [{"call": "plain:pay"}, {"answer": {}}]})
     run_id = cli.json("run", "start", ".")["run_id"]
     cli("db", "backup", "copy.db")

@@ -60,7 +60,7 @@ def test_an_id_holds_for_good_or_for_its_stated_time(cli, store, home, is_purged
 
     with listening(cli) as server:
         run_ids = [server.start(path, {"id": 1}) for path in ("/kept", "/brief")]
-        eventually(lambda: len(store.runs(phases=["completed"])) == 2)
+        eventually(lambda: len([run for run in store.runs() if run.run_phase == "completed"]) == 2)
         for run_id in run_ids if is_purged else ():
             store.purge(run_id)
         assert after(58) == ["deduplicated", "deduplicated"]

@@ -210,7 +210,10 @@ class Engine(Listing):
             is_same = given == params_as_given(run.start) or (
                 with_defaults(plan.params_schema, given) == run.start.params
             )
-            return key.match(run, plan, origin, is_same)
+            # As recorded, since `local_project` would make every project look like this one.
+            theirs = Origin.from_json(run.start.origin).home
+            other_project = theirs if origin.home not in (None, theirs) else None
+            return key.match(run, plan, other_project, is_same)
 
     def begin(self, plan: Plan, origin: Origin, **facts: Any) -> Edit:
         """The first write of a run, which is not stored yet. `facts` are of its RunStarted."""

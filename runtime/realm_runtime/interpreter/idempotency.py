@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import why_unstorable
@@ -61,7 +60,7 @@ class Idempotency:
         )
 
     def match(
-        self, earlier: RunState, plan: Plan, origin: Origin, has_same_params: bool
+        self, earlier: RunState, plan: Plan, other_project: str | None, has_same_params: bool
     ) -> Started | None:
         """The earlier run, or None if a new one is to take over the key. Raises RealmError."""
         owner = f"The idempotency key belongs to run '{earlier.run_id}', which is {earlier.phase}."
@@ -70,9 +69,8 @@ class Idempotency:
             details = {"run_id": earlier.run_id, "run_phase": earlier.phase}
             return RealmError(Diagnostic(code, f"{owner} {why}".strip(), hint, details=details))
 
-        theirs, ours = Origin.from_json(earlier.start.origin).home, origin.home
-        if theirs and ours and theirs != ours:
-            why = f"That run is of another project, {theirs}."
+        if other_project:
+            why = f"That run is of another project, {other_project}."
             hint = "Give one of the two workflows another id, or start with another key."
             raise refusal(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, why, hint)
         if earlier.ending and self._reruns(earlier.phase):

@@ -24,7 +24,7 @@ async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
     """Raises RealmError."""
     # An earlier release may have left the run between two tries of such a command.
     has_unsafe_retry = job.step.retry is not None and not job.step.idempotent
-    if has_unsafe_retry and await job.ledger.read(lambda run: run.failed_attempts[job.work]):
+    if has_unsafe_retry and await job.ledger.read(lambda run: job.work in run.failed_attempts):
         message = f"The command '{command.argv[0]}' failed, and is not marked 'idempotent'."
         raise Incurable(Diagnostic(Code.COMMAND_FAILED, message, "Resume the run to try again."))
     try:
