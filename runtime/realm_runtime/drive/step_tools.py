@@ -92,6 +92,7 @@ class StepTools:
             raise RealmError(Diagnostic(Code.CALL_REFUSED, message, "Answer it with execute_step."))
         ledger = Ledger(engine, run.run_id, lambda *_: None)
         async with self._turns[run.run_id]:
+            engine.refuse_if_draining()
             fence = await ledger.write(partial(_take, work, actor, run.redactor))
             job = Job(
                 ledger,

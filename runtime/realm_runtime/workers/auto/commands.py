@@ -5,7 +5,7 @@ from functools import partial
 from realm_compiler.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
-from realm_grammar.values import Json, JsonObject, parse_json
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
 from realm_runtime.programs.commands import (
@@ -15,6 +15,7 @@ from realm_runtime.programs.commands import (
     left_processes,
     run_command,
 )
+from realm_runtime.programs.outputs import data_in
 from realm_runtime.system.threads import aside
 from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Incurable, Job, Unable
@@ -81,12 +82,9 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
                 f"printed what is not UTF-8 text, at byte {error.start} of {stream}. "
                 "Have it write a file, or encode its output."
             ) from None
-    if command.parse == "lines":
-        lines = printed["stdout"].replace("\r\n", "\n").split("\n")
-        printed["data"] = [line for line in lines if line]
-    elif command.parse:
+    if command.parse == "json":
         try:
-            printed["data"] = parse_json(printed["stdout"].removeprefix("\ufeff"))
+            printed["data"] = data_in(command, printed["stdout"])
         except (ValueError, RecursionError) as error:
             raise unusable(f"printed no JSON, which 'parse' asks for: {error}.") from None
     if ending.left_processes:
@@ -94,4 +92,7 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
         raise StepError(message, code=Code.COMMAND_LEFT_PROCESSES, may_have_acted=True)
     hidden = job.redactor.names_in(list(printed.values()))
     job.last_notes.extend(job.hidden_in(f"the output of '{command.argv[0]}'", hidden))
-    return {"exit_code": ending.exit_code, **{k: job.redactor.value(v) for k, v in printed.items()}}
+    shown = {key: job.redactor.value(value) for key, value in printed.items()}
+    if command.parse == "lines":  # One search of the whole text is far quicker than one a line.
+        shown["data"] = data_in(command, shown["stdout"])
+    return {"exit_code": ending.exit_code, **shown}
