@@ -215,13 +215,31 @@ def test_a_handover_that_is_noted_late_hides_no_later_change(one, workflow):
     assert due(one) == [run_id]
 
 
-def test_purging_frees_the_key_and_spares_open_runs(one, other, workflow):
+def test_purging_spares_open_runs(one, other, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, Idempotency("k"), queue="workers").run_id
     assert outcome(other.purge, run_id, dry_run=False) == "STATE_TRANSITION_DENIED"
     do(one, run_id, ABANDON)
     other.purge(run_id, dry_run=False)
     assert (one.runs(), due(one), one.run_with_key("sample", "k")) == ([], [], None)
     assert outcome(do, one, run_id, ABANDON) == "STATE_RUN_NOT_FOUND"
+
+
+def test_a_key_outlives_a_purge_unless_it_is_forgotten(one, other, workflow):
+    def keyed(**policy):
+        return one.start(workflow.plan, Origin(), {}, ACTOR, Idempotency("k", **policy))
+
+    def purged(started, **options):
+        do(one, started.run_id, ABANDON)
+        other.purge(started.run_id, dry_run=False, **options)
+        return started.run_id
+
+    first = purged(keyed())
+    assert outcome(keyed) == "STATE_IDEMPOTENCY_KEY_USED"
+    assert (keyed(is_delivery=True, ttl_minutes=1).run_id, one.runs()) == (first, [])
+    second = keyed(on_terminal_match="rerun_if_failed")
+    assert (second.rerun_of, keyed().run_id) == (first, second.run_id)
+    purged(second, forget_key=True)
+    assert not keyed().deduped
 
 
 def test_a_purge_leaves_the_plan_to_a_run_that_is_starting(one, other, workflow):

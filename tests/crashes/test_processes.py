@@ -145,19 +145,19 @@ def test_a_backup_of_a_live_run_can_be_finished_elsewhere(case):
     Command(case, "db", "backup", "copy.db").ends_with(0)
     Command(case, "db", "check").ends_with(0)
     elsewhere = replace(case, home=case.folder / "elsewhere")
-    Command(elsewhere, "db", "restore", "copy.db").ends_with(0)
+    Command(elsewhere, "db", "restore", "copy.db", "--latest").ends_with(0)
     assert elsewhere.events() == before
     release(case)
     live.ends_with(3)
     assert finishes_well(elsewhere)["interrupted"] == 0
 
 
-def test_a_restore_stops_a_live_driver(case):
+def test_a_restore_leaves_a_live_driver_at_work(case):
     live = held_driver(case)
     Command(case, "db", "backup", "copy.db").ends_with(0)
-    Command(case, "db", "restore", "copy.db").ends_with(0)
-    assert "lapsed" in live.ends_with(1)
+    Command(case, "db", "restore", "copy.db", "--force").ends_with(0)
     release(case)
+    live.ends_with(3)
     finishes_well(case)
 
 
@@ -166,7 +166,9 @@ def test_a_fence_that_is_used_again_after_a_restore_is_not_the_old_drivers(case)
     Command(case, "db", "backup", "copy.db").ends_with(0)
     old = held_driver(case)
     with frozen(case, old):
-        Command(case, "db", "restore", "copy.db").ends_with(0)
+        with connected(case) as database:
+            database.execute("DELETE FROM events WHERE seq = 1")
+        Command(case, "db", "restore", "copy.db", "--force", "--latest").ends_with(0)
         new = driver(case)
         eventually(lambda: len(ledger(case.folder, "request")) == 4)
     with frozen(case, new):
@@ -244,5 +246,5 @@ def test_an_unusable_store_is_left_as_it_is_until_it_is_restored(case, spoil, wa
         assert way_out in Command(case, *arguments).ends_with(1), arguments
     assert (case.home / "realm.db").read_bytes() == spoilt
     assert not (case.folder / "bad.db").exists()
-    assert "kept as" in Command(case, "db", "restore", "copy.db").ends_with(0)
-    assert case.events() == before
+    assert "kept as" in Command(case, "db", "restore", "copy.db", "--force").ends_with(0)
+    assert case.events()[:-1] == before

@@ -70,7 +70,7 @@ COMMANDS = {
     ),
     "key create": "Create an Ed25519 key pair for signing exports.",
     "db backup": "Copy the store and its registered workflows to one file. Runs may be live.",
-    "db restore": "Replace the store with a backup. The replaced store is kept.",
+    "db restore": "Bring back from a backup what the store has lost.",
     "db check": "Check the database, every registration and every run's record.",
     "db copy": "Copy a SQLite store into the database of REALM_DATABASE_URL. It can be run again.",
 }
