@@ -17,6 +17,7 @@ from benchmarks.rows import (
     chains,
     editing,
     redacting,
+    reusing,
     serving,
     stored_runs,
     validating,
@@ -40,6 +41,7 @@ ROWS = {
     "editing": Row(editing.in_an_editor, 5),
     "execute-step": Row(serving.beside_echo, 3),
     "agent-steps": Row(agent_steps.beside_the_model, 3),
+    "reuse": Row(reusing.beside_a_fresh_run, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
     "redaction": Row(redacting.on_logs, 1),
 }

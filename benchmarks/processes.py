@@ -29,6 +29,7 @@ class Finished:
     peak_bytes: int
     stdout: str
     stderr: str
+    cpu_seconds: float
 
     @property
     def json(self) -> Any:
@@ -70,7 +71,8 @@ def run(
             f"`{shlex.join(words):.200}` exited with {child.returncode}:\n"
             f"{stdout[-2000:]}{stderr[-2000:]}"
         )
-    return Finished(seconds, usage.ru_maxrss * _RSS_UNIT, stdout, stderr)
+    cpu = usage.ru_utime + usage.ru_stime
+    return Finished(seconds, usage.ru_maxrss * _RSS_UNIT, stdout, stderr, cpu)
 
 
 def program(name: str, *arguments: object, python: Path | str = sys.executable) -> list[str]:

@@ -48,6 +48,7 @@ def _drive(bench: Bench, count: int, model_seconds: float) -> Figures:
         url = f"http://127.0.0.1:{port}"
         env = home | {"ANTHROPIC_API_KEY": "sk-ant-loopback-key", "ANTHROPIC_BASE_URL": url}
         command = [REALM, "agent", "--workflow", path, *MODEL, "--concurrency", count, "--json"]
+        command.append("--no-limits")  # The usual limit has room for ten such requests at once.
         run_id = run(command, cwd=folder, env=env).json["run_id"]
         arrivals = json.loads(model.communicate()[0])
     record = run([REALM, "run", "inspect", run_id, "--json"], cwd=folder, env=home).json

@@ -85,6 +85,20 @@ def test_a_changed_effect_waits_for_a_word(go, store, ledger, word, paid):
     assert (go(changed, done).phase, ledger()) == ("completed", paid)
 
 
+def test_an_element_waits_if_what_it_reads_of_its_own_group_has_changed(go, ledger, tmp_path):
+    def ran(memo, earlier=None):
+        pay = act("{{ item }}", "memo", also="{{ context.resources.memo.text }}")
+        steps = {"g": {"steps": {"memo": agent(prompt=memo + " {{ item }}"), "pay": pay}, **EACH}}
+        turns = {
+            "g[0].memo": [{"answer": {"text": memo}}],
+            "g.memo": [{"answer": {"text": "same"}}],
+        }
+        return go(steps, earlier, ["a", "b"], scripted(tmp_path, turns))
+
+    second = ran("Kind", ran("Plain"))
+    assert (waits(second), second.reused_steps, ledger()) == (["g.pay"], ("g[1].pay",), ["a", "b"])
+
+
 def test_naming_a_list_does_not_repeat_the_elements_that_stand(go, ledger):
     steps = {"pay": act("{{ item.id }}", also="{{ item.sum }}", **EACH)}
     first = go(steps, items=[{"id": "a", "sum": 1}, {"id": "b", "sum": 2}])

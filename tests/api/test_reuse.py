@@ -253,7 +253,7 @@ def random_step(rng, earlier):
     }
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_reusing_run_has_the_outputs_of_a_fresh_one(job, seed):
     rng, steps = random.Random(seed), {}
     for number in range(6):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from realm_compiler.names import as_planned, scopes_of
+from realm_compiler.names import as_planned, beside, scopes_of
 from realm_compiler.plan import Step
 from realm_compiler.reads import Read, reads
 from realm_compiler.scripts import scripts_named_by
@@ -42,7 +42,9 @@ class Digests:
         name = self._run.plan.as_planned(work.step)
         found = dict(self._of_code(work, looked_at))
         for read in self._reads(name):
-            found |= self._values(work, read)
+            is_inside = read.name is not None and name != work.step
+            own = read._replace(name=beside(read.name or "", work.step)) if is_inside else read
+            found |= self._values(work, own)
         return self._of_step(name) | found
 
     def reads_clock(self, work: Work) -> bool:

@@ -124,7 +124,11 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
         higher = "--max-output-tokens", details["higher"]
         return [_drive(run, "To continue it with a higher max_output_tokens", *higher)]
     first = next(iter(run.conversations.get(work, ())), None)
-    if run.effects[work] and isinstance(first, ev.Prompted) and first.withheld:
+    if error["code"] == Code.RUN_RESTORED and not run.effects[work]:
+        moves = [_as_done(run, work), _move(run, "restart", f"To let '{work}' act", work=work)]
+    elif error["code"] == Code.RUN_RESTORED or (
+        run.effects[work] and getattr(first, "withheld", 0)
+    ):
         moves = []
     elif error["code"] == Code.ATTACHMENT_CHANGED:
         moves = [_drive(run, "To continue it once the file is as it was")]

@@ -1,6 +1,5 @@
 """The one way to a tool, whoever asks: the rules, the guard on marks, the call and its record."""
 
-import shlex
 import time
 from dataclasses import dataclass, replace
 from functools import partial
@@ -58,15 +57,6 @@ class Call:
             return None
         return await job.ledger.read(partial(self._objection, rule, is_guarded, disk))
 
-    def _stop_if_restored(self, run: RunState) -> None:
-        if doubt := doubt_of_restore(run, self.job.work):
-            words = f"{run.run_id} --step {shlex.quote(str(self.job.work))}"
-            hint = (
-                f"If it did not, let it call its tools: realm run restart {words}\n"
-                f"If it did, give its answer: realm run settle {words} --output JSON"
-            )
-            raise Unable(replace(doubt, hint=hint))
-
     def _misfit(self, rule: ToolRule) -> str | None:
         """Some servers read `Order` as `order`, so no other name gets past a rule."""
         schema = _sound_schema(self.tool)
@@ -87,8 +77,12 @@ class Call:
         job, label = self.job, self.tool.label
         if job.reuse and not self.tool.read_only and (held := job.reuse(run).hold(job.work)):
             raise Waits(held)
-        if job.step.tools and not self.tool.read_only:
-            self._stop_if_restored(run)
+        if (
+            job.step.tools
+            and not self.tool.read_only
+            and (doubt := doubt_of_restore(run, job.work))
+        ):
+            raise Unable(doubt)
         if mark := is_guarded and run.marks.found_in(self.arguments):
             return Refused(_holds_mark(mark), marks.refused(str(job.work), label, mark))
         if rule and (broken := tool_rules.broken_rule(run, job.work, rule, self.arguments)):
