@@ -28,7 +28,8 @@ class Level(NamedTuple):
         return name if self.round is None else f"{name}.{self.round}"
 
 
-def parse(text: str) -> list[Level]:
+@lru_cache(4096)
+def parse(text: str) -> tuple[Level, ...]:
     """Outermost first."""
     levels: list[Level] = []
     for piece in text.split("."):
@@ -38,7 +39,7 @@ def parse(text: str) -> list[Level]:
             levels.append(Level(found[1], element=int(found[2])))
         else:
             levels.append(Level(piece))
-    return levels
+    return tuple(levels)
 
 
 def printed(*levels: Level) -> str:
@@ -91,7 +92,7 @@ def as_planned(name: str) -> str:
 
 def beside(planned: str, name: str) -> str:
     """A step of the plan, within those elements that it shares with `name`."""
-    levels = parse(planned)
+    levels = list(parse(planned))
     for depth, (own, theirs) in enumerate(zip(levels[:-1], parse(name)[:-1], strict=False)):
         if own[:2] != theirs[:2]:
             break

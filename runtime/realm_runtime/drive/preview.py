@@ -48,14 +48,14 @@ def preview(
         outputs = {work: end.output for work, end in run.settled.items() if end.has_output}
 
     def workers(homes: Homes) -> dict[str, Worker]:
-        return dict.fromkeys(("auto", "finalizer"), _Pretending(homes, outputs))
+        return dict.fromkeys(("auto", "finalizer", "agent"), _Pretending(homes, outputs))
 
     options = DriveOptions(agent, skip_waits=True)
     with closing(Engine(runtime.environ, runtime.projects, store=store_in_memory())) as engine:
         run_id = engine.start(plan, origin, params, actor, heir=heir).run_id
         go_on = partial(drive, engine, runtime.projects, run_id, actor, options, workers)
         while True:
-            view = run_to_end(go_on(is_preview=True))
+            view = run_to_end(go_on())
             for gate in view.gates:
                 said, settings = answers.get(gate.name), gate.settings
                 usual = min(settings.choices, key=settings.refuses)
@@ -74,17 +74,17 @@ class _Pretending(AutoWorker):
 
     async def perform(self, job: Job) -> Sequence[Command]:
         step, reuse = job.step, job.reuse
-        if not step.acts:
+        if not (step.acts or step.execution == "agent"):
             return await super().perform(job)
         if step.on_outcome or not reuse:
             raise Unable(Diagnostic(Code.NOT_REUSED, "a finalizer always runs"))
         why, has_acted = await job.ledger.read(
             lambda run: (reuse(run).match(job.work), reuse(run).has_effect_of(job.work.step))
         )
-        is_read = not can_have_effect(step) or (step.tool and not has_acted)
+        is_read = step.acts and (not can_have_effect(step) or (step.tool and not has_acted))
         if is_read and job.work in self._outputs:
             return [Finish(job.work, job.fence, job.actor, self._outputs[job.work])]
-        raise Unable(Diagnostic(Code.NOT_REUSED, str(why)))
+        raise Unable(Diagnostic(Code.NOT_REUSED, why if isinstance(why, str) else "it has changed"))
 
 
 def _verdicts(view: RunView, rules: Rules) -> dict[str, str]:

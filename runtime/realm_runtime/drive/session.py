@@ -41,12 +41,10 @@ async def drive(
     stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
     *,
     is_live: bool = False,
-    is_preview: bool = False,
 ) -> RunView:
     """The view's `reasons` are what the drive could not do.
 
-    Beside `stand_ins`, project code gets its secrets only if it `is_live`. If it `is_preview`,
-    no model is asked.
+    Beside `stand_ins`, project code gets its secrets only if it `is_live`.
     """
     ledger = Ledger(engine, run_id, options.observer)
     plan, origin, redactor, is_open, earlier, start, has_other_code, agent = await ledger.read(
@@ -101,11 +99,13 @@ async def drive(
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
             budget = Budget(agent.limits_for(plan.limits), options.budget)
             worker = AgentWorker(agent, models, homes, engine.environ, budget)
-            workers["agent"] = (
-                ReusingAgent(worker, reuse, homes, models, is_preview) if reuse else worker
-            )
+            workers["agent"] = worker
             stack.push_async_callback(worker.aclose)
+            if reuse:
+                reuse.models = {alias: model.mark for alias, model in models.items()}
         workers |= stand_ins(homes) if stand_ins else {}
+        if reuse and "agent" in workers:
+            workers["agent"] = ReusingAgent(workers["agent"], homes, runs_checks=not stand_ins)
         reasons = await Driver(ledger, actor, workers, options, redactor, reuse).drive()
     view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
     return view

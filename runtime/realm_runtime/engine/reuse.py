@@ -68,14 +68,15 @@ def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
 
 def ledger_of_run(engine: "Engine", run_id: str | None) -> Ledger:
     """A run of an earlier release carries none of its sources', so they are read too."""
-    logs, inherited = [], None
+    run_ids, inherited = [], None
     while run_id and not inherited and engine.has_run(run_id):
+        run_ids.append(run_id)
         with engine.read(run_id) as run:
-            logs.append((run.plan, list(run.entries)))
             run_id, inherited = run.start.reuses, run.inherited
     ledger = Ledger.from_event(inherited)
-    for plan, entries in reversed(logs):
-        ledger = ledger_of(plan, entries, ledger)
+    for each in reversed(run_ids):
+        with engine.read(each) as run:
+            ledger = ledger_of(run, ledger)
     return ledger
 
 

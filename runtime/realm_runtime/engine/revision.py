@@ -42,7 +42,7 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
     )
     with engine.edit(old.run_id) as edit:
         edit.do(Revise(new.run.run_id, reason, actor))
-        ledger = ledger_of(old.plan, edit.run.entries, Ledger.from_event(edit.run.inherited))
+        ledger = ledger_of(edit.run, Ledger.from_event(edit.run.inherited))
         new.do(ledger.to_event(plan))
         _keep_answers(new, set(_without_their_list(edit.run, plan)))
         engine.add(new.run)

@@ -104,24 +104,28 @@ def can_have_effect(step: Step) -> bool:
     return bool(acts) and not step.idempotent and step.execution != "finalizer"
 
 
-def ledger_of(plan: Plan, entries: Sequence[ev.Entry], inherited: Ledger) -> Ledger:
+def ledger_of(run: RunState, inherited: Ledger) -> Ledger:
     """`inherited` is used up."""
+    steps: Iterable[tuple[RunState, ev.Entry]] = ((run, entry) for entry in run.entries)
+    # Only a resume changes what a step has read, so any other run need not be folded again.
+    if any(isinstance(entry.event, ev.RunResumed) for entry in run.entries):
+        steps = replay(run.plan, run.entries)
     fold = None
-    for run, entry in replay(plan, entries):
-        fold = fold or _Fold(run, inherited)
+    for state, entry in steps:
+        fold = fold or _Fold(state, inherited)
         fold.add(entry.event)
     return fold.finished() if fold else inherited
 
 
 class _Fold:
-    """Each event is added while the run is as it was just before it."""
-
     def __init__(self, run: RunState, ledger: Ledger) -> None:
         self._run, self._ledger, self._digests = run, ledger, Digests(run)
         self._sources = {(each.run_id, each.work): each for each in ledger.results.values()}
         self._own: dict[ev.Work, Result] = {}
+        self._notes: dict[ev.Work, list[ev.Note]] = {}
         self._calls: Counter[ev.Work] = Counter()
         """Those that may have had an effect, through every fresh start of their step."""
+        self._actions = {step.name: _action_of(step) for step in run.plan.step_list}
         self._listed: set[str] = set()
         self._has_acted = self._is_code_unknown = False
 
@@ -136,6 +140,10 @@ class _Fold:
         return ledger
 
     def add(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Prompted | ev.Reused):
+            self._notes[event.work] = []
+        if isinstance(event, ev.Note):
+            self._notes.setdefault(event.work, []).append(event)
         match event:
             case ev.Warned():
                 self._note([event.warning])
@@ -160,7 +168,7 @@ class _Fold:
                 change = 1
             case ev.StepClaimed() if not step.tool_labels:
                 change = 1 - self._calls[work]
-            case ev.CallWithdrawn() if (call := self._run.call_of(event)) and not call.harmless:
+            case ev.CallWithdrawn() if self._may_act(event):
                 change = -1
             case _ if step.execution == "auto" and _had_no_effect(event):
                 change = -self._calls[work]
@@ -172,9 +180,15 @@ class _Fold:
         else:
             self._own.pop(work, None)
 
+    def _may_act(self, outcome: ev.CallWithdrawn) -> bool:
+        calls = (
+            note for note in reversed(self._notes[outcome.work]) if type(note) is ev.ToolCalled
+        )
+        return next((not call.harmless for call in calls if call.call_id == outcome.call_id), False)
+
     def _produced(self, done: ev.Produced) -> None:
         run, work = self._run, done.work
-        step, notes = run.plan.steps[work.step], run.conversations.get(work, [])
+        step, notes = run.plan.steps[work.step], self._notes.pop(work, [])
         is_sum = step.for_each and work.element is None
         if is_sum or not (step.execution == "agent" or can_have_effect(step)):
             return
@@ -215,8 +229,8 @@ class _Fold:
         for item, (lister, _) in zip(element, elements_around(work), strict=True):
             if item not in self._listed:
                 self._listed.update(self._digests.items(lister))
-        name, action = run.plan.as_planned(work.step), _action_of(run.plan.steps[work.step])
-        return Result(run.run_id, str(work), name, element, action)
+        name = run.plan.as_planned(work.step)
+        return Result(run.run_id, str(work), name, element, self._actions[name])
 
 
 def _had_no_effect(event: ev.WorkEvent) -> bool:

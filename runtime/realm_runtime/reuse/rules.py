@@ -24,8 +24,8 @@ _Alike: TypeAlias = dict[frozenset[tuple[str, str]], list[Result]]
 class Rules:
     """Of one state of a run, which it follows as that grows."""
 
-    def __init__(self, run: RunState, has_other_code: bool = False) -> None:
-        self.run, self._has_other_code = run, has_other_code
+    def __init__(self, run: RunState, drive: "RulesCache | None" = None) -> None:
+        self.run, self._drive = run, drive or RulesCache()
         self._ledger, self._digests = Ledger.from_event(run.inherited), Digests(run)
         self._alike: defaultdict[str, dict[tuple[str, ...] | None, _Alike]] = defaultdict(dict)
         """By step, by what its code looked at, and by basis."""
@@ -43,9 +43,7 @@ class Rules:
         self._reused: set[Work] = set()
         self._taken_over, self._acted = EarlierWork(run), EarlierWork(run)
 
-    def match(
-        self, work: Work, model: str | None = None, files: list[JsonObject] | None = None
-    ) -> Result | str:
+    def match(self, work: Work, files: list[JsonObject] | None = None) -> Result | str:
         """The result that the work takes over, or else why there is none."""
         run, step = self._caught_up(), self.run.plan.steps[work.step]
         if step.execution != "agent" and not can_have_effect(step):
@@ -59,7 +57,7 @@ class Rules:
             alike = [own] if own and own.basis == basis else results.get(frozenset(basis.items()))
             for each in alike or ():
                 if self._is_free(each, work):
-                    why = self._why_not(each, work, model, files)
+                    why = self._why_not(each, work, files)
                     if why is None:
                         return each
         if why or not (own and own.basis):
@@ -147,17 +145,16 @@ class Rules:
             return "a required check always runs"
         if run.effects[work]:
             return "it was begun in this run"
-        if (step.handler or step.uses_service) and self._has_other_code:
+        if (step.handler or step.uses_service) and self._drive.has_other_code:
             return "its code may be an object, or have changed since this process loaded it"
         return None
 
-    def _why_not(
-        self, old: Result, work: Work, model: str | None, files: list[JsonObject] | None
-    ) -> str | None:
+    def _why_not(self, old: Result, work: Work, files: list[JsonObject] | None) -> str | None:
         is_retry = self.run.start.is_retry or bool(self.run.start.revisions)
+        model = self._drive.models.get(self.run.plan.steps[work.step].model)
         if old.attachments != files:
             return "an attachment changed"
-        if old.model != model and not (is_retry or (old.effect and old.model is None)):
+        if old.model != model and not (is_retry or (old.effect and not old.model)):
             return "its model changed"
         if old.effect:
             return None
@@ -230,12 +227,14 @@ class RulesCache:
     """A drive's rules. A write that fails has the run read afresh, and so the rules too."""
 
     def __init__(self, has_other_code: bool = False) -> None:
-        self._has_other_code = has_other_code
+        self.has_other_code = has_other_code
+        self.models: dict[str | None, str] = {}
+        """The mark of the model that each alias stands for."""
         self._rules: Rules | None = None
 
     def __call__(self, run: RunState) -> Rules:
         if self._rules is None or self._rules.run is not run:
-            self._rules = Rules(run, self._has_other_code)
+            self._rules = Rules(run, self)
         return self._rules
 
 

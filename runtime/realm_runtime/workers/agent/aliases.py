@@ -15,6 +15,7 @@ from realm_runtime.models.choice import USUAL_URLS, require_key
 from realm_runtime.models.conversation import Provider
 from realm_runtime.projects.aliases import Alias, as_map
 from realm_runtime.projects.fingerprint import file_hash
+from realm_runtime.reuse.ledger import model_mark
 from realm_runtime.system import clock
 from realm_runtime.views.cost import has_price
 from realm_runtime.workers.agent.options import AgentOptions
@@ -42,6 +43,10 @@ class Model:
             choice.module and file_hash(Path(choice.module)),
         ]
         return digest_of(said) if any(each is not None for each in said) else None
+
+    @property
+    def mark(self) -> str:
+        return model_mark(self.choice.provider, self.choice.model, self.settings or "")
 
     def opener(self, environ: Mapping[str, str]) -> Callable[[], Provider]:
         """Raises RealmError."""

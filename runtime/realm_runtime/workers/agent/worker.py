@@ -42,7 +42,7 @@ class AgentWorker:
 
     async def perform(self, job: Job) -> Sequence[Command]:
         options, model = self._options, self._models[job.step.model]
-        provider, checks = await self._provider(model), await self.checks_of(job)
+        provider, checks = await self._provider(model), await checks_for(job, self._homes)
         attached = await Attached.of(job, self._homes.origin_of(job))
         servers = await self._homes.servers(job)
         requests = Requests(
@@ -63,14 +63,15 @@ class AgentWorker:
                 self._providers[key] = await loaded(model.opener(self._environ))
         return self._providers[key]
 
-    async def checks_of(self, job: Job) -> Checks:
-        """Before anything is paid for an answer that could not be checked."""
-        steps = checks_of(job.plan, job.step)
-        checks = [(s, await self._homes.invocation(job, s.check)) for s in steps if s.check]
-        for _, check in checks:
-            check.require_program()
-        return checks
-
     async def aclose(self) -> None:
         for provider in self._providers.values():
             await provider.aclose()
+
+
+async def checks_for(job: Job, homes: Homes) -> Checks:
+    """Before anything is paid for an answer that could not be checked."""
+    steps = checks_of(job.plan, job.step)
+    checks = [(s, await homes.invocation(job, s.check)) for s in steps if s.check]
+    for _, check in checks:
+        check.require_program()
+    return checks
