@@ -24,5 +24,5 @@ def holds(run: RunState) -> list[Hold]:
 
 def _why(run: RunState, works: list[Work]) -> Diagnostic:
     why = Diagnostic.from_json(run.blocked[works[0]])
-    others = f", as do {len(works) - 1:,} more of its elements" if works[1:] else ""
+    others = f", with {len(works) - 1:,} more of its elements" if works[1:] else ""
     return replace(why, message=f"Step '{works[0]}' waits{others}. {why.message}")
