@@ -15,6 +15,7 @@ from support.workflows import agent, auto, compiled, scripted, write_script, wri
 ANY = {"type": "object"}
 SLOW = ["sh", "-c", "echo paid >> ledger; sleep 20"]
 PAY = {"call": "plain:pay", "arguments": {"to": "a", "late": True}}
+AGAIN = {"call": "plain:pay", "arguments": {"to": "a", "tries": 2}}
 
 
 def calls(folder):
@@ -88,7 +89,7 @@ def test_a_model_that_repeats_a_call_in_doubt_is_held(store, tmp_path, choice, s
         {"a": agent(input_schema=ANY, tools=["plain:pay"], tool_timeout=1)},
         mcp_servers=[server],
     )
-    model = scripted(tmp_path, {"a": [PAY, PAY, {"answer": {}}]})
+    model = scripted(tmp_path, {"a": [PAY, AGAIN, {"answer": {}}]})
     run = store.run(flow, {}, model)
     assert ("may have acted" in run.pending_gates[0]["display"], calls(tmp_path)) == (True, 1)
     store.respond(run.run_id, None, choice)
@@ -110,6 +111,17 @@ def test_another_call_or_an_idempotent_one_is_not_held(store, tmp_path, hints, s
     )
     run = store.run(flow, {}, scripted(tmp_path, {"a": [PAY, second, {"answer": {}}]}))
     assert (run.phase, calls(tmp_path)) == ("completed", 2)
+
+
+def test_a_call_in_doubt_is_still_known_after_a_reuse(store, tmp_path):
+    server = plain_server.declaration(tmp_path, [plain_server.tool("pay")])
+    paying = {"input_schema": ANY, "tools": ["plain:pay"], "tool_timeout": 1}
+    flow = compiled(
+        tmp_path, {"a": agent(**paying), "b": agent("a", **paying)}, mcp_servers=[server]
+    )
+    model = scripted(tmp_path, {"a": [PAY, {"answer": {}}], "b": [AGAIN, {"answer": {}}]})
+    run = store.retry(store.run(flow, {}, model).run_id, model)
+    assert (run.reused_steps, run.phase, calls(tmp_path)) == (("a",), "gate_waiting", 1)
 
 
 def test_an_assistant_is_told_of_a_call_that_a_kill_cut_off_and_is_held(cli, store, tmp_path):

@@ -53,7 +53,7 @@ class Office:
 
     def __init__(self, cli, store, seed):
         self.cli, self.store, self.rng, self.folder = cli, store, random.Random(seed), cli.folder
-        self.asked, self.seen, self.story = Counter(), set(), []
+        self.asked, self.story = Counter(), []
         self.items = [{"id": name, "sum": 1} for name in NAMES[:3]]
         self.name, self.memo, self.is_gated = "pay", "first", seed % 2 == 0
         (self.folder / "bank.py").write_text(BANK)
@@ -63,7 +63,6 @@ class Office:
     def do(self, *words):
         done = tried(self.cli, *words)
         self.story.append(f"$ realm {' '.join(map(str, words))}\n{done.text}")
-        self.seen.add(done.status)
 
     def start(self, *flags):
         given = {"id": "item.id", "sum": "item.sum", "memo": "context.resources.memo.text"}

@@ -4,6 +4,7 @@ An assistant may call a step anything, so any text parses, and prints as it was.
 """
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -128,3 +129,7 @@ def names_for(work: str) -> list[str]:
     """The most exact first: `polish.2.check[3]`, and at last `polish.check`."""
     choices = (dict.fromkeys([level, Level(level.name)]) for level in parse(work))
     return [printed(*levels) for levels in product(*choices)]
+
+
+def is_named(work: Work, names: Collection[str]) -> bool:
+    return bool(names) and any(name in names for name in names_for(str(work)))

@@ -132,12 +132,119 @@ def test_a_list_that_is_read_again_goes_on_with_what_is_left(go, store, ledger, 
     [
         {"settle_up": act("pay")},
         {"g": {"steps": {"pay": act("pay")}}},
+        {"pay": {"steps": {"send": act("pay")}}},
+        {"pay": auto(), "send": act("pay", "pay")},
+        {"send": act("pay", also="EUR")},
         {"pay": act("pay", also="{{ item }}", **EACH)},
     ],
 )
 def test_a_step_that_is_renamed_or_moved_is_still_known(go, ledger, steps):
     second = go(steps, go({"pay": act("pay")}, items=["a"]))
     assert (second.phase, len(waits(second)), ledger()) == ("running", 1, ["pay"])
+
+
+def test_a_step_that_gets_its_old_name_back_forgets_nothing(go, ledger):
+    run = None
+    for name, items in (("pay", ["a"]), ("transfer", ["a", "b"]), ("pay", ["a", "b"])):
+        run = go({name: act("{{ item }}", **EACH)}, run, items, keep=[name] if run else [])
+    assert (run.phase, ledger()) == ("completed", ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [([7], ["7"]), ([{"id": "7"}], ["7"]), (["7"], [{"id": "7"}])]
+)
+def test_an_item_in_another_form_is_not_paid_again(go, ledger, before, after):
+    def steps(items):
+        return {"pay": act("{{ item.id }}" if isinstance(items[0], dict) else "{{ item }}", **EACH)}
+
+    assert (waits(go(steps(after), go(steps(before), items=before), after)), ledger()) == (
+        ["pay"],
+        ["7"],
+    )
+
+
+def test_a_list_of_another_step_says_nothing_of_this_ones_items(go, ledger):
+    def steps(source):
+        rich = auto(output_map={"id": "item.id", "ok": {"$literal": True}}, **EACH)
+        note = act("note", "rich", for_each="context.resources.rich.results")
+        return {
+            "rich": rich,
+            "note": note,
+            "pay": act("{{ item.id }}", "rich", also="{{ item | tojson }}", for_each=source),
+        }
+
+    first = go(steps("run.params.items"), items=[{"id": "a"}])
+    second = go(steps("context.resources.rich.results"), first)
+    assert (waits(second), ledger()) == (["pay"], ["a", "note"])
+
+
+def test_an_output_of_another_shape_cannot_be_kept(go, store):
+    parsed = act("pay") | {"command": {"argv": act("pay")["command"], "parse": "json"}}
+    run = go({"pay": parsed}, go({"pay": act("pay")}), keep=["pay"])
+    assert [move.kind for move in run.next_moves] == ["settle", "drive", "settle"]
+
+
+def test_an_index_does_not_free_the_item_that_has_moved_there(go, ledger):
+    steps = {"pay": act("{{ item }}", **EACH)}
+    run = go(steps, go(steps, items=["a", "b"]), ["b", "a"], redo=["pay[1]"])
+    assert (run.phase, ledger()) == ("completed", ["a", "b"])
+
+
+def test_a_printed_redo_frees_only_what_it_is_printed_for(cli, go, store, ledger, tmp_path):
+    write_workflow(tmp_path, {"pay": act("{{ item }}", **EACH)})
+    (tmp_path / "kill-c").touch()
+    params = json.dumps({"items": list("abc")})
+    tried(cli, "agent", "--workflow", ".", "--concurrency", "1", "--params", params)
+    run = go({"pay": act("{{ item }}", also="memo", **EACH)}, store.runs()[0])
+    assert (tried(cli, *run.next_moves[1].words).status, ledger()) == (3, list("aabbc"))
+
+
+def test_the_run_that_takes_over_to_redo_a_step_keeps_the_bill(go, store, tmp_path):
+    turn = [{"answer": {}, "usage": {"input_tokens": 600}}]
+    model = scripted(tmp_path, {"note": turn, "later": turn}, max_tokens=500)
+    steps = {"test": act("test"), "note": agent(), "ship": act("ship", "test", "note")}
+    first = go({"test": act("test"), "later": agent()}, model=model)
+    second = go(steps | {"later": agent("ship")}, first, model=model)
+    third = store.drive(store.decide(second.run_id, redo=["test"]).run_id, model)
+    assert (third.run_id != second.run_id, third.diagnostics[0].code) == (True, "BUDGET_EXHAUSTED")
+
+
+def test_an_earlier_run_gives_its_own_answers_though_it_was_reused_since(go, tmp_path):
+    model = scripted(tmp_path, {"a": [{"answer": {}}]})
+    first = go({"a": agent(prompt="One.")}, model=model)
+    go({"a": agent(prompt="Two.")}, first, model=model)
+    assert go({"a": agent(prompt="One.")}, first, model=model).reused_steps == ("a",)
+
+
+def test_what_a_model_found_before_an_effect_is_not_taken_over_after_it(go, tmp_path):
+    look = plain_server.tool("look", annotations={"readOnlyHint": True})
+    top = {"mcp_servers": [plain_server.declaration(tmp_path, [look])]}
+    model = scripted(tmp_path, {"see": [{"call": "plain:look"}, {"answer": {}}]})
+    see = agent("ask", prompt="Look.", input_schema=ANY, tools=["plain:look"])
+    steps = {"edit": act("edit"), "ask": auto("edit"), "see": see}
+    first = go(steps, None, None, model, top)
+    assert go(steps, first, None, model, top, redo=["edit"]).reused_steps == ()
+    stopped = go(steps | {"ask": auto("edit", gate=True)}, first, None, model, top, redo=["edit"])
+    assert go(steps, stopped, None, model, top).reused_steps == ("edit",)
+
+
+def test_a_step_that_was_done_again_without_its_effect_still_had_one(go, tmp_path):
+    top, paying = bank.open_bank(tmp_path, {}), [{"call": "bank:pay", "arguments": {"name": "a"}}]
+    run = None
+    for prompt, calls, redo in (("One.", paying, []), ("Two.", [], ["a"]), ("Three.", paying, [])):
+        model = scripted(tmp_path, {"a": [*calls, {"answer": {}}]})
+        steps = {"a": agent(prompt=prompt, input_schema=ANY, tools=["bank:pay"])}
+        run = go(steps, run, None, model, top, redo=redo)
+    assert (waits(run), bank.paid(tmp_path)) == (["a"], ["a"])
+
+
+def test_a_purged_run_that_a_restore_brings_back_still_leads_to_its_reuse(cli, go, store, ledger):
+    first = go(steps := {"pay": act("{{ item }}", **EACH)}, items=["a"])
+    cli("db", "backup", "backup.db")
+    go(steps, first, ["a", "b"])
+    store.purge(first.run_id)
+    cli("db", "restore", "backup.db", "--force")
+    assert (go(steps, first, ["a", "b"]).phase, ledger()) == ("completed", ["a", "b"])
 
 
 def test_a_payment_that_a_kill_left_in_doubt_waits(cli, store, ledger, tmp_path):

@@ -6,9 +6,13 @@ from realm_compiler.names import Level, Work, names_for, parse, printed, unnumbe
 
 
 def test_a_name_is_a_path_of_rounds_and_elements():
-    assert parse("docs[3].extract") == [Level("docs", element=3), Level("extract")]
-    assert parse("outer.2.inner.1.write") == [Level("outer", 2), Level("inner", 1), Level("write")]
-    assert parse("polish.2.7") == [Level("polish", 2), Level("7")]
+    assert [*parse("docs[3].extract")] == [Level("docs", element=3), Level("extract")]
+    assert [*parse("outer.2.inner.1.write")] == [
+        Level("outer", 2),
+        Level("inner", 1),
+        Level("write"),
+    ]
+    assert [*parse("polish.2.7")] == [Level("polish", 2), Level("7")]
     assert Work.parse("polish.2.check[3]") == Work("polish.2.check", 3)
     assert [unnumbered(name) for name in ("polish.0", "polish.2.7")] == ["polish", "polish.7"]
     assert names_for("p.2.c[3]") == ["p.2.c[3]", "p.2.c", "p.c[3]", "p.c"]

@@ -74,9 +74,10 @@ def test_a_run_has_its_defaults_on_the_record(tmp_path):
         assert run.skipped_steps == ("delete",)
         assert store.export(run.run_id)["events"][0]["params"] == {"dry_run": True}
         store.verify(run.run_id)
-        for params, differ in [({}, False), ({"dry_run": True}, False), ({"dry_run": False}, True)]:
-            again = store.start(loaded, params, idempotency_key="k")
-            assert any("params differ" in warning for warning in again.warnings) == differ
+        for params in ({}, {"dry_run": True}):
+            assert store.start(loaded, params, idempotency_key="k").run_id == run.run_id
+        with pytest.raises(realm.RealmError, match="other params"):
+            store.start(loaded, {"dry_run": False}, idempotency_key="k")
         assert store.runtime.judge_params(loaded.plan, {}) is None
 
 

@@ -210,8 +210,11 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
 def _can_be_reported(run: RunState, event: ev.Event) -> bool:
     """Of the events that rest on the word of a driver or an assistant."""
     if isinstance(event, ev.Inherited | ev.RedoDecided):
-        is_second = isinstance(event, ev.Inherited) and run.inherited
-        return run.start.reuses is not None and not is_second
+        is_fit = not isinstance(event, ev.Inherited) or (
+            not run.inherited
+            and all(each.keys() == {"step", "tool", "args"} for each in event.doubts)
+        )
+        return run.start.reuses is not None and is_fit
     if not isinstance(event, ev.WorkEvent):
         return isinstance(event, ev.DriveStarted | ev.Warned)
     step, is_claimed = run.plan.steps[event.step], event.fence is not None

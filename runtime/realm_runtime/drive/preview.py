@@ -109,6 +109,14 @@ def _waits(why: Diagnostic) -> str:
     return f"waits for {flags} {why.details['step']}: {why.message}"
 
 
+def _would_repeat(work: Work, rules: Rules) -> bool:
+    scopes = rules.run.plan.scopes(work.step)
+    is_listed = all(
+        s.element is not None or not rules.run.plan.steps[s.group].for_each for s in scopes
+    )
+    return not is_listed or rules.repeat(work, "") is not None
+
+
 def _otherwise(view: StepView, rules: Rules) -> str:
     step = rules.run.plan.steps[view.work.step]
     if view.state in ("skipped", "failed"):
@@ -117,7 +125,8 @@ def _otherwise(view: StepView, rules: Rules) -> str:
         return "runs: it costs nothing"
     if view.state == "completed":
         return _AGAIN
-    if can_have_effect(step) and rules.has_effect_of(step.name):
+    is_unlisted = step.for_each and view.work.element is None
+    if rules.has_effect_of(step.name) and (is_unlisted or _would_repeat(view.work, rules)):
         return f"waits for --redo {view.work.step}, unless its input stays the same"
     held = None if step.tool_labels else rules.stale(view.work)
     return _waits(held) if held else "not known until the steps before it have run"

@@ -1,7 +1,7 @@
 """One drive of one run: opens what its workers need, and closes it on every way out."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -15,7 +15,8 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine, patiently
 from realm_runtime.engine.reuse import ledger_of_run
-from realm_runtime.interpreter.events import Actor, DriveStarted, Warned
+from realm_runtime.interpreter.commands import Revise
+from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.reuse.rules import RulesCache
@@ -82,7 +83,7 @@ async def drive(
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
         reuse = RulesCache(has_other_code) if start.reuses and is_open else None
         if reuse:
-            await _require_ledger(ledger)
+            await in_thread(lambda: patiently(partial(_adopt_ledger, engine, run_id, actor)))
         if agent and is_open:
             of_project = await _aliases(homes, plan, agent)
             models = await loaded(partial(bound_models, plan, agent, of_project))
@@ -98,6 +99,8 @@ async def drive(
             if began != earlier:
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
             budget = Budget(agent.limits_for(plan.limits), options.budget)
+            if start.continues:
+                await loaded(partial(_count_earlier, engine, start, budget))
             worker = AgentWorker(agent, models, homes, engine.environ, budget)
             workers["agent"] = worker
             stack.push_async_callback(worker.aclose)
@@ -111,16 +114,26 @@ async def drive(
     return view
 
 
-async def _require_ledger(ledger: Ledger) -> None:
-    """A run that an earlier release began gets it from its source now."""
-    plan, source = await ledger.read(lambda run: (run.plan, not run.inherited and run.start.reuses))
-    if not source:
+def _adopt_ledger(engine: Engine, run_id: str, actor: Actor) -> None:
+    """A run that an earlier release began gets it now, and its source can then act no more."""
+    with engine.read(run_id) as run:
+        plan, start, has_one = run.plan, run.start, run.inherited
+    if has_one or not start.reuses:
         return
-    if not await in_thread(partial(ledger.engine.has_run, source)):
-        message = f"Run '{source}', which this one reuses, is gone, so what it did is not known."
-        raise RealmError(Diagnostic(Code.REUSE_REFUSED, message, "Abandon this run."))
-    inherited = (await in_thread(partial(ledger_of_run, ledger.engine, source))).to_event(plan)
-    await ledger.write(lambda edit: edit.run.inherited or edit.do(inherited))
+    link = Revise(run_id, f"Run {run_id} took over its work.", actor, is_reuse=True)
+    with suppress(RealmError), engine.edit(start.reuses) as edit:
+        edit.do(link)
+    inherited = ledger_of_run(engine, start.reuses).to_event(plan, start.reruns_from)
+    with engine.edit(run_id) as edit:
+        if edit.run.inherited is None:
+            edit.do(inherited)
+
+
+def _count_earlier(engine: Engine, start: RunStarted, budget: Budget) -> None:
+    while start.continues and start.reuses and engine.has_run(start.reuses):
+        with engine.read(start.reuses) as run:
+            budget.follow(run)
+            start = run.start
 
 
 async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:

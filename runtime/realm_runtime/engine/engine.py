@@ -174,6 +174,7 @@ class Engine(Listing):
                 reuses=reuse.run_id if reuse else None,
                 reruns_from=reuse.from_step if reuse else None,
                 is_retry=bool(reuse and reuse.is_retry),
+                continues=bool(reuse and reuse.continues),
                 is_eval=is_eval,
                 defaults=list(filled_in(given, params)) or None,
             )

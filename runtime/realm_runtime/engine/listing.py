@@ -91,6 +91,9 @@ class Listing(ABC):
                 return link
         return None
 
+    def last_reuse_of(self, run_id: str) -> str | None:
+        return self._logs.last_reuse_of(self._logs.summary(run_id))
+
     def _recounted(self, row: Summary) -> Summary:
         """Version 0.1.0 counted the steps that a failure had skipped."""
         if row.phase in ("failed", "aborted") and row.settled_steps == row.total_steps > 1:

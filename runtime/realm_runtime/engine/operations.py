@@ -238,6 +238,15 @@ def settle(
 
     def commands(edit: Edit) -> Iterable[do.Command]:
         end = edit.run.settled.get(work)
+        if (
+            end
+            and end.may_have_acted
+            and edit.run.halt
+            and not isinstance(edit.run.halt, StepFailed)
+        ):
+            message = f"Step '{work}' was cut off, and its run cannot go on."
+            hint = f"Settle it in the run that this starts: realm run retry {edit.run.run_id}"
+            raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
         if end and end.may_have_acted and edit.run.phase == "failed" and failure is None:
             yield do.Resume(work.step, actor, to_settle=work)
         yield do.Settle(work, actor, verdict.answer, failure, verdict.check)

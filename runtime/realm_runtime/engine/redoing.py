@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from realm_compiler.names import is_named
 from realm_runtime.engine.engine import Engine
 from realm_runtime.engine.reuse import Reuse, inheritance, refused, require_known
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Actor, RedoDecided
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.earlier_work import is_named
 from realm_runtime.reuse.ledger import Result
 from realm_runtime.reuse.rules import Rules
 
@@ -40,7 +40,9 @@ def decide(
                         edit.do(command)
             return run.run_id
         kept = {*run.keep, *keep} - {*redo}
-    again = Reuse(run.run_id, None, [*redo, *outdated], sorted(kept), is_retry=True)
+    again = Reuse(
+        run.run_id, None, [*redo, *outdated], sorted(kept), run.start.is_retry, continues=True
+    )
     return retry(engine, actor, again)
 
 

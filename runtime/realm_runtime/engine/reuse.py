@@ -30,6 +30,7 @@ class Reuse:
     redo: Sequence[str] = ()
     keep: Sequence[str] = ()
     is_retry: bool = False
+    continues: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,26 +51,34 @@ def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
     with engine.read(reuse.run_id) as named:
         start, marks = named.start, replace(named.marks, variables=set(named.marks.variables))
         drive = named.last_drive
+        if drive and named.plan.limits != plan.limits:  # An edit of the file is the later word.
+            drive = replace(drive, limits=None, is_unlimited=False)
     if start.workflow_id != plan.id:
         message = f"Run '{start.run_id}' is of the workflow '{start.workflow_id}', not '{plan.id}'."
         raise refused(message, f"Find one with: realm run list --workflow {plan.id}")
     if start.is_eval:
         message = f"Run '{start.run_id}' is an eval's, so its results may be mocks."
         raise refused(message, "Name a real run.")
-    with engine.read(_latest(engine, start.run_id)) as latest:
+    run_id = start.run_id
+    while later := _successor(engine, run_id):
+        run_id = later
+    with engine.read(run_id) as latest:
         ends, live = (latest.run_id, latest.last.seq), engine.live_fences(latest.run_id)
         if any(claim.fence in live for claim in latest.claims.values()):
             raise refused(f"Run '{latest.run_id}' is being driven.", "Let it end, or stop it.")
     ledger = ledger_of_run(engine, ends[0])
     if ends[0] != start.run_id:
         ledger.with_answers_of(ledger_of_run(engine, start.run_id))
-    return Inheritance(reuse, ledger.to_event(plan), ends, marks, drive)
+    return Inheritance(reuse, ledger.to_event(plan, reuse.from_step), ends, marks, drive)
 
 
 def ledger_of_run(engine: "Engine", run_id: str | None) -> Ledger:
     """A run of an earlier release carries none of its sources', so they are read too."""
     run_ids, inherited = [], None
-    while run_id and not inherited and engine.has_run(run_id):
+    while run_id and not inherited:
+        if not engine.has_run(run_id):
+            message = f"Run '{run_id}' was reused, and has been purged. What it did is not known."
+            raise refused(message, "End the run that reused it with 'realm run abandon'.")
         run_ids.append(run_id)
         with engine.read(run_id) as run:
             run_id, inherited = run.start.reuses, run.inherited
@@ -80,15 +89,15 @@ def ledger_of_run(engine: "Engine", run_id: str | None) -> Ledger:
     return ledger
 
 
-def _latest(engine: "Engine", run_id: str) -> str:
-    while link := engine.successor(run_id):
-        if not link.is_reuse:
-            raise RealmError(why_revised(run_id, link))
-        if not engine.has_run(link.run_id):
-            message = f"Run '{link.run_id}' took over from '{run_id}', and has been purged."
-            raise refused(message, "What it did is not known. Name a later run, or start afresh.")
-        run_id = link.run_id
-    return run_id
+def _successor(engine: "Engine", run_id: str) -> str | None:
+    """A run has no link if an earlier release reused it, or if it came back from a backup."""
+    link = engine.successor(run_id)
+    if link and not link.is_reuse:
+        raise RealmError(why_revised(run_id, link))
+    if link and not engine.has_run(link.run_id):
+        message = f"Run '{link.run_id}' took over from '{run_id}', and has been purged."
+        raise refused(message, "What it did is not known. Name a later run, or start afresh.")
+    return link.run_id if link else engine.last_reuse_of(run_id)
 
 
 def require_known(plan: Plan, *names: Sequence[str], with_groups: bool = False) -> None:

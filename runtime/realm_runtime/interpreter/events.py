@@ -113,6 +113,8 @@ class RunStarted(Event):
     """Nothing is taken over of this step, or of what follows it."""
     is_retry: bool = False
     """Answers are taken over whichever model gave them, and whenever."""
+    continues: bool = False
+    """It only took its source's place to run a step again, so both count against one limit."""
     programs: dict[str, str] | None = None
     """The SHA-256 of each script that a command or a tool server names."""
     is_eval: bool = False
@@ -161,7 +163,8 @@ class Inherited(Event):
     """The ledger of the run that this one reuses. It then needs nothing more of that run."""
 
     results: list[JsonObject]
-    listed: dict[str, list[str]]
+    lists: dict[str, list[str]]
+    doubts: list[JsonObject]
     marks: list[JsonObject]
 
 
@@ -349,7 +352,7 @@ class CallHeld(WorkEvent):
     tool: str
     args: JsonObject
     is_repeat: bool = False
-    """An equal call was sent before, and may have taken effect."""
+    """A call like it was sent before, and may have taken effect."""
 
 
 @_event

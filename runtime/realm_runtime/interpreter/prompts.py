@@ -50,7 +50,7 @@ def outside_prompt_for(
         return prompt
     for call in (call for call in run.doubts(()) if call.work == work):
         said = f"A call of {call.tool} with {compact(call.args)} got no result, and may have acted."
-        text = f"{prompt.text}\n\n{said} The same call again waits for the user's approval."
+        text = f"{prompt.text}\n\n{said} A call like it waits for the user's approval."
         prompt = Prompt(text, prompt.warnings)
     if not names:
         return prompt

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import assert_never, cast
 
+from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
 from realm_grammar.values import Json, JsonObject, compact
@@ -205,9 +206,12 @@ class RunState(Conversations):
                 self.halt = event
             case ev.Inherited():
                 self.inherited = event
+                self._without_result += (ev.ToolCalled(call_id="", **each) for each in event.doubts)
             case ev.RedoDecided():
                 self.redo.update(event.redo)
                 self.keep.update(event.keep)
+                named = (call.work for call in self.doubts(()) if is_named(call.work, event.redo))
+                self._forget_doubts(set(named))
                 for work in self.awaiting_redo():
                     self._lift(work)
                     self._queue(work)

@@ -45,9 +45,16 @@ def needs_approval(run: RunState, work: Work, rule: ToolRule, arguments: JsonObj
 
 
 def repeats_doubt(run: RunState, work: Work, tool: str, shown: Json) -> bool:
-    """Whether an equal call was sent, by any step of the run, and got no result."""
+    """Whether a like call was sent, by any step of the run or its sources, and got no result."""
     others = {claim.fence for other, claim in run.claims.items() if other != work}
-    return any((call.tool, call.args) == (tool, shown) for call in run.doubts(others))
+    return any(call.tool == tool and _are_alike(call.args, shown) for call in run.doubts(others))
+
+
+def _are_alike(one: JsonObject, other: JsonObject) -> bool:
+    """A second try may add an option or change a number. Text is what names the thing acted on."""
+    shared = one.keys() & other.keys()
+    texts = [key for key in shared if isinstance(one[key], str)]
+    return all(one[key] == other[key] for key in texts or shared)
 
 
 def answer_to(run: RunState, work: Work, call_id: str, tool: str) -> ev.CallAnswered | None:

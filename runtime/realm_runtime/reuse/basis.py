@@ -23,6 +23,7 @@ Basis: TypeAlias = dict[str, str]
 UNKNOWN_CODE = "$objects"
 """In `looked_at`: the code was not that of the project's files, so it cannot be compared."""
 CODE = "the project's code"
+_WORD = "="
 _OF_THE_LIST = ("for_each", "where", "max_items", "on_item_failure", "max_failures")
 _ONLY_WHETHER = (*_OF_THE_LIST, "when", "preconditions", "trigger_rule", "round", "gate_message")
 
@@ -33,7 +34,7 @@ class Digests:
     def __init__(self, run: RunState) -> None:
         self._run = run
         self._known: dict[int, tuple[Json, str]] = {}
-        self._items: dict[int, tuple[Json, list[str]]] = {}
+        self._items: dict[int, tuple[Json, tuple[str, list[str]]]] = {}
         self._of_step = cache(self._shared_by_elements)
         self._reads = cache(self._deciding_reads)
 
@@ -53,17 +54,17 @@ class Digests:
 
     def element(self, work: Work) -> list[str]:
         """Each item that the work is for, outermost first, wherever it stands in its list."""
-        return [self.items(each.step)[each.element or 0] for each in elements_around(work)]
+        return [self.items(each.step)[1][each.element or 0] for each in elements_around(work)]
 
-    def items(self, lister: str) -> list[str]:
-        """Equal items are told apart by their number."""
+    def items(self, lister: str) -> tuple[str, list[str]]:
+        """A digest of the list, and one of each item. Equal items are told apart by a number."""
         listed = list_of(self._run, lister)
         if id(listed) not in self._items:
             seen, keys = Counter[str](), []
-            for key in (digest(json.dumps(item, sort_keys=True)) for item in listed):
+            for key in map(_name_of, listed):
                 keys.append(f"{key}.{seen[key]}")
                 seen[key] += 1
-            self._items[id(listed)] = listed, keys
+            self._items[id(listed)] = listed, (digest(keys), keys)
         return self._items[id(listed)][1]
 
     def _deciding_reads(self, name: str) -> list[Read]:
@@ -111,7 +112,8 @@ class Digests:
             case "output" | "previous" | "settlement" if read.name:
                 end, work = run.settled.get(Work(read.name)), Work(read.name)
                 if read.source == "settlement":
-                    how = end and [end.status, end.defaulted, run.rejections[work]]
+                    error = getattr(end and end.event, "error", None)
+                    how = end and [end.status, end.defaulted, run.rejections[work], error]
                     return {f"how '{name}' ended": digest(how)}
                 output = end.output if end and end.has_output else MISSING
                 return {f"the output of '{name}{path}'": self._within(output, read.path)}
@@ -137,6 +139,17 @@ class Digests:
         if id(value) not in self._known:
             self._known[id(value)] = value, digest(value)  # Holding it keeps its id its own.
         return self._known[id(value)][1]
+
+
+def _name_of(item: Json) -> str:
+    """1001 and "1001" are the same invoice."""
+    if isinstance(item, dict | list):
+        return digest(json.dumps(item, sort_keys=True))
+    return _WORD + digest(str(item).strip())
+
+
+def is_word(item: str) -> bool:
+    return item.startswith(_WORD)
 
 
 def elements_around(work: Work) -> list[Work]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from realm_compiler.names import Work, names_for
+from realm_compiler.names import Work, is_named
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.basis import elements_around
 
@@ -35,7 +35,3 @@ class EarlierWork:
                 shared = (e for e in around if name.startswith(f"{self._plan.as_planned(e.step)}."))
                 if found := by_scope.get(tuple(shared)):
                     yield found
-
-
-def is_named(work: Work, names: Collection[str]) -> bool:
-    return bool(names) and any(name in names for name in names_for(str(work)))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan, Step
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
@@ -24,9 +25,14 @@ class Result:
     """Its name in that run."""
     step: str
     element: list[str]
+    lists: list[str]
+    """A digest of each list in which its item stood."""
+    shape: str
+    """A digest of what decides the form of its output."""
     action: str
     """A digest of what it calls, by which a step is known after a change of name."""
-    effect: Literal["made", "in_doubt"] | None = None
+    effect: Literal["made", "in_doubt", "replaced"] | None = None
+    """The last is that of a step which is gone, and for which this one may stand."""
     basis: Basis | None = None
     """None if it has no output to take over."""
     output: Json = None
@@ -50,26 +56,38 @@ class Result:
 @dataclass(slots=True)
 class Ledger:
     results: dict[tuple[str, ...], Result] = field(default_factory=dict)
-    listed: dict[str, list[str]] = field(default_factory=dict)
-    """By run: the items that stood in its lists, which are so known to differ from each other."""
+    lists: dict[str, list[str]] = field(default_factory=dict)
+    """Items that stood in one list are known to differ from each other."""
+    doubts: list[JsonObject] = field(default_factory=list)
+    """The tool calls that got no result."""
     marks: list[JsonObject] = field(default_factory=list)
 
     @classmethod
     def from_event(cls, event: ev.Inherited | None) -> "Ledger":
         if event is None:
             return cls()
-        results = (Result(**fields) for fields in event.results)
-        return cls({each.key: each for each in results}, dict(event.listed), list(event.marks))
+        # An effect comes last, so that no answer under the same name hides it.
+        results = sorted((Result(**each) for each in event.results), key=lambda r: bool(r.effect))
+        by_key = {each.key: each for each in results}
+        return cls(by_key, dict(event.lists), list(event.doubts), list(event.marks))
 
-    def to_event(self, plan: Plan) -> ev.Inherited:
-        results = [*self._under_todays_names(plan)]
-        runs = {each.run_id for each in results if each.effect}
+    def to_event(self, plan: Plan, from_step: str | None = None) -> ev.Inherited:
+        """Nothing matches the results of `from_step` and of what follows it any more."""
+        outdated = _from(plan, from_step) if from_step else set()
+        results = [
+            replace(each, basis=each.basis | {f"--from {from_step}": ""})
+            if each.basis and each.step in outdated
+            else each
+            for each in self._under_todays_names(plan)
+        ]
+        needed = {name for each in results if each.effect for name in each.lists}
         return ev.Inherited(
             results=[
                 {k: v for k in Result.__slots__ if (v := getattr(each, k)) is not None}
                 for each in results
             ],
-            listed={run_id: items for run_id, items in self.listed.items() if run_id in runs},
+            lists={name: items for name, items in self.lists.items() if name in needed},
+            doubts=self.doubts,
             marks=self.marks,
         )
 
@@ -87,15 +105,42 @@ class Ledger:
                 self.results[key] = result
 
     def _under_todays_names(self, plan: Plan) -> Iterator[Result]:
-        known, heirs = {each.step for each in self.results.values()}, dict[str, list[str]]()
-        for step in plan.step_list:
-            if step.name not in known and can_have_effect(step):
-                heirs.setdefault(_action_of(step), []).append(step.name)
+        """An effect whose step is gone passes to those that call the same, or else to new ones."""
+        known = {each.step for each in self.results.values() if each.effect}
+        by_action: dict[str, list[str]] = {}
+        for each in filter(can_have_effect, plan.step_list):
+            by_action.setdefault(_action_of(each), []).append(each.name)
+        new = [name for names in by_action.values() for name in names if name not in known]
         for result in self.results.values():
-            is_gone = result.effect and result.step not in plan.steps
-            yield result
-            for name in heirs.get(result.action, ()) if is_gone else ():
-                yield replace(result, step=name)
+            step, same = plan.steps.get(result.step), by_action.get(result.action, [])
+            stays = not result.effect or (step and (step.acts or step.tools))
+            if stays or not (same or new):
+                yield result
+            if not result.effect or result.step in same:
+                continue
+            heirs = [replace(result, step=name) for name in same]
+            if not (stays or same):
+                heirs = [replace(result, step=name, effect="replaced", basis=None) for name in new]
+            yield from (each for each in heirs if not self._has_effect(each.key))
+
+    def _has_effect(self, key: tuple[str, ...]) -> bool:
+        return key in self.results and bool(self.results[key].effect)
+
+
+def _from(plan: Plan, first: str) -> set[str]:
+    found: set[str] = set()
+    for name in plan.dag.order:
+        is_part = any(f"{each}.".startswith(f"{first}.") for each in (name, unnumbered(name)))
+        if is_part or not found.isdisjoint(plan.steps[name].depends_on):
+            found.add(name)
+    return found
+
+
+def shape_of(step: Step) -> str:
+    command, check = step.command, step.check
+    printed = command and [command.parse, command.ok_exit_codes]
+    schemas = [step.output_schema, step.input_schema if step.execution == "agent" else None]
+    return digest([step.execution, schemas, printed, check and check.ok_exit_codes])
 
 
 def can_have_effect(step: Step) -> bool:
@@ -114,7 +159,7 @@ def ledger_of(run: RunState, inherited: Ledger) -> Ledger:
     for state, entry in steps:
         fold = fold or _Fold(state, inherited)
         fold.add(entry.event)
-    return fold.finished() if fold else inherited
+    return fold.finished(run) if fold else inherited
 
 
 class _Fold:
@@ -125,18 +170,19 @@ class _Fold:
         self._notes: dict[ev.Work, list[ev.Note]] = {}
         self._calls: Counter[ev.Work] = Counter()
         """Those that may have had an effect, through every fresh start of their step."""
-        self._actions = {step.name: _action_of(step) for step in run.plan.step_list}
-        self._listed: set[str] = set()
+        self._kinds = {s.name: (shape_of(s), _action_of(s)) for s in run.plan.step_list}
         self._has_acted = self._is_code_unknown = False
 
-    def finished(self) -> Ledger:
+    def finished(self, run: RunState) -> Ledger:
         ledger, own = self._ledger, self._own.values()
         if self._has_acted or any(each.effect == "in_doubt" for each in own):
             older = ledger.results.items()
             ledger.results = {key: r for key, r in older if r.effect or not r.used_tools}
         for result in own:
             ledger.add(result)
-        ledger.listed[self._run.run_id] = sorted(self._listed)
+        ledger.doubts = [
+            {"step": str(c.work), "tool": c.tool, "args": c.args} for c in run.doubts(())
+        ]
         return ledger
 
     def add(self, event: ev.Event) -> None:
@@ -205,7 +251,8 @@ class _Fold:
             self._has_acted |= is_effect or run.plan.origin == "agent"
         if not is_effect and (step.execution != "agent" or done.defaulted):
             return
-        basis = self._digests.basis(work, done.looked_at)
+        looked_at = [] if done.settled_by_operator else done.looked_at
+        basis = self._digests.basis(work, looked_at)
         if self._is_code_unknown and CODE in basis:
             basis[CODE] = run.run_id
         self._own[work] = replace(
@@ -215,7 +262,7 @@ class _Fold:
             output=done.output,
             debug=done.debug,
             warnings=done.warnings,
-            looked_at=done.looked_at,
+            looked_at=looked_at,
             check=done.check,
             model=model,
             attachments=getattr(first, "attachments", None),
@@ -225,12 +272,11 @@ class _Fold:
         )
 
     def _result(self, work: ev.Work) -> Result:
-        run, element = self._run, self._digests.element(work)
-        for item, (lister, _) in zip(element, elements_around(work), strict=True):
-            if item not in self._listed:
-                self._listed.update(self._digests.items(lister))
-        name = run.plan.as_planned(work.step)
-        return Result(run.run_id, str(work), name, element, self._actions[name])
+        run, name = self._run, self._run.plan.as_planned(work.step)
+        lists = [self._digests.items(each.step) for each in elements_around(work)]
+        self._ledger.lists.update(lists)
+        element, names = self._digests.element(work), [name for name, _ in lists]
+        return Result(run.run_id, str(work), name, element, names, *self._kinds[name])
 
 
 def _had_no_effect(event: ev.WorkEvent) -> bool:

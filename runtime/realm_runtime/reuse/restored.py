@@ -1,12 +1,11 @@
 """A run that came from a backup may have gone further since, in a store that is lost."""
 
-from realm_compiler.names import Work
+from realm_compiler.names import Work, is_named
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.earlier_work import is_named
 
 _MESSAGE = "This run, or one that it reuses, came from a backup and may have gone further since."
 RESTORED = ev.Warned(warning=Diagnostic(Code.RUN_RESTORED, _MESSAGE, "", "warn").to_json())

@@ -1,10 +1,8 @@
 """The one rule of reuse: from a run's ledger, whether work is taken over, waits, or is done."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import TypeAlias
 
-from realm_compiler.names import unnumbered
+from realm_compiler.names import as_planned, is_named, unnumbered
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -12,13 +10,11 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Answer, Command, Finish, Verdict
 from realm_runtime.interpreter.events import Actor, Work
 from realm_runtime.interpreter.marks import Marks
-from realm_runtime.interpreter.scope import list_of
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.basis import Digests, elements_around
-from realm_runtime.reuse.earlier_work import EarlierWork, is_named
-from realm_runtime.reuse.ledger import Ledger, Result, can_have_effect
-
-_Alike: TypeAlias = dict[frozenset[tuple[str, str]], list[Result]]
+from realm_runtime.reuse.earlier_work import EarlierWork
+from realm_runtime.reuse.ledger import Ledger, Result, can_have_effect, shape_of
+from realm_runtime.reuse.matching import Matches
 
 
 class Rules:
@@ -27,65 +23,50 @@ class Rules:
     def __init__(self, run: RunState, drive: "RulesCache | None" = None) -> None:
         self.run, self._drive = run, drive or RulesCache()
         self._ledger, self._digests = Ledger.from_event(run.inherited), Digests(run)
-        self._alike: defaultdict[str, dict[tuple[str, ...] | None, _Alike]] = defaultdict(dict)
-        """By step, by what its code looked at, and by basis."""
-        self._effects: defaultdict[str, list[Result]] = defaultdict(list)
-        for each in self._ledger.results.values():
-            self._effects[each.step] += [each] * bool(each.effect)
-            if each.basis is not None:
-                seen = None if each.looked_at is None else tuple(each.looked_at)
-                by_basis = self._alike[each.step].setdefault(seen, defaultdict(list))
-                by_basis[frozenset(each.basis.items())].append(each)
-        self._gone: dict[tuple[str, ...], dict[tuple[str, ...], Result]] = {}
-        self._listed = {run_id: set(items) for run_id, items in self._ledger.listed.items()}
+        self._matches = Matches(run, self._ledger, self._digests)
         self._folded = 0
-        self._taken: set[tuple[str, str]] = set()
         self._reused: set[Work] = set()
+        self._held: set[Work] = set()
         self._taken_over, self._acted = EarlierWork(run), EarlierWork(run)
 
     def match(self, work: Work, files: list[JsonObject] | None = None) -> Result | str:
         """The result that the work takes over, or else why there is none."""
-        run, step = self._caught_up(), self.run.plan.steps[work.step]
+        step = self._caught_up().plan.steps[work.step]
         if step.execution != "agent" and not can_have_effect(step):
             return "a finalizer always runs" if step.on_outcome else "it may be repeated"
         if decided := self.kept(work) or self._why_never(work):
             return decided
-        own = self._own(work)
-        by_basis, why = self._alike[run.plan.as_planned(work.step)], None
-        for seen, results in by_basis.items():
-            basis = self._digests.basis(work, seen)
-            alike = [own] if own and own.basis == basis else results.get(frozenset(basis.items()))
-            for each in alike or ():
-                if self._is_free(each, work):
-                    why = self._why_not(each, work, files)
-                    if why is None:
-                        return each
+        own, why = self._matches.own(work), None
+        for each in self._matches.alike(work):
+            if (why := self._why_not(each, work, files)) is None:
+                return each
         if why or not (own and own.basis):
-            return why or "there is no earlier result for it"
+            return why or ("it was begun before" if own else "there is no earlier result for it")
         changed = self._digests.basis(work, own.looked_at).items() ^ own.basis.items()
-        return f"{min(changed)[0]} changed" if changed else "there is no earlier result for it"
+        part = min(changed)[0] if changed else "its list"
+        return f"{part} asks" if part.startswith("--from") else f"{part} changed"
 
     def kept(self, work: Work) -> Result | None:
         """The effect that a person has said is to stand, whatever has changed."""
-        own = self._own(work) if is_named(work, self.run.keep) else None
-        is_redone = str(work) in self.run.redo
-        return own if own and own.effect and own.basis is not None and not is_redone else None
+        own = self._matches.own(work) if is_named(work, self.run.keep) else None
+        return own if self._can_keep(own, work) and str(work) not in self.run.redo else None
 
     def repeat(self, work: Work, why: str) -> Diagnostic | None:
         """Why it must wait, if doing it could repeat an effect. `why` it is not taken over."""
-        run = self._caught_up()
-        if not can_have_effect(run.plan.steps[work.step]) or is_named(work, run.redo):
+        if not can_have_effect(self._caught_up().plan.steps[work.step]) or self._is_freed(work):
             return None
-        own = self._own(work)
-        if not (earlier := own if own and own.effect else self._forerunner(work)):
+        own = self._matches.own(work)
+        if not (earlier := own if own and own.effect else self._matches.forerunner(work)):
             return None
         if earlier is not own:
             message = f"It may be a changed form of an element that run {earlier.run_id} did."
+        elif earlier.effect == "replaced":
+            message = f"It may stand for '{unnumbered(earlier.work)}' of run {earlier.run_id}."
         elif earlier.effect == "in_doubt":
             message = f"It may have made its effect in run {earlier.run_id}."
         else:
             message = f"It made its effect in run {earlier.run_id}, and would again, as {why}."
-        return _wait(message, work.step, can_keep=earlier is own and earlier.basis is not None)
+        return _wait(message, work.step, can_keep=earlier is own and self._can_keep(own, work))
 
     def stale(self, work: Work) -> Diagnostic | None:
         """Why a new effect must wait, if it rests on a result that may be out of date."""
@@ -107,10 +88,10 @@ class Rules:
         return self.repeat(work, why) or self.stale(work)
 
     def has_effect_of(self, step: str) -> bool:
-        return bool(self._effects[self.run.plan.as_planned(step)])
+        return bool(self._matches.effects[self.run.plan.as_planned(step)])
 
     def take_over(self, work: Work, fence: int, actor: Actor, old: Result) -> list[Command]:
-        self._taken.add((old.run_id, old.work))
+        self._matches.taken.add((old.run_id, old.work))
         note = ev.Reused(
             **ev.key_of(work, fence),
             run_id=old.run_id,
@@ -129,17 +110,25 @@ class Rules:
         done = Finish(work, fence, actor, old.output, tuple(old.warnings or ()), old.looked_at)
         return [*marks, note, done]
 
-    def _own(self, work: Work) -> Result | None:
-        key = self.run.plan.as_planned(work.step), *self._digests.element(work)
-        return self._ledger.results.get(key)
+    def _can_keep(self, old: Result | None, work: Work) -> bool:
+        """An output of another shape would mislead the steps that read it."""
+        is_fit = old and old.shape == shape_of(self.run.plan.steps[work.step])
+        return bool(old and is_fit and old.effect and old.basis is not None)
+
+    def _is_freed(self, work: Work) -> bool:
+        """An index that was given before the list was read may mean the item that had it then."""
+        own, redo = self._matches.own(work), self.run.redo
+        has_moved = own and own.work != str(work) and work not in self._held
+        return is_named(Work(as_planned(work.step)) if has_moved else work, redo)
 
     def _why_never(self, work: Work) -> str | None:
-        run, step, first = self.run, self.run.plan.steps[work.step], self.run.start.reruns_from
-        name = run.plan.as_planned(work.step)
-        if first and any(_is_part(each, first) for each in (name, *run.plan.dag.ancestors(name))):
-            return f"--from {first} asks"
+        run, step = self.run, self.run.plan.steps[work.step]
         # A whole list is too much to do again by a slip, so only its exact element is forced.
-        if str(work) in run.redo or (not elements_around(work) and is_named(work, run.redo)):
+        if (
+            run.redo
+            and (str(work) in run.redo or not elements_around(work))
+            and self._is_freed(work)
+        ):
             return "--redo asks"
         if step.required_check:
             return "a required check always runs"
@@ -162,55 +151,17 @@ class Rules:
             return f"'{acted[0]}' has acted since"
         return "it reads the time" if self._digests.reads_clock(work) and not is_retry else None
 
-    def _is_free(self, old: Result, work: Work) -> bool:
-        """Each result serves once, and another element only if its own has left the list."""
-        if (old.run_id, old.work) in self._taken:
-            return False
-        if old.element == self._digests.element(work) or not old.effect:
-            return True
-        return any(old.key in gone for _, _, gone in self._gone_around(work))
-
-    def _forerunner(self, work: Work) -> Result | None:
-        """An effect for an element that is gone, of which this one may be the changed form."""
-        run, depth = self.run, len(elements_around(work))
-        effects = self._effects[run.plan.as_planned(work.step)]
-        if reshaped := [
-            each for each in (*effects[:1], *effects[-1:]) if len(each.element) != depth
-        ]:
-            return reshaped[0]
-        for (lister, index), item, gone in self._gone_around(work):
-            # A word or a number that a person gave is its own name.
-            is_given = str(run.plan.steps[lister].for_each).startswith("run.params")
-            if is_given and not isinstance(list_of(run, lister)[index], dict | list):
-                continue
-            runs = {run_id for run_id, items in self._listed.items() if item not in items}
-            for each in gone.values() if runs else ():
-                if each.run_id in runs and (each.run_id, each.work) not in self._taken:
-                    return each
-        return None
-
-    def _gone_around(self, work: Work) -> Iterator[tuple[Work, str, dict[tuple[str, ...], Result]]]:
-        """For each list around it: its place and item, and the effects whose item has left it."""
-        name, element = self.run.plan.as_planned(work.step), self._digests.element(work)
-        for depth, place in enumerate(elements_around(work)):
-            if (key := (name, *element[:depth])) not in self._gone:
-                present = set(self._digests.items(place.step))
-                self._gone[key] = {
-                    each.key: each
-                    for each in self._effects[name]
-                    if each.key[: depth + 1] == key and present.isdisjoint(each.element[depth:][:1])
-                }
-            yield place, element[depth], self._gone[key]
-
     def _caught_up(self) -> RunState:
         run = self.run
         for event in (entry.event for entry in run.entries[self._folded :]):
             if isinstance(event, ev.Reused):
                 step = run.plan.steps[event.step]
-                self._taken.add((event.run_id, event.source))
+                self._matches.taken.add((event.run_id, event.source))
                 self._reused.add(event.work)
                 if (step.command or step.handler) and not is_named(event.work, run.keep):
                     self._taken_over.add(event.work)
+            elif isinstance(event, ev.StepBlocked):
+                self._held.add(event.work)
             elif isinstance(event, ev.RedoDecided):
                 self._taken_over.drop(event.keep)
             elif isinstance(event, ev.ToolCalled) and not event.harmless:
@@ -236,10 +187,6 @@ class RulesCache:
         if self._rules is None or self._rules.run is not run:
             self._rules = Rules(run, self)
         return self._rules
-
-
-def _is_part(name: str, of: str) -> bool:
-    return any(each == of or each.startswith(f"{of}.") for each in (name, unnumbered(name)))
 
 
 def _wait(message: str, step: str, *, can_keep: bool, is_stale: bool = False) -> Diagnostic:

@@ -1,5 +1,6 @@
 """Run logs and the plans that they are pinned to, in any `Database`."""
 
+import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -127,6 +128,16 @@ class Logs:
                 f" WHERE run_id IN ({', '.join('?' * len(some))}) AND substr(text, 1, 200) LIKE ?",
                 (*some, f'%"type":"{name}"%'),
             )
+
+    def last_reuse_of(self, run: Summary) -> str | None:
+        rows = self._database.query(
+            "SELECT run_id, text FROM runs JOIN events USING (run_id) WHERE workflow_id = ?"
+            " AND created_at >= ? AND seq = 0 AND text LIKE ? ORDER BY created_at DESC",
+            (run.workflow_id, run.created_at, f'%"reuses":"{run.run_id}"%'),
+        )
+        return next(
+            (row[0] for row in rows if json.loads(row[1]).get("reuses") == run.run_id), None
+        )
 
     def has_event(self, run_id: str, seq: int, event_hash: str) -> bool:
         sql = "SELECT text FROM events WHERE run_id = ? AND seq = ?"

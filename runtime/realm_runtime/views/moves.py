@@ -56,7 +56,8 @@ def next_moves(
         owed = [drain(run)] if run.finalizers else []
         return moves if run.claims else [*owed, *_after_failure(run), *_retry(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
-    moves += (move for found in stopped.values() for move in found)
+    # Each stop at a limit names another higher one, and one of them is enough.
+    moves += {(m.purpose, m.step): m for found in stopped.values() for m in found}.values()
     moves += (_unlimited(run) for reason in reasons if reason.code == Code.MODEL_UNPRICED)
     moves += (respond(run, name) for name in run.open_gates)
     moves += (move for hold in holds(run) for move in after_hold(run, hold))
@@ -97,16 +98,15 @@ def after_doubt(run: RunState, work: Work) -> list[NextMove]:
 
 def after_hold(run: RunState, hold: Hold) -> list[NextMove]:
     """The way on that repeats nothing comes first."""
-    details, first = hold.why.details, hold.works[0]
-    # The step's name would also free its elements that wait for another reason.
-    name = details["step"] if hold.works[1:] or details["is_stale"] else str(first)
+    details, first, names = hold.why.details, hold.works[0], "', '".join(hold.names)
     if details["is_stale"]:
-        keep, redo = f"If the result of '{name}' still holds", f"To run '{name}' again first"
+        keep, redo = f"If the result of '{names}' still holds", f"To run '{names}' again first"
     else:
-        keep, redo = f"To go on with the earlier result of '{name}'", f"To do '{name}' now"
-    again = _drive(run, redo, "--redo", name, warning=_REPEATS)
+        keep, redo = f"To go on with the earlier result of '{names}'", f"To do '{names}' now"
+    keeping, redoing = ([w for name in hold.names for w in (f, name)] for f in ("--keep", "--redo"))
+    again = _drive(run, redo, *redoing, warning=_REPEATS)
     if details["can_keep"]:
-        return [_drive(run, keep, "--keep", name), again]
+        return [_drive(run, keep, *keeping), again]
     return [_as_done(run, first), again, _as_failed(run, first)]
 
 
