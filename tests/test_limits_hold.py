@@ -13,6 +13,7 @@ from support import openai_server as gpt
 from support.cli import eventually, tried
 from support.loopback import EVENTS, Reply
 from support.streaming import as_stream, framed
+from support.tool_server import declaration
 from support.wires import CHAT, MESSAGES, RESPONSES, named
 from support.workflows import COUNT, agent, compiled, write_workflow
 
@@ -23,16 +24,17 @@ GOOD = '{"count": 1}'
 class Greedy:
     """It bills a broken reply in full, as a model does that goes on after the line has dropped."""
 
-    def __init__(self, wire, seed=0, breaks=0.0, delay=0.02):
+    def __init__(self, wire, seed=0, breaks=0.0, delay=0.02, said=None):
+        self.said = said or (lambda: wire.says(GOOD))
         self.wire, self.rng, self.breaks, self.delay = wire, random.Random(seed), breaks, delay
         self.max_tokens = self.max_cost = 0
         self.caps, self._lock = [], threading.Lock()
 
     def __call__(self, request):
-        sent = len(json.dumps(request)) // 2
+        sent = len(json.dumps(request, ensure_ascii=False).encode()) // 2
         cap = request.get("max_tokens") or request.get("max_output_tokens") or 128_000
         names = ("prompt", "completion") if self.wire is CHAT else ("input", "output")
-        reply = self.wire.says(GOOD)
+        reply = self.said()
         reply.body["usage"] = {f"{names[0]}_tokens": sent, f"{names[1]}_tokens": cap}
         with self._lock:
             self.caps.append(cap)
@@ -55,7 +57,8 @@ def job(folder, wire, url, elements=30, limits=None, **keys):
         retry={"max_attempts": 3, "base_delay_ms": 1},
         **keys,
     )
-    flow = compiled(folder, {"count": step}, **{"limits": limits} if limits else {})
+    top = {"mcp_servers": [declaration()]} if "tools" in keys else {}
+    flow = compiled(folder, {"count": step}, **top | ({"limits": limits} if limits else {}))
     return flow, {"items": ["語 " * 40 * n for n in range(elements)]}, choice, environ
 
 
@@ -86,6 +89,18 @@ def test_the_bill_never_passes_the_limit(tmp_path, home, wire, seed):
             assert store.check() == []
     assert limit / 2 < getattr(greedy, name) <= limit
     assert run.diagnostics[0].code == "BUDGET_EXHAUSTED"
+
+
+@pytest.mark.parametrize("wire", [MESSAGES, RESPONSES, CHAT], ids=named)
+def test_a_conversation_that_grows_stays_within_the_limit(tmp_path, home, wire):
+    greedy = Greedy(wire, breaks=0.1, delay=0, said=lambda: wire.echoes("語" * 2000))
+    tools = {"tools": ["test:echo"], "max_output_tokens": 200}
+    with wire.server(greedy) as server:
+        flow, params, choice, environ = job(tmp_path, wire, server.url, elements=3, **tools)
+        with realm.Realm(home, environ=environ) as store:
+            run = store.run(flow, params, realm.AgentOptions(choice, max_tokens=200_000))
+    assert (run.diagnostics[0].code, len(greedy.caps) > 9) == ("BUDGET_EXHAUSTED", True)
+    assert greedy.max_tokens <= 200_000
 
 
 def test_a_run_with_no_limit_has_the_usual_one_until_that_is_lifted(cli, store, tmp_path):

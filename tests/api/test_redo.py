@@ -247,6 +247,24 @@ def test_a_purged_run_that_a_restore_brings_back_still_leads_to_its_reuse(cli, g
     assert (go(steps, first, ["a", "b"]).phase, ledger()) == ("completed", ["a", "b"])
 
 
+def test_runs_that_an_earlier_release_began_as_reuses_have_no_ledger(go, store, ledger, tmp_path):
+    def as_before(source):
+        flow = compiled(tmp_path, steps)
+        edit = store.runtime.begin(
+            flow.plan, flow.origin, params={}, actor=store.actor, reuses=source
+        )
+        with store.runtime.edit(source):
+            store.runtime.add(edit.run)
+        return edit.run.run_id
+
+    steps = {"pay": act("pay"), "ask": auto("pay", gate=True)}
+    first = go(steps)
+    third = as_before(second := as_before(first.run_id))
+    assert (store.drive(third).reused_steps, store.state(second).phase) == (("pay",), "abandoned")
+    assert (go(steps, first).reused_steps, store.state(third).phase) == (("pay",), "abandoned")
+    assert ledger() == ["pay"]
+
+
 def test_a_payment_that_a_kill_left_in_doubt_waits(cli, store, ledger, tmp_path):
     write_workflow(tmp_path, {"pay": act("{{ item }}", **EACH)})
     (tmp_path / "kill-b").touch()

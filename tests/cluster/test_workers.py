@@ -109,6 +109,17 @@ def test_run_start_hands_over_and_only_ids_pass_through_temporal(cli, cluster, w
     working.drain()
 
 
+def test_workers_time_a_run_out_and_its_reuse_repeats_nothing(cli, cluster, worker, notes):
+    worker()
+    steps = {"pay": note(), "ask": gate() | {"depends_on": ["pay"]}}
+    timed = compiled(cli.folder, steps, extensions="steps.py", limits={"timeout": "3s"})
+    first = reaches(cluster, cluster.dispatch(timed).run_id, "failed").run_id
+    for _ in range(2):
+        again = cluster.dispatch(noting(cli.folder, steps), reuse=first).run_id
+        assert reaches(cluster, again, "gate_waiting").reused_steps == ("pay",)
+    assert (notes.calls(), cluster.check()) == ([f"{first}:pay"], [])
+
+
 def test_gates_hold_no_worker_and_wake_by_an_answer_or_a_timer(
     cli, cluster, worker, notes, temporal
 ):

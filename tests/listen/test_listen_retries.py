@@ -1,6 +1,7 @@
 """Which stopped runs a listener takes up again by itself, and when."""
 
 import re
+from dataclasses import replace
 
 import realm
 from realm_runtime.dispatch.backoff import seconds_after
@@ -43,6 +44,22 @@ def test_a_passing_fault_is_outwaited_and_no_payment_is_repeated(cli, store):
     assert f"Run {runs['limited']} is running, and is taken up in 900 seconds" in server.log
     assert f"Run {runs['refused']} is running\n" in server.log
     assert f"realm run settle {runs['unsafe']}" in server.log
+
+
+def test_a_listener_gives_up_on_broken_replies_and_times_a_waiting_run_out(cli, store):
+    retry = {"max_attempts": 3, "base_delay_ms": 1}
+    write_workflow(cli.folder, "torn", steps={"a": agent(retry=retry)})
+    write_workflow(cli.folder, "slow", steps={"a": auto(gate=True)}, limits={"timeout": "1s"})
+    torn = replace(openai.response(openai.text("{}")), torn_at=200)
+    flags = "--provider", "openai", "--model", openai.MODEL
+    with (
+        openai.OpenAIServer(lambda _: torn) as model,
+        listening(cli, *flags, env=model.env) as server,
+    ):
+        broken, slow = server.start("/torn"), server.start("/slow")
+        eventually(lambda: f"Run {broken} is running\n" in server.log)
+        eventually(lambda: store.state(slow).phase == "failed")
+    assert (len(model.requests), "gave up after 6 tries" in server.log) == (6, True)
 
 
 def test_the_wait_grows_with_each_try_up_to_a_minute(tmp_path, home, engine):
