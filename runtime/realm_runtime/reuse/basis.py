@@ -35,6 +35,7 @@ class Digests:
         self._run = run
         self._known: dict[int, tuple[Json, str]] = {}
         self._items: dict[int, tuple[Json, tuple[str, list[str]]]] = {}
+        self._lists: dict[str, tuple[object, Json]] = {}
         self._of_step = cache(self._shared_by_elements)
         self._reads = cache(self._deciding_reads)
 
@@ -58,7 +59,7 @@ class Digests:
 
     def items(self, lister: str) -> tuple[str, list[str]]:
         """A digest of the list, and one of each item. Equal items are told apart by a number."""
-        listed = list_of(self._run, lister)
+        listed = self._list(lister)
         if id(listed) not in self._items:
             seen, keys = Counter[str](), []
             for key in map(_name_of, listed):
@@ -66,6 +67,13 @@ class Digests:
                 seen[key] += 1
             self._items[id(listed)] = listed, (digest(keys), keys)
         return self._items[id(listed)][1]
+
+    def _list(self, lister: str) -> Json:
+        """It stays the same until its step is expanded again."""
+        fan_out, known = self._run.fan_outs.get(lister), self._lists.get(lister)
+        if known is None or known[0] is not fan_out:
+            known = self._lists[lister] = fan_out, list_of(self._run, lister)
+        return known[1]
 
     def _deciding_reads(self, name: str) -> list[Read]:
         found = reads(self._run.plan, self._run.plan.steps[name])
@@ -107,7 +115,7 @@ class Digests:
                 index = dict(elements_around(work)).get(read.name)
                 if read.source == "index" or index is None:
                     return {f"its place in the list of '{name}'": str(index)}
-                item = list_of(run, read.name)[index]
+                item = self._list(read.name)[index]
                 return {f"item{path} of '{name}'": self._within(item, read.path)}
             case "output" | "previous" | "settlement" if read.name:
                 end, work = run.settled.get(Work(read.name)), Work(read.name)
