@@ -7,7 +7,7 @@ import asyncio
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -43,6 +43,8 @@ class Budget:
         self.has_refused = False
         self.least_input = 0
         """The most that a server has counted for an input that was thought to be smaller."""
+        self.windows: dict[Hashable, int | None] = {}
+        """By model. No input can be larger."""
         self._budgets: tuple[Budget, ...] = (self, shared) if shared else (self,)
         self._folded: dict[str, int] = {}
         self._flying: dict[tuple[str, int | None], ev.Requested] = {}
@@ -69,13 +71,14 @@ class Budget:
             message = "The run's limit cannot be held: what an earlier request used is not known."
             self.has_refused = True
             raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, "Continue with --no-limits."))
-        cap, least, most = wanted, cost(0), cost(wanted)
+        cap, most = wanted, cost(wanted)
         for name, limit in self.limits.items():
             left = limit - spent.get(name, 0) - sum(_most(each).get(name, 0) for each in flying)
             if name not in most or (left > 0 and most[name] <= left):
                 continue
             if flying:
                 return None
+            least = cost(0)
             each = (most[name] - least[name]) / wanted if wanted else 0
             cap = min(cap, math.floor((left - least[name]) / each)) if each else -1
             if cap < min(wanted, _LEAST_CAP):

@@ -77,10 +77,12 @@ class Requests:
         self._refused_tools = False
 
     async def window(self) -> int | None:
+        """It also loads the price list, which is too slow to do inside a write."""
         choice, pricing = self.model.choice, self.model.pricing(self._environ)
-        if self.model.alias.context_window or choice.provider not in USUAL_URLS:
-            return self.model.alias.context_window
-        return await loaded(partial(window_of, choice.provider, choice.model, pricing, clock.now()))
+        if choice.provider in USUAL_URLS and choice not in self._budget.windows:
+            look_up = partial(window_of, choice.provider, choice.model, pricing, clock.now())
+            self._budget.windows[choice] = await loaded(look_up)
+        return self.model.alias.context_window or self._budget.windows.get(choice)
 
     @property
     def may_drop_prompts(self) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import compact
@@ -13,7 +13,7 @@ from realm_runtime.interpreter.events import ModelReplied, Requested
 from realm_runtime.models.anthropic import usual_cap
 from realm_runtime.models.conversation import PDF, Media, ModelRequest, ModelTurn, ToolTurn, Turn
 from realm_runtime.system import clock
-from realm_runtime.system.threads import aside, loaded
+from realm_runtime.system.threads import aside
 from realm_runtime.views.cost import price_of
 from realm_runtime.workers.agent.budget import Amount, Budget, amount
 from realm_runtime.workers.endings import INTERRUPTION
@@ -60,15 +60,14 @@ class Reservations:
         wanted = stated or _LONGEST_REPLY
         sent = await aside(partial(self._input_tokens, request, priced), request)
         sent = min(sent, window or sent)
-        # The price list is slow to load, and must not be loaded inside a write.
-        await loaded(partial(_usd, priced, 0, 0))
+        usd_of = cache(partial(_usd, priced))
 
         def reserved(edit: Edit) -> Requested | None:
             budget.follow(edit.run)
             tokens = max(sent, budget.least_input)
 
             def cost(cap: int) -> Amount:
-                return amount(tokens + cap, _usd(priced, tokens, cap))
+                return amount(tokens + cap, usd_of(tokens, cap))
 
             if (cap := budget.cap(edit.run, cost, wanted)) is None:
                 return None
