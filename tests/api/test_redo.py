@@ -143,6 +143,17 @@ def test_a_step_that_is_renamed_or_moved_is_still_known(go, ledger, steps):
     assert (second.phase, len(waits(second)), ledger()) == ("running", 1, ["pay"])
 
 
+def test_an_element_of_a_group_that_waits_is_shown(cli, go, store, tmp_path):
+    first = go({"g": {"steps": {"pay": act("{{ item }}")}, **EACH}}, items=["a"])
+    edited = compiled(tmp_path, {"g": {"steps": {"pay": act("{{ item }}", also="x")}, **EACH}})
+    [(name, verdict)] = store.preview(edited, first.run_id, scripted(tmp_path, {})).items()
+    assert (name, verdict.partition(":")[0]) == ("g[0].pay", "waits for --redo or --keep g.pay")
+    run_id = store.run(edited, reuse=first.run_id).run_id
+    cli("run", "export", run_id, "--format", "html", "--out", "run.html")
+    assert "would again, as its definition changed" in (tmp_path / "run.html").read_text()
+    assert "--keep 'g[0].pay'" in cli("run", "inspect", run_id).stdout
+
+
 def test_a_step_that_gets_its_old_name_back_forgets_nothing(go, ledger):
     run = None
     for name, items in (("pay", ["a"]), ("transfer", ["a", "b"]), ("pay", ["a", "b"])):

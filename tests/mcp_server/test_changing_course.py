@@ -35,7 +35,7 @@ def test_a_revision_keeps_only_what_nothing_before_it_changed(call, store):
     for name in "abcd":
         call.answer(old, name, {"count": 1})
     reply = call("revise_plan", run_id=old, reason="Looser.", steps=[a, step("b"), c, d])
-    assert reply["kept_steps"] == ["a", "d"]
+    assert (reply["kept_steps"], reply["done_before"]) == (["a", "d"], ["b", "c"])
     state = call("get_run_state", run_id=reply["run_id"])
     assert (state["completed_steps"], state["task"]) == (["a", "d"], "Count the stock.")
     [revision] = state["revisions"]

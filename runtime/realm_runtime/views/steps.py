@@ -84,6 +84,9 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     under_way |= {Work(work.step): state for work, state in under_way.items()}
     under_way |= {w: "waiting" if w in run.open_gates else "sleeping" for w in run.waits}
     under_way |= {Work(w.step): "waiting" for w in run.open_gates if Work(w.step) not in under_way}
+    for work in run.blocked:
+        under_way[work] = "blocked"
+        under_way.setdefault(Work(work.step), "blocked")
     for work, state in list(under_way.items()):
         for scope in run.plan.scopes(work.step):
             for around in (Work(scope.group, scope.element), Work(scope.group)):
