@@ -115,6 +115,19 @@ def test_a_run_with_no_limit_has_the_usual_one_until_that_is_lifted(cli, store, 
         cli("agent", "--run-id", store.runs()[0].run_id, "--no-limits", env=env)
 
 
+def test_a_limit_given_with_no_limits_is_kept_and_an_edited_one_binds_a_reuse(cli, store, tmp_path):
+    with MESSAGES.server(greedy := Greedy(MESSAGES, delay=0)) as server:
+        _, params, _, env = job(tmp_path, MESSAGES, server.url)
+        start = ["agent", "--workflow", ".", "--params", json.dumps(params)]
+        cli(*start, "--no-limits", "--max-cost", "2", env=env, status=1)
+        run_id = store.runs()[0].run_id
+        cli("agent", "--run-id", run_id, env=env, status=1)
+        assert greedy.max_cost <= 2
+        job(tmp_path, MESSAGES, server.url, limits={"max_cost": 1})
+        cli(*start, "--reuse", run_id, env=env, status=1)
+    assert 2 < greedy.max_cost <= 3
+
+
 def test_a_request_whose_driver_was_killed_still_counts(cli, store, tmp_path):
     with MESSAGES.server(greedy := Greedy(MESSAGES, delay=30)) as server:
         _, params, _, env = job(tmp_path, MESSAGES, server.url, limits={"max_cost": 1.5})

@@ -104,7 +104,7 @@ class ModelFlags:
             self.max_tokens,
             not self.no_record_model_text,
             (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
-            keep_limits=not (self.no_limits or (last and last.is_unlimited)),
+            keep_limits=not self.no_limits,
             max_output_tokens=self.max_output_tokens,
             stall_timeout=self.stall_timeout,
         )
