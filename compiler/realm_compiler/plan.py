@@ -279,6 +279,11 @@ class Step(PlanPart):
         return self.uses_service is not None and not (self.service_method == "fetch" and is_get)
 
     @property
+    def runs_code(self) -> bool:
+        """Whether it calls a handler or an adapter."""
+        return bool(self.handler or self.uses_service)
+
+    @property
     def writes_directly(self) -> bool:
         """Whether it may have an effect other than through a tool."""
         return bool(self.handler or self.command) or self.writes_to_service

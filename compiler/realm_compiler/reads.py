@@ -135,7 +135,7 @@ class _Reader(NamedTuple):
             yield from self._element("default_input")
             if plan.is_first(step.name):
                 yield self._params("default_input")
-        if step.handler or step.uses_service:
+        if step.runs_code:
             yield self._params("code")
             yield from self._resource("code", ())
         elif not step.acts and step.output_map is None:

@@ -28,8 +28,9 @@ def hints_of_failures(run: RunView) -> list[str]:
 def rerun(run: RunView, workflow: Path | None = None) -> list[str]:
     """The command that runs a mended file with this run's work, if the file is at fault."""
     stops = (*run.stops, *run.obstacles.values())
-    is_blocked = any(why.code != Code.REDO_NEEDED for why in run.blocked.values())
-    is_mistaken = any(stop.code in _OF_THE_FILE for stop in stops) or is_blocked or is_dead_end(run)
+    is_mistaken = (
+        any(stop.code in _OF_THE_FILE for stop in stops) or run.dead_ends or is_dead_end(run)
+    )
     path = workflow or run.start.origin.get("folder")
     if not (is_mistaken and path) or run.plan.origin == "agent":
         return []

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from realm_compiler.names import is_named
 from realm_runtime.engine.engine import Engine
 from realm_runtime.engine.reuse import Reuse, inheritance, refused, require_known
-from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Actor, RedoDecided
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.ledger import Result
 from realm_runtime.reuse.rules import Rules
 
 
@@ -31,13 +29,9 @@ def decide(
             _require_undecided(run, redo)
             edit.do(RedoDecided(redo=[*redo], keep=[*keep], actor=actor))
             # An agent step that is kept needs no model, and there may be none.
-            for work in (
-                work for work in waiting if run.plan.steps[work.step].execution == "agent"
-            ):
-                if isinstance(old := rules.kept(work), Result):
-                    fence = edit.do(Take(work, actor))[0].seq
-                    for command in rules.take_over(work, fence, actor, old):
-                        edit.do(command)
+            for work in waiting:
+                if run.plan.steps[work.step].execution == "agent" and (old := rules.kept(work)):
+                    rules.claim_and_take_over(edit, work, actor, old)
             return run.run_id
         kept = {*run.keep, *keep} - {*redo}
     again = Reuse(

@@ -49,7 +49,7 @@ def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
     require_known(plan, reuse.redo, reuse.keep)
     require_known(plan, [reuse.from_step] if reuse.from_step is not None else [], with_groups=True)
     with engine.read(reuse.run_id) as named:
-        start, marks = named.start, replace(named.marks, variables=set(named.marks.variables))
+        start, marks = named.start, named.marks.copy()
         drive = named.last_drive
         if drive and named.plan.limits != plan.limits:  # An edit of the file is the later word.
             drive = replace(drive, limits=None, is_unlimited=False)

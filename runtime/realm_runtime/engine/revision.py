@@ -9,7 +9,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.verdicts import reason_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
-from realm_runtime.interpreter.commands import Revise, Take
+from realm_runtime.interpreter.commands import Revise
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Actor, StepFailed, Work
 from realm_runtime.interpreter.state import RunState
@@ -73,9 +73,7 @@ def _keep_answers(new: Edit, unusable: set[str | None]) -> None:
         seen.update(fresh)
         for work in (work for work in fresh if work.step not in unusable):
             if isinstance(old := rules.match(work), Result) and old.actor:
-                [claim] = new.do(Take(work, old.actor))
-                for command in rules.take_over(work, claim.seq, old.actor, old):
-                    new.do(command)
+                rules.claim_and_take_over(new, work, old.actor, old)
 
 
 def _without_their_list(old: RunState, plan: Plan) -> Iterator[str | None]:

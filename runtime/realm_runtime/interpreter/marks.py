@@ -29,6 +29,9 @@ class Marks:
     has_cut: bool = False
     variables: set[str] = field(default_factory=set)
 
+    def copy(self) -> "Marks":
+        return Marks(self.has_hidden, self.has_cut, set(self.variables))
+
     def add(self, warning: JsonObject) -> None:
         self.has_cut |= warning["code"] in (Code.RESULT_CUT, Code.CONTEXT_CLEARED)
         if warning["code"] in (Code.PROMPT_REDACTED, Code.VALUE_REDACTED):

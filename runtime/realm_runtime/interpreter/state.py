@@ -135,6 +135,10 @@ class RunState(Conversations):
     def awaiting_redo(self) -> list[Work]:
         return [work for work, why in self.blocked.items() if why["code"] == Code.REDO_NEEDED]
 
+    def dead_ends(self) -> list[Work]:
+        """The blocked work that no word of a person frees."""
+        return [work for work, why in self.blocked.items() if why["code"] != Code.REDO_NEEDED]
+
     def steps_that_are(self, status: Status) -> list[str]:
         """Without elements, and without the joins that unrolling added."""
         return [

@@ -8,7 +8,6 @@ from functools import cache
 from typing import TypeAlias
 
 from realm_compiler.names import as_planned, beside, scopes_of
-from realm_compiler.plan import Step
 from realm_compiler.reads import Read, reads
 from realm_compiler.scripts import scripts_named_by
 from realm_grammar.expressions import MISSING
@@ -85,14 +84,14 @@ class Digests:
         # Which elements there are does not decide what becomes of one.
         content = {k: v for k, v in plan.content_of(step).items() if k not in _OF_THE_LIST}
         found = {"its definition": digest(content)}
-        if _has_code(step):
+        if step.runs_code:
             found[CODE] = digest(start.origin.get("code"))
         for path in scripts_named_by(plan, step):
             found[path] = start.run_id if "{{" in path else digest(programs.get(path))
         return found
 
     def _of_code(self, work: Work, names: Sequence[str] | None) -> Iterator[tuple[str, str]]:
-        if not _has_code(self._run.plan.steps[work.step]):
+        if not self._run.plan.steps[work.step].runs_code:
             return
         for name in ("$params", "$all") if names is None else names:
             if name == "$params":
@@ -165,10 +164,6 @@ def elements_around(work: Work) -> list[Work]:
     scopes = reversed(scopes_of(work.step))
     around = (*(Work(scope.group, scope.element) for scope in scopes), work)
     return [each for each in around if each.element is not None]
-
-
-def _has_code(step: Step) -> bool:
-    return bool(step.handler or step.uses_service)
 
 
 def digest(value: Json) -> str:

@@ -7,7 +7,8 @@ from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.commands import Answer, Command, Finish, Verdict
+from realm_runtime.interpreter.commands import Answer, Command, Finish, Take, Verdict
+from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Actor, Work
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.state import RunState
@@ -110,6 +111,12 @@ class Rules:
         done = Finish(work, fence, actor, old.output, tuple(old.warnings or ()), old.looked_at)
         return [*marks, note, done]
 
+    def claim_and_take_over(self, edit: Edit, work: Work, actor: Actor, old: Result) -> None:
+        """Where no driver holds the work."""
+        fence = edit.do(Take(work, actor))[0].seq
+        for command in self.take_over(work, fence, actor, old):
+            edit.do(command)
+
     def _can_keep(self, old: Result | None, work: Work) -> bool:
         """An output of another shape would mislead the steps that read it."""
         is_fit = old and old.shape == shape_of(self.run.plan.steps[work.step])
@@ -134,7 +141,7 @@ class Rules:
             return "a required check always runs"
         if run.effects[work]:
             return "it was begun in this run"
-        if (step.handler or step.uses_service) and self._drive.has_other_code:
+        if step.runs_code and self._drive.has_other_code:
             return "its code may be an object, or have changed since this process loaded it"
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Entry, ModelReplied
@@ -13,7 +13,7 @@ from realm_runtime.system.clock import DAY_MS
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
-BROKE_OFF = "broke_off"
+BROKE_OFF: Final = "broke_off"
 """The `stop` of a request that reached the model and gave no reply. Its usage is an estimate."""
 _KINDS = ("input", "output", "cache_read", "cache_write")
 

@@ -51,10 +51,9 @@ def findings(
     for hold in holds(run):
         move = moves.after_hold(run, hold)[0]
         yield Finding("redo_needed", hold.why.message, move, hold.works[0])
-    for work, error in run.blocked.items():
-        if error["code"] != Code.REDO_NEEDED:
-            hint = error.get("hint", "")
-            yield Finding("step_blocked", error["message"], moves.abandon(run), work, hint=hint)
+    for work in run.dead_ends():
+        error, move = run.blocked[work], moves.abandon(run)
+        yield Finding("step_blocked", error["message"], move, work, hint=error.get("hint", ""))
     for work, released in run.stops.items():
         kind = "capability_block" if released.cause == "unable" else "drive_failing"
         move = next(iter(moves.after_stop(run, work)), moves.go_on(run, [work]))

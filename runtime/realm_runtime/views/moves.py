@@ -61,7 +61,7 @@ def next_moves(
     moves += (_unlimited(run) for reason in reasons if reason.code == Code.MODEL_UNPRICED)
     moves += (respond(run, name) for name in run.open_gates)
     moves += (move for hold in holds(run) for move in after_hold(run, hold))
-    dead_ends = [work for work, why in run.blocked.items() if why["code"] != Code.REDO_NEEDED]
+    dead_ends = run.dead_ends()
     moves += (_as_failed(run, work) for work in dead_ends)
     if dead_ends and not run.open_gates:
         moves.append(abandon(run))

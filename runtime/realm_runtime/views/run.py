@@ -264,8 +264,11 @@ class RunView:
     def stops(self) -> list[Diagnostic]:
         """What stopped the call, and what no driver can get past."""
         stale = self._look(lambda run: health.calls_in_doubt(run, self._live))
-        blocked = (why for why in self.blocked.values() if why.code != Code.REDO_NEEDED)
-        return [*self.reasons, *stale, *blocked]
+        return [*self.reasons, *stale, *self.dead_ends]
+
+    @property
+    def dead_ends(self) -> list[Diagnostic]:
+        return [self.blocked[work] for work in self._look(RunState.dead_ends)]
 
     @cached_property
     def holds(self) -> list[Diagnostic]:

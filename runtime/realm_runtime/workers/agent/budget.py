@@ -17,13 +17,13 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.cost import BROKE_OFF, price_of
+from realm_runtime.workers.agent.room import CHARS_PER_TOKEN
 
 Amount: TypeAlias = dict[str, float]
 """By the name of the limit that it counts against."""
 
 _LEAST_CAP = 64
 _UNREPORTED_REPLY_TOKENS = 4096
-_BYTES_PER_TOKEN = 3
 
 
 def amount(tokens: int, usd: float | None) -> Amount:
@@ -129,7 +129,7 @@ class Budget:
             return _most(request)
         if usage is None and reply.provider != "script":
             self._unknown |= {"max_cost", "max_tokens"}
-            sent = request.input_tokens // _BYTES_PER_TOKEN if request else 0
+            sent = request.input_tokens // CHARS_PER_TOKEN if request else 0
             usage = {"input_tokens": sent, "output_tokens": _UNREPORTED_REPLY_TOKENS}
         elif usage and request:
             beyond = usage["input_tokens"] > request.input_tokens

@@ -30,6 +30,7 @@ from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.budget import Budget, amount
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.reserving import Reservations
+from realm_runtime.workers.agent.room import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import DeadEnd, Job
@@ -224,9 +225,11 @@ class Requests:
     def _broken_turn(self, meter: Meter) -> ModelTurn:
         """What it reported, and for the rest an estimate."""
         most = self._reservations.last.input_tokens if self._reservations.last else 0
-        written = sum(1 + max(0, len(each) - _EVENT_CHARS) // 3 for each in meter.events[1:])
+        written = sum(
+            1 + max(0, len(each) - _EVENT_CHARS) // CHARS_PER_TOKEN for each in meter.events[1:]
+        )
         usage = replace(meter.usage or Usage(most, 0), output_tokens=written)
-        return ModelTurn(stop="broke_off", usage=usage)
+        return ModelTurn(stop=BROKE_OFF, usage=usage)
 
     def _require_patience(self, error: ProviderError, run: RunState) -> None:
         """Each try that reaches the model is paid for, so a background driver must not go on."""

@@ -20,7 +20,6 @@ from realm_runtime.audit.verdicts import (
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.maps import input_of, passed_through
-from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
@@ -127,7 +126,7 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
     if isinstance(output, JsonText):
         output = output.output(step.output_schema)
     if step.acts:
-        output = as_json(output) if step.handler or step.uses_service else output
+        output = as_json(output) if step.runs_code else output
         is_object, limit = isinstance(output, dict), output_limit(step)
         if why := why_unstorable(output, limit) if is_object else f"it is {_kind(output)}":
             message = f"{_callee(job)} must return a JSON object, but {why}."
@@ -155,8 +154,7 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
     if may_hold_secret and (exposed := exposure(job.redactor, output, "The step's output")):
         given.warnings[exposed.message] = None
     seen = given.looked_at | ({"$params"} if "run_params" in vars(given.context) else set())
-    is_code = step.handler or step.uses_service
-    return Finish(*report, output, tuple(given.warnings), sorted(seen) if is_code else None)
+    return Finish(*report, output, tuple(given.warnings), sorted(seen) if step.runs_code else None)
 
 
 def _given_to(job: Job, run: RunState) -> _Given:
@@ -166,7 +164,7 @@ def _given_to(job: Job, run: RunState) -> _Given:
     except RealmError as error:
         raise Incurable(error.diagnostic) from None
     warnings: dict[str, None] = {}
-    marks = Marks(run.marks.has_hidden, run.marks.has_cut, set(run.marks.variables))
+    marks = run.marks.copy()
 
     def handed_over(value: Json) -> Json:
         if mark := marks.found_in(value):
