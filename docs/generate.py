@@ -102,8 +102,9 @@ _CLI_OPENING = """\
 Every command takes `-h` or `--help`. It exits 0 for success, 1 for a refusal or failure, 2 for a
 wrong call and 130 on Ctrl-C. `realm agent --no-wait` exits 3 at a gate.
 
-Every command first reads `.env` in the current folder; variables that are already set win. Runs
-are kept in `REALM_HOME` (`~/.realm`), or in the database of `REALM_DATABASE_URL`.
+Every command also takes [`--env-file FILE`](projects.md#variables), which sets the
+file's variables over the shell's. Runs are kept in `REALM_HOME` (`~/.realm`), or in the
+database of `REALM_DATABASE_URL`.
 
 `realm --install-completion` sets up Tab completion of commands, flags and choices for the shell
 that it is typed in. It takes effect in the next terminal.
@@ -127,7 +128,8 @@ def _cell(text: str) -> str:
 
 
 def _parameter_table(context: typer.Context) -> Iterator[str]:
-    records = [parameter.get_help_record(context) for parameter in context.command.params]
+    own = (parameter for parameter in context.command.params if parameter.name != "env_file")
+    records = [parameter.get_help_record(context) for parameter in own]
     if shown := list(filter(None, records)):
         yield "\n| Argument or flag | Meaning |\n|---|---|"
         for name, meaning in shown:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from pydantic import BaseModel
 
@@ -21,11 +21,12 @@ from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.engine import Idempotency, Queue, operations, redoing
+from realm_runtime.engine import Idempotency, Queue, operations, pinning, redoing
 from realm_runtime.engine.reuse import Reuse, inheritance, params_as_given
-from realm_runtime.projects import Project
+from realm_runtime.projects import Extensions, Projects
 from realm_runtime.projects.objects import as_json
-from realm_runtime.system import settings
+from realm_runtime.projects.variables import read_dotenv
+from realm_runtime.system import ENV_FILE, settings
 from realm_runtime.system.threads import in_thread, run_to_end
 from realm_runtime.views import Actor, RunView
 from realm_runtime.workers.agent.options import AgentOptions
@@ -49,25 +50,29 @@ class Realm(Reader):
         project: AnyPath | None = None,
         extensions_module: AnyPath | None = None,
         channel: str = "python",
+        env_file: AnyPath | None = None,
         handlers: Mapping[str, object] | None = None,
         adapters: Mapping[str, object] | None = None,
     ) -> None:
         """`home` defaults to $REALM_HOME, then ~/.realm. `channel` is named on the record."""
         variables = dict(os.environ if environ is None else environ)
+        if env_file is not None:
+            path = Path(env_file).absolute()
+            variables |= {**read_dotenv(path), ENV_FILE: str(path)}
         if home is not None:
             variables["REALM_HOME"] = os.fspath(home)
         self.actor = settings.actor(variables, channel)
-        folder, module = (
-            Path(path).absolute() if path else None for path in (project, extensions_module)
-        )
+        objects = {"handlers": handlers or {}, "adapters": adapters or {}}
         super().__init__(
-            Runtime(
-                variables,
-                folder,
-                module,
-                objects={"handlers": handlers or {}, "adapters": adapters or {}},
-            )
+            Runtime(projects_from(variables, project, extensions_module, objects=objects))
         )
+
+    @classmethod
+    def over(cls, runtime: Runtime, channel: str) -> Self:
+        """For Realm's own surfaces, which open the runtime themselves."""
+        store = cls.__new__(cls)
+        store.runtime, store.actor = runtime, settings.actor(runtime.environ, channel)
+        return store
 
     def __enter__(self) -> Self:
         return self
@@ -84,16 +89,16 @@ class Realm(Reader):
     def close(self) -> None:
         self.runtime.close()
 
-    def register(self, workflow: Workflow) -> None:
-        """Store a workflow under its id. Open runs keep the plan that they began with."""
+    def register(self, workflow: Workflow, *, replace: bool = False) -> None:
+        """Store a workflow under its id. To take an id from another project, `replace` it."""
         workflow.require_sound()
-        self.runtime.register(workflow.plan, workflow.origin)
+        self.runtime.register(workflow.plan, workflow.origin, replace_other=replace)
 
     def unregister(self, workflow_id: str) -> None:
         """Its runs stay readable, and open ones can still finish."""
         self.runtime.registry.remove(workflow_id)
 
-    def load_project(self, workflow: Workflow) -> Project:
+    def load_project(self, workflow: Workflow) -> Extensions:
         """Load a workflow's code and secrets now, to learn of their faults before a run exists."""
         return self.runtime.preflight(workflow.plan, workflow.origin)
 
@@ -197,6 +202,10 @@ class Realm(Reader):
         """Free the effects that wait under reuse. Drive the run that this returns."""
         going_on = redoing.decide(self.runtime, run_id, self.actor, _names(redo), _names(keep))
         return self.state(going_on)
+
+    def accept_changes(self, run_id: str) -> None:
+        """Let a run go on with the variables and the code that this process finds."""
+        pinning.accept_changes(self.runtime, run_id, self.actor)
 
     def submit(self, run_id: str, step: str, answer: Params, *, advance: bool = True) -> Run:
         """Answer an agent step."""
@@ -335,6 +344,7 @@ class Realm(Reader):
     dispatch_async = awaitable(dispatch)
     retry_async = awaitable(retry)
     decide_async = awaitable(decide)
+    accept_changes_async = awaitable(accept_changes)
     submit_async = awaitable(submit)
     respond_async = awaitable(respond)
     abandon_async = awaitable(abandon)
@@ -344,6 +354,17 @@ class Realm(Reader):
     restart_async = awaitable(restart)
     void_finalizer_async = awaitable(void_finalizer)
     purge_async = awaitable(purge)
+
+
+def projects_from(
+    environ: Mapping[str, str], project: AnyPath | None, module: AnyPath | None, **more: Any
+) -> Projects:
+    """Nothing below this looks at the process's environment or at its folder."""
+    here = None
+    with suppress(FileNotFoundError):  # The folder of an old release may have been deleted.
+        here = Path.cwd()
+    folder, file = (Path(path).absolute() if path else None for path in (project, module))
+    return Projects(dict(environ), folder, file, current_folder=here, **more)
 
 
 def _names(given: Sequence[str]) -> list[str]:

@@ -10,7 +10,6 @@ from realm.events import Events
 from realm.records.state import record_json
 from realm.results import Run, RunSummary
 from realm.workflows import Workflow
-from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, thaw
@@ -18,6 +17,8 @@ from realm_runtime.audit.bundle import verify
 from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Summary
+from realm_runtime.projects import Project
+from realm_runtime.projects.fingerprint import fingerprint
 from realm_runtime.system import clock
 from realm_runtime.views import Finding, RunView, Spending
 from realm_runtime.views.bills import By, bill
@@ -57,6 +58,11 @@ class Reader:
     def view(self, run_id: str) -> RunView:
         """What Realm's own surfaces render. Unlike `state`, its shape is not promised to stay."""
         return self.runtime.view(self.runtime.resolve(run_id))
+
+    def project_of(self, run_id: str) -> Project:
+        """Like `view`, it is for Realm's own surfaces."""
+        with self.runtime.read(self.runtime.resolve(run_id)) as run:
+            return self.runtime.project_of(run)
 
     def state(self, run_id: str) -> Run:
         return Run.of(self.view(run_id))
@@ -109,11 +115,11 @@ class Reader:
     def drift(self, run_id: str) -> dict[str, str]:
         """Each file of the project's code when the run began: `same`, `DIFFERS` or `MISSING`."""
         view = self.view(run_id)
-        origin = Origin.from_json(view.start.origin)
-        now = self.runtime.projects.fingerprint(view.plan, origin)
+        project = self.project_of(run_id)
+        now = fingerprint(view.plan, project)
         return {
             path: "MISSING" if path not in now else "same" if now[path] == then else "DIFFERS"
-            for path, then in origin.code
+            for path, then in project.origin.code
         }
 
     def run_with_key(self, workflow_id: str, idempotency_key: str) -> str | None:
@@ -197,6 +203,7 @@ class Reader:
     workflows_async = awaitable(workflows)
     unused_plans_async = awaitable(unused_plans)
     view_async = awaitable(view)
+    project_of_async = awaitable(project_of)
     state_async = awaitable(state)
     plan_of_async = awaitable(plan_of)
     version_of_async = awaitable(version_of)

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
+from realm_compiler.discovery import find_workflows
 from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, audited, compile_path
 from realm_compiler.plan import Plan
+from realm_compiler.project import is_folder, marked_root
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,22 @@ class Workflow:
 
         if errors := errors_in(self.plan, self.origin):
             raise RealmError(*errors)
+
+    def require_meant_in(self, here: Origin) -> None:
+        """Raises RealmError if it is another project's, and the caller's has one with its id."""
+        theirs, root = self.origin, Path(here.project or "")
+        is_elsewhere = theirs.name or is_folder(theirs.path)  # Else this may be a copy of it.
+        if not (theirs.project and here.project and is_elsewhere) or theirs.is_of(here):
+            return
+        for file in find_workflows(root, lambda _: None) if marked_root(root) else ():
+            is_ours = Origin.of_file(file).project == here.project
+            is_named = is_ours and self.plan.id in file.read_text("utf-8", "replace")
+            if is_named and validate(file).workflow_id == self.plan.id:
+                message = (
+                    f"The registered '{self.plan.id}' is of another project, {theirs.identity}."
+                )
+                hint = f"For this project's, start {file}, or register it with --replace."
+                raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, hint))
 
 
 class InvalidWorkflow(RealmError):

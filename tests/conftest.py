@@ -4,6 +4,7 @@ import pytest
 
 import realm
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Projects
 from support.cli import Cli
 
 
@@ -28,7 +29,7 @@ def store(home, request):
 
 @pytest.fixture
 def engine(home):
-    opened = Runtime({"REALM_HOME": str(home)})
+    opened = Runtime(Projects({"REALM_HOME": str(home)}))
     yield opened
     opened.close()
 

@@ -133,7 +133,7 @@ def test_an_assistant_is_told_of_a_call_that_a_kill_cut_off_and_is_held(cli, sto
     turns = {"pay": [{"call": "bank:pay", "arguments": {"name": "a"}}]}
     script = write_script(tmp_path, turns)
     tried(cli, "agent", "--run-id", run_id, "--script", script, "--no-record-model-text")
-    with over_stdio(cli, "--step-tools") as call:
+    with over_stdio(cli, "--step-tools", "--all-runs") as call:
         assert "may have acted" in call("get_run_state", run_id=run_id)["context_hint"]
         assert "may have acted" in json.dumps(call("wait_for_run", run_id=run_id)["next_actions"])
         again = {"run_id": run_id, "command": "pay", "tool": "bank:pay", "arguments": {"name": "a"}}

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
-from realm_compiler.project import project_root, real_path
+from realm_compiler.project import MANIFEST, Folders, is_file, project_root, real_path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.expressions import lookup
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 from realm_grammar.source import Source, read_source, unsaved_source
 from realm_grammar.spelling import nearest, suggest
+from realm_grammar.values import Json
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
 
@@ -28,6 +32,25 @@ class ProjectFiles:
     _documents: dict[Path, Document] = field(default_factory=dict)
     _characters: int = 0
 
+    @cached_property
+    def root(self) -> Path:
+        return project_root(real_path(self.top.parent))
+
+    @cached_property
+    def manifest(self) -> Json:
+        """Its faults are reported when a run loads it."""
+        with suppress(RealmError):
+            if self.has(self.root / MANIFEST):
+                return parse_yaml(self.read(self.root / MANIFEST)).value
+        return None
+
+    @cached_property
+    def folders(self) -> Folders:
+        """A plan is the same in every environment, so a folder that has a variable is left out."""
+        listed = lookup(self.manifest, ["paths"])
+        paths = listed if isinstance(listed, list) else []
+        return Folders.of(self.root, (p for p in paths if isinstance(p, str) and "${" not in p))
+
     def find(self, written: str, path: Path, what: str) -> Path:
         """The one path under which the file is known. Raises RealmError."""
         if (
@@ -38,11 +61,7 @@ class ProjectFiles:
         ):
             message = f"the {what} '{written}' is not a path in the project"
             raise _refusal(Code.INVALID_FILE_PATH, message, "Write it relative to this file.")
-        real = real_path(path)
-        if not real.is_relative_to(project_root(real_path(self.top.parent))):
-            message = f"the {what} '{written}' lies outside the project"
-            hint = "Move it in, or mark the folder that holds both with a pyproject.toml or .git."
-            raise _refusal(Code.INVALID_FILE_PATH, message, hint)
+        real = self.folders.allowed(path, f"the {what} '{written}'", "plan")
         if not self.has(real):
             guess = nearest_file(real)
             hint = suggest(guess, "Write its path relative to this file.")
@@ -60,8 +79,7 @@ class ProjectFiles:
             return False
         if self.unsaved:
             self.named.add(path := real_path(path))
-        # Path's method raises in an unreadable folder.
-        return path in self.unsaved or os.path.isfile(path)  # noqa: PTH113
+        return path in self.unsaved or is_file(path)
 
     def read(self, path: Path, what: str = "workflow file") -> Source:
         """Raises RealmError."""

@@ -43,6 +43,11 @@ class _Group(TyperGroup):
             for option in command.params:
                 if isinstance(option, TyperOption) and option.min is not None:
                     option.metavar = option.metavar or "<number>"
+        for option in (each for each in self.params if each.name == "env_file"):
+            option.expose_value = False  # The entry point has taken it out, so it is only help.
+            for each in self.commands.values():
+                for command in each.commands.values() if isinstance(each, TyperGroup) else [each]:
+                    command.params.append(option)
 
 
 def _not_loaded() -> None:
@@ -76,5 +81,11 @@ def _options(
             "--version", "-V", callback=_print_version, is_eager=True, help="Print the version."
         ),
     ] = False,
+    env_file: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="<file>", help="Set this file's variables, over the shell's. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     pass

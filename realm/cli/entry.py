@@ -4,7 +4,9 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 
 import typer
 
@@ -12,12 +14,13 @@ from realm.cli.app import app_for
 from realm.cli.commands import COMMANDS, GROUPS
 from realm.cli.console.diagnostics import report_error
 from realm.cli.console.terminal import prepare_streams, print_json, tell
-from realm.cli.dotenv_file import load_dotenv
+from realm.cli.env_files import load_env_files, tell_unheeded
+from realm.cli.options import Misuse
 from realm.cli.unsupported import unsupported
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.system.bugs import internal_error
+from realm_runtime.system import bugs
 
 _INTERRUPTED = 130
 _TYPED = ("COMP_WORDS", "_TYPER_COMPLETE_ARGS")
@@ -31,7 +34,7 @@ _AGENT_FIELDS: JsonObject = {
     "cost": None,
 }
 """What `realm agent --json` prints on every exit, even one before there is a run."""
-_WORK_ON_WINDOWS = (
+_ONLY_READ_FILES = (
     *("validate", "compile", "diff", "schema", "explain"),
     *("workflow init", "workflow validate", "run verify", "key create"),
 )
@@ -51,10 +54,16 @@ def main() -> None:
 
 def _run(arguments: Sequence[str]) -> int:
     try:
-        load_dotenv()
+        arguments, env_files = _without_env_files(arguments)
+        load_env_files(env_files)
+        if os.environ.get("REALM_DEBUG"):
+            bugs.show_tracebacks()
         _check_platform(arguments)
         typed = [word for name in _TYPED for word in os.getenv(name, "").split()]
         command = "" if typed else " ".join(_command_in(arguments))
+        if command in COMMANDS and command not in (*_ONLY_READ_FILES, "lsp"):
+            with suppress(FileNotFoundError):
+                tell_unheeded(Path.cwd())
         app = app_for({*arguments, *typed}, only=command if command in COMMANDS else None)
         status = app(arguments, prog_name="realm", standalone_mode=False)
     except typer.TyperException as misuse:
@@ -81,11 +90,25 @@ def _run(arguments: Sequence[str]) -> int:
         _fail(arguments, RealmError(Diagnostic(Code.FILE_ERROR, message, hint)))
         return 1
     except Exception as error:
-        _fail(arguments, RealmError(internal_error(error)))
+        _fail(arguments, RealmError(bugs.internal_error(error)))
         return 1
     if status == _INTERRUPTED:
         _fail(arguments, RealmError(Diagnostic(Code.INTERRUPTED, "Interrupted.")))
     return status if isinstance(status, int) else 0
+
+
+def _without_env_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """They are loaded before anything else looks at the environment."""
+    rest, files, words = list[str](), list[str](), iter(arguments)
+    for word in words:
+        flag, has_value, value = word.partition("=")
+        if flag == "--env-file" and (file := value if has_value else next(words, "")):
+            files.append(file)
+        elif flag == "--env-file":
+            raise Misuse("--env-file needs a file.")
+        else:
+            rest += [word, *words] if word == "--" else [word]
+    return rest, files
 
 
 def _command_in(arguments: Sequence[str]) -> Sequence[str]:
@@ -99,7 +122,7 @@ def _check_platform(arguments: Sequence[str]) -> None:
         from realm_runtime.system.platforms import refuse_windows
 
         name = " ".join(_command_in(arguments))
-        if name and (name not in _WORK_ON_WINDOWS or "--probe" in arguments):
+        if name and (name not in _ONLY_READ_FILES or "--probe" in arguments):
             refuse_windows()
 
 

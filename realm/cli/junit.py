@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree as xml
 
+from realm.cli.output_files import require_replaceable
 from realm.text.plain import printable
+
+_SIGNATURE = "<!-- Realm wrote this file, and may replace it. -->"
 
 
 class Tested(NamedTuple):
@@ -16,7 +19,13 @@ class Tested(NamedTuple):
     problems: Sequence[str]
 
 
+def check_junit(path: Path | None) -> None:
+    if path:
+        require_replaceable(path, "--junit", lambda content: _SIGNATURE.encode() in content[:300])
+
+
 def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
+    check_junit(path)
     root = xml.Element("testsuites", _counts([each for suite in suites.values() for each in suite]))
     for name, results in suites.items():
         suite = xml.SubElement(root, "testsuite", _counts(results), name=printable(name))
@@ -27,7 +36,8 @@ def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
                 fault = xml.SubElement(case, each.fault, message=printable(each.problems[0]))
                 fault.text = printable("\n".join(each.problems))
     path.parent.mkdir(parents=True, exist_ok=True)
-    xml.ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
+    head = f"<?xml version='1.0' encoding='utf-8'?>\n{_SIGNATURE}\n"
+    path.write_text(head + xml.tostring(root, "unicode"), "utf-8", "xmlcharrefreplace")
 
 
 def _counts(results: Sequence[Tested]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -13,6 +12,8 @@ import typer
 
 from realm import AgentOptions, ModelChoice
 from realm.cli.options import Misuse
+from realm_runtime.models.choice import USUAL_URLS
+from realm_runtime.projects import Project
 from realm_runtime.projects.aliases import is_plain_address
 from realm_runtime.views import RunView
 
@@ -22,7 +23,7 @@ class ModelFlags:
     provider: Annotated[
         str | None,
         typer.Option(
-            help="anthropic, openai or script. Default: openai if its key is set, else anthropic."
+            help="anthropic, openai or script. Default: by the key that is set, or the model."
         ),
     ] = None
     model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None
@@ -32,6 +33,10 @@ class ModelFlags:
     ] = None
     base_url: Annotated[
         str | None, typer.Option(help="A Chat Completions server, such as Ollama or vLLM.")
+    ] = None
+    key_variable: Annotated[
+        str | None,
+        typer.Option(metavar="<name>", help="The variable that holds the key, as for --base-url."),
     ] = None
     strict_base_url: Annotated[
         bool, typer.Option("--strict-base-url", help="That server enforces strict output.")
@@ -83,7 +88,13 @@ class ModelFlags:
             )
         if self.base_url and not is_plain_address(self.base_url):
             raise Misuse(
-                "--base-url is recorded, so it may hold no credential. Use OPENAI_API_KEY."
+                "--base-url is recorded, so it may hold no credential. Use --key-variable."
+            )
+        if self.key_variable is not None and not re.fullmatch(
+            r"[A-Z_][A-Z0-9_]*", self.key_variable
+        ):
+            raise Misuse(
+                "--key-variable takes a variable's name in capitals, and not the key itself."
             )
         if not all(re.fullmatch(r"[^=]+=\w+:.+", binding) for binding in self.model_alias or ()):
             raise Misuse("Write --model-alias as in cheap=anthropic:claude-haiku-5-5.")
@@ -92,12 +103,12 @@ class ModelFlags:
         ):
             raise Misuse("--max-cost, --llm-timeout and --stall-timeout must be numbers.")
 
-    def agent_options(self, run: RunView | None = None) -> AgentOptions:
+    def agent_options(self, project: Project, run: RunView | None = None) -> AgentOptions:
         """The models of the run's last drive fill in what is not given."""
         last = run and run.last_drive
         earlier, aliases = (last.model, last.aliases) if last else (None, None)
         return AgentOptions(
-            self._choice(ModelChoice(**earlier) if earlier else None),
+            self._choice(project, ModelChoice(**earlier) if earlier else None),
             self.schema_retries,
             self.llm_timeout,
             self.max_cost,
@@ -109,21 +120,35 @@ class ModelFlags:
             stall_timeout=self.stall_timeout,
         )
 
-    def _choice(self, earlier: ModelChoice | None) -> ModelChoice:
+    def _choice(self, project: Project, earlier: ModelChoice | None) -> ModelChoice:
         implied = {"script": self.script, "openai": self.base_url, "module": self.provider_module}
-        usual = "openai" if os.environ.get("OPENAI_API_KEY", "").strip() else "anthropic"
         provider = self.provider or next((name for name, flag in implied.items() if flag), None)
-        provider = provider or (earlier.provider if earlier else usual)
+        provider = provider or (earlier.provider if earlier else self._usual_provider(project))
         given: dict[str, Any] = {
             "model": self.model,
             "script": self.script and str(self.script.absolute()),
             "base_url": self.base_url,
+            "key_variable": self.key_variable,
             "strict_base_url": self.strict_base_url,
             "module": self.provider_module and str(self.provider_module.absolute()),
             "prompt_cache": self.prompt_cache,
         }
         base = earlier if earlier and earlier.provider == provider else ModelChoice(provider)
+        if self.base_url and self.base_url != base.base_url:  # A key was named for one address.
+            base = replace(base, key_variable=None)
         return replace(base, **{name: value for name, value in given.items() if value})
+
+    def _usual_provider(self, project: Project) -> str:
+        """With two keys, a guess could send the prompt to the wrong company."""
+        values = project.variables.values
+        keyed = [name for name in USUAL_URLS if values.get(f"{name.upper()}_API_KEY", "").strip()]
+        if len(keyed) == 1 and not self.key_variable:
+            return keyed[0]
+        if re.match(r"(chat)?gpt-|o[0-9]|codex-|ft:", self.model or ""):
+            return "openai"
+        if keyed and self.model and not self.model.startswith("claude-"):
+            raise Misuse(f"It is not clear whose model '{self.model}' is. Add --provider.")
+        return "anthropic"
 
     def as_words(self) -> list[list[str]]:
         """Each flag that was given with its value, to repeat in a command that is printed."""

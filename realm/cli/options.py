@@ -6,13 +6,17 @@ from datetime import timedelta
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 import realm
 from realm.cli.console.terminal import tell
+from realm.cli.env_files import tell_unread
 from realm_grammar.values import JsonObject, parse_json
+
+if TYPE_CHECKING:
+    from realm_runtime.projects import Projects
 
 Formats = TypeVar("Formats", bound=StrEnum)
 
@@ -50,6 +54,10 @@ Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="<step>", help="Go on with this step's earlier result. Repeatable."),
 ]
+AcceptChanges = Annotated[
+    bool,
+    typer.Option("--accept-changes", help="Go on although a variable or the project has changed."),
+]
 NoWait = Annotated[
     bool, typer.Option("--no-wait", help="Stop at a gate or a wait, with exit status 3.")
 ]
@@ -64,13 +72,20 @@ IdempotencyKey = Annotated[
 ]
 Project = Annotated[
     Path | None,
-    typer.Option(exists=True, file_okay=False, help="The project of a workflow that has none."),
+    typer.Option(
+        exists=True,
+        file_okay=False,
+        help="The project of a workflow that has none, or a run's new folder.",
+    ),
 ]
 ExtensionsModule = Annotated[
     Path | None,
     typer.Option(
         exists=True, dir_okay=False, help="Load this in place of the workflow's extensions."
     ),
+]
+Replace = Annotated[
+    bool, typer.Option("--replace", help="Register it even if another project has its id.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Do it. Without this, it is a preview.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -130,9 +145,18 @@ def json_object(text: str, flag: str, example: str) -> JsonObject:
 def open_store(
     channel: str, project: Path | None = None, extensions_module: Path | None = None
 ) -> "realm.Realm":
-    return realm.Realm(
-        channel=channel, project=project or Path.cwd(), extensions_module=extensions_module
-    )
+    from realm_runtime.drive.runtime import Runtime
+
+    return realm.Realm.over(Runtime(projects(project, extensions_module)), channel)
+
+
+def projects(
+    project: Path | None = None, extensions_module: Path | None = None, **more: Any
+) -> "Projects":
+    """As a command sees them: from its environment, and from the folder in which it is run."""
+    from realm.client import projects_from
+
+    return projects_from(os.environ, project, extensions_module, lends_current_folder=True, **more)
 
 
 def sqlite_home() -> Path:
@@ -166,6 +190,7 @@ def start_run(
 ) -> "realm.Run":
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
+    tell_unread(workflow.plan, store.runtime.projects.of(workflow.origin))
     begin = store.dispatch if hand_over else partial(store.start, advance=False)
     run = begin(workflow, params, idempotency_key=key, **reusing)
     for warning in run.warnings:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from realm.cli.console.terminal import say, tell
+from realm.cli.options import projects
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.system import settings
@@ -31,6 +32,9 @@ GateMode = Annotated[
 Replies = Annotated[Literal["full", "brief"], typer.Option(help="Brief replies say nothing twice.")]
 StepTools = Annotated[
     bool, typer.Option("--step-tools", help="Let assistants call the tools that a step lists.")
+]
+AllRuns = Annotated[
+    bool, typer.Option("--all-runs", help="Reach every run in the store, of any project.")
 ]
 Check = Annotated[bool, typer.Option("--check", help="Print the settings and exit.")]
 _STRICTEST_FIRST = ("withheld", "asked", "offered")
@@ -61,9 +65,7 @@ def about_checks(project: Path | None) -> str:
     """Raises RealmError if they cannot be read."""
     if project is None:
         return "Checks: none, as no --project was given."
-    from realm_runtime.projects import Projects
-
-    checks = Projects(os.environ, project).checks()
+    checks = projects(project).checks()
     names = ", ".join(name + " (required)" * check.required for name, check in checks.items())
     return f"Checks in {project.absolute() / 'realm.yaml'}: {names or 'none'}."
 

@@ -118,8 +118,8 @@ class Webhooks:
             log.debug("%s ignored a request that its filter does not pass", hook.path)
             return {"status": "ignored"}
         engine, plan, origin = self._engine, hook.workflow.plan, hook.workflow.origin
-        once = hook.delivery(data)
-        if once and (earlier := patiently(lambda: engine.find(plan, origin, once, {}))):
+        once, project = hook.delivery(data), engine.projects.of(origin)
+        if once and (earlier := patiently(lambda: engine.find(plan, project, once, {}))):
             return _deduplicated(hook, earlier.run_id)
         params, hidden = hook.params(data)
         queue = self._dispatcher.queue

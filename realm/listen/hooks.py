@@ -1,6 +1,6 @@
 """One workflow's `trigger`, applied to a request."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -16,6 +16,7 @@ from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.engine import Idempotency
 from realm_runtime.engine.misspelt_params import misspelt_params
+from realm_runtime.projects import Projects
 from realm_runtime.redaction import Redactor
 
 # These senders give each delivery an id, which stays the same when they send it again.
@@ -84,14 +85,14 @@ class Hook:
         return params, [] if params == present else [self.trigger.auth.secret_from or ""]
 
 
-def mounted(workflows: Sequence[Workflow], environ: Mapping[str, str]) -> dict[str, Hook]:
+def mounted(workflows: Sequence[Workflow], projects: Projects) -> dict[str, Hook]:
     """By path. Raises RealmError with all that stops them from being served."""
     hooks: list[Hook] = []
     faults: list[Diagnostic] = []
     for workflow in workflows:
         trigger = TriggerDocument.model_validate(thaw(workflow.plan.trigger))
         variable = trigger.auth.secret_from or ""
-        secret = environ.get(variable, "")
+        secret = projects.of(workflow.origin).variables.values.get(variable, "")
         hook = Hook(workflow, trigger, secret, Redactor({}, {variable: secret}))
         faults += (Diagnostic(Code.TRIGGER_UNUSABLE, *fault) for fault in _faults(hook, hooks))
         hooks.append(hook)
@@ -108,7 +109,7 @@ def _faults(hook: Hook, others: Iterable[Hook]) -> Iterator[tuple[str, str]]:
     name, variable = hook.workflow.plan.id, hook.trigger.auth.secret_from
     if variable and not hook.secret.strip():
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not set."
-        yield message, "Set it where the listener runs."
+        yield message, "Set it where the listener runs, or in the project's .env."
     elif hook.trigger.auth.mode == "standard_webhooks" and not standard_key(hook.secret):
         message = f"Workflow '{name}': its trigger's secret, {variable}, is not base64."
         yield message, "Set it to the sender's signing secret, 'whsec_…'."

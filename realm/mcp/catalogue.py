@@ -25,6 +25,7 @@ _RULES = (
 def list_workflows(caller: Caller, include_one_off: bool = False) -> JsonObject:
     """List the registered workflows. Call this first, to see whether one fits the task."""
     readable, unreadable = caller.engine.registry.everything()
+    readable = [found for found in readable if caller.sees(found.origin)]
     one_off = [found for found in readable if found.plan.origin == "agent"]
     one_off.sort(key=lambda found: found.registered_at, reverse=True)
     shown = one_off if include_one_off else one_off[:_MOST_ONE_OFF]
@@ -62,7 +63,7 @@ def _listed(plan: Plan) -> JsonObject:
 
 def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:
     """Read how to run a workflow: its params, steps and rules. Call this before start_run."""
-    found = caller.engine.registry.get(workflow_id)
+    found = caller.registered(workflow_id)
     plan, _ = caller.engine.projects.bound(found.plan, found.origin)
     yours = sum(step.execution == "agent" for step in plan.step_list)
     described = {

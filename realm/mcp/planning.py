@@ -45,9 +45,9 @@ def create_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:
     plan, diagnostics = compile_created(arguments, caller.engine.projects.checks())
     if plan is None:
         return _refused_call("create_workflow", arguments, diagnostics)
-    bound, origin = caller.engine.projects.bound(plan, Origin())
-    caller.engine.register(bound, origin)
-    started = caller.engine.start(bound, origin, {}, caller.actor)
+    bound, project = caller.engine.projects.bound(plan, Origin())
+    caller.engine.register(bound, project.origin)
+    started = caller.engine.start(bound, project.origin, {}, caller.actor)
     return _accepted(started_reply(caller, "create_workflow", started), plan, diagnostics)
 
 

@@ -30,6 +30,7 @@ from realm.mcp import (
     step_tools,
 )
 from realm.mcp.forms import Forms, data_in, has_forms
+from realm.mcp.redacting import redacted
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm.text.plain import one_line
 from realm_compiler.origin import Origin
@@ -37,6 +38,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
 from realm_runtime.drive.step_tools import StepTools
+from realm_runtime.engine.reach import Reach
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
@@ -65,7 +67,11 @@ _CLIENT_WIDTH = 200
 
 
 @contextmanager
-def open_caller(store: Realm, replies: str, with_step_tools: bool) -> Iterator[Caller]:
+def open_caller(
+    store: Realm, replies: str, with_step_tools: bool, all_runs: bool = False
+) -> Iterator[Caller]:
+    projects = store.runtime.projects
+    store.runtime.reach = Reach(projects.here(), bool(projects.given), all_runs)
     with StepTools(store.runtime) if with_step_tools else nullcontext() as tools:
         yield Caller(store.runtime, store.actor, is_brief=replies == "brief", step_tools=tools)
 
@@ -109,13 +115,13 @@ def build_server(
             reply = await _in_thread(reply_to, client, params.name, params.arguments or {})
         asking_tool = "" if returned else params.name
         while client.answers_by == "form" and forms.is_due(asking_tool, reply):
-            answer = await forms.ask(context, reply)
+            answer = await forms.ask(context, await _in_thread(redacted, client, reply))
             if isinstance(answer, types.InputRequiredResult):
                 return answer
             reply, asking_tool = await _in_thread(_after_form, client, reply, answer), ""
         if client.is_brief:
             reply = await _in_thread(brief.trimmed, client, params.name, reply)
-        return _result(params.name, reply)
+        return _result(params.name, await _in_thread(redacted, client, reply))
 
     server: Server[Any] = Server(
         "realm",
@@ -247,14 +253,16 @@ def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
     except RealmError as error:
         diagnostics = error.diagnostics
     except Exception as error:
-        diagnostics = (caller.engine.redactor(Origin()).diagnostic(internal_error(error)),)
+        diagnostics = (
+            caller.engine.projects.of(Origin()).redactor.diagnostic(internal_error(error)),
+        )
     is_step = tool.run is answering.execute_step
     command = arguments["command"] if is_step else tool.run.__name__
     reply = envelope.bare(command)
     if "run_id" in tool.schema["properties"]:
         reply["run_id"] = arguments["run_id"][:200]
         with suppress(RealmError):
-            reply = envelope.about(caller, command, caller.engine.view(reply["run_id"]), "")
+            reply = envelope.about(caller, command, caller.view(reply["run_id"]), "")
     return envelope.refusal(reply, diagnostics)
 
 

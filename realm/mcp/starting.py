@@ -90,8 +90,7 @@ def _startable(
 ) -> Workflow:
     """Keys that runs have start nothing, and still find those runs if their plan is refused."""
     engine = caller.engine
-    stored = engine.registry.get(workflow_id)
-    found = Workflow(stored.plan, stored.origin, is_checked=stored.is_checked)
+    found = caller.registered(workflow_id)
     if not found.is_checked:
         may_rerun = policies.get("on_terminal_match") in ("rerun", "rerun_if_failed")
         if may_rerun or not all(key and engine.run_with_key(workflow_id, key) for key in keys):

@@ -8,7 +8,9 @@ from typing import Literal
 
 import anyio
 
-from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
+from realm.workflows import Workflow
+from realm_compiler.origin import Origin
+from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.codes import Code
@@ -52,6 +54,20 @@ class Caller:
             while self.in_flight or unanswered:
                 await anyio.sleep(0.01)
         return not self.in_flight
+
+    def registered(self, workflow_id: str) -> Workflow:
+        """Anyone may start an assistant's plan by its id. Raises RealmError."""
+        stored = self.engine.registry.get(workflow_id)
+        found = Workflow(stored.plan, stored.origin, is_checked=stored.is_checked)
+        if found.plan.origin != "agent" and not self.sees(found.origin):
+            message = f"The workflow '{workflow_id}' is not of this server's project."
+            raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, "Call list_workflows."))
+        if found.plan.origin != "agent" and (reach := self.engine.reach) and not reach.has_all_runs:
+            found.require_meant_in(reach.home)
+        return found
+
+    def sees(self, origin: Origin) -> bool:
+        return self.engine.reach is None or self.engine.reach.has_workflow(origin)
 
     def view(self, run_id: str) -> RunView:
         return self.engine.view(self.engine.resolve(run_id))

@@ -34,4 +34,15 @@ def rerun(run: RunView, workflow: Path | None = None) -> list[str]:
     path = workflow or run.start.origin.get("folder")
     if not (is_mistaken and path) or run.plan.origin == "agent":
         return []
-    return ["realm", "agent", "--workflow", str(Path(path).absolute()), "--reuse", run.run_id]
+    files = (
+        word for file in run.start.origin.get("env_files", ()) for word in ("--env-file", file)
+    )
+    return [
+        "realm",
+        "agent",
+        "--workflow",
+        str(Path(path).absolute()),
+        "--reuse",
+        run.run_id,
+        *files,
+    ]

@@ -149,6 +149,9 @@ def gate_text(gate: views.GateView) -> str:
 def _overview(run: views.RunView) -> Iterator[str]:
     yield f"Run: {run.run_id}"
     yield f"Workflow: {run.plan.id} ({run.start.plan_digest[:19]})"
+    if where := [*filter(None, map(run.start.origin.get, ("name", "project")))]:
+        files = (f", with {file}" for file in run.start.origin.get("env_files", ()))
+        yield f"Project: {' in '.join(where)}{''.join(files)}"
     if run.plan.origin == "agent":
         yield f"Task: {one_line(run.plan.task, None)}"
     yield f"Phase: {run.phase}{_MARKS.get(run.phase, '')}"

@@ -49,7 +49,6 @@ HANDLER_NOT_PROVIDED: A check found that the project has no handler that a step 
 INPUT_TOO_LARGE: A step's `input_map` makes more than the limit allows. Map less, and start a new run.
 INTERRUPTED: A signal, such as Ctrl-C, stopped the command. Go on with the command that it prints.
 KEY_UNUSABLE: A signing key is not in the right form, or its file already exists. `realm key create` makes a pair; sign with the key, and verify with its .pub file.
-MANIFEST_MISPLACED: A realm.yaml lies where it would not be read. Move it to the project's root, or make its folder a project.
 MCP_CONNECTION_FAILED: A tool server cannot be started or reached, or went away. Check its entry in `mcp_servers` and its variables, then continue the run.
 MCP_TOOL_FAILED: The call of a tool step failed or gave an error. Mend the cause, then resume the run.
 MCP_TOOL_NOT_FOUND: The server does not offer a tool that a step names. Mend the server and continue, or correct the name and start a new run.
@@ -67,14 +66,17 @@ NOT_REUSED: In a dry run, why a step would not be taken over. It needs no action
 PARAM_UNKNOWN: A param is a near miss of one that the workflow declares or reads, so no run was started. Spell it as the message says, or declare it in `params_schema` if it is another param.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.
 PRECONDITION_FAILED: A step is blocked by a false precondition, and what that tests cannot change. Settle the step as failed, or abandon the run.
+PROJECT_CHANGED: A variable or an entry of realm.yaml differs from what the run began with, or its code changed after a person was asked. Set it back, or continue the run with `--accept-changes`.
 PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.
+PROJECT_MISMATCH: The workflow's id is registered by another project. Use another id, name the workflow's file, or register it with `--replace`.
+PROJECT_NOT_HERE: This process does not have the run's project, or the `--env-file` that its code was given. Continue the run with `--project` or `--env-file`.
 PROMPT_DROPPED: A server's count of tokens shows that it dropped part of the prompt, so its reply was not used. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, state it as the alias's `context_window`, and continue the run.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
 PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has nothing to call. Pass `--provider-module` a file that defines `complete` or `provider`.
 PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
 RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
-REDACTED_ARGUMENT: A tool was not called, as its arguments hold the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
+REDACTED_ARGUMENT: A call was not made, or a run has no result, as a value holds the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
 REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a result that may be out of date. Continue the run with `--keep STEP` or `--redo STEP`.
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
@@ -86,7 +88,7 @@ RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reu
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
-SECRET_UNRESOLVED: A secret that the project uses is not set. Set it in one of the places that the message lists.
+SECRET_UNRESOLVED: A secret or a variable that realm.yaml uses is not set. Set it in one of the places that the message lists.
 SERVICE_AUTH_FAILED: Slack refused the webhook's credentials. Replace the webhook's address, then resume the run.
 SERVICE_HTTP_4XX: The service refused the request with a 4xx status. Check the step's parameters and the credentials.
 SERVICE_HTTP_5XX: The service answered with a 5xx status. Try again once it is back, after checking whether a write took effect.

@@ -262,7 +262,12 @@ def test_runs_that_an_earlier_release_began_as_reuses_have_no_ledger(go, store, 
     def as_before(source):
         flow = compiled(tmp_path, steps)
         edit = store.runtime.begin(
-            flow.plan, flow.origin, params={}, actor=store.actor, reuses=source
+            flow.plan,
+            store.runtime.projects.of(flow.origin),
+            {},
+            params={},
+            actor=store.actor,
+            reuses=source,
         )
         with store.runtime.edit(source):
             store.runtime.add(edit.run)

@@ -34,7 +34,7 @@ def test_only_the_oldest_of_many_gates_are_shown(cli, tmp_path):
     assert shown.count("Gate at") == 20 and "299 gates are open" in shown and len(shown) < 10_000
     assert len(cli("run", "respond", run_id, "--choice", "approve", status=2).stderr) < 1000
     assert cli("run", "inspect", run_id).stdout.count("Gate at") == 299
-    with over_stdio(cli, "--gate-answers", "offered") as call:
+    with over_stdio(cli, "--gate-answers", "offered", "--all-runs") as call:
         last = {"gate_id": started["pending_gates"][-1]["gate_id"], "choice": "approve"}
         for tool, arguments in (("submit_human_response", last), ("get_run_state", {})):
             reply = call(tool, run_id=run_id, **arguments)

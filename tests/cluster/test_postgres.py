@@ -13,6 +13,7 @@ import realm
 from realm.cli.app import app_for
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine.operations import submit
+from realm_runtime.projects import Projects
 from realm_runtime.store.migrations import MIGRATIONS
 from support.assistant import connected, serving, step
 from support.cli import eventually
@@ -137,7 +138,7 @@ def test_a_commit_whose_reply_is_lost_is_looked_up(url, tmp_path, monkeypatch, w
             execute(connection, "SELECT pg_terminate_backend(pg_backend_pid())")
         return execute(connection, query, *arguments)
 
-    with closing(Runtime({"REALM_DATABASE_URL": url})) as engine:
+    with closing(Runtime(Projects({"REALM_DATABASE_URL": url}))) as engine:
         run_id = start(engine, compiled(tmp_path, {"a": agent()}))
         monkeypatch.setattr(psycopg.Connection, "execute", lose_the_connection)
         if not went_through:

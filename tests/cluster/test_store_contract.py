@@ -14,6 +14,7 @@ from realm_runtime.engine.operations import submit
 from realm_runtime.interpreter.commands import Abandon, Answer, Resume, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
+from realm_runtime.projects import Projects
 from realm_runtime.system import clock
 from support.cli import eventually
 from support.workflows import ACTOR, agent, auto, compiled, start
@@ -34,13 +35,13 @@ def environ(request, home):
 
 @pytest.fixture
 def one(environ):
-    with closing(Runtime(environ)) as engine:
+    with closing(Runtime(Projects(environ))) as engine:
         yield engine
 
 
 @pytest.fixture
 def other(environ):
-    with closing(Runtime(environ)) as engine:
+    with closing(Runtime(Projects(environ))) as engine:
         yield engine
 
 
@@ -132,7 +133,7 @@ def test_of_racing_claims_one_wins(one, other, workflow):
 
 
 def test_a_lapsed_lease_is_not_renewed_and_its_holder_writes_nothing(environ, other, workflow):
-    with closing(Runtime(environ | {"REALM_LEASE_SECONDS": "0.05"})) as slow:
+    with closing(Runtime(Projects(environ | {"REALM_LEASE_SECONDS": "0.05"}))) as slow:
         fence = claim(slow, run_id := start(slow, workflow))
         eventually(lambda: not other.live_fences(run_id))
         other.renew(run_id, [fence])

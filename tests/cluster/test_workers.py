@@ -15,6 +15,7 @@ import realm
 from formats.make_rules2 import RUNS
 from formats.test_rules2 import ENDINGS, STORED
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Projects
 from support.assistant import serving
 from support.bank import open_bank, paid
 from support.cli import eventually
@@ -171,7 +172,7 @@ def test_a_run_that_was_stored_but_never_dispatched_is_picked_up(cli, cluster, w
     worker().ready()
     workflow = compiled(cli.folder, {"a": auto()})
     reaches(cluster, cluster.dispatch(workflow).run_id, "completed")
-    with closing(Runtime(cli.env)) as engine:
+    with closing(Runtime(Projects(cli.env))) as engine:
         stored = engine.start(workflow.plan, workflow.origin, {}, ACTOR, queue="workers")
     reaches(cluster, stored.run_id, "completed")
 
@@ -232,7 +233,7 @@ def test_a_missing_key_parks_the_run_until_a_worker_has_a_model(cli, cluster, wo
     def rests():
         return "pending" not in described(temporal, run_id) and not engine.outbox.due("workers")
 
-    with closing(Runtime(cli.env)) as engine:
+    with closing(Runtime(Projects(cli.env))) as engine:
         eventually(rests)
     assert "TIMER_STARTED" not in history(temporal, run_id)
     keyless.drain()
@@ -358,7 +359,7 @@ def test_runs_of_the_second_rules_finish_on_postgres_and_temporal(cluster, worke
     for key in ("approved", "rejected", "batch-rejected", "group-rejected", "tidied"):
         run_id = cluster.run_with_key(RUNS[key][0], key)
         before, (steps, phase) = len(events(cluster, run_id, "step_claimed")), ENDINGS[key]
-        with closing(Runtime(cli.env)) as engine, engine.edit(run_id):
+        with closing(Runtime(Projects(cli.env))) as engine, engine.edit(run_id):
             engine.outbox.add(run_id, "workers")
         reaches(cluster, run_id, phase)
         assert [each["step"] for each in events(cluster, run_id, "step_claimed")[before:]] == steps

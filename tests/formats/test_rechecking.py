@@ -78,7 +78,7 @@ def test_its_open_run_finishes_and_it_can_be_listed_and_removed(outdated, cli, s
     run = store.start("sample", idempotency_key="open")
     assert store.submit(run.run_id, "ask", {}).phase == "completed"
     assert (tmp_path / "paid").exists()
-    with over_stdio(cli) as call:
+    with over_stdio(cli, "--all-runs") as call:
         again = {"workflow_id": "sample", "idempotency_key": "open"}
         assert call("start_run", **again)["run_id"] == run.run_id
         assert call("start_run", **again, on_terminal_match="rerun")["status"] == "error"

@@ -173,7 +173,7 @@ def test_mcp_tools(cli, store, tmp_path):
         options = {"mode": "json", "by_alias": True, "exclude_none": True}
         return {name: tool.model_dump(**options) for name, tool in assistant.tools().items()}
 
-    with over_stdio(cli, "--gate-answers", "offered") as assistant:
+    with over_stdio(cli, "--gate-answers", "offered", "--all-runs") as assistant:
         tools = replies.keep("tools", listed())
         call("all", "list_workflows")
         call("tour", "get_workflow_protocol", workflow_id="tour")

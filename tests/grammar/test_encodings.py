@@ -66,7 +66,8 @@ def test_an_accented_secret_under_an_ascii_locale(cli, tmp_path, source):
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text, "utf-8")
-    run = cli.json("agent", "--workflow", ".", env=ASCII, status=1)
+    env = ASCII | ({"SHOP_KEY": SECRET} if source == "env" else {})
+    run = cli.json("agent", "--workflow", ".", env=env, status=1)
     for name in ("handler.bin", "server.bin"):
         assert (tmp_path / name).read_bytes() == SECRET.encode()
     record = json.dumps([run, cli.json("run", "inspect", run["run_id"])])

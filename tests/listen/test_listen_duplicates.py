@@ -68,13 +68,16 @@ def test_an_id_holds_for_good_or_for_its_stated_time(cli, store, home, is_purged
         assert after(0) == ["deduplicated", "deduplicated"]
 
 
-def test_an_id_of_another_project_is_refused_and_logged(cli):
+def test_two_projects_each_take_an_event_once(cli):
     for name in ("acme", "globex"):
         (cli.folder / name).mkdir()
         (cli.folder / name / "realm.yaml").write_text("version: 1\n")
         write_workflow(cli.folder / name, "hook", OPEN | {"dedup": {"id_from": "body.id"}})
     with listening(cli, "acme") as server:
-        server.start("/hook", {"id": 1})
+        theirs = server.start("/hook", {"id": 1})
     with listening(cli, "globex") as server:
-        status, reply = server.post("/hook", {"id": 1})
-    assert (status, "acme" in reply["error"], "acme" in server.log) == (409, False, True)
+        ours = server.start("/hook", {"id": 1})
+        assert server.post("/hook", {"id": 1})[1] == {"status": "deduplicated", "run_id": ours}
+    with listening(cli, "acme") as server:
+        assert server.post("/hook", {"id": 1})[1] == {"status": "deduplicated", "run_id": theirs}
+    assert ours != theirs

@@ -14,6 +14,7 @@ import pytest
 from realm.listen.auth import is_authentic
 from realm_grammar.documents.trigger import AuthDocument
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Projects
 from support.cli import Cli, eventually
 from support.webhooks import OPEN, listening, write_workflow
 
@@ -79,7 +80,7 @@ def server(shared):
 
 @pytest.fixture(scope="module")
 def stored(shared):
-    engine = Runtime(shared.env)
+    engine = Runtime(Projects(shared.env))
     yield engine
     engine.close()
 

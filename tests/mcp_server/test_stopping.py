@@ -34,7 +34,9 @@ def begin(cli, tmp_path):
     def begun(command, tool, **arguments):
         flags = ("--dev", "--port", "0") if command == "serve" else ()
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        server = subprocess.Popen([*REALM, command, *flags], 0, cwd=tmp_path, env=cli.env, **pipes)
+        server = subprocess.Popen(
+            [*REALM, command, "--all-runs", *flags], 0, cwd=tmp_path, env=cli.env, **pipes
+        )
         stack.enter_context(server)
         stack.callback(server.kill)
         call = line("tools/call", 2, name=tool, arguments=arguments)

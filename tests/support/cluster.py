@@ -15,6 +15,7 @@ import psycopg
 
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Projects
 from support.cli import eventually
 from support.forked import Forked
 from support.workflows import ACTOR
@@ -161,7 +162,7 @@ def hand_over(environ, workflow, count):
             await dispatcher.wake(ids[-1])
         return ids
 
-    with closing(Runtime(environ)) as engine:
+    with closing(Runtime(Projects(environ))) as engine:
         return asyncio.run(start_all(engine))
 
 

@@ -3,21 +3,17 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.project import project_root, real_path
 from realm_compiler.project_files import ProjectFiles, nearest_file
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
 from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument
 from realm_grammar.expressions import lookup
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
-from realm_grammar.values import Json
-from realm_grammar.yaml_syntax import parse_yaml
 
 _CONTEXT_NAME = re.compile(r"\w[\w.]*")
 _RELATIVE = "Write it relative to the workflow file."
@@ -59,12 +55,8 @@ class Attachments:
         return texts
 
     def http_adapters(self) -> frozenset[str]:
-        """The names that realm.yaml gives to `http`. Its faults are reported when it is loaded."""
-        manifest = project_root(real_path(self.folder)) / "realm.yaml"
-        entries: Json = None
-        if self.files.has(manifest):
-            with suppress(RealmError):
-                entries = lookup(parse_yaml(self.files.read(manifest)).value, ["adapters"])
+        """The names that realm.yaml gives to `http`."""
+        entries = lookup(self.files.manifest, ["adapters"])
         named = entries.items() if isinstance(entries, dict) else ()
         uses = {"http": "http"} | {name: lookup(entry, ["use"]) for name, entry in named}
         return frozenset(name for name, use in uses.items() if use == "http")
@@ -73,14 +65,23 @@ class Attachments:
         named = top.fields.extensions
         for index, path in enumerate([named] if isinstance(named, str) else named):
             keys = ("extensions",) if isinstance(named, str) else ("extensions", index)
-            root = project_root(Path(os.path.realpath(self.folder)))
-            target = Path(os.path.realpath(self.folder / path))
-            if self._is_relative(top, keys, path) and not target.is_relative_to(root):
-                message = f"The extension '{path}' lies outside the workflow's project"
-                hint = "Move it in, or mark the project's folder with a pyproject.toml."
-                self.diagnostics.append(
-                    top.fault(Code.INVALID_FILE_PATH, top.place(*keys), message, hint)
+            if self._is_relative(top, keys, path):
+                self._is_allowed(top, keys, path, "extension")
+
+    def _is_allowed(self, part: Part[Any], keys: KeyPath, relative: str, what: str) -> bool:
+        try:
+            if "\0" not in relative:
+                self.files.folders.allowed(
+                    self.folder / relative, f"the {what} '{relative}'", "plan"
                 )
+        except RealmError as error:
+            self._report(part, keys, error.diagnostic)
+            return False
+        return True
+
+    def _report(self, part: Part[Any], keys: KeyPath, fault: Diagnostic) -> None:
+        place = part.place(*keys)
+        self.diagnostics.append(part.fault(Code(fault.code), place, fault.message, fault.hint))
 
     def _is_relative(self, part: Part[Any], keys: KeyPath, path: str) -> bool:
         if is_absolute := bool(PureWindowsPath(path).anchor):
@@ -92,6 +93,8 @@ class Attachments:
 
     def _read(self, part: Part[Any], keys: KeyPath, relative: str, what: str) -> str:
         if not self._is_relative(part, keys, relative) or self._characters > MAX_FILE_BYTES:
+            return ""
+        if not self._is_allowed(part, keys, relative, what):
             return ""
         path, place = self.folder / relative, part.place(*keys)
         is_file = self.files.has(path)
@@ -107,8 +110,7 @@ class Attachments:
         try:
             text = self.files.read(path, what).text
         except RealmError as error:
-            fault = error.diagnostic
-            self.diagnostics.append(part.fault(Code(fault.code), place, fault.message, fault.hint))
+            self._report(part, keys, error.diagnostic)
             return ""
         self._characters += len(text)
         if self._characters > MAX_FILE_BYTES:

@@ -202,7 +202,7 @@ class StepDocument(DocumentModel):
     max_fan_out: Count | None = _key("-y--", "The most calls of start_run and start_run_batch.")
     tool_timeout: Count | None = _key("xyxx", "Seconds allowed per tool call.")
     allow_redacted: bool | None = _key(
-        "yy--", "Its tools or its command may be sent [REDACTED] or a note of a cut."
+        "yyyy", "It may send or test [REDACTED], or a note of a cut."
     )
 
     handler: Filled | None = _key("y-xy", "The project's function that does the work.")

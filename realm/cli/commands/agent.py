@@ -1,7 +1,7 @@
 import json
 import shlex
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,9 @@ from realm import DriveOptions
 from realm.cli import options as opt
 from realm.cli.console.attending import attend
 from realm.cli.console.terminal import print_json, print_table, tell
+from realm.cli.env_files import tell_unread
 from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm.cli.output_files import require_replaceable, write_private
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import JsonObject
 
@@ -30,10 +32,12 @@ def main(
     from_step: opt.FromStep = None,
     redo: opt.Redo = None,
     keep: opt.Keep = None,
+    accept_changes: opt.AcceptChanges = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="With --reuse: only say what would be reused.")
     ] = False,
     register: Annotated[bool, typer.Option("--register", help="Also register it.")] = False,
+    replace: opt.Replace = False,
     record: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write the model's turns here, as a script.")
     ] = None,
@@ -56,13 +60,22 @@ def main(
         raise opt.Misuse("--redo and --keep go with --reuse, or with the --run-id of a reuse.")
     if dry_run and not reuse:
         raise opt.Misuse("--dry-run goes with --reuse. To see a plan, use 'realm compile'.")
+    if record:
+        require_replaceable(record, "--record", _is_recording)
     run_params = opt.params_to_start(params, params_file, reuse, from_step)
 
     compiled = load_workflow(workflow) if workflow else None
     with opt.open_store("agent", project, extensions_module) as store:
         if compiled and idempotency_key:
             run_id = store.run_with_key(compiled.plan.id, idempotency_key)
-        agent = flags.agent_options(store.view(earlier) if (earlier := run_id or reuse) else None)
+        home = (
+            store.runtime.projects.of(compiled.origin)
+            if compiled
+            else store.project_of(run_id or "")
+        )
+        if compiled:
+            tell_unread(compiled.plan, home)
+        agent = flags.agent_options(home, store.view(last) if (last := run_id or reuse) else None)
         decided: JsonObject = {"redo": redo or (), "keep": keep or ()}
         reusing = {"from_step": from_step, **decided}
         if compiled and reuse and dry_run:
@@ -73,15 +86,17 @@ def main(
             if run_id is None:
                 with redirect_stdout(sys.stderr):
                     store.runtime.preflight(compiled.plan, compiled.origin, agent)
+            if register:
+                store.register(compiled, replace=replace)
             run = opt.start_run(
                 store, compiled, run_params, idempotency_key, reuse=reuse, **reusing
             )
             run_id = run.run_id
-            if register:
-                store.register(compiled)
         elif run_id and (redo or keep):
             run_id = store.decide(run_id, **decided).run_id
         assert run_id is not None
+        if accept_changes:
+            store.accept_changes(run_id)
         try:
             return attend(
                 store,
@@ -107,7 +122,24 @@ def _print_preview(steps: dict[str, str], as_json: bool) -> int:
     return 0
 
 
-def _write_script(path: Path, script: JsonObject) -> None:
+def _as_text(script: JsonObject) -> str:
     # JSON is YAML too, and has no scalar that two versions of YAML read differently.
-    path.write_text(json.dumps(script, indent=2) + "\n", encoding="utf-8")
+    return json.dumps(script, indent=2) + "\n"
+
+
+def _is_recording(content: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        script = json.loads(content)
+        return (
+            isinstance(script, dict) and "steps" in script and _as_text(script).encode() == content
+        )
+    return False
+
+
+def _write_script(path: Path, script: JsonObject) -> None:
+    if not script["steps"] and path.exists():
+        tell(f"The run has no model turn, so {path} is left as it was.")
+        return
+    require_replaceable(path, "--record", _is_recording)
+    write_private(path, _as_text(script))
     tell(f"Recorded. To replay it: --provider script --script {shlex.quote(str(path))}")

@@ -13,14 +13,13 @@ from rich.progress import MofNCompleteColumn, Progress
 from realm.cli import options as opt
 from realm.cli.console import comparison
 from realm.cli.console.terminal import print_json, tell
-from realm.cli.dotenv_file import withhold_dotenv
-from realm.cli.junit import write_junit
+from realm.cli.env_files import withhold_dotenv
+from realm.cli.junit import check_junit, write_junit
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.workflow_files import load_workflow
 from realm_runtime.fixtures.cases import read_cases
 from realm_runtime.fixtures.evaluating import Evaluation, Variant, preflight
 from realm_runtime.models import PROVIDER_NAMES
-from realm_runtime.programs.arguments import INHERITED
 
 
 @with_model_flags
@@ -54,7 +53,9 @@ def main(
     if allow_errors and min_pass is None:
         raise opt.Misuse("--allow-errors has no effect without --min-pass. Add that, or drop it.")
     workflows = {str(path): load_workflow(path) for path in paths}
-    agents = {name: _with_model(flags, name).agent_options() for name in model or [""]}
+    check_junit(junit)
+    first = opt.projects(project).of(next(iter(workflows.values())).origin)
+    agents = {name: _with_model(flags, name).agent_options(first) for name in model or [""]}
     variants = [
         Variant(path, name or agent.model.provider, workflow.plan, workflow.origin, agent)
         for path, workflow in workflows.items()
@@ -65,8 +66,8 @@ def main(
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with opt.open_store("eval", project, extensions_module) as store, redirect_stdout(sys.stderr):
-        if not live:  # The way to the model may need the file's proxy and certificates.
-            withhold_dotenv(is_kept=INHERITED.fullmatch)
+        if not live:
+            withhold_dotenv()
         for variant in variants:
             preflight(store.runtime, variant, live)
         evaluation = Evaluation(store.runtime, store.actor, variants, live)
@@ -104,10 +105,13 @@ def _with_model(flags: ModelFlags, written: str) -> ModelFlags:
     if not (name and provider in PROVIDER_NAMES):
         return replace(flags, model=written or None)
     if provider == "script":
-        return replace(flags, provider=provider, script=Path(name), base_url=None)
+        return replace(
+            flags, provider=provider, script=Path(name), base_url=None, key_variable=None
+        )
     return replace(
         flags,
         provider=provider,
         model=name,
         base_url=flags.base_url if provider == "openai" else None,
+        key_variable=flags.key_variable if provider == "openai" or not flags.base_url else None,
     )

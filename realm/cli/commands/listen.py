@@ -1,25 +1,30 @@
 import asyncio
-import os
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from realm import AgentOptions, Workflow
+from realm import AgentOptions, RealmError, Workflow
 from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console import daemon
 from realm.cli.console.terminal import tell
+from realm.cli.env_files import tell_unread
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.triggered import triggered_workflows
 from realm.listen.app import Limits, Webhooks
 from realm.listen.hooks import mounted
 from realm.web.serving import Listener
+from realm_compiler.origin import Origin
 from realm_grammar.limits import MIB
+from realm_runtime.codes import Code
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.local import LocalDispatcher
 from realm_runtime.dispatch.runner import log
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Project
 from realm_runtime.system import settings
 
 Ignored = Annotated[str | None, typer.Option(hidden=True)]
@@ -43,6 +48,8 @@ def main(
     ] = 20,
     concurrency: server_flags.Runs = 8,
     project: opt.Project = None,
+    all_runs: server_flags.AllRuns = False,
+    replace: opt.Replace = False,
     shutdown_drain: server_flags.ShutdownDrain = 0,
     shutdown_grace: server_flags.Grace = None,
     log_level: server_flags.LogLevel = "info",
@@ -58,19 +65,22 @@ def main(
             "For other runs, schedule `realm run drain --all --expired --force`."
         )
     grace = server_flags.grace_seconds(shutdown_grace)
-    environ, agent = dict(os.environ), flags.agent_options()
-    hooks = mounted(triggered_workflows(workflows or [Path()]), environ)
-    engine = Runtime(environ, project or Path.cwd())
+    projects = opt.projects(project)
+    hooks = mounted(triggered_workflows(workflows or [Path()]), projects)
+    homes = {hook.workflow.plan.id: projects.of(hook.workflow.origin) for hook in hooks.values()}
+    projects.deployed = list(dict.fromkeys(home.root for home in homes.values() if home.root))
+    agent, engine = flags.agent_options(next(iter(homes.values()))), Runtime(projects)
     remote = temporal_dispatcher(engine)
     for hook in hooks.values() if remote is None else ():
         _require_runnable(engine, hook.workflow, agent)
     listener = Listener(host, port, shutdown_drain, grace)
     for hook in hooks.values():
-        engine.register(hook.workflow.plan, hook.workflow.origin)
+        tell_unread(hook.workflow.plan, homes[hook.workflow.plan.id])
+        _register(engine, hook.workflow, replace)
         for risk in hook.risks():
             log.warning("%s", risk)
     tell(f"Realm is listening at {listener.url} for {', '.join(hooks)}")
-    actor = settings.actor(environ, "listen")
+    actor = settings.actor(engine.environ, "listen")
     limits = Limits(max_body_bytes, body_timeout_ms / 1000, max_concurrent)
 
     async def serve() -> bool:
@@ -79,8 +89,8 @@ def main(
             is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
             handing_over.cancel()
             return is_clean
-        ids = {hook.workflow.plan.id for hook in hooks.values()}
-        local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), ids)
+        is_ours = partial(_is_ours, engine, homes, all_runs)
+        local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), is_ours)
         webhooks, stop = Webhooks(engine, actor, hooks, local, limits), asyncio.Event()
         working = asyncio.create_task(local.work(stop, grace, webhooks.is_crowded))
         is_clean = await listener.serve(webhooks, on_closing=stop.set)
@@ -90,12 +100,37 @@ def main(
     return daemon.exit_soon(0 if asyncio.run(serve()) else 1)
 
 
+def _register(engine: Runtime, workflow: Workflow, replace: bool) -> None:
+    """A listener starts runs from its own files, so it can do without the id."""
+    try:
+        engine.register(workflow.plan, workflow.origin, replace_other=replace)
+    except RealmError as error:
+        if error.code != Code.PROJECT_MISMATCH:
+            raise
+        log.warning(
+            "%s That is left as it is. To take the id over, pass --replace",
+            error.diagnostic.message,
+        )
+
+
+def _is_ours(engine: Runtime, homes: Mapping[str, Project], all_runs: bool, run_id: str) -> bool:
+    """Another environment of the same project has its own --env-file, and its own listener."""
+    start = engine.start_of(run_id)
+    if all_runs or start is None or start.workflow_id not in homes:
+        return all_runs
+    home, theirs = homes[start.workflow_id].origin, Origin.from_json(start.origin)
+    files = theirs.moved_to(Path(home.project or "")).env_files
+    is_other_environment = files and home.env_files and files != home.env_files
+    return home.is_of(theirs) and not is_other_environment
+
+
 def _require_runnable(engine: Runtime, workflow: Workflow, agent: AgentOptions) -> None:
     """A listener that could drive nothing should say so now, and not after each 202."""
     plan = workflow.plan
     engine.preflight(plan, workflow.origin, agent, is_unattended=True)
     for path, part in plan.parts.items():
-        project, steps = engine.projects.load(plan, workflow.origin, path), part.step_list
+        project = engine.projects.load(plan, engine.projects.of(workflow.origin), path)
+        steps = part.step_list
         handlers = {step.handler for step in steps if step.handler} - set(project.handlers)
         adapters = {part.services[s.uses_service].adapter for s in steps if s.uses_service}
         for name in sorted(handlers | (adapters - set(project.adapters))):

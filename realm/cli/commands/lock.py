@@ -1,4 +1,3 @@
-import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,17 +8,16 @@ import typer
 
 from realm.cli.console.signals import run_or_abort
 from realm.cli.console.terminal import say, tell
-from realm.cli.options import WorkflowPath, read_params
+from realm.cli.options import WorkflowPath, projects, read_params
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
 from realm_compiler.lock import LOCK_NAME, Pins
-from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_compiler.review.reach import known_params
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.projects import Projects
+from realm_runtime.projects import Project
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.pins import Lock, Pin, difference, read_lock, write_lock
@@ -36,19 +34,18 @@ def main(
 ) -> int:
     given, workflow = read_params(params), load_workflow(path, pins=Pins(is_pending=True))
     parts, known = workflow.plan.parts.items(), known_params(workflow.plan, given)
-    are_current = [_lock(part, workflow.origin.of_part(at), known[at], check) for at, part in parts]
+    project = projects().of(workflow.origin)
+    are_current = [_lock(part, project, at, known[at], check) for at, part in parts]
     return 0 if all(are_current) else 1
 
 
-def _lock(plan: Plan, origin: Origin, params: JsonObject, check: bool) -> bool:
+def _lock(plan: Plan, project: Project, path: str, params: JsonObject, check: bool) -> bool:
     """Each workflow's pins are kept in its own folder."""
-    projects = Projects(os.environ)
-    folder, redactor = origin.path, projects.redactor(origin)
-    declared = dict(projects.secrets(origin).values)
+    folder, redactor = project.origin.of_part(path).path, project.redactor
     servers = ToolServers(
-        plan.servers, folder, os.environ, redactor, lambda *_: None, params=params
+        plan.servers, folder, project.variables.values, redactor, lambda *_: None, params=params
     )
-    pins = run_or_abort(_current_pins(plan, servers, declared))
+    pins = run_or_abort(_current_pins(plan, servers, project.declared_secrets))
     locked = (read_lock(folder) or {}) if check else _read_or_set_aside(folder)
     old = locked.pop(plan.id, {})
     changes = list(_changes(old, pins, redactor))

@@ -24,6 +24,7 @@ def main(
     ] = None,
     replies: server_flags.Replies = "full",
     step_tools: server_flags.StepTools = False,
+    all_runs: server_flags.AllRuns = False,
     check: server_flags.Check = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
@@ -40,7 +41,7 @@ def main(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
     store = realm.Realm(channel="mcp-stdio", project=project, extensions_module=extensions_module)
-    with open_caller(store, replies, step_tools) as caller:
+    with open_caller(store, replies, step_tools, all_runs) as caller:
         server = build_server(caller, mode, wait)
         return asyncio.run(serve_stdio(server, caller, settings.grace_seconds(os.environ)))
 

@@ -28,6 +28,7 @@ def main(
     gate_answers: server_flags.GateMode = None,
     replies: server_flags.Replies = "full",
     step_tools: server_flags.StepTools = False,
+    all_runs: server_flags.AllRuns = False,
     check: server_flags.Check = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
@@ -47,7 +48,7 @@ def main(
     if project:
         server_flags.tell_checks(project)
     hosts = Hosts(host, allowed_host or ())
-    with open_caller(store, replies, step_tools) as caller:
+    with open_caller(store, replies, step_tools, all_runs) as caller:
         server = build_server(caller, mode)
         serving = serve_http(server, caller, listener, token, hosts, max_body_bytes)
         return 0 if asyncio.run(serving) else 1

@@ -12,7 +12,7 @@ from realm import Compilation, Plan
 from realm.cli.console.colour import Piece, Style, show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import print_json, tell
-from realm.cli.options import AsJson, Misuse, Strict, chosen_format
+from realm.cli.options import AsJson, Misuse, Strict, chosen_format, projects
 from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
 from realm_compiler.discovery import find_workflows
@@ -81,12 +81,10 @@ def main(
     if probe:
         from realm.cli.console.signals import run_or_abort
         from realm_runtime.drive.probe import probe as probed
-        from realm_runtime.projects import Projects
 
-        projects = Projects(os.environ, project or Path(), extensions_module)
+        known = projects(project, extensions_module)
         compilations = [
-            probed(found, projects, os.environ, origin=origin, run=run_or_abort)
-            for found in compilations
+            probed(found, known, origin=origin, run=run_or_abort) for found in compilations
         ]
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")

@@ -1,5 +1,4 @@
 import asyncio
-import os
 import signal
 import time
 from contextlib import closing
@@ -8,15 +7,19 @@ from typing import Annotated
 
 import typer
 
+from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console import daemon
 from realm.cli.model_flags import ModelFlags, with_model_flags
+from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.runner import log
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.models import check_choice
+from realm_runtime.models.choice import key_variable_of
+from realm_runtime.projects import Projects
 
 
 @with_model_flags
@@ -31,17 +34,19 @@ def main(
 ) -> int:
     daemon.start_logging(log_level)
     grace = server_flags.grace_seconds(shutdown_grace)
-    environ, agent = dict(os.environ), flags.agent_options()
+    projects = opt.projects(project, deployed=[project.resolve()], is_worker=True)
+    environ, home = projects.environ, projects.of(Origin())
+    agent = flags.agent_options(home)
     if not environ.get("REALM_TEMPORAL_ADDRESS"):
         hint = (
             "Set it to Temporal's HOST:PORT. On one machine, use `realm agent` or `realm listen`."
         )
         raise RealmError(Diagnostic(Code.USAGE, "REALM_TEMPORAL_ADDRESS is not set.", hint))
     if agent.model.model or agent.model.script or agent.model.module:
-        check_choice(agent.model, environ)
+        check_choice(agent.model, home.variables.beside(key_variable_of(agent.model)))
     if not environ.get("REALM_DATABASE_URL"):
         log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
-    engine = _engine_once_available(environ, project.resolve())
+    engine = _engine_once_available(projects)
     runner = daemon.runner(engine, "worker", agent, concurrency)
     dispatcher = temporal_dispatcher(engine)
     assert dispatcher is not None
@@ -57,10 +62,10 @@ def main(
     return daemon.exit_soon(0)
 
 
-def _engine_once_available(environ: dict[str, str], project: Path) -> Runtime:
+def _engine_once_available(projects: Projects) -> Runtime:
     while True:
         try:
-            return Runtime(environ, project, is_worker=True)
+            return Runtime(projects)
         except RealmError as error:
             if Is.RETRYABLE not in classes_of(error.code):
                 raise

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.values import Json, JsonObject
 
 
 class Abort(Exception):
@@ -55,7 +55,7 @@ class Cancellation(threading.Event):
 @dataclass(frozen=True)
 class Context:
     run_id: str
-    _params: JsonObject
+    _params: Callable[[], JsonObject]
     config: JsonObject
     resources: Mapping[str, Json]
     """The outputs of the step's ancestors, and `$settlement`."""
@@ -68,8 +68,7 @@ class Context:
     @cached_property
     def run_params(self) -> JsonObject:
         """A copy, made only if it is asked for."""
-        params: JsonObject = thaw(self._params)
-        return params
+        return self._params()
 
 
 Action: TypeAlias = Callable[[JsonObject, Context], Awaitable[Json]]

@@ -147,4 +147,4 @@ def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
     texts = (*step.when, *step.preconditions, *step.abort_unless, *step.until)
     data = condition_roots(run, work)
     values = (lookup(data, path.segments) for text in texts for path in paths_in(compiled(text)))
-    return any(value is MISSING or value in (None, [], {}) for value in values)
+    return any(it is MISSING or it in (None, [], {}) or run.marks.found_in(it) for it in values)

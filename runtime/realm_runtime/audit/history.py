@@ -216,7 +216,7 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         )
         return run.start.reuses is not None and is_fit
     if not isinstance(event, ev.WorkEvent):
-        return isinstance(event, ev.DriveStarted | ev.Warned)
+        return isinstance(event, ev.DriveStarted | ev.Warned | ev.Pinned)
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
     is_agent = step.execution == "agent"
     if _is_exhausted(run, event.work):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,12 +26,12 @@ class _Rest(NamedTuple):
 class LocalDispatcher:
     queue: Queue = "listener"
 
-    def __init__(self, runner: Runner, workflow_ids: Collection[str]) -> None:
+    def __init__(self, runner: Runner, is_ours: Callable[[str], bool]) -> None:
         self._runner = runner
-        self._workflow_ids = workflow_ids
+        self._is_ours, self._verdicts = is_ours, dict[Due, bool]()
         self._driving: dict[str, asyncio.Task[None]] = {}
         self._resting: dict[Due, _Rest] = {}
-        self._nudged = asyncio.Event()
+        self._nudged, self._has_looked = asyncio.Event(), False
 
     def notify(self, run_id: str) -> None:
         self._nudged.set()
@@ -60,7 +60,7 @@ class LocalDispatcher:
                 if not has_woken_all:
                     await asyncio.to_thread(outbox.wake_all, self.queue)
                     has_woken_all = True
-                self._start(await asyncio.to_thread(outbox.due, self.queue))
+                self._start(await asyncio.to_thread(self._our_due))
                 last_fault = None
             except Exception as error:
                 fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
@@ -71,8 +71,21 @@ class LocalDispatcher:
                 async with asyncio.timeout(_SWEEP_SECONDS):
                     await self._nudged.wait()
 
-    def _start(self, all_due: Sequence[Due]) -> None:
-        ours = [due for due in all_due if due.workflow_id in self._workflow_ids]
+    def _our_due(self) -> list[Due]:
+        known, all_due = self._verdicts, self._runner.engine.outbox.due(self.queue)
+        self._verdicts = {
+            due: known[due] if due in known else self._is_ours(due.run_id) for due in all_due
+        }
+        left = sum(not is_ours for is_ours in self._verdicts.values())
+        # Another listener takes its new runs at once, so only the first look is worth a line.
+        if left and not self._has_looked:
+            log.warning(
+                "Open runs of other projects or workflows that this listener leaves: %d", left
+            )
+        self._has_looked = True
+        return [due for due, is_ours in self._verdicts.items() if is_ours]
+
+    def _start(self, ours: Sequence[Due]) -> None:
         self._resting = {due: self._resting[due] for due in ours if due in self._resting}
         for due in ours:
             if len(self._driving) >= self._runner.most_runs:

@@ -51,9 +51,9 @@ def preview(
         return dict.fromkeys(("auto", "finalizer", "agent"), _Pretending(homes, outputs))
 
     options = DriveOptions(agent, skip_waits=True)
-    with closing(Engine(runtime.environ, runtime.projects, store=store_in_memory())) as engine:
+    with closing(Engine(runtime.projects, store=store_in_memory())) as engine:
         run_id = engine.start(plan, origin, params, actor, heir=heir).run_id
-        go_on = partial(drive, engine, runtime.projects, run_id, actor, options, workers)
+        go_on = partial(drive, engine, run_id, actor, options, workers)
         while True:
             view = run_to_end(go_on())
             for gate in view.gates:

@@ -28,7 +28,7 @@ from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import JsonObject, thaw
 from realm_grammar.yaml_syntax import parse_yaml
 from realm_runtime.codes import Code
-from realm_runtime.projects import Project, Projects
+from realm_runtime.projects import Extensions, Project, Projects
 from realm_runtime.projects.values import Section
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.pins import Pin
@@ -44,7 +44,6 @@ _NOT_PROVIDED = {
 def probe(
     compilation: Compilation,
     projects: Projects,
-    environ: Mapping[str, str],
     *,
     origin: Origin | None = None,
     run: Runner = asyncio.run,
@@ -52,9 +51,9 @@ def probe(
     """No step runs and no tool is called. `origin` is for a plan that was not read from a file."""
     if (plan := compilation.plan) is None:
         return compilation
-    origin = origin or Origin.of_file(compilation.path)
+    project = projects.of(origin or Origin.of_file(compilation.path))
     params = known_params(plan, {})
-    whole = _probed(compilation, plan.parts[""], params[""], origin, origin, projects, environ, run)
+    whole = _probed(compilation, plan.parts[""], params[""], project, "", projects, run)
     for path, part in list(plan.parts.items())[1:]:
         file = Path(os.path.normpath(compilation.path.parent / path))
         own = compile_path(file) if compilation.source else replace(compilation, plan=part)
@@ -62,10 +61,9 @@ def probe(
             own,
             (own.plan or part).parts[""],
             params[path],
-            origin.of_part(path),
-            origin,
+            project,
+            path,
             projects,
-            environ,
             run,
         )
         new = [replace(d, file=str(file)) for d in used.diagnostics if d not in own.diagnostics]
@@ -79,17 +77,17 @@ def _probed(
     compilation: Compilation,
     plan: Plan,
     params: JsonObject,
-    origin: Origin,
-    caller: Origin,
+    project: Project,
+    path: str,
     projects: Projects,
-    environ: Mapping[str, str],
     run: Runner,
 ) -> Compilation:
     """One workflow, without those that it uses."""
-    redactor = projects.redactor(origin)
+    caller, project = project.origin, replace(project, origin=project.origin.of_part(path))
+    redactor, environ = project.redactor, project.variables.values
     servers = ToolServers(
         plan.servers,
-        origin.path,
+        project.origin.path,
         environ,
         redactor,
         lambda *_: None,
@@ -100,7 +98,7 @@ def _probed(
     live: dict[str, Pin] = {}
     faults = [
         *run(_tool_faults(plan, servers, live)),
-        *_project_faults(plan, origin, projects),
+        *_project_faults(plan, project, projects),
         *_program_faults(plan, environ),
     ]
     tools = {label: PinnedTool(pin.redacted(redactor).definition) for label, pin in live.items()}
@@ -179,33 +177,33 @@ async def _server_faults(
     return faults
 
 
-def _project_faults(plan: Plan, origin: Origin, projects: Projects) -> Iterator[Diagnostic]:
+def _project_faults(plan: Plan, project: Project, projects: Projects) -> Iterator[Diagnostic]:
     try:
         # What project code prints must not end up inside a report that programs read.
         with redirect_stdout(sys.stderr):
-            project = projects.load(plan, origin, placeholders=True)
+            loaded = projects.load(plan, project, placeholders=True)
     except RealmError as error:
         yield from error.diagnostics
         return
-    yield from project.warnings
+    yield from loaded.warnings
     for service in plan.service_list:
         path = ("services", service.name, "adapter")
-        yield from _not_provided(project, "adapters", service.adapter, path)
+        yield from _not_provided(loaded, "adapters", service.adapter, path)
     for step in plan.step_list:
         if step.handler and step.execution != "agent":
             path = ("steps", step.name, "handler")
-            yield from _not_provided(project, "handlers", step.handler, path, step.name)
+            yield from _not_provided(loaded, "handlers", step.handler, path, step.name)
         if step.uses_service:
             name = plan.services[step.uses_service].adapter
-            if name in project.adapters:
-                yield from _call_faults(step, name, project.adapters[name])
+            if name in loaded.adapters:
+                yield from _call_faults(step, name, loaded.adapters[name])
 
 
 def _not_provided(
-    project: Project, section: Section, name: str, path: KeyPath, step: str | None = None
+    loaded: Extensions, section: Section, name: str, path: KeyPath, step: str | None = None
 ) -> Iterator[Diagnostic]:
-    provided = project.handlers if section == "handlers" else project.adapters
-    if name in provided or (section, name) in project.skipped:
+    provided = loaded.handlers if section == "handlers" else loaded.adapters
+    if name in provided or (section, name) in loaded.skipped:
         return
     subject = f"Step '{step}'" if step else f"Service '{path[1]}'"
     message = f"{subject}: the project provides no {section.removesuffix('s')} '{name}'"

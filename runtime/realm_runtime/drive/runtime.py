@@ -1,8 +1,6 @@
 """The engine that surfaces open: it can also load projects, and so check and advance runs."""
 
 import threading
-from collections.abc import Mapping
-from pathlib import Path
 
 from realm_compiler.names import join_of
 from realm_compiler.origin import Origin
@@ -13,8 +11,8 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
 from realm_runtime.interpreter.events import Actor
-from realm_runtime.projects import Project, Projects
-from realm_runtime.projects.values import Placeholders, Section
+from realm_runtime.projects import Extensions, Projects
+from realm_runtime.projects.values import Placeholders
 from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
@@ -24,25 +22,8 @@ from realm_runtime.workers.agent.options import AgentOptions
 
 
 class Runtime(Engine):
-    projects: Projects
-
-    def __init__(
-        self,
-        environ: Mapping[str, str],
-        project: Path | None = None,
-        extensions_module: Path | None = None,
-        *,
-        is_worker: bool = False,
-        in_memory: bool = False,
-        objects: Mapping[Section, Mapping[str, object]] | None = None,
-    ) -> None:
-        """A worker looks for code in `project`, and not where a run was started."""
-        super().__init__(
-            environ,
-            Projects(environ, project, extensions_module, objects),
-            store=store_in_memory() if in_memory else None,
-            local_project=project if is_worker else None,
-        )
+    def __init__(self, projects: Projects, *, in_memory: bool = False) -> None:
+        super().__init__(projects, store=store_in_memory() if in_memory else None)
         self.draining = threading.Event()
         """Once it is set, `advance` lets work in flight finish and takes no more."""
 
@@ -59,24 +40,26 @@ class Runtime(Engine):
         *,
         is_unattended: bool = False,
         placeholders: Placeholders = False,
-    ) -> Project:
+    ) -> Extensions:
         """Raises what a run is sure to meet at once, before there is a run.
 
         Where nobody watches, the models of later steps are checked too.
         """
-        project, *_ = [
-            self.projects.load(plan, origin, path, placeholders=placeholders) for path in plan.parts
+        project = self.projects.of(origin)
+        tested = project.without_dotenv() if placeholders == "always" else project
+        loaded, *_ = [
+            self.projects.load(plan, tested, path, placeholders=placeholders) for path in plan.parts
         ]
         if agent:
             models = bound_models(plan, agent, project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")
             for alias in {s.model: None for s in steps if is_unattended or _is_first(plan, s)}:
                 for model in (models[alias], *models[alias].fallbacks):
-                    model.opener(self.environ)
-        return project
+                    model.opener(project.variables)
+        return loaded
 
     async def drive(self, run_id: str, actor: Actor, options: DriveOptions) -> RunView:
-        return await drive(self, self.projects, run_id, actor, options)
+        return await drive(self, run_id, actor, options)
 
     def advance(self, view: RunView, actor: Actor) -> RunView:
         """After a call has moved a run: do what needs no model, and what time has made due."""

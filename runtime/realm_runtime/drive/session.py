@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
 
-from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
@@ -16,9 +15,11 @@ from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine, patiently
 from realm_runtime.engine.reuse import ledger_of_run
 from realm_runtime.interpreter.commands import Revise
-from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted, Warned
+from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.projects import Project, Projects
+from realm_runtime.projects import Project
+from realm_runtime.projects.unset import unset_in
+from realm_runtime.redaction import Redactor
 from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
@@ -35,7 +36,6 @@ from realm_runtime.workers.reusing import ReusingAgent
 
 async def drive(
     engine: Engine,
-    projects: Projects,
     run_id: str,
     actor: Actor,
     options: DriveOptions,
@@ -48,45 +48,33 @@ async def drive(
     Beside `stand_ins`, project code gets its secrets only if it `is_live`.
     """
     ledger = Ledger(engine, run_id, options.observer)
-    plan, origin, redactor, is_open, earlier, start, has_other_code, agent = await ledger.read(
-        lambda run: (
-            run.plan,
-            engine.origin_of(run),
-            engine.redactor_for(run),
-            not run.ending,
-            run.last_drive,
-            run.start,
-            projects.has_other_code(engine.origin_of(run)),
-            options.agent and _as_remembered(run, options.agent),
-        )
-    )
 
+    def look(run: RunState) -> tuple[RunState, Project, Redactor, bool, AgentOptions | None]:
+        project = engine.project_of(run)
+        agent = options.agent and _as_remembered(run, options.agent)
+        has_other_code = engine.projects.has_other_code(project)
+        return run, project, engine.redactor_for(run, project), has_other_code, agent
+
+    run, project, redactor, has_other_code, agent = await ledger.read(look)
+    plan, start, is_open, earlier = run.plan, run.start, not run.ending, run.last_drive
     if start.is_eval and not stand_ins:
         message = "This run is an eval's. Driven here, it would really do what its case mocks."
         raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Abandon it."))
 
-    async def load_project(path: str) -> Project:
-        project = projects.load(
-            plan, origin, path, placeholders="always" if stand_ins and not is_live else False
-        )
-        if changed := await in_thread(lambda: _changed_code(engine, plan, origin)):
-            await ledger.do(Warned(warning=changed.to_json()))
-        return project
-
     async with AsyncExitStack() as stack:
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
-        homes = Homes(
-            origin, engine.environ, load_project, options.on_server_stderr, has_other_code
-        )
+        is_tested = bool(stand_ins) and not is_live
+        homes = Homes(project, options.on_server_stderr, has_other_code, is_tested=is_tested)
         stack.push_async_callback(homes.aclose)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
         reuse = RulesCache(has_other_code) if start.reuses and is_open else None
         if reuse:
             await in_thread(lambda: patiently(partial(_adopt_ledger, engine, run_id, actor)))
         if agent and is_open:
-            of_project = await _aliases(homes, plan, agent)
-            models = await loaded(partial(bound_models, plan, agent, of_project))
+            models = await loaded(
+                partial(bound_models, plan, agent, _aliases(project, plan, agent))
+            )
             began = DriveStarted(
                 model=asdict(agent.model),
                 aliases=dict(agent.aliases) or None,
@@ -101,7 +89,7 @@ async def drive(
             budget = Budget(agent.limits_for(plan.limits), options.budget)
             if start.continues:
                 await loaded(partial(_count_earlier, engine, start, budget))
-            worker = AgentWorker(agent, models, homes, engine.environ, budget)
+            worker = AgentWorker(agent, models, homes, budget)
             workers["agent"] = worker
             stack.push_async_callback(worker.aclose)
             if reuse:
@@ -136,16 +124,14 @@ def _count_earlier(engine: Engine, start: RunStarted, budget: Budget) -> None:
             start = run.start
 
 
-async def _aliases(homes: Homes, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
-    """A project that does not load stops only the steps that need it."""
-    if agent.model.provider == "script":
-        return {}
-    try:
-        return (await homes.project("")).models
-    except RealmError:
-        if needs_project(plan, agent):
-            raise
-        return {}
+def _aliases(project: Project, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
+    """A faulty realm.yaml stops only the steps that need it."""
+    faults = [
+        fault for fault in (*project.faults, *unset_in(project, False)) if fault.severity == "error"
+    ]
+    if faults and agent.model.provider != "script" and needs_project(plan, agent):
+        raise RealmError(*map(project.shown, faults))
+    return {} if project.faults else project.models
 
 
 def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
@@ -159,17 +145,3 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
     kept["max_output_tokens"] = run.last_drive.max_output_tokens
     agent = agent.following(kept, run.last_drive.withholds_text)
     return replace(agent, keep_limits=False) if run.last_drive.is_unlimited else agent
-
-
-def _changed_code(engine: Engine, plan: Plan, origin: Origin) -> Diagnostic | None:
-    hashes = engine.projects.fingerprint(plan, origin)
-    changed = sorted(path for path, _ in hashes.items() - set(origin.code))
-    if not changed:
-        return None
-    return Diagnostic(
-        Code.PROJECT_CODE_CHANGED,
-        f"The project's code has changed since the run began: {', '.join(changed[:10])}.",
-        "The run goes on with the new code.",
-        "warn",
-        details={"code": {path: hashes.get(path) for path in changed}},
-    )

@@ -22,10 +22,8 @@ from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
 from realm_runtime.models.conversation import ToolCall
-from realm_runtime.projects import Project
 from realm_runtime.redaction import Redactor
 from realm_runtime.reuse.rules import RulesCache
-from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.views import RunView, ToolUse
@@ -114,15 +112,9 @@ class StepTools:
                 await ledger.write(partial(_give_back, job))
 
     async def _homes_of(self, job: Job) -> Homes:
-        engine, run_id = self._runtime, job.ledger.run_id
-        origin = await job.ledger.read(engine.origin_of)
-
-        def load(path: str) -> Awaitable[Project]:
-            return in_thread(partial(engine.projects.load, job.plan, origin, path))
-
-        homes = self._homes.pop(run_id, None) or Homes(
-            origin, engine.environ, load, lambda *_: None
-        )
+        run_id, project = job.ledger.run_id, await job.ledger.read(self._runtime.project_of)
+        homes = self._homes.pop(run_id, None) or Homes(project, lambda *_: None)
+        await homes.require_pinned(job)
         self._homes[run_id] = homes
         oldest = list(self._homes)[:-_MOST_RUNS]
         await self._close([each for each in oldest if not self._turns[each].locked()])

@@ -5,12 +5,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.project import MANIFEST
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
@@ -19,6 +20,7 @@ from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
 from realm_runtime.engine.misspelt_params import misspelt_params
+from realm_runtime.engine.pinning import differing
 from realm_runtime.engine.reuse import Inheritance, filled_in, params_as_given, refused
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Revise
@@ -29,6 +31,7 @@ from realm_runtime.interpreter.events import (
     Actor,
     Entry,
     Interrupted,
+    Pinned,
     RedoDecided,
     RunStarted,
     StepClaimed,
@@ -37,8 +40,11 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.projects import Project, Projects
+from realm_runtime.projects.fingerprint import fingerprint, programs
+from realm_runtime.projects.pins import pins_of
 from realm_runtime.redaction import Redactor
-from realm_runtime.redaction.sources import DeclaredSecrets, hides_settings, redactor_from
+from realm_runtime.redaction.sources import hides_settings
 from realm_runtime.reuse.restored import RESTORED, was_restored
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
 from realm_runtime.store.leases import Leases
@@ -55,34 +61,12 @@ from realm_runtime.views import RunView
 _TURNS = 256
 
 
-class ProjectFiles(Protocol):
-    """What is read of a workflow's project, with none of its code run."""
-
-    def secrets(self, origin: Origin) -> DeclaredSecrets: ...
-
-    def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
-
-    def programs(self, plan: Plan, origin: Origin) -> dict[str, str]: ...
-
-    def bound(
-        self, plan: Plan, origin: Origin, revises: Plan | None = None
-    ) -> tuple[Plan, Origin]: ...
-
-
 class Engine(Listing):
     """Safe to share among threads. Many processes may each have one on the same store."""
 
-    def __init__(
-        self,
-        environ: Mapping[str, str],
-        projects: ProjectFiles,
-        *,
-        store: tuple[Database, Shelf] | None = None,
-        local_project: Path | None = None,
-    ) -> None:
-        """With `local_project`, code is looked for there, and not where a run was started."""
-        self.environ = environ
+    def __init__(self, projects: Projects, *, store: tuple[Database, Shelf] | None = None) -> None:
         self.projects = projects
+        self.environ = environ = projects.environ
         self.lease_seconds = settings.lease_seconds(environ)
         hides_settings(environ)  # A wrong value is refused now, not while an error is reported.
         self._database, shelf = store or open_store(environ)
@@ -91,10 +75,7 @@ class Engine(Listing):
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
         self._leases = Leases(self._database, self.lease_seconds)
-        self._local_project = local_project
-        self._redactors = lru_cache(32)(
-            lambda each: redactor_from(environ, dict(each.values), each.not_secret)
-        )
+        self._redactors = WeakKeyDictionary[RunState, tuple[Redactor, Redactor]]()
         self._clock = clock.SteadyClock()
         self._turns = [threading.RLock() for _ in range(_TURNS)]
 
@@ -105,22 +86,36 @@ class Engine(Listing):
         """Now, by the clock that the run's waits and deadlines follow."""
         return self._clock.read(run.run_id, run.last.at)
 
-    def origin_of(self, run: RunState) -> Origin:
+    def project_of(self, run: RunState) -> Project:
         origin = Origin.from_json(run.start.origin)
-        return origin.moved_to(self._local_project) if self._local_project else origin
+        # Earlier releases lent a run the current folder's realm.yaml, and did not record whose.
+        may_be_lent = run.start.semantics_version < SEMANTICS_VERSION and MANIFEST in dict(
+            origin.code
+        )
+        return self.projects.of(replace(origin, is_bound=not may_be_lent))
 
-    def redactor(self, origin: Origin) -> Redactor:
-        """Hides the environment's secrets, and those that the project declares."""
-        return self._redactors(self.projects.secrets(origin))
+    def redactor_for(self, run: RunState, project: Project | None = None) -> Redactor:
+        """Hides the project's secrets, and those of the environment that are not the run's data."""
+        whole = (project or self.project_of(run)).redactor
+        if self._redactors.get(run, [None])[0] is not whole:
+            own = whole.beside(lambda: [run.run_id, run.start.params, run.plan.to_json()])
+            self._redactors[run] = whole, own
+        return self._redactors[run][1]
 
-    def redactor_for(self, run: RunState) -> Redactor:
-        return self.redactor(self.origin_of(run))
+    def register(self, plan: Plan, origin: Origin, *, replace_other: bool = False) -> None:
+        """The id of an assistant's plan is its digest, so whoever sends that plan may take it."""
+        origin = self.projects.own(origin)
+        if plan.origin == "agent":
+            origin = replace(origin, server=self._server, env_files=(), is_bound=False)
+        elif not replace_other and (other := self.registry.holder_of(plan.id, besides=origin)):
+            message = f"The workflow '{plan.id}' is registered by another project, {other}."
+            hint = "Give this one another id, or take the id over with --replace."
+            raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, hint))
+        self.registry.put(plan, origin)
 
-    def register(self, plan: Plan, origin: Origin) -> None:
-        self.registry.put(plan, self._with_code(plan, origin))
-
-    def _with_code(self, plan: Plan, origin: Origin) -> Origin:
-        return replace(origin, code=tuple(self.projects.fingerprint(plan, origin).items()))
+    @property
+    def _server(self) -> str | None:
+        return self.reach.home.identity if self.reach else None
 
     @staticmethod
     def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
@@ -145,7 +140,9 @@ class Engine(Listing):
 
         `hidden` names the variables whose values the caller took out of the params.
         """
-        plan, origin = self.projects.bound(plan, origin)
+        plan, project = self.projects.bound(plan, origin)
+        if heir:
+            heir.require_of(project.origin)
         reuse = heir.asked if heir else None
         if heir and heir.marks.found_in(params):
             hidden = [*hidden, *heir.marks.variables]
@@ -154,18 +151,21 @@ class Engine(Listing):
         given, params = params, with_defaults(plan.params_schema, params)
         if refusal := judge_recorded_params(plan, params):
             raise RealmError(refusal)
-        exposed = exposure(self.redactor(origin), params, "The run's params")
+        exposed = exposure(project.redactor, params, "The run's params")
         doubts = [exposed] if exposed else []
         is_restored = heir and heir.ends and self._is_restored(heir.ends[0])
+        asked = key
         while True:
+            key = asked and self._own_key(plan, project, asked)
             owner = self._logs.key_owner(plan.id, key.key) if key else None
-            if key and owner and (found := self.find(plan, origin, key, given)):
+            if key and owner and (found := self.find(plan, project, key, given)):
                 return found
             earlier = owner.run_id if owner else None
             rerun_of = None if key and key.is_delivery else earlier
             edit = self.begin(
                 plan,
-                origin,
+                project,
+                heir.pins if heir else {},
                 params=thaw(params),
                 actor=actor,
                 idempotency_key=key.key if key else None,
@@ -199,38 +199,68 @@ class Engine(Listing):
         with self.read(run_id) as run:
             return was_restored(run)
 
-    def find(self, plan: Plan, origin: Origin, key: Idempotency, given: Json) -> Started | None:
+    def find(self, plan: Plan, project: Project, key: Idempotency, given: Json) -> Started | None:
         """The run that a start with this key and these params gives. Raises RealmError."""
+        key = self._own_key(plan, project, key)
         owner = self._logs.key_owner(plan.id, key.key)
         if owner is None or key.has_lapsed(owner, clock.now()):
             return None
         if owner.is_purged:
             return key.match_purged(owner)
         with self.read(owner.run_id) as run:
+            if whose := self._why_foreign(run.start, project):
+                message = f"The idempotency key belongs to a run {whose}."
+                hint = "Start with another key, or give one of the two workflows another id."
+                raise RealmError(Diagnostic(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, message, hint))
             # The workflow's defaults may have changed since, or be spelt out this time.
             is_same = given == params_as_given(run.start) or (
                 with_defaults(plan.params_schema, given) == run.start.params
             )
-            # As recorded, since `local_project` would make every project look like this one.
-            theirs = Origin.from_json(run.start.origin).home
-            other_project = theirs if origin.home not in (None, theirs) else None
-            return key.match(run, plan, other_project, is_same)
+            changed = differing(run.pinned_settings, pins_of(plan, project, with_fallbacks=False))
+            other_setting = f"another value of {changed[0]}" if changed else None
+            return key.match(run, plan, other_setting if is_same else "other params")
 
-    def begin(self, plan: Plan, origin: Origin, **facts: Any) -> Edit:
+    def _why_foreign(self, start: RunStarted, project: Project) -> str | None:
+        theirs = Origin.from_json(start.origin)
+        if not theirs.is_of(project.origin):
+            return f"of another project, {theirs.identity}"
+        return None if self.reaches(start) else "that this server does not reach"
+
+    def _own_key(self, plan: Plan, project: Project, key: Idempotency) -> Idempotency:
+        """A sender may tell two projects of one event, and neither of them chose its id."""
+        own = replace(key, key=f"{key.key} for {project.origin.identity}")
+        if not key.is_delivery or self._logs.key_owner(plan.id, own.key):
+            return own if key.is_delivery else key
+        owner = self._logs.key_owner(plan.id, key.key)
+        if owner is None or owner.is_purged:
+            return key
+        with self.read(owner.run_id) as run:
+            return own if self._why_foreign(run.start, project) else key
+
+    def begin(self, plan: Plan, project: Project, pins: Mapping[str, str], **facts: Any) -> Edit:
         """The first write of a run, which is not stored yet. `facts` are of its RunStarted."""
+        origin = replace(project.origin, code=tuple(fingerprint(plan, project).items()))
+        origin = replace(
+            origin, server=self._server or (origin.server if origin.is_bound else None)
+        )
+        if not origin.is_bound and any(step.attachments for step in plan.step_list):
+            here = self.projects.current_folder
+            origin = replace(origin, started_in=str(here) if here else None)
         started = RunStarted(
             format_version=FORMAT_VERSION,
             semantics_version=SEMANTICS_VERSION,
             run_id=str(uuid.uuid4()),
             workflow_id=plan.id,
             plan_digest=plan.digest,
-            origin=self._with_code(plan, origin).to_json(),
-            programs=self.projects.programs(plan, origin) or None,
+            origin=origin.to_json(),
+            programs=(programs(plan, origin.path) if origin.folder else None) or None,
             **facts,
         )
         run = RunState(plan, Entry(0, 0, clock.now(), started))
         edit = Edit(run, 0, run.last.at, live_fences=set)
         edit.follow_consequences()
+        if pinned := pins_of(plan, project, with_fallbacks=False) | dict(pins):
+            edit.do(Pinned(settings=pinned))
         return edit
 
     def add(self, run: RunState) -> None:
@@ -321,9 +351,6 @@ class Engine(Listing):
         return lambda run, written: watch(
             RunView(run, lock, {c.fence for c in run.claims.values()}, first.redactor, written)
         )
-
-    def resolve(self, prefix: str) -> str:
-        return self._logs.resolve(prefix)
 
     def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
         with self.read(run_id) as run:

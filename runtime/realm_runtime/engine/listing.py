@@ -3,15 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from itertools import islice
 from typing import NamedTuple
 
 from realm_compiler.plan import Plan
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import Entry, ModelReplied, RunRevised
+from realm_runtime.engine.reach import Reach
+from realm_runtime.interpreter.events import Entry, ModelReplied, RunRevised, RunStarted
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
-from realm_runtime.store.logs import Logs, Summary
+from realm_runtime.store.logs import Logs, Summary, no_such_run
 from realm_runtime.store.runs import Runs
 
 
@@ -26,9 +28,40 @@ class Usage(NamedTuple):
 class Listing(ABC):
     _logs: Logs
     _runs: Runs
+    reach: Reach | None = None
+    """An MCP server's. Any other run is then as if it did not exist."""
 
     @abstractmethod
     def read(self, run_id: str) -> AbstractContextManager[RunState]: ...
+
+    def reaches(self, start: RunStarted) -> bool:
+        return self.reach is None or self.reach.has_run(start)
+
+    def resolve(self, prefix: str) -> str:
+        """The one run id that starts with `prefix`."""
+        found = [each for each in self._logs.ids_starting(prefix) if self._reaches_id(each)]
+        if len(found) > 1:
+            message = f"Several runs start with '{prefix}', such as {', '.join(found[:5])}."
+            raise RealmError(Diagnostic(Code.STATE_RUN_AMBIGUOUS, message, "Give more of the id."))
+        if not found:
+            raise no_such_run(prefix)
+        return found[0]
+
+    def start_of(self, run_id: str) -> RunStarted | None:
+        """Found without folding the run. None if that is missing or damaged."""
+        with suppress(ValueError):
+            start = chain.decode_alone(self._logs.first_event(run_id)).event
+            return start if isinstance(start, RunStarted) else None
+        return None
+
+    @property
+    def _is_narrowed(self) -> bool:
+        return self.reach is not None and not self.reach.has_all_runs
+
+    def _reaches_id(self, run_id: str) -> bool:
+        return not self._is_narrowed or bool(
+            (start := self.start_of(run_id)) and self.reaches(start)
+        )
 
     def runs(
         self,
@@ -41,15 +74,21 @@ class Listing(ABC):
         since: int = 0,
         with_evals: bool = True,
     ) -> list[Summary]:
+        is_narrowed = self._is_narrowed
         rows = self._logs.latest(
             workflow_id=workflow_id,
             phases=phases,
             unfinished=unfinished,
-            limit=limit,
-            offset=offset,
+            limit=None if is_narrowed else limit,
+            offset=0 if is_narrowed else offset,
             since=since,
             with_evals=with_evals,
+            over_mcp=is_narrowed,
         )
+        if is_narrowed:
+            ours = (row for row in rows if self._reaches_id(row.run_id))
+            first = min(offset, len(rows))
+            rows = list(islice(ours, first, first + (limit or len(rows))))
         return [self._recounted(row) if limit else row for row in rows]
 
     def workflows_with_runs(self) -> list[Usage]:

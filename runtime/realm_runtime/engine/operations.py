@@ -13,6 +13,7 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word, reason_of
 from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.engine.engine import Engine
+from realm_runtime.engine.pinning import check_settings
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
 from realm_runtime.interpreter.answers import declined, refusal_as_recorded, why_no_answer_now
@@ -24,7 +25,7 @@ from realm_runtime.interpreter.work import find_work
 from realm_runtime.programs.checks import checked
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.programs.outputs import as_printed
-from realm_runtime.redaction import Redactor
+from realm_runtime.redaction import Redactor, Tally
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
@@ -63,6 +64,7 @@ def submit(
         work = find_work(run.plan, step)
         secrets, noted = engine.redactor_for(run), list(run.traces.get(work, ()))
         altered = hidden_in_prompt(run, work, secrets)
+    trace = secrets.value(trace)
     settings = run.plan.steps[work.step]
     verdict = judge_answer(settings, answer, secrets, trace, noted)
     if not verdict.refusal and (blank := first_blank(answer)):
@@ -79,7 +81,7 @@ def submit(
                     edit.do(do.Fail(work, claim.seq, actor, error.diagnostic))
             raise
     if verdict.refusal:
-        verdict = replace(verdict, trace=secrets.value(traces.numbered(trace)))
+        verdict = replace(verdict, trace=traces.numbered(trace))
     if verdict.hidden:
         hidden = marks.hidden(work.step, "its check's output", verdict.hidden)
         altered.append(Warned(warning=hidden.to_json()))
@@ -135,15 +137,19 @@ def _checked(
 ) -> do.Verdict:
     """No check is run for an answer that would be out of turn."""
     with engine.read(run_id) as run:
-        step, secrets = run.plan.steps[work.step], engine.redactor_for(run)
+        step, project = run.plan.steps[work.step], engine.project_of(run)
+        secrets = engine.redactor_for(run, project)
         if out_of_turn := objection(run):
             raise RealmError(out_of_turn)
-        home = engine.origin_of(run).of_part(run.plan.path_of(work.step)).path
+        home = project.origin.of_part(run.plan.path_of(work.step)).path
         checks = [
-            (each, Invocation.of(each.check, run, work, home, engine.environ))
+            (each, Invocation.of(each.check, run, work, home, project.variables.values))
             for each in checks_of(run.plan, step)
             if each.check
         ]
+    while pins := check_settings(engine, run_id, project):
+        with engine.edit(run_id) as edit:
+            edit.do(pins[0])
     try:
         with _one_at_a_time(run_id, work):
             return run_to_end(checked(verdict, checks, secrets))
@@ -171,7 +177,7 @@ def append_trace(
     """Returns how much of the step's room for notes is used."""
     with engine.edit(engine.resolve(run_id)) as edit:
         work = find_work(edit.run.plan, step)
-        edit.do(do.Trace(work, traces.cleaned(entries)))
+        edit.do(do.Trace(work, engine.redactor_for(edit.run).value(traces.cleaned(entries))))
         return traces.usage(edit.run.traces.get(work, ())) | traces.LIMITS
 
 
@@ -194,10 +200,13 @@ def respond(
         if unfit := judge_form(str(step), asked.settings, choice, data):
             refused = RealmError(secrets.diagnostic(unfit))
             return Receipt(engine.view(run.run_id), step, refused, False, "refused")
+    tally = Tally(secrets)
+    note, data = tally.hide(note), tally.hide(thaw(data))
     with engine.edit(run.run_id) as edit:
         run, asked = edit.run, edit.run.gates.get(gate_id)
         was_answered, were_open = asked and asked.answer, set(run.open_gates)
-        refusal = _carry_out(edit, [do.Respond(gate_id, choice, actor, note, thaw(data))])
+        response = do.Respond(gate_id, choice, actor, note, data)
+        refusal = _carry_out(edit, [*_hidden(step, "its answer", tally), response])
         closed_a_gate = not were_open.issubset(run.open_gates)
         closing = closing_of(run, asked) if asked else None
     view = engine.view(run.run_id, edit.entries)
@@ -228,7 +237,9 @@ def settle(
         output = as_printed(command, output)
     if refusal := judge_word(view.plan.steps[work.step], output, failure):
         raise RealmError(view.redactor.diagnostic(refusal))
-    verdict = do.Verdict(thaw(output))
+    tally, is_answer = Tally(view.redactor), view.plan.steps[work.step].execution == "agent"
+    output = thaw(output) if is_answer else tally.hide(thaw(output))
+    verdict = do.Verdict(output)
     if view.plan.steps[work.step].check and failure is None:
         verdict = _checked(engine, view.run_id, work, verdict, partial(_why_not_begun, work=work))
         if verdict.refusal:
@@ -249,11 +260,16 @@ def settle(
             raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
         if end and end.may_have_acted and edit.run.phase == "failed" and failure is None:
             yield do.Resume(work.step, actor, to_settle=work)
+        yield from _hidden(work.step, "the output that was given", tally)
         yield do.Settle(work, actor, verdict.answer, failure, verdict.check)
         if exposed:
             yield Warned(warning=exposed.to_json())
 
     return _do(engine, run_id, commands)
+
+
+def _hidden(step: str | None, where: str, tally: Tally) -> list[Warned]:
+    return [Warned(warning=marks.hidden(step, where, tally.names).to_json())] * bool(tally.names)
 
 
 def _why_not_begun(run: RunState, work: Work) -> Diagnostic | None:

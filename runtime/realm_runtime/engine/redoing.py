@@ -13,7 +13,7 @@ from realm_runtime.reuse.rules import Rules
 def retry(engine: Engine, actor: Actor, reuse: Reuse) -> str:
     """Starts a run of the same plan and params in its place, and gives the id."""
     with engine.read(reuse.run_id) as run:
-        plan, origin, params = run.plan, engine.origin_of(run), run.start.params
+        plan, origin, params = run.plan, engine.project_of(run).origin, run.start.params
     return engine.start(plan, origin, params, actor, heir=inheritance(engine, reuse, plan)).run_id
 
 

@@ -1,12 +1,13 @@
 """Which run a new one takes work from, and what it inherits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import getitem
 from typing import TYPE_CHECKING
 
 from realm_compiler.names import Work, as_planned, names_for
+from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
@@ -42,6 +43,14 @@ class Inheritance:
     marks: Marks
     drive: DriveStarted | None
     """The new run keeps its model and its limits."""
+    origin: Origin
+    pins: Mapping[str, str]
+    """What it takes over was done under these settings."""
+
+    def require_of(self, origin: Origin) -> None:
+        if not (origin.is_bound or origin.is_of(self.origin)):
+            message = f"Run '{self.asked.run_id}' is of another project, {self.origin.identity}."
+            raise refused(message, "Reuse it there. A project that moves needs a 'name'.")
 
 
 def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
@@ -64,12 +73,14 @@ def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
         run_id = later
     with engine.read(run_id) as latest:
         ends, live = (latest.run_id, latest.last.seq), engine.live_fences(latest.run_id)
+        pins = latest.pinned_settings
         if any(claim.fence in live for claim in latest.claims.values()):
             raise refused(f"Run '{latest.run_id}' is being driven.", "Let it end, or stop it.")
     ledger = ledger_of_run(engine, ends[0])
     if ends[0] != start.run_id:
         ledger.with_answers_of(ledger_of_run(engine, start.run_id))
-    return Inheritance(reuse, ledger.to_event(plan, reuse.from_step), ends, marks, drive)
+    inherited, origin = ledger.to_event(plan, reuse.from_step), Origin.from_json(start.origin)
+    return Inheritance(reuse, inherited, ends, marks, drive, origin, pins)
 
 
 def ledger_of_run(engine: "Engine", run_id: str | None) -> Ledger:

@@ -30,7 +30,7 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
     if len(earlier) >= MAX_REVISIONS:
         message = f"The plan has been revised {MAX_REVISIONS} times, which is the limit."
         raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Tell the user."))
-    plan, origin = engine.projects.bound(plan, Origin.from_json(old.start.origin), old.plan)
+    plan, project = engine.projects.bound(plan, Origin.from_json(old.start.origin), old.plan)
     states = {step.name: step.state for step in old.steps}
     changes = [
         change | ({"state": states[change["step"]]} if change.get("step") in states else {})
@@ -38,7 +38,13 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
     ]
     revisions = [*earlier, {"run_id": old.run_id, "reason": reason, "changes": changes}]
     new = engine.begin(
-        plan, origin, params=old.start.params, actor=actor, reuses=old.run_id, revisions=revisions
+        plan,
+        project,
+        {},
+        params=old.start.params,
+        actor=actor,
+        reuses=old.run_id,
+        revisions=revisions,
     )
     with engine.edit(old.run_id) as edit:
         edit.do(Revise(new.run.run_id, reason, actor))
@@ -46,7 +52,7 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
         new.do(ledger.to_event(plan))
         _keep_answers(new, set(_without_their_list(edit.run, plan)))
         engine.add(new.run)
-    engine.register(plan, origin)
+    engine.register(plan, project.origin)
     return engine.view(new.run.run_id, new.entries)
 
 

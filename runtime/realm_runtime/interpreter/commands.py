@@ -179,7 +179,7 @@ class Void:
 
 Fact: TypeAlias = (
     ev.Note | ev.ClaimReleased | ev.Interrupted | ev.AttemptFailed | ev.DriveStarted | ev.Warned
-    | ev.StepBlocked | ev.Inherited | ev.RedoDecided | ev.RunTimedOut
+    | ev.StepBlocked | ev.Inherited | ev.RedoDecided | ev.RunTimedOut | ev.Pinned
 )  # fmt: skip
 """An event that a driver states as it is."""
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from realm_grammar.conditions import compiled, first_that_is, holds
+from realm_grammar.deciding import combined
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.expressions import Expression
 from realm_grammar.truth import Undecidable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.marks import IF_NO_SECRET, compares_hidden_number
+from realm_runtime.interpreter.marks import WAY_OUT, mark_tested
 from realm_runtime.interpreter.scope import condition_roots
 from realm_runtime.interpreter.state import RunState
 
@@ -23,14 +25,21 @@ def false_among(run: RunState, work: Work, conditions: Sequence[str]) -> str | N
     if not conditions:
         return None
     data = condition_roots(run, work)
-    for text in conditions if run.marks.has_hidden else ():
-        if compares_hidden_number(compiled(text), data):
-            names = " or ".join(sorted(run.marks.variables))
-            message = f"{text} cannot be decided: it compares the hidden value of {names}."
-            raise RealmError(Diagnostic(Code.CONDITION_UNDECIDABLE, message, IF_NO_SECRET))
+    marks = run.marks
+    is_guarded = (marks.has_hidden or marks.has_cut) and not run.plan.steps[
+        work.step
+    ].allow_redacted
+    met: list[str] = []
+
+    def clean(node: Expression) -> bool | None:
+        if mark := mark_tested(node, data, marks):
+            met.append(mark)
+        return None if mark else holds(node, data)
 
     def test(text: str) -> bool:
         try:
+            if is_guarded and combined(compiled(text), clean) is None and met:
+                raise Undecidable(f"it tests {met[-1]}")
             return holds(compiled(text), data)
         except Undecidable as why:
             where = "" if work.element is None else f" for element {work.element}"
@@ -39,6 +48,5 @@ def false_among(run: RunState, work: Work, conditions: Sequence[str]) -> str | N
     try:
         return first_that_is(False, conditions, test)
     except Undecidable as doubt:
-        raise RealmError(
-            Diagnostic(Code.CONDITION_UNDECIDABLE, str(doubt), HOW_TO_DECIDE)
-        ) from None
+        hint = WAY_OUT if met else HOW_TO_DECIDE
+        raise RealmError(Diagnostic(Code.CONDITION_UNDECIDABLE, str(doubt), hint)) from None

@@ -71,6 +71,7 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             | ev.Inherited()
             | ev.RunTimedOut()
             | ev.RedoDecided()
+            | ev.Pinned()
         ):
             return [command]
         case _:

@@ -178,6 +178,16 @@ class RedoDecided(Event):
 
 
 @_event
+class Pinned(Event):
+    """Digests of what decides where the run's effects land. A later drive must find the same."""
+
+    settings: dict[str, str] | None = None
+    code: dict[str, str] | None = None
+    actor: Actor | None = None
+    """Who accepted these in place of all that were pinned before."""
+
+
+@_event
 class Warned(Event):
     warning: JsonObject
 
@@ -521,5 +531,5 @@ Move: TypeAlias = (
 
 AnyEvent: TypeAlias = (
     RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
-    | RedoDecided | RunTimedOut | Move | Note
+    | RedoDecided | RunTimedOut | Pinned | Move | Note
 )  # fmt: skip

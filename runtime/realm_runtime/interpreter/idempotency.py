@@ -59,9 +59,7 @@ class Idempotency:
             Diagnostic(Code.STATE_IDEMPOTENCY_KEY_USED, message, hint, details=details)
         )
 
-    def match(
-        self, earlier: RunState, plan: Plan, other_project: str | None, has_same_params: bool
-    ) -> Started | None:
+    def match(self, earlier: RunState, plan: Plan, difference: str | None) -> Started | None:
         """The earlier run, or None if a new one is to take over the key. Raises RealmError."""
         owner = f"The idempotency key belongs to run '{earlier.run_id}', which is {earlier.phase}."
 
@@ -69,10 +67,6 @@ class Idempotency:
             details = {"run_id": earlier.run_id, "run_phase": earlier.phase}
             return RealmError(Diagnostic(code, f"{owner} {why}".strip(), hint, details=details))
 
-        if other_project:
-            why = f"That run is of another project, {other_project}."
-            hint = "Give one of the two workflows another id, or start with another key."
-            raise refusal(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, why, hint)
         if earlier.ending and self._reruns(earlier.phase):
             return None
         hint = "Use that run, or start with another key."
@@ -80,8 +74,8 @@ class Idempotency:
             raise refusal(Code.STATE_IDEMPOTENCY_KEY_USED, "", hint)
         if not earlier.ending and self.on_live_match == "fail":
             raise refusal(Code.STATE_RUN_ALREADY_ACTIVE, "", hint)
-        if not (has_same_params or self.is_delivery):
-            raise refusal(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, "That run has other params.", hint)
+        if difference and not self.is_delivery:
+            raise refusal(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, f"That run has {difference}.", hint)
         found = f"{owner} No new run was started."
         warnings = [f"{found} Nothing ran." if earlier.ending else found]
         if plan.digest != earlier.start.plan_digest:

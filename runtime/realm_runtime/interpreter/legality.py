@@ -7,7 +7,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
 _REREAD = "Read the run's state to see what is ready."
-_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned, ev.Inherited)
+_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned, ev.Inherited, ev.Pinned)
 
 
 def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:

@@ -17,6 +17,7 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.conditions import HOW_TO_DECIDE
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.marks import IF_NO_SECRET
 from realm_runtime.interpreter.scope import element_of, moment, params_of, resources, roots
 from realm_runtime.interpreter.setbacks import runs_in_spite_of
 from realm_runtime.interpreter.state import RunState
@@ -154,7 +155,14 @@ def outputs_of(run: RunState) -> JsonObject:
 def result_of(run: RunState, gaps: Gaps = "fail") -> JsonObject:
     """Raises RealmError."""
     mapping, what = run.plan.outputs, "the workflow's 'outputs'"
-    return {} if mapping is None else mapped(run, Work(""), mapping, what, gaps)
+    result = {} if mapping is None else mapped(run, Work(""), mapping, what, gaps)
+    for key in result if gaps == "fail" else ():
+        if mark := run.marks.found_in(result[key]):
+            hint = f"{IF_NO_SECRET} Otherwise leave it out of 'outputs'."
+            raise RealmError(
+                Diagnostic(Code.REDACTED_ARGUMENT, f"'{key}' of {what} holds {mark}.", hint)
+            )
+    return result
 
 
 def outputs_in(run: RunState, scope: Scope, gaps: Gaps) -> JsonObject:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.expressions import Binary, Expression, paths_in
+from realm_grammar.expressions import Binary, Expression, Length, is_null_test, paths_in
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
@@ -19,6 +19,7 @@ CUT_MARK = re.compile(
     r"|\[nested too deeply to keep\]"
 )
 IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
+WAY_OUT = f"{IF_NO_SECRET} To use the mark as it is, set 'allow_redacted: true' on the step."
 
 
 @dataclass(slots=True)
@@ -28,9 +29,11 @@ class Marks:
     has_hidden: bool = False
     has_cut: bool = False
     variables: set[str] = field(default_factory=set)
+    errors: set[str] = field(default_factory=set)
+    """The messages of failures that hold a mark. They are for people, so an alert may send one."""
 
     def copy(self) -> "Marks":
-        return Marks(self.has_hidden, self.has_cut, set(self.variables))
+        return Marks(self.has_hidden, self.has_cut, set(self.variables), set(self.errors))
 
     def add(self, warning: JsonObject) -> None:
         self.has_cut |= warning["code"] in (Code.RESULT_CUT, Code.CONTEXT_CLEARED)
@@ -38,25 +41,35 @@ class Marks:
             self.has_hidden = True
             self.variables.update(warning.get("details", {}).get("variables", ()))
 
+    def add_error(self, message: str) -> None:
+        if _HIDDEN.search(message):
+            self.errors.add(message)
+
     def found_in(self, value: Json) -> str | None:
         """The first mark that the value holds, and what it stands for."""
         for text in _texts(value) if self.has_hidden or self.has_cut else ():
-            if self.has_hidden and _HIDDEN.search(text):
+            if self.has_hidden and _HIDDEN.search(text) and self._is_data(text):
                 names = " or ".join(sorted(self.variables)) or "a secret"
                 return f"[REDACTED], which Realm wrote in place of the value of {names}"
             if self.has_cut and (note := CUT_MARK.search(text)):
                 return f"'{note[0]}', which Realm wrote where it left out part of a result"
         return None
 
+    def _is_data(self, text: str) -> bool:
+        for message in () if text in self.errors else self.errors:
+            text = text.replace(message, "")
+        return text not in self.errors and bool(_HIDDEN.search(text))
 
-def compares_hidden_number(node: Expression, data: Mapping[str, Json]) -> bool:
-    """A hidden number has become text, so comparing it with a number says nothing."""
-    if isinstance(node, Binary) and node.operator not in ("and", "or"):
-        sides = [value_of(side, data) for side in node.children]
-        values = [each for side in sides for each in (side if isinstance(side, list) else [side])]
-        is_hidden = any(isinstance(each, str) and _HIDDEN.search(each) for each in values)
-        return is_hidden and any(type(each) in (int, float) for each in values)
-    return any(compares_hidden_number(child, data) for child in node.children)
+
+def mark_tested(node: Expression, data: Mapping[str, Json], marks: Marks) -> str | None:
+    """The mark on which one test rests. Whether a value is there, or a list's length, is known."""
+    if isinstance(node, Binary) and node.operator in ("==", "!=") and is_null_test(node):
+        return None
+    sides = node.children if isinstance(node, Binary) else ()
+    counted = [side.operand for side in sides if isinstance(side, Length)]
+    texts = [text for each in counted if isinstance(text := value_of(each, data), str)]
+    paths = (path for side in sides if not isinstance(side, Length) for path in paths_in(side))
+    return marks.found_in([*texts, *(value_of(path, data) for path in paths)])
 
 
 def compares_mark(node: Expression, data: Mapping[str, Json], marks: Marks) -> bool:
@@ -86,7 +99,7 @@ def refused(step: str, tool: str, mark: str, kind: str = "tool") -> Diagnostic:
     return Diagnostic(
         Code.REDACTED_ARGUMENT,
         f"Step '{step}': {kind} '{tool}' was not called, as its arguments hold {mark}.",
-        f"{IF_NO_SECRET} To send the mark as it is, set 'allow_redacted: true' on the step.",
+        WAY_OUT,
         "warn",
         step=step,
     )

@@ -56,8 +56,10 @@ def outside_prompt_for(
         return prompt
     if isinstance(names, Diagnostic):
         return names
-    folder = run.start.origin.get("folder")
-    where = f" A relative path starts at {compact(folder)} or the current folder." * bool(folder)
+    starts = dict.fromkeys(
+        filter(None, map(run.start.origin.get, ("folder", "started_in", "project")))
+    )
+    where = f" A relative path starts at {' or '.join(map(compact, starts))}." * bool(starts)
     note = secrets.text(f"Read these attached files: {compact(names)}.{where}")
     return Prompt(f"{prompt.text}\n\n{note}", prompt.warnings)
 

@@ -76,6 +76,8 @@ class RunState(Conversations):
         """The claims that the run's end cancelled."""
         self.warnings: dict[str, JsonObject] = {}
         """By their JSON text, so that each is recorded once."""
+        self.pinned_settings: dict[str, str] = {}
+        self.pinned_code: dict[str, str] = dict(self.start.origin.get("code", {}))
         self._unsettled_dependencies: dict[Work, int] = {}
         self._outdated: set[str] = set()
         """Steps that a resume kept, whose followers wait until the work before them is redone."""
@@ -198,6 +200,10 @@ class RunState(Conversations):
                 self.marks.add(event.warning)
             case ev.WorkEvent():
                 self._apply_to_work(event, event.work, entry)
+            case ev.Pinned():
+                kept = {} if event.actor else self.pinned_settings
+                self.pinned_settings = (event.settings or {}) | kept
+                self.pinned_code = self.pinned_code | (event.code or {})
             case ev.DriveStarted():
                 self.last_drive = event
             case ev.RunEnded():
@@ -285,6 +291,7 @@ class RunState(Conversations):
             case ev.GateAnswered():
                 self._close(self._answer(event), event)
             case ev.StepFailed():
+                self.marks.add_error(event.error["message"])
                 kind = self.plan.steps[work.step].execution
                 if kind == "guard":
                     self.halt = event

@@ -11,13 +11,12 @@ from realm_grammar.values import Json, JsonObject, compact, parse_json
 from realm_runtime.models import streams, strict
 from realm_runtime.models.anthropic_caching import with_cache_markers
 from realm_runtime.models.choice import (
-    USUAL_URLS,
     ModelChoice,
     PromptCache,
-    read_base_url,
+    key_and_address,
     read_key,
-    require_key,
     require_model,
+    withheld_headers,
 )
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
@@ -61,28 +60,37 @@ _STOPS: dict[str, Stop] = {
 
 
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
-    key = require_key(environ, "ANTHROPIC_API_KEY")
-    url = choice.base_url or read_base_url(environ, *USUAL_URLS["anthropic"])
+    key, url = key_and_address(choice, environ)
     workspace = read_key(environ, "ANTHROPIC_WORKSPACE_ID")
-    headers = {"anthropic-workspace-id": workspace} if workspace else {}
+    headers: dict[str, str | None] = dict.fromkeys(withheld_headers(choice, environ, key))
+    if not key:
+        headers["X-Api-Key"] = None
+    elif workspace:
+        headers["anthropic-workspace-id"] = workspace
     return partial(AnthropicProvider, require_model(choice), key, url, choice.prompt_cache, headers)
 
 
 class AnthropicProvider:
     def __init__(
-        self, model: str, key: str, base_url: str, cache: PromptCache, headers: Mapping[str, str]
+        self,
+        model: str,
+        key: str,
+        base_url: str,
+        cache: PromptCache,
+        headers: Mapping[str, str | None],
     ) -> None:
         import anthropic
 
         self._model = model
         self._cache = cache
         self._endpoint = Endpoint(anthropic, f"Anthropic ({model})", key)
+        sent: JsonObject = {name: value or anthropic.omit for name, value in headers.items()}
         self._client = anthropic.AsyncAnthropic(
-            api_key=key,
+            api_key=key or "none",  # With none, the SDK would look for credentials of its own.
             base_url=base_url,
             max_retries=0,
             timeout=anthropic.Timeout(None, connect=CONNECT_SECONDS),
-            default_headers=headers,
+            default_headers=sent,
         )
         self._api = self._client.messages.with_streaming_response
 

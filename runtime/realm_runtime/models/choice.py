@@ -28,6 +28,8 @@ class ModelChoice:
     module: str | None = None
     """The Python file of the provider `module`."""
     prompt_cache: PromptCache = "auto"
+    key_variable: str | None = None
+    """The variable that holds its key. A `base_url` of someone else's gets none without it."""
 
 
 def check_settings(choice: ModelChoice) -> None:
@@ -49,10 +51,38 @@ def require_model(choice: ModelChoice) -> str:
     raise RealmError(Diagnostic(Code.MODEL_MISSING, message, "Pass --model NAME."))
 
 
-def require_key(environ: Mapping[str, str], variable: str) -> str:
+def key_variable_of(choice: ModelChoice) -> str:
+    return choice.key_variable or f"{choice.provider.upper()}_API_KEY"
+
+
+def key_and_address(choice: ModelChoice, environ: Mapping[str, str]) -> tuple[str, str]:
+    """A key goes only to its provider's address, or to one for which it was named."""
+    variable, usual = USUAL_URLS[choice.provider]
+    if choice.base_url is None:
+        return _require_key(environ, key_variable_of(choice)), _own_address(
+            environ, variable, usual
+        )
+    url = _checked_url(choice.base_url, "--base-url")
+    if choice.key_variable:
+        return _require_key(environ, choice.key_variable), url
+    own = (urlsplit(each.strip())[:2] for each in (usual, environ.get(variable, "")))
+    return read_key(environ, key_variable_of(choice)) if urlsplit(url)[:2] in own else "", url
+
+
+def withheld_headers(choice: ModelChoice, environ: Mapping[str, str], key: str) -> list[str]:
+    """An SDK adds those of this variable, which are meant for the provider and may hold a key."""
+    lines = environ.get(f"{choice.provider.upper()}_CUSTOM_HEADERS", "").split("\n")
+    is_others = choice.base_url and (choice.key_variable or not key)
+    return [line.partition(":")[0].strip() for line in lines if ":" in line] if is_others else []
+
+
+def _require_key(environ: Mapping[str, str], variable: str) -> str:
     if key := read_key(environ, variable):
         return key
-    hint = "Set it to your API key, or run without one: --provider script --script FILE."
+    hint = (
+        "Set it to your API key, in the shell or in the .env of the workflow's project. "
+        "To run without one: --provider script --script FILE."
+    )
     raise RealmError(Diagnostic(Code.API_KEY_MISSING, f"{variable} is not set.", hint))
 
 
@@ -64,11 +94,11 @@ def read_key(environ: Mapping[str, str], variable: str) -> str:
     return key
 
 
-def read_base_url(environ: Mapping[str, str], variable: str, default: str) -> str:
-    return checked_base_url(environ.get(variable, "").strip() or default, variable)
+def _own_address(environ: Mapping[str, str], variable: str, default: str) -> str:
+    return _checked_url(environ.get(variable, "").strip() or default, variable)
 
 
-def checked_base_url(url: str, source: str) -> str:
+def _checked_url(url: str, source: str) -> str:
     if _is_http_url(url.strip()):
         return url.strip()
     raise _invalid(f"{source} is not an http:// or https:// address.", "Correct or unset it.")

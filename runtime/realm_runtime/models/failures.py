@@ -36,7 +36,12 @@ class Failure(Enum):
     CONNECTION_TIMEOUT = ("did not respond in time", "Check the network and the base URL.", True)
     BROKE_OFF = ("broke off in the middle of its reply", "Continue the run to ask again.", True)
     STALLED = ("stalled in the middle of its reply", "Continue, or raise --stall-timeout.", True)
-    AUTHENTICATION = ("refused the API key", "Set a valid key with access to the model.", False)
+    AUTHENTICATION = (
+        "refused the API key",
+        "Set a valid key with access to the model. Another's address is sent one only if "
+        "--key-variable, or the alias's key_variable, names it.",
+        False,
+    )
     UNKNOWN_MODEL = ("does not know the model", "Check --model and the base URL.", False)
     RATE_LIMITED = ("is limiting the rate of requests", "Wait, then continue the run.", True)
     QUOTA = ("says the account has no credit left", "Add credit or raise its spend limit.", False)

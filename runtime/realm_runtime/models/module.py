@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from realm_compiler.project import Folders, real_path
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact, thaw, why_unstorable
 from realm_runtime.codes import Code
@@ -27,9 +28,9 @@ from realm_runtime.models.conversation import (
     UserTurn,
 )
 from realm_runtime.projects.calling import call
+from realm_runtime.projects.code_files import CodeFile
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
-from realm_runtime.projects.layout import CodeFile, real
 
 _FULL_FORM = "a module-level 'provider' whose complete(request) returns a ModelTurn"
 
@@ -38,8 +39,8 @@ def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Pro
     if not choice.module:
         message, hint = "The provider 'module' needs a Python file.", "Pass --provider-module FILE."
         raise RealmError(Diagnostic(Code.PROVIDER_MODULE_INVALID, message, hint))
-    root = Path() if "\0" in choice.module else real(Path(choice.module)).parent
-    path = CodeFile(choice.module, Path(), root).resolve()
+    root = Path() if "\0" in choice.module else real_path(Path(choice.module)).parent
+    path = CodeFile(choice.module, Path(), Folders((root,))).resolve()
     with project_code(f"Importing '{choice.module}'", root):
         module = import_file(path, root)
         provider = getattr(module, "provider", None)

@@ -9,13 +9,10 @@ from urllib.parse import parse_qsl, urlsplit
 from realm_grammar.values import JsonObject, compact
 from realm_runtime.models import openai_chat, openai_responses, streams, strict
 from realm_runtime.models.choice import (
-    USUAL_URLS,
     ModelChoice,
-    checked_base_url,
-    read_base_url,
-    read_key,
-    require_key,
+    key_and_address,
     require_model,
+    withheld_headers,
 )
 from realm_runtime.models.conversation import (
     Carrier,
@@ -38,17 +35,15 @@ _SPARE_FIELDS = {
 
 
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
-    if choice.base_url is None:
-        key = require_key(environ, "OPENAI_API_KEY")
-        url = read_base_url(environ, *USUAL_URLS["openai"])
-    else:
-        key = read_key(environ, "OPENAI_API_KEY")
-        url = checked_base_url(choice.base_url, "--base-url")
-    return partial(OpenAIProvider, choice, require_model(choice), key, url)
+    key, url = key_and_address(choice, environ)
+    withheld = withheld_headers(choice, environ, key)
+    return partial(OpenAIProvider, choice, require_model(choice), key, url, withheld)
 
 
 class OpenAIProvider:
-    def __init__(self, choice: ModelChoice, model: str, key: str, base_url: str) -> None:
+    def __init__(
+        self, choice: ModelChoice, model: str, key: str, base_url: str, withheld: list[str]
+    ) -> None:
         import openai
 
         self._model = model
@@ -65,10 +60,12 @@ class OpenAIProvider:
         # OpenRouter caches Claude only when it is asked to.
         self._marks_cache = model.startswith("anthropic/") and choice.prompt_cache != "off"
         self._refused: set[str] = set()
+        omitted: JsonObject = dict.fromkeys(withheld, openai.omit)
         self._client = openai.AsyncOpenAI(
             api_key=key or "none",
             base_url=address._replace(query="").geturl(),
             default_query=query,
+            default_headers=omitted,
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
         )

@@ -155,7 +155,7 @@ class _Process(asyncio.SubprocessProtocol):
         self._transport: asyncio.SubprocessTransport | None = None
 
     async def start(self, invocation: Invocation, merged: bool) -> None:
-        self._watchdog = await Watchdog.start()
+        self._watchdog = await Watchdog.start(invocation.environment.get("PATH", ""))
         self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
             *invocation.argv,

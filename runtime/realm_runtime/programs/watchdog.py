@@ -31,7 +31,7 @@ class Watchdog:
         """To be given to the program."""
 
     @classmethod
-    async def start(cls, grace_seconds: int = 0) -> Self:
+    async def start(cls, path: str, grace_seconds: int = 0) -> Self:
         """Before the program, so that it is never unwatched. Raises OSError.
 
         `grace_seconds` is the time that the program has to end by itself if Realm dies.
@@ -42,7 +42,7 @@ class Watchdog:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             stderr=asyncio.subprocess.DEVNULL,
-            env={"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"},
+            env={"PATH": f"{os.defpath}:{path}"},
             start_new_session=True,
         )
         return cls(process, mark)

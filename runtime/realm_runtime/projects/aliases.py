@@ -70,15 +70,15 @@ def as_map(written: Json) -> JsonObject:
     return written if isinstance(written, dict) else {"model": written}
 
 
-def alias_faults(aliases: Mapping[str, Json]) -> Iterator[Diagnostic]:
+def alias_faults(aliases: Mapping[str, Json], names: list[str]) -> Iterator[Diagnostic]:
     for name, written in aliases.items():
         reading = read_model(Alias, as_map(written))
         for fault in reading.diagnostics:
             place = fault.place if fault.place and isinstance(written, dict) else Place(())
             yield replace(fault, place=replace(place, path=("models", name, *place.path)))
         fallback = reading.model and reading.model.fallback
-        if fallback and (fallback == name or fallback not in aliases):
-            others = [other for other in aliases if other != name]
+        if fallback and (fallback == name or fallback not in names):
+            others = [other for other in names if other != name]
             yield Diagnostic(
                 Code.INVALID_VALUE,
                 f"The fallback '{fallback}' is not another alias",

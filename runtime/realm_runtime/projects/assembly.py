@@ -3,23 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import MappingProxyType, ModuleType
-from typing import Any
 
 from realm_compiler.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, Place, RealmError
 from realm_runtime.codes import Code as RunCode
+from realm_runtime.projects.code_files import CodeFile
 from realm_runtime.projects.factories import UNSUPPORTED, Instances, find_factory
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
-from realm_runtime.projects.layout import CodeFile, Layout
-from realm_runtime.projects.manifest import Entry, Manifest, read_manifest
-from realm_runtime.projects.references import references, substitute
-from realm_runtime.projects.secrets import Secrets
+from realm_runtime.projects.manifest import Entry
+from realm_runtime.projects.project import Project
+from realm_runtime.projects.references import references
 from realm_runtime.projects.shapes import entry_point, shape_faults
-from realm_runtime.projects.values import SECTIONS, Placeholders, Project, Section
+from realm_runtime.projects.unset import unset_in
+from realm_runtime.projects.values import SECTIONS, Extensions, Placeholders, Section
 
 _ALWAYS_THERE = "filesystem"
 
@@ -29,29 +30,30 @@ class Assembly:
 
     def __init__(
         self,
+        project: Project,
         plan: Plan,
+        path: str,
         instances: Instances,
         placeholders: Placeholders,
         objects: Mapping[Section, Mapping[str, object]],
     ) -> None:
-        self._objects = objects
-        self._plan, self._instances, self._placeholders = plan, instances, placeholders
+        self._project, self._plan = project, plan.parts[path]
+        self._files = partial(project.extensions, plan, path)
+        self._objects, self._instances, self._placeholders = objects, instances, placeholders
         self._made: dict[Section, dict[str, object]] = {section: {} for section in SECTIONS}
         self._definers: dict[tuple[Section, str], str] = {}
         self._skipped: set[tuple[Section, str]] = set()
-        self._models: dict[str, Any] = {}
         self._diagnostics: list[Diagnostic] = []
 
-    def load(self, layout: Layout, environ: Mapping[str, str]) -> Project:
+    def load(self) -> Extensions:
         """Raises RealmError. Neither its messages nor the warnings are redacted yet."""
         from realm_runtime.adapters import BUILT_IN
 
-        self._diagnostics += layout.faults()
-        if path := layout.manifest:
-            with self._noting(lambda fault: replace(fault, span=None)):
-                self._add_manifest(read_manifest(path), environ)
+        self._diagnostics += [*self._project.faults, *unset_in(self._project, self._placeholders)]
+        for entry in self._project.entries:
+            self._add_entry(entry)
         with self._noting(_at_extensions):
-            self._add_extensions(layout.extensions(self._plan))
+            self._add_extensions(self._files())
         for section, table in self._objects.items():
             for name, made in table.items():
                 self._made[section][name], self._definers[section, name] = made, "Realm(...)"
@@ -61,10 +63,9 @@ class Assembly:
             raise RealmError(*errors)
         handlers = {name: entry_point(made) for name, made in self._made["handlers"].items()}
         adapters = {_ALWAYS_THERE: BUILT_IN[_ALWAYS_THERE]({})} | self._made["adapters"]
-        return Project(
+        return Extensions(
             MappingProxyType(handlers),
             MappingProxyType(adapters),
-            MappingProxyType(self._models),
             tuple(self._diagnostics),
             frozenset(self._skipped),
         )
@@ -77,18 +78,12 @@ class Assembly:
         except RealmError as error:
             self._diagnostics += map(locate, error.diagnostics)
 
-    def _add_manifest(self, manifest: Manifest, environ: Mapping[str, str]) -> None:
-        secrets = Secrets(manifest, environ)
-        self._diagnostics += [*manifest.faults, *secrets.diagnostics(self._placeholders)]
-        self._models = manifest.models
-        values, lacking = secrets.values(self._placeholders)
-        for entry in manifest.entries():
-            is_lacking = any(name in lacking for _, name in references(entry.config))
-            self._add_entry(manifest, entry, values, is_lacking)
+    def _add_entry(self, entry: Entry) -> None:
+        project, manifest = self._project, self._project.manifest
+        with_secrets = self._placeholders != "always"
+        has_secrets = any(each.is_secret for each in references(entry.config))
+        is_lacking = project.lacks(entry.config) or (has_secrets and not with_secrets)
 
-    def _add_entry(
-        self, manifest: Manifest, entry: Entry, secrets: Mapping[str, str], is_lacking: bool
-    ) -> None:
         def locate(fault: Diagnostic) -> Diagnostic:
             return manifest.located(replace(fault, place=Place(entry.path, on_key=True)))
 
@@ -98,7 +93,8 @@ class Assembly:
             if is_lacking and not self._placeholders:
                 return
             try:
-                made = self._instances.get(entry, factory, substitute(entry.config, secrets))
+                config = project.filled(entry.config, with_secrets=with_secrets)
+                made = self._instances.get(entry, factory, config)
             except RealmError as error:
                 if not is_lacking:
                     raise

@@ -11,9 +11,9 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code as RunCode
+from realm_runtime.projects.code_files import CodeFile
 from realm_runtime.projects.failures import project_code
 from realm_runtime.projects.importing import import_file
-from realm_runtime.projects.layout import CodeFile
 from realm_runtime.projects.manifest import Entry
 from realm_runtime.projects.values import Section
 
@@ -34,7 +34,12 @@ class Instances:
         self._locks: dict[object, threading.Lock] = {}
 
     def get(self, entry: Entry, factory: Factory, config: JsonObject) -> object:
-        key = (entry.path, entry.file, entry.use, json.dumps(config, sort_keys=True))
+        key = (
+            entry.path,
+            entry.file and entry.file.folder,
+            entry.use,
+            json.dumps(config, sort_keys=True),
+        )
         with self._locks.setdefault(key, threading.Lock()):
             if key not in self._made:
                 self._made[key] = factory(deepcopy(config))

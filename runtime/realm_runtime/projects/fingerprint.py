@@ -9,32 +9,30 @@ from functools import lru_cache
 from pathlib import Path
 
 from realm_compiler.plan import Plan
+from realm_compiler.project import is_file, real_path
 from realm_compiler.scripts import scripts_named_by
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MIB
-from realm_runtime.projects.layout import CodeFile, Layout, is_file, real
-from realm_runtime.projects.manifest import read_manifest
+from realm_runtime.projects.project import Project
 
 MAX_FILES = 2000
 MAX_BYTES = 50 * MIB
 
 
-def fingerprint(plan: Plan, layout: Layout) -> dict[str, str]:
+def fingerprint(plan: Plan, project: Project) -> dict[str, str]:
     """The manifest, the modules that are named, and those of the project that they import."""
-    manifest, modules = layout.manifest, _modules(plan, layout)
-    if not (manifest or modules):
-        return {}
-    base = manifest.parent if manifest else layout.origin.project or next(iter(modules.values()))
-    files = {*filter(None, [manifest]), *modules}
+    modules = _modules(plan, project)
+    base = project.root or next(iter(modules.values()), None)
+    files = {project.manifest.path, *modules}
     for module, root in modules.items():
         waiting = [module]
         while waiting and len(files) < MAX_FILES:
             found = set(_imported_by(waiting.pop(), (module.parent, root))) - files
-            own = sorted(file for file in found if real(file).is_relative_to(root))
+            own = sorted(file for file in found if real_path(file).is_relative_to(root))
             files.update(own)
             waiting += own
-    hashes = {_printable(Path(os.path.relpath(file, base))): file_hash(file) for file in files}
-    return {path: digest for path, digest in sorted(hashes.items()) if digest}
+    hashes = ((file, digest) for file in files if (digest := file_hash(file)))
+    return dict(sorted((_printable(Path(os.path.relpath(f, base))), it) for f, it in hashes))
 
 
 def _imported_by(file: Path, folders: Sequence[Path]) -> Iterator[Path]:
@@ -72,14 +70,12 @@ def file_hash(path: Path) -> str | None:
     return None
 
 
-def _modules(plan: Plan, layout: Layout) -> dict[Path, Path]:
+def _modules(plan: Plan, project: Project) -> dict[Path, Path]:
     """Each module that could be loaded, and its project."""
-    files: list[CodeFile] = []
-    with suppress(RealmError):
-        files += layout.extensions(plan)
-    if manifest := layout.manifest:
+    files = [entry.file for entry in project.entries if entry.file]
+    for path in plan.parts:
         with suppress(RealmError):
-            files += [entry.file for entry in read_manifest(manifest).entries() if entry.file]
+            files += project.extensions(plan, path)
     modules = {}
     for file in files:
         with suppress(RealmError):

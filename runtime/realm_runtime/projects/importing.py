@@ -18,9 +18,9 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from realm_compiler.project import is_file, is_folder, real_path
 from realm_grammar.source import read_source
 from realm_runtime.projects.fingerprint import file_hash
-from realm_runtime.projects.layout import is_file, is_folder, real
 
 _INIT = "__init__.py"
 _NEVER_SHADOWED = sys.stdlib_module_names | {
@@ -73,7 +73,7 @@ class _Package:
             return None
         self._paths[name] = path
         file = _file_of(path)
-        if not real(file).is_relative_to(self._root):
+        if not real_path(file).is_relative_to(self._root):
             raise ImportError(f"'{file}' leads outside the project '{self._root}'")
         if path == self._root or (file != path and not is_file(file)):
             spec = ModuleSpec(name, None, is_package=True)
@@ -128,7 +128,7 @@ class _Package:
                 continue
             # A program that embeds Realm shares the modules that it has imported itself.
             imported = getattr(sys.modules.get(name), "__file__", None)
-            return None if imported and real(Path(imported)) == real(file) else path
+            return None if imported and real_path(Path(imported)) == real_path(file) else path
         return None
 
 
@@ -168,7 +168,7 @@ def _is_installed(name: str) -> bool:
     if spec is None:
         return False
     places = spec.submodule_search_locations or [spec.origin or ""]
-    return any(real(Path(place).parent) != real(Path()) for place in places)
+    return any(real_path(Path(place).parent) != real_path(Path()) for place in places)
 
 
 def _label(path: Path) -> str:

@@ -5,25 +5,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
 from realm_compiler.frontends.words import keep_words_of
 from realm_compiler.named_checks import NamedCheck
+from realm_compiler.project import Folders
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName
+from realm_grammar.expressions import lookup
 from realm_grammar.models import Block, read_model
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 from realm_runtime.codes import Code as RunCode
-from realm_runtime.projects.aliases import alias_faults
 from realm_runtime.projects.checks import check_faults
-from realm_runtime.projects.layout import JAVASCRIPT_SUFFIXES, CodeFile, real
-from realm_runtime.projects.references import references
+from realm_runtime.projects.code_files import JAVASCRIPT_SUFFIXES, CodeFile
+from realm_runtime.projects.references import Reference, references
 from realm_runtime.projects.values import SECTIONS, Section
+
+Value = TypeVar("Value")
 
 _UNSUPPORTED = {
     "processors": "Remove it, and do the work in a handler.",
@@ -37,6 +40,9 @@ def _first_version(version: int) -> int:
     if version != 1:
         raise ValueError("must be 1")
     return version
+
+
+_TAKE_VARIABLES = (("name",), ("paths",), ("models",), ("secrets", "dotenv"))
 
 
 class SecretSettings(DocumentModel):
@@ -56,6 +62,8 @@ class EntryDocument(DocumentModel):
 
 class ManifestDocument(DocumentModel):
     version: Annotated[Count, AfterValidator(_first_version)] = Field(description="It is 1.")
+    name: Annotated[Filled, NO_NUL, Field(max_length=200)] | None = None
+    paths: list[Annotated[Filled, NO_NUL]] = Field(default=[], max_length=100)
     secrets: SecretSettings | None = None
     adapters: dict[str, EntryDocument] | None = None
     handlers: dict[str, EntryDocument] | None = None
@@ -82,6 +90,8 @@ class Entry:
 @dataclass(frozen=True)
 class Manifest:
     document: Document
+    read_faults: tuple[Diagnostic, ...] = ()
+    """Why it has no text, if it could not be read."""
 
     @property
     def path(self) -> Path:
@@ -91,45 +101,46 @@ class Manifest:
     def faults(self) -> tuple[Diagnostic, ...]:
         found = [*self.document.diagnostics]
         if self.document.root is not None:
-            found += [*self._key_faults(), *alias_faults(self.models), *self._reference_faults()]
-            found += check_faults(self._block("checks"))
-        return tuple(map(self.located, found))
+            found += [*self._key_faults(), *self._reference_faults()]
+            found += check_faults(self.get("checks", dict))
+        return self.read_faults or tuple(map(self.located, found))
 
     @cached_property
     def secrets(self) -> SecretSettings:
-        return read_model(SecretSettings, self._block("secrets")).model or SecretSettings()
+        return read_model(SecretSettings, self.get("secrets", dict)).model or SecretSettings()
 
     @cached_property
     def disclosure(self) -> Disclosure:
-        return read_model(Disclosure, self._block("disclosure")).model or Disclosure()
+        return read_model(Disclosure, self.get("disclosure", dict)).model or Disclosure()
 
-    @property
-    def models(self) -> dict[str, str | JsonObject]:
-        return dict(self._block("models"))
+    def get(self, key: str, kind: type[Value]) -> Value:
+        """It is empty if the key is absent or faulty."""
+        found = lookup(self.document.value, [key])
+        return found if isinstance(found, kind) else kind()
 
     @cached_property
     def checks(self) -> dict[str, NamedCheck]:
-        """Raises RealmError if the file has any fault, as that could hide a required check."""
-        if faults := [fault for fault in self.faults if fault.severity == "error"]:
-            raise RealmError(*faults)
-        return {name: NamedCheck.model_validate(it) for name, it in self._block("checks").items()}
+        """Only for a file that has no fault."""
+        return {
+            name: NamedCheck.model_validate(it) for name, it in self.get("checks", dict).items()
+        }
 
     @cached_property
-    def uses(self) -> tuple[tuple[Place, str], ...]:
-        """The place and name of each well-formed reference."""
-        return tuple((place, name) for place, name in references(self.document.value) if name)
+    def uses(self) -> tuple[Reference, ...]:
+        """The well-formed references, but for those of a check, which its command fills in."""
+        found = references(self.document.value)
+        return tuple(each for each in found if each.name and (each.is_secret or _is_filled(each)))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self, folders: Folders) -> Iterator[Entry]:
         """Those that are well formed."""
-        folder = real(self.path.parent)
         for section in SECTIONS:
-            for name, value in self._block(section).items():
+            for name, value in self.get(section, dict).items():
                 reading = read_model(EntryDocument, value)
                 faults = [*reading.diagnostics, *self._reference_faults((section, name))]
                 if (fields := reading.model) and not faults:
                     written, _, export = fields.use.partition("#")
                     is_code = "/" in written or written.endswith((".py", *JAVASCRIPT_SUFFIXES))
-                    file = CodeFile(written, folder, folder) if is_code else None
+                    file = CodeFile(written, self.path.parent, folders) if is_code else None
                     config = fields.config or {}
                     yield Entry(section, name, fields.use, config, file, export or "create")
 
@@ -143,10 +154,6 @@ class Manifest:
         position = f":{span.line}:{span.column}" if span else ""
         message = f"{self.path}{position}: {fault.message}"
         return replace(fault, message=message, place=None, span=None)
-
-    def _block(self, key: str) -> JsonObject:
-        block = self.document.value.get(key) if isinstance(self.document.value, dict) else None
-        return block if isinstance(block, dict) else {}
 
     def _key_faults(self) -> Iterator[Diagnostic]:
         for fault in read_model(ManifestDocument, self.document.value, block=_TOP).diagnostics:
@@ -162,20 +169,36 @@ class Manifest:
         for key in under:
             value = value[key]
         code = RunCode.SECRET_REFERENCE_INVALID
-        for place, name in references(value, under):
+        for place, name, *_ in (each for each in references(value, under) if each.is_secret):
             if place.path and place.path[0] in _UNSUPPORTED:
                 continue
-            if place.on_key or place.path[2:3] != ("config",) or place.path[0] not in SECTIONS:
+            if not _is_in_config(place):
                 message = "A secret can be used only in a value under an entry's 'config'"
                 yield Diagnostic(code, message, "Move it there, or remove it.", place=place)
-            elif name is None:
+            elif not name:
                 hint = "Write ${secret:NAME}, with A-Z, 0-9 and _ in the name, or $$ for a plain $."
                 yield Diagnostic(code, "This reference to a secret is malformed", hint, place=place)
 
 
-def read_manifest(path: Path) -> Manifest:
-    """Raises RealmError only if the file cannot be read."""
-    return _parsed(read_regular_file(path, "manifest"))
+def _is_in_config(place: Place) -> bool:
+    return not place.on_key and place.path[2:3] == ("config",) and place.path[0] in SECTIONS
+
+
+def _is_filled(variable: Reference) -> bool:
+    place = variable.place
+    is_setting = any(place.path[: len(start)] == start for start in _TAKE_VARIABLES)
+    return _is_in_config(place) or (is_setting and not place.on_key)
+
+
+def read_manifest(path: Path | None) -> Manifest:
+    """With no file there, it is one that says nothing."""
+    if not (path and os.path.lexists(path)):
+        return _parsed(Source(path or Path(), "version: 1"))
+    try:
+        return _parsed(read_regular_file(path, "manifest"))
+    except RealmError as error:
+        faults = tuple(replace(fault, span=None) for fault in error.diagnostics)
+        return Manifest(parse_yaml(Source(path, "version: 1")), faults)
 
 
 def read_regular_file(path: Path, what: str) -> Source:

@@ -1,139 +1,158 @@
-"""The way in to the projects of all the workflows that one process serves."""
+"""Finds the project of each workflow and run that one process serves, and loads its code."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from realm_compiler.named_checks import NamedCheck, with_required
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
+from realm_compiler.project import MANIFEST, is_folder, marked_root, project_root, real_path
+from realm_grammar.codes import Code as FileCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
-from realm_runtime.projects.fingerprint import fingerprint, programs
 from realm_runtime.projects.importing import is_outdated
-from realm_runtime.projects.layout import Layout, real
-from realm_runtime.projects.manifest import read_manifest
-from realm_runtime.projects.secrets import Secrets
-from realm_runtime.projects.values import Placeholders, Project, Section
-from realm_runtime.redaction import Redactor
-from realm_runtime.redaction.sources import DeclaredSecrets, redactor_from
-
-# Hiding these would hide where the file that a message names is.
-_FOLDERS = {"HOME", "PWD", "OLDPWD"}
+from realm_runtime.projects.project import Project
+from realm_runtime.projects.values import Extensions, Placeholders, Section
 
 
 class Projects:
-    """Threads may share it. realm.yaml and the dotenv file are read afresh by every call."""
+    """Threads may share it. realm.yaml and the dotenv files are read afresh by every call."""
 
     def __init__(
         self,
         environ: Mapping[str, str],
         project: Path | None = None,
         extensions_module: Path | None = None,
+        *,
+        current_folder: Path | None = None,
+        lends_current_folder: bool = False,
         objects: Mapping[Section, Mapping[str, object]] | None = None,
+        deployed: Sequence[Path] = (),
+        is_worker: bool = False,
     ) -> None:
-        """`project` serves workflows with none of their own. The module replaces `extensions`."""
-        self._environ = environ
-        self._project = real(project) if project else None
-        self._extensions_module = extensions_module.absolute() if extensions_module else None
+        """`project` is lent to a workflow that has none, or else the current folder's realm.yaml.
+
+        A listener or a worker has `deployed` projects, to which the runs of other copies move.
+        """
+        self.environ, self.current_folder, self.deployed = environ, current_folder, deployed
+        self.given = real_path(project) if project else None
+        self._extensions_module, self._is_worker = extensions_module, is_worker
+        self._lender = current_folder if lends_current_folder else None
         self._instances = Instances()
         self.objects = {section: dict(made) for section, made in (objects or {}).items() if made}
         """Handlers and adapters that a program gave. They win over those of any project."""
-        self._last_secrets: dict[Path, DeclaredSecrets] = {}
+        self._last_secrets: dict[Path, tuple[tuple[str, str], ...]] = {}
 
-    def secrets(self, origin: Origin) -> DeclaredSecrets:
-        """Runs no code and never raises. While a file is faulty, known secrets stay declared."""
-        path = self._layout(origin).manifest
-        if path is None:
-            return DeclaredSecrets()
-        last = self._last_secrets.get(path, DeclaredSecrets())
-        try:
-            manifest = read_manifest(path)
-        except RealmError:
-            return last
-        secrets = Secrets(manifest, self._environ)
-        values = secrets.to_hide()
-        if manifest.faults or secrets.unreadable:
-            values = dict(last.values) | values
-        exempt = frozenset(manifest.disclosure.not_secret)
-        declared = self._last_secrets[path] = DeclaredSecrets(tuple(sorted(values.items())), exempt)
-        return declared
+    def of(self, origin: Origin) -> Project:
+        origin = self._moved(origin)
+        if not origin.is_bound and (root := self._root_for(origin)):
+            origin = replace(origin, project=str(root))
+        project = Project.read(origin, self.environ)
+        path = project.manifest.path
+        known = self._last_secrets.get(path, ()) if project.faults or project.unreadable else ()
+        project = replace(project, known_secrets=known, extensions_module=self._extensions_module)
+        self._last_secrets[path] = tuple(project.declared_secrets.items())
+        return project
 
-    def redactor(self, origin: Origin) -> Redactor:
-        """For messages about the project's files. Hides its secrets and the environment's."""
-        declared = self.secrets(origin)
-        return redactor_from(self._environ, dict(declared.values), declared.not_secret | _FOLDERS)
+    def at(self, root: Path) -> Origin:
+        """Of the project with this root, and with its name."""
+        return Project.read(Origin(project=str(root)), self.environ).origin
+
+    def here(self) -> Origin:
+        """Of the project that this process was given, or in which it was started."""
+        root = self.given or (self.current_folder and project_root(self.current_folder))
+        return self.at(root) if root else Origin()
+
+    def own(self, origin: Origin) -> Origin:
+        """Of a workflow's file, with the name of its own project and with none lent to it."""
+        return (
+            replace(origin, name=self.at(Path(origin.project)).name) if origin.project else origin
+        )
+
+    def _root_for(self, origin: Origin) -> Path | None:
+        own = Path(origin.project) if origin.project else None
+        if origin.folder and not is_folder(origin.path):
+            return own  # It is on another machine.
+        here = self._lender
+        lent = self.given or (here if here and os.path.lexists(here / MANIFEST) else None)
+        if origin.folder is None:
+            return lent
+        return marked_root(origin.path) or lent or origin.path
+
+    def _moved(self, origin: Origin) -> Origin:
+        """The current folder counts only if the run's own is gone, as an old release's is."""
+        if not origin.project:
+            return origin.moved_to(self.given) if self.given and self._is_worker else origin
+        is_gone = not is_folder(Path(origin.project))
+        here = [project_root(self.current_folder)] if is_gone and self.current_folder else []
+        for root in filter(None, (*self.deployed, self.given, *here)) if origin.name else ():
+            if self.at(root).name == origin.name:
+                return origin.moved_to(root)
+        if not origin.name and self.given and (self._is_worker or is_gone):
+            return origin.moved_to(self.given)
+        return origin
+
+    def is_foreign(self, project: Project) -> bool:
+        """Whether a worker was handed a run whose project has another name than its own."""
+        return self._is_worker and project.root not in (None, self.given)
+
+    def has_moved_unasked(self, project: Project, recorded: Origin) -> bool:
+        """Without a name, only a person can say that another folder is the same project."""
+        is_sure = recorded.name or self._is_worker or not project.origin.is_bound
+        return not is_sure and recorded.project != project.origin.project
 
     def load(
-        self, plan: Plan, origin: Origin, path: str = "", *, placeholders: Placeholders = False
-    ) -> Project:
+        self, plan: Plan, project: Project, path: str = "", *, placeholders: Placeholders = False
+    ) -> Extensions:
         """Runs the code of the plan, or of its used workflow at `path`. Raises RealmError."""
-        assembly = Assembly(plan.parts[path], self._instances, placeholders, self.objects)
+        self._require_folder(project)
+        assembly = Assembly(project, plan, path, self._instances, placeholders, self.objects)
         try:
-            project = assembly.load(self._layout_of(plan, origin, path), self._environ)
+            loaded = assembly.load()
         except RealmError as error:
-            faults = tuple(map(self.redactor(origin).diagnostic, error.diagnostics))
+            faults = tuple(map(project.shown, error.diagnostics))
         else:
-            if not project.warnings:
-                return project
-            warnings = map(self.redactor(origin).diagnostic, project.warnings)
-            return replace(project, warnings=tuple(warnings))
+            return replace(loaded, warnings=tuple(map(project.shown, loaded.warnings)))
         # Raised out here, it does not carry the unredacted error as its context.
         raise RealmError(*faults)
 
     def checks(self) -> Mapping[str, NamedCheck]:
-        """Those of `project`, for the plans of assistants. Raises RealmError."""
-        layout = self._layout(Origin())
-        try:
-            if faults := layout.faults():
-                raise RealmError(*faults)
-            return read_manifest(layout.manifest).checks if layout.manifest else {}
-        except RealmError as error:
-            raise RealmError(*map(self.redactor(Origin()).diagnostic, error.diagnostics)) from None
+        """Those for the plans of assistants. Raises RealmError."""
+        project = self.of(Origin())
+        self._require_folder(project)
+        # Any fault could hide a required check.
+        if faults := [fault for fault in project.faults if fault.severity == "error"]:
+            raise RealmError(*map(project.shown, faults))
+        return project.manifest.checks
 
-    def bound(self, plan: Plan, origin: Origin, revises: Plan | None = None) -> tuple[Plan, Origin]:
-        """An assistant's plan with its required checks, and with the folder in which checks run."""
-        if plan.origin != "agent":
-            return plan, origin
-        earlier = revises or plan
+    def _require_folder(self, project: Project) -> None:
+        if self.given and project.root == self.given and not is_folder(self.given):
+            message = f"The project '{self.given}' is not a folder."
+            hint = f"Name the folder that holds {MANIFEST}."
+            raise RealmError(Diagnostic(FileCode.FILE_NOT_FOUND, message, hint))
+
+    def bound(
+        self, plan: Plan, origin: Origin, revises: Plan | None = None
+    ) -> tuple[Plan, Project]:
+        """An assistant's plan gets its required checks, and the folder in which checks run."""
+        if plan.origin != "agent" or origin.is_bound:
+            return plan, self.of(origin)
+        earlier, here = revises or plan, self.of(Origin())
         plan = with_required(plan, checks := self.checks(), earlier)
-        here = Origin(str(self._project), str(self._project))
         if not any(step.check for step in plan.step_list):
-            return plan, origin
-        if not (origin.folder and any(step.check for step in earlier.step_list)):
             return plan, here
-        if origin.folder != here.folder and checks:
+        if not (origin.folder and any(step.check for step in earlier.step_list)):
+            return plan, replace(here, origin=replace(here.origin, folder=here.origin.project))
+        if checks and not origin.is_of(here.origin):
             message = f"The checks of '{earlier.id}' are those of the project '{origin.folder}'."
             hint = "For this project, send the plan to create_workflow."
             raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
-        return plan, origin
+        return plan, self.of(replace(origin, is_bound=True))
 
-    def fingerprint(self, plan: Plan, origin: Origin) -> dict[str, str]:
-        """The hash of each file by its path in the project. Runs no code and never raises."""
-        hashes: dict[str, str] = {}
-        for path, part in plan.parts.items():
-            if part.extensions or not path:
-                hashes |= fingerprint(part, self._layout_of(plan, origin, path))
-        return hashes
-
-    def has_other_code(self, origin: Origin) -> bool:
+    def has_other_code(self, project: Project) -> bool:
         """Whether handlers here may differ from what the project's files say."""
-        folder = origin.project or self._project
-        return bool(self.objects or (folder and is_outdated(Path(folder))))
-
-    def programs(self, plan: Plan, origin: Origin) -> dict[str, str]:
-        return programs(plan, origin.path) if origin.folder else {}
-
-    def _layout_of(self, plan: Plan, origin: Origin, path: str) -> Layout:
-        """A used workflow's own extensions are never replaced."""
-        layout = self._layout(origin.of_part(path))
-        return (
-            replace(layout, extensions_module=None)
-            if path and plan.parts[path].extensions
-            else layout
-        )
-
-    def _layout(self, origin: Origin) -> Layout:
-        return Layout(origin, self._project, self._extensions_module)
+        return bool(self.objects) or any(map(is_outdated, project.folders.roots))

@@ -14,11 +14,11 @@ Placeholders: TypeAlias = bool | Literal["always"]
 
 
 @dataclass(frozen=True, slots=True)
-class Project:
+class Extensions:
+    """A project's code, once it is loaded."""
+
     handlers: Mapping[str, Callable[..., Any]]
     adapters: Mapping[str, object]
-    models: Mapping[str, Any]
-    """Each alias as written: "provider:NAME", or a map."""
     warnings: tuple[Diagnostic, ...] = ()
     skipped: frozenset[tuple[Section, str]] = frozenset()
     """The entries of realm.yaml that are left out because they refused a placeholder."""

@@ -47,6 +47,14 @@ def declared_parts(value: str) -> set[str]:
     return {part for part in parts if len(part) >= SHORTEST_SPELLING}
 
 
+def without_passwords(value: str) -> str:
+    """What stays the same of a URL or a connection string when its password is rotated."""
+    value = _URL_LOGIN.sub(lambda login: f"://{login['user'] if login['password'] else ''}@", value)
+    for setting in list(_PASSWORD_SETTING.finditer(value)):
+        value = value.replace(re.split(r"&| \w+=", setting["pair"])[0], "")
+    return _AUTHORIZATION.sub("", value)
+
+
 def _lines_and_readings(value: str) -> Iterator[str]:
     read = join_surrogates(_JSON_ESCAPE.sub(_read, value))
     if len(read) >= _SHORTEST_PART:

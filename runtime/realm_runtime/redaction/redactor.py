@@ -1,13 +1,13 @@
 """Replaces secrets in text and in JSON values."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import Json
+from realm_grammar.values import Json, compact
 from realm_runtime.redaction.escapes import to_bytes
 from realm_runtime.redaction.parts import declared_parts, environment_parts
 from realm_runtime.redaction.search import Hit, Owner, Search
@@ -30,10 +30,27 @@ class Redactor:
         secrets: Mapping[str, str],
         declared: Mapping[str, str] = MappingProxyType({}),
         settings: Mapping[str, str] = MappingProxyType({}),
+        doubtful: Collection[str] = (),
     ) -> None:
-        """By name: the environment's secrets, a project's, and values that only errors hide."""
+        """By name: the environment's secrets, a project's, and values that only errors hide.
+
+        The `doubtful` among the secrets are hidden only because nothing says what they are.
+        """
         self._secrets, self._declared = dict(secrets), dict(declared)
-        self._settings = dict(settings)
+        self._settings, self._doubtful = dict(settings), doubtful
+        self._narrower: dict[frozenset[str], Redactor] = {frozenset(): self}
+
+    def beside(self, public: Callable[[], Json]) -> "Redactor":
+        """One to which a doubtful value is a setting if it stands in what is public anyway."""
+        text = compact(public()) if self._doubtful else ""
+        shown = frozenset(
+            n for n in self._doubtful if compact(self._secrets[n].strip())[1:-1] in text
+        )
+        if shown not in self._narrower:
+            secrets = {name: value for name, value in self._secrets.items() if name not in shown}
+            settings = self._settings | {name: self._secrets[name] for name in shown}
+            self._narrower[shown] = Redactor(secrets, self._declared, settings)
+        return self._narrower[shown]
 
     @cached_property
     def for_errors(self) -> "Redactor":

@@ -3,6 +3,8 @@
 import os
 import re
 
+from realm_runtime.redaction.parts import without_passwords
+
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CREDENTIAL = re.compile(
     r"""
@@ -19,7 +21,10 @@ _ABOUT_A_CREDENTIAL = re.compile(
     r"^_(OLD)?PWD_$|_MAX_(.*_)?TOKENS_$|_(SOCK|TTL|TIMEOUT|SECONDS|LENGTH|LIMIT|TYPE|METHOD|MODE)_$"
 )
 
+_PLACE_NAME = re.compile(r"_(BRANCH|REF|TAG|HOST|HOSTNAME|BUCKET|PATH|DIR|FOLDER|FILE|REPO)_")
+
 _LONGEST_WORDS = 16
+_LONGEST_PART = 24
 _NUMBER = re.compile(r"[0-9]{1,6}")
 _SEPARATOR = re.compile(r"[-_./, ]")
 _SMALL_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
@@ -31,36 +36,65 @@ _NUMBERED_WORD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_CAMEL_CASE = re.compile(r"[a-z]?([A-Z][a-z]{2,})+")
-_UNLIKE_A_WORD = re.compile(
-    r"^[a-f]{6,}$|^(?=.{6}).*([b-df-hj-np-tv-xz]{5}|q[^ul]|j[b-df-hk-np-rt-z]|[b-df-hj-mp-tvwz]x)"
+_CAMEL_CASE = re.compile(r"[a-z]*([A-Z][a-z]{2,})+[0-9]*$")
+_UNLIKE_A_WORD = re.compile(r"^[0-9a-f]{8,}$|[b-df-hj-np-tv-xz]{7}")
+
+_HOST = r"[\w-]+(\.[\w-]+)+(:[0-9]{1,5})?|[\w-]+:[0-9]{2,5}"
+_EMAIL = rf"[\w.+'-]+@({_HOST})"
+_ADDRESSES = re.compile(rf"([\w .\"']*<{_EMAIL}>|{_EMAIL})([,;] ?{_EMAIL})*")
+# A URL here has no password, query or fragment.
+_PLACE = re.compile(
+    rf"[a-z][a-z0-9+]*://[\w.@:/~%+\[\]-]+|(git@[\w.-]+:)?[\w.~ +-]*/[\w.~/ +-]*|{_HOST}"
 )
+_NUMBERED = re.compile(r"[0-9]{0,2}[^\W\d]+[0-9]{0,4}[a-z]?")
 
 
 def is_setting(name: str, value: str) -> bool:
+    """By its value, for a variable whose name suggests no credential."""
     value = value.strip()
-    return not _suggests_a_credential(name) and bool(
-        _NUMBER.fullmatch(value) or _is_plain_words(value) or _is_paths(name, value)
+    return bool(
+        _NUMBER.fullmatch(value)
+        or _ADDRESSES.fullmatch(value)
+        or _is_plain_words(value)
+        or _is_plain_place(name, value)
+        or _is_paths(name, value)
     )
 
 
-def _suggests_a_credential(name: str) -> bool:
-    parts = f"_{'_'.join(_NAME_PART.findall(name)).upper()}_"
-    return bool(_CREDENTIAL.search(parts)) and not _ABOUT_A_CREDENTIAL.search(parts)
+def is_token(value: str) -> bool:
+    """Whether it is one generated word, and so names no place."""
+    return bool(re.fullmatch(r"[\w.=+-]{16,}", value)) and not _is_plain_place("HOST", value)
+
+
+def suggests_a_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(_parts(name))) and not _ABOUT_A_CREDENTIAL.search(_parts(name))
+
+
+def _parts(name: str) -> str:
+    return f"_{'_'.join(_NAME_PART.findall(name)).upper()}_"
 
 
 def _is_plain_words(value: str) -> bool:
     words = [part for part in _SEPARATOR.split(value) if not _SMALL_NUMBER.fullmatch(part)]
-    return len(value) <= _LONGEST_WORDS and bool(words) and all(map(_is_word, words))
+    is_plain = all(_is_word(it) if it.isalpha() else _NUMBERED_WORD.fullmatch(it) for it in words)
+    return len(value) <= _LONGEST_WORDS and bool(words) and is_plain
+
+
+def _is_plain_place(name: str, value: str) -> bool:
+    """A host, a path, a branch or a URL, of which no part looks generated."""
+    is_named_so = _PLACE_NAME.search(_parts(name)) and re.fullmatch(r"[\w.-]+", value)
+    if not (is_named_so or _PLACE.fullmatch(value)) or without_passwords(value) != value:
+        return False
+    parts = re.findall(r"[^\W_]+", value)
+    return all(
+        (p.isdigit() and len(p) <= 8) or (_NUMBERED.fullmatch(p) and _is_word(p)) for p in parts
+    )
 
 
 def _is_word(text: str) -> bool:
-    if not text.isalpha():
-        return bool(_NUMBERED_WORD.fullmatch(text))
     is_cased_as_one = text in (text.lower(), text.upper(), text.title())
-    return bool(is_cased_as_one or _CAMEL_CASE.fullmatch(text)) and not _UNLIKE_A_WORD.search(
-        text.lower()
-    )
+    is_generated = len(text) > _LONGEST_PART or _UNLIKE_A_WORD.search(text.lower())
+    return bool(is_cased_as_one or _CAMEL_CASE.match(text)) and not is_generated
 
 
 def _is_paths(name: str, value: str) -> bool:

@@ -1,30 +1,47 @@
 """Makes the redactor for a process's environment and a project's secrets."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.redaction.environment import private_values
+from realm_runtime.redaction.parts import without_passwords
 from realm_runtime.redaction.redactor import Redactor
-from realm_runtime.redaction.settings import is_setting
+from realm_runtime.redaction.settings import is_setting, suggests_a_credential
+
+Pairs = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
-class DeclaredSecrets:
-    values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    """The name and value of each secret that is set, and long enough to be hidden."""
-    not_secret: frozenset[str] = frozenset()
+@lru_cache(32)
+def cached_redactor(
+    environ: Pairs, declared: Pairs, not_secret: frozenset[str], others: Pairs
+) -> Redactor:
+    return redactor_from(dict(environ), dict(declared), not_secret, others)
 
 
 def redactor_from(
-    environ: Mapping[str, str], declared: Mapping[str, str], not_secret: Collection[str] = ()
+    environ: Mapping[str, str],
+    declared: Mapping[str, str],
+    not_secret: Collection[str] = (),
+    others: Iterable[tuple[str, str]] = (),
 ) -> Redactor:
-    values = private_values(environ, not_secret)
-    if hides_settings(environ):
-        return Redactor(values, declared)
-    settings = {n: v for n, v in values.items() if n not in declared and is_setting(n, v)}
-    return Redactor({n: v for n, v in values.items() if n not in settings}, declared, settings)
+    """`others` are the variables of dotenv files, which have no say in what is hidden."""
+    rules = {name: environ[name] for name in ("HOME", "REALM_NOT_SECRET") if name in environ}
+    found = dict.fromkeys(private_values(environ, not_secret).items())
+    for name, value in others:
+        if private_values({name: value} | rules, not_secret).get(name) == value:
+            found[name, value] = None
+    secrets, settings, doubtful = dict[str, str](), dict[str, str](), set[str]()
+    for name, value in found:
+        label = name
+        while label in secrets or label in settings:
+            label += " (overridden)"
+        may_show = not (name in declared or suggests_a_credential(name) or hides_settings(environ))
+        (settings if may_show and is_setting(name, value) else secrets)[label] = value
+        if may_show and label in secrets and without_passwords(value) == value:
+            doubtful.add(label)
+    return Redactor(secrets, declared, settings, doubtful)
 
 
 def hides_settings(environ: Mapping[str, str]) -> bool:

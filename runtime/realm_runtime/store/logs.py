@@ -103,7 +103,7 @@ class Logs:
         sql = f"SELECT {_COLUMNS} FROM runs WHERE run_id = ?"
         rows = self._database.query(sql, (storable(run_id),))
         if not rows:
-            raise _no_such_run(run_id)
+            raise no_such_run(run_id)
         return Summary(*rows[0])
 
     def events(self, run_id: str, after: int = -1) -> Iterator[str]:
@@ -169,26 +169,20 @@ class Logs:
     def forget_key(self, run_id: str) -> None:
         self._database.query("DELETE FROM idempotency_keys WHERE run_id = ?", (run_id,))
 
-    def resolve(self, prefix: str) -> str:
-        """The one run id that starts with `prefix`."""
+    def ids_starting(self, prefix: str) -> list[str]:
         start = prefix.strip().lower()
         if not start or not _ID_CHARACTERS.issuperset(start):
-            raise _no_such_run(prefix)
+            return []
         if len(start) == _ID_LENGTH:
-            return start  # Whoever uses it learns whether it exists.
-        sql = "SELECT run_id FROM runs WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT 5"
-        matches: list[str] = [row[0] for row in self._database.query(sql, (start, start + "g"))]
-        if not matches:
-            raise _no_such_run(prefix)
-        if len(matches) > 1:
-            raise RealmError(
-                Diagnostic(
-                    Code.STATE_RUN_AMBIGUOUS,
-                    f"Several runs start with '{prefix}', such as {', '.join(matches)}.",
-                    "Give more of the id.",
-                )
-            )
-        return matches[0]
+            return [start]  # Whoever uses it learns whether it exists.
+        sql = "SELECT run_id FROM runs WHERE run_id >= ? AND run_id < ? ORDER BY run_id LIMIT 100"
+        return [row[0] for row in self._database.query(sql, (start, start + "g"))]
+
+    def first_event(self, run_id: str) -> str:
+        rows = self._database.query(
+            "SELECT text FROM events WHERE run_id = ? AND seq = 0", (run_id,)
+        )
+        return rows[0][0] if rows else ""
 
     def workflows(self) -> list[Row]:
         """Of each workflow that has runs: its id, their number, and the newest one and its plan."""
@@ -210,11 +204,16 @@ class Logs:
         offset: int = 0,
         since: int = 0,
         with_evals: bool = True,
+        over_mcp: bool = False,
     ) -> list[Summary]:
-        """Runs, latest change first."""
+        """Runs, latest change first. `over_mcp` leaves out most that began in another way."""
         tests = ["unfinished = 1" if unfinished else "1 = 1"]
         tests += ["is_eval = 0"] * (not with_evals) + ["updated_at >= ?"] * bool(since)
         parameters: list[object] = [since] if since else []
+        if over_mcp:
+            first = "SELECT 1 FROM events WHERE events.run_id = runs.run_id AND seq = 0"
+            tests.append(f"EXISTS ({first} AND (text LIKE ? OR text LIKE ?))")
+            parameters += ('%"server":%', '%"channel":"mcp%')
         if workflow_id is not None:
             ids = [workflow_id] if isinstance(workflow_id, str) else workflow_id
             tests.append(f"workflow_id IN ({', '.join('?' * len(ids)) or 'NULL'})")
@@ -235,7 +234,7 @@ def storable(name: str) -> str:
     return well_formed(name).replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
-def _no_such_run(run_id: str) -> RealmError:
+def no_such_run(run_id: str) -> RealmError:
     return RealmError(
         Diagnostic(
             Code.STATE_RUN_NOT_FOUND,

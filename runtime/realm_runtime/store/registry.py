@@ -1,6 +1,7 @@
 """Registered workflows: each a plan under its id, with where it was found."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -79,6 +80,15 @@ class Registry:
                 elif error.code != Code.STATE_WORKFLOW_NOT_FOUND:
                     raise
         return readable, unreadable
+
+    def holder_of(self, workflow_id: str, besides: Origin) -> str | None:
+        """The other project that has registered this id, if one has."""
+        with suppress(OSError, ValueError):
+            theirs = _parsed(self._shelf.read(self._safe(workflow_id)), workflow_id).origin
+            # Earlier releases may have found another root for the same folder.
+            is_same = theirs.is_of(besides) or (not theirs.name and theirs.folder == besides.folder)
+            return None if is_same else theirs.identity
+        return None
 
     def put(self, plan: Plan, origin: Origin) -> None:
         try:

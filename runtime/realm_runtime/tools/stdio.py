@@ -85,7 +85,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         if not self._folder.is_dir():
             raise StartError(f"cannot start: its folder {self._folder} does not exist")
         try:
-            self._watchdog = await Watchdog.start(grace_seconds=1)
+            self._watchdog = await Watchdog.start(self._server.env.get("PATH", ""), grace_seconds=1)
             stack.push_async_callback(self._watchdog.end_all)
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,

@@ -118,6 +118,10 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
         flag = "--" + details.get("limit", "max_cost").replace("_", "-")
         higher = flag, details.get("higher", "USD")
         return [_drive(run, "To continue it with a higher limit", *higher)]
+    if error["code"] == Code.PROJECT_CHANGED:
+        as_before = go_on(run, [work], "To continue it once that is as it was")
+        accepting = (*as_before.words, "--accept-changes")
+        return [as_before, replace(as_before, purpose="To go on with the change", words=accepting)]
     if error["code"] == Code.MODEL_UNPRICED:
         return [_unlimited(run)]
     if details.get("kind") == "cut_off" and "higher" in details:
@@ -165,13 +169,25 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
     gate, step = run.open_gates[work], str(work)
     gate_id = gate.opened.gate_id
     data = ("--data", "JSON") if choice in gate.settings.data_schemas else ()
-    words = ("run", "respond", run.run_id, "--gate", gate_id, "--choice", choice, *data)
+    words = (
+        "run",
+        "respond",
+        run.run_id,
+        "--gate",
+        gate_id,
+        "--choice",
+        choice,
+        *data,
+        *_env_files(run),
+    )
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
 
 
 def _retry(run: RunState) -> Iterator[NextMove]:
     if isinstance(run.halt, ev.RunTimedOut) and not (run.revised or run.finalizers):
-        yield NextMove("retry", "To do the rest in a new run", ("run", "retry", run.run_id))
+        yield NextMove(
+            "retry", "To do the rest in a new run", ("run", "retry", run.run_id, *_env_files(run))
+        )
 
 
 def _after_failure(run: RunState) -> Iterator[NextMove]:
@@ -193,7 +209,7 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
         return
     names = ", ".join(f"'{work}'" for work in in_doubt)
     purpose = f"If {names} did not take effect, try again" if in_doubt else "To try again"
-    words = ("run", "resume", run.run_id, "--from", culprit)
+    words = ("run", "resume", run.run_id, "--from", culprit, *_env_files(run))
     yield NextMove("resume", purpose, words, culprit, _REPEATS if in_doubt else None)
 
 
@@ -221,7 +237,13 @@ def _is_incurable(run: RunState, end: Settlement) -> bool:
 
 
 def _drive(run: RunState, purpose: str, *flags: str, warning: str | None = None) -> NextMove:
-    return NextMove("drive", purpose, ("agent", "--run-id", run.run_id, *flags), warning=warning)
+    words = ("agent", "--run-id", run.run_id, *flags, *_env_files(run))
+    return NextMove("drive", purpose, words, warning=warning)
+
+
+def _env_files(run: RunState) -> list[str]:
+    """They may also say where the store is."""
+    return [word for file in run.start.origin.get("env_files", ()) for word in ("--env-file", file)]
 
 
 def _unlimited(run: RunState) -> NextMove:
@@ -248,5 +270,5 @@ def _move(
     warning: str | None = None,
 ) -> NextMove:
     step = ("--step", str(work)) if work else ()
-    words = ("run", kind, run.run_id, *step, *flags)
+    words = ("run", kind, run.run_id, *step, *flags, *_env_files(run))
     return NextMove(kind, purpose, words, str(work) if work else None, warning)

@@ -63,6 +63,8 @@ def _told(plan: Plan, event: ev.Event) -> tuple[Kind, str] | None:
         case ev.RedoDecided():
             named = [*(f"--redo {n}" for n in event.redo), *(f"--keep {n}" for n in event.keep)]
             return "decided", ", ".join(named)
+        case ev.Pinned() if event.actor:
+            return "decided", "--accept-changes"
         case ev.RunRevised(is_reuse=True):
             return "reused", f"by run {event.run_id}"
         case ev.RunRevised():

@@ -1,19 +1,25 @@
 """What the steps of a drive work with: their workflow's folder, code and tool servers."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from functools import partial
 
-from realm_compiler.origin import Origin
 from realm_compiler.plan import Command
+from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import compact
+from realm_runtime.engine import Engine, patiently
+from realm_runtime.engine.pinning import check_code, check_settings
+from realm_runtime.interpreter.events import Pinned, Warned
 from realm_runtime.interpreter.scope import params_of
 from realm_runtime.programs.commands import Invocation
-from realm_runtime.projects import Project
+from realm_runtime.projects import Extensions, Project
+from realm_runtime.projects.values import Placeholders
+from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.servers import MockedTools
-from realm_runtime.workers.job import Job
+from realm_runtime.workers.job import Job, Unable
 
 _MOST_IDLE = 16
 """Sets of servers. A used workflow has one for each set of params that its servers read."""
@@ -28,35 +34,59 @@ class _Open:
 class Homes:
     def __init__(
         self,
-        origin: Origin,
-        environ: Mapping[str, str],
-        load_project: Callable[[str], Awaitable[Project]],
+        project: Project,
         on_stderr: Callable[[str, str], None],
         has_other_code: bool = False,
+        *,
+        is_tested: bool = False,
     ) -> None:
+        """What `is_tested` gets placeholders for secrets, and nothing of the dotenv file."""
+        self.project = project
         self.has_other_code = has_other_code
         """Whether handlers here may differ from what the project's files say."""
         self.mocked_tools: MockedTools | None = None
-        self._origin, self.environ, self._on_stderr = origin, environ, on_stderr
-        self._load_project, self._loading = load_project, asyncio.Lock()
-        self._projects: dict[str, Project] = {}
+        self._given = project.without_dotenv() if is_tested else project
+        self._placeholders: Placeholders = "always" if is_tested else False
+        self._on_stderr, self._is_pinned, self._loading = on_stderr, False, asyncio.Lock()
+        self._loaded: dict[str, Extensions] = {}
         self._open: dict[tuple[str, str], _Open] = {}
 
-    async def project(self, path: str) -> Project:
+    async def require_pinned(self, job: Job) -> None:
+        """Before any work that acts or is paid for. Raises RealmError."""
         async with self._loading:
-            if path not in self._projects:
-                self._projects[path] = await self._load_project(path)
-        return self._projects[path]
+            if not self._is_pinned:
+                await self._check(check_settings, job)
+                if any(step.runs_code for step in job.plan.step_list):
+                    await self._check(check_code, job)
+                self._is_pinned = True
 
-    def origin_of(self, job: Job) -> Origin:
-        return self._origin.of_part(job.path)
+    async def extensions(self, job: Job) -> Extensions:
+        """Raises RealmError."""
+        async with self._loading:
+            if job.path not in self._loaded:
+                await self._check(check_code, job)  # A drive may have waited at a gate since.
+                load = partial(job.ledger.engine.projects.load, job.plan, self._given, job.path)
+                try:
+                    self._loaded[job.path] = load(placeholders=self._placeholders)
+                except RealmError as error:
+                    raise Unable(*error.diagnostics) from error
+        return self._loaded[job.path]
+
+    async def _check(
+        self, check: Callable[[Engine, str, Project], Sequence[Pinned | Warned]], job: Job
+    ) -> None:
+        once = partial(check, job.ledger.engine, job.ledger.run_id, self.project)
+        while events := await in_thread(lambda: patiently(once)):
+            await job.ledger.do(*events)
 
     async def invocation(
-        self, job: Job, command: Command, environ: Mapping[str, str] | None = None
+        self, job: Job, command: Command, *, is_mocked: bool = False
     ) -> Invocation:
-        home = self.origin_of(job).path
+        """One that is never started may be filled in from the dotenv file."""
+        home = self.project.origin.of_part(job.path).path
+        values = (self.project if is_mocked else self._given).variables.values
         return await job.ledger.read(
-            lambda run: Invocation.of(command, run, job.work, home, environ or self.environ)
+            lambda run: Invocation.of(command, run, job.work, home, values)
         )
 
     async def servers(self, job: Job) -> ToolServers:
@@ -70,13 +100,13 @@ class Homes:
         found = self._open.pop(key, None) or _Open(
             ToolServers(
                 job.home.servers,
-                self.origin_of(job).path,
-                self.environ,
+                self.project.origin.of_part(job.path).path,
+                self._given.variables.values,
                 job.redactor,
                 self._on_stderr,
                 pinned_as=job.home.id,
                 params=params,
-                caller=self._origin.path,
+                caller=self.project.origin.path,
                 mocked=self.mocked_tools,
             ),
             [],

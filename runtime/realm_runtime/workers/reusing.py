@@ -42,7 +42,7 @@ class ReusingAgent:
     async def perform(self, job: Job) -> Sequence[Command]:
         if not ((reuse := job.reuse) and (job.step.attachments or job.step.check)):
             return await self._worker.perform(job)
-        files = (await Attached.of(job, self._homes.origin_of(job))).facts or None
+        files = (await Attached.of(job, self._homes.project)).facts or None
         found, is_kept = await job.ledger.read(
             lambda run: (reuse(run).match(job.work, files), reuse(run).kept(job.work))
         )

@@ -5,6 +5,7 @@ import pytest
 import realm
 from realm_compiler.origin import Origin
 from realm_runtime.projects import Projects
+from realm_runtime.projects.fingerprint import fingerprint
 from support.workflows import auto, write_workflow
 
 
@@ -29,7 +30,14 @@ class Tree:
             path.write_bytes(dedent(content).encode() if isinstance(content, str) else content)
 
     def load(self, projects=None, **options):
-        return (projects or Projects({})).load(self.plan, self.origin, **options)
+        projects = projects or Projects({})
+        return projects.load(self.plan, projects.of(self.origin), **options)
+
+    def project(self, **environ):
+        return Projects(environ).of(self.origin)
+
+    def fingerprint(self):
+        return fingerprint(self.plan, self.project())
 
     def faults(self, projects=None):
         with pytest.raises(realm.RealmError) as raised:

@@ -154,7 +154,7 @@ def test_links_cannot_lead_out_of_the_project(tree, tmp_path):
     (site.root / "ext.py").unlink()
     (site.root / "ext.py").symlink_to(outside)
     with pytest.raises(RealmError, match="outside the project"):
-        Projects({}).load(plan, site.origin)
+        Projects({}).load(plan, site.project())
     assert not (tmp_path / "outside.py.ran").exists()
 
 
@@ -165,7 +165,9 @@ def test_a_named_module_replaces_the_extensions_but_never_for_an_assistants_plan
     projects = Projects({}, extensions_module=other.root / "mod.py")
     project = site.load(projects)
     assert (list(project.handlers), list(project.adapters)) == (["go"], ["filesystem", "disk"])
-    created = projects.load(site.plan.model_copy(update={"origin": "agent"}), site.origin)
+    created = projects.load(
+        site.plan.model_copy(update={"origin": "agent"}), projects.of(site.origin)
+    )
     assert (list(created.handlers), list(created.adapters)) == ([], ["filesystem", "disk"])
     assert site.faults(Projects({}, None, site.root / "mod.js"))[0].code == "NOT_SUPPORTED"
 
@@ -182,10 +184,10 @@ def test_the_fingerprint_covers_the_manifest_and_what_its_modules_import(tree, m
     }
     others = ["far.py", "flow/notes.py", "flow/sub/unused.py", "lib/b.py"]
     site = tree(covered | dict.fromkeys(others, ""), folder="flow/sub", extensions="../ext.py")
-    assert Projects({}).fingerprint(site.plan, site.origin) == {
+    assert site.fingerprint() == {
         name: f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"
         for name, text in covered.items()
     }
     monkeypatch.setattr(fingerprint, "MAX_FILES", 3)
     named = ["flow/ext.py", "lib/make.py", "realm.yaml"]
-    assert list(Projects({}).fingerprint(site.plan, site.origin)) == named
+    assert list(site.fingerprint()) == named

@@ -8,7 +8,7 @@ import pytest
 from realm import RealmError
 from realm_compiler.origin import Origin
 from realm_runtime.projects import Projects
-from realm_runtime.redaction.sources import DeclaredSecrets
+from realm_runtime.projects.fingerprint import fingerprint
 from support.workflows import auto
 
 ECHO = """
@@ -39,15 +39,14 @@ def test_with_no_manifest_there_is_only_the_filesystem(tree):
     site = tree({"realm.yml": "nonsense: ["})
     project = site.load()
     assert (list(project.adapters), dict(project.handlers)) == (["filesystem"], {})
-    assert Projects({}).secrets(site.origin) == DeclaredSecrets()
-    assert Projects({}).fingerprint(site.plan, site.origin) == {}
+    assert (site.project().declared_secrets, site.fingerprint()) == ({}, {})
 
 
 def test_built_in_adapters_and_model_aliases(tree):
     adapters = {"api": {"use": "http", "config": {"base_url": "https://example.com"}}}
-    project = tree(files(adapters=adapters, models={"cheap": "anthropic:small"})).load()
-    assert type(project.adapters["api"]).__name__ == "HttpAdapter"
-    assert project.models == {"cheap": "anthropic:small"}
+    site = tree(files(adapters=adapters, models={"cheap": "anthropic:small"}))
+    assert type(site.load().adapters["api"]).__name__ == "HttpAdapter"
+    assert site.project().models == {"cheap": "anthropic:small"}
 
 
 def test_a_factory_is_called_once_for_each_config(tree):
@@ -84,7 +83,7 @@ def test_files_read_the_same_however_they_were_saved(tree, encoding):
 def test_substitution_happens_once_at_any_depth(tree):
     secret = "$$ ${secret:OTHER} \\1"
     pieces = {"$$": "$", "${secret:A}": secret, "$${secret:A}": "${secret:A}", "é}": "é}"}
-    pieces |= {"$x": "$x", "${HOME}": "${HOME}"}
+    pieces |= {"$x": "$x", "$${A}": "${A}", "${A}": secret, "${B:-b}": "b"}
     chance = random.Random(5)
     texts = [chance.choices(list(pieces), k=chance.randrange(6)) for _ in range(200)]
     config = {"token": [{"in": "".join(text)} for text in texts]}
@@ -165,8 +164,7 @@ def test_a_faulty_manifest_is_refused(tree, change, code, words):
 def test_only_loading_refuses_what_is_no_manifest(tree, text):
     site = tree({"realm.yaml": text})
     assert "realm.yaml" in site.faults()[0].message
-    assert Projects({}).secrets(site.origin) == DeclaredSecrets()
-    assert list(Projects({}).fingerprint(site.plan, site.origin)) == ["realm.yaml"]
+    assert (site.project().declared_secrets, list(site.fingerprint())) == ({}, ["realm.yaml"])
 
 
 def test_every_fault_is_reported_at_once(tree):
@@ -189,24 +187,24 @@ def test_declared_secrets_run_no_code_and_outlast_a_broken_edit(tree):
     written = files(dotenv="TOKEN=abcdef\nPIN=1234\nTINY=123\nOTHER=unused\n", **settings)
     site = tree(written | {"echo.py": "open(__file__ + '.ran', 'w')"})
     projects = Projects({"SHELLED": "wxyz"})
-    values = (("PIN", "1234"), ("SHELLED", "wxyz"), ("TOKEN", "abcdef"))
-    assert {projects.secrets(site.origin)} == {DeclaredSecrets(values, frozenset({"REGION"}))}
+    values = {"PIN": "1234", "SHELLED": "wxyz", "TOKEN": "abcdef"}
+    assert projects.of(site.origin).declared_secrets == values
     site.write({"realm.yaml": "version: ["})
-    assert projects.secrets(site.origin).values == values
+    assert projects.of(site.origin).declared_secrets == values
     assert not (site.root / "echo.py.ran").exists()
 
 
-def test_a_manifest_below_the_root_is_refused_and_one_above_ignored(tree, tmp_path):
+def test_the_nearest_manifest_is_the_only_one_that_is_read(tree, tmp_path):
     (tmp_path / "realm.yaml").write_text("nonsense: [")
-    site = tree({"flows/realm.yaml": "version: 1"}, folder="flows/one")
-    assert [fault.code for fault in site.faults()] == ["MANIFEST_MISPLACED"]
+    site = tree({f"flows/{name}": text for name, text in files().items()}, folder="flows/one")
+    assert token(site.load()) == "from-dotenv"
 
 
 def test_the_named_project_serves_only_workflows_that_have_none(tree):
     projects = Projects({}, tree(files(), name="shared").root)
     loose = tree({}, name="loose", marked=False)
     assert "echo" in loose.load(projects).handlers
-    assert "echo" in projects.load(loose.plan, Origin()).handlers
+    assert "echo" in projects.load(loose.plan, projects.of(Origin())).handlers
     assert not tree({}, name="marked").load(projects).handlers
     assert not tree({"realm.yaml": "version: 1"}, name="own", marked=False).load(projects).handlers
     assert loose.faults(Projects({}, loose.root / "gone"))[0].code == "FILE_NOT_FOUND"
@@ -222,9 +220,9 @@ def test_check_quotes_is_not_supported_unless_the_project_has_its_own(tree):
 def test_no_manifest_gives_anything_but_a_project_or_a_refusal(tree):
     chance = random.Random(11)
     keys = ["version", "secrets", "sources", "dotenv", "redact", "adapters", "handlers", "use"]
-    keys += ["config", "models", "disclosure", "not_secret", "${secret:A}"]
+    keys += ["config", "models", "disclosure", "not_secret", "${secret:A}", "name", "paths"]
     leaves = [1, None, True, "", "env", "http", "echo.py", "echo.py#", "a/", "\0.py", "\ud800", "."]
-    leaves += ["${secret:A}", "${secret:", "x" * 5000 + ".py"]
+    leaves += ["${secret:A}", "${secret:", "${A}", "~nobody", "x" * 5000 + ".py"]
 
     def value(depth):
         kind = chance.random() if depth else 0
@@ -239,12 +237,13 @@ def test_no_manifest_gives_anything_but_a_project_or_a_refusal(tree):
     for _ in range(300):
         pointed = [{"handlers": {"h": {"use": value(0), "config": {"a": value(1)}}}}]
         pointed.append({"secrets": {"dotenv": value(0), "redact": [value(0)]}})
+        pointed.append({"name": value(1), "paths": [value(0)], "models": {"m": value(1)}})
         manifest = chance.choice([value(4), {"version": 1} | chance.choice(pointed)])
         site.write({"realm.yaml": json.dumps(manifest)})
-        hash(projects.secrets(site.origin))
-        assert "realm.yaml" in projects.fingerprint(plan, site.origin)
+        project = projects.of(site.origin)
+        assert project.redactor.text("") == "" and "realm.yaml" in fingerprint(plan, project)
         try:
-            outcomes.add(type(projects.load(plan, site.origin, placeholders=True)).__name__)
+            outcomes.add(type(projects.load(plan, project, placeholders=True)).__name__)
         except RealmError:
             outcomes.add("refusal")
-    assert outcomes == {"Project", "refusal"}
+    assert outcomes == {"Extensions", "refusal"}

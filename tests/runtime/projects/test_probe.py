@@ -14,7 +14,7 @@ def probed(site):
     """Whether it is still valid, and each new diagnostic with the text that it points at."""
     before = realm.validate(site.path)
     assert before.plan, before.diagnostics
-    after = probe(before, Projects({}), {})
+    after = probe(before, Projects({}))
     found = [d for d in after.diagnostics if d not in before.diagnostics]
     lines = [after.source.line(d.span.line).strip(" ,") for d in found]
     return bool(after.plan), [(d.code, d.severity, at) for d, at in zip(found, lines, strict=True)]

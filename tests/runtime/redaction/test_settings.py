@@ -52,7 +52,6 @@ def test_a_setting_is_hidden_only_in_errors_or_on_request(pair):
         "THING=plum-7341",
         "THING=deadbeef",
         "THING=xKqPzRvT",
-        "THING=/not/there/at/all",
         "THING=/hooks/T0001/abc:/not/there",
         "DB_PASSWORD=admin",
         "DB_PASS=admin",

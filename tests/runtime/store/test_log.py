@@ -14,6 +14,7 @@ from realm_runtime.audit.verdicts import Verdict
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.commands import Answer, Take
 from realm_runtime.interpreter.events import Work
+from realm_runtime.projects import Projects
 from realm_runtime.system import clock
 from support.workflows import ACTOR, agent, auto, compiled, start
 
@@ -100,8 +101,9 @@ def test_the_claim_of_a_dead_process_lapses_at_once(tmp_path, home, engine, stor
     run_id = start(engine, compiled(tmp_path, {"a": agent()}))
     program = f"""
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.projects import Projects
 from realm_runtime.interpreter.commands import Take, Work
-with Runtime({{"REALM_HOME": {str(home)!r}}}).edit({run_id!r}) as edit:
+with Runtime(Projects({{"REALM_HOME": {str(home)!r}}})).edit({run_id!r}) as edit:
     edit.do(Take(Work("a"), {ACTOR!r}))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -121,5 +123,5 @@ def test_a_write_that_fails_leaves_no_trace_in_memory_or_on_disk(tmp_path, engin
 def test_a_store_from_a_newer_realm_is_refused_and_left_alone(home, engine):
     sql(home, "PRAGMA user_version=999")
     with pytest.raises(realm.RealmError, match="newer Realm"):
-        Runtime({"REALM_HOME": str(home)})
+        Runtime(Projects({"REALM_HOME": str(home)}))
     assert sql(home, "PRAGMA user_version") == [(999,)]

@@ -195,12 +195,12 @@ def test_a_condition_on_a_hidden_number_fails_by_name(home, tmp_path, place):
         "t": auto(tool="plain:say", input_map={"text": "run.params.id"}),
         "big": auto("t", **{place: ["t.text > 1000"]}, **each),
     }
-    with realm.Realm(home, environ={"BUILD_ID": "1734190"}) as store:
+    with realm.Realm(home, environ={"BUILD_PIN": "1734190"}) as store:
         run = store.start(
             compiled(tmp_path, steps, mcp_servers=[server]), {"id": 1734190, "list": [1]}
         )
         assert (run.phase, run.failures[0].code) == ("failed", "CONDITION_UNDECIDABLE")
-        assert "BUILD_ID" in run.reason and store.check() == []
+        assert "BUILD_PIN" in run.reason and store.check() == []
 
 
 def test_a_step_whose_ancestor_was_resumed_can_be_tried_again(store, flow):

@@ -153,7 +153,7 @@ def test_the_conversation_goes_on_in_another_process_and_nothing_is_paid_twice(
     with AnthropicServer(replies) as server:
         flags = ["--workflow", ".", "--params", json.dumps(ORDER), "--model", MODEL, "--no-wait"]
         run_id = cli.json("agent", *flags, env=server.env, status=3)["run_id"]
-        with over_stdio(cli, elicitation_callback=person) as call:
+        with over_stdio(cli, "--all-runs", elicitation_callback=person) as call:
             call("advance_run", run_id=run_id)
         cli("agent", "--run-id", run_id, env=server.env)
     assert (len(server.requests), received(tmp_path)) == (2, [{"amount": 60, **ORDER}])

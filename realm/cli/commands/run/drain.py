@@ -15,6 +15,7 @@ def main(
     expired: Annotated[bool, typer.Option("--expired", help="Also enact overdue gates.")] = False,
     void: Annotated[str | None, typer.Option(help="Cancel this finalizer instead.")] = None,
     force: opt.Force = False,
+    accept_changes: opt.AcceptChanges = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
@@ -36,6 +37,8 @@ def main(
         if not force:
             say("Nothing was changed. Add --force to do it.")
             return 0
+        for each in owing if accept_changes else ():
+            store.accept_changes(each)
         flags = opt.code_flags(project, extensions_module)
         drained = [advance_and_explain(store, each, flags) for each in owing]
     were_open = {run.run_id for run in runs if not run.ending}

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,6 +8,7 @@ import typer
 import realm
 from realm.cli.console.terminal import say
 from realm.cli.options import RunId
+from realm.cli.output_files import write_private
 from realm.pages.run_page import run_page
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.audit.bundle import verify
@@ -36,21 +38,10 @@ def main(
         bundle = signed(bundle, sign)
     name = f"{bundle['run_id']}.realm.{file_format}"
     path = out / name if out and out.is_dir() else out or Path(name)
-    _write_new(path, page or json.dumps(bundle, indent=1, ensure_ascii=False) + "\n")
+    if os.path.lexists(path):
+        message, hint = f"{path} already exists.", "Name another file with --out."
+        raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint))
+    write_private(path, page or json.dumps(bundle, indent=1, ensure_ascii=False) + "\n")
     say(f"Exported: {path}")
     # A damaged record is still written, for whoever looks into it, but the command fails.
     verify(bundle)
-
-
-def _write_new(path: Path, text: str) -> None:
-    try:
-        file = path.open("x", encoding="utf-8")
-    except FileExistsError:
-        message, hint = f"{path} already exists.", "Name another file with --out."
-        raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint)) from None
-    try:
-        with file:
-            file.write(text)
-    except OSError:
-        path.unlink()
-        raise

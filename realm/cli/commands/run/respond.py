@@ -22,6 +22,7 @@ def main(
         str | None, typer.Option(metavar="<json>", help="What the choice's form asks for.")
     ] = None,
     by: Annotated[str | None, typer.Option(help="Who answers. It is not verified.")] = None,
+    accept_changes: opt.AcceptChanges = False,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
@@ -40,6 +41,8 @@ def main(
             report_error(receipt.refusal)
         else:
             raise receipt.refusal
+        if accept_changes:
+            store.accept_changes(run_id)
         run = advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
     # Whoever answers may well lack a step's code or secrets. It then stays owed.
     is_stuck = not {stop.step for stop in run.stops}.issubset(map(str, run.lacking))

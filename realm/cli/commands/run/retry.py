@@ -12,6 +12,7 @@ def main(
     run_id: opt.RunId,
     redo: opt.Redo = None,
     keep: opt.Keep = None,
+    accept_changes: opt.AcceptChanges = False,
     concurrency: opt.Concurrency = 4,
     no_wait: opt.NoWait = False,
     strict: opt.NoFailures = False,
@@ -22,10 +23,14 @@ def main(
     with opt.open_store("agent", project, extensions_module) as store:
         old = store.view(run_id)
         source = Reuse(old.run_id, None, redo or (), keep or (), is_retry=True)
+        agent = flags.agent_options(store.project_of(run_id), old)
+        run_id = retry(store.runtime, store.actor, source)
+        if accept_changes:
+            store.accept_changes(run_id)
         return attend(
             store,
-            retry(store.runtime, store.actor, source),
-            DriveOptions(flags.agent_options(old), concurrency, wait_at_gates=not no_wait),
+            run_id,
+            DriveOptions(agent, concurrency, wait_at_gates=not no_wait),
             opt.code_flags(project, extensions_module),
             flags.as_words(),
             is_strict=strict,

@@ -28,6 +28,7 @@ def main(
     with opt.open_store("run", project) as store:
         try:
             found = store.workflow(workflow)
+            found.require_meant_in(store.runtime.projects.here())
         except realm.RealmError as error:
             names_a_path = Path(workflow).exists() or "/" in workflow or ".y" in workflow
             if not names_a_path or error.code != Code.STATE_WORKFLOW_NOT_FOUND:

@@ -1,4 +1,3 @@
-import os
 import sys
 from contextlib import closing, redirect_stdout
 from pathlib import Path
@@ -8,8 +7,8 @@ import typer
 
 from realm.cli import options as opt
 from realm.cli.console.terminal import print_json, say
-from realm.cli.dotenv_file import withhold_dotenv
-from realm.cli.junit import Tested, write_junit
+from realm.cli.env_files import withhold_dotenv
+from realm.cli.junit import Tested, check_junit, write_junit
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
@@ -31,9 +30,10 @@ def main(
     as_json: opt.AsJson = False,
 ) -> int:
     workflow = load_workflow(path)
+    check_junit(junit)
     plan, origin = workflow.plan, workflow.origin
     files = _fixture_files(fixtures or Path(origin.folder or ".") / "fixtures")
-    runtime = Runtime(dict(os.environ), project or Path.cwd(), extensions_module, in_memory=True)
+    runtime = Runtime(opt.projects(project, extensions_module), in_memory=True)
     withhold_dotenv()
     with closing(runtime), redirect_stdout(sys.stderr):
         outcomes = [run_fixture(runtime, file, plan, origin) for file in files]

@@ -11,10 +11,11 @@ from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.models import ModelChoice, check_choice
-from realm_runtime.models.choice import USUAL_URLS, require_key
+from realm_runtime.models.choice import USUAL_URLS, key_variable_of
 from realm_runtime.models.conversation import Provider
 from realm_runtime.projects.aliases import Alias, as_map
 from realm_runtime.projects.fingerprint import file_hash
+from realm_runtime.projects.variables import Variables
 from realm_runtime.reuse.ledger import model_mark
 from realm_runtime.system import clock
 from realm_runtime.views.cost import has_price
@@ -48,19 +49,33 @@ class Model:
     def mark(self) -> str:
         return model_mark(self.choice.provider, self.choice.model, self.settings or "")
 
-    def opener(self, environ: Mapping[str, str]) -> Callable[[], Provider]:
+    def opener(self, variables: Variables) -> Callable[[], Provider]:
         """Raises RealmError."""
-        if variable := self.alias.key_variable:
-            key = require_key(environ, variable)
-            environ = {**environ, f"{self.choice.provider.upper()}_API_KEY": key}
-        return check_choice(self.choice, environ)
+        key = key_variable_of(self.choice)
+        variable, usual = USUAL_URLS.get(self.choice.provider, ("", ""))
+        # Passing over the file's gateway would send the prompt where nobody meant it to go.
+        if not self.address(variables) and variables.dotenv.get(variable, "").strip() not in (
+            "",
+            usual,
+        ):
+            message = f"The project's .env sets {variable}, but {key} does not come from that file."
+            hint = (
+                f"Set both in one place. For the provider's own service, export {variable}={usual}"
+            )
+            raise RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, hint))
+        return check_choice(self.choice, variables.beside(key))
 
-    def pricing(self, environ: Mapping[str, str]) -> JsonObject:
+    def address(self, variables: Variables | None) -> str:
+        """It is empty for the provider's own service."""
+        variable, _ = USUAL_URLS.get(self.choice.provider, ("", ""))
+        values = variables.beside(key_variable_of(self.choice)) if variables else {}
+        return self.choice.base_url or values.get(variable, "").strip()
+
+    def pricing(self, variables: Variables | None) -> JsonObject:
         """A `server` has its own prices or none. A `gateway` may only pass requests on."""
         if self.alias.price:
             return {"price": self.alias.price.model_dump(exclude_none=True)}
-        variable, _ = USUAL_URLS.get(self.choice.provider, ("", ""))
-        url = urlsplit(self.choice.base_url or environ.get(variable, "").strip())
+        url = urlsplit(self.address(variables))
         kind = "server" if self.choice.base_url else "gateway"
         is_priced_there = self.choice.base_url or url.scheme == "https"
         path = url.path if self.choice.base_url else ""  # A variable's may hold a secret.
@@ -102,7 +117,8 @@ def _bare(choice: ModelChoice, **facts: Json) -> Model:
 
 def _stated(written: Json, main: ModelChoice) -> Model:
     alias = Alias.model_validate(as_map(written))
-    return Model(_choice(alias.model, alias.base_url, main), alias)
+    choice = _choice(alias.model, alias.base_url, main)
+    return Model(replace(choice, key_variable=alias.key_variable or choice.key_variable), alias)
 
 
 def _described(choice: ModelChoice, stated: Mapping[str, Model]) -> Model:
@@ -139,7 +155,7 @@ def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoic
 
 def _require_price(model: Model) -> None:
     provider, name = model.choice.provider, model.choice.model
-    if not has_price(provider, name, model.pricing({}), clock.now()):
+    if not has_price(provider, name, model.pricing(None), clock.now()):
         message = f"The limit on cost cannot be held: no price is known for the model '{name}'."
         hint = (
             "Give it an alias with a 'price' in realm.yaml, or use --no-limits with --max-tokens."

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
-from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
 from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
+from realm_runtime.projects import Project
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import attachments, room, wording
@@ -34,13 +34,13 @@ class Attached:
         self.media = tuple(file.as_media(name) for name, file in named if file.type != TEXT)
 
     @classmethod
-    async def of(cls, job: Job, origin: Origin) -> "Attached":
+    async def of(cls, job: Job, project: Project) -> "Attached":
         """Raises RealmError."""
         if not job.step.attachments:
             return cls(job, [])
         names = await job.ledger.read(partial(attachments.names_for, work=job.work))
         attached: Attached = await in_thread(
-            lambda: cls(job, [*attachments.read_all(names, origin)])
+            lambda: cls(job, [*attachments.read_all(names, project, job)])
         )
         return attached
 

@@ -5,10 +5,10 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from realm_compiler.origin import Origin
+from realm_compiler.project import is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MIB
 from realm_grammar.source import decode
@@ -19,8 +19,8 @@ from realm_runtime.interpreter.prompts import attachment_names
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.models.conversation import Media
 from realm_runtime.models.media import media_type_of
-from realm_runtime.projects.layout import is_file, real
-from realm_runtime.workers.job import Incurable
+from realm_runtime.projects import Project
+from realm_runtime.workers.job import Incurable, Job
 
 TEXT = "text/plain"
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
@@ -53,12 +53,12 @@ def names_for(run: RunState, work: Work) -> list[str]:
     return names
 
 
-def read_all(names: Sequence[str], origin: Origin) -> Iterator[Attachment]:
+def read_all(names: Sequence[str], project: Project, job: Job) -> Iterator[Attachment]:
     """Raises RealmError."""
     room = MAX_ATTACHED_BYTES
     for name in names:
         try:
-            with _located(name, origin).open("rb") as file:
+            with _located(name, project, job).open("rb") as file:
                 content = file.read(room + 1)
         except OSError as error:
             raise refused(name, f"it cannot be read ({error.strerror})") from None
@@ -79,23 +79,28 @@ def refused(name: str, why: str, hint: str = "Mend that, then continue the run."
     return RealmError(Diagnostic(Code.ATTACHMENT_REFUSED, message, hint))
 
 
-def _located(name: str, origin: Origin) -> Path:
-    """An author's path starts at the workflow, and a caller's where they stand."""
-    here = real(Path())
-    allowed = [here, Path(origin.project or here)]
-    places = dict.fromkeys(real(start / name) for start in (origin.path, here))
-    inside = [path for path in places if any(map(path.is_relative_to, allowed))]
-    if not inside:
-        raise refused(name, "it is outside the project and the current folder")
-    match [path for path in inside if os.path.lexists(path)]:
+def _located(name: str, project: Project, job: Job) -> Path:
+    """An author's path starts at the workflow, and a caller's where they stood, or at the root."""
+    origin = project.origin.of_part(job.path)
+    allowed, faults = dict[Path, None](), list[Diagnostic]()
+    for start in filter(None, (origin.folder, origin.started_in, origin.project)):
+        try:
+            allowed[project.readable(Path(start, name), name, job.step)] = None
+        except RealmError as error:
+            faults.append(error.diagnostic)
+    match [path for path in allowed if os.path.lexists(path)]:
+        case [] if faults and not allowed:
+            raise RealmError(replace(faults[0], code=Code.ATTACHMENT_REFUSED))
         case []:
-            raise refused(name, "it is neither in the workflow's folder nor in the current one")
+            raise refused(
+                name, "it is neither in the workflow's folder nor elsewhere in the project"
+            )
         case [path] if is_file(path):
             return path
         case [_]:
             raise refused(name, "it is not an ordinary file")
-    why = "the workflow's folder and the current one each have such a file"
-    raise refused(name, why, "Continue the run from the workflow's folder, or give a whole path.")
+    why = "the workflow's folder and the one in which the run began each have such a file"
+    raise refused(name, why, "Remove one, or start a run with the whole path.")
 
 
 def _as_text(name: str, content: bytes) -> str:

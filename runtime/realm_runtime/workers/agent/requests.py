@@ -1,7 +1,7 @@
 """A step's model requests: the budget, a true deadline, bounded retries and strict output."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import takewhile
@@ -21,6 +21,7 @@ from realm_runtime.models.conversation import (
     ProviderError,
     Usage,
 )
+from realm_runtime.projects.variables import Variables
 from realm_runtime.system import clock
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import loaded
@@ -68,18 +69,18 @@ class Requests:
         open_provider: Callable[[Model], Awaitable[Provider]],
         budget: Budget,
         options: AgentOptions,
-        environ: Mapping[str, str],
+        variables: Variables,
     ) -> None:
         self.model, self.provider = model, provider
         self._fallbacks, self._open_provider = list(model.fallbacks), open_provider
-        self._job, self._budget, self._options, self._environ = job, budget, options, environ
+        self._job, self._budget, self._options, self._variables = job, budget, options, variables
         self._reservations = Reservations(job, budget)
         self._refused_strict: str | None = None
         self._refused_tools = False
 
     async def window(self) -> int | None:
         """It also loads the price list, which is too slow to do inside a write."""
-        choice, pricing = self.model.choice, self.model.pricing(self._environ)
+        choice, pricing = self.model.choice, self.model.pricing(self._variables)
         if choice.provider in USUAL_URLS and choice not in self._budget.windows:
             look_up = partial(window_of, choice.provider, choice.model, pricing, clock.now())
             self._budget.windows[choice] = await loaded(look_up)
@@ -88,8 +89,7 @@ class Requests:
     @property
     def may_drop_prompts(self) -> bool:
         """The providers' own services refuse a prompt that is too long. Other servers may not."""
-        variable, _ = USUAL_URLS.get(self.model.choice.provider, ("", ""))
-        return bool(self.model.choice.base_url or self._environ.get(variable))
+        return bool(self.model.address(self._variables))
 
     async def fall_back(self, outage: RealmError) -> Diagnostic | None:
         """For the rest of the step. Returns the warning, or None if there is no other model."""
@@ -276,7 +276,7 @@ class Requests:
     def _note_of(
         self, turn: ModelTurn, began: float, strictness: JsonObject | None
     ) -> ModelReplied:
-        asked, pricing = self.model.choice, self.model.pricing(self._environ)
+        asked, pricing = self.model.choice, self.model.pricing(self._variables)
         if turn.service_tier not in ("", "default", "standard"):
             pricing["service_tier"] = turn.service_tier
         return ModelReplied(

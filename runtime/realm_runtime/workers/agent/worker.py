@@ -27,26 +27,26 @@ class AgentWorker:
         options: AgentOptions,
         models: Mapping[str | None, Model],
         homes: Homes,
-        environ: Mapping[str, str],
         budget: Budget,
     ) -> None:
         self._options = options
         self._models = models
         self._homes = homes
-        self._environ = environ
+        self._variables = homes.project.variables
         self._budget = budget
-        self._providers: dict[tuple[ModelChoice, str | None], Provider] = {}
+        self._providers: dict[ModelChoice, Provider] = {}
         self._unrecorded: dict[Work, Transcript] = {}
         """Conversations that wait for a person, and that the record could not give back."""
         self._opening = asyncio.Lock()
 
     async def perform(self, job: Job) -> Sequence[Command]:
+        await self._homes.require_pinned(job)
         options, model = self._options, self._models[job.step.model]
         provider, checks = await self._provider(model), await checks_for(job, self._homes)
-        attached = await Attached.of(job, self._homes.origin_of(job))
+        attached = await Attached.of(job, self._homes.project)
         servers = await self._homes.servers(job)
         requests = Requests(
-            job, model, provider, self._provider, self._budget, options, self._environ
+            job, model, provider, self._provider, self._budget, options, self._variables
         )
         kept = self._unrecorded.pop(job.work, None)
         conversation = Conversation(job, requests, servers, options, checks, attached, kept)
@@ -57,10 +57,10 @@ class AgentWorker:
 
     async def _provider(self, model: Model) -> Provider:
         """Opened at first need: a run that reaches no agent step needs no key."""
-        key = model.choice, model.alias.key_variable
+        key = model.choice
         async with self._opening:
             if key not in self._providers:
-                self._providers[key] = await loaded(model.opener(self._environ))
+                self._providers[key] = await loaded(model.opener(self._variables))
         return self._providers[key]
 
     async def aclose(self) -> None:

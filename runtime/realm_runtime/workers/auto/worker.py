@@ -5,26 +5,31 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
+from realm_compiler.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
+from realm_runtime.adapters.filesystem import FilesystemAdapter
 from realm_runtime.audit.verdicts import (
-    exposure,
     judge_input,
     judge_output,
     output_limit,
     with_its_defaults,
 )
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
 from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
+from realm_runtime.projects.variables import env_files
 from realm_runtime.reuse.basis import UNKNOWN_CODE
 from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.deadlines import deadline
@@ -49,6 +54,8 @@ class _Given:
     warnings: dict[str, None]
     looked_at: set[str]
     doubt: Diagnostic | None
+    refusals: list[StepError]
+    """Of marks that its code asked for. The step fails even if the code goes on."""
 
 
 class AutoWorker:
@@ -72,6 +79,7 @@ class AutoWorker:
             job.may_have_acted.set()  # It keeps its claim, like any other call in doubt.
             raise Unable(given.doubt)
         if step.acts:
+            await self._homes.require_pinned(job)
             try:
                 output = await self._attempt(job, given)
             except Abort as abort:
@@ -92,16 +100,16 @@ class AutoWorker:
             return await prepare_call(await self._homes.servers(job), job, params)
         if step.command:
             return await prepare_command(self._homes, job, step.command)
-        try:
-            project = await self._homes.project(job.path)
-        except RealmError as error:
-            raise Unable(*error.diagnostics) from error
+        project, loaded = self._homes.project, await self._homes.extensions(job)
         if step.handler is not None:
+            _require_env_file(project)
             code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
-            return partial(call, _provided(project.handlers, "handler", name, code))
+            return partial(call, _provided(loaded.handlers, "handler", name, code))
         service = job.home.services[step.uses_service or ""]
         code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
-        adapter = _provided(project.adapters, "adapter", name, code)
+        adapter = _provided(loaded.adapters, "adapter", name, code)
+        if isinstance(adapter, FilesystemAdapter):
+            _require_allowed(project, step, params.get("path"))
         return partial(call_service, adapter, job.home.id, service, step)
 
     async def _attempt(self, job: Job, given: _Given) -> Json:
@@ -115,6 +123,8 @@ class AutoWorker:
         try:
             async with deadline(given.seconds) as time_limit:
                 output = await action(given.params, given.context)
+            if given.refusals:
+                raise given.refusals[0]
         except BaseException as error:
             given.context.cancelled.set()
             raise _as_failure(job, error, given.seconds if time_limit.expired() else None) from None
@@ -134,6 +144,9 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
                 message = f"The result of '{name}' cannot be kept: {why}."
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
         output = thaw(output)
+        if step.runs_code and (hidden := job.redactor.names_in(output)):
+            job.last_notes.extend(job.hidden_in("its output", hidden))
+            output = job.redactor.value(output)
     elif step.output_map is not None and (why := why_unstorable(output)):
         what = "input" if step.is_scaffolding else "output"
         message = f"The {what} of step '{job.work}' cannot be kept: {why}."
@@ -150,9 +163,6 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
         if _writes(job):  # It may be the only word of what the call did.
             refusal = replace(refusal, details={**refusal.details, "output": output})
         return Fail(*report, job.redacted(refusal), may_have_acted=_writes(job))
-    may_hold_secret = step.acts and not step.command  # A command's output is already redacted.
-    if may_hold_secret and (exposed := exposure(job.redactor, output, "The step's output")):
-        given.warnings[exposed.message] = None
     seen = given.looked_at | ({"$params"} if "run_params" in vars(given.context) else set())
     return Finish(*report, output, tuple(given.warnings), sorted(seen) if step.runs_code else None)
 
@@ -164,27 +174,37 @@ def _given_to(job: Job, run: RunState) -> _Given:
     except RealmError as error:
         raise Incurable(error.diagnostic) from None
     warnings: dict[str, None] = {}
-    marks = run.marks.copy()
+    refusals: list[StepError] = []
+    made = marks.Marks() if job.step.allow_redacted or not job.step.runs_code else run.marks.copy()
+    if mark := made.found_in(params):
+        kind, name = (
+            ("handler", job.step.handler)
+            if job.step.handler
+            else ("service", job.step.uses_service)
+        )
+        raise Incurable(
+            replace(marks.refused(str(job.work), name or "", mark, kind), severity="error")
+        )
 
     def handed_over(value: Json) -> Json:
-        if mark := marks.found_in(value):
-            warnings[f"{_callee(job)} was given {mark}."] = None
-        return value
+        if mark := made.found_in(value):
+            message = f"{_callee(job)} asked for a value that holds {mark}. {marks.WAY_OUT}"
+            refusals.append(StepError(message, code=Code.REDACTED_ARGUMENT))
+            raise refusals[-1]
+        return thaw(value)
 
     context = Context(
         run_id=run.run_id,
-        _params=params_of(run, job.work),
+        _params=partial(handed_over, params_of(run, job.work)),
         config=thaw(job.step.config),
         resources=_Copies(resources(run, job.work), handed_over, looked_at := set[str]()),
         idempotency_key=f"{run.run_id}:{job.work}",
         cancelled=Cancellation(),
         warn=lambda message: warnings.setdefault(job.redactor.text(str(message))),
     )
-    if job.step.acts and not job.step.tool:
-        handed_over(params)
     seconds = attempt_seconds(run, job.work)
     doubt = doubt_of_restore(run, job.work) if job.step.acts else None
-    return _Given(params, context, seconds, passed_on, warnings, looked_at, doubt)
+    return _Given(params, context, seconds, passed_on, warnings, looked_at, doubt, refusals)
 
 
 class _Copies(Mapping[str, Json]):
@@ -196,8 +216,13 @@ class _Copies(Mapping[str, Json]):
         self._values, self._handed_over, self._looked_at = values, handed_over, looked_at
 
     def __getitem__(self, name: str) -> Json:
+        if name not in self:
+            raise KeyError(name)
+        return self._handed_over(self._values[name])
+
+    def __contains__(self, name: object) -> bool:
         self._looked_at.add(name if isinstance(name, str) and name in self._values else "$all")
-        return self._handed_over(thaw(self._values[name]))
+        return name in self._values
 
     def __iter__(self) -> Iterator[str]:
         self._looked_at.add("$all")
@@ -206,6 +231,24 @@ class _Copies(Mapping[str, Json]):
     def __len__(self) -> int:
         self._looked_at.add("$all")
         return len(self._values)
+
+
+def _require_env_file(project: Project) -> None:
+    """Code reads the process's environment, which only the command line can give such a file."""
+    files = project.origin.env_files
+    if files and not env_files(project.variables.environ):
+        message = f"The run's code was given the variables of {', '.join(files)}."
+        hint = f"Continue the run with --env-file {' --env-file '.join(files)}"
+        raise RealmError(Diagnostic(Code.PROJECT_NOT_HERE, message, hint))
+
+
+def _require_allowed(project: Project, step: Step, path: Json) -> None:
+    try:
+        if isinstance(path, str) and path.startswith("/") and "\0" not in path:
+            project.readable(Path(path), path, step)
+    except RealmError as error:
+        fault = error.diagnostic
+        raise StepError(f"{fault.message}. {fault.hint}", code=fault.code) from None
 
 
 def _writes(job: Job) -> bool:

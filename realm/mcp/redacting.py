@@ -1,0 +1,34 @@
+"""A reply goes to the assistant's provider, so it is redacted as a prompt is."""
+
+from contextlib import suppress
+
+from realm.mcp.tool import Caller
+from realm_compiler.origin import Origin
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import Json, JsonObject, compact, well_formed
+from realm_runtime.redaction import Redactor
+
+_OF_THE_PROTOCOL = {
+    *("command", "run_id", "run_version", "run_phase", "workflow_id", "status"),
+    *("error_code", "agent_action"),
+}
+
+
+def redacted(caller: Caller, reply: JsonObject) -> JsonObject:
+    """Entries that are about runs of their own are each redacted by that run's project."""
+    for key in ("runs", "started"):
+        if isinstance(reply.get(key), list):
+            return reply | {key: [redacted(caller, each) for each in reply[key]]}
+    redactor = _redactor(caller, reply.get("run_id"))
+    # One search of the whole text is far quicker than one for each value.
+    if not redactor.names_in(well_formed(compact(reply))):
+        return reply
+    hidden = {key: redactor.value(it) for key, it in reply.items() if key not in _OF_THE_PROTOCOL}
+    return type(reply)(reply | hidden)
+
+
+def _redactor(caller: Caller, run_id: Json) -> Redactor:
+    engine = caller.engine
+    with suppress(RealmError), engine.read(engine.resolve(run_id or "")) as run:
+        return engine.redactor_for(run)
+    return engine.projects.of(Origin()).redactor

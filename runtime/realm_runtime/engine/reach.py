@@ -1,0 +1,32 @@
+"""Which runs and workflows an MCP server shows to its assistants."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from realm_compiler.origin import Origin
+from realm_compiler.project import marked_root
+from realm_runtime.interpreter.events import RunStarted
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    home: Origin
+    """The server's project."""
+    is_stated: bool
+    """It was named with --project, and is not merely where the client started the server."""
+    has_all_runs: bool = False
+
+    def has_run(self, start: RunStarted) -> bool:
+        origin = Origin.from_json(start.origin)
+        if self.has_all_runs or (origin.server and origin.is_of(self.home)):
+            return True
+        # Earlier releases did not record the server.
+        is_over_mcp = origin.server or start.actor["channel"].startswith("mcp")
+        return bool(is_over_mcp) and self.has_workflow(origin)
+
+    def has_workflow(self, origin: Origin) -> bool:
+        if self.has_all_runs or origin.server:
+            return self.has_all_runs or origin.server in (self.home.name, self.home.project)
+        if not (self.is_stated and origin.project) or origin.is_of(self.home):
+            return True
+        return not origin.name and marked_root(Path(origin.project)) is None
