@@ -64,7 +64,7 @@ def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Pro
     workspace = read_key(environ, "ANTHROPIC_WORKSPACE_ID")
     headers: dict[str, str | None] = dict.fromkeys(withheld_headers(choice, environ, key))
     if not key:
-        headers["X-Api-Key"] = None
+        headers |= dict.fromkeys(("Authorization", "X-Api-Key"))
     elif workspace:
         headers["anthropic-workspace-id"] = workspace
     return partial(AnthropicProvider, require_model(choice), key, url, choice.prompt_cache, headers)
