@@ -102,7 +102,7 @@ _CLI_OPENING = """\
 Every command takes `-h` or `--help`. It exits 0 for success, 1 for a refusal or failure, 2 for a
 wrong call and 130 on Ctrl-C. `realm agent --no-wait` exits 3 at a gate.
 
-Every command also takes [`--env-file FILE`](projects.md#variables), which sets the
+Every command also takes [`--env-file FILE`](environments.md), which sets the
 file's variables over the shell's. Runs are kept in `REALM_HOME` (`~/.realm`), or in the
 database of `REALM_DATABASE_URL`.
 

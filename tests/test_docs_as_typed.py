@@ -121,6 +121,17 @@ def phases(reader):
     return [run["run_phase"] for run in reader.cli.json("run", "list")["runs"]]
 
 
+@scene("docs/environments.md")
+def _environments(reader):
+    reader.save("realm.yaml", reader.block("yaml"))
+    reader.save("wipe.yaml", reader.block("yaml", 1))
+    reader.save("staging.env", staging := reader.block("ini"))
+    reader.save("production.env", staging.replace("shop_test", "shop").replace("staging", "live"))
+    reader.follow()
+    assert reader.block("text") in reader.shown
+    assert (reader.cli.folder / "wiped.txt").read_text() == "shop_test\n"
+
+
 @scene("README.md")
 def readme(reader):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):

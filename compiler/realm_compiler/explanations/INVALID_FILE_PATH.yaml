@@ -1,4 +1,4 @@
-about: A path is absolute, or an extension lies outside the project.
+about: A path is absolute, lies outside the project and its `paths`, or names a dotenv file.
 failing: |
   id: notes
   name: Notes
