@@ -284,9 +284,9 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
     with serving(cli, "serve", "--dev") as url, connected(url) as call:
         assert call("start_run", workflow_id="sample")["run_phase"] == "running"
     with listening(cli, *noted("listen", "workflow.yaml", *CLAUDE)[1:]) as server:
-        hooked = server.start("/sample")
+        server.start("/sample")
         eventually(lambda: len(servers["anthropic"].received) == 3)
-    run(f"run abandon {hooked}")
+    run("run abandon " + run("run start sample"))
     opened = tmp_path / "opened"
     browser = {"BROWSER": program(tmp_path / "browser", opened)}
     link = visit_ui(cli, noted("ui"), browser, until=opened.exists)
