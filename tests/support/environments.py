@@ -2,10 +2,42 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 NAMES = ("laptop", "ci", "container")
+_PLACES = {
+    "laptop": {
+        "GIT_AUTHOR_EMAIL": "pat.oneil@example.com",
+        "DOCKER_HOST": "ssh://deploy@build.example.com",
+        "NOTES": "~/Documents/Meeting Notes",
+        "TOPIC": "feature/PROJ-1234-fix-login",
+    },
+    "ci": {
+        "RELEASE_BRANCH": "release/2027-q1",
+        "UPDATE": "dependabot/npm_and_yarn/lodash-4.17.21",
+        "UPSTREAM": "git@github.com:acme/storefront.git",
+        "ARTIFACTS": "s3://acme-builds/nightly/",
+        "NOTIFY": "ops@example.com,dev@example.com",
+    },
+    "container": {
+        "MAIL_FROM": "Shop Support <no-reply@shop.example>",
+        "SEARCH": "http://10.0.12.7:9200/v2/orders",
+        "BROKERS": "kafka-1.internal:9092,kafka-2.internal:9092",
+        "UPLOADS": "/srv/not-there/uploads",
+    },
+}
+DOTENV_SETTINGS = {
+    "SUPPORT_EMAIL": "help@example.com",
+    "SITE_URL": "https://shop.example.com",
+    "SMTP_SERVER": "smtp.example.com:587",
+    "EXPORTS": "./data/exports",
+    "STABLE": "hotfix/größe-ändern",
+}
+DOTENV_SECRETS = {
+    "STRIPE_KEY": "sk_test_m4deUpQuince0123456789",
+    "ALERTS": "https://hooks.example.com/services/T0MADEUP1/q7Zt2WLx9RkVb4NcHy6JdPe1",
+}
 
 
 @dataclass(frozen=True)
@@ -15,10 +47,27 @@ class Environment:
     settings: dict[str, str]
     """Values that must pass through a run untouched."""
     secrets: dict[str, str]
+    dotenv: dict[str, str] = field(default_factory=dict)
+    """Those of the settings and secrets that stand in the folder's `.env`, and nowhere else."""
 
     @property
     def variables(self):
-        return self.settings | self.secrets
+        """The process's."""
+        both = self.settings | self.secrets
+        return {name: value for name, value in both.items() if name not in self.dotenv}
+
+    @property
+    def places(self):
+        """The settings that are addresses, URLs, hosts, paths and branches."""
+        names = {*DOTENV_SETTINGS}.union(*_PLACES.values())
+        return [value for name, value in self.settings.items() if name in names]
+
+    def with_dotenv(self):
+        dotenv = DOTENV_SETTINGS | DOTENV_SECRETS
+        lines = "".join(f"{name}={value}\n" for name, value in dotenv.items())
+        (self.folder / ".env").write_text(lines, "utf-8")
+        settings, secrets = self.settings | DOTENV_SETTINGS, self.secrets | DOTENV_SECRETS
+        return Environment(self.folder, settings, secrets, dotenv)
 
 
 def environment(name, root):
@@ -26,7 +75,7 @@ def environment(name, root):
     folder, settings, secrets = {"laptop": _laptop, "ci": _ci, "container": _container}[name](root)
     search = [str(Path(sys.executable).parent), os.environ["PATH"], "/opt/not-there/bin"]
     settings |= {"PWD": str(folder), "PATH": os.pathsep.join(search), "LANG": "C.UTF-8"}
-    return Environment(folder, settings, secrets)
+    return Environment(folder, settings | _PLACES[name], secrets)
 
 
 def _made(path):

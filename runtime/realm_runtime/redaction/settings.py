@@ -3,8 +3,6 @@
 import os
 import re
 
-from realm_runtime.redaction.parts import without_passwords
-
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CREDENTIAL = re.compile(
     r"""
@@ -20,11 +18,9 @@ _CREDENTIAL = re.compile(
 _ABOUT_A_CREDENTIAL = re.compile(
     r"^_(OLD)?PWD_$|_MAX_(.*_)?TOKENS_$|_(SOCK|TTL|TIMEOUT|SECONDS|LENGTH|LIMIT|TYPE|METHOD|MODE)_$"
 )
-
 _PLACE_NAME = re.compile(r"_(BRANCH|REF|TAG|HOST|HOSTNAME|BUCKET|PATH|DIR|FOLDER|FILE|REPO)_")
 
 _LONGEST_WORDS = 16
-_LONGEST_PART = 24
 _NUMBER = re.compile(r"[0-9]{1,6}")
 _SEPARATOR = re.compile(r"[-_./, ]")
 _SMALL_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
@@ -36,29 +32,30 @@ _NUMBERED_WORD = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_CAMEL_CASE = re.compile(r"[a-z]*([A-Z][a-z]{2,})+[0-9]*$")
-_UNLIKE_A_WORD = re.compile(r"^[0-9a-f]{8,}$|[b-df-hj-np-tv-xz]{7}")
+_CAMEL_CASE = re.compile(r"[A-Z]?[a-z]+([A-Z][a-z]{2,})+")
+_UNLIKE_A_WORD = re.compile(r"[b-df-hj-np-tv-xz]{5}|q[^ul]|[b-df-hj-mp-tvwz]x")
 
-_HOST = r"[\w-]+(\.[\w-]+)+(:[0-9]{1,5})?|[\w-]+:[0-9]{2,5}"
-_EMAIL = rf"[\w.+'-]+@({_HOST})"
-_ADDRESSES = re.compile(rf"([\w .\"']*<{_EMAIL}>|{_EMAIL})([,;] ?{_EMAIL})*")
-# A URL here has no password, query or fragment.
+_HOST = r"(([\w-]+\.)+([a-z]{2,}|[A-Z]{2,})|[0-9]{1,3}(\.[0-9]{1,3}){3})"
+_PORT, _PATH = r"(:[0-9]{2,5})", r"(/@?[\w.~%:-]*)*"
 _PLACE = re.compile(
-    rf"[a-z][a-z0-9+]*://[\w.@:/~%+\[\]-]+|(git@[\w.-]+:)?[\w.~ +-]*/[\w.~/ +-]*|{_HOST}"
+    rf"""
+    [a-z][a-z0-9+:]*://([\w.-]+@)?([\w.-]*|\[[0-9a-f:]+\]){_PORT}?{_PATH}  # A URL.
+    | {_HOST}{_PORT}?{_PATH} | [a-z][a-z0-9_-]*{_PORT}                     # A host.
+    | [\w.+'-]+@{_HOST}(:[\w.~-]*/[\w./-]+)?                               # E-mail, or a remote.
+    | [\w .'"-]*<[\w.+'-]+@{_HOST}>
+    | ([A-Z]:)?[\w.~ -]*([/\\]@?[\w.~ -]*)+                                # A path or a branch.
+    """,
+    re.VERBOSE,
 )
-_NUMBERED = re.compile(r"[0-9]{0,2}[^\W\d]+[0-9]{0,4}[a-z]?")
+_NUMBERED = re.compile(r"[0-9]{1,14}|[0-9]{0,2}(?P<word>[^\W\d]+)([0-9]{1,6}[a-z]?)?")
+_HEX = re.compile(r"\b(?![0-9]+\b)[0-9a-f]{8,}\b|-[0-9a-f]{4}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def is_setting(name: str, value: str) -> bool:
     """By its value, for a variable whose name suggests no credential."""
     value = value.strip()
-    return bool(
-        _NUMBER.fullmatch(value)
-        or _ADDRESSES.fullmatch(value)
-        or _is_plain_words(value)
-        or _is_plain_place(name, value)
-        or _is_paths(name, value)
-    )
+    is_plain = _NUMBER.fullmatch(value) or _is_plain_words(value) or _is_paths(name, value)
+    return bool(is_plain) or all(_is_plain_place(name, it) for it in re.split(r"[,;] ?", value))
 
 
 def is_token(value: str) -> bool:
@@ -76,25 +73,25 @@ def _parts(name: str) -> str:
 
 def _is_plain_words(value: str) -> bool:
     words = [part for part in _SEPARATOR.split(value) if not _SMALL_NUMBER.fullmatch(part)]
-    is_plain = all(_is_word(it) if it.isalpha() else _NUMBERED_WORD.fullmatch(it) for it in words)
-    return len(value) <= _LONGEST_WORDS and bool(words) and is_plain
+    is_plain = all(_is_word(w, 6) if w.isalpha() else _NUMBERED_WORD.fullmatch(w) for w in words)
+    return len(value) <= _LONGEST_WORDS and bool(words) and is_plain and not _HEX.search(value)
 
 
 def _is_plain_place(name: str, value: str) -> bool:
-    """A host, a path, a branch or a URL, of which no part looks generated."""
+    """Its parts are words and numbers, but for one short one such as `v1beta1` or `iOS`."""
     is_named_so = _PLACE_NAME.search(_parts(name)) and re.fullmatch(r"[\w.-]+", value)
-    if not (is_named_so or _PLACE.fullmatch(value)) or without_passwords(value) != value:
+    if not (is_named_so or _PLACE.fullmatch(value)) or _HEX.search(value):
         return False
-    parts = re.findall(r"[^\W_]+", value)
-    return all(
-        (p.isdigit() and len(p) <= 8) or (_NUMBERED.fullmatch(p) and _is_word(p)) for p in parts
-    )
+    parts = ((part, _NUMBERED.fullmatch(part)) for part in re.findall(r"[^\W_]+", value))
+    odd = [part for part, it in parts if not (it and _is_word(it["word"] or "", 16))]
+    return len(odd) < 2 and all(len(p) <= min(7 if p.islower() else 3, len(value) / 4) for p in odd)
 
 
-def _is_word(text: str) -> bool:
-    is_cased_as_one = text in (text.lower(), text.upper(), text.title())
-    is_generated = len(text) > _LONGEST_PART or _UNLIKE_A_WORD.search(text.lower())
-    return bool(is_cased_as_one or _CAMEL_CASE.match(text)) and not is_generated
+def _is_word(text: str, long: int) -> bool:
+    """Text that is not `long` may be an abbreviation, so it need not be pronounceable."""
+    is_cased = text in (text.lower(), text.upper(), text.title()) or _CAMEL_CASE.fullmatch(text)
+    is_odd = len(text) >= long and _UNLIKE_A_WORD.search(text.lower().replace("ch", ""))
+    return bool(is_cased) and not is_odd
 
 
 def _is_paths(name: str, value: str) -> bool:

@@ -7,14 +7,16 @@ import json
 import random
 import re
 from base64 import b64encode
+from itertools import cycle, product
 from urllib.parse import quote
 
 import pytest
 
 import realm
 from support.anthropic_server import MODEL, AnthropicServer, message, submit, tool_use
-from support.cli import Cli
+from support.cli import Cli, tried
 from support.environments import NAMES, environment
+from support.loopback import LoopbackServer, Reply
 from support.node import node_program
 from support.workflows import agent, auto, compiled, write_workflow
 
@@ -31,7 +33,7 @@ ROUTES = ("by_steps", "from_result", "from_prompt", "from_answer")
 
 @pytest.fixture(params=NAMES)
 def machine(request, tmp_path):
-    return environment(request.param, tmp_path)
+    return environment(request.param, tmp_path).with_dotenv()
 
 
 def servers():
@@ -68,17 +70,20 @@ def copier(request):
 
 
 def copying_steps():
-    each = {"for_each": "run.params.texts", "on_item_failure": "continue"}
+    """An answer brings the texts in, since it is kept as given and makes no value a setting."""
+    each = {"for_each": "context.resources.load.texts", "on_item_failure": "continue"}
 
     def path(folder):
         return {"$template": folder + "/{{ index }}"}
 
     def write(route, source):
-        over = each | {"for_each": f"context.resources.{source}.results"}
+        over = {"for_each": f"context.resources.{source}.results", "on_item_failure": "continue"}
         inputs = {"path": path(route), "content": "item.content"}
         return auto(source, tool=WRITE, input_map=inputs, **over)
 
+    each["depends_on"] = ["load"]
     return {
+        "load": agent(),
         "read": auto(tool=READ, input_map={"path": path("source")}, **each),
         "by_steps": write("by_steps", "read"),
         "from_result": with_tools(READ, WRITE, prompt="from_result {{ index }} ", **each),
@@ -97,13 +102,14 @@ def copy(machine, home, texts, routes=ROUTES, **more):
         (folder / "source" / str(number)).write_bytes(text.encode())
     steps = copying_steps()
     wanted = {*routes, *(name for route in routes for name in steps[route]["depends_on"])}
-    steps = {name: step | more for name, step in steps.items() if name in wanted}
+    steps = {name: step | more for name, step in steps.items() if name in {"load", *wanted}}
     workflow = compiled(folder, steps, mcp_servers=servers())
     with (
         AnthropicServer(copier) as model,
         realm.Realm(home, environ=machine.variables | model.env) as store,
     ):
-        run_id = store.start(workflow, {"texts": texts}, advance=False).run_id
+        run_id = store.start(workflow, advance=False).run_id
+        store.submit(run_id, "load", {"texts": texts}, advance=False)
         run = store.drive(run_id, realm.AgentOptions(realm.ModelChoice("anthropic", MODEL)))
         assert (run.phase, store.check()) == ("completed", []), run.diagnostics
     sent = json.dumps(model.requests)
@@ -207,7 +213,7 @@ def editor(request):
 
 @pytest.mark.parametrize("has_secret", [False, True])
 def test_a_file_is_found_read_and_edited(machine, home, has_secret):
-    values = machine.variables if has_secret else machine.settings
+    values = machine.settings | (machine.secrets if has_secret else {})
     before = "RETRIES = 1\nROLE = 'administrator'\n"
     before += "".join(f"{name} = {value!r}\n" for name, value in values.items())
     for name in ("src", "notes"):
@@ -228,3 +234,283 @@ def test_a_file_is_found_read_and_edited(machine, home, has_secret):
         assert f"no such file or directory, scandir '[REDACTED]{rest}/notes/notes'" in shown
         record = cli("run", "inspect", re.search(r"Run complete: (\S+)", shown)[1]).stdout
         assert all(name in record for name in (*machine.secrets, "HOME" if rest else "PWD"))
+
+
+CODE = """
+import contextlib
+from pathlib import Path
+
+import realm
+
+HERE = Path(__file__).parent
+
+
+def load(params, context):
+    return {"content": (HERE / "source").read_bytes().decode()}
+
+
+def listed(params, context):
+    return {"texts": [load(params, context)["content"]]}
+
+
+def save(params, context):
+    (HERE / "copy").write_bytes(params["text"].encode())
+    return {}
+
+
+def from_resources(params, context):
+    return save({"text": context.resources["read"]["content"]}, context)
+
+
+def from_params(params, context):
+    return save({"text": context.run_params["text"]}, context)
+
+
+def careless(params, context):
+    with contextlib.suppress(Exception):
+        return from_resources(params, context)
+    return {}
+
+
+def fail(params, context):
+    raise realm.StepError("Cannot use " + load(params, context)["content"])
+
+
+class Own:
+    def fetch(self, operation, params):
+        return load(params, None)
+
+    def update(self, operation, params):
+        return save(params, None)
+
+
+functions = (load, listed, save, from_resources, from_params, careless, fail)
+handlers = {function.__name__: function for function in functions}
+adapters = {"own": Own()}
+"""
+WAY_OUT = "name it in REALM_NOT_SECRET"
+
+
+class Pages(LoopbackServer):
+    """Serves the file `source`, and keeps what it is sent as the file `copy`."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+
+    def serve(self, request):
+        if request.method == "GET":
+            return Reply({"content": (self.folder / "source").read_bytes().decode()})
+        (self.folder / "copy").write_bytes(request.body["text"].encode())
+        return Reply({})
+
+
+class Job:
+    """A step reads a text from one of the sources, and other steps use it."""
+
+    def __init__(self, machine, store):
+        self.folder, self.store = machine.folder, store
+
+    def __call__(self, source, text, steps, params=None, **top):
+        """The run, and what reached the file `copy`, if anything did."""
+        (self.folder / "source").write_bytes(text.encode())
+        (copy := self.folder / "copy").unlink(missing_ok=True)
+        path = {"path": {"$literal": str(self.folder / "source")}}
+        read = {
+            "handler": auto(handler="load"),
+            "http": auto(uses_service="http", service_method="fetch"),
+            "filesystem": auto(uses_service="filesystem", operation="read", input_map=path),
+            "own": auto(uses_service="own"),
+        }[source]
+        services = {name: {"adapter": name} for name in ("http", "filesystem", "own")}
+        top |= {"extensions": "code.py", "services": services}
+        workflow = compiled(self.folder, {"read": read, **steps}, **top)
+        run = self.store.start(workflow, params)
+        return run, copy.read_bytes().decode() if copy.exists() else None
+
+
+@pytest.fixture
+def job(machine, home):
+    (machine.folder / "code.py").write_text(CODE)
+    with Pages(machine.folder) as pages, realm.Realm(home, environ=machine.variables) as store:
+        adapters = {"http": {"use": "http", "config": {"base_url": pages.url}}}
+        (machine.folder / "realm.yaml").write_text(json.dumps({"version": 1, "adapters": adapters}))
+        yield Job(machine, store)
+        assert store.check() == []
+
+
+SOURCES = ("handler", "http", "filesystem", "own")
+TEXT = "context.resources.read.content"
+SENT = {"input_map": {"text": TEXT}}
+SINKS = {
+    "input_map": auto("read", handler="save", **SENT),
+    "resources": auto("read", handler="from_resources"),
+    "caught": auto("read", handler="careless"),
+    "http": auto("read", uses_service="http", service_method="update", **SENT),
+    "own": auto("read", uses_service="own", service_method="update", **SENT),
+}
+CONDITIONS = ("when", "abort_unless", "where", "until")
+
+
+def file_text(chance, machine, secret=None, extras=()):
+    """The filesystem adapter refuses a NUL, drops a byte order mark and ends lines with LF."""
+    held = [f" {chance.choice(FORMS)(machine.secrets[secret])} "] if secret else []
+    return "." + re.sub("[\0\r]", "", random_text(chance, machine, [*held, *extras]))
+
+
+def deciding(kind, test, **more):
+    """Steps that write the file `copy` just if the text passes the test."""
+    act = {"handler": "save", "input_map": {"text": {"$literal": "acted"}}}
+    condition = f"read.content {test}"
+    if kind == "when":
+        return {"act": auto("read", when=condition, **act, **more)}
+    if kind == "abort_unless":
+        guard = auto("read", execution="guard", abort_unless=condition, **more)
+        return {"safe": guard, "act": auto("safe", **act)}
+    if kind == "where":
+        each = {"for_each": "context.resources.list.texts", "where": f"item {test}"}
+        return {"list": auto(handler="listed"), "act": auto("list", **each, **act, **more)}
+    loop = {"repeat": {"max": 2, "until": f"look.content {test}"}, "depends_on": ["read"]}
+    loop["steps"] = {"look": auto(handler="load")}
+    return {"loop": loop | more, "act": auto("loop", when="loop.converged == true", **act)}
+
+
+def assert_refused(run, variable):
+    said = " ".join(f"{each.message} {each.hint}" for each in (*run.failures, *run.diagnostics))
+    said += run.reason or ""
+    assert run.phase == "failed", run
+    assert re.search(rf"\[REDACTED\], which Realm wrote.*{variable}.*{WAY_OUT}", said), said
+
+
+def test_code_services_and_outputs_get_text_without_secrets_unchanged(job, machine, request):
+    chance = random.Random(request.node.name)
+    for source, sink in product(SOURCES, SINKS):
+        extras = [*machine.settings.values(), *chance.sample(LOOK_ALIKES, chance.randrange(3))]
+        text = file_text(chance, machine, extras=extras)
+        run, copy = job(source, text, {"use": SINKS[sink]}, outputs={"text": TEXT})
+        assert (copy, run.outputs, run.warnings) == (text, {"text": text}, ()), (source, sink)
+
+
+def test_code_and_services_get_no_text_that_lost_a_secret(job, machine, request):
+    chance = random.Random(request.node.name)
+    for (source, sink), name in zip(product(SOURCES, SINKS), cycle(machine.secrets)):
+        run, copy = job(source, file_text(chance, machine, name), {"use": SINKS[sink]})
+        assert copy is None, (source, sink, name)
+        assert_refused(run, name)
+        assert "allow_redacted" in run.failures[0].message + run.failures[0].hint
+
+
+def test_a_run_fails_if_its_outputs_lost_a_secret(job, machine, request):
+    chance = random.Random(request.node.name)
+    forms = cycle([TEXT, {"$template": f"Got {{{{ {TEXT} }}}}"}, "context.resources.read"])
+    for source, name in zip(cycle(SOURCES), machine.secrets):
+        text = file_text(chance, machine, name)
+        run, _ = job(source, text, {}, outputs={"text": next(forms)})
+        assert_refused(run, name)
+
+
+@pytest.mark.parametrize("kind", CONDITIONS)
+def test_a_condition_is_decided_as_the_true_text_would_decide_it(job, machine, kind, request):
+    chance = random.Random(request.node.name)
+    for source, place in zip(cycle(SOURCES), machine.places):
+        # Were the whole value in the workflow file, it would be a setting for that reason alone.
+        text, part = f"See {chance.choice([place, place, 'nothing'])}.", place[1:]
+        run, copy = job(source, text, deciding(kind, f"contains '{part}'"))
+        assert (copy, run.warnings) == ("acted" if part in text else None, ()), text
+        assert "REDACTED" not in str(run.failures)
+
+
+@pytest.mark.parametrize("kind", CONDITIONS)
+def test_no_condition_is_decided_on_text_that_lost_a_secret(job, machine, kind):
+    tests = cycle(["!= 'other'", "contains 'RED'", "== 'other'"])
+    for source, name in zip(cycle(SOURCES), machine.secrets):
+        run, copy = job(source, machine.secrets[name], deciding(kind, next(tests)))
+        assert copy is None
+        assert_refused(run, name)
+
+
+one_machine = pytest.mark.parametrize("machine", ["ci"], indirect=True)
+
+
+@one_machine
+@pytest.mark.parametrize("sink", SINKS)
+def test_code_or_a_service_gets_the_mark_if_its_step_allows_it(job, sink):
+    run, copy = job("handler", "pin 73419", {"use": SINKS[sink] | {"allow_redacted": True}})
+    assert (run.phase, copy) == ("completed", "pin [REDACTED]")
+
+
+@one_machine
+@pytest.mark.parametrize("kind", CONDITIONS)
+def test_a_condition_tests_the_mark_if_its_step_allows_it(job, kind):
+    steps = deciding(kind, "starts_with 'pin'", allow_redacted=True)
+    run, copy = job("handler", "pin 73419", steps)
+    assert (run.phase, copy) == ("completed", "acted"), run.failures
+
+
+@one_machine
+def test_a_refused_output_is_not_handed_to_the_caller(job):
+    run, _ = job("handler", "pin 73419", {}, outputs={"text": TEXT})
+    assert (run.phase, run.outputs) == ("failed", {})
+
+
+@one_machine
+def test_the_way_out_that_a_refusal_names_works(job, machine):
+    manifest, text = machine.folder / "realm.yaml", machine.secrets["INVOCATION_ID"]
+    exempt = {"disclosure": {"not_secret": ["INVOCATION_ID"]}}
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | exempt))
+    run, copy = job("http", text, {"use": SINKS["input_map"]}, outputs={"text": TEXT})
+    assert (copy, run.outputs) == (text, {"text": text})
+
+
+@pytest.mark.parametrize("read", [auto(handler="load"), auto(command=["cat", "source"])])
+def test_a_refused_run_is_mended_by_exempting_the_variable_and_reusing_it(cli, tmp_path, read):
+    (tmp_path / "code.py").write_text(CODE)
+    (tmp_path / "source").write_text("build 3f2a9c1b7d4e")
+    text = TEXT if "handler" in read else "context.resources.read.stdout"
+    use = auto("read", handler="save", input_map={"text": text})
+    write_workflow(tmp_path, {"read": read, "use": use}, extensions="code.py")
+    cli.env["BUILD"] = "3f2a9c1b7d4e"
+    [again] = [it for it in tried(cli, "agent", "--workflow", ".").commands if "--reuse" in it]
+    cli.env["REALM_NOT_SECRET"] = "BUILD"
+    [redo] = [it for it in tried(cli, *again).commands if "--redo" in it]
+    cli(*redo)
+    assert (tmp_path / "copy").read_text() == "build 3f2a9c1b7d4e"
+
+
+def test_a_handler_gets_the_params_as_they_were_given(job, machine, request):
+    text = file_text(random.Random(request.node.name), machine, extras=machine.secrets.values())
+    steps = {"use": auto("read", handler="from_params")}
+    run, copy = job("handler", machine.secrets["STRIPE_KEY"], steps, {"text": text})
+    assert (run.phase, copy) == ("completed", text)
+
+
+@one_machine
+def test_a_handler_gets_no_mark_through_the_params_of_a_used_workflow(job, machine):
+    (inner := machine.folder / "inner").mkdir()
+    write_workflow(inner, {"use": auto(handler="from_params")}, id="inner", extensions="../code.py")
+    steps = {
+        "call": {"uses": "inner/workflow.yaml", "depends_on": ["read"], "with": {"text": TEXT}}
+    }
+    assert job("handler", "help@example.com", steps)[1] == "help@example.com"
+    run, copy = job("handler", "pin 73419", steps)
+    assert copy is None
+    assert_refused(run, "SIGNING_PIN")
+
+
+def test_a_value_in_the_params_is_a_setting_unless_it_is_known_for_a_credential(job, machine):
+    doubtful = {"INVOCATION_ID", "HOSTNAME", "ALERTS"}
+    for name, value in machine.secrets.items():
+        _, copy = job("handler", value, {"use": SINKS["input_map"]}, {"given": value})
+        assert copy == (value if name in doubtful else None), name
+
+
+@one_machine
+@pytest.mark.parametrize("sink", ["input_map", "http", "own"])
+@pytest.mark.parametrize("is_framed", [False, True])
+def test_an_alert_sends_an_error_in_which_something_was_hidden(job, sink, is_framed):
+    error = "context.resources.$settlement.work.error.message"
+    text = {"$template": f"Failed: {{{{ {error} }}}}"} if is_framed else error
+    alert = {"depends_on": ["work"], "trigger_rule": "one_failed", "input_map": {"text": text}}
+    steps = {"work": auto("read", handler="fail"), "alert": SINKS[sink] | alert}
+    _, copy = job("handler", "73419 for help@example.com", steps)
+    assert copy == "Failed: " * is_framed + "Cannot use [REDACTED] for [REDACTED]"
