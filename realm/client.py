@@ -58,7 +58,7 @@ class Realm(Reader):
         variables = dict(os.environ if environ is None else environ)
         if env_file is not None:
             path = Path(env_file).absolute()
-            variables |= {**read_dotenv(path), ENV_FILE: str(path)}
+            variables |= {**read_dotenv(path, is_strict=True), ENV_FILE: str(path)}
         if home is not None:
             variables["REALM_HOME"] = os.fspath(home)
         self.actor = settings.actor(variables, channel)
@@ -321,6 +321,8 @@ class Realm(Reader):
     def _startable(self, workflow: Workflow | str, key: str | None = None) -> Workflow:
         """A key that a run has starts nothing, and still finds that run if its plan is refused."""
         found = self.workflow(workflow) if isinstance(workflow, str) else workflow
+        if isinstance(workflow, str) and self.runtime.projects.given:
+            found.require_meant_in(self.runtime.projects.here())
         if not (found.is_checked or (key and self.run_with_key(found.plan.id, key))):
             found.require_sound()
             return replace(found, is_checked=True)

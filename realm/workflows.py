@@ -36,7 +36,11 @@ class Workflow:
         """Raises RealmError if it is another project's, and the caller's has one with its id."""
         theirs, root = self.origin, Path(here.project or "")
         is_elsewhere = theirs.name or is_folder(theirs.path)  # Else this may be a copy of it.
-        if not (theirs.project and here.project and is_elsewhere) or theirs.is_of(here):
+        if (
+            theirs.project in (None, here.project)
+            or theirs.is_of(here)
+            or not (here.project and is_elsewhere)
+        ):
             return
         for file in find_workflows(root, lambda _: None) if marked_root(root) else ():
             is_ours = Origin.of_file(file).project == here.project

@@ -78,7 +78,8 @@ def _steps(workflow: Analysed) -> Iterator[Step]:
         # The entry decides whether the group runs, and the end what it runs for.
         opening = lowered[entry].to_json()
         of_elements = {key: opening.pop(key) for key in _OF_ELEMENTS if key in opening}
-        end = Step.model_validate(end.to_json() | of_elements)
+        of_both = {"allow_redacted": lowered[entry].allow_redacted}
+        end = Step.model_validate(end.to_json() | of_elements | of_both)
         yield from unrolled(
             Step.model_validate(opening), body, end, step.repeat.max if step.repeat else None
         )

@@ -55,6 +55,10 @@ class Origin:
         is_same_file = bool(self.folder) and self.folder == other.folder
         return self.project == other.project or (is_same_file and any(is_lent))
 
+    def has_environment_of(self, other: "Origin") -> bool:
+        """Whether both began with the same --env-file, in whichever copy of the project."""
+        return self.moved_to(Path()).env_files == other.moved_to(Path()).env_files
+
     def moved_to(self, project: Path) -> Self:
         """The same workflow in another copy of its project."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from realm.cli.console.terminal import tell
+from realm.cli.options import Misuse
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.system import ENV_FILE
 
@@ -26,9 +27,13 @@ _told: set[tuple[Path, str]] = set()
 
 def load_env_files(files: Sequence[str]) -> None:
     """Whoever names a file means its values, so they win over the shell's."""
+    if odd := next((file for file in files if os.pathsep in str(Path(file).absolute())), None):
+        raise Misuse(
+            f"The path of --env-file '{odd}' has a '{os.pathsep}'. Move or rename the file."
+        )
     if files:
         os.environ[ENV_FILE] = os.pathsep.join(os.path.abspath(file) for file in files)  # noqa: PTH100
-    for file in filter(None, os.environ.get(ENV_FILE, "").split(os.pathsep)):
+    for file in own_flags()[1::2]:
         _load(Path(file), overrides=True)
     if (named := os.environ.get("DOTENV_CONFIG_PATH")) and Path(named).is_file():
         _load(Path(named), overrides=bool(os.environ.get("DOTENV_CONFIG_OVERRIDE")))
@@ -37,10 +42,20 @@ def load_env_files(files: Sequence[str]) -> None:
 def _load(path: Path, *, overrides: bool) -> None:
     from realm_runtime.projects.variables import read_dotenv
 
-    for name, value in read_dotenv(path).items():
+    for name, value in read_dotenv(path, is_strict=True).items():
         # As bytes, because the locale's encoding may lack the value's letters.
-        if "\0" not in name + value and (overrides or name.encode() not in os.environb):
+        if (
+            "\0" not in name + value
+            and "=" not in name
+            and (overrides or name.encode() not in os.environb)
+        ):
             os.environb[name.encode()] = value.encode()
+
+
+def own_flags() -> list[str]:
+    """The files of this command, for one that it prints."""
+    files = filter(None, os.environ.get(ENV_FILE, "").split(os.pathsep))
+    return [word for file in files for word in ("--env-file", file)]
 
 
 def withhold_dotenv() -> None:
@@ -85,7 +100,13 @@ def _names_in(path: Path) -> Mapping[str, str]:
     if os.path.isfile(path):  # noqa: PTH113
         from realm_runtime.projects.variables import read_dotenv
 
-        with suppress(RealmError):  # A run that needs the file says what is wrong with it.
+        try:
+            return read_dotenv(path, is_strict=True)
+        except RealmError as error:
+            if (path, "") not in _told:
+                tell(f"note: {error}")
+            _told.add((path, ""))
+        with suppress(RealmError):
             return read_dotenv(path)
     return {}
 

@@ -12,7 +12,6 @@ import typer
 
 import realm
 from realm.cli.console.terminal import tell
-from realm.cli.env_files import tell_unread
 from realm_grammar.values import JsonObject, parse_json
 
 if TYPE_CHECKING:
@@ -190,7 +189,6 @@ def start_run(
 ) -> "realm.Run":
     if key == "":
         raise Misuse("--idempotency-key is empty. Is its variable set?")
-    tell_unread(workflow.plan, store.runtime.projects.of(workflow.origin))
     begin = store.dispatch if hand_over else partial(store.start, advance=False)
     run = begin(workflow, params, idempotency_key=key, **reusing)
     for warning in run.warnings:

@@ -1,11 +1,12 @@
 """Writes what a command was asked to leave in a file, over nothing that someone else wrote."""
 
 import os
-import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from realm_compiler.project import is_file, real_path
+from realm_compiler.project import is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_runtime.codes import Code
@@ -23,16 +24,16 @@ def require_replaceable(path: Path, flag: str, is_ours: Callable[[bytes], bool])
             )
 
 
-def write_private(path: Path, text: str) -> None:
-    """With mode 0600, and whole or not at all."""
-    if path.exists() and not is_file(path):  # It is a device, such as /dev/stdout.
-        path.write_text(text, encoding="utf-8")
-        return
-    path = real_path(path)
-    handle, name = tempfile.mkstemp(dir=path.parent, suffix=".tmp")
+def write_private(path: Path, text: str, mode: Literal["w", "x"] = "w") -> None:
+    """With mode 0600. A file that could not be written whole is removed."""
+    file = open(path, mode, encoding="utf-8", opener=partial(os.open, mode=0o600))  # noqa: SIM115
+    is_regular = is_file(path)  # It may be /dev/stdout.
     try:
-        with os.fdopen(handle, "w", encoding="utf-8") as file:
+        with file:
+            if is_regular:
+                os.fchmod(file.fileno(), 0o600)
             file.write(text)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+    except OSError:
+        if is_regular:
+            path.unlink()
+        raise

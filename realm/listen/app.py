@@ -154,6 +154,8 @@ def _refusal(hook: Hook, error: Exception) -> Refusal:
     if Is.CALLERS in classes_of(fault.code):
         return Refusal(400, fault.message)
     log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
+    if fault.code == Code.STATE_IDEMPOTENCY_KEY_MISMATCH:
+        return Refusal(409, "The delivery's id has started a run of another project.")
     message = f"The run could not be started ({fault.code}). Retry shortly."
     return Refusal(503, message, {"Retry-After": "5"})
 

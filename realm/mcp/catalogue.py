@@ -25,7 +25,7 @@ _RULES = (
 def list_workflows(caller: Caller, include_one_off: bool = False) -> JsonObject:
     """List the registered workflows. Call this first, to see whether one fits the task."""
     readable, unreadable = caller.engine.registry.everything()
-    readable = [found for found in readable if caller.sees(found.origin)]
+    readable = [found for found in readable if caller.sees(found.plan, found.origin)]
     one_off = [found for found in readable if found.plan.origin == "agent"]
     one_off.sort(key=lambda found: found.registered_at, reverse=True)
     shown = one_off if include_one_off else one_off[:_MOST_ONE_OFF]

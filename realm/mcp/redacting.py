@@ -5,7 +5,7 @@ from contextlib import suppress
 from realm.mcp.tool import Caller
 from realm_compiler.origin import Origin
 from realm_grammar.diagnostics import RealmError
-from realm_grammar.values import Json, JsonObject, compact, well_formed
+from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.redaction import Redactor
 
 _OF_THE_PROTOCOL = {
@@ -16,10 +16,11 @@ _OF_THE_PROTOCOL = {
 
 def redacted(caller: Caller, reply: JsonObject) -> JsonObject:
     """Entries that are about runs of their own are each redacted by that run's project."""
-    for key in ("runs", "started"):
-        if isinstance(reply.get(key), list):
-            return reply | {key: [redacted(caller, each) for each in reply[key]]}
-    redactor = _redactor(caller, reply.get("run_id"))
+    own = {key: reply[key] for key in ("runs", "started") if isinstance(reply.get(key), list)}
+    if own:
+        rest = redacted(caller, {key: it for key, it in reply.items() if key not in own})
+        return reply | rest | {key: [redacted(caller, it) for it in own[key]] for key in own}
+    redactor = _redactor(caller, reply)
     # One search of the whole text is far quicker than one for each value.
     if not redactor.names_in(well_formed(compact(reply))):
         return reply
@@ -27,8 +28,9 @@ def redacted(caller: Caller, reply: JsonObject) -> JsonObject:
     return type(reply)(reply | hidden)
 
 
-def _redactor(caller: Caller, run_id: Json) -> Redactor:
+def _redactor(caller: Caller, reply: JsonObject) -> Redactor:
     engine = caller.engine
-    with suppress(RealmError), engine.read(engine.resolve(run_id or "")) as run:
+    with suppress(RealmError), engine.read(engine.resolve(reply.get("run_id") or "")) as run:
         return engine.redactor_for(run)
-    return engine.projects.of(Origin()).redactor
+    # Such a reply holds only what stands in workflows, or what its caller sent.
+    return engine.projects.of(Origin()).redactor.beside(lambda: reply)

@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import count
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import anyio
@@ -34,6 +35,7 @@ from realm.mcp.redacting import redacted
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm.text.plain import one_line
 from realm_compiler.origin import Origin
+from realm_compiler.project import MANIFEST, is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code
@@ -71,7 +73,9 @@ def open_caller(
     store: Realm, replies: str, with_step_tools: bool, all_runs: bool = False
 ) -> Iterator[Caller]:
     projects = store.runtime.projects
-    store.runtime.reach = Reach(projects.here(), bool(projects.given), all_runs)
+    home = projects.here()
+    is_stated = bool(projects.given or (home.project and is_file(Path(home.project, MANIFEST))))
+    store.runtime.reach = Reach(home, is_stated, all_runs)
     with StepTools(store.runtime) if with_step_tools else nullcontext() as tools:
         yield Caller(store.runtime, store.actor, is_brief=replies == "brief", step_tools=tools)
 

@@ -10,6 +10,7 @@ import anyio
 
 from realm.workflows import Workflow
 from realm_compiler.origin import Origin
+from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, parse_json
@@ -59,15 +60,24 @@ class Caller:
         """Anyone may start an assistant's plan by its id. Raises RealmError."""
         stored = self.engine.registry.get(workflow_id)
         found = Workflow(stored.plan, stored.origin, is_checked=stored.is_checked)
-        if found.plan.origin != "agent" and not self.sees(found.origin):
-            message = f"The workflow '{workflow_id}' is not of this server's project."
-            raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, "Call list_workflows."))
-        if found.plan.origin != "agent" and (reach := self.engine.reach) and not reach.has_all_runs:
-            found.require_meant_in(reach.home)
+        self._require_ours(found)
         return found
 
-    def sees(self, origin: Origin) -> bool:
-        return self.engine.reach is None or self.engine.reach.has_workflow(origin)
+    def sees(self, plan: Plan, origin: Origin) -> bool:
+        """Whether to list a registered workflow."""
+        with suppress(RealmError):
+            self._require_ours(Workflow(plan, origin))
+            return self.engine.reach is None or self.engine.reach.has_workflow(origin)
+        return False
+
+    def _require_ours(self, found: Workflow) -> None:
+        reach = self.engine.reach
+        if reach is None or reach.has_all_runs or found.plan.origin == "agent":
+            return
+        if not reach.has_workflow(found.origin):
+            message = f"The workflow '{found.plan.id}' is not of this server's project."
+            raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, "Call list_workflows."))
+        found.require_meant_in(reach.home)
 
     def view(self, run_id: str) -> RunView:
         return self.engine.view(self.engine.resolve(run_id))

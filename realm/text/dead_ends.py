@@ -4,6 +4,7 @@ from pathlib import Path
 
 from realm_runtime.codes import Code
 from realm_runtime.views import RunView
+from realm_runtime.views.moves import env_file_flags
 
 WOULD_FAIL_AGAIN = "It would fail the same way if resumed. Mend the cause, and start a new run."
 ONCE_MENDED = "A run keeps its plan. Once the file is mended, keep the work done with"
@@ -34,9 +35,7 @@ def rerun(run: RunView, workflow: Path | None = None) -> list[str]:
     path = workflow or run.start.origin.get("folder")
     if not (is_mistaken and path) or run.plan.origin == "agent":
         return []
-    files = (
-        word for file in run.start.origin.get("env_files", ()) for word in ("--env-file", file)
-    )
+    files = env_file_flags(run.start)
     return [
         "realm",
         "agent",

@@ -69,7 +69,7 @@ PRECONDITION_FAILED: A step is blocked by a false precondition, and what that te
 PROJECT_CHANGED: A variable or an entry of realm.yaml differs from what the run began with, or its code changed after a person was asked. Set it back, or continue the run with `--accept-changes`.
 PROJECT_CODE_CHANGED: A warning that the project's code has changed since the run began. The run goes on with the new code.
 PROJECT_MISMATCH: The workflow's id is registered by another project. Use another id, name the workflow's file, or register it with `--replace`.
-PROJECT_NOT_HERE: This process does not have the run's project, or the `--env-file` that its code was given. Continue the run with `--project` or `--env-file`.
+PROJECT_NOT_HERE: This process does not have the run's project. Continue the run with `--project` and the project's folder.
 PROMPT_DROPPED: A server's count of tokens shows that it dropped part of the prompt, so its reply was not used. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, state it as the alias's `context_window`, and continue the run.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.

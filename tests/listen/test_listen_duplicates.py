@@ -68,10 +68,11 @@ def test_an_id_holds_for_good_or_for_its_stated_time(cli, store, home, is_purged
         assert after(0) == ["deduplicated", "deduplicated"]
 
 
-def test_two_projects_each_take_an_event_once(cli):
-    for name in ("acme", "globex"):
+def test_two_projects_each_take_an_event_once_if_names_tell_them_apart(cli):
+    for name in ("acme", "globex", "nameless"):
         (cli.folder / name).mkdir()
-        (cli.folder / name / "realm.yaml").write_text("version: 1\n")
+        named = f"name: {name}" * (name != "nameless")
+        (cli.folder / name / "realm.yaml").write_text(f"version: 1\n{named}")
         write_workflow(cli.folder / name, "hook", OPEN | {"dedup": {"id_from": "body.id"}})
     with listening(cli, "acme") as server:
         theirs = server.start("/hook", {"id": 1})
@@ -80,4 +81,7 @@ def test_two_projects_each_take_an_event_once(cli):
         assert server.post("/hook", {"id": 1})[1] == {"status": "deduplicated", "run_id": ours}
     with listening(cli, "acme") as server:
         assert server.post("/hook", {"id": 1})[1] == {"status": "deduplicated", "run_id": theirs}
+    with listening(cli, "nameless") as server:
+        status, reply = server.post("/hook", {"id": 1})
+    assert (status, "acme" in reply["error"], "acme" in server.log) == (409, False, True)
     assert ours != theirs

@@ -262,6 +262,7 @@ class ScopeDocument(DocumentModel):
     max_items: Count | None = about("More elements fail it before any work.")
     on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
     max_failures: Tolerance | None = about(_MAX_FAILURES)
+    allow_redacted: bool | None = about("Its own conditions and maps may test [REDACTED].")
 
 
 class GroupDocument(ScopeDocument):

@@ -1,7 +1,8 @@
 """The value of an expression in a template. It can reach nothing but the data."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from datetime import datetime
+from typing import TypeAlias
 
 from realm_grammar import expressions as ex
 from realm_grammar.templates.analysis import mapped_filter
@@ -20,6 +21,10 @@ _SPECS = FILTERS | OPERATIONS
 _CALCULATIONS = {*ARITHMETIC, "count", "length", "sum"}
 # These take no longer for a long list.
 _GLANCES = ("count", "length", "first", "last", "limit", "[:]", "items")
+_TEST_ITEMS = ("select", "reject", "selectattr", "rejectattr", "groupby", "unique")
+
+FlawIn: TypeAlias = Callable[[Json], str | None]
+"""Says what a value has lost, if it has."""
 
 
 def _counted(node: ex.Expression, value: Json) -> Json:
@@ -45,14 +50,19 @@ def _compared(node: ex.Binary, left: Json, right: Json, is_negated: bool) -> boo
 class Evaluation:
     """Values are true throughout. `hiding` is None in an expression that cannot be shown."""
 
-    def __init__(self, data: Mapping[str, Json], now: datetime) -> None:
-        self.data, self.now = data, now
+    def __init__(self, data: Mapping[str, Json], now: datetime, flaw_in: FlawIn | None) -> None:
+        self.data, self.now, self._flaw_in = data, now, flaw_in
         self.work = Work()
         self.is_negated = False
 
     def read(self, node: ex.Expression, value: Json) -> Json:
         """Counts reading a value from end to end, unless it was counted as it was made."""
         return value if isinstance(node, Filter | ex.ListOf | MapOf) else self.work.handle(value)
+
+    def whole(self, *values: Json) -> None:
+        """Of values that are to be tested or rewritten, and not merely passed on."""
+        if self._flaw_in and (flaw := self._flaw_in(list(values))):
+            raise Undecidable(f"it rests on {flaw}")
 
     def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
         return _holds(node, self.tested(node, scope, ARITHMETIC))
@@ -121,7 +131,7 @@ class Evaluation:
         assert isinstance(node, Is)
         found = self.optional(node.operand, scope, None)
         if node.arguments or node.test in ("lower", "upper"):
-            self.read(node.operand, found)
+            self.whole(self.read(node.operand, found))
         return passes(node.test, found, *self.each(node.arguments, scope, None))
 
     def each(
@@ -150,6 +160,8 @@ class Evaluation:
             return False if left is ex.MISSING else _counted(node.left, left)
         left = self.read(node.left, self.tested(node.left, scope, _CALCULATIONS))
         right = self.read(node.right, self.tested(node.right, scope, _CALCULATIONS))
+        if not ex.is_null_test(node):
+            self.whole(left, right)
         return work.once(_compared, node, left, right, self.is_negated)
 
     def filtered(self, node: Filter, scope: JsonObject, hiding: Hiding | None) -> Json:
@@ -178,6 +190,8 @@ class Evaluation:
     def applied(
         self, name: str, keywords: tuple[str, ...], hiding: Hiding | None, *inputs: Json
     ) -> Json:
+        if isinstance(inputs[0], str) or name in _TEST_ITEMS:
+            self.whole(inputs[0])
         result = self.work.once(self.result_of, name, " ".join(keywords), hiding, *inputs)
         if isinstance(result, IllTyped):
             raise type(result)(*result.args)

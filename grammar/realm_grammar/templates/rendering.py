@@ -8,7 +8,7 @@ from realm_grammar import expressions as ex
 from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.records import record
 from realm_grammar.templates.analysis import filter_faults
-from realm_grammar.templates.evaluation import Evaluation
+from realm_grammar.templates.evaluation import Evaluation, FlawIn
 from realm_grammar.templates.hiding import Hiding
 from realm_grammar.templates.parser import Body, For, If, Set, parse_template
 from realm_grammar.templates.spec import IllTyped
@@ -67,9 +67,11 @@ def render(
     *,
     now: datetime,
     hide: Callable[[Json], Json] | None = None,
+    flaw_in: FlawIn | None = None,
 ) -> Rendered:
     """Fill a template in. `hide` is as for `Hiding`. Raises SyntaxFault or RenderLimit."""
-    body, run = _sound_body(text), _Rendering(text, data, now, Hiding(hide) if hide else None)
+    body, hiding = _sound_body(text), Hiding(hide) if hide else None
+    run = _Rendering(text, data, now, hiding, flaw_in)
     try:
         run.write(body, {})
         return Rendered(run.output(), tuple(run.problems), next(iter(run.problems.values()), False))
@@ -80,9 +82,14 @@ def render(
 
 class _Rendering(Evaluation):
     def __init__(
-        self, text: str, data: Mapping[str, Json], now: datetime, hiding: Hiding | None
+        self,
+        text: str,
+        data: Mapping[str, Json],
+        now: datetime,
+        hiding: Hiding | None,
+        flaw_in: FlawIn | None,
     ) -> None:
-        super().__init__(data, now)
+        super().__init__(data, now, flaw_in)
         self.text, self.hiding = text, hiding
         self.problems: dict[str, bool] = {}
         self.size = 0

@@ -24,6 +24,7 @@ from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.local import LocalDispatcher
 from realm_runtime.dispatch.runner import log
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.engine import SEMANTICS_VERSION
 from realm_runtime.projects import Project
 from realm_runtime.system import settings
 
@@ -119,9 +120,8 @@ def _is_ours(engine: Runtime, homes: Mapping[str, Project], all_runs: bool, run_
     if all_runs or start is None or start.workflow_id not in homes:
         return all_runs
     home, theirs = homes[start.workflow_id].origin, Origin.from_json(start.origin)
-    files = theirs.moved_to(Path(home.project or "")).env_files
-    is_other_environment = files and home.env_files and files != home.env_files
-    return home.is_of(theirs) and not is_other_environment
+    is_earlier = start.semantics_version < SEMANTICS_VERSION  # It recorded no file.
+    return home.is_of(theirs) and (is_earlier or home.has_environment_of(theirs))
 
 
 def _require_runnable(engine: Runtime, workflow: Workflow, agent: AgentOptions) -> None:

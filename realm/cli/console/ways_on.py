@@ -3,16 +3,18 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import tell
+from realm.cli.env_files import own_flags
 from realm.text import dead_ends
 from realm.text.runs import gate_text, move_text
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.views import NextMove, RunView
+from realm_runtime.views.moves import env_file_flags
 
 _MOST_MOVES = 12
 
@@ -37,6 +39,7 @@ def explain(
         tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
         if agent_flags is not None:
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]
+            again += env_file_flags(run.start)
             tell(f"Once that is answered:\n  {shlex.join(again)}")
     elif run.timers and not run.stops:
         tell(f"\nRun {run.run_id} is waiting at '{min(run.timers, key=run.timers.__getitem__)}'.")
@@ -76,6 +79,9 @@ def _as_called(
     move: NextMove, run_id: str, flags: Sequence[str], agent_flags: Sequence[Sequence[str]] | None
 ) -> NextMove:
     """With the flags of this command, except those that the move is there to change."""
+    if "--accept-changes" in move.words and (files := own_flags()):
+        rest = takewhile(lambda word: word not in ("--env-file", "--accept-changes"), move.words)
+        move = replace(move, words=(*rest, "--accept-changes", *files))
     if move.kind not in ("drive", "advance", "drain", "settle"):
         return move
     if agent_flags is None or move.kind in ("drain", "settle"):

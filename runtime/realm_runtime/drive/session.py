@@ -67,6 +67,9 @@ async def drive(
         is_tested = bool(stand_ins) and not is_live
         homes = Homes(project, options.on_server_stderr, has_other_code, is_tested=is_tested)
         stack.push_async_callback(homes.aclose)
+        if is_open:
+            with suppress(RealmError):  # A difference stops only the work that acts.
+                await homes.pin_settings(ledger)
         workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
         reuse = RulesCache(has_other_code) if start.reuses and is_open else None
         if reuse:
@@ -127,7 +130,9 @@ def _count_earlier(engine: Engine, start: RunStarted, budget: Budget) -> None:
 def _aliases(project: Project, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
     """A faulty realm.yaml stops only the steps that need it."""
     faults = [
-        fault for fault in (*project.faults, *unset_in(project, False)) if fault.severity == "error"
+        fault
+        for fault in (*project.faults, *unset_in(project, plan, False))
+        if fault.severity == "error"
     ]
     if faults and agent.model.provider != "script" and needs_project(plan, agent):
         raise RealmError(*map(project.shown, faults))

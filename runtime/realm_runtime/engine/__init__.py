@@ -1,10 +1,20 @@
 """Joins the interpreter to the store. Every surface reads and changes runs through here."""
 
 from realm_runtime.engine.engine import Engine
+from realm_runtime.interpreter.events import SEMANTICS_VERSION
 from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.store.logs import Summary
 from realm_runtime.store.outbox import Queue
 from realm_runtime.store.patience import patiently
 from realm_runtime.store.registry import SCHEMA_VERSION
 
-__all__ = ["SCHEMA_VERSION", "Engine", "Idempotency", "Queue", "Started", "Summary", "patiently"]
+__all__ = [
+    "SCHEMA_VERSION",
+    "SEMANTICS_VERSION",
+    "Engine",
+    "Idempotency",
+    "Queue",
+    "Started",
+    "Summary",
+    "patiently",
+]

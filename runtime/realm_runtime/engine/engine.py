@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -43,6 +44,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.projects.fingerprint import fingerprint, programs
 from realm_runtime.projects.pins import pins_of
+from realm_runtime.projects.unset import require_name
 from realm_runtime.redaction import Redactor
 from realm_runtime.redaction.sources import hides_settings
 from realm_runtime.reuse.restored import RESTORED, was_restored
@@ -89,9 +91,7 @@ class Engine(Listing):
     def project_of(self, run: RunState) -> Project:
         origin = Origin.from_json(run.start.origin)
         # Earlier releases lent a run the current folder's realm.yaml, and did not record whose.
-        may_be_lent = run.start.semantics_version < SEMANTICS_VERSION and MANIFEST in dict(
-            origin.code
-        )
+        may_be_lent = _is_earlier(run) and MANIFEST in dict(origin.code)
         return self.projects.of(replace(origin, is_bound=not may_be_lent))
 
     def redactor_for(self, run: RunState, project: Project | None = None) -> Redactor:
@@ -208,7 +208,9 @@ class Engine(Listing):
         if owner.is_purged:
             return key.match_purged(owner)
         with self.read(owner.run_id) as run:
-            if whose := self._why_foreign(run.start, project):
+            # An earlier release recorded no name, and its listener may since have moved.
+            is_kept = key.is_delivery and _is_earlier(run)
+            if not is_kept and (whose := self._why_foreign(run.start, project)):
                 message = f"The idempotency key belongs to a run {whose}."
                 hint = "Start with another key, or give one of the two workflows another id."
                 raise RealmError(Diagnostic(Code.STATE_IDEMPOTENCY_KEY_MISMATCH, message, hint))
@@ -227,18 +229,26 @@ class Engine(Listing):
         return None if self.reaches(start) else "that this server does not reach"
 
     def _own_key(self, plan: Plan, project: Project, key: Idempotency) -> Idempotency:
-        """A sender may tell two projects of one event, and neither of them chose its id."""
-        own = replace(key, key=f"{key.key} for {project.origin.identity}")
+        """A sender may tell two projects or environments of one event, whose id neither chose."""
+        ours = project.origin
+        scope = [ours.name or "", *ours.moved_to(Path()).env_files]
+        own = replace(key, key=f"{key.key} for {' '.join(scope)}")
         if not key.is_delivery or self._logs.key_owner(plan.id, own.key):
             return own if key.is_delivery else key
         owner = self._logs.key_owner(plan.id, key.key)
         if owner is None or owner.is_purged:
             return key
         with self.read(owner.run_id) as run:
-            return own if self._why_foreign(run.start, project) else key
+            theirs, is_earlier = Origin.from_json(run.start.origin), _is_earlier(run)
+        # Without names, another project may be this one in an earlier folder.
+        is_other = (
+            not ours.has_environment_of(theirs) if ours.is_of(theirs) else ours.name and theirs.name
+        )
+        return own if is_other and not is_earlier else key
 
     def begin(self, plan: Plan, project: Project, pins: Mapping[str, str], **facts: Any) -> Edit:
         """The first write of a run, which is not stored yet. `facts` are of its RunStarted."""
+        require_name(project)
         origin = replace(project.origin, code=tuple(fingerprint(plan, project).items()))
         origin = replace(
             origin, server=self._server or (origin.server if origin.is_bound else None)
@@ -259,7 +269,8 @@ class Engine(Listing):
         run = RunState(plan, Entry(0, 0, clock.now(), started))
         edit = Edit(run, 0, run.last.at, live_fences=set)
         edit.follow_consequences()
-        if pinned := pins_of(plan, project, with_fallbacks=False) | dict(pins):
+        # An assistant's run may be answered for long before anything drives it.
+        if pinned := pins_of(plan, project, with_fallbacks=self.reach is not None) | dict(pins):
             edit.do(Pinned(settings=pinned))
         return edit
 
@@ -442,3 +453,7 @@ class Engine(Listing):
             yield
         finally:
             lock.release()
+
+
+def _is_earlier(run: RunState) -> bool:
+    return run.start.semantics_version < SEMANTICS_VERSION

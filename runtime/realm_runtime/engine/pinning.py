@@ -4,6 +4,7 @@ A check gives what is to be recorded first. It has passed once it gives nothing.
 """
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from realm_compiler.origin import Origin
@@ -16,6 +17,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project
 from realm_runtime.projects.fingerprint import fingerprint
 from realm_runtime.projects.pins import pins_of
+from realm_runtime.projects.variables import env_files
 
 if TYPE_CHECKING:
     from realm_runtime.engine.engine import Engine
@@ -39,11 +41,16 @@ def check_settings(engine: "Engine", run_id: str, project: Project) -> list[Pinn
         message = f"The run's project was in {project.root}, which is not a folder here."
         hint = "Continue the run with --project, and the folder in which the project is now."
         raise RealmError(Diagnostic(Code.PROJECT_NOT_HERE, message, hint))
-    now = pins_of(plan, project, with_fallbacks=True)
+    now = pins_of(plan, project, pinned, with_fallbacks=True)
     if engine.projects.has_moved_unasked(project, recorded):
         now[_FOLDER], pinned = digest_of(str(project.root)), {_FOLDER: ""} | pinned
     if changed := differing(pinned, now):
-        raise _changed(changed)
+        then, given = (
+            " and ".join(Path(file).name for file in files) or "none"
+            for files in (recorded.env_files, env_files(engine.environ))
+        )
+        why = f" Its --env-file was {then}, and this process has {given}."
+        raise _changed(changed, why if then != given else "")
     new = {name: digest for name, digest in now.items() if name not in pinned}
     return [Pinned(settings=new)] if new else []
 
@@ -57,8 +64,9 @@ def check_code(engine: "Engine", run_id: str, project: Project) -> list[Pinned |
         )
     if not (changed := dict(sorted(fingerprint(plan, project).items() - pinned.items()))):
         return []
-    if has_asked and not is_deployed:
-        raise _changed(changed)
+    # Earlier releases recorded fewer of the files that a module imports.
+    if has_asked and not is_deployed and (edited := sorted(changed.keys() & pinned.keys())):
+        raise _changed(edited)
     return [Pinned(code=changed), _new_code(changed)]
 
 
@@ -80,9 +88,9 @@ def _is_over(run: RunState) -> bool:
     return bool(run.revised) or (run.phase == "completed" and not run.finalizers)
 
 
-def _changed(names: Iterable[str]) -> RealmError:
+def _changed(names: Iterable[str], why: str = "") -> RealmError:
     listed = list(names)
-    message = f"Not as when the run began: {', '.join(listed[:10])}. Nothing more was done."
+    message = f"Not as when the run began: {', '.join(listed[:10])}.{why} Nothing more was done."
     hint = "Set that back, or continue the run with --accept-changes."
     return RealmError(Diagnostic(Code.PROJECT_CHANGED, message, hint, details={"changed": listed}))
 

@@ -13,7 +13,7 @@ class Reach:
     home: Origin
     """The server's project."""
     is_stated: bool
-    """It was named with --project, and is not merely where the client started the server."""
+    """It has a realm.yaml or was named, and is not merely where the client started the server."""
     has_all_runs: bool = False
 
     def has_run(self, start: RunStarted) -> bool:
@@ -27,6 +27,10 @@ class Reach:
     def has_workflow(self, origin: Origin) -> bool:
         if self.has_all_runs or origin.server:
             return self.has_all_runs or origin.server in (self.home.name, self.home.project)
-        if not (self.is_stated and origin.project) or origin.is_of(self.home):
+        if (
+            not self.is_stated
+            or origin.project in (None, self.home.project)
+            or origin.is_of(self.home)
+        ):
             return True
-        return not origin.name and marked_root(Path(origin.project)) is None
+        return not origin.name and marked_root(Path(origin.project or "")) is None

@@ -37,10 +37,12 @@ def revise(engine: Engine, run_id: str, actor: Actor, plan: Plan, reason: str) -
         for change in changes_between(old.plan, plan)
     ]
     revisions = [*earlier, {"run_id": old.run_id, "reason": reason, "changes": changes}]
+    with engine.read(old.run_id) as run:
+        pins = run.pinned_settings
     new = engine.begin(
         plan,
         project,
-        {},
+        pins,
         params=old.start.params,
         actor=actor,
         reuses=old.run_id,

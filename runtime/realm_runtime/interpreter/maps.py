@@ -17,7 +17,7 @@ from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.conditions import HOW_TO_DECIDE
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.marks import IF_NO_SECRET
+from realm_runtime.interpreter.marks import ANEW, IF_NO_SECRET
 from realm_runtime.interpreter.scope import element_of, moment, params_of, resources, roots
 from realm_runtime.interpreter.setbacks import runs_in_spite_of
 from realm_runtime.interpreter.state import RunState
@@ -55,10 +55,11 @@ def mapped(
     data = roots(run, work, inside=inside)
     now = moment(at or run.first_claimed_at.get(work, run.last.at))
     with_gaps: dict[str, Rendered] = {}
+    flaw_in = None if gaps == "show" else run.marks.guard_for(step)
 
     def rendered(template: str) -> Json:
         try:
-            result = render(template, data, now=now)
+            result = render(template, data, now=now, flaw_in=flaw_in)
         except RenderLimit as limit:
             if gaps == "show":
                 return MISSING
@@ -156,13 +157,15 @@ def result_of(run: RunState, gaps: Gaps = "fail") -> JsonObject:
     """Raises RealmError."""
     mapping, what = run.plan.outputs, "the workflow's 'outputs'"
     result = {} if mapping is None else mapped(run, Work(""), mapping, what, gaps)
-    for key in result if gaps == "fail" else ():
-        if mark := run.marks.found_in(result[key]):
-            hint = f"{IF_NO_SECRET} Otherwise leave it out of 'outputs'."
-            raise RealmError(
-                Diagnostic(Code.REDACTED_ARGUMENT, f"'{key}' of {what} holds {mark}.", hint)
-            )
-    return result
+    marked = {
+        k: mark for k, it in result.items() if gaps != "show" and (mark := run.marks.found_in(it))
+    }
+    for key, mark in marked.items() if gaps == "fail" else ():
+        hint = f"{IF_NO_SECRET} {ANEW} Otherwise leave it out of 'outputs'."
+        raise RealmError(
+            Diagnostic(Code.REDACTED_ARGUMENT, f"'{key}' of {what} holds {mark}.", hint)
+        )
+    return {key: value for key, value in result.items() if key not in marked}
 
 
 def outputs_in(run: RunState, scope: Scope, gaps: Gaps) -> JsonObject:

@@ -1,9 +1,10 @@
 """What Realm writes in place of what it hides or cuts, and keeping that from the world."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
+from realm_compiler.plan import Step
 from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import Binary, Expression, Length, is_null_test, paths_in
@@ -19,7 +20,8 @@ CUT_MARK = re.compile(
     r"|\[nested too deeply to keep\]"
 )
 IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
-WAY_OUT = f"{IF_NO_SECRET} To use the mark as it is, set 'allow_redacted: true' on the step."
+ANEW = "Then start a new run, or reuse this one with --redo of the step that gave the value."
+WAY_OUT = f"{IF_NO_SECRET} {ANEW} To use the mark, set 'allow_redacted: true' on the step."
 
 
 @dataclass(slots=True)
@@ -54,6 +56,14 @@ class Marks:
             if self.has_cut and (note := CUT_MARK.search(text)):
                 return f"'{note[0]}', which Realm wrote where it left out part of a result"
         return None
+
+    def guard_for(self, step: Step) -> Callable[[Json], str | None] | None:
+        """For the step's templates, which must not test or rewrite a mark."""
+
+        def flaw_in(value: Json) -> str | None:
+            return (mark := self.found_in(value)) and f"{mark}. {WAY_OUT.rstrip('.')}"
+
+        return flaw_in if (self.has_hidden or self.has_cut) and not step.allow_redacted else None
 
     def _is_data(self, text: str) -> bool:
         for message in () if text in self.errors else self.errors:

@@ -14,9 +14,9 @@ from realm_runtime.models.choice import (
     ModelChoice,
     PromptCache,
     key_and_address,
+    overridden_headers,
     read_key,
     require_model,
-    withheld_headers,
 )
 from realm_runtime.models.conversation import (
     ANSWER_TOOL,
@@ -62,7 +62,7 @@ _STOPS: dict[str, Stop] = {
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
     key, url = key_and_address(choice, environ)
     workspace = read_key(environ, "ANTHROPIC_WORKSPACE_ID")
-    headers: dict[str, str | None] = dict.fromkeys(withheld_headers(choice, environ, key))
+    headers = overridden_headers(choice, environ, key)
     if not key:
         headers |= dict.fromkeys(("Authorization", "X-Api-Key"))
     elif workspace:

@@ -69,11 +69,15 @@ def key_and_address(choice: ModelChoice, environ: Mapping[str, str]) -> tuple[st
     return read_key(environ, key_variable_of(choice)) if urlsplit(url)[:2] in own else "", url
 
 
-def withheld_headers(choice: ModelChoice, environ: Mapping[str, str], key: str) -> list[str]:
+def overridden_headers(
+    choice: ModelChoice, environ: Mapping[str, str], key: str
+) -> dict[str, str | None]:
     """An SDK adds those of this variable, which are meant for the provider and may hold a key."""
     lines = environ.get(f"{choice.provider.upper()}_CUSTOM_HEADERS", "").split("\n")
     is_others = choice.base_url and (choice.key_variable or not key)
-    return [line.partition(":")[0].strip() for line in lines if ":" in line] if is_others else []
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line and is_others]
+    own = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
+    return {name: own.get(name.lower()) for name in names}
 
 
 def _require_key(environ: Mapping[str, str], variable: str) -> str:

@@ -11,8 +11,8 @@ from realm_runtime.models import openai_chat, openai_responses, streams, strict
 from realm_runtime.models.choice import (
     ModelChoice,
     key_and_address,
+    overridden_headers,
     require_model,
-    withheld_headers,
 )
 from realm_runtime.models.conversation import (
     Carrier,
@@ -36,13 +36,18 @@ _SPARE_FIELDS = {
 
 def prepare(choice: ModelChoice, environ: Mapping[str, str]) -> Callable[[], Provider]:
     key, url = key_and_address(choice, environ)
-    withheld = withheld_headers(choice, environ, key)
-    return partial(OpenAIProvider, choice, require_model(choice), key, url, withheld)
+    headers = overridden_headers(choice, environ, key)
+    return partial(OpenAIProvider, choice, require_model(choice), key, url, headers)
 
 
 class OpenAIProvider:
     def __init__(
-        self, choice: ModelChoice, model: str, key: str, base_url: str, withheld: list[str]
+        self,
+        choice: ModelChoice,
+        model: str,
+        key: str,
+        base_url: str,
+        headers: Mapping[str, str | None],
     ) -> None:
         import openai
 
@@ -60,12 +65,12 @@ class OpenAIProvider:
         # OpenRouter caches Claude only when it is asked to.
         self._marks_cache = model.startswith("anthropic/") and choice.prompt_cache != "off"
         self._refused: set[str] = set()
-        omitted: JsonObject = dict.fromkeys(withheld, openai.omit)
+        sent: JsonObject = {name: value or openai.omit for name, value in headers.items()}
         self._client = openai.AsyncOpenAI(
             api_key=key or "none",
             base_url=address._replace(query="").geturl(),
             default_query=query,
-            default_headers=omitted,
+            default_headers=sent,
             max_retries=0,
             timeout=openai.Timeout(None, connect=CONNECT_SECONDS),
         )

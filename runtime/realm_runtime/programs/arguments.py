@@ -11,7 +11,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import Choice, Literal, SyntaxFault
 from realm_grammar.templates import RenderLimit, parse_template, render
 from realm_grammar.templates.parser import Body, If
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.scope import moment
 
@@ -40,11 +40,12 @@ class Values:
     subject: str
     roots: JsonObject
     at: int
+    flaw_in: Callable[[Json], str | None] | None = None
 
     def rendered(self, template: str) -> str:
         """Raises RealmError for a gap: `rm -r /{{ gone }}` must not run."""
         try:
-            result = render(template, self.roots, now=moment(self.at))
+            result = render(template, self.roots, now=moment(self.at), flaw_in=self.flaw_in)
         except RenderLimit as limit:
             raise self.refusal(str(limit), "Put less into it.") from None
         if result.problems:

@@ -46,7 +46,8 @@ class Invocation:
         """`home` is the workflow's folder. Raises RealmError."""
         program, *written = command.argv
         subject = f"The {'command' if run.plan.steps[work.step].command else 'check'} '{program}'"
-        values = Values(subject, roots(run, work), run.first_claimed_at.get(work, run.last.at))
+        step, at = run.plan.steps[work.step], run.first_claimed_at.get(work, run.last.at)
+        values = Values(subject, roots(run, work), at, run.marks.guard_for(step))
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)
         try:
@@ -57,7 +58,7 @@ class Invocation:
             raise _cannot_start(subject, f"the variable {unset} is not set", hint) from None
         if command.cwd and not cwd:
             raise values.refusal("its 'cwd' is empty", "Name a folder, such as '.'.")
-        stdin, step = values.rendered(command.stdin), run.plan.steps[work.step]
+        stdin = values.rendered(command.stdin)
         mark = run.marks.found_in([arguments, list(own.values()), cwd, stdin])
         if mark and not step.allow_redacted:
             refusal = marks.refused(

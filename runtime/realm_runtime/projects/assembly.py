@@ -49,7 +49,10 @@ class Assembly:
         """Raises RealmError. Neither its messages nor the warnings are redacted yet."""
         from realm_runtime.adapters import BUILT_IN
 
-        self._diagnostics += [*self._project.faults, *unset_in(self._project, self._placeholders)]
+        self._diagnostics += [
+            *self._project.faults,
+            *unset_in(self._project, self._plan, self._placeholders),
+        ]
         for entry in self._project.entries:
             self._add_entry(entry)
         with self._noting(_at_extensions):

@@ -1,5 +1,6 @@
 """The project of a run: its root, settings, keys and allowed folders, as they were when read."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,8 @@ from typing import Self
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan, Step
 from realm_compiler.project import MANIFEST, Folders, is_file, is_folder, project_root, real_path
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import Diagnostic, Place, RealmError
+from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.projects.aliases import alias_faults
@@ -46,10 +48,12 @@ class Project:
         manifest = read_manifest(root and root / MANIFEST)
         faults, held = list[Diagnostic](), dict[tuple[str, str], None]()
 
-        def values_in(path: Path, is_required: bool = False) -> Mapping[str, str]:
+        def values_in(path: Path, within: Folders | None = None) -> Mapping[str, str]:
             try:
+                if within and "\0" not in str(path):
+                    within.allowed(path, f"The dotenv file '{path}'")
                 # A folder called .env is commonly a virtual environment.
-                values = read_dotenv(path) if is_required or is_file(path) else {}
+                values = read_dotenv(path) if within or is_file(path) else {}
             except RealmError as error:
                 faults.extend(Diagnostic(d.code, d.message, d.hint) for d in error.diagnostics)
                 return {}
@@ -61,12 +65,17 @@ class Project:
         project = cls(origin, manifest, Variables(environ, asked, {}, {}))
         dotenv = secrets = values_in(root / ".env") if root else {}
         if root and manifest.secrets.dotenv:
-            secrets = values_in(root / project.filled(manifest.secrets.dotenv), is_required=True)
+            secrets = values_in(root / project.filled(manifest.secrets.dotenv), project.folders)
         variables = Variables(environ, asked, {**dotenv, **secrets}, secrets)
         project = cls(origin, manifest, variables, tuple(faults), tuple(held))
         name = origin.name if origin.is_bound or (root and not is_folder(root)) else None
         name = name or project.filled(manifest.get("name", str)) or None
-        return replace(project, origin=replace(origin, name=name, env_files=files))
+        return replace(
+            project,
+            origin=replace(
+                origin, name=name, env_files=origin.env_files if origin.is_bound else files
+            ),
+        )
 
     @property
     def root(self) -> Path | None:
@@ -78,7 +87,7 @@ class Project:
         if self.root is None:
             return Folders(())
         paths = (each for each in self.manifest.get("paths", list) if isinstance(each, str))
-        listed = [self.filled(path) for path in paths if not self.lacks(path)]
+        listed = [self.filled(path) for path in paths if all(map(self.value_of, references(path)))]
         own = self.origin.folder and not self.origin.path.is_relative_to(self.root)
         return Folders.of(self.root, [*listed, *[str(self.origin.path)] * bool(own)])
 
@@ -102,7 +111,18 @@ class Project:
     def faults(self) -> tuple[Diagnostic, ...]:
         """Of realm.yaml, but for what is not set."""
         aliases = alias_faults(self.models, list(self.manifest.get("models", dict)))
-        return (*self.manifest.faults, *map(self.manifest.located, aliases))
+        return (*self.manifest.faults, *map(self.manifest.located, (*aliases, *self._unbraced())))
+
+    def _unbraced(self) -> Iterator[Diagnostic]:
+        """As a shell would read it, `$TOKEN` is a variable. Here it would be sent as it is."""
+        for key in ("name", "paths", "adapters", "handlers", "models"):
+            text = str(lookup(self.manifest.document.value, [key]))
+            for name in filter(self.variables.values.get, re.findall(r"\$\$|\$([A-Z_]\w*)", text)):
+                hint = f"Write ${{{name}}} or ${{secret:{name}}}. For plain text, write $${name}."
+                place = Place((key,), on_key=True)
+                yield Diagnostic(
+                    Code.SECRET_REFERENCE_INVALID, f"${name} is not filled in", hint, place=place
+                )
 
     def value_of(self, reference: Reference) -> str | None:
         if reference.is_secret:

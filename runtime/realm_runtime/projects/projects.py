@@ -16,6 +16,7 @@ from realm_runtime.projects.assembly import Assembly
 from realm_runtime.projects.factories import Instances
 from realm_runtime.projects.importing import is_outdated
 from realm_runtime.projects.project import Project
+from realm_runtime.projects.unset import require_name
 from realm_runtime.projects.values import Extensions, Placeholders, Section
 
 
@@ -58,9 +59,12 @@ class Projects:
         self._last_secrets[path] = tuple(project.declared_secrets.items())
         return project
 
-    def at(self, root: Path) -> Origin:
+    def at(self, root: Path, *, must_be_named: bool = True) -> Origin:
         """Of the project with this root, and with its name."""
-        return Project.read(Origin(project=str(root)), self.environ).origin
+        project = Project.read(Origin(project=str(root)), self.environ)
+        if must_be_named:
+            require_name(project)
+        return project.origin
 
     def here(self) -> Origin:
         """Of the project that this process was given, or in which it was started."""
@@ -90,7 +94,7 @@ class Projects:
         is_gone = not is_folder(Path(origin.project))
         here = [project_root(self.current_folder)] if is_gone and self.current_folder else []
         for root in filter(None, (*self.deployed, self.given, *here)) if origin.name else ():
-            if self.at(root).name == origin.name:
+            if self.at(root, must_be_named=False).name == origin.name:
                 return origin.moved_to(root)
         if not origin.name and self.given and (self._is_worker or is_gone):
             return origin.moved_to(self.given)

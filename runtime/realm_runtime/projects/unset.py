@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 
-from realm_grammar.diagnostics import Diagnostic
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.projects.project import Project
 from realm_runtime.projects.values import Placeholders
 
 
-def unset_in(project: Project, placeholders: Placeholders) -> Iterator[Diagnostic]:
+def unset_in(project: Project, plan: Plan, placeholders: Placeholders) -> Iterator[Diagnostic]:
     if placeholders == "always":
         return
     places: dict[tuple[str, bool], list[str]] = {}
     for use in (use for use in project.manifest.uses if project.value_of(use) is None):
+        if use.place.path[0] == "models" and not any(step.model for step in plan.step_list):
+            continue
         place = f"{'.'.join(map(str, use.place.path))} ({project.manifest.position(use.place)})"
         places.setdefault((use.name, use.is_secret), []).append(place)
     unset = (_unresolved(project, *named, used) for named, used in places.items())
@@ -20,12 +23,22 @@ def unset_in(project: Project, placeholders: Placeholders) -> Iterator[Diagnosti
         yield _as_warning(fault) if placeholders else fault
 
 
+def require_name(project: Project) -> None:
+    """Raises RealmError if a variable in its name is not set, as it then is no project yet."""
+    for use in () if project.origin.is_bound else project.manifest.uses:
+        if use.place.path[0] == "name" and project.value_of(use) is None:
+            where = f"name ({project.manifest.position(use.place)})"
+            raise RealmError(_unresolved(project, use.name, False, [where]))
+
+
 def _unresolved(project: Project, name: str, is_secret: bool, used: list[str]) -> Diagnostic:
     settings = project.manifest.secrets
     sources = settings.sources if is_secret else ["env", "dotenv"]
     dotenv = project.manifest.path.parent / project.filled(settings.dotenv or ".env")
     labels = {"dotenv": f"dotenv ({dotenv})", "env": "env (the environment)"}
-    searched = ", ".join(labels[source] for source in dict.fromkeys(sources))
+    searched = ", ".join(
+        [*project.origin.env_files, *map(labels.__getitem__, dict.fromkeys(sources))]
+    )
     hint = f"Set {name} in one of them, or name a file that has it with --env-file."
     if "env" not in sources:
         hint = f"Set {name} there, or add 'env' to 'secrets.sources' to read the environment."

@@ -85,8 +85,7 @@ class Registry:
         """The other project that has registered this id, if one has."""
         with suppress(OSError, ValueError):
             theirs = _parsed(self._shelf.read(self._safe(workflow_id)), workflow_id).origin
-            # Earlier releases may have found another root for the same folder.
-            is_same = theirs.is_of(besides) or (not theirs.name and theirs.folder == besides.folder)
+            is_same = theirs.is_of(besides) or theirs.folder == besides.folder
             return None if is_same else theirs.identity
         return None
 

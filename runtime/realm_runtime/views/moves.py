@@ -1,5 +1,6 @@
 """The ways on from where a run stands. None is offered that must fail as the last try did."""
 
+import os
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -118,6 +119,9 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
         flag = "--" + details.get("limit", "max_cost").replace("_", "-")
         higher = flag, details.get("higher", "USD")
         return [_drive(run, "To continue it with a higher limit", *higher)]
+    if error["code"] == Code.PROJECT_NOT_HERE:
+        move = go_on(run, [work], "To continue it where the project is now")
+        return [replace(move, words=(*move.words, "--project", "FOLDER"))]
     if error["code"] == Code.PROJECT_CHANGED:
         as_before = go_on(run, [work], "To continue it once that is as it was")
         accepting = (*as_before.words, "--accept-changes")
@@ -178,7 +182,7 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
         "--choice",
         choice,
         *data,
-        *_env_files(run),
+        *env_file_flags(run.start),
     )
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
 
@@ -186,7 +190,9 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
 def _retry(run: RunState) -> Iterator[NextMove]:
     if isinstance(run.halt, ev.RunTimedOut) and not (run.revised or run.finalizers):
         yield NextMove(
-            "retry", "To do the rest in a new run", ("run", "retry", run.run_id, *_env_files(run))
+            "retry",
+            "To do the rest in a new run",
+            ("run", "retry", run.run_id, *env_file_flags(run.start)),
         )
 
 
@@ -209,7 +215,7 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
         return
     names = ", ".join(f"'{work}'" for work in in_doubt)
     purpose = f"If {names} did not take effect, try again" if in_doubt else "To try again"
-    words = ("run", "resume", run.run_id, "--from", culprit, *_env_files(run))
+    words = ("run", "resume", run.run_id, "--from", culprit, *env_file_flags(run.start))
     yield NextMove("resume", purpose, words, culprit, _REPEATS if in_doubt else None)
 
 
@@ -237,13 +243,14 @@ def _is_incurable(run: RunState, end: Settlement) -> bool:
 
 
 def _drive(run: RunState, purpose: str, *flags: str, warning: str | None = None) -> NextMove:
-    words = ("agent", "--run-id", run.run_id, *flags, *_env_files(run))
+    words = ("agent", "--run-id", run.run_id, *flags, *env_file_flags(run.start))
     return NextMove("drive", purpose, words, warning=warning)
 
 
-def _env_files(run: RunState) -> list[str]:
-    """They may also say where the store is."""
-    return [word for file in run.start.origin.get("env_files", ()) for word in ("--env-file", file)]
+def env_file_flags(start: ev.RunStarted) -> list[str]:
+    """For a command that goes on with the run. The files may also say where the store is."""
+    files = filter(os.path.isfile, start.origin.get("env_files", ()))
+    return [word for file in files for word in ("--env-file", file)]
 
 
 def _unlimited(run: RunState) -> NextMove:
@@ -270,5 +277,5 @@ def _move(
     warning: str | None = None,
 ) -> NextMove:
     step = ("--step", str(work)) if work else ()
-    words = ("run", kind, run.run_id, *step, *flags, *_env_files(run))
+    words = ("run", kind, run.run_id, *step, *flags, *env_file_flags(run.start))
     return NextMove(kind, purpose, words, str(work) if work else None, warning)

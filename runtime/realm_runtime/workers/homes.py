@@ -20,6 +20,7 @@ from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.servers import MockedTools
 from realm_runtime.workers.job import Job, Unable
+from realm_runtime.workers.ledger import Ledger
 
 _MOST_IDLE = 16
 """Sets of servers. A used workflow has one for each set of params that its servers read."""
@@ -47,24 +48,32 @@ class Homes:
         self.mocked_tools: MockedTools | None = None
         self._given = project.without_dotenv() if is_tested else project
         self._placeholders: Placeholders = "always" if is_tested else False
-        self._on_stderr, self._is_pinned, self._loading = on_stderr, False, asyncio.Lock()
+        self._on_stderr, self._loading = on_stderr, asyncio.Lock()
+        self._has_settings = self._has_code = False
         self._loaded: dict[str, Extensions] = {}
         self._open: dict[tuple[str, str], _Open] = {}
+
+    async def pin_settings(self, ledger: Ledger) -> None:
+        """Raises RealmError if they differ from those that are pinned."""
+        if not self._has_settings:
+            await self._check(check_settings, ledger)
+            self._has_settings = True
 
     async def require_pinned(self, job: Job) -> None:
         """Before any work that acts or is paid for. Raises RealmError."""
         async with self._loading:
-            if not self._is_pinned:
-                await self._check(check_settings, job)
-                if any(step.runs_code for step in job.plan.step_list):
-                    await self._check(check_code, job)
-                self._is_pinned = True
+            await self.pin_settings(job.ledger)
+            if not self._has_code and any(step.runs_code for step in job.plan.step_list):
+                await self._check(check_code, job.ledger)
+            self._has_code = True
 
     async def extensions(self, job: Job) -> Extensions:
         """Raises RealmError."""
         async with self._loading:
             if job.path not in self._loaded:
-                await self._check(check_code, job)  # A drive may have waited at a gate since.
+                await self._check(
+                    check_code, job.ledger
+                )  # It may have changed while a gate was open.
                 load = partial(job.ledger.engine.projects.load, job.plan, self._given, job.path)
                 try:
                     self._loaded[job.path] = load(placeholders=self._placeholders)
@@ -73,11 +82,11 @@ class Homes:
         return self._loaded[job.path]
 
     async def _check(
-        self, check: Callable[[Engine, str, Project], Sequence[Pinned | Warned]], job: Job
+        self, check: Callable[[Engine, str, Project], Sequence[Pinned | Warned]], ledger: Ledger
     ) -> None:
-        once = partial(check, job.ledger.engine, job.ledger.run_id, self.project)
+        once = partial(check, ledger.engine, ledger.run_id, self.project)
         while events := await in_thread(lambda: patiently(once)):
-            await job.ledger.do(*events)
+            await ledger.do(*events)
 
     async def invocation(
         self, job: Job, command: Command, *, is_mocked: bool = False

@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -38,10 +37,11 @@ def main(
         bundle = signed(bundle, sign)
     name = f"{bundle['run_id']}.realm.{file_format}"
     path = out / name if out and out.is_dir() else out or Path(name)
-    if os.path.lexists(path):
+    try:
+        write_private(path, page or json.dumps(bundle, indent=1, ensure_ascii=False) + "\n", "x")
+    except FileExistsError:
         message, hint = f"{path} already exists.", "Name another file with --out."
-        raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint))
-    write_private(path, page or json.dumps(bundle, indent=1, ensure_ascii=False) + "\n")
+        raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint)) from None
     say(f"Exported: {path}")
     # A damaged record is still written, for whoever looks into it, but the command fails.
     verify(bundle)

@@ -6,6 +6,7 @@ import typer
 import realm
 from realm.cli import options as opt
 from realm.cli.console.terminal import print_json, say
+from realm.cli.env_files import tell_unread
 from realm.cli.workflow_files import load_workflow
 from realm_runtime.codes import Code
 
@@ -34,6 +35,7 @@ def main(
             if not names_a_path or error.code != Code.STATE_WORKFLOW_NOT_FOUND:
                 raise
             found = load_workflow(Path(workflow))
+        tell_unread(found.plan, store.runtime.projects.of(found.origin))
         run = opt.start_run(
             store,
             found,

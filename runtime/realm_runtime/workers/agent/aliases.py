@@ -63,6 +63,13 @@ class Model:
                 f"Set both in one place. For the provider's own service, export {variable}={usual}"
             )
             raise RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, hint))
+        headers = f"{self.choice.provider.upper()}_CUSTOM_HEADERS"
+        is_from_file = not (self.choice.base_url or variable in variables.trusted)
+        if is_from_file and self.address(variables) and headers in variables.trusted:
+            message = (
+                f"The project's .env sets {variable}, and would be sent the shell's {headers}."
+            )
+            raise RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, "Export both."))
         return check_choice(self.choice, variables.beside(key))
 
     def address(self, variables: Variables | None) -> str:

@@ -29,7 +29,6 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
-from realm_runtime.projects.variables import env_files
 from realm_runtime.reuse.basis import UNKNOWN_CODE
 from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.deadlines import deadline
@@ -102,7 +101,6 @@ class AutoWorker:
             return await prepare_command(self._homes, job, step.command)
         project, loaded = self._homes.project, await self._homes.extensions(job)
         if step.handler is not None:
-            _require_env_file(project)
             code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
             return partial(call, _provided(loaded.handlers, "handler", name, code))
         service = job.home.services[step.uses_service or ""]
@@ -231,15 +229,6 @@ class _Copies(Mapping[str, Json]):
     def __len__(self) -> int:
         self._looked_at.add("$all")
         return len(self._values)
-
-
-def _require_env_file(project: Project) -> None:
-    """Code reads the process's environment, which only the command line can give such a file."""
-    files = project.origin.env_files
-    if files and not env_files(project.variables.environ):
-        message = f"The run's code was given the variables of {', '.join(files)}."
-        hint = f"Continue the run with --env-file {' --env-file '.join(files)}"
-        raise RealmError(Diagnostic(Code.PROJECT_NOT_HERE, message, hint))
 
 
 def _require_allowed(project: Project, step: Step, path: Json) -> None:
