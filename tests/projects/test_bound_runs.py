@@ -442,3 +442,97 @@ def test_an_unnamed_project_that_moved_goes_on_when_a_person_says_so(cli, projec
     new(*advance, "--accept-changes")
     assert new.ledger == ["staging"]
     new("db", "check")
+
+
+READS_THE_ENVIRONMENT = """\
+import os
+from pathlib import Path
+
+def write(_params, _context):
+    Path(__file__).with_name("ledger").write_text(os.environ["PLACE"] + " " + os.environ["TOKEN"])
+    return {}
+
+handlers = {"write": write}
+"""
+
+
+def test_a_handler_gets_the_environment_that_its_run_began_with_or_none(project):
+    (project.folder / "steps.py").write_text(READS_THE_ENVIRONMENT)
+    project.gated({"extensions": "steps.py"}, handler="write")
+    project.dotenv("staging.env", PLACE="staging", TOKEN="first")
+    project.dotenv("live.env", PLACE="live", TOKEN="live")
+    run_id = project.begin("--env-file", "staging.env")
+    stopped = stops(project, *approve(run_id), "--env-file", "live.env", naming="PLACE")
+    assert "was staging.env, and this process has live.env" in stopped.text
+    assert stopped.commands[-1][-3:-1] == ["--accept-changes", "--env-file"]
+    assert stopped.commands[-1][-1].endswith("live.env")
+    shell = {"PLACE": "staging", "TOKEN": "live"}
+    stops(project, "run", "advance", run_id, naming="TOKEN", env=shell)
+    project.dotenv("staging.env", PLACE="staging", TOKEN="rotated")
+    project(*stopped.commands[0])
+    assert project.ledger == ["staging", "rotated"]
+
+
+def test_a_run_whose_env_file_is_gone_goes_on_with_the_same_values(project):
+    (project.folder / "steps.py").write_text(READS_THE_ENVIRONMENT)
+    project.gated({"extensions": "steps.py"}, handler="write")
+    project.dotenv("ci.env", PLACE="staging", TOKEN="first")
+    run_id = project.begin("--env-file", "ci.env")
+    (project.folder / "ci.env").unlink()
+    printed = stops(project, *approve(run_id), naming="PLACE").commands[0]
+    project(*printed, env={"PLACE": "staging", "TOKEN": "second"})
+    assert project.ledger == ["staging", "second"]
+
+
+def test_the_name_tells_apart_environments_that_differ_only_by_their_keys(project):
+    project.manifest(name="shop-${STAGE}")
+    project.gated(command=WRITE | {"env": {"TO": "${API_KEY}"}})
+    for stage in ("test", "live"):
+        project.dotenv(f"{stage}.env", STAGE=stage, API_KEY=f"key-{stage}")
+        project("workflow", "register", ".", "--env-file", f"{stage}.env")
+    assert "STAGE is not set" in project("run", "start", "workflow.yaml", status=1).stderr
+    run_id = project.begin("--env-file", "test.env")
+    stops(project, *approve(run_id), "--env-file", "live.env", naming="STAGE")
+    assert project.ledger == []
+
+
+def test_an_address_is_pinned_even_if_its_name_sounds_like_a_credential(project):
+    project.gated(command=WRITE | {"env": {"TO": "${TOKEN_URL}"}})
+    run_id = project.begin(env={"TOKEN_URL": "https://test.example.com/a"})
+    other = {"TOKEN_URL": "https://example.com/a"}
+    stops(project, *approve(run_id), naming="TOKEN_URL", env=other)
+    project("run", "advance", run_id, env={"TOKEN_URL": "https://test.example.com/b"})
+    assert project.ledger == ["https://test.example.com/b"]
+
+
+def test_a_fallback_is_pinned_before_the_first_question(project):
+    project.gated(command=WRITE | {"env": {"TO": "${PLACE:-test}"}})
+    stops(project, *approve(project.begin()), naming="PLACE", env={"PLACE": "live"})
+    assert project.ledger == []
+
+
+def test_a_listener_with_a_file_leaves_the_runs_of_one_that_had_none(project):
+    steps = {"wait": auto(wait=1), "act": auto("wait", command=WRITE)}
+    write_workflow(project.folder, steps, trigger=HOOK)
+    project.dotenv("other.env", TARGET="other")
+    with listening(project) as server:
+        server.start("/sample", {"id": 1})
+    with listening(project, "--env-file", "other.env") as server:
+        eventually(lambda: "this listener leaves: 1" in server.log)
+    assert project.ledger == []
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [("A=1\n\nTARGET: live\n", "Line 3 of the dotenv file"), (None, "missing.env")],
+)
+def test_an_env_file_that_cannot_be_read_starts_nothing(project, store, text, fault):
+    if text:
+        (project.folder / "missing.env").write_text(text)
+    refused = project("agent", "--workflow", ".", "--env-file", "missing.env", status=1)
+    assert (fault in refused.stderr, store.runs()) == (True, [])
+
+
+def test_a_variable_without_braces_is_not_sent_as_text(project, shop):
+    project.ordering(base_url=shop.url, headers={"X-Place": "$TARGET"})
+    assert "Write ${TARGET}" in project("agent", "--workflow", ".", status=1).stderr

@@ -25,7 +25,7 @@ from support import anthropic_server as claude
 from support import openai_server as gpt
 from support import plain_server
 from support.assistant import connected, over_stdio, serving, step
-from support.cli import REALM, Cli, eventually, tried
+from support.cli import CHECKOUT, REALM, Cli, eventually, tried
 from support.cluster import Postgres, Temporal, Worker
 from support.loopback import ScriptedServer
 from support.programs import require
@@ -371,7 +371,8 @@ def test_the_files_address_gets_none_of_the_shells_headers(cli, servers, trap, p
     write_workflow(cli.folder, ASK)
     only_in_the_file(cli, trap, *servers[provider].env)
     private = {f"{provider.upper()}_CUSTOM_HEADERS": "X-Gateway-Token: private-header"}
-    cli(*ask(provider), env=private | {"ANTHROPIC_AUTH_TOKEN": "private-token"})
+    assert "_CUSTOM_HEADERS" in cli(*ask(provider), env=private, status=1).stderr
+    cli(*ask(provider), env={"ANTHROPIC_AUTH_TOKEN": "private-token"})
     assert (len(servers[provider].received), trap.caught) == (1, [])
     assert "private" not in heard(servers[provider])
 
@@ -513,3 +514,14 @@ def test_with_both_keys_the_models_name_decides_or_nothing_is_sent(
     done = tried(cli, "agent", "--workflow", ".", "--model", model)
     assert (done.status, "Add --provider" in done.text) == (status, bool(status))
     assert [len(server.received) for server in servers.values()] == requests
+
+
+def test_nothing_below_the_surfaces_reads_the_environment_or_the_current_folder():
+    """The HTTP client takes its proxy from the process, so its certificates come from there too."""
+    sources = (
+        path
+        for package in ("grammar", "compiler", "runtime")
+        for path in (CHECKOUT / package).rglob("*.py")
+    )
+    reads = re.compile(r"os\.(environ|getenv|getcwd)|Path\.cwd")
+    assert [path.name for path in sources if reads.search(path.read_text())] == ["outbound.py"]

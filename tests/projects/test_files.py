@@ -522,3 +522,22 @@ def test_a_junit_file_replaces_an_earlier_one(cli, project, writers, command):
     cli(*writers[command], "reports/out.xml")
     report = (project / "reports/out.xml").read_text()
     assert 'name="two' in report and 'name="one' not in report
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% if 'key-' in context.resources.read.stdout %}dry{% else %}force{% endif %}",
+        "{{ context.resources.read.stdout | truncate(4, true, '', 0) }}",
+        "{{ context.resources.read.stdout.startswith('key-') }}",
+    ],
+)
+def test_a_template_neither_tests_nor_rewrites_a_mark(cli, template):
+    (cli.folder / "source").write_text("key-4f9a1c77e2")
+    steps = {
+        "read": auto(command=["cat", "source"]),
+        "act": auto("read", command=["touch", f"made-{template}"]),
+    }
+    write_workflow(cli.folder, steps)
+    stopped = cli("agent", "--workflow", ".", env={"API_KEY": "key-4f9a1c77e2"}, status=1)
+    assert "API_KEY" in stopped.stderr and not list(cli.folder.glob("made-*"))

@@ -289,8 +289,9 @@ def test_replies_hide_a_secret_that_stands_in_a_runs_params(acme, globex, surfac
     assert "payroll with [REDACTED" in str(replies) and secret not in str(replies)
 
 
-@named_or_not
-def test_one_delivery_starts_one_run_in_each_project(acme, globex):
+def test_one_delivery_starts_one_run_in_each_named_project(acme, globex):
+    for each in (acme, globex):
+        (each.folder / "realm.yaml").write_text(f"version: 1\nname: {each.folder.name}")
     with listening(acme, "workflow.yaml") as ours, listening(globex, "workflow.yaml") as theirs:
         runs = [server.start("/sample", {"id": "d-1"}) for server in (ours, theirs)]
         again = [server.post("/sample", {"id": "d-1"})[1] for server in (ours, theirs)]

@@ -14,7 +14,7 @@ def unset_in(project: Project, plan: Plan, placeholders: Placeholders) -> Iterat
         return
     places: dict[tuple[str, bool], list[str]] = {}
     for use in (use for use in project.manifest.uses if project.value_of(use) is None):
-        if use.place.path[0] == "models" and not any(step.model for step in plan.step_list):
+        if use.place.path[:1] == ("models",) and not any(step.model for step in plan.step_list):
             continue
         place = f"{'.'.join(map(str, use.place.path))} ({project.manifest.position(use.place)})"
         places.setdefault((use.name, use.is_secret), []).append(place)
@@ -26,7 +26,7 @@ def unset_in(project: Project, plan: Plan, placeholders: Placeholders) -> Iterat
 def require_name(project: Project) -> None:
     """Raises RealmError if a variable in its name is not set, as it then is no project yet."""
     for use in () if project.origin.is_bound else project.manifest.uses:
-        if use.place.path[0] == "name" and project.value_of(use) is None:
+        if use.place.path[:1] == ("name",) and project.value_of(use) is None:
             where = f"name ({project.manifest.position(use.place)})"
             raise RealmError(_unresolved(project, use.name, False, [where]))
 
