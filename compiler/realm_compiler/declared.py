@@ -5,7 +5,7 @@ so one mistake gives one report.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
@@ -24,7 +24,6 @@ from realm_grammar.documents.steps import (
 from realm_grammar.expressions import SyntaxFault, lookup
 from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
 from realm_grammar.models import Model
-from realm_grammar.records import record
 from realm_grammar.spelling import suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json
@@ -34,7 +33,7 @@ _WITH_MAPS = ("input_map", "output_map", "tools", "attachments")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
-@record
+@dataclass(frozen=True)
 class Part(Generic[Model]):
     """A map of the document, and where its author wrote it."""
 
@@ -98,7 +97,7 @@ class Part(Generic[Model]):
         return self.fault(Code.MISSING_KEY, self.place(*keys), message, f"Add '{keys[-1]}'.")
 
 
-@record
+@dataclass(frozen=True)
 class DeclaredStep(Part[StepDocument]):
     name: str
     is_question_bare: bool = False

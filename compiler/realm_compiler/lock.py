@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,6 @@ from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
-from realm_grammar.records import record
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import Json, JsonObject, parse_json, why_unstorable
 
@@ -20,7 +19,7 @@ LOCK_FORMAT = 1
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
-@record
+@dataclass(frozen=True)
 class PinnedTool:
     """What a tool says of itself. Each schema is sound, or None."""
 
@@ -39,7 +38,7 @@ class PinnedTool:
         return self.definition.get("read_only") is True
 
 
-@record
+@dataclass(frozen=True)
 class Pins:
     """The tools of one workflow."""
 

@@ -26,7 +26,6 @@ from realm_compiler.verbatim import CLOSING, without_raw_tags
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
-from realm_grammar.records import record
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
@@ -49,7 +48,7 @@ class Compilation:
     """By the `file` that their diagnostics name."""
 
 
-@record
+@dataclass(frozen=True)
 class Checked:
     """A file after every check, before lowering. An editor asks it about the text."""
 

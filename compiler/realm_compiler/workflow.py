@@ -1,7 +1,7 @@
 """A workflow as a front end read it: what the checks inspect and lowering turns into a plan."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from graphlib import CycleError
 from pathlib import Path as FilePath
@@ -19,7 +19,6 @@ from realm_grammar.documents.steps import (
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
 from realm_grammar.expressions import Expression, Path, SyntaxFault
-from realm_grammar.records import record
 from realm_grammar.source import Site
 from realm_grammar.spelling import Speller
 from realm_grammar.values import Json, JsonObject
@@ -32,13 +31,13 @@ def _bare_step() -> StepDocument:
     return StepDocument.model_construct(execution="auto")
 
 
-@record
+@dataclass(frozen=True)
 class Condition:
     keys: KeyPath
     tree: Expression
 
 
-@record
+@dataclass(frozen=True)
 class Workflow(Part[WorkflowDocument]):
     steps: Mapping[str, DeclaredStep]
     servers: tuple[Part[ServerDocument], ...]

@@ -3,13 +3,12 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Final
 
 from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
 from realm_grammar.locations import is_under
-from realm_grammar.records import record
 from realm_grammar.values import Json
 
 MISSING: Final = object()
@@ -32,7 +31,7 @@ class SyntaxFault(Exception):
         """The whole text, mended."""
 
 
-@record
+@dataclass(frozen=True)
 class Expression:
     _: KW_ONLY
     start: int
@@ -46,25 +45,25 @@ class Expression:
         return tuple(part for part in parts if isinstance(part, Expression))
 
 
-@record
+@dataclass(frozen=True)
 class Path(Expression):
     segments: tuple[str, ...]
     spans: tuple[tuple[int, int], ...]
     children = ()
 
 
-@record
+@dataclass(frozen=True)
 class Literal(Expression):
     value: Json
     children = ()
 
 
-@record
+@dataclass(frozen=True)
 class ListOf(Expression):
     items: tuple[Expression, ...]
 
 
-@record
+@dataclass(frozen=True)
 class Binary(Expression):
     """A comparison, `in`, `not in`, `and`, `or` or `~`."""
 
@@ -77,22 +76,22 @@ class Binary(Expression):
         return self.left, self.right
 
 
-@record
+@dataclass(frozen=True)
 class Not(Expression):
     operand: Expression
 
 
-@record
+@dataclass(frozen=True)
 class Length(Expression):
     operand: Path
 
 
-@record
+@dataclass(frozen=True)
 class Host(Expression):
     operand: Path
 
 
-@record
+@dataclass(frozen=True)
 class Choice(Expression):
     test: Expression
     then: Expression

@@ -1,10 +1,11 @@
 """Keys of other workflow tools, and how Realm says the same."""
 
-from realm_grammar.records import record
+from dataclasses import dataclass
+
 from realm_grammar.values import Json
 
 
-@record
+@dataclass(frozen=True)
 class Counterpart:
     hint: str
     key: str | None = None

@@ -1,6 +1,7 @@
 """`input_map`: paths, nested maps, and the `$` forms."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from realm_grammar.diagnostics import KeyPath
@@ -8,7 +9,6 @@ from realm_grammar.expressions import MISSING
 from realm_grammar.keyed_paths import value_at
 from realm_grammar.limits import MAX_MAPPED_BYTES, MIB
 from realm_grammar.models import describe
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, JsonObject, thaw, weight
 
@@ -16,19 +16,19 @@ _MOST_LEVELS = 10
 _FORMS = ("$literal", "$first", "$template")
 
 
-@record
+@dataclass(frozen=True)
 class PathLeaf:
     keys: KeyPath
     text: str
 
 
-@record
+@dataclass(frozen=True)
 class TemplateLeaf:
     keys: KeyPath
     text: str
 
 
-@record
+@dataclass(frozen=True)
 class MapFault:
     keys: KeyPath
     message: str

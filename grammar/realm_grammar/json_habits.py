@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from json import JSONDecodeError
-
-from realm_grammar.records import record
 
 _TOKENS = re.compile(
     r""""(?:[^"\\\n]|\\.)*+"?|(?P<fence>```|~~~)|(?P<comment>(?<![\w:/])(?://[^\n]*|/\*))"""
@@ -28,7 +27,7 @@ _FENCE = re.compile(r"^ *(```|~~~)", re.M)
 _MISREAD_AS_YAML = ("fence", "comment", "curly", "blank")
 
 
-@record
+@dataclass(frozen=True)
 class Habit:
     cause: str
     hint: str

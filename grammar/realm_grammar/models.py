@@ -1,7 +1,7 @@
 """Reads a JSON value into a pydantic model, and words what does not fit as diagnostics."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -11,7 +11,6 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.expressions import lookup
 from realm_grammar.foreign_keys import Counterpart, counterpart
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -31,7 +30,7 @@ _SHOWN_CHARACTERS = 40
 _MOST_GUESSES = 100
 
 
-@record
+@dataclass(frozen=True)
 class Block:
     """How to speak of one kind of map, and how to carry on when it is faulty."""
 
@@ -45,7 +44,7 @@ class Block:
     """A value for each required key, used where the key is missing or faulty."""
 
 
-@record
+@dataclass(frozen=True)
 class Reading(Generic[Model]):
     model: Model | None
     """Without its faulty keys. None if a required one has no stand-in."""
@@ -97,7 +96,7 @@ def describe(value: Json) -> str:
     return f"the text {shown}" if isinstance(value, str) else f"the number {shown}"
 
 
-@record
+@dataclass(frozen=True)
 class _Wording:
     model_class: type[BaseModel]
     value: Json

@@ -14,7 +14,6 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import Path
 from realm_grammar.near_misses import slip_for
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
@@ -50,7 +49,7 @@ _ROOTS_HINTS = {
 }
 
 
-@record
+@dataclass(frozen=True)
 class Scope:
     variables: Mapping[str, Type] = field(default_factory=dict)
     tested: frozenset[Address] = frozenset()

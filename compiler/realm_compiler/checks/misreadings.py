@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from realm_compiler.schemas.types import Type
 from realm_grammar import condition_habits as habits
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import canonical
-from realm_grammar.records import record
 
 _UNSEEN = re.compile(f"[{habits.INVISIBLE}{habits.ODD_BLANKS}\u2011]")
 _PASTED = re.compile(f"^[{habits.QUOTES}]|[{habits.QUOTES}]$|[{habits.DASHES}]")
@@ -21,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?[0-9]{1,3}([,_][0-9]{3})+(\.[0-9]+)?|\+[0-9.]+|-?\.[
 _COUNTS = ("length", "size", "count", "len")
 
 
-@record
+@dataclass(frozen=True)
 class Misreading:
     offsets: tuple[int, int]
     message: str

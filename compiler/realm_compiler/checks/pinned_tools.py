@@ -1,6 +1,7 @@
 """Steps name tools that are pinned, and give them arguments that fit their schemas."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
@@ -13,7 +14,6 @@ from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
 from realm_grammar.expressions import dotted_path, json_type
 from realm_grammar.input_maps import MapFault
 from realm_grammar.models import describe
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, JsonObject, compact
 
@@ -88,7 +88,7 @@ def type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:
     return references.type_of(dotted_path(path), Scope(), may_be_absent=True)
 
 
-@record
+@dataclass(frozen=True)
 class Misfit:
     keys: KeyPath
     message: str
@@ -106,7 +106,7 @@ def misfits(
     return _Arguments(type_of).members(Type.of(schema), input_map, (), is_literal=False)
 
 
-@record
+@dataclass(frozen=True)
 class _Arguments:
     type_of: Callable[[str], Type]
 

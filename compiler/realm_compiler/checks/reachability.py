@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import field
+from dataclasses import dataclass, field
 from itertools import chain, combinations, pairwise
 
 from realm_compiler.analysis.analysed import Analysed
@@ -14,14 +14,13 @@ from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import Diagnostic, Place
-from realm_grammar.records import record
 from realm_grammar.values import Json, compact
 
 _MOST_COMPARED = 32
 """Of different demands on one value. More are not compared, which keeps the work linear."""
 
 
-@record
+@dataclass(frozen=True)
 class _Demand:
     """What a value must be for a step to run."""
 

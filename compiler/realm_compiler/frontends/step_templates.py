@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from realm_compiler.declared import Part
 from realm_grammar.codes import Code
@@ -10,7 +11,6 @@ from realm_grammar.documents.steps import TemplateUseDocument
 from realm_grammar.documents.workflow import TemplateDocument
 from realm_grammar.expressions import lookup
 from realm_grammar.limits import MAX_FILE_VALUES
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest
 from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json
@@ -33,7 +33,7 @@ class Budget:
             raise TooLarge
 
 
-@record
+@dataclass(frozen=True)
 class Substitution:
     """One step of a template, with the values of one use."""
 

@@ -1,6 +1,7 @@
 """Everything that is wrong with a schema, each at its keyword."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
@@ -10,7 +11,6 @@ from realm_compiler.schemas.patterns import engine_takes, respelt
 from realm_compiler.schemas.references import Outline, at, outline
 from realm_compiler.schemas.translation import respell, sole_type
 from realm_compiler.schemas.validators import UNREAD, validator
-from realm_grammar.records import record
 from realm_grammar.spelling import nearest, within_few_edits
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 
@@ -36,7 +36,7 @@ _NEEDS["contentSchema"] = "contentMediaType"
 _UNCHECKED_ENCODINGS = ("base16", "base32", "hex", "quoted-printable")
 
 
-@record
+@dataclass(frozen=True)
 class SchemaFault:
     path: Path
     message: str

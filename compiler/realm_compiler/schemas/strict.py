@@ -1,11 +1,11 @@
 """Whether a provider can hold a model's output to a schema."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from realm_compiler.schemas.dialect import Path, children, expanded_size, walk
 from realm_compiler.schemas.translation import standard
-from realm_grammar.records import record
 from realm_grammar.values import Json, JsonObject
 
 StrictProvider: TypeAlias = Literal["anthropic", "openai"]
@@ -25,7 +25,7 @@ UNENFORCED_BY_ANTHROPIC = (
 """Keywords that Realm still checks, but that Anthropic is not sent."""
 
 
-@record
+@dataclass(frozen=True)
 class StrictFinding:
     code: str
     path: Path

@@ -1,14 +1,13 @@
 """What a JSON Schema says that a value may be. In doubt it says "anything"."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from realm_compiler.schemas.dialect import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
-from realm_grammar.records import record
 from realm_grammar.values import Json, JsonObject
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
 """`varies`: some alternatives have it. `unknown`: an open schema, which raises nothing."""
 
 
-@record
+@dataclass(frozen=True)
 class Member:
     type: "Type"
     presence: Presence
@@ -41,7 +40,7 @@ class Member:
     """The step that it is named after."""
 
 
-@record
+@dataclass(frozen=True)
 class _Option:
     """One alternative: the value fits all of these schemas."""
 
@@ -115,7 +114,7 @@ class _Option:
         return Type.of_all([(root, node.get("items")) for root, node in uniform])
 
 
-@record
+@dataclass(frozen=True)
 class Type:
     options: tuple[_Option, ...] = (_Option(),)
     added: Mapping[str, Member] = field(default_factory=dict)

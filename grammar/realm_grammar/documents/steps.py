@@ -1,5 +1,6 @@
 """The shape of a step. The descriptions are shown to authors."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
@@ -21,7 +22,6 @@ from realm_grammar.documents.base import (
     read_separately,
 )
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
-from realm_grammar.records import record
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
@@ -101,7 +101,7 @@ class CommandDocument(CheckDocument):
     parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
 
-@record
+@dataclass(frozen=True)
 class KeyUse:
     """What each kind of step makes of a key."""
 

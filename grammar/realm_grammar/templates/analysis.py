@@ -2,10 +2,9 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from realm_grammar import expressions as ex
-from realm_grammar.records import record
 from realm_grammar.templates import unsupported
 from realm_grammar.templates.building import misspelt, unknown_test
 from realm_grammar.templates.filters import FILTERS
@@ -15,7 +14,7 @@ from realm_grammar.templates.parser import Body, For, If, Set, Template
 from realm_grammar.templates.spec import IllTyped
 
 
-@record
+@dataclass(frozen=True)
 class Use:
     path: ex.Path
     always_needed: bool

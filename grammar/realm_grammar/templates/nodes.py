@@ -1,10 +1,11 @@
 """The expressions that templates have and conditions do not."""
 
+from dataclasses import dataclass
+
 from realm_grammar.expressions import Expression, Path
-from realm_grammar.records import record
 
 
-@record
+@dataclass(frozen=True)
 class Indexed(Path):
     """A path that ends as `name[0]` does, and so may mean a character."""
 
@@ -13,26 +14,26 @@ class Indexed(Path):
         return Path(self.segments[:-1], self.spans[:-1], start=self.start, end=self.end)
 
 
-@record
+@dataclass(frozen=True)
 class Index(Expression):
     operand: Expression
     key: Expression
 
 
-@record
+@dataclass(frozen=True)
 class MapOf(Expression):
     keys: tuple[Expression, ...]
     values: tuple[Expression, ...]
 
 
-@record
+@dataclass(frozen=True)
 class Is(Expression):
     operand: Expression
     test: str
     arguments: tuple[Expression, ...]
 
 
-@record
+@dataclass(frozen=True)
 class Filter(Expression):
     operand: Expression
     name: str
@@ -42,11 +43,11 @@ class Filter(Expression):
     """The names of the last arguments."""
 
 
-@record
+@dataclass(frozen=True)
 class Operation(Filter):
     """Arithmetic, a slice or `range`: applied, limited and hidden as a filter is."""
 
 
-@record
+@dataclass(frozen=True)
 class Entries(Filter):
     """The `.items()` of `for key, value in map.items()`."""

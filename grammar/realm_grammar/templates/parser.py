@@ -1,11 +1,11 @@
 """Split a template into text and tags, and nest its blocks."""
 
 import re
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from realm_grammar.expressions import Choice, Expression, SyntaxFault
 from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
-from realm_grammar.records import record
 from realm_grammar.scanner import parsing_once
 from realm_grammar.templates import unsupported
 from realm_grammar.templates.expression_parser import parse_expression
@@ -29,13 +29,13 @@ _LOOP = re.compile(rf"(\()?{_NAMES}(?(1)\))\s+in\b(.*?)(\.items\(\)\s*)?", re.S)
 _SET = re.compile(rf"{_NAMES}\s*(?:=(.*))?", re.S)
 
 
-@record
+@dataclass(frozen=True)
 class If:
     branches: tuple[tuple[Expression, Body], ...]
     otherwise: Body
 
 
-@record
+@dataclass(frozen=True)
 class For:
     names: tuple[str, ...]
     source: Expression
@@ -44,13 +44,13 @@ class For:
     otherwise: Body
 
 
-@record
+@dataclass(frozen=True)
 class Set:
     names: tuple[str, ...]
     value: "Expression | Body"
 
 
-@record
+@dataclass(frozen=True)
 class Template:
     text: str
     body: Body

@@ -1,12 +1,12 @@
 """Render a template by walking its tree. It can reach nothing but the data."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
 from realm_grammar import expressions as ex
 from realm_grammar.limits import MAX_DEPTH
-from realm_grammar.records import record
 from realm_grammar.templates.analysis import filter_faults
 from realm_grammar.templates.evaluation import Evaluation, FlawIn
 from realm_grammar.templates.hiding import Hiding
@@ -17,7 +17,7 @@ from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json, JsonObject
 
 
-@record
+@dataclass(frozen=True)
 class Rendered:
     text: str
     problems: tuple[str, ...]

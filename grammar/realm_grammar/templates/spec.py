@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 from realm_grammar.expressions import json_type
-from realm_grammar.records import record
 from realm_grammar.templates.text import as_number, as_text
 from realm_grammar.values import Json
 
@@ -24,7 +24,7 @@ class Absent(IllTyped):
     """A missing value, which `default` can replace."""
 
 
-@record
+@dataclass(frozen=True)
 class FilterSpec:
     function: Callable[..., Json]
     input: str

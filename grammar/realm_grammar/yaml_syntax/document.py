@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
-from realm_grammar.records import record
 from realm_grammar.source import Source
 from realm_grammar.values import Json
 
@@ -74,7 +73,7 @@ class _Characters:
         return match is not None
 
 
-@record
+@dataclass(frozen=True)
 class Document:
     source: Source
     root: Node | None
