@@ -32,7 +32,7 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
         if live:
             live(run)
         if options.wait_at_gates:
-            prompt.attend(progress.gates.values())
+            prompt.attend_soon(list(progress.gates.values()))
 
     signals = Signals(settings.grace_seconds(os.environ))
     watched = replace(
@@ -44,7 +44,7 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
     try:
         # What project code prints goes with the progress, and never into a JSON result.
         with redirect_stdout(stream), _live_steps() as live:
-            after = signals.run(runtime.drive(run_id, store.actor, watched))
+            after = signals.run(prompt.beside(runtime.drive(run_id, store.actor, watched)))
     except RealmError as error:
         with suppress(RealmError):
             before = store.view(run_id)

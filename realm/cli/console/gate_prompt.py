@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from typing import TextIO
 
@@ -13,7 +13,7 @@ from realm import Realm, RealmError
 from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import typed_now
 from realm.cli.console.terminal import say, tell
-from realm_runtime.views import GateView
+from realm_runtime.views import GateView, RunView
 
 _LOOK_SECONDS = 0.2
 
@@ -26,8 +26,16 @@ class GatePrompt:
         self._reminders: Counter[str] = Counter()
         self._next_look = 0.0
 
-    def attend(self, gates: Collection[GateView]) -> None:
-        """Called whenever the drive has looked at the run."""
+    async def beside(self, drive: Awaitable[RunView]) -> RunView:
+        """Await the drive, and use its event loop to read the terminal."""
+        self._loop = asyncio.get_running_loop()
+        return await drive
+
+    def attend_soon(self, gates: Collection[GateView]) -> None:
+        """The drive calls this from the store's thread, whenever it has looked at the run."""
+        self._loop.call_soon_threadsafe(self._attend, gates)
+
+    def _attend(self, gates: Collection[GateView]) -> None:
         if time.monotonic() >= self._next_look:
             self._next_look = time.monotonic() + _LOOK_SECONDS
             for gate in gates:
@@ -36,13 +44,12 @@ class GatePrompt:
         gate_id = oldest.gate_id if oldest else None
         if gate_id == self._asked:
             return
-        loop = asyncio.get_running_loop()
-        loop.remove_reader(sys.stdin)
+        self._loop.remove_reader(sys.stdin)
         self._asked = gate_id
         if oldest:
             _discard_typed_ahead()
             self._ask(oldest)
-            loop.add_reader(sys.stdin, self._read_answer, oldest)
+            self._loop.add_reader(sys.stdin, self._read_answer, oldest)
 
     def _ask(self, gate: GateView) -> None:
         self._questions = questions(self._store, self._run_id, gate)
@@ -53,7 +60,7 @@ class GatePrompt:
             return
         if not (typed := line.decode(errors="replace")):
             self._can_ask = False
-            asyncio.get_running_loop().remove_reader(sys.stdin)
+            self._loop.remove_reader(sys.stdin)
             return
         try:
             with suppress(StopIteration):

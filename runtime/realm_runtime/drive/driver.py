@@ -21,7 +21,6 @@ from realm_runtime.redaction import Redactor
 from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.system.threads import in_thread
-from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.endings import INTERRUPTION, after_error
 from realm_runtime.workers.job import DeadEnd, Job, Unable, Worker
 from realm_runtime.workers.ledger import Ledger
@@ -29,9 +28,9 @@ from realm_runtime.workers.reusing import settled_at_once
 
 _POLL_SECONDS = 0.25
 _MOST_EVENTS_AT_ONCE = 1000
-"""Of work that is taken over. A longer write would keep other writers waiting."""
+"""A write stops taking over work after this many events, so as not to keep others waiting."""
 _PATIENCE_SECONDS = 60
-"""How long to wait for a change while all that is left is in another driver's hands."""
+"""A drive waits this long for a change while all that is left is in another driver's hands."""
 
 _Outcome: TypeAlias = Sequence[Command] | RealmError
 _Task: TypeAlias = asyncio.Task[None]
@@ -67,7 +66,7 @@ class Driver:
         redactor: Redactor,
         reuse: RulesCache | None = None,
     ) -> None:
-        """`workers` are by step kind."""
+        """`workers` holds a worker for each kind of step that this driver is to do."""
         self._ledger = ledger
         self._actor = actor
         self._workers = workers
@@ -76,7 +75,7 @@ class Driver:
         self._reuse = reuse
         self._jobs: dict[_Task, Job] = {}
         self._outcomes: dict[int, _Outcome] = {}
-        """By fence. A task's own result is lost if a cancellation is due as it returns."""
+        """These are kept by fence, as a task loses its result if it is cancelled as it returns."""
         self._reasons: list[Diagnostic] = []
         self._stopping = False
         self._left_alone: set[Work] = set()
@@ -113,13 +112,9 @@ class Driver:
             await asyncio.sleep(turn.pause)
 
     async def _turn(self) -> _Turn:
-        """One write: the results of finished work, and the claims on the next."""
+        """Store the results of finished work and the claims on the next, in one write."""
         finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
-        turn = await self._ledger.write(
-            lambda edit: self._decide(edit, finished),
-            self._read_ahead,
-            is_all_there_is=len(finished) == len(self._jobs),
-        )
+        turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
         self._stopping = turn.is_stopping
         self._reasons += turn.reasons
         self._left_alone |= turn.left_alone
@@ -130,11 +125,6 @@ class Driver:
         for job in turn.taken:
             self._jobs[asyncio.create_task(self._perform(job))] = job
         return turn
-
-    def _read_ahead(self, run: RunState, turn: _Turn) -> None:
-        for job in turn.taken:
-            if isinstance(worker := self._workers[job.step.execution], AutoWorker):
-                worker.read_ahead(job, run)
 
     def _outcome_of(self, task: _Task) -> _Outcome | None:
         if not task.cancelled():
@@ -187,7 +177,8 @@ class Driver:
                 job = self._job(edit, work)
                 for command in (commands := settled_at_once(job, edit.run)):
                     edit.do(command)
-                taken += [job] * (not commands)
+                if not commands:
+                    taken.append(job)
         return [job for job in taken if edit.run.holds(job.work, job.fence)]
 
     def _due(self, edit: Edit, turn: _Turn) -> Iterator[Work]:
@@ -269,7 +260,7 @@ def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
 
 
 def _was_taken_away(run: RunState, job: Job) -> bool:
-    """Of a claim that no longer stands: neither the run's end nor its own result closed it."""
+    """Tell whether a lost claim was closed by neither the run's end nor the job's own result."""
     end = run.open_gates.get(job.work) or run.settled.get(job.work)
     event = end and (end.opened if isinstance(end, Gate) else end.event)
     return not run.ending and not (event and event.fence == job.fence)

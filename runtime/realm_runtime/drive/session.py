@@ -101,8 +101,7 @@ async def drive(
         if reuse and "agent" in workers:
             workers["agent"] = ReusingAgent(workers["agent"], homes, runs_checks=not stand_ins)
         reasons = await Driver(ledger, actor, workers, options, redactor, reuse).drive()
-    view: RunView = await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
-    return view
+    return await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
 
 
 def _adopt_ledger(engine: Engine, run_id: str, actor: Actor) -> None:

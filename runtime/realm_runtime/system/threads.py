@@ -27,8 +27,8 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
-def in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
-    """It never queues behind another call. Cancelling leaves the thread to finish alone."""
+def in_thread(function: Callable[[], Result]) -> asyncio.Future[Result]:
+    """Begin the call at once. If the future is cancelled, the thread is left to finish alone."""
     try:
         inbox = _idle.pop()
     except IndexError:
@@ -40,18 +40,17 @@ def in_thread(function: Callable[[], Any]) -> asyncio.Future[Any]:
 
 
 async def loaded(load: Callable[[], Result]) -> Result:
-    """For what imports a library. One at a time, as crossing imports can see half a module."""
+    """Call what imports a library, one at a time, as crossing imports can see half a module."""
 
     def alone() -> Result:
         with _loading:
             return load()
 
-    result: Result = await in_thread(alone)
-    return result
+    return await in_thread(alone)
 
 
 async def seen_through(future: asyncio.Future[Result]) -> Result:
-    """Its result, whatever happens. A cancellation meanwhile comes at the next wait."""
+    """Wait for the result even if this task is cancelled. That then comes at the next wait."""
     task, was_cancelled = asyncio.current_task(), False
     while not future.done():
         try:
@@ -65,7 +64,7 @@ async def seen_through(future: asyncio.Future[Result]) -> Result:
 
 
 async def aside(work: Callable[[], Result], value: object, is_slow: bool = False) -> Result:
-    """Work on a value that must not be lost. It gets a thread only if it could hold up the loop."""
+    """Finish this work on a value. It gets a thread only if it could hold up the loop."""
     return await seen_through(in_thread(work)) if is_slow or _is_large(value) else work()
 
 
@@ -78,26 +77,12 @@ def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
             return caller.run(coroutine)
     else:
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(run_alone, coroutine).result()
-    return run_alone(coroutine)
-
-
-def run_alone(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    """On a new loop that serves nothing else."""
-
-    async def alone() -> Result:
-        _own_loop.set(asyncio.get_running_loop())
-        return await coroutine
-
-    return asyncio.run(alone())
-
-
-def has_loop_to_itself() -> bool:
-    return _own_loop.get() is asyncio.get_running_loop()
+            return pool.submit(asyncio.run, coroutine).result()
+    return asyncio.run(coroutine)
 
 
 class _Caller:
-    """The loop of whoever awaits a blocking call."""
+    """This runs coroutines on the loop of whoever awaits a blocking call."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -120,14 +105,16 @@ class _Caller:
             task.cancel()
 
 
-_own_loop: contextvars.ContextVar[object] = contextvars.ContextVar("own_loop", default=None)
 _caller: contextvars.ContextVar[_Caller | None] = contextvars.ContextVar("caller", default=None)
 
 
 async def off_the_loop(blocking: Callable[[], Result]) -> Result:
-    """What it gives to `run_to_end` runs on this loop. Cancelled, it first lets go of its work."""
+    """Make a blocking call in a thread. What the call gives to `run_to_end` runs on this loop.
+
+    A cancellation cancels those coroutines, and then waits for the call to return.
+    """
     token = _caller.set(caller := _Caller())
-    future: asyncio.Future[Result] = in_thread(blocking)
+    future = in_thread(blocking)
     _caller.reset(token)
     try:
         return await asyncio.shield(future)
@@ -138,7 +125,7 @@ async def off_the_loop(blocking: Callable[[], Result]) -> Result:
 
 
 def _is_large(value: object) -> bool:
-    """It looks no further than a small value reaches."""
+    """Tell whether a value is large, without looking at more of it than a small one has."""
     room, pending = _SMALL_CHARS, [value]
     while pending and room > 0:
         item = pending.pop()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from realm_compiler.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -25,12 +25,10 @@ class Job:
     redactor: Redactor
     is_draining: Callable[[], bool]
     reuse: RulesCache | None = None
-    """For a run that reuses another."""
+    """Only a run that reuses another has these rules."""
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
     last_notes: list[Command] = field(default_factory=list)
-    """Stored in the write that settles the work, so that no crash can come between the two."""
-    read_ahead: list[Any] = field(default_factory=list)
-    """What its worker's `read_ahead` found, if that was called."""
+    """These are stored in the write that settles the work, so no crash can come between."""
 
     @property
     def step(self) -> Step:

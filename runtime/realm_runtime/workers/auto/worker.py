@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -61,15 +60,9 @@ class AutoWorker:
     def __init__(self, homes: Homes) -> None:
         self._homes = homes
 
-    def read_ahead(self, job: Job, run: RunState) -> None:
-        with suppress(Exception):  # `perform` meets it again, and reports it.
-            job.read_ahead.append(_given_to(job, run))
-
     async def perform(self, job: Job) -> Sequence[Command]:
         step, report = job.step, (job.work, job.fence, job.actor)
-        given = (
-            job.read_ahead[0] if job.read_ahead else await job.ledger.read(partial(_given_to, job))
-        )
+        given = await job.ledger.read(partial(_given_to, job))
         judge = partial(judge_input, step, given.params, _UNCHANGEABLE)
         if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
