@@ -32,7 +32,7 @@ class GatePrompt:
         return await drive
 
     def attend_soon(self, gates: Collection[GateView]) -> None:
-        """The drive calls this from the store's thread, whenever it has looked at the run."""
+        """The drive calls this from any thread, whenever it has looked at the run."""
         self._loop.call_soon_threadsafe(self._attend, gates)
 
     def _attend(self, gates: Collection[GateView]) -> None:

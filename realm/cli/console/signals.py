@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from realm.cli.console.terminal import tell
+from realm_runtime.system.threads import run_alone
 
 Result = TypeVar("Result")
 
@@ -20,7 +21,7 @@ class Signals:
 
     def run(self, coroutine: Coroutine[Any, Any, Result]) -> Result | None:
         """None if a signal cancelled it."""
-        return asyncio.run(self._guarded(coroutine))
+        return run_alone(self._guarded(coroutine))
 
     async def _guarded(self, coroutine: Coroutine[Any, Any, Result]) -> Result | None:
         task = asyncio.ensure_future(coroutine)

@@ -74,6 +74,7 @@ class Driver:
         self._redactor = redactor
         self._reuse = reuse
         self._jobs: dict[_Task, Job] = {}
+        ledger.workers = self._jobs.keys()
         self._outcomes: dict[int, _Outcome] = {}
         """These are kept by fence, as a task loses its result if it is cancelled as it returns."""
         self._reasons: list[Diagnostic] = []

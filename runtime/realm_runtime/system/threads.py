@@ -77,8 +77,22 @@ def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:
             return caller.run(coroutine)
     else:
         with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, coroutine).result()
-    return asyncio.run(coroutine)
+            return pool.submit(run_alone, coroutine).result()
+    return run_alone(coroutine)
+
+
+def run_alone(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    """Run a coroutine on a new event loop that serves nothing else."""
+
+    async def alone() -> Result:
+        _own_loop.set(asyncio.get_running_loop())
+        return await coroutine
+
+    return asyncio.run(alone())
+
+
+def has_loop_to_itself() -> bool:
+    return _own_loop.get() is asyncio.get_running_loop()
 
 
 class _Caller:
@@ -105,6 +119,7 @@ class _Caller:
             task.cancel()
 
 
+_own_loop: contextvars.ContextVar[object] = contextvars.ContextVar("own_loop", default=None)
 _caller: contextvars.ContextVar[_Caller | None] = contextvars.ContextVar("caller", default=None)
 
 

@@ -1,7 +1,11 @@
-"""A drive reads and writes its run here, from a thread, so that the event loop never waits."""
+"""A drive reads and writes its run here.
+
+The store is used from a thread if anything else on the event loop could be kept waiting. Otherwise
+it is used directly, because the trip to a thread and back costs about as much as a commit.
+"""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias, TypeVar
 
 from realm_runtime.engine import Engine
@@ -10,19 +14,21 @@ from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store.patience import patiently
-from realm_runtime.system.threads import in_thread, seen_through
+from realm_runtime.system.threads import has_loop_to_itself, in_thread, seen_through
 
 Result = TypeVar("Result")
 Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
 """It is called after each write with the entries that were stored, which may be none.
 
-The call is made in the store's thread, under the run's lock, and one at a time for each drive.
+The calls of a drive come one at a time, under the run's lock, and from any thread.
 """
 
 
 class Ledger:
     def __init__(self, engine: Engine, run_id: str, observer: Observer) -> None:
         self.engine, self.run_id = engine, run_id
+        self.workers: Collection[asyncio.Task[None]] = ()
+        """These tasks do the drive's work side by side."""
         self._observer = observer
         self._writing = asyncio.Lock()
 
@@ -31,7 +37,7 @@ class Ledger:
             with self.engine.read(self.run_id) as run:
                 return look(run)
 
-        return await in_thread(lambda: patiently(once))
+        return patiently(once) if self._is_alone() else await in_thread(lambda: patiently(once))
 
     async def write(self, change: Callable[[Edit], Result]) -> Result:
         """Make the change in one write, and tell the observer.
@@ -50,8 +56,12 @@ class Ledger:
             return result
 
         async with self._writing:
-            return await seen_through(in_thread(observed))
+            return observed() if self._is_alone() else await seen_through(in_thread(observed))
 
     async def do(self, *commands: Command) -> list[Entry]:
         """Store these in one write. Raises RealmError if a claim has been lost."""
         return await self.write(lambda edit: [e for each in commands for e in edit.do(each)])
+
+    def _is_alone(self) -> bool:
+        caller = asyncio.current_task()
+        return has_loop_to_itself() and all(task is caller or task.done() for task in self.workers)
