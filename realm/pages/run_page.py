@@ -14,7 +14,7 @@ from realm.pages.timeline import bars_of
 from realm_runtime.audit.bundle import Verified, verify
 from realm_runtime.codes import Code
 from realm_runtime.system import clock
-from realm_runtime.views import Attempt, GateView, RunView, Turn, Work
+from realm_runtime.views import Attempt, GateView, Happening, RunView, Work
 
 Link: TypeAlias = Callable[..., str]
 
@@ -88,18 +88,18 @@ class RunPage:
         return attempts
 
     @cached_property
-    def turns(self) -> defaultdict[Work | None, list[Turn]]:
-        turns = defaultdict(list)
-        for turn in self.run.turns:
-            turns[turn.work].append(turn)
-        return turns
+    def detours(self) -> defaultdict[Work | None, list[Happening]]:
+        detours = defaultdict(list)
+        for detour in self.run.detours:
+            detours[detour.work].append(detour)
+        return detours
 
     @cached_property
-    def history(self) -> list[Turn | Attempt]:
-        """The turns, and the answers to gates."""
+    def history(self) -> list[Happening | Attempt]:
+        """List the detours and the answers to gates, in the order of their times."""
         answers: Iterable[Attempt] = (each for each in self.run.evidence.finished if each.gate)
-        told: list[Turn | Attempt] = [*answers, *self.run.turns]
-        return sorted(told, key=lambda it: it.at if isinstance(it, Turn) else it.ended_at)
+        told: list[Happening | Attempt] = [*answers, *self.run.detours]
+        return sorted(told, key=lambda it: it.at if isinstance(it, Happening) else it.ended_at)
 
     @cached_property
     def warnings(self) -> list[str]:

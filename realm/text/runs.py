@@ -184,7 +184,7 @@ def _overview(run: views.RunView) -> Iterator[str]:
         yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
     if run.plan.origin == "agent":
         yield from _course(run)
-    yield from map(_turn, run.turns)
+    yield from map(_detour, run.detours)
     yield from map(gate_text, run.gates)
     yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
@@ -204,13 +204,10 @@ def _course(run: views.RunView) -> Iterator[str]:
         yield from (f"  {one_line(describe_change(each), None)}" for each in revision["changes"])
 
 
-def _turn(turn: views.Turn) -> str:
-    what, by = (
-        f"{turn.kind.capitalize()}: {turn.work or 'the run'}",
-        turn.actor and turn.actor["by"],
-    )
-    line = f"{what} at {clock.to_text(turn.at)} ({by})"
-    return one_line(f"{line}: {turn.why}" if turn.why else line)
+def _detour(detour: views.Happening) -> str:
+    by = detour.actor and detour.actor["by"]
+    line = f"{detour.title}: {detour.work or 'the run'} at {clock.to_text(detour.at)} ({by})"
+    return one_line(f"{line}: {detour.why}" if detour.why else line)
 
 
 def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Iterator[str]:

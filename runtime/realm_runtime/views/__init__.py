@@ -10,7 +10,6 @@ from realm_runtime.views.moves import NextMove
 from realm_runtime.views.run import RunView
 from realm_runtime.views.standing import Standing
 from realm_runtime.views.steps import ClaimView, StepView
-from realm_runtime.views.turns import Turn
 
 __all__ = [
     "Actor",
@@ -29,6 +28,5 @@ __all__ = [
     "Standing",
     "StepView",
     "ToolUse",
-    "Turn",
     "Work",
 ]

@@ -9,8 +9,8 @@ from realm_runtime.interpreter.events import ModelReplied, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
+from realm_runtime.views.history import repeated_in_doubt
 from realm_runtime.views.holds import holds
-from realm_runtime.views.turns import repeated_in_doubt
 
 
 @dataclass(frozen=True, slots=True)

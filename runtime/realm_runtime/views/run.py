@@ -26,7 +26,6 @@ from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.holds import holds
 from realm_runtime.views.moves import NextMove, next_moves
 from realm_runtime.views.standing import QUEUED_MS, Standing, standing_of
-from realm_runtime.views.turns import Turn, turns
 
 Fact = TypeVar("Fact")
 
@@ -251,9 +250,9 @@ class RunView:
         return list(happenings(self._run, self._entries))
 
     @cached_property
-    def turns(self) -> list[Turn]:
-        """Each time that the run left its plain course."""
-        return list(turns(self.plan, self._entries))
+    def detours(self) -> list[Happening]:
+        """The history has one of these for each time that the run left its plain course."""
+        return [each for each in self.history if each.why is not None]
 
     @cached_property
     def news(self) -> list[Happening]:
