@@ -9,8 +9,7 @@ from realm_compiler.plan import Plan, digest_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.audit import earlier
-from realm_runtime.audit.fields import mistyped_field
-from realm_runtime.audit.history import describe, why_impossible
+from realm_runtime.audit.history import describe, mistyped_field, why_impossible
 from realm_runtime.audit.verdicts import judge_recorded_params
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev

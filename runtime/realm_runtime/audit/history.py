@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from realm_compiler.named_checks import checks_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
-from realm_runtime.audit.fields import mistyped_field
 from realm_runtime.audit.notes import why_not_called, why_not_noted
 from realm_runtime.audit.verdicts import (
     judge_form,
@@ -58,6 +61,22 @@ def why_malformed(run: RunState, entry: ev.Entry) -> str | None:
     if entry.at < run.last.at or entry.version - run.last.version not in (0, 1):
         return "it is dated or numbered out of order"
     return None
+
+
+def mistyped_field(event: ev.Event) -> str | None:
+    """Name a field whose value lacks the type that the event's class declares, if there is one."""
+    kind: type = type(event)
+    for name, adapter in _field_types(kind).items():
+        try:
+            adapter.validate_python(getattr(event, name), strict=True)
+        except ValidationError:
+            return name
+    return None
+
+
+@cache
+def _field_types(kind: type) -> dict[str, TypeAdapter[Any]]:
+    return {name: TypeAdapter(hint) for name, hint in get_type_hints(kind).items()}
 
 
 def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:

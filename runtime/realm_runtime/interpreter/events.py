@@ -2,15 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import (
-    Literal,
-    NamedTuple,
-    NotRequired,
-    TypeAlias,
-    TypedDict,
-    TypeVar,
-    dataclass_transform,
-)
+from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypeVar, dataclass_transform
+
+# Before Python 3.12, pydantic cannot check the standard library's TypedDict.
+from typing_extensions import TypedDict
 
 from realm_compiler.names import Work as Work
 from realm_grammar.values import Json, JsonObject
