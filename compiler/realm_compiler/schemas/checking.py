@@ -9,8 +9,9 @@ from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
 from itertools import islice
 
-from realm_compiler.schemas.dialect import Path, expanded_size, walk
+from realm_compiler.schemas.dialect import Path, walk
 from realm_compiler.schemas.patterns import respelt
+from realm_compiler.schemas.references import expanded_size
 from realm_compiler.schemas.validators import checkable, validator
 from realm_compiler.schemas.wording import worded
 from realm_grammar.diagnostics import Place

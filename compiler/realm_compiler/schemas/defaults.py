@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from realm_compiler.schemas.checking import Violation, violations
-from realm_compiler.schemas.dialect import Path, expanded_size
-from realm_compiler.schemas.references import at, outline, standalone
+from realm_compiler.schemas.dialect import Path
+from realm_compiler.schemas.references import at, expanded_size, outline, standalone
 from realm_compiler.schemas.translation import conjuncts, standard
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 

@@ -1,8 +1,6 @@
 """The drafts, their keywords, and the ways through a schema."""
 
 from collections.abc import Iterator
-from graphlib import CycleError, TopologicalSorter
-from urllib.parse import unquote
 
 from realm_grammar.values import Json, JsonObject
 
@@ -46,7 +44,6 @@ _DRAFTS = {
     "spec.openapis.org/oas/3.1/dialect/base": DRAFT_2020,
 }
 SAME_VALUE = _words("allOf anyOf oneOf not if then else dependencies dependentSchemas")
-_DEFINITIONS = ("definitions", "$defs", "components")
 NAMED = _words("properties patternProperties definitions $defs dependencies dependentSchemas")
 NESTING = (SAME_VALUE | NAMED) | _words("""items prefixItems additionalItems contains contentSchema
     additionalProperties propertyNames unevaluatedItems unevaluatedProperties""")
@@ -77,38 +74,3 @@ def walk(node: JsonObject, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]
     yield path, node
     for steps, child in children(node):
         yield from walk(child, path + steps)
-
-
-def expanded_size(root: JsonObject) -> int | None:
-    """How many schemas it holds with each `$ref` written out. None if that has no known end."""
-    nodes = {id(node): node for _, node in walk(root)}
-    parts: dict[int, list[int]] = {}
-    for key, node in nodes.items():
-        used = (child for steps, child in children(node) if steps[0] not in _DEFINITIONS)
-        parts[key] = [id(child) for child in used]
-        if "$dynamicRef" in node or "$recursiveRef" in node:
-            return None
-        if "$ref" in node and not isinstance(referred := target(root, node["$ref"]), bool):
-            if id(referred) not in nodes:
-                return None
-            parts[key].append(id(referred))
-    sizes: dict[int, int] = {}
-    try:
-        for key in TopologicalSorter(parts).static_order():
-            sizes[key] = 1 + sum(sizes[part] for part in parts[key])
-    except CycleError:
-        return None
-    return sizes[id(root)]
-
-
-def target(root: Json, ref: Json) -> Json:
-    """What a `#/...` reference points at, or None."""
-    if not isinstance(ref, str) or not (ref == "#" or ref.startswith("#/")):
-        return None
-    for part in unquote(ref).split("/")[1:]:
-        if isinstance(root, list):
-            root = {str(index): item for index, item in enumerate(root)}
-        if not isinstance(root, dict):
-            return None
-        root = root.get(part.replace("~1", "/").replace("~0", "~"))
-    return root

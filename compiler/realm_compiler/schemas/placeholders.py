@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from realm_compiler.schemas.checking import violations
-from realm_compiler.schemas.dialect import target
+from realm_compiler.schemas.references import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.values import Json, JsonObject, compact
 

@@ -1,11 +1,15 @@
 """Where a schema's references lead, whether by pointer, anchor or address."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import count
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin
 
-from realm_compiler.schemas.dialect import Path, target, walk
+from realm_compiler.schemas.dialect import Path, children, walk
 from realm_grammar.values import Json, JsonObject, thaw
+
+_DEFINITIONS = ("definitions", "$defs", "components")
 
 
 class Outline(NamedTuple):
@@ -41,6 +45,13 @@ def outline(root: JsonObject) -> Outline:
     return Outline(nodes, links)
 
 
+def target(root: Json, ref: Json) -> Json:
+    """Give the schema that a `#/...` reference points at, or None."""
+    is_pointer = isinstance(ref, str) and (ref == "#" or ref.startswith("#/"))
+    path = _followed(root, (), ref) if is_pointer else None
+    return None if path is None else at(root, path)
+
+
 def at(root: Json, path: Path) -> Json:
     for step in path:
         root = root[step]
@@ -62,19 +73,54 @@ def places(value: Json, path: Path = ()) -> Iterator[tuple[int, Path]]:
 
 
 def standalone(root: Json, node: Json) -> Json:
-    """One part of a standard schema, with copies of what it refers to."""
+    """Give one part of a standard schema, with copies of what it refers to."""
     if not isinstance(node, dict) or node is root:
         return node
-    names: dict[str, str] = {}
-    copies = [thaw(node)]
-    for copy in copies:
-        for _, inner in walk(copy) if isinstance(copy, dict) else ():
-            if (found := target(root, inner.get("$ref"))) is not None:
-                if inner["$ref"] not in names:
-                    names[inner["$ref"]] = f"#/$defs/{len(copies)}"
-                    copies.append(thaw(found))
-                inner["$ref"] = names[inner["$ref"]]
-    return {"$ref": "#/$defs/0", "$defs": {str(n): copy for n, copy in enumerate(copies)}}
+    copy = thaw(node)
+    targets = copy_targets(root, copy, map(str, count(1)))
+    return {"$ref": "#/$defs/0", "$defs": {"0": copy, **targets}}
+
+
+def copy_targets(
+    root: Json, node: JsonObject, names: Iterator[str], stays: Callable[[str], object] | None = None
+) -> JsonObject:
+    """Point the references in `node` at `$defs`, and give the copies that belong there."""
+    copies: JsonObject = {}
+    named: dict[str, str] = {}
+    pending = [node]
+    for schema in pending:
+        for _, inner in walk(schema) if isinstance(schema, dict) else ():
+            ref = inner.get("$ref", "")
+            if (found := target(root, ref)) is None or (stays and stays(ref)):
+                continue
+            if ref not in named:
+                named[ref] = next(names)
+                copies[named[ref]] = thaw(found)
+                pending.append(copies[named[ref]])
+            inner["$ref"] = f"#/$defs/{named[ref]}"
+    return copies
+
+
+def expanded_size(root: JsonObject) -> int | None:
+    """Count its schemas with each `$ref` written out, or give None if that has no known end."""
+    nodes = {id(node): node for _, node in walk(root)}
+    parts: dict[int, list[int]] = {}
+    for key, node in nodes.items():
+        used = (child for steps, child in children(node) if steps[0] not in _DEFINITIONS)
+        parts[key] = [id(child) for child in used]
+        if "$dynamicRef" in node or "$recursiveRef" in node:
+            return None
+        if "$ref" in node and not isinstance(referred := target(root, node["$ref"]), bool):
+            if id(referred) not in nodes:
+                return None
+            parts[key].append(id(referred))
+    sizes: dict[int, int] = {}
+    try:
+        for key in TopologicalSorter(parts).static_order():
+            sizes[key] = 1 + sum(sizes[part] for part in parts[key])
+    except CycleError:
+        return None
+    return sizes[id(root)]
 
 
 def _names(nodes: dict[Path, JsonObject]) -> tuple[dict[Path, str], dict[tuple[str, str], Path]]:

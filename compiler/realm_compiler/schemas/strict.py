@@ -1,17 +1,18 @@
 """Whether a provider can hold a model's output to a schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from realm_compiler.schemas.dialect import Path, children, expanded_size, walk
+from realm_compiler.schemas.dialect import Path, children, walk
+from realm_compiler.schemas.references import expanded_size
 from realm_compiler.schemas.translation import standard
 from realm_grammar.values import Json, JsonObject
 
 StrictProvider: TypeAlias = Literal["anthropic", "openai"]
 
-_MOST_OPTIONALS = 24
-_MOST_UNIONS = 16
+_MOST_TOOLS, _MOST_OPTIONALS, _MOST_UNIONS = 20, 24, 16
+"""Anthropic takes this many strict tools, optional properties and unions in one request."""
 _MOST_OPENAI_LEVELS = 10
 _UNSUPPORTED = {
     "anthropic": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
@@ -46,6 +47,22 @@ def strict_findings(schema: Json, provider: StrictProvider) -> list[StrictFindin
 
 def is_eligible(schema: Json, provider: StrictProvider) -> bool:
     return not any(finding.blocks for finding in strict_findings(schema, provider))
+
+
+def fit_one_request(tool_schemas: Sequence[JsonObject], provider: StrictProvider) -> bool:
+    """Tell whether the provider can enforce all these eligible schemas at once."""
+    if provider != "anthropic":
+        return True
+    nodes = [each for schema in tool_schemas for each in walk(schema)]
+    return (
+        len(tool_schemas) <= _MOST_TOOLS
+        and len(_properties(nodes, required=False)) <= _MOST_OPTIONALS
+        and _count_unions(nodes) <= _MOST_UNIONS
+    )
+
+
+def _count_unions(nodes: list[tuple[Path, JsonObject]]) -> int:
+    return sum(_is_union(each) for _, node in nodes for each in node.get("properties", {}).values())
 
 
 def _where(path: Path) -> str:
@@ -89,8 +106,7 @@ def _anthropic(schema: Json, nodes: list[tuple[Path, JsonObject]]) -> Iterator[S
     if len(optional) > _MOST_OPTIONALS:
         text = f"it has {len(optional)} optional properties; keep to {_MOST_OPTIONALS}"
         yield StrictFinding("too_many_optionals", (), text)
-    members = [*optional, *_properties(nodes, required=True)]
-    if (unions := sum(_is_union(member) for _, member in members)) > _MOST_UNIONS:
+    if (unions := _count_unions(nodes)) > _MOST_UNIONS:
         text = f"it has {unions} properties of union type; keep to {_MOST_UNIONS}"
         yield StrictFinding("too_many_unions", (), text)
     if optional:

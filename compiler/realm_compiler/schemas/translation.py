@@ -5,8 +5,8 @@ A plan keeps its schemas as they were written, so whatever reads one translates 
 
 from collections.abc import Iterator
 
-from realm_compiler.schemas.dialect import target, walk
-from realm_compiler.schemas.references import at, outline, places, pointer
+from realm_compiler.schemas.dialect import walk
+from realm_compiler.schemas.references import at, outline, places, pointer, target
 from realm_grammar.values import Json, JsonObject, thaw
 
 _PYDANTIC_BOUNDS = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from realm_compiler.schemas.dialect import target
+from realm_compiler.schemas.references import target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.expressions import compare, json_type
 from realm_grammar.values import Json, JsonObject

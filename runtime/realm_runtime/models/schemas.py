@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from realm_compiler.schemas.dialect import target, walk
+from realm_compiler.schemas.dialect import walk
 from realm_compiler.schemas.patterns import is_portable
+from realm_compiler.schemas.references import copy_targets, outline, target
 from realm_compiler.schemas.translation import standard
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject, thaw
@@ -19,7 +20,7 @@ from realm_runtime.tools.spec import ToolSpec
 _COMBINATORS = ("anyOf", "oneOf", "allOf")
 _REFUSED_AT_ROOT = (*_COMBINATORS, "$ref", "enum", "const", "not")
 _MOVED = "realm_root_constraints"
-_PLAIN_REFERENCE = re.compile(r"#/(\$defs|definitions)/[^/]+")
+_PLAIN_REFERENCE = re.compile(r"#|#/(\$defs|definitions)/[^/]+")
 _SHAPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys((*_COMBINATORS, "enum"), list),
     **dict.fromkeys(("properties", "$defs", "definitions"), dict),
@@ -64,25 +65,15 @@ def as_object_schema(schema: Json) -> JsonObject:
 
 
 def _faults(root: JsonObject) -> Iterator[str]:
-    nodes = [node for _, node in walk(root)]
-    for node in nodes:
+    links = outline(root).links
+    for path, node in walk(root):
         for keyword, shape in _SHAPES.items():
             if keyword in node and not isinstance(node[keyword], shape):
                 yield f"'{keyword}' is not well formed"
-        if "$ref" in node and not _is_reachable(node["$ref"], root, nodes):
+        if "$ref" in node and path not in links:
             yield f"'$ref' leads to '{node['$ref']}', which is not in it"
     if keyword_against := _against_objects(root, root, frozenset()):
         yield f"'{keyword_against}' allows no object as the arguments"
-
-
-def _is_reachable(ref: str, root: JsonObject, nodes: list[JsonObject]) -> bool:
-    address, _, fragment = ref.partition("#")
-    named = [node for node in nodes if "$id" in node]
-    if address:
-        return any(str(node["$id"]).rstrip("#").endswith(address) for node in named)
-    if fragment and not fragment.startswith("/"):
-        return any(node.get("$anchor") == fragment or node.get("$id") == ref for node in nodes)
-    return any(target(base, ref) is not None for base in (root, *named))
 
 
 def _against_objects(schema: Json, root: Json, followed: frozenset[str]) -> str | None:
@@ -109,20 +100,8 @@ def _define_targets(root: JsonObject) -> None:
     original = thaw(root)
     taken = original.get("$defs", {})
     fresh = (name for number in count(1) if (name := f"realm_target_{number}") not in taken)
-    names: dict[str, str] = {}
-    pending = [node for _, node in walk(root)]
-    while pending:
-        node = pending.pop()
-        ref = node.get("$ref", "#")
-        if ref == "#" or (found := target(original, ref)) is None:
-            continue
-        if _PLAIN_REFERENCE.fullmatch(ref):
-            continue
-        if ref not in names:
-            names[ref] = next(fresh)
-            copy = root.setdefault("$defs", {})[names[ref]] = thaw(found)
-            pending += (inner for _, inner in walk(copy)) if isinstance(copy, dict) else ()
-        node["$ref"] = f"#/$defs/{names[ref]}"
+    if copies := copy_targets(original, root, fresh, stays=_PLAIN_REFERENCE.fullmatch):
+        root.setdefault("$defs", {}).update(copies)
 
 
 def _modernise(node: JsonObject) -> None:

@@ -4,14 +4,17 @@ import re
 from dataclasses import dataclass
 
 from realm_compiler.schemas.dialect import KEYWORDS, walk
-from realm_compiler.schemas.strict import UNENFORCED_BY_ANTHROPIC, StrictProvider, is_eligible
+from realm_compiler.schemas.strict import (
+    UNENFORCED_BY_ANTHROPIC,
+    StrictProvider,
+    fit_one_request,
+    is_eligible,
+)
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.models.conversation import DECLINE_TOOL, ModelRequest
 from realm_runtime.models.schemas import as_object_schema, tool_schema
 from realm_runtime.tools.spec import ToolSpec
 
-_ANTHROPIC_LIMITS = (20, 24, 16)
-"""Strict tools, optional parameters and union parameters in one request."""
 _ENFORCED_BY_NEITHER = {
     *("uniqueItems", "contains", "minContains", "maxContains", "unevaluatedItems"),
     *("minProperties", "maxProperties", "propertyNames", "unevaluatedProperties"),
@@ -91,30 +94,13 @@ def downgrade_reason(status: int, words: str) -> str | None:
 
 
 def _strict_names(tools: tuple[ToolSpec, ...], provider: StrictProvider) -> set[str]:
-    """The eligible tools that fit the request's limits, first come first served."""
-    names: set[str] = set()
-    used = [0, 0, 0]
+    """Choose the eligible tools that fit the request's limits, first come first served."""
+    chosen: dict[str, JsonObject] = {}
     for tool in tools:
         schema = tool_schema(tool)
-        if not is_eligible(schema, provider):
-            continue
-        total = [before + more for before, more in zip(used, _weight(schema), strict=True)]
-        fits = all(n <= limit for n, limit in zip(total, _ANTHROPIC_LIMITS, strict=True))
-        if fits or provider != "anthropic":
-            names.add(tool.name)
-            used = total
-    return names
-
-
-def _weight(schema: JsonObject) -> tuple[int, int, int]:
-    optional = unions = 0
-    for _, node in walk(schema):
-        for name, member in node.get("properties", {}).items():
-            optional += name not in node.get("required", ())
-            unions += isinstance(member, dict) and (
-                isinstance(member.get("type"), list) or "anyOf" in member or "oneOf" in member
-            )
-    return 1, optional, unions
+        if is_eligible(schema, provider) and fit_one_request([*chosen.values(), schema], provider):
+            chosen[tool.name] = schema
+    return set(chosen)
 
 
 def _enforceable(schema: Json, provider: StrictProvider) -> JsonObject:
