@@ -6,7 +6,7 @@ import re
 import pytest
 
 from realm_compiler.schemas import normalised, schema_faults, violations
-from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.patterns import pattern_fault
 from realm_compiler.schemas.placeholders import placeholder
 from realm_compiler.schemas.types import Type
 from realm_compiler.schemas.validators import validator
@@ -98,15 +98,7 @@ TEXTS = ["", "a", "A", "aa", "ab", "abc", "b", "c", "a\n", "a\nb", "a{", "-", "]
             r"a{",
             r"^a{,1}b",
         ),
-        *("(?x) ^ a \\  b  # note\n \\Z", r"(?#note)c", r"^(?>a|ab)c", r"^(?>a)(a|b)\Z", r"[]a]\Z"),
-        *(
-            r"^(a)?(?(1)b|c)",
-            r"^(?P<n>a)?(?(n)b)\Z",
-            r"(?=a)*b",
-            r"(?:)*c",
-            r"\U0001F600",
-            r"\141b",
-        ),
+        *(r"(?#note)c", r"[]a]\Z", r"\U0001F600", r"\141b", r"^(?s:a.)b|^(a).\Z", r"[(?>]|\(?>|c"),
         *(r"\N{LATIN SMALL LETTER E WITH ACUTE}", r"(?<!a)b", r"^a++b", r"(?P<n>a)\1", r"[\-\]]\Z"),
     ],
 )
@@ -134,7 +126,40 @@ def test_a_pattern_matches_as_in_javascript(pattern, matched):
 
 @pytest.mark.parametrize("pattern", ["(", "a)", "[a", "[z-a]", "*a", "a\\", "(?P=n)", r"\p{Nope}"])
 def test_a_pattern_of_neither_language_is_refused(pattern):
-    assert not engine_takes(respelt(pattern))
+    assert "is not a valid regular expression" in pattern_fault(pattern)[0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [
+        ("(?x) ^ a \\  b  # note\n \\Z", "verbose mode"),
+        ("(?sx) a . b", "verbose mode"),
+        (r"^(?>a|ab)c", "an atomic group"),
+        (r"^(?>a)(a|b)\Z", "an atomic group"),
+        (r"^(a)?(?(1)b|c)", "a conditional"),
+        (r"^(?P<n>a)?(?(n)b)\Z", "a conditional"),
+        (r"(?=a)*b\Z", "repeats a look-around"),
+        (r"(?:)*c", "an empty group"),
+    ],
+)
+def test_an_exotic_pattern_is_refused_by_name_but_a_stored_one_still_matches(pattern, name):
+    schema = TEXT | {"pattern": pattern}
+    (fault,) = schema_faults(schema)
+    assert (fault.path, fault.severity, name in fault.message) == (("pattern",), "error", True)
+    matched = list(filter(validator(json.dumps(schema)).is_valid, TEXTS))
+    assert matched == [text for text in TEXTS if re.search(pattern, text)]
+
+
+def test_a_stored_schema_with_an_exotic_pattern_checks_all_that_it_did():
+    schema = {
+        "properties": {"own": {"pattern": r"^\p{L}\Z"}},
+        "patternProperties": {"^(?>a)": {"$ref": "#/$defs/word"}, r"^b\Z": {"type": "integer"}},
+        "additionalProperties": False,
+        "$defs": {"word": TEXT | {"pattern": "^(?>x)"}},
+    }
+    assert violations(schema, {"own": "é", "a1": "xy", "b": 1}) == []
+    for value in ({"own": "1"}, {"a1": "y"}, {"b": "x"}, {"c": 1}):
+        assert [each.keyword != "limit" for each in violations(schema, value)] == [True]
 
 
 def test_a_refusal_quotes_the_author():

@@ -7,7 +7,7 @@ from typing import Literal
 
 from realm_compiler.schemas import dialect, formats
 from realm_compiler.schemas.dialect import KEYWORDS, SAME_VALUE, Path, children
-from realm_compiler.schemas.patterns import engine_takes, respelt
+from realm_compiler.schemas.patterns import pattern_fault
 from realm_compiler.schemas.references import Outline, at, outline
 from realm_compiler.schemas.translation import respell, sole_type
 from realm_compiler.schemas.validators import UNREAD, validator
@@ -63,12 +63,12 @@ def schema_faults(schema: Json) -> list[SchemaFault]:
         hint = f"Remove it, or use one of {drafts}."
         return [SchemaFault(("$schema",), "'$schema' names an unsupported draft", hint)]
     found = outline(schema)
-    faults = [*_keyword_faults(schema, found), *_loops(found)]
+    faults = [*_keyword_faults(schema, found), *_loops(found), *_pattern_faults(found)]
     refusal = _refusal(schema)
     # The validator looks into `components` only where a reference leads.
     if refusal or "components" in schema:
         faults += (fault for each in found.nodes.items() for fault in _meta_faults(*each))
-        faults += _unusable(found)
+        faults += _dangling_references(found)
     errors = [fault for fault in faults if fault.severity == "error"]
     if refusal and not errors:
         return [SchemaFault((), refusal, "Correct the schema.")]
@@ -228,19 +228,21 @@ def _bad_reference(here: Path, ref: str) -> SchemaFault:
     return SchemaFault(here, f"'$ref' points at '{ref}', which is not in this schema", hint)
 
 
-def _unusable(found: Outline) -> Iterator[SchemaFault]:
+def _dangling_references(found: Outline) -> Iterator[SchemaFault]:
     for path, node in found.nodes.items():
         ref = node.get("$ref")
         if isinstance(ref, str) and path not in found.links:
             yield _bad_reference((*path, "$ref"), ref)
+
+
+def _pattern_faults(found: Outline) -> Iterator[SchemaFault]:
+    for path, node in found.nodes.items():
         patterns: dict[Path, Json] = {("pattern",): node.get("pattern")}
         if isinstance(named := node.get("patternProperties"), dict):
             patterns |= {("patternProperties", name): name for name in named}
         for steps, text in patterns.items():
-            if isinstance(text, str) and not engine_takes(respelt(text)):
-                message = f"'{text}' is not a valid regular expression"
-                hint = "Write it as JavaScript or Python takes it."
-                yield SchemaFault(path + steps, message, hint, len(steps) > 1)
+            if isinstance(text, str) and (fault := pattern_fault(text)):
+                yield SchemaFault(path + steps, *fault, on_key=len(steps) > 1)
 
 
 def _loops(found: Outline) -> Iterator[SchemaFault]:

@@ -1,14 +1,14 @@
-"""A pattern of JavaScript or Python, in the spelling that the validator's engine takes."""
+"""A pattern of JavaScript or Python is respelt here for the validator's engine.
+
+Each token is respelt by itself. A construct that would have to be emulated is refused by name.
+"""
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from functools import lru_cache
 
 _ANYTHING, _NOTHING = r"[\s\S]", r"[^\s\S]"
 _START, _END = r"(?<![\s\S])", r"(?![\s\S])"
-_MARK = r"(?=[\s\S]*(?<=(?<m{}>[\s\S]))|)"
-"""Captures the text's last character, to show that the group before it took part."""
 _ESCAPE = r"""\\(?: [pPuxN]\{[^}]*\} | [pP][A-Z] | u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w
     | u[0-9a-fA-F]{4} | U[0-9a-fA-F]{8} | x[0-9a-fA-F]{2} | c[A-Za-z] | k<\w+>
     | 0[0-7]{0,2} | [1-3][0-7]{2} | [1-9][0-9]? | . )"""
@@ -16,10 +16,15 @@ _MEMBER = _ESCAPE + "|."
 _TOKEN = (
     _ESCAPE
     + r"""| (?P<set> \[ \^? (?: \] (?:\\.|[^\]\[\\])* | (?:\\.|[^\]\\])* ) \] )
-    | (?P<comment> \(\?\#[^)]*\) ) | \(\?P=(?P<back>\w+)\) | \(\?\((?P<test>\w+)\)
+    | (?P<comment> \(\?\#[^)]*\) ) | \(\?P=(?P<back>\w+)\) | \(\?[>(] | \(\?<?[=!]
     | \(\?(?P<on>[aimsux]*)(?:-(?P<off>[imsx]+))?[:)] | \(\?P?<(?P<name>[\w$]+)>
-    | \(\?(?:<?[=!]|>) | (?P<count> \{(?:\d+,?\d*|,\d*)\} ) | ."""
+    | (?P<count> \{(?:\d+,?\d*|,\d*)\} ) | ."""
 )
+_REFUSED = {
+    "(?>": ("an atomic group", "Use a plain group, '(?:...)'."),
+    "(?(": ("a conditional", "Write the two cases as alternatives, with '|'."),
+    "x": ("verbose mode", "Remove the flag 'x', with the spaces and comments that it allows."),
+}
 _CONTROLS = {"a": 7, "b": 8, "t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _HALVES = (
     r"(?i)(?:\\u(d[89ab]\w\w)|\[\\u(d[89ab]\w\w)-\\u(d[89ab]\w\w)\])"
@@ -28,20 +33,38 @@ _HALVES = (
 
 
 def is_portable(pattern: str) -> bool:
-    """Whether it keeps to the syntax that every provider takes."""
+    """Tell whether it keeps to the syntax that every provider takes."""
     return not re.search(r"\(\?(?!:)|\\[pPkAZzNU1-9]|\\u\{|\[\^?\]", pattern.replace("\\\\", "_"))
 
 
 @lru_cache(maxsize=4096)
+def pattern_fault(pattern: str) -> tuple[str, str] | None:
+    """Say why a schema may not have this pattern, and what to write in its place."""
+    if refused := _refused_in(pattern):
+        return f"'{pattern}' uses {refused[0]}, which is not supported", refused[1]
+    if engine_takes(respelt(pattern)):
+        return None
+    if re.search(r"\(\?(?:<?[=!][^()]*|[a-z-]*:)\)[*+?{]", pattern):
+        message = f"'{pattern}' repeats a look-around or an empty group, which is not supported"
+        return message, "Remove the repetition."
+    hint = "Write it as JavaScript or Python takes it."
+    return f"'{pattern}' is not a valid regular expression", hint
+
+
+@lru_cache(maxsize=4096)
 def respelt(pattern: str) -> str:
-    """A pattern that neither language takes stays one that the engine refuses."""
+    """Give the pattern in the engine's spelling, or unchanged if it has none."""
     # The engine takes the flag `s`, but does not heed it.
-    if engine_takes(pattern) and not re.search(r"\(\?[a-z]*s", pattern):
+    if _refused_in(pattern) or (engine_takes(pattern) and not re.search(r"\(\?[a-z]*s", pattern)):
         return pattern
+    flags = [frozenset[str]()]
     try:
-        return _Speller(re.sub(_HALVES, _whole_characters, pattern)).text()
+        tokens = _tokens(re.sub(_HALVES, _whole_characters, pattern))
+        names = [token["name"] for token in tokens if token["name"] or token[0] == "("]
+        text = "".join(_spelt(token, names, flags) for token in tokens)
     except (ValueError, LookupError, TypeError):
         return pattern
+    return text if engine_takes(text) else pattern
 
 
 @lru_cache(maxsize=4096)
@@ -55,103 +78,50 @@ def engine_takes(pattern: str) -> bool:
     return True
 
 
-@dataclass(eq=False, repr=False)
-class _Group:
-    flags: frozenset[str]
-    closing: str = ")"
-    start: int = 0
-    looks_around: bool = False
-    otherwise: str | None = None
-    """Of a conditional: what starts its second branch."""
+def _tokens(pattern: str) -> list[re.Match[str]]:
+    return list(re.finditer(_TOKEN, pattern, re.VERBOSE | re.DOTALL))
 
 
-class _Speller:
-    """Names every group, since the groups that it adds would shift the numbers."""
+def _refused_in(pattern: str) -> tuple[str, str] | None:
+    keys = ("x" if "x" in (token["on"] or "") else token[0] for token in _tokens(pattern))
+    return next((_REFUSED[key] for key in keys if key in _REFUSED), None)
 
-    def __init__(self, pattern: str) -> None:
-        self._pattern = pattern
-        self._out: list[str] = []
-        self._open = [_Group(frozenset())]
-        self._numbers: dict[str, int] = {}
-        self._groups = 0
-        self._tested = set(re.findall(r"\(\?\((\w+)\)", pattern))
 
-    def text(self) -> str:
-        at, tokens = 0, re.compile(_TOKEN, re.VERBOSE | re.DOTALL)
-        while token := tokens.match(self._pattern, at):
-            at = token.end()
-            is_verbose = "x" in self._open[-1].flags
-            if is_verbose and token[0] == "#":
-                at = self._pattern.find("\n", at) + 1 or len(self._pattern)
-            elif not (token["comment"] or (is_verbose and token[0].isspace())):
-                self._out.append(self._spelt(token))
-        return "".join(self._out)
+def _spelt(token: re.Match[str], names: list[str], flags: list[frozenset[str]]) -> str:
+    """Respell one token. `names` has an entry for each group, which is referred to by number.
 
-    def _spelt(self, token: re.Match[str]) -> str:
-        text, group = token[0], self._open[-1]
-        if token["set"]:
-            return _set(text)
-        if token["back"] or text.startswith("\\k<"):
-            return f"\\k<g{self._numbers[token['back'] or text[3:-1]]}>"
-        if text[0] == "(":
-            return self._opening(token)
-        if text == ")":
-            return self._closing(self._pattern[token.end() : token.end() + 1])
-        if text == "|" and group.otherwise:
-            text, group.otherwise = group.otherwise, None
-        elif text == "." and "s" in group.flags:
-            return _ANYTHING
-        elif token["count"]:
-            return text.replace("{,", "{0,")
-        elif text in "{}]":
-            return "\\" + text
-        elif text[0] == "\\":
-            if text[1:].isdecimal() and text[1] != "0" and len(text) < 4:
-                return f"\\k<g{text[1:]}>"
-            if text[1] in "AZz":
-                plain, in_any_mode = ("^", _START) if text[1] == "A" else ("$", _END)
-                return in_any_mode if "m" in group.flags else plain
-            return text if text[1] in "bB" else _written(_meaning(text))
-        return text
-
-    def _opening(self, token: re.Match[str]) -> str:
-        text, outer = token[0], self._open[-1]
-        group = _Group(outer.flags, start=len(self._out), looks_around=text[-1] in "=!")
-        if token["on"] is not None:
-            group.flags = outer.flags.union(token["on"]).difference(token["off"] or "")
-            on, off = (re.sub("[^im]", "", token[side] or "") for side in ("on", "off"))
-            kept = f"{on}-{off}".rstrip("-")
-            if text[-1] == ")":
-                outer.flags = group.flags
-                return f"(?{kept})" if kept or text == "(?)" else ""
-            text = f"(?{kept}:"
-        elif text == "(?>":
-            # What a look-ahead has matched is never given back.
-            text, group.closing = f"(?:(?=(?<a{group.start}>", f"))\\k<a{group.start}>)"
-        elif test := token["test"]:
-            # Only a mark that captured nothing matches at the end of the text.
-            unmarked = f"{_ANYTHING}*{_END}\\k<m{test}>"
-            text, group.otherwise = f"(?:(?!{unmarked})", f"|(?={unmarked})"
-        elif text == "(" or token["name"]:
-            self._groups += 1
-            self._numbers[token["name"] or ""] = self._groups
-            text = f"(?<g{self._groups}>"
-            marks = sorted(self._tested & {token["name"], str(self._groups)})
-            if marks:
-                text, group.closing = f"(?:{text}", f"){''.join(map(_MARK.format, marks))})"
-        self._open.append(group)
-        return text
-
-    def _closing(self, following: str) -> str:
-        if len(self._open) == 1:
-            raise ValueError("no group is open")
-        group = self._open.pop()
-        is_repeated = following in ("*", "+", "?", "{")
-        if is_repeated and (group.looks_around or group.start == len(self._out) - 1):
-            # The engine repeats nothing that is empty, but does repeat a choice.
-            self._out[group.start] = "(?:" + self._out[group.start]
-            return f"{group.closing}|{_NOTHING})"
-        return (group.otherwise or "") + group.closing
+    `flags` has those of each group that is open, and is kept up to date.
+    """
+    text = token[0]
+    if token["set"]:
+        return _set(text)
+    if token["comment"]:
+        return ""
+    if token["back"] or text.startswith("\\k<"):
+        return f"(?:\\{names.index(token['back'] or text[3:-1]) + 1})"
+    if token["on"] is not None:
+        outer = flags.pop() if text.endswith(")") else flags[-1]
+        flags.append(outer.union(token["on"]).difference(token["off"] or ""))
+        on, off = (re.sub("[^im]", "", token[side] or "") for side in ("on", "off"))
+        kept = f"{on}-{off}".rstrip("-")
+        return f"(?{kept}{text[-1]}" if kept or text == "(?)" or text[-1] == ":" else ""
+    if text[0] == "(":
+        flags.append(flags[-1])
+        return "(" if token["name"] else text
+    if text == ")":
+        flags.pop()
+    elif text == "." and "s" in flags[-1]:
+        return _ANYTHING
+    elif token["count"]:
+        return text.replace("{,", "{0,")
+    elif text in "{}]":
+        return "\\" + text
+    elif text in (r"\A", r"\Z", r"\z"):
+        plain, in_any_mode = ("^", _START) if text == r"\A" else ("$", _END)
+        return in_any_mode if "m" in flags[-1] else plain
+    elif text[0] == "\\" and not re.fullmatch(r"\\([bB]|[1-9]\d?)?", text):
+        return _written(_meaning(text))
+    return text
 
 
 def _set(text: str) -> str:
@@ -183,7 +153,7 @@ def _range(low: int, high: int) -> str:
 
 
 def _meaning(member: str) -> int | str:
-    """One character's code, or an escape that stands for many."""
+    """Give one character's code, or the escape itself if that stands for many."""
     if len(member) == 1:
         return ord(member)
     letter, rest = member[1], member[2:].strip("{}")

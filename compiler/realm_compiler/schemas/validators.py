@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from realm_compiler.schemas import dialect, formats
+from realm_compiler.schemas import dialect, earlier, formats
 from realm_compiler.schemas.dialect import DRAFT_7, DRAFT_2019, DRAFT_2020
 from realm_compiler.schemas.patterns import respelt
 from realm_compiler.schemas.references import outline, standalone
@@ -51,6 +51,9 @@ def validator(schema_text: str, linear: bool = False) -> Any:
     """
     import jsonschema_rs
 
+    in_python = earlier.keywords_for(checkable(schema_text), validator)
+    if linear and in_python:
+        raise ValueError("Python's engine backtracks")
     # A pattern that gave up would count as no match, which under `not` is an acceptance.
     backtracking = jsonschema_rs.FancyRegexOptions(backtrack_limit=2**62)
     return jsonschema_rs.validator_for(
@@ -59,7 +62,7 @@ def validator(schema_text: str, linear: bool = False) -> Any:
         validate_formats=True,
         offline=True,
         pattern_options=jsonschema_rs.RegexOptions() if linear else backtracking,
-        keywords=_KEYWORDS,
+        keywords=_KEYWORDS | in_python,
     )
 
 

@@ -33,12 +33,12 @@ _MESSAGES = {
 def worded(kind: Any, as_written: Callable[[str], str]) -> Iterator[tuple[JsonObject, str]]:
     """The params and message of each violation that one error stands for."""
     name = kind.name
-    if name in _EXTRAS:
+    if type(kind).__name__.endswith("Custom"):
+        yield {}, kind.message
+    elif name in _EXTRAS:
         word = _EXTRAS[name]
         for extra in kind.unexpected:
             yield {f"{word}Property": extra}, f"must NOT have {word} properties"
-    elif type(kind).__name__.endswith("Custom"):
-        yield {}, kind.message
     elif name == "type":
         types = ",".join(kind.types)
         yield {"type": types}, f"must be {types}"
