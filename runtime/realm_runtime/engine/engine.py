@@ -59,6 +59,7 @@ from realm_runtime.store.runs import Folded, Runs
 from realm_runtime.store.shelves import Shelf
 from realm_runtime.system import clock, settings
 from realm_runtime.views import RunView
+from realm_runtime.views.hints import with_command
 
 _TURNS = 256
 
@@ -336,9 +337,12 @@ class Engine(Listing):
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
                         written.append(folded)
-            except BaseException:
+            except BaseException as error:
                 if edit and edit.entries:
                     self._runs.forget(run_id)
+                if isinstance(error, RealmError):
+                    named = tuple(with_command(each, run_id) for each in error.diagnostics)
+                    error.diagnostics = error.args = named
                 raise
 
     def view(

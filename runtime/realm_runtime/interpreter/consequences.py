@@ -95,7 +95,7 @@ def _blocked(run: RunState, work: Work, precondition: str) -> ev.Event:
     if refusals := setbacks.reaching(run, work.step).refusals:
         return _refused(run, work, min(refusals))
     message = f"Step '{work}' is blocked: its precondition {precondition} is false."
-    hint = f"What it tests cannot change. End the run with: realm run abandon {run.run_id}"
+    hint = "What it tests cannot change, so the run can only be abandoned."
     blocked = Diagnostic(Code.PRECONDITION_FAILED, message, hint, step=work.step)
     return ev.StepBlocked(step=work.step, error=blocked.to_json())
 

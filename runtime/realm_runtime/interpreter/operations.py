@@ -1,6 +1,7 @@
 """What is done to a run: abandon, revise or resume it; settle, free, restart or cancel work."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
@@ -22,6 +23,16 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 
 
+class WayOn(StrEnum):
+    """A command or a tool serves each of these hints, and `views/hints.py` names it."""
+
+    DECLINE = "If a step cannot be done, decline it and tell the user."
+    DRAIN = "Run them first."
+    NEW_PLAN = "Write a new plan."
+    RECLAIM = "Let it finish, or free it."
+    INSPECT = "See what it waits for."
+
+
 def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnostic:
     if run.phase == "abandoned":
         return []
@@ -39,7 +50,7 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
 def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
     if run.plan.origin != "agent" and not command.is_reuse:
         message = f"A person wrote the workflow '{run.plan.id}', so it cannot be revised."
-        return _denied(message, "If a step cannot be done, call decline_step and tell the user.")
+        return _denied(message, WayOn.DECLINE)
     if run.revised:
         return why_revised(run.run_id, run.revised)
     actor, is_reuse = command.actor, command.is_reuse
@@ -47,8 +58,7 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
         run_id=command.run_id, reason=command.reason, actor=actor, is_reuse=is_reuse
     )
     if is_reuse and run.finalizers:
-        hint = f"Run them first: realm run drain {run.run_id} --force"
-        return _denied(f"Run '{run.run_id}' owes finalizers.", hint)
+        return _denied(f"Run '{run.run_id}' owes finalizers.", WayOn.DRAIN)
     if is_reuse:
         ending = [] if run.ending else abandoned(run, Abandon(command.reason, actor, "reused"))
         return ending if isinstance(ending, Diagnostic) else [*ending, link]
@@ -56,7 +66,7 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
         return [link]
     if run.ending:
         message = f"The run is {run.phase}. Only an open or failed run can be revised."
-        return _denied(message, "Write a new plan with create_workflow.")
+        return _denied(message, WayOn.NEW_PLAN)
     ending = abandoned(run, Abandon(f"Revised: {command.reason}", command.actor, "revised"))
     return ending if isinstance(ending, Diagnostic) else [*ending, link]
 
@@ -70,7 +80,7 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         return _denied(f"The run is {run.phase}. Only a failed or abandoned run resumes.", hint)
     if run.claims:
         message = f"The finalizer '{next(iter(run.claims))}' is claimed."
-        return _denied(message, f"Let it finish, or free it: realm run reclaim {run.run_id}")
+        return _denied(message, WayOn.RECLAIM)
     is_open_end = status is None and run.phase == "abandoned"
     if run.is_sealed(Work(name)):
         return _denied(f"'{name}' is in an element or a group that has completed.", resumable)
@@ -131,7 +141,7 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
     is_blocked |= work in run.awaiting_redo()
     if not (claim or is_blocked or (work in run.ready and work in run.begun)):
         message = f"Step '{work}' was not interrupted or stopped, so there is nothing to settle."
-        return _denied(message, f"See what it waits for: realm run inspect {run.run_id}")
+        return _denied(message, WayOn.INSPECT)
     key = key_of(work, claim.fence if claim else None)
     if command.failure is not None:
         message = f"{actor['by']} settled it as failed: {command.failure}"
@@ -148,7 +158,7 @@ def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnosti
     work = command.work
     if run.plan.steps[work.step].execution != "agent" or work not in run.conversations:
         message = f"Step '{work}' has no conversation to drop."
-        return _denied(message, f"See what it waits for: realm run inspect {run.run_id}")
+        return _denied(message, WayOn.INSPECT)
     return [ev.StartedOver(**key_of(work), actor=command.actor)]
 
 

@@ -9,6 +9,7 @@ from realm_runtime.interpreter.events import ModelReplied, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
+from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.history import repeated_in_doubt
 from realm_runtime.views.holds import holds
 
@@ -52,8 +53,8 @@ def findings(
         move = moves.after_hold(run, hold)[0]
         yield Finding("redo_needed", hold.why.message, move, hold.works[0])
     for work in run.dead_ends():
-        error, move = run.blocked[work], moves.abandon(run)
-        yield Finding("step_blocked", error["message"], move, work, hint=error.get("hint", ""))
+        why = why_blocked(run, work)
+        yield Finding("step_blocked", why.message, moves.abandon(run), work, hint=why.hint)
     for work, released in run.stops.items():
         kind = "capability_block" if released.cause == "unable" else "drive_failing"
         move = next(iter(moves.after_stop(run, work)), moves.go_on(run, [work]))

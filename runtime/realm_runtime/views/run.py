@@ -22,6 +22,7 @@ from realm_runtime.system import clock
 from realm_runtime.views import attempts, health, steps
 from realm_runtime.views.cost import Spending
 from realm_runtime.views.gates import GateView, gate_view, successor
+from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.holds import holds
 from realm_runtime.views.moves import NextMove, next_moves
@@ -152,7 +153,7 @@ class RunView:
 
     @cached_property
     def blocked(self) -> dict[Work, Diagnostic]:
-        return self._look(lambda run: {w: Diagnostic.from_json(e) for w, e in run.blocked.items()})
+        return self._look(lambda run: {work: why_blocked(run, work) for work in run.blocked})
 
     @cached_property
     def obstacles(self) -> dict[Work, Diagnostic]:

@@ -18,6 +18,7 @@ from realm_runtime.interpreter.events import (
 )
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.moves import NextMove, after_doubt
 
 State: TypeAlias = Literal[
@@ -96,7 +97,7 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
         if work in run.settled:
             return _ended(run, work)
         if work in run.blocked:
-            return StepView(work, "blocked", error=Diagnostic.from_json(run.blocked[work]))
+            return StepView(work, "blocked", error=why_blocked(run, work))
         return StepView(work, under_way.get(work, "unreached" if run.ending else "pending"))
 
     def with_parts(names: Iterable[str]) -> Iterator[Work]:
