@@ -87,7 +87,7 @@ def test_a_record_of_the_first_rules_verifies_though_its_schemas_were_laxer(tmp_
     compiled(tmp_path, workflow(holding(), steps={"ask": ask}))
     with realm.Realm(tmp_path / "home") as store:
         new = store.start(realm.compile_file(tmp_path)).run_id
-        monkeypatch.setattr("realm_runtime.engine.engine.SEMANTICS_VERSION", 1)
+        monkeypatch.setattr("realm_runtime.engine.starting.SEMANTICS_VERSION", 1)
         old = store.start(realm.compile_file(tmp_path)).run_id
         with monkeypatch.context() as laxer:
             laxer.setattr("realm_runtime.audit.verdicts.violations", lambda *_: [])

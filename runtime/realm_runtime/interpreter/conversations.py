@@ -20,13 +20,13 @@ class Conversations:
         self.effects: Counter[Work] = Counter()
         """How many of a conversation's calls may have had an effect."""
         self.calls_made: Counter[tuple[Work, str]] = Counter()
-        """By tool. Those that may have had an effect still count once a step starts over."""
+        """They are counted by tool. Any that may have acted still count once a step starts over."""
         self.held_calls: dict[Work, Gate] = {}
-        """Each conversation's last."""
+        """This has the last call that was held in each conversation."""
         self._unanswered: dict[tuple[Work, str, int | None], ev.ToolCalled] = {}
         """The calls that may act and have no outcome yet."""
         self._without_result: list[ev.ToolCalled] = []
-        """Those that timed out, or lost their server."""
+        """These calls timed out, or lost their server."""
 
     def doubts(self, under_way: Collection[int]) -> list[ev.ToolCalled]:
         """The calls that may or may not have acted. `under_way` are the fences of live claims."""

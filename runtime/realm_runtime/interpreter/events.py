@@ -11,7 +11,7 @@ from realm_compiler.names import Work as Work
 from realm_grammar.values import Json, JsonObject
 
 FORMAT_VERSION = 1
-"""How events are written."""
+"""This numbers the way in which events are written."""
 SEMANTICS_VERSION = 3
 """The rules under which a run began. An open run always goes on under the latest."""
 
@@ -31,7 +31,7 @@ class Revision(TypedDict):
     """A change of plan."""
 
     run_id: str
-    """The run that it ended."""
+    """The revision ended this run."""
     reason: str
     changes: list[JsonObject]
 
@@ -41,9 +41,9 @@ class Checked(TypedDict):
 
     passed: bool
     exit_code: int | None
-    """None if it had to be stopped."""
+    """It is None if the check had to be stopped."""
     output: str
-    """Its end."""
+    """Only the end of the output is kept."""
     duration_ms: int
 
 
@@ -116,7 +116,7 @@ class RunStarted(Event):
     defaults: list[Json] | None = None
     """The paths in `params` that the schema filled in."""
     revisions: list[Revision] | None = None
-    """All that led to this run, oldest first."""
+    """These revisions led to this run, oldest first."""
 
 
 @_event
@@ -281,7 +281,7 @@ class AnswerRefused(WorkEvent):
     actor: Actor
     check: Checked | None = None
     trace: list[JsonObject] | None = None
-    """The notes that came with it."""
+    """These notes came with the answer."""
 
 
 @_event
@@ -424,7 +424,7 @@ class Reused(Note):
 
     run_id: str
     source: str
-    """The work there."""
+    """This names the work in that run."""
     is_effect: bool = False
     model: str | None = None
     attachments: list[JsonObject] | None = None
@@ -447,7 +447,7 @@ class ModelReplied(Note):
     stop: str
     duration_ms: int
     requested_model: str = ""
-    """Where it differs from the model that replied."""
+    """It is given only if it differs from the model that replied."""
     usage: JsonObject | None = None
     long_cache: bool = False
     pricing: JsonObject | None = None

@@ -25,7 +25,7 @@ class Settlement:
     output: Json = None
     defaulted: bool = False
     may_have_acted: bool = False
-    """Of a failure: running it again could repeat an effect."""
+    """It failed, and running it again could repeat an effect."""
     is_refused: bool = False
     """Its gate was answered with a refusal. If that was asked first, the step is skipped."""
     setbacks: Setbacks = setbacks.NONE
@@ -59,4 +59,4 @@ class FanOut:
     tolerated: int
     """How many more elements may fail."""
     unbegun: dict[int, None] = field(default_factory=dict)
-    """Of a group: the elements in which nobody has done anything yet."""
+    """In these elements of a group, nobody has done anything yet."""

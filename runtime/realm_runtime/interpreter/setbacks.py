@@ -16,7 +16,7 @@ from realm_runtime.interpreter.scheduling import Status, rule_holds
 
 if TYPE_CHECKING:
     from realm_runtime.interpreter.progress import Settlement
-    from realm_runtime.interpreter.state import RunState
+    from realm_runtime.interpreter.settlements import Settlements
 
 _AFTER_FAILURE = ("one_failed", "all_failed")
 _DOUBTS = (Code.CONDITION_UNDECIDABLE, Code.GATE_MESSAGE_UNRESOLVABLE)
@@ -37,7 +37,7 @@ class Setbacks:
 NONE = Setbacks()
 
 
-def reaching(run: "RunState", name: str) -> Setbacks:
+def reaching(run: "Settlements", name: str) -> Setbacks:
     """Those that the step's dependencies pass on."""
     step, failures, refusals = run.plan.steps[name], set[str](), set[str]()
     given = [(end, each) for end, each in _given(run, step) if each is not NONE]
@@ -52,7 +52,7 @@ def reaching(run: "RunState", name: str) -> Setbacks:
     return Setbacks(frozenset(failures), frozenset(refusals), cleared - refusals)
 
 
-def stopping_refusal(run: "RunState", name: str) -> str | None:
+def stopping_refusal(run: "Settlements", name: str) -> str | None:
     """The gate after whose answer the step must not run."""
     step, readers = run.plan.steps[name], run.plan.readers
     if not run.has_setbacks or step.trigger_rule == "all_done":
@@ -66,7 +66,7 @@ def stopping_refusal(run: "RunState", name: str) -> str | None:
     return min((gate for gate in refusals if unnumbered(gate) not in tested), default=None)
 
 
-def rule_allows(run: "RunState", name: str) -> bool:
+def rule_allows(run: "Settlements", name: str) -> bool:
     """Whether its trigger rule holds. A step that ran in spite of a failure counts as failed."""
     step = run.plan.steps[name]
     if not run.has_setbacks:
@@ -84,11 +84,11 @@ def rule_allows(run: "RunState", name: str) -> bool:
     return rule_holds(step.trigger_rule, seen)
 
 
-def may_run(run: "RunState", name: str) -> bool:
+def may_run(run: "Settlements", name: str) -> bool:
     return rule_allows(run, name) and not stopping_refusal(run, name)
 
 
-def runs_in_spite_of(run: "RunState", name: str, other: str) -> bool:
+def runs_in_spite_of(run: "Settlements", name: str, other: str) -> bool:
     """Whether a clean-up or an alert runs although a setback has stopped the other step."""
     end, plan = run.settled.get(Work(other)), run.plan
     if not (end and (end.setbacks.failures or end.setbacks.refusals)):
@@ -97,7 +97,7 @@ def runs_in_spite_of(run: "RunState", name: str, other: str) -> bool:
     return any(plan.steps[each].trigger_rule in _IN_SPITE for each in (name, *entries))
 
 
-def pass_on(run: "RunState", end: "Settlement") -> Setbacks:
+def pass_on(run: "Settlements", end: "Settlement") -> Setbacks:
     """What the step's followers get. All that it deals with joins the run's `handled`."""
     name, step = end.event.step, run.plan.steps[end.event.step]
     if not run.has_setbacks:
@@ -118,7 +118,7 @@ def pass_on(run: "RunState", end: "Settlement") -> Setbacks:
     return replace(found, refusals=found.refusals | {name}) if end.is_refused else found
 
 
-def refusals_within(run: "RunState", work: Work) -> frozenset[str]:
+def refusals_within(run: "Settlements", work: Work) -> frozenset[str]:
     """Those that began in the scope that this join closes."""
     step = run.plan.steps[work.step]
     ends = filter(None, (run.settled.get(Work(name)) for name in run.plan.awaited(work)))
@@ -126,7 +126,7 @@ def refusals_within(run: "RunState", work: Work) -> frozenset[str]:
     return found - _entry_of(run, step).setbacks.refusals
 
 
-def unhandled_refusal(run: "RunState") -> str | None:
+def unhandled_refusal(run: "Settlements") -> str | None:
     """The first gate whose refusal nothing took notice of. It aborts the run."""
     if not run.has_setbacks:
         return None
@@ -140,7 +140,7 @@ def unhandled_refusal(run: "RunState") -> str | None:
     return None
 
 
-def _given(run: "RunState", step: Step) -> Iterator[tuple["Settlement", Setbacks]]:
+def _given(run: "Settlements", step: Step) -> Iterator[tuple["Settlement", Setbacks]]:
     """Each dependency's end, and what it passes on to this step."""
     for other in run.plan.awaited(Work(step.name)):
         if end := run.settled.get(Work(other)):
@@ -149,7 +149,7 @@ def _given(run: "RunState", step: Step) -> Iterator[tuple["Settlement", Setbacks
             yield end, _within(run, opener) if opens_scope else end.setbacks
 
 
-def _within(run: "RunState", opener: Step) -> Setbacks:
+def _within(run: "Settlements", opener: Step) -> Setbacks:
     """A group that runs in spite of a setback runs whole, and passes it on at its end."""
     entry = _entry_of(run, opener)
     rule = run.plan.steps[entry.event.step].trigger_rule
@@ -158,7 +158,7 @@ def _within(run: "RunState", opener: Step) -> Setbacks:
     return NONE if rule == "all_done" else Setbacks(refusals=entry.setbacks.refusals)
 
 
-def _entry_of(run: "RunState", join: Step) -> "Settlement":
+def _entry_of(run: "Settlements", join: Step) -> "Settlement":
     return run.settled[Work(join.round.entry if join.round else join_of(join.name, 0))]
 
 
@@ -168,7 +168,7 @@ def _as_seen(end: "Settlement", has_failure: bool) -> Status:
     return end.status
 
 
-def _stands_in(run: "RunState", end: "Settlement", join: Step) -> bool:
+def _stands_in(run: "Settlements", end: "Settlement", join: Step) -> bool:
     """Whether it ran only because steps failed that `one_success` lists as its alternatives."""
     step = run.plan.steps[end.event.step]
     opener = run.plan.steps[_entry_of(run, step).event.step] if step.execution == "join" else step
@@ -176,13 +176,13 @@ def _stands_in(run: "RunState", end: "Settlement", join: Step) -> bool:
     return is_fallback and end.setbacks.failures.issubset(join.depends_on)
 
 
-def _is_safeguard(run: "RunState", step: Step) -> bool:
+def _is_safeguard(run: "Settlements", step: Step) -> bool:
     if step.execution == "join":
         return not step.is_scaffolding and run.plan.readers.has_gate_within(step.name)
     return step.execution == "guard" or (step.gate is not None and not step.asks_first)
 
 
-def _nobody_was_asked(run: "RunState", failures: frozenset[str]) -> bool:
+def _nobody_was_asked(run: "Settlements", failures: frozenset[str]) -> bool:
     """Whether a gate has failed, or a doubt has kept one from being reached."""
     events = (end.event for name in failures if (end := run.settled.get(Work(name))))
     failed = [event for event in events if isinstance(event, StepFailed)]
@@ -192,7 +192,7 @@ def _nobody_was_asked(run: "RunState", failures: frozenset[str]) -> bool:
     return is_doubt and any(_is_safeguard(run, run.plan.steps[name]) for name in failures)
 
 
-def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
+def _dealt_with(run: "Settlements", step: Step, found: Setbacks, end: "Settlement") -> Setbacks:
     readers = run.plan.readers
     recovers = (step.recovers and not step.is_entry) or step.trigger_rule == "one_success"
     made_good = found.failures if recovers and not end.is_refused else frozenset()
@@ -207,14 +207,14 @@ def _dealt_with(run: "RunState", step: Step, found: Setbacks, end: "Settlement")
     return Setbacks(found.failures - made_good, found.refusals - noticed, cleared)
 
 
-def _has_recovered(run: "RunState", join: Step, end: "Settlement") -> bool:
+def _has_recovered(run: "Settlements", join: Step, end: "Settlement") -> bool:
     """A group makes a failure good only if one of its own steps has completed."""
     entry = run.plan.steps[_entry_of(run, join).event.step]
     is_done = end.status == "completed" and not join.is_scaffolding
     return entry.recovers and is_done and join.name in run.worked_in
 
 
-def _of_scope(run: "RunState", join: Step, end: "Settlement") -> Setbacks:
+def _of_scope(run: "Settlements", join: Step, end: "Settlement") -> Setbacks:
     """A refusal leaves its group, unless it ends with its element or another round follows."""
     work, outer = end.event.work, _entry_of(run, join).setbacks
     goes_on = join.is_scaffolding and end.has_output and not end.output["converged"]

@@ -1,33 +1,33 @@
-"""A run's state: the fold of its events. Folding one costs the same however long the run is."""
+"""A run's state is the fold of its events. Folding one costs the same however long the run is.
 
-import heapq
-from collections import Counter, OrderedDict
+This module has the fold, and schedules work as its dependencies settle. It builds on `FanOuts`,
+`Settlements`, `Queues` and `Conversations`, each of which knows only those named after it.
+"""
+
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
 from typing import assert_never, cast
 
 from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
-from realm_grammar.values import Json, JsonObject, compact
-from realm_runtime.codes import Code
+from realm_grammar.values import JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
-from realm_runtime.interpreter.conversations import Conversations
 from realm_runtime.interpreter.events import Entry, Phase, Work
+from realm_runtime.interpreter.fan_outs import FanOuts
 from realm_runtime.interpreter.progress import Claim, FanOut, Gate, Settlement
-from realm_runtime.interpreter.scheduling import Status, finalizers_for
+from realm_runtime.interpreter.scheduling import finalizers_for
 
 
-class RunState(Conversations):
+class RunState(FanOuts):
     def __init__(self, plan: Plan, first: Entry) -> None:
         assert isinstance(first.event, ev.RunStarted)
         super().__init__(plan)
         self.start = first.event
         self.entries = [first]
         self.halt: ev.StepSkipped | ev.StepFailed | ev.RunTimedOut | None = None
-        """What is ending the run early: an abort, a guard that failed, or its timeout."""
+        """This is what ends the run early: an abort, a guard that failed, or its timeout."""
         self._begun_at = first.at
         self.ending: ev.RunEnded | None = None
         self.revised: ev.RunRevised | None = None
@@ -36,52 +36,24 @@ class RunState(Conversations):
         self.redo: set[str] = set()
         self.keep: set[str] = set()
 
-        # Once its dependencies settle, work is in exactly one of these. Dicts keep their order.
-        self.due: dict[Work, None] = {}
-        """Work about which a rule must now decide."""
-        self.ready: dict[Work, None] = {}
-        self.blocked: dict[Work, JsonObject] = {}
-        self.claims: dict[Work, Claim] = {}
-        self.waits: dict[Work, int | None] = {}
-        """Steps at a gate or a timer, with the time at which that ends by itself, if it does."""
-        self.settled: dict[Work, Settlement] = {}
-
-        self.unrendered: OrderedDict[Work, None] = OrderedDict()
-        """Ready agent work whose prompt this process has not yet looked at for gaps."""
-        self.has_setbacks = False
-        self.handled: set[str] = set()
-        """The steps whose failure or refusal another has dealt with."""
-        self.worked_in: set[str] = set()
-        """The groups in which a step has completed since the first setback."""
-        self.confirmed: dict[Work, Gate] = {}
-        self.settled_steps = 0
-        self.fan_outs: dict[str, FanOut] = {}
         self.finalizers: list[str] = []
-        """Those that the ending calls for and that have not settled, in their order."""
-        self.open_gates: dict[Work, Gate] = {}
-        """The waits that a person can end."""
-        self.gates: dict[str, Gate] = {}
-        """Every gate that was opened, by its id."""
+        """The ending calls for these, in this order, and they have not settled."""
         self.rejections: Counter[Work] = Counter()
         self.failed_attempts: Counter[Work] = Counter()
         self.opened_at: dict[Work, int] = {}
-        """When it became ready."""
+        """The value is the time at which the work became ready."""
         self.first_claimed_at: dict[Work, int] = {}
-        self.not_before: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
         self.begun: set[Work] = set()
-        self.stops: dict[Work, ev.ClaimReleased] = {}
-        """The ready work whose last driver could not do it."""
         self.cut_off: dict[Work, Claim] = {}
-        """The claims that the run's end cancelled."""
+        """The run's end cancelled these claims."""
         self.warnings: dict[str, JsonObject] = {}
-        """By their JSON text, so that each is recorded once."""
+        """They are kept by their JSON text, so that each is recorded once."""
         self.pinned_settings: dict[str, str] = {}
         self.pinned_code: dict[str, str] = dict(self.start.origin.get("code", {}))
         self._unsettled_dependencies: dict[Work, int] = {}
         self._outdated: set[str] = set()
-        """Steps that a resume kept, whose followers wait until the work before them is redone."""
-        self._alarms: list[tuple[int, Work]] = []
+        """A resume kept these steps. Their followers wait until the work before them is redone."""
         self._schedule(map(Work, plan.scheduled()))
 
     @property
@@ -100,17 +72,12 @@ class RunState(Conversations):
 
     @property
     def scheduled(self) -> Collection[Work]:
-        """The steps that it has had, with those of its groups' elements."""
+        """These are the steps that the run has had, with those of its groups' elements."""
         return self._unsettled_dependencies
 
     @property
-    def next_alarm(self) -> tuple[int, Work] | None:
-        """When the run must next be woken, and the step whose wait then ends."""
-        return self._alarms[0] if self._alarms else None
-
-    @property
     def deadline(self) -> int | None:
-        """When it times out. A resume gives it its time afresh."""
+        """The run times out at this time. A resume gives it its time afresh."""
         seconds = None if self.ending else self.plan.limits.get("timeout")
         return None if seconds is None else self._begun_at + round(1000 * seconds)
 
@@ -119,70 +86,9 @@ class RunState(Conversations):
         times = (self.next_alarm and self.next_alarm[0], self.deadline)
         return min(filter(None, times), default=None)
 
-    def status(self, step: str) -> Status | None:
-        settlement = self.settled.get(Work(step))
-        return settlement.status if settlement else None
-
-    def holds(self, work: Work, fence: int) -> bool:
-        """Whether the claim with this fence still stands."""
-        claim = self.claims.get(work)
-        return claim is not None and claim.fence == fence
-
-    def may_have_acted(self, work: Work) -> bool:
-        """Of work that has not settled."""
-        step, gate = self.plan.steps[work.step], self.open_gates.get(work)
-        is_begun = work in self.claims or (gate and isinstance(gate.opened, ev.GateOpened))
-        return bool(self.effects[work] or (is_begun and step.writes_directly))
-
-    def awaiting_redo(self) -> list[Work]:
-        return [work for work, why in self.blocked.items() if why["code"] == Code.REDO_NEEDED]
-
-    def dead_ends(self) -> list[Work]:
-        """The blocked work that no word of a person frees."""
-        return [work for work, why in self.blocked.items() if why["code"] != Code.REDO_NEEDED]
-
-    def steps_that_are(self, status: Status) -> list[str]:
-        """Without elements, and without the joins that unrolling added."""
-        return [
-            work.step
-            for work, end in self.settled.items()
-            if end.status == status
-            and work.element is None
-            and not self.plan.steps[work.step].is_scaffolding
-        ]
-
-    def unrecovered_failure(self, name: str) -> ev.StepFailed | None:
-        end = self.settled.get(Work(name))
-        if end and isinstance(end.event, ev.StepFailed) and name not in self.handled:
-            return end.event
-        return None
-
-    def is_sealed(self, work: Work) -> bool:
-        """Whether an element or a group around it has completed, so that no resume reopens it."""
-        around = (Work(s.group, s.element) for s in self.plan.scopes(work.step) if not s.round)
-        ends = (self.settled.get(each) for scope in around for each in (scope, Work(scope.step)))
-        return any(end and end.status == "completed" for end in ends)
-
-    def culprit(self) -> str | None:
-        """The first step whose failure fails the run. One inside a group counts as the group's."""
-        for step in self.plan.step_list:
-            counts = not step.on_outcome and self.plan.outermost(step.name) == step.name
-            if counts and self.unrecovered_failure(step.name):
-                return step.name
-        return None
-
-    def next_unstarted(self, name: str) -> Work | None:
-        """An element that need no longer run, because another has failed its step."""
-        if (fan_out := self.fan_outs[name]).tolerated >= 0:
-            return None
-        unbegun = (Work(name, index) for index in fan_out.unbegun)
-        held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
-        waiting = chain(self.ready, held, (work for work in self.due if work.element is not None))
-        return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
-
     @property
     def steps_reached(self) -> int:
-        """The settled steps, less those of a failed or aborted run that never had their turn."""
+        """Count the settled steps, less those that a failed or aborted run never reached."""
         if self.phase not in ("failed", "aborted"):
             return self.settled_steps
         ends = (end.event for work, end in self.settled.items() if self._is_planned(work))
@@ -308,13 +214,6 @@ class RunState(Conversations):
             case _:
                 assert_never(event)
 
-    def _output(self, done: ev.StepCompleted) -> Json:
-        """No step can put another choice in the place of a person's."""
-        gate = self.confirmed.get(done.work)
-        if not (gate and isinstance(gate.answer, ev.GateAnswered)):
-            return done.output
-        return gate.answer.said | done.output | {"choice": gate.answer.choice}
-
     def _offer(self, work: Work) -> None:
         self.opened_at[work] = self.last.at
         if claim := self.cut_off.pop(work, None):
@@ -346,21 +245,10 @@ class RunState(Conversations):
             self._lift(answer.work)
             self._offer(answer.work)
 
-    def _open(self, gate: Gate) -> None:
-        work = gate.opened.work
-        self._wait(work, gate.expires_at if gate.settings.on_expiry else None)
-        self.open_gates[work] = self.gates[gate.opened.gate_id] = gate
-
     def _answer(self, answer: ev.GateAnswered | ev.CallAnswered) -> Gate:
         gate = self.open_gates[answer.work]
         gate.answer, gate.answered_at = answer, self.last.at
         return gate
-
-    def _wait(self, work: Work, until: int | None) -> None:
-        self._lift(work)
-        self.waits[work] = until
-        if until is not None:
-            heapq.heappush(self._alarms, (until, work))
 
     def _expand(self, name: str, indexes: list[int]) -> None:
         elements = (Work(name, index) for index in indexes)
@@ -380,37 +268,6 @@ class RunState(Conversations):
             else:
                 self._offer(work)
 
-    def _element_settled(self, work: Work, status: Status) -> None:
-        name, fan_out = work.step, self.fan_outs[work.step]
-        if work.element in fan_out.unbegun:
-            del fan_out.unbegun[work.element]
-            self._drop(work)
-        fan_out.unsettled -= 1
-        fan_out.tolerated -= status == "failed"
-        if not fan_out.unsettled or self.next_unstarted(name):
-            self.due[Work(name)] = None
-
-    def _drop(self, element: Work) -> None:
-        """Forget what an element was about to do."""
-        self._lift(element)
-        if self.plan.steps[element.step].execution == "join":
-            for name in self.plan.scheduled(element):
-                self._lift(Work(name))
-                for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:
-                    self._drop(Work(name, index))
-
-    def _lift(self, work: Work) -> None:
-        """Take the work out of wherever it is waiting."""
-        self.due.pop(Work(work.step), None)
-        for place in (self.due, self.ready, self.blocked, self.claims, self.stops, self.not_before):
-            place.pop(work, None)
-        self.unrendered.pop(work, None)
-        if work in self.waits:
-            del self.waits[work]
-            self.open_gates.pop(work, None)
-            while self._alarms and self.waits.get(self._alarms[0][1]) != self._alarms[0][0]:
-                heapq.heappop(self._alarms)
-
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
         self._lift(work)
@@ -428,13 +285,6 @@ class RunState(Conversations):
             self._offer_finalizer()
         self._release(work.step)
 
-    def _keep(self, settlement: Settlement) -> None:
-        found = setbacks.pass_on(self, settlement)
-        is_same = found is settlement.setbacks
-        self.settled[settlement.event.work] = (
-            settlement if is_same else replace(settlement, setbacks=found)
-        )
-
     def _release(self, name: str) -> None:
         """Let the followers of a settled step know."""
         names = [name]
@@ -449,10 +299,6 @@ class RunState(Conversations):
                     names.append(dependent.step)
                 else:
                     self._dependencies_settled(dependent)
-
-    def _is_planned(self, work: Work) -> bool:
-        """Whether it is a step of the plan, and no element or part of one."""
-        return work.element is None and work.step in self.plan.steps
 
     def _schedule(self, works: Iterable[Work]) -> None:
         for work in works:
@@ -515,18 +361,9 @@ class RunState(Conversations):
         self._clear_queues()
         self._schedule(map(Work, self.plan.scheduled()))
 
-    def _rests_on(self, end: Settlement, reopened: set[str]) -> bool:
-        """Whether it came after a failure that is now tried again, in a scope still open."""
-        return not (reopened.isdisjoint(end.setbacks.names()) or self.is_sealed(end.event.work))
-
-    def _clear_queues(self) -> None:
-        for queue in (self.due, self.ready, self.blocked, self.stops, self.waits, self._alarms):
-            queue.clear()
-        self.unrendered.clear()
-
 
 def replay(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[RunState, Entry]]:
-    """Each entry after the first, with the state just before it."""
+    """Yield each entry after the first, with the state just before it."""
     run = RunState(plan, entries[0])
     for entry in entries[1:]:
         yield run, entry

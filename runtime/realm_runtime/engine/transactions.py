@@ -1,0 +1,183 @@
+"""Runs are read and written here, one transaction at a time, with their leases."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from realm_compiler.plan import Plan
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime.audit.bundle import bundle_of
+from realm_runtime.codes import Code
+from realm_runtime.engine.listing import Listing
+from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.events import (
+    Entry,
+    Interrupted,
+    StepClaimed,
+    WorkEvent,
+)
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.projects import Projects
+from realm_runtime.redaction.sources import hides_settings
+from realm_runtime.store.database import BUSY_SECONDS, Database, busy
+from realm_runtime.store.leases import Leases
+from realm_runtime.store.logs import Logs
+from realm_runtime.store.opening import open_store
+from realm_runtime.store.outbox import Outbox
+from realm_runtime.store.patience import patiently
+from realm_runtime.store.registry import Registry
+from realm_runtime.store.runs import Folded, Runs
+from realm_runtime.store.shelves import Shelf
+from realm_runtime.system import clock, settings
+from realm_runtime.views.hints import with_command
+
+_LOCKS = 256
+
+
+class Transactions(Listing):
+    def __init__(self, projects: Projects, *, store: tuple[Database, Shelf] | None = None) -> None:
+        self.projects = projects
+        self.environ = environ = projects.environ
+        self.lease_seconds = settings.lease_seconds(environ)
+        hides_settings(environ)  # A wrong value is refused now, not while an error is reported.
+        self._database, shelf = store or open_store(environ)
+        self.registry = Registry(shelf)
+        self.outbox = Outbox(self._database)
+        self._logs = Logs(self._database)
+        self._runs = Runs(self._logs)
+        self._leases = Leases(self._database, self.lease_seconds)
+        self._clock = clock.SteadyClock()
+        self._locks = [threading.RLock() for _ in range(_LOCKS)]
+
+    def close(self) -> None:
+        self._database.close()
+
+    def time_of(self, run: RunState) -> int:
+        """Give the time by the clock that the run's waits and deadlines follow."""
+        return self._clock.read(run.run_id, run.last.at)
+
+    @contextmanager
+    def read(self, run_id: str) -> Iterator[RunState]:
+        """Yield the run as it is now. The state is shared: use it only inside the block."""
+        with self._locked(run_id):
+            with self._database.transaction(lock=None):
+                run = self._runs.load(run_id).run
+            yield run
+
+    @contextmanager
+    def edit(self, run_id: str) -> Iterator[Edit]:
+        """Make one durable write. Other writers wait, so nothing slow belongs inside the block."""
+        edit = None
+        with self._locked(run_id):
+            try:
+                with self._sure_write(run_id) as written:
+                    folded = self._runs.load(run_id)
+                    run = folded.run
+                    edit = Edit(
+                        run,
+                        run.last.version + 1,
+                        self.time_of(run),
+                        lambda: self._leases.live(run_id),
+                        lambda: self._leases.own(run_id),
+                    )
+                    yield edit
+                    if edit.entries:
+                        self._runs.append(folded, edit.entries)
+                        self._update_leases(run, edit.entries)
+                        written.append(folded)
+            except BaseException as error:
+                if edit and edit.entries:
+                    self._runs.forget(run_id)
+                if isinstance(error, RealmError):
+                    named = tuple(with_command(each, run_id) for each in error.diagnostics)
+                    error.diagnostics = error.args = named
+                raise
+
+    def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
+        with self.read(run_id) as run:
+            return run.plan, list(run.entries)
+
+    def live_fences(self, run_id: str) -> set[int]:
+        return self._leases.live(run_id)
+
+    def renew(self, run_id: str, fences: Iterable[int]) -> None:
+        with self._database.transaction(lock=run_id):
+            self._leases.renew(run_id, fences)
+
+    def surrender(self, run_id: str, fences: Iterable[int]) -> None:
+        """Let leases lapse now, though this process lives on."""
+        with self._database.transaction(lock=run_id):
+            for fence in self._leases.own(run_id).intersection(fences):
+                self._leases.drop(run_id, fence)
+
+    def purge(self, run_id: str, *, dry_run: bool, forget_key: bool = False) -> None:
+        """Delete an ended run. Its idempotency key stays used, unless it is forgotten."""
+        with self._database.transaction(lock=run_id):
+            if self._logs.summary(run_id).unfinished:
+                message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
+                raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
+            if not dry_run:
+                if forget_key:
+                    self._logs.forget_key(run_id)
+                self._logs.delete(run_id)
+                self._runs.forget(run_id)
+
+    def export(self, run_id: str) -> JsonObject:
+        """Give the record as it is stored, from one snapshot, whether or not it is whole."""
+        with self._database.transaction(lock=None):
+            summary = self._logs.summary(run_id)
+            plan_text = self._logs.plan_text(summary.plan_digest)
+            return bundle_of(summary, plan_text, self._logs.events(run_id))
+
+    def damage(self) -> list[str]:
+        return self._database.damage()
+
+    @contextmanager
+    def _sure_write(self, lock: str) -> Iterator[list[Folded]]:
+        """If the connection is lost during the commit, the logs tell whether it went through."""
+        written: list[Folded] = []
+
+        def is_stored() -> bool:
+            with self._database.transaction(lock):
+                heads = ((each.run.run_id, each.run.last.seq, each.head_hash) for each in written)
+                return all(self._logs.has_event(*head) for head in heads)
+
+        try:
+            with self._database.transaction(lock):
+                yield written
+        except RealmError as error:
+            if not error.diagnostic.details.get("in_doubt"):
+                raise
+            try:
+                if not written or patiently(is_stored):
+                    return
+            except RealmError:
+                raise error from None
+            hint, details = "Nothing was written. Retry in a moment.", {"retryable": True}
+            raise RealmError(replace(error.diagnostic, hint=hint, details=details)) from None
+
+    def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            event = entry.event
+            if isinstance(event, WorkEvent) and event.fence is not None:
+                if isinstance(event, Interrupted) or not run.holds(event.work, event.fence):
+                    self._leases.drop(run.run_id, event.fence)
+                elif isinstance(event, StepClaimed):
+                    self._leases.grant(run.run_id, event.fence)
+
+    def lock_of(self, run_id: str) -> "threading.RLock":
+        """Whoever holds it may look at the run's shared state."""
+        return self._locks[hash(run_id) % _LOCKS]
+
+    @contextmanager
+    def _locked(self, run_id: str) -> Iterator[None]:
+        """Take the run's lock, which always comes before the database's."""
+        lock = self.lock_of(run_id)
+        if not lock.acquire(timeout=2 * BUSY_SECONDS):
+            raise busy()
+        try:
+            yield
+        finally:
+            lock.release()

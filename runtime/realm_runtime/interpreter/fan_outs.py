@@ -1,0 +1,44 @@
+"""This part of a run's state counts the elements of each `for_each` as they settle."""
+
+from itertools import chain
+
+from realm_compiler.plan import Plan
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.progress import FanOut
+from realm_runtime.interpreter.scheduling import Status
+from realm_runtime.interpreter.settlements import Settlements
+
+
+class FanOuts(Settlements):
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.fan_outs: dict[str, FanOut] = {}
+
+    def next_unstarted(self, name: str) -> Work | None:
+        """Find an element that need no longer run, because another has failed its step."""
+        if (fan_out := self.fan_outs[name]).tolerated >= 0:
+            return None
+        unbegun = (Work(name, index) for index in fan_out.unbegun)
+        held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
+        waiting = chain(self.ready, held, (work for work in self.due if work.element is not None))
+        return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
+
+    def _element_settled(self, work: Work, status: Status) -> None:
+        name, fan_out = work.step, self.fan_outs[work.step]
+        if work.element in fan_out.unbegun:
+            del fan_out.unbegun[work.element]
+            self._drop(work)
+        fan_out.unsettled -= 1
+        fan_out.tolerated -= status == "failed"
+        if not fan_out.unsettled or self.next_unstarted(name):
+            self.due[Work(name)] = None
+
+    def _drop(self, element: Work) -> None:
+        """Forget what an element was about to do."""
+        self._lift(element)
+        if self.plan.steps[element.step].execution == "join":
+            for name in self.plan.scheduled(element):
+                self._lift(Work(name))
+                for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:
+                    self._drop(Work(name, index))
