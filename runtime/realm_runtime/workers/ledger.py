@@ -30,14 +30,16 @@ class Ledger:
         self.workers: Collection[asyncio.Task[None]] = ()
         """These tasks do the drive's work side by side."""
         self._observer = observer
-        self._writing = asyncio.Lock()
+        self._in_order = asyncio.Lock()
+        """Reads and writes are made in the order in which they were asked for."""
 
     async def read(self, look: Callable[[RunState], Result]) -> Result:
         def once() -> Result:
             with self.engine.read(self.run_id) as run:
                 return look(run)
 
-        return patiently(once) if self._is_alone() else await in_thread(lambda: patiently(once))
+        async with self._in_order:
+            return patiently(once) if self._is_alone() else await in_thread(lambda: patiently(once))
 
     async def write(self, change: Callable[[Edit], Result]) -> Result:
         """Make the change in one write, and tell the observer.
@@ -55,7 +57,7 @@ class Ledger:
                 self._observer(edit.run, edit.entries)
             return result
 
-        async with self._writing:
+        async with self._in_order:
             return observed() if self._is_alone() else await seen_through(in_thread(observed))
 
     async def do(self, *commands: Command) -> list[Entry]:
