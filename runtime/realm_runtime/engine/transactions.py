@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.audit.bundle import bundle_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
+from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
     Entry,
@@ -34,6 +34,18 @@ from realm_runtime.system import clock, settings
 from realm_runtime.views.hints import with_command
 
 _LOCKS = 256
+
+
+class _HintedEdit(Edit):
+    """Its refusals name the command or the tool that their hints call for."""
+
+    def do(self, command: Command) -> list[Entry]:
+        try:
+            return super().do(command)
+        except RealmError as error:
+            raise RealmError(
+                *(with_command(d, self.run.run_id) for d in error.diagnostics)
+            ) from None
 
 
 class Transactions(Listing):
@@ -75,7 +87,7 @@ class Transactions(Listing):
                 with self._sure_write(run_id) as written:
                     folded = self._runs.load(run_id)
                     run = folded.run
-                    edit = Edit(
+                    edit = _HintedEdit(
                         run,
                         run.last.version + 1,
                         self.time_of(run),
@@ -87,17 +99,10 @@ class Transactions(Listing):
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
                         written.append(folded)
-            except BaseException as error:
+            except BaseException:
                 if edit and edit.entries:
                     self._runs.forget(run_id)
-                if isinstance(error, RealmError):
-                    named = tuple(with_command(each, run_id) for each in error.diagnostics)
-                    error.diagnostics = error.args = named
                 raise
-
-    def entries(self, run_id: str) -> tuple[Plan, list[Entry]]:
-        with self.read(run_id) as run:
-            return run.plan, list(run.entries)
 
     def live_fences(self, run_id: str) -> set[int]:
         return self._leases.live(run_id)
