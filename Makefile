@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
 
-.PHONY: demo test bench smoke lint docs clean
+.PHONY: demo test bench smoke lint docs tables clean
 
 demo: .venv/installed
 	@echo '$$ realm validate examples/notes'
@@ -34,6 +34,10 @@ lint: .venv/installed-dev
 
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
+
+# After a change to expression.lark.
+tables: .venv/installed
+	$(BIN)/python -m realm_grammar.syntax.tables
 
 clean:
 	rm -rf .venv .demo dist tests/node/node_modules

@@ -7,6 +7,7 @@ from posixpath import basename
 VARIABLE = re.compile(r"\$\{(?!\{)(?P<name>[^}]+?)(?::-(?P<fallback>[^}]*))?\}")
 PARAM = re.compile(r"\{\{-?\s*run\.params\b.*?(?:\}\}|\Z)", re.DOTALL)
 """The only kind of template that a tool server's settings have."""
+WRITTEN_PARAM = re.compile(PARAM.pattern.replace(r"run\.", r"(?:run\.)?"), re.DOTALL)
 
 _SHELL = re.compile(r"(?:ba|z|da|k|mk|a|fi|t?c)?sh|pwsh|powershell|su")
 _INTERPRETER = re.compile(r"(?:python|pypy|node|nodejs|bun|perl|ruby|php)[\d.]*")

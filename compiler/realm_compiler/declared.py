@@ -22,14 +22,14 @@ from realm_grammar.documents.steps import (
     ToolRuleDocument,
 )
 from realm_grammar.expressions import SyntaxFault, lookup
-from realm_grammar.input_maps import Leaf, TemplateLeaf, leaves
+from realm_grammar.input_maps import Formula, Leaf, MapFault, leaves, parse_map
 from realm_grammar.models import Model
 from realm_grammar.spelling import suggest
 from realm_grammar.templates import Template, parse_template
 from realm_grammar.values import Json
 
 _Tree = TypeVar("_Tree")
-_WITH_MAPS = ("input_map", "output_map", "tools", "attachments")
+_WITH_MAPS = ("input_map", "output_map", "tools", "attachments", "for_each")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
 
 
@@ -139,11 +139,18 @@ class DeclaredStep(Part[StepDocument]):
         }
         maps |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
         attached = enumerate(self.fields.attachments or ())
+        values: dict[KeyPath, Json] = {("attachments", n): written for n, written in attached}
+        values[("for_each",)] = self.fields.for_each
         return [
             replace(leaf, keys=(*keys, *leaf.keys))
             for keys, written in maps.items()
-            for leaf in leaves(written or {})
-        ] + [leaf for n, written in attached for leaf in leaves(written, ("attachments", n))]
+            for leaf in leaves(parse_map(written or {}))
+        ] + [leaf for keys, written in values.items() for leaf in leaves(parse_map(written, keys))]
+
+    @cached_property
+    def formulas(self) -> set[KeyPath]:
+        """Those of its `templates` that are one expression of a map."""
+        return {leaf.keys for leaf in self.map_leaves if isinstance(leaf, Formula)}
 
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
@@ -217,13 +224,15 @@ class DeclaredStep(Part[StepDocument]):
             ("display",): fields.display,
             question: self.gate.message if self.gate else None,
         }
-        texts |= {
-            leaf.keys: leaf.text for leaf in self.map_leaves if isinstance(leaf, TemplateLeaf)
-        }
         texts |= self.command_texts
-        return {
-            k: tree_or_fault(parse_template, text) for k, text in texts.items() if text is not None
-        }
+        found = {k: tree_or_fault(parse_template, t) for k, t in texts.items() if t is not None}
+        for leaf in self.map_leaves:
+            try:
+                if not isinstance(leaf, MapFault):
+                    found[leaf.keys] = leaf.template
+            except SyntaxFault as fault:
+                found[leaf.keys] = fault
+        return found
 
     @cached_property
     def command_texts(self) -> dict[KeyPath, str]:

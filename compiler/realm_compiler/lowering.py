@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declared import DeclaredStep
+from realm_compiler.long_names import Spelling
 from realm_compiler.named_checks import lowered_command
 from realm_compiler.names import own_name, scopes_of
 from realm_compiler.needed_fields import implied_schemas
@@ -14,13 +15,13 @@ from realm_compiler.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.unrolling import heads_of, steps_within, unrolled
-from realm_grammar import input_maps
-from realm_grammar.conditions import canonical, conjuncts
+from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.base import whole_if_possible
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.expressions import Expression
+from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
 
@@ -32,6 +33,7 @@ def lower(workflow: Analysed) -> Plan:
     protocol = fields.protocol or ProtocolDocument()
     servers = sorted((server.fields for server in workflow.servers), key=lambda server: server.id)
     trigger = workflow.trigger and workflow.trigger.fields.model_dump(exclude_defaults=True)
+    outside = Spelling(workflow, workflow.outputs_block)
     return Plan(
         id=fields.id,
         name=fields.name,
@@ -42,7 +44,7 @@ def lower(workflow: Analysed) -> Plan:
         rules=None if protocol.rules is None else tuple(protocol.rules),
         params_schema=normalised(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
-        outputs=_map(fields.outputs or None),
+        outputs=outside.map("outputs", fields.outputs or None),
         limits=fields.limits.model_dump(exclude_none=True) if fields.limits else {},
         annotations=canonical_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
@@ -50,7 +52,7 @@ def lower(workflow: Analysed) -> Plan:
         context=canonical_data(workflow.context, sort=True),
         context_wrapper=fields.context_wrapper,
         trigger=canonical_data(trigger, sort=True),
-        mcp_servers=tuple(ToolServer(**_settings(server)) for server in servers),
+        mcp_servers=tuple(ToolServer(**outside.of_server(_settings(server))) for server in servers),
         service_list=tuple(
             Service(name=name, **_settings(workflow.services[name].fields))
             for name in sorted(workflow.services)
@@ -113,6 +115,7 @@ def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
+    lowered |= Spelling(workflow, step).of_fields(lowered)
     if implied_schema:
         lowered["input_schema"] = normalised(implied_schema)
     conditions: dict[str, list[str]] = {}
@@ -122,7 +125,7 @@ def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
         whole = condition.keys[0] == "abort_unless"
         parts += map(canonical, [condition.tree] if whole else conjuncts(condition.tree))
     if step.gate:
-        lowered["gate"] = _gate(step, step.gate)
+        lowered["gate"] = _gate(step, step.gate, Spelling(workflow, step))
     if fields.tools:
         lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
         lowered["tool_rules"] = [
@@ -135,10 +138,11 @@ def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
     return Step.model_validate(lowered | conditions)
 
 
-def _gate(step: DeclaredStep, gate: GateDocument) -> Json:
+def _gate(step: DeclaredStep, gate: GateDocument, spelling: Spelling) -> Json:
     forms = {choice: normalised(form) for choice, form in sorted((gate.data_schemas or {}).items())}
     is_usual = step.refusals == ["reject"] == step.choices[-1:] and len(step.choices) == 2
     return _settings(gate) | {
+        "message": spelling.template(step.gate_key, gate.message),
         "choices": step.choices,
         "refusals": None if gate.refusals is None or is_usual else step.refusals,
         "before": step.gate_key == "confirm",
@@ -155,7 +159,7 @@ def _tool_rules(step: DeclaredStep, workflow: Analysed) -> Iterator[ToolRule]:
         allow = (part for tree in trees.get((index, "allow"), ()) for part in conjuncts(tree))
         yield ToolRule(
             tool=rule.tool,
-            bind=_map(rule.bind),
+            bind=Spelling(workflow, step).map("tools", rule.bind),
             allow=tuple(map(canonical, allow)),
             ask=canonical(trees[index, "ask"][0]) if isinstance(rule.ask, str) else bool(rule.ask),
             max_calls=rule.max_calls,
@@ -163,16 +167,12 @@ def _tool_rules(step: DeclaredStep, workflow: Analysed) -> Iterator[ToolRule]:
 
 
 def _required_params(workflow: Analysed) -> tuple[str, ...]:
-    prompts = (
-        step.templates.get(keys)
+    paths = (
+        Spelling(workflow, step).path(str(keys[0]), use.path)
         for step in workflow.steps.values()
         if step.name not in workflow.certainty.conditional
         for keys in (("prompt",), *step.command_texts)
-    )
-    paths = (
-        use.path.segments
-        for prompt in prompts
-        if isinstance(prompt, Template)
+        if isinstance(prompt := step.templates.get(keys), Template)
         for use in uses(prompt)
         if use.always_needed
     )
@@ -187,10 +187,6 @@ def _settings(block: BaseModel) -> Json:
     return canonical_data(block.model_dump(exclude_none=True), sort=True)
 
 
-def _map(written: Json) -> Json:
-    return canonical_data(input_maps.normalised(written), sort=False)
-
-
 _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "input_schema": normalised,
     "output_schema": normalised,
@@ -203,7 +199,4 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "config": lambda config: canonical_data(config, sort=True),
     "command": lowered_command,
     "check": lowered_command,
-    "input_map": _map,
-    "output_map": _map,
-    "attachments": lambda written: _map(written) or None,
 }

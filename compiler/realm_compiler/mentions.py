@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import References, Scope
-from realm_compiler.checks import conditions, fan_out, input_maps, templates, tool_rules
+from realm_compiler.analysis.template_types import Typer
+from realm_compiler.checks import conditions, templates, tool_rules
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_compiler.schemas.types import Type
@@ -18,10 +19,9 @@ from realm_grammar.templates import Template
 _READING_PATHS = (
     conditions.check_conditions,
     templates.check_templates,
-    input_maps.check_input_maps,
-    fan_out.check_for_each,
     tool_rules.check_tool_rules,
 )
+_PARAMS = (("params",), ("run", "params"))
 
 
 class Reading(NamedTuple):
@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     def type_up_to(self, length: int) -> Type | None:
         """None if it leads nowhere."""
         own, path = self.references, self.path
-        silent = References(own.workflow, own.step, own.keys, own.dialect)
+        silent = Typer(own.workflow, own.step, own.keys, own.dialect)
         part = Path(path.segments[:length], path.spans[:length], start=path.start, end=path.end)
         type = silent.type_of(part, self.scope, may_be_absent=True)
         return None if silent.faults else type
@@ -92,8 +92,7 @@ def _watched(workflow: Analysed) -> tuple[Analysed, list[Reading]]:
     watched, readings = copy(workflow), list[Reading]()
 
     def note(references: References, path: Path, scope: Scope) -> None:
-        own = (("for_each",), *(leaf.keys for leaf in references.step.map_leaves))
-        if references.dialect == "input_map" and references.keys not in own:
+        if references.dialect == "input_map" and references.keys not in references.step.formulas:
             return  # A whole map's type is being worked out. Each path has its own check too.
         # A template's variables change as it goes on.
         readings.append(Reading(references, path, Scope(dict(scope.variables))))
@@ -109,14 +108,15 @@ def _of_path(reading: Reading) -> Iterator[Mention]:
     owner = workflow.site_of(reader.name) if references.dialect == "display" else None
     fields: tuple[str, ...] = ()
     for index, name in enumerate(path.segments):
-        is_member = index > at if at is not None else index and path.segments[0] != "run"
+        is_param = at is None and path.segments[0] in ("run", "params")
+        is_member = index > at if at is not None else index and not is_param
         holder = reading.type_up_to(index) if is_member else None
         member = holder.member(name) if holder else None
         if index == at and (site := workflow.site_of(workflow.step_named(name, reader))):
             owner, fields = site, ()
         elif member and member.step:
             owner, fields = member.step, ()
-        elif path.segments[: index + 1] == ("run", "params") and workflow.file:
+        elif is_param and path.segments[: index + 1] in _PARAMS and workflow.file:
             owner, fields = Site(workflow.file, ()), ()
         else:
             fields = (*fields, name)

@@ -7,7 +7,6 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import conjuncts
-from realm_grammar.input_maps import PathLeaf
 from realm_grammar.templates import Template, uses
 from realm_grammar.values import JsonObject
 
@@ -57,25 +56,14 @@ def _may_stop(step: DeclaredStep) -> bool:
 
 
 def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
-    templates = (
-        each
-        for keys, each in step.templates.items()
-        if isinstance(each, Template) and "$first" not in keys and keys != ("display",)
-    )
-    paths: list[tuple[tuple[str, ...], str | None]] = [
-        (use.path.segments, None) for each in templates for use in uses(each) if use.always_needed
-    ]
-    texts = [
-        (leaf.text, None)
-        for leaf in step.map_leaves
-        if isinstance(leaf, PathLeaf) and "$first" not in leaf.keys
-    ]
-    for text, type in (*texts, (step.fields.for_each or "", "array")):
-        plain, bracket, _ = text.partition("[")
-        paths.append((tuple(plain.split(".")), None if bracket else type))
-    yield from (
-        _Need(path[2:], type) for path, type in paths if path[:2] == _RESOURCES and path[3:]
-    )
+    for keys, template in step.templates.items():
+        if not isinstance(template, Template) or "$first" in keys or keys == ("display",):
+            continue
+        for use in (use for use in uses(template) if use.always_needed):
+            path = (*workflow.left_out_of(use.path.segments, step, keys), *use.path.segments)
+            if path[:2] == _RESOURCES and path[3:]:
+                is_list = keys == ("for_each",) and use.path in template.body
+                yield _Need(path[2:], "array" if is_list else None)
     conditions = workflow.conditions.get(step.name, [])
     # A later test may be guarded by an earlier one, and one for null allows for absence.
     for first in [next(conjuncts(each.tree)) for each in conditions[:1]]:
@@ -105,7 +93,11 @@ def _tests_in(node: ex.Expression) -> Iterator[ex.Expression]:
 
 
 def _is_for_null(test: ex.Expression) -> bool:
-    return isinstance(test, ex.Binary) and ex.is_null_test(test)
+    """Whether the test allows for a value that is absent."""
+    if isinstance(test, ex.Is) or (isinstance(test, ex.Filter) and test.name == "default"):
+        return True
+    is_own = isinstance(test, ex.Binary) and ex.is_null_test(test)
+    return is_own or any(map(_is_for_null, test.children))
 
 
 def _paths(test: ex.Expression) -> list[tuple[str, ...]]:

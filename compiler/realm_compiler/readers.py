@@ -8,7 +8,8 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from realm_compiler.names import scopes_of, unnumbered
-from realm_compiler.reads import Read, Segments, reads, reads_at
+from realm_compiler.reads import Read, as_reads, reads
+from realm_compiler.resolving import Names, Segments
 from realm_compiler.sources import own_path, sources
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, holds
@@ -57,7 +58,8 @@ class Readers:
         step, settings = self._plan.steps[name], self._settings[unnumbered(gate)]
         trees = [compiled(text) for key in _IN_CONDITIONS for text in getattr(step, key)]
         paths = {path.segments for tree in trees for path in ex.paths_in(tree)}
-        meant = {path: reads_at(self._plan, step, path, in_condition=True) for path in paths}
+        names = Names.of(self._plan, name, has_element=False)
+        meant = {path: list(as_reads("when", [names.resolve(path)])) for path in paths}
         own = {p for p in paths if unnumbered(gate) in self._gates(meant[p], in_test=False)}
         return tuple(each for each in settings.choices if admits(trees, own, each)) if own else None
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from realm_compiler.names import Scope
-from realm_compiler.reads import Read, Segments, passed_on, reads_at
+from realm_compiler.reads import Read, as_reads, in_template, names_of_result
+from realm_compiler.resolving import Names, Segments
 from realm_compiler.schemas.types import Type
-from realm_grammar.input_maps import PathLeaf, TemplateLeaf, leaves
-from realm_grammar.keyed_paths import paths_of
-from realm_grammar.templates import parse_template, uses
+from realm_grammar.expressions import Path
+from realm_grammar.input_maps import Formula, MapFault, leaves, parse_value
+from realm_grammar.templates.filters import source_of_items
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ def sources(plan: "Plan", reads: list[Read]) -> Iterator[Read]:
 
 def may_be_left_out(plan: "Plan", step: "Step", path: Segments) -> bool:
     """Whether the plan allows for the last key of this path to be absent."""
-    return any(_is_optional(plan, read) for read in sources(plan, reads_at(plan, step, path)))
+    found = as_reads("input_map", [names_of_result(plan, step).resolve(path)])
+    return any(_is_optional(plan, read) for read in sources(plan, list(found)))
 
 
 def lists_results(plan: "Plan", step: "Step") -> bool:
@@ -39,8 +41,8 @@ def lists_results(plan: "Plan", step: "Step") -> bool:
 
 
 def _listed(plan: "Plan", step: "Step", *within: str) -> list[Read]:
-    around = step.model_copy(update={"outputs": None})
-    return reads_at(plan, around, (*str(step.for_each).split("."), *within))
+    names = Names.of(plan, step.name, has_element=False)
+    return list(_mapped_from(names, step.for_each, within))
 
 
 def own_path(step: "Step", path: Segments) -> Segments:
@@ -57,13 +59,14 @@ def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
         return
     path = own_path(step, read.path)
     if (written := step.outputs or step.output_map) is not None:
-        yield from _mapped_from(plan, step, *_entry_at(written, path))
+        yield from _mapped_from(names_of_result(plan, step), *_entry_at(written, path))
     elif step.execution == "join" and path:
         member = Scope(step.round.group, step.round.number) if step.round else Scope(step.name)
         if plan.as_planned(name := member.member(path[0])) in plan.steps:
             yield read._replace(name=name, path=path[1:])
     elif step.execution == "auto" and not step.acts and not (step.gate and path == ("choice",)):
-        yield from (each._replace(path=(*each.path, *path)) for each in passed_on(plan, step))
+        given = as_reads("pass_through", Names.of(plan, step.name).passed_on()[:1])
+        yield from (each._replace(path=(*each.path, *path)) for each in given)
 
 
 def _entry_at(written: Json, path: Segments) -> tuple[Json, Segments]:
@@ -77,13 +80,15 @@ def _is_nested(written: Json) -> bool:
     return isinstance(written, Mapping) and not any(key.startswith("$") for key in written)
 
 
-def _mapped_from(plan: "Plan", step: "Step", written: Json, rest: Segments) -> Iterator[Read]:
-    for leaf in () if rest and _is_nested(written) else leaves(written, ("",)):
-        if isinstance(leaf, PathLeaf):
-            yield from reads_at(plan, step, (*paths_of(leaf.text)[0].segments, *rest))
-        elif isinstance(leaf, TemplateLeaf) and not rest:
-            for use in uses(parse_template(leaf.text)):
-                yield from reads_at(plan, step, use.path.segments)
+def _mapped_from(names: Names, written: Json, rest: Segments) -> Iterator[Read]:
+    """A path copies a value with all its parts. What is calculated rests on all that it reads."""
+    for leaf in () if rest and _is_nested(written) else leaves(parse_value(written)):
+        if isinstance(leaf, Formula) and isinstance(path := leaf.tree, Path):
+            yield from as_reads("input_map", [names.resolve((*path.segments, *rest))])
+        elif not (rest or isinstance(leaf, MapFault)):
+            yield from in_template(names, "input_map", leaf.template)
+        elif isinstance(leaf, Formula) and (source := source_of_items(leaf.tree)):
+            yield from as_reads("input_map", [names.resolve((*source.segments, *rest))])
 
 
 def _is_optional(plan: "Plan", read: Read) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from realm_compiler.arguments import PARAM
+from realm_compiler.arguments import PARAM, WRITTEN_PARAM
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.values import Json
@@ -17,6 +17,11 @@ _MAPS = ("input_map", "output_map", "outputs", "attachments", "tools", "tool_rul
 
 def is_verbatim(text: str) -> bool:
     return bool(_WRAPPED.fullmatch(text))
+
+
+def param_in(text: str) -> re.Pattern[str]:
+    """What is filled into a tool server's setting. In a raw block, `params` is only a word."""
+    return PARAM if is_verbatim(text) else WRITTEN_PARAM
 
 
 def is_plain(keys: KeyPath) -> bool:

@@ -1,7 +1,7 @@
 """A workflow as a front end read it: what the checks inspect and lowering turns into a plan."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from graphlib import CycleError
 from pathlib import Path as FilePath
@@ -18,12 +18,25 @@ from realm_grammar.documents.steps import (
 )
 from realm_grammar.documents.trigger import TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
-from realm_grammar.expressions import Expression, Path, SyntaxFault
+from realm_grammar.expressions import Expression, Path, SyntaxFault, rewritten
 from realm_grammar.source import Site
 from realm_grammar.spelling import Speller
 from realm_grammar.values import Json, JsonObject
 
 _Result = TypeVar("_Result")
+
+_OF_AN_ELEMENT = (
+    "prompt",
+    "input_map",
+    "output_map",
+    "attachments",
+    "where",
+    "command",
+    "check",
+    "tools",
+    "confirm",
+)
+_LONG_FORMS = (("run", "params"), ("run", "id"), ("run", "started_at"), ("context", "resources"))
 
 
 @cache
@@ -124,6 +137,23 @@ class Workflow(Part[WorkflowDocument]):
                 names |= dict.fromkeys(("item", "index", each.fields.item_name or "item"), each)
         return names
 
+    def elements_at(self, step: DeclaredStep, keys: KeyPath) -> dict[str, DeclaredStep]:
+        """Those of its `element_names` that the text at these keys sees."""
+        return self.element_names(step, own=keys[0] in _OF_AN_ELEMENT)
+
+    def left_out_of(
+        self, path: Sequence[str], step: DeclaredStep, keys: KeyPath
+    ) -> tuple[str, ...]:
+        """What the long spelling has before a path: `run` before `params.x`, and so on."""
+        root = path[0]
+        is_previous = root == "previous" and self.repeat_around(step)
+        is_long = root in ("run", "context") or tuple(path[:2]) == ("workflow", "context")
+        if is_long or is_previous or root in self.elements_at(step, keys):
+            return ()
+        if root == "$settlement" or self.step_named(root, step) in self.steps:
+            return ("context", "resources")
+        return ("run",) if root == "params" else ()
+
     def step_named(self, name: str, reader: DeclaredStep) -> str:
         """The step that `reader` means. Outside a group, its steps have no name of their own."""
         if "." in name and self.origin == "human":
@@ -223,34 +253,43 @@ class Workflow(Part[WorkflowDocument]):
         return self.once(step, Workflow._parse_conditions)
 
     def _parse_conditions(self, step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
-        parse = partial(parse_condition, names_data=partial(self.names_data, reader=step.name))
-        return {keys: tree_or_fault(parse, text) for keys, text in step.condition_texts()}
+        return {keys: self._condition(step, keys, text) for keys, text in step.condition_texts()}
 
     def rule_conditions(self, step: DeclaredStep) -> dict[KeyPath, Expression | SyntaxFault]:
         """Each `allow` and `ask` of its tools."""
-
-        def names_data(path: Path) -> bool:
-            return path.segments[0] == "args" or self.names_data(path, step.name)
-
         texts: dict[KeyPath, Json] = {}
         for n, rule in step.tool_rules.items():
             texts |= {("tools", n, "allow"): rule.allow, ("tools", n, "ask"): rule.ask}
             if isinstance(rule.allow, list):
                 texts |= {("tools", n, "allow", at): text for at, text in enumerate(rule.allow)}
-        parse = partial(parse_condition, names_data=names_data)
         return {
-            keys: tree_or_fault(parse, text)
+            keys: self._condition(step, keys, text)
             for keys, text in texts.items()
             if isinstance(text, str)
         }
 
-    def names_data(self, path: Path, reader: str) -> bool:
-        root, step = path.segments[0], self.steps[reader]
-        own = {
-            "$settlement",
-            *["previous"] * bool(self.repeat_around(step)),
-            *self.element_names(step),
-        } - {"index"}
-        if root in own or path.segments[:2] == ("run", "params"):
-            return True
-        return self.may_be_ancestor(self.step_named(root, step), of=reader)
+    def names_data(self, path: Path, step: DeclaredStep, has_args: bool = False) -> bool:
+        root = path.segments[0]
+        own = {*self.element_names(step), *["args"] * has_args} - {"index"}
+        is_previous = root == "previous" and self.repeat_around(step)
+        is_known = root in own or is_previous or path.segments[:2] in _LONG_FORMS
+        return bool(is_known or self.left_out_of(path.segments, step, ("when",)))
+
+    def _condition(self, step: DeclaredStep, keys: KeyPath, text: str) -> Expression | SyntaxFault:
+        """Its paths are spelt as a plan's conditions are: `STEP.field` and `run.params.x`."""
+
+        def respelt(node: Expression) -> Expression:
+            if not isinstance(node, Path):
+                return node
+            segments, spans = node.segments, node.spans
+            if self.left_out_of(segments, step, keys) == ("run",):
+                return replace(node, segments=("run", *segments), spans=(spans[0], *spans))
+            is_long = segments[:2] == ("context", "resources") and segments[2:]
+            if is_long and self.left_out_of(segments[2:], step, keys)[1:]:
+                return replace(node, segments=segments[2:], spans=spans[2:])
+            return node
+
+        names_data = partial(self.names_data, step=step, has_args=keys[0] == "tools")
+        tree = tree_or_fault(partial(parse_condition, names_data=names_data), text)
+        may_differ = "context." in text or text.count("params") > text.count("run.params")
+        return rewritten(tree, respelt) if may_differ and isinstance(tree, Expression) else tree

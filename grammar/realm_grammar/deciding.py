@@ -1,6 +1,6 @@
 """A condition as a rule reads it: true, false, or not to be decided."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
 
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import value_of
@@ -23,11 +23,11 @@ def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) 
         return None
 
 
-def decided(node: ex.Expression, data: Mapping[str, Json]) -> bool | None:
+def decided(node: ex.Expression, data: ex.Data) -> bool | None:
     """Stricter than `holds`: no test of a missing value has an answer, but one for null."""
 
     def test(node: ex.Expression) -> bool | None:
-        if not isinstance(node, ex.Binary):
+        if not ex.is_comparison(node):
             value = _value(node, data)
             return None if value is ex.MISSING or value in (None, [], {}) else is_true(value)
         left, right = (_value(side, data) for side in node.children)
@@ -39,10 +39,21 @@ def decided(node: ex.Expression, data: Mapping[str, Json]) -> bool | None:
     return combined(node, test)
 
 
-def _value(node: ex.Expression, data: Mapping[str, Json]) -> Json:
+def _value(node: ex.Expression, data: ex.Data) -> Json:
     """What is made of a missing value, such as its length, is missing too."""
-    is_missing = any(value_of(path, data) is ex.MISSING for path in ex.paths_in(node))
+    is_missing = any(value_of(path, data) is ex.MISSING for path in _needed(node))
     return ex.MISSING if is_missing else value_of(node, data)
+
+
+def _needed(node: ex.Expression) -> Iterator[ex.Path]:
+    """Its paths, but for one whose absence the author has allowed for."""
+    match node:
+        case ex.Path():
+            yield node
+        case ex.Filter(ex.Path(), "default") | ex.Is(ex.Path(), "defined" | "undefined"):
+            yield from (path for each in node.children[1:] for path in _needed(each))
+        case _:
+            yield from (path for each in node.children for path in _needed(each))
 
 
 def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:

@@ -1,11 +1,11 @@
-"""Expression nodes, and the rules of evaluation that templates and conditions share."""
+"""The nodes of an expression, and how values are looked up and compared."""
 
 import operator
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from functools import cached_property
-from typing import Final
+from typing import Final, TypeAlias, TypeGuard
 
 from realm_grammar.limits import MAX_DEPTH, MAX_EXPRESSION_CHARS
 from realm_grammar.locations import is_under
@@ -13,6 +13,7 @@ from realm_grammar.values import Json
 
 MISSING: Final = object()
 _INDEX = re.compile(r"[0-9]{1,18}")
+CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
 SEARCHES = ("contains", "starts_with", "ends_with", "under", "subset_of")
 MEMBERSHIPS = ("in", "not in")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -27,8 +28,6 @@ class SyntaxFault(Exception):
         super().__init__(message)
         self.message, self.hint, self.did_you_mean = message, hint, did_you_mean
         self.start, self.end = start, end
-        self.should_read: str | None = None
-        """The whole text, mended."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +81,51 @@ class Not(Expression):
 
 
 @dataclass(frozen=True)
-class Length(Expression):
-    operand: Path
+class Indexed(Path):
+    """A path that ends as `name[0]` does, and so may mean a character."""
+
+    @property
+    def owner(self) -> Path:
+        return Path(self.segments[:-1], self.spans[:-1], start=self.start, end=self.end)
 
 
 @dataclass(frozen=True)
-class Host(Expression):
-    operand: Path
+class Index(Expression):
+    operand: Expression
+    key: Expression
+
+
+@dataclass(frozen=True)
+class MapOf(Expression):
+    keys: tuple[Expression, ...]
+    values: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Is(Expression):
+    operand: Expression
+    test: str
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True)
+class Filter(Expression):
+    operand: Expression
+    name: str
+    arguments: tuple[Expression, ...]
+    name_span: tuple[int, int]
+    keywords: tuple[str, ...] = ()
+    """The names of the last arguments."""
+
+
+@dataclass(frozen=True)
+class Operation(Filter):
+    """Arithmetic, a slice or `range`: applied, limited and hidden as a filter is."""
+
+
+@dataclass(frozen=True)
+class Entries(Filter):
+    """The `.items()` of `for key, value in map.items()`."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +141,22 @@ class Group(list[Json]):
     NAMES = ("grouper", "list")
 
 
-class DottedNames(dict[str, Json]):
+class Environment:
+    """Data that looks a whole path up at once."""
+
+    def at(self, segments: Sequence[str]) -> Json:
+        """The value, or MISSING."""
+        raise NotImplementedError
+
+
+Data: TypeAlias = Mapping[str, Json] | Environment
+
+
+class DottedNames(dict[str, Json], Environment):
     """A map whose keys hold dots, so that all the rest of a path is one key."""
+
+    def at(self, segments: Sequence[str]) -> Json:
+        return self.get(".".join(segments), MISSING)
 
 
 def dotted_path(text: str, start: int = 0) -> Path:
@@ -147,6 +198,31 @@ def paths_in(node: Expression) -> Iterator[Path]:
             waiting += node.children[::-1]
 
 
+def rewritten(node: Expression, rewrite: Callable[[Expression], Expression]) -> Expression:
+    """The tree with `rewrite` applied to each node, from the leaves up."""
+
+    def part(value: Json) -> Json:
+        if isinstance(value, tuple):
+            return tuple(map(part, value))
+        return rewritten(value, rewrite) if isinstance(value, Expression) else value
+
+    if node.children:
+        node = replace(node, **{each.name: part(getattr(node, each.name)) for each in fields(node)})
+    return rewrite(node)
+
+
+def operands_of(node: Expression, operator: str) -> Iterator[Expression]:
+    if isinstance(node, Binary) and node.operator == operator:
+        yield from operands_of(node.left, operator)
+        yield from operands_of(node.right, operator)
+    else:
+        yield node
+
+
+def is_comparison(node: Expression) -> TypeGuard[Binary]:
+    return isinstance(node, Binary) and node.operator not in ("and", "or", "~")
+
+
 def is_null_test(node: Binary) -> bool:
     """Whether it compares with `null`, alone or in a list."""
     others = node.right.items if isinstance(node.right, ListOf) else (node.right,)
@@ -156,8 +232,8 @@ def is_null_test(node: Binary) -> bool:
 def lookup(data: Json, segments: Sequence[str]) -> Json:
     """The value at a path, or MISSING. Segments are keys and indexes, never attributes."""
     for position, key in enumerate(segments):
-        if isinstance(data, DottedNames):
-            return data.get(".".join(segments[position:]), MISSING)
+        if isinstance(data, Environment):
+            return data.at(segments[position:])
         if isinstance(data, Mapping):
             data = data.get(key, MISSING)
         elif isinstance(data, Group) and key in Group.NAMES:

@@ -1,8 +1,13 @@
 """When a test of values holds, in conditions and templates alike, and when it has no answer."""
 
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
 from realm_grammar.expressions import MEMBERSHIPS, MISSING, SEARCHES, compare, json_type, truthy
 from realm_grammar.locations import is_under
 from realm_grammar.values import Json
+
+_Part = TypeVar("_Part")
 
 _SCALARS = {"string", "number", "boolean"}
 _WORDS = {
@@ -17,6 +22,22 @@ _WORDS = {
 
 class Undecidable(Exception):
     """The text says why. It names types and never values, which may be secret."""
+
+
+def first_that_is(
+    outcome: bool, parts: Iterable[_Part], test: Callable[[_Part], bool]
+) -> _Part | None:
+    """If there is none, but one might be, raises its Undecidable."""
+    doubt = None
+    for part in parts:
+        try:
+            if test(part) == outcome:
+                return part
+        except Undecidable as error:
+            doubt = doubt or error
+    if doubt:
+        raise doubt
+    return None
 
 
 def in_words(value: Json) -> str:

@@ -11,7 +11,7 @@ from realm.lsp.offers import Offer, described
 from realm.lsp.paths import dialect_at, offers_in
 from realm.lsp.workspace import Workspace, locate
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.analysis.references import References
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_compiler.schemas.types import Type
@@ -49,7 +49,7 @@ def _in_prompt_file(workspace: Workspace, source: Source, offset: int) -> Iterab
                 checked.workflow
                 and locate(checked, step.place("prompt", offsets=(0, 0))).file == source.path
             ):
-                references = References(checked.workflow, step, ("prompt",), "template")
+                references = Typer(checked.workflow, step, ("prompt",), "template")
                 return offers_in(references, source.text[:offset])
     return ()
 
@@ -70,7 +70,7 @@ def _offers(workflow: Analysed, document: Json, cursor: Cursor) -> Iterable[Offe
         is_in_map = cursor.is_key and dialect == "input_map" and isinstance(keys[-1], str)
         if is_in_map and keys != ("for_each",):
             return ()
-        return offers_in(References(workflow, step, keys, dialect), cursor.typed)
+        return offers_in(Typer(workflow, step, keys, dialect), cursor.typed)
     values = values_at(document, cursor.keys)
     words = (Offer(it, Kind.EnumMember, text="'null'" if it == "null" else it) for it in values)
     return (*words, *_references(workflow, step, keys))

@@ -75,8 +75,6 @@ def _fixes_of(found: Diagnostic) -> Iterator[Sequence[Change]]:
     if found.fix:
         # The places of a fix are those of the workflow file, and not of a file that it names.
         yield from [] if found.file else [found.fix]
-    elif text := found.details.get("should_read"):
-        yield [SetValue(Place(path), text)]
     elif name := found.details.get("not_ancestor"):
         # The step may have to wait for it, or else one of the groups around the step.
         for length in reversed(range(2, len(path) + 1, 2)):

@@ -31,9 +31,9 @@ _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "raw", "endraw")
 _MAPS = ("for_each", "input_map", "output_map", "outputs", "with", "attachments")
 _TEMPLATES = ("prompt", "command", "check", "mcp_servers")
 _ROOTS = {
-    "condition": ("run.params", "$settlement"),
-    "input_map": ("run.params", "context.resources"),
-    "template": ("run.params", "context.resources", "workflow.context"),
+    "condition": ("params", "run.params", "$settlement"),
+    "input_map": ("params", "run.params", "context.resources"),
+    "template": ("params", "run.params", "context.resources", "workflow.context"),
     "display": (),
 }
 _LONGEST_PATH = 500

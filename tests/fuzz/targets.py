@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from realm_compiler.pipeline import compile_source
-from realm_grammar.conditions import canonical, compiled, holds, parse_condition
+from realm_grammar.conditions import compiled, holds, parse_condition
 from realm_grammar.deciding import combined
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.source import Source
+from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
 
 SAMPLE = Path(__file__).parents[1] / "compiler/samples/whole/workflow.yaml"

@@ -5,9 +5,10 @@ from datetime import UTC, datetime
 import httpx2
 import pytest
 
-from realm_grammar.conditions import canonical, compiled, holds
+from realm_grammar.conditions import compiled, holds
 from realm_grammar.deciding import decided
 from realm_grammar.locations import host_of, is_under
+from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import render
 
 

@@ -43,5 +43,8 @@ class Analysed(Workflow):
 
     def _leads_somewhere(self, path: Path, reader: str) -> bool:
         fields = path.segments[1:2]
-        output = self.outputs.of(self.step_named(path.segments[0], self.steps[reader]))
-        return self.names_data(path, reader) and all(map(output.member, fields))
+        step = self.steps[reader]
+        name = self.step_named(path.segments[0], step)
+        output, is_step = self.outputs.of(name), name in self.steps
+        is_seen = not is_step or self.may_be_ancestor(name, of=reader)
+        return self.names_data(path, step) and is_seen and all(map(output.member, fields))

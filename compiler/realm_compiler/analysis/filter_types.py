@@ -4,24 +4,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 from realm_compiler.analysis.keys import field_of, values_of
-from realm_compiler.analysis.typing_rules import OF_KIND, Typer
+from realm_compiler.analysis.typing_rules import COUNT, OF_KIND, ComparisonTyper
 from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
+from realm_grammar.expressions import Filter, Operation
 from realm_grammar.spelling import nearest
 from realm_grammar.templates.analysis import mapped_filter
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.jinja import EQUALITY_TESTS, NUMBER_TESTS
-from realm_grammar.templates.nodes import Filter, Operation
 from realm_grammar.templates.operations import OPERATIONS, result_kind
 from realm_grammar.templates.spec import IllTyped
 
 _TEXT, _NUMBER = OF_KIND["string"], OF_KIND["number"]
-_NUMERAL = Type.either([_TEXT, _NUMBER])
-
-
-def as_number(type: Type) -> Type:
-    return _NUMBER if type is _NUMERAL else type
 
 
 def _pair(first: Type, second: Type, names: tuple[str, ...] = ()) -> Type:
@@ -29,7 +24,7 @@ def _pair(first: Type, second: Type, names: tuple[str, ...] = ()) -> Type:
     return replace(Type.list_of(ANY), added={name: Member(type, "sure") for name, type in parts})
 
 
-class FilterTyper(Typer):
+class FilterTyper(ComparisonTyper):
     def filtered(self, node: Filter, given: Type, arguments: list[Type]) -> Type:
         spec = (OPERATIONS if isinstance(node, Operation) else FILTERS).get(node.name)
         if spec is None:
@@ -38,9 +33,9 @@ class FilterTyper(Typer):
             wanted = Type.of({"type": spec.input.split()})
             return self._wrong_input(node, f"takes {wanted}, but is given {given}")
         if isinstance(node, Operation):
-            return self._operation(node, as_number(given), list(map(as_number, arguments)))
+            return self._operation(node, given, arguments)
         if inner := mapped_filter(node):
-            return Type.list_of(as_number(self.filtered(inner, given.element, arguments[1:])))
+            return Type.list_of(self.filtered(inner, given.element, arguments[1:]))
         named: dict[str, ex.Expression] = {}
         with suppress(IllTyped):  # `filter_faults` reports it.
             named = spec.bind(node.arguments, node.keywords)
@@ -49,10 +44,6 @@ class FilterTyper(Typer):
         field = self._field(item, named["attribute"], node) if "attribute" in named else item
         if isinstance(test := named.get("test"), ex.Literal):
             self.tested(test.value, field, named.get("other"), test)
-        if node.name == "sort" and not node.arguments and item.kinds == {"number"}:
-            message = f"in '{self.label}', a plain 'sort' orders numbers as text, so 10 precedes 9"
-            hint = "Write 'sort(reverse=false)', which orders them by size."
-            self.report(Code.FILTER_WRONG_TYPE, node.name_span, message, hint, severity="warn")
         match node.name:
             case "default":
                 return ANY if "object" in given.kinds else Type.either([given, *arguments[:1]])
@@ -79,7 +70,7 @@ class FilterTyper(Typer):
             case "min" | "max" if field.kinds == {"object"}:
                 return self._wrong_input(node, "cannot order maps without attribute=...")
         same = Type.list_of(item) if spec.input == "array" else given
-        return (OF_KIND | {"same": same, "item": item, "numeral": _NUMERAL}).get(spec.result, ANY)
+        return (OF_KIND | {"same": same, "item": item, "count": COUNT}).get(spec.result, ANY)
 
     def tested(self, test: str, type: Type, other: ex.Expression | None, at: ex.Expression) -> None:
         if test in NUMBER_TESTS and "number" not in type.kinds:

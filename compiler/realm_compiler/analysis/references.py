@@ -1,12 +1,12 @@
 """Follows a path to its type, and says where it cannot lead or may lead nowhere."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
-from realm_compiler.analysis.keys import path_type
 from realm_compiler.analysis.outputs import SETTLEMENT
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
@@ -19,6 +19,7 @@ from realm_grammar.spelling import nearest
 Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
 
 _PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("workflow", "context")
+_OF_THE_RUN = (("run", "id"), ("run", "started_at"))
 _PREVIOUS = "$previous"
 _INDEX = Type.of({"type": "integer", "minimum": 0})
 _ONLY_WITHIN = dict.fromkeys(
@@ -33,18 +34,18 @@ _UNCERTAIN = {
     "condition": (Code.WHEN_PATH_UNCERTAIN, "Test it first, with '{} != null'."),
     "input_map": (
         Code.INPUT_MAP_PATH_UNCERTAIN,
-        "Test it in 'when', give it a fallback with $first, or make the schema require it.",
+        "Test it in 'when', add '| default(...)', or make the schema require it.",
     ),
 }
 _UNCERTAIN_IN_TEMPLATE = (
     Code.TEMPLATE_PATH_UNCERTAIN,
     "Add '| default: ...', or put it inside '{{% if {} %}}'.",
 )
+_STARTS = "A path starts with a step's name, 'params' or '$settlement'."
 _ROOTS_HINTS = {
-    "condition": "A path starts with a step's name, 'run.params' or '$settlement'.",
-    "input_map": "A path starts with 'run.params' or 'context.resources'. "
-    "Write a fixed value as {$literal: ...}.",
-    "template": "A path starts with 'run.params', 'context.resources' or 'workflow.context'.",
+    "condition": _STARTS,
+    "input_map": f"{_STARTS} Write fixed text as {{$literal: ...}}.",
+    "template": "A path starts with a step's name, 'params' or 'workflow.context'.",
     "display": "'display' sees only the fields of the step's own output, as in '{{ summary }}'.",
 }
 
@@ -72,11 +73,13 @@ def addresses_in(paths: Iterable[Path]) -> set[Address]:
 
 
 def address_of(path: Path) -> Address:
+    if path.segments[0] == "params":
+        return ("run", *path.segments)
     return path.segments[2:] or ("",) if path.segments[:2] == _RESOURCES else path.segments
 
 
 @dataclass(eq=False, repr=False)
-class References:
+class References(ABC):
     """The paths of one text, which is at `keys` in `step`."""
 
     workflow: Analysed
@@ -136,13 +139,21 @@ class References:
 
     def step_index(self, path: Path, scope: Scope) -> int | None:
         """Which of a path's segments is to name a step."""
-        first = path.segments[0]
-        if self.dialect == "condition":
-            others = (*scope.variables, *self.element_names, "run", "context")
-            at = None if first in others else 0
-        else:
-            at = 2 if path.segments[:2] == _RESOURCES and first not in scope.variables else None
+        first, at = path.segments[0], None
+        if first not in scope.variables and self.dialect != "display":
+            at = self._step_at(path)
         return None if at is None else at + (path.segments[at : at + 1] == ("$settlement",))
+
+    def _step_at(self, path: Path) -> int | None:
+        """A name that is nothing else is taken for a step's."""
+        first = path.segments[0]
+        if path.segments[:2] == _RESOURCES:
+            return 2
+        is_other = first in (*self.element_names, "run", "context") or path.segments[:2] == _FILES
+        return None if is_other or self._long_form(path) == ("run",) else 0
+
+    def _long_form(self, path: Path) -> tuple[str, ...]:
+        return self.workflow.left_out_of(path.segments, self.step, self.keys)
 
     @property
     def label(self) -> str:
@@ -193,7 +204,7 @@ class References:
             return scope.variables[segments[0]], 1, None
         if giver := self.element_names.get(segments[0]):
             return (
-                _INDEX if segments[0] == "index" else listed_by(self.workflow, giver)[0].element,
+                _INDEX if segments[0] == "index" else self._listed_by(giver).element,
                 1,
                 None,
             )
@@ -204,11 +215,15 @@ class References:
                 return outputs.of(self.step.name), 0, None
         elif segments[:2] == _PARAMS:
             return outputs.params, 2, None
-        elif self.dialect == "condition" and segments[0] not in ("run", "context"):
-            return self._step_root(path, 0)
-        elif self.dialect != "condition" and segments[:2] == _RESOURCES:
-            return self._step_root(path, 2)
-        elif self.dialect == "template" and segments[:2] == _FILES:
+        elif segments[:2] in _OF_THE_RUN:
+            return Type.of({"type": "string"}), 2, None
+        elif (left_out := self._long_form(path)) == ("run",):
+            return outputs.params, 1, None
+        elif (at := self._step_at(path)) is not None and (
+            at or left_out or self.dialect == "condition"
+        ):
+            return self._step_root(path, at)
+        elif self.dialect != "condition" and segments[:2] == _FILES:
             self._check_context_file(path)
             return None
         self._unknown_root(path)
@@ -216,23 +231,16 @@ class References:
 
     @property
     def element_names(self) -> Mapping[str, DeclaredStep]:
-        own = self.keys[0] in (
-            "prompt",
-            "input_map",
-            "output_map",
-            "attachments",
-            "where",
-            "command",
-            "check",
-            "tools",
-            "confirm",
-        )
-        return {} if self.dialect == "display" else self.workflow.element_names(self.step, own=own)
+        return {} if self.dialect == "display" else self.workflow.elements_at(self.step, self.keys)
 
     @property
     def _previous(self) -> Type | None:
         group = self.workflow.repeat_around(self.step)
         return self.workflow.outputs.by_name(self.workflow.steps[group]) if group else None
+
+    @abstractmethod
+    def _listed_by(self, step: DeclaredStep) -> Type:
+        """The type of a step's `for_each`, which may be any expression."""
 
     def _step_root(self, path: Path, at: int) -> tuple[Type, int, str | None] | None:
         workflow, reader = self.workflow, self.step
@@ -249,7 +257,6 @@ class References:
             return self._previous, at + 1, _PREVIOUS
         if workflow.surely_lacks(name):
             name, guess = written, workflow.nearest_step(written, reader)
-            guess = "run.params" if name == "params" and not at else guess
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
             if self.keys[0] == "tools" and not at:
                 guess = guess or (
@@ -300,30 +307,27 @@ class References:
         seconds = {"run": "params", "context": "resources", "workflow": "context"}
         if self.dialect == "display":
             index, guess = 0, None
-        elif self.dialect == "condition" and root == "context":
-            index, guess = 0, ".".join(address_of(path)) if second == "resources" else None
         elif root == "context" and second in self.workflow.steps:
             index, guess = 1, f"resources.{second}"
         elif root in seconds and second:
-            index, guess = 1, nearest(second, [seconds[root]])
-        elif (
-            self.workflow.step_named(root, self.step) in self.workflow.steps
-            or root == "$settlement"
-        ):
-            index, guess = 0, f"context.resources.{root}"
+            index, guess = (
+                1,
+                nearest(second, [seconds[root], *["id", "started_at"] * (root == "run")]),
+            )
         else:
-            known = {"params": "run.params", "resources": "context.resources"}
-            known |= {name: f"run.params.{name}" for name in self.workflow.outputs.params.names}
-            roots = [*self.step.template_params, *seconds]
+            known = {"resources": "context.resources"}
+            known |= {name: f"params.{name}" for name in self.workflow.outputs.params.names}
+            roots = [*self.step.template_params, *seconds, "params"]
             roots += [*self.element_names, *["previous"] * bool(self._previous)]
-            index, guess = 0, known.get(root) or nearest(root, roots)
+            guess = known.get(root) or nearest(root, roots)
+            index, guess = 0, guess or self.workflow.nearest_step(root, self.step)
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"
         hint = _ONLY_WITHIN.get(root, _ROOTS_HINTS[self.dialect])
         self._refuse(Code.UNKNOWN_ROOT, path, index, reason, hint, guess)
 
     def _no_member(self, path: Path, index: int, owner: Type) -> None:
         name, holder = path.segments[index], ".".join(path.segments[:index]) or self.step.name
-        is_param = index == 2 and path.segments[:2] == _PARAMS
+        is_param = (*self._long_form(path), *path.segments[:index]) == _PARAMS
         code = Code.UNKNOWN_PARAM if is_param else Code.UNKNOWN_FIELD
         reason = f"{'params_schema' if is_param else f'{holder!r}'} has no '{name}'"
         hint = f"It has {', '.join(owner.names[:20])}." if owner.names else "It has no fields."
@@ -331,7 +335,7 @@ class References:
             reason, hint = "one of its names is empty", "Remove the extra dot."
         elif "object" not in owner.kinds:
             reason = f"'{holder}' is {owner}, which has no '{name}'"
-            hint = "Use len(...) in a condition, '| count' in a template, or an index such as '.0'."
+            hint = "Use len(...), or an index such as '[0]'."
             hint = hint if "array" in owner.kinds else f"Remove '.{name}'."
         elif owner is SETTLEMENT and name == "failure_kind":
             reason, hint = "'failure_kind' is not supported", "Read 'error.code'."
@@ -355,20 +359,3 @@ class References:
     ) -> None:
         message = f"'{self.label}' reads '{'.'.join(path.segments)}', but {reason}"
         self.report(_UNRESOLVABLE.get(self.dialect, code), path.spans[index], message, hint, guess)
-
-
-def listed_by(workflow: Analysed, step: DeclaredStep) -> tuple[Type, list[Diagnostic]]:
-    """The type of what a step's `for_each` names, and the faults of that path."""
-    if step.fields.for_each is None:
-        return ANY, []
-    if "{{" in step.fields.for_each:
-        message, hint = "'for_each' takes a path, not a template", "Leave out the braces."
-        return ANY, [step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)]
-    references = References(workflow, step, ("for_each",), "input_map")
-    listed = path_type(references, step.fields.for_each, Scope(), may_be_absent=False)
-    match step.fields.for_each.split("."):
-        case ["context", "resources", name, "results"]:
-            source = workflow.outputs.of(workflow.step_named(name, step))
-            if "failures" in source.names:  # Elements with no result are left out.
-                listed = Type.list_of(listed.element.without_null)
-    return listed, references.faults

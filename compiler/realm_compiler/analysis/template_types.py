@@ -1,18 +1,21 @@
-"""Types a template: its blocks, the names that they bind, and its own kinds of expression."""
+"""The one checker of conditions, maps and templates: blocks, and the names that they bind."""
 
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from realm_compiler.analysis.filter_types import FilterTyper, as_number
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.filter_types import FilterTyper
 from realm_compiler.analysis.keys import indexed
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.typing_rules import OF_KIND
+from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.templates.nodes import Entries, Filter, Index, Indexed, Is, MapOf
+from realm_grammar.expressions import Entries, Filter, Index, Indexed, Is, MapOf
+from realm_grammar.templates import Template
 from realm_grammar.templates.parser import Body, For, If, Set
 
 _LOOP = Type.record(
@@ -30,7 +33,7 @@ def _with(scope: Scope, variables: dict[str, Type]) -> Scope:
 
 
 @dataclass(eq=False, repr=False)
-class TemplateTyper(FilterTyper):
+class Typer(FilterTyper):
     doubts: dict[str, list[Diagnostic]] = field(default_factory=dict)
     """Warnings that the value of a `set` may be absent, held until its name is read untested."""
 
@@ -71,7 +74,7 @@ class TemplateTyper(FilterTyper):
             self.body(node.value, scope)
             return {node.names[0]: OF_KIND["string"]}
         before = len(self.faults)
-        type = as_number(self.expression(node.value, scope))
+        type = self.expression(node.value, scope)
         found = self.faults[before:]
         doubts = [each for each in found if each.code == Code.TEMPLATE_PATH_UNCERTAIN]
         self.faults[before:] = [each for each in found if each not in doubts]
@@ -128,9 +131,7 @@ class TemplateTyper(FilterTyper):
                 owner, key = (self.expression(x, scope, lenient=lenient) for x in node.children)
                 return indexed(self, node, owner, key)
             case MapOf(keys, values):
-                types = [
-                    as_number(self.expression(x, scope, lenient=lenient)) for x in values + keys
-                ]
+                types = [self.expression(x, scope, lenient=lenient) for x in values + keys]
                 names = [str(key.value) for key in keys if isinstance(key, ex.Literal)]
                 if len(names) < len(keys) or not keys:
                     return Type.of({"type": "object"})
@@ -145,3 +146,27 @@ class TemplateTyper(FilterTyper):
     def _is_text(self, path: ex.Path, scope: Scope) -> bool:
         aside = replace(self, faults=[])
         return aside.type_of(path, scope, may_be_absent=True).kinds - {"null"} == {"string"}
+
+    def formula(self, template: Template, *, lenient: bool = False) -> Type:
+        """For the text of a map, whose body is one expression."""
+        [tree] = (part for part in template.body if isinstance(part, ex.Expression))
+        return self.expression(tree, Scope(), lenient=lenient)
+
+    def _listed_by(self, step: DeclaredStep) -> Type:
+        return listed_by(self.workflow, step)
+
+
+def listed_by(workflow: Analysed, step: DeclaredStep) -> Type:
+    """The type of a step's `for_each`."""
+    template = step.templates.get(("for_each",))
+    if not (isinstance(template, Template) and ("for_each",) in step.formulas):
+        return ANY
+    listed = Typer(workflow, step, ("for_each",), "input_map").formula(template)
+    [path] = (part for part in template.body if part)
+    if isinstance(path, ex.Path):
+        match (*workflow.left_out_of(path.segments, step, ("for_each",)), *path.segments):
+            case ["context", "resources", name, "results"]:
+                source = workflow.outputs.of(workflow.step_named(name, step))
+                if "failures" in source.names:  # Elements with no result are left out.
+                    return Type.list_of(listed.element.without_null)
+    return listed

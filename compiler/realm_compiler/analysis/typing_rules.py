@@ -10,12 +10,12 @@ from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, compact
 
 OF_KIND = {kind: Type.of({"type": kind}) for kind in ("string", "number", "boolean", "array")}
-_COUNT = Type.of({"type": "integer", "minimum": 0})
+COUNT = Type.of({"type": "integer", "minimum": 0})
 _CONTAINERS = frozenset({"array", "string", "object"})
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
-class Typer(References):
+class ComparisonTyper(References):
     def expression(self, node: ex.Expression, scope: Scope, *, lenient: bool = False) -> Type:
         """`lenient`: a missing value is tested for or replaced here."""
         match node:
@@ -25,16 +25,6 @@ class Typer(References):
                 return Type.constant(value)
             case ex.ListOf(items):
                 return Type.list_of(Type.either([self.expression(item, scope) for item in items]))
-            case ex.Length(operand):
-                counted = self.expression(operand, scope, lenient=lenient)
-                if counted.kinds.isdisjoint(_CONTAINERS):
-                    self._never(node, f"it counts {counted}", "Count a list, a map or text.")
-                return _COUNT
-            case ex.Host(operand):
-                url = self.expression(operand, scope, lenient=lenient)
-                if "string" not in url.kinds:
-                    self._never(node, f"it takes the host of {url}", "Name a URL.")
-                return OF_KIND["string"]
             case ex.Choice(test, then, otherwise):
                 self.expression(test, scope, lenient=True)
                 paths = list(ex.paths_in(test))
@@ -81,7 +71,8 @@ class Typer(References):
         lenient = lenient or ex.is_null_test(node)
         left, right = (self.expression(side, scope, lenient=lenient) for side in node.children)
         operator = node.operator
-        if isinstance(node.left, ex.Host) and operator in ("==", "!=", *ex.MEMBERSHIPS):
+        is_host = isinstance(node.left, ex.Filter) and node.left.name == "host"
+        if is_host and operator in ("==", "!=", *ex.MEMBERSHIPS):
             self._hosts(node.right)
         if operator == "subset_of":
             for side, type in zip(node.children, (left, right), strict=True):

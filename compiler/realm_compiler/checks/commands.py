@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.arguments import PARAM, VARIABLE, runs_its_input, scripts
+from realm_compiler.arguments import VARIABLE, runs_its_input, scripts
 from realm_compiler.checks.plain_texts import IF_MEANT
 from realm_compiler.checks.shell_words import stray_operators, unfilled_variables
 from realm_compiler.checks.templates import template_faults
 from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.verbatim import is_verbatim
+from realm_compiler.long_names import Spelling
+from realm_compiler.verbatim import is_verbatim, param_in
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, ReplaceText
 from realm_grammar.documents.steps import StepDocument
@@ -19,7 +20,7 @@ from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import Template, parse_template, uses
 
 _AS_ARGUMENT = "Pass the value as an argument after the script, or in 'env', and read it there."
-_OTHER_ROOT = re.compile(r"\{\{-?\s*(context\.resources|params|run\.\w+|item|env)\b")
+_OTHER_ROOT = re.compile(r"\{\{-?\s*(context\.resources|run\.\w+|item|env)\b")
 
 
 def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -47,7 +48,7 @@ def check_server_settings(workflow: Analysed) -> Iterator[Diagnostic]:
         argv |= {("args", index): word for index, word in enumerate(fields.args)}
         texts = argv | {("env", name): text for name, text in fields.env.items()}
         texts[("cwd",)] = fields.cwd or ""
-        yield from _check_code(server, argv, {k for k in argv if PARAM.search(argv[k])})
+        yield from _check_code(server, argv, {k for k in argv if param_in(argv[k]).search(argv[k])})
         yield from _check_variables(server, {k: texts[k] for k in texts.keys() - argv.keys()})
         yield from unfilled_variables(server, argv, fields.env)
         for keys, text in texts.items():
@@ -91,22 +92,23 @@ def _check_variables(part: Part[Any], texts: Mapping[KeyPath, str]) -> Iterator[
 def _check_params(
     workflow: Analysed, server: Part[ServerDocument], keys: KeyPath, text: str
 ) -> Iterator[Diagnostic]:
-    hint = "A tool server's settings can read only 'run.params', as in '{{ run.params.folder }}'."
-    besides_params = PARAM.sub(lambda tag: " " * len(tag[0]), text)
+    hint = "A tool server's settings can read only 'params', as in '{{ params.folder }}'."
+    besides_params = param_in(text).sub(lambda tag: " " * len(tag[0]), text)
     is_meant = is_verbatim(text) and besides_params == text
     for other in () if is_meant else _OTHER_ROOT.finditer(besides_params):
         place = server.place(*keys, offsets=other.span(1))
         message = f"'{other[1]}' is not filled in here"
         ways = f"{hint} A variable is written as ${{NAME}}. {IF_MEANT}"
-        fault = server.fault(Code.UNKNOWN_ROOT, place, message, ways)
-        yield fault.fixed_by(ReplaceText(place, "run.params")) if other[1] == "params" else fault
-    for tag in PARAM.finditer(text):
+        yield server.fault(Code.UNKNOWN_ROOT, place, message, ways)
+    for tag in param_in(text).finditer(text):
         try:
             template = parse_template(" " * tag.start() + tag[0])
         except SyntaxFault as error:
             yield from template_faults(workflow, _as_reader(server), keys, error)
             continue
-        paths = (use.path for use in uses(template) if use.path.segments[:2] != ("run", "params"))
+        spelling = Spelling(workflow, _as_reader(server))
+        read = (use.path for use in uses(template))
+        paths = (path for path in read if spelling.path("args", path)[:2] != ("run", "params"))
         if path := next(paths, None):
             place, message = (
                 server.place(*keys, offsets=path.spans[0]),

@@ -6,12 +6,12 @@ from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope, addresses_in
-from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.misreadings import misreadings
 from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
-from realm_grammar.diagnostics import Diagnostic, KeyPath, ReplaceText
+from realm_grammar.diagnostics import Diagnostic, KeyPath
 
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -60,10 +60,7 @@ def syntax_fault(
 ) -> Diagnostic:
     place = step.place(*keys, offsets=(fault.start, fault.end))
     message = f"'{key}' is not a valid condition — {fault.message}"
-    found = step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
-    return (
-        replace(found, details={"should_read": fault.should_read}) if fault.should_read else found
-    )
+    return step.fault(Code.CONDITION_SYNTAX, place, message, fault.hint, fault.did_you_mean)
 
 
 def with_misreadings(
@@ -73,16 +70,21 @@ def with_misreadings(
     step, faults = typer.step, typer.faults
     silent = Typer(typer.workflow, step, typer.keys, typer.dialect)
     type_of = partial(silent.type_of, scope=scope, may_be_absent=True)
-    for found in misreadings(tree, text, type_of):
+
+    def is_name(word: str) -> bool:
+        workflow = typer.workflow
+        is_earlier = workflow.may_be_ancestor(workflow.step_named(word, step), of=step.name)
+        return word in typer.element_names or is_earlier
+
+    for found in misreadings(tree, text, type_of, is_name):
         place = step.place(*typer.keys, offsets=found.offsets)
-        fix = (ReplaceText(place, found.meant),) if found.meant else ()
         if any(fault.place == place for fault in faults):
             faults = [
-                replace(f, hint=found.hint, fix=fix) if f.place == place else f for f in faults
+                replace(f, hint=found.hint, fix=()) if f.place == place else f for f in faults
             ]
         elif found.is_sure:
             message = f"in '{typer.label}', {found.message}"
-            yield step.fault(Code.CONDITION_MISREAD, place, message, found.hint).fixed_by(*fix)
+            yield step.fault(Code.CONDITION_MISREAD, place, message, found.hint)
     yield from faults
 
 
@@ -93,5 +95,7 @@ def _presence_tests(node: ex.Expression) -> Iterator[ex.Path]:
         case ex.Not() | ex.Binary("and" | "or"):
             for child in node.children:
                 yield from _presence_tests(child)
+        case ex.Is(ex.Path() as path, "defined" | "undefined" | "none"):
+            yield path
         case ex.Binary(left=ex.Path() as path) if ex.is_null_test(node):
             yield path

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.analysis.references import listed_by
+from realm_compiler.analysis.template_types import listed_by
 from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, SetValue
+from realm_grammar.templates import Template, reads_clock
 
 _ROOTS = ("run", "context", "workflow", "previous", "index", "loop", "true", "false", "null")
 
@@ -19,9 +20,15 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
             yield from _check_item_name(workflow, step, step.fields.item_name)
         if step.fields.for_each is None:
             continue
-        listed, faults = listed_by(workflow, step)
-        yield from faults
-        if "array" not in listed.kinds:
+        template = step.templates.get(("for_each",))
+        if ("for_each",) not in step.formulas:
+            message, hint = "'for_each' needs a list, and a template gives text", "Name a list."
+            yield step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)
+        elif isinstance(template, Template) and reads_clock(template):
+            message = "'for_each' cannot read the clock"
+            hint = "Make the list in an earlier step's 'output_map'."
+            yield step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)
+        elif "array" not in (listed := listed_by(workflow, step)).kinds:
             message = f"'for_each' needs a list, but '{step.fields.for_each}' is {listed}"
             yield step.fault(Code.LOOP_WRONG_TYPE, step.place("for_each"), message, "Name a list.")
         if step.is_gated and step.gate_key != "confirm":

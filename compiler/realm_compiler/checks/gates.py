@@ -55,7 +55,8 @@ def _as_confirm(step: DeclaredStep) -> Iterator[Change]:
     """Nothing if the person is to see the step's result, as the author then means a review."""
     own = ("context", "resources", step.name.rpartition(".")[2])
     templates = (each for each in step.templates.values() if isinstance(each, Template))
-    shows_result = any(use.path.segments[:3] == own for each in templates for use in uses(each))
+    paths = (use.path.segments for each in templates for use in uses(each))
+    shows_result = any(path[:3] == own or path[0] == own[2] for path in paths)
     if shows_result or step.fields.display or step.fields.execution == "agent":
         return
     if step.fields.trust:

@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from realm_compiler.schemas.types import Type
-from realm_grammar import condition_habits as habits
 from realm_grammar import expressions as ex
-from realm_grammar.conditions import canonical
+from realm_grammar.syntax.printing import canonical
 
-_UNSEEN = re.compile(f"[{habits.INVISIBLE}{habits.ODD_BLANKS}\u2011]")
-_PASTED = re.compile(f"^[{habits.QUOTES}]|[{habits.QUOTES}]$|[{habits.DASHES}]")
-_INDEXED = re.compile(r"[\w$-]+(\.[\w$-]+)+\[.*")
-_SUM = re.compile(r"([\w$-]+(\.[\w$-]+)+|[0-9]+)( [-+*/%] | ?[+*] ?)[\w$].*")
-_CLAUSE = re.compile(
-    r"^not (true|false|null|None)$|^(true|false|null)[;:,.]$| (And|Or) | if .* else "
+_UNSEEN = re.compile(
+    "[\xa0\xad\u2000-\u200b\u200e\u200f\u2011\u202a-\u202f\u2060\u2066-\u2069\ufeff]"
 )
-_NUMBER = re.compile(r"[-+]?[0-9]{1,3}([,_][0-9]{3})+(\.[0-9]+)?|\+[0-9.]+|-?\.[0-9]{3,}|\.[0-9]")
+# A pasted quote or dash, a variable, a number as people write one, another language's constant.
+_NO_PLAIN_WORD = re.compile(
+    r"[\u2010-\u2015\u2018-\u201f\u2212\xab\xb4\xbb`]|^\$\{|^[-+.]?[0-9][0-9,_]*(\.[0-9]+)?$"
+    r"|^(nil|undefined|(true|false|null)\W)$"
+)
 _COUNTS = ("length", "size", "count", "len")
 
 
@@ -27,24 +26,25 @@ class Misreading:
     hint: str
     is_sure: bool = True
     """If not, it only explains an error at the same place."""
-    meant: str | None = None
-    """What to write there, if nothing else can have been meant."""
 
 
 def misreadings(
-    node: ex.Expression, text: str, type_of: Callable[[ex.Path], Type]
+    node: ex.Expression,
+    text: str,
+    type_of: Callable[[ex.Path], Type],
+    is_name: Callable[[str], bool],
 ) -> Iterator[Misreading]:
     if isinstance(node, ex.Path):
         yield from _counted(node, type_of)
-    elif isinstance(node, ex.Binary) and node.operator not in ("and", "or"):
+    elif ex.is_comparison(node):
         values = node.right.items if isinstance(node.right, ex.ListOf) else (node.right,)
         for value in values:
             if isinstance(value, ex.Literal) and isinstance(value.value, str):
-                found = _as_text(value, is_quoted=text[value.start] in "'\"")
+                found = _as_text(value, is_name, is_quoted=text[value.start] in "'\"")
                 if found and not _is_listed(value.value, node.left, type_of):
                     yield found
     for child in node.children:
-        yield from misreadings(child, text, type_of)
+        yield from misreadings(child, text, type_of, is_name)
 
 
 def _is_listed(word: str, other: ex.Expression, type_of: Callable[[ex.Path], Type]) -> bool:
@@ -68,45 +68,19 @@ def _counted(path: ex.Path, type_of: Callable[[ex.Path], Type]) -> Iterator[Misr
         yield Misreading(path.spans[-1], message, hint, last == "length")
 
 
-def _as_text(literal: ex.Literal, *, is_quoted: bool) -> Misreading | None:
-    word: str = literal.value
-
-    def found(why: str, hint: str, meant: str | None = None) -> Misreading:
-        return Misreading((literal.start, literal.end), why, hint, meant=meant)
-
-    if len(word) > habits.LONGEST:
-        return None
+def _as_text(
+    literal: ex.Literal, is_name: Callable[[str], bool], *, is_quoted: bool
+) -> Misreading | None:
+    word, at = literal.value, (literal.start, literal.end)
     if unseen := _UNSEEN.search(word):
         why = f"the text holds the character U+{ord(unseen[0]):04X}, which is hard to see"
-        plain = habits.respelt(word)[0] if not is_quoted else _plain(word)
-        return found(
-            why, f"If it is meant, list the text in an enum. If not, type it again, as {plain}"
-        )
+        return Misreading(at, why, "Type it again. If it is meant, list the text in an enum.")
     if is_quoted:
         return None
-    why, otherwise = f"{word} is read as text", f"If the text is meant, write '{word}'."
-    if constant := habits.CONSTANTS.get(word):
-        return found(why, f"Write {constant}. {otherwise}", constant)
-    if _PASTED.search(word) or _INDEXED.fullmatch(word):
-        respelt, advice = habits.respelt(word)
-        if advice:
-            return found(f"{why}, just as it is written", f"{advice[0]} Write {respelt}")
-        return found(f"{why}, just as it is written", f"Use straight quotes. {otherwise}")
-    if word.startswith("context.resources."):
-        path = word.removeprefix("context.resources.")
-        return found(why, f"Write {path}.", path)
-    if word.startswith("${"):
-        return found(why, f"Nothing is filled in: pass it in 'run.params'. {otherwise}")
-    if _NUMBER.fullmatch(word):
-        number = re.sub(r"(?<![0-9])\.", "0.", re.sub("[,_+]", "", word))
-        return found(why, f"Write {number}. {otherwise}")
-    if _SUM.fullmatch(word):
-        return found(why, f"Conditions have no arithmetic: do it in an earlier step. {otherwise}")
-    if _CLAUSE.search(word):
-        return found(why, f"Write one value, then 'and' or 'or' in lower case. {otherwise}")
+    if is_name(word):
+        hint = f"Write '{word}' for the text, or ({word}) for the value."
+        return Misreading(at, f"{word} could be text or a name", hint)
+    if _NO_PLAIN_WORD.search(word):
+        hint = "Write a plain number, true, false, null, or text in straight quotes."
+        return Misreading(at, f"{word} is read as text, just as it is written", hint)
     return None
-
-
-def _plain(word: str) -> str:
-    word = re.sub(f"[{habits.ODD_BLANKS}]", " ", word).replace("\u2011", "-")
-    return canonical(ex.Literal(_UNSEEN.sub("", word), start=0, end=0))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.analysis.references import References, Scope
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.analysis.maps import argument_type
 from realm_compiler.lock import LOCK_NAME
 from realm_compiler.schemas.types import ANY, Type
+from realm_grammar import input_maps as maps
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
-from realm_grammar.expressions import dotted_path, json_type
+from realm_grammar.expressions import json_type
 from realm_grammar.input_maps import MapFault
 from realm_grammar.models import describe
 from realm_grammar.spelling import nearest
@@ -51,7 +51,7 @@ def check_tool_arguments(workflow: Analysed) -> Iterator[Diagnostic]:
         is_faulty = any(isinstance(leaf, MapFault) for leaf in step.map_leaves)
         if not (tool and tool.input_schema) or is_faulty or "input_map" in step.damaged:
             continue
-        type_of = partial(type_of_path, workflow, step)
+        type_of = partial(argument_type, workflow, step)
         for misfit in misfits(tool.input_schema, step.fields.input_map or {}, type_of):
             hint = misfit.hint
             if misfit.severity == "warn":
@@ -83,11 +83,6 @@ def _is_declared(schema: Json, keys: KeyPath) -> bool:
     return True
 
 
-def type_of_path(workflow: Analysed, step: DeclaredStep, path: str) -> Type:
-    references = References(workflow, step, ("input_map",), "input_map")
-    return references.type_of(dotted_path(path), Scope(), may_be_absent=True)
-
-
 @dataclass(frozen=True)
 class Misfit:
     keys: KeyPath
@@ -100,26 +95,29 @@ class Misfit:
 
 
 def misfits(
-    schema: JsonObject, input_map: JsonObject, type_of: Callable[[str], Type] = lambda _: ANY
+    schema: JsonObject,
+    input_map: JsonObject,
+    type_of: Callable[[maps.Mapped], Type] = lambda _: ANY,
 ) -> Iterator[Misfit]:
-    """Where a sound input map cannot fit a sound schema. `type_of` types a path."""
-    return _Arguments(type_of).members(Type.of(schema), input_map, (), is_literal=False)
+    """Where a sound input map cannot fit a sound schema. `type_of` types an expression."""
+    given = maps.parse_map(input_map)
+    assert isinstance(given, maps.Record)
+    return _Arguments(type_of).members(Type.of(schema), given.fields, ())
 
 
 @dataclass(frozen=True)
 class _Arguments:
-    type_of: Callable[[str], Type]
+    type_of: Callable[[maps.Mapped], Type]
 
     def members(
-        self, wanted: Type, given: JsonObject, keys: KeyPath, *, is_literal: bool
+        self, wanted: Type, given: dict[str, maps.Mapped], keys: KeyPath
     ) -> Iterator[Misfit]:
         names, meant = wanted.names, set()
         absent = [name for name in names if name not in given]
         for name, value in given.items():
             at, member = (*keys, name), wanted.member(name)
             if member and (name in names or not names or wanted.admits_others):
-                check = self._literal if is_literal else self._mapped
-                yield from check(member.type, value, at)
+                yield from self._mapped(member.type, value)
                 continue
             meant.add(guess := nearest(name, absent))
             hint = f"It takes {', '.join(names[:20])}." if names else "Remove it."
@@ -131,29 +129,33 @@ class _Arguments:
                 message = f"needs the argument '{_name((*keys, name))}'"
                 yield Misfit(keys, message, f"Add '{name}' to the step's 'input_map'.", True)
 
-    def _mapped(self, wanted: Type, value: Json, keys: KeyPath) -> Iterator[Misfit]:
-        if isinstance(value, str):
-            if why := _never_fits(wanted, self.type_of(value)):
-                yield _wrong(keys, why[0], f"'{value}' is {why[1]}")
-        elif "$literal" in value:
-            yield from self._literal(wanted, value["$literal"], (*keys, "$literal"))
-        elif "$first" in value:
-            for index, item in enumerate(value["$first"]):
-                yield from self._mapped(wanted, item, (*keys, "$first", index))
-        elif "$template" in value:
-            if _never_fits(wanted, _TEXT):
+    def _mapped(self, wanted: Type, node: maps.Mapped) -> Iterator[Misfit]:
+        match node:
+            case maps.Formula(keys, text) if why := _never_fits(wanted, self.type_of(node)):
+                yield _wrong(keys, why[0], f"'{text}' is {why[1]}")
+            case maps.Text(keys) if _never_fits(wanted, _TEXT):
                 yield _wrong(keys, str(wanted), "a template gives text")
-        elif "object" in wanted.kinds:
-            yield from self.members(wanted, value, keys, is_literal=False)
-        else:
-            yield _wrong(keys, str(wanted), "it is given a map")
+            case maps.Fixed(keys, value):
+                yield from self._literal(wanted, value, keys)
+            case maps.First(_, parts):
+                yield from (each for part in parts for each in self._mapped(wanted, part))
+            case maps.Items(_, parts) if "array" in wanted.kinds:
+                yield from (each for part in parts for each in self._mapped(wanted.element, part))
+            case maps.Record(keys, fields) if "object" in wanted.kinds:
+                yield from self.members(wanted, fields, keys)
+            case maps.Items(keys) | maps.Record(keys):
+                found = "a list" if isinstance(node, maps.Items) else "a map"
+                yield _wrong(keys, str(wanted), f"it is given {found}")
 
     def _literal(self, wanted: Type, value: Json, keys: KeyPath) -> Iterator[Misfit]:
         if json_type(value) not in wanted.kinds:
             found = "null" if value is None else describe(value)
             yield _wrong(keys, str(wanted), f"it is given {found}")
         elif isinstance(value, dict):
-            yield from self.members(wanted, value, keys, is_literal=True)
+            fields: dict[str, maps.Mapped] = {
+                k: maps.Fixed((*keys, k), v) for k, v in value.items()
+            }
+            yield from self.members(wanted, fields, keys)
         elif isinstance(value, list):
             for index, item in enumerate(value[:_MOST_ITEMS]):
                 yield from self._literal(wanted.element, item, (*keys, index))
@@ -191,5 +193,9 @@ def _wrong(keys: KeyPath, wanted: str, found: str) -> Misfit:
 
 def _name(keys: KeyPath) -> str:
     forms = {at + 1 for at, key in enumerate(keys) if key == "$first"}
-    kept = (k for at, k in enumerate(keys) if at not in forms and k not in ("$first", "$literal"))
+    kept = (
+        k
+        for at, k in enumerate(keys)
+        if at not in forms and k not in ("$first", "$literal", "$template")
+    )
     return ".".join(map(str, kept))

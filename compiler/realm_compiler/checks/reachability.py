@@ -7,7 +7,8 @@ from itertools import chain, combinations, pairwise
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
-from realm_compiler.analysis.references import References, Scope
+from realm_compiler.analysis.references import Scope
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.schemas.types import Type
 from realm_grammar import expressions as ex
@@ -16,6 +17,7 @@ from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import Diagnostic, Place
 from realm_grammar.values import Json, compact
 
+_OF_VALUES = ("==", "!=", "<", "<=", ">", ">=")
 _MOST_COMPARED = 32
 """Of different demands on one value. More are not compared, which keeps the work linear."""
 
@@ -160,7 +162,7 @@ def _each_demand(workflow: Analysed, step: DeclaredStep) -> Iterator[_Demand]:
                 place = step.place(*condition.keys, offsets=(node.start, node.end))
                 address = workflow.address(path.segments, step)
                 demand = _Demand(address, operator, compact(literal), literal, place)
-                references = References(workflow, step, condition.keys, "condition")
+                references = Typer(workflow, step, condition.keys, "condition")
                 type = references.type_of(path, Scope(), may_be_absent=True)
                 # One that is faulty even alone is reported as a path or a comparison.
                 if not references.faults and _can_hold_alone(demand, type):
@@ -177,15 +179,13 @@ def _can_hold_alone(demand: _Demand, type: Type) -> bool:
 
 def _simple_test(node: ex.Expression) -> tuple[ex.Path, str, Json] | None:
     match node:
-        case ex.Binary(operator) if operator in ex.SEARCHES:
-            return None
         case ex.Path():
             return node, "is", True
         case ex.Not(ex.Path() as path):
             return path, "is", False
-        case ex.Binary(operator, ex.Path() as path, ex.Literal(value)) if operator != "or":
+        case ex.Binary(operator, ex.Path() as path, ex.Literal(value)) if operator in _OF_VALUES:
             return path, operator, value
-        case ex.Binary(operator, ex.Path() as path, ex.ListOf(items)):
+        case ex.Binary("in" | "not in" as operator, ex.Path() as path, ex.ListOf(items)):
             values = [item.value for item in items if isinstance(item, ex.Literal)]
             return (path, operator, values) if len(values) == len(items) <= _MOST_COMPARED else None
     return None

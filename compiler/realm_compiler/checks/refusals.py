@@ -6,7 +6,8 @@ from operator import or_
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
-from realm_compiler.analysis.references import References, Scope
+from realm_compiler.analysis.references import Scope
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_compiler.readers import admits
@@ -35,7 +36,7 @@ def _tests_of(workflow: Analysed, step: DeclaredStep) -> _Tests:
     """A used workflow stands for the gates in it."""
     tests: _Tests = {}
     for condition in workflow.conditions[step.name]:
-        references = References(workflow, step, condition.keys, "condition")
+        references = Typer(workflow, step, condition.keys, "condition")
         for path in paths_in(condition.tree) if condition.keys[0] != "where" else ():
             root = workflow.steps.get(workflow.step_named(path.segments[0], step))
             if gate := references.type_of(path, Scope(), may_be_absent=True).choice_of:

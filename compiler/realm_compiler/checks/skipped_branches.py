@@ -10,8 +10,8 @@ from realm_compiler.checks.reachability import samples
 from realm_compiler.declared import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
-from realm_grammar.conditions import canonical
 from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
+from realm_grammar.syntax.printing import canonical
 from realm_grammar.values import Json
 
 _MOST_WAYS = _MOST_TESTS = 16
@@ -137,7 +137,7 @@ def _ways(
     node: ex.Expression, holds: bool, keys: KeyPath, address: Callable[[Address], Address]
 ) -> _Ways:
     def subject(side: ex.Expression) -> Address:
-        if isinstance(side, ex.Length):
+        if isinstance(side, ex.Filter) and side.name in ("length", "count"):
             return ("$len", *subject(side.operand))
         return address(side.segments) if isinstance(side, ex.Path) else ("$", canonical(side))
 

@@ -1,18 +1,15 @@
-"""Each template parses, uses filters rightly, and reads only what will be there."""
+"""Each template, and each expression of a map, parses, and reads only what will be there."""
 
-import re
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.analysis.references import Scope
-from realm_compiler.analysis.template_types import TemplateTyper
+from realm_compiler.analysis.references import Dialect, Scope
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import Template, filter_faults
-
-_COMMENT = re.compile(r"\{#-?\s[^#]{0,2000}\s-?#\}")
 
 
 def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -24,18 +21,26 @@ def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
 def template_faults(
     workflow: Analysed, step: DeclaredStep, keys: KeyPath, template: Template | SyntaxFault
 ) -> list[Diagnostic]:
-    typer = TemplateTyper(workflow, step, keys, "display" if keys == ("display",) else "template")
+    typer = Typer(workflow, step, keys, _dialect(step, keys))
     if isinstance(template, SyntaxFault):
-        message = f"'{typer.label}' is not a valid template — {template.message}"
+        is_formula = typer.dialect == "input_map"
+        kind = "expression" if is_formula else "template"
+        code = Code.INVALID_INPUT_MAP if is_formula else Code.TEMPLATE_SYNTAX
+        message = f"'{typer.label}' is not a valid {kind} — {template.message}"
         at = template.start, template.end
-        typer.report(Code.TEMPLATE_SYNTAX, at, message, template.hint, template.did_you_mean)
+        typer.report(code, at, message, template.hint, template.did_you_mean)
         return typer.faults
     for fault in filter_faults(template):
         at, message = (fault.start, fault.end), f"in '{typer.label}', {fault.message}"
         typer.report(Code.INVALID_FILTER, at, message, fault.hint, fault.did_you_mean)
-    for comment in _COMMENT.finditer(template.text) if "raw" not in template.text else ():
-        message = f"in '{typer.label}', '{{# #}}' is no comment, and is sent as it is written"
-        hint = "Write a YAML comment above the key, or put it inside {% if false %}."
-        typer.report(Code.NOT_A_TEMPLATE, comment.span(), message, hint, severity="warn")
-    typer.body(template.body, Scope())
+    if typer.dialect == "input_map":
+        typer.formula(template, lenient="$first" in keys)
+    else:
+        typer.body(template.body, Scope())
     return typer.faults
+
+
+def _dialect(step: DeclaredStep, keys: KeyPath) -> Dialect:
+    return (
+        "input_map" if keys in step.formulas else "display" if keys[0] == "display" else "template"
+    )

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.maps import argument_type
 from realm_compiler.analysis.references import Scope
-from realm_compiler.analysis.typing_rules import Typer
+from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.conditions import syntax_fault, with_misreadings
-from realm_compiler.checks.pinned_tools import misfits, type_of_path
+from realm_compiler.checks.pinned_tools import misfits
 from realm_compiler.declared import DeclaredStep
 from realm_compiler.lock import argument_names
 from realm_compiler.schemas.types import Member, Type
@@ -83,7 +84,7 @@ def _check_bound(
     schema = _schema_of(workflow, rule)
     if not schema or any(isinstance(leaf, MapFault) for leaf in step.map_leaves):
         return
-    for misfit in misfits(schema, rule.bind, partial(type_of_path, workflow, step)):
+    for misfit in misfits(schema, rule.bind, partial(argument_type, workflow, step)):
         if misfit.keys:  # What is not bound is the model's to give.
             place = step.place("tools", index, "bind", *misfit.keys, on_key=misfit.on_key)
             message, hint = (

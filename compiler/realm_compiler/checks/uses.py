@@ -12,7 +12,7 @@ from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.types import Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import MapFault
+from realm_grammar.input_maps import Fixed, MapFault, parse_value
 from realm_grammar.spelling import nearest
 
 
@@ -59,8 +59,8 @@ def _check(
                 f"the param '{name}' of '{used.id}' is {wanted.type}, but 'with' gives {found}"
             )
             yield step.fault(Code.WRONG_TYPE, step.place("with", name), message, "Give it that.")
-        elif isinstance(written, dict) and "$literal" in written and used.params_schema:
-            for violation in violations(used.params_schema, {name: written["$literal"]}):
+        elif isinstance(fixed := parse_value(written), Fixed) and used.params_schema:
+            for violation in violations(used.params_schema, {name: fixed.value}):
                 if violation.to_json()["instancePath"]:
                     message = f"'with' does not fit the params of '{used.id}': {violation}"
                     yield step.fault(

@@ -104,4 +104,4 @@ def _held_to(node: ex.Expression, argument: str, flows: Flows, step: Step) -> Va
     paths = [path.segments for path in ex.paths_in(other)]
     if any(path[0] == "args" for path in paths):
         return None
-    return mixed(map(flows.condition_lookup(step), paths))
+    return mixed(map(flows.lookup(step), paths))

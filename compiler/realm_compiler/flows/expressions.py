@@ -6,17 +6,16 @@ from typing import TypeAlias
 
 from realm_compiler.flows.values import CLEAN, Value, either, list_of, mixed, record
 from realm_grammar import expressions as ex
-from realm_grammar.keyed_paths import keyed
+from realm_grammar import input_maps as maps
+from realm_grammar.expressions import Filter, Index, Is
 from realm_grammar.templates import parse_template
-from realm_grammar.templates.nodes import Filter, Index, Is
+from realm_grammar.templates.filters import KEEPS_ITEMS
 from realm_grammar.templates.parser import Body, For, If, Set
 from realm_grammar.values import Json
 
 Lookup: TypeAlias = Callable[[Sequence[str]], Value]
 
 _MEASURES = {"count", "length", "wordcount", "int", "float", "round", "floor", "ceil", "abs"}
-_KEEPS_ITEMS = {"limit", "sort", "unique", "compact", "reverse", "list"}
-_KEEPS_ITEMS |= {"select", "reject", "selectattr", "rejectattr"}
 
 
 def of_template(text: str, lookup: Lookup) -> Value:
@@ -24,21 +23,32 @@ def of_template(text: str, lookup: Lookup) -> Value:
 
 
 def of_map(written: Json, lookup: Lookup) -> Value:
-    if isinstance(written, str):
-        node, plain = keyed(written), lookup(written.split("."))
-        return either([_Reader(lookup).value(node, {}), plain]) if node else plain
-    if "$literal" in written:
-        return CLEAN
-    if "$template" in written:
-        return of_template(written["$template"], lookup)
-    if "$first" in written:
-        return either(of_map(each, lookup) for each in written["$first"])
-    return record({name: of_map(each, lookup) for name, each in written.items()})
+    return _of_mapped(maps.parse_value(written), lookup)
+
+
+def _of_mapped(node: maps.Mapped, lookup: Lookup) -> Value:
+    match node:
+        case maps.Formula():
+            return _Reader(lookup).value(node.tree, {})
+        case maps.Text(_, text):
+            return of_template(text, lookup)
+        case maps.First(_, parts):
+            return either(_of_mapped(each, lookup) for each in parts)
+        case maps.Items(_, parts):
+            return list_of(either(_of_mapped(each, lookup) for each in parts))
+        case maps.Record(_, fields):
+            return record({name: _of_mapped(each, lookup) for name, each in fields.items()})
+    return CLEAN
 
 
 def items_of(value: Value) -> Value:
     """What a loop gives. Those of a map are its keys, which may be text themselves."""
     return value.at(None) if value.is_list else value.opaque
+
+
+def _unapproved(value: Value) -> Value:
+    """What may be calculated from a person's choice is no longer that choice."""
+    return replace(value, approval=None)
 
 
 class _Reader:
@@ -81,9 +91,9 @@ class _Reader:
                 known = names.get(segments[0])
                 return known.at(*segments[1:]) if known else self._lookup(segments)
             case ex.Choice(_, then, otherwise):
-                return either(self.value(each, names) for each in (then, otherwise))
+                return _unapproved(either(self.value(each, names) for each in (then, otherwise)))
             case ex.Binary("and" | "or"):
-                return either(self.value(each, names) for each in node.children)
+                return _unapproved(either(self.value(each, names) for each in node.children))
             case ex.Not() | Is():
                 return CLEAN
             case ex.Binary(operator) if operator != "~":
@@ -104,8 +114,8 @@ class _Reader:
             case name, _, _ if name in _MEASURES:
                 return mixed(arguments)
             case "default", _, _:
-                return replace(either([value, *arguments]), approval=None)
-            case name, _, _ if name in _KEEPS_ITEMS:
+                return _unapproved(either([value, *arguments]))
+            case name, _, _ if name in KEEPS_ITEMS and (name != "[:]" or value.is_list):
                 return list_of(items_of(value))
             case "first" | "last", _, _:
                 return items_of(value)

@@ -20,9 +20,9 @@ from realm_compiler.flows.values import (
     without,
 )
 from realm_compiler.lock import PinnedTool, Pins
-from realm_compiler.names import WITH, Scope, join_of, own_name, scopes_of, unnumbered
+from realm_compiler.names import WITH, Scope, join_of, own_name, unnumbered
 from realm_compiler.plan import Plan, Step
-from realm_compiler.reads import shown_by_default
+from realm_compiler.resolving import Names, Reference
 from realm_compiler.schemas.types import Type
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
@@ -70,49 +70,31 @@ class Flows:
         return labels
 
     def lookup(self, step: Step, inside: Scope | None = None) -> Lookup:
-        """For the paths of its templates and maps."""
-        scopes = (inside, *scopes_of(step.name)) if inside else self.plan.scopes(step.name)
-        return partial(self._data, step, scopes)
+        names = Names.of(self.plan, step.name)
+        return partial(self._at, step, names.inside(inside) if inside else names)
 
-    def condition_lookup(self, step: Step) -> Lookup:
-        scopes = self.plan.scopes(step.name)
+    def _before_elements(self, step: Step, reader: Step | None = None) -> Lookup:
+        return partial(self._at, reader or step, Names.of(self.plan, step.name, has_element=False))
 
-        def lookup(segments: Sequence[str]) -> Value:
-            is_data = segments[0] == "run" or segments[0] in self._elements(step, scopes)
-            return self._data(
-                step, scopes, segments if is_data else ("context", "resources", *segments)
-            )
+    def _at(self, step: Step, names: Names, segments: Sequence[str]) -> Value:
+        return self._value(step, names.resolve(segments), ".".join(segments))
 
-        return lookup
-
-    def _data(self, step: Step, scopes: Sequence[Scope], segments: Sequence[str]) -> Value:
-        match segments:
-            case ("run", *rest):
-                _, used = self.plan.seen_from(step.name, scopes)
-                found = (self.outputs[used.member(WITH)] if used else self.params).at(*rest[1:])
-                return found.called(".".join(segments))
-            case ("context", _, "$settlement", written, *rest):
-                name = self.plan.step_meant(written, step.name, scopes)
-                error = self._errors.get(name, CLEAN).called(f"the error of '{name}'")
-                return record({"error": error}).at(*rest)
-            case ("context", _, written, *rest) | ("previous" as written, *rest):
-                name = self.plan.step_meant(written, step.name, scopes)
-                found = self.outputs.get(name, CLEAN).at(*rest)
-                return found.called(".".join([name if written != "previous" else written, *rest]))
-            case ("context", *_):
+    def _value(self, step: Step, reference: Reference | None, written: str = "") -> Value:
+        match reference:
+            case Reference("params", _, path):
+                return self.params.at(*path).called(written or "run.params")
+            case Reference("output" | "settlement", None):
                 return self._seen[step.name]
-        found = self._elements(step, scopes).get(segments[0], CLEAN).at(*segments[1:])
-        return found.called(".".join(segments))
-
-    def _elements(self, step: Step, scopes: Sequence[Scope]) -> dict[str, Value]:
-        visible, used = self.plan.seen_from(step.name, scopes)
-        givers = [*(self.plan.steps[s.group] for s in reversed(visible) if s != used), step]
-        return {
-            name: self._items[each.name]
-            for each in givers
-            if each.name in self._items
-            for name in ("item", each.item_name or "item")
-        }
+            case Reference("settlement", str(name), path):
+                error = self._errors.get(name, CLEAN).called(f"the error of '{name}'")
+                return record({"error": error}).at(*path)
+            case Reference("output" | "previous" as source, str(name), path):
+                shown = "run.params" if name.endswith(f".{WITH}") else name
+                label = ".".join([shown if source == "output" else source, *path])
+                return self.outputs.get(name, CLEAN).at(*path).called(label)
+            case Reference("item", str(name), path):
+                return self._items.get(name, CLEAN).at(*path).called(written or "item")
+        return CLEAN
 
     def _follow(self, step: Step) -> None:
         is_entry = step.is_entry
@@ -191,7 +173,7 @@ class Flows:
         return (self.outputs[name],) if is_with else (self.outputs[name], self._seen[name])
 
     def _list(self, lister: Step, reader: Step) -> None:
-        listed = of_map(lister.for_each, self.lookup(reader))
+        listed = of_map(lister.for_each, self._before_elements(lister, reader))
         item = self._items[lister.name] = listed.at(None)
         names = ("item", lister.item_name)
 
@@ -207,7 +189,7 @@ class Flows:
         combine = {"all_success": or_, "one_success": and_}.get(step.trigger_rule)
         around = (self.approved[join_of(s.group, 0)] for s in self.plan.scopes(step.name))
         own = approved_by(
-            (*step.when, *step.preconditions, *step.abort_unless), self.condition_lookup(step)
+            (*step.when, *step.preconditions, *step.abort_unless), self._before_elements(step)
         )
         is_sure = self._unconditional.issuperset(
             n for n in step.depends_on if not self.plan.steps[n].is_scaffolding
@@ -235,7 +217,7 @@ class Flows:
                 if end.outputs is None
                 else of_map(end.outputs, self.lookup(end, Scope(end.name)))
             )
-        until = approved_by(end.until, self.condition_lookup(end))
+        until = approved_by(end.until, self._before_elements(end))
         converged = {"converged": Value(approval=Approval(until))}
         output = self._last_round(end, record(converged, output))
         readers, approval = self.plan.readers, output.at("converged").approval
@@ -275,7 +257,7 @@ class Flows:
         lookup, schemas = self.lookup(step), [step.output_schema]
         if step.execution == "guard":
             paths = (path for text in step.abort_unless for path in paths_in(compiled(text)))
-            return mixed(self.condition_lookup(step)(path.segments) for path in paths)
+            return mixed(lookup(path.segments) for path in paths)
         if step.execution == "agent":
             self.told[step.name] = self._prompt(step, lookup)
             output, schemas = (
@@ -320,20 +302,17 @@ class Flows:
     def _prompt(self, step: Step, lookup: Lookup) -> Value:
         if step.prompt is not None:
             return of_template(step.prompt, lookup)
-        shown = [("context", "resources", name) for name in shown_by_default(self.plan, step)]
-        params = [] if self.plan.written_dependencies(step.name) else [("run", "params")]
-        return mixed(map(lookup, [*shown, *params, ("previous",), ("item",)]))
+        shown = Names.of(self.plan, step.name).default_prompt()
+        return mixed(self._value(step, each) for each in shown)
 
     def _passed_on(self, step: Step, lookup: Lookup) -> Value:
         if step.output_map is not None:
             return of_map(step.output_map, lookup)
-        if self.plan.starts_with_element(step.name):
-            return either([item := lookup(["item"]), record({"item": item})])
-        match self.plan.written_dependencies(step.name):
-            case []:
-                return lookup(["run", "params"])
+        match Names.of(self.plan, step.name).passed_on():
+            case [item, _]:
+                return either([found := self._value(step, item), record({"item": found})])
             case [only]:
-                return lookup(["context", "resources", only])
+                return self._value(step, only)
         return CLEAN
 
 

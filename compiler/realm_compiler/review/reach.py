@@ -10,8 +10,9 @@ from realm_compiler.names import scopes_of
 from realm_compiler.plan import Command, Plan, Step, ToolServer
 from realm_compiler.schemas import with_defaults
 from realm_grammar.expressions import MISSING
-from realm_grammar.input_maps import resolve
+from realm_grammar.input_maps import Formula, Text, parse_map, resolve
 from realm_grammar.templates import render
+from realm_grammar.templates.rendering import compute
 from realm_grammar.values import Json, JsonObject
 
 
@@ -103,11 +104,13 @@ def known_params(plan: Plan, given: JsonObject) -> dict[str, JsonObject]:
         if step.is_scaffolding and step.output_map is not None:
             path = plan.steps[scopes_of(step.name)[0].group].uses or ""
             data = {"run": {"params": known[plan.path_of(step.name)]}}
-            made = resolve(step.output_map, data, partial(_whole_text, data))
+            made = resolve(parse_map(step.output_map), partial(_value, data))
             known.setdefault(path, with_defaults(step.output_schema, given | made))
     return known
 
 
-def _whole_text(data: JsonObject, template: str) -> Json:
-    rendered = render(template, data, now=datetime.now(UTC))
+def _value(data: JsonObject, leaf: Formula | Text) -> Json:
+    if isinstance(leaf, Formula):
+        return compute(leaf.text, leaf.tree, data, datetime.now(UTC), None).value
+    rendered = render(leaf.text, data, now=datetime.now(UTC))
     return MISSING if rendered.problems else rendered.text

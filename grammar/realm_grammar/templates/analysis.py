@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from realm_grammar import expressions as ex
+from realm_grammar.expressions import Filter, Index, MapOf, Operation
 from realm_grammar.templates import unsupported
-from realm_grammar.templates.building import misspelt, unknown_test
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.jinja import TESTS, check_test
-from realm_grammar.templates.nodes import Filter, Index, MapOf, Operation
 from realm_grammar.templates.parser import Body, For, If, Set, Template
 from realm_grammar.templates.spec import IllTyped
 
@@ -18,6 +17,8 @@ from realm_grammar.templates.spec import IllTyped
 class Use:
     path: ex.Path
     always_needed: bool
+    may_be_own: bool = False
+    """A `set` in some branch has given its first name a value."""
 
 
 def mapped_filter(node: Filter) -> Filter | None:
@@ -51,7 +52,8 @@ def _walk(body: Body, bound: ChainMap[str, bool], needed: bool) -> Iterator[Use 
             case Set(value=ex.Expression() as value):
                 yield from _walk((value,), bound, False)
             case ex.Path() if not bound.get(node.segments[0]):
-                yield Use(node, needed and node.segments[0] not in bound)
+                may_be_own = node.segments[0] in bound
+                yield Use(node, needed and not may_be_own, may_be_own)
             case Filter():
                 yield from _walk(node.children, bound, needed and node.name != "default")
                 yield from [mapped_filter(node) or node] * (not isinstance(node, Operation))
@@ -93,7 +95,7 @@ def _unknown(node: Filter) -> ex.SyntaxFault:
     if instead := unsupported.FILTERS.get(node.name):
         message = f"Jinja's filter '{node.name}' is not supported"
         return ex.SyntaxFault(message, instead, *node.name_span)
-    guess = unsupported.MEANT.get(node.name) or misspelt(node.name, list(FILTERS))
+    guess = unsupported.MEANT.get(node.name) or unsupported.misspelt(node.name, list(FILTERS))
     hint = f"The filters are {', '.join(sorted(FILTERS))}."
     return ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
 
@@ -108,6 +110,8 @@ def _argument_fault(node: Filter) -> ex.SyntaxFault | None:
             value = spec.convert(name, argument.value)
             if name == "test" and name in spec.parameters:
                 if value not in TESTS:
-                    return unknown_test(value, argument.start, argument.end)
+                    return unsupported.unknown_test(
+                        value, list(TESTS), argument.start, argument.end
+                    )
                 check_test(value, "other" in named)
     return None

@@ -1,24 +1,35 @@
-"""The value of an expression in a template. It can reach nothing but the data."""
+"""The value of an expression. It can reach nothing but the data."""
 
 from collections.abc import Callable, Container, Mapping
 from datetime import datetime
 from typing import TypeAlias
 
 from realm_grammar import expressions as ex
+from realm_grammar.expressions import Entries, Filter, Index, Indexed, Is, MapOf
 from realm_grammar.templates.analysis import mapped_filter
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.hiding import COUNTS, Hiding
 from realm_grammar.templates.jinja import passes
-from realm_grammar.templates.nodes import Entries, Filter, Index, Indexed, Is, MapOf
 from realm_grammar.templates.operations import ARITHMETIC, OPERATIONS
 from realm_grammar.templates.spec import Absent, IllTyped
-from realm_grammar.templates.text import as_number, as_text
+from realm_grammar.templates.text import as_text
 from realm_grammar.templates.work import Work
-from realm_grammar.truth import Undecidable, is_so, is_true
+from realm_grammar.truth import Undecidable, first_that_is, is_so, is_true
 from realm_grammar.values import Json, JsonObject
 
 _SPECS = FILTERS | OPERATIONS
-_CALCULATIONS = {*ARITHMETIC, "count", "length", "sum"}
+_CALCULATIONS = {
+    *ARITHMETIC,
+    "count",
+    "length",
+    "sum",
+    "round",
+    "floor",
+    "ceil",
+    "abs",
+    "int",
+    "float",
+}
 # These take no longer for a long list.
 _GLANCES = ("count", "length", "first", "last", "limit", "[:]", "items")
 _TEST_ITEMS = ("select", "reject", "selectattr", "rejectattr", "groupby", "unique")
@@ -27,30 +38,10 @@ FlawIn: TypeAlias = Callable[[Json], str | None]
 """Says what a value has lost, if it has."""
 
 
-def _counted(node: ex.Expression, value: Json) -> Json:
-    """`count` gives text, yet a test of `items | count` must mean what it says."""
-    is_count = isinstance(node, Filter) and node.name == "count"
-    return int(value) if is_count and value is not ex.MISSING else value
-
-
-def _holds(node: ex.Expression, value: Json) -> bool:
-    return is_true(as_number(_counted(node, value)))
-
-
-def _compared(node: ex.Binary, left: Json, right: Json, is_negated: bool) -> bool:
-    sides = as_number(left), as_number(right)
-    # What `count` gives is text beside text, and a number beside all else.
-    if node.operator[0] in "<>=!" and not any(isinstance(each, str) for each in sides):
-        left, right = sides
-    elif node.operator in ex.MEMBERSHIPS and isinstance(right, list) and right:
-        left = left if isinstance(right[0], str) else sides[0]
-    return is_so(node.operator, left, right, is_negated)
-
-
 class Evaluation:
     """Values are true throughout. `hiding` is None in an expression that cannot be shown."""
 
-    def __init__(self, data: Mapping[str, Json], now: datetime, flaw_in: FlawIn | None) -> None:
+    def __init__(self, data: ex.Data, now: datetime | None, flaw_in: FlawIn | None) -> None:
         self.data, self.now, self._flaw_in = data, now, flaw_in
         self.work = Work()
         self.is_negated = False
@@ -65,7 +56,15 @@ class Evaluation:
             raise Undecidable(f"it rests on {flaw}")
 
     def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
-        return _holds(node, self.tested(node, scope, ARITHMETIC))
+        """Raises Undecidable, unless a part that can be decided settles the whole."""
+        if isinstance(node, ex.Binary) and node.operator in ("and", "or"):
+            decisive = node.operator == "or"
+            found = first_that_is(decisive, node.children, lambda side: self.holds(side, scope))
+            return decisive != (found is None)
+        try:
+            return is_true(self.tested(node, scope, ARITHMETIC))
+        except IllTyped as error:
+            raise Undecidable(str(error)) from None
 
     def holds_not(self, node: ex.Expression, scope: JsonObject) -> bool:
         self.is_negated = not self.is_negated
@@ -117,12 +116,10 @@ class Evaluation:
                 hiding.joined(as_text(k), k) if hiding else as_text(k)
                 for k in self.each(node.keys, scope, hiding)
             )
-            return dict(
-                zip(keys, map(as_number, self.each(node.values, scope, hiding)), strict=True)
-            )
+            return dict(zip(keys, self.each(node.values, scope, hiding), strict=True))
         if isinstance(node, Index):
             owner = self.value(node.operand, scope, hiding)
-            return self.item(owner, as_number(self.value(node.key, scope, None)), hiding)
+            return self.item(owner, self.value(node.key, scope, None), hiding)
         if isinstance(node, ex.Not):
             return self.holds_not(node.operand, scope)
         if isinstance(node, ex.Choice):
@@ -154,22 +151,32 @@ class Evaluation:
             text = work.once(as_text, left) + work.once(as_text, right)
             return hiding.joined(text, left, right) if hiding else text
         if node.operator in ("and", "or"):
-            left = self.optional(node.left, scope, hiding)
-            if _holds(node.left, left) == (node.operator == "and"):
-                return _counted(node.right, self.value(node.right, scope, hiding))
-            return False if left is ex.MISSING else _counted(node.left, left)
+            return self.either_side(node, scope, hiding)
         left = self.read(node.left, self.tested(node.left, scope, _CALCULATIONS))
         right = self.read(node.right, self.tested(node.right, scope, _CALCULATIONS))
-        if not ex.is_null_test(node):
+        if not (ex.is_null_test(node) and node.operator in ("==", "!=")):
             self.whole(left, right)
-        return work.once(_compared, node, left, right, self.is_negated)
+        return work.once(is_so, node.operator, left, right, self.is_negated)
+
+    def either_side(self, node: ex.Binary, scope: JsonObject, hiding: Hiding | None) -> Json:
+        """As in Jinja, `and` and `or` give the value of the side that settles them."""
+        decisive = node.operator == "or"
+        try:
+            left = self.optional(node.left, scope, hiding)
+            if is_true(left) == decisive:
+                return False if left is ex.MISSING else left
+        except Undecidable:
+            if self.optional(node.right, scope, hiding) is decisive:
+                return decisive
+            raise
+        return self.value(node.right, scope, hiding)
 
     def filtered(self, node: Filter, scope: JsonObject, hiding: Hiding | None) -> Json:
         if node.name == "default":
             named = FILTERS["default"].bind(node.arguments, node.keywords)
             value = self.optional(node.operand, scope, hiding)
             if_false = "boolean" in named and self.holds(named["boolean"], scope)
-            if value is not None and value is not ex.MISSING and (as_number(value) or not if_false):
+            if value is not None and value is not ex.MISSING and (value or not if_false):
                 return value
             other = named.get("default_value")
             return self.value(other, scope, hiding) if other else ""
@@ -182,7 +189,7 @@ class Evaluation:
             results = (
                 self.applied(inner.name, node.keywords, hiding, x, *arguments) for x in value
             )
-            return [as_number(self.work.handle(each)) for each in results]
+            return [self.work.handle(each) for each in results]
         if inner:
             raise IllTyped(f"'map' takes array input, not {ex.json_type(value)}")
         return self.applied(node.name, node.keywords, hiding, value, *arguments)

@@ -6,12 +6,13 @@ import re
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from realm_grammar.expressions import MISSING, json_type, lookup
+from realm_grammar.expressions import MISSING, Expression, Filter, Path, json_type, lookup
+from realm_grammar.locations import host_of
 from realm_grammar.templates.jinja import call, filled
 from realm_grammar.templates.jinja_filters import JINJA_FILTERS, fields_of
-from realm_grammar.templates.spec import DATE_FORMS, FilterSpec, IllTyped
+from realm_grammar.templates.spec import DATE_FORMS, Absent, FilterSpec, IllTyped
 from realm_grammar.templates.spreadsheet import as_csv
-from realm_grammar.templates.text import Numeral, as_number, as_text, check_size
+from realm_grammar.templates.text import as_text, check_size, checked_number
 from realm_grammar.values import Json
 
 _MONTHS = "January February March April May June July August September October November December"
@@ -60,7 +61,7 @@ def fence(value: Json) -> str:
 def _moment(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise IllTyped("needs an ISO 8601 date") from None
 
@@ -102,8 +103,10 @@ def _flatten(items: list[Json]) -> list[Json]:
     return [x for item in items for x in (item if json_type(item) == "array" else [item])]
 
 
-def _sort(items: list[Json], **further: Json) -> Json:
-    return call("sort", items, **further) if further else sorted(items, key=as_text)
+def _host(url: Json) -> str:
+    if not (isinstance(url, str) and (host := host_of(url))):
+        raise Absent("is not given a URL")
+    return host
 
 
 def _unique(items: list[Json], **further: Json) -> Json:
@@ -112,26 +115,15 @@ def _unique(items: list[Json], **further: Json) -> Json:
     return list({(json_type(item), as_text(item)): item for item in items}.values())
 
 
-def _sum(items: list[Json], attribute: str = "", start: Json = 0) -> str:
-    total = 0
-    for item in map(as_number, [start, *(fields_of(items, attribute) if attribute else items)]):
-        if json_type(item) != "number":
-            raise IllTyped("needs a list of numbers")
-        total += item
-    return Numeral(total)
+def _sum(items: list[Json], attribute: str = "", start: Json = 0) -> Json:
+    numbers = [start, *(fields_of(items, attribute) if attribute else items)]
+    if any(json_type(each) != "number" for each in numbers):
+        raise IllTyped("needs a list of numbers")
+    return checked_number(sum(numbers))
 
 
 def _fixed(number: float | str, places: int) -> Decimal:
     return Decimal(number).quantize(Decimal(10) ** -places, ROUND_HALF_UP, Context(prec=5000))
-
-
-def _round(number: float, precision: int = 0, **further: Json) -> str:
-    if further:
-        return Numeral(call("round", number, precision, **further))
-    if number % 1 == 0:
-        return Numeral(number)
-    scale = 10**precision
-    return Numeral(math.floor(number * scale + 0.5) / scale)
 
 
 def _duration(milliseconds: float) -> str:
@@ -176,18 +168,17 @@ OWN_FILTERS = {
     "csv": FilterSpec(as_csv, "array"),
     "first": FilterSpec(lambda v: filled(v)[0], "array", "item"),
     "last": FilterSpec(lambda v: filled(v)[-1], "array", "item"),
-    "count": FilterSpec(lambda v: Numeral(len(v)), "array object string", "numeral"),
+    "count": FilterSpec(len, "array object string", "count"),
     "limit": FilterSpec(lambda v, n: v[:n], "array", "same", "n:count", 1),
     "pluck": FilterSpec(_pluck, "array", "array", "key:text", 1),
     "compact": FilterSpec(lambda v: [x for x in v if x is not None], "array", "array"),
     "flatten": FilterSpec(_flatten, "array", "array"),
-    "sort": FilterSpec(_sort, "array", "same", f"reverse:flag {_BY_FIELD}"),
+    "host": FilterSpec(_host, "string null"),
     "unique": FilterSpec(_unique, "array", "same", _BY_FIELD),
-    "sum": FilterSpec(_sum, "array", "numeral", "attribute:field start"),
-    "round": FilterSpec(_round, "number", "numeral", "precision:places method:method"),
-    "floor": FilterSpec(lambda v: Numeral(v // 1), "number", "numeral"),
-    "ceil": FilterSpec(lambda v: Numeral(-(-v // 1)), "number", "numeral"),
-    "abs": FilterSpec(lambda v: Numeral(abs(v)), "number", "numeral"),
+    "sum": FilterSpec(_sum, "array", "number", "attribute:field start"),
+    "floor": FilterSpec(math.floor, "number", "number"),
+    "ceil": FilterSpec(math.ceil, "number", "number"),
+    "abs": FilterSpec(abs, "number", "number"),
     "number_format": FilterSpec(
         lambda v, places=0: f"{_fixed(str(v), places):z,f}", "number", "string", "places:places"
     ),
@@ -198,3 +189,14 @@ OWN_FILTERS = {
     "yesno": FilterSpec(_yesno, "boolean", "string", "yes:text no:text"),
 }
 FILTERS = OWN_FILTERS | JINJA_FILTERS
+
+KEEPS_ITEMS = {"limit", "sort", "unique", "compact", "reverse", "list", "[:]"}
+KEEPS_ITEMS |= {"select", "reject", "selectattr", "rejectattr"}
+"""These give some of a list's own items, unchanged."""
+
+
+def source_of_items(node: Expression) -> Path | None:
+    """The list whose items an expression only picks or orders."""
+    while isinstance(node, Filter) and node.name in KEEPS_ITEMS:
+        node = node.operand
+    return node if isinstance(node, Path) else None

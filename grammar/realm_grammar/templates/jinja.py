@@ -6,7 +6,7 @@ from typing import Any
 
 from realm_grammar.expressions import MISSING, Group, json_type, lookup
 from realm_grammar.templates.spec import Absent, IllTyped
-from realm_grammar.templates.text import as_number, checked_number
+from realm_grammar.templates.text import checked_number
 from realm_grammar.truth import is_so
 from realm_grammar.values import Json
 
@@ -36,7 +36,6 @@ def _environment() -> Any:
 def call(name: str, value: Json, /, *arguments: Json, **keywords: Json) -> Json:
     from jinja2 import TemplateError
 
-    value = list(map(as_number, value)) if isinstance(value, list) else value
     try:
         return _as_json(_environment().call_filter(name, value, arguments, keywords), 3)
     except TemplateError:
@@ -73,16 +72,15 @@ def check_test(name: str, count: int) -> None:
 
 def passes(name: str, value: Json, *arguments: Json) -> bool:
     if operator := _COMPARISONS.get(name):
-        return is_so(operator, as_number(value), as_number(arguments[0]))
+        return is_so(operator, value, arguments[0])
     if value is MISSING:
         return name == "undefined"
     if name in ("defined", "undefined", "none"):
         return value is None if name == "none" else name == "defined"
-    value, *others = map(as_number, (value, *arguments))
     # Given text, these would format it, at any width.
-    if name in NUMBER_TESTS and {json_type(each) for each in (value, *others)} != {"number"}:
+    if name in NUMBER_TESTS and {json_type(each) for each in (value, *arguments)} != {"number"}:
         raise IllTyped(f"needs numbers for the test '{name}'")
     try:
-        return bool(_environment().tests[name](value, *others))
+        return bool(_environment().tests[name](value, *arguments))
     except (TypeError, ArithmeticError):
         raise IllTyped(f"cannot use the test '{name}' on these values") from None

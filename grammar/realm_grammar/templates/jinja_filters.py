@@ -79,15 +79,25 @@ def _extreme(name: str, items: list[Json], **named: Json) -> Json:
     return call(name, filled(items), **named)
 
 
+def _converted(name: str, value: Json, default: Json = MISSING, **base: int) -> Json:
+    """Jinja would give 0 for what is no number, which is a guess."""
+    number = call(name, value, None, **base)
+    if number is None and default is MISSING:
+        raise IllTyped("is given a value that is not a plain number; pass it a default")
+    return default if number is None else number
+
+
 def _own(name: str, input: str, result: str, signature: str = "", required: int = 0) -> FilterSpec:
     return FilterSpec(partial(call, name), input, result, signature, required)
 
 
 JINJA_FILTERS = {
-    "length": FilterSpec(len, "array object string", "number"),
+    "length": FilterSpec(len, "array object string", "count"),
+    "sort": _own("sort", "array", "same", f"reverse:flag {_BY_FIELD}"),
+    "round": _own("round", "number", "number", "precision:places method:method"),
     "wordcount": _own("wordcount", "string", "number"),
-    "int": _own("int", _SCALARS, "number", "default base:count"),
-    "float": _own("float", _SCALARS, "number", "default"),
+    "int": FilterSpec(partial(_converted, "int"), _SCALARS, "number", "default base:count"),
+    "float": FilterSpec(partial(_converted, "float"), _SCALARS, "number", "default"),
     "string": FilterSpec(as_text, "any"),
     "safe": FilterSpec(lambda value: value, "any", "same"),
     "escape": FilterSpec(lambda value: call("escape", as_text(value)), "any"),

@@ -4,19 +4,20 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from realm_grammar.expressions import Choice, Expression, SyntaxFault
+from realm_grammar.expressions import Choice, Entries, Expression, SyntaxFault
 from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
-from realm_grammar.scanner import parsing_once
+from realm_grammar.syntax.parsing import parse_expression, parsing_once
 from realm_grammar.templates import unsupported
-from realm_grammar.templates.expression_parser import parse_expression
-from realm_grammar.templates.nodes import Entries
 
 Body: TypeAlias = "tuple[str | Expression | If | For | Set, ...]"
 
-_OPEN = re.compile(r"(\{[{%])(-?)\s*")
+_HINT = "Write a path with optional filters; put literal braces in {% raw %}...{% endraw %}."
+# A shell's `${#list}` opens no comment.
+_OPEN = re.compile(r"(\{[{%]|(?<!\$)\{#(?=[\s-]|[^{}]*#\}))(-?)\s*")
+_END_COMMENT = re.compile(r"(-?)#\}")
 # A quote inside a word, as in `default: it's`, opens no string.
 _QUOTED = r"""(?<![^\s,:(\[=<>~{+*])(?:'[^']*'|"[^"]*")"""
-_CLOSINGS = {"{{": "}}", "{%": "%}"}
+_CLOSINGS = {"{{": "}}", "{%": "%}", "{#": "#}"}
 _QUOTED_OR_CLOSING = {
     opening: re.compile(rf"{_QUOTED}|(-?){re.escape(closing)}|\{{(?=\s*{_QUOTED}\s*:)")
     for opening, closing in _CLOSINGS.items()
@@ -72,7 +73,7 @@ class _Reader:
         self.tag = self.rest = (0, 0)
 
     def expression(self, span: tuple[int, int]) -> Expression:
-        return parse_expression(self.text, *span)
+        return parse_expression(self.text, *span, _HINT)
 
     def text_before(self, start: int, end: int, trims_before: bool, trims_after: bool) -> str:
         """The text up to a tag, which is then passed over."""
@@ -94,13 +95,16 @@ class _Reader:
             message = f"'{opening[1]}' is never closed"
             raise SyntaxFault(message, f"Close it with '{_CLOSINGS[opening[1]]}', {hint}", *braces)
         # In `join: -}}` the hyphen is the argument.
-        is_argument = self.text[opening.end() : closing.start()].rstrip().endswith(":")
+        content = self.text[opening.end() : closing.start()]
+        is_argument = opening[1] != "{#" and content.rstrip().endswith(":")
         trims = bool(closing[1]) and not is_argument
         before = self.text_before(start, closing.end(), bool(opening[2]), trims)
         return before, (opening.end(), closing.start() if trims else closing.end(1))
 
     def closing(self, opening: re.Match[str]) -> re.Match[str] | None:
         """The end of a tag, which is not inside quotes or a map."""
+        if opening[1] == "{#":
+            return _END_COMMENT.search(self.text, opening.end())
         at, maps = opening.end(), 0
         sought = _QUOTED_OR_CLOSING[opening[1]]
         while found := (_QUOTED_OR_BRACE if maps else sought).search(self.text, at):
@@ -121,6 +125,7 @@ class _Reader:
             parts.append(before)
             if opening[1] == "{{":
                 parts.append(self.expression(content))
+            if opening[1] != "{%":
                 continue
             word = _WORD.match(self.text, *content)
             assert word

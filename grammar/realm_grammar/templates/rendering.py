@@ -1,6 +1,6 @@
 """Render a template by walking its tree. It can reach nothing but the data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -12,7 +12,7 @@ from realm_grammar.templates.evaluation import Evaluation, FlawIn
 from realm_grammar.templates.hiding import Hiding
 from realm_grammar.templates.parser import Body, For, If, Set, parse_template
 from realm_grammar.templates.spec import IllTyped
-from realm_grammar.templates.text import RenderLimit, as_number, as_text, check_size
+from realm_grammar.templates.text import RenderLimit, as_text, check_size
 from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json, JsonObject
 
@@ -63,7 +63,7 @@ def _sound_body(text: str) -> Body:
 
 def render(
     text: str,
-    data: Mapping[str, Json],
+    data: ex.Data,
     *,
     now: datetime,
     hide: Callable[[Json], Json] | None = None,
@@ -80,11 +80,29 @@ def render(
         raise RenderLimit(message) from None
 
 
+@dataclass(frozen=True)
+class Computed:
+    value: Json
+    """MISSING if the expression has none."""
+    gap: Rendered | None = None
+
+
+def compute(
+    text: str, node: ex.Expression, data: ex.Data, now: datetime | None, flaw_in: FlawIn | None
+) -> Computed:
+    """The value of the expression `node`, which was parsed from `text`. Raises RenderLimit."""
+    try:
+        return Computed(Evaluation(data, now, flaw_in).value(node, {}, None))
+    except (IllTyped, Undecidable) as error:
+        problem = f"{text[node.start : node.end]}: {error}"
+        return Computed(ex.MISSING, Rendered("", (problem,), isinstance(error, Undecidable)))
+
+
 class _Rendering(Evaluation):
     def __init__(
         self,
         text: str,
-        data: Mapping[str, Json],
+        data: ex.Data,
         now: datetime,
         hiding: Hiding | None,
         flaw_in: FlawIn | None,
@@ -149,7 +167,7 @@ class _Rendering(Evaluation):
         except (IllTyped, Undecidable) as error:
             self.report(node.value, error)
             value = ex.MISSING
-        scope.update(self.named(node.names, as_number(value), node.value))
+        scope.update(self.named(node.names, value, node.value))
 
     def captured(self, body: Body, scope: JsonObject) -> Json:
         outer = self.pieces, self.values, self.size

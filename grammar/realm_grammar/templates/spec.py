@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from realm_grammar.expressions import json_type
-from realm_grammar.templates.text import as_number, as_text
+from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json
 
 DATE_FORMS = ("short", "long", "iso", "time", "datetime")
@@ -63,7 +63,7 @@ class FilterSpec:
     def convert(self, name: str, value: Json) -> Json:
         kind = self.parameters.get(name, "any")
         if kind == "any":
-            return as_number(value)
+            return value
         if kind == "flag":
             if json_type(value) not in ("boolean", "number"):
                 raise IllTyped(f"takes true or false for '{name}'")
@@ -82,7 +82,6 @@ class FilterSpec:
         return int(text)
 
     def converted(self, value: Json, named: dict[str, Json]) -> tuple[Json, dict[str, Json]]:
-        value = as_number(value) if self.takes("number") else value
         if not self.takes(json_type(value)):
             raise IllTyped(f"takes {' or '.join(self.input.split())} input, not {json_type(value)}")
         return value, {name: self.convert(name, each) for name, each in named.items()}

@@ -20,7 +20,7 @@ def _row(values: list[Json]) -> str:
 
 
 def _cell(value: Json) -> str:
-    if not isinstance(value, str) or hasattr(value, "number"):
+    if not isinstance(value, str):
         return "" if value is None else as_text(value)
     is_formula = value.startswith(("\t", "\r")) or value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if is_formula else value

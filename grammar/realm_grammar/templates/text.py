@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from typing import Self
 
 from realm_grammar.javascript import number_text
 from realm_grammar.limits import MAX_NUMBER_DIGITS, MAX_VALUE_BYTES, MIB
@@ -32,21 +31,6 @@ def checked_number(number: Json) -> Json:
     elif isinstance(number, complex) or not math.isfinite(number):
         raise ArithmeticError
     return number
-
-
-class Numeral(str):
-    """What `count`, `sum` and `round` give: text, which is a number wherever one is wanted."""
-
-    number: float
-
-    def __new__(cls, number: float) -> Self:
-        numeral = super().__new__(cls, as_text(number))
-        numeral.number = number
-        return numeral
-
-
-def as_number(value: Json) -> Json:
-    return getattr(value, "number", value) if isinstance(value, str) else value
 
 
 def as_text(value: Json) -> str:

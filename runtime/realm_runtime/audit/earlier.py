@@ -23,11 +23,11 @@ from realm_runtime.interpreter.consequences import (
 )
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.loops import gathered
-from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.setbacks import may_run, reaching
 from realm_runtime.interpreter.state import RunState
 
-_TEST_IN_TEMPLATE = re.compile(r"\{[{%][^}]*(\b(if|not|and|or|in|is)\b|[<>=])")
+_TEST_IN_TEMPLATE = re.compile(r"\{[{%][^}]*(\b(if|not|and|or|in|is)\b|[<>=|])|\{#")
 _DECISIONS = (ev.StepReady, ev.StepExpanded, ev.StepBlocked, ev.WaitBegan, ev.StepFailed)
 
 
@@ -145,6 +145,6 @@ def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
     if step.execution == "join" and isinstance(event, ev.StepFailed):
         return run.has_setbacks
     texts = (*step.when, *step.preconditions, *step.abort_unless, *step.until)
-    data = condition_roots(run, work)
+    data = Visible(run, work)
     values = (lookup(data, path.segments) for text in texts for path in paths_in(compiled(text)))
     return any(it is MISSING or it in (None, [], {}) or run.marks.found_in(it) for it in values)

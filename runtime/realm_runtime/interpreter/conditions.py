@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from realm_grammar.conditions import compiled, first_that_is, holds
-from realm_grammar.deciding import combined
+from realm_grammar.conditions import compiled, holds
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.expressions import Expression
-from realm_grammar.truth import Undecidable
+from realm_grammar.truth import Undecidable, first_that_is
+from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.marks import WAY_OUT, mark_tested
-from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.marks import WAY_OUT
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 
 HOW_TO_DECIDE = (
@@ -24,23 +23,17 @@ def false_among(run: RunState, work: Work, conditions: Sequence[str]) -> str | N
     """The first that does not hold. Raises RealmError if none is false and one has no answer."""
     if not conditions:
         return None
-    data = condition_roots(run, work)
-    marks = run.marks
-    is_guarded = (marks.has_hidden or marks.has_cut) and not run.plan.steps[
-        work.step
-    ].allow_redacted
-    met: list[str] = []
+    data, met = Visible(run, work), list[str]()
 
-    def clean(node: Expression) -> bool | None:
-        if mark := mark_tested(node, data, marks):
+    def mark_in(value: Json) -> str | None:
+        if mark := run.marks.found_in(value):
             met.append(mark)
-        return None if mark else holds(node, data)
+        return mark
 
     def test(text: str) -> bool:
         try:
-            if is_guarded and combined(compiled(text), clean) is None and met:
-                raise Undecidable(f"it tests {met[-1]}")
-            return holds(compiled(text), data)
+            allows_marks = run.plan.steps[work.step].allow_redacted
+            return holds(compiled(text), data, None if allows_marks else mark_in)
         except Undecidable as why:
             where = "" if work.element is None else f" for element {work.element}"
             raise Undecidable(f"{text} cannot be decided{where}: {why}.") from None

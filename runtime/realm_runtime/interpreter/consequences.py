@@ -1,6 +1,5 @@
 """What follows from a state with nobody asking: skips, guards, and the end of the run."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -8,7 +7,7 @@ from realm_grammar.conditions import compiled, holds, value_of
 from realm_grammar.deciding import combined
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, paths_in
-from realm_grammar.values import Json, JsonObject, thaw
+from realm_grammar.values import JsonObject, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import loops, setbacks
@@ -16,7 +15,7 @@ from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import Work, key_of
 from realm_runtime.interpreter.gates import asked_first
 from realm_runtime.interpreter.maps import result_of
-from realm_runtime.interpreter.scope import condition_roots
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 
 _Halt: TypeAlias = ev.StepSkipped | ev.StepFailed | ev.RunTimedOut
@@ -113,9 +112,9 @@ def _unsatisfiable(run: RunState, work: Work) -> ev.StepSkipped:
     )
 
 
-def _as_tested(text: str, data: Mapping[str, Json]) -> JsonObject:
+def _as_tested(text: str, data: Visible) -> JsonObject:
     tree = compiled(text)
-    value = value_of(next(paths_in(tree)), data)
+    value = value_of(next(paths_in(tree), tree), data)
     return {
         "condition": text,
         "resolved_value": None if value is MISSING else thaw(value),
@@ -124,7 +123,7 @@ def _as_tested(text: str, data: Mapping[str, Json]) -> JsonObject:
 
 
 def _guard(run: RunState, name: str) -> ev.Event:
-    step, data = run.plan.steps[name], condition_roots(run, Work(name))
+    step, data = run.plan.steps[name], Visible(run, Work(name))
     broken = false_among(run, Work(name), step.abort_unless)
     conditions = [_as_tested(text, data) for text in step.abort_unless]
     if broken is None:

@@ -14,7 +14,7 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold, Respond
 from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.progress import Gate
-from realm_runtime.interpreter.scope import element_of, moment, roots
+from realm_runtime.interpreter.scope import Visible, element_of, moment
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import repeats_doubt
 
@@ -63,7 +63,7 @@ def _question(
     gate, problems = run.plan.steps[work.step].gate, tuple[str, ...]()
     try:
         if text is not None:
-            rendered = render(text, roots(run, work, output), now=moment(at))
+            rendered = render(text, Visible(run, work, output), now=moment(at))
             text, problems = rendered.text, rendered.problems
     except RenderLimit as limit:
         problems = (str(limit),)
@@ -91,7 +91,7 @@ def held(run: RunState, command: Hold) -> ev.CallHeld:
 
 def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
     """Whether a gate's message reads its step's own answer, and lacks nothing else."""
-    step, data = run.plan.steps[work.step], roots(run, work)
+    step, data = run.plan.steps[work.step], Visible(run, work)
     own = ("context", "resources", run.plan.own_name(work.step))
     read = list(uses(parse_template((step.gate and step.gate.message) or "")))
     others = [use for use in read if use.path.segments[:3] != own]

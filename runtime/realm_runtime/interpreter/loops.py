@@ -15,7 +15,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import key_of
-from realm_runtime.interpreter.maps import outputs_in
+from realm_runtime.interpreter.maps import gap_in, outputs_in
 from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.scope import list_of
 from realm_runtime.interpreter.setbacks import refusals_within
@@ -23,14 +23,16 @@ from realm_runtime.interpreter.state import RunState
 
 
 def expanded(run: RunState, name: str) -> ev.Event:
-    step, items = run.plan.steps[name], list_of(run, name)
-    if not isinstance(items, list):
+    step, listed = run.plan.steps[name], list_of(run, name)
+    if listed.gap:
+        raise RealmError(gap_in("its 'for_each'", listed.gap))
+    if not isinstance(items := listed.value, list):
         hint = "Make the step before it require that list."
         raise _failure(Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
     # Nothing goes on with an element that failed or was refused at an earlier step.
     has_holes = None in items and lists_results(run.plan, step)
-    listed = (n for n, item in enumerate(items) if not (has_holes and item is None))
-    kept = [n for n in listed if not false_among(run, Work(name, n), step.where)]
+    whole = (n for n, item in enumerate(items) if not (has_holes and item is None))
+    kept = [n for n in whole if not false_among(run, Work(name, n), step.where)]
     if len(kept) > step.max_items:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
         raise _failure(Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")

@@ -6,19 +6,22 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.names import Scope
 from realm_compiler.plan import Command, Step
+from realm_compiler.resolving import Reference
 from realm_compiler.sources import may_be_left_out
 from realm_grammar import input_maps
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.expressions import MISSING, lookup
-from realm_grammar.keyed_paths import segments_at
+from realm_grammar.expressions import MISSING, Expression, Index, Path
+from realm_grammar.expressions import Literal as Constant
+from realm_grammar.input_maps import First, Formula, Mapped, Text
 from realm_grammar.limits import MAX_MAPPED_BYTES
 from realm_grammar.templates import Rendered, RenderLimit, render
+from realm_grammar.templates.rendering import compute
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.conditions import HOW_TO_DECIDE
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.marks import ANEW, IF_NO_SECRET
-from realm_runtime.interpreter.scope import element_of, moment, params_of, resources, roots
+from realm_runtime.interpreter.scope import Visible, moment
 from realm_runtime.interpreter.setbacks import runs_in_spite_of
 from realm_runtime.interpreter.state import RunState
 
@@ -27,7 +30,7 @@ Gaps: TypeAlias = Literal["fail", "omit", "show"]
 
 _IF_OPTIONAL = (
     "If the value may be absent, declare it in its schema without requiring it, "
-    "or give it a fallback: {$first: [PATH, {$literal: VALUE}]}."
+    "or give it a fallback, as in 'PATH | default(VALUE)'."
 )
 
 
@@ -52,37 +55,46 @@ def mapped(
 ) -> JsonObject:
     """`what` names the map in an error. Raises RealmError."""
     step = run.plan.steps[work.step] if work.step else run.plan.result
-    data = roots(run, work, inside=inside)
+    data = Visible(run, work, inside=inside)
     now = moment(at or run.first_claimed_at.get(work, run.last.at))
-    with_gaps: dict[str, Rendered] = {}
+    with_gaps: dict[Mapped, Rendered] = {}
     flaw_in = None if gaps == "show" else run.marks.guard_for(step)
 
-    def rendered(template: str) -> Json:
+    def computed(leaf: Formula | Text) -> Json:
         try:
-            result = render(template, data, now=now, flaw_in=flaw_in)
+            if isinstance(leaf, Formula):
+                found = compute(leaf.text, leaf.tree, data, now, flaw_in)
+                value, gap = found.value, found.gap
+            else:
+                text = render(leaf.text, data, now=now, flaw_in=flaw_in)
+                value, gap = (MISSING, text) if text.problems else (text.text, None)
         except RenderLimit as limit:
             if gaps == "show":
                 return MISSING
             raise input_maps.TooLarge(str(limit)) from None
-        if result.problems:
-            with_gaps[template] = result
-        return MISSING if result.problems else result.text
+        if gap:
+            with_gaps[leaf] = gap
+        return value
 
-    def instead(key: str, written: Json) -> Json:
-        if gaps == "show" and isinstance(written, Mapping):
-            result = with_gaps.get(written.get("$template", ""))
-            return result.text if result else MISSING
-        for source in _alternatives(written) if gaps == "fail" else ():
-            if isinstance(source, Mapping):
-                raise RealmError(gap_in(f"'{key}' of {what}", with_gaps[source["$template"]]))
-            if not _may_lack(run, step, data, source):
-                message = f"'{key}' of {what} has no value: {source} is missing."
+    def instead(part: Mapped) -> Json:
+        if gaps == "show" and isinstance(part, Text) and part in with_gaps:
+            return with_gaps[part].text
+        key = next(k for k in reversed(part.keys) if isinstance(k, str) and k != "$template")
+        for leaf in _alternatives(part) if gaps == "fail" else ():
+            path = _segments(data, leaf.tree) if isinstance(leaf, Formula) else None
+            if path is None:
+                raise RealmError(gap_in(f"'{key}' of {what}", with_gaps[leaf]))
+            # To leave an item out of a list would move the others.
+            if isinstance(part.keys[-1], int) or not _may_lack(run, step, data, path):
+                message = f"'{key}' of {what} has no value: {leaf.text} is missing."
                 raise RealmError(Diagnostic(Code.VALUE_MISSING, message, _IF_OPTIONAL))
         return MISSING
 
     try:
         room = math.inf if gaps == "show" else MAX_MAPPED_BYTES
-        made: JsonObject = input_maps.resolve(mapping, data, rendered, room, instead)
+        made: JsonObject = input_maps.resolve(
+            input_maps.parse_map(mapping), computed, room, instead
+        )
     except input_maps.TooLarge as limit:
         message = f"{what[0].upper()}{what[1:]} cannot be made. {limit}."
         hint = "Put less into it, and start a new run."
@@ -90,28 +102,40 @@ def mapped(
     return made
 
 
-def _alternatives(written: Json) -> list[Json]:
-    if isinstance(written, Mapping) and "$first" in written:
-        return [each for item in written["$first"] for each in _alternatives(item)]
-    return [written]
+def _alternatives(part: Mapped) -> list[Formula | Text]:
+    if isinstance(part, First):
+        return [each for item in part.parts for each in _alternatives(item)]
+    assert isinstance(part, Formula | Text)
+    return [part]
 
 
-def _may_lack(run: RunState, step: Step, data: JsonObject, text: str) -> bool:
+def _segments(data: Visible, node: Expression) -> tuple[str, ...] | None:
+    """Of a path, with each key in brackets filled in. If a key is missing, the path of that."""
+    match node:
+        case Path(segments):
+            return segments
+        case Index(operand, Path(segments)) if data.at(segments) is MISSING:
+            return segments
+        case Index(operand, Path() | Constant() as key) if owner := _segments(data, operand):
+            return (*owner, str(key.value if isinstance(key, Constant) else data.at(key.segments)))
+    return None
+
+
+def _may_lack(run: RunState, step: Step, data: Visible, whole: tuple[str, ...]) -> bool:
     """Whether the path ends at a step that has no output, or at an optional key."""
-    whole = segments_at(data, text)
-    lengths = range(1, len(whole) + 1)
-    ends = (n for n in lengths if (found := lookup(data, whole[:n])) is MISSING or found is None)
+    lengths = range({"context": 3, "run": 2}.get(whole[0], 1), len(whole) + 1)
+    ends = (n for n in lengths if (found := data.at(whole[:n])) is MISSING or found is None)
     path = whole[: next(ends, len(whole))]
     if path[0] == "context" and len(path) == 3:
         source = run.plan.step_meant(path[2], step.name, run.plan.scopes(step.name))
         # A clean-up must not act on all records because the one that it was to name never came.
         never_came = run.status(source) == "failed" or runs_in_spite_of(run, step.name, source)
         return not (step.acts and never_came)
-    if lookup(data, path) is None:
+    if data.at(path) is None:
         return path == whole or not step.acts
     if path == ("previous",):
         return True
-    return isinstance(lookup(data, path[:-1]), Mapping) and may_be_left_out(run.plan, step, path)
+    return isinstance(data.at(path[:-1] or path), Mapping) and may_be_left_out(run.plan, step, path)
 
 
 def input_of(run: RunState, work: Work, gaps: Gaps = "fail", at: int | None = None) -> JsonObject:
@@ -123,8 +147,8 @@ def input_of(run: RunState, work: Work, gaps: Gaps = "fail", at: int | None = No
         return _shown_command(run, work, step.command, gaps, at)
     if step.uses_service or step.tool:
         return {}
-    params = params_of(run, work) if run.plan.is_first(work.step) else {}
-    given: JsonObject = thaw(_own_element(run, work) or params)
+    visible = Visible(run, work)
+    given: JsonObject = thaw(_given(visible, visible.names.default_input()))
     return given
 
 
@@ -139,10 +163,12 @@ def _shown_command(
     return {"argv": [command.argv[0], *(arguments.get(key, "") for key in words)], **others}
 
 
-def _own_element(run: RunState, work: Work) -> JsonObject:
-    """For a step that has no other input."""
-    named = element_of(run, work) if run.plan.starts_with_element(work.step) else {}
-    return {key: named[key] for key in ("item", "index") if named}
+def _given(visible: Visible, references: list[Reference]) -> Json:
+    """What a step that names nothing is given: one value, or an item and its index."""
+    values = {each.source: visible.value(each) for each in references}
+    if "item" in values:
+        return values if values["item"] is not MISSING else {}
+    return next((value for value in values.values() if value is not MISSING), {})
 
 
 def outputs_of(run: RunState) -> JsonObject:
@@ -180,12 +206,7 @@ def passed_through(run: RunState, work: Work, gaps: Gaps = "fail") -> Json:
     if step.output_map is not None:
         what = "its 'with'" if step.is_scaffolding else "its output"
         return mapped(run, work, step.output_map, what, gaps)
-    if element := _own_element(run, work):
-        return element["item"] if isinstance(element["item"], dict) else element
-    match run.plan.written_dependencies(work.step):
-        case []:
-            return params_of(run, work)
-        case [only]:
-            return resources(run, work).get(only, {})
-        case _:
-            return {}
+    visible = Visible(run, work)
+    references = visible.names.passed_on()
+    given = _given(visible, references)
+    return given["item"] if references[1:] and isinstance(given.get("item"), dict) else given

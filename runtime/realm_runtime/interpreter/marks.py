@@ -1,13 +1,13 @@
 """What Realm writes in place of what it hides or cuts, and keeping that from the world."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from realm_compiler.plan import Step
 from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.expressions import Binary, Expression, Length, is_null_test, paths_in
+from realm_grammar.expressions import Data, Expression, paths_in
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 
@@ -71,18 +71,7 @@ class Marks:
         return text not in self.errors and bool(_HIDDEN.search(text))
 
 
-def mark_tested(node: Expression, data: Mapping[str, Json], marks: Marks) -> str | None:
-    """The mark on which one test rests. Whether a value is there, or a list's length, is known."""
-    if isinstance(node, Binary) and node.operator in ("==", "!=") and is_null_test(node):
-        return None
-    sides = node.children if isinstance(node, Binary) else ()
-    counted = [side.operand for side in sides if isinstance(side, Length)]
-    texts = [text for each in counted if isinstance(text := value_of(each, data), str)]
-    paths = (path for side in sides if not isinstance(side, Length) for path in paths_in(side))
-    return marks.found_in([*texts, *(value_of(path, data) for path in paths)])
-
-
-def compares_mark(node: Expression, data: Mapping[str, Json], marks: Marks) -> bool:
+def compares_mark(node: Expression, data: Data, marks: Marks) -> bool:
     """Whether an earlier step's value that it reads has lost a part."""
     paths = (path for path in paths_in(node) if path.segments[0] not in ("args", "run"))
     return any(marks.found_in(value_of(path, data)) for path in paths)

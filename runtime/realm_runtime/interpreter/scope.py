@@ -1,13 +1,17 @@
 """What a step may see: the run's params and its ancestors' results, so timing changes nothing."""
 
+import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import assert_never
 
-from realm_compiler.names import WITH, Scope, scopes_of
-from realm_compiler.plan import Plan
-from realm_grammar.expressions import DottedNames
-from realm_grammar.keyed_paths import value_at
+from realm_compiler.names import Scope
+from realm_compiler.resolving import Names, Reference
+from realm_grammar.expressions import MISSING, Environment, Path, lookup, paths_in
+from realm_grammar.input_maps import Formula
+from realm_grammar.templates import RenderLimit
+from realm_grammar.templates.rendering import Computed, Rendered, compute
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import StepFailed, Work
 from realm_runtime.interpreter.progress import Settlement
@@ -32,7 +36,10 @@ class _Ancestors(Mapping[str, Json]):
     def __getitem__(self, name: str) -> Json:
         if name in self._extra:
             return self._extra[name]
-        name = self._run.plan.step_meant(name, self._step, self._scopes)
+        return self.of_step(self._run.plan.step_meant(name, self._step, self._scopes))
+
+    def of_step(self, name: str) -> Json:
+        """By the plan's name for it. Raises KeyError."""
         settlement = self._run.settled.get(Work(name))
         if settlement and (self._sees_all or self._run.plan.is_ancestor(name, of=self._step)):
             return self._shown(name, settlement)
@@ -74,72 +81,110 @@ class _Settlements(_Ancestors):
         return shown
 
 
-def resources(run: RunState, work: Work, extra: JsonObject | None = None) -> Mapping[str, Json]:
-    return _resources(run, work, run.plan.scopes(work.step), extra or {})
+class Visible(Environment):
+    """The values of one work's references.
+
+    `own_output` is for a gate's question. A group's `outputs` look `inside` it.
+    """
+
+    def __init__(
+        self,
+        run: RunState,
+        work: Work,
+        own_output: Json = None,
+        inside: Scope | None = None,
+        arguments: JsonObject | None = None,
+    ) -> None:
+        self._run, self._work, self._own_output, self._arguments = run, work, own_output, arguments
+        names = Names.of(run.plan, work.step, has_element=work.element is not None)
+        self.names = names.inside(inside) if inside else names
+
+    def at(self, segments: Sequence[str]) -> Json:
+        if self._arguments is not None and segments[0] == "args":
+            return lookup(self._arguments, segments[1:])
+        reference = self.names.resolve(segments)
+        return self.value(reference) if reference else MISSING
+
+    def value(self, reference: Reference) -> Json:
+        """MISSING if it has none."""
+        try:
+            return lookup(self._whole(reference), reference.path)
+        except KeyError:
+            return MISSING
+
+    def _whole(self, reference: Reference) -> Json:
+        run, names, name = self._run, self.names, reference.name or ""
+        match reference.source:
+            case "params":
+                return run.start.params
+            case "run":
+                started = moment(run.entries[0].at).isoformat(timespec="seconds")
+                return {"id": run.run_id, "started_at": started}
+            case "output" | "previous":
+                if name == names.step and self._own_output is not None:
+                    return self._own_output
+                return self.outputs.of_step(name) if name else self.outputs
+            case "settlement":
+                return self._settlements.of_step(name) if name else self._settlements
+            case "item" | "index":
+                around = {scope.group: scope.element for scope in names.scopes}
+                index = around.get(name, self._work.element)
+                if index is None:
+                    return MISSING
+                return index if reference.source == "index" else list_of(run, name).value[index]
+            case "context_file":
+                home = run.plan.parts[run.plan.path_of(names.step, names.scopes)]
+                text = home.context[name]
+                wrapped = _WRAPPERS[home.context_wrapper].format(name, text)
+                return {"raw": text} if reference.path else wrapped
+        assert_never(reference.source)
+
+    @property
+    def _settlements(self) -> _Settlements:
+        return _Settlements(self._run, self.names.step, self.names.scopes, {})
+
+    @property
+    def outputs(self) -> _Outputs:
+        """All of `context.resources`."""
+        step, extra = self.names.step, {"$settlement": self._settlements}
+        if self._own_output is not None:
+            extra[self._run.plan.own_name(step)] = self._own_output
+        return _Outputs(self._run, step, self.names.scopes, extra)
 
 
-def _resources(
-    run: RunState, work: Work, scopes: Sequence[Scope], extra: JsonObject
-) -> Mapping[str, Json]:
-    settlements = _Settlements(run, work.step, scopes, {})
-    return _Outputs(run, work.step, scopes, {"$settlement": settlements, **extra})
+def resources(run: RunState, work: Work) -> Mapping[str, Json]:
+    return Visible(run, work).outputs
 
 
-def params_of(run: RunState, work: Work, scopes: Sequence[Scope] | None = None) -> JsonObject:
+def params_of(run: RunState, work: Work) -> JsonObject:
     """Those of the run, or in a used workflow what its `with` made."""
-    _, used = run.plan.seen_from(
-        work.step, run.plan.scopes(work.step) if scopes is None else scopes
-    )
-    return run.settled[Work(used.member(WITH))].output if used else run.start.params
+    visible = Visible(run, work)
+    params: JsonObject = visible.value(visible.names.params())
+    return params
 
 
-def condition_roots(run: RunState, work: Work) -> Mapping[str, Json]:
-    return resources(run, work, {"run": {"params": params_of(run, work)}, **element_of(run, work)})
-
-
-def roots(
-    run: RunState, work: Work, own_output: Json = None, inside: Scope | None = None
-) -> JsonObject:
-    """What the paths of a template or a map start from. A group may look `inside` itself."""
-    plan, scopes = run.plan, run.plan.scopes(work.step)
-    if inside:
-        work, scopes = Work(work.step), (inside, *scopes_of(work.step))
-    own = {} if own_output is None else {plan.own_name(work.step): own_output}
-    outputs = _resources(run, work, scopes, own)
-    has_previous = any(scope.round for scope in scopes) and "previous" in outputs
-    return {
-        "run": {"params": params_of(run, work, scopes)},
-        "context": {"resources": outputs},
-        "workflow": {"context": _context_files(plan.parts[plan.path_of(work.step, scopes)])},
-        **({"previous": outputs["previous"]} if has_previous else {}),
-        **element_of(run, work, scopes),
-    }
-
-
-def list_of(run: RunState, name: str) -> Json:
-    """What a step's `for_each` names."""
-    return value_at(roots(run, Work(name)), run.plan.steps[name].for_each or "")
-
-
-def element_of(run: RunState, work: Work, scopes: Sequence[Scope] | None = None) -> JsonObject:
+def element_of(run: RunState, work: Work) -> JsonObject:
     """`item` and `index` of the innermost element, and each element under its `as`."""
-    visible, used = run.plan.seen_from(
-        work.step, run.plan.scopes(work.step) if scopes is None else scopes
-    )
-    elements = [Work(scope.group, scope.element) for scope in reversed(visible) if scope != used]
-    named: JsonObject = {}
-    for name, index in (*elements, work):
-        if index is not None:
-            item = list_of(run, name)[index]
-            named |= {"item": item, "index": index, run.plan.steps[name].item_name or "item": item}
-    return named
+    visible = Visible(run, work)
+    return {name: visible.at([name]) for name in visible.names.givers()}
+
+
+def list_of(run: RunState, name: str) -> Computed:
+    """The value of a step's `for_each`. Each element asks, so it is calculated only once."""
+    step, visible = run.plan.steps[name], Visible(run, Work(name))
+    formula = Formula((), step.for_each or "")
+    read = [visible.at(path.segments) for path in paths_in(formula.tree)]
+    if isinstance(formula.tree, Path):
+        return Computed(read[0])
+    known = run.lists.get(name)
+    if known is None or not all(map(operator.is_, known[0], read)):
+        try:
+            found = compute(formula.text, formula.tree, visible, None, None)
+        except RenderLimit as limit:
+            found = Computed(MISSING, Rendered("", (str(limit),)))
+        known = run.lists[name] = read, found
+    return known[1]
 
 
 def moment(at: int) -> datetime:
     return datetime.fromtimestamp(at / 1000, UTC)
-
-
-def _context_files(plan: Plan) -> DottedNames:
-    wrapper = _WRAPPERS[plan.context_wrapper]
-    wrapped = {name: wrapper.format(name, text) for name, text in plan.context.items()}
-    return DottedNames(wrapped | {f"{name}.raw": text for name, text in plan.context.items()})

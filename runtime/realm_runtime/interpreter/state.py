@@ -10,6 +10,7 @@ from typing import assert_never, cast
 from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
+from realm_grammar.templates.rendering import Computed
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -56,6 +57,8 @@ class RunState(Conversations):
         self.confirmed: dict[Work, Gate] = {}
         self.settled_steps = 0
         self.fan_outs: dict[str, FanOut] = {}
+        self.lists: dict[str, tuple[list[Json], Computed]] = {}
+        """The value of each `for_each` that is calculated, after the values that it read."""
         self.finalizers: list[str] = []
         """Those that the ending calls for and that have not settled, in their order."""
         self.open_gates: dict[Work, Gate] = {}

@@ -13,7 +13,7 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.maps import mapped
 from realm_runtime.interpreter.marks import compares_mark
-from realm_runtime.interpreter.scope import element_of, params_of, resources
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 
 
@@ -95,8 +95,7 @@ def why_forbidden(run: RunState, call: ev.ToolCalled | ev.CallHeld) -> str | Non
 
 
 def _decided(run: RunState, work: Work, text: str, arguments: JsonObject) -> bool | None:
-    own = {"run": {"params": params_of(run, work)}, **element_of(run, work), "args": arguments}
-    tree, data = compiled(text), resources(run, work, own)
+    tree, data = compiled(text), Visible(run, work, arguments=arguments)
     return None if compares_mark(tree, data, run.marks) else decided(tree, data)
 
 

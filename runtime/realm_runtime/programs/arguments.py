@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from realm_compiler.arguments import VARIABLE
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.expressions import Choice, Literal, SyntaxFault
+from realm_grammar.expressions import Choice, Data, Literal, SyntaxFault
 from realm_grammar.templates import RenderLimit, parse_template, render
 from realm_grammar.templates.parser import Body, If
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.scope import moment
 
@@ -38,7 +38,7 @@ class Values:
     """What the templates of one command or tool server see."""
 
     subject: str
-    roots: JsonObject
+    roots: Data
     at: int
     flaw_in: Callable[[Json], str | None] | None = None
 

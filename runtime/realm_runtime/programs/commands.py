@@ -17,7 +17,7 @@ from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import roots
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.programs.arguments import Unset, Values, filled, inherited
 from realm_runtime.programs.watchdog import Watchdog
@@ -47,7 +47,7 @@ class Invocation:
         program, *written = command.argv
         subject = f"The {'command' if run.plan.steps[work.step].command else 'check'} '{program}'"
         step, at = run.plan.steps[work.step], run.first_claimed_at.get(work, run.last.at)
-        values = Values(subject, roots(run, work), at, run.marks.guard_for(step))
+        values = Values(subject, Visible(run, work), at, run.marks.guard_for(step))
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)
         try:

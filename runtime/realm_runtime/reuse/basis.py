@@ -50,7 +50,7 @@ class Digests:
 
     def reads_clock(self, work: Work) -> bool:
         name = self._run.plan.as_planned(work.step)
-        return any(read.source == "clock" for read in self._reads(name))
+        return any(read.source in ("clock", "run") for read in self._reads(name))
 
     def element(self, work: Work) -> list[str]:
         """Each item that the work is for, outermost first, wherever it stands in its list."""
@@ -71,7 +71,7 @@ class Digests:
         """It stays the same until its step is expanded again."""
         fan_out, known = self._run.fan_outs.get(lister), self._lists.get(lister)
         if known is None or known[0] is not fan_out:
-            known = self._lists[lister] = fan_out, list_of(self._run, lister)
+            known = self._lists[lister] = fan_out, list_of(self._run, lister).value
         return known[1]
 
     def _deciding_reads(self, name: str) -> list[Read]:

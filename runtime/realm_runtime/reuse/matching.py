@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from realm_compiler.resolving import listed_by
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.basis import Digests, elements_around, is_word
@@ -64,8 +65,8 @@ class Matches:
                 return each
         for depth, lister, gone in self._gone_around(work):
             # A word or a number that a person gave is its own name.
-            is_given = str(plan.steps[lister].for_each).startswith("run.params")
-            is_named = is_given and not plan.path_of(lister) and is_word(element[depth])
+            listed = listed_by(plan, plan.steps[lister], exactly=True)
+            is_named = listed and listed.source == "params" and is_word(element[depth])
             others = {name for name, items in self._listed.items() if element[depth] not in items}
             for each in gone.values() if others else ():
                 is_other = is_named and is_word(each.element[depth])

@@ -4,16 +4,15 @@ The interpreter has no disk, so it judges a path as it is written. This check ca
 and therefore the interpreter still accepts the record of every call that is made.
 """
 
-from collections.abc import Mapping
 from functools import partial
 
 from realm_compiler.plan import ToolRule
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, value_of
 from realm_grammar.deciding import combined, decided
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import element_of, params_of, resources
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.tools.disk import ServerDisk, View
 
@@ -26,8 +25,7 @@ def rule_escaped(
     The interpreter would not record a question that no written path asks for, so a call that
     gets round `ask` is refused too.
     """
-    own = {"run": {"params": params_of(run, work)}, **element_of(run, work), "args": arguments}
-    data = resources(run, work, own)
+    data = Visible(run, work, arguments=arguments)
     passing = [("allow", text, True) for text in rule.allow]
     if isinstance(rule.ask, str):
         passing.append(("ask", rule.ask, False))
@@ -45,10 +43,14 @@ def _tests_a_path(node: ex.Expression) -> bool:
     return is_one or any(map(_tests_a_path, node.children))
 
 
-def _test(data: Mapping[str, Json], view: View, node: ex.Expression) -> bool | None:
+def _test(data: Visible, view: View, node: ex.Expression) -> bool | None:
     as_written = decided(node, data)
     if as_written is None or not _tests_a_path(node):
         return as_written
+    if not (isinstance(node, ex.Binary) and node.operator == "under"):
+        return None  # The test is buried in a calculation, which is not followed on the disk.
+    if any(map(_tests_a_path, node.children)):
+        return None
     path, folders = (value_of(side, data) for side in node.children)
     listed = folders if isinstance(folders, list) else [folders]
     found = {view.is_under(path, folder) for folder in listed}

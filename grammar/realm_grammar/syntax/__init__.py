@@ -1,0 +1,1 @@
+"""The syntax of expressions: text to tree, and tree to text."""
