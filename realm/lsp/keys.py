@@ -54,7 +54,7 @@ def keys_in(document: Json, path: KeyPath) -> dict[str, str]:
         return {
             key: found[key]
             for key, use in STEP_KEYS.items()
-            if kind in use.kinds("y") and key in found
+            if kind in use.used_by and key in found
         }
     return found
 

@@ -8,22 +8,12 @@ from realm_compiler.declared import DeclaredStep, Part
 from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
-from realm_grammar.documents.steps import STEP_KEYS
+from realm_grammar.documents.steps import CALL_KEYS, STEP_KEYS
 
 _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
-_ACTIONS = ("uses_service", "handler", "tool", "command", "output_map", "wait")
+_ACTIONS = (*CALL_KEYS, "output_map", "wait")
 _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
-_NEVER_BLANK = (
-    "prompt_file",
-    "uses_service",
-    "handler",
-    "tool",
-    "command",
-    "check",
-    "wait",
-    "gate",
-    "confirm",
-)
+_NEVER_BLANK = ("prompt_file", *CALL_KEYS, "check", "wait", "gate", "confirm")
 """With no value, each would count as absent, and the step would pass without doing its work."""
 
 

@@ -24,7 +24,7 @@ FindUsed: TypeAlias = Callable[[Part[documents.UsesDocument], str, list[Diagnost
 
 _STEP_NAME = re.compile(r"[\w-]+")
 _UNUSED_BY = {
-    kind: {key for key, use in STEP_KEYS.items() if kind not in use.kinds("y")} for kind in KINDS
+    kind: {key for key, use in STEP_KEYS.items() if kind not in use.used_by} for kind in KINDS
 }
 _STEP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
@@ -233,12 +233,12 @@ def _misfits(value: JsonObject, path: KeyPath) -> list[Diagnostic]:
         if (kind, key) == ("agent", "timeout_seconds") and "check" in value:
             continue
         use = STEP_KEYS[key]
-        hint = f"Remove it: only {' and '.join(use.kinds('y'))} steps use '{key}'."
-        if kind in use.kinds("x"):
+        hint = f"Remove it: only {' and '.join(use.used_by)} steps use '{key}'."
+        if kind not in use.ignored_by:
             code, message = Code.KEY_NOT_ALLOWED, f"'{key}' is not allowed on {kind} steps"
         else:
             code, message = Code.KEY_WITHOUT_EFFECT, f"'{key}' has no effect on {kind} steps"
-            hint = f"Write 'execution: {use.kinds('y')[0]}', or remove '{key}'."
+            hint = f"Write 'execution: {use.used_by[0]}', or remove '{key}'."
         fault = at_key(code, path, key, message, hint)
         is_safe = key in _SAFE_TO_REMOVE
         faults.append(fault.fixed_by(RemoveKey(Place((*path, key)))) if is_safe else fault)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from realm_compiler.plan import Gate, Step
+from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject, compact
 
 _LIMITS = ("max_tool_calls", "max_items", "max_fan_out", "max_output_tokens")
 _CONDITIONS = ("when", "preconditions", "abort_unless", "where")
-_CALLS = ("tool", "handler", "uses_service", "operation", "service_method", "command", "check")
+_CALLS = (*CALL_KEYS, "operation", "service_method", "check")
 
 
 def widenings(old: JsonObject | None, new: JsonObject | None) -> Iterator[str]:

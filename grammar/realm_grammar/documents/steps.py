@@ -1,4 +1,4 @@
-"""The shape of a step. The descriptions are shown to authors."""
+"""These models give the shape of a written step. Their descriptions are shown to authors."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -25,7 +25,10 @@ from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
-KINDS = ("auto", "agent", "guard", "finalizer")
+AUTO, AGENT, GUARD, FINALIZER = ("auto",), ("agent",), ("guard",), ("finalizer",)
+KINDS = AUTO + AGENT + GUARD + FINALIZER
+CALL_KEYS = ("uses_service", "handler", "tool", "command")
+"""Each of these keys names what a step calls. A step has at most one of them."""
 Conditions = str | Annotated[list[str], Field(min_length=1)]
 _MAX_FAILURES = "Under 'continue', more failed elements fail it: a count, or a share such as 10%."
 
@@ -103,26 +106,19 @@ class CommandDocument(CheckDocument):
 
 @dataclass(frozen=True)
 class KeyUse:
-    """What each kind of step makes of a key."""
+    """Says which kinds of step use a key. A kind that neither uses nor ignores it refuses it."""
 
-    letters: str = "yyyy"
-    """One for each of KINDS: it uses the key (y), ignores it (-) or refuses it (x)."""
+    used_by: tuple[str, ...] = KINDS
+    ignored_by: tuple[str, ...] = ()
     needs: str | None = None
-    """The key without which this one has no effect."""
-
-    def kinds(self, letter: str) -> list[str]:
-        return [kind for kind, own in zip(KINDS, self.letters, strict=True) if own == letter]
+    """This names the key without which this one has no effect."""
 
 
 def _key(
-    letters: str,
-    description: str,
-    default: Any = None,
-    needs: str | None = None,
-    written: str | None = None,
+    used_by: tuple[str, ...], text: str, default: Any = None, written: str | None = None, **use: Any
 ) -> Any:
-    field = about(description, default, written)
-    field.metadata.append(KeyUse(letters, needs))
+    field = about(text, default, written)
+    field.metadata.append(KeyUse(used_by, **use))
     return field
 
 
@@ -131,110 +127,141 @@ class StepDocument(DocumentModel):
     execution: Kind = Field(
         description="A model or a person answers an 'agent' step; Realm runs an 'auto' step."
     )
-    depends_on: list[str] = _key("yyyx", "The steps to wait for.", [])
-    trigger_rule: TriggerRule | None = _key("yyxx", "How the dependencies must have ended.")
-    recovers: bool | None = _key("yyxx", "Completing it makes good the failures before it.")
-    when: Conditions | None = _key("yyyx", "The step is skipped unless all of these hold.")
-    preconditions: list[str] | None = _key("yyx-", "The step is blocked unless all of these hold.")
+    depends_on: list[str] = _key(AUTO + AGENT + GUARD, "The steps to wait for.", [])
+    trigger_rule: TriggerRule | None = _key(AUTO + AGENT, "How the dependencies must have ended.")
+    recovers: bool | None = _key(AUTO + AGENT, "Completing it makes good the failures before it.")
+    when: Conditions | None = _key(
+        AUTO + AGENT + GUARD, "The step is skipped unless all of these hold."
+    )
+    preconditions: list[str] | None = _key(
+        AUTO + AGENT, "The step is blocked unless all of these hold.", ignored_by=FINALIZER
+    )
     trust: Literal["auto", "human_confirmed", "human_reviewed"] | None = _key(
-        "yyxx", "'human_confirmed' is another way to write 'gate: true'."
+        AUTO + AGENT, "'human_confirmed' is another way to write 'gate: true'."
     )
     gate: Annotated[ReviewDocument, _short_forms(ReviewDocument)] | None = _key(
-        "yyxx", "A person answers once the step has its output: a question, or settings."
+        AUTO + AGENT, "A person answers once the step has its output: a question, or settings."
     )
     confirm: Annotated[GateDocument, _short_forms(GateDocument)] | None = _key(
-        "yyxx", "A person answers before the step does anything: a question, or settings."
+        AUTO + AGENT, "A person answers before the step does anything: a question, or settings."
     )
-    retry: RetryDocument | None = _key("yy-x", "How a failed call or model request is tried again.")
-    prompt: str | None = _key("yy--", "The request, as a template.")
-    prompt_file: FilePath | None = _key("yy--", "A file with the prompt, relative to the workflow.")
+    retry: RetryDocument | None = _key(
+        AUTO + AGENT, "How a failed call or model request is tried again.", ignored_by=GUARD
+    )
+    prompt: str | None = _key(
+        AUTO + AGENT, "The request, as a template.", ignored_by=GUARD + FINALIZER
+    )
+    prompt_file: FilePath | None = _key(
+        AUTO + AGENT,
+        "A file with the prompt, relative to the workflow.",
+        ignored_by=GUARD + FINALIZER,
+    )
     display: str | None = _key(
-        "yy--", "How the step's output is shown, as a template over its fields."
+        AUTO + AGENT,
+        "How the step's output is shown, as a template over its fields.",
+        ignored_by=GUARD + FINALIZER,
     )
-    instructions: str | None = _key("yy--", "Plain text sent with the prompt.")
+    instructions: str | None = _key(
+        AUTO + AGENT, "Plain text sent with the prompt.", ignored_by=GUARD + FINALIZER
+    )
     input_schema: Schema = _key(
-        "yyx-", "The JSON Schema of an agent's answer, or an auto step's input."
+        AUTO + AGENT,
+        "The JSON Schema of an agent's answer, or an auto step's input.",
+        ignored_by=FINALIZER,
     )
-    output_schema: Schema = _key("yyxx", "The JSON Schema of the step's output.")
+    output_schema: Schema = _key(AUTO + AGENT, "The JSON Schema of the step's output.")
     for_each: Filled | None = _key(
-        "yyxx", "The path of a list. The step runs once for each element."
+        AUTO + AGENT, "The path of a list. The step runs once for each element."
     )
-    item_name: Name | None = _key("yyxx", "A further name for `item`.", written="as")
+    item_name: Name | None = _key(AUTO + AGENT, "A further name for `item`.", written="as")
     where: Conditions | None = _key(
-        "yyxx", "Only the elements for which all of these hold.", needs="for_each"
+        AUTO + AGENT, "Only the elements for which all of these hold.", needs="for_each"
     )
     max_items: Count | None = _key(
-        "yyxx", "More elements fail the step before any work.", needs="for_each"
+        AUTO + AGENT, "More elements fail the step before any work.", needs="for_each"
     )
     on_item_failure: Literal["fail", "continue"] | None = _key(
-        "yyxx", "If an element fails.", needs="for_each"
+        AUTO + AGENT, "If an element fails.", needs="for_each"
     )
-    max_failures: Tolerance | None = _key("yyxx", _MAX_FAILURES, needs="for_each")
+    max_failures: Tolerance | None = _key(AUTO + AGENT, _MAX_FAILURES, needs="for_each")
 
     model: Filled | None = _key(
-        "xyxx", "An alias, which --model-alias or realm.yaml binds to a model."
+        AGENT, "An alias, which --model-alias or realm.yaml binds to a model."
     )
-    agent_profile: Filled | None = _key("xyxx", "The profile whose text the agent is given.")
-    trace_schema: Schema = _key("xyxx", "The JSON Schema of the list of trace entries.")
+    agent_profile: Filled | None = _key(AGENT, "The profile whose text the agent is given.")
+    trace_schema: Schema = _key(AGENT, "The JSON Schema of the list of trace entries.")
     trace_validation_mode: Literal["warn", "enforce"] | None = _key(
-        "xyxx", "If the trace does not fit.", needs="trace_schema"
+        AGENT, "If the trace does not fit.", needs="trace_schema"
     )
     validation_exhaustion: ExhaustionDocument | None = _key(
-        "xyxx", "When answers keep being refused."
+        AGENT, "When answers keep being refused."
     )
     structured_output: Literal["strict"] | None = _key(
-        "xyxx", "Has the provider enforce the schema."
+        AGENT, "Has the provider enforce the schema."
     )
-    temperature: Temperature | None = _key("xyxx", "How much the model's words may vary.")
-    effort: Effort | None = _key("xyxx", "How hard the model thinks.")
-    max_output_tokens: Count | None = _key("xyxx", "The longest reply, thinking included.")
+    temperature: Temperature | None = _key(AGENT, "How much the model's words may vary.")
+    effort: Effort | None = _key(AGENT, "How hard the model thinks.")
+    max_output_tokens: Count | None = _key(AGENT, "The longest reply, thinking included.")
     attachments: Annotated[list[Any], Field(max_length=MAX_ATTACHMENTS)] | None = _key(
-        "xyxx", "Images, PDFs or text files for the model, each written as in an input_map."
+        AGENT, "Images, PDFs or text files for the model, each written as in an input_map."
     )
-    llm_timeout_seconds: Count | None = _key("xyxx", "The longest that one model request may take.")
+    llm_timeout_seconds: Count | None = _key(AGENT, "The longest that one model request may take.")
     check: Argv | CheckDocument | None = _key(
-        "xyxx", "A command that gets the answer on stdin. If it fails, the answer is refused."
+        AGENT, "A command that gets the answer on stdin. If it fails, the answer is refused."
     )
     tools: list[str | ToolRuleDocument] = _key(
-        "xyxx", "Its tools, each as server:tool or with rules.", []
+        AGENT, "Its tools, each as server:tool or with rules.", []
     )
-    max_tool_calls: Count | None = _key("-y--", "The most tool calls that it makes.")
-    max_fan_out: Count | None = _key("-y--", "The most calls of start_run and start_run_batch.")
-    tool_timeout: Count | None = _key("xyxx", "Seconds allowed per tool call.")
-    allow_redacted: bool | None = _key(
-        "yyyy", "It may send or test [REDACTED], or a note of a cut."
+    max_tool_calls: Count | None = _key(
+        AGENT, "The most tool calls that it makes.", ignored_by=AUTO + GUARD + FINALIZER
     )
+    max_fan_out: Count | None = _key(
+        AGENT,
+        "The most calls of start_run and start_run_batch.",
+        ignored_by=AUTO + GUARD + FINALIZER,
+    )
+    tool_timeout: Count | None = _key(AGENT, "Seconds allowed per tool call.")
+    allow_redacted: bool | None = _key(KINDS, "It may send or test [REDACTED], or a note of a cut.")
 
-    handler: Filled | None = _key("y-xy", "The project's function that does the work.")
-    tool: str | None = _key("yxxx", "The MCP tool that does the work, as server:tool.")
-    command: Argv | CommandDocument | None = _key(
-        "yxxx", "The program that does the work, and its arguments. There is no shell."
+    handler: Filled | None = _key(
+        AUTO + FINALIZER, "The project's function that does the work.", ignored_by=AGENT
     )
-    uses_service: str | None = _key("y-xx", "The service whose adapter does the work.")
+    tool: str | None = _key(AUTO, "The MCP tool that does the work, as server:tool.")
+    command: Argv | CommandDocument | None = _key(
+        AUTO, "The program that does the work, and its arguments. There is no shell."
+    )
+    uses_service: str | None = _key(
+        AUTO, "The service whose adapter does the work.", ignored_by=AGENT
+    )
     service_method: ServiceMethod | None = _key(
-        "y-xx", "The adapter's method.", needs="uses_service"
+        AUTO, "The adapter's method.", needs="uses_service", ignored_by=AGENT
     )
     operation: Filled | None = _key(
-        "y-xx", "The adapter's operation. It defaults to the step's name.", needs="uses_service"
+        AUTO,
+        "The adapter's operation. It defaults to the step's name.",
+        needs="uses_service",
+        ignored_by=AGENT,
     )
     input_map: dict[str, Any] | None = _key(
-        "yxxx", "The input: paths, '$literal', '$first' or '$template'."
+        AUTO, "The input: paths, '$literal', '$first' or '$template'."
     )
-    output_map: dict[str, Any] | None = _key("yxxx", "The output, written as an input_map.")
-    wait: Duration | None = _key("yxxx", "How long the step waits, such as 90s, 10m, 2h or 1d.")
-    config: dict[str, Any] | None = _key("y--y", "Settings passed to the handler or adapter.")
+    output_map: dict[str, Any] | None = _key(AUTO, "The output, written as an input_map.")
+    wait: Duration | None = _key(AUTO, "How long the step waits, such as 90s, 10m, 2h or 1d.")
+    config: dict[str, Any] | None = _key(
+        AUTO + FINALIZER, "Settings passed to the handler or adapter.", ignored_by=AGENT + GUARD
+    )
     timeout_seconds: Count | None = _key(
-        "yxxy", "The time for one try, or for an agent step's check."
+        AUTO + FINALIZER, "The time for one try, or for an agent step's check."
     )
-    idempotent: bool | None = _key("yxxx", "Running it twice does no harm.")
+    idempotent: bool | None = _key(AUTO, "Running it twice does no harm.")
     on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
-        "xxxy", "The endings after which a finalizer runs."
+        FINALIZER, "The endings after which a finalizer runs."
     )
 
     abort_unless: Conditions | None = _key(
-        "xxyx", "A guard aborts the run unless all of these hold."
+        GUARD, "A guard aborts the run unless all of these hold."
     )
-    abort_message: str | None = _key("xxyx", "Why, for the record.")
+    abort_message: str | None = _key(GUARD, "Why, for the record.")
 
 
 STEP_KEYS = {
