@@ -1,38 +1,26 @@
-"""The plan: a frozen, content-addressed value, and the only thing that is ever executed.
+"""A plan is a frozen, content-addressed value, and the only thing that is ever executed.
 
 A field at its default is left out of the plan's JSON. So spelling out a default changes no digest,
 a new field changes no existing digest, and a default here can never change.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.arguments import PARAM
-from realm_compiler.dag import Dag
-from realm_compiler.names import (
-    WITH,
-    Scope,
-    Work,
-    as_planned,
-    beside,
-    join_of,
-    own_name,
-    parse,
-    scopes_of,
-)
+from realm_compiler.names import Scope
+from realm_compiler.program import actions
+from realm_compiler.program.graph import StepGraph
 from realm_compiler.readers import Readers
 from realm_compiler.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
-
-if TYPE_CHECKING:
-    import networkx
 
 Data = Annotated[Any, AfterValidator(freeze)]
 """JSON that the author wrote. Lowering sorts its keys wherever their order means nothing."""
@@ -162,11 +150,6 @@ class Round(PlanPart):
     group: str
     number: int
 
-    @property
-    def entry(self) -> str:
-        """The step that carries the group's own dependencies and conditions."""
-        return join_of(self.group, 0)
-
 
 class Step(PlanPart):
     """Conditions are kept as text in one canonical spelling."""
@@ -249,10 +232,24 @@ class Step(PlanPart):
     abort_unless: tuple[str, ...] = ()
     abort_message: str | None = None
 
+    @cached_property
+    def action(self) -> actions.Action:
+        return actions.action_of(self)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The copy may be another kind of step, so it does not keep the action."""
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("action", None)
+        return copy
+
     @property
     def acts(self) -> bool:
-        """Whether running it calls something that may have an effect."""
-        return bool(self.handler or self.tool or self.command) or self.uses_service is not None
+        """Say whether running the step calls something that may have an effect."""
+        return isinstance(self.action, actions.Call)
+
+    @property
+    def is_join(self) -> bool:
+        return isinstance(self.action, actions.Join)
 
     @property
     def asks_first(self) -> bool:
@@ -260,7 +257,7 @@ class Step(PlanPart):
 
     @property
     def is_entry(self) -> bool:
-        return self.round is not None and not self.round.number
+        return isinstance(self.action, actions.OpenGroup)
 
     def tolerated_failures(self, elements: int) -> int:
         """How many elements may fail while the step still completes. Never all of them."""
@@ -271,22 +268,25 @@ class Step(PlanPart):
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
-        return (self.tool,) if self.tool else self.tools
+        return (self.action.name,) if isinstance(self.action, actions.Tool) else self.tools
 
     @property
-    def writes_to_service(self) -> bool:
-        is_get = str(self.config.get("method", "GET")).upper() == "GET"
-        return self.uses_service is not None and not (self.service_method == "fetch" and is_get)
+    def program(self) -> Command | None:
+        """Return the step's command, or the check of its answer."""
+        return self.action.program if isinstance(self.action, actions.Command) else self.check
+
+    @property
+    def program_key(self) -> str:
+        return "command" if self.acts else "check"
 
     @property
     def runs_code(self) -> bool:
-        """Whether it calls a handler or an adapter."""
-        return bool(self.handler or self.uses_service)
+        return self.action.runs_code
 
     @property
     def writes_directly(self) -> bool:
-        """Whether it may have an effect other than through a tool."""
-        return bool(self.handler or self.command) or self.writes_to_service
+        """Say whether the step may have an effect other than through a tool."""
+        return self.acts and not (self.action.only_reads or self.tool_labels)
 
     def rule_for(self, tool: str) -> ToolRule | None:
         return next((rule for rule in self.tool_rules if rule.tool == tool), None)
@@ -297,10 +297,8 @@ class Step(PlanPart):
 
     @property
     def is_scaffolding(self) -> bool:
-        """Whether lowering made this step, and people need not hear of it."""
-        if self.execution == "join":
-            return self.round is not None and self.name != self.round.group
-        return self.output_map is not None and own_name(self.name) == WITH
+        """Say whether lowering made this step, so that people need not hear of it."""
+        return isinstance(self.action, (actions.OpenGroup, actions.CloseRound, actions.With))
 
     def renamed(self, new: Callable[[str], str]) -> "Step":
         names: JsonObject = {"name": new(self.name), "depends_on": tuple(map(new, self.depends_on))}
@@ -321,24 +319,7 @@ class Used(PlanPart):
     """Its servers, services and the like. Its steps are among the plan's, once for each use."""
 
 
-class _Steps(dict[str, Step]):
-    """Also gives a step within an element, such as `docs[3].ask`, with its names there."""
-
-    def __init__(self, steps: Iterable[Step]) -> None:
-        super().__init__((step.name, step) for step in steps)
-        self._within = lru_cache(4096)(self._made)
-
-    def __missing__(self, name: str) -> Step:
-        if as_planned(name) not in self:
-            raise KeyError(name)
-        return self._within(name)
-
-    def _made(self, name: str) -> Step:
-        step = self[as_planned(name)]
-        return step.renamed(lambda other: beside(other, name))
-
-
-class Plan(PlanPart):
+class Plan(PlanPart, StepGraph):
     id: str
     name: str
     version: int | float
@@ -383,10 +364,6 @@ class Plan(PlanPart):
         return (self.origin == "agent" and self.quick_start) or self.description or self.name
 
     @cached_property
-    def steps(self) -> Mapping[str, Step]:
-        return MappingProxyType(_Steps(self.step_list))
-
-    @cached_property
     def servers(self) -> Mapping[str, ToolServer]:
         return MappingProxyType({server.id: server for server in self.mcp_servers})
 
@@ -395,90 +372,13 @@ class Plan(PlanPart):
         return MappingProxyType({service.name: service for service in self.service_list})
 
     @cached_property
-    def dag(self) -> Dag:
-        return Dag({step.name: step.depends_on for step in self.step_list})
-
-    @cached_property
     def readers(self) -> Readers:
         return Readers(self)
-
-    @cached_property
-    def has_groups(self) -> bool:
-        """Without any, a name is only a name, as an assistant may choose it freely."""
-        return any(step.execution == "join" for step in self.step_list)
-
-    def scopes(self, name: str) -> tuple[Scope, ...]:
-        """Innermost first. A round's join is within its round."""
-        if not (name and self.has_groups):
-            return ()
-        step = self.steps[name]
-        closes = step.round if step.execution == "join" else None
-        own = (Scope(closes.group, closes.number),) if closes and closes.number else ()
-        return (*own, *scopes_of(name))
-
-    def outermost(self, name: str) -> str:
-        """The top-level group of which a step is part, or else the step."""
-        return parse(name)[0].name if self.has_groups else name
-
-    def own_name(self, name: str) -> str:
-        """What a step calls itself in its templates."""
-        return own_name(name) if self.has_groups else name
-
-    def seen_from(self, name: str, scopes: Sequence[Scope]) -> tuple[Sequence[Scope], Scope | None]:
-        """Those of its scopes that a step can see into, and the used workflow that they end at."""
-        for depth, scope in enumerate(scopes):
-            if self.steps[scope.group].uses and name != scope.member(WITH):
-                return scopes[: depth + 1], scope
-        return scopes, None
-
-    def step_meant(self, name: str, by: str, scopes: Sequence[Scope]) -> str:
-        """A plain name is that step in the nearest scope that has one. Empty if it is none."""
-        visible, used = self.seen_from(by, scopes)
-        for scope in visible:
-            if name == "previous" and scope.round:
-                if scope.round > 1:
-                    return join_of(scope.group, scope.round - 1)
-                break
-            within = scope.member(name)
-            if by != scope.member(WITH) and as_planned(within) in self.steps:
-                return within
-        return "" if used or (self.has_groups and "[" in name) else name
-
-    def written_dependencies(self, name: str) -> list[str]:
-        """As its author sees them: a group's first steps have those of the group."""
-        waits_for = self.steps[name].depends_on
-        if self.is_first(name):
-            return []
-        if not self.steps[waits_for[0]].is_scaffolding:
-            return list(map(self.own_name, waits_for))
-        return self.written_dependencies(join_of(self.scopes(name)[0].group, 0))
 
     @cached_property
     def result(self) -> Step:
         """The `outputs` block, as a step that sees all others."""
         return Step(name="", description="", execution="guard", output_map=self.outputs)
-
-    def goes_on_without(self, work: Work) -> bool:
-        """Whether it is, or is within, an element whose failure its list goes on past."""
-        around = (work, *(Work(scope.group, scope.element) for scope in self.scopes(work.step)))
-        return any(n is not None and self.steps[s].on_item_failure == "continue" for s, n in around)
-
-    def is_first(self, name: str) -> bool:
-        """Whether it waits for no step of its own workflow."""
-        waits_for = self.steps[name].depends_on
-        return not waits_for or self.own_name(waits_for[0]) == WITH
-
-    def starts_with_element(self, name: str) -> bool:
-        """Whether it has a `for_each`, or waits for nothing but the element of a group that has."""
-        step = self.steps[name]
-        if step.for_each or not (
-            step.depends_on and (entry := self.steps[step.depends_on[0]]).round
-        ):
-            return bool(step.for_each)
-        group = entry.round.group
-        return entry.is_scaffolding and (
-            bool(self.steps[group].for_each) or self.starts_with_element(join_of(group, 0))
-        )
 
     @cached_property
     def parts(self) -> Mapping[str, "Plan"]:
@@ -507,48 +407,16 @@ class Plan(PlanPart):
         """The workflow whose servers, services, profiles and files a step names."""
         return self.parts[self.path_of(name)]
 
+    def service_of(self, step: Step) -> Service | None:
+        if isinstance(step.action, actions.Service):
+            return self.home_of(step.name).services[step.action.name]
+        return None
+
     @cached_property
-    def _scheduled(self) -> Mapping[str, list[str]]:
-        """By the innermost `for_each` group around them, or else under an empty name."""
-        scheduled: dict[str, list[str]] = {"": []}
-        for name in self.steps:
-            groups = (
-                scope.group for scope in self.scopes(name) if self.steps[scope.group].for_each
-            )
-            scheduled.setdefault(next(groups, ""), []).append(name)
-        return scheduled
-
-    def scheduled(self, element: Work | None = None) -> list[str]:
-        """The steps that exist from the start, or else those that begin with a group's element."""
-        if element is None:
-            return self._scheduled[""]
-        planned = as_planned(element.step)
-        return [f"{element}{name.removeprefix(planned)}" for name in self._scheduled[planned]]
-
-    def awaited(self, work: Work) -> Sequence[str]:
-        """A `for_each` group waits only for its entry, and each element for its own steps."""
-        step = self.steps[work.step]
-        if not (step.for_each and step.execution == "join"):
-            return step.depends_on
-        if work.element is None:
-            return step.depends_on[:1]
-        return [f"{work}.{own_name(name)}" for name in step.depends_on[1:]]
-
-    def waiting_for(self, name: str) -> list[Work]:
-        """All the work that has this step among its `awaited`."""
-        if not self.has_groups:
-            return list(map(Work, self.dag.dependents[name]))
-        round, scope = self.steps[name].round, next(iter(scopes_of(name)), Scope(""))
-        if round and not round.number and self.steps[round.group].for_each:
-            return [Work(round.group)]
-        later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
-        return [Work(other, scope.element if other == scope.group else None) for other in later]
-
-    def is_ancestor(self, name: str, of: str) -> bool:
-        return self.dag.is_ancestor(self.as_planned(name), self.as_planned(of))
-
-    def as_planned(self, name: str) -> str:
-        return name if name in self.steps else as_planned(name)
+    def handlers(self) -> Mapping[str, str]:
+        """Each step that calls a handler is mapped to that handler's name."""
+        calls = ((step.name, step.action) for step in self.step_list)
+        return {name: call.name for name, call in calls if isinstance(call, actions.Handler)}
 
     @cached_property
     def step_digests(self) -> Mapping[str, str]:
@@ -562,10 +430,8 @@ class Plan(PlanPart):
 
     def content_of(self, step: Step) -> JsonObject:
         """All that decides what a step does, apart from its dependencies' own content."""
-        home, read = (
-            self.home_of(step.name),
-            {(each.source, each.name) for each in reads(self, step)},
-        )
+        home = self.home_of(step.name)
+        read = {(each.source, each.name) for each in reads(self, step)}
         files = {
             name: text
             for name, text in home.context.items()
@@ -573,7 +439,7 @@ class Plan(PlanPart):
         }
         shared = {
             "mcp_servers": [home.servers[id].to_json() for id in step.server_ids],
-            "service": step.uses_service and home.services[step.uses_service].to_json(),
+            "service": (service := self.service_of(step)) and service.to_json(),
             "profile": home.profiles.get(step.agent_profile),
             "context": files and [home.context_wrapper, files],
             "workflow_description": ("description", None) in read and home.description,
@@ -581,8 +447,3 @@ class Plan(PlanPart):
         }
         content = step.to_json() | {"depends_on": sorted(step.depends_on)}
         return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))
-
-    @cached_property
-    def graph(self) -> "networkx.DiGraph[str]":
-        """The frozen graph, with an edge from each dependency to the step that waits for it."""
-        return self.dag.to_networkx()

@@ -1,4 +1,4 @@
-"""The scripts that a step's programs name, which decide what it does as much as its keys do."""
+"""The scripts that a step's programs name decide what it does as much as its keys do."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,10 +9,10 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".pl", ".php", ".
 
 
 def scripts_named_by(plan: Plan, step: Step) -> list[str]:
-    """Paths from the plan's folder, for the words of its programs that may name a script."""
+    """Return paths from the plan's folder, for the words of its programs that may name a script."""
     servers = [plan.home_of(step.name).servers[id] for id in step.server_ids]
-    lines = [(each.cwd, (each.command, *each.args)) for each in servers if each.command]
-    lines += [(each.cwd, each.argv) for each in (step.command, step.check) if each]
+    lines = [(server.cwd, (server.command, *server.args)) for server in servers if server.command]
+    lines += [(step.program.cwd, step.program.argv)] if step.program else []
     home = Path(plan.path_of(step.name)).parent
     return [
         (home / (cwd or "") / name).as_posix() for cwd, words in lines for name in _scripts(words)

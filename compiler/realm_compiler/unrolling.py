@@ -26,7 +26,7 @@ def unrolled(entry: Step, body: Sequence[Step], end: Step, rounds: int | None) -
             return join_of(group, number - 1) if name == entry.name else scope.member(own)
 
         for step in (step.renamed(in_round) for step in body):
-            is_own = step.execution != "join" and scopes_of(step.name)[0] == scope
+            is_own = not step.is_join and scopes_of(step.name)[0] == scope
             yield step.model_copy(update={"round": round}) if is_own else step
         is_last = number == rounds
         yield end.model_copy(

@@ -53,7 +53,7 @@ def laid_out(plan: Plan) -> Shape:
 
     def shape_of(step: Step) -> Shape:
         shape = Shape(step, _wrapped(plan.own_name(step.name), _MOST_LETTERS))
-        if step.execution != "join":
+        if not step.is_join:
             shape.width = _width(shape.name, _LEAST_LETTERS)
             shape.height = (len(shape.name) + 1) * LINE + 1.5 * PADDING
             return shape

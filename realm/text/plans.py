@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
+from typing import assert_never
 
 from realm.text.plain import counted
 from realm_compiler.names import scopes_of, unnumbered
 from realm_compiler.plan import Command, Gate, Plan, Step
+from realm_compiler.program import actions
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
     attempts,
@@ -37,9 +39,9 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield from _section("Gates", gates)
     parts = {f" (of {path})" * bool(path): part for path, part in plan.parts.items()}
     servers = (
-        f"{s.id}{of}: {s.url or _words([s.command, *s.args], s.cwd)}"
+        f"{server.id}{of}: {server.url or _words([server.command, *server.args], server.cwd)}"
         for of, part in parts.items()
-        for s in part.mcp_servers
+        for server in part.mcp_servers
     )
     yield from _section("Tool servers", servers)
     yield from _section(
@@ -85,14 +87,13 @@ def _step_facts(plan: Plan, step: Step) -> list[tuple[str, str]]:
 def steps_as_written(plan: Plan) -> Iterator[tuple[str, Step, list[tuple[str, str]]]]:
     """With their names and facts: a loop's steps once, and a group before its own."""
     for step in plan.step_list:
-        is_entry = step.round is not None and step.name == step.round.entry
         scopes = scopes_of(step.name) if plan.has_groups else ()
         if any((scope.round or 1) > 1 for scope in scopes):
             continue
-        if is_entry and step.round:
+        if step.is_entry and step.round:
             group = plan.steps[step.round.group]
             facts = [*_when_it_runs(step), ("runs", about_group(group))]
-        elif step.execution == "join" or step.is_scaffolding:
+        elif step.is_join or step.is_scaffolding:
             continue
         else:
             group, facts = step, [*_when_it_runs(step), *_what_it_does(plan, step)]
@@ -143,13 +144,10 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
         limit = "all but one" if step.max_failures is None else step.max_failures
         yield "elements that may fail", str(limit)
     yield "uses", step.uses
-    yield "wait", None if step.wait is None else f"{step.wait:g} s"
     if step.until:
         yield "until", " and ".join(step.until)
     if step.model:
         yield "model", step.model
-    if step.tool:
-        yield "tool", step.tool
     if step.tools:
         yield "tools", f"{', '.join(step.tools)} (at most {counted(step.max_tool_calls, 'call')})"
     for rule in step.tool_rules:
@@ -162,18 +160,29 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
             yield rule.tool, "asks a person" + ("" if rule.ask is True else f" if {rule.ask}")
         if rule.max_calls:
             yield rule.tool, f"at most {counted(rule.max_calls, 'call')}"
-    yield "variables", ", ".join(step_variables(plan, step))
-    if step.uses_service:
-        adapter = plan.home_of(step.name).services[step.uses_service].adapter
-        call = f"{step.service_method} {step.operation}"
-        yield "service", f"{step.uses_service} (adapter {adapter}), {call}"
-    yield "handler", step.handler
-    yield "command", describe_command(step.command) if step.command else None
-    yield "check", describe_command(step.check) if step.check else None
+    does, variables = _action(plan, step), ("variables", ", ".join(step_variables(plan, step)))
+    yield from (variables, does) if step.program else (does, variables)
     if attempts(step) > 1:
         yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
     if step.gate:
         yield "confirm" if step.asks_first else "gate", ", ".join(step.gate.choices)
+
+
+def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
+    match action := step.action:
+        case actions.Service(name, method, operation):
+            adapter = plan.home_of(step.name).services[name].adapter
+            return "service", f"{name} (adapter {adapter}), {method} {operation}"
+        case actions.Command() | actions.Agent():
+            return step.program_key, describe_command(step.program) if step.program else None
+        case actions.Call():
+            return action.noun, action.name
+        case actions.Wait(seconds):
+            return "wait", f"{seconds:g} s"
+        case actions.Map() | actions.Guard() | actions.Join():
+            return "", None
+        case _:
+            assert_never(action)
 
 
 def describe_command(command: Command) -> str:

@@ -1,4 +1,4 @@
-"""Each effect of a plan, with the untrusted text that can shape it."""
+"""This module lists each effect of a plan, with the untrusted text that can shape it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from realm_compiler.flows.steps import Flows
 from realm_compiler.flows.values import Value, carries_text, mixed
 from realm_compiler.lock import LOCK_NAME, argument_names
 from realm_compiler.plan import Step, ToolRule
+from realm_compiler.program import actions
 from realm_compiler.schemas.types import Type
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled
@@ -19,41 +20,39 @@ _NO_TEXT = "Or mark a param 'x-trusted: true', or narrow a field to an enum or a
 @dataclass(frozen=True, slots=True)
 class Effect:
     keys: tuple[str, ...]
-    """Where it stands in its step."""
+    """These keys lead to it within its step."""
     name: str
     inputs: dict[str, Value]
-    """By the name of the argument."""
+    """Each is under the name of its argument."""
     hint: str = f"{_GATE} {_NO_TEXT}"
 
 
 def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
     lookup = flows.lookup(step)
-    mapped = {name: of_map(each, lookup) for name, each in (step.input_map or {}).items()}
-    if step.tool and "effect" in flows.labels(step, step.tool):
-        yield Effect(("tool",), f"the tool '{step.tool}'", mapped)
-    if step.writes_to_service:
-        yield Effect(("uses_service",), f"the service '{step.uses_service}'", mapped)
-    if command := step.command or step.check:
+    if isinstance(call := step.action, actions.Call) and _input_shapes_effect(flows, step, call):
+        mapped = {name: of_map(each, lookup) for name, each in (step.input_map or {}).items()}
+        yield Effect((call.key,), f"the {call.noun} '{call.name}'", mapped)
+    if command := step.program:
         texts = {f"argv[{n}]": word for n, word in enumerate(command.argv)}
-        texts |= {
-            "cwd": command.cwd,
-            "stdin": command.stdin,
-            **{f"env.{k}": v for k, v in command.env.items()},
-        }
+        texts |= {"cwd": command.cwd, "stdin": command.stdin}
+        texts |= {f"env.{name}": text for name, text in command.env.items()}
         inputs = {name: of_template(text, lookup) for name, text in texts.items()}
-        key = "command" if step.command else "check"
-        yield Effect((key,), f"the {key} '{command.argv[0]}'", inputs)
+        yield Effect((step.program_key,), f"the {step.program_key} '{command.argv[0]}'", inputs)
     for id in step.server_ids:
         tags = flows.plan.home_of(step.name).servers[id].param_tags
-        yield Effect(
-            ("mcp_servers", id),
-            f"the server '{id}'",
-            {tag: of_template(tag, lookup) for tag in tags},
-        )
+        inputs = {tag: of_template(tag, lookup) for tag in tags}
+        yield Effect(("mcp_servers", id), f"the server '{id}'", inputs)
     for tool in step.tools:
         rule = step.rule_for(tool) or ToolRule(tool=tool)
         if "effect" in flows.labels(step, tool) and rule.ask is not True:
             yield _of_model(flows, step, rule)
+
+
+def _input_shapes_effect(flows: Flows, step: Step, call: actions.Call) -> bool:
+    """A handler is the project's own code, which the audit trusts with any input."""
+    if isinstance(call, actions.Tool):
+        return "effect" in flows.labels(step, call.name)
+    return call.takes_input and not (call.only_reads or isinstance(call, actions.Handler))
 
 
 def _of_model(flows: Flows, step: Step, rule: ToolRule) -> Effect:
@@ -77,14 +76,13 @@ def _of_model(flows: Flows, step: Step, rule: ToolRule) -> Effect:
     hint = "Add 'ask: true', or hold each such argument by 'bind', or by 'allow' to a trusted list."
     if names is None:
         inputs["any other" if inputs else "any"] = chosen
-        hint += f" Without {LOCK_NAME}, its arguments are not known: run 'realm lock'." * (
-            not pinned
-        )
+        if not pinned:
+            hint += f" Without {LOCK_NAME}, its arguments are not known: run 'realm lock'."
     return Effect(("tools", rule.tool), f"the tool '{rule.tool}'", inputs, hint)
 
 
 def _held_to(node: ex.Expression, argument: str, flows: Flows, step: Step) -> Value | None:
-    """What the argument must be taken from, if the condition leaves it no other text."""
+    """Return what the argument must be taken from, if the condition leaves it no other text."""
     own = ("args", argument)
     match node:
         case ex.Binary("and" | "or"):

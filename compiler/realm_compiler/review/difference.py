@@ -80,7 +80,7 @@ def _written(plan: Plan) -> dict[str, _Written]:
         if step.is_scaffolding or any(scope.round not in (None, 1) for scope in scopes):
             continue
         shown = unnumbered if plan.has_groups else str
-        if step.execution == "join":
+        if step.is_join:
             written[shown(name)] = _group(plan, step)
         else:
             after = [shown(other).removesuffix(f".{WITH}") for other in step.depends_on]

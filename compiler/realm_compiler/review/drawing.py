@@ -54,7 +54,7 @@ def _label(step: Step) -> list[str]:
         step.for_each and f"for each of {step.for_each}",
         step.until and f"until {' and '.join(step.until)}",
         step.model and f"model {step.model}",
-        step.tool,
+        *(step.tool_labels if step.acts else ()),
         step.gate and "/".join(step.gate.choices),
     )
     return [fact for fact in facts if fact]

@@ -1,6 +1,7 @@
-"""What a plan can do: in which order, with which variables, and how often at most."""
+"""This module says what a plan can do: in which order, with which variables, and how often."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -8,6 +9,8 @@ from functools import partial
 from realm_compiler.arguments import left_to_the_program, variables_in
 from realm_compiler.names import scopes_of
 from realm_compiler.plan import Command, Plan, Step, ToolServer
+from realm_compiler.program import actions
+from realm_compiler.program.actions import Agent, Handler, Service, Tool
 from realm_compiler.schemas import with_defaults
 from realm_grammar.expressions import MISSING
 from realm_grammar.input_maps import resolve
@@ -17,29 +20,27 @@ from realm_grammar.values import Json, JsonObject
 
 @dataclass(frozen=True, slots=True)
 class WorstCase:
-    """The most calls that one run can make."""
+    """These are the most calls that one run can make."""
 
     tool_calls: int
     service_calls: int
     handler_calls: int
     agent_answers: int
     commands: int = 0
-    """With checks."""
+    """Checks count as commands."""
 
 
 def worst_case(plan: Plan) -> WorstCase:
     """Every step counts, even those whose conditions exclude each other."""
-    steps = plan.step_list
-    return WorstCase(
+    most: Counter[type] = Counter()
+    for step in plan.step_list:
+        times = runs(plan, step)
         # An agent step's `retry` repeats model requests, never tool calls.
-        tool_calls=sum(runs(plan, s) * most_tool_calls(s) for s in steps if s.tools)
-        + sum(_calls(plan, s) for s in steps if s.tool),
-        service_calls=sum(_calls(plan, step) for step in steps if step.uses_service),
-        handler_calls=sum(_calls(plan, step) for step in steps if step.handler),
-        agent_answers=sum(runs(plan, step) for step in steps if step.execution == "agent"),
-        commands=sum(_calls(plan, step) for step in steps if step.command)
-        + sum(runs(plan, s) * s.validation_exhaustion.threshold for s in steps if s.check),
-    )
+        most[type(step.action)] += times * attempts(step) if step.acts else times
+        most[Tool] += times * most_tool_calls(step)
+        if step.check:
+            most[actions.Command] += times * step.validation_exhaustion.threshold
+    return WorstCase(most[Tool], most[Service], most[Handler], most[Agent], most[actions.Command])
 
 
 def runs(plan: Plan, step: Step) -> int:
@@ -56,16 +57,12 @@ def attempts(step: Step) -> int:
     return step.retry.max_attempts if step.retry else 1
 
 
-def _calls(plan: Plan, step: Step) -> int:
-    return runs(plan, step) * attempts(step)
-
-
 def finalizers(plan: Plan) -> list[str]:
     return [step.name for step in plan.step_list if step.execution == "finalizer"]
 
 
 def waves(plan: Plan) -> list[list[str]]:
-    """Each step but the finalizers, in the first wave that follows all its dependencies."""
+    """Put each step but the finalizers in the first wave that follows all its dependencies."""
     import networkx
 
     apart = set(finalizers(plan))
@@ -77,7 +74,7 @@ def waves(plan: Plan) -> list[list[str]]:
 
 
 def server_variables(server: ToolServer) -> list[str]:
-    """The environment variables that a server takes by `${NAME}`."""
+    """Return the environment variables that a server takes by `${NAME}`."""
     names = variables_in([*server.env.values(), server.cwd, server.url, *server.headers.values()])
     left = left_to_the_program(server.command, server.args, server.env)
     for text, own in zip(server.args, left, strict=True):
@@ -86,24 +83,24 @@ def server_variables(server: ToolServer) -> list[str]:
 
 
 def step_variables(plan: Plan, step: Step) -> list[str]:
-    servers, command = plan.home_of(step.name).servers, step.command or step.check
+    servers, command = plan.home_of(step.name).servers, step.program
     names = variables_in([*command.env.values(), command.cwd] if command else [])
     return sorted(names.union(*(server_variables(servers[id]) for id in step.server_ids)))
 
 
 def commands(plan: Plan) -> dict[str, Command]:
-    """Every command and check, by its step."""
-    return {step.name: each for step in plan.step_list if (each := step.command or step.check)}
+    """Return every command and check, by the name of its step."""
+    return {step.name: step.program for step in plan.step_list if step.program}
 
 
 def known_params(plan: Plan, given: JsonObject) -> dict[str, JsonObject]:
-    """Each workflow's, before any step has run: what `with` makes of the caller's, else `given`."""
+    """Return each workflow's params as far as `with` and `given` fix them before a run."""
     known = {"": with_defaults(plan.params_schema, given)}
     for step in plan.step_list:
-        if step.is_scaffolding and step.output_map is not None:
+        if isinstance(step.action, actions.With):
             path = plan.steps[scopes_of(step.name)[0].group].uses or ""
             data = {"run": {"params": known[plan.path_of(step.name)]}}
-            made = resolve(step.output_map, data, partial(_whole_text, data))
+            made = resolve(step.action.mapping, data, partial(_whole_text, data))
             known.setdefault(path, with_defaults(step.output_schema, given | made))
     return known
 

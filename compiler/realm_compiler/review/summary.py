@@ -1,4 +1,4 @@
-"""All that `realm compile` says of a plan, as JSON."""
+"""This module gives all that `realm compile` says of a plan, as JSON."""
 
 from dataclasses import asdict
 
@@ -45,7 +45,7 @@ def summary(plan: Plan) -> JsonObject:
 
 
 def limits(plan: Plan) -> JsonObject:
-    """Those of a run that is given none by a flag."""
+    """Return the limits of a run that is given none by a flag."""
     is_stated = plan.limits.keys() - {"timeout"}
     return ({} if is_stated else USUAL_RUN_LIMITS) | dict(plan.limits)
 
@@ -62,18 +62,18 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         fields["max_tool_calls"] = step.max_tool_calls
     if step.for_each:
         fields["max_items"] = step.max_items
-    if step.uses_service:
-        fields["adapter"] = plan.home_of(step.name).services[step.uses_service].adapter
+    if service := plan.service_of(step):
+        fields["adapter"] = service.adapter
         fields["service_method"] = step.service_method
-    for key in fields.keys() & {"command", "check"}:
-        fields[key] = _command(getattr(step, key))
+    if step.program:
+        fields[step.program_key] = _command(step.program)
     if step.gate:
         fields["gate"] = _gate(step.gate)
     return fields
 
 
 def _command(command: Command) -> JsonObject:
-    """As of a server, only the names in `env`."""
+    """Only the names in `env` are shown, as for a server."""
     return command.to_json() | ({"env": list(command.env)} if command.env else {})
 
 
@@ -83,7 +83,7 @@ def _gate(gate: Gate) -> JsonObject:
 
 
 def _server(server: ToolServer) -> JsonObject:
-    """Without the values of `env` and `headers`, where an author may have written a credential."""
+    """The values of `env` and `headers` are left out, as they may hold a credential."""
     if server.transport == "http":
         where: JsonObject = {"url": server.url}
     else:

@@ -130,9 +130,8 @@ def _require_runnable(engine: Runtime, workflow: Workflow, agent: AgentOptions) 
     engine.preflight(plan, workflow.origin, agent, is_unattended=True)
     for path, part in plan.parts.items():
         project = engine.projects.load(plan, engine.projects.of(workflow.origin), path)
-        steps = part.step_list
-        handlers = {step.handler for step in steps if step.handler} - set(project.handlers)
-        adapters = {part.services[s.uses_service].adapter for s in steps if s.uses_service}
+        handlers = set(part.handlers.values()) - set(project.handlers)
+        adapters = {each.adapter for each in map(plan.service_of, part.step_list) if each}
         for name in sorted(handlers | (adapters - set(project.adapters))):
             message = "Runs of '%s' will stop where they need '%s', which is not registered"
             log.warning(message, plan.id, name)

@@ -8,6 +8,7 @@ import math
 import re
 
 from realm_compiler.plan import Step
+from realm_compiler.program.actions import Guard, Join
 from realm_compiler.sources import lists_results
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import MISSING, lookup, paths_in
@@ -110,7 +111,7 @@ def _is_decision(run: RunState, event: ev.WorkEvent) -> bool:
         return bool(run.halt) if is_cancelled else not (event.actor or event.kind == "gate_expired")
     if isinstance(event, ev.StepCompleted):
         step = run.plan.steps[event.step]
-        return step.execution in ("join", "guard") or bool(step.for_each and event.index is None)
+        return isinstance(step.action, Join | Guard) or bool(step.for_each and event.index is None)
     return isinstance(event, _DECISIONS) and not (event.fence or getattr(event, "actor", None))
 
 
@@ -140,9 +141,9 @@ def _may_differ(run: RunState, event: ev.WorkEvent, at: int) -> bool:
         return run.has_setbacks and lists_results(run.plan, step)
     if step.for_each and work.step in run.fan_outs:
         return run.has_setbacks or run.plan.readers.has_gate_within(step.name)
-    if step.execution == "join" and history.is_same(event, today, but="output"):
+    if step.is_join and history.is_same(event, today, but="output"):
         return step.outputs is not None or bool(step.until)
-    if step.execution == "join" and isinstance(event, ev.StepFailed):
+    if step.is_join and isinstance(event, ev.StepFailed):
         return run.has_setbacks
     texts = (*step.when, *step.preconditions, *step.abort_unless, *step.until)
     data = condition_roots(run, work)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from realm_compiler.named_checks import checks_of
+from realm_compiler.program import actions
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
@@ -75,7 +76,9 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
         return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
-    if isinstance(event, ev.Produced) and run.plan.steps[event.step].wait:
+    if isinstance(event, ev.Produced) and isinstance(
+        run.plan.steps[event.step].action, actions.Wait
+    ):
         is_over = _gives(run, do.Expire(event.work), event, entry.at)
         return None if is_over else "its time had not come"
     if isinstance(event, ev.StepFailed) and not (event.actor or event.fence):
@@ -190,7 +193,7 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     if event.fence is None:
         return "the step was never claimed"
     try:
-        given = {} if step.command else input_of(run, work)
+        given = input_of(run, work) if step.action.takes_input else {}
         made = None if step.acts else with_its_defaults(step, passed_through(run, work))
     except RealmError:
         return HAS_GAP
@@ -198,11 +201,11 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
         return UNFIT_INPUT
     if not step.acts and _exactly(output) != _exactly(made):
         return OTHER_OUTPUT
-    if step.command and output.get("exit_code") not in step.command.ok_exit_codes:
+    if step.program and output.get("exit_code") not in step.program.ok_exit_codes:
         return "its exit code is not one that the step accepts"
     last = run.conversations.get(work, [None])[-1]
     has_result = isinstance(last, ev.ToolReturned) and last.error is None
-    if step.tool and not (has_result or isinstance(last, ev.Reused)):
+    if step.tool_labels and not (has_result or isinstance(last, ev.Reused)):
         return "its tool gave no result"
     return None
 
@@ -244,7 +247,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
             return is_claimed and run.plan.goes_on_without(event.work)
         case ev.StepFailed():
-            checked = (step.input_schema, step.output_schema, step.input_map, step.output_map)
+            mapping = step.action.mapping if isinstance(step.action, actions.Map) else None
+            checked = (step.input_schema, step.output_schema, step.input_map, mapping)
             return is_claimed and (step.acts or any(each is not None for each in checked))
         case ev.StepBlocked(error={"code": Code.REDO_NEEDED}):
             return is_claimed and run.inherited is not None

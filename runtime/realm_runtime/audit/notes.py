@@ -17,7 +17,7 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
         is_first = run.start.reuses is not None and not run.effects[note.work]
         return None if is_first else "the run was not to take this from another"
     if step.execution != "agent":
-        is_own = isinstance(note, ev.ToolCalled) and note.tool == step.tool
+        is_own = isinstance(note, ev.ToolCalled) and note.tool in step.tool_labels
         if not (is_own or isinstance(note, _OUTCOMES)):
             return "the step has no such tool, and no model"
     elif not (earlier or isinstance(note, ev.Prompted)):

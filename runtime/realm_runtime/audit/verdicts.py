@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from realm_compiler.plan import Gate, Plan, Step
+from realm_compiler.program import actions
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_VALUE_BYTES, MAX_REASON_CHARS, MAX_VALUE_BYTES
@@ -102,7 +103,7 @@ def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
 
 
 def output_limit(step: Step) -> int:
-    return MAX_COMMAND_VALUE_BYTES if step.command else MAX_VALUE_BYTES
+    return MAX_COMMAND_VALUE_BYTES if isinstance(step.action, actions.Command) else MAX_VALUE_BYTES
 
 
 def judge_params(plan: Plan, params: Json) -> Diagnostic | None:

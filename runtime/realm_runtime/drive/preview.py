@@ -81,7 +81,7 @@ class _Pretending(AutoWorker):
         why, has_acted = await job.ledger.read(
             lambda run: (reuse(run).match(job.work), reuse(run).has_effect_of(job.work.step))
         )
-        is_read = step.acts and (not can_have_effect(step) or (step.tool and not has_acted))
+        is_read = step.acts and (not can_have_effect(step) or (step.tool_labels and not has_acted))
         if is_read and job.work in self._outputs:
             return [Finish(job.work, job.fence, job.actor, self._outputs[job.work])]
         raise Unable(Diagnostic(Code.NOT_REUSED, why if isinstance(why, str) else "it has changed"))
@@ -96,7 +96,7 @@ def _verdicts(view: RunView, rules: Rules) -> dict[str, str]:
     for each in view.steps:
         step = view.plan.steps[each.work.step]
         is_sum = step.for_each and not each.is_element and each.state != "pending"
-        if not (step.execution == "join" or is_sum):
+        if not (step.is_join or is_sum):
             verdict = known.get(each.name) or _otherwise(each, rules)
             verdicts[each.name] = verdict + "; its gate is asked again" * bool(step.gate)
     return verdicts

@@ -17,6 +17,7 @@ from realm_compiler.origin import Origin
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
 from realm_compiler.places import as_written
 from realm_compiler.plan import Plan, Step
+from realm_compiler.program.actions import Service, Tool
 from realm_compiler.reporting import in_order
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
@@ -35,10 +36,7 @@ from realm_runtime.tools.pins import Pin
 
 Runner = Callable[[Coroutine[Any, Any, list[Diagnostic]]], list[Diagnostic]]
 
-_NOT_PROVIDED = {
-    "handlers": Code.HANDLER_NOT_PROVIDED,
-    "adapters": Code.ADAPTER_NOT_PROVIDED,
-}
+_NOT_PROVIDED = {"handlers": Code.HANDLER_NOT_PROVIDED, "adapters": Code.ADAPTER_NOT_PROVIDED}
 
 
 def probe(
@@ -58,13 +56,7 @@ def probe(
         file = Path(os.path.normpath(compilation.path.parent / path))
         own = compile_path(file) if compilation.source else replace(compilation, plan=part)
         used = _probed(
-            own,
-            (own.plan or part).parts[""],
-            params[path],
-            project,
-            path,
-            projects,
-            run,
+            own, (own.plan or part).parts[""], params[path], project, path, projects, run
         )
         new = [replace(d, file=str(file)) for d in used.diagnostics if d not in own.diagnostics]
         sources = {**whole.other_sources, **({str(file): own.source} if own.source else {})}
@@ -82,7 +74,7 @@ def _probed(
     projects: Projects,
     run: Runner,
 ) -> Compilation:
-    """One workflow, without those that it uses."""
+    """Probe one workflow, without those that it uses."""
     caller, project = project.origin, replace(project, origin=project.origin.of_part(path))
     redactor, environ = project.redactor, project.variables.values
     servers = ToolServers(
@@ -118,7 +110,7 @@ def _probed(
 
 def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnostic]:
     for step in plan.step_list:
-        command, key = step.command or step.check, "command" if step.command else "check"
+        command, key = step.program, step.program_key
         if not command or "/" in (program := command.argv[0]) or "PATH" in command.env:
             continue
         if not shutil.which(program, path=environ.get("PATH")):
@@ -130,13 +122,14 @@ def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnost
 
 
 def _argument_faults(plan: Plan, tools: Mapping[str, PinnedTool]) -> Iterator[Diagnostic]:
-    """For a plan without its file, whose paths have no types."""
+    """This serves a plan without its file, whose paths have no types."""
     for step in plan.step_list:
-        if (tool := tools.get(step.tool or "")) and (schema := tool.input_schema):
+        tool = tools.get(step.action.name) if isinstance(step.action, Tool) else None
+        if tool and (schema := tool.input_schema):
             for misfit in misfits(schema, thaw(step.input_map or {})):
                 yield Diagnostic(
                     CompilerCode.TOOL_ARGUMENT_MISFIT,
-                    f"Step '{step.name}': the tool '{step.tool}' {misfit.message}",
+                    f"Step '{step.name}': the tool '{step.tool_labels[0]}' {misfit.message}",
                     suggest(misfit.guess, misfit.hint),
                     misfit.severity,
                     step=step.name,
@@ -190,11 +183,11 @@ def _project_faults(plan: Plan, project: Project, projects: Projects) -> Iterato
         path = ("services", service.name, "adapter")
         yield from _not_provided(loaded, "adapters", service.adapter, path)
     for step in plan.step_list:
-        if step.handler and step.execution != "agent":
+        if handler := plan.handlers.get(step.name):
             path = ("steps", step.name, "handler")
-            yield from _not_provided(loaded, "handlers", step.handler, path, step.name)
-        if step.uses_service:
-            name = plan.services[step.uses_service].adapter
+            yield from _not_provided(loaded, "handlers", handler, path, step.name)
+        if isinstance(step.action, Service):
+            name = plan.services[step.action.name].adapter
             if name in loaded.adapters:
                 yield from _call_faults(step, name, loaded.adapters[name])
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Literal
 
 from realm_compiler.named_checks import checks_of
+from realm_compiler.program.actions import Command
 from realm_compiler.schemas import first_blank
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
@@ -233,8 +234,9 @@ def settle(
     """Take an operator's word on work that was interrupted, stopped, or failed in doubt."""
     view = engine.view(engine.resolve(run_id))
     work = find_work(view.plan, step)
-    if (command := view.plan.steps[work.step].command) and isinstance(output, dict):
-        output = as_printed(command, output)
+    action = view.plan.steps[work.step].action
+    if isinstance(action, Command) and isinstance(output, dict):
+        output = as_printed(action.program, output)
     if refusal := judge_word(view.plan.steps[work.step], output, failure):
         raise RealmError(view.redactor.diagnostic(refusal))
     tally, is_answer = Tally(view.redactor), view.plan.steps[work.step].execution == "agent"

@@ -113,7 +113,7 @@ def _successor(engine: "Engine", run_id: str) -> str | None:
 
 def require_known(plan: Plan, *names: Sequence[str], with_groups: bool = False) -> None:
     """No name may be misspelt, or stand in two of the lists."""
-    steps = (step for step in plan.step_list if with_groups or step.execution != "join")
+    steps = (step for step in plan.step_list if with_groups or not step.is_join)
     known = {alias for step in steps for alias in names_for(step.name)}
     for name in (name for each in names for name in each):
         if name not in known and as_planned(Work.parse(name).step) not in known:

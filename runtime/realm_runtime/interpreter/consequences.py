@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeAlias
+from typing import TypeAlias, assert_never
 
+from realm_compiler.program.actions import Agent, Call, Guard, Join, Map, Wait
 from realm_grammar.conditions import compiled, holds, value_of
 from realm_grammar.deciding import combined
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -51,7 +52,7 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
     name, step = work.step, run.plan.steps[work.step]
     if name in run.fan_outs and (work.element is None or _is_too_late(run, work)):
         return loops.gathered(run, name)
-    if step.execution == "join" and not step.is_entry:
+    if step.is_join and not step.is_entry:
         return loops.joined(run, work)
     if not loops.is_needed(run, name):
         return ev.StepSkipped(step=name, kind="round_not_needed", reason="its group had ended")
@@ -66,15 +67,19 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
         return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
     if text := false_among(run, work, step.preconditions):
         return _blocked(run, work, text)
-    if step.execution == "join":
-        return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
-    if step.execution == "guard":
-        return _guard(run, name)
-    if step.wait:
-        return ev.WaitBegan(step=name)
-    if step.for_each:
-        return loops.expanded(run, name)
-    return asked_first(run, work, at) if step.asks_first else ev.StepReady(step=name)
+    match action := step.action:
+        case Join():
+            return ev.StepCompleted(step=name, output={"rounds": 0, "converged": False})
+        case Guard():
+            return _guard(run, name, action)
+        case Wait():
+            return ev.WaitBegan(step=name)
+        case Agent() | Call() | Map():
+            if step.for_each:
+                return loops.expanded(run, name)
+            return asked_first(run, work, at) if step.asks_first else ev.StepReady(step=name)
+        case _:
+            assert_never(action)
 
 
 def _is_too_late(run: RunState, element: Work) -> bool:
@@ -123,17 +128,17 @@ def _as_tested(text: str, data: Mapping[str, Json]) -> JsonObject:
     }
 
 
-def _guard(run: RunState, name: str) -> ev.Event:
-    step, data = run.plan.steps[name], condition_roots(run, Work(name))
-    broken = false_among(run, Work(name), step.abort_unless)
-    conditions = [_as_tested(text, data) for text in step.abort_unless]
+def _guard(run: RunState, name: str, guard: Guard) -> ev.Event:
+    data = condition_roots(run, Work(name))
+    broken = false_among(run, Work(name), guard.conditions)
+    conditions = [_as_tested(text, data) for text in guard.conditions]
     if broken is None:
         return ev.StepCompleted(step=name, output={"conditions": conditions})
-    said = {"abort_message": step.abort_message} if step.abort_message else {}
+    said = {"abort_message": guard.message} if guard.message else {}
     return ev.StepSkipped(
         step=name,
         kind="guard_abort",
-        reason=step.abort_message or f"{broken} is false",
+        reason=guard.message or f"{broken} is false",
         aborts=True,
         details={"conditions": conditions, **said},
     )

@@ -1,5 +1,6 @@
 """Whether an event may happen now. Every event that a command gives passes through here."""
 
+from realm_compiler.program.actions import Wait
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -48,7 +49,7 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
     if isinstance(event, ev.GateAnswered | ev.CallAnswered | ev.StepSkipped):
         is_allowed = work in run.open_gates or work.step in run.finalizers
-    elif isinstance(event, ev.StepCompleted) and run.plan.steps[work.step].wait:
+    elif isinstance(event, ev.StepCompleted) and isinstance(run.plan.steps[work.step].action, Wait):
         is_allowed = work in run.waits and event.actor is None
     elif isinstance(event, ev.StepFailed | ev.Produced) and event.settled_by_operator:
         is_allowed = work in run.ready or work in run.blocked
@@ -63,7 +64,7 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
         return "its gate is waiting for a person"
     if work in run.waits:
         return "its time has not come"
-    if step.execution == "join":
+    if step.is_join:
         return "it is a group, and ends with its own steps"
     if work.step in run.fan_outs:
         return (

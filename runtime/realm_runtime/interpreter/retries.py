@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from realm_compiler.plan import Retry, Step
+from realm_compiler.program import actions
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -48,7 +49,9 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
     )
     # No exit code says how far a command got, so only its author can call a repeat safe.
-    if is_retryable and (in_doubt or (step.command and not step.idempotent)):
+    if is_retryable and (
+        in_doubt or (isinstance(step.action, actions.Command) and not step.idempotent)
+    ):
         hint = "It was not tried again. If repeating it does no harm, set 'idempotent: true'."
         error = replace(error, hint=hint)
     elif retry and is_retryable:

@@ -102,9 +102,9 @@ def pass_on(run: "RunState", end: "Settlement") -> Setbacks:
     name, step = end.event.step, run.plan.steps[end.event.step]
     if not run.has_setbacks:
         return NONE
-    if end.has_output and not (end.is_refused or step.execution == "join" or step.is_scaffolding):
+    if end.has_output and not (end.is_refused or step.is_join or step.is_scaffolding):
         run.worked_in.update(scope.group for scope in run.plan.scopes(name))
-    if step.execution == "join" and not step.is_entry:
+    if step.is_join and not step.is_entry:
         found = _of_scope(run, step, end)
     elif end.event.index is not None:
         found = NONE
@@ -145,7 +145,7 @@ def _given(run: "RunState", step: Step) -> Iterator[tuple["Settlement", Setbacks
     for other in run.plan.awaited(Work(step.name)):
         if end := run.settled.get(Work(other)):
             opener = run.plan.steps[other]
-            opens_scope = opener.execution == "join" and opener.is_scaffolding
+            opens_scope = opener.is_join and opener.is_scaffolding
             yield end, _within(run, opener) if opens_scope else end.setbacks
 
 
@@ -159,7 +159,7 @@ def _within(run: "RunState", opener: Step) -> Setbacks:
 
 
 def _entry_of(run: "RunState", join: Step) -> "Settlement":
-    return run.settled[Work(join.round.entry if join.round else join_of(join.name, 0))]
+    return run.settled[Work(join_of(join.round.group if join.round else join.name, 0))]
 
 
 def _as_seen(end: "Settlement", has_failure: bool) -> Status:
@@ -171,13 +171,13 @@ def _as_seen(end: "Settlement", has_failure: bool) -> Status:
 def _stands_in(run: "RunState", end: "Settlement", join: Step) -> bool:
     """Whether it ran only because steps failed that `one_success` lists as its alternatives."""
     step = run.plan.steps[end.event.step]
-    opener = run.plan.steps[_entry_of(run, step).event.step] if step.execution == "join" else step
+    opener = run.plan.steps[_entry_of(run, step).event.step] if step.is_join else step
     is_fallback = join.trigger_rule == "one_success" and opener.trigger_rule in _AFTER_FAILURE
     return is_fallback and end.setbacks.failures.issubset(join.depends_on)
 
 
 def _is_safeguard(run: "RunState", step: Step) -> bool:
-    if step.execution == "join":
+    if step.is_join:
         return not step.is_scaffolding and run.plan.readers.has_gate_within(step.name)
     return step.execution == "guard" or (step.gate is not None and not step.asks_first)
 

@@ -10,6 +10,7 @@ from typing import assert_never, cast
 from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
+from realm_compiler.program import actions
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -287,7 +288,9 @@ class RunState(Conversations):
                 self._lift(work)
                 self._queue(work)
             case ev.WaitBegan():
-                self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
+                action = self.plan.steps[work.step].action
+                seconds = action.seconds if isinstance(action, actions.Wait) else 0
+                self._wait(work, entry.at + round(1000 * seconds))
             case ev.GateAnswered():
                 self._close(self._answer(event), event)
             case ev.StepFailed():
@@ -370,7 +373,7 @@ class RunState(Conversations):
         if unsettled:
             self._lift(Work(name))
         for work in unsettled:
-            if self.plan.steps[name].execution == "join":
+            if self.plan.steps[name].is_join:
                 steps = list(map(Work, self.plan.scheduled(work)))
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
@@ -393,7 +396,7 @@ class RunState(Conversations):
     def _drop(self, element: Work) -> None:
         """Forget what an element was about to do."""
         self._lift(element)
-        if self.plan.steps[element.step].execution == "join":
+        if self.plan.steps[element.step].is_join:
             for name in self.plan.scheduled(element):
                 self._lift(Work(name))
                 for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:
@@ -470,7 +473,7 @@ class RunState(Conversations):
             step.when
             or step.preconditions
             or step.for_each
-            or step.wait
+            or isinstance(step.action, actions.Wait)
             or step.asks_first
             or self.plan.scopes(step.name)
         )

@@ -45,8 +45,8 @@ class Invocation:
     ) -> Self:
         """`home` is the workflow's folder. Raises RealmError."""
         program, *written = command.argv
-        subject = f"The {'command' if run.plan.steps[work.step].command else 'check'} '{program}'"
         step, at = run.plan.steps[work.step], run.first_claimed_at.get(work, run.last.at)
+        subject = f"The {step.program_key} '{program}'"
         values = Values(subject, roots(run, work), at, run.marks.guard_for(step))
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)
@@ -61,9 +61,7 @@ class Invocation:
         stdin = values.rendered(command.stdin)
         mark = run.marks.found_in([arguments, list(own.values()), cwd, stdin])
         if mark and not step.allow_redacted:
-            refusal = marks.refused(
-                str(work), program, mark, "command" if step.command else "check"
-            )
+            refusal = marks.refused(str(work), program, mark, step.program_key)
             raise RealmError(replace(refusal, severity="error"))
         return cls(subject, [program, *arguments], home / cwd, inherited(environ) | own, stdin)
 

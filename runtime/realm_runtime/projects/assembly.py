@@ -158,15 +158,14 @@ class Assembly:
         return faults
 
     def _unsupported_handlers(self) -> Iterator[Diagnostic]:
-        for step in self._plan.step_list:
-            name = step.handler
+        for step, name in self._plan.handlers.items():
             if name in UNSUPPORTED["handlers"] and ("handlers", name) not in self._definers:
                 yield Diagnostic(
                     Code.NOT_SUPPORTED,
-                    f"Step '{step.name}': the built-in handler '{name}' is not supported.",
+                    f"Step '{step}': the built-in handler '{name}' is not supported.",
                     "Provide a handler of that name in an extension.",
-                    place=Place(("steps", step.name, "handler")),
-                    step=step.name,
+                    place=Place(("steps", step, "handler")),
+                    step=step,
                 )
 
 

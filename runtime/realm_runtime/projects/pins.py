@@ -27,7 +27,7 @@ class _Use(NamedTuple):
 
 class _Needs(NamedTuple):
     variables: list[_Use]
-    entries: set[tuple[str, str | None]]
+    entries: set[tuple[str, str]]
     has_code: bool
 
 
@@ -97,9 +97,9 @@ def _needs_of(plan: Plan) -> _Needs:
         whole, outside_keys = compact(programs), compact(list(map(_without_keys, programs)))
         names = sorted({name for step in steps for name in step_variables(plan, step)})
         uses = [_Use(n, f"${{{n}:-" in whole, f"${{{n}" not in outside_keys) for n in names]
-        entries: set[tuple[str, str | None]] = {("handlers", step.handler) for step in steps}
+        entries = {("handlers", name) for name in plan.handlers.values()}
         entries.update(("adapters", it.adapter) for part in parts for it in part.service_list)
-        has_code = any(part.extensions for part in parts) or any(step.handler for step in steps)
+        has_code = any(part.extensions for part in parts) or bool(plan.handlers)
         needs = _needs[plan.dag] = _Needs(uses, entries, has_code)
     return needs
 

@@ -31,7 +31,7 @@ def shape_faults(section: Section, name: str, made: object, plan: Plan) -> Itera
         yield _invalid(
             message, "Give a function of (params, context), or an object with 'execute'."
         )
-    elif any(step.handler == name for step in plan.step_list):
+    elif name in plan.handlers.values():
         yield from _resource_faults(subject, getattr(made, "uses_resources", None), plan)
     if isinstance(own := getattr(made, "id", name), str) and own != name:
         message, hint = f"{subject} has the id '{own}'.", f"Workflows know it as '{name}'."

@@ -7,6 +7,7 @@ from typing import Literal
 
 from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan, Step
+from realm_compiler.program.actions import Call
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -137,7 +138,7 @@ def _from(plan: Plan, first: str) -> set[str]:
 
 
 def shape_of(step: Step) -> str:
-    command, check = step.command, step.check
+    command, check = step.program if step.acts else None, step.check
     printed = command and [command.parse, command.ok_exit_codes]
     schemas = [step.output_schema, step.input_schema if step.execution == "agent" else None]
     return digest([step.execution, schemas, printed, check and check.ok_exit_codes])
@@ -291,8 +292,8 @@ def _had_no_effect(event: ev.WorkEvent) -> bool:
 
 
 def _action_of(step: Step) -> str:
-    words = step.command and [word for word in step.command.argv if "{" not in word]
-    return digest([step.handler, step.uses_service, step.operation, words, step.tool_labels])
+    called = step.action.identity if isinstance(step.action, Call) else [None, None, None, None]
+    return digest([*called, step.tool_labels])
 
 
 def _one_model(notes: Sequence[ev.Note]) -> str | None:

@@ -165,7 +165,7 @@ class Rules:
                 step = run.plan.steps[event.step]
                 self._matches.taken.add((event.run_id, event.source))
                 self._reused.add(event.work)
-                if (step.command or step.handler) and not is_named(event.work, run.keep):
+                if step.action.leaves_files and not is_named(event.work, run.keep):
                     self._taken_over.add(event.work)
             elif isinstance(event, ev.StepBlocked):
                 self._held.add(event.work)

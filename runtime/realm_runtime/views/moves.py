@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from typing import Literal, TypeAlias
 
+from realm_compiler.program.actions import Command
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
@@ -260,7 +261,8 @@ def _unlimited(run: RunState) -> NextMove:
 
 def _as_done(run: RunState, work: Work) -> NextMove:
     purpose = f"If '{work}' took effect, give its output"
-    purpose += " (exit_code and stdout)" * bool(run.plan.steps[work.step].command)
+    if isinstance(run.plan.steps[work.step].action, Command):
+        purpose += " (exit_code and stdout)"
     return _move(run, "settle", purpose, "--output", "JSON", work=work)
 
 

@@ -104,7 +104,7 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
             yield Work(name)
             for element in elements.get(name, ()):
                 yield element
-                if run.plan.steps[name].execution == "join":
+                if run.plan.steps[name].is_join:
                     yield from with_parts(run.plan.scheduled(element))
 
     elements: dict[str, list[Work]] = {}

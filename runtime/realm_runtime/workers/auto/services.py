@@ -1,19 +1,43 @@
-"""Calls a service's adapter for a step, and turns what it returns into the step's output."""
+"""A `uses_service` step calls the service's adapter, whose result becomes the step's output."""
 
 import inspect
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import get_args
 
 from realm_compiler.plan import Service, Step
+from realm_compiler.program import actions
 from realm_compiler.schemas import violations
+from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.adapters.contract import Context, StepError, Warned
+from realm_grammar.vocabulary import ServiceMethod
+from realm_runtime.adapters.contract import Action, Context, StepError, Warned
 from realm_runtime.adapters.errors import require_success
+from realm_runtime.adapters.filesystem import FilesystemAdapter
 from realm_runtime.codes import Code
 from realm_runtime.projects.calling import call
 from realm_runtime.system.threads import in_thread
+from realm_runtime.workers.auto.handlers import provided
 from realm_runtime.workers.auto.rate_limits import wait_for_turn, with_limited_wait
+from realm_runtime.workers.homes import Homes
+from realm_runtime.workers.job import Job
 
-_METHODS = ("fetch", "create", "update", "delete")
+
+async def prepare_service(
+    homes: Homes, job: Job, action: actions.Service, params: JsonObject
+) -> Action:
+    known, code = (await homes.extensions(job)).adapters, Code.ENGINE_ADAPTER_NOT_REGISTERED
+    service, path = job.home.services[action.name], params.get("path")
+    adapter = provided(known, "adapter", service.adapter, code)
+    is_absolute = isinstance(path, str) and path.startswith("/") and "\0" not in path
+    if isinstance(adapter, FilesystemAdapter) and is_absolute:
+        try:
+            homes.project.readable(Path(params["path"]), params["path"], job.step)
+        except RealmError as error:
+            fault = error.diagnostic
+            raise StepError(f"{fault.message}. {fault.hint}", code=fault.code) from None
+    return partial(call_service, adapter, job.home.id, service, job.step)
 
 
 async def call_service(
@@ -24,7 +48,7 @@ async def call_service(
     params: JsonObject,
     context: Context,
 ) -> Json:
-    """One try. Whatever the adapter raises passes through."""
+    """Make one try. Whatever the adapter raises passes through."""
     method = _method(adapter, service, step)
     config = await _config(adapter, service, step, context.idempotency_key)
     arguments = (step.operation or step.name, thaw(params), config, context.cancelled)
@@ -32,7 +56,7 @@ async def call_service(
     try:
         result = await call(method, *arguments[: _positional_count(method)])
         subject = f"Adapter '{service.adapter}'"
-        require_success(_status_and_data(result)[0], subject, writes=step.writes_to_service)
+        require_success(_status_and_data(result)[0], subject, writes=step.writes_directly)
     except StepError as error:
         if error.code != Code.SERVICE_RATE_LIMITED:
             raise
@@ -48,7 +72,7 @@ def _method(adapter: object, service: Service, step: Step) -> Callable[..., obje
     method: Callable[..., object] | None = getattr(adapter, step.service_method, None)
     if callable(method):
         return method
-    offered = [name for name in _METHODS if callable(getattr(adapter, name, None))]
+    offered = [name for name in get_args(ServiceMethod) if callable(getattr(adapter, name, None))]
     way_out = f"Set service_method to {' or '.join(offered)}." if offered else "Define it."
     message = f"Adapter '{service.adapter}' has no '{step.service_method}' method. {way_out}"
     raise StepError(message, code=Code.ADAPTER_OP_UNSUPPORTED)
@@ -66,7 +90,7 @@ async def _config(adapter: object, service: Service, step: Step, key: str) -> Js
 
 
 def _positional_count(method: Callable[..., object]) -> int | None:
-    """None if it takes any number, or does not say."""
+    """Return None if the method takes any number of arguments, or does not say."""
     try:
         kinds = [parameter.kind for parameter in inspect.signature(method).parameters.values()]
     except (TypeError, ValueError):

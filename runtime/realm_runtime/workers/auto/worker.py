@@ -1,18 +1,17 @@
-"""Performs auto steps and finalizers: a handler, a service, or nothing but passing a value on."""
+"""This worker performs auto steps and finalizers. Each kind of call has a module beside it."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import assert_never
 
-from realm_compiler.plan import Step
+from realm_compiler.program import actions
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
-from realm_runtime.adapters.filesystem import FilesystemAdapter
 from realm_runtime.audit.verdicts import (
     judge_input,
     judge_output,
@@ -26,8 +25,6 @@ from realm_runtime.interpreter.maps import input_of, passed_through
 from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.projects import Project
-from realm_runtime.projects.calling import call
 from realm_runtime.projects.objects import as_json
 from realm_runtime.reuse.basis import UNKNOWN_CODE
 from realm_runtime.reuse.restored import doubt_of_restore
@@ -35,7 +32,8 @@ from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import aside, in_thread
 from realm_runtime.tools import ServerFault
 from realm_runtime.workers.auto.commands import prepare_command
-from realm_runtime.workers.auto.services import call_service
+from realm_runtime.workers.auto.handlers import prepare_handler
+from realm_runtime.workers.auto.services import prepare_service
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.auto.tool_steps import prepare_call
 from realm_runtime.workers.homes import Homes
@@ -54,7 +52,7 @@ class _Given:
     looked_at: set[str]
     doubt: Diagnostic | None
     refusals: list[StepError]
-    """Of marks that its code asked for. The step fails even if the code goes on."""
+    """Its code asked for values that hold marks. The step fails even if the code goes on."""
 
 
 class AutoWorker:
@@ -74,13 +72,13 @@ class AutoWorker:
         if step.input_schema is not None and (refusal := await in_thread(judge)):
             raise Incurable(refusal)
         output = given.passed_on
-        if given.doubt and (step.writes_to_service or not step.uses_service):
+        if given.doubt and not step.action.only_reads:
             job.may_have_acted.set()  # It keeps its claim, like any other call in doubt.
             raise Unable(given.doubt)
-        if step.acts:
+        if isinstance(step.action, actions.Call):
             await self._homes.require_pinned(job)
             try:
-                output = await self._attempt(job, given)
+                output = await self._attempt(job, step.action, given)
             except Abort as abort:
                 reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
                 return [AbortRun(*report, job.redacted(reason).message)]
@@ -92,28 +90,24 @@ class AutoWorker:
         judged = partial(_judged, job, given, output)
         return [await aside(judged, output, is_slow=step.output_schema is not None)]
 
-    async def action_of(self, job: Job, params: JsonObject) -> Action:
-        """Raises Unable if this process cannot do the step."""
-        step = job.step
-        if step.tool:
-            return await prepare_call(await self._homes.servers(job), job, params)
-        if step.command:
-            return await prepare_command(self._homes, job, step.command)
-        project, loaded = self._homes.project, await self._homes.extensions(job)
-        if step.handler is not None:
-            code, name = Code.ENGINE_HANDLER_NOT_REGISTERED, step.handler
-            return partial(call, _provided(loaded.handlers, "handler", name, code))
-        service = job.home.services[step.uses_service or ""]
-        code, name = Code.ENGINE_ADAPTER_NOT_REGISTERED, service.adapter
-        adapter = _provided(loaded.adapters, "adapter", name, code)
-        if isinstance(adapter, FilesystemAdapter):
-            _require_allowed(project, step, params.get("path"))
-        return partial(call_service, adapter, job.home.id, service, step)
+    async def prepare(self, job: Job, call: actions.AnyCall, params: JsonObject) -> Action:
+        """Return the function that makes the call. Raise Unable if this process cannot make it."""
+        match call:
+            case actions.Handler():
+                return await prepare_handler(self._homes, job, call)
+            case actions.Service():
+                return await prepare_service(self._homes, job, call, params)
+            case actions.Tool():
+                return await prepare_call(await self._homes.servers(job), job, params)
+            case actions.Command():
+                return await prepare_command(self._homes, job, call.program)
+            case _:
+                assert_never(call)
 
-    async def _attempt(self, job: Job, given: _Given) -> Json:
+    async def _attempt(self, job: Job, call: actions.AnyCall, given: _Given) -> Json:
         if given.seconds <= 0:
-            raise StepError(f"{_callee(job)} had no time left for a try.", code=Code.STEP_TIMEOUT)
-        action = await self.action_of(job, given.params)
+            raise StepError(f"{call.subject} had no time left for a try.", code=Code.STEP_TIMEOUT)
+        action = await self.prepare(job, call, given.params)
         if self._homes.has_other_code:
             given.looked_at.add(UNKNOWN_CODE)
         await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
@@ -125,7 +119,8 @@ class AutoWorker:
                 raise given.refusals[0]
         except BaseException as error:
             given.context.cancelled.set()
-            raise _as_failure(job, error, given.seconds if time_limit.expired() else None) from None
+            timed_out_after = given.seconds if time_limit.expired() else None
+            raise _as_failure(job, call, error, timed_out_after) from None
         return output
 
 
@@ -133,19 +128,23 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
     step, report = job.step, (job.work, job.fence, job.actor)
     if isinstance(output, JsonText):
         output = output.output(step.output_schema)
-    if step.acts:
-        output = as_json(output) if step.runs_code else output
+    if isinstance(action := step.action, actions.Call):
+        output = as_json(output) if action.runs_code else output
         is_object, limit = isinstance(output, dict), output_limit(step)
         if why := why_unstorable(output, limit) if is_object else f"it is {_kind(output)}":
-            message = f"{_callee(job)} must return a JSON object, but {why}."
-            if name := step.tool or (step.command and step.command.argv[0]):
-                message = f"The result of '{name}' cannot be kept: {why}."
+            message = f"The result of '{action.name}' cannot be kept: {why}."
+            if action.runs_code:
+                message = f"{action.subject} must return a JSON object, but {why}."
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
         output = thaw(output)
         if step.runs_code and (hidden := job.redactor.names_in(output)):
             job.last_notes.extend(job.hidden_in("its output", hidden))
             output = job.redactor.value(output)
-    elif step.output_map is not None and (why := why_unstorable(output)):
+    elif (
+        isinstance(action, actions.Map)
+        and action.mapping is not None
+        and (why := why_unstorable(output))
+    ):
         what = "input" if step.is_scaffolding else "output"
         message = f"The {what} of step '{job.work}' cannot be kept: {why}."
         return Fail(*report, Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE))
@@ -166,27 +165,23 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
 
 
 def _given_to(job: Job, run: RunState) -> _Given:
+    action = job.step.action
     try:
-        params = {} if job.step.command else input_of(run, job.work)
+        params = input_of(run, job.work) if action.takes_input else {}
         passed_on = None if job.step.acts else passed_through(run, job.work)
     except RealmError as error:
         raise Incurable(error.diagnostic) from None
     warnings: dict[str, None] = {}
     refusals: list[StepError] = []
-    made = marks.Marks() if job.step.allow_redacted or not job.step.runs_code else run.marks.copy()
-    if mark := made.found_in(params):
-        kind, name = (
-            ("handler", job.step.handler)
-            if job.step.handler
-            else ("service", job.step.uses_service)
-        )
-        raise Incurable(
-            replace(marks.refused(str(job.work), name or "", mark, kind), severity="error")
-        )
+    code = action if isinstance(action, actions.Call) and action.runs_code else None
+    made = run.marks.copy() if code and not job.step.allow_redacted else marks.Marks()
+    if code and (mark := made.found_in(params)):
+        refusal = marks.refused(str(job.work), code.name, mark, code.noun)
+        raise Incurable(replace(refusal, severity="error"))
 
     def handed_over(value: Json) -> Json:
-        if mark := made.found_in(value):
-            message = f"{_callee(job)} asked for a value that holds {mark}. {marks.WAY_OUT}"
+        if code and (mark := made.found_in(value)):
+            message = f"{code.subject} asked for a value that holds {mark}. {marks.WAY_OUT}"
             refusals.append(StepError(message, code=Code.REDACTED_ARGUMENT))
             raise refusals[-1]
         return thaw(value)
@@ -231,60 +226,34 @@ class _Copies(Mapping[str, Json]):
         return len(self._values)
 
 
-def _require_allowed(project: Project, step: Step, path: Json) -> None:
-    try:
-        if isinstance(path, str) and path.startswith("/") and "\0" not in path:
-            project.readable(Path(path), path, step)
-    except RealmError as error:
-        fault = error.diagnostic
-        raise StepError(f"{fault.message}. {fault.hint}", code=fault.code) from None
-
-
 def _writes(job: Job) -> bool:
-    """Whether a call that went through may have had an effect."""
-    step = job.step
-    if step.tool or step.command:
-        return job.may_have_acted.is_set()
-    return bool(step.handler) or step.writes_to_service
-
-
-def _provided(known: Mapping[str, Json], what: str, name: str, code: Code) -> Json:
-    if name in known:
-        return known[name]
-    hint = f"Add it to an extension's '{what}s' dict or to realm.yaml, then continue the run."
-    details = {"requirement": {"kind": what, "name": name}}
-    raise Unable(Diagnostic(code, f"The {what} '{name}' is not registered.", hint, details=details))
-
-
-def _callee(job: Job) -> str:
-    step = job.step
-    if step.tool:
-        return f"Tool '{step.tool}'"
-    if step.command:
-        return f"The command '{step.command.argv[0]}'"
-    return f"Handler '{step.handler}'" if step.handler else f"Service '{step.uses_service}'"
+    """Say whether a call that went through may have had an effect."""
+    return job.may_have_acted.is_set() and not job.step.action.only_reads
 
 
 def _kind(value: object) -> str:
     return "None" if value is None else f"of type {type(value).__name__}"
 
 
-def _as_failure(job: Job, error: BaseException, timed_out_after: float | None) -> BaseException:
+def _as_failure(
+    job: Job, call: actions.Call, error: BaseException, timed_out_after: float | None
+) -> BaseException:
     if timed_out_after is not None:
-        message = f"{_callee(job)} timed out after {timed_out_after:g} seconds."
+        message = f"{call.subject} timed out after {timed_out_after:g} seconds."
         message += " It may still have taken effect." * _writes(job)
         return StepError(message, code=Code.STEP_TIMEOUT, may_have_acted=_writes(job))
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
-        return StepError(f"{_callee(job)} raised CancelledError.")
-    is_realms_own = bool(job.step.tool or job.step.command) and isinstance(error, RealmError)
+        return StepError(f"{call.subject} raised CancelledError.")
+    is_realms_own = not call.runs_code and isinstance(error, RealmError)
     if is_realms_own or isinstance(error, Abort | StepError) or not isinstance(error, Exception):
         return error
-    return StepError(f"{_callee(job)} raised {type(error).__name__}: {error}")
+    return StepError(f"{call.subject} raised {type(error).__name__}: {error}")
 
 
 def _failure(job: Job, error: StepError) -> Fail:
-    usual = Code.ENGINE_HANDLER_FAILED if job.step.handler else Code.ENGINE_ADAPTER_FAILED
+    is_handler = isinstance(job.step.action, actions.Handler)
+    usual = Code.ENGINE_HANDLER_FAILED if is_handler else Code.ENGINE_ADAPTER_FAILED
     details = {} if why_unstorable(error.details) else error.details
     code = job.redactor.text(well_formed(str(error.code or usual)))
     hidden = job.redacted(Diagnostic(code, well_formed(str(error.message)), details=details))

@@ -1,0 +1,1 @@
+"""This package works out what a stored plan means: its actions, groups and schedule."""

@@ -1,0 +1,191 @@
+"""Each step of a plan has one action, which says what the step does when its turn comes.
+
+A stored step has an optional key for each kind of action, and only `action_of` tells them apart.
+Other code asks the action about one of its traits, or matches on it and ends in `assert_never`.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
+
+from realm_compiler.names import WITH, own_name
+from realm_grammar.values import Json
+
+if TYPE_CHECKING:
+    from realm_compiler import plan
+
+
+class _Traits:
+    """An action overrides those of these traits in which it is unusual."""
+
+    runs_code: ClassVar[bool] = False
+    """The project's own code is run, and may read all that the step can see."""
+    leaves_files: ClassVar[bool] = False
+    """It may leave files behind on which later steps depend."""
+    takes_input: ClassVar[bool] = True
+    """It is called with the step's input, and does not render arguments of its own."""
+    only_reads: bool = False
+    """The plan alone shows that the call has no effect."""
+
+
+@dataclass(frozen=True)
+class Agent(_Traits):
+    """A model, an assistant or a person answers."""
+
+
+@dataclass(frozen=True)
+class Call(_Traits):
+    """Realm calls something outside the run, which may have an effect."""
+
+    key: ClassVar[str]
+    """An author writes the call under this key."""
+    name: str
+
+    @property
+    def noun(self) -> str:
+        return self.key.removeprefix("uses_")
+
+    @property
+    def subject(self) -> str:
+        """A message about the call begins with these words."""
+        return f"{self.noun.capitalize()} '{self.name}'"
+
+    @property
+    def mock_key(self) -> tuple[str, str]:
+        """A fixture's `mocks` has the call's result under these two names."""
+        return self.noun, self.name
+
+    @property
+    def identity(self) -> list[Json]:
+        """A renamed step is recognised by this. Ledgers store its digest, so it cannot change."""
+        return [self.name, None, None, None]
+
+
+@dataclass(frozen=True)
+class Handler(Call):
+    key = "handler"
+    runs_code = leaves_files = True
+
+
+@dataclass(frozen=True)
+class Service(Call):
+    key = "uses_service"
+    runs_code = True
+    method: str
+    operation: str
+    only_reads: bool
+
+    @property
+    def mock_key(self) -> tuple[str, str]:
+        return self.name, self.operation
+
+    @property
+    def identity(self) -> list[Json]:
+        return [None, self.name, self.operation, None]
+
+
+@dataclass(frozen=True)
+class Tool(Call):
+    """Its name is written as `server:tool`."""
+
+    key = "tool"
+
+    @property
+    def mock_key(self) -> tuple[str, str]:
+        return self.name.partition(":")[::2]
+
+    @property
+    def identity(self) -> list[Json]:
+        return [None, None, None, None]
+
+
+@dataclass(frozen=True)
+class Command(Call):
+    """Its name is that of the program."""
+
+    key = "command"
+    leaves_files = True
+    takes_input = False
+    program: "plan.Command"
+
+    @property
+    def subject(self) -> str:
+        return f"The command '{self.name}'"
+
+    @property
+    def identity(self) -> list[Json]:
+        return [None, None, None, [word for word in self.program.argv if "{" not in word]]
+
+
+@dataclass(frozen=True)
+class Map(_Traits):
+    """The output is made from the run's data. Without a mapping, the input is passed on."""
+
+    mapping: Json
+
+
+@dataclass(frozen=True)
+class With(Map):
+    """The output is the params of a used workflow."""
+
+
+@dataclass(frozen=True)
+class Wait(_Traits):
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Guard(_Traits):
+    """The run is aborted unless all of the conditions hold."""
+
+    conditions: tuple[str, ...]
+    message: str | None
+
+
+@dataclass(frozen=True)
+class Join(_Traits):
+    """Lowering puts a join at each edge of a group. No author writes one."""
+
+
+@dataclass(frozen=True)
+class OpenGroup(Join):
+    """It carries the group's own dependencies and conditions."""
+
+
+@dataclass(frozen=True)
+class CloseRound(Join):
+    """It gathers the outputs of a round that is not the last."""
+
+
+@dataclass(frozen=True)
+class CloseGroup(Join):
+    """It has the group's name and gives the group's output."""
+
+
+AnyCall: TypeAlias = Handler | Service | Tool | Command
+Action: TypeAlias = Agent | AnyCall | Map | Wait | Guard | OpenGroup | CloseRound | CloseGroup
+
+
+def action_of(step: "plan.Step") -> Action:
+    if step.execution == "join":
+        if step.round is None or step.round.group == step.name:
+            return CloseGroup()
+        return CloseRound() if step.round.number else OpenGroup()
+    if step.execution == "agent":
+        return Agent()
+    if step.execution == "guard":
+        return Guard(step.abort_unless, step.abort_message)
+    if step.tool:
+        return Tool(step.tool)
+    if step.command:
+        return Command(step.command.argv[0], step.command)
+    if step.handler:
+        return Handler(step.handler)
+    if step.uses_service is not None:
+        is_get = str(step.config.get("method", "GET")).upper() == "GET"
+        only_reads = step.service_method == "fetch" and is_get
+        operation = step.operation or step.name
+        return Service(step.uses_service, step.service_method, operation, only_reads)
+    if step.wait:
+        return Wait(step.wait)
+    is_with = step.output_map is not None and own_name(step.name) == WITH
+    return With(step.output_map) if is_with else Map(step.output_map)

@@ -1,0 +1,177 @@
+"""The graph of a plan's steps says which group each step is in, and what waits for what."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from realm_compiler.dag import Dag
+from realm_compiler.names import (
+    WITH,
+    Scope,
+    Work,
+    as_planned,
+    beside,
+    join_of,
+    own_name,
+    parse,
+    scopes_of,
+)
+
+if TYPE_CHECKING:
+    import networkx
+
+    from realm_compiler.plan import Step
+
+
+class _Steps(dict[str, "Step"]):
+    """It also gives a step within an element, such as `docs[3].ask`, with its names there."""
+
+    def __init__(self, steps: Iterable["Step"]) -> None:
+        super().__init__((step.name, step) for step in steps)
+        self._within = lru_cache(4096)(self._made)
+
+    def __missing__(self, name: str) -> "Step":
+        if as_planned(name) not in self:
+            raise KeyError(name)
+        return self._within(name)
+
+    def _made(self, name: str) -> "Step":
+        step = self[as_planned(name)]
+        return step.renamed(lambda other: beside(other, name))
+
+
+class StepGraph:
+    """A `Plan` inherits these methods, which need nothing of it but its steps."""
+
+    if TYPE_CHECKING:
+        step_list: tuple["Step", ...]
+
+    @cached_property
+    def steps(self) -> Mapping[str, "Step"]:
+        return MappingProxyType(_Steps(self.step_list))
+
+    @cached_property
+    def dag(self) -> Dag:
+        return Dag({step.name: step.depends_on for step in self.step_list})
+
+    @cached_property
+    def graph(self) -> "networkx.DiGraph[str]":
+        """The graph is frozen, and has an edge from each dependency to the step that waits."""
+        return self.dag.to_networkx()
+
+    @cached_property
+    def has_groups(self) -> bool:
+        """Without groups, a name has no parts, as an assistant may choose it freely."""
+        return any(step.is_join for step in self.step_list)
+
+    def scopes(self, name: str) -> tuple[Scope, ...]:
+        """Return a step's scopes, innermost first. A round's join is within its round."""
+        if not (name and self.has_groups):
+            return ()
+        step = self.steps[name]
+        closes = step.round if step.is_join else None
+        own = (Scope(closes.group, closes.number),) if closes and closes.number else ()
+        return (*own, *scopes_of(name))
+
+    def outermost(self, name: str) -> str:
+        """Return the top-level group of which a step is part, or else the step."""
+        return parse(name)[0].name if self.has_groups else name
+
+    def own_name(self, name: str) -> str:
+        """Return what a step calls itself in its templates."""
+        return own_name(name) if self.has_groups else name
+
+    def seen_from(self, name: str, scopes: Sequence[Scope]) -> tuple[Sequence[Scope], Scope | None]:
+        """Return the scopes that a step can see into, and the used workflow that they end at."""
+        for depth, scope in enumerate(scopes):
+            if self.steps[scope.group].uses and name != scope.member(WITH):
+                return scopes[: depth + 1], scope
+        return scopes, None
+
+    def step_meant(self, name: str, by: str, scopes: Sequence[Scope]) -> str:
+        """Return the step of this name in the nearest scope that has one, or an empty text."""
+        visible, used = self.seen_from(by, scopes)
+        for scope in visible:
+            if name == "previous" and scope.round:
+                if scope.round > 1:
+                    return join_of(scope.group, scope.round - 1)
+                break
+            within = scope.member(name)
+            if by != scope.member(WITH) and as_planned(within) in self.steps:
+                return within
+        return "" if used or (self.has_groups and "[" in name) else name
+
+    def written_dependencies(self, name: str) -> list[str]:
+        """Return them as the author sees them: a group's first steps have those of the group."""
+        waits_for = self.steps[name].depends_on
+        if self.is_first(name):
+            return []
+        if not self.steps[waits_for[0]].is_scaffolding:
+            return list(map(self.own_name, waits_for))
+        return self.written_dependencies(join_of(self.scopes(name)[0].group, 0))
+
+    def goes_on_without(self, work: Work) -> bool:
+        """Say whether the work is, or is within, an element whose failure its list goes on past."""
+        around = (work, *(Work(scope.group, scope.element) for scope in self.scopes(work.step)))
+        return any(n is not None and self.steps[s].on_item_failure == "continue" for s, n in around)
+
+    def is_first(self, name: str) -> bool:
+        """Say whether the step waits for no step of its own workflow."""
+        waits_for = self.steps[name].depends_on
+        return not waits_for or self.own_name(waits_for[0]) == WITH
+
+    def starts_with_element(self, name: str) -> bool:
+        """Say whether the step has a `for_each`, or waits only for the element of its group."""
+        step = self.steps[name]
+        if step.for_each or not (
+            step.depends_on and (entry := self.steps[step.depends_on[0]]).round
+        ):
+            return bool(step.for_each)
+        group = entry.round.group
+        return entry.is_scaffolding and (
+            bool(self.steps[group].for_each) or self.starts_with_element(join_of(group, 0))
+        )
+
+    @cached_property
+    def _scheduled(self) -> Mapping[str, list[str]]:
+        """Steps are listed under the innermost `for_each` group around them, or an empty name."""
+        scheduled: dict[str, list[str]] = {"": []}
+        for name in self.steps:
+            groups = (
+                scope.group for scope in self.scopes(name) if self.steps[scope.group].for_each
+            )
+            scheduled.setdefault(next(groups, ""), []).append(name)
+        return scheduled
+
+    def scheduled(self, element: Work | None = None) -> list[str]:
+        """Return the steps that exist from the start, or those that begin with this element."""
+        if element is None:
+            return self._scheduled[""]
+        planned = as_planned(element.step)
+        return [f"{element}{name.removeprefix(planned)}" for name in self._scheduled[planned]]
+
+    def awaited(self, work: Work) -> Sequence[str]:
+        """A `for_each` group waits only for its entry, and each element for its own steps."""
+        step = self.steps[work.step]
+        if not (step.for_each and step.is_join):
+            return step.depends_on
+        if work.element is None:
+            return step.depends_on[:1]
+        return [f"{work}.{own_name(name)}" for name in step.depends_on[1:]]
+
+    def waiting_for(self, name: str) -> list[Work]:
+        """Return all the work that has this step among its `awaited`."""
+        if not self.has_groups:
+            return list(map(Work, self.dag.dependents[name]))
+        round, scope = self.steps[name].round, next(iter(scopes_of(name)), Scope(""))
+        if round and not round.number and self.steps[round.group].for_each:
+            return [Work(round.group)]
+        later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
+        return [Work(other, scope.element if other == scope.group else None) for other in later]
+
+    def is_ancestor(self, name: str, of: str) -> bool:
+        return self.dag.is_ancestor(self.as_planned(name), self.as_planned(of))
+
+    def as_planned(self, name: str) -> str:
+        return name if name in self.steps else as_planned(name)
