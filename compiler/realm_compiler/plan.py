@@ -23,7 +23,7 @@ from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
 Data = Annotated[Any, AfterValidator(freeze)]
-"""JSON that the author wrote. Lowering sorts its keys wherever their order means nothing."""
+"""This is JSON that the author wrote. Lowering sorts its keys where their order means nothing."""
 
 
 def digest_of(value: Json) -> str:
@@ -34,7 +34,7 @@ class PlanPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def to_json(self) -> JsonObject:
-        """The canonical form: fields in sorted order, defaults left out."""
+        """Return the canonical form, with the fields sorted and the defaults left out."""
         fields = ((name, getattr(self, name)) for name in sorted(self.model_fields_set))
         declared = type(self).model_fields
         return {name: _to_json(value) for name, value in fields if value != declared[name].default}
@@ -121,7 +121,7 @@ class Retry(PlanPart):
 class Gate(PlanPart):
     choices: tuple[str, ...] = ("approve", "reject")
     refusals: tuple[str, ...] | None = None
-    """None if they were not stated, or need not be."""
+    """This is None if they were not stated, or need not be."""
     before: bool = False
     """It is asked before its step does anything, and not once that has its output."""
     after: bool = False
@@ -159,13 +159,13 @@ class Step(PlanPart):
     execution: Kind | Literal["join"]
     """A join opens a group, or closes it or one of its rounds. No author writes one."""
     depends_on: tuple[str, ...] = ()
-    """Without repeats, in the order in which the plan lists the steps."""
+    """They have no repeats, and are in the order in which the plan lists the steps."""
     trigger_rule: TriggerRule = "all_success"
     recovers: bool = False
     when: tuple[str, ...] = ()
     preconditions: tuple[str, ...] = ()
     gate: Gate | None = None
-    """Present exactly when a person must answer before the step completes."""
+    """It is present exactly when a person must answer before the step completes."""
     retry: Retry | None = None
     prompt: str | None = None
     display: str | None = None
@@ -178,7 +178,7 @@ class Step(PlanPart):
     max_items: int = 100
     on_item_failure: Literal["fail", "continue"] = "fail"
     max_failures: int | str | None = None
-    """A count, or a share such as `10%`."""
+    """This is a count, or a share such as `10%`."""
     round: Round | None = None
     until: tuple[str, ...] = ()
     allow_redacted: bool = False
@@ -186,7 +186,7 @@ class Step(PlanPart):
     # The join that has a group's name
     outputs: Data = None
     uses: str | None = None
-    """The path of an entry of the plan's `used`."""
+    """This is the path of an entry of the plan's `used`."""
 
     # Agent steps
     model: str | None = None
@@ -199,30 +199,30 @@ class Step(PlanPart):
     effort: str | None = None
     max_output_tokens: int | None = None
     attachments: Data = None
-    """A list of input-map values."""
+    """This is a list of input-map values."""
     llm_timeout_seconds: int | None = None
     check: Command | None = None
     required_check: str | None = None
-    """The name of the check for which an operator has this step added to an assistant's plan."""
+    """This names the check for which an operator has the step added to an assistant's plan."""
     tools: tuple[str, ...] = ()
-    """Each as `server:tool`."""
+    """Each is written as `server:tool`."""
     tool_rules: tuple[ToolRule, ...] = ()
     max_tool_calls: int = 20
     max_fan_out: int | None = None
     tool_timeout: int = 30
 
-    # Auto steps and finalizers
+    # Auto steps and finalizers. Read their kind from `action`, and not from these keys.
     handler: str | None = None
     tool: str | None = None
     command: Command | None = None
     uses_service: str | None = None
     service_method: ServiceMethod = "fetch"
     operation: str | None = None
-    """Set whenever `uses_service` is."""
+    """It is set whenever `uses_service` is."""
     input_map: Data = None
     output_map: Data = None
     wait: float | None = None
-    """In seconds."""
+    """This is in seconds."""
     config: Data = FrozenDict()
     timeout_seconds: int = 3600
     idempotent: bool = False
@@ -260,7 +260,7 @@ class Step(PlanPart):
         return isinstance(self.action, actions.OpenGroup)
 
     def tolerated_failures(self, elements: int) -> int:
-        """How many elements may fail while the step still completes. Never all of them."""
+        """Return how many elements may fail while the step completes, which is never all."""
         limit = self.max_failures if self.on_item_failure == "continue" else 0
         if isinstance(limit, str):
             limit = int(elements * Fraction(limit.removesuffix("%")) / 100)
@@ -308,15 +308,15 @@ class Step(PlanPart):
 
     @property
     def answer_schema(self) -> Json:
-        """The schema that a model is shown."""
+        """Return the schema that a model is shown."""
         return self.input_schema if self.output_schema is None else self.output_schema
 
 
 class Used(PlanPart):
     path: str
-    """Of its file, from the plan's own folder."""
+    """This leads from the plan's own folder to the used workflow's file."""
     workflow: "Plan"
-    """Its servers, services and the like. Its steps are among the plan's, once for each use."""
+    """This holds its servers, services and the like. Its steps are among the plan's own."""
 
 
 class Plan(PlanPart, StepGraph):
@@ -329,25 +329,25 @@ class Plan(PlanPart, StepGraph):
     rules: tuple[str, ...] | None = None
     params_schema: Data = None
     required_params: tuple[str, ...] = ()
-    """With no `params_schema`: the params that some prompt always needs."""
+    """With no `params_schema`, these are the params that some prompt always needs."""
     outputs: Data = None
     limits: Data = FrozenDict()
-    """`max_cost`, `max_tokens` and `timeout`, in seconds."""
+    """They are `max_cost`, `max_tokens` and `timeout`, which is in seconds."""
     annotations: Data = FrozenDict()
-    """The top-level `x-` keys, kept and never interpreted."""
+    """The top-level `x-` keys are kept here, and never interpreted."""
     extensions: tuple[str, ...] = ()
-    """Relative to the workflow's folder."""
+    """They are relative to the workflow's folder."""
     profiles: Data = FrozenDict()
-    """Each profile's text by its name."""
+    """Each profile's text is under its name."""
     context: Data = FrozenDict()
-    """Each context file's text by its name."""
+    """Each context file's text is under its name."""
     context_wrapper: Literal["xml", "brackets", "none"] = "xml"
     trigger: Data = None
     mcp_servers: tuple[ToolServer, ...] = ()
     service_list: tuple[Service, ...] = ()
     used: tuple[Used, ...] = ()
     step_list: tuple[Step, ...]
-    """In the author's order."""
+    """The steps are in the author's order."""
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -360,7 +360,7 @@ class Plan(PlanPart, StepGraph):
 
     @property
     def task(self) -> str:
-        """What the plan is for, in its author's words."""
+        """Return what the plan is for, in its author's words."""
         return (self.origin == "agent" and self.quick_start) or self.description or self.name
 
     @cached_property
@@ -377,12 +377,12 @@ class Plan(PlanPart, StepGraph):
 
     @cached_property
     def result(self) -> Step:
-        """The `outputs` block, as a step that sees all others."""
+        """Return the `outputs` block, as a step that sees all others."""
         return Step(name="", description="", execution="guard", output_map=self.outputs)
 
     @cached_property
     def parts(self) -> Mapping[str, "Plan"]:
-        """Each workflow with its own steps, by its path. The plan's own has an empty one."""
+        """Each workflow is here with its own steps, under its path. The plan's own is empty."""
         if not self.used:
             return {"": self}
         steps: dict[str, list[Step]] = {}
@@ -397,14 +397,14 @@ class Plan(PlanPart, StepGraph):
         }
 
     def path_of(self, name: str, scopes: Sequence[Scope] | None = None) -> str:
-        """Of the workflow in which a step was written."""
+        """Return the path of the workflow in which a step was written."""
         if not self.used:
             return ""
         _, used = self.seen_from(name, self.scopes(name) if scopes is None else scopes)
         return (used and self.steps[used.group].uses) or ""
 
     def home_of(self, name: str) -> "Plan":
-        """The workflow whose servers, services, profiles and files a step names."""
+        """Return the workflow whose servers, services, profiles and files a step names."""
         return self.parts[self.path_of(name)]
 
     def service_of(self, step: Step) -> Service | None:
@@ -429,7 +429,7 @@ class Plan(PlanPart, StepGraph):
         return MappingProxyType(digests)
 
     def content_of(self, step: Step) -> JsonObject:
-        """All that decides what a step does, apart from its dependencies' own content."""
+        """Return all that decides what a step does, apart from its dependencies' own content."""
         home = self.home_of(step.name)
         read = {(each.source, each.name) for each in reads(self, step)}
         files = {

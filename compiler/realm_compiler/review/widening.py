@@ -1,4 +1,4 @@
-"""The changes to a step that let a run do more than it could."""
+"""This module finds the changes to a step that let a run do more than it could."""
 
 from collections.abc import Iterator
 
@@ -12,15 +12,13 @@ _CALLS = (*CALL_KEYS, "operation", "service_method", "check")
 
 
 def widenings(old: JsonObject | None, new: JsonObject | None) -> Iterator[str]:
-    """Of a step's content. A rule that is reworded may allow more, and so counts."""
+    """Compare two contents of a step. A rule that is reworded may allow more, and so counts."""
     if new is None:
         kept = (key for key in ("gate", "abort_unless", "check") if key in (old or {}))
         yield from (f"its {'guard' if key == 'abort_unless' else key} is removed" for key in kept)
         return
     before = old or {}
-    yield from (
-        f"new tool {tool}" for tool in new.get("tools", ()) if tool not in before.get("tools", ())
-    )
+    yield from (f"new tool {tool}" for tool in _only_in(new, before, "tools"))
     for key in (key for key in _CALLS if key in new and _differs(before, new, key)):
         what = " ".join(new[key]["argv"]) if key in ("command", "check") else new[key]
         yield f"{'other' if key in before else 'new'} {key.replace('uses_', '')} {what}"
@@ -43,23 +41,13 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         elif "max_failures" in old and _tolerates_more(old, new):
             now = new.get("max_failures", "no limit")
             yield f"max_failures goes from {old['max_failures']} to {now}"
-    if new.get("gate", {}).get("default_choice") not in (
-        None,
-        old.get("gate", {}).get("default_choice"),
-    ):
-        yield f"its gate answers '{new['gate']['default_choice']}' by itself on expiry"
+    default = new.get("gate", {}).get("default_choice")
+    if default not in (None, old.get("gate", {}).get("default_choice")):
+        yield f"its gate answers '{default}' by itself on expiry"
     for key in _CONDITIONS:
-        yield from (
-            f"{key} no longer has: {text}"
-            for text in old.get(key, ())
-            if text not in new.get(key, ())
-        )
+        yield from (f"{key} no longer has: {text}" for text in _only_in(old, new, key))
         if {"gate", "abort_unless"} & new.keys() and key == "when":
-            yield from (
-                f"it is now skipped unless: {text}"
-                for text in new.get(key, ())
-                if text not in old.get(key, ())
-            )
+            yield from (f"it is now skipped unless: {text}" for text in _only_in(new, old, key))
     for key in _LIMITS:
         was, now = (each.get(key, Step.model_fields[key].default) for each in (old, new))
         if was and (now is None or now > was):
@@ -70,9 +58,7 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         yield "it runs for each element of a list"
     if _differs(old, new, "trigger_rule") and "trigger_rule" in new:
         yield f"it may run under {new['trigger_rule']}"
-    if dropped := [
-        name for name in old.get("depends_on", ()) if name not in new.get("depends_on", ())
-    ]:
+    if dropped := _only_in(old, new, "depends_on"):
         yield f"it no longer waits for {', '.join(dropped)}"
     servers = {server["id"]: server for server in old.get("mcp_servers", ())}
     for server in new.get("mcp_servers", ()):
@@ -110,18 +96,19 @@ def _rules_loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
             if _differs(was["bind"], bound := now.get("bind", {}), name):
                 how = f"now bound to {compact(bound[name])}" if name in bound else "not bound"
                 yield f"{tool}: '{name}' is {how}"
-        added = [text for text in now.get("allow", ()) if text not in was.get("allow", ())]
+        added = _only_in(now, was, "allow")
         instead = f" (it now has: {' and '.join(added)})" if added else ""
-        yield from (
-            f"{tool}: allow no longer has: {text}{instead}"
-            for text in was.get("allow", ())
-            if text not in now.get("allow", ())
-        )
+        for text in _only_in(was, now, "allow"):
+            yield f"{tool}: allow no longer has: {text}{instead}"
         if "ask" in was and now.get("ask") not in (True, was["ask"]):
             yield f"{tool}: ask is {'now: ' + now['ask'] if 'ask' in now else 'removed'}"
         if "max_calls" in was and now.get("max_calls", float("inf")) > was["max_calls"]:
             most = now.get("max_calls", "no limit")
             yield f"{tool}: max_calls goes from {was['max_calls']} to {most}"
+
+
+def _only_in(one: JsonObject, other: JsonObject, key: str) -> list[str]:
+    return [item for item in one.get(key, ()) if item not in other.get(key, ())]
 
 
 def _differs(old: JsonObject, new: JsonObject, key: str) -> bool:

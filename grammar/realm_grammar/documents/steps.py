@@ -1,6 +1,7 @@
 """These models give the shape of a written step. Their descriptions are shown to authors."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
@@ -122,6 +123,12 @@ def _key(
     return field
 
 
+_prompt_key = partial(_key, AUTO + AGENT, ignored_by=GUARD + FINALIZER)
+_element_key = partial(_key, AUTO + AGENT, needs="for_each")
+_limit_key = partial(_key, AGENT, ignored_by=AUTO + GUARD + FINALIZER)
+_service_key = partial(_key, AUTO, ignored_by=AGENT, needs="uses_service")
+
+
 class StepDocument(DocumentModel):
     description: str = Field(description="It says what the step is for.")
     execution: Kind = Field(
@@ -148,22 +155,12 @@ class StepDocument(DocumentModel):
     retry: RetryDocument | None = _key(
         AUTO + AGENT, "How a failed call or model request is tried again.", ignored_by=GUARD
     )
-    prompt: str | None = _key(
-        AUTO + AGENT, "The request, as a template.", ignored_by=GUARD + FINALIZER
+    prompt: str | None = _prompt_key("The request, as a template.")
+    prompt_file: FilePath | None = _prompt_key("A file with the prompt, relative to the workflow.")
+    display: str | None = _prompt_key(
+        "How the step's output is shown, as a template over its fields."
     )
-    prompt_file: FilePath | None = _key(
-        AUTO + AGENT,
-        "A file with the prompt, relative to the workflow.",
-        ignored_by=GUARD + FINALIZER,
-    )
-    display: str | None = _key(
-        AUTO + AGENT,
-        "How the step's output is shown, as a template over its fields.",
-        ignored_by=GUARD + FINALIZER,
-    )
-    instructions: str | None = _key(
-        AUTO + AGENT, "Plain text sent with the prompt.", ignored_by=GUARD + FINALIZER
-    )
+    instructions: str | None = _prompt_key("Plain text sent with the prompt.")
     input_schema: Schema = _key(
         AUTO + AGENT,
         "The JSON Schema of an agent's answer, or an auto step's input.",
@@ -174,16 +171,10 @@ class StepDocument(DocumentModel):
         AUTO + AGENT, "The path of a list. The step runs once for each element."
     )
     item_name: Name | None = _key(AUTO + AGENT, "A further name for `item`.", written="as")
-    where: Conditions | None = _key(
-        AUTO + AGENT, "Only the elements for which all of these hold.", needs="for_each"
-    )
-    max_items: Count | None = _key(
-        AUTO + AGENT, "More elements fail the step before any work.", needs="for_each"
-    )
-    on_item_failure: Literal["fail", "continue"] | None = _key(
-        AUTO + AGENT, "If an element fails.", needs="for_each"
-    )
-    max_failures: Tolerance | None = _key(AUTO + AGENT, _MAX_FAILURES, needs="for_each")
+    where: Conditions | None = _element_key("Only the elements for which all of these hold.")
+    max_items: Count | None = _element_key("More elements fail the step before any work.")
+    on_item_failure: Literal["fail", "continue"] | None = _element_key("If an element fails.")
+    max_failures: Tolerance | None = _element_key(_MAX_FAILURES)
 
     model: Filled | None = _key(
         AGENT, "An alias, which --model-alias or realm.yaml binds to a model."
@@ -212,14 +203,8 @@ class StepDocument(DocumentModel):
     tools: list[str | ToolRuleDocument] = _key(
         AGENT, "Its tools, each as server:tool or with rules.", []
     )
-    max_tool_calls: Count | None = _key(
-        AGENT, "The most tool calls that it makes.", ignored_by=AUTO + GUARD + FINALIZER
-    )
-    max_fan_out: Count | None = _key(
-        AGENT,
-        "The most calls of start_run and start_run_batch.",
-        ignored_by=AUTO + GUARD + FINALIZER,
-    )
+    max_tool_calls: Count | None = _limit_key("The most tool calls that it makes.")
+    max_fan_out: Count | None = _limit_key("The most calls of start_run and start_run_batch.")
     tool_timeout: Count | None = _key(AGENT, "Seconds allowed per tool call.")
     allow_redacted: bool | None = _key(KINDS, "It may send or test [REDACTED], or a note of a cut.")
 
@@ -233,14 +218,9 @@ class StepDocument(DocumentModel):
     uses_service: str | None = _key(
         AUTO, "The service whose adapter does the work.", ignored_by=AGENT
     )
-    service_method: ServiceMethod | None = _key(
-        AUTO, "The adapter's method.", needs="uses_service", ignored_by=AGENT
-    )
-    operation: Filled | None = _key(
-        AUTO,
-        "The adapter's operation. It defaults to the step's name.",
-        needs="uses_service",
-        ignored_by=AGENT,
+    service_method: ServiceMethod | None = _service_key("The adapter's method.")
+    operation: Filled | None = _service_key(
+        "The adapter's operation. It defaults to the step's name."
     )
     input_map: dict[str, Any] | None = _key(
         AUTO, "The input: paths, '$literal', '$first' or '$template'."
@@ -276,7 +256,7 @@ class RepeatDocument(DocumentModel):
 
 
 class ScopeDocument(DocumentModel):
-    """What a group and a used workflow have in common."""
+    """A group and a used workflow have these keys in common."""
 
     description: str | None = about("What it is for.")
     depends_on: list[str] = about("The steps to wait for.", [])

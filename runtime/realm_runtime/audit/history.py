@@ -1,10 +1,10 @@
-"""Whether a log tells a story that its plan allows. Anyone can redo its hashes."""
+"""This module checks that a log tells a story that its plan allows, as anyone can rehash one."""
 
 import json
 from collections.abc import Iterator
 
 from realm_compiler.named_checks import checks_of
-from realm_compiler.program import actions
+from realm_compiler.program.actions import Map, Wait
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
@@ -76,9 +76,7 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
         return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
-    if isinstance(event, ev.Produced) and isinstance(
-        run.plan.steps[event.step].action, actions.Wait
-    ):
+    if isinstance(event, ev.Produced) and isinstance(run.plan.steps[event.step].action, Wait):
         is_over = _gives(run, do.Expire(event.work), event, entry.at)
         return None if is_over else "its time had not come"
     if isinstance(event, ev.StepFailed) and not (event.actor or event.fence):
@@ -247,7 +245,7 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
             return is_claimed and run.plan.goes_on_without(event.work)
         case ev.StepFailed():
-            mapping = step.action.mapping if isinstance(step.action, actions.Map) else None
+            mapping = step.action.mapping if isinstance(step.action, Map) else None
             checked = (step.input_schema, step.output_schema, step.input_map, mapping)
             return is_claimed and (step.acts or any(each is not None for each in checked))
         case ev.StepBlocked(error={"code": Code.REDO_NEEDED}):

@@ -49,9 +49,8 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
     )
     # No exit code says how far a command got, so only its author can call a repeat safe.
-    if is_retryable and (
-        in_doubt or (isinstance(step.action, actions.Command) and not step.idempotent)
-    ):
+    is_unsafe = isinstance(step.action, actions.Command) and not step.idempotent
+    if is_retryable and (in_doubt or is_unsafe):
         hint = "It was not tried again. If repeating it does no harm, set 'idempotent: true'."
         error = replace(error, hint=hint)
     elif retry and is_retryable:

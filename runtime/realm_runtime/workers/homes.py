@@ -71,9 +71,8 @@ class Homes:
         """Raises RealmError."""
         async with self._loading:
             if job.path not in self._loaded:
-                await self._check(
-                    check_code, job.ledger
-                )  # It may have changed while a gate was open.
+                # The code may have changed while a gate was open.
+                await self._check(check_code, job.ledger)
                 load = partial(job.ledger.engine.projects.load, job.plan, self._given, job.path)
                 try:
                     self._loaded[job.path] = load(placeholders=self._placeholders)

@@ -54,6 +54,9 @@ class Job:
         names = set(variables)
         return [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] * bool(names)
 
+    def cut_from(self, tool: str, what: str) -> Warned:
+        return Warned(warning=marks.cut(self.work.step, tool, what).to_json())
+
     def redacted(self, error: Diagnostic) -> Diagnostic:
         """An error for the record, which will also say what was hidden in it."""
         said = [error.message, error.hint, dict(error.details)]

@@ -75,14 +75,11 @@ class Call:
         self, rule: ToolRule | None, is_guarded: bool, disk: ServerDisk | None, run: RunState
     ) -> Refused | Hold | None:
         job, label = self.job, self.tool.label
-        if job.reuse and not self.tool.read_only and (held := job.reuse(run).hold(job.work)):
-            raise Waits(held)
-        if (
-            job.step.tools
-            and not self.tool.read_only
-            and (doubt := doubt_of_restore(run, job.work))
-        ):
-            raise Unable(doubt)
+        if not self.tool.read_only:
+            if job.reuse and (held := job.reuse(run).hold(job.work)):
+                raise Waits(held)
+            if job.step.tools and (doubt := doubt_of_restore(run, job.work)):
+                raise Unable(doubt)
         if mark := is_guarded and run.marks.found_in(self.arguments):
             return Refused(_holds_mark(mark), marks.refused(str(job.work), label, mark))
         if rule and (broken := tool_rules.broken_rule(run, job.work, rule, self.arguments)):
@@ -140,12 +137,10 @@ class Call:
 
 
 async def bound_values(job: Job, rule: ToolRule) -> JsonObject:
-    """Raises RealmError."""
-    values = (
-        await job.ledger.read(lambda run: tool_rules.bound(run, job.work, rule))
-        if rule.bind
-        else {}
-    )
+    """Return the arguments that the rule binds. Raise RealmError if one has no value."""
+    if not rule.bind:
+        return {}
+    values = await job.ledger.read(lambda run: tool_rules.bound(run, job.work, rule))
     if isinstance(values, Diagnostic):
         raise RealmError(values)
     return values

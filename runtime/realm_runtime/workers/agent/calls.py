@@ -1,15 +1,14 @@
-"""Makes a model's tool calls, or says why one is not made."""
+"""This module makes a model's tool calls, or says why one is not made."""
 
 import asyncio
 import base64
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from realm_compiler.plan import Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
-from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import Note, ToolCalled, ToolReturned, Warned
 from realm_runtime.models.conversation import PDF, Media, ToolCall
@@ -32,7 +31,7 @@ def is_out_of_calls(step: Step, tools_called: Sequence[str], refusals: int = 0) 
 
 @dataclass(frozen=True, slots=True)
 class Begun:
-    """A call that is on the record, and yet to be sent."""
+    """This call is on the record, and has yet to be sent."""
 
     call: Call
     tries: Tries
@@ -50,30 +49,26 @@ class Calls:
         self._tools: Mapping[str, ToolSpec] = {}
 
     async def tools(self) -> dict[str, ToolSpec]:
-        """The step's tools as the model is offered them, by the name that it sees."""
-        job, tries = self._job, Tries(self._job.step)
+        """Return the step's tools as the model is offered them, by the name that it sees."""
+        specs = await self._specs(self._job.step.tools, Tries(self._job.step))
+        self._tools = {tool.name: tool for tool in specs}
+        return {tool.name: await as_offered(self._job, tool) for tool in specs}
+
+    async def _specs(self, labels: Sequence[str], tries: Tries) -> Sequence[ToolSpec]:
         while True:
             try:
-                specs = await self._servers.specs(str(job.work), job.step.tools)
+                return await self._servers.specs(str(self._job.work), labels)
             except ServerFault as fault:
                 await tries.wait_or_raise(fault, fault.retry_after)
-            else:
-                self._tools = {tool.name: tool for tool in specs}
-                return {tool.name: await as_offered(job, tool) for tool in specs}
 
     async def begin(self, asked: ToolCall) -> Begun | Hold | None:
-        """None if it is refused. Raises RealmError if the server stays away."""
+        """Return None if the call is refused. Raise RealmError if the server stays away."""
         job, tool = self._job, self._tools.get(asked.name)
         if not (tool and isinstance(asked.arguments, dict)):
-            why = (
-                wording.BAD_ARGUMENTS
-                if tool
-                else wording.unlisted_tool(asked.name, list(self._tools.values()))
-            )
-            label, args = (
-                tool.label if tool else job.redactor.text(asked.name),
-                job.redactor.value(asked.arguments),
-            )
+            unlisted = wording.unlisted_tool(asked.name, list(self._tools.values()))
+            why = wording.BAD_ARGUMENTS if tool else unlisted
+            label = tool.label if tool else job.redactor.text(asked.name)
+            args = job.redactor.value(asked.arguments)
             called = ToolCalled(
                 **job.key, call_id=asked.id, tool=label, args=args, harmless=True, refused=True
             )
@@ -95,7 +90,7 @@ class Calls:
         return ToolReturned(**self._job.key, call_id=call_id, duration_ms=0, text=why, error=why)
 
     async def finish(self, calls: Sequence[Begun]) -> None:
-        """Side by side. Raises RealmError if a server stays away, or failed in a call that acts."""
+        """Send the calls side by side. Raise RealmError if a server stays away or fails in one."""
         if len(calls) == 1:
             await self._with_retries(calls[0])
             return
@@ -104,14 +99,8 @@ class Calls:
                 raise ending
 
     async def _announce(self, begun: Begun) -> None:
-        while True:
-            try:
-                await self._servers.specs(str(self._job.work), [begun.call.tool.label])
-            except ServerFault as fault:
-                await begun.tries.wait_or_raise(fault, fault.retry_after)
-            else:
-                await self._note(await begun.call.begun())
-                return
+        await self._specs([begun.call.tool.label], begun.tries)
+        await self._note(await begun.call.begun())
 
     async def _with_retries(self, begun: Begun) -> None:
         while True:
@@ -141,7 +130,7 @@ class Calls:
         await self._note(*notes, *self._alterations(call.tool.label, outcome))
 
     def _images(self, call: Call, outcome: ToolOutcome) -> Iterator[tuple[str, Media]]:
-        """Those that the model will see, each with the mark that stands for it otherwise."""
+        """Yield the images that the model will see, each with the mark that stands for it."""
         room = MAX_TOOL_IMAGE_BYTES
         for number, (mark, data) in enumerate(outcome.binaries[:MAX_ATTACHMENTS], 1):
             with suppress(ValueError):
@@ -159,10 +148,7 @@ class Calls:
 
     def _alterations(self, label: str, outcome: ToolOutcome) -> Iterator[Warned]:
         yield from self._job.hidden_in(f"a result of '{label}'", outcome.hidden)
-        left_out: Iterable[tuple[object, str]] = (
-            (outcome.cut_chars, "the end of a long text"),
-            (outcome.marks, "what is not text"),
-        )
-        for is_so, what in left_out:
-            if is_so:
-                yield Warned(warning=marks.cut(self._job.work.step, label, what).to_json())
+        if outcome.cut_chars:
+            yield self._job.cut_from(label, "the end of a long text")
+        if outcome.marks:
+            yield self._job.cut_from(label, "what is not text")

@@ -289,20 +289,15 @@ class Conversation:
     def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
         noted: list[Note | Warned] = []
         for note in notes:
+            kept = note
             if isinstance(note, Note):
                 self.said.add(note)
                 kept = for_the_record(note, self._redactor, self._options.record_model_text)
-                noted.append(kept)
-                # A resumed model is shown its own words as they were recorded.
-                if (
-                    isinstance(note, ModelReplied)
-                    and isinstance(kept, ModelReplied)
-                    and kept.redacted
-                ):
-                    names = self._redactor.names_in([note.text, note.tool_calls, note.native])
-                    noted += self._job.hidden_in("the record of the model's words", names)
-            else:
-                noted.append(note)
+            noted.append(kept)
+            # A resumed model is shown its own words as they were recorded.
+            if isinstance(note, ModelReplied) and isinstance(kept, ModelReplied) and kept.redacted:
+                names = self._redactor.names_in([note.text, note.tool_calls, note.native])
+                noted += self._job.hidden_in("the record of the model's words", names)
         return noted
 
     def _answer(self, verdict: Verdict) -> Answer:

@@ -1,4 +1,4 @@
-"""An auto step's `command`: its output, redacted as a tool's result is."""
+"""A `command` step runs a program, whose output is redacted as a tool's result is."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ from realm_runtime.workers.job import Incurable, Job, Unable
 
 
 async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
-    """Raises RealmError."""
+    """Render the command's arguments. Raise RealmError if it cannot be started."""
     # An earlier release may have left the run between two tries of such a command.
     has_unsafe_retry = job.step.retry is not None and not job.step.idempotent
     if has_unsafe_retry and await job.ledger.read(lambda run: job.work in run.failed_attempts):
@@ -50,7 +50,7 @@ async def _run(
 
 
 def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
-    """Raises StepError."""
+    """Return the step's output. Raise StepError if the command failed or its text is unusable."""
 
     def unusable(why: str) -> StepError:
         message = f"The command '{command.argv[0]}' {why}"

@@ -1,4 +1,4 @@
-"""An auto step's `tool`: one MCP call, pinned and redacted as a model's calls are."""
+"""A `tool` step makes one MCP call, which is pinned and redacted as a model's calls are."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,7 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
-from realm_runtime.interpreter.events import CallWithdrawn, Note, Warned
+from realm_runtime.interpreter.events import CallWithdrawn, Note
 from realm_runtime.tools import ServerFault, ToolServers
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.job import Incurable, Job, Unable
@@ -53,6 +53,5 @@ async def _send(
     is_structured = isinstance(outcome.structured, dict)
     output = outcome.structured if is_structured else {"text": outcome.whole_text}
     if outcome.marks and marks.Marks(has_cut=True).found_in(output):
-        left_out = marks.cut(job.work.step, label, "what is not text")
-        job.last_notes.append(Warned(warning=left_out.to_json()))
+        job.last_notes.append(job.cut_from(label, "what is not text"))
     return output if outcome.parsed is None else JsonText(outcome.whole_text, outcome.parsed)

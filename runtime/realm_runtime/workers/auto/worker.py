@@ -140,11 +140,7 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
         if step.runs_code and (hidden := job.redactor.names_in(output)):
             job.last_notes.extend(job.hidden_in("its output", hidden))
             output = job.redactor.value(output)
-    elif (
-        isinstance(action, actions.Map)
-        and action.mapping is not None
-        and (why := why_unstorable(output))
-    ):
+    elif isinstance(action, actions.Map) and action.mapping and (why := why_unstorable(output)):
         what = "input" if step.is_scaffolding else "output"
         message = f"The {what} of step '{job.work}' cannot be kept: {why}."
         return Fail(*report, Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE))
