@@ -54,11 +54,6 @@ class Call(_Traits):
         """A fixture's `mocks` has the call's result under these two names."""
         return self.noun, self.name
 
-    @property
-    def identity(self) -> list[Json]:
-        """A renamed step is recognised by this. Ledgers store its digest, so it cannot change."""
-        return [self.name, None, None, None]
-
 
 @dataclass(frozen=True)
 class Handler(Call):
@@ -78,10 +73,6 @@ class Service(Call):
     def mock_key(self) -> tuple[str, str]:
         return self.name, self.operation
 
-    @property
-    def identity(self) -> list[Json]:
-        return [None, self.name, self.operation, None]
-
 
 @dataclass(frozen=True)
 class Tool(Call):
@@ -92,10 +83,6 @@ class Tool(Call):
     @property
     def mock_key(self) -> tuple[str, str]:
         return self.name.partition(":")[::2]
-
-    @property
-    def identity(self) -> list[Json]:
-        return [None, None, None, None]
 
 
 @dataclass(frozen=True)
@@ -110,10 +97,6 @@ class Command(Call):
     @property
     def subject(self) -> str:
         return f"The command '{self.name}'"
-
-    @property
-    def identity(self) -> list[Json]:
-        return [None, None, None, [word for word in self.program.argv if "{" not in word]]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""How one plan differs from another."""
+"""This module finds how one plan differs from another."""
 
 import re
 from collections.abc import Container, Iterable
@@ -19,18 +19,18 @@ class Difference:
     added: list[str]
     removed: list[str]
     changed: dict[str, list[str]]
-    """The keys that differ, for each step whose own content does."""
+    """These are the keys that differ, for each step whose own content does."""
     affected: dict[str, list[str]]
-    """For each step that is the same in itself, the dependencies through which a change comes."""
+    """A step that is the same in itself is listed with the dependencies that bring a change."""
     workflow: list[str]
-    """The top-level keys that differ, and `step_order` if steps have moved."""
+    """These are the top-level keys that differ, and `step_order` if steps have moved."""
     widened: dict[str, list[str]]
-    """For each step, the changes that let a run do more."""
+    """Each step is listed with the changes that let a run do more."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Written:
-    """A step as its author wrote it: once, however many rounds it is unrolled to."""
+    """This is a step as its author wrote it: once, however many rounds it is unrolled to."""
 
     content: JsonObject
     depends_on: list[str]

@@ -1,4 +1,4 @@
-"""A plan's graph in the Mermaid and Graphviz languages."""
+"""This module writes a plan's graph in the Mermaid and Graphviz languages."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Records that began under earlier rules: which of their events today's rules cannot judge.
+"""A record that began under earlier rules may have events that today's rules cannot judge.
 
 There is one interpreter, so such an event is taken as a fact if its turn had come and a rule that
 has changed bears on it. Everything else in the record is judged as in any other.
@@ -49,7 +49,7 @@ def had_other_schemas(start: ev.RunStarted) -> bool:
 
 
 def is_excused(run: RunState, entry: ev.Entry) -> bool:
-    """Of an entry that today's rules do not allow. It may leave its work ready for it."""
+    """Say whether an entry that today's rules refuse is excused. Its work may be made ready."""
     event = entry.event
     if history.why_malformed(run, entry):
         return False
@@ -81,7 +81,7 @@ def is_excused(run: RunState, entry: ev.Entry) -> bool:
 
 
 def _was_fit(run: RunState, event: ev.WorkEvent, why: str) -> bool:
-    """Whether a value that is refused for this reason may have passed then."""
+    """Say whether a value that is refused for this reason may have passed then."""
     step = run.plan.steps[event.step]
     if why in (history.UNFIT_INPUT, history.UNFIT_OUTPUT):
         return had_other_schemas(run.start)
@@ -105,7 +105,7 @@ def _may_have_ended(run: RunState, ending: ev.RunEnded) -> bool:
 
 
 def _is_decision(run: RunState, event: ev.WorkEvent) -> bool:
-    """Whether a rule made it, with nobody asking."""
+    """Say whether a rule made it, with nobody asking."""
     if isinstance(event, ev.StepSkipped):
         is_cancelled = event.kind in (CANCELLED, GATE_CANCELLED)
         return bool(run.halt) if is_cancelled else not (event.actor or event.kind == "gate_expired")
@@ -121,7 +121,7 @@ def _had_its_turn(run: RunState, work: Work) -> bool:
 
 
 def _was_let_through(run: RunState, work: Work) -> bool:
-    """Whether only a refusal or a failure further up holds it back."""
+    """Say whether only a refusal or a failure further up holds it back."""
     step = run.plan.steps[work.step]
     is_under_way = work in run.claims or work in run.waits or work in run.blocked
     is_work = step.execution in ("auto", "agent") and not is_under_way

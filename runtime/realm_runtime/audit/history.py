@@ -43,7 +43,7 @@ _DECISIVE = (
 
 
 def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
-    """Why this entry cannot come next."""
+    """Return why this entry cannot come next, or None if it can."""
     if why := why_malformed(run, entry):
         return why
     if forced := consequence(run, entry.at):
@@ -62,7 +62,7 @@ def why_malformed(run: RunState, entry: ev.Entry) -> str | None:
 
 
 def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
-    """Of an event that no rule calls for."""
+    """Return why an event that no rule calls for cannot come next, or None if it can."""
     event, last = entry.event, run.last
     if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
         return "claims were cancelled, so the run must be abandoned here"
@@ -116,7 +116,7 @@ def _gist(event: ev.Event, but: str = "") -> tuple[type, str]:
 
 
 def _exactly(value: Json) -> str:
-    """For comparing, since Python takes `true` for 1."""
+    """Return text to compare, since Python takes `true` for 1."""
     return json.dumps(value, sort_keys=True)
 
 
@@ -209,7 +209,7 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
 
 
 def _can_be_reported(run: RunState, event: ev.Event) -> bool:
-    """Of the events that rest on the word of a driver or an assistant."""
+    """Say whether a driver or an assistant, whose word is taken, can have reported this event."""
     if isinstance(event, ev.Inherited | ev.RedoDecided):
         is_fit = not isinstance(event, ev.Inherited) or (
             not run.inherited

@@ -1,4 +1,4 @@
-"""Whether what a log notes of a step's model and tools can have happened."""
+"""This module checks whether what a log notes of a step's model and tools can have happened."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Checks of values from outside. They can be slow, so they come before any lock is taken."""
+"""Values from outside are checked here. That can be slow, so it comes before any lock is taken."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -46,7 +46,7 @@ def judge_answer(
 
 
 def judge_word(step: Step, output: Json, failure: str | None) -> Diagnostic | None:
-    """An operator's word on how a step ended: one of its output and why it failed."""
+    """Check an operator's word on how a step ended, which is its output or why it failed."""
     if (output is None) == (failure is None) or not (failure is None or failure.strip()):
         message = "Give either the step's output, or a reason why it failed."
         return Diagnostic(Code.VALIDATION_VALUE_INVALID, message)
@@ -61,7 +61,7 @@ def judge_word(step: Step, output: Json, failure: str | None) -> Diagnostic | No
 
 
 def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | None:
-    """The data that comes with a gate's choice."""
+    """Check the data that comes with a gate's choice."""
     forms = gate.data_schemas
     if choice not in forms:
         message = f"The choice '{choice[:200]}' of step '{name}' has no form, so it takes no data."
@@ -74,7 +74,7 @@ def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | N
 
 
 def reason_of(given: str, secrets: Redactor) -> str:
-    """An assistant's reason, for the record. Raises RealmError."""
+    """Return an assistant's reason as it is recorded. Raise RealmError if it is unusable."""
     if not given.strip() or len(given) > MAX_REASON_CHARS or why_unstorable(given):
         message = f"The reason must be text of 1 to {MAX_REASON_CHARS:,} characters."
         raise RealmError(Diagnostic(Code.VALIDATION_VALUE_INVALID, message, "Say why, briefly."))
@@ -82,7 +82,7 @@ def reason_of(given: str, secrets: Redactor) -> str:
 
 
 def exposure(secrets: Redactor, value: Json, what: str) -> Diagnostic | None:
-    """A warning for a value that is recorded as it was given, though it holds a declared secret."""
+    """Warn of a value that is recorded as it was given, though it holds a declared secret."""
     names = secrets.names_in(value, declared_only=True)
     if not names:
         return None
@@ -107,7 +107,7 @@ def output_limit(step: Step) -> int:
 
 
 def judge_params(plan: Plan, params: Json) -> Diagnostic | None:
-    """Params as a caller gives them, who may leave out those with a default."""
+    """Check params as a caller gives them, who may leave out those with a default."""
     filled = with_defaults(plan.params_schema, params)
     return judge_recorded_params(plan, filled)
 
@@ -140,7 +140,7 @@ def _unfit(value: Json, what: str) -> Diagnostic | None:
 def _mismatch(
     schema: Json, value: Json, fault: Diagnostic, max_bytes: int = MAX_VALUE_BYTES
 ) -> Diagnostic | None:
-    """The fault with each violation added, if there are any."""
+    """Return the fault with each violation added, if there are any."""
     found = [] if schema is None else violations(schema, value, max_bytes)
     if not found:
         return None

@@ -1,4 +1,4 @@
-"""Checks a compiled workflow against its real tool servers and its project's code."""
+"""A probe checks a compiled workflow against its real tool servers and its project's code."""
 
 import asyncio
 import os

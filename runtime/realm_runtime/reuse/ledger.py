@@ -1,13 +1,13 @@
-"""A run's ledger: the effects that it or its sources made or may have made, and their answers."""
+"""A run's ledger has the effects that it or its sources may have made, and their answers."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, assert_never
 
 from realm_compiler.names import unnumbered
 from realm_compiler.plan import Plan, Step
-from realm_compiler.program.actions import Call
+from realm_compiler.program import actions
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -19,30 +19,30 @@ _OF_MARKS = (Code.VALUE_REDACTED, Code.PROMPT_REDACTED, Code.RESULT_CUT, Code.CO
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """What became of one step or element. Its fields are stored: add, never rename."""
+    """This is what became of one step or element. Its fields are stored: add, never rename."""
 
     run_id: str
     work: str
-    """Its name in that run."""
+    """This was its name in that run."""
     step: str
     element: list[str]
     lists: list[str]
-    """A digest of each list in which its item stood."""
+    """There is a digest of each list in which its item stood."""
     shape: str
-    """A digest of what decides the form of its output."""
+    """This is a digest of what decides the form of its output."""
     action: str
-    """A digest of what it calls, by which a step is known after a change of name."""
+    """This is a digest of what it calls, by which a step is known after a change of name."""
     effect: Literal["made", "in_doubt", "replaced"] | None = None
     """The last is that of a step which is gone, and for which this one may stand."""
     basis: Basis | None = None
-    """None if it has no output to take over."""
+    """It is None if there is no output to take over."""
     output: Json = None
     debug: Json = None
     warnings: list[str] | None = None
     looked_at: list[str] | None = None
     check: ev.Checked | None = None
     model: str | None = None
-    """None if a person or an assistant answered, or more than one model."""
+    """It is None if a person or an assistant answered, or more than one model."""
     attachments: list[JsonObject] | None = None
     used_tools: bool = False
     """It rests on what its tools found, or on whatever an assistant did."""
@@ -60,7 +60,7 @@ class Ledger:
     lists: dict[str, list[str]] = field(default_factory=dict)
     """Items that stood in one list are known to differ from each other."""
     doubts: list[JsonObject] = field(default_factory=list)
-    """The tool calls that got no result."""
+    """These are the tool calls that got no result."""
     marks: list[JsonObject] = field(default_factory=list)
 
     @classmethod
@@ -170,7 +170,7 @@ class _Fold:
         self._own: dict[ev.Work, Result] = {}
         self._notes: dict[ev.Work, list[ev.Note]] = {}
         self._calls: Counter[ev.Work] = Counter()
-        """Those that may have had an effect, through every fresh start of their step."""
+        """This counts the calls that may have acted, through every fresh start of their step."""
         self._kinds = {s.name: (shape_of(s), _action_of(s)) for s in run.plan.step_list}
         self._has_acted = self._is_code_unknown = False
 
@@ -292,12 +292,24 @@ def _had_no_effect(event: ev.WorkEvent) -> bool:
 
 
 def _action_of(step: Step) -> str:
-    called = step.action.identity if isinstance(step.action, Call) else [None, None, None, None]
-    return digest([*called, step.tool_labels])
+    """Ledgers store this digest, so what goes into it cannot change."""
+    name = service = operation = words = None
+    match action := step.action:
+        case actions.Service():
+            service, operation = action.name, action.operation
+        case actions.Command():
+            words = [word for word in action.program.argv if "{" not in word]
+        case actions.Call():
+            name = None if step.tool_labels else action.name
+        case actions.Agent() | actions.Map() | actions.Wait() | actions.Guard() | actions.Join():
+            pass
+        case _:
+            assert_never(action)
+    return digest([name, service, operation, words, step.tool_labels])
 
 
 def _one_model(notes: Sequence[ev.Note]) -> str | None:
-    """None if another model took over, or if the record does not say."""
+    """Return None if another model took over, or if the record does not say."""
     replies = (note for note in notes if isinstance(note, ev.ModelReplied))
     used = {(each.provider, each.requested_model or each.model) for each in replies}
     if len(used) != 1:

@@ -1,4 +1,4 @@
-"""The one rule of reuse: from a run's ledger, whether work is taken over, waits, or is done."""
+"""One rule decides from a run's ledger whether work is taken over, waits, or is done."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ from realm_runtime.reuse.matching import Matches
 
 
 class Rules:
-    """Of one state of a run, which it follows as that grows."""
+    """The rules belong to one state of a run, which they follow as it grows."""
 
     def __init__(self, run: RunState, drive: "RulesCache | None" = None) -> None:
         self.run, self._drive = run, drive or RulesCache()
@@ -31,7 +31,7 @@ class Rules:
         self._taken_over, self._acted = EarlierWork(run), EarlierWork(run)
 
     def match(self, work: Work, files: list[JsonObject] | None = None) -> Result | str:
-        """The result that the work takes over, or else why there is none."""
+        """Return the result that the work takes over, or else why there is none."""
         step = self._caught_up().plan.steps[work.step]
         if step.execution != "agent" and not can_have_effect(step):
             return "a finalizer always runs" if step.on_outcome else "it may be repeated"
@@ -48,12 +48,12 @@ class Rules:
         return f"{part} asks" if part.startswith("--from") else f"{part} changed"
 
     def kept(self, work: Work) -> Result | None:
-        """The effect that a person has said is to stand, whatever has changed."""
+        """Return the effect that a person has said is to stand, whatever has changed."""
         own = self._matches.own(work) if is_named(work, self.run.keep) else None
         return own if self._can_keep(own, work) and str(work) not in self.run.redo else None
 
     def repeat(self, work: Work, why: str) -> Diagnostic | None:
-        """Why it must wait, if doing it could repeat an effect. `why` it is not taken over."""
+        """Return a hold if the work could repeat an effect. `why` says why it is not reused."""
         if not can_have_effect(self._caught_up().plan.steps[work.step]) or self._is_freed(work):
             return None
         own = self._matches.own(work)
@@ -70,7 +70,7 @@ class Rules:
         return _wait(message, work.step, can_keep=earlier is own and self._can_keep(own, work))
 
     def stale(self, work: Work) -> Diagnostic | None:
-        """Why a new effect must wait, if it rests on a result that may be out of date."""
+        """Return why a new effect must wait, if it rests on a result that may be out of date."""
         if not can_have_effect(self.run.plan.steps[work.step]):
             return None
         if not (first := next(self.outdated_before(work), None)):
@@ -80,12 +80,12 @@ class Rules:
         return _wait(message, name, can_keep=True, is_stale=True)
 
     def outdated_before(self, work: Work) -> Iterator[list[Work]]:
-        """The commands and handlers that were taken over, and that nobody has vouched for."""
+        """Yield the commands and handlers that were taken over, and that nobody has vouched for."""
         self._caught_up()
         return self._taken_over.before(work)
 
     def hold(self, work: Work, why: str = "it is begun anew") -> Diagnostic | None:
-        """Why an effect that is about to be made must wait, if it must."""
+        """Return why an effect that is about to be made must wait, if it must."""
         return self.repeat(work, why) or self.stale(work)
 
     def has_effect_of(self, step: str) -> bool:
@@ -112,7 +112,7 @@ class Rules:
         return [*marks, note, done]
 
     def claim_and_take_over(self, edit: Edit, work: Work, actor: Actor, old: Result) -> None:
-        """Where no driver holds the work."""
+        """Take over work that no driver holds."""
         fence = edit.do(Take(work, actor))[0].seq
         for command in self.take_over(work, fence, actor, old):
             edit.do(command)
@@ -182,12 +182,12 @@ class Rules:
 
 
 class RulesCache:
-    """A drive's rules. A write that fails has the run read afresh, and so the rules too."""
+    """This keeps a drive's rules. After a failed write, both run and rules are read afresh."""
 
     def __init__(self, has_other_code: bool = False) -> None:
         self.has_other_code = has_other_code
         self.models: dict[str | None, str] = {}
-        """The mark of the model that each alias stands for."""
+        """Each alias is mapped to the mark of the model that it stands for."""
         self._rules: Rules | None = None
 
     def __call__(self, run: RunState) -> Rules:

@@ -1,4 +1,4 @@
-"""What the steps of a drive work with: their workflow's folder, code and tool servers."""
+"""The steps of a drive work with their workflow's folder, code and tool servers."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ from realm_runtime.workers.job import Job, Unable
 from realm_runtime.workers.ledger import Ledger
 
 _MOST_IDLE = 16
-"""Sets of servers. A used workflow has one for each set of params that its servers read."""
+"""This counts sets of servers. A used workflow has one for each set of params that they read."""
 
 
 @dataclass(slots=True)
@@ -44,7 +44,7 @@ class Homes:
         """What `is_tested` gets placeholders for secrets, and nothing of the dotenv file."""
         self.project = project
         self.has_other_code = has_other_code
-        """Whether handlers here may differ from what the project's files say."""
+        """This says whether handlers here may differ from what the project's files say."""
         self.mocked_tools: MockedTools | None = None
         self._given = project.without_dotenv() if is_tested else project
         self._placeholders: Placeholders = "always" if is_tested else False
@@ -54,13 +54,13 @@ class Homes:
         self._open: dict[tuple[str, str], _Open] = {}
 
     async def pin_settings(self, ledger: Ledger) -> None:
-        """Raises RealmError if they differ from those that are pinned."""
+        """Raise RealmError if the settings differ from those that are pinned."""
         if not self._has_settings:
             await self._check(check_settings, ledger)
             self._has_settings = True
 
     async def require_pinned(self, job: Job) -> None:
-        """Before any work that acts or is paid for. Raises RealmError."""
+        """Check the pins before any work that acts or is paid for. This may raise RealmError."""
         async with self._loading:
             await self.pin_settings(job.ledger)
             if not self._has_code and any(step.runs_code for step in job.plan.step_list):
@@ -68,7 +68,7 @@ class Homes:
             self._has_code = True
 
     async def extensions(self, job: Job) -> Extensions:
-        """Raises RealmError."""
+        """Load the code of the step's workflow once. Raise RealmError if that fails."""
         async with self._loading:
             if job.path not in self._loaded:
                 # The code may have changed while a gate was open.

@@ -1,4 +1,4 @@
-"""One claimed piece of work, as its worker sees it."""
+"""A job is one claimed piece of work, as its worker sees it."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
@@ -25,10 +25,10 @@ class Job:
     redactor: Redactor
     is_draining: Callable[[], bool]
     reuse: RulesCache | None = None
-    """For a run that reuses another."""
+    """This is set for a run that reuses another."""
     may_have_acted: asyncio.Event = field(default_factory=asyncio.Event)
     last_notes: list[Command] = field(default_factory=list)
-    """Stored in the write that settles the work, so that no crash can come between the two."""
+    """They are stored in the write that settles the work, so no crash can come between the two."""
     read_ahead: list[Any] = field(default_factory=list)
     """What its worker's `read_ahead` found, if that was called."""
 
@@ -38,7 +38,7 @@ class Job:
 
     @property
     def path(self) -> str:
-        """Of the used workflow that the step is part of, if it is."""
+        """Return the path of the used workflow that the step is part of, or an empty text."""
         return self.plan.path_of(self.work.step)
 
     @property
@@ -50,7 +50,7 @@ class Job:
         return key_of(self.work, self.fence)
 
     def hidden_in(self, where: str, variables: Iterable[str]) -> list[Warned]:
-        """The warning for the record, if anything was hidden."""
+        """Return the warning for the record, if anything was hidden."""
         names = set(variables)
         return [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] * bool(names)
 
@@ -58,7 +58,7 @@ class Job:
         return Warned(warning=marks.cut(self.work.step, tool, what).to_json())
 
     def redacted(self, error: Diagnostic) -> Diagnostic:
-        """An error for the record, which will also say what was hidden in it."""
+        """Return the error as it is recorded, and note what was hidden in it."""
         said = [error.message, error.hint, dict(error.details)]
         self.last_notes.extend(
             self.hidden_in("an error", self.redactor.names_in(said, in_error=True))

@@ -1,4 +1,4 @@
-"""The one way to a tool, whoever asks: the rules, the guard on marks, the call and its record."""
+"""Every tool call passes here, through the rules and the guard on marks, and is recorded."""
 
 import time
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from realm_runtime.workers.linked_paths import rule_escaped
 @dataclass(frozen=True, slots=True)
 class Refused:
     why: str
-    """For whoever asked."""
+    """This is told to whoever asked."""
     warning: Diagnostic | None = None
 
 
@@ -39,11 +39,11 @@ class Call:
     tool: ToolSpec
     id: str
     arguments: JsonObject
-    """As they are sent."""
+    """These are the arguments as they are sent."""
 
     @classmethod
     async def of(cls, job: Job, tool: ToolSpec, id: str, asked: JsonObject) -> "Call":
-        """With its bound arguments. Raises RealmError."""
+        """Return the call with its bound arguments. Raise RealmError if one has no value."""
         rule = job.step.rule_for(tool.label)
         return cls(job, tool, id, asked | (await bound_values(job, rule) if rule else {}))
 
@@ -98,7 +98,7 @@ class Call:
         return Hold(job.work, job.fence, job.actor, self.id, label, shown) if is_repeat else None
 
     async def begun(self, *, refused: bool = False) -> ToolCalled:
-        """To be stored before the call is made."""
+        """Return the event that is stored before the call is made."""
         return ToolCalled(
             **self.job.key,
             call_id=self.id,
@@ -147,7 +147,7 @@ async def bound_values(job: Job, rule: ToolRule) -> JsonObject:
 
 
 async def as_offered(job: Job, tool: ToolSpec) -> ToolSpec:
-    """Without its bound arguments. Raises RealmError if its rule could not be held."""
+    """Return the tool without its bound arguments. Raise RealmError if its rule cannot hold."""
     if (rule := job.step.rule_for(tool.label)) is None:
         return tool
     await bound_values(job, rule)

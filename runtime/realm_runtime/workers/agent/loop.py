@@ -1,4 +1,4 @@
-"""The one loop between a model and its tools, for every provider."""
+"""One loop runs between a model and its tools, for every provider."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -185,7 +185,7 @@ class Conversation:
 
     @property
     def _unjudged_try(self) -> ModelTurn | None:
-        """An answer whose check was cut short."""
+        """Return the answer whose check was cut short."""
         turn = self.said.unjudged
         return turn if turn and not self._goes_on(turn) else None
 
@@ -195,7 +195,7 @@ class Conversation:
         return is_out_of_calls(self._job.step, self.said.tools_called, refusals)
 
     def _goes_on(self, turn: ModelTurn) -> bool:
-        """Whether the turn is a step on the way, rather than a try at the answer."""
+        """Say whether the turn is a step on the way, rather than a try at the answer."""
         if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
             self._pauses += 1
             return True

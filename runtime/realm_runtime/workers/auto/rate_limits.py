@@ -59,21 +59,19 @@ def with_limited_wait(error: StepError, limit: RateLimit, standing: float | None
     asked, longest = error.retry_after, limit.max_retry_seconds
     if asked is None and limit.fallback_retry_seconds is None:
         asked = standing
+    message, retryable = error.message, error.retryable
+    wait = limit.fallback_retry_seconds if asked is None else asked
     if asked is not None and longest is not None and asked > longest:
-        message = (
-            f"{error.message} The service asks for a wait of {asked:g} s, more than "
+        retryable = False
+        message += (
+            f" The service asks for a wait of {asked:g} s, more than "
             f"max_retry_seconds ({longest:g}). Raise that limit, or resume the run later."
         )
-        return _reissued(error, message, False, asked)
-    wait = limit.fallback_retry_seconds if asked is None else asked
-    if limit.min_retry_seconds is not None:
-        wait = max(wait or 0, limit.min_retry_seconds)
-    if wait is not None and longest is not None:
-        wait = min(wait, longest)
-    return _reissued(error, error.message, error.retryable, wait)
-
-
-def _reissued(error: StepError, message: str, retryable: bool, wait: float | None) -> StepError:
+    else:
+        if limit.min_retry_seconds is not None:
+            wait = max(wait or 0, limit.min_retry_seconds)
+        if wait is not None and longest is not None:
+            wait = min(wait, longest)
     return StepError(
         message,
         retryable,
