@@ -1,41 +1,29 @@
-"""The plan: a frozen, content-addressed value, and the only thing that is ever executed.
+"""A plan is a frozen, content-addressed value, and the only thing that is ever executed.
 
 A field at its default is left out of the plan's JSON. So spelling out a default changes no digest,
 a new field changes no existing digest, and a default here can never change.
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from realm_compiler.arguments import PARAM
-from realm_compiler.dag import Dag
-from realm_compiler.names import (
-    WITH,
-    Scope,
-    Work,
-    as_planned,
-    beside,
-    join_of,
-    own_name,
-    parse,
-    scopes_of,
-)
+from realm_compiler.names import Scope
+from realm_compiler.program import actions
+from realm_compiler.program.graph import StepGraph
 from realm_compiler.readers import Readers
 from realm_compiler.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
 from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
 
-if TYPE_CHECKING:
-    import networkx
-
 Data = Annotated[Any, AfterValidator(freeze)]
-"""JSON that the author wrote. Lowering sorts its keys wherever their order means nothing."""
+"""This is JSON that the author wrote. Lowering sorts its keys where their order means nothing."""
 
 
 def digest_of(value: Json) -> str:
@@ -46,7 +34,7 @@ class PlanPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def to_json(self) -> JsonObject:
-        """The canonical form: fields in sorted order, defaults left out."""
+        """Return the canonical form, with the fields sorted and the defaults left out."""
         fields = ((name, getattr(self, name)) for name in sorted(self.model_fields_set))
         declared = type(self).model_fields
         return {name: _to_json(value) for name, value in fields if value != declared[name].default}
@@ -133,7 +121,7 @@ class Retry(PlanPart):
 class Gate(PlanPart):
     choices: tuple[str, ...] = ("approve", "reject")
     refusals: tuple[str, ...] | None = None
-    """None if they were not stated, or need not be."""
+    """This is None if they were not stated, or need not be."""
     before: bool = False
     """It is asked before its step does anything, and not once that has its output."""
     after: bool = False
@@ -162,11 +150,6 @@ class Round(PlanPart):
     group: str
     number: int
 
-    @property
-    def entry(self) -> str:
-        """The step that carries the group's own dependencies and conditions."""
-        return join_of(self.group, 0)
-
 
 class Step(PlanPart):
     """Conditions are kept as text in one canonical spelling."""
@@ -176,13 +159,13 @@ class Step(PlanPart):
     execution: Kind | Literal["join"]
     """A join opens a group, or closes it or one of its rounds. No author writes one."""
     depends_on: tuple[str, ...] = ()
-    """Without repeats, in the order in which the plan lists the steps."""
+    """They have no repeats, and are in the order in which the plan lists the steps."""
     trigger_rule: TriggerRule = "all_success"
     recovers: bool = False
     when: tuple[str, ...] = ()
     preconditions: tuple[str, ...] = ()
     gate: Gate | None = None
-    """Present exactly when a person must answer before the step completes."""
+    """It is present exactly when a person must answer before the step completes."""
     retry: Retry | None = None
     prompt: str | None = None
     display: str | None = None
@@ -195,7 +178,7 @@ class Step(PlanPart):
     max_items: int = 100
     on_item_failure: Literal["fail", "continue"] = "fail"
     max_failures: int | str | None = None
-    """A count, or a share such as `10%`."""
+    """This is a count, or a share such as `10%`."""
     round: Round | None = None
     until: tuple[str, ...] = ()
     allow_redacted: bool = False
@@ -203,7 +186,7 @@ class Step(PlanPart):
     # The join that has a group's name
     outputs: Data = None
     uses: str | None = None
-    """The path of an entry of the plan's `used`."""
+    """This is the path of an entry of the plan's `used`."""
 
     # Agent steps
     model: str | None = None
@@ -216,30 +199,30 @@ class Step(PlanPart):
     effort: str | None = None
     max_output_tokens: int | None = None
     attachments: Data = None
-    """A list of input-map values."""
+    """This is a list of input-map values."""
     llm_timeout_seconds: int | None = None
     check: Command | None = None
     required_check: str | None = None
-    """The name of the check for which an operator has this step added to an assistant's plan."""
+    """This names the check for which an operator has the step added to an assistant's plan."""
     tools: tuple[str, ...] = ()
-    """Each as `server:tool`."""
+    """Each is written as `server:tool`."""
     tool_rules: tuple[ToolRule, ...] = ()
     max_tool_calls: int = 20
     max_fan_out: int | None = None
     tool_timeout: int = 30
 
-    # Auto steps and finalizers
+    # Auto steps and finalizers. Read their kind from `action`, and not from these keys.
     handler: str | None = None
     tool: str | None = None
     command: Command | None = None
     uses_service: str | None = None
     service_method: ServiceMethod = "fetch"
     operation: str | None = None
-    """Set whenever `uses_service` is."""
+    """It is set whenever `uses_service` is."""
     input_map: Data = None
     output_map: Data = None
     wait: float | None = None
-    """In seconds."""
+    """This is in seconds."""
     config: Data = FrozenDict()
     timeout_seconds: int = 3600
     idempotent: bool = False
@@ -249,10 +232,24 @@ class Step(PlanPart):
     abort_unless: tuple[str, ...] = ()
     abort_message: str | None = None
 
+    @cached_property
+    def action(self) -> actions.Action:
+        return actions.action_of(self)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The copy may be another kind of step, so it does not keep the action."""
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("action", None)
+        return copy
+
     @property
     def acts(self) -> bool:
-        """Whether running it calls something that may have an effect."""
-        return bool(self.handler or self.tool or self.command) or self.uses_service is not None
+        """Say whether running the step calls something that may have an effect."""
+        return isinstance(self.action, actions.Call)
+
+    @property
+    def is_join(self) -> bool:
+        return isinstance(self.action, actions.Join)
 
     @property
     def asks_first(self) -> bool:
@@ -260,10 +257,10 @@ class Step(PlanPart):
 
     @property
     def is_entry(self) -> bool:
-        return self.round is not None and not self.round.number
+        return isinstance(self.action, actions.OpenGroup)
 
     def tolerated_failures(self, elements: int) -> int:
-        """How many elements may fail while the step still completes. Never all of them."""
+        """Return how many elements may fail while the step completes, which is never all."""
         limit = self.max_failures if self.on_item_failure == "continue" else 0
         if isinstance(limit, str):
             limit = int(elements * Fraction(limit.removesuffix("%")) / 100)
@@ -271,22 +268,25 @@ class Step(PlanPart):
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
-        return (self.tool,) if self.tool else self.tools
+        return (self.action.name,) if isinstance(self.action, actions.Tool) else self.tools
 
     @property
-    def writes_to_service(self) -> bool:
-        is_get = str(self.config.get("method", "GET")).upper() == "GET"
-        return self.uses_service is not None and not (self.service_method == "fetch" and is_get)
+    def program(self) -> Command | None:
+        """Return the step's command, or the check of its answer."""
+        return self.action.program if isinstance(self.action, actions.Command) else self.check
+
+    @property
+    def program_key(self) -> str:
+        return "command" if self.acts else "check"
 
     @property
     def runs_code(self) -> bool:
-        """Whether it calls a handler or an adapter."""
-        return bool(self.handler or self.uses_service)
+        return self.action.runs_code
 
     @property
     def writes_directly(self) -> bool:
-        """Whether it may have an effect other than through a tool."""
-        return bool(self.handler or self.command) or self.writes_to_service
+        """Say whether the step may have an effect other than through a tool."""
+        return self.acts and not (self.action.only_reads or self.tool_labels)
 
     def rule_for(self, tool: str) -> ToolRule | None:
         return next((rule for rule in self.tool_rules if rule.tool == tool), None)
@@ -297,10 +297,8 @@ class Step(PlanPart):
 
     @property
     def is_scaffolding(self) -> bool:
-        """Whether lowering made this step, and people need not hear of it."""
-        if self.execution == "join":
-            return self.round is not None and self.name != self.round.group
-        return self.output_map is not None and own_name(self.name) == WITH
+        """Say whether lowering made this step, so that people need not hear of it."""
+        return isinstance(self.action, (actions.OpenGroup, actions.CloseRound, actions.With))
 
     def renamed(self, new: Callable[[str], str]) -> "Step":
         names: JsonObject = {"name": new(self.name), "depends_on": tuple(map(new, self.depends_on))}
@@ -310,35 +308,18 @@ class Step(PlanPart):
 
     @property
     def answer_schema(self) -> Json:
-        """The schema that a model is shown."""
+        """Return the schema that a model is shown."""
         return self.input_schema if self.output_schema is None else self.output_schema
 
 
 class Used(PlanPart):
     path: str
-    """Of its file, from the plan's own folder."""
+    """This leads from the plan's own folder to the used workflow's file."""
     workflow: "Plan"
-    """Its servers, services and the like. Its steps are among the plan's, once for each use."""
+    """This holds its servers, services and the like. Its steps are among the plan's own."""
 
 
-class _Steps(dict[str, Step]):
-    """Also gives a step within an element, such as `docs[3].ask`, with its names there."""
-
-    def __init__(self, steps: Iterable[Step]) -> None:
-        super().__init__((step.name, step) for step in steps)
-        self._within = lru_cache(4096)(self._made)
-
-    def __missing__(self, name: str) -> Step:
-        if as_planned(name) not in self:
-            raise KeyError(name)
-        return self._within(name)
-
-    def _made(self, name: str) -> Step:
-        step = self[as_planned(name)]
-        return step.renamed(lambda other: beside(other, name))
-
-
-class Plan(PlanPart):
+class Plan(PlanPart, StepGraph):
     id: str
     name: str
     version: int | float
@@ -348,25 +329,25 @@ class Plan(PlanPart):
     rules: tuple[str, ...] | None = None
     params_schema: Data = None
     required_params: tuple[str, ...] = ()
-    """With no `params_schema`: the params that some prompt always needs."""
+    """With no `params_schema`, these are the params that some prompt always needs."""
     outputs: Data = None
     limits: Data = FrozenDict()
-    """`max_cost`, `max_tokens` and `timeout`, in seconds."""
+    """They are `max_cost`, `max_tokens` and `timeout`, which is in seconds."""
     annotations: Data = FrozenDict()
-    """The top-level `x-` keys, kept and never interpreted."""
+    """The top-level `x-` keys are kept here, and never interpreted."""
     extensions: tuple[str, ...] = ()
-    """Relative to the workflow's folder."""
+    """They are relative to the workflow's folder."""
     profiles: Data = FrozenDict()
-    """Each profile's text by its name."""
+    """Each profile's text is under its name."""
     context: Data = FrozenDict()
-    """Each context file's text by its name."""
+    """Each context file's text is under its name."""
     context_wrapper: Literal["xml", "brackets", "none"] = "xml"
     trigger: Data = None
     mcp_servers: tuple[ToolServer, ...] = ()
     service_list: tuple[Service, ...] = ()
     used: tuple[Used, ...] = ()
     step_list: tuple[Step, ...]
-    """In the author's order."""
+    """The steps are in the author's order."""
 
     @classmethod
     def from_json(cls, fields: Json) -> Self:
@@ -379,12 +360,8 @@ class Plan(PlanPart):
 
     @property
     def task(self) -> str:
-        """What the plan is for, in its author's words."""
+        """Return what the plan is for, in its author's words."""
         return (self.origin == "agent" and self.quick_start) or self.description or self.name
-
-    @cached_property
-    def steps(self) -> Mapping[str, Step]:
-        return MappingProxyType(_Steps(self.step_list))
 
     @cached_property
     def servers(self) -> Mapping[str, ToolServer]:
@@ -395,94 +372,17 @@ class Plan(PlanPart):
         return MappingProxyType({service.name: service for service in self.service_list})
 
     @cached_property
-    def dag(self) -> Dag:
-        return Dag({step.name: step.depends_on for step in self.step_list})
-
-    @cached_property
     def readers(self) -> Readers:
         return Readers(self)
 
     @cached_property
-    def has_groups(self) -> bool:
-        """Without any, a name is only a name, as an assistant may choose it freely."""
-        return any(step.execution == "join" for step in self.step_list)
-
-    def scopes(self, name: str) -> tuple[Scope, ...]:
-        """Innermost first. A round's join is within its round."""
-        if not (name and self.has_groups):
-            return ()
-        step = self.steps[name]
-        closes = step.round if step.execution == "join" else None
-        own = (Scope(closes.group, closes.number),) if closes and closes.number else ()
-        return (*own, *scopes_of(name))
-
-    def outermost(self, name: str) -> str:
-        """The top-level group of which a step is part, or else the step."""
-        return parse(name)[0].name if self.has_groups else name
-
-    def own_name(self, name: str) -> str:
-        """What a step calls itself in its templates."""
-        return own_name(name) if self.has_groups else name
-
-    def seen_from(self, name: str, scopes: Sequence[Scope]) -> tuple[Sequence[Scope], Scope | None]:
-        """Those of its scopes that a step can see into, and the used workflow that they end at."""
-        for depth, scope in enumerate(scopes):
-            if self.steps[scope.group].uses and name != scope.member(WITH):
-                return scopes[: depth + 1], scope
-        return scopes, None
-
-    def step_meant(self, name: str, by: str, scopes: Sequence[Scope]) -> str:
-        """A plain name is that step in the nearest scope that has one. Empty if it is none."""
-        visible, used = self.seen_from(by, scopes)
-        for scope in visible:
-            if name == "previous" and scope.round:
-                if scope.round > 1:
-                    return join_of(scope.group, scope.round - 1)
-                break
-            within = scope.member(name)
-            if by != scope.member(WITH) and as_planned(within) in self.steps:
-                return within
-        return "" if used or (self.has_groups and "[" in name) else name
-
-    def written_dependencies(self, name: str) -> list[str]:
-        """As its author sees them: a group's first steps have those of the group."""
-        waits_for = self.steps[name].depends_on
-        if self.is_first(name):
-            return []
-        if not self.steps[waits_for[0]].is_scaffolding:
-            return list(map(self.own_name, waits_for))
-        return self.written_dependencies(join_of(self.scopes(name)[0].group, 0))
-
-    @cached_property
     def result(self) -> Step:
-        """The `outputs` block, as a step that sees all others."""
+        """Return the `outputs` block, as a step that sees all others."""
         return Step(name="", description="", execution="guard", output_map=self.outputs)
-
-    def goes_on_without(self, work: Work) -> bool:
-        """Whether it is, or is within, an element whose failure its list goes on past."""
-        around = (work, *(Work(scope.group, scope.element) for scope in self.scopes(work.step)))
-        return any(n is not None and self.steps[s].on_item_failure == "continue" for s, n in around)
-
-    def is_first(self, name: str) -> bool:
-        """Whether it waits for no step of its own workflow."""
-        waits_for = self.steps[name].depends_on
-        return not waits_for or self.own_name(waits_for[0]) == WITH
-
-    def starts_with_element(self, name: str) -> bool:
-        """Whether it has a `for_each`, or waits for nothing but the element of a group that has."""
-        step = self.steps[name]
-        if step.for_each or not (
-            step.depends_on and (entry := self.steps[step.depends_on[0]]).round
-        ):
-            return bool(step.for_each)
-        group = entry.round.group
-        return entry.is_scaffolding and (
-            bool(self.steps[group].for_each) or self.starts_with_element(join_of(group, 0))
-        )
 
     @cached_property
     def parts(self) -> Mapping[str, "Plan"]:
-        """Each workflow with its own steps, by its path. The plan's own has an empty one."""
+        """Each workflow is here with its own steps, under its path. The plan's own is empty."""
         if not self.used:
             return {"": self}
         steps: dict[str, list[Step]] = {}
@@ -497,58 +397,26 @@ class Plan(PlanPart):
         }
 
     def path_of(self, name: str, scopes: Sequence[Scope] | None = None) -> str:
-        """Of the workflow in which a step was written."""
+        """Return the path of the workflow in which a step was written."""
         if not self.used:
             return ""
         _, used = self.seen_from(name, self.scopes(name) if scopes is None else scopes)
         return (used and self.steps[used.group].uses) or ""
 
     def home_of(self, name: str) -> "Plan":
-        """The workflow whose servers, services, profiles and files a step names."""
+        """Return the workflow whose servers, services, profiles and files a step names."""
         return self.parts[self.path_of(name)]
 
+    def service_of(self, step: Step) -> Service | None:
+        if isinstance(step.action, actions.Service):
+            return self.home_of(step.name).services[step.action.name]
+        return None
+
     @cached_property
-    def _scheduled(self) -> Mapping[str, list[str]]:
-        """By the innermost `for_each` group around them, or else under an empty name."""
-        scheduled: dict[str, list[str]] = {"": []}
-        for name in self.steps:
-            groups = (
-                scope.group for scope in self.scopes(name) if self.steps[scope.group].for_each
-            )
-            scheduled.setdefault(next(groups, ""), []).append(name)
-        return scheduled
-
-    def scheduled(self, element: Work | None = None) -> list[str]:
-        """The steps that exist from the start, or else those that begin with a group's element."""
-        if element is None:
-            return self._scheduled[""]
-        planned = as_planned(element.step)
-        return [f"{element}{name.removeprefix(planned)}" for name in self._scheduled[planned]]
-
-    def awaited(self, work: Work) -> Sequence[str]:
-        """A `for_each` group waits only for its entry, and each element for its own steps."""
-        step = self.steps[work.step]
-        if not (step.for_each and step.execution == "join"):
-            return step.depends_on
-        if work.element is None:
-            return step.depends_on[:1]
-        return [f"{work}.{own_name(name)}" for name in step.depends_on[1:]]
-
-    def waiting_for(self, name: str) -> list[Work]:
-        """All the work that has this step among its `awaited`."""
-        if not self.has_groups:
-            return list(map(Work, self.dag.dependents[name]))
-        round, scope = self.steps[name].round, next(iter(scopes_of(name)), Scope(""))
-        if round and not round.number and self.steps[round.group].for_each:
-            return [Work(round.group)]
-        later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
-        return [Work(other, scope.element if other == scope.group else None) for other in later]
-
-    def is_ancestor(self, name: str, of: str) -> bool:
-        return self.dag.is_ancestor(self.as_planned(name), self.as_planned(of))
-
-    def as_planned(self, name: str) -> str:
-        return name if name in self.steps else as_planned(name)
+    def handlers(self) -> Mapping[str, str]:
+        """Each step that calls a handler is mapped to that handler's name."""
+        calls = ((step.name, step.action) for step in self.step_list)
+        return {name: call.name for name, call in calls if isinstance(call, actions.Handler)}
 
     @cached_property
     def step_digests(self) -> Mapping[str, str]:
@@ -561,11 +429,9 @@ class Plan(PlanPart):
         return MappingProxyType(digests)
 
     def content_of(self, step: Step) -> JsonObject:
-        """All that decides what a step does, apart from its dependencies' own content."""
-        home, read = (
-            self.home_of(step.name),
-            {(each.source, each.name) for each in reads(self, step)},
-        )
+        """Return all that decides what a step does, apart from its dependencies' own content."""
+        home = self.home_of(step.name)
+        read = {(each.source, each.name) for each in reads(self, step)}
         files = {
             name: text
             for name, text in home.context.items()
@@ -573,7 +439,7 @@ class Plan(PlanPart):
         }
         shared = {
             "mcp_servers": [home.servers[id].to_json() for id in step.server_ids],
-            "service": step.uses_service and home.services[step.uses_service].to_json(),
+            "service": (service := self.service_of(step)) and service.to_json(),
             "profile": home.profiles.get(step.agent_profile),
             "context": files and [home.context_wrapper, files],
             "workflow_description": ("description", None) in read and home.description,
@@ -581,8 +447,3 @@ class Plan(PlanPart):
         }
         content = step.to_json() | {"depends_on": sorted(step.depends_on)}
         return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))
-
-    @cached_property
-    def graph(self) -> "networkx.DiGraph[str]":
-        """The frozen graph, with an edge from each dependency to the step that waits for it."""
-        return self.dag.to_networkx()

@@ -1,9 +1,10 @@
-"""Whether a log tells a story that its plan allows. Anyone can redo its hashes."""
+"""This module checks that a log tells a story that its plan allows, as anyone can rehash one."""
 
 import json
 from collections.abc import Iterator
 
 from realm_compiler.named_checks import checks_of
+from realm_compiler.program.actions import Map, Wait
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.audit.fields import mistyped_field
@@ -42,7 +43,7 @@ _DECISIVE = (
 
 
 def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
-    """Why this entry cannot come next."""
+    """Return why this entry cannot come next, or None if it can."""
     if why := why_malformed(run, entry):
         return why
     if forced := consequence(run, entry.at):
@@ -61,7 +62,7 @@ def why_malformed(run: RunState, entry: ev.Entry) -> str | None:
 
 
 def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
-    """Of an event that no rule calls for."""
+    """Return why an event that no rule calls for cannot come next, or None if it can."""
     event, last = entry.event, run.last
     if _is_abandoning(last.event) and not _is_abandoning(event) and not run.ending:
         return "claims were cancelled, so the run must be abandoned here"
@@ -75,7 +76,7 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
         return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
-    if isinstance(event, ev.Produced) and run.plan.steps[event.step].wait:
+    if isinstance(event, ev.Produced) and isinstance(run.plan.steps[event.step].action, Wait):
         is_over = _gives(run, do.Expire(event.work), event, entry.at)
         return None if is_over else "its time had not come"
     if isinstance(event, ev.StepFailed) and not (event.actor or event.fence):
@@ -115,7 +116,7 @@ def _gist(event: ev.Event, but: str = "") -> tuple[type, str]:
 
 
 def _exactly(value: Json) -> str:
-    """For comparing, since Python takes `true` for 1."""
+    """Return text to compare, since Python takes `true` for 1."""
     return json.dumps(value, sort_keys=True)
 
 
@@ -190,7 +191,7 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
     if event.fence is None:
         return "the step was never claimed"
     try:
-        given = {} if step.command else input_of(run, work)
+        given = input_of(run, work) if step.action.takes_input else {}
         made = None if step.acts else with_its_defaults(step, passed_through(run, work))
     except RealmError:
         return HAS_GAP
@@ -198,17 +199,17 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
         return UNFIT_INPUT
     if not step.acts and _exactly(output) != _exactly(made):
         return OTHER_OUTPUT
-    if step.command and output.get("exit_code") not in step.command.ok_exit_codes:
+    if step.program and output.get("exit_code") not in step.program.ok_exit_codes:
         return "its exit code is not one that the step accepts"
     last = run.conversations.get(work, [None])[-1]
     has_result = isinstance(last, ev.ToolReturned) and last.error is None
-    if step.tool and not (has_result or isinstance(last, ev.Reused)):
+    if step.tool_labels and not (has_result or isinstance(last, ev.Reused)):
         return "its tool gave no result"
     return None
 
 
 def _can_be_reported(run: RunState, event: ev.Event) -> bool:
-    """Of the events that rest on the word of a driver or an assistant."""
+    """Say whether a driver or an assistant, whose word is taken, can have reported this event."""
     if isinstance(event, ev.Inherited | ev.RedoDecided):
         is_fit = not isinstance(event, ev.Inherited) or (
             not run.inherited
@@ -244,7 +245,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
             return is_claimed and run.plan.goes_on_without(event.work)
         case ev.StepFailed():
-            checked = (step.input_schema, step.output_schema, step.input_map, step.output_map)
+            mapping = step.action.mapping if isinstance(step.action, Map) else None
+            checked = (step.input_schema, step.output_schema, step.input_map, mapping)
             return is_claimed and (step.acts or any(each is not None for each in checked))
         case ev.StepBlocked(error={"code": Code.REDO_NEEDED}):
             return is_claimed and run.inherited is not None

@@ -10,6 +10,7 @@ from typing import assert_never, cast
 from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
+from realm_compiler.program import actions
 from realm_grammar.templates.rendering import Computed
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
@@ -290,7 +291,9 @@ class RunState(Conversations):
                 self._lift(work)
                 self._queue(work)
             case ev.WaitBegan():
-                self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
+                action = self.plan.steps[work.step].action
+                seconds = action.seconds if isinstance(action, actions.Wait) else 0
+                self._wait(work, entry.at + round(1000 * seconds))
             case ev.GateAnswered():
                 self._close(self._answer(event), event)
             case ev.StepFailed():
@@ -373,7 +376,7 @@ class RunState(Conversations):
         if unsettled:
             self._lift(Work(name))
         for work in unsettled:
-            if self.plan.steps[name].execution == "join":
+            if self.plan.steps[name].is_join:
                 steps = list(map(Work, self.plan.scheduled(work)))
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
@@ -396,7 +399,7 @@ class RunState(Conversations):
     def _drop(self, element: Work) -> None:
         """Forget what an element was about to do."""
         self._lift(element)
-        if self.plan.steps[element.step].execution == "join":
+        if self.plan.steps[element.step].is_join:
             for name in self.plan.scheduled(element):
                 self._lift(Work(name))
                 for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:
@@ -473,7 +476,7 @@ class RunState(Conversations):
             step.when
             or step.preconditions
             or step.for_each
-            or step.wait
+            or isinstance(step.action, actions.Wait)
             or step.asks_first
             or self.plan.scopes(step.name)
         )

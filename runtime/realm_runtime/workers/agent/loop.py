@@ -1,4 +1,4 @@
-"""The one loop between a model and its tools, for every provider."""
+"""One loop runs between a model and its tools, for every provider."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -185,7 +185,7 @@ class Conversation:
 
     @property
     def _unjudged_try(self) -> ModelTurn | None:
-        """An answer whose check was cut short."""
+        """Return the answer whose check was cut short."""
         turn = self.said.unjudged
         return turn if turn and not self._goes_on(turn) else None
 
@@ -195,7 +195,7 @@ class Conversation:
         return is_out_of_calls(self._job.step, self.said.tools_called, refusals)
 
     def _goes_on(self, turn: ModelTurn) -> bool:
-        """Whether the turn is a step on the way, rather than a try at the answer."""
+        """Say whether the turn is a step on the way, rather than a try at the answer."""
         if turn.stop == "paused" and self._pauses < _MOST_PAUSES:
             self._pauses += 1
             return True
@@ -289,20 +289,15 @@ class Conversation:
     def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
         noted: list[Note | Warned] = []
         for note in notes:
+            kept = note
             if isinstance(note, Note):
                 self.said.add(note)
                 kept = for_the_record(note, self._redactor, self._options.record_model_text)
-                noted.append(kept)
-                # A resumed model is shown its own words as they were recorded.
-                if (
-                    isinstance(note, ModelReplied)
-                    and isinstance(kept, ModelReplied)
-                    and kept.redacted
-                ):
-                    names = self._redactor.names_in([note.text, note.tool_calls, note.native])
-                    noted += self._job.hidden_in("the record of the model's words", names)
-            else:
-                noted.append(note)
+            noted.append(kept)
+            # A resumed model is shown its own words as they were recorded.
+            if isinstance(note, ModelReplied) and isinstance(kept, ModelReplied) and kept.redacted:
+                names = self._redactor.names_in([note.text, note.tool_calls, note.native])
+                noted += self._job.hidden_in("the record of the model's words", names)
         return noted
 
     def _answer(self, verdict: Verdict) -> Answer:
