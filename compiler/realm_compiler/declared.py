@@ -15,6 +15,7 @@ from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.documents.steps import (
+    CALL_KEYS,
     CheckDocument,
     GateDocument,
     RepeatDocument,
@@ -165,12 +166,7 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def acts(self) -> bool:
-        return bool(
-            self.fields.handler
-            or self.fields.uses_service
-            or self.fields.tool
-            or self.fields.command
-        )
+        return any(getattr(self.fields, key) for key in CALL_KEYS)
 
     @property
     def tool_labels(self) -> list[str]:

@@ -26,7 +26,9 @@ class Spelling:
         for key, value in fields.items():
             if key == "prompt":
                 spelt[key] = self.template(key, value)
-            elif key in ("input_map", "output_map", "for_each"):
+            elif key in ("input_map", "output_map") or (
+                key == "for_each" and isinstance(value, str)
+            ):
                 spelt[key] = self.map(self.step.output_key if key == "output_map" else key, value)
             elif key == "attachments":
                 spelt[key] = [self.map(key, each) for each in value] or None

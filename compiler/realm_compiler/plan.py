@@ -172,7 +172,7 @@ class Step(PlanPart):
     instructions: str | None = None
     input_schema: Data = None
     output_schema: Data = None
-    for_each: str | None = None
+    for_each: Frozen = None
     item_name: str | None = None
     where: tuple[str, ...] = ()
     max_items: int = 100
@@ -274,6 +274,11 @@ class Step(PlanPart):
     def program(self) -> Command | None:
         """Return the step's command, or the check of its answer."""
         return self.action.program if isinstance(self.action, actions.Command) else self.check
+
+    @property
+    def mapping(self) -> Json:
+        """Return the map that makes the step's output, if one does."""
+        return self.action.mapping if isinstance(self.action, actions.Map) else None
 
     @property
     def program_key(self) -> str:

@@ -57,14 +57,14 @@ def _written(names: Names, step: "Step") -> Iterator[Read]:
     if step.gate:
         yield from _text(names, "gate_message", step.gate.message or step.prompt)
     yield from _text(names, "prompt", step.prompt)
-    if command := step.command or step.check:
+    if command := step.program:
         for text in command.templates:
-            yield from _text(names, "command" if step.command else "check", text)
+            yield from _text(names, "command" if step.acts else "check", text)
     for id in step.server_ids:
         for tag in plan.home_of(step.name).servers[id].param_tags:
             yield from _text(names, "server", tag)
     yield from _map(names, "input_map", step.input_map)
-    yield from _map(names, "output_map", step.output_map)
+    yield from _map(names, "output_map", step.mapping)
     for written in step.attachments or ():
         yield from _map(names, "attachments", written)
     yield from _map(names_of_result(plan, step), "outputs", step.outputs)
@@ -79,7 +79,7 @@ def _written(names: Names, step: "Step") -> Iterator[Read]:
 
 def _implicit(names: Names, step: "Step") -> Iterator[Read]:
     yield from (Read("trigger_rule", "settlement", name) for name in step.depends_on)
-    if step.execution == "join" and not (step.round and not step.round.number):
+    if step.is_join and not step.is_entry:
         yield from (Read("round", "output", name) for name in step.depends_on)
     elif names.scopes and (scope := names.scopes[0]).round:
         yield Read("round", "previous", join_of(scope.group, scope.round - 1), ("converged",))
@@ -88,11 +88,11 @@ def _implicit(names: Names, step: "Step") -> Iterator[Read]:
         yield from as_reads("default_prompt", names.default_prompt())
     if step.execution not in ("auto", "finalizer"):
         return
-    if step.input_map is None and not (step.uses_service or step.tool or step.command):
+    if step.input_map is None and step.action.has_default_input:
         yield from as_reads("default_input", names.default_input())
     if step.runs_code:
         yield from as_reads("code", [names.params(), Reference("output")])
-    elif not step.acts and step.output_map is None:
+    elif not step.acts and step.mapping is None:
         yield from as_reads("pass_through", names.passed_on())
 
 

@@ -140,7 +140,7 @@ class Names(NamedTuple):
 
 def listed_by(plan: "Plan", step: "Step", *, exactly: bool = False) -> Reference | None:
     """The first value that a step's `for_each` reads. With `exactly`, only if it is the list."""
-    if not step.for_each:
+    if not isinstance(step.for_each, str):
         return None
     tree = Formula((), step.for_each).tree
     path = next(paths_in(tree), None) if isinstance(tree, Path) or not exactly else None

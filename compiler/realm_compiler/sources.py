@@ -58,9 +58,9 @@ def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
         yield from _listed(plan, step, "0", *read.path)
         return
     path = own_path(step, read.path)
-    if (written := step.outputs or step.output_map) is not None:
+    if (written := step.outputs or step.mapping) is not None:
         yield from _mapped_from(names_of_result(plan, step), *_entry_at(written, path))
-    elif step.execution == "join" and path:
+    elif step.is_join and path:
         member = Scope(step.round.group, step.round.number) if step.round else Scope(step.name)
         if plan.as_planned(name := member.member(path[0])) in plan.steps:
             yield read._replace(name=name, path=path[1:])
@@ -101,11 +101,11 @@ def _is_optional(plan: "Plan", read: Read) -> bool:
     if step.gate and path[:1] in (("note",), ("data",)):
         forms = step.gate.data_schemas.values()
         return len(path) == 1 or any(_declares(form, path[1:]) for form in forms)
-    if (written := step.outputs or step.output_map) is not None:
+    if (written := step.outputs or step.mapping) is not None:
         # A key that a map names is absent only if that map was allowed to leave it out.
         if not _entry_at(written, path)[1]:
             return True
-    elif step.execution == "join":
+    elif step.is_join:
         return len(path) == 1
     schemas = (step.output_schema, step.input_schema if step.execution == "agent" else None)
     return any(_declares(schema, path) for schema in schemas)

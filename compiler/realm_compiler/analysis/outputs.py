@@ -11,16 +11,14 @@ from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.schemas.types import ANY, Member, Part, Presence, Type
 from realm_compiler.workflow import Workflow
+from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject
 
 _AN_OBJECT: Part = (True, {"type": "object"})
 _NOTHING = Type.of({"type": "object", "additionalProperties": False})
 _DECIDING_KEYS = {
     "execution",
-    "handler",
-    "uses_service",
-    "tool",
-    "command",
+    *CALL_KEYS,
     "input_schema",
     "output_schema",
 }

@@ -158,6 +158,9 @@ class Typer(FilterTyper):
 
 def listed_by(workflow: Analysed, step: DeclaredStep) -> Type:
     """The type of a step's `for_each`."""
+    if isinstance(written := step.fields.for_each, list):
+        kinds = sorted(set(map(ex.json_type, written)))
+        return Type.list_of(Type.of({"type": kinds}))
     template = step.templates.get(("for_each",))
     if not (isinstance(template, Template) and ("for_each",) in step.formulas):
         return ANY

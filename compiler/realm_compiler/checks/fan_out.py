@@ -9,6 +9,7 @@ from realm_compiler.declared import DeclaredStep
 from realm_compiler.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, SetValue
+from realm_grammar.input_maps import Fixed, Formula, parse_value
 from realm_grammar.templates import Template, reads_clock
 
 _ROOTS = ("run", "context", "workflow", "previous", "index", "loop", "true", "false", "null")
@@ -21,8 +22,9 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
         if step.fields.for_each is None:
             continue
         template = step.templates.get(("for_each",))
-        if ("for_each",) not in step.formulas:
-            message, hint = "'for_each' needs a list, and a template gives text", "Name a list."
+        if not isinstance(parse_value(step.fields.for_each), Formula | Fixed):
+            message = "'for_each' takes a fixed list or one expression, and not a template"
+            hint = "Write an expression that gives the list, such as '[params.a, params.b]'."
             yield step.fault(Code.INVALID_INPUT_MAP, step.place("for_each"), message, hint)
         elif isinstance(template, Template) and reads_clock(template):
             message = "'for_each' cannot read the clock"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from operator import and_, or_
+from typing import assert_never
 
 from realm_compiler.flows.approvals import approved_by, can_refuse
 from realm_compiler.flows.expressions import Lookup, of_map, of_template
@@ -22,12 +23,14 @@ from realm_compiler.flows.values import (
 from realm_compiler.lock import PinnedTool, Pins
 from realm_compiler.names import WITH, Scope, join_of, own_name, unnumbered
 from realm_compiler.plan import Plan, Step
+from realm_compiler.program import actions
 from realm_compiler.resolving import Names, Reference
 from realm_compiler.schemas.types import Type
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
 from realm_grammar.values import Json
 
+_JUDGED_APART = (actions.Handler, actions.Tool, actions.Command)
 _PRINTED = Type.record({"exit_code": "integer", "stdout": "string", "stderr": "string", "data": {}})
 
 
@@ -98,7 +101,7 @@ class Flows:
 
     def _follow(self, step: Step) -> None:
         is_entry = step.is_entry
-        closes = step.execution == "join" and not is_entry
+        closes = step.is_join and not is_entry
         earlier = (self._left_by(name) for name in step.depends_on)
         self._seen[step.name] = mixed(value for pair in earlier for value in pair)
         self._note_tests(step)
@@ -149,14 +152,14 @@ class Flows:
         since &= ~self.bit(self.plan.steps[dependency])
         asked = self._asked.get(dependency, {})
         # In a group, the refusal at any gate may have kept another from being asked.
-        gates = self._testers if self.plan.steps[dependency].execution == "join" else asked
+        gates = self._testers if self.plan.steps[dependency].is_join else asked
         if not asked or any(since & self._testers.get(gate, 0) for gate in gates):
             return 0
         return reduce(or_, asked.values())
 
     def _asked_of_elements(self, end: Step) -> int:
         """A refused element has no result, unless the group's `outputs` give the choice."""
-        if end.execution != "join" or self.plan.readers.given_out_by(end):
+        if not end.is_join or self.plan.readers.given_out_by(end):
             return 0
         asked = (self._asked.get(name, {}) for name in self._sure_members(end))
         return reduce(or_, (covers for each in asked for covers in each.values()), 0)
@@ -255,24 +258,27 @@ class Flows:
 
     def _made_by(self, step: Step) -> Value:
         lookup, schemas = self.lookup(step), [step.output_schema]
-        if step.execution == "guard":
-            paths = (path for text in step.abort_unless for path in paths_in(compiled(text)))
-            return mixed(lookup(path.segments) for path in paths)
-        if step.execution == "agent":
-            self.told[step.name] = self._prompt(step, lookup)
-            output, schemas = (
-                self._made(step, [self.told[step.name], self._own_sources(step)]),
-                [*schemas, step.input_schema],
-            )
-        elif step.handler:
-            output = self._made(
-                step, [self._seen[step.name], lookup(["run", "params"]), lookup(["item"])]
-            )
-        elif step.acts:
-            output = self._made(step, [self._own_sources(step)])
-            output = narrowed(output, _PRINTED) if step.command else output
-        else:
-            output = self._passed_on(step, lookup)
+        match action := step.action:
+            case actions.Guard(conditions):
+                paths = (path for text in conditions for path in paths_in(compiled(text)))
+                return mixed(lookup(path.segments) for path in paths)
+            case actions.Agent():
+                self.told[step.name] = self._prompt(step, lookup)
+                output = self._made(step, [self.told[step.name], self._own_sources(step)])
+                schemas.append(step.input_schema)
+            case actions.Handler():
+                seen = [self._seen[step.name], lookup(["run", "params"]), lookup(["item"])]
+                output = self._made(step, seen)
+            case actions.Command():
+                output = narrowed(self._made(step, [self._own_sources(step)]), _PRINTED)
+            case actions.Call():
+                output = self._made(step, [self._own_sources(step)])
+            case actions.Map(mapping) if mapping is not None:
+                output = of_map(mapping, lookup)
+            case actions.Map() | actions.Wait() | actions.Join():
+                output = self._passed_on(step)
+            case _:
+                assert_never(action)
         parts = [(schema, schema) for schema in schemas if schema is not None]
         return narrowed(output, Type.of_all(parts)) if parts else output
 
@@ -290,10 +296,11 @@ class Flows:
             for tool in step.tool_labels
             if "untrusted" in self.labels(step, tool)
         }
-        if command := step.command or step.check:
+        if command := step.program:
             called["command"] = f"the command '{command.argv[0]}'"
-        if step.uses_service:
-            called["service"] = f"the service '{step.uses_service}'"
+        # Whatever else a step may come to call is outside, and so is not trusted.
+        if isinstance(call := step.action, actions.Call) and not isinstance(call, _JUDGED_APART):
+            called[call.noun] = f"the {call.noun} '{call.name}'"
         labels = {key: f"a result of {what}" for key, what in called.items()}
         if step.attachments:
             labels["attachments"] = "an attached file"
@@ -305,9 +312,7 @@ class Flows:
         shown = Names.of(self.plan, step.name).default_prompt()
         return mixed(self._value(step, each) for each in shown)
 
-    def _passed_on(self, step: Step, lookup: Lookup) -> Value:
-        if step.output_map is not None:
-            return of_map(step.output_map, lookup)
+    def _passed_on(self, step: Step) -> Value:
         match Names.of(self.plan, step.name).passed_on():
             case [item, _]:
                 return either([found := self._value(step, item), record({"item": found})])

@@ -23,6 +23,8 @@ class _Traits:
     """It may leave files behind on which later steps depend."""
     takes_input: ClassVar[bool] = True
     """It is called with the step's input, and does not render arguments of its own."""
+    has_default_input: ClassVar[bool] = True
+    """With no `input_map`, its input is its element or the params."""
     only_reads: bool = False
     """The plan alone shows that the call has no effect."""
 
@@ -65,6 +67,7 @@ class Handler(Call):
 class Service(Call):
     key = "uses_service"
     runs_code = True
+    has_default_input = False
     method: str
     operation: str
     only_reads: bool
@@ -79,6 +82,7 @@ class Tool(Call):
     """Its name is written as `server:tool`."""
 
     key = "tool"
+    has_default_input = False
 
     @property
     def mock_key(self) -> tuple[str, str]:
@@ -91,7 +95,7 @@ class Command(Call):
 
     key = "command"
     leaves_files = True
-    takes_input = False
+    takes_input = has_default_input = False
     program: "plan.Command"
 
     @property

@@ -30,6 +30,7 @@ AUTO, AGENT, GUARD, FINALIZER = ("auto",), ("agent",), ("guard",), ("finalizer",
 KINDS = AUTO + AGENT + GUARD + FINALIZER
 CALL_KEYS = ("uses_service", "handler", "tool", "command")
 """Each of these keys names what a step calls. A step has at most one of them."""
+Listed = Filled | Annotated[list[Json], Field(min_length=1)]
 Conditions = str | Annotated[list[str], Field(min_length=1)]
 _MAX_FAILURES = "Under 'continue', more failed elements fail it: a count, or a share such as 10%."
 
@@ -167,8 +168,9 @@ class StepDocument(DocumentModel):
         ignored_by=FINALIZER,
     )
     output_schema: Schema = _key(AUTO + AGENT, "The JSON Schema of the step's output.")
-    for_each: Filled | None = _key(
-        AUTO + AGENT, "The path of a list. The step runs once for each element."
+    for_each: Listed | None = _key(
+        AUTO + AGENT,
+        "A list, or an expression that gives one. The step runs once for each element.",
     )
     item_name: Name | None = _key(AUTO + AGENT, "A further name for `item`.", written="as")
     where: Conditions | None = _element_key("Only the elements for which all of these hold.")
@@ -223,7 +225,7 @@ class StepDocument(DocumentModel):
         "The adapter's operation. It defaults to the step's name."
     )
     input_map: dict[str, Any] | None = _key(
-        AUTO, "The input: paths, '$literal', '$first' or '$template'."
+        AUTO, "The input: expressions, templates, fixed values, '$literal' or '$first'."
     )
     output_map: dict[str, Any] | None = _key(AUTO, "The output, written as an input_map.")
     wait: Duration | None = _key(AUTO, "How long the step waits, such as 90s, 10m, 2h or 1d.")
@@ -263,7 +265,9 @@ class ScopeDocument(DocumentModel):
     trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
     recovers: bool | None = about("Completing one of its steps makes good the failures before it.")
     when: Conditions | None = about("It is skipped unless all of these hold.")
-    for_each: Filled | None = about("The path of a list. It runs once for each element.")
+    for_each: Listed | None = about(
+        "A list, or an expression that gives one. It runs once for each element."
+    )
     item_name: Name | None = about("A further name for `item`.", written="as")
     where: Conditions | None = about("Only the elements for which all of these hold.")
     max_items: Count | None = about("More elements fail it before any work.")

@@ -36,7 +36,7 @@ def expanded(run: RunState, name: str) -> ev.Event:
     if len(kept) > step.max_items:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
         raise _failure(Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")
-    size = len(run.plan.scheduled(Work(name, 0))) * len(kept) if step.execution == "join" else 0
+    size = len(run.plan.scheduled(Work(name, 0))) * len(kept) if step.is_join else 0
     if size and size + len(run.scheduled) > MAX_ELEMENT_STEPS:
         message = f"With its elements, the run would pass the limit of {MAX_ELEMENT_STEPS:,} steps."
         raise _failure(Code.FOR_EACH_TOO_MANY, message, "Split the list over several runs.")

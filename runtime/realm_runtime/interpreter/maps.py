@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.names import Scope
 from realm_compiler.plan import Command, Step
+from realm_compiler.program import actions
 from realm_compiler.resolving import Reference
 from realm_compiler.sources import may_be_left_out
 from realm_grammar import input_maps
@@ -143,9 +144,9 @@ def input_of(run: RunState, work: Work, gaps: Gaps = "fail", at: int | None = No
     step = run.plan.steps[work.step]
     if step.input_map is not None:
         return mapped(run, work, step.input_map, "its input", gaps, at=at)
-    if step.command:
-        return _shown_command(run, work, step.command, gaps, at)
-    if step.uses_service or step.tool:
+    if isinstance(step.action, actions.Command):
+        return _shown_command(run, work, step.action.program, gaps, at)
+    if not step.action.has_default_input:
         return {}
     visible = Visible(run, work)
     given: JsonObject = thaw(_given(visible, visible.names.default_input()))
@@ -203,9 +204,9 @@ def outputs_in(run: RunState, scope: Scope, gaps: Gaps) -> JsonObject:
 def passed_through(run: RunState, work: Work, gaps: Gaps = "fail") -> Json:
     """The output of an auto step that calls nothing. Raises RealmError."""
     step = run.plan.steps[work.step]
-    if step.output_map is not None:
+    if step.mapping is not None:
         what = "its 'with'" if step.is_scaffolding else "its output"
-        return mapped(run, work, step.output_map, what, gaps)
+        return mapped(run, work, step.mapping, what, gaps)
     visible = Visible(run, work)
     references = visible.names.passed_on()
     given = _given(visible, references)

@@ -172,7 +172,9 @@ def element_of(run: RunState, work: Work) -> JsonObject:
 def list_of(run: RunState, name: str) -> Computed:
     """The value of a step's `for_each`. Each element asks, so it is calculated only once."""
     step, visible = run.plan.steps[name], Visible(run, Work(name))
-    formula = Formula((), step.for_each or "")
+    if not isinstance(step.for_each, str):
+        return Computed(step.for_each)
+    formula = Formula((), step.for_each)
     read = [visible.at(path.segments) for path in paths_in(formula.tree)]
     if isinstance(formula.tree, Path):
         return Computed(read[0])
