@@ -172,7 +172,7 @@ class Step(PlanPart):
     instructions: str | None = None
     input_schema: Data = None
     output_schema: Data = None
-    for_each: Frozen = None
+    for_each: Data = None
     item_name: str | None = None
     where: tuple[str, ...] = ()
     max_items: int = 100
