@@ -43,6 +43,12 @@ def misreadings(
                 found = _as_text(value, is_name, is_quoted=text[value.start] in "'\"")
                 if found and not _is_listed(value.value, node.left, type_of):
                     yield found
+            elif isinstance(value, ex.Literal):
+                word = text[value.start : value.end]
+                if word.isalpha() and _is_listed(word, node.left, type_of):
+                    hint = f"Write '{word}' for the text, or test with 'is {word.lower()}'."
+                    why = f"{word} is a constant, and the schema lists it as text too"
+                    yield Misreading((value.start, value.end), why, hint)
     for child in node.children:
         yield from misreadings(child, text, type_of, is_name)
 

@@ -1,15 +1,19 @@
 """Each template, and each expression of a map, parses, and reads only what will be there."""
 
+import re
 from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Dialect, Scope
 from realm_compiler.analysis.template_types import Typer
+from realm_compiler.checks.shell_words import outside_raw_blocks
 from realm_compiler.declared import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import Template, filter_faults
+
+_OPEN_COMMENT = re.compile(r"(?<!\$)\{#(?=[\s-])")
 
 
 def check_templates(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -33,6 +37,11 @@ def template_faults(
     for fault in filter_faults(template):
         at, message = (fault.start, fault.end), f"in '{typer.label}', {fault.message}"
         typer.report(Code.INVALID_FILTER, at, message, fault.hint, fault.did_you_mean)
+    text = outside_raw_blocks(template.text)
+    if opening := _OPEN_COMMENT.search(text, text.rfind("#}") + 1):
+        message = f"'{typer.label}' is not a valid template — '{{#' is never closed"
+        hint = "Close the comment with '#}', or put it in {% raw %}...{% endraw %}."
+        typer.report(Code.TEMPLATE_SYNTAX, opening.span(), message, hint)
     if typer.dialect == "input_map":
         typer.formula(template, lenient="$first" in keys)
     else:

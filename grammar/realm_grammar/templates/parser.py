@@ -69,6 +69,7 @@ class _Reader:
         self.at = 0
         self.trim = False
         self.tags_read = 0
+        self.last_comment_end = text.rfind("#}")
         self.word = ""
         self.tag = self.rest = (0, 0)
 
@@ -104,7 +105,7 @@ class _Reader:
     def closing(self, opening: re.Match[str]) -> re.Match[str] | None:
         """The end of a tag, which is not inside quotes or a map."""
         if opening[1] == "{#":
-            return _END_COMMENT.search(self.text, opening.end())
+            return _END_COMMENT.search(self.text, opening.end(1))
         at, maps = opening.end(), 0
         sought = _QUOTED_OR_CLOSING[opening[1]]
         while found := (_QUOTED_OR_BRACE if maps else sought).search(self.text, at):
@@ -121,6 +122,10 @@ class _Reader:
             )
         parts: list[str | Expression | If | For | Set] = []
         while opening := _OPEN.search(self.text, self.at):
+            if opening[1] == "{#" and opening.end(1) > self.last_comment_end:
+                # A stored plan may hold this as text. The compiler asks for it to be closed.
+                parts.append(self.text_before(opening.end(1), opening.end(1), False, False))
+                continue
             before, content = self.read_tag(opening)
             parts.append(before)
             if opening[1] == "{{":
