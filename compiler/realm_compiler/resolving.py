@@ -58,7 +58,7 @@ class Names(NamedTuple):
         if root == "workflow" and "".join(segments[1:2]) == "context":
             is_raw = len(rest) > 1 and rest[-1] == "raw"
             return Reference(
-                "context_file", ".".join(rest[: len(rest) - is_raw]), ("raw",) * is_raw
+                "context_file", ".".join(rest[: len(rest) - is_raw]) or None, ("raw",) * is_raw
             )
         if giver := self.givers().get(root):
             return Reference("index" if root == "index" else "item", giver, tuple(segments[1:]))

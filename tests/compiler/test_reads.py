@@ -202,7 +202,7 @@ def test_what_a_step_is_given_changes_only_with_what_it_reads(tmp_path):
             other, made_again = played(plan, changed(rng, world))
             for work in {*made, *made_again}:
                 said = reads(plan, plan.steps[work.step])
-                lists = [scope.list_of(each, work.step) for each in (run, other)]
+                lists = [scope.list_of(each, work.step).value for each in (run, other)]
                 if work.element is not None and not all(isinstance(x, list) for x in lists):
                     continue
                 is_same = work in made and work in made_again and made[work] == made_again[work]
