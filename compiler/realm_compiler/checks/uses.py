@@ -12,7 +12,7 @@ from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.types import Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.input_maps import MapFault
+from realm_grammar.input_maps import Fixed, MapFault, parse_value
 from realm_grammar.spelling import nearest
 
 
@@ -28,10 +28,7 @@ def _params_taken(used: Plan, params: Type) -> tuple[list[str], bool]:
     """The params that a workflow declares or else reads, and whether it may use others too."""
     if params.names:
         return list(dict.fromkeys([*params.names, *params.required])), params.admits_others
-    read = [each for step in used.step_list for each in reads(used, step)]
-    # The workflow's outputs see what a map on its last step would.
-    last = used.step_list[-1].model_copy(update={"output_map": used.outputs})
-    read += (each for each in reads(used, last) if each.where == "output_map")
+    read = [each for step in (*used.step_list, used.result) for each in reads(used, step)]
     paths = [each.path for each in read if each.source == "params"]
     is_shown_all = any(s.execution == "agent" and s.prompt is None for s in used.step_list)
     names = {*params.required, *(path[0] for path in paths if path)}
@@ -59,8 +56,8 @@ def _check(
                 f"the param '{name}' of '{used.id}' is {wanted.type}, but 'with' gives {found}"
             )
             yield step.fault(Code.WRONG_TYPE, step.place("with", name), message, "Give it that.")
-        elif isinstance(written, dict) and "$literal" in written and used.params_schema:
-            for violation in violations(used.params_schema, {name: written["$literal"]}):
+        elif isinstance(fixed := parse_value(written), Fixed) and used.params_schema:
+            for violation in violations(used.params_schema, {name: fixed.value}):
                 if violation.to_json()["instancePath"]:
                     message = f"'with' does not fit the params of '{used.id}': {violation}"
                     yield step.fault(

@@ -37,7 +37,7 @@ class FanOuts(Settlements):
     def _drop(self, element: Work) -> None:
         """Forget what an element was about to do."""
         self._lift(element)
-        if self.plan.steps[element.step].execution == "join":
+        if self.plan.steps[element.step].is_join:
             for name in self.plan.scheduled(element):
                 self._lift(Work(name))
                 for index in self.fan_outs.pop(name, FanOut([], 0, 0)).indexes:

@@ -11,7 +11,9 @@ from typing import assert_never, cast
 from realm_compiler.names import is_named
 from realm_compiler.plan import Gate as GateSettings
 from realm_compiler.plan import Plan
-from realm_grammar.values import JsonObject, compact
+from realm_compiler.program import actions
+from realm_grammar.templates.rendering import Computed
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.events import Entry, Phase, Work
@@ -35,6 +37,8 @@ class RunState(FanOuts):
         self.inherited: ev.Inherited | None = None
         self.redo: set[str] = set()
         self.keep: set[str] = set()
+        self.lists: dict[str, tuple[list[Json], Computed]] = {}
+        """The value of each `for_each` that is calculated, after the values that it read."""
 
         self.finalizers: list[str] = []
         """The ending calls for these, in this order, and they have not settled."""
@@ -193,7 +197,9 @@ class RunState(FanOuts):
                 self._lift(work)
                 self._queue(work)
             case ev.WaitBegan():
-                self._wait(work, entry.at + round(1000 * (self.plan.steps[work.step].wait or 0)))
+                action = self.plan.steps[work.step].action
+                seconds = action.seconds if isinstance(action, actions.Wait) else 0
+                self._wait(work, entry.at + round(1000 * seconds))
             case ev.GateAnswered():
                 self._close(self._answer(event), event)
             case ev.StepFailed():
@@ -258,7 +264,7 @@ class RunState(FanOuts):
         if unsettled:
             self._lift(Work(name))
         for work in unsettled:
-            if self.plan.steps[name].execution == "join":
+            if self.plan.steps[name].is_join:
                 steps = list(map(Work, self.plan.scheduled(work)))
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
@@ -316,7 +322,7 @@ class RunState(FanOuts):
             step.when
             or step.preconditions
             or step.for_each
-            or step.wait
+            or isinstance(step.action, actions.Wait)
             or step.asks_first
             or self.plan.scopes(step.name)
         )

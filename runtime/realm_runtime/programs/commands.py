@@ -17,7 +17,7 @@ from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import roots
+from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.programs.arguments import Unset, Values, filled, inherited
 from realm_runtime.programs.watchdog import Watchdog
@@ -45,9 +45,9 @@ class Invocation:
     ) -> Self:
         """`home` is the workflow's folder. Raises RealmError."""
         program, *written = command.argv
-        subject = f"The {'command' if run.plan.steps[work.step].command else 'check'} '{program}'"
         step, at = run.plan.steps[work.step], run.first_claimed_at.get(work, run.last.at)
-        values = Values(subject, roots(run, work), at, run.marks.guard_for(step))
+        subject = f"The {step.program_key} '{program}'"
+        values = Values(subject, Visible(run, work), at, run.marks.guard_for(step))
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)
         try:
@@ -61,9 +61,7 @@ class Invocation:
         stdin = values.rendered(command.stdin)
         mark = run.marks.found_in([arguments, list(own.values()), cwd, stdin])
         if mark and not step.allow_redacted:
-            refusal = marks.refused(
-                str(work), program, mark, "command" if step.command else "check"
-            )
+            refusal = marks.refused(str(work), program, mark, step.program_key)
             raise RealmError(replace(refusal, severity="error"))
         return cls(subject, [program, *arguments], home / cwd, inherited(environ) | own, stdin)
 
