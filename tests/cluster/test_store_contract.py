@@ -269,3 +269,27 @@ def test_names_that_a_database_cannot_hold_are_simply_not_found(one, workflow):
         assert outcome(one.registry.get, name) == "STATE_WORKFLOW_NOT_FOUND"
         for action in (one.resolve, one.export, one.view):
             assert outcome(action, name) == "STATE_RUN_NOT_FOUND"
+
+
+def test_an_upgrade_recounts_the_steps_of_failed_runs_once(environ, tmp_path):
+    def write(store, *statements):
+        with store.runtime._database.transaction("test"):
+            for statement in statements:
+                store.runtime._database.query(statement)
+
+    def counts(store):
+        return {run.run_id: run.settled_steps for run in store.runs()}
+
+    is_postgres = "REALM_DATABASE_URL" in environ
+    older = "UPDATE realm_version SET version = 5" if is_postgres else "PRAGMA user_version = 5"
+    as_first_stored = "UPDATE runs SET settled_steps = total_steps"
+    workflow = compiled(tmp_path, {"a": auto(handler="fail"), "b": auto("a"), "c": auto("b")})
+    with realm.Realm(environ=environ, handlers={"fail": lambda *_: 1 / 0}) as store:
+        sound, damaged = (store.start(workflow).run_id for _ in range(2))
+        damage = f"DELETE FROM events WHERE run_id = '{damaged}' AND seq = 1"
+        write(store, as_first_stored, damage, older)
+    with realm.Realm(environ=environ) as store:
+        assert counts(store) == {sound: 1, damaged: 3}
+        write(store, as_first_stored, f"DELETE FROM runs WHERE run_id = '{damaged}'")
+    with realm.Realm(environ=environ) as store:
+        assert counts(store) == {sound: 3}

@@ -1,4 +1,4 @@
-"""What an engine can tell of many runs at once, from the store's rows."""
+"""Answers questions about many runs at once, from the store's rows."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -22,14 +22,14 @@ class Usage(NamedTuple):
     runs: int
     newest_run: str
     plan: Plan | None
-    """That run's, unless it is damaged."""
+    """This is the newest run's plan, unless it is damaged."""
 
 
 class Listing(ABC):
     _logs: Logs
     _runs: Runs
     reach: Reach | None = None
-    """An MCP server's. Any other run is then as if it did not exist."""
+    """An MCP server sets it. A run outside it is then treated as if it did not exist."""
 
     @abstractmethod
     def read(self, run_id: str) -> AbstractContextManager[RunState]: ...
@@ -38,7 +38,7 @@ class Listing(ABC):
         return self.reach is None or self.reach.has_run(start)
 
     def resolve(self, prefix: str) -> str:
-        """The one run id that starts with `prefix`."""
+        """Returns the one run id that starts with `prefix`."""
         found = [each for each in self._logs.ids_starting(prefix) if self._reaches_id(each)]
         if len(found) > 1:
             message = f"Several runs start with '{prefix}', such as {', '.join(found[:5])}."
@@ -48,7 +48,7 @@ class Listing(ABC):
         return found[0]
 
     def start_of(self, run_id: str) -> RunStarted | None:
-        """Found without folding the run. None if that is missing or damaged."""
+        """Reads the first event alone. Returns None if it is missing or damaged."""
         with suppress(ValueError):
             start = chain.decode_alone(self._logs.first_event(run_id)).event
             return start if isinstance(start, RunStarted) else None
@@ -89,7 +89,7 @@ class Listing(ABC):
             ours = (row for row in rows if self._reaches_id(row.run_id))
             first = min(offset, len(rows))
             rows = list(islice(ours, first, first + (limit or len(rows))))
-        return [self._recounted(row) if limit else row for row in rows]
+        return rows
 
     def workflows_with_runs(self) -> list[Usage]:
         used = []
@@ -103,7 +103,7 @@ class Listing(ABC):
     def replies(
         self, since: int = 0, run_ids: Sequence[str] | None = None
     ) -> Iterator[tuple[str, str, Entry]]:
-        """Each model reply from this time on, after its run's id and its workflow's."""
+        """Yields each model reply from this time on, after its run's id and its workflow's."""
         for run_id, workflow_id, text in self._logs.events_of_type("model_replied", since, run_ids):
             try:
                 entry = chain.decode_alone(text)
@@ -124,7 +124,7 @@ class Listing(ABC):
             return False
 
     def successor(self, run_id: str) -> RunRevised | None:
-        """Found without folding the run."""
+        """Finds the link to the run that replaced this one, without folding the run."""
         for *_, text in self._logs.events_of_type("run_revised", 0, [run_id]):
             if isinstance(link := chain.decode_alone(text).event, RunRevised):
                 return link
@@ -132,10 +132,3 @@ class Listing(ABC):
 
     def last_reuse_of(self, run_id: str) -> str | None:
         return self._logs.last_reuse_of(self._logs.summary(run_id))
-
-    def _recounted(self, row: Summary) -> Summary:
-        """Version 0.1.0 counted the steps that a failure had skipped."""
-        if row.phase in ("failed", "aborted") and row.settled_steps == row.total_steps > 1:
-            with suppress(RealmError), self.read(row.run_id) as run:
-                return row._replace(settled_steps=run.steps_reached)
-        return row

@@ -1,4 +1,4 @@
-"""Copies of a SQLite store, made and unpacked while other processes use it."""
+"""Makes and unpacks copies of a SQLite store while other processes use it."""
 
 import os
 import sqlite3
@@ -10,14 +10,14 @@ from pathlib import Path
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
-from realm_runtime.store.migrations import MIGRATIONS, statements_after
+from realm_runtime.store.migrations import MIGRATIONS, readable
 
 _FILES = "backed_up_workflows"
-"""The table in which a backup carries the registry's files."""
+"""A backup carries the registry's files in this table."""
 
 
 def back_up(home: Path, target: Path) -> None:
-    """One consistent file, which appears only once it is whole."""
+    """Writes one consistent file, which appears only once it is whole."""
     if target.exists():
         raise _failed(f"{target} already exists.", "Name another file.")
     with (
@@ -41,12 +41,12 @@ def back_up(home: Path, target: Path) -> None:
 
 @contextmanager
 def unpacked(source: Path) -> Iterator[tuple[Path, dict[str, bytes]]]:
-    """A backup as a store of its own, which is deleted afterwards, and the registry's files."""
+    """Gives a backup as a temporary store of its own, and the registry's files."""
     with _explained(f"Cannot restore {source}"), tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "realm.db"
         with _opened(source, "ro") as backup, _opened(path, "rwc") as copy:
             _copy(backup, copy)
-            statements_after(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
+            readable(copy.execute("PRAGMA user_version").fetchone()[0], str(source))
             files = copy.execute(f"SELECT name, content FROM {_FILES}").fetchall()
             if not _is_sound(copy):
                 raise _failed(f"The backup {source} is damaged.", "Restore another one.")
@@ -54,7 +54,7 @@ def unpacked(source: Path) -> Iterator[tuple[Path, dict[str, bytes]]]:
 
 
 def is_usable(path: Path) -> bool:
-    """Whether a store is there, whole, and of a format that this version reads."""
+    """Says whether a store is there, whole, and of a format that this version reads."""
     if not path.exists():
         return False
     with _opened(path) as store:
@@ -76,7 +76,7 @@ def move_aside(home: Path, kept: Path) -> list[Row]:
 
 
 def missing_tables(store: sqlite3.Connection) -> list[str]:
-    """Those that a store of its version should have, which SQLite's own check cannot know."""
+    """Names the tables that a store of its version lacks, which SQLite's check cannot know."""
     [version] = store.execute("PRAGMA user_version").fetchone()
     sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
     with _opened(None) as model:
@@ -104,7 +104,7 @@ def _copy(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
 
 
 def _opened(path: Path | None, mode: str = "rw") -> closing[sqlite3.Connection]:
-    """With no path, a temporary database."""
+    """With no path, it opens a temporary database."""
     address = f"{path.absolute().as_uri()}?mode={mode}" if path else ""
     return closing(sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, isolation_level=None))
 

@@ -1,7 +1,10 @@
-"""The store's tables. A released migration never changes; a change is a new one at the end."""
+"""Defines the store's tables. A released migration never changes, so add a new one at the end."""
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
+from realm_runtime.store.database import Database
+from realm_runtime.store.logs import Logs
+from realm_runtime.store.runs import Runs
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
@@ -65,11 +68,34 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE idempotency_keys ADD COLUMN created_at BIGINT",
         "ALTER TABLE idempotency_keys ADD COLUMN phase TEXT",
     ),
+    (),  # No table changes. See `recount_steps`.
 )
+_FIRST_WITH_STEPS_RECOUNTED = 6
 
 
-def statements_after(version: int, store_name: str) -> list[str]:
-    """What brings a store at this version up to date."""
+def recount_steps(database: Database, version: int) -> None:
+    """Mends the runs for which Realm 0.1.0 counted the steps that a failure had skipped.
+
+    It reads them with today's code, so it comes after every statement. A damaged run is left.
+    """
+    if version >= _FIRST_WITH_STEPS_RECOUNTED:
+        return
+    runs = Runs(Logs(database))
+    for (run_id,) in database.query(
+        "SELECT run_id FROM runs WHERE phase IN ('failed', 'aborted')"
+        " AND settled_steps = total_steps AND total_steps > 1"
+    ):
+        try:
+            reached = runs.load(run_id).run.steps_reached
+        except RealmError as error:
+            if error.code != Code.STATE_RUN_UNREADABLE:
+                raise
+        else:
+            database.query("UPDATE runs SET settled_steps = ? WHERE run_id = ?", (reached, run_id))
+
+
+def readable(version: int, store_name: str) -> int:
+    """Returns the store's version, or raises RealmError if a newer Realm wrote it."""
     if version > len(MIGRATIONS):
         raise RealmError(
             Diagnostic(
@@ -79,4 +105,8 @@ def statements_after(version: int, store_name: str) -> list[str]:
                 "Upgrade Realm. The store was left as it is.",
             )
         )
+    return version
+
+
+def statements_after(version: int) -> list[str]:
     return [statement for migration in MIGRATIONS[version:] for statement in migration]

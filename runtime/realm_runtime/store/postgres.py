@@ -15,7 +15,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.redaction import MASK
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
-from realm_runtime.store.migrations import MIGRATIONS, statements_after
+from realm_runtime.store.migrations import MIGRATIONS, readable, recount_steps, statements_after
 
 _MOST_CONNECTIONS = 10
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
@@ -67,7 +67,10 @@ class Postgres:
         # Connected to directly first, as the pool would hide why it cannot connect.
         with self._explained(), psycopg.connect(**settings) as first:
             _require_unicode(first)
-            _migrate(first)
+            self._current.connection = first
+            with first.transaction():
+                self._migrate()
+            self._current.connection = None
         self._pool = ConnectionPool(
             kwargs=settings,
             min_size=1,
@@ -120,6 +123,21 @@ class Postgres:
 
     def close(self) -> None:
         self._pool.close()
+
+    def _migrate(self) -> None:
+        """Many processes may start at once, so one migrates while the rest wait."""
+        self.query("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        self.query("SET LOCAL idle_in_transaction_session_timeout = '30s'")
+        self.query("SELECT pg_advisory_xact_lock(hashtextextended('realm migrations', 0))")
+        exists = self.query("SELECT to_regclass('realm_version')")[0][0]
+        rows = self.query("SELECT version FROM realm_version") if exists else []
+        if (version := readable(rows[0][0] if rows else 0, "in PostgreSQL")) == len(MIGRATIONS):
+            return
+        for statement in (*_OWN_TABLES, *statements_after(version), "DELETE FROM realm_version"):
+            # Ids are compared byte by byte, whatever the database's locale.
+            self.query(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
+        recount_steps(self, version)
+        self.query("INSERT INTO realm_version VALUES (?)", [len(MIGRATIONS)])
 
     def _begun(self, read_only: bool) -> psycopg.Connection[Row]:
         """Connections that died with a restart of the server are passed over."""
@@ -189,18 +207,3 @@ def _require_unicode(connection: psycopg.Connection[Row]) -> None:
         message = f"The database's encoding is {encoding}, which cannot hold every text."
         hint = "Create it with: createdb --encoding UTF8 --template template0 NAME"
         raise RealmError(Diagnostic(Code.ENGINE_STORE_FAILED, message, hint))
-
-
-def _migrate(connection: psycopg.Connection[Row]) -> None:
-    """Many processes may start at once, so one migrates while the rest wait."""
-    with connection.transaction():
-        connection.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
-        connection.execute("SET LOCAL idle_in_transaction_session_timeout = '30s'")
-        connection.execute("SELECT pg_advisory_xact_lock(hashtextextended('realm migrations', 0))")
-        exists = connection.execute("SELECT to_regclass('realm_version')").fetchall()[0][0]
-        rows = connection.execute("SELECT version FROM realm_version").fetchall() if exists else []
-        if owed := statements_after(rows[0][0] if rows else 0, "in PostgreSQL"):
-            for statement in (*_OWN_TABLES, *owed, "DELETE FROM realm_version"):
-                # Ids are compared byte by byte, whatever the database's locale.
-                connection.execute(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
-            connection.execute("INSERT INTO realm_version VALUES (%s)", [len(MIGRATIONS)])

@@ -19,7 +19,7 @@ from realm_grammar.limits import MIB
 from realm_runtime.codes import Code
 from realm_runtime.store.backups import missing_tables
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
-from realm_runtime.store.migrations import MIGRATIONS, statements_after
+from realm_runtime.store.migrations import MIGRATIONS, readable, recount_steps, statements_after
 from realm_runtime.system import clock
 from realm_runtime.system.platforms import refuse_windows
 
@@ -43,7 +43,7 @@ _WAYS_OUT = {
 
 
 class Sqlite:
-    """One connection, at which threads take turns."""
+    """Threads take turns at its one connection."""
 
     def __init__(self, path: Path | None) -> None:
         """With no path, the database lives in memory."""
@@ -116,7 +116,7 @@ class Sqlite:
         )
 
     def _checkpointed(self) -> bool:
-        """Whether a long log was copied whole. It takes a connection that is in no transaction."""
+        """Says whether a long log was copied whole. That takes a connection in no transaction."""
         # Like SQLite's own checkpoints, one that fails is left to a later write.
         with suppress(OSError, sqlite3.Error):
             if self._log and self._log.stat().st_size > _MOST_WAL_BYTES:
@@ -130,17 +130,19 @@ class Sqlite:
     def _prepare(self) -> None:
         for setting in _SETTINGS:
             self.query(f"PRAGMA {setting}")
-        if not self._owed_statements():
+        if self._version() == len(MIGRATIONS):
             return
         self._switch_to_wal()
         with self.transaction("migrations"):
             # Another process may have migrated while this one waited for the lock.
-            for statement in self._owed_statements():
+            version = self._version()
+            for statement in statements_after(version):
                 self.query(statement)
+            recount_steps(self, version)
             self.query(f"PRAGMA user_version={len(MIGRATIONS)}")
 
-    def _owed_statements(self) -> list[str]:
-        return statements_after(self.query("PRAGMA user_version")[0][0], str(self.path))
+    def _version(self) -> int:
+        return readable(self.query("PRAGMA user_version")[0][0], str(self.path))
 
     def _switch_to_wal(self) -> None:
         # SQLite does not wait for this lock by itself.

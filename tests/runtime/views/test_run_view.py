@@ -112,8 +112,6 @@ def test_a_failed_run_is_listed_with_the_steps_that_it_reached(cli, store, flow)
     later = {name: auto(before) for before, name in zip("abcd", "bcde", strict=True)}
     store.start(flow({"a": auto(handler="fail")} | later))
     assert " 1/5" in tried(cli, "run", "list").text
-    store.runtime._database.query("UPDATE runs SET settled_steps = 5")  # As 0.1.0 stored it.
-    assert " 1/5" in tried(cli, "run", "list").text
 
 
 def test_the_history_says_who_did_what(cli, store, tmp_path):
