@@ -1,4 +1,4 @@
-"""The known name that a misspelt one most likely means."""
+"""Finds the known name that a misspelt one most likely means."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -19,12 +19,12 @@ def nearest(word: str, names: Iterable[str]) -> str | None:
 
 
 def _is_related(word: str, name: str) -> bool:
-    """A slip of the hand, a short form, or the same words. Sharing letters is not enough."""
+    """The word must be a slip, a short form or the same words. Shared letters are not enough."""
     parts = [set(_PART.findall(_HUMP.sub("_", each).casefold())) for each in (word, name)]
     short, long = sorted((word.casefold(), name.casefold()), key=len)
     if long.startswith(short) or parts[0] <= parts[1] or parts[1] <= parts[0]:
         return True
-    return _edits(short, long, swaps=True) <= max(1, len(long) // 3)
+    return _edits(short, long) <= max(1, len(long) // 3)
 
 
 class Speller:
@@ -41,24 +41,24 @@ class Speller:
 
 
 def suggest(guess: str | None, otherwise: str) -> str:
-    """A hint that offers the guess, if there is one."""
+    """Returns a hint that offers the guess, if there is one."""
     return f"Did you mean '{guess}'?" if guess else otherwise
 
 
 def within_few_edits(word: str, names: Iterable[str]) -> str | None:
-    """The nearest name by the stricter rule that MCP clients of the TypeScript Realm know."""
+    """Returns the nearest name only if it is so near that the word may be refused as a slip."""
     allowed = min(2, len(word) // 3 + 1)
-    near = [(_edits(word, name), name) for name in names if abs(len(name) - len(word)) <= allowed]
-    return min(near)[1] if near and min(near)[0] <= allowed else None
+    guess = nearest(word, names)
+    return guess if guess and _edits(word, guess) <= allowed else None
 
 
-def _edits(first: str, second: str, *, swaps: bool = False) -> int:
-    """`swaps`: two letters in the wrong order count as one edit."""
+def _edits(first: str, second: str) -> int:
+    """Counts the letters to add, drop or change. Two in the wrong order count as one edit."""
     above = row = list(range(len(second) + 1))
     for done, letter in enumerate(first, 1):
         before, above, row = above, row, [done]
         for at, other in enumerate(second):
             row.append(min(row[at] + 1, above[at + 1] + 1, above[at] + (letter != other)))
-            if swaps and at and done > 1 and (first[done - 2], letter) == (other, second[at - 1]):
+            if at and done > 1 and (first[done - 2], letter) == (other, second[at - 1]):
                 row[-1] = min(row[-1], before[at - 1] + 1)
     return row[-1]
