@@ -13,7 +13,7 @@ from support.loopback import Reply
 from support.openai_server import MODEL, OpenAIServer, chat_call, completion, error
 from support.workflows import agent, auto, write_workflow
 
-SEEDS = range(int(os.environ.get("REALM_TEST_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("REALM_TEST_SEEDS", "18")))
 MODEL_FAULTS = ["down", "down", "down", "html", "too_long", "prose", "prose"]
 RETRY = {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 1}
 PROMPT_MARK = "{{ 'hush-hush' | upper }}"  # Only a rendered prompt has it in capitals.

@@ -325,7 +325,7 @@ def reader(wire, pages, window, refused):
 
 
 def test_many_large_results_pass_through_a_small_window(wire, bench):
-    refused, pages = [], 140 if wire is MESSAGES else 20
+    refused, pages = [], 200 if wire is MESSAGES else 20
     bench.start(size=50_000, tools=["library:page"], max_tool_calls=201, prompt="The task.")
     assert bench.drive(reader(wire, pages, 300_000, refused)).phase == "completed"
     assert bench.calls == [str(n) for n in range(1, pages + 1)]

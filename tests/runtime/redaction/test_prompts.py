@@ -85,7 +85,7 @@ def test_no_chain_of_filters_shows_part_of_a_secret_or_changes_a_count(prompted)
         loop = f"{{% for x in {pieces} %}}{{{{ (x ~ '.') | lower }}}}{{% endfor %}}"
         return f"{{{{ {pieces} | count }}}}: {{{{ {pieces} }}}} {loop}"
 
-    templates = [template() for _ in range(200)]
+    templates = [template() for _ in range(300)]
     hidden, true = (prompted(*templates, environ=environ)[0] for environ in (ENVIRON, {}))
     assert [text.split(":")[0] for text in hidden] == [text.split(":")[0] for text in true]
     secret_letters = re.compile("[qzjxvk]", re.IGNORECASE)

@@ -98,6 +98,6 @@ def test_stderr_hides_a_secret_of_several_lines_however_it_arrives(monkeypatch):
 
 
 def test_a_huge_stderr_line_is_redacted_before_it_is_cut():
-    data = ("x" * 1990 + f"{SECRET} " * 70_000 + "\nnext\n").encode()
+    data = ("x" * 1990 + f"{SECRET} " * 150_000 + "\nnext\n").encode()
     chunks = [data[start : start + 65_521] for start in range(0, len(data), 65_521)]
     assert logged(SECRET, chunks) == ["x" * 1990 + "[REDACTED] [The line was cut.]", "next"]
