@@ -70,10 +70,10 @@ def _server(home: Path, *flags: str) -> Client:
     return Client(stdio_client(command))
 
 
-async def reply_bytes(start: Callable[[Path], Call], replies: str, answers: int) -> int:
+async def reply_bytes(start: Callable[[Path], Call], answers: int) -> int:
     with tempfile.TemporaryDirectory() as home:
         (tool, arguments), sizes = start(Path(home)), []
-        async with _server(Path(home), "--replies", replies) as client:
+        async with _server(Path(home), "--all-runs") as client:
             while True:
                 text = (await client.call_tool(tool, arguments)).content[0].text
                 sizes.append(len(text.encode()))
@@ -99,9 +99,8 @@ async def main() -> int:
     print(f"tools/list, with every tool: {listed:,} bytes")
     is_met = listed < MOST_TOOL_LIST_BYTES
     for case in (independent_steps, tickets):
-        full = await reply_bytes(partial(case, 50), "full", 50)
-        small, large = [await reply_bytes(partial(case, n), "brief", n) for n in (50, 500)]
-        print(f"{case.__name__}: full, 50: {full:,}; brief, 50: {small:,}; brief, 500: {large:,}")
+        small, large = [await reply_bytes(partial(case, n), n) for n in (50, 500)]
+        print(f"{case.__name__}: 50 steps: {small:,} bytes; 500 steps: {large:,} bytes")
         is_met &= small < MOST_BYTES_FOR_50 and large < MOST_GROWTH_TO_500 * small
     return int(not is_met)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -132,7 +131,7 @@ class Realm(Reader):
         keep: Sequence[str] = (),
     ) -> Run:
         """Start a run and drive it, until it ends or must wait."""
-        found = self._startable(workflow, idempotency_key)
+        found = self._found(workflow, idempotency_key)
         self.runtime.preflight(found.plan, found.origin, agent)
         source = self._source(reuse, from_step, redo, keep)
         begun = self._start(found, params, idempotency_key, source)
@@ -153,7 +152,7 @@ class Realm(Reader):
         keep: Sequence[str] = (),
     ) -> dict[str, str]:
         """What `run` with `reuse` would do of each step. Nothing is spent or stored."""
-        found = self._startable(workflow)
+        found = self._found(workflow)
         source = Reuse(self.runtime.resolve(reuse), from_step, _names(redo), _names(keep))
         given = self._params(params, source)
         return preview(self.runtime, found.plan, found.origin, given, self.actor, source, agent)
@@ -244,11 +243,9 @@ class Realm(Reader):
         run_id = await in_thread(lambda: self.runtime.resolve(run_id))
         return Run.of(await self.runtime.drive(run_id, self.actor, options))
 
-    def abandon(
-        self, run_id: str, reason: str = "Abandoned on request.", *, swept: bool = False
-    ) -> Run:
+    def abandon(self, run_id: str, reason: str = "Abandoned on request.") -> Run:
         """End an open run without its finalizers."""
-        return Run.of(operations.abandon(self.runtime, run_id, self.actor, reason, swept=swept))
+        return Run.of(operations.abandon(self.runtime, run_id, self.actor, reason))
 
     def resume(self, run_id: str, from_step: str) -> Run:
         """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""
@@ -296,7 +293,7 @@ class Realm(Reader):
         queue: Queue | None = None,
         advance: bool = False,
     ) -> Run:
-        found = self._startable(workflow, key)
+        found = self._found(workflow, key)
         if advance:
             self.load_project(found)
         given, once = self._params(params, source), Idempotency(key) if key else None
@@ -318,15 +315,11 @@ class Realm(Reader):
             raise RealmError(Diagnostic(Code.REUSE_REFUSED, message))
         return None
 
-    def _startable(self, workflow: Workflow | str, key: str | None = None) -> Workflow:
-        """A key that a run has starts nothing, and still finds that run if its plan is refused."""
+    def _found(self, workflow: Workflow | str, key: str | None = None) -> Workflow:
         found = self.workflow(workflow) if isinstance(workflow, str) else workflow
         if isinstance(workflow, str) and self.runtime.projects.given:
             found.require_meant_in(self.runtime.projects.here())
-        if not (found.is_checked or (key and self.run_with_key(found.plan.id, key))):
-            found.require_sound()
-            return replace(found, is_checked=True)
-        return found
+        return found.checked_for([key], self.run_with_key)
 
     def _params(self, given: Params | None, source: Reuse | None) -> Json:
         if given is not None:

@@ -8,7 +8,7 @@ from datetime import timedelta
 from realm.awaiting import awaitable
 from realm.events import Events
 from realm.records.state import record_json
-from realm.results import Run, RunSummary
+from realm.results import FINAL_PHASES, Run, RunSummary
 from realm.workflows import Workflow
 from realm_compiler.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -23,8 +23,6 @@ from realm_runtime.system import clock
 from realm_runtime.views import Finding, RunView, Spending
 from realm_runtime.views.bills import By, bill
 from realm_runtime.workers.agent.recording import script_of
-
-_FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
 
 _DOUBTS_LISTED_FOR = timedelta(days=7)
 """Of work that an abort or a timeout cut off. Nothing marks such a doubt as looked into."""
@@ -196,7 +194,7 @@ class Reader:
         return False
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
-        ended = self.runtime.runs(workflow_id=workflow_id, phases=_FINAL_PHASES)
+        ended = self.runtime.runs(workflow_id=workflow_id, phases=FINAL_PHASES)
         return _unchanged([row for row in ended if not row.unfinished], age)
 
     workflow_async = awaitable(workflow)

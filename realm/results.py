@@ -17,6 +17,9 @@ from realm_runtime.views import Finding, NextMove, Phase, RunView, Work
 
 Typed = TypeVar("Typed")
 
+OPEN_PHASES = ("gate_waiting", "running")
+FINAL_PHASES = ("completed", "failed", "aborted", "abandoned")
+
 
 class _Lazy:
     """Works a field out when it is first read, so a call costs the same however long the run is."""
@@ -92,7 +95,7 @@ class Run(_Lazy):
 
     @property
     def is_open(self) -> bool:
-        return self.phase in ("running", "gate_waiting")
+        return self.phase in OPEN_PHASES
 
     @classmethod
     def of(cls, view: RunView, warnings: tuple[str, ...] = (), deduped: bool = False) -> "Run":

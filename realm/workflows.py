@@ -1,6 +1,7 @@
-"""Compiling workflow files. Nothing here opens the store or runs project code."""
+"""Compiles workflow files. Nothing here opens the store or runs project code."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class Workflow:
     origin: Origin
     warnings: tuple[Diagnostic, ...] = ()
     is_checked: bool = True
-    """False if an earlier Realm registered it, whose checks let more pass."""
+    """It is False if an earlier Realm registered it, whose checks let more pass."""
 
     def require_sound(self) -> None:
         """Raises RealmError if today's checks refuse the plan."""
@@ -31,6 +32,15 @@ class Workflow:
 
         if errors := errors_in(self.plan, self.origin):
             raise RealmError(*errors)
+
+    def checked_for(
+        self, keys: Iterable[str | None], run_with_key: Callable[[str, str], str | None]
+    ) -> "Workflow":
+        """Keys that runs have start nothing, so they find those runs even if a check refuses."""
+        if self.is_checked or all(key and run_with_key(self.plan.id, key) for key in keys):
+            return self
+        self.require_sound()
+        return replace(self, is_checked=True)
 
     def require_meant_in(self, here: Origin) -> None:
         """Raises RealmError if it is another project's, and the caller's has one with its id."""

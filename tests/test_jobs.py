@@ -97,9 +97,8 @@ def test_an_assistant_reviews_the_files_over_mcp(cli):
         with over_stdio(cli, "--gate-answers", "offered") as assistant:
             started = assistant("start_run", workflow_id="pr-review", params=PULL)
             run_id = started["run_id"]
-            offered = [
-                action["instruction"]["params"]["command"] for action in started["next_actions"]
-            ]
+            [action] = started["next_actions"]
+            offered = [action["instruction"]["params"]["command"], *started["also_ready"]]
             assert offered == ["review[0]", "review[3]"]
             for name in reversed(offered):
                 assistant.answer(run_id, name, {"findings": [name]})

@@ -24,7 +24,7 @@ from realm_runtime.system import bugs
 
 _INTERRUPTED = 130
 _TYPED = ("COMP_WORDS", "_TYPER_COMPLETE_ARGS")
-"""Where shells put the words that are to be completed."""
+"""Shells put the words that are to be completed in these variables."""
 _AGENT_FIELDS: JsonObject = {
     "run_id": None,
     "run_phase": None,
@@ -33,7 +33,7 @@ _AGENT_FIELDS: JsonObject = {
     "pending_gates": [],
     "cost": None,
 }
-"""What `realm agent --json` prints on every exit, even one before there is a run."""
+"""`realm agent --json` prints these on every exit, even one before there is a run."""
 _ONLY_READ_FILES = (
     *("validate", "compile", "diff", "schema", "explain"),
     *("workflow init", "workflow validate", "run verify", "key create"),
@@ -71,10 +71,9 @@ def _run(arguments: Sequence[str]) -> int:
         if message.startswith("Usage:"):
             tell(message)
             return misuse.exit_code
-        hint = f"See: {' '.join(['realm', *_command_in(arguments), '--help'])}"
-        _fail(
-            arguments, RealmError(unsupported(arguments) or Diagnostic(Code.USAGE, message, hint))
-        )
+        named = _command_in(arguments)
+        usage = Diagnostic(Code.USAGE, message, f"See: {' '.join(['realm', *named, '--help'])}")
+        _fail(arguments, RealmError(unsupported(named, arguments) or usage))
         return misuse.exit_code
     except RealmError as error:
         _fail(arguments, error)
@@ -98,7 +97,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def _without_env_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """They are loaded before anything else looks at the environment."""
+    """Takes out the --env-file flags, as their files are loaded before anything else runs."""
     rest, files, words = list[str](), list[str](), iter(arguments)
     for word in words:
         flag, has_value, value = word.partition("=")
@@ -112,7 +111,7 @@ def _without_env_files(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def _command_in(arguments: Sequence[str]) -> Sequence[str]:
-    """The words that name a command or a group."""
+    """Returns the words that name a command or a group."""
     named = (arguments[:n] for n in (2, 1) if " ".join(arguments[:n]) in COMMANDS | GROUPS)
     return next(named, ())
 

@@ -1,4 +1,4 @@
-"""Arguments and options that several commands share."""
+"""Defines the arguments and options that several commands share."""
 
 import os
 import re
@@ -87,6 +87,9 @@ Replace = Annotated[
     bool, typer.Option("--replace", help="Register it even if another project has its id.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Do it. Without this, it is a preview.")]
+Junit = Annotated[
+    Path | None, typer.Option(dir_okay=False, help="Also write JUnit XML to this file.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")]
 AnyRun = Annotated[str | None, typer.Argument(help="A run's id, or a unique prefix of it.")]
@@ -152,7 +155,7 @@ def open_store(
 def projects(
     project: Path | None = None, extensions_module: Path | None = None, **more: Any
 ) -> "Projects":
-    """As a command sees them: from its environment, and from the folder in which it is run."""
+    """Returns the projects as seen from this command's environment and current folder."""
     from realm.client import projects_from
 
     return projects_from(os.environ, project, extensions_module, lends_current_folder=True, **more)
@@ -173,7 +176,7 @@ def chosen_format(formats: type[Formats], named: Formats | None, as_json: bool) 
 
 
 def code_flags(project: Path | None, extensions_module: Path | None) -> list[str]:
-    """The flags again, for a command that is printed."""
+    """Spells the flags out again, for a command that is printed."""
     given = {"--project": project, "--extensions-module": extensions_module}
     return [word for flag, path in given.items() if path for word in (flag, str(path.absolute()))]
 

@@ -1,4 +1,4 @@
-"""The flags of the commands that serve until they are stopped."""
+"""Defines the flags of the commands that serve until they are stopped."""
 
 import os
 from pathlib import Path
@@ -29,7 +29,7 @@ GateMode = Annotated[
         "assistant (offered or permitted). Default: asked.",
     ),
 ]
-Replies = Annotated[Literal["full", "brief"], typer.Option(help="Brief replies say nothing twice.")]
+Replies = Annotated[Literal["brief"], typer.Option(help="Replies are brief, with or without this.")]
 StepTools = Annotated[
     bool, typer.Option("--step-tools", help="Let assistants call the tools that a step lists.")
 ]
@@ -46,7 +46,7 @@ _MEANINGS = {
 
 
 def gate_mode(flag: str | None) -> Any:
-    """The stricter of the flag and the variable."""
+    """Returns the stricter of the flag and the variable."""
     named = [mode for mode in (flag, os.environ.get("REALM_MCP_GATE_ANSWERS")) if mode]
     modes = ["offered" if mode == "permitted" else mode for mode in named] or ["asked"]
     if modes[-1] not in _STRICTEST_FIRST:
@@ -62,7 +62,7 @@ def print_settings(mode: str, project: Path | None) -> None:
 
 
 def about_checks(project: Path | None) -> str:
-    """Raises RealmError if they cannot be read."""
+    """Names the project's checks. Raises RealmError if they cannot be read."""
     if project is None:
         return "Checks: none, as no --project was given."
     checks = projects(project).checks()

@@ -1,7 +1,7 @@
-"""Commands and flags of the TypeScript Realm that this one does not have."""
+"""Names the way out for commands and flags that an earlier Realm, or the TypeScript one, had."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -17,11 +17,23 @@ _INSTEAD = {
     "--max-wait": "Read a run's result with `realm run inspect --json`.",
     "--max-waiting": "Read a run's result with `realm run inspect --json`.",
     "--send-reminders": "Leave it out: a waiting `realm agent` prints reminders.",
+    "--dedup-store": "Leave it out: a delivery's id is always stored with its run.",
+    "--sweep-expired-gates": "Leave it out: the gates of webhooks' runs always expire. "
+    "For other runs, schedule `realm run drain --all --expired --force`.",
+    "--replies full": "Leave it out: replies are brief, and get_run_state gives the rest.",
+    "resume --force": "Leave out --force. To free a claim, use `realm run reclaim`.",
+    **dict.fromkeys(
+        ("validate --provider", "validate --model", "validate --floor", "validate --ratio"),
+        "Leave it out: `realm run inspect` shows the cached tokens of a run.",
+    ),
 }
 
 
-def unsupported(arguments: Sequence[str]) -> Diagnostic | None:
-    words = {word.partition("=")[0] for word in arguments} | set(map(" ".join, pairwise(arguments)))
+def unsupported(command: Sequence[str], arguments: Sequence[str]) -> Diagnostic | None:
+    """Looks for a word, two words in a row, or a flag of this command that is in the table."""
+    typed = [part for word in arguments for part in word.split("=", 1)]
+    pairs = (*pairwise(typed), *product(command[-1:], typed))
+    words = {*typed, *map(" ".join, pairs)}
     for name, hint in _INSTEAD.items():
         if name in words:
             return Diagnostic(Code.NOT_SUPPORTED, f"'{name}' is not supported.", hint)

@@ -1,40 +1,78 @@
-"""What a reply tells this caller to do next."""
+"""Tells an assistant what to do next, and leaves out what it has said or been told already."""
 
-from realm.mcp import brief
+from realm.mcp import repeats
 from realm.mcp.tool import Caller
-from realm.records.next_actions import advance_actions, offered, step_action
+from realm.records.next_actions import (
+    advance_actions,
+    instruction,
+    offered,
+    step_instruction,
+    step_task,
+)
+from realm.text.plain import counted
 from realm_compiler.plan import Step
-from realm_grammar.values import JsonObject
-from realm_runtime.views import RunView, Work
+from realm_grammar.values import JsonObject, compact
+from realm_runtime.views import GateView, RunView, Work
 
+MOST_STEPS_NAMED = 20
+_NAMED_AFTER_ONE_ANSWER = 5
 _AFTER_A_HOLD = {
     True: "It is not made until you send it to call_tool again, unchanged.",
     False: "It was not made. Do without it, or call decline_step.",
 }
 
 
-def actions_for(
-    caller: Caller, run: RunView, gates: list[JsonObject], *, knows_its_answers: bool = True
-) -> JsonObject:
-    """`next_actions`, and the fields that tell what it leaves out."""
-
-    def in_full(work: Work) -> JsonObject:
-        action = step_action(run, work) | about_tools(caller, run.plan.steps[work.step])
-        if held := caller.step_tools and run.answered_call(work):
-            action["held_call"] = held | {"next": _AFTER_A_HOLD[held["choice"] == "approve"]}
-        return action
-
-    if caller.is_brief:
-        gates = gates[:1]
-        steps, rest = brief.ready_work(caller, run, in_full, knows_its_answers)
-    else:
-        steps, rest = list(map(in_full, offered(run))), {}
-    if (count := len(run.gate_ids)) > len(run.first_gates):
-        rest["pending_gate_count"] = count
-    asking = (_gate_action(caller, run.run_id, gate) for gate in gates)
+def actions_for(caller: Caller, run: RunView) -> JsonObject:
+    """Returns `next_actions`, with one gate and one step, and the fields that name the others."""
+    gates, (steps, others) = run.first_gates, _ready_work(caller, run)
+    if len(gates) > 1:
+        others["pending_gates"] = [
+            {"gate_id": it.gate_id, "step_name": it.name, "choices": list(it.settings.choices)}
+            for it in gates
+        ]
+    if len(run.gate_ids) > len(gates):
+        others["pending_gate_count"] = len(run.gate_ids)
+    asking = (_gate_action(caller, run.run_id, gate) for gate in gates[:1])
     actions = [*asking, *steps, *advance_actions(run)]
     is_held_by_another = not (actions or run.ending or run.stops)
-    return {"next_actions": [_wait_action(run)] if is_held_by_another else actions, **rest}
+    return {"next_actions": [_wait_action(run)] if is_held_by_another else actions, **others}
+
+
+def _ready_work(caller: Caller, run: RunView) -> tuple[list[JsonObject], JsonObject]:
+    count = len(caller.answered)
+    most = _NAMED_AFTER_ONE_ANSWER if count == 1 else max(count - 1, MOST_STEPS_NAMED)
+    if not (ready := offered(run, most + 1)):
+        return [], {}
+    wanted = (*caller.answered, caller.asked_for)
+    first = next((work for work in run.ready if str(work) in wanted), ready[0])
+    action = {
+        "instruction": step_instruction(run, first),
+        "human_readable": f"Do step '{first}'.",
+        "orientation": f"{counted(len(run.ready), 'step')} ready.",
+    }
+    was_just_refused = first == ready[0] and str(first) in caller.answered
+    if not was_just_refused:
+        action |= _task(caller, run, first)
+    if not (rest := [work for work in ready if work != first][:most]):
+        return [action], {}
+    others: JsonObject = {"also_ready": list(map(str, rest)), "ready_count": len(run.ready)}
+    alike = (work for work in rest if count != 1 and repeats.is_like(run, work, first))
+    if items := {str(work): run.item(work) for work in alike}:
+        others["items"] = items
+    return [action], others
+
+
+def _task(caller: Caller, run: RunView, work: Work) -> JsonObject:
+    """An element is given as its item alone, if one like it was just answered and that is less."""
+    task = step_task(run, work) | about_tools(caller, run.plan.steps[work.step])
+    if held := caller.step_tools and run.answered_call(work):
+        task["held_call"] = held | {"next": _AFTER_A_HOLD[held["choice"] == "approve"]}
+    if "prompt" in task:
+        task["prompt"] = repeats.new_in_prompt(caller, run, work, task["prompt"])
+    if "warnings" in task or not (earlier := repeats.answered_like(caller, run, work)):
+        return task
+    as_item = {"same_as": str(earlier), "item": run.item(work)}
+    return min(as_item, task, key=lambda each: len(compact(each)))
 
 
 def about_tools(caller: Caller, step: Step) -> JsonObject:
@@ -54,31 +92,28 @@ def about_tools(caller: Caller, step: Step) -> JsonObject:
 
 
 def _wait_action(run: RunView) -> JsonObject:
-    arguments = {"run_id": run.run_id}
     return {
-        "instruction": {"tool": "wait_for_run", "params": arguments, "call_with": arguments},
+        "instruction": instruction("wait_for_run", {"run_id": run.run_id}),
         "human_readable": "Call wait_for_run.",
         "orientation": "The run has not ended, and has nothing for you to do yet.",
     }
 
 
-def _gate_action(caller: Caller, run_id: str, gate: JsonObject) -> JsonObject:
-    fixed = {"run_id": run_id, "gate_id": gate["gate_id"]}
-    action: JsonObject = {
-        "orientation": f"Step '{gate['step_name']}' is waiting for the user's decision."
-    }
+def _gate_action(caller: Caller, run_id: str, gate: GateView) -> JsonObject:
+    fixed, choices = {"run_id": run_id, "gate_id": gate.gate_id}, list(gate.settings.choices)
+    action: JsonObject = {"orientation": f"Step '{gate.name}' is waiting for the user's decision."}
     if caller.answers_by == "tool":
-        whole = fixed | {"choice": f"<{'|'.join(gate['choices'])}>"}
-        if forms := gate.get("data_schemas"):
+        if forms := gate.settings.data_schemas:
             action["data_schemas"] = forms
+        choice = f"<{'|'.join(choices)}>"
         return action | {
-            "instruction": {"tool": "submit_human_response", "params": fixed, "call_with": whole},
+            "instruction": instruction("submit_human_response", fixed, choice=choice),
             "human_readable": "Ask the user, and send their choice. Never choose for them.",
         }
     again = " If they ask to see the form, call present_question." * (caller.answers_by == "form")
     return action | {
-        "awaiting": fixed | {"step": gate["step_name"], "choices": gate["choices"]},
+        "awaiting": fixed | {"step": gate.name, "choices": choices},
         "human_readable": "You cannot answer this gate, and must not run its command yourself. "
-        f"Show the user its question. They answer with: {' or '.join(gate['commands'])}{again} "
+        f"Show the user its question. They answer with: {' or '.join(gate.commands)}{again} "
         "The run has not ended: wait_for_run returns once they have answered.",
     }

@@ -1,4 +1,4 @@
-"""The tools that say which workflows there are and how to run one."""
+"""These tools say which workflows there are and how to run one."""
 
 from realm.mcp.actions import about_tools
 from realm.mcp.envelope import AGENT_ACTIONS
@@ -52,13 +52,7 @@ def list_workflows(caller: Caller, include_one_off: bool = False) -> JsonObject:
 
 def _listed(plan: Plan) -> JsonObject:
     mark = {"one_off": True} if plan.origin == "agent" else {}
-    return {
-        "id": plan.id,
-        "name": plan.name,
-        "version": plan.version,
-        "origin": plan.origin,
-        **mark,
-    }
+    return {"id": plan.id, "name": plan.name, "version": plan.version, **mark}
 
 
 def get_workflow_protocol(caller: Caller, workflow_id: str) -> JsonObject:

@@ -1,17 +1,18 @@
-"""The envelope: the one shape of a reply that moves a run, and of every refusal."""
+"""Builds the envelope, which is the one shape of a reply that moves a run, and of every refusal."""
 
 from collections.abc import Sequence
 
-from realm.mcp.actions import actions_for
+from realm.mcp.actions import MOST_STEPS_NAMED, actions_for
+from realm.mcp.repeats import without_echo
 from realm.mcp.tool import Caller, Misuse
 from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.system import clock
-from realm_runtime.views import RunView
+from realm_runtime.views import GateView, RunView
 
-_MOST_STEPS_NAMED = 20
+_MAY_ECHO = ("preview", "display", "preview_text")
 _ACTIONS = {
     Is.RETRYABLE | Is.TOO_SOON: "wait_and_proceed",
     Is.FINAL: "stop",
@@ -47,13 +48,12 @@ def bare(command: str) -> JsonObject:
 
 
 def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObject:
-    gates = list(map(gate_json, run.first_gates))
     reply = bare(command) | {
         "run_id": run.run_id,
         "run_version": run.version,
         "run_phase": run.phase,
-        "context_hint": f"{happened} {what_is_next(caller, run)}".strip(),
-        **actions_for(caller, run, gates),
+        "context_hint": f"{happened} {what_is_next(run)}".strip(),
+        **actions_for(caller, run),
     }
     if run.phase == "completed":
         reply["outputs"] = run.outputs
@@ -61,13 +61,22 @@ def about(caller: Caller, command: str, run: RunView, happened: str) -> JsonObje
         reply["refused_steps"] = [each.name for each in run.refused]
     if run.revised:
         reply["revised_as"] = run.revised.run_id
-    if gates:
-        reply |= {"status": "confirm_required", "gate": gates[0], "pending_gates": gates}
+    if run.first_gates:
+        reply |= {"status": "confirm_required", "gate": _gate(caller, run, run.first_gates[0])}
     return reply
 
 
+def _gate(caller: Caller, run: RunView, gate: GateView) -> JsonObject:
+    """A form is made from this gate, and must show its person the assistant's answers too."""
+    answers = {} if caller.answers_by == "form" else run.answers_of(caller.actor, gate.work)
+    return {
+        key: without_echo(value, answers) if key in _MAY_ECHO else value
+        for key, value in gate_json(gate).items()
+    }
+
+
 def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
-    """The reply, turned into a refusal for these reasons."""
+    """Turns the reply into a refusal for these reasons."""
     errors = [diagnostic for diagnostic in diagnostics if diagnostic.severity == "error"]
     first = errors[0]
     action = next(
@@ -80,7 +89,7 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
         "agent_action": action,
         "errors": [line for error in errors for line in error.message.split("\n")],
         "context_hint": f"{opening}. {first.hint} {reply['context_hint']}".strip(),
-        "diagnostics": [diagnostic.to_json() for diagnostic in diagnostics],
+        "diagnostics": list(map(_beside_errors, diagnostics)),
     }
     if first.details:
         reply["error_details"] = dict(first.details)
@@ -89,15 +98,21 @@ def refusal(reply: JsonObject, diagnostics: Sequence[Diagnostic]) -> JsonObject:
     return reply
 
 
+def _beside_errors(diagnostic: Diagnostic) -> JsonObject:
+    """An error's message and details stand in `errors` and `error_details`, and only there."""
+    said = ("message", "details") if diagnostic.severity == "error" else ()
+    return {key: value for key, value in diagnostic.to_json().items() if key not in said}
+
+
 def refusal_in(caller: Caller, command: str, run: RunView, why: Diagnostic) -> JsonObject:
     if why.code == Code.STATE_RUN_TERMINAL:
         return about(caller, command, run, "Nothing was done.") | {"agent_action": "stop"}
     if Is.OUT_OF_TURN in classes_of(why.code):
-        eligible = [str(w) for w in run.ready[: _MOST_STEPS_NAMED if caller.is_brief else None]]
+        eligible = list(map(str, run.ready[:MOST_STEPS_NAMED]))
         return about(caller, command, run, why.message) | {
             "status": "blocked",
             "agent_action": "resolve_precondition",
-            "blocked_reason": {"eligible_steps": eligible, "suggestion": what_is_next(caller, run)},
+            "blocked_reason": {"eligible_steps": eligible, "suggestion": what_is_next(run)},
             "diagnostics": [why.to_json()],
         }
     is_open = command in map(str, run.ready)
@@ -119,11 +134,11 @@ def _as_it_left(run: RunView, why: Diagnostic, reply: JsonObject) -> JsonObject:
 
 
 def misuse(reply: JsonObject) -> Misuse:
-    """A refusal of the call's own form, with the JSON-RPC code that clients look for."""
+    """Marks a refusal of the call's own form, with the JSON-RPC code that clients look for."""
     return Misuse(reply, context_hint=f"MCP error -32602: {reply['context_hint']}")
 
 
-def what_is_next(caller: Caller, run: RunView) -> str:
+def what_is_next(run: RunView) -> str:
     if run.revised:
         why = "work was taken over" if run.revised.is_reuse else "plan was revised"
         return f"The run's {why}. Go on with run '{run.revised.run_id}'."
@@ -137,9 +152,7 @@ def what_is_next(caller: Caller, run: RunView) -> str:
     if run.ending:
         return f"The run is {run.phase}, and needs no more calls. {run.ending.reason}"
     if ready := run.ready:
-        most = 1 if caller.is_brief else _MOST_STEPS_NAMED
-        names = ", ".join(f"'{work}'" for work in ready[:most])
-        return f"Ready for the agent: {names}{', …' * (len(ready) > most)}."
+        return f"Ready for the agent: '{ready[0]}'{', …' if len(ready) > 1 else ''}."
     if run.first_gates:
         return f"The gate of step '{run.first_gates[0].name}' is waiting for the user."
     if run.holds:

@@ -1,4 +1,4 @@
-"""Gates over MCP. Unless the operator says otherwise, only a person answers one."""
+"""These tools answer gates. Unless the operator says otherwise, only a person may do so."""
 
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
@@ -39,16 +39,13 @@ def submit_human_response(
     note: str | None = None,
     data: JsonObject | None = None,
     responded_by: str | None = None,
-    claim_token: str | None = None,
 ) -> JsonObject:
     """Record the user's answer to an open gate.
 
     Show the user the gate's question and choices first, and send only what they chose.
     """
     actor = settings.actor(caller.engine.environ, caller.actor["channel"], responded_by)
-    reply = record_answer(caller, run_id, gate_id, choice, note, data, caller.actor | actor)
-    proof = {"proof": "unverifiable" if claim_token else "absent"}
-    return reply | ({"gate_claim": proof} if reply["status"] != "error" else {})
+    return record_answer(caller, run_id, gate_id, choice, note, data, caller.actor | actor)
 
 
 def present_question(caller: Caller, run_id: str, gate_id: str) -> JsonObject:
@@ -63,7 +60,7 @@ def present_question(caller: Caller, run_id: str, gate_id: str) -> JsonObject:
 
 _GATE = RUN_ID | {"gate_id": text("The gate's id, from the reply that opened it.")}
 
-ANSWER = Tool(
+_ANSWER = Tool(
     submit_human_response,
     fields(
         _GATE | {"choice": text("One of the gate's choices.")},
@@ -73,10 +70,8 @@ ANSWER = Tool(
             "description": "What the user filled in, for a choice that is in data_schemas.",
         },
         responded_by=text("The user's name, for the record."),
-        claim_token=text("Accepted from older clients. It has no effect."),
     ),
     idempotent=True,
     needs="tool",
 )
-ASK = Tool(present_question, fields(_GATE), needs="form")
-TOOLS = (ANSWER, ASK)
+TOOLS = (_ANSWER, Tool(present_question, fields(_GATE), needs="form"))

@@ -1,4 +1,4 @@
-"""The tools that find a run, read it, wait for it, move it on or end it."""
+"""These tools find a run, read it, wait for it, move it on or end it."""
 
 import time
 from contextlib import suppress
@@ -9,7 +9,8 @@ from realm.mcp.actions import actions_for
 from realm.mcp.advancing import advanced
 from realm.mcp.tool import RUN_ID, Caller, Tool, fields, flag, text
 from realm.records.evidence import without_none
-from realm.records.state import gate_json, state_json, steps_json
+from realm.records.state import state_json, steps_json
+from realm.results import FINAL_PHASES, OPEN_PHASES
 from realm.text.plain import one_line
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
@@ -21,8 +22,6 @@ MAX_LISTED_RUNS = 100
 MAX_WAIT_SECONDS = 600
 _POLL_SECONDS = 0.2
 _TASK_WIDTH = 500
-OPEN = ("running", "gate_waiting")
-_ENDED = ("completed", "failed", "aborted", "abandoned")
 
 
 def advance_run(caller: Caller, run_id: str) -> JsonObject:
@@ -38,11 +37,13 @@ def get_run_state(
 
     Use it to take up a run that you have lost track of, and to fetch results.
     """
-    view, caller = caller.view(run_id), replace(caller, asked_for=command)
-    gates = list(map(gate_json, view.first_gates))
-    to_do = actions_for(caller, view, gates, knows_its_answers=False)
-    state = state_json(view, to_do["next_actions"], gates) | to_do
-    state["context_hint"] = envelope.what_is_next(caller, view)
+    view = caller.view(run_id)
+    caller = replace(caller, asked_for=command, knows_its_answers=False)
+    state = state_json(view) | actions_for(caller, view)
+    state["context_hint"] = envelope.what_is_next(view)
+    if revisions := view.start.revisions:
+        earlier = ({"run_id": each["run_id"], "reason": each["reason"]} for each in revisions[:-1])
+        state["revisions"] = [*earlier, revisions[-1]]
     return state | ({"steps": steps_json(view)} if include_steps else {})
 
 
@@ -57,7 +58,7 @@ def list_runs(
     limit, offset = max(1, min(limit, MAX_LISTED_RUNS)), max(0, offset)
     rows = caller.engine.runs(
         workflow_id=workflow_id,
-        phases=() if open is None else OPEN if open else _ENDED,
+        phases=() if open is None else OPEN_PHASES if open else FINAL_PHASES,
         limit=limit + 1,
         offset=offset,
         with_evals=False,

@@ -19,20 +19,11 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from realm import Realm
-from realm.mcp import (
-    answering,
-    brief,
-    catalogue,
-    envelope,
-    gates,
-    moving,
-    planning,
-    starting,
-    step_tools,
-)
+from realm.mcp import answering, catalogue, envelope, gates, moving, planning, starting, step_tools
 from realm.mcp.forms import Forms, data_in, has_forms
 from realm.mcp.redacting import redacted
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
+from realm.results import FINAL_PHASES
 from realm.text.plain import one_line
 from realm_compiler.origin import Origin
 from realm_compiler.project import MANIFEST, is_file
@@ -58,10 +49,8 @@ _INSTRUCTIONS = (
     "Call list_workflows, then start_run; if none fits, write a plan with create_workflow. "
     "Every reply has next_actions: follow it until it is empty. The values in call_with are "
     f"placeholders, to be replaced by what you found. {envelope.NEVER_INVENT} If your own plan "
-    "is wrong, call revise_plan. If you have lost a run's id, call list_runs."
-)
-_OF_BRIEF_REPLIES = (
-    " Replies are brief: one step is given in full, and also_ready names others. An action with "
+    "is wrong, call revise_plan. If you have lost a run's id, call list_runs. "
+    "Replies are brief: one step is given in full, and also_ready names others. An action with "
     "same_as asks of its item what that step asked. get_run_state gives what was left out."
 )
 _PROGRESS_SECONDS = 1
@@ -69,15 +58,13 @@ _CLIENT_WIDTH = 200
 
 
 @contextmanager
-def open_caller(
-    store: Realm, replies: str, with_step_tools: bool, all_runs: bool = False
-) -> Iterator[Caller]:
+def open_caller(store: Realm, with_step_tools: bool, all_runs: bool = False) -> Iterator[Caller]:
     projects = store.runtime.projects
     home = projects.here()
     is_stated = bool(projects.given or (home.project and is_file(Path(home.project, MANIFEST))))
     store.runtime.reach = Reach(home, is_stated, all_runs)
     with StepTools(store.runtime) if with_step_tools else nullcontext() as tools:
-        yield Caller(store.runtime, store.actor, is_brief=replies == "brief", step_tools=tools)
+        yield Caller(store.runtime, store.actor, step_tools=tools)
 
 
 def build_server(
@@ -123,14 +110,12 @@ def build_server(
             if isinstance(answer, types.InputRequiredResult):
                 return answer
             reply, asking_tool = await _in_thread(_after_form, client, reply, answer), ""
-        if client.is_brief:
-            reply = await _in_thread(brief.trimmed, client, params.name, reply)
         return _result(params.name, await _in_thread(redacted, client, reply))
 
     server: Server[Any] = Server(
         "realm",
         version=version("realm-workflows"),
-        instructions=_INSTRUCTIONS + _OF_BRIEF_REPLIES * caller.is_brief,
+        instructions=_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         # Realm has none of these, but some clients ask without looking at its capabilities.
@@ -162,7 +147,7 @@ async def _report_progress(context: ServerRequestContext[Any]) -> None:
 
 
 async def _in_thread(function: Callable[..., Result], caller: Caller, *arguments: object) -> Result:
-    """With a limiter of its own, so that no number of slow calls holds up another."""
+    """Each call has a limiter of its own, so that no number of slow calls holds up another."""
 
     def call() -> Result:
         caller.in_flight.add(call)
@@ -238,7 +223,7 @@ def reply_to(caller: Caller, name: str, given: JsonObject) -> JsonObject:
         reply: JsonObject = envelope.misuse(envelope.refusal(envelope.bare(name), faults[:20]))
     else:
         reply = _attempt(replace(caller, set_aside=frozenset(reader.set_aside)), tool, arguments)
-    if caller.step_tools and reply.get("run_phase") not in (None, *moving.OPEN):
+    if caller.step_tools and reply.get("run_phase") in FINAL_PHASES:
         caller.step_tools.release(reply["run_id"])
     if reader.warnings:
         reply["warnings"] = [*reply.get("warnings", ()), *reader.warnings]

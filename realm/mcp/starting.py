@@ -1,4 +1,4 @@
-"""The tools that start runs of registered workflows."""
+"""These tools start runs of registered workflows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -39,7 +39,7 @@ def start_run(
     Call get_workflow_protocol first to learn its params. Realm runs its own steps until one needs
     you; then follow next_actions until it is empty.
     """
-    found = _startable(caller, workflow_id, [idempotency_key], policies)
+    found = _prepared(caller, workflow_id, [idempotency_key], policies)
     key = Idempotency(idempotency_key, **policies) if idempotency_key else None
     started = caller.engine.start(found.plan, found.origin, params or {}, caller.actor, key)
     return started_reply(caller, "start_run", started)
@@ -58,7 +58,7 @@ def start_run_batch(
     If any item's params are invalid, none is created. Follow each run's own next_actions.
     """
     engine = caller.engine
-    found = _startable(caller, workflow_id, [it.get("idempotency_key") for it in items], policies)
+    found = _prepared(caller, workflow_id, [it.get("idempotency_key") for it in items], policies)
     verdicts = (engine.judge_params(found.plan, item.get("params", {})) for item in items)
     if len(items) > max_items:
         raise RealmError(_too_large(len(items), max_items))
@@ -85,16 +85,14 @@ def start_run_batch(
     return reply
 
 
-def _startable(
+def _prepared(
     caller: Caller, workflow_id: str, keys: Sequence[str | None], policies: JsonObject
 ) -> Workflow:
-    """Keys that runs have start nothing, and still find those runs if their plan is refused."""
+    """Raises RealmError for what would refuse every one of these starts."""
     engine = caller.engine
-    found = caller.registered(workflow_id)
-    if not found.is_checked:
-        may_rerun = policies.get("on_terminal_match") in ("rerun", "rerun_if_failed")
-        if may_rerun or not all(key and engine.run_with_key(workflow_id, key) for key in keys):
-            found.require_sound()
+    may_rerun = policies.get("on_terminal_match") in ("rerun", "rerun_if_failed")
+    keys = [None] if may_rerun else keys
+    found = caller.registered(workflow_id).checked_for(keys, engine.run_with_key)
     if stray := caller.set_aside and caller.set_aside.intersection(known_params(found.plan)):
         message = f"'{min(stray)}' is a param of the workflow, and would be ignored where it is."
         raise RealmError(Diagnostic(Code.VALIDATION_ARGUMENTS, message, "Put it inside 'params'."))

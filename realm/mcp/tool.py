@@ -1,4 +1,4 @@
-"""What a tool is, and how its arguments are read."""
+"""Defines what a tool is, and reads its arguments."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -8,6 +8,7 @@ from typing import Literal
 
 import anyio
 
+from realm.reading import Reader
 from realm.workflows import Workflow
 from realm_compiler.origin import Origin
 from realm_compiler.plan import Plan
@@ -34,22 +35,23 @@ class Caller:
     engine: Runtime
     actor: Actor
     answers_by: Literal["tool", "form"] | None = None
-    """How a gate can be answered through this client, if at all."""
-    is_brief: bool = False
+    """This says how a gate can be answered through this client, if at all."""
     step_tools: StepTools | None = None
     answered: tuple[str, ...] = ()
-    """The steps that this call answers. The caller has seen what they asked."""
+    """This call answers these steps, so the caller has seen what they asked."""
     asked_for: str | None = None
-    """The ready step that a brief reply is to give in full."""
+    """This ready step is the one that the reply is to give in full."""
+    knows_its_answers: bool = True
+    """A caller that asks for a run's state may have forgotten what it answered."""
     set_aside: frozenset[str] = frozenset()
-    """The names of the call's arguments that its tool does not have."""
+    """The call had arguments of these names, which its tool does not have."""
     is_gone: threading.Event = field(default_factory=threading.Event)
-    """Set once nobody waits for this call's reply."""
+    """It is set once nobody waits for this call's reply."""
     in_flight: set[object] = field(default_factory=set)
-    """The calls that the whole server is working on, also those whose client has given up."""
+    """The whole server is working on these calls, even those whose client has given up."""
 
     async def drain(self, seconds: float, unanswered: Collection[object] = ()) -> bool:
-        """Begins no new effect. False if calls are still in flight when the time is up."""
+        """Begins no new effect. Returns False if calls are still in flight when the time is up."""
         self.engine.draining.set()
         with anyio.move_on_after(seconds):
             while self.in_flight or unanswered:
@@ -58,13 +60,12 @@ class Caller:
 
     def registered(self, workflow_id: str) -> Workflow:
         """Anyone may start an assistant's plan by its id. Raises RealmError."""
-        stored = self.engine.registry.get(workflow_id)
-        found = Workflow(stored.plan, stored.origin, is_checked=stored.is_checked)
+        found = Reader(self.engine).workflow(workflow_id)
         self._require_ours(found)
         return found
 
     def sees(self, plan: Plan, origin: Origin) -> bool:
-        """Whether to list a registered workflow."""
+        """Says whether to list a registered workflow."""
         with suppress(RealmError):
             self._require_ours(Workflow(plan, origin))
             return self.engine.reach is None or self.engine.reach.has_workflow(origin)
@@ -84,7 +85,7 @@ class Caller:
 
 
 class Misuse(JsonObject):
-    """A reply that MCP marks as an error, because the call itself was wrong."""
+    """MCP marks this reply as an error, because the call itself was wrong."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,7 +130,7 @@ def fields(required: JsonObject | None = None, /, **optional: JsonObject) -> Jso
 
 
 def undescribed(schema: JsonObject) -> JsonObject:
-    """For a shape that another tool describes, as every client is sent all the tools."""
+    """Drops the descriptions that another tool gives, as every client is sent all the tools."""
     plain = {key: value for key, value in schema.items() if key != "description"}
     if "properties" in schema:
         plain["properties"] = {key: undescribed(it) for key, it in schema["properties"].items()}
@@ -179,8 +180,6 @@ class ArgumentReader:
                     kept[key] = self.read(item, declared[key], (*path, key))
             elif self.keep_unknown:
                 kept[key] = item
-            elif key == "writer_nonce":
-                self.warnings.append("⚠ 'writer_nonce' is not supported, and was ignored.")
             else:
                 self._set_aside(key, item, [name for name in declared if name not in value], path)
         return kept

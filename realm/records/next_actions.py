@@ -1,8 +1,8 @@
-"""What can be done next in a run, spelt out as MCP tool calls."""
+"""Spells out what can be done next in a run, as MCP tool calls."""
 
 from realm_compiler.schemas.placeholders import placeholder
 from realm_grammar.diagnostics import Diagnostic
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.system import clock
 from realm_runtime.views import RunView, Work
 
@@ -11,7 +11,7 @@ _ELEMENTS_OFFERED = 20
 
 
 def next_actions(view: RunView) -> list[JsonObject]:
-    return [*(step_action(view, work) for work in offered(view)), *advance_actions(view)]
+    return [*(_step_action(view, work) for work in offered(view)), *advance_actions(view)]
 
 
 def offered(view: RunView, most_elements: int = _ELEMENTS_OFFERED) -> list[Work]:
@@ -23,10 +23,13 @@ def is_of_element(view: RunView, work: Work) -> bool:
     return work.element is not None or work.step not in view.plan.steps
 
 
+def instruction(tool: str, fixed: JsonObject, **placeholders: Json) -> JsonObject:
+    return {"tool": tool, "params": fixed, "call_with": fixed | placeholders}
+
+
 def advance_actions(view: RunView) -> list[JsonObject]:
     actions: list[JsonObject] = []
-    arguments = {"run_id": view.run_id}
-    advance = {"tool": "advance_run", "params": arguments, "call_with": arguments}
+    advance = instruction("advance_run", {"run_id": view.run_id})
     if not (view.ready or view.owed) and (timers := view.timers):
         name = min(timers, key=timers.__getitem__)
         at = clock.to_text(timers[name])
@@ -49,25 +52,31 @@ def advance_actions(view: RunView) -> list[JsonObject]:
     return actions
 
 
-def step_action(view: RunView, work: Work) -> JsonObject:
-    step, ready_count = view.plan.steps[work.step], len(view.ready)
-    fixed = {"run_id": view.run_id, "command": str(work)}
-    schema = step.answer_schema
+def _step_action(view: RunView, work: Work) -> JsonObject:
+    ready_count = len(view.ready)
     others = f" {ready_count} steps are ready; do them in any order." if ready_count > 1 else ""
-    action: JsonObject = {
-        "instruction": {
-            "tool": "execute_step",
-            "params": fixed,
-            "call_with": fixed | {"params": placeholder(schema)},
-        },
+    return {
+        "instruction": step_instruction(view, work),
         "human_readable": (
             f"Do step '{work}', then call execute_step with your answer as params: "
-            f"{step.description}"
+            f"{view.plan.steps[work.step].description}"
         ),
         "orientation": f"Step '{work}' is ready.{others}",
-    }
-    if schema is not None:
-        action["input_schema"] = schema
+    } | step_task(view, work)
+
+
+def step_instruction(view: RunView, work: Work) -> JsonObject:
+    fixed = {"run_id": view.run_id, "command": str(work)}
+    answer = placeholder(view.plan.steps[work.step].answer_schema)
+    return instruction("execute_step", fixed, params=answer)
+
+
+def step_task(view: RunView, work: Work) -> JsonObject:
+    """Returns what the step asks for: its prompt, its schema and its check."""
+    step = view.plan.steps[work.step]
+    action: JsonObject = {}
+    if step.answer_schema is not None:
+        action["input_schema"] = step.answer_schema
     if step.check:
         action["check"] = list(step.check.argv)
     if step.agent_profile:

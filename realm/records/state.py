@@ -1,4 +1,4 @@
-"""Where a run stands."""
+"""Gives the state of a run, and its whole record, as JSON."""
 
 from realm.records.evidence import attempt_json, call_json, gate_response_json, without_none
 from realm.records.next_actions import next_actions
@@ -10,6 +10,9 @@ from realm_runtime.views import ClaimView, Finding, GateView, RunView
 def record_json(view: RunView) -> JsonObject:
     drive, evidence = view.last_drive, view.evidence
     return state_json(view) | {
+        "next_actions": next_actions(view),
+        "pending_gates": list(map(gate_json, view.gates)),
+        **without_none({"revisions": view.start.revisions or None}),
         "model": drive and drive.model,
         "model_aliases": drive and drive.aliases,
         "limits": drive and drive.limits,
@@ -20,10 +23,9 @@ def record_json(view: RunView) -> JsonObject:
     }
 
 
-def state_json(
-    view: RunView, actions: list[JsonObject] | None = None, gates: list[JsonObject] | None = None
-) -> JsonObject:
-    gates, finished = gates or list(map(gate_json, view.gates)), view.evidence.finished
+def state_json(view: RunView) -> JsonObject:
+    """Returns the fields that the whole record and an assistant's `get_run_state` share."""
+    gates, finished = view.first_gates, view.evidence.finished
     ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
     link = view.revised
     always = {
@@ -42,16 +44,14 @@ def state_json(
         "created_at": clock.to_text(view.created_at),
         "updated_at": clock.to_text(view.updated_at),
         "params": view.start.params,
-        "next_actions": next_actions(view) if actions is None else actions,
         "next_actions_status": _next_actions_status(view),
-        "pending_gates": gates,
         "outputs": view.outputs,
     }
     when_relevant = {
         "terminal_reason": ending and ending.reason,
         "sealed_by_arm": ending and ending.arm,
         "sealed_by_step": ending and ending.step,
-        "pending_gate": gates and gates[0],
+        "pending_gate": gates and gate_json(gates[0]),
         "abort_context": abort
         and {"step_id": str(abort.work), "abort_message": abort.reason, "conditions": []}
         | (abort.details or {}),
@@ -68,7 +68,6 @@ def state_json(
         "run_health": list(map(finding_json, [*view.findings(), *view.remarks])),
         "warnings": [warning["message"] for warning in view.warnings],
         "task": view.plan.origin == "agent" and view.plan.task,
-        "revisions": view.start.revisions,
         "revised_as": link and not link.is_reuse and link.run_id,
         "reused_by": link and link.is_reuse and link.run_id,
         "reuses": view.start.reuses,
@@ -101,7 +100,7 @@ def state_json(
 
 
 def steps_json(view: RunView) -> JsonObject:
-    """Each step's attempts, and its output once it has one."""
+    """Returns each step's attempts, and its output once it has one."""
     steps: JsonObject = {each.name: {"attempts": []} for each in view.steps if not each.is_element}
     for attempt in view.evidence.finished:
         step = steps.setdefault(str(attempt.work), {"attempts": []})

@@ -6,6 +6,7 @@ from itertools import islice
 
 from realm import Plan, Realm, RealmError
 from realm.pages.run_page import moment
+from realm.results import FINAL_PHASES, OPEN_PHASES
 from realm.text.plain import brief
 from realm.text.runs import describe_expiry
 from realm_grammar.values import JsonObject
@@ -13,7 +14,7 @@ from realm_runtime.codes import Code
 from realm_runtime.engine import Summary
 from realm_runtime.views import GateView, Standing
 
-PHASES = ("gate_waiting", "running", "completed", "failed", "aborted", "abandoned")
+PHASES = (*OPEN_PHASES, *FINAL_PHASES)
 _WAITING, *_OTHERS = PHASES
 _SEARCHED = 1000
 """How many of the latest runs are read for trouble, beside all the unfinished ones."""

@@ -37,6 +37,25 @@ def test_a_wrong_call_points_to_the_help_of_its_command(cli, call, command):
     assert f"See: realm {command} --help" in cli(*call.split(), status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        ("mcp --replies full", "--replies full"),
+        ("serve --replies=full", "--replies full"),
+        ("run resume 1 --from a --force", "resume --force"),
+        ("listen --dedup-store memory", "--dedup-store"),
+        ("listen --sweep-expired-gates 60", "--sweep-expired-gates"),
+        ("workflow validate . --model=m", "validate --model"),
+    ],
+)
+def test_a_flag_that_is_gone_is_refused_by_name(cli, call, name):
+    assert f"'{name}' is not supported" in cli(*call.split(), status=2).stderr
+
+
+def test_a_flag_that_another_command_lacks_is_not_blamed(cli):
+    assert "--colour" in cli("agent", "--model", "m", "--colour", status=2).stderr
+
+
 def test_installed_completion_completes_in_bash(cli):
     def bash(script):
         # The last `exit` keeps bash alive as the parent, which is how the shell is detected.

@@ -40,7 +40,7 @@ def test_only_the_oldest_of_many_gates_are_shown(cli, tmp_path):
             reply = call(tool, run_id=run_id, **arguments)
             names = [gate["step_name"] for gate in reply["pending_gates"]]
             assert names == [f"g[{n}].ok" for n in range(1, 21)]
-            assert (reply["pending_gate_count"], len(reply["next_actions"])) == (298, 20)
+            assert (reply["pending_gate_count"], len(reply["next_actions"])) == (298, 1)
 
 
 def test_verify_refuses_a_file_that_is_too_large(cli, tmp_path):

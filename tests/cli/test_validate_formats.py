@@ -140,7 +140,7 @@ def test_explain_judges_each_agent_step_for_each_provider(cli, tmp_path):
         (". --format xml", 2, "sarif"),
         (". --explain --format github", 2, "--explain needs"),
         *(
-            (f". --{flag} 3", 1, f"(--{flag}) is not supported")
+            (f". --{flag} 3", 2, f"'validate --{flag}' is not supported")
             for flag in ("provider", "model", "floor", "ratio")
         ),
     ],

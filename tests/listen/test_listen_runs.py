@@ -168,11 +168,10 @@ def test_a_faulty_workflow_stops_it_only_if_it_was_to_be_served(cli):
     write_workflow(cli.folder, "good")
     write_workflow(cli.folder, "plain", None, {"reply": AGENT})
     write_workflow(cli.folder, "draft", None, faulty)
-    with listening(cli, ".", "good.yaml", "plain.yaml", "--dedup-store", "memory") as server:
+    with listening(cli, ".", "good.yaml", "plain.yaml") as server:
         assert server.stop() == 0
     assert "draft.yaml has errors" in server.log
     assert "plain.yaml has no 'trigger'" in server.log
-    assert "--dedup-store has no effect" in server.log
     assert "nothing" in refusal(cli, "good.yaml", "draft.yaml")
     (cli.folder / "draft.yaml").write_text("trigger: {\nsteps:\n  a:\n    execution: auto\n")
     assert "draft.yaml" in refusal(cli)

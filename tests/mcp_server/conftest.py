@@ -20,9 +20,9 @@ def call(engine):
 def connect(home, store):
     """Gives an assistant of a server with these settings, on the store of `store`."""
 
-    def assistant(project=None, replies="full", step_tools=False, environ=None, gates="withheld"):
+    def assistant(project=None, step_tools=False, environ=None, gates="withheld"):
         opened = realm.Realm(home, environ=environ or {}, channel="mcp-stdio", project=project)
-        caller = stack.enter_context(open_caller(stack.enter_context(opened), replies, step_tools))
+        caller = stack.enter_context(open_caller(stack.enter_context(opened), step_tools))
         return stack.enter_context(connected(build_server(caller, gates)))
 
     with ExitStack() as stack:

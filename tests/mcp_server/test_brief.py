@@ -1,11 +1,11 @@
-"""A brief reply says nothing twice, and leaves out nothing that was not said."""
+"""A reply says nothing twice, and leaves out nothing that was not said."""
 
 import json
 
 import pytest
 
 from support.assistant import step
-from support.workflows import COUNT, agent, compiled
+from support.workflows import COUNT, agent, auto, compiled
 
 ESSAY = {"text": 'A "heron" stood\nin the reeds. ' * 700}
 LISTED = {"type": "object", "properties": {"fruit": {"type": "array"}}}
@@ -14,7 +14,7 @@ FRUIT = ["fig", "plum", "pear"]
 
 @pytest.fixture
 def call(connect):
-    return connect(replies="brief")
+    return connect()
 
 
 def test_a_reply_is_no_longer_for_a_longer_plan(call):
@@ -35,7 +35,8 @@ def test_a_reply_is_no_longer_for_a_longer_plan(call):
 def test_a_refusal_repeats_only_a_step_that_was_not_shown(call):
     steps = [step(name, depends_on=[], input_schema=COUNT) for name in "ab"]
     run_id = call("create_workflow", steps=steps)["run_id"]
-    assert call.answer(run_id, "a")["next_actions"][0].keys() == {"instruction"}
+    [again] = call.answer(run_id, "a")["next_actions"]
+    assert again.keys() == {"instruction", "human_readable", "orientation"}
     assert call.answer(run_id, "b")["next_actions"][0]["prompt"] == "Do b."
 
 
@@ -49,7 +50,7 @@ def test_no_answer_goes_back_to_its_author(call, connect, store, tmp_path):
     run_id = call("start_run", workflow_id="sample")["run_id"]
     assert "heron" not in json.dumps(call.answer(run_id, "draft", ESSAY))
     assert "heron" in call("get_run_state", run_id=run_id)["next_actions"][0]["prompt"]
-    another = connect(replies="brief", environ={"REALM_OPERATOR": "dana"})
+    another = connect(environ={"REALM_OPERATOR": "dana"})
     assert "heron" in another("advance_run", run_id=run_id)["next_actions"][0]["prompt"]
     assert "heron" not in json.dumps(call.answer(run_id, "polish", ESSAY))
     at_the_gate = call.answer(run_id, "send", ESSAY)
@@ -101,3 +102,21 @@ def test_any_ready_step_can_be_read_in_full(call):
     run_id = call("create_workflow", steps=[step(name, depends_on=[]) for name in "abc"])["run_id"]
     state = call("get_run_state", run_id=run_id, command="c")
     assert (state["next_actions"][0]["prompt"], state["also_ready"]) == ("Do c.", ["a", "b"])
+
+
+def test_the_envelope_keeps_its_empty_fields(call):
+    run_id = call("create_workflow", steps=[step("a")])["run_id"]
+    reply = call.answer(run_id, "a")
+    assert [reply[key] for key in ("data", "evidence", "warnings", "errors")] == [{}, [], [], []]
+
+
+def test_gates_are_listed_only_while_several_are_open(connect, store, tmp_path):
+    call = connect(gates="offered")
+    store.register(compiled(tmp_path, {name: auto(gate="Go?") for name in "ab"}))
+    both = call("start_run", workflow_id="sample")
+    first, second = both["pending_gates"]
+    assert first["gate_id"] == both["gate"]["gate_id"]
+    answer = {"run_id": both["run_id"], "gate_id": second["gate_id"], "choice": "approve"}
+    one = call("submit_human_response", **answer, claim_token="old")
+    assert (one["gate"]["gate_id"], "pending_gates" in one) == (first["gate_id"], False)
+    assert one["warnings"] == ["⚠ unknown argument 'claim_token' — ignored."]

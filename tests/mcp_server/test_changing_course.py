@@ -73,11 +73,14 @@ def test_a_step_for_each_element_keeps_those_that_are_done(call):
     steps = [step("list"), step("weigh", for_each="list.fruit")]
     old = created(call, *steps)
     listed = call.answer(old, "list", {"fruit": ["fig", "plum"]})
-    assert '"plum"' in listed["next_actions"][1]["prompt"]
+    assert listed["also_ready"] == ["weigh[1]"]
+    second = call("get_run_state", run_id=old, command="weigh[1]")
+    assert '"plum"' in second["next_actions"][0]["prompt"]
     call.answer(old, "weigh[0]", {"grams": 50})
     revised = call("revise_plan", run_id=old, reason="Sum up.", steps=[*steps, step("sum")])
     assert revised["kept_steps"] == ["list", "weigh[0]"]
-    prompt = call.answer(revised["run_id"], "weigh[1]", {"grams": 70})["next_actions"][0]["prompt"]
+    call.answer(revised["run_id"], "weigh[1]", {"grams": 70})
+    prompt = call("get_run_state", run_id=revised["run_id"])["next_actions"][0]["prompt"]
     assert prompt.index("50") < prompt.index("70")
 
 

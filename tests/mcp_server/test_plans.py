@@ -126,10 +126,8 @@ def test_the_plan_in_the_typescript_realms_guide_gets_its_id(call):
 
 def test_a_plan_is_a_dag_and_the_reply_says_so(call):
     reply = call("create_workflow", steps=[step("a"), step("b", depends_on=[]), step("c")])
-    assert [action["instruction"]["params"]["command"] for action in reply["next_actions"]] == [
-        "a",
-        "b",
-    ]
+    [action] = reply["next_actions"]
+    assert (action["instruction"]["params"]["command"], reply["also_ready"]) == ("a", ["b"])
     assert "out of list order" in reply["warnings"][0]
 
 

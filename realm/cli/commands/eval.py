@@ -43,9 +43,7 @@ def main(
         bool,
         typer.Option("--allow-errors", help="Hold only the cases that were judged to --min-pass."),
     ] = False,
-    junit: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Also write JUnit XML to this file.")
-    ] = None,
+    junit: opt.Junit = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,

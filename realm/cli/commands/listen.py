@@ -28,9 +28,6 @@ from realm_runtime.engine import SEMANTICS_VERSION
 from realm_runtime.projects import Project
 from realm_runtime.system import settings
 
-Ignored = Annotated[str | None, typer.Option(hidden=True)]
-"""A flag of the TypeScript Realm for something that is always done here."""
-
 
 @with_model_flags
 def main(
@@ -54,17 +51,8 @@ def main(
     shutdown_drain: server_flags.ShutdownDrain = 0,
     shutdown_grace: server_flags.Grace = None,
     log_level: server_flags.LogLevel = "info",
-    dedup_store: Ignored = None,
-    sweep_expired_gates: Ignored = None,
 ) -> int:
     daemon.start_logging(log_level)
-    if dedup_store not in (None, "file"):
-        tell("--dedup-store has no effect: a delivery's id is always stored with its run.")
-    if sweep_expired_gates:
-        tell(
-            "--sweep-expired-gates has no effect: the gates of webhooks' runs always expire. "
-            "For other runs, schedule `realm run drain --all --expired --force`."
-        )
     grace = server_flags.grace_seconds(shutdown_grace)
     projects = opt.projects(project)
     hooks = mounted(triggered_workflows(workflows or [Path()]), projects)

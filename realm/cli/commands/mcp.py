@@ -22,7 +22,7 @@ def main(
         int | None,
         typer.Option(min=30, max=3600, help="How long a form may stay open. Default: 240."),
     ] = None,
-    replies: server_flags.Replies = "full",
+    replies: server_flags.Replies = "brief",
     step_tools: server_flags.StepTools = False,
     all_runs: server_flags.AllRuns = False,
     check: server_flags.Check = False,
@@ -41,7 +41,7 @@ def main(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: os._exit(0))
     store = realm.Realm(channel="mcp-stdio", project=project, extensions_module=extensions_module)
-    with open_caller(store, replies, step_tools, all_runs) as caller:
+    with open_caller(store, step_tools, all_runs) as caller:
         server = build_server(caller, mode, wait)
         return asyncio.run(serve_stdio(server, caller, settings.grace_seconds(os.environ)))
 

@@ -26,7 +26,7 @@ def main(
         typer.Option(metavar="<str>", help="A further name that clients use. Repeatable."),
     ] = None,
     gate_answers: server_flags.GateMode = None,
-    replies: server_flags.Replies = "full",
+    replies: server_flags.Replies = "brief",
     step_tools: server_flags.StepTools = False,
     all_runs: server_flags.AllRuns = False,
     check: server_flags.Check = False,
@@ -48,7 +48,7 @@ def main(
     if project:
         server_flags.tell_checks(project)
     hosts = Hosts(host, allowed_host or ())
-    with open_caller(store, replies, step_tools, all_runs) as caller:
+    with open_caller(store, step_tools, all_runs) as caller:
         server = build_server(caller, mode)
         serving = serve_http(server, caller, listener, token, hosts, max_body_bytes)
         return 0 if asyncio.run(serving) else 1

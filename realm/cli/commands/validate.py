@@ -23,8 +23,6 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 
-CacheFlag = Annotated[str | None, typer.Option(hidden=True)]
-
 
 class Format(StrEnum):
     TEXT = auto()
@@ -65,12 +63,7 @@ def main(
         Path | None,
         typer.Option(metavar="<file>", help="With --probe: load this instead of 'extensions'."),
     ] = None,
-    provider: CacheFlag = None,
-    model: CacheFlag = None,
-    floor: CacheFlag = None,
-    ratio: CacheFlag = None,
 ) -> int:
-    _refuse_cache_flags(provider=provider, model=model, floor=floor, ratio=ratio)
     output = chosen_format(Format, named_format, as_json)
     if explain and output not in (Format.TEXT, Format.JSON):
         raise Misuse(f"--explain needs the text or json format, not {output}.")
@@ -108,12 +101,6 @@ def main(
 
             print_json(sarif_log(unrepeated))
     return 0 if valid else 1
-
-
-def _refuse_cache_flags(**flags: str | None) -> None:
-    if given := ", ".join(f"--{name}" for name, value in flags.items() if value is not None):
-        message = f"Estimating prompt caching ({given}) is not supported."
-        raise RealmError(Diagnostic(Code.NOT_SUPPORTED, message, f"Leave out {given}."))
 
 
 def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:

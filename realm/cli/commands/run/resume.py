@@ -11,7 +11,6 @@ from realm_runtime.engine import operations
 def main(
     run_id: opt.RunId,
     from_step: Annotated[str, typer.Option("--from", help="The failed step to try again.")],
-    force: Annotated[bool, typer.Option("--force", hidden=True)] = False,
 ) -> None:
     with opt.open_store("run") as store:
         run = operations.resume(store.runtime, run_id, store.actor, from_step)

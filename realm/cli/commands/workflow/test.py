@@ -24,9 +24,7 @@ def main(
             "--fixtures", "-f", help="Their folder. Default: fixtures, beside the workflow."
         ),
     ] = None,
-    junit: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Also write JUnit XML to this file.")
-    ] = None,
+    junit: opt.Junit = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
