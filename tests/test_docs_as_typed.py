@@ -4,7 +4,6 @@ A page that needs more than the examples has a scene, which prepares, has the pa
 looks at the outcome.
 """
 
-import asyncio
 import json
 import os
 import re
@@ -17,6 +16,7 @@ import pytest
 
 import realm
 from realm_compiler import pipeline
+from realm_runtime import models
 from support.anthropic_server import AnthropicServer, message, submit, tool_use
 from support.assistant import over_stdio
 from support.cli import CHECKOUT, eventually
@@ -25,6 +25,7 @@ from support.github_server import REPO, TOKEN, GitHubServer
 from support.manual import NOT_RUN, PAGES, Reader, blocks, read, shell_lines
 from support.node import node_program
 from support.programs import require
+from support.workflows import agent, compiled
 
 WITH_A_CLUSTER = "docs/deploy.md"
 """It is followed in cluster/test_docs_deploy.py, where the servers are."""
@@ -154,8 +155,12 @@ def contributing(reader):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pipeline, "CHECKS", (*pipeline.CHECKS, check.check_call_limit))
         assert [each.hint for each in realm.validate(notes).diagnostics] == ["Split the step."]
-    turn = asyncio.run(provider.prepare(None, {})().complete(SimpleNamespace(step="a")))
-    assert json.loads(turn.text) == {"step": "a"}
+        patch.setitem(models._PROVIDERS, "echo", provider.prepare)
+        workflow = compiled(reader.folder, {"a": agent(), "b": agent("a")})
+        with realm.Realm(reader.folder / "echoes", environ={}) as store:
+            run = store.run(workflow, agent=realm.AgentOptions(realm.ModelChoice("echo")))
+            assert run.step_outputs == {"a": {"step": "a"}, "b": {"step": "b"}}
+            store.verify(run.run_id)
     assert adapter.WordsAdapter({}).fetch("count", {"text": "a b"})["data"] == {"count": 2}
 
 

@@ -14,7 +14,7 @@ FOR_VALIDATE = {*FOR_HELP, "realm_compiler", "yaml", "cython_runtime", "jsonsche
 
 _LIST_MODULES = """
 import atexit, sys
-from realm.cli.entry import main
+from realm.cli import main
 atexit.register(lambda: print(*sys.modules, file=sys.stderr))
 main()
 """

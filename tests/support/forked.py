@@ -19,7 +19,7 @@ from unittest.mock import patch
 
 from support import relay
 
-_COMMAND = "realm.cli.entry"
+_COMMAND = "realm.cli"
 
 
 @cache
