@@ -132,6 +132,13 @@ def _environments(reader):
     assert (reader.cli.folder / "wiped.txt").read_text() == "shop_test\n"
 
 
+@scene("docs/templates.md")
+def templates(reader):
+    reader.save("order.yaml", reader.block("yaml"))
+    reader.follow()
+    assert reader.block("text") in reader.shown
+
+
 @scene("README.md")
 def readme(reader):
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):

@@ -13,7 +13,7 @@ steps:
     prompt: |
       Which team should take this ticket?
 
-      {{ run.params.ticket | fence }}
+      {{ params.ticket | fence }}
     output_schema:
       type: object
       additionalProperties: false
@@ -21,4 +21,4 @@ steps:
       properties:
         team: {enum: [billing, shipping]}
 outputs:
-  team: context.resources.route.team
+  team: route.team

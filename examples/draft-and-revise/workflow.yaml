@@ -10,10 +10,10 @@ params_schema:
     brief: {type: string}
 
 outputs:
-  text: context.resources.polish.write.text
-  passed: context.resources.polish.converged
-  rounds: context.resources.polish.rounds
-  advice: context.resources.polish.critique.advice
+  text: polish.write.text
+  passed: polish.converged
+  rounds: polish.rounds
+  advice: polish.critique.advice
 
 steps:
   polish:
@@ -25,7 +25,7 @@ steps:
         execution: agent
         model: cheap
         prompt: |
-          Write this: {{ run.params.brief | fence }}
+          Write this: {{ params.brief | fence }}
           {% if previous %}
           Your last draft: {{ previous.write.text }}
           Revise it by this advice: {{ previous.critique.advice }}
@@ -45,8 +45,8 @@ steps:
         prompt: |
           Is this draft ready to publish? If not, say what to change.
 
-          Brief: {{ run.params.brief | fence }}
-          Draft: {{ context.resources.write.text | fence }}
+          Brief: {{ params.brief | fence }}
+          Draft: {{ write.text | fence }}
         output_schema:
           type: object
           additionalProperties: false

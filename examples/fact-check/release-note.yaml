@@ -2,8 +2,8 @@ id: release-note
 name: A release note that is revised until it is true
 version: 1
 outputs:
-  text: context.resources.polish.write.text
-  checked: context.resources.polish.converged
+  text: polish.write.text
+  checked: polish.converged
 steps:
   polish:
     repeat: {max: 3, until: len(facts.wrong) == 0}
@@ -18,4 +18,4 @@ steps:
       facts:
         depends_on: [write]
         uses: shared
-        with: {text: context.resources.write.text}
+        with: {text: write.text}

@@ -7,9 +7,9 @@ params_schema:
   properties:
     pages: {type: array, items: {type: string}}
 outputs:
-  pages: context.resources.facts.results
+  pages: facts.results
 steps:
   facts:
     uses: shared
-    for_each: run.params.pages
+    for_each: params.pages
     with: {text: item}

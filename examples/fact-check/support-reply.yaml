@@ -2,17 +2,17 @@ id: support-reply
 name: A reply that is stopped unless it is true
 version: 1
 outputs:
-  text: context.resources.draft.text
+  text: draft.text
 steps:
   draft:
     description: Draft the reply.
     execution: agent
-    prompt: 'Answer this customer: {{ run.params.question | fence }}'
+    prompt: 'Answer this customer: {{ params.question | fence }}'
     output_schema: {type: object, required: [text], properties: {text: {type: string}}}
   facts:
     depends_on: [draft]
     uses: shared
-    with: {text: context.resources.draft.text}
+    with: {text: draft.text}
   sound:
     description: Let nothing untrue through.
     execution: guard

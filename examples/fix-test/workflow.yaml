@@ -10,14 +10,14 @@ mcp_servers:
   - id: files
     transport: stdio
     command: npx
-    args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ run.params.repo }}']
+    args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ params.repo }}']
     labels: {list_directory: [untrusted], read_text_file: [untrusted]}
 
 steps:
   status:
     description: List what is not committed.
     execution: auto
-    command: {argv: [git, status, --porcelain], cwd: &repo '{{ run.params.repo }}'}
+    command: {argv: [git, status, --porcelain], cwd: &repo '{{ params.repo }}'}
   clean:
     description: Commit nobody else's work.
     execution: guard
@@ -42,8 +42,8 @@ steps:
         description: Change the code until the tests pass.
         execution: agent
         prompt: |
-          Make the tests in {{ run.params.repo }} pass, and change no test. At first they said:
-          {{ context.resources.failing.stdout | fence }}
+          Make the tests in {{ params.repo }} pass, and change no test. At first they said:
+          {{ failing.stdout | fence }}
           {% if previous %}Your change is in place, but its reviewer says: {{ previous.ask.data.comments | default: '' }}{% endif %}
         tools:
           - files:list_directory
@@ -64,7 +64,7 @@ steps:
         execution: auto
         depends_on: [diff]
         gate:
-          message: "{{ context.resources.mend.subject }}\n\n{{ context.resources.diff.stdout }}"
+          message: "{{ mend.subject }}\n\n{{ diff.stdout }}"
           choices: [approve, revise]
           refusals: [revise]
           data_schemas:
@@ -75,5 +75,5 @@ steps:
     execution: auto
     depends_on: [review]
     command:
-      argv: [git, commit, --all, '--message={{ context.resources.review.mend.subject }}']
+      argv: [git, commit, --all, '--message={{ review.mend.subject }}']
       cwd: *repo

@@ -9,24 +9,24 @@ mcp_servers:
   - id: files
     transport: stdio
     command: npx
-    args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ run.params.folder }}']
+    args: [--yes, '@modelcontextprotocol/server-filesystem@2026.8.31', '{{ params.folder }}']
 
 steps:
   list:
     description: List the files.
     execution: auto
-    command: {argv: [ls], cwd: '{{ run.params.folder }}', parse: lines}
+    command: {argv: [ls], cwd: '{{ params.folder }}', parse: lines}
 
   invoices:
     depends_on: [list]
-    for_each: context.resources.list.data
+    for_each: list.data
     where: not file ends_with '.csv'
     as: file
     steps:
       extract:
         description: Extract its fields.
         execution: agent
-        attachments: [{$template: '{{ run.params.folder }}/{{ file }}'}]
+        attachments: ['{{ params.folder }}/{{ file }}']
         prompt: Copy this invoice's vendor, each line's amount and the total. Correct nothing.
         output_schema: {$ref: invoice.schema.json}
       sums:
@@ -34,14 +34,14 @@ steps:
         execution: auto
         depends_on: [extract]
         output_map:
-          gap: {$template: '{{ (context.resources.extract.amounts | sum - context.resources.extract.total) | abs | round(2) > 0 }}'}
+          gap: (extract.amounts | sum - extract.total) | abs | round(2)
       ask:
         description: Ask a person, if in doubt.
         execution: auto
         depends_on: [sums]
-        when: sums.gap == 'true' or extract.unsure
+        when: sums.gap > 0 or extract.unsure
         gate:
-          message: '{{ file }} was read as {{ context.resources.extract | tojson }}. Is that right?'
+          message: '{{ file }} was read as {{ extract | tojson }}. Is that right?'
           choices: [accept, correct]
           refusals: []
           data_schemas:
@@ -52,8 +52,8 @@ steps:
               properties: {vendor: {type: string}, total: {type: number}}
     outputs:
       file: file
-      vendor: {$first: [context.resources.ask.data.vendor, context.resources.extract.vendor]}
-      total: {$first: [context.resources.ask.data.total, context.resources.extract.total]}
+      vendor: ask.data.vendor | default(extract.vendor)
+      total: ask.data.total | default(extract.total)
 
   save:
     description: Write the table.
@@ -64,8 +64,7 @@ steps:
     idempotent: true
     input_map:
       path: {$literal: invoices.csv}
-      content:
-        $template: |-
-          file,vendor,total
-          {% for row in context.resources.invoices.results %}{{ [row.file, row.vendor, row.total] | csv }}
-          {% endfor %}
+      content: |-
+        file,vendor,total
+        {% for row in invoices.results %}{{ [row.file, row.vendor, row.total] | csv }}
+        {% endfor %}

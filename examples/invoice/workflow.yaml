@@ -37,7 +37,7 @@ steps:
     prompt: |
       Copy this invoice's lines and its stated total. Correct nothing.
 
-      {{ run.params.text | truncate: 20000 | fence }}
+      {{ params.text | truncate: 20000 | fence }}
     output_schema: *invoice
   check:
     description: The lines must add up to the total.

@@ -9,9 +9,9 @@ mcp_servers:
     args: [server.py]
 
 outputs:
-  tickets: context.resources.fetch.tickets
-  results: context.resources.classify.results
-  failures: context.resources.classify.failures
+  tickets: fetch.tickets
+  results: classify.results
+  failures: classify.failures
 
 steps:
   fetch:
@@ -24,7 +24,7 @@ steps:
     description: Classify one ticket.
     execution: agent
     depends_on: [fetch]
-    for_each: context.resources.fetch.tickets
+    for_each: fetch.tickets
     max_items: 500
     on_item_failure: continue
     prompt: |

@@ -30,7 +30,7 @@ steps:
     prompt: |
       See which notes there are and read those that help. Answer from them alone.
 
-      Question: {{ run.params.question | fence }}
+      Question: {{ params.question | fence }}
     input_schema:
       type: object
       additionalProperties: false

@@ -23,8 +23,8 @@ mcp_servers:
       GITHUB_TOKEN: ${GITHUB_TOKEN}
 
 outputs:
-  findings: context.resources.summarise.findings
-  comment_id: {$first: [context.resources.post.id, {$literal: null}]}
+  findings: summarise.findings
+  comment_id: post.id | default(null)
 
 steps:
   fetch:
@@ -32,13 +32,13 @@ steps:
     execution: auto
     uses_service: github
     operation: get_pr_diff
-    input_map: {repo: run.params.repo, pr_number: run.params.number}
+    input_map: {repo: params.repo, pr_number: params.number}
 
   review:
     description: Review one file.
     execution: agent
     depends_on: [fetch]
-    for_each: context.resources.fetch.files
+    for_each: fetch.files
     where:
       - not item.filename ends_with ['.lock', '-lock.json', '-lock.yaml', 'go.sum']
       - item.patch != ''
@@ -60,8 +60,8 @@ steps:
     prompt: |
       Merge these findings, drop repeats, and write one polite comment. Add none of your own.
 
-      {{ context.resources.review.results | pluck: findings | flatten | fence }}
-      {%- for file in context.resources.fetch.files %}{% if file.patch == '' %}
+      {{ review.results | pluck: findings | flatten | fence }}
+      {%- for file in fetch.files %}{% if file.patch == '' %}
       Not reviewed, as GitHub gives no patch for it: {{ file.filename }}. Count that as a finding.
       {%- endif %}{% endfor %}
     output_schema:
@@ -79,12 +79,12 @@ steps:
     when: len(summarise.findings) > 0
     gate:
       message: |-
-        {% for file in context.resources.fetch.files %}{% if file.patch == '' -%}
+        {% for file in fetch.files %}{% if file.patch == '' -%}
         Not reviewed, as GitHub gives no patch for it: {{ file.filename }}
         {% endif %}{% endfor -%}
         Post this comment?
 
-        {{ context.resources.summarise.comment }}
+        {{ summarise.comment }}
 
   post:
     description: Post the approved text.
@@ -92,6 +92,6 @@ steps:
     depends_on: [approve]
     tool: comments:add_comment
     input_map:
-      repo: run.params.repo
-      number: run.params.number
-      body: context.resources.summarise.comment
+      repo: params.repo
+      number: params.number
+      body: summarise.comment

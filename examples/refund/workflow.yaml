@@ -17,7 +17,7 @@ steps:
     uses_service: shop
     service_method: fetch
     operation: orders/{id}
-    input_map: {id: run.params.order}
+    input_map: {id: params.order}
     idempotent: true
     timeout_seconds: 30
     retry: {max_attempts: 3, backoff: exponential, base_delay_ms: 500}
@@ -31,9 +31,9 @@ steps:
     execution: agent
     depends_on: [order]
     prompt: |
-      The customer paid {{ context.resources.order.paid_cents }} cents. Propose a fair refund.
+      The customer paid {{ order.paid_cents }} cents. Propose a fair refund.
 
-      {{ run.params.complaint | truncate: 4000 | fence }}
+      {{ params.complaint | truncate: 4000 | fence }}
     output_schema:
       type: object
       additionalProperties: false
@@ -53,8 +53,8 @@ steps:
     depends_on: [within_payment]
     gate:
       message: |
-        Refund {{ context.resources.assess.cents }} cents of order {{ run.params.order }}?
-        {{ context.resources.assess.reason }}
+        Refund {{ assess.cents }} cents of order {{ params.order }}?
+        {{ assess.reason }}
       owner: finance
       timeout_seconds: 172800
       on_expiry: settle_default
@@ -67,5 +67,5 @@ steps:
     service_method: create
     operation: orders/{id}/refunds
     input_map:
-      id: run.params.order
-      cents: context.resources.assess.cents
+      id: params.order
+      cents: assess.cents

@@ -22,12 +22,12 @@ steps:
     prompt: |
       Look the order up, refund what is fair, and write the customer a short reply.
 
-      {{ run.params.message | fence }}
+      {{ params.message | fence }}
     tools:
       - tool: shop:get_order
-        bind: {order: run.params.order}
+        bind: {order: params.order}
       - tool: shop:refund
-        bind: {order: run.params.order}
+        bind: {order: params.order}
         allow: args.amount > 0 and args.amount <= 500
         ask: args.amount > 50
         max_calls: 1

@@ -14,7 +14,7 @@ steps:
     prompt: |
       Is this customer message a bug report, a question or spam?
 
-      {{ run.params.message | truncate: 4000 | fence }}
+      {{ params.message | truncate: 4000 | fence }}
     output_schema:
       type: object
       additionalProperties: false
@@ -31,7 +31,7 @@ steps:
     prompt: |
       Write a bug report from this message. Do not invent steps.
 
-      {{ run.params.message | truncate: 4000 | fence }}
+      {{ params.message | truncate: 4000 | fence }}
     output_schema:
       type: object
       additionalProperties: false
@@ -47,10 +47,10 @@ steps:
     when: classify.kind != 'spam'
     prompt: |
       Draft a short reply to this message.
-      {% if context.resources.report is defined %}
-      Say that it is filed as "{{ context.resources.report.title }}".
+      {% if report is defined %}
+      Say that it is filed as "{{ report.title }}".
       {% endif %}
-      {{ run.params.message | truncate: 4000 | fence }}
+      {{ params.message | truncate: 4000 | fence }}
     display: '{{ text }}'
     output_schema:
       type: object

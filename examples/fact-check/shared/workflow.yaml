@@ -8,7 +8,7 @@ params_schema:
   properties:
     text: {type: string}
 outputs:
-  wrong: context.resources.verify.wrong
+  wrong: verify.wrong
 mcp_servers:
   - id: handbook
     transport: stdio
