@@ -62,14 +62,14 @@ MISTAKES = {
     ],
     "UNKNOWN_PARAM": [(args("'--in={{ run.params.»nmae }}'"), "name")],
     "UNKNOWN_ROOT": [args("'{{ »context.resources.t.kind }}'")],
-    "NOT_A_TEMPLATE": [step("prompt: 'Go »{# for now #}'")],
-    "FILTER_WRONG_TYPE": [step("prompt: '{{ [10, 9] | »sort }}'")],
+    "TEMPLATE_SYNTAX": [step("prompt: 'Go »{# for now'")],
     "NOT_SUPPORTED": [command("{argv: [ls], env: {A: '»${B:?gone}'}}")],
     "LITERAL_CREDENTIAL": [command("{argv: [ls], env: {API_TOKEN: »abcdefgh}}")],
     "INVALID_SCHEMA": [gate("data_schemas: {reject: {type: »objekt}}")],
 }  # fmt: skip
 
 SOUND = [
+    step("prompt: 'Go {# for now #} {{ [10, 9] | sort }}'"),
     step("wait: 1h30m", "auto"),
     command(f"[sh, -c, 'echo \"$1\" ${{HOME}}', sh, {KIND}]"),
     command(f"[git, -c, {KIND}, log]"),

@@ -67,7 +67,7 @@ MISTAKES = {
         prompt("{{ »previous.t }}"),
         (each("prompt: '{{ »itme.name }}'"), "item"),
         (group("prompt: '{{ »previos.check | default }}'"), "previous"),
-        (group(check="prompt: '{{ »write.name }}'"), "context.resources.write"),
+        (group(check="prompt: '{{ »wrte.name }}'"), "write"),
     ],
     "UNKNOWN_STEP": [
         (group() + prompt("{{ ~»write.name }}", "g"), "g.write"),
@@ -100,7 +100,6 @@ MISTAKES = {
         each("where: index == »first"),
         group(repeat="max: 3, until: check.ok == »yes"),
         group() + step("when: g.converged == »1", after="g"),
-        when("»len(t.score) > 0"),
         when("len(t.tags) < »0"),
         when("»t.score == t.kind"),
         when("»t.score ends_with '1'"),
@@ -113,7 +112,7 @@ MISTAKES = {
     "CONDITION_SYNTAX": [when("t.kind »endswith g"), group(repeat="max: 3, until: 'check.ok »= 1'"), each("where: 'item.name »= 1'")],
     "INPUT_MAP_PATH_UNRESOLVABLE": [
         (step("for_each: context.resources.t.»peple, prompt: '{{ item.name }}'"), "people"),
-        step("for_each: »t.people"),
+        (step("for_each: t.»peple"), "people"),
         step("for_each: »item.people"),
         (each("handler: h, input_map: {x: item.»nmae}", "auto"), "name"),
         (mapped("{$first: [context.resources.t.note, context.resources.t.»knd]}"), "kind"),
@@ -122,7 +121,8 @@ MISTAKES = {
         (group() + outputs("~g.»wrte"), "write"),
     ],
     "INPUT_MAP_PATH_UNCERTAIN": [outputs("~t.»note"), when("t.ok") + outputs("~»s"), group("for_each: »previous.check.notes").replace(VERDICT, "{}")],
-    "INVALID_INPUT_MAP": [mapped("{$first: »[]}"), mapped("{$template: »3}"), (outputs("{»$frist: [a]}"), "$first"), outputs("»3"), step("for_each: »'{{ context.resources.t.people }}'")],
+    "INVALID_INPUT_MAP": [mapped("{$first: »[]}"), mapped("{$template: »3}"), (outputs("{»$frist: [a]}"), "$first")],
+    "FILTER_WRONG_TYPE": [when("»len(t.score) > 0")],
     "TEMPLATE_SYNTAX": [outputs("{$template: '»{{ a'}")],
     "LOOP_WRONG_TYPE": [step("for_each: »context.resources.t.kind, prompt: '{{ item.name }}'")],
     "KEY_NOT_ALLOWED": [
@@ -153,6 +153,11 @@ MISTAKES = {
 }  # fmt: skip
 
 SOUND = [
+    group(check="prompt: '{{ write.name }}'"),
+    step("for_each: t.people, prompt: '{{ item.name }}'"),
+    step("for_each: '{{ context.resources.t.people }}', prompt: '{{ item.name }}'"),
+    step("for_each: [a, b], prompt: '{{ item | upper }}'"),
+    outputs("3"),
     each("where: [item.mail, index < 5], prompt: '{{ index }} {{ item.mail }}'"),
     each("where: \"item.name != run.params.name and not item.name ends_with ['.lock', x]\"") + PARAMS,
     each("tool: 'w:x', input_map: {n: index, to: {$first: [item.mail, item.name]}}", "auto") + SERVER,

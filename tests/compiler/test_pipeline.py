@@ -59,7 +59,7 @@ def test_the_sample_is_sound():
 @pytest.mark.parametrize("seed", range(4))
 def test_no_value_raises(seed):
     rng = random.Random(seed)
-    for _ in range(100):
+    for _ in range(150):
         value = copy.deepcopy(VALUE)
         places = list(slots(value))
         for holder, key in rng.sample(places, rng.randint(1, 3)):

@@ -170,7 +170,7 @@ def value_read(run, work, read):
         "output": outputs,
         "previous": outputs,
         "settlement": {n: {"failed": e.status, "status": e.status} for n, e in ends.items()},
-        "context_file": plan.context,
+        "context_file": {name: {"raw": text} for name, text in plan.context.items()},
         "description": plan.description,
         "quick_start": plan.quick_start,
         **scope.element_of(run, work),

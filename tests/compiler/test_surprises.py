@@ -1,5 +1,7 @@
 """What people write from habit works as it reads, or is reported with the right spelling."""
 
+import re
+
 import pytest
 
 import realm
@@ -30,66 +32,81 @@ def conditional(text):
 
 
 @pytest.mark.parametrize(
-    ("written", "right"),
+    "written",
     [
-        ("a.x === True && !a.y", "a.x == true and not a.y"),
-        ("a.x !== 'a && b' || a.y", "a.x != 'a && b' or a.y"),
-        ("a.x is None", "a.x == null"),
-        ("a.x is not None", "a.x != null"),
-        ("a.x is defined", "a.x != null"),
-        ("a.xs | length > 0", "len(a.xs) > 0"),
-        ("a.xs == []", "len(a.xs) == 0"),
-        ("${{ a.xs.length > 1 }}", "len(a.xs) > 1"),
-        ("a.x \u2265 5 AND a.y \u2260 \u201cit\u201d", "a.x >= 5 and a.y != 'it'"),
-        ("a.x == 'pass\u2019", "a.x == 'pass'"),
-        ("a.x\u200b == 1", "a.x == 1"),
-        ("a.xs[0]['k'] = 1", "a.xs.0.k == 1"),
-        ("a.x.startsWith('v')", "a.x starts_with 'v'"),
-        ("contains(a.x, 'v')", "a.x contains 'v'"),
-        ("'bug' in a.tags", "a.tags contains 'bug'"),
-        ("a.x in ('p', 'q')", "a.x in ['p', 'q']"),
+        *("a.x is None", "a.x is not None", "a.x is defined", "a.xs | length > 0", "a.xs == []"),
+        *("'bug' in a.tags", "a.x in ('p', 'q')", "a.xs[0]['k'] == 1", "a.x.startswith('v')"),
+        *("a.x == True", "a.x != None", "a.x in [1, FALSE]", "a.x == a.ys[0]", "a.x == a.y + 1"),
+        "a.x == context.resources.a.y",
     ],
 )
-def test_a_condition_from_elsewhere_is_shown_as_it_should_read(found, written, right):
+def test_a_condition_from_jinja_or_python_works_as_it_reads(found, written):
+    assert found(conditional(written)) == ()
+
+
+@pytest.mark.parametrize(
+    ("written", "hint", "right"),
+    [
+        ("a.x === True && !a.y", "'=='", "a.x == true and not a.y"),
+        ("a.x !== 'a && b' || a.y", "'!='", "a.x != 'a && b' or a.y"),
+        ("${{ a.xs.length > 1 }}", "braces", "len(a.xs) > 1"),
+        ("a.x \u2265 5 AND a.y \u2260 \u201cit\u201d", "Write a test", "a.x >= 5 and a.y != 'it'"),
+        ("a.x == 'pass\u2019", "quotes", "a.x == 'pass'"),
+        ("a.x == \u2018in review\u2019", "quotes", "a.x == 'in review'"),
+        ("a.x == not sure", "quotes", "a.x == 'not sure'"),
+        ("a.x\u200b == 1", "Write a test", "a.x == 1"),
+        ("a.xs[0]['k'] = 1", "'=='", "a.xs.0.k == 1"),
+        ("a.x.startsWith('v')", "startswith", "a.x starts_with 'v'"),
+        ("contains(a.x, 'v')", "can call", "a.x contains 'v'"),
+    ],
+)
+def test_a_condition_from_elsewhere_is_refused(found, written, hint, right):
     [fault] = found(conditional(written))
     assert fault.code == "CONDITION_SYNTAX"
-    assert fault.hint.endswith(f"It should read: {right}")
+    assert hint in fault.hint
     assert found(conditional(right)) == ()
 
 
 @pytest.mark.parametrize(
-    ("written", "right"),
+    ("written", "hint"),
     [
-        ("a.x == True", "true"),
-        ("a.x != None", "null"),
-        ("a.x in [1, FALSE]", "false"),
         ("a.xs.length > 0", "len(a.xs)"),
-        ("a.x == \u2018in review\u2019", "'in review'"),
-        ("a.x == \u22125", "-5"),
-        ("a.x == 'in\xa0review'", "'in review'"),
-        ("a.x == pass\u200b", "as pass"),
-        ("a.x == 1,000", "1000"),
-        ("a.x == a.ys[0]", "a.ys.0"),
-        ("a.x == context.resources.a.y", "Write a.y"),
-        ("a.x == a.y + 1", "no arithmetic"),
+        ("a.x == \u2018review\u2019", "straight quotes"),
+        ("a.x == \u22125", "plain number"),
+        ("a.x == 'in\xa0review'", "Type it again"),
+        ("a.x == pass\u200b", "Type it again"),
+        ("a.x == 1,000", "plain number"),
+        ("a.x == a", "'a' for the text"),
     ],
 )
-def test_a_misread_condition_is_refused(found, written, right):
+def test_a_misread_condition_is_refused(found, written, hint):
     [fault] = found(conditional(written))
     assert (fault.code, fault.severity) == ("CONDITION_MISREAD", "error")
-    assert right in fault.hint
+    assert hint in fault.hint
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["== item[0]", "== item | upper", "in [params.y ~ item]", "== a['k']", "== params['k']"],
+)
+def test_a_name_in_a_longer_expression_is_never_silently_text(tmp_path, right):
+    steps = {"a": agent(), "b": auto("a", for_each="params.all", where=f"params.x {right}")}
+    plan = realm.validate(write_workflow(tmp_path, steps)).plan
+    assert plan is None or not re.search(r"""['"](item|a\[|params)""", plan.steps["b"].where[0])
 
 
 def test_a_schema_settles_what_a_word_means(found):
-    fields = {"ok": {"type": "boolean"}, "risk": {"enum": ["None"]}, "s": {"type": "string"}}
+    fields = {"ok": {"type": "boolean"}, "risk": {"enum": ["None", "a"]}, "s": {"type": "string"}}
     box = {"type": "object", "properties": fields}
 
     def check(text):
         return found({"a": agent(output_schema=box), "b": auto("a", when=text)})
 
-    sound = "a.risk == None and a.length > 1 and a.f.size > 1 and a.s in ['True', .7z, not sure]"
-    assert check(sound) == ()
-    assert [(d.severity, d.hint[:11]) for d in check("a.ok == True")] == [("error", "Write true.")]
+    sound = "a.risk == 'None' and a.length > 1 and a.f.size > 1 and a.s in ['True', .7z]"
+    assert check(sound) == check("a.ok == True") == check("a.risk == a") == ()
+    assert [(d.severity, d.hint[:12]) for d in check("a.risk == None")] == [
+        ("error", "Write 'None'")
+    ]
     assert [d.hint[:15] for d in check("a.s.length > 1")] == ["Write len(a.s)."]
 
 
@@ -126,7 +143,8 @@ def test_an_input_map_needs_something_to_take_it(found):
 
 
 @pytest.mark.parametrize(
-    ("text", "count"), [("{{ run.params.x }}", 9), ("{{ user.name }} {{.Id}} run.params.x", 0)]
+    ("text", "count"),
+    [("{{ run.params.x }}", 9), ("{{ params.x }}", 9), ("{{ user.name }} {{.Id}} run.params.x", 0)],
 )
 def test_braces_outside_templates(found, tmp_path, text, count):
     (tmp_path / "profiles").mkdir()

@@ -74,7 +74,8 @@ def test_templates(tmp_path, template, report):
         ("run.params.by_name[item.name].score", []),
         ("run.params.rows[index].nmae", ["name"]),
         ("run.params.by_name[item.nmae]", ["name"]),
-        ("run.params.rows[index + 1]", [None]),
+        ("run.params.rows[index + 1]", []),
+        ("run.params.rows[index + 1].nmae", ["name"]),
     ],
 )
 def test_keys_in_input_maps(tmp_path, path, guesses):
@@ -83,7 +84,7 @@ def test_keys_in_input_maps(tmp_path, path, guesses):
 
 
 def test_a_field_may_have_brackets_in_its_name(tmp_path):
-    step = auto(handler="h", input_map={"v": "run.params.page[size]"})
+    step = auto(handler="h", input_map={"v": "run.params['page[size]']"})
     assert reports(tmp_path, step, closed(**{"page[size]": NUMBER})) == []
     assert compiled(tmp_path, {"a": step}).plan
 

@@ -1,3 +1,4 @@
+import contextlib
 import random
 from datetime import UTC, datetime
 
@@ -32,14 +33,16 @@ def parsed(text):
 
 HOLDING = [
     *("s.one == 1", "s.real==1", "s.gone != 1", "s.gone not in [1]", "s.gone != s.lost"),
-    *("s.text == a b", 's.text == "a b"', "s.sign == 'a >= b'", "s.file == a.txt", "s.a-b == 2"),
+    *("s.text != a", 's.text == "a b"', "s.sign == 'a >= b'", "s.file == a.txt", "s.a-b == 2"),
     *("s.one > -0.5", "s.one >= 1", "s.one < 1e3", "s.one <= 1.0", "s.deep.0.k.0 == 1"),
     *("s.nil == null", "s.gone == null", "s.zero != null", "s.ones.1 == null"),
     *("s", "s.ones", "s.text", "notes.in", "not s.gone", "not s.gone == 1", "s.ones != 'a'"),
     *("s.yes or s.no and s.no", "not s.no and s.yes", "not (s.yes and s.no)"),
-    *("s.one in [2, 1]", "s.text in [x, a b]", "s.one not in [x, 2]", "s.gone in [null, 1]"),
+    *("s.one in [2, 1]", "s.text in [x, 'a b']", "s.one not in [x, 2]", "s.gone in [null, 1]"),
     *("s.one in s.ones", "s.ones == s.reals", "s.one == run.params.least", "len(s.ones) == 1"),
-    *("$settlement.s.failed == false", "s.text == a b\n  and s.yes", "s.gone > 1 or s.yes"),
+    *("$settlement.s.failed == false", "s.text == 'a b'\n  and s.yes", "s.gone > 1 or s.yes"),
+    *("s.ones[0] == 1", "s['a-b'] * 2 - 1 == 3", "s.yes == True", "s.nil == None", "s.nil is none"),
+    *("s.ones | count == 1", "s.list == []", "'a' in s.text", "s.one in (1, 2)"),
 ]
 FAILING = [
     *("s.text == 'A B'", "s.no == null", "s.nil != null", "s.gone == 1", "s.gone != null"),
@@ -102,10 +105,12 @@ def test_a_template_tests_as_a_condition_does(test, outcome):
         ("a = 1", "=", "'=='"),
         ("a == 1 AND b", "AND", "lower case"),
         ("{{ a }}", "{{", "braces"),
-        ("a[0]", "[", "dot"),
+        ("a == b c", "c", "quotes"),
+        ("a.x ora.y", "ora.y", "Write a test"),
+        ("a.x | from_now", "a.x | from_now", "output_map"),
         ("a == 'b", "'", "quotes"),
-        ("a >", "a >", "operator"),
-        ("", "", "operator"),
+        ("a >", "a >", "Write a test"),
+        ("", "", "Write a test"),
         ("a > 1e999", "1e999", "quotes"),
     ],
 )
@@ -116,17 +121,36 @@ def test_mistakes_are_located(text, culprit, hint):
     assert hint in caught.value.hint
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["s.one in [2, s.ones | count]", "s.one in [s.ones | sum, 2]", "s.ones == [s.one | abs]"],
+)
+def test_an_item_of_a_list_may_end_with_a_filter(text):
+    assert holds(parsed(text), DATA)
+
+
+def test_several_words_in_a_list_are_refused_as_they_were_written():
+    with pytest.raises(SyntaxFault, match="unexpected 'b'"):
+        parsed("s.text in [x, a b]")
+
+
 @pytest.mark.parametrize("number", ["99999e99", "0." + "0" * 120 + "1", "-0.0", "9" * 200])
 def test_any_number_stays_a_number_in_a_plan(number):
     assert holds(compiled(canonical(parsed(f"s.one != {number}"))), DATA)
     assert not isinstance(compiled(canonical(parsed(f"a == {number}"))).right.value, str)
 
 
-@pytest.mark.parametrize(("opening", "closing"), [("(", ")"), ("not ", "")])
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ("not ", "")])
 def test_nesting_is_bounded(opening, closing):
     assert holds(parsed(opening * 98 + "s" + closing * 98), DATA)
     with pytest.raises(SyntaxFault, match="100 levels"):
         parsed(opening * 101 + "s" + closing * 101)
+
+
+def test_parentheses_alone_add_no_level():
+    assert holds(parsed("(" * 101 + "s" + ")" * 101), DATA)
+    with contextlib.suppress(SyntaxFault):
+        assert holds(parsed("(" * 20_000 + "s" + ")" * 20_000), DATA)
 
 
 def test_length_is_bounded_as_written_but_not_in_a_plan():

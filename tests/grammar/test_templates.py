@@ -13,6 +13,8 @@ DATA = {"a-b": {"items": [1, 2]}, "s": "one two", "e": [], "m": {"k": "{{ s }}"}
     ("text", "expected"),
     [
         ("{# {{ s | truncate: 5 }} {{ s | truncate(5) | upper }}\n", "{# one… ONE…\n"),
+        ("a{# {{ s }}\n{% if %} #}b ${#s} ${#e[@]} #}", "ab ${#s} ${#e[@]} #}"),
+        ("{{ len(s) }} {{ host('https://A.com/x') }}", "7 a.com"),
         ("{% for x in a-b.items -%} {{ loop.index ~ x }}{% endfor %}", "1122"),
         ("{% if no is defined %}a{% elif 3 not in [1] and s %}b{% else %}c{% endif %}", "b"),
         ("{% raw %}{{ s }}{% endraw %}{{ no | default: x }}{{ no }}", "{{ s }}x"),
@@ -118,7 +120,7 @@ def test_only_what_is_shown_is_searched_for_secrets():
 
     text = "{{ l | count }} {{ l | first }}{% if 'c' in l %}!{% endif %}"
     assert render(text, {"l": ["a", "b", "c"]}, now=NOW, hide=hide).text == "3 a!"
-    assert searched == ["3", "a"]
+    assert searched == [3, "a"]
 
 
 def test_values_that_loops_nest_are_bounded():

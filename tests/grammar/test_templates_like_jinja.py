@@ -31,14 +31,14 @@ DATA = {
 FORMS = {
     "int": """n ;; 2 ;; -3 ;; 0 ;; a ;; b ;; <int> + <int> ;; <int> - <int> ;; <int> * <int>
         <int> // 2 ;; <int> % 3 ;; (n - <(int>) ** 2 ;; -<(int> ;; -n | abs * 1 ;; <(int> | abs + 1
-        <(ints> | length ;; <(text> | count + 0 ;; <(text> | wordcount ;; <(ints> | sum + 0
-        rows | sum(attribute='v', start=<int>) * 1 ;; <(ints> | min ;; <(ints> | max ;; m | length
+        <(ints> | length ;; <(text> | count ;; <(text> | wordcount ;; <(ints> | sum
+        rows | sum(attribute='v', start=<int>) ;; <(ints> | min ;; <(ints> | max ;; m | length
         <(ints> | first ;; <(ints> | last ;; <(ints>[-1] ;; ns[<(int> % 4] ;; m[ss[0]] ;; ns.1
-        <(text> | int ;; '12' | int(base=16) ;; <(number> | int ;; m.get('q', <int>) ;; rows[-1].v
+        <(text> | int(0) ;; '12' | int(base=16) ;; <(number> | int ;; m.get('q', <int>) ;; rows[-1].v
         (rows | max(attribute='v')).v ;; {'p': {'q': <int>}}.p.q ;; no | default(<int>)
         <(int> | default(5, true) ;; (<int> if <test> else <int>) ;; (<int> or <int>)""",
     "number": """f ;; 1.5 ;; <int> / 4 ;; <(int> | float ;; 'x' | float(0.5) ;; f * <(int>
-        <(number> | round(1, 'floor') + 0 ;; f | round + 0 ;; <(number> | round(method='ceil') * 2""",
+        <(number> | round(1, 'floor') ;; f | round ;; <(number> | round(method='ceil') * 2""",
     "text": """s ;; odd ;; 'ab' ;; '' ;; t ;; <(text> ~ <(int> ;; <text> + <text> ;; <(text> * 2
         <(text> | upper ;; <(text> | lower ;; <(text> | trim ;; <(text> | trim('o') ;; s | title
         s | capitalize ;; <(text>[1:] ;; <(text>[:-2] ;; <(text>[::-1] ;; s[0] ;; s[-n]
@@ -60,7 +60,8 @@ FORMS = {
         rows | map(attribute='o', default=0) | list""",
     "texts": """ss ;; ['q'] ;; <(text> | list ;; <(text>.split() ;; m | list ;; m.keys() | list
         <(texts> | map('upper') | list ;; <(texts> | map('replace', 'a', <text>) | list
-        <(texts> | sort(case_sensitive=false) ;; <(texts> | unique(false) | list""",
+        <(texts> | sort(case_sensitive=true) ;; <(texts> | sort
+        <(ints> | sort | map('string') | list ;; <(texts> | unique(false) | list""",
     "rows": """rows ;; <(rows> | selectattr('o') | list ;; <(rows> | sort(attribute='k,v')
         <(rows> | selectattr('v', '<two>', 2) | list ;; <(rows> | unique(attribute='k') | list
         <(rows> | rejectattr('o', 'defined') | list ;; <(rows> | selectattr('k', 'in', ss) | list""",
@@ -76,7 +77,7 @@ FORMS = {
     "body": """. ;; {{ a }}{{ b }}{{ t }} ;; <body><body> ;; <body> <body><body> ;; {{ <any> }}
         {{ <int> }} ;; {{ <text> }} ;; {{ <number> }} ;; {{ <test> }} ;; x  {{- <text> -}}  y
         {% set a = <int> %}<body> ;; {% set a, b = [<int>, <int>] %} ;; {% set t = <text> %}
-        {% set t %}<body>{% endset %}{{ t }} ;; {% raw %}{{ a }}{% endraw %}
+        {% set t %}<body>{% endset %}{{ t }} ;; {% raw %}{{ a }}{% endraw %} ;; {# {{ a }} #}
         {% if <test> %}<body>{% elif <any> %}<body>{% else %}<body>{% endif %}
         {% for a in <ints> %}<body>{{ loop.<counter> }}{% endfor %}
         {% for b in <ints> if b is odd %}{{ loop.length }}<body>{% else %}<body>{% endfor %}

@@ -1,6 +1,8 @@
 about: >-
-  A condition is valid, but does not mean what it seems to. An unquoted word such as True or None
-  is text, curly quotes are part of the text, and `.length` is a key like any other.
+  A condition is valid, but does not mean what it seems to. An unquoted word on the right is text,
+  so it needs quotes if it could be a name too, such as an earlier step or `item`. So does a
+  constant, such as None, that an enum lists as text. Curly quotes are part of the text, and
+  `.length` is a key like any other.
 failing: |
   id: notes
   name: Notes
@@ -9,12 +11,12 @@ failing: |
     post:
       description: Post it.
       execution: auto
-      when: run.params.ready == True
+      when: params.tags.length > 0
 expected: |
-  workflow.yaml:8:31: error[CONDITION_MISREAD]: Step 'post': in 'when', True is read as text
-    8 |     when: run.params.ready == True
-      |                               ^^^^
-      = help: Write true. If the text is meant, write 'True'.
+  workflow.yaml:8:23: error[CONDITION_MISREAD]: Step 'post': in 'when', '.length' looks up a key of that name, and counts nothing
+    8 |     when: params.tags.length > 0
+      |                       ^^^^^^
+      = help: Write len(run.params.tags). If it is a field, declare it in the schema.
 sound: |
   id: notes
   name: Notes
@@ -23,4 +25,4 @@ sound: |
     post:
       description: Post it.
       execution: auto
-      when: run.params.ready == true
+      when: len(params.tags) > 0

@@ -16,7 +16,7 @@ expected: |
   workflow.yaml:12:23: error[CONDITION_SYNTAX]: Step 'review': 'when' is not a valid condition — unexpected '='
     12 |     when: draft.ready = true
        |                       ^
-       = help: Compare with '==', '!=', '<=' or '>='. It should read: draft.ready == true
+       = help: Compare with '==' or '!='.
 sound: |
   id: notes
   name: Notes

@@ -17,11 +17,11 @@ failing: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Review {{ context.resources.draft.words | upper }} words.
+      prompt: Review {{ draft.words | upper }} words.
 expected: |
-  workflow.yaml:18:55: error[FILTER_WRONG_TYPE]: Step 'review': in 'prompt', the filter 'upper' takes text, but is given a number
-    18 |     prompt: Review {{ context.resources.draft.words | upper }} words.
-       |                                                       ^^^^^
+  workflow.yaml:18:37: error[FILTER_WRONG_TYPE]: Step 'review': in 'prompt', the filter 'upper' takes text, but is given a number
+    18 |     prompt: Review {{ draft.words | upper }} words.
+       |                                     ^^^^^
        = help: Use a filter for that type.
 sound: |
   id: notes
@@ -41,4 +41,4 @@ sound: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Review {{ context.resources.draft.words | number_format }} words.
+      prompt: Review {{ draft.words | number_format }} words.

@@ -18,12 +18,12 @@ failing: |
       depends_on: [draft]
       handler: post
       input_map:
-        title: context.resources.draft.title
+        title: draft.title
 expected: |
-  workflow.yaml:19:38: warning[INPUT_MAP_PATH_UNCERTAIN]: Step 'post': 'input_map' reads 'context.resources.draft.title', which may be absent: its schema does not require 'title'
-    19 |       title: context.resources.draft.title
-       |                                      ^^^^^
-       = help: Test it in 'when', give it a fallback with $first, or make the schema require it.
+  workflow.yaml:19:20: warning[INPUT_MAP_PATH_UNCERTAIN]: Step 'post': 'input_map' reads 'draft.title', which may be absent: its schema does not require 'title'
+    19 |       title: draft.title
+       |                    ^^^^^
+       = help: Test it in 'when', add '| default(...)', or make the schema require it.
 sound: |
   id: notes
   name: Notes
@@ -43,5 +43,5 @@ sound: |
       depends_on: [draft]
       handler: post
       input_map:
-        title: context.resources.draft.title
+        title: draft.title
       when: draft.title != null

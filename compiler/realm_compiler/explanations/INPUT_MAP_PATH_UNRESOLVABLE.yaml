@@ -1,4 +1,6 @@
-about: An `input_map` reads a path that cannot exist. A fixed text needs `$literal`.
+about: >-
+  An `input_map` reads a path that cannot exist. Text there is an expression, so a fixed text needs
+  `$literal`.
 failing: |
   id: notes
   name: Notes
@@ -19,11 +21,11 @@ failing: |
       depends_on: [draft]
       handler: post
       input_map:
-        title: context.resources.draft.titel
+        title: draft.titel
 expected: |
-  workflow.yaml:20:38: error[INPUT_MAP_PATH_UNRESOLVABLE]: Step 'post': 'input_map' reads 'context.resources.draft.titel', but 'context.resources.draft' has no 'titel'
-    20 |       title: context.resources.draft.titel
-       |                                      ^^^^^
+  workflow.yaml:20:20: error[INPUT_MAP_PATH_UNRESOLVABLE]: Step 'post': 'input_map' reads 'draft.titel', but 'draft' has no 'titel'
+    20 |       title: draft.titel
+       |                    ^^^^^
        = help: Did you mean 'title'?
 sound: |
   id: notes
@@ -45,4 +47,4 @@ sound: |
       depends_on: [draft]
       handler: post
       input_map:
-        title: context.resources.draft.title
+        title: draft.title

@@ -7,11 +7,11 @@ failing: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic | uper }}.
+      prompt: Write about {{ params.topic | uper }}.
 expected: |
-  workflow.yaml:8:47: error[INVALID_FILTER]: Step 'draft': in 'prompt', Unknown filter 'uper'
-    8 |     prompt: Write about {{ run.params.topic | uper }}.
-      |                                               ^^^^
+  workflow.yaml:8:43: error[INVALID_FILTER]: Step 'draft': in 'prompt', Unknown filter 'uper'
+    8 |     prompt: Write about {{ params.topic | uper }}.
+      |                                           ^^^^
       = help: Did you mean 'upper'?
 sound: |
   id: notes
@@ -21,4 +21,4 @@ sound: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic | upper }}.
+      prompt: Write about {{ params.topic | upper }}.

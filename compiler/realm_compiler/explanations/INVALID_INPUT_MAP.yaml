@@ -1,4 +1,7 @@
-about: An `input_map` value is not a path, a map or a `$literal`.
+about: >-
+  A value in `input_map`, or in a map like it, has a form that is not allowed. Text is an
+  expression, text with `{{ }}` is a template, and numbers, booleans, null and lists stand for
+  themselves. A key that starts with `$` is `$literal`, `$first` or `$template`, and stands alone.
 failing: |
   id: notes
   name: Notes
@@ -9,12 +12,12 @@ failing: |
       execution: auto
       handler: post
       input_map:
-        copies: 2
+        channel: {$litral: news}
 expected: |
-  workflow.yaml:10:15: error[INVALID_INPUT_MAP]: Step 'post': in 'input_map', a value must be a path or a map, but found the number 2
-    10 |       copies: 2
-       |               ^
-       = help: Write a fixed value as {$literal: ...}.
+  workflow.yaml:10:17: error[INVALID_INPUT_MAP]: Step 'post': in 'input_map', '$litral' is not allowed here
+    10 |       channel: {$litral: news}
+       |                 ^^^^^^^
+       = help: Did you mean '$literal'?
 sound: |
   id: notes
   name: Notes
@@ -25,4 +28,4 @@ sound: |
       execution: auto
       handler: post
       input_map:
-        copies: {$literal: 2}
+        channel: {$literal: news}

@@ -12,7 +12,7 @@ failing: |
       description: Refund it.
       execution: auto
       tool: shop:refund
-      input_map: {amount: run.params.amount}
+      input_map: {amount: params.amount}
 expected: |
   workflow.yaml:4:1: warning[LOCK_UNREADABLE]: The file realm.lock cannot be read, so no tool can be called: 'workflows' is not a JSON object
     4 | mcp_servers:

@@ -17,11 +17,11 @@ failing: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Check {% for tag in context.resources.draft.tags %}{{ tag }} {% endfor %}
+      prompt: Check {% for tag in draft.tags %}{{ tag }} {% endfor %}
 expected: |
   workflow.yaml:18:33: error[LOOP_WRONG_TYPE]: Step 'review': 'prompt' loops over text
-    18 |     prompt: Check {% for tag in context.resources.draft.tags %}{{ tag }} {% endfor %}
-       |                                 ^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    18 |     prompt: Check {% for tag in draft.tags %}{{ tag }} {% endfor %}
+       |                                 ^^^^^^^^^^
        = help: Loop over a list, or over a map with 'for key, value in map.items()'.
 sound: |
   id: notes
@@ -41,4 +41,4 @@ sound: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Check {% for tag in context.resources.draft.tags %}{{ tag }} {% endfor %}
+      prompt: Check {% for tag in draft.tags %}{{ tag }} {% endfor %}

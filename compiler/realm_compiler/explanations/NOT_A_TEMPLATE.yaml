@@ -1,8 +1,8 @@
 about: >-
   A text that is not a template holds a path in `{{ }}`, which would not be filled in. The
-  templates are `prompt`, `display`, `gate.message`, `$template` and the words of a command. If
-  the braces are meant, begin the text with `{% raw %}` and end it with `{% endraw %}`; the two
-  tags are not sent.
+  templates are `prompt`, `display`, `gate.message`, the words of a command and text with tags in
+  a map such as `input_map`. If the braces are meant, begin the text with `{% raw %}` and end it
+  with `{% endraw %}`; the two tags are not sent.
 failing: |
   id: notes
   name: Notes

@@ -12,11 +12,11 @@ failing: |
     review:
       description: Review it.
       execution: agent
-      prompt: Review {{ context.resources.draft }}.
+      prompt: Review {{ draft }}.
 expected: |
-  workflow.yaml:11:41: error[STEP_NOT_ANCESTOR]: Step 'review': 'prompt' reads 'context.resources.draft', but step 'draft' is not an ancestor, so it need not have run yet
-    11 |     prompt: Review {{ context.resources.draft }}.
-       |                                         ^^^^^
+  workflow.yaml:11:23: error[STEP_NOT_ANCESTOR]: Step 'review': 'prompt' reads 'draft', but step 'draft' is not an ancestor, so it need not have run yet
+    11 |     prompt: Review {{ draft }}.
+       |                       ^^^^^
        = help: Add 'draft' to this step's 'depends_on'.
 sound: |
   id: notes
@@ -30,4 +30,4 @@ sound: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Review {{ context.resources.draft }}.
+      prompt: Review {{ draft }}.

@@ -9,11 +9,11 @@ failing: |
     count:
       description: Count the lines.
       execution: auto
-      command: [sh, -c, 'cat {{ run.params.file }} | wc -l']
+      command: [sh, -c, 'cat {{ params.file }} | wc -l']
 expected: |
   workflow.yaml:8:23: error[TEMPLATE_IN_PROGRAM]: Step 'count': a template in a shell's script would let its value run as code
-    8 |     command: [sh, -c, 'cat {{ run.params.file }} | wc -l']
-      |                       ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    8 |     command: [sh, -c, 'cat {{ params.file }} | wc -l']
+      |                       ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
       = help: Pass the value as an argument after the script, or in 'env', and read it there.
 sound: |
   id: notes
@@ -23,4 +23,4 @@ sound: |
     count:
       description: Count the lines.
       execution: auto
-      command: [sh, -c, 'cat -- "$1" | wc -l', sh, '{{ run.params.file }}']
+      command: [sh, -c, 'cat -- "$1" | wc -l', sh, '{{ params.file }}']

@@ -18,12 +18,12 @@ failing: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: "Review {{ context.resources.draft.title }}."
+      prompt: "Review {{ draft.title }}."
 expected: |
-  workflow.yaml:17:48: warning[TEMPLATE_PATH_UNCERTAIN]: Step 'review': 'prompt' reads 'context.resources.draft.title', which may be absent: its schema does not require 'title'
-    17 |     prompt: "Review {{ context.resources.draft.title }}."
-       |                                                ^^^^^
-       = help: Add '| default: ...', or put it inside '{% if context.resources.draft.title %}'.
+  workflow.yaml:17:30: warning[TEMPLATE_PATH_UNCERTAIN]: Step 'review': 'prompt' reads 'draft.title', which may be absent: its schema does not require 'title'
+    17 |     prompt: "Review {{ draft.title }}."
+       |                              ^^^^^
+       = help: Add '| default: ...', or put it inside '{% if draft.title %}'.
 sound: |
   id: notes
   name: Notes
@@ -41,4 +41,4 @@ sound: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: "Review {{ context.resources.draft.title | default: 'it' }}."
+      prompt: "Review {{ draft.title | default: 'it' }}."

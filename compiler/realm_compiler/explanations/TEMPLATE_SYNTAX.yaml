@@ -7,10 +7,10 @@ failing: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic
+      prompt: Write about {{ params.topic
 expected: |
   workflow.yaml:8:25: error[TEMPLATE_SYNTAX]: Step 'draft': 'prompt' is not a valid template — '{{' is never closed
-    8 |     prompt: Write about {{ run.params.topic
+    8 |     prompt: Write about {{ params.topic
       |                         ^^
       = help: Close it with '}}', or put it in {% raw %}...{% endraw %}.
 sound: |
@@ -21,4 +21,4 @@ sound: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic }}
+      prompt: Write about {{ params.topic }}

@@ -12,10 +12,10 @@ failing: |
       description: Refund it.
       execution: auto
       tool: shop:refund
-      input_map: {amout: run.params.amount}
+      input_map: {amout: params.amount}
 expected: |
   workflow.yaml:11:17: error[TOOL_ARGUMENT_MISFIT]: Step 'pay': the tool 'shop:refund' has no argument 'amout'
-    11 |     input_map: {amout: run.params.amount}
+    11 |     input_map: {amout: params.amount}
        |                 ^^^^^
        = help: Did you mean 'amount'?
 sound: |
@@ -29,7 +29,7 @@ sound: |
       description: Refund it.
       execution: auto
       tool: shop:refund
-      input_map: {amount: run.params.amount}
+      input_map: {amount: params.amount}
 files:
   realm.lock: |
     {"format_version": 1, "workflows": {"notes": {"shop:refund": {

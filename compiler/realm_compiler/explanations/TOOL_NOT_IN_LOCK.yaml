@@ -12,7 +12,7 @@ failing: |
       description: Refund it.
       execution: auto
       tool: shop:refnud
-      input_map: {amount: run.params.amount}
+      input_map: {amount: params.amount}
 expected: |
   workflow.yaml:10:11: warning[TOOL_NOT_IN_LOCK]: Step 'pay': the tool 'shop:refnud' is not in realm.lock, so a run stops here
     10 |     tool: shop:refnud
@@ -29,7 +29,7 @@ sound: |
       description: Refund it.
       execution: auto
       tool: shop:refund
-      input_map: {amount: run.params.amount}
+      input_map: {amount: params.amount}
 files:
   realm.lock: |
     {"format_version": 1, "workflows": {"notes": {"shop:refund": {

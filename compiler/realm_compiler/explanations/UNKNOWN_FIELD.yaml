@@ -18,11 +18,11 @@ failing: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Review {{ context.resources.draft.titel }}.
+      prompt: Review {{ draft.titel }}.
 expected: |
-  workflow.yaml:18:47: error[UNKNOWN_FIELD]: Step 'review': 'prompt' reads 'context.resources.draft.titel', but 'context.resources.draft' has no 'titel'
-    18 |     prompt: Review {{ context.resources.draft.titel }}.
-       |                                               ^^^^^
+  workflow.yaml:18:29: error[UNKNOWN_FIELD]: Step 'review': 'prompt' reads 'draft.titel', but 'draft' has no 'titel'
+    18 |     prompt: Review {{ draft.titel }}.
+       |                             ^^^^^
        = help: Did you mean 'title'?
 sound: |
   id: notes
@@ -42,4 +42,4 @@ sound: |
       description: Review it.
       execution: agent
       depends_on: [draft]
-      prompt: Review {{ context.resources.draft.title }}.
+      prompt: Review {{ draft.title }}.

@@ -15,11 +15,11 @@ failing: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topik }}.
+      prompt: Write about {{ params.topik }}.
 expected: |
-  workflow.yaml:14:39: error[UNKNOWN_PARAM]: Step 'draft': 'prompt' reads 'run.params.topik', but params_schema has no 'topik'
-    14 |     prompt: Write about {{ run.params.topik }}.
-       |                                       ^^^^^
+  workflow.yaml:14:35: error[UNKNOWN_PARAM]: Step 'draft': 'prompt' reads 'params.topik', but params_schema has no 'topik'
+    14 |     prompt: Write about {{ params.topik }}.
+       |                                   ^^^^^
        = help: Did you mean 'topic'?
 sound: |
   id: notes
@@ -35,4 +35,4 @@ sound: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic }}.
+      prompt: Write about {{ params.topic }}.

@@ -7,12 +7,12 @@ failing: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ params.topic }}.
+      prompt: Write about {{ parms.topic }}.
 expected: |
-  workflow.yaml:8:28: error[UNKNOWN_ROOT]: Step 'draft': 'prompt' reads 'params.topic', but 'params' does not exist here
-    8 |     prompt: Write about {{ params.topic }}.
-      |                            ^^^^^^
-      = help: Did you mean 'run.params'?
+  workflow.yaml:8:28: error[UNKNOWN_ROOT]: Step 'draft': 'prompt' reads 'parms.topic', but 'parms' does not exist here
+    8 |     prompt: Write about {{ parms.topic }}.
+      |                            ^^^^^
+      = help: Did you mean 'params'?
 sound: |
   id: notes
   name: Notes
@@ -21,4 +21,4 @@ sound: |
     draft:
       description: Draft it.
       execution: agent
-      prompt: Write about {{ run.params.topic }}.
+      prompt: Write about {{ params.topic }}.

@@ -10,16 +10,16 @@ failing: |
       description: Approve a large refund.
       execution: auto
       gate: true
-      when: run.params.amount > 50
+      when: params.amount > 50
     refund:
       description: Refund it.
       execution: auto
       depends_on: [approve]
-      when: run.params.amount <= 50 or approve.choice == 'approve'
+      when: params.amount <= 50 or approve.choice == 'approve'
 expected: |
   workflow.yaml:14:11: error[WHEN_BRANCH_SKIPPED]: Step 'refund': this part of 'when' never takes effect: where it applies, 'approve' is skipped, and this step with it
-    14 |     when: run.params.amount <= 50 or approve.choice == 'approve'
-       |           ^^^^^^^^^^^^^^^^^^^^^^^
+    14 |     when: params.amount <= 50 or approve.choice == 'approve'
+       |           ^^^^^^^^^^^^^^^^^^^
        = help: Add 'trigger_rule: none_failed', so that it runs after a skipped step too.
 sound: |
   id: notes
@@ -30,10 +30,10 @@ sound: |
       description: Approve a large refund.
       execution: auto
       gate: true
-      when: run.params.amount > 50
+      when: params.amount > 50
     refund:
       description: Refund it.
       execution: auto
       depends_on: [approve]
       trigger_rule: none_failed
-      when: run.params.amount <= 50 or approve.choice == 'approve'
+      when: params.amount <= 50 or approve.choice == 'approve'
