@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from realm.results import ReadyStep, Run, RunSummary
     from realm.workflows import Workflow, compile_file, validate
     from realm_compiler.pipeline import Compilation
-    from realm_compiler.plan import Plan
+    from realm_compiler.program.plan import Plan
     from realm_grammar.diagnostics import Diagnostic, RealmError
     from realm_runtime.adapters.contract import Abort, Context, StepError
     from realm_runtime.drive.options import DriveOptions
@@ -31,7 +31,7 @@ _NAMES_IN = {
     "realm.results": ["ReadyStep", "Run", "RunSummary"],
     "realm.workflows": ["Workflow", "compile_file", "validate"],
     "realm_compiler.pipeline": ["Compilation"],
-    "realm_compiler.plan": ["Plan"],
+    "realm_compiler.program.plan": ["Plan"],
     "realm_grammar.diagnostics": ["Diagnostic", "RealmError"],
     "realm_runtime.adapters.contract": ["Abort", "Context", "StepError"],
     "realm_runtime.drive.options": ["DriveOptions"],

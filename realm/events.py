@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.engine import Engine, patiently
+from realm_runtime.engine import Engine, with_retries
 from realm_runtime.system import clock
 from realm_runtime.system.threads import in_thread
 from realm_runtime.views.history import Kind
@@ -49,7 +49,9 @@ class Events:
 
     def _after(self, seq: int) -> tuple[list[Event], int | None]:
         """With the entry to go on from, unless there will be no more."""
-        view = patiently(lambda: self._engine.view_after(self._engine.resolve(self._run_id), seq))
+        view = with_retries(
+            lambda: self._engine.view_after(self._engine.resolve(self._run_id), seq)
+        )
         events = [
             Event(
                 each.kind,

@@ -10,16 +10,16 @@ from realm.events import Events
 from realm.records.state import record_json
 from realm.results import FINAL_PHASES, Run, RunSummary
 from realm.workflows import Workflow
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, thaw
-from realm_runtime.audit.bundle import verify
 from realm_runtime.codes import Code
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import Summary
 from realm_runtime.projects import Project
 from realm_runtime.projects.fingerprint import fingerprint
 from realm_runtime.system import clock
+from realm_runtime.verify.bundle import verify
 from realm_runtime.views import Finding, RunView, Spending
 from realm_runtime.views.bills import By, bill
 from realm_runtime.workers.agent.recording import script_of

@@ -6,10 +6,10 @@ from os import PathLike
 from pathlib import Path
 
 from realm_compiler.discovery import find_workflows
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import is_folder, marked_root
 from realm_compiler.pipeline import Compilation, audited, compile_path
-from realm_compiler.plan import Plan
-from realm_compiler.project import is_folder, marked_root
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 

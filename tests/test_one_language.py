@@ -11,7 +11,7 @@ import jinja2
 import pytest
 
 import realm
-from realm_compiler.reads import reads
+from realm_compiler.program.reads import reads
 from realm_grammar.conditions import compiled as stored
 from realm_grammar.conditions import holds, parse_condition
 from realm_grammar.expressions import MISSING

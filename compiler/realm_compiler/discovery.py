@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from realm_compiler.files.project import real_path
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
-from realm_compiler.project import real_path
 from realm_grammar.documents.workflow import WORKFLOW_KEYS
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import Source, decode

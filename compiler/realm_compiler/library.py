@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from realm_compiler.declared import Part
-from realm_compiler.plan import Plan, Used
-from realm_compiler.project import real_path
-from realm_compiler.project_files import ProjectFiles
+from realm_compiler.declarations.parts import Part
+from realm_compiler.files.project import real_path
+from realm_compiler.files.project_files import ProjectFiles
+from realm_compiler.program.plan import Plan, Used
 from realm_compiler.schemas.types import Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError

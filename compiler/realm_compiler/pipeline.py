@@ -8,22 +8,22 @@ from pathlib import Path
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import find_types, result_type
 from realm_compiler.checks import CHECKS
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.editing.revisiting import revisited
+from realm_compiler.files.lock import LOCK_NAME, Pins, read_pins
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import real_path
+from realm_compiler.files.project_files import ProjectFiles
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.includes import Includes
+from realm_compiler.frontends.reporting import in_order, located_in
 from realm_compiler.frontends.words import keep_words_as_typed
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.library import Library
-from realm_compiler.lock import LOCK_NAME, Pins, read_pins
-from realm_compiler.lowering import lower
-from realm_compiler.named_checks import NamedCheck
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
-from realm_compiler.project import real_path
-from realm_compiler.project_files import ProjectFiles
-from realm_compiler.reporting import in_order, located_in
-from realm_compiler.revisiting import revisited
-from realm_compiler.verbatim import CLOSING, without_raw_tags
-from realm_compiler.workflow import Workflow
+from realm_compiler.lowering.lower import lower
+from realm_compiler.program.named_checks import NamedCheck
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.verbatim import CLOSING, without_raw_tags
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.source import Source, read_source
@@ -110,8 +110,8 @@ def routes_of(
     plan: Plan, source: Source, files: ProjectFiles, origin: Origin | None = None
 ) -> list[Diagnostic]:
     """The plan's open routes that no comment in these texts accepts."""
-    from realm_compiler.flows.audit import open_routes
-    from realm_compiler.places import Places
+    from realm_compiler.files.places import Places
+    from realm_compiler.taint.audit import open_routes
 
     places = Places(plan, source, files.sources)
     return open_routes(plan, origin or Origin.of_file(source.path), places, files.read)

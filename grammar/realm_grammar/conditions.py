@@ -26,12 +26,7 @@ def parse_condition(text: str, names_data: Callable[[ex.Path], bool]) -> ex.Expr
         at, hint = text.index("{{"), "A condition is not a template: leave out the braces."
         raise ex.SyntaxFault("unexpected '{{'", hint, at, at + 2)
     found = words.text_words(text, names_data)
-    try:
-        tree = parse_expression(words.masked(text, found), 0, len(text), _HINT)
-    except ex.SyntaxFault as error:
-        if error.start in found:
-            error.message = f"unexpected '{found[error.start][:40]}'"
-        raise
+    tree = parse_expression(words.masked(text, found), 0, len(text), _HINT)
     if found:
         tree = ex.rewritten(tree, lambda node: words.unmasked(node, found))
     if fault := next(filter_faults(Template(text, (tree,))), None):

@@ -14,7 +14,7 @@ from realm_grammar.diagnostics import RealmError
 from realm_runtime.system import ENV_FILE
 
 if TYPE_CHECKING:
-    from realm_compiler.plan import Plan
+    from realm_compiler.program.plan import Plan
     from realm_runtime.projects import Project
 
 _SETTING = re.compile(
@@ -65,7 +65,7 @@ def withhold_dotenv() -> None:
 
 def tell_unheeded(folder: Path) -> None:
     """Of the settings in the .env of this folder, or of its project."""
-    from realm_compiler.project import project_root
+    from realm_compiler.files.project import project_root
 
     for path in dict.fromkeys(each / ".env" for each in (folder, project_root(folder))):
         names = _names_in(path)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from realm_compiler.project import is_file
+from realm_compiler.files.project import is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_runtime.codes import Code

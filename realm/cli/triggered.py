@@ -10,7 +10,7 @@ from realm.cli.console.terminal import tell
 from realm.text.plain import one_line
 from realm.workflows import Workflow, validate, workflow_of
 from realm_compiler.discovery import find_workflows, may_have_trigger
-from realm_compiler.project import real_path
+from realm_compiler.files.project import real_path
 
 
 def triggered_workflows(paths: Sequence[Path]) -> list[Workflow]:

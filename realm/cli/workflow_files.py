@@ -7,7 +7,7 @@ from realm import Compilation, Workflow
 from realm.cli.console.colour import show
 from realm.cli.console.diagnostics import annotated
 from realm.workflows import InvalidWorkflow, workflow_of
-from realm_compiler.lock import Pins
+from realm_compiler.files.lock import Pins
 from realm_compiler.pipeline import compile_path
 
 

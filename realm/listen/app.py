@@ -22,7 +22,7 @@ from realm_grammar.limits import MIB
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch.runner import log
-from realm_runtime.engine import Engine, Queue, patiently
+from realm_runtime.engine import Engine, Queue, with_retries
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
@@ -119,11 +119,11 @@ class Webhooks:
             return {"status": "ignored"}
         engine, plan, origin = self._engine, hook.workflow.plan, hook.workflow.origin
         once, project = hook.delivery(data), engine.projects.of(origin)
-        if once and (earlier := patiently(lambda: engine.find(plan, project, once, {}))):
+        if once and (earlier := with_retries(lambda: engine.find(plan, project, once, {}))):
             return _deduplicated(hook, earlier.run_id)
         params, hidden = hook.params(data)
         queue = self._dispatcher.queue
-        started = patiently(
+        started = with_retries(
             lambda: engine.start(
                 plan, origin, params, self._actor, once, queue=queue, hidden=hidden
             )

@@ -12,8 +12,8 @@ from realm.lsp.paths import dialect_at, offers_in
 from realm.lsp.workspace import Workspace, locate
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.template_types import Typer
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.names import own_name
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.names import own_name
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import lookup

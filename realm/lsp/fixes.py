@@ -7,8 +7,8 @@ from pathlib import Path
 from realm.lsp.edits import Edit, applied, offsets_of
 from realm.lsp.splices import Splice, flow_yaml, splice_for
 from realm.lsp.workspace import Spot, Workspace, spot_of
-from realm_compiler.names import own_name
 from realm_compiler.pipeline import Checked
+from realm_compiler.program.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import (
     AddItem,

@@ -6,9 +6,9 @@ from realm.lsp.half_typed import readable
 from realm.lsp.keys import meaning_of
 from realm.lsp.offers import described
 from realm.lsp.workspace import Spot, Workspace, locate, spot_of
-from realm_compiler.mentions import Mention, mentions
+from realm_compiler.editing.mentions import Mention, mentions
+from realm_compiler.files.project import real_path
 from realm_compiler.pipeline import Checked, workflow_file
-from realm_compiler.project import real_path
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, KeyPath, Place
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.source import Site, Source

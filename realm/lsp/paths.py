@@ -9,9 +9,9 @@ from realm.lsp.offers import Offer, described
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Dialect, References, Scope
 from realm_compiler.checks.tool_rules import scope_of_rule
-from realm_compiler.declared import CONDITION_KEYS, DeclaredStep
-from realm_compiler.mentions import Reading, scope_at_last_path
-from realm_compiler.names import own_name
+from realm_compiler.declarations.parts import CONDITION_KEYS, DeclaredStep
+from realm_compiler.editing.mentions import Reading, scope_at_last_path
+from realm_compiler.program.names import own_name
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import SyntaxFault, dotted_path

@@ -6,7 +6,7 @@ from collections import Counter
 from realm.lsp.edits import Edit, applied, text_at
 from realm.lsp.navigation import references, uses_of
 from realm.lsp.workspace import Workspace
-from realm_compiler.mentions import mentions
+from realm_compiler.editing.mentions import mentions
 from realm_compiler.pipeline import Checked
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError

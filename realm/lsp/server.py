@@ -24,7 +24,7 @@ from realm.lsp.outline import symbols_in
 from realm.lsp.positions import Positions
 from realm.lsp.renaming import renamed
 from realm.lsp.workspace import Spot, Workspace, spot_of
-from realm_compiler.project import real_path
+from realm_compiler.files.project import real_path
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.source import Site, Source
 

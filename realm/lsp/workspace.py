@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from realm_compiler.discovery import find_workflows, is_workflow_text
+from realm_compiler.files.project import project_root, real_path
+from realm_compiler.files.project_files import ProjectFiles
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES, Checked, check_edited
-from realm_compiler.project import project_root, real_path
-from realm_compiler.project_files import ProjectFiles
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, Place, RealmError, Span
 from realm_grammar.source import Source
 from realm_grammar.yaml_syntax import Document

@@ -10,7 +10,7 @@ from realm.records.next_actions import (
     step_task,
 )
 from realm.text.plain import counted
-from realm_compiler.plan import Step
+from realm_compiler.program.plan import Step
 from realm_grammar.values import JsonObject, compact
 from realm_runtime.views import GateView, RunView, Work
 

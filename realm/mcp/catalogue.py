@@ -4,7 +4,7 @@ from realm.mcp.actions import about_tools
 from realm.mcp.envelope import AGENT_ACTIONS
 from realm.mcp.tool import Caller, Tool, fields, flag, text
 from realm.records.evidence import without_none
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 
@@ -89,7 +89,7 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         "agent_involvement": "You answer it with execute_step." if is_yours else "Realm runs it.",
         "input_schema": step.answer_schema if is_yours else step.input_schema,
         "possible_gate": step.gate and {"choices": step.gate.choices} | _when_asked(step),
-        "agent_profile_instructions": plan.home_of(step.name).profiles.get(step.agent_profile),
+        "agent_profile_instructions": plan.workflow_of(step.name).profiles.get(step.agent_profile),
         "depends_on": step.depends_on or None,
         "for_each": step.for_each if plan.origin == "agent" else None,
         "check": step.check and step.check.argv,

@@ -18,10 +18,10 @@ from realm.mcp.tool import (
     undescribed,
 )
 from realm.text.plain import one_line
+from realm_compiler.files.origin import Origin
 from realm_compiler.frontends.created_plan import metadata_of
-from realm_compiler.origin import Origin
 from realm_compiler.pipeline import compile_created
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_compiler.schemas.strict import strict_findings
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError

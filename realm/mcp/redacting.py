@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from realm.mcp.tool import Caller
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.redaction import Redactor

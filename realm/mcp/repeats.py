@@ -8,7 +8,7 @@ from itertools import islice
 
 from realm.mcp.tool import Caller
 from realm.records.next_actions import is_of_element
-from realm_compiler.names import unnumbered
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, compact
 from realm_runtime.views import RunView, Work

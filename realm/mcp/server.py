@@ -25,8 +25,8 @@ from realm.mcp.redacting import redacted
 from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
 from realm.results import FINAL_PHASES
 from realm.text.plain import one_line
-from realm_compiler.origin import Origin
-from realm_compiler.project import MANIFEST, is_file
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import MANIFEST, is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
 from realm_runtime.codes import Code

@@ -10,8 +10,8 @@ import anyio
 
 from realm.reading import Reader
 from realm.workflows import Workflow
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, parse_json

@@ -8,8 +8,8 @@ from textwrap import wrap
 
 from realm.text.plain import visible
 from realm.text.plans import about_group
-from realm_compiler.names import join_of, scopes_of
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.names import join_of, scopes_of
+from realm_compiler.program.plan import Plan, Step
 
 LINE = 16
 _LETTER = 7.4

@@ -18,8 +18,8 @@ from realm.text import dead_ends, runs
 from realm.text.forms import fields_of
 from realm.text.plain import brief, counted, duration, visible
 from realm.text.plans import about_group, describe_command
-from realm_compiler.names import unnumbered
-from realm_compiler.plan import Plan
+from realm_compiler.program.names import unnumbered
+from realm_compiler.program.plan import Plan
 from realm_grammar.values import Json, compact
 from realm_runtime.system import clock
 

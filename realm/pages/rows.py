@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from realm_compiler.names import scopes_of, unnumbered
+from realm_compiler.program.names import scopes_of, unnumbered
 from realm_runtime.views import RunView, StepView, Work
 
 PER_FOLD = 100

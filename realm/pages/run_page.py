@@ -11,9 +11,9 @@ from realm.pages.rendering import render
 from realm.pages.rows import Tree
 from realm.pages.tabs import Tab
 from realm.pages.timeline import bars_of
-from realm_runtime.audit.bundle import Verified, verify
 from realm_runtime.codes import Code
 from realm_runtime.system import clock
+from realm_runtime.verify.bundle import Verified, verify
 from realm_runtime.views import Attempt, GateView, Happening, RunView, Work
 
 Link: TypeAlias = Callable[..., str]

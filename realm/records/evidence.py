@@ -1,6 +1,6 @@
 """Attempts, as `evidence` lists them."""
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.values import JsonObject
 from realm_runtime.system import clock
 from realm_runtime.views import Attempt, GateResponse, Refusal, ToolUse

@@ -81,7 +81,7 @@ def step_task(view: RunView, work: Work) -> JsonObject:
         action["check"] = list(step.check.argv)
     if step.agent_profile:
         action["agent_profile_instructions"] = view.redactor.text(
-            view.plan.home_of(work.step).profiles[step.agent_profile]
+            view.plan.workflow_of(work.step).profiles[step.agent_profile]
         )
     if step.instructions:
         action["instructions"] = view.redactor.text(step.instructions)

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import assert_never
 
 from realm.text.plain import counted
-from realm_compiler.names import scopes_of, unnumbered
-from realm_compiler.plan import Command, Gate, Plan, Step
 from realm_compiler.program import actions
+from realm_compiler.program.names import scopes_of, unnumbered
+from realm_compiler.program.plan import Command, Gate, Plan, Step
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
     attempts,
@@ -171,7 +171,7 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
 def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
     match action := step.action:
         case actions.Service(name, method, operation):
-            adapter = plan.home_of(step.name).services[name].adapter
+            adapter = plan.workflow_of(step.name).services[name].adapter
             return "service", f"{name} (adapter {adapter}), {method} {operation}"
         case actions.Command() | actions.Agent():
             return step.program_key, describe_command(step.program) if step.program else None

@@ -12,14 +12,14 @@ from realm.text.runs import describe_expiry
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine import Summary
-from realm_runtime.views import GateView, Standing
+from realm_runtime.views import GateView, StatusFlags
 
 PHASES = (*OPEN_PHASES, *FINAL_PHASES)
 _WAITING, *_OTHERS = PHASES
 _SEARCHED = 1000
 """How many of the latest runs are read for trouble, beside all the unfinished ones."""
 _MOST_KEPT = 20_000
-_UNREADABLE = Standing(("unreadable",), is_troubled=True, needs_attention=True)
+_UNREADABLE = StatusFlags(("unreadable",), is_troubled=True, needs_attention=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ class Question:
 class ListedRun:
     summary: Summary
     name: str
-    standing: Standing
+    status_flags: StatusFlags
     params: str = ""
     cost: JsonObject | None = None
     questions: Sequence[Question] = ()
@@ -84,7 +84,7 @@ class Lists:
             )
             rows = {row.run_id: row for row in (*unfinished, *stored(phases, _SEARCHED))}
             ordered = sorted(rows.values(), key=lambda it: (it.phase != _WAITING, -it.updated_at))
-            found = (run for run in self._listed(ordered) if run.standing.needs_attention)
+            found = (run for run in self._listed(ordered) if run.status_flags.needs_attention)
             return list(islice(found, offset, offset + limit))
         if phase:
             return list(self._listed(stored(phases, limit, offset)))
@@ -146,7 +146,7 @@ class Lists:
             for gate in run.gates
         ]
         cost = run.cost.to_json() if run.cost.requests and not run.was_scripted else None
-        return ListedRun(row, name, run.standing, params, cost, questions)
+        return ListedRun(row, name, run.status_flags, params, cost, questions)
 
 
 def _asked(gate: GateView) -> str:

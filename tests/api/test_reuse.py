@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import realm
-from realm_compiler.names import unnumbered
+from realm_compiler.program.names import unnumbered
 from support import plain_server
 from support.workflows import agent, auto, compiled, scripted, write_workflow
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Step
 from realm_compiler.review.difference import difference
 from realm_compiler.review.drawing import dot, mermaid
 from realm_compiler.review.reach import waves

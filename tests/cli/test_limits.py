@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import realm
-from realm_runtime.audit.bundle import verify
 from realm_runtime.interpreter import loops
+from realm_runtime.verify.bundle import verify
 from support import plain_server
 from support.assistant import over_stdio
 from support.cli import eventually, tried

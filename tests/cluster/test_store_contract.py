@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 
 import realm
-from realm_compiler.origin import Origin
-from realm_runtime.audit.verdicts import Verdict
+from realm_compiler.files.origin import Origin
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine.operations import submit
 from realm_runtime.interpreter.commands import Abandon, Answer, Resume, Take
@@ -16,6 +15,7 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.projects import Projects
 from realm_runtime.system import clock
+from realm_runtime.validation import Verdict
 from support.cli import eventually
 from support.workflows import ACTOR, agent, auto, compiled, start
 

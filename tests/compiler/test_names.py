@@ -2,7 +2,7 @@
 
 import random
 
-from realm_compiler.names import Level, Work, names_for, parse, printed, unnumbered
+from realm_compiler.program.names import Level, Work, names_for, parse, printed, unnumbered
 
 
 def test_a_name_is_a_path_of_rounds_and_elements():

@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 import yaml
 
-from realm_compiler.names import Work
 from realm_compiler.pipeline import compile_path
-from realm_compiler.plan import Plan, Step
-from realm_compiler.reads import Read, reads
+from realm_compiler.program.names import Work
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.reads import Read, reads
 from realm_compiler.review.difference import difference
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.values import thaw

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 import realm
 from realm_compiler.schemas import with_defaults
 from realm_grammar.values import freeze
-from realm_runtime.audit.bundle import verify
+from realm_runtime.verify.bundle import verify
 from support.authoring import compiled
 
 
@@ -90,7 +90,7 @@ def test_a_record_of_the_first_rules_verifies_though_its_schemas_were_laxer(tmp_
         monkeypatch.setattr("realm_runtime.engine.starting.SEMANTICS_VERSION", 1)
         old = store.start(realm.compile_file(tmp_path)).run_id
         with monkeypatch.context() as laxer:
-            laxer.setattr("realm_runtime.audit.verdicts.violations", lambda *_: [])
+            laxer.setattr("realm_runtime.validation.violations", lambda *_: [])
             assert store.submit(old, "ask", {"a": "long"}).phase == "completed"
         assert verify(store.export(old)).not_judged == (1,)
         with pytest.raises(realm.RealmError, match="more than 1 characters"):

@@ -1,6 +1,6 @@
 """A key that an author may write reaches the plan."""
 
-from realm_compiler.plan import Step
+from realm_compiler.program.plan import Step
 from realm_grammar.documents.steps import STEP_KEYS
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import realm
-from realm_compiler.reads import reads
+from realm_compiler.program.reads import reads
 from support.workflows import agent, auto, compiled
 
 

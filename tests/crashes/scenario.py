@@ -7,8 +7,8 @@ from pathlib import Path
 
 import realm
 from crashes.services import TURNS, ledger, write_down
-from realm_runtime.audit.bundle import verify
 from realm_runtime.system import clock
+from realm_runtime.verify.bundle import verify
 from support.openai_server import MODEL
 from support.workflows import agent, auto, compiled
 

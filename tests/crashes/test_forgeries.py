@@ -8,17 +8,17 @@ from copy import deepcopy
 import pytest
 
 import realm
-from realm_compiler.plan import digest_of
+from realm_compiler.program.plan import digest_of
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import compact
-from realm_runtime.audit.bundle import verify
-from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.store import chain
+from realm_runtime.validation import judge_answer
+from realm_runtime.verify.bundle import verify
 from support.workflows import ACTOR, COUNT, agent, auto, compiled
 
 ERROR = Diagnostic("BROKE", "It broke.")

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import realm
-from realm_compiler.origin import Origin
-from realm_runtime.audit.signing import create_key, signed
+from realm_compiler.files.origin import Origin
+from realm_runtime.verify.signing import create_key, signed
 
 WORKFLOW = """\
 id: sample

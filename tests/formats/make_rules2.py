@@ -12,8 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import realm
-from realm_compiler.origin import Origin
-from realm_runtime.audit.signing import create_key, signed
+from realm_compiler.files.origin import Origin
+from realm_runtime.verify.signing import create_key, signed
 
 AGENT = {"description": "Do it.", "execution": "agent"}
 GATE = {"description": "Ask.", "execution": "auto", "trust": "human_confirmed"}

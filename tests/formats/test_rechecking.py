@@ -9,10 +9,10 @@ import pytest
 
 import realm
 from realm_compiler.discovery import find_workflows
-from realm_compiler.lowering import lower
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
+from realm_compiler.lowering.lower import lower
 from realm_compiler.pipeline import check_source, compile_created
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_compiler.rechecking.documents import PlanFiles
 from realm_compiler.rechecking.errors import errors_in
 from support.assistant import over_stdio

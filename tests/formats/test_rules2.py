@@ -9,7 +9,7 @@ import pytest
 import realm
 from crashes.test_forgeries import rehashed
 from formats.make_rules2 import RUNS
-from realm_runtime.audit.bundle import verify
+from realm_runtime.verify.bundle import verify
 from support.workflows import auto, compiled
 
 STORED = Path(__file__).parent / "rules2"

@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from realm_compiler.plan import RateLimit, Service, Step
+from realm_compiler.program.plan import RateLimit, Service, Step
 from realm_runtime.adapters.contract import Cancellation, Context, StepError
 from realm_runtime.workers.auto.services import call_service
 

@@ -3,7 +3,7 @@
 import json
 
 import realm
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 
 ACTOR = {"by": "tester", "by_source": "stated", "channel": "python"}
 

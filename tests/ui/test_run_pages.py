@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import realm
 from realm.pages.rendering import plan_svg
-from realm_compiler.names import unnumbered
+from realm_compiler.program.names import unnumbered
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import Prompted, Work, key_of
 from realm_runtime.system import clock

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.analysis.outputs import Outputs
-from realm_compiler.declared import CONDITION_KEYS
-from realm_compiler.workflow import Workflow
+from realm_compiler.declarations.parts import CONDITION_KEYS
+from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.expressions import Path, paths_in
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from functools import reduce
 from operator import and_, or_
 from typing import TypeAlias
 
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.workflow import Workflow
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.expressions import paths_in
 
 Address: TypeAlias = tuple[str, ...]

@@ -7,7 +7,7 @@ from functools import partial
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.outputs import record_of
 from realm_compiler.analysis.template_types import Typer, listed_by
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
 from realm_grammar import input_maps as maps
 from realm_grammar.expressions import SyntaxFault, json_type

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from realm_compiler.analysis.certainty import Certainty
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.names import WITH, member_of, own_name
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.names import WITH, member_of, own_name
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.schemas.types import ANY, Member, Part, Presence, Type
-from realm_compiler.workflow import Workflow
 from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
 from realm_compiler.analysis.outputs import SETTLEMENT
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Severity
@@ -180,7 +180,7 @@ class References(ABC):
             return False
         if reader not in self.workflow.with_known_ancestors:
             return False
-        self.workflow.lean_on_conditions(self.step)
+        self.workflow.cache.resting_on_conditions.add(self.step.name)
         tested = {self.workflow.address(address, self.step) for address in scope.tested}
         meant = (self.workflow.step_named(name, self.step) for name in scope.instead_of)
         others = (name for name in meant if name in self.workflow.steps)
@@ -193,7 +193,7 @@ class References(ABC):
         address = address_of(replace(path, segments=path.segments[:length]))
         if address in scope.tested or address in scope.given:
             return True
-        self.workflow.lean_on_conditions(self.step)
+        self.workflow.cache.resting_on_conditions.add(self.step.name)
         address, by_reader = self.workflow.address(address, self.step), self.dialect != "condition"
         return self.workflow.certainty.was_tested(address, self.step.name, by_reader=by_reader)
 

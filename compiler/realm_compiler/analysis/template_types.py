@@ -9,7 +9,7 @@ from realm_compiler.analysis.filter_types import FilterTyper
 from realm_compiler.analysis.keys import indexed
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.typing_rules import OF_KIND
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code

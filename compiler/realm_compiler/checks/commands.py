@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.arguments import VARIABLE, runs_its_input, scripts
 from realm_compiler.checks.plain_texts import IF_MEANT
 from realm_compiler.checks.shell_words import stray_operators, unfilled_variables
 from realm_compiler.checks.templates import template_faults
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.long_names import Spelling
-from realm_compiler.verbatim import is_verbatim, param_in
+from realm_compiler.declarations.long_names import Spelling
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.program.arguments import VARIABLE, runs_its_input, scripts
+from realm_compiler.program.verbatim import is_verbatim, param_in
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, ReplaceText
 from realm_grammar.documents.steps import StepDocument

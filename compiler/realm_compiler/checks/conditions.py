@@ -8,7 +8,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.misreadings import misreadings
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath

@@ -6,9 +6,9 @@ from typing import Any
 
 from realm_compiler.checks.plain_texts import texts_in
 from realm_compiler.checks.shell_words import outside_raw_blocks
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.verbatim import CLOSING, OPENING, is_plain, is_verbatim
-from realm_compiler.workflow import Workflow
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.verbatim import CLOSING, OPENING, is_plain, is_verbatim
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
 from realm_grammar.documents.workflow import ServerDocument

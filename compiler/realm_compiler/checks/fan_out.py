@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.template_types import listed_by
 from realm_compiler.checks.kinds import without_effect
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.names import own_name
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, SetValue
 from realm_grammar.input_maps import Fixed, Formula, parse_value

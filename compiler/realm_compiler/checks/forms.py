@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from realm_compiler.checks.schemas import schema_error
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.spelling import nearest

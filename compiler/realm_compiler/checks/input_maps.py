@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import map_type
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.input_maps import MapFault

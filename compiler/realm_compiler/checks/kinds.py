@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.workflow import Workflow
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import CALL_KEYS, STEP_KEYS

@@ -83,9 +83,11 @@ def _as_text(
         return Misreading(at, why, "Type it again. If it is meant, list the text in an enum.")
     if is_quoted:
         return None
-    if is_name(word):
+    if is_name(re.split(r"[*+%~]|/(?=[0-9])", word)[0]) or re.fullmatch(
+        r"[0-9.]+[/%][0-9.]+", word
+    ):
         hint = f"Write '{word}' for the text, or ({word}) for the value."
-        return Misreading(at, f"{word} could be text or a name", hint)
+        return Misreading(at, f"{word} could be text or a value", hint)
     if _NO_PLAIN_WORD.search(word):
         hint = "Write a plain number, true, false, null, or text in straight quotes."
         return Misreading(at, f"{word} is read as text, just as it is written", hint)

@@ -6,7 +6,7 @@ from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import argument_type
-from realm_compiler.lock import LOCK_NAME
+from realm_compiler.files.lock import LOCK_NAME
 from realm_compiler.schemas.types import ANY, Type
 from realm_grammar import input_maps as maps
 from realm_grammar.codes import Code

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.verbatim import CLOSING, OPENING, is_plain, is_verbatim
-from realm_compiler.workflow import Workflow
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.verbatim import CLOSING, OPENING, is_plain, is_verbatim
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RenameKey
 from realm_grammar.values import Json
@@ -17,7 +17,9 @@ from realm_grammar.values import Json
 IF_MEANT = f"If the braces are meant, begin the text with {OPENING} and end it with {CLOSING}."
 
 _BRACES = re.compile(r"\{\{[^{}\n]{1,200}\}\}|\{%[^{}\n]{1,200}%\}")
-_OUR_PATH = re.compile(r"(?<![\w.])(run\.params|context\.resources|workflow\.context)\b")
+_OUR_PATH = re.compile(
+    r"(?<![\w.])(params(?=\.)|run\.params|context\.resources|workflow\.context)\b"
+)
 _ROOT = re.compile(r"\{\{-?\s*([\w-]+)(\.?)")
 _IN_A_PROMPT = "Put it in the step's 'prompt', which is a template."
 _AS_A_TEMPLATE = "Write it under '$template', not '$literal'."

@@ -9,7 +9,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.template_types import Typer
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.schemas.types import Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
 from realm_compiler.checks.kinds import without_effect
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 

@@ -8,9 +8,9 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE
 from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.template_types import Typer
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.names import own_name
-from realm_compiler.readers import admits
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.names import own_name
+from realm_compiler.program.readers import admits
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import paths_in

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from realm_compiler.checks.kinds import without_effect
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.schemas import violations
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, SetValue
 from realm_grammar.documents.steps import ExhaustionDocument, RetryDocument

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from realm_compiler.declared import DeclaredStep, Part
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.schemas import SchemaFault
 from realm_compiler.schemas.defaults import unfit_defaults
 from realm_compiler.schemas.types import Type
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue, Severity
 from realm_grammar.documents.steps import STEP_KEYS

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from posixpath import basename
 from typing import Any
 
-from realm_compiler.arguments import VARIABLE, scripts
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.verbatim import CLOSING, OPENING
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.program.arguments import VARIABLE, scripts
+from realm_compiler.program.verbatim import CLOSING, OPENING
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Change, Diagnostic, KeyPath, SetValue
 

@@ -7,7 +7,7 @@ from functools import partial
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address
 from realm_compiler.checks.reachability import samples
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
@@ -51,7 +51,7 @@ def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
         step = workflow.steps[name]
         ways = workflow.once(step, _ways_of_step)
         if len(ways) > 1:
-            workflow.lean_on_conditions(step)
+            workflow.cache.resting_on_conditions.add(step.name)
         subjects = {test.subject for way in ways for test in way}
         rivals = 0
         for subject in subjects:
@@ -59,7 +59,7 @@ def check_skipped_branches(workflow: Analysed) -> Iterator[Diagnostic]:
             deciders[subject] = deciders.get(subject, 0) | certainty.bit(name)
             if (read := _step_read(subject)) in certainty.conditional:
                 rivals |= certainty.bit(read)
-        is_done = name in workflow.untouched or "trigger_rule" in step.damaged
+        is_done = name in workflow.cache.untouched or "trigger_rule" in step.damaged
         rivals &= 0 if is_done else certainty.completed[name]
         for _ in range(min(_MOST_ANCESTORS, rivals.bit_count())):
             other = workflow.steps[workflow.dag.names[rivals.bit_length() - 1]]

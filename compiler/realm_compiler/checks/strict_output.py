@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.schemas.strict import strict_findings
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 

@@ -7,7 +7,7 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.references import Dialect, Scope
 from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.shell_words import outside_raw_blocks
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.expressions import SyntaxFault

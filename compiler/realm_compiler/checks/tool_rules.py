@@ -11,8 +11,8 @@ from realm_compiler.analysis.references import Scope
 from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.conditions import syntax_fault, with_misreadings
 from realm_compiler.checks.pinned_tools import misfits
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.lock import argument_names
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.files.lock import argument_names
 from realm_compiler.schemas.types import Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import map_type
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.plan import Plan
-from realm_compiler.reads import reads
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.reads import reads
 from realm_compiler.schemas import violations
 from realm_compiler.schemas.defaults import with_defaults
 from realm_compiler.schemas.types import Type

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from realm_compiler.declared import DeclaredStep, Part
-from realm_compiler.project_files import ProjectFiles, nearest_file
+from realm_compiler.declarations.parts import DeclaredStep, Part
+from realm_compiler.files.project_files import ProjectFiles, nearest_file
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError
 from realm_grammar.documents.workflow import ContextDocument, WorkflowDocument

@@ -4,8 +4,8 @@ import hashlib
 import re
 from collections.abc import Mapping
 
-from realm_compiler.declared import DeclaredStep
-from realm_compiler.named_checks import lowered_command
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.named_checks import lowered_command
 from realm_grammar.javascript import stringify
 from realm_grammar.values import JsonObject
 

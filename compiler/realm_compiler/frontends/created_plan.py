@@ -7,12 +7,12 @@ A check is only named: its command is the operator's.
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from realm_compiler.declared import DeclaredStep
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.frontends.created_id import DEFAULT_NAME, created_id
-from realm_compiler.named_checks import NamedCheck
-from realm_compiler.names import Work
-from realm_compiler.plan import Plan
-from realm_compiler.workflow import Workflow
+from realm_compiler.program.named_checks import NamedCheck
+from realm_compiler.program.names import Work
+from realm_compiler.program.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.documents.steps import StepDocument

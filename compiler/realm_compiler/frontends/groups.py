@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from realm_compiler.declared import DeclaredStep, Part
+from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.frontends.parts import at_key, read_part
-from realm_compiler.names import WITH, join_of, member_of
-from realm_compiler.plan import Used
+from realm_compiler.program.names import WITH, join_of, member_of
+from realm_compiler.program.plan import Used
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from realm_compiler.declared import Part
+from realm_compiler.declarations.parts import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.models import Block, Model, read_model

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from realm_compiler.project_files import ProjectFiles
+from realm_compiler.files.project_files import ProjectFiles
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.expressions import lookup

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from realm_compiler.declared import DeclaredStep, Part, SoundSteps
+from realm_compiler.declarations.parts import DeclaredStep, Part, SoundSteps
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part
-from realm_compiler.names import join_of, member_of, scopes_of
-from realm_compiler.plan import Used
+from realm_compiler.program.names import join_of, member_of, scopes_of
+from realm_compiler.program.plan import Used
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RemoveKey
 from realm_grammar.documents import steps as documents

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from realm_compiler.declared import Part
+from realm_compiler.declarations.parts import Part
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import TemplateUseDocument

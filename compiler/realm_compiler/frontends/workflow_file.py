@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from realm_compiler.declared import Part
+from realm_compiler.declarations.parts import Part
+from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
 from realm_compiler.frontends.step_entries import FindUsed, StepReader
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents import workflow as documents

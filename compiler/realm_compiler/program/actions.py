@@ -7,11 +7,11 @@ Other code asks the action about one of its traits, or matches on it and ends in
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
-from realm_compiler.names import WITH, own_name
+from realm_compiler.program.names import WITH, own_name
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:
-    from realm_compiler import plan
+    from realm_compiler.program import plan
 
 
 class _Traits:

@@ -5,8 +5,8 @@ from functools import cached_property, lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from realm_compiler.dag import Dag
-from realm_compiler.names import (
+from realm_compiler.program.dag import Dag
+from realm_compiler.program.names import (
     WITH,
     Scope,
     Work,
@@ -21,7 +21,7 @@ from realm_compiler.names import (
 if TYPE_CHECKING:
     import networkx
 
-    from realm_compiler.plan import Step
+    from realm_compiler.program.plan import Step
 
 
 class _Steps(dict[str, "Step"]):

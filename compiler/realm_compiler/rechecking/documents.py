@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from realm_compiler.names import WITH, join_of, member_of, own_name, scopes_of
-from realm_compiler.plan import Plan, Step
-from realm_compiler.project import real_path
-from realm_compiler.project_files import ProjectFiles
+from realm_compiler.files.project import real_path
+from realm_compiler.files.project_files import ProjectFiles
+from realm_compiler.program.names import WITH, join_of, member_of, own_name, scopes_of
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.values import JsonObject, thaw
 
 _OF_A_WORKFLOW = ("id", "name", "version", "description", "params_schema", "outputs", "trigger")

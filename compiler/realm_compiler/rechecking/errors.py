@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_compiler.pipeline import (
     Checked,
     check_source,
@@ -13,7 +13,7 @@ from realm_compiler.pipeline import (
     compile_source,
     routes_of,
 )
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_compiler.rechecking.documents import PlanFiles, created_arguments
 from realm_compiler.rechecking.sources import files_in, lost_in_lowering, source_of
 from realm_grammar.diagnostics import Diagnostic

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from realm_compiler.declared import CONDITION_KEYS, DeclaredStep
+from realm_compiler.declarations.parts import CONDITION_KEYS, DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.files.project_files import ProjectFiles
 from realm_compiler.pipeline import WORKFLOW_FILE_NAMES, Checked, check_source
-from realm_compiler.project_files import ProjectFiles
-from realm_compiler.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from realm_compiler.names import WITH, join_of, member_of, own_name, scopes_of, unnumbered
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.names import WITH, join_of, member_of, own_name, scopes_of, unnumbered
+from realm_compiler.program.plan import Plan, Step
 from realm_compiler.review.widening import widenings
 from realm_grammar.values import JsonObject, compact
 

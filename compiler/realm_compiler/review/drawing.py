@@ -2,7 +2,7 @@
 
 import re
 
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Step
 
 # Mermaid reads Markdown, HTML and its own keywords even between quotes.
 _MERMAID_MARKUP = re.compile(r"[^\w-]|(?<![^\W_])[_-]|_(?![^\W_])")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import get_args
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_compiler.schemas.strict import StrictFinding, StrictProvider, strict_findings
 from realm_grammar.diagnostics import Place
 from realm_grammar.values import JsonObject

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from realm_compiler.arguments import left_to_the_program, variables_in
-from realm_compiler.names import scopes_of
-from realm_compiler.plan import Command, Plan, Step, ToolServer
 from realm_compiler.program import actions
 from realm_compiler.program.actions import Agent, Handler, Service, Tool
+from realm_compiler.program.arguments import left_to_the_program, variables_in
+from realm_compiler.program.names import scopes_of
+from realm_compiler.program.plan import Command, Plan, Step, ToolServer
 from realm_compiler.schemas import with_defaults
 from realm_grammar.expressions import MISSING
 from realm_grammar.input_maps import Formula, Text, parse_map, resolve
@@ -84,7 +84,7 @@ def server_variables(server: ToolServer) -> list[str]:
 
 
 def step_variables(plan: Plan, step: Step) -> list[str]:
-    servers, command = plan.home_of(step.name).servers, step.program
+    servers, command = plan.workflow_of(step.name).servers, step.program
     names = variables_in([*command.env.values(), command.cwd] if command else [])
     return sorted(names.union(*(server_variables(servers[id]) for id in step.server_ids)))
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 from operator import eq
 
 from realm_compiler.frontends.created_plan import metadata_of
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Step
 from realm_compiler.review.difference import difference
 from realm_grammar.values import Json, JsonObject, compact, thaw
 

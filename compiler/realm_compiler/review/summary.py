@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from realm_compiler.plan import Command, Gate, Plan, Step, ToolServer
+from realm_compiler.program.plan import Command, Gate, Plan, Step, ToolServer
 from realm_compiler.review.reach import (
     commands,
     finalizers,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.plan import Gate, Step
+from realm_compiler.program.plan import Gate, Step
 from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject, compact
 

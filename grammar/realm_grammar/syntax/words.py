@@ -9,14 +9,15 @@ _STRING = r"""'[^']*'|"[^"]*\""""
 _SEARCH = "|".join(ex.SEARCHES)
 _RIGHT_SIDE = re.compile(
     rf"""{_STRING}
-    | (?:(?<![\w$.-])(?:in|{_SEARCH})|[=!]=)\s*\[(?P<items>(?:{_STRING}|[^\[\]'"])*)\]
+    | (?:(?<![\w$.-])(?:in|{_SEARCH})|[=!]=)\s*\[(?P<items>(?:{_STRING}|[^\[\]'"]|\[[^\[\]]*\])*)\]
     | (?:[=!<>]=|[<>]|(?<![\w$.-])(?:{_SEARCH})(?=\s))\s*
-      (?P<word>[^\s()'"=<>!&|\[{{][^\s()"=<>&|]*+)(?!\()""",
+      (?P<word>[^\s()'"=<>!&|\[{{][^\s()"=<>&|]*+)
+      (?=\s*(?:\)|$)|\s+(?i:and|or|if|else)\b|\s*(?:&&|\|\|))""",
     re.VERBOSE,
 )
-_ITEM = re.compile(rf"""{_STRING}|(?P<word>[^\s'",()][^\s",()|]*+)(?=\s*(?:,|$))""")
+_ITEM = re.compile(rf"""\s*(?P<word>[^\s'",()][^\s",()|]*)\s*(?:,|$)|(?:{_STRING}|[^,])+,?""")
 _NUMERIC = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?([*+].+)?")
-_LEADING_PATH = re.compile(r"-?([\w$][\w$-]*(?:\.[\w$-]+)+)")
+_LEADING_PATH = re.compile(r"-?([\w$][\w$-]*(?:\.[\w$-]+)+|[\w$-]+(?=\[))")
 
 
 def text_words(text: str, names_data: Callable[[ex.Path], bool]) -> dict[int, str]:

@@ -17,7 +17,7 @@ from realm.cli.triggered import triggered_workflows
 from realm.listen.app import Limits, Webhooks
 from realm.listen.hooks import mounted
 from realm.web.serving import Listener
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_grammar.limits import MIB
 from realm_runtime.codes import Code
 from realm_runtime.dispatch import temporal_dispatcher
@@ -56,15 +56,17 @@ def main(
     grace = server_flags.grace_seconds(shutdown_grace)
     projects = opt.projects(project)
     hooks = mounted(triggered_workflows(workflows or [Path()]), projects)
-    homes = {hook.workflow.plan.id: projects.of(hook.workflow.origin) for hook in hooks.values()}
-    projects.deployed = list(dict.fromkeys(home.root for home in homes.values() if home.root))
-    agent, engine = flags.agent_options(next(iter(homes.values()))), Runtime(projects)
+    workspaces = {
+        hook.workflow.plan.id: projects.of(hook.workflow.origin) for hook in hooks.values()
+    }
+    projects.deployed = list(dict.fromkeys(home.root for home in workspaces.values() if home.root))
+    agent, engine = flags.agent_options(next(iter(workspaces.values()))), Runtime(projects)
     remote = temporal_dispatcher(engine)
     for hook in hooks.values() if remote is None else ():
         _require_runnable(engine, hook.workflow, agent)
     listener = Listener(host, port, shutdown_drain, grace)
     for hook in hooks.values():
-        tell_unread(hook.workflow.plan, homes[hook.workflow.plan.id])
+        tell_unread(hook.workflow.plan, workspaces[hook.workflow.plan.id])
         _register(engine, hook.workflow, replace)
         for risk in hook.risks():
             log.warning("%s", risk)
@@ -78,7 +80,7 @@ def main(
             is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
             handing_over.cancel()
             return is_clean
-        is_ours = partial(_is_ours, engine, homes, all_runs)
+        is_ours = partial(_is_ours, engine, workspaces, all_runs)
         local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), is_ours)
         webhooks, stop = Webhooks(engine, actor, hooks, local, limits), asyncio.Event()
         working = asyncio.create_task(local.work(stop, grace, webhooks.is_crowded))
@@ -102,12 +104,14 @@ def _register(engine: Runtime, workflow: Workflow, replace: bool) -> None:
         )
 
 
-def _is_ours(engine: Runtime, homes: Mapping[str, Project], all_runs: bool, run_id: str) -> bool:
+def _is_ours(
+    engine: Runtime, workspaces: Mapping[str, Project], all_runs: bool, run_id: str
+) -> bool:
     """Another environment of the same project has its own --env-file, and its own listener."""
     start = engine.start_of(run_id)
-    if all_runs or start is None or start.workflow_id not in homes:
+    if all_runs or start is None or start.workflow_id not in workspaces:
         return all_runs
-    home, theirs = homes[start.workflow_id].origin, Origin.from_json(start.origin)
+    home, theirs = workspaces[start.workflow_id].origin, Origin.from_json(start.origin)
     is_earlier = start.semantics_version < SEMANTICS_VERSION  # It recorded no file.
     return home.is_of(theirs) and (is_earlier or home.has_environment_of(theirs))
 

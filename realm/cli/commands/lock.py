@@ -11,8 +11,8 @@ from realm.cli.console.terminal import say, tell
 from realm.cli.options import WorkflowPath, projects, read_params
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
-from realm_compiler.lock import LOCK_NAME, Pins
-from realm_compiler.plan import Plan
+from realm_compiler.files.lock import LOCK_NAME, Pins
+from realm_compiler.program.plan import Plan
 from realm_compiler.review.reach import known_params
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject

@@ -9,8 +9,8 @@ from realm import DriveOptions
 from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console import daemon
+from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import say, tell
-from realm.cli.console.ways_on import explain
 from realm.ui.app import Pages
 from realm.web.serving import Listener
 from realm_runtime.dispatch.runner import Runner

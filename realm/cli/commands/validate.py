@@ -16,9 +16,9 @@ from realm.cli.options import AsJson, Misuse, Strict, chosen_format, projects
 from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
 from realm_compiler.discovery import find_workflows
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import real_path
 from realm_compiler.pipeline import audited
-from realm_compiler.project import real_path
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.values import JsonObject

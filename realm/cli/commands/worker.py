@@ -11,7 +11,7 @@ from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console import daemon
 from realm.cli.model_flags import ModelFlags, with_model_flags
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import temporal_dispatcher

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from realm import DriveOptions, Realm, Run
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
+from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import print_json, say
-from realm.cli.console.ways_on import explain
 from realm_grammar.values import JsonObject
 
 _WAITING = 3

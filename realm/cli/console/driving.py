@@ -10,10 +10,10 @@ from typing import TextIO
 
 from realm import Diagnostic, DriveOptions, Realm, RealmError
 from realm.cli.console.gate_prompt import GatePrompt
+from realm.cli.console.next_commands import explain
 from realm.cli.console.progress import Progress
 from realm.cli.console.signals import Signals
 from realm.cli.console.terminal import say, tell
-from realm.cli.console.ways_on import explain
 from realm.text.runs import describe_cost
 from realm_runtime.codes import Code
 from realm_runtime.system import settings

@@ -37,7 +37,7 @@ _Task: TypeAlias = asyncio.Task[None]
 
 
 @dataclass(slots=True)
-class _Turn:
+class _Write:
     """What one write found. It takes effect only if the write goes through."""
 
     is_stopping: bool
@@ -96,7 +96,7 @@ class Driver:
     async def _work_until_stuck(self) -> None:
         seen, quiet_since = -1, time.monotonic()
         while True:
-            turn = await self._turn()
+            turn = await self._write()
             if self._jobs:
                 await asyncio.wait(
                     self._jobs, timeout=turn.pause, return_when=asyncio.FIRST_COMPLETED
@@ -112,7 +112,7 @@ class Driver:
                 return
             await asyncio.sleep(turn.pause)
 
-    async def _turn(self) -> _Turn:
+    async def _write(self) -> _Write:
         """Store the results of finished work and the claims on the next, in one write."""
         finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
         turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
@@ -132,9 +132,9 @@ class Driver:
             task.result()  # Raises what no worker may catch.
         return self._outcomes.get(self._jobs[task].fence)
 
-    def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Turn:
+    def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Write:
         """Runs inside the write, while the drive's own task waits for it."""
-        run, turn = edit.run, _Turn(self._stopping or self._options.is_draining())
+        run, turn = edit.run, _Write(self._stopping or self._options.is_draining())
         for task, outcome in finished.items():
             _record(edit, self._jobs[task], outcome, turn)
         is_idle = not (run.ready or run.claims or run.open_gates)
@@ -160,13 +160,13 @@ class Driver:
                 turn.held_by_another = next((_held_by_another(run, work) for work in held), None)
         return turn
 
-    def _doable(self, run: RunState, turn: _Turn) -> Iterator[Work]:
+    def _doable(self, run: RunState, turn: _Write) -> Iterator[Work]:
         for work in run.ready:
             is_left = work in self._left_alone or work in turn.left_alone
             if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work
 
-    def _take(self, edit: Edit, turn: _Turn, count: int) -> list[Job]:
+    def _take(self, edit: Edit, turn: _Write, count: int) -> list[Job]:
         taken: list[Job] = []
         until = len(edit.entries) + _MOST_EVENTS_AT_ONCE
         while len(taken) < count and (due := [*islice(self._due(edit, turn), count - len(taken))]):
@@ -182,7 +182,7 @@ class Driver:
                     taken.append(job)
         return [job for job in taken if edit.run.holds(job.work, job.fence)]
 
-    def _due(self, edit: Edit, turn: _Turn) -> Iterator[Work]:
+    def _due(self, edit: Edit, turn: _Write) -> Iterator[Work]:
         for work in self._doable(edit.run, turn):
             if self._options.skip_waits or edit.run.not_before.get(work, 0) <= edit.at:
                 yield work
@@ -219,11 +219,11 @@ class Driver:
         await asyncio.wait(self._jobs)
         # If the store cannot be written now, the leases lapse by themselves.
         with suppress(RealmError):
-            await self._turn()
+            await self._write()
             await in_thread(lambda: ledger.engine.surrender(ledger.run_id, fences))
 
 
-def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None:
+def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Write) -> None:
     """An outcome of None is that of a cancelled job."""
     if isinstance(outcome, RealmError):
         return _give_up(edit, job, outcome, turn)
@@ -244,7 +244,7 @@ def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Turn) -> None
     return None
 
 
-def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Turn) -> None:
+def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Write) -> None:
     is_held = edit.run.holds(job.work, job.fence) and job.fence in edit.own_fences
     if Is.OVERTAKEN in classes_of(error.code) or not is_held:
         # Taking the step again would pay for it again, so a lost claim ends the drive.

@@ -5,8 +5,8 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
@@ -26,8 +26,8 @@ from realm_runtime.views import RunView
 from realm_runtime.views.steps import StepView
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.auto.worker import AutoWorker
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job, Unable, Worker
+from realm_runtime.workers.workspaces import Workspaces
 
 _AGAIN = "runs: it only reads, or is idempotent"
 
@@ -47,8 +47,8 @@ def preview(
         answers = {str(gate.opened.work): gate.answer for gate in run.gates.values()}
         outputs = {work: end.output for work, end in run.settled.items() if end.has_output}
 
-    def workers(homes: Homes) -> dict[str, Worker]:
-        return dict.fromkeys(("auto", "finalizer", "agent"), _Pretending(homes, outputs))
+    def workers(workspaces: Workspaces) -> dict[str, Worker]:
+        return dict.fromkeys(("auto", "finalizer", "agent"), _Pretending(workspaces, outputs))
 
     options = DriveOptions(agent, skip_waits=True)
     with closing(Engine(runtime.projects, store=store_in_memory())) as engine:
@@ -68,8 +68,8 @@ def preview(
 
 
 class _Pretending(AutoWorker):
-    def __init__(self, homes: Homes, outputs: Mapping[Work, Json]) -> None:
-        super().__init__(homes)
+    def __init__(self, workspaces: Workspaces, outputs: Mapping[Work, Json]) -> None:
+        super().__init__(workspaces)
         self._outputs = outputs
 
     async def perform(self, job: Job) -> Sequence[Command]:

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from realm_compiler.checks.pinned_tools import misfits
-from realm_compiler.lock import PinnedTool, Pins
-from realm_compiler.origin import Origin
+from realm_compiler.files.lock import PinnedTool, Pins
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.places import as_written
+from realm_compiler.files.suppression import is_silenced
+from realm_compiler.frontends.reporting import in_order
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
-from realm_compiler.places import as_written
-from realm_compiler.plan import Plan, Step
 from realm_compiler.program.actions import Service, Tool
-from realm_compiler.reporting import in_order
+from realm_compiler.program.plan import Plan, Step
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
-from realm_compiler.suppression import is_silenced
 from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source

@@ -2,9 +2,9 @@
 
 import threading
 
-from realm_compiler.names import join_of
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan, Step
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.names import join_of
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.drive.options import DriveOptions

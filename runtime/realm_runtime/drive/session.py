@@ -5,14 +5,14 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
-from realm_runtime.engine import Engine, patiently
+from realm_runtime.engine import Engine, with_retries
 from realm_runtime.engine.reuse import ledger_of_run
 from realm_runtime.interpreter.commands import Revise
 from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted
@@ -28,10 +28,10 @@ from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
 from realm_runtime.workers.reusing import ReusingAgent
+from realm_runtime.workers.workspaces import Workspaces
 
 
 async def drive(
@@ -39,7 +39,7 @@ async def drive(
     run_id: str,
     actor: Actor,
     options: DriveOptions,
-    stand_ins: Callable[[Homes], Mapping[str, Worker]] | None = None,
+    stand_ins: Callable[[Workspaces], Mapping[str, Worker]] | None = None,
     *,
     is_live: bool = False,
 ) -> RunView:
@@ -65,15 +65,17 @@ async def drive(
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
         is_tested = bool(stand_ins) and not is_live
-        homes = Homes(project, options.on_server_stderr, has_other_code, is_tested=is_tested)
-        stack.push_async_callback(homes.aclose)
+        workspaces = Workspaces(
+            project, options.on_server_stderr, has_other_code, is_tested=is_tested
+        )
+        stack.push_async_callback(workspaces.aclose)
         if is_open:
             with suppress(RealmError):  # A difference stops only the work that acts.
-                await homes.pin_settings(ledger)
-        workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(homes))
+                await workspaces.pin_settings(ledger)
+        workers: dict[str, Worker] = dict.fromkeys(("auto", "finalizer"), AutoWorker(workspaces))
         reuse = RulesCache(has_other_code) if start.reuses and is_open else None
         if reuse:
-            await in_thread(lambda: patiently(partial(_adopt_ledger, engine, run_id, actor)))
+            await in_thread(lambda: with_retries(partial(_adopt_ledger, engine, run_id, actor)))
         if agent and is_open:
             models = await loaded(
                 partial(bound_models, plan, agent, _aliases(project, plan, agent))
@@ -92,16 +94,16 @@ async def drive(
             budget = Budget(agent.limits_for(plan.limits), options.budget)
             if start.continues:
                 await loaded(partial(_count_earlier, engine, start, budget))
-            worker = AgentWorker(agent, models, homes, budget)
+            worker = AgentWorker(agent, models, workspaces, budget)
             workers["agent"] = worker
             stack.push_async_callback(worker.aclose)
             if reuse:
                 reuse.models = {alias: model.mark for alias, model in models.items()}
-        workers |= stand_ins(homes) if stand_ins else {}
+        workers |= stand_ins(workspaces) if stand_ins else {}
         if reuse and "agent" in workers:
-            workers["agent"] = ReusingAgent(workers["agent"], homes, runs_checks=not stand_ins)
+            workers["agent"] = ReusingAgent(workers["agent"], workspaces, runs_checks=not stand_ins)
         reasons = await Driver(ledger, actor, workers, options, redactor, reuse).drive()
-    return await in_thread(lambda: patiently(lambda: engine.view(run_id, (), reasons)))
+    return await in_thread(lambda: with_retries(lambda: engine.view(run_id, (), reasons)))
 
 
 def _adopt_ledger(engine: Engine, run_id: str, actor: Actor) -> None:

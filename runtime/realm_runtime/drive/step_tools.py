@@ -29,9 +29,9 @@ from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.views import RunView, ToolUse
 from realm_runtime.views.attempts import calls_in
 from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job, Waits
 from realm_runtime.workers.ledger import Ledger
+from realm_runtime.workers.workspaces import Workspaces
 
 Result = TypeVar("Result")
 
@@ -44,7 +44,7 @@ class StepTools:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._stack = runtime, ExitStack()
-        self._homes: dict[str, Homes] = {}
+        self._workspaces: dict[str, Workspaces] = {}
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def __enter__(self) -> Self:
@@ -53,7 +53,7 @@ class StepTools:
 
     def __exit__(self, *_exception: object) -> None:
         with self._stack:
-            self._portal.call(self._close, list(self._homes))
+            self._portal.call(self._close, list(self._workspaces))
             self._portal.call(self._portal.stop, True)
 
     def offered(self, run: RunView, step: str, actor: ev.Actor) -> list[ToolSpec]:
@@ -73,7 +73,7 @@ class StepTools:
 
     def release(self, run_id: str) -> None:
         """Stop the servers of a run that has ended."""
-        if run_id in self._homes:
+        if run_id in self._workspaces:
             self._portal.call(self._close, [run_id])
 
     async def _holding(
@@ -111,18 +111,20 @@ class StepTools:
             finally:
                 await ledger.write(partial(_give_back, job))
 
-    async def _homes_of(self, job: Job) -> Homes:
+    async def _homes_of(self, job: Job) -> Workspaces:
         run_id, project = job.ledger.run_id, await job.ledger.read(self._runtime.project_of)
-        homes = self._homes.pop(run_id, None) or Homes(project, lambda *_: None)
-        await homes.require_pinned(job)
-        self._homes[run_id] = homes
-        oldest = list(self._homes)[:-_MOST_RUNS]
+        workspaces = self._workspaces.pop(run_id, None) or Workspaces(project, lambda *_: None)
+        await workspaces.require_pinned(job)
+        self._workspaces[run_id] = workspaces
+        oldest = list(self._workspaces)[:-_MOST_RUNS]
         await self._close([each for each in oldest if not self._turns[each].locked()])
-        return homes
+        return workspaces
 
     async def _close(self, run_ids: list[str]) -> None:
-        for homes in [self._homes.pop(each) for each in run_ids if each in self._homes]:
-            await homes.aclose()
+        for workspaces in [
+            self._workspaces.pop(each) for each in run_ids if each in self._workspaces
+        ]:
+            await workspaces.aclose()
 
 
 def _take(work: ev.Work, actor: ev.Actor, secrets: Redactor, edit: Edit) -> int:

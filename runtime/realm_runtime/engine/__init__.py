@@ -5,8 +5,8 @@ from realm_runtime.interpreter.events import SEMANTICS_VERSION
 from realm_runtime.interpreter.idempotency import Idempotency, Started
 from realm_runtime.store.logs import Summary
 from realm_runtime.store.outbox import Queue
-from realm_runtime.store.patience import patiently
 from realm_runtime.store.registry import SCHEMA_VERSION
+from realm_runtime.store.retry import with_retries
 
 __all__ = [
     "SCHEMA_VERSION",
@@ -16,5 +16,5 @@ __all__ = [
     "Queue",
     "Started",
     "Summary",
-    "patiently",
+    "with_retries",
 ]

@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
-from realm_compiler.project import MANIFEST
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import MANIFEST
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.engine.keys import began_earlier
@@ -23,14 +23,16 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.redaction import Redactor
 from realm_runtime.store.database import Database
-from realm_runtime.store.shelves import Shelf
+from realm_runtime.store.registry_backends import RegistryBackend
 from realm_runtime.views import RunView
 
 
 class Engine(Starting):
     """Threads may share an engine, and many processes may each have one on the same store."""
 
-    def __init__(self, projects: Projects, *, store: tuple[Database, Shelf] | None = None) -> None:
+    def __init__(
+        self, projects: Projects, *, store: tuple[Database, RegistryBackend] | None = None
+    ) -> None:
         super().__init__(projects, store=store)
         self._redactors = WeakKeyDictionary[RunState, tuple[Redactor, Redactor]]()
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import NamedTuple
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.engine.reach import Reach

@@ -6,9 +6,9 @@ An open schema takes `dryRun`, and the run would then go ahead as if `dry_run` h
 from collections.abc import Collection, Iterator
 from typing import TypeAlias
 
-from realm_compiler.plan import Plan
-from realm_compiler.reads import reads
-from realm_compiler.resolving import Segments
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.reads import reads
+from realm_compiler.program.resolving import Segments
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.near_misses import SHORTEST_WITH_SLIP, is_slip, letters_of

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from realm_compiler.named_checks import checks_of
 from realm_compiler.program.actions import Command
+from realm_compiler.program.named_checks import checks_of
 from realm_compiler.schemas import first_blank
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
-from realm_runtime.audit.verdicts import exposure, judge_answer, judge_form, judge_word, reason_of
 from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.engine.pinning import check_settings
@@ -29,6 +28,13 @@ from realm_runtime.programs.outputs import as_printed
 from realm_runtime.redaction import Redactor, Tally
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
+from realm_runtime.validation import (
+    check_reported_output,
+    exposure,
+    judge_answer,
+    judge_form,
+    reason_of,
+)
 from realm_runtime.views import RunView
 from realm_runtime.views.gates import Closing, closing_of
 
@@ -237,7 +243,7 @@ def settle(
     action = view.plan.steps[work.step].action
     if isinstance(action, Command) and isinstance(output, dict):
         output = as_printed(action.program, output)
-    if refusal := judge_word(view.plan.steps[work.step], output, failure):
+    if refusal := check_reported_output(view.plan.steps[work.step], output, failure):
         raise RealmError(view.redactor.diagnostic(refusal))
     tally, is_answer = Tally(view.redactor), view.plan.steps[work.step].execution == "agent"
     output = thaw(output) if is_answer else tally.hide(thaw(output))
@@ -313,9 +319,8 @@ def void(engine: Engine, run_id: str, actor: Actor, finalizer: str) -> RunView:
     return _do(engine, run_id, commands)
 
 
-def abandon(engine: Engine, run_id: str, actor: Actor, reason: str, swept: bool = False) -> RunView:
-    arm = "cleanup_sweep" if swept else "abandon_requested"
-    return _do(engine, run_id, lambda _: [do.Abandon(reason, actor, arm)])
+def abandon(engine: Engine, run_id: str, actor: Actor, reason: str) -> RunView:
+    return _do(engine, run_id, lambda _: [do.Abandon(reason, actor, "abandon_requested")])
 
 
 def sweep(engine: Engine, run_id: str, actor: Actor, idle_since: str) -> RunView:
@@ -357,7 +362,7 @@ def hidden_in_prompt(run: RunState, work: Work, secrets: Redactor) -> list[Warne
     if run.plan.origin == "agent" or step.execution != "agent" or work not in run.ready:
         return []
     names = secrets.names_in(
-        [run.plan.home_of(work.step).profiles.get(step.agent_profile), step.instructions]
+        [run.plan.workflow_of(work.step).profiles.get(step.agent_profile), step.instructions]
     )
     if isinstance(prompt := prompt_for(run, work, run.last.at, secrets), Prompt):
         names += (name for each in prompt.warnings for name in each.details.get("variables", ()))

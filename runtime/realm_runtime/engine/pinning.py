@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import digest_of
-from realm_compiler.project import is_folder
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import is_folder
+from realm_compiler.program.plan import digest_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Actor, Pinned, Warned

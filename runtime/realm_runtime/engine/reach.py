@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from realm_compiler.origin import Origin
-from realm_compiler.project import marked_root
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import marked_root
 from realm_runtime.interpreter.events import RunStarted
 
 

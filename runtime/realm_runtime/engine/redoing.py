@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from realm_compiler.names import is_named
+from realm_compiler.program.names import is_named
 from realm_runtime.engine.engine import Engine
 from realm_runtime.engine.reuse import Reuse, inheritance, refused, require_known
 from realm_runtime.interpreter.events import Actor, RedoDecided

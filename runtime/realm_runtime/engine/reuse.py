@@ -6,9 +6,9 @@ from functools import reduce
 from operator import getitem
 from typing import TYPE_CHECKING
 
-from realm_compiler.names import Work, as_planned, names_for
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.names import Work, as_planned, names_for
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, thaw

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
-from realm_compiler.reads import reads
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.reads import reads
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.audit.verdicts import reason_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter.commands import Revise
@@ -15,6 +14,7 @@ from realm_runtime.interpreter.events import Actor, StepFailed, Work
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.ledger import Ledger, Result, ledger_of
 from realm_runtime.reuse.rules import Rules
+from realm_runtime.validation import reason_of
 from realm_runtime.views import RunView
 
 MAX_REVISIONS = 50

@@ -6,12 +6,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, thaw
-from realm_runtime.audit.verdicts import exposure, judge_params, judge_recorded_params
 from realm_runtime.engine.keys import Keys
 from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.engine.reuse import Inheritance, filled_in, refused
@@ -38,6 +37,7 @@ from realm_runtime.reuse.restored import RESTORED, was_restored
 from realm_runtime.store.outbox import Queue
 from realm_runtime.store.runs import Folded
 from realm_runtime.system import clock
+from realm_runtime.validation import exposure, judge_params, judge_recorded_params
 
 
 class Starting(Keys):

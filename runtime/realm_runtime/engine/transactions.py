@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.audit.bundle import bundle_of
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
 from realm_runtime.interpreter.commands import Command
@@ -26,11 +25,12 @@ from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs
 from realm_runtime.store.opening import open_store
 from realm_runtime.store.outbox import Outbox
-from realm_runtime.store.patience import patiently
 from realm_runtime.store.registry import Registry
+from realm_runtime.store.registry_backends import RegistryBackend
+from realm_runtime.store.retry import with_retries
 from realm_runtime.store.runs import Folded, Runs
-from realm_runtime.store.shelves import Shelf
 from realm_runtime.system import clock, settings
+from realm_runtime.verify.bundle import bundle_of
 from realm_runtime.views.hints import with_command
 
 _LOCKS = 256
@@ -49,13 +49,15 @@ class _HintedEdit(Edit):
 
 
 class Transactions(Listing):
-    def __init__(self, projects: Projects, *, store: tuple[Database, Shelf] | None = None) -> None:
+    def __init__(
+        self, projects: Projects, *, store: tuple[Database, RegistryBackend] | None = None
+    ) -> None:
         self.projects = projects
         self.environ = environ = projects.environ
         self.lease_seconds = settings.lease_seconds(environ)
         hides_settings(environ)  # A wrong value is refused now, not while an error is reported.
-        self._database, shelf = store or open_store(environ)
-        self.registry = Registry(shelf)
+        self._database, backend = store or open_store(environ)
+        self.registry = Registry(backend)
         self.outbox = Outbox(self._database)
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
@@ -156,7 +158,7 @@ class Transactions(Listing):
             if not error.diagnostic.details.get("in_doubt"):
                 raise
             try:
-                if not written or patiently(is_stored):
+                if not written or with_retries(is_stored):
                     return
             except RealmError:
                 raise error from None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.marks import Marks

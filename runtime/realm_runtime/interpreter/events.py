@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypeVar, datacla
 # Before Python 3.12, pydantic cannot check the standard library's TypedDict.
 from typing_extensions import TypedDict
 
-from realm_compiler.names import Work as Work
+from realm_compiler.program.names import Work as Work
 from realm_grammar.values import Json, JsonObject
 
 FORMAT_VERSION = 1

@@ -2,7 +2,7 @@
 
 from itertools import chain
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.progress import FanOut

@@ -5,9 +5,9 @@ Each decision raises RealmError for what fails its step.
 
 from itertools import accumulate
 
-from realm_compiler.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
-from realm_compiler.plan import Step
-from realm_compiler.sources import lists_results
+from realm_compiler.program.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
+from realm_compiler.program.plan import Step
+from realm_compiler.program.sources import lists_results
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ELEMENT_STEPS, MAX_GATHERED_BYTES, MIB
 from realm_grammar.values import Json, JsonObject, compact

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-from realm_compiler.names import Scope
-from realm_compiler.plan import Command, Step
 from realm_compiler.program import actions
-from realm_compiler.resolving import Reference
-from realm_compiler.sources import may_be_left_out
+from realm_compiler.program.names import Scope
+from realm_compiler.program.plan import Command, Step
+from realm_compiler.program.resolving import Reference
+from realm_compiler.program.sources import may_be_left_out
 from realm_grammar import input_maps
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, Expression, Index, Path

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from realm_compiler.plan import Step
+from realm_compiler.program.plan import Step
 from realm_grammar.conditions import value_of
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import Data, Expression, paths_in

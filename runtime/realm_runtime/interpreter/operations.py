@@ -23,7 +23,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 
 
-class WayOn(StrEnum):
+class NextCommand(StrEnum):
     """A command or a tool serves each of these hints, and `views/hints.py` names it."""
 
     DECLINE = "If a step cannot be done, decline it and tell the user."
@@ -50,7 +50,7 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
 def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
     if run.plan.origin != "agent" and not command.is_reuse:
         message = f"A person wrote the workflow '{run.plan.id}', so it cannot be revised."
-        return _denied(message, WayOn.DECLINE)
+        return _denied(message, NextCommand.DECLINE)
     if run.revised:
         return why_revised(run.run_id, run.revised)
     actor, is_reuse = command.actor, command.is_reuse
@@ -58,7 +58,7 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
         run_id=command.run_id, reason=command.reason, actor=actor, is_reuse=is_reuse
     )
     if is_reuse and run.finalizers:
-        return _denied(f"Run '{run.run_id}' owes finalizers.", WayOn.DRAIN)
+        return _denied(f"Run '{run.run_id}' owes finalizers.", NextCommand.DRAIN)
     if is_reuse:
         ending = [] if run.ending else abandoned(run, Abandon(command.reason, actor, "reused"))
         return ending if isinstance(ending, Diagnostic) else [*ending, link]
@@ -66,7 +66,7 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
         return [link]
     if run.ending:
         message = f"The run is {run.phase}. Only an open or failed run can be revised."
-        return _denied(message, WayOn.NEW_PLAN)
+        return _denied(message, NextCommand.NEW_PLAN)
     ending = abandoned(run, Abandon(f"Revised: {command.reason}", command.actor, "revised"))
     return ending if isinstance(ending, Diagnostic) else [*ending, link]
 
@@ -80,7 +80,7 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         return _denied(f"The run is {run.phase}. Only a failed or abandoned run resumes.", hint)
     if run.claims:
         message = f"The finalizer '{next(iter(run.claims))}' is claimed."
-        return _denied(message, WayOn.RECLAIM)
+        return _denied(message, NextCommand.RECLAIM)
     is_open_end = status is None and run.phase == "abandoned"
     if run.is_sealed(Work(name)):
         return _denied(f"'{name}' is in an element or a group that has completed.", resumable)
@@ -141,7 +141,7 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
     is_blocked |= work in run.awaiting_redo()
     if not (claim or is_blocked or (work in run.ready and work in run.begun)):
         message = f"Step '{work}' was not interrupted or stopped, so there is nothing to settle."
-        return _denied(message, WayOn.INSPECT)
+        return _denied(message, NextCommand.INSPECT)
     key = key_of(work, claim.fence if claim else None)
     if command.failure is not None:
         message = f"{actor['by']} settled it as failed: {command.failure}"
@@ -158,7 +158,7 @@ def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnosti
     work = command.work
     if run.plan.steps[work.step].execution != "agent" or work not in run.conversations:
         message = f"Step '{work}' has no conversation to drop."
-        return _denied(message, WayOn.INSPECT)
+        return _denied(message, NextCommand.INSPECT)
     return [ev.StartedOver(**key_of(work), actor=command.actor)]
 
 

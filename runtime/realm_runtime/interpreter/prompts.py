@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from realm_compiler.plan import Plan
-from realm_compiler.resolving import Reference
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.resolving import Reference
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.expressions import MISSING
 from realm_grammar.limits import MAX_ATTACHMENTS
@@ -119,7 +119,7 @@ def gap_in_prompt(run: RunState, work: Work, at: int) -> Diagnostic | None:
 
 def about_the_task(plan: Plan, work: Work) -> str:
     """The paragraph that follows the description in each default prompt."""
-    home = plan.home_of(work.step)
+    home = plan.workflow_of(work.step)
     task = "\n".join(filter(None, (home.description, home.quick_start)))
     return task and f"\n\nThis step is part of a larger task:\n{task}"
 

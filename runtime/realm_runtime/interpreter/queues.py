@@ -7,7 +7,7 @@ Once its dependencies settle, work is in exactly one of `due`, `ready`, `blocked
 import heapq
 from collections import OrderedDict
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, TypeAlias
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.vocabulary import TriggerRule
 from realm_runtime.interpreter.events import FinalPhase
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import assert_never
 
-from realm_compiler.names import Scope
-from realm_compiler.resolving import Names, Reference
+from realm_compiler.program.names import Scope
+from realm_compiler.program.resolving import Names, Reference
 from realm_grammar.expressions import MISSING, Environment, Path, lookup, paths_in
 from realm_grammar.input_maps import Formula
 from realm_grammar.templates import RenderLimit

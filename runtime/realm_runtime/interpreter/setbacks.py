@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from realm_compiler.names import Work, join_of, unnumbered
-from realm_compiler.plan import Step
+from realm_compiler.program.names import Work, join_of, unnumbered
+from realm_compiler.program.plan import Step
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import StepFailed
 from realm_runtime.interpreter.scheduling import Status, rule_holds

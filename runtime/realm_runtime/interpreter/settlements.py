@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.values import Json
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from realm_compiler.names import Work, names_for
-from realm_compiler.plan import Plan
+from realm_compiler.program.names import Work, names_for
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_runtime.codes import Code

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from realm_compiler.project import Folders, real_path
+from realm_compiler.files.project import Folders, real_path
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact, thaw, why_unstorable
 from realm_runtime.codes import Code

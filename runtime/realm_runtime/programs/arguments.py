@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from realm_compiler.arguments import VARIABLE
+from realm_compiler.program.arguments import VARIABLE
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import Choice, Data, Literal, SyntaxFault
 from realm_grammar.templates import RenderLimit, parse_template, render

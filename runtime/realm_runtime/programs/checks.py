@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from realm_compiler.plan import Step
+from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_CHECK_OUTPUT_BYTES, MIB
 from realm_grammar.values import compact
@@ -20,7 +20,7 @@ from realm_runtime.programs.commands import (
     run_command,
 )
 from realm_runtime.redaction import Redactor
-from realm_runtime.system.threads import aside
+from realm_runtime.system.threads import maybe_in_thread
 
 Checks = Sequence[tuple[Step, Invocation]]
 """As `checks_of` gives them, each with its command."""
@@ -38,7 +38,7 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
         took = round((time.monotonic() - began) * 1000)
         as_answered = step.model_copy(update={"name": name})
         judge = partial(after_check, verdict, as_answered, ending, took, secrets)
-        if (judged := await aside(judge, None, is_slow=True)).refusal:
+        if (judged := await maybe_in_thread(judge, None, is_slow=True)).refusal:
             return judged
         if ending.left_processes:
             raise RealmError(Diagnostic(Code.COMMAND_LEFT_PROCESSES, left_processes(check.subject)))

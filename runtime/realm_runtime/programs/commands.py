@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
-from realm_compiler.plan import Command
+from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
 from realm_runtime.codes import Code
@@ -22,7 +22,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.programs.arguments import Unset, Values, filled, inherited
 from realm_runtime.programs.watchdog import Watchdog
 from realm_runtime.redaction import Redactor
-from realm_runtime.system.threads import seen_through
+from realm_runtime.system.threads import shielded
 
 _DRAIN_SECONDS = 0.25
 _STRAGGLER_SECONDS = 1
@@ -119,7 +119,7 @@ async def run_command(
     except OSError as error:
         raise invocation.refusal(error) from None
     finally:
-        code, left = await seen_through(asyncio.create_task(process.end(starting)))
+        code, left = await shielded(asyncio.create_task(process.end(starting)))
     stopped_for: Literal["time", "output"] | None = (
         "output" if process.has_flooded else None if in_time else "time"
     )

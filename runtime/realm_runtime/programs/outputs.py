@@ -1,6 +1,6 @@
 """The shape of a command's output, whether Realm saw it or an operator gives their word for it."""
 
-from realm_compiler.plan import Command
+from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.codes import Code

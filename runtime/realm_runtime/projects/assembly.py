@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from types import MappingProxyType, ModuleType
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, Place, RealmError
 from realm_runtime.codes import Code as RunCode

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from realm_compiler.named_checks import NamedCheck
+from realm_compiler.program.named_checks import NamedCheck
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, Place
 from realm_grammar.expressions import SyntaxFault

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from realm_compiler.project import Folders, is_file
+from realm_compiler.files.project import Folders, is_file
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 

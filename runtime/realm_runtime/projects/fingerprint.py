@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from realm_compiler.plan import Plan
-from realm_compiler.project import is_file, real_path
-from realm_compiler.scripts import scripts_named_by
+from realm_compiler.files.project import is_file, real_path
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.scripts import scripts_named_by
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MIB
 from realm_runtime.projects.project import Project

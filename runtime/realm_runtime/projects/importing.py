@@ -18,7 +18,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from realm_compiler.project import is_file, is_folder, real_path
+from realm_compiler.files.project import is_file, is_folder, real_path
 from realm_grammar.source import read_source
 from realm_runtime.projects.fingerprint import file_hash
 

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, Field
 
+from realm_compiler.files.project import Folders
 from realm_compiler.frontends.words import keep_words_of
-from realm_compiler.named_checks import NamedCheck
-from realm_compiler.project import Folders
+from realm_compiler.program.named_checks import NamedCheck
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName

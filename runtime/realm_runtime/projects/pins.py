@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from realm_compiler.plan import Plan, digest_of
+from realm_compiler.program.plan import Plan, digest_of
 from realm_compiler.review.reach import commands, step_variables
 from realm_grammar.values import Json, compact
 from realm_runtime.programs.arguments import INHERITED

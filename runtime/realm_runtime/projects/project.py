@@ -7,9 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan, Step
-from realm_compiler.project import MANIFEST, Folders, is_file, is_folder, project_root, real_path
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import (
+    MANIFEST,
+    Folders,
+    is_file,
+    is_folder,
+    project_root,
+    real_path,
+)
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, Place, RealmError
 from realm_grammar.expressions import lookup
 from realm_grammar.values import Json, JsonObject, compact

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from realm_compiler.named_checks import NamedCheck, with_required
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
-from realm_compiler.project import MANIFEST, is_folder, marked_root, project_root, real_path
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import MANIFEST, is_folder, marked_root, project_root, real_path
+from realm_compiler.program.named_checks import NamedCheck, with_required
+from realm_compiler.program.plan import Plan
 from realm_grammar.codes import Code as FileCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code

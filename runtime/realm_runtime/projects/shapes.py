@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Set
 from inspect import getattr_static
 from typing import Any, get_args
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.spelling import nearest, suggest

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.projects.project import Project

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from realm_compiler.names import Work, is_named
+from realm_compiler.program.names import Work, is_named
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.basis import elements_around
+from realm_runtime.reuse.keys import elements_around
 
 
 class EarlierWork:

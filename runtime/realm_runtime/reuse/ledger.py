@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, assert_never
 
-from realm_compiler.names import unnumbered
-from realm_compiler.plan import Plan, Step
 from realm_compiler.program import actions
+from realm_compiler.program.names import unnumbered
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState, replay
-from realm_runtime.reuse.basis import CODE, Basis, Digests, digest, elements_around
+from realm_runtime.reuse.keys import CODE, Digests, ReuseKey, digest, elements_around
 
 _OF_MARKS = (Code.VALUE_REDACTED, Code.PROMPT_REDACTED, Code.RESULT_CUT, Code.CONTEXT_CLEARED)
 
@@ -34,7 +34,7 @@ class Result:
     """This is a digest of what it calls, by which a step is known after a change of name."""
     effect: Literal["made", "in_doubt", "replaced"] | None = None
     """The last is that of a step which is gone, and for which this one may stand."""
-    basis: Basis | None = None
+    reuse_key: ReuseKey | None = None
     """It is None if there is no output to take over."""
     output: Json = None
     debug: Json = None
@@ -76,8 +76,8 @@ class Ledger:
         """Nothing matches the results of `from_step` and of what follows it any more."""
         outdated = _from(plan, from_step) if from_step else set()
         results = [
-            replace(each, basis=each.basis | {f"--from {from_step}": ""})
-            if each.basis and each.step in outdated
+            replace(each, reuse_key=each.reuse_key | {f"--from {from_step}": ""})
+            if each.reuse_key and each.step in outdated
             else each
             for each in self._under_todays_names(plan)
         ]
@@ -121,7 +121,9 @@ class Ledger:
                 continue
             heirs = [replace(result, step=name) for name in same]
             if not (stays or same):
-                heirs = [replace(result, step=name, effect="replaced", basis=None) for name in new]
+                heirs = [
+                    replace(result, step=name, effect="replaced", reuse_key=None) for name in new
+                ]
             yield from (each for each in heirs if not self._has_effect(each.key))
 
     def _has_effect(self, key: tuple[str, ...]) -> bool:
@@ -253,13 +255,13 @@ class _Fold:
         if not is_effect and (step.execution != "agent" or done.defaulted):
             return
         looked_at = [] if done.settled_by_operator else done.looked_at
-        basis = self._digests.basis(work, looked_at)
-        if self._is_code_unknown and CODE in basis:
-            basis[CODE] = run.run_id
+        reuse_key = self._digests.reuse_key(work, looked_at)
+        if self._is_code_unknown and CODE in reuse_key:
+            reuse_key[CODE] = run.run_id
         self._own[work] = replace(
             self._result(work),
             effect="made" if is_effect else None,
-            basis=None if done.defaulted else basis,
+            reuse_key=None if done.defaulted else reuse_key,
             output=done.output,
             debug=done.debug,
             warnings=done.warnings,

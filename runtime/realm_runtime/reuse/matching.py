@@ -4,10 +4,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import TypeAlias
 
-from realm_compiler.resolving import listed_by
+from realm_compiler.program.resolving import listed_by
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.basis import Digests, elements_around, is_word
+from realm_runtime.reuse.keys import Digests, elements_around, is_word
 from realm_runtime.reuse.ledger import Ledger, Result
 
 _Key: TypeAlias = tuple[str, ...]
@@ -28,10 +28,10 @@ class Matches:
             if each.effect:
                 self.effects[each.step].append(each)
                 self._by_depth[each.step][len(each.element)] = each
-            if each.basis is not None:
+            if each.reuse_key is not None:
                 seen = None if each.looked_at is None else tuple(each.looked_at)
                 by_basis = self._alike[each.step].setdefault(seen, defaultdict(list))
-                by_basis[frozenset(each.basis.items())].append(each)
+                by_basis[frozenset(each.reuse_key.items())].append(each)
         self._listed = {name: set(items) for name, items in ledger.lists.items()}
         self._gone: dict[_Key, dict[_Key, Result]] = {}
         self._free: dict[tuple[int, _Key], deque[Result]] = {}
@@ -44,10 +44,10 @@ class Matches:
         """Those that came from the same values. An effect serves another item if its own left."""
         own, key = self.own(work), self._key(work)
         for seen, by_basis in self._alike[key[0]].items():
-            basis = self._digests.basis(work, seen)
-            if own and own.basis == basis and self._is_free(own):
+            reuse_key = self._digests.reuse_key(work, seen)
+            if own and own.reuse_key == reuse_key and self._is_free(own):
                 yield own
-            elif results := by_basis.get(frozenset(basis.items())):
+            elif results := by_basis.get(frozenset(reuse_key.items())):
                 if (place := (id(results), key[:-1])) not in self._free:
                     gone = [each for _, _, each in self._gone_around(work)]
                     fit = (r for r in results if not r.effect or any(r.key in g for g in gone))

@@ -1,6 +1,6 @@
 """A run that came from a backup may have gone further since, in a store that is lost."""
 
-from realm_compiler.names import Work, is_named
+from realm_compiler.program.names import Work, is_named
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import compact
 from realm_runtime.codes import Code

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.names import as_planned, is_named, unnumbered
+from realm_compiler.program.names import as_planned, is_named, unnumbered
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -12,8 +12,8 @@ from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Actor, Work
 from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.reuse.basis import Digests, elements_around
 from realm_runtime.reuse.earlier_work import EarlierWork
+from realm_runtime.reuse.keys import Digests, elements_around
 from realm_runtime.reuse.ledger import Ledger, Result, can_have_effect, shape_of
 from realm_runtime.reuse.matching import Matches
 
@@ -41,9 +41,9 @@ class Rules:
         for each in self._matches.alike(work):
             if (why := self._why_not(each, work, files)) is None:
                 return each
-        if why or not (own and own.basis):
+        if why or not (own and own.reuse_key):
             return why or ("it was begun before" if own else "there is no earlier result for it")
-        changed = self._digests.basis(work, own.looked_at).items() ^ own.basis.items()
+        changed = self._digests.reuse_key(work, own.looked_at).items() ^ own.reuse_key.items()
         part = min(changed)[0] if changed else "its list"
         return f"{part} asks" if part.startswith("--from") else f"{part} changed"
 
@@ -120,7 +120,7 @@ class Rules:
     def _can_keep(self, old: Result | None, work: Work) -> bool:
         """An output of another shape would mislead the steps that read it."""
         is_fit = old and old.shape == shape_of(self.run.plan.steps[work.step])
-        return bool(old and is_fit and old.effect and old.basis is not None)
+        return bool(old and is_fit and old.effect and old.reuse_key is not None)
 
     def _is_freed(self, work: Work) -> bool:
         """An index that was given before the list was read may mean the item that had it then."""

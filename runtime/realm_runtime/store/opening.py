@@ -6,26 +6,26 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.store.database import Database
 from realm_runtime.store.logs import Logs
-from realm_runtime.store.shelves import FileShelf, Shelf, TableShelf
+from realm_runtime.store.registry_backends import FileBackend, RegistryBackend, TableBackend
 from realm_runtime.store.sqlite import Sqlite
 from realm_runtime.system import settings
 
 _ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox")
 
 
-def open_store(environ: Mapping[str, str]) -> tuple[Database, Shelf]:
+def open_store(environ: Mapping[str, str]) -> tuple[Database, RegistryBackend]:
     if not (url := environ.get("REALM_DATABASE_URL")):
         home = settings.home(environ)
-        return Sqlite(home / "realm.db"), FileShelf(home / "workflows")
+        return Sqlite(home / "realm.db"), FileBackend(home / "workflows")
     with settings.cluster_extra("REALM_DATABASE_URL"):
         from realm_runtime.store.postgres import Postgres
     database = Postgres(url)
-    return database, TableShelf(database)
+    return database, TableBackend(database)
 
 
-def store_in_memory() -> tuple[Database, Shelf]:
+def store_in_memory() -> tuple[Database, RegistryBackend]:
     database = Sqlite(None)
-    return database, TableShelf(database)
+    return database, TableBackend(database)
 
 
 def copy_run(source: Database, target: Database, run_id: str) -> bool:

@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
-from realm_compiler.origin import Origin
-from realm_compiler.plan import Plan
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.plan import Plan
 from realm_compiler.rechecking import CHECKS_VERSION
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.source import decode
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import parse_json
 from realm_runtime.codes import Code
-from realm_runtime.store.shelves import Shelf
+from realm_runtime.store.registry_backends import RegistryBackend
 from realm_runtime.system import clock
 
 SCHEMA_VERSION = 1
@@ -62,11 +62,11 @@ class Registration:
 
 
 class Registry:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, backend: RegistryBackend) -> None:
+        self._backend = backend
 
     def ids(self) -> list[str]:
-        return sorted(self._shelf.ids())
+        return sorted(self._backend.ids())
 
     def everything(self) -> tuple[list[Registration], list[Diagnostic]]:
         """The registrations by id, and a diagnostic for each that cannot be read."""
@@ -84,14 +84,14 @@ class Registry:
     def holder_of(self, workflow_id: str, besides: Origin) -> str | None:
         """The other project that has registered this id, if one has."""
         with suppress(OSError, ValueError):
-            theirs = _parsed(self._shelf.read(self._safe(workflow_id)), workflow_id).origin
+            theirs = _parsed(self._backend.read(self._safe(workflow_id)), workflow_id).origin
             is_same = theirs.is_of(besides) or theirs.folder == besides.folder
             return None if is_same else theirs.identity
         return None
 
     def put(self, plan: Plan, origin: Origin) -> None:
         try:
-            self._shelf.write(
+            self._backend.write(
                 self._safe(plan.id), Registration(plan, origin, clock.now()).to_text()
             )
         except OSError as error:
@@ -99,7 +99,7 @@ class Registry:
 
     def get(self, workflow_id: str) -> Registration:
         try:
-            return _parsed(self._shelf.read(self._safe(workflow_id)), workflow_id)
+            return _parsed(self._backend.read(self._safe(workflow_id)), workflow_id)
         except FileNotFoundError:
             raise self._not_found(workflow_id) from None
         except (OSError, ValueError) as error:
@@ -115,7 +115,7 @@ class Registry:
 
     def remove(self, workflow_id: str) -> None:
         try:
-            self._shelf.delete(self._safe(workflow_id))
+            self._backend.delete(self._safe(workflow_id))
         except FileNotFoundError:
             raise self._not_found(workflow_id) from None
         except OSError as error:

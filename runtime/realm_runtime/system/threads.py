@@ -49,7 +49,7 @@ async def loaded(load: Callable[[], Result]) -> Result:
     return await in_thread(alone)
 
 
-async def seen_through(future: asyncio.Future[Result]) -> Result:
+async def shielded(future: asyncio.Future[Result]) -> Result:
     """Wait for the result even if this task is cancelled. That then comes at the next wait."""
     task, was_cancelled = asyncio.current_task(), False
     while not future.done():
@@ -63,9 +63,11 @@ async def seen_through(future: asyncio.Future[Result]) -> Result:
     return future.result()
 
 
-async def aside(work: Callable[[], Result], value: object, is_slow: bool = False) -> Result:
+async def maybe_in_thread(
+    work: Callable[[], Result], value: object, is_slow: bool = False
+) -> Result:
     """Finish this work on a value. It gets a thread only if it could hold up the loop."""
-    return await seen_through(in_thread(work)) if is_slow or _is_large(value) else work()
+    return await shielded(in_thread(work)) if is_slow or _is_large(value) else work()
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Result]) -> Result:

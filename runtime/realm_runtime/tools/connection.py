@@ -24,7 +24,7 @@ from realm_grammar.values import JsonObject, well_formed
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.deadlines import deadline
-from realm_runtime.system.threads import aside
+from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.tools.faults import ServerFault, StaleConnection
 from realm_runtime.tools.listing import Tool, tools_in
 from realm_runtime.tools.results import ToolOutcome, failed_outcome, outcome_of
@@ -122,7 +122,7 @@ class Connection:
             problem = f"The server's reply is not a usable tool result ({type(error).__name__})."
         else:
             fields = reply.model_dump(mode="json", by_alias=True, exclude_none=True)
-            return await aside(lambda: outcome_of(fields, self._redactor), fields)
+            return await maybe_in_thread(lambda: outcome_of(fields, self._redactor), fields)
         return failed_outcome(problem, self._redactor)
 
     async def _ready(self) -> ClientSession:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from realm_compiler.arguments import PARAM, left_to_the_program
-from realm_compiler.plan import ToolServer
-from realm_compiler.project import project_root
+from realm_compiler.files.project import project_root
+from realm_compiler.program.arguments import PARAM, left_to_the_program
+from realm_compiler.program.plan import ToolServer
 from realm_compiler.review.reach import server_variables
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact

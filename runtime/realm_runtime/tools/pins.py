@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from realm_compiler.lock import LOCK_FORMAT, LOCK_NAME, parse_lock
+from realm_compiler.files.lock import LOCK_FORMAT, LOCK_NAME, parse_lock
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 from realm_grammar.source import read_source

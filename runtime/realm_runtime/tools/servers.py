@@ -9,15 +9,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
-from realm_compiler.lock import LOCK_NAME
-from realm_compiler.plan import ToolServer
+from realm_compiler.files.lock import LOCK_NAME
+from realm_compiler.program.plan import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_SERVER_INSTRUCTIONS_CHARS
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
-from realm_runtime.system.threads import loaded, seen_through
+from realm_runtime.system.threads import loaded, shielded
 from realm_runtime.tools.aliases import alias_of
 from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.environment import (
@@ -81,7 +81,7 @@ class ToolServers:
             connection.close()
         owners = (connection.owner for connection in self._open)
         # Ending a server takes a bounded time, and a second Ctrl-C must not leave one running.
-        await seen_through(asyncio.gather(*owners, return_exceptions=True))
+        await shielded(asyncio.gather(*owners, return_exceptions=True))
         await asyncio.sleep(0)  # A cancellation that was put off comes here.
 
     async def specs(self, step_name: str, labels: Iterable[str]) -> tuple[ToolSpec, ...]:

@@ -8,7 +8,7 @@ from realm_runtime.views.health import Finding
 from realm_runtime.views.history import Happening
 from realm_runtime.views.moves import NextMove
 from realm_runtime.views.run import RunView
-from realm_runtime.views.standing import Standing
+from realm_runtime.views.status_flags import StatusFlags
 from realm_runtime.views.steps import ClaimView, StepView
 
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "Refusal",
     "RunView",
     "Spending",
-    "Standing",
+    "StatusFlags",
     "StepView",
     "ToolUse",
     "Work",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.javascript import stringify
 from realm_grammar.values import Json, JsonObject

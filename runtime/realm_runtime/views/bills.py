@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
-from realm_compiler.names import unnumbered
+from realm_compiler.program.names import unnumbered
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Entry, ModelReplied
 from realm_runtime.views.cost import Spending

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from realm_compiler.names import in_any_round
-from realm_compiler.plan import Gate, Step
+from realm_compiler.program.names import in_any_round
+from realm_compiler.program.plan import Gate, Step
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev

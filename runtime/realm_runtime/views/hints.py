@@ -5,20 +5,20 @@ from dataclasses import replace
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.operations import WayOn
+from realm_runtime.interpreter.operations import NextCommand
 from realm_runtime.interpreter.state import RunState
 
 _HINTS = {
-    WayOn.DECLINE: "If a step cannot be done, call decline_step and tell the user.",
-    WayOn.DRAIN: "Run them first: realm run drain {} --force",
-    WayOn.NEW_PLAN: "Write a new plan with create_workflow.",
-    WayOn.RECLAIM: "Let it finish, or free it: realm run reclaim {}",
-    WayOn.INSPECT: "See what it waits for: realm run inspect {}",
+    NextCommand.DECLINE: "If a step cannot be done, call decline_step and tell the user.",
+    NextCommand.DRAIN: "Run them first: realm run drain {} --force",
+    NextCommand.NEW_PLAN: "Write a new plan with create_workflow.",
+    NextCommand.RECLAIM: "Let it finish, or free it: realm run reclaim {}",
+    NextCommand.INSPECT: "See what it waits for: realm run inspect {}",
 }
 
 
 def with_command(refusal: Diagnostic, run_id: str) -> Diagnostic:
-    if isinstance(refusal.hint, WayOn):
+    if isinstance(refusal.hint, NextCommand):
         return replace(refusal, hint=_HINTS[refusal.hint].format(run_id))
     return refusal
 

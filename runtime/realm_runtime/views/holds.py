@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
-from realm_compiler.names import unnumbered
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.state import RunState

@@ -26,7 +26,7 @@ from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.holds import holds
 from realm_runtime.views.moves import NextMove, next_moves
-from realm_runtime.views.standing import QUEUED_MS, Standing, standing_of
+from realm_runtime.views.status_flags import QUEUED_MS, StatusFlags, status_flags_of
 
 Fact = TypeVar("Fact")
 
@@ -288,10 +288,12 @@ class RunView:
         return self._look(lambda run: list(health.remarks(run, self._live)))
 
     @cached_property
-    def standing(self) -> Standing:
+    def status_flags(self) -> StatusFlags:
         is_queued = self._now - self.updated_at < QUEUED_MS and self._will_wake()
         findings, remarks = self.findings(), self.remarks
-        return self._look(lambda run: standing_of(run, self._live, findings, remarks, is_queued))
+        return self._look(
+            lambda run: status_flags_of(run, self._live, findings, remarks, is_queued)
+        )
 
     def item(self, work: Work) -> Json:
         """The innermost element that the work is for, as an outside agent may see it."""

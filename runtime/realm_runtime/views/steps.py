@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from realm_compiler.reads import reads
+from realm_compiler.program.reads import reads
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from realm_compiler.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Command

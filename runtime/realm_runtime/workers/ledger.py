@@ -13,8 +13,8 @@ from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.store.patience import patiently
-from realm_runtime.system.threads import has_loop_to_itself, in_thread, seen_through
+from realm_runtime.store.retry import with_retries
+from realm_runtime.system.threads import has_loop_to_itself, in_thread, shielded
 
 Result = TypeVar("Result")
 Observer: TypeAlias = Callable[[RunState, Sequence[Entry]], None]
@@ -39,7 +39,11 @@ class Ledger:
                 return look(run)
 
         async with self._in_order:
-            return patiently(once) if self._is_alone() else await in_thread(lambda: patiently(once))
+            return (
+                with_retries(once)
+                if self._is_alone()
+                else await in_thread(lambda: with_retries(once))
+            )
 
     async def write(self, change: Callable[[Edit], Result]) -> Result:
         """Make the change in one write, and tell the observer.
@@ -52,13 +56,13 @@ class Ledger:
                 return edit, change(edit)
 
         def observed() -> Result:
-            edit, result = patiently(once)
+            edit, result = with_retries(once)
             with self.engine.lock_of(self.run_id):
                 self._observer(edit.run, edit.entries)
             return result
 
         async with self._in_order:
-            return observed() if self._is_alone() else await seen_through(in_thread(observed))
+            return observed() if self._is_alone() else await shielded(in_thread(observed))
 
     async def do(self, *commands: Command) -> list[Entry]:
         """Store these in one write. Raises RealmError if a claim has been lost."""

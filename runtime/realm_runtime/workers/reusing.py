@@ -10,8 +10,8 @@ from realm_runtime.reuse.ledger import Result
 from realm_runtime.reuse.rules import Rules
 from realm_runtime.workers.agent.asking import Attached
 from realm_runtime.workers.agent.worker import checks_for
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job, Worker
+from realm_runtime.workers.workspaces import Workspaces
 
 
 def settled_at_once(job: Job, run: RunState) -> Sequence[Command]:
@@ -36,18 +36,18 @@ def _commands(job: Job, rules: Rules, found: Result | str) -> Sequence[Command]:
 class ReusingAgent:
     """For an answer that cannot be judged inside a write: it has files to read, or a check."""
 
-    def __init__(self, worker: Worker, homes: Homes, runs_checks: bool) -> None:
-        self._worker, self._homes, self._runs_checks = worker, homes, runs_checks
+    def __init__(self, worker: Worker, workspaces: Workspaces, runs_checks: bool) -> None:
+        self._worker, self._workspaces, self._runs_checks = worker, workspaces, runs_checks
 
     async def perform(self, job: Job) -> Sequence[Command]:
         if not ((reuse := job.reuse) and (job.step.attachments or job.step.check)):
             return await self._worker.perform(job)
-        files = (await Attached.of(job, self._homes.project)).facts or None
+        files = (await Attached.of(job, self._workspaces.project)).facts or None
         found, is_kept = await job.ledger.read(
             lambda run: (reuse(run).match(job.work, files), reuse(run).kept(job.work))
         )
         if isinstance(found, Result) and job.step.check and self._runs_checks and not is_kept:
-            checks = await checks_for(job, self._homes)
+            checks = await checks_for(job, self._workspaces)
             verdict = await checked(Verdict(found.output), checks, job.redactor)
             found = "its check fails now" if verdict.refusal else found
         commands = await job.ledger.read(lambda run: _commands(job, reuse(run), found))

@@ -4,8 +4,8 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
-from realm_compiler.lock import PinnedTool, argument_names
-from realm_compiler.plan import ToolRule
+from realm_compiler.files.lock import PinnedTool, argument_names
+from realm_compiler.program.plan import ToolRule
 from realm_compiler.schemas import violations
 from realm_grammar.conditions import compiled
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -18,7 +18,7 @@ from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import CallWithdrawn, Note, ToolCalled, ToolReturned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.restored import doubt_of_restore
-from realm_runtime.system.threads import aside, in_thread
+from realm_runtime.system.threads import in_thread, maybe_in_thread
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
 from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.spec import ToolSpec
@@ -103,7 +103,7 @@ class Call:
             **self.job.key,
             call_id=self.id,
             tool=self.tool.label,
-            args=await aside(self._shown, self.arguments),
+            args=await maybe_in_thread(self._shown, self.arguments),
             harmless=self.tool.read_only or refused,
             refused=refused,
         )

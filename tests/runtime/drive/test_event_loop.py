@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from realm_runtime.audit import verdicts
+from realm_runtime import validation as verdicts
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import servers

@@ -8,12 +8,12 @@ import pytest
 
 from realm.workflows import InvalidWorkflow
 from realm_grammar.diagnostics import Diagnostic
-from realm_runtime.audit.history import why_impossible
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
+from realm_runtime.verify.history import why_impossible
 from support.workflows import ACTOR, auto, compiled
 
 RULES = ["all_success"] * 5 + ["all_done", "all_failed", "none_failed", "one_failed", "one_success"]

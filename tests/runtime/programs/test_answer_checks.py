@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 import realm
-from realm_runtime.audit.history import why_impossible
 from realm_runtime.interpreter.state import replay
+from realm_runtime.verify.history import why_impossible
 from support.anthropic_server import MODEL, AnthropicServer, message, submit
 from support.assistant import over_stdio
 from support.cli import eventually

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import realm
-from realm_compiler.plan import Plan
+from realm_compiler.program.plan import Plan
 from realm_runtime.interpreter.commands import Take
 from realm_runtime.interpreter.events import AttemptFailed, Work
 from support.cli import eventually

@@ -3,7 +3,7 @@ from textwrap import dedent
 import pytest
 
 import realm
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_runtime.projects import Projects
 from realm_runtime.projects.fingerprint import fingerprint
 from support.workflows import auto, write_workflow

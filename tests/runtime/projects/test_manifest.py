@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from realm import RealmError
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
 from realm_runtime.projects import Projects
 from realm_runtime.projects.fingerprint import fingerprint
 from support.workflows import auto

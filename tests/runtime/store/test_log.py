@@ -10,12 +10,12 @@ from contextlib import closing
 import pytest
 
 import realm
-from realm_runtime.audit.verdicts import Verdict
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.interpreter.commands import Answer, Take
 from realm_runtime.interpreter.events import Work
 from realm_runtime.projects import Projects
 from realm_runtime.system import clock
+from realm_runtime.validation import Verdict
 from support.workflows import ACTOR, agent, auto, compiled, start
 
 

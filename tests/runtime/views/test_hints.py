@@ -5,12 +5,12 @@ import pytest
 import realm
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.engine import operations
-from realm_runtime.interpreter.operations import WayOn
+from realm_runtime.interpreter.operations import NextCommand
 from realm_runtime.views.hints import with_command
 from support.workflows import agent, compiled
 
 
-@pytest.mark.parametrize("way", WayOn)
+@pytest.mark.parametrize("way", NextCommand)
 def test_each_way_on_is_given_a_name(way):
     assert with_command(Diagnostic("CODE", "No.", way), "run-1").hint != way
 

@@ -150,15 +150,15 @@ def test_a_run_is_queued_only_while_a_background_driver_is_due(store, tmp_path, 
     flow, engine = compiled(tmp_path, {"a": auto()}), store.runtime
     run_id = engine.start(flow.plan, flow.origin, {}, store.actor, None, queue="workers").run_id
 
-    def standing():
-        found = store.view(run_id).standing
+    def status_flags():
+        found = store.view(run_id).status_flags
         return found.flags, found.needs_attention
 
-    assert standing() == (("queued",), False)
+    assert status_flags() == (("queued",), False)
     engine.outbox.park(run_id, engine.outbox.head(run_id), None, is_finished=False)
-    assert standing() == (("stopped",), True)
+    assert status_flags() == (("stopped",), True)
     engine.outbox.handed_over(run_id, "workers", engine.outbox.head(run_id))
-    assert standing() == (("queued",), False)
+    assert status_flags() == (("queued",), False)
     later = clock.now() + 5 * 60_000
     monkeypatch.setattr(clock, "now", lambda: later)
-    assert standing() == (("stopped",), True)
+    assert status_flags() == (("stopped",), True)

@@ -7,9 +7,9 @@ import mcp_types as types
 import pytest
 
 import realm
-from realm_runtime.audit.history import why_impossible
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import replay
+from realm_runtime.verify.history import why_impossible
 from support import plain_server
 from support.anthropic_server import MODEL, AnthropicServer, message, submit, tool_use
 from support.assistant import over_stdio

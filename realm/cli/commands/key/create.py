@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from realm.cli.console.terminal import say
-from realm_runtime.audit import signing
 from realm_runtime.system import settings
+from realm_runtime.verify import signing
 
 
 def main(

@@ -10,8 +10,8 @@ from realm.cli.options import RunId
 from realm.cli.output_files import write_private
 from realm.pages.run_page import run_page
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_runtime.audit.bundle import verify
 from realm_runtime.codes import Code
+from realm_runtime.verify.bundle import verify
 
 
 def main(
@@ -31,7 +31,7 @@ def main(
         bundle = store.export(run_id)
         page = run_page(store, run_id) if file_format == "html" else None
     if sign:
-        from realm_runtime.audit.signing import signed
+        from realm_runtime.verify.signing import signed
 
         verify(bundle)
         bundle = signed(bundle, sign)

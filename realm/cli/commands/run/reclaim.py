@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from realm.cli import options as opt
+from realm.cli.console.next_commands import explain_with_gates
 from realm.cli.console.terminal import say
-from realm.cli.console.ways_on import explain_with_gates
 from realm.cli.sweeps import chosen_runs, passing_over
 from realm.text.plain import counted
 from realm.text.runs import move_text

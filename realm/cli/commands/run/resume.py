@@ -3,8 +3,8 @@ from typing import Annotated
 import typer
 
 from realm.cli import options as opt
+from realm.cli.console.next_commands import explain_with_gates
 from realm.cli.console.terminal import say
-from realm.cli.console.ways_on import explain_with_gates
 from realm_runtime.engine import operations
 
 

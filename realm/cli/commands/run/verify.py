@@ -13,8 +13,8 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_EXPORT_BYTES, MIB
 from realm_grammar.source import decode
 from realm_grammar.values import Json, parse_json
-from realm_runtime.audit import bundle as bundles
 from realm_runtime.codes import Code
+from realm_runtime.verify import bundle as bundles
 
 
 def main(
@@ -26,7 +26,7 @@ def main(
         bundle = _bundle(record)
         verified = bundles.verify(bundle)
         if key:
-            from realm_runtime.audit.signing import check_signature
+            from realm_runtime.verify.signing import check_signature
 
             check_signature(bundle, key)
     except RealmError as error:

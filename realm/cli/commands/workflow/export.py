@@ -11,8 +11,8 @@ from realm.cli.console.colour import show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import say
 from realm.text.yaml_files import as_yaml
-from realm_compiler.created_file import id_in_file, names_in_file, workflow_document
-from realm_compiler.origin import Origin
+from realm_compiler.files.origin import Origin
+from realm_compiler.frontends.created_file import id_in_file, names_in_file, workflow_document
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.fixtures.recording import fixture_of

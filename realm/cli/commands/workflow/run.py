@@ -13,8 +13,8 @@ from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
 from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import Left, ask
+from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import say
-from realm.cli.console.ways_on import explain
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import Json, parse_json
 from realm_runtime.codes import Code

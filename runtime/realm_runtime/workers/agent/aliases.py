@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from realm_compiler.plan import Plan, digest_of
+from realm_compiler.program.plan import Plan, digest_of
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject

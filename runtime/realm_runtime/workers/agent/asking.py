@@ -9,9 +9,10 @@ from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
 from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
 from realm_runtime.projects import Project
-from realm_runtime.system.threads import aside, in_thread
+from realm_runtime.system.threads import in_thread, maybe_in_thread
 from realm_runtime.tools.spec import ToolSpec
-from realm_runtime.workers.agent import attachments, room, wording
+from realm_runtime.workers.agent import attachments, wording
+from realm_runtime.workers.agent import context_window as room
 from realm_runtime.workers.agent.attachments import TEXT, Attachment
 from realm_runtime.workers.agent.dropped_prompts import dropped, was_dropped
 from realm_runtime.workers.agent.requests import Requests
@@ -56,7 +57,7 @@ class Asking:
     ) -> None:
         self._job, self._requests, self._said = job, requests, said
         self._attached, self._note = attached, note
-        self._room = room.Room(said, attached.chars)
+        self._window = room.ContextWindow(said, attached.chars)
 
     async def next_turn(self, tools: tuple[ToolSpec, ...]) -> tuple[ModelTurn, ModelReplied]:
         """A whole turn, and the note of it for the caller to record. Raises RealmError."""
@@ -64,7 +65,7 @@ class Asking:
             require_taken(self._requests, self._attached.media)
             if sum(isinstance(turn, ToolTurn) for turn in self._said.turns) > 1:
                 window = await self._requests.window()
-                await self._clear(self._room.to_clear(self._request(tools), window))
+                await self._clear(self._window.to_clear(self._request(tools), window))
             request = self._request(tools)
             try:
                 turn, reply = await self._requests.ask(request, self._said.is_brief, self._note)
@@ -84,7 +85,7 @@ class Asking:
     ) -> None:
         """Of a reply to a dropped prompt only the cost is recorded, so no later drive takes it."""
         before, window = self._said.count_by(reply), self._requests.model.alias.context_window
-        if await aside(partial(was_dropped, request, count, before, window), request):
+        if await maybe_in_thread(partial(was_dropped, request, count, before, window), request):
             await self._note(replace(without_text(reply), stop="discarded"))
             raise RealmError(dropped(self._requests.model.name, count, request))
 
@@ -107,7 +108,7 @@ class Asking:
     async def _mended(self, error: RealmError) -> bool:
         details = error.diagnostic.details
         if details.get("kind") == "context_full":
-            return await self._clear(self._room.after_refusal())
+            return await self._clear(self._window.after_refusal())
         results = (r for t in self._said.turns if isinstance(t, ToolTurn) for r in t.results)
         if details.get("about") == "media" and any(result.images for result in results):
             warning = room.cleared(self._job.work.step, "its tools' images", "which it refused")
@@ -115,7 +116,7 @@ class Asking:
             return True
         if fell_back := details.get("passing") and await self._requests.fall_back(error):
             await self._note(Warned(warning=fell_back.to_json()))
-            self._room = room.Room(self._said, self._attached.chars)
+            self._window = room.ContextWindow(self._said, self._attached.chars)
         return bool(fell_back)
 
     async def _clear(self, call_ids: list[str]) -> bool:

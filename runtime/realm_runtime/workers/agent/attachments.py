@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from realm_compiler.project import is_file
+from realm_compiler.files.project import is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MIB
 from realm_grammar.source import decode

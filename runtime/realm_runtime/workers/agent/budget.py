@@ -17,7 +17,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.cost import BROKE_OFF, price_of
-from realm_runtime.workers.agent.room import CHARS_PER_TOKEN
+from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 
 Amount: TypeAlias = dict[str, float]
 """By the name of the limit that it counts against."""

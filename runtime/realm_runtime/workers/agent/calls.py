@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
-from realm_compiler.plan import Step
+from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
 from realm_runtime.interpreter.commands import Hold

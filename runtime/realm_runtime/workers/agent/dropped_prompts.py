@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.models.conversation import ModelRequest, ModelTurn, ToolTurn, Turn, UserTurn
-from realm_runtime.workers.agent.room import CHARS_PER_TOKEN
+from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.transcript import size_of
 
 _LEAST_REAL_COUNT = 256

@@ -8,7 +8,6 @@ from itertools import groupby
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_REASON_CHARS
-from realm_runtime.audit.verdicts import judge_answer
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.answers import declined
 from realm_runtime.interpreter.commands import Answer, Command, Fail, Hold, Verdict
@@ -25,9 +24,10 @@ from realm_runtime.interpreter.prompts import altered, prompt_for
 from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Media, ModelTurn, ToolCall
 from realm_runtime.programs.checks import Checks, checked
 from realm_runtime.system import clock
-from realm_runtime.system.threads import aside
+from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.spec import ToolSpec
+from realm_runtime.validation import judge_answer
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.answers import NOT_AN_OBJECT, NoAnswer, answer_in, reason_in
 from realm_runtime.workers.agent.asking import Asking, Attached, require_taken
@@ -100,13 +100,13 @@ class Conversation:
     ) -> Sequence[Command] | None:
         """Judge a try at the answer. None if the talk goes on."""
         step = self._job.step
-        answer = await aside(partial(answer_in, turn, self._tools), turn)
+        answer = await maybe_in_thread(partial(answer_in, turn, self._tools), turn)
         if is_altered:
             answer = NoAnswer(wording.ANSWER_NOT_KEPT)
         if not isinstance(answer, NoAnswer):
             judge = partial(judge_answer, step, answer, self._redactor)
             schemas = step.input_schema, step.output_schema, step.trace_schema
-            answer = await aside(judge, answer, is_slow=any(schemas))
+            answer = await maybe_in_thread(judge, answer, is_slow=any(schemas))
             if self._checks and not answer.refusal:
                 # A check can be long, and what was paid for must outlast it.
                 await self._note(*unrecorded)
@@ -268,7 +268,7 @@ class Conversation:
         text = wording.refused(refusal.message)
         notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
         notes += self._job.hidden_in("its check's output", verdict.hidden)
-        noted = await aside(partial(self._noted, notes), notes)
+        noted = await maybe_in_thread(partial(self._noted, notes), notes)
         entries = await self._job.ledger.do(*noted, self._answer(verdict))
         if any(isinstance(entry.event, StepFailed | Produced) for entry in entries):
             return True
@@ -284,7 +284,7 @@ class Conversation:
 
     async def _note(self, *notes: Note | Warned) -> None:
         async with self._noting:  # The record must have them in the order in which they were taken.
-            await self._job.ledger.do(*await aside(partial(self._noted, notes), notes))
+            await self._job.ledger.do(*await maybe_in_thread(partial(self._noted, notes), notes))
 
     def _noted(self, notes: Sequence[Note | Warned]) -> list[Note | Warned]:
         noted: list[Note | Warned] = []

@@ -29,9 +29,9 @@ from realm_runtime.views.cost import BROKE_OFF, window_of
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.budget import Budget, amount
+from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.reserving import Reservations
-from realm_runtime.workers.agent.room import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import DeadEnd, Job

@@ -13,7 +13,7 @@ from realm_runtime.interpreter.events import ModelReplied, Requested
 from realm_runtime.models.anthropic import usual_cap
 from realm_runtime.models.conversation import PDF, Media, ModelRequest, ModelTurn, ToolTurn, Turn
 from realm_runtime.system import clock
-from realm_runtime.system.threads import aside
+from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.views.cost import price_of
 from realm_runtime.workers.agent.budget import Amount, Budget, amount
 from realm_runtime.workers.endings import INTERRUPTION
@@ -58,7 +58,7 @@ class Reservations:
             stated = usual_cap(priced.model)
         stated = stated or (safe if budget.is_stated else None)
         wanted = stated or _LONGEST_REPLY
-        sent = await aside(partial(self._input_tokens, request, priced), request)
+        sent = await maybe_in_thread(partial(self._input_tokens, request, priced), request)
         sent = min(sent, window or sent)
         usd_of = cache(partial(_usd, priced))
 

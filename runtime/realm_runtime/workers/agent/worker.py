@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 
-from realm_compiler.named_checks import checks_of
+from realm_compiler.program.named_checks import checks_of
 from realm_runtime.interpreter.commands import Command, Hold
 from realm_runtime.interpreter.events import Work
 from realm_runtime.models import ModelChoice
@@ -17,8 +17,8 @@ from realm_runtime.workers.agent.loop import Conversation
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.requests import Requests
 from realm_runtime.workers.agent.transcript import Transcript
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job
+from realm_runtime.workers.workspaces import Workspaces
 
 
 class AgentWorker:
@@ -26,13 +26,13 @@ class AgentWorker:
         self,
         options: AgentOptions,
         models: Mapping[str | None, Model],
-        homes: Homes,
+        workspaces: Workspaces,
         budget: Budget,
     ) -> None:
         self._options = options
         self._models = models
-        self._homes = homes
-        self._variables = homes.project.variables
+        self._workspaces = workspaces
+        self._variables = workspaces.project.variables
         self._budget = budget
         self._providers: dict[ModelChoice, Provider] = {}
         self._unrecorded: dict[Work, Transcript] = {}
@@ -40,11 +40,11 @@ class AgentWorker:
         self._opening = asyncio.Lock()
 
     async def perform(self, job: Job) -> Sequence[Command]:
-        await self._homes.require_pinned(job)
+        await self._workspaces.require_pinned(job)
         options, model = self._options, self._models[job.step.model]
-        provider, checks = await self._provider(model), await checks_for(job, self._homes)
-        attached = await Attached.of(job, self._homes.project)
-        servers = await self._homes.servers(job)
+        provider, checks = await self._provider(model), await checks_for(job, self._workspaces)
+        attached = await Attached.of(job, self._workspaces.project)
+        servers = await self._workspaces.servers(job)
         requests = Requests(
             job, model, provider, self._provider, self._budget, options, self._variables
         )
@@ -68,10 +68,10 @@ class AgentWorker:
             await provider.aclose()
 
 
-async def checks_for(job: Job, homes: Homes) -> Checks:
+async def checks_for(job: Job, workspaces: Workspaces) -> Checks:
     """Before anything is paid for an answer that could not be checked."""
     steps = checks_of(job.plan, job.step)
-    checks = [(s, await homes.invocation(job, s.check)) for s in steps if s.check]
+    checks = [(s, await workspaces.invocation(job, s.check)) for s in steps if s.check]
     for _, check in checks:
         check.require_program()
     return checks

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from realm_compiler.plan import Command
+from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
 from realm_grammar.values import Json, JsonObject
@@ -16,12 +16,12 @@ from realm_runtime.programs.commands import (
     run_command,
 )
 from realm_runtime.programs.outputs import data_in
-from realm_runtime.system.threads import aside
-from realm_runtime.workers.homes import Homes
+from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.workers.job import Incurable, Job, Unable
+from realm_runtime.workers.workspaces import Workspaces
 
 
-async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
+async def prepare_command(workspaces: Workspaces, job: Job, command: Command) -> Action:
     """Render the command's arguments. Raise RealmError if it cannot be started."""
     # An earlier release may have left the run between two tries of such a command.
     has_unsafe_retry = job.step.retry is not None and not job.step.idempotent
@@ -29,7 +29,7 @@ async def prepare_command(homes: Homes, job: Job, command: Command) -> Action:
         message = f"The command '{command.argv[0]}' failed, and is not marked 'idempotent'."
         raise Incurable(Diagnostic(Code.COMMAND_FAILED, message, "Resume the run to try again."))
     try:
-        invocation = await homes.invocation(job, command)
+        invocation = await workspaces.invocation(job, command)
     except RealmError as error:
         raise Unable(*error.diagnostics) from None
     return partial(_run, job, command, invocation)
@@ -46,7 +46,7 @@ async def _run(
             raise Unable(*error.diagnostics) from None
         raise Incurable(*error.diagnostics) from None
     is_slow = len(ending.stdout) + len(ending.stderr) > 50_000
-    return await aside(partial(output_of, job, command, ending), None, is_slow)
+    return await maybe_in_thread(partial(output_of, job, command, ending), None, is_slow)
 
 
 def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:

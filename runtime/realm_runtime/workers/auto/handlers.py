@@ -9,12 +9,12 @@ from realm_grammar.values import Json
 from realm_runtime.adapters.contract import Action
 from realm_runtime.codes import Code
 from realm_runtime.projects.calling import call
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job, Unable
+from realm_runtime.workers.workspaces import Workspaces
 
 
-async def prepare_handler(homes: Homes, job: Job, handler: Handler) -> Action:
-    known, code = (await homes.extensions(job)).handlers, Code.ENGINE_HANDLER_NOT_REGISTERED
+async def prepare_handler(workspaces: Workspaces, job: Job, handler: Handler) -> Action:
+    known, code = (await workspaces.extensions(job)).handlers, Code.ENGINE_HANDLER_NOT_REGISTERED
     return partial(call, provided(known, "handler", handler.name, code))
 
 

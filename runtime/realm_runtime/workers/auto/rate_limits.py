@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from realm_compiler.plan import RateLimit, Service
+from realm_compiler.program.plan import RateLimit, Service
 from realm_runtime.adapters.contract import Cancellation, StepError
 from realm_runtime.adapters.errors import stop_if_cancelled
 
@@ -51,14 +51,14 @@ async def wait_for_turn(workflow_id: str, service: Service, cancelled: Cancellat
         stop_if_cancelled(cancelled)
 
 
-def with_limited_wait(error: StepError, limit: RateLimit, standing: float | None) -> StepError:
+def with_limited_wait(error: StepError, limit: RateLimit, status_flags: float | None) -> StepError:
     """A too-many-requests error with the wait that the limit settles on, or made final.
 
     `standing` is the wait that the service's own rules ask for when a reply names none.
     """
     asked, longest = error.retry_after, limit.max_retry_seconds
     if asked is None and limit.fallback_retry_seconds is None:
-        asked = standing
+        asked = status_flags
     message, retryable = error.message, error.retryable
     wait = limit.fallback_retry_seconds if asked is None else asked
     if asked is not None and longest is not None and asked > longest:

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import get_args
 
-from realm_compiler.plan import Service, Step
 from realm_compiler.program import actions
+from realm_compiler.program.plan import Service, Step
 from realm_compiler.schemas import violations
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import Json, JsonObject, thaw
@@ -20,20 +20,20 @@ from realm_runtime.projects.calling import call
 from realm_runtime.system.threads import in_thread
 from realm_runtime.workers.auto.handlers import provided
 from realm_runtime.workers.auto.rate_limits import wait_for_turn, with_limited_wait
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Job
+from realm_runtime.workers.workspaces import Workspaces
 
 
 async def prepare_service(
-    homes: Homes, job: Job, action: actions.Service, params: JsonObject
+    workspaces: Workspaces, job: Job, action: actions.Service, params: JsonObject
 ) -> Action:
-    known, code = (await homes.extensions(job)).adapters, Code.ENGINE_ADAPTER_NOT_REGISTERED
+    known, code = (await workspaces.extensions(job)).adapters, Code.ENGINE_ADAPTER_NOT_REGISTERED
     service, path = job.home.services[action.name], params.get("path")
     adapter = provided(known, "adapter", service.adapter, code)
     is_absolute = isinstance(path, str) and path.startswith("/") and "\0" not in path
     if isinstance(adapter, FilesystemAdapter) and is_absolute:
         try:
-            homes.project.readable(Path(params["path"]), params["path"], job.step)
+            workspaces.project.readable(Path(params["path"]), params["path"], job.step)
         except RealmError as error:
             fault = error.diagnostic
             raise StepError(f"{fault.message}. {fault.hint}", code=fault.code) from None
@@ -60,8 +60,8 @@ async def call_service(
     except StepError as error:
         if error.code != Code.SERVICE_RATE_LIMITED:
             raise
-        standing = getattr(adapter, "rate_limit_wait_seconds", None)
-        raise with_limited_wait(error, service.rate_limit, standing) from error
+        status_flags = getattr(adapter, "rate_limit_wait_seconds", None)
+        raise with_limited_wait(error, service.rate_limit, status_flags) from error
     if isinstance(result, Warned):
         context.warn(result.warning)
         result = result.result

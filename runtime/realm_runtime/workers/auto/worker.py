@@ -11,12 +11,6 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
 from realm_runtime.adapters.contract import Abort, Action, Cancellation, Context, StepError
-from realm_runtime.audit.verdicts import (
-    judge_input,
-    judge_output,
-    output_limit,
-    with_its_defaults,
-)
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import AbortRun, Command, Fail, Finish
@@ -25,18 +19,24 @@ from realm_runtime.interpreter.retries import attempt_seconds
 from realm_runtime.interpreter.scope import params_of, resources
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects.objects import as_json
-from realm_runtime.reuse.basis import UNKNOWN_CODE
+from realm_runtime.reuse.keys import UNKNOWN_CODE
 from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.deadlines import deadline
-from realm_runtime.system.threads import aside, in_thread
+from realm_runtime.system.threads import in_thread, maybe_in_thread
 from realm_runtime.tools import ServerFault
+from realm_runtime.validation import (
+    judge_input,
+    judge_output,
+    output_limit,
+    with_its_defaults,
+)
 from realm_runtime.workers.auto.commands import prepare_command
 from realm_runtime.workers.auto.handlers import prepare_handler
 from realm_runtime.workers.auto.services import prepare_service
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.auto.tool_steps import prepare_call
-from realm_runtime.workers.homes import Homes
 from realm_runtime.workers.job import Incurable, Job, Unable
+from realm_runtime.workers.workspaces import Workspaces
 
 _UNCHANGEABLE = "Its input cannot change in this run. Correct the workflow, and start a new one."
 
@@ -55,8 +55,8 @@ class _Given:
 
 
 class AutoWorker:
-    def __init__(self, homes: Homes) -> None:
-        self._homes = homes
+    def __init__(self, workspaces: Workspaces) -> None:
+        self._workspaces = workspaces
 
     async def perform(self, job: Job) -> Sequence[Command]:
         step, report = job.step, (job.work, job.fence, job.actor)
@@ -69,31 +69,35 @@ class AutoWorker:
             job.may_have_acted.set()  # It keeps its claim, like any other call in doubt.
             raise Unable(given.doubt)
         if isinstance(step.action, actions.Call):
-            await self._homes.require_pinned(job)
+            await self._workspaces.require_pinned(job)
             try:
                 output = await self._attempt(job, step.action, given)
             except Abort as abort:
                 reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
                 return [AbortRun(*report, job.redacted(reason).message)]
             except StepError as error:
-                return [await aside(partial(_failure, job, error), [error.message, error.details])]
+                return [
+                    await maybe_in_thread(
+                        partial(_failure, job, error), [error.message, error.details]
+                    )
+                ]
             except ServerFault as fault:
                 wait, acted = fault.retry_after or 0, job.may_have_acted.is_set()
                 return [Fail(*report, fault.diagnostic, True, wait, acted, is_outage=True)]
         judged = partial(_judged, job, given, output)
-        return [await aside(judged, output, is_slow=step.output_schema is not None)]
+        return [await maybe_in_thread(judged, output, is_slow=step.output_schema is not None)]
 
     async def prepare(self, job: Job, call: actions.AnyCall, params: JsonObject) -> Action:
         """Return the function that makes the call. Raise Unable if this process cannot make it."""
         match call:
             case actions.Handler():
-                return await prepare_handler(self._homes, job, call)
+                return await prepare_handler(self._workspaces, job, call)
             case actions.Service():
-                return await prepare_service(self._homes, job, call, params)
+                return await prepare_service(self._workspaces, job, call, params)
             case actions.Tool():
-                return await prepare_call(await self._homes.servers(job), job, params)
+                return await prepare_call(await self._workspaces.servers(job), job, params)
             case actions.Command():
-                return await prepare_command(self._homes, job, call.program)
+                return await prepare_command(self._workspaces, job, call.program)
             case _:
                 assert_never(call)
 
@@ -101,7 +105,7 @@ class AutoWorker:
         if given.seconds <= 0:
             raise StepError(f"{call.subject} had no time left for a try.", code=Code.STEP_TIMEOUT)
         action = await self.prepare(job, call, given.params)
-        if self._homes.has_other_code:
+        if self._workspaces.has_other_code:
             given.looked_at.add(UNKNOWN_CODE)
         await asyncio.sleep(0)  # A cancellation that is due comes before the call, not inside it.
         job.may_have_acted.set()

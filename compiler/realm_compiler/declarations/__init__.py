@@ -1,0 +1,1 @@
+"""A workflow as its author declared it, which may still have faults."""

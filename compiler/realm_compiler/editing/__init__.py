@@ -1,0 +1,1 @@
+"""What an editor asks of the compiler besides its faults."""

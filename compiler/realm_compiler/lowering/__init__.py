@@ -1,0 +1,1 @@
+"""Turns a checked workflow into a plan."""

@@ -1,0 +1,126 @@
+"""The fields that other steps cannot do without, as a schema for an agent step that has none."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_grammar import expressions as ex
+from realm_grammar.conditions import conjuncts
+from realm_grammar.templates import Template, uses
+from realm_grammar.values import JsonObject
+
+_RESOURCES = ("context", "resources")
+_OF_A_GATE = ("choice", "note", "data")
+
+
+class _Need(NamedTuple):
+    path: tuple[str, ...]
+    """From the name of a step."""
+    type: str | None = None
+    decides: bool = False
+    """It is read to decide whether the reader runs."""
+
+
+def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
+    """By the agent step's name. A reader that may be skipped after it demands nothing."""
+    bare = {name for name, step in workflow.steps.items() if _takes_any_answer(step)}
+    if not bare or workflow.origin == "agent":
+        return {}
+    dag, bit = workflow.dag, workflow.certainty.bit
+    doubtful = sum(bit(name) for name, step in workflow.steps.items() if _may_stop(step))
+    schemas: dict[str, JsonObject] = {}
+    for reader in (*workflow.steps.values(), workflow.outputs_block):
+        for need in _needs(workflow, reader):
+            if (name := workflow.step_named(need.path[0], reader)) not in bare:
+                continue
+            way = 0
+            if reader.role not in ("outputs", "end"):
+                way = dag.ancestor_bits(reader.name) | bit(reader.name) * (not need.decides)
+            is_sure = not way & doubtful & ~(dag.ancestor_bits(name) | bit(name))
+            is_answered = workflow.steps[name].is_gated and need.path[1] in _OF_A_GATE
+            if is_sure and not is_answered:
+                _require(schemas.setdefault(name, {"type": "object"}), need.path[1:], need.type)
+    return schemas
+
+
+def _takes_any_answer(step: DeclaredStep) -> bool:
+    fields = step.fields
+    is_bare = fields.input_schema is None and fields.output_schema is None
+    return fields.execution == "agent" and is_bare and fields.for_each is None
+
+
+def _may_stop(step: DeclaredStep) -> bool:
+    has_rule = step.fields.trigger_rule not in (None, "all_success")
+    return step.role != "end" and (has_rule or any(step.condition_texts()))
+
+
+def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
+    for keys, template in step.templates.items():
+        if not isinstance(template, Template) or "$first" in keys or keys == ("display",):
+            continue
+        for use in (use for use in uses(template) if use.always_needed):
+            path = (*workflow.left_out_of(use.path.segments, step, keys), *use.path.segments)
+            if path[:2] == _RESOURCES and path[3:]:
+                is_list = keys == ("for_each",) and use.path in template.body
+                yield _Need(path[2:], "array" if is_list else None)
+    conditions = workflow.conditions.get(step.name, [])
+    # A later test may be guarded by an earlier one, and one for null allows for absence.
+    for first in [next(conjuncts(each.tree)) for each in conditions[:1]]:
+        is_safeguard = step.fields.execution == "guard" or (
+            step.is_gated and step.gate_key != "confirm"
+        )
+        tests = list(_tests_in(first))
+        optional = {path for test in tests if _is_for_null(test) for path in _paths(test)}
+        for test in tests:
+            if is_safeguard or not isinstance(test, ex.Path):
+                needed = (path for path in _paths(test) if path[1:] and path not in optional)
+                type = _compared_type(test, is_safeguard)
+                yield from (_Need(path, type, decides=True) for path in needed)
+
+
+def _tests_in(node: ex.Expression) -> Iterator[ex.Expression]:
+    """Those that no other part can make needless by being false."""
+    match node:
+        case ex.Not(operand):
+            yield from _tests_in(operand)
+        case ex.Binary("or", left, right):
+            yield from (*_tests_in(left), *_tests_in(right))
+        case ex.Binary("and", left):
+            yield from _tests_in(left)
+        case _:
+            yield node
+
+
+def _is_for_null(test: ex.Expression) -> bool:
+    """Whether the test allows for a value that is absent."""
+    if isinstance(test, ex.Is) or (isinstance(test, ex.Filter) and test.name == "default"):
+        return True
+    is_own = isinstance(test, ex.Binary) and ex.is_null_test(test)
+    return is_own or any(map(_is_for_null, test.children))
+
+
+def _paths(test: ex.Expression) -> list[tuple[str, ...]]:
+    return [path.segments for path in ex.paths_in(test)]
+
+
+def _compared_type(test: ex.Expression, is_safeguard: bool) -> str | None:
+    """Where a gate or a guard rests on it, an answer of another type must not pass for a no."""
+    match test:
+        case ex.Binary("<" | "<=" | ">" | ">=", ex.Path(), ex.Path() | ex.Literal()):
+            return "number"
+        case ex.Binary("==" | "!=", ex.Path(), ex.Literal(value)) if is_safeguard:
+            return ex.json_type(value)
+    return None
+
+
+def _require(schema: JsonObject, path: tuple[str, ...], type: str | None) -> None:
+    for depth, key in enumerate(path):
+        if key.isdecimal():  # It may be a list's index, or a map's key.
+            return
+        if depth:
+            schema["type"] = "object"
+        schema["required"] = sorted({*schema.get("required", ()), key})
+        schema = schema.setdefault("properties", {}).setdefault(key, {})
+    if type:
+        schema["type"] = type

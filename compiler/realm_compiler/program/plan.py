@@ -1,0 +1,454 @@
+"""A plan is a frozen, content-addressed value, and the only thing that is ever executed.
+
+A field at its default is left out of the plan's JSON. So spelling out a default changes no digest,
+a new field changes no existing digest, and a default here can never change.
+"""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from types import MappingProxyType
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from realm_compiler.program import actions
+from realm_compiler.program.arguments import PARAM
+from realm_compiler.program.graph import StepGraph
+from realm_compiler.program.names import Scope
+from realm_compiler.program.readers import Readers
+from realm_compiler.program.reads import reads
+from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
+from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
+
+Data = Annotated[Any, AfterValidator(freeze)]
+"""This is JSON that the author wrote. Lowering sorts its keys where their order means nothing."""
+
+
+def digest_of(value: Json) -> str:
+    return "sha256:" + hashlib.sha256(compact(value).encode()).hexdigest()
+
+
+class PlanPart(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def to_json(self) -> JsonObject:
+        """Return the canonical form, with the fields sorted and the defaults left out."""
+        fields = ((name, getattr(self, name)) for name in sorted(self.model_fields_set))
+        declared = type(self).model_fields
+        return {name: _to_json(value) for name, value in fields if value != declared[name].default}
+
+
+def _to_json(value: object) -> Json:
+    if isinstance(value, PlanPart):
+        return value.to_json()
+    if isinstance(value, tuple):
+        return [_to_json(item) for item in value]
+    return value
+
+
+class ToolServer(PlanPart):
+    """`env`, `url` and `headers` keep their `${NAME}` references: a plan never holds a secret."""
+
+    id: str
+    transport: Literal["stdio", "http"] = "stdio"
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: Data = FrozenDict()
+    cwd: str = ""
+    url: str = ""
+    headers: Data = FrozenDict()
+    labels: Data = FrozenDict()
+
+    @property
+    def param_tags(self) -> list[str]:
+        texts = (*self.args, *self.env.values(), self.cwd)
+        return [tag for text in texts for tag in PARAM.findall(text)]
+
+
+class Command(PlanPart):
+    """All its texts are templates, but for the program's name."""
+
+    argv: tuple[str, ...]
+    cwd: str = ""
+    env: Data = FrozenDict()
+    stdin: str = ""
+    ok_exit_codes: tuple[int, ...] = (0,)
+    parse: Literal["json", "lines"] | None = None
+
+    @property
+    def templates(self) -> tuple[str, ...]:
+        return (*self.argv[1:], self.cwd, *self.env.values(), self.stdin)
+
+
+class ToolRule(PlanPart):
+    tool: str
+    bind: Data = FrozenDict()
+    allow: tuple[str, ...] = ()
+    ask: str | bool = False
+    max_calls: int | None = None
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return (*self.allow, self.ask) if isinstance(self.ask, str) else self.allow
+
+
+class RateLimit(PlanPart):
+    requests_per_second: float | None = None
+    burst: float | None = None
+    fallback_retry_seconds: float | None = None
+    min_retry_seconds: float | None = None
+    max_retry_seconds: float | None = None
+
+
+class Service(PlanPart):
+    name: str
+    adapter: str
+    trust: str | None = None
+    rate_limit: RateLimit = RateLimit()
+
+
+class Retry(PlanPart):
+    max_attempts: int = 1
+    backoff: Literal["fixed", "linear", "exponential"] = "fixed"
+    base_delay_ms: float = 0
+    max_delay_ms: float | None = None
+    on_timeout: bool = False
+    total_timeout_seconds: int | None = None
+
+
+class Gate(PlanPart):
+    choices: tuple[str, ...] = ("approve", "reject")
+    refusals: tuple[str, ...] | None = None
+    """This is None if they were not stated, or need not be."""
+    before: bool = False
+    """It is asked before its step does anything, and not once that has its output."""
+    after: bool = False
+    """Its author knows that the step may have acted by the time that it is asked."""
+    message: str | None = None
+    owner: str | None = None
+    resolution_messages: Data = FrozenDict()
+    timeout_seconds: int | None = None
+    on_expiry: Literal["settle_default", "abort"] | None = None
+    default_choice: str | None = None
+    data_schemas: Data = FrozenDict()
+    reminder_seconds: int | None = None
+    reminder_max: int = 3
+
+    def refuses(self, choice: str) -> bool:
+        return choice == "reject" if self.refusals is None else choice in self.refusals
+
+
+class Exhaustion(PlanPart):
+    threshold: int = 6
+    mode: Literal["fail", "default"] = "fail"
+    default_output: Data = None
+
+
+class Round(PlanPart):
+    group: str
+    number: int
+
+
+class Step(PlanPart):
+    """Conditions are kept as text in one canonical spelling."""
+
+    name: str
+    description: str
+    execution: Kind | Literal["join"]
+    """A join opens a group, or closes it or one of its rounds. No author writes one."""
+    depends_on: tuple[str, ...] = ()
+    """They have no repeats, and are in the order in which the plan lists the steps."""
+    trigger_rule: TriggerRule = "all_success"
+    recovers: bool = False
+    when: tuple[str, ...] = ()
+    preconditions: tuple[str, ...] = ()
+    gate: Gate | None = None
+    """It is present exactly when a person must answer before the step completes."""
+    retry: Retry | None = None
+    prompt: str | None = None
+    display: str | None = None
+    instructions: str | None = None
+    input_schema: Data = None
+    output_schema: Data = None
+    for_each: Data = None
+    item_name: str | None = None
+    where: tuple[str, ...] = ()
+    max_items: int = 100
+    on_item_failure: Literal["fail", "continue"] = "fail"
+    max_failures: int | str | None = None
+    """This is a count, or a share such as `10%`."""
+    round: Round | None = None
+    until: tuple[str, ...] = ()
+    allow_redacted: bool = False
+
+    # The join that has a group's name
+    outputs: Data = None
+    uses: str | None = None
+    """This is the path of an entry of the plan's `used`."""
+
+    # Agent steps
+    model: str | None = None
+    agent_profile: str | None = None
+    trace_schema: Data = None
+    trace_validation_mode: Literal["warn", "enforce"] = "warn"
+    validation_exhaustion: Exhaustion = Exhaustion()
+    structured_output: Literal["strict"] | None = None
+    temperature: float | None = None
+    effort: str | None = None
+    max_output_tokens: int | None = None
+    attachments: Data = None
+    """This is a list of input-map values."""
+    llm_timeout_seconds: int | None = None
+    check: Command | None = None
+    required_check: str | None = None
+    """This names the check for which an operator has the step added to an assistant's plan."""
+    tools: tuple[str, ...] = ()
+    """Each is written as `server:tool`."""
+    tool_rules: tuple[ToolRule, ...] = ()
+    max_tool_calls: int = 20
+    max_fan_out: int | None = None
+    tool_timeout: int = 30
+
+    # Auto steps and finalizers. Read their kind from `action`, and not from these keys.
+    handler: str | None = None
+    tool: str | None = None
+    command: Command | None = None
+    uses_service: str | None = None
+    service_method: ServiceMethod = "fetch"
+    operation: str | None = None
+    """It is set whenever `uses_service` is."""
+    input_map: Data = None
+    output_map: Data = None
+    wait: float | None = None
+    """This is in seconds."""
+    config: Data = FrozenDict()
+    timeout_seconds: int = 3600
+    idempotent: bool = False
+    on_outcome: tuple[Outcome, ...] = ()
+
+    # Guards
+    abort_unless: tuple[str, ...] = ()
+    abort_message: str | None = None
+
+    @cached_property
+    def action(self) -> actions.Action:
+        return actions.action_of(self)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The copy may be another kind of step, so it does not keep the action."""
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("action", None)
+        return copy
+
+    @property
+    def acts(self) -> bool:
+        """Say whether running the step calls something that may have an effect."""
+        return isinstance(self.action, actions.Call)
+
+    @property
+    def is_join(self) -> bool:
+        return isinstance(self.action, actions.Join)
+
+    @property
+    def asks_first(self) -> bool:
+        return self.gate is not None and self.gate.before
+
+    @property
+    def is_entry(self) -> bool:
+        return isinstance(self.action, actions.OpenGroup)
+
+    def tolerated_failures(self, elements: int) -> int:
+        """Return how many elements may fail while the step completes, which is never all."""
+        limit = self.max_failures if self.on_item_failure == "continue" else 0
+        if isinstance(limit, str):
+            limit = int(elements * Fraction(limit.removesuffix("%")) / 100)
+        return max(0, min(elements - 1, elements if limit is None else limit))
+
+    @property
+    def tool_labels(self) -> tuple[str, ...]:
+        return (self.action.name,) if isinstance(self.action, actions.Tool) else self.tools
+
+    @property
+    def program(self) -> Command | None:
+        """Return the step's command, or the check of its answer."""
+        return self.action.program if isinstance(self.action, actions.Command) else self.check
+
+    @property
+    def mapping(self) -> Json:
+        """Return the map that makes the step's output, if one does."""
+        return self.action.mapping if isinstance(self.action, actions.Map) else None
+
+    @property
+    def program_key(self) -> str:
+        return "command" if self.acts else "check"
+
+    @property
+    def runs_code(self) -> bool:
+        return self.action.runs_code
+
+    @property
+    def writes_directly(self) -> bool:
+        """Say whether the step may have an effect other than through a tool."""
+        return self.acts and not (self.action.only_reads or self.tool_labels)
+
+    def rule_for(self, tool: str) -> ToolRule | None:
+        return next((rule for rule in self.tool_rules if rule.tool == tool), None)
+
+    @property
+    def server_ids(self) -> list[str]:
+        return sorted({tool.partition(":")[0] for tool in self.tool_labels})
+
+    @property
+    def is_scaffolding(self) -> bool:
+        """Say whether lowering made this step, so that people need not hear of it."""
+        return isinstance(self.action, (actions.OpenGroup, actions.CloseRound, actions.With))
+
+    def renamed(self, new: Callable[[str], str]) -> "Step":
+        names: JsonObject = {"name": new(self.name), "depends_on": tuple(map(new, self.depends_on))}
+        if self.round:
+            names["round"] = Round(group=new(self.round.group), number=self.round.number)
+        return self.model_copy(update=names)
+
+    @property
+    def answer_schema(self) -> Json:
+        """Return the schema that a model is shown."""
+        return self.input_schema if self.output_schema is None else self.output_schema
+
+
+class Used(PlanPart):
+    path: str
+    """This leads from the plan's own folder to the used workflow's file."""
+    workflow: "Plan"
+    """This holds its servers, services and the like. Its steps are among the plan's own."""
+
+
+class Plan(PlanPart, StepGraph):
+    id: str
+    name: str
+    version: int | float
+    origin: Literal["human", "agent"] = "human"
+    description: str | None = None
+    quick_start: str | None = None
+    rules: tuple[str, ...] | None = None
+    params_schema: Data = None
+    required_params: tuple[str, ...] = ()
+    """With no `params_schema`, these are the params that some prompt always needs."""
+    outputs: Data = None
+    limits: Data = FrozenDict()
+    """They are `max_cost`, `max_tokens` and `timeout`, which is in seconds."""
+    annotations: Data = FrozenDict()
+    """The top-level `x-` keys are kept here, and never interpreted."""
+    extensions: tuple[str, ...] = ()
+    """They are relative to the workflow's folder."""
+    profiles: Data = FrozenDict()
+    """Each profile's text is under its name."""
+    context: Data = FrozenDict()
+    """Each context file's text is under its name."""
+    context_wrapper: Literal["xml", "brackets", "none"] = "xml"
+    trigger: Data = None
+    mcp_servers: tuple[ToolServer, ...] = ()
+    service_list: tuple[Service, ...] = ()
+    used: tuple[Used, ...] = ()
+    step_list: tuple[Step, ...]
+    """The steps are in the author's order."""
+
+    @classmethod
+    def from_json(cls, fields: Json) -> Self:
+        """Read a stored plan. Raises ValueError if it is not one."""
+        return cls.model_validate(fields)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.to_json())
+
+    @property
+    def task(self) -> str:
+        """Return what the plan is for, in its author's words."""
+        return (self.origin == "agent" and self.quick_start) or self.description or self.name
+
+    @cached_property
+    def servers(self) -> Mapping[str, ToolServer]:
+        return MappingProxyType({server.id: server for server in self.mcp_servers})
+
+    @cached_property
+    def services(self) -> Mapping[str, Service]:
+        return MappingProxyType({service.name: service for service in self.service_list})
+
+    @cached_property
+    def readers(self) -> Readers:
+        return Readers(self)
+
+    @cached_property
+    def result(self) -> Step:
+        """Return the `outputs` block, as a step that sees all others."""
+        return Step(name="", description="", execution="auto", output_map=self.outputs)
+
+    @cached_property
+    def parts(self) -> Mapping[str, "Plan"]:
+        """Each workflow is here with its own steps, under its path. The plan's own is empty."""
+        if not self.used:
+            return {"": self}
+        steps: dict[str, list[Step]] = {}
+        for step in self.step_list:
+            steps.setdefault(self.path_of(step.name), []).append(step)
+        heads = {"": self} | {each.path: each.workflow for each in self.used}
+        return {
+            path: Plan.model_construct(
+                **{**dict(head), "used": (), "step_list": tuple(steps[path])}
+            )
+            for path, head in heads.items()
+        }
+
+    def path_of(self, name: str, scopes: Sequence[Scope] | None = None) -> str:
+        """Return the path of the workflow in which a step was written."""
+        if not self.used:
+            return ""
+        _, used = self.seen_from(name, self.scopes(name) if scopes is None else scopes)
+        return (used and self.steps[used.group].uses) or ""
+
+    def workflow_of(self, name: str) -> "Plan":
+        """Return the workflow whose servers, services, profiles and files a step names."""
+        return self.parts[self.path_of(name)]
+
+    def service_of(self, step: Step) -> Service | None:
+        if isinstance(step.action, actions.Service):
+            return self.workflow_of(step.name).services[step.action.name]
+        return None
+
+    @cached_property
+    def handlers(self) -> Mapping[str, str]:
+        """Each step that calls a handler is mapped to that handler's name."""
+        calls = ((step.name, step.action) for step in self.step_list)
+        return {name: call.name for name, call in calls if isinstance(call, actions.Handler)}
+
+    @cached_property
+    def step_digests(self) -> Mapping[str, str]:
+        """Each covers the step, the shared blocks that it uses and its dependencies' digests."""
+        digests: dict[str, str] = {}
+        for name in self.dag.order:
+            step = self.steps[name]
+            upstream = sorted(digests[dependency] for dependency in step.depends_on)
+            digests[name] = digest_of([self.content_of(step), upstream])
+        return MappingProxyType(digests)
+
+    def content_of(self, step: Step) -> JsonObject:
+        """Return all that decides what a step does, apart from its dependencies' own content."""
+        home = self.workflow_of(step.name)
+        read = {(each.source, each.name) for each in reads(self, step)}
+        files = {
+            name: text
+            for name, text in home.context.items()
+            if read & {("context_file", name), ("context_file", None)}
+        }
+        shared = {
+            "mcp_servers": [home.servers[id].to_json() for id in step.server_ids],
+            "service": (service := self.service_of(step)) and service.to_json(),
+            "profile": home.profiles.get(step.agent_profile),
+            "context": files and [home.context_wrapper, files],
+            "workflow_description": ("description", None) in read and home.description,
+            "quick_start": ("quick_start", None) in read and home.quick_start,
+        }
+        content = step.to_json() | {"depends_on": sorted(step.depends_on)}
+        return dict(sorted((content | {k: v for k, v in shared.items() if v}).items()))

@@ -1,0 +1,136 @@
+"""The steps of a drive work with their workflow's folder, code and tool servers."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
+
+from realm_compiler.program.plan import Command
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import compact
+from realm_runtime.engine import Engine, with_retries
+from realm_runtime.engine.pinning import check_code, check_settings
+from realm_runtime.interpreter.events import Pinned, Warned
+from realm_runtime.interpreter.scope import params_of
+from realm_runtime.programs.commands import Invocation
+from realm_runtime.projects import Extensions, Project
+from realm_runtime.projects.values import Placeholders
+from realm_runtime.system.threads import in_thread
+from realm_runtime.tools import ToolServers
+from realm_runtime.tools.servers import MockedTools
+from realm_runtime.workers.job import Job, Unable
+from realm_runtime.workers.ledger import Ledger
+
+_MOST_IDLE = 16
+"""This counts sets of servers. A used workflow has one for each set of params that they read."""
+
+
+@dataclass(slots=True)
+class _Open:
+    servers: ToolServers
+    users: list[asyncio.Task[object]]
+
+
+class Workspaces:
+    def __init__(
+        self,
+        project: Project,
+        on_stderr: Callable[[str, str], None],
+        has_other_code: bool = False,
+        *,
+        is_tested: bool = False,
+    ) -> None:
+        """What `is_tested` gets placeholders for secrets, and nothing of the dotenv file."""
+        self.project = project
+        self.has_other_code = has_other_code
+        """This says whether handlers here may differ from what the project's files say."""
+        self.mocked_tools: MockedTools | None = None
+        self._given = project.without_dotenv() if is_tested else project
+        self._placeholders: Placeholders = "always" if is_tested else False
+        self._on_stderr, self._loading = on_stderr, asyncio.Lock()
+        self._has_settings = self._has_code = False
+        self._loaded: dict[str, Extensions] = {}
+        self._open: dict[tuple[str, str], _Open] = {}
+
+    async def pin_settings(self, ledger: Ledger) -> None:
+        """Raise RealmError if the settings differ from those that are pinned."""
+        if not self._has_settings:
+            await self._check(check_settings, ledger)
+            self._has_settings = True
+
+    async def require_pinned(self, job: Job) -> None:
+        """Check the pins before any work that acts or is paid for. This may raise RealmError."""
+        async with self._loading:
+            await self.pin_settings(job.ledger)
+            if not self._has_code and any(step.runs_code for step in job.plan.step_list):
+                await self._check(check_code, job.ledger)
+            self._has_code = True
+
+    async def extensions(self, job: Job) -> Extensions:
+        """Load the code of the step's workflow once. Raise RealmError if that fails."""
+        async with self._loading:
+            if job.path not in self._loaded:
+                # The code may have changed while a gate was open.
+                await self._check(check_code, job.ledger)
+                load = partial(job.ledger.engine.projects.load, job.plan, self._given, job.path)
+                try:
+                    self._loaded[job.path] = load(placeholders=self._placeholders)
+                except RealmError as error:
+                    raise Unable(*error.diagnostics) from error
+        return self._loaded[job.path]
+
+    async def _check(
+        self, check: Callable[[Engine, str, Project], Sequence[Pinned | Warned]], ledger: Ledger
+    ) -> None:
+        once = partial(check, ledger.engine, ledger.run_id, self.project)
+        while events := await in_thread(lambda: with_retries(once)):
+            await ledger.do(*events)
+
+    async def invocation(
+        self, job: Job, command: Command, *, is_mocked: bool = False
+    ) -> Invocation:
+        """One that is never started may be filled in from the dotenv file."""
+        home = self.project.origin.of_part(job.path).path
+        values = (self.project if is_mocked else self._given).variables.values
+        return await job.ledger.read(
+            lambda run: Invocation.of(command, run, job.work, home, values)
+        )
+
+    async def servers(self, job: Job) -> ToolServers:
+        """They stay open at least while the calling task runs."""
+        tags = "".join(tag for server in job.home.mcp_servers for tag in server.param_tags)
+        params = await job.ledger.read(lambda run: params_of(run, job.work)) if tags else {}
+        key = (
+            job.path,
+            compact({name: value for name, value in params.items() if name in tags} or params),
+        )
+        found = self._open.pop(key, None) or _Open(
+            ToolServers(
+                job.home.servers,
+                self.project.origin.of_part(job.path).path,
+                self._given.variables.values,
+                job.redactor,
+                self._on_stderr,
+                pinned_as=job.home.id,
+                params=params,
+                caller=self.project.origin.path,
+                mocked=self.mocked_tools,
+            ),
+            [],
+        )
+        self._open[key] = found
+        found.users = [
+            task for task in (*found.users, asyncio.current_task()) if task and not task.done()
+        ]
+        idle = [key for key, each in self._open.items() if all(t.done() for t in each.users)]
+        await self._close(idle[:-_MOST_IDLE])
+        return found.servers
+
+    async def aclose(self) -> None:
+        await self._close(list(self._open))
+
+    async def _close(self, keys: list[tuple[str, str]]) -> None:
+        async with AsyncExitStack() as stack:
+            for key in keys:
+                stack.push_async_exit(self._open.pop(key).servers)
