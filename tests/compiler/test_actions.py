@@ -18,8 +18,8 @@ FRONT_ENDS = (
     "frontends/",
     "checks/",
     "analysis/",
-    "declared.py",
-    "lowering.py",
+    "declarations/",
+    "lowering/",
     "rechecking/documents.py",
 )
 EXEMPT = tuple(COMPILER + path for path in (*FRONT_ENDS, "program/actions.py"))

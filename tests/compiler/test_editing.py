@@ -78,7 +78,7 @@ def test_the_faults_are_those_of_a_fresh_check(seed):
                 fresh.diagnostics,
             )
             if quick.workflow:
-                earlier, spared = quick, spared + len(quick.workflow.untouched)
+                earlier, spared = quick, spared + len(quick.workflow.cache.untouched)
     assert spared > 20
 
 

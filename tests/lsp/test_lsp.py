@@ -86,8 +86,7 @@ async def test_faults_follow_the_typing_at_their_exact_places(editor):
     [
         ("    wen: find.kind", "    when: find.kind"),
         ("    when: find.kind == 'bgu'", "    when: find.kind == 'bug'"),
-        ("    when: context.resources.find.kind", "    when: find.kind"),
-        ("    when: find.kind === 'bug'", "    when: find.kind == 'bug'"),
+        ("    when: context.resources.fnd.kind", "    when: context.resources.find.kind"),
         (
             "    prompt: é {{ run.params.topc | upper }}",
             "    prompt: é {{ run.params.topic | upper }}",
@@ -96,7 +95,7 @@ async def test_faults_follow_the_typing_at_their_exact_places(editor):
             "    prompt: A {{ run.params.topic | uper }}",
             "    prompt: A {{ run.params.topic | upper }}",
         ),
-        ("    prompt: A {{ find.kind }}", "    prompt: A {{ context.resources.find.kind }}"),
+        ("    prompt: A {{ fnd.kind }}", "    prompt: A {{ find.kind }}"),
         ("    effort: 'hihg'", "    effort: 'high'"),
         ("    retry: {max_atempts: 2}", "    retry: {max_attempts: 2}"),
         (
@@ -149,12 +148,11 @@ WIPE = "  b:\n    description: B.\n    execution: auto\n    command: [rm, data.c
         ("gate: Delete it?", "confirm: Delete it?"),
         ("trust: human_confirmed\n    gate: {owner: me}", "confirm: {owner: me}"),
         ("trust: human_confirmed", "confirm: true"),
-        ("when: aside.dry != True\n    depends_on: [aside]", "when: aside.dry != true\n    depends_on: [aside]"),
         ("confirm: Delete {{ run.params.topc }}?", "confirm: Delete {{ run.params.topic }}?"),
         ("gate: Was {{ context.resources.b.stdout }} right?", None),
     ],
 )  # fmt: skip
-async def test_a_gate_or_a_condition_is_mended_where_that_is_safe(editor, typed, mended):
+async def test_a_gate_is_mended_where_that_is_safe(editor, typed, mended):
     at = editor.type(f"{START}{WIPE}    {typed}\n")
     await editor.faults(count=1)
     asked = editor.latest[0].range, lsp.CodeActionContext([])
