@@ -1,12 +1,14 @@
 """A condition as a rule reads it: true, false, or not to be decided."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from realm_grammar import expressions as ex
-from realm_grammar.conditions import value_of
 from realm_grammar.locations import is_under
-from realm_grammar.truth import Undecidable, is_true
-from realm_grammar.values import Json
+from realm_grammar.templates.evaluation import Evaluation
+from realm_grammar.templates.spec import IllTyped
+from realm_grammar.templates.text import RenderLimit
+from realm_grammar.truth import Undecidable
+from realm_grammar.values import Json, JsonObject
 
 
 def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) -> bool | None:
@@ -25,35 +27,34 @@ def combined(node: ex.Expression, test: Callable[[ex.Expression], bool | None]) 
 
 def decided(node: ex.Expression, data: ex.Data) -> bool | None:
     """Stricter than `holds`: no test of a missing value has an answer, but one for null."""
-
-    def test(node: ex.Expression) -> bool | None:
-        if not ex.is_comparison(node):
-            value = _value(node, data)
-            return None if value is ex.MISSING or value in (None, [], {}) else is_true(value)
-        left, right = (_value(side, data) for side in node.children)
-        is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
-        if is_null_test or _are_comparable(node, left, right):
-            return ex.compare(node.operator, left, right)
+    try:
+        return _Strict(data, None, None).holds(node, {})
+    except (Undecidable, RenderLimit):
         return None
 
-    return combined(node, test)
 
+class _Strict(Evaluation):
+    def holds(self, node: ex.Expression, scope: JsonObject) -> bool:
+        if isinstance(node, ex.Is) and node.test in ("true", "false"):
+            is_open = not isinstance(self._bare(node.operand), bool)
+        else:
+            is_test = isinstance(node, ex.Binary | ex.Not | ex.Is)
+            is_open = not is_test and self._bare(node) in (ex.MISSING, None, [], {})
+        if is_open:
+            raise Undecidable("it tests a value that is missing, or of another type")
+        return super().holds(node, scope)
 
-def _value(node: ex.Expression, data: ex.Data) -> Json:
-    """What is made of a missing value, such as its length, is missing too."""
-    is_missing = any(value_of(path, data) is ex.MISSING for path in _needed(node))
-    return ex.MISSING if is_missing else value_of(node, data)
+    def _bare(self, node: ex.Expression) -> Json:
+        try:
+            return self.value(node, {}, None)
+        except IllTyped:
+            return ex.MISSING
 
-
-def _needed(node: ex.Expression) -> Iterator[ex.Path]:
-    """Its paths, but for one whose absence the author has allowed for."""
-    match node:
-        case ex.Path():
-            yield node
-        case ex.Filter(ex.Path(), "default") | ex.Is(ex.Path(), "defined" | "undefined"):
-            yield from (path for each in node.children[1:] for path in _needed(each))
-        case _:
-            yield from (path for each in node.children for path in _needed(each))
+    def compared(self, node: ex.Binary, left: Json, right: Json) -> bool:
+        is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
+        if not (is_null_test or _are_comparable(node, left, right)):
+            raise Undecidable("it compares values of unlike types")
+        return ex.compare(node.operator, left, right)
 
 
 def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -16,8 +17,9 @@ from realm_grammar.values import Json, JsonObject, thaw, weight
 _MOST_LEVELS = 10
 _FORMS = ("$literal", "$first", "$template")
 _TAG = re.compile(r"\{[{%]")
-_LONE_TAG = re.compile(r"\{\{(?:(?!\{[{%]|\}\}(?!\Z)).)*\}\}", re.DOTALL)
-_FIELDS = re.compile(r"""[\w$-]+\.[^|"~<>=]+""")
+_FIELDS = re.compile(r"[\w$-]+\..+")
+_OPERATOR = re.compile(r"""[|"]|\s([-+*/%~<>=!]+|if|and|or)(\s|$)""")
+_NUMBER_OR_FLAG = re.compile(r"[-+*/%.0-9]+|true|false|null|none", re.IGNORECASE)
 _HINT = "Text here is an expression, such as 'step.field'. Write fixed text as {$literal: ...}."
 
 
@@ -33,11 +35,15 @@ class Formula:
 
     keys: KeyPath
     text: str
+    is_stored: bool = True
+    """In a plan, a calculation is in braces, and bare text is a path whatever signs it holds."""
 
     @property
     def template(self) -> Template:
         """Its body is the one expression. Raises SyntaxFault."""
-        return _parse_formula(self.text)
+        if _TAG.match(self.text):
+            return parse_template(self.text)
+        return (_stored_path if self.is_stored else _written_formula)(self.text)
 
     @property
     def tree(self) -> ex.Expression:
@@ -92,22 +98,26 @@ Leaf: TypeAlias = Formula | Text | MapFault
 Mapped: TypeAlias = Leaf | Fixed | First | Items | Record
 
 
-def parse_map(value: Json, keys: KeyPath = ()) -> Mapped:
-    """What a value means, as it is written or as a plan has it."""
+def parse_map(value: Json, keys: KeyPath = (), is_stored: bool = True) -> Mapped:
+    """What a value means, as a plan has it or as it was written."""
     if isinstance(value, str):
-        return _with_tags(value, keys) if _TAG.search(value) else Formula(keys, value)
+        return _with_tags(value, keys) if _TAG.search(value) else Formula(keys, value, is_stored)
     if not isinstance(value, dict):
         return _listed(value, keys)
     if form := next((key for key in value if key.startswith("$")), None):
-        return _form(form, value, keys)
+        return _form(form, value, keys, is_stored)
     if len(keys) > _MOST_LEVELS:
         message = f"it is nested deeper than the limit of {_MOST_LEVELS} levels"
         return MapFault(keys, message, "Flatten it.", on_key=True)
-    return Record(keys, {key: parse_map(item, (*keys, key)) for key, item in value.items()})
+    return Record(keys, {k: parse_map(v, (*keys, k), is_stored) for k, v in value.items()})
 
 
 def _with_tags(text: str, keys: KeyPath) -> Mapped:
-    return Formula(keys, text) if _LONE_TAG.fullmatch(text) else Text(keys, text)
+    if text.startswith("{{") and text.endswith("}}"):
+        with suppress(ex.SyntaxFault):
+            if len(parse_template(text).body) == 3:  # The tag, and no text on either side.
+                return Formula(keys, text)
+    return Text(keys, text)
 
 
 def _listed(value: Json, keys: KeyPath) -> Mapped:
@@ -124,7 +134,7 @@ def _listed(value: Json, keys: KeyPath) -> Mapped:
     return Fixed(keys, value) if all(isinstance(part, Fixed) for part in whole.parts) else whole
 
 
-def _form(form: str, value: JsonObject, keys: KeyPath) -> Mapped:
+def _form(form: str, value: JsonObject, keys: KeyPath, is_stored: bool) -> Mapped:
     given, at = value[form], (*keys, form)
     if form not in _FORMS or not keys:
         hint = f"A value may be {', '.join(_FORMS)}. No name may start with '$'."
@@ -137,7 +147,7 @@ def _form(form: str, value: JsonObject, keys: KeyPath) -> Mapped:
     if form == "$template" and isinstance(given, str):
         return Text(at, given)
     if form == "$first" and isinstance(given, list) and given:
-        return First(keys, tuple(parse_map(item, (*at, n)) for n, item in enumerate(given)))
+        return First(keys, tuple(parse_map(v, (*at, n), is_stored) for n, v in enumerate(given)))
     wanted = "text" if form == "$template" else "a list of values"
     return MapFault(at, f"'{form}' takes {wanted}", f"Give it {wanted}.")
 
@@ -148,20 +158,39 @@ def parse_value(value: Json) -> Mapped:
 
 
 @parsing_once
-def _parse_formula(text: str) -> Template:
+def _written_formula(text: str) -> Template:
     """A field's name may hold nearly anything, as in `item.First Name` or `body.@odata.next`."""
-    if _TAG.match(text):
-        return parse_template(text)
-    may_be_fields = _FIELDS.fullmatch(text) and not text.rstrip().endswith(tuple("+-*/("))
     try:
         tree = parse_expression(text, 0, len(text), _HINT)
     except ex.SyntaxFault:
-        if not may_be_fields:
+        if _OPERATOR.search(text) or not _FIELDS.fullmatch(text):
             raise
         return Template(text, (ex.dotted_path(text),))
-    roots = {path.segments[0] for path in ex.paths_in(tree) if len(path.segments) == 1}
-    has_words = may_be_fields and "[" not in text and roots - {"item", "index"}
-    return Template(text, (ex.dotted_path(text) if has_words else tree,))
+    if _NUMBER_OR_FLAG.fullmatch(text):
+        hint = f"For the text, write {{$literal: '{text}'}}. For a value, leave out the quotes."
+        raise ex.SyntaxFault(f"'{text}' could be text or a value", hint, 0, len(text))
+    if "}}" in text and not isinstance(_with_tags(_in_braces(text), ()), Formula):
+        at, hint = text.index("}}"), "Put a blank between the braces."
+        raise ex.SyntaxFault("'}}' would end a tag", hint, at, at + 2)
+    return Template(text, (tree,))
+
+
+@parsing_once
+def _stored_path(text: str) -> Template:
+    with suppress(ex.SyntaxFault):
+        if "[" in text and _is_path(tree := parse_expression(text, 0, len(text), _HINT)):
+            return Template(text, (tree,))
+    return Template(text, (ex.dotted_path(text),))
+
+
+def _is_path(node: ex.Expression) -> bool:
+    if isinstance(node, ex.Index):
+        return _is_path(node.operand) and (isinstance(node.key, ex.Literal) or _is_path(node.key))
+    return isinstance(node, ex.Path)
+
+
+def _in_braces(text: str) -> str:
+    return f"{{{{ {text} }}}}"
 
 
 def leaves(node: Mapped) -> Iterator[Leaf]:
@@ -181,7 +210,7 @@ def as_json(node: Mapped, spelt: Callable[[Formula | Text], str], in_list: bool 
             return spelt(node) if in_list else {"$template": spelt(node)}
         case Formula():
             text = spelt(node)
-            return text if in_list else _without_braces(text)
+            return text if in_list else _as_stored(text)
         case First(_, parts):
             return {"$first": [as_json(part, spelt) for part in parts]}
         case Items(_, parts):
@@ -191,10 +220,15 @@ def as_json(node: Mapped, spelt: Callable[[Formula | Text], str], in_list: bool 
     return {name: as_json(node.fields[name], spelt, in_list) for name in names}
 
 
-def _without_braces(text: str) -> str:
-    tree = Formula((), text).tree
-    is_plain = isinstance(tree, ex.Path) and "[" not in text
-    return text[tree.start : tree.end] if is_plain else text
+def _as_stored(text: str) -> str:
+    if _TAG.match(text):
+        if "-" in (text[2], text[-3]):
+            return text
+        text = text[2:-2].strip()
+    tree = None if _NUMBER_OR_FLAG.fullmatch(text) else _written_formula(text).body[0]
+    if tree == _stored_path(text).body[0]:
+        return text
+    return _in_braces(text.strip())
 
 
 class TooLarge(Exception):

@@ -10,7 +10,7 @@ from support.cli import CHECKOUT
 _TYPER = {"typer", "annotated_doc", "shellingham", "typing_extensions"}
 _PYDANTIC = {"pydantic", "pydantic_core", "annotated_types", "typing_inspection"}
 FOR_HELP = {"realm", "realm_grammar", "realm_runtime", *_TYPER, *_PYDANTIC}
-FOR_VALIDATE = {*FOR_HELP, "realm_compiler", "yaml", "cython_runtime", "jsonschema_rs"}
+FOR_VALIDATE = {*FOR_HELP, "realm_compiler", "yaml", "cython_runtime", "jsonschema_rs", "lark"}
 
 _LIST_MODULES = """
 import atexit, sys

@@ -96,6 +96,10 @@ class FilterTyper(ComparisonTyper):
                     return self._wrong_input(node, f"takes numbers, but is given {other}")
             return Type.list_of(_NUMBER) if node.name == "range" else left
         [right] = others
+        match node.arguments:
+            case (Filter(ex.Literal(int() | float()), "round" | "floor" | "ceil" | "int") as last,):
+                hint = f"Put the calculation in parentheses, as in '(a / 3) | {last.name}'."
+                return self._wrong_input(last, "takes only the number just before it", hint)
         results = (result_kind(node.name, a, b) for a in left.kinds for b in right.kinds)
         kinds = sorted(set(filter(None, results)))
         if not kinds:

@@ -35,7 +35,7 @@ def _made_by(workflow: Analysed, step: DeclaredStep) -> Type | None:
 
 def map_type(workflow: Analysed, step: DeclaredStep, key: str, written: Json) -> Type:
     """A value that may be absent is warned of where the map reads it."""
-    return type_of_mapped(workflow, step, maps.parse_map(written, (key,)))
+    return type_of_mapped(workflow, step, maps.parse_map(written, (key,), is_stored=False))
 
 
 def argument_type(workflow: Analysed, step: DeclaredStep, node: maps.Mapped) -> Type:

@@ -258,6 +258,8 @@ class References(ABC):
         if workflow.surely_lacks(name):
             name, guess = written, workflow.nearest_step(written, reader)
             hint = "Name a step that this one depends on." if at else _ROOTS_HINTS["condition"]
+            if not at and "item" in self.element_names:
+                hint = f"{hint} For a field of the element, write 'item.{name}'."
             if self.keys[0] == "tools" and not at:
                 guess = guess or (
                     "args" if name in ("arg", "arguments", "input") else f"args.{name}"

@@ -159,7 +159,11 @@ def _mismatch(type: Type, operator: str, value: Json) -> tuple[str, str, str | N
     shown, kind = compact(value), ex.json_type(value)
     if operator in _MIRRORED and not (kind == "number" and kind in type.kinds):
         other = type if kind == "number" else shown
-        return f"'{operator}' compares only numbers, not {other}", "Compare two numbers.", None
+        return (
+            f"'{operator}' compares only numbers, not {other}",
+            "Compare two numbers. Text needs '| float'.",
+            None,
+        )
     if (values := type.values) is not None:
         guess = nearest(str(value), [each for each in values if isinstance(each, str)])
         listed = ", ".join(map(compact, values[:20]))

@@ -9,9 +9,11 @@ from realm_compiler.analysis.references import Scope, addresses_in
 from realm_compiler.analysis.template_types import Typer
 from realm_compiler.checks.misreadings import misreadings
 from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.names import own_name
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.spelling import within_few_edits
 
 
 def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -37,6 +39,12 @@ def check_conditions(workflow: Analysed) -> Iterator[Diagnostic]:
 def _check_bare_choices(typer: Typer, tree: ex.Expression) -> None:
     """Every answer to a gate is text, so `when: ask.choice` would let a refusal through."""
     for path in _bare_tests(tree):
+        if isinstance(path, ex.Literal) and isinstance(path.value, str):
+            message = f"a test in '{typer.label}' is only text, which compares nothing"
+            hint = "Write each comparison out, or list the values, as in \"x in ['a', 'b']\"."
+            typer.report(Code.COMPARISON_ALWAYS_HOLDS, (path.start, path.end), message, hint)
+        if not isinstance(path, ex.Path):
+            continue
         silent = Typer(typer.workflow, typer.step, typer.keys, typer.dialect)
         if (type := silent.type_of(path, Scope(), may_be_absent=True)).choice_of and type.values:
             text, at = ".".join(path.segments), (path.start, path.end)
@@ -47,8 +55,8 @@ def _check_bare_choices(typer: Typer, tree: ex.Expression) -> None:
             typer.report(Code.COMPARISON_ALWAYS_HOLDS, at, message, hint)
 
 
-def _bare_tests(node: ex.Expression) -> Iterator[ex.Path]:
-    if isinstance(node, ex.Path):
+def _bare_tests(node: ex.Expression) -> Iterator[ex.Expression]:
+    if isinstance(node, ex.Path | ex.Literal):
         yield node
     elif isinstance(node, ex.Binary) and node.operator in ("and", "or"):
         for child in node.children:
@@ -73,6 +81,12 @@ def with_misreadings(
 
     def is_name(word: str) -> bool:
         workflow = typer.workflow
+        root, dot, _ = word.partition(".")
+        if dot:
+            # A misspelt name must not pass for text, or `a != reveiw.author` would always hold.
+            roots = ("params", "run", "previous", "args", *typer.element_names)
+            near = (*roots, *filter(None, [workflow.nearest_step(root, step)]))
+            return root in roots or bool(within_few_edits(root, map(own_name, near)))
         is_earlier = workflow.may_be_ancestor(workflow.step_named(word, step), of=step.name)
         return word in typer.element_names or is_earlier
 

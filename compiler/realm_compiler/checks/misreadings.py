@@ -16,6 +16,7 @@ _NO_PLAIN_WORD = re.compile(
     r"[\u2010-\u2015\u2018-\u201f\u2212\xab\xb4\xbb`]|^\$\{|^[-+.]?[0-9][0-9,_]*(\.[0-9]+)?$"
     r"|^(nil|undefined|(true|false|null)\W)$"
 )
+_ESCAPE_IN_PATH = re.compile(r"(?<!\\)\\[nt]\w")
 _COUNTS = ("length", "size", "count", "len")
 
 
@@ -40,7 +41,12 @@ def misreadings(
         values = node.right.items if isinstance(node.right, ex.ListOf) else (node.right,)
         for value in values:
             if isinstance(value, ex.Literal) and isinstance(value.value, str):
-                found = _as_text(value, is_name, is_quoted=text[value.start] in "'\"")
+                is_quoted = text[value.start] in "'\""
+                if is_quoted and _ESCAPE_IN_PATH.search(text, value.start, value.end):
+                    why = "a backslash before 'n' or 't' makes a line break or a tab"
+                    hint = "Double a backslash that is meant. For an escape, write 'a\\n' ~ 'b'."
+                    yield Misreading((value.start, value.end), why, hint)
+                found = _as_text(value, is_name, is_quoted=is_quoted)
                 if found and not _is_listed(value.value, node.left, type_of):
                     yield found
             elif isinstance(value, ex.Literal):
@@ -86,7 +92,7 @@ def _as_text(
     if is_name(re.split(r"[*+%~]|/(?=[0-9])", word)[0]) or re.fullmatch(
         r"[0-9.]+[/%][0-9.]+", word
     ):
-        hint = f"Write '{word}' for the text, or ({word}) for the value."
+        hint = f"Write '{word}' for the text, or ({word}) for the value. Check its spelling."
         return Misreading(at, f"{word} could be text or a value", hint)
     if _NO_PLAIN_WORD.search(word):
         hint = "Write a plain number, true, false, null, or text in straight quotes."

@@ -100,7 +100,7 @@ def misfits(
     type_of: Callable[[maps.Mapped], Type] = lambda _: ANY,
 ) -> Iterator[Misfit]:
     """Where a sound input map cannot fit a sound schema. `type_of` types an expression."""
-    given = maps.parse_map(input_map)
+    given = maps.parse_map(input_map, is_stored=False)
     assert isinstance(given, maps.Record)
     return _Arguments(type_of).members(Type.of(schema), given.fields, ())
 

@@ -53,7 +53,7 @@ class Spelling:
     def map(self, key: str, written: Json) -> Json:
         if written is None:
             return None
-        node = input_maps.parse_value(written)
+        node = input_maps.parse_map(written, (key,), is_stored=False)
         spelt = input_maps.as_json(node, lambda leaf: self._spelt(key, leaf.template))
         return canonical_data(spelt, sort=False)
 
@@ -64,7 +64,7 @@ class Spelling:
         return command | texts | {"argv": argv, "env": env}
 
     def _spelt(self, key: str, template: Template) -> str:
-        paths = {use.path.start: use.path for use in uses(template) if not use.may_be_own}
+        paths = {use.path.start: use.path for use in uses(template) if not use.is_shadowed}
         pieces, done = [], 0
         for start in sorted(paths):
             if left_out := self.workflow.left_out_of(paths[start].segments, self.step, (key,)):

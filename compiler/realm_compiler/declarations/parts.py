@@ -131,22 +131,27 @@ class DeclaredStep(Part[StepDocument]):
         return {"step": "output_map", "with": "with"}.get(self.role, "outputs")
 
     @cached_property
-    def map_leaves(self) -> list[Leaf]:
+    def written_maps(self) -> dict[KeyPath, Json]:
+        """Each map of the step, and each value that is written as a map's values are."""
         if self.fields.model_fields_set.isdisjoint(_WITH_MAPS):
-            return []
-        maps: dict[KeyPath, Json] = {
+            return {}
+        found: dict[KeyPath, Json] = {
             ("input_map",): self.fields.input_map,
             (self.output_key,): self.fields.output_map,
+            ("for_each",): self.fields.for_each,
         }
-        maps |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
-        attached = enumerate(self.fields.attachments or ())
-        values: dict[KeyPath, Json] = {("attachments", n): written for n, written in attached}
-        values[("for_each",)] = self.fields.for_each
-        return [
-            replace(leaf, keys=(*keys, *leaf.keys))
-            for keys, written in maps.items()
-            for leaf in leaves(parse_map(written or {}))
-        ] + [leaf for keys, written in values.items() for leaf in leaves(parse_map(written, keys))]
+        found |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
+        return found | {("attachments", n): v for n, v in enumerate(self.fields.attachments or ())}
+
+    @cached_property
+    def map_leaves(self) -> list[Leaf]:
+        found: list[Leaf] = []
+        for keys, written in self.written_maps.items():
+            # Only a map's values may be `$` forms, and its depth counts from its own top.
+            start = keys if keys[0] in ("attachments", "for_each") else ()
+            for leaf in leaves(parse_map(written, start, is_stored=False)):
+                found.append(leaf if start else replace(leaf, keys=(*keys, *leaf.keys)))
+        return found
 
     @cached_property
     def formulas(self) -> set[KeyPath]:

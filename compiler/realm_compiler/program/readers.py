@@ -54,13 +54,14 @@ class Readers:
         return self._admitted(name, gate) == self._settings[unnumbered(gate)].choices
 
     def _admitted(self, name: str, gate: str) -> tuple[str, ...] | None:
-        """None if it reads the choice only by way of `converged`."""
+        """None if it reads the choice only by way of `converged`, or of a calculation."""
         step, settings = self._plan.steps[name], self._settings[unnumbered(gate)]
         trees = [compiled(text) for key in _IN_CONDITIONS for text in getattr(step, key)]
         paths = {path.segments for tree in trees for path in ex.paths_in(tree)}
         names = Names.of(self._plan, name, has_element=False)
         meant = {path: list(as_reads("when", [names.resolve(path)])) for path in paths}
-        own = {p for p in paths if unnumbered(gate) in self._gates(meant[p], in_test=False)}
+        copied = {path: self._gates(meant[path], in_test=False, only_copies=True) for path in paths}
+        own = {path for path in paths if unnumbered(gate) in copied[path]}
         return tuple(each for each in settings.choices if admits(trees, own, each)) if own else None
 
     def has_gate_within(self, name: str) -> bool:
@@ -75,9 +76,11 @@ class Readers:
         found = reads(self._plan, step) if is_tested else ()
         return frozenset(self._gates((r for r in found if r.where in _IN_CONDITIONS), in_test=True))
 
-    def _gates(self, found: Iterable[Read], *, in_test: bool) -> Iterator[str]:
+    def _gates(
+        self, found: Iterable[Read], *, in_test: bool, only_copies: bool = False
+    ) -> Iterator[str]:
         """To test whether a loop converged is to test all that its `until` does."""
-        for read in sources(self._plan, list(found)):
+        for read in sources(self._plan, list(found), only_copies=only_copies):
             if read.source != "output" or read.name is None:
                 continue
             step = self._plan.steps[read.name]

@@ -22,6 +22,7 @@ Where: TypeAlias = (
     | Literal["command", "check", "server", "bind", "rule", "attachments"]
     | Literal["when", "preconditions", "abort_unless", "where", "until"]
     | Literal["default_prompt", "default_input", "pass_through", "code", "trigger_rule", "round"]
+    | Literal["calculation"]
 )
 
 

@@ -1,7 +1,6 @@
 """What each name in a step refers to, and what a step is given if it names nothing.
 
-These are the only rules of scope that a plan has. The interpreter evaluates the references,
-`reads` lists them, and the audit taints them.
+The interpreter evaluates these references, `reads` lists them, and the audit taints them.
 """
 
 from collections.abc import Sequence
@@ -47,7 +46,7 @@ class Names(NamedTuple):
         return self._replace(scopes=(scope, *scopes_of(self.step)), has_element=False)
 
     def resolve(self, segments: Sequence[str]) -> Reference | None:
-        """None if the path names nothing. A condition leaves out `context.resources`."""
+        """None if the path names nothing."""
         root, rest = segments[0], tuple(segments[2:])
         if root == "run":
             if "".join(segments[1:2]) == "params":
@@ -62,7 +61,8 @@ class Names(NamedTuple):
             )
         if giver := self.givers().get(root):
             return Reference("index" if root == "index" else "item", giver, tuple(segments[1:]))
-        return self.resource(tuple(segments))
+        step = self.resource(tuple(segments))
+        return step or (self.params(tuple(segments[1:])) if root == "params" else None)
 
     def params(self, path: Segments = ()) -> Reference:
         """Those of a used workflow are what its `with` made."""

@@ -16,12 +16,14 @@ if TYPE_CHECKING:
     from realm_compiler.program.plan import Plan, Step
 
 
-def sources(plan: "Plan", reads: list[Read]) -> Iterator[Read]:
-    """These reads, and all that they are copied from. An element stands for its whole list."""
+def sources(plan: "Plan", reads: list[Read], *, only_copies: bool = False) -> Iterator[Read]:
+    """These reads, and all that they are made from. An element stands for its whole list."""
     waiting, seen = list(reads), set(reads)
     while waiting:
         yield (read := waiting.pop())
         earlier = set(_copied_from(plan, read)) - seen
+        if only_copies:
+            earlier = {each for each in earlier if each.where != "calculation"}
         seen |= earlier
         waiting += earlier
 
@@ -86,7 +88,9 @@ def _mapped_from(names: Names, written: Json, rest: Segments) -> Iterator[Read]:
         if isinstance(leaf, Formula) and isinstance(path := leaf.tree, Path):
             yield from as_reads("input_map", [names.resolve((*path.segments, *rest))])
         elif not (rest or isinstance(leaf, MapFault)):
-            yield from in_template(names, "input_map", leaf.template)
+            parts = [part for part in leaf.template.body if part]
+            is_copy = len(parts) == 1 and isinstance(parts[0], Path)
+            yield from in_template(names, "input_map" if is_copy else "calculation", leaf.template)
         elif isinstance(leaf, Formula) and (source := source_of_items(leaf.tree)):
             yield from as_reads("input_map", [names.resolve((*source.segments, *rest))])
 

@@ -30,7 +30,7 @@ class ServerDocument(DocumentModel):
         description="With 'stdio', Realm starts the program; with 'http', it calls the URL."
     )
     command: FilePath | None = about("The program to start.")
-    args: list[Argument] = about("Its arguments. ${NAME} and {{ run.params.… }} are filled in.", [])
+    args: list[Argument] = about("Its arguments. ${NAME} and {{ params.… }} are filled in.", [])
     env: dict[VariableName, Argument] = about("Its variables, filled in alike.", {})
     cwd: FilePath | None = about("Its folder, relative to the workflow, filled in alike.")
     labels: dict[str, list[Literal["untrusted", "effect"]]] = about(

@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from lark import Token, v_args
-from lark.visitors import Transformer_NonRecursive
+from lark import Token, Transformer, v_args
 
 from realm_grammar import expressions as ex
 from realm_grammar.syntax.calls import Arguments, call
@@ -44,7 +43,7 @@ def _chain(operator: str, operands: tuple[_Node, ...]) -> _Node:
 
 
 @v_args(inline=True)
-class Builder(Transformer_NonRecursive[Token, _Node]):
+class Builder(Transformer[Token, _Node]):
     def __init__(self, has_escapes: bool) -> None:
         super().__init__(visit_tokens=False)
         self._has_escapes = has_escapes
@@ -92,7 +91,7 @@ class Builder(Transformer_NonRecursive[Token, _Node]):
     def piped(self, operand: _Node, name: Token, given: Arguments | None) -> _Node:
         values, keywords, end = given or Arguments((), (), _at(name)[1])
         if name in FILTERS and FILTERS[name].input == "string":
-            operand = _with_default_as_text(operand)
+            operand = _as_text(operand)
         meant = _SHORT_NAMES.get(name, str(name))
         return ex.Filter(operand, meant, values, _at(name), keywords, start=operand.start, end=end)
 
@@ -171,9 +170,11 @@ def _bare(token: Token) -> _Node:
     return ex.Literal(word if value is None or as_text(value) != word else value, **_span(token))
 
 
-def _with_default_as_text(node: ex.Expression) -> ex.Expression:
-    """In `name | default: 0 | upper`, the 0 stands in for text."""
+def _as_text(node: ex.Expression) -> ex.Expression:
+    """In `name | default: 0 | upper` and `items | count | code`, the number stands for text."""
     match node:
+        case ex.Filter(name="count" | "sum" | "round" | "floor" | "ceil" | "abs"):
+            return replace(node, operand=node, name="string", arguments=(), keywords=())
         case ex.Filter(name="default", arguments=(ex.Literal(int() | float()) as given,)):
             return replace(node, arguments=(replace(given, value=as_text(given.value)),))
     return node

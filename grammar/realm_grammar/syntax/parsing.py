@@ -60,8 +60,9 @@ def _parsed(text: str, start: int, end: int, hint: str, *, has_escapes: bool) ->
     try:
         tree = tables.load().parse(TextSlice(text, start, end))
         return ex.check_depth(Builder(has_escapes).transform(tree))
-    except VisitError as error:
-        raise error.orig_exc from None
+    except (VisitError, RecursionError) as error:
+        cause = error.orig_exc if isinstance(error, VisitError) else error
+        raise (ex.too_deep(start, end) if isinstance(cause, RecursionError) else cause) from None
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             raise ex.SyntaxFault("it is incomplete", hint, start, end) from None

@@ -69,4 +69,6 @@ def _filter(node: ex.Filter) -> str:
 
 
 def _quoted(text: str) -> str:
+    if "'" in text and '"' in text:
+        return "(" + """ ~ "'" ~ """.join(f"'{part}'" for part in text.split("'")) + ")"
     return f'"{text}"' if "'" in text else f"'{text}'"

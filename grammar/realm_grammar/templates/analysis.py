@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from realm_grammar import expressions as ex
 from realm_grammar.expressions import Filter, Index, MapOf, Operation
+from realm_grammar.spelling import within_few_edits
 from realm_grammar.templates import unsupported
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.jinja import TESTS, check_test
@@ -17,8 +18,8 @@ from realm_grammar.templates.spec import IllTyped
 class Use:
     path: ex.Path
     always_needed: bool
-    may_be_own: bool = False
-    """A `set` in some branch has given its first name a value."""
+    is_shadowed: bool = False
+    """A name of the template's own may hide its first name, or that of its long spelling."""
 
 
 def mapped_filter(node: Filter) -> Filter | None:
@@ -52,8 +53,8 @@ def _walk(body: Body, bound: ChainMap[str, bool], needed: bool) -> Iterator[Use 
             case Set(value=ex.Expression() as value):
                 yield from _walk((value,), bound, False)
             case ex.Path() if not bound.get(node.segments[0]):
-                may_be_own = node.segments[0] in bound
-                yield Use(node, needed and not may_be_own, may_be_own)
+                is_shadowed = any(name in bound for name in (node.segments[0], "run", "context"))
+                yield Use(node, needed and node.segments[0] not in bound, is_shadowed)
             case Filter():
                 yield from _walk(node.children, bound, needed and node.name != "default")
                 yield from [mapped_filter(node) or node] * (not isinstance(node, Operation))
@@ -95,7 +96,7 @@ def _unknown(node: Filter) -> ex.SyntaxFault:
     if instead := unsupported.FILTERS.get(node.name):
         message = f"Jinja's filter '{node.name}' is not supported"
         return ex.SyntaxFault(message, instead, *node.name_span)
-    guess = unsupported.MEANT.get(node.name) or unsupported.misspelt(node.name, list(FILTERS))
+    guess = unsupported.MEANT.get(node.name) or within_few_edits(node.name, list(FILTERS))
     hint = f"The filters are {', '.join(sorted(FILTERS))}."
     return ex.SyntaxFault(f"Unknown filter '{node.name}'", hint, *node.name_span, guess)
 

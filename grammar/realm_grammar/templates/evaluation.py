@@ -9,10 +9,10 @@ from realm_grammar.expressions import Entries, Filter, Index, Indexed, Is, MapOf
 from realm_grammar.templates.analysis import mapped_filter
 from realm_grammar.templates.filters import FILTERS
 from realm_grammar.templates.hiding import COUNTS, Hiding
-from realm_grammar.templates.jinja import passes
+from realm_grammar.templates.jinja import COMPARISONS, passes
 from realm_grammar.templates.operations import ARITHMETIC, OPERATIONS
 from realm_grammar.templates.spec import Absent, IllTyped
-from realm_grammar.templates.text import as_text
+from realm_grammar.templates.text import as_text, spells_number
 from realm_grammar.templates.work import Work
 from realm_grammar.truth import Undecidable, first_that_is, is_so, is_true
 from realm_grammar.values import Json, JsonObject
@@ -36,6 +36,14 @@ _TEST_ITEMS = ("select", "reject", "selectattr", "rejectattr", "groupby", "uniqu
 
 FlawIn: TypeAlias = Callable[[Json], str | None]
 """Says what a value has lost, if it has."""
+
+
+def _refuse_numbers_as_text(node: Filter, left: Json, right: Json) -> None:
+    """Jinja makes "1212" of "12" * 2, which only the author of a literal can have meant."""
+    sides = zip(node.children, (left, right), strict=True)
+    spelt = [spells_number(value) and not isinstance(side, ex.Literal) for side, value in sides]
+    if any(spelt) if node.name == "*" else all(spelt):
+        raise IllTyped(f"'{node.name}' is given a number as text; convert it with 'float'")
 
 
 class Evaluation:
@@ -119,13 +127,19 @@ class Evaluation:
             return dict(zip(keys, self.each(node.values, scope, hiding), strict=True))
         if isinstance(node, Index):
             owner = self.value(node.operand, scope, hiding)
-            return self.item(owner, self.value(node.key, scope, None), hiding)
+            self.whole(key := self.value(node.key, scope, None))
+            return self.item(owner, key, hiding)
         if isinstance(node, ex.Not):
             return self.holds_not(node.operand, scope)
         if isinstance(node, ex.Choice):
             chosen = node.then if self.holds(node.test, scope) else node.otherwise
             return self.value(chosen, scope, hiding)
         assert isinstance(node, Is)
+        if operator := COMPARISONS.get(node.test):
+            span = {"start": node.start, "end": node.end}
+            return self.binary(
+                ex.Binary(operator, node.operand, node.arguments[0], **span), scope, None
+            )
         found = self.optional(node.operand, scope, None)
         if node.arguments or node.test in ("lower", "upper"):
             self.whole(self.read(node.operand, found))
@@ -156,7 +170,10 @@ class Evaluation:
         right = self.read(node.right, self.tested(node.right, scope, _CALCULATIONS))
         if not (ex.is_null_test(node) and node.operator in ("==", "!=")):
             self.whole(left, right)
-        return work.once(is_so, node.operator, left, right, self.is_negated)
+        return self.compared(node, left, right)
+
+    def compared(self, node: ex.Binary, left: Json, right: Json) -> bool:
+        return self.work.once(is_so, node.operator, left, right, self.is_negated)
 
     def either_side(self, node: ex.Binary, scope: JsonObject, hiding: Hiding | None) -> Json:
         """As in Jinja, `and` and `or` give the value of the side that settles them."""
@@ -185,6 +202,10 @@ class Evaluation:
             self.read(node.operand, value)
         inner = mapped_filter(node)
         arguments = self.each((inner or node).arguments, scope, hiding)
+        if not isinstance(node, ex.Operation):
+            self.whole(*arguments)
+        elif node.name in ("*", "+"):
+            _refuse_numbers_as_text(node, value, arguments[0])
         if inner and ex.json_type(value) == "array":
             results = (
                 self.applied(inner.name, node.keywords, hiding, x, *arguments) for x in value

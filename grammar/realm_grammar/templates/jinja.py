@@ -14,10 +14,10 @@ NUMBER_TESTS = ("odd", "even", "divisibleby")
 EQUALITY_TESTS = ("eq", "equalto", "==")
 _OF_ONE = "defined undefined none boolean true false integer float number string mapping sequence"
 _SPELLINGS = ("== eq equalto", "!= ne", "> gt greaterthan", ">= ge", "< lt lessthan", "<= le", "in")
-_COMPARISONS = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
+COMPARISONS = {name: names.split()[0] for names in _SPELLINGS for name in names.split()}
 TESTS = dict.fromkeys(f"{_OF_ONE} iterable odd even lower upper".split(), 0)
 """Each test, with the number of its arguments."""
-TESTS |= dict.fromkeys(("divisibleby", "sameas", *_COMPARISONS), 1)
+TESTS |= dict.fromkeys(("divisibleby", "sameas", *COMPARISONS), 1)
 
 
 @cache
@@ -71,7 +71,7 @@ def check_test(name: str, count: int) -> None:
 
 
 def passes(name: str, value: Json, *arguments: Json) -> bool:
-    if operator := _COMPARISONS.get(name):
+    if operator := COMPARISONS.get(name):
         return is_so(operator, value, arguments[0])
     if value is MISSING:
         return name == "undefined"

@@ -6,7 +6,7 @@ from functools import partial
 from realm_grammar.expressions import MISSING, json_type, lookup
 from realm_grammar.templates.jinja import call, check_test, filled, passes
 from realm_grammar.templates.spec import FilterSpec, IllTyped, placed
-from realm_grammar.templates.text import as_text, check_size
+from realm_grammar.templates.text import as_text, check_size, spells_number
 from realm_grammar.values import Json, thaw, weight
 
 _CONVERSION = re.compile(r"%(?:\(([^()]*)\))?[-+ #0]*([0-9]{0,18})(?:\.([0-9]{0,18}))?(.?)", re.S)
@@ -75,8 +75,13 @@ def _selected(
     return [item for item, verdict in zip(items, verdicts, strict=True) if verdict == keep]
 
 
-def _extreme(name: str, items: list[Json], **named: Json) -> Json:
-    return call(name, filled(items), **named)
+def _ordered(name: str, items: list[Json], **named: Json) -> Json:
+    """As text, "900" comes after "1200". With `case_sensitive`, the author means text."""
+    keys = fields_of(items, named["attribute"]) if "attribute" in named else items
+    are_numbers = "case_sensitive" not in named and all(map(spells_number, keys))
+    if are_numbers and list(map(float, sorted(keys))) != sorted(map(float, keys)):
+        raise IllTyped("is given numbers as text; convert them, or pass case_sensitive=true")
+    return call(name, items if name == "sort" else filled(items), **named)
 
 
 def _converted(name: str, value: Json, default: Json = MISSING, **base: int) -> Json:
@@ -93,7 +98,7 @@ def _own(name: str, input: str, result: str, signature: str = "", required: int 
 
 JINJA_FILTERS = {
     "length": FilterSpec(len, "array object string", "count"),
-    "sort": _own("sort", "array", "same", f"reverse:flag {_BY_FIELD}"),
+    "sort": FilterSpec(partial(_ordered, "sort"), "array", "same", f"reverse:flag {_BY_FIELD}"),
     "round": _own("round", "number", "number", "precision:places method:method"),
     "wordcount": _own("wordcount", "string", "number"),
     "int": FilterSpec(partial(_converted, "int"), _SCALARS, "number", "default base:count"),
@@ -108,8 +113,8 @@ JINJA_FILTERS = {
     "filesizeformat": _own("filesizeformat", "number", "string", "binary:flag"),
     "list": _own("list", "array object string", "array"),
     "reverse": _own("reverse", "array string", "same"),
-    "min": FilterSpec(partial(_extreme, "min"), "array", "item", _BY_FIELD),
-    "max": FilterSpec(partial(_extreme, "max"), "array", "item", _BY_FIELD),
+    "min": FilterSpec(partial(_ordered, "min"), "array", "item", _BY_FIELD),
+    "max": FilterSpec(partial(_ordered, "max"), "array", "item", _BY_FIELD),
     "batch": FilterSpec(_batch, "array", "array", "linecount:count fill_with", 1),
     "groupby": _own("groupby", "array", "array", "attribute:field default case_sensitive:flag", 1),
     "items": _own("items", "object", "array"),

@@ -1,6 +1,7 @@
 """How values are written into a prompt, and how large the result may be."""
 
 import math
+import re
 from collections.abc import Mapping
 
 from realm_grammar.javascript import number_text
@@ -31,6 +32,10 @@ def checked_number(number: Json) -> Json:
     elif isinstance(number, complex) or not math.isfinite(number):
         raise ArithmeticError
     return number
+
+
+def spells_number(value: Json) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"\s*[-+]?[0-9]+(\.[0-9]+)?\s*", value))
 
 
 def as_text(value: Json) -> str:

@@ -1,8 +1,7 @@
 """What Jinja has and these templates do not, each with what to write instead."""
 
-from difflib import get_close_matches
-
 from realm_grammar.expressions import SyntaxFault
+from realm_grammar.spelling import within_few_edits
 
 _REPEAT = "Keep shared text in a 'set' block, or in a file under 'workflow_context'."
 _IN_CODE = "Do that in a handler, and read its output."
@@ -33,15 +32,10 @@ MEANT = {
 """Other languages' names for a filter."""
 
 
-def misspelt(name: str, names: list[str]) -> str | None:
-    """Stricter than `nearest`: among so many short names, a loose match is an unrelated one."""
-    return next(iter(get_close_matches(name[:100].lower(), names, 1, 0.75)), None)
-
-
 def unknown_test(name: str, tests: list[str], start: int, end: int) -> SyntaxFault:
     message, hint = f"Unknown test '{name}'", f"The tests are {', '.join(tests)}."
     if name in TESTS:
         return SyntaxFault(f"Jinja's test '{name}' is not supported", hint, start, end)
     return SyntaxFault(
-        message, hint, start, end, "none" if name == "null" else misspelt(name, tests)
+        message, hint, start, end, "none" if name == "null" else within_few_edits(name, tests)
     )

@@ -23,11 +23,12 @@ from realm_runtime.interpreter.state import RunState
 
 
 def expanded(run: RunState, name: str) -> ev.Event:
-    step, listed = run.plan.steps[name], list_of(run, name)
+    step = run.plan.steps[name]
+    listed = list_of(run, name, run.marks.guard_for(step))
     if listed.gap:
         raise RealmError(gap_in("its 'for_each'", listed.gap))
     if not isinstance(items := listed.value, list):
-        hint = "Make the step before it require that list."
+        hint = "Have its schema require a list. If it may be absent, add '| default([])'."
         raise _failure(Code.FOR_EACH_NOT_A_LIST, f"{step.for_each} is not a list.", hint)
     # Nothing goes on with an element that failed or was refused at an earlier step.
     has_holes = None in items and lists_results(run.plan, step)

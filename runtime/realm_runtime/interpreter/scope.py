@@ -1,6 +1,5 @@
 """What a step may see: the run's params and its ancestors' results, so timing changes nothing."""
 
-import operator
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -11,6 +10,7 @@ from realm_compiler.program.resolving import Names, Reference
 from realm_grammar.expressions import MISSING, Environment, Path, lookup, paths_in
 from realm_grammar.input_maps import Formula
 from realm_grammar.templates import RenderLimit
+from realm_grammar.templates.evaluation import FlawIn
 from realm_grammar.templates.rendering import Computed, Rendered, compute
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import StepFailed, Work
@@ -169,7 +169,7 @@ def element_of(run: RunState, work: Work) -> JsonObject:
     return {name: visible.at([name]) for name in visible.names.givers()}
 
 
-def list_of(run: RunState, name: str) -> Computed:
+def list_of(run: RunState, name: str, flaw_in: FlawIn | None = None) -> Computed:
     """The value of a step's `for_each`. Each element asks, so it is calculated only once."""
     step, visible = run.plan.steps[name], Visible(run, Work(name))
     if not isinstance(step.for_each, str):
@@ -179,13 +179,19 @@ def list_of(run: RunState, name: str) -> Computed:
     if isinstance(formula.tree, Path):
         return Computed(read[0])
     known = run.lists.get(name)
-    if known is None or not all(map(operator.is_, known[0], read)):
+    if known is None or flaw_in or not all(map(_is_same, known[0], read)):
         try:
-            found = compute(formula.text, formula.tree, visible, None, None)
+            found = compute(formula.text, formula.tree, visible, None, flaw_in)
         except RenderLimit as limit:
             found = Computed(MISSING, Rendered("", (str(limit),)))
+        if flaw_in:
+            return found
         known = run.lists[name] = read, found
     return known[1]
+
+
+def _is_same(one: Json, other: Json) -> bool:
+    return one is other or (isinstance(one, str) and one == other)
 
 
 def moment(at: int) -> datetime:

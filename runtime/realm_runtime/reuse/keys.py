@@ -50,7 +50,7 @@ class Digests:
 
     def reads_clock(self, work: Work) -> bool:
         name = self._run.plan.as_planned(work.step)
-        return any(read.source in ("clock", "run") for read in self._reads(name))
+        return any(read.source == "clock" for read in self._reads(name))
 
     def element(self, work: Work) -> list[str]:
         """Each item that the work is for, outermost first, wherever it stands in its list."""
@@ -110,6 +110,8 @@ class Digests:
         match read.source:
             case "params":
                 return {f"run.params{path}": self._within(run.start.params, read.path)}
+            case "run":
+                return {f"run{path}": run.run_id}
             case "item" | "index" if read.name:
                 index = dict(elements_around(work)).get(read.name)
                 if read.source == "index" or index is None:

@@ -31,7 +31,7 @@ steps:
     prompt: |
       Summarise this text in one sentence.
 
-      {{ run.params.text }}
+      {{ params.text }}
     input_schema:
       type: object
       additionalProperties: false
