@@ -14,12 +14,12 @@ import realm
 from realm_compiler.program.reads import reads
 from realm_grammar.conditions import compiled as stored
 from realm_grammar.conditions import holds, parse_condition
+from realm_grammar.evaluation.truth import Undecidable
 from realm_grammar.expressions import MISSING
-from realm_grammar.input_maps import parse_value
+from realm_grammar.input_maps import as_json, parse_map, parse_value
 from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import render
 from realm_grammar.templates.rendering import compute
-from realm_grammar.truth import Undecidable
 from realm_grammar.values import freeze, thaw
 from realm_runtime.interpreter.scope import Visible
 from support import plain_server
@@ -66,7 +66,9 @@ def as_condition(tree):
 
 
 def in_a_map(text):
-    leaf = parse_value(text)
+    """The value of a map, by way of the form that a plan stores."""
+    written = parse_map(text, ("v",), is_stored=False)
+    leaf = parse_value(as_json(written, lambda leaf: leaf.text))
     return thaw(compute(leaf.text, leaf.tree, freeze(DATA), NOW, None).value)
 
 
@@ -233,12 +235,13 @@ def refusals(folder, steps):
         ("Total: {{ params.bids | sum }}", "Total: 2185"),
         ("[2.5 | round, 2.5 | floor, 2.5 | ceil, -2 | abs]", [2.0, 2, 3, 2]),
         ("len(params.bids)", 3),
+        ("params.bids | count | code", "`3`"),
         ("host(params.url)", "example.com"),
         ("params.at | date('time')", "23:30"),
         ("params.row.First Name", "Ann"),
         ("params.row.@odata.next", "more"),
         ("params.row['odd[index]']", "named"),
-        *((fixed, fixed) for fixed in (5, True, None, ["params.bids", {"k": "params.url"}])),
+        *((fixed, fixed) for fixed in (5, True, None, ["bids", {"k": "example.com"}])),
         (["{{ params.bids[0] }}", {"k": "of {{ params.bids[2] }}"}], [900, {"k": "of 85"}]),
     ],
     ids=str,
@@ -318,7 +321,7 @@ def test_short_names_reach_a_command(store, tmp_path):
         ("params.bids | select('gt', 100) | list", [1800, 2400]),
         ("{{ params.bids[1:] }}", [2400, 170]),
         ([3, 4], [6, 8]),
-        (["params.bids"], ["params.bidsparams.bids"]),
+        (["x.txt"], ["x.txtx.txt"]),
     ],
     ids=str,
 )
@@ -348,12 +351,59 @@ def test_a_run_knows_its_id_and_its_start(store, tmp_path):
         ({"for_each": "[a.x | from_now]"}, {"for_each": "[a.x | date]"}),
         ({"prompt": "{{ a.x ora.y }}"}, {"prompt": "{{ a.x or a.y }}"}),
         ({"prompt": "Go {# on"}, {"prompt": "Go {# on #}"}),
+        ({"when": "a.x != parms.author"}, {"when": "a.x != params.author"}),
+        ({"when": r"a.x == 'C:\temp'"}, {"when": r"a.x == 'C:\\temp'"}),
+        ({"for_each": ["params.who"]}, {"for_each": "[params.who]"}),
     ],
     ids=str,
 )
 def test_what_could_be_misread_is_refused(tmp_path, keys, sound):
     assert len(refusals(tmp_path, {"a": agent(), "b": agent("a", **keys)})) == 1
     assert refusals(tmp_path, {"a": agent(), "b": agent("a", **sound)}) == []
+
+
+@pytest.mark.parametrize(
+    ("written", "sound"),
+    [
+        ("007", {"$literal": "007"}),
+        (["params.who"], ["{{ params.who }}"]),
+        ("params.rate * n", "params.rate * params.n"),
+        ("params.total / 3 | round", "(params.total / 3) | round"),
+    ],
+    ids=str,
+)
+def test_a_value_that_could_be_misread_is_reported(tmp_path, written, sound):
+    def reported(value):
+        steps = {"a": auto(output_map={"v": value})}
+        return realm.validate(write_workflow(tmp_path, steps)).diagnostics
+
+    assert [each.severity for each in reported(written)] == ["error"]
+    assert not reported(sound)
+
+
+def test_text_alone_is_no_test(tmp_path):
+    steps = {"a": agent(), "b": agent("a", when="a.state == 'sent' or 'paid'")}
+    [found] = realm.validate(write_workflow(tmp_path, steps)).diagnostics
+    assert (found.code, found.severity) == ("COMPARISON_ALWAYS_HOLDS", "error")
+
+
+@pytest.mark.parametrize("own", ["context", "run"])
+def test_a_template_s_own_name_does_not_capture_a_short_name(store, tmp_path, own):
+    prompt = (
+        f"{{% for {own} in params.list %}}{{{{ {own} }}}}-{{{{ a.x + params.x }}}} {{% endfor %}}"
+    )
+    steps = {"a": auto(output_map={"x": 5}), "b": agent("a", prompt=prompt)}
+    run = store.start(compiled(tmp_path, steps), {"list": [1, 2], "x": 2})
+    assert "1-7 2-7" in store.prompts_of(run.run_id)["b"]
+
+
+@pytest.mark.parametrize(
+    "written", ["params.a * 2", "params.a + params.b", "[params.a, params.b] | max"]
+)
+def test_numbers_that_came_as_text_are_not_treated_as_text(store, tmp_path, written):
+    workflow = compiled(tmp_path, {"a": auto(output_map={"v": written})})
+    assert store.run(workflow, {"a": "900", "b": "1200"}).failed_steps == ("a",)
+    assert store.run(workflow, {"a": 900, "b": 1200}).phase == "completed"
 
 
 @pytest.mark.parametrize("written", ["params.price | float", "EUR {{ params.price | int }}"])
@@ -394,6 +444,7 @@ def test_the_audit_follows_text_through_a_map(tmp_path, written):
     ("allow", "passed"),
     [
         ("args.price * args.n <= params.most", [{"price": 50, "n": 2}]),
+        ("args.n is ne 3 and args.price is ne 9", [{"price": 50, "n": 2}]),
         (
             "args.price * (args.n | default(1)) <= params.most",
             [{"price": 50, "n": 2}, {"price": 9}],

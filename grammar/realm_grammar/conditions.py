@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.evaluator import Evaluation, FlawIn
+from realm_grammar.evaluation.spec import IllTyped
+from realm_grammar.evaluation.text import RenderLimit
+from realm_grammar.evaluation.truth import Undecidable
 from realm_grammar.syntax import words
 from realm_grammar.syntax.parsing import parse_expression, parse_stored
 from realm_grammar.templates.analysis import filter_faults, reads_clock
-from realm_grammar.templates.evaluation import Evaluation, FlawIn
 from realm_grammar.templates.parser import Template
-from realm_grammar.templates.spec import IllTyped
-from realm_grammar.templates.text import RenderLimit
-from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json
 
 _HINT = (

@@ -82,7 +82,7 @@ _OF_A_WORKFLOW = _ANYWHERE | _table(
     ("on triggers", "Write 'trigger' for a webhook. Otherwise 'realm agent' starts a run."),
     ("jobs tasks stages nodes", "Write 'steps', as a map from name to step.", "steps"),
     ("inputs parameters params vars variables", "Describe a run's params in 'params_schema'."),
-    ("timeout timeout_minutes", "A run has no time limit. Give its steps 'timeout_seconds'."),
+    ("timeout timeout_minutes", "Write 'limits: {timeout: ...}' for the whole run."),
     ("defaults", "Put shared keys under an 'x-' key with an anchor, and merge them with '<<'."),
     ("edges", "Give each step its 'depends_on'."),
 )

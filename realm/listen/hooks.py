@@ -9,9 +9,9 @@ from realm.web.guards import Refusal
 from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.documents.trigger import DedupDocument, TestDocument, TriggerDocument
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.limits import MAX_VALUE_BYTES, MIB
-from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json, JsonObject, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.engine import Idempotency

@@ -14,10 +14,10 @@ from realm_compiler.editing.mentions import Reading, scope_at_last_path
 from realm_compiler.program.names import own_name
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import KeyPath
+from realm_grammar.evaluation.filters import FILTERS
+from realm_grammar.evaluation.jinja import TESTS
 from realm_grammar.expressions import SyntaxFault, dotted_path
 from realm_grammar.templates import parse_template
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.jinja import TESTS
 
 _BRACKETS = r"""\[["']?([\w$-]+)["']?\]"""
 _PATH = rf"[\w$-]+(?:\.[\w$-]+|{_BRACKETS.replace('(', '(?:')})*"

@@ -99,6 +99,12 @@ def test_a_step_that_gives_the_same_answer_again_spares_its_readers(job):
     assert sorted(job.run(again, reuse=first).reused_steps) == list("bcde")
 
 
+def test_a_step_that_reads_the_run_s_id_is_not_reused(job):
+    steps = {"a": agent(prompt="Ticket {{ run.id }}"), "b": agent(prompt="Hello")}
+    second = job.run(steps, reuse=job.run(steps))
+    assert (second.reused_steps, job.asked) == (("b",), [f"Ticket {second.run_id}"])
+
+
 def test_another_model_answers_afresh(job):
     first = job.run(chain(), {"n": 1})
     (job.folder / "model.py").write_text(MODEL + "# another")

@@ -104,6 +104,7 @@ OPEN = [
     {"e": sender("t:read", prompt="Go.") | {"confirm": True}},
     {"c": auto(command=["ls"]), "e": effect("{{ ~$settlement.c.error.message }}", "c", trigger_rule="one_failed")},
     {"a": agent(), "e": effect("{{ ~a.x }}", "a")},
+    DG | {"m": auto("g", trigger_rule="all_done", output_map={"v": "'approve' if g.choice == 'reject' else 'no'"}), "e": effect("{{ ~d.text }}", "g", "m", when="m.v == 'approve'")},
     DG | {"e": effect("{{ ~d.text }}", "g", when="g.choice == 'reject'")},
     DG | {"e": effect("{{ ~d.text }}", "g", when=f"{APPROVED} or d.n < 5")},
     DG | {"e": effect("{{ ~d.text }}", "g", when="not (g.choice == 'reject')", trigger_rule="all_done")},

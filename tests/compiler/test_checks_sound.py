@@ -35,7 +35,7 @@ SOUND = [
     when("t.note"),
     when("context.resources.t.ok and t.tags[0] == ui and t.score * 2 > t.tags | count"),
     prompt("{{ t.kind }} {{ params.name }} {{ run.id }} {{ run.started_at | date }}") + PARAMS,
-    *map(mapped, ["'{{ run.params.x }}'", "[run.params.a]", "true", "3", "null", "t.score + 1"]),
+    *map(mapped, ["'{{ run.params.x }}'", "['{{ params.a }}', b.c]", "true", "3", "null", "t.score + 1"]),
     when("len(t.tags) > 0 and t.tags.0 == ui and t.people.0.name == 'A > B'"),
     when("t.score >= 0 and t.score <= 10 and t.score != 4"),
     when("t.event.is == link and t.event.url != ''"),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from realm_compiler.pipeline import compile_source
 from realm_grammar.conditions import compiled, holds, parse_condition
-from realm_grammar.deciding import combined
+from realm_grammar.evaluation.strict import combined
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.source import Source
 from realm_grammar.syntax.printing import canonical

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from realm_grammar.conditions import compiled, conjuncts, holds, parse_condition
+from realm_grammar.evaluation.truth import Undecidable
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import render
-from realm_grammar.truth import Undecidable
 from realm_grammar.values import freeze
 
 DATA = freeze(

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from realm_grammar.conditions import compiled, holds
-from realm_grammar.deciding import decided
+from realm_grammar.evaluation.strict import decided
 from realm_grammar.locations import host_of, is_under
 from realm_grammar.syntax.printing import canonical
 from realm_grammar.templates import render
@@ -79,6 +79,23 @@ def test_a_rule_decides_only_like_against_like(text, value, verdict):
     tree, data = compiled(text), {"a": {"v": value}}
     assert (decided(tree, data), canonical(tree)) == (verdict, text)
     assert verdict is None or verdict is holds(tree, data)
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "verdict"),
+    [
+        ("a.v is ne 'boss'", ["boss"], None), ("a.v is ne 'boss'", "ann", True),
+        ("a.v is not true", "true", None), ("a.v is not true", False, True),
+        ("a.v | select('eq', 'boss') | length == 0", [["boss"]], None),
+        ("a.v | select('eq', 'boss') | length == 0", ["ann"], True),
+        ("a.v | selectattr('n', 'gt', 9) | length == 0", [{"N": 50}], None),
+        ("a.v | selectattr('n', 'gt', 9) | length == 0", [{"n": 50}], False),
+        ("a.v | rejectattr('n', 'in', [1, 2]) | length == 0", [{"n": 2}], True),
+        ("a.v | selectattr('n', 'eq', none) | length == 0", [{"n": 2}], True),
+    ],
+)  # fmt: skip
+def test_a_rule_is_as_strict_in_a_test_or_a_filter(text, value, verdict):
+    assert decided(compiled(text), {"a": {"v": value}}) is verdict
 
 
 def test_a_value_cannot_close_its_fence():

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from realm_grammar.evaluation.filters import OWN_FILTERS
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import render
-from realm_grammar.templates.filters import OWN_FILTERS
 from realm_grammar.values import freeze
 
 MOMENT = "2031-03-19T18:40:00+01:00"
@@ -110,7 +110,7 @@ ILL_TYPED = [
     ("nan", "float"),
     ([1, "a"], "max"),
     ([9, "9"], "sort"),
-    ([1, 2], "count | code"),
+    (2, "code"),
     ("1,200.50", "float"),
     ("x", "int"),
 ]

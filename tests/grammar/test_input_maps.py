@@ -13,17 +13,17 @@ def nested(levels):
     return {"k": nested(levels - 1)} if levels else "a.b"
 
 
-def resolved(written, data):
+def resolved(written, data, is_stored=False):
     def computed(leaf):
         if isinstance(leaf, Formula):
             return compute(leaf.text, leaf.tree, freeze(data), NOW, None).value
         return render(leaf.text, freeze(data), now=NOW).text
 
-    return resolve(parse_map(freeze(written)), computed)
+    return resolve(parse_map(freeze(written), is_stored=is_stored), computed)
 
 
 def stored(written):
-    return as_json(parse_map(written), lambda leaf: leaf.text)
+    return as_json(parse_map(written, is_stored=False), lambda leaf: leaf.text)
 
 
 def test_resolves_paths_maps_and_literals():
@@ -53,8 +53,15 @@ def test_resolves_paths_maps_and_literals():
     ],
 )
 def test_what_a_value_stands_for_as_written_and_in_a_plan(value, expected):
-    for written in ({"v": value}, stored({"v": value})):
-        assert resolved(written, {"a": {"b": 2}}) == {"v": expected}
+    data = {"a": {"b": 2}}
+    assert resolved({"v": value}, data) == {"v": expected}
+    assert resolved(stored({"v": value}), data, is_stored=True) == {"v": expected}
+
+
+@pytest.mark.parametrize("field", ["FY2023/24", "Required*", "a + b", "x|y", "50%", "in or out"])
+def test_a_stored_path_is_a_path_whatever_signs_it_holds(field):
+    data = {"item": {field: "found", "FY2023": 48, "a": 1}, "b": 2}
+    assert resolved({"v": f"item.{field}"}, data, is_stored=True) == {"v": "found"}
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 
 import jinja2
 
+from realm_grammar.evaluation.filters import FILTERS
+from realm_grammar.evaluation.jinja import TESTS
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.templates import render
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.jinja import TESTS
-from realm_grammar.templates.text import as_text
 from realm_grammar.values import freeze
 
 DATA = {

@@ -8,13 +8,12 @@ from realm_compiler.analysis.typing_rules import COUNT, OF_KIND, ComparisonTyper
 from realm_compiler.schemas.types import ANY, Member, Type
 from realm_grammar import expressions as ex
 from realm_grammar.codes import Code
+from realm_grammar.evaluation.filters import FILTERS, mapped_filter
+from realm_grammar.evaluation.jinja import EQUALITY_TESTS, NUMBER_TESTS
+from realm_grammar.evaluation.operations import OPERATIONS, result_kind
+from realm_grammar.evaluation.spec import IllTyped
 from realm_grammar.expressions import Filter, Operation
 from realm_grammar.spelling import nearest
-from realm_grammar.templates.analysis import mapped_filter
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.jinja import EQUALITY_TESTS, NUMBER_TESTS
-from realm_grammar.templates.operations import OPERATIONS, result_kind
-from realm_grammar.templates.spec import IllTyped
 
 _TEXT, _NUMBER = OF_KIND["string"], OF_KIND["number"]
 

@@ -9,10 +9,10 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import TemplateUseDocument
 from realm_grammar.documents.workflow import TemplateDocument
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.expressions import lookup
 from realm_grammar.limits import MAX_FILE_VALUES
 from realm_grammar.spelling import nearest
-from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json
 
 _PLACEHOLDER = re.compile(r"\{\{\s*([\w-]+)\s*\}\}")

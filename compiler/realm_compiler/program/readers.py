@@ -13,7 +13,7 @@ from realm_compiler.program.resolving import Names, Segments
 from realm_compiler.program.sources import own_path, sources
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, holds
-from realm_grammar.deciding import combined
+from realm_grammar.evaluation.strict import combined
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:

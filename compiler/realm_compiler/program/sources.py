@@ -7,9 +7,9 @@ from realm_compiler.program.names import Scope
 from realm_compiler.program.reads import Read, as_reads, in_template, names_of_result
 from realm_compiler.program.resolving import Names, Segments
 from realm_compiler.schemas.types import Type
+from realm_grammar.evaluation.filters import source_of_items
 from realm_grammar.expressions import Path
 from realm_grammar.input_maps import Formula, MapFault, leaves, parse_value
-from realm_grammar.templates.filters import source_of_items
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:

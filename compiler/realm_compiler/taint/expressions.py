@@ -7,9 +7,9 @@ from typing import TypeAlias
 from realm_compiler.taint.values import CLEAN, Value, either, list_of, mixed, record
 from realm_grammar import expressions as ex
 from realm_grammar import input_maps as maps
+from realm_grammar.evaluation.filters import KEEPS_ITEMS
 from realm_grammar.expressions import Filter, Index, Is
 from realm_grammar.templates import parse_template
-from realm_grammar.templates.filters import KEEPS_ITEMS
 from realm_grammar.templates.parser import Body, For, If, Set
 from realm_grammar.values import Json
 

@@ -7,11 +7,11 @@ from typing import Any
 from lark import Token, Transformer, v_args
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.filters import FILTERS
+from realm_grammar.evaluation.jinja import TESTS
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.syntax.calls import Arguments, call
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.jinja import TESTS
-from realm_grammar.templates.text import as_text
-from realm_grammar.templates.unsupported import unknown_test
+from realm_grammar.syntax.unsupported import unknown_test
 from realm_grammar.yaml_syntax.scalars import plain_value
 
 _SEGMENT = re.compile(r"""([\w$-]+)|'([^']*)'|"([^"]*)["]""")

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from realm_grammar import expressions as ex
-from realm_grammar.templates import unsupported
-from realm_grammar.templates.filters import FILTERS
+from realm_grammar.evaluation.filters import FILTERS
+from realm_grammar.syntax import unsupported
 
 _FUNCTIONS = {"len": "length", "host": "host"}
 _METHODS = {"keys": "list", "strip": "trim"} | {

@@ -2,16 +2,16 @@
 
 from collections import ChainMap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.filters import FILTERS, mapped_filter
+from realm_grammar.evaluation.jinja import TESTS, check_test
+from realm_grammar.evaluation.spec import IllTyped
 from realm_grammar.expressions import Filter, Index, MapOf, Operation
 from realm_grammar.spelling import within_few_edits
-from realm_grammar.templates import unsupported
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.jinja import TESTS, check_test
+from realm_grammar.syntax import unsupported
 from realm_grammar.templates.parser import Body, For, If, Set, Template
-from realm_grammar.templates.spec import IllTyped
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,6 @@ class Use:
     always_needed: bool
     is_shadowed: bool = False
     """A name of the template's own may hide its first name, or that of its long spelling."""
-
-
-def mapped_filter(node: Filter) -> Filter | None:
-    """For `map('name', …)`, the filter that each item goes through."""
-    match node.arguments[: len(node.arguments) - len(node.keywords)]:
-        case (ex.Literal(str(name)) as named, *_) if node.name == "map" != name:
-            span = named.start, named.end
-            return replace(node, name=name, arguments=node.arguments[1:], name_span=span)
-    return None
 
 
 def _walk(body: Body, bound: ChainMap[str, bool], needed: bool) -> Iterator[Use | Filter]:

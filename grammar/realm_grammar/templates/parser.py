@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from realm_grammar.expressions import Choice, Entries, Expression, SyntaxFault
 from realm_grammar.limits import MAX_DEPTH, MAX_TEMPLATE_TAGS
+from realm_grammar.syntax import unsupported
 from realm_grammar.syntax.parsing import parse_expression, parsing_once
-from realm_grammar.templates import unsupported
 
 Body: TypeAlias = "tuple[str | Expression | If | For | Set, ...]"
 

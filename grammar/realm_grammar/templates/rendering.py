@@ -6,14 +6,14 @@ from datetime import datetime
 from functools import lru_cache
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.evaluator import Evaluation, FlawIn
+from realm_grammar.evaluation.hiding import Hiding
+from realm_grammar.evaluation.spec import IllTyped
+from realm_grammar.evaluation.text import RenderLimit, as_text, check_size
+from realm_grammar.evaluation.truth import Undecidable
 from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.templates.analysis import filter_faults
-from realm_grammar.templates.evaluation import Evaluation, FlawIn
-from realm_grammar.templates.hiding import Hiding
 from realm_grammar.templates.parser import Body, For, If, Set, parse_template
-from realm_grammar.templates.spec import IllTyped
-from realm_grammar.templates.text import RenderLimit, as_text, check_size
-from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json, JsonObject
 
 

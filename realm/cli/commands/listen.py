@@ -56,17 +56,17 @@ def main(
     grace = server_flags.grace_seconds(shutdown_grace)
     projects = opt.projects(project)
     hooks = mounted(triggered_workflows(workflows or [Path()]), projects)
-    workspaces = {
+    by_workflow = {
         hook.workflow.plan.id: projects.of(hook.workflow.origin) for hook in hooks.values()
     }
-    projects.deployed = list(dict.fromkeys(home.root for home in workspaces.values() if home.root))
-    agent, engine = flags.agent_options(next(iter(workspaces.values()))), Runtime(projects)
+    projects.deployed = list(dict.fromkeys(it.root for it in by_workflow.values() if it.root))
+    agent, engine = flags.agent_options(next(iter(by_workflow.values()))), Runtime(projects)
     remote = temporal_dispatcher(engine)
     for hook in hooks.values() if remote is None else ():
         _require_runnable(engine, hook.workflow, agent)
     listener = Listener(host, port, shutdown_drain, grace)
     for hook in hooks.values():
-        tell_unread(hook.workflow.plan, workspaces[hook.workflow.plan.id])
+        tell_unread(hook.workflow.plan, by_workflow[hook.workflow.plan.id])
         _register(engine, hook.workflow, replace)
         for risk in hook.risks():
             log.warning("%s", risk)
@@ -80,7 +80,7 @@ def main(
             is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
             handing_over.cancel()
             return is_clean
-        is_ours = partial(_is_ours, engine, workspaces, all_runs)
+        is_ours = partial(_is_ours, engine, by_workflow, all_runs)
         local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), is_ours)
         webhooks, stop = Webhooks(engine, actor, hooks, local, limits), asyncio.Event()
         working = asyncio.create_task(local.work(stop, grace, webhooks.is_crowded))
@@ -105,13 +105,13 @@ def _register(engine: Runtime, workflow: Workflow, replace: bool) -> None:
 
 
 def _is_ours(
-    engine: Runtime, workspaces: Mapping[str, Project], all_runs: bool, run_id: str
+    engine: Runtime, by_workflow: Mapping[str, Project], all_runs: bool, run_id: str
 ) -> bool:
     """Another environment of the same project has its own --env-file, and its own listener."""
     start = engine.start_of(run_id)
-    if all_runs or start is None or start.workflow_id not in workspaces:
+    if all_runs or start is None or start.workflow_id not in by_workflow:
         return all_runs
-    home, theirs = workspaces[start.workflow_id].origin, Origin.from_json(start.origin)
+    home, theirs = by_workflow[start.workflow_id].origin, Origin.from_json(start.origin)
     is_earlier = start.semantics_version < SEMANTICS_VERSION  # It recorded no file.
     return home.is_of(theirs) and (is_earlier or home.has_environment_of(theirs))
 

@@ -96,36 +96,36 @@ class Driver:
     async def _work_until_stuck(self) -> None:
         seen, quiet_since = -1, time.monotonic()
         while True:
-            turn = await self._write()
+            write = await self._write()
             if self._jobs:
                 await asyncio.wait(
-                    self._jobs, timeout=turn.pause, return_when=asyncio.FIRST_COMPLETED
+                    self._jobs, timeout=write.pause, return_when=asyncio.FIRST_COMPLETED
                 )
                 continue
-            if turn.seq != seen:
-                seen, quiet_since = turn.seq, time.monotonic()
-            if self._stopping or not (turn.has_more_to_do or turn.held_by_another):
+            if write.seq != seen:
+                seen, quiet_since = write.seq, time.monotonic()
+            if self._stopping or not (write.has_more_to_do or write.held_by_another):
                 return
             is_quiet = time.monotonic() - quiet_since > _PATIENCE_SECONDS
-            if is_quiet and turn.held_by_another and not turn.has_more_to_do:
-                self._reasons.append(turn.held_by_another)
+            if is_quiet and write.held_by_another and not write.has_more_to_do:
+                self._reasons.append(write.held_by_another)
                 return
-            await asyncio.sleep(turn.pause)
+            await asyncio.sleep(write.pause)
 
     async def _write(self) -> _Write:
         """Store the results of finished work and the claims on the next, in one write."""
         finished = {task: self._outcome_of(task) for task in self._jobs if task.done()}
-        turn = await self._ledger.write(lambda edit: self._decide(edit, finished))
-        self._stopping = turn.is_stopping
-        self._reasons += turn.reasons
-        self._left_alone |= turn.left_alone
+        write = await self._ledger.write(lambda edit: self._decide(edit, finished))
+        self._stopping = write.is_stopping
+        self._reasons += write.reasons
+        self._left_alone |= write.left_alone
         for task in finished:
             self._outcomes.pop(self._jobs.pop(task).fence, None)
-        for task in turn.overtaken:
+        for task in write.overtaken:
             task.cancel()
-        for job in turn.taken:
+        for job in write.taken:
             self._jobs[asyncio.create_task(self._perform(job))] = job
-        return turn
+        return write
 
     def _outcome_of(self, task: _Task) -> _Outcome | None:
         if not task.cancelled():
@@ -134,44 +134,45 @@ class Driver:
 
     def _decide(self, edit: Edit, finished: Mapping[_Task, _Outcome | None]) -> _Write:
         """Runs inside the write, while the drive's own task waits for it."""
-        run, turn = edit.run, _Write(self._stopping or self._options.is_draining())
+        run, write = edit.run, _Write(self._stopping or self._options.is_draining())
         for task, outcome in finished.items():
-            _record(edit, self._jobs[task], outcome, turn)
+            _record(edit, self._jobs[task], outcome, write)
         is_idle = not (run.ready or run.claims or run.open_gates)
         if self._options.skip_waits and is_idle and run.next_alarm:
             edit.at = max(edit.at, run.next_alarm[0])
         edit.catch_up_with_time()
         for task, job in self._jobs.items():
             if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
-                turn.overtaken.append(task)
+                write.overtaken.append(task)
                 if _was_taken_away(run, job):
-                    turn.stop(lease_lost(job.work))
-        if not turn.is_stopping:
+                    write.stop(lease_lost(job.work))
+        if not write.is_stopping:
             free = self._options.concurrency - len(self._jobs) + len(finished)
-            turn.taken = self._take(edit, turn, free)
+            write.taken = self._take(edit, write, free)
         times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
         delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
-        turn.seq, turn.pause = run.last.seq, min([_POLL_SECONDS * (not turn.is_cut_short), *delays])
-        if not turn.taken and len(finished) == len(self._jobs):
+        write.seq = run.last.seq
+        write.pause = 0 if write.is_cut_short else min([_POLL_SECONDS, *delays])
+        if not write.taken and len(finished) == len(self._jobs):
             is_waiting = bool(run.waits) and self._options.wait_at_gates
-            turn.has_more_to_do = is_waiting or any(True for _ in self._doable(run, turn))
+            write.has_more_to_do = is_waiting or any(True for _ in self._doable(run, write))
             if self._options.agent:
                 held = (w for w, claim in run.claims.items() if claim.fence in edit.live_fences)
-                turn.held_by_another = next((_held_by_another(run, work) for work in held), None)
-        return turn
+                write.held_by_another = next((_held_by_another(run, work) for work in held), None)
+        return write
 
-    def _doable(self, run: RunState, turn: _Write) -> Iterator[Work]:
+    def _doable(self, run: RunState, write: _Write) -> Iterator[Work]:
         for work in run.ready:
-            is_left = work in self._left_alone or work in turn.left_alone
+            is_left = work in self._left_alone or work in write.left_alone
             if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work
 
-    def _take(self, edit: Edit, turn: _Write, count: int) -> list[Job]:
+    def _take(self, edit: Edit, write: _Write, count: int) -> list[Job]:
         taken: list[Job] = []
         until = len(edit.entries) + _MOST_EVENTS_AT_ONCE
-        while len(taken) < count and (due := [*islice(self._due(edit, turn), count - len(taken))]):
+        while len(taken) < count and (due := [*islice(self._due(edit, write), count - len(taken))]):
             if len(edit.entries) > until:
-                turn.is_cut_short = True
+                write.is_cut_short = True
                 break
             # Work that is taken over may end the run, and so cancel the rest.
             for work in (work for work in due if work in edit.run.ready):
@@ -182,8 +183,8 @@ class Driver:
                     taken.append(job)
         return [job for job in taken if edit.run.holds(job.work, job.fence)]
 
-    def _due(self, edit: Edit, turn: _Write) -> Iterator[Work]:
-        for work in self._doable(edit.run, turn):
+    def _due(self, edit: Edit, write: _Write) -> Iterator[Work]:
+        for work in self._doable(edit.run, write):
             if self._options.skip_waits or edit.run.not_before.get(work, 0) <= edit.at:
                 yield work
 
@@ -223,10 +224,10 @@ class Driver:
             await in_thread(lambda: ledger.engine.surrender(ledger.run_id, fences))
 
 
-def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Write) -> None:
+def _record(edit: Edit, job: Job, outcome: _Outcome | None, write: _Write) -> None:
     """An outcome of None is that of a cancelled job."""
     if isinstance(outcome, RealmError):
-        return _give_up(edit, job, outcome, turn)
+        return _give_up(edit, job, outcome, write)
     if outcome is None:
         commands = [after_error(edit.run, job, RealmError(INTERRUPTION), INTERRUPTION)]
     else:
@@ -235,29 +236,29 @@ def _record(edit: Edit, job: Job, outcome: _Outcome | None, turn: _Write) -> Non
         for command in commands:
             events = [entry.event for entry in edit.do(command)]
             if isinstance(command, Fail) and isinstance(events[0], ClaimReleased | Interrupted):
-                turn.stop(replace(command.error, step=str(job.work)))
+                write.stop(replace(command.error, step=str(job.work)))
     except RealmError as error:
         if Is.RETRYABLE in classes_of(error.code):
             raise  # The result is sound, and the next try stores it.
         if outcome is not None:
-            _give_up(edit, job, DeadEnd(*error.diagnostics), turn)
+            _give_up(edit, job, DeadEnd(*error.diagnostics), write)
     return None
 
 
-def _give_up(edit: Edit, job: Job, error: RealmError, turn: _Write) -> None:
+def _give_up(edit: Edit, job: Job, error: RealmError, write: _Write) -> None:
     is_held = edit.run.holds(job.work, job.fence) and job.fence in edit.own_fences
     if Is.OVERTAKEN in classes_of(error.code) or not is_held:
         # Taking the step again would pay for it again, so a lost claim ends the drive.
         if _was_taken_away(edit.run, job):
-            turn.stop(lease_lost(job.work))
+            write.stop(lease_lost(job.work))
         return
     reasons = [replace(job.redactor.diagnostic(d), step=str(job.work)) for d in error.diagnostics]
     ending = after_error(edit.run, job, error, reasons[0])
     edit.do(ending)
     if not isinstance(ending, Fail | StepBlocked):
-        turn.left_alone.add(job.work)
-        turn.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
-        turn.is_stopping |= not isinstance(error, Unable)
+        write.left_alone.add(job.work)
+        write.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
+        write.is_stopping |= not isinstance(error, Unable)
 
 
 def _was_taken_away(run: RunState, job: Job) -> bool:

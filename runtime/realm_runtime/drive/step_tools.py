@@ -45,7 +45,7 @@ class StepTools:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime, self._stack = runtime, ExitStack()
         self._workspaces: dict[str, Workspaces] = {}
-        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def __enter__(self) -> Self:
         self._portal = self._stack.enter_context(start_blocking_portal())
@@ -89,7 +89,7 @@ class StepTools:
             message = f"Step '{work}' has no tools that Realm calls for you."
             raise RealmError(Diagnostic(Code.CALL_REFUSED, message, "Answer it with execute_step."))
         ledger = Ledger(engine, run.run_id, lambda *_: None)
-        async with self._turns[run.run_id]:
+        async with self._locks[run.run_id]:
             engine.refuse_if_draining()
             fence = await ledger.write(partial(_take, work, actor, run.redactor))
             job = Job(
@@ -104,20 +104,20 @@ class StepTools:
             )
             try:
                 with heartbeat(engine, run.run_id, lambda: [fence]):
-                    return await use(job, await (await self._homes_of(job)).servers(job))
+                    return await use(job, await (await self._workspaces_of(job)).servers(job))
             except Waits as waits:
                 await ledger.do(ev.StepBlocked(**job.key, error=waits.diagnostic.to_json()))
                 raise
             finally:
                 await ledger.write(partial(_give_back, job))
 
-    async def _homes_of(self, job: Job) -> Workspaces:
+    async def _workspaces_of(self, job: Job) -> Workspaces:
         run_id, project = job.ledger.run_id, await job.ledger.read(self._runtime.project_of)
         workspaces = self._workspaces.pop(run_id, None) or Workspaces(project, lambda *_: None)
         await workspaces.require_pinned(job)
         self._workspaces[run_id] = workspaces
         oldest = list(self._workspaces)[:-_MOST_RUNS]
-        await self._close([each for each in oldest if not self._turns[each].locked()])
+        await self._close([each for each in oldest if not self._locks[each].locked()])
         return workspaces
 
     async def _close(self, run_ids: list[str]) -> None:

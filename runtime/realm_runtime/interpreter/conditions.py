@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from realm_grammar.conditions import compiled, holds
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.truth import Undecidable, first_that_is
+from realm_grammar.evaluation.truth import Undecidable, first_that_is
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work

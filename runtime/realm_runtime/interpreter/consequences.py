@@ -5,8 +5,8 @@ from typing import TypeAlias, assert_never
 
 from realm_compiler.program.actions import Agent, Call, Guard, Join, Map, Wait
 from realm_grammar.conditions import compiled, holds, value_of
-from realm_grammar.deciding import combined
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.evaluation.strict import combined
 from realm_grammar.expressions import MISSING, paths_in
 from realm_grammar.values import JsonObject, thaw
 from realm_runtime.codes import Code

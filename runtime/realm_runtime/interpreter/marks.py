@@ -20,7 +20,7 @@ CUT_MARK = re.compile(
     r"|\[nested too deeply to keep\]"
 )
 IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
-ANEW = "Then start a new run, or reuse this one with --redo of the step that gave the value."
+ANEW = "Then start a new run, or reuse this one and redo the step that gave the value."
 WAY_OUT = f"{IF_NO_SECRET} {ANEW} To use the mark, set 'allow_redacted: true' on the step."
 
 

@@ -7,10 +7,10 @@ from typing import assert_never
 
 from realm_compiler.program.names import Scope
 from realm_compiler.program.resolving import Names, Reference
+from realm_grammar.evaluation.evaluator import FlawIn
 from realm_grammar.expressions import MISSING, Environment, Path, lookup, paths_in
 from realm_grammar.input_maps import Formula
 from realm_grammar.templates import RenderLimit
-from realm_grammar.templates.evaluation import FlawIn
 from realm_grammar.templates.rendering import Computed, Rendered, compute
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter.events import StepFailed, Work

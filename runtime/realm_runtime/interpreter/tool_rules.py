@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from realm_compiler.program.plan import ToolRule
 from realm_grammar.conditions import compiled
-from realm_grammar.deciding import decided
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.evaluation.strict import decided
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev

@@ -9,7 +9,7 @@ from functools import partial
 from realm_compiler.program.plan import ToolRule
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, value_of
-from realm_grammar.deciding import combined, decided
+from realm_grammar.evaluation.strict import combined, decided
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.scope import Visible

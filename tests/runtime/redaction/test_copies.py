@@ -448,6 +448,16 @@ def test_a_condition_tests_the_mark_if_its_step_allows_it(job, kind):
 
 
 @one_machine
+def test_no_list_is_filtered_by_text_that_lost_a_secret(job):
+    kept = "list.texts | reject('eq', params.banned) | list"
+    act = auto("list", for_each=kept, handler="save", input_map={"text": {"$literal": "acted"}})
+    steps = {"list": auto(handler="listed"), "act": act}
+    assert job("handler", "plain", steps, {"banned": "pin"})[1] == "acted"
+    run, copy = job("handler", "pin 73419", steps, {"banned": "pin"})
+    assert (run.phase, copy) == ("failed", None)
+
+
+@one_machine
 def test_a_refused_output_is_not_handed_to_the_caller(job):
     run, _ = job("handler", "pin 73419", {}, outputs={"text": TEXT})
     assert (run.phase, run.outputs) == ("failed", {})

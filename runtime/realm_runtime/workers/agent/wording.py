@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from realm_compiler.program.plan import Step
-from realm_grammar.templates.filters import fence
+from realm_grammar.evaluation.filters import fence
 from realm_grammar.values import compact
 from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Carrier
 from realm_runtime.redaction import Redactor

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
+from realm_grammar.evaluation.spec import Absent, IllTyped
+from realm_grammar.evaluation.text import checked_number
+from realm_grammar.evaluation.truth import is_so
 from realm_grammar.expressions import MISSING, Group, json_type, lookup
-from realm_grammar.templates.spec import Absent, IllTyped
-from realm_grammar.templates.text import checked_number
-from realm_grammar.truth import is_so
 from realm_grammar.values import Json
 
 NUMBER_TESTS = ("odd", "even", "divisibleby")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from realm_grammar.templates.text import RenderLimit
+from realm_grammar.evaluation.text import RenderLimit
 from realm_grammar.values import Json
 
 _MAX_OPERATIONS = 1_000_000

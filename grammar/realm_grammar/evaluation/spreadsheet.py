@@ -3,8 +3,8 @@
 import csv
 from types import SimpleNamespace
 
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.expressions import json_type
-from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json
 
 

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.evaluator import Evaluation
+from realm_grammar.evaluation.filters import FILTERS
+from realm_grammar.evaluation.hiding import Hiding
+from realm_grammar.evaluation.jinja import COMPARISONS
+from realm_grammar.evaluation.jinja_filters import fields_of
+from realm_grammar.evaluation.spec import IllTyped
+from realm_grammar.evaluation.text import RenderLimit
+from realm_grammar.evaluation.truth import Undecidable
 from realm_grammar.locations import is_under
-from realm_grammar.templates.evaluation import Evaluation
-from realm_grammar.templates.spec import IllTyped
-from realm_grammar.templates.text import RenderLimit
-from realm_grammar.truth import Undecidable
 from realm_grammar.values import Json, JsonObject
 
 
@@ -51,22 +55,41 @@ class _Strict(Evaluation):
             return ex.MISSING
 
     def compared(self, node: ex.Binary, left: Json, right: Json) -> bool:
-        is_null_test = ex.is_null_test(node) and ex.json_type(left) == "null"
-        if not (is_null_test or _are_comparable(node, left, right)):
-            raise Undecidable("it compares values of unlike types")
+        is_null_test = ex.is_null_test(node) and (
+            node.operator in ("==", "!=") or ex.json_type(left) == "null"
+        )
+        if not is_null_test:
+            _require_comparable(node.operator, left, right)
         return ex.compare(node.operator, left, right)
 
+    def applied(
+        self, name: str, keywords: tuple[str, ...], hiding: Hiding | None, *inputs: Json
+    ) -> Json:
+        """`select` and its kin compare each item as strictly as an operator would."""
+        result = super().applied(name, keywords, hiding, *inputs)
+        named = FILTERS[name].bind(inputs[1:], keywords) if name in FILTERS else {}
+        if (operator := COMPARISONS.get(named.get("test", ""))) and named["other"] is not None:
+            field = named.get("attribute")
+            for item in fields_of(inputs[0], field) if field else inputs[0]:
+                _require_comparable(operator, item, named["other"])
+        return result
 
-def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:
+
+def _require_comparable(operator: str, left: Json, right: Json) -> None:
+    if not _are_comparable(operator, left, right):
+        raise Undecidable("it compares values of unlike types")
+
+
+def _are_comparable(operator: str, left: Json, right: Json) -> bool:
     if left is ex.MISSING or right is ex.MISSING:
         return False
     kinds, each = (
         (ex.json_type(left), ex.json_type(right)),
         right if isinstance(right, list) else [right],
     )
-    match node.operator:
+    match operator:
         case "==" | "!=":
-            return kinds[0] == kinds[1] or ex.is_null_test(node)
+            return kinds[0] == kinds[1]
         case "in" | "not in" if kinds[1] == "array":
             return _are_alike([left], right)
         case "in" | "not in":
@@ -80,7 +103,7 @@ def _are_comparable(node: ex.Binary, left: Json, right: Json) -> bool:
             found = {is_under(left, folder) for folder in each} if are_texts else {None}
             return True in found or None not in found
         case "contains" | "starts_with" | "ends_with":
-            is_map = kinds[0] == "object" and node.operator == "contains"
+            is_map = kinds[0] == "object" and operator == "contains"
             return (is_map or kinds[0] == "string") and all(isinstance(x, str) for x in each)
     return kinds == ("number", "number")
 

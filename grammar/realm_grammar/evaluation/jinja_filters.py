@@ -3,10 +3,10 @@
 import re
 from functools import partial
 
+from realm_grammar.evaluation.jinja import call, check_test, filled, passes
+from realm_grammar.evaluation.spec import FilterSpec, IllTyped, placed
+from realm_grammar.evaluation.text import as_text, check_size, spells_number
 from realm_grammar.expressions import MISSING, json_type, lookup
-from realm_grammar.templates.jinja import call, check_test, filled, passes
-from realm_grammar.templates.spec import FilterSpec, IllTyped, placed
-from realm_grammar.templates.text import as_text, check_size, spells_number
 from realm_grammar.values import Json, thaw, weight
 
 _CONVERSION = re.compile(r"%(?:\(([^()]*)\))?[-+ #0]*([0-9]{0,18})(?:\.([0-9]{0,18}))?(.?)", re.S)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from realm_grammar.evaluation.text import as_text
 from realm_grammar.expressions import json_type
-from realm_grammar.templates.text import as_text
 from realm_grammar.values import Json
 
 DATE_FORMS = ("short", "long", "iso", "time", "datetime")

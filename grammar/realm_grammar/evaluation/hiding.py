@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from realm_grammar.evaluation.filters import OWN_FILTERS
+from realm_grammar.evaluation.spec import IllTyped
+from realm_grammar.evaluation.text import RenderLimit, as_text
 from realm_grammar.expressions import json_type
-from realm_grammar.templates.filters import OWN_FILTERS
-from realm_grammar.templates.spec import IllTyped
-from realm_grammar.templates.text import RenderLimit, as_text
 from realm_grammar.values import Json, JsonObject
 
 COUNTS = frozenset({"count", "length", "wordcount"})
@@ -102,8 +102,6 @@ class Hiding:
         kind = next((kind for kind in _VEILED if isinstance(true, kind)), str)
         veiled = _VEILED[kind](true)
         veiled.shown = shown
-        if hasattr(true, "number"):
-            veiled.number = self.veiled(true.number, shown)
         return veiled
 
 

@@ -5,16 +5,15 @@ from datetime import datetime
 from typing import TypeAlias
 
 from realm_grammar import expressions as ex
+from realm_grammar.evaluation.filters import FILTERS, mapped_filter
+from realm_grammar.evaluation.hiding import COUNTS, Hiding
+from realm_grammar.evaluation.jinja import COMPARISONS, passes
+from realm_grammar.evaluation.operations import ARITHMETIC, OPERATIONS
+from realm_grammar.evaluation.spec import Absent, IllTyped
+from realm_grammar.evaluation.text import as_text, spells_number
+from realm_grammar.evaluation.truth import Undecidable, first_that_is, is_so, is_true
+from realm_grammar.evaluation.work import Work
 from realm_grammar.expressions import Entries, Filter, Index, Indexed, Is, MapOf
-from realm_grammar.templates.analysis import mapped_filter
-from realm_grammar.templates.filters import FILTERS
-from realm_grammar.templates.hiding import COUNTS, Hiding
-from realm_grammar.templates.jinja import COMPARISONS, passes
-from realm_grammar.templates.operations import ARITHMETIC, OPERATIONS
-from realm_grammar.templates.spec import Absent, IllTyped
-from realm_grammar.templates.text import as_text, spells_number
-from realm_grammar.templates.work import Work
-from realm_grammar.truth import Undecidable, first_that_is, is_so, is_true
 from realm_grammar.values import Json, JsonObject
 
 _SPECS = FILTERS | OPERATIONS

@@ -3,16 +3,17 @@
 import hashlib
 import math
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 
-from realm_grammar.expressions import MISSING, Expression, Filter, Path, json_type, lookup
+from realm_grammar.evaluation.jinja import call, filled
+from realm_grammar.evaluation.jinja_filters import JINJA_FILTERS, fields_of
+from realm_grammar.evaluation.spec import DATE_FORMS, Absent, FilterSpec, IllTyped
+from realm_grammar.evaluation.spreadsheet import as_csv
+from realm_grammar.evaluation.text import as_text, check_size, checked_number
+from realm_grammar.expressions import MISSING, Expression, Filter, Literal, Path, json_type, lookup
 from realm_grammar.locations import host_of
-from realm_grammar.templates.jinja import call, filled
-from realm_grammar.templates.jinja_filters import JINJA_FILTERS, fields_of
-from realm_grammar.templates.spec import DATE_FORMS, Absent, FilterSpec, IllTyped
-from realm_grammar.templates.spreadsheet import as_csv
-from realm_grammar.templates.text import as_text, check_size, checked_number
 from realm_grammar.values import Json
 
 _MONTHS = "January February March April May June July August September October November December"
@@ -200,3 +201,12 @@ def source_of_items(node: Expression) -> Path | None:
     while isinstance(node, Filter) and node.name in KEEPS_ITEMS:
         node = node.operand
     return node if isinstance(node, Path) else None
+
+
+def mapped_filter(node: Filter) -> Filter | None:
+    """For `map('name', …)`, the filter that each item goes through."""
+    match node.arguments[: len(node.arguments) - len(node.keywords)]:
+        case (Literal(str(name)) as named, *_) if node.name == "map" != name:
+            span = named.start, named.end
+            return replace(node, name=name, arguments=node.arguments[1:], name_span=span)
+    return None

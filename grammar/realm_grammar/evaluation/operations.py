@@ -4,9 +4,9 @@ import math
 import operator
 from functools import partial
 
+from realm_grammar.evaluation.spec import Absent, FilterSpec, IllTyped
+from realm_grammar.evaluation.text import check_digits, check_size, checked_number
 from realm_grammar.expressions import json_type
-from realm_grammar.templates.spec import Absent, FilterSpec, IllTyped
-from realm_grammar.templates.text import check_digits, check_size, checked_number
 from realm_grammar.values import Json, weight
 
 ARITHMETIC = {
