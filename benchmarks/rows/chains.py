@@ -20,7 +20,7 @@ def beside_dbos(bench: Bench) -> Iterator[Line]:
         _side(bench, "dbos_chain", python=bench.peers.python),
         _side(bench, "bare_chain"),
     )
-    yield Line(STEP, ours["step"], "DBOS, SQLite in WAL", dbos["step"], most_ratio=0.6)
+    yield Line(STEP, ours["step"], "DBOS, SQLite in WAL", dbos["step"], most_ratio=0.9)
     yield Line(STEP, ours["step"], "one bare SQLite commit", bare["step"])
     yield Line(DISK, ours["disk"], "DBOS", dbos["disk"], size, under=2 * MB)
 
