@@ -181,12 +181,8 @@ def check_depth(root: Expression) -> Expression:
     for _ in range(MAX_DEPTH):
         if not (level := [child for parent in level for child in parent.children]):
             return root
-    raise too_deep(root.start, root.end)
-
-
-def too_deep(start: int, end: int) -> SyntaxFault:
     message = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
-    return SyntaxFault(message, "Simplify it.", start, end)
+    raise SyntaxFault(message, "Simplify it.", root.start, root.end)
 
 
 def paths_in(node: Expression) -> Iterator[Path]:

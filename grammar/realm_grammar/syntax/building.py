@@ -1,4 +1,4 @@
-"""Makes an expression's nodes from lark's tree. Each method is a rule of `expression.lark`."""
+"""Makes an expression's nodes as lark parses it. Each method is a rule of `expression.lark`."""
 
 import re
 from dataclasses import replace

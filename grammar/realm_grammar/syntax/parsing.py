@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from realm_grammar import expressions as ex
 from realm_grammar.spelling import nearest, suggest
@@ -51,18 +51,14 @@ def parse_stored(text: str) -> ex.Expression:
 
 
 def _parsed(text: str, start: int, end: int, hint: str, *, has_escapes: bool) -> ex.Expression:
-    from lark.exceptions import UnexpectedInput, UnexpectedToken, VisitError
+    from lark.exceptions import UnexpectedInput, UnexpectedToken
     from lark.utils import TextSlice
 
     from realm_grammar.syntax import tables
-    from realm_grammar.syntax.building import Builder
 
     try:
-        tree = tables.load().parse(TextSlice(text, start, end))
-        return ex.check_depth(Builder(has_escapes).transform(tree))
-    except (VisitError, RecursionError) as error:
-        cause = error.orig_exc if isinstance(error, VisitError) else error
-        raise (ex.too_deep(start, end) if isinstance(cause, RecursionError) else cause) from None
+        tree = tables.load(has_escapes).parse(TextSlice(text, start, end))
+        return ex.check_depth(cast(ex.Expression, tree))
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
             raise ex.SyntaxFault("it is incomplete", hint, start, end) from None

@@ -48,7 +48,8 @@ def _walk(body: Body, bound: ChainMap[str, bool], needed: bool) -> Iterator[Use 
                 yield Use(node, needed and node.segments[0] not in bound, is_shadowed)
             case Filter():
                 yield from _walk(node.children, bound, needed and node.name != "default")
-                yield from [mapped_filter(node) or node] * (not isinstance(node, Operation))
+                if not isinstance(node, Operation):
+                    yield mapped_filter(node) or node
             case ex.ListOf() | ex.Binary(operator="~") | Index() | MapOf():
                 yield from _walk(node.children, bound, needed)
             case ex.Expression():
