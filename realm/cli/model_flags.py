@@ -157,9 +157,8 @@ class ModelFlags:
             if (given := getattr(self, field.name)) != field.default:
                 for value in given if isinstance(given, list) else [given]:
                     shown = str(value.absolute() if isinstance(value, Path) else value)
-                    words.append(
-                        ["--" + field.name.replace("_", "-"), *[shown] * (value is not True)]
-                    )
+                    flag = "--" + field.name.replace("_", "-")
+                    words.append([flag] if value is True else [flag, shown])
         return words
 
 

@@ -66,7 +66,7 @@ def about_checks(project: Path | None) -> str:
     if project is None:
         return "Checks: none, as no --project was given."
     checks = projects(project).checks()
-    names = ", ".join(name + " (required)" * check.required for name, check in checks.items())
+    names = ", ".join(f"{name} (required)" if it.required else name for name, it in checks.items())
     return f"Checks in {project.absolute() / 'realm.yaml'}: {names or 'none'}."
 
 

@@ -70,7 +70,8 @@ def values_at(document: Json, path: KeyPath) -> list[str]:
     values: list[Json] = []
     for option in _options(document, path):
         values += option.get("enum", [option["const"]] if "const" in option else [])
-        values += ["true", "false"] * (option.get("type") == "boolean")
+        if option.get("type") == "boolean":
+            values += ["true", "false"]
     return [value for value in dict.fromkeys(values) if isinstance(value, str)]
 
 

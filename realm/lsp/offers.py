@@ -25,5 +25,5 @@ def described(type: Type, is_element: bool = False) -> str:
         return "any value"
     if type.kinds == {"array"} and not is_element:
         return f"a list; each element is {described(type.element, is_element=True)}"
-    names = type.names[:_MOST_NAMED] + ["…"] * (len(type.names) > _MOST_NAMED)
+    names = type.names[:_MOST_NAMED] + (["…"] if len(type.names) > _MOST_NAMED else [])
     return f"{type} with {', '.join(names)}" if names else str(type)

@@ -113,7 +113,7 @@ def _values(type: Type, quote: str) -> Iterator[Offer]:
 def _next_names(references: References, owner: str, scope: Scope) -> Iterator[Offer]:
     """Every name that might follow is put to the checks, and those that they accept are offered."""
     workflow, step, dialect = references.workflow, references.step, references.dialect
-    stem = f"{owner}." * bool(owner)
+    stem = f"{owner}." if owner else ""
     holder = _type_of(references, owner, scope) if owner else None
     names = list(holder.names) if holder else []
     if not owner:

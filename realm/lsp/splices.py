@@ -114,7 +114,7 @@ class _Splicer:
         if entry := self._entry(path):
             key, node = entry
             is_bare = isinstance(value, str) and not (node.style or self._is_json)
-            for text in (*[value] * is_bare, self._written(value)):
+            for text in (*([value] if is_bare else []), self._written(value)):
                 if key is node:
                     yield Splice(node.start, self._end(node), text)
                 else:

@@ -92,7 +92,7 @@ class Workspace:
         """The workflows that read a file, open or not. A workflow comes first among its own."""
         if file not in self._callers:
             self._callers[file] = [it for it in self._may_name(file) if self._reads(it, file)]
-        own = [file] * self.is_workflow(file)
+        own = [file] if self.is_workflow(file) else []
         others = (*filter(self.is_workflow, self.texts), *self._callers[file])
         return own + [
             other for other in dict.fromkeys(others) if other != file and self._reads(other, file)

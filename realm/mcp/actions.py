@@ -110,7 +110,11 @@ def _gate_action(caller: Caller, run_id: str, gate: GateView) -> JsonObject:
             "instruction": instruction("submit_human_response", fixed, choice=choice),
             "human_readable": "Ask the user, and send their choice. Never choose for them.",
         }
-    again = " If they ask to see the form, call present_question." * (caller.answers_by == "form")
+    again = (
+        " If they ask to see the form, call present_question."
+        if caller.answers_by == "form"
+        else ""
+    )
     return action | {
         "awaiting": fixed | {"step": gate.name, "choices": choices},
         "human_readable": "You cannot answer this gate, and must not run its command yourself. "

@@ -116,7 +116,7 @@ def refusal_in(caller: Caller, command: str, run: RunView, why: Diagnostic) -> J
             "diagnostics": [why.to_json()],
         }
     is_open = command in map(str, run.ready)
-    reply = refusal(about(caller, command, run, NEVER_INVENT * is_open), [why])
+    reply = refusal(about(caller, command, run, NEVER_INVENT if is_open else ""), [why])
     return _as_it_left(run, why, reply)
 
 

@@ -83,7 +83,8 @@ def _form(gate: JsonObject) -> tuple[str, JsonObject]:
             f"{each['server_id']}:{each['tool']} {compact(each['args'])}"
             for each in gate["tool_calls"]
         )
-        question += "\n".join(["\n\nIts calls so far:", *calls]) * bool(gate["tool_calls"])
+        if gate["tool_calls"]:
+            question += "\n".join(["\n\nIts calls so far:", *calls])
     properties: JsonObject = {
         "choice": {"type": "string", "title": "Your choice", "enum": gate["choices"]},
         "note": {"type": "string", "title": "A note (optional)"},

@@ -59,13 +59,16 @@ def _about_checks(caller: Caller) -> str:
     if not checks:
         return "This server has no checks, so leave `check` out."
     described = (
-        f"{name}{' (required)' * check.required}" + (check.description and f": {check.description}")
+        f"{name}{' (required)' if check.required else ''}"
+        + (check.description and f": {check.description}")
         for name, check in checks.items()
     )
     listed = one_line("; ".join(described), _CHECKS_WIDTH).rstrip(".")
     ending = " A required one is added as a last step, and the run completes only if it passes."
     is_any_required = any(check.required for check in checks.values())
-    return f"The checks, which list_workflows also gives: {listed}.{ending * is_any_required}"
+    return (
+        f"The checks, which list_workflows also gives: {listed}.{ending if is_any_required else ''}"
+    )
 
 
 def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:

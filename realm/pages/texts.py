@@ -33,7 +33,7 @@ def text_html(text: str, *, is_exact: bool = False) -> Markup:
         return Markup(f'<div class="prose">{html}</div>')
     if is_diff:
         return _diff(text)
-    return Markup('<div class="text{}">{}</div>').format(" exact" * is_exact, text)
+    return Markup('<div class="text{}">{}</div>').format(" exact" if is_exact else "", text)
 
 
 def _diff(text: str) -> Markup:
@@ -90,7 +90,7 @@ class _Renderer(RendererHTML):
     def em_open(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
         """The underscores of `__init__` stay."""
         token = tokens[at]
-        kept = token.markup * token.markup.startswith("_")
+        kept = token.markup if token.markup.startswith("_") else ""
         return f"<{token.tag}>{kept}" if token.nesting > 0 else f"{kept}</{token.tag}>"
 
     em_close = strong_open = strong_close = em_open

@@ -37,7 +37,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     yield from _section("Finalizers", _steps(plan, finalizers(plan)))
     gates = (f"{step.name}: {_gate(step.gate)}" for step in plan.step_list if step.gate)
     yield from _section("Gates", gates)
-    parts = {f" (of {path})" * bool(path): part for path, part in plan.parts.items()}
+    parts = {f" (of {path})" if path else "": part for path, part in plan.parts.items()}
     servers = (
         f"{server.id}{of}: {server.url or _words([server.command, *server.args], server.cwd)}"
         for of, part in parts.items()
@@ -129,7 +129,7 @@ def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
     yield "after", ", ".join(step.depends_on)
     if step.trigger_rule != "all_success":
         yield "trigger rule", step.trigger_rule
-    yield "recovers", "the failures before it" * step.recovers
+    yield "recovers", "the failures before it" if step.recovers else ""
     yield "on outcome", ", ".join(step.on_outcome)
     yield from (("when", condition) for condition in step.when)
     yield from (("precondition", condition) for condition in step.preconditions)
@@ -163,7 +163,10 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     does, variables = _action(plan, step), ("variables", ", ".join(step_variables(plan, step)))
     yield from (variables, does) if step.program else (does, variables)
     if attempts(step) > 1:
-        yield "attempts", f"at most {attempts(step)}" + " for each element" * bool(step.for_each)
+        yield (
+            "attempts",
+            f"at most {attempts(step)}" + (" for each element" if step.for_each else ""),
+        )
     if step.gate:
         yield "confirm" if step.asks_first else "gate", ", ".join(step.gate.choices)
 
@@ -191,7 +194,7 @@ def describe_command(command: Command) -> str:
 
 def _words(argv: Iterable[str], cwd: str) -> str:
     """On one line, so that no part of a script can pass for something else."""
-    return shlex.join(argv).replace("\n", "\\n") + f" (in {cwd})" * bool(cwd)
+    return shlex.join(argv).replace("\n", "\\n") + (f" (in {cwd})" if cwd else "")
 
 
 def _gate(gate: Gate) -> str:

@@ -177,10 +177,10 @@ def _overview(run: views.RunView) -> Iterator[str]:
             yield f"Skipped: {each.name} ({each.skip.kind}: {one_line(each.skip.reason)})"
     for claim in run.claims:
         holder, since = describe_actor(claim.holder), clock.to_text(claim.since)
-        stale = "; its driver is gone" * claim.is_stale
+        stale = "; its driver is gone" if claim.is_stale else ""
         yield f"In progress: {claim.work}, taken by {holder} at {since}{stale}"
     if ready := [str(work) for work in (*run.ready, *run.owed)]:
-        more = f", and {len(ready) - _MOST_READY} more" * (len(ready) > _MOST_READY)
+        more = f", and {len(ready) - _MOST_READY} more" if len(ready) > _MOST_READY else ""
         yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
     if run.plan.origin == "agent":
         yield from _course(run)

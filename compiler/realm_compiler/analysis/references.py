@@ -314,13 +314,13 @@ class References(ABC):
         elif root in seconds and second:
             index, guess = (
                 1,
-                nearest(second, [seconds[root], *["id", "started_at"] * (root == "run")]),
+                nearest(second, [seconds[root], *(["id", "started_at"] if root == "run" else [])]),
             )
         else:
             known = {"resources": "context.resources"}
             known |= {name: f"params.{name}" for name in self.workflow.outputs.params.names}
             roots = [*self.step.template_params, *seconds, "params"]
-            roots += [*self.element_names, *["previous"] * bool(self._previous)]
+            roots += [*self.element_names, *(["previous"] if self._previous else [])]
             guess = known.get(root) or nearest(root, roots)
             index, guess = 0, guess or self.workflow.nearest_step(root, self.step)
         reason = f"'{'.'.join(path.segments[: index + 1])}' does not exist here"

@@ -46,7 +46,8 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
     hint = (
         f"To ask first, write {instead}. To review what was done, write 'after: true' under 'gate'."
     )
-    hint += " 'realm lock' records which tools only read." * bool(acting)
+    if acting:
+        hint += " 'realm lock' records which tools only read."
     place, message = step.place(key, on_key=True), f"{what} before its gate is asked"
     yield step.fault(Code.GATE_AFTER_EFFECT, place, message, hint).fixed_by(*_as_confirm(step))
 
@@ -73,7 +74,7 @@ def _check_confirm(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnosti
     if step.fields.gate is not None:
         message, place = "'gate' is not allowed beside 'confirm'", step.place("gate", on_key=True)
         yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Move it to a step after this one.")
-    for key in ("output_schema", *["input_schema"] * (step.fields.execution == "agent")):
+    for key in ("output_schema", *(["input_schema"] if step.fields.execution == "agent" else [])):
         if "choice" in Type.of(step.sound_schema(key)).names:
             message = "the person's choice would take the place of its own field 'choice'"
             place = step.place(key, on_key=True)

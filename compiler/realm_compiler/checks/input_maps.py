@@ -22,7 +22,8 @@ def check_input_maps(workflow: Analysed) -> Iterator[Diagnostic]:
         for leaf in step.map_leaves:
             if isinstance(leaf, MapFault):
                 place = step.place(*leaf.keys, on_key=leaf.on_key)
-                message = f"in '{leaf.keys[2 * (leaf.keys[0] == 'tools')]}', {leaf.message}"
+                key = "bind" if leaf.keys[0] == "tools" else leaf.keys[0]
+                message = f"in '{key}', {leaf.message}"
                 yield step.fault(
                     Code.INVALID_INPUT_MAP, place, message, leaf.hint, leaf.did_you_mean
                 )

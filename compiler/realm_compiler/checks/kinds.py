@@ -81,9 +81,9 @@ def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
         given += (key for key in ("input_map", "input_schema") if getattr(step.fields, key))
     if step.fields.wait is not None:
         idle = ("for_each", "input_map", "input_schema", "output_schema", "retry")
-        given += [key for key in idle if getattr(step.fields, key)] + [
-            step.gate_key
-        ] * step.is_gated
+        given += [key for key in idle if getattr(step.fields, key)]
+        if step.is_gated:
+            given.append(step.gate_key)
     if len(given) > 1:
         message = f"'{given[1]}' is not allowed beside '{given[0]}'"
         place = step.place(given[1], on_key=True)

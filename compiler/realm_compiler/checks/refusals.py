@@ -80,7 +80,7 @@ def _untested(
             own = _settled_by_loop(workflow, step, tests[name]) | rests[earlier[0]]
             inside = () if is_list else (follows[each] for each in earlier)
             follows[name] = reduce(or_, inside, follows[earlier[0]])
-            follows[name] |= bit(name) * (name in unstated and not is_list)
+            follows[name] |= bit(name) if name in unstated and not is_list else 0
             rests[name] = own
             continue
         entries = (rests[entry.name] for entry in workflow.entries_around(step))
@@ -88,7 +88,7 @@ def _untested(
             or_, entries, own | _inherited(step, [rests[each] for each in earlier])
         )
         reached = reduce(or_, (follows[each] for each in earlier), 0)
-        follows[name] = reached | bit(name) * (name in unstated)
+        follows[name] = reached | (bit(name) if name in unstated else 0)
         is_exempt = step.fields.trigger_rule in ("all_done", *NEEDS_A_FAILURE)
         if (loose := reached & ~rests[name]) and not (is_exempt or step.role != "step"):
             found = {gate: name for gate in unstated if loose & bit(gate)} | found

@@ -64,7 +64,8 @@ def _check_names(
 ) -> Iterator[Diagnostic]:
     for index, tool in enumerate(step.tool_labels):
         keys: KeyPath = ("tools", index) if step.fields.tools else ("tool",)
-        keys += ("tool",) * (index in step.tool_rules)
+        if index in step.tool_rules:
+            keys += ("tool",)
         server, _, name = tool.partition(":")
         if not server or not name or name != name.strip():
             message = f"the tool '{tool}' is not in the form 'server:tool'"

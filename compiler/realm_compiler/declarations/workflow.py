@@ -117,7 +117,7 @@ class Workflow(Part[WorkflowDocument]):
         names: dict[str, DeclaredStep] = {}
         if step.group is None and step.fields.for_each is None and not step.damaged:
             return names
-        for each in reversed([*[step] * own, *self.entries_around(step)]):
+        for each in reversed([*([step] if own else []), *self.entries_around(step)]):
             if each.fields.for_each is not None or "for_each" in each.damaged:
                 names |= dict.fromkeys(("item", "index", each.fields.item_name or "item"), each)
         return names
@@ -255,7 +255,7 @@ class Workflow(Part[WorkflowDocument]):
 
     def names_data(self, path: Path, step: DeclaredStep, has_args: bool = False) -> bool:
         root = path.segments[0]
-        own = {*self.element_names(step), *["args"] * has_args} - {"index"}
+        own = {*self.element_names(step), *(["args"] if has_args else [])} - {"index"}
         is_previous = root == "previous" and self.repeat_around(step)
         is_known = root in own or is_previous or path.segments[:2] in _LONG_FORMS
         return bool(is_known or self.left_out_of(path.segments, step, ("when",)))

@@ -64,7 +64,8 @@ def mentions(workflow: Analysed, steps: Iterable[DeclaredStep]) -> Iterator[Ment
     for step in steps:
         if step.role in ("step", "end"):
             yield Mention(step.place(on_key=True), workflow.site_of(step.name))
-        for index, name in enumerate(step.fields.depends_on * (step.role in ("step", "entry"))):
+        written = step.fields.depends_on if step.role in ("step", "entry") else []
+        for index, name in enumerate(written):
             if name in workflow.steps and workflow.steps[name].role in ("step", "end"):
                 place = step.place("depends_on", index, offsets=(0, len(own_name(name))))
                 yield Mention(place, workflow.site_of(name))

@@ -62,7 +62,7 @@ class Bundle:
     def _rewritten(self, spot: Spot) -> Json:
         schema = thaw(spot.value)
         if not self._is_whole(spot) and isinstance(schema, dict):
-            dropped = ("$id", *_DEFINITIONS, *["$schema"] * (spot is not self._root))
+            dropped = ("$id", *_DEFINITIONS, *(["$schema"] if spot is not self._root else []))
             schema = {key: value for key, value in schema.items() if key not in dropped}
         for path, holder in list(_referring(schema, ())):
             if target := self._target(spot, path, holder["$ref"]):

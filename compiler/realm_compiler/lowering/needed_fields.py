@@ -36,7 +36,7 @@ def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
                 continue
             way = 0
             if reader.role not in ("outputs", "end"):
-                way = dag.ancestor_bits(reader.name) | bit(reader.name) * (not need.decides)
+                way = dag.ancestor_bits(reader.name) | (0 if need.decides else bit(reader.name))
             is_sure = not way & doubtful & ~(dag.ancestor_bits(name) | bit(name))
             is_answered = workflow.steps[name].is_gated and need.path[1] in _OF_A_GATE
             if is_sure and not is_answered:

@@ -35,7 +35,7 @@ def _script_after(argv: Sequence[str], start: int, flag: re.Pattern[str]) -> lis
                 return [index]
             is_announced = True
         elif not (argv[index].startswith(("-", "+")) or _TAKES_A_VALUE.fullmatch(argv[index - 1])):
-            return [index] * is_announced
+            return [index] if is_announced else []
     return []
 
 

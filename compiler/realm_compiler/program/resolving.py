@@ -57,7 +57,9 @@ class Names(NamedTuple):
         if root == "workflow" and "".join(segments[1:2]) == "context":
             is_raw = len(rest) > 1 and rest[-1] == "raw"
             return Reference(
-                "context_file", ".".join(rest[: len(rest) - is_raw]) or None, ("raw",) * is_raw
+                "context_file",
+                ".".join(rest[: len(rest) - is_raw]) or None,
+                ("raw",) if is_raw else (),
             )
         if giver := self.givers().get(root):
             return Reference("index" if root == "index" else "item", giver, tuple(segments[1:]))
@@ -123,10 +125,10 @@ class Names(NamedTuple):
         """What an agent step with no prompt is shown. An element is not sent its whole list."""
         waits_for = self.plan.written_dependencies(self.step)
         listing = {each.name for each in self.lists() if each.source == "output"}
-        names = [*waits_for, *["previous"] * any(scope.round for scope in self.scopes)]
+        names = [*waits_for, *(["previous"] if any(scope.round for scope in self.scopes) else [])]
         outputs = (self.resource((name,)) for name in names)
         return [
-            *[self.params()] * (not waits_for),
+            *([] if waits_for else [self.params()]),
             *(each for each in outputs if each and each.name not in listing),
             *self.element(),
         ]

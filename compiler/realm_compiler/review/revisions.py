@@ -60,10 +60,10 @@ def _unlike(value: Json, other: Json) -> Json:
     if isinstance(value, str) and isinstance(other, str):
         alike = sum(1 for _ in takewhile(bool, map(eq, value, other)))
         start = max(0, alike - _CONTEXT_CHARS)
-        return "…" * bool(start) + value[start:]
+        return ("…" if start else "") + value[start:]
     return value
 
 
 def _cut(value: object) -> str:
     text = value if isinstance(value, str) else compact(value)
-    return text[:_SHOWN_CHARS] + "…" * (len(text) > _SHOWN_CHARS)
+    return text[:_SHOWN_CHARS] + ("…" if len(text) > _SHOWN_CHARS else "")

@@ -84,8 +84,8 @@ class _Option:
         if operator == "==" and literal % 1 and "integer" in self.keyword("type"):
             return False
         closed, half_open = (">=", ">") if operator in ("==", "<=", ">=") else (">", ">")
-        floors = [("minimum", closed), ("exclusiveMinimum", half_open)] * (">" not in operator)
-        ceilings = [("maximum", closed), ("exclusiveMaximum", half_open)] * ("<" not in operator)
+        floors = [] if ">" in operator else [("minimum", closed), ("exclusiveMinimum", half_open)]
+        ceilings = [] if "<" in operator else [("maximum", closed), ("exclusiveMaximum", half_open)]
         return all(
             compare(test, literal, bound) for key, test in floors for bound in self.keyword(key)
         ) and all(

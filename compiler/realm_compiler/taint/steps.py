@@ -110,7 +110,7 @@ class Flows:
         self._passed[step.name] = self._at_close(step) if closes else self._before(step)
         covers = self._covered_by(step) if step.gate else 0
         is_confirmed = step.gate is not None and step.gate.before and can_refuse(step.gate)
-        self.approved[step.name] = self._passed[step.name] | covers * is_confirmed
+        self.approved[step.name] = self._passed[step.name] | (covers if is_confirmed else 0)
         if (
             not closes
             and (
@@ -245,7 +245,7 @@ class Flows:
             pairs = zip(approvals, [0, *openers], strict=True)
             covers = reduce(or_, (each.covers & ~before for each, before in pairs))
             is_all = all(each.covers for each in approvals)
-            return replace(approvals[-1], covers=covers * is_all)
+            return replace(approvals[-1], covers=covers if is_all else 0)
 
         outputs = [each for _, each in rounds]
         if end.outputs is not None:

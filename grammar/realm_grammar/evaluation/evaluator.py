@@ -233,7 +233,7 @@ class Evaluation:
         def apply(value: Json, named: JsonObject) -> Json:
             value, named = spec.converted(value, named)
             try:
-                return spec.function(value, *[self.now] * spec.needs_clock, **named)
+                return spec.function(value, *([self.now] if spec.needs_clock else []), **named)
             except (ArithmeticError, ValueError):
                 raise IllTyped("meets a number that is too large, or not real") from None
 

@@ -25,7 +25,8 @@ def attend(
     as_json: bool = False,
 ) -> int:
     """The flags are for the commands that it prints."""
-    again = agent_flags + [["--no-wait"]] * (not options.wait_at_gates) + [["--strict"]] * is_strict
+    given = {"--no-wait": not options.wait_at_gates, "--strict": is_strict}
+    again = agent_flags + [[flag] for flag in given if given[flag]]
     is_scripted = options.agent is not None and options.agent.model.provider == "script"
     before, stream = store.view(run_id), sys.stderr if as_json else sys.stdout
     say(f"Run: {before.run_id} ({before.plan.id})", stream)

@@ -106,7 +106,7 @@ def _rate(trials: Sequence[Trial]) -> float | None:
 
 
 def _line(name: str, faults: Sequence[Trial], tries: int) -> str:
-    often = f" ({len(faults)} of {tries} times)" * (tries > 1)
+    often = f" ({len(faults)} of {tries} times)" if tries > 1 else ""
     return "\n      ".join(
         [f"    {name}{often}: {one_line(faults[0].why, 400)}", *_inspect(faults[0])]
     )

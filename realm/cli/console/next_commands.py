@@ -35,7 +35,8 @@ def explain(
         tell(f"\n{count:,} gates are open. To see them all: realm run inspect {run.run_id}")
     if count and not moves:
         waiting = ", ".join(f"'{gate.name}'" for gate in run.first_gates)
-        waiting += ", …" * (count > len(run.first_gates))
+        if count > len(run.first_gates):
+            waiting += ", …"
         tell(f"\nRun {run.run_id} is waiting for a person at {waiting}.")
         if agent_flags is not None:
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]

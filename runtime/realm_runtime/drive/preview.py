@@ -91,14 +91,15 @@ def _verdicts(view: RunView, rules: Rules) -> dict[str, str]:
     known = {stop.step: f"runs: {stop.message}" for stop in view.reasons}
     known |= {str(work): _waits(why) for work, why in view.blocked.items()}
     for note in view.reused:
-        known[str(note.work)] = "reused" + ": its effect is not done again" * note.is_effect
+        said = "reused: its effect is not done again" if note.is_effect else "reused"
+        known[str(note.work)] = said
     verdicts = {}
     for each in view.steps:
         step = view.plan.steps[each.work.step]
         is_sum = step.for_each and not each.is_element and each.state != "pending"
         if not (step.is_join or is_sum):
             verdict = known.get(each.name) or _otherwise(each, rules)
-            verdicts[each.name] = verdict + "; its gate is asked again" * bool(step.gate)
+            verdicts[each.name] = verdict + ("; its gate is asked again" if step.gate else "")
     return verdicts
 
 

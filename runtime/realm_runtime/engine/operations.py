@@ -277,7 +277,7 @@ def settle(
 
 
 def _hidden(step: str | None, where: str, tally: Tally) -> list[Warned]:
-    return [Warned(warning=marks.hidden(step, where, tally.names).to_json())] * bool(tally.names)
+    return [Warned(warning=marks.hidden(step, where, tally.names).to_json())] if tally.names else []
 
 
 def _why_not_begun(run: RunState, work: Work) -> Diagnostic | None:

@@ -62,9 +62,9 @@ class Conversations:
         return None
 
     def _count(self, call: ev.ToolCalled, times: int) -> None:
-        self.effects[call.work] += times * (not call.harmless)
+        self.effects[call.work] += 0 if call.harmless else times
         if self.plan.steps[call.step].rule_for(call.tool):
-            self.calls_made[call.work, call.tool] += times * (not call.refused)
+            self.calls_made[call.work, call.tool] += 0 if call.refused else times
         gate = self.held_calls.get(call.work)
         if gate and getattr(gate.opened, "call_id", None) == call.call_id:
             gate.is_spent = times > 0

@@ -60,7 +60,7 @@ def outside_prompt_for(
     starts = dict.fromkeys(
         filter(None, map(run.start.origin.get, ("folder", "started_in", "project")))
     )
-    where = f" A relative path starts at {' or '.join(map(compact, starts))}." * bool(starts)
+    where = f" A relative path starts at {' or '.join(map(compact, starts))}." if starts else ""
     note = secrets.text(f"Read these attached files: {compact(names)}.{where}")
     return Prompt(f"{prompt.text}\n\n{note}", prompt.warnings)
 

@@ -112,6 +112,7 @@ def about(refusal: ProviderError, subject: str) -> ProviderError:
         f"Change '{subject}' on the alias, or use a model that takes it. "
         "On the step, a change needs a new run.",
     )
-    hint += " --no-limits drops an earlier --max-output-tokens." * (subject == "max_output_tokens")
+    if subject == "max_output_tokens":
+        hint += " --no-limits drops an earlier --max-output-tokens."
     details = {**refusal.diagnostic.details, "about": subject}
     return ProviderError(replace(refusal.diagnostic, hint=hint, details=details))

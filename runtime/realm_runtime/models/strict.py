@@ -70,7 +70,7 @@ def offered_tools(request: ModelRequest, provider: StrictProvider) -> list[Offer
             tool.name in names,
         )
         for tool in request.tools
-    ] + [_DECLINE] * request.may_decline
+    ] + ([_DECLINE] if request.may_decline else [])
 
 
 def enforced_answer(request: ModelRequest, provider: StrictProvider) -> JsonObject | None:

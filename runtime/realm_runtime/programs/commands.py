@@ -137,7 +137,7 @@ def last_words(output: bytes, redactor: Redactor) -> tuple[str, list[str]]:
     """The end of an output, for a message, and the variables that were hidden in it."""
     text = output.decode(errors="replace").rstrip()
     hidden = redactor.text(text)
-    cut = "…" * (len(hidden) > CHECK_OUTPUT_KEPT_CHARS)
+    cut = "…" if len(hidden) > CHECK_OUTPUT_KEPT_CHARS else ""
     return cut + hidden[-CHECK_OUTPUT_KEPT_CHARS:], redactor.names_in(
         text
     ) if hidden != text else []

@@ -96,7 +96,7 @@ class Project:
         paths = (each for each in self.manifest.get("paths", list) if isinstance(each, str))
         listed = [self.filled(path) for path in paths if all(map(self.value_of, references(path)))]
         own = self.origin.folder and not self.origin.path.is_relative_to(self.root)
-        return Folders.of(self.root, [*listed, *[str(self.origin.path)] * bool(own)])
+        return Folders.of(self.root, [*listed, *([str(self.origin.path)] if own else [])])
 
     def readable(self, path: Path, written: str, step: Step) -> Path:
         """A path is the author's only if the step spells it out. Raises RealmError."""

@@ -208,8 +208,12 @@ class Logs:
     ) -> list[Summary]:
         """Runs, latest change first. `over_mcp` leaves out most that began in another way."""
         tests = ["unfinished = 1" if unfinished else "1 = 1"]
-        tests += ["is_eval = 0"] * (not with_evals) + ["updated_at >= ?"] * bool(since)
-        parameters: list[object] = [since] if since else []
+        parameters: list[object] = []
+        if not with_evals:
+            tests.append("is_eval = 0")
+        if since:
+            tests.append("updated_at >= ?")
+            parameters.append(since)
         if over_mcp:
             first = "SELECT 1 FROM events WHERE events.run_id = runs.run_id AND seq = 0"
             tests.append(f"EXISTS ({first} AND (text LIKE ? OR text LIKE ?))")

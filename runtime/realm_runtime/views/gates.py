@@ -89,7 +89,8 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
     else:
         call = HeldCall(opened.tool, opened.args, calls_in(run.conversations.get(work, ())))
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"
-        message += " A call like it got no result before, and may have acted." * opened.is_repeat
+        if opened.is_repeat:
+            message += " A call like it got no result before, and may have acted."
     return GateView(
         opened.gate_id,
         work,

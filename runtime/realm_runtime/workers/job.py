@@ -50,7 +50,9 @@ class Job:
     def hidden_in(self, where: str, variables: Iterable[str]) -> list[Warned]:
         """Return the warning for the record, if anything was hidden."""
         names = set(variables)
-        return [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] * bool(names)
+        return (
+            [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] if names else []
+        )
 
     def cut_from(self, tool: str, what: str) -> Warned:
         return Warned(warning=marks.cut(self.work.step, tool, what).to_json())

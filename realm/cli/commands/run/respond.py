@@ -30,7 +30,8 @@ def main(
     with opt.open_store("run", project, extensions_module) as store:
         if gate is None and (count := len((run := store.view(run_id)).gate_ids)) > 1:
             names = ", ".join(each.name for each in run.first_gates)
-            names += ", …" * (count > len(run.first_gates))
+            if count > len(run.first_gates):
+                names += ", …"
             raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
         receipt = operations.respond(
             store.runtime, run_id, store.acting_as(by), gate, choice, note, given

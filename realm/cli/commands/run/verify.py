@@ -41,7 +41,7 @@ def main(
     say(f"Verified: run {verified.run_id}, {verified.run_phase}, {events}")
     say(f"Head: {verified.head_hash}")
     if seqs := verified.not_judged:
-        listed = ", ".join(map(str, seqs[:10])) + ", ..." * (len(seqs) > 10)
+        listed = ", ".join(map(str, seqs[:10])) + (", ..." if len(seqs) > 10 else "")
         say(
             f"Not judged again: {counted(len(seqs), 'event')} ({listed}) that the rules of an "
             "earlier version allowed, and today's would not."

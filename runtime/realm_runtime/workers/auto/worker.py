@@ -233,7 +233,8 @@ def _as_failure(
 ) -> BaseException:
     if timed_out_after is not None:
         message = f"{call.subject} timed out after {timed_out_after:g} seconds."
-        message += " It may still have taken effect." * _writes(job)
+        if _writes(job):
+            message += " It may still have taken effect."
         return StepError(message, code=Code.STEP_TIMEOUT, may_have_acted=_writes(job))
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and task and not task.cancelling():
