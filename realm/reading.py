@@ -133,7 +133,7 @@ class Reader:
         since: timedelta | None = None,
         evals: bool = False,
     ) -> list[RunSummary]:
-        """Runs, latest change first."""
+        """List runs, with the latest change first."""
         phases = [phase] if isinstance(phase, str) else phase or ()
         rows = self.runtime.runs(
             workflow_id=workflow_id,
@@ -146,11 +146,11 @@ class Reader:
         return [RunSummary.of(row) for row in rows]
 
     def cost(self, *, since: timedelta | None = None, by: By = "workflow") -> list[JsonObject]:
-        """The rows of `realm cost`."""
+        """Give the rows of `realm cost`."""
         return bill(self.runtime.replies(_ago(since)), by)
 
     def costs_of(self, run_ids: Sequence[str]) -> dict[str, JsonObject]:
-        """By whole ids."""
+        """Give each run's cost. The ids must be whole."""
         spent = {run_id: Spending() for run_id in run_ids}
         for run_id, _, entry in self.runtime.replies(run_ids=run_ids):
             spent[run_id].add([entry])

@@ -29,7 +29,7 @@ class Library:
     """The files that are being compiled, outermost first."""
     plans: dict[Path, Plan | None] = field(default_factory=dict)
     types: dict[Path, tuple[Type, Type]] = field(default_factory=dict)
-    """Of each plan's params and output."""
+    """These are the types of each plan's params and output."""
     diagnostics: list[Diagnostic] = field(default_factory=list)
     """Those of the used files, each with its `file`."""
 

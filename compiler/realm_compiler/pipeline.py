@@ -45,7 +45,7 @@ class Compilation:
     diagnostics: tuple[Diagnostic, ...]
     """In the order of the file, each with a span and a hint. Those of other files follow."""
     other_sources: Mapping[str, Source] = field(default_factory=dict)
-    """By the `file` that their diagnostics name."""
+    """They are keyed by the `file` that their diagnostics name."""
 
 
 @dataclass(frozen=True)

@@ -145,7 +145,7 @@ class Environment:
     """Data that looks a whole path up at once."""
 
     def at(self, segments: Sequence[str]) -> Json:
-        """The value, or MISSING."""
+        """Give the value at the path, or MISSING."""
         raise NotImplementedError
 
 

@@ -24,7 +24,7 @@ from realm_grammar.expressions import lookup
 from realm_grammar.source import Source
 
 Fix = tuple[str, tuple[Edit, ...]]
-"""Its title and its edits."""
+"""A fix has a title and its edits."""
 
 _NO_CURE = (Code.DEPENDENCY_CYCLE, Code.STEP_NEVER_RUNS, Code.DUPLICATE_KEY)
 """A fix may bring another fault to light, but never one of these."""

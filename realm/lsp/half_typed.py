@@ -19,7 +19,7 @@ _PAIRS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 
 class Cursor(NamedTuple):
     text: str
-    """All of it, readable."""
+    """This is the whole text, made readable."""
     keys: KeyPath
     """Of the value that is being typed, or of the map whose key is."""
     typed: str

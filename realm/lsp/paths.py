@@ -40,7 +40,7 @@ _LONGEST_PATH = 500
 
 
 def dialect_at(keys: KeyPath) -> Dialect | None:
-    """`keys` are within a step."""
+    """The `keys` are those within a step."""
     first, rule = keys[0], keys[2:3] if keys[0] == "tools" else ()
     if first in CONDITION_KEYS or keys[:2] == ("repeat", "until") or rule in (("allow",), ("ask",)):
         return "condition"

@@ -59,16 +59,15 @@ def _about_checks(caller: Caller) -> str:
     if not checks:
         return "This server has no checks, so leave `check` out."
     described = (
-        f"{name}{' (required)' if check.required else ''}"
+        (f"{name} (required)" if check.required else name)
         + (check.description and f": {check.description}")
         for name, check in checks.items()
     )
     listed = one_line("; ".join(described), _CHECKS_WIDTH).rstrip(".")
-    ending = " A required one is added as a last step, and the run completes only if it passes."
-    is_any_required = any(check.required for check in checks.values())
-    return (
-        f"The checks, which list_workflows also gives: {listed}.{ending if is_any_required else ''}"
-    )
+    ending = ""
+    if any(check.required for check in checks.values()):
+        ending = " A required one is added as a last step, and the run completes only if it passes."
+    return f"The checks, which list_workflows also gives: {listed}.{ending}"
 
 
 def validate_workflow(caller: Caller, /, **arguments: Json) -> JsonObject:

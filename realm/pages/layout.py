@@ -31,7 +31,7 @@ class Shape:
     """A step, or a group with its shapes and the edges between them. Places are in its parent."""
 
     step: Step | None
-    """None for the whole plan."""
+    """It is None for the whole plan."""
     name: list[str] = field(default_factory=list)
     about: list[str] = field(default_factory=list)
     """Both in lines."""

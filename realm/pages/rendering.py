@@ -25,7 +25,7 @@ from realm_runtime.system import clock
 
 
 def render(page: str, link: Callable[..., str] | None, tab: Tab, /, **values: object) -> str:
-    """Without `link`, as a file."""
+    """Without `link`, the page is rendered as a file that stands alone."""
     parts = Parts()
     html = _environment().get_template(page).render(values, link=link, tab=tab, part=parts.part)
     return parts.written_out(html, tab.parts)

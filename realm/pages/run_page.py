@@ -63,7 +63,7 @@ class RunPage:
 
     @cached_property
     def verified(self) -> Verified | str:
-        """Or else why its record does not verify."""
+        """Give the verification, or say why the record does not verify."""
         try:
             return verify(self.store.export(self.run.run_id))
         except RealmError as error:

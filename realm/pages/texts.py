@@ -96,7 +96,7 @@ class _Renderer(RendererHTML):
     em_close = strong_open = strong_close = em_open
 
     def heading_open(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
-        """Below the page's own."""
+        """A text's headings rank below the page's own."""
         token = tokens[at]
         return f"<{'/' * (token.nesting < 0)}h{min(6, int(token.tag[1]) + 2)}>\n"
 

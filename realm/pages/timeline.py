@@ -20,7 +20,7 @@ class Bar:
     width: float
     """Both in hundredths of the axis."""
     milliseconds: int | None
-    """None while it goes on."""
+    """It is None while the work goes on."""
     remark: str
 
 
@@ -33,7 +33,7 @@ class _Span(NamedTuple):
 
 
 def bars_of(run: RunView) -> list[Bar]:
-    """The earliest first."""
+    """The earliest bar comes first."""
     began, edge = run.created_at, _edge(run)
     length = max(1, edge - began)
     # The axis of an open run grows in jumps, so that its bars seldom change.

@@ -66,7 +66,7 @@ def _broken_rule(violation: JsonObject) -> str:
 
 
 def describe_expiry(gate: views.GateView) -> str:
-    """What happens at its deadline."""
+    """Say what happens at the gate's deadline."""
     if gate.settings.on_expiry == "settle_default":
         return f"it takes the answer '{gate.settings.default_choice}'"
     return "the run is aborted" if gate.settings.on_expiry else "it can still be answered"

@@ -93,7 +93,7 @@ class Lists:
         return list(self._listed([*waiting[offset:], *others][:limit]))
 
     def questions(self, words: str) -> list[Question]:
-        """The longest waiting first."""
+        """The question that has waited longest comes first."""
         runs = self._listed(self._store.runtime.runs(phases=[_WAITING], with_evals=False))
         asked = (each for run in runs for each in run.questions if each.mentions(words))
         return sorted(asked, key=lambda each: each.opened_at)

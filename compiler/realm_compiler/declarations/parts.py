@@ -127,7 +127,7 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def output_key(self) -> str:
-        """Where its `output_map` was written."""
+        """Name the key under which its `output_map` was written."""
         return {"step": "output_map", "with": "with"}.get(self.role, "outputs")
 
     @cached_property
@@ -180,7 +180,7 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def tool_rules(self) -> dict[int, ToolRuleDocument]:
-        """By their place in `tools`."""
+        """The rules are keyed by their place in `tools`."""
         return {n: each for n, each in enumerate(self.fields.tools) if not isinstance(each, str)}
 
     @property
@@ -189,7 +189,7 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def gate_key(self) -> str:
-        """Where its gate was written."""
+        """Name the key under which its gate was written."""
         if self.fields.confirm is not None or "confirm" in self.damaged:
             return "confirm"
         return "gate" if self.fields.gate is not None or "gate" in self.damaged else "trust"

@@ -32,7 +32,7 @@ class Reading(NamedTuple):
     scope: Scope
 
     def type_up_to(self, length: int) -> Type | None:
-        """None if it leads nowhere."""
+        """It is None if that much of the path leads nowhere."""
         own, path = self.references, self.path
         silent = Typer(own.workflow, own.step, own.keys, own.dialect)
         part = Path(path.segments[:length], path.spans[:length], start=path.start, end=path.end)
@@ -54,7 +54,7 @@ class Mention(NamedTuple):
 
     @property
     def step(self) -> Site | None:
-        """If it names one."""
+        """Give the step that it names, if it names one."""
         return self.owner if self.owner and self.owner.keys and not self.fields else None
 
 

@@ -43,7 +43,7 @@ class Pins:
     """The tools of one workflow."""
 
     tools: Mapping[str, PinnedTool] = field(default_factory=dict)
-    """By `server:tool`."""
+    """They are keyed by `server:tool`."""
     is_locked: bool = False
     """They come from a lock file, so a run may call no other."""
     damage: str | None = None

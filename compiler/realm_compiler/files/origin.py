@@ -20,7 +20,7 @@ class Origin:
     code: tuple[tuple[str, str], ...] = ()
     """The path in the project and the SHA-256 of each file of its code."""
     name: str | None = None
-    """The project's, from realm.yaml."""
+    """This is the project's name, from realm.yaml."""
     env_files: tuple[str, ...] = ()
     started_in: str | None = None
     """The caller's folder, from which the path of an attachment may start."""
@@ -39,7 +39,7 @@ class Origin:
 
     @property
     def path(self) -> Path:
-        """Where its programs start."""
+        """The workflow's programs start in this folder."""
         return Path(self.folder or ".")
 
     @property

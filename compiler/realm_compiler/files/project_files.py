@@ -27,7 +27,7 @@ class ProjectFiles:
     named: set[Path] = field(default_factory=set)
     """For an editor: the real path of each file that was read, or looked for."""
     sources: dict[str, Source] = field(default_factory=dict)
-    """By the `file` that their diagnostics name."""
+    """They are keyed by the `file` that their diagnostics name."""
     _shown: dict[Path, Path] = field(default_factory=dict)
     _documents: dict[Path, Document] = field(default_factory=dict)
     _characters: int = 0

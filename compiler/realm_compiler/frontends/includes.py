@@ -23,7 +23,7 @@ class Includes:
         self._may_refer = "$ref" in document.source.text
 
     def read(self) -> None:
-        """Changes the document's value."""
+        """This changes the document's value in place."""
         root = self._document.root
         assert root is not None
         self._read_schema(root, (), "params_schema")

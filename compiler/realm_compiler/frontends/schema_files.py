@@ -167,7 +167,7 @@ def _key(spot: Spot) -> tuple[Path, KeyPath]:
 
 
 def _typed(keys: list[str], value: Json) -> KeyPath:
-    """With a number wherever a list is entered."""
+    """Give the keys, with a number wherever they enter a list."""
     path: list[str | int] = []
     for key in keys:
         path.append(int(key) if isinstance(value, list) else key)

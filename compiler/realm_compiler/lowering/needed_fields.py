@@ -16,7 +16,7 @@ _OF_A_GATE = ("choice", "note", "data")
 
 class _Need(NamedTuple):
     path: tuple[str, ...]
-    """From the name of a step."""
+    """It begins with the name of a step."""
     type: str | None = None
     decides: bool = False
     """It is read to decide whether the reader runs."""

@@ -31,7 +31,7 @@ class Level(NamedTuple):
 
 @lru_cache(4096)
 def parse(text: str) -> tuple[Level, ...]:
-    """Outermost first."""
+    """The outermost level comes first."""
     levels: list[Level] = []
     for piece in text.split("."):
         if levels and levels[-1] == Level(levels[-1].name) and _NUMBER.fullmatch(piece):

@@ -28,7 +28,7 @@ KEYWORDS = _words("""$schema $id $ref $comment $defs definitions title descripti
     prefixItems $dynamicRef $dynamicAnchor $recursiveRef $recursiveAnchor""").union(
     *BY_TYPE.values()
 )
-"""Those of every draft."""
+"""These are the keywords of every draft."""
 NOTES = _words("""example xml externalDocs summary markdownDescription enumDescriptions enumNames
     markdownEnumDescriptions enumItemLabels enumTitles meta:enum deprecationMessage
     deprecatedMessage markdownDeprecationMessage errorMessage patternErrorMessage defaultSnippets

@@ -186,7 +186,7 @@ def _unknown_format(here: Path, name: str, node: JsonObject) -> Iterator[SchemaF
 
 
 def _meta_faults(start: Path, node: JsonObject) -> Iterator[SchemaFault]:
-    """Those of one schema's own keywords."""
+    """Find the faults in one schema's own keywords."""
     import jsonschema_rs
 
     own = thaw({key: value for key, value in node.items() if key not in UNREAD})

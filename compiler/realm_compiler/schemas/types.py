@@ -126,7 +126,7 @@ class Type:
 
     @staticmethod
     def of(schema: Json) -> "Type":
-        """For a sound schema."""
+        """The schema must be sound."""
         return Type.of_all([(schema, schema)])
 
     @staticmethod

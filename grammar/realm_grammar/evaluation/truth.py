@@ -45,14 +45,14 @@ def in_words(value: Json) -> str:
 
 
 def is_true(value: Json) -> bool:
-    """A bare test. Raises Undecidable."""
+    """Judge a value that stands alone as a test. Raises Undecidable."""
     if isinstance(value, str) and len(value) < 20 and value.strip().lower() in ("false", "0"):
         raise Undecidable("it tests text that spells false or 0")
     return truthy(value)
 
 
 def is_so(operator: str, left: Json, right: Json, is_negated: bool = False) -> bool:
-    """A comparison. Raises Undecidable."""
+    """Judge a comparison. Raises Undecidable."""
     if operator in ("==", "!="):
         _require_alike([left], [right])
     elif operator in MEMBERSHIPS:

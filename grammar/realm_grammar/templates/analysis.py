@@ -74,7 +74,7 @@ def reads_clock(template: Template) -> bool:
 
 
 def filter_faults(template: Template) -> Iterator[ex.SyntaxFault]:
-    """Unknown filters and wrong arguments."""
+    """Find unknown filters and wrong arguments."""
     for node in _filters(template) if "|" in template.text or "(" in template.text else ():
         try:
             if fault := _argument_fault(node) if node.name in FILTERS else _unknown(node):

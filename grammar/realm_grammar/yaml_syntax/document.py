@@ -33,7 +33,7 @@ class Node:
     entries: "dict[str, tuple[Node, Node]] | None" = None
     """Of a map: each key's node and its value's."""
     items: "list[Node] | None" = None
-    """Of a list."""
+    """Only a list has them."""
     weight: int = 1
     """How many values it holds once aliases are expanded."""
     height: int = 0

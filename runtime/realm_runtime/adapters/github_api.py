@@ -13,14 +13,14 @@ from realm_runtime.codes import Code
 
 @dataclass(slots=True)
 class Repository:
-    """Made for one call."""
+    """One is made for each call."""
 
     site: Site
     name: str
     signal: Cancellation
     key: str
     status: int = 200
-    """Of the last reply."""
+    """This is the status of the last reply."""
     warning: str | None = None
 
     async def request(self, method: str, path: str, body: Json = None, query: str = "") -> Json:

@@ -64,7 +64,7 @@ class Runner:
 
     @property
     def run_ids(self) -> list[str]:
-        """Of the runs that it is driving."""
+        """List the runs that it is driving."""
         return list(self._driving)
 
     async def drain(self, seconds: float) -> None:

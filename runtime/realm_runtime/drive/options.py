@@ -20,7 +20,7 @@ class DriveOptions:
     observer: Observer = _ignore
     on_server_stderr: Callable[[str, str], None] = _ignore
     wait_at_gates: bool = False
-    """And at each `wait`."""
+    """With this, a drive also waits at each `wait` step."""
     is_draining: Callable[[], bool] = bool
     """Once it says so, work in flight finishes and no more is taken."""
     budget: Budget | None = None

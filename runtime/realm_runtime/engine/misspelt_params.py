@@ -38,7 +38,7 @@ def misspelt_params(plan: Plan, params: Json) -> Diagnostic | None:
 
 
 def known_params(plan: Plan) -> list[str]:
-    """Those that it declares or reads."""
+    """List the params that the plan declares or reads."""
     return _known(Type.of(plan.params_schema), _params_read(plan))
 
 

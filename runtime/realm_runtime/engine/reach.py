@@ -11,7 +11,7 @@ from realm_runtime.interpreter.events import RunStarted
 @dataclass(frozen=True, slots=True)
 class Reach:
     home: Origin
-    """The server's project."""
+    """This is the server's own project."""
     is_stated: bool
     """It has a realm.yaml or was named, and is not merely where the client started the server."""
     has_all_runs: bool = False

@@ -84,7 +84,7 @@ class Entry(NamedTuple):
     version: int
     """The number of the write that stored it. One write may store several events."""
     at: int
-    """Milliseconds since the epoch."""
+    """This is in milliseconds since the epoch."""
     event: Event
 
 
@@ -97,7 +97,7 @@ class RunStarted(Event):
     plan_digest: str
     params: JsonObject
     origin: JsonObject
-    """Where the plan was found."""
+    """This says where the plan was found."""
     actor: Actor
     idempotency_key: str | None = None
     rerun_of: str | None = None
@@ -123,7 +123,7 @@ class RunStarted(Event):
 class RunEnded(Event):
     phase: FinalPhase
     arm: str
-    """Which rule ended it."""
+    """This names the rule that ended the run."""
     reason: str
     step: str | None = None
     actor: Actor | None = None
@@ -343,7 +343,7 @@ class GateAnswered(WorkEvent):
 
     @property
     def said(self) -> JsonObject:
-        """What joins the step's output."""
+        """Give the fields that are added to the step's output."""
         said = {"choice": self.choice, "note": self.note or None, "data": self.data}
         return {key: value for key, value in said.items() if value is not None}
 
@@ -502,7 +502,7 @@ class ToolReturned(Note):
     call_id: str
     duration_ms: int
     text: str
-    """What the model was shown."""
+    """This is what the model was shown."""
     result: Json = None
     error: str | None = None
     cut_chars: int = 0

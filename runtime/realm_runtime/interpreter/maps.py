@@ -36,7 +36,7 @@ _IF_OPTIONAL = (
 
 
 def gap_in(what: str, rendered: Rendered) -> Diagnostic:
-    """Of a template that has one."""
+    """Word the failure of a template that lacks a value."""
     problem = rendered.problems[0]
     if rendered.is_undecided:
         message = f"A test in {what} cannot be decided: {problem}."

@@ -39,7 +39,7 @@ class _Ancestors(Mapping[str, Json]):
         return self.of_step(self._run.plan.step_meant(name, self._step, self._scopes))
 
     def of_step(self, name: str) -> Json:
-        """By the plan's name for it. Raises KeyError."""
+        """Take the step by the plan's name for it. Raises KeyError."""
         settlement = self._run.settled.get(Work(name))
         if settlement and (self._sees_all or self._run.plan.is_ancestor(name, of=self._step)):
             return self._shown(name, settlement)
@@ -106,7 +106,7 @@ class Visible(Environment):
         return self.value(reference) if reference else MISSING
 
     def value(self, reference: Reference) -> Json:
-        """MISSING if it has none."""
+        """It is MISSING if the reference has no value."""
         try:
             return lookup(self._whole(reference), reference.path)
         except KeyError:
@@ -145,7 +145,7 @@ class Visible(Environment):
 
     @property
     def outputs(self) -> _Outputs:
-        """All of `context.resources`."""
+        """Give all of `context.resources`."""
         step, extra = self.names.step, {"$settlement": self._settlements}
         if self._own_output is not None:
             extra[self._run.plan.own_name(step)] = self._own_output

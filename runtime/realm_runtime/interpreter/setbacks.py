@@ -38,7 +38,7 @@ NONE = Setbacks()
 
 
 def reaching(run: "Settlements", name: str) -> Setbacks:
-    """Those that the step's dependencies pass on."""
+    """Give the setbacks that the step's dependencies pass on."""
     step, failures, refusals = run.plan.steps[name], set[str](), set[str]()
     given = [(end, each) for end, each in _given(run, step) if each is not NONE]
     if not given:

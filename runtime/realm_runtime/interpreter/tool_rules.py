@@ -67,7 +67,7 @@ def answer_to(run: RunState, work: Work, call_id: str, tool: str) -> ev.CallAnsw
 
 
 def why_forbidden(run: RunState, call: ev.ToolCalled | ev.CallHeld) -> str | None:
-    """Of a call as it is recorded."""
+    """Say why the step's rules forbid a call as it is recorded, if they do."""
     work, rule = call.work, run.plan.steps[call.step].rule_for(call.tool)
     if isinstance(call, ev.CallHeld) and call.is_repeat:
         return None if repeats_doubt(run, work, call.tool, call.args) else "it repeats no call"

@@ -43,7 +43,7 @@ _MAX_OUTPUT_TOKENS = {
     "claude-": 64_000,
     "": 16_384,
 }
-"""By the first prefix that fits."""
+"""The first prefix that fits is used."""
 _MOST_IMAGE_CHARS = 5 * MIB
 _WITHOUT_STRICT = ("claude-3", "claude-sonnet-4-2", "claude-sonnet-4-0", "claude-opus-4-2")
 _THINKING = ("thinking", "redacted_thinking")

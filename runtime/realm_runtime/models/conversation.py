@@ -44,7 +44,7 @@ class Media:
     name: str
     media_type: str
     data: str = field(repr=False)
-    """In base64."""
+    """This is in base64."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class Meter:
     """It was sent, and not refused."""
     events: list[str] = field(default_factory=list)
     usage: Usage | None = None
-    """As far as the provider had reported it."""
+    """This is as much as the provider had reported."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,7 +28,7 @@ class Watchdog:
     def __init__(self, process: asyncio.subprocess.Process, mark: str) -> None:
         self._process, self._is_watching = process, False
         self.variables = {"REALM_PROCESS_MARK": mark}
-        """To be given to the program."""
+        """The program must be given these."""
 
     @classmethod
     async def start(cls, path: str, grace_seconds: int = 0) -> Self:

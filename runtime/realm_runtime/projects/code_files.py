@@ -13,7 +13,7 @@ JAVASCRIPT_SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".t
 @dataclass(frozen=True, slots=True)
 class CodeFile:
     written: str
-    """As its author named it."""
+    """This is the path as its author wrote it."""
     folder: Path
     folders: Folders
 

@@ -120,7 +120,7 @@ class Manifest:
 
     @cached_property
     def checks(self) -> dict[str, NamedCheck]:
-        """Only for a file that has no fault."""
+        """Ask this only of a file that has no fault."""
         return {
             name: NamedCheck.model_validate(it) for name, it in self.get("checks", dict).items()
         }
@@ -132,7 +132,7 @@ class Manifest:
         return tuple(each for each in found if each.name and (each.is_secret or _is_filled(each)))
 
     def entries(self, folders: Folders) -> Iterator[Entry]:
-        """Those that are well formed."""
+        """Give the entries that are well formed."""
         for section in SECTIONS:
             for name, value in self.get(section, dict).items():
                 reading = read_model(EntryDocument, value)

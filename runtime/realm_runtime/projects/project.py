@@ -42,7 +42,7 @@ class Project:
     manifest: Manifest
     variables: Variables
     unreadable: tuple[Diagnostic, ...] = ()
-    """Of its dotenv files."""
+    """These say which of its dotenv files could not be read."""
     also_hidden: tuple[tuple[str, str], ...] = ()
     """What its dotenv files hold, whether or not another value wins."""
     known_secrets: tuple[tuple[str, str], ...] = ()

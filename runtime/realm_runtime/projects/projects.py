@@ -125,7 +125,7 @@ class Projects:
         raise RealmError(*faults)
 
     def checks(self) -> Mapping[str, NamedCheck]:
-        """Those for the plans of assistants. Raises RealmError."""
+        """Give the checks that assistants' plans may use. Raises RealmError."""
         project = self.of(Origin())
         self._require_folder(project)
         # Any fault could hide a required check.

@@ -23,7 +23,7 @@ class Reference(NamedTuple):
 
 
 def references(value: Json, path: KeyPath = ()) -> Iterator[Reference]:
-    """Those in keys too."""
+    """Find the references in a value, and in its keys too."""
     if isinstance(value, str):
         yield from (_read(token, path) for token in _TOKEN.finditer(value) if token[0] != "$$")
     elif isinstance(value, dict):

@@ -17,7 +17,7 @@ from realm_runtime.system import ENV_FILE
 @dataclass(frozen=True, repr=False)
 class Variables:
     environ: Mapping[str, str]
-    """The process's own."""
+    """This is the process's own environment."""
     asked: Mapping[str, str]
     """Those of the files that --env-file named, for this process or when the run began."""
     dotenv: Mapping[str, str]

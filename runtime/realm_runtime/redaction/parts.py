@@ -31,7 +31,7 @@ _AUTHORIZATION = re.compile(
 
 
 def environment_parts(value: str) -> set[str]:
-    """For a value that `private_values` has not exempted."""
+    """The value must be one that `private_values` has not exempted."""
     if len(value) < SHORTEST_SPELLING:
         return set()
     # postgres://postgres:postgres@db has a password that the address shows anyway.

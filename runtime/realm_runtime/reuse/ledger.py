@@ -153,7 +153,7 @@ def can_have_effect(step: Step) -> bool:
 
 
 def ledger_of(run: RunState, inherited: Ledger) -> Ledger:
-    """`inherited` is used up."""
+    """This changes `inherited`, which must not be used again."""
     steps: Iterable[tuple[RunState, ev.Entry]] = ((run, entry) for entry in run.entries)
     # Only a resume changes what a step has read, so any other run need not be folded again.
     if any(isinstance(entry.event, ev.RunResumed) for entry in run.entries):

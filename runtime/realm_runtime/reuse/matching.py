@@ -18,7 +18,7 @@ class Matches:
     def __init__(self, run: RunState, ledger: Ledger, digests: Digests) -> None:
         self._run, self._ledger, self._digests = run, ledger, digests
         self.taken: set[tuple[str, str]] = set()
-        """By run and work. Each result serves once."""
+        """These are pairs of a run and its work. Each result serves once."""
         self.effects: defaultdict[str, list[Result]] = defaultdict(list)
         self._by_depth: defaultdict[str, dict[int, Result]] = defaultdict(dict)
         """An effect of each step for each number of lists that it has stood in."""

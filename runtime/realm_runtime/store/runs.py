@@ -125,7 +125,7 @@ class Runs:
         return Folded(RunState(plan, first), chain.GENESIS, size)
 
     def plan(self, digest: str) -> tuple[Plan, int]:
-        """With the length of its text. Raises ValueError."""
+        """Give the plan and the length of its text. Raises ValueError."""
         return self._plans.get(digest) or self._read_plan(digest)
 
     def _read_plan(self, digest: str) -> tuple[Plan, int]:

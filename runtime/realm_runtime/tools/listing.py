@@ -16,7 +16,7 @@ class Tool:
     non_destructive: bool
     idempotent: bool
     fault: str | None
-    """Why it cannot be used."""
+    """This says why the tool cannot be used."""
     instructions: str = ""
     """What its server says of how to use its tools."""
 

@@ -24,7 +24,7 @@ _MAX_DIFFERENCE_LINES = 80
 @dataclass(frozen=True, slots=True)
 class Pin:
     digest: str
-    """Of the description and schemas."""
+    """It covers the description and the schemas."""
     definition: JsonObject
     """The description and schemas, with `read_only` and the server's `instructions`, if any."""
 

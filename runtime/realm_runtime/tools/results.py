@@ -21,10 +21,10 @@ class ToolOutcome:
     result: Json | None
     """For the record, in MCP's own names. One that is too large is recorded as `text`."""
     text: str
-    """For the model."""
+    """The model is shown this."""
     error: str | None = None
     structured: Json | None = None
-    """The structured content, never cut."""
+    """The structured content is never cut."""
     cut_chars: int = 0
     """How many characters `text` lost."""
     hidden: tuple[str, ...] = ()

@@ -25,7 +25,7 @@ class HeldCall:
     tool: str
     arguments: JsonObject
     earlier: list[ToolUse]
-    """The step's calls so far."""
+    """These are the step's calls so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,10 @@ class GateView:
     expires_at: int | None
     is_overdue: bool
     commands: list[str]
-    """One for each choice."""
+    """There is one for each choice."""
     call: HeldCall | None
     closing: Closing | None
-    """None while it is open."""
+    """It is None while the gate is open."""
 
     @property
     def name(self) -> str:

@@ -104,7 +104,7 @@ class RunView:
 
     @cached_property
     def gates(self) -> list[GateView]:
-        """The open ones, oldest first."""
+        """List the open gates, oldest first."""
         return self._look(lambda run: [self._shown(run, gate) for gate in run.open_gates.values()])
 
     @cached_property
@@ -121,7 +121,7 @@ class RunView:
         return self._look(lambda run: [gate.opened.gate_id for gate in run.open_gates.values()])
 
     def gate(self, gate_id: str) -> GateView | None:
-        """If it is open."""
+        """Give the gate if it is open."""
         gate = self.any_gate(gate_id)
         return gate if gate and not gate.closing else None
 

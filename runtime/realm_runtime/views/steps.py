@@ -40,7 +40,7 @@ class StepView:
     may_have_acted: bool = False
     skip: StepSkipped | None = None
     choice: str | None = None
-    """The answer to its gate."""
+    """This is the answer to its gate."""
     is_refused: bool = False
     """That was a refusal. Of an element of a group: one inside it was."""
 

@@ -27,7 +27,7 @@ _INPUT_KEYS = {"arguments", "parameters", "args", "params", "input", "tool_input
 @dataclass(frozen=True, slots=True)
 class NoAnswer:
     why: str
-    """What the model is told."""
+    """The model is told this."""
     near: str = ""
     """The piece of the reply that is at fault."""
 

@@ -44,11 +44,11 @@ class Budget:
         self.least_input = 0
         """The most that a server has counted for an input that was thought to be smaller."""
         self.windows: dict[Hashable, int | None] = {}
-        """By model. No input can be larger."""
+        """They are keyed by model. No input can be larger."""
         self._budgets: tuple[Budget, ...] = (self, shared) if shared else (self,)
         self._folded: dict[str, int] = {}
         self._flying: dict[tuple[str, int | None], ev.Requested] = {}
-        """By run and claim."""
+        """They are keyed by run and claim."""
         self._spent: Counter[str] = Counter()
         self._unknown: set[str] = set()
         self._lock = threading.Lock()

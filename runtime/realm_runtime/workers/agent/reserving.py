@@ -21,19 +21,19 @@ from realm_runtime.workers.job import Job
 
 _POLL_SECONDS = 0.02
 _LONGEST_REPLY = 128_000
-"""Of any model that is sent no cap."""
+"""No model that is sent no cap replies with more."""
 _SAFE_CAP = 16_384
 """Sent where a limit needs a cap, and the model's own is not known."""
 _OF_ANTHROPIC, _OF_OTHERS = 300, 100
 """A provider's own text around tools, beyond the room that Realm's own wording leaves."""
 _OF_A_MESSAGE = 50
 _OF_A_PAGE = 5000
-"""Or of an image."""
+"""An image counts as one page."""
 _LEAST_PAGE_BYTES = 10_000
 
 
 class Reservations:
-    """Of one conversation."""
+    """Each conversation has its own reservations."""
 
     def __init__(self, job: Job, budget: Budget) -> None:
         self._job, self._budget = job, budget

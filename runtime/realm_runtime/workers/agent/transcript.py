@@ -61,7 +61,7 @@ class Transcript:
 
     @property
     def size(self) -> int:
-        """In characters."""
+        """The size is in characters."""
         return len(self.system) + sum(map(size_of, self.turns))
 
     def count_by(self, reply: ModelReplied) -> int | None:

@@ -15,7 +15,7 @@ _JITTER = 0.25
 
 
 class Tries:
-    """Of one request or call."""
+    """These are the tries of one request or call."""
 
     def __init__(self, step: Step) -> None:
         self._retry = step.retry or _USUAL_RETRY
