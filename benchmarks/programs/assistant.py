@@ -17,8 +17,9 @@ def client(command: Sequence[str], cwd: Path, env: Mapping[str, str] = ENVIRONME
     return Client(stdio_client(server))
 
 
-def realm_client(folder: Path) -> Client:
-    return client([str(REALM), "mcp"], folder, ENVIRONMENT | {"REALM_HOME": str(folder / "store")})
+def realm_client(folder: Path, *flags: str) -> Client:
+    env = ENVIRONMENT | {"REALM_HOME": str(folder / "store")}
+    return client([str(REALM), "mcp", *flags], folder, env)
 
 
 async def timed_call(server: Client, tool: str, **arguments: object) -> tuple[float, Any]:

@@ -19,7 +19,7 @@ SAMPLES = 20
 
 async def measure(folder: Path, run_ids: list[str]) -> dict[str, float]:
     new, known, started = [], [], []
-    async with realm_client(folder) as server:
+    async with realm_client(folder, "--all-runs") as server:
         for n, run_id in enumerate(run_ids[: WARM_UPS + SAMPLES]):
             seconds, reply = await timed_call(
                 server, "start_run", workflow_id="bench", idempotency_key=f"new-{n}"

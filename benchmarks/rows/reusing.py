@@ -65,6 +65,8 @@ def _agent(folder: Path, count: int, changes: dict[str, object], *flags: str) ->
     inner = {name: {"description": "A step.", **step} for name, step in steps.items()}
     group = {"for_each": "run.params.invoices", "max_items": count, "steps": inner}
     path = write_workflow(folder, {"each": group}, CODE)
+    # With a name, a copy of the folder is the same project, and may reuse its runs.
+    (folder / "realm.yaml").write_text("{version: 1, name: bench}")
     (folder / "script.yaml").write_text("steps: {each.memo: [{answer: {text: Thanks.}}]}")
     invoices = [{"id": number} for number in range(count)]
     (folder / "params.json").write_text(json.dumps({"invoices": invoices}))
