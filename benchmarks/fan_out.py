@@ -55,6 +55,7 @@ async def over_mcp(folder: Path, tickets: list[str]) -> float:
         began = time.perf_counter()
         while reply["run_phase"] != "completed":
             answer = reply["next_actions"][0]["instruction"]["call_with"]
+            answer["params"] = {"kind": "bug"}
             reply = (await client.call_tool("execute_step", answer)).structured_content
         return time.perf_counter() - began
 
