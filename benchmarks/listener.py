@@ -51,9 +51,10 @@ def row(deliveries: int, at_once: int, size: int, kept: str) -> str:
         "params_map": {kept: f"body.{kept}"},
     }
 
-    def deliver(_: int) -> tuple[int, float]:
+    def deliver(number: int) -> tuple[int, float]:
         began = time.monotonic()
-        status, _reply = server.post("/push", body, {"X-Hub-Signature-256": signature})
+        headers = {"X-Hub-Signature-256": signature, "X-GitHub-Delivery": f"delivery-{number}"}
+        status, _reply = server.post("/push", body, headers)
         return status, time.monotonic() - began
 
     with tempfile.TemporaryDirectory() as name:
@@ -68,6 +69,7 @@ def row(deliveries: int, at_once: int, size: int, kept: str) -> str:
         ):
             statuses, seconds = zip(*pool.map(deliver, range(deliveries)), strict=True)
             accepted = statuses.count(202)
+            assert accepted, statuses
             eventually(lambda: server.log.count("is completed") >= accepted, 600)
             assert len(store.runs(phase="completed")) == accepted
             memory = Path(f"/proc/{server.process.pid}/status").read_text()
