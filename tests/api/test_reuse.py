@@ -8,6 +8,7 @@ import pytest
 
 import realm
 from realm_compiler.program.names import unnumbered
+from realm_runtime.interpreter.events import Inherited
 from support import plain_server
 from support.workflows import agent, auto, compiled, scripted, write_workflow
 
@@ -97,6 +98,14 @@ def test_a_step_that_gives_the_same_answer_again_spares_its_readers(job):
     first = job.run(chain(), {"n": 1})
     again = chain() | {"a": agent(prompt="One {{ run.params.n }}", description="Reworded.")}
     assert sorted(job.run(again, reuse=first).reused_steps) == list("bcde")
+
+
+def test_an_inherited_result_is_stored_under_the_names_that_old_logs_have(job):
+    steps = {"a": agent(prompt="One")}
+    second = job.run(steps, reuse=job.run(steps))
+    with job.store.runtime.read(second.run_id) as run:
+        [[result]] = [it.event.results for it in run.entries if isinstance(it.event, Inherited)]
+    assert {"run_id", "work", "step", "element", "lists", "shape", "action", "basis"} <= set(result)
 
 
 def test_a_step_that_reads_the_run_s_id_is_not_reused(job):

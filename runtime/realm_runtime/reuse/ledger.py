@@ -34,8 +34,8 @@ class Result:
     """This is a digest of what it calls, by which a step is known after a change of name."""
     effect: Literal["made", "in_doubt", "replaced"] | None = None
     """The last is that of a step which is gone, and for which this one may stand."""
-    reuse_key: ReuseKey | None = None
-    """It is None if there is no output to take over."""
+    basis: ReuseKey | None = None
+    """This is its reuse key, which is None if there is no output to take over."""
     output: Json = None
     debug: Json = None
     warnings: list[str] | None = None
@@ -76,8 +76,8 @@ class Ledger:
         """Nothing matches the results of `from_step` and of what follows it any more."""
         outdated = _from(plan, from_step) if from_step else set()
         results = [
-            replace(each, reuse_key=each.reuse_key | {f"--from {from_step}": ""})
-            if each.reuse_key and each.step in outdated
+            replace(each, basis=each.basis | {f"--from {from_step}": ""})
+            if each.basis and each.step in outdated
             else each
             for each in self._under_todays_names(plan)
         ]
@@ -121,9 +121,7 @@ class Ledger:
                 continue
             heirs = [replace(result, step=name) for name in same]
             if not (stays or same):
-                heirs = [
-                    replace(result, step=name, effect="replaced", reuse_key=None) for name in new
-                ]
+                heirs = [replace(result, step=name, effect="replaced", basis=None) for name in new]
             yield from (each for each in heirs if not self._has_effect(each.key))
 
     def _has_effect(self, key: tuple[str, ...]) -> bool:
@@ -261,7 +259,7 @@ class _Fold:
         self._own[work] = replace(
             self._result(work),
             effect="made" if is_effect else None,
-            reuse_key=None if done.defaulted else reuse_key,
+            basis=None if done.defaulted else reuse_key,
             output=done.output,
             debug=done.debug,
             warnings=done.warnings,

@@ -28,10 +28,10 @@ class Matches:
             if each.effect:
                 self.effects[each.step].append(each)
                 self._by_depth[each.step][len(each.element)] = each
-            if each.reuse_key is not None:
+            if each.basis is not None:
                 seen = None if each.looked_at is None else tuple(each.looked_at)
                 by_basis = self._alike[each.step].setdefault(seen, defaultdict(list))
-                by_basis[frozenset(each.reuse_key.items())].append(each)
+                by_basis[frozenset(each.basis.items())].append(each)
         self._listed = {name: set(items) for name, items in ledger.lists.items()}
         self._gone: dict[_Key, dict[_Key, Result]] = {}
         self._free: dict[tuple[int, _Key], deque[Result]] = {}
@@ -45,7 +45,7 @@ class Matches:
         own, key = self.own(work), self._key(work)
         for seen, by_basis in self._alike[key[0]].items():
             reuse_key = self._digests.reuse_key(work, seen)
-            if own and own.reuse_key == reuse_key and self._is_free(own):
+            if own and own.basis == reuse_key and self._is_free(own):
                 yield own
             elif results := by_basis.get(frozenset(reuse_key.items())):
                 if (place := (id(results), key[:-1])) not in self._free:

@@ -41,9 +41,9 @@ class Rules:
         for each in self._matches.alike(work):
             if (why := self._why_not(each, work, files)) is None:
                 return each
-        if why or not (own and own.reuse_key):
+        if why or not (own and own.basis):
             return why or ("it was begun before" if own else "there is no earlier result for it")
-        changed = self._digests.reuse_key(work, own.looked_at).items() ^ own.reuse_key.items()
+        changed = self._digests.reuse_key(work, own.looked_at).items() ^ own.basis.items()
         part = min(changed)[0] if changed else "its list"
         return f"{part} asks" if part.startswith("--from") else f"{part} changed"
 
@@ -120,7 +120,7 @@ class Rules:
     def _can_keep(self, old: Result | None, work: Work) -> bool:
         """An output of another shape would mislead the steps that read it."""
         is_fit = old and old.shape == shape_of(self.run.plan.steps[work.step])
-        return bool(old and is_fit and old.effect and old.reuse_key is not None)
+        return bool(old and is_fit and old.effect and old.basis is not None)
 
     def _is_freed(self, work: Work) -> bool:
         """An index that was given before the list was read may mean the item that had it then."""

@@ -76,9 +76,9 @@ class Logs:
                 )
             )
         # Setting these to what they are would still rewrite a page of each one's index.
-        if tuple(moved[0]) != (status_flags := (summary.phase, summary.unfinished)):
+        if tuple(moved[0]) != (indexed := (summary.phase, summary.unfinished)):
             sql = "UPDATE runs SET phase = ?, unfinished = ? WHERE run_id = ?"
-            self._database.query(sql, (*status_flags, summary.run_id))
+            self._database.query(sql, (*indexed, summary.run_id))
         self._insert(summary.run_id, expected_seq + 1, texts)
 
     def _insert(self, run_id: str, first_seq: int, texts: Sequence[str]) -> None:

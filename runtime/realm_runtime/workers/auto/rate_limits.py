@@ -51,14 +51,14 @@ async def wait_for_turn(workflow_id: str, service: Service, cancelled: Cancellat
         stop_if_cancelled(cancelled)
 
 
-def with_limited_wait(error: StepError, limit: RateLimit, status_flags: float | None) -> StepError:
+def with_limited_wait(error: StepError, limit: RateLimit, usual_wait: float | None) -> StepError:
     """A too-many-requests error with the wait that the limit settles on, or made final.
 
     `standing` is the wait that the service's own rules ask for when a reply names none.
     """
     asked, longest = error.retry_after, limit.max_retry_seconds
     if asked is None and limit.fallback_retry_seconds is None:
-        asked = status_flags
+        asked = usual_wait
     message, retryable = error.message, error.retryable
     wait = limit.fallback_retry_seconds if asked is None else asked
     if asked is not None and longest is not None and asked > longest:

@@ -60,8 +60,8 @@ async def call_service(
     except StepError as error:
         if error.code != Code.SERVICE_RATE_LIMITED:
             raise
-        status_flags = getattr(adapter, "rate_limit_wait_seconds", None)
-        raise with_limited_wait(error, service.rate_limit, status_flags) from error
+        usual_wait = getattr(adapter, "rate_limit_wait_seconds", None)
+        raise with_limited_wait(error, service.rate_limit, usual_wait) from error
     if isinstance(result, Warned):
         context.warn(result.warning)
         result = result.result
