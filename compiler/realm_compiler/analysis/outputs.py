@@ -109,7 +109,7 @@ class Outputs:
         fields = step.fields
         if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
             return ANY
-        keys = ["output_schema", *(["input_schema"] if fields.execution == "agent" else [])]
+        keys = step.output_schema_keys
         schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
         if not schemas and (tool := self._workflow.pinned(fields.tool or "")):
             schemas = [tool.output_schema] if tool.output_schema else []

@@ -150,9 +150,9 @@ class References(ABC):
         if path.segments[:2] == _RESOURCES:
             return 2
         is_other = first in (*self.element_names, "run", "context") or path.segments[:2] == _FILES
-        return None if is_other or self._long_form(path) == ("run",) else 0
+        return None if is_other or self._left_out_of(path) == ("run",) else 0
 
-    def _long_form(self, path: Path) -> tuple[str, ...]:
+    def _left_out_of(self, path: Path) -> tuple[str, ...]:
         return self.workflow.left_out_of(path.segments, self.step, self.keys)
 
     @property
@@ -217,7 +217,7 @@ class References(ABC):
             return outputs.params, 2, None
         elif segments[:2] in _OF_THE_RUN:
             return Type.of({"type": "string"}), 2, None
-        elif (left_out := self._long_form(path)) == ("run",):
+        elif (left_out := self._left_out_of(path)) == ("run",):
             return outputs.params, 1, None
         elif (at := self._step_at(path)) is not None and (
             at or left_out or self.dialect == "condition"
@@ -329,7 +329,7 @@ class References(ABC):
 
     def _no_member(self, path: Path, index: int, owner: Type) -> None:
         name, holder = path.segments[index], ".".join(path.segments[:index]) or self.step.name
-        is_param = (*self._long_form(path), *path.segments[:index]) == _PARAMS
+        is_param = (*self._left_out_of(path), *path.segments[:index]) == _PARAMS
         code = Code.UNKNOWN_PARAM if is_param else Code.UNKNOWN_FIELD
         reason = f"{'params_schema' if is_param else f'{holder!r}'} has no '{name}'"
         hint = f"It has {', '.join(owner.names[:20])}." if owner.names else "It has no fields."

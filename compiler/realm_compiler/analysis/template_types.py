@@ -167,7 +167,7 @@ def listed_by(workflow: Analysed, step: DeclaredStep) -> Type:
     listed = Typer(workflow, step, ("for_each",), "input_map").formula(template)
     [path] = (part for part in template.body if part)
     if isinstance(path, ex.Path):
-        match (*workflow.left_out_of(path.segments, step, ("for_each",)), *path.segments):
+        match workflow.long_form(path.segments, step, ("for_each",)):
             case ["context", "resources", name, "results"]:
                 source = workflow.outputs.of(workflow.step_named(name, step))
                 if "failures" in source.names:  # Elements with no result are left out.

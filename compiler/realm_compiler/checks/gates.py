@@ -74,7 +74,7 @@ def _check_confirm(step: DeclaredStep, gate: GateDocument) -> Iterator[Diagnosti
     if step.fields.gate is not None:
         message, place = "'gate' is not allowed beside 'confirm'", step.place("gate", on_key=True)
         yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Move it to a step after this one.")
-    for key in ("output_schema", *(["input_schema"] if step.fields.execution == "agent" else [])):
+    for key in step.output_schema_keys:
         if "choice" in Type.of(step.sound_schema(key)).names:
             message = "the person's choice would take the place of its own field 'choice'"
             place = step.place(key, on_key=True)

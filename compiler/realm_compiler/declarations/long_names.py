@@ -45,7 +45,7 @@ class Spelling:
         return settings | cwd | {"args": list(map(spelt, settings["args"])), "env": env}
 
     def path(self, key: str, path: Path) -> tuple[str, ...]:
-        return (*self.workflow.left_out_of(path.segments, self.step, (key,)), *path.segments)
+        return self.workflow.long_form(path.segments, self.step, (key,))
 
     def template(self, key: str, text: str | None) -> str | None:
         return text and self._spelt(key, parse_template(text))

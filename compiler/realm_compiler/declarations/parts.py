@@ -126,6 +126,12 @@ class DeclaredStep(Part[StepDocument]):
         return None if self.role == "outputs" else self.name
 
     @property
+    def output_schema_keys(self) -> tuple[str, ...]:
+        """An agent's answer is its output, so its `input_schema` describes that too."""
+        is_agent = self.fields.execution == "agent"
+        return ("output_schema", "input_schema") if is_agent else ("output_schema",)
+
+    @property
     def output_key(self) -> str:
         """Name the key under which its `output_map` was written."""
         return {"step": "output_map", "with": "with"}.get(self.role, "outputs")

@@ -126,6 +126,9 @@ class Workflow(Part[WorkflowDocument]):
         """Those of its `element_names` that the text at these keys sees."""
         return self.element_names(step, own=keys[0] in _OF_AN_ELEMENT)
 
+    def long_form(self, path: Sequence[str], step: DeclaredStep, keys: KeyPath) -> tuple[str, ...]:
+        return (*self.left_out_of(path, step, keys), *path)
+
     def left_out_of(
         self, path: Sequence[str], step: DeclaredStep, keys: KeyPath
     ) -> tuple[str, ...]:

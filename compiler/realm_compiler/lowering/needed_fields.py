@@ -60,7 +60,7 @@ def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
         if not isinstance(template, Template) or "$first" in keys or keys == ("display",):
             continue
         for use in (use for use in uses(template) if use.always_needed):
-            path = (*workflow.left_out_of(use.path.segments, step, keys), *use.path.segments)
+            path = workflow.long_form(use.path.segments, step, keys)
             if path[:2] == _RESOURCES and path[3:]:
                 is_list = keys == ("for_each",) and use.path in template.body
                 yield _Need(path[2:], "array" if is_list else None)
