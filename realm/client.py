@@ -13,6 +13,7 @@ from realm.awaiting import awaitable
 from realm.reading import Reader
 from realm.results import Run
 from realm.workflows import Workflow
+from realm_compiler.files.project import marked_root
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
@@ -92,6 +93,17 @@ class Realm(Reader):
         """Store a workflow under its id. To take an id from another project, `replace` it."""
         workflow.require_sound()
         self.runtime.register(workflow.plan, workflow.origin, replace_other=replace)
+
+    def forget(self, workflow: "Workflow | str", key: str | None = None) -> tuple[int, bool]:
+        """Clear a workflow's `once_by` keys and its `last_run`, or only this key.
+
+        Returns how many keys were cleared, and whether a last run was.
+        """
+        if isinstance(workflow, Workflow):
+            return self.runtime.forget(workflow.plan.id, workflow.origin, key, is_sure=True)
+        here = self.runtime.projects.here()
+        is_in_project = bool(here.project and marked_root(Path(here.project)))
+        return self.runtime.forget(workflow, here, key, is_sure=is_in_project)
 
     def unregister(self, workflow_id: str) -> None:
         """Its runs stay readable, and open ones can still finish."""
@@ -331,6 +343,7 @@ class Realm(Reader):
 
     close_async = awaitable(close)
     register_async = awaitable(register)
+    forget_async = awaitable(forget)
     unregister_async = awaitable(unregister)
     load_project_async = awaitable(load_project)
     start_async = awaitable(start)

@@ -1,13 +1,13 @@
 """Compiles workflow files. Nothing here opens the store or runs project code."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
 from realm_compiler.discovery import find_workflows
 from realm_compiler.files.origin import Origin
-from realm_compiler.files.project import is_folder, marked_root
+from realm_compiler.files.project import is_folder, marked_root, real_path
 from realm_compiler.pipeline import Compilation, audited, compile_path
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -23,6 +23,8 @@ class Workflow:
     warnings: tuple[Diagnostic, ...] = ()
     is_checked: bool = True
     """It is False if an earlier Realm registered it, whose checks let more pass."""
+    inferred: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+    """For each step of a file, the dependencies that follow from what it reads."""
 
     def require_sound(self) -> None:
         """Raises RealmError if today's checks refuse the plan."""
@@ -54,7 +56,9 @@ class Workflow:
             return
         for file in find_workflows(root, lambda _: None) if marked_root(root) else ():
             is_ours = Origin.of_file(file).project == here.project
-            is_named = is_ours and self.plan.id in file.read_text("utf-8", "replace")
+            is_named = is_ours and self.plan.id in str(real_path(file)) + file.read_text(
+                "utf-8", "replace"
+            )
             if is_named and validate(file).workflow_id == self.plan.id:
                 message = (
                     f"The registered '{self.plan.id}' is of another project, {theirs.identity}."
@@ -86,4 +90,6 @@ def workflow_of(compilation: Compilation) -> Workflow:
     if compilation.plan is None:
         raise InvalidWorkflow(compilation)
     origin = Origin.of_file(compilation.path)
-    return Workflow(compilation.plan, origin, tuple(compilation.diagnostics))
+    return Workflow(
+        compilation.plan, origin, tuple(compilation.diagnostics), inferred=compilation.inferred
+    )

@@ -205,5 +205,6 @@ def failed(code):
 )  # fmt: skip
 def test_a_lasting_fault_is_not_tried_again(asked, wire, reply, kind):
     run, requests = asked(wire, reply)
-    assert (requests, run.diagnostics[0].details["kind"]) == (1, kind)
-    assert "passing" not in run.diagnostics[0].details
+    fault = (run.diagnostics or run.failures)[0]
+    assert (requests, fault.details["kind"], run.is_open) == (1, kind, kind != "rejected")
+    assert "passing" not in fault.details

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from realm_compiler.files.project import real_path
-from realm_compiler.pipeline import WORKFLOW_FILE_NAMES
+from realm_compiler.files.project import WORKFLOW_FILE_NAMES, real_path
+from realm_grammar.documents.steps import ACTION_KEYS
 from realm_grammar.documents.workflow import WORKFLOW_KEYS
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import Source, decode
+from realm_grammar.spelling import nearest
 
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])", re.MULTILINE)
@@ -22,6 +23,11 @@ _TOP_LEVEL_KEY = re.compile(r"""^["']?([\w$-]+)["']?[ \t]*:""", re.MULTILINE)
 _LIST_OF_STEPS = re.compile(r"\A\s*- |^steps:\s*- ", re.MULTILINE)
 _STEP_KEY = re.compile(
     r"""(?:^[ \t]*(?:- +)?|[{,][ \t]*)["']?(?:execution|use_template)["']?[ \t]*:""", re.MULTILINE
+)
+_SHORT_KEYS = {*ACTION_KEYS, "prompt", "prompt_file", "returns", "for_each", "gate", "abort_unless"}
+_SHORT_STEP_KEY = re.compile(
+    rf"""(?:^[ \t]+|[{{,][ \t]*)["']?(?:{"|".join(_SHORT_KEYS)}|uses|description)["']?[ \t]*:""",
+    re.MULTILINE,
 )
 
 
@@ -57,7 +63,7 @@ def _yaml_files(top: Path, note: Callable[[str], None]) -> Iterator[Path]:
             entries = sorted(folder.iterdir())
         for entry in entries:
             if not os.path.isdir(entry):  # noqa: PTH112
-                if entry.suffix in (".yaml", ".yml"):
+                if entry.suffix.lower() in (".yaml", ".yml"):
                     yield entry
             elif not _is_skipped(entry):
                 # Links go last, so that a folder is reported under its own name.
@@ -71,7 +77,7 @@ def _is_skipped(folder: Path) -> bool:
 
 
 def _is_workflow(file: Path) -> bool:
-    if file.name in WORKFLOW_FILE_NAMES:
+    if file.name.lower() in WORKFLOW_FILE_NAMES:
         # A broken link is worth a report; reading a pipe would never end.
         return not file.is_fifo()
     if not file.is_file():
@@ -97,8 +103,14 @@ def is_workflow_text(name: str, text: str) -> bool:
         return True
     keys = set(_TOP_LEVEL_KEY.findall(text))
     has_our_keys = all(key in WORKFLOW_KEYS or key.startswith("x-") for key in keys)
-    is_ours = name in WORKFLOW_FILE_NAMES or keys >= {"id", "version", "steps"}
-    return is_ours and has_our_keys and not _LIST_OF_STEPS.search(text)
+    is_ours = name.lower() in WORKFLOW_FILE_NAMES or keys >= {"id", "version", "steps"}
+    # A misspelt key at the top must not hide a file, and another tool's file has keys of its own.
+    are_near = all(
+        key in WORKFLOW_KEYS or key.startswith("x-") or nearest(key, WORKFLOW_KEYS) for key in keys
+    )
+    has_steps = "steps" in keys or (not keys and re.match(r"\s*\{", text) and _KEY.search(text))
+    is_short = has_steps and _SHORT_STEP_KEY.search(text) and (are_near or "prompt:" in text)
+    return bool(is_short or (is_ours and has_our_keys)) and not _LIST_OF_STEPS.search(text)
 
 
 def may_have_trigger(source: Source | None) -> bool:

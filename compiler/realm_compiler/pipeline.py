@@ -1,8 +1,10 @@
 """From a path to a plan: parse, read, check, lower."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from realm_compiler.analysis.analysed import Analysed
@@ -12,11 +14,13 @@ from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.editing.revisiting import revisited
 from realm_compiler.files.lock import LOCK_NAME, Pins, read_pins
 from realm_compiler.files.origin import Origin
-from realm_compiler.files.project import real_path
-from realm_compiler.files.project_files import ProjectFiles
+from realm_compiler.files.project import WORKFLOW_FILE_NAMES, real_path
+from realm_compiler.files.project_files import ProjectFiles, misread_json
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.includes import Includes
+from realm_compiler.frontends.inference import with_inferred
 from realm_compiler.frontends.reporting import in_order, located_in
+from realm_compiler.frontends.short_forms import with_names
 from realm_compiler.frontends.words import keep_words_as_typed
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.library import Library
@@ -24,14 +28,11 @@ from realm_compiler.lowering.lower import lower
 from realm_compiler.program.named_checks import NamedCheck
 from realm_compiler.program.plan import Plan
 from realm_compiler.program.verbatim import CLOSING, without_raw_tags
-from realm_grammar.codes import Code
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
 from realm_grammar.source import Source, read_source
 from realm_grammar.values import JsonObject
 from realm_grammar.yaml_syntax import Document, parse_yaml
 from realm_grammar.yaml_syntax.reparsing import reparse_yaml
-
-WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Compilation:
     """In the order of the file, each with a span and a hint. Those of other files follow."""
     other_sources: Mapping[str, Source] = field(default_factory=dict)
     """They are keyed by the `file` that their diagnostics name."""
+    inferred: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each step, the dependencies that its author did not write."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,11 @@ def compile_source(
     if plan and plan.trigger and not caller and pins is None:
         found = _with_routes(checked, plan)
     plan = None if _has_error(found) else plan
-    return Compilation(source.path, source, workflow_id, plan, found, checked.files.sources)
+    steps = workflow.steps.values() if workflow else ()
+    inferred = {step.name: list(step.inferred) for step in steps if step.inferred}
+    return Compilation(
+        source.path, source, workflow_id, plan, found, checked.files.sources, inferred
+    )
 
 
 def audited(compilation: Compilation, origin: Origin | None = None) -> Compilation:
@@ -139,19 +146,6 @@ def check_edited(source: Source, unsaved: Mapping[Path, str], earlier: Checked |
     return checked
 
 
-def _json_habit(source: Source) -> Diagnostic | None:
-    """A JSON file is read as YAML, which makes something else of a comment or a curly quote."""
-    if source.path.suffix != ".json":
-        return None
-    from realm_grammar.json_habits import habit_misread_as_yaml
-
-    if (habit := habit_misread_as_yaml(source.text)) is None:
-        return None
-    span = source.span(habit.offset, habit.offset + 1)
-    message = f"Invalid JSON: it has {habit.cause}"
-    return Diagnostic(Code.JSON_SYNTAX, message, habit.hint, span=span)
-
-
 def _check(
     document: Document,
     within: Library | ProjectFiles,
@@ -167,7 +161,7 @@ def _check(
     )
     path, files = document.source.path, library.files
     before = earlier.workflow if earlier else None
-    if habit := _json_habit(document.source):
+    if habit := misread_json(document.source):
         return Checked(document, files, (habit,))
     if document.root is None:
         return Checked(document, files, document.diagnostics)
@@ -179,7 +173,9 @@ def _check(
         keep_words_as_typed(document)
         library.callers.append(path)
         attachments = Attachments(path.parent, files)
-        workflow, faults = read_workflow(document.value, attachments, library.find_used, before)
+        value = with_names(document.value, path)
+        workflow, faults = read_workflow(value, attachments, library.find_used, before)
+        workflow = with_inferred(workflow)
         library.callers.pop()
     if pins is None and "id" not in workflow.damaged and workflow.servers:
         folder = Origin.of_file(path).path
@@ -188,6 +184,7 @@ def _check(
     paths = {step.used.path for step in workflow.steps.values() if step.used}
     types = {used: library.types[real_path(path.parent / used)] for used in paths}
     workflow = replace(workflow, pins=pins or workflow.pins, used_types=types, file=real_path(path))
+    workflow = replace(workflow, is_used=library is within)
     if earlier and before:
         workflow = revisited(workflow, before, earlier.faults)
     analysed = Analysed.of(workflow)
@@ -247,7 +244,7 @@ def _is_created_plan(document: Document) -> bool:
     if not (isinstance(value, dict) and isinstance(value.get("steps"), list)):
         return False
     is_json = source.text.lstrip().startswith("{")
-    return source.path.suffix == ".json" or (is_json and "version" not in value)
+    return source.path.suffix.lower() == ".json" or (is_json and "version" not in value)
 
 
 def workflow_file(path: Path) -> Path:
@@ -255,4 +252,10 @@ def workflow_file(path: Path) -> Path:
     if not os.path.isdir(path):  # noqa: PTH112
         return path
     files = [path / name for name in WORKFLOW_FILE_NAMES]
-    return next(filter(os.path.exists, files), files[0])
+    found = chain(filter(os.path.exists, files), _in_other_case(path))
+    return next(found, files[0])
+
+
+def _in_other_case(folder: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        yield from sorted(it for it in folder.iterdir() if it.name.lower() in WORKFLOW_FILE_NAMES)

@@ -38,6 +38,7 @@ class Code(StrEnum):
     INVALID_WORKFLOW_ID = auto()
     INVALID_STEP_NAME = auto()
     UNKNOWN_DEPENDENCY = auto()
+    ORDER_NOT_STATED = auto()
     DEPENDENCY_CYCLE = auto()
 
     # Schemas

@@ -27,7 +27,7 @@ _ANYWHERE = _table(
     ),
     (
         "schedule cron",
-        "Realm has no scheduler: have cron or a timer call 'realm agent --workflow'.",
+        "Realm has no scheduler: have cron or a timer call 'realm agent FILE'.",
     ),
     ("runs_on container image", "Steps run where Realm does. Remove it."),
     ("permissions", "A step may call only the 'tools' that it lists. Remove it."),
@@ -67,7 +67,11 @@ _OF_A_STEP = _ANYWHERE | _table(
     ),
     ("retries max_retries attempts", "Write 'retry: {max_attempts: 3}'."),
     ("name title id", "A step's name is its key under 'steps'. Put a title in 'description'."),
-    ("outputs", "A step's output is its answer or result. Describe it in 'output_schema'."),
+    (
+        "outputs output schema",
+        "A step's output is its answer or result. Describe it as in: returns: {team: string}",
+        "returns",
+    ),
     ("inputs args arguments params", "Write 'input_map' on an auto step, or use the 'prompt'."),
     (
         "approval requires_approval manual",
@@ -81,7 +85,7 @@ _OF_A_STEP = _ANYWHERE | _table(
 _OF_A_WORKFLOW = _ANYWHERE | _table(
     ("on triggers", "Write 'trigger' for a webhook. Otherwise 'realm agent' starts a run."),
     ("jobs tasks stages nodes", "Write 'steps', as a map from name to step.", "steps"),
-    ("inputs parameters params vars variables", "Describe a run's params in 'params_schema'."),
+    ("inputs parameters vars variables", "Write 'params', as in: params: {name: string}", "params"),
     ("timeout timeout_minutes", "Write 'limits: {timeout: ...}' for the whole run."),
     ("defaults", "Put shared keys under an 'x-' key with an anchor, and merge them with '<<'."),
     ("edges", "Give each step its 'depends_on'."),

@@ -103,7 +103,7 @@ def parse_map(value: Json, keys: KeyPath = (), is_stored: bool = True) -> Mapped
     if isinstance(value, str):
         return _with_tags(value, keys) if _TAG.search(value) else Formula(keys, value, is_stored)
     if not isinstance(value, dict):
-        return _listed(value, keys)
+        return parse_templated(value, keys)
     if form := next((key for key in value if key.startswith("$")), None):
         return _form(form, value, keys, is_stored)
     if len(keys) > _MOST_LEVELS:
@@ -120,13 +120,17 @@ def _with_tags(text: str, keys: KeyPath) -> Mapped:
     return Text(keys, text)
 
 
-def _listed(value: Json, keys: KeyPath) -> Mapped:
-    """All that is in a list stands for itself, but for text with tags."""
+def parse_templated(value: Json, keys: KeyPath) -> Mapped:
+    """In a list, a request or a file's content, all stands for itself but text with tags."""
     whole: Items | Record
     if isinstance(value, list | tuple):
-        whole = Items(keys, tuple(_listed(item, (*keys, n)) for n, item in enumerate(value)))
+        whole = Items(
+            keys, tuple(parse_templated(item, (*keys, n)) for n, item in enumerate(value))
+        )
     elif isinstance(value, dict):
-        whole = Record(keys, {key: _listed(item, (*keys, key)) for key, item in value.items()})
+        whole = Record(
+            keys, {key: parse_templated(item, (*keys, key)) for key, item in value.items()}
+        )
     elif isinstance(value, str) and _TAG.search(value):
         return _with_tags(value, keys)
     else:
@@ -146,10 +150,19 @@ def _form(form: str, value: JsonObject, keys: KeyPath, is_stored: bool) -> Mappe
         return Fixed(at, given)
     if form == "$template" and isinstance(given, str):
         return Text(at, given)
+    if form == "$template" and is_stored:
+        return parse_templated(given, at)
     if form == "$first" and isinstance(given, list) and given:
         return First(keys, tuple(parse_map(v, (*at, n), is_stored) for n, v in enumerate(given)))
     wanted = "text" if form == "$template" else "a list of values"
     return MapFault(at, f"'{form}' takes {wanted}", f"Give it {wanted}.")
+
+
+def as_mapped(templated: Json) -> Json:
+    """The value of a stored map that means what `parse_templated` makes of this one."""
+    if not isinstance(templated, str):
+        return {"$template": templated}
+    return templated if _TAG.search(templated) else {"$literal": templated}
 
 
 def parse_value(value: Json) -> Mapped:

@@ -49,6 +49,15 @@ def habit_behind(error: ValueError) -> Habit | None:
     return None
 
 
+def why_not_lines(text: str) -> str | None:
+    """Say why a text is no JSON Lines, if it is one value that spreads over several lines."""
+    if text.lstrip().partition("\n")[0].strip() in ("[", "{", "[{") or re.match(
+        r"\s*\[.*,\s*\n", text
+    ):
+        return "it is one JSON value over several lines, where one on each line is wanted."
+    return None
+
+
 def habit_misread_as_yaml(text: str) -> Habit | None:
     """YAML reads the other habits as they were meant."""
     return next((habit for kind, habit in _habits(text) if kind in _MISREAD_AS_YAML), None)

@@ -28,7 +28,16 @@ MAX_ARGUMENTS = 1_000
 MAX_COMMAND_OUTPUT_BYTES = MIB
 MAX_COMMAND_VALUE_BYTES = 32 * MIB
 """Room for all that a command may print, as JSON, in which a NUL takes six bytes."""
-MAX_CHECK_OUTPUT_BYTES = 16 * MIB
+MAX_DATA_FILE_BYTES = 32 * MIB
+MAX_DATA_VALUE_BYTES = 128 * MIB
+"""The output of `read` holds a file twice, and each row of a table repeats the header."""
+MAX_TABLE_ROWS = 500_000
+MAX_TABLE_CELLS = 5_000_000
+MAX_LISTED_PATHS = 100_000
+MAX_PAGES = 1_000
+USUAL_PAGES = 100
+MAX_PRINTED_BYTES = 256 * MIB
+"""A program that prints more is taken to have run away, and is stopped."""
 CHECK_OUTPUT_KEPT_CHARS = 4_000
 MAX_ROUNDS = 20
 MAX_GROUP_DEPTH = 5
@@ -36,6 +45,8 @@ MAX_ELEMENT_STEPS = 500_000
 MAX_WAIT_SECONDS = 366 * 24 * 3600
 MAX_VIOLATIONS = 20
 MAX_GATES_SHOWN = 20
+MAX_ELEMENTS_SHOWN = 20
+"""The elements of a longer list are summed up for people, and not told one by one."""
 MAX_EXPORT_BYTES = 512 * MIB
 
 USUAL_RUN_LIMITS = {"max_cost": 10, "max_unpriced_tokens": 5_000_000}

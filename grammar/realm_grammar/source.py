@@ -12,6 +12,9 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RealmError, Span
 from realm_grammar.limits import MAX_FILE_BYTES, MIB
 
+ASSUMED_ENCODING = "Windows-1252"
+"""Spreadsheets in Western Europe and the Americas save text in it."""
+
 
 class Site(NamedTuple):
     """Where something is written: a file's real path, and the keys in it."""
@@ -58,9 +61,29 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
+def decode_data(data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """The text of a file that another program saved, and the encoding if one had to be assumed.
+
+    Raises UnicodeError.
+    """
+    try:
+        return (data.decode(encoding) if encoding else decode(data)).lstrip("\ufeff"), None
+    except UnicodeDecodeError as error:
+        if encoding or error.encoding != "utf-8" or _is_mostly_utf8(data):
+            raise
+    return data.decode(ASSUMED_ENCODING), ASSUMED_ENCODING
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """To read a damaged UTF-8 file in another encoding would garble all its sound letters."""
+    text = data.decode(errors="replace")
+    letters = len(text) - len(text.encode("ascii", "ignore"))
+    return text.startswith("\ufeff") or 2 * text.count("\ufffd") <= letters
+
+
 def read_source(path: Path, what: str = "workflow file") -> Source:
     """Read a UTF-8, UTF-16 or UTF-32 file. Raises RealmError if that cannot be done."""
-    data = _read_bytes(path, what)
+    data = read_bytes(path, what)
     try:
         return Source(path, _plain(decode(data)))
     except UnicodeDecodeError as error:
@@ -71,13 +94,19 @@ def read_source(path: Path, what: str = "workflow file") -> Source:
         raise RealmError(fault) from None
 
 
+def as_saved(text: str, original: bytes) -> bytes:
+    """A source's text, with the encoding and the line endings that its file had."""
+    has_crlf = "\r\n" in decode(original)
+    return (text.replace("\n", "\r\n") if has_crlf else text).encode(json.detect_encoding(original))
+
+
 def unsaved_source(path: Path, text: str, what: str = "workflow file") -> Source:
     """An editor's text, as it will be read once it is saved. Raises RealmError."""
     _require_small(len(text), path, what)
     return Source(path, _plain(text))
 
 
-def _read_bytes(path: Path, what: str) -> bytes:
+def read_bytes(path: Path, what: str) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

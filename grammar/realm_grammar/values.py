@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from realm_grammar.limits import MAX_DEPTH, MAX_VALUE_BYTES, MIB
@@ -61,6 +61,26 @@ def why_unstorable(value: object, max_bytes: int = MAX_VALUE_BYTES) -> str | Non
         return "it holds a lone surrogate, which is not valid Unicode text"
     except ValueError:
         return "it holds an integer with too many digits"
+
+
+def texts_in(
+    value: Json, keys: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Each text at any depth, with its keys."""
+    if isinstance(value, str):
+        yield keys, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from texts_in(item, (*keys, key))
+
+
+def with_texts(value: Json, change: Callable[[str], str]) -> Json:
+    """A copy in which each text at any depth is changed."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def weight(value: Json) -> int:

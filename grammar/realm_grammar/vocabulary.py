@@ -9,3 +9,5 @@ TriggerRule: TypeAlias = Literal[
 ServiceMethod: TypeAlias = Literal["fetch", "create", "update", "delete"]
 Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_with_failed_steps"]
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+SAFE_METHODS = ("GET", "HEAD")
+"""A request with one of these only reads."""

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,10 +12,13 @@ import typer
 
 from realm import AgentOptions, ModelChoice
 from realm.cli.options import Misuse
+from realm_runtime.models import PROVIDER_NAMES
 from realm_runtime.models.choice import USUAL_URLS
 from realm_runtime.projects import Project
-from realm_runtime.projects.aliases import is_plain_address
+from realm_runtime.projects.aliases import as_map, is_plain_address
 from realm_runtime.views import RunView
+
+_NAMES = {"anthropic": "claude-", "openai": "(chat)?gpt-|o[0-9]|codex-|ft:"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,12 @@ class ModelFlags:
             help="anthropic, openai or script. Default: by the key that is set, or the model."
         ),
     ] = None
-    model: Annotated[str | None, typer.Option(help="The provider's name for the model.")] = None
+    model: Annotated[
+        str | None,
+        typer.Option(
+            help="An alias, provider:NAME or a name. Default: REALM_MODEL, or the alias 'default'."
+        ),
+    ] = None
     model_alias: Annotated[
         list[str] | None,
         typer.Option(metavar="<alias=provider:name>", help="Bind a step's `model`. Repeatable."),
@@ -107,25 +115,32 @@ class ModelFlags:
         """The models of the run's last drive fill in what is not given."""
         last = run and run.last_drive
         earlier, aliases = (last.model, last.aliases) if last else (None, None)
+        aliases = (aliases or {}) | dict(
+            binding.split("=", 1) for binding in self.model_alias or ()
+        )
         return AgentOptions(
-            self._choice(project, ModelChoice(**earlier) if earlier else None),
+            self._choice(project, ModelChoice(**earlier) if earlier else None, aliases),
             self.schema_retries,
             self.llm_timeout,
             self.max_cost,
             self.max_tokens,
             not self.no_record_model_text,
-            (aliases or {}) | dict(binding.split("=", 1) for binding in self.model_alias or ()),
+            aliases,
             keep_limits=not self.no_limits,
             max_output_tokens=self.max_output_tokens,
             stall_timeout=self.stall_timeout,
         )
 
-    def _choice(self, project: Project, earlier: ModelChoice | None) -> ModelChoice:
+    def _choice(
+        self, project: Project, earlier: ModelChoice | None, aliases: Mapping[str, str]
+    ) -> ModelChoice:
         implied = {"script": self.script, "openai": self.base_url, "module": self.provider_module}
         provider = self.provider or next((name for name, flag in implied.items() if flag), None)
-        provider = provider or (earlier.provider if earlier else self._usual_provider(project))
+        named = self._named(project, aliases, provider, has_earlier=bool(earlier))
+        provider = provider or named.provider or (earlier.provider if earlier else None)
+        provider = provider or self._usual_provider(project, named.model)
         given: dict[str, Any] = {
-            "model": self.model,
+            "model": named.model,
             "script": self.script and str(self.script.absolute()),
             "base_url": self.base_url,
             "key_variable": self.key_variable,
@@ -136,19 +151,48 @@ class ModelFlags:
         base = earlier if earlier and earlier.provider == provider else ModelChoice(provider)
         if self.base_url and self.base_url != base.base_url:  # A key was named for one address.
             base = replace(base, key_variable=None)
+        base = replace(base, alias=named.alias) if named.model else base
         return replace(base, **{name: value for name, value in given.items() if value})
 
-    def _usual_provider(self, project: Project) -> str:
+    def _named(
+        self,
+        project: Project,
+        aliases: Mapping[str, str],
+        provider: str | None,
+        *,
+        has_earlier: bool,
+    ) -> ModelChoice:
+        """What --model says, or what stands in for it. What it does not say is empty."""
+        stated = project.manifest.get("models", dict)
+        usual = project.variables.trusted.get("REALM_MODEL", "").strip()
+        usual = usual or ("default" if "default" in {**stated, **aliases} else "")
+        is_own = provider in ("script", "module")
+        name = self.model or ("" if has_earlier or is_own else usual)
+        alias = name if name in {**stated, **aliases} and not is_own else None
+        if alias:
+            name = aliases.get(alias) or str(project.filled(as_map(stated[alias]).get("model")))
+        prefix, colon, rest = name.partition(":")
+        if not (colon and prefix in PROVIDER_NAMES):
+            return ModelChoice("", name, alias=alias)
+        if provider not in (None, prefix):
+            if self.model:
+                raise Misuse(
+                    f"--model {self.model} is of {prefix}, and other flags choose {provider}."
+                )
+            return ModelChoice("")
+        return ModelChoice(prefix, rest, alias=alias)
+
+    def _usual_provider(self, project: Project, model: str) -> str:
         """With two keys, a guess could send the prompt to the wrong company."""
         values = project.variables.values
         keyed = [name for name in USUAL_URLS if values.get(f"{name.upper()}_API_KEY", "").strip()]
-        if len(keyed) == 1 and not self.key_variable:
-            return keyed[0]
-        if re.match(r"(chat)?gpt-|o[0-9]|codex-|ft:", self.model or ""):
-            return "openai"
-        if keyed and self.model and not self.model.startswith("claude-"):
-            raise Misuse(f"It is not clear whose model '{self.model}' is. Add --provider.")
-        return "anthropic"
+        only = keyed[0] if len(keyed) == 1 and not self.key_variable else None
+        if only and values.get(USUAL_URLS[only][0], "").strip():
+            return only  # A gateway may serve any company's models.
+        known = next((name for name, its in _NAMES.items() if re.match(its, model)), only)
+        if not known and keyed and model:
+            raise Misuse(f"It is not clear whose model '{model}' is. Add --provider.")
+        return known or "anthropic"
 
     def as_words(self) -> list[list[str]]:
         """Each flag that was given with its value, to repeat in a command that is printed."""

@@ -65,7 +65,9 @@ NoFailures = Annotated[
 ]
 WorkflowFilter = Annotated[str | None, typer.Option(help="Only runs of this workflow id.")]
 Concurrency = Annotated[int, typer.Option(min=1, help="Steps to run side by side.")]
-ParamsFile = Annotated[Path | None, typer.Option(help="A JSON file of params; - for stdin.")]
+ParamsFile = Annotated[
+    Path | None, typer.Option(help="A JSON or YAML file of params; - for stdin.")
+]
 IdempotencyKey = Annotated[
     str | None, typer.Option(help="If a run of this workflow has this key, use that run.")
 ]
@@ -100,6 +102,16 @@ Params = Annotated[
     str | None, typer.Option("--params", metavar="<json>", help="The run's params, as an object.")
 ]
 
+Pairs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--param",
+        "-p",
+        metavar="<name=value>",
+        help="One param. NAME=@FILE reads a file. Repeatable.",
+    ),
+]
+
 
 class Misuse(typer.TyperException):
     """The command was called wrongly."""
@@ -107,25 +119,9 @@ class Misuse(typer.TyperException):
     exit_code = 2
 
 
-def read_params(text: str | None, file: Path | None = None) -> JsonObject:
-    what = "--params"
-    if file is not None:
-        from realm_grammar.source import read_source
-
-        if text is not None:
-            raise Misuse("Give either --params or --params-file.")
-        what = "--params-file"
-        text = read_source(Path("/dev/stdin") if str(file) == "-" else file, "params file").text
-    return {} if text is None else json_object(text, what, '{"question": "Why?"}')
-
-
-def params_to_start(
-    text: str | None, file: Path | None, reuse: str | None, from_step: str | None
-) -> JsonObject | None:
-    """None leaves it to the run that is reused."""
+def require_run_to_reuse(reuse: str | None, from_step: str | None) -> None:
     if reuse == "" or (from_step is not None and reuse is None):
         raise Misuse("--reuse needs a run's id, and --from goes with it.")
-    return None if text is None and file is None else read_params(text, file)
 
 
 def json_object(text: str, flag: str, example: str) -> JsonObject:
@@ -138,6 +134,8 @@ def json_object(text: str, flag: str, example: str) -> JsonObject:
         if habit := habit_behind(error):
             line = text.count("\n", 0, habit.offset) + 1
             message = f"{flag} is not valid JSON: line {line} has {habit.cause}. {habit.hint}"
+        if re.match(r"\s*[\w-]+:\s", text):
+            message = f"{flag} looks like YAML, and must be JSON, such as {example}."
         raise Misuse(message) from None
     if not isinstance(value, dict):
         raise Misuse(f"{flag} must be a JSON object, such as {example}.")

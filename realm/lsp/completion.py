@@ -20,7 +20,7 @@ from realm_grammar.expressions import lookup
 from realm_grammar.source import Source
 from realm_grammar.values import Json
 
-_ROLES = {"outputs": "end", "repeat": "end", "with": "with"}
+_ROLES = {"let": "let", "outputs": "end", "repeat": "end", "with": "with"}
 """Which of the steps that a group stands for holds each key. The others are its entry's."""
 
 
@@ -118,7 +118,9 @@ def _references(workflow: Analysed, step: DeclaredStep, keys: KeyPath) -> Iterat
 def _may_wait_for(workflow: Analysed, step: DeclaredStep) -> Iterator[DeclaredStep]:
     """Those beside it that it does not name yet, and that do not wait for it."""
     for other in workflow.steps.values():
-        is_free = other.name not in (step.name, *step.fields.depends_on)
+        is_free = other.name != step.name and (
+            other.name in step.inferred or other.name not in step.fields.depends_on
+        )
         if is_free and other.role in ("step", "end") and other.parent == step.parent:
             is_later = workflow.order and workflow.dag.is_ancestor(step.name, of=other.name)
             if not is_later and other.fields.execution != "finalizer":

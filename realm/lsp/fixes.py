@@ -8,13 +8,11 @@ from realm.lsp.edits import Edit, applied, offsets_of
 from realm.lsp.splices import Splice, flow_yaml, splice_for
 from realm.lsp.workspace import Spot, Workspace, spot_of
 from realm_compiler.pipeline import Checked
-from realm_compiler.program.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import (
     AddItem,
     Change,
     Diagnostic,
-    Place,
     RemoveKey,
     RenameKey,
     ReplaceText,
@@ -55,7 +53,8 @@ def _count(checked: Checked, code: Code) -> int:
 
 def _candidates(workspace: Workspace, workflow: Path, found: Diagnostic) -> Iterator[Fix]:
     checked = workspace.checked(workflow)
-    own, fixes = checked.document.source, list(_fixes_of(found))
+    # The places of a fix are those of the workflow file, and not of a file that it names.
+    own, fixes = checked.document.source, [found.fix] if found.fix and not found.file else []
     for changes in fixes:
         if any(_overwrites_template(checked, change) for change in changes):
             continue
@@ -67,19 +66,6 @@ def _candidates(workspace: Workspace, workflow: Path, found: Diagnostic) -> Iter
         source = workspace.source(file) or Source(file, "")
         for splice in _respellings(source, *offsets_of(source, span), guess):
             yield f"Change to '{guess}'", (_edit(source, splice),)
-
-
-def _fixes_of(found: Diagnostic) -> Iterator[Sequence[Change]]:
-    """A diagnostic's own fix, or those that follow from its documented details."""
-    path = found.place.path if found.place else ()
-    if found.fix:
-        # The places of a fix are those of the workflow file, and not of a file that it names.
-        yield from [] if found.file else [found.fix]
-    elif name := found.details.get("not_ancestor"):
-        # The step may have to wait for it, or else one of the groups around the step.
-        for length in reversed(range(2, len(path) + 1, 2)):
-            if path[length - 2] == "steps":
-                yield [AddItem(Place((*path[:length], "depends_on")), own_name(name))]
 
 
 def _overwrites_template(checked: Checked, change: Change) -> bool:

@@ -2,10 +2,11 @@
 
 from functools import cache
 
+from realm_compiler.frontends.short_forms import kind_of
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents import file_schema
-from realm_grammar.documents.steps import KINDS, STEP_KEYS
-from realm_grammar.expressions import lookup
+from realm_grammar.documents.steps import ACTION_KEYS, KINDS, STEP_KEYS
+from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.values import Json, JsonObject
 
 _SCHEMAS = ("params_schema", "input_schema", "output_schema", "trace_schema")
@@ -13,6 +14,7 @@ _KIND_OF_ENTRY = {
     "uses": "UsesDocument",
     "use_template": "TemplateUseDocument",
     "execution": "StepDocument",
+    **dict.fromkeys((*ACTION_KEYS, "prompt"), "StepDocument"),
     "steps": "GroupDocument",
     "repeat": "GroupDocument",
 }
@@ -49,7 +51,9 @@ def keys_in(document: Json, path: KeyPath) -> dict[str, str]:
     for option in _options(document, path):
         for key, about in option.get("properties", {}).items():
             found.setdefault(key, about.get("description", ""))
-    kind = lookup(document, [*map(str, path), "execution"])
+    step = lookup(document, list(map(str, path)))
+    telling = {key: None for key in (*ACTION_KEYS, "prompt") if lookup(step, [key]) is not MISSING}
+    kind = lookup(step, ["execution"]) if lookup(step, ["execution"]) in KINDS else kind_of(telling)
     if path[-2:-1] == ("steps",) and kind in KINDS:
         return {
             key: found[key]
@@ -70,6 +74,7 @@ def values_at(document: Json, path: KeyPath) -> list[str]:
     values: list[Json] = []
     for option in _options(document, path):
         values += option.get("enum", [option["const"]] if "const" in option else [])
+        values += option.get("examples", ())
         if option.get("type") == "boolean":
             values += ["true", "false"]
     return [value for value in dict.fromkeys(values) if isinstance(value, str)]
@@ -82,7 +87,9 @@ def _options(document: Json, path: KeyPath) -> list[JsonObject]:
     options, value = [_schema()], document
     for depth, key in enumerate(path):
         value = lookup(value, [str(key)])
-        is_schema = key in _SCHEMAS or path[depth - 1 : depth] == ("data_schemas",)
+        is_schema = key in (*_SCHEMAS, "$json_schema") or path[depth - 1 : depth] == (
+            "data_schemas",
+        )
         inner = [_INNER] if is_schema else [_under(option, key) for option in options]
         options = [each for option in inner for each in _alternatives(option)]
         said = (

@@ -15,7 +15,15 @@ from realm_grammar.source import Site, Source
 from realm_grammar.values import Json
 from realm_grammar.yaml_syntax import Document, parse_yaml
 
-_HOLDING_FIELDS = ("output_schema", "input_schema", "output_map", "outputs")
+_HOLDING_FIELDS = (
+    "returns",
+    "columns",
+    "let",
+    "output_schema",
+    "input_schema",
+    "output_map",
+    "outputs",
+)
 _FILE_KEYS = ("uses", "prompt_file", "$ref", "extensions", "path")
 
 
@@ -129,7 +137,9 @@ def _declaration(
         if keys := _field_in(inner.document.value, ("outputs",), fields):
             return inner, keys
     holders = (
-        [(*owner.keys, key) for key in _HOLDING_FIELDS] if owner.keys else [("params_schema",)]
+        [(*owner.keys, key) for key in _HOLDING_FIELDS]
+        if owner.keys
+        else [("params_schema",), ("params",)]
     )
     found = (_field_in(document, holder, fields) for holder in holders)
     return checked, next(filter(None, found), owner.keys)
@@ -138,7 +148,10 @@ def _declaration(
 def _field_in(document: Json, keys: KeyPath, fields: tuple[str, ...]) -> KeyPath:
     is_schema, found = str(keys[-1]).endswith("_schema"), tuple[str | int, ...]()
     for name in fields:
-        keys += ("items",) if name.isdecimal() else ("properties", name) if is_schema else (name,)
+        if is_schema:
+            keys += ("items",) if name.isdecimal() else ("properties", name)
+        elif not (keys[-1] == "columns" and (name == "data" or name.isdecimal())):
+            keys += (0,) if name.isdecimal() else (name,)
         if lookup(document, list(map(str, keys))) is MISSING:
             break
         found = keys

@@ -11,9 +11,10 @@ from realm_compiler.analysis.references import Dialect, References, Scope
 from realm_compiler.checks.tool_rules import scope_of_rule
 from realm_compiler.declarations.parts import CONDITION_KEYS, DeclaredStep
 from realm_compiler.editing.mentions import Reading, scope_at_last_path
-from realm_compiler.program.names import own_name
+from realm_compiler.program.names import LET, own_name
 from realm_compiler.schemas.types import Type
 from realm_grammar.diagnostics import KeyPath
+from realm_grammar.documents.steps import DATA_KEYS
 from realm_grammar.evaluation.filters import FILTERS
 from realm_grammar.evaluation.jinja import TESTS
 from realm_grammar.expressions import SyntaxFault, dotted_path
@@ -28,8 +29,8 @@ _COMPARED = re.compile(
 _FILTERED = re.compile(rf"(?:(?<![|\w])\s*({_PATH})\s*)?\|\s*\w*\Z")
 _BLOCK = re.compile(r"\{%-?\s*(if|for|endif|endfor)\b")
 _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "raw", "endraw")
-_MAPS = ("for_each", "input_map", "output_map", "outputs", "with", "attachments")
-_TEMPLATES = ("prompt", "command", "check", "mcp_servers")
+_MAPS = ("for_each", "once_by", "let", "input_map", "output_map", "outputs", "with", "attachments")
+_TEMPLATES = ("prompt", "command", "check", "mcp_servers", *DATA_KEYS)
 _ROOTS = {
     "condition": ("params", "run.params", "$settlement"),
     "input_map": ("params", "run.params", "context.resources"),
@@ -46,6 +47,8 @@ def dialect_at(keys: KeyPath) -> Dialect | None:
         return "condition"
     if first in _MAPS or rule == ("bind",):
         return None if "$literal" in keys else "template" if "$template" in keys else "input_map"
+    if keys[1:2] in (("method",), ("format",), ("append",), ("pages",)) and first in DATA_KEYS:
+        return None
     if first in _TEMPLATES or (first in ("gate", "confirm") and keys[1:] in ((), ("message",))):
         return "template"
     return "display" if first == "display" else None
@@ -116,8 +119,12 @@ def _next_names(references: References, owner: str, scope: Scope) -> Iterator[Of
     stem = f"{owner}." if owner else ""
     holder = _type_of(references, owner, scope) if owner else None
     names = list(holder.names) if holder else []
+    names += ["text"] if holder and holder.asked is not None else []
     if not owner:
-        names += (*scope.variables, *references.element_names, "previous")
+        names += (*scope.variables, *references.element_names, "previous", "last_run")
+        names += (
+            own_name(s.name).removeprefix(LET) for s in workflow.steps.values() if s.role == "let"
+        )
         names += workflow.outputs.of(step.name).names if dialect == "display" else ()
     if references.step_index(dotted_path(stem + "?"), scope) == stem.count("."):
         names += (own_name(s.name) for s in workflow.steps.values() if s.role in ("step", "end"))

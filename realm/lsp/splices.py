@@ -77,7 +77,7 @@ def _replaced(text: str, change: ReplaceText) -> str:
 class _Splicer:
     def __init__(self, document: Document) -> None:
         self._document, self._source = document, document.source
-        self._is_json = document.source.path.suffix == ".json"
+        self._is_json = document.source.path.suffix.lower() == ".json"
 
     def candidates(self, change: Change) -> Iterator[Splice]:
         path = change.place.path

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from realm_compiler.discovery import find_workflows, is_workflow_text
-from realm_compiler.files.project import project_root, real_path
+from realm_compiler.files.project import WORKFLOW_FILE_NAMES, project_root, real_path
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.pipeline import WORKFLOW_FILE_NAMES, Checked, check_edited
+from realm_compiler.pipeline import Checked, check_edited
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, Place, RealmError, Span
 from realm_grammar.source import Source
 from realm_grammar.yaml_syntax import Document
@@ -60,7 +60,9 @@ class Workspace:
         return None
 
     def is_workflow(self, file: Path) -> bool:
-        return file.suffix in _SUFFIXES and is_workflow_text(file.name, self.texts.get(file, ""))
+        return file.suffix.lower() in _SUFFIXES and is_workflow_text(
+            file.name, self.texts.get(file, "")
+        )
 
     def checked(self, file: Path) -> Checked:
         """As its text, and those of the files that it names, are now."""
@@ -132,7 +134,9 @@ class Workspace:
             named = waiting.pop()
             for other, source in list(sources.items()):
                 is_schema = (
-                    named == file and file.suffix in _SUFFIXES and not self.is_workflow(file)
+                    named == file
+                    and file.suffix.lower() in _SUFFIXES
+                    and not self.is_workflow(file)
                 )
                 # A schema file may be reached through another.
                 if source and (

@@ -24,7 +24,7 @@ def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
     if attempt.gate:
         return without_none(fields | gate_response_json(attempt, attempt.gate))
     step, error, skip = plan.steps[attempt.work.step], attempt.error, attempt.skip
-    was_mapped = attempt.was_claimed and step.input_map is not None
+    was_mapped = attempt.was_claimed and step.arguments is not None
     fields |= {
         "settled_by_operator": attempt.settled_by_operator or None,
         "may_have_acted": attempt.may_have_acted or None,

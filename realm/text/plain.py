@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import islice
 
 from realm_grammar.values import Json, compact
@@ -48,3 +49,8 @@ def duration(milliseconds: float) -> str:
         if milliseconds >= size:
             return f"{milliseconds / size:.1f} {unit}"
     return f"{milliseconds:.0f} ms"
+
+
+def some_of(names: Sequence[str], most: int = 20) -> str:
+    more = f", and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more

@@ -1,12 +1,12 @@
 """A plan, and the difference between two, as lines for a reviewer."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import assert_never
 
 from realm.text.plain import counted
 from realm_compiler.program import actions
-from realm_compiler.program.names import scopes_of, unnumbered
+from realm_compiler.program.names import is_let, scopes_of, unnumbered
 from realm_compiler.program.plan import Command, Gate, Plan, Step
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
@@ -29,12 +29,19 @@ _LIMITS = {
 _SHORT_DIGEST = len("sha256:") + 12
 
 
-def plan_lines(plan: Plan) -> Iterator[str]:
+def plan_lines(plan: Plan, inferred: Mapping[str, Sequence[str]] | None = None) -> Iterator[str]:
     yield f"{plan.id} (version {plan.version}): {plan.name}"
     yield plan.digest
     for number, wave in enumerate(waves(plan), 1):
         yield from _section(f"Wave {number}", _steps(plan, wave))
     yield from _section("Finalizers", _steps(plan, finalizers(plan)))
+    read = {
+        unnumbered(name): ", ".join(other for other in others if not is_let(other))
+        for name, others in (inferred or {}).items()
+        if not is_let(name)
+    }
+    lines = (f"{name}: reads {others}" for name, others in read.items() if others)
+    yield from _section("Inferred dependencies", lines)
     gates = (f"{step.name}: {_gate(step.gate)}" for step in plan.step_list if step.gate)
     yield from _section("Gates", gates)
     parts = {f" (of {path})" if path else "": part for path, part in plan.parts.items()}
@@ -107,6 +114,7 @@ def about_group(group: Step) -> str:
     facts = (
         group.uses and f"uses {group.uses}",
         group.for_each and f"for each of {group.for_each}, at most {group.max_items}",
+        group.once_by and f"once by {group.once_by}",
         group.round and f"up to {counted(group.round.number, 'round')}",
         group.until and f"until {' and '.join(group.until)}",
     )
@@ -127,6 +135,7 @@ def _steps(plan: Plan, names: Iterable[str]) -> Iterator[str]:
 
 def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
     yield "after", ", ".join(step.depends_on)
+    yield "also if skipped", ", ".join(step.optional)
     if step.trigger_rule != "all_success":
         yield "trigger rule", step.trigger_rule
     yield "recovers", "the failures before it" if step.recovers else ""
@@ -140,6 +149,7 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     if step.for_each:
         kept = f", where {' and '.join(step.where)}" if step.where else ""
         yield "for each", f"{step.for_each} (at most {step.max_items}){kept}"
+    yield "once by", step.once_by
     if step.on_item_failure == "continue":
         limit = "all but one" if step.max_failures is None else step.max_failures
         yield "elements that may fail", str(limit)
@@ -178,6 +188,10 @@ def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
             return "service", f"{name} (adapter {adapter}), {method} {operation}"
         case actions.Command() | actions.Agent():
             return step.program_key, describe_command(step.program) if step.program else None
+        case actions.Write(name) if action.written.get("append"):
+            return "append", name
+        case actions.Http(name) if pages := step.request.get("pages"):
+            return "request", f"{name} (at most {counted(pages['max_pages'], 'page')})"
         case actions.Call():
             return action.noun, action.name
         case actions.Wait(seconds):

@@ -1,29 +1,36 @@
 """A run's record as text for people."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from textwrap import indent
 
 from realm.text.forms import described
-from realm.text.plain import counted, duration, one_line, visible
+from realm.text.plain import counted, duration, one_line, some_of, visible
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime import views
 from realm_runtime.system import clock
 from realm_runtime.views.history import about_reuse
 
 _SUMMARY_WIDTH = 120
-_MOST_READY = 20
+_MOST_FAILED = 100
+_MOST_NAMED = 200
 _SOURCES = {"stated": "as stated", "ambient": "from REALM_OPERATOR", "derived": "from the OS user"}
 _NAMED_IN_RULES = ("allowedValue", "additionalProperty", "unevaluatedProperty")
 _MARKS = {"completed": "  ✓", "failed": "  ✗", "aborted": "  ✗"}
 
 
 def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> Iterator[str]:
-    yield from _overview(run)
+    def is_shown(work: views.Work) -> bool:
+        return verbose or not run.long_list_around(work)
+
+    yield from _overview(run, is_shown)
+    yield from () if verbose else _long_lists(run)
     yield from (f"Code: {path}  {verdict}" for path, verdict in drift.items())
     yield from (move_text(move) for move in run.moves if move.kind != "respond")
     yield f"\nEvidence ({counted(len(run.evidence.finished), 'attempt')}):"
     for number, attempt in enumerate(run.evidence.finished, 1):
+        if not is_shown(attempt.work):
+            continue
         status: str | None = attempt.status
         if (gate := attempt.gate) and gate.choice and (gate.tool or not gate.goes_on):
             status = gate.choice if gate.tool else "refused"
@@ -32,9 +39,31 @@ def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> It
             f"{attempt.duration_ms}ms   hash: {attempt.output_hash[:8]}"
         )
         yield from (indent(line, " " * 5) for line in _attempt(run, attempt, verbose))
-    for attempt in run.evidence.unfinished:
+    for attempt in (each for each in run.evidence.unfinished if is_shown(each.work)):
         yield f"\n  -  {attempt.work!s:<22} unfinished"
         yield from (indent(line, " " * 5) for line in _activity(attempt, verbose))
+
+
+def list_text(long: views.ListView) -> str:
+    failed = f", {long.failed:,} failed" if long.failed else ""
+    return f"{long.name}: {long.settled:,} of {long.total:,} elements done{failed}"
+
+
+def _long_lists(run: views.RunView) -> Iterator[str]:
+    failed: dict[views.ListView, list[views.StepView]] = {}
+    for each in (each for each in run.steps if each.is_element):
+        if long := run.long_list_around(each.work):
+            failed.setdefault(long, []).extend(
+                [each] if each.error and each.work.step == long.name else []
+            )
+    for long, elements in failed.items():
+        yield f"List: {list_text(long)}. For each one's record, add --verbose."
+        for each in elements[:_MOST_FAILED]:
+            assert each.error
+            item = _summary(run.item(each.work), _SUMMARY_WIDTH // 2)
+            yield f"  {each.name} {item}: {each.error.code}: {one_line(each.error.message, 200)}"
+        if elements[_MOST_FAILED:]:
+            yield f"  and {len(elements) - _MOST_FAILED:,} more"
 
 
 def describe_cost(cost: views.Spending) -> str:
@@ -146,7 +175,7 @@ def gate_text(gate: views.GateView) -> str:
     return "\n".join([*lines, "  To answer:", *(f"    {command}" for command in gate.commands)])
 
 
-def _overview(run: views.RunView) -> Iterator[str]:
+def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Iterator[str]:
     yield f"Run: {run.run_id}"
     yield f"Workflow: {run.plan.id} ({run.start.plan_digest[:19]})"
     if where := [*filter(None, map(run.start.origin.get, ("name", "project")))]:
@@ -164,15 +193,19 @@ def _overview(run: views.RunView) -> Iterator[str]:
     if limits := run.last_drive and run.last_drive.limits:
         yield "Limits: " + " ".join(f"--{k.replace('_', '-')} {v}" for k, v in limits.items())
     refused = [each.name for each in run.refused]
-    completed = (name for name in run.names_of("completed") if name not in refused)
+    ends = [each for each in run.settled if is_shown(each.work)]
+    shown = {each.name for each in ends}
+    completed = (
+        name for name in run.names_of("completed") if name in shown and name not in refused
+    )
     yield f"Completed: {', '.join(completed) or '(none)'}"
     if refused:
-        yield f"Refused: {', '.join(refused)}"
-    if failed := run.names_of("failed") + run.failed_elements:
-        yield f"Failed: {', '.join(failed)}"
+        yield f"Refused: {some_of(refused, _MOST_NAMED)}"
+    if failed := [name for name in run.names_of("failed") if name in shown] + run.failed_elements:
+        yield f"Failed: {some_of(failed, _MOST_NAMED)}"
     if run.outputs:
-        yield f"Outputs: {_summary(run.outputs, None)}"
-    for each in run.settled:
+        yield f"Outputs: {_summary(run.outputs, 20_000)}"
+    for each in ends:
         if each.skip:
             yield f"Skipped: {each.name} ({each.skip.kind}: {one_line(each.skip.reason)})"
     for claim in run.claims:
@@ -180,11 +213,10 @@ def _overview(run: views.RunView) -> Iterator[str]:
         stale = "; its driver is gone" if claim.is_stale else ""
         yield f"In progress: {claim.work}, taken by {holder} at {since}{stale}"
     if ready := [str(work) for work in (*run.ready, *run.owed)]:
-        more = f", and {len(ready) - _MOST_READY} more" if len(ready) > _MOST_READY else ""
-        yield f"Ready: {', '.join(ready[:_MOST_READY])}{more}"
+        yield f"Ready: {some_of(ready)}"
     if run.plan.origin == "agent":
         yield from _course(run)
-    yield from map(_detour, run.detours)
+    yield from (_detour(each) for each in run.detours if not each.work or is_shown(each.work))
     yield from map(gate_text, run.gates)
     yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
@@ -238,8 +270,9 @@ def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Itera
 
 
 def _for_supervisor(run: views.RunView, attempt: views.Attempt, width: int | None) -> Iterator[str]:
-    if run.plan.origin == "agent" or not attempt.provider:
-        yield f"Step:   {one_line(run.plan.steps[attempt.work.step].description, width)}"
+    description = run.plan.steps[attempt.work.step].description
+    if description and (run.plan.origin == "agent" or not attempt.provider):
+        yield f"Step:   {one_line(description, width)}"
     if client := attempt.actor and attempt.actor.get("client"):
         yield f"Client: {one_line(client)}"
     if attempt.open_ms is not None and not attempt.provider:

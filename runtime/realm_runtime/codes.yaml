@@ -8,6 +8,7 @@ ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put
 ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
 BUDGET_EXHAUSTED: The next request could pass the run's limit on cost or tokens, so it was not sent. Continue the run with a higher `--max-cost` or `--max-tokens`.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
+BYTES_REPLACED: A warning that a command printed bytes that are not UTF-8, and that U+FFFD stands in for them. Such text is not passed to a step that could write it back. Convert it first, as with `iconv`.
 CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
 CASE_INVALID: A case of `realm eval` is faulty, and nothing was run. Correct the line that the message names.
@@ -15,12 +16,13 @@ CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend w
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
 COMMAND_LEFT_PROCESSES: A command or a check ended while processes that it had started were running, and Realm ended them with their work perhaps half done. Check what they did, end the script with `wait`, and run it again.
-COMMAND_OUTPUT_UNUSABLE: A command printed too much, bytes that are not UTF-8, or no JSON under `parse`. Check what it did, and have it print less or write a file.
+COMMAND_OUTPUT_UNUSABLE: A command printed too much for a step that reads it, or no JSON under `parse`. Check what it did, and have it print less or write a file.
 CONDITION_UNDECIDABLE: A test met a missing value, unlike types or a hidden secret, so its step failed. Give the value a type in a schema, or test it with `!= null` first, and start a new run.
 CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
 DRIVE_INTERRUPTED: The drive was stopped while it held the step, or the server is stopping. Continue the run; if a call was in flight, first check what it did.
+ENCODING_ASSUMED: A warning that an attached file is not UTF-8, and was read as Windows-1252. Give the step an `encoding` to choose.
 ENGINE_ADAPTER_FAILED: An adapter failed, or does not know the operation. Mend the cause that the message names, then resume the run.
 ENGINE_ADAPTER_NOT_REGISTERED: This process lacks the step's adapter, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
 ENGINE_DISPATCH_UNAVAILABLE: Temporal cannot be reached. Check the `REALM_TEMPORAL_*` settings and the server, then retry.
@@ -37,7 +39,10 @@ EXTENSION_INVALID: An extension's table, factory or object has the wrong shape. 
 EXTENSION_LOAD_FAILED: Project code cannot be found or imported, or raised an error while loading. Correct it, or install what it imports.
 EXTENSION_OVERRIDES_BUILT_IN: A warning that the project's code takes the name of a built-in. Rename it to keep both.
 EXTENSION_SENTINEL: A warning that a check used a stand-in for a secret that is not set. Set the secret for a full check.
+FILE_CONTENT_INVALID: A file is not in the format of its ending, or a value cannot be written in that format. Mend what the message names, then resume the run.
 FILE_ERROR: A file or folder that the command needs is missing, unusable or already there. Check the path, or name another.
+FILE_MISSING: A `read` step's file, or a `list` step's folder, is not there. A path starts at the workflow's folder. Provide it, then resume the run.
+FILE_TOO_LARGE: A file, a table or a listing passes a limit. Split it.
 FIXTURE_FAILED: A fixture made the step fail, or a fixture or case has no entry for it. If that was not meant, add the entry that the message shows.
 FIXTURE_GATE_UNANSWERED: A fixture or case reached a gate or a held call, and states no answer. Add one under `gate_responses`.
 FOR_EACH_ELEMENT_FAILED: More elements failed than the step allows, or all did. Resume the run, which keeps completed elements; `on_item_failure` can let a step go on.
@@ -81,7 +86,7 @@ REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a resu
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
-REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that has ended or stopped, and with `--from` a step that the workflow has.
+ROW_INVALID: A row of a table misfits its header or `columns`, or has a date or a number that could mean two things. Mend the row or say how it is meant, then run again.
 RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
 REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.
 RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.

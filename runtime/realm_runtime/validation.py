@@ -7,7 +7,12 @@ from realm_compiler.program import actions
 from realm_compiler.program.plan import Gate, Plan, Step
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_COMMAND_VALUE_BYTES, MAX_REASON_CHARS, MAX_VALUE_BYTES
+from realm_grammar.limits import (
+    MAX_COMMAND_VALUE_BYTES,
+    MAX_DATA_VALUE_BYTES,
+    MAX_REASON_CHARS,
+    MAX_VALUE_BYTES,
+)
 from realm_grammar.values import Json, JsonObject, compact, thaw, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import traces
@@ -28,6 +33,7 @@ def judge_answer(
         return Verdict(None, refusal=unfit)
     answer = thaw(answer)
     debug = answer.pop("_debug", None)
+    answer = with_defaults(step.output_schema, answer)
     refusal = judge_input(step, answer, _SEND_AGAIN)
     refusal = refusal or judge_output(step, answer, _SEND_AGAIN)
     bad_trace = _mismatch(
@@ -103,6 +109,8 @@ def judge_output(step: Step, value: Json, hint: str) -> Diagnostic | None:
 
 
 def output_limit(step: Step) -> int:
+    if isinstance(step.action, actions.Data):
+        return MAX_DATA_VALUE_BYTES
     return MAX_COMMAND_VALUE_BYTES if isinstance(step.action, actions.Command) else MAX_VALUE_BYTES
 
 
@@ -119,11 +127,6 @@ def judge_recorded_params(plan: Plan, params: Json) -> Diagnostic | None:
     message = f"Invalid params for workflow '{plan.id}'"
     fault = Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct the params and start again.")
     return _unfit(params, "The run's params") or _mismatch(schema, params, fault)
-
-
-def with_its_defaults(step: Step, output: Json) -> Json:
-    """A used workflow's params get their defaults, as those of a run do."""
-    return with_defaults(step.output_schema, output) if step.is_scaffolding else output
 
 
 def _unfit(value: Json, what: str) -> Diagnostic | None:

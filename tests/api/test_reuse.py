@@ -262,7 +262,7 @@ def random_step(rng, earlier):
         },
         "r": lambda: {
             "depends_on": before,
-            "repeat": {"max": 3, "until": "x.same == 1"},
+            "repeat": {"max": 3, "until": "x.same == 1 or previous.x is defined"},
             "steps": {"x": agent()},
         },
     }

@@ -53,6 +53,7 @@ CALLS = {
     "workflow register": (".", 0, "sample"),
     "workflow list": ("", 0, "sample"),
     "workflow remove": ("sample", 0, "sample"),
+    "workflow forget": (".", 0, "Forgot 0 keys"),
     "workflow export": ("PLANNED --out exported", 0, "exported"),
     "workflow prune": ("--older-than 1d", 0, "No agent-made plan"),
     "workflow run": (".", 1, "needs a terminal"),

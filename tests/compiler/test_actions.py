@@ -9,7 +9,7 @@ import pytest
 
 from realm_compiler.program import actions
 from realm_compiler.program.plan import Command, Round, Step
-from realm_grammar.documents.steps import CALL_KEYS
+from realm_grammar.documents.steps import CALL_KEYS, DATA_KEYS
 
 ROOT = Path(__file__).parents[2]
 KIND_KEYS = {*CALL_KEYS, "wait", "output_map"}
@@ -38,7 +38,7 @@ def kind_tests(text):
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Attribute) and node.attr in KIND_KEYS:
             owner = ast.unparse(node.value)
-            is_shared = node.attr in ("tool", "command", "wait")
+            is_shared = node.attr in ("tool", "command", "wait", *DATA_KEYS)
             if STEP.search(owner) if is_shared else not owner.endswith("fields"):
                 yield node.lineno
         elif isinstance(node, ast.Compare) and re.search(r"execution .*'join'", ast.unparse(node)):

@@ -38,7 +38,6 @@ MISTAKES = {
         when("»s.ok"),
         when("»$settlement"),
         when("t.»nope").rstrip() + "  # realm: ignore[WHEN_PATH_UNRESOLVABLE]\n",
-        step("when: »t.ok, prompt: '{{ context.resources.t.kind }} {{ context.resources.t.ok }}'", after=""),
         (GATE + "  m: {@agent, depends_on: [ask]}\n" + step("when: ask.»choise == approve", after="m"), "choice"),
     ],
     "WHEN_PATH_UNCERTAIN": [
@@ -87,7 +86,7 @@ MISTAKES = {
         prompt("{% for p in ~t.tags %}{% endfor %}{{ »p }}"),
         step("display: '{{ »workflow.context.style.guide }}'") + FILES,
     ],
-    "STEP_NOT_ANCESTOR": [BRANCHES + prompt("{{ ~»answer.a }} {{ ~answer.b }}", "fix"), prompt("{{ ~»s.x }}")],
+    "STEP_NOT_ANCESTOR": [prompt("{{ ~»s.x }}")],
     "TEMPLATE_PATH_UNCERTAIN": [
         join("{{ ~»fix.patch }}"),
         join("{% if ~t.ok %}{{ ~»fix.patch }}{% endif %}"),

@@ -74,9 +74,7 @@ MISTAKES = {
         (group(check="prompt: '{{ context.resources.»wrte.name }}'"), "write"),
     ],
     "STEP_NOT_ANCESTOR": [
-        group("prompt: '{{ context.resources.»check.ok }}'"),
         group("prompt: '{{ context.resources.»g.rounds }}'"),
-        group("prompt: '{{ context.resources.»t.ok }}'", keys="description: d"),
     ],
     "TEMPLATE_PATH_UNCERTAIN": [
         each("prompt: '{{ item.»mail }}'"),

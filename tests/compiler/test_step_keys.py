@@ -5,7 +5,13 @@ from realm_grammar.documents.steps import STEP_KEYS
 
 
 def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
-    assert STEP_KEYS.keys() - Step.model_fields.keys() == {"trust", "confirm", "as", "prompt_file"}
+    assert STEP_KEYS.keys() - Step.model_fields.keys() == {
+        "trust",
+        "confirm",
+        "as",
+        "prompt_file",
+        "returns",
+    }
     assert Step.model_fields.keys() - STEP_KEYS.keys() == {
         "name",
         "round",
@@ -15,4 +21,6 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "uses",
         "tool_rules",
         "required_check",
+        "optional",
+        "is_plain_text",
     }

@@ -221,7 +221,8 @@ def test_only_related_names_are_suggested():
     ],
 )
 def test_json_habits_are_named(found_in, text, cause, line):
-    from realm.cli.options import Misuse, read_params
+    from realm.cli.options import Misuse
+    from realm.cli.params import read_params
 
     with pytest.raises(Misuse, match=f"line {line} has {cause}"):
         read_params(text)

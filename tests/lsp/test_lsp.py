@@ -166,8 +166,8 @@ async def test_a_gate_is_mended_where_that_is_safe(editor, typed, mended):
     "listed", ["", "depends_on: []", "depends_on: [find]", "depends_on:\n      - find"]
 )
 async def test_a_forgotten_dependency_is_added(editor, listed):
-    step = f"  b:\n    description: B.\n    execution: agent\n    {listed}\n    when: aside.x\n"
-    at = editor.type(START + step)
+    writer = "  w:\n    write: {path: a.txt, content: A.}\n"
+    at = editor.type(f"{START}{writer}  b:\n    {listed}\n    read: a.txt\n")
     await editor.faults(count=1)
     asked = editor.latest[0].range, lsp.CodeActionContext([])
     (fix,) = await editor.client.text_document_code_action_async(
@@ -205,7 +205,7 @@ async def test_callers_are_checked_again_with_unsaved_text_though_they_are_not_o
         ("  new:\n    depends_on: [find, ‸", {"aside", "reply"}, {"find", "new"}),
         ("  new:\n    depends_on:\n      - a‸", {"aside"}, set()),
         ("‸", {"outputs"}, {"steps"}),
-        ("    when: ‸", {"find", "run.params"}, {"aside", "reply"}),
+        ("    when: ‸", {"find", "aside", "run.params"}, {"reply"}),
         ("    when: find.kind == bug and find.‸", {"kind", "tickets"}, {"find"}),
         ("    when:\n      - find.‸", {"kind"}, set()),
         ("    prompt: a {{ context.resources['find'].‸", {"kind"}, {"run.params"}),
@@ -215,7 +215,7 @@ async def test_callers_are_checked_again_with_unsaved_text_though_they_are_not_o
         ("    prompt: a {{ (run.params | first).‸", set(), {"run.params"}),
         ("    when: find.kind == ‸", {"bug", "idea"}, {"find"}),
         ("    prompt: {{ run.params.‸", {"topic"}, set()),
-        ('    prompt: "🧾 {{ context.resources.‸', {"find"}, {"aside"}),
+        ('    prompt: "🧾 {{ context.resources.‸', {"find", "aside"}, {"reply"}),
         ("    prompt: 'a {{ context.‸ }}'", {"resources"}, set()),
         ("    prompt: a {{ run.params.topic | u‸ }}", {"upper", "default"}, set()),
         (

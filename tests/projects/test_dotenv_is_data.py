@@ -220,6 +220,7 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
     for line in ("diff . .", "explain USAGE", "workflow init new", "key create signing"):
         assert run(line)
     run("workflow register .")
+    run("workflow forget .")
     assert "sample" in run("workflow list")
     calls = [{"id": 1, "method": "initialize", "params": {"capabilities": {}}}]
     calls += [{"id": 2, "method": "shutdown"}, {"method": "exit"}]

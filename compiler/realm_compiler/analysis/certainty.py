@@ -48,7 +48,7 @@ class Certainty:
         for name in workflow.order or ():
             step = workflow.steps[name]
             rule = step.fields.trigger_rule or "all_success"
-            waits_for = list(workflow.dag.dependencies[name])
+            waits_for = list(workflow.counted(name))
             # A group completes whenever it began and nothing failed, even if steps were skipped.
             self._follow(name, rule, waits_for[:1] if step.role == "end" else waits_for)
             if step.fields.when is not None:
@@ -73,11 +73,10 @@ class Certainty:
         sure = {entry}
         for name in sorted(members, key=lambda name: self.completed.get(name, 0).bit_count()):
             step = self._steps[name]
-            fields = (
-                self._steps[step.fields.depends_on[0]].fields if step.role == "end" else step.fields
-            )
+            step = self._steps[step.fields.depends_on[0]] if step.role == "end" else step
+            fields, counted = step.fields, set(step.fields.depends_on) - set(step.optional)
             follows = fields.trigger_rule in ("all_done", "none_failed") or (
-                fields.trigger_rule not in NEEDS_A_FAILURE and sure.issuperset(fields.depends_on)
+                fields.trigger_rule not in NEEDS_A_FAILURE and sure.issuperset(counted)
             )
             if follows and fields.when is None:
                 sure.add(name)

@@ -15,7 +15,7 @@ from realm_grammar.values import Json
 
 
 def find_types(workflow: Analysed) -> None:
-    workflow.outputs.fill(partial(_made_by, workflow))
+    workflow.outputs.fill(partial(_made_by, workflow), partial(listed_by, workflow))
 
 
 def result_type(workflow: Analysed) -> Type:

@@ -1,5 +1,6 @@
 """The type of a run's params and of each step's output."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -7,7 +8,8 @@ from functools import cached_property, partial
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
-from realm_compiler.program.names import WITH, member_of, own_name
+from realm_compiler.program.data_steps import fields_given
+from realm_compiler.program.names import WITH, is_let, member_of, own_name
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.schemas.types import ANY, Member, Part, Presence, Type
@@ -21,6 +23,7 @@ _DECIDING_KEYS = {
     *CALL_KEYS,
     "input_schema",
     "output_schema",
+    "columns",
 }
 
 _ERROR = Member(Type.record({"code": "string", "message": "string"}), "unknown")
@@ -39,12 +42,12 @@ _ROUNDS = {
     "rounds": Member(Type.of({"type": "integer", "minimum": 1}), "sure"),
     "converged": Member(Type.of({"type": "boolean"}), "sure"),
 }
-_PRINTED = {
+_PRINTED: JsonObject = {
     "exit_code": {"type": "integer"},
     "stdout": {"type": "string"},
     "stderr": {"type": "string"},
 }
-_DATA: JsonObject = {
+_DATA: dict[str, JsonObject] = {
     "json": {"data": {}},
     "lines": {"data": {"type": "array", "items": {"type": "string"}}},
 }
@@ -55,14 +58,43 @@ def record_of(members: Mapping[str, Type]) -> Type:
     return replace(_NOTHING, added={name: Member(each, "sure") for name, each in members.items()})
 
 
-def _gathered(step: DeclaredStep, element: Type, *, has_gate: bool) -> Type:
+def fields_of_action(step: DeclaredStep) -> JsonObject:
+    """The schema of each field that a command, a file or a request always gives."""
+    fields = step.fields
+    if fields.command:
+        return _PRINTED | _DATA.get(getattr(fields.command, "parse", ""), {})
+    for key, written in step.data_settings.items():
+        return fields_given(key, written, as_filled(step.sound_schema("columns")), fields.format)
+    return {}
+
+
+def _row(item: Type, result: Type, may_fail: bool) -> Type:
+    """An item with the fields of its result, or else with its error."""
+    if not result.names and result.asked is None:
+        return ANY
+    base = item if "object" in item.kinds else record_of({"item": item})
+    given = {name: found for name in result.names if (found := result.member(name))}
+    if may_fail:
+        given = {name: replace(found, presence="optional") for name, found in given.items()}
+        given["error"] = _NOTE
+    row = replace(base, added={**base.added, **given})
+    return row if result.asked is None else replace(result, added=row.added)
+
+
+def _gathered(step: DeclaredStep, element: Type, item: Type, *, has_gate: bool) -> Type:
     if step.fields.for_each is None and "for_each" not in step.damaged:
         return element
+    rows = Type.list_of(_row(item, element, step.fields.on_item_failure == "continue"))
     if step.fields.on_item_failure == "continue" or has_gate:
         element = replace(element, options=(*element.options, *Type.of({"type": "null"}).options))
     refused = {"refused": Type.list_of(Type.of({"type": "integer"}))} if has_gate else {}
     return record_of(
-        {"results": Type.list_of(element), "failures": Type.list_of(_FAILURE), **refused}
+        {
+            "results": Type.list_of(element),
+            "rows": rows,
+            "failures": Type.list_of(_FAILURE),
+            **refused,
+        }
     )
 
 
@@ -71,10 +103,17 @@ class Outputs:
         self._workflow, self._certainty = workflow, certainty
         self._types: dict[str, Type] = {}
         self._any_object = Type.of_all([_AN_OBJECT])
+        self.asked: defaultdict[str, set[str]] = defaultdict(set)
+        """For each agent step with no schema, the fields of it that are read."""
         self._made: dict[str, Type] = {}
         """What a step's `output_map` makes, or else what each element of its list is."""
+        self.is_last_run_read = False
 
-    def fill(self, made_by: Callable[[DeclaredStep], Type | None]) -> None:
+    def fill(
+        self,
+        made_by: Callable[[DeclaredStep], Type | None],
+        list_of: Callable[[DeclaredStep], Type],
+    ) -> None:
         """In order, so that a step which passes an output on finds it without recursion."""
         with_gates: set[str | None] = set()
         for name in self._workflow.order or ():
@@ -87,16 +126,26 @@ class Outputs:
                 self._made[name] = made
             if step.role == "end":
                 entry = self._workflow.steps[step.fields.depends_on[0]]
-                self._types[name] = gathered(entry, self._of_group(step))
+                self._types[name] = gathered(entry, self._of_group(step), list_of(entry).element)
             elif step.role == "entry":
                 self._types[name] = self.before_gate(step)
             else:
-                self._types[name] = gathered(step, self._with_gate(step, self.before_gate(step)))
+                output = self._with_gate(step, self.before_gate(step))
+                item = list_of(step).element if step.fields.for_each else ANY
+                self._types[name] = gathered(step, output, item)
 
     @cached_property
     def params(self) -> Type:
         schema = as_filled(self._workflow.sound_schema("params_schema"))
         return Type.of_all([_AN_OBJECT, (schema, schema)])
+
+    @property
+    def last_run(self) -> Type:
+        """Its `outputs` have the names of this workflow's, whose types may rest on it in turn."""
+        self.is_last_run_read = True
+        outputs = record_of(dict.fromkeys(self._workflow.fields.outputs or (), ANY))
+        text = Type.of({"type": "string"})
+        return record_of({"outputs": outputs, "id": text, "started_at": text})
 
     def of(self, name: str) -> Type:
         return self._types.get(name, ANY)
@@ -110,17 +159,22 @@ class Outputs:
         if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
             return ANY
         keys = step.output_schema_keys
-        schemas = [schema for key in keys if (schema := step.sound_schema(key)) is not None]
+        schemas = [
+            as_filled(schema) if key == "output_schema" else schema
+            for key in keys
+            if (schema := step.sound_schema(key)) is not None
+        ]
         if not schemas and (tool := self._workflow.pinned(fields.tool or "")):
             schemas = [tool.output_schema] if tool.output_schema else []
-        if fields.command:
-            given = _PRINTED | _DATA.get(getattr(fields.command, "parse", ""), {})
+        if given := fields_of_action(step):
             schemas.append(
                 {"properties": given, "required": [*given], "additionalProperties": False}
             )
         if schemas:
             return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
-        if fields.execution == "agent" or step.acts:
+        if fields.execution == "agent":
+            return replace(self._any_object, asked=self.asked[step.name])
+        if step.acts:
             return self._any_object
         if fields.output_map is not None:
             return self._made.get(step.name, ANY)
@@ -129,7 +183,7 @@ class Outputs:
         ):
             element = self._made.get(step.name, ANY)
             return element if element.kinds == {"object"} else ANY
-        match list(set(fields.depends_on)):
+        match [name for name in set(fields.depends_on) if not is_let(name)]:
             case []:
                 return self.params
             case [only]:
@@ -138,7 +192,7 @@ class Outputs:
 
     def by_name(self, end: DeclaredStep) -> Type:
         """The outputs of a group's steps. In a `repeat`, that is `previous`."""
-        entry, *members = end.fields.depends_on
+        entry, *members = (name for name in end.fields.depends_on if not is_let(name))
         if not members or "repeat" in end.damaged:
             return ANY
         sure = self._certainty.runs_whenever(entry, members)
@@ -158,8 +212,11 @@ class Outputs:
         ):
             return ANY
         if (made := self._made.get(end.name)) is None:
-            return self.by_name(end)
-        return replace(made, added={**made.added, **_ROUNDS}) if end.repeat else made
+            made = self.by_name(end)
+        if not end.repeat or made is ANY:
+            return made
+        history = {"history": Member(Type.list_of(made), "sure")}
+        return replace(made, added={**history, **made.added, **_ROUNDS})
 
     @staticmethod
     def _with_gate(step: DeclaredStep, output: Type) -> Type:
@@ -169,7 +226,9 @@ class Outputs:
         choice = Member(replace(Type.of(schema), choice_of=step.name), "sure")
         added = {**output.added, "choice": choice, "note": _NOTE}
         if forms := step.gate.data_schemas:
-            types = [ANY if schema_faults(form) else Type.of(form) for form in forms.values()]
+            types = [
+                ANY if schema_faults(form) else Type.of(as_filled(form)) for form in forms.values()
+            ]
             presence: Presence = "sure" if forms.keys() >= set(step.choices) else "varies"
             added["data"] = Member(Type.either(types), presence)
         if (

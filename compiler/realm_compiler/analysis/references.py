@@ -20,12 +20,19 @@ Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
 
 _PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("workflow", "context")
 _OF_THE_RUN = (("run", "id"), ("run", "started_at"))
-_PREVIOUS = "$previous"
+_PREVIOUS, _LAST_RUN = "$previous", "$last_run"
+_NONE_BEFORE = {
+    _PREVIOUS: "the first round has none before it",
+    _LAST_RUN: "the first run has none before it",
+}
 _INDEX = Type.of({"type": "integer", "minimum": 0})
 _ONLY_WITHIN = dict.fromkeys(
     ("item", "index"),
     "It exists inside a group with 'for_each', and in the prompt, maps and where of such a step.",
-) | {"previous": "It exists inside a 'repeat' group."}
+) | {
+    "previous": "It exists inside a 'repeat' group.",
+    "last_run": "A used workflow has no runs of its own. Pass the value to it in 'with'.",
+}
 _UNRESOLVABLE = {
     "condition": Code.WHEN_PATH_UNRESOLVABLE,
     "input_map": Code.INPUT_MAP_PATH_UNRESOLVABLE,
@@ -73,7 +80,7 @@ def addresses_in(paths: Iterable[Path]) -> set[Address]:
 
 
 def address_of(path: Path) -> Address:
-    if path.segments[0] == "params":
+    if path.segments[0] in ("params", "last_run"):
         return ("run", *path.segments)
     return path.segments[2:] or ("",) if path.segments[:2] == _RESOURCES else path.segments
 
@@ -87,6 +94,8 @@ class References(ABC):
     keys: KeyPath
     dialect: Dialect
     faults: list[Diagnostic] = field(default_factory=list)
+    is_half_typed: bool = False
+    """An editor tries a path that is not written yet, so the step does not wait for it yet."""
 
     def report(
         self,
@@ -111,7 +120,7 @@ class References(ABC):
         doubt = None
         if source and self._may_lack_output(source, scope) and not self._tested(path, first, scope):
             why = f"step '{source}' may have been skipped or have failed"
-            doubt = first - 1, "the first round has none before it" if source == _PREVIOUS else why
+            doubt = first - 1, _NONE_BEFORE.get(source, why)
         for index in range(first, len(path.segments)):
             member = type.member(path.segments[index]) if path.segments[index] else None
             if member is None:
@@ -169,7 +178,7 @@ class References(ABC):
         # In `when`, comparing is itself the test of whether the step ran.
         if self.keys[0] in ("when", "repeat"):
             return False
-        if source == _PREVIOUS:
+        if source in _NONE_BEFORE:
             return True
         if self.step.role == "outputs":
             return source in certainty.conditional and not scope.instead_of
@@ -217,7 +226,12 @@ class References(ABC):
             return outputs.params, 2, None
         elif segments[:2] in _OF_THE_RUN:
             return Type.of({"type": "string"}), 2, None
-        elif (left_out := self._left_out_of(path)) == ("run",):
+        elif let := self.step.group and self.workflow.let_named(segments[0], self.step):
+            return outputs.of(let.name), 0, None
+        elif (*(left_out := self._left_out_of(path)), *segments)[:2] == ("run", "last_run"):
+            if not self.workflow.is_used:
+                return outputs.last_run, 2 - len(left_out), _LAST_RUN
+        elif left_out == ("run",):
             return outputs.params, 1, None
         elif (at := self._step_at(path)) is not None and (
             at or left_out or self.dialect == "condition"
@@ -267,13 +281,21 @@ class References(ABC):
             self._refuse(Code.UNKNOWN_STEP, path, at, f"there is no step '{name}'", hint, guess)
         elif name == reader.name and self._is_question and not is_settlement:
             return workflow.outputs.before_gate(reader), at + 1, None
-        elif name in workflow.steps and not workflow.may_be_ancestor(name, of=reader.name):
+        elif name in workflow.steps and not self._may_read(name):
             self._not_ancestor(path, at, name)
         elif is_settlement:
             return SETTLEMENT, at + 1, None
         elif name in workflow.steps:
             return workflow.outputs.of(name), at + 1, name
         return None
+
+    def _may_read(self, name: str) -> bool:
+        workflow, reader = self.workflow, self.step.name
+        if workflow.may_be_ancestor(name, of=reader):
+            return True
+        is_later = name == reader or workflow.dag.is_ancestor(reader, of=name)
+        is_finalizer = workflow.steps[name].fields.execution == "finalizer"
+        return self.is_half_typed and not (is_later or is_finalizer)
 
     @property
     def _is_question(self) -> bool:
@@ -283,19 +305,13 @@ class References(ABC):
         return self.keys[0] == "gate" or (self.keys[0] == "prompt" and is_auto_gate)
 
     def _not_ancestor(self, path: Path, at: int, name: str) -> None:
-        reader = self.step.name
-        is_outside = self.step.group not in (None, self.workflow.steps[name].parent)
-        hint = (
-            f"Add '{path.segments[at]}' to this {'group' if is_outside else 'step'}'s 'depends_on'."
-        )
-        is_finalizer = self.workflow.steps[name].fields.execution == "finalizer"
-        if is_finalizer or name == reader or self.workflow.dag.is_ancestor(reader, of=name):
-            hint = "Read the output of an earlier step."
-            if self._previous and not is_outside:
-                hint = f"For the round before, read 'previous.{path.segments[at]}'."
+        hint = "Read the output of an earlier step."
+        if self._previous and self.step.group == self.workflow.steps[name].parent:
+            hint = f"For the round before, read 'previous.{path.segments[at]}'."
+        elif self.workflow.origin == "agent" and name != self.step.name:
+            hint = f"Add '{name}' to this step's 'depends_on'."
         reason = f"step '{name}' is not an ancestor, so it need not have run yet"
         self._refuse(Code.STEP_NOT_ANCESTOR, path, at, reason, hint)
-        self.faults[-1] = replace(self.faults[-1], details={"not_ancestor": name})
 
     def _check_context_file(self, path: Path) -> None:
         name, known = ".".join(path.segments[2:]).removesuffix(".raw"), self.workflow.context
@@ -319,7 +335,7 @@ class References(ABC):
         else:
             known = {"resources": "context.resources"}
             known |= {name: f"params.{name}" for name in self.workflow.outputs.params.names}
-            roots = [*self.step.template_params, *seconds, "params"]
+            roots = [*self.step.template_params, *seconds, "params", "last_run"]
             roots += [*self.element_names, *(["previous"] if self._previous else [])]
             guess = known.get(root) or nearest(root, roots)
             index, guess = 0, guess or self.workflow.nearest_step(root, self.step)
@@ -331,7 +347,8 @@ class References(ABC):
         name, holder = path.segments[index], ".".join(path.segments[:index]) or self.step.name
         is_param = (*self._left_out_of(path), *path.segments[:index]) == _PARAMS
         code = Code.UNKNOWN_PARAM if is_param else Code.UNKNOWN_FIELD
-        reason = f"{'params_schema' if is_param else f'{holder!r}'} has no '{name}'"
+        declared = self.workflow.written_key("params_schema")
+        reason = f"{declared if is_param else repr(holder)} has no '{name}'"
         hint = f"It has {', '.join(owner.names[:20])}." if owner.names else "It has no fields."
         if not name:
             reason, hint = "one of its names is empty", "Remove the extra dot."

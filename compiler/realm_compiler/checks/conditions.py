@@ -88,7 +88,7 @@ def with_misreadings(
             near = (*roots, *filter(None, [workflow.nearest_step(root, step)]))
             return root in roots or bool(within_few_edits(root, map(own_name, near)))
         is_earlier = workflow.may_be_ancestor(workflow.step_named(word, step), of=step.name)
-        return word in typer.element_names or is_earlier
+        return bool(word in typer.element_names or is_earlier or workflow.let_named(word, step))
 
     for found in misreadings(tree, text, type_of, is_name):
         place = step.place(*typer.keys, offsets=found.offsets)

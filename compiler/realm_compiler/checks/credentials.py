@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from realm_compiler.checks.plain_texts import texts_in
 from realm_compiler.checks.shell_words import outside_raw_blocks
 from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.declarations.workflow import Workflow
@@ -12,6 +11,7 @@ from realm_compiler.program.verbatim import CLOSING, OPENING, is_plain, is_verba
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, SetValue
 from realm_grammar.documents.workflow import ServerDocument
+from realm_grammar.values import texts_in
 
 _SECRET_NAME = re.compile(
     r"(?i)((^|[-_])(pat|pass|pwd|auth)|token|secret|password|passwd|passphrase|credentials?"
@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
 _SECRET_VALUE = re.compile(
     r"\b(gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{15}|sk[-_](?=[\w-]{0,200}\d)[\w-]{16}"
     r"|xox[abpr]-[\w-]{10}|AKIA[A-Z0-9]{16}|AIza[\w-]{30})|-----BEGIN [A-Z ]*PRIVATE KEY"
-    r"|://[^/\s:@]{0,200}:[^/\s@${]{1,200}@"
+    r"|://[^/\s:@]{0,200}:[^/\s@${]{1,200}@|hooks\.slack\.com/services/\w+/\w+/\w{20}"
 )
 _NO_SECRET = re.compile(
     r"(?i)|true|false|yes|no|on|off|none|basic|bearer|oauth2?|token|[0-9]{1,4}|<.*>"
@@ -54,6 +54,13 @@ def _check_step(step: DeclaredStep) -> Iterator[Diagnostic]:
             yield from _check_named(step, keys, text)
         elif _SECRET_VALUE.search(outside_raw_blocks(text)):
             yield _fault(step, keys, f"{_FROM_ENV} {_IF_NO_SECRET}")
+    for keys, text in texts_in(step.data_settings.get("http"), ("http",)):
+        if keys[1:2] == ("auth",) and not re.search(r"[${]\{", text):
+            yield _fault(step, keys, _FROM_A_VARIABLE)
+        elif keys[1:2] in (("headers",), ("query",)):
+            yield from _check_named(step, keys, text)
+        elif _SECRET_VALUE.search(outside_raw_blocks(text)):
+            yield _fault(step, keys, f"{_FROM_A_VARIABLE} {_IF_NO_SECRET}")
     for key in ("config", "input_map"):
         for keys, text in texts_in(getattr(step.fields, key), (key,)):
             if is_plain(keys) and _SECRET_VALUE.search(text) and not is_verbatim(text):

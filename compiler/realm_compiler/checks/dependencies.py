@@ -1,8 +1,11 @@
 """`depends_on` names real steps, and never leads back to where it started."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
+from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.names import own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 
@@ -40,8 +43,11 @@ def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
     if workflow.order is not None:
         return
     for cycle in _cycles(workflow):
-        step = workflow.steps[cycle[0]]
-        place = step.place("depends_on", step.fields.depends_on.index(cycle[1]))
+        links = [(workflow.steps[name], other) for name, other in pairwise(cycle)]
+        if any(other in step.inferred for step, other in links):
+            yield _through_reads(workflow, [link for link in links if link[0].role != "end"])
+            continue
+        step, place = links[0][0], links[0][0].place_of_dependency(cycle[1])
         cycle = _as_written(workflow, cycle)
         if len(cycle) > _LONGEST_CYCLE_SHOWN:
             half = _LONGEST_CYCLE_SHOWN // 2
@@ -52,6 +58,24 @@ def check_no_cycles(workflow: Workflow) -> Iterator[Diagnostic]:
             f"depends_on forms a cycle: {' → '.join(cycle)}",
             "Each of these steps waits for the next. Remove one of the dependencies.",
         )
+
+
+def _through_reads(workflow: Workflow, links: list[tuple[DeclaredStep, str]]) -> Diagnostic:
+    """A cycle that its author cannot see in `depends_on` is told link by link."""
+    told = [
+        f"'{step.shown_name}' {'reads' if other in step.inferred else 'depends on'} "
+        f"'{workflow.steps[other].shown_name}'"
+        for step, other in links
+    ]
+    if len(told) > _LONGEST_CYCLE_SHOWN:
+        told[_LONGEST_CYCLE_SHOWN:] = [f"and {len(told) - _LONGEST_CYCLE_SHOWN:,} more"]
+    step, other = next((step, other) for step, other in links if other in step.inferred)
+    way_out = "To go back and forth, use a 'repeat' group."
+    if workflow.repeat_around(step):
+        way_out = f"For the round before, read 'previous.{own_name(other)}'."
+    hint = f"A step waits for what it reads. {way_out}"
+    message = f"its reads form a cycle: {', '.join(told)}"
+    return step.fault(Code.DEPENDENCY_CYCLE, step.inferred[other], message, hint)
 
 
 def _as_written(workflow: Workflow, cycle: list[str]) -> list[str]:

@@ -6,11 +6,11 @@ from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.template_types import listed_by
 from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declarations.parts import DeclaredStep
-from realm_compiler.program.names import own_name
+from realm_compiler.program.names import LET, own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, SetValue
 from realm_grammar.input_maps import Fixed, Formula, parse_value
-from realm_grammar.templates import Template, reads_clock
+from realm_grammar.templates import Template, reads_clock, uses
 
 _ROOTS = ("run", "context", "workflow", "previous", "index", "loop", "true", "false", "null")
 
@@ -19,8 +19,12 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.to_check:
         if step.fields.item_name:
             yield from _check_item_name(workflow, step, step.fields.item_name)
+        if step.role == "let":
+            yield from _check_let_name(workflow, step)
         if step.fields.for_each is None:
             continue
+        if step.fields.once_by:
+            yield from _check_key(step)
         template = step.templates.get(("for_each",))
         if not isinstance(parse_value(step.fields.for_each), Formula | Fixed):
             message = "'for_each' takes a fixed list or one expression, and not a template"
@@ -49,6 +53,27 @@ def check_for_each(workflow: Analysed) -> Iterator[Diagnostic]:
                 "'max_failures' has no effect, as the first failed element fails the step",
                 "Add 'on_item_failure: continue'.",
             ).fixed_by(SetValue(step.place("on_item_failure"), "continue"))
+
+
+def _check_key(step: DeclaredStep) -> Iterator[Diagnostic]:
+    template = step.templates.get(("once_by",))
+    if not isinstance(template, Template):
+        return
+    roots = {use.path.segments[0] for use in uses(template)}
+    if roots.isdisjoint(("item", step.fields.item_name)) or reads_clock(template):
+        message = "'once_by' must give an element the same key in every run"
+        hint = "Read the element, and not the clock, as in 'once_by: item.id'."
+        yield step.fault(Code.INVALID_VALUE, step.place("once_by"), message, hint)
+
+
+def _check_let_name(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnostic]:
+    name = own_name(step.name).removeprefix(LET)
+    taken = {own_name(other) for other, each in workflow.steps.items() if each.role != "entry"}
+    taken |= {each.fields.item_name or "item" for each in workflow.steps.values()}
+    if name in (*_ROOTS, "params", "last_run", "args", *taken):
+        message = f"'let' cannot have '{name}', which already names something"
+        place = step.place("let", name, on_key=True)
+        yield step.fault(Code.INVALID_VALUE, place, message, "Choose another name.")
 
 
 def _check_item_name(workflow: Analysed, step: DeclaredStep, name: str) -> Iterator[Diagnostic]:

@@ -11,6 +11,7 @@ from realm_grammar.diagnostics import Change, Diagnostic, RemoveKey, RenameKey, 
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
+from realm_grammar.vocabulary import SAFE_METHODS
 
 
 def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -39,6 +40,8 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
         or (writes and "its service is called")
         or (fields.handler and "its handler runs")
         or (fields.command and "its command runs")
+        or (fields.write and "its file is written")
+        or (getattr(fields.http, "verb", "GET") not in SAFE_METHODS and "its request is sent")
     )
     if not what:
         return

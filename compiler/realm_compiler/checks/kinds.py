@@ -8,10 +8,9 @@ from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
-from realm_grammar.documents.steps import CALL_KEYS, STEP_KEYS
+from realm_grammar.documents.steps import ACTION_KEYS, CALL_KEYS, STEP_KEYS
 
 _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
-_ACTIONS = (*CALL_KEYS, "output_map", "wait")
 _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
 _NEVER_BLANK = ("prompt_file", *CALL_KEYS, "check", "wait", "gate", "confirm")
 """With no value, each would count as absent, and the step would pass without doing its work."""
@@ -56,7 +55,7 @@ def _check_prompt(step: DeclaredStep) -> Iterator[Diagnostic]:
     elif fields.execution == "agent" and not step.damaged:
         requests = (fields.description, fields.prompt, fields.prompt_file, fields.instructions)
         if not any(text and text.strip() for text in requests):
-            message = "it has no 'prompt', and its description is empty"
+            message = "it has no 'prompt' and no 'description'"
             hint = "Say in 'description' or in 'prompt' what the agent is to do."
             yield step.fault(Code.INVALID_VALUE, step.place("description"), message, hint)
 
@@ -69,6 +68,10 @@ def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
         message = "'input_map' has no effect, as the step calls nothing: it is not the output"
         hint = "To make it the output, write 'output_map'. Or add a 'handler', 'tool' or service."
         yield without_effect(step, ("input_map",), message, hint)
+    if fields.encoding and not (fields.read or fields.attachments):
+        message = "'encoding' has no effect without 'read' or 'attachments'"
+        hint = "Remove it. For a file that is written, put it under 'write'."
+        yield without_effect(step, ("encoding",), message, hint)
     if fields.config and fields.execution == "auto" and not (fields.handler or fields.uses_service):
         message = "'config' has no effect without a 'handler' or 'uses_service'"
         hint = "Add one, or remove 'config'. A tool takes an 'input_map', and a command 'env'."
@@ -76,8 +79,8 @@ def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
 
 
 def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
-    given = [key for key in _ACTIONS if getattr(step.fields, key) is not None]
-    if step.fields.command is not None:
+    given = [key for key in ACTION_KEYS if getattr(step.fields, key) is not None]
+    if step.fields.command is not None or step.data_settings:
         given += (key for key in ("input_map", "input_schema") if getattr(step.fields, key))
     if step.fields.wait is not None:
         idle = ("for_each", "input_map", "input_schema", "output_schema", "retry")

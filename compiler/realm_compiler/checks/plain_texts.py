@@ -12,7 +12,7 @@ from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.verbatim import CLOSING, OPENING, is_plain, is_verbatim
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, RenameKey
-from realm_grammar.values import Json
+from realm_grammar.values import Json, texts_in
 
 IF_MEANT = f"If the braces are meant, begin the text with {OPENING} and end it with {CLOSING}."
 
@@ -74,11 +74,17 @@ def _faults(workflow: Workflow) -> Iterator[Diagnostic]:
 def _check(
     part: Part[Any], key: str, hint: str, steps: Collection[str] = ()
 ) -> Iterator[Diagnostic]:
-    for keys, text in texts_in(getattr(part.fields, key), (key,)):
+    for keys, text in texts_in(_as_json(getattr(part.fields, key)), (key,)):
         if "{" not in text or not is_plain(keys) or is_verbatim(text):
             continue
         if found := next((m for m in _BRACES.finditer(text) if _reads(m[0], part, steps)), None):
             yield _sent_as_written(part, keys, found, f"{hint} {IF_MEANT}")
+
+
+def _as_json(value: Json) -> Json:
+    if isinstance(value, list):
+        return list(map(_as_json, value))
+    return dict(value) if isinstance(value, BaseModel) else value
 
 
 def _sent_as_written(
@@ -111,15 +117,3 @@ def _reads(braces: str, part: Part[Any], steps: Collection[str]) -> bool:
     if root[1] in ("item", "index", part.fields.item_name):
         return part.fields.for_each is not None or bool(part.group)
     return bool(root[2]) and (root[1] in steps or (root[1] == "previous" and bool(part.group)))
-
-
-def texts_in(value: Json, keys: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    """Each text at any depth, with its keys."""
-    if isinstance(value, str):
-        yield keys, value
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from texts_in(item, (*keys, index))
-    elif isinstance(value, dict | BaseModel):
-        for key, item in dict(value).items():
-            yield from texts_in(item, (*keys, key))

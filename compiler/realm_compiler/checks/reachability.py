@@ -60,7 +60,7 @@ def check_reachability(workflow: Analysed) -> Iterator[Diagnostic]:
     dead: set[str] = set()
     for step in steps:
         name, rule = step.name, step.fields.trigger_rule or "all_success"
-        needed = workflow.dag.dependencies[name] if rule == "all_success" else ()
+        needed = workflow.counted(name) if rule == "all_success" else ()
         needed = needed[:1] if step.role == "end" else needed
         ruled_out[name] = 0
         for bits in (*rivals[name].values(), *(ruled_out[other] for other in needed)):
@@ -82,7 +82,7 @@ def _cannot_all_fail(
 ) -> Diagnostic | None:
     if step.fields.trigger_rule != "all_failed":
         return None
-    dependencies = workflow.dag.dependencies[step.name]
+    dependencies = workflow.counted(step.name)
     awaited = sum(map(workflow.certainty.bit, set(dependencies)))
     for name in dependencies:
         for demand, bits in rivals[name].items():
@@ -131,11 +131,11 @@ def _why_dead(
             why = f"this cannot hold once '{other}' has completed, which needs the opposite"
             return dead(demand.place, why, "Correct the condition, or 'depends_on'.")
     rival = next(name for name in step.fields.depends_on if ruled_out.get(name, 0) >> position & 1)
-    return dead(
-        step.place("depends_on"),
-        f"it waits for both '{rival}' and '{other}' to complete, and they exclude each other",
-        "Set 'trigger_rule' to one_success or none_failed.",
-    )
+    why = f"it waits for both '{rival}' and '{other}' to complete, and they exclude each other"
+    if rival in step.inferred:
+        hint = f"Give each read a fallback, as in '{rival}.FIELD or {other}.FIELD'."
+        return dead(step.inferred[rival], why, hint)
+    return dead(step.place("depends_on"), why, "Set 'trigger_rule' to one_success or none_failed.")
 
 
 def _addresses_tested(workflow: Analysed, step: DeclaredStep) -> list[Address]:
@@ -148,7 +148,7 @@ def _demands(workflow: Analysed, step: DeclaredStep) -> list[_Demand]:
 
 
 def _each_demand(workflow: Analysed, step: DeclaredStep) -> Iterator[_Demand]:
-    rule, dependencies = step.fields.trigger_rule, workflow.dag.dependencies[step.name]
+    rule, dependencies = step.fields.trigger_rule, workflow.counted(step.name)
     if rule == "all_failed" or (rule in NEEDS_A_FAILURE and len(dependencies) == 1):
         for name in dependencies:
             address: Address = ("$settlement", name, "failed")

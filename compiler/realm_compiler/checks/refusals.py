@@ -84,9 +84,7 @@ def _untested(
             rests[name] = own
             continue
         entries = (rests[entry.name] for entry in workflow.entries_around(step))
-        rests[name] = reduce(
-            or_, entries, own | _inherited(step, [rests[each] for each in earlier])
-        )
+        rests[name] = reduce(or_, entries, own | _inherited(step, {n: rests[n] for n in earlier}))
         reached = reduce(or_, (follows[each] for each in earlier), 0)
         follows[name] = reached | (bit(name) if name in unstated else 0)
         is_exempt = step.fields.trigger_rule in ("all_done", *NEEDS_A_FAILURE)
@@ -102,12 +100,14 @@ def _untested(
     return found
 
 
-def _inherited(step: DeclaredStep, of_dependencies: list[int]) -> int:
+def _inherited(step: DeclaredStep, of_dependencies: dict[str, int]) -> int:
     """A step that runs after a skipped one rests on a test only where it joins two branches."""
-    once = twice = 0
-    for bits in of_dependencies:
+    once = twice = needed = 0
+    for name, bits in of_dependencies.items():
         once, twice = once | bits, twice | (once & bits)
-    return once if step.fields.trigger_rule in (None, "all_success", "one_success") else twice
+        needed |= 0 if name in step.optional else bits
+    is_strict = step.fields.trigger_rule in (None, "all_success", "one_success")
+    return twice | needed if is_strict else twice
 
 
 def _settled_by_loop(workflow: Analysed, end: DeclaredStep, tests: _Tests) -> int:
@@ -148,7 +148,7 @@ def _cut_off(workflow: Analysed, tests: dict[str, _Tests]) -> Iterator[Diagnosti
             or not tests[name][gate]
         ):
             continue
-        for other in dag.dependencies[name]:
+        for other in workflow.counted(name):
             between = (dag.ancestor_bits(other) | bit(other)) & ~dag.ancestor_bits(gate)
             is_after = dag.is_ancestor(gate, of=other) and steps[other].role == "step"
             if is_after and not between & (deciding[gate] | in_any_case):
@@ -160,7 +160,7 @@ def _never_runs(step: DeclaredStep, other: DeclaredStep, gate: DeclaredStep) -> 
     test = f"{own_name(gate.name)}.choice in [{', '.join(gate.choices)}]"
     return step.fault(
         Code.WHEN_BRANCH_SKIPPED,
-        step.place("depends_on"),
+        step.inferred.get(other.name) or step.place("depends_on"),
         f"it cannot run after '{gate.refusals[0]}', which skips '{other.name}' and so this step",
         f"Depend on '{own_name(gate.name)}' instead. If '{other.name}' is to run on every answer, "
         f"give it 'when: {test}'.",

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from realm_compiler.analysis.outputs import fields_of_action
 from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.schemas import SchemaFault
@@ -17,21 +18,40 @@ from realm_grammar.documents.workflow import WORKFLOW_KEYS
 
 def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
     yield from _check(workflow, "params_schema")
-    for path, violation in unfit_defaults(workflow.sound_schema("params_schema")):
-        message = f"'params_schema' has a default that does not fit — {violation}"
-        hint = "Correct the default, or the schema beside it."
-        place = workflow.place("params_schema", *path, on_key=True)
-        yield workflow.fault(Code.INVALID_SCHEMA, place, message, hint)
+    yield from _check_defaults(workflow, "params_schema")
     for step in workflow.steps.values():
         fields = step.fields
         given = fields.model_fields_set
-        for key in ("input_schema", "output_schema", "trace_schema"):
-            if key in given:
+        for key in ("input_schema", "output_schema", "trace_schema", "columns"):
+            if key in given and key not in step.damaged:
                 yield from _check(step, key, is_created=workflow.origin == "agent")
+        if fields.returns:
+            yield from _check_defaults(step, "output_schema")
+        if fields.columns:
+            yield from _check_defaults(step, "columns")
+        if fields.output_schema is not None and fields.execution == "auto":
+            yield from _check_room(step)
         is_agent = fields.execution == "agent" and "execution" not in step.damaged
         if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
             yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
+
+
+def _check_room(step: DeclaredStep) -> Iterator[Diagnostic]:
+    """A closed schema that leaves out a field of the result would fail the step after it acted."""
+    type, given = Type.of(step.sound_schema("output_schema")), fields_of_action(step)
+    if lacking := [name for name in given if not type.member(name)]:
+        key = step.written_key("output_schema")
+        message = f"'{key}' describes the step's whole output, which also has {', '.join(lacking)}"
+        hint = "Remove it, or list all fields. To type the rows of a table, write 'columns'."
+        yield step.fault(Code.INVALID_SCHEMA, step.place(key, on_key=True), message, hint)
+
+
+def _check_defaults(part: Part[Any], key: str) -> Iterator[Diagnostic]:
+    for path, violation in unfit_defaults(part.sound_schema(key)):
+        message = f"'{part.written_key(key)}' has a default that does not fit — {violation}"
+        hint = "Correct the default, or the schema beside it."
+        yield part.fault(Code.INVALID_SCHEMA, part.place(key, *path, on_key=True), message, hint)
 
 
 def _check(part: Part[Any], key: str, is_created: bool = False) -> Iterator[Diagnostic]:
@@ -53,7 +73,9 @@ def _check(part: Part[Any], key: str, is_created: bool = False) -> Iterator[Diag
         if fault.on_key and len(fault.path) == 1 and fault.path[0] in neighbours:
             hint = f"'{fault.path[0]}' belongs beside '{key}': check its indentation."
             fault = replace(fault, hint=hint, did_you_mean=None)
-        found = schema_error(part, (key,), fault, f"'{key}' {verdict} — {fault.message}")
+        found = schema_error(
+            part, (key,), fault, f"'{part.written_key(key)}' {verdict} — {fault.message}"
+        )
         # An assistant chooses how strictly its own answers are checked, and may give no schema.
         yield replace(found, severity="warn") if is_idle and is_created else found
 

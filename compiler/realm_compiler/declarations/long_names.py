@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.data_steps import templated_in
 from realm_compiler.program.verbatim import param_in
 from realm_compiler.schemas.shapes import canonical_data
 from realm_grammar import input_maps
+from realm_grammar.documents.steps import DATA_KEYS
 from realm_grammar.expressions import Path
 from realm_grammar.templates import Template, parse_template, uses
 from realm_grammar.values import Json, JsonObject
@@ -27,13 +29,15 @@ class Spelling:
             if key == "prompt":
                 spelt[key] = self.template(key, value)
             elif key in ("input_map", "output_map") or (
-                key == "for_each" and isinstance(value, str)
+                key in ("for_each", "once_by") and isinstance(value, str)
             ):
                 spelt[key] = self.map(self.step.output_key if key == "output_map" else key, value)
             elif key == "attachments":
                 spelt[key] = [self.map(key, each) for each in value] or None
             elif key in ("command", "check"):
                 spelt[key] = self._texts_in(key, value)
+            elif key in DATA_KEYS:
+                spelt[key] = self._templated(key, value)
         return spelt
 
     def of_server(self, settings: JsonObject) -> JsonObject:
@@ -56,6 +60,16 @@ class Spelling:
         node = input_maps.parse_map(written, (key,), is_stored=False)
         spelt = input_maps.as_json(node, lambda leaf: self._spelt(key, leaf.template))
         return canonical_data(spelt, sort=False)
+
+    def _templated(self, key: str, settings: Json) -> Json:
+        def spelt(value: Json) -> Json:
+            node = input_maps.parse_templated(value, (key,))
+            return input_maps.as_json(node, lambda leaf: self._spelt(key, leaf.template), True)
+
+        if isinstance(settings, str):
+            return spelt(settings)
+        arguments = {name: spelt(value) for name, _, value in templated_in(key, settings)}
+        return dict(sorted(canonical_data(settings | arguments, sort=False).items()))
 
     def _texts_in(self, key: str, command: JsonObject) -> JsonObject:
         texts = {k: self.template(key, command[k]) for k in ("cwd", "stdin") if k in command}

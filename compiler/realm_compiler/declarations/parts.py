@@ -5,17 +5,20 @@ so one mistake gives one report.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
+from realm_compiler.program.data_steps import templated_in
 from realm_compiler.program.names import unnumbered
 from realm_compiler.program.plan import Used
 from realm_compiler.schemas import SchemaFault, schema_faults
+from realm_compiler.schemas.short_types import written_keys
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
 from realm_grammar.documents.steps import (
     CALL_KEYS,
+    DATA_KEYS,
     CheckDocument,
     GateDocument,
     RepeatDocument,
@@ -23,15 +26,18 @@ from realm_grammar.documents.steps import (
     ToolRuleDocument,
 )
 from realm_grammar.expressions import SyntaxFault, lookup
-from realm_grammar.input_maps import Formula, Leaf, MapFault, leaves, parse_map
+from realm_grammar.input_maps import Formula, Leaf, MapFault, leaves, parse_map, parse_templated
 from realm_grammar.models import Model
 from realm_grammar.spelling import suggest
-from realm_grammar.templates import Template, parse_template
+from realm_grammar.templates import Template, parse_template, uses
+from realm_grammar.templates.analysis import Use
 from realm_grammar.values import Json
 
 _Tree = TypeVar("_Tree")
-_WITH_MAPS = ("input_map", "output_map", "tools", "attachments", "for_each")
+_WITH_MAPS = ("input_map", "output_map", "tools", "attachments", "for_each", "once_by")
 CONDITION_KEYS = ("when", "preconditions", "abort_unless", "where")
+SHORT_KEYS = {"params_schema": "params", "output_schema": "returns"}
+"""Each of these schemas may be written in short, under the other key."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,13 @@ class Part(Generic[Model]):
     def place(
         self, *keys: str | int, on_key: bool = False, offsets: tuple[int, int] | None = None
     ) -> Place:
+        short = SHORT_KEYS.get(str(keys[0]), "") if keys else ""
+        if (fields := getattr(self.fields, short, None) if short else None) is not None:
+            keys = (short, *written_keys(fields, keys[1:]))
         return Place(self.path + keys, on_key, offsets)
+
+    def written_key(self, key: str) -> str:
+        return str(self.place(key).path[len(self.path)])
 
     def fault(
         self,
@@ -103,16 +115,22 @@ class DeclaredStep(Part[StepDocument]):
     name: str
     is_question_bare: bool = False
     """Its gate was written as text alone, with no 'message'."""
+    is_short: bool = False
+    """It leaves out `execution`."""
     template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
-    role: Literal["step", "entry", "with", "end", "outputs"] = "step"
-    """A group's entry and end, a used workflow's `with` and the `outputs` block count as steps."""
+    role: Literal["step", "entry", "let", "with", "end", "outputs"] = "step"
+    """A group's entry, end and `let`, a used workflow's `with`, and `outputs` count as steps."""
     parent: str | None = None
     """The group in which it, or the group that it opens or ends, was written."""
     repeat: RepeatDocument | None = None
     used: Used | None = None
     """Of the end and the `with` of a used workflow that compiles."""
+    inferred: Mapping[str, Place] = field(default_factory=dict)
+    """These end its `depends_on` because it reads them, each at the place that is given."""
+    optional: tuple[str, ...] = ()
+    """It waits for these of them, but its trigger rule does not count them."""
 
     @property
     def group(self) -> str | None:
@@ -121,8 +139,8 @@ class DeclaredStep(Part[StepDocument]):
 
     @property
     def shown_name(self) -> str | None:
-        if self.role in ("entry", "with"):
-            return self.parent if self.role == "with" else unnumbered(self.name)
+        if self.role in ("entry", "let", "with"):
+            return unnumbered(self.name) if self.role == "entry" else self.parent
         return None if self.role == "outputs" else self.name
 
     @property
@@ -134,7 +152,7 @@ class DeclaredStep(Part[StepDocument]):
     @property
     def output_key(self) -> str:
         """Name the key under which its `output_map` was written."""
-        return {"step": "output_map", "with": "with"}.get(self.role, "outputs")
+        return {"step": "output_map", "with": "with", "let": "let"}.get(self.role, "outputs")
 
     @cached_property
     def written_maps(self) -> dict[KeyPath, Json]:
@@ -145,16 +163,37 @@ class DeclaredStep(Part[StepDocument]):
             ("input_map",): self.fields.input_map,
             (self.output_key,): self.fields.output_map,
             ("for_each",): self.fields.for_each,
+            ("once_by",): self.fields.once_by,
         }
         found |= {("tools", n, "bind"): rule.bind for n, rule in self.tool_rules.items()}
         return found | {("attachments", n): v for n, v in enumerate(self.fields.attachments or ())}
 
     @cached_property
+    def data_settings(self) -> dict[str, Json]:
+        """What it has under `read`, `list`, `write` or `http`, as JSON."""
+        given = ((key, getattr(self.fields, key)) for key in DATA_KEYS)
+        return {
+            key: it if isinstance(it, str) else it.model_dump(by_alias=True, exclude_defaults=True)
+            for key, it in given
+            if it is not None
+        }
+
+    @cached_property
+    def templated(self) -> dict[KeyPath, Json]:
+        """The arguments among its `data_settings`."""
+        settings = self.data_settings.items()
+        return {keys: value for key, it in settings for _, keys, value in templated_in(key, it)}
+
+    @cached_property
     def map_leaves(self) -> list[Leaf]:
-        found: list[Leaf] = []
+        found = [
+            leaf
+            for keys, it in self.templated.items()
+            for leaf in leaves(parse_templated(it, keys))
+        ]
         for keys, written in self.written_maps.items():
             # Only a map's values may be `$` forms, and its depth counts from its own top.
-            start = keys if keys[0] in ("attachments", "for_each") else ()
+            start = keys if keys[0] in ("attachments", "for_each", "once_by") else ()
             for leaf in leaves(parse_map(written, start, is_stored=False)):
                 found.append(leaf if start else replace(leaf, keys=(*keys, *leaf.keys)))
         return found
@@ -170,6 +209,11 @@ class DeclaredStep(Part[StepDocument]):
         if offsets and self.as_written:
             offsets = self.as_written(keys, offsets)
         return super().place(*keys, on_key=on_key, offsets=offsets)
+
+    def place_of_dependency(self, name: str) -> Place:
+        return self.inferred.get(name) or self.place(
+            "depends_on", self.fields.depends_on.index(name)
+        )
 
     def may_wait_for(self, other: "DeclaredStep") -> bool:
         """False across the edge of a group."""
@@ -240,6 +284,11 @@ class DeclaredStep(Part[StepDocument]):
             except SyntaxFault as fault:
                 found[leaf.keys] = fault
         return found
+
+    @cached_property
+    def template_uses(self) -> list[tuple[KeyPath, Use]]:
+        sound = ((keys, it) for keys, it in self.templates.items() if isinstance(it, Template))
+        return [(keys, use) for keys, it in sound if keys != ("display",) for use in uses(it)]
 
     @cached_property
     def command_texts(self) -> dict[KeyPath, str]:

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from graphlib import CycleError
 from pathlib import Path as FilePath
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from realm_compiler.declarations.cache import CheckCache
 from realm_compiler.declarations.parts import DeclaredStep, Part, SoundSteps, tree_or_fault
 from realm_compiler.files.lock import PinnedTool, Pins
 from realm_compiler.program.dag import Dag
-from realm_compiler.program.names import join_of, member_of, own_name
+from realm_compiler.program.names import LET, join_of, member_of, own_name
 from realm_grammar.conditions import parse_condition
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.steps import (
+    DATA_KEYS,
     StepDocument,
 )
 from realm_grammar.documents.trigger import TriggerDocument
@@ -22,6 +22,8 @@ from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, Wo
 from realm_grammar.expressions import Expression, Path, SyntaxFault, rewritten
 from realm_grammar.source import Site
 from realm_grammar.spelling import Speller
+from realm_grammar.templates.analysis import Need, uses
+from realm_grammar.templates.parser import Template
 from realm_grammar.values import Json, JsonObject
 
 _Result = TypeVar("_Result")
@@ -36,8 +38,14 @@ _OF_AN_ELEMENT = (
     "check",
     "tools",
     "confirm",
+    "once_by",
+    *DATA_KEYS,
 )
-_LONG_FORMS = (("run", "params"), ("run", "id"), ("run", "started_at"), ("context", "resources"))
+_OF_THE_RUN = ("params", "last_run")
+_LONG_FORMS = (
+    *(("run", name) for name in (*_OF_THE_RUN, "id", "started_at")),
+    ("context", "resources"),
+)
 
 
 @cache
@@ -49,6 +57,14 @@ def _bare_step() -> StepDocument:
 class Condition:
     keys: KeyPath
     tree: Expression
+
+
+class StepRead(NamedTuple):
+    name: str
+    """No step has this name if the path is faulty."""
+    has_fallback: bool
+    keys: KeyPath
+    path: Path
 
 
 @dataclass(frozen=True)
@@ -74,6 +90,8 @@ class Workflow(Part[WorkflowDocument]):
     speller: Speller = field(default_factory=Speller, compare=False)
     pins: Pins = field(default_factory=Pins)
     file: FilePath | None = None
+    is_used: bool = False
+    """It is being compiled as a part of another workflow."""
     sound_steps: SoundSteps = field(default_factory=dict)
     cache: CheckCache = field(default_factory=CheckCache, compare=False)
 
@@ -140,7 +158,7 @@ class Workflow(Part[WorkflowDocument]):
             return ()
         if root == "$settlement" or self.step_named(root, step) in self.steps:
             return ("context", "resources")
-        return ("run",) if root == "params" else ()
+        return ("run",) if root in _OF_THE_RUN else ()
 
     def step_named(self, name: str, reader: DeclaredStep) -> str:
         """The step that `reader` means. Outside a group, its steps have no name of their own."""
@@ -151,6 +169,12 @@ class Workflow(Part[WorkflowDocument]):
             if within and within.role in ("step", "end"):
                 return within.name
         return name
+
+    def let_named(self, name: str, reader: DeclaredStep) -> DeclaredStep | None:
+        """The step that works out this name of a `let`, if `reader` sees one."""
+        groups = (entry.shown_name or "" for entry in self.entries_around(reader))
+        found = (self.steps.get(member_of(group, LET + name)) for group in groups)
+        return next((each for each in found if each and each.name != reader.name), None)
 
     def address(self, segments: tuple[str, ...], reader: DeclaredStep) -> tuple[str, ...]:
         """A condition's path, in a form that means the same to every step."""
@@ -169,7 +193,7 @@ class Workflow(Part[WorkflowDocument]):
     def nearest_step(self, name: str, reader: DeclaredStep) -> str | None:
         """What `reader` may have meant, as it would write it. It may be `group.step`."""
         siblings = self.steps[reader.group].fields.depends_on[1:] if reader.group else []
-        plain = [own_name(other) for other in siblings if other != reader.name]
+        plain = [own_name(other).removeprefix(LET) for other in siblings if other != reader.name]
         if guess := self.speller.nearest(name, plain) or self._members.get(name):
             return guess
         found = self.speller.nearest(name, self.steps, besides=reader.name)
@@ -203,10 +227,7 @@ class Workflow(Part[WorkflowDocument]):
     @cached_property
     def order(self) -> tuple[str, ...] | None:
         """Each step after its dependencies, or None if there is a cycle."""
-        try:
-            return self.dag.order
-        except CycleError:
-            return None
+        return None if self.dag.has_cycle else self.dag.order
 
     @cached_property
     def with_known_ancestors(self) -> frozenset[str]:
@@ -219,6 +240,11 @@ class Workflow(Part[WorkflowDocument]):
             if "depends_on" not in step.damaged and is_whole and known.issuperset(written):
                 known.add(name)
         return frozenset(known)
+
+    def counted(self, name: str) -> Sequence[str]:
+        """The dependencies that a step's trigger rule counts."""
+        awaited, optional = self.dag.dependencies[name], self.steps[name].optional
+        return [other for other in awaited if other not in optional] if optional else awaited
 
     def may_be_ancestor(self, name: str, of: str) -> bool:
         """True also while a faulty `depends_on` leaves it in doubt."""
@@ -256,12 +282,38 @@ class Workflow(Part[WorkflowDocument]):
             if isinstance(text, str)
         }
 
+    def reads_of(self, step: DeclaredStep) -> Iterator[StepRead]:
+        """Each place at which a step names a step, in its templates, maps and conditions."""
+        found = list(step.template_uses)
+        trees = {**self.parsed_conditions(step), **self.rule_conditions(step)}
+        for keys, tree in trees.items():
+            if isinstance(tree, Expression):
+                found += ((keys, use) for use in uses(Template("", (tree,))))
+        for keys, use in found:
+            if keys[0] == "tools" and keys[2] != "bind" and use.path.segments[0] == "args":
+                continue
+            has_fallback = use.need is Need.HAS_FALLBACK or "$first" in keys
+            if let := step.group and self.let_named(use.path.segments[0], step):
+                yield StepRead(let.name, has_fallback, keys, use.path)
+            match self.long_form(use.path.segments, step, keys):
+                case ["context", "resources", "$settlement", name, *_] | [
+                    "context",
+                    "resources",
+                    name,
+                    *_,
+                ]:
+                    yield StepRead(self.step_named(name, step), has_fallback, keys, use.path)
+
     def names_data(self, path: Path, step: DeclaredStep, has_args: bool = False) -> bool:
         root = path.segments[0]
         own = {*self.element_names(step), *(["args"] if has_args else [])} - {"index"}
         is_previous = root == "previous" and self.repeat_around(step)
         is_known = root in own or is_previous or path.segments[:2] in _LONG_FORMS
-        return bool(is_known or self.left_out_of(path.segments, step, ("when",)))
+        return bool(
+            is_known
+            or self.let_named(root, step)
+            or self.left_out_of(path.segments, step, ("when",))
+        )
 
     def _condition(self, step: DeclaredStep, keys: KeyPath, text: str) -> Expression | SyntaxFault:
         """Its paths are spelt as a plan's conditions are: `STEP.field` and `run.params.x`."""
@@ -279,5 +331,7 @@ class Workflow(Part[WorkflowDocument]):
 
         names_data = partial(self.names_data, step=step, has_args=keys[0] == "tools")
         tree = tree_or_fault(partial(parse_condition, names_data=names_data), text)
-        may_differ = "context." in text or text.count("params") > text.count("run.params")
+        may_differ = "context." in text or any(
+            text.count(name) > text.count(f"run.{name}") for name in _OF_THE_RUN
+        )
         return rewritten(tree, respelt) if may_differ and isinstance(tree, Expression) else tree

@@ -34,7 +34,7 @@ class Reading(NamedTuple):
     def type_up_to(self, length: int) -> Type | None:
         """It is None if that much of the path leads nowhere."""
         own, path = self.references, self.path
-        silent = Typer(own.workflow, own.step, own.keys, own.dialect)
+        silent = Typer(own.workflow, own.step, own.keys, own.dialect, is_half_typed=True)
         part = Path(path.segments[:length], path.spans[:length], start=path.start, end=path.end)
         type = silent.type_of(part, self.scope, may_be_absent=True)
         return None if silent.faults else type
@@ -66,7 +66,8 @@ def mentions(workflow: Analysed, steps: Iterable[DeclaredStep]) -> Iterator[Ment
             yield Mention(step.place(on_key=True), workflow.site_of(step.name))
         written = step.fields.depends_on if step.role in ("step", "entry") else []
         for index, name in enumerate(written):
-            if name in workflow.steps and workflow.steps[name].role in ("step", "end"):
+            is_written = name in workflow.steps and name not in step.inferred
+            if is_written and workflow.steps[name].role in ("step", "end"):
                 place = step.place("depends_on", index, offsets=(0, len(own_name(name))))
                 yield Mention(place, workflow.site_of(name))
     watched, readings = _watched(workflow)
@@ -115,6 +116,8 @@ def _of_path(reading: Reading) -> Iterator[Mention]:
         member = holder.member(name) if holder else None
         if index == at and (site := workflow.site_of(workflow.step_named(name, reader))):
             owner, fields = site, ()
+        elif index == 0 and reader.group and (let := workflow.let_named(name, reader)):
+            owner, fields = workflow.site_of(let.name), (name,)
         elif member and member.step:
             owner, fields = member.step, ()
         elif is_param and path.segments[: index + 1] in _PARAMS and workflow.file:

@@ -53,7 +53,15 @@ def _reworded_conditions(step: DeclaredStep, was: DeclaredStep) -> set[str]:
 
 def _graph(workflow: Workflow) -> object:
     steps = [
-        (it.name, it.role, it.fields.depends_on, "depends_on" in it.damaged, it.used, not it.repeat)
+        (
+            it.name,
+            it.role,
+            it.fields.depends_on,
+            it.optional,
+            "depends_on" in it.damaged,
+            it.used,
+            not it.repeat,
+        )
         for it in workflow.steps.values()
     ]
     return steps, workflow.all_steps_known, workflow.lost_steps

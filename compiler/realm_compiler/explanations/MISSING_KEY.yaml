@@ -1,21 +1,14 @@
 about: A required key is absent. Some keys are required only beside another.
 failing: |
-  id: notes
-  version: 1
   steps:
-    draft:
-      description: Draft it.
-      execution: agent
+    save:
+      write: {content: Done.}
 expected: |
-  workflow.yaml:1:1: error[MISSING_KEY]: Missing required key 'name'
-    1 | id: notes
-      | ^^^^^^^^^
-      = help: Add 'name'. The title that people see.
+  workflow.yaml:3:5: error[MISSING_KEY]: Step 'save': missing required key 'write.path'
+    3 |     write: {content: Done.}
+      |     ^^^^^
+      = help: Add 'path'. It is the file, relative to the workflow. A template.
 sound: |
-  id: notes
-  name: Notes
-  version: 1
   steps:
-    draft:
-      description: Draft it.
-      execution: agent
+    save:
+      write: {path: notes.txt, content: Done.}

@@ -1,33 +1,20 @@
 about: >-
-  A template reads a step that its own step does not wait for. A step sees only its ancestors'
-  outputs.
+  A step reads one that cannot have run before it: itself, a finalizer, or the group that it is in.
+  In an assistant's plan, it is also any step that 'depends_on' does not lead to.
 failing: |
-  id: notes
-  name: Notes
-  version: 1
   steps:
     draft:
-      description: Draft it.
-      execution: agent
+      prompt: Draft it.
     review:
-      description: Review it.
-      execution: agent
-      prompt: Review {{ draft }}.
+      prompt: Review {{ review.text }}.
 expected: |
-  workflow.yaml:11:23: error[STEP_NOT_ANCESTOR]: Step 'review': 'prompt' reads 'draft', but step 'draft' is not an ancestor, so it need not have run yet
-    11 |     prompt: Review {{ draft }}.
-       |                       ^^^^^
-       = help: Add 'draft' to this step's 'depends_on'.
+  workflow.yaml:5:23: error[STEP_NOT_ANCESTOR]: Step 'review': 'prompt' reads 'review.text', but step 'review' is not an ancestor, so it need not have run yet
+    5 |     prompt: Review {{ review.text }}.
+      |                       ^^^^^^
+      = help: Read the output of an earlier step.
 sound: |
-  id: notes
-  name: Notes
-  version: 1
   steps:
     draft:
-      description: Draft it.
-      execution: agent
+      prompt: Draft it.
     review:
-      description: Review it.
-      execution: agent
-      depends_on: [draft]
-      prompt: Review {{ draft }}.
+      prompt: Review {{ draft.text }}.

@@ -12,7 +12,23 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 
 MANIFEST = "realm.yaml"
+WORKFLOW_FILE_NAMES = ("workflow.yaml", "workflow.yml")
 _MARKERS = ("pyproject.toml", "package.json", ".git")
+_OWN_FILES = (MANIFEST, "realm.lock", "makefile", *WORKFLOW_FILE_NAMES, *_MARKERS)
+_CODE_ENDINGS = (
+    ".py",
+    ".pyc",
+    ".pth",
+    ".so",
+    ".sh",
+    ".bash",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".rb",
+    ".pl",
+)
 _DOTENV = re.compile(r".*\.env|\.env\.(?!example$|sample$|template$).*", re.IGNORECASE)
 
 
@@ -85,6 +101,25 @@ class Folders:
         else:
             return real
         raise RealmError(Diagnostic(Code.INVALID_FILE_PATH, f"{what} {fault}", hint))
+
+    def writable(self, path: Path, what: str) -> Path:
+        """As `allowed`, and refusing what its name shows to be hidden, a workflow or code."""
+        real = self.allowed(path, what)
+        root = self.holding(real)
+        assert root
+        is_code = real.suffix.lower() in _CODE_ENDINGS and real.is_relative_to(self.roots[0])
+        if any(part.startswith(".") for part in real.relative_to(root).parts):
+            fault = "is hidden"
+        elif is_code or real.name.lower() in _OWN_FILES or _DOTENV.fullmatch(real.name):
+            fault = "is part of the project's workflows, settings or code"
+        else:
+            return real
+        raise not_writable(what, fault)
+
+
+def not_writable(what: str, fault: str) -> RealmError:
+    hint = "A run cannot change what later runs do. Write to another path."
+    return RealmError(Diagnostic(Code.INVALID_FILE_PATH, f"{what} {fault}", hint))
 
 
 def real_path(path: Path) -> Path:

@@ -26,6 +26,7 @@ class ProjectFiles:
     """An editor's texts by their real paths. They stand in for the files."""
     named: set[Path] = field(default_factory=set)
     """For an editor: the real path of each file that was read, or looked for."""
+    were_read: set[Path] = field(default_factory=set)
     sources: dict[str, Source] = field(default_factory=dict)
     """They are keyed by the `file` that their diagnostics name."""
     _shown: dict[Path, Path] = field(default_factory=dict)
@@ -50,6 +51,10 @@ class ProjectFiles:
         listed = lookup(self.manifest, ["paths"])
         paths = listed if isinstance(listed, list) else []
         return Folders.of(self.root, (p for p in paths if isinstance(p, str) and "${" not in p))
+
+    @property
+    def has_variable_folders(self) -> bool:
+        return "${" in str(lookup(self.manifest, ["paths"]))
 
     def find(self, written: str, path: Path, what: str) -> Path:
         """The one path under which the file is known. Raises RealmError."""
@@ -83,6 +88,7 @@ class ProjectFiles:
 
     def read(self, path: Path, what: str = "workflow file") -> Source:
         """Raises RealmError."""
+        self.were_read.add(path)
         text = self.unsaved.get(real_path(path)) if self.unsaved else None
         return read_source(path, what) if text is None else unsaved_source(path, text, what)
 
@@ -99,8 +105,24 @@ class ProjectFiles:
 
     def document(self, file: Path, what: str) -> Document:
         if file not in self._documents:
-            self._documents[file] = parse_yaml(self.source(file, what))
+            habit = misread_json(source := self.source(file, what))
+            self._documents[file] = (
+                Document(source, None, (habit,)) if habit else parse_yaml(source)
+            )
         return self._documents[file]
+
+
+def misread_json(source: Source) -> Diagnostic | None:
+    """A JSON file is read as YAML, which makes something else of a comment or a curly quote."""
+    if source.path.suffix.lower() != ".json":
+        return None
+    from realm_grammar.json_habits import habit_misread_as_yaml
+
+    if (habit := habit_misread_as_yaml(source.text)) is None:
+        return None
+    span = source.span(habit.offset, habit.offset + 1)
+    message = f"Invalid JSON: it has {habit.cause}"
+    return Diagnostic(Code.JSON_SYNTAX, message, habit.hint, span=span)
 
 
 def nearest_file(path: Path, stem_only: bool = False) -> str | None:

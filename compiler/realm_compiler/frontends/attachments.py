@@ -68,6 +68,18 @@ class Attachments:
             if self._is_relative(top, keys, path):
                 self._is_allowed(top, keys, path, "extension")
 
+    def check_data_paths(self, steps: Iterable[DeclaredStep]) -> None:
+        """A path that is written out is checked now. One that is not, when its step runs."""
+        for step in (step for step in steps if step.data_settings):
+            for keys in step.templated.keys() & {("read",), ("list",), ("write", "path")}:
+                path, folders = step.templated[keys], self.files.folders
+                check = folders.writable if keys[0] == "write" else folders.allowed
+                try:
+                    if "{" not in path and not self.files.has_variable_folders:
+                        check(self.folder / path, f"the path '{path}'")
+                except RealmError as error:
+                    self._report(step, keys, error.diagnostic)
+
     def _is_allowed(self, part: Part[Any], keys: KeyPath, relative: str, what: str) -> bool:
         try:
             if "\0" not in relative:

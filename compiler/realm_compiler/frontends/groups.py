@@ -6,7 +6,7 @@ from typing import Any
 
 from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.frontends.parts import at_key, read_part
-from realm_compiler.program.names import WITH, join_of, member_of
+from realm_compiler.program.names import LET, WITH, join_of, member_of
 from realm_compiler.program.plan import Used
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -77,6 +77,14 @@ def with_of(name: str, use: Part[UsesDocument], used: Used | None) -> DeclaredSt
     fields = _join(f"Give '{name}' its params.", depends_on=waits_for, output_map=given)
     damaged, step = use.damaged & {"with"}, member_of(name, WITH)
     return DeclaredStep(fields, use.path, damaged, step, role="with", parent=name, used=used)
+
+
+def lets_of(name: str, group: Part[GroupDocument]) -> Iterator[DeclaredStep]:
+    """A step for each name of the group's `let`."""
+    for key, value in group.fields.let.items():
+        fields = _join(f"Work out '{key}'.", depends_on=[join_of(name, 0)], output_map={key: value})
+        step = member_of(name, LET + key)
+        yield DeclaredStep(fields, group.path, frozenset(), step, role="let", parent=name)
 
 
 def as_member(step: DeclaredStep, group: str, siblings: JsonObject) -> DeclaredStep:

@@ -27,8 +27,10 @@ class Includes:
         root = self._document.root
         assert root is not None
         self._read_schema(root, (), "params_schema")
+        self._read_fields(root, (), "params")
         for path, step in steps_in(root):
             self._read_prompt(step, path)
+            self._read_fields(step, path, "returns")
             for key in _SCHEMAS:
                 self._read_schema(step, path, key)
             if (gate := step.entry("gate")) and (forms := gate[1].entry("data_schemas")):
@@ -63,10 +65,9 @@ class Includes:
 
     def _read_prompt(self, step: Node, path: KeyPath) -> None:
         written = entry[1].value if (entry := step.entry("prompt_file")) else None
-        if not (written and isinstance(written, str)) or step.value.get("execution") not in (
-            "agent",
-            "auto",
-        ):
+        if not (written and isinstance(written, str)):
+            return
+        if step.value.get("execution", "agent") not in ("agent", "auto"):
             return
         if step.entry("prompt"):
             message = f"Step '{path[-1]}': 'prompt_file' is not allowed beside 'prompt'"
@@ -84,6 +85,15 @@ class Includes:
             fault, place = error.diagnostic, Place((*path, "prompt_file"))
             message = f"Step '{path[-1]}': {fault.message}"
             self.faults.append(replace(fault, message=message, place=place, span=None))
+
+    def _read_fields(self, holder: Node, path: KeyPath, key: str | int) -> None:
+        """Read the files that each `$json_schema` in a short form names."""
+        if self._may_refer and (entry := holder.entry(key)):
+            node, inside = entry[1], (*path, key)
+            self._read_schema(node, inside, "$json_schema")
+            for name in [*(node.entries or ()), *([0] if node.items else [])]:
+                if name != "$json_schema":
+                    self._read_fields(node, inside, name)
 
     def _read_schema(self, holder: Node, path: KeyPath, key: str) -> None:
         entry = holder.entry(key)

@@ -14,7 +14,7 @@ def located_in(
     fresh = (d for d in diagnostics if not (d.place and d.place.path in document.damaged))
     once = _once_per_spot(map(includes.locate, fresh))
     heard = (found for found in once if not is_silenced(found, includes.holder_of(found)))
-    return tuple(_once_per_dependency(in_order(heard)))
+    return in_order(heard)
 
 
 def _once_per_spot(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
@@ -25,16 +25,6 @@ def _once_per_spot(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
             first.setdefault((found.file, found.code, found.span, found.key), found.step)
             == found.step
         ):
-            yield found
-
-
-def _once_per_dependency(diagnostics: Iterable[Diagnostic]) -> Iterator[Diagnostic]:
-    """A forgotten dependency is one mistake, however often the step reads it."""
-    seen = set()
-    for found in diagnostics:
-        name = found.details.get("not_ancestor")
-        if name is None or (found.step, name) not in seen:
-            seen.add((found.step, name))
             yield found
 
 

@@ -8,6 +8,13 @@ from typing import TypeAlias
 from realm_compiler.declarations.parts import DeclaredStep, Part, SoundSteps
 from realm_compiler.frontends import groups, step_templates
 from realm_compiler.frontends.parts import at_key, read_part
+from realm_compiler.frontends.short_forms import (
+    kind_of,
+    unclear_kind,
+    with_data_defaults,
+    with_forms,
+    with_schema,
+)
 from realm_compiler.program.names import join_of, member_of, scopes_of
 from realm_compiler.program.plan import Used
 from realm_grammar.codes import Code
@@ -30,8 +37,8 @@ _STEP = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
     other_keys=("use_template", "repeat", "uses"),
     elsewhere=dict.fromkeys(WORKFLOW_KEYS, "at the top level")
-    | dict.fromkeys(("type", "properties", "required"), "in 'input_schema'"),
-    stand_ins={"description": "?", "execution": "agent"},
+    | dict.fromkeys(("type", "properties", "required"), "in 'output_schema'"),
+    stand_ins={"description": "?"},
 )
 _USE = Block(
     unknown_key=Code.UNKNOWN_STEP_KEY,
@@ -163,9 +170,11 @@ class StepReader:
             self.steps[member] = replace(self.steps[member], parent=name)
             first = join_of(member, 0) if self.steps[member].role == "end" else member
             self.steps[first] = groups.as_member(self.steps[first], name, written)
-        self.steps[name] = groups.end_of(name, group, description, members)
-        self.all_known &= bool(written)
-        return 1 + (repeat.max if repeat else 1) * (size + 1)
+        lets = {step.name: step for step in groups.lets_of(name, group)}
+        self.steps |= lets
+        self.steps[name] = groups.end_of(name, group, description, [*members, *lets])
+        self.all_known &= bool(written) and "let" not in group.damaged
+        return 1 + (repeat.max if repeat else 1) * (size + len(lets) + 1)
 
     def _add_use(self, name: str, value: JsonObject, path: KeyPath, depth: int) -> int:
         use, faults = groups.read_use(name, value, path)
@@ -186,17 +195,26 @@ class StepReader:
             self.sound[name], self.steps[name] = known, known[1]
             return
         subject = f"Step '{name}'"
-        misfits = _misfits(value, path) if isinstance(value, dict) else []
-        part, faults = read_part(documents.StepDocument, value, path, _STEP, subject, misfits)
+        is_short = isinstance(value, dict) and "execution" not in value
+        whole = value | {"execution": kind_of(value) or "agent"} if is_short else value
+        misfits = _misfits(whole, path) if isinstance(whole, dict) else []
+        part, faults = read_part(documents.StepDocument, whole, path, _STEP, subject, misfits)
+        # A misspelt key may be the one that would have told the kind.
+        is_in_doubt = is_short and (part.damaged - STEP_KEYS.keys() or not kind_of(value))
+        step = DeclaredStep(
+            part.fields, path, part.damaged, name, _has_bare_question(value), is_short
+        )
+        faults += unclear_kind(step, value) if is_short else ()
+        step = replace(step, damaged=step.damaged | {"execution"}) if is_in_doubt else step
+        step = with_forms(with_schema(step, "output_schema", faults), faults)
+        step = with_data_defaults(step, faults) if step.data_settings else step
         if name in STEP_KEYS and not isinstance(value, dict):
             hint = f"'{name}' belongs inside a step: check its indentation."
             faults = [replace(fault, hint=hint) for fault in faults]
         if not _STEP_NAME.fullmatch(str(path[-1])):
             faults.append(_bad_name(name, Place(path, on_key=True)))
         self.diagnostics += (replace(fault, step=name) for fault in faults)
-        self.steps[name] = DeclaredStep(
-            part.fields, path, part.damaged, name, _has_bare_question(value)
-        )
+        self.steps[name] = step
         if not faults:
             self.sound[name] = value, self.steps[name]
 

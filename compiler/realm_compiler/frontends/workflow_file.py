@@ -6,6 +6,7 @@ from realm_compiler.declarations.parts import Part
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
+from realm_compiler.frontends.short_forms import kind_of, with_schema, with_transport
 from realm_compiler.frontends.step_entries import FindUsed, StepReader
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -22,11 +23,9 @@ _WORKFLOW = Block(
     unknown_key=Code.UNKNOWN_WORKFLOW_KEY,
     elsewhere=dict.fromkeys(STEP_KEYS, "inside a step")
     | dict.fromkeys(documents.ServerDocument.model_fields, "in an entry of 'mcp_servers'"),
-    stand_ins={"id": "", "name": "", "version": 0, "steps": {"": None}},
+    stand_ins={"steps": {"": None}},
 )
-_SERVER = Block(
-    elsewhere=_TOP_LEVEL | {"tools": "inside a step"}, stand_ins={"id": "?", "transport": "stdio"}
-)
+_SERVER = Block(elsewhere=_TOP_LEVEL | {"tools": "inside a step"}, stand_ins={"id": "?"})
 _SERVICE = Block(elsewhere=_TOP_LEVEL, stand_ins={"adapter": "?"})
 _TEMPLATE = Block(stand_ins={"steps": {"": None}})
 _CONTEXT = Block(stand_ins={"source": {"path": "?"}})
@@ -55,6 +54,7 @@ class _Reader:
         annotations = {key: item for key, item in written.items() if key.startswith("x-")}
         self.diagnostics += (_reserved(key) for key in annotations if key.startswith("x-realm-"))
         top = self._part(documents.WorkflowDocument, without(value, annotations), (), _WORKFLOW, "")
+        top = with_schema(top, "params_schema", self.diagnostics)
         fields = top.fields
         templates = self._named(
             documents.TemplateDocument, fields.templates, "templates", _TEMPLATE
@@ -66,6 +66,7 @@ class _Reader:
         )
         steps.read({} if "steps" in top.damaged else fields.steps)
         files.check_extensions(top)
+        files.check_data_paths(steps.steps.values())
         context = self._named(
             documents.ContextDocument, fields.workflow_context, "workflow_context", _CONTEXT
         )
@@ -91,6 +92,7 @@ class _Reader:
     def _server(self, index: int, value: Json) -> Part[documents.ServerDocument]:
         name = lookup(value, ["id"])
         subject = f"MCP server '{name}'" if isinstance(name, str) else f"MCP server {index + 1}"
+        value = with_transport(value)
         return self._part(documents.ServerDocument, value, ("mcp_servers", index), _SERVER, subject)
 
     def _trigger(self, value: Json) -> Part[TriggerDocument]:
@@ -116,11 +118,15 @@ def _noting_lost_step(fault: Diagnostic, document: Json, lost: set[str]) -> Diag
     if fault.code not in (Code.UNKNOWN_STEP_KEY, Code.UNKNOWN_WORKFLOW_KEY) or not fault.place:
         return fault
     inner = lookup(document, [str(key) for key in fault.place.path])
-    if not (isinstance(inner, dict) and "execution" in inner):
+    if not (isinstance(inner, dict) and ("execution" in inner or _is_short_step(inner))):
         return fault
     lost.add(str(fault.key))
     hint = f"'{fault.key}' looks like a step: indent it one level under 'steps'."
     return replace(fault, hint=hint, did_you_mean=None)
+
+
+def _is_short_step(value: JsonObject) -> bool:
+    return value.keys() <= STEP_KEYS.keys() and bool(kind_of(value))
 
 
 def _reserved(key: str) -> Diagnostic:

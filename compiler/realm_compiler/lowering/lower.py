@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declarations.long_names import Spelling
 from realm_compiler.declarations.parts import DeclaredStep
-from realm_compiler.lowering.needed_fields import implied_schemas
+from realm_compiler.lowering.needed_fields import implied_answers
 from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
 from realm_compiler.program.named_checks import lowered_command
 from realm_compiler.program.names import own_name, scopes_of
@@ -18,14 +18,24 @@ from realm_compiler.schemas.shapes import canonical_data
 from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.base import whole_if_possible
+from realm_grammar.documents.data import HttpDocument, PagesDocument
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.expressions import Expression
+from realm_grammar.input_maps import as_json, parse_map
+from realm_grammar.limits import USUAL_PAGES
 from realm_grammar.syntax.printing import canonical
-from realm_grammar.templates import Template, uses
 from realm_grammar.values import Json, JsonObject
 
-_OF_ELEMENTS = ("for_each", "item_name", "where", "max_items", "on_item_failure", "max_failures")
+_OF_ELEMENTS = (
+    "for_each",
+    "item_name",
+    "where",
+    "once_by",
+    "max_items",
+    "on_item_failure",
+    "max_failures",
+)
 
 
 def lower(workflow: Analysed) -> Plan:
@@ -45,6 +55,7 @@ def lower(workflow: Analysed) -> Plan:
         params_schema=normalised(fields.params_schema),
         required_params=_required_params(workflow) if fields.params_schema is None else (),
         outputs=outside.map("outputs", fields.outputs or None),
+        reads_last_run=workflow.outputs.is_last_run_read,
         limits=fields.limits.model_dump(exclude_none=True) if fields.limits else {},
         annotations=canonical_data(workflow.annotations, sort=True),
         extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
@@ -63,9 +74,9 @@ def lower(workflow: Analysed) -> Plan:
 
 
 def _steps(workflow: Analysed) -> Iterator[Step]:
-    implied = implied_schemas(workflow)
+    implied = implied_answers(workflow)
     lowered = {
-        name: _step(step, workflow, implied.get(name)) for name, step in workflow.steps.items()
+        name: _step(step, workflow, implied.get(name, {})) for name, step in workflow.steps.items()
     }
 
     def written_out(name: str) -> Iterator[Step]:
@@ -108,16 +119,21 @@ def _used(workflow: Analysed) -> tuple[Used, ...]:
     return tuple(Used(path=path, workflow=heads[path]) for path in sorted(heads))
 
 
-def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
+def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
     fields = step.fields
-    lowered: JsonObject = {"name": step.name}
-    for key in fields.model_fields_set - {"trust", "gate", "confirm", "prompt_file"}:
+    lowered: JsonObject = {"name": step.name, "description": fields.description, **implied}
+    for key in fields.model_fields_set - {"trust", "gate", "confirm", "prompt_file", "returns"}:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
+    lowered |= step.data_settings
+    if fields.http:
+        lowered["http"] = _request(fields.http, lowered["http"])
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
     lowered |= Spelling(workflow, step).of_fields(lowered)
-    if implied_schema:
-        lowered["input_schema"] = normalised(implied_schema)
+    if workflow.counted(step.name) or not step.optional or fields.execution == "guard":
+        lowered["optional"] = [name for name in lowered["depends_on"] if name in step.optional]
+    else:
+        lowered["trigger_rule"] = "none_failed"
     conditions: dict[str, list[str]] = {}
     for condition in workflow.conditions[step.name]:
         parts = conditions.setdefault("until" if step.repeat else str(condition.keys[0]), [])
@@ -136,6 +152,19 @@ def _step(step: DeclaredStep, workflow: Analysed, implied_schema: Json) -> Step:
     if fields.uses_service is not None:
         lowered.setdefault("operation", own_name(step.name))
     return Step.model_validate(lowered | conditions)
+
+
+def _request(request: str | HttpDocument, written: Json) -> JsonObject:
+    """A request as a plan has it: with its method, and its pages spelt out."""
+    if isinstance(request, str):
+        return {"method": "GET", "url": request}
+    lowered: JsonObject = {key: it for key, it in written.items() if key != "max_pages"}
+    if request.pages:
+        pages = PagesDocument() if request.pages is True else request.pages
+        found = parse_map(pages.model_dump(exclude={"max_pages"}, exclude_none=True), (), False)
+        most = pages.max_pages or request.max_pages or USUAL_PAGES
+        lowered["pages"] = as_json(found, lambda leaf: leaf.text) | {"max_pages": most}
+    return lowered | {"method": request.verb}
 
 
 def _gate(step: DeclaredStep, gate: GateDocument, spelling: Spelling) -> Json:
@@ -171,10 +200,8 @@ def _required_params(workflow: Analysed) -> tuple[str, ...]:
         Spelling(workflow, step).path(str(keys[0]), use.path)
         for step in workflow.steps.values()
         if step.name not in workflow.certainty.conditional
-        for keys in (("prompt",), *step.command_texts)
-        if isinstance(prompt := step.templates.get(keys), Template)
-        for use in uses(prompt)
-        if use.always_needed
+        for keys, use in step.template_uses
+        if use.always_needed and keys[0] in ("prompt", "command", "check", "read", "list")
     )
     return tuple(sorted({path[2] for path in paths if path[:2] == ("run", "params") and path[2:]}))
 
@@ -191,6 +218,7 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "input_schema": normalised,
     "output_schema": normalised,
     "trace_schema": normalised,
+    "columns": normalised,
     "retry": _settings,
     "validation_exhaustion": lambda block: (
         _settings(block) | {"default_output": canonical_data(block.default_output, sort=False)}

@@ -1,17 +1,18 @@
-"""The fields that other steps cannot do without, as a schema for an agent step that has none."""
+"""What an agent step with no schema is asked for: plain text, or the fields that others need."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.schemas import normalised
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import conjuncts
-from realm_grammar.templates import Template, uses
 from realm_grammar.values import JsonObject
 
 _RESOURCES = ("context", "resources")
 _OF_A_GATE = ("choice", "note", "data")
+_TEXT = normalised({"type": "object", "required": ["text"], "properties": {"text": {}}})
 
 
 class _Need(NamedTuple):
@@ -22,11 +23,44 @@ class _Need(NamedTuple):
     """It is read to decide whether the reader runs."""
 
 
-def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
-    """By the agent step's name. A reader that may be skipped after it demands nothing."""
+def implied_answers(workflow: Analysed) -> dict[str, JsonObject]:
+    """By the agent step's name, the fields of the plan that say what it is asked for."""
     bare = {name for name, step in workflow.steps.items() if _takes_any_answer(step)}
     if not bare or workflow.origin == "agent":
         return {}
+    single = {name for name in bare if workflow.steps[name].fields.for_each is None}
+    found: dict[str, JsonObject] = {
+        name: {"input_schema": normalised(schema)}
+        for name, schema in _implied_schemas(workflow, single).items()
+    }
+    read = _read_somehow(workflow)
+    for name in bare:
+        asked, step = workflow.outputs.asked[name], workflow.steps[name]
+        around = (entry.shown_name for entry in workflow.entries_around(step))
+        is_unread = not asked and read.isdisjoint((name, *around)) and not step.fields.check
+        if (asked == {"text"} or is_unread) and not step.fields.structured_output:
+            found[name] = {"is_plain_text": True} | ({"input_schema": _TEXT} if asked else {})
+    return found
+
+
+def _read_somehow(workflow: Analysed) -> set[str]:
+    """The steps whose outputs are named, passed on, or open to code or to a caller."""
+    steps, dag = [*workflow.steps.values(), workflow.outputs_block], workflow.dag
+    reads_all = any(use.path.segments == _RESOURCES for s in steps for _, use in s.template_uses)
+    is_open = workflow.is_used and workflow.fields.outputs is None
+    if reads_all or is_open or any(step.fields.on_outcome for step in steps):
+        return set(workflow.steps)
+    read, before_code = {each.name for step in steps for each in workflow.reads_of(step)}, 0
+    for name, step in workflow.steps.items():
+        if step.fields.handler:
+            before_code |= dag.ancestor_bits(name)
+        elif step.fields.execution == "auto" and step.role == "step" and not step.acts:
+            read.update(step.fields.depends_on if step.fields.output_map is None else ())
+    return read | {name for name in dag.names if before_code & workflow.certainty.bit(name)}
+
+
+def _implied_schemas(workflow: Analysed, bare: set[str]) -> dict[str, JsonObject]:
+    """A reader that may be skipped after the step demands nothing of it."""
     dag, bit = workflow.dag, workflow.certainty.bit
     doubtful = sum(bit(name) for name, step in workflow.steps.items() if _may_stop(step))
     schemas: dict[str, JsonObject] = {}
@@ -46,8 +80,7 @@ def implied_schemas(workflow: Analysed) -> dict[str, JsonObject]:
 
 def _takes_any_answer(step: DeclaredStep) -> bool:
     fields = step.fields
-    is_bare = fields.input_schema is None and fields.output_schema is None
-    return fields.execution == "agent" and is_bare and fields.for_each is None
+    return fields.execution == "agent" and fields.input_schema is None is fields.output_schema
 
 
 def _may_stop(step: DeclaredStep) -> bool:
@@ -56,14 +89,12 @@ def _may_stop(step: DeclaredStep) -> bool:
 
 
 def _needs(workflow: Analysed, step: DeclaredStep) -> Iterator[_Need]:
-    for keys, template in step.templates.items():
-        if not isinstance(template, Template) or "$first" in keys or keys == ("display",):
-            continue
-        for use in (use for use in uses(template) if use.always_needed):
+    for keys, use in step.template_uses:
+        if use.always_needed and "$first" not in keys:
             path = workflow.long_form(use.path.segments, step, keys)
             if path[:2] == _RESOURCES and path[3:]:
-                is_list = keys == ("for_each",) and use.path in template.body
-                yield _Need(path[2:], "array" if is_list else None)
+                whole = getattr(step.templates[keys], "body", ()) if keys == ("for_each",) else ()
+                yield _Need(path[2:], "array" if use.path in whole else None)
     conditions = workflow.conditions.get(step.name, [])
     # A later test may be guarded by an earlier one, and one for null allows for absence.
     for first in [next(conjuncts(each.tree)) for each in conditions[:1]]:

@@ -5,10 +5,14 @@ Other code asks the action about one of its traits, or matches on it and ends in
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
-from realm_compiler.program.names import WITH, own_name
+from realm_compiler.program.data_steps import templated_in
+from realm_compiler.program.names import WITH, is_let, own_name
+from realm_grammar.input_maps import as_mapped
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import SAFE_METHODS
 
 if TYPE_CHECKING:
     from realm_compiler.program import plan
@@ -45,6 +49,11 @@ class Call(_Traits):
     @property
     def noun(self) -> str:
         return self.key.removeprefix("uses_")
+
+    @property
+    def is_plain_call(self) -> bool:
+        """Say whether JSON goes in and out. A tool and a command each have a path of their own."""
+        return self.runs_code or isinstance(self, Data)
 
     @property
     def subject(self) -> str:
@@ -104,6 +113,54 @@ class Command(Call):
 
 
 @dataclass(frozen=True)
+class Data(Call):
+    """A built-in adapter is called. The name is what it is called for, as that was written."""
+
+    adapter: ClassVar[str]
+    has_default_input = False
+    step: str
+    written: Json
+    only_reads: bool
+
+    @cached_property
+    def arguments(self) -> Json:
+        """This is the step's input, as a map."""
+        return {name: as_mapped(it) for name, _, it in templated_in(self.key, self.written)}
+
+    @property
+    def subject(self) -> str:
+        return f"The {self.key} of '{self.name}'"
+
+    @property
+    def mock_key(self) -> tuple[str, str]:
+        return self.adapter, own_name(self.step)
+
+
+class Read(Data):
+    key, adapter = "read", "filesystem"
+
+
+class List(Data):
+    key, adapter = "list", "filesystem"
+
+
+class Write(Data):
+    key, adapter = "write", "filesystem"
+
+
+class Http(Data):
+    key = adapter = "http"
+
+    @property
+    def noun(self) -> str:
+        return "request"
+
+    @property
+    def subject(self) -> str:
+        return f"The request '{self.name}'"
+
+
+@dataclass(frozen=True)
 class Map(_Traits):
     """The output is made from the run's data. Without a mapping, the input is passed on."""
 
@@ -113,6 +170,11 @@ class Map(_Traits):
 @dataclass(frozen=True)
 class With(Map):
     """The output is the params of a used workflow."""
+
+
+@dataclass(frozen=True)
+class Let(Map):
+    """The output has one of the values that a group's `let` names."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +210,7 @@ class CloseGroup(Join):
     """It has the group's name and gives the group's output."""
 
 
-AnyCall: TypeAlias = Handler | Service | Tool | Command
+AnyCall: TypeAlias = Handler | Service | Tool | Command | Read | List | Write | Http
 Action: TypeAlias = Agent | AnyCall | Map | Wait | Guard | OpenGroup | CloseRound | CloseGroup
 
 
@@ -172,6 +234,17 @@ def action_of(step: "plan.Step") -> Action:
         only_reads = step.service_method == "fetch" and is_get
         operation = step.operation or step.name
         return Service(step.uses_service, step.service_method, operation, only_reads)
+    if step.read:
+        return Read(step.read, step.name, step.read, True)
+    if step.list:
+        return List(step.list, step.name, step.list, True)
+    if step.write:
+        return Write(step.write["path"], step.name, step.write, False)
+    if step.http:
+        method = step.http["method"]
+        return Http(f"{method} {step.http['url']}", step.name, step.http, method in SAFE_METHODS)
+    if step.output_map is not None and is_let(step.name):
+        return Let(step.output_map)
     if step.wait:
         return Wait(step.wait)
     is_with = step.output_map is not None and own_name(step.name) == WITH

@@ -5,7 +5,7 @@ Rarer graph work (cycle reports, waves, impact, drawing) is left to networkx, a 
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -31,6 +31,13 @@ class Dag:
             for dependency in dependencies:
                 dependents[dependency].append(name)
         return dependents
+
+    @cached_property
+    def has_cycle(self) -> bool:
+        try:
+            return self.order is None
+        except CycleError:
+            return True
 
     @cached_property
     def _ancestor_bits(self) -> Mapping[str, int]:

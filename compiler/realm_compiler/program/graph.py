@@ -12,6 +12,7 @@ from realm_compiler.program.names import (
     Work,
     as_planned,
     beside,
+    is_let,
     join_of,
     own_name,
     parse,
@@ -104,7 +105,7 @@ class StepGraph:
 
     def written_dependencies(self, name: str) -> list[str]:
         """Return them as the author sees them: a group's first steps have those of the group."""
-        waits_for = self.steps[name].depends_on
+        waits_for = [other for other in self.steps[name].depends_on if not is_let(other)]
         if self.is_first(name):
             return []
         if not self.steps[waits_for[0]].is_scaffolding:
@@ -169,6 +170,11 @@ class StepGraph:
             return [Work(round.group)]
         later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
         return [Work(other, scope.element if other == scope.group else None) for other in later]
+
+    def has_own_history(self, loop: str) -> bool:
+        """Say whether a loop's author has given the name `history` to something else."""
+        end = self.steps[loop]
+        return "history" in (map(own_name, end.depends_on) if end.outputs is None else end.outputs)
 
     def is_ancestor(self, name: str, of: str) -> bool:
         return self.dag.is_ancestor(self.as_planned(name), self.as_planned(of))

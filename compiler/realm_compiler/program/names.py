@@ -15,6 +15,8 @@ _INDEX = re.compile(rf"\[(?:{_NUMBER.pattern})\](?=\.)")
 
 WITH = "$with"
 """The first step of a used workflow. Its output is that workflow's params."""
+LET = "$let_"
+"""Each name of a group's `let` is worked out by a step, which is called this and then the name."""
 
 
 class Level(NamedTuple):
@@ -113,6 +115,10 @@ def join_of(group: str, round: int) -> str:
 def own_name(member: str) -> str:
     """What the other steps of its group call it. That may be a number."""
     return member.rpartition(".")[2]
+
+
+def is_let(member: str) -> bool:
+    return own_name(member).startswith(LET)
 
 
 def unnumbered(name: str) -> str:

@@ -160,6 +160,8 @@ class Step(PlanPart):
     """A join opens a group, or closes it or one of its rounds. No author writes one."""
     depends_on: tuple[str, ...] = ()
     """They have no repeats, and are in the order in which the plan lists the steps."""
+    optional: tuple[str, ...] = ()
+    """The trigger rule does not count these of the dependencies, so they may have been skipped."""
     trigger_rule: TriggerRule = "all_success"
     recovers: bool = False
     when: tuple[str, ...] = ()
@@ -175,6 +177,7 @@ class Step(PlanPart):
     for_each: Data = None
     item_name: str | None = None
     where: tuple[str, ...] = ()
+    once_by: str | None = None
     max_items: int = 100
     on_item_failure: Literal["fail", "continue"] = "fail"
     max_failures: int | str | None = None
@@ -189,6 +192,8 @@ class Step(PlanPart):
     """This is the path of an entry of the plan's `used`."""
 
     # Agent steps
+    is_plain_text: bool = False
+    """A model is asked for plain text, which becomes the field `text`."""
     model: str | None = None
     agent_profile: str | None = None
     trace_schema: Data = None
@@ -232,6 +237,20 @@ class Step(PlanPart):
     abort_unless: tuple[str, ...] = ()
     abort_message: str | None = None
 
+    # Files and requests, as they are written. `encoding` is also that of attachments.
+    read: str | None = None
+    columns: Data = None
+    """This is the JSON Schema of a row."""
+    format: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    list: str | None = None
+    write: Data = None
+    http: Data = None
+
     @cached_property
     def action(self) -> actions.Action:
         return actions.action_of(self)
@@ -246,6 +265,11 @@ class Step(PlanPart):
     def acts(self) -> bool:
         """Say whether running the step calls something that may have an effect."""
         return isinstance(self.action, actions.Call)
+
+    @property
+    def counted(self) -> Sequence[str]:
+        """Return the dependencies that the trigger rule counts."""
+        return [name for name in self.depends_on if name not in self.optional]
 
     @property
     def is_join(self) -> bool:
@@ -276,6 +300,16 @@ class Step(PlanPart):
         return self.action.program if isinstance(self.action, actions.Command) else self.check
 
     @property
+    def request(self) -> JsonObject:
+        """Return what is written under `http`, which is empty for any other step."""
+        return self.action.written if isinstance(self.action, actions.Http) else {}
+
+    @property
+    def arguments(self) -> Json:
+        """Return the map that makes the step's input, if one does."""
+        return self.action.arguments if isinstance(self.action, actions.Data) else self.input_map
+
+    @property
     def mapping(self) -> Json:
         """Return the map that makes the step's output, if one does."""
         return self.action.mapping if isinstance(self.action, actions.Map) else None
@@ -297,16 +331,19 @@ class Step(PlanPart):
         return next((rule for rule in self.tool_rules if rule.tool == tool), None)
 
     @property
-    def server_ids(self) -> list[str]:
+    def server_ids(self) -> Sequence[str]:
         return sorted({tool.partition(":")[0] for tool in self.tool_labels})
 
     @property
     def is_scaffolding(self) -> bool:
         """Say whether lowering made this step, so that people need not hear of it."""
-        return isinstance(self.action, (actions.OpenGroup, actions.CloseRound, actions.With))
+        made = (actions.OpenGroup, actions.CloseRound, actions.With, actions.Let)
+        return isinstance(self.action, made)
 
     def renamed(self, new: Callable[[str], str]) -> "Step":
         names: JsonObject = {"name": new(self.name), "depends_on": tuple(map(new, self.depends_on))}
+        if self.optional:
+            names["optional"] = tuple(map(new, self.optional))
         if self.round:
             names["round"] = Round(group=new(self.round.group), number=self.round.number)
         return self.model_copy(update=names)
@@ -336,6 +373,7 @@ class Plan(PlanPart, StepGraph):
     required_params: tuple[str, ...] = ()
     """With no `params_schema`, these are the params that some prompt always needs."""
     outputs: Data = None
+    reads_last_run: bool = False
     limits: Data = FrozenDict()
     """They are `max_cost`, `max_tokens` and `timeout`, which is in seconds."""
     annotations: Data = FrozenDict()

@@ -1,4 +1,4 @@
-"""Which parts of a plan take notice of a gate's choice, or of whether a loop converged.
+"""Which parts of a plan take notice of a gate's choice, or of a field such as `converged`.
 
 Steps are named without their rounds and elements.
 """
@@ -67,8 +67,8 @@ class Readers:
     def has_gate_within(self, name: str) -> bool:
         return unnumbered(name) in self._around_gates
 
-    def is_convergence_read(self, group: str) -> bool:
-        return unnumbered(group) in self._convergence_read
+    def is_read(self, name: str, field: str) -> bool:
+        return (unnumbered(name), field) in self._fields_read
 
     def _find_tested(self, name: str) -> frozenset[str]:
         step = self._plan.steps[name]
@@ -108,15 +108,12 @@ class Readers:
         return set(map(unnumbered, (*gates, *groups)))
 
     @cached_property
-    def _convergence_read(self) -> set[str]:
+    def _fields_read(self) -> set[tuple[str, str]]:
         plan = self._plan
-        found = (read for step in (*plan.step_list, plan.result) for read in reads(plan, step))
-        outputs = [read for read in found if read.source == "output" and read.name and read.path]
-        return {
-            unnumbered(read.name)
-            for read in sources(plan, outputs)
-            if read.name and read.path == ("converged",)
-        }
+        every = (read for step in (*plan.step_list, plan.result) for read in reads(plan, step))
+        outputs = [read for read in every if read.source == "output" and read.name and read.path]
+        found = sources(self._plan, outputs)
+        return {(unnumbered(read.name), read.path[0]) for read in found if read.name and read.path}
 
 
 def admits(conditions: Iterable[ex.Expression], paths: Container[Segments], value: Json) -> bool:

@@ -64,17 +64,18 @@ def _written(names: Names, step: "Step") -> Iterator[Read]:
     for id in step.server_ids:
         for tag in plan.workflow_of(step.name).servers[id].param_tags:
             yield from _text(names, "server", tag)
-    yield from _map(names, "input_map", step.input_map)
-    yield from _map(names, "output_map", step.mapping)
+    yield from mapped_reads(names, "input_map", step.arguments)
+    yield from mapped_reads(names, "output_map", step.mapping)
     for written in step.attachments or ():
-        yield from _map(names, "attachments", written)
-    yield from _map(names_of_result(plan, step), "outputs", step.outputs)
-    yield from _map(before_elements, "for_each", step.for_each)
+        yield from mapped_reads(names, "attachments", written)
+    yield from mapped_reads(names_of_result(plan, step), "outputs", step.outputs)
+    yield from mapped_reads(before_elements, "for_each", step.for_each)
     for where in ("when", "preconditions", "abort_unless", "until"):
         yield from _conditions(before_elements, where, getattr(step, where))
     yield from _conditions(names, "where", step.where)
+    yield from mapped_reads(names, "where", step.once_by)
     for rule in step.tool_rules:
-        yield from _map(names, "bind", rule.bind)
+        yield from mapped_reads(names, "bind", rule.bind)
         yield from _conditions(names, "rule", rule.conditions)
 
 
@@ -102,7 +103,7 @@ def _conditions(names: Names, where: Where, texts: Iterable[str]) -> Iterator[Re
     return as_reads(where, (names.resolve(p) for p in paths if (where, p[0]) != ("rule", "args")))
 
 
-def _map(names: Names, where: Where, written: Json) -> Iterator[Read]:
+def mapped_reads(names: Names, where: Where, written: Json) -> Iterator[Read]:
     for leaf in leaves(parse_value(written)) if written else ():
         if not isinstance(leaf, MapFault):
             yield from in_template(names, where, leaf.template)

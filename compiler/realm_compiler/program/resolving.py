@@ -6,7 +6,7 @@ The interpreter evaluates these references, `reads` lists them, and the audit ta
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
-from realm_compiler.program.names import WITH, Scope, scopes_of
+from realm_compiler.program.names import LET, WITH, Scope, scopes_of
 from realm_grammar.expressions import Path, paths_in
 from realm_grammar.input_maps import Formula
 
@@ -63,8 +63,11 @@ class Names(NamedTuple):
             )
         if giver := self.givers().get(root):
             return Reference("index" if root == "index" else "item", giver, tuple(segments[1:]))
-        step = self.resource(tuple(segments))
-        return step or (self.params(tuple(segments[1:])) if root == "params" else None)
+        named = self.resource(tuple(segments))
+        named = named or (self.resource((LET + root, *segments)) if self.scopes else None)
+        if named or root not in ("params", "last_run"):
+            return named
+        return self.resolve(("run", *segments))
 
     def params(self, path: Segments = ()) -> Reference:
         """Those of a used workflow are what its `with` made."""

@@ -99,7 +99,7 @@ def _is_optional(plan: "Plan", read: Read) -> bool:
     if read.source == "params":
         return _declares(plan.params_schema, read.path)
     if read.name is None or read.source not in ("output", "previous"):
-        return read.source == "settlement"
+        return read.source == "settlement" or read.path[:1] == ("last_run",)
     step = plan.steps[read.name]
     path = own_path(step, read.path)
     if step.gate and path[:1] in (("note",), ("data",)):
@@ -111,6 +111,8 @@ def _is_optional(plan: "Plan", read: Read) -> bool:
             return True
     elif step.is_join:
         return len(path) == 1
+    elif step.columns and path[:1] == ("data",):
+        return _declares(step.columns, path[2:])
     schemas = (step.output_schema, step.input_schema if step.execution == "agent" else None)
     return any(_declares(schema, path) for schema in schemas)
 

@@ -5,11 +5,12 @@ import re
 from realm_compiler.program.arguments import PARAM, WRITTEN_PARAM
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import KeyPath
+from realm_grammar.documents.steps import DATA_KEYS
 from realm_grammar.values import Json
 
 OPENING, CLOSING = "{% raw %}", "{% endraw %}"
 _WRAPPED = re.compile(rf"{re.escape(OPENING)}\n?(.*){re.escape(CLOSING)}\s*", re.DOTALL)
-_TEMPLATES = ("prompt", "display", "command", "check")
+_TEMPLATES = ("prompt", "display", "command", "check", *DATA_KEYS)
 _PARTS = ("step_list", "mcp_servers")
 _QUESTIONS = ("gate", "confirm")
 _MAPS = ("input_map", "output_map", "outputs", "attachments", "tools", "tool_rules")

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from realm_compiler.files.project import real_path
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.program.names import WITH, join_of, member_of, own_name, scopes_of
+from realm_compiler.program.names import WITH, is_let, join_of, member_of, own_name, scopes_of
 from realm_compiler.program.plan import Plan, Step
 from realm_grammar.values import JsonObject, thaw
 
 _OF_A_WORKFLOW = ("id", "name", "version", "description", "params_schema", "outputs", "trigger")
 _OF_AN_ENTRY = ("description", "trigger_rule", "recovers", "when")
-_OF_AN_END = ("for_each", "as", "where", "max_items", "on_item_failure", "max_failures")
+_OF_AN_END = ("for_each", "as", "where", "once_by", "max_items", "on_item_failure", "max_failures")
 _OF_A_CREATED_STEP = ("description", "input_schema", "structured_output", "for_each")
 
 
@@ -52,7 +52,7 @@ class PlanFiles(ProjectFiles):
         return _step_keys(step) | self._dependencies(step)
 
     def _dependencies(self, step: Step) -> JsonObject:
-        named = [own_name(n) for n in step.depends_on if not self._plan.steps[n].is_scaffolding]
+        named = [own_name(n) for n in step.counted if not self._plan.steps[n].is_scaffolding]
         return {"depends_on": named} if named else {}
 
     def _group(self, path: str, end: Step) -> JsonObject:
@@ -68,6 +68,8 @@ class PlanFiles(ProjectFiles):
             way = os.path.relpath(self.of_parts[end.uses], self.of_parts[path].parent)
             given = steps[member_of(end.name, WITH)].output_map
             return group | {"uses": Path(way).as_posix(), "with": given}
+        lets = (each.output_map for each in members if is_let(each.name))
+        group["let"] = {name: value for each in lets for name, value in each.items()}
         if rounds:
             group["repeat"] = {"max": rounds, "until": end.until or None}
         return group | {"steps": self._entries(path, members), "outputs": end.outputs}
@@ -104,7 +106,7 @@ def _top_level(plan: Plan, beside: str) -> JsonObject:
 def _step_keys(step: Step) -> JsonObject:
     """A plan leaves out defaults, and those that a file must state are put back."""
     keys: JsonObject = thaw(step.to_json())
-    for key in ("name", "depends_on", "round", "tool_rules"):
+    for key in ("name", "depends_on", "optional", "round", "tool_rules", "is_plain_text"):
         keys.pop(key, None)
     if step.item_name:
         keys["as"] = keys.pop("item_name")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from realm_compiler.declarations.parts import CONDITION_KEYS, DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.files.project import WORKFLOW_FILE_NAMES
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.pipeline import WORKFLOW_FILE_NAMES, Checked, check_source
+from realm_compiler.pipeline import Checked, check_source
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, RealmError
 
@@ -22,7 +23,7 @@ _OF_OTHER_FILES = (Code.FILE_NOT_FOUND, Code.FILE_UNREADABLE, Code.INVALID_FILE_
 def files_in(folder: Path) -> list[Path]:
     """An origin names only a folder, so each of these may be the file. The usual names lead."""
     with suppress(OSError):
-        files = (file for file in folder.iterdir() if file.suffix in _SUFFIXES)
+        files = (file for file in folder.iterdir() if file.suffix.lower() in _SUFFIXES)
         return sorted(files, key=lambda file: (file.name not in WORKFLOW_FILE_NAMES, file))
     return []
 

@@ -16,7 +16,7 @@ from realm_grammar.expressions import MISSING
 from realm_grammar.input_maps import Formula, Text, parse_map, resolve
 from realm_grammar.templates import render
 from realm_grammar.templates.rendering import compute
-from realm_grammar.values import Json, JsonObject
+from realm_grammar.values import Json, JsonObject, texts_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,9 @@ def worst_case(plan: Plan) -> WorstCase:
         most[Tool] += times * most_tool_calls(step)
         if step.check:
             most[actions.Command] += times * step.validation_exhaustion.threshold
+        if isinstance(step.action, actions.Data):
+            pages = step.request.get("pages") or {"max_pages": 1}
+            most[Service] += times * attempts(step) * pages["max_pages"]
     return WorstCase(most[Tool], most[Service], most[Handler], most[Agent], most[actions.Command])
 
 
@@ -86,6 +89,7 @@ def server_variables(server: ToolServer) -> list[str]:
 def step_variables(plan: Plan, step: Step) -> list[str]:
     servers, command = plan.workflow_of(step.name).servers, step.program
     names = variables_in([*command.env.values(), command.cwd] if command else [])
+    names |= variables_in(text for _, text in texts_in(step.request, ()))
     return sorted(names.union(*(server_variables(servers[id]) for id in step.server_ids)))
 
 

@@ -21,6 +21,8 @@ def widenings(old: JsonObject | None, new: JsonObject | None) -> Iterator[str]:
     yield from (f"new tool {tool}" for tool in _only_in(new, before, "tools"))
     for key in (key for key in _CALLS if key in new and _differs(before, new, key)):
         what = " ".join(new[key]["argv"]) if key in ("command", "check") else new[key]
+        if key in ("write", "http"):
+            what = new[key].get("path") or f"{new[key]['method']} {new[key]['url']}"
         yield f"{'other' if key in before else 'new'} {key.replace('uses_', '')} {what}"
     if old is not None:
         yield from _loosened(old, new)
@@ -54,6 +56,10 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
             yield f"{key} goes from {was} to {now or 'no limit'}"
     if new.get("repeat", {}).get("max", 1) > old.get("repeat", {}).get("max", 1):
         yield f"it may repeat {new['repeat']['max']} times"
+    if "once_by" in old and _differs(old, new, "once_by"):
+        yield "it may take elements that earlier runs took"
+    if added := set(new.get("optional", ())).intersection(_counted(old)):
+        yield f"it also runs if {', '.join(sorted(added))} was skipped"
     if "for_each" in new and "for_each" not in old:
         yield "it runs for each element of a list"
     if _differs(old, new, "trigger_rule") and "trigger_rule" in new:
@@ -105,6 +111,10 @@ def _rules_loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         if "max_calls" in was and now.get("max_calls", float("inf")) > was["max_calls"]:
             most = now.get("max_calls", "no limit")
             yield f"{tool}: max_calls goes from {was['max_calls']} to {most}"
+
+
+def _counted(step: JsonObject) -> set[str]:
+    return set(step.get("depends_on", ())) - set(step.get("optional", ()))
 
 
 def _only_in(one: JsonObject, other: JsonObject, key: str) -> list[str]:

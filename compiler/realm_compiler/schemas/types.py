@@ -123,6 +123,8 @@ class Type:
     """Of a list that no schema describes: its elements."""
     choice_of: str | None = None
     """The gate whose choice this is."""
+    asked: set[str] | None = field(default=None, compare=False)
+    """Of an answer that has no schema: it collects the members that checks ask for."""
 
     @staticmethod
     def of(schema: Json) -> "Type":
@@ -217,6 +219,8 @@ class Type:
         """None if no value of this type can have it."""
         if self is ANY:
             return _ANY_MEMBER
+        if self.asked is not None and key not in self.added:
+            self.asked.add(key)
         found = self.added.get(key) or self._members.get(key) or self._find_member(key)
         if found:
             self._members[key] = found

@@ -30,7 +30,7 @@ class Effect:
 def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
     lookup = flows.lookup(step)
     if isinstance(call := step.action, actions.Call) and _input_shapes_effect(flows, step, call):
-        mapped = {name: of_map(each, lookup) for name, each in (step.input_map or {}).items()}
+        mapped = {name: of_map(each, lookup) for name, each in (step.arguments or {}).items()}
         yield Effect((call.key,), f"the {call.noun} '{call.name}'", mapped)
     if command := step.program:
         texts = {f"argv[{n}]": word for n, word in enumerate(command.argv)}

@@ -88,6 +88,8 @@ class Flows:
         match reference:
             case Reference("params", _, path):
                 return self.params.at(*path).called(written or "run.params")
+            case Reference("run", _, ("last_run", "outputs", *_)):
+                return Value(self._at_start).called("last_run.outputs")
             case Reference("output" | "settlement", None):
                 return self._seen[step.name]
             case Reference("settlement", str(name), path):
@@ -133,7 +135,10 @@ class Flows:
                 list_of(record({"error": errors})) if step.on_item_failure == "continue" else CLEAN
             )
             output = without(output, self._asked_of_elements(step))
+            rows = list_of(mixed([self._items.get(step.name, CLEAN), output, failures]))
             output = record({"results": list_of(of_element(output)), "failures": failures})
+            if self.plan.readers.is_read(step.name, "rows"):
+                output = record({"rows": rows}, output)
         self.outputs[step.name] = output
 
     def _covered_by(self, gate: Step) -> int:
@@ -190,7 +195,7 @@ class Flows:
         )
 
     def _before(self, step: Step) -> int:
-        done = [self._passed[name] | self._obeyed(step, name) for name in step.depends_on]
+        done = [self._passed[name] | self._obeyed(step, name) for name in step.counted]
         combine = {"all_success": or_, "one_success": and_}.get(step.trigger_rule)
         around = (self.approved[join_of(s.group, 0)] for s in self.plan.scopes(step.name))
         own = approved_by(
@@ -226,7 +231,7 @@ class Flows:
         converged = {"converged": Value(approval=Approval(until))}
         output = self._last_round(end, record(converged, output))
         readers, approval = self.plan.readers, output.at("converged").approval
-        if approval and not (end.is_scaffolding or readers.is_convergence_read(end.name)):
+        if approval and not (end.is_scaffolding or readers.is_read(end.name, "converged")):
             tested = readers.tested_by_until(end)
             self._asked[end.name] = (
                 dict.fromkeys(tested, approval.covers) if len(tested) == 1 else {}
@@ -256,7 +261,10 @@ class Flows:
                 )
                 for number, each in enumerate(outputs, 1)
             ]
-        return either(outputs, approve)
+        last = either(outputs, approve)
+        if not self.plan.readers.is_read(group, "history") or self.plan.has_own_history(group):
+            return last
+        return record({"history": list_of(mixed(outputs))}, last)
 
     def _made_by(self, step: Step) -> Value:
         lookup, schemas = self.lookup(step), [step.output_schema]

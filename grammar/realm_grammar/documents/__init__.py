@@ -3,7 +3,21 @@
 from pydantic.json_schema import models_json_schema
 
 from realm_grammar.documents import steps, trigger, workflow
+from realm_grammar.documents.base import TYPE_NAMES
 from realm_grammar.values import Json, JsonObject
+
+_SHORT_TYPE = {
+    "description": (
+        f"A field's type: {', '.join(TYPE_NAMES)}, choices as 'a | b', a list as [T], a map of "
+        "fields, 'optional T', 'T = default' or {$json_schema: ...}."
+    ),
+    "anyOf": [
+        {"type": "string", "examples": list(TYPE_NAMES)},
+        {"type": "array", "items": {"$ref": "#/$defs/ShortType"}, "minItems": 1, "maxItems": 1},
+        {"type": "object", "required": ["$json_schema"], "maxProperties": 1},
+        {"type": "object", "additionalProperties": {"$ref": "#/$defs/ShortType"}},
+    ],
+}
 
 
 def file_schema() -> JsonObject:
@@ -20,12 +34,14 @@ def file_schema() -> JsonObject:
         **definitions.pop("WorkflowDocument"),
         "title": "Realm workflow",
         "patternProperties": {"^x-": {}},
-        "$defs": definitions,
+        "$defs": definitions | {"ShortType": _SHORT_TYPE},
     }
 
 
 def _linked(schema: Json) -> Json:
     """Points each part that is read separately at its definition."""
+    if isinstance(schema, list):
+        return list(map(_linked, schema))
     if not isinstance(schema, dict):
         return schema
     linked = {key: _linked(value) for key, value in schema.items()}

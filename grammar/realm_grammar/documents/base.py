@@ -79,7 +79,11 @@ Duration = Annotated[
 ]
 Tolerance = Annotated[int | str, BeforeValidator(_tolerance)]
 VariableName = Annotated[Filled, without("[=\0]", "must be a name with no '=' or NUL in it")]
+HeaderName = Annotated[Filled, without(r"[^!#$%&'*+.^_`|~0-9A-Za-z-]", "must be a header's name")]
 Schema = Annotated[Any, WithJsonSchema({"type": ["object", "boolean"]})]
+TYPE_NAMES = ("string", "number", "integer", "boolean", "date")
+Fields = dict[str, Annotated[Any, read_separately("ShortType")]]
+"""The short form of a schema: each field's name, and its type."""
 
 
 class DocumentModel(BaseModel):

@@ -12,6 +12,7 @@ from realm_grammar.documents.base import (
     Count,
     DocumentModel,
     Duration,
+    Fields,
     FilePath,
     Filled,
     Name,
@@ -22,16 +23,20 @@ from realm_grammar.documents.base import (
     about,
     read_separately,
 )
+from realm_grammar.documents.data import Delimiter, Encoding, Format, HttpDocument, WriteDocument
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
 AUTO, AGENT, GUARD, FINALIZER = ("auto",), ("agent",), ("guard",), ("finalizer",)
 KINDS = AUTO + AGENT + GUARD + FINALIZER
-CALL_KEYS = ("uses_service", "handler", "tool", "command")
+DATA_KEYS = ("read", "list", "write", "http")
+CALL_KEYS = ("uses_service", "handler", "tool", "command", *DATA_KEYS)
 """Each of these keys names what a step calls. A step has at most one of them."""
+ACTION_KEYS = (*CALL_KEYS, "output_map", "wait")
 Listed = Filled | Annotated[list[Json], Field(min_length=1)]
 Conditions = str | Annotated[list[str], Field(min_length=1)]
+_ONCE_BY = "An element's key, such as item.id. Those that another run has taken are left out."
 _MAX_FAILURES = "Under 'continue', more failed elements fail it: a count, or a share such as 10%."
 
 
@@ -53,7 +58,9 @@ class GateDocument(DocumentModel):
     timeout_seconds: Count | None = about("How long the gate stays open.")
     on_expiry: Literal["settle_default", "abort"] | None = about("What happens then.")
     default_choice: str | None = about("The choice that settle_default makes.")
-    data_schemas: dict[str, Schema] | None = about("For a choice: the JSON Schema of its form.")
+    data_schemas: dict[str, Schema] | None = about(
+        "For a choice: its form, as fields or as a JSON Schema."
+    )
     reminder_seconds: Count | None = about("When a waiting driver reminds of the gate.")
     reminder_max: Count | None = about("How many reminders it gives.")
 
@@ -127,15 +134,19 @@ def _key(
 _prompt_key = partial(_key, AUTO + AGENT, ignored_by=GUARD + FINALIZER)
 _element_key = partial(_key, AUTO + AGENT, needs="for_each")
 _limit_key = partial(_key, AGENT, ignored_by=AUTO + GUARD + FINALIZER)
+_read_key = partial(_key, AUTO, needs="read")
 _service_key = partial(_key, AUTO, ignored_by=AGENT, needs="uses_service")
 
 
 class StepDocument(DocumentModel):
-    description: str = Field(description="It says what the step is for.")
-    execution: Kind = Field(
-        description="A model or a person answers an 'agent' step; Realm runs an 'auto' step."
+    description: str = about("What the step is for. An agent with no prompt is asked this.", "")
+    execution: Kind = about(
+        "A model answers an 'agent' step; Realm runs an 'auto' step. Other keys imply it.",
+        "agent",
     )
-    depends_on: list[str] = _key(AUTO + AGENT + GUARD, "The steps to wait for.", [])
+    depends_on: list[str] = _key(
+        AUTO + AGENT + GUARD, "Steps to wait for, besides those that it reads.", []
+    )
     trigger_rule: TriggerRule | None = _key(AUTO + AGENT, "How the dependencies must have ended.")
     recovers: bool | None = _key(AUTO + AGENT, "Completing it makes good the failures before it.")
     when: Conditions | None = _key(
@@ -168,12 +179,16 @@ class StepDocument(DocumentModel):
         ignored_by=FINALIZER,
     )
     output_schema: Schema = _key(AUTO + AGENT, "The JSON Schema of the step's output.")
+    returns: Fields | None = _key(
+        AUTO + AGENT, "The fields of its output, such as {team: billing | tech, urgent: boolean}."
+    )
     for_each: Listed | None = _key(
         AUTO + AGENT,
         "A list, or an expression that gives one. The step runs once for each element.",
     )
     item_name: Name | None = _key(AUTO + AGENT, "A further name for `item`.", written="as")
     where: Conditions | None = _element_key("Only the elements for which all of these hold.")
+    once_by: Filled | None = _element_key(_ONCE_BY)
     max_items: Count | None = _element_key("More elements fail the step before any work.")
     on_item_failure: Literal["fail", "continue"] | None = _element_key("If an element fails.")
     max_failures: Tolerance | None = _element_key(_MAX_FAILURES)
@@ -245,6 +260,21 @@ class StepDocument(DocumentModel):
     )
     abort_message: str | None = _key(GUARD, "Why, for the record.")
 
+    read: FilePath | None = _key(AUTO, "A file to read. It gives `data`, `text` and `path`.")
+    columns: Fields | None = _read_key("A table's columns and their types, written as 'returns'.")
+    format: Format | None = _read_key("The file's format, if its ending does not say.")
+    delimiter: Delimiter | None = _read_key("What separates the cells, if that is not clear.")
+    decimal: Literal[".", ","] | None = _read_key("The decimal mark, if that is not clear.")
+    date_format: Filled | None = _read_key("How dates are written, such as '%d/%m/%Y'.")
+    sheet: Filled | None = _read_key("The sheet of a workbook that has several.")
+    encoding: Encoding | None = _key(AUTO + AGENT, "That of the file to read, or of attachments.")
+    write: WriteDocument | None = _key(AUTO, "A file to write: its 'path' and 'content'.")
+    http: Filled | HttpDocument | None = _key(
+        AUTO, "A request, or only its URL. It gives `status`, `data` and, with 'pages', `items`."
+    )
+    # It comes last, as it hides Python's own `list` from what follows.
+    list: FilePath | None = _key(AUTO, "A pattern such as inbox/*.pdf. It gives the `paths`.")
+
 
 STEP_KEYS = {
     field.alias or key: next((use for use in field.metadata if isinstance(use, KeyUse)), KeyUse())
@@ -261,7 +291,7 @@ class ScopeDocument(DocumentModel):
     """A group and a used workflow have these keys in common."""
 
     description: str | None = about("What it is for.")
-    depends_on: list[str] = about("The steps to wait for.", [])
+    depends_on: list[str] = about("Steps to wait for, besides those that it reads.", [])
     trigger_rule: TriggerRule | None = about("How the dependencies must have ended.")
     recovers: bool | None = about("Completing one of its steps makes good the failures before it.")
     when: Conditions | None = about("It is skipped unless all of these hold.")
@@ -270,6 +300,7 @@ class ScopeDocument(DocumentModel):
     )
     item_name: Name | None = about("A further name for `item`.", written="as")
     where: Conditions | None = about("Only the elements for which all of these hold.")
+    once_by: Filled | None = about(_ONCE_BY)
     max_items: Count | None = about("More elements fail it before any work.")
     on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
     max_failures: Tolerance | None = about(_MAX_FAILURES)
@@ -278,6 +309,7 @@ class ScopeDocument(DocumentModel):
 
 class GroupDocument(ScopeDocument):
     repeat: RepeatDocument | None = about("It has 'max' and 'until'.")
+    let: dict[Name, Any] = about("Names for its steps to read, written as an input_map.", {})
     steps: dict[
         str, Annotated[Any, read_separately("StepDocument", "GroupDocument", "UsesDocument")]
     ] = Field(min_length=1, description="It maps the name of each of its steps to the step.")

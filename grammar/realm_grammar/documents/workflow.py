@@ -10,8 +10,10 @@ from realm_grammar.documents.base import (
     Count,
     DocumentModel,
     Duration,
+    Fields,
     FilePath,
     Filled,
+    HeaderName,
     Schema,
     VariableName,
     about,
@@ -19,15 +21,14 @@ from realm_grammar.documents.base import (
     without,
 )
 
-HeaderName = Annotated[Filled, without(r"[^!#$%&'*+.^_`|~0-9A-Za-z-]", "must be a header's name")]
-
 
 class ServerDocument(DocumentModel):
     id: Annotated[Filled, without(":", "must not hold ':'")] = Field(
         description="The name that steps use for this server."
     )
-    transport: Literal["stdio", "http"] = Field(
-        description="With 'stdio', Realm starts the program; with 'http', it calls the URL."
+    transport: Literal["stdio", "http"] = about(
+        "It is 'stdio' for a 'command' and 'http' for a 'url', and may be left out.",
+        "stdio",
     )
     command: FilePath | None = about("The program to start.")
     args: list[Argument] = about("Its arguments. ${NAME} and {{ params.… }} are filled in.", [])
@@ -96,10 +97,11 @@ class CreatedMetadata(DocumentModel):
 
 
 class WorkflowDocument(DocumentModel):
-    id: str = Field(description="The workflow is registered and started under this name.")
-    name: str = Field(description="The title that people see.")
-    version: float = Field(description="A number of your choice, such as 1.")
+    id: str = about("Its name in the store. By default the file's, or the folder's.", "")
+    name: str = about("The title that people see. By default the id.", "")
+    version: float = about("A number of your choice.", 1)
     description: str | None = about("What the workflow does.")
+    params: Fields | None = about("A run's params, such as {ticket: string, tone: string = calm}.")
     params_schema: Schema = about("The JSON Schema of a run's params.")
     outputs: dict[str, Any] | None = about("The run's result, written as an input_map.")
     limits: LimitsDocument | None = about("What one run may spend, and how long it may take.")

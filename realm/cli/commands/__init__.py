@@ -32,6 +32,7 @@ COMMANDS = {
     "workflow remove": (
         "Unregister a workflow. Its runs stay readable, and open ones can still finish."
     ),
+    "workflow forget": "Clear what a workflow remembers: its 'once_by' keys and its 'last_run'.",
     "workflow export": "Write an assistant's plan as a workflow file, and its run as a fixture.",
     "workflow prune": "Unregister the agent-made plans that have not been used for some time.",
     "workflow run": (

@@ -14,6 +14,7 @@ from realm.cli.console.terminal import print_json, print_table, tell
 from realm.cli.env_files import tell_unread
 from realm.cli.model_flags import ModelFlags, with_model_flags
 from realm.cli.output_files import require_replaceable, write_private
+from realm.cli.params import params_to_start, read_params
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import JsonObject
 
@@ -21,10 +22,12 @@ from realm_grammar.values import JsonObject
 @with_model_flags
 def main(
     flags: ModelFlags,
-    workflow: Annotated[
-        Path | None, typer.Option(help="Start a run of this workflow file, or of its folder.")
+    path: Annotated[
+        Path | None, typer.Argument(help="Start a run of this workflow file, or of its folder.")
     ] = None,
+    workflow: Annotated[Path | None, typer.Option(help="The same as the argument.")] = None,
     run_id: Annotated[str | None, typer.Option(help="Continue this run instead.")] = None,
+    pairs: opt.Pairs = None,
     params: opt.Params = None,
     params_file: opt.ParamsFile = None,
     idempotency_key: opt.IdempotencyKey = None,
@@ -48,12 +51,13 @@ def main(
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
 ) -> int:
-    if (workflow is None) == (run_id is None):
+    if [path, workflow, run_id].count(None) != 2:
         raise opt.Misuse(
-            "Give either --workflow PATH to start a run, or --run-id ID to continue one."
+            "Give either --workflow PATH, or PATH alone, to start a run, or --run-id ID to go on."
         )
-    if run_id and (params is not None or params_file or idempotency_key or register or reuse):
-        raise opt.Misuse("A run keeps how it began: --params and the like go with --workflow.")
+    workflow, run_params = path or workflow, read_params(params, params_file)
+    if run_id and (run_params is not None or pairs or idempotency_key or register or reuse):
+        raise opt.Misuse("A run keeps how it began: --params and the like go with a workflow.")
     if record and (flags.no_record_model_text or not record.absolute().parent.is_dir()):
         raise opt.Misuse("--record needs a folder that exists, and the model's text on the record.")
     if (redo or keep) and not (reuse or run_id):
@@ -62,7 +66,7 @@ def main(
         raise opt.Misuse("--dry-run goes with --reuse. To see a plan, use 'realm compile'.")
     if record:
         require_replaceable(record, "--record", _is_recording)
-    run_params = opt.params_to_start(params, params_file, reuse, from_step)
+    opt.require_run_to_reuse(reuse, from_step)
 
     compiled = load_workflow(workflow) if workflow else None
     with opt.open_store("agent", project, extensions_module) as store:
@@ -74,6 +78,7 @@ def main(
             else store.project_of(run_id or "")
         )
         if compiled:
+            run_params = params_to_start(run_params, pairs, compiled.plan, store, reuse)
             tell_unread(compiled.plan, home)
         agent = flags.agent_options(home, store.view(last) if (last := run_id or reuse) else None)
         decided: JsonObject = {"redo": redo or (), "keep": keep or ()}

@@ -30,12 +30,13 @@ def main(
     ] = None,
 ) -> None:
     output = chosen_format(Format, named_format, as_json)
-    plan = load_workflow(path).plan
+    workflow = load_workflow(path)
+    plan, inferred = workflow.plan, workflow.inferred
     match output:
         case Format.TEXT:
-            say("\n".join(map(one_line, plan_lines(plan))))
+            say("\n".join(map(one_line, plan_lines(plan, inferred))))
         case Format.JSON:
-            print_json(summary(plan))
+            print_json(summary(plan) | {"inferred_dependencies": inferred})
         case Format.MERMAID:
             _say_in_utf8(mermaid(plan))
         case Format.DOT:

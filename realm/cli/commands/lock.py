@@ -8,7 +8,8 @@ import typer
 
 from realm.cli.console.signals import run_or_abort
 from realm.cli.console.terminal import say, tell
-from realm.cli.options import WorkflowPath, projects, read_params
+from realm.cli.options import WorkflowPath, projects
+from realm.cli.params import read_params
 from realm.cli.workflow_files import load_workflow
 from realm.text.plain import counted
 from realm_compiler.files.lock import LOCK_NAME, Pins
@@ -32,7 +33,7 @@ def main(
         str | None, typer.Option(metavar="<json>", help="Params for the servers that read some.")
     ] = None,
 ) -> int:
-    given, workflow = read_params(params), load_workflow(path, pins=Pins(is_pending=True))
+    given, workflow = read_params(params) or {}, load_workflow(path, pins=Pins(is_pending=True))
     parts, known = workflow.plan.parts.items(), known_params(workflow.plan, given)
     project = projects().of(workflow.origin)
     are_current = [_lock(part, project, at, known[at], check) for at, part in parts]

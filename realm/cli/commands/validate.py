@@ -49,6 +49,9 @@ def main(
     audit: Annotated[
         bool, typer.Option("--audit", help="Also warn where untrusted text can shape an effect.")
     ] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="First make the editor's safe fixes, in the files.")
+    ] = False,
     probe: Annotated[
         bool,
         typer.Option("--probe", help="Also start the tool servers and load the project's code."),
@@ -69,8 +72,12 @@ def main(
         raise Misuse(f"--explain needs the text or json format, not {output}.")
     if bool(paths) == (registered is not None):
         raise Misuse("Give either workflow files and folders, or --registered ID.")
+    if fix and registered:
+        raise Misuse("--fix changes files, so it does not go with --registered.")
     stored, origin = (None, None) if registered is None else _stored(registered)
     compilations = [stored] if stored else list(_compile_all(paths or ()))
+    if fix and _fixed(compilations):
+        compilations = list(_compile_all(paths or ()))
     if probe:
         from realm.cli.console.signals import run_or_abort
         from realm_runtime.drive.probe import probe as probed
@@ -116,6 +123,16 @@ def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
             if (real := real_path(file)) not in seen:
                 seen.add(real)
                 yield realm.validate(file)
+
+
+def _fixed(compilations: Sequence[Compilation]) -> bool:
+    from realm.lsp.fixing_files import fix_file
+
+    faulty = (each.path for each in compilations if each.source and each.diagnostics)
+    made = [fixed for path in faulty for fixed in fix_file(path)]
+    for spot, title in made:
+        tell(one_line(f"Fixed {os.path.relpath(spot.file)}:{spot.span.line}: {title}"))
+    return bool(made)
 
 
 def _unrepeated(compilations: Sequence[Compilation]) -> Iterator[Compilation]:

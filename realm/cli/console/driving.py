@@ -14,18 +14,25 @@ from realm.cli.console.next_commands import explain
 from realm.cli.console.progress import Progress
 from realm.cli.console.signals import Signals
 from realm.cli.console.terminal import say, tell
+from realm.text.plain import some_of
 from realm.text.runs import describe_cost
+from realm_compiler.program.actions import Write
+from realm_compiler.program.plan import Step
+from realm_grammar.limits import MAX_ELEMENTS_SHOWN
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.system import settings
 from realm_runtime.views import RunView
 from realm_runtime.views.gates import displayed
+
+_MOST_LINES = 100
 
 
 def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> RunView:
     """An interruption or a store's failure comes back in the view's reasons."""
     runtime, before = store.runtime, store.view(run_id)
     run_id = before.run_id
-    progress, prompt = Progress(), GatePrompt(store, run_id, stream)
+    progress, prompt = Progress(sys.stdout.isatty()), GatePrompt(store, run_id, stream)
 
     def watch(run: RunView) -> None:
         progress(run)
@@ -89,20 +96,41 @@ def print_result(run: RunView) -> None:
         tell(f"Cost: {describe_cost(run.cost)}")
     failed = [*run.names_of("failed"), *run.failed_elements]
     if failed := [name for name in failed if name not in run.failed_finalizers]:
-        say(f"It went on after these failed: {', '.join(failed)}")
+        say(f"It went on after these failed: {some_of(failed)}")
     if run.failed_elements:
         tell(f"To try the failed elements again, use: realm run retry {run.run_id}")
     if run.refused:
-        say(f"It went on after these were refused: {', '.join(each.name for each in run.refused)}")
+        say(f"It went on after these were refused: {some_of([each.name for each in run.refused])}")
+    done = (each for each in run.settled if each.state == "completed")
+    if files := [
+        each.output["path"]
+        for each in done
+        if isinstance(run.plan.steps[each.work.step].action, Write) and "path" in each.output
+    ]:
+        say(f"Wrote: {some_of(list(dict.fromkeys(files)))}")
     if run.plan.outputs is not None:
-        say(f"\nOutputs:\n{json.dumps(run.outputs, indent=2, ensure_ascii=False)}")
+        say(f"\nOutputs:\n{_bounded(json.dumps(run.outputs, indent=2, ensure_ascii=False))}")
         return
     outputs = {each.name: each.output for each in run.settled if each.state == "completed"}
     steps = (run.plan.steps[name] for name in reversed(run.plan.dag.order) if name in outputs)
     if last := next((step for step in steps if step.execution == "agent"), None):
-        answer = outputs[last.name]
-        shown = displayed(last.display, answer) or json.dumps(answer, indent=2, ensure_ascii=False)
-        say(f"\nResult ({last.name}):\n{shown}")
+        say(f"\nResult ({last.name}):\n{_as_result(last, outputs[last.name])}")
+
+
+def _as_result(step: Step, answer: JsonObject) -> str:
+    if shown := displayed(step.display, answer):
+        return shown
+    if step.is_plain_text and list(answer) == ["text"]:
+        return str(answer["text"])
+    if step.for_each and len(answer["results"]) > MAX_ELEMENTS_SHOWN:
+        return f"{len(answer['results']):,} results. To see them, use realm run inspect --json."
+    return json.dumps(answer, indent=2, ensure_ascii=False)
+
+
+def _bounded(text: str) -> str:
+    lines = text.split("\n")
+    more = f"… and {len(lines) - _MOST_LINES:,} more lines. For all of it, use --json."
+    return "\n".join([*lines[:_MOST_LINES], more]) if lines[_MOST_LINES:] else text
 
 
 def _print_server_line(server_id: str, line: str) -> None:

@@ -1,4 +1,4 @@
-"""On a terminal: one line for each running step, kept up to date below the other output."""
+"""On a terminal, each running step or long list has a line that is kept up to date."""
 
 import sys
 import time
@@ -9,9 +9,11 @@ from rich.live import Live
 from rich.text import Text
 
 from realm.text.plain import counted, one_line
-from realm_runtime.views import RunView, Spending, Work
+from realm.text.runs import list_text
+from realm_runtime.views import ListView, RunView, Spending, Work
 
 _MOST_LINES = 10
+_BAR_WIDTH = 30
 
 
 @dataclass
@@ -30,9 +32,14 @@ class _Running:
         return "  ".join(facts)
 
 
+def _bar(long: ListView) -> str:
+    return f"  [{'#' * (_BAR_WIDTH * long.settled // long.total):<{_BAR_WIDTH}}] {list_text(long)}"
+
+
 class LiveSteps:
     def __init__(self) -> None:
         self._running: dict[Work, _Running] = {}
+        self._lists: dict[str, ListView] = {}
         self._live = Live(
             console=Console(file=sys.stdout, soft_wrap=True),
             get_renderable=self._lines,
@@ -49,8 +56,11 @@ class LiveSteps:
                 running.spent.add([each.reply] if each.reply else [])
         held = {claim.work for claim in run.claims}
         self._running = {work: each for work, each in self._running.items() if work in held}
+        around = {work: run.long_list_around(work) for work in held}
+        self._lists = {each.name: each for each in around.values() if each}
+        self._running = {work: each for work, each in self._running.items() if not around[work]}
         # Redrawing would wipe out what a person is typing at a gate.
-        if self._running and run.phase != "gate_waiting":
+        if (self._running or self._lists) and run.phase != "gate_waiting":
             self._live.start()
         else:
             self.close()
@@ -63,4 +73,5 @@ class LiveSteps:
         lines = [f"  … {one_line(str(work), 30)}  {each}" for work, each in running[:_MOST_LINES]]
         if len(running) > _MOST_LINES:
             lines.append(f"  … and {len(running) - _MOST_LINES} more")
+        lines += map(_bar, list(self._lists.values())[:_MOST_LINES])
         return Text("\n".join(lines), style="dim")

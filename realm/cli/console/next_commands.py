@@ -10,12 +10,20 @@ from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import tell
 from realm.cli.env_files import own_flags
 from realm.text import dead_ends
+from realm.text.plain import some_of
 from realm.text.runs import gate_text, move_text
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.views import NextMove, RunView
 from realm_runtime.views.moves import env_file_flags
 
+_OF_ALL_ELEMENTS = (
+    Code.BUDGET_EXHAUSTED,
+    Code.MODEL_REQUEST_FAILED,
+    Code.API_KEY_MISSING,
+    Code.SECRET_UNRESOLVED,
+)
 _MOST_MOVES = 12
 
 
@@ -26,7 +34,12 @@ def explain(
     workflow: Path | None = None,
 ) -> None:
     """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
+    # Each element in flight meets a spent budget or an outage, and one line says it for all.
+    alike: dict[object, Diagnostic] = {}
     for stop in run.stops:
+        is_shared = stop.step and stop.code in _OF_ALL_ELEMENTS
+        alike.setdefault((stop.code, unnumbered(str(stop.step))) if is_shared else id(stop), stop)
+    for stop in alike.values():
         tell(_reason(stop, run))
     for hold in run.holds[:_MOST_MOVES]:
         tell(f"⏸ {hold.message}")
@@ -57,7 +70,8 @@ def explain(
     if run.revised and run.revised.is_reuse:
         tell(f"Go on with run {run.revised.run_id}.")
     if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
-        tell(f"warning: Check what these did, as they may have taken effect: {', '.join(in_doubt)}")
+        names = some_of(in_doubt, 100)
+        tell(f"warning: Check what these did, as they may have taken effect: {names}")
     if failed := run.failed_finalizers:
         tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:

@@ -1,17 +1,32 @@
 """The lines that a drive prints as it goes."""
 
+from collections import Counter
+
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import say, tell
 from realm.text.plain import one_line
-from realm.text.runs import gate_text
+from realm.text.runs import gate_text, list_text
+from realm_compiler.program.names import parse
 from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_runtime.system import clock
-from realm_runtime.views import GateView, Happening, RunView, Work
+from realm_runtime.views import GateView, Happening, ListView, RunView, Work
+
+_SETBACKS = ("failed", "remarked", "aborted")
+_MOST_OF_LONG_LISTS = 10
+_MOST_IN_ALL = 300
+
+
+def _is_of_element(name: str | None) -> bool:
+    return any(level.element is not None for level in parse(name or ""))
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, has_bar: bool) -> None:
+        """With `has_bar`, something else shows how far a long list has got."""
         self._last_named: Work | None = None
+        self._tenths_told: dict[str, int] = {}
+        self._lines_about_elements = Counter[int]()
+        self._has_bar = has_bar
         self.gates: dict[str, GateView] = {}
         """The open ones that were shown, oldest first. Others follow as these are answered."""
 
@@ -19,21 +34,46 @@ class Progress:
         still_open = run.gate_ids
         for gate_id in sorted(self.gates.keys() - still_open):
             self._show_answer(run, self.gates.pop(gate_id))
+        lists: dict[str, ListView] = {}
         for each in run.news:
+            if each.work and each.work.element is None and each.work.step in lists:
+                self._show_list(lists.pop(each.work.step))
             if each.kind == "warned" and each.error:
-                tell(plain(each.error))
-            elif each.work:
+                if not _is_of_element(each.error.step) or self._has_room():
+                    tell(plain(each.error))
+            elif each.work and (long := run.long_list_around(each.work)):
+                lists[long.name] = long
+                if each.kind in _SETBACKS and self._has_room():
+                    self._show(run, each, each.work)
+            elif each.work and (not _is_of_element(str(each.work)) or self._has_room(_MOST_IN_ALL)):
                 self._show(run, each, each.work)
+        for long in lists.values():
+            self._show_list(long)
         for gate in filter(None, map(run.gate, still_open[len(self.gates) : MAX_GATES_SHOWN])):
             self.gates[gate.gate_id] = gate
             self._say(gate_text(gate))
+
+    def _has_room(self, most: int = _MOST_OF_LONG_LISTS) -> bool:
+        """Count a line about an element, and say whether it is still to be printed."""
+        self._lines_about_elements[most] += 1
+        if self._lines_about_elements[most] == most + 1:
+            self._say("  … For more on single elements, see realm run inspect.")
+        return self._lines_about_elements[most] <= most
+
+    def _show_list(self, long: ListView) -> None:
+        """A pipe gets a line for each tenth, of as many lists as a person could follow."""
+        tenths, told = 10 * long.settled // long.total, self._tenths_told.get(long.name)
+        is_due = told is None or tenths == 10 or not self._has_bar
+        if tenths != told and is_due and self._has_room(_MOST_IN_ALL):
+            self._say(f"→ {list_text(long)}")
+        self._tenths_told[long.name] = tenths
 
     def _show(self, run: RunView, happening: Happening, work: Work) -> None:
         error, text = happening.error, one_line(happening.text)
         match happening.kind:
             case "claimed":
                 step = run.plan.steps[work.step]
-                self._say(f"→ [{step.execution}] {work}\n  {one_line(step.description)}")
+                self._say(f"→ [{step.execution}] {work}\n  {one_line(step.description)}".rstrip())
                 self._last_named = work
             case "waiting" if at := run.timers.get(work.step):
                 self._say(f"⏸ Waiting at '{work}' until {clock.to_text(at)}")
@@ -45,6 +85,8 @@ class Progress:
                 self._about(work, "↻", f"will try again: {one_line(error.message)}")
             case "call_refused":
                 self._about(work, "⚠", f"a call of '{text}' was not made")
+            case "left_out":
+                self._about(work, "=", text)
             case "reused":
                 self._about(work, "=", f"reused {text}")
             case "remarked":

@@ -3,7 +3,8 @@
 import re
 from base64 import b64encode
 from contextlib import suppress
-from functools import partial, partialmethod
+from dataclasses import dataclass, replace
+from functools import partialmethod
 from urllib.parse import quote, urlencode
 
 from realm_grammar.javascript import stringify
@@ -15,7 +16,7 @@ from realm_runtime.adapters.web import Reply, Site
 from realm_runtime.adapters.writes import after_write, is_graphql
 
 _PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
-_URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
+URL_PUNCTUATION = "/?&=%:@+,;$!*'()"
 _WITH_BODY = ("POST", "PUT", "PATCH")
 _STEP_CONFIG = {
     "method": {"enum": ["GET", *_WITH_BODY, "DELETE"]},
@@ -54,44 +55,66 @@ class HttpAdapter:
         placed = _PLACEHOLDER.findall(operation)
         rest = {name: value for name, value in params.items() if name not in placed}
         if method == "DELETE" and (
-            empty := [name for name in rest if not _query({name: rest[name]})]
+            empty := [name for name in rest if not query_text({name: rest[name]})]
         ):
             raise bad_param(empty[0], "a value, as a DELETE without it could remove all records")
         body = rest if method in _WITH_BODY else None
-        url = self._site.url(path, query, _query(rest) if body is None else "")
-        reply = await self._site.send(method, url, signal, body, key=config["idempotency_key"])
-        what = f"{method} '{operation}'"
-        if "query" in rest and is_graphql(url) and _has_graphql_errors(reply):
-            raise self._site.failure(reply, f"{what} with GraphQL errors, and")
-        if not reply.is_success:
-            raise self._site.failure(reply, what)
+        url = self._site.url(path, query, query_text(rest) if body is None else "")
+        exchange = Exchange(self._site, f"{method} '{operation}'", signal)
+        reply = await exchange.send(method, url, body, config["idempotency_key"])
         if config.get("pages") == "all":
-            items = await self._site.pages(reply, partial(self._page, signal, what), what)
+            items = await self._site.pages(reply, exchange.page, exchange.what)
             return {"status": reply.status, "data": items}
-        if reply.next_page is not None and "pages" not in config:
-            error = bad_reply(
-                f"The reply of {self._site.name} to {what} has a next page. Give the step "
-                "'config: {pages: all}' to join all pages, or 'config: {pages: first}' to take one."
+        if "pages" not in config:
+            ways = (
+                "'config: {pages: all}' to join all pages, or 'config: {pages: first}' to take one"
             )
-            raise after_write(error, reply.may_have_acted)
-        return self._result(reply, what)
+            exchange.require_last_page(reply, ways)
+        return exchange.result(reply)
 
-    async def _page(self, signal: Cancellation, what: str, url: str) -> Reply:
-        reply = await self._site.send("GET", url, signal, key=None)
+    fetch = partialmethod(_request, "GET")
+    create = partialmethod(_request, "POST")
+    update = partialmethod(_request, "PATCH")
+    delete = partialmethod(_request, "DELETE")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One request with its later pages, for this adapter or for an `http` step."""
+
+    site: Site
+    what: str
+    """It names the request, and holds no secret."""
+    signal: Cancellation
+
+    async def send(self, method: str, url: str, body: Json, key: str | None) -> Reply:
+        reply = await self.site.send(method, url, self.signal, body, key=key)
+        has_query = "query" in body if isinstance(body, dict) else "query=" in url
+        if has_query and is_graphql(url) and _has_graphql_errors(reply):
+            raise self.site.failure(reply, f"{self.what} with GraphQL errors, and")
         if not reply.is_success:
-            raise self._site.failure(reply, f"a later page of {what}")
+            raise self.site.failure(reply, self.what)
         return reply
 
-    def _result(self, reply: Reply, what: str) -> JsonObject | Warned:
+    async def page(self, url: str) -> Reply:
+        return await replace(self, what=f"a later page of {self.what}").send("GET", url, None, None)
+
+    def require_last_page(self, reply: Reply, ways: str) -> None:
+        if reply.next_page is not None:
+            error = bad_reply(f"{self._subject} has a next page. Give the step {ways}.")
+            raise after_write(error, reply.may_have_acted)
+
+    def result(self, reply: Reply) -> JsonObject | Warned:
         with suppress(ValueError):
             return {"status": reply.status, "data": reply.json()}
-        subject = f"The reply of {self._site.name} to {what}"
+        subject = self._subject
         try:
             result = {"status": reply.status, "data": reply.text()}
         except ValueError:
             if not reply.may_have_acted:
-                message = f"{subject} is not text in its charset. Check base_url and the operation."
-                raise bad_reply(message) from None
+                raise bad_reply(
+                    f"{subject} is not text in its charset. Check the address."
+                ) from None
             # The write worked, and a failure would invite a second one.
             nothing = {"status": reply.status, "data": None}
             return Warned(nothing, f"{subject} is not text, so the output's 'data' is null.")
@@ -101,10 +124,9 @@ class HttpAdapter:
             return Warned(result, f"{subject} is labelled JSON and is not, so it is kept as text.")
         return result
 
-    fetch = partialmethod(_request, "GET")
-    create = partialmethod(_request, "POST")
-    update = partialmethod(_request, "PATCH")
-    delete = partialmethod(_request, "DELETE")
+    @property
+    def _subject(self) -> str:
+        return f"The reply of {self.site.name} to {self.what}"
 
 
 def _has_graphql_errors(reply: Reply) -> bool:
@@ -137,7 +159,7 @@ def _authorization(auth: Json) -> tuple[str, str, str]:
 
 def _filled(template: str, params: JsonObject, *, in_path: bool) -> str:
     pieces = _PLACEHOLDER.split(template)
-    pieces[::2] = [quote(written, safe=_URL_PUNCTUATION) for written in pieces[::2]]
+    pieces[::2] = [quote(written, safe=URL_PUNCTUATION) for written in pieces[::2]]
     pieces[1::2] = [_placed(name, params.get(name), in_path) for name in pieces[1::2]]
     return "".join(pieces)
 
@@ -150,7 +172,7 @@ def _placed(name: str, value: Json, in_path: bool) -> str:
     return quote(_text(value), safe="")
 
 
-def _query(params: JsonObject) -> str:
+def query_text(params: JsonObject) -> str:
     pairs = [
         (name, _text(item))
         for name, value in params.items()

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, parse_qsl, unquote, urljoin, urlsplit
 
-from realm_grammar.limits import MIB
+from realm_grammar.limits import MAX_PAGES, MIB
 from realm_grammar.source import decode
 from realm_grammar.values import Json, compact, parse_json
+from realm_grammar.vocabulary import SAFE_METHODS
 from realm_runtime.adapters.contract import Cancellation, StepError
 from realm_runtime.adapters.errors import bad_reply, code_of_status, stop_if_cancelled
 from realm_runtime.adapters.writes import after_write, is_write, key_header
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 _loaded_schemes: set[str] = set()
 MAX_REPLY_BYTES = 16 * MIB
 _MAX_REDIRECTS = 10
-_MAX_PAGES = 1000
 _CONNECT_SECONDS = 30
 _MAX_QUOTED_CHARS = 1000
 _SHORTEST_URL_SECRET = 8
@@ -35,6 +35,14 @@ _PLAIN_HEADERS = {"accept": "application/json", "accept-encoding": "gzip", "user
 # httpx2 logs each URL, and a webhook's URL is its password.
 _sending = ContextVar("sending", default=False)
 logging.getLogger("httpx2").addFilter(lambda _record: not _sending.get())
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A body that is sent as it is, and not as JSON."""
+
+    type: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,42 +121,61 @@ class Site:
                     method, body = "GET", None
                 elif reply.status in (307, 308) and self.owns(url):
                     done = earlier  # The service says that it wants the same request there.
-                elif method != "GET":
+                elif method not in SAFE_METHODS:
                     raise bad_reply(
                         f"{self.name} redirected a {method} with HTTP {reply.status}, which was "
                         "not followed: only a 303 is, or a 307 or 308 on the same origin. "
                         "Check the credentials, and that the address is the final one."
                     )
             raise bad_reply(
-                f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check base_url."
+                f"{self.name} redirected more than {_MAX_REDIRECTS} times. Check the address."
             )
         except StepError as error:
             raise after_write(error, done) from None
 
     async def pages(
-        self, reply: Reply, get: Callable[[str], Awaitable[Reply]], what: str
+        self,
+        reply: Reply,
+        get: Callable[[str], Awaitable[Reply]],
+        what: str,
+        read: Callable[[Reply, Json], tuple[Json, str | None]] = lambda it, body: (
+            body,
+            it.next_page,
+        ),
+        most: int = MAX_PAGES,
     ) -> list[Json]:
-        """The items of this page and of all that follow it. `get` reads one, or raises."""
+        """The items of this page and of all that follow it.
+
+        `get` fetches one, or raises. `read` finds a page's items, and the link to the next.
+        """
         items: list[Json] = []
-        visited, size, acted = set[str](), 0, reply.may_have_acted
+        visited, size, acted, before = {reply.url}, 0, reply.may_have_acted, None
         try:
-            while True:
+            for _ in range(most):
                 if (size := size + len(reply.body)) > MAX_REPLY_BYTES:
                     raise self.too_large()
-                if not isinstance(page := self.json(reply, what), list):
+                page, link = read(reply, self.json(reply, what))
+                if not isinstance(page, list):
                     raise bad_reply(f"The reply to {what} is not a list, as a page must be.")
+                is_repeat, before = page and page == before, page
                 items += page
-                if reply.next_page is None:
+                if link is None and not is_repeat:
                     return items
-                if not self.owns(url := self.resolve(reply.url, reply.next_page)):
-                    raise bad_reply(f"The next page of {what} is on another host. Check base_url.")
-                if url in visited or len(visited) + 1 == _MAX_PAGES:
+                if not self.owns(url := self.resolve(reply.url, link or "")):
                     raise bad_reply(
-                        f"The pages of {what} do not come to an end within {_MAX_PAGES}. "
-                        "Ask for less, or for larger pages."
+                        f"The next page of {what} is on another host. Check its address."
+                    )
+                if url in visited or is_repeat:
+                    raise bad_reply(
+                        f"The pages of {what} do not come to an end: one points back to a page "
+                        "that was read. Check how the next page is asked for."
                     )
                 visited.add(url)
-                reply = await get(url)
+                reply = await get(url) if len(visited) <= most else reply
+            raise bad_reply(
+                f"The pages of {what} do not come to an end within {most}. "
+                + ("Raise max_pages, or ask for less." if most < MAX_PAGES else "Ask for less.")
+            )
         except StepError as error:
             raise after_write(error, acted) from None
 
@@ -162,7 +189,7 @@ class Site:
         if not host or scheme not in ("https", urlsplit(url).scheme):
             raise bad_reply(
                 f"{self.name} pointed to an address that is malformed or less secure, "
-                "which was not followed. Check base_url."
+                "which was not followed. Check the address."
             )
         return target
 
@@ -181,9 +208,10 @@ class Site:
         import socksio
 
         stop_if_cancelled(signal)
-        content = None if body is None else compact(body).encode()
-        typed = {} if body is None else {"content-type": "application/json"}
         acts = is_write(method, url, body)
+        if not (body is None or isinstance(body, Encoded)):
+            body = Encoded("application/json", compact(body))
+        content, typed = (body.text.encode(), {"content-type": body.type}) if body else (None, {})
         sent = {**_PLAIN_HEADERS, **typed, **(key_header(key) if acts and key else {}), **headers}
         timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)  # The step's timeout is the rest.
         sending = _sending.set(True)
@@ -247,7 +275,7 @@ class Site:
         except ValueError:
             error = bad_reply(
                 f"The reply of {self.name} to {what} is not JSON{self._quoted(reply)}. "
-                "Check base_url and the operation."
+                "Check the address."
             )
             raise after_write(error, reply.may_have_acted) from None
 

@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import SAFE_METHODS
 from realm_runtime.adapters.contract import StepError
 
 _HEADER_SAFE = re.compile(r"[!-~]{1,255}")
@@ -17,7 +18,7 @@ def is_write(method: str, url: str, body: Json) -> bool:
     match method, body:
         case "POST", {"query": str(document)} if is_graphql(url):
             return not _GRAPHQL_QUERY.match(document) or bool(_MUTATION.search(document))
-    return method != "GET"
+    return method not in SAFE_METHODS
 
 
 def is_graphql(url: str) -> bool:

@@ -162,7 +162,7 @@ class Driver:
         return write
 
     def _doable(self, run: RunState, write: _Write) -> Iterator[Work]:
-        for work in run.ready:
+        for work in run.in_turn():
             is_left = work in self._left_alone or work in write.left_alone
             if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work

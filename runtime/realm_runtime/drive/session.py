@@ -10,6 +10,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.drive.driver import Driver
+from realm_runtime.drive.lookahead import check_ahead
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine, with_retries
@@ -81,7 +82,7 @@ async def drive(
                 partial(bound_models, plan, agent, _aliases(project, plan, agent))
             )
             began = DriveStarted(
-                model=asdict(agent.model),
+                model={key: it for key, it in asdict(agent.model).items() if it or key != "alias"},
                 aliases=dict(agent.aliases) or None,
                 limits=agent.limits or None,
                 withholds_text=not agent.record_model_text,
@@ -91,6 +92,8 @@ async def drive(
             )
             if began != earlier:
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
+            if not stand_ins:
+                await check_ahead(plan, ledger, workspaces)
             budget = Budget(agent.limits_for(plan.limits), options.budget)
             if start.continues:
                 await loaded(partial(_count_earlier, engine, start, budget))

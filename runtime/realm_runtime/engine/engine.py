@@ -15,14 +15,17 @@ from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.engine.keys import began_earlier
+from realm_runtime.engine.remembering import owner_of
 from realm_runtime.engine.starting import Starting
 from realm_runtime.interpreter.events import (
     Entry,
 )
+from realm_runtime.interpreter.once import key_hash
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project, Projects
 from realm_runtime.redaction import Redactor
 from realm_runtime.store.database import Database
+from realm_runtime.store.logs import storable
 from realm_runtime.store.registry_backends import RegistryBackend
 from realm_runtime.views import RunView
 
@@ -60,6 +63,30 @@ class Engine(Starting):
             hint = "Give this one another id, or take the id over with --replace."
             raise RealmError(Diagnostic(Code.PROJECT_MISMATCH, message, hint))
         self.registry.put(plan, origin)
+
+    def forget(
+        self, workflow_id: str, origin: Origin, key: str | None, *, is_sure: bool
+    ) -> tuple[int, bool]:
+        """Clear what a workflow remembers, or one key of it. See `Memory.forget`.
+
+        Unless the caller `is_sure` of the project, the only one that has this workflow is meant.
+        """
+        memory = self._remembering.memory
+        meant = owner_of(storable(workflow_id), self.projects.of(origin).origin)
+        known = memory.owners(meant.workflow_id)
+        if meant not in known and len(known) == 1 and not is_sure:
+            meant = known[0]
+        if meant not in known and (known or not is_sure):
+            places = " and in ".join(" with ".join(filter(None, each[1:])) for each in known)
+            message = f"The workflow '{workflow_id}' remembers nothing{' here' if known else ''}."
+            hint = (
+                f"It does in {places}. Name its file, and its --env-file."
+                if known
+                else "Check its id."
+            )
+            raise RealmError(Diagnostic(Code.STATE_WORKFLOW_NOT_FOUND, message, hint))
+        with self._database.transaction(lock="memory"):
+            return memory.forget(meant, None if key is None else key_hash(key))
 
     def view(
         self, run_id: str, written: Sequence[Entry] = (), reasons: Sequence[Diagnostic] = ()

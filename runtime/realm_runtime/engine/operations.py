@@ -8,7 +8,7 @@ from typing import Literal
 
 from realm_compiler.program.actions import Command
 from realm_compiler.program.named_checks import checks_of
-from realm_compiler.schemas import first_blank
+from realm_compiler.schemas import first_blank, with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import OF_CALLS, Code
@@ -204,6 +204,7 @@ def respond(
     step = str(asked.opened.work) if asked else None
     if asked and choice in asked.settings.choices:
         data = {} if data is None and choice in asked.settings.data_schemas else data
+        data = with_defaults(asked.settings.data_schemas.get(choice), data)
         if unfit := judge_form(str(step), asked.settings, choice, data):
             refused = RealmError(secrets.diagnostic(unfit))
             return Receipt(engine.view(run.run_id), step, refused, False, "refused")

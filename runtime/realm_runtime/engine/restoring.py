@@ -9,6 +9,7 @@ from realm_grammar.diagnostics import RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.reuse.restored import RESTORED
+from realm_runtime.store import memory
 from realm_runtime.store.backups import back_up, is_usable, move_aside, unpacked
 from realm_runtime.store.logs import Logs
 from realm_runtime.store.runs import Folded, Runs
@@ -97,7 +98,8 @@ def _take(store: Sqlite, run_ids: set[str]) -> None:
             store.query(f"DELETE FROM main.{table} WHERE run_id = ?", [run_id])
             rows = f"SELECT * FROM backup.{table} WHERE run_id = ?"
             store.query(f"INSERT INTO main.{table} {rows}", [run_id])
-    store.query("INSERT OR IGNORE INTO main.idempotency_keys SELECT * FROM backup.idempotency_keys")
+    for table in ("idempotency_keys", *memory.TABLES):
+        store.query(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}")
     store.query("INSERT OR REPLACE INTO main.plans SELECT * FROM backup.plans")
 
 

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, thaw
 from realm_runtime.engine.keys import Keys
 from realm_runtime.engine.misspelt_params import misspelt_params
+from realm_runtime.engine.remembering import KeysContested, owner_of
 from realm_runtime.engine.reuse import Inheritance, filled_in, refused
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Revise
@@ -116,8 +117,9 @@ class Starting(Keys):
             if hidden:
                 edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
             warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
-            if self._created(run, earlier, queue, heir.ends if heir else None):
-                return Started(run.run_id, False, rerun_of, warnings, entries)
+            with suppress(KeysContested):
+                if self._created(run, earlier, queue, heir.ends if heir else None):
+                    return Started(run.run_id, False, rerun_of, warnings, entries)
 
     def _is_restored(self, run_id: str) -> bool:
         with self.read(run_id) as run:
@@ -143,13 +145,23 @@ class Starting(Keys):
             programs=(programs(plan, origin.path) if origin.folder else None) or None,
             **facts,
         )
+        if plan.reads_last_run and not started.is_eval:
+            started = replace(started, last_run=self._last_run(plan, origin, started.reuses))
         run = RunState(plan, Entry(0, 0, clock.now(), started))
-        edit = Edit(run, 0, run.last.at, live_fences=set)
+        edit = Edit(run, 0, run.last.at, set, None, self._remembering.taken_by_others)
         edit.follow_consequences()
         # An assistant's run may be answered for long before anything drives it.
         if pinned := pins_of(plan, project, with_fallbacks=self.reach is not None) | dict(pins):
             edit.do(Pinned(settings=pinned))
         return edit
+
+    def _last_run(self, plan: Plan, origin: Origin, reused: str | None) -> Json:
+        """A run that reuses another does that run's job, so it goes on from the same point."""
+        if reused and self.has_run(reused):
+            with self.read(reused) as source:
+                if source.plan.reads_last_run:
+                    return source.start.last_run
+        return self._remembering.memory.last_run(owner_of(plan.id, origin))
 
     def add(self, run: RunState) -> None:
         """Store a new run as part of an `edit` of another."""
@@ -168,6 +180,7 @@ class Starting(Keys):
                     raise refused("Another start has just taken its key.", "Use that run.")
                 return False
             written.append(self._runs.create(run))
+            self._remembering.follow(run, run.entries)
             if key:
                 self._logs.give_key(workflow_id, key, run.run_id)
             if queue:

@@ -9,6 +9,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
+from realm_runtime.engine.remembering import Remembering
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
@@ -61,6 +62,7 @@ class Transactions(Listing):
         self.outbox = Outbox(self._database)
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
+        self._remembering = Remembering(self._database)
         self._leases = Leases(self._database, self.lease_seconds)
         self._clock = clock.SteadyClock()
         self._locks = [threading.RLock() for _ in range(_LOCKS)]
@@ -95,11 +97,13 @@ class Transactions(Listing):
                         self.time_of(run),
                         lambda: self._leases.live(run_id),
                         lambda: self._leases.own(run_id),
+                        self._remembering.taken_by_others,
                     )
                     yield edit
                     if edit.entries:
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
+                        self._remembering.follow(run, edit.entries)
                         written.append(folded)
             except BaseException:
                 if edit and edit.entries:

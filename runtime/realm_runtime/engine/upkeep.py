@@ -9,6 +9,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.store.backups import back_up
 from realm_runtime.store.logs import Logs
+from realm_runtime.store.memory import copy_memory
 from realm_runtime.store.opening import copy_run, copy_spent_keys, open_store
 from realm_runtime.store.outbox import Outbox
 from realm_runtime.store.registry import Registry
@@ -43,6 +44,7 @@ def copy_store(home: Path, environ: Mapping[str, str]) -> Copied:
                 # With Temporal a listener drives nothing, so its open runs go to the workers.
                 Outbox(target).move(run.run_id, "workers")
         copy_spent_keys(source, target)
+        copy_memory(source, target)
         (readable, unreadable), known = Registry(files).everything(), set(rows.ids())
         copied.faults += unreadable
         for found in (found for found in readable if found.plan.id not in known):

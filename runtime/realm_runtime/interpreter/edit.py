@@ -1,8 +1,10 @@
 """One write to a run: commands go in, and the events that they give are folded and gathered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Answer, Command, Expire, Lapse, Report, Settle, Take
@@ -12,6 +14,7 @@ from realm_runtime.interpreter.events import (
     Entry,
     Event,
     Interrupted,
+    KeysTaken,
     RunTimedOut,
     StepFailed,
     Work,
@@ -30,7 +33,9 @@ class Edit:
         at: int,
         live_fences: Callable[[], set[int]],
         own_fences: Callable[[], set[int]] | None = None,
+        taken_by_others: Callable[[RunState, KeysTaken], Collection[str]] = lambda *_: (),
     ) -> None:
+        self._taken_by_others = taken_by_others
         self.run = run
         self.at = at
         self.entries: list[Entry] = []
@@ -60,7 +65,17 @@ class Edit:
 
     def follow_consequences(self) -> None:
         while event := self._failed_prompt() or consequence(self.run, self.at):
-            self._fold(event)
+            self._fold(self._free_keys(event) if isinstance(event, KeysTaken) else event)
+
+    def _free_keys(self, wanted: KeysTaken) -> KeysTaken:
+        """Another element or round of this run counts as another run."""
+        run, step = self.run, unnumbered(wanted.step)
+        own = (keys for name, keys in run.keys.items() if unnumbered(name) == step)
+        taken = set(self._taken_by_others(run, wanted)).union(
+            *(wanted.keys.keys() & keys for keys in own)
+        )
+        free = {key: index for key, index in wanted.keys.items() if key not in taken}
+        return replace(wanted, keys=free, left_out=len(taken))
 
     def _failed_prompt(self) -> StepFailed | None:
         """It is looked for only once nothing else is due, as a halt may cancel the work."""

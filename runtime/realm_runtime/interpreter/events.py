@@ -117,6 +117,8 @@ class RunStarted(Event):
     """The paths in `params` that the schema filled in."""
     revisions: list[Revision] | None = None
     """These revisions led to this run, oldest first."""
+    last_run: JsonObject | None = None
+    """The `id`, `started_at` and `outputs` of the latest completed run, if the plan reads them."""
 
 
 @_event
@@ -218,6 +220,16 @@ class WorkEvent(Event):
 @_event
 class StepReady(WorkEvent):
     """Its conditions hold."""
+
+
+@_event
+class KeysTaken(WorkEvent):
+    """The elements of a `once_by` that no other run has taken are now this run's."""
+
+    keys: dict[str, int]
+    """Each key's hash is given with the index of its element."""
+    left_out: int = 0
+    """This many were taken by other runs."""
 
 
 @_event
@@ -520,7 +532,7 @@ class Cleared(Note):
 Move: TypeAlias = (
     StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
     | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
-    | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered | StepHeld
+    | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered | StepHeld | KeysTaken
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 

@@ -14,6 +14,23 @@ class FanOuts(Settlements):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.fan_outs: dict[str, FanOut] = {}
+        self.keys: dict[str, dict[str, int]] = {}
+        """For each step with `once_by`: the keys that it took, each with its element's index."""
+        self.acted: set[Work] = set()
+        """Once there are keys, these elements have made an effect, or may have."""
+        self.begun_elements: set[Work] = set()
+
+    def elements_of(self, work: Work) -> list[Work]:
+        """List the elements that the work is within, outermost first, and itself if it is one."""
+        around = (
+            *(Work(scope.group, scope.element) for scope in reversed(self.plan.scopes(work.step))),
+            work,
+        )
+        return [each for each in around if each.element is not None]
+
+    def _note_effect(self, work: Work) -> None:
+        if self.keys and not self.plan.steps[work.step].idempotent:
+            self.acted.update(self.elements_of(work))
 
     def next_unstarted(self, name: str) -> Work | None:
         """Find an element that need no longer run, because another has failed its step."""

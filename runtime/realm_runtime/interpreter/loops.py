@@ -15,7 +15,8 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.conditions import false_among
 from realm_runtime.interpreter.events import key_of
-from realm_runtime.interpreter.maps import gap_in, outputs_in
+from realm_runtime.interpreter.maps import Gaps, gap_in, outputs_in
+from realm_runtime.interpreter.once import keys_wanted
 from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.scope import list_of
 from realm_runtime.interpreter.setbacks import refusals_within
@@ -34,6 +35,10 @@ def expanded(run: RunState, name: str) -> ev.Event:
     has_holes = None in items and lists_results(run.plan, step)
     whole = (n for n, item in enumerate(items) if not (has_holes and item is None))
     kept = [n for n in whole if not false_among(run, Work(name, n), step.where)]
+    if step.once_by:
+        if name not in run.keys:
+            return keys_wanted(run, name, kept)
+        kept = list(run.keys[name].values())
     if len(kept) > step.max_items:
         message = f"It has {len(kept)} elements, and its max_items is {step.max_items}."
         raise _failure(Code.FOR_EACH_TOO_MANY, message, "Raise max_items, or narrow 'where'.")
@@ -59,7 +64,14 @@ def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -
     if len(failures) > step.tolerated_failures(len(ends)):
         raise _too_many_failed(step, failures, len(ends))
     output: JsonObject = {"results": [_result(run, end) for end in ends], "failures": failures}
-    sizes = accumulate(len(compact(result).encode()) for result in output["results"])
+    if run.plan.readers.is_read(name, "rows"):
+        items = list_of(run, name).value
+        output["rows"] = [
+            _row(items[end.event.index], end) for end in ends if not end.setbacks.refusals
+        ]
+    sizes = accumulate(
+        len(compact(each).encode()) for each in (*output["results"], *output.get("rows", ()))
+    )
     if any(size > most_bytes for size in sizes):
         message = f"Its elements ran, but their results pass the limit of {most_bytes // MIB} MiB."
         hint = "Have each give less, such as a file's path, or split the list over several runs."
@@ -67,6 +79,12 @@ def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -
     if run.plan.readers.has_gate_within(name):
         output["refused"] = [end.event.index for end in ends if end.setbacks.refusals]
     return ev.StepCompleted(step=name, output=output)
+
+
+def _row(item: Json, end: Settlement) -> JsonObject:
+    """An element's item with the fields of its result, or else with its error."""
+    failure = {"error": end.event.error["message"]} if isinstance(end.event, ev.StepFailed) else {}
+    return (item if isinstance(item, dict) else {"item": item}) | (end.output or failure)
 
 
 def _too_many_failed(step: Step, failures: list[JsonObject], elements: int) -> RealmError:
@@ -118,7 +136,7 @@ def joined(run: RunState, work: Work) -> ev.Event:
     outputs = {
         own_name(member): run.settled[Work(member)].output
         for member in members
-        if run.settled[Work(member)].has_output and own_name(member) != WITH
+        if run.settled[Work(member)].has_output and not run.plan.steps[member].is_scaffolding
     }
     if step.round:
         outputs |= {"rounds": step.round.number, "converged": _has_converged(run, work)}
@@ -137,7 +155,7 @@ def _has_converged(run: RunState, work: Work) -> bool:
             return False
         raise
     is_last = not step.is_scaffolding
-    if is_last and not (refusals - run.handled or run.plan.readers.is_convergence_read(step.name)):
+    if is_last and not (refusals - run.handled or run.plan.readers.is_read(step.name, "converged")):
         assert step.round
         message = f"Its 'until' held in none of its {step.round.number} rounds: {text} is false."
         hint = f"Raise 'max'. To go on anyway, test '{own_name(step.name)}.converged' after it."
@@ -146,14 +164,28 @@ def _has_converged(run: RunState, work: Work) -> bool:
 
 
 def _with_outputs(run: RunState, work: Work, by_name: JsonObject) -> ev.Event:
+    step, output = run.plan.steps[work.step], _output(run, work, by_name)
+    is_loop = step.round and not step.is_scaffolding
+    if (
+        is_loop
+        and run.plan.readers.is_read(step.name, "history")
+        and not run.plan.has_own_history(step.name)
+    ):
+        joins = (Work(join_of(step.name, number)) for number in range(1, by_name["rounds"]))
+        earlier = [_output(run, work, run.settled[join].output, "omit") for join in joins]
+        output = output | {"history": [*earlier, output]}
+    return ev.StepCompleted(**key_of(work), output=output)
+
+
+def _output(run: RunState, work: Work, by_name: JsonObject, gaps: Gaps = "fail") -> JsonObject:
+    """The output of one round or element, of which `by_name` has the steps' outputs."""
     step = run.plan.steps[work.step]
     if step.outputs is None:
-        return ev.StepCompleted(**key_of(work), output=by_name)
+        return by_name
     rounds = {key: by_name[key] for key in ("rounds", "converged") if step.round}
     is_refused = any(run.settled[Work(name)].setbacks.refusals for name in run.plan.awaited(work))
     scope = Scope(work.step, rounds.get("rounds"), work.element)
-    outputs = outputs_in(run, scope, "omit" if is_refused else "fail")
-    return ev.StepCompleted(**key_of(work), output=outputs | rounds)
+    return outputs_in(run, scope, "omit" if is_refused else gaps) | rounds
 
 
 def _failure(code: Code, message: str, hint: str) -> RealmError:

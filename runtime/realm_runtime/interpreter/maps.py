@@ -134,7 +134,7 @@ def _may_lack(run: RunState, step: Step, data: Visible, whole: tuple[str, ...]) 
         return not (step.acts and never_came)
     if data.at(path) is None:
         return path == whole or not step.acts
-    if path == ("previous",):
+    if path in (("previous",), ("run", "last_run")):
         return True
     return isinstance(data.at(path[:-1] or path), Mapping) and may_be_left_out(run.plan, step, path)
 
@@ -142,8 +142,8 @@ def _may_lack(run: RunState, step: Step, data: Visible, whole: tuple[str, ...]) 
 def input_of(run: RunState, work: Work, gaps: Gaps = "fail", at: int | None = None) -> JsonObject:
     """What an auto step or a finalizer is called with. Raises RealmError."""
     step = run.plan.steps[work.step]
-    if step.input_map is not None:
-        return mapped(run, work, step.input_map, "its input", gaps, at=at)
+    if step.arguments is not None:
+        return mapped(run, work, step.arguments, "its input", gaps, at=at)
     if isinstance(step.action, actions.Command):
         return _shown_command(run, work, step.action.program, gaps, at)
     if not step.action.has_default_input:
@@ -205,7 +205,8 @@ def passed_through(run: RunState, work: Work, gaps: Gaps = "fail") -> Json:
     """The output of an auto step that calls nothing. Raises RealmError."""
     step = run.plan.steps[work.step]
     if step.mapping is not None:
-        what = "its 'with'" if step.is_scaffolding else "its output"
+        own = "its 'let'" if isinstance(step.action, actions.Let) else "its 'with'"
+        what = own if step.is_scaffolding else "its output"
         return mapped(run, work, step.mapping, what, gaps)
     visible = Visible(run, work)
     references = visible.names.passed_on()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from realm_compiler.program.plan import Step
 from realm_grammar.conditions import value_of
@@ -19,7 +19,10 @@ CUT_MARK = re.compile(
     r"|\[This call was made\. Its result was cleared[^\]]*\]"
     r"|\[nested too deeply to keep\]"
 )
+_REPLACED = re.compile(r"\ufffd|\\ufffd|%EF%BF%BD", re.IGNORECASE)
 IF_NO_SECRET = "If it is no secret, name it in REALM_NOT_SECRET or under disclosure.not_secret."
+REPLACED_BYTES = "U+FFFD"
+_IF_BYTES = "Where the exact text matters, have the command print UTF-8, as with iconv."
 ANEW = "Then start a new run, or reuse this one and redo the step that gave the value."
 WAY_OUT = f"{IF_NO_SECRET} {ANEW} To use the mark, set 'allow_redacted: true' on the step."
 
@@ -33,18 +36,20 @@ class Marks:
     variables: set[str] = field(default_factory=set)
     errors: set[str] = field(default_factory=set)
     """The messages of failures that hold a mark. They are for people, so an alert may send one."""
+    has_replaced: bool = False
 
     def copy(self) -> "Marks":
-        return Marks(self.has_hidden, self.has_cut, set(self.variables), set(self.errors))
+        return replace(self, variables=set(self.variables), errors=set(self.errors))
 
     def add(self, warning: JsonObject) -> None:
         self.has_cut |= warning["code"] in (Code.RESULT_CUT, Code.CONTEXT_CLEARED)
+        self.has_replaced |= warning["code"] == Code.BYTES_REPLACED
         if warning["code"] in (Code.PROMPT_REDACTED, Code.VALUE_REDACTED):
             self.has_hidden = True
             self.variables.update(warning.get("details", {}).get("variables", ()))
 
     def add_error(self, message: str) -> None:
-        if _HIDDEN.search(message):
+        if _HIDDEN.search(message) or _REPLACED.search(message):
             self.errors.add(message)
 
     def found_in(self, value: Json) -> str | None:
@@ -57,6 +62,13 @@ class Marks:
                 return f"'{note[0]}', which Realm wrote where it left out part of a result"
         return None
 
+    def found_in_arguments(self, value: Json) -> str | None:
+        """As `found_in`. Text that has lost bytes may be read and tested, but not written back."""
+        for text in _texts(value) if self.has_replaced else ():
+            if _REPLACED.search(text) and self._is_data(text, _REPLACED):
+                return f"{REPLACED_BYTES}, which Realm wrote in place of bytes that were not UTF-8"
+        return self.found_in(value)
+
     def guard_for(self, step: Step) -> Callable[[Json], str | None] | None:
         """For the step's templates, which must not test or rewrite a mark."""
 
@@ -65,10 +77,10 @@ class Marks:
 
         return flaw_in if (self.has_hidden or self.has_cut) and not step.allow_redacted else None
 
-    def _is_data(self, text: str) -> bool:
+    def _is_data(self, text: str, mark: re.Pattern[str] = _HIDDEN) -> bool:
         for message in () if text in self.errors else self.errors:
             text = text.replace(message, "")
-        return text not in self.errors and bool(_HIDDEN.search(text))
+        return text not in self.errors and bool(mark.search(text))
 
 
 def compares_mark(node: Expression, data: Data, marks: Marks) -> bool:
@@ -94,11 +106,25 @@ def cut(step: str, tool: str, what: str) -> Diagnostic:
     return Diagnostic(Code.RESULT_CUT, message, "", "warn", step=step)
 
 
+def replaced(step: str, program: str) -> Diagnostic:
+    message = f"Step '{step}': bytes from '{program}' are not UTF-8, and became {REPLACED_BYTES}."
+    return Diagnostic(Code.BYTES_REPLACED, message, _IF_BYTES, "warn", step=step)
+
+
+def way_out(mark: str) -> str:
+    is_of_bytes = mark.startswith(REPLACED_BYTES)
+    return (
+        f"{_IF_BYTES} To pass it on as it is, set 'allow_redacted: true'."
+        if is_of_bytes
+        else WAY_OUT
+    )
+
+
 def refused(step: str, tool: str, mark: str, kind: str = "tool") -> Diagnostic:
     return Diagnostic(
         Code.REDACTED_ARGUMENT,
         f"Step '{step}': {kind} '{tool}' was not called, as its arguments hold {mark}.",
-        WAY_OUT,
+        way_out(mark),
         "warn",
         step=step,
     )

@@ -6,6 +6,7 @@ Once its dependencies settle, work is in exactly one of `due`, `ready`, `blocked
 
 import heapq
 from collections import OrderedDict
+from collections.abc import Iterator
 
 from realm_compiler.program.plan import Plan
 from realm_grammar.values import JsonObject
@@ -22,6 +23,8 @@ class Queues(Conversations):
         self.due: dict[Work, None] = {}
         """A rule must now decide about this work."""
         self.ready: dict[Work, None] = {}
+        self.under_way: OrderedDict[Work, None] = OrderedDict()
+        """This part of the ready work is in elements that have begun, so it goes first."""
         self.blocked: dict[Work, JsonObject] = {}
         self.claims: dict[Work, Claim] = {}
         self.waits: dict[Work, int | None] = {}
@@ -41,6 +44,11 @@ class Queues(Conversations):
     def next_alarm(self) -> tuple[int, Work] | None:
         """Give the time at which the run must next be woken, and the step whose wait then ends."""
         return self._alarms[0] if self._alarms else None
+
+    def in_turn(self) -> Iterator[Work]:
+        """Yield the ready work in the order in which it is to be taken."""
+        yield from self.under_way
+        yield from (work for work in self.ready if work not in self.under_way)
 
     def holds(self, work: Work, fence: int) -> bool:
         """Tell whether the claim with this fence still stands."""
@@ -77,6 +85,7 @@ class Queues(Conversations):
         for place in (self.due, self.ready, self.blocked, self.claims, self.stops, self.not_before):
             place.pop(work, None)
         self.unrendered.pop(work, None)
+        self.under_way.pop(work, None)
         if work in self.waits:
             del self.waits[work]
             self.open_gates.pop(work, None)
@@ -87,3 +96,4 @@ class Queues(Conversations):
         for queue in (self.due, self.ready, self.blocked, self.stops, self.waits, self._alarms):
             queue.clear()
         self.unrendered.clear()
+        self.under_way.clear()

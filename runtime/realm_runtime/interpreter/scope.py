@@ -119,7 +119,8 @@ class Visible(Environment):
                 return run.start.params
             case "run":
                 started = moment(run.entries[0].at).isoformat(timespec="seconds")
-                return {"id": run.run_id, "started_at": started}
+                last = {"last_run": run.start.last_run} if run.start.last_run else {}
+                return {"id": run.run_id, "started_at": started, **last}
             case "output" | "previous":
                 if name == names.step and self._own_output is not None:
                     return self._own_output

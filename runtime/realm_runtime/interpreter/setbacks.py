@@ -70,12 +70,15 @@ def rule_allows(run: "Settlements", name: str) -> bool:
     """Whether its trigger rule holds. A step that ran in spite of a failure counts as failed."""
     step = run.plan.steps[name]
     if not run.has_setbacks:
-        return rule_holds(step.trigger_rule, [*map(run.status, run.plan.awaited(Work(name)))])
-    failures = reaching(run, name).failures
-    seen = [
-        _as_seen(end, bool(each.failures & failures) and not _stands_in(run, end, step))
-        for end, each in _given(run, step)
-    ]
+        awaited = step.counted if step.optional else run.plan.awaited(Work(name))
+        return rule_holds(step.trigger_rule, [*map(run.status, awaited)])
+    failures, seen = reaching(run, name).failures, []
+    for end, each in _given(run, step):
+        has_failure = bool(each.failures & failures)
+        if end.event.step not in step.optional:
+            seen.append(_as_seen(end, has_failure and not _stands_in(run, end, step)))
+        elif has_failure and step.trigger_rule not in _IN_SPITE:
+            return False  # A fallback stands in for a step that was skipped, not for a failure.
     if step.trigger_rule == "none_failed":
         return not failures
     # Nobody was asked at a gate that failed, and no other step's success stands in for that.

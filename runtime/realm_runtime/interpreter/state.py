@@ -150,12 +150,15 @@ class RunState(FanOuts):
                 self._lift(work)
                 self.claims[work] = Claim(entry.seq, event.actor, entry.at)
                 self.begun.add(work)
+                self.begun_elements.update(self.elements_of(work) if self.fan_outs else ())
                 self.first_claimed_at.setdefault(work, entry.at)
             case ev.StepCompleted():
                 self._settle(Settlement("completed", event, self._output(event), event.defaulted))
             case ev.StepReady():
                 self._lift(work)
                 self._offer(work)
+            case ev.KeysTaken():
+                self.keys[work.step] = event.keys
             case ev.StepExpanded():
                 self._expand(work.step, event.indexes)
             case ev.StepBlocked():
@@ -233,6 +236,11 @@ class RunState(FanOuts):
             self.due[work] = None
             return
         self.ready[work] = None
+        around = self.elements_of(work) if self.begun_elements else []
+        if not self.begun_elements.isdisjoint(around):
+            self.under_way[work] = None
+            # It goes before the inner elements that have not begun.
+            self.under_way.move_to_end(work, last=around[-1] not in self.begun_elements)
         step = self.plan.steps[work.step]
         if step.execution == "agent" and "{" in (step.prompt or ""):
             self.unrendered[work] = None
@@ -277,6 +285,9 @@ class RunState(FanOuts):
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
         self._lift(work)
+        is_made = settlement.status == "completed" and self.plan.steps[work.step].writes_directly
+        if is_made or settlement.may_have_acted or self.effects[work]:
+            self._note_effect(work)
         # A resume reopens skipped work unasked, so what it has done must not be forgotten.
         if not (settlement.status == "skipped" and self.effects[work]):
             self._forget_conversation(work)
@@ -333,6 +344,9 @@ class RunState(FanOuts):
 
     def _end(self, ending: ev.RunEnded) -> None:
         self.ending = ending
+        cut_off = (work for work in self.cut_off if self.plan.steps[work.step].writes_directly)
+        for work in (*cut_off, *filter(self.may_have_acted, (*self.effects, *self.open_gates))):
+            self._note_effect(work)
         self.open_gates.clear()
         self._clear_queues()
         failed = (self.plan.steps[name] for name in self.steps_that_are("failed"))

@@ -30,6 +30,8 @@ class ModelChoice:
     prompt_cache: PromptCache = "auto"
     key_variable: str | None = None
     """The variable that holds its key. A `base_url` of someone else's gets none without it."""
+    alias: str | None = None
+    """The alias by which it was named, whose settings and fallback then hold too."""
 
 
 def check_settings(choice: ModelChoice) -> None:

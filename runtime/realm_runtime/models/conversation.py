@@ -108,6 +108,8 @@ class ModelRequest:
     tools: tuple[ToolSpec, ...] = ()
     answer_schema: Json = None
     """A provider may offer ANSWER_TOOL with this schema. It never forces a tool."""
+    wants_text: bool = field(default=False, kw_only=True)
+    """The answer is plain text, and there is no `answer_schema`."""
     keep_thinking: bool = True
     """False once the tool list has changed, as earlier thinking is bound to the old list."""
     strict: bool = False

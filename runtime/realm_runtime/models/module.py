@@ -107,6 +107,8 @@ class SimpleProvider(_UserProvider):
                 message = f"{self._who} cannot be given the '{setting}' of step '{request.step}'."
                 raise _failed(message, f"Remove it, or define {_FULL_FORM}.")
         answer = await self._complete(_prompt(request), thaw(request.answer_schema), request.system)
+        if isinstance(answer, str) and request.wants_text:
+            return ModelTurn(answer)
         is_dict = isinstance(answer, dict)
         if fault := why_unstorable(answer) if is_dict else f"it is a {type(answer).__name__}":
             message = f"{self._who} returned no JSON object: {fault}."

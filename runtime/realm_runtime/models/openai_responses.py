@@ -36,7 +36,7 @@ def body(model: str, request: ModelRequest) -> JsonObject:
     if schema := strict.enforced_answer(request, "openai"):
         sent["text"] = {"format": {"type": "json_schema", **parts.answer_format(schema)}}
     elif (
-        not request.tools
+        not (request.tools or request.wants_text)
         and fits_object(request.answer_schema)
         and "json" in request.system.lower()
     ):

@@ -128,7 +128,8 @@ def _play(turn: _Turn, index: int, request: ModelRequest) -> ModelTurn:
     if isinstance(turn.answer, dict):
         asked.append((ANSWER_TOOL, turn.answer))
     elif "answer" in turn.model_fields_set:
-        text = compact(turn.answer)
+        is_text = isinstance(turn.answer, str) and request.wants_text
+        text = turn.answer if is_text else compact(turn.answer)
     calls = tuple(
         ToolCall(f"call_{index + 1}_{number}", names.get(label, label), arguments)
         for number, (label, arguments) in enumerate(asked, start=1)

@@ -7,7 +7,7 @@ from functools import partial
 
 from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_CHECK_OUTPUT_BYTES, MIB
+from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MAX_PRINTED_BYTES, MIB
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.commands import Verdict
@@ -34,7 +34,9 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
     name, passed = checks[0][0].name, []
     for step, check in checks:
         began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
-        ending = await run_command(given, step.timeout_seconds, MAX_CHECK_OUTPUT_BYTES, merged=True)
+        ending = await run_command(
+            given, step.timeout_seconds, MAX_COMMAND_OUTPUT_BYTES, merged=True
+        )
         took = round((time.monotonic() - began) * 1000)
         as_answered = step.model_copy(update={"name": name})
         judge = partial(after_check, verdict, as_answered, ending, took, secrets)
@@ -63,7 +65,7 @@ def after_check(
         return replace(verdict, check=record)
     how = {
         "time": f"did not finish within {step.timeout_seconds} seconds",
-        "output": f"printed more than {MAX_CHECK_OUTPUT_BYTES // MIB} MiB",
+        "output": f"printed more than {MAX_PRINTED_BYTES // MIB} MiB",
         None: str(ending),
     }[ending.stopped_for]
     failure = f"the check '{step.required_check or step.check.argv[0]}' {how}"

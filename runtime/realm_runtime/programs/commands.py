@@ -13,7 +13,7 @@ from typing import Literal, Self
 
 from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS
+from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS, MAX_PRINTED_BYTES
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import Work
@@ -59,7 +59,7 @@ class Invocation:
         if command.cwd and not cwd:
             raise values.refusal("its 'cwd' is empty", "Name a folder, such as '.'.")
         stdin = values.rendered(command.stdin)
-        mark = run.marks.found_in([arguments, list(own.values()), cwd, stdin])
+        mark = run.marks.found_in_arguments([arguments, list(own.values()), cwd, stdin])
         if mark and not step.allow_redacted:
             refusal = marks.refused(str(work), program, mark, step.program_key)
             raise RealmError(replace(refusal, severity="error"))
@@ -98,6 +98,8 @@ class Ending:
     stderr: bytes
     stopped_for: Literal["time", "output"] | None
     left_processes: bool
+    dropped: tuple[int, int] = (0, 0)
+    """This many bytes at the start of stdout, and of stderr, were not kept."""
 
     def __str__(self) -> str:
         code = self.exit_code
@@ -107,7 +109,10 @@ class Ending:
 async def run_command(
     invocation: Invocation, seconds: float | None, most_bytes: int, *, merged: bool = False
 ) -> Ending:
-    """With `merged`, stderr joins stdout. Raises RealmError if it did not start."""
+    """It keeps the last `most_bytes` of each stream. With `merged`, stderr joins stdout.
+
+    Raises RealmError if it did not start.
+    """
     process = _Process(most_bytes)
     starting = asyncio.create_task(process.start(invocation, merged))
     try:
@@ -123,7 +128,9 @@ async def run_command(
     stopped_for: Literal["time", "output"] | None = (
         "output" if process.has_flooded else None if in_time else "time"
     )
-    return Ending(code, bytes(process.output[1]), bytes(process.output[2]), stopped_for, left)
+    stdout, stderr = (bytes(process.output[fd][-most_bytes:]) for fd in (1, 2))
+    dropped = process.printed[1] - len(stdout), process.printed[2] - len(stderr)
+    return Ending(code, stdout, stderr, stopped_for, left, dropped)
 
 
 def left_processes(subject: str) -> str:
@@ -148,6 +155,7 @@ class _Process(asyncio.SubprocessProtocol):
         loop = asyncio.get_running_loop()
         self.over, self.exited, self.drained = (loop.create_future() for _ in range(3))
         self.output = {1: bytearray(), 2: bytearray()}
+        self.printed = {1: 0, 2: 0}
         self.has_flooded = False
         self._most_bytes = most_bytes
         self._watchdog: Watchdog | None = None
@@ -191,7 +199,10 @@ class _Process(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if not self.has_flooded:
             self.output[fd] += data
-            if len(self.output[fd]) > self._most_bytes:
+            self.printed[fd] += len(data)
+            if len(self.output[fd]) > 2 * self._most_bytes:
+                del self.output[fd][: -self._most_bytes]
+            if self.printed[fd] > MAX_PRINTED_BYTES:
                 self.has_flooded = True
                 _set(self.over)
 

@@ -1,5 +1,7 @@
 """The shape of a command's output, whether Realm saw it or an operator gives their word for it."""
 
+import re
+
 from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, parse_json
@@ -9,7 +11,9 @@ from realm_runtime.codes import Code
 def data_in(command: Command, stdout: str) -> Json:
     """What `parse` makes of it. Raises ValueError or RecursionError."""
     if command.parse == "lines":
-        return [line for line in stdout.replace("\r\n", "\n").split("\n") if line]
+        # Files that `cat` has joined each bring their own byte order mark.
+        lines = (line.removeprefix("\ufeff") for line in re.split("\r?\n", stdout))
+        return [line for line in lines if line.strip()]
     return parse_json(stdout.removeprefix("\ufeff"))
 
 

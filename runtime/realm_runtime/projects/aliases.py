@@ -54,6 +54,11 @@ class Price(DocumentModel):
     cache_write: Amount | None = None
 
 
+class RateLimit(DocumentModel):
+    requests_per_minute: Annotated[float, Field(gt=0)] | None = None
+    tokens_per_minute: Count | None = None
+
+
 class Alias(DocumentModel):
     model: Annotated[str, AfterValidator(_model_name)] = Field(description="It is provider:NAME.")
     base_url: Annotated[str, AfterValidator(_address)] | None = None
@@ -63,6 +68,7 @@ class Alias(DocumentModel):
     max_output_tokens: Count | None = None
     context_window: Count | None = None
     price: Price | None = None
+    rate_limit: RateLimit | None = None
     fallback: Filled | None = None
 
 

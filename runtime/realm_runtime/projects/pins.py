@@ -94,6 +94,7 @@ def _needs_of(plan: Plan) -> _Needs:
         parts, steps = plan.parts.values(), plan.step_list
         servers = (server for part in parts for server in part.mcp_servers)
         programs = [each.to_json() for each in (*servers, *commands(plan).values())]
+        programs += (step.request for step in steps if step.request)
         whole, outside_keys = compact(programs), compact(list(map(_without_keys, programs)))
         names = sorted({name for step in steps for name in step_variables(plan, step)})
         uses = [_Use(n, f"${{{n}:-" in whole, f"${{{n}" not in outside_keys) for n in names]

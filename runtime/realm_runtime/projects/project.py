@@ -100,7 +100,7 @@ class Project:
 
     def readable(self, path: Path, written: str, step: Step) -> Path:
         """A path is the author's only if the step spells it out. Raises RealmError."""
-        is_authors = compact(written) in compact([step.input_map, step.attachments])
+        is_authors = compact(written) in compact([step.arguments, step.attachments])
         what = f"The file '{written[:300]}'"
         return self.folders.allowed(path, what, "named" if is_authors else "data")
 

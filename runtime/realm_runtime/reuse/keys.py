@@ -23,7 +23,7 @@ UNKNOWN_CODE = "$objects"
 """In `looked_at`: the code was not that of the project's files, so it cannot be compared."""
 CODE = "the project's code"
 _WORD = "="
-_OF_THE_LIST = ("for_each", "where", "max_items", "on_item_failure", "max_failures")
+_OF_THE_LIST = ("for_each", "where", "once_by", "max_items", "on_item_failure", "max_failures")
 _ONLY_WHETHER = (*_OF_THE_LIST, "when", "preconditions", "trigger_rule", "round", "gate_message")
 
 
@@ -110,6 +110,8 @@ class Digests:
         match read.source:
             case "params":
                 return {f"run.params{path}": self._within(run.start.params, read.path)}
+            case "run" if read.path[:1] == ("last_run",):
+                return {f"run{path}": self._within(run.start.last_run, read.path[1:])}
             case "run":
                 return {f"run{path}": run.run_id}
             case "item" | "index" if read.name:

@@ -14,7 +14,13 @@ from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState, replay
 from realm_runtime.reuse.keys import CODE, Digests, ReuseKey, digest, elements_around
 
-_OF_MARKS = (Code.VALUE_REDACTED, Code.PROMPT_REDACTED, Code.RESULT_CUT, Code.CONTEXT_CLEARED)
+_OF_MARKS = (
+    Code.BYTES_REPLACED,
+    Code.VALUE_REDACTED,
+    Code.PROMPT_REDACTED,
+    Code.RESULT_CUT,
+    Code.CONTEXT_CLEARED,
+)
 
 
 @dataclass(frozen=True, slots=True)

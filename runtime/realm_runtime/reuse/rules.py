@@ -103,7 +103,8 @@ class Rules:
             used_tools=old.used_tools,
         )
         # A mark in the output must stay a mark, or it could be written in place of real data.
-        has_mark = self._ledger.marks and Marks(has_hidden=True, has_cut=True).found_in(old.output)
+        any_mark = Marks(has_hidden=True, has_cut=True, has_replaced=True)
+        has_mark = self._ledger.marks and any_mark.found_in_arguments(old.output)
         marks = [ev.Warned(warning=each) for each in self._ledger.marks if has_mark]
         if self.run.plan.steps[work.step].execution == "agent":
             verdict = Verdict(old.output, old.debug, old.trace or (), old.warnings, None, old.check)

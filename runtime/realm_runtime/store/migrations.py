@@ -69,6 +69,24 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE idempotency_keys ADD COLUMN phase TEXT",
     ),
     (),  # No table changes. See `recount_steps`.
+    (
+        """CREATE TABLE IF NOT EXISTS taken_keys (
+            workflow_id TEXT NOT NULL,
+            project TEXT NOT NULL,
+            environment TEXT NOT NULL,
+            step TEXT NOT NULL,
+            key_hash TEXT NOT NULL,
+            run_id TEXT NOT NULL,
+            PRIMARY KEY (workflow_id, project, environment, step, key_hash)
+        )""",
+        """CREATE TABLE IF NOT EXISTS last_runs (
+            workflow_id TEXT NOT NULL,
+            project TEXT NOT NULL,
+            environment TEXT NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (workflow_id, project, environment)
+        )""",
+    ),
 )
 _FIRST_WITH_STEPS_RECOUNTED = 6
 

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from realm_compiler.program.actions import Map, Wait
 from realm_compiler.program.named_checks import checks_of
+from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.codes import OF_CALLS, Code
@@ -27,7 +28,6 @@ from realm_runtime.validation import (
     judge_form,
     judge_input,
     judge_output,
-    with_its_defaults,
 )
 from realm_runtime.verify.notes import why_not_called, why_not_noted
 
@@ -50,6 +50,10 @@ def why_impossible(run: RunState, entry: ev.Entry) -> str | None:
     if why := why_malformed(run, entry):
         return why
     if forced := consequence(run, entry.at):
+        # Which keys other runs had taken is not on this run's record.
+        if isinstance(forced, ev.KeysTaken) and isinstance(entry.event, ev.KeysTaken):
+            is_among = entry.event.keys.items() <= forced.keys.items()
+            return None if is_among and is_same(entry.event, forced) else "its list has no such key"
         return (
             None if is_same(entry.event, forced) else f"the plan calls for {describe(forced)} here"
         )
@@ -211,12 +215,15 @@ def _why_not_output(run: RunState, event: ev.Produced) -> str | None:
         return "the step was never claimed"
     try:
         given = input_of(run, work) if step.action.takes_input else {}
-        made = None if step.acts else with_its_defaults(step, passed_through(run, work))
+        made = None if step.acts else passed_through(run, work)
     except RealmError:
         return HAS_GAP
     if judge_input(step, given, ""):
         return UNFIT_INPUT
-    if not step.acts and _exactly(output) != _exactly(made):
+    # Earlier releases filled in defaults only for the params of a used workflow.
+    if not step.acts and _exactly(output) not in map(
+        _exactly, (made, with_defaults(step.output_schema, made))
+    ):
         return OTHER_OUTPUT
     if step.program and output.get("exit_code") not in step.program.ok_exit_codes:
         return "its exit code is not one that the step accepts"
@@ -265,7 +272,7 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             return is_claimed and run.plan.goes_on_without(event.work)
         case ev.StepFailed():
             mapping = step.action.mapping if isinstance(step.action, Map) else None
-            checked = (step.input_schema, step.output_schema, step.input_map, mapping)
+            checked = (step.input_schema, step.output_schema, step.arguments, mapping)
             return is_claimed and (step.acts or any(each is not None for each in checked))
         case ev.StepBlocked(error={"code": Code.REDO_NEEDED}):
             return is_claimed and run.inherited is not None

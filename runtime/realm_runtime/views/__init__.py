@@ -6,6 +6,7 @@ from realm_runtime.views.cost import Spending
 from realm_runtime.views.gates import Closing, GateView
 from realm_runtime.views.health import Finding
 from realm_runtime.views.history import Happening
+from realm_runtime.views.lists import ListView
 from realm_runtime.views.moves import NextMove
 from realm_runtime.views.run import RunView
 from realm_runtime.views.status_flags import StatusFlags
@@ -20,6 +21,7 @@ __all__ = [
     "GateResponse",
     "GateView",
     "Happening",
+    "ListView",
     "NextMove",
     "Phase",
     "Refusal",

@@ -81,7 +81,7 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
     if isinstance(opened := gate.opened, ev.GateOpened):
         output, message, call = opened.output, opened.message, None
     elif isinstance(opened, ev.StepHeld):
-        usual = f"May this step run? {run.plan.steps[work.step].description}"
+        usual = f"May this step run? {run.plan.steps[work.step].description}".rstrip()
         output, message, call = opened.args, opened.message or usual, None
         if run.plan.steps[work.step].execution == "agent" and not closing:
             prompt = prompt_for(run, work, now, secrets)

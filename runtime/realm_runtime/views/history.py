@@ -15,7 +15,7 @@ Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "revised", "replaced", "warned", "decided",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "call_refused",
-    "reused", "refused", "retrying", "remarked", "defaulted", "settled", "voided",
+    "reused", "refused", "retrying", "remarked", "defaulted", "settled", "voided", "left_out",
     "waiting", "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
 ]  # fmt: skip
 
@@ -127,6 +127,8 @@ def _progress(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happe
             if event.defaulted:
                 yield happened("defaulted")
             yield happened("gate_opened" if isinstance(event, ev.GateOpened) else "completed")
+        case ev.KeysTaken(left_out=count) if count:
+            yield happened("left_out", f"{count:,} of its elements were taken by earlier runs")
         case ev.StepHeld():
             yield happened("gate_opened")
         case ev.CallHeld():

@@ -25,6 +25,7 @@ from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.holds import holds
+from realm_runtime.views.lists import ListView, long_list_around
 from realm_runtime.views.moves import NextMove, next_moves
 from realm_runtime.views.status_flags import QUEUED_MS, StatusFlags, status_flags_of
 
@@ -92,7 +93,7 @@ class RunView:
     @cached_property
     def ready(self) -> list[Work]:
         """The work that waits for an agent's answer."""
-        return self._look(lambda run: [work for work in run.ready if self._is_agents(work)])
+        return self._look(lambda run: [work for work in run.in_turn() if self._is_agents(work)])
 
     @cached_property
     def owed(self) -> list[Work]:
@@ -294,6 +295,9 @@ class RunView:
         return self._look(
             lambda run: status_flags_of(run, self._live, findings, remarks, is_queued)
         )
+
+    def long_list_around(self, work: Work) -> ListView | None:
+        return self._look(lambda run: long_list_around(run, work))
 
     def item(self, work: Work) -> Json:
         """The innermost element that the work is for, as an outside agent may see it."""

@@ -80,7 +80,7 @@ class Call:
                 raise Waits(held)
             if job.step.tools and (doubt := doubt_of_restore(run, job.work)):
                 raise Unable(doubt)
-        if mark := is_guarded and run.marks.found_in(self.arguments):
+        if mark := is_guarded and run.marks.found_in_arguments(self.arguments):
             return Refused(_holds_mark(mark), marks.refused(str(job.work), label, mark))
         if rule and (broken := tool_rules.broken_rule(run, job.work, rule, self.arguments)):
             return Refused(f"it breaks this step's rule for the tool ({broken})")

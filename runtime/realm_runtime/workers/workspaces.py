@@ -1,17 +1,18 @@
 """The steps of a drive work with their workflow's folder, code and tool servers."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
 from realm_compiler.program.plan import Command
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact
+from realm_runtime.codes import Code
 from realm_runtime.engine import Engine, with_retries
 from realm_runtime.engine.pinning import check_code, check_settings
-from realm_runtime.interpreter.events import Pinned, Warned
+from realm_runtime.interpreter.events import Pinned, Warned, Work
 from realm_runtime.interpreter.scope import params_of
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.projects import Extensions, Project
@@ -19,7 +20,7 @@ from realm_runtime.projects.values import Placeholders
 from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.servers import MockedTools
-from realm_runtime.workers.job import Job, Unable
+from realm_runtime.workers.job import Incurable, Job, Unable
 from realm_runtime.workers.ledger import Ledger
 
 _MOST_IDLE = 16
@@ -52,6 +53,7 @@ class Workspaces:
         self._has_settings = self._has_code = False
         self._loaded: dict[str, Extensions] = {}
         self._open: dict[tuple[str, str], _Open] = {}
+        self._writers: dict[tuple[str, str], Work] = {}
 
     async def pin_settings(self, ledger: Ledger) -> None:
         """Raise RealmError if the settings differ from those that are pinned."""
@@ -87,12 +89,23 @@ class Workspaces:
         while events := await in_thread(lambda: with_retries(once)):
             await ledger.do(*events)
 
+    def require_own_file(self, job: Job, path: str) -> None:
+        """Raise Incurable if another element of this drive has replaced the same file."""
+        first = self._writers.setdefault((job.plan.as_planned(job.work.step), path), job.work)
+        if first != job.work:
+            message = f"It would replace '{path[:300]}', which '{first}' has just written."
+            hint = "Give each element a path of its own, or set 'append: true'."
+            raise Incurable(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
+
+    def variables(self, *, is_mocked: bool = False) -> Mapping[str, str]:
+        """What is never sent may be filled in from the dotenv file."""
+        return (self.project if is_mocked else self._given).variables.values
+
     async def invocation(
         self, job: Job, command: Command, *, is_mocked: bool = False
     ) -> Invocation:
-        """One that is never started may be filled in from the dotenv file."""
         home = self.project.origin.of_part(job.path).path
-        values = (self.project if is_mocked else self._given).variables.values
+        values = self.variables(is_mocked=is_mocked)
         return await job.ledger.read(
             lambda run: Invocation.of(command, run, job.work, home, values)
         )

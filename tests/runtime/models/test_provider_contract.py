@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 import realm
-from realm_runtime.workers.agent.wording import LIMIT_REACHED
+from realm_compiler.program.plan import Step
+from realm_runtime.workers.agent.wording import limit_reached
 from support import openai_server as gpt
 from support.loopback import Reply
 from support.tool_server import declaration
@@ -53,7 +54,9 @@ def test_calls_over_the_limit_are_answered_and_the_closing_request_is_bare(wire,
     results = wire.results(requests[1])
     assert results[:2] == ["a", "b"]
     assert ["limit" in result for result in results[2:]] == [True] * 3
-    assert LIMIT_REACHED in json.dumps(requests[1])
+    assert limit_reached(Step(name="s", description="", execution="agent")) in json.dumps(
+        requests[1]
+    )
     assert (wire.thinking in json.dumps(requests[1])) == (wire is CHAT)
     assert "__realm_decline__" not in json.dumps(requests[1])
     assert "test__echo" not in json.dumps(requests[1].get("tools"))

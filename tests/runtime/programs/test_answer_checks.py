@@ -76,7 +76,7 @@ def test_refusals_use_up_the_steps_patience(store, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("check", "words"), [(["sleep", "300"], "within 1 seconds"), (["yes"], "16 MiB")]
+    ("check", "words"), [(["sleep", "300"], "within 1 seconds"), (["yes"], "256 MiB")]
 )
 def test_a_check_that_does_not_end_does_not_pass(store, tmp_path, check, words):
     run = store.start(checked(tmp_path, check, timeout_seconds=1 if check[0] == "sleep" else 60))

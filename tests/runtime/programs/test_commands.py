@@ -120,8 +120,8 @@ def test_what_was_hidden_is_not_written_back(home, tmp_path):
         ("echo why >&2; exit 3", {}, "COMMAND_FAILED", "exited with 3.\nwhy"),
         ("kill -9 $$", {}, "COMMAND_FAILED", "signal 9"),
         ("trap '' TERM; sleep 300", {"timeout_seconds": 1}, "STEP_TIMEOUT", "1 seconds"),
-        ("yes", {}, "COMMAND_OUTPUT_UNUSABLE", "1 MiB"),
-        (r"printf 'ab\377'", {}, "COMMAND_OUTPUT_UNUSABLE", "byte 2 of stdout"),
+        ("yes", {}, "COMMAND_OUTPUT_UNUSABLE", "256 MiB"),
+        ("yes | head -c 2000000", {}, "COMMAND_OUTPUT_UNUSABLE", "1 MiB"),
         ("echo '{broken'", {}, "COMMAND_OUTPUT_UNUSABLE", "no JSON"),
     ],
 )

@@ -5,7 +5,8 @@ import json
 import pytest
 
 import realm
-from realm_runtime.workers.agent.wording import LIMIT_REACHED
+from realm_compiler.program.plan import Step
+from realm_runtime.workers.agent.wording import limit_reached
 from support.anthropic_server import (
     MODEL,
     AnthropicServer,
@@ -52,7 +53,7 @@ def test_five_calls_with_two_left_run_two_and_then_demand_the_answer(drive):
     assert len(attempt["tool_calls"]) == 2
     *results, demand = requests[-1]["messages"][-1]["content"]
     assert [result["is_error"] for result in results] == [False, False, True, True, True]
-    assert demand["text"] == LIMIT_REACHED
+    assert demand["text"] == limit_reached(Step(name="s", description="", execution="agent"))
     assert [tool["name"] for tool in requests[-1]["tools"]] == ["__realm_submit__"]
     assert "thinking" not in json.dumps(requests[-1])
 
@@ -62,7 +63,9 @@ def test_a_refused_answer_uses_up_a_call(drive):
     run, requests, attempt = drive(replies, tools=["test:echo"], max_tool_calls=1)
     assert run.phase == "completed"
     assert "/count must be integer" in json.dumps(requests[1])
-    assert LIMIT_REACHED in json.dumps(requests[1])
+    assert limit_reached(Step(name="s", description="", execution="agent")) in json.dumps(
+        requests[1]
+    )
     assert attempt["cost"]["requests"] == 2
 
 
@@ -71,7 +74,9 @@ def test_an_unlisted_tool_is_recorded_and_counted_but_not_called(drive):
     run, requests, attempt = drive(replies, tools=["test:echo"], max_tool_calls=1)
     assert run.phase == "completed"
     assert "Its tools: test__echo" in attempt["tool_calls"][0]["error"]
-    assert LIMIT_REACHED in json.dumps(requests[1])
+    assert limit_reached(Step(name="s", description="", execution="agent")) in json.dumps(
+        requests[1]
+    )
 
 
 def test_a_call_that_times_out_is_reported_and_the_next_one_works(drive):

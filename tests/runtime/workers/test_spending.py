@@ -122,7 +122,7 @@ def test_without_model_text_nothing_is_kept_and_the_step_starts_over(tmp_path, m
 
 
 def test_a_terminal_shows_live_progress(cli, tmp_path):
-    write_workflow(tmp_path, {"a": agent()})
+    write_workflow(tmp_path, {"a": agent(output_schema={"type": "object"})})
     script = write_script(tmp_path, {"a": [{"text": "Hm."}, {"answer": {}, "delay_seconds": 1}]})
     screen, terminal = pty.openpty()
     command = [*REALM, "agent", "--workflow", tmp_path, "--script", script]

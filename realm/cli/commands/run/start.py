@@ -7,6 +7,7 @@ import realm
 from realm.cli import options as opt
 from realm.cli.console.terminal import print_json, say
 from realm.cli.env_files import tell_unread
+from realm.cli.params import params_to_start, read_params
 from realm.cli.workflow_files import load_workflow
 from realm_runtime.codes import Code
 
@@ -15,6 +16,7 @@ def main(
     workflow: Annotated[
         str, typer.Argument(help="A registered id, a workflow file or its folder.")
     ],
+    pairs: opt.Pairs = None,
     params: opt.Params = None,
     params_file: opt.ParamsFile = None,
     idempotency_key: opt.IdempotencyKey = None,
@@ -25,7 +27,8 @@ def main(
     project: opt.Project = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    run_params = opt.params_to_start(params, params_file, reuse, from_step)
+    opt.require_run_to_reuse(reuse, from_step)
+    given = read_params(params, params_file)
     with opt.open_store("run", project) as store:
         try:
             found = store.workflow(workflow)
@@ -39,7 +42,7 @@ def main(
         run = opt.start_run(
             store,
             found,
-            run_params,
+            params_to_start(given, pairs, found.plan, store, reuse),
             idempotency_key,
             hand_over=True,
             reuse=reuse,

@@ -15,6 +15,7 @@ from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import Left, ask
 from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import say
+from realm.cli.params import read_params, with_pairs
 from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import Json, parse_json
 from realm_runtime.codes import Code
@@ -24,13 +25,15 @@ from realm_runtime.views import RunView
 
 def main(
     path: opt.WorkflowPath,
+    pairs: opt.Pairs = None,
     params: opt.Params = None,
     params_file: opt.ParamsFile = None,
     params_from_run: Annotated[str | None, typer.Option(help="Use this run's params.")] = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
-    run_params, workflow = opt.read_params(params, params_file), load_workflow(path)
+    given, workflow = read_params(params, params_file), load_workflow(path)
+    run_params = with_pairs(given, pairs, workflow.plan) or {}
     flags = opt.code_flags(project, extensions_module)
     if not (sys.stdin and sys.stdin.isatty()):
         hint = "Use `realm workflow test` or `realm agent`."
@@ -38,7 +41,7 @@ def main(
     with opt.open_store("run", project, extensions_module) as store:
         if params_from_run:
             earlier = store.view(params_from_run)
-            if params or params_file or earlier.plan.id != workflow.plan.id:
+            if run_params or earlier.plan.id != workflow.plan.id:
                 raise opt.Misuse("--params-from-run takes a run of this workflow, and no --params.")
             run_params = earlier.start.params
         store.load_project(workflow)

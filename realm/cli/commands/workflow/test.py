@@ -66,9 +66,8 @@ def main(
 
 
 def _fixture_files(folder: Path) -> list[Path]:
-    found = (
-        [folder] if folder.is_file() else sorted([*folder.glob("*.yaml"), *folder.glob("*.yml")])
-    )
+    files = (file for file in folder.glob("*") if file.suffix.lower() in (".yaml", ".yml"))
+    found = [folder] if folder.is_file() else sorted(files)
     if not found:
         message, hint = f"There are no fixtures in {folder}.", "Name their folder with --fixtures."
         raise RealmError(Diagnostic(Code.FILE_ERROR, message, hint))

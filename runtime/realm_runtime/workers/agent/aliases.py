@@ -100,10 +100,14 @@ def bound_models(
     stated = {name: _stated(written, main) for name, written in of_project.items()}
     given = {name: _choice(binding, None, main) for name, binding in options.aliases.items()}
     known = stated | {name: _described(choice, stated) for name, choice in given.items()}
-    if unbound := sorted(alias for alias in wanted if alias and alias not in known):
+    if unbound := sorted(
+        alias for alias in {each or main.alias for each in wanted} if alias and alias not in known
+    ):
         raise RealmError(*(_unbound(alias, known) for alias in unbound))
     models = {
-        alias: _with_fallbacks(alias, known) if alias else _described(main, stated)
+        alias: _with_fallbacks(name, known)
+        if (name := alias or main.alias)
+        else _described(main, stated)
         for alias in wanted
     }
     for model in models.values() if "max_cost" in (options.limits_for(plan.limits) or ()) else ():
@@ -115,7 +119,7 @@ def bound_models(
 def needs_project(plan: Plan, options: AgentOptions) -> bool:
     """Whether some alias is left for realm.yaml to bind."""
     aliases = {step.model for step in plan.step_list if step.execution == "agent"}
-    return bool(aliases - {None, *options.aliases})
+    return bool({each or options.model.alias for each in aliases} - {None, *options.aliases})
 
 
 def _bare(choice: ModelChoice, **facts: Json) -> Model:
@@ -129,16 +133,18 @@ def _stated(written: Json, main: ModelChoice) -> Model:
 
 
 def _described(choice: ModelChoice, stated: Mapping[str, Model]) -> Model:
-    """A model that a flag names has the price and window that an alias states for it."""
+    """A model that a flag names has the price, window and rate that an alias states for it."""
     bare = _bare(choice)
     same = [
         model.alias
         for model in stated.values()
         if model.name == bare.name and _address(model.choice) == _address(choice)
     ]
-    price = next((alias.price for alias in same if alias.price), None)
-    window = next((alias.context_window for alias in same if alias.context_window), None)
-    return _bare(choice, price=price, context_window=window)
+    facts = {
+        key: next((getattr(alias, key) for alias in same if getattr(alias, key)), None)
+        for key in ("price", "context_window", "rate_limit")
+    }
+    return _bare(choice, **facts)
 
 
 def _address(choice: ModelChoice) -> str:
@@ -156,7 +162,7 @@ def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoic
     """An alias of the main model's provider shares its endpoint, unless it has its own."""
     provider, _, name = binding.partition(":")
     if provider == main.provider and base_url in (None, main.base_url):
-        return replace(main, model=name)
+        return replace(main, model=name, alias=None)
     return ModelChoice(provider, name, base_url=base_url, prompt_cache=main.prompt_cache)
 
 

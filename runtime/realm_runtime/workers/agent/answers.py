@@ -1,7 +1,7 @@
 """Reads a model's answer: a call of the answer tool, or a reply that is one object and no more.
 
 Prose beside an object may refuse the task or call the object an example, in any language. So it
-is never interpreted, and the model is asked again.
+is never interpreted, and the model is asked again. Only a plain-text step takes prose.
 """
 
 import json
@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from realm_grammar.limits import MAX_DEPTH
 from realm_grammar.values import Json, JsonObject, compact, well_formed
 from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, ModelTurn
-from realm_runtime.workers.agent.thinking import without_thinking
+from realm_runtime.workers.agent.thinking import is_thinking, without_thinking
 
 _EXCERPT_CHARS = 30
 _OPENING_FENCE = re.compile(r"(?P<marks>`{3,}+|~{3,}+)[ \t]*+(?:json)?\s*+", re.IGNORECASE)
+_TAGGED_CALL = re.compile(r"<(?:tool_call>|function[=_]|\|python_tag\|>)|\[TOOL_CALLS\]")
 # Providers' formats for a tool call have these keys.
 _WRAPPER_KEYS = {"function", "function_call", "tool_call", "tool_calls"}
 _NAME_KEYS = {"name", "tool", "tool_name", "function", "action", "recipient_name"}
@@ -38,6 +39,7 @@ class NoAnswer:
 
 
 NOT_AN_OBJECT = NoAnswer("Your reply was not taken: it must be one JSON object and nothing else.")
+_EMPTY = NoAnswer("Your reply was not taken: it held no answer.")
 _SEVERAL = NoAnswer("Your reply was not taken: it held several different answers.")
 _CALL = NoAnswer(
     "Your reply was a tool call written as text, so no tool was called. "
@@ -45,13 +47,19 @@ _CALL = NoAnswer(
 )
 
 
-def answer_in(turn: ModelTurn, tools: Collection[str] = ()) -> Json | NoAnswer:
+def answer_in(
+    turn: ModelTurn, tools: Collection[str] = (), takes_text: bool = False
+) -> Json | NoAnswer:
     """`tools` are the names of the offered tools, by which a call written as text is known."""
     if submitted := [call.arguments for call in turn.tool_calls if call.name == ANSWER_TOOL]:
         if any(other != submitted[0] for other in submitted):
             return _SEVERAL
         return NOT_AN_OBJECT if submitted[0] is None else submitted[0]
-    answer = _only_object(_without_fence(without_thinking(turn.text)))
+    answer = _only_object(_without_fence(text := without_thinking(turn.text)))
+    if isinstance(answer, NoAnswer) and takes_text:
+        if not text or is_thinking(text):
+            return _EMPTY
+        return _CALL if _TAGGED_CALL.match(text) else {"text": text}
     if isinstance(answer, NoAnswer):
         return answer
     is_call = DECLINE_TOOL in answer or _is_call(answer, {*tools, ANSWER_TOOL, DECLINE_TOOL})

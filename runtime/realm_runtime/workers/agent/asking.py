@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
 
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
 from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
 from realm_runtime.projects import Project
@@ -31,6 +32,11 @@ class Attached:
         texts = [(name, file.text) for name, file in named if file.type == TEXT]
         self.hidden = job.redactor.names_in([text for _, text in texts])
         self.texts = [wording.attached(name, hide(text)) for name, text in texts]
+        self.warnings = [
+            Warned(warning=_assumed(job.work.step, name, file.assumed_encoding).to_json())
+            for name, file in named
+            if file.assumed_encoding
+        ]
         self.chars = sum(map(len, self.texts))
         self.media = tuple(file.as_media(name) for name, file in named if file.type != TEXT)
 
@@ -90,7 +96,7 @@ class Asking:
             raise RealmError(dropped(self._requests.model.name, count, request))
 
     def _request(self, tools: tuple[ToolSpec, ...]) -> ModelRequest:
-        said, attached = self._said, self._attached
+        said, attached, step = self._said, self._attached, self._job.step
         task, *turns = said.turns_for(self._requests.model.choice)
         assert isinstance(task, UserTurn)
         task = replace(task, text="\n\n".join([*attached.texts, task.text]), media=attached.media)
@@ -100,7 +106,8 @@ class Asking:
             system=said.system,
             turns=(task, *turns),
             tools=() if said.closing else tools,
-            answer_schema=self._job.step.answer_schema,
+            answer_schema=None if step.is_plain_text else step.answer_schema,
+            wants_text=step.is_plain_text,
             keep_thinking=is_exact and not said.closing,
             may_decline=said.is_brief and not said.closing,
         )
@@ -125,6 +132,12 @@ class Asking:
             cleared = Cleared(**self._job.key, call_ids=call_ids)
             await self._note(cleared, Warned(warning=warning.to_json()))
         return bool(call_ids)
+
+
+def _assumed(step: str, name: str, encoding: str) -> Diagnostic:
+    message = f"Step '{step}': '{name}' is not UTF-8, so it was read as {encoding}."
+    hint = "To choose, give the step an 'encoding'."
+    return Diagnostic(Code.ENCODING_ASSUMED, message, hint, "warn", step=step)
 
 
 def require_taken(requests: Requests, media: Sequence[Media]) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from realm_compiler.files.project import is_file
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MIB
-from realm_grammar.source import decode
+from realm_grammar.source import decode_data
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Work
@@ -32,15 +32,13 @@ class Attachment:
     """Its path as the step gave it."""
     type: str
     content: bytes
+    text: str = ""
+    assumed_encoding: str | None = None
 
     @property
     def facts(self) -> JsonObject:
         digest = hashlib.sha256(self.content).hexdigest()
         return {"name": self.name, "type": self.type, "bytes": len(self.content), "sha256": digest}
-
-    @property
-    def text(self) -> str:
-        return decode(self.content).replace("\r\n", "\n")
 
     def as_media(self, name: str) -> Media:
         return Media(name, self.type, base64.b64encode(self.content).decode())
@@ -64,7 +62,10 @@ def read_all(names: Sequence[str], project: Project, job: Job) -> Iterator[Attac
             raise refused(name, f"it cannot be read ({error.strerror})") from None
         if (room := room - len(content)) < 0:
             raise refused(name, f"a step's files may have {MAX_ATTACHED_BYTES // MIB} MiB in all")
-        yield Attachment(name, media_type_of(content) or _as_text(name, content), content)
+        if type := media_type_of(content):
+            yield Attachment(name, type, content)
+        else:
+            yield Attachment(name, TEXT, content, *_as_text(name, content, job.step.encoding))
 
 
 def require_unchanged(now: Sequence[Attachment], began_with: Sequence[JsonObject]) -> None:
@@ -103,16 +104,17 @@ def _located(name: str, project: Project, job: Job) -> Path:
     raise refused(name, why, "Remove one, or start a run with the whole path.")
 
 
-def _as_text(name: str, content: bytes) -> str:
+def _as_text(name: str, content: bytes, encoding: str | None) -> tuple[str, str | None]:
     if not content:
         raise refused(name, "it is empty")
     try:
-        is_text = not _BINARY.search(decode(content))
+        text, assumed = decode_data(content, encoding)
     except UnicodeError:
-        is_text = False
-    if not is_text:
-        why = "it is not PNG, JPEG, GIF, WebP, PDF or text in UTF-8 or UTF-16"
-        raise refused(name, why, "Save it as one of those, then continue the run.")
+        text, assumed = "\0", None
+    if _BINARY.search(text):
+        why = f"it is not PNG, JPEG, GIF, WebP, PDF or text in {encoding or 'a known encoding'}"
+        hint = "Save it as one of those, then continue the run. A 'read' step takes a workbook."
+        raise refused(name, why, hint)
     if len(content) > MAX_ATTACHED_TEXT_BYTES:
         raise refused(name, f"a text file may have {MAX_ATTACHED_TEXT_BYTES // MIB} MiB")
-    return TEXT
+    return text.replace("\r\n", "\n"), assumed

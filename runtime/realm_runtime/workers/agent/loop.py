@@ -83,7 +83,9 @@ class Conversation:
                 return [held]
             if self._out_of_calls and not self.said.closing:
                 await self._note(
-                    ModelTold(**self._job.key, why="limit", text=wording.LIMIT_REACHED)
+                    ModelTold(
+                        **self._job.key, why="limit", text=wording.limit_reached(self._job.step)
+                    )
                 )
             self._stop_if_draining()
             turn, reply = await self._asking.next_turn(tuple(self._tools.values()))
@@ -100,7 +102,9 @@ class Conversation:
     ) -> Sequence[Command] | None:
         """Judge a try at the answer. None if the talk goes on."""
         step = self._job.step
-        answer = await maybe_in_thread(partial(answer_in, turn, self._tools), turn)
+        answer = await maybe_in_thread(
+            partial(answer_in, turn, self._tools, step.is_plain_text), turn
+        )
         if is_altered:
             answer = NoAnswer(wording.ANSWER_NOT_KEPT)
         if not isinstance(answer, NoAnswer):
@@ -161,6 +165,7 @@ class Conversation:
                 model_settings=self._requests.model.settings,
                 attachments=self._attached.facts or None,
             ),
+            *self._attached.warnings,
             *job.hidden_in("an attached file", self._attached.hidden),
             *job.hidden_in("what the model is told of its tools", in_tools),
         )
@@ -263,7 +268,7 @@ class Conversation:
             why = self._why(verdict if isinstance(verdict, NoAnswer) else NOT_AN_OBJECT, turn)
             await self._note(*notes, ModelTold(**key, why="no_answer", text=why, call_id=carrier))
             if said.reminders > 1:
-                raise DeadEnd(_no_answer())
+                raise DeadEnd(_no_answer(self._job.step.is_plain_text))
             return False
         text = wording.refused(refusal.message)
         notes.append(ModelTold(**key, why="refused", text=text, call_id=carrier))
@@ -321,7 +326,13 @@ def _lost() -> Diagnostic:
     )
 
 
-def _no_answer() -> Diagnostic:
+def _no_answer(wants_text: bool) -> Diagnostic:
+    if wants_text:
+        message, hint = (
+            "The model gave no text, even when it was asked again.",
+            "Reword the prompt.",
+        )
+        return Diagnostic(Code.MODEL_NO_ANSWER, message, hint, details={"kind": "no_answer"})
     return Diagnostic(
         Code.MODEL_NO_ANSWER,
         "The model's reply was not one JSON object and nothing else, even when it was asked again.",

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import takewhile
@@ -31,6 +32,7 @@ from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.budget import Budget, amount
 from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.pacing import pace_of
 from realm_runtime.workers.agent.reserving import Reservations
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
 from realm_runtime.workers.agent.tries import Tries
@@ -155,7 +157,8 @@ class Requests:
     def ways_to_reply(self, request: ModelRequest) -> str:
         """What the model may do in reply to this request, in the form that it would be sent."""
         sent, _ = self._with_strictness(request)
-        return wording.ways_to_reply(self.provider.carrier(sent), self._may_decline(sent))
+        carrier = self.provider.carrier(sent)
+        return wording.ways_to_reply(self._job.step, carrier, self._may_decline(sent))
 
     def _may_decline(self, request: ModelRequest) -> bool:
         is_possible = not self._refused_tools and self.provider.can_decline(request)
@@ -174,7 +177,11 @@ class Requests:
         while True:
             sent, strictness = self._with_strictness(request)
             sent = self._with_instruction(sent) if is_brief else sent
-            sent = replace(await self._within_budget(sent), meter=Meter())
+            pace, charged = pace_of(self.model), 0
+            async with pace.turn(self._job.is_draining) if pace else nullcontext():
+                sent = replace(await self._within_budget(sent), meter=Meter())
+                if pace and self._reservations.last:
+                    pace.spend(charged := self._reservations.last.input_tokens)
             began = time.monotonic()
             try:
                 turn = await self._once(sent, min(self._seconds_for_reply(), tries.seconds_left))
@@ -201,6 +208,8 @@ class Requests:
                 else:
                     raise
             else:
+                if pace and turn.usage:
+                    pace.spend(turn.usage.input_tokens + turn.usage.output_tokens - charged)
                 self._reservations.counted(sent, reply := self._note_of(turn, began, strictness))
                 return turn, reply
 

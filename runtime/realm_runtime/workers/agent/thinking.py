@@ -22,6 +22,10 @@ _BLOCKS = re.compile(rf"(?:\s*+(?:{_BLOCK}))++", re.DOTALL)
 _OPENED_IN_PROMPT = re.compile(r".*?</think>[ \t\r]*+\n", re.DOTALL)
 
 
+def is_thinking(text: str) -> bool:
+    return text.startswith(tuple(_MARKERS))
+
+
 def without_thinking(text: str) -> str:
     """Thinking that is never closed stays, so that nothing in it passes for an answer."""
     text = text.removeprefix("\ufeff")

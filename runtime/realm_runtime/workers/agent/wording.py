@@ -9,10 +9,6 @@ from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Carrier
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools.spec import ToolSpec
 
-LIMIT_REACHED = (
-    "You have reached the maximum number of tool calls. Produce your final JSON answer now using "
-    "only what you have already gathered. No further tool calls will be executed."
-)
 CALL_OVER_LIMIT = "This call was not made: the step's limit on tool calls was reached."
 CALL_INTERRUPTED = (
     "This call was interrupted before its result was recorded. It is possibly done: "
@@ -49,17 +45,29 @@ def system_text(
     return "\n\n".join(parts)
 
 
-def ways_to_reply(carrier: Carrier, may_decline: bool) -> str:
+def limit_reached(step: Step) -> str:
+    return (
+        "You have reached the maximum number of tool calls. Produce your final "
+        f"{'answer' if step.is_plain_text else 'JSON answer'} now using "
+        "only what you have already gathered. No further tool calls will be executed."
+    )
+
+
+def ways_to_reply(step: Step, carrier: Carrier, may_decline: bool) -> str:
     """A model that was only told to send an object would make one up where it had refused."""
     how = "reply with exactly one JSON object and nothing else"
-    if carrier == "tool":
+    if step.is_plain_text:
+        how = "reply with it alone, as plain text unless the task asks for another form"
+    elif carrier == "tool":
         how = f"call {ANSWER_TOOL} with it, as the only call of that turn"
     otherwise = f"call {DECLINE_TOOL} with the reason" if may_decline else "say why"
     return f"When you have the answer, {how}. If the task cannot be done, {otherwise} instead."
 
 
 def how_to_answer(step: Step, carrier: Carrier, may_decline: bool) -> str:
-    parts = [ways_to_reply(carrier, may_decline)]
+    parts = [ways_to_reply(step, carrier, may_decline)]
+    if step.is_plain_text:
+        return parts[0]
     schemas = dict.fromkeys(compact(each) for each in (step.input_schema, step.output_schema))
     shown = (compact(None), carrier != "prompt" and compact(step.answer_schema))
     parts += (f"The answer must fit this JSON Schema:\n{s}" for s in schemas if s not in shown)

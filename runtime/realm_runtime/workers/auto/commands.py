@@ -4,10 +4,12 @@ from functools import partial
 
 from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MIB
+from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MAX_PRINTED_BYTES, MIB
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.adapters.contract import Action, Context, StepError
 from realm_runtime.codes import Code
+from realm_runtime.interpreter import marks
+from realm_runtime.interpreter.events import Warned
 from realm_runtime.programs.commands import (
     Ending,
     Invocation,
@@ -19,6 +21,13 @@ from realm_runtime.programs.outputs import data_in
 from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.workers.job import Incurable, Job, Unable
 from realm_runtime.workers.workspaces import Workspaces
+
+_MARGIN_CHARS = 16_384
+_WITHIN_A_LETTER = bytes(range(0x80, 0xC0))
+_NOTES = {
+    "stdout": "[The result was cut: {} more characters.]\n",
+    "stderr": "[The start of this log was left out: about {} characters.]\n",
+}
 
 
 async def prepare_command(workspaces: Workspaces, job: Job, command: Command) -> Action:
@@ -57,7 +66,7 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
         return StepError(message, code=Code.COMMAND_OUTPUT_UNUSABLE, may_have_acted=True)
 
     if ending.stopped_for:
-        limit = f"{MAX_COMMAND_OUTPUT_BYTES // MIB} MiB"
+        limit = f"{MAX_PRINTED_BYTES // MIB} MiB"
         raise unusable(
             f"printed more than the limit of {limit}, and was stopped. Have it write a file."
         )
@@ -73,15 +82,16 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
             may_have_acted=ending.exit_code < 0 or ending.left_processes,
             details={"exit_code": ending.exit_code},
         )
-    printed: JsonObject = {}
-    for stream, data in (("stdout", ending.stdout), ("stderr", ending.stderr)):
-        try:
-            printed[stream] = data.decode()
-        except UnicodeDecodeError as error:
-            raise unusable(
-                f"printed what is not UTF-8 text, at byte {error.start} of {stream}. "
-                "Have it write a file, or encode its output."
-            ) from None
+    is_needed = command.parse or job.plan.readers.is_read(job.work.step, "stdout")
+    if ending.dropped[0] and is_needed:
+        limit = f"{MAX_COMMAND_OUTPUT_BYTES // MIB} MiB"
+        raise unusable(
+            f"printed more than the limit of {limit} for what is read. Have it write a file."
+        )
+    printed: JsonObject = {
+        "stdout": _text(job, command, ending.stdout, ending.dropped[0], "stdout"),
+        "stderr": _text(job, command, ending.stderr, ending.dropped[1], "stderr"),
+    }
     if command.parse == "json":
         try:
             printed["data"] = data_in(command, printed["stdout"])
@@ -96,3 +106,22 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
     if command.parse == "lines":  # One search of the whole text is far quicker than one a line.
         shown["data"] = data_in(command, shown["stdout"])
     return {"exit_code": ending.exit_code, **shown}
+
+
+def _text(job: Job, command: Command, data: bytes, dropped: int, stream: str) -> str:
+    """Of a long output only the end is kept, after a note. For stdout, that note is a mark."""
+    if dropped:
+        data = data.lstrip(_WITHIN_A_LETTER)
+    text = data.decode(errors="replace")
+    if "\ufffd" in text and text.encode() != data:
+        job.last_notes.append(
+            Warned(warning=marks.replaced(job.work.step, command.argv[0]).to_json())
+        )
+    if not dropped:
+        return text
+    job.last_notes.extend(
+        job.hidden_in(f"the output of '{command.argv[0]}'", job.redactor.names_in(text))
+    )
+    job.last_notes.append(job.cut_from(command.argv[0], f"the start of its {stream}"))
+    # The cut may have split a secret, whose rest is not recognised, so a margin goes too.
+    return _NOTES[stream].format(dropped + _MARGIN_CHARS) + job.redactor.text(text)[_MARGIN_CHARS:]

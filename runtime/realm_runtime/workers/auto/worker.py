@@ -7,6 +7,7 @@ from functools import partial
 from typing import assert_never
 
 from realm_compiler.program import actions
+from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, thaw, well_formed, why_unstorable
@@ -28,10 +29,11 @@ from realm_runtime.validation import (
     judge_input,
     judge_output,
     output_limit,
-    with_its_defaults,
 )
 from realm_runtime.workers.auto.commands import prepare_command
+from realm_runtime.workers.auto.files import prepare_file
 from realm_runtime.workers.auto.handlers import prepare_handler
+from realm_runtime.workers.auto.requests import prepare_request
 from realm_runtime.workers.auto.services import prepare_service
 from realm_runtime.workers.auto.text_results import JsonText
 from realm_runtime.workers.auto.tool_steps import prepare_call
@@ -98,6 +100,10 @@ class AutoWorker:
                 return await prepare_call(await self._workspaces.servers(job), job, params)
             case actions.Command():
                 return await prepare_command(self._workspaces, job, call.program)
+            case actions.Read() | actions.List() | actions.Write():
+                return prepare_file(self._workspaces, job, call, params)
+            case actions.Http():
+                return await prepare_request(self._workspaces, job)
             case _:
                 assert_never(call)
 
@@ -133,15 +139,15 @@ def _judged(job: Job, given: _Given, output: Json) -> Command:
             if action.runs_code:
                 message = f"{action.subject} must return a JSON object, but {why}."
             return _failure(job, StepError(message, may_have_acted=_writes(job)))
-        output = thaw(output)
-        if step.runs_code and (hidden := job.redactor.names_in(output)):
+        output = output if isinstance(action, actions.Data) else thaw(output)
+        if action.is_plain_call and (hidden := job.redactor.names_in(output)):
             job.last_notes.extend(job.hidden_in("its output", hidden))
             output = job.redactor.value(output)
     elif isinstance(action, actions.Map) and action.mapping and (why := why_unstorable(output)):
-        what = "input" if step.is_scaffolding else "output"
+        what = "input" if isinstance(action, actions.With) else "output"
         message = f"The {what} of step '{job.work}' cannot be kept: {why}."
         return Fail(*report, Diagnostic(Code.INPUT_TOO_LARGE, message, _UNCHANGEABLE))
-    output = with_its_defaults(step, output)
+    output = with_defaults(step.output_schema, output)
     hint = "Make the step's result and its schema agree."
     if refusal := judge_output(step, output, hint):
         if step.is_scaffolding:
@@ -166,15 +172,15 @@ def _given_to(job: Job, run: RunState) -> _Given:
         raise Incurable(error.diagnostic) from None
     warnings: dict[str, None] = {}
     refusals: list[StepError] = []
-    code = action if isinstance(action, actions.Call) and action.runs_code else None
+    code = action if isinstance(action, actions.Call) and action.is_plain_call else None
     made = run.marks.copy() if code and not job.step.allow_redacted else marks.Marks()
-    if code and (mark := made.found_in(params)):
+    if code and (mark := made.found_in_arguments(params)):
         refusal = marks.refused(str(job.work), code.name, mark, code.noun)
         raise Incurable(replace(refusal, severity="error"))
 
     def handed_over(value: Json) -> Json:
-        if code and (mark := made.found_in(value)):
-            message = f"{code.subject} asked for a value that holds {mark}. {marks.WAY_OUT}"
+        if code and (mark := made.found_in_arguments(value)):
+            message = f"{code.subject} asked for a value that holds {mark}. {marks.way_out(mark)}"
             refusals.append(StepError(message, code=Code.REDACTED_ARGUMENT))
             raise refusals[-1]
         return thaw(value)

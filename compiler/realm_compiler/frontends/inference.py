@@ -1,0 +1,84 @@
+"""Makes each step depend on the steps that it reads."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from realm_compiler.declarations.cache import CheckCache
+from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.program.dag import Dag
+from realm_compiler.program.names import is_let, join_of
+from realm_grammar.diagnostics import Place
+
+
+class _Wait(NamedTuple):
+    place: Place
+    has_fallback: bool
+
+
+def with_inferred(workflow: Workflow) -> Workflow:
+    """A step that is reached already through `depends_on` is not added, so no rule changes."""
+    waits = _waits(workflow)
+    if not waits:
+        return workflow
+    written = workflow.dag.dependencies
+    whole = Dag({name: [*others, *waits.get(name, ())] for name, others in written.items()})
+    steps = dict(workflow.steps)
+    for name, own in waits.items():
+        needed = [other for other, wait in own.items() if not wait.has_fallback]
+        new = {
+            other: wait
+            for other, wait in own.items()
+            if not _is_reached(
+                other, [*written[name], *(needed if wait.has_fallback else ())], whole
+            )
+        }
+        if new:
+            steps[name] = _depending_on(steps[name], new)
+    return replace(workflow, steps=steps, cache=CheckCache())
+
+
+def _is_reached(name: str, dependencies: list[str], dag: Dag) -> bool:
+    return not dag.has_cycle and any(dag.is_ancestor(name, of=other) for other in dependencies)
+
+
+def _waits(workflow: Workflow) -> dict[str, dict[str, _Wait]]:
+    """For each step, those that it reads and does not name. A group waits for its steps' reads."""
+    waits: dict[str, dict[str, _Wait]] = {}
+    for reader in workflow.steps.values():
+        if reader.fields.execution == "finalizer" or "depends_on" in reader.damaged:
+            continue
+        for read in workflow.reads_of(reader):
+            other = workflow.steps.get(read.name)
+            if other is None or other.fields.execution == "finalizer" or other is reader:
+                continue
+            around = (reader, *workflow.entries_around(reader))
+            waiter = next(each for each in around if each.may_wait_for(other))
+            if read.name in waiter.fields.depends_on or read.name == waiter.shown_name:
+                continue
+            place = reader.place(*read.keys, offsets=(read.path.start, read.path.end))
+            own = waits.setdefault(waiter.name, {})
+            if read.name not in own or own[read.name].has_fallback:
+                own[read.name] = _Wait(place, read.has_fallback)
+    return waits
+
+
+def _depending_on(step: DeclaredStep, new: dict[str, _Wait]) -> DeclaredStep:
+    fields, entry = step.fields, step.parent and join_of(step.parent, 0)
+    written = [name for name in fields.depends_on if name != entry]
+    # A step that waits only for a `let` is still one of the first steps of its group.
+    kept = fields.depends_on if all(map(is_let, new)) else written
+    # A rule such as `one_success` is about the steps that its author listed, if there are any.
+    has_own_rule = fields.trigger_rule not in (None, "all_success", "none_failed", "all_done")
+    if has_own_rule:
+        optional = [name for name in new if written or is_let(name)]
+    elif fields.trigger_rule in (None, "all_success"):
+        optional = [name for name, wait in new.items() if wait.has_fallback]
+    else:
+        optional = []
+    return replace(
+        step,
+        fields=fields.model_copy(update={"depends_on": [*kept, *new]}),
+        inferred={name: wait.place for name, wait in new.items()},
+        optional=tuple(optional),
+    )

@@ -1,0 +1,95 @@
+"""Keeps what a workflow remembers in step with its runs, in the writes that move them."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.names import Work, unnumbered
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_runtime.codes import Code
+from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.maps import outputs_of
+from realm_runtime.interpreter.once import is_kept
+from realm_runtime.interpreter.scope import Visible
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.store.database import Database
+from realm_runtime.store.logs import Logs
+from realm_runtime.store.memory import Memory, Owner
+
+
+class KeysContested(RealmError):
+    """Another run took a key between the look at it and the write. A new write will see that."""
+
+
+def owner_of(workflow_id: str, origin: Origin) -> Owner:
+    return Owner(workflow_id, origin.identity or "", " ".join(origin.moved_to(Path()).env_files))
+
+
+class Remembering:
+    """An eval's runs neither read nor change what is remembered."""
+
+    def __init__(self, database: Database) -> None:
+        self.memory, self._logs = Memory(database), Logs(database)
+
+    def taken_by_others(self, run: RunState, wanted: ev.KeysTaken) -> list[str]:
+        return [] if run.start.is_eval else self._held_by_others(run, wanted.step, wanted.keys)
+
+    def follow(self, run: RunState, entries: Sequence[ev.Entry]) -> None:
+        """Raises RealmError, which undoes the write."""
+        if run.start.is_eval or not (run.keys or run.plan.reads_last_run):
+            return
+        for event in (entry.event for entry in entries):
+            match event:
+                case ev.KeysTaken():
+                    if self._take(run, event.step):
+                        message = "Another run is taking the same elements."
+                        hint, details = "Nothing was written. Try again.", {"retryable": True}
+                        raise KeysContested(
+                            Diagnostic(Code.STATE_RUN_BUSY, message, hint, details=details)
+                        )
+                case ev.RunResumed():
+                    if lost := sum(self._take(run, name) for name in run.keys):
+                        message = f"Another run has since taken {lost} of this run's elements."
+                        hint = "To go on would do them twice. Start a new run instead."
+                        raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
+                case ev.StepFailed() if event.step in run.keys and event.work not in run.acted:
+                    failed = [key for key, n in run.keys[event.step].items() if n == event.index]
+                    self.memory.free(_owner(run), unnumbered(event.step), failed, run.run_id)
+                case ev.RunEnded():
+                    self._end(run)
+
+    def _end(self, run: RunState) -> None:
+        owner = _owner(run)
+        for name, keys in run.keys.items():
+            spare = [key for key, index in keys.items() if not is_kept(run, Work(name, index))]
+            self.memory.free(owner, unnumbered(name), spare, run.run_id)
+        if run.phase == "completed" and run.plan.reads_last_run:
+            facts = {
+                name: Visible(run, Work("")).at(["run", name]) for name in ("id", "started_at")
+            }
+            self.memory.set_last_run(owner, facts | {"outputs": outputs_of(run)})
+
+    def _take(self, run: RunState, name: str) -> int:
+        """Count the step's keys that turn out to be another run's."""
+        keys = {
+            key: index
+            for key, index in run.keys[name].items()
+            if not ((end := run.settled.get(Work(name, index))) and end.status == "failed")
+            or Work(name, index) in run.acted
+        }
+        self.memory.take(_owner(run), unnumbered(name), keys, run.run_id)
+        return len(self._held_by_others(run, name, keys))
+
+    def _held_by_others(self, run: RunState, name: str, keys: dict[str, int]) -> list[str]:
+        """A run that reuses another stands for it, so the keys of that run are its own."""
+        own, source = {run.run_id}, run.start.reuses
+        while source:
+            own.add(source)
+            source = json.loads(self._logs.first_event(source) or "{}").get("reuses")
+        holders = self.memory.holders(_owner(run), unnumbered(name), keys)
+        return [key for key, holder in holders.items() if holder not in own]
+
+
+def _owner(run: RunState) -> Owner:
+    return owner_of(run.plan.id, Origin.from_json(run.start.origin))

@@ -1,0 +1,42 @@
+"""The keys of `once_by`: which a list has, and which of them a run keeps for good."""
+
+import hashlib
+from collections.abc import Iterable
+
+from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.evaluation.text import as_text
+from realm_grammar.values import Json
+from realm_runtime.codes import Code
+from realm_runtime.interpreter.events import KeysTaken, Work
+from realm_runtime.interpreter.maps import mapped
+from realm_runtime.interpreter.marks import WAY_OUT
+from realm_runtime.interpreter.state import RunState
+
+
+def key_hash(key: Json) -> str:
+    """1001 and "1001" are the same key."""
+    return hashlib.sha256(as_text(key).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+def keys_wanted(run: RunState, name: str, indexes: Iterable[int]) -> KeysTaken:
+    """Of elements with the same key, the first has it. Raises RealmError."""
+    step, keys = run.plan.steps[name], dict[str, int]()
+    for work in (Work(name, index) for index in indexes):
+        key = mapped(run, work, {"once_by": step.once_by}, f"element {work.element}").get("once_by")
+        if key is None or not as_text(key).strip():
+            message = f"Element {work.element} has no key: {step.once_by} has no value."
+            hint = "Name a field that each element has, or leave such elements out with 'where'."
+            raise RealmError(Diagnostic(Code.VALUE_MISSING, message, hint))
+        if mark := run.marks.found_in(key):
+            message = f"The key of element {work.element} holds {mark}."
+            raise RealmError(Diagnostic(Code.REDACTED_ARGUMENT, message, WAY_OUT))
+        keys.setdefault(key_hash(key), work.element or 0)
+    return KeysTaken(step=name, keys=keys)
+
+
+def is_kept(run: RunState, element: Work) -> bool:
+    """Say whether a run that has ended keeps the element's key, so that no other takes it again."""
+    if element in run.acted:
+        return True
+    end, has_completed = run.settled.get(element), run.status(element.step) == "completed"
+    return bool(run.phase == "completed" and has_completed and end and end.has_output)

@@ -1,0 +1,69 @@
+"""Keeps a `write` step from the files that decide what later runs do.
+
+`Folders.writable` judges a file by its name. These rules look at what is on the disk.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from realm_compiler.discovery import is_workflow_text
+from realm_compiler.files.project import is_file, not_writable, real_path
+from realm_compiler.files.project_files import ProjectFiles
+from realm_compiler.pipeline import check_source
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.limits import MAX_FILE_BYTES
+from realm_grammar.source import Source, decode, read_source
+from realm_runtime.projects.project import Project
+from realm_runtime.system import settings
+
+_YAML = (".yaml", ".yml")
+_A_WORKFLOW = "is a workflow, or a file that one is made of"
+
+
+def require_unprotected(project: Project, path: Path, folder: Path, name: str) -> None:
+    """`folder` is that of the step's workflow. Raises RealmError."""
+    what, home = f"The file '{name[:300]}'", real_path(settings.home(project.variables.environ))
+    if path.is_relative_to(home / "workflows") or (
+        path.parent == home and path.name.startswith("realm.db")
+    ):
+        raise not_writable(what, "is part of Realm's store")
+    if not is_file(path):
+        return
+    with path.open("rb") as file:
+        start = file.read(MAX_FILE_BYTES if path.suffix.lower() in _YAML else 4)
+    if start.startswith((b"#!", b"\x7fELF")) and os.access(path, os.X_OK):
+        raise not_writable(what, "is a program")
+    require_no_workflow(path, start, name)
+    folders = {folder, project.origin.path, path.parent, path.parent.parent}
+    if any(_is_part_of(path, each) for place in folders for each in _workflows_in(place, project)):
+        raise not_writable(what, _A_WORKFLOW)
+
+
+def require_no_workflow(path: Path, content: bytes, name: str) -> None:
+    """A listener would take up a new workflow in the project. Raises RealmError."""
+    if path.suffix.lower() in _YAML and is_workflow_text(path.name, decode(content, "replace")):
+        raise not_writable(f"The file '{name[:300]}'", _A_WORKFLOW)
+
+
+def _workflows_in(folder: Path, project: Project) -> list[Source]:
+    found = []
+    for file in folder.glob("*.[yY]*[mM][lL]") if project.folders.holding(folder) else ():
+        with suppress(RealmError):
+            found += [read_source(file)] if is_file(file) else []
+    return [source for source in found if is_workflow_text(source.path.name, source.text)]
+
+
+def _is_part_of(path: Path, workflow: Source) -> bool:
+    if path.stem not in workflow.text and path.name != "schema.json":
+        return False
+    files = ProjectFiles(workflow.path)
+    checked = check_source(workflow, files).workflow
+    words = (
+        word
+        for step in (checked.steps.values() if checked else ())
+        for keys, word in step.command_texts.items()
+        if keys[-1] == 0
+    )
+    programs = (workflow.path.parent / word for word in words if "/" in word)
+    return path in map(real_path, (*files.were_read, *programs))
