@@ -118,17 +118,21 @@ def test_relative_links_resolve(page):
     ] == []
 
 
+def is_workflow(content):
+    """A script has `steps` too, but each of them is a list of turns."""
+    steps = content.get("steps") if isinstance(content, dict) else None
+    return isinstance(steps, dict) and all(isinstance(step, dict) for step in steps.values())
+
+
 def test_the_whole_workflows_in_the_guides_are_silent_under_strict(cli, tmp_path):
-    left_out = {
-        CHECKOUT / name for name in ("README.md", "docs/diagnostics.md", "docs/language.md")
+    with_faults = {
+        CHECKOUT / name for name in ("README.md", "CONTRIBUTING.md", "docs/diagnostics.md")
     }
-    guides = [page for page in PAGES if page not in left_out]
     files = []
-    for page in guides:
+    for page in (page for page in PAGES if page not in with_faults):
         for number, block in enumerate(blocks(read(page), "yaml")):
-            content = yaml.safe_load(block)
-            if isinstance(content, dict) and {"id", "steps"} <= set(content):
-                files.append(tmp_path / f"{page.stem}-{number}.yaml")
+            if is_workflow(yaml.safe_load(block)):
+                files.append(tmp_path / f"{page.parent.name}-{page.stem}-{number}.yaml")
                 files[-1].write_text(block, "utf-8")
-    assert len(files) >= 3
+    assert {"summary", "data", "language"} <= {file.stem.split("-")[1] for file in files}
     cli("validate", "--strict", *files)

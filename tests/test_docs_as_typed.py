@@ -72,6 +72,12 @@ def test_the_readme_shows_what_validate_prints(cli):
     cli(*command.split(), "--strict")
 
 
+def test_the_language_shows_the_dependencies_that_compile_prints(cli):
+    section = read("docs/language.md").partition("\n## Dependencies\n")[2]
+    (cli.folder / "workflow.yaml").write_text(blocks(section, "yaml")[0])
+    assert blocks(section, "text")[0] in cli("compile", ".").stdout
+
+
 def test_the_fixture_of_the_guide_passes(cli):
     (cli.folder / "fixture.yaml").write_text(blocks(read("docs/testing.md"), "yaml")[0])
     result = cli.json("workflow", "test", CHECKOUT / "examples" / "refund", "-f", "fixture.yaml")
@@ -179,6 +185,19 @@ def getting_started(reader):
         assert text in reader.shown
     assert re.search(r"Run complete: (\S+)", reader.shown)[1] in opened()
     assert "The canteen closes" in json.dumps(server.requests)
+    assert (reader.cli.folder / "workflow.yaml").read_text() == reader.block("yaml")
+
+
+@scene("docs/data.md")
+def data(reader):
+    model(reader, lambda _: message(submit({"team": "billing"})))
+    reader.save("classify.yaml", reader.block("yaml"))
+    reader.save("tickets.csv", "id,text\n007,Charged twice.\n")
+    reader.save("report.yaml", "steps: {each: {for_each: [1041], once_by: item, command: [pwd]}}")
+    reader.fills["realm workflow forget"] = "realm agent report.yaml; realm workflow forget"
+    reader.follow()
+    rows = (reader.folder / "classified.csv").read_text().splitlines()
+    assert rows == ["id,text,team", "007,Charged twice.,billing"]
 
 
 @scene("docs/tools.md")
@@ -231,9 +250,7 @@ def iterating(reader):
     in_example(reader, "compare-prompts")
     server = model(reader, lambda _: message(submit({"team": "billing"})))
     reader.type("cp workflow.yaml a.yaml; cp with-rule.yaml b.yaml; sed -i 1q cases.jsonl")
-    reader.type(
-        """realm agent --workflow . --model claude-haiku-5-5 --params '{"ticket": "Twice."}'"""
-    )
+    reader.type("realm agent . --model claude-haiku-5-5 -p ticket=Twice.")
     reader.follow()
     assert len(server.requests) == 1 + 4  # The reuse is free, and there are four variants.
 
@@ -250,7 +267,7 @@ def ci(reader):
 def ui(reader):
     in_example(reader, "invoice")
     opened = browser(reader)
-    reader.type("realm agent --workflow . --params-file params.json")
+    reader.type("realm agent . -p text=@export.json")
     reader.follow()
     assert re.search(r"Run: (\S+)", reader.shown)[1] in opened()
 
@@ -258,7 +275,7 @@ def ui(reader):
 @scene("docs/evidence.md")
 def evidence(reader):
     in_example(reader, "invoice")
-    reader.type("realm agent --workflow . --params-file params.json")
+    reader.type("realm agent . -p text=@export.json")
     reader.follow()
 
 
@@ -300,7 +317,6 @@ def fix_test(reader):
 
 @scene("examples/forty-invoices/README.md")
 def forty_invoices(reader):
-    npx(reader)
     reader.leaves_at = r"invoices\[6\]\.ask.*\n(.*\n)*.*realm run respond"
     reader.follow()
 
