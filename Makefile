@@ -7,9 +7,9 @@ DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
 demo: .venv/installed
 	@echo '$$ realm validate examples/notes'
 	@$(BIN)/realm validate examples/notes
-	@echo; echo '$$ realm agent --workflow examples/notes --provider script ...'
-	@$(DEMO) realm agent --workflow examples/notes --params "$$(cat examples/notes/params.json)" \
-		--provider script --script examples/notes/script.yaml
+	@echo; echo '$$ realm agent examples/notes -p question=... --script ...'
+	@$(DEMO) realm agent examples/notes -p question='How long do customers have to return an item?' \
+		--script examples/notes/script.yaml
 	@echo; echo '$$ realm run inspect ... --verbose'
 	@$(DEMO) realm run inspect --verbose \
 		$$($(DEMO) realm run list --limit 1 2>/dev/null | awk 'NR == 2 { print $$1 }')

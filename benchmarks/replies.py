@@ -50,7 +50,7 @@ def independent_steps(count: int, _home: Path) -> Call:
 
 
 def tickets(count: int, home: Path) -> Call:
-    folder = Path(shutil.copytree(_EXAMPLE, home / "triage"))
+    folder = Path(shutil.copytree(_EXAMPLE, home / _EXAMPLE.name))
     with (folder / "tickets.csv").open(newline="") as file:
         header, *rows = csv.reader(file)
     with (folder / "tickets.csv").open("w", newline="") as file:

@@ -112,7 +112,7 @@ def test_an_assistant_reviews_the_files_over_mcp(cli):
     assert "Fine." in json.dumps(evidence(cli, run_id))
 
 
-DRAFTING = ["agent", "--workflow", DRAFT, "--params-file", DRAFT / "params.json"]
+DRAFTING = ["agent", DRAFT, "-p", "brief=One sentence that announces CSV export."]
 
 
 @pytest.mark.parametrize(("ok", "rounds"), [(True, 2), (False, 3)])

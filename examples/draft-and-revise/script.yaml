@@ -1,10 +1,10 @@
 # Scripted model turns: the second draft passes. No model is asked.
 steps:
   polish.1.write:
-    - answer: {text: We are thrilled to unveil a new way to export.}
+    - answer: We are thrilled to unveil a new way to export.
   polish.1.critique:
     - answer: {ok: false, advice: Name the format.}
   polish.write:
-    - answer: {text: You can now export any report as CSV.}
+    - answer: You can now export any report as CSV.
   polish.critique:
     - answer: {ok: true, advice: ''}

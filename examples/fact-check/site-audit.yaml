@@ -1,15 +1,7 @@
-id: site-audit
-name: Every page of a site, checked
-version: 1
-params_schema:
-  type: object
-  required: [pages]
-  properties:
-    pages: {type: array, items: {type: string}}
-outputs:
-  pages: facts.results
+params: {pages: [string]}
 steps:
   facts:
-    uses: shared
     for_each: params.pages
+    uses: shared
     with: {text: item}
+outputs: {pages: facts.results}

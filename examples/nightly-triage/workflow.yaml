@@ -1,39 +1,12 @@
-id: nightly-triage
-name: Nightly triage
-version: 1
-
-mcp_servers:
-  - id: helpdesk
-    transport: stdio
-    command: python # needs the mcp package: activate Realm's virtual environment
-    args: [server.py]
-
-outputs:
-  tickets: fetch.tickets
-  results: classify.results
-  failures: classify.failures
-
 steps:
-  fetch:
-    description: Fetch the open tickets.
-    execution: auto
-    tool: helpdesk:open_tickets
-    idempotent: true
-
+  tickets: {read: tickets.csv, columns: {id: string, text: string}}
   classify:
-    description: Classify one ticket.
-    execution: agent
-    depends_on: [fetch]
-    for_each: fetch.tickets
+    for_each: tickets.data
     max_items: 500
     on_item_failure: continue
     prompt: |
       Classify this support ticket.
 
-      {{ item.text | truncate: 4000 | fence }}
-    output_schema:
-      type: object
-      additionalProperties: false
-      required: [kind]
-      properties:
-        kind: {enum: [bug, billing, question]}
+      {{ item.text | truncate(4000) | fence }}
+    returns: {kind: bug | billing | question}
+outputs: {tickets: tickets.data, results: classify.results, failures: classify.failures}

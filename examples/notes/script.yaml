@@ -3,7 +3,6 @@
 steps:
   answer:
     - call: notes:list_notes
-      arguments: {}
     - call: notes:read_note
       arguments: {name: returns.md}
     - answer:

@@ -1,24 +1,13 @@
-id: support
-name: Answer a complaint, and refund if that is fair
-version: 1
-params_schema:
-  type: object
-  additionalProperties: false
-  required: [order, message]
-  properties:
-    order: {type: string, x-trusted: true, description: From the shop's own login.}
-    message: {type: string, description: The customer wrote it.}
+params:
+  order: {$json_schema: {type: string, x-trusted: true}} # From the shop's own login.
+  message: string # The customer wrote it.
 mcp_servers:
   - id: shop
-    transport: stdio
     command: python # needs the mcp package: activate Realm's virtual environment
     args: [server.py]
     labels: {get_order: [], refund: [effect]}
-
 steps:
   help:
-    description: Settle the complaint.
-    execution: agent
     prompt: |
       Look the order up, refund what is fair, and write the customer a short reply.
 
@@ -31,8 +20,4 @@ steps:
         allow: args.amount > 0 and args.amount <= 500
         ask: args.amount > 50
         max_calls: 1
-    output_schema:
-      type: object
-      required: [reply]
-      properties:
-        reply: {type: string}
+    returns: {reply: string}

@@ -103,7 +103,7 @@ def test_the_printed_command_continues_a_run_once_its_variable_is_set(cli, tmp_p
 
 def test_the_demo_calls_its_tool_server_and_says_that_it_is_scripted(cli):
     example = CHECKOUT / "examples" / "notes"
-    params = ("--params", (example / "params.json").read_text())
+    params = ("-p", "question=How long do customers have to return an item?")
     script = ("--provider", "script", "--script", example / "script.yaml")
     shown = cli("agent", "--workflow", example, *params, *script).stdout
     record = cli.json("run", "inspect", re.search(r"Run complete: (\S+)", shown)[1])

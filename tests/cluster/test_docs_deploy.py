@@ -13,9 +13,7 @@ def test_the_page_works_as_typed(cli, cluster):
     reply = message(submit({"team": "billing"}))
     with AnthropicServer([reply]) as model, Reader(cli, "docs/deploy.md") as reader:
         cli.env |= model.env
-        reader.type(
-            "realm agent --workflow examples/invoice --params-file examples/invoice/params.json"
-        )
+        reader.type("realm agent examples/invoice -p text=@examples/invoice/export.json")
         cli("workflow", "register", "examples/compare-prompts", env={"REALM_DATABASE_URL": url})
         reader.fills = {
             re.search(r"postgresql://\S+", reader.text)[0]: shlex.quote(url),

@@ -158,7 +158,7 @@ def test_a_form_that_does_not_fit_is_refused_and_stays_filled_in(store, tmp_path
 def test_a_tool_call_is_approved_by_its_arguments(store, cli, link, page):
     folder = CHECKOUT / "examples/support"
     script = ("--provider", "script", "--script", folder / "script.yaml", "--no-wait")
-    flags = ("--workflow", folder, "--params-file", folder / "params.json", *script)
+    flags = (folder, "-p", "order=A-1", "-p", "message=My teapot came broken.", *script)
     run_id = cli.json("agent", *flags, status=3)["run_id"]
     (held,) = store.view(run_id).gates
     page.goto(link("waiting"))

@@ -72,18 +72,16 @@ def test_every_example_has_its_pages_and_drawing(store, link):
 
 
 @pytest.mark.parametrize(
-    ("name", "step_name", "text"),
+    ("name", "param", "step_name", "text"),
     [
-        ("notes", "answer", "notes:read_note"),
-        ("nightly-triage", "classify[17]", "Refused"),
-        ("draft-and-revise", "polish.3.write", "skipped"),
-        ("invoice", "summary", "Output"),
+        ("notes", "question=Returns?", "answer", "notes:read_note"),
+        ("nightly-triage", None, "classify[17]", "Refused"),
+        ("draft-and-revise", "brief=Announce CSV export.", "polish.3.write", "skipped"),
+        ("invoice", f"text=@{CHECKOUT}/examples/invoice/export.json", "summary", "Output"),
     ],
 )
-def test_the_examples_runs_are_shown(cli, show, name, step_name, text):
-    folder, flags = CHECKOUT / "examples" / name, []
-    if (folder / "params.json").exists():
-        flags += ["--params-file", folder / "params.json"]
+def test_the_examples_runs_are_shown(cli, show, name, param, step_name, text):
+    folder, flags = CHECKOUT / "examples" / name, ["-p", param] if param else []
     if (folder / "script.yaml").exists():
         flags += ["--provider", "script", "--script", folder / "script.yaml"]
     page = show(cli.json("agent", "--workflow", folder, *flags)["run_id"])
