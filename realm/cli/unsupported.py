@@ -1,5 +1,6 @@
 """Names the way out for commands and flags that an earlier Realm, or the TypeScript one, had."""
 
+import shlex
 from collections.abc import Sequence
 from itertools import pairwise, product
 
@@ -37,4 +38,7 @@ def unsupported(command: Sequence[str], arguments: Sequence[str]) -> Diagnostic 
     for name, hint in _INSTEAD.items():
         if name in words:
             return Diagnostic(Code.NOT_SUPPORTED, f"'{name}' is not supported.", hint)
+    if len(typed) > 1 and typed[0] == "run" and typed[1].lower().endswith((".yaml", ".yml")):
+        hint = f"To run that file, use: realm agent {shlex.join(arguments[1:])}"
+        return Diagnostic(Code.NOT_SUPPORTED, "'realm run' is about runs that exist.", hint)
     return None

@@ -104,7 +104,7 @@ class Outputs:
         self._types: dict[str, Type] = {}
         self._any_object = Type.of_all([_AN_OBJECT])
         self.asked: defaultdict[str, set[str]] = defaultdict(set)
-        """For each agent step with no schema, the fields of it that are read."""
+        """The fields that are read of an answer with no schema, or of a row with no `columns`."""
         self._made: dict[str, Type] = {}
         """What a step's `output_map` makes, or else what each element of its list is."""
         self.is_last_run_read = False
@@ -171,7 +171,8 @@ class Outputs:
                 {"properties": given, "required": [*given], "additionalProperties": False}
             )
         if schemas:
-            return Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
+            found = Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
+            return self._with_rows_watched(step, found) if fields.read else found
         if fields.execution == "agent":
             return replace(self._any_object, asked=self.asked[step.name])
         if step.acts:
@@ -189,6 +190,13 @@ class Outputs:
             case [only]:
                 return self.of(only)
         return _NOTHING
+
+    def _with_rows_watched(self, step: DeclaredStep, output: Type) -> Type:
+        data = output.member("data")
+        if step.fields.columns is not None or not data or data.type.kinds != {"array"}:
+            return output
+        row = replace(data.type.element, asked=self.asked[step.name])
+        return replace(output, added={"data": replace(data, type=Type.list_of(row))})
 
     def by_name(self, end: DeclaredStep) -> Type:
         """The outputs of a group's steps. In a `repeat`, that is `previous`."""

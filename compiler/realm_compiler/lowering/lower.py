@@ -126,6 +126,8 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered |= step.data_settings
+    if fields.read:
+        lowered["names_read"] = sorted(workflow.outputs.asked[step.name])
     if fields.http:
         lowered["http"] = _request(fields.http, lowered["http"])
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)

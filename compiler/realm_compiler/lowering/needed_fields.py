@@ -50,7 +50,9 @@ def _read_somehow(workflow: Analysed) -> set[str]:
     is_open = workflow.is_used and workflow.fields.outputs is None
     if reads_all or is_open or any(step.fields.on_outcome for step in steps):
         return set(workflow.steps)
-    read, before_code = {each.name for step in steps for each in workflow.reads_of(step)}, 0
+    # A file or a request would otherwise get fields that the model had made up.
+    read = {each.name for s in steps if not s.data_settings for each in workflow.reads_of(s)}
+    before_code = 0
     for name, step in workflow.steps.items():
         if step.fields.handler:
             before_code |= dag.ancestor_bits(name)

@@ -241,6 +241,8 @@ class Step(PlanPart):
     read: str | None = None
     columns: Data = None
     """This is the JSON Schema of a row."""
+    names_read: tuple[str, ...] = ()
+    """Without `columns`, later steps read these fields of a row."""
     format: str | None = None
     delimiter: str | None = None
     decimal: str | None = None

@@ -124,7 +124,7 @@ class Type:
     choice_of: str | None = None
     """The gate whose choice this is."""
     asked: set[str] | None = field(default=None, compare=False)
-    """Of an answer that has no schema: it collects the members that checks ask for."""
+    """Of a value that has no schema: it collects the members that checks ask for."""
 
     @staticmethod
     def of(schema: Json) -> "Type":

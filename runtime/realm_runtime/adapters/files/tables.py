@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 
 from realm_compiler.program.plan import Step
 from realm_grammar.limits import MAX_DATA_FILE_BYTES, MAX_TABLE_CELLS, MAX_TABLE_ROWS
@@ -59,13 +59,16 @@ def delimiter_of(text: str, columns: JsonObject | None, usual: str) -> str:
     if stated := _STATED_DELIMITER.match(text):
         return stated[1]
 
-    def merit(delimiter: str) -> tuple[bool, bool, int]:
+    def merit(delimiter: str) -> tuple[bool, bool, int, bool]:
         rows: list[Row] = []
         with suppress(ContentError):
             rows.extend(islice(csv_rows(text[:100_000], delimiter), _ROWS_SEARCHED))
         at = _header_at(rows, columns) if columns else 0
         widths = [len(cells) for _, cells in rows[at or 0 :]] or [0]
-        return at is not None, len(set(widths)) == 1 and widths[0] > 1, widths[0]
+        # A title must not pass for the header of a table with one column.
+        below = list(dropwhile(lambda width: width == 1, widths))
+        is_titled = len(below) > 1 and len(set(below)) == 1
+        return at is not None, len(set(widths)) == 1 and widths[0] > 1, widths[0], is_titled
 
     return max((usual, *_DELIMITERS), key=merit)
 
@@ -91,7 +94,7 @@ def header_of(rows: Sequence[Row], columns: JsonObject | None) -> int:
 def records(rows: Sequence[Row], step: Step, delimiter: str = "") -> list[JsonObject]:
     at = header_of(rows, step.columns)
     (header_number, header), declared = rows[at], _declared(step.columns)
-    names = _names(header_number, header, declared)
+    names = _names(header_number, header, declared or step.names_read)
     body = [row for row in rows[at + 1 :] if row[1] != header]  # Joined exports repeat it.
     width, last = len(header), max(n for n, name in enumerate(names) if name) + 1
     unnamed = [n for n, name in enumerate(names) if not name]
@@ -166,12 +169,11 @@ def _header_at(rows: Sequence[Row], columns: JsonObject) -> int | None:
     return None
 
 
-def _names(number: int, header: list[str], declared: JsonObject) -> list[str]:
+def _names(number: int, header: list[str], named: Collection[str]) -> list[str]:
     """A column that the author named is spelt the author's way."""
-    own = {_plain(name): name for name in declared}
-    names = [
-        cell if cell in declared else own.get(_plain(cell), cell) for cell in map(str.strip, header)
-    ]
+    cells = [cell.strip() for cell in header]
+    own = {_plain(name): name for name in named if name not in cells}
+    names = [cell if cell in named else own.get(_plain(cell), cell) for cell in cells]
     # A table of pandas or R has no name above its index.
     names[0] = names[0] or ("index" if len(names) > 1 and all(names[1:]) else "")
     seen = set()

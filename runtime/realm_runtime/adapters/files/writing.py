@@ -114,7 +114,11 @@ def _grid(
     names = header or columns or found
     yield from () if header else [list(names)]
     chosen = [name if not columns or name in columns else None for name in names]
-    yield from (list(map((row or {}).get, chosen)) for row in rows)
+    yield from ([_flat((row or {}).get(name)) for name in chosen] for row in rows)
+
+
+def _flat(value: Json) -> Json:
+    return compact(value) if isinstance(value, list | dict) else value
 
 
 def _names_in(rows: Sequence[JsonObject]) -> list[str]:

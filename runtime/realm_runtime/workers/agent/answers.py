@@ -48,7 +48,7 @@ _CALL = NoAnswer(
 
 
 def answer_in(
-    turn: ModelTurn, tools: Collection[str] = (), takes_text: bool = False
+    turn: ModelTurn, tools: Collection[str] = (), takes_text: bool = False, needs_text: bool = False
 ) -> Json | NoAnswer:
     """`tools` are the names of the offered tools, by which a call written as text is known."""
     if submitted := [call.arguments for call in turn.tool_calls if call.name == ANSWER_TOOL]:
@@ -63,7 +63,10 @@ def answer_in(
     if isinstance(answer, NoAnswer):
         return answer
     is_call = DECLINE_TOOL in answer or _is_call(answer, {*tools, ANSWER_TOOL, DECLINE_TOOL})
-    return _CALL if is_call else answer
+    if is_call:
+        return _CALL
+    # The text that was asked for may itself be JSON.
+    return {"text": text} | answer if needs_text else answer
 
 
 def reason_in(arguments: Json) -> str:

@@ -102,8 +102,9 @@ class Conversation:
     ) -> Sequence[Command] | None:
         """Judge a try at the answer. None if the talk goes on."""
         step = self._job.step
+        needs_text = step.is_plain_text and step.answer_schema is not None
         answer = await maybe_in_thread(
-            partial(answer_in, turn, self._tools, step.is_plain_text), turn
+            partial(answer_in, turn, self._tools, step.is_plain_text, needs_text), turn
         )
         if is_altered:
             answer = NoAnswer(wording.ANSWER_NOT_KEPT)
