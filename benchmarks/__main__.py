@@ -20,6 +20,7 @@ from benchmarks.rows import (
     reusing,
     serving,
     stored_runs,
+    tables,
     validating,
 )
 from benchmarks.table import Line, Remark, hardware, table, versions
@@ -43,6 +44,7 @@ ROWS = {
     "agent-steps": Row(agent_steps.beside_the_model, 3),
     "reuse": Row(reusing.beside_a_fresh_run, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
+    "tables": Row(tables.large_beside_small, 3),
     "redaction": Row(redacting.on_logs, 1),
 }
 

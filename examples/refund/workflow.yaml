@@ -6,9 +6,7 @@ steps:
       headers: &auth {Authorization: 'Bearer ${SHOP_TOKEN}'}
     timeout_seconds: 30
     retry: {max_attempts: 3, backoff: exponential, base_delay_ms: 500}
-    returns:
-      status: integer
-      data: {$json_schema: {type: object, required: [paid_cents], properties: {paid_cents: {type: integer}}}}
+    returns: {data: {paid_cents: integer}}
   assess:
     prompt: |
       The customer paid {{ order.data.paid_cents }} cents. Propose a fair refund.

@@ -36,12 +36,4 @@ def rerun(run: RunView, workflow: Path | None = None) -> list[str]:
     if not (is_mistaken and path) or run.plan.origin == "agent":
         return []
     files = env_file_flags(run.start)
-    return [
-        "realm",
-        "agent",
-        "--workflow",
-        str(Path(path).absolute()),
-        "--reuse",
-        run.run_id,
-        *files,
-    ]
+    return ["realm", "agent", str(Path(path).absolute()), "--reuse", run.run_id, *files]

@@ -82,6 +82,13 @@ def test_an_error_does_not_show_the_token(send, site):
     assert "401" in message and TOKEN not in message
 
 
+def test_returns_checks_a_reply_and_lets_it_have_more(send, site):
+    site.reply_to = lambda request: {"total": 5 if request.query else "5", "new": 1}
+    keys = "returns: {data: {total: number}}"
+    assert send("'${API}?a=1'", keys).step_outputs["it"]["data"] == {"total": 5, "new": 1}
+    assert "total" in failure(send("'${API}'", keys))[1]
+
+
 def page_of(request, key="at"):
     at = int(request.query.get(key, ["0"])[0])
     return ITEMS[at : at + 3], at + 3 if ITEMS[at + 3 :] else None

@@ -11,13 +11,14 @@ from realm_compiler.schemas.short_types import is_json_schema, schema_of
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.data import HttpDocument
-from realm_grammar.documents.steps import ACTION_KEYS, AGENT, STEP_KEYS, StepDocument
+from realm_grammar.documents.steps import ACTION_KEYS, AGENT, DATA_KEYS, STEP_KEYS, StepDocument
 from realm_grammar.values import Json, JsonObject
 from realm_grammar.vocabulary import SAFE_METHODS
 
 _Part = TypeVar("_Part", bound=Part[Any])
 
 _DATA_SECONDS = 600
+_REPLYING = (*DATA_KEYS, "command", "tool", "uses_service")
 _KINDS = (
     ("guard", {"abort_unless", "abort_message"}),
     ("finalizer", {"on_outcome"}),
@@ -101,7 +102,9 @@ def with_data_defaults(step: DeclaredStep, faults: list[Diagnostic]) -> Declared
 
 
 def expanded(part: Part[Any], keys: KeyPath, fields: JsonObject, faults: list[Diagnostic]) -> Json:
-    schema, found = schema_of(fields)
+    # Another program's reply may gain fields, and the step has acted by the time that it is read.
+    is_reply = keys == ("returns",) and any(getattr(part.fields, key) for key in _REPLYING)
+    schema, found = schema_of(fields, is_closed=not is_reply)
     for fault in found:
         place = part.place(*keys, *fault.path, on_key=fault.on_key)
         message = f"in '{'.'.join(map(str, (*keys, *fault.path)))}', {fault.message}"

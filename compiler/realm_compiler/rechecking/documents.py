@@ -106,8 +106,10 @@ def _top_level(plan: Plan, beside: str) -> JsonObject:
 def _step_keys(step: Step) -> JsonObject:
     """A plan leaves out defaults, and those that a file must state are put back."""
     keys: JsonObject = thaw(step.to_json())
-    for key in ("name", "depends_on", "optional", "round", "tool_rules", "is_plain_text"):
+    for key in ("name", "depends_on", "optional", "round", "tool_rules", "names_read"):
         keys.pop(key, None)
+    if keys.pop("is_plain_text", False):
+        keys.pop("input_schema", None)
     if step.item_name:
         keys["as"] = keys.pop("item_name")
     if step.gate:

@@ -46,9 +46,9 @@ def is_json_schema(written: Json) -> bool:
     )
 
 
-def schema_of(fields: JsonObject) -> tuple[JsonObject, list[SchemaFault]]:
-    """Fields are required and objects are closed."""
-    reader = _Reader()
+def schema_of(fields: JsonObject, is_closed: bool = True) -> tuple[JsonObject, list[SchemaFault]]:
+    """Fields are required."""
+    reader = _Reader(is_closed)
     if fields.get("type") == "object" or "$ref" in fields:
         hint = "Write each field with its type. Put a JSON Schema under the key for one."
         return {}, [SchemaFault((), "it is a JSON Schema, and no map of fields", hint, True)]
@@ -70,7 +70,8 @@ def written_keys(fields: Json, keys: KeyPath) -> KeyPath:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, is_closed: bool) -> None:
+        self._others = {"additionalProperties": False} if is_closed else {}
         self.faults: list[SchemaFault] = []
         self.definitions: JsonObject = {}
 
@@ -114,7 +115,7 @@ class _Reader:
             "type": "object",
             "properties": {name: schema for name, (schema, _) in fields.items()},
             **({"required": required} if required else {}),
-            "additionalProperties": False,
+            **self._others,
         }
 
     def _text(self, text: str, keys: KeyPath) -> tuple[Json, bool]:
