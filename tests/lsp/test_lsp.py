@@ -471,3 +471,62 @@ async def test_no_document_ends_it_or_makes_a_request_fail(editor):
         )
         codes = [each.code for each in client.diagnostics.get(editor.uri("workflow.yaml"), ())]
         assert not [code for code in codes if "INTERNAL" in code]
+
+
+SHORT = """\
+params: {topic: string}
+steps:
+  rows: {read: rows.csv, columns: {id: string, amount: number}}
+  sort: {prompt: '{{ rows.text }}', returns: {team: billing | tech}}
+  each:
+    for_each: rows.data
+    once_by: item.id ~ rows.path
+    let: {label: rows.path}
+    steps:
+      post: {http: {url: 'https://a.example/{{ rows.path }}', json: {all: ['{{ rows.data }}']}}}
+  save: {write: {path: '{{ rows.path }}.bak', content: '{{ rows.data }}'}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("  new:\n    ‸", {"prompt", "read", "list", "write", "http", "returns"}),
+        ("  new:\n    read: a.csv\n    ‸", {"columns", "encoding"}),
+        ("  new:\n    write:\n      ‸", {"path", "content", "append"}),
+        ("  new:\n    http:\n      pages:\n        ‸", {"items", "next"}),
+        ("  new:\n    prompt: Hi.\n    returns:\n      n: ‸", {"string", "date"}),
+        ("  new:\n    prompt: a {{ ‸", {"params", "sort", "last_run"}),
+        ("  new:\n    when: sort.team == ‸", {"billing", "tech"}),
+        ("  new:\n    for_each: rows.data\n    once_by: item.‸", {"id", "amount"}),
+        ("  new:\n    write:\n      path: a\n      content: a {{ each.‸", {"results", "rows"}),
+        ("  new:\n    let: {mine: sort}\n    steps:\n      a:\n        prompt: a {{ mine.‸", {"team"}),
+    ],
+)  # fmt: skip
+async def test_completion_of_the_short_forms(editor, typed, offered):
+    at = editor.type(f"{SHORT}{typed}\n")
+    items = (await editor.client.text_document_completion_async(lsp.CompletionParams(**at))).items
+    assert offered - {item.label for item in items} == set()
+
+
+@pytest.mark.parametrize(
+    ("word", "said"),
+    [
+        ("ret‸urns", "fields of its output"),
+        ("once‸_by", "run"),
+        ("item.i‸d", "text"),
+        ("cont‸ent", "text"),
+    ],
+)
+async def test_hover_explains_the_short_forms(editor, word, said):
+    at = editor.type(SHORT.replace(word.replace("‸", ""), word))
+    hover = await editor.client.text_document_hover_async(lsp.HoverParams(**at))
+    assert said in hover.contents.value
+
+
+async def test_a_rename_reaches_every_short_form(editor):
+    at = editor.type(SHORT.replace("rows:", "ro‸ws:"))
+    assert await editor.faults(count=0) == []
+    edit = await editor.client.text_document_rename_async(lsp.RenameParams(**at, new_name="table"))
+    renamed = SHORT.replace("rows", "table").replace("table.csv", "rows.csv")
+    assert editor.applied(edit) == {"workflow.yaml": renamed}

@@ -57,7 +57,9 @@ def text_of(data: bytes, encoding: str | None) -> tuple[str, str | None]:
         why = f"line {line} has bytes that are not {encoding or 'UTF-8'} text"
         raise ContentError(f"{why}. Save it as UTF-8, or name its 'encoding'.") from None
     if "\0" in text:
-        raise ContentError("it is not text. Give an image to an agent step in 'attachments'.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        hint = "Remove it. If this is an image, give it to an agent step in 'attachments'."
+        raise ContentError(f"line {line} has a NUL, which no text has. {hint}")
     return text, assumed
 
 
@@ -67,6 +69,8 @@ def _json(text: str, first_line: int = 1) -> Json:
     except ValueError as error:
         line, cause = getattr(error, "lineno", 1), getattr(error, "msg", str(error))
         why = f"is not JSON ({cause}). Correct it."
+        if not hasattr(error, "lineno") and "\n" in text:
+            raise ContentError(f"it {why}") from None
         if habit := habit_behind(error):
             line, why = text.count("\n", 0, habit.offset) + 1, f"has {habit.cause}. {habit.hint}"
         elif cause == "Extra data":
