@@ -13,7 +13,6 @@ from realm.awaiting import awaitable
 from realm.reading import Reader
 from realm.results import Run
 from realm.workflows import Workflow
-from realm_compiler.files.project import marked_root
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
@@ -101,9 +100,7 @@ class Realm(Reader):
         """
         if isinstance(workflow, Workflow):
             return self.runtime.forget(workflow.plan.id, workflow.origin, key, is_sure=True)
-        here = self.runtime.projects.here()
-        is_in_project = bool(here.project and marked_root(Path(here.project)))
-        return self.runtime.forget(workflow, here, key, is_sure=is_in_project)
+        return self.runtime.forget(workflow, self.runtime.projects.here(), key, is_sure=False)
 
     def unregister(self, workflow_id: str) -> None:
         """Its runs stay readable, and open ones can still finish."""

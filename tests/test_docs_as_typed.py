@@ -197,7 +197,7 @@ def data(reader):
     reader.fills["realm workflow forget"] = "realm agent report.yaml; realm workflow forget"
     reader.follow()
     rows = (reader.folder / "classified.csv").read_text().splitlines()
-    assert rows == ["id,text,team", "007,Charged twice.,billing"]
+    assert rows == ["id,text,team,error", "007,Charged twice.,billing,"]
 
 
 @scene("docs/tools.md")

@@ -20,13 +20,15 @@ _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])",
 _STEPS_KEY = r"""["']?steps["']?[ \t]*:"""
 _KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"""^["']?([\w$-]+)["']?[ \t]*:""", re.MULTILINE)
-_LIST_OF_STEPS = re.compile(r"\A\s*- |^steps:\s*- ", re.MULTILINE)
+_LIST_OF_STEPS = re.compile(
+    r"\A\s*- |^steps:\s*- |^[ \t]+- (?:answer|call|calls|text):", re.MULTILINE
+)
 _STEP_KEY = re.compile(
     r"""(?:^[ \t]*(?:- +)?|[{,][ \t]*)["']?(?:execution|use_template)["']?[ \t]*:""", re.MULTILINE
 )
 _SHORT_KEYS = {*ACTION_KEYS, "prompt", "prompt_file", "returns", "for_each", "gate", "abort_unless"}
 _SHORT_STEP_KEY = re.compile(
-    rf"""(?:^[ \t]+|[{{,][ \t]*)["']?(?:{"|".join(_SHORT_KEYS)}|uses|description)["']?[ \t]*:""",
+    rf"""(?:^[ \t]+|[{{,][ \t]*)["']?(?:{"|".join(_SHORT_KEYS)}|uses)["']?[ \t]*:""",
     re.MULTILINE,
 )
 

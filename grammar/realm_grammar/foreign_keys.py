@@ -94,6 +94,9 @@ _BY_MODEL = {
     "WorkflowDocument": _OF_A_WORKFLOW,
     "StepDocument": _OF_A_STEP,
     "GroupDocument": _OF_A_STEP,
+    "HttpDocument": _table(
+        ("params", "Write 'query'.", "query"), ("data", "Write 'json' or 'form'.")
+    ),
     "TriggerDocument": {key: _ANYWHERE[key] for key in ("schedule", "cron")},
 }
 _KIND = Counterpart("Write 'execution', as agent, auto, guard or finalizer.", "execution")

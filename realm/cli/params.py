@@ -14,7 +14,7 @@ from realm_grammar.values import Json, JsonObject, parse_json
 from realm_grammar.yaml_syntax import parse_yaml
 from realm_runtime.engine.reuse import params_as_given
 
-_EXAMPLES = {"array": '["a", "b"]', "object": '{"a": 1}', "boolean": "true", "number": "12.5"}
+_EXAMPLES = {"array": '["a", "b"]', "object": '{"a": 1}', "boolean": "true", "number": "12"}
 
 
 def read_params(text: str | None, file: Path | None = None) -> JsonObject | None:

@@ -13,7 +13,8 @@ from realm_grammar.source import as_saved
 
 _MOST_FIXES = 200
 _OF_A_KEY = (Code.UNKNOWN_KEY, Code.UNKNOWN_STEP_KEY, Code.UNKNOWN_WORKFLOW_KEY)
-_OF_A_WORD = (Code.INVALID_SCHEMA, Code.INVALID_FILTER)
+_FOR_A_PERSON = (Code.LITERAL_CREDENTIAL, Code.WHEN_BRANCH_SKIPPED)
+"""One fix would drop the only copy of a key, and the other could let a step past a gate."""
 
 
 def fix_file(path: Path) -> list[tuple[Spot, str]]:
@@ -35,7 +36,9 @@ def _safe_fixes(workspace: Workspace, file: Path) -> Iterator[tuple[Spot, Fix]]:
 
 
 def _is_safe(fault: Diagnostic) -> bool:
-    """A guess at one of the author's own names could make a step read other data."""
-    is_spelling = fault.code in (*_OF_A_KEY, *_OF_A_WORD) and fault.did_you_mean
-    # That fix would drop the only copy of a key, before its variable is set.
-    return bool(is_spelling or fault.fix) and fault.code != Code.LITERAL_CREDENTIAL
+    """A guess at a filter, or at a name of the author's, could change what a step does."""
+    if fault.fix or not (guess := fault.did_you_mean):
+        return bool(fault.fix) and fault.code not in _FOR_A_PERSON
+    written = str(fault.place.path[-1]) if fault.place and fault.place.path else ""
+    says_more = guess in written and len(written) > len(guess) + 1  # As `non_idempotent` does.
+    return fault.code == Code.INVALID_SCHEMA or (fault.code in _OF_A_KEY and not says_more)

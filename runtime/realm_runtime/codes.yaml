@@ -86,9 +86,9 @@ REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a resu
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
+REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.
 ROW_INVALID: A row of a table misfits its header or `columns`, or has a date or a number that could mean two things. Mend the row or say how it is meant, then run again.
 RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
-REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.
 RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.

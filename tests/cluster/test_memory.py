@@ -1,5 +1,6 @@
 """What a workflow remembers between runs, in both stores."""
 
+import json
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -83,7 +84,8 @@ def test_an_element_needs_a_key(take, key):
 
 def test_an_open_run_holds_its_keys_and_a_refused_one_frees_them(store, take):
     waiting = take(1, 2, ask=True)
-    assert ids(take(2, 3)) == [3]
+    assert ids(second := take(2, 3)) == [3]
+    assert waiting.run_id in json.dumps(store.export(second.run_id))
     assert store.respond(waiting.run_id, None, "reject").phase == "aborted"
     assert ids(take(1, 2, 3)) == [1, 2]
 
@@ -100,6 +102,25 @@ def test_an_effect_keeps_its_key_however_the_run_ends(store, tmp_path, site):
     assert store.run(posting, {"items": items(1, 2, broken=[2]), "n": 0}).phase == "failed"
     store.run(posting, {"items": items(1, 2), "n": 1})
     assert site.posts == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("effect", "is_kept"),
+    [
+        ("write: {path: log.txt, content: '{{ each.results }}', append: true}", True),
+        ("write: {path: log.txt, content: '{{ each.results }}'}", False),
+        ("depends_on: [last], trigger_rule: one_failed, http: {url: '${API}', json: help}", False),
+    ],
+)
+def test_a_later_effect_that_cannot_be_repeated_keeps_the_keys(store, tmp_path, effect, is_kept):
+    text = f"""
+    steps:
+      each: {{for_each: [{{repo: a, id: 1}}], once_by: '{{{{ item.repo }}}}#{{{{ item.id }}}}', output_map: {{id: item.id}}}}
+      last: {{depends_on: [each], output_map: {{n: 1 / params.n}}}}
+      use: {{{effect}}}
+    """
+    assert store.run(using := flow(tmp_path, text), {"n": 0}).phase == "failed"
+    assert ids(store.run(using, {"n": 1})) == ([] if is_kept else [1])
 
 
 def test_a_refused_request_frees_its_key_and_one_in_doubt_does_not(store, tmp_path, site):
@@ -133,10 +154,11 @@ def test_keys_outlive_their_run_until_they_are_forgotten(store, tmp_path, take):
     assert ids(take(1, 2)) == [1, 2]
 
 
-def test_a_namesake_in_another_project_has_its_own_keys(store, tmp_path):
+@pytest.mark.parametrize("marker", ["realm.yaml", "../realm.yaml"])
+def test_a_namesake_in_another_folder_has_its_own_keys(store, tmp_path, marker):
     for name in "ab":
         (folder := tmp_path / name).mkdir()
-        (folder / "realm.yaml").write_text("version: 1")
+        (folder / marker).write_text("version: 1")
         assert ids(store.run(flow(folder, ASKING), {"ids": [1], "ask": False, "n": 1})) == [1]
 
 

@@ -132,6 +132,17 @@ def test_a_short_type_means_what_it_says(tmp_path, store, type, fits, misfits):
         ("a: {when: params.x}", "MISSING_KEY", "nothing to do"),
         ("a: {prompt: '{{ b.text }}'}, b: {prompt: '{{ a.text }}'}", "DEPENDENCY_CYCLE", "reads"),
         ("a: {gate: 'Pay?'}, b: {command: [pay]}", "ORDER_NOT_STATED", "depends_on: [a]"),
+        ("a: {gate: 'Pay?'}, log: {prompt: '{{ a.choice }}'}, b: {command: [pay]}", "ORDER_NOT_STATED", "depends_on: [a]"),
+        ("a: {abort_unless: params.x}, g: {for_each: [1], steps: {b: {command: [pay]}}}", "ORDER_NOT_STATED", "Step 'g'"),
+        ("a: {gate: 'Pay?'}, b: {uses: pay.yaml}", "ORDER_NOT_STATED", "Step 'b'"),
+        ("a: {when: params.x, prompt: x}, g: {steps: {b: {abort_unless: params.y}, c: {prompt: '{{ a.text }}'}}}", "ORDER_NOT_STATED", "'g.b' too"),
+        ("a: {prompt: x}, b: {trigger_rule: one_success, prompt: '{{ a.text }}'}", "MISSING_KEY", "depends_on"),
+        ("a: {read: f.xlsx}, b: {write: {path: f.xlsx, content: '{{ a.data }}'}}", "INVALID_VALUE", "workbook"),
+        ("a: {read: f.csv}, e: {for_each: a.data, where: item.x, prompt: x}, b: {write: {path: f.csv, content: '{{ e.rows }}'}}", "INVALID_VALUE", "leaves out"),
+        ("a: {prompt: x, returns: {n: int | null}}", "INVALID_SCHEMA", "integer | null"),
+        ("a: {prompt: x, returns: {n: number | unknown}}", "INVALID_SCHEMA", "Quote"),
+        ("a: {prompt: x, returns: {n: {$json_schema: {$defs: 1}}}}", "INVALID_SCHEMA", "$defs"),
+        ("a: {http: {url: 'https://a.example', params: {q: 1}}}", "UNKNOWN_KEY", "query"),
         ("a: {write: {path: f, content: x}}, b: {read: ./f}", "ORDER_NOT_STATED", "writes 'f'"),
         ("a: {for_each: [1, 2], write: {path: f, content: x}}", "INVALID_VALUE", "append"),
         ("a: {read: f.csv, columns: {n: number}}, b: {for_each: a.data, prompt: '{{ item.n | upper }}'}", "FILTER_WRONG_TYPE", "number"),
@@ -140,9 +151,22 @@ def test_a_short_type_means_what_it_says(tmp_path, store, type, fits, misfits):
 )  # fmt: skip
 def test_a_mistake_gets_one_report(cli, steps, code, words):
     saved(cli.folder, f"steps: {{{steps}}}")
+    saved(cli.folder, "steps: {pay: {command: [pay]}}", "pay.yaml")
     shown = cli("validate", "flow.yaml", status=1)
     text = shown.stdout + shown.stderr
     assert (text.count("error["), f"error[{code}]" in text, words in text) == (1, True, True), text
+
+
+@pytest.mark.parametrize("form", ["{minProperties: 1}", "{additionalProperties: {type: string}}"])
+def test_a_form_may_still_be_any_json_schema(tmp_path, form):
+    asking = flow(tmp_path, f"steps: {{a: {{gate: {{data_schemas: {{approve: {form}}}}}}}}}")
+    assert asking.plan.steps["a"].gate.data_schemas["approve"] == yaml.safe_load(form)
+
+
+def test_the_audit_knows_that_an_earlier_runs_outputs_are_data(cli):
+    saved(cli.folder, "steps: {a: {command: [rm, --, '{{ last_run | default(1) | tojson }}']}}")
+    shown = cli("validate", "--audit", "flow.yaml")
+    assert "last_run" in shown.stdout + shown.stderr
 
 
 def test_compile_shows_what_was_inferred(cli):
@@ -151,21 +175,29 @@ def test_compile_shows_what_was_inferred(cli):
 
 
 def test_fix_applies_the_safe_fixes_and_keeps_the_rest_of_the_file(cli):
-    text = "# Mine.\r\nsteps:\r\n  a:\r\n    promt: '{{ params.x | uper }}'\r\n    returns: {n: int}\r\n"
+    text = "# Mine.\r\nsteps:\r\n  a:\r\n    promt: '{{ params.x }}'\r\n    returns: {n: int}\r\n"
     (file := cli.folder / "flow.yaml").write_bytes(text.encode("utf-8-sig"))
     cli("validate", "--fix", "flow.yaml")
-    mended = text.replace("promt", "prompt").replace("uper", "upper").replace("int}", "integer}")
+    mended = text.replace("promt", "prompt").replace("int}", "integer}")
     assert file.read_bytes() == mended.encode("utf-8-sig")
 
 
-def test_fix_never_guesses_which_data_is_meant(cli):
-    text = "params: {total: number}\nsteps: {a: {prompt: '{{ params.totl }}'}}"
+@pytest.mark.parametrize(
+    "step",
+    [
+        "prompt: '{{ params.totl }}'",
+        "prompt: '{{ params.total | urldecode }}'",
+        "command: [pay], non_idempotent: true",
+    ],
+)
+def test_fix_never_guesses_at_what_a_step_does(cli, step):
+    text = f"params: {{total: string}}\nsteps: {{a: {{{step}}}}}"
     cli("validate", "--fix", saved(cli.folder, text), status=1)
     assert (cli.folder / "flow.yaml").read_text() == text
 
 
 def test_a_search_finds_short_files_in_any_case_and_no_data(cli):
     saved(cli.folder, SHORT, "ONE.YAML")
-    saved(cli.folder, "steps:\n  a:\n    - answer: {}", "script.yaml")
+    saved(cli.folder, "steps:\n  a:\n    - answer: {command: ls}", "script.yaml")
     saved(cli.folder, "steps: [{script: make}]", "pipeline.yaml")
     assert cli("validate", ".").stdout.count("Valid: ") == 1

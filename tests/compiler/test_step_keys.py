@@ -22,6 +22,7 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "tool_rules",
         "required_check",
         "optional",
+        "extras",
         "names_read",
         "is_plain_text",
     }

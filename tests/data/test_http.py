@@ -64,6 +64,11 @@ def test_a_body_keeps_its_types_and_variables_fill_only_the_authors_text(send, s
     assert (request.method, bool(request.headers["idempotency-key"])) == ("POST", True)
 
 
+def test_a_variable_stays_one_field_of_the_query(send, site):
+    send("'${API}?key=${UNSET:-a+b&c#d}&q=1'")
+    assert site.received[0].query == {"key": ["a+b&c#d"], "q": ["1"]}
+
+
 def test_data_cannot_add_a_header(send, site):
     run = send("{url: '${API}', headers: {X-Name: '{{ params.x }}'}}", x="a\r\nX-Admin: 1")
     assert (failure(run)[0], site.received) == ("ARGUMENT_REFUSED", [])
@@ -79,7 +84,7 @@ def test_only_a_read_is_sent_again_after_a_lost_reply(send, site, http, sent):
 def test_an_error_does_not_show_the_token(send, site):
     site.reply_to = lambda request: Reply({"error": request.headers["authorization"]}, 401)
     message = failure(send("{url: '${API}', headers: {Authorization: 'Bearer ${API_TOKEN}'}}"))[1]
-    assert "401" in message and TOKEN not in message
+    assert "${API} answered" in message and TOKEN not in message
 
 
 def test_returns_checks_a_reply_and_lets_it_have_more(send, site):
@@ -133,7 +138,9 @@ def paged(pages):
 )
 def test_all_pages_are_gathered(send, site, api, pages):
     site.reply_to = api
-    assert send(paged(f"pages: {pages}")).step_outputs["it"]["items"] == ITEMS
+    output = send(paged(f"pages: {pages}")).step_outputs["it"]
+    in_data = output["data"]["rows"] if "rows" in pages else output["data"]
+    assert output["items"] == in_data == ITEMS
     sent = {(each.query["state"][0], each.headers["authorization"]) for each in site.received}
     assert sent == {("open", f"Bearer {TOKEN}")}
 
@@ -154,6 +161,12 @@ def test_a_part_of_a_list_never_passes_for_the_whole(send, site, api, keys, word
     site.reply_to = api
     assert words in failure(send(paged(keys)))[1]
     assert len(site.received) <= 2
+
+
+def test_pages_are_counted_from_the_one_that_was_asked_for(send, site):
+    site.reply_to = lambda request: ITEMS[int(request.query["p"][0]) * 3 :][:3]
+    run = send("{url: '${API}', query: {p: 0}, pages: {next: {p: page + 1}}}")
+    assert run.step_outputs["it"]["items"] == ITEMS
 
 
 def test_a_page_on_another_host_is_not_fetched(send, site):

@@ -155,7 +155,60 @@ def test_rows_pair_each_kept_item_with_its_result(tmp_path, store):
     outputs: {rows: each.rows}
     """
     rows = store.run(flow(tmp_path, text), {"rows": [{"n": n} for n in (1, 2, 0)]}).outputs["rows"]
-    assert rows[0] == {"n": 2, "half": 0.5} and [*rows[1]] == ["n", "error"] and len(rows) == 2
+    assert (
+        rows[0] == {"n": 2, "half": 0.5, "error": None}
+        and [*rows[1]] == ["n", "error"]
+        and len(rows) == 2
+    )
+
+
+@pytest.mark.parametrize("columns", ["", "columns: {text: string, error: string}"])
+def test_only_a_field_that_the_author_named_replaces_a_column(tmp_path, store, columns):
+    (tmp_path / "in.csv").write_text("text,error\nmine,E1\n")
+    text = f"""
+    steps:
+      old: {{read: in.csv, {columns}}}
+      sum: {{for_each: old.data, on_item_failure: continue, prompt: Sum up.}}
+      fix: {{for_each: sum.rows, output_map: {{text: item.sum_text | upper}}}}
+    outputs: {{sum: sum.rows.0, fix: fix.rows.0.text}}
+    """
+    run = store.run(flow(tmp_path, text), {}, scripted(tmp_path, {"sum": [{"text": "new"}]}))
+    row = {"text": "mine", "error": "E1", "sum_text": "new", "sum_error": None}
+    assert run.outputs == {"sum": row, "fix": "NEW"}
+
+
+def test_history_and_rows_are_there_however_they_are_reached(tmp_path, store):
+    text = """
+    steps:
+      each:
+        for_each: [a]
+        steps:
+          loop: {repeat: {max: 2}, steps: {x: {output_map: {n: 1}}}}
+    outputs:
+      rounds: '{% for it in each.results %}{{ it.loop.history | length }}{% endfor %}'
+      rows: '{% set all = each %}{{ all.rows | length }}'
+    """
+    assert store.run(flow(tmp_path, text)).outputs == {"rounds": "2", "rows": "1"}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "when: scan.v != 'block' or params.go",
+        "when: not scan.v or params.go",
+        "when: scan.v != 'block', depends_on: [log]",
+        "when: \"ask.note | default('') == ''\"",
+    ],
+)
+def test_a_safeguard_that_was_skipped_lets_nothing_through(tmp_path, store, keys):
+    text = f"""
+    steps:
+      act: {{write: {{path: out.txt, content: x}}, {keys}}}
+      scan: {{when: params.go, output_map: {{v: run.id}}}}
+      log: {{output_map: {{v: scan.v or 'none'}}}}
+      ask: {{gate: 'Is {{{{ scan.v }}}} right?'}}
+    """
+    assert "act" in store.run(flow(tmp_path, text), {"go": False}).skipped_steps
 
 
 def test_a_default_is_filled_into_an_answer(tmp_path, store):

@@ -133,6 +133,7 @@ def test_two_thousand_rows_survive_a_kill_and_only_the_failed_are_paid_again(cli
             "text": f"Grüße,\n=1+{n}",
             "amount": f"-{n}.5",
             "team": "tech" if n % 3 else "billing",
+            "error": "",
         }
         for n in range(2000)
     ]
@@ -156,6 +157,27 @@ def test_the_rows_are_held_to_the_budget_and_no_partial_file_is_written(cli):
     assert done.status == 1 and done.text.count("of its limit") == 1, done.text
     assert 0 < len(model.ids) * (30 * 2 + 8 * 10) / 1e6 <= 0.01
     assert not (cli.folder / "classified.csv").exists()
+
+
+def test_a_retry_reports_the_same_list_though_the_api_has_moved_on(cli):
+    text = """
+    steps:
+      open: {http: '${API}'}
+      each: {for_each: open.data, once_by: item, on_item_failure: continue, prompt: 'ticket {{ item }}', returns: {team: string}}
+      save: {write: {path: classified.csv, content: '{{ each.rows }}'}}
+    """
+    saved(cli.folder, text)
+    with Site(lambda _: [1, 2]) as api, claude.AnthropicServer(model := Classifier([2])) as server:
+        env = server.env | {"API": api.url, "REALM_MODEL": claude.MODEL}
+        run_id = cli.json("agent", "flow.yaml", env=env)["run_id"]
+        api.reply_to, model.refused = lambda _: [2, 3], ()
+        cli("run", "retry", run_id, env=env)
+        assert [(row["item"], row["error"]) for row in classified(cli.folder)] == [
+            ("1", ""),
+            ("2", ""),
+        ]
+        cli("agent", "flow.yaml", env=env)
+    assert sorted(model.ids) == [1, 2, 2, 3]
 
 
 def test_a_report_has_only_what_no_earlier_run_took(cli, store, home):

@@ -74,6 +74,12 @@ def test_append_follows_the_file(tmp_path, write, encoding):
     assert file.read_bytes() == after
 
 
+def test_append_follows_the_files_decimal_mark_and_header(tmp_path, write):
+    (file := tmp_path / "log.csv").write_text("Net Sum;Rate\n1.234,50;0.5\n")
+    write("log.csv", {"net_sum": 1.125, "rate": 1.125}, "append: true")
+    assert file.read_text() == "Net Sum;Rate\n1.234,50;0.5\n1,125;1.125\n"
+
+
 def test_a_replaced_file_keeps_its_mode_and_survives_a_failure(tmp_path, write):
     (file := tmp_path / "out.csv").write_text("old")
     file.chmod(0o600)
@@ -121,7 +127,38 @@ def test_two_elements_cannot_replace_one_file(tmp_path, store):
         write: {path: '{{ item.name }}.txt', content: '{{ item.text }}'}
     """
     rows = [{"name": "a", "text": "first"}, {"name": "a", "text": "second"}]
-    assert store.run(flow(tmp_path, text), {"rows": rows}).phase == "failed"
+    run = store.run(flow(tmp_path, text), {"rows": rows})
+    kept = (tmp_path / "a.txt").read_text()
+    store.resume(run.run_id, "each")
+    assert (run.phase, store.drive(run.run_id).phase) == ("failed", "failed")
+    assert (tmp_path / "a.txt").read_text() == kept
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ending"), [("cp1252", "\n"), ("utf-8", "\r"), ("utf-16", "\n"), ("utf-32", "\n")]
+)
+@pytest.mark.parametrize("name", ["Zoe", "Zoë"])
+def test_append_follows_a_long_file_too(tmp_path, write, encoding, ending, name):
+    text = ending.join(["name;id", *["Ann;1"] * 60_000, "José;2", ""])
+    (file := tmp_path / "log.csv").write_bytes(text.encode(encoding))
+    write("log.csv", {"id": 3, "name": name}, "append: true")
+    assert file.read_bytes() == f"{text}{name};3\r\n".encode(encoding)
+
+
+def test_a_misspelt_column_is_not_left_empty(write):
+    assert "'team'" in failure(write("out.csv", {"id": 1, "team": "a"}, "columns: [id, taem]"))[1]
+
+
+def test_what_may_be_skipped_is_not_tried_ahead(cli):
+    text = """
+    steps:
+      ask: {prompt: Hi.}
+      tell: {when: params.send, steps: {post: {http: {url: '${UNSET}', json: '{{ ask.text }}'}}}}
+    """
+    saved(cli.folder, text)
+    saved(cli.folder, "steps: {ask: [{text: Hello.}]}", "script.yaml")
+    run = cli.json("agent", "flow.yaml", "--params", '{"send": false}', "--script", "script.yaml")
+    assert run["run_phase"] == "completed"
 
 
 def test_a_hidden_secret_is_not_written_in_place_of_the_text(tmp_path, cli):

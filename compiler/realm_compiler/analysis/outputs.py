@@ -9,7 +9,7 @@ from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.data_steps import fields_given
-from realm_compiler.program.names import WITH, is_let, member_of, own_name
+from realm_compiler.program.names import WITH, beside_column, is_let, member_of, own_name
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
 from realm_compiler.schemas.types import ANY, Member, Part, Presence, Type
@@ -38,6 +38,7 @@ SETTLEMENT = replace(
     added={"error": _ERROR},
 )
 _NOTE = Member(Type.of({"type": "string"}), "optional")
+_ERROR_OF_A_ROW = Member(Type.of({"type": ["string", "null"]}), "sure")
 _ROUNDS = {
     "rounds": Member(Type.of({"type": "integer", "minimum": 1}), "sure"),
     "converged": Member(Type.of({"type": "boolean"}), "sure"),
@@ -68,34 +69,36 @@ def fields_of_action(step: DeclaredStep) -> JsonObject:
     return {}
 
 
-def _row(item: Type, result: Type, may_fail: bool) -> Type:
+def _row(step: DeclaredStep, item: Type, result: Type) -> Type:
     """An item with the fields of its result, or else with its error."""
     if not result.names and result.asked is None:
         return ANY
     base = item if "object" in item.kinds else record_of({"item": item})
     given = {name: found for name in result.names if (found := result.member(name))}
-    if may_fail:
+    if is_text := step.fields.execution == "agent" and result.asked is not None:
+        given["text"] = Member(Type.of({"type": "string"}), "sure")
+    if step.fields.on_item_failure == "continue":
         given = {name: replace(found, presence="optional") for name, found in given.items()}
-        given["error"] = _NOTE
-    row = replace(base, added={**base.added, **given})
-    return row if result.asked is None else replace(result, added=row.added)
+        given["error"] = _ERROR_OF_A_ROW
+    unchosen = set(given) if is_text or fields_of_action(step) else {"error"}
+    taken = unchosen.intersection(base.names)
+    named = {
+        beside_column(step.shown_name or "", n) if n in taken else n: it for n, it in given.items()
+    }
+    return replace(base, added={**base.added, **named})
 
 
-def _gathered(step: DeclaredStep, element: Type, item: Type, *, has_gate: bool) -> Type:
+def _gathered(
+    step: DeclaredStep, element: Type, item: Type, *, has_gate: bool, asked: set[str]
+) -> Type:
     if step.fields.for_each is None and "for_each" not in step.damaged:
         return element
-    rows = Type.list_of(_row(item, element, step.fields.on_item_failure == "continue"))
+    rows = Type.list_of(_row(step, item, element))
     if step.fields.on_item_failure == "continue" or has_gate:
         element = replace(element, options=(*element.options, *Type.of({"type": "null"}).options))
     refused = {"refused": Type.list_of(Type.of({"type": "integer"}))} if has_gate else {}
-    return record_of(
-        {
-            "results": Type.list_of(element),
-            "rows": rows,
-            "failures": Type.list_of(_FAILURE),
-            **refused,
-        }
-    )
+    lists = {"results": Type.list_of(element), "rows": rows, "failures": Type.list_of(_FAILURE)}
+    return replace(record_of(lists | refused), asked=asked)
 
 
 class Outputs:
@@ -105,6 +108,8 @@ class Outputs:
         self._any_object = Type.of_all([_AN_OBJECT])
         self.asked: defaultdict[str, set[str]] = defaultdict(set)
         """The fields that are read of an answer with no schema, or of a row with no `columns`."""
+        self.extras: defaultdict[str, set[str]] = defaultdict(set)
+        """Whether `rows` or `history` is read of a step, by however winding a way."""
         self._made: dict[str, Type] = {}
         """What a step's `output_map` makes, or else what each element of its list is."""
         self.is_last_run_read = False
@@ -121,7 +126,7 @@ class Outputs:
             used = step.used.workflow.step_list if step.used else ()
             if step.is_gated or name in with_gates or any(each.gate for each in used):
                 with_gates |= {name, step.parent}
-            gathered = partial(_gathered, has_gate=name in with_gates)
+            gathered = partial(_gathered, asked=self.extras[name], has_gate=name in with_gates)
             if made := made_by(step):
                 self._made[name] = made
             if step.role == "end":
@@ -224,7 +229,8 @@ class Outputs:
         if not end.repeat or made is ANY:
             return made
         history = {"history": Member(Type.list_of(made), "sure")}
-        return replace(made, added={**history, **made.added, **_ROUNDS})
+        asked = None if "history" in made.names else self.extras[end.name]
+        return replace(made, added={**history, **made.added, **_ROUNDS}, asked=asked)
 
     @staticmethod
     def _with_gate(step: DeclaredStep, output: Type) -> Type:

@@ -39,6 +39,8 @@ def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
             message = "'trigger_rule' has no effect without 'depends_on', so the step runs at once"
             hint = "Add 'depends_on', with the steps whose failure it waits for."
             yield without_effect(step, ("trigger_rule",), message, hint)
+        elif step.optional and step.fields.trigger_rule and not workflow.counted(step.name):
+            yield from _check_rule_has_steps(step)
         yield from _check_one_action(step)
         yield from _check_input_is_used(step)
         if workflow.origin == "human":
@@ -76,6 +78,14 @@ def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
         message = "'config' has no effect without a 'handler' or 'uses_service'"
         hint = "Add one, or remove 'config'. A tool takes an 'input_map', and a command 'env'."
         yield without_effect(step, ("config",), message, hint)
+
+
+def _check_rule_has_steps(step: DeclaredStep) -> Iterator[Diagnostic]:
+    """If it counted all that is read, any document that the step prints would satisfy it."""
+    if step.fields.trigger_rule != "all_success":
+        message = f"'{step.fields.trigger_rule}' needs 'depends_on'"
+        hint = "List there the steps that the rule is about."
+        yield step.fault(Code.MISSING_KEY, step.place("trigger_rule"), message, hint)
 
 
 def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:

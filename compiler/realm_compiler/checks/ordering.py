@@ -1,6 +1,7 @@
 """No step seems to rest on the order of the file, which decides nothing."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 
 from realm_compiler.declarations.parts import DeclaredStep
@@ -14,57 +15,59 @@ from realm_grammar.vocabulary import SAFE_METHODS
 def check_order(workflow: Workflow) -> Iterator[Diagnostic]:
     if workflow.origin == "agent" or len(workflow.with_known_ancestors) < len(workflow.steps):
         return
-    guards: dict[str | None, DeclaredStep] = {}
+    guards: defaultdict[str | None, list[DeclaredStep]] = defaultdict(list)
     writers: dict[str, DeclaredStep] = {}
     for step in workflow.steps.values():
         path = step.fields.write.path if step.fields.write else step.fields.read
         path = path and posixpath.normpath(path)
-        writer, guard = writers.get(path or ""), guards.get(step.parent)
-        if writer and _are_unordered(workflow, step, writer):
+        if (writer := writers.get(path or "")) and _are_unordered(workflow, step, writer):
             if not (_appends(step) and _appends(writer)):
-                yield _unordered(step, writer, f"which writes '{path}'")
-        elif guard and _acts_unasked(step) and _are_unordered(workflow, step, guard):
-            yield _unordered(step, guard, "so that could not stop it")
+                yield _unordered(workflow, step, writer, f"which writes '{path}'")
+        elif _acts_unasked(step) and (guard := _passed_guard(workflow, step, guards)):
+            yield _unordered(workflow, step, guard, "so that could not stop it")
         if path and step.fields.write and not (step.fields.when or "{" in path):
             writers[path] = step
-        if _stops_nothing(workflow, step):
-            guards[step.parent] = step
-
-
-def check_replaced_files(workflow: Workflow) -> Iterator[Diagnostic]:
-    for step in workflow.to_check:
-        write = step.fields.write
-        if write and not write.append and "{" not in write.path and workflow.element_names(step):
-            message = f"each element would replace '{write.path}', and only the last one be kept"
-            hint = "Add 'append: true', name the element in 'path', or write all in a later step."
-            yield step.fault(Code.INVALID_VALUE, step.place("write", "path"), message, hint)
+        if _is_safeguard(step):
+            guards[step.parent].append(step)
+        if step.role == "entry":
+            yield from _check_group(workflow, step)
 
 
 def _appends(step: DeclaredStep) -> bool:
     return bool(step.fields.write and step.fields.write.append)
 
 
-def _stops_nothing(workflow: Workflow, step: DeclaredStep) -> bool:
-    """Whether it is a gate or a guard for which no step waits."""
-    if not (step.fields.execution == "guard" or (step.is_gated and not step.acts)):
-        return False
-    return all(name == step.parent for name in workflow.dag.dependents[step.name])
+def _is_safeguard(step: DeclaredStep) -> bool:
+    return step.fields.execution == "guard" or (step.is_gated and not step.acts)
 
 
 def _acts_unasked(step: DeclaredStep) -> bool:
-    """Whether it has an effect, and its author has said nothing of when.
-
-    In the long spelling every dependency is written, so one that is left out is meant.
-    """
+    """In the long spelling every dependency is written, so one that is left out is meant."""
     fields = step.fields
+    if step.role == "with" and step.used:
+        return any(each.writes_directly for each in step.used.workflow.step_list)
     is_read = fields.read or fields.list or (fields.uses_service and not fields.service_method)
     is_get = fields.http and getattr(fields.http, "verb", "GET") in SAFE_METHODS
-    is_placed = any(
-        name not in step.inferred and name != join_of(step.parent or "", 0)
-        for name in fields.depends_on
-    )
-    is_held = is_placed or fields.confirm or fields.on_outcome
+    is_held = fields.confirm or fields.on_outcome
     return step.is_short and step.acts and not (is_read or is_get or is_held)
+
+
+def _passed_guard(
+    workflow: Workflow, step: DeclaredStep, guards: dict[str | None, list[DeclaredStep]]
+) -> DeclaredStep | None:
+    """A gate or a guard above the step, or above its groups, of which its author said nothing."""
+    has_condition = False
+    for each in (step, *workflow.entries_around(step)):
+        implied = (*each.inferred, join_of(each.parent or "", 0))
+        if any(name not in implied for name in each.fields.depends_on):
+            break
+        has_condition |= bool(each.fields.when)
+        for guard in reversed(guards.get(each.parent, ())):
+            is_other_branch = has_condition and guard.fields.when
+            is_seen = (guard.is_short or step.is_short) and not is_other_branch
+            if is_seen and _are_unordered(workflow, step, guard):
+                return guard
+    return None
 
 
 def _are_unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep) -> bool:
@@ -74,16 +77,33 @@ def _are_unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep) 
     )
 
 
-def _unordered(step: DeclaredStep, other: DeclaredStep, why: str) -> Diagnostic:
-    name = own_name(other.name)
+def _unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep, why: str) -> Diagnostic:
+    around = (step, *workflow.entries_around(step))
+    step, name = next((it for it in around if it.may_wait_for(other)), step), own_name(other.name)
     fault = step.fault(
         Code.ORDER_NOT_STATED,
         step.place(on_key=True),
         f"it does not wait for '{other.name}', {why}",
-        f"A step waits only for what it reads. Add 'depends_on: [{name}]'.",
+        f"A step waits only for what it reads. Add 'depends_on: [{name}]', or move it above.",
     )
-    return (
-        fault.fixed_by(AddItem(step.place("depends_on"), name))
-        if step.may_wait_for(other)
-        else fault
-    )
+    fix = AddItem(step.place("depends_on"), name)
+    return fault.fixed_by(fix) if step.may_wait_for(other) else fault
+
+
+def _check_group(workflow: Workflow, entry: DeclaredStep) -> Iterator[Diagnostic]:
+    """What one of its steps reads must not skip its other safeguards and effects unseen."""
+    dag, steps = workflow.dag, workflow.steps
+    own = {read.name for read in workflow.reads_of(entry)}
+    for name in (it for it in entry.inferred if it not in (*entry.optional, *own)):
+        others = [it for it in workflow.counted(entry.name) if it != name]
+        conditional = (it for it in (name, *dag.ancestors(name)) if steps[it].fields.when)
+        if all(any(it == o or dag.is_ancestor(it, of=o) for o in others) for it in conditional):
+            continue
+        members = [it for it in steps.values() if entry in workflow.entries_around(it)]
+        readers = [it.name for it in members if any(r.name == name for r in workflow.reads_of(it))]
+        for member in (it for it in members if it.acts or _is_safeguard(it)):
+            if not any(it == member.name or dag.is_ancestor(it, of=member.name) for it in readers):
+                message = f"it reads '{name}', and would be skipped with it, '{member.name}' too"
+                hint = f"Give the read a fallback. If that is meant, add 'depends_on: [{name}]'."
+                yield entry.fault(Code.ORDER_NOT_STATED, entry.inferred[name], message, hint)
+                break

@@ -30,14 +30,14 @@ def check_schemas(workflow: Workflow) -> Iterator[Diagnostic]:
         if fields.columns:
             yield from _check_defaults(step, "columns")
         if fields.output_schema is not None and fields.execution == "auto":
-            yield from _check_room(step)
+            yield from _check_covers_result(step)
         is_agent = fields.execution == "agent" and "execution" not in step.damaged
         if is_agent and None not in (fields.input_schema, fields.output_schema):
             message = "'input_schema' and 'output_schema' both check the same answer"
             yield step.warning(Code.DUAL_SCHEMA_DECLARED, ("output_schema",), message, "Keep one.")
 
 
-def _check_room(step: DeclaredStep) -> Iterator[Diagnostic]:
+def _check_covers_result(step: DeclaredStep) -> Iterator[Diagnostic]:
     """A closed schema that leaves out a field of the result would fail the step after it acted."""
     type, given = Type.of(step.sound_schema("output_schema")), fields_of_action(step)
     if lacking := [name for name in given if not type.member(name)]:

@@ -17,6 +17,11 @@ from realm_grammar.templates import Template, parse_template, uses
 from realm_grammar.values import Json, JsonObject
 
 
+def as_written(stored: Json) -> Json:
+    """For a key that takes only text, in which tags already mean a template."""
+    return stored.get("$template", stored) if isinstance(stored, dict) else stored
+
+
 @dataclass(frozen=True)
 class Spelling:
     workflow: Workflow
@@ -28,8 +33,10 @@ class Spelling:
         for key, value in fields.items():
             if key == "prompt":
                 spelt[key] = self.template(key, value)
+            elif key == "once_by":
+                spelt[key] = as_written(self.map(key, value))
             elif key in ("input_map", "output_map") or (
-                key in ("for_each", "once_by") and isinstance(value, str)
+                key == "for_each" and isinstance(value, str)
             ):
                 spelt[key] = self.map(self.step.output_key if key == "output_map" else key, value)
             elif key == "attachments":

@@ -11,7 +11,7 @@ expected: |
   workflow.yaml:4:3: error[ORDER_NOT_STATED]: Step 'send': it does not wait for 'approve', so that could not stop it
     4 |   send:
       |   ^^^^
-      = help: A step waits only for what it reads. Add 'depends_on: [approve]'.
+      = help: A step waits only for what it reads. Add 'depends_on: [approve]', or move it above.
 sound: |
   steps:
     approve:

@@ -1,5 +1,6 @@
 """Makes each step depend on the steps that it reads."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.dag import Dag
 from realm_compiler.program.names import is_let, join_of
 from realm_grammar.diagnostics import Place
+from realm_grammar.expressions import Path
 
 
 class _Wait(NamedTuple):
@@ -23,14 +25,21 @@ def with_inferred(workflow: Workflow) -> Workflow:
         return workflow
     written = workflow.dag.dependencies
     whole = Dag({name: [*others, *waits.get(name, ())] for name, others in written.items()})
+    needed = {
+        name: [other for other, wait in own.items() if not wait.has_fallback]
+        for name, own in waits.items()
+    }
+    # A read with no fallback must be skipped with its step, so only such links can stand for it.
+    firm = Dag({name: [*others, *needed.get(name, ())] for name, others in written.items()})
     steps = dict(workflow.steps)
     for name, own in waits.items():
-        needed = [other for other, wait in own.items() if not wait.has_fallback]
         new = {
             other: wait
             for other, wait in own.items()
-            if not _is_reached(
-                other, [*written[name], *(needed if wait.has_fallback else ())], whole
+            if not (
+                _is_reached(other, [*written[name], *needed[name]], whole)
+                if wait.has_fallback
+                else _is_reached(other, written[name], firm)
             )
         }
         if new:
@@ -38,7 +47,7 @@ def with_inferred(workflow: Workflow) -> Workflow:
     return replace(workflow, steps=steps, cache=CheckCache())
 
 
-def _is_reached(name: str, dependencies: list[str], dag: Dag) -> bool:
+def _is_reached(name: str, dependencies: Sequence[str], dag: Dag) -> bool:
     return not dag.has_cycle and any(dag.is_ancestor(name, of=other) for other in dependencies)
 
 
@@ -59,8 +68,15 @@ def _waits(workflow: Workflow) -> dict[str, dict[str, _Wait]]:
             place = reader.place(*read.keys, offsets=(read.path.start, read.path.end))
             own = waits.setdefault(waiter.name, {})
             if read.name not in own or own[read.name].has_fallback:
-                own[read.name] = _Wait(place, read.has_fallback)
+                has_fallback = read.has_fallback and not _is_for_a_blank(other, read.path)
+                own[read.name] = _Wait(place, has_fallback)
     return waits
+
+
+def _is_for_a_blank(gate: DeclaredStep, path: Path) -> bool:
+    """A fallback for a note or a form that may be blank does not say that nobody need be asked."""
+    is_always_asked = gate.is_gated and not gate.fields.when
+    return is_always_asked and not {"note", "data"}.isdisjoint(path.segments)
 
 
 def _depending_on(step: DeclaredStep, new: dict[str, _Wait]) -> DeclaredStep:
@@ -68,10 +84,9 @@ def _depending_on(step: DeclaredStep, new: dict[str, _Wait]) -> DeclaredStep:
     written = [name for name in fields.depends_on if name != entry]
     # A step that waits only for a `let` is still one of the first steps of its group.
     kept = fields.depends_on if all(map(is_let, new)) else written
-    # A rule such as `one_success` is about the steps that its author listed, if there are any.
-    has_own_rule = fields.trigger_rule not in (None, "all_success", "none_failed", "all_done")
-    if has_own_rule:
-        optional = [name for name in new if written or is_let(name)]
+    # A rule such as `one_success` is about the steps that its author listed.
+    if fields.trigger_rule not in (None, "all_success", "none_failed", "all_done"):
+        optional = list(new)
     elif fields.trigger_rule in (None, "all_success"):
         optional = [name for name, wait in new.items() if wait.has_fallback]
     else:

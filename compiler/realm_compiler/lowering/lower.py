@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.declarations.long_names import Spelling
+from realm_compiler.declarations.long_names import Spelling, as_written
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.lowering.needed_fields import implied_answers
 from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
@@ -15,6 +15,7 @@ from realm_compiler.program.names import own_name, scopes_of
 from realm_compiler.program.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
+from realm_compiler.schemas.types import EXTRAS
 from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import KeyPath
 from realm_grammar.documents.base import whole_if_possible
@@ -126,6 +127,7 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered |= step.data_settings
+    lowered["extras"] = sorted(workflow.outputs.extras[step.name] & EXTRAS)
     if fields.read:
         lowered["names_read"] = sorted(workflow.outputs.asked[step.name])
     if fields.http:
@@ -165,7 +167,8 @@ def _request(request: str | HttpDocument, written: Json) -> JsonObject:
         pages = PagesDocument() if request.pages is True else request.pages
         found = parse_map(pages.model_dump(exclude={"max_pages"}, exclude_none=True), (), False)
         most = pages.max_pages or request.max_pages or USUAL_PAGES
-        lowered["pages"] = as_json(found, lambda leaf: leaf.text) | {"max_pages": most}
+        spelt = {key: as_written(it) for key, it in as_json(found, lambda leaf: leaf.text).items()}
+        lowered["pages"] = spelt | {"max_pages": most}
     return lowered | {"method": request.verb}
 
 

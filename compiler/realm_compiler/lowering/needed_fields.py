@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.declarations.parts import DeclaredStep
+from realm_compiler.program.names import own_name
 from realm_compiler.schemas import normalised
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import conjuncts
@@ -33,26 +34,40 @@ def implied_answers(workflow: Analysed) -> dict[str, JsonObject]:
         name: {"input_schema": normalised(schema)}
         for name, schema in _implied_schemas(workflow, single).items()
     }
-    read = _read_somehow(workflow)
+    reads = list(_reads(workflow))
+    read = _open_to_code(workflow) | {name for name, _ in reads}
+    passed_on = {name for name, is_whole in reads if is_whole}
     for name in bare:
         asked, step = workflow.outputs.asked[name], workflow.steps[name]
         around = (entry.shown_name for entry in workflow.entries_around(step))
         is_unread = not asked and read.isdisjoint((name, *around)) and not step.fields.check
-        if (asked == {"text"} or is_unread) and not step.fields.structured_output:
+        if (
+            (asked == {"text"} and name not in passed_on) or is_unread
+        ) and not step.fields.structured_output:
             found[name] = {"is_plain_text": True} | ({"input_schema": _TEXT} if asked else {})
     return found
 
 
-def _read_somehow(workflow: Analysed) -> set[str]:
-    """The steps whose outputs are named, passed on, or open to code or to a caller."""
+def _reads(workflow: Analysed) -> Iterator[tuple[str, bool]]:
+    """Each step that is read for fields that its model may choose, and whether it is read whole.
+
+    A file, a request or a row would be no better for fields that the model had made up.
+    """
+    for step in (*workflow.steps.values(), workflow.outputs_block):
+        for read in () if step.data_settings else workflow.reads_of(step):
+            if "rows" not in read.path.segments[1:] or own_name(read.name) == "rows":
+                is_whole = read.path.segments[-1] == own_name(read.name)
+                yield read.name, is_whole and not read.has_fallback
+
+
+def _open_to_code(workflow: Analysed) -> set[str]:
+    """The steps whose outputs are passed on unnamed, or are open to code or to a caller."""
     steps, dag = [*workflow.steps.values(), workflow.outputs_block], workflow.dag
     reads_all = any(use.path.segments == _RESOURCES for s in steps for _, use in s.template_uses)
     is_open = workflow.is_used and workflow.fields.outputs is None
     if reads_all or is_open or any(step.fields.on_outcome for step in steps):
         return set(workflow.steps)
-    # A file or a request would otherwise get fields that the model had made up.
-    read = {each.name for s in steps if not s.data_settings for each in workflow.reads_of(s)}
-    before_code = 0
+    read, before_code = set[str](), 0
     for name, step in workflow.steps.items():
         if step.fields.handler:
             before_code |= dag.ancestor_bits(name)

@@ -139,3 +139,8 @@ def names_for(work: str) -> list[str]:
 
 def is_named(work: Work, names: Collection[str]) -> bool:
     return bool(names) and any(name in names for name in names_for(str(work)))
+
+
+def beside_column(step: str, field: str) -> str:
+    """In `rows`, a result's field has this name where the item has one of the same name."""
+    return f"{own_name(step)}_{field}"

@@ -191,6 +191,9 @@ class Step(PlanPart):
     uses: str | None = None
     """This is the path of an entry of the plan's `used`."""
 
+    extras: tuple[str, ...] = ()
+    """Of `rows` and `history`, those that the compiler saw read."""
+
     # Agent steps
     is_plain_text: bool = False
     """A model is asked for plain text, which becomes the field `text`."""

@@ -113,7 +113,9 @@ class Readers:
         every = (read for step in (*plan.step_list, plan.result) for read in reads(plan, step))
         outputs = [read for read in every if read.source == "output" and read.name and read.path]
         found = sources(self._plan, outputs)
-        return {(unnumbered(read.name), read.path[0]) for read in found if read.name and read.path}
+        named = {(read.name, read.path[0]) for read in found if read.name and read.path}
+        named |= {(step.name, field) for step in plan.step_list for field in step.extras}
+        return {(unnumbered(name), field) for name, field in named}
 
 
 def admits(conditions: Iterable[ex.Expression], paths: Container[Segments], value: Json) -> bool:

@@ -106,7 +106,7 @@ def _top_level(plan: Plan, beside: str) -> JsonObject:
 def _step_keys(step: Step) -> JsonObject:
     """A plan leaves out defaults, and those that a file must state are put back."""
     keys: JsonObject = thaw(step.to_json())
-    for key in ("name", "depends_on", "optional", "round", "tool_rules", "names_read"):
+    for key in ("name", "depends_on", "optional", "round", "tool_rules", "names_read", "extras"):
         keys.pop(key, None)
     if keys.pop("is_plain_text", False):
         keys.pop("input_schema", None)

@@ -27,7 +27,11 @@ _MEANT = {
 _QUOTED = r""" "(?:[^"\\]|\\.)*" | '[^']*' """
 _CHOICE = re.compile(rf"\s*({_QUOTED}|[^|]*?)\s*(?:\||\Z)", re.VERBOSE)
 _BEFORE_DEFAULT = re.compile(rf"\[.*?\]+|(?:{_QUOTED}|[^=])*", re.VERBOSE)
-_OF_A_SCHEMA = {"properties": dict, "required": list, "allOf": list, "anyOf": list, "oneOf": list}
+_OF_A_SCHEMA = {
+    **dict.fromkeys(("properties", "patternProperties", "propertyNames", "not", "if"), dict),
+    **dict.fromkeys(("required", "allOf", "anyOf", "oneOf", "enum"), list),
+    **dict.fromkeys(("additionalProperties", "minProperties", "maxProperties"), object),
+}
 
 
 class _Unreadable(Exception):
@@ -40,14 +44,14 @@ def is_json_schema(written: Json) -> bool:
         return True
     if str(written.get("type")) in TYPE_NAMES and len(written) == 1:
         return True
-    return any(
+    return (isinstance(written.get("type"), list) and "object" in written["type"]) or any(
         key.startswith("$") or isinstance(value, _OF_A_SCHEMA.get(key, ()))
         for key, value in written.items()
     )
 
 
 def schema_of(fields: JsonObject, is_closed: bool = True) -> tuple[JsonObject, list[SchemaFault]]:
-    """Fields are required."""
+    """Give the JSON Schema of a map of fields, and what is wrong with that map."""
     reader = _Reader(is_closed)
     if fields.get("type") == "object" or "$ref" in fields:
         hint = "Write each field with its type. Put a JSON Schema under the key for one."
@@ -96,7 +100,12 @@ class _Reader:
                 raise _Unreadable(f"a list of {len(written)} items is no type", hint, None)
             case {"$json_schema": dict() as schema} if len(written) == 1:
                 # A reference starts from the root of the whole schema.
-                self.definitions |= schema.get("$defs", {})
+                own = schema.get("$defs", {})
+                if not isinstance(own, dict) or any(
+                    self.definitions.setdefault(name, it) != it for name, it in own.items()
+                ):
+                    hint = "Give each definition a name of its own."
+                    raise _Unreadable("its '$defs' is no map, or clashes with another", hint, None)
                 return {key: value for key, value in schema.items() if key != "$defs"}
             case dict() if "$json_schema" in written or (keys and _is_schema_of_field(written)):
                 hint = "Write the type alone, as in 'string', or {$json_schema: {type: ...}}."
@@ -128,7 +137,7 @@ class _Reader:
             raise _Unreadable(f"'{text}' is no type", _HINT, None)
         is_nested = type.startswith(("[", "{"))
         schema = self._nested(_value(type), keys) if is_nested else _one_of(type)
-        if rest:
+        if rest and not (rest[1:].strip() == "null" and "null" not in schema.get("type", "")):
             default = rest[1:].strip()
             is_text = schema.get("type") == "string" and default[:1] not in ("'", '"')
             schema = schema | {"default": default if is_text else _value(default)}
@@ -156,12 +165,19 @@ def _one_of(text: str) -> JsonObject:
         raise _Unreadable(
             f"'{text}' is no type", _HINT, guess and f"optional {guess}" if word != text else guess
         )
-    # Among choices such as `date | name | size`, the name of a type is one more word.
     if named and {*words} <= {*TYPE_NAMES, "null"}:
         kinds = ["string" if word == "date" else word for word in words]
         return {"type": list(dict.fromkeys(kinds))} | (
             {"format": "date"} if named == ["date"] else {}
         )
+    others = {word for word in words if word not in ("null", "None")}
+    if (
+        named
+        or any(it.startswith("[") for it in words)
+        or (len(others) < len(words) and others <= _MEANT.keys())
+    ):
+        hint = "Join only types, as in 'integer | null'. Quote a choice that is a type's name."
+        raise _Unreadable(f"'{text}' mixes types and choices", hint, None)
     values = list(map(_choice, words))
     kinds = list(dict.fromkeys("integer" if type(v) is int else json_type(v) for v in values))
     return {"type": kinds[0] if len(kinds) == 1 else kinds, "enum": values}

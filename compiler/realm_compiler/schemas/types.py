@@ -32,6 +32,10 @@ Presence: TypeAlias = Literal["sure", "unknown", "varies", "optional"]
 """`varies`: some alternatives have it. `unknown`: an open schema, which raises nothing."""
 
 
+EXTRAS = frozenset(("rows", "history"))
+"""A step gives these fields only if they are read."""
+
+
 @dataclass(frozen=True)
 class Member:
     type: "Type"
@@ -124,7 +128,7 @@ class Type:
     choice_of: str | None = None
     """The gate whose choice this is."""
     asked: set[str] | None = field(default=None, compare=False)
-    """Of a value that has no schema: it collects the members that checks ask for."""
+    """It collects the members that checks ask for."""
 
     @staticmethod
     def of(schema: Json) -> "Type":
@@ -219,7 +223,7 @@ class Type:
         """None if no value of this type can have it."""
         if self is ANY:
             return _ANY_MEMBER
-        if self.asked is not None and key not in self.added:
+        if self.asked is not None and (key not in self.added or key in EXTRAS):
             self.asked.add(key)
         found = self.added.get(key) or self._members.get(key) or self._find_member(key)
         if found:

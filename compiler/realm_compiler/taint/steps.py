@@ -88,8 +88,9 @@ class Flows:
         match reference:
             case Reference("params", _, path):
                 return self.params.at(*path).called(written or "run.params")
-            case Reference("run", _, ("last_run", "outputs", *_)):
-                return Value(self._at_start).called("last_run.outputs")
+            case Reference("run", _, ("last_run", *path)):
+                outputs = Value(self._at_start).called("last_run.outputs")
+                return record({"outputs": outputs}).at(*path)
             case Reference("output" | "settlement", None):
                 return self._seen[step.name]
             case Reference("settlement", str(name), path):

@@ -77,6 +77,9 @@ def _walk(body: Body, bound: ChainMap[str, bool], need: Need) -> Iterator[Use | 
             case ex.Choice(test, then, otherwise):
                 yield from _walk_test(test, bound, sometimes)
                 yield from _walk((then, otherwise), bound, Need.HAS_FALLBACK)
+            case ex.Not() | ex.Binary(operator="!=" | "not in") if not _allows_absence(node):
+                # It would hold of a missing value, which no `or` around it says is meant.
+                yield from _walk(node.children, bound, Need.SOMETIMES)
             case ex.Expression():
                 of_parts = Need.HAS_FALLBACK if _allows_absence(node) else sometimes
                 yield from _walk(node.children, bound, of_parts)
@@ -89,8 +92,11 @@ def _walk_test(
 ) -> Iterator[Use | Filter]:
     """In `{% if review %}`, the bare path asks whether there is a value."""
     for part in ex.operands_of(test, "and"):
-        is_bare = isinstance(part.operand if isinstance(part, ex.Not) else part, ex.Path)
-        yield from _walk((part,), bound, Need.HAS_FALLBACK if is_bare else need)
+        tested = part.operand if isinstance(part, ex.Not) else part
+        is_bare = isinstance(tested, ex.Path)
+        yield from _walk(
+            (tested if is_bare else part,), bound, Need.HAS_FALLBACK if is_bare else need
+        )
 
 
 def _allows_absence(node: ex.Expression) -> bool:

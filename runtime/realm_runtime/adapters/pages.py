@@ -16,6 +16,7 @@ from realm_runtime.adapters.http import query_text
 from realm_runtime.adapters.web import Reply
 
 _POINTER = re.compile(r"(?i)(.*\.)?(next_?(page|cursor|link|url|token|page_?token)?|has_?more)")
+_NEXT_NUMBER = re.compile(r"[{ ]*page *\+ *1[ }]*")
 _NO_MORE = (MISSING, None, "", False)
 
 
@@ -25,16 +26,16 @@ class Pages:
     what: str
     number: int = 0
     data: Json = None
-    """This is the body of the last page that was read."""
+    """This is the last page's body, in which each list also has the items of the earlier ones."""
 
     def read(self, reply: Reply, data: Json) -> tuple[Json, str | None]:
         """Give the page's items and the link to the next. Raises StepError."""
-        self.number, self.data = self.number + 1, data
+        self.number, self.data = self.number + 1, _joined(self.data, data)
         names = {
             "data": data,
             "status": reply.status,
             "headers": reply.headers,
-            "page": self.number,
+            "page": self._page(reply),
         }
         items = self.items(names)
         if "next" not in self.settings:
@@ -68,6 +69,14 @@ class Pages:
             )
         return items, following
 
+    def _page(self, reply: Reply) -> int:
+        """An API may count from 0, and the first request may ask for a later page."""
+        fields, query = self.settings.get("next"), dict(parse_qsl(urlsplit(reply.url).query))
+        for name, written in fields.items() if isinstance(fields, dict) else ():
+            if _NEXT_NUMBER.fullmatch(str(written)) and query.get(name, "").isdecimal():
+                return int(query[name])
+        return self.number
+
     def items(self, names: JsonObject) -> list[Json]:
         items = maps.resolve(
             maps.parse_value(self.settings["items"]), lambda leaf: _value(leaf, names)
@@ -100,6 +109,12 @@ class Pages:
                     "Correct the 'next' of 'pages'."
                 )
         return value
+
+
+def _joined(earlier: Json, page: Json) -> Json:
+    if isinstance(earlier, dict) and isinstance(page, dict):
+        return earlier | {key: _joined(earlier.get(key), value) for key, value in page.items()}
+    return earlier + page if isinstance(earlier, list) and isinstance(page, list) else page
 
 
 def _tree(leaf: maps.Leaf) -> Json:

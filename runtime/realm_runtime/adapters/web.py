@@ -80,10 +80,15 @@ class Site:
     """One configured address. It keeps no connection, so any thread or event loop may use it."""
 
     def __init__(
-        self, base: SplitResult, headers: Mapping[str, str], secrets: Iterable[str] = ()
+        self,
+        base: SplitResult,
+        headers: Mapping[str, str],
+        secrets: Iterable[str] = (),
+        name: str = "",
     ) -> None:
+        """Messages call it by `name`, or else by its origin."""
         self.base, self._headers = base, headers
-        self.name = f"{base.scheme}://{base.netloc}"
+        self.name = name or f"{base.scheme}://{base.netloc}"
         self._hide = Redactor({secret: secret for secret in (*secrets, *_url_secrets(base))}).text
 
     def url(self, path: str, *queries: str) -> str:
@@ -93,7 +98,7 @@ class Site:
         return self.base._replace(path=path, query=query).geturl()
 
     def owns(self, url: str) -> bool:
-        return _origin(url) == _origin(self.name)
+        return _origin(url) == _origin(self.base.geturl())
 
     async def send(
         self,

@@ -38,7 +38,9 @@ async def check_ahead(plan: Plan, ledger: Ledger, workspaces: Workspaces) -> Non
                 await in_thread(partial(files.content, path))
         except StepError as error:
             message = workspaces.project.redactor.text(f"Step '{step.name}' would fail. {error}")
-            raise RealmError(Diagnostic(str(error.code), message, "No model was asked.")) from None
+            raise RealmError(
+                Diagnostic(str(error.code), message, "It was found before the next model request.")
+            ) from None
 
 
 def _ahead(run: RunState) -> Iterator[tuple[Step, Json]]:
@@ -49,14 +51,15 @@ def _ahead(run: RunState) -> Iterator[tuple[Step, Json]]:
     # After a pause another process may go on, and after an effect a file may be there.
     waits = (step for step in to_come if step.gate or isinstance(step.action, actions.Wait))
     pauses = sum(1 << dag.position[step.name] for step in waits)
-    changes = (s for s in to_come if s.when or s.tool_labels or s.program or s.writes_directly)
+    conditional = sum(1 << dag.position[step.name] for step in plan.step_list if step.when)
+    changes = (s for s in to_come if s.tool_labels or s.program or s.writes_directly)
     doubts = sum(1 << dag.position[step.name] for step in changes)
     for step in (step for step in to_come if isinstance(step.action, _CHECKED)):
         way = dag.ancestor_bits(step.name) | 1 << dag.position[step.name]
         later = (plan.steps[name].trigger_rule for name in dag.dependents[step.name])
-        is_provided_for = step.when or any(rule not in _ONLY_AFTER_SUCCESS for rule in later)
+        is_provided_for = any(rule not in _ONLY_AFTER_SUCCESS for rule in later)
         is_read = isinstance(step.action, actions.Read)
-        if way & pauses or is_provided_for or (is_read and way & doubts):
+        if way & (pauses | conditional) or is_provided_for or (is_read and way & doubts):
             continue
         if all(dag.is_ancestor(step.name, of=name) for name in agents):
             continue

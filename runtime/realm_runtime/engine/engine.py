@@ -7,6 +7,7 @@ after it.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from realm_compiler.files.origin import Origin
@@ -69,13 +70,19 @@ class Engine(Starting):
     ) -> tuple[int, bool]:
         """Clear what a workflow remembers, or one key of it. See `Memory.forget`.
 
-        Unless the caller `is_sure` of the project, the only one that has this workflow is meant.
+        Unless the caller `is_sure` of the folder, the only one below with this id is meant.
         """
         memory = self._remembering.memory
         meant = owner_of(storable(workflow_id), self.projects.of(origin).origin)
         known = memory.owners(meant.workflow_id)
-        if meant not in known and len(known) == 1 and not is_sure:
-            meant = known[0]
+        alike = [
+            each
+            for each in known
+            if each.environment == meant.environment
+            and Path(each.project).is_relative_to(meant.project)
+        ]
+        if meant not in known and len(alike) == 1 and not is_sure:
+            meant = alike[0]
         if meant not in known and (known or not is_sure):
             places = " and in ".join(" with ".join(filter(None, each[1:])) for each in known)
             message = f"The workflow '{workflow_id}' remembers nothing{' here' if known else ''}."

@@ -9,8 +9,9 @@ from realm_compiler.program.names import Work, unnumbered
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.edit import Holders
 from realm_runtime.interpreter.maps import outputs_of
-from realm_runtime.interpreter.once import is_kept
+from realm_runtime.interpreter.once import is_kept, used_lists
 from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store.database import Database
@@ -23,7 +24,10 @@ class KeysContested(RealmError):
 
 
 def owner_of(workflow_id: str, origin: Origin) -> Owner:
-    return Owner(workflow_id, origin.identity or "", " ".join(origin.moved_to(Path()).env_files))
+    """Two files of one name have one id, so the folder within the project counts too."""
+    within = origin.moved_to(Path())
+    place = str(Path(origin.identity or "", within.folder or ""))
+    return Owner(workflow_id, place, " ".join(within.env_files))
 
 
 class Remembering:
@@ -32,8 +36,10 @@ class Remembering:
     def __init__(self, database: Database) -> None:
         self.memory, self._logs = Memory(database), Logs(database)
 
-    def taken_by_others(self, run: RunState, wanted: ev.KeysTaken) -> list[str]:
-        return [] if run.start.is_eval else self._held_by_others(run, wanted.step, wanted.keys)
+    def taken_by_others(self, run: RunState, wanted: ev.KeysTaken) -> Holders:
+        holders = {} if run.start.is_eval else self._held_by_others(run, wanted.step, wanted.keys)
+        still_open = self.memory.open_among(set(holders.values()))
+        return {key: holder if holder in still_open else None for key, holder in holders.items()}
 
     def follow(self, run: RunState, entries: Sequence[ev.Entry]) -> None:
         """Raises RealmError, which undoes the write."""
@@ -60,9 +66,10 @@ class Remembering:
                     self._end(run)
 
     def _end(self, run: RunState) -> None:
-        owner = _owner(run)
+        owner, used = _owner(run), used_lists(run)
         for name, keys in run.keys.items():
-            spare = [key for key, index in keys.items() if not is_kept(run, Work(name, index))]
+            is_used = run.plan.as_planned(name) in used
+            spare = [key for key, at in keys.items() if not is_kept(run, Work(name, at), is_used)]
             self.memory.free(owner, unnumbered(name), spare, run.run_id)
         if run.phase == "completed" and run.plan.reads_last_run:
             facts = {
@@ -81,14 +88,14 @@ class Remembering:
         self.memory.take(_owner(run), unnumbered(name), keys, run.run_id)
         return len(self._held_by_others(run, name, keys))
 
-    def _held_by_others(self, run: RunState, name: str, keys: dict[str, int]) -> list[str]:
+    def _held_by_others(self, run: RunState, name: str, keys: dict[str, int]) -> dict[str, str]:
         """A run that reuses another stands for it, so the keys of that run are its own."""
         own, source = {run.run_id}, run.start.reuses
         while source:
             own.add(source)
             source = json.loads(self._logs.first_event(source) or "{}").get("reuses")
         holders = self.memory.holders(_owner(run), unnumbered(name), keys)
-        return [key for key, holder in holders.items() if holder not in own]
+        return {key: holder for key, holder in holders.items() if holder not in own}
 
 
 def _owner(run: RunState) -> Owner:

@@ -1,6 +1,6 @@
 """One write to a run: commands go in, and the events that they give are folded and gathered."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,6 +24,9 @@ from realm_runtime.interpreter.events import (
 from realm_runtime.interpreter.prompts import gap_in_prompt
 from realm_runtime.interpreter.state import RunState
 
+Holders = Mapping[str, str | None]
+"""Each key that another run has taken, with that run's id if it is still open."""
+
 
 class Edit:
     def __init__(
@@ -33,7 +36,7 @@ class Edit:
         at: int,
         live_fences: Callable[[], set[int]],
         own_fences: Callable[[], set[int]] | None = None,
-        taken_by_others: Callable[[RunState, KeysTaken], Collection[str]] = lambda *_: (),
+        taken_by_others: Callable[[RunState, KeysTaken], Holders] = lambda *_: {},
     ) -> None:
         self._taken_by_others = taken_by_others
         self.run = run
@@ -65,17 +68,16 @@ class Edit:
 
     def follow_consequences(self) -> None:
         while event := self._failed_prompt() or consequence(self.run, self.at):
-            self._fold(self._free_keys(event) if isinstance(event, KeysTaken) else event)
+            self._fold(self._available(event) if isinstance(event, KeysTaken) else event)
 
-    def _free_keys(self, wanted: KeysTaken) -> KeysTaken:
+    def _available(self, wanted: KeysTaken) -> KeysTaken:
         """Another element or round of this run counts as another run."""
-        run, step = self.run, unnumbered(wanted.step)
-        own = (keys for name, keys in run.keys.items() if unnumbered(name) == step)
-        taken = set(self._taken_by_others(run, wanted)).union(
-            *(wanted.keys.keys() & keys for keys in own)
-        )
+        own = self.run.all_keys[unnumbered(wanted.step)]
+        holders = self._taken_by_others(self.run, wanted)
+        taken = {key for key in wanted.keys if key in holders or key in own}
+        still_open = sorted(set(filter(None, holders.values())))[:5]
         free = {key: index for key, index in wanted.keys.items() if key not in taken}
-        return replace(wanted, keys=free, left_out=len(taken))
+        return replace(wanted, keys=free, left_out=len(taken), held_by=still_open or None)
 
     def _failed_prompt(self) -> StepFailed | None:
         """It is looked for only once nothing else is due, as a halt may cancel the work."""

@@ -230,6 +230,8 @@ class KeysTaken(WorkEvent):
     """Each key's hash is given with the index of its element."""
     left_out: int = 0
     """This many were taken by other runs."""
+    held_by: list[str] | None = None
+    """These are some of the runs that had them and were still open."""
 
 
 @_event

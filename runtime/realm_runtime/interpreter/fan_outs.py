@@ -1,5 +1,6 @@
 """This part of a run's state counts the elements of each `for_each` as they settle."""
 
+from collections import defaultdict
 from itertools import chain
 
 from realm_compiler.program.plan import Plan
@@ -16,6 +17,8 @@ class FanOuts(Settlements):
         self.fan_outs: dict[str, FanOut] = {}
         self.keys: dict[str, dict[str, int]] = {}
         """For each step with `once_by`: the keys that it took, each with its element's index."""
+        self.all_keys: defaultdict[str, set[str]] = defaultdict(set)
+        """Those of all of a step's rounds and elements, by its name without numbers."""
         self.acted: set[Work] = set()
         """Once there are keys, these elements have made an effect, or may have."""
         self.begun_elements: set[Work] = set()

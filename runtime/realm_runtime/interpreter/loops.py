@@ -5,7 +5,17 @@ Each decision raises RealmError for what fails its step.
 
 from itertools import accumulate
 
-from realm_compiler.program.names import WITH, Scope, Work, join_of, own_name, scopes_of, unnumbered
+from realm_compiler.program.actions import Command, Data
+from realm_compiler.program.names import (
+    WITH,
+    Scope,
+    Work,
+    beside_column,
+    join_of,
+    own_name,
+    scopes_of,
+    unnumbered,
+)
 from realm_compiler.program.plan import Step
 from realm_compiler.program.sources import lists_results
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -65,10 +75,8 @@ def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -
         raise _too_many_failed(step, failures, len(ends))
     output: JsonObject = {"results": [_result(run, end) for end in ends], "failures": failures}
     if run.plan.readers.is_read(name, "rows"):
-        items = list_of(run, name).value
-        output["rows"] = [
-            _row(items[end.event.index], end) for end in ends if not end.setbacks.refusals
-        ]
+        items, kept = list_of(run, name).value, (e for e in ends if not e.setbacks.refusals)
+        output["rows"] = [_row(step, items[end.event.index], end) for end in kept]
     sizes = accumulate(
         len(compact(each).encode()) for each in (*output["results"], *output.get("rows", ()))
     )
@@ -81,10 +89,20 @@ def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -
     return ev.StepCompleted(step=name, output=output)
 
 
-def _row(item: Json, end: Settlement) -> JsonObject:
-    """An element's item with the fields of its result, or else with its error."""
-    failure = {"error": end.event.error["message"]} if isinstance(end.event, ev.StepFailed) else {}
-    return (item if isinstance(item, dict) else {"item": item}) | (end.output or failure)
+def _row(step: Step, item: Json, end: Settlement) -> JsonObject:
+    """An element's item with its result. Only a field that the author named replaces a column."""
+    row, added = item if isinstance(item, dict) else {"item": item}, dict(end.output or {})
+    unchosen = (
+        set(added) if step.is_plain_text or isinstance(step.action, Data | Command) else set()
+    )
+    if step.on_item_failure == "continue" and "error" not in added:
+        # Each row has it, so that a table's header is the same in every run.
+        added["error"] = (
+            end.event.error["message"] if isinstance(end.event, ev.StepFailed) else None
+        )
+        unchosen.add("error")
+    taken = unchosen & row.keys()
+    return row | {beside_column(step.name, n) if n in taken else n: it for n, it in added.items()}
 
 
 def _too_many_failed(step: Step, failures: list[JsonObject], elements: int) -> RealmError:

@@ -34,9 +34,25 @@ def keys_wanted(run: RunState, name: str, indexes: Iterable[int]) -> KeysTaken:
     return KeysTaken(step=name, keys=keys)
 
 
-def is_kept(run: RunState, element: Work) -> bool:
+def is_kept(run: RunState, element: Work, is_used: bool) -> bool:
     """Say whether a run that has ended keeps the element's key, so that no other takes it again."""
     if element in run.acted:
         return True
     end, has_completed = run.settled.get(element), run.status(element.step) == "completed"
-    return bool(run.phase == "completed" and has_completed and end and end.has_output)
+    return bool(is_used and has_completed and end and end.has_output)
+
+
+def used_lists(run: RunState) -> set[str]:
+    """The planned `once_by` steps after which a run completed, or made a lasting effect."""
+    plan, lists = run.plan, {run.plan.as_planned(name) for name in run.keys}
+    if run.phase == "completed":
+        return lists
+    done = {plan.as_planned(w.step) for w, end in run.settled.items() if end.status == "completed"}
+    effects = [
+        step.name
+        for step in map(plan.steps.__getitem__, done)
+        if step.writes_directly
+        and not step.idempotent
+        and step.trigger_rule in ("all_success", "none_failed")  # An alert uses no results.
+    ]
+    return {name for name in lists if any(plan.dag.is_ancestor(name, of=it) for it in effects)}

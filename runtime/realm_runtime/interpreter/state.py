@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import assert_never, cast
 
 from realm_compiler.program import actions
-from realm_compiler.program.names import is_named
+from realm_compiler.program.names import is_named, unnumbered
 from realm_compiler.program.plan import Gate as GateSettings
 from realm_compiler.program.plan import Plan
 from realm_grammar.templates.rendering import Computed
@@ -159,6 +159,7 @@ class RunState(FanOuts):
                 self._offer(work)
             case ev.KeysTaken():
                 self.keys[work.step] = event.keys
+                self.all_keys[unnumbered(work.step)].update(event.keys)
             case ev.StepExpanded():
                 self._expand(work.step, event.indexes)
             case ev.StepBlocked():

@@ -4,11 +4,12 @@
 """
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from realm_compiler.discovery import is_workflow_text
-from realm_compiler.files.project import is_file, not_writable, real_path
+from realm_compiler.files.project import WORKFLOW_FILE_NAMES, is_file, not_writable, real_path
 from realm_compiler.files.project_files import ProjectFiles
 from realm_compiler.pipeline import check_source
 from realm_grammar.diagnostics import RealmError
@@ -18,6 +19,7 @@ from realm_runtime.projects.project import Project
 from realm_runtime.system import settings
 
 _YAML = (".yaml", ".yml")
+_ANY_YAML = "*.[yY]*[mM][lL]"
 _A_WORKFLOW = "is a workflow, or a file that one is made of"
 
 
@@ -35,8 +37,10 @@ def require_unprotected(project: Project, path: Path, folder: Path, name: str) -
     if start.startswith((b"#!", b"\x7fELF")) and os.access(path, os.X_OK):
         raise not_writable(what, "is a program")
     require_no_workflow(path, start, name)
-    folders = {folder, project.origin.path, path.parent, path.parent.parent}
-    if any(_is_part_of(path, each) for place in folders for each in _workflows_in(place, project)):
+    # A folder of outputs may hold thousands of YAML files, so only the usual name is tried there.
+    files = {file for place in (folder, project.origin.path) for file in place.glob(_ANY_YAML)}
+    files |= {place / name for place in path.parents[:2] for name in WORKFLOW_FILE_NAMES}
+    if any(_is_part_of(path, each) for each in _workflows_among(files, project)):
         raise not_writable(what, _A_WORKFLOW)
 
 
@@ -46,9 +50,9 @@ def require_no_workflow(path: Path, content: bytes, name: str) -> None:
         raise not_writable(f"The file '{name[:300]}'", _A_WORKFLOW)
 
 
-def _workflows_in(folder: Path, project: Project) -> list[Source]:
+def _workflows_among(files: Iterable[Path], project: Project) -> list[Source]:
     found = []
-    for file in folder.glob("*.[yY]*[mM][lL]") if project.folders.holding(folder) else ():
+    for file in (file for file in files if project.folders.holding(file.parent)):
         with suppress(RealmError):
             found += [read_source(file)] if is_file(file) else []
     return [source for source in found if is_workflow_text(source.path.name, source.text)]

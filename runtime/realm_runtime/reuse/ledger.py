@@ -156,6 +156,17 @@ def can_have_effect(step: Step) -> bool:
     return bool(acts) and not step.idempotent and step.execution != "finalizer"
 
 
+def is_reusable(plan: Plan, step: Step) -> bool:
+    """Other work is cheap to do again, and may find something newer.
+
+    But no later run would report an element of a `once_by` that had since left its list.
+    """
+    if isinstance(step.action, actions.Data) and step.action.only_reads:
+        lists = (each.name for each in plan.step_list if each.once_by)
+        return any(plan.dag.is_ancestor(plan.as_planned(step.name), of=name) for name in lists)
+    return step.execution == "agent" or can_have_effect(step)
+
+
 def ledger_of(run: RunState, inherited: Ledger) -> Ledger:
     """This changes `inherited`, which must not be used again."""
     steps: Iterable[tuple[RunState, ev.Entry]] = ((run, entry) for entry in run.entries)
@@ -243,7 +254,7 @@ class _Fold:
         run, work = self._run, done.work
         step, notes = run.plan.steps[work.step], self._notes.pop(work, [])
         is_sum = step.for_each and work.element is None
-        if is_sum or not (step.execution == "agent" or can_have_effect(step)):
+        if is_sum or not is_reusable(run.plan, step):
             return
         first = notes[0] if notes else None
         if isinstance(first, ev.Reused):
@@ -256,7 +267,7 @@ class _Fold:
             model = _one_model(notes) if done.fence and not done.settled_by_operator else None
             used_tools = run.plan.origin == "agent" or ev.ToolCalled in map(type, notes)
             self._has_acted |= is_effect or run.plan.origin == "agent"
-        if not is_effect and (step.execution != "agent" or done.defaulted):
+        if not is_effect and ((step.acts and can_have_effect(step)) or done.defaulted):
             return
         looked_at = [] if done.settled_by_operator else done.looked_at
         reuse_key = self._digests.reuse_key(work, looked_at)

@@ -14,7 +14,7 @@ from realm_runtime.interpreter.marks import Marks
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.reuse.earlier_work import EarlierWork
 from realm_runtime.reuse.keys import Digests, elements_around
-from realm_runtime.reuse.ledger import Ledger, Result, can_have_effect, shape_of
+from realm_runtime.reuse.ledger import Ledger, Result, can_have_effect, is_reusable, shape_of
 from realm_runtime.reuse.matching import Matches
 
 
@@ -33,7 +33,7 @@ class Rules:
     def match(self, work: Work, files: list[JsonObject] | None = None) -> Result | str:
         """Return the result that the work takes over, or else why there is none."""
         step = self._caught_up().plan.steps[work.step]
-        if step.execution != "agent" and not can_have_effect(step):
+        if not is_reusable(self.run.plan, step):
             return "a finalizer always runs" if step.on_outcome else "it may be repeated"
         if decided := self.kept(work) or self._why_never(work):
             return decided

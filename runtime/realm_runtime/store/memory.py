@@ -13,7 +13,7 @@ _AT_ONCE = 500
 
 
 class Owner(NamedTuple):
-    """Two projects, or two environments of one, remember apart."""
+    """Two folders of a project, or two environments of one, remember apart."""
 
     workflow_id: str
     project: str
@@ -32,6 +32,11 @@ class Memory:
             for batch in _batches(keys)
             for key, run_id in self._database.query(sql + _marks(batch), (*owner, step, *batch))
         }
+
+    def open_among(self, run_ids: Collection[str]) -> set[str]:
+        sql = "SELECT run_id FROM runs WHERE phase IN ('running', 'gate_waiting') AND run_id IN "
+        rows = (self._database.query(sql + _marks(batch), batch) for batch in _batches(run_ids))
+        return {run_id for batch in rows for (run_id,) in batch}
 
     def take(self, owner: Owner, step: str, keys: Collection[str], run_id: str) -> None:
         """A key that a run holds stays with that run."""

@@ -128,7 +128,10 @@ def _progress(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happe
                 yield happened("defaulted")
             yield happened("gate_opened" if isinstance(event, ev.GateOpened) else "completed")
         case ev.KeysTaken(left_out=count) if count:
-            yield happened("left_out", f"{count:,} of its elements were taken by earlier runs")
+            said = f"{count:,} of its elements were taken by earlier runs"
+            if event.held_by:
+                said += f". Still open, to finish or abandon: {', '.join(event.held_by)}"
+            yield happened("left_out", said)
         case ev.StepHeld():
             yield happened("gate_opened")
         case ev.CallHeld():

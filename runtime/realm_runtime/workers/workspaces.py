@@ -1,6 +1,7 @@
 """The steps of a drive work with their workflow's folder, code and tool servers."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from realm_runtime.engine import Engine, with_retries
 from realm_runtime.engine.pinning import check_code, check_settings
 from realm_runtime.interpreter.events import Pinned, Warned, Work
 from realm_runtime.interpreter.scope import params_of
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.projects import Extensions, Project
 from realm_runtime.projects.values import Placeholders
@@ -53,7 +55,7 @@ class Workspaces:
         self._has_settings = self._has_code = False
         self._loaded: dict[str, Extensions] = {}
         self._open: dict[tuple[str, str], _Open] = {}
-        self._writers: dict[tuple[str, str], Work] = {}
+        self._writers: dict[str, dict[str, Work]] = {}
 
     async def pin_settings(self, ledger: Ledger) -> None:
         """Raise RealmError if the settings differ from those that are pinned."""
@@ -89,11 +91,14 @@ class Workspaces:
         while events := await in_thread(lambda: with_retries(once)):
             await ledger.do(*events)
 
-    def require_own_file(self, job: Job, path: str) -> None:
-        """Raise Incurable if another element of this drive has replaced the same file."""
-        first = self._writers.setdefault((job.plan.as_planned(job.work.step), path), job.work)
-        if first != job.work:
-            message = f"It would replace '{path[:300]}', which '{first}' has just written."
+    async def require_own_file(self, job: Job, path: str) -> None:
+        """Raise Incurable if another element of this run has replaced the same file."""
+        step = job.plan.as_planned(job.work.step)
+        if step not in self._writers:
+            written = await job.ledger.read(partial(_files_written, step))
+            self._writers.setdefault(step, written)
+        if (first := self._writers[step].setdefault(path, job.work)) != job.work:
+            message = f"It would replace '{path[:300]}', which '{first}' has written."
             hint = "Give each element a path of its own, or set 'append: true'."
             raise Incurable(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
 
@@ -147,3 +152,11 @@ class Workspaces:
         async with AsyncExitStack() as stack:
             for key in keys:
                 stack.push_async_exit(self._open.pop(key).servers)
+
+
+def _files_written(step: str, run: RunState) -> dict[str, Work]:
+    return {
+        os.path.normpath(end.output["path"]): work
+        for work, end in run.settled.items()
+        if run.plan.as_planned(work.step) == step and "path" in (end.output or ())
+    }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from decimal import Decimal
 from functools import cache, partial
 
 from realm_compiler.program.plan import Step
@@ -16,6 +17,7 @@ Converter = Callable[[str], Json]
 _FLAGS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
+_MOST_DIGITS = 300
 _GAPS = r" \xa0\u202f'\u2019"
 _NUMBERS = {
     decimal: re.compile(
@@ -28,9 +30,9 @@ _PLAIN = {
     decimal: str.maketrans({decimal: ".", **dict.fromkeys(other + " \xa0\u202f'\u2019")})
     for decimal, other in (".,", ",.")
 }
-_MIDNIGHT = r"(?:[ T]0?0:00(?::00)?| 12:00(?::00)? AM)?"
-_YEAR_FIRST = re.compile(rf"([0-9]{{4}})([-/.])([0-9]{{1,2}})\2([0-9]{{1,2}}){_MIDNIGHT}")
-_YEAR_LAST = re.compile(rf"([0-9]{{1,2}})([-/.]) ?([0-9]{{1,2}})\2 ?([0-9]{{4}}){_MIDNIGHT}")
+_TIME = r"(?:[ T][0-9]{1,2}:[0-9]{2}(?::[0-9.]+)?(?: [AP]M)?)?"
+_YEAR_FIRST = re.compile(rf"([0-9]{{4}})([-/.])([0-9]{{1,2}})\2([0-9]{{1,2}}){_TIME}")
+_YEAR_LAST = re.compile(rf"([0-9]{{1,2}})([-/.]) ?([0-9]{{1,2}})\2 ?([0-9]{{4}}){_TIME}")
 _WITH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y")
 
 
@@ -50,7 +52,7 @@ def converter(schema: JsonObject, cells: Sequence[str], step: Step, delimiter: s
         return cache(partial(_date, step.date_format, _day_first(cells))) if is_date else str
     if "boolean" in kinds:
         return partial(_one_of, _FLAGS)
-    decimal = step.decimal or _decimal_mark(cells, delimiter, "number" not in kinds)
+    decimal = step.decimal or decimal_mark(cells, delimiter)
     return partial(_number, decimal, "number" not in kinds)
 
 
@@ -61,33 +63,34 @@ def _one_of(known: JsonObject, cell: str) -> Json:
     raise ValueError(f"is not one of {', '.join(dict.fromkeys(map(as_text, known.values())))}")
 
 
-def _decimal_mark(cells: Sequence[str], delimiter: str, is_whole: bool) -> str | None:
+def decimal_mark(cells: Sequence[str], delimiter: str) -> str | None:
     """None if no cell shows it. A file that separates with commas has no bare decimal commas."""
     for text in (cell.strip() for cell in cells if not isinstance(cell, Stored)):
         fitting = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text)]
         if len(fitting) == 1:
             return fitting[0]
-    return (
-        "." if delimiter == "," and not (is_whole or any("," in cell for cell in cells)) else None
-    )
+    return "." if delimiter == "," and not any("," in cell for cell in cells) else None
 
 
 def _number(decimal: str | None, is_whole: bool, cell: str) -> Json:
     text = cell.strip().replace("\u2212", "-")
     marks = "." if isinstance(cell, Stored) else decimal or ".,"
     plain = {text.translate(_PLAIN[mark]) for mark in marks if _NUMBERS[mark].fullmatch(text)}
-    values = {int(each) if each.lstrip("+-").isdigit() else float(each) for each in plain}
+    values = set(map(Decimal, plain))
     if is_whole and "e" in text.lower():
         raise ValueError("has lost digits to its exponent. Save the column as text")
     if is_whole:
-        values = {int(value) for value in values if value == int(value)}
+        values = {value for value in values if value == value.to_integral_value()}
     if len(values) > 1:
-        either = " or ".join(f"{value:g}" for value in sorted(values))
+        either = " or ".join(f"{value.normalize():f}" for value in sorted(values))
         raise ValueError(f"could be {either}. Give the step decimal: ',' or decimal: '.'")
     if not values:
         mark = f", with '{decimal}' as its decimal mark" if decimal else ""
         raise ValueError("is not a whole number" if is_whole else f"is not a number{mark}")
-    return values.pop()
+    value = values.pop()
+    if value.adjusted() > _MOST_DIGITS:
+        raise ValueError("has too many digits for a number. Make the column text")
+    return int(value) if value == value.to_integral_value() else float(value)
 
 
 def _day_first(cells: Sequence[str]) -> bool | None:
@@ -99,7 +102,7 @@ def _day_first(cells: Sequence[str]) -> bool | None:
 
 def _date(format: str | None, is_day_first: bool | None, cell: str) -> str:
     text = cell.strip()
-    for each in (format,) if format else _WITH_NAMES if re.search("[a-z]", text) else ():
+    for each in (format,) if format else _WITH_NAMES if re.search("(?i)[a-z]", text) else ():
         with suppress(ValueError, re.error):
             return datetime.strptime(text, each).date().isoformat()
     parts: tuple[str, ...] = ()

@@ -47,7 +47,7 @@ def content_of(data: bytes, path: str, step: Step, warn: Callable[[str], object]
 
 
 def text_of(data: bytes, encoding: str | None) -> tuple[str, str | None]:
-    """With the encoding, if one had to be assumed. Raises ContentError."""
+    """Give the text, and the encoding if one had to be assumed. Raises ContentError."""
     if kind := next((kind for start, kind in _NOT_TEXT.items() if data.startswith(start)), None):
         raise ContentError(f"it is {kind}.")
     try:

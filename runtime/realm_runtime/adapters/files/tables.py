@@ -55,7 +55,7 @@ def csv_rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def delimiter_of(text: str, columns: JsonObject | None, usual: str) -> str:
-    """The one under which the first rows have the named columns, or are all equally wide."""
+    """Find the one under which the first rows have the named columns, or are all equally wide."""
     if stated := _STATED_DELIMITER.match(text):
         return stated[1]
 
@@ -74,18 +74,18 @@ def delimiter_of(text: str, columns: JsonObject | None, usual: str) -> str:
 
 
 def header_of(rows: Sequence[Row], columns: JsonObject | None) -> int:
-    """Its place among the rows."""
+    """Give the header's place among the rows."""
     if not rows:
         raise ContentError("it is empty. A table needs at least its header.")
     if (at := _header_at(rows[:_ROWS_SEARCHED], columns) if columns else 0) is not None:
         return at
     assert columns
-    wanted = {_plain(name): name for name in columns.get("required") or _declared(columns)}
+    wanted = {plain_name(name): name for name in columns.get("required") or _declared(columns)}
     number, cells = max(
         rows[:_ROWS_SEARCHED],
-        key=lambda row: (len(wanted.keys() & map(_plain, row[1])), len(row[1])),
+        key=lambda row: (len(wanted.keys() & map(plain_name, row[1])), len(row[1])),
     )
-    name = next(name for plain, name in wanted.items() if plain not in map(_plain, cells))
+    name = next(name for plain, name in wanted.items() if plain not in map(plain_name, cells))
     found = ", ".join(_shown(cell) for cell in cells[:20] if cell)
     hint = f"Did you mean '{guess}'?" if (guess := nearest(name, cells)) else "Correct 'columns'."
     raise ContentError(f"it has no column '{name}'. Row {number} has {found}. {hint}")
@@ -96,6 +96,8 @@ def records(rows: Sequence[Row], step: Step, delimiter: str = "") -> list[JsonOb
     (header_number, header), declared = rows[at], _declared(step.columns)
     names = _names(header_number, header, declared or step.names_read)
     body = [row for row in rows[at + 1 :] if row[1] != header]  # Joined exports repeat it.
+    if not names[0] and all(names[1:]) and any(cells[0] for _, cells in body):
+        names[0] = "index"  # A table of pandas or R has no name above its index.
     width, last = len(header), max(n for n, name in enumerate(names) if name) + 1
     unnamed = [n for n, name in enumerate(names) if not name]
     for number, cells in body:
@@ -160,10 +162,10 @@ def _declared(columns: JsonObject | None) -> JsonObject:
 
 
 def _header_at(rows: Sequence[Row], columns: JsonObject) -> int | None:
-    required = set(map(_plain, columns.get("required", ())))
-    declared = set(map(_plain, _declared(columns)))
+    required = set(map(plain_name, columns.get("required", ())))
+    declared = set(map(plain_name, _declared(columns)))
     for at, (_, cells) in enumerate(rows):
-        names = set(map(_plain, cells))
+        names = set(map(plain_name, cells))
         if names >= required and (names & declared or not declared):
             return at
     return None
@@ -172,10 +174,8 @@ def _header_at(rows: Sequence[Row], columns: JsonObject) -> int | None:
 def _names(number: int, header: list[str], named: Collection[str]) -> list[str]:
     """A column that the author named is spelt the author's way."""
     cells = [cell.strip() for cell in header]
-    own = {_plain(name): name for name in named if name not in cells}
-    names = [cell if cell in named else own.get(_plain(cell), cell) for cell in cells]
-    # A table of pandas or R has no name above its index.
-    names[0] = names[0] or ("index" if len(names) > 1 and all(names[1:]) else "")
+    own = {plain_name(name): name for name in named if name not in cells}
+    names = [cell if cell in named else own.get(plain_name(cell), cell) for cell in cells]
     seen = set()
     for name in filter(None, names):
         if name in seen:
@@ -184,7 +184,7 @@ def _names(number: int, header: list[str], named: Collection[str]) -> list[str]:
     return names
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return " ".join(re.split(r"[\s_-]+", name.strip())).casefold()
 
 

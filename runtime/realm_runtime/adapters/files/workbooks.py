@@ -27,7 +27,7 @@ _TEXT_FORMULA = re.compile(rb'<c [^>]*t="str"[^>]*><f[^<]*</f><v(?: ?/>|></v>)</
 
 
 def sheet_rows(data: bytes, step: Step) -> list[Row]:
-    """Those of the named sheet, or else of the only one that has the table."""
+    """Give the rows of the named sheet, or else of the only one that has the table."""
     try:
         with warnings.catch_warnings(action="ignore"):  # They are about styles that it drops.
             sheets = dict(_sheets(data, step.sheet))

@@ -4,21 +4,26 @@ import codecs
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from itertools import islice, zip_longest
 
 import yaml
 
 from realm_grammar.evaluation.spreadsheet import as_cell
 from realm_grammar.evaluation.text import as_text
 from realm_grammar.source import ASSUMED_ENCODING
+from realm_grammar.spelling import within_few_edits
 from realm_grammar.values import Json, JsonObject, compact
 from realm_grammar.yaml_syntax.scalars import plain_value
 from realm_runtime.adapters.files import tables
+from realm_runtime.adapters.files.cells import decimal_mark
 from realm_runtime.adapters.files.errors import ContentError
 from realm_runtime.adapters.files.reading import text_of
 from realm_runtime.adapters.files.workbooks import workbook
 
 _WIDE = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
@@ -33,9 +38,8 @@ def bytes_of(content: Json, format: str, settings: JsonObject, before: bytes = b
     encoding = settings.get("encoding")
     earlier, assumed = text_of(before, encoding)
     if before:  # What is added must be in the file's own encoding, with no second mark.
-        encoding = (
-            _WIDE.get(before[:2]) or assumed or (encoding or "utf-8").lower().removesuffix("-sig")
-        )
+        wide = next((name for mark, name in _WIDE.items() if before.startswith(mark)), None)
+        encoding = wide or assumed or (encoding or "utf-8").lower().removesuffix("-sig")
     if isinstance(content, str):
         text = content
     elif format in ("csv", "tsv"):
@@ -81,14 +85,28 @@ _Dumper.add_representer(str, _Dumper.represent_text)
 
 def _csv(content: Json, usual: str, settings: JsonObject, earlier: str) -> str:
     delimiter = settings.get("delimiter") or tables.delimiter_of(earlier, None, usual)
-    header = next((cells for _, cells in tables.csv_rows(earlier[:1_000_000], delimiter)), None)
-    rows = _grid(content, settings.get("columns"), header and [cell.strip() for cell in header])
+    known: list[list[str]] = []
+    try:
+        known.extend(cells for _, cells in islice(tables.csv_rows(earlier, delimiter), 200))
+    except ContentError:
+        if not known:  # Otherwise the sample only ends within a cell.
+            raise
+    rows = _grid(content, settings.get("columns"), known[0] if known else None)
+    columns = zip_longest(*known[1:], fillvalue="")
+    commas = {n for n, it in enumerate(columns) if decimal_mark(it, delimiter) == ","}
     # Python quotes a cell only for the characters of the line ending that it is given.
     text, ending = io.StringIO(), "\r\n"
     csv.writer(text, delimiter=delimiter, lineterminator=ending).writerows(
-        map(as_cell, row) for row in rows
+        map(as_cell, _with_commas(row, commas) if commas else row) for row in rows
     )
     return text.getvalue()
+
+
+def _with_commas(row: list[Json], columns: Container[int]) -> Iterator[Json]:
+    """Among numbers such as `1.234,50`, a `1.125` would be read as a thousand times as much."""
+    for at, value in enumerate(row):
+        is_changed = at in columns and isinstance(value, float)
+        yield as_text(value).replace(".", ",") if is_changed else value
 
 
 def _grid(
@@ -106,8 +124,14 @@ def _grid(
     if len(maps) + rows.count(None) < len(rows):
         raise ContentError("some of its rows are maps and some are not. Make them alike.")
     found = _names_in(maps)
+    unused = [name for name in found if name not in (columns or found)]
+    for name in (name for name in columns or () if name not in found):
+        if meant := within_few_edits(name, unused):
+            raise ContentError(f"no row has '{name}' of its 'columns'. Did you mean '{meant}'?")
     if columns and not set(columns) & set(found):
         raise ContentError(f"no row has any of its 'columns'. They have {', '.join(found[:20])}.")
+    own = {tables.plain_name(name): name for name in found}
+    header = header and [it if it in found else own.get(tables.plain_name(it), it) for it in header]
     if header and (lacking := [name for name in columns or found if name not in header]):
         why = f"its header has no column '{lacking[0]}'"
         raise ContentError(f"{why}. Add that, or choose the fields with 'columns'.")

@@ -33,10 +33,11 @@ from realm_runtime.projects.protected import require_no_workflow, require_unprot
 from realm_runtime.workers.job import Job
 from realm_runtime.workers.workspaces import Workspaces
 
+_SAMPLE_BYTES = 256 * 1024
 _ENDING = re.compile(r"\.[A-Za-z0-9]+$")
 
 
-def prepare_file(
+async def prepare_file(
     workspaces: Workspaces, job: Job, action: actions.Data, params: JsonObject
 ) -> Action:
     files = Files(workspaces.project, job.step, job.path)
@@ -45,7 +46,7 @@ def prepare_file(
     if isinstance(action, actions.List):
         return partial(call, files.list)
     if not action.written.get("append"):
-        workspaces.require_own_file(job, os.path.normpath(str(params.get("path"))))
+        await workspaces.require_own_file(job, os.path.normpath(str(params.get("path"))))
     return partial(call, files.write)
 
 
@@ -140,7 +141,7 @@ class Files:
             with path.open("a+b", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 size = file.seek(0, os.SEEK_END)
-                data = made(_edges(file.fileno(), size))
+                data = made(_edges(file.fileno(), size, data.isascii()))
                 try:
                     while data:
                         data = data[file.write(data) :]
@@ -151,15 +152,16 @@ class Files:
         return {"path": name}
 
 
-def _edges(file: int, size: int) -> bytes:
+def _edges(file: int, size: int, adds_ascii: bool) -> bytes:
     """Of a long file, read only the start and the end, so that each append costs the same."""
-    most = 256 * 1024
-    if size <= most:
+    start = os.pread(file, _SAMPLE_BYTES, 0)
+    if size <= _SAMPLE_BYTES or (start.isascii() and not adds_ascii):  # Its encoding is not told.
         return os.pread(file, size, 0)
-    start, end = os.pread(file, most, 0), os.pread(file, 2, size - 2)
-    if start[:2] in (b"\xff\xfe", b"\xfe\xff"):
+    end = os.pread(file, 4, size - 4)
+    if b"\0" in start:
         return start + end
-    return start[: start.rfind(b"\n") + 1] + (b"" if end[-1:] in b"\r\n" else b"?")
+    lines = start[: max(map(start.rfind, b"\r\n")) + 1]
+    return lines + (b"" if end[-1:] in b"\r\n" else b"?")
 
 
 def _replace(path: Path, data: bytes) -> None:

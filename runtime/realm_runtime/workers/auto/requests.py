@@ -88,7 +88,7 @@ class Request:
 def _arguments(run: RunState, work: Work, values: Mapping[str, str]) -> JsonObject:
     variables: list[str] = []
 
-    def set_aside(text: str) -> str:
+    def with_stand_ins(text: str) -> str:
         for reference in VARIABLE.finditer(text):
             text = text.replace(reference[0], f"{_STAND_IN}<{len(variables)}>")
             variables.append(filled(reference[0], values))
@@ -99,7 +99,7 @@ def _arguments(run: RunState, work: Work, values: Mapping[str, str]) -> JsonObje
             text = text.replace(f"{_STAND_IN}<{number}>", value)
         return text
 
-    mapping = with_texts(thaw(run.plan.steps[work.step].arguments), set_aside)
+    mapping = with_texts(thaw(run.plan.steps[work.step].arguments), with_stand_ins)
     made: JsonObject = with_texts(mapped(run, work, mapping, "its request"), put_back)
     return made
 
@@ -114,9 +114,9 @@ def _url(run: RunState, work: Work, values: Mapping[str, str]) -> str:
             # A variable's address may end in a slash, where the author has written one too.
             for text, reference in zip(pieces, [*VARIABLE.finditer(part), None], strict=True):
                 url = url.removesuffix("/") if text.startswith("/") and url else url
-                url += quote(text, URL_PUNCTUATION + "[]#") + (
-                    filled(reference[0], values).strip() if reference else ""
-                )
+                url += quote(text, URL_PUNCTUATION + "[]#")
+                given = filled(reference[0], values).strip() if reference else ""
+                url += quote(given, safe="") if "?" in url else given
             continue
         value = compute(template.text, part, Visible(run, work), now, None).value  # type: ignore[arg-type]
         if not isinstance(value, str | int | float) or (
@@ -137,7 +137,9 @@ async def _send(job: Job, request: Request, _params: JsonObject, context: Contex
         job.step.request,
         request.headers.get("authorization", "").partition(" ")[2],
     )
-    site = Site(request.url, request.headers, [credential] if credential else [])
+    variable = VARIABLE.match(written["url"])  # Its value would be hidden in a message.
+    name = f"${{{variable['name']}}}" if variable else ""
+    site = Site(request.url, request.headers, [credential] if credential else [], name)
     exchange = Exchange(site, f"{written['method']} '{written['url']}'", context.cancelled)
     url = site.url("", request.query)
     reply = await exchange.send(written["method"], url, request.body, context.idempotency_key)

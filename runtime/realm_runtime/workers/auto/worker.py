@@ -101,7 +101,7 @@ class AutoWorker:
             case actions.Command():
                 return await prepare_command(self._workspaces, job, call.program)
             case actions.Read() | actions.List() | actions.Write():
-                return prepare_file(self._workspaces, job, call, params)
+                return await prepare_file(self._workspaces, job, call, params)
             case actions.Http():
                 return await prepare_request(self._workspaces, job)
             case _:
