@@ -175,7 +175,7 @@ def _check(
         attachments = Attachments(path.parent, files)
         value = with_names(document.value, path)
         workflow, faults = read_workflow(value, attachments, library.find_used, before)
-        workflow = with_inferred(workflow)
+        workflow = with_inferred(workflow, before)
         library.callers.pop()
     if pins is None and "id" not in workflow.damaged and workflow.servers:
         folder = Origin.of_file(path).path

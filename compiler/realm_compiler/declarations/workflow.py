@@ -93,6 +93,10 @@ class Workflow(Part[WorkflowDocument]):
     is_used: bool = False
     """It is being compiled as a part of another workflow."""
     sound_steps: SoundSteps = field(default_factory=dict)
+    known_reads: dict[str, tuple[DeclaredStep, list[StepRead]]] = field(
+        default_factory=dict, compare=False
+    )
+    """Each is kept with the step as it was declared, by which an editor knows that it holds."""
     cache: CheckCache = field(default_factory=CheckCache, compare=False)
 
     def once(
@@ -282,8 +286,13 @@ class Workflow(Part[WorkflowDocument]):
             if isinstance(text, str)
         }
 
-    def reads_of(self, step: DeclaredStep) -> Iterator[StepRead]:
+    def reads_of(self, step: DeclaredStep) -> list[StepRead]:
         """Each place at which a step names a step, in its templates, maps and conditions."""
+        if (known := self.known_reads.get(step.name)) is None:
+            known = self.known_reads[step.name] = step, list(self._find_reads(step))
+        return known[1]
+
+    def _find_reads(self, step: DeclaredStep) -> Iterator[StepRead]:
         found = list(step.template_uses)
         trees = {**self.parsed_conditions(step), **self.rule_conditions(step)}
         for keys, tree in trees.items():

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from realm_compiler.declarations.cache import CheckCache
 from realm_compiler.declarations.parts import DeclaredStep
-from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.declarations.workflow import StepRead, Workflow
 from realm_compiler.program.dag import Dag
 from realm_compiler.program.names import is_let, join_of
 from realm_grammar.diagnostics import Place
@@ -18,8 +17,10 @@ class _Wait(NamedTuple):
     has_fallback: bool
 
 
-def with_inferred(workflow: Workflow) -> Workflow:
+def with_inferred(workflow: Workflow, earlier: Workflow | None = None) -> Workflow:
     """A step that is reached already through `depends_on` is not added, so no rule changes."""
+    spared = _spared(workflow, earlier) if earlier else {}
+    workflow.known_reads.update(spared)
     waits = _waits(workflow)
     if not waits:
         return workflow
@@ -43,8 +44,24 @@ def with_inferred(workflow: Workflow) -> Workflow:
             )
         }
         if new:
-            steps[name] = _depending_on(steps[name], new)
-    return replace(workflow, steps=steps, cache=CheckCache())
+            was = earlier.steps[name] if earlier and name in spared else None
+            steps[name] = _depending_on(steps[name], new, was)
+    return replace(workflow, steps=steps)
+
+
+def _spared(
+    workflow: Workflow, earlier: Workflow
+) -> dict[str, tuple[DeclaredStep, list[StepRead]]]:
+    """The reads of the steps that an edit left alone, if every name still means the same."""
+
+    def names(of: Workflow) -> object:
+        steps = of.steps.values()
+        return [
+            (it.name, it.fields.item_name, not it.fields.for_each, not it.repeat) for it in steps
+        ]
+
+    known = earlier.known_reads.items() if names(workflow) == names(earlier) else ()
+    return {name: reads for name, reads in known if workflow.steps.get(name) is reads[0]}
 
 
 def _is_reached(name: str, dependencies: Sequence[str], dag: Dag) -> bool:
@@ -60,6 +77,8 @@ def _waits(workflow: Workflow) -> dict[str, dict[str, _Wait]]:
         for read in workflow.reads_of(reader):
             other = workflow.steps.get(read.name)
             if other is None or other.fields.execution == "finalizer" or other is reader:
+                continue
+            if read.name in reader.fields.depends_on:
                 continue
             around = (reader, *workflow.entries_around(reader))
             waiter = next(each for each in around if each.may_wait_for(other))
@@ -79,7 +98,10 @@ def _is_for_a_blank(gate: DeclaredStep, path: Path) -> bool:
     return is_always_asked and not {"note", "data"}.isdisjoint(path.segments)
 
 
-def _depending_on(step: DeclaredStep, new: dict[str, _Wait]) -> DeclaredStep:
+def _depending_on(
+    step: DeclaredStep, new: dict[str, _Wait], was: DeclaredStep | None
+) -> DeclaredStep:
+    """`was` is what came of the same step before an edit. To keep it spares its checks."""
     fields, entry = step.fields, step.parent and join_of(step.parent, 0)
     written = [name for name in fields.depends_on if name != entry]
     # A step that waits only for a `let` is still one of the first steps of its group.
@@ -91,9 +113,12 @@ def _depending_on(step: DeclaredStep, new: dict[str, _Wait]) -> DeclaredStep:
         optional = [name for name, wait in new.items() if wait.has_fallback]
     else:
         optional = []
+    inferred = {name: wait.place for name, wait in new.items()}
+    if was and (was.inferred, was.optional) == (inferred, tuple(optional)):
+        return was
     return replace(
         step,
         fields=fields.model_copy(update={"depends_on": [*kept, *new]}),
-        inferred={name: wait.place for name, wait in new.items()},
+        inferred=inferred,
         optional=tuple(optional),
     )

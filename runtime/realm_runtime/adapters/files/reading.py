@@ -17,7 +17,7 @@ from realm_runtime.adapters.files import tables
 from realm_runtime.adapters.files.errors import ContentError
 from realm_runtime.adapters.files.workbooks import sheet_rows
 
-_SIMPLE_KEYWORDS = {"type", "enum", "default"}
+_CONVERTED = {"type", "enum", "default", "format"}
 _NOT_TEXT = {
     b"PK\3\4": "a workbook or another zip file. If it is a workbook, name it .xlsx",
     b"\xd0\xcf\x11\xe0": "an old Office file. Save it as .xlsx or CSV",
@@ -110,10 +110,7 @@ def _fitted(rows: Json, step: Step, format: str) -> Json:
     schema, faults = step.columns | {"additionalProperties": True}, list[str]()
     if format not in TABLES:
         rows = [with_defaults(schema, row) for row in rows]
-    elif all(
-        isinstance(each, dict) and _SIMPLE_KEYWORDS.issuperset(each) and each.get("type") != "array"
-        for each in schema.get("properties", {}).values()
-    ):
+    elif all(map(_is_converted, schema.get("properties", {}).values())):
         return rows
     for number, row in enumerate(rows, 1):
         faults += (
@@ -122,3 +119,9 @@ def _fitted(rows: Json, step: Step, format: str) -> Json:
     if faults:
         raise tables.misfits(faults)
     return rows
+
+
+def _is_converted(column: Json) -> bool:
+    """Whether a cell that has been given its type is sure to fit, which spares a second check."""
+    is_simple = isinstance(column, dict) and _CONVERTED.issuperset(column)
+    return is_simple and column.get("format", "date") == "date" and column.get("type") != "array"
