@@ -98,7 +98,7 @@ def _gathered(
         element = replace(element, options=(*element.options, *Type.of({"type": "null"}).options))
     refused = {"refused": Type.list_of(Type.of({"type": "integer"}))} if has_gate else {}
     lists = {"results": Type.list_of(element), "rows": rows, "failures": Type.list_of(_FAILURE)}
-    return replace(record_of(lists | refused), asked=asked)
+    return record_of(lists | refused).watched(asked)
 
 
 class Outputs:
@@ -179,7 +179,7 @@ class Outputs:
             found = Type.of_all([_AN_OBJECT, *((schema, schema) for schema in schemas)])
             return self._with_rows_watched(step, found) if fields.read else found
         if fields.execution == "agent":
-            return replace(self._any_object, asked=self.asked[step.name])
+            return self._any_object.watched(self.asked[step.name])
         if step.acts:
             return self._any_object
         if fields.output_map is not None:
@@ -200,7 +200,7 @@ class Outputs:
         data = output.member("data")
         if step.fields.columns is not None or not data or data.type.kinds != {"array"}:
             return output
-        row = replace(data.type.element, asked=self.asked[step.name])
+        row = data.type.element.watched(self.asked[step.name])
         return replace(output, added={"data": replace(data, type=Type.list_of(row))})
 
     def by_name(self, end: DeclaredStep) -> Type:

@@ -1,6 +1,7 @@
 """What a JSON Schema says that a value may be. In doubt it says "anything"."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -229,6 +230,12 @@ class Type:
         if found:
             self._members[key] = found
         return found
+
+    def watched(self, asked: set[str]) -> "Type":
+        """The same type, with the members that have been worked out, which adds to `asked`."""
+        twin = copy(self)
+        twin.__dict__.update(asked=asked, _members=self._members)
+        return twin
 
     @cached_property
     def _members(self) -> dict[str, Member]:

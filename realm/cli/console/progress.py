@@ -39,13 +39,15 @@ class Progress:
             if each.work and each.work.element is None and each.work.step in lists:
                 self._show_list(lists.pop(each.work.step))
             if each.kind == "warned" and each.error:
-                if not _is_of_element(each.error.step) or self._has_room():
+                if not _is_of_element(each.error.step) or self._count_line():
                     tell(plain(each.error))
             elif each.work and (long := run.long_list_around(each.work)):
                 lists[long.name] = long
-                if each.kind in _SETBACKS and self._has_room():
+                if each.kind in _SETBACKS and self._count_line():
                     self._show(run, each, each.work)
-            elif each.work and (not _is_of_element(str(each.work)) or self._has_room(_MOST_IN_ALL)):
+            elif each.work and (
+                not _is_of_element(str(each.work)) or self._count_line(_MOST_IN_ALL)
+            ):
                 self._show(run, each, each.work)
         for long in lists.values():
             self._show_list(long)
@@ -53,7 +55,7 @@ class Progress:
             self.gates[gate.gate_id] = gate
             self._say(gate_text(gate))
 
-    def _has_room(self, most: int = _MOST_OF_LONG_LISTS) -> bool:
+    def _count_line(self, most: int = _MOST_OF_LONG_LISTS) -> bool:
         """Count a line about an element, and say whether it is still to be printed."""
         self._lines_about_elements[most] += 1
         if self._lines_about_elements[most] == most + 1:
@@ -64,7 +66,7 @@ class Progress:
         """A pipe gets a line for each tenth, of as many lists as a person could follow."""
         tenths, told = 10 * long.settled // long.total, self._tenths_told.get(long.name)
         is_due = told is None or tenths == 10 or not self._has_bar
-        if tenths != told and is_due and self._has_room(_MOST_IN_ALL):
+        if tenths != told and is_due and self._count_line(_MOST_IN_ALL):
             self._say(f"→ {list_text(long)}")
         self._tenths_told[long.name] = tenths
 
