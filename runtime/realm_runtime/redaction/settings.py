@@ -3,6 +3,8 @@
 import os
 import re
 
+from realm_grammar.limits import MIB
+
 _NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CREDENTIAL = re.compile(
     r"""
@@ -21,7 +23,7 @@ _ABOUT_A_CREDENTIAL = re.compile(
 _PLACE_NAME = re.compile(r"_(BRANCH|REF|TAG|HOST|HOSTNAME|BUCKET|PATH|DIR|FOLDER|FILE|REPO)_")
 
 _LONGEST_WORDS = 16
-_NUMBER = re.compile(r"[0-9]{1,6}")
+_NUMBER = re.compile(r"[0-9]{1,6}|[1-9][0-9]{0,2}0{4,12}")
 _SEPARATOR = re.compile(r"[-_./, ]")
 _SMALL_NUMBER = re.compile(r"[0-9]{1,3}[a-z]?")
 # Any other word with digits, such as `hunter2`, looks too much like a password.
@@ -54,7 +56,7 @@ _HEX = re.compile(r"\b(?![0-9]+\b)[0-9a-f]{8,}\b|-[0-9a-f]{4}-[0-9a-f]{12}", re.
 def is_setting(name: str, value: str) -> bool:
     """By its value, for a variable whose name suggests no credential."""
     value = value.strip()
-    is_plain = _NUMBER.fullmatch(value) or _is_plain_words(value) or _is_paths(name, value)
+    is_plain = _is_amount(value) or _is_plain_words(value) or _is_paths(name, value)
     return bool(is_plain) or all(_is_plain_place(name, it) for it in re.split(r"[,;] ?", value))
 
 
@@ -69,6 +71,12 @@ def suggests_a_credential(name: str) -> bool:
 
 def _parts(name: str) -> str:
     return f"_{'_'.join(_NAME_PART.findall(name)).upper()}_"
+
+
+def _is_amount(value: str) -> bool:
+    """A longer number may be a code, unless it is round, in tens or in MiB."""
+    is_size = re.fullmatch("[1-9][0-9]{6,12}", value) and int(value) % MIB == 0
+    return bool(is_size or _NUMBER.fullmatch(value))
 
 
 def _is_plain_words(value: str) -> bool:

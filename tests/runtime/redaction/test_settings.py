@@ -252,3 +252,8 @@ def test_a_secret_in_an_error_is_named_and_not_stored(tmp_path, home, error, rec
     assert json.dumps(recorded).strip('"') in json.dumps(record)
     assert "TOKEN was replaced" in record["warnings"][0]
     assert not any(b"plum-7341" in path.read_bytes() for path in home.glob("realm.db*"))
+
+
+def test_a_round_number_is_a_setting_so_that_amounts_in_data_stay_whole():
+    assert all(is_setting("MAX_UPLOAD", value) for value in ("1000000", "250000000", "10485760"))
+    assert not is_setting("MAX_UPLOAD", "48151623") and not is_setting("DOOR_PIN", "1000000")
