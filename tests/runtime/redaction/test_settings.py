@@ -196,7 +196,8 @@ def test_a_setting_is_hidden_only_in_errors_or_on_request(pair):
 @pytest.mark.parametrize(
     "pair",
     [
-        "LIMIT=1000000",
+        "LIMIT=4815162",
+        "DOOR_PIN=1000000",
         "GROUP=seventeen-of-them",
         "THING=hunter2",
         "THING=plum-7341",
@@ -256,4 +257,4 @@ def test_a_secret_in_an_error_is_named_and_not_stored(tmp_path, home, error, rec
 
 def test_a_round_number_is_a_setting_so_that_amounts_in_data_stay_whole():
     assert all(is_setting("MAX_UPLOAD", value) for value in ("1000000", "250000000", "10485760"))
-    assert not is_setting("MAX_UPLOAD", "48151623") and not is_setting("DOOR_PIN", "1000000")
+    assert not is_setting("MAX_UPLOAD", "48151623")
