@@ -134,6 +134,8 @@ def test_a_short_type_means_what_it_says(tmp_path, store, type, fits, misfits):
         ("a: {gate: 'Pay?'}, b: {command: [pay]}", "ORDER_NOT_STATED", "depends_on: [a]"),
         ("a: {gate: 'Pay?'}, log: {prompt: '{{ a.choice }}'}, b: {command: [pay]}", "ORDER_NOT_STATED", "depends_on: [a]"),
         ("a: {abort_unless: params.x}, g: {for_each: [1], steps: {b: {command: [pay]}}}", "ORDER_NOT_STATED", "Step 'g'"),
+        ("a: {when: params.n > 9, gate: 'Pay?'}, b: {when: params.n > 0, command: [pay]}", "ORDER_NOT_STATED", "none_failed"),
+        ("a: {read: f.csv}, e: {for_each: a.data, where: item.x, prompt: x}, m: {output_map: {r: e.rows}}, b: {write: {path: '{{ a.path }}', content: '{{ m.r }}'}}", "INVALID_VALUE", "leaves out"),
         ("a: {gate: 'Pay?'}, b: {uses: pay.yaml}", "ORDER_NOT_STATED", "Step 'b'"),
         ("a: {when: params.x, prompt: x}, g: {steps: {b: {abort_unless: params.y}, c: {prompt: '{{ a.text }}'}}}", "ORDER_NOT_STATED", "'g.b' too"),
         ("a: {prompt: x}, b: {trigger_rule: one_success, prompt: '{{ a.text }}'}", "MISSING_KEY", "depends_on"),
@@ -167,6 +169,20 @@ def test_the_audit_knows_that_an_earlier_runs_outputs_are_data(cli):
     saved(cli.folder, "steps: {a: {command: [rm, --, '{{ last_run | default(1) | tojson }}']}}")
     shown = cli("validate", "--audit", "flow.yaml")
     assert "last_run" in shown.stdout + shown.stderr
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "a: {when: params.n > 9, gate: 'Pay?'}, b: {when: params.n <= 9, command: [pay]}",
+        "a: {when: params.k == big, gate: 'Pay?'}, b: {when: params.k != big, command: [pay]}",
+        "a: {when: params.ask, gate: 'Pay?'}, b: {when: not params.ask, command: [pay]}",
+        "a: {read: f.md}, e: {for_each: [1], once_by: item, prompt: x}, b: {write: {path: f.md, content: '{{ e.results }} {{ a.text }}'}}",
+        "a: {prompt: x, returns: {by: date | name | size}}",
+    ],
+)  # fmt: skip
+def test_what_only_looks_like_a_mistake_is_sound(tmp_path, steps):
+    assert flow(tmp_path, f"steps: {{{steps}}}").plan.steps
 
 
 def test_compile_shows_what_was_inferred(cli):

@@ -114,7 +114,7 @@ def by_url(request):
 
 def by_cursor(request):
     items, at = page_of(request)
-    return {"rows": items, "meta": {"next_cursor": str(at or "")}}
+    return {"rows": items, "meta": {"next_cursor": str(at or ""), "fields": ["n"]}}
 
 
 def by_number(request):
@@ -141,6 +141,7 @@ def test_all_pages_are_gathered(send, site, api, pages):
     output = send(paged(f"pages: {pages}")).step_outputs["it"]
     in_data = output["data"]["rows"] if "rows" in pages else output["data"]
     assert output["items"] == in_data == ITEMS
+    assert api is not by_cursor or output["data"]["meta"]["fields"] == ["n"]
     sent = {(each.query["state"][0], each.headers["authorization"]) for each in site.received}
     assert sent == {("open", f"Bearer {TOKEN}")}
 

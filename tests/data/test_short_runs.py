@@ -177,6 +177,15 @@ def test_only_a_field_that_the_author_named_replaces_a_column(tmp_path, store, c
     assert run.outputs == {"sum": row, "fix": "NEW"}
 
 
+def test_a_field_that_a_model_made_up_replaces_no_column(tmp_path, store):
+    text = """
+    steps: {each: {for_each: [{id: 1}], prompt: Look.}}
+    outputs: {all: each.results, rows: each.rows}
+    """
+    run = store.run(flow(tmp_path, text), {}, scripted(tmp_path, {"each": [{"answer": {"id": 2}}]}))
+    assert run.outputs["rows"] == [{"id": 1, "each_id": 2}]
+
+
 def test_history_and_rows_are_there_however_they_are_reached(tmp_path, store):
     text = """
     steps:

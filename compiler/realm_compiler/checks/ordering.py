@@ -4,11 +4,13 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 
+from realm_compiler.analysis.exclusion import are_exclusive
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.names import join_of, own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import AddItem, Diagnostic
+from realm_grammar.expressions import Expression
 from realm_grammar.vocabulary import SAFE_METHODS
 
 
@@ -56,18 +58,21 @@ def _passed_guard(
     workflow: Workflow, step: DeclaredStep, guards: dict[str | None, list[DeclaredStep]]
 ) -> DeclaredStep | None:
     """A gate or a guard above the step, or above its groups, of which its author said nothing."""
-    has_condition = False
+    conditions: list[Expression] = []
     for each in (step, *workflow.entries_around(step)):
         implied = (*each.inferred, join_of(each.parent or "", 0))
         if any(name not in implied for name in each.fields.depends_on):
             break
-        has_condition |= bool(each.fields.when)
+        conditions += _whens(workflow, each)
         for guard in reversed(guards.get(each.parent, ())):
-            is_other_branch = has_condition and guard.fields.when
-            is_seen = (guard.is_short or step.is_short) and not is_other_branch
-            if is_seen and _are_unordered(workflow, step, guard):
+            is_passed = (guard.is_short or step.is_short) and _are_unordered(workflow, step, guard)
+            if is_passed and not are_exclusive(conditions, _whens(workflow, guard)):
                 return guard
     return None
+
+
+def _whens(workflow: Workflow, step: DeclaredStep) -> list[Expression]:
+    return [each.tree for each in workflow.conditions[step.name] if each.keys[0] == "when"]
 
 
 def _are_unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep) -> bool:
@@ -80,14 +85,15 @@ def _are_unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep) 
 def _unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep, why: str) -> Diagnostic:
     around = (step, *workflow.entries_around(step))
     step, name = next((it for it in around if it.may_wait_for(other)), step), own_name(other.name)
+    rule = " and 'trigger_rule: none_failed'" if other.fields.when else ""  # It may be skipped.
     fault = step.fault(
         Code.ORDER_NOT_STATED,
         step.place(on_key=True),
         f"it does not wait for '{other.name}', {why}",
-        f"A step waits only for what it reads. Add 'depends_on: [{name}]', or move it above.",
+        f"A step waits only for what it reads. Add 'depends_on: [{name}]'{rule}, or move it above.",
     )
     fix = AddItem(step.place("depends_on"), name)
-    return fault.fixed_by(fix) if step.may_wait_for(other) else fault
+    return fault.fixed_by(fix) if step.may_wait_for(other) and not rule else fault
 
 
 def _check_group(workflow: Workflow, entry: DeclaredStep) -> Iterator[Diagnostic]:

@@ -171,11 +171,10 @@ def _one_of(text: str) -> JsonObject:
             {"format": "date"} if named == ["date"] else {}
         )
     others = {word for word in words if word not in ("null", "None")}
-    if (
-        named
-        or any(it.startswith("[") for it in words)
-        or (len(others) < len(words) and others <= _MEANT.keys())
-    ):
+    is_misspelt = len(others) < len(words) and others <= _MEANT.keys()
+    # Among several choices, as in `date | name | size`, the name of a type is one more word.
+    is_mixed = named and len(others - {*named}) < 2
+    if is_misspelt or is_mixed or any(word.startswith("[") for word in words):
         hint = "Join only types, as in 'integer | null'. Quote a choice that is a type's name."
         raise _Unreadable(f"'{text}' mixes types and choices", hint, None)
     values = list(map(_choice, words))

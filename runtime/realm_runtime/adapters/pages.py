@@ -114,7 +114,9 @@ class Pages:
 def _joined(earlier: Json, page: Json) -> Json:
     if isinstance(earlier, dict) and isinstance(page, dict):
         return earlier | {key: _joined(earlier.get(key), value) for key, value in page.items()}
-    return earlier + page if isinstance(earlier, list) and isinstance(page, list) else page
+    # A list that each page repeats, such as the names of columns, is no list of items.
+    are_lists = isinstance(earlier, list) and isinstance(page, list)
+    return earlier + page if are_lists and earlier != page else page
 
 
 def _tree(leaf: maps.Leaf) -> Json:

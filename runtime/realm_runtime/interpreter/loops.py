@@ -92,9 +92,9 @@ def gathered(run: RunState, name: str, most_bytes: float = MAX_GATHERED_BYTES) -
 def _row(step: Step, item: Json, end: Settlement) -> JsonObject:
     """An element's item with its result. Only a field that the author named replaces a column."""
     row, added = item if isinstance(item, dict) else {"item": item}, dict(end.output or {})
-    unchosen = (
-        set(added) if step.is_plain_text or isinstance(step.action, Data | Command) else set()
-    )
+    has_schema = step.output_schema is not None or step.input_schema is not None
+    is_free_answer = step.is_plain_text or (step.execution == "agent" and not has_schema)
+    unchosen = set(added) if is_free_answer or isinstance(step.action, Data | Command) else set()
     if step.on_item_failure == "continue" and "error" not in added:
         # Each row has it, so that a table's header is the same in every run.
         added["error"] = (
