@@ -94,9 +94,11 @@ def weight(value: Json) -> int:
 
 def well_formed(text: str) -> str:
     """The text with each lone surrogate replaced, so that it can be stored and printed."""
-    if text.isascii():
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def _refuse_change(*_args: object, **_kwargs: object) -> NoReturn:
@@ -138,6 +140,8 @@ def freeze(value: Json) -> Json:
 
 def thaw(value: Json) -> Json:
     """A deep copy made of plain dicts and lists."""
+    if isinstance(value, str):  # Most values are, and the test for a map is slow.
+        return value
     if isinstance(value, Mapping):
         return {key: thaw(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

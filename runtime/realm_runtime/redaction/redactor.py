@@ -104,7 +104,7 @@ class Redactor:
         if declared_only and not self._declared:
             return []
         redactor = self.for_errors if in_error else self
-        owners = {owner for text in _texts(value) for owner in redactor._owners(text)}
+        owners = {owner for text in set(_texts(value)) for owner in redactor._owners(text)}
         return sorted({owner.name for owner in owners if owner.declared or not declared_only})
 
     def _owners(self, text: str) -> set[Owner]:
@@ -236,11 +236,13 @@ def _is_number(value: Json) -> bool:
 
 
 def _texts(value: Json) -> Iterator[str]:
-    if isinstance(value, Mapping):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping):
         yield from value
         yield from _texts(list(value.values()))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(item)
-    elif isinstance(value, str) or _is_number(value):
+    elif _is_number(value):
         yield str(value)
