@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import realm
+from support.cli import eventually
+from support.cluster import hand_over
 from support.loopback import Reply
-from support.short import Site, failure, flow
+from support.short import Site, failure, flow, saved
 
 POSTING = """
 steps:
@@ -182,3 +184,38 @@ def test_last_run_is_the_latest_completed_one_as_at_the_start(store, tmp_path):
     assert store.respond(waiting.run_id, None, "approve").outputs == {"n": 2}
     assert store.forget(counting) == (0, True)
     assert run().outputs == {"n": 1}
+
+
+LOGGING = """
+steps:
+  rows: {read: in.csv}
+  each: {for_each: rows.data, once_by: item.id, write: {path: log.csv, content: '{{ item }}', append: true}}
+"""
+
+
+def logged(folder):
+    return sorted((folder / "log.csv").read_text().split())
+
+
+def test_workers_read_remember_and_write(cli, cluster, worker):
+    worker()
+    logging = flow(cli.folder, LOGGING)
+    for rows in ("id\n1\n2\n", "id\n2\n3\n"):
+        (cli.folder / "in.csv").write_text(rows)
+        (run_id,) = hand_over(cli.env, logging, 1)
+        eventually(lambda run_id=run_id: cluster.view(run_id).phase == "completed")
+    assert logged(cli.folder) == ["1", "2", "3", "id"]
+
+
+def test_keys_move_with_a_backup_and_a_copy(cli, postgres):
+    saved(cli.folder, LOGGING)
+    (cli.folder / "in.csv").write_text("id\n1\n")
+    cli("agent", "flow.yaml")
+    cli("db", "backup", "copy.db")
+    cli.env["REALM_HOME"] = str(cli.folder / "other")
+    cli("db", "restore", "copy.db", "--force")
+    cli("agent", "flow.yaml")
+    cli.env["REALM_DATABASE_URL"] = postgres.new_store()
+    cli("db", "copy")
+    cli("agent", "flow.yaml")
+    assert logged(cli.folder) == ["1", "id"]

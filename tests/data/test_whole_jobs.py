@@ -2,14 +2,18 @@
 
 import csv
 import json
+import os
+import pty
 import re
+import subprocess
 import time
 from collections import Counter
 
 from support import anthropic_server as claude
-from support.cli import eventually, tried
+from support.cli import REALM, eventually, tried
 from support.loopback import Reply
 from support.short import Site, asked, saved
+from support.workflows import write_script
 
 TRIAGE = """\
 params: {ticket: string}
@@ -147,6 +151,29 @@ def test_the_rows_are_held_to_the_rate(cli):
         cli("agent", "flow.yaml", "--concurrency", "16", env=server.env)
     # The first request also opens the connection, so it may arrive late.
     assert len(model.times) == 31 and model.times[-1] - model.times[1] > 2.4
+
+
+def test_the_rows_are_held_to_the_rate_of_tokens(cli):
+    saved(cli.folder, CLASSIFY)
+    aliases = ALIASES.replace("requests_per_minute: RATE", "tokens_per_minute: 22800")
+    saved(cli.folder, aliases, "realm.yaml")
+    write_tickets(cli.folder, 21)
+    with claude.AnthropicServer(model := Classifier()) as server:
+        cli("agent", "flow.yaml", "--concurrency", "16", env=server.env)
+    # Each reply reports 38 tokens, so ten requests fit into a second.
+    assert len(model.times) == 21 and model.times[-1] - model.times[1] > 1.5
+
+
+def test_a_terminal_shows_one_bar_and_no_line_for_each_row(cli):
+    saved(cli.folder, CLASSIFY)
+    write_tickets(cli.folder, 40)
+    turn = {"answer": {"team": "tech"}, "delay_seconds": 0.2}
+    command = [*REALM, "agent", "flow.yaml", "--script", write_script(cli.folder, {"each": [turn]})]
+    (screen, terminal), shown, env = pty.openpty(), b"", cli.env | {"TERM": "xterm"}
+    with subprocess.Popen(command, cwd=cli.folder, env=env, stdout=terminal):
+        while b"Run complete" not in shown:
+            shown += os.read(screen, 65536)
+    assert b"  [###" in shown and b"completed (each[" not in shown
 
 
 def test_the_rows_are_held_to_the_budget_and_no_partial_file_is_written(cli):
