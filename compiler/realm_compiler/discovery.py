@@ -20,9 +20,11 @@ _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])",
 _STEPS_KEY = r"""["']?steps["']?[ \t]*:"""
 _KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"""^["']?([\w$-]+)["']?[ \t]*:""", re.MULTILINE)
-_LIST_OF_STEPS = re.compile(
-    r"\A\s*- |^steps:\s*- |^[ \t]+- (?:answer|call|calls|text):", re.MULTILINE
+_LIST_OF_STEPS = re.compile(r"\A\s*- |^steps:\s*- ", re.MULTILINE)
+_FIRST_STEP_IS_A_LIST = re.compile(
+    r"^steps:\s*(?:#.*+\s*+)*+[^\s:]+:\s*(?:#.*+\s*+)*+[-\[]", re.MULTILINE
 )
+"""So it is in a file of scripted turns, whose answers may have any keys."""
 _STEP_KEY = re.compile(
     r"""(?:^[ \t]*(?:- +)?|[{,][ \t]*)["']?(?:execution|use_template)["']?[ \t]*:""", re.MULTILINE
 )
@@ -112,6 +114,7 @@ def is_workflow_text(name: str, text: str) -> bool:
     )
     has_steps = "steps" in keys or (not keys and re.match(r"\s*\{", text) and _KEY.search(text))
     is_short = has_steps and _SHORT_STEP_KEY.search(text) and (are_near or "prompt:" in text)
+    is_short = is_short and not _FIRST_STEP_IS_A_LIST.search(text)
     return bool(is_short or (is_ours and has_our_keys)) and not _LIST_OF_STEPS.search(text)
 
 

@@ -136,6 +136,7 @@ def test_a_short_type_means_what_it_says(tmp_path, store, type, fits, misfits):
         ("a: {abort_unless: params.x}, g: {for_each: [1], steps: {b: {command: [pay]}}}", "ORDER_NOT_STATED", "Step 'g'"),
         ("a: {when: params.n > 9, gate: 'Pay?'}, b: {when: params.n > 0, command: [pay]}", "ORDER_NOT_STATED", "none_failed"),
         ("a: {read: f.csv}, e: {for_each: a.data, where: item.x, prompt: x}, m: {output_map: {r: e.rows}}, b: {write: {path: '{{ a.path }}', content: '{{ m.r }}'}}", "INVALID_VALUE", "leaves out"),
+        ("a: {when: params.tags contains 'x', gate: 'Pay?'}, b: {when: params.tags contains 'y', command: [pay]}", "ORDER_NOT_STATED", "none_failed"),
         ("a: {gate: 'Pay?'}, b: {uses: pay.yaml}", "ORDER_NOT_STATED", "Step 'b'"),
         ("a: {when: params.x, prompt: x}, g: {steps: {b: {abort_unless: params.y}, c: {prompt: '{{ a.text }}'}}}", "ORDER_NOT_STATED", "'g.b' too"),
         ("a: {prompt: x}, b: {trigger_rule: one_success, prompt: '{{ a.text }}'}", "MISSING_KEY", "depends_on"),
@@ -210,6 +211,20 @@ def test_fix_never_guesses_at_what_a_step_does(cli, step):
     text = f"params: {{total: string}}\nsteps: {{a: {{{step}}}}}"
     cli("validate", "--fix", saved(cli.folder, text), status=1)
     assert (cli.folder / "flow.yaml").read_text() == text
+
+
+def test_a_search_finds_a_workflow_that_has_a_list_like_a_scripts(cli):
+    text = """
+    steps:
+      post:
+        http:
+          url: ${HOOK}
+          json:
+            attachments:
+              - text: Done.
+    """
+    saved(cli.folder, text)
+    assert "Valid: flow" in cli("validate", ".").stdout
 
 
 def test_a_search_finds_short_files_in_any_case_and_no_data(cli):

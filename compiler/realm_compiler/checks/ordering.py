@@ -4,17 +4,17 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 
-from realm_compiler.analysis.exclusion import are_exclusive
+from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.checks.reachability import exclude_each_other
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.names import join_of, own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import AddItem, Diagnostic
-from realm_grammar.expressions import Expression
 from realm_grammar.vocabulary import SAFE_METHODS
 
 
-def check_order(workflow: Workflow) -> Iterator[Diagnostic]:
+def check_order(workflow: Analysed) -> Iterator[Diagnostic]:
     if workflow.origin == "agent" or len(workflow.with_known_ancestors) < len(workflow.steps):
         return
     guards: defaultdict[str | None, list[DeclaredStep]] = defaultdict(list)
@@ -55,24 +55,19 @@ def _acts_unasked(step: DeclaredStep) -> bool:
 
 
 def _passed_guard(
-    workflow: Workflow, step: DeclaredStep, guards: dict[str | None, list[DeclaredStep]]
+    workflow: Analysed, step: DeclaredStep, guards: dict[str | None, list[DeclaredStep]]
 ) -> DeclaredStep | None:
     """A gate or a guard above the step, or above its groups, of which its author said nothing."""
-    conditions: list[Expression] = []
-    for each in (step, *workflow.entries_around(step)):
+    around = (step, *workflow.entries_around(step))
+    for each in around:
         implied = (*each.inferred, join_of(each.parent or "", 0))
         if any(name not in implied for name in each.fields.depends_on):
             break
-        conditions += _whens(workflow, each)
         for guard in reversed(guards.get(each.parent, ())):
             is_passed = (guard.is_short or step.is_short) and _are_unordered(workflow, step, guard)
-            if is_passed and not are_exclusive(conditions, _whens(workflow, guard)):
+            if is_passed and not exclude_each_other(workflow, around, guard):
                 return guard
     return None
-
-
-def _whens(workflow: Workflow, step: DeclaredStep) -> list[Expression]:
-    return [each.tree for each in workflow.conditions[step.name] if each.keys[0] == "when"]
 
 
 def _are_unordered(workflow: Workflow, step: DeclaredStep, other: DeclaredStep) -> bool:

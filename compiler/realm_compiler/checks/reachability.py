@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, combinations, pairwise
+from itertools import chain, combinations, pairwise, product
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import NEEDS_A_FAILURE, Address
@@ -208,6 +208,15 @@ def _rivals(workflow: Analysed, demands: dict[str, list[_Demand]]) -> dict[str, 
             if demand.needs_failure and address[1] in workflow.steps:
                 against[demand] = against.get(demand, 0) | bit(address[1])
     return {name: {d: against[d] for d in own if d in against} for name, own in demands.items()}
+
+
+def exclude_each_other(
+    workflow: Analysed, steps: Sequence[DeclaredStep], other: DeclaredStep
+) -> bool:
+    """Whether `other` asks something of a value that one of the steps rules out."""
+    own = (demand for step in steps for demand in workflow.once(step, _demands))
+    pairs = product(own, workflow.once(other, _demands))
+    return any(a.address == b.address and not _can_all_hold((a, b)) for a, b in pairs)
 
 
 def _can_all_hold(demands: Sequence[_Demand]) -> bool:
