@@ -183,8 +183,13 @@ def _check(
         files.has(folder / LOCK_NAME)
     paths = {step.used.path for step in workflow.steps.values() if step.used}
     types = {used: library.types[real_path(path.parent / used)] for used in paths}
-    workflow = replace(workflow, pins=pins or workflow.pins, used_types=types, file=real_path(path))
-    workflow = replace(workflow, is_used=library is within)
+    workflow = replace(
+        workflow,
+        pins=pins or workflow.pins,
+        used_types=types,
+        file=real_path(path),
+        is_used=library is within,
+    )
     if earlier and before:
         workflow = revisited(workflow, before, earlier.faults)
     analysed = Analysed.of(workflow)

@@ -11,3 +11,5 @@ Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_w
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 SAFE_METHODS = ("GET", "HEAD")
 """A request with one of these only reads."""
+ONLY_AFTER_SUCCESS = ("all_success", "none_failed")
+"""Under these trigger rules, a step does not run after a failure."""

@@ -9,6 +9,8 @@ import subprocess
 import time
 from collections import Counter
 
+import pytest
+
 from support import anthropic_server as claude
 from support.cli import REALM, eventually, tried
 from support.loopback import Reply
@@ -143,25 +145,19 @@ def test_two_thousand_rows_survive_a_kill_and_only_the_failed_are_paid_again(cli
     ]
 
 
-def test_the_rows_are_held_to_the_rate(cli):
+@pytest.mark.parametrize(
+    ("limit", "rows", "seconds"),
+    # Each reply reports 38 tokens, so both limits let ten requests into a second.
+    [("requests_per_minute: 600", 31, 2.4), ("tokens_per_minute: 22800", 21, 1.5)],
+)
+def test_the_rows_are_held_to_the_rate(cli, limit, rows, seconds):
     saved(cli.folder, CLASSIFY)
-    saved(cli.folder, ALIASES.replace("RATE", "600"), "realm.yaml")
-    write_tickets(cli.folder, 31)
+    saved(cli.folder, ALIASES.replace("requests_per_minute: RATE", limit), "realm.yaml")
+    write_tickets(cli.folder, rows)
     with claude.AnthropicServer(model := Classifier()) as server:
         cli("agent", "flow.yaml", "--concurrency", "16", env=server.env)
     # The first request also opens the connection, so it may arrive late.
-    assert len(model.times) == 31 and model.times[-1] - model.times[1] > 2.4
-
-
-def test_the_rows_are_held_to_the_rate_of_tokens(cli):
-    saved(cli.folder, CLASSIFY)
-    aliases = ALIASES.replace("requests_per_minute: RATE", "tokens_per_minute: 22800")
-    saved(cli.folder, aliases, "realm.yaml")
-    write_tickets(cli.folder, 21)
-    with claude.AnthropicServer(model := Classifier()) as server:
-        cli("agent", "flow.yaml", "--concurrency", "16", env=server.env)
-    # Each reply reports 38 tokens, so ten requests fit into a second.
-    assert len(model.times) == 21 and model.times[-1] - model.times[1] > 1.5
+    assert len(model.times) == rows and model.times[-1] - model.times[1] > seconds
 
 
 def test_a_terminal_shows_one_bar_and_no_line_for_each_row(cli):

@@ -11,7 +11,6 @@ from realm_grammar.diagnostics import Change, Diagnostic, RemoveKey, RenameKey, 
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
-from realm_grammar.vocabulary import SAFE_METHODS
 
 
 def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -41,7 +40,7 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
         or (fields.handler and "its handler runs")
         or (fields.command and "its command runs")
         or (fields.write and "its file is written")
-        or (getattr(fields.http, "verb", "GET") not in SAFE_METHODS and "its request is sent")
+        or (step.has_unsafe_request and "its request is sent")
     )
     if not what:
         return

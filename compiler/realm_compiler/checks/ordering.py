@@ -11,7 +11,6 @@ from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.names import join_of, own_name
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import AddItem, Diagnostic
-from realm_grammar.vocabulary import SAFE_METHODS
 
 
 def check_order(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -49,7 +48,7 @@ def _acts_unasked(step: DeclaredStep) -> bool:
     if step.role == "with" and step.used:
         return any(each.writes_directly for each in step.used.workflow.step_list)
     is_read = fields.read or fields.list or (fields.uses_service and not fields.service_method)
-    is_get = fields.http and getattr(fields.http, "verb", "GET") in SAFE_METHODS
+    is_get = fields.http and not step.has_unsafe_request
     is_held = fields.confirm or fields.on_outcome
     return step.is_short and step.acts and not (is_read or is_get or is_held)
 

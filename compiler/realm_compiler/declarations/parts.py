@@ -32,6 +32,7 @@ from realm_grammar.spelling import suggest
 from realm_grammar.templates import Template, parse_template, uses
 from realm_grammar.templates.analysis import Use
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import SAFE_METHODS
 
 _Tree = TypeVar("_Tree")
 _WITH_MAPS = ("input_map", "output_map", "tools", "attachments", "for_each", "once_by")
@@ -177,6 +178,11 @@ class DeclaredStep(Part[StepDocument]):
             for key, it in given
             if it is not None
         }
+
+    @property
+    def has_unsafe_request(self) -> bool:
+        """Whether its `http` has a method that does more than read."""
+        return getattr(self.fields.http, "verb", "GET") not in SAFE_METHODS
 
     @cached_property
     def templated(self) -> dict[KeyPath, Json]:

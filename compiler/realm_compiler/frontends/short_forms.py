@@ -10,10 +10,8 @@ from realm_compiler.files.project import WORKFLOW_FILE_NAMES, real_path
 from realm_compiler.schemas.short_types import is_json_schema, schema_of
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
-from realm_grammar.documents.data import HttpDocument
 from realm_grammar.documents.steps import ACTION_KEYS, AGENT, DATA_KEYS, STEP_KEYS, StepDocument
 from realm_grammar.values import Json, JsonObject
-from realm_grammar.vocabulary import SAFE_METHODS
 
 _Part = TypeVar("_Part", bound=Part[Any])
 
@@ -88,8 +86,7 @@ def with_forms(step: _Part, faults: list[Diagnostic]) -> _Part:
 def with_data_defaults(step: DeclaredStep, faults: list[Diagnostic]) -> DeclaredStep:
     """A read may be repeated, and so may a write that replaces its file."""
     fields = step.fields
-    method = fields.http.verb if isinstance(fields.http, HttpDocument) else "GET"
-    is_repeatable = method in SAFE_METHODS and not (fields.write and fields.write.append)
+    is_repeatable = not (step.has_unsafe_request or (fields.write and fields.write.append))
     usual = {"idempotent": is_repeatable, "timeout_seconds": _DATA_SECONDS}
     update: JsonObject = {
         key: value for key, value in usual.items() if getattr(fields, key) is None

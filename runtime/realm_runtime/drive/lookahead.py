@@ -9,6 +9,7 @@ from realm_compiler.program.reads import mapped_reads
 from realm_compiler.program.resolving import Names
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import ONLY_AFTER_SUCCESS
 from realm_runtime.adapters.contract import StepError
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.maps import mapped
@@ -20,7 +21,6 @@ from realm_runtime.workers.ledger import Ledger
 from realm_runtime.workers.workspaces import Workspaces
 
 _CHECKED = (actions.Read, actions.Write, actions.Http)
-_ONLY_AFTER_SUCCESS = ("all_success", "none_failed")
 
 
 async def check_ahead(plan: Plan, ledger: Ledger, workspaces: Workspaces) -> None:
@@ -57,7 +57,7 @@ def _ahead(run: RunState) -> Iterator[tuple[Step, Json]]:
     for step in (step for step in to_come if isinstance(step.action, _CHECKED)):
         way = dag.ancestor_bits(step.name) | 1 << dag.position[step.name]
         later = (plan.steps[name].trigger_rule for name in dag.dependents[step.name])
-        is_provided_for = any(rule not in _ONLY_AFTER_SUCCESS for rule in later)
+        is_provided_for = any(rule not in ONLY_AFTER_SUCCESS for rule in later)
         is_read = isinstance(step.action, actions.Read)
         if way & (pauses | conditional) or is_provided_for or (is_read and way & doubts):
             continue

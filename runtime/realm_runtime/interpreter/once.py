@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.evaluation.text import as_text
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import ONLY_AFTER_SUCCESS
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import KeysTaken, Work
 from realm_runtime.interpreter.maps import mapped
@@ -53,6 +54,6 @@ def used_lists(run: RunState) -> set[str]:
         for step in map(plan.steps.__getitem__, done)
         if step.writes_directly
         and not step.idempotent
-        and step.trigger_rule in ("all_success", "none_failed")  # An alert uses no results.
+        and step.trigger_rule in ONLY_AFTER_SUCCESS  # An alert uses no results.
     ]
     return {name for name in lists if any(plan.dag.is_ancestor(name, of=it) for it in effects)}

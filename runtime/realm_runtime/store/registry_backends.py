@@ -1,11 +1,10 @@
 """Where registrations are kept: a file each with SQLite, a row each with PostgreSQL."""
 
-import os
-import tempfile
 from pathlib import Path
 from typing import Protocol
 
 from realm_runtime.store.database import Database
+from realm_runtime.system.files import replace_file
 
 
 class RegistryBackend(Protocol):
@@ -34,15 +33,7 @@ class FileBackend:
 
     def write(self, workflow_id: str, text: str) -> None:
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=self._folder, suffix=".tmp")
-        try:
-            with os.fdopen(handle, "w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            Path(name).replace(self._folder / f"{workflow_id}.json")
-        finally:
-            Path(name).unlink(missing_ok=True)
+        replace_file(self._folder / f"{workflow_id}.json", text.encode(), 0o600)
 
     def delete(self, workflow_id: str) -> None:
         (self._folder / f"{workflow_id}.json").unlink()

@@ -37,11 +37,8 @@ def filled_rows(grid: Iterable[list[str]]) -> Iterator[Row]:
 def csv_rows(text: str, delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_DATA_FILE_BYTES))
     text = _STATED_DELIMITER.sub("", text, 1) if _STATED_DELIMITER.match(text) else text
-    is_spaced = (
-        text.partition("\n")[0].count(delimiter + " ")
-        == text.partition("\n")[0].count(delimiter)
-        > 0
-    )
+    first_line = text.partition("\n")[0]
+    is_spaced = first_line.count(delimiter + " ") == first_line.count(delimiter) > 0
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=is_spaced
     )

@@ -4,7 +4,6 @@ import fcntl
 import glob
 import os
 import re
-import secrets
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -30,6 +29,7 @@ from realm_runtime.codes import Code
 from realm_runtime.projects import Project
 from realm_runtime.projects.calling import call
 from realm_runtime.projects.protected import require_no_workflow, require_unprotected
+from realm_runtime.system.files import replace_file
 from realm_runtime.workers.job import Job
 from realm_runtime.workers.workspaces import Workspaces
 
@@ -136,7 +136,9 @@ class Files:
             require_no_workflow(path, data, str(name))
             path.parent.mkdir(parents=True, exist_ok=True)
             if not settings.get("append"):
-                _replace(path, data)
+                replace_file(
+                    path, data, stat.S_IMODE(path.stat().st_mode) if is_file(path) else None
+                )
                 return {"path": name}
             with path.open("a+b", buffering=0) as file:
                 fcntl.flock(file, fcntl.LOCK_EX)
@@ -162,21 +164,6 @@ def _edges(file: int, size: int, adds_ascii: bool) -> bytes:
         return start + end
     lines = start[: max(map(start.rfind, b"\r\n")) + 1]
     return lines + (b"" if end[-1:] in b"\r\n" else b"?")
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """A reader, or a crash, finds the old file or the new one."""
-    temporary = path.with_name(f".realm-{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            if is_file(path):
-                os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
