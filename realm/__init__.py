@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from realm_grammar.diagnostics import Diagnostic, RealmError
     from realm_runtime.adapters.contract import Abort, Context, StepError
     from realm_runtime.drive.options import DriveOptions
+    from realm_runtime.engine.receiving import SentEvent
     from realm_runtime.models import ModelChoice
     from realm_runtime.models.conversation import (
         ModelRequest,
@@ -35,6 +36,7 @@ _NAMES_IN = {
     "realm_grammar.diagnostics": ["Diagnostic", "RealmError"],
     "realm_runtime.adapters.contract": ["Abort", "Context", "StepError"],
     "realm_runtime.drive.options": ["DriveOptions"],
+    "realm_runtime.engine.receiving": ["SentEvent"],
     "realm_runtime.models": ["ModelChoice"],
     "realm_runtime.models.conversation": [
         "ModelRequest",
@@ -66,6 +68,7 @@ __all__ = [
     "RealmError",
     "Run",
     "RunSummary",
+    "SentEvent",
     "StepError",
     "ToolCall",
     "Usage",

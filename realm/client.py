@@ -1,7 +1,7 @@
 """The Python API's handle on a store."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,9 @@ from pydantic import BaseModel
 from realm.awaiting import awaitable
 from realm.reading import Reader
 from realm.results import Run
-from realm.workflows import Workflow
+from realm.workflows import Workflow, validate
+from realm_compiler.discovery import find_workflows
+from realm_compiler.files.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
@@ -20,7 +22,16 @@ from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.engine import Idempotency, Queue, operations, pinning, redoing
+from realm_runtime.engine import (
+    Idempotency,
+    Queue,
+    operations,
+    pinning,
+    receiving,
+    redoing,
+    with_retries,
+)
+from realm_runtime.engine.receiving import SentEvent
 from realm_runtime.engine.reuse import Reuse, inheritance, params_as_given
 from realm_runtime.projects import Extensions, Projects
 from realm_runtime.projects.objects import as_json
@@ -240,6 +251,50 @@ class Realm(Reader):
             raise receipt.refusal
         return self._after(receipt.view, advance)
 
+    def send_event(
+        self,
+        name: str,
+        key: str | int,
+        data: Json = None,
+        *,
+        workflow: Workflow | str | None = None,
+        run_id: str | None = None,
+        event_id: str | None = None,
+        advance: bool = True,
+    ) -> SentEvent:
+        """Store an event for the run that waits for it, now or within seven days.
+
+        `workflow` or `run_id` says whose it is, if several workflows have the name.
+        """
+        runtime, once = self.runtime, Idempotency(event_id) if event_id else None
+        if run_id:
+            start = (view := self.view(run_id)).start
+            meant = [receiving.Addressee(view.plan, Origin.from_json(start.origin))]
+        elif isinstance(workflow, Workflow):
+            meant = [
+                receiving.Addressee(workflow.plan, runtime.projects.of(workflow.origin).origin)
+            ]
+        else:
+            meant = receiving.addressees(runtime, name, workflow, self._workflows_here())
+        to, given = (
+            receiving.one_of(runtime, meant, name, key),
+            {} if data is None else as_json(data),
+        )
+        sent = with_retries(
+            lambda: receiving.receive(runtime, to, name, key, given, self.actor, once)
+        )
+        if sent.status == "taken" and sent.run_id:
+            self._after(runtime.view(sent.run_id), advance)
+        return sent
+
+    def _workflows_here(self) -> Iterator[receiving.Addressee]:
+        """An event may come before its workflow has ever run."""
+        projects = self.runtime.projects
+        root = projects.here().project
+        for file in find_workflows(Path(root), lambda _: None) if root else ():
+            if plan := validate(file).plan:
+                yield receiving.Addressee(plan, projects.of(Origin.of_file(file)).origin)
+
     def drive(self, run_id: str, agent: AgentOptions | None = None, *, concurrency: int = 4) -> Run:
         """Do all the work that can be done: auto steps and, given `agent`, agent steps."""
         return run_to_end(self.drive_async(run_id, DriveOptions(agent, concurrency)))
@@ -278,7 +333,7 @@ class Realm(Reader):
         return Run.of(operations.settle(self.runtime, run_id, actor, step, output, failed))
 
     def restart(self, run_id: str, step: str) -> Run:
-        """Drop a stopped agent step's conversation. Its tool calls may then be made again."""
+        """Drop a stopped agent step's conversation, or owe an undo that was not made again."""
         return Run.of(operations.restart(self.runtime, run_id, self.actor, step))
 
     def void_finalizer(self, run_id: str, step: str) -> Run:
@@ -336,7 +391,7 @@ class Realm(Reader):
         return params_as_given(self.view(source.run_id).start) if source else {}
 
     def _after(self, view: RunView, advance: bool) -> Run:
-        return Run.of(self.runtime.advance(view, self.actor) if advance else view)
+        return Run.of(self.runtime.advance(view, self.actor, is_answer=True) if advance else view)
 
     close_async = awaitable(close)
     register_async = awaitable(register)
@@ -352,6 +407,7 @@ class Realm(Reader):
     accept_changes_async = awaitable(accept_changes)
     submit_async = awaitable(submit)
     respond_async = awaitable(respond)
+    send_event_async = awaitable(send_event)
     abandon_async = awaitable(abandon)
     resume_async = awaitable(resume)
     reclaim_async = awaitable(reclaim)

@@ -190,7 +190,7 @@ class Reader:
 
     def _is_busy(self, run_id: str) -> bool:
         with suppress(RealmError):
-            return bool(self.runtime.live_fences(run_id) or self.view(run_id).timers)
+            return bool(self.runtime.live_fences(run_id) or self.view(run_id).waits)
         return False
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:

@@ -18,7 +18,7 @@ from realm_grammar.spelling import nearest
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 _FIRST_CONTENT = re.compile(r"^(?!%|---[ \t]*(?:#|$))(?:--- )?([ \t]*)([^\s#])", re.MULTILINE)
 _STEPS_KEY = r"""["']?steps["']?[ \t]*:"""
-_KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger)["']?[ \t]*:""", re.MULTILINE)
+_KEY = re.compile(r"""(^ *|[{,] *)["']?(steps|trigger|events)["']?[ \t]*:""", re.MULTILINE)
 _TOP_LEVEL_KEY = re.compile(r"""^["']?([\w$-]+)["']?[ \t]*:""", re.MULTILINE)
 _LIST_OF_STEPS = re.compile(r"\A\s*- |^steps:\s*- ", re.MULTILINE)
 _FIRST_STEP_IS_A_LIST = re.compile(
@@ -124,5 +124,6 @@ def may_have_trigger(source: Source | None) -> bool:
         return True
     keys = _KEY.findall(source.text)
     top = min((len(before) for before, key in keys if key == "steps"), default=sys.maxsize)
+    served = ("trigger", "events")
     in_flow_style = all(before.strip() for before, key in keys if key == "steps")
-    return any(key == "trigger" and (in_flow_style or len(before) <= top) for before, key in keys)
+    return any(key in served and (in_flow_style or len(before) <= top) for before, key in keys)

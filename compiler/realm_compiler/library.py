@@ -76,7 +76,7 @@ def _unusable(written: str, plan: Plan) -> Diagnostic | None:
         message, hint = f"'{written}' is an assistant's plan", "Use a workflow file."
         return Diagnostic(Code.INVALID_VALUE, message, hint)
     for step in plan.step_list:
-        if step.execution == "finalizer":
+        if step.on_outcome:
             message = (
                 f"'{written}' has the finalizer '{step.name}', which only a whole run can have"
             )

@@ -92,7 +92,7 @@ def compile_source(
     workflow_id = workflow.fields.id if workflow and "id" not in workflow.damaged else None
     found = checked.diagnostics
     # A used workflow's trigger starts nothing, and `realm lock` is one way to close a route.
-    if plan and plan.trigger and not caller and pins is None:
+    if plan and (plan.has_webhook or plan.events) and not caller and pins is None:
         found = _with_routes(checked, plan)
     plan = None if _has_error(found) else plan
     steps = workflow.steps.values() if workflow else ()
@@ -105,23 +105,28 @@ def compile_source(
 def audited(compilation: Compilation, origin: Origin | None = None) -> Compilation:
     """With a warning for each open route. `origin` is for a plan that was not read from a file."""
     plan = compilation.plan
-    if plan is None or plan.trigger:  # One with a trigger has been audited already.
+    if plan is None or plan.has_webhook:  # That has had the whole audit already.
         return compilation
     files = ProjectFiles(compilation.path, sources=dict(compilation.other_sources))
     source = compilation.source or Source(compilation.path, "")
-    routes = routes_of(plan, source, files, origin)
+    routes = routes_of(plan, source, files, origin, is_asked=True)
     return replace(compilation, diagnostics=in_order([*compilation.diagnostics, *routes]))
 
 
 def routes_of(
-    plan: Plan, source: Source, files: ProjectFiles, origin: Origin | None = None
+    plan: Plan,
+    source: Source,
+    files: ProjectFiles,
+    origin: Origin | None = None,
+    *,
+    is_asked: bool = False,
 ) -> list[Diagnostic]:
     """The plan's open routes that no comment in these texts accepts."""
     from realm_compiler.files.places import Places
     from realm_compiler.taint.audit import open_routes
 
     places = Places(plan, source, files.sources)
-    return open_routes(plan, origin or Origin.of_file(source.path), places, files.read)
+    return open_routes(plan, origin or Origin.of_file(source.path), places, files.read, is_asked)
 
 
 def _with_routes(checked: Checked, plan: Plan) -> tuple[Diagnostic, ...]:
@@ -141,7 +146,8 @@ def check_edited(source: Source, unsaved: Mapping[Path, str], earlier: Checked |
     checked = _check(
         document, ProjectFiles(source.path, unsaved), None, earlier if is_comparable else None
     )
-    if checked.workflow and checked.workflow.trigger and (plan := _lowered(checked)):
+    is_open = checked.workflow and (checked.workflow.trigger or checked.workflow.events)
+    if is_open and (plan := _lowered(checked)):
         return replace(checked, diagnostics=_with_routes(checked, plan))
     return checked
 

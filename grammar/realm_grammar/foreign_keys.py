@@ -27,7 +27,7 @@ _ANYWHERE = _table(
     ),
     (
         "schedule cron",
-        "Realm has no scheduler: have cron or a timer call 'realm agent FILE'.",
+        "Write \"trigger: {type: schedule, cron: '0 7 * * 1-5'}\" at the top level.",
     ),
     ("runs_on container image", "Steps run where Realm does. Remove it."),
     ("permissions", "A step may call only the 'tools' that it lists. Remove it."),
@@ -48,6 +48,7 @@ _OF_A_STEP = _ANYWHERE | _table(
         "include import workflow call",
         "Write 'uses' with the file's path, and 'with' for its params.",
     ),
+    ("compensate compensation rollback", "Write 'undo', with a call.", "undo"),
     ("unless skip_if", "Write 'when', with 'not' before the condition."),
     ("needs after requires dependencies", "Write 'depends_on', with a list.", "depends_on"),
     ("next then goto", "Name this step in the later step's 'depends_on'."),
@@ -83,11 +84,12 @@ _OF_A_STEP = _ANYWHERE | _table(
     ("on", "Write 'when' for a condition. Only the workflow has a 'trigger'."),
 )
 _OF_A_WORKFLOW = _ANYWHERE | _table(
-    ("on triggers", "Write 'trigger' for a webhook. Otherwise 'realm agent' starts a run."),
+    ("on triggers", "Write 'trigger' for a webhook or a schedule."),
     ("jobs tasks stages nodes", "Write 'steps', as a map from name to step.", "steps"),
     ("inputs parameters vars variables", "Write 'params', as in: params: {name: string}", "params"),
     ("timeout timeout_minutes", "Write 'limits: {timeout: ...}' for the whole run."),
     ("defaults", "Put shared keys under an 'x-' key with an anchor, and merge them with '<<'."),
+    ("notify notifications", "Write 'notify' in realm.yaml."),
     ("edges", "Give each step its 'depends_on'."),
 )
 _BY_MODEL = {
@@ -98,6 +100,9 @@ _BY_MODEL = {
         ("params", "Write 'query'.", "query"), ("data", "Write 'json' or 'form'.")
     ),
     "TriggerDocument": {key: _ANYWHERE[key] for key in ("schedule", "cron")},
+    "ScheduleDocument": _table(
+        ("schedule", "Write 'cron'.", "cron"), ("tz zone", "Write 'timezone'.", "timezone")
+    ),
 }
 _KIND = Counterpart("Write 'execution', as agent, auto, guard or finalizer.", "execution")
 

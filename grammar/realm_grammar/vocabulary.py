@@ -9,6 +9,9 @@ TriggerRule: TypeAlias = Literal[
 ServiceMethod: TypeAlias = Literal["fetch", "create", "update", "delete"]
 Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_with_failed_steps"]
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+ASK_A_PERSON = "person:ask"
+BUILT_IN_TOOLS = (ASK_A_PERSON,)
+"""Realm has these itself, unless the workflow has a server of the same name."""
 SAFE_METHODS = ("GET", "HEAD")
 """A request with one of these only reads."""
 ONLY_AFTER_SUCCESS = ("all_success", "none_failed")

@@ -20,7 +20,7 @@ def triggered_workflows(paths: Sequence[Path]) -> list[Workflow]:
         compilation, is_named = validate(file), file in paths
         if compilation.plan is None and not (is_named or may_have_trigger(compilation.source)):
             tell(one_line(f"Left out: {file} has errors, and no 'trigger'."))
-        elif (workflow := workflow_of(compilation)).plan.trigger:
+        elif (workflow := workflow_of(compilation)).plan.trigger or workflow.plan.awaited_events:
             show(annotated(compilation), sys.stderr)
             workflows.append(workflow)
         elif is_named:

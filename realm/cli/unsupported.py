@@ -17,7 +17,7 @@ _INSTEAD = {
     "--accept-partial-disclosure": "Leave it out: secrets are hidden before they are stored.",
     "--max-wait": "Read a run's result with `realm run inspect --json`.",
     "--max-waiting": "Read a run's result with `realm run inspect --json`.",
-    "--send-reminders": "Leave it out: a waiting `realm agent` prints reminders.",
+    "--send-reminders": "Leave it out: `notify` in realm.yaml sends reminders.",
     "--dedup-store": "Leave it out: a delivery's id is always stored with its run.",
     "--sweep-expired-gates": "Leave it out: the gates of webhooks' runs always expire. "
     "For other runs, schedule `realm run drain --all --expired --force`.",

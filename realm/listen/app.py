@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import IO, Protocol
+from typing import IO
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -21,19 +21,13 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
+from realm_runtime.dispatch.chores import Dispatcher
 from realm_runtime.dispatch.runner import log
-from realm_runtime.engine import Engine, Queue, with_retries
+from realm_runtime.engine import Engine, receiving, with_retries
 from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
 _LARGE_BYTES = MIB // 4
-
-
-class Dispatcher(Protocol):
-    queue: Queue
-
-    def notify(self, run_id: str) -> None:
-        """Of a run that is stored. It neither waits nor fails."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +62,7 @@ class Webhooks:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (hook := self._hooks.get(scope["path"])) is None:
-            raise Refusal(404, "No trigger has this path.")
+            raise Refusal(404, "No trigger or event has this path.")
         headers = senders.with_aliases(hook, header_texts(scope["headers"]))
         try:
             reply = await self._admit(hook, headers, Request(scope, receive))
@@ -99,9 +93,9 @@ class Webhooks:
     def _reply(
         self, hook: Hook, headers: Mapping[str, str], file: IO[bytes]
     ) -> tuple[Response, str | None]:
-        """With the id of the run, if it started one."""
+        """With the id of the run that it started or woke, if there is one."""
         file.seek(0)
-        body, auth = file.read(), hook.trigger.auth
+        body, auth = file.read(), hook.auth
         if reply := senders.unsigned_handshake(hook, headers, body):
             return reply, None
         if not is_authentic(auth, hook.secret, headers, body):
@@ -110,7 +104,7 @@ class Webhooks:
         if reply := senders.signed_handshake(hook, data["body"]):
             return reply, None
         outcome = self._outcome(hook, data)
-        new_run = outcome["run_id"] if outcome["status"] == "accepted" else None
+        new_run = outcome.get("run_id") if outcome["status"] == "accepted" else None
         return senders.acknowledgement(hook, body, outcome), new_run
 
     def _outcome(self, hook: Hook, data: JsonObject) -> JsonObject:
@@ -119,6 +113,18 @@ class Webhooks:
             return {"status": "ignored"}
         engine, plan, origin = self._engine, hook.workflow.plan, hook.workflow.origin
         once, project = hook.delivery(data), engine.projects.of(origin)
+        if hook.event:
+            key, body, hidden = hook.keyed_data(data)
+            given = (
+                receiving.Addressee(plan, project.origin),
+                hook.event,
+                key,
+                body,
+                self._actor,
+                once,
+                hidden,
+            )
+            return self._sent(hook, with_retries(lambda: receiving.receive(engine, *given)))
         if once and (earlier := with_retries(lambda: engine.find(plan, project, once, {}))):
             return _deduplicated(hook, earlier.run_id)
         params, hidden = hook.params(data)
@@ -132,6 +138,14 @@ class Webhooks:
             return _deduplicated(hook, started.run_id)
         log.info("Run %s of '%s' was accepted", started.run_id, plan.id)
         return {"status": "accepted", "run_id": started.run_id}
+
+    def _sent(self, hook: Hook, sent: receiving.SentEvent) -> JsonObject:
+        if sent.status == "deduplicated":
+            return {"status": "deduplicated"}
+        is_taken = sent.status == "taken"
+        fate = f"taken by run {sent.run_id}" if is_taken else "kept"
+        log.info("An event '%s' was %s", hook.event, fate)
+        return {"status": "accepted"} | ({"run_id": sent.run_id} if is_taken else {})
 
 
 def _deduplicated(hook: Hook, run_id: str) -> JsonObject:
@@ -156,7 +170,8 @@ def _refusal(hook: Hook, error: Exception) -> Refusal:
     log.error("%s: %s", hook.path, hook.redactor.text(f"{fault.message} {fault.hint}"))
     if fault.code == Code.STATE_IDEMPOTENCY_KEY_MISMATCH:
         return Refusal(409, "The delivery's id has started a run of another project.")
-    message = f"The run could not be started ({fault.code}). Retry shortly."
+    what = "event could not be stored" if hook.event else "run could not be started"
+    message = f"The {what} ({fault.code}). Retry shortly."
     return Refusal(503, message, {"Retry-After": "5"})
 
 

@@ -16,7 +16,7 @@ _STANDARD_HEADERS = ("id", "timestamp", "signature")
 
 def with_aliases(hook: Hook, headers: Mapping[str, str]) -> Mapping[str, str]:
     """Svix's names and the standard's get one value, so that the id read is the one signed."""
-    if hook.trigger.auth.mode != "standard_webhooks":
+    if hook.auth.mode != "standard_webhooks":
         return headers
     both = {
         f"{prefix}-{name}": headers.get(f"webhook-{name}") or headers.get(f"svix-{name}", "")
@@ -28,7 +28,7 @@ def with_aliases(hook: Hook, headers: Mapping[str, str]) -> Mapping[str, str]:
 
 def unsigned_handshake(hook: Hook, headers: Mapping[str, str], body: bytes) -> Response | None:
     """The reply to a request that only tries the endpoint, and need not be signed."""
-    mode = hook.trigger.auth.mode
+    mode = hook.auth.mode
     if mode == "standard_webhooks" and (challenge := headers.get("webhook-challenge")):
         key = hmac.digest(standard_key(hook.secret), b"wev-v1", "sha256")
         proof = base64.b64encode(hmac.digest(key, challenge.encode(), "sha256")).decode()
@@ -39,14 +39,14 @@ def unsigned_handshake(hook: Hook, headers: Mapping[str, str], body: bytes) -> R
 
 
 def signed_handshake(hook: Hook, body: Json) -> Response | None:
-    match hook.trigger.auth.mode, body:
+    match hook.auth.mode, body:
         case "slack", {"type": "url_verification", "challenge": str(challenge)}:
             return JSONResponse({"challenge": well_formed(challenge)})
     return None
 
 
 def acknowledgement(hook: Hook, body: bytes, outcome: JsonObject) -> Response:
-    if hook.trigger.auth.mode == "slack":
+    if hook.auth.mode == "slack":
         # Slack takes only a 200, and treats the reply to a command as a message for the user.
         return Response() if is_form(body) else JSONResponse(outcome)
     return JSONResponse(outcome, 202 if outcome["status"] == "accepted" else 200)

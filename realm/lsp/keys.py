@@ -54,11 +54,14 @@ def keys_in(document: Json, path: KeyPath) -> dict[str, str]:
     step = lookup(document, list(map(str, path)))
     telling = {key: None for key in (*ACTION_KEYS, "prompt") if lookup(step, [key]) is not MISSING}
     kind = lookup(step, ["execution"]) if lookup(step, ["execution"]) in KINDS else kind_of(telling)
-    if path[-2:-1] == ("steps",) and kind in KINDS:
+    is_undo = path[-3::2] == ("steps", "undo")
+    kind = "finalizer" if is_undo or lookup(step, ["on_outcome"]) is not MISSING else kind
+    if (is_undo or path[-2:-1] == ("steps",)) and kind in KINDS:
         return {
             key: found[key]
             for key, use in STEP_KEYS.items()
             if kind in use.used_by and key in found
+            if not (is_undo and key in ("execution", "on_outcome"))
         }
     return found
 

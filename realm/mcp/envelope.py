@@ -9,7 +9,6 @@ from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
-from realm_runtime.system import clock
 from realm_runtime.views import GateView, RunView
 
 _MAY_ECHO = ("preview", "display", "preview_text")
@@ -161,8 +160,8 @@ def what_is_next(run: RunView) -> str:
         return next(iter(run.blocked.values())).message
     if run.owed:
         return "Realm has steps of its own to run: call advance_run."
-    if run.timers:
-        return f"The run is waiting until {clock.to_text(min(run.timers.values()))}."
+    if run.waits:
+        return f"The run is waiting {next(iter(run.waits.values())).text}."
     if doubts := [each.reason for each in run.remarks if each.kind == "call_in_doubt"]:
         return " ".join([*doubts, "Tell the user. Call wait_for_run to go on."])
     return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -77,7 +77,7 @@ def _form(gate: JsonObject) -> tuple[str, JsonObject]:
     question = question or json.dumps(gate["preview"], indent=2, ensure_ascii=False)
     if gate.get("before") and gate["preview"]:
         question += f"\n{json.dumps(gate['preview'], indent=2, ensure_ascii=False)}"
-    if "tool" in gate:
+    if "tool" in gate and "is_question" not in gate:
         question += f"\n{json.dumps(gate['arguments'], indent=2, ensure_ascii=False)}"
         calls = (
             f"{each['server_id']}:{each['tool']} {compact(each['args'])}"
@@ -87,7 +87,10 @@ def _form(gate: JsonObject) -> tuple[str, JsonObject]:
             question += "\n".join(["\n\nIts calls so far:", *calls])
     properties: JsonObject = {
         "choice": {"type": "string", "title": "Your choice", "enum": gate["choices"]},
-        "note": {"type": "string", "title": "A note (optional)"},
+        "note": {
+            "type": "string",
+            "title": "Your answer" if "is_question" in gate else "A note (optional)",
+        },
     }
     for choice, form in gate.get("data_schemas", {}).items():
         properties |= {

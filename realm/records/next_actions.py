@@ -30,9 +30,17 @@ def instruction(tool: str, fixed: JsonObject, **placeholders: Json) -> JsonObjec
 def advance_actions(view: RunView) -> list[JsonObject]:
     actions: list[JsonObject] = []
     advance = instruction("advance_run", {"run_id": view.run_id})
-    if not (view.ready or view.owed) and (timers := view.timers):
-        name = min(timers, key=timers.__getitem__)
-        at = clock.to_text(timers[name])
+    first = None if view.ready or view.owed else next(iter(view.waits.values()), None)
+    if first and first.event:
+        actions.append(
+            {
+                "instruction": instruction("wait_for_run", {"run_id": view.run_id}),
+                "human_readable": "Call wait_for_run. You cannot send the event yourself.",
+                "orientation": f"Step '{first.name}' is waiting {first.text}.",
+            }
+        )
+    elif first and first.until:
+        name, at = first.name, clock.to_text(first.until)
         actions.append(
             {
                 "instruction": advance,

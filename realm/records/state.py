@@ -27,7 +27,7 @@ def state_json(view: RunView) -> JsonObject:
     """Returns the fields that the whole record and an assistant's `get_run_state` share."""
     gates, finished = view.first_gates, view.evidence.finished
     ending, abort = view.ending, next((s.skip for s in view.settled if s.skip is view.halt), None)
-    link = view.revised
+    link, waits = view.revised, view.waits.values()
     always = {
         "run_id": view.run_id,
         "workflow_id": view.plan.id,
@@ -58,7 +58,9 @@ def state_json(view: RunView) -> JsonObject:
         "defaulted_steps": [each.name for each in view.settled if each.defaulted],
         "refused_steps": [each.name for each in view.refused],
         "failed_elements": view.failed_elements,
-        "waits": {name: clock.to_text(at) for name, at in view.timers.items()},
+        "waits": {it.name: clock.to_text(it.until) for it in waits if it.until},
+        "awaited_events": {it.name: {"event": it.event, "key": it.key} for it in waits if it.event},
+        "undone_steps": view.undone,
         "pending_finalizers": list(view.finalizers),
         "blocked_steps": {str(work): why.message for work, why in view.blocked.items()},
         "capability_blocks": [
@@ -143,6 +145,7 @@ def gate_json(gate: GateView) -> JsonObject:
         "expires_at": gate.expires_at and clock.to_text(gate.expires_at),
         "first_reminder_due_at": reminder and clock.to_text(gate.opened_at + reminder * 1000),
         "commands": gate.commands,
+        "is_question": gate.is_question or None,
     }
     if call := gate.call:
         earlier = list(map(call_json, call.earlier))
@@ -168,8 +171,8 @@ def _next_actions_status(view: RunView) -> str:
         return "blocked_on_capability"
     if any(claim.is_stale for claim in view.claims):
         return "claim_stale"
-    if view.timers and not (view.ready or view.owed or view.claims):
-        return "awaiting_time"
+    if view.waits and not (view.ready or view.owed or view.claims):
+        return "awaiting_event" if view.awaits_events else "awaiting_time"
     return "advance_owed" if view.owed else "ok"
 
 

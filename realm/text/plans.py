@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import assert_never
 
 from realm.text.plain import counted
@@ -17,7 +18,7 @@ from realm_compiler.review.reach import (
     waves,
     worst_case,
 )
-from realm_compiler.review.summary import limits
+from realm_compiler.review.summary import limits, next_ticks
 from realm_grammar.values import compact
 
 _LIMITS = {
@@ -32,6 +33,9 @@ _SHORT_DIGEST = len("sha256:") + 12
 def plan_lines(plan: Plan, inferred: Mapping[str, Sequence[str]] | None = None) -> Iterator[str]:
     yield f"{plan.id} (version {plan.version}): {plan.name}"
     yield plan.digest
+    if when := plan.schedule:
+        coming = (f"{datetime.fromisoformat(it):%a %Y-%m-%d %H:%M %z}" for it in next_ticks(plan))
+        yield from _section(f"Schedule: {when['cron']} in {when['timezone']}. Next ticks", coming)
     for number, wave in enumerate(waves(plan), 1):
         yield from _section(f"Wave {number}", _steps(plan, wave))
     yield from _section("Finalizers", _steps(plan, finalizers(plan)))
@@ -139,6 +143,7 @@ def _when_it_runs(step: Step) -> Iterator[tuple[str, str | None]]:
     if step.trigger_rule != "all_success":
         yield "trigger rule", step.trigger_rule
     yield "recovers", "the failures before it" if step.recovers else ""
+    yield "undoes", step.undoes
     yield "on outcome", ", ".join(step.on_outcome)
     yield from (("when", condition) for condition in step.when)
     yield from (("precondition", condition) for condition in step.preconditions)
@@ -194,6 +199,9 @@ def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
             return "request", f"{name} (at most {counted(pages['max_pages'], 'page')})"
         case actions.Call():
             return action.noun, action.name
+        case actions.WaitFor(seconds, event, key):
+            limit = f"at most {seconds:,.10g} s" if seconds else "no timeout"
+            return "wait for", f"{event} with the key {key} ({limit})"
         case actions.Wait(seconds):
             return "wait", f"{seconds:g} s"
         case actions.Map() | actions.Guard() | actions.Join():

@@ -134,7 +134,8 @@ def move_text(move: views.NextMove) -> str:
 def question(gate: views.GateView) -> str:
     """With all that the answer lets through, unless the message has shown that."""
     parts = [gate.message] if gate.message else []
-    if gate.call or not gate.message or not _is_said(gate.output, gate.message):
+    is_call = gate.call and not gate.is_question
+    if is_call or not gate.message or not _is_said(gate.output, gate.message):
         parts.append(gate.shown_output)
     if gate.call and gate.call.earlier:
         calls = (
@@ -218,7 +219,10 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
         yield from _course(run)
     yield from (_detour(each) for each in run.detours if not each.work or is_shown(each.work))
     yield from map(gate_text, run.gates)
-    yield from (f"Waiting: {name}, until {clock.to_text(at)}" for name, at in run.timers.items())
+    waits = (each for each in run.waits.values() if is_shown(each.work))
+    yield from (one_line(f"Waiting: {each.name}, {each.text}") for each in waits)
+    if run.undone:
+        yield f"Undone: {some_of(run.undone)}"
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
     for finding in (*run.findings(), *run.remarks):
         yield f"Health: {finding.kind}: {one_line(finding.reason)}"

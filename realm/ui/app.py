@@ -185,7 +185,8 @@ class Pages:
         try:
             gate_id = request.path_params["gate_id"]
             outcome = await run_in_threadpool(answer, self._store, run_id, gate_id, form)
-            if outcome.has_moved:
+            owner = await run_in_threadpool(self._store.runtime.outbox.owner, run_id)
+            if outcome.has_moved and not owner:
                 await self._drive(run_id)
             if outcome.refusal:
                 raise outcome.refusal

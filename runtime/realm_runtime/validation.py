@@ -66,6 +66,19 @@ def check_reported_output(step: Step, output: Json, failure: str | None) -> Diag
     )
 
 
+def judge_event(step: Step, data: Json) -> JsonObject | Diagnostic:
+    """Give the output of a `wait_for` that takes an event with this data, or why it cannot."""
+    declared = step.output_schema.get("properties", ())
+    fields = {key: it for key, it in data.items() if key in declared} if type(data) is dict else {}
+    output: JsonObject = with_defaults(step.output_schema, fields | {"data": data})
+    if not (found := violations(step.output_schema, output, 2 * MAX_VALUE_BYTES)):
+        return output
+    # A declared field is in the output twice, and its fault is told once.
+    faults = [each for each in map(str, found) if each.lstrip().startswith("/data")] or found
+    message = f"The event does not fit step '{step.name}': {'; '.join(map(str, faults))}"
+    return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct it, and send it again.")
+
+
 def judge_form(name: str, gate: Gate, choice: str, data: Json) -> Diagnostic | None:
     """Check the data that comes with a gate's choice."""
     forms = gate.data_schemas

@@ -22,7 +22,8 @@ def result_type(workflow: Analysed) -> Type:
     """What a workflow gives to one that uses it: its `outputs`, or else its steps' by name."""
     if made := _made_by(workflow, workflow.outputs_block):
         return made
-    own = (n for n, step in workflow.steps.items() if not step.parent and step.role != "entry")
+    steps = (step for step in workflow.steps.values() if not (step.parent or step.is_undo))
+    own = (step.name for step in steps if step.role != "entry")
     members = {name: workflow.outputs.member_for(name, "sure") for name in own}
     return replace(record_of({}), added=members)
 

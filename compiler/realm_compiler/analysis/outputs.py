@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from realm_compiler.analysis.certainty import Certainty
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
-from realm_compiler.program.data_steps import fields_given
+from realm_compiler.program.data_steps import fields_given, with_event
 from realm_compiler.program.names import WITH, beside_column, is_let, member_of, own_name
 from realm_compiler.schemas import schema_faults
 from realm_compiler.schemas.defaults import as_filled
@@ -21,6 +21,7 @@ _NOTHING = Type.of({"type": "object", "additionalProperties": False})
 _DECIDING_KEYS = {
     "execution",
     *CALL_KEYS,
+    "wait_for",
     "input_schema",
     "output_schema",
     "columns",
@@ -37,6 +38,11 @@ SETTLEMENT = replace(
     ),
     added={"error": _ERROR},
 )
+ENDING = {
+    "phase": Type.of({"type": "string"}),
+    "error": Type.record({"code": "string", "message": "string", "step": "string"}),
+}
+"""A finalizer reads these under `run`."""
 _NOTE = Member(Type.of({"type": "string"}), "optional")
 _ERROR_OF_A_ROW = Member(Type.of({"type": ["string", "null"]}), "sure")
 _ROUNDS = {
@@ -135,7 +141,7 @@ class Outputs:
             elif step.role == "entry":
                 self._types[name] = self.before_gate(step)
             else:
-                output = self._with_gate(step, self.before_gate(step))
+                output = self.of_element(step)
                 item = list_of(step).element if step.fields.for_each else ANY
                 self._types[name] = gathered(step, output, item)
 
@@ -155,6 +161,10 @@ class Outputs:
     def of(self, name: str) -> Type:
         return self._types.get(name, ANY)
 
+    def of_element(self, step: DeclaredStep) -> Type:
+        """Give the output of a step, or of one element if it has a `for_each`."""
+        return self._with_gate(step, self.before_gate(step))
+
     def member_for(self, name: str, presence: Presence) -> Member:
         """A step's output, where it is given under the step's name."""
         return Member(self.of(name), presence, self._workflow.site_of(name))
@@ -163,6 +173,9 @@ class Outputs:
         fields = step.fields
         if step.damaged & _DECIDING_KEYS or fields.execution not in ("agent", "auto"):
             return ANY
+        if fields.wait_for:
+            whole = with_event(as_filled(step.sound_schema("output_schema")))
+            return Type.of_all([_AN_OBJECT, (whole, whole)])
         keys = step.output_schema_keys
         schemas = [
             as_filled(schema) if key == "output_schema" else schema

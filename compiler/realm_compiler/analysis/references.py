@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.certainty import Address, with_prefixes
-from realm_compiler.analysis.outputs import SETTLEMENT
+from realm_compiler.analysis.outputs import ENDING, SETTLEMENT
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.schemas.types import ANY, Type
 from realm_grammar.codes import Code
@@ -20,10 +20,11 @@ Dialect: TypeAlias = Literal["condition", "input_map", "template", "display"]
 
 _PARAMS, _RESOURCES, _FILES = ("run", "params"), ("context", "resources"), ("workflow", "context")
 _OF_THE_RUN = (("run", "id"), ("run", "started_at"))
-_PREVIOUS, _LAST_RUN = "$previous", "$last_run"
+_PREVIOUS, _LAST_RUN, _ERROR = "$previous", "$last_run", "$error"
 _NONE_BEFORE = {
     _PREVIOUS: "the first round has none before it",
     _LAST_RUN: "the first run has none before it",
+    _ERROR: "a run that completes has none",
 }
 _INDEX = Type.of({"type": "integer", "minimum": 0})
 _ONLY_WITHIN = dict.fromkeys(
@@ -180,6 +181,9 @@ class References(ABC):
             return False
         if source in _NONE_BEFORE:
             return True
+        if self.step.outcomes:
+            is_sure = self.step.outcomes == {"complete"} and source not in certainty.conditional
+            return not (is_sure or scope.instead_of)
         if self.step.role == "outputs":
             return source in certainty.conditional and not scope.instead_of
         if self.step.role == "end" and source in self.step.fields.depends_on:
@@ -226,6 +230,13 @@ class References(ABC):
             return outputs.params, 2, None
         elif segments[:2] in _OF_THE_RUN:
             return Type.of({"type": "string"}), 2, None
+        elif segments[0] == "run" and (told := "".join(segments[1:2])) in ENDING:
+            if self.step.fields.execution == "finalizer":
+                may_lack = segments[2:] and not self.step.outcomes <= {"fail", "abort"}
+                return ENDING[told], 2, _ERROR if may_lack else None
+            hint = "Read it in a finalizer or an 'undo'. For a step's error, read '$settlement'."
+            self._refuse(Code.UNKNOWN_ROOT, path, 1, "the run has not ended yet", hint)
+            return None
         elif let := self.step.group and self.workflow.let_named(segments[0], self.step):
             return outputs.of(let.name), 0, None
         elif (*(left_out := self._left_out_of(path)), *segments)[:2] == ("run", "last_run"):
@@ -285,6 +296,8 @@ class References(ABC):
             self._not_ancestor(path, at, name)
         elif is_settlement:
             return SETTLEMENT, at + 1, None
+        elif name == reader.undoes:
+            return workflow.outputs.of_element(workflow.steps[name]), at + 1, None
         elif name in workflow.steps:
             return workflow.outputs.of(name), at + 1, name
         return None
@@ -295,7 +308,8 @@ class References(ABC):
             return True
         is_later = name == reader or workflow.dag.is_ancestor(reader, of=name)
         is_finalizer = workflow.steps[name].fields.execution == "finalizer"
-        return self.is_half_typed and not (is_later or is_finalizer)
+        sees_all = self.step.outcomes or (self.is_half_typed and not self.step.is_undo)
+        return bool(sees_all) and not (is_later or is_finalizer)
 
     @property
     def _is_question(self) -> bool:
@@ -308,6 +322,8 @@ class References(ABC):
         hint = "Read the output of an earlier step."
         if self._previous and self.step.group == self.workflow.steps[name].parent:
             hint = f"For the round before, read 'previous.{path.segments[at]}'."
+        elif self.step.is_undo:
+            hint = f"An undo reads '{self.step.undoes}', the steps that it waits for, and 'run'."
         elif self.workflow.origin == "agent" and name != self.step.name:
             hint = f"Add '{name}' to this step's 'depends_on'."
         reason = f"step '{name}' is not an ancestor, so it need not have run yet"

@@ -71,4 +71,6 @@ CHECKS = (
     retries.check_retries,
     retries.check_exhaustion,
     trigger.check_trigger,
+    trigger.check_schedule,
+    trigger.check_events,
 )

@@ -30,7 +30,7 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
         return workflow.pins.is_pending or bool((tool := workflow.pinned(label)) and tool.read_only)
 
     fields, key = step.fields, step.gate_key
-    asked = {rule.tool for rule in step.tool_rules.values() if rule.ask is True}
+    asked = {*step.built_in, *(rule.tool for rule in step.tool_rules.values() if rule.ask is True)}
     acting = [label for label in step.tool_labels if not (label in asked or only_reads(label))]
     method = str((fields.config or {}).get("method", "GET")).upper()
     writes = fields.uses_service and (fields.service_method or "fetch", method) != ("fetch", "GET")

@@ -10,9 +10,9 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents.steps import ACTION_KEYS, CALL_KEYS, STEP_KEYS
 
-_REQUIRED = {"guard": ("abort_unless",), "finalizer": ("handler", "on_outcome")}
+_REQUIRED = {"guard": ("abort_unless",), "finalizer": ("on_outcome",)}
 _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
-_NEVER_BLANK = ("prompt_file", *CALL_KEYS, "check", "wait", "gate", "confirm")
+_NEVER_BLANK = ("prompt_file", *CALL_KEYS, "check", "wait", "wait_for", "undo", "gate", "confirm")
 """With no value, each would count as absent, and the step would pass without doing its work."""
 
 
@@ -22,7 +22,10 @@ def without_effect(part: Part[Any], keys: KeyPath, message: str, hint: str) -> D
 
 def check_step_keys(workflow: Workflow) -> Iterator[Diagnostic]:
     for step in workflow.to_check:
-        required = _REQUIRED.get(step.fields.execution, ())
+        required = () if step.is_undo else _REQUIRED.get(step.fields.execution, ())
+        if step.fields.execution == "finalizer" and not (step.acts or step.damaged):
+            hint = "Give it one of http, command, tool, write, handler and uses_service."
+            yield step.fault(Code.MISSING_KEY, step.place(on_key=True), "it calls nothing", hint)
         for key in required:
             if step.lacks(key):
                 yield step.missing(key, because=f"a {step.fields.execution} needs it")
@@ -74,7 +77,11 @@ def _check_input_is_used(step: DeclaredStep) -> Iterator[Diagnostic]:
         message = "'encoding' has no effect without 'read' or 'attachments'"
         hint = "Remove it. For a file that is written, put it under 'write'."
         yield without_effect(step, ("encoding",), message, hint)
-    if fields.config and fields.execution == "auto" and not (fields.handler or fields.uses_service):
+    if (
+        fields.config
+        and fields.execution != "agent"
+        and not (fields.handler or fields.uses_service)
+    ):
         message = "'config' has no effect without a 'handler' or 'uses_service'"
         hint = "Add one, or remove 'config'. A tool takes an 'input_map', and a command 'env'."
         yield without_effect(step, ("config",), message, hint)
@@ -92,12 +99,15 @@ def _check_one_action(step: DeclaredStep) -> Iterator[Diagnostic]:
     given = [key for key in ACTION_KEYS if getattr(step.fields, key) is not None]
     if step.fields.command is not None or step.data_settings:
         given += (key for key in ("input_map", "input_schema") if getattr(step.fields, key))
-    if step.fields.wait is not None:
-        idle = ("for_each", "input_map", "input_schema", "output_schema", "retry")
+    if step.fields.wait is not None or step.fields.wait_for:
+        own = ("timeout_seconds",) if step.fields.wait_for else ("for_each", "output_schema")
+        idle = (*own, "input_map", "input_schema", "retry")
         given += [key for key in idle if getattr(step.fields, key)]
         if step.is_gated:
             given.append(step.gate_key)
     if len(given) > 1:
         message = f"'{given[1]}' is not allowed beside '{given[0]}'"
         place = step.place(given[1], on_key=True)
-        yield step.fault(Code.KEY_NOT_ALLOWED, place, message, "Make two steps of it.")
+        hint = "Make two steps of it."
+        hint = "Write 'timeout' under 'wait_for'." if given[1] == "timeout_seconds" else hint
+        yield step.fault(Code.KEY_NOT_ALLOWED, place, message, hint)

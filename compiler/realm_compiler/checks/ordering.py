@@ -18,7 +18,7 @@ def check_order(workflow: Analysed) -> Iterator[Diagnostic]:
         return
     guards: defaultdict[str | None, list[DeclaredStep]] = defaultdict(list)
     writers: dict[str, DeclaredStep] = {}
-    for step in workflow.steps.values():
+    for step in (it for it in workflow.steps.values() if it.fields.execution != "finalizer"):
         path = step.fields.write.path if step.fields.write else step.fields.read
         path = path and posixpath.normpath(path)
         if (writer := writers.get(path or "")) and _are_unordered(workflow, step, writer):
@@ -49,8 +49,7 @@ def _acts_unasked(step: DeclaredStep) -> bool:
         return any(each.writes_directly for each in step.used.workflow.step_list)
     is_read = fields.read or fields.list or (fields.uses_service and not fields.service_method)
     is_get = fields.http and not step.has_unsafe_request
-    is_held = fields.confirm or fields.on_outcome
-    return step.is_short and step.acts and not (is_read or is_get or is_held)
+    return step.is_short and step.acts and not (is_read or is_get or fields.confirm)
 
 
 def _passed_guard(
@@ -99,7 +98,8 @@ def _check_group(workflow: Workflow, entry: DeclaredStep) -> Iterator[Diagnostic
         conditional = (it for it in (name, *dag.ancestors(name)) if steps[it].fields.when)
         if all(any(it == o or dag.is_ancestor(it, of=o) for o in others) for it in conditional):
             continue
-        members = [it for it in steps.values() if entry in workflow.entries_around(it)]
+        own_steps = (it for it in steps.values() if not it.is_undo)
+        members = [it for it in own_steps if entry in workflow.entries_around(it)]
         readers = [it.name for it in members if any(r.name == name for r in workflow.reads_of(it))]
         for member in (it for it in members if it.acts or _is_safeguard(it)):
             if not any(it == member.name or dag.is_ancestor(it, of=member.name) for it in readers):

@@ -32,7 +32,11 @@ def _check_followers(workflow: Analysed, step: DeclaredStep) -> Iterator[Diagnos
     for later in (workflow.steps[each] for each in workflow.dag.dependents.get(name, ())):
         rule, awaited = later.fields.trigger_rule, set(later.fields.depends_on)
         is_cut_off = rule == "one_success" and awaited.isdisjoint(step.fields.depends_on)
-        if later.role != "end" and (is_cut_off or rule in (None, "all_success")):
+        if (
+            later.role != "end"
+            and not later.is_undo
+            and (is_cut_off or rule in (None, "all_success"))
+        ):
             yield step.warning(
                 Code.FAILURE_NOT_RECOVERED,
                 ("trigger_rule",),

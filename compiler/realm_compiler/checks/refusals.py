@@ -87,12 +87,11 @@ def _untested(
         rests[name] = reduce(or_, entries, own | _inherited(step, {n: rests[n] for n in earlier}))
         reached = reduce(or_, (follows[each] for each in earlier), 0)
         follows[name] = reached | (bit(name) if name in unstated else 0)
-        is_exempt = step.fields.trigger_rule in ("all_done", *NEEDS_A_FAILURE)
+        is_exempt = step.is_undo or step.fields.trigger_rule in ("all_done", *NEEDS_A_FAILURE)
         if (loose := reached & ~rests[name]) and not (is_exempt or step.role != "step"):
             found = {gate: name for gate in unstated if loose & bit(gate)} | found
     for name, step in steps.items():
-        outcomes = step.fields.on_outcome or []
-        if "complete" in ([outcomes] if isinstance(outcomes, str) else outcomes):
+        if "complete" in step.outcomes:
             at_top = reduce(
                 or_, (follows[n] for n, each in steps.items() if each.group in (None, n))
             )

@@ -60,6 +60,7 @@ def check_unused(workflow: Workflow) -> Iterator[Diagnostic]:
             message, hint = f"No step uses the service '{name}'", "Use it, or remove it."
             yield workflow.warning(Code.UNUSED_SERVICE, ("services", name), message, hint)
     called = {tool.partition(":")[0] for step in steps for tool in step.tool_labels}
+    called -= {tool.partition(":")[0] for step in steps for tool in step.built_in}
     meant_to = any(step.fields.tool_timeout and not step.fields.tools for step in steps)
     if (
         not meant_to

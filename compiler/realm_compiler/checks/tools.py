@@ -26,7 +26,8 @@ def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
         servers = None
     for step in workflow.steps.values():
         if step.tool_labels:
-            yield from _check_needs(step, servers)
+            if set(step.tool_labels).difference(step.built_in):
+                yield from _check_needs(step, servers)
             yield from _check_names(workflow, step, servers)
         elif step.fields.tool_timeout is not None and "tools" not in step.damaged:
             yield step.fault(
@@ -71,7 +72,7 @@ def _check_names(
             message = f"the tool '{tool}' is not in the form 'server:tool'"
             hint = "Write the server's id, a colon and the tool's name, with no blanks."
             yield step.fault(Code.INVALID_TOOL_NAME, step.place(*keys), message, hint)
-        elif servers and server not in servers:
+        elif servers and server not in servers and tool not in step.built_in:
             yield step.fault(
                 Code.UNKNOWN_SERVER,
                 step.place(*keys, offsets=(0, len(server))),

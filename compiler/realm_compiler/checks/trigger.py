@@ -1,4 +1,4 @@
-"""The `trigger` block: its keys fit its mode, and its params fit `params_schema`."""
+"""The `trigger` and `events` blocks: their keys fit together, and fit the params and steps."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,18 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declarations.parts import Part
-from realm_compiler.schemas import with_defaults
+from realm_compiler.program.actions import WaitFor
+from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
-from realm_grammar.documents.trigger import TestDocument, TriggerDocument
+from realm_grammar.documents.trigger import (
+    AuthDocument,
+    EventDocument,
+    TestDocument,
+    TriggerDocument,
+)
 from realm_grammar.spelling import nearest
+from realm_grammar.values import texts_in
 
 # For each mode: the keys that it needs, and the others that it takes.
 _AUTH_KEYS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -27,20 +34,67 @@ _AUTH_KEYS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 _REQUEST_PATH = re.compile(r"body(\.[^.]+)*|headers\.[^A-Z]+")
 
-Trigger = Part[TriggerDocument]
+Trigger = Part[TriggerDocument] | Part[EventDocument]
 
 
 def check_trigger(workflow: Analysed) -> Iterator[Diagnostic]:
-    trigger = workflow.trigger
-    if trigger is None:
+    if (trigger := workflow.trigger) is None:
         return
+    yield from _check_webhook(trigger, f"/{workflow.fields.id}")
+    for name, source in trigger.fields.params_map.items():
+        yield from _check_request_path(trigger, ("params_map", name), source)
+    if "params_map" not in trigger.damaged:
+        yield from _check_params(workflow, trigger)
+
+
+def check_schedule(workflow: Analysed) -> Iterator[Diagnostic]:
+    if (schedule := workflow.schedule) is None or "params" in schedule.damaged:
+        return
+    schema, params = workflow.sound_schema("params_schema"), schedule.fields.params
+    if faults := violations(schema or {}, with_defaults(schema, params)):
+        message = f"The schedule's 'params' do not fit: {'; '.join(map(str, faults))}"
+        hint = "Give each param that has no default under the trigger's 'params'."
+        yield schedule.fault(Code.INVALID_VALUE, schedule.place("params"), message, hint)
+    for keys, _ in (each for each in texts_in(params, ("params",)) if "{{" in each[1]):
+        message = "The schedule's 'params' are fixed values, so {{ }} would be sent as written"
+        hint = "For the time of a run, read 'run.started_at' in a step."
+        yield schedule.fault(Code.NOT_A_TEMPLATE, schedule.place(*keys), message, hint)
+
+
+def check_events(workflow: Analysed) -> Iterator[Diagnostic]:
+    events, unused = workflow.events, set(workflow.events)
+    for step in workflow.steps.values() if events else ():
+        inner = (each.action for each in step.used.workflow.step_list) if step.used else ()
+        unused -= {each.event for each in inner if isinstance(each, WaitFor)}
+        name = step.fields.wait_for and step.fields.wait_for.event
+        if name and name not in events:
+            message, guess = f"the event '{name}' is not in 'events'", nearest(name, events)
+            hint = f"Add it there. For an event with no webhook, write '{name}: {{}}'."
+            yield step.fault(
+                Code.INVALID_VALUE, step.place("wait_for", "event"), message, hint, guess
+            )
+            name = guess
+        unused = set() if step.damaged else unused - {name or ""}
+    for name, event in events.items():
+        if name in unused and workflow.all_steps_known:
+            hint = f"Add a step with 'wait_for: {{event: {name}, key: ...}}', or remove it."
+            yield without_effect(event, (), f"No step waits for the event '{name}'", hint)
+        if event.fields.model_fields_set and not event.damaged:
+            for key in filter(event.lacks, ("auth", "key_from")):
+                yield event.missing(key, because="an event's webhook needs it")
+            yield from _check_webhook(event, "/")
+        if source := event.fields.key_from:
+            yield from _check_request_path(event, ("key_from",), source)
+
+
+def _check_webhook(trigger: Trigger, usual_path: str) -> Iterator[Diagnostic]:
     fields = trigger.fields
-    path = f"/{workflow.fields.id}" if fields.path is None else fields.path
+    path = usual_path if fields.path is None else fields.path
     if not path.startswith("/") or path == "/health":
         message = f"The trigger's path is '{path}', but must start with '/' and not be /health"
         yield trigger.fault(Code.INVALID_VALUE, trigger.place("path"), message, "Set another.")
-    if "auth" not in trigger.damaged:
-        yield from _check_auth(trigger)
+    if fields.auth and "auth" not in trigger.damaged:
+        yield from _check_auth(trigger, fields.auth)
     if fields.filter and fields.filter.all and fields.filter.model_fields_set != {"all"}:
         message, hint = (
             "The trigger's filter has both 'all' and a test",
@@ -53,14 +107,9 @@ def check_trigger(workflow: Analysed) -> Iterator[Diagnostic]:
             yield from _check_test(trigger, keys, test)
     if fields.dedup:
         yield from _check_request_path(trigger, ("dedup", "id_from"), fields.dedup.id_from)
-    for name, source in fields.params_map.items():
-        yield from _check_request_path(trigger, ("params_map", name), source)
-    if "params_map" not in trigger.damaged:
-        yield from _check_params(workflow, trigger)
 
 
-def _check_auth(trigger: Trigger) -> Iterator[Diagnostic]:
-    auth = trigger.fields.auth
+def _check_auth(trigger: Trigger, auth: AuthDocument) -> Iterator[Diagnostic]:
     needed, optional = _AUTH_KEYS[auth.mode]
     for key in needed:
         if getattr(auth, key) is None:
@@ -94,7 +143,7 @@ def _check_request_path(trigger: Trigger, keys: KeyPath, path: str) -> Iterator[
         yield trigger.fault(Code.INVALID_VALUE, trigger.place(*keys), message, hint)
 
 
-def _check_params(workflow: Analysed, trigger: Trigger) -> Iterator[Diagnostic]:
+def _check_params(workflow: Analysed, trigger: Part[TriggerDocument]) -> Iterator[Diagnostic]:
     params, mapped = workflow.outputs.params, trigger.fields.params_map
     filled = with_defaults(workflow.sound_schema("params_schema"), {})
     meant, required = set(mapped), [name for name in params.required if name not in filled]

@@ -43,7 +43,7 @@ class Spelling:
                 spelt[key] = [self.map(key, each) for each in value] or None
             elif key in ("command", "check"):
                 spelt[key] = self._texts_in(key, value)
-            elif key in DATA_KEYS:
+            elif key in (*DATA_KEYS, "wait_for"):
                 spelt[key] = self._templated(key, value)
         return spelt
 

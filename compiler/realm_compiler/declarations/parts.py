@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Generic, Literal, TypeVar
 
 from realm_compiler.program.data_steps import templated_in
-from realm_compiler.program.names import unnumbered
+from realm_compiler.program.names import UNDO, unnumbered
 from realm_compiler.program.plan import Used
 from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_compiler.schemas.short_types import written_keys
@@ -118,6 +118,9 @@ class DeclaredStep(Part[StepDocument]):
     """Its gate was written as text alone, with no 'message'."""
     is_short: bool = False
     """It leaves out `execution`."""
+    is_undo: bool = False
+    built_in: tuple[str, ...] = ()
+    """These of its `tools` are Realm's own."""
     template_params: tuple[str, ...] = ()
     as_written: Callable[[KeyPath, tuple[int, int]], tuple[int, int]] | None = None
     """For a step made from a template: maps offsets back to the text that the author wrote."""
@@ -137,6 +140,15 @@ class DeclaredStep(Part[StepDocument]):
     def group(self) -> str | None:
         """The innermost group whose steps it names plainly."""
         return self.name if self.role == "end" else self.parent
+
+    @property
+    def undoes(self) -> str | None:
+        return self.name.removesuffix(UNDO) if self.is_undo else None
+
+    @property
+    def outcomes(self) -> set[str]:
+        written = self.fields.on_outcome or ()
+        return {written} if isinstance(written, str) else set(written)
 
     @property
     def shown_name(self) -> str | None:
@@ -186,8 +198,10 @@ class DeclaredStep(Part[StepDocument]):
 
     @cached_property
     def templated(self) -> dict[KeyPath, Json]:
-        """The arguments among its `data_settings`."""
-        settings = self.data_settings.items()
+        """The arguments among its `data_settings`, or the key of its event."""
+        settings = [*self.data_settings.items()]
+        if awaited := self.fields.wait_for:
+            settings.append(("wait_for", awaited.model_dump()))
         return {keys: value for key, it in settings for _, keys, value in templated_in(key, it)}
 
     @cached_property

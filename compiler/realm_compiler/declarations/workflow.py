@@ -17,7 +17,7 @@ from realm_grammar.documents.steps import (
     DATA_KEYS,
     StepDocument,
 )
-from realm_grammar.documents.trigger import TriggerDocument
+from realm_grammar.documents.trigger import EventDocument, ScheduleDocument, TriggerDocument
 from realm_grammar.documents.workflow import ServerDocument, ServiceDocument, WorkflowDocument
 from realm_grammar.expressions import Expression, Path, SyntaxFault, rewritten
 from realm_grammar.source import Site
@@ -39,11 +39,12 @@ _OF_AN_ELEMENT = (
     "tools",
     "confirm",
     "once_by",
+    "wait_for",
     *DATA_KEYS,
 )
 _OF_THE_RUN = ("params", "last_run")
 _LONG_FORMS = (
-    *(("run", name) for name in (*_OF_THE_RUN, "id", "started_at")),
+    *(("run", name) for name in (*_OF_THE_RUN, "id", "started_at", "phase", "error")),
     ("context", "resources"),
 )
 
@@ -76,6 +77,8 @@ class Workflow(Part[WorkflowDocument]):
     http_adapters: frozenset[str] = frozenset()
     """The names under which the project offers the built-in `http` adapter."""
     trigger: Part[TriggerDocument] | None = None
+    schedule: Part[ScheduleDocument] | None = None
+    events: Mapping[str, Part[EventDocument]] = field(default_factory=dict)
     profiles: Mapping[str, str] = field(default_factory=dict)
     context: Mapping[str, str] = field(default_factory=dict)
     used_types: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -137,6 +140,7 @@ class Workflow(Part[WorkflowDocument]):
     def element_names(self, step: DeclaredStep, *, own: bool = True) -> dict[str, DeclaredStep]:
         """For `item`, `index` and each `as`: the step or entry whose `for_each` gives it."""
         names: dict[str, DeclaredStep] = {}
+        step = self.steps[step.undoes] if step.undoes else step
         if step.group is None and step.fields.for_each is None and not step.damaged:
             return names
         for each in reversed([*([step] if own else []), *self.entries_around(step)]):

@@ -27,6 +27,7 @@ def revisited(workflow: Workflow, earlier: Workflow, faults: Iterable[Diagnostic
             elif keys - _PRIVATE:
                 tested.add(first)
     touched |= _with_later(earlier, seen)
+    touched |= {name for name, step in workflow.steps.items() if step.outcomes}  # It reads any.
     touched |= earlier.cache.resting_on_conditions & _with_later(earlier, tested)
     faulty = {fault.step for fault in faults}
     untouched = frozenset(

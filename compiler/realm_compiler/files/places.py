@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from realm_compiler.files.project import real_path
 from realm_compiler.files.suppression import is_silenced
-from realm_compiler.program.names import parse, unnumbered
+from realm_compiler.program.names import UNDO, parse, unnumbered
 from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, Place
 from realm_grammar.source import Source
@@ -52,7 +52,8 @@ def as_written(names: Sequence[str | int], value: Json) -> Place:
     """From names in the plan to keys in the file, where lists are searched by an item's name."""
     path, keys = list(names), list[str | int]()
     if path[:1] == ["steps"] and isinstance(value, dict) and isinstance(value.get("steps"), dict):
-        path[:2] = [key for level in parse(str(path[1])) for key in ("steps", level.name)]
+        step, undo = str(path[1]).removesuffix(UNDO), ["undo"] * str(path[1]).endswith(UNDO)
+        path[:2] = [*(key for level in parse(step) for key in ("steps", level.name)), *undo]
     for name in path:
         if (key := _key_of(str(name), value)) is None:
             break

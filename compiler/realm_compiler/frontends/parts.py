@@ -27,6 +27,8 @@ def steps_in(holder: Node | None, path: KeyPath = ()) -> Iterator[tuple[KeyPath,
         block = holder.entry(key) if holder else None
         for name, (_, step) in ((block and block[1].entries) or {}).items():
             yield (*path, key, name), step
+            if undo := step.entry("undo"):
+                yield (*path, key, name, "undo"), undo[1]
             yield from steps_in(step, (*path, key, name))
 
 

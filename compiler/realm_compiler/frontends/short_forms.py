@@ -16,7 +16,7 @@ from realm_grammar.values import Json, JsonObject
 _Part = TypeVar("_Part", bound=Part[Any])
 
 _DATA_SECONDS = 600
-_REPLYING = (*DATA_KEYS, "command", "tool", "uses_service")
+_REPLYING = (*DATA_KEYS, "command", "tool", "uses_service", "wait_for")
 _KINDS = (
     ("guard", {"abort_unless", "abort_message"}),
     ("finalizer", {"on_outcome"}),

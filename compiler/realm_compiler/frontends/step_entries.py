@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from realm_compiler.declarations.parts import DeclaredStep, Part, SoundSteps
@@ -15,7 +16,7 @@ from realm_compiler.frontends.short_forms import (
     with_forms,
     with_schema,
 )
-from realm_compiler.program.names import join_of, member_of, scopes_of
+from realm_compiler.program.names import UNDO, join_of, member_of, scopes_of
 from realm_compiler.program.plan import Used
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RemoveKey
@@ -45,6 +46,7 @@ _USE = Block(
     elsewhere=dict.fromkeys(STEP_KEYS, "in the template's own steps"),
     stand_ins={"use_template": "", "prefix": "?"},
 )
+_A_CALL = "An undo is one call, such as {http: ...}, with its settings."
 _SAFE_TO_REMOVE = ("retry", "display", "max_tool_calls", "max_fan_out", "allow_redacted")
 """Any other key on the wrong kind of step may show that it is the kind that is wrong."""
 
@@ -130,18 +132,20 @@ class StepReader:
                 )
             else:
                 self._add(name, substitution.apply(substitution.written, self._budget), written_at)
-                self.steps[name] = replace(
-                    self.steps[name],
-                    template_params=tuple(substitution.values),
-                    as_written=substitution.written_offsets,
-                )
+                for each, within in ((name, ()), (name + UNDO, ("undo",))):
+                    if each in self.steps:
+                        self.steps[each] = replace(
+                            self.steps[each],
+                            template_params=tuple(substitution.values),
+                            as_written=partial(_written_offsets, substitution, within),
+                        )
                 self.template_uses.setdefault(entry, []).append(name)
 
     def _add_entry(self, name: str, value: Json, path: KeyPath, depth: int = 1) -> int:
         """Returns how many steps of the plan it stands for."""
         if not (groups.is_use(value) or groups.is_group(value)):
             self._add(name, value, path)
-            return 1
+            return 1 + (name + UNDO in self.steps)
         if not _STEP_NAME.fullmatch(str(path[-1])):
             self.diagnostics.append(_bad_name(name, Place(path, on_key=True)))
         if depth > MAX_GROUP_DEPTH:
@@ -168,6 +172,8 @@ class StepReader:
             step = _STEP.stand_ins if plain in refused else step
             size += self._add_entry(member, step, (*path, "steps", plain), depth + 1)
             self.steps[member] = replace(self.steps[member], parent=name)
+            if undo := self.steps.get(member + UNDO):
+                self.steps[undo.name] = replace(undo, parent=name)
             first = join_of(member, 0) if self.steps[member].role == "end" else member
             self.steps[first] = groups.as_member(self.steps[first], name, written)
         lets = {step.name: step for step in groups.lets_of(name, group)}
@@ -191,6 +197,27 @@ class StepReader:
         return 3 + len(inner)
 
     def _add(self, name: str, value: Json, path: KeyPath) -> None:
+        self._add_step(name, value, path)
+        if (undo := self.steps[name].fields.undo) is not None:
+            self._add_undo(name, undo, (*path, "undo"))
+
+    def _add_undo(self, of: str, value: Json, path: KeyPath) -> None:
+        """It is a finalizer that follows its step, and so sees all that the step does."""
+        name, keys = of + UNDO, value.keys() if isinstance(value, dict) else ()
+        misfits = [
+            at_key(Code.KEY_NOT_ALLOWED, path, key, f"'{key}' is not allowed in 'undo'", _A_CALL)
+            for key in keys
+            if key in (*_UNUSED_BY["finalizer"], "execution", "on_outcome")
+        ]
+        part, faults = read_part(
+            documents.StepDocument, value, path, _STEP, f"Step '{name}'", misfits
+        )
+        fields = part.fields.model_copy(update={"execution": "finalizer", "depends_on": [of]})
+        step = DeclaredStep(fields, path, part.damaged - {"depends_on"}, name, is_undo=True)
+        self.steps[name] = with_data_defaults(step, faults) if step.data_settings else step
+        self.diagnostics += (replace(fault, step=name) for fault in faults)
+
+    def _add_step(self, name: str, value: Json, path: KeyPath) -> None:
         if (known := self._earlier.get(name)) and known[0] is value and known[1].path == path:
             self.sound[name], self.steps[name] = known, known[1]
             return
@@ -217,6 +244,15 @@ class StepReader:
         self.steps[name] = step
         if not faults:
             self.sound[name] = value, self.steps[name]
+
+
+def _written_offsets(
+    substitution: step_templates.Substitution,
+    within: KeyPath,
+    keys: KeyPath,
+    offsets: tuple[int, int],
+) -> tuple[int, int]:
+    return substitution.written_offsets((*within, *keys), offsets)
 
 
 def _is_template_use(value: Json) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from realm_compiler.declarations.parts import Part
+from realm_compiler.declarations.parts import DeclaredStep, Part
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.frontends.attachments import Attachments
 from realm_compiler.frontends.parts import at_key, read_part, without
@@ -12,10 +12,11 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.documents import workflow as documents
 from realm_grammar.documents.steps import STEP_KEYS
-from realm_grammar.documents.trigger import TriggerDocument
+from realm_grammar.documents.trigger import EventDocument, ScheduleDocument, TriggerDocument
 from realm_grammar.expressions import lookup
 from realm_grammar.models import Block, Model
 from realm_grammar.values import Json, JsonObject
+from realm_grammar.vocabulary import BUILT_IN_TOOLS
 
 _TOP_LEVEL = dict.fromkeys(documents.WORKFLOW_KEYS, "at the top level")
 _WORKFLOW = Block(
@@ -30,6 +31,8 @@ _SERVICE = Block(elsewhere=_TOP_LEVEL, stand_ins={"adapter": "?"})
 _TEMPLATE = Block(stand_ins={"steps": {"": None}})
 _CONTEXT = Block(stand_ins={"source": {"path": "?"}})
 _TRIGGER = Block(elsewhere=_TOP_LEVEL, stand_ins={"type": "webhook", "auth": {"mode": "none"}})
+_SCHEDULE = Block(stand_ins={"type": "schedule", "cron": "@daily"})
+_EVENT = Block(elsewhere=_TOP_LEVEL | dict.fromkeys(("key", "timeout"), "under 'wait_for'"))
 
 
 def read_workflow(
@@ -70,16 +73,19 @@ class _Reader:
         context = self._named(
             documents.ContextDocument, fields.workflow_context, "workflow_context", _CONTEXT
         )
+        servers = tuple(self._server(*entry) for entry in enumerate(fields.mcp_servers))
+        events: JsonObject = {name: {} if it is None else it for name, it in fields.events.items()}
         workflow = Workflow(
             fields,
             top.path,
             top.damaged,
-            steps.steps,
-            tuple(self._server(*entry) for entry in enumerate(fields.mcp_servers)),
+            _with_built_in_tools(steps.steps, {server.fields.id for server in servers}),
+            servers,
             annotations,
             services=self._named(documents.ServiceDocument, fields.services, "services", _SERVICE),
             http_adapters=files.http_adapters() if fields.services else frozenset(),
-            trigger=None if fields.trigger is None else self._trigger(fields.trigger),
+            **self._trigger(fields.trigger),
+            events=self._named(EventDocument, events, "events", _EVENT),
             profiles=files.profiles(top, steps.steps.values()),
             context=files.context(top, context),
             template_uses=steps.template_uses,
@@ -95,8 +101,13 @@ class _Reader:
         value = with_transport(value)
         return self._part(documents.ServerDocument, value, ("mcp_servers", index), _SERVER, subject)
 
-    def _trigger(self, value: Json) -> Part[TriggerDocument]:
-        return self._part(TriggerDocument, value, ("trigger",), _TRIGGER, "The trigger")
+    def _trigger(self, value: Json) -> JsonObject:
+        at, subject = ("trigger",), "The trigger"
+        if isinstance(value, dict) and (value.get("type") == "schedule" or "cron" in value):
+            return {"schedule": self._part(ScheduleDocument, value, at, _SCHEDULE, subject)}
+        if value is None:
+            return {}
+        return {"trigger": self._part(TriggerDocument, value, at, _TRIGGER, subject)}
 
     def _named(
         self, model: type[Model], entries: JsonObject, key: str, block: Block
@@ -112,6 +123,16 @@ class _Reader:
         part, faults = read_part(model, value, path, block, subject)
         self.diagnostics += faults
         return part
+
+
+def _with_built_in_tools(
+    steps: dict[str, DeclaredStep], servers: set[str]
+) -> dict[str, DeclaredStep]:
+    offered = [tool for tool in BUILT_IN_TOOLS if tool.partition(":")[0] not in servers]
+    for name, step in steps.items():
+        if step.fields.tools and (own := tuple(it for it in offered if it in step.tool_labels)):
+            steps[name] = replace(step, built_in=own)
+    return steps
 
 
 def _noting_lost_step(fault: Diagnostic, document: Json, lost: set[str]) -> Diagnostic:

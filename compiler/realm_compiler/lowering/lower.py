@@ -10,8 +10,9 @@ from realm_compiler.declarations.long_names import Spelling, as_written
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.lowering.needed_fields import implied_answers
 from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
+from realm_compiler.program.data_steps import with_event
 from realm_compiler.program.named_checks import lowered_command
-from realm_compiler.program.names import own_name, scopes_of
+from realm_compiler.program.names import UNDO, own_name, scopes_of
 from realm_compiler.program.plan import Plan, Service, Step, ToolRule, ToolServer, Used
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
@@ -27,6 +28,7 @@ from realm_grammar.input_maps import as_json, parse_map
 from realm_grammar.limits import USUAL_PAGES
 from realm_grammar.syntax.printing import canonical
 from realm_grammar.values import Json, JsonObject
+from realm_grammar.vocabulary import ASK_A_PERSON
 
 _OF_ELEMENTS = (
     "for_each",
@@ -37,13 +39,16 @@ _OF_ELEMENTS = (
     "on_item_failure",
     "max_failures",
 )
+_LOWERED_ELSEWHERE = {"trust", "gate", "confirm", "prompt_file", "returns", "undo"}
 
 
 def lower(workflow: Analysed) -> Plan:
     fields = workflow.fields
     protocol = fields.protocol or ProtocolDocument()
     servers = sorted((server.fields for server in workflow.servers), key=lambda server: server.id)
-    trigger = workflow.trigger and workflow.trigger.fields.model_dump(exclude_defaults=True)
+    starter = workflow.trigger or workflow.schedule
+    trigger = starter and starter.fields.model_dump(exclude_defaults=True)
+    events = {n: it.fields.model_dump(exclude_defaults=True) for n, it in workflow.events.items()}
     outside = Spelling(workflow, workflow.outputs_block)
     return Plan(
         id=fields.id,
@@ -64,6 +69,7 @@ def lower(workflow: Analysed) -> Plan:
         context=canonical_data(workflow.context, sort=True),
         context_wrapper=fields.context_wrapper,
         trigger=canonical_data(trigger, sort=True),
+        events=canonical_data({name: it for name, it in events.items() if it}, sort=True),
         mcp_servers=tuple(ToolServer(**outside.of_server(_settings(server))) for server in servers),
         service_list=tuple(
             Service(name=name, **_settings(workflow.services[name].fields))
@@ -83,7 +89,7 @@ def _steps(workflow: Analysed) -> Iterator[Step]:
     def written_out(name: str) -> Iterator[Step]:
         step, end = workflow.steps[name], lowered[name]
         if step.role != "end":
-            yield end
+            yield from (lowered[each] for each in (name, name + UNDO) if each in lowered)
             return
         entry, *members = end.depends_on
         body = [each for member in members for each in written_out(member)]
@@ -99,7 +105,7 @@ def _steps(workflow: Analysed) -> Iterator[Step]:
         )
 
     for name, step in workflow.steps.items():
-        if step.parent is None and step.role != "entry":
+        if step.parent is None and step.role != "entry" and not step.is_undo:
             yield from written_out(name)
 
 
@@ -109,7 +115,8 @@ def _with_used(end: Step, given: Step, used: Used) -> tuple[Step, list[Step]]:
     schema = required if plan.params_schema is None else plan.params_schema
     given = Step.model_validate(given.to_json() | {"output_schema": schema})
     body = list(steps_within(end.name, given.name, used))
-    own = (s.name for s in body if not s.is_scaffolding and scopes_of(s.name)[0].group == end.name)
+    written = (step.name for step in body if not (step.is_scaffolding or step.undoes))
+    own = (name for name in written if scopes_of(name)[0].group == end.name)
     update = {"depends_on": (*end.depends_on, *own), "uses": used.path, "outputs": plan.outputs}
     return end.model_copy(update=update), [given, *body]
 
@@ -123,7 +130,7 @@ def _used(workflow: Analysed) -> tuple[Used, ...]:
 def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
     fields = step.fields
     lowered: JsonObject = {"name": step.name, "description": fields.description, **implied}
-    for key in fields.model_fields_set - {"trust", "gate", "confirm", "prompt_file", "returns"}:
+    for key in fields.model_fields_set - _LOWERED_ELSEWHERE:
         if (value := getattr(fields, key)) is not None:
             lowered[key] = _LOWERINGS[key](value) if key in _LOWERINGS else value
     lowered |= step.data_settings
@@ -132,6 +139,8 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
         lowered["names_read"] = sorted(workflow.outputs.asked[step.name])
     if fields.http:
         lowered["http"] = _request(fields.http, lowered["http"])
+    if fields.wait_for:
+        lowered["output_schema"] = normalised(with_event(fields.output_schema))
     lowered["depends_on"] = sorted(set(fields.depends_on), key=workflow.dag.position.__getitem__)
     lowered |= Spelling(workflow, step).of_fields(lowered)
     if workflow.counted(step.name) or not step.optional or fields.execution == "guard":
@@ -148,9 +157,12 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
         lowered["gate"] = _gate(step, step.gate, Spelling(workflow, step))
     if fields.tools:
         lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
-        lowered["tool_rules"] = [
-            rule for rule in _tool_rules(step, workflow) if len(rule.to_json()) > 1
-        ]
+        lowered["built_in"] = step.built_in
+        rules = {rule.tool: rule for rule in _tool_rules(step, workflow)}
+        if ASK_A_PERSON in step.built_in:  # A question is a call that always waits for a person.
+            own = rules.get(ASK_A_PERSON, ToolRule(tool=ASK_A_PERSON))
+            rules[ASK_A_PERSON] = own.model_copy(update={"ask": True})
+        lowered["tool_rules"] = [rule for rule in rules.values() if len(rule.to_json()) > 1]
     if step.role == "end":
         lowered["outputs"] = lowered.pop("output_map", None)
     if fields.uses_service is not None:
@@ -225,6 +237,7 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "trace_schema": normalised,
     "columns": normalised,
     "retry": _settings,
+    "wait_for": _settings,
     "validation_exhaustion": lambda block: (
         _settings(block) | {"default_output": canonical_data(block.default_output, sort=False)}
     ),

@@ -65,14 +65,15 @@ def _open_to_code(workflow: Analysed) -> set[str]:
     steps, dag = [*workflow.steps.values(), workflow.outputs_block], workflow.dag
     reads_all = any(use.path.segments == _RESOURCES for s in steps for _, use in s.template_uses)
     is_open = workflow.is_used and workflow.fields.outputs is None
-    if reads_all or is_open or any(step.fields.on_outcome for step in steps):
+    if reads_all or is_open or any(step.outcomes and step.fields.handler for step in steps):
         return set(workflow.steps)
     read, before_code = set[str](), 0
     for name, step in workflow.steps.items():
         if step.fields.handler:
             before_code |= dag.ancestor_bits(name)
         elif step.fields.execution == "auto" and step.role == "step" and not step.acts:
-            read.update(step.fields.depends_on if step.fields.output_map is None else ())
+            passes_on = step.fields.output_map is None and not step.fields.wait_for
+            read.update(step.fields.depends_on if passes_on else ())
     return read | {name for name in dag.names if before_code & workflow.certainty.bit(name)}
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from realm_compiler.program.names import Scope, join_of, scopes_of
 from realm_compiler.program.plan import Plan, Round, Step, Used
+from realm_grammar.values import JsonObject
 
 
 def unrolled(entry: Step, body: Sequence[Step], end: Step, rounds: int | None) -> Iterator[Step]:
@@ -53,7 +54,7 @@ def steps_within(group: str, opener: str, used: Used) -> Iterator[Step]:
 
 def heads_of(used: Used) -> dict[str, Plan]:
     """The workflow and all that it uses in turn, without their steps, by their paths."""
-    bare = {"step_list": (), "used": (), "trigger": None}
+    bare: JsonObject = {"step_list": (), "used": (), "trigger": None, "events": {}}
     head = Plan.from_json(used.workflow.to_json() | bare)
     return {used.path: head} | {
         _seen_by_caller(each.path, used) or "": each.workflow for each in used.workflow.used

@@ -179,7 +179,20 @@ class Let(Map):
 
 @dataclass(frozen=True)
 class Wait(_Traits):
-    seconds: float
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class WaitFor(Wait):
+    """An event ends the wait. If its time runs out first, the step fails."""
+
+    has_default_input = False
+    event: str
+    key: str
+
+    @property
+    def arguments(self) -> Json:
+        return {"key": as_mapped(self.key)}
 
 
 @dataclass(frozen=True)
@@ -245,6 +258,8 @@ def action_of(step: "plan.Step") -> Action:
         return Http(f"{method} {step.http['url']}", step.name, step.http, method in SAFE_METHODS)
     if step.output_map is not None and is_let(step.name):
         return Let(step.output_map)
+    if awaited := step.wait_for:
+        return WaitFor(awaited.get("timeout"), awaited["event"], awaited["key"])
     if step.wait:
         return Wait(step.wait)
     is_with = step.output_map is not None and own_name(step.name) == WITH

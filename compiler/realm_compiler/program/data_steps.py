@@ -1,4 +1,4 @@
-"""What `read`, `list`, `write` and `http` are called with, and what each gives."""
+"""What `read`, `list`, `write`, `http` and `wait_for` are called with, and what each gives."""
 
 import posixpath
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ TABLES = ("csv", "tsv", "xlsx")
 _ARGUMENTS = {
     "write": ("path", "content"),
     "http": ("method", "url", "query", "headers", "auth", "json", "form", "body"),
+    "wait_for": ("key",),
 }
 _TEXT = {"type": "string"}
 
@@ -50,6 +51,18 @@ def fields_given(
     return {"status": {"type": "integer"}, "data": {}} | (
         {"items": {"type": "array"}} if has_pages else {}
     )
+
+
+def with_event(returns: Json) -> JsonObject:
+    """Return the schema of a `wait_for`: the event as `data`, and its declared fields beside it."""
+    if not isinstance(returns, dict):
+        return {"properties": {"data": {}}, "required": ["data"], "additionalProperties": False}
+    if "data" in (fields := returns.get("properties", {})):
+        return returns
+    required = ["data", *(name for name in returns.get("required", ()) if name in fields)]
+    shared = {key: returns[key] for key in ("$defs", "definitions") if key in returns}
+    whole = {"properties": fields | {"data": returns}, "required": required}
+    return shared | whole | {"type": "object", "additionalProperties": False}
 
 
 def _data_in(format: str, columns: Json) -> JsonObject:

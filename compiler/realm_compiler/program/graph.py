@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from realm_compiler.program.dag import Dag
 from realm_compiler.program.names import (
+    UNDO,
     WITH,
     Scope,
     Work,
@@ -65,6 +66,16 @@ class StepGraph:
     def has_groups(self) -> bool:
         """Without groups, a name has no parts, as an assistant may choose it freely."""
         return any(step.is_join for step in self.step_list)
+
+    @cached_property
+    def has_undos(self) -> bool:
+        return any(step.undoes for step in self.step_list)
+
+    def undo_of(self, work: Work) -> Work | None:
+        """A step with `for_each` has an undo for each element, and none of its own."""
+        has_one = self.has_undos and self.as_planned(work.step + UNDO) in self.steps
+        is_sum = has_one and work.element is None and self.steps[work.step].for_each
+        return Work(work.step + UNDO, work.element) if has_one and not is_sum else None
 
     def scopes(self, name: str) -> tuple[Scope, ...]:
         """Return a step's scopes, innermost first. A round's join is within its round."""
@@ -138,7 +149,7 @@ class StepGraph:
     def _scheduled(self) -> Mapping[str, list[str]]:
         """Steps are listed under the innermost `for_each` group around them, or an empty name."""
         scheduled: dict[str, list[str]] = {"": []}
-        for name in self.steps:
+        for name in (name for name, step in self.steps.items() if not step.undoes):
             groups = (
                 scope.group for scope in self.scopes(name) if self.steps[scope.group].for_each
             )
@@ -163,12 +174,15 @@ class StepGraph:
 
     def waiting_for(self, name: str) -> list[Work]:
         """Return all the work that has this step among its `awaited`."""
+        dependents = self.dag.dependents[self.as_planned(name)]
+        if self.has_undos:
+            dependents = [other for other in dependents if not self.steps[other].undoes]
         if not self.has_groups:
-            return list(map(Work, self.dag.dependents[name]))
+            return list(map(Work, dependents))
         round, scope = self.steps[name].round, next(iter(scopes_of(name)), Scope(""))
         if round and not round.number and self.steps[round.group].for_each:
             return [Work(round.group)]
-        later = (beside(other, name) for other in self.dag.dependents[as_planned(name)])
+        later = (beside(other, name) for other in dependents)
         return [Work(other, scope.element if other == scope.group else None) for other in later]
 
     def has_own_history(self, loop: str) -> bool:

@@ -17,6 +17,8 @@ WITH = "$with"
 """The first step of a used workflow. Its output is that workflow's params."""
 LET = "$let_"
 """Each name of a group's `let` is worked out by a step, which is called this and then the name."""
+UNDO = ":undo"
+"""A step's `undo` is a finalizer beside it, which has the step's name and then this."""
 
 
 class Level(NamedTuple):

@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 from realm_compiler.program import actions
 from realm_compiler.program.arguments import PARAM
 from realm_compiler.program.graph import StepGraph
-from realm_compiler.program.names import Scope
+from realm_compiler.program.names import UNDO, Scope
 from realm_compiler.program.readers import Readers
 from realm_compiler.program.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
@@ -215,6 +215,8 @@ class Step(PlanPart):
     tools: tuple[str, ...] = ()
     """Each is written as `server:tool`."""
     tool_rules: tuple[ToolRule, ...] = ()
+    built_in: tuple[str, ...] = ()
+    """These of its `tools` are Realm's own, and no server's."""
     max_tool_calls: int = 20
     max_fan_out: int | None = None
     tool_timeout: int = 30
@@ -231,6 +233,8 @@ class Step(PlanPart):
     output_map: Data = None
     wait: float | None = None
     """This is in seconds."""
+    wait_for: Data = None
+    """It has the `event`, the `key` and any `timeout`, which is in seconds."""
     config: Data = FrozenDict()
     timeout_seconds: int = 3600
     idempotent: bool = False
@@ -281,6 +285,15 @@ class Step(PlanPart):
         return isinstance(self.action, actions.Join)
 
     @property
+    def is_finalizer(self) -> bool:
+        return self.execution == "finalizer"
+
+    @property
+    def undoes(self) -> str | None:
+        """Name the step whose `undo` this is."""
+        return self.name.removesuffix(UNDO) if self.is_finalizer and not self.on_outcome else None
+
+    @property
     def asks_first(self) -> bool:
         return self.gate is not None and self.gate.before
 
@@ -297,7 +310,10 @@ class Step(PlanPart):
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
-        return (self.action.name,) if isinstance(self.action, actions.Tool) else self.tools
+        """Return the tools that it takes from servers."""
+        if isinstance(self.action, actions.Tool):
+            return (self.action.name,)
+        return tuple(tool for tool in self.tools if tool not in self.built_in)
 
     @property
     def program(self) -> Command | None:
@@ -312,7 +328,9 @@ class Step(PlanPart):
     @property
     def arguments(self) -> Json:
         """Return the map that makes the step's input, if one does."""
-        return self.action.arguments if isinstance(self.action, actions.Data) else self.input_map
+        if isinstance(self.action, actions.Data | actions.WaitFor):
+            return self.action.arguments
+        return self.input_map
 
     @property
     def mapping(self) -> Json:
@@ -391,6 +409,8 @@ class Plan(PlanPart, StepGraph):
     """Each context file's text is under its name."""
     context_wrapper: Literal["xml", "brackets", "none"] = "xml"
     trigger: Data = None
+    events: Data = FrozenDict()
+    """The settings of each event's webhook are under its name."""
     mcp_servers: tuple[ToolServer, ...] = ()
     service_list: tuple[Service, ...] = ()
     used: tuple[Used, ...] = ()
@@ -405,6 +425,25 @@ class Plan(PlanPart, StepGraph):
     @cached_property
     def digest(self) -> str:
         return digest_of(self.to_json())
+
+    @property
+    def schedule(self) -> JsonObject | None:
+        is_schedule = self.trigger and self.trigger["type"] == "schedule"
+        return {"timezone": "UTC", "params": {}, **self.trigger} if is_schedule else None
+
+    @property
+    def has_webhook(self) -> bool:
+        """Say whether a request starts its runs, so that outsiders write their params."""
+        return bool(self.trigger) and not self.schedule
+
+    @cached_property
+    def awaited_events(self) -> Mapping[str, Sequence[Step]]:
+        """The steps that wait for an event are under its name."""
+        found: dict[str, list[Step]] = {}
+        for step in self.step_list:
+            if isinstance(step.action, actions.WaitFor):
+                found.setdefault(step.action.event, []).append(step)
+        return found
 
     @property
     def task(self) -> str:

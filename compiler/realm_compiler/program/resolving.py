@@ -41,6 +41,11 @@ class Names(NamedTuple):
     def of(cls, plan: "Plan", step: str, *, has_element: bool = True) -> "Names":
         return cls(plan, step, plan.scopes(step), has_element)
 
+    @property
+    def own(self) -> str:
+        """An undo has the element of the step that it undoes, and that element's output."""
+        return (self.step and self.plan.steps[self.step].undoes) or self.step
+
     def inside(self, scope: Scope) -> "Names":
         """Those of a group's `outputs`, which look into one of its rounds or elements."""
         return self._replace(scopes=(scope, *scopes_of(self.step)), has_element=False)
@@ -96,7 +101,7 @@ class Names(NamedTuple):
         visible, used = self.plan.seen_from(self.step, self.scopes)
         listers = [scope.group for scope in reversed(visible) if scope != used]
         if self.has_element and self.step:
-            listers.append(self.step)
+            listers.append(self.own)
         return {
             name: lister
             for lister in listers
@@ -111,6 +116,8 @@ class Names(NamedTuple):
 
     def default_input(self) -> list[Reference]:
         """What a handler with no `input_map` is called with: its element, the params or nothing."""
+        if self.own != self.step:
+            return [Reference("output", self.own)]
         element = self.element() if self.plan.starts_with_element(self.step) else []
         return element or ([self.params()] if self.plan.is_first(self.step) else [])
 

@@ -66,7 +66,9 @@ def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
         member = Scope(step.round.group, step.round.number) if step.round else Scope(step.name)
         if plan.as_planned(name := member.member(path[0])) in plan.steps:
             yield read._replace(name=name, path=path[1:])
-    elif step.execution == "auto" and not step.acts and not (step.gate and path == ("choice",)):
+    elif step.execution == "auto" and not step.acts and step.arguments is None:
+        if step.gate and path == ("choice",):
+            return
         given = as_reads("pass_through", Names.of(plan, step.name).passed_on()[:1])
         yield from (each._replace(path=(*each.path, *path)) for each in given)
 
@@ -99,7 +101,7 @@ def _is_optional(plan: "Plan", read: Read) -> bool:
     if read.source == "params":
         return _declares(plan.params_schema, read.path)
     if read.name is None or read.source not in ("output", "previous"):
-        return read.source == "settlement" or read.path[:1] == ("last_run",)
+        return read.source == "settlement" or read.path[:1] in (("last_run",), ("error",))
     step = plan.steps[read.name]
     path = own_path(step, read.path)
     if step.gate and path[:1] in (("note",), ("data",)):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from realm_compiler.files.project import real_path
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.program.names import WITH, is_let, join_of, member_of, own_name, scopes_of
+from realm_compiler.program.names import UNDO, WITH, is_let, join_of, member_of, own_name, scopes_of
 from realm_compiler.program.plan import Plan, Step
 from realm_grammar.values import JsonObject, thaw
 
@@ -43,13 +43,16 @@ class PlanFiles(ProjectFiles):
         self._texts[file] = json.dumps(document)
 
     def _entries(self, path: str, steps: Iterable[Step]) -> JsonObject:
-        written = (step for step in steps if not step.is_scaffolding)
+        written = (step for step in steps if not (step.is_scaffolding or step.undoes))
         return {own_name(step.name): self._entry(path, step) for step in written}
 
     def _entry(self, path: str, step: Step) -> JsonObject:
         if step.execution == "join":
             return self._group(path, step)
-        return _step_keys(step) | self._dependencies(step)
+        keys = _step_keys(step) | self._dependencies(step)
+        if undo := self._plan.steps.get(step.name + UNDO):
+            keys["undo"] = {key: it for key, it in _step_keys(undo).items() if key != "execution"}
+        return keys
 
     def _dependencies(self, step: Step) -> JsonObject:
         named = [own_name(n) for n in step.counted if not self._plan.steps[n].is_scaffolding]
@@ -90,6 +93,7 @@ def _top_level(plan: Plan, beside: str) -> JsonObject:
     return _only(plan.to_json(), _OF_A_WORKFLOW) | {
         "protocol": {"quick_start": plan.quick_start, "rules": plan.rules},
         "profiles_dir": beside,
+        "events": {name: {} for name in plan.awaited_events} | thaw(plan.events),
         "limits": dict(plan.limits) or None,
         "context_wrapper": plan.context_wrapper,
         "workflow_context": {
@@ -108,6 +112,7 @@ def _step_keys(step: Step) -> JsonObject:
     keys: JsonObject = thaw(step.to_json())
     for key in ("name", "depends_on", "optional", "round", "tool_rules", "names_read", "extras"):
         keys.pop(key, None)
+    keys.pop("built_in", None)
     if keys.pop("is_plain_text", False):
         keys.pop("input_schema", None)
     if step.item_name:
@@ -125,6 +130,8 @@ def _step_keys(step: Step) -> JsonObject:
         ]
     if step.wait:
         keys["wait"] = f"{max(step.wait, 0.001):.3f}s"
+    if step.wait_for and "timeout" in step.wait_for:
+        keys["wait_for"]["timeout"] = f"{max(step.wait_for['timeout'], 0.001):.3f}s"
     return keys
 
 

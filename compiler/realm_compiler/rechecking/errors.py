@@ -41,7 +41,7 @@ def errors_in(plan: Plan, origin: Origin) -> list[Diagnostic]:
         if source := next(filter(None, alike), None):
             own = own if path else source
             of_files += lost_in_lowering(stored.workflow, source)
-    if plan.trigger:
+    if plan.has_webhook or plan.events:
         of_plan += _open_routes(plan, folder, own, files)
     if of_plan and own and _compiles_to(own.document.source, plan):
         of_plan = []

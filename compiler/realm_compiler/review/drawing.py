@@ -26,7 +26,7 @@ def mermaid(plan: Plan) -> str:
         label = "<br/>".join(map(_mermaid_text, _label(step)))
         lines.append(f'  {ids[name]}{opening}"{label}"{closing}')
     for before, after in plan.graph.edges:
-        arrow = "-.->" if plan.steps[after].when else "-->"
+        arrow = "-.->" if plan.steps[after].when or plan.steps[after].undoes else "-->"
         lines.append(f"  {ids[before]} {arrow} {ids[after]}")
     return "\n".join(lines)
 
@@ -38,7 +38,7 @@ def dot(plan: Plan) -> str:
         label = r"\n".join(_dot_text(line).replace("&", "&amp;") for line in _label(step))
         lines.append(f'  {_dot_id(name)} [label="{label}", {_shape(step)[2]}];')
     for before, after in plan.graph.edges:
-        style = " [style=dashed]" if plan.steps[after].when else ""
+        style = " [style=dashed]" if plan.steps[after].when or plan.steps[after].undoes else ""
         lines.append(f"  {_dot_id(before)} -> {_dot_id(after)}{style};")
     return "\n".join([*lines, "}"])
 

@@ -49,6 +49,7 @@ def worst_case(plan: Plan) -> WorstCase:
 
 def runs(plan: Plan, step: Step) -> int:
     groups = (plan.steps[scope.group] for scope in plan.scopes(step.name))
+    step = plan.steps[step.undoes or step.name]
     return math.prod(each.max_items for each in (step, *groups) if each.for_each)
 
 
@@ -62,7 +63,7 @@ def attempts(step: Step) -> int:
 
 
 def finalizers(plan: Plan) -> list[str]:
-    return [step.name for step in plan.step_list if step.execution == "finalizer"]
+    return [step.name for step in plan.step_list if step.is_finalizer]
 
 
 def waves(plan: Plan) -> list[list[str]]:

@@ -1,6 +1,8 @@
 """This module gives all that `realm compile` says of a plan, as JSON."""
 
+import time
 from dataclasses import asdict
+from itertools import islice
 
 from realm_compiler.program.plan import Command, Gate, Plan, Step, ToolServer
 from realm_compiler.review.reach import (
@@ -12,6 +14,7 @@ from realm_compiler.review.reach import (
     worst_case,
 )
 from realm_grammar.limits import USUAL_RUN_LIMITS
+from realm_grammar.schedules import ticks
 from realm_grammar.values import JsonObject
 
 
@@ -37,11 +40,19 @@ def summary(plan: Plan) -> JsonObject:
             for path, part in plan.parts.items()
             if path
         },
+        "schedule": plan.schedule and plan.schedule | {"next_ticks": next_ticks(plan)},
+        "events": {name: plan.events.get(name, {}) for name in plan.awaited_events},
         "outputs": plan.outputs,
         "extensions": list(plan.extensions),
         "limits": limits(plan),
         "worst_case": asdict(worst_case(plan)),
     }
+
+
+def next_ticks(plan: Plan) -> list[str]:
+    when = plan.schedule
+    coming = ticks(when["cron"], when["timezone"], time.time()) if when else ()
+    return [tick.isoformat() for tick in islice(coming, 3)]
 
 
 def limits(plan: Plan) -> JsonObject:

@@ -1,6 +1,7 @@
 """Reports each route of untrusted text once, at its effect."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from realm_compiler.files.lock import read_pins
@@ -17,17 +18,23 @@ from realm_grammar.source import Source
 Reader = Callable[[Path, str], Source]
 
 _MOST_HOPS = 10
+_IN_FINALIZER = "Narrow the field to an enum or a number, with 'returns' on its step."
 _TO_ACCEPT = "To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'."
 
 
-def open_routes(plan: Plan, origin: Origin, places: Places, read: Reader) -> list[Diagnostic]:
-    """Those that no comment accepts. With a trigger, outsiders write the params, so each is an
-    error. `read` reads the lock files."""
+def open_routes(
+    plan: Plan, origin: Origin, places: Places, read: Reader, is_asked: bool
+) -> list[Diagnostic]:
+    """Give those that no comment accepts. `read` reads the lock files.
+
+    An audit that `is_asked` for warns. Otherwise it gives an error for each route that a webhook
+    opens: all of them if it starts the run, and else those that begin at an event.
+    """
     pins = {
         path: read_pins(origin.of_part(path).path, part.id, read)
         for path, part in plan.parts.items()
     }
-    flows, routes = Flows(plan, pins), _Routes()
+    flows, routes = Flows(plan, pins, not (is_asked or plan.has_webhook)), _Routes()
     found: dict[object, Diagnostic] = {}
     for step in plan.step_list:
         for effect in effects_of(flows, step):
@@ -35,7 +42,7 @@ def open_routes(plan: Plan, origin: Origin, places: Places, read: Reader) -> lis
             key = plan.path_of(step.name), effect.keys, effect.keys[0] == "mcp_servers" or name
             fault = None if key in found else _fault(flows, step, name, effect, routes)
             if fault and (placed := places.placed(fault, step, effect.keys)):
-                found[key] = placed
+                found[key] = replace(placed, severity="warn") if is_asked else placed
     return list(found.values())
 
 
@@ -52,8 +59,7 @@ def _fault(
         Code.UNTRUSTED_FLOW,
         f"Step '{name}': untrusted text can shape {effect.name} ({arguments}) with no person "
         f"between: {' → '.join(route)}",
-        f"{effect.hint} {_TO_ACCEPT}",
-        "error" if flows.plan.trigger else "warn",
+        f"{_IN_FINALIZER if step.is_finalizer else effect.hint} {_TO_ACCEPT}",
         step=name,
         details={"route": route, "arguments": list(shaped)},
     )

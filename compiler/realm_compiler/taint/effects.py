@@ -42,7 +42,7 @@ def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
         tags = flows.plan.workflow_of(step.name).servers[id].param_tags
         inputs = {tag: of_template(tag, lookup) for tag in tags}
         yield Effect(("mcp_servers", id), f"the server '{id}'", inputs)
-    for tool in step.tools:
+    for tool in () if step.acts else step.tool_labels:
         rule = step.rule_for(tool) or ToolRule(tool=tool)
         if "effect" in flows.labels(step, tool) and rule.ask is not True:
             yield _of_model(flows, step, rule)

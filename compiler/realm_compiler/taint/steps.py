@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import and_, or_
 from typing import assert_never
 
@@ -35,11 +35,11 @@ _PRINTED = Type.record({"exit_code": "integer", "stdout": "string", "stderr": "s
 
 
 class Flows:
-    def __init__(self, plan: Plan, pins: Mapping[str, Pins]) -> None:
-        """`pins` are by the path of each used workflow."""
-        self.plan, self._pins = plan, pins
+    def __init__(self, plan: Plan, pins: Mapping[str, Pins], only_events: bool) -> None:
+        """`pins` are by the path of each used workflow. With `only_events`, all else is trusted."""
+        self.plan, self._pins, self._only_events = plan, pins, only_events
         self._at_start = 1 << len(plan.steps)
-        self.params = _params(plan.params_schema, Value(self._at_start))
+        self.params = CLEAN if only_events else _params(plan.params_schema, Value(self._at_start))
         self.outputs: dict[str, Value] = {}
         self.approved: dict[str, int] = {}
         """For each step: those whose text a person has let through whenever it runs."""
@@ -56,7 +56,10 @@ class Flows:
         self._items: dict[str, Value] = {}
         self._unconditional: set[str] = set()
         self._rounds: dict[str, list[tuple[Step, Value]]] = {}
-        for name in plan.dag.order:
+        self._of_one: dict[str, Value] = {}
+        """A step's output, or that of one element if it has a `for_each`."""
+        # A finalizer sees every step.
+        for name in sorted(plan.dag.order, key=lambda name: plan.steps[name].is_finalizer):
             self._follow(plan.steps[name])
 
     def bit(self, step: Step) -> int:
@@ -84,6 +87,10 @@ class Flows:
     def _at(self, step: Step, names: Names, segments: Sequence[str]) -> Value:
         return self._value(step, names.resolve(segments), ".".join(segments))
 
+    @cached_property
+    def _error_of_run(self) -> Value:
+        return record({"message": mixed(self._errors.values()).called("run.error.message")})
+
     def _value(self, step: Step, reference: Reference | None, written: str = "") -> Value:
         match reference:
             case Reference("params", _, path):
@@ -91,6 +98,10 @@ class Flows:
             case Reference("run", _, ("last_run", *path)):
                 outputs = Value(self._at_start).called("last_run.outputs")
                 return record({"outputs": outputs}).at(*path)
+            case Reference("run", _, ("error", *path)):
+                return self._error_of_run.at(*path)
+            case Reference("output", step.undoes, path) if step.undoes:
+                return self._of_one[step.undoes].at(*path).called(".".join([step.undoes, *path]))
             case Reference("output" | "settlement", None):
                 return self._seen[step.name]
             case Reference("settlement", str(name), path):
@@ -107,7 +118,7 @@ class Flows:
     def _follow(self, step: Step) -> None:
         is_entry = step.is_entry
         closes = step.is_join and not is_entry
-        earlier = (self._left_by(name) for name in step.depends_on)
+        earlier = map(self._left_by, list(self.outputs) if step.on_outcome else step.depends_on)
         self._seen[step.name] = mixed(value for pair in earlier for value in pair)
         self._note_tests(step)
         self._passed[step.name] = self._at_close(step) if closes else self._before(step)
@@ -127,6 +138,7 @@ class Flows:
             output = record(said | {"data": output.at("data"), "note": output.at("note")}, output)
             if can_refuse(step.gate) and not step.for_each:
                 self._asked[step.name] = {unnumbered(step.name): covers}
+        self._of_one[step.name] = output
         # An error may quote anything that the step saw or got.
         errors = self._errors[step.name] = mixed(
             [output, self._seen[step.name], self._made(step, [self._own_sources(step)])]
@@ -282,7 +294,7 @@ class Flows:
                 output = self._made(step, seen)
             case actions.Command():
                 output = narrowed(self._made(step, [self._own_sources(step)]), _PRINTED)
-            case actions.Call():
+            case actions.Call() | actions.WaitFor():
                 output = self._made(step, [self._own_sources(step)])
             case actions.Map(mapping) if mapping is not None:
                 output = of_map(mapping, lookup)
@@ -302,6 +314,10 @@ class Flows:
 
     def sources(self, step: Step) -> dict[str, Value]:
         """The untrusted results that the step itself gets, by the tool or the kind of call."""
+        if isinstance(step.action, actions.WaitFor):
+            return {"event": Value(self.bit(step), label=f"the event '{step.action.event}'")}
+        if self._only_events:
+            return {}
         called = {
             tool: f"the tool '{tool}'"
             for tool in step.tool_labels

@@ -25,6 +25,7 @@ def file_schema() -> JsonObject:
     models = (
         *(workflow.WorkflowDocument, workflow.ServerDocument, workflow.ServiceDocument),
         *(workflow.TemplateDocument, workflow.ContextDocument, trigger.TriggerDocument),
+        *(trigger.ScheduleDocument, trigger.EventDocument),
         *(steps.StepDocument, steps.TemplateUseDocument, steps.GroupDocument, steps.UsesDocument),
     )
     _, schema = models_json_schema([(model, "validation") for model in models])

@@ -74,6 +74,9 @@ NO_NUL = without("\0", "must not hold a NUL character")
 Argument = Annotated[str, NO_NUL]
 FilePath = Annotated[Filled, NO_NUL]
 Name = Annotated[Filled, without(r"^\d|\W", "must be a name of letters, digits and '_'")]
+EventName = Annotated[
+    Filled, Field(max_length=200), without(r"[^\w.-]", "must hold only letters, digits and '_-.'")
+]
 Duration = Annotated[
     float, BeforeValidator(_seconds), WithJsonSchema({"type": ["string", "number"]})
 ]

@@ -12,6 +12,7 @@ from realm_grammar.documents.base import (
     Count,
     DocumentModel,
     Duration,
+    EventName,
     Fields,
     FilePath,
     Filled,
@@ -29,11 +30,12 @@ from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
 
 AUTO, AGENT, GUARD, FINALIZER = ("auto",), ("agent",), ("guard",), ("finalizer",)
+CALLERS = AUTO + FINALIZER
 KINDS = AUTO + AGENT + GUARD + FINALIZER
 DATA_KEYS = ("read", "list", "write", "http")
 CALL_KEYS = ("uses_service", "handler", "tool", "command", *DATA_KEYS)
 """Each of these keys names what a step calls. A step has at most one of them."""
-ACTION_KEYS = (*CALL_KEYS, "output_map", "wait")
+ACTION_KEYS = (*CALL_KEYS, "output_map", "wait", "wait_for")
 Listed = Filled | Annotated[list[Json], Field(min_length=1)]
 Conditions = str | Annotated[list[str], Field(min_length=1)]
 _ONCE_BY = "An element's key, such as item.id. Those that another run has taken are left out."
@@ -113,6 +115,12 @@ class CommandDocument(CheckDocument):
     parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
 
+class WaitForDocument(DocumentModel):
+    event: EventName = Field(description="It names the event.")
+    key: Filled = Field(description="It tells this run's event from those of others. A template.")
+    timeout: Duration | None = about("Such as 10m or 3d. The step then fails.")
+
+
 @dataclass(frozen=True)
 class KeyUse:
     """Says which kinds of step use a key. A kind that neither uses nor ignores it refuses it."""
@@ -134,8 +142,8 @@ def _key(
 _prompt_key = partial(_key, AUTO + AGENT, ignored_by=GUARD + FINALIZER)
 _element_key = partial(_key, AUTO + AGENT, needs="for_each")
 _limit_key = partial(_key, AGENT, ignored_by=AUTO + GUARD + FINALIZER)
-_read_key = partial(_key, AUTO, needs="read")
-_service_key = partial(_key, AUTO, ignored_by=AGENT, needs="uses_service")
+_read_key = partial(_key, CALLERS, needs="read")
+_service_key = partial(_key, CALLERS, ignored_by=AGENT, needs="uses_service")
 
 
 class StepDocument(DocumentModel):
@@ -165,7 +173,7 @@ class StepDocument(DocumentModel):
         AUTO + AGENT, "A person answers before the step does anything: a question, or settings."
     )
     retry: RetryDocument | None = _key(
-        AUTO + AGENT, "How a failed call or model request is tried again.", ignored_by=GUARD
+        CALLERS + AGENT, "How a failed call or model request is tried again.", ignored_by=GUARD
     )
     prompt: str | None = _prompt_key("The request, as a template.")
     prompt_file: FilePath | None = _prompt_key("A file with the prompt, relative to the workflow.")
@@ -226,31 +234,35 @@ class StepDocument(DocumentModel):
     allow_redacted: bool | None = _key(KINDS, "It may send or test [REDACTED], or a note of a cut.")
 
     handler: Filled | None = _key(
-        AUTO + FINALIZER, "The project's function that does the work.", ignored_by=AGENT
+        CALLERS, "The project's function that does the work.", ignored_by=AGENT
     )
-    tool: str | None = _key(AUTO, "The MCP tool that does the work, as server:tool.")
+    tool: str | None = _key(CALLERS, "The MCP tool that does the work, as server:tool.")
     command: Argv | CommandDocument | None = _key(
-        AUTO, "The program that does the work, and its arguments. There is no shell."
+        CALLERS, "The program that does the work, and its arguments. There is no shell."
     )
     uses_service: str | None = _key(
-        AUTO, "The service whose adapter does the work.", ignored_by=AGENT
+        CALLERS, "The service whose adapter does the work.", ignored_by=AGENT
     )
     service_method: ServiceMethod | None = _service_key("The adapter's method.")
     operation: Filled | None = _service_key(
         "The adapter's operation. It defaults to the step's name."
     )
     input_map: dict[str, Any] | None = _key(
-        AUTO, "The input: expressions, templates, fixed values, '$literal' or '$first'."
+        CALLERS, "The input: expressions, templates, fixed values, '$literal' or '$first'."
     )
     output_map: dict[str, Any] | None = _key(AUTO, "The output, written as an input_map.")
     wait: Duration | None = _key(AUTO, "How long the step waits, such as 90s, 10m, 2h or 1d.")
+    wait_for: WaitForDocument | None = _key(AUTO, "An event to wait for. It gives its `data`.")
+    undo: Annotated[Any, read_separately("StepDocument")] = _key(
+        AUTO + AGENT, "A call that takes back its effect if the run fails or is aborted."
+    )
     config: dict[str, Any] | None = _key(
-        AUTO + FINALIZER, "Settings passed to the handler or adapter.", ignored_by=AGENT + GUARD
+        CALLERS, "Settings passed to the handler or adapter.", ignored_by=AGENT + GUARD
     )
     timeout_seconds: Count | None = _key(
-        AUTO + FINALIZER, "The time for one try, or for an agent step's check."
+        CALLERS, "The time for one try, or for an agent step's check."
     )
-    idempotent: bool | None = _key(AUTO, "Running it twice does no harm.")
+    idempotent: bool | None = _key(CALLERS, "Running it twice does no harm.")
     on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
         FINALIZER, "The endings after which a finalizer runs."
     )
@@ -260,20 +272,22 @@ class StepDocument(DocumentModel):
     )
     abort_message: str | None = _key(GUARD, "Why, for the record.")
 
-    read: FilePath | None = _key(AUTO, "A file to read. It gives `data`, `text` and `path`.")
+    read: FilePath | None = _key(CALLERS, "A file to read. It gives `data`, `text` and `path`.")
     columns: Fields | None = _read_key("A table's columns and their types, written as 'returns'.")
     format: Format | None = _read_key("The file's format, if its ending does not say.")
     delimiter: Delimiter | None = _read_key("What separates the cells, if that is not clear.")
     decimal: Literal[".", ","] | None = _read_key("The decimal mark, if that is not clear.")
     date_format: Filled | None = _read_key("How dates are written, such as '%d/%m/%Y'.")
     sheet: Filled | None = _read_key("The sheet of a workbook that has several.")
-    encoding: Encoding | None = _key(AUTO + AGENT, "That of the file to read, or of attachments.")
-    write: WriteDocument | None = _key(AUTO, "A file to write: its 'path' and 'content'.")
+    encoding: Encoding | None = _key(
+        CALLERS + AGENT, "That of the file to read, or of attachments."
+    )
+    write: WriteDocument | None = _key(CALLERS, "A file to write: its 'path' and 'content'.")
     http: Filled | HttpDocument | None = _key(
-        AUTO, "A request, or only its URL. It gives `status`, `data` and, with 'pages', `items`."
+        CALLERS, "A request, or only its URL. It gives `status`, `data` and, with 'pages', `items`."
     )
     # It comes last, as it hides Python's own `list` from what follows.
-    list: FilePath | None = _key(AUTO, "A pattern such as inbox/*.pdf. It gives the `paths`.")
+    list: FilePath | None = _key(CALLERS, "A pattern such as inbox/*.pdf. It gives the `paths`.")
 
 
 STEP_KEYS = {

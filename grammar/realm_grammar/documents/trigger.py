@@ -1,10 +1,11 @@
-"""The shape of a workflow's `trigger` block."""
+"""The shape of a workflow's `trigger` and `events` blocks."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from realm_grammar.documents.base import Count, DocumentModel, Filled, about
+from realm_grammar.schedules import known_zone, sound_cron
 from realm_grammar.values import Json
 
 
@@ -46,12 +47,34 @@ def _dedup(written: Json) -> Json:
     return written
 
 
+Dedup = Annotated[DedupDocument | Literal[False] | None, BeforeValidator(_dedup)]
+
+
 class TriggerDocument(DocumentModel):
-    type: Literal["webhook"] = Field(description="The only type is 'webhook'.")
+    type: Literal["webhook", "schedule"] = Field(description="It says what starts a run.")
     path: str | None = about("The URL's path. It defaults to /<id>.")
     auth: AuthDocument = Field(description="It says how requests are checked.")
     filter: FilterDocument | None = about("Other requests are ignored.")
-    dedup: Annotated[DedupDocument | Literal[False] | None, BeforeValidator(_dedup)] = about(
+    dedup: Dedup = about(
         "Starts one run for each delivery id. `false` turns off a known sender's default."
     )
     params_map: dict[str, str] = about("Each param's request path.", {})
+
+
+class ScheduleDocument(DocumentModel):
+    type: Literal["schedule"] = Field(description="It says what starts a run.")
+    cron: Annotated[str, Field(max_length=500), AfterValidator(sound_cron)] = Field(
+        description="It gives the minute, hour, day, month and weekday, as in '0 7 * * 1-5'."
+    )
+    timezone: Annotated[str, AfterValidator(known_zone)] = about("Such as Europe/Oslo.", "UTC")
+    params: dict[str, Any] = about("The params of each run.", {})
+
+
+class EventDocument(DocumentModel):
+    path: str | None = about("The URL's path. It defaults to /<id>/<event>.")
+    auth: AuthDocument | None = about("How requests are checked. Without it there is no webhook.")
+    key_from: Filled | None = about("The request path of the key, such as body.order.")
+    filter: FilterDocument | None = about("Other requests are ignored.")
+    dedup: Dedup = about(
+        "Keeps one event for each delivery id. `false` turns off a known sender's default."
+    )

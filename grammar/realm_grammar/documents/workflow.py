@@ -10,6 +10,7 @@ from realm_grammar.documents.base import (
     Count,
     DocumentModel,
     Duration,
+    EventName,
     Fields,
     FilePath,
     Filled,
@@ -109,7 +110,12 @@ class WorkflowDocument(DocumentModel):
     extensions: FilePath | list[FilePath] = about("Python files with handlers and adapters.", [])
     profiles_dir: FilePath = about("The folder of agent profiles.", "profiles")
     context_wrapper: Literal["xml", "brackets", "none"] = about("Marks a context file.", "xml")
-    trigger: Annotated[Any, read_separately("TriggerDocument")] = about("For `realm listen`.")
+    trigger: Annotated[Any, read_separately("TriggerDocument", "ScheduleDocument")] = about(
+        "The webhook or the schedule by which `realm listen` starts runs."
+    )
+    events: dict[EventName, Annotated[Any, read_separately("EventDocument")]] = about(
+        "The webhook of each event that steps wait for.", {}
+    )
     mcp_servers: list[Annotated[Any, read_separately("ServerDocument")]] = about(
         "The tool servers that steps may use.", []
     )

@@ -3,6 +3,7 @@
 GROUPS = {
     "workflow": "Create, check and register workflows.",
     "run": "Read and manage runs.",
+    "event": "Send the events that runs wait for.",
     "key": "Create keys for signing exported runs.",
     "db": "Back up, restore, check and move the store.",
 }
@@ -21,7 +22,7 @@ COMMANDS = {
     "mcp": "Serve assistants over standard input and output, until the input closes.",
     "serve": "Serve assistants over HTTP, to callers who have REALM_SERVE_TOKEN.",
     "ui": "See runs and answer their gates in a browser, on this machine only.",
-    "listen": "Start runs from webhooks, as the workflows' `trigger` blocks say.",
+    "listen": "Start runs from webhooks and schedules, take their events, and drive them.",
     "worker": "Drive the runs that Temporal hands out, until SIGTERM.",
     "workflow init": (
         "Create a folder with a workflow that runs, and scripted model turns to try it with."
@@ -64,11 +65,15 @@ COMMANDS = {
     ),
     "run purge": "Delete ended runs for good. Those that owe finalizers stay.",
     "run settle": "Record what became of an interrupted step, on your word. Nothing is executed.",
-    "run restart": "Drop a stopped step's conversation. Its tool calls may then be made again.",
+    "run restart": (
+        "Drop a stopped step's conversation, or ask again for an undo. Calls may then be repeated."
+    ),
     "run export": "Write a run's plan and events as one self-contained file.",
     "run verify": (
         "Check a record's plan, its hash chain, and that its history is one that the plan allows."
     ),
+    "event send": "Store an event, and go on with the run that waits for it.",
+    "event list": "List the events that no run has taken.",
     "key create": "Create an Ed25519 key pair for signing exports.",
     "db backup": "Copy the store and its registered workflows to one file. Runs may be live.",
     "db restore": "Bring back from a backup what the store has lost.",

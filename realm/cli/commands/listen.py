@@ -21,12 +21,15 @@ from realm_compiler.files.origin import Origin
 from realm_grammar.limits import MIB
 from realm_runtime.codes import Code
 from realm_runtime.dispatch import temporal_dispatcher
+from realm_runtime.dispatch.chores import Chores
 from realm_runtime.dispatch.local import LocalDispatcher
 from realm_runtime.dispatch.runner import log
+from realm_runtime.dispatch.schedules import Schedule
+from realm_runtime.drive.courier import services_of
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import SEMANTICS_VERSION
 from realm_runtime.projects import Project
-from realm_runtime.system import settings
+from realm_runtime.system import clock, settings
 
 
 @with_model_flags
@@ -55,37 +58,50 @@ def main(
     daemon.start_logging(log_level)
     grace = server_flags.grace_seconds(shutdown_grace)
     projects = opt.projects(project)
-    hooks = mounted(triggered_workflows(workflows or [Path()]), projects)
-    by_workflow = {
-        hook.workflow.plan.id: projects.of(hook.workflow.origin) for hook in hooks.values()
-    }
+    served = triggered_workflows(workflows or [Path()])
+    hooks = mounted(served, projects)
+    by_workflow = {each.plan.id: projects.of(each.origin) for each in served}
     projects.deployed = list(dict.fromkeys(it.root for it in by_workflow.values() if it.root))
     agent, engine = flags.agent_options(next(iter(by_workflow.values()))), Runtime(projects)
     remote = temporal_dispatcher(engine)
-    for hook in hooks.values() if remote is None else ():
-        _require_runnable(engine, hook.workflow, agent)
-    listener = Listener(host, port, shutdown_drain, grace)
-    for hook in hooks.values():
-        tell_unread(hook.workflow.plan, by_workflow[hook.workflow.plan.id])
-        _register(engine, hook.workflow, replace)
-        for risk in hook.risks():
-            log.warning("%s", risk)
-    tell(f"Realm is listening at {listener.url} for {', '.join(hooks)}")
-    actor = settings.actor(engine.environ, "listen")
+    for workflow in served:
+        services_of(by_workflow[workflow.plan.id])
+        if remote is None:
+            _require_runnable(engine, workflow, agent)
+    listener, actor = (
+        Listener(host, port, shutdown_drain, grace),
+        settings.actor(engine.environ, "listen"),
+    )
+    for workflow in served:
+        tell_unread(workflow.plan, home := by_workflow[workflow.plan.id])
+        _register(engine, workflow, replace)
+        engine.courier.watch(home.origin)
+    for risk in (risk for hook in hooks.values() for risk in hook.risks()):
+        log.warning("%s", risk)
+    schedules = {
+        each.plan.id: Schedule(engine, each.plan, each.origin, actor)
+        for each in served
+        if each.plan.schedule
+    }
+    tell(f"Realm is listening at {listener.url} for {', '.join(hooks) or '/health'}")
+    for name, schedule in schedules.items():
+        tell(f"The next tick of '{name}' is at {clock.to_text(schedule.next_at)}")
     limits = Limits(max_body_bytes, body_timeout_ms / 1000, max_concurrent)
 
     async def serve() -> bool:
-        if remote:
-            handing_over = asyncio.create_task(remote.serve())
-            is_clean = await listener.serve(Webhooks(engine, actor, hooks, remote, limits))
-            handing_over.cancel()
-            return is_clean
         is_ours = partial(_is_ours, engine, by_workflow, all_runs)
         local = LocalDispatcher(daemon.runner(engine, "listen", agent, concurrency), is_ours)
-        webhooks, stop = Webhooks(engine, actor, hooks, local, limits), asyncio.Event()
-        working = asyncio.create_task(local.work(stop, grace, webhooks.is_crowded))
+        awaiting = [each.plan.id for each in served if each.plan.awaited_events]
+        chores = Chores(engine, remote or local, [*schedules.values()], awaiting, is_ours)
+        webhooks, stop = Webhooks(engine, actor, hooks, remote or local, limits), asyncio.Event()
+        endless = [engine.courier.serve(), chores.serve(), *([remote.serve()] if remote else [])]
+        tasks = list(map(asyncio.create_task, endless))
+        driving = stop.wait() if remote else local.work(stop, grace, webhooks.is_crowded)
+        working = asyncio.create_task(driving)
         is_clean = await listener.serve(webhooks, on_closing=stop.set)
         await working
+        for task in tasks:
+            task.cancel()
         return is_clean
 
     return daemon.exit_soon(0 if asyncio.run(serve()) else 1)

@@ -16,6 +16,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.runner import log
+from realm_runtime.drive.courier import services_of
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.models import check_choice
 from realm_runtime.models.choice import key_variable_of
@@ -46,7 +47,9 @@ def main(
         check_choice(agent.model, home.variables.beside(key_variable_of(agent.model)))
     if not environ.get("REALM_DATABASE_URL"):
         log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
+    services_of(home)
     engine = _engine_once_available(projects)
+    engine.courier.watch(home.origin)
     runner = daemon.runner(engine, "worker", agent, concurrency)
     dispatcher = temporal_dispatcher(engine)
     assert dispatcher is not None
@@ -55,7 +58,9 @@ def main(
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        sending = asyncio.create_task(engine.courier.serve())
         await dispatcher.work(runner, stop, grace)
+        sending.cancel()
 
     with closing(engine):
         asyncio.run(until_signalled())

@@ -40,7 +40,7 @@ def attend(
     elif run.phase == "completed":
         print_result(run)
     exit_if_signalled(run)
-    if (run.phase == "gate_waiting" or run.timers or run.holds) and not run.stops:
+    if (run.phase == "gate_waiting" or run.waits or run.holds) and not run.stops:
         return _WAITING
     has_failures = any(each.state == "failed" for each in run.settled)
     return int(not run.ending or run.ended_badly or (is_strict and has_failures))

@@ -73,6 +73,17 @@ def advance_and_explain(
     return run
 
 
+def left_to_owner(store: Realm, run_id: str) -> bool:
+    """Say so if a listener or a worker is to go on, with its own keys and variables."""
+    if queue := store.runtime.outbox.owner(run_id):
+        say(f"Phase: {store.view(run_id).phase}")
+        tell(
+            f"{'A worker' if queue == 'workers' else 'Its listener'} goes on with the run. "
+            f"If there is none any more: realm run advance {run_id}"
+        )
+    return bool(queue)
+
+
 @contextmanager
 def _live_steps() -> Iterator[Callable[[RunView], None] | None]:
     if not sys.stdout.isatty():

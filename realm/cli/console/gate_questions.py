@@ -9,6 +9,10 @@ from realm_runtime.views import GateView
 
 def questions(store: Realm, run_id: str, gate: GateView) -> Generator[str, str, None]:
     """Is sent what was typed for each. Raises RealmError if the answer is refused."""
+    if gate.is_question:
+        answer = (yield f"Your answer for '{gate.name}':").strip()
+        store.respond(run_id, gate.gate_id, "approve", note=answer, advance=False)
+        return
     choices = gate.settings.choices
     typed = (yield f"Your choice for '{gate.name}' [{'/'.join(choices)}]:").strip()
     alike = [choice for choice in choices if choice.casefold() == typed.casefold()]

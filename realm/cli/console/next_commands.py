@@ -55,8 +55,8 @@ def explain(
             again = ["realm", "agent", "--run-id", run.run_id, *chain(*agent_flags), *flags]
             again += env_file_flags(run.start)
             tell(f"Once that is answered:\n  {shlex.join(again)}")
-    elif run.timers and not run.stops:
-        tell(f"\nRun {run.run_id} is waiting at '{min(run.timers, key=run.timers.__getitem__)}'.")
+    elif run.waits and not run.stops:
+        tell(f"\nRun {run.run_id} is waiting at '{next(iter(run.waits))}'.")
     elif not run.ending:
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":
@@ -72,6 +72,10 @@ def explain(
     if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
         names = some_of(in_doubt, 100)
         tell(f"warning: Check what these did, as they may have taken effect: {names}")
+    if run.undone:
+        tell(f"Undone: {some_of(run.undone)}")
+    for each in run.not_undone[:_MOST_MOVES]:
+        tell(f"✗ {each.reason}")
     if failed := run.failed_finalizers:
         tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:
@@ -97,7 +101,7 @@ def _as_called(
     if "--accept-changes" in move.words and (files := own_flags()):
         rest = takewhile(lambda word: word not in ("--env-file", "--accept-changes"), move.words)
         move = replace(move, words=(*rest, "--accept-changes", *files))
-    if move.kind not in ("drive", "advance", "drain", "settle"):
+    if move.kind not in ("drive", "advance", "drain", "settle") or "--void" in move.words:
         return move
     if agent_flags is None or move.kind in ("drain", "settle"):
         return replace(move, words=(*move.words, *flags))

@@ -8,7 +8,6 @@ from realm.text.plain import one_line
 from realm.text.runs import gate_text, list_text
 from realm_compiler.program.names import parse
 from realm_grammar.limits import MAX_GATES_SHOWN
-from realm_runtime.system import clock
 from realm_runtime.views import GateView, Happening, ListView, RunView, Work
 
 _SETBACKS = ("failed", "remarked", "aborted")
@@ -77,8 +76,8 @@ class Progress:
                 step = run.plan.steps[work.step]
                 self._say(f"→ [{step.execution}] {work}\n  {one_line(step.description)}".rstrip())
                 self._last_named = work
-            case "waiting" if at := run.timers.get(work.step):
-                self._say(f"⏸ Waiting at '{work}' until {clock.to_text(at)}")
+            case "waiting" if wait := run.waits.get(work):
+                self._say(one_line(f"⏸ Waiting at '{work}' {wait.text}"))
             case "refused":
                 self._about(work, "↻", f"the answer was refused by the step's {text}")
             case "request_failed" if error and "kind" in error.details:

@@ -30,6 +30,8 @@ class Parked:
     is_finished: bool = False
     wake_in: float | None = None
     """Seconds until it is worth another drive, if nobody moves it before."""
+    is_at_rest: bool = False
+    """It only waits, so a driver that has just started could do no more for it."""
 
 
 class Runner:
@@ -90,7 +92,7 @@ class Runner:
             seconds = parked.wake_in if keep_time else None
             wake_at = None if seconds is None else clock.now() + round(seconds * 1000)
             if not self._is_guest:
-                self.engine.outbox.park(run_id, seen, wake_at, is_finished=parked.is_finished)
+                self.engine.outbox.park(run_id, seen, wake_at, is_at_rest=parked.is_at_rest)
             return parked
 
         try:
@@ -102,7 +104,7 @@ class Runner:
                 wake_in = parked.wake_in
                 again = "" if wake_in is None else f", and is taken up in {wake_in:.0f} seconds"
                 log.info("Run %s is %s%s", run_id, run.phase, again)
-            if run.phase == "failed":
+            if run.phase == "failed" or (run.ending and run.not_undone):
                 view = self.engine.view(run_id)
                 ways = "".join(f"\n{move.purpose}: {move.command}" for move in view.moves)
                 log.warning("Run %s: %s%s", run_id, view.ending and view.ending.reason, ways)
@@ -141,7 +143,7 @@ class Runner:
 
     def _parked(self, run: RunState, stops: Sequence[Diagnostic]) -> Parked:
         if run.ending and not run.finalizers:
-            return Parked(is_finished=True)
+            return Parked(is_finished=True, is_at_rest=True)
         at = run.wake_at
         waits: list[float] = [max(0, at - self.engine.time_of(run)) / 1000] if at else []
         if self._draining.is_set() or any(
@@ -150,4 +152,5 @@ class Runner:
             waits.append(_SOON_SECONDS)
         if passing := [stop for stop in stops if stop.details.get("passing")]:
             waits.append(max(backoff.seconds_after(stop, run) for stop in passing))
-        return Parked(wake_in=min(waits, default=None))
+        is_at_rest = not (stops or run.ready or run.claims or run.due)
+        return Parked(wake_in=min(waits, default=None), is_at_rest=is_at_rest)

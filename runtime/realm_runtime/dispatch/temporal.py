@@ -81,7 +81,9 @@ class TemporalDispatcher:
         """Until cancelled. It only saves runs the wait for a worker's sweep."""
         while True:
             try:
-                await self.wake(await self._to_wake.get())
+                run_id = await self._to_wake.get()
+                if await asyncio.to_thread(self._engine.outbox.owner, run_id):
+                    await self.wake(run_id)
             except RealmError as error:
                 log.warning("Runs are stored, and wait for a worker to find them. %s", error)
                 self._to_wake = asyncio.Queue()

@@ -137,7 +137,7 @@ class Driver:
         run, write = edit.run, _Write(self._stopping or self._options.is_draining())
         for task, outcome in finished.items():
             _record(edit, self._jobs[task], outcome, write)
-        is_idle = not (run.ready or run.claims or run.open_gates)
+        is_idle = not (run.ready or run.claims or run.open_gates or run.awaited)
         if self._options.skip_waits and is_idle and run.next_alarm:
             edit.at = max(edit.at, run.next_alarm[0])
         edit.catch_up_with_time()

@@ -59,6 +59,7 @@ def _ahead(run: RunState) -> Iterator[tuple[Step, Json]]:
         later = (plan.steps[name].trigger_rule for name in dag.dependents[step.name])
         is_provided_for = any(rule not in ONLY_AFTER_SUCCESS for rule in later)
         is_read = isinstance(step.action, actions.Read)
+        is_provided_for |= step.is_finalizer and not step.request
         if way & (pauses | conditional) or is_provided_for or (is_read and way & doubts):
             continue
         if all(dag.is_ancestor(step.name, of=name) for name in agents):

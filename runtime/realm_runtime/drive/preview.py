@@ -76,7 +76,7 @@ class _Pretending(AutoWorker):
         step, reuse = job.step, job.reuse
         if not (step.acts or step.execution == "agent"):
             return await super().perform(job)
-        if step.on_outcome or not reuse:
+        if step.is_finalizer or not reuse:
             raise Unable(Diagnostic(Code.NOT_REUSED, "a finalizer always runs"))
         why, has_acted = await job.ledger.read(
             lambda run: (reuse(run).match(job.work), reuse(run).has_effect_of(job.work.step))

@@ -7,6 +7,7 @@ from realm_compiler.program.names import join_of
 from realm_compiler.program.plan import Plan, Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
+from realm_runtime.drive.courier import Courier, services_of
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
@@ -26,6 +27,7 @@ class Runtime(Engine):
         super().__init__(projects, store=store_in_memory() if in_memory else None)
         self.draining = threading.Event()
         """Once it is set, `advance` lets work in flight finish and takes no more."""
+        self.courier = Courier(self)
 
     def refuse_if_draining(self) -> None:
         if self.draining.is_set():
@@ -50,6 +52,8 @@ class Runtime(Engine):
         loaded, *_ = [
             self.projects.load(plan, tested, path, placeholders=placeholders) for path in plan.parts
         ]
+        if not placeholders:
+            services_of(project)
         if agent:
             models = bound_models(plan, agent, project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")
@@ -59,11 +63,19 @@ class Runtime(Engine):
         return loaded
 
     async def drive(self, run_id: str, actor: Actor, options: DriveOptions) -> RunView:
-        return await drive(self, run_id, actor, options)
+        return await drive(self, run_id, actor, options, courier=self.courier)
 
-    def advance(self, view: RunView, actor: Actor) -> RunView:
-        """After a call has moved a run: do what needs no model, and what time has made due."""
-        if not (view.owed or view.claims or (view.wake_at and view.wake_at <= clock.now())):
+    def advance(self, view: RunView, actor: Actor, *, is_answer: bool = False) -> RunView:
+        """After a call has moved a run: do what needs no model, and what time has made due.
+
+        After an answer to a run that a listener or a worker owns, the owner goes on.
+        """
+        if is_answer and self.outbox.owner(view.run_id):
+            return view
+        is_due = view.awaits_events or (view.wake_at and view.wake_at <= clock.now())
+        if not (view.owed or view.claims or is_due):
+            if view.written and view.phase != "running":
+                self.courier.flush(Origin.from_json(view.start.origin))
             return view
         written = list(view.written)
         options = DriveOptions(

@@ -5,10 +5,12 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict, replace
 from functools import partial
 
+from realm_compiler.files.origin import Origin
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
+from realm_runtime.drive.courier import Courier
 from realm_runtime.drive.driver import Driver
 from realm_runtime.drive.lookahead import check_ahead
 from realm_runtime.drive.options import DriveOptions
@@ -43,6 +45,7 @@ async def drive(
     stand_ins: Callable[[Workspaces], Mapping[str, Worker]] | None = None,
     *,
     is_live: bool = False,
+    courier: Courier | None = None,
 ) -> RunView:
     """The view's `reasons` are what the drive could not do.
 
@@ -62,7 +65,11 @@ async def drive(
         message = "This run is an eval's. Driven here, it would really do what its case mocks."
         raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Abandon it."))
 
+    reasons: list[Diagnostic] = []
     async with AsyncExitStack() as stack:
+        if courier and project.manifest.notify:
+            origin = Origin.from_json(start.origin)
+            await stack.enter_async_context(courier.attending(run_id, origin, reasons))
         tracing = traced(engine.environ, run_id, plan.id, options.observer)
         ledger = Ledger(engine, run_id, await stack.enter_async_context(tracing))
         is_tested = bool(stand_ins) and not is_live
@@ -105,7 +112,7 @@ async def drive(
         workers |= stand_ins(workspaces) if stand_ins else {}
         if reuse and "agent" in workers:
             workers["agent"] = ReusingAgent(workers["agent"], workspaces, runs_checks=not stand_ins)
-        reasons = await Driver(ledger, actor, workers, options, redactor, reuse).drive()
+        reasons += await Driver(ledger, actor, workers, options, redactor, reuse).drive()
     return await in_thread(lambda: with_retries(lambda: engine.view(run_id, (), reasons)))
 
 

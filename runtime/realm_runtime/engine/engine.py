@@ -11,11 +11,9 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from realm_compiler.files.origin import Origin
-from realm_compiler.files.project import MANIFEST
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
-from realm_runtime.engine.keys import began_earlier
 from realm_runtime.engine.remembering import owner_of
 from realm_runtime.engine.starting import Starting
 from realm_runtime.interpreter.events import (
@@ -39,12 +37,6 @@ class Engine(Starting):
     ) -> None:
         super().__init__(projects, store=store)
         self._redactors = WeakKeyDictionary[RunState, tuple[Redactor, Redactor]]()
-
-    def project_of(self, run: RunState) -> Project:
-        origin = Origin.from_json(run.start.origin)
-        # Earlier releases lent a run the current folder's realm.yaml, and did not record whose.
-        may_be_lent = began_earlier(run) and MANIFEST in dict(origin.code)
-        return self.projects.of(replace(origin, is_bound=not may_be_lent))
 
     def redactor_for(self, run: RunState, project: Project | None = None) -> Redactor:
         """Hides the project's secrets, and those of the environment that are not the run's data."""

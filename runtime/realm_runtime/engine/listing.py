@@ -1,13 +1,16 @@
 """Answers questions about many runs at once, from the store's rows."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from itertools import islice
 from typing import NamedTuple
 
+from realm_compiler.files.origin import Origin
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.engine.reach import Reach
 from realm_runtime.interpreter.events import Entry, ModelReplied, RunRevised, RunStarted
@@ -99,6 +102,15 @@ class Listing(ABC):
                 plan, _ = self._runs.plan(digest)
             used.append(Usage(workflow_id, count, run_id, plan))
         return used
+
+    def awaiting_events(self) -> Iterator[tuple[Plan, Origin]]:
+        """Yield each plan with events that an open run has, newest first, and where it began."""
+        for digest in self._logs.open_plans():
+            with suppress(ValueError):  # A damaged run can take no event.
+                plan, _ = self._runs.plan(digest)
+                starts = self._logs.open_starts(digest) if plan.awaited_events else ()
+                places = {compact(json.loads(text)["origin"]): None for text in starts}
+                yield from ((plan, Origin.from_json(json.loads(each))) for each in places)
 
     def replies(
         self, since: int = 0, run_ids: Sequence[str] | None = None

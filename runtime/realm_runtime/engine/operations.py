@@ -311,11 +311,11 @@ def reclaim(
 
 def void(engine: Engine, run_id: str, actor: Actor, finalizer: str) -> RunView:
     def commands(edit: Edit) -> Iterable[do.Command]:
-        claim = edit.run.claims.get(Work(finalizer))
+        claim = edit.run.claims.get(work := Work.parse(finalizer))
         if claim and claim.fence in edit.live_fences:
             message, hint = f"The finalizer '{finalizer}' is running.", "Let it finish."
             raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
-        yield do.Void(finalizer, actor)
+        yield do.Void(work, actor)
 
     return _do(engine, run_id, commands)
 

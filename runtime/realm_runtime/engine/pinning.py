@@ -85,7 +85,7 @@ def accept_changes(engine: "Engine", run_id: str, actor: Actor) -> None:
 
 
 def _is_over(run: RunState) -> bool:
-    return bool(run.revised) or (run.phase == "completed" and not run.finalizers)
+    return bool(run.revised) or (run.phase == "completed" and run.is_finished)
 
 
 def _changed(names: Iterable[str], why: str = "") -> RealmError:

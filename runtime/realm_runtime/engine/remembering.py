@@ -61,21 +61,27 @@ class Remembering:
                         raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, hint))
                 case ev.StepFailed() if event.step in run.keys and event.work not in run.acted:
                     failed = [key for key, n in run.keys[event.step].items() if n == event.index]
-                    self.memory.free(_owner(run), unnumbered(event.step), failed, run.run_id)
+                    self.memory.free(owner_of_run(run), unnumbered(event.step), failed, run.run_id)
                 case ev.RunEnded():
                     self._end(run)
+                case ev.StepCompleted() if run.ending and run.plan.steps[event.step].undoes:
+                    if not any(run.plan.steps[work.step].undoes for work in run.finalizers):
+                        self._free_spare(run)
 
-    def _end(self, run: RunState) -> None:
-        owner, used = _owner(run), used_lists(run)
+    def _free_spare(self, run: RunState) -> None:
+        owner, used = owner_of_run(run), used_lists(run)
         for name, keys in run.keys.items():
             is_used = run.plan.as_planned(name) in used
             spare = [key for key, at in keys.items() if not is_kept(run, Work(name, at), is_used)]
             self.memory.free(owner, unnumbered(name), spare, run.run_id)
+
+    def _end(self, run: RunState) -> None:
+        self._free_spare(run)
         if run.phase == "completed" and run.plan.reads_last_run:
             facts = {
                 name: Visible(run, Work("")).at(["run", name]) for name in ("id", "started_at")
             }
-            self.memory.set_last_run(owner, facts | {"outputs": outputs_of(run)})
+            self.memory.set_last_run(owner_of_run(run), facts | {"outputs": outputs_of(run)})
 
     def _take(self, run: RunState, name: str) -> int:
         """Count the step's keys that turn out to be another run's."""
@@ -85,7 +91,7 @@ class Remembering:
             if not ((end := run.settled.get(Work(name, index))) and end.status == "failed")
             or Work(name, index) in run.acted
         }
-        self.memory.take(_owner(run), unnumbered(name), keys, run.run_id)
+        self.memory.take(owner_of_run(run), unnumbered(name), keys, run.run_id)
         return len(self._held_by_others(run, name, keys))
 
     def _held_by_others(self, run: RunState, name: str, keys: dict[str, int]) -> dict[str, str]:
@@ -94,9 +100,9 @@ class Remembering:
         while source:
             own.add(source)
             source = json.loads(self._logs.first_event(source) or "{}").get("reuses")
-        holders = self.memory.holders(_owner(run), unnumbered(name), keys)
+        holders = self.memory.holders(owner_of_run(run), unnumbered(name), keys)
         return {key: holder for key, holder in holders.items() if holder not in own}
 
 
-def _owner(run: RunState) -> Owner:
+def owner_of_run(run: RunState) -> Owner:
     return owner_of(run.plan.id, Origin.from_json(run.start.origin))

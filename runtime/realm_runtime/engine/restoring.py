@@ -9,9 +9,10 @@ from realm_grammar.diagnostics import RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Entry
 from realm_runtime.reuse.restored import RESTORED
-from realm_runtime.store import memory
 from realm_runtime.store.backups import back_up, is_usable, move_aside, unpacked
 from realm_runtime.store.logs import Logs
+from realm_runtime.store.opening import OF_NO_RUN
+from realm_runtime.store.outbox import Outbox
 from realm_runtime.store.runs import Folded, Runs
 from realm_runtime.store.sqlite import Sqlite
 from realm_runtime.system import clock
@@ -89,16 +90,17 @@ def _mark(backup: Sqlite, run_ids: set[str]) -> None:
                 mark = Entry(last.seq + 1, last.version + 1, max(last.at, clock.now()), RESTORED)
                 folded.run.apply(mark)
                 runs.append(folded, [mark])
+                Outbox(backup).moved(run_id)
 
 
 def _take(store: Sqlite, run_ids: set[str]) -> None:
     for run_id in run_ids:
         store.query("DELETE FROM main.leases WHERE run_id = ?", [run_id])
-        for table in ("runs", "events", "outbox"):
+        for table in ("runs", "events", "outbox", "waits"):
             store.query(f"DELETE FROM main.{table} WHERE run_id = ?", [run_id])
             rows = f"SELECT * FROM backup.{table} WHERE run_id = ?"
             store.query(f"INSERT INTO main.{table} {rows}", [run_id])
-    for table in ("idempotency_keys", *memory.TABLES):
+    for table in ("idempotency_keys", *OF_NO_RUN):
         store.query(f"INSERT OR IGNORE INTO main.{table} SELECT * FROM backup.{table}")
     store.query("INSERT OR REPLACE INTO main.plans SELECT * FROM backup.plans")
 

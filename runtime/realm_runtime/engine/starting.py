@@ -12,6 +12,7 @@ from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, thaw
 from realm_runtime.engine.keys import Keys
+from realm_runtime.engine.mailbox import Mailbox
 from realm_runtime.engine.misspelt_params import misspelt_params
 from realm_runtime.engine.remembering import KeysContested, owner_of
 from realm_runtime.engine.reuse import Inheritance, filled_in, refused
@@ -118,7 +119,7 @@ class Starting(Keys):
                 edit.do(Warned(warning=marks.hidden(None, "the run's params", hidden).to_json()))
             warnings, entries = tuple(doubt.message for doubt in doubts), tuple(run.entries)
             with suppress(KeysContested):
-                if self._created(run, earlier, queue, heir.ends if heir else None):
+                if self._created(edit, earlier, queue, heir.ends if heir else None):
                     return Started(run.run_id, False, rerun_of, warnings, entries)
 
     def _is_restored(self, run_id: str) -> bool:
@@ -168,9 +169,10 @@ class Starting(Keys):
         self._runs.create(run)
 
     def _created(
-        self, run: RunState, earlier: str | None, queue: Queue | None, ends: tuple[str, int] | None
+        self, edit: Edit, earlier: str | None, queue: Queue | None, ends: tuple[str, int] | None
     ) -> bool:
         """Store the run, unless another start has meanwhile taken its key from `earlier`."""
+        run = edit.run
         workflow_id, key = run.plan.id, run.start.idempotency_key
         lock = f"{workflow_id}/{key}" if key else run.run_id
         with self._in_place_of(*ends, run) if ends else self._sure_write(lock) as written:
@@ -185,6 +187,8 @@ class Starting(Keys):
                 self._logs.give_key(workflow_id, key, run.run_id)
             if queue:
                 self.outbox.add(run.run_id, queue)
+            Mailbox(self._database, edit).close()
+            self.notifying.follow(run, run.entries)
         return True
 
     @contextmanager

@@ -2,34 +2,42 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from realm_compiler.files.origin import Origin
+from realm_compiler.files.project import MANIFEST
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine.listing import Listing
+from realm_runtime.engine.mailbox import Mailbox
+from realm_runtime.engine.notifying import Notifying
 from realm_runtime.engine.remembering import Remembering
 from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
+    SEMANTICS_VERSION,
     Entry,
     Interrupted,
     StepClaimed,
     WorkEvent,
 )
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.projects import Projects
+from realm_runtime.projects import Project, Projects
 from realm_runtime.redaction.sources import hides_settings
 from realm_runtime.store.database import BUSY_SECONDS, Database, busy
+from realm_runtime.store.inbox import Inbox
 from realm_runtime.store.leases import Leases
 from realm_runtime.store.logs import Logs
+from realm_runtime.store.notices import Notices
 from realm_runtime.store.opening import open_store
 from realm_runtime.store.outbox import Outbox
 from realm_runtime.store.registry import Registry
 from realm_runtime.store.registry_backends import RegistryBackend
 from realm_runtime.store.retry import with_retries
 from realm_runtime.store.runs import Folded, Runs
+from realm_runtime.store.schedules import Schedules
 from realm_runtime.system import clock, settings
 from realm_runtime.verify.bundle import bundle_of
 from realm_runtime.views.hints import with_command
@@ -63,12 +71,25 @@ class Transactions(Listing):
         self._logs = Logs(self._database)
         self._runs = Runs(self._logs)
         self._remembering = Remembering(self._database)
+        self.inbox, self.schedules = Inbox(self._database), Schedules(self._database)
+        self.notifying = Notifying(Notices(self._database), self.project_of)
         self._leases = Leases(self._database, self.lease_seconds)
         self._clock = clock.SteadyClock()
         self._locks = [threading.RLock() for _ in range(_LOCKS)]
 
     def close(self) -> None:
         self._database.close()
+
+    def project_of(self, run: RunState) -> Project:
+        origin = Origin.from_json(run.start.origin)
+        # Earlier releases lent a run the current folder's realm.yaml, and did not record whose.
+        is_earlier = run.start.semantics_version < SEMANTICS_VERSION
+        may_be_lent = is_earlier and MANIFEST in dict(origin.code)
+        return self.projects.of(replace(origin, is_bound=not may_be_lent))
+
+    def writing(self, lock: str) -> AbstractContextManager[None]:
+        """Make one durable write that changes no run."""
+        return self._database.transaction(lock)
 
     def time_of(self, run: RunState) -> int:
         """Give the time by the clock that the run's waits and deadlines follow."""
@@ -99,11 +120,16 @@ class Transactions(Listing):
                         lambda: self._leases.own(run_id),
                         self._remembering.taken_by_others,
                     )
+                    mailbox = Mailbox(self._database, edit)
+                    edit.take_events = mailbox.take_events
                     yield edit
                     if edit.entries:
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
                         self._remembering.follow(run, edit.entries)
+                        self.notifying.follow(run, edit.entries)
+                        self.outbox.moved(run_id)
+                        mailbox.close()
                         written.append(folded)
             except BaseException:
                 if edit and edit.entries:

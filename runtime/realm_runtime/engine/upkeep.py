@@ -9,8 +9,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.store.backups import back_up
 from realm_runtime.store.logs import Logs
-from realm_runtime.store.memory import copy_memory
-from realm_runtime.store.opening import copy_run, copy_spent_keys, open_store
+from realm_runtime.store.opening import copy_run, copy_the_rest, open_store
 from realm_runtime.store.outbox import Outbox
 from realm_runtime.store.registry import Registry
 
@@ -40,11 +39,11 @@ def copy_store(home: Path, environ: Mapping[str, str]) -> Copied:
                 continue
             copied.runs += is_new
             copied.known_runs += not is_new
-            if run.unfinished and environ.get("REALM_TEMPORAL_ADDRESS"):
+            is_owned = run.unfinished and Outbox(target).owner(run.run_id)
+            if is_owned and environ.get("REALM_TEMPORAL_ADDRESS"):
                 # With Temporal a listener drives nothing, so its open runs go to the workers.
                 Outbox(target).move(run.run_id, "workers")
-        copy_spent_keys(source, target)
-        copy_memory(source, target)
+        copy_the_rest(source, target)
         (readable, unreadable), known = Registry(files).everything(), set(rows.ids())
         copied.faults += unreadable
         for found in (found for found in readable if found.plan.id not in known):

@@ -122,6 +122,15 @@ class Expire:
 
 
 @dataclass(frozen=True, slots=True)
+class Receive:
+    """End this step's wait with its event."""
+
+    work: Work
+    output: JsonObject
+    actor: Actor
+
+
+@dataclass(frozen=True, slots=True)
 class Abandon:
     """End an open run without its finalizers."""
 
@@ -173,7 +182,7 @@ class Restart:
 class Void:
     """Cancel a finalizer that is owed."""
 
-    step: str
+    work: Work
     actor: Actor
 
 
@@ -194,6 +203,7 @@ Command: TypeAlias = (
     | Lapse
     | Respond
     | Expire
+    | Receive
     | Fact
     | Reclaim
     | Abandon

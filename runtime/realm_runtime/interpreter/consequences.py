@@ -1,6 +1,7 @@
 """What follows from a state with nobody asking: skips, guards, and the end of the run."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import TypeAlias, assert_never
 
 from realm_compiler.program.actions import Agent, Call, Guard, Join, Map, Wait
@@ -18,6 +19,7 @@ from realm_runtime.interpreter.gates import asked_first
 from realm_runtime.interpreter.maps import result_of
 from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.interpreter.waits import begun
 
 _Halt: TypeAlias = ev.StepSkipped | ev.StepFailed | ev.RunTimedOut
 
@@ -60,7 +62,7 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
     if not setbacks.rule_allows(run, name):
         return _unsatisfiable(run, work)
     if work.element is not None:
-        return asked_first(run, work, at)
+        return begun(run, work, at) if step.wait_for else asked_first(run, work, at)
     if text := false_among(run, work, step.when):
         reason, details = f"{text} is false", {"expression": text}
         return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)
@@ -72,7 +74,7 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
         case Guard():
             return _guard(run, name, action)
         case Wait():
-            return ev.WaitBegan(step=name)
+            return loops.expanded(run, name) if step.for_each else begun(run, work, at)
         case Agent() | Call() | Map():
             if step.for_each:
                 return loops.expanded(run, name)
@@ -147,7 +149,8 @@ def _cancel_next(run: RunState, halt: _Halt) -> ev.StepSkipped | ev.StepFailed |
     """Work in flight and open gates first, and then all that had not begun."""
     by = "its timeout" if isinstance(halt, ev.RunTimedOut) else f"'{halt.work}'"
     reason = f"the run was ended by {by}"
-    if work := next(iter(run.claims or run.waits or run.ready or run.blocked), None):
+    under_way = chain(run.claims, run.waits, run.ready, run.blocked)
+    if work := next((each for each in under_way if each not in run.finalizers), None):
         key = key_of(work, run.claims[work].fence if work in run.claims else None)
         if work in run.open_gates and not run.effects[work]:
             return ev.StepSkipped(**key, kind=GATE_CANCELLED, reason=reason)

@@ -45,6 +45,8 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return gates.responded(run, command)
         case do.Expire(work):
             return gates.expired(run, work, at)
+        case do.Receive(work, output, actor):
+            return [ev.StepCompleted(**key_of(work), output=output, actor=actor)]
         case do.Reclaim():
             return operations.reclaimed(run, command)
         case do.Abandon():
@@ -97,7 +99,7 @@ def _finished(run: RunState, command: do.Finish, at: int) -> ev.Event:
 
 def _aborted(run: RunState, command: do.AbortRun) -> ev.Event:
     key, actor = key_of(command.work, command.fence), command.actor
-    if run.ending:
+    if command.work in run.finalizers:
         message = (
             f"Finalizer '{command.work}' asked to abort a run that had ended: {command.message}"
         )

@@ -39,6 +39,8 @@ class Edit:
         taken_by_others: Callable[[RunState, KeysTaken], Holders] = lambda *_: {},
     ) -> None:
         self._taken_by_others = taken_by_others
+        self.take_events: Callable[[], None] = lambda: None
+        """It ends the waits whose events have come. The engine sets it, as that takes a store."""
         self.run = run
         self.at = at
         self.entries: list[Entry] = []
@@ -94,9 +96,11 @@ class Edit:
         for work, claim in list(self.run.claims.items()):
             if claim.fence not in self.live_fences:
                 self.do(Lapse(work))
+        self.take_events()  # One that came in time counts, however late it is seen.
         while (at := self.run.wake_at) and at <= self.at:
             alarm = self.run.next_alarm
             self.do(Expire(alarm[1]) if alarm and alarm[0] == at else RunTimedOut())
+            self.take_events()
 
     def _require_lease(self, command: Command) -> None:
         if isinstance(command, Take):

@@ -163,6 +163,8 @@ class Inherited(Event):
     lists: dict[str, list[str]]
     doubts: list[JsonObject]
     marks: list[JsonObject]
+    received: list[JsonObject] | None = None
+    """Each event that was taken has its `event`, `key`, `data` and `actor`."""
 
 
 @_event
@@ -249,7 +251,10 @@ class StepBlocked(WorkEvent):
 
 @_event
 class WaitBegan(WorkEvent):
-    """The step completes once its `wait` has passed. Nobody holds it meanwhile."""
+    """The step waits for its time to pass, or for an event. Nobody holds it meanwhile."""
+
+    key: str | None = None
+    """The event must have this key."""
 
 
 @_event
@@ -280,7 +285,7 @@ class Interrupted(WorkEvent):
 
 @_event
 class StartedOver(WorkEvent):
-    """An operator had the step's conversation dropped."""
+    """An operator had the step's conversation dropped, or asked for an undo once more."""
 
     actor: Actor
 

@@ -19,8 +19,8 @@ class FanOuts(Settlements):
         """For each step with `once_by`: the keys that it took, each with its element's index."""
         self.all_keys: defaultdict[str, set[str]] = defaultdict(set)
         """Those of all of a step's rounds and elements, by its name without numbers."""
-        self.acted: set[Work] = set()
-        """Once there are keys, these elements have made an effect, or may have."""
+        self.acted: dict[Work, set[Work]] = {}
+        """Once there are keys, this has the work of each element that may have made an effect."""
         self.begun_elements: set[Work] = set()
 
     def elements_of(self, work: Work) -> list[Work]:
@@ -33,7 +33,8 @@ class FanOuts(Settlements):
 
     def _note_effect(self, work: Work) -> None:
         if self.keys and not self.plan.steps[work.step].idempotent:
-            self.acted.update(self.elements_of(work))
+            for element in self.elements_of(work):
+                self.acted.setdefault(element, set()).add(work)
 
     def next_unstarted(self, name: str) -> Work | None:
         """Find an element that need no longer run, because another has failed its step."""

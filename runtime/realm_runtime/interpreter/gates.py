@@ -9,14 +9,16 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
 from realm_grammar.values import Json, JsonObject, why_unstorable
+from realm_grammar.vocabulary import ASK_A_PERSON
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold, Respond
-from realm_runtime.interpreter.maps import input_of, passed_through
+from realm_runtime.interpreter.maps import input_of
 from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.scope import Visible, element_of, moment
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import repeats_doubt
+from realm_runtime.interpreter.waits import over
 
 _LONGEST_NOTE_BYTES = 2**20
 
@@ -100,6 +102,11 @@ def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
     )
 
 
+def is_question(run: RunState, gate: Gate) -> bool:
+    tool = getattr(gate.opened, "tool", None)
+    return tool == ASK_A_PERSON and tool in run.plan.steps[gate.opened.step].built_in
+
+
 def is_overdue(gate: Gate, at: int) -> bool:
     return gate.expires_at is not None and at >= gate.expires_at
 
@@ -109,7 +116,7 @@ def expired(run: RunState, work: ev.Work, at: int) -> Sequence[ev.Event]:
     if until is None or at < until:
         return []
     if not gate:
-        return [ev.StepCompleted(**key, output=passed_through(run, work))]
+        return [over(run, work)]
     settings = gate.settings
     if settings.on_expiry == "settle_default" and settings.default_choice is not None:
         return [ev.GateAnswered(**key, gate_id=gate.opened.gate_id, choice=settings.default_choice)]
@@ -135,6 +142,10 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
         return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
     if why := why_unstorable(command.note, _LONGEST_NOTE_BYTES):
         return Diagnostic(Code.VALIDATION_VALUE_INVALID, f"The note cannot be used: {why}.")
+    if is_question(run, gate) and command.choice == "approve" and not (command.note or "").strip():
+        message = f"Step '{name}' has asked a question, and the answer is empty."
+        hint = "Give the answer as the note. To give none, choose 'reject'."
+        return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint, step=name)
     if isinstance(gate.opened, ev.CallHeld):
         return [
             ev.CallAnswered(
@@ -160,6 +171,8 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
 def _late(run: RunState, gate: Gate, command: Respond) -> Sequence[ev.Event] | Diagnostic:
     name, settlement = str(gate.opened.work), run.settled.get(gate.opened.work)
     match gate.answer or (settlement and settlement.event):
+        case ev.CallAnswered(note=note) if is_question(run, gate) and note != command.note:
+            what = "has had another answer"
         case (
             ev.GateAnswered(choice=command.choice, data=command.data)
             | ev.CallAnswered(choice=command.choice)

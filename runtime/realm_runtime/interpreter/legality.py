@@ -18,9 +18,11 @@ def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:
 
 
 def objection(run: RunState, event: ev.Event) -> Diagnostic | None:
-    is_finalizer = isinstance(event, ev.WorkEvent) and event.step in run.finalizers
+    is_finalizer = isinstance(event, ev.WorkEvent) and event.work in run.finalizers
     if run.revised and not isinstance(event, ev.Warned):
         return why_revised(run.run_id, run.revised)
+    if isinstance(event, ev.StartedOver | ev.StepSkipped) and event.work in run.not_undone:
+        return None
     if run.ending and not (is_finalizer or isinstance(event, _AFTER_THE_END)):
         message = f"Run '{run.run_id}' has already ended: it is {run.phase}."
         return Diagnostic(Code.STATE_RUN_TERMINAL, message, "Start a new run.")
@@ -48,7 +50,9 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
     if claim := run.claims.get(work):
         return refuse(Code.STATE_STEP_ALREADY_CLAIMED, f"{claim.actor['by']} is working on it")
     if isinstance(event, ev.GateAnswered | ev.CallAnswered | ev.StepSkipped):
-        is_allowed = work in run.open_gates or work.step in run.finalizers
+        is_allowed = work in run.open_gates or work in run.finalizers
+    elif work in run.awaited:
+        is_allowed = isinstance(event, ev.StepCompleted | ev.StepFailed)
     elif isinstance(event, ev.StepCompleted) and isinstance(run.plan.steps[work.step].action, Wait):
         is_allowed = work in run.waits and event.actor is None
     elif isinstance(event, ev.StepFailed | ev.Produced) and event.settled_by_operator:
@@ -63,7 +67,7 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
     if work in run.open_gates:
         return "its gate is waiting for a person"
     if work in run.waits:
-        return "its time has not come"
+        return "it waits for an event" if work in run.awaited else "its time has not come"
     if step.is_join:
         return "it is a group, and ends with its own steps"
     if work.step in run.fan_outs:
@@ -72,7 +76,7 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
         )
     if work in run.blocked:
         return str(run.blocked[work]["message"]).partition(": ")[2].rstrip(".") or "it is blocked"
-    if step.execution == "finalizer":
+    if step.is_finalizer:
         return "it is a finalizer, and its turn has not come"
     waiting = ", ".join(f"'{name}'" for name in step.depends_on if not run.status(name))
     return f"its dependencies are not settled ({waiting})"

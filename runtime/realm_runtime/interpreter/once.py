@@ -48,12 +48,13 @@ def used_lists(run: RunState) -> set[str]:
     plan, lists = run.plan, {run.plan.as_planned(name) for name in run.keys}
     if run.phase == "completed":
         return lists
-    done = {plan.as_planned(w.step) for w, end in run.settled.items() if end.status == "completed"}
+    standing = (w for w, end in run.settled.items() if end.status == "completed")
+    done = {plan.as_planned(work.step) for work in standing if work not in run.undone}
     effects = [
         step.name
         for step in map(plan.steps.__getitem__, done)
         if step.writes_directly
-        and not step.idempotent
+        and not (step.idempotent or step.is_finalizer)
         and step.trigger_rule in ONLY_AFTER_SUCCESS  # An alert uses no results.
     ]
     return {name for name in lists if any(plan.dag.is_ancestor(name, of=it) for it in effects)}

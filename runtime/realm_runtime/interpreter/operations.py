@@ -30,6 +30,7 @@ class NextCommand(StrEnum):
     DRAIN = "Run them first."
     NEW_PLAN = "Write a new plan."
     RECLAIM = "Let it finish, or free it."
+    RETRY = "Do the work again in a new run."
     INSPECT = "See what it waits for."
 
 
@@ -57,6 +58,9 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
     link = ev.RunRevised(
         run_id=command.run_id, reason=command.reason, actor=actor, is_reuse=is_reuse
     )
+    if is_reuse and run.not_undone:
+        message = f"Run '{run.run_id}' has not made the undo '{next(iter(run.not_undone))}'."
+        return _denied(message, NextCommand.INSPECT)
     if is_reuse and run.finalizers:
         return _denied(f"Run '{run.run_id}' owes finalizers.", NextCommand.DRAIN)
     if is_reuse:
@@ -81,10 +85,12 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
     if run.claims:
         message = f"The finalizer '{next(iter(run.claims))}' is claimed."
         return _denied(message, NextCommand.RECLAIM)
+    if run.has_begun_to_undo:
+        return _denied("The run has undone steps, so it cannot go on.", NextCommand.RETRY)
     is_open_end = status is None and run.phase == "abandoned"
     if run.is_sealed(Work(name)):
         return _denied(f"'{name}' is in an element or a group that has completed.", resumable)
-    if run.plan.steps[name].execution == "finalizer" or not (status == "failed" or is_open_end):
+    if run.plan.steps[name].is_finalizer or not (status == "failed" or is_open_end):
         return _denied(f"A run cannot resume from '{name}'.", resumable)
     reopened = [
         str(work)
@@ -99,11 +105,11 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
 def _is_undone_by(run: RunState, work: Work, named: str) -> bool:
     """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
     end, resumed_from = run.settled[work], run.plan.outermost(named)
-    if run.is_sealed(work):
+    if run.is_sealed(work) or run.plan.steps[work.step].is_finalizer:
         return False
     if run.plan.outermost(work.step) == resumed_from:
         return not end.has_output and not _stays_failed(run, work, named)
-    if not isinstance(end.event, ev.StepSkipped) or run.plan.steps[work.step].on_outcome:
+    if not isinstance(end.event, ev.StepSkipped):
         return False
     was_cut_short = end.event.kind in (CANCELLED, GATE_CANCELLED)
     return (
@@ -138,7 +144,7 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
         hint = "Let the run end first." if end.may_have_acted and not run.ending else ""
         return _denied(f"Step '{work}' has already settled ({end.status}).", hint)
     claim, is_blocked = run.claims.get(work), work in run.blocked and command.failure is not None
-    is_blocked |= work in run.awaiting_redo()
+    is_blocked |= work in run.awaited or work in run.awaiting_redo()
     if not (claim or is_blocked or (work in run.ready and work in run.begun)):
         message = f"Step '{work}' was not interrupted or stopped, so there is nothing to settle."
         return _denied(message, NextCommand.INSPECT)
@@ -156,18 +162,20 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
 
 def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnostic:
     work = command.work
-    if run.plan.steps[work.step].execution != "agent" or work not in run.conversations:
+    is_talk = run.plan.steps[work.step].execution == "agent" and work in run.conversations
+    if not (is_talk or work in run.not_undone):
         message = f"Step '{work}' has no conversation to drop."
         return _denied(message, NextCommand.INSPECT)
     return [ev.StartedOver(**key_of(work), actor=command.actor)]
 
 
 def voided(run: RunState, command: Void) -> Sequence[ev.Event] | Diagnostic:
-    if command.step not in run.finalizers:
-        owed = ", ".join(run.finalizers) or "none"
-        return _denied(f"The run does not owe the finalizer '{command.step}'.", f"It owes: {owed}.")
-    claim = run.claims.get(Work(command.step))
-    key = key_of(Work(command.step), claim.fence if claim else None)
+    work, owed = command.work, [*run.finalizers, *run.not_undone]
+    if work not in owed:
+        names = ", ".join(map(str, owed[:100])) or "none"
+        return _denied(f"The run does not owe the finalizer '{work}'.", f"It owes: {names}.")
+    claim = run.claims.get(work)
+    key = key_of(work, claim.fence if claim else None)
     reason = f"cancelled by {command.actor['by']}"
     return [ev.StepSkipped(**key, kind="finalizer_voided", reason=reason, actor=command.actor)]
 

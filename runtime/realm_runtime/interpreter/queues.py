@@ -5,7 +5,7 @@ Once its dependencies settle, work is in exactly one of `due`, `ready`, `blocked
 """
 
 import heapq
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 
 from realm_compiler.program.plan import Plan
@@ -31,10 +31,15 @@ class Queues(Conversations):
         """These are at a gate or a timer. The value is when that ends by itself, if it does."""
         self.open_gates: dict[Work, Gate] = {}
         """A person can end these waits."""
+        self.awaited: dict[Work, tuple[str, str]] = {}
+        """An event ends each of these waits. The value is its name and its key."""
         self.gates: dict[str, Gate] = {}
         """Every gate that was ever opened is here, under its id."""
         self.unrendered: OrderedDict[Work, None] = OrderedDict()
         """This process has not yet looked for gaps in the prompts of this ready agent work."""
+        self.begun: set[Work] = set()
+        self.first_claimed_at: dict[Work, int] = {}
+        self.failed_attempts: Counter[Work] = Counter()
         self.not_before: dict[Work, int] = {}
         self.stops: dict[Work, ev.ClaimReleased] = {}
         """This work is ready, but its last driver could not do it."""
@@ -89,11 +94,13 @@ class Queues(Conversations):
         if work in self.waits:
             del self.waits[work]
             self.open_gates.pop(work, None)
+            self.awaited.pop(work, None)
             while self._alarms and self.waits.get(self._alarms[0][1]) != self._alarms[0][0]:
                 heapq.heappop(self._alarms)
 
     def _clear_queues(self) -> None:
         for queue in (self.due, self.ready, self.blocked, self.stops, self.waits, self._alarms):
             queue.clear()
+        self.awaited.clear()
         self.unrendered.clear()
         self.under_way.clear()

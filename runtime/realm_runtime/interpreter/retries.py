@@ -62,12 +62,18 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
         error = error if command.is_outage else _exhausted(command, retry, attempts)
     if command.is_outage:
         return ev.ClaimReleased(**key, cause="unable", error=error.to_json())
+    # That a step may be repeated does not say whether there is something to undo.
+    in_doubt |= command.may_have_acted and run.plan.undo_of(work) is not None
     return ev.StepFailed(**key, error=error.to_json(), actor=actor, may_have_acted=in_doubt)
 
 
 def _goes_on_after_failure(run: RunState, work: Work) -> bool:
     """Whether other steps would act on the failure, before an operator could correct it."""
     plan = run.plan
+    if plan.steps[work.step].is_finalizer:
+        return False
+    if any(plan.undo_of(done) for done in run.settled if plan.has_undos):
+        return True
     rules = {plan.steps[later.step].trigger_rule for later in plan.waiting_for(work.step)}
     return plan.goes_on_without(work) or bool(rules - {"all_success", "none_failed"})
 

@@ -27,7 +27,7 @@ class _Ancestors(Mapping[str, Json]):
         self, run: RunState, step: str, scopes: Sequence[Scope], extra: JsonObject
     ) -> None:
         self._run, self._step, self._scopes, self._extra = run, step, scopes, extra
-        self._sees_all = not step or run.plan.steps[step].execution == "finalizer"
+        self._sees_all = not step or bool(run.plan.steps[step].on_outcome)
 
     @abstractmethod
     def _shown(self, name: str, settlement: Settlement) -> Json:
@@ -98,6 +98,8 @@ class Visible(Environment):
         self._run, self._work, self._own_output, self._arguments = run, work, own_output, arguments
         names = Names.of(run.plan, work.step, has_element=work.element is not None)
         self.names = names.inside(inside) if inside else names
+        if work in run.causes and (end := run.settled.get(Work(names.own, work.element))):
+            self._own_output = end.output if names.own != work.step else None
 
     def at(self, segments: Sequence[str]) -> Json:
         if self._arguments is not None and segments[0] == "args":
@@ -120,9 +122,10 @@ class Visible(Environment):
             case "run":
                 started = moment(run.entries[0].at).isoformat(timespec="seconds")
                 last = {"last_run": run.start.last_run} if run.start.last_run else {}
-                return {"id": run.run_id, "started_at": started, **last}
+                ending = run.causes.get(self._work, {})
+                return {"id": run.run_id, "started_at": started, **last, **ending}
             case "output" | "previous":
-                if name == names.step and self._own_output is not None:
+                if self._own_output is not None and name == names.own:
                     return self._own_output
                 return self.outputs.of_step(name) if name else self.outputs
             case "settlement":
@@ -149,7 +152,7 @@ class Visible(Environment):
         """Give all of `context.resources`."""
         step, extra = self.names.step, {"$settlement": self._settlements}
         if self._own_output is not None:
-            extra[self._run.plan.own_name(step)] = self._own_output
+            extra[self._run.plan.own_name(self.names.own)] = self._own_output
         return _Outputs(self._run, step, self.names.scopes, extra)
 
 

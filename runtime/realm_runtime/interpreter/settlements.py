@@ -53,7 +53,7 @@ class Settlements(Queues):
     def culprit(self) -> str | None:
         """Name the first step whose failure fails the run. A group stands for its own steps."""
         for step in self.plan.step_list:
-            counts = not step.on_outcome and self.plan.outermost(step.name) == step.name
+            counts = not step.is_finalizer and self.plan.outermost(step.name) == step.name
             if counts and self.unrecovered_failure(step.name):
                 return step.name
         return None
@@ -73,8 +73,9 @@ class Settlements(Queues):
         )
 
     def _is_planned(self, work: Work) -> bool:
-        """Tell whether it is a step of the plan, and no element or part of one."""
-        return work.element is None and work.step in self.plan.steps
+        """Tell whether it is a step of the plan, and no undo, element or part of one."""
+        steps = self.plan.steps
+        return work.element is None and work.step in steps and not steps[work.step].undoes
 
     def _rests_on(self, end: Settlement, reopened: set[str]) -> bool:
         """Tell whether it came after a failure that is now tried again, in a scope still open."""

@@ -1,7 +1,7 @@
 """A run's state is the fold of its events. Folding one costs the same however long the run is.
 
-This module has the fold, and schedules work as its dependencies settle. It builds on `FanOuts`,
-`Settlements`, `Queues` and `Conversations`, each of which knows only those named after it.
+This module has the fold, and schedules work as its dependencies settle. It builds on `Finalizers`,
+`FanOuts`, `Settlements`, `Queues` and `Conversations`, each of which knows only those after it.
 """
 
 from collections import Counter
@@ -17,12 +17,11 @@ from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.events import Entry, Phase, Work
-from realm_runtime.interpreter.fan_outs import FanOuts
+from realm_runtime.interpreter.finalizers import Finalizers
 from realm_runtime.interpreter.progress import Claim, FanOut, Gate, Settlement
-from realm_runtime.interpreter.scheduling import finalizers_for
 
 
-class RunState(FanOuts):
+class RunState(Finalizers):
     def __init__(self, plan: Plan, first: Entry) -> None:
         assert isinstance(first.event, ev.RunStarted)
         super().__init__(plan)
@@ -31,7 +30,6 @@ class RunState(FanOuts):
         self.halt: ev.StepSkipped | ev.StepFailed | ev.RunTimedOut | None = None
         """This is what ends the run early: an abort, a guard that failed, or its timeout."""
         self._begun_at = first.at
-        self.ending: ev.RunEnded | None = None
         self.revised: ev.RunRevised | None = None
         self.last_drive: ev.DriveStarted | None = None
         self.inherited: ev.Inherited | None = None
@@ -40,15 +38,12 @@ class RunState(FanOuts):
         self.lists: dict[str, tuple[list[Json], Computed]] = {}
         """The value of each `for_each` that is calculated, after the values that it read."""
 
-        self.finalizers: list[str] = []
-        """The ending calls for these, in this order, and they have not settled."""
+        self.received: Counter[tuple[str, str]] = Counter()
+        """This counts the events that were taken, by their name and key."""
         self.rejections: Counter[Work] = Counter()
-        self.failed_attempts: Counter[Work] = Counter()
         self.opened_at: dict[Work, int] = {}
         """The value is the time at which the work became ready."""
-        self.first_claimed_at: dict[Work, int] = {}
         self.traces: dict[Work, list[JsonObject]] = {}
-        self.begun: set[Work] = set()
         self.cut_off: dict[Work, Claim] = {}
         """The run's end cancelled these claims."""
         self.warnings: dict[str, JsonObject] = {}
@@ -143,7 +138,7 @@ class RunState(FanOuts):
     def _apply_to_work(self, event: ev.Move, work: Work, entry: Entry) -> None:
         if self.fan_outs and (getattr(event, "actor", None) or isinstance(event, ev.WaitBegan)):
             for scope in self.plan.scopes(work.step):
-                if scope.element is not None:
+                if scope.element is not None and scope.group in self.fan_outs:
                     self.fan_outs[scope.group].unbegun.pop(scope.element, None)
         match event:
             case ev.StepClaimed():
@@ -153,6 +148,8 @@ class RunState(FanOuts):
                 self.begun_elements.update(self.elements_of(work) if self.fan_outs else ())
                 self.first_claimed_at.setdefault(work, entry.at)
             case ev.StepCompleted():
+                if work in self.awaited:
+                    self.received[self.awaited[work]] += 1
                 self._settle(Settlement("completed", event, self._output(event), event.defaulted))
             case ev.StepReady():
                 self._lift(work)
@@ -181,6 +178,8 @@ class RunState(FanOuts):
                 self.stops.pop(work, None)
                 self._forget_conversation(work)
                 self._forget_doubts([work])
+                if work in self.not_undone:
+                    self._owe_again(work)
             case ev.AttemptFailed():
                 del self.claims[work]
                 self._queue(work)
@@ -203,7 +202,10 @@ class RunState(FanOuts):
             case ev.WaitBegan():
                 action = self.plan.steps[work.step].action
                 seconds = action.seconds if isinstance(action, actions.Wait) else 0
-                self._wait(work, entry.at + round(1000 * seconds))
+                self._wait(work, None if seconds is None else entry.at + round(1000 * seconds))
+                if isinstance(action, actions.WaitFor):
+                    self.awaited[work] = action.event, event.key or ""
+                    self.opened_at[work] = entry.at
             case ev.GateAnswered():
                 self._close(self._answer(event), event)
             case ev.StepFailed():
@@ -233,7 +235,7 @@ class RunState(FanOuts):
 
     def _queue(self, work: Work) -> None:
         """A log of earlier rules may have work under way that must now be stopped."""
-        if self.has_setbacks and not setbacks.may_run(self, work.step):
+        if self.has_setbacks and not (work in self.finalizers or setbacks.may_run(self, work.step)):
             self.due[work] = None
             return
         self.ready[work] = None
@@ -278,7 +280,7 @@ class RunState(FanOuts):
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
                 self._schedule([*steps, work])
-            elif self.plan.steps[name].asks_first:
+            elif self.plan.steps[name].asks_first or self.plan.steps[name].wait_for:
                 self.due[work] = None
             else:
                 self._offer(work)
@@ -286,6 +288,10 @@ class RunState(FanOuts):
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
         self._lift(work)
+        if self.plan.steps[work.step].is_finalizer:
+            self._forget_conversation(work)
+            self._finalizer_settled(settlement)
+            return
         is_made = settlement.status == "completed" and self.plan.steps[work.step].writes_directly
         if is_made or settlement.may_have_acted or self.effects[work]:
             self._note_effect(work)
@@ -294,13 +300,12 @@ class RunState(FanOuts):
             self._forget_conversation(work)
         self.has_setbacks |= settlement.status == "failed" or settlement.is_refused
         self._keep(settlement)
+        if self.plan.has_undos:
+            self._note_undoable(self.settled[work])
         if work.element is not None:
             self._element_settled(work, settlement.status)
             return
         self.settled_steps += self._is_planned(work)
-        if work.step in self.finalizers:
-            self.finalizers.remove(work.step)
-            self._offer_finalizer()
         self._release(work.step)
 
     def _release(self, name: str) -> None:
@@ -323,7 +328,7 @@ class RunState(FanOuts):
             awaited = self.plan.awaited(work)
             waiting = sum(not self.status(other) or other in self._outdated for other in awaited)
             self._unsettled_dependencies[work] = waiting
-            if not waiting and self.plan.steps[work.step].execution != "finalizer":
+            if not waiting and not self.plan.steps[work.step].is_finalizer:
                 self._dependencies_settled(work)
 
     def _dependencies_settled(self, work: Work) -> None:
@@ -350,20 +355,13 @@ class RunState(FanOuts):
             self._note_effect(work)
         self.open_gates.clear()
         self._clear_queues()
-        failed = (self.plan.steps[name] for name in self.steps_that_are("failed"))
-        owed = finalizers_for(self.plan, ending.phase, any(not step.on_outcome for step in failed))
-        self.finalizers = [name for name in owed if not self.status(name)]
-        self._offer_finalizer()
-
-    def _offer_finalizer(self) -> None:
-        if self.finalizers and Work(self.finalizers[0]) not in self.claims:
-            self.ready[Work(self.finalizers[0])] = None
+        self._owe_at_end(ending)
 
     def _resume(self, resumed: ev.RunResumed) -> None:
         self.ending = self.halt = None
         self._begun_at = self.last.at
-        self.finalizers = []
         reopened = set(resumed.reopened)
+        self._owe_nothing(reopened)
         works = {work: end for work, end in self.settled.items() if str(work) in reopened}
         self._forget_doubts({work for work, end in works.items() if end.status == "failed"})
         for work in works:

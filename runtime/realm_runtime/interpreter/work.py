@@ -18,7 +18,7 @@ def find_work(plan: Plan, name: str) -> Work:
         return Work(name)
     work = Work.parse(name)
     if plan.as_planned(work.step) in plan.steps and (
-        work.element is None or plan.steps[work.step].for_each
+        work.element is None or plan.steps[plan.steps[work.step].undoes or work.step].for_each
     ):
         return work
     guess = nearest(name[:200], plan.steps)

@@ -1,5 +1,6 @@
 """Reads realm.yaml. Of a faulty one it keeps what is sound, so that secrets stay hidden."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from realm_compiler.files.project import Folders
 from realm_compiler.frontends.words import keep_words_of
@@ -27,10 +28,11 @@ from realm_runtime.projects.references import Reference, references
 from realm_runtime.projects.values import SECTIONS, Section
 
 Value = TypeVar("Value")
+Occasion = Literal["gate", "failed", "stopped", "aborted"]
 
 _UNSUPPORTED = {
     "processors": "Remove it, and do the work in a handler.",
-    "notifiers": "Remove it, and answer gates with 'realm run respond'.",
+    "notifiers": "Write 'notify', as in: notify: [{url: '${secret:ALERT_URL}'}]",
     "runner": "Remove it.",
 }
 _TOP = Block("The manifest", other_keys=tuple(_UNSUPPORTED), stand_ins={"version": 1})
@@ -40,6 +42,10 @@ def _first_version(version: int) -> int:
     if version != 1:
         raise ValueError("must be 1")
     return version
+
+
+def _listed(written: Json) -> Json:
+    return [written] if isinstance(written, str) else written
 
 
 _TAKE_VARIABLES = (("name",), ("paths",), ("models",), ("secrets", "dotenv"))
@@ -60,6 +66,17 @@ class EntryDocument(DocumentModel):
     config: dict[str, Any] | None = None
 
 
+class NotifyDocument(DocumentModel):
+    url: Annotated[Filled, NO_NUL, Field(max_length=4000)]
+    on: Annotated[list[Occasion], BeforeValidator(_listed), Field(min_length=1)] = Field(
+        default=["gate", "failed", "stopped"]
+    )
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.url.encode(errors="replace")).hexdigest()[:16]
+
+
 class ManifestDocument(DocumentModel):
     version: Annotated[Count, AfterValidator(_first_version)] = Field(description="It is 1.")
     name: Annotated[Filled, NO_NUL, Field(max_length=200)] | None = None
@@ -70,6 +87,7 @@ class ManifestDocument(DocumentModel):
     models: dict[str, Any] | None = None
     checks: dict[str, Any] | None = None
     disclosure: Disclosure | None = None
+    notify: list[NotifyDocument] = Field(default=[], max_length=20)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +130,12 @@ class Manifest:
     @cached_property
     def disclosure(self) -> Disclosure:
         return read_model(Disclosure, self.get("disclosure", dict)).model or Disclosure()
+
+    @cached_property
+    def notify(self) -> list[NotifyDocument]:
+        """Give the entries that are well formed."""
+        entries = (read_model(NotifyDocument, each).model for each in self.get("notify", list))
+        return [each for each in entries if each]
 
     def get(self, key: str, kind: type[Value]) -> Value:
         """It is empty if the key is absent or faulty."""
@@ -173,7 +197,9 @@ class Manifest:
             if place.path and place.path[0] in _UNSUPPORTED:
                 continue
             if not _is_in_config(place):
-                message = "A secret can be used only in a value under an entry's 'config'"
+                message = (
+                    "A secret can be used only under an entry's 'config', or in a notify 'url'"
+                )
                 yield Diagnostic(code, message, "Move it there, or remove it.", place=place)
             elif not name:
                 hint = "Write ${secret:NAME}, with A-Z, 0-9 and _ in the name, or $$ for a plain $."
@@ -181,7 +207,8 @@ class Manifest:
 
 
 def _is_in_config(place: Place) -> bool:
-    return not place.on_key and place.path[2:3] == ("config",) and place.path[0] in SECTIONS
+    is_config = place.path[2:3] == ("config",) and place.path[0] in SECTIONS
+    return not place.on_key and (is_config or place.path[::2] == ("notify", "url"))
 
 
 def _is_filled(variable: Reference) -> bool:

@@ -122,7 +122,7 @@ class Project:
 
     def _unbraced(self) -> Iterator[Diagnostic]:
         """As a shell would read it, `$TOKEN` is a variable. Here it would be sent as it is."""
-        for key in ("name", "paths", "adapters", "handlers", "models"):
+        for key in ("name", "paths", "adapters", "handlers", "models", "notify"):
             text = str(lookup(self.manifest.document.value, [key]))
             for name in filter(self.variables.values.get, re.findall(r"\$\$|\$([A-Z_]\w*)", text)):
                 hint = f"Write ${{{name}}} or ${{secret:{name}}}. For plain text, write $${name}."
@@ -164,6 +164,8 @@ class Project:
         used = (each.name for each in self.manifest.uses if each.is_secret)
         found = {name: secret(name, settings.sources) for name in used}
         found |= {name: secret(name, [*settings.sources, "env"]) for name in settings.redact}
+        urls = (each.url for each in self.manifest.notify if not self.lacks(each.url))
+        found |= {f"notify.{number}.url": self.filled(url) for number, url in enumerate(urls)}
         long = {name: it for name, it in found.items() if it and len(it) >= _SHORTEST_HIDDEN}
         return dict(self.known_secrets) | long
 

@@ -16,6 +16,8 @@ def unset_in(project: Project, plan: Plan, placeholders: Placeholders) -> Iterat
     for use in (use for use in project.manifest.uses if project.value_of(use) is None):
         if use.place.path[:1] == ("models",) and not any(step.model for step in plan.step_list):
             continue
+        if use.place.path[:1] == ("notify",):  # Whoever sends the messages checks these.
+            continue
         place = f"{'.'.join(map(str, use.place.path))} ({project.manifest.position(use.place)})"
         places.setdefault((use.name, use.is_secret), []).append(place)
     unset = (_unresolved(project, *named, used) for named, used in places.items())
@@ -25,10 +27,16 @@ def unset_in(project: Project, plan: Plan, placeholders: Placeholders) -> Iterat
 
 def require_name(project: Project) -> None:
     """Raises RealmError if a variable in its name is not set, as it then is no project yet."""
-    for use in () if project.origin.is_bound else project.manifest.uses:
-        if use.place.path[:1] == ("name",) and project.value_of(use) is None:
-            where = f"name ({project.manifest.position(use.place)})"
-            raise RealmError(_unresolved(project, use.name, False, [where]))
+    if not project.origin.is_bound:
+        require_set(project, "name")
+
+
+def require_set(project: Project, section: str) -> None:
+    """Raises RealmError if a variable under this key of realm.yaml is not set."""
+    for use in project.manifest.uses:
+        if use.place.path[:1] == (section,) and project.value_of(use) is None:
+            where = f"{section} ({project.manifest.position(use.place)})"
+            raise RealmError(_unresolved(project, use.name, use.is_secret, [where]))
 
 
 def _unresolved(project: Project, name: str, is_secret: bool, used: list[str]) -> Diagnostic:

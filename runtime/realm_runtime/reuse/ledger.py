@@ -68,6 +68,8 @@ class Ledger:
     doubts: list[JsonObject] = field(default_factory=list)
     """These are the tool calls that got no result."""
     marks: list[JsonObject] = field(default_factory=list)
+    received: list[JsonObject] = field(default_factory=list)
+    """An event is sent once, so a run that takes this one's place is given it again."""
 
     @classmethod
     def from_event(cls, event: ev.Inherited | None) -> "Ledger":
@@ -76,7 +78,8 @@ class Ledger:
         # An effect comes last, so that no answer under the same name hides it.
         results = sorted((Result(**each) for each in event.results), key=lambda r: bool(r.effect))
         by_key = {each.key: each for each in results}
-        return cls(by_key, dict(event.lists), list(event.doubts), list(event.marks))
+        received = list(event.received or ())
+        return cls(by_key, dict(event.lists), list(event.doubts), list(event.marks), received)
 
     def to_event(self, plan: Plan, from_step: str | None = None) -> ev.Inherited:
         """Nothing matches the results of `from_step` and of what follows it any more."""
@@ -96,6 +99,7 @@ class Ledger:
             lists={name: items for name, items in self.lists.items() if name in needed},
             doubts=self.doubts,
             marks=self.marks,
+            received=self.received or None,
         )
 
     def add(self, result: Result) -> None:
@@ -153,7 +157,7 @@ def shape_of(step: Step) -> str:
 def can_have_effect(step: Step) -> bool:
     """A finalizer belongs to the end of its own run, so it is no part of a ledger."""
     acts = step.writes_directly or step.tool_labels
-    return bool(acts) and not step.idempotent and step.execution != "finalizer"
+    return bool(acts) and not step.idempotent and not step.is_finalizer
 
 
 def is_reusable(plan: Plan, step: Step) -> bool:
@@ -189,6 +193,8 @@ class _Fold:
         self._calls: Counter[ev.Work] = Counter()
         """This counts the calls that may have acted, through every fresh start of their step."""
         self._kinds = {s.name: (shape_of(s), _action_of(s)) for s in run.plan.step_list}
+        self._keys: dict[ev.Work, str] = {}
+        self._received: dict[ev.Work, JsonObject] = {}
         self._has_acted = self._is_code_unknown = False
 
     def finished(self, run: RunState) -> Ledger:
@@ -198,10 +204,26 @@ class _Fold:
             ledger.results = {key: r for key, r in older if r.effect or not r.used_tools}
         for result in own:
             ledger.add(result)
+        self._undo(run)
         ledger.doubts = [
             {"step": str(c.work), "tool": c.tool, "args": c.args} for c in run.doubts(())
         ]
         return ledger
+
+    def _undo(self, run: RunState) -> None:
+        """An effect that was undone is to be made again. If that is not sure, a person decides."""
+        ledger = self._ledger
+        for work in map(run.step_of, (w for w in run.begun if run.plan.steps[w.step].undoes)):
+            own = self._own.get(work)
+            if own and work in run.undone:
+                ledger.results.pop(own.key, None)
+            elif own:
+                ledger.results[own.key] = replace(own, effect="in_doubt", basis=None)
+        for event in self._received.values():
+            if event in ledger.received:
+                ledger.received.remove(event)
+        standing = [event for work, event in self._received.items() if work not in run.undone]
+        ledger.received[:0] = standing
 
     def add(self, event: ev.Event) -> None:
         if isinstance(event, ev.Prompted | ev.Reused):
@@ -213,6 +235,12 @@ class _Fold:
                 self._note([event.warning])
             case ev.Prompted():
                 self._note(event.warnings or ())
+            case ev.WaitBegan(key=str(key)):
+                self._keys[event.work] = key
+            case ev.Produced() if event.work in self._keys:
+                name = self._run.plan.steps[event.step].wait_for["event"]
+                said = {"data": event.output.get("data"), "actor": event.actor}
+                self._received[event.work] = {"event": name, "key": self._keys[event.work], **said}
             case ev.Produced():
                 self._produced(event)
             case ev.WorkEvent() if can_have_effect(self._run.plan.steps[event.step]):

@@ -34,7 +34,7 @@ class Rules:
         """Return the result that the work takes over, or else why there is none."""
         step = self._caught_up().plan.steps[work.step]
         if not is_reusable(self.run.plan, step):
-            return "a finalizer always runs" if step.on_outcome else "it may be repeated"
+            return "a finalizer always runs" if step.is_finalizer else "it may be repeated"
         if decided := self.kept(work) or self._why_never(work):
             return decided
         own, why = self._matches.own(work), None

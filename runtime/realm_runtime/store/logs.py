@@ -90,7 +90,7 @@ class Logs:
         summary = self.summary(run_id)
         sql = "UPDATE idempotency_keys SET created_at = ?, phase = ? WHERE run_id = ?"
         self._database.query(sql, (summary.created_at, summary.phase, run_id))
-        for table in ("events", "leases", "outbox", "runs"):
+        for table in ("events", "leases", "outbox", "waits", "runs"):
             self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
         self._database.hold(summary.plan_digest, shared=False)
         self._database.query(
@@ -193,6 +193,21 @@ class Logs:
             f" (SELECT plan_digest {newest} LIMIT 1)"
             f" FROM (SELECT workflow_id, COUNT(*) AS total {runs} GROUP BY workflow_id) AS used"
         )
+
+    def open_starts(self, digest: str) -> list[str]:
+        """Give the first event of each unfinished run of this plan, newest first."""
+        sql = (
+            "SELECT text FROM runs JOIN events USING (run_id)"
+            " WHERE plan_digest = ? AND unfinished = 1 AND seq = 0 ORDER BY created_at DESC"
+        )
+        return [text for (text,) in self._database.query(sql, (digest,))]
+
+    def open_plans(self) -> list[str]:
+        sql = (
+            "SELECT plan_digest FROM runs WHERE unfinished = 1 AND is_eval = 0"
+            " GROUP BY plan_digest ORDER BY MAX(created_at) DESC"
+        )
+        return [digest for (digest,) in self._database.query(sql)]
 
     def latest(
         self,

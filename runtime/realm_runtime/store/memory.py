@@ -80,16 +80,6 @@ class Memory:
         return len(keys), not key_hash and bool(self._database.query(sql, owner))
 
 
-def copy_memory(source: Database, target: Database) -> None:
-    """What the target remembers already stays as it is."""
-    with target.transaction(lock="memory"):
-        for table in TABLES:
-            for row in source.query(f"SELECT * FROM {table}"):
-                target.query(
-                    f"INSERT INTO {table} VALUES {_marks(row)} ON CONFLICT DO NOTHING", row
-                )
-
-
 def _batches(keys: Collection[str]) -> Iterator[list[str]]:
     """They are sorted, so that two writers never each wait for a row of the other's."""
     ordered = sorted(keys)

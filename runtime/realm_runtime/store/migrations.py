@@ -87,6 +87,49 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             PRIMARY KEY (workflow_id, project, environment)
         )""",
     ),
+    (
+        # An event's `text` is emptied once it is taken or dropped. Its row keeps its `delivery`.
+        """CREATE TABLE IF NOT EXISTS inbox (
+            event_id TEXT PRIMARY KEY,
+            project TEXT NOT NULL,
+            address TEXT NOT NULL,
+            delivery TEXT,
+            arrived_at BIGINT NOT NULL,
+            report_at BIGINT,
+            text TEXT NOT NULL
+        )""",
+        "CREATE INDEX IF NOT EXISTS inbox_kept ON inbox (address) WHERE report_at IS NOT NULL",
+        "CREATE INDEX IF NOT EXISTS inbox_by_delivery ON inbox (delivery)",
+        "CREATE INDEX IF NOT EXISTS inbox_by_report ON inbox (project, report_at)",
+        """CREATE TABLE IF NOT EXISTS waits (
+            run_id TEXT NOT NULL,
+            work TEXT NOT NULL,
+            address TEXT NOT NULL,
+            state TEXT NOT NULL,
+            PRIMARY KEY (run_id, work)
+        )""",
+        "CREATE INDEX IF NOT EXISTS waits_by_address ON waits (address)",
+        "CREATE INDEX IF NOT EXISTS waits_with_news ON waits (run_id) WHERE state = 'news'",
+        """CREATE TABLE IF NOT EXISTS notices (
+            notice_id TEXT NOT NULL,
+            target TEXT NOT NULL,
+            project TEXT NOT NULL,
+            due_at BIGINT NOT NULL,
+            tries INTEGER NOT NULL,
+            text TEXT NOT NULL,
+            PRIMARY KEY (project, target, notice_id)
+        )""",
+        "CREATE INDEX IF NOT EXISTS notices_due ON notices (project, due_at)",
+        """CREATE TABLE IF NOT EXISTS schedules (
+            schedule_id TEXT PRIMARY KEY,
+            line TEXT NOT NULL,
+            last_tick BIGINT NOT NULL
+        )""",
+        "CREATE INDEX IF NOT EXISTS outbox_by_time ON outbox (wake_at)",
+        "CREATE INDEX IF NOT EXISTS outbox_unowned ON outbox (run_id) WHERE queue = 'nobody'",
+        "UPDATE outbox SET watched = 1"
+        " WHERE run_id IN (SELECT run_id FROM runs WHERE unfinished = 1)",
+    ),
 )
 _FIRST_WITH_STEPS_RECOUNTED = 6
 

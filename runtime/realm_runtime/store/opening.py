@@ -4,13 +4,16 @@ from collections.abc import Mapping
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
+from realm_runtime.store import memory
 from realm_runtime.store.database import Database
 from realm_runtime.store.logs import Logs
 from realm_runtime.store.registry_backends import FileBackend, RegistryBackend, TableBackend
 from realm_runtime.store.sqlite import Sqlite
 from realm_runtime.system import settings
 
-_ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox")
+_ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox", "waits")
+OF_NO_RUN = (*memory.TABLES, "inbox", "notices", "schedules")
+"""The rows of these tables outlast runs, and are copied unless the target has them."""
 
 
 def open_store(environ: Mapping[str, str]) -> tuple[Database, RegistryBackend]:
@@ -55,12 +58,11 @@ def copy_run(source: Database, target: Database, run_id: str) -> bool:
     return True
 
 
-def copy_spent_keys(source: Database, target: Database) -> None:
-    """These are the keys whose runs have been purged."""
-    rows = source.query(
-        "SELECT * FROM idempotency_keys WHERE run_id NOT IN (SELECT run_id FROM runs)"
-    )
-    sql = "INSERT INTO idempotency_keys VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    with target.transaction(lock="spent keys"):
-        for row in rows:
-            target.query(sql, row)
+def copy_the_rest(source: Database, target: Database) -> None:
+    """Copy what belongs to no run, the keys of purged runs included."""
+    spent = "idempotency_keys WHERE run_id NOT IN (SELECT run_id FROM runs)"
+    with target.transaction(lock="the rest"):
+        for rows in (spent, *OF_NO_RUN):
+            for row in source.query(f"SELECT * FROM {rows}"):
+                table, marks = rows.split()[0], ", ".join("?" * len(row))
+                target.query(f"INSERT INTO {table} VALUES ({marks}) ON CONFLICT DO NOTHING", row)

@@ -156,7 +156,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.steps_reached,
         len(run.plan.scheduled()),
         storable(str(next(iter(run.open_gates), ""))),
-        int(not run.ending or bool(run.finalizers)),
+        int(not run.is_finished),
         run.last.seq,
         head_hash,
         int(run.start.is_eval),

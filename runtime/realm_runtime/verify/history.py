@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
-from realm_compiler.program.actions import Map, Wait
+from realm_compiler.program.actions import Map
 from realm_compiler.program.named_checks import checks_of
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -42,6 +42,7 @@ _DECISIVE = (
     *("step", "index", "fence", "actor", "kind", "cause", "aborts", "start_over"),
     *("output", "defaulted", "indexes", "reopened", "phase", "arm"),
     *("gate_id", "message", "expires_at", "choice", "note", "data", "args", "settled_by_operator"),
+    "key",
 )
 
 
@@ -99,7 +100,9 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
         return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
-    if isinstance(event, ev.Produced) and isinstance(run.plan.steps[event.step].action, Wait):
+    if isinstance(event, ev.Produced) and event.actor and event.work in run.awaited:
+        return UNFIT_OUTPUT if judge_output(run.plan.steps[event.step], event.output, "") else None
+    if isinstance(event, ev.Produced | ev.StepFailed) and event.work in run.waits:
         is_over = _gives(run, do.Expire(event.work), event, entry.at)
         return None if is_over else "its time had not come"
     if isinstance(event, ev.StepFailed) and not (event.actor or event.fence):
@@ -324,6 +327,6 @@ def _causes(run: RunState, entry: ev.Entry) -> Iterator[do.Command]:
         case ev.CallAnswered():
             yield do.Respond(event.gate_id, event.choice, event.actor, event.note)
         case ev.StepSkipped(kind="finalizer_voided") if event.actor:
-            yield do.Void(event.step, event.actor)
+            yield do.Void(event.work, event.actor)
         case ev.StepSkipped() if event.actor and event.fence and run.plan.steps[event.step].acts:
             yield do.AbortRun(event.work, event.fence, event.actor, event.reason)

@@ -33,7 +33,8 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
     )
     if called.refused and not was_refused:
         return "a call that was refused has a result"
-    return None if was_refused or called.tool in step.tool_labels else "the step has no such tool"
+    is_listed = called.tool in (*step.tool_labels, *step.built_in)
+    return None if was_refused or is_listed else "the step has no such tool"
 
 
 def why_not_called(

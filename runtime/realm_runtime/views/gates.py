@@ -9,7 +9,7 @@ from realm_compiler.program.plan import Gate, Step
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
-from realm_runtime.interpreter.gates import is_overdue
+from realm_runtime.interpreter.gates import is_overdue, is_question
 from realm_runtime.interpreter.progress import Gate as Asked
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.scope import moment
@@ -60,6 +60,8 @@ class GateView:
     call: HeldCall | None
     closing: Closing | None
     """It is None while the gate is open."""
+    is_question: bool
+    """A model has asked it with `person:ask`, and the answer is the note."""
 
     @property
     def name(self) -> str:
@@ -89,6 +91,8 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
     else:
         call = HeldCall(opened.tool, opened.args, calls_in(run.conversations.get(work, ())))
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"
+        if is_question(run, gate):
+            message = str(opened.args["question"])
         if opened.is_repeat:
             message += " A call like it got no result before, and may have acted."
     return GateView(
@@ -104,6 +108,7 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
         [] if closing else [respond(run, work, each).command for each in gate.settings.choices],
         call,
         closing,
+        is_question(run, gate),
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import ModelReplied, Work
+from realm_runtime.interpreter.events import ModelReplied, StepFailed, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
@@ -74,12 +74,27 @@ def findings(
         yield Finding(
             "run_timeout_awaiting_drive", reason, moves.go_on(run, []), None, run.deadline
         )
-    if run.phase == "running" and not (live_fences or alarm) and now - run.last.at >= idle_ms:
+    if (
+        run.phase == "running"
+        and not (live_fences or alarm or run.awaited)
+        and now - run.last.at >= idle_ms
+    ):
         first = next(iter(moves.next_moves(run, live_fences)), None)
         yield Finding("never_claimed_idle", "Nobody is driving it.", first, since=run.last.at)
-    if run.finalizers and not live_fences:
-        reason = f"It owes the finalizers {', '.join(run.finalizers)}."
+    if run.ending and run.finalizers and not live_fences:
+        reason = f"It owes the finalizers {', '.join(map(str, run.finalizers))}."
         yield Finding("terminal_pending_finalizer", reason, moves.drain(run))
+    yield from undos_not_made(run)
+
+
+def undos_not_made(run: RunState) -> Iterator[Finding]:
+    for undo in run.not_undone:
+        step, end = run.step_of(undo), run.settled.get(undo)
+        reason = f"Step '{step}' may have taken effect, and was not undone."
+        if end and isinstance(end.event, StepFailed):
+            doubt = " It may have taken effect all the same." if end.may_have_acted else ""
+            reason = f"The undo of '{step}' failed: {end.event.error['message']}{doubt}"
+        yield Finding("not_undone", reason, moves.after_undo(run, undo)[0], undo)
 
 
 def remarks(run: RunState, live_fences: Collection[int]) -> Iterator[Finding]:
@@ -87,7 +102,7 @@ def remarks(run: RunState, live_fences: Collection[int]) -> Iterator[Finding]:
     if run.phase == "completed" and (failed := run.steps_that_are("failed")):
         yield Finding("completed_with_failed_steps", f"Failed: {', '.join(failed)}.")
     for work, end in run.settled.items():
-        if end.may_have_acted and run.ending:
+        if end.may_have_acted and run.ending and work not in run.not_undone:
             reason = (
                 f"Step '{work}' did not complete, but may have taken effect. Check what it did."
             )

@@ -13,6 +13,7 @@ _HINTS = {
     NextCommand.DRAIN: "Run them first: realm run drain {} --force",
     NextCommand.NEW_PLAN: "Write a new plan with create_workflow.",
     NextCommand.RECLAIM: "Let it finish, or free it: realm run reclaim {}",
+    NextCommand.RETRY: "Do that work again in a new run: realm run retry {}",
     NextCommand.INSPECT: "See what it waits for: realm run inspect {}",
 }
 

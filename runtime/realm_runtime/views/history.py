@@ -79,7 +79,9 @@ def _detour(plan: Plan, event: ev.Event, happened: "partial[Happening]") -> Happ
             doubt = _IN_DOUBT if plan.steps[event.step].acts else ""
             return happened(cause, why=_RELEASES[cause] + doubt)
         case ev.StartedOver():
-            return happened("restarted", why="Its conversation was dropped.")
+            is_undo = plan.steps[event.step].undoes
+            why = "It was asked for once more." if is_undo else "Its conversation was dropped."
+            return happened("restarted", why=why)
         case ev.Produced(settled_by_operator=True):
             return happened("settled", why="They gave its output, on their word.")
         case ev.StepFailed(settled_by_operator=True):

@@ -4,15 +4,17 @@ import os
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from typing import Literal, TypeAlias
 
 from realm_compiler.program.actions import Command
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.gates import is_question
 from realm_runtime.interpreter.progress import Settlement
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
@@ -21,7 +23,7 @@ from realm_runtime.views.holds import Hold, holds
 
 MoveKind: TypeAlias = Literal[
     "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon",
-    "retry",
+    "retry", "event",
 ]  # fmt: skip
 
 _GO_ON = "To continue it"
@@ -54,9 +56,10 @@ def next_moves(
     moves = [move for work in in_doubt for move in after_doubt(run, work)]
     if run.start.is_eval:  # Only its eval has the mocks to drive it with.
         return [] if run.ending else [abandon(run)]
+    moves += (move for undo in run.not_undone for move in after_undo(run, undo))
     if run.ending:
         owed = [drain(run)] if run.finalizers else []
-        return moves if run.claims else [*owed, *_after_failure(run), *_retry(run)]
+        return moves if run.claims else [*moves, *owed, *_after_failure(run), *_retry(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     # Each stop at a limit names another higher one, and one of them is enough.
     moves += {(m.purpose, m.step): m for found in stopped.values() for m in found}.values()
@@ -77,6 +80,8 @@ def next_moves(
             c.fence in live_fences for c in run.claims.values()
         )
         moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
+    elif not moves and run.awaited:
+        moves += (_send(run, work) for work in islice(run.awaited, MAX_GATES_SHOWN))
     elif not moves and (alarm := run.next_alarm):
         purpose = f"To continue it from {clock.to_text(alarm[0])}"
         moves.append(_drive(run, purpose) if run.last_drive else go_on(run, [], purpose))
@@ -96,6 +101,23 @@ def after_doubt(run: RunState, work: Work) -> list[NextMove]:
     purpose = f"If '{work}' did not take effect, run it again"
     again = _move(run, "reclaim", purpose, "--force", work=work, warning=_REPEATS)
     return [_as_done(run, work), again, _as_failed(run, work)]
+
+
+def after_undo(run: RunState, undo: Work) -> list[NextMove]:
+    """Once it is owed again, `drain` or the run's owner makes it."""
+    step, end = run.step_of(undo), run.settled.get(undo)
+    purpose = f"If '{step}' took effect, undo it"
+    if end:
+        purpose = f"If '{step}' is still to be undone, try again"
+    nothing = _move(run, "drain", f"If nothing of '{step}' is left to undo", "--void", str(undo))
+    return [_move(run, "restart", purpose, work=undo), nothing]
+
+
+def _send(run: RunState, work: Work) -> NextMove:
+    name, key = run.awaited[work]
+    words = ("event", "send", name, f"--key={key}", "--data", "JSON", "--run-id", run.run_id)
+    purpose = f"To send the event that '{work}' waits for"
+    return NextMove("event", purpose, (*words, *env_file_flags(run.start)), str(work))
 
 
 def after_hold(run: RunState, hold: Hold) -> list[NextMove]:
@@ -174,6 +196,7 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
     gate, step = run.open_gates[work], str(work)
     gate_id = gate.opened.gate_id
     data = ("--data", "JSON") if choice in gate.settings.data_schemas else ()
+    data = ("--note", "ANSWER") if is_question(run, gate) and choice != "reject" else data
     words = (
         "run",
         "respond",
@@ -189,16 +212,19 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
 
 
 def _retry(run: RunState) -> Iterator[NextMove]:
-    if isinstance(run.halt, ev.RunTimedOut) and not (run.revised or run.finalizers):
+    is_undone = run.phase == "failed" and run.has_begun_to_undo
+    if (is_undone or isinstance(run.halt, ev.RunTimedOut)) and run.is_finished and not run.revised:
         yield NextMove(
             "retry",
-            "To do the rest in a new run",
+            "To do it again in a new run" if is_undone else "To do the rest in a new run",
             ("run", "retry", run.run_id, *env_file_flags(run.start)),
         )
 
 
 def _after_failure(run: RunState) -> Iterator[NextMove]:
     if run.phase != "failed" or run.halt or run.revised or not (culprit := run.culprit()):
+        return
+    if run.has_begun_to_undo or any(run.plan.steps[work.step].undoes for work in run.finalizers):
         return
     causes = _causes(run, culprit)
     in_doubt = [end.event.work for end in causes if end.may_have_acted]
@@ -208,7 +234,7 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
         can_resume = (
             run.status(work.step) == "failed"
             and not run.is_sealed(work)
-            and not run.plan.steps[work.step].on_outcome
+            and not run.plan.steps[work.step].is_finalizer
         )
         if end.may_have_acted and can_resume:
             yield replace(_as_done(run, work), warning=warning)

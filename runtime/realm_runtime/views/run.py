@@ -28,6 +28,7 @@ from realm_runtime.views.holds import holds
 from realm_runtime.views.lists import ListView, long_list_around
 from realm_runtime.views.moves import NextMove, next_moves
 from realm_runtime.views.status_flags import QUEUED_MS, StatusFlags, status_flags_of
+from realm_runtime.views.waits import WaitView, waits
 
 Fact = TypeVar("Fact")
 
@@ -58,8 +59,8 @@ class RunView:
         self.revised, self.inherited = run.revised, run.inherited
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
-        self.finalizers, self.warnings = tuple(run.finalizers), tuple(run.warnings.values())
-        self.wake_at = run.wake_at
+        self.warnings = tuple(run.warnings.values())
+        self.wake_at, self.awaits_events = run.wake_at, bool(run.awaited)
         self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
         self._count, self._now = len(run.entries), clock.now()
         self._own: RunState | None = None
@@ -140,13 +141,21 @@ class RunView:
         return self._look(lambda run: run.gates[gate.gate_id].answer)
 
     @cached_property
-    def timers(self) -> dict[str, int]:
-        """When each `wait` that has begun is over."""
-        return self._look(
-            lambda run: {
-                str(n): at for n, at in run.waits.items() if at and n not in run.open_gates
-            }
-        )
+    def waits(self) -> dict[Work, WaitView]:
+        return self._look(waits)
+
+    @cached_property
+    def finalizers(self) -> tuple[str, ...]:
+        """These are owed, in this order."""
+        return self._look(lambda run: tuple(map(str, run.finalizers)))
+
+    @cached_property
+    def not_undone(self) -> list[health.Finding]:
+        return self._look(lambda run: list(health.undos_not_made(run)))
+
+    @cached_property
+    def undone(self) -> list[str]:
+        return self._look(lambda run: [str(work) for work in run.settled if work in run.undone])
 
     @cached_property
     def claims(self) -> list[steps.ClaimView]:
@@ -181,7 +190,7 @@ class RunView:
     @property
     def failed_elements(self) -> list[str]:
         failed = (each.work for each in self.settled if each.is_element and each.state == "failed")
-        return [str(work) for work in sorted(failed)]
+        return [str(work) for work in sorted(failed) if not self.plan.steps[work.step].undoes]
 
     @property
     def refused(self) -> list[steps.StepView]:
@@ -190,7 +199,8 @@ class RunView:
 
     @property
     def failed_finalizers(self) -> list[str]:
-        return [name for name in self.names_of("failed") if self.plan.steps[name].on_outcome]
+        failed = (each for each in self.settled if each.state == "failed")
+        return [each.name for each in failed if self.plan.steps[each.work.step].is_finalizer]
 
     @property
     def cause(self) -> Diagnostic | None:
@@ -214,7 +224,8 @@ class RunView:
     @property
     def ended_badly(self) -> bool:
         """Whether it has ended in a way that a script must not take for success."""
-        return bool(self.ending and (self.phase != "completed" or self.failed_finalizers))
+        is_flawed = self.phase != "completed" or self.failed_finalizers or self.not_undone
+        return bool(self.ending and is_flawed)
 
     @cached_property
     def steps(self) -> list[steps.StepView]:

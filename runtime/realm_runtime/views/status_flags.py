@@ -11,7 +11,7 @@ from realm_runtime.views.health import Finding
 Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
-    "unreadable", "in doubt", "reused", "waits for --redo",
+    "unreadable", "in doubt", "reused", "waits for --redo", "not undone", "waits for an event",
 ]  # fmt: skip
 
 QUEUED_MS = 300_000
@@ -23,9 +23,11 @@ _CALM: tuple[Flag, ...] = (
     "queued",
     "waits for an agent",
     "sleeping",
+    "waits for an event",
 )
 _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
+    "not_undone": "not undone",
     "redo_needed": "waits for --redo",
     "terminal_pending_finalizer": "owes finalizers",
 }
@@ -66,6 +68,8 @@ def _why_still(run: RunState, is_queued: bool) -> Iterator[Flag]:
             run.plan.steps[work.step].execution == "agent" for work in free
         )
         yield "waits for an agent" if is_outside else "stopped"
+    elif run.awaited:
+        yield "waits for an event"
     elif run.ready or (run.next_alarm and not run.open_gates):
         yield "sleeping"
 

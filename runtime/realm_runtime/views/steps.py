@@ -84,7 +84,7 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
         under_way[claim.work] = "interrupted" if claim.is_stale else "running"
     under_way |= {Work(work.step): state for work, state in under_way.items()}
     under_way |= {w: "waiting" if w in run.open_gates else "sleeping" for w in run.waits}
-    under_way |= {Work(w.step): "waiting" for w in run.open_gates if Work(w.step) not in under_way}
+    under_way |= {Work(w.step): under_way[w] for w in run.waits if Work(w.step) not in under_way}
     for work in run.blocked:
         under_way[work] = "blocked"
         under_way.setdefault(Work(work.step), "blocked")
@@ -98,13 +98,19 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
             return _ended(run, work)
         if work in run.blocked:
             return StepView(work, "blocked", error=why_blocked(run, work))
-        return StepView(work, under_way.get(work, "unreached" if run.ending else "pending"))
+        is_to_come = not run.ending or work in run.finalizers
+        return StepView(work, under_way.get(work, "pending" if is_to_come else "unreached"))
+
+    def with_undo(work: Work) -> Iterator[Work]:
+        yield work
+        if (undo := run.plan.undo_of(work)) and (undo in run.settled or undo in run.finalizers):
+            yield undo
 
     def with_parts(names: Iterable[str]) -> Iterator[Work]:
         for name in (name for name in names if not run.plan.steps[name].is_scaffolding):
-            yield Work(name)
+            yield from with_undo(Work(name))
             for element in elements.get(name, ()):
-                yield element
+                yield from with_undo(element)
                 if run.plan.steps[name].is_join:
                     yield from with_parts(run.plan.scheduled(element))
 

@@ -88,7 +88,12 @@ class Call:
             return Refused(_leads_through_link(escaped))
         if answer := tool_rules.answer_to(run, job.work, self.id, label):
             said = f", and said: {answer.note}" if answer.note else ""
-            return None if answer.choice == "approve" else Refused(f"a person rejected it{said}")
+            no = (
+                "the person gave no answer"
+                if label in job.step.built_in
+                else "a person rejected it"
+            )
+            return None if answer.choice == "approve" else Refused(no + said)
         if rule and tool_rules.needs_approval(run, job.work, rule, self.arguments):
             return Hold(job.work, job.fence, job.actor, self.id, label, self._shown())
         may_repeat = self.tool.read_only or self.tool.idempotent or not job.step.tools
@@ -96,6 +101,16 @@ class Call:
             return None
         is_repeat = tool_rules.repeats_doubt(run, job.work, label, shown := self._shown())
         return Hold(job.work, job.fence, job.actor, self.id, label, shown) if is_repeat else None
+
+    async def note(self) -> str | None:
+        """Return what the person who approved the call said with that."""
+        job, label = self.job, self.tool.label
+        if self.tool.read_only and not job.step.rule_for(label):
+            return None
+        answer = await job.ledger.read(
+            lambda run: tool_rules.answer_to(run, job.work, self.id, label)
+        )
+        return answer.note if answer else None
 
     async def begun(self, *, refused: bool = False) -> ToolCalled:
         """Return the event that is stored before the call is made."""

@@ -4,7 +4,7 @@ import typer
 
 from realm.cli import options as opt
 from realm.cli.console.diagnostics import report_error
-from realm.cli.console.driving import advance_and_explain
+from realm.cli.console.driving import advance_and_explain, left_to_owner
 from realm.cli.console.terminal import say
 from realm_runtime.engine import operations
 
@@ -44,6 +44,8 @@ def main(
             raise receipt.refusal
         if accept_changes:
             store.accept_changes(run_id)
+        if left_to_owner(store, receipt.view.run_id):
+            return int(bool(receipt.refusal or receipt.view.ended_badly))
         run = advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
     # Whoever answers may well lack a step's code or secrets. It then stays owed.
     is_stuck = not {stop.step for stop in run.stops}.issubset(map(str, run.lacking))

@@ -9,7 +9,8 @@ from realm_runtime.engine import operations
 
 
 def main(
-    run_id: opt.RunId, step: Annotated[str, typer.Option(help="The agent step that stopped.")]
+    run_id: opt.RunId,
+    step: Annotated[str, typer.Option(help="The agent step that stopped, or the undo.")],
 ) -> None:
     with opt.open_store("run") as store:
         run = operations.restart(store.runtime, run_id, store.actor, step)

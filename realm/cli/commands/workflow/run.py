@@ -77,11 +77,13 @@ def _ask(store: Realm, run: RunView) -> bool:
             if step.answer_schema is not None:
                 say(f"The answer's schema: {json.dumps(step.answer_schema, ensure_ascii=False)}")
             store.submit(run.run_id, step.name, _typed_json(), advance=False)
+        elif run.awaits_events:
+            time.sleep(0.25)
         elif run.wake_at:
             time.sleep(max(0, run.wake_at - clock.now()) / 1000)
     except realm.RealmError as error:
         report_error(error)
-    return bool(run.first_gates or run.ready or run.wake_at)
+    return bool(run.first_gates or run.ready or run.wake_at or run.awaits_events)
 
 
 def _typed_json() -> Json:

@@ -14,6 +14,7 @@ from realm_runtime.interpreter.events import Note, ToolCalled, ToolReturned, War
 from realm_runtime.models.conversation import PDF, Media, ToolCall
 from realm_runtime.models.media import media_type_of
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
+from realm_runtime.tools.built_in import BUILT_IN
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.tries import Tries
@@ -35,6 +36,8 @@ class Begun:
 
     call: Call
     tries: Tries
+    note: str | None
+    """The person who approved it said this."""
 
 
 class Calls:
@@ -50,7 +53,11 @@ class Calls:
 
     async def tools(self) -> dict[str, ToolSpec]:
         """Return the step's tools as the model is offered them, by the name that it sees."""
-        specs = await self._specs(self._job.step.tools, Tries(self._job.step))
+        step = self._job.step
+        specs = [
+            *await self._specs(step.tool_labels, Tries(step)),
+            *map(BUILT_IN.__getitem__, step.built_in),
+        ]
         self._tools = {tool.name: tool for tool in specs}
         return {tool.name: await as_offered(self._job, tool) for tool in specs}
 
@@ -62,7 +69,7 @@ class Calls:
                 await tries.wait_or_raise(fault, fault.retry_after)
 
     async def begin(self, asked: ToolCall) -> Begun | Hold | None:
-        """Return None if the call is refused. Raise RealmError if the server stays away."""
+        """Return None if the call is over. Raise RealmError if the server stays away."""
         job, tool = self._job, self._tools.get(asked.name)
         if not (tool and isinstance(asked.arguments, dict)):
             unlisted = wording.unlisted_tool(asked.name, list(self._tools.values()))
@@ -75,14 +82,22 @@ class Calls:
             await self._note(called, self.failed(asked.id, why))
             return None
         call = await Call.of(job, tool, asked.id, asked.arguments)
-        disk = self._servers.disk_of(tool.label) if job.step.rule_for(tool.label) else None
+        is_served = tool.label not in job.step.built_in
+        is_ruled = is_served and job.step.rule_for(tool.label)
+        disk = self._servers.disk_of(tool.label) if is_ruled else None
         if isinstance(objection := await call.objection(disk), Refused):
             warnings = [Warned(warning=objection.warning.to_json())] if objection.warning else []
             said = self.failed(asked.id, f"This call was not made: {objection.why}.")
             await self._note(*warnings, await call.begun(refused=True), said)
-        elif objection is None:
-            await self._announce(begun := Begun(call, Tries(job.step)))
+        elif objection is None and is_served:
+            await self._announce(begun := Begun(call, Tries(job.step), await call.note()))
             return begun
+        elif objection is None:  # A person has answered the question, so there is nothing to send.
+            answer = await call.note() or ""
+            given = ToolReturned(
+                **job.key, call_id=call.id, duration_ms=0, text=answer, result=answer
+            )
+            await self._note(await call.begun(), given)
         return objection if isinstance(objection, Hold) else None
 
     def failed(self, call_id: str, why: str) -> ToolReturned:
@@ -105,14 +120,14 @@ class Calls:
     async def _with_retries(self, begun: Begun) -> None:
         while True:
             try:
-                return await self._send(begun.call)
+                return await self._send(begun.call, begun.note)
             except ServerFault as fault:
                 if fault.sent and not begun.call.tool.read_only:
                     raise
                 await begun.tries.wait_or_raise(fault, fault.retry_after)
             await self._announce(begun)
 
-    async def _send(self, call: Call) -> None:
+    async def _send(self, call: Call, note: str | None) -> None:
         notes = list[Note]()
         try:
             outcome = await call.send(self._servers, self._job.step.tool_timeout, notes)
@@ -127,6 +142,8 @@ class Calls:
             if len(images) == len(outcome.binaries):
                 shown = {mark for mark, _ in images}
                 outcome = replace(outcome, marks=tuple(set(outcome.marks) - shown))
+        if note and isinstance(returned := notes[-1], ToolReturned):
+            notes[-1] = replace(returned, text=wording.with_note(returned.text, note))
         await self._note(*notes, *self._alterations(call.tool.label, outcome))
 
     def _images(self, call: Call, outcome: ToolOutcome) -> Iterator[tuple[str, Media]]:

@@ -45,6 +45,10 @@ def system_text(
     return "\n\n".join(parts)
 
 
+def with_note(result: str, note: str) -> str:
+    return f"A person approved this call, and said: {note}\n\nIts result:\n{result}"
+
+
 def limit_reached(step: Step) -> str:
     return (
         "You have reached the maximum number of tool calls. Produce your final "
