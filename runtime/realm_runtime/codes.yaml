@@ -32,6 +32,8 @@ ENGINE_INTERNAL: Realm met a fault of its own. Please report it; `REALM_DEBUG=1`
 ENGINE_STORE_FAILED: The store, a backup or a temporary file cannot be read or written. Check space and permissions, or restore a backup if it is damaged.
 ENGINE_STORE_TOO_NEW: A newer Realm wrote the store, which was left as it is. Upgrade Realm.
 ENGINE_STORE_UNAVAILABLE: PostgreSQL cannot be reached or written for now. Retry, but look at the run first if the write may have been stored.
+EVENT_KEY_INVALID: An event's key, or that of a `wait_for`, is not a number or 1 to 1,000 characters of text. Use a value that names one thing.
+EVENT_UNKNOWN: No workflow waits for an event of this name, or several do. Check the name, or say whose it is with --workflow or --run-id.
 EXTENSION_DUPLICATE: Two extension files define the same name. Rename one.
 EXTENSION_EMPTY: A warning that an extension file defines nothing for Realm. Add a module-level dict, such as `handlers`.
 EXTENSION_ID_MISMATCH: A warning that an object's `id` is not the name under which it is registered. Use the registered name in workflows.
@@ -67,6 +69,7 @@ MODEL_REQUEST_FAILED: A model request failed, and `details.kind` says how. Mend 
 MODEL_TIMEOUT: No whole reply came in time. Raise `--llm-timeout` or the step's `llm_timeout_seconds`, or try again later.
 MODEL_UNPRICED: A limit cannot be held, as a model's price or a request's usage is not known. Use `--no-limits`, with `--max-tokens` if only the price is missing.
 NETWORK_UNREACHABLE: An adapter cannot connect to its service, or lost the connection. Check the address, proxy and certificates, and whether a write arrived.
+NOTIFY_UNUSABLE: Apprise does not know a URL under `notify` in realm.yaml. Write it in one of Apprise's forms, such as jsons://HOST/PATH.
 NOT_REUSED: In a dry run, why a step would not be taken over. It needs no action.
 PARAM_UNKNOWN: A param is a near miss of one that the workflow declares or reads, so no run was started. Spell it as the message says, or declare it in `params_schema` if it is another param.
 PLATFORM_UNSUPPORTED: On Windows, Realm only validates and compiles. Run it under WSL.

@@ -76,6 +76,8 @@ CALLS = {
     "run restart": ("OPEN --step think", 1, "'think'"),
     "run export": ("GATED --format html", 0, "Exported"),
     "run verify": ("GATED", 0, "Verified"),
+    "event send": ("payment --key 1", 1, "No workflow waits"),
+    "event list": ("", 0, "No event"),
     "key create": ("signer", 0, "signer"),
     "db backup": ("copy.db", 0, "Backed up"),
     "db restore": ("BACKUP", 0, "Would restore"),

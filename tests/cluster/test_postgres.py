@@ -120,7 +120,7 @@ def test_a_listener_without_temporal_drives_its_runs_and_expires_their_gates(cli
     write_workflow(cli.folder, steps, trigger={"type": "webhook", "auth": {"mode": "none"}})
     with serving(cli, "listen") as address:
         assert httpx2.post(f"{address}/sample", json={}, trust_env=False).status_code == 202
-        eventually(lambda: sql(url, "SELECT watched FROM outbox") == [(0,)])
+        eventually(lambda: sql(url, "SELECT unfinished FROM runs") == [(0,)])
     assert sql(url, "SELECT phase FROM runs") == [("aborted",)]
 
 

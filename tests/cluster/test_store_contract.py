@@ -177,29 +177,29 @@ def test_a_queued_run_is_due_when_it_is_new_or_was_moved_or_its_time_has_come(on
     assert due(one) == []
     one.surrender(run_id, [fence])
     assert due(one) == [run_id]
-    outbox.park(run_id, fence, clock.now() + 60_000, is_finished=False)
+    outbox.park(run_id, fence, clock.now() + 60_000, is_at_rest=False)
     assert due(one) == []
-    outbox.park(run_id, fence, clock.now(), is_finished=False)
+    outbox.park(run_id, fence, clock.now(), is_at_rest=False)
     assert due(one) == [run_id]
 
 
 def test_a_clock_that_steps_back_delays_no_queued_run(one, workflow, monkeypatch):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
     now = clock.now
-    one.outbox.park(run_id, one.outbox.head(run_id), now() + 60_000, is_finished=False)
+    one.outbox.park(run_id, one.outbox.head(run_id), now() + 60_000, is_at_rest=False)
     assert due(one) == []
     monkeypatch.setattr(clock, "now", lambda: now() - 3_600_000)
     assert due(one) == [run_id]
-    one.outbox.park(run_id, one.outbox.head(run_id), clock.now() + 60_000, is_finished=False)
+    one.outbox.park(run_id, one.outbox.head(run_id), clock.now() + 60_000, is_at_rest=False)
     assert due(one) == []
 
 
 def test_a_queued_run_is_due_once_more_when_someone_else_ends_or_resumes_it(one, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
-    one.outbox.park(run_id, 0, None, is_finished=False)
+    one.outbox.park(run_id, 0, None, is_at_rest=False)
     do(one, run_id, ABANDON)
     assert due(one) == [run_id]
-    one.outbox.park(run_id, one.outbox.head(run_id), None, is_finished=True)
+    one.outbox.park(run_id, one.outbox.head(run_id), None, is_at_rest=True)
     one.outbox.wake_all("workers")
     assert due(one) == []
     do(one, run_id, Resume("a", ACTOR))
@@ -209,7 +209,7 @@ def test_a_queued_run_is_due_once_more_when_someone_else_ends_or_resumes_it(one,
 def test_a_handover_that_is_noted_late_hides_no_later_change(one, workflow):
     run_id = one.start(workflow.plan, Origin(), {}, ACTOR, queue="workers").run_id
     head = one.outbox.head(run_id)
-    one.outbox.park(run_id, head, None, is_finished=False)
+    one.outbox.park(run_id, head, None, is_at_rest=False)
     one.outbox.wake_all("workers")
     one.outbox.handed_over(run_id, "workers", head)
     submit(one, run_id, ACTOR, "a", {})

@@ -11,6 +11,7 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "as",
         "prompt_file",
         "returns",
+        "undo",
     }
     assert Step.model_fields.keys() - STEP_KEYS.keys() == {
         "name",
@@ -23,6 +24,7 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
         "required_check",
         "optional",
         "extras",
+        "built_in",
         "names_read",
         "is_plain_text",
     }

@@ -309,6 +309,8 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
     run("run cleanup --older-than 0s")
     run("workflow remove sample")
     run("db check")
+    run("event send payment --key 1", status=1)
+    run("event list")
 
     assert used | NEED_A_CLUSTER == set(COMMANDS)
     assert list(tmp_path.glob("**/realm.db")) == [home / "realm.db"]

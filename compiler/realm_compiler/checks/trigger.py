@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.checks.kinds import without_effect
 from realm_compiler.declarations.parts import Part
-from realm_compiler.program.actions import WaitFor
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
@@ -64,8 +63,7 @@ def check_schedule(workflow: Analysed) -> Iterator[Diagnostic]:
 def check_events(workflow: Analysed) -> Iterator[Diagnostic]:
     events, unused = workflow.events, set(workflow.events)
     for step in workflow.steps.values() if events else ():
-        inner = (each.action for each in step.used.workflow.step_list) if step.used else ()
-        unused -= {each.event for each in inner if isinstance(each, WaitFor)}
+        unused.difference_update(step.used.workflow.awaited_events if step.used else ())
         name = step.fields.wait_for and step.fields.wait_for.event
         if name and name not in events:
             message, guess = f"the event '{name}' is not in 'events'", nearest(name, events)

@@ -294,6 +294,11 @@ class Step(PlanPart):
         return self.name.removesuffix(UNDO) if self.is_finalizer and not self.on_outcome else None
 
     @property
+    def event(self) -> str | None:
+        """Name the event that the step waits for."""
+        return self.action.event if isinstance(self.action, actions.WaitFor) else None
+
+    @property
     def asks_first(self) -> bool:
         return self.gate is not None and self.gate.before
 
@@ -441,8 +446,8 @@ class Plan(PlanPart, StepGraph):
         """The steps that wait for an event are under its name."""
         found: dict[str, list[Step]] = {}
         for step in self.step_list:
-            if isinstance(step.action, actions.WaitFor):
-                found.setdefault(step.action.event, []).append(step)
+            if step.event:
+                found.setdefault(step.event, []).append(step)
         return found
 
     @property

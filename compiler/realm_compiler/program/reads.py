@@ -94,7 +94,7 @@ def _implicit(names: Names, step: "Step") -> Iterator[Read]:
         yield from as_reads("default_input", names.default_input())
     if step.runs_code:
         yield from as_reads("code", [names.params(), Reference("output")])
-    elif not step.acts and step.mapping is None and step.arguments is None:
+    elif not step.acts and step.mapping is None and not step.event:
         yield from as_reads("pass_through", names.passed_on())
 
 

@@ -66,7 +66,7 @@ def _copied_from(plan: "Plan", read: Read) -> Iterator[Read]:
         member = Scope(step.round.group, step.round.number) if step.round else Scope(step.name)
         if plan.as_planned(name := member.member(path[0])) in plan.steps:
             yield read._replace(name=name, path=path[1:])
-    elif step.execution == "auto" and not step.acts and step.arguments is None:
+    elif step.execution == "auto" and not (step.acts or step.event):
         if step.gate and path == ("choice",):
             return
         given = as_reads("pass_through", Names.of(plan, step.name).passed_on()[:1])

@@ -43,7 +43,7 @@ class Mailbox:
                 self._lock()
                 for work in self._inbox.open_waits(run.run_id):
                     self._inbox.close_wait(run.run_id, work, is_missed=event.arm != "reused")
-            elif isinstance(event, ev.WorkEvent) and run.plan.steps[event.step].wait_for:
+            elif isinstance(event, ev.WorkEvent) and run.plan.steps[event.step].event:
                 self._follow_wait(event)
 
     def close(self) -> None:
@@ -73,7 +73,7 @@ class Mailbox:
             is_missed = not isinstance(event, ev.StepCompleted)
             self._inbox.close_wait(run.run_id, work, is_missed=is_missed)
             return
-        name = run.plan.steps[event.step].wait_for["event"]
+        name = run.plan.steps[event.step].event or ""
         self._inbox.open_wait(
             run.run_id, work, address_of(owner_of_run(run), name, event.key or "")
         )

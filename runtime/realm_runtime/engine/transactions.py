@@ -98,7 +98,7 @@ class Transactions(Listing):
     @contextmanager
     def read(self, run_id: str) -> Iterator[RunState]:
         """Yield the run as it is now. The state is shared: use it only inside the block."""
-        with self._locked(run_id):
+        with self.locked(run_id):
             with self._database.transaction(lock=None):
                 run = self._runs.load(run_id).run
             yield run
@@ -107,7 +107,7 @@ class Transactions(Listing):
     def edit(self, run_id: str) -> Iterator[Edit]:
         """Make one durable write. Other writers wait, so nothing slow belongs inside the block."""
         edit = None
-        with self._locked(run_id):
+        with self.locked(run_id):
             try:
                 with self._sure_write(run_id) as written:
                     folded = self._runs.load(run_id)
@@ -209,7 +209,7 @@ class Transactions(Listing):
         return self._locks[hash(run_id) % _LOCKS]
 
     @contextmanager
-    def _locked(self, run_id: str) -> Iterator[None]:
+    def locked(self, run_id: str) -> Iterator[None]:
         """Take the run's lock, which always comes before the database's."""
         lock = self.lock_of(run_id)
         if not lock.acquire(timeout=2 * BUSY_SECONDS):

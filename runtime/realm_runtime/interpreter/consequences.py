@@ -62,7 +62,7 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
     if not setbacks.rule_allows(run, name):
         return _unsatisfiable(run, work)
     if work.element is not None:
-        return begun(run, work, at) if step.wait_for else asked_first(run, work, at)
+        return begun(run, work, at) if step.event else asked_first(run, work, at)
     if text := false_among(run, work, step.when):
         reason, details = f"{text} is false", {"expression": text}
         return ev.StepSkipped(step=name, kind="when_false", reason=reason, details=details)

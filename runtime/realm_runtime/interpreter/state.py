@@ -280,7 +280,7 @@ class RunState(Finalizers):
                 if self.begun.isdisjoint(steps):
                     fan_out.unbegun[cast(int, work.element)] = None
                 self._schedule([*steps, work])
-            elif self.plan.steps[name].asks_first or self.plan.steps[name].wait_for:
+            elif self.plan.steps[name].asks_first or self.plan.steps[name].event:
                 self.due[work] = None
             else:
                 self._offer(work)

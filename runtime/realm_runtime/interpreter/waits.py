@@ -14,7 +14,7 @@ from realm_runtime.interpreter.state import RunState
 
 def begun(run: RunState, work: ev.Work, at: int) -> ev.WaitBegan:
     """Raises RealmError if no event could have the step's key."""
-    if not run.plan.steps[work.step].wait_for:
+    if not run.plan.steps[work.step].event:
         return ev.WaitBegan(**ev.key_of(work))
     key = input_of(run, work, at=at).get("key")
     if mark := run.marks.found_in(key):

@@ -238,7 +238,7 @@ class _Fold:
             case ev.WaitBegan(key=str(key)):
                 self._keys[event.work] = key
             case ev.Produced() if event.work in self._keys:
-                name = self._run.plan.steps[event.step].wait_for["event"]
+                name = self._run.plan.steps[event.step].event or ""
                 said = {"data": event.output.get("data"), "actor": event.actor}
                 self._received[event.work] = {"event": name, "key": self._keys[event.work], **said}
             case ev.Produced():

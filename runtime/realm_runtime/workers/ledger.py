@@ -6,6 +6,7 @@ it is used directly, because the trip to a thread and back costs about as much a
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TypeAlias, TypeVar
 
 from realm_runtime.engine import Engine
@@ -51,16 +52,15 @@ class Ledger:
         A write that has begun is always finished: a cancellation comes at the next wait.
         """
 
-        def once() -> tuple[Edit, Result]:
-            with self.engine.edit(self.run_id) as edit:
-                return edit, change(edit)
-
-        def observed() -> Result:
-            edit, result = with_retries(once)
-            with self.engine.lock_of(self.run_id):
+        def once() -> Result:
+            # The observer must see the run as this write left it, and not as a later one did.
+            with self.engine.locked(self.run_id):
+                with self.engine.edit(self.run_id) as edit:
+                    result = change(edit)
                 self._observer(edit.run, edit.entries)
             return result
 
+        observed = partial(with_retries, once)
         async with self._in_order:
             return observed() if self._is_alone() else await shielded(in_thread(observed))
 

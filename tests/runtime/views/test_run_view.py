@@ -155,7 +155,7 @@ def test_a_run_is_queued_only_while_a_background_driver_is_due(store, tmp_path, 
         return found.flags, found.needs_attention
 
     assert status_flags() == (("queued",), False)
-    engine.outbox.park(run_id, engine.outbox.head(run_id), None, is_finished=False)
+    engine.outbox.park(run_id, engine.outbox.head(run_id), None, is_at_rest=False)
     assert status_flags() == (("stopped",), True)
     engine.outbox.handed_over(run_id, "workers", engine.outbox.head(run_id))
     assert status_flags() == (("queued",), False)

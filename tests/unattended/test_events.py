@@ -1,0 +1,217 @@
+"""A run waits for an event, which comes from the command line, from Python or by webhook."""
+
+import json
+
+import pytest
+
+import realm
+from support.cli import eventually, tried
+from support.short import flow, saved
+from support.unattended import ORDER, SERVED, opened
+from support.webhooks import listening
+
+DAY = 86_400
+
+
+@pytest.fixture
+def order(tmp_path):
+    return flow(tmp_path, ORDER)
+
+
+def test_an_event_wakes_only_the_run_with_its_key(store, shop, order):
+    first, second = (store.run(order, {"order": n}).run_id for n in (1, 2))
+    sent = store.send_event("payment", "2", {"amount": 5, "more": [1]})
+    assert sent == realm.SentEvent("taken", second)
+    assert store.state(second).step_outputs["paid"] == {
+        "amount": 5,
+        "data": {"amount": 5, "more": [1]},
+    }
+    assert (store.state(first).phase, shop.bodies("/ship")) == (
+        "running",
+        [{"order": 2, "paid": 5}],
+    )
+
+
+def test_an_early_event_is_kept_and_taken_once(store, shop, order):
+    assert store.send_event("payment", 1, {"amount": 5}).status == "kept"
+    assert [store.run(order, {"order": 1}).phase for _ in "ab"] == ["completed", "running"]
+
+
+def test_an_early_event_is_dropped_after_seven_days(store, order, later):
+    store.send_event("payment", 1, {"amount": 5})
+    later(7 * DAY + 1)
+    assert store.run(order, {"order": 1}).phase == "running"
+
+
+def test_an_event_that_came_in_time_counts_however_late_it_is_seen(store, shop, order, later):
+    run = store.start(order, {"order": 1})
+    store.send_event("payment", 1, {"amount": 5}, advance=False)
+    later(9 * DAY)
+    assert store.drive(run.run_id).phase == "completed"
+
+
+def test_a_late_event_does_not_count_even_if_nothing_had_seen_the_timeout(
+    store, shop, order, later
+):
+    run = store.run(order, {"order": 1})
+    later(3 * DAY + 1)
+    assert store.send_event("payment", 1, {"amount": 5}) == realm.SentEvent("late", run.run_id)
+    ended = store.drive(run.run_id)
+    assert ([each.code for each in ended.failures], shop.calls) == (
+        ["STEP_TIMEOUT"],
+        ["reserve", "cancel"],
+    )
+    assert store.retry(run.run_id).phase == "completed"
+
+
+def test_a_retry_takes_over_the_event_that_its_source_took(store, shop, order):
+    shop.replies["/ship"] = 409
+    run = store.run(order, {"order": 1})
+    store.send_event("payment", 1, {"amount": 5})
+    again = store.retry(run.run_id)
+    shop.replies.clear()
+    assert (again.phase, store.retry(again.run_id).phase) == ("failed", "completed")
+    assert shop.bodies("/ship") == [{"order": 1, "paid": 5}] * 3
+
+
+def test_rounds_and_elements_each_take_their_own_event(store, tmp_path):
+    text = """
+    steps:
+      each: {for_each: [a, b], wait_for: {event: vote, key: '{{ item }}'}}
+      loop:
+        repeat: {max: 3, until: next.last}
+        steps:
+          next: {wait_for: {event: vote, key: fixed}, returns: {last: boolean = false}}
+    outputs: {votes: "each.results | pluck('data')", rounds: loop.rounds}
+    """
+    workflow = flow(tmp_path, text)
+    store.send_event("vote", "fixed")
+    run = store.run(workflow)
+    for key, data in (("b", {"n": 2}), ("fixed", {"last": True}), ("a", {"n": 1})):
+        store.send_event("vote", key, data)
+    assert store.state(run.run_id).outputs == {"votes": [{"n": 1}, {"n": 2}], "rounds": 2}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("paymnet", "--key", "1"), "Did you mean 'payment'?"),
+        (("payment", "--key", "1", "--data", '{"amount": "five"}'), "/data/amount must be number"),
+        (("payment", "--key", " ", "--data", '{"amount": 5}'), "An event's key must be"),
+        (("payment", "--key", "x" * 1001, "--data", '{"amount": 5}'), "1 to 1,000 characters"),
+    ],
+)
+def test_a_bad_event_is_refused_and_not_stored(cli, shop, order, arguments, words):
+    assert words in cli("event", "send", *arguments, status=1).stderr
+    assert cli.json("event", "list") == {"events": []}
+
+
+def test_the_printed_command_sends_the_event_and_an_id_deduplicates(cli, shop, tmp_path):
+    done = tried(cli, "agent", saved(tmp_path, ORDER), "-p", "order=7", "--no-wait")
+    [command] = done.commands
+    command = [word.replace("JSON", '{"amount": 5}') for word in command] + ["--id", "p1"]
+    assert (done.status, "Phase: completed" in cli(*command).stdout) == (3, True)
+    assert cli.json(*command) == {"status": "deduplicated", "run_id": None}
+    assert shop.calls == ["reserve", "ship"]
+
+
+def test_a_waiting_command_goes_on_when_the_event_comes(cli, store, shop, tmp_path):
+    with cli.fork("agent", saved(tmp_path, ORDER), "-p", "order=7") as process:
+        eventually(lambda: shop.calls)
+        store.send_event("payment", 7, {"amount": 5}, advance=False)
+        assert process.wait(60) == 0
+    assert shop.calls == ["reserve", "ship"]
+
+
+def test_an_operator_can_end_a_wait(store, shop, order):
+    run = store.run(order, {"order": 1})
+    store.settle(run.run_id, "paid", failed="The customer withdrew.")
+    assert (store.drive(run.run_id).phase, shop.calls) == ("failed", ["reserve", "cancel"])
+
+
+def test_an_event_stays_in_its_environment_and_its_workflow(home, store, shop, order, tmp_path):
+    (tmp_path / "staging.env").write_text("A=1\n")
+    production = store.run(order, {"order": 1})
+    environ = {"REALM_HOME": str(home), "SHOP": shop.url}
+    with realm.Realm(environ=environ, env_file="staging.env") as staging:
+        assert staging.send_event("payment", 1, {"amount": 5}).status == "kept"
+        assert store.drive(production.run_id).is_open
+        assert staging.run(order, {"order": 1}).phase == "completed"
+    other = store.run(flow(tmp_path, ORDER, "other.yaml"), {"order": 1})
+    with pytest.raises(realm.RealmError, match="Several workflows"):
+        store.send_event("payment", 1, {"amount": 5})
+    assert store.send_event("payment", 1, {"amount": 5}, workflow="other").run_id == other.run_id
+
+
+def test_a_secret_in_an_event_is_never_stored(home, shop, order):
+    with opened(home, shop, API_TOKEN="tok-5f1c9e07b2d4") as store:
+        store.send_event("payment", 1, {"amount": 5, "by": "tok-5f1c9e07b2d4"}, workflow=order)
+        assert store.run(order, {"order": 1}).step_outputs["paid"]["data"]["by"] == "[REDACTED]"
+    assert not any(b"tok-5f1c9e07b2d4" in file.read_bytes() for file in home.glob("realm.db*"))
+
+
+def test_waits_and_kept_events_come_back_from_a_backup(cli, store, shop, order, tmp_path):
+    waiting = store.run(order, {"order": 1})
+    store.send_event("payment", 2, {"amount": 5})
+    cli("db", "backup", "saved.db")
+    cli("db", "restore", "saved.db", "--latest", env={"REALM_HOME": str(tmp_path / "new")})
+    with opened(tmp_path / "new", shop) as restored:
+        assert restored.send_event("payment", 1, {"amount": 5}).run_id == waiting.run_id
+        assert restored.run(order, {"order": 2}).phase == "completed"
+
+
+def test_a_listener_takes_early_repeated_and_bad_events(cli, shop, tmp_path):
+    saved(tmp_path, SERVED + ORDER)
+    payment = {"id": "p1", "order": 7, "amount": 5}
+    with listening(cli, "--max-body-bytes", "1000") as server:
+        assert server.post("/paid", payment) == (202, {"status": "accepted"})
+        assert server.post("/paid", payment) == (200, {"status": "deduplicated"})
+        assert server.post("/paid", {"id": "p2", "order": 7})[0] == 400
+        assert server.post("/paid", {"id": "p3", "amount": 5})[0] == 400
+        assert server.post("/paid", payment | {"id": "p4", "x": "x" * 1000})[0] == 413
+        server.start("/order", {"order": 7})
+        eventually(lambda: shop.calls == ["reserve", "ship"])
+        assert server.post("/paid", payment) == (200, {"status": "deduplicated"})
+
+
+def test_a_listener_adopts_a_run_times_it_out_and_reports_the_late_event(cli, shop, tmp_path):
+    shop.notify(tmp_path, "    on: stopped\n")
+    path = saved(tmp_path, SERVED + ORDER.replace("3d", "2s"))
+    cli("agent", path, "-p", "order=7", "--no-wait", status=3)
+    with listening(cli) as server:
+        eventually(lambda: shop.calls == ["reserve", "cancel"])
+        assert server.post("/paid", {"id": 1, "order": 7, "amount": 5})[0] == 202
+        [message] = eventually(lambda: shop.messages)
+    words = "Nobody took the event 'payment' with the key '7' for 'flow'"
+    assert words in message["message"] and server.log.count(words) == 1
+    assert [each["key"] for each in cli.json("event", "list")["events"]] == ["7"]
+
+
+def test_an_answer_from_elsewhere_is_left_to_the_listener(cli, shop, tmp_path):
+    saved(tmp_path, SERVED + ORDER.replace("  ship:\n", "  ship:\n    confirm: true\n"))
+    with listening(cli) as server:
+        run_id = server.start("/order", {"order": 7})
+        eventually(lambda: "awaited_events" in cli.json("run", "inspect", run_id))
+    elsewhere = {"SHOP": shop.url + "/staging"}
+    cli("event", "send", "payment", "--key", "7", "--data", '{"amount": 5}', env=elsewhere)
+    answered = cli("run", "respond", run_id, "--choice", "approve", env=elsewhere)
+    assert "Its listener goes on" in answered.stderr and shop.calls == ["reserve"]
+    with listening(cli):
+        eventually(lambda: shop.calls == ["reserve", "ship"])
+
+
+@pytest.mark.parametrize(
+    ("events", "state", "problem"),
+    [
+        ({"paid": {"amount": 5}}, "completed", None),
+        ({"payment": "timeout"}, "failed", None),
+        ({}, "failed", 'Add events: {"paid": {}}'),
+        ({"paid": {}}, "completed", "does not fit step 'paid'"),
+    ],
+)
+def test_a_fixture_supplies_an_event_or_a_timeout(cli, shop, tmp_path, events, state, problem):
+    mocks = {name: {"data": {"id": 1}} for name in ("reserve", "reserve:undo", "ship")}
+    fixture = {"name": "case", "params": {"order": 1}, "mocks": {"http": mocks}, "events": events}
+    saved(tmp_path, json.dumps(fixture | {"expected": {"final_state": state}}), "case.yaml")
+    done = tried(cli, "workflow", "test", saved(tmp_path, ORDER), "--fixtures", "case.yaml")
+    assert (done.status, shop.calls) == (int(bool(problem)), []) and (problem or "") in done.text
