@@ -22,6 +22,7 @@ from benchmarks.rows import (
     stored_runs,
     tables,
     validating,
+    waiting,
 )
 from benchmarks.table import Line, Remark, hardware, table, versions
 
@@ -45,6 +46,7 @@ ROWS = {
     "reuse": Row(reusing.beside_a_fresh_run, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
     "tables": Row(tables.large_beside_small, 3),
+    "waiting": Row(waiting.many_beside_few, 1),
     "redaction": Row(redacting.on_logs, 1),
 }
 

@@ -279,6 +279,20 @@ def evidence(reader):
     reader.follow()
 
 
+@scene("docs/unattended.md")
+def unattended(reader):
+    require("curl"), require("openssl")
+    on_a_free_port(reader, "realm listen", 3000)
+    question = tool_use("person__ask", {"question": "For whom?"})
+    server = model(reader, [message(question), message({"type": "text", "text": "A brief."})])
+    reader.cli.folder /= "alone"
+    reader.save("order.yaml", reader.block("yaml", 1))
+    reader.save("research.yaml", reader.block("yaml", -1))
+    reader.follow()
+    eventually(lambda: phases(reader) == ["completed"] * 3)
+    assert "For the board" in json.dumps(server.requests[-1])
+
+
 @scene("docs/webhooks.md")
 def webhooks(reader):
     require("curl"), require("openssl")

@@ -48,6 +48,11 @@ def plan_lines(plan: Plan, inferred: Mapping[str, Sequence[str]] | None = None) 
     yield from _section("Inferred dependencies", lines)
     gates = (f"{step.name}: {_gate(step.gate)}" for step in plan.step_list if step.gate)
     yield from _section("Gates", gates)
+    hooks = (
+        f"{name}: {it.get('path', f'/{plan.id}/{name}')} (auth {it['auth']['mode']})"
+        for name, it in plan.events.items()
+    )
+    yield from _section("Webhooks of events", hooks)
     parts = {f" (of {path})" if path else "": part for path, part in plan.parts.items()}
     servers = (
         f"{server.id}{of}: {server.url or _words([server.command, *server.args], server.cwd)}"
@@ -199,8 +204,8 @@ def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
             return "request", f"{name} (at most {counted(pages['max_pages'], 'page')})"
         case actions.Call():
             return action.noun, action.name
-        case actions.WaitFor(seconds, event, key):
-            limit = f"at most {seconds:,.10g} s" if seconds else "no timeout"
+        case actions.WaitFor(_, event, key):
+            limit = f"at most {action.timeout}" if action.timeout else "no timeout"
             return "wait for", f"{event} with the key {key} ({limit})"
         case actions.Wait(seconds):
             return "wait", f"{seconds:g} s"

@@ -2,6 +2,7 @@
 
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
@@ -62,7 +63,9 @@ class Case:
 
 
 @pytest.mark.parametrize("side", ["before", "after"])
-def test_a_kill_at_every_commit_of_an_unattended_run(tmp_path, side):
+def test_a_kill_at_every_commit_of_an_unattended_run(tmp_path, monkeypatch, side):
+    # The threads that Apprise keeps would not be there in a fork.
+    monkeypatch.setattr("apprise.apprise.get_shared_executor", lambda: ThreadPoolExecutor(1))
     sent_twice = Counter()
     for point in count():
         with Shop() as shop:

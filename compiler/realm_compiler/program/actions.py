@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeAlias
 
 from realm_compiler.program.data_steps import templated_in
 from realm_compiler.program.names import WITH, is_let, own_name
+from realm_grammar.documents.base import UNITS
 from realm_grammar.input_maps import as_mapped
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import SAFE_METHODS
@@ -193,6 +194,14 @@ class WaitFor(Wait):
     @property
     def arguments(self) -> Json:
         return {"key": as_mapped(self.key)}
+
+    @property
+    def timeout(self) -> str | None:
+        """Give it as an author would write it."""
+        if self.seconds is None:
+            return None
+        unit = next((it for it in "dhm" if not self.seconds % UNITS[it]), "s")
+        return f"{self.seconds / UNITS[unit]:.12g}{unit}"
 
 
 @dataclass(frozen=True)

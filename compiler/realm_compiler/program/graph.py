@@ -67,6 +67,11 @@ class StepGraph:
         """Without groups, a name has no parts, as an assistant may choose it freely."""
         return any(step.is_join for step in self.step_list)
 
+    @property
+    def size(self) -> int:
+        """Count the steps, without their undos."""
+        return sum(not step.undoes for step in self.step_list)
+
     @cached_property
     def has_undos(self) -> bool:
         return any(step.undoes for step in self.step_list)

@@ -130,8 +130,8 @@ def _step_keys(step: Step) -> JsonObject:
         ]
     if step.wait:
         keys["wait"] = f"{max(step.wait, 0.001):.3f}s"
-    if step.wait_for and "timeout" in step.wait_for:
-        keys["wait_for"]["timeout"] = f"{max(step.wait_for['timeout'], 0.001):.3f}s"
+    if step.wait_for and (seconds := step.wait_for.get("timeout")):
+        keys["wait_for"]["timeout"] = f"{max(seconds, 0.001):.3f}s"
     return keys
 
 

@@ -63,7 +63,9 @@ def attempts(step: Step) -> int:
 
 
 def finalizers(plan: Plan) -> list[str]:
-    return [step.name for step in plan.step_list if step.is_finalizer]
+    """List the undos first, the latest step's at the top."""
+    undos = [name for name in reversed(plan.dag.order) if plan.steps[name].undoes]
+    return undos + [step.name for step in plan.step_list if step.on_outcome]
 
 
 def waves(plan: Plan) -> list[list[str]]:

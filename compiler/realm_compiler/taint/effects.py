@@ -14,7 +14,7 @@ from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled
 
 _GATE = "Have a person see it first: add 'confirm: true' to this step."
-_NO_TEXT = "Or mark a param 'x-trusted: true', or narrow a field to an enum or a number."
+_NO_TEXT = "Or narrow a field to an enum or a number, or mark a param 'x-trusted: true'."
 
 
 @dataclass(frozen=True, slots=True)

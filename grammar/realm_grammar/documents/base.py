@@ -47,7 +47,7 @@ def _seconds(written: Json) -> float:
     parts = (
         re.findall(part, str(written)) if re.fullmatch(f"(?:{part}){{1,4}}", str(written)) else []
     )
-    seconds = sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+    seconds = sum(float(amount) * UNITS[unit] for amount, unit in parts)
     if not 0 < seconds <= MAX_WAIT_SECONDS:
         raise ValueError("must be a time such as 90s, 10m, 1h30m or 1d, up to 366d")
     return seconds
@@ -63,7 +63,7 @@ def _tolerance(written: Json) -> int | str:
     return f"{float(share[1]):g}%"
 
 
-_UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+UNITS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 Count = Annotated[int, Field(ge=1, le=2**31 - 1), BeforeValidator(whole_if_possible)]

@@ -193,7 +193,7 @@ def _verdict(compilation: Compilation, strict: bool, explain: bool) -> Iterator[
     warnings = len(compilation.diagnostics) - errors
     counts = [counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n]
     if plan and passes(compilation, strict):
-        facts = ", ".join([counted(len(plan.steps), "step"), *counts])
+        facts = ", ".join([counted(plan.size, "step"), *counts])
         yield "Valid:", Style.GREEN
         yield f" {plan.id} ({facts}) in {path}\n", Style.PLAIN
     else:

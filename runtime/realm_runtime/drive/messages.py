@@ -49,6 +49,7 @@ def _of_gate(run: RunView, gate: GateView) -> Iterator[str]:
 def _of_trouble(run: RunView, text: str | None) -> Iterator[str]:
     causes = [text, run.ending.reason if run.ending and run.phase != "completed" else None]
     causes += (each.reason for each in run.not_undone[:_MOST_MOVES])
+    causes += [it.reason for it in run.remarks if it.kind == "failed_in_doubt"][:_MOST_MOVES]
     failed = (each for each in run.settled if run.plan.steps[each.work.step].on_outcome)
     causes += (f"'{each.name}' failed: {each.error.message}" for each in failed if each.error)
     yield from (f"Cause: {_quoted(run, cause)}" for cause in causes if cause)

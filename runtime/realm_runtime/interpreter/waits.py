@@ -36,6 +36,6 @@ def over(run: RunState, work: ev.Work) -> ev.StepCompleted | ev.StepFailed:
     if not isinstance(action := run.plan.steps[work.step].action, WaitFor):
         return ev.StepCompleted(**ev.key_of(work), output=passed_through(run, work))
     name, key = run.awaited[work]
-    message = f"No event '{name}' with the key '{key}' came within {action.seconds:,.10g} seconds."
+    message = f"No event '{name}' with the key '{key}' came within {action.timeout}."
     error = Diagnostic(Code.STEP_TIMEOUT, message, "If it is still to come, allow more time.")
     return ev.StepFailed(**ev.key_of(work), error=error.to_json())

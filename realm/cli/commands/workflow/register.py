@@ -10,4 +10,4 @@ def main(path: WorkflowPath, strict: Strict = False, replace: Replace = False) -
     with realm.Realm() as store:
         store.register(workflow, replace=replace)
     plan = workflow.plan
-    say(f"Registered: {plan.id} v{plan.version} ({counted(len(plan.steps), 'step')})")
+    say(f"Registered: {plan.id} v{plan.version} ({counted(plan.size, 'step')})")
