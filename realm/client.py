@@ -264,12 +264,12 @@ class Realm(Reader):
     ) -> SentEvent:
         """Store an event for the run that waits for it, now or within seven days.
 
-        `workflow` or `run_id` says whose it is, if several workflows have the name.
+        `workflow` says whose it is if several have the name. With `run_id`, no other run takes it.
         """
         runtime, once = self.runtime, Idempotency(event_id) if event_id else None
         if run_id:
             start = (view := self.view(run_id)).start
-            meant = [receiving.Addressee(view.plan, Origin.from_json(start.origin))]
+            meant = [receiving.Addressee(view.plan, Origin.from_json(start.origin), view.run_id)]
         elif isinstance(workflow, Workflow):
             meant = [
                 receiving.Addressee(workflow.plan, runtime.projects.of(workflow.origin).origin)
@@ -283,8 +283,10 @@ class Realm(Reader):
         sent = with_retries(
             lambda: receiving.receive(runtime, to, name, key, given, self.actor, once)
         )
-        if sent.status == "taken" and sent.run_id:
+        if sent.run_id:  # A late event may be the first to find that the wait has run out.
             self._after(runtime.view(sent.run_id), advance)
+        if sent.status == "late" and advance:
+            runtime.courier.flush(to.origin)
         return sent
 
     def _workflows_here(self) -> Iterator[receiving.Addressee]:

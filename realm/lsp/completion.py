@@ -19,6 +19,7 @@ from realm_grammar.diagnostics import KeyPath
 from realm_grammar.expressions import lookup
 from realm_grammar.source import Source
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import BUILT_IN_TOOLS
 
 _ROLES = {"let": "let", "outputs": "end", "repeat": "end", "with": "with"}
 """Which of the steps that a group stands for holds each key. The others are its entry's."""
@@ -107,6 +108,9 @@ def _references(workflow: Analysed, step: DeclaredStep, keys: KeyPath) -> Iterat
         case ("tool",) | ("tools",) | ("tools", int()) | ("tools", int(), "tool"):
             for label, tool in workflow.pins.tools.items():
                 yield Offer(label, Kind.Method, str(tool.definition.get("description") or "")[:200])
+            yield from (Offer(label, Kind.Method) for label in BUILT_IN_TOOLS if keys != ("tool",))
+        case ("wait_for", "event"):
+            yield from (Offer(name, Kind.Reference) for name in workflow.fields.events or ())
         case ("uses_service",):
             yield from (Offer(name, Kind.Reference) for name in workflow.services)
         case ("gate" | "confirm", "default_choice" | "refusals", *_):

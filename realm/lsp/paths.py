@@ -7,6 +7,7 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from realm.lsp.offers import Offer, described
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.analysis.outputs import ENDING
 from realm_compiler.analysis.references import Dialect, References, Scope
 from realm_compiler.checks.tool_rules import scope_of_rule
 from realm_compiler.declarations.parts import CONDITION_KEYS, DeclaredStep
@@ -49,6 +50,8 @@ def dialect_at(keys: KeyPath) -> Dialect | None:
         return None if "$literal" in keys else "template" if "$template" in keys else "input_map"
     if keys[1:2] in (("method",), ("format",), ("append",), ("pages",)) and first in DATA_KEYS:
         return None
+    if keys == ("wait_for", "key"):
+        return "template"
     if first in _TEMPLATES or (first in ("gate", "confirm") and keys[1:] in ((), ("message",))):
         return "template"
     return "display" if first == "display" else None
@@ -128,6 +131,7 @@ def _next_names(references: References, owner: str, scope: Scope) -> Iterator[Of
         names += workflow.outputs.of(step.name).names if dialect == "display" else ()
     if references.step_index(dotted_path(stem + "?"), scope) == stem.count("."):
         names += (own_name(s.name) for s in workflow.steps.values() if s.role in ("step", "end"))
+    names += ("id", "started_at", *ENDING) if owner == "run" else ()
     names += workflow.context if owner == "workflow.context" else ()
     for name in dict.fromkeys(names):
         if re.fullmatch(_PATH, name) and (type := _type_of(references, stem + name, scope)):

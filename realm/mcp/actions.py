@@ -12,6 +12,7 @@ from realm.records.next_actions import (
 from realm.text.plain import counted
 from realm_compiler.program.plan import Step
 from realm_grammar.values import JsonObject, compact
+from realm_grammar.vocabulary import ASK_A_PERSON
 from realm_runtime.views import GateView, RunView, Work
 
 MOST_STEPS_NAMED = 20
@@ -84,6 +85,8 @@ def about_tools(caller: Caller, step: Step) -> JsonObject:
         else "The step lists these tools, but this server does not give them to you. If no tool "
         "of your own does the same, call decline_step. Never invent what they would return."
     )
+    if ASK_A_PERSON in step.built_in and not caller.step_tools:
+        note += f" In the place of {ASK_A_PERSON}, ask your own user."
     return {
         "tools": list(step.tools),
         "tools_provided": caller.step_tools is not None,

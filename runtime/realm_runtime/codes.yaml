@@ -33,6 +33,7 @@ ENGINE_STORE_FAILED: The store, a backup or a temporary file cannot be read or w
 ENGINE_STORE_TOO_NEW: A newer Realm wrote the store, which was left as it is. Upgrade Realm.
 ENGINE_STORE_UNAVAILABLE: PostgreSQL cannot be reached or written for now. Retry, but look at the run first if the write may have been stored.
 EVENT_KEY_INVALID: An event's key, or that of a `wait_for`, is not a number or 1 to 1,000 characters of text. Use a value that names one thing.
+EVENT_NOT_AWAITED: The step stopped waiting for its event, as another step had failed the run. Mend that step, then resume or retry the run.
 EVENT_UNKNOWN: No workflow waits for an event of this name, or several do. Check the name, or say whose it is with --workflow or --run-id.
 EXTENSION_DUPLICATE: Two extension files define the same name. Rename one.
 EXTENSION_EMPTY: A warning that an extension file defines nothing for Realm. Add a module-level dict, such as `handlers`.

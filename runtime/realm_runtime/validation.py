@@ -75,7 +75,7 @@ def judge_event(step: Step, data: Json) -> JsonObject | Diagnostic:
         return output
     # A declared field is in the output twice, and its fault is told once.
     faults = [each for each in map(str, found) if each.lstrip().startswith("/data")] or found
-    message = f"The event does not fit step '{step.name}': {'; '.join(map(str, faults))}"
+    message = f"The event does not fit step '{step.name}': {'; '.join(map(str, faults))}."
     return Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, "Correct it, and send it again.")
 
 

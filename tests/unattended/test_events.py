@@ -1,6 +1,7 @@
 """A run waits for an event, which comes from the command line, from Python or by webhook."""
 
 import json
+import time
 
 import pytest
 
@@ -32,9 +33,116 @@ def test_an_event_wakes_only_the_run_with_its_key(store, shop, order):
     )
 
 
+def test_a_payment_finds_its_run_after_the_project_is_named_and_the_file_moved(
+    store, shop, order, tmp_path
+):
+    run = store.run(order, {"order": 1}).run_id
+    (tmp_path / "realm.yaml").write_text("version: 1\nname: shop\n")
+    (tmp_path / "orders").mkdir()
+    moved = realm.compile_file((tmp_path / "flow.yaml").rename(tmp_path / "orders/flow.yaml"))
+    assert store.send_event("payment", 1, {"amount": 5}, workflow=moved).run_id == run
+    assert shop.calls == ["reserve", "ship"]
+
+
+def test_an_event_for_one_run_is_taken_by_no_other(store, order):
+    first, second = (store.run(order, {"order": 1}).run_id for _ in "ab")
+    assert store.send_event("payment", 1, {"amount": 5}, run_id=second).run_id == second
+    assert (store.drive(first).phase, store.state(second).phase) == ("running", "completed")
+
+
+def test_a_late_event_that_finds_the_wait_over_has_the_run_undone(cli, shop, tmp_path):
+    cli("agent", saved(tmp_path, ORDER.replace("3d", "1s")), "-p", "order=1", "--no-wait", status=3)
+    time.sleep(1)
+    said = cli("event", "send", "payment", "--key", "1", "--data", '{"amount": 5}', status=1)
+    assert "too late" in said.stdout and shop.calls == ["reserve", "cancel"]
+
+
+BESIDE = "  check: {depends_on: [reserve], http: {url: '${SHOP}/check', json: {}}}\n"
+
+
+def test_a_run_that_can_only_fail_stops_waiting_and_undoes(store, shop, tmp_path):
+    shop.replies["/check"] = 409
+    tell = (
+        "  tell: {on_outcome: fail, http: {url: '${SHOP}/tell', json: {s: '{{ run.error.step }}'}}}"
+    )
+    run = store.run(flow(tmp_path, ORDER + BESIDE + tell), {"order": 1})
+    assert (run.phase, shop.calls) == ("failed", ["reserve", "check", "cancel", "tell"])
+    assert shop.bodies("/tell") == [{"s": "check"}]
+
+
+def test_a_failure_that_may_be_made_good_leaves_the_wait_alone(store, shop, tmp_path):
+    shop.replies["/check"] = 409
+    mend = "  mend: {depends_on: [check], trigger_rule: one_failed, recovers: true, wait: 1ms}\n"
+    run = store.run(flow(tmp_path, ORDER + BESIDE + mend), {"order": 1}).run_id
+    store.send_event("payment", 1, {"amount": 5})
+    assert eventually(lambda: store.drive(run).phase == "completed")
+
+
+@pytest.mark.parametrize(("policy", "phase"), [("fail", "failed"), ("continue", "running")])
+def test_an_element_that_fails_its_list_ends_the_waits_of_the_others_until_a_resume(
+    store, shop, tmp_path, policy, phase
+):
+    text = """
+    steps:
+      hosts:
+        for_each: [1, 2]
+        on_item_failure: POLICY
+        steps:
+          make: {http: {url: '${SHOP}/make', json: {order: '{{ item }}'}}}
+          up: {depends_on: [make], wait_for: {event: up, key: '{{ item }}'}}
+      also: {steps: {paid: {wait_for: {event: up, key: 3}}}}
+    """
+    shop.replies["/make"] = lambda body: 409 if body["order"] == 2 else 200
+    run = store.run(flow(tmp_path, text.replace("POLICY", policy)), concurrency=1)
+    assert run.phase == phase
+    shop.replies.clear()
+    for key in (1, 2, 3):
+        store.send_event("up", key)
+    if phase == "failed":
+        store.resume(run.run_id, "hosts")
+    assert store.drive(run.run_id).phase == "completed"
+
+
+def test_a_retry_waits_again_for_an_event_about_what_was_undone(store, shop, order):
+    shop.replies["/ship"] = 409
+    run = store.run(order, {"order": 1}).run_id
+    store.send_event("payment", 1, {"amount": 5})
+    assert store.retry(run).phase == "running"
+    assert shop.calls == ["reserve", "ship", "cancel", "reserve"]
+
+
+@pytest.mark.parametrize("how", ["--redo", "--from"])
+def test_a_corrected_event_can_be_taken(cli, shop, tmp_path, how):
+    text = (
+        "steps:\n  got: {wait_for: {event: e, key: k}}\n  use: {output_map: {x: 1 / got.data.n}}\n"
+    )
+    cli(
+        "event",
+        "send",
+        "e",
+        "--key",
+        "k",
+        "--data",
+        '{"n": 0}',
+        "--workflow",
+        saved(tmp_path, text).stem,
+    )
+    cli("agent", "flow.yaml", status=1)
+    cli("event", "send", "e", "--key", "k", "--data", '{"n": 2}')
+    [run] = cli.json("run", "list")["runs"]
+    cli("agent", "flow.yaml", "--no-wait", "--reuse", run["run_id"], how, "got")
+
+
 def test_an_early_event_is_kept_and_taken_once(store, shop, order):
     assert store.send_event("payment", 1, {"amount": 5}).status == "kept"
     assert [store.run(order, {"order": 1}).phase for _ in "ab"] == ["completed", "running"]
+
+
+def test_an_early_event_is_taken_after_a_step_that_calls_nothing(store, tmp_path):
+    text = "steps:\n  a: {output_map: {n: 1}}\n  w: {wait_for: {event: e, key: '{{ a.n }}'}}\n"
+    workflow = flow(tmp_path, text + "  z: {output_map: {n: w.data.n}}\n")
+    store.send_event("e", 1, {"n": 2}, workflow=workflow)
+    assert store.run(workflow).phase == "completed"
 
 
 def test_an_early_event_is_dropped_after_seven_days(store, order, later):
@@ -64,7 +172,8 @@ def test_a_late_event_does_not_count_even_if_nothing_had_seen_the_timeout(
     assert store.retry(run.run_id).phase == "completed"
 
 
-def test_a_retry_takes_over_the_event_that_its_source_took(store, shop, order):
+def test_a_retry_takes_over_the_event_that_its_source_took(store, shop, tmp_path):
+    order = flow(tmp_path, ORDER[: ORDER.index("    undo:")] + ORDER[ORDER.index("  paid:") :])
     shop.replies["/ship"] = 409
     run = store.run(order, {"order": 1})
     store.send_event("payment", 1, {"amount": 5})

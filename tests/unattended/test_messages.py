@@ -4,6 +4,7 @@ import pytest
 
 import realm
 from realm_runtime.drive import courier
+from realm_runtime.drive.messages import Item, gathered
 from support import anthropic_server as claude
 from support.cli import eventually, tried
 from support.short import flow, saved
@@ -74,15 +75,63 @@ def test_an_undo_that_fails_in_a_run_that_completes_is_told(store, shop, tmp_pat
     assert "The undo of 'each[0].a' failed" in shop.messages[0]["message"]
 
 
-def test_a_message_that_is_refused_fails_no_run_and_goes_out_later(store, shop, tmp_path, caplog):
+def test_a_message_that_is_refused_fails_no_run_and_goes_out_later(
+    store, shop, tmp_path, caplog, later, monkeypatch
+):
+    monkeypatch.setattr(courier, "_LAST_TRIES", (0, 1, 2))
     shop.replies["/chat"] = 503
     run = store.run(flow(tmp_path, ASKING), {"text": "Go?"})
     assert (run.phase, run.diagnostics, len(shop.messages)) == ("gate_waiting", (), 3)
     assert "will be tried again" in caplog.text and shop.url[7:] not in caplog.text
+    later(5)
+    store.drive(run.run_id)
+    store.drive(run.run_id)
+    assert len(shop.messages) == 4, "An old notice is tried once, and only when it is due."
     del shop.replies["/chat"]
-    store.drive(run.run_id)
-    store.drive(run.run_id)
-    assert len(shop.messages) == 4
+    for _ in "ab":
+        later(9)
+        store.drive(run.run_id)
+    assert len(shop.messages) == 5
+
+
+@pytest.mark.parametrize("meanwhile", ["version: 1\nnotify: [oops\n", None])
+def test_no_notice_is_lost_while_realm_yaml_is_unusable(store, shop, tmp_path, meanwhile):
+    text = "steps:\n  w: {wait_for: {event: e, key: 1}}\n"
+    run, manifest = store.run(flow(tmp_path, text)).run_id, tmp_path / "realm.yaml"
+    manifest.write_text(meanwhile) if meanwhile else manifest.unlink()
+    store.settle(run, "w", failed="No.")
+    store.runtime.courier.flush(realm.compile_file(tmp_path / "flow.yaml").origin)
+    assert shop.messages == []
+    shop.notify(tmp_path)
+    store.drive(run)
+    assert [each["title"] for each in shop.messages] == ["Realm: a run has failed"]
+
+
+def test_a_notice_goes_to_the_entry_that_replaces_its_own(store, shop, tmp_path, later):
+    shop.replies["/chat"] = 503
+    run = store.run(flow(tmp_path, FAILING)).run_id
+    url = f"{shop.url.replace('http', 'json')}/new"
+    (tmp_path / "realm.yaml").write_text(f"version: 1\nnotify: [{{url: '{url}'}}]\n")
+    later(5)
+    store.drive(run)
+    assert [each["title"] for each in shop.bodies("/new")] == ["Realm: a run has failed"]
+
+
+def test_a_failure_that_was_mended_meanwhile_is_not_told(store, shop, tmp_path, later):
+    shop.replies["/chat"] = 503
+    run = store.run(flow(tmp_path, FAILING)).run_id
+    shop.replies.clear()
+    later(5)
+    store.resume(run, "post")
+    assert (store.drive(run).phase, len(shop.messages)) == ("completed", 1)
+
+
+def test_a_short_message_has_trouble_first_and_its_commands_whole():
+    command = "realm run respond 5b0e --choice approve"
+    gates = [Item("a gate is waiting", f"{n} {'word ' * 200}\n{command}") for n in range(9)]
+    assert gathered(gates, 300, is_chat=True).text.count(command) == 1
+    message = gathered([*gates, Item("a run has failed", "@**all** _@here")], 300, is_chat=True)
+    assert message.text.startswith("@\u200b**all** _@\u200bhere") and len(message.text) <= 300
 
 
 def test_two_hundred_gates_make_one_message(store, shop, tmp_path):

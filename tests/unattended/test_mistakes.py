@@ -11,6 +11,8 @@ STEP = "steps:\n  a: {output_map: {n: 1}}\n"
 WAIT = "steps:\n  a: {wait_for: {event: paid, key: k}}\n"
 HOOK = "events: {paid: {auth: {mode: none}, key_from: body.id}}\n"
 POST = "{url: '${URL}', json: {x: '{{ %s }}'}}"
+OPEN = "trigger: {type: webhook, auth: {mode: none}}\n"
+TELL = f"  tell: {{on_outcome: fail, http: {POST % 'run.error.message'}}}\n"
 
 
 def schedule(keys):
@@ -51,6 +53,31 @@ def schedule(keys):
             SERVED + ORDER + f"  b: {{on_outcome: fail, http: {POST % 'run.error.message'}}}\n",
             "run.error.message → the request",
         ),
+        (
+            HOOK
+            + WAIT
+            + f"  b: {{read: '{{{{ a.data.t }}}}'}}\n  c: {{http: {POST % 'b.text'}}}\n",
+            "the event 'paid' → a.data.t",
+        ),
+        (
+            HOOK
+            + WAIT
+            + f"  b: {{depends_on: [a], gate: true, undo: {{http: {POST % 'a.data'}}}}}\n",
+            "Step 'b:undo': untrusted",
+        ),
+        (
+            "params: {o: {$json_schema: {type: object, default: {}}}}\n" + OPEN + "steps:\n"
+            "  a: {output_map: {o: params.o}, returns: {o: {n: integer}}}\n" + TELL,
+            "Send 'run.error.code'",
+        ),
+        (
+            STEP + "  b: {depends_on: [a], trigger_rule: one_failed, recovers: true, wait: 1s}\n"
+            f"  c: {{on_outcome: complete, http: {POST % 'a.n'}}}\n",
+            "may be absent",
+        ),
+        ("steps:\n  g: {steps: {a: {wait: 1s}}, undo: {command: [x]}}\n", "on each step"),
+        ("steps:\n  a: {prompt: Ask., tools: [person:asks]}\n", "Did you mean 'person:ask'?"),
+        ("steps:\n  a: {tool: 'person:ask'}\n", "An agent step lists"),
         (SERVED + ORDER.replace("id: integer", "id: string"), "Step 'reserve:undo': untrusted"),
     ],
 )
@@ -63,6 +90,10 @@ def test_a_route_in_an_undo_is_accepted_on_its_own_line(tmp_path):
     text = SERVED + ORDER.replace("id: integer", "id: string")
     text = text.replace("data.id }}'}}", "data.id }}'}}  # realm: ignore[UNTRUSTED_FLOW]")
     assert realm.validate(saved(tmp_path, text)).diagnostics == ()
+
+
+def test_a_finalizers_own_reply_is_no_part_of_the_runs_error(tmp_path):
+    assert realm.validate(saved(tmp_path, OPEN + STEP + TELL)).diagnostics == ()
 
 
 def test_a_schedule_and_an_event_do_not_make_params_untrusted(tmp_path):

@@ -2,13 +2,14 @@
 
 import random
 import sys
+import time
 
 import pytest
 
 import realm
 from support.cli import tried
 from support.short import flow, saved
-from support.unattended import DROPPED
+from support.unattended import DROPPED, ORDER
 
 
 def step(name, *after, undo=True, **keys):
@@ -104,6 +105,49 @@ def test_a_lost_reply_undoes_nothing_until_a_person_has_looked(store, shop, tmp_
     assert shop.calls[3:] == ["unb", "una"]
 
 
+def test_a_lost_reply_beside_a_slower_step_undoes_nothing(store, shop, tmp_path):
+    shop.replies |= {"/a": lambda _: time.sleep(0.3) or 200, "/b": DROPPED}
+    run = store.run(flow(tmp_path, "steps:\n" + step("a") + step("b", undo=False)))
+    assert (run.phase, sorted(shop.calls)) == ("running", ["a", "b"])
+
+
+@pytest.mark.parametrize(("first", "left"), [(DROPPED, 1), (429, 0)])
+def test_an_earlier_try_that_may_have_acted_is_not_forgotten(store, shop, tmp_path, first, left):
+    shop.replies["/a"] = lambda _: 409 if shop.calls[1:] else first
+    text = step("a", idempotent="true", retry="{max_attempts: 2, base_delay_ms: 1}")
+    run = store.run(flow(tmp_path, "steps:\n" + text))
+    assert (shop.calls, len(store.view(run.run_id).not_undone)) == (["a", "a"], left)
+
+
+def test_no_undo_is_offered_that_lacks_its_steps_output(store, shop, tmp_path):
+    shop.replies["/reserve"] = 500
+    run = store.run(flow(tmp_path, ORDER), {"order": 1})
+    assert "restart" not in [move.kind for move in run.next_moves]
+
+
+def test_a_step_whose_gate_expires_is_undone_with_its_output(store, shop, tmp_path, later):
+    gate = "    gate: {message: 'Keep?', after: true, timeout_seconds: 9, on_expiry: abort}\n"
+    run = store.run(flow(tmp_path, ORDER.replace("    undo:", gate + "    undo:")), {"order": 1})
+    later(10)
+    assert (store.drive(run.run_id).phase, shop.bodies("/cancel")) == ("aborted", [{"id": 101}])
+
+
+def test_an_undo_can_read_a_let_that_its_step_does_not(store, shop, tmp_path):
+    text = ELEMENTS.replace("    steps:", "    let: {z: item * 2}\n    steps:")
+    shop.replies["/last"] = 409
+    store.run(flow(tmp_path, text.replace("run.error.code", "z")))
+    assert sorted(each["why"] for each in shop.bodies("/free")) == [2, 4, 6]
+
+
+def test_an_effect_that_a_failed_reuse_never_took_over_is_named(cli, shop, tmp_path):
+    text = "steps:\n  pre: {output_map: {x: 1 / params.n}}\n" + step("a", "pre")
+    saved(tmp_path, f"params: {{n: integer}}\n{text}  ask: {{depends_on: [a], gate: 'Go?'}}\n")
+    tried(cli, "agent", "flow.yaml", "-p", "n=1", "--no-wait")
+    run = cli.json("run", "list")["runs"][0]["run_id"]
+    done = tried(cli, "agent", "flow.yaml", "-p", "n=0", "--reuse", run)
+    assert f"What 'a' did in run {run} was not undone" in done.text
+
+
 def test_a_run_that_has_undone_is_not_resumed_and_a_retry_does_the_work_again(
     store, shop, tmp_path
 ):
@@ -157,6 +201,20 @@ def test_each_element_of_a_step_is_undone_with_its_own_output_and_frees_its_key(
     store.run(workflow)
     store.run(workflow)
     assert shop.calls.count("hold") == 4
+
+
+@pytest.mark.parametrize("failing", [1, 2])
+def test_the_key_of_an_undone_element_is_freed_though_another_undo_fails(
+    store, shop, tmp_path, failing
+):
+    text = "steps:\n" + step("a", for_each=[1, 2], once_by="item") + step("b", "a")
+    shop.replies |= {
+        "/b": 409,
+        "/una": lambda _: 409 if shop.calls.count("una") == failing else 200,
+    }
+    for _ in "ab":
+        store.run(flow(tmp_path, text))
+    assert shop.calls.count("a") == 3
 
 
 def test_undos_work_in_rounds_used_workflows_and_templates(store, shop, tmp_path):

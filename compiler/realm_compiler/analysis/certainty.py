@@ -39,6 +39,8 @@ class Certainty:
         self.completed: dict[str, int] = {}
         self.conditional: set[str] = set()
         """The steps that a run in which nothing fails may skip."""
+        self.recoverable = 0
+        """A run may complete although one of these steps has failed."""
         self._tolerated: dict[str, int] = {}
         self._testers: dict[Address, list[str]] = {}
         self._own_tests: dict[str, frozenset[Address]] = {}
@@ -51,6 +53,8 @@ class Certainty:
             waits_for = list(workflow.counted(name))
             # A group completes whenever it began and nothing failed, even if steps were skipped.
             self._follow(name, rule, waits_for[:1] if step.role == "end" else waits_for)
+            if step.fields.recovers or rule == "one_success":
+                self.recoverable |= workflow.dag.ancestor_bits(name)
             if step.fields.when is not None:
                 self.conditional.add(name)
             self._own_tests[name], tested = workflow.once(step, _tested_by)

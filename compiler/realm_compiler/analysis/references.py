@@ -183,6 +183,7 @@ class References(ABC):
             return True
         if self.step.outcomes:
             is_sure = self.step.outcomes == {"complete"} and source not in certainty.conditional
+            is_sure = is_sure and not certainty.recoverable & certainty.bit(source)
             return not (is_sure or scope.instead_of)
         if self.step.role == "outputs":
             return source in certainty.conditional and not scope.instead_of

@@ -14,6 +14,8 @@ def check_services(workflow: Workflow) -> Iterator[Diagnostic]:
         return
     for step in workflow.steps.values():
         name = step.fields.uses_service
+        if name is not None and step.is_undo and step.lacks("operation"):
+            yield step.missing("operation", because="an undo has no name to stand for it")
         if name is not None and name not in workflow.services:
             yield step.fault(
                 Code.UNKNOWN_SERVICE,

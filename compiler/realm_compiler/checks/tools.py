@@ -6,6 +6,8 @@ from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
+from realm_grammar.spelling import nearest
+from realm_grammar.vocabulary import BUILT_IN_TOOLS
 
 
 def check_server_ids(workflow: Workflow) -> Iterator[Diagnostic]:
@@ -25,7 +27,9 @@ def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
     if "mcp_servers" in workflow.damaged or any("id" in s.damaged for s in workflow.servers):
         servers = None
     for step in workflow.steps.values():
-        if step.tool_labels:
+        if slips := list(_check_built_in(step, servers or ())):
+            yield from slips
+        elif step.tool_labels:
             if set(step.tool_labels).difference(step.built_in):
                 yield from _check_needs(step, servers)
             yield from _check_names(workflow, step, servers)
@@ -36,6 +40,18 @@ def check_tools(workflow: Workflow) -> Iterator[Diagnostic]:
                 "declares tool_timeout but no tools, so there is no call for it to limit",
                 "List the step's 'tools', or remove 'tool_timeout'.",
             )
+
+
+def _check_built_in(step: DeclaredStep, servers: Collection[str]) -> Iterator[Diagnostic]:
+    for index, tool in enumerate(step.tool_labels):
+        server = tool.partition(":")[0]
+        own = [each for each in BUILT_IN_TOOLS if each.startswith(f"{server}:")]
+        if own and server not in servers and tool not in step.built_in:
+            place = step.place("tools", index) if step.fields.tools else step.place("tool")
+            message = f"'{tool}' is not a built-in tool that this step can use"
+            hint = f"An agent step lists these under 'tools': {', '.join(own)}."
+            guess = nearest(tool, own) if step.fields.tools else None
+            yield step.fault(Code.INVALID_TOOL_NAME, place, message, hint, guess)
 
 
 def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterator[Diagnostic]:

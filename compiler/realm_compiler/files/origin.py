@@ -59,6 +59,9 @@ class Origin:
         """Whether both began with the same --env-file, in whichever copy of the project."""
         return self.moved_to(Path()).env_files == other.moved_to(Path()).env_files
 
+    def is_like(self, other: "Origin") -> bool:
+        return self.is_of(other) and self.has_environment_of(other)
+
     def moved_to(self, project: Path) -> Self:
         """The same workflow in another copy of its project."""
 

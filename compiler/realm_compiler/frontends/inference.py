@@ -72,15 +72,17 @@ def _waits(workflow: Workflow) -> dict[str, dict[str, _Wait]]:
     """For each step, those that it reads and does not name. A group waits for its steps' reads."""
     waits: dict[str, dict[str, _Wait]] = {}
     for reader in workflow.steps.values():
-        if reader.fields.execution == "finalizer" or "depends_on" in reader.damaged:
+        # An undo waits for nothing, so its step waits for each `let` that the undo reads.
+        own_step = workflow.steps.get(reader.undoes or "", reader)
+        if own_step.fields.execution == "finalizer" or "depends_on" in own_step.damaged:
             continue
         for read in workflow.reads_of(reader):
             other = workflow.steps.get(read.name)
             if other is None or other.fields.execution == "finalizer" or other is reader:
                 continue
-            if read.name in reader.fields.depends_on:
+            if read.name in own_step.fields.depends_on or (reader.is_undo and other.role != "let"):
                 continue
-            around = (reader, *workflow.entries_around(reader))
+            around = (own_step, *workflow.entries_around(reader))
             waiter = next(each for each in around if each.may_wait_for(other))
             if read.name in waiter.fields.depends_on or read.name == waiter.shown_name:
                 continue

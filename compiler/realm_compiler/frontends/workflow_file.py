@@ -141,6 +141,8 @@ def _noting_lost_step(fault: Diagnostic, document: Json, lost: set[str]) -> Diag
     inner = lookup(document, [str(key) for key in fault.place.path])
     if not (isinstance(inner, dict) and ("execution" in inner or _is_short_step(inner))):
         return fault
+    if fault.key == "undo":
+        return replace(fault, hint="Put an 'undo' on each step that has something to undo.")
     lost.add(str(fault.key))
     hint = f"'{fault.key}' looks like a step: indent it one level under 'steps'."
     return replace(fault, hint=hint, did_you_mean=None)

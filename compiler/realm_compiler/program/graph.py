@@ -133,6 +133,11 @@ class StepGraph:
         around = (work, *(Work(scope.group, scope.element) for scope in self.scopes(work.step)))
         return any(n is not None and self.steps[s].on_item_failure == "continue" for s, n in around)
 
+    def may_recover(self, name: str) -> bool:
+        """Say whether some later step could make this one's failure good."""
+        later = (s for s in self.step_list if s.recovers or s.trigger_rule == "one_success")
+        return any(self.is_ancestor(name, of=step.name) for step in later)
+
     def is_first(self, name: str) -> bool:
         """Say whether the step waits for no step of its own workflow."""
         waits_for = self.steps[name].depends_on

@@ -9,7 +9,7 @@ from realm_compiler.files.origin import Origin
 from realm_compiler.files.places import Places
 from realm_compiler.program.plan import Plan, Step
 from realm_compiler.taint.effects import Effect, effects_of
-from realm_compiler.taint.steps import Flows
+from realm_compiler.taint.steps import ERROR_OF_RUN, Flows
 from realm_compiler.taint.values import Value
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
@@ -19,6 +19,7 @@ Reader = Callable[[Path, str], Source]
 
 _MOST_HOPS = 10
 _IN_FINALIZER = "Narrow the field to an enum or a number, with 'returns' on its step."
+_OF_ERROR = "An error may quote it. Send 'run.error.code' and 'run.error.step' instead."
 _TO_ACCEPT = "To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'."
 
 
@@ -55,11 +56,12 @@ def _fault(
         return None
     route = [*routes.to(next(iter(shaped.values())), unapproved), effect.name]
     arguments = f"argument{'s' * (len(shaped) > 1)}: {', '.join(shaped)}"
+    hint = _OF_ERROR if ERROR_OF_RUN in route else step.is_finalizer and _IN_FINALIZER
     return Diagnostic(
         Code.UNTRUSTED_FLOW,
         f"Step '{name}': untrusted text can shape {effect.name} ({arguments}) with no person "
         f"between: {' → '.join(route)}",
-        f"{_IN_FINALIZER if step.is_finalizer else effect.hint} {_TO_ACCEPT}",
+        f"{hint or effect.hint} {_TO_ACCEPT}",
         step=name,
         details={"route": route, "arguments": list(shaped)},
     )

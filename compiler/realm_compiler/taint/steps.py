@@ -30,6 +30,7 @@ from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
 from realm_grammar.values import Json
 
+ERROR_OF_RUN = "run.error.message"
 _JUDGED_APART = (actions.Handler, actions.Tool, actions.Command)
 _PRINTED = Type.record({"exit_code": "integer", "stdout": "string", "stderr": "string", "data": {}})
 
@@ -89,7 +90,8 @@ class Flows:
 
     @cached_property
     def _error_of_run(self) -> Value:
-        return record({"message": mixed(self._errors.values()).called("run.error.message")})
+        errors = (it for name, it in self._errors.items() if not self.plan.steps[name].is_finalizer)
+        return record({"message": mixed(errors).called(ERROR_OF_RUN)})
 
     def _value(self, step: Step, reference: Reference | None, written: str = "") -> Value:
         match reference:
@@ -132,7 +134,8 @@ class Flows:
             ).for_each
         ):
             self._list(lister, step)
-        output = self._closed(step) if closes else CLEAN if is_entry else self._made_by(step)
+        unchecked = self._closed(step) if closes else CLEAN if is_entry else self._made_by(step)
+        output = unchecked if step.is_join else _checked(step, unchecked)
         if step.gate:
             said = {"choice": Value(approval=Approval(covers, step.gate))}
             output = record(said | {"data": output.at("data"), "note": output.at("note")}, output)
@@ -140,9 +143,8 @@ class Flows:
                 self._asked[step.name] = {unnumbered(step.name): covers}
         self._of_one[step.name] = output
         # An error may quote anything that the step saw or got.
-        errors = self._errors[step.name] = mixed(
-            [output, self._seen[step.name], self._made(step, [self._own_sources(step)])]
-        )
+        got = self._made(step, [self._own_sources(step)])
+        errors = self._errors[step.name] = mixed([output, unchecked, self._seen[step.name], got])
         if step.for_each:
             failures = (
                 list_of(record({"error": errors})) if step.on_item_failure == "continue" else CLEAN
@@ -208,6 +210,8 @@ class Flows:
         )
 
     def _before(self, step: Step) -> int:
+        if step.undoes:  # A refusal at its step's own gate is just what calls for it.
+            return self.approved[step.undoes]
         done = [self._passed[name] | self._obeyed(step, name) for name in step.counted]
         combine = {"all_success": or_, "one_success": and_}.get(step.trigger_rule)
         around = (self.approved[join_of(s.group, 0)] for s in self.plan.scopes(step.name))
@@ -280,7 +284,7 @@ class Flows:
         return record({"history": list_of(mixed(outputs))}, last)
 
     def _made_by(self, step: Step) -> Value:
-        lookup, schemas = self.lookup(step), [step.output_schema]
+        lookup = self.lookup(step)
         match action := step.action:
             case actions.Guard(conditions):
                 paths = (path for text in conditions for path in paths_in(compiled(text)))
@@ -288,12 +292,13 @@ class Flows:
             case actions.Agent():
                 self.told[step.name] = self._prompt(step, lookup)
                 output = self._made(step, [self.told[step.name], self._own_sources(step)])
-                schemas.append(step.input_schema)
             case actions.Handler():
                 seen = [self._seen[step.name], lookup(["run", "params"]), lookup(["item"])]
                 output = self._made(step, seen)
             case actions.Command():
                 output = narrowed(self._made(step, [self._own_sources(step)]), _PRINTED)
+            case actions.Call() if self._only_events:  # An event may choose what is fetched.
+                output = self._made(step, [of_map(step.arguments or {}, lookup)])
             case actions.Call() | actions.WaitFor():
                 output = self._made(step, [self._own_sources(step)])
             case actions.Map(mapping) if mapping is not None:
@@ -302,8 +307,7 @@ class Flows:
                 output = self._passed_on(step)
             case _:
                 assert_never(action)
-        parts = [(schema, schema) for schema in schemas if schema is not None]
-        return narrowed(output, Type.of_all(parts)) if parts else output
+        return output
 
     def _made(self, step: Step, inputs: Iterable[Value]) -> Value:
         given = mixed(inputs)
@@ -346,6 +350,13 @@ class Flows:
             case [only]:
                 return self._value(step, only)
         return CLEAN
+
+
+def _checked(step: Step, output: Value) -> Value:
+    """Give what is left of the text once the output has passed the step's schemas."""
+    schemas = [step.output_schema, step.input_schema if step.execution == "agent" else None]
+    parts = [(schema, schema) for schema in schemas if schema is not None]
+    return narrowed(output, Type.of_all(parts)) if parts else output
 
 
 def _params(schema: Json, untrusted: Value) -> Value:

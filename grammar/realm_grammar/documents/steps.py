@@ -115,9 +115,17 @@ class CommandDocument(CheckDocument):
     parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
 
+_EventKey = Annotated[
+    Filled,
+    BeforeValidator(
+        lambda it: str(it) if type(it) is int else it, json_schema_input_type=str | int
+    ),
+]
+
+
 class WaitForDocument(DocumentModel):
     event: EventName = Field(description="It names the event.")
-    key: Filled = Field(description="It tells this run's event from those of others. A template.")
+    key: _EventKey = Field(description="It tells this run's event from others. A template.")
     timeout: Duration | None = about("Such as 10m or 3d. The step then fails.")
 
 

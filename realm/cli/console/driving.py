@@ -35,7 +35,9 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
     progress, prompt = Progress(sys.stdout.isatty()), GatePrompt(store, run_id, stream)
 
     def watch(run: RunView) -> None:
-        progress(run)
+        # A reader that has gone, as `head` does, must not cut off a step that was just claimed.
+        with suppress(BrokenPipeError):
+            progress(run)
         if live:
             live(run)
         if options.wait_at_gates:

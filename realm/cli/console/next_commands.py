@@ -72,6 +72,8 @@ def explain(
     if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
         names = some_of(in_doubt, 100)
         tell(f"warning: Check what these did, as they may have taken effect: {names}")
+    for each in (it for it in run.remarks if it.kind == "failed_in_doubt" and not it.work):
+        tell(f"warning: {each.reason}")
     if run.undone:
         tell(f"Undone: {some_of(run.undone)}")
     for each in run.not_undone[:_MOST_MOVES]:

@@ -103,7 +103,9 @@ class Runner:
                 parked = self._parked(run, stops)
                 wake_in = parked.wake_in
                 again = "" if wake_in is None else f", and is taken up in {wake_in:.0f} seconds"
-                log.info("Run %s is %s%s", run_id, run.phase, again)
+                awaited = next(iter(run.awaited.values()), None)
+                state = f"waiting for the event '{awaited[0]}'" if awaited else run.phase
+                log.info("Run %s is %s%s", run_id, state, again)
             if run.phase == "failed" or (run.ending and run.not_undone):
                 view = self.engine.view(run_id)
                 ways = "".join(f"\n{move.purpose}: {move.command}" for move in view.moves)

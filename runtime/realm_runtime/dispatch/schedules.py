@@ -5,8 +5,10 @@ from itertools import takewhile
 
 from realm_compiler.files.origin import Origin
 from realm_compiler.program.plan import Plan
+from realm_grammar.diagnostics import RealmError
 from realm_grammar.schedules import ticks
 from realm_grammar.values import compact
+from realm_runtime.codes import Is, classes_of
 from realm_runtime.dispatch.runner import log
 from realm_runtime.engine import Engine, Idempotency, Queue
 from realm_runtime.engine.notifying import scope_of
@@ -24,8 +26,7 @@ class Schedule:
         assert plan.schedule
         self._engine, self._plan, self._origin, self._actor = engine, plan, origin, actor
         self._when, self._home = plan.schedule, engine.projects.of(origin).origin
-        self._owner = owner_of(plan.id, self._home)
-        self._id = hash_of(compact(list(self._owner)))[:16]
+        self._id = hash_of(compact(list(owner_of(plan.id, self._home))))[:16]
         line = f"{self._when['cron']} {self._when['timezone']}"
         self.next_at = self._after(engine.schedules.enrol(self._id, line))
         """A tick is due from this time on."""
@@ -41,12 +42,22 @@ class Schedule:
             if still_open := self._open_run(key.key):
                 self._report_skip(tick, still_open)
             else:
-                given = self._plan, self._origin, self._when["params"], self._actor, key
-                if not (started := self._engine.start(*given, queue=queue)).deduped:
-                    log.info("Run %s of '%s' was scheduled", started.run_id, self._plan.id)
-                    on_start(started.run_id)
+                self._start(key, queue, on_start)
             schedules.advance(self._id, tick)
         self.next_at = self._after(now)
+
+    def _start(self, key: Idempotency, queue: Queue, on_start: Callable[[str], None]) -> None:
+        given = self._plan, self._origin, self._when["params"], self._actor, key
+        try:
+            started = self._engine.start(*given, queue=queue)
+        except RealmError as error:
+            if Is.RETRYABLE not in classes_of(error.code):
+                text = f"A scheduled run of '{self._plan.id}' cannot start. {error}"
+                self._tell("a scheduled run cannot start", text, key.key)
+            raise
+        if not started.deduped:
+            log.info("Run %s of '%s' was scheduled", started.run_id, self._plan.id)
+            on_start(started.run_id)
 
     def _after(self, at: int) -> int:
         return round(
@@ -65,13 +76,10 @@ class Schedule:
         """Find an earlier tick's run, or a retry of one, that still has work to do."""
         for row in self._engine.runs(workflow_id=self._plan.id, unfinished=True, with_evals=False):
             start = self._engine.start_of(row.run_id)
-            if (
-                not start
-                or owner_of(row.workflow_id, Origin.from_json(start.origin)) != self._owner
-            ):
+            if not (start and Origin.from_json(start.origin).is_like(self._home)):
                 continue
             own_key = start.idempotency_key or ""
-            if own_key != key and (start.is_retry or own_key.startswith(f"tick {self._id}")):
+            if own_key != key and (start.is_retry or own_key.startswith("tick ")):
                 view = self._engine.view(row.run_id)
                 if not view.ending or view.finalizers:
                     return row.run_id
@@ -84,7 +92,11 @@ class Schedule:
             f"is still open. To see why: realm run inspect {run_id}"
         )
         log.warning("%s", text)
-        engine, fields = self._engine, {"title": "a tick was skipped", "text": text}
-        project = engine.projects.of(self._origin)
-        with engine.writing("notices"):
-            engine.notifying.add(project, scope_of(self._home), ["stopped"], [run_id], fields)
+        self._tell("a tick was skipped", text, run_id)
+
+    def _tell(self, title: str, text: str, name: str) -> None:
+        engine, project = self._engine, self._engine.projects.of(self._origin)
+        if project.may_notify:
+            fields = {"title": title, "text": project.redactor.text(text)}
+            with engine.writing("notices"):
+                engine.notifying.add(scope_of(self._home), ["stopped"], [name], fields)

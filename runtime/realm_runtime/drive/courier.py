@@ -18,7 +18,7 @@ from realm_runtime.drive.messages import Item, about, flat, gathered
 from realm_runtime.engine import Engine
 from realm_runtime.engine.notifying import EITHER, scope_of
 from realm_runtime.engine.receiving import report_untaken
-from realm_runtime.interpreter.events import StepCompleted
+from realm_runtime.interpreter.events import RunResumed, StepCompleted
 from realm_runtime.projects import Project
 from realm_runtime.projects.references import references
 from realm_runtime.projects.unset import require_set
@@ -33,11 +33,11 @@ if TYPE_CHECKING:
 
 _LOOK_SECONDS = 0.5
 _QUIET_MS = 2_000
-_LONGEST_GATHERING_MS = 30_000
+_MOST_GATHERING_MS = 30_000
 _SENDING_SECONDS = 20
 _LONGEST_BACKOFF_SECONDS = 300
 _LAST_TRIES = (0, 1, 2)
-"""A command that is about to end waits this many seconds before each of its tries."""
+"""A command that is about to end waits this many seconds before each try of a new notice."""
 _GIVEN_UP_MS = 7 * clock.DAY_MS
 _MOST_CHARS = 4_000
 _PLAIN = ("NotifyJSON", "NotifyXML", "NotifyForm", "NotifyEmail")
@@ -85,7 +85,7 @@ class Courier:
     async def serve(self) -> None:
         """Send for a listener or a worker, until cancelled. Its drives then leave that to it."""
         self._is_serving = True
-        await self._keep_sending(self._origins, is_first=True)
+        await self._keep_sending(self._origins)
 
     @asynccontextmanager
     async def attending(
@@ -110,7 +110,7 @@ class Courier:
         scope = self.watch(origin)
         for seconds in () if self._is_serving else _LAST_TRIES:
             time.sleep(seconds)
-            if self._guarded(scope, is_last=True, with_failed=True):
+            if self._guarded(scope, is_last=True):
                 return
 
     def _after_drive(self, run_id: str, scope: str, reasons: Sequence[Diagnostic]) -> None:
@@ -124,27 +124,26 @@ class Courier:
         if not stops:
             return
         with self._engine.read(view.run_id) as run:
-            project, kinds = self._engine.project_of(run), EITHER if run.ending else ["stopped"]
+            seq, kinds = run.last.seq, EITHER if run.ending else ["stopped"]
             done = (e.seq for e in reversed(run.entries) if isinstance(e.event, StepCompleted))
             name = [run.run_id, next(done, 0), stops[0].code]
         text = view.redactor.diagnostic(stops[0]).message
         text = f"Step '{stops[0].step}': {text}" if (stops[0].step or "") not in text else text
         with self._engine.writing("notices"):
-            fields = {"run_id": view.run_id, "text": text}
-            self._engine.notifying.add(project, scope, kinds, name, fields)
+            fields = {"run_id": view.run_id, "seq": seq, "text": text}
+            self._engine.notifying.add(scope, kinds, name, fields)
 
-    async def _keep_sending(self, scopes: Iterable[str], is_first: bool = False) -> None:
+    async def _keep_sending(self, scopes: Iterable[str]) -> None:
         while True:
             for scope in list(scopes):
-                await asyncio.to_thread(self._guarded, scope, is_last=False, with_failed=is_first)
-            is_first = False
+                await asyncio.to_thread(self._guarded, scope, is_last=False)
             await asyncio.sleep(_LOOK_SECONDS)
 
-    def _guarded(self, scope: str, *, is_last: bool, with_failed: bool) -> bool:
+    def _guarded(self, scope: str, *, is_last: bool) -> bool:
         """Returns False if another try may do better."""
         try:
             with self._lock:
-                return all([*self._send_due(scope, is_last, with_failed)])
+                return all([*self._send_due(scope, is_last)])
         except Exception as error:
             fault = error.diagnostic if isinstance(error, RealmError) else internal_error(error)
             if fault.message != self._last_fault:
@@ -152,19 +151,36 @@ class Courier:
             self._last_fault = fault.message
             return True
 
-    def _send_due(self, scope: str, is_last: bool, with_failed: bool) -> Iterator[bool]:
+    def _send_due(self, scope: str, is_last: bool) -> Iterator[bool]:
         engine, origin = self._engine, self._origins[scope]
         for text in report_untaken(engine, origin, scope):
             log.warning("%s", flat(text))
-        due = self._notices.due(scope, with_failed=with_failed)
-        services = services_of(engine.projects.of(origin)) if due else {}
-        for target in dict.fromkeys(each.target for each in due):
+        if not (due := self._notices.due(scope)):
+            return
+        services = services_of(project := engine.projects.of(origin))
+        if unaddressed := [each for each in due if each.target not in services]:
+            self._address(unaddressed, project)
+            due = self._notices.due(scope)
+        for target, service in services.items():
             own, now = [each for each in due if each.target == target], clock.now()
-            is_gathering = now - own[-1].due_at < _QUIET_MS and not own[-1].tries
-            if target not in services:  # The entry has left realm.yaml.
-                self._notices.close(own)
-            elif is_last or not is_gathering or now - own[0].due_at >= _LONGEST_GATHERING_MS:
-                yield self._send(services[target], self._notices.claim(own, 2 * _SENDING_SECONDS))
+            is_gathering = own and now - own[-1].due_at < _QUIET_MS and not own[-1].tries
+            if own and (is_last or not is_gathering or now - own[0].due_at >= _MOST_GATHERING_MS):
+                is_sent = self._send(service, self._notices.claim(own, 2 * _SENDING_SECONDS))
+                yield is_sent or all(each.tries >= len(_LAST_TRIES) for each in own)
+
+    def _address(self, notices: Sequence[Notice], project: Project) -> None:
+        """Give new notices their targets, and likewise those whose entry has left realm.yaml."""
+        targets = project.manifest.notify
+        if not targets:  # The file may be missing or half-edited for a moment.
+            notices = [it for it in notices if clock.now() - it.fields["since"] > _GIVEN_UP_MS]
+        addressed = [
+            each._replace(target=target.id, tries=0)
+            for each in notices
+            for target in targets
+            if not set(target.on).isdisjoint(each.fields["kinds"])
+        ]
+        if notices:
+            self._notices.close(notices, addressed)
 
     def _send(self, service: "NotifyBase", notices: Sequence[Notice]) -> bool:
         import apprise
@@ -186,7 +202,7 @@ class Courier:
 
     def _put_off(self, notices: Sequence[Notice], service: str) -> None:
         old = [each for each in notices if clock.now() - each.fields["since"] > _GIVEN_UP_MS]
-        seconds = min(2 ** min(each.tries for each in notices), _LONGEST_BACKOFF_SECONDS)
+        seconds = min(2 ** min(each.tries - 1 for each in notices), _LONGEST_BACKOFF_SECONDS)
         self._notices.close(old)
         self._notices.put_off(notices, seconds)
         fate = "is dropped after 7 days" if old == notices else "is kept, and will be tried again"
@@ -203,7 +219,12 @@ class Courier:
                 if not classes_of(error.code) & (Is.NOT_FOUND | Is.DAMAGED):
                     raise
                 views[run_id] = None
-        return about(view, fields) if (view := views[run_id]) else None
+        if not (view := views[run_id]):
+            return None
+        with self._engine.read(run_id) as run:
+            since = {type(entry.event) for entry in run.entries[fields["seq"] + 1 :]}
+        has_gone_on = RunResumed in since or ("text" in fields and StepCompleted in since)
+        return None if has_gone_on and "gate_id" not in fields else about(view, fields)
 
 
 def _reminder(sent: Notice, views: dict[str, RunView | None]) -> Notice | None:

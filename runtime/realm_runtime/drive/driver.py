@@ -149,6 +149,7 @@ class Driver:
         if not write.is_stopping:
             free = self._options.concurrency - len(self._jobs) + len(finished)
             write.taken = self._take(edit, write, free)
+            edit.take_events()  # Work that settled just now may have begun a wait.
         times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
         delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
         write.seq = run.last.seq

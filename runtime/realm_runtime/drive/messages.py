@@ -10,7 +10,7 @@ from realm_runtime.views import GateView, RunView
 _MOST_CHARS = 500
 _MOST_MOVES = 3
 # A chat service would make a mention of `@everyone` or `<users/all>`, and a link of `[a](b)`.
-_MARKUP = re.compile(r"(?<!\w)@(?=[\w&!])|<(?=[@#!]|users/|at\b)|\](?=\()")
+_MARKUP = re.compile(r"@(?=\S)|<(?=[@#!]|users/|at\b)|\](?=\()")
 
 
 class Item(NamedTuple):
@@ -71,15 +71,26 @@ def flat(text: str) -> str:
     return line if len(line) <= _MOST_CHARS else f"{line[:-2]}…"
 
 
+def _shortened(text: str, most_chars: int) -> str:
+    """The longest lines give way first. They are quotations, and the commands stay whole."""
+    lines, width = text.split("\n"), len(text)
+    while len(text) > most_chars and width > 10:
+        width = width * 9 // 10
+        text = "\n".join(it if len(it) <= width else f"{it[: width - 1]}…" for it in lines)
+    return text
+
+
 def gathered(items: Sequence[Item], most_chars: int, *, is_chat: bool) -> Item:
     """Make one message of all these, with as many of them as fit."""
+    # Trouble comes first, as only a gate is told of again.
+    items = sorted(items, key=lambda each: each.title.startswith("a gate"))
     texts = list(dict.fromkeys(each.text for each in items))
     texts = [_MARKUP.sub("\\g<0>\N{ZERO WIDTH SPACE}", it) for it in texts] if is_chat else texts
     title = items[0].title
     if texts[1:]:
         are_gates = all(each.title.startswith("a gate") for each in items)
         title = f"{len(texts):,} {'gates are waiting' if are_gates else 'things need attention'}"
-    body = texts[0][:most_chars]
+    body = _shortened(texts[0], most_chars - (50 if texts[1:] else 0))
     for count, text in enumerate(texts[1:], 1):
         rest = f"\n\nAnd {len(texts) - count:,} more. To see them all: realm ui"
         if len(body) + len(text) + len(rest) + 2 > most_chars:

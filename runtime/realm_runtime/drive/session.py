@@ -67,7 +67,7 @@ async def drive(
 
     reasons: list[Diagnostic] = []
     async with AsyncExitStack() as stack:
-        if courier and project.manifest.notify:
+        if courier and (start.notifies or project.manifest.notify):
             origin = Origin.from_json(start.origin)
             await stack.enter_async_context(courier.attending(run_id, origin, reasons))
         tracing = traced(engine.environ, run_id, plan.id, options.observer)

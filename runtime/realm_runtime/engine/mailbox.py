@@ -1,9 +1,9 @@
 """Keeps the store's waits in step with one write to a run, and hands the run its events."""
 
-from realm_compiler.program.names import Work
+from realm_compiler.files.origin import Origin
+from realm_compiler.program.names import Work, is_named
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject, compact
-from realm_runtime.engine.remembering import owner_of_run
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Receive
@@ -12,14 +12,13 @@ from realm_runtime.store.chain import hash_of
 from realm_runtime.store.database import Database
 from realm_runtime.store.inbox import Inbox
 from realm_runtime.store.logs import storable
-from realm_runtime.store.memory import Owner
 from realm_runtime.store.outbox import Outbox
 from realm_runtime.validation import judge_event
 
 
-def address_of(owner: Owner, name: str, key: str) -> str:
-    """An event belongs to one workflow, in one project and one environment."""
-    return hash_of(compact([*owner, name, key]))
+def address_of(workflow_id: str, name: str, key: str) -> str:
+    """It leaves the project out, as that may be renamed or moved while a run waits."""
+    return hash_of(compact([workflow_id, name, key]))
 
 
 def lock_of(workflow_id: str) -> str:
@@ -74,24 +73,30 @@ class Mailbox:
             self._inbox.close_wait(run.run_id, work, is_missed=is_missed)
             return
         name = run.plan.steps[event.step].event or ""
-        self._inbox.open_wait(
-            run.run_id, work, address_of(owner_of_run(run), name, event.key or "")
-        )
+        self._inbox.open_wait(run.run_id, work, address_of(run.plan.id, name, event.key or ""))
 
     def _take(self, work: Work, address: str) -> None:
         run, edit = self._edit.run, self._edit
         awaited, until, began = run.awaited[work], run.waits[work], run.opened_at[work]
-        earlier = (run.inherited and run.inherited.received) or ()
+        redone = (Work.parse(name).step for name in run.redo)
+        is_anew = is_named(work, run.redo) or any(
+            run.plan.is_ancestor(name, of=work.step) for name in redone if name in run.plan.steps
+        )
+        earlier = (run.inherited and not is_anew and run.inherited.received) or ()
         inherited = [each for each in earlier if (each["event"], each["key"]) == awaited]
         for each in inherited[run.received[awaited] :][:1]:
             for warning in run.inherited.marks if run.inherited else ():
                 edit.do(ev.Warned(warning=warning))
             if self._received(work, each):
                 return
+        origin = Origin.from_json(run.start.origin)
         for event in self._inbox.at(address):
             is_in_time = event.arrived_at <= (until or event.arrived_at)
-            if is_in_time and began < event.expires_at and self._received(work, event.fields):
-                self._inbox.remove(event.event_id)
+            is_in_time &= began < event.expires_at
+            is_own = event.fields.get("run_id") in (None, run.run_id, run.start.reuses)
+            is_own &= Origin.from_json(event.fields["origin"]).is_like(origin)
+            if is_in_time and is_own and self._received(work, event.fields):
+                self._inbox.hand_to(run.run_id, event.event_id)
                 return
 
     def _received(self, work: Work, event: JsonObject) -> bool:

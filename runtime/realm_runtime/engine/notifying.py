@@ -33,19 +33,19 @@ class Notifying:
         """Call this inside the write that stores the entries."""
         if run.start.is_eval or not (news := list(_news(run, entries))):
             return
-        project, scope = self._project_of(run), scope_of_run(run)
+        if not (run.start.notifies or self._project_of(run).manifest.notify):
+            return
         for kinds, seq, fields in news:
-            self.add(project, scope, kinds, [run.run_id, seq], {"run_id": run.run_id, **fields})
+            about = {"run_id": run.run_id, "seq": seq, **fields}
+            self.add(scope_of_run(run), kinds, [run.run_id, seq], about)
 
-    def add(
-        self, project: Project, scope: str, kinds: Collection[str], name: Json, fields: JsonObject
-    ) -> None:
-        """Call this inside a write. Notices of the same `name` are sent once."""
-        now = clock.now()
-        for target in project.manifest.notify:
-            if not set(target.on).isdisjoint(kinds):
-                given = fields | {"since": now}
-                self.notices.add(Notice(scope, target.id, hash_of(compact(name)), now, 0, given))
+    def add(self, scope: str, kinds: Collection[str], name: Json, fields: JsonObject) -> None:
+        """Call this inside a write. Notices of the same `name` are sent once.
+
+        The courier chooses the targets, as this process may not be able to read realm.yaml.
+        """
+        given = fields | {"since": (now := clock.now()), "kinds": list(kinds)}
+        self.notices.add(Notice(scope, "", hash_of(compact(name)), now, 0, given))
 
 
 def _news(

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 from realm_compiler.files.origin import Origin
@@ -20,6 +21,8 @@ from realm_runtime.interpreter.idempotency import Idempotency
 from realm_runtime.interpreter.waits import event_key
 from realm_runtime.redaction import Tally
 from realm_runtime.store.inbox import KEPT_DAYS
+from realm_runtime.store.memory import Owner
+from realm_runtime.store.retry import with_retries
 from realm_runtime.system import clock
 from realm_runtime.validation import judge_event
 
@@ -27,6 +30,8 @@ from realm_runtime.validation import judge_event
 class Addressee(NamedTuple):
     plan: Plan
     origin: Origin
+    run_id: str | None = None
+    """No other run of the workflow is to take the event."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +61,6 @@ def receive(
         engine.projects.of(replace(to.origin, is_bound=True)),
         event_key(key),
     )
-    owner = owner_of(plan.id, to.origin)
     if why := why_unstorable(data):
         message = f"The event's data cannot be used: {why}."
         raise RealmError(Diagnostic(Code.VALIDATION_VALUE_INVALID, message, "Send less, as JSON."))
@@ -64,27 +68,44 @@ def receive(
     data = tally.hide(thaw(data))
     verdicts = [judge_event(step, data) for step in plan.awaited_events[name]]
     fields = {"workflow": plan.id, "event": name, "key": tally.hide(key), "data": data}
-    fields |= {"actor": actor, "hidden": [*hidden, *tally.names]}
-    delivery = address_of(owner, f"delivery of {name}", once.key) if once else None
+    fields |= {"actor": actor, "hidden": [*hidden, *tally.names], "run_id": to.run_id}
+    fields["origin"] = replace(to.origin, code=()).to_json()
+    scope = scope_of(to.origin)
+    delivery = address_of(plan.id, f"delivery of {name} to {scope}", once.key) if once else None
     since = clock.now() - once.ttl_minutes * 60_000 if once and once.ttl_minutes else 0
     with engine.writing(lock_of(plan.id)):
         if delivery and engine.inbox.has_delivery(delivery, since):
             return SentEvent("deduplicated")
         if len(refusals := [it for it in verdicts if isinstance(it, Diagnostic)]) == len(verdicts):
             raise RealmError(refusals[0])
-        address = address_of(owner, name, key)
-        event_id, waiting, too_late = engine.inbox.add(
-            scope_of(to.origin), address, delivery, fields
-        )
+        waiting, too_late = _waiters(engine, to, name, key)
+        address, is_late = address_of(plan.id, name, key), bool(too_late and not waiting)
+        event_id = engine.inbox.add(scope, address, delivery, fields, is_late=is_late)
+
+    def hand_over(run_id: str) -> bool:
+        """Say whether the run waits on."""
+        with engine.edit(run_id) as edit:
+            edit.catch_up_with_time()
+        return (name, key) in edit.run.awaited.values()
+
     # The event is safe now. If this fails, the run takes it when it is next driven.
     with suppress(RealmError):
         for run_id in waiting:
-            with engine.edit(run_id) as edit:
-                edit.catch_up_with_time()
-            if not engine.inbox.is_kept(event_id):
-                return SentEvent("taken", run_id)
-            too_late += [] if (name, key) in edit.run.awaited.values() else [run_id]
-    return SentEvent("late", too_late[-1]) if too_late else SentEvent("kept")
+            too_late += [] if with_retries(partial(hand_over, run_id)) else [run_id]
+            if taker := engine.inbox.taker(event_id):
+                return SentEvent("taken", taker)
+    is_late = bool(too_late) and set(waiting).issubset(too_late)
+    return SentEvent("late", too_late[-1]) if is_late else SentEvent("kept")
+
+
+def _waiters(engine: Engine, to: Addressee, name: str, key: str) -> tuple[list[str], list[str]]:
+    """Give the runs that wait for the event, oldest first, and those that have stopped waiting."""
+    found: tuple[list[str], list[str]] = [], []
+    for run_id, has_stopped in engine.inbox.waiters(address_of(to.plan.id, name, key)).items():
+        start = engine.start_of(run_id) if to.run_id in (None, run_id) else None
+        if start and Origin.from_json(start.origin).is_like(to.origin):
+            found[has_stopped].append(run_id)
+    return found
 
 
 def addressees(
@@ -111,8 +132,12 @@ def one_of(engine: Engine, meant: Sequence[Addressee], name: str, key: Json) -> 
     """Among several workflows, the one with a run that waits for the key is meant."""
     if name not in meant[0].plan.awaited_events:
         raise _unknown(name, meant[0].plan.awaited_events)
-    owners = {owner_of(each.plan.id, each.origin): each for each in reversed(meant)}
-    waiting = [o for o in owners if engine.inbox.has_waiter(address_of(o, name, event_key(key)))]
+    owners: dict[Owner, Addressee] = {}
+    for each in meant:
+        known = (it.origin for it in owners.values() if it.plan.id == each.plan.id)
+        if not any(map(each.origin.is_like, known)):
+            owners[owner_of(each.plan.id, each.origin)] = each
+    waiting = [o for o, to in owners.items() if _waiters(engine, to, name, event_key(key))[0]]
     if len(left := waiting or list(owners)) == 1:
         return owners[left[0]]
     listed = " and ".join(" in ".join(filter(None, each)) for each in left[:5])
@@ -145,7 +170,7 @@ def report_untaken(engine: Engine, origin: Origin, scope: str) -> Iterator[str]:
         )
         project = engine.projects.of(origin)
         with engine.writing(lock_of(event.fields["workflow"])):
-            if is_new := engine.inbox.reported(event):
+            if (is_new := engine.inbox.reported(event)) and project.may_notify:
                 fields = {"title": "an event was not taken", "text": text}
-                engine.notifying.add(project, scope, ["stopped"], [event.event_id, text], fields)
+                engine.notifying.add(scope, ["stopped"], [event.event_id, text], fields)
         yield from [text] if is_new else []

@@ -64,8 +64,8 @@ class Remembering:
                     self.memory.free(owner_of_run(run), unnumbered(event.step), failed, run.run_id)
                 case ev.RunEnded():
                     self._end(run)
-                case ev.StepCompleted() if run.ending and run.plan.steps[event.step].undoes:
-                    if not any(run.plan.steps[work.step].undoes for work in run.finalizers):
+                case ev.StepCompleted() | ev.StepFailed() | ev.StepSkipped() if run.ending:
+                    if run.plan.steps[event.step].undoes and not run.owes_undos:
                         self._free_spare(run)
 
     def _free_spare(self, run: RunState) -> None:

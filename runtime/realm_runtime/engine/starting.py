@@ -144,6 +144,7 @@ class Starting(Keys):
             plan_digest=plan.digest,
             origin=origin.to_json(),
             programs=(programs(plan, origin.path) if origin.folder else None) or None,
+            notifies=bool(project.manifest.notify),
             **facts,
         )
         if plan.reads_last_run and not started.is_eval:
@@ -167,6 +168,7 @@ class Starting(Keys):
     def add(self, run: RunState) -> None:
         """Store a new run as part of an `edit` of another."""
         self._runs.create(run)
+        self.notifying.follow(run, run.entries)
 
     def _created(
         self, edit: Edit, earlier: str | None, queue: Queue | None, ends: tuple[str, int] | None
@@ -182,12 +184,13 @@ class Starting(Keys):
                     raise refused("Another start has just taken its key.", "Use that run.")
                 return False
             written.append(self._runs.create(run))
+            (mailbox := Mailbox(self._database, edit)).follow()
             self._remembering.follow(run, run.entries)
             if key:
                 self._logs.give_key(workflow_id, key, run.run_id)
             if queue:
                 self.outbox.add(run.run_id, queue)
-            Mailbox(self._database, edit).close()
+            mailbox.close()
             self.notifying.follow(run, run.entries)
         return True
 

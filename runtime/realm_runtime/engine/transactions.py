@@ -124,6 +124,7 @@ class Transactions(Listing):
                     edit.take_events = mailbox.take_events
                     yield edit
                     if edit.entries:
+                        mailbox.follow()  # Every write takes the lock of events first.
                         self._runs.append(folded, edit.entries)
                         self._update_leases(run, edit.entries)
                         self._remembering.follow(run, edit.entries)

@@ -19,7 +19,7 @@ from realm_runtime.interpreter.gates import asked_first
 from realm_runtime.interpreter.maps import result_of
 from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.interpreter.waits import begun
+from realm_runtime.interpreter.waits import begun, given_up
 
 _Halt: TypeAlias = ev.StepSkipped | ev.StepFailed | ev.RunTimedOut
 
@@ -36,6 +36,8 @@ def consequence(run: RunState, at: int) -> ev.Event | None:
         return _cancel_next(run, run.halt) or _halted(run, run.halt)
     if run.due:
         return decision_on(run, next(iter(run.due)), at)
+    if run.lost_by and run.awaited:
+        return given_up(run, next(iter(run.awaited)), run.lost_by)
     if run.ready or run.claims or run.waits or run.blocked:
         return None
     return _ending(run)
@@ -85,7 +87,8 @@ def _decide(run: RunState, work: Work, at: int) -> ev.Event:
 
 def _is_too_late(run: RunState, element: Work) -> bool:
     """Whether another element has failed the step before this one was asked about."""
-    return run.plan.steps[element.step].asks_first and run.fan_outs[element.step].tolerated < 0
+    step = run.plan.steps[element.step]
+    return bool(step.asks_first or step.event) and run.fan_outs[element.step].tolerated < 0
 
 
 def _refusal_at(run: RunState, gate: str) -> str:

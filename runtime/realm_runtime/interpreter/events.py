@@ -119,6 +119,8 @@ class RunStarted(Event):
     """These revisions led to this run, oldest first."""
     last_run: JsonObject | None = None
     """The `id`, `started_at` and `outputs` of the latest completed run, if the plan reads them."""
+    notifies: bool = False
+    """Its project sends messages, which a writer that lacks the project could not know."""
 
 
 @_event
@@ -274,6 +276,7 @@ class ClaimReleased(WorkEvent):
     start_over: bool = False
     """The conversation so far leads nowhere, so the next attempt begins a new one."""
     actor: Actor | None = None
+    may_need_undo: bool = False
 
 
 @_event
@@ -394,6 +397,7 @@ class AttemptFailed(WorkEvent):
     error: JsonObject
     actor: Actor
     retry_at: int
+    may_need_undo: bool = False
 
 
 @_event

@@ -36,13 +36,21 @@ class FanOuts(Settlements):
             for element in self.elements_of(work):
                 self.acted.setdefault(element, set()).add(work)
 
+    def _note_failure(self, work: Work) -> None:
+        if self.lost_by or not self.plan.awaited_events or self.plan.may_recover(work.step):
+            return
+        lists = (self.fan_outs.get(each.step) for each in self.elements_of(work))
+        if all(each and each.tolerated < 0 for each in lists):
+            self.lost_by = work
+
     def next_unstarted(self, name: str) -> Work | None:
         """Find an element that need no longer run, because another has failed its step."""
         if (fan_out := self.fan_outs[name]).tolerated >= 0:
             return None
         unbegun = (Work(name, index) for index in fan_out.unbegun)
         held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
-        waiting = chain(self.ready, held, (work for work in self.due if work.element is not None))
+        due = (work for work in self.due if work.element is not None)
+        waiting = chain(self.ready, held, self.awaited, due)
         return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
 
     def _element_settled(self, work: Work, status: Status) -> None:

@@ -42,6 +42,10 @@ class Finalizers(FanOuts):
         """Say whether a completed step's effect may be gone, so that nothing can build on it."""
         return any(self.plan.steps[work.step].undoes for work in self.begun)
 
+    @property
+    def owes_undos(self) -> bool:
+        return any(self.plan.steps[work.step].undoes for work in self.finalizers)
+
     def step_of(self, undo: Work) -> Work:
         return Work(cast(str, self.plan.steps[undo.step].undoes), undo.element)
 
@@ -75,7 +79,7 @@ class Finalizers(FanOuts):
             if end is None or undo in self.settled or undo in self.finalizers:
                 continue
             self.causes[undo] = cause
-            if end.status == "completed":
+            if end.status == "completed" or (end.may_have_acted and end.output is not None):
                 self.finalizers[undo] = None
                 owed.append(undo)
             elif end.may_have_acted:

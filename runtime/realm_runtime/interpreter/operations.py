@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from realm_compiler.program.names import as_planned
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
@@ -92,17 +93,19 @@ def resumed(run: RunState, command: Resume) -> Sequence[ev.Event] | Diagnostic:
         return _denied(f"'{name}' is in an element or a group that has completed.", resumable)
     if run.plan.steps[name].is_finalizer or not (status == "failed" or is_open_end):
         return _denied(f"A run cannot resume from '{name}'.", resumable)
+    ends = (end.event for end in run.settled.values() if isinstance(end.event, ev.StepFailed))
+    waits = {as_planned(end.step) for end in ends if end.error["code"] == Code.EVENT_NOT_AWAITED}
     reopened = [
         str(work)
         for work, end in run.settled.items()
-        if _is_undone_by(run, work, name)
+        if any(_is_reopened_by(run, work, each) for each in (name, *waits))
         and not (end.may_have_acted and command.to_settle not in (None, work))
     ]
     in_doubt = [str(w) for w in run.cut_off if not is_repeatable(run.plan.steps[w.step])]
     return [ev.RunResumed(reopened=reopened, actor=command.actor, in_doubt=in_doubt or None)]
 
 
-def _is_undone_by(run: RunState, work: Work, named: str) -> bool:
+def _is_reopened_by(run: RunState, work: Work, named: str) -> bool:
     """Completed steps are kept. A skip that may rest on the failure is decided afresh."""
     end, resumed_from = run.settled[work], run.plan.outermost(named)
     if run.is_sealed(work) or run.plan.steps[work.step].is_finalizer:

@@ -40,6 +40,8 @@ class Queues(Conversations):
         self.begun: set[Work] = set()
         self.first_claimed_at: dict[Work, int] = {}
         self.failed_attempts: Counter[Work] = Counter()
+        self.may_need_undo: set[Work] = set()
+        """An earlier try of each may have acted, whatever becomes of the later ones."""
         self.not_before: dict[Work, int] = {}
         self.stops: dict[Work, ev.ClaimReleased] = {}
         """This work is ready, but its last driver could not do it."""
@@ -64,7 +66,8 @@ class Queues(Conversations):
         """Tell whether work that has not settled may have had an effect."""
         step, gate = self.plan.steps[work.step], self.open_gates.get(work)
         is_begun = work in self.claims or (gate and isinstance(gate.opened, ev.GateOpened))
-        return bool(self.effects[work] or (is_begun and step.writes_directly))
+        has_tried = self.effects[work] or work in self.may_need_undo
+        return bool(has_tried or (is_begun and step.writes_directly))
 
     def awaiting_redo(self) -> list[Work]:
         return [work for work, why in self.blocked.items() if why["code"] == Code.REDO_NEEDED]

@@ -45,6 +45,8 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
     is_unheard = error.code == Code.NETWORK_UNREACHABLE and _goes_on_after_failure(run, work)
     if in_doubt and (command.is_outage or is_unheard):
         return ev.Interrupted(**key, error=error.to_json())
+    # That a step may be repeated does not say whether there is something to undo.
+    may_need_undo = command.may_have_acted and run.plan.undo_of(work) is not None
     is_retryable = retry and (
         retry.on_timeout if error.code == Code.STEP_TIMEOUT else command.retryable
     )
@@ -58,12 +60,14 @@ def after_failure(run: RunState, command: Fail, at: int) -> ev.Event:
         retry_at = at + round(max(backoff_ms(retry, attempts), command.retry_after * 1000))
         has_time = retry_at - run.first_claimed_at.get(work, at) < _total_ms(step, retry, command)
         if attempts < retry.max_attempts and has_time:
-            return ev.AttemptFailed(**key, error=error.to_json(), actor=actor, retry_at=retry_at)
+            failed = ev.AttemptFailed(**key, error=error.to_json(), actor=actor, retry_at=retry_at)
+            return replace(failed, may_need_undo=may_need_undo)
         error = error if command.is_outage else _exhausted(command, retry, attempts)
     if command.is_outage:
-        return ev.ClaimReleased(**key, cause="unable", error=error.to_json())
-    # That a step may be repeated does not say whether there is something to undo.
-    in_doubt |= command.may_have_acted and run.plan.undo_of(work) is not None
+        return ev.ClaimReleased(
+            **key, cause="unable", error=error.to_json(), may_need_undo=may_need_undo
+        )
+    in_doubt |= may_need_undo
     return ev.StepFailed(**key, error=error.to_json(), actor=actor, may_have_acted=in_doubt)
 
 
@@ -72,7 +76,7 @@ def _goes_on_after_failure(run: RunState, work: Work) -> bool:
     plan = run.plan
     if plan.steps[work.step].is_finalizer:
         return False
-    if any(plan.undo_of(done) for done in run.settled if plan.has_undos):
+    if plan.has_undos:
         return True
     rules = {plan.steps[later.step].trigger_rule for later in plan.waiting_for(work.step)}
     return plan.goes_on_without(work) or bool(rules - {"all_success", "none_failed"})

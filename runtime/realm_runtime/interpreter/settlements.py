@@ -23,6 +23,8 @@ class Settlements(Queues):
         """In each of these groups, a step has completed since the first setback."""
         self.confirmed: dict[Work, Gate] = {}
         self.settled_steps = 0
+        self.lost_by: Work | None = None
+        """Nothing can make this failure good. It is noted only if the plan waits for events."""
 
     def status(self, step: str) -> Status | None:
         settlement = self.settled.get(Work(step))
@@ -52,6 +54,10 @@ class Settlements(Queues):
 
     def culprit(self) -> str | None:
         """Name the first step whose failure fails the run. A group stands for its own steps."""
+        if self.lost_by and self.unrecovered_failure(
+            lost := self.plan.outermost(self.lost_by.step)
+        ):
+            return lost
         for step in self.plan.step_list:
             counts = not step.is_finalizer and self.plan.outermost(step.name) == step.name
             if counts and self.unrecovered_failure(step.name):

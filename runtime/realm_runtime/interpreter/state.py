@@ -6,6 +6,7 @@ This module has the fold, and schedules work as its dependencies settle. It buil
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import assert_never, cast
 
 from realm_compiler.program import actions
@@ -164,6 +165,9 @@ class RunState(Finalizers):
                 self.blocked[work] = event.error
             case ev.ClaimReleased():
                 claim = self.claims.pop(work)
+                is_cut = event.cause in ("lapsed", "stopped") and self.plan.undo_of(work)
+                if event.may_need_undo or (is_cut and self.plan.steps[work.step].writes_directly):
+                    self.may_need_undo.add(work)
                 if event.cause == "cancelled":
                     self.cut_off[work] = claim
                 self._queue(work)
@@ -183,6 +187,7 @@ class RunState(Finalizers):
             case ev.AttemptFailed():
                 del self.claims[work]
                 self._queue(work)
+                self.may_need_undo.update([work] if event.may_need_undo else ())
                 self.failed_attempts[work] += 1
                 self.not_before[work] = event.retry_at
             case ev.AnswerRefused():
@@ -214,6 +219,7 @@ class RunState(Finalizers):
                 if kind == "guard":
                     self.halt = event
                 acted = event.may_have_acted or (kind == "agent" and self.effects[work] > 0)
+                acted |= work in self.may_need_undo and not event.settled_by_operator
                 self._settle(Settlement("failed", event, may_have_acted=acted))
             case ev.StepSkipped():
                 if event.aborts:
@@ -287,6 +293,10 @@ class RunState(Finalizers):
 
     def _settle(self, settlement: Settlement) -> None:
         work = settlement.event.work
+        opened = self.open_gates[work].opened if work in self.open_gates else None
+        if settlement.may_have_acted and isinstance(opened, ev.GateOpened):
+            # The step was done and only its gate was cut off, so its undo has the output.
+            settlement = replace(settlement, output=self.plan.undo_of(work) and opened.output)
         self._lift(work)
         if self.plan.steps[work.step].is_finalizer:
             self._forget_conversation(work)
@@ -304,6 +314,9 @@ class RunState(Finalizers):
             self._note_undoable(self.settled[work])
         if work.element is not None:
             self._element_settled(work, settlement.status)
+        if settlement.status == "failed":
+            self._note_failure(work)
+        if work.element is not None:
             return
         self.settled_steps += self._is_planned(work)
         self._release(work.step)
@@ -378,6 +391,9 @@ class RunState(Finalizers):
         self.fan_outs.clear()
         self.settled_steps = sum(map(self._is_planned, self.settled))
         self._clear_queues()
+        self.lost_by = None
+        for name in filter(self.unrecovered_failure, self.steps_that_are("failed")):
+            self._note_failure(Work(name))
         self._schedule(map(Work, self.plan.scheduled()))
 
 

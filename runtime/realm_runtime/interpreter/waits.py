@@ -4,7 +4,7 @@ from realm_compiler.program.actions import WaitFor
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.evaluation.text import as_text
 from realm_grammar.limits import MAX_EVENT_KEY_CHARS
-from realm_grammar.values import Json, why_unstorable
+from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.maps import input_of, passed_through
@@ -25,11 +25,20 @@ def begun(run: RunState, work: ev.Work, at: int) -> ev.WaitBegan:
 def event_key(key: Json) -> str:
     """1001 and "1001" are the same key. Raises RealmError."""
     text = as_text(key).strip() if type(key) in (str, int, float) else ""
-    if not 0 < len(text) <= MAX_EVENT_KEY_CHARS or why_unstorable(text):
+    if not 0 < len(text) <= MAX_EVENT_KEY_CHARS or not text.isprintable():
         message = f"An event's key must be a number, or 1 to {MAX_EVENT_KEY_CHARS:,} characters."
-        hint = "Use a value that names one thing, such as an order's number."
+        hint = "Use one line that names one thing, such as an order's number."
         raise RealmError(Diagnostic(Code.EVENT_KEY_INVALID, message, hint))
     return text
+
+
+def given_up(run: RunState, work: ev.Work, failed: ev.Work) -> ev.StepFailed:
+    """A run that can only fail does not keep its undos and its message waiting for days."""
+    cause = run.settled[failed].event
+    assert isinstance(cause, ev.StepFailed)
+    message = f"It stopped waiting, as step '{failed}' had failed: {cause.error['message']}"
+    error = Diagnostic(Code.EVENT_NOT_AWAITED, message, "Mend that step.")
+    return ev.StepFailed(**ev.key_of(work), error=error.to_json())
 
 
 def over(run: RunState, work: ev.Work) -> ev.StepCompleted | ev.StepFailed:

@@ -120,6 +120,11 @@ class Project:
         aliases = alias_faults(self.models, list(self.manifest.get("models", dict)))
         return (*self.manifest.faults, *map(self.manifest.located, (*aliases, *self._unbraced())))
 
+    @property
+    def may_notify(self) -> bool:
+        """A realm.yaml that cannot be read may have entries under `notify`."""
+        return bool(self.manifest.notify or self.manifest.faults)
+
     def _unbraced(self) -> Iterator[Diagnostic]:
         """As a shell would read it, `$TOKEN` is a variable. Here it would be sent as it is."""
         for key in ("name", "paths", "adapters", "handlers", "models", "notify"):

@@ -12,6 +12,7 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState, replay
+from realm_runtime.reuse.earlier_work import EarlierWork
 from realm_runtime.reuse.keys import CODE, Digests, ReuseKey, digest, elements_around
 
 _OF_MARKS = (
@@ -90,6 +91,10 @@ class Ledger:
             else each
             for each in self._under_todays_names(plan)
         ]
+        waits = (
+            (each, plan.as_planned(ev.Work.parse(each["work"]).step)) for each in self.received
+        )
+        received = [each for each, step in waits if step not in outdated]
         needed = {name for each in results if each.effect for name in each.lists}
         return ev.Inherited(
             results=[
@@ -99,7 +104,7 @@ class Ledger:
             lists={name: items for name, items in self.lists.items() if name in needed},
             doubts=self.doubts,
             marks=self.marks,
-            received=self.received or None,
+            received=received or None,
         )
 
     def add(self, result: Result) -> None:
@@ -205,6 +210,7 @@ class _Fold:
         for result in own:
             ledger.add(result)
         self._undo(run)
+        self._keep_events(run)
         ledger.doubts = [
             {"step": str(c.work), "tool": c.tool, "args": c.args} for c in run.doubts(())
         ]
@@ -219,11 +225,23 @@ class _Fold:
                 ledger.results.pop(own.key, None)
             elif own:
                 ledger.results[own.key] = replace(own, effect="in_doubt", basis=None)
+
+    def _keep_events(self, run: RunState) -> None:
+        """An event may be about what a step before it made, so it goes once that is undone."""
+        earlier, undone = self._ledger.received, EarlierWork(run)
         for event in self._received.values():
-            if event in ledger.received:
-                ledger.received.remove(event)
-        standing = [event for work, event in self._received.items() if work not in run.undone]
-        ledger.received[:0] = standing
+            same = (it for it in earlier if it | {"work": event["work"]} == event)
+            if taken_over := next(same, None):
+                earlier.remove(taken_over)
+        for work in run.undone:
+            undone.add(work)
+
+        def stands(work: ev.Work) -> bool:
+            is_planned = run.plan.as_planned(work.step) in run.plan.steps
+            return work not in run.undone and not (is_planned and any(undone.before(work)))
+
+        every = (*self._received.values(), *earlier)
+        self._ledger.received = [each for each in every if stands(ev.Work.parse(each["work"]))]
 
     def add(self, event: ev.Event) -> None:
         if isinstance(event, ev.Prompted | ev.Reused):
@@ -239,7 +257,11 @@ class _Fold:
                 self._keys[event.work] = key
             case ev.Produced() if event.work in self._keys:
                 name = self._run.plan.steps[event.step].event or ""
-                said = {"data": event.output.get("data"), "actor": event.actor}
+                said = {
+                    "data": event.output.get("data"),
+                    "actor": event.actor,
+                    "work": str(event.work),
+                }
                 self._received[event.work] = {"event": name, "key": self._keys[event.work], **said}
             case ev.Produced():
                 self._produced(event)

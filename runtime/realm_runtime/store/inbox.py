@@ -31,38 +31,45 @@ class Inbox:
     """A wait is `open`, has `news` that its run has not seen, or was `missed` by its event."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._swept_at = database, 0
 
     def has_delivery(self, delivery: str, since: int) -> bool:
         sql = "SELECT 1 FROM inbox WHERE delivery = ? AND arrived_at >= ?"
         return bool(self._database.query(sql, (delivery, since)))
 
-    def add(
-        self, project: str, address: str, delivery: str | None, fields: JsonObject
-    ) -> tuple[str, list[str], list[str]]:
-        """Give the event's id, the runs that wait for it, and those that have stopped waiting."""
-        query, now, event_id = self._database.query, clock.now(), str(uuid.uuid4())
-        query("UPDATE waits SET state = 'news' WHERE address = ? AND state = 'open'", (address,))
-        waits = query(
+    def waiters(self, address: str) -> dict[str, bool]:
+        """Give each run, oldest first, with whether it has stopped waiting."""
+        rows = self._database.query(
             "SELECT run_id, state FROM waits JOIN runs USING (run_id)"
             " WHERE address = ? ORDER BY created_at",
             (address,),
         )
-        waiting = [run_id for run_id, state in waits if state != "missed"]
-        too_late = [] if waiting else [run_id for run_id, _ in waits]
-        report_at = now if too_late else now + _KEPT_MS
+        waiting = {run_id for run_id, state in rows if state != "missed"}
+        return {run_id: run_id not in waiting for run_id, _ in rows}
+
+    def add(
+        self, project: str, address: str, delivery: str | None, fields: JsonObject, *, is_late: bool
+    ) -> str:
+        """Give the event's id."""
+        query, now, event_id = self._database.query, clock.now(), str(uuid.uuid4())
+        if now - self._swept_at > clock.DAY_MS:
+            self._swept_at = now
+            self._sweep(project, now - 2 * _KEPT_MS)
+        query("UPDATE waits SET state = 'news' WHERE address = ? AND state = 'open'", (address,))
+        report_at = now if is_late else now + _KEPT_MS
         row = (event_id, project, address, delivery, now, report_at, compact(fields))
         query("INSERT INTO inbox VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-        return event_id, list(dict.fromkeys(waiting)), too_late
+        return event_id
 
     def at(self, address: str) -> list[Kept]:
         return self._kept("address = ?", address)
 
     def everything(self) -> list[Kept]:
-        return self._kept("1 = 1")
+        return self._kept("arrived_at > ?", clock.now() - _KEPT_MS)
 
-    def is_kept(self, event_id: str) -> bool:
-        return bool(self._kept("event_id = ?", event_id))
+    def taker(self, event_id: str) -> str | None:
+        sql = "SELECT text FROM inbox WHERE event_id = ? AND report_at IS NULL"
+        return next((run_id for (run_id,) in self._database.query(sql, (event_id,))), None)
 
     def to_report(self, project: str) -> list[Kept]:
         return self._kept("project = ? AND report_at <= ?", project, clock.now())
@@ -74,9 +81,9 @@ class Inbox:
         sql = f"UPDATE inbox SET report_at = {change} WHERE event_id = ? AND report_at <= ?"
         return bool(self._database.query(f"{sql} RETURNING 1", (event.event_id, clock.now())))
 
-    def remove(self, event_id: str) -> None:
-        sql = "UPDATE inbox SET report_at = NULL, text = '' WHERE event_id = ?"
-        self._database.query(sql, (event_id,))
+    def hand_to(self, run_id: str, event_id: str) -> None:
+        sql = "UPDATE inbox SET report_at = NULL, text = ? WHERE event_id = ?"
+        self._database.query(sql, (run_id, event_id))
 
     def open_wait(self, run_id: str, work: str, address: str) -> None:
         """It begins with news, as its event may have come early."""
@@ -98,10 +105,6 @@ class Inbox:
         sql = "SELECT work FROM waits WHERE run_id = ? AND state <> 'missed'"
         return [work for (work,) in self._database.query(sql, (run_id,))]
 
-    def has_waiter(self, address: str) -> bool:
-        sql = "SELECT 1 FROM waits WHERE address = ? AND state <> 'missed'"
-        return bool(self._database.query(sql, (address,)))
-
     def has_news(self, run_id: str) -> bool:
         sql = "SELECT 1 FROM waits WHERE run_id = ? AND state = 'news' LIMIT 1"
         return bool(self._database.query(sql, (run_id,)))
@@ -110,6 +113,12 @@ class Inbox:
         """Give the work and the address of each wait that has news, which it then has no more."""
         sql = "UPDATE waits SET state = 'open' WHERE run_id = ? AND state = 'news'"
         return sorted(self._database.query(f"{sql} RETURNING work, address", (run_id,)))
+
+    def _sweep(self, project: str, before: int) -> None:
+        """Only the delivery of an old event stays, so that a repeat of it is still known."""
+        query, old = self._database.query, "WHERE project = ? AND arrived_at < ?"
+        query(f"DELETE FROM inbox {old} AND delivery IS NULL", (project, before))
+        query(f"UPDATE inbox SET report_at = NULL, text = '' {old} AND {_KEPT}", (project, before))
 
     def _kept(self, which: str, *given: object) -> list[Kept]:
         sql = f"SELECT {_COLUMNS} FROM inbox WHERE {which} AND {_KEPT} ORDER BY arrived_at"

@@ -88,7 +88,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
     ),
     (
-        # An event's `text` is emptied once it is taken or dropped. Its row keeps its `delivery`.
+        # Once an event is taken or dropped, its `text` is the taker's id or is empty.
         """CREATE TABLE IF NOT EXISTS inbox (
             event_id TEXT PRIMARY KEY,
             project TEXT NOT NULL,

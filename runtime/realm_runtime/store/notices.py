@@ -17,7 +17,10 @@ _ONE = "project = ? AND target = ? AND notice_id = ?"
 class Notice(NamedTuple):
     project: str
     target: str
-    """This is a digest of the URL as realm.yaml has it, so the store holds no secret."""
+    """This is a digest of the URL as realm.yaml has it, so the store holds no secret.
+
+    It is empty until the courier has chosen.
+    """
     notice_id: str
     due_at: int
     tries: int
@@ -36,11 +39,10 @@ class Notices:
             (*notice[:-1], compact(notice.fields)),
         )
 
-    def due(self, project: str, *, with_failed: bool = False) -> list[Notice]:
-        """`with_failed` adds those that wait for another try. Old ones are forgotten here."""
+    def due(self, project: str) -> list[Notice]:
+        """Old ones are forgotten here."""
         now, sql = clock.now(), "SELECT target, notice_id, due_at, tries, text FROM notices"
-        which = "(due_at <= ? OR tries > 0)" if with_failed else "due_at <= ?"
-        rows = self._database.query(f"{sql} WHERE project = ? AND {which}", (project, now))
+        rows = self._database.query(f"{sql} WHERE project = ? AND due_at <= ?", (project, now))
         found = [Notice._make((project, *row[:-1], json.loads(row[-1]))) for row in rows]
         if any(each.tries == _SENT for each in found):
             with self._database.transaction("notices"):

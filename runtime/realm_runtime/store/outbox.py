@@ -15,7 +15,7 @@ _REMINDER_MS = 300_000
 """A run that was handed over is handed over again after this long, unless a driver reports."""
 _LEAST_STEP_MS = 5000
 
-_WITH_NEWS = "SELECT run_id FROM waits WHERE state = 'news'"
+_WITH_NEWS = "SELECT run_id FROM waits JOIN outbox USING (run_id) WHERE state = 'news'"
 # Each part of the union has an index, so the runs that merely wait cost a sweep nothing.
 _DUE = f"""
     SELECT run_id, workflow_id FROM outbox JOIN runs USING (run_id)
@@ -28,7 +28,7 @@ _DUE = f"""
             )
         )
         UNION SELECT run_id FROM outbox WHERE wake_at <= ?
-        UNION {_WITH_NEWS}
+        UNION {_WITH_NEWS} AND watched = 0
     )
     AND queue = ? ORDER BY created_at
 """
@@ -131,6 +131,8 @@ class Outbox:
 
     def wake_all(self, queue: Queue, which: str = "watched = 1") -> None:
         """A driver that has just started may have the key or code that an earlier one lacked."""
+        if queue == "workers":  # Temporal alone has their timers, and it may have lost them.
+            which = "run_id IN (SELECT run_id FROM runs WHERE unfinished = 1)"
         sql = f"UPDATE outbox SET seen_seq = ?, watched = 1 WHERE queue = ? AND ({which})"
         self._write(queue, sql, (_NOT_SEEN, queue))
 

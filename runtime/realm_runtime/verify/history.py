@@ -25,6 +25,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.validation import (
     check_reported_output,
+    judge_event,
     judge_form,
     judge_input,
     judge_output,
@@ -101,7 +102,8 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:
         return _why_not_settled(run, event, entry.at)
     if isinstance(event, ev.Produced) and event.actor and event.work in run.awaited:
-        return UNFIT_OUTPUT if judge_output(run.plan.steps[event.step], event.output, "") else None
+        given = judge_event(run.plan.steps[event.step], event.output.get("data"))
+        return None if given == event.output else UNFIT_OUTPUT
     if isinstance(event, ev.Produced | ev.StepFailed) and event.work in run.waits:
         is_over = _gives(run, do.Expire(event.work), event, entry.at)
         return None if is_over else "its time had not come"

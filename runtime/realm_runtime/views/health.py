@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from realm_compiler.program.names import UNDO
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import ModelReplied, StepFailed, Work
+from realm_runtime.interpreter.events import ModelReplied, Reused, StepFailed, Work
 from realm_runtime.interpreter.gates import is_overdue
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views import moves
@@ -92,9 +93,22 @@ def undos_not_made(run: RunState) -> Iterator[Finding]:
         step, end = run.step_of(undo), run.settled.get(undo)
         reason = f"Step '{step}' may have taken effect, and was not undone."
         if end and isinstance(end.event, StepFailed):
-            doubt = " It may have taken effect all the same." if end.may_have_acted else ""
-            reason = f"The undo of '{step}' failed: {end.event.error['message']}{doubt}"
+            doubt = ", perhaps after it had acted" if end.may_have_acted else ""
+            reason = f"The undo of '{step}' failed{doubt}: {end.event.error['message']}"
         yield Finding("not_undone", reason, moves.after_undo(run, undo)[0], undo)
+
+
+def _inherited_effects(run: RunState) -> Iterator[Finding]:
+    """A run undoes only what it has taken over, and it may have failed before it got there."""
+    if not (run.inherited and run.plan.has_undos and run.phase in ("failed", "aborted")):
+        return
+    events = (entry.event for entry in run.entries)
+    taken = {(each.run_id, each.source) for each in events if isinstance(each, Reused)}
+    for each in run.inherited.results:
+        has_undo = each.get("effect") and each["step"] + UNDO in run.plan.steps
+        if has_undo and (each["run_id"], each["work"]) not in taken:
+            reason = f"What '{each['work']}' did in run {each['run_id']} was not undone. Check it."
+            yield Finding("failed_in_doubt", reason)
 
 
 def remarks(run: RunState, live_fences: Collection[int]) -> Iterator[Finding]:
@@ -102,11 +116,12 @@ def remarks(run: RunState, live_fences: Collection[int]) -> Iterator[Finding]:
     if run.phase == "completed" and (failed := run.steps_that_are("failed")):
         yield Finding("completed_with_failed_steps", f"Failed: {', '.join(failed)}.")
     for work, end in run.settled.items():
-        if end.may_have_acted and run.ending and work not in run.not_undone:
+        if end.may_have_acted and run.ending and not (work in run.not_undone or work in run.undone):
             reason = (
                 f"Step '{work}' did not complete, but may have taken effect. Check what it did."
             )
             yield Finding("failed_in_doubt", reason, work=work)
+    yield from _inherited_effects(run)
     for work in run.cut_off if run.phase == "abandoned" else ():
         if run.plan.steps[work.step].writes_directly or run.effects[work]:
             reason = f"Step '{work}' was cut off, and may have taken effect. Check what it did."

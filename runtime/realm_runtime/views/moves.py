@@ -8,6 +8,7 @@ from itertools import dropwhile, islice
 from typing import Literal, TypeAlias
 
 from realm_compiler.program.actions import Command
+from realm_compiler.program.reads import reads
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_grammar.values import JsonObject
@@ -106,6 +107,10 @@ def after_doubt(run: RunState, work: Work) -> list[NextMove]:
 def after_undo(run: RunState, undo: Work) -> list[NextMove]:
     """Once it is owed again, `drain` or the run's owner makes it."""
     step, end = run.step_of(undo), run.settled.get(undo)
+    read = (it.name for it in reads(run.plan, run.plan.steps[undo.step]) if it.source == "output")
+    if run.settled[step].output is None and step.step in read:
+        purpose = f"The undo needs the output of '{step}'. Once you have seen to it by hand"
+        return [_move(run, "drain", purpose, "--void", str(undo))]
     purpose = f"If '{step}' took effect, undo it"
     if end:
         purpose = f"If '{step}' is still to be undone, try again"
@@ -224,7 +229,7 @@ def _retry(run: RunState) -> Iterator[NextMove]:
 def _after_failure(run: RunState) -> Iterator[NextMove]:
     if run.phase != "failed" or run.halt or run.revised or not (culprit := run.culprit()):
         return
-    if run.has_begun_to_undo or any(run.plan.steps[work.step].undoes for work in run.finalizers):
+    if run.has_begun_to_undo or run.owes_undos:
         return
     causes = _causes(run, culprit)
     in_doubt = [end.event.work for end in causes if end.may_have_acted]

@@ -24,7 +24,7 @@ def main(
     workflow: Annotated[
         str | None, typer.Option(help="The workflow's id, if several have the event.")
     ] = None,
-    run_id: Annotated[str | None, typer.Option(help="Send it to the workflow of this run.")] = None,
+    run_id: Annotated[str | None, typer.Option(help="Send it to this run alone.")] = None,
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
     as_json: opt.AsJson = False,
@@ -38,7 +38,7 @@ def main(
             print_json({"status": sent.status, "run_id": sent.run_id})
         else:
             say(_SAID[sent.status].format(sent.run_id))
-        if sent.status != "taken" or not sent.run_id:
+        if not sent.run_id:
             return 0
         if not (as_json or left_to_owner(store, sent.run_id)):
             advance_and_explain(store, sent.run_id, opt.code_flags(project, extensions_module))

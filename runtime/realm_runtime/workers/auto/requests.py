@@ -140,7 +140,8 @@ async def _send(job: Job, request: Request, _params: JsonObject, context: Contex
     variable = VARIABLE.match(written["url"])  # Its value would be hidden in a message.
     name = f"${{{variable['name']}}}" if variable else ""
     site = Site(request.url, request.headers, [credential] if credential else [], name)
-    exchange = Exchange(site, f"{written['method']} '{written['url']}'", context.cancelled)
+    shown = written["url"].replace("context.resources.", "")  # Few write the long spelling.
+    exchange = Exchange(site, f"{written['method']} '{shown}'", context.cancelled)
     url = site.url("", request.query)
     reply = await exchange.send(written["method"], url, request.body, context.idempotency_key)
     if written.get("pages"):
