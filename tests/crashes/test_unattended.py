@@ -75,7 +75,9 @@ def test_a_kill_at_every_commit_of_an_unattended_run(tmp_path, monkeypatch, side
             process.start()
             process.join()
             assert process.exitcode in (0, -signal.SIGKILL)
-            assert case.finish() == ("failed", ["reserve"], [], []), point
+            with monkeypatch.context() as patch:  # The claim on a notice has lapsed by then.
+                patch.setattr(clock, "now", lambda now=clock.now: now() + 60_000)
+                assert case.finish() == ("failed", ["reserve"], [], []), point
             assert shop.calls == ["reserve", "ship", "cancel"], point
             told = [each for each in shop.messages if "Step 'ship' failed" in each["message"]]
             assert told and len(shop.messages) <= 2, point

@@ -62,6 +62,7 @@ def test_every_example_has_its_pages_and_drawing(store, link):
         workflow = realm.compile_file(folder / "workflow.yaml")
         params = dict.fromkeys((workflow.plan.params_schema or {}).get("required", ()), "text")
         params |= {"repo": "owner/name", "number": 1} if folder.name == "pr-review" else {}
+        params |= {"order": 1} if folder.name == "order" else {}
         run_id = store.start(workflow, params, advance=False).run_id
         pages = (httpx2.get(link(f"runs/{run_id}{path}")).text for path in ("", "/plan"))
         for text in (*pages, plan_svg(workflow.plan)):

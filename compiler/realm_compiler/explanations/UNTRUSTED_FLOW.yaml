@@ -15,7 +15,7 @@ expected: |
   workflow.yaml:8:14: warning[UNTRUSTED_FLOW]: Step 'publish': untrusted text can shape the command 'publish' (argument: argv[2]) with no person between: run.params.text → the command 'publish'
     8 |     command: [publish, --, '{{ params.text }}']
       |              ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
-      = help: Have a person see it first: add 'confirm: true' to this step. Or mark a param 'x-trusted: true', or narrow a field to an enum or a number. To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'.
+      = help: Have a person see it first: add 'confirm: true' to this step. Or narrow a field to an enum or a number, or mark a param 'x-trusted: true'. To accept the route, end this line with '# realm: ignore[UNTRUSTED_FLOW]'.
 sound: |
   id: notes
   name: Notes

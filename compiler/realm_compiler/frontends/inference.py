@@ -73,7 +73,7 @@ def _waits(workflow: Workflow) -> dict[str, dict[str, _Wait]]:
     waits: dict[str, dict[str, _Wait]] = {}
     for reader in workflow.steps.values():
         # An undo waits for nothing, so its step waits for each `let` that the undo reads.
-        own_step = workflow.steps.get(reader.undoes or "", reader)
+        own_step = workflow.steps.get(reader.undoes, reader) if reader.undoes else reader
         if own_step.fields.execution == "finalizer" or "depends_on" in own_step.damaged:
             continue
         for read in workflow.reads_of(reader):
