@@ -10,7 +10,8 @@ ServiceMethod: TypeAlias = Literal["fetch", "create", "update", "delete"]
 Outcome: TypeAlias = Literal["complete", "fail", "abort", "always", "completed_with_failed_steps"]
 Effort: TypeAlias = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ASK_A_PERSON = "person:ask"
-BUILT_IN_TOOLS = (ASK_A_PERSON,)
+SHELL, READ, EDIT = SANDBOX_TOOLS = "sandbox:shell", "sandbox:read", "sandbox:edit"
+BUILT_IN_TOOLS = (ASK_A_PERSON, *SANDBOX_TOOLS)
 """Realm has these itself, unless the workflow has a server of the same name."""
 SAFE_METHODS = ("GET", "HEAD")
 """A request with one of these only reads."""

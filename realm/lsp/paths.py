@@ -31,7 +31,7 @@ _FILTERED = re.compile(rf"(?:(?<![|\w])\s*({_PATH})\s*)?\|\s*\w*\Z")
 _BLOCK = re.compile(r"\{%-?\s*(if|for|endif|endfor)\b")
 _TAGS = ("if", "elif", "else", "endif", "for", "endfor", "set", "raw", "endraw")
 _MAPS = ("for_each", "once_by", "let", "input_map", "output_map", "outputs", "with", "attachments")
-_TEMPLATES = ("prompt", "command", "check", "mcp_servers", *DATA_KEYS)
+_TEMPLATES = ("prompt", "command", "check", "sandbox", "mcp_servers", *DATA_KEYS)
 _ROOTS = {
     "condition": ("params", "run.params", "$settlement"),
     "input_map": ("params", "run.params", "context.resources"),

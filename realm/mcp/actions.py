@@ -85,7 +85,7 @@ def about_tools(caller: Caller, step: Step) -> JsonObject:
         else "The step lists these tools, but this server does not give them to you. If no tool "
         "of your own does the same, call decline_step. Never invent what they would return."
     )
-    if ASK_A_PERSON in step.built_in and not caller.step_tools:
+    if step.is_question(ASK_A_PERSON) and not caller.step_tools:
         note += f" In the place of {ASK_A_PERSON}, ask your own user."
     return {
         "tools": list(step.tools),

@@ -8,9 +8,10 @@ from typing import assert_never
 from realm.text.plain import counted
 from realm_compiler.program import actions
 from realm_compiler.program.names import is_let, scopes_of, unnumbered
-from realm_compiler.program.plan import Command, Gate, Plan, Step
+from realm_compiler.program.plan import Command, Gate, Plan, Step, ToolServer
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
+    about_sandbox,
     attempts,
     commands,
     finalizers,
@@ -55,7 +56,7 @@ def plan_lines(plan: Plan, inferred: Mapping[str, Sequence[str]] | None = None) 
     yield from _section("Webhooks of events", hooks)
     parts = {f" (of {path})" if path else "": part for path, part in plan.parts.items()}
     servers = (
-        f"{server.id}{of}: {server.url or _words([server.command, *server.args], server.cwd)}"
+        f"{server.id}{of}: {server.url or _server(server)}"
         for of, part in parts.items()
         for server in part.mcp_servers
     )
@@ -182,6 +183,12 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
             yield rule.tool, f"at most {counted(rule.max_calls, 'call')}"
     does, variables = _action(plan, step), ("variables", ", ".join(step_variables(plan, step)))
     yield from (variables, does) if step.program else (does, variables)
+    if step.check:
+        yield "protects", ", ".join(step.check.protect)
+    if sandbox := step.sandbox or step.sandbox_of_tools:
+        yield "sandbox", about_sandbox(sandbox)
+    if step.program and not step.sandbox:
+        yield "sandbox", f"none, so its {step.program_key} can do all that you can"
     if attempts(step) > 1:
         yield (
             "attempts",
@@ -217,6 +224,11 @@ def _action(plan: Plan, step: Step) -> tuple[str, str | None]:
 
 def describe_command(command: Command) -> str:
     return _words(command.argv, command.cwd)
+
+
+def _server(server: ToolServer) -> str:
+    confined = f"sandbox: {about_sandbox(server.sandbox)}" if server.sandbox else "no sandbox"
+    return f"{_words([server.command, *server.args], server.cwd)} ({confined})"
 
 
 def _words(argv: Iterable[str], cwd: str) -> str:

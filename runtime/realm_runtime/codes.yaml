@@ -82,6 +82,7 @@ PROJECT_NOT_HERE: This process does not have the run's project. Continue the run
 PROMPT_DROPPED: A server's count of tokens shows that it dropped part of the prompt, so its reply was not used. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, state it as the alias's `context_window`, and continue the run.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
+PROTECTS_NOTHING: No file fits a check's `protect`, so it only keeps such files from being added. Write the patterns from the check's `cwd`.
 PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has nothing to call. Pass `--provider-module` a file that defines `complete` or `provider`.
 PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
 RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
@@ -95,6 +96,8 @@ ROW_INVALID: A row of a table misfits its header or `columns`, or has a date or 
 RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
 RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.
 SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
+SANDBOX_BLOCKED: A sandbox kept a file or a host from its program, stopped it at a limit, or undid what it had planted. If the program should have that, add what the hint names.
+SANDBOX_UNAVAILABLE: This machine cannot confine a program, so it was not run. Install bubblewrap or allow user namespaces, then continue the run.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
 SECRET_UNRESOLVED: A secret or a variable that realm.yaml uses is not set. Set it in one of the places that the message lists.

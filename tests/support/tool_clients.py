@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from realm_compiler.program.plan import ToolServer
+from realm_runtime.programs.arguments import Site
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers
 
@@ -16,7 +17,9 @@ SCRIPTED_DRIVE = ("agent", "--workflow", ".", "--provider", "script", "--script"
 def servers_for(*declarations, folder=Path(), on_stderr=lambda *_: None, token=SECRET, **options):
     environ = {"PATH": os.environ["PATH"], "TOKEN": token, "no_proxy": "localhost"}
     servers = {fields["id"]: ToolServer(**fields) for fields in declarations}
-    return ToolServers(servers, folder, environ, Redactor({"TOKEN": token}), on_stderr, **options)
+    return ToolServers(
+        servers, Site(folder, environ, None), Redactor({"TOKEN": token}), on_stderr, **options
+    )
 
 
 def is_running(pid):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from realm_compiler.analysis.analysed import Analysed
+from realm_compiler.checks.kinds import without_effect
 from realm_compiler.checks.plain_texts import IF_MEANT
 from realm_compiler.checks.shell_words import stray_operators, unfilled_variables
 from realm_compiler.checks.templates import template_faults
@@ -14,10 +15,12 @@ from realm_compiler.program.arguments import VARIABLE, runs_its_input, scripts
 from realm_compiler.program.verbatim import is_verbatim, param_in
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, ReplaceText
+from realm_grammar.documents.sandbox import folder_texts
 from realm_grammar.documents.steps import StepDocument
 from realm_grammar.documents.workflow import ServerDocument
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.templates import Template, parse_template, uses
+from realm_grammar.vocabulary import EDIT, SANDBOX_TOOLS
 
 _AS_ARGUMENT = "Pass the value as an argument after the script, or in 'env', and read it there."
 _OTHER_ROOT = re.compile(r"\{\{-?\s*(context\.resources|run\.\w+|item|env)\b")
@@ -25,6 +28,8 @@ _OTHER_ROOT = re.compile(r"\{\{-?\s*(context\.resources|run\.\w+|item|env)\b")
 
 def check_commands(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.to_check:
+        if step.fields.sandbox or step.built_in:
+            yield from _check_sandbox(step)
         if not (texts := step.command_texts):
             continue
         argv = [keys for keys in texts if isinstance(keys[-1], int)]
@@ -47,12 +52,27 @@ def check_server_settings(workflow: Analysed) -> Iterator[Diagnostic]:
         argv: dict[KeyPath, str] = {("command",): fields.command or ""}
         argv |= {("args", index): word for index, word in enumerate(fields.args)}
         texts = argv | {("env", name): text for name, text in fields.env.items()}
-        texts[("cwd",)] = fields.cwd or ""
+        texts |= {("cwd",): fields.cwd or ""} | folder_texts(fields.sandbox)
         yield from _check_code(server, argv, {k for k in argv if param_in(argv[k]).search(argv[k])})
         yield from _check_variables(server, {k: texts[k] for k in texts.keys() - argv.keys()})
         yield from unfilled_variables(server, argv, fields.env)
         for keys, text in texts.items():
             yield from _check_params(workflow, server, keys, text)
+
+
+def _check_sandbox(step: DeclaredStep) -> Iterator[Diagnostic]:
+    sandbox, tools = step.fields.sandbox, set(step.built_in).intersection(SANDBOX_TOOLS)
+    yield from _check_variables(step, folder_texts(sandbox))
+    if step.damaged:
+        return
+    if sandbox and not (tools or step.command_texts):
+        message = "'sandbox' has no effect without a 'command', a 'check' or a 'sandbox:' tool"
+        hint = "A tool server takes its own 'sandbox', in mcp_servers. Python code cannot have one."
+        yield without_effect(step, ("sandbox",), message, hint)
+    if EDIT in tools and not (sandbox and sandbox.write):
+        place = step.place("tools", step.tool_labels.index(EDIT))
+        message = f"'{EDIT}' has no folder that it can change"
+        yield step.fault(Code.MISSING_KEY, place, message, "Add 'sandbox: {write: [FOLDER]}'.")
 
 
 def _reads(template: Template | SyntaxFault) -> bool:

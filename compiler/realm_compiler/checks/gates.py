@@ -11,6 +11,7 @@ from realm_grammar.diagnostics import Change, Diagnostic, RemoveKey, RenameKey, 
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.spelling import nearest
 from realm_grammar.templates import Template, uses
+from realm_grammar.vocabulary import EDIT, SHELL
 
 
 def check_gates(workflow: Analysed) -> Iterator[Diagnostic]:
@@ -30,7 +31,9 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
         return workflow.pins.is_pending or bool((tool := workflow.pinned(label)) and tool.read_only)
 
     fields, key = step.fields, step.gate_key
-    asked = {*step.built_in, *(rule.tool for rule in step.tool_rules.values() if rule.ask is True)}
+    can_act = fields.sandbox and (fields.sandbox.write or fields.sandbox.network)
+    asked = {tool for tool in step.built_in if not (can_act and tool in (SHELL, EDIT))}
+    asked |= {rule.tool for rule in step.tool_rules.values() if rule.ask is True}
     acting = [label for label in step.tool_labels if not (label in asked or only_reads(label))]
     method = str((fields.config or {}).get("method", "GET")).upper()
     writes = fields.uses_service and (fields.service_method or "fetch", method) != ("fetch", "GET")

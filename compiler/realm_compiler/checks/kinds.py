@@ -12,7 +12,17 @@ from realm_grammar.documents.steps import ACTION_KEYS, CALL_KEYS, STEP_KEYS
 
 _REQUIRED = {"guard": ("abort_unless",), "finalizer": ("on_outcome",)}
 _NEEDS = {key: use.needs for key, use in STEP_KEYS.items() if use.needs}
-_NEVER_BLANK = ("prompt_file", *CALL_KEYS, "check", "wait", "wait_for", "undo", "gate", "confirm")
+_NEVER_BLANK = (
+    "prompt_file",
+    *CALL_KEYS,
+    "check",
+    "sandbox",
+    "wait",
+    "wait_for",
+    "undo",
+    "gate",
+    "confirm",
+)
 """With no value, each would count as absent, and the step would pass without doing its work."""
 
 

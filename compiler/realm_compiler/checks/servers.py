@@ -8,7 +8,7 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.documents.workflow import ServerDocument
 
-_KEYS_OF = {"stdio": ("command", "args", "env", "cwd"), "http": ("url", "headers")}
+_KEYS_OF = {"stdio": ("command", "args", "env", "cwd", "sandbox"), "http": ("url", "headers")}
 
 
 def check_servers(workflow: Workflow) -> Iterator[Diagnostic]:

@@ -3,7 +3,9 @@
 So `params.x` and `run.params.x` have one digest, and no later name can change what a plan means.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
@@ -20,6 +22,17 @@ from realm_grammar.values import Json, JsonObject
 def as_written(stored: Json) -> Json:
     """For a key that takes only text, in which tags already mean a template."""
     return stored.get("$template", stored) if isinstance(stored, dict) else stored
+
+
+def lowered_sandbox(settings: JsonObject) -> JsonObject:
+    """The order of folders stays, as a model's shell starts in the first."""
+    hosts = settings["network"]
+    network = hosts if isinstance(hosts, bool) else sorted(set(hosts)) or False
+    return {"read": [] if settings["write"] else ["."], **settings, "network": network}
+
+
+def _in_folders(sandbox: JsonObject, spelt: Callable[[str], Json]) -> JsonObject:
+    return sandbox | {key: list(map(spelt, sandbox[key])) for key in ("read", "write")}
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Spelling:
                 spelt[key] = [self.map(key, each) for each in value] or None
             elif key in ("command", "check"):
                 spelt[key] = self._texts_in(key, value)
+            elif key == "sandbox":
+                spelt[key] = _in_folders(value, partial(self.template, key))
             elif key in (*DATA_KEYS, "wait_for"):
                 spelt[key] = self._templated(key, value)
         return spelt
@@ -53,6 +68,8 @@ class Spelling:
 
         env = {name: spelt(text) for name, text in settings["env"].items()}
         cwd = {"cwd": spelt(settings["cwd"])} if "cwd" in settings else {}
+        if "sandbox" in settings:
+            settings["sandbox"] = _in_folders(lowered_sandbox(settings["sandbox"]), spelt)
         return settings | cwd | {"args": list(map(spelt, settings["args"])), "env": env}
 
     def path(self, key: str, path: Path) -> tuple[str, ...]:

@@ -16,11 +16,12 @@ from realm_compiler.schemas import SchemaFault, schema_faults
 from realm_compiler.schemas.short_types import written_keys
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, Severity
+from realm_grammar.documents.sandbox import folder_texts
 from realm_grammar.documents.steps import (
     CALL_KEYS,
     DATA_KEYS,
-    CheckDocument,
     GateDocument,
+    ProgramDocument,
     RepeatDocument,
     StepDocument,
     ToolRuleDocument,
@@ -295,7 +296,7 @@ class DeclaredStep(Part[StepDocument]):
             ("display",): fields.display,
             question: self.gate.message if self.gate else None,
         }
-        texts |= self.command_texts
+        texts |= self.command_texts | folder_texts(self.fields.sandbox)
         found = {k: tree_or_fault(parse_template, t) for k, t in texts.items() if t is not None}
         for leaf in self.map_leaves:
             try:
@@ -318,7 +319,7 @@ class DeclaredStep(Part[StepDocument]):
             if self.fields.command
             else ("check", self.fields.check)
         )
-        if not isinstance(written, CheckDocument):
+        if not isinstance(written, ProgramDocument):
             return {(key, index): word for index, word in enumerate(written or ())}
         others = {name: getattr(written, name, None) for name in ("cwd", "stdin")}
         return {

@@ -36,6 +36,7 @@ _OF_AN_ELEMENT = (
     "where",
     "command",
     "check",
+    "sandbox",
     "tools",
     "confirm",
     "once_by",

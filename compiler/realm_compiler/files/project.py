@@ -29,7 +29,7 @@ _CODE_ENDINGS = (
     ".rb",
     ".pl",
 )
-_DOTENV = re.compile(r".*\.env|\.env\.(?!example$|sample$|template$).*", re.IGNORECASE)
+DOTENV = re.compile(r".*\.env|\.env\.(?!example$|sample$|template$).*", re.IGNORECASE)
 
 
 def project_root(folder: Path) -> Path:
@@ -93,7 +93,7 @@ class Folders:
         if root is None:
             fault = "lies outside the project"
             hint = f"Move it in, or list its folder under 'paths' in {MANIFEST}."
-        elif use != "named" and any(_DOTENV.fullmatch(each.name) for each in (path, real)):
+        elif use != "named" and any(DOTENV.fullmatch(each.name) for each in (path, real)):
             fault, hint = "is a dotenv file, which holds secrets", "Use another file."
         elif use == "data" and any(part.startswith(".") for part in real.relative_to(root).parts):
             fault = "is hidden, and its path comes from the run's data"
@@ -110,7 +110,7 @@ class Folders:
         is_code = real.suffix.lower() in _CODE_ENDINGS and real.is_relative_to(self.roots[0])
         if any(part.startswith(".") for part in real.relative_to(root).parts):
             fault = "is hidden"
-        elif is_code or real.name.lower() in _OWN_FILES or _DOTENV.fullmatch(real.name):
+        elif is_code or real.name.lower() in _OWN_FILES or DOTENV.fullmatch(real.name):
             fault = "is part of the project's workflows, settings or code"
         else:
             return real

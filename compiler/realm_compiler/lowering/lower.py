@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.declarations.long_names import Spelling, as_written
+from realm_compiler.declarations.long_names import Spelling, as_written, lowered_sandbox
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.lowering.needed_fields import implied_answers
 from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
@@ -25,10 +25,10 @@ from realm_grammar.documents.steps import GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
 from realm_grammar.expressions import Expression
 from realm_grammar.input_maps import as_json, parse_map
-from realm_grammar.limits import USUAL_PAGES
+from realm_grammar.limits import USUAL_PAGES, USUAL_SHELL_SECONDS
 from realm_grammar.syntax.printing import canonical
 from realm_grammar.values import Json, JsonObject
-from realm_grammar.vocabulary import ASK_A_PERSON
+from realm_grammar.vocabulary import ASK_A_PERSON, SHELL
 
 _OF_ELEMENTS = (
     "for_each",
@@ -158,6 +158,8 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
     if fields.tools:
         lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
         lowered["built_in"] = step.built_in
+        if SHELL in step.built_in:
+            lowered.setdefault("tool_timeout", USUAL_SHELL_SECONDS)
         rules = {rule.tool: rule for rule in _tool_rules(step, workflow)}
         if ASK_A_PERSON in step.built_in:  # A question is a call that always waits for a person.
             own = rules.get(ASK_A_PERSON, ToolRule(tool=ASK_A_PERSON))
@@ -218,7 +220,8 @@ def _required_params(workflow: Analysed) -> tuple[str, ...]:
         for step in workflow.steps.values()
         if step.name not in workflow.certainty.conditional
         for keys, use in step.template_uses
-        if use.always_needed and keys[0] in ("prompt", "command", "check", "read", "list")
+        if use.always_needed
+        and keys[0] in ("prompt", "command", "check", "sandbox", "read", "list")
     )
     return tuple(sorted({path[2] for path in paths if path[:2] == ("run", "params") and path[2:]}))
 
@@ -245,4 +248,5 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "config": lambda config: canonical_data(config, sort=True),
     "command": lowered_command,
     "check": lowered_command,
+    "sandbox": lambda block: lowered_sandbox(_settings(block)),
 }

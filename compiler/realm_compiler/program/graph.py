@@ -76,6 +76,11 @@ class StepGraph:
     def has_undos(self) -> bool:
         return any(step.undoes for step in self.step_list)
 
+    @cached_property
+    def protecting(self) -> "Sequence[Step]":
+        """List the steps whose check has `protect`."""
+        return [step for step in self.step_list if step.check and step.check.protect]
+
     def undo_of(self, work: Work) -> Work | None:
         """A step with `for_each` has an undo for each element, and none of its own."""
         has_one = self.has_undos and self.as_planned(work.step + UNDO) in self.steps

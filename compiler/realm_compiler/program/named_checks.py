@@ -7,7 +7,7 @@ from pydantic import Field
 from realm_compiler.program.plan import Plan, Step
 from realm_compiler.schemas.shapes import canonical_data
 from realm_grammar.documents.base import Count, DocumentModel
-from realm_grammar.documents.steps import Argv, CheckDocument
+from realm_grammar.documents.steps import Argv, CheckDocument, ProgramDocument
 from realm_grammar.values import Json, JsonObject
 
 
@@ -28,7 +28,7 @@ class NamedCheck(DocumentModel):
         return {"check": self.as_map.model_dump(exclude_defaults=True), **limit}
 
 
-def lowered_command(written: list[str] | CheckDocument) -> Json:
+def lowered_command(written: list[str] | ProgramDocument) -> Json:
     if isinstance(written, list):
         return {"argv": written}
     settings = canonical_data(written.model_dump(exclude_none=True), sort=True)

@@ -20,7 +20,14 @@ from realm_compiler.program.names import UNDO, Scope
 from realm_compiler.program.readers import Readers
 from realm_compiler.program.reads import reads
 from realm_grammar.values import FrozenDict, Json, JsonObject, compact, freeze
-from realm_grammar.vocabulary import Kind, Outcome, ServiceMethod, TriggerRule
+from realm_grammar.vocabulary import (
+    ASK_A_PERSON,
+    SANDBOX_TOOLS,
+    Kind,
+    Outcome,
+    ServiceMethod,
+    TriggerRule,
+)
 
 Data = Annotated[Any, AfterValidator(freeze)]
 """This is JSON that the author wrote. Lowering sorts its keys where their order means nothing."""
@@ -48,6 +55,23 @@ def _to_json(value: object) -> Json:
     return value
 
 
+class Sandbox(PlanPart):
+    """Its folders are templates."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    network: tuple[str, ...] | bool = False
+    memory_mb: int = 4096
+    max_processes: int = 512
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return (*self.write, *self.read)
+
+
+USUAL_SANDBOX = Sandbox(read=(".",))
+
+
 class ToolServer(PlanPart):
     """`env`, `url` and `headers` keep their `${NAME}` references: a plan never holds a secret."""
 
@@ -60,10 +84,15 @@ class ToolServer(PlanPart):
     url: str = ""
     headers: Data = FrozenDict()
     labels: Data = FrozenDict()
+    sandbox: Sandbox | None = None
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        return (self.cwd, *(self.sandbox.folders if self.sandbox else ()))
 
     @property
     def param_tags(self) -> list[str]:
-        texts = (*self.args, *self.env.values(), self.cwd)
+        texts = (*self.args, *self.env.values(), *self.folders)
         return [tag for text in texts for tag in PARAM.findall(text)]
 
 
@@ -76,6 +105,7 @@ class Command(PlanPart):
     stdin: str = ""
     ok_exit_codes: tuple[int, ...] = (0,)
     parse: Literal["json", "lines"] | None = None
+    protect: tuple[str, ...] = ()
 
     @property
     def templates(self) -> tuple[str, ...]:
@@ -185,6 +215,7 @@ class Step(PlanPart):
     round: Round | None = None
     until: tuple[str, ...] = ()
     allow_redacted: bool = False
+    sandbox: Sandbox | None = None
 
     # The join that has a group's name
     outputs: Data = None
@@ -315,10 +346,23 @@ class Step(PlanPart):
 
     @property
     def tool_labels(self) -> tuple[str, ...]:
-        """Return the tools that it takes from servers."""
+        """Return the tools that it calls, which a question to a person is not."""
         if isinstance(self.action, actions.Tool):
             return (self.action.name,)
-        return tuple(tool for tool in self.tools if tool not in self.built_in)
+        return tuple(tool for tool in self.tools if not self.is_question(tool))
+
+    def is_question(self, tool: str) -> bool:
+        return tool == ASK_A_PERSON and tool in self.built_in
+
+    @property
+    def served_tools(self) -> Sequence[str]:
+        return [tool for tool in self.tool_labels if tool not in self.built_in]
+
+    @property
+    def sandbox_of_tools(self) -> Sandbox | None:
+        """The `sandbox:` tools have one even where none is written."""
+        has_any = not set(self.built_in).isdisjoint(SANDBOX_TOOLS)
+        return (self.sandbox or USUAL_SANDBOX) if has_any else None
 
     @property
     def program(self) -> Command | None:
@@ -360,7 +404,7 @@ class Step(PlanPart):
 
     @property
     def server_ids(self) -> Sequence[str]:
-        return sorted({tool.partition(":")[0] for tool in self.tool_labels})
+        return sorted({tool.partition(":")[0] for tool in self.served_tools})
 
     @property
     def is_scaffolding(self) -> bool:

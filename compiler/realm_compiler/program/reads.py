@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Where: TypeAlias = (
     Literal["prompt", "gate_message", "input_map", "output_map", "outputs", "for_each"]
-    | Literal["command", "check", "server", "bind", "rule", "attachments"]
+    | Literal["command", "check", "sandbox", "server", "bind", "rule", "attachments"]
     | Literal["when", "preconditions", "abort_unless", "where", "until"]
     | Literal["default_prompt", "default_input", "pass_through", "code", "trigger_rule", "round"]
     | Literal["calculation"]
@@ -61,6 +61,8 @@ def _written(names: Names, step: "Step") -> Iterator[Read]:
     if command := step.program:
         for text in command.templates:
             yield from _text(names, "command" if step.acts else "check", text)
+    for text in step.sandbox.folders if step.sandbox else ():
+        yield from _text(names, "sandbox", text)
     for id in step.server_ids:
         for tag in plan.workflow_of(step.name).servers[id].param_tags:
             yield from _text(names, "server", tag)

@@ -115,6 +115,8 @@ def _step_keys(step: Step) -> JsonObject:
     keys.pop("built_in", None)
     if keys.pop("is_plain_text", False):
         keys.pop("input_schema", None)
+    if step.sandbox:
+        keys["sandbox"]["read"] = list(step.sandbox.read)
     if step.item_name:
         keys["as"] = keys.pop("item_name")
     if step.gate:

@@ -10,7 +10,7 @@ from realm_compiler.program import actions
 from realm_compiler.program.actions import Agent, Handler, Service, Tool
 from realm_compiler.program.arguments import left_to_the_program, variables_in
 from realm_compiler.program.names import scopes_of
-from realm_compiler.program.plan import Command, Plan, Step, ToolServer
+from realm_compiler.program.plan import Command, Plan, Sandbox, Step, ToolServer
 from realm_compiler.schemas import with_defaults
 from realm_grammar.expressions import MISSING
 from realm_grammar.input_maps import Formula, Text, parse_map, resolve
@@ -82,7 +82,9 @@ def waves(plan: Plan) -> list[list[str]]:
 
 def server_variables(server: ToolServer) -> list[str]:
     """Return the environment variables that a server takes by `${NAME}`."""
-    names = variables_in([*server.env.values(), server.cwd, server.url, *server.headers.values()])
+    names = variables_in(
+        [*server.env.values(), *server.folders, server.url, *server.headers.values()]
+    )
     left = left_to_the_program(server.command, server.args, server.env)
     for text, own in zip(server.args, left, strict=True):
         names |= variables_in([text]) - own
@@ -92,8 +94,15 @@ def server_variables(server: ToolServer) -> list[str]:
 def step_variables(plan: Plan, step: Step) -> list[str]:
     servers, command = plan.workflow_of(step.name).servers, step.program
     names = variables_in([*command.env.values(), command.cwd] if command else [])
+    names |= variables_in(step.sandbox.folders if step.sandbox else ())
     names |= variables_in(text for _, text in texts_in(step.request, ()))
     return sorted(names.union(*(server_variables(servers[id]) for id in step.server_ids)))
+
+
+def about_sandbox(sandbox: Sandbox) -> str:
+    hosts = ["any host"] if sandbox.network is True else sandbox.network or ()
+    listed = {"reads": sandbox.folders, "writes": sandbox.write, "reaches": hosts}
+    return "; ".join(f"{verb} {', '.join(each) or 'nothing'}" for verb, each in listed.items())
 
 
 def commands(plan: Plan) -> dict[str, Command]:

@@ -78,6 +78,8 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         fields["service_method"] = step.service_method
     if step.program:
         fields[step.program_key] = _command(step.program)
+    if sandbox := step.sandbox or step.sandbox_of_tools:
+        fields["sandbox"] = sandbox.model_dump(mode="json")
     if step.gate:
         fields["gate"] = _gate(step.gate)
     return fields
@@ -100,5 +102,6 @@ def _server(server: ToolServer) -> JsonObject:
     else:
         where = {"command": server.command, "args": list(server.args)}
         where |= {"cwd": server.cwd} if server.cwd else {}
+    where |= {"sandbox": server.sandbox.model_dump(mode="json")} if server.sandbox else {}
     where |= {"labels": server.labels} if server.labels else {}
     return {"transport": server.transport, **where, "variables": server_variables(server)}

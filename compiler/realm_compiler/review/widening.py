@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.program.plan import Gate, Step
+from realm_compiler.program.plan import USUAL_SANDBOX, Gate, Sandbox, Step
 from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject, compact
 
 _LIMITS = ("max_tool_calls", "max_items", "max_fan_out", "max_output_tokens")
 _CONDITIONS = ("when", "preconditions", "abort_unless", "where")
+_PROGRAMS = {"command", "check"}
 _CALLS = (*CALL_KEYS, "operation", "service_method", "check")
 
 
@@ -24,6 +25,7 @@ def widenings(old: JsonObject | None, new: JsonObject | None) -> Iterator[str]:
         if key in ("write", "http"):
             what = new[key].get("path") or f"{new[key]['method']} {new[key]['url']}"
         yield f"{'other' if key in before else 'new'} {key.replace('uses_', '')} {what}"
+    yield from _sandbox_widened(before, new)
     if old is not None:
         yield from _loosened(old, new)
         yield from _rules_loosened(old, new)
@@ -33,6 +35,8 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
     yield from (
         f"its {key} is removed" for key in ("gate", "check") if key in old and key not in new
     )
+    unprotected = _only_in(old.get("check", {}), new.get("check", {}), "protect")
+    yield from (f"its check no longer protects {pattern}" for pattern in unprotected)
     if "gate" in old and "gate" in new:
         yield from _gate_loosened(Gate(**old["gate"]), Gate(**new["gate"]))
     if new.get("recovers") and not old.get("recovers"):
@@ -69,7 +73,8 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
     servers = {server["id"]: server for server in old.get("mcp_servers", ())}
     for server in new.get("mcp_servers", ()):
         was = servers.get(server["id"], server)
-        if keys := [key for key in was | server if _differs(was, server, key)]:
+        yield from (f"its server '{was['id']}': {it}" for it in _sandbox_widened(was, server))
+        if keys := [key for key in was | server if key != "sandbox" and _differs(was, server, key)]:
             yield f"its server '{server['id']}' has other settings: {', '.join(keys)}"
     if new.keys() & _CALLS:
         sent = (key for key in ("input_map", "config") if _differs(old, new, key))
@@ -78,6 +83,25 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
         yield "it sends other files to its model"
     if new.get("allow_redacted") and not old.get("allow_redacted"):
         yield "it may send [REDACTED]"
+
+
+def _sandbox_widened(old: JsonObject, new: JsonObject) -> Iterator[str]:
+    """A program that gets its first sandbox can only do less."""
+    was_free, is_free = ("sandbox" not in it and it.keys() & _PROGRAMS for it in (old, new))
+    if "sandbox" in old and is_free:
+        yield "its sandbox is removed"
+    if "sandbox" not in new or was_free:
+        return
+    was = Sandbox(**old["sandbox"]) if "sandbox" in old else USUAL_SANDBOX
+    now = Sandbox(**new["sandbox"])
+    yield from (f"it can write {it}" for it in now.write if it not in was.write)
+    yield from (f"it can read {it}" for it in now.read if it not in was.folders)
+    if was.network is not True and now.network:
+        hosts = ["any host"] if now.network is True else now.network
+        yield from (f"it can reach {it}" for it in hosts if it not in (was.network or ()))
+    for key in ("memory_mb", "max_processes"):
+        if getattr(now, key) > getattr(was, key):
+            yield f"{key} goes from {getattr(was, key)} to {getattr(now, key)}"
 
 
 def _gate_loosened(old: Gate, new: Gate) -> Iterator[str]:

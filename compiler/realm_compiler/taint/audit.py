@@ -40,7 +40,7 @@ def open_routes(
     for step in plan.step_list:
         for effect in effects_of(flows, step):
             name = places.written_name(step)
-            key = plan.path_of(step.name), effect.keys, effect.keys[0] == "mcp_servers" or name
+            key = plan.path_of(step.name), effect.name, effect.keys[0] == "mcp_servers" or name
             fault = None if key in found else _fault(flows, step, name, effect, routes)
             if fault and (placed := places.placed(fault, step, effect.keys)):
                 found[key] = replace(placed, severity="warn") if is_asked else placed
@@ -56,7 +56,7 @@ def _fault(
         return None
     route = [*routes.to(next(iter(shaped.values())), unapproved), effect.name]
     arguments = f"argument{'s' * (len(shaped) > 1)}: {', '.join(shaped)}"
-    hint = _OF_ERROR if ERROR_OF_RUN in route else step.is_finalizer and _IN_FINALIZER
+    hint = _OF_ERROR if ERROR_OF_RUN in route else _is_late(step, effect) and _IN_FINALIZER
     return Diagnostic(
         Code.UNTRUSTED_FLOW,
         f"Step '{name}': untrusted text can shape {effect.name} ({arguments}) with no person "
@@ -65,6 +65,11 @@ def _fault(
         step=name,
         details={"route": route, "arguments": list(shaped)},
     )
+
+
+def _is_late(step: Step, effect: Effect) -> bool:
+    """No person can be asked in a finalizer."""
+    return step.is_finalizer and "confirm" in effect.hint
 
 
 class _Routes:

@@ -1,11 +1,14 @@
 """This module lists each effect of a plan, with the untrusted text that can shape it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
+from posixpath import normpath
 
 from realm_compiler.files.lock import LOCK_NAME, argument_names
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Step, ToolRule
+from realm_compiler.program.plan import Command, Step, ToolRule
 from realm_compiler.schemas.types import Type
 from realm_compiler.taint.expressions import of_map, of_template
 from realm_compiler.taint.steps import Flows
@@ -14,6 +17,7 @@ from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled
 
 _GATE = "Have a person see it first: add 'confirm: true' to this step."
+_CONFINE = "It may run what the model wrote, with your rights. Give this step a 'sandbox'."
 _NO_TEXT = "Or narrow a field to an enum or a number, or mark a param 'x-trusted: true'."
 
 
@@ -38,6 +42,12 @@ def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
         texts |= {f"env.{name}": text for name, text in command.env.items()}
         inputs = {name: of_template(text, lookup) for name, text in texts.items()}
         yield Effect((step.program_key,), f"the {step.program_key} '{command.argv[0]}'", inputs)
+        if not step.sandbox and (edited := _edited_for(flows, step, command)):
+            name = f"the {step.program_key} '{command.argv[0]}', which has no sandbox"
+            yield Effect((step.program_key,), name, {"its files": mixed(edited)}, _CONFINE)
+    if step.sandbox:
+        inputs = {text: of_template(text, lookup) for text in step.sandbox.folders}
+        yield Effect(("sandbox",), "the sandbox", inputs)
     for id in step.server_ids:
         tags = flows.plan.workflow_of(step.name).servers[id].param_tags
         inputs = {tag: of_template(tag, lookup) for tag in tags}
@@ -46,6 +56,41 @@ def effects_of(flows: Flows, step: Step) -> Iterator[Effect]:
         rule = step.rule_for(tool) or ToolRule(tool=tool)
         if "effect" in flows.labels(step, tool) and rule.ask is not True:
             yield _of_model(flows, step, rule)
+
+
+def _edited_for(flows: Flows, step: Step, command: Command) -> list[Value]:
+    """Give the files that a model can have edited by then, and that the command may meet."""
+    edited = []
+    for editor in flows.with_tools:
+        is_earlier = editor is step or flows.plan.is_ancestor(editor.name, of=step.name)
+        folders = _editable(flows, editor, command) if is_earlier or step.is_finalizer else ()
+        if any(_may_meet(command, folder) for folder in folders):
+            told = mixed([flows.told[editor.name], *flows.sources(editor).values()])
+            label = f"files that the model of '{editor.name}' can edit"
+            edited += [Value(flows.bit(editor), (told,), label)] if told.makers else []
+    return edited
+
+
+def _editable(flows: Flows, editor: Step, command: Command) -> Iterator[str]:
+    """Of a server with no sandbox, only the folder that it is given is known."""
+    for tool in (it for it in editor.tool_labels if "effect" in flows.labels(editor, it)):
+        server = flows.plan.workflow_of(editor.name).servers.get(tool.partition(":")[0])
+        if sandbox := server.sandbox if server else editor.sandbox:
+            yield from sandbox.write
+        elif server and command.cwd:
+            yield from {command.cwd}.intersection(server.args)
+
+
+def _may_meet(command: Command, folder: str) -> bool:
+    """Of a path with a value in it, only the folders before that value are known."""
+
+    def known(path: str) -> PurePosixPath:
+        return PurePosixPath(normpath(re.sub(r"[^/]*\{.*", "", path, flags=re.DOTALL)))
+
+    edited, cwd = known(folder), known(command.cwd)
+    is_unknown = cwd.is_absolute() != edited.is_absolute() or ".." in (*cwd.parts, *edited.parts)
+    is_named = any(edited.name in word for word in command.argv)
+    return is_unknown or is_named or cwd.is_relative_to(edited) or edited.is_relative_to(cwd)
 
 
 def _input_shapes_effect(flows: Flows, step: Step, call: actions.Call) -> bool:
@@ -74,7 +119,10 @@ def _of_model(flows: Flows, step: Step, rule: ToolRule) -> Effect:
                 (each for each in held if each), key=lambda each: each.makers, default=chosen
             )
     hint = "Add 'ask: true', or hold each such argument by 'bind', or by 'allow' to a trusted list."
-    if names is None:
+    if rule.tool in step.built_in:
+        inputs["any"] = chosen
+        hint = "Only its sandbox holds it. To have a person see each call, add 'ask: true'."
+    elif names is None:
         inputs["any other" if inputs else "any"] = chosen
         if not pinned:
             hint += f" Without {LOCK_NAME}, its arguments are not known: run 'realm lock'."

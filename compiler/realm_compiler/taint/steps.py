@@ -29,6 +29,7 @@ from realm_compiler.taint.values import (
 from realm_grammar.conditions import compiled
 from realm_grammar.expressions import paths_in
 from realm_grammar.values import Json
+from realm_grammar.vocabulary import EDIT, READ
 
 ERROR_OF_RUN = "run.error.message"
 _JUDGED_APART = (actions.Handler, actions.Tool, actions.Command)
@@ -46,6 +47,7 @@ class Flows:
         """For each step: those whose text a person has let through whenever it runs."""
         self.told: dict[str, Value] = {}
         """For each agent step: all that its model is shown."""
+        self.with_tools = [step for step in plan.step_list if step.tools]
         self._seen: dict[str, Value] = {}
         self._errors: dict[str, Value] = {}
         self._passed: dict[str, int] = {}
@@ -70,6 +72,10 @@ class Flows:
         return self._pins[self.plan.path_of(step.name)].tools.get(tool)
 
     def labels(self, step: Step, tool: str) -> Sequence[str]:
+        if tool in step.built_in:
+            can_act = step.sandbox and (step.sandbox.write or step.sandbox.network)
+            acts = ["effect"] if can_act and tool != READ else []
+            return acts if tool == EDIT else ["untrusted", *acts]
         server, _, name = tool.partition(":")
         pinned = self.pinned(step, tool)
         usual = ["untrusted"] if pinned and pinned.read_only else ["untrusted", "effect"]

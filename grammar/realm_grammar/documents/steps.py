@@ -25,6 +25,7 @@ from realm_grammar.documents.base import (
     read_separately,
 )
 from realm_grammar.documents.data import Delimiter, Encoding, Format, HttpDocument, WriteDocument
+from realm_grammar.documents.sandbox import Paths, Sandboxed
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
@@ -101,7 +102,7 @@ Word = Annotated[Argument, WithJsonSchema({"type": ["string", "number", "boolean
 Argv = Annotated[list[Word], Field(min_length=1, max_length=MAX_ARGUMENTS)]
 
 
-class CheckDocument(DocumentModel):
+class ProgramDocument(DocumentModel):
     argv: Argv = Field(description="It lists the program and its arguments, which are templates.")
     cwd: FilePath | None = about("Its folder, relative to the workflow. A template.")
     env: dict[VariableName, Word] = about("Its variables: templates, with ${NAME} filled in.", {})
@@ -110,7 +111,11 @@ class CheckDocument(DocumentModel):
     )
 
 
-class CommandDocument(CheckDocument):
+class CheckDocument(ProgramDocument):
+    protect: Paths = about("Files that must stay as they were, as patterns in a .gitignore.", [])
+
+
+class CommandDocument(ProgramDocument):
     stdin: str | None = about("What it reads, as a template.")
     parse: Literal["json", "lines"] | None = about("Its stdout is also given as `data`, read so.")
 
@@ -247,6 +252,9 @@ class StepDocument(DocumentModel):
     tool: str | None = _key(CALLERS, "The MCP tool that does the work, as server:tool.")
     command: Argv | CommandDocument | None = _key(
         CALLERS, "The program that does the work, and its arguments. There is no shell."
+    )
+    sandbox: Sandboxed | None = _key(
+        CALLERS + AGENT, "All that its command, its check and its 'sandbox:' tools can touch."
     )
     uses_service: str | None = _key(
         CALLERS, "The service whose adapter does the work.", ignored_by=AGENT

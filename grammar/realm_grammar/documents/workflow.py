@@ -21,6 +21,7 @@ from realm_grammar.documents.base import (
     read_separately,
     without,
 )
+from realm_grammar.documents.sandbox import Sandboxed
 
 
 class ServerDocument(DocumentModel):
@@ -35,6 +36,7 @@ class ServerDocument(DocumentModel):
     args: list[Argument] = about("Its arguments. ${NAME} and {{ params.… }} are filled in.", [])
     env: dict[VariableName, Argument] = about("Its variables, filled in alike.", {})
     cwd: FilePath | None = about("Its folder, relative to the workflow, filled in alike.")
+    sandbox: Sandboxed | None = about("All that its program can touch.")
     labels: dict[str, list[Literal["untrusted", "effect"]]] = about(
         "For --audit: whether each tool gives untrusted text, and whether it has an effect.", {}
     )

@@ -19,6 +19,7 @@ from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.projects import Project
+from realm_runtime.projects.protected import site_of
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.pins import Lock, Pin, difference, read_lock, write_lock
@@ -43,9 +44,8 @@ def main(
 def _lock(plan: Plan, project: Project, path: str, params: JsonObject, check: bool) -> bool:
     """Each workflow's pins are kept in its own folder."""
     folder, redactor = project.origin.of_part(path).path, project.redactor
-    servers = ToolServers(
-        plan.servers, folder, project.variables.values, redactor, lambda *_: None, params=params
-    )
+    site = replace(site_of(project, plan), home=folder)
+    servers = ToolServers(plan.servers, site, redactor, lambda *_: None, params=params)
     pins = run_or_abort(_current_pins(plan, servers, project.declared_secrets))
     locked = (read_lock(folder) or {}) if check else _read_or_set_aside(folder)
     old = locked.pop(plan.id, {})
@@ -90,7 +90,7 @@ async def _current_pins(
     try:
         async with servers:
             for step in plan.step_list:
-                pins |= await servers.pins(step.name, step.tool_labels, declared)
+                pins |= await servers.pins(step.name, step.served_tools, declared)
     except RealmError as error:
         if error.code != Code.ARGUMENT_REFUSED:
             raise

@@ -19,7 +19,7 @@ from realm_compiler.files.suppression import is_silenced
 from realm_compiler.frontends.reporting import in_order
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
 from realm_compiler.program.actions import Service, Tool
-from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.plan import Plan, Sandbox, Step
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
 from realm_grammar.codes import Code as CompilerCode
@@ -29,7 +29,10 @@ from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import JsonObject, thaw
 from realm_grammar.yaml_syntax import parse_yaml
 from realm_runtime.codes import Code
+from realm_runtime.programs.arguments import Site
+from realm_runtime.programs.commands import require_sandbox
 from realm_runtime.projects import Extensions, Project, Projects
+from realm_runtime.projects.protected import site_of
 from realm_runtime.projects.values import Section
 from realm_runtime.tools import ToolServers
 from realm_runtime.tools.pins import Pin
@@ -79,8 +82,7 @@ def _probed(
     redactor, environ = project.redactor, project.variables.values
     servers = ToolServers(
         plan.servers,
-        project.origin.path,
-        environ,
+        site := site_of(project, plan),
         redactor,
         lambda *_: None,
         pinned_as=plan.id,
@@ -92,6 +94,7 @@ def _probed(
         *run(_tool_faults(plan, servers, live)),
         *_project_faults(plan, project, projects),
         *_program_faults(plan, environ),
+        *run(_sandbox_faults(plan, site)),
     ]
     tools = {label: PinnedTool(pin.redacted(redactor).definition) for label, pin in live.items()}
     if compilation.source is None:
@@ -119,6 +122,17 @@ def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnost
             yield Diagnostic(
                 Code.COMMAND_CANNOT_START, message, hint, "warn", place, step=step.name
             )
+
+
+async def _sandbox_faults(plan: Plan, site: Site) -> list[Diagnostic]:
+    """A confined server has shown that by starting. An empty sandbox stands for the steps'."""
+    if step := next((it for it in plan.step_list if it.sandbox or it.sandbox_of_tools), None):
+        try:
+            await require_sandbox(site.confined(Sandbox(), str))
+        except RealmError as error:
+            place = Place(("steps", step.name, "sandbox" if step.sandbox else "tools"))
+            return [replace(error.diagnostic, place=place, step=step.name)]
+    return []
 
 
 def _argument_faults(plan: Plan, tools: Mapping[str, PinnedTool]) -> Iterator[Diagnostic]:
@@ -152,7 +166,7 @@ async def _server_faults(
     """A server that cannot start is reported once, not for each of its tools."""
     faults: list[Diagnostic] = []
     for step in plan.step_list:
-        for label in (label for label in step.tool_labels if label.partition(":")[0] == server_id):
+        for label in (label for label in step.served_tools if label.partition(":")[0] == server_id):
             try:
                 await servers.specs(step.name, [label])
                 live |= await servers.pins(step.name, [label], {})

@@ -11,6 +11,7 @@ from realm_runtime.drive.courier import Courier, services_of
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine
+from realm_runtime.engine.protecting import record_protected
 from realm_runtime.interpreter.events import Actor
 from realm_runtime.projects import Extensions, Projects
 from realm_runtime.projects.values import Placeholders
@@ -72,6 +73,8 @@ class Runtime(Engine):
         """
         if is_answer and self.outbox.owner(view.run_id):
             return view
+        if view.plan.protecting and not view.owed:
+            record_protected(self, view.run_id)
         is_due = view.awaits_events or (view.wake_at and view.wake_at <= clock.now())
         if not (view.owed or view.claims or is_due):
             if view.written and view.phase != "running":

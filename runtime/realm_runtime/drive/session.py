@@ -16,6 +16,7 @@ from realm_runtime.drive.lookahead import check_ahead
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.telemetry import traced
 from realm_runtime.engine import Engine, with_retries
+from realm_runtime.engine.protecting import record_protected
 from realm_runtime.engine.reuse import ledger_of_run
 from realm_runtime.interpreter.commands import Revise
 from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted
@@ -113,6 +114,8 @@ async def drive(
         if reuse and "agent" in workers:
             workers["agent"] = ReusingAgent(workers["agent"], workspaces, runs_checks=not stand_ins)
         reasons += await Driver(ledger, actor, workers, options, redactor, reuse).drive()
+        if plan.protecting:  # An assistant may answer next.
+            await in_thread(lambda: with_retries(partial(record_protected, engine, run_id)))
     return await in_thread(lambda: with_retries(lambda: engine.view(run_id, (), reasons)))
 
 

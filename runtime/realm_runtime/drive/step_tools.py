@@ -24,14 +24,14 @@ from realm_runtime.interpreter.work import find_work
 from realm_runtime.models.conversation import ToolCall
 from realm_runtime.redaction import Redactor
 from realm_runtime.reuse.rules import RulesCache
-from realm_runtime.tools import ServerFault, ToolServers
+from realm_runtime.tools import ServerFault
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.views import RunView, ToolUse
 from realm_runtime.views.attempts import calls_in
 from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
 from realm_runtime.workers.job import Job, Waits
 from realm_runtime.workers.ledger import Ledger
-from realm_runtime.workers.workspaces import Workspaces
+from realm_runtime.workers.workspaces import Toolbox, Workspaces
 
 Result = TypeVar("Result")
 
@@ -57,8 +57,8 @@ class StepTools:
             self._portal.call(self._portal.stop, True)
 
     def offered(self, run: RunView, step: str, actor: ev.Actor) -> list[ToolSpec]:
-        async def listed(job: Job, servers: ToolServers) -> list[ToolSpec]:
-            return list((await Calls(job, servers, job.ledger.do, _never).tools()).values())
+        async def listed(job: Job, toolbox: Toolbox) -> list[ToolSpec]:
+            return list((await Calls(job, toolbox, job.ledger.do, _never).tools()).values())
 
         return self._portal.call(self._holding, run, step, actor, listed)
 
@@ -81,7 +81,7 @@ class StepTools:
         run: RunView,
         step: str,
         actor: ev.Actor,
-        use: Callable[[Job, ToolServers], Awaitable[Result]],
+        use: Callable[[Job, Toolbox], Awaitable[Result]],
     ) -> Result:
         """The step is claimed only meanwhile, as nobody knows whether an assistant comes back."""
         work, engine = find_work(run.plan, step), self._runtime
@@ -104,7 +104,7 @@ class StepTools:
             )
             try:
                 with heartbeat(engine, run.run_id, lambda: [fence]):
-                    return await use(job, await (await self._workspaces_of(job)).servers(job))
+                    return await use(job, await (await self._workspaces_of(job)).tools(job))
             except Waits as waits:
                 await ledger.do(ev.StepBlocked(**job.key, error=waits.diagnostic.to_json()))
                 raise
@@ -136,7 +136,7 @@ def _take(work: ev.Work, actor: ev.Actor, secrets: Redactor, edit: Edit) -> int:
 
 
 async def _call(
-    label: str, arguments: JsonObject, job: Job, servers: ToolServers
+    label: str, arguments: JsonObject, job: Job, toolbox: Toolbox
 ) -> tuple[ToolUse, str] | None:
     noted: list[ev.Note] = []
 
@@ -144,7 +144,7 @@ async def _call(
         noted.extend(each for each in notes if isinstance(each, ev.Note))
         await job.ledger.do(*notes)
 
-    calls = Calls(job, servers, note, _never)
+    calls = Calls(job, toolbox, note, _never)
     names = {tool.label: name for name, tool in (await calls.tools()).items()}
     asked = ToolCall(uuid.uuid4().hex, names.get(label, label[:200]), arguments)
     outcome = await calls.begin(await job.ledger.write(partial(_admitted, job, label, asked)))

@@ -25,6 +25,7 @@ from realm_runtime.interpreter.work import find_work
 from realm_runtime.programs.checks import checked
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.programs.outputs import as_printed
+from realm_runtime.projects.protected import site_of
 from realm_runtime.redaction import Redactor, Tally
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
@@ -148,9 +149,9 @@ def _checked(
         secrets = engine.redactor_for(run, project)
         if out_of_turn := objection(run):
             raise RealmError(out_of_turn)
-        home = project.origin.of_part(run.plan.path_of(work.step)).path
+        site = site_of(project, run.plan, run.plan.path_of(work.step))
         checks = [
-            (each, Invocation.of(each.check, run, work, home, project.variables.values))
+            (each, Invocation.of(each.check, run, work, site))
             for each in checks_of(run.plan, step)
             if each.check
         ]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from realm_compiler.files.origin import Origin
+from realm_compiler.program.names import Work
 from realm_compiler.program.plan import Plan
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -14,6 +15,7 @@ from realm_grammar.values import Json, thaw
 from realm_runtime.engine.keys import Keys
 from realm_runtime.engine.mailbox import Mailbox
 from realm_runtime.engine.misspelt_params import misspelt_params
+from realm_runtime.engine.protecting import recorded, unrecorded
 from realm_runtime.engine.remembering import KeysContested, owner_of
 from realm_runtime.engine.reuse import Inheritance, filled_in, refused
 from realm_runtime.interpreter import marks
@@ -155,7 +157,20 @@ class Starting(Keys):
         # An assistant's run may be answered for long before anything drives it.
         if pinned := pins_of(plan, project, with_fallbacks=self.reach is not None) | dict(pins):
             edit.do(Pinned(settings=pinned))
+        if plan.protecting:
+            self._protect(edit, project)
         return edit
+
+    def _protect(self, edit: Edit, project: Project) -> None:
+        """A run that takes over another's work must not take that run's edits for the start."""
+        if (source := edit.run.start.reuses) and self.has_run(source):
+            with self.read(source) as earlier:
+                files = dict(earlier.pinned_files)
+            is_same_job = edit.run.start.is_retry or edit.run.start.continues
+            if files and (is_same_job or edit.run.start.revisions):
+                edit.do(Pinned(files=files))
+        for event in recorded(unrecorded(edit.run, project, [Work("")])):
+            edit.do(event)
 
     def _last_run(self, plan: Plan, origin: Origin, reused: str | None) -> Json:
         """A run that reuses another does that run's job, so it goes on from the same point."""

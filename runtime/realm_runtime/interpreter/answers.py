@@ -16,6 +16,12 @@ from realm_runtime.interpreter.state import RunState
 
 
 def answered(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Diagnostic:
+    if isinstance(events := _judged(run, command, at), Diagnostic):
+        return events
+    return [*(ev.Warned(warning=each.to_json()) for each in command.verdict.blocked), *events]
+
+
+def _judged(run: RunState, command: Answer, at: int) -> Sequence[ev.Event] | Diagnostic:
     work, verdict, actor = command.work, command.verdict, command.actor
     key, refusal = key_of(work, command.fence), verdict.refusal
     done = ev.StepCompleted(

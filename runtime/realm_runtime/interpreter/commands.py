@@ -22,6 +22,8 @@ class Verdict:
     check: ev.Checked | None = None
     hidden: Sequence[str] = ()
     """The variables whose values were taken out of the check's output."""
+    blocked: Sequence[Diagnostic] = ()
+    """These warnings tell what the check's sandbox kept from it."""
 
 
 @dataclass(frozen=True, slots=True)

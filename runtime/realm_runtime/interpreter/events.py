@@ -186,6 +186,8 @@ class Pinned(Event):
     code: dict[str, str] | None = None
     actor: Actor | None = None
     """Who accepted these in place of all that were pinned before."""
+    files: dict[str, dict[str, str]] | None = None
+    """For a check's folder and its `protect`, this has the digest of each file."""
 
 
 @_event

@@ -9,7 +9,6 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
 from realm_grammar.values import Json, JsonObject, why_unstorable
-from realm_grammar.vocabulary import ASK_A_PERSON
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold, Respond
@@ -103,8 +102,8 @@ def can_answer_fill_gap(run: RunState, work: ev.Work) -> bool:
 
 
 def is_question(run: RunState, gate: Gate) -> bool:
-    tool = getattr(gate.opened, "tool", None)
-    return tool == ASK_A_PERSON and tool in run.plan.steps[gate.opened.step].built_in
+    tool = getattr(gate.opened, "tool", "")
+    return run.plan.steps[gate.opened.step].is_question(tool)
 
 
 def is_overdue(gate: Gate, at: int) -> bool:

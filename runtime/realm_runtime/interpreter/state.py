@@ -50,6 +50,7 @@ class RunState(Finalizers):
         self.warnings: dict[str, JsonObject] = {}
         """They are kept by their JSON text, so that each is recorded once."""
         self.pinned_settings: dict[str, str] = {}
+        self.pinned_files: dict[str, dict[str, str]] = {}
         self.pinned_code: dict[str, str] = dict(self.start.origin.get("code", {}))
         self._unsettled_dependencies: dict[Work, int] = {}
         self._outdated: set[str] = set()
@@ -109,6 +110,7 @@ class RunState(Finalizers):
             case ev.Pinned():
                 kept = {} if event.actor else self.pinned_settings
                 self.pinned_settings = (event.settings or {}) | kept
+                self.pinned_files = (event.files or {}) | self.pinned_files
                 self.pinned_code = self.pinned_code | (event.code or {})
             case ev.DriveStarted():
                 self.last_drive = event

@@ -4,16 +4,25 @@ import re
 import secrets
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from realm_compiler.program.arguments import VARIABLE
+from realm_compiler.program.plan import Sandbox
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import Choice, Data, Literal, SyntaxFault
 from realm_grammar.templates import RenderLimit, parse_template, render
 from realm_grammar.templates.parser import Body, If
 from realm_grammar.values import Json
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.scope import moment
+from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.scope import Visible, moment
+from realm_runtime.interpreter.state import RunState
+from realm_runtime.sandbox.confinement import Confinement, OffLimits
+
+if TYPE_CHECKING:
+    from realm_runtime.sandbox.cell import Cell
 
 # What launchers such as npx and uvx need, behind a proxy or a private CA too. In either case.
 INHERITED = re.compile(
@@ -29,8 +38,34 @@ class Unset(LookupError):
     """Holds the name of a variable that has neither a value nor a fallback."""
 
 
-def inherited(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environ.items() if INHERITED.fullmatch(name)}
+def inherited(environ: Mapping[str, str], box: Confinement | None = None) -> dict[str, str]:
+    basics = {name: value for name, value in environ.items() if INHERITED.fullmatch(name)}
+    if box is None:
+        return basics
+    from realm_runtime.sandbox.cell import variables_within
+
+    return variables_within(box, basics)
+
+
+def cell_for(
+    box: Confinement, argv: Sequence[str], folder: Path, environment: Mapping[str, str]
+) -> "Cell":
+    """A run that confines nothing does not load the sandbox."""
+    from realm_runtime.sandbox.cell import Cell
+
+    return Cell(box, argv, folder, environment)
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """This is where a workflow's programs start."""
+
+    home: Path
+    environ: Mapping[str, str] = field(repr=False)
+    off_limits: Callable[[], OffLimits]
+
+    def confined(self, sandbox: Sandbox, fill: Callable[[str], str]) -> Confinement:
+        return Confinement.of(sandbox, fill, self.home, self.off_limits(), self.environ)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +76,19 @@ class Values:
     roots: Data
     at: int
     flaw_in: Callable[[Json], str | None] | None = None
+
+    @classmethod
+    def of(cls, subject: str, run: RunState, work: Work) -> Self:
+        at, step = run.first_claimed_at.get(work, run.last.at), run.plan.steps[work.step]
+        return cls(subject, Visible(run, work), at, run.marks.guard_for(step))
+
+    def setting(self, template: str, environ: Mapping[str, str]) -> str:
+        """Fill in its variables too."""
+        try:
+            return filled(template, environ, self.word)
+        except Unset as unset:
+            hint = f"Set {unset} in the shell that runs Realm"
+            raise cannot_start(self.subject, f"the variable {unset} is not set", hint) from None
 
     def rendered(self, template: str) -> str:
         """Raises RealmError for a gap: `rm -r /{{ gone }}` must not run."""
@@ -71,6 +119,11 @@ class Values:
     def refusal(self, why: str, hint: str) -> RealmError:
         message = f"{self.subject} was not started: {why.rstrip('.')}."
         return RealmError(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
+
+
+def cannot_start(subject: str, why: str, hint: str, then: str = ", then try again") -> RealmError:
+    message = f"{subject} cannot start: {why}."
+    return RealmError(Diagnostic(Code.COMMAND_CANNOT_START, message, f"{hint}{then}."))
 
 
 def filled(

@@ -20,7 +20,7 @@ from realm_runtime.programs.commands import (
     run_command,
 )
 from realm_runtime.redaction import Redactor
-from realm_runtime.system.threads import maybe_in_thread
+from realm_runtime.system.threads import in_thread, maybe_in_thread
 
 Checks = Sequence[tuple[Step, Invocation]]
 """As `checks_of` gives them, each with its command."""
@@ -34,11 +34,15 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
     name, passed = checks[0][0].name, []
     for step, check in checks:
         began, given = time.monotonic(), replace(check, stdin=compact(verdict.answer) + "\n")
-        ending = await run_command(
-            given, step.timeout_seconds, MAX_COMMAND_OUTPUT_BYTES, merged=True
-        )
-        took = round((time.monotonic() - began) * 1000)
         as_answered = step.model_copy(update={"name": name})
+        if not (changes := await _changes(check)):
+            ending = await run_command(
+                given, step.timeout_seconds, MAX_COMMAND_OUTPUT_BYTES, merged=True
+            )
+            changes = await _changes(check)  # The check runs code that may have changed them.
+        took = round((time.monotonic() - began) * 1000)
+        if changes:
+            return _for_changes(verdict, as_answered, secrets.text(changes), took, secrets)
         judge = partial(after_check, verdict, as_answered, ending, took, secrets)
         if (judged := await maybe_in_thread(judge, None, is_slow=True)).refusal:
             return judged
@@ -48,11 +52,26 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
     return passed[0]
 
 
+async def _changes(check: Invocation) -> str:
+    return (
+        await in_thread(partial(check.protected.changes, check.folder)) if check.protected else ""
+    )
+
+
+def _for_changes(
+    verdict: Verdict, step: Step, changes: str, took: int, secrets: Redactor
+) -> Verdict:
+    record: Checked = {"passed": False, "exit_code": None, "output": changes, "duration_ms": took}
+    how, hint = "protects files that are no longer as they were", "Put them back, and answer again."
+    return _refused(verdict, step, record, how, hint, secrets)
+
+
 def after_check(
     verdict: Verdict, step: Step, ending: Ending, took: int, secrets: Redactor
 ) -> Verdict:
     assert step.check is not None
-    output, hidden = last_words(ending.stdout, secrets)
+    noted = "".join(f"\n{each.message}" for each in ending.notices).encode()
+    output, hidden = last_words(ending.stdout.rstrip() + noted, secrets)
     exit_code = None if ending.stopped_for else ending.exit_code
     passed = exit_code in step.check.ok_exit_codes
     record: Checked = {
@@ -61,6 +80,8 @@ def after_check(
         "output": output,
         "duration_ms": took,
     }
+    blocked = (replace(it, step=step.name) for it in ending.blocked(secrets, has_failed=not passed))
+    verdict = replace(verdict, blocked=list(map(secrets.diagnostic, blocked)))
     if passed:
         return replace(verdict, check=record)
     how = {
@@ -68,11 +89,20 @@ def after_check(
         "output": f"printed more than {MAX_PRINTED_BYTES // MIB} MiB",
         None: str(ending),
     }[ending.stopped_for]
+    hint = "Mend what the check found, and answer again."
+    return replace(_refused(verdict, step, record, how, hint, secrets), hidden=hidden)
+
+
+def _refused(
+    verdict: Verdict, step: Step, record: Checked, how: str, hint: str, secrets: Redactor
+) -> Verdict:
+    assert step.check is not None
     failure = f"the check '{step.required_check or step.check.argv[0]}' {how}"
     refusal = Diagnostic(
         Code.CHECK_FAILED,
-        f"The answer to step '{step.name}' did not pass: {failure}.\n{output}".rstrip(),
-        "Mend what the check found, and answer again.",
+        f"The answer to step '{step.name}' did not pass: {failure}.\n{record['output']}".rstrip(),
+        hint,
         details={"errors": [{"instancePath": "", "keyword": "check", "message": failure}]},
     )
-    return Verdict(secrets.outline(verdict.answer), refusal=refusal, check=record, hidden=hidden)
+    outline = secrets.outline(verdict.answer)
+    return Verdict(outline, refusal=refusal, check=record, blocked=verdict.blocked)

@@ -5,11 +5,12 @@ import errno
 import os
 import shutil
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -17,12 +18,16 @@ from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS, MAX_PRINTED_BYTES
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import Work
-from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.programs.arguments import Unset, Values, filled, inherited
+from realm_runtime.programs.arguments import Site, Values, cannot_start, cell_for, inherited
+from realm_runtime.programs.protection import Protected
 from realm_runtime.programs.watchdog import Watchdog
 from realm_runtime.redaction import Redactor
-from realm_runtime.system.threads import shielded
+from realm_runtime.sandbox.confinement import Confinement
+from realm_runtime.system.threads import in_thread, shielded
+
+if TYPE_CHECKING:
+    from realm_runtime.sandbox.cell import Cell
 
 _DRAIN_SECONDS = 0.25
 _STRAGGLER_SECONDS = 1
@@ -38,24 +43,20 @@ class Invocation:
     folder: Path
     environment: dict[str, str] = field(repr=False)
     stdin: str
+    confinement: Confinement | None = None
+    protected: Protected | None = None
 
     @classmethod
-    def of(
-        cls, command: Command, run: RunState, work: Work, home: Path, environ: Mapping[str, str]
-    ) -> Self:
-        """`home` is the workflow's folder. Raises RealmError."""
+    def of(cls, command: Command, run: RunState, work: Work, site: Site) -> Self:
+        """Raises RealmError."""
+        home, environ = site.home, site.environ
         program, *written = command.argv
-        step, at = run.plan.steps[work.step], run.first_claimed_at.get(work, run.last.at)
-        subject = f"The {step.program_key} '{program}'"
-        values = Values(subject, Visible(run, work), at, run.marks.guard_for(step))
+        step = run.plan.steps[work.step]
+        values = Values.of(subject := f"The {step.program_key} '{program}'", run, work)
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)
-        try:
-            own = {name: filled(text, environ, values.word) for name, text in command.env.items()}
-            cwd = filled(command.cwd, environ, values.word)
-        except Unset as unset:
-            hint = f"Set {unset} in the shell that runs Realm"
-            raise _cannot_start(subject, f"the variable {unset} is not set", hint) from None
+        own = {name: values.setting(text, environ) for name, text in command.env.items()}
+        cwd = values.setting(command.cwd, environ)
         if command.cwd and not cwd:
             raise values.refusal("its 'cwd' is empty", "Name a folder, such as '.'.")
         stdin = values.rendered(command.stdin)
@@ -63,7 +64,11 @@ class Invocation:
         if mark and not step.allow_redacted:
             refusal = marks.refused(str(work), program, mark, step.program_key)
             raise RealmError(replace(refusal, severity="error"))
-        return cls(subject, [program, *arguments], home / cwd, inherited(environ) | own, stdin)
+        fill = partial(values.setting, environ=environ)
+        box = site.confined(step.sandbox, fill) if step.sandbox else None
+        protected = Protected.of(run, work, cwd, command.protect) if command.protect else None
+        environment = inherited(environ, box) | own
+        return cls(subject, [program, *arguments], home / cwd, environment, stdin, box, protected)
 
     def require_program(self) -> None:
         """Of one that PATH must find. Another may yet be made by the run."""
@@ -80,14 +85,14 @@ class Invocation:
             )
         if error.filename == self.folder or str(error.filename) == str(self.folder):
             why = f"its folder '{self.folder}' cannot be entered ({error.strerror})"
-            return _cannot_start(self.subject, why, "Provide that folder")
+            return cannot_start(self.subject, why, "Provide that folder")
         if error.errno != errno.ENOENT:
-            return _cannot_start(self.subject, str(error.strerror), "Make it an executable file")
+            return cannot_start(self.subject, str(error.strerror), "Make it an executable file")
         if " " in self.argv[0]:
             hint = "Each word is its own item of the list. Correct the workflow and start a new run"
-            return _cannot_start(self.subject, "there is no program of that name", hint, "")
+            return cannot_start(self.subject, "there is no program of that name", hint, "")
         where = f"in '{self.folder}'" if "/" in self.argv[0] else "on PATH"
-        return _cannot_start(self.subject, f"the program was not found {where}", "Install it")
+        return cannot_start(self.subject, f"the program was not found {where}", "Install it")
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +105,17 @@ class Ending:
     left_processes: bool
     dropped: tuple[int, int] = (0, 0)
     """This many bytes at the start of stdout, and of stderr, were not kept."""
+    notices: Sequence[Diagnostic] = ()
+    """These tell what its sandbox refused."""
+    guesses: Callable[[str], Sequence[Diagnostic]] | None = None
+    """From what it printed, this tells a person what its sandbox may have kept from it."""
+
+    def blocked(self, redactor: Redactor, *, has_failed: bool) -> list[Diagnostic]:
+        """List what its sandbox kept from it, for a person."""
+        if not (has_failed and self.guesses):
+            return list(self.notices)
+        printed = b"\n".join((self.stdout, self.stderr)).decode(errors="replace")
+        return [*self.notices, *self.guesses(redactor.text(printed))]
 
     def __str__(self) -> str:
         code = self.exit_code
@@ -130,7 +146,21 @@ async def run_command(
     )
     stdout, stderr = (bytes(process.output[fd][-most_bytes:]) for fd in (1, 2))
     dropped = process.printed[1] - len(stdout), process.printed[2] - len(stderr)
-    return Ending(code, stdout, stderr, stopped_for, left, dropped)
+    ending = Ending(code, stdout, stderr, stopped_for, left, dropped)
+    if not (cell := process.cell):
+        return ending
+    # Bubblewrap's own exit code cannot tell a signal from a program's choice.
+    code = -signal.SIGKILL if cell.exit_code is None else cell.exit_code
+    ending = replace(ending, exit_code=code, left_processes=cell.left_processes)
+    return replace(ending, notices=cell.notices, guesses=cell.guesses)
+
+
+async def require_sandbox(box: Confinement) -> None:
+    """Make it once with nothing to do, before anything is paid for. Raises RealmError."""
+    environment = {"PATH": os.defpath}
+    await run_command(
+        Invocation("A trial", ["true"], box.first_folder, environment, "", box), 60, 2000
+    )
 
 
 def left_processes(subject: str) -> str:
@@ -158,20 +188,29 @@ class _Process(asyncio.SubprocessProtocol):
         self.printed = {1: 0, 2: 0}
         self.has_flooded = False
         self._most_bytes = most_bytes
+        self.cell: Cell | None = None
         self._watchdog: Watchdog | None = None
         self._transport: asyncio.SubprocessTransport | None = None
 
     async def start(self, invocation: Invocation, merged: bool) -> None:
-        self._watchdog = await Watchdog.start(invocation.environment.get("PATH", ""))
+        argv, folder, environment = invocation.argv, invocation.folder, invocation.environment
+        path = environment.get("PATH", "")
+        if box := invocation.confinement:
+            self.cell = await in_thread(partial(cell_for, box, argv, folder, environment))
+            argv, folder, environment = self.cell.command, Path("/"), {}
+        self._watchdog = await Watchdog.start(path, 0, self.cell.afterwards if self.cell else ())
         self._transport, _ = await asyncio.get_running_loop().subprocess_exec(
             lambda: self,
-            *invocation.argv,
+            *argv,
             stderr=asyncio.subprocess.STDOUT if merged else asyncio.subprocess.PIPE,
-            cwd=invocation.folder,
-            env=invocation.environment | self._watchdog.variables,
+            cwd=folder,
+            env=environment | self._watchdog.variables,
             start_new_session=True,
+            pass_fds=self.cell.descriptors if self.cell else (),
         )
         self._watchdog.watch(self._transport.get_pid())
+        if self.cell:
+            await self.cell.attach(self._kill, lambda: self._said(1 if merged else 2))
         stdin = self._transport.get_pipe_transport(0)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.write(invocation.stdin.encode())
@@ -179,15 +218,16 @@ class _Process(asyncio.SubprocessProtocol):
 
     async def end(self, starting: asyncio.Task[None]) -> tuple[int, bool]:
         """Its exit code, and whether any process had to be ended."""
-        with suppress(OSError):
+        with suppress(OSError, RealmError):
             await starting
+        if self.cell:  # The watchdog stays until the sweep is done.
+            self._kill()
+            await self.cell.close()
         wait = _STRAGGLER_SECONDS if self.exited.done() and not self.has_flooded else 0
         left = bool(self._watchdog and await self._watchdog.end_all(wait))
         if not (transport := self._transport):
             return 0, False
-        if not self.exited.done():
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(transport.get_pid(), signal.SIGKILL)
+        self._kill()
         await asyncio.wait([self.exited, self.drained], timeout=_DRAIN_SECONDS)
         stdin = transport.get_pipe_transport(0)
         if isinstance(stdin, asyncio.WriteTransport) and stdin.get_write_buffer_size():
@@ -195,6 +235,14 @@ class _Process(asyncio.SubprocessProtocol):
         transport.close()
         code = transport.get_returncode()
         return -signal.SIGKILL if code is None else code, left
+
+    def _kill(self) -> None:
+        if self._transport and not self.exited.done():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._transport.get_pid(), signal.SIGKILL)
+
+    def _said(self, fd: int) -> str:
+        return self.output[fd].decode(errors="replace")
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if not self.has_flooded:
@@ -217,8 +265,3 @@ class _Process(asyncio.SubprocessProtocol):
 def _set(future: asyncio.Future[None]) -> None:
     if not future.done():
         future.set_result(None)
-
-
-def _cannot_start(subject: str, why: str, hint: str, then: str = ", then try again") -> RealmError:
-    message = f"{subject} cannot start: {why}."
-    return RealmError(Diagnostic(Code.COMMAND_CANNOT_START, message, f"{hint}{then}."))

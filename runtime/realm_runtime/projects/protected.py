@@ -1,4 +1,4 @@
-"""Keeps a `write` step from the files that decide what later runs do.
+"""Keeps a `write` step and a sandbox from the files that decide what later runs do.
 
 `Folders.writable` judges a file by its name. These rules look at what is on the disk.
 """
@@ -6,16 +6,28 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 
 from realm_compiler.discovery import is_workflow_text
-from realm_compiler.files.project import WORKFLOW_FILE_NAMES, is_file, not_writable, real_path
+from realm_compiler.files.lock import LOCK_NAME
+from realm_compiler.files.project import (
+    MANIFEST,
+    WORKFLOW_FILE_NAMES,
+    is_file,
+    not_writable,
+    real_path,
+)
 from realm_compiler.files.project_files import ProjectFiles
 from realm_compiler.pipeline import check_source
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
 from realm_grammar.source import Source, decode, read_source
+from realm_runtime.programs.arguments import Site
 from realm_runtime.projects.project import Project
+from realm_runtime.projects.variables import env_files
+from realm_runtime.sandbox.confinement import OffLimits
 from realm_runtime.system import settings
 
 _YAML = (".yaml", ".yml")
@@ -42,6 +54,43 @@ def require_unprotected(project: Project, path: Path, folder: Path, name: str) -
     files |= {place / name for place in path.parents[:2] for name in WORKFLOW_FILE_NAMES}
     if any(_is_part_of(path, each) for each in _workflows_among(files, project)):
         raise not_writable(what, _A_WORKFLOW)
+
+
+def site_of(project: Project, plan: Plan, path: str = "") -> Site:
+    """Give where the programs start of the plan, or of its used workflow at `path`."""
+    home = project.origin.of_part(path).path
+    return Site(home, project.variables.values, partial(_off_limits, project, plan))
+
+
+def _off_limits(project: Project, plan: Plan) -> OffLimits:
+    root, environ = project.root or project.origin.path, project.variables.environ
+    named = (".env", project.filled(project.manifest.secrets.dotenv or ".env"))
+    secrets = [root / name for name in (*named, *project.origin.env_files, *env_files(environ))]
+    own_files = partial(_own_files, project, plan)
+    return OffLimits(project.folders, real_path(settings.home(environ)), secrets, own_files)
+
+
+def _own_files(project: Project, plan: Plan) -> list[Path]:
+    root = real_path(project.root or project.origin.path)
+    found = [root / ".env", *(root / name for name, _ in project.origin.code)]
+    for path, part in plan.parts.items():
+        folder = real_path(project.origin.of_part(path).path)
+        found += (each / MANIFEST for each in (folder, *folder.parents))
+        found += (folder / name for name in (LOCK_NAME, *WORKFLOW_FILE_NAMES))
+        for workflow in _workflows_among(folder.glob(_ANY_YAML), project):
+            is_it = (
+                workflow.path.name in WORKFLOW_FILE_NAMES
+                or part.id in workflow.path.name + workflow.text
+            )
+            found += [workflow.path, *(_parts_of(workflow.path, workflow.text) if is_it else ())]
+    return [Path(os.path.normpath(each)) for each in found]
+
+
+@lru_cache(64)
+def _parts_of(path: Path, text: str) -> list[Path]:
+    files = ProjectFiles(path)
+    check_source(Source(path, text), files)
+    return list(map(real_path, files.were_read))
 
 
 def require_no_workflow(path: Path, content: bytes, name: str) -> None:

@@ -11,25 +11,28 @@ from realm_compiler.review.reach import server_variables
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact
 from realm_runtime.codes import Code
-from realm_runtime.programs.arguments import INHERITED, Unset, Values, filled, inherited
+from realm_runtime.programs.arguments import INHERITED, Site, Unset, Values, filled, inherited
 from realm_runtime.redaction.environment import private_values
+from realm_runtime.sandbox.confinement import Confinement
 from realm_runtime.system import clock
 
 
-def filled_in(server: ToolServer, environ: Mapping[str, str], params: JsonObject) -> ToolServer:
+def filled_in(
+    server: ToolServer,
+    environ: Mapping[str, str],
+    params: JsonObject,
+    box: Confinement | None = None,
+) -> ToolServer:
     """As it is started, with its whole environment. Raises RealmError."""
-    values = _values(server, params)
-
-    def word(text: str, left: Collection[str] = ()) -> str:
-        return filled(text, environ, partial(PARAM.sub, lambda tag: values.word(tag[0])), left)
-
+    values, word = _values(server, params), partial(_word, server, environ, params)
     try:
         args = tuple(
             map(word, server.args, left_to_the_program(server.command, server.args, server.env))
         )
         settings = {
             "args": args,
-            "env": inherited(environ) | {name: word(text) for name, text in server.env.items()},
+            "env": inherited(environ, box)
+            | {name: word(text) for name, text in server.env.items()},
             "cwd": word(server.cwd),
             "url": filled(server.url, environ),
             "headers": {name: filled(text, environ) for name, text in server.headers.items()},
@@ -38,6 +41,26 @@ def filled_in(server: ToolServer, environ: Mapping[str, str], params: JsonObject
         raise RealmError(*_unset(server, environ, str(unset))) from None
     values.refuse_options(server.args, args)
     return server.model_copy(update=settings)
+
+
+def confinement_of(server: ToolServer, site: Site, params: JsonObject) -> Confinement | None:
+    """Raises RealmError."""
+    try:
+        fill = partial(_word, server, site.environ, params)
+        return site.confined(server.sandbox, fill) if server.sandbox else None
+    except Unset as unset:
+        raise RealmError(*_unset(server, site.environ, str(unset))) from None
+
+
+def _word(
+    server: ToolServer,
+    environ: Mapping[str, str],
+    params: JsonObject,
+    text: str,
+    left: Collection[str] = (),
+) -> str:
+    values = _values(server, params)
+    return filled(text, environ, partial(PARAM.sub, lambda tag: values.word(tag[0])), left)
 
 
 def _values(server: ToolServer, params: JsonObject) -> Values:

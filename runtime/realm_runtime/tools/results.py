@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.limits import MAX_DEPTH, MAX_TOOL_RESULT_CHARS
 from realm_grammar.values import Json, JsonObject, compact, parse_json, well_formed, why_unstorable
 from realm_runtime.redaction import Redactor, Tally
@@ -37,6 +39,10 @@ class ToolOutcome:
     """The object or list that `whole_text` spells, if there is no structured content."""
     binaries: tuple[tuple[str, str], ...] = ()
     """The mark and the base64 data of each binary block."""
+    blocked: Sequence[Diagnostic] = ()
+    """These tell a person what a sandbox kept from the tool. They are not redacted yet."""
+    has_replaced: bool = False
+    """Bytes that were not UTF-8 have become U+FFFD."""
 
 
 def failed_outcome(message: str, redactor: Redactor) -> ToolOutcome:

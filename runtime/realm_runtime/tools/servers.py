@@ -16,11 +16,14 @@ from realm_grammar.limits import MAX_SERVER_INSTRUCTIONS_CHARS
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
+from realm_runtime.programs.arguments import Site
 from realm_runtime.redaction import Redactor
+from realm_runtime.sandbox.confinement import Confinement
 from realm_runtime.system.threads import loaded, shielded
 from realm_runtime.tools.aliases import alias_of
 from realm_runtime.tools.disk import ServerDisk
 from realm_runtime.tools.environment import (
+    confinement_of,
     filled_in,
     given_secrets,
     local_values,
@@ -35,6 +38,7 @@ from realm_runtime.tools.stderr import StderrLog
 
 if TYPE_CHECKING:
     from realm_runtime.tools.connection import Connection
+    from realm_runtime.tools.stdio import ServerProcess
 
 MockedTools: TypeAlias = Callable[[str, bool], JsonObject | None]
 """From a tool's label and whether it only reads, the result that stands in for a call."""
@@ -46,8 +50,7 @@ class ToolServers:
     def __init__(
         self,
         servers: Mapping[str, ToolServer],
-        folder: Path,
-        environ: Mapping[str, str],
+        site: Site,
         redactor: Redactor,
         on_stderr: Callable[[str, str], None],
         *,
@@ -60,11 +63,11 @@ class ToolServers:
 
         Where the folder of a used workflow's `caller` has one, its tools must be pinned too.
         """
-        self._params, self._caller = params or {}, caller or folder
+        self._params, self._caller = params or {}, caller or site.home
         self._pinned_as, self._mocked = pinned_as, mocked
         self._servers = servers
-        self._folder = folder
-        self._environ = environ
+        self._site, self._folder, self._environ = site, site.home, site.environ
+        self._confined: dict[str, ServerProcess] = {}
         self._redactor = redactor
         self._on_stderr = on_stderr
         self._connections: dict[str, Connection] = {}
@@ -132,7 +135,11 @@ class ToolServers:
         self._require_pinned({label: tools[name]})
         if self._mocked and (reply := self._mocked(label, tools[name].read_only)):
             return outcome_of(reply, self._redactor)
-        return await connection.call(name, arguments, timeout)
+        outcome = await connection.call(name, arguments, timeout)
+        process = self._confined.get(server_id)
+        return (
+            replace(outcome, blocked=process.blocked(outcome.error or "")) if process else outcome
+        )
 
     async def _tools(self, step_name: str, labels: Iterable[str]) -> dict[str, Tool]:
         wanted = {label: label.partition(":")[::2] for label in labels}
@@ -196,19 +203,21 @@ class ToolServers:
             await loaded(self._load)
         known = {id: self._connections.get(id) for id in server_ids}
         kept = {id: old for id, old in known.items() if old and (old.usable or self._leaving)}
-        new = [
-            filled_in(self._servers[id], self._environ, self._params)
-            for id in known
-            if id not in kept
-        ]
+        wanted = [self._servers[id] for id in known if id not in kept]
+        boxes = {it.id: confinement_of(it, self._site, self._params) for it in wanted}
+        new = [filled_in(it, self._environ, self._params, boxes[it.id]) for it in wanted]
         for server in new:
             if old := known[server.id]:
                 old.retire()
-            kept[server.id] = self._connections[server.id] = self._start(server, old)
+            kept[server.id] = self._connections[server.id] = self._start(
+                server, boxes[server.id], old
+            )
             self._open = [c for c in (*self._open, kept[server.id]) if not c.owner.done()]
         return kept
 
-    def _start(self, server: ToolServer, old: "Connection | None") -> "Connection":
+    def _start(
+        self, server: ToolServer, box: Confinement | None, old: "Connection | None"
+    ) -> "Connection":
         from realm_runtime.tools.connection import Connection
         from realm_runtime.tools.http import ServerEndpoint
         from realm_runtime.tools.stdio import ServerProcess
@@ -217,7 +226,9 @@ class ToolServers:
             return Connection(server.id, ServerEndpoint(server.url, server.headers), self._redactor)
         on_line = partial(self._on_stderr, server.id)
         log = StderrLog(self._redactor.text, self._environ.values(), on_line)
-        process = ServerProcess(server, self._folder / server.cwd, log)
+        process = ServerProcess(server, self._folder / server.cwd, log, box)
+        if box:
+            self._confined[server.id] = process
         # The old process may still hold a port or a lock.
         return Connection(server.id, process, self._redactor, after=old.owner if old else None)
 

@@ -11,6 +11,7 @@ import os
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from io import FileIO
 from pathlib import Path
 
@@ -20,8 +21,12 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from realm_compiler.program.plan import ToolServer
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_runtime.programs.watchdog import Watchdog
+from realm_runtime.sandbox.cell import Cell
+from realm_runtime.sandbox.confinement import Confinement
+from realm_runtime.system.threads import in_thread
 from realm_runtime.tools.results import storable
 from realm_runtime.tools.stderr import StderrLog
 from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
@@ -34,7 +39,11 @@ _STDOUT, _STDERR = 1, 2
 class ServerProcess(asyncio.SubprocessProtocol):
     hint = "Check that its command, args and env in mcp_servers start a working server."
 
-    def __init__(self, server: ToolServer, folder: Path, log: StderrLog) -> None:
+    def __init__(
+        self, server: ToolServer, folder: Path, log: StderrLog, box: Confinement | None = None
+    ) -> None:
+        self._box = box
+        self._cell: Cell | None = None
         self._server = server
         self._folder = folder
         self._log = log
@@ -52,9 +61,18 @@ class ServerProcess(asyncio.SubprocessProtocol):
 
     def failure(self, cause: BaseException | None, written: int) -> Failure:
         """How the server ended, with the last that it wrote to stderr."""
-        text = "\n  ".join([self._ending or "closed its connection", *self._log.last_lines])
+        said = self._log.last_lines
+        blocked = (f"{each.message} {each.hint}" for each in self.blocked("\n".join(said)))
+        text = "\n  ".join([self._ending or "closed its connection", *said, *blocked])
         sent = self.written - self._never_read > written
         return Failure(text, passing=True, sent=sent, gone=True)
+
+    def blocked(self, error: str) -> list[Diagnostic]:
+        """List what its sandbox has refused since the last call, or may have caused the error."""
+        if not (cell := self._cell):
+            return []
+        notices, cell.notices = cell.notices, []
+        return [*notices, *cell.guesses(error)]
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
@@ -84,22 +102,44 @@ class ServerProcess(asyncio.SubprocessProtocol):
         command = self._server.command
         if not self._folder.is_dir():
             raise StartError(f"cannot start: its folder {self._folder} does not exist")
+        argv, folder, env = [command, *self._server.args], self._folder, self._server.env
+        path, cell = env.get("PATH", ""), None
         try:
-            self._watchdog = await Watchdog.start(self._server.env.get("PATH", ""), grace_seconds=1)
+            if self._box:
+                cell = self._cell = await in_thread(partial(Cell, self._box, argv, folder, env))
+                argv, folder, env = cell.command, Path("/"), {}
+            self._watchdog = await Watchdog.start(path, 1, cell.afterwards if cell else ())
             stack.push_async_callback(self._watchdog.end_all)
+            if cell:
+                stack.push_async_callback(self._close, cell)
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
-                command,
-                *self._server.args,
+                *argv,
                 stdin=stdin,
-                cwd=self._folder,
-                env=self._server.env | self._watchdog.variables,
+                cwd=folder,
+                env=env | self._watchdog.variables,
                 start_new_session=True,
+                pass_fds=cell.descriptors if cell else (),
             )
+            if cell:
+                stack.callback(self._process.close)
+                await cell.attach(partial(self._signal, signal.SIGKILL), self._said)
+        except RealmError as error:
+            raise StartError(f"cannot start. {error}") from None
         except FileNotFoundError:
             raise StartError(f"cannot start: command '{command}' was not found") from None
         except (OSError, ValueError) as error:
             raise StartError(f"cannot start '{command}': {error}") from None
+
+    def _said(self) -> str:
+        self._log.close()
+        return "\n".join(self._log.last_lines)
+
+    async def _close(self, cell: Cell) -> None:
+        """No call is left to carry what the sandbox has to say now."""
+        await cell.close()
+        self._log.feed("".join(f"{it.message} {it.hint}\n" for it in cell.notices).encode())
+        self._log.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)

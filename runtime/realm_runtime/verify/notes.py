@@ -33,7 +33,7 @@ def why_not_noted(run: RunState, note: ev.Note) -> str | None:
     )
     if called.refused and not was_refused:
         return "a call that was refused has a result"
-    is_listed = called.tool in (*step.tool_labels, *step.built_in)
+    is_listed = called.tool in (*step.tool_labels, *step.tools)
     return None if was_refused or is_listed else "the step has no such tool"
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from realm_compiler.program.plan import Plan, Step
@@ -53,6 +53,11 @@ class Job:
         return (
             [Warned(warning=marks.hidden(self.work.step, where, names).to_json())] if names else []
         )
+
+    def blocked(self, notices: Iterable[Diagnostic]) -> list[Warned]:
+        """Return the warnings for the record of what a sandbox kept from a program."""
+        placed = (replace(each, step=str(self.work)) for each in notices)
+        return [Warned(warning=self.redactor.diagnostic(each).to_json()) for each in placed]
 
     def cut_from(self, tool: str, what: str) -> Warned:
         return Warned(warning=marks.cut(self.work.step, tool, what).to_json())

@@ -21,6 +21,7 @@ from realm_runtime.reuse.restored import doubt_of_restore
 from realm_runtime.system.threads import in_thread, maybe_in_thread
 from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
 from realm_runtime.tools.disk import ServerDisk
+from realm_runtime.tools.sandbox_tools import SandboxTools
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.job import Job, Unable, Waits
 from realm_runtime.workers.linked_paths import rule_escaped
@@ -90,7 +91,7 @@ class Call:
             said = f", and said: {answer.note}" if answer.note else ""
             no = (
                 "the person gave no answer"
-                if label in job.step.built_in
+                if job.step.is_question(label)
                 else "a person rejected it"
             )
             return None if answer.choice == "approve" else Refused(no + said)
@@ -127,7 +128,9 @@ class Call:
         shown: JsonObject = self.job.redactor.value(self.arguments)
         return shown
 
-    async def send(self, servers: ToolServers, seconds: float, notes: list[Note]) -> ToolOutcome:
+    async def send(
+        self, servers: ToolServers | SandboxTools, seconds: float, notes: list[Note]
+    ) -> ToolOutcome:
         """What is to be stored of it joins `notes`, also when it raises RealmError."""
         key, began = self.job.key, time.monotonic()
         try:

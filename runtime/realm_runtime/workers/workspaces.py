@@ -4,23 +4,30 @@ import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from realm_compiler.program.plan import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact
+from realm_grammar.vocabulary import SANDBOX_TOOLS
 from realm_runtime.codes import Code
 from realm_runtime.engine import Engine, with_retries
 from realm_runtime.engine.pinning import check_code, check_settings
+from realm_runtime.engine.protecting import record_protected
 from realm_runtime.interpreter.events import Pinned, Warned, Work
 from realm_runtime.interpreter.scope import params_of
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.programs.commands import Invocation
+from realm_runtime.programs.arguments import Site, Values
+from realm_runtime.programs.commands import Invocation, require_sandbox
 from realm_runtime.projects import Extensions, Project
+from realm_runtime.projects.protected import site_of
 from realm_runtime.projects.values import Placeholders
+from realm_runtime.sandbox.confinement import Confinement
 from realm_runtime.system.threads import in_thread
 from realm_runtime.tools import ToolServers
+from realm_runtime.tools.sandbox_tools import SandboxTools
 from realm_runtime.tools.servers import MockedTools
 from realm_runtime.workers.job import Incurable, Job, Unable
 from realm_runtime.workers.ledger import Ledger
@@ -33,6 +40,14 @@ _MOST_IDLE = 16
 class _Open:
     servers: ToolServers
     users: list[asyncio.Task[object]]
+
+
+class Toolbox(NamedTuple):
+    servers: ToolServers
+    sandbox: SandboxTools | None
+
+    def for_tool(self, label: str) -> ToolServers | SandboxTools:
+        return self.sandbox if self.sandbox and label in SANDBOX_TOOLS else self.servers
 
 
 class Workspaces:
@@ -109,11 +124,30 @@ class Workspaces:
     async def invocation(
         self, job: Job, command: Command, *, is_mocked: bool = False
     ) -> Invocation:
-        home = self.project.origin.of_part(job.path).path
-        values = self.variables(is_mocked=is_mocked)
-        return await job.ledger.read(
-            lambda run: Invocation.of(command, run, job.work, home, values)
-        )
+        site = self._site(job, is_mocked=is_mocked)
+        return await job.ledger.read(lambda run: Invocation.of(command, run, job.work, site))
+
+    def _site(self, job: Job, *, is_mocked: bool = False) -> Site:
+        site = site_of(self.project, job.plan, job.path)
+        return replace(site, environ=self.variables(is_mocked=is_mocked))
+
+    async def tools(self, job: Job) -> Toolbox:
+        """Give what serves the tools of an agent step. Raises RealmError."""
+        if job.plan.protecting:
+            record = partial(record_protected, job.ledger.engine, job.ledger.run_id, job.work)
+            await in_thread(lambda: with_retries(record))
+        servers = await self.servers(job)
+        if not (sandbox := job.step.sandbox_of_tools):
+            return Toolbox(servers, None)
+        site = self._site(job)
+
+        def confined(run: RunState) -> Confinement:
+            values = Values.of(f"The sandbox of step '{job.work}'", run, job.work)
+            return site.confined(sandbox, partial(values.setting, environ=site.environ))
+
+        box = await job.ledger.read(confined)
+        await require_sandbox(box)
+        return Toolbox(servers, SandboxTools(box, job.redactor, self.mocked_tools))
 
     async def servers(self, job: Job) -> ToolServers:
         """They stay open at least while the calling task runs."""
@@ -126,8 +160,7 @@ class Workspaces:
         found = self._open.pop(key, None) or _Open(
             ToolServers(
                 job.home.servers,
-                self.project.origin.of_part(job.path).path,
-                self._given.variables.values,
+                self._site(job),
                 job.redactor,
                 self._on_stderr,
                 pinned_as=job.home.id,

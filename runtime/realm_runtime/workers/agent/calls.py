@@ -9,17 +9,19 @@ from dataclasses import asdict, dataclass, replace
 from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
+from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import Note, ToolCalled, ToolReturned, Warned
 from realm_runtime.models.conversation import PDF, Media, ToolCall
 from realm_runtime.models.media import media_type_of
-from realm_runtime.tools import ServerFault, ToolOutcome, ToolServers
+from realm_runtime.tools import ServerFault, ToolOutcome
 from realm_runtime.tools.built_in import BUILT_IN
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import wording
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import Job
 from realm_runtime.workers.tool_calls import Call, Refused, as_offered
+from realm_runtime.workers.workspaces import Toolbox
 
 _STARTS_RUNS = (":start_run", ":start_run_batch")
 
@@ -44,19 +46,22 @@ class Calls:
     def __init__(
         self,
         job: Job,
-        servers: ToolServers,
+        toolbox: Toolbox,
         note: Callable[..., Awaitable[object]],
         can_show: Callable[[Media], bool],
     ) -> None:
-        self._job, self._servers, self._note, self._can_show = job, servers, note, can_show
+        self._job, self._toolbox, self._note, self._can_show = job, toolbox, note, can_show
         self._tools: Mapping[str, ToolSpec] = {}
 
     async def tools(self) -> dict[str, ToolSpec]:
         """Return the step's tools as the model is offered them, by the name that it sees."""
         step = self._job.step
+        sandbox = self._toolbox.sandbox
+        where = sandbox.described(step.tool_timeout) if sandbox else ""
+        own = (BUILT_IN[label] for label in step.built_in)
         specs = [
-            *await self._specs(step.tool_labels, Tries(step)),
-            *map(BUILT_IN.__getitem__, step.built_in),
+            *await self._specs(step.served_tools, Tries(step)),
+            *(it if step.is_question(it.label) else replace(it, instructions=where) for it in own),
         ]
         self._tools = {tool.name: tool for tool in specs}
         return {tool.name: await as_offered(self._job, tool) for tool in specs}
@@ -64,7 +69,7 @@ class Calls:
     async def _specs(self, labels: Sequence[str], tries: Tries) -> Sequence[ToolSpec]:
         while True:
             try:
-                return await self._servers.specs(str(self._job.work), labels)
+                return await self._toolbox.servers.specs(str(self._job.work), labels)
             except ServerFault as fault:
                 await tries.wait_or_raise(fault, fault.retry_after)
 
@@ -82,9 +87,9 @@ class Calls:
             await self._note(called, self.failed(asked.id, why))
             return None
         call = await Call.of(job, tool, asked.id, asked.arguments)
-        is_served = tool.label not in job.step.built_in
+        is_served = not job.step.is_question(tool.label)
         is_ruled = is_served and job.step.rule_for(tool.label)
-        disk = self._servers.disk_of(tool.label) if is_ruled else None
+        disk = self._toolbox.for_tool(tool.label).disk_of(tool.label) if is_ruled else None
         if isinstance(objection := await call.objection(disk), Refused):
             warnings = [Warned(warning=objection.warning.to_json())] if objection.warning else []
             said = self.failed(asked.id, f"This call was not made: {objection.why}.")
@@ -114,7 +119,8 @@ class Calls:
                 raise ending
 
     async def _announce(self, begun: Begun) -> None:
-        await self._specs([begun.call.tool.label], begun.tries)
+        if (label := begun.call.tool.label) not in self._job.step.built_in:
+            await self._specs([label], begun.tries)
         await self._note(await begun.call.begun())
 
     async def _with_retries(self, begun: Begun) -> None:
@@ -130,7 +136,8 @@ class Calls:
     async def _send(self, call: Call, note: str | None) -> None:
         notes = list[Note]()
         try:
-            outcome = await call.send(self._servers, self._job.step.tool_timeout, notes)
+            server = self._toolbox.for_tool(call.tool.label)
+            outcome = await call.send(server, self._job.step.tool_timeout, notes)
         except RealmError:
             await self._note(*notes)
             raise
@@ -165,6 +172,9 @@ class Calls:
 
     def _alterations(self, label: str, outcome: ToolOutcome) -> Iterator[Warned]:
         yield from self._job.hidden_in(f"a result of '{label}'", outcome.hidden)
+        yield from self._job.blocked(outcome.blocked)
+        if outcome.has_replaced:
+            yield Warned(warning=marks.replaced(self._job.work.step, label).to_json())
         if outcome.cut_chars:
             yield self._job.cut_from(label, "the end of a long text")
         if outcome.marks:

@@ -25,7 +25,6 @@ from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Media, 
 from realm_runtime.programs.checks import Checks, checked
 from realm_runtime.system import clock
 from realm_runtime.system.threads import maybe_in_thread
-from realm_runtime.tools import ToolServers
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.validation import judge_answer
 from realm_runtime.workers.agent import wording
@@ -38,6 +37,7 @@ from realm_runtime.workers.agent.requests import Requests
 from realm_runtime.workers.agent.transcript import Transcript, for_the_record, without_text
 from realm_runtime.workers.endings import INTERRUPTION
 from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable
+from realm_runtime.workers.workspaces import Toolbox
 
 _MOST_PAUSES = 10
 _MOST_READS_AT_ONCE = 8
@@ -48,7 +48,7 @@ class Conversation:
         self,
         job: Job,
         requests: Requests,
-        servers: ToolServers,
+        toolbox: Toolbox,
         options: AgentOptions,
         checks: Checks,
         attached: Attached,
@@ -59,7 +59,7 @@ class Conversation:
         self._job = job
         self._requests = requests
         self._tools: Mapping[str, ToolSpec] = {}
-        self._calls = Calls(job, servers, self._note, self._can_show)
+        self._calls = Calls(job, toolbox, self._note, self._can_show)
         self._attached, self._noting = attached, asyncio.Lock()
         self._options = options
         self._redactor = job.redactor

@@ -9,6 +9,7 @@ from realm_runtime.interpreter.events import Work
 from realm_runtime.models import ModelChoice
 from realm_runtime.models.conversation import Provider
 from realm_runtime.programs.checks import Checks
+from realm_runtime.programs.commands import require_sandbox
 from realm_runtime.system.threads import loaded
 from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.asking import Attached
@@ -42,14 +43,14 @@ class AgentWorker:
     async def perform(self, job: Job) -> Sequence[Command]:
         await self._workspaces.require_pinned(job)
         options, model = self._options, self._models[job.step.model]
-        provider, checks = await self._provider(model), await checks_for(job, self._workspaces)
+        provider, toolbox = await self._provider(model), await self._workspaces.tools(job)
+        checks = await checks_for(job, self._workspaces)
         attached = await Attached.of(job, self._workspaces.project)
-        servers = await self._workspaces.servers(job)
         requests = Requests(
             job, model, provider, self._provider, self._budget, options, self._variables
         )
         kept = self._unrecorded.pop(job.work, None)
-        conversation = Conversation(job, requests, servers, options, checks, attached, kept)
+        conversation = Conversation(job, requests, toolbox, options, checks, attached, kept)
         ending = await conversation.finish()
         if not options.record_model_text and any(isinstance(each, Hold) for each in ending):
             self._unrecorded[job.work] = conversation.said
@@ -74,4 +75,6 @@ async def checks_for(job: Job, workspaces: Workspaces) -> Checks:
     checks = [(s, await workspaces.invocation(job, s.check)) for s in steps if s.check]
     for _, check in checks:
         check.require_program()
+        if check.confinement and not job.step.sandbox_of_tools:
+            await require_sandbox(check.confinement)
     return checks

@@ -3,6 +3,8 @@
 from functools import partial
 
 from realm_compiler.program.plan import Command
+from realm_compiler.review.reach import about_sandbox
+from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MAX_PRINTED_BYTES, MIB
 from realm_grammar.values import Json, JsonObject
@@ -40,7 +42,10 @@ async def prepare_command(workspaces: Workspaces, job: Job, command: Command) ->
     try:
         invocation = await workspaces.invocation(job, command)
     except RealmError as error:
-        raise Unable(*error.diagnostics) from None
+        # One bad folder in a list must not hold up the other elements.
+        is_of_data = error.code == CompilerCode.INVALID_FILE_PATH
+        fault = Incurable if is_of_data and job.plan.goes_on_without(job.work) else Unable
+        raise fault(*error.diagnostics) from None
     return partial(_run, job, command, invocation)
 
 
@@ -51,7 +56,8 @@ async def _run(
         ending = await run_command(invocation, None, MAX_COMMAND_OUTPUT_BYTES)
     except RealmError as error:
         job.may_have_acted.clear()
-        if invocation.folder.is_dir() or not job.plan.goes_on_without(job.work):
+        is_machines = invocation.folder.is_dir() or error.code == Code.SANDBOX_UNAVAILABLE
+        if is_machines or not job.plan.goes_on_without(job.work):
             raise Unable(*error.diagnostics) from None
         raise Incurable(*error.diagnostics) from None
     is_slow = len(ending.stdout) + len(ending.stderr) > 50_000
@@ -65,16 +71,23 @@ def output_of(job: Job, command: Command, ending: Ending) -> JsonObject:
         message = f"The command '{command.argv[0]}' {why}"
         return StepError(message, code=Code.COMMAND_OUTPUT_UNUSABLE, may_have_acted=True)
 
+    has_failed = ending.exit_code not in command.ok_exit_codes
+    job.last_notes.extend(
+        job.blocked(ending.blocked(job.redactor, has_failed=ending.exit_code != 0))
+    )
     if ending.stopped_for:
         limit = f"{MAX_PRINTED_BYTES // MIB} MiB"
         raise unusable(
             f"printed more than the limit of {limit}, and was stopped. Have it write a file."
         )
-    if ending.exit_code not in command.ok_exit_codes:
+    if has_failed:
         said, hidden = last_words(
             b"\n".join(filter(None, (ending.stdout.rstrip(), ending.stderr))), job.redactor
         )
         job.last_notes.extend(job.hidden_in("an error", hidden))
+        if sandbox := job.step.sandbox:
+            refused = (f"\n{each.message} {each.hint}" for each in ending.notices)
+            said += f"{''.join(refused)}\nIts sandbox {about_sandbox(sandbox)}."
         raise StepError(
             f"The command '{command.argv[0]}' {ending}.\n{said}".rstrip(),
             code=Code.COMMAND_FAILED,

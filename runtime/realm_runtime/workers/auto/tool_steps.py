@@ -44,6 +44,7 @@ async def _send(
         if any(isinstance(note, CallWithdrawn) for note in notes):
             job.may_have_acted.clear()
     job.last_notes.extend(job.hidden_in(f"a result of '{label}'", outcome.hidden))
+    job.last_notes.extend(job.blocked(outcome.blocked))
     if outcome.error is not None:
         raise StepError(
             f"Tool '{label}' failed: {outcome.error}",

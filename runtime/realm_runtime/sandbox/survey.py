@@ -1,0 +1,95 @@
+"""Finds what needs guarding below some folders. One that has not changed is not listed again."""
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from realm_compiler.files.lock import LOCK_NAME
+from realm_compiler.files.project import DOTENV, MANIFEST, WORKFLOW_FILE_NAMES
+from realm_grammar.limits import MAX_SANDBOX_FOLDERS
+
+REALMS_FILES = frozenset({MANIFEST, LOCK_NAME, *WORKFLOW_FILE_NAMES})
+_NAMES = REALMS_FILES | {".git", "objects", "refs", "commondir", "config.worktree"}
+_SETTLED_NS = 50_000_000
+"""A change within the same tick of the clock would leave a folder's time as it was."""
+
+
+class Listing(NamedTuple):
+    names: frozenset[str] = frozenset()
+    """Only those that mean something to Realm or to git are kept."""
+    dotenvs: tuple[str, ...] = ()
+    pipes: tuple[str, ...] = ()
+    """These are sockets, pipes and devices, each of which leads to something outside."""
+    links: tuple[str, ...] = ()
+    is_closed: bool = False
+    """It cannot be listed, so what it holds is not known."""
+
+
+class TooManyFolders(Exception):
+    """This holds the folder below which the limit was passed."""
+
+
+_NOTHING = Listing()
+_known: dict[str, tuple[tuple[int, int], list[str], Listing]] = {}
+
+
+def survey(roots: Iterable[Path], *, may_open: bool = False) -> dict[Path, Listing]:
+    """Follow no link. With `may_open`, a folder that its owner has closed is opened again."""
+    found, tops = {}, set(roots)
+    for root in (each for each in tops if tops.isdisjoint(each.parents)):
+        folders = [str(root)]
+        for folder in folders:
+            below, listing = _listed(folder, may_open)
+            folders += below
+            if listing is not _NOTHING:
+                found[Path(folder)] = listing
+            if len(folders) > MAX_SANDBOX_FOLDERS and not may_open:
+                raise TooManyFolders(root)
+    return found
+
+
+def _listed(folder: str, may_open: bool) -> tuple[list[str], Listing]:
+    try:
+        facts = os.lstat(f"{folder}/.")  # This also tells whether it can be entered.
+        stamp, known = (facts.st_ino, facts.st_ctime_ns), _known.get(folder)
+        if known and known[0] == stamp:
+            return known[1:]
+        is_settled = time.time_ns() - facts.st_ctime_ns > _SETTLED_NS
+        below, listing = _scanned(folder)
+    except PermissionError:
+        is_open = may_open and open_to_owner(Path(folder))
+        return _listed(folder, False) if is_open else ([], Listing(is_closed=True))
+    except OSError:  # It is a file, or has gone.
+        return [], _NOTHING
+    if len(_known) > 2 * MAX_SANDBOX_FOLDERS:
+        _known.clear()
+    if is_settled:
+        _known[folder] = stamp, below, listing
+    return below, listing
+
+
+def _scanned(folder: str) -> tuple[list[str], Listing]:
+    with os.scandir(folder) as scan:
+        entries = list(scan)
+    names = [each.name for each in entries]
+    others = [each for each in entries if not each.is_file(follow_symlinks=False)]
+    below = {each.name for each in others if each.is_dir(follow_symlinks=False)}
+    links = {each.name for each in others if each.is_symlink()}
+    may_be_dotenv = names if ".env" in "/".join(names).lower() else ()
+    listing = Listing(
+        _NAMES.intersection(names),
+        tuple(name for name in may_be_dotenv if DOTENV.fullmatch(name) and name not in below),
+        tuple({each.name for each in others} - below - links),
+        tuple(links),
+    )
+    return [f"{folder}/{name}" for name in below], listing if any(listing) else _NOTHING
+
+
+def open_to_owner(folder: Path) -> bool:
+    try:
+        folder.chmod(folder.stat().st_mode | 0o700)
+    except OSError:
+        return False
+    return True
