@@ -15,6 +15,7 @@ from benchmarks.measuring import Bench
 from benchmarks.rows import (
     agent_steps,
     chains,
+    confining,
     editing,
     redacting,
     reusing,
@@ -47,6 +48,7 @@ ROWS = {
     "stored-runs": Row(stored_runs.many_beside_few, 3),
     "tables": Row(tables.large_beside_small, 3),
     "waiting": Row(waiting.many_beside_few, 1),
+    "sandbox": Row(confining.confined_beside_bare, 3),
     "redaction": Row(redacting.on_logs, 1),
 }
 

@@ -10,11 +10,13 @@ from realm_runtime.codes import Code
 def list_step_tools(caller: Caller, run_id: str, command: str) -> JsonObject:
     """Describe the tools that a ready step lists, with the arguments that each takes."""
     assert caller.step_tools
+    offered = caller.step_tools.offered(caller.view(run_id), command, caller.actor)
     tools = [
         {"tool": tool.label, "description": tool.description, "input_schema": tool.input_schema}
-        for tool in caller.step_tools.offered(caller.view(run_id), command, caller.actor)
+        for tool in offered
     ]
-    return {"status": "ok", "tools": tools}
+    said = "\n".join(dict.fromkeys(tool.instructions for tool in offered if tool.instructions))
+    return {"status": "ok", "tools": tools} | ({"instructions": said} if said else {})
 
 
 def call_tool(

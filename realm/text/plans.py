@@ -8,7 +8,8 @@ from typing import assert_never
 from realm.text.plain import counted
 from realm_compiler.program import actions
 from realm_compiler.program.names import is_let, scopes_of, unnumbered
-from realm_compiler.program.plan import Command, Gate, Plan, Step, ToolServer
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.settings import Command, Gate, ToolServer
 from realm_compiler.review.difference import Difference
 from realm_compiler.review.reach import (
     about_sandbox,

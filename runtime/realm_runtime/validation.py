@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Gate, Plan, Step
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.settings import Gate
 from realm_compiler.schemas import violations, with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import (

@@ -6,7 +6,6 @@ from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
-from realm_grammar.spelling import nearest
 from realm_grammar.vocabulary import BUILT_IN_TOOLS
 
 
@@ -50,7 +49,7 @@ def _check_built_in(step: DeclaredStep, servers: Collection[str]) -> Iterator[Di
             place = step.place("tools", index) if step.fields.tools else step.place("tool")
             message = f"'{tool}' is not a built-in tool that this step can use"
             hint = f"An agent step lists these under 'tools': {', '.join(own)}."
-            guess = nearest(tool, own) if step.fields.tools else None
+            guess = own[0] if step.fields.tools and not own[1:] else None
             yield step.fault(Code.INVALID_TOOL_NAME, place, message, hint, guess)
 
 

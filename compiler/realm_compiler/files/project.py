@@ -123,8 +123,11 @@ def not_writable(what: str, fault: str) -> RealmError:
 
 
 def real_path(path: Path) -> Path:
-    """Unlike `Path.resolve`, this takes a loop of links."""
-    return Path(os.path.realpath(path))
+    """Unlike `Path.resolve`, this takes a loop of links, and one that cannot be read."""
+    try:
+        return Path(os.path.realpath(path))
+    except (OSError, RecursionError):
+        return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def is_file(path: Path) -> bool:

@@ -9,7 +9,8 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from realm_compiler.program.names import Scope, join_of, scopes_of
-from realm_compiler.program.plan import Plan, Round, Step, Used
+from realm_compiler.program.plan import Plan, Step, Used
+from realm_compiler.program.settings import Round
 from realm_grammar.values import JsonObject
 
 

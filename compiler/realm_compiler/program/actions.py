@@ -16,7 +16,7 @@ from realm_grammar.values import Json
 from realm_grammar.vocabulary import SAFE_METHODS
 
 if TYPE_CHECKING:
-    from realm_compiler.program import plan
+    from realm_compiler.program import plan, settings
 
 
 class _Traits:
@@ -106,7 +106,7 @@ class Command(Call):
     key = "command"
     leaves_files = True
     takes_input = has_default_input = False
-    program: "plan.Command"
+    program: "settings.Command"
 
     @property
     def subject(self) -> str:

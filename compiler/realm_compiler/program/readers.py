@@ -17,7 +17,8 @@ from realm_grammar.evaluation.strict import combined
 from realm_grammar.values import Json
 
 if TYPE_CHECKING:
-    from realm_compiler.program.plan import Gate, Plan, Step
+    from realm_compiler.program.plan import Plan, Step
+    from realm_compiler.program.settings import Gate
 
 _IN_CONDITIONS = ("when", "preconditions", "abort_unless")
 

@@ -10,7 +10,8 @@ from realm_compiler.program import actions
 from realm_compiler.program.actions import Agent, Handler, Service, Tool
 from realm_compiler.program.arguments import left_to_the_program, variables_in
 from realm_compiler.program.names import scopes_of
-from realm_compiler.program.plan import Command, Plan, Sandbox, Step, ToolServer
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.settings import Command, Sandbox, ToolServer
 from realm_compiler.schemas import with_defaults
 from realm_grammar.expressions import MISSING
 from realm_grammar.input_maps import Formula, Text, parse_map, resolve

@@ -4,7 +4,8 @@ import time
 from dataclasses import asdict
 from itertools import islice
 
-from realm_compiler.program.plan import Command, Gate, Plan, Step, ToolServer
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.settings import Command, Gate, ToolServer
 from realm_compiler.review.reach import (
     commands,
     finalizers,

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from realm_compiler.program.plan import USUAL_SANDBOX, Gate, Sandbox, Step
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import USUAL_SANDBOX, Gate, Sandbox
 from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject, compact
 

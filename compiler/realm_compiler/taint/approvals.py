@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from realm_compiler.program.plan import Gate
 from realm_compiler.program.readers import admits
+from realm_compiler.program.settings import Gate
 from realm_compiler.taint.expressions import Lookup
 from realm_compiler.taint.values import Approval
 from realm_grammar import expressions as ex

@@ -8,7 +8,8 @@ from posixpath import normpath
 
 from realm_compiler.files.lock import LOCK_NAME, argument_names
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Command, Step, ToolRule
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import Command, ToolRule
 from realm_compiler.schemas.types import Type
 from realm_compiler.taint.expressions import of_map, of_template
 from realm_compiler.taint.steps import Flows

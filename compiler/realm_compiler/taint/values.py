@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from operator import or_
 
-from realm_compiler.program.plan import Gate
+from realm_compiler.program.settings import Gate
 from realm_compiler.schemas.types import Type
 
 _DEEPEST = 12

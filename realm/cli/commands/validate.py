@@ -54,7 +54,7 @@ def main(
     ] = False,
     probe: Annotated[
         bool,
-        typer.Option("--probe", help="Also start the tool servers and load the project's code."),
+        typer.Option("--probe", help="Also start tool servers and a sandbox, and load code."),
     ] = False,
     project: Annotated[
         Path | None,
@@ -86,6 +86,9 @@ def main(
         compilations = [
             probed(found, known, origin=origin, run=run_or_abort) for found in compilations
         ]
+        steps = (step for each in compilations if each.plan for step in each.plan.step_list)
+        if any(step.sandbox or step.sandbox_of_tools for step in steps):
+            tell("This machine can confine programs.")
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
     if audit:

@@ -19,7 +19,8 @@ from realm_compiler.files.suppression import is_silenced
 from realm_compiler.frontends.reporting import in_order
 from realm_compiler.pipeline import Compilation, compile_path, compile_source
 from realm_compiler.program.actions import Service, Tool
-from realm_compiler.program.plan import Plan, Sandbox, Step
+from realm_compiler.program.plan import Plan, Step
+from realm_compiler.program.settings import Sandbox
 from realm_compiler.review.reach import known_params
 from realm_compiler.schemas import violations
 from realm_grammar.codes import Code as CompilerCode

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from realm_compiler.files.project import is_folder
 from realm_compiler.program.names import Work, beside
-from realm_compiler.program.plan import Command, Plan
+from realm_compiler.program.plan import Plan
+from realm_compiler.program.settings import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Pinned, Warned

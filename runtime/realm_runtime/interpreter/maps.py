@@ -6,8 +6,9 @@ from typing import Literal, TypeAlias
 
 from realm_compiler.program import actions
 from realm_compiler.program.names import Scope
-from realm_compiler.program.plan import Command, Step
+from realm_compiler.program.plan import Step
 from realm_compiler.program.resolving import Reference
+from realm_compiler.program.settings import Command
 from realm_compiler.program.sources import may_be_left_out
 from realm_grammar import input_maps
 from realm_grammar.diagnostics import Diagnostic, RealmError

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from realm_compiler.program.plan import Gate as GateSettings
+from realm_compiler.program.settings import Gate as GateSettings
 from realm_grammar.values import Json
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks

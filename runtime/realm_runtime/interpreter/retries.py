@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Retry, Step
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import Retry
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev

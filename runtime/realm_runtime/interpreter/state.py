@@ -11,8 +11,8 @@ from typing import assert_never, cast
 
 from realm_compiler.program import actions
 from realm_compiler.program.names import is_named, unnumbered
-from realm_compiler.program.plan import Gate as GateSettings
 from realm_compiler.program.plan import Plan
+from realm_compiler.program.settings import Gate as GateSettings
 from realm_grammar.templates.rendering import Computed
 from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.interpreter import events as ev

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from realm_compiler.program.plan import ToolRule
+from realm_compiler.program.settings import ToolRule
 from realm_grammar.conditions import compiled
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.evaluation.strict import decided

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from realm_compiler.program.arguments import VARIABLE
-from realm_compiler.program.plan import Sandbox
+from realm_compiler.program.settings import Sandbox
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import Choice, Data, Literal, SyntaxFault
 from realm_grammar.templates import RenderLimit, parse_template, render

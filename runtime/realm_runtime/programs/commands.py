@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from realm_compiler.program.plan import Command
+from realm_compiler.program.settings import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS, MAX_PRINTED_BYTES
 from realm_runtime.codes import Code

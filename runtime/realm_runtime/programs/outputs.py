@@ -2,7 +2,7 @@
 
 import re
 
-from realm_compiler.program.plan import Command
+from realm_compiler.program.settings import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, parse_json
 from realm_runtime.codes import Code

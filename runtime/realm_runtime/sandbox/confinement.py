@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from realm_compiler.files.project import Folders, real_path
-from realm_compiler.program.plan import Sandbox
+from realm_compiler.program.settings import Sandbox
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 

@@ -10,6 +10,7 @@ import re
 import secrets
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,19 +48,27 @@ class Sweep:
         return [sys.executable, "-I", "-m", __name__, json.dumps(paths), *self.before]
 
     def run(self) -> list[tuple[Path, Path]]:
-        """Give each path that was new, with where it is now. Raises OSError."""
+        """Give each path that was new, with where it is now."""
         guards = guards_in(self.writable, survey(self.writable, may_open=True), self.own_files)
         moved = []
         for path in self._present(guards.reserved | guards.configs):
-            if path in guards.configs and _is_small_file(path):
-                lines = list(_lines(path))
-                kept = [line for line, digest in lines if not digest or digest in self.before]
-                if len(kept) < len(lines):
-                    moved.append((path, _set_aside(path)))
-                    path.write_bytes("\n".join(kept).encode(errors="surrogateescape"))
-            elif _digest(path) not in self.before and not _is_harmless(path):
-                moved.append((path, _set_aside(path)))
+            with suppress(OSError):  # It is another user's, and so not the program's.
+                if aside := self._judge(path, is_config=path in guards.configs):
+                    moved.append((path, aside))
         return moved
+
+    def _judge(self, path: Path, *, is_config: bool) -> Path | None:
+        if not (is_config and _is_small_file(path)):
+            is_sound = _digest(path) in self.before or _is_harmless(path)
+            return None if is_sound else _set_aside(path)
+        lines = list(_lines(path))
+        kept = [line for line, digest in lines if not digest or digest in self.before]
+        if len(kept) == len(lines):
+            return None
+        aside = _set_aside(path)
+        with path.open("xb") as file:
+            file.write("\n".join(kept).encode(errors="surrogateescape"))
+        return aside
 
     def _is_ours(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.writable))

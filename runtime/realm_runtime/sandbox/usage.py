@@ -5,7 +5,7 @@ import os
 import re
 from contextlib import suppress
 
-from realm_compiler.program.plan import Sandbox
+from realm_compiler.program.settings import Sandbox
 
 THREADS_OF_A_PROCESS = 8
 _LOOK_SECONDS = 0.05

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from realm_compiler.program.plan import ToolServer
+from realm_compiler.program.settings import ToolServer
 from realm_grammar.locations import is_under
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from realm_compiler.files.project import project_root
 from realm_compiler.program.arguments import PARAM, left_to_the_program
-from realm_compiler.program.plan import ToolServer
+from realm_compiler.program.settings import ToolServer
 from realm_compiler.review.reach import server_variables
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, compact

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
 from realm_compiler.files.lock import LOCK_NAME
-from realm_compiler.program.plan import ToolServer
+from realm_compiler.program.settings import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_SERVER_INSTRUCTIONS_CHARS
 from realm_grammar.spelling import nearest, suggest

@@ -20,7 +20,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from realm_compiler.program.plan import ToolServer
+from realm_compiler.program.settings import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_runtime.programs.watchdog import Watchdog

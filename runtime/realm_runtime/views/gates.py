@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from realm_compiler.program.names import in_any_round
-from realm_compiler.program.plan import Gate, Step
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import Gate
 from realm_grammar.templates import RenderLimit, render
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev

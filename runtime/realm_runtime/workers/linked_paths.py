@@ -6,7 +6,7 @@ and therefore the interpreter still accepts the record of every call that is mad
 
 from functools import partial
 
-from realm_compiler.program.plan import ToolRule
+from realm_compiler.program.settings import ToolRule
 from realm_grammar import expressions as ex
 from realm_grammar.conditions import compiled, value_of
 from realm_grammar.evaluation.strict import combined, decided

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from realm_compiler.files.lock import PinnedTool, argument_names
-from realm_compiler.program.plan import ToolRule
+from realm_compiler.program.settings import ToolRule
 from realm_compiler.schemas import violations
 from realm_grammar.conditions import compiled
 from realm_grammar.diagnostics import Diagnostic, RealmError

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from realm_compiler.program.plan import Command
+from realm_compiler.program.settings import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact
 from realm_grammar.vocabulary import SANDBOX_TOOLS

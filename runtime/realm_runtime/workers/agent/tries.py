@@ -5,7 +5,8 @@ import random
 import time
 from dataclasses import replace
 
-from realm_compiler.program.plan import Retry, Step
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import Retry
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter.retries import backoff_ms
 

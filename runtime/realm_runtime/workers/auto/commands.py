@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from realm_compiler.program.plan import Command
+from realm_compiler.program.settings import Command
 from realm_compiler.review.reach import about_sandbox
 from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
