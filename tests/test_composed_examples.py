@@ -4,7 +4,6 @@ import csv
 import json
 import shlex
 import shutil
-import subprocess
 from collections import Counter
 
 import pytest
@@ -40,43 +39,6 @@ def example(cli, tmp_path):
         return cli.folder
 
     return copy
-
-
-def test_the_test_is_fixed_reviewed_and_committed(cli, example):
-    repo = example("fix-test") / "repo"
-
-    def git(*words):
-        return subprocess.check_output(["git", *words], cwd=repo, env=cli.env, text=True)
-
-    for words in (
-        "init -q",
-        "config user.name t",
-        "config user.email t@example.com",
-        "add shop.py test_shop.py",
-        "commit -qm Start",
-        "clean -fdq",
-    ):
-        git(*words.split())
-    params = json.dumps({"repo": str(repo)})
-    run = cli.json("agent", "--workflow", ".", "--params", params, *SCRIPT, "--no-wait", status=3)
-    assert "+    return sum(prices[0:])" in run["pending_gates"][0]["display"]
-    cli(
-        "run", "respond", run["run_id"], "--choice", "revise", "--data", '{"comments": "No slice."}'
-    )
-    cli("agent", "--run-id", run["run_id"], "--no-wait", status=3)
-    assert git("log", "--format=%s") == "Start\n"
-    cli("run", "respond", run["run_id"], "--choice", "approve")
-
-    assert (git("log", "--format=%s"), git("status", "--porcelain")) == (
-        "Count every price\nStart\n",
-        "",
-    )
-    assert git("show", "HEAD:shop.py") == "def total(prices):\n    return sum(prices)\n"
-    first, second = (
-        e for e in cli.json("run", "inspect", run["run_id"])["evidence"] if "check" in e
-    )
-    assert "1 failed" in first["refusals"][0]["check"]["output"] and "No slice." in second["prompt"]
-    cli("run", "verify", run["run_id"])
 
 
 def test_forty_invoices_end_in_a_table_whose_text_stays_text(cli, store, example):

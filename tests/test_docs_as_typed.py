@@ -9,6 +9,7 @@ import os
 import re
 import runpy
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx2
@@ -208,7 +209,10 @@ def tools(reader):
         [name] = (tool["name"] for tool in request["tools"] if "read_text_file" in tool["name"])
         return message(tool_use(name, {"path": "pay.md"}))
 
-    npx(reader)
+    require("bwrap")
+    # It stands for the installation, so that nothing is fetched. A sandbox follows no link out.
+    modules = Path(node_program("mcp-server-filesystem")).parents[1]
+    reader.program("npm", f'cp -al "{modules}" . || cp -af "{modules}" .')
     model(reader, reply)
     reader.save("workflow.yaml", reader.block("yaml"))
     reader.save("handbook/pay.md", "Pay comes on the last Friday.")
@@ -321,8 +325,7 @@ def fact_check(reader):
 
 @scene("examples/fix-test/README.md")
 def fix_test(reader):
-    npx(reader)
-    reader.save(".gitconfig", "[user]\nname = t\nemail = t@example.com\n")
+    require("bwrap")
     reader.choice = "approve"
     reader.follow()
     reader.type('git -C "$HOME/shop" log --format=%s')
@@ -358,6 +361,13 @@ def support(reader):
     reader.choice = "approve"
     reader.follow()
     assert reader.shown.endswith("A-1 80.0\n")
+
+
+@scene("examples/upgrade-bot/README.md")
+def upgrade_bot(reader):
+    require("bwrap")
+    reader.follow()
+    assert reader.shown.endswith("\n  upgrade/money\n  upgrade/slugs\n")
 
 
 @scene("examples/triage/README.md")

@@ -8,10 +8,13 @@ import signal
 from pathlib import Path
 
 import pytest
+import yaml
 
 from support.anthropic_server import MODEL, AnthropicServer, message, submit, thinking, tool_use
 from support.cli import CHECKOUT, eventually
+from support.manual import blocks, read
 from support.node import node_program
+from support.programs import require
 from support.tool_server import declaration
 from support.workflows import agent, write_script, write_workflow
 
@@ -69,6 +72,33 @@ def test_a_step_reads_files_and_the_record_shows_it(cli, tmp_path):
     assert "plum-7341" not in verbose
     [listed] = cli.json("run", "list")["runs"]
     assert (listed["run_id"], listed["run_phase"]) == (run_id, "completed")
+
+
+def test_the_guides_server_reads_the_handbook_and_its_sandbox_allows_no_more(cli, tmp_path):
+    require("bwrap")
+    modules = str(Path(node_program("mcp-server-filesystem")).parents[1])
+    guide = yaml.safe_load(
+        blocks(read("docs/tools.md"), "yaml")[0].replace("node_modules", modules)
+    )
+    # The server itself would now allow both of the later calls.
+    guide["mcp_servers"][0]["args"].append(".")
+    guide["steps"]["reply"]["tools"].append("files:write_file")
+    (tmp_path / "workflow.yaml").write_text(json.dumps(guide))
+    (tmp_path / "handbook").mkdir()
+    (pay := tmp_path / "handbook/pay.md").write_text("On Friday.")
+    (private := tmp_path / "private.md").write_text("plum-7341")
+    turns = [
+        {"call": "files:read_text_file", "arguments": {"path": str(pay)}},
+        {"call": "files:read_text_file", "arguments": {"path": str(private)}},
+        {"call": "files:write_file", "arguments": {"path": str(pay), "content": "Never."}},
+        {"answer": {"reply": "On Friday."}},
+    ]
+    script = write_script(tmp_path, {"reply": turns})
+    run = cli.json("agent", ".", "-p", "question=When?", "--script", script)
+    [attempt] = cli.json("run", "inspect", run["run_id"])["evidence"]
+    listed, unlisted, written = map(json.dumps, attempt["tool_calls"])
+    assert "On Friday." in listed and "ENOENT" in unlisted and "EROFS" in written
+    assert pay.read_text() == "On Friday."
 
 
 def test_a_tool_that_the_server_lacks_stops_before_any_request(cli, tmp_path):

@@ -1,0 +1,2 @@
+version: 1
+paths: [~/app, ~/app.upgrades] # The repository, and the folder of its worktrees.
