@@ -8,6 +8,7 @@ import pytest
 from support.assistant import CHANGELOG, step
 from support.cli import eventually
 from support.contract import broken_project
+from support.programs import require
 
 
 @pytest.fixture
@@ -34,6 +35,30 @@ def test_a_plan_cannot_supply_a_command(connect, project, check):
     reply = connect(project)("create_workflow", steps=[step("fix", check=check)])
     assert (reply["status"], reply["run_id"]) == ("error", "")
     assert "one of this project's checks (tests)" in reply["errors"][0]
+
+
+def test_each_required_check_has_its_own_sandbox_and_protected_files(connect, project):
+    require("bwrap")
+    (project / "realm.yaml").write_text("""
+        version: 1
+        checks:
+          first:
+            command: {argv: [sh, -c, 'touch out/first escaped; true'], protect: sum.txt}
+            sandbox: {write: out, read: .}
+            required: true
+          last: {command: [touch, last], required: true}
+    """)
+    call = connect(project)
+    run_id = call("create_workflow", steps=[step("fix")])["run_id"]
+    before = (project / "sum.txt").read_text()
+    for name in ("fix", "check_first"):
+        call.answer(run_id, name)
+    (project / "sum.txt").write_text("edited")
+    assert "sum.txt was changed" in str(call.answer(run_id, "check_last"))
+    (project / "sum.txt").write_text(before)
+    assert call.answer(run_id, "check_last")["run_phase"] == "completed"
+    made = [(project / name).exists() for name in ("out/first", "last", "escaped")]
+    assert made == [True, True, False]
 
 
 def test_without_checks_the_key_is_left_out(call):

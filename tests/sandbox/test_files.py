@@ -158,7 +158,7 @@ def test_no_mount_point_is_left_behind(project):
 def test_what_is_listed_from_home_is_in_the_sandboxs_home(project):
     project.put({"../user/.gitconfig": "[user]\nname = Tester\n"})
     assert project.shell(
-        "git config user.name; ls -A ~", read=["repo", "~/.gitconfig"]
+        "git config user.name; ls -A ~", read=["repo", "~/.gitconfig", "~/.npmrc"]
     ).split() == [
         "Tester",
         ".gitconfig",

@@ -10,6 +10,7 @@ from functools import partial
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
 from realm_compiler.program.data_steps import templated_in
+from realm_compiler.program.named_checks import lowered_sandbox
 from realm_compiler.program.verbatim import param_in
 from realm_compiler.schemas.shapes import canonical_data
 from realm_grammar import input_maps
@@ -22,13 +23,6 @@ from realm_grammar.values import Json, JsonObject
 def as_written(stored: Json) -> Json:
     """For a key that takes only text, in which tags already mean a template."""
     return stored.get("$template", stored) if isinstance(stored, dict) else stored
-
-
-def lowered_sandbox(settings: JsonObject) -> JsonObject:
-    """The order of folders stays, as a model's shell starts in the first."""
-    hosts = settings["network"]
-    network = hosts if isinstance(hosts, bool) else sorted(set(hosts)) or False
-    return {"read": [] if settings["write"] else ["."], **settings, "network": network}
 
 
 def _in_folders(sandbox: JsonObject, spelt: Callable[[str], Json]) -> JsonObject:

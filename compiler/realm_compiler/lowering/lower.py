@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from pydantic import BaseModel
 
 from realm_compiler.analysis.analysed import Analysed
-from realm_compiler.declarations.long_names import Spelling, as_written, lowered_sandbox
+from realm_compiler.declarations.long_names import Spelling, as_written
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.lowering.needed_fields import implied_answers
 from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
 from realm_compiler.program.data_steps import with_event
-from realm_compiler.program.named_checks import lowered_command
+from realm_compiler.program.named_checks import lowered_command, lowered_sandbox
 from realm_compiler.program.names import UNDO, own_name, scopes_of
 from realm_compiler.program.plan import Plan, Step, Used
 from realm_compiler.program.settings import Service, ToolRule, ToolServer

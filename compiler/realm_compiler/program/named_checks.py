@@ -7,6 +7,7 @@ from pydantic import Field
 from realm_compiler.program.plan import Plan, Step
 from realm_compiler.schemas.shapes import canonical_data
 from realm_grammar.documents.base import Count, DocumentModel
+from realm_grammar.documents.sandbox import Sandboxed
 from realm_grammar.documents.steps import Argv, CheckDocument, ProgramDocument
 from realm_grammar.values import Json, JsonObject
 
@@ -16,6 +17,7 @@ class NamedCheck(DocumentModel):
     description: str = Field(default="", max_length=500)
     required: bool = False
     timeout_seconds: Count | None = None
+    sandbox: Sandboxed | None = None
 
     @property
     def as_map(self) -> CheckDocument:
@@ -24,8 +26,10 @@ class NamedCheck(DocumentModel):
 
     def step_keys(self) -> JsonObject:
         """What it is on a step of a file."""
-        limit = {"timeout_seconds": self.timeout_seconds} if self.timeout_seconds else {}
-        return {"check": self.as_map.model_dump(exclude_defaults=True), **limit}
+        more: JsonObject = {"timeout_seconds": self.timeout_seconds} if self.timeout_seconds else {}
+        if self.sandbox:
+            more["sandbox"] = lowered_sandbox(self.sandbox.model_dump(exclude_none=True))
+        return {"check": self.as_map.model_dump(exclude_defaults=True), **more}
 
 
 def lowered_command(written: list[str] | ProgramDocument) -> Json:
@@ -33,6 +37,13 @@ def lowered_command(written: list[str] | ProgramDocument) -> Json:
         return {"argv": written}
     settings = canonical_data(written.model_dump(exclude_none=True), sort=True)
     return settings | {"ok_exit_codes": sorted(set(written.ok_exit_codes))}
+
+
+def lowered_sandbox(settings: JsonObject) -> JsonObject:
+    """The order of folders stays, as a model's shell starts in the first."""
+    hosts = settings["network"]
+    network = hosts if isinstance(hosts, bool) else sorted(set(hosts)) or False
+    return {"read": [] if settings["write"] else ["."], **settings, "network": network}
 
 
 def with_required(plan: Plan, checks: Mapping[str, NamedCheck], earlier: Plan) -> Plan:

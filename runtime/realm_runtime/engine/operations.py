@@ -151,7 +151,7 @@ def _checked(
             raise RealmError(out_of_turn)
         site = site_of(project, run.plan, run.plan.path_of(work.step))
         checks = [
-            (each, Invocation.of(each.check, run, work, site))
+            (each, Invocation.of(each, run, work, site))
             for each in checks_of(run.plan, step)
             if each.check
         ]

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from realm_compiler.program.settings import Command
+from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import CHECK_OUTPUT_KEPT_CHARS, MAX_PRINTED_BYTES
 from realm_runtime.codes import Code
@@ -47,11 +47,11 @@ class Invocation:
     protected: Protected | None = None
 
     @classmethod
-    def of(cls, command: Command, run: RunState, work: Work, site: Site) -> Self:
-        """Raises RealmError."""
-        home, environ = site.home, site.environ
+    def of(cls, step: Step, run: RunState, work: Work, site: Site) -> Self:
+        """`step` is the work's own, or one whose check it must also pass. Raises RealmError."""
+        home, environ, command = site.home, site.environ, step.program
+        assert command
         program, *written = command.argv
-        step = run.plan.steps[work.step]
         values = Values.of(subject := f"The {step.program_key} '{program}'", run, work)
         arguments = list(map(values.word, written))
         values.refuse_options(written, arguments)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from realm_compiler.program.named_checks import NamedCheck
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, Place
+from realm_grammar.documents.sandbox import folder_texts
 from realm_grammar.expressions import SyntaxFault
 from realm_grammar.models import read_model
 from realm_grammar.templates import parse_template, uses
@@ -39,7 +40,7 @@ def check_faults(checks: Mapping[str, Json]) -> Iterator[Diagnostic]:
 def _is_fixed(check: NamedCheck) -> bool:
     """Whatever a template could read there, the assistant would have written."""
     command = check.as_map
-    program, *words = command.argv
+    program, *words = *command.argv, *folder_texts(check.sandbox).values()
     try:
         templates = list(map(parse_template, (*words, *command.env.values(), command.cwd or "")))
     except SyntaxFault:

@@ -57,7 +57,9 @@ class Confinement:
             tuple(dict.fromkeys(_folder(text, filled, home, off_limits) for text in listed))
             for listed in (sandbox.write, sandbox.read)
         )
-        only_read = tuple(path for path in read if path not in write)
+        # Not every user has each file of settings, such as ~/.gitconfig.
+        absent = [it for it in read if str(it).startswith(f"{user}/.") and not os.path.lexists(it)]
+        only_read = tuple(path for path in read if path not in (*write, *absent))
         return cls(sandbox, write, only_read, home, off_limits, environ)
 
     @property

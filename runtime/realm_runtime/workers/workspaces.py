@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from realm_compiler.program.settings import Command
+from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import compact
 from realm_grammar.vocabulary import SANDBOX_TOOLS
@@ -121,11 +121,9 @@ class Workspaces:
         """What is never sent may be filled in from the dotenv file."""
         return (self.project if is_mocked else self._given).variables.values
 
-    async def invocation(
-        self, job: Job, command: Command, *, is_mocked: bool = False
-    ) -> Invocation:
+    async def invocation(self, job: Job, step: Step, *, is_mocked: bool = False) -> Invocation:
         site = self._site(job, is_mocked=is_mocked)
-        return await job.ledger.read(lambda run: Invocation.of(command, run, job.work, site))
+        return await job.ledger.read(lambda run: Invocation.of(step, run, job.work, site))
 
     def _site(self, job: Job, *, is_mocked: bool = False) -> Site:
         site = site_of(self.project, job.plan, job.path)

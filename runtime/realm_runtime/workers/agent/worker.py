@@ -72,7 +72,7 @@ class AgentWorker:
 async def checks_for(job: Job, workspaces: Workspaces) -> Checks:
     """Before anything is paid for an answer that could not be checked."""
     steps = checks_of(job.plan, job.step)
-    checks = [(s, await workspaces.invocation(job, s.check)) for s in steps if s.check]
+    checks = [(s, await workspaces.invocation(job, s)) for s in steps if s.check]
     for _, check in checks:
         check.require_program()
         if check.confinement and not job.step.sandbox_of_tools:

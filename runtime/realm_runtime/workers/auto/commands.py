@@ -40,7 +40,7 @@ async def prepare_command(workspaces: Workspaces, job: Job, command: Command) ->
         message = f"The command '{command.argv[0]}' failed, and is not marked 'idempotent'."
         raise Incurable(Diagnostic(Code.COMMAND_FAILED, message, "Resume the run to try again."))
     try:
-        invocation = await workspaces.invocation(job, command)
+        invocation = await workspaces.invocation(job, job.step)
     except RealmError as error:
         # One bad folder in a list must not hold up the other elements.
         is_of_data = error.code == CompilerCode.INVALID_FILE_PATH
