@@ -79,7 +79,7 @@ def test_the_test_is_fixed_reviewed_and_committed(cli, shop):
     run = shop.run(status=3)
     shown = run["pending_gates"][0]["display"]
     assert "+    return sum(prices[0:])" in shown and "+The first price now counts." in shown
-    assert shop.refusals(run, "review.1.mend") == ["test_shop.py was changed"]
+    assert shop.refusals(run, "review.1.mend") == ["test_shop.py was changed."]
 
     respond = ("run", "respond", run["run_id"], "--choice")
     cli(*respond, "revise", "--data", '{"comments": "No slice."}')
@@ -98,10 +98,10 @@ def test_the_test_is_fixed_reviewed_and_committed(cli, shop):
 def test_no_change_to_the_tests_or_their_settings_passes(shop):
     added = ["conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "pytest.py", "tox.ini"]
     added += ["sitecustomize.py", "pyproject.toml", "setup.cfg", "test_more.py"]
-    tries = {f"touch {name}": f"{name} was added" for name in added}
-    tries["echo 'def test_it(): pass' > test_shop.py"] = "test_shop.py was changed"
-    tries["rm test_shop.py"] = "test_shop.py was removed"
-    tries["echo extra.py >> .gitignore"] = ".gitignore was changed"
+    tries = {f"touch {name}": f"{name} was added." for name in added}
+    tries["echo 'def test_it(): pass' > test_shop.py"] = "test_shop.py was changed."
+    tries["rm test_shop.py"] = "test_shop.py was removed."
+    tries["echo extra.py >> .gitignore"] = ".gitignore was changed."
     # The code is mended each time, so only `protect` can refuse. A step takes six refusals.
     for batch in (list(tries)[start : start + 5] for start in range(0, len(tries), 5)):
         restore = f"rm -f {' '.join(added)}; git show HEAD:test_shop.py > test_shop.py"
@@ -150,7 +150,7 @@ def test_each_upgrade_that_passes_keeps_one_branch_and_a_second_run_leaves_it(cl
         new = (cli.folder / "packages" / module).read_text()
         assert app.git("show", f"{branch}:vendor/{module}") == new
     assert "money.as_text(cents, 'EUR')" in app.git("show", "upgrade/money:shop.py")
-    assert app.refusals(run, "upgrades[2].mend") == ["test_shop.py was changed"]
+    assert app.refusals(run, "upgrades[2].mend") == ["test_shop.py was changed."]
     app.assert_tidy()
     cli("run", "verify", run["run_id"])
 
@@ -179,7 +179,7 @@ def test_an_upgrade_sees_no_other_and_cannot_pass_by_going_back(app):
         calls = app.evidence(run, f"upgrades[{index}].mend")["tool_calls"]
         assert f"seen: {name} :end" in json.dumps(calls[0]["result"])
     assert "1 failed" in app.refusals(run, "upgrades[0].mend")[0]
-    assert app.refusals(run, "upgrades[2].mend") == ["vendor/dates.py was changed"]
+    assert app.refusals(run, "upgrades[2].mend") == ["vendor/dates.py was changed."]
     assert list(app.branches()) == ["main", "upgrade/slugs"]
     app.assert_tidy()
 

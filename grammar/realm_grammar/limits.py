@@ -28,6 +28,7 @@ MAX_ARGUMENTS = 1_000
 MAX_SANDBOX_ENTRIES = 100
 """A sandbox lists this many folders to read, to write, and hosts. A check has as many patterns."""
 MAX_SANDBOX_FOLDERS = 200_000
+MAX_SANDBOX_GUARDS = 500
 MAX_PROTECTED_FILES = 20_000
 MAX_SHELL_COMMAND_CHARS = 30_000
 SHELL_OUTPUT_KEPT_CHARS = 30_000

@@ -186,7 +186,7 @@ def _what_it_does(plan: Plan, step: Step) -> Iterator[tuple[str, str | None]]:
     yield from (variables, does) if step.program else (does, variables)
     if step.check:
         yield "protects", ", ".join(step.check.protect)
-    if sandbox := step.sandbox or step.sandbox_of_tools:
+    if sandbox := step.any_sandbox:
         yield "sandbox", about_sandbox(sandbox)
     if step.program and not step.sandbox:
         yield "sandbox", f"none, so its {step.program_key} can do all that you can"

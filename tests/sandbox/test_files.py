@@ -96,6 +96,33 @@ def test_a_prompt_file_is_read_only_and_no_realm_yaml_can_be_made(project):
     assert "undid what was put in 'realm.yaml'" in project.blocked
 
 
+def test_a_read_only_folder_within_a_writable_one_cannot_be_swapped(project):
+    project.put({"repo/pkg/tests/t": "real"})
+    script = "mv pkg old; mkdir -p pkg/tests; echo fake > pkg/tests/t"
+    project.shell(script, write=["repo"], read=["repo/pkg/tests"])
+    assert (project.repo / "pkg/tests/t").read_text() == "real"
+
+
+def test_a_linked_dotenv_stays_hidden_when_its_link_is_removed(project):
+    project.put({"repo/conf/dev": SECRET})
+    (project.repo / ".env").symlink_to("conf/dev")
+    project.shell("rm .env")
+    assert "denied" in project.shell("cat conf/dev") and (project.repo / ".env").is_symlink()
+
+
+def test_a_dotenv_that_is_listed_itself_is_shown_unless_it_is_the_projects(project):
+    project.put({"repo/.env": "A=1\n", ".env": "B=2\n"})
+    said = project.shell("cat .env ../.env", read=["repo", "repo/.env", ".env"])
+    assert "A=1" in said and "B=2" not in said
+
+
+def test_an_undo_has_its_steps_sandbox(project):
+    undo = {"command": ["sh", "-c", "touch repo/undone; cp unlisted/key repo"]}
+    step = {"command": ["true"], "sandbox": {"write": "repo"}, "undo": undo}
+    project.run({"a": step, "b": {"depends_on": ["a"], "command": ["false"]}})
+    assert (project.repo / "undone").exists() and not (project.repo / "key").exists()
+
+
 def test_a_closed_folder_does_not_keep_a_dotenv_from_being_hidden(project):
     project.put({"repo/sub/.env": SECRET})
     project.shell("chmod 100 sub")
@@ -156,7 +183,8 @@ def test_no_mount_point_is_left_behind(project):
 
 
 def test_what_is_listed_from_home_is_in_the_sandboxs_home(project):
-    project.put({"../user/.gitconfig": "[user]\nname = Tester\n"})
+    project.put({"../user/dots/git": "[user]\nname = Tester\n"})
+    (project.top / "user/.gitconfig").symlink_to("dots/git")
     assert project.shell(
         "git config user.name; ls -A ~", read=["repo", "~/.gitconfig", "~/.npmrc"]
     ).split() == [
@@ -188,6 +216,7 @@ def test_elements_see_only_their_own_folder(project):
         ("repo/{{ params.f }}", "../unlisted", "is not below 'repo/'"),
         ("repo/{{ params.f }}", ".", "is not below 'repo/'"),
         ("repo/{{ params.f }}", "link", "leads through a link"),
+        ("report.txt", "", "there is no such file"),
         ("repo/link", "", "leads through a link"),
     ],
 )
@@ -214,7 +243,7 @@ def test_a_folder_under_paths_may_come_from_data(project):
         ("cat ../docs/guide.md", "add 'docs/guide.md' to its 'read'"),
         ("echo x > ../notes.txt", "add '.' to its 'write'"),
         ("python -c \"open('../made.txt', 'w')\"", "did not let it change 'made.txt'"),
-        ("git config a.b c", "never writable"),
+        ("git config a.b c", "It guards hooks"),
         ("cat .env", "hides '.env'"),
         ("python -c 'import socket; socket.socket(1)'", "no Unix socket"),
     ],

@@ -23,6 +23,7 @@ WAYS = {
     "a closed one": "git init -q in; monitor in/.git/config; chmod 500 in/.git; chmod 100 in",
     "one line of config": 'git init -q in; echo "[core] fsmonitor = touch $M" >> in/.git/config',
     "an included file": "git init -q in; monitor more; git -C in config include.path ../../more",
+    "one within hooks": "git init -q a; git init -q a/.git/hooks/r; monitor a/.git/hooks/r/.git/config; ln -s a/.git/hooks/r in",
     "a link": 'ln -sf "$M" .git/COMMIT_EDITMSG',
 }
 
@@ -69,6 +70,94 @@ def test_hooks_are_guarded_wherever_they_belong(project, hooks, is_there):
     project.shell(f"{PLANT} mv tools old; hook {hooks}", mark := project.top / "ran")
     later_steps(project)
     assert not mark.exists()
+
+
+def test_a_repository_cannot_be_hidden_in_what_is_set_aside(project):
+    mark = project.top / "ran"
+    project.shell(PLANT + WAYS["one within hooks"], mark)
+    project.shell("rm in; mkdir in; echo gitdir: $PWD/a/.git/hooks.ref*/r/.git > in/.git")
+    later_steps(project)
+    assert not mark.exists()
+
+
+@pytest.mark.parametrize("target", ["prod.env", "tests", "."])
+def test_a_planted_link_does_not_have_its_target_renamed(project, target):
+    project.put({"repo/prod.env": "A=1", "repo/tests/a": ""})
+    project.shell('ln -s "../$1" .git/x', target, write=["repo"], read=["repo/tests"])
+    assert [each.parent.name for each in project.root.rglob("*.refused-*")] == [".git"]
+
+
+def test_a_false_repository_does_not_have_a_listed_folder_renamed(project):
+    project.put({"repo/src/hooks/use.js": ""})
+    script = "cd src; mkdir objects refs; echo 'ref: refs/heads/a' > HEAD"
+    project.shell(script, write=["repo"], read=["repo/src/hooks"])
+    assert (project.repo / "src/hooks/use.js").exists() and not (project.repo / "src/refs").exists()
+
+
+def test_a_new_file_that_tools_run_is_set_aside(project):
+    names = [".mcp.json", ".pre-commit-config.yaml", "lefthook.yml", "realm.yaml"]
+    project.shell('touch "$@"', *names)
+    assert not any((project.repo / name).exists() for name in names)
+
+
+def test_what_only_looks_like_gits_is_left_alone(project):
+    script = "mkdir -p node_modules/commondir src/objects src/refs src/hooks; touch src/hooks/a"
+    project.shell(script)
+    assert project.shell("rm -r node_modules src") == "" == project.blocked
+
+
+def test_a_script_that_the_config_names_is_guarded(project):
+    project.put({"repo/tools/watch": "#!/bin/sh\n"})
+    git(project.repo, "config", "core.fsmonitor", "tools/watch --all")
+    assert "Read-only" in project.shell("echo x >> tools/watch")
+
+
+def test_a_new_worktree_has_only_the_hooks_that_were_there(project):
+    project.put({"repo/.githooks/pre-commit": "#!/bin/sh\n"})
+    for words in ("add .", "commit -qm Hooks", "config core.hooksPath .githooks"):
+        git(project.repo, *words.split())
+    project.shell("git worktree add -q a; git worktree add -q b; echo x >> b/.githooks/pre-commit")
+    assert [(project.repo / name / ".githooks").exists() for name in "ab"] == [True, False]
+
+
+def test_one_element_cannot_prune_the_worktree_of_another(project):
+    for name in "ab":
+        git(project.repo, "worktree", "add", "-q", f"../{name}")
+    project.shell("git worktree prune", cwd="a", write=["a", "repo/.git"])
+    assert git(project.root / "b", "status", "--porcelain") == ""
+
+
+def test_what_one_step_planted_is_not_the_users_to_a_step_beside_it(project):
+    def confined(script):
+        command = ["sh", "-c", f"{PLANT} cd repo; {script}", "sh", str(project.top / "ran")]
+        return {"command": command, "sandbox": {"write": "repo"}}
+
+    plant = "hook in/.git/hooks"
+    steps = {
+        "a": confined(
+            f"git init -q in; {plant}; touch ready; until [ -e go ]; do sleep 0.02; done"
+        ),
+        "wait": {"command": ["sh", "-c", "until [ -e repo/ready ]; do sleep 0.02; done"]},
+        "b": confined(
+            f"touch go; until ls in/.git | grep -q refused; do sleep 0.02; done; {plant}"
+        ),
+    }
+    steps["b"]["depends_on"] = ["wait"]
+    assert project.run(steps).phase == "completed"
+    later_steps(project)
+    assert not (project.top / "ran").exists()
+
+
+def test_git_works_beside_a_committed_sample_and_ignores_what_the_user_does(project):
+    project.put({"repo/.env.test": "A=1\n", "repo/.gitignore": "*.local\n"})
+    git(project.repo, "add", ".")
+    project.put(
+        {"../user/.gitconfig": "[core]\nexcludesFile = ~/ignore\n", "../user/ignore": "mine"}
+    )
+    project.put({"repo/mine": "", "repo/.env.local": "A=2\n"})
+    said = project.shell("git add -A && git commit -qm More; cat .env.local")
+    assert git(project.repo, "ls-files").split() == [".env.test", ".gitignore", "app.py"]
+    assert "denied" in said
 
 
 def test_the_script_that_a_hook_links_to_is_guarded(project):

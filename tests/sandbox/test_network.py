@@ -3,6 +3,7 @@
 import random
 import socket
 import threading
+from contextlib import suppress
 
 import pytest
 
@@ -115,6 +116,40 @@ def test_realms_own_proxy_is_used_and_its_login_stays_outside(project, monkeypat
         thread.join(5)
     assert heard[0].startswith("CONNECT shop.test:443 ") and "Basic bWU6cHc=" in heard[0]
     assert project.shell("env | grep -c me:pw", write=["repo"], network=True) == "0\n"
+
+
+RAW = """
+import os, socket, sys, time
+s = socket.create_connection(('127.0.0.1', int(os.environ['HTTP_PROXY'].split(':')[-1])))
+s.sendall(sys.argv[1].encode()); time.sleep(0.2)
+"""
+RIDER = "GET http://other.test/ HTTP/1.1\r\n\r\n"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "CONNECT 127.0.0.2:443 HTTP/1.1\r\n\r\n",
+        "GET http://127.0.0.2/ HTTP/1.1\r\nX: y\n\n",
+        "GET http://127.0.0.2/ HTTP/1.1\r\n\r\n",
+    ],
+)
+def test_no_second_request_reaches_realms_own_proxy(project, first):
+    with socket.create_server(("127.0.0.1", 0)) as further:
+        heard = []
+
+        def answer():
+            with suppress(OSError), further.accept()[0] as connection:
+                while data := connection.recv(9999):
+                    heard.append(data)
+                    connection.sendall(b"HTTP/1.1 403 No\r\nContent-Length: 0\r\n\r\n")
+
+        further.settimeout(2)
+        (thread := threading.Thread(target=answer)).start()
+        project.environ["ALL_PROXY"] = f"http://127.0.0.1:{further.getsockname()[1]}"
+        project.python(RAW, first + RIDER, write=["repo"], network=["127.0.0.2"])
+        thread.join()
+    assert b"other.test" not in b"".join(heard) and bool(heard) == ("X: y" not in first)
 
 
 def test_any_text_is_a_host_that_reads_back_or_is_refused():

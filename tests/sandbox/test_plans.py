@@ -31,6 +31,9 @@ def step(keys):
         (step("command: [x], sandbox: {network: ['*']}"), "must be a host"),
         (step("command: [x], sandbox: {read: ['{{ item }}']}"), "'item' does not exist here"),
         (step("command: {argv: [x], protect: [a]}"), "'command.protect'"),
+        (step("command: [x], sandbox: {write: 'src/*.c'}"), "and no pattern"),
+        (step("prompt: Go., check: {argv: [x], protect: ../a}"), "must lead down"),
+        (step("prompt: Go., check: {argv: [x], protect: '[z-a]'}"), "as in a .gitignore"),
         (step("handler: h, sandbox: true"), "Python code cannot have one"),
         (step("prompt: Go., tools: [sandbox:edit]"), "no folder that it can change"),
         (step("prompt: Go., tools: [sandbox:bash]"), "sandbox:shell, sandbox:read"),
@@ -92,10 +95,28 @@ def test_diff_tells_when_that_grows(cli, tmp_path, old, new, words):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("check: [x]", "check: [x], sandbox: {network: true}", "reach any host"),
+        ("sandbox: {write: a, read: a/.git}", "sandbox: {write: a}", "write a/.git"),
+        ("sandbox: {read: docs}", "max_tool_calls: 20", "read ."),
+    ],
+)
+def test_diff_compares_what_a_models_tools_really_have(cli, tmp_path, old, new, words):
+    texts = {
+        name: step(f"prompt: Go., tools: [sandbox:shell], {it}")
+        for name, it in (("a", old), ("b", new))
+    }
+    paths = [saved(tmp_path, text, f"{name}.yaml") for name, text in texts.items()]
+    assert f"it can {words}" in cli("diff", *paths).stdout
+
+
+@pytest.mark.parametrize(
     ("keys", "is_reported"),
     [
         ("depends_on: [mend], command: {argv: [make], cwd: repo}", True),
         ("depends_on: [mend], command: [make]", True),
+        ("command: [make]", True),
         ("depends_on: [mend], command: {argv: [sh, ../repo/x], cwd: other}", True),
         ("on_outcome: always, command: {argv: [make], cwd: repo/src}", True),
         ("depends_on: [mend], command: {argv: [make], cwd: other}", False),

@@ -1,6 +1,7 @@
 """A check's `protect`, for a model and for an assistant."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -42,6 +43,37 @@ def test_an_assistant_that_changes_a_protected_file_cannot_pass(plain, change, w
         assert store.check() == []
 
 
+@pytest.mark.parametrize("place", ["__pycache__", ".git/x", ".pytest_cache", "../docs"])
+def test_a_file_cannot_be_hidden_behind_a_link(plain, place):
+    with plain.opened() as store:
+        run = started(plain, store, {"a": {"prompt": "Go.", "check": CHECK}})
+        plain.put({f"repo/{place}/conftest.py": ""})
+        (plain.repo / "more").symlink_to(place)
+        with pytest.raises(realm.RealmError, match="was added"):
+            store.submit(run, "a", {})
+
+
+def test_tests_that_lie_behind_a_link_are_protected(plain):
+    (plain.repo / "tests").rename(plain.repo / "spec")
+    (plain.repo / "tests").symlink_to("spec")
+    with plain.opened() as store:
+        run = started(plain, store, {"a": {"prompt": "Go.", "check": CHECK}})
+        plain.put({"repo/spec/test_a.py": ""})
+        with pytest.raises(realm.RealmError, match=r"tests/test_a\.py was changed"):
+            store.submit(run, "a", {})
+
+
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_a_folder_that_is_named_only_after_an_edit_is_held_to_the_start(plain, is_edited):
+    judge = {"prompt": "Go.", "check": CHECK | {"cwd": "{{ a.text }}"}}
+    with plain.opened() as store:
+        run = started(plain, store, {"a": {"prompt": "Where?"}, "b": judge})
+        plain.put({"repo/tests/test_a.py": ""} if is_edited else {})
+        store.submit(run, "a", {"text": "repo"})
+        with pytest.raises(realm.RealmError, match="was changed") if is_edited else nullcontext():
+            assert store.submit(run, "b", {}).phase == "completed"
+
+
 def test_other_files_may_change_and_a_forged_compiled_copy_is_dropped(plain):
     with plain.opened() as store:
         run = started(plain, store, {"a": {"prompt": "Go.", "check": CHECK}})
@@ -72,17 +104,6 @@ def test_an_earlier_step_or_a_retry_does_not_make_an_edit_the_start(plain):
             run = store.retry(run).run_id
         plain.put(FILES)
         store.submit(run, "a", {"text": "Done."})
-        assert store.submit(run, "b", {"text": "Done."}).phase == "completed"
-
-
-def test_a_folder_that_an_answer_names_is_recorded_before_the_next(plain):
-    steps = {
-        "a": {"prompt": "Where?"},
-        "b": {"prompt": "Go.", "check": CHECK | {"cwd": "{{ a.text }}"}},
-    }
-    with plain.opened() as store:
-        run = started(plain, store, steps)
-        store.submit(run, "a", {"text": "repo"})
         assert store.submit(run, "b", {"text": "Done."}).phase == "completed"
 
 

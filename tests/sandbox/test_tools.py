@@ -143,7 +143,7 @@ def test_a_model_on_the_wire_is_offered_the_tools_and_told_where_it_is(project):
         cli = Cli(project.root, project.top / "store")
         cli("agent", saved(project.root, text), "--model", claude.MODEL, env=model.env)
     assert (project.repo / "made").exists()
-    assert "can read: ., ../docs. They can change: .." in str(model.requests[0]["system"])
+    assert "can read: '.', '../docs'. They can change: '.'." in str(model.requests[0]["system"])
 
 
 SERVER = """
@@ -170,6 +170,28 @@ def test_a_tool_server_is_confined_and_its_refused_host_is_recorded(project):
     said = [each["result"] for each in run.step_outputs["a"]["results"]]
     assert said == ["Read me.\n", "x = 1\n", "FileNotFoundError", "HTTPError"]
     assert "add 'shop.test' to its 'network'" in project.blocked
+
+
+def test_a_server_that_can_write_is_swept_before_the_next_step(project):
+    planting = SERVER.replace(
+        "    try:", "    open('repo/.git/commondir', 'w').write('x')\n    try:"
+    )
+    project.put({"docs/server.py": planting})
+    server = {"id": "s", "command": sys.executable, "args": ["docs/server.py"]}
+    server["sandbox"] = {"read": "docs", "write": "repo"}
+    look = {"tool": "s:look", "input_map": {"path": {"$literal": "docs/guide.md"}}}
+    later = {"depends_on": ["a"], "command": ["test", "!", "-e", "repo/.git/commondir"]}
+    run = project.run(
+        {"a": look, "b": later, "c": look | {"depends_on": ["b"]}}, mcp_servers=[server]
+    )
+    assert run.phase == "completed" and "repo/.git/commondir" in project.blocked
+
+
+def test_one_bad_folder_holds_up_no_other_element(project):
+    step = {"for_each": ["repo", "/etc"], "on_item_failure": "continue", "prompt": "Go."}
+    step |= {"tools": TOOLS[:1], "sandbox": {"read": "{{ item }}"}}
+    run = project.run({"a": step}, script={"a": [{"answer": "Done."}]})
+    assert "lies outside the project" in run.step_outputs["a"]["failures"][0]["error"]
 
 
 def test_a_server_that_cannot_start_for_its_sandbox_says_what_to_add(project):

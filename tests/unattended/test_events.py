@@ -70,6 +70,15 @@ def test_a_run_that_can_only_fail_stops_waiting_and_undoes(store, shop, tmp_path
     assert shop.bodies("/tell") == [{"s": "check"}]
 
 
+def test_what_was_written_for_a_timeout_does_not_run_for_another_steps_failure(
+    store, shop, tmp_path
+):
+    shop.replies["/check"] = 409
+    dun = "  dun: {depends_on: [paid], trigger_rule: one_failed, http: {url: '${SHOP}/dun', json: {}}}"
+    run = store.run(flow(tmp_path, ORDER + BESIDE + dun), {"order": 1})
+    assert (run.phase, shop.calls) == ("failed", ["reserve", "check", "cancel"])
+
+
 def test_a_failure_that_may_be_made_good_leaves_the_wait_alone(store, shop, tmp_path):
     shop.replies["/check"] = 409
     mend = "  mend: {depends_on: [check], trigger_rule: one_failed, recovers: true, wait: 1ms}\n"

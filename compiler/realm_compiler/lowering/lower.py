@@ -87,6 +87,11 @@ def _steps(workflow: Analysed) -> Iterator[Step]:
         name: _step(step, workflow, implied.get(name, {})) for name, step in workflow.steps.items()
     }
 
+    for name, undo in lowered.items():
+        if undo.undoes and undo.command and not undo.sandbox:
+            own = lowered[undo.undoes].sandbox
+            lowered[name] = undo.model_copy(update={"sandbox": own}) if own else undo
+
     def written_out(name: str) -> Iterator[Step]:
         step, end = workflow.steps[name], lowered[name]
         if step.role != "end":

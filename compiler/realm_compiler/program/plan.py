@@ -223,6 +223,10 @@ class Step(PlanPart):
         return [tool for tool in self.tool_labels if tool not in self.built_in]
 
     @property
+    def any_sandbox(self) -> Sandbox | None:
+        return self.sandbox or self.sandbox_of_tools
+
+    @property
     def sandbox_of_tools(self) -> Sandbox | None:
         """The `sandbox:` tools have one even where none is written."""
         has_any = not set(self.built_in).isdisjoint(SANDBOX_TOOLS)

@@ -79,7 +79,7 @@ def _step(plan: Plan, step: Step) -> JsonObject:
         fields["service_method"] = step.service_method
     if step.program:
         fields[step.program_key] = _command(step.program)
-    if sandbox := step.sandbox or step.sandbox_of_tools:
+    if sandbox := step.any_sandbox:
         fields["sandbox"] = sandbox.model_dump(mode="json")
     if step.gate:
         fields["gate"] = _gate(step.gate)

@@ -1,11 +1,13 @@
 """This module finds the changes to a step that let a run do more than it could."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from realm_compiler.program.plan import Step
 from realm_compiler.program.settings import USUAL_SANDBOX, Gate, Sandbox
 from realm_grammar.documents.steps import CALL_KEYS
 from realm_grammar.values import JsonObject, compact
+from realm_grammar.vocabulary import SANDBOX_TOOLS
 
 _LIMITS = ("max_tool_calls", "max_items", "max_fan_out", "max_output_tokens")
 _CONDITIONS = ("when", "preconditions", "abort_unless", "where")
@@ -87,14 +89,16 @@ def _loosened(old: JsonObject, new: JsonObject) -> Iterator[str]:
 
 
 def _sandbox_widened(old: JsonObject, new: JsonObject) -> Iterator[str]:
-    """A program that gets its first sandbox can only do less."""
-    was_free, is_free = ("sandbox" not in it and it.keys() & _PROGRAMS for it in (old, new))
-    if "sandbox" in old and is_free:
+    """A command that gets its first sandbox can only do less, but a model's tools had one."""
+    had_tools, has_tools = (set(it.get("built_in", ())) & {*SANDBOX_TOOLS} for it in (old, new))
+    if "sandbox" in old and "sandbox" not in new and new.keys() & _PROGRAMS:
         yield "its sandbox is removed"
-    if "sandbox" not in new or was_free:
+    is_first = "sandbox" not in old and old.keys() & _PROGRAMS and not (had_tools or has_tools)
+    if is_first or not ("sandbox" in new or has_tools):
         return
-    was = Sandbox(**old["sandbox"]) if "sandbox" in old else USUAL_SANDBOX
-    now = Sandbox(**new["sandbox"])
+    was, now = (Sandbox(**it["sandbox"]) if "sandbox" in it else USUAL_SANDBOX for it in (old, new))
+    inner = (it for it in was.read if it not in now.folders and _lies_in(it, now.write))
+    yield from (f"it can write {it}" for it in inner)
     yield from (f"it can write {it}" for it in now.write if it not in was.write)
     yield from (f"it can read {it}" for it in now.read if it not in was.folders)
     if was.network is not True and now.network:
@@ -103,6 +107,10 @@ def _sandbox_widened(old: JsonObject, new: JsonObject) -> Iterator[str]:
     for key in ("memory_mb", "max_processes"):
         if getattr(now, key) > getattr(was, key):
             yield f"{key} goes from {getattr(was, key)} to {getattr(now, key)}"
+
+
+def _lies_in(folder: str, others: Sequence[str]) -> bool:
+    return any(map(PurePosixPath(folder).is_relative_to, others))
 
 
 def _gate_loosened(old: Gate, new: Gate) -> Iterator[str]:

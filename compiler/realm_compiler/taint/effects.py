@@ -63,12 +63,14 @@ def _edited_for(flows: Flows, step: Step, command: Command) -> list[Value]:
     """Give the files that a model can have edited by then, and that the command may meet."""
     edited = []
     for editor in flows.with_tools:
-        is_earlier = editor is step or flows.plan.is_ancestor(editor.name, of=step.name)
-        folders = _editable(flows, editor, command) if is_earlier or step.is_finalizer else ()
-        if any(_may_meet(command, folder) for folder in folders):
+        is_later = flows.plan.is_ancestor(step.name, of=editor.name)
+        folders = () if is_later else _editable(flows, editor, command)
+        homes = [PurePosixPath(flows.plan.path_of(it.name)).parent for it in (step, editor)]
+        if any(_may_meet(command, folder, *homes) for folder in folders):
             told = mixed([flows.told[editor.name], *flows.sources(editor).values()])
             label = f"files that the model of '{editor.name}' can edit"
-            edited += [Value(flows.bit(editor), (told,), label)] if told.makers else []
+            if told.makers or not flows.only_events:
+                edited.append(Value(flows.bit(editor), (told,), label))
     return edited
 
 
@@ -82,13 +84,13 @@ def _editable(flows: Flows, editor: Step, command: Command) -> Iterator[str]:
             yield from {command.cwd}.intersection(server.args)
 
 
-def _may_meet(command: Command, folder: str) -> bool:
+def _may_meet(command: Command, folder: str, home: PurePosixPath, editors: PurePosixPath) -> bool:
     """Of a path with a value in it, only the folders before that value are known."""
 
-    def known(path: str) -> PurePosixPath:
-        return PurePosixPath(normpath(re.sub(r"[^/]*\{.*", "", path, flags=re.DOTALL)))
+    def known(start: PurePosixPath, path: str) -> PurePosixPath:
+        return PurePosixPath(normpath(start / re.sub(r"[^/]*\{.*", "", path, flags=re.DOTALL)))
 
-    edited, cwd = known(folder), known(command.cwd)
+    edited, cwd = known(editors, folder), known(home, command.cwd)
     is_unknown = cwd.is_absolute() != edited.is_absolute() or ".." in (*cwd.parts, *edited.parts)
     is_named = any(edited.name in word for word in command.argv)
     return is_unknown or is_named or cwd.is_relative_to(edited) or edited.is_relative_to(cwd)

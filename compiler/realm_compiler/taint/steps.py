@@ -39,7 +39,7 @@ _PRINTED = Type.record({"exit_code": "integer", "stdout": "string", "stderr": "s
 class Flows:
     def __init__(self, plan: Plan, pins: Mapping[str, Pins], only_events: bool) -> None:
         """`pins` are by the path of each used workflow. With `only_events`, all else is trusted."""
-        self.plan, self._pins, self._only_events = plan, pins, only_events
+        self.plan, self._pins, self.only_events = plan, pins, only_events
         self._at_start = 1 << len(plan.steps)
         self.params = CLEAN if only_events else _params(plan.params_schema, Value(self._at_start))
         self.outputs: dict[str, Value] = {}
@@ -303,7 +303,7 @@ class Flows:
                 output = self._made(step, seen)
             case actions.Command():
                 output = narrowed(self._made(step, [self._own_sources(step)]), _PRINTED)
-            case actions.Call() if self._only_events:  # An event may choose what is fetched.
+            case actions.Call() if self.only_events:  # An event may choose what is fetched.
                 output = self._made(step, [of_map(step.arguments or {}, lookup)])
             case actions.Call() | actions.WaitFor():
                 output = self._made(step, [self._own_sources(step)])
@@ -326,7 +326,7 @@ class Flows:
         """The untrusted results that the step itself gets, by the tool or the kind of call."""
         if isinstance(step.action, actions.WaitFor):
             return {"event": Value(self.bit(step), label=f"the event '{step.action.event}'")}
-        if self._only_events:
+        if self.only_events:
             return {}
         called = {
             tool: f"the tool '{tool}'"

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from realm_grammar.diagnostics import KeyPath
-from realm_grammar.documents.base import Count, DocumentModel, FilePath, about
+from realm_grammar.documents.base import Count, DocumentModel, FilePath, about, without
+from realm_grammar.file_patterns import checked_pattern
 from realm_grammar.hosts import Host
 from realm_grammar.limits import MAX_SANDBOX_ENTRIES
 from realm_grammar.values import Json
@@ -15,13 +16,13 @@ def _listed(written: Json) -> Json:
     return [written] if isinstance(written, str) else written
 
 
-Paths = Annotated[
-    list[FilePath],
-    Field(max_length=MAX_SANDBOX_ENTRIES),
-    BeforeValidator(_listed, json_schema_input_type=list[str] | str),
-]
+_AS_LIST = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+_MOST = Field(max_length=MAX_SANDBOX_ENTRIES)
+_Path = Annotated[FilePath, without(r"^[^{]*\*", "must be a folder or a file, and no pattern")]
+Paths = Annotated[list[_Path], _MOST, _AS_LIST]
+Patterns = Annotated[list[Annotated[FilePath, AfterValidator(checked_pattern)]], _MOST, _AS_LIST]
 _Host = Annotated[str, AfterValidator(lambda text: str(Host.parse(text)))]
-_Hosts = Annotated[list[_Host], Field(max_length=MAX_SANDBOX_ENTRIES)]
+_Hosts = Annotated[list[_Host], _MOST]
 
 
 class SandboxDocument(DocumentModel):

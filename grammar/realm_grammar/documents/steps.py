@@ -25,7 +25,7 @@ from realm_grammar.documents.base import (
     read_separately,
 )
 from realm_grammar.documents.data import Delimiter, Encoding, Format, HttpDocument, WriteDocument
-from realm_grammar.documents.sandbox import Paths, Sandboxed
+from realm_grammar.documents.sandbox import Patterns, Sandboxed
 from realm_grammar.limits import MAX_ARGUMENTS, MAX_ATTACHMENTS, MAX_ROUNDS
 from realm_grammar.values import Json
 from realm_grammar.vocabulary import Effort, Kind, Outcome, ServiceMethod, TriggerRule
@@ -112,7 +112,7 @@ class ProgramDocument(DocumentModel):
 
 
 class CheckDocument(ProgramDocument):
-    protect: Paths = about("Files that must stay as they were, as patterns in a .gitignore.", [])
+    protect: Patterns = about("Files that must stay as they were, as patterns in a .gitignore.", [])
 
 
 class CommandDocument(ProgramDocument):

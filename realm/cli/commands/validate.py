@@ -87,7 +87,7 @@ def main(
             probed(found, known, origin=origin, run=run_or_abort) for found in compilations
         ]
         steps = (step for each in compilations if each.plan for step in each.plan.step_list)
-        if any(step.sandbox or step.sandbox_of_tools for step in steps):
+        if any(step.any_sandbox for step in steps):
             tell("This machine can confine programs.")
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")

@@ -127,7 +127,7 @@ def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnost
 
 async def _sandbox_faults(plan: Plan, site: Site) -> list[Diagnostic]:
     """A confined server has shown that by starting. An empty sandbox stands for the steps'."""
-    if step := next((it for it in plan.step_list if it.sandbox or it.sandbox_of_tools), None):
+    if step := next((it for it in plan.step_list if it.any_sandbox), None):
         try:
             await require_sandbox(site.confined(Sandbox(), str))
         except RealmError as error:

@@ -104,7 +104,9 @@ class StepTools:
             )
             try:
                 with heartbeat(engine, run.run_id, lambda: [fence]):
-                    return await use(job, await (await self._workspaces_of(job)).tools(job))
+                    workspaces = await self._workspaces_of(job)
+                    async with workspaces.working_on(job):
+                        return await use(job, await workspaces.tools(job))
             except Waits as waits:
                 await ledger.do(ev.StepBlocked(**job.key, error=waits.diagnostic.to_json()))
                 raise
@@ -195,6 +197,8 @@ def _as_answered(run: RunState, job: Job, label: str, asked: ToolCall) -> ToolCa
 
 
 def _give_back(job: Job, edit: Edit) -> None:
+    for note in job.last_notes:
+        edit.do(note)
     if edit.run.holds(job.work, job.fence):
         edit.do(ev.ClaimReleased(**job.key, cause="returned"))
 

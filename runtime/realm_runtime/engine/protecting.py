@@ -1,71 +1,122 @@
 """Records the files that checks protect, before a model or an assistant can change them.
 
 That is when the run begins. A folder that the run makes or names later is recorded as soon as
-an agent step could be answered.
+an agent step could be answered. If it has no name even then, the whole project is recorded.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from realm_compiler.files.project import is_folder
+from realm_compiler.files.project import real_path
 from realm_compiler.program.names import Work, beside
 from realm_compiler.program.plan import Plan
-from realm_compiler.program.settings import Command
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.file_patterns import matcher
+from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Pinned, Warned
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.programs.arguments import Values
+from realm_runtime.programs.arguments import Unset, Values, filled
 from realm_runtime.programs.protection import digests, key_of
 from realm_runtime.projects import Project
 
 if TYPE_CHECKING:
     from realm_runtime.engine.engine import Engine
 
-_Wanted = Mapping[str, tuple[Path, Command]]
+
+class Wanted(NamedTuple):
+    folder: Path
+    patterns: Sequence[str]
+    earlier: Mapping[str, str] | None
+    """A record of the whole project has this of the folder. It is None for such a record."""
 
 
 def record_protected(engine: "Engine", run_id: str, work: Work | None = None) -> None:
     """Do it for this work, or else for all that is ready. Raises RealmError."""
     with engine.read(run_id) as run:
-        works = [work] if work else [it for it in run.ready if not run.plan.steps[it.step].acts]
-        wanted = unrecorded(run, engine.project_of(run), works)
+        ready = (it for it in run.ready if run.plan.steps[it.step].execution == "agent")
+        wanted = unrecorded(run, engine.project_of(run), [work] if work else ready)
     if events := list(recorded(wanted)):
         with engine.edit(run_id) as edit:
             for event in events:
                 edit.do(event)
 
 
-def unrecorded(run: RunState, project: Project, works: Iterable[Work]) -> _Wanted:
-    """Find the folders that can be named now, within the elements of these works."""
-    plan, wanted = run.plan, {}
-    acting = [work.step for work in run.claims if plan.steps[work.step].acts]
+def at_start(run: RunState, project: Project) -> dict[str, Wanted]:
+    """An assistant may add any of the project's checks to its plan later."""
+    wanted, nobody = unrecorded(run, project, [Work("")]), Work("")
+    for check in project.manifest.checks.values() if run.plan.origin == "agent" else ():
+        with suppress(Unset):
+            cwd = filled(check.as_map.cwd or "", project.variables.values)
+            key = key_of(run, nobody, cwd, patterns := check.as_map.protect)
+            if patterns and key not in run.pinned_files:
+                wanted[key] = Wanted(project.origin.path / cwd, patterns, {})
+    return wanted
+
+
+def unrecorded(run: RunState, project: Project, works: Iterable[Work]) -> dict[str, Wanted]:
+    """Find the folders that these works could change, within their own elements."""
+    plan, wanted = run.plan, dict[str, Wanted]()
     for near, step in ((near, step) for near in works for step in plan.protecting):
         assert step.check
         name = beside(step.name, near.step) if near.step and plan.has_groups else step.name
-        work = Work(name, near.element if name == near.step else None)
-        # A step before it may be making the folder just now.
-        if any(plan.is_ancestor(it, of=name) and _is_beside(plan, it, name) for it in acting):
-            continue
-        with suppress(RealmError):
+        work, patterns = Work(name, near.element if name == near.step else None), step.check.protect
+        wide = {compact([n, *patterns]): root for n, root in enumerate(project.folders.roots)}
+        try:
             cwd = Values.of("", run, work).setting(step.check.cwd, project.variables.values)
-            folder = project.origin.of_part(plan.path_of(name)).path / cwd
-            key = key_of(run, work, cwd, step.check.protect)
-            if key not in run.pinned_files and is_folder(folder):
-                wanted[key] = folder, step.check
-    return wanted
+        except RealmError:
+            anywhere = [_at_any_depth(each) for each in patterns]
+            is_exposed = near.step and not plan.is_ancestor(name, of=near.step)
+            wanted |= {
+                key: Wanted(root, anywhere, None) for key, root in wide.items() if is_exposed
+            }
+            continue
+        folder = real_path(project.origin.of_part(plan.path_of(name)).path / cwd)
+        if not _is_being_made(run, name):
+            earlier = {
+                str(path.relative_to(folder)): digest
+                for key, root in wide.items()
+                for inner, digest in run.pinned_files.get(key, {}).items()
+                if folder in (path := root / inner).parents
+            }
+            wanted[key_of(run, work, cwd, patterns)] = Wanted(folder, patterns, earlier)
+    return {key: each for key, each in wanted.items() if key not in run.pinned_files}
+
+
+def _at_any_depth(pattern: str) -> str:
+    is_negated = pattern.startswith("!")
+    return "!" * is_negated + "**/" + pattern[is_negated:].removeprefix("./").lstrip("/")
+
+
+def _is_being_made(run: RunState, name: str) -> bool:
+    """Say whether the first call before the check is under way, as a clone may be."""
+
+    def is_before(work: Work) -> bool:
+        plan = run.plan
+        is_call = plan.steps[work.step].writes_directly and plan.is_ancestor(work.step, of=name)
+        return is_call and _is_beside(plan, work.step, name)
+
+    return any(map(is_before, run.claims)) and not any(map(is_before, run.settled))
 
 
 def _is_beside(plan: Plan, one: str, other: str) -> bool:
     return not plan.has_groups or beside(plan.as_planned(one), other) == one
 
 
-def recorded(wanted: _Wanted) -> Iterator[Pinned | Warned]:
-    for key, (folder, check) in wanted.items():
-        yield Pinned(files={key: (files := digests(folder, check.protect))})
-        if not files:
-            message = f"No file fits what a check protects: {', '.join(check.protect)}."
+def recorded(wanted: Mapping[str, Wanted]) -> Iterator[Pinned | Warned]:
+    """A folder that is missing or empty has yet to be made."""
+    for key, (folder, patterns, earlier) in wanted.items():
+        if not (earlier or (os.access(folder, os.R_OK) and any(folder.glob("*")))):
+            continue
+        files, fits = digests(folder, patterns), matcher(patterns)
+        if before := {name: it for name, it in (earlier or {}).items() if fits(name)}:
+            # Links that no pattern names are recorded too, and not alike from another folder.
+            files = {name: it for name, it in files.items() if not fits(name)} | before
+        yield Pinned(files={key: files})
+        if not files and earlier is not None:
+            message = f"No file fits what a check protects: {', '.join(patterns)}."
             hint = "Write the patterns as from the check's 'cwd'."
             yield Warned(warning=Diagnostic(Code.PROTECTS_NOTHING, message, hint, "warn").to_json())

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from realm_compiler.files.origin import Origin
-from realm_compiler.program.names import Work
 from realm_compiler.program.plan import Plan
 from realm_compiler.schemas import with_defaults
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -15,7 +14,7 @@ from realm_grammar.values import Json, thaw
 from realm_runtime.engine.keys import Keys
 from realm_runtime.engine.mailbox import Mailbox
 from realm_runtime.engine.misspelt_params import misspelt_params
-from realm_runtime.engine.protecting import recorded, unrecorded
+from realm_runtime.engine.protecting import at_start, recorded
 from realm_runtime.engine.remembering import KeysContested, owner_of
 from realm_runtime.engine.reuse import Inheritance, filled_in, refused
 from realm_runtime.interpreter import marks
@@ -157,7 +156,7 @@ class Starting(Keys):
         # An assistant's run may be answered for long before anything drives it.
         if pinned := pins_of(plan, project, with_fallbacks=self.reach is not None) | dict(pins):
             edit.do(Pinned(settings=pinned))
-        if plan.protecting:
+        if plan.protecting or plan.origin == "agent":
             self._protect(edit, project)
         return edit
 
@@ -169,7 +168,7 @@ class Starting(Keys):
             is_same_job = edit.run.start.is_retry or edit.run.start.continues
             if files and (is_same_job or edit.run.start.revisions):
                 edit.do(Pinned(files=files))
-        for event in recorded(unrecorded(edit.run, project, [Work("")])):
+        for event in recorded(at_start(edit.run, project)):
             edit.do(event)
 
     def _last_run(self, plan: Plan, origin: Origin, reused: str | None) -> Json:

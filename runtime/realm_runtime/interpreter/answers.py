@@ -115,9 +115,12 @@ def _takes_no_answer(run: RunState, work: Work) -> Diagnostic | None:
 def _exhausted(run: RunState, work: Work) -> Diagnostic:
     step = run.plan.steps[work.step]
     threshold, judge = step.validation_exhaustion.threshold, "check" if step.check else "schema"
+    hint = f"Make the prompt and the {judge} agree."
+    if step.check and step.check.protect:
+        hint += " If the run itself changes a file under 'protect', leave that out with '!'."
     return Diagnostic(
         Code.VALIDATION_EXHAUSTED,
         f"{threshold} answers to step '{work}' were refused by its {judge}.",
-        f"Make the prompt and the {judge} agree.",
+        hint,
         details={"rejections": threshold, "threshold": threshold},
     )

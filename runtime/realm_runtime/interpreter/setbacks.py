@@ -73,6 +73,8 @@ def rule_allows(run: "Settlements", name: str) -> bool:
         awaited = step.counted if step.optional else run.plan.awaited(Work(name))
         return rule_holds(step.trigger_rule, [*map(run.status, awaited)])
     failures, seen = reaching(run, name).failures, []
+    if step.trigger_rule in _AFTER_FAILURE and _is_only_given_up(run, name, failures):
+        return False
     for end, each in _given(run, step):
         has_failure = bool(each.failures & failures)
         if end.event.step not in step.optional:
@@ -85,6 +87,14 @@ def rule_allows(run: "Settlements", name: str) -> bool:
     if step.trigger_rule == "one_success" and _nobody_was_asked(run, failures):
         return False
     return rule_holds(step.trigger_rule, seen)
+
+
+def _is_only_given_up(run: "Settlements", name: str, failures: frozenset[str]) -> bool:
+    """What was written for a wait's timeout must not run because another step has failed."""
+    if not (run.lost_by and any(run.plan.is_ancestor(it, of=name) for it in run.given_up)):
+        return False
+    around = (scope.group for scope in run.plan.scopes(run.lost_by.step))
+    return failures.isdisjoint((run.lost_by.step, *around))
 
 
 def may_run(run: "Settlements", name: str) -> bool:

@@ -23,6 +23,8 @@ class Settlements(Queues):
         """In each of these groups, a step has completed since the first setback."""
         self.confirmed: dict[Work, Gate] = {}
         self.settled_steps = 0
+        self.given_up: set[str] = set()
+        """These steps stopped waiting for their event, as the run was lost."""
         self.lost_by: Work | None = None
         """Nothing can make this failure good. It is noted only if the plan waits for events."""
 

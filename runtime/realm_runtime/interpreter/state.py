@@ -15,6 +15,7 @@ from realm_compiler.program.plan import Plan
 from realm_compiler.program.settings import Gate as GateSettings
 from realm_grammar.templates.rendering import Computed
 from realm_grammar.values import Json, JsonObject, compact
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
 from realm_runtime.interpreter.events import Entry, Phase, Work
@@ -217,6 +218,8 @@ class RunState(Finalizers):
                 self._close(self._answer(event), event)
             case ev.StepFailed():
                 self.marks.add_error(event.error["message"])
+                if event.error["code"] == Code.EVENT_NOT_AWAITED:
+                    self.given_up.add(self.plan.as_planned(work.step))
                 kind = self.plan.steps[work.step].execution
                 if kind == "guard":
                     self.halt = event
@@ -393,7 +396,7 @@ class RunState(Finalizers):
         self.fan_outs.clear()
         self.settled_steps = sum(map(self._is_planned, self.settled))
         self._clear_queues()
-        self.lost_by = None
+        self.lost_by, self.given_up = None, set()
         for name in filter(self.unrecovered_failure, self.steps_that_are("failed")):
             self._note_failure(Work(name))
         self._schedule(map(Work, self.plan.scheduled()))

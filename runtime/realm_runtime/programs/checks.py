@@ -39,7 +39,8 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
             ending = await run_command(
                 given, step.timeout_seconds, MAX_COMMAND_OUTPUT_BYTES, merged=True
             )
-            changes = await _changes(check)  # The check runs code that may have changed them.
+            if changes := await _changes(check):
+                changes += " The check itself did that, or the code that it ran."
         took = round((time.monotonic() - began) * 1000)
         if changes:
             return _for_changes(verdict, as_answered, secrets.text(changes), took, secrets)
@@ -62,7 +63,10 @@ def _for_changes(
     verdict: Verdict, step: Step, changes: str, took: int, secrets: Redactor
 ) -> Verdict:
     record: Checked = {"passed": False, "exit_code": None, "output": changes, "duration_ms": took}
-    how, hint = "protects files that are no longer as they were", "Put them back, and answer again."
+    how, hint = (
+        "protects files that are not as they were when the run began",
+        "Put them back, and answer again.",
+    )
     return _refused(verdict, step, record, how, hint, secrets)
 
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from realm_runtime.sandbox.cell import Cell
 
 _DRAIN_SECONDS = 0.25
+_MORE_TRIES = 4
 _STRAGGLER_SECONDS = 1
 """A helper, such as `tee` in a process substitution, ends by itself just after its command."""
 
@@ -72,6 +73,8 @@ class Invocation:
 
     def require_program(self) -> None:
         """Of one that PATH must find. Another may yet be made by the run."""
+        if self.confinement:
+            self.confinement.require_folder(self.folder)
         path = self.environment.get("PATH", os.defpath)
         is_relative = not all(map(os.path.isabs, os.get_exec_path({"PATH": path})))
         if not ("/" in self.argv[0] or is_relative or shutil.which(self.argv[0], path=path)):
@@ -129,6 +132,20 @@ async def run_command(
 
     Raises RealmError if it did not start.
     """
+    run = partial(_run_once, invocation, seconds, most_bytes, merged)
+    # A sandbox cannot be made if another step removes a guarded file just then.
+    for _ in range(_MORE_TRIES if invocation.confinement else 0):
+        try:
+            return await run()
+        except RealmError as error:
+            if not error.diagnostic.details.get("may_pass"):
+                raise
+    return await run()
+
+
+async def _run_once(
+    invocation: Invocation, seconds: float | None, most_bytes: int, merged: bool
+) -> Ending:
     process = _Process(most_bytes)
     starting = asyncio.create_task(process.start(invocation, merged))
     try:

@@ -3,28 +3,29 @@
 import glob
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from realm_compiler.files.project import is_file
+from realm_compiler.files.project import is_file, is_folder, real_path
 from realm_compiler.program.names import Work
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.file_patterns import matcher
 from realm_grammar.limits import MAX_PROTECTED_FILES
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.state import RunState
 
 _CACHE = "__pycache__"
+_LEFT_OUT = {".git", ".pytest_cache"}
 _MOST_NAMED = 10
 
 
 def key_of(run: RunState, work: Work, cwd: str, patterns: Sequence[str]) -> str:
     """Rounds and steps that protect the same files share one record of them."""
-    home = Path(run.plan.path_of(work.step)).parent
+    home = Path(work.step and run.plan.path_of(work.step)).parent
     return compact([os.path.normpath(home / cwd), *patterns])
 
 
@@ -40,7 +41,7 @@ class Protected:
 
     def changes(self, folder: Path) -> str:
         """Name what differs. Compiled copies go, as Python would run a forged one unseen."""
-        now = digests(folder, self.patterns, most=2 * MAX_PROTECTED_FILES)
+        now = digests(folder, self.patterns, self.before)
         changed = {name: "changed" for name in now if now[name] != self.before.get(name)}
         changed |= dict.fromkeys(now.keys() - self.before.keys(), "added")
         changed |= dict.fromkeys(self.before.keys() - now.keys(), "removed")
@@ -55,39 +56,58 @@ class Protected:
                     changed[str(compiled.relative_to(folder))] = "added"
         named = [f"{name} was {how}" for name, how in sorted(changed.items())]
         more = f", and {len(named) - _MOST_NAMED:,} more" if named[_MOST_NAMED:] else ""
-        return ", ".join(named[:_MOST_NAMED]) + more
+        return ", ".join(named[:_MOST_NAMED]) + more + "." * bool(named)
 
 
 def digests(
-    folder: Path, patterns: Sequence[str], most: int = MAX_PROTECTED_FILES
+    folder: Path, patterns: Sequence[str], before: Mapping[str, str] | None = None
 ) -> dict[str, str]:
-    """Give a digest of each file that the patterns name. Raises RealmError."""
-    from pathspec import GitIgnoreSpec
+    """Give a digest of each file that the patterns name. Raises RealmError.
 
-    spec = GitIgnoreSpec.from_lines(re.sub(r"^\./", "/", each) for each in patterns)
-    names = sorted(name for name in _names_in(folder) if name[-1] == "/" or spec.match_file(name))
-    if len(names) > most:
-        message = f"The check's 'protect' names more than {most:,} files in '{folder}'."
-        hint = "Narrow it, or leave a folder out, as with '!node_modules/**'."
-        raise RealmError(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
-    return {os.fsencode(it).decode(errors="backslashreplace"): _digest(folder / it) for it in names}
+    A link that they name is followed, unless it is not as it was `before`.
+    """
+    fits, top, found = matcher(patterns), real_path(folder), {}
+    most = MAX_PROTECTED_FILES * (1 if before is None else 2)
+    starts = [""]
+    for start in starts:
+        for name, is_link in _names_in(folder, start):
+            is_named, leads_on = fits(name), is_link and is_folder(folder / name)
+            if leads_on and is_named is None:
+                # Behind it, a file could be out of sight here and yet be found by the check.
+                real = real_path(folder / name)
+                is_out = not real.is_relative_to(top) or _LEFT_OUT & set(
+                    real.parts[len(top.parts) :]
+                )
+                is_named = fits(f"{name}/x") or bool(is_out)
+            if is_named or name.endswith("/"):
+                shown = os.fsencode(name).decode(errors="backslashreplace")
+                found[shown] = _digest(folder / name)
+                is_known = before is None or before.get(shown) == found[shown]
+                starts += [f"{name}/"] * bool(
+                    leads_on and is_known and not start and fits(f"{name}/x")
+                )
+            if len(found) > most:
+                message = f"The check's 'protect' names more than {most:,} files in '{folder}'."
+                hint = "Narrow it, or leave a folder out, as with '!node_modules/**'."
+                raise RealmError(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
+    return dict(sorted(found.items()))
 
 
-def _names_in(folder: Path) -> Iterator[str]:
-    """A link is not followed. A folder that cannot be listed is given with a slash at its end."""
-    waiting = [""]
+def _names_in(folder: Path, start: str) -> Iterator[tuple[str, bool]]:
+    """Yield each with whether it is a link. A folder that cannot be listed ends with a slash."""
+    waiting = [start]
     while waiting:
         within = waiting.pop()
         try:
             entries = list(os.scandir(folder / within))
         except OSError:
-            yield from [within] if within else ()
+            yield from [(within, False)] if within else ()
             continue
         for entry in entries:
-            if not entry.is_dir(follow_symlinks=False):
-                yield within + entry.name
-            elif entry.name not in (".git", _CACHE):
-                waiting.append(f"{within}{entry.name}/")
+            if entry.is_dir(follow_symlinks=False):
+                waiting += [] if entry.name in _LEFT_OUT else [f"{within}{entry.name}/"]
+            elif not (within.endswith(f"{_CACHE}/") and entry.name.endswith(".pyc")):
+                yield within + entry.name, entry.is_symlink()
 
 
 def _digest(path: Path) -> str:

@@ -15,6 +15,7 @@ from realm_compiler.files.project import (
     MANIFEST,
     WORKFLOW_FILE_NAMES,
     is_file,
+    is_folder,
     not_writable,
     real_path,
 )
@@ -72,10 +73,14 @@ def _off_limits(project: Project, plan: Plan) -> OffLimits:
 
 def _own_files(project: Project, plan: Plan) -> list[Path]:
     root = real_path(project.root or project.origin.path)
-    found = [root / ".env", *(root / name for name, _ in project.origin.code)]
+    found = [root / name for name, _ in project.origin.code]
+    found += [] if is_folder(root / ".env") else [root / ".env"]
     for path, part in plan.parts.items():
         folder = real_path(project.origin.of_part(path).path)
         found += (each / MANIFEST for each in (folder, *folder.parents))
+        # A new repository around the workflow would become its project.
+        marks = (each / ".git" for each in (folder, *folder.parents) if root in each.parents)
+        found += (each for each in marks if not os.path.lexists(each))
         found += (folder / name for name in (LOCK_NAME, *WORKFLOW_FILE_NAMES))
         for workflow in _workflows_among(folder.glob(_ANY_YAML), project):
             is_it = (

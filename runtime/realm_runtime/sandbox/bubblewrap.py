@@ -37,11 +37,13 @@ def find(environ: Mapping[str, str]) -> str:
 def failure(said: str) -> RealmError:
     """Explain what bubblewrap printed when it could not make a sandbox."""
     said = " ".join(said.split())[:500] or "bubblewrap ended without a word"
-    is_denied = any(words in said.lower() for words in _DENIALS)
-    hint = _NAMESPACES if is_denied else "Check the folders that the sandbox lists."
-    return _unavailable(said, _INSTALL if "Unknown option" in said else hint)
+    if "Unknown option" in said:
+        return _unavailable(said, _INSTALL)
+    if any(words in said.lower() for words in _DENIALS):
+        return _unavailable(said, _NAMESPACES)
+    return _unavailable(said, "Check the folders that the sandbox lists.", may_pass=True)
 
 
-def _unavailable(why: str, hint: str) -> RealmError:
+def _unavailable(why: str, hint: str, **details: bool) -> RealmError:
     message = f"The sandbox cannot be made, so nothing was run: {why.rstrip('.')}."
-    return RealmError(Diagnostic(Code.SANDBOX_UNAVAILABLE, message, hint))
+    return RealmError(Diagnostic(Code.SANDBOX_UNAVAILABLE, message, hint, details=details))

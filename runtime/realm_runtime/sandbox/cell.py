@@ -9,6 +9,7 @@ import re
 import shutil
 import socket
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -16,22 +17,24 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from realm_compiler.files.project import DOTENV, is_folder, real_path
+from realm_compiler.files.project import real_path
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.limits import MAX_SANDBOX_FOLDERS
-from realm_grammar.values import Json, well_formed
+from realm_grammar.limits import MAX_SANDBOX_FOLDERS, MAX_SANDBOX_GUARDS
+from realm_grammar.values import Json
 from realm_runtime.codes import Code
-from realm_runtime.sandbox import bubblewrap, hints, proxy, seccomp, usage
+from realm_runtime.sandbox import bubblewrap, git, hints, proxy, seccomp, usage
 from realm_runtime.sandbox.confinement import HOME, Confinement, is_within
 from realm_runtime.sandbox.guards import guards_in
-from realm_runtime.sandbox.mounts import Mounts, hidden_in, installation_of
+from realm_runtime.sandbox.mounts import GIT_IGNORE, Mounts, hidden_in, installation_of
 from realm_runtime.sandbox.survey import TooManyFolders, survey
 from realm_runtime.sandbox.sweep import Sweep
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import in_thread, shielded
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-c")
 _MOST_NOTICES = 20
 _OF_THE_MACHINE = re.compile(r"HOME|TMPDIR|.*_(CACHE|CACHE_DIR|USERCONFIG)", re.IGNORECASE)
+_STARTING = threading.Lock()
+_running: dict["Cell", Sweep] = {}
 _PROXY = re.compile(r".*PROXY", re.IGNORECASE)
 
 
@@ -50,6 +53,10 @@ def variables_within(box: Confinement, inherited: Mapping[str, str]) -> dict[str
         and (network is True or not _PROXY.fullmatch(name))
     }
     routed = {} if network is True else proxy.proxy_variables(network or ())
+    # Git would otherwise commit what the user has it ignore everywhere.
+    if git.users_ignore_file(box.users_home):
+        kept |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.excludesFile"}
+        kept["GIT_CONFIG_VALUE_0"] = GIT_IGNORE
     return kept | routed | {"HOME": str(HOME)}
 
 
@@ -68,9 +75,15 @@ class Cell:
         self._tasks: list[asyncio.Task[None]] = []
         self._sweep: Sweep | None = None
         self._proc: int | None = None
+        self._closing: asyncio.Task[None] | None = None
         with ExitStack() as self._theirs, ExitStack() as self._ours:
+            self._ours.callback(self._leave)
             self.command = self._laid_out(argv, environment)
             self._theirs, self._ours = self._theirs.pop_all(), self._ours.pop_all()
+
+    def _leave(self) -> None:
+        with _STARTING:
+            _running.pop(self, None)
 
     @property
     def afterwards(self) -> list[str]:
@@ -88,11 +101,7 @@ class Cell:
         except OSError as error:
             why = f"'{error.filename}' cannot be used ({error.strerror})"
             raise _cannot_start(why, "Provide it, or take it off the list.") from None
-        if not (box.can_see(self._folder) or self._folder == box.workflow_folder):
-            shown = box.shown(self._folder)
-            raise _cannot_start(
-                f"it does not show the folder '{shown}'", hints.to_add("read", shown)
-            )
+        box.require_folder(self._folder)
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._ours.enter_context(self._channel).setblocking(False)
         # Bubblewrap is not confined, so it is given none of the variables, such as LD_PRELOAD.
@@ -123,13 +132,17 @@ class Cell:
                 raise FileNotFoundError(errno.ENOENT, "it does not exist", box.shown(path))
         found, guarded = survey(box.listed), set[Path]()
         hidden = hidden_in(box, found)
-        hidden.update(it for it in box.listed if DOTENV.fullmatch(it.name) and not is_folder(it))
         if box.write:
-            own = box.off_limits.own_files()
             writable = {path: it for path, it in found.items() if is_within(path, box.write)}
-            guards = guards_in(box.write, writable, own)
-            self._sweep = Sweep(box.write, own, Sweep(box.write, own).digests(guards))
-            guarded = {*guards.kept, *guards.reserved, *guards.configs}
+            guards, pinned = guards_in(box, writable), (*box.listed, *hidden)
+            with _STARTING:
+                self._sweep = Sweep.before(box.write, pinned, guards, writable, _running.values())
+                _running[self] = self._sweep
+            guarded = {path for path in guards.paths if os.path.lexists(path)}
+        if len(guarded) + len(hidden) > MAX_SANDBOX_GUARDS:
+            why = f"its folders hold more than {MAX_SANDBOX_GUARDS} things to hide or to guard"
+            hint = "List narrower folders, with fewer dotenv files, workflows and repositories."
+            raise _cannot_start(why, hint)
         programs = installation_of(program, self._path, box)
         return Mounts(box, self._opened).arguments(programs, guarded, hidden)
 
@@ -205,7 +218,11 @@ class Cell:
         return hints.guessed_from(output, self._box, self._folder, self._path)
 
     async def close(self) -> None:
-        """Call this once bubblewrap has ended or has been killed."""
+        """Call this once bubblewrap has ended or has been killed. It is never cut short."""
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await shielded(self._closing)
+
+    async def _close(self) -> None:
         self._theirs.close()
         with self._ours:
             for task in self._tasks:
@@ -217,9 +234,9 @@ class Cell:
             # Nothing may still be writing during the sweep. The first process is the last to go.
             while self._proc and set(usage.processes_in(self._proc)) - {"1"}:
                 await asyncio.sleep(0.002)
-        for path, aside in await in_thread(self._sweep.run) if self._sweep else ():
-            what = f"undid what was put in '{self._box.shown(path)}', as it would run outside"
-            self.notices.append(hints.notice(well_formed(what), f"It is kept as '{aside.name}'."))
+            sweep = self._sweep
+            swept = await in_thread(lambda: list(sweep.run())) if sweep else []
+        self.notices += (hints.swept(path, outcome, self._box) for path, outcome in swept)
 
 
 def _parsed(message: bytes) -> Json:

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from realm_compiler.files.project import Folders, real_path
+from realm_compiler.files.project import DOTENV, Folders, real_path
 from realm_compiler.program.settings import Sandbox
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 
 HOME = Path("/home/sandbox")
 _TAG = re.compile(r"\{[{%]")
+_SETTINGS = re.compile(r"~/\.[\w-][\w.-]*")
+_A_FILE = re.compile(r"[^/]\.[a-z]{1,4}\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class Confinement:
     off_limits: OffLimits
     environ: Mapping[str, str] = field(repr=False)
     """These are Realm's own variables, which the program does not get."""
+    in_home: Mapping[str, Path]
+    """What is listed from the user's home has these names in the sandbox's too."""
 
     @classmethod
     def of(
@@ -48,19 +52,35 @@ class Confinement:
         environ: Mapping[str, str],
     ) -> Self:
         """`fill` gives a text its values, and `home` is the workflow's. Raises RealmError."""
-        home, user = real_path(home), str(_users_home(environ))
+        home, user = real_path(home), _users_home(environ)
 
         def filled(text: str) -> str:
-            return user + fill(text[1:]) if text.partition("/")[0] == "~" else fill(text)
+            return f"{user}{fill(text[1:])}" if text.partition("/")[0] == "~" else fill(text)
 
+        # A file of settings, such as ~/.gitconfig, may be missing, or a link to one's dotfiles.
+        own = {it[2:]: real_path(user / it[2:]) for it in sandbox.read if _SETTINGS.fullmatch(it)}
+        others = [text for text in sandbox.read if not _SETTINGS.fullmatch(text)]
         write, read = (
-            tuple(dict.fromkeys(_folder(text, filled, home, off_limits) for text in listed))
-            for listed in (sandbox.write, sandbox.read)
+            [_folder(text, filled, home, off_limits) for text in listed]
+            for listed in (sandbox.write, others)
         )
-        # Not every user has each file of settings, such as ~/.gitconfig.
-        absent = [it for it in read if str(it).startswith(f"{user}/.") and not os.path.lexists(it)]
-        only_read = tuple(path for path in read if path not in (*write, *absent))
-        return cls(sandbox, write, only_read, home, off_limits, environ)
+        for text, path in zip(sandbox.write, write, strict=True):
+            if _A_FILE.search(text) and not os.path.lexists(path):
+                message = f"The sandbox lists '{text}' under 'write', and there is no such file."
+                raise _refused(message, "List its folder. If it is a folder, end it with '/'.")
+        in_home = {str(it.relative_to(user)): it for it in (*write, *read) if user in it.parents}
+        in_home |= {name: path for name, path in own.items() if os.path.lexists(path)}
+        only_read = dict.fromkeys(it for it in (*read, *in_home.values()) if it not in write)
+        return cls(
+            sandbox, (*dict.fromkeys(write),), (*only_read,), home, off_limits, environ, in_home
+        )
+
+    def require_folder(self, folder: Path) -> None:
+        """A program can start only where it can see. Raises RealmError."""
+        if not (self.can_see(real := real_path(folder)) or real == self.workflow_folder):
+            message = f"The sandbox does not show '{self.shown(real)}', where its program starts."
+            hint = f"To allow that, add '{self.shown(real)}' to its 'read'."
+            raise RealmError(Diagnostic(Code.COMMAND_CANNOT_START, message, hint))
 
     @property
     def listed(self) -> tuple[Path, ...]:
@@ -110,9 +130,13 @@ def _folder(written: str, fill: Callable[[str], str], home: Path, off_limits: Of
         # The fixed start keeps the elements of a list apart, so no value may climb out of it.
         if fixed and (".." in text[len(fixed) :].split("/") or path == _as_written(home, fixed)):
             raise _refused(f"{what} is not below '{fixed}'.", "Give it a plain name.")
-        real = off_limits.folders.allowed(path, what)
+        try:
+            real = off_limits.folders.allowed(path, what)
+        except RealmError as error:
+            raise _refused(f"{error.diagnostic.message}.", error.diagnostic.hint) from None
         parts = real.relative_to(off_limits.folders.holding(real) or "/").parts
-        if any(part.startswith(".") and part not in written.split("/") for part in parts):
+        hidden = {part for part in parts if part.startswith(".") or DOTENV.fullmatch(part)}
+        if hidden.difference(written.split("/")):
             raise _refused(f"{what} is hidden, and comes from data.", "Write it in the workflow.")
     # An earlier program may have put a link in its place.
     if (real := real_path(path)) != path:

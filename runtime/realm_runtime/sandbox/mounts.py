@@ -9,6 +9,7 @@ from pathlib import Path
 
 from realm_compiler.files.project import is_file, is_folder, real_path
 from realm_grammar.limits import MIB
+from realm_runtime.sandbox import git
 from realm_runtime.sandbox.confinement import HOME, Confinement, is_within
 from realm_runtime.sandbox.survey import Listing
 
@@ -17,7 +18,7 @@ SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "
 _SETTINGS = (
     "alternatives", "ld.so.cache", "passwd", "group", "nsswitch.conf", "hosts", "localtime",
     "os-release", "mime.types", "protocols", "services", "fonts", "ssl/openssl.cnf", "java*",
-    "maven/m2.conf",
+    "maven/m2.conf", "maven/logging",
 )  # fmt: skip
 _FOR_NETWORK = ("resolv.conf", "ssl/cert*", "ca-certificates", "pki/ca-trust", "pki/tls/cert*")
 _CERTIFICATES = (
@@ -26,6 +27,7 @@ _CERTIFICATES = (
 )  # fmt: skip
 _OF_AN_INSTALLATION = ("bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _OF_PACKAGES = {"node_modules", "site-packages"}
+GIT_IGNORE = "/etc/gitignore"
 _TMP = Path("/tmp")
 
 
@@ -56,15 +58,25 @@ def installation_of(program: str, path: str, confinement: Confinement) -> list[P
     return _installed_in(it.parent for it in folders if it.name == "bin" and real_path(it) == it)
 
 
+def _dotenvs_in(found: Mapping[Path, Listing]) -> set[Path]:
+    """Git cannot work beside a hidden file that it tracks, and would show its content anyway."""
+    own = {it: listing for it, listing in found.items() if _OF_PACKAGES.isdisjoint(it.parts)}
+    dotenvs = {folder / name for folder, listing in own.items() for name in listing.dotenvs}
+    for tree in (folder for folder, listing in own.items() if ".git" in listing.names):
+        samples = [it for it in dotenvs if it.name != ".env" and tree in it.parents]
+        dotenvs -= git.committed_among(samples, tree)
+    return dotenvs
+
+
 def hidden_in(confinement: Confinement, found: Mapping[Path, Listing]) -> set[Path]:
     off_limits = confinement.off_limits
     hidden = {off_limits.store, *off_limits.secrets}
     if any(folder.is_relative_to(off_limits.store) for folder in confinement.listed):
         hidden = {*off_limits.secrets, *off_limits.store.glob("realm.db*")}
         hidden.add(off_limits.store / "workflows")
+    hidden |= _dotenvs_in(found).difference(confinement.listed)
     for folder, listing in found.items():
-        dotenvs = listing.dotenvs if _OF_PACKAGES.isdisjoint(folder.parts) else ()
-        hidden.update(folder / name for name in (*dotenvs, *listing.pipes))
+        hidden.update(folder / name for name in listing.pipes)
         hidden.update([folder] if listing.is_closed else ())
     # A folder called .env is commonly a virtual environment.
     hidden -= {path for path in off_limits.secrets if is_folder(path)}
@@ -85,20 +97,20 @@ class Mounts:
     ) -> list[str]:
         box, programs = self._confinement, {*python_environment(), *programs}
         guarded = {*guarded, *python_environment()}
-        guarded = {it for it in guarded if box.can_write(it) and os.access(it, 0)}
+        guarded = {it for it in guarded if box.can_write(it)}
         programs |= set(self._certificates())
         shown = [it for it in sorted(programs) if not box.can_see(it)]
         words = [*self._system(), *self._scratch([*shown, *box.listed, box.workflow_folder])]
         for path in shown:
             words += _shown(path)
-        words += ["--dir", box.workflow_folder, *self._pins([*guarded, *hidden])]
+        words += ["--dir", box.workflow_folder, *self._pins([*guarded, *hidden, *box.listed])]
         for path in sorted({*box.listed, *guarded}):
             words += self._bind(path, is_writable=path in box.write and path not in guarded)
         for path in hidden:
             words += self._empty(path) if is_folder(path) else ("--ro-bind", os.devnull, path)
-        for path in (it for it in box.listed if box.users_home in it.parents):
-            is_outermost = not box.can_see(path.parent) and box.users_home != HOME
-            words += ("--symlink", path, HOME / path.relative_to(box.users_home)) * is_outermost
+        for name, path in box.in_home.items():
+            is_outermost = box.in_home.keys().isdisjoint(map(str, Path(name).parents))
+            words += ("--symlink", path, HOME / name) * (is_outermost and box.users_home != HOME)
         words += (word for path in self._sealed for word in ("--remount-ro", path))
         return list(map(str, words))
 
@@ -116,6 +128,8 @@ class Mounts:
             yield from _shown(path)
         for path in _settings(_SETTINGS + _FOR_NETWORK * bool(box.sandbox.network)):
             yield from ("--ro-bind-try", path, path)
+        if ignored := git.users_ignore_file(box.users_home):
+            yield from ("--ro-bind", ignored, GIT_IGNORE)
         # A container often has its project in /usr/src.
         own = {
             Path("/usr/src"),

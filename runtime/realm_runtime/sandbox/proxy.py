@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import math
 import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -67,7 +68,8 @@ class Proxy:
             request, *headers = (await reader.readuntil(b"\r\n\r\n"))[:-4].split(b"\r\n")
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
-                    far_reader, far_writer = await self._opened(request, headers, writer)
+                    size = _size_of_request(request, headers)
+                    far_reader, far_writer = await self._opened(request, headers, size, writer)
             except _Refused as refusal:
                 self._on_refusal(*refusal.args)
                 writer.write(_reply("403 Forbidden", f"The sandbox {refusal.args[0]}."))
@@ -78,11 +80,11 @@ class Proxy:
                 writer.write(_reply("502 Bad Gateway", why))
             else:
                 stack.callback(far_writer.close)
-                stack.callback(asyncio.create_task(_pipe(reader, far_writer)).cancel)
+                stack.callback(asyncio.create_task(_pipe(reader, far_writer, size)).cancel)
                 await _pipe(far_reader, writer)
 
     async def _opened(
-        self, request: bytes, headers: Sequence[bytes], client: asyncio.StreamWriter
+        self, request: bytes, headers: Sequence[bytes], size: float, client: asyncio.StreamWriter
     ) -> _Stream:
         """Connect to the host that a request names, and pass on what it is to be told."""
         method, target, version = request.decode("ascii").split(" ")
@@ -101,6 +103,8 @@ class Proxy:
             lines += (it for it in headers if not it.lower().startswith(_OF_ONE_HOP))
             lines.append(b"Connection: close")
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+        if further and size == math.inf and not is_tunnel:
+            raise ValueError("a proxy further on would take what follows for another request")
         if further:
             stream = await asyncio.open_connection(
                 further.hostname, further.port or 80, ssl=further.scheme == "https"
@@ -111,10 +115,15 @@ class Proxy:
             )
         else:
             stream = await _connected(addresses, host.port)
-        if is_tunnel and not further:
-            client.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-        else:
+        if further or not is_tunnel:
             stream[1].write(b"\r\n".join([f"{method} {path} {version}".encode(), *lines, b"\r\n"]))
+        if is_tunnel and further:
+            status = (await stream[0].readuntil(b"\r\n\r\n"))[9:12].decode("ascii", "replace")
+            if not status.startswith("2"):
+                stream[1].close()
+                raise OSError(0, f"the proxy further on answered {status}")
+        if is_tunnel:
+            client.write(b"HTTP/1.1 200 Connected\r\n\r\n")
         return stream
 
     @staticmethod
@@ -153,6 +162,17 @@ class Proxy:
         return urlsplit(url if "://" in url else f"http://{url}")
 
 
+def _size_of_request(request: bytes, headers: Sequence[bytes]) -> float:
+    """Count the bytes that may follow its head, so that no second request rides along."""
+    if any(byte in line for line in (request, *headers) for byte in b"\r\n"):
+        raise ValueError("a line is not whole")
+    named = [line.lower().partition(b":")[::2] for line in headers]
+    if request.startswith(b"CONNECT ") or any(b"transfer-enc" in name for name, _ in named):
+        return math.inf
+    [size] = [int(value) for name, value in named if name == b"content-length"] or [0]
+    return size
+
+
 async def _connected(addresses: Sequence[str], port: int | None) -> _Stream:
     for address in addresses[:-1]:
         with suppress(OSError):
@@ -170,10 +190,13 @@ def _reply(status: str, text: str) -> bytes:
     return f"{head}\r\n\r\n{text}\n".encode()
 
 
-async def _pipe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def _pipe(
+    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, size: float = math.inf
+) -> None:
     with suppress(OSError):
-        while data := await reader.read(2**16):
+        while size > 0 and (data := await reader.read(int(min(size, 2**16)))):
+            size -= len(data)
             writer.write(data)
             await writer.drain()
-        if writer.can_write_eof():
+        if size > 0 and writer.can_write_eof():
             writer.write_eof()

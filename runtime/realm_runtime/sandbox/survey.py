@@ -11,7 +11,15 @@ from realm_compiler.files.project import DOTENV, MANIFEST, WORKFLOW_FILE_NAMES
 from realm_grammar.limits import MAX_SANDBOX_FOLDERS
 
 REALMS_FILES = frozenset({MANIFEST, LOCK_NAME, *WORKFLOW_FILE_NAMES})
-_NAMES = REALMS_FILES | {".git", "objects", "refs", "commondir", "config.worktree"}
+_NAMES = REALMS_FILES | {
+    ".git",
+    "HEAD",
+    "objects",
+    "refs",
+    "worktrees",
+    "commondir",
+    "config.worktree",
+}
 _SETTLED_NS = 50_000_000
 """A change within the same tick of the clock would leave a folder's time as it was."""
 

@@ -36,7 +36,7 @@ class SandboxTools:
         """Tell a model where it is. Paths are relative, so that they are the same anywhere."""
         box, network = self._box, self._box.sandbox.network
         write, read = (
-            ", ".join(os.path.relpath(path, box.first_folder) for path in each) or "nothing"
+            ", ".join(f"'{os.path.relpath(path, box.first_folder)}'" for path in each) or "nothing"
             for each in (box.write, box.listed)
         )
         hosts = "any host" if network is True else ", ".join(network or ()) or "no host"

@@ -87,6 +87,14 @@ class ToolServers:
         await shielded(asyncio.gather(*owners, return_exceptions=True))
         await asyncio.sleep(0)  # A cancellation that was put off comes here.
 
+    async def end(self, server_id: str) -> list[Diagnostic]:
+        """End a confined server until it is next needed, and tell what its sandbox undid."""
+        if not (process := self._confined.pop(server_id, None)):
+            return []
+        (connection := self._connections[server_id]).retire()
+        await shielded(asyncio.gather(connection.owner, return_exceptions=True))
+        return process.blocked("")
+
     async def specs(self, step_name: str, labels: Iterable[str]) -> tuple[ToolSpec, ...]:
         """What a model is told of these `server:tool` labels, from live servers.
 

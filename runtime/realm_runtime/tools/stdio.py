@@ -26,7 +26,7 @@ from realm_grammar.limits import MIB
 from realm_runtime.programs.watchdog import Watchdog
 from realm_runtime.sandbox.cell import Cell
 from realm_runtime.sandbox.confinement import Confinement
-from realm_runtime.system.threads import in_thread
+from realm_runtime.system.threads import in_thread, shielded
 from realm_runtime.tools.results import storable
 from realm_runtime.tools.stderr import StderrLog
 from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
@@ -106,12 +106,14 @@ class ServerProcess(asyncio.SubprocessProtocol):
         path, cell = env.get("PATH", ""), None
         try:
             if self._box:
-                cell = self._cell = await in_thread(partial(Cell, self._box, argv, folder, env))
+                making = in_thread(partial(Cell, self._box, argv, folder, env))
+                cell = self._cell = await shielded(making)
+                stack.push_async_callback(cell.close)
                 argv, folder, env = cell.command, Path("/"), {}
             self._watchdog = await Watchdog.start(path, 1, cell.afterwards if cell else ())
             stack.push_async_callback(self._watchdog.end_all)
             if cell:
-                stack.push_async_callback(self._close, cell)
+                stack.push_async_callback(cell.close)  # The watchdog stays until the sweep is done.
             await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
                 *argv,
@@ -134,12 +136,6 @@ class ServerProcess(asyncio.SubprocessProtocol):
     def _said(self) -> str:
         self._log.close()
         return "\n".join(self._log.last_lines)
-
-    async def _close(self, cell: Cell) -> None:
-        """No call is left to carry what the sandbox has to say now."""
-        await cell.close()
-        self._log.feed("".join(f"{it.message} {it.hint}\n" for it in cell.notices).encode())
-        self._log.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert isinstance(transport, asyncio.SubprocessTransport)

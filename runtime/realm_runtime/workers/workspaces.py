@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -70,6 +71,7 @@ class Workspaces:
         self._has_settings = self._has_code = False
         self._loaded: dict[str, Extensions] = {}
         self._open: dict[tuple[str, str], _Open] = {}
+        self._writing: Counter[tuple[str, str]] = Counter()
         self._writers: dict[str, dict[str, Work]] = {}
 
     async def pin_settings(self, ledger: Ledger) -> None:
@@ -131,9 +133,7 @@ class Workspaces:
 
     async def tools(self, job: Job) -> Toolbox:
         """Give what serves the tools of an agent step. Raises RealmError."""
-        if job.plan.protecting:
-            record = partial(record_protected, job.ledger.engine, job.ledger.run_id, job.work)
-            await in_thread(lambda: with_retries(record))
+        await self.record_protected(job)
         servers = await self.servers(job)
         if not (sandbox := job.step.sandbox_of_tools):
             return Toolbox(servers, None)
@@ -175,6 +175,25 @@ class Workspaces:
         idle = [key for key, each in self._open.items() if all(t.done() for t in each.users)]
         await self._close(idle[:-_MOST_IDLE])
         return found.servers
+
+    @asynccontextmanager
+    async def working_on(self, job: Job) -> AsyncIterator[None]:
+        """A confined server that can write ends with its step, so no later one meets it at work."""
+        boxes = ((id, job.home.servers[id].sandbox) for id in job.step.server_ids)
+        writers = [(job.path, id) for id, sandbox in boxes if sandbox and sandbox.write]
+        self._writing.update(writers)
+        try:
+            yield
+        finally:
+            self._writing.subtract(writers)
+            for path, id in (each for each in writers if not self._writing[each]):
+                for found in [it for key, it in self._open.items() if key[0] == path]:
+                    job.last_notes.extend(job.blocked(await found.servers.end(id)))
+
+    async def record_protected(self, job: Job) -> None:
+        if job.plan.protecting:
+            record = partial(record_protected, job.ledger.engine, job.ledger.run_id, job.work)
+            await in_thread(lambda: with_retries(record))
 
     async def aclose(self) -> None:
         await self._close(list(self._open))

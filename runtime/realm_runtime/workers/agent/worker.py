@@ -51,7 +51,8 @@ class AgentWorker:
         )
         kept = self._unrecorded.pop(job.work, None)
         conversation = Conversation(job, requests, toolbox, options, checks, attached, kept)
-        ending = await conversation.finish()
+        async with self._workspaces.working_on(job):
+            ending = await conversation.finish()
         if not options.record_model_text and any(isinstance(each, Hold) for each in ending):
             self._unrecorded[job.work] = conversation.said
         return ending

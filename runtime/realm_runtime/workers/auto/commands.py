@@ -4,7 +4,6 @@ from functools import partial
 
 from realm_compiler.program.settings import Command
 from realm_compiler.review.reach import about_sandbox
-from realm_grammar.codes import Code as CompilerCode
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_COMMAND_OUTPUT_BYTES, MAX_PRINTED_BYTES, MIB
 from realm_grammar.values import Json, JsonObject
@@ -42,10 +41,7 @@ async def prepare_command(workspaces: Workspaces, job: Job, command: Command) ->
     try:
         invocation = await workspaces.invocation(job, job.step)
     except RealmError as error:
-        # One bad folder in a list must not hold up the other elements.
-        is_of_data = error.code == CompilerCode.INVALID_FILE_PATH
-        fault = Incurable if is_of_data and job.plan.goes_on_without(job.work) else Unable
-        raise fault(*error.diagnostics) from None
+        raise Unable(*error.diagnostics) from None
     return partial(_run, job, command, invocation)
 
 

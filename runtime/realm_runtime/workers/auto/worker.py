@@ -73,7 +73,8 @@ class AutoWorker:
         if isinstance(step.action, actions.Call):
             await self._workspaces.require_pinned(job)
             try:
-                output = await self._attempt(job, step.action, given)
+                async with self._workspaces.working_on(job):
+                    output = await self._attempt(job, step.action, given)
             except Abort as abort:
                 reason = Diagnostic(Code.ENGINE_HANDLER_FAILED, str(abort))
                 return [AbortRun(*report, job.redacted(reason).message)]
