@@ -1,14 +1,18 @@
 """Finds what needs guarding below some folders. One that has not changed is not listed again."""
 
 import os
+import threading
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from realm_compiler.files.lock import LOCK_NAME
 from realm_compiler.files.project import DOTENV, MANIFEST, WORKFLOW_FILE_NAMES
 from realm_grammar.limits import MAX_SANDBOX_FOLDERS
+from realm_runtime.sandbox.watching import Watched
 
 REALMS_FILES = frozenset({MANIFEST, LOCK_NAME, *WORKFLOW_FILE_NAMES})
 _NAMES = REALMS_FILES | {
@@ -40,21 +44,51 @@ class TooManyFolders(Exception):
 
 
 _NOTHING = Listing()
+_SURVEYING = threading.Lock()
+_roots: dict[Path, tuple[int, int] | None] = {}
 _known: dict[str, tuple[tuple[int, int], list[str], Listing]] = {}
+
+
+@cache
+def _watched(_process: int) -> Watched[tuple[list[str], Listing]]:
+    """A forked process must not take its parent's events."""
+    return Watched()
 
 
 def survey(roots: Iterable[Path], *, may_open: bool = False) -> dict[Path, Listing]:
     """Follow no link. With `may_open`, a folder that its owner has closed is opened again."""
-    found, tops = {}, set(roots)
-    for root in (each for each in tops if tops.isdisjoint(each.parents)):
-        folders = [str(root)]
-        for folder in folders:
-            below, listing = _listed(folder, may_open)
-            folders += below
-            if listing is not _NOTHING:
-                found[Path(folder)] = listing
+    found, tops = dict[Path, Listing](), set(roots)
+    with _SURVEYING:
+        (watched := _watched(os.getpid())).catch_up()
+        for root in (each for each in tops if tops.isdisjoint(each.parents)):
+            # No watch tells of a change above the root.
+            if _roots.get(root) != (identity := _identity(root)):
+                _roots[root] = identity
+                watched.forget(str(root))
+            found |= _below(root, watched, may_open)
+    return found
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        return (facts := folder.lstat()).st_dev, facts.st_ino
+    return None
+
+
+def _below(
+    root: Path, watched: Watched[tuple[list[str], Listing]], may_open: bool
+) -> dict[Path, Listing]:
+    found, folders, unchanged = {}, [str(root)], watched.unchanged
+    for folder in folders:
+        if (known := unchanged.get(folder)) is None:
             if len(folders) > MAX_SANDBOX_FOLDERS and not may_open:
                 raise TooManyFolders(root)
+            is_watched, known = watched.watch(folder), _listed(folder, may_open)
+            if is_watched and not known[1].is_closed:
+                unchanged[folder] = known
+        folders += known[0]
+        if known[1] is not _NOTHING:
+            found[Path(folder)] = known[1]
     return found
 
 
