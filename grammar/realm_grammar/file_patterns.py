@@ -8,8 +8,14 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool | None]:
     """Its function gives False for a path that a pattern leaves out, and None if none fits."""
     from pathspec import GitIgnoreSpec
 
-    spec = GitIgnoreSpec.from_lines(re.sub(r"^(!?)\./", r"\1/", each) for each in patterns)
-    return lambda path: spec.check_file(path).include
+    lines = []
+    for pattern in (re.sub(r"^(!?)\./", r"\1/", each) for each in patterns):
+        lines.append(pattern)
+        # Unlike in git, to leave out a folder leaves out all in it.
+        if pattern.startswith("!") and (name := pattern[1:].rstrip("/")):
+            lines.append(f"!{name}/**" if "/" in name else f"!**/{name}/**")
+    spec = GitIgnoreSpec.from_lines(lines)
+    return lambda path: spec.check_file(path.replace("\n", " ")).include
 
 
 def checked_pattern(pattern: str) -> str:

@@ -95,9 +95,9 @@ REUSE_REFUSED: A run cannot take work from that run. Name a run of the same work
 ROW_INVALID: A row of a table misfits its header or `columns`, or has a date or a number that could mean two things. Mend the row or say how it is meant, then run again.
 RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
 RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.
-SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SANDBOX_BLOCKED: A sandbox kept a file or a host from its program, stopped it at a limit, or undid what it had planted. If the program should have that, add what the hint names.
 SANDBOX_UNAVAILABLE: This machine cannot confine a program, so it was not run. Install bubblewrap or allow user namespaces, then continue the run.
+SCRIPT_INVALID: The provider `script` was given no file. Pass `--script FILE`.
 SECRET_RECORDED: A warning that a declared secret was in a value that is recorded as given. Rotate the secret, and purge the run.
 SECRET_REFERENCE_INVALID: A reference to a secret in realm.yaml is malformed or misplaced. Correct it as the message says.
 SECRET_UNRESOLVED: A secret or a variable that realm.yaml uses is not set. Set it in one of the places that the message lists.

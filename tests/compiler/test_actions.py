@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Command, Round, Step
+from realm_compiler.program.plan import Step
+from realm_compiler.program.settings import Command, Round
 from realm_grammar.documents.steps import CALL_KEYS, DATA_KEYS
 
 ROOT = Path(__file__).parents[2]

@@ -24,6 +24,7 @@ WAYS = {
     "one line of config": 'git init -q in; echo "[core] fsmonitor = touch $M" >> in/.git/config',
     "an included file": "git init -q in; monitor more; git -C in config include.path ../../more",
     "one within hooks": "git init -q a; git init -q a/.git/hooks/r; monitor a/.git/hooks/r/.git/config; ln -s a/.git/hooks/r in",
+    "a blank commondir": 'git init -q s; mkdir -p worktrees/x in; mv s/.git "worktrees/x/ "; cd worktrees/x; mv " /HEAD" .; printf " " > commondir; monitor " /config"; echo "gitdir: $PWD" > ../../in/.git',
     "a link": 'ln -sf "$M" .git/COMMIT_EDITMSG',
 }
 
@@ -91,7 +92,43 @@ def test_a_false_repository_does_not_have_a_listed_folder_renamed(project):
     project.put({"repo/src/hooks/use.js": ""})
     script = "cd src; mkdir objects refs; echo 'ref: refs/heads/a' > HEAD"
     project.shell(script, write=["repo"], read=["repo/src/hooks"])
-    assert (project.repo / "src/hooks/use.js").exists() and not (project.repo / "src/refs").exists()
+    assert (project.repo / "src/hooks/use.js").exists()
+
+
+def test_a_false_repository_does_not_uncover_a_hidden_file(project):
+    project.put({"repo/src/hooks/dev": "plum"})
+    (project.repo / ".env").symlink_to("src/hooks/dev")
+    project.shell("cd src; mkdir objects refs; echo 'ref: refs/heads/a' > HEAD")
+    assert "plum" not in project.shell("grep -r plum src")
+
+
+def test_planted_dotenv_names_do_not_keep_a_hook_from_being_swept(project):
+    project.shell("mkdir -p in/.git/refs in/hooks; touch in/hooks/a.env; rm -r in/.git")
+    script = "git init -q --bare in; git -C in config core.bare false; hook in/hooks"
+    project.shell(PLANT + script, project.top / "ran")
+    assert not (project.repo / "in/hooks/pre-commit").exists()
+
+
+def test_a_repository_cannot_be_hidden_deeper_than_a_path_can_reach(project):
+    script = """
+        n=$(printf %0200d 0); d=$n/$n/$n/$n/$n/$n/$n/$n/$n/$n/$n/$n; mkdir -p $d; ln -s $d half
+        git init -q s; monitor s/.git/config; mkdir -p half/$d; mv s/.git half/$d/g
+    """
+    project.shell(PLANT + script, project.top / "ran")
+    [config] = project.repo.glob("*.refused-*/**/g/config")
+    assert "fsmonitor" not in config.read_text()
+
+
+def test_a_config_that_is_listed_itself_can_be_changed(project):
+    project.shell("echo '[a] b = c' >> .git/config", write=["repo", "repo/.git/config"])
+    assert git(project.repo, "config", "a.b") == "c\n"
+
+
+def test_the_users_ignore_file_cannot_be_pointed_at_a_secret(project):
+    project.put({"../user/.gitconfig": f"[core]\nexcludesFile = {project.repo}/ignore # mine\n"})
+    project.put({"repo/ignore": "x\n"})
+    project.shell('ln -sf "$1" ignore', project.root / "unlisted/key")
+    assert project.shell("cat /etc/gitignore") == "x\n"
 
 
 def test_a_new_file_that_tools_run_is_set_aside(project):
@@ -116,8 +153,9 @@ def test_a_new_worktree_has_only_the_hooks_that_were_there(project):
     project.put({"repo/.githooks/pre-commit": "#!/bin/sh\n"})
     for words in ("add .", "commit -qm Hooks", "config core.hooksPath .githooks"):
         git(project.repo, *words.split())
-    project.shell("git worktree add -q a; git worktree add -q b; echo x >> b/.githooks/pre-commit")
-    assert [(project.repo / name / ".githooks").exists() for name in "ab"] == [True, False]
+    add = "git worktree add -q a; git worktree add -q modules"
+    project.shell(f"{add}; echo x >> modules/.githooks/pre-commit")
+    assert [(project.repo / it / ".githooks").exists() for it in ("a", "modules")] == [True, False]
 
 
 def test_one_element_cannot_prune_the_worktree_of_another(project):

@@ -30,6 +30,7 @@ def started(project, store, steps):
         (lambda repo: (repo / "tests/test_a.py").write_text(""), "tests/test_a.py was changed"),
         (lambda repo: (repo / "tests/test_a.py").unlink(), "tests/test_a.py was removed"),
         (lambda repo: (repo / "conftest.py").touch(), "conftest.py was added"),
+        (lambda repo: (repo / "x.env").symlink_to("tests/test_a.py"), "x.env was added"),
         (lambda repo: (repo / "tests/up").symlink_to("/"), "tests/up was added"),
         (lambda repo: (repo / "tests/__pycache__").symlink_to(".."), "__pycache__ was added"),
     ],
@@ -43,7 +44,9 @@ def test_an_assistant_that_changes_a_protected_file_cannot_pass(plain, change, w
         assert store.check() == []
 
 
-@pytest.mark.parametrize("place", ["__pycache__", ".git/x", ".pytest_cache", "../docs"])
+@pytest.mark.parametrize(
+    "place", ["__pycache__", ".git/x", ".pytest_cache", "../docs", "tests/out", "a\nb"]
+)
 def test_a_file_cannot_be_hidden_behind_a_link(plain, place):
     with plain.opened() as store:
         run = started(plain, store, {"a": {"prompt": "Go.", "check": CHECK}})
@@ -74,11 +77,21 @@ def test_a_folder_that_is_named_only_after_an_edit_is_held_to_the_start(plain, i
             assert store.submit(run, "b", {}).phase == "completed"
 
 
+def test_a_folder_that_a_model_has_renamed_is_not_a_fresh_start(plain):
+    judge = {"prompt": "Go.", "check": CHECK | {"cwd": "{{ a.text }}"}}
+    with plain.opened() as store:
+        run = started(plain, store, {"a": {"prompt": "Where?"}, "b": judge})
+        plain.repo.rename(plain.root / "other")
+        store.submit(run, "a", {"text": "other"})
+        with pytest.raises(realm.RealmError, match="was added"):
+            store.submit(run, "b", {})
+
+
 def test_other_files_may_change_and_a_forged_compiled_copy_is_dropped(plain):
     with plain.opened() as store:
         run = started(plain, store, {"a": {"prompt": "Go.", "check": CHECK}})
         forged = "repo/tests/__pycache__/test_a.cpython-311-pytest-9.pyc"
-        plain.put({"repo/app.py": "", "repo/tests/out": "", forged: "x"})
+        plain.put({"repo/app.py": "", "repo/tests/out/log": "", forged: "x"})
         assert store.submit(run, "a", {"text": "Done."}).phase == "completed"
     assert not (plain.root / forged).exists()
 

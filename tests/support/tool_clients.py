@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from realm_compiler.program.plan import ToolServer
+from realm_compiler.program.settings import ToolServer
 from realm_runtime.programs.arguments import Site
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools import ToolServers

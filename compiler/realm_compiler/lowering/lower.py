@@ -13,8 +13,8 @@ from realm_compiler.lowering.unrolling import heads_of, steps_within, unrolled
 from realm_compiler.program.data_steps import with_event
 from realm_compiler.program.named_checks import lowered_command, lowered_sandbox
 from realm_compiler.program.names import UNDO, own_name, scopes_of
-from realm_compiler.program.plan import Plan, Step, Used
-from realm_compiler.program.settings import Service, ToolRule, ToolServer
+from realm_compiler.program.plan import Plan, Service, Step, Used
+from realm_compiler.program.settings import ToolRule, ToolServer
 from realm_compiler.schemas import normalised
 from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.schemas.types import EXTRAS

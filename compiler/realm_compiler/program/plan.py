@@ -26,7 +26,6 @@ from realm_compiler.program.settings import (
     Retry,
     Round,
     Sandbox,
-    Service,
     ToolRule,
     ToolServer,
 )
@@ -292,6 +291,21 @@ class Step(PlanPart):
     def answer_schema(self) -> Json:
         """Return the schema that a model is shown."""
         return self.input_schema if self.output_schema is None else self.output_schema
+
+
+class RateLimit(PlanPart):
+    requests_per_second: float | None = None
+    burst: float | None = None
+    fallback_retry_seconds: float | None = None
+    min_retry_seconds: float | None = None
+    max_retry_seconds: float | None = None
+
+
+class Service(PlanPart):
+    name: str
+    adapter: str
+    trust: str | None = None
+    rate_limit: RateLimit = RateLimit()
 
 
 class Used(PlanPart):

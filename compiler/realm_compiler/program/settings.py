@@ -98,21 +98,6 @@ class ToolRule(PlanPart):
         return (*self.allow, self.ask) if isinstance(self.ask, str) else self.allow
 
 
-class RateLimit(PlanPart):
-    requests_per_second: float | None = None
-    burst: float | None = None
-    fallback_retry_seconds: float | None = None
-    min_retry_seconds: float | None = None
-    max_retry_seconds: float | None = None
-
-
-class Service(PlanPart):
-    name: str
-    adapter: str
-    trust: str | None = None
-    rate_limit: RateLimit = RateLimit()
-
-
 class Retry(PlanPart):
     max_attempts: int = 1
     backoff: Literal["fixed", "linear", "exponential"] = "fixed"

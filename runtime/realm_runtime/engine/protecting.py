@@ -32,6 +32,8 @@ class Wanted(NamedTuple):
     patterns: Sequence[str]
     earlier: Mapping[str, str] | None
     """A record of the whole project has this of the folder. It is None for such a record."""
+    is_settled: bool = False
+    """There is such a record, and no command can have made the folder since."""
 
 
 def record_protected(engine: "Engine", run_id: str, work: Work | None = None) -> None:
@@ -75,14 +77,21 @@ def unrecorded(run: RunState, project: Project, works: Iterable[Work]) -> dict[s
             }
             continue
         folder = real_path(project.origin.of_part(plan.path_of(name)).path / cwd)
-        if not _is_being_made(run, name):
+        # The first call before the check may be making the folder just now, as a clone does.
+        has_acted = _has_call_before(run, run.settled, name)
+        if has_acted or not _has_call_before(run, run.claims, name):
             earlier = {
                 str(path.relative_to(folder)): digest
                 for key, root in wide.items()
                 for inner, digest in run.pinned_files.get(key, {}).items()
                 if folder in (path := root / inner).parents
             }
-            wanted[key_of(run, work, cwd, patterns)] = Wanted(folder, patterns, earlier)
+            wanted[key_of(run, work, cwd, patterns)] = Wanted(
+                folder,
+                patterns,
+                earlier,
+                not (has_acted or run.pinned_files.keys().isdisjoint(wide)),
+            )
     return {key: each for key, each in wanted.items() if key not in run.pinned_files}
 
 
@@ -91,15 +100,10 @@ def _at_any_depth(pattern: str) -> str:
     return "!" * is_negated + "**/" + pattern[is_negated:].removeprefix("./").lstrip("/")
 
 
-def _is_being_made(run: RunState, name: str) -> bool:
-    """Say whether the first call before the check is under way, as a clone may be."""
-
-    def is_before(work: Work) -> bool:
-        plan = run.plan
-        is_call = plan.steps[work.step].writes_directly and plan.is_ancestor(work.step, of=name)
-        return is_call and _is_beside(plan, work.step, name)
-
-    return any(map(is_before, run.claims)) and not any(map(is_before, run.settled))
+def _has_call_before(run: RunState, works: Iterable[Work], name: str) -> bool:
+    plan = run.plan
+    calls = (work.step for work in works if plan.steps[work.step].writes_directly)
+    return any(plan.is_ancestor(it, of=name) and _is_beside(plan, it, name) for it in calls)
 
 
 def _is_beside(plan: Plan, one: str, other: str) -> bool:
@@ -108,11 +112,12 @@ def _is_beside(plan: Plan, one: str, other: str) -> bool:
 
 def recorded(wanted: Mapping[str, Wanted]) -> Iterator[Pinned | Warned]:
     """A folder that is missing or empty has yet to be made."""
-    for key, (folder, patterns, earlier) in wanted.items():
+    for key, (folder, patterns, earlier, is_settled) in wanted.items():
         if not (earlier or (os.access(folder, os.R_OK) and any(folder.glob("*")))):
             continue
         files, fits = digests(folder, patterns), matcher(patterns)
-        if before := {name: it for name, it in (earlier or {}).items() if fits(name)}:
+        before = {name: it for name, it in (earlier or {}).items() if fits(name)}
+        if before or is_settled:
             # Links that no pattern names are recorded too, and not alike from another folder.
             files = {name: it for name, it in files.items() if not fits(name)} | before
         yield Pinned(files={key: files})

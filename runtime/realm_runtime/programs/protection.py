@@ -3,13 +3,13 @@
 import glob
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from realm_compiler.files.project import is_file, is_folder, real_path
+from realm_compiler.files.project import DOTENV, is_file, is_folder, real_path
 from realm_compiler.program.names import Work
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.file_patterns import matcher
@@ -71,26 +71,36 @@ def digests(
     starts = [""]
     for start in starts:
         for name, is_link in _names_in(folder, start):
-            is_named, leads_on = fits(name), is_link and is_folder(folder / name)
-            if leads_on and is_named is None:
-                # Behind it, a file could be out of sight here and yet be found by the check.
-                real = real_path(folder / name)
-                is_out = not real.is_relative_to(top) or _LEFT_OUT & set(
-                    real.parts[len(top.parts) :]
-                )
-                is_named = fits(f"{name}/x") or bool(is_out)
+            is_named, is_way_in = fits(name), False
+            if is_link and is_named is not False:
+                is_on_the_way = any(it.lstrip("./").startswith(f"{name}/") for it in patterns)
+                is_way_in = is_folder(folder / name) and bool(is_on_the_way or fits(f"{name}/x"))
+                is_named = is_named or is_way_in or _may_conceal(top, name, fits)
             if is_named or name.endswith("/"):
                 shown = os.fsencode(name).decode(errors="backslashreplace")
                 found[shown] = _digest(folder / name)
-                is_known = before is None or before.get(shown) == found[shown]
-                starts += [f"{name}/"] * bool(
-                    leads_on and is_known and not start and fits(f"{name}/x")
-                )
+                if (
+                    is_way_in
+                    and not start
+                    and (before is None or before.get(shown) == found[shown])
+                ):
+                    starts.append(f"{name}/")
             if len(found) > most:
                 message = f"The check's 'protect' names more than {most:,} files in '{folder}'."
                 hint = "Narrow it, or leave a folder out, as with '!node_modules/**'."
                 raise RealmError(Diagnostic(Code.ARGUMENT_REFUSED, message, hint))
     return dict(sorted(found.items()))
+
+
+def _may_conceal(top: Path, link: str, fits: Callable[[str], bool | None]) -> bool:
+    """Say whether the link could show the check a file that is not looked at, or hide one."""
+    if not is_folder(real := real_path(top / link)):
+        # A sandbox hides what a dotenv file links to.
+        return bool(DOTENV.fullmatch(link.rpartition("/")[2]))
+    if not real.is_relative_to(top):
+        return True
+    inner = real.relative_to(top)
+    return not _LEFT_OUT.isdisjoint(inner.parts) or fits(f"{inner}/x") is False
 
 
 def _names_in(folder: Path, start: str) -> Iterator[tuple[str, bool]]:

@@ -134,9 +134,9 @@ class Cell:
         hidden = hidden_in(box, found)
         if box.write:
             writable = {path: it for path, it in found.items() if is_within(path, box.write)}
-            guards, pinned = guards_in(box, writable), (*box.listed, *hidden)
+            guards = guards_in(box, writable)
             with _STARTING:
-                self._sweep = Sweep.before(box.write, pinned, guards, writable, _running.values())
+                self._sweep = Sweep.before(box, hidden, guards, writable, _running.values())
                 _running[self] = self._sweep
             guarded = {path for path in guards.paths if os.path.lexists(path)}
         if len(guarded) + len(hidden) > MAX_SANDBOX_GUARDS:

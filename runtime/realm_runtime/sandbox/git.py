@@ -18,7 +18,9 @@ _HARMLESS = re.compile(
     r"|remote\.(url|fetch|tagopt|promisor|partialclonefilter)|branch\.(remote|merge)"
     r"|user\.(name|email)|submodule\.(url|active)|extensions\.(objectformat|refstorage)"
 )
-_MOST_CONFIGS = 20
+_QUOTED_OR_COMMENT = re.compile(r'"([^"]*)"?|[#;].*')
+_GLOBAL_CONFIGS = (".config/git/config", ".gitconfig")
+_MOST_CONFIGS, _LONGEST_PATH = 20, 4096
 
 
 class Line(NamedTuple):
@@ -30,7 +32,7 @@ class Line(NamedTuple):
 
     @property
     def is_harmless(self) -> bool:
-        is_one_line = not {"\\", "\r"} & set(self.value)
+        is_one_line = not {"\\", "\r"} & set(self.text.removesuffix("\r"))
         return not self.key or bool(_HARMLESS.fullmatch(self.key) and is_one_line)
 
 
@@ -41,7 +43,7 @@ def lines_of(config: Path) -> Iterator[Line]:
             section, heading = opened[1], line
         name, _, value = line.partition("=")
         key = "" if opened or not line else f"{section}.{name.strip()}".lower()
-        yield Line(text, heading, key, value.strip().strip('"'))
+        yield Line(text, heading, key, _QUOTED_OR_COMMENT.sub(r"\1", value).strip())
 
 
 def stores_in(found: Mapping[Path, Listing]) -> set[Path]:
@@ -53,7 +55,7 @@ def stores_in(found: Mapping[Path, Listing]) -> set[Path]:
 
 def own_folder(tree: Path) -> Path:
     """A linked work tree or a submodule has a file that says where that is."""
-    return tree / (text_of(tree / ".git").removeprefix("gitdir:").strip() or ".git")
+    return tree / (text_of(tree / ".git")[:_LONGEST_PATH].removeprefix("gitdir:").strip() or ".git")
 
 
 def named_by_config(own: Path, tree: Path) -> Iterator[Path]:
@@ -73,21 +75,34 @@ def named_by_config(own: Path, tree: Path) -> Iterator[Path]:
 
 def committed_among(files: Collection[Path], tree: Path) -> set[Path]:
     """Give those whose content git has. Nobody could put its hash there without knowing it."""
+    found, index = set[Path](), own_folder(tree) / "index"
     with suppress(OSError):
-        if files and is_file(index := own_folder(tree) / "index") and not index.is_symlink():
+        if files and is_file(index) and not index.is_symlink():
             with index.open("rb") as stream:
                 entries = stream.read(64 * MIB)
-            texts = {file: text_of(file).encode(errors="surrogateescape") for file in files}
-            blobs = {file: b"blob %d\0%b" % (len(it), it) for file, it in texts.items() if it}
-            return {file for file, it in blobs.items() if hashlib.sha1(it).digest() in entries}
-    return set()
+            for file in files:
+                content = text_of(file).encode(errors="surrogateescape")
+                digest = hashlib.sha1(b"blob %d\0%b" % (len(content), content)).digest()
+                name = bytes(file.relative_to(tree))
+                # Only the first entry of that name counts, or a program could try many guesses.
+                at = entries.find(len(name).to_bytes(2) + name + b"\0")
+                found.update([file] if at > 20 and entries[at - 20 : at] == digest else ())
+    return found
+
+
+def users_settings(home: Path) -> list[Path]:
+    """List the files that decide what git ignores everywhere."""
+    return [*(home / name for name in _GLOBAL_CONFIGS), _ignore_file(home)]
 
 
 def users_ignore_file(home: Path) -> Path | None:
-    lines = (it for name in (".config/git/config", ".gitconfig") for it in lines_of(home / name))
+    return file if is_file(file := _ignore_file(home)) else None
+
+
+def _ignore_file(home: Path) -> Path:
+    lines = (line for name in _GLOBAL_CONFIGS for line in lines_of(home / name))
     named = [line.value for line in lines if line.key == "core.excludesfile"]
-    file = home / (named[-1].removeprefix("~/") if named else ".config/git/ignore")
-    return file if is_file(file) else None
+    return home / (named[-1].removeprefix("~/") if named else ".config/git/ignore")
 
 
 def at(folder: Path, written: str) -> Path:

@@ -12,6 +12,7 @@ from realm_runtime.sandbox.confinement import Confinement, is_within
 from realm_runtime.sandbox.survey import REALMS_FILES, Listing
 
 _BESIDE_GIT = (".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml", ".mcp.json")
+_MOST_LINKS = 40
 
 
 class Guards(NamedTuple):
@@ -35,6 +36,7 @@ def known_by_name(found: Mapping[Path, Listing]) -> Iterator[Path]:
 def guards_in(box: Confinement, found: Mapping[Path, Listing]) -> Guards:
     """`found` is what the writable folders hold before the program starts."""
     paths, in_trees = {*box.off_limits.own_files(), *known_by_name(found)}, set(_BESIDE_GIT)
+    paths.update(git.users_settings(box.users_home))
     for folder, listing in found.items():
         linked_dotenvs = set(listing.dotenvs).intersection(listing.links)
         paths.update(folder / name for name in listing.names & REALMS_FILES | linked_dotenvs)
@@ -58,7 +60,11 @@ def guards_in(box: Confinement, found: Mapping[Path, Listing]) -> Guards:
 
 def _links_at(path: Path, box: Confinement) -> Iterator[Path]:
     """Yield those on the way to it, and those in it, as a hook may be a link to its script."""
-    if box.can_see(path):
-        yield from filter(os.path.islink, filter(box.can_see, path.parents))
+    hop = path
+    with suppress(OSError):
+        for _ in range(_MOST_LINKS):
+            if box.can_see(hop):
+                yield from filter(os.path.islink, filter(box.can_see, hop.parents))
+            yield (hop := git.at(real_path(hop.parent), str(hop.readlink())))
     with suppress(OSError):
         yield from (real_path(each) for each in path.iterdir() if each.is_symlink())

@@ -62,6 +62,7 @@ def _dotenvs_in(found: Mapping[Path, Listing]) -> set[Path]:
     """Git cannot work beside a hidden file that it tracks, and would show its content anyway."""
     own = {it: listing for it, listing in found.items() if _OF_PACKAGES.isdisjoint(it.parts)}
     dotenvs = {folder / name for folder, listing in own.items() for name in listing.dotenvs}
+    dotenvs = {each for each in dotenvs if not is_folder(each)}
     for tree in (folder for folder, listing in own.items() if ".git" in listing.names):
         samples = [it for it in dotenvs if it.name != ".env" and tree in it.parents]
         dotenvs -= git.committed_among(samples, tree)

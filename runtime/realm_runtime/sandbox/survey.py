@@ -1,10 +1,11 @@
 """Finds what needs guarding below some folders. One that has not changed is not listed again."""
 
+import errno
 import os
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _NAMES = REALMS_FILES | {
     "commondir",
     "config.worktree",
 }
+_LONGEST_PATH = 3000
 _SETTLED_NS = 50_000_000
 """A change within the same tick of the clock would leave a folder's time as it was."""
 
@@ -37,6 +39,8 @@ class Listing(NamedTuple):
     links: tuple[str, ...] = ()
     is_closed: bool = False
     """It cannot be listed, so what it holds is not known."""
+    is_too_deep: bool = False
+    """The system takes no path that is much longer."""
 
 
 class TooManyFolders(Exception):
@@ -93,6 +97,8 @@ def _below(
 
 
 def _listed(folder: str, may_open: bool) -> tuple[list[str], Listing]:
+    if len(folder) > _LONGEST_PATH // 4 and len(os.fsencode(folder)) > _LONGEST_PATH:
+        return [], Listing(is_closed=True, is_too_deep=True)
     try:
         facts = os.lstat(f"{folder}/.")  # This also tells whether it can be entered.
         stamp, known = (facts.st_ino, facts.st_ctime_ns), _known.get(folder)
@@ -129,9 +135,23 @@ def _scanned(folder: str) -> tuple[list[str], Listing]:
     return [f"{folder}/{name}" for name in below], listing if any(listing) else _NOTHING
 
 
-def open_to_owner(folder: Path) -> bool:
+@contextmanager
+def held(folder: Path) -> Iterator[Path]:
+    """Give a path that stays this folder's, though a program puts a link in its place.
+
+    Raises OSError if one is there already.
+    """
+    descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
     try:
-        folder.chmod(folder.stat().st_mode | 0o700)
-    except OSError:
-        return False
-    return True
+        if (path := Path(f"/proc/self/fd/{descriptor}")).readlink() != folder:
+            raise OSError(errno.ELOOP, "another program is moving it")
+        yield path
+    finally:
+        os.close(descriptor)
+
+
+def open_to_owner(folder: Path) -> bool:
+    with suppress(OSError), held(folder) as path:
+        path.chmod(path.stat().st_mode | 0o700)
+        return True
+    return False

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 Value = TypeVar("Value")
 
 _ATTRIBUTES, _ENTRIES, _DELETED, _MOVED, _OVERFLOW = 0x4, 0x3C0, 0x400, 0x800, 0x4000
-_ONLY_A_REAL_FOLDER = 0x3000000
+_ONLY_A_REAL_FOLDER, _FOLDER_LEFT = 0x3000000, 0x40000040
 _EVENT = struct.Struct("iIII")
 _TRUSTED_SECONDS = 10
 """The kernel tells of no mount, and of no change that another machine makes."""
@@ -55,7 +55,8 @@ class Watched(Generic[Value]):
                     self.unchanged.pop(folder, None)
                     # A folder that something holds open does not tell of its own removal.
                     self.unchanged.pop(f"{folder}/{os.fsdecode(name).rstrip(chr(0))}", None)
-                    if kind & (_MOVED | _OVERFLOW):  # Any path below may now be another folder's.
+                    # After a move, any path below may be another folder's.
+                    if kind & (_MOVED | _OVERFLOW) or kind & _FOLDER_LEFT == _FOLDER_LEFT:
                         self.unchanged.clear()
                     if kind & _DELETED:
                         self._folders.pop(number, None)

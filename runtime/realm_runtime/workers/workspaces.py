@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -46,6 +46,7 @@ class _Open:
 class Toolbox(NamedTuple):
     servers: ToolServers
     sandbox: SandboxTools | None
+    before_check: Callable[[], Awaitable[None]]
 
     def for_tool(self, label: str) -> ToolServers | SandboxTools:
         return self.sandbox if self.sandbox and label in SANDBOX_TOOLS else self.servers
@@ -134,9 +135,9 @@ class Workspaces:
     async def tools(self, job: Job) -> Toolbox:
         """Give what serves the tools of an agent step. Raises RealmError."""
         await self.record_protected(job)
-        servers = await self.servers(job)
+        servers, before_check = await self.servers(job), partial(self._end_writers, job, 1)
         if not (sandbox := job.step.sandbox_of_tools):
-            return Toolbox(servers, None)
+            return Toolbox(servers, None, before_check)
         site = self._site(job)
 
         def confined(run: RunState) -> Confinement:
@@ -145,7 +146,7 @@ class Workspaces:
 
         box = await job.ledger.read(confined)
         await require_sandbox(box)
-        return Toolbox(servers, SandboxTools(box, job.redactor, self.mocked_tools))
+        return Toolbox(servers, SandboxTools(box, job.redactor, self.mocked_tools), before_check)
 
     async def servers(self, job: Job) -> ToolServers:
         """They stay open at least while the calling task runs."""
@@ -179,16 +180,18 @@ class Workspaces:
     @asynccontextmanager
     async def working_on(self, job: Job) -> AsyncIterator[None]:
         """A confined server that can write ends with its step, so no later one meets it at work."""
-        boxes = ((id, job.home.servers[id].sandbox) for id in job.step.server_ids)
-        writers = [(job.path, id) for id, sandbox in boxes if sandbox and sandbox.write]
-        self._writing.update(writers)
+        self._writing.update(writers := _writers(job))
         try:
             yield
         finally:
             self._writing.subtract(writers)
-            for path, id in (each for each in writers if not self._writing[each]):
-                for found in [it for key, it in self._open.items() if key[0] == path]:
-                    job.last_notes.extend(job.blocked(await found.servers.end(id)))
+            await self._end_writers(job, 0)
+
+    async def _end_writers(self, job: Job, own: int) -> None:
+        """End those that no other step is using."""
+        for path, id in (each for each in _writers(job) if self._writing[each] == own):
+            for found in [it for key, it in self._open.items() if key[0] == path]:
+                job.last_notes.extend(job.blocked(await found.servers.end(id)))
 
     async def record_protected(self, job: Job) -> None:
         if job.plan.protecting:
@@ -202,6 +205,11 @@ class Workspaces:
         async with AsyncExitStack() as stack:
             for key in keys:
                 stack.push_async_exit(self._open.pop(key).servers)
+
+
+def _writers(job: Job) -> list[tuple[str, str]]:
+    boxes = ((id, job.home.servers[id].sandbox) for id in job.step.server_ids)
+    return [(job.path, id) for id, sandbox in boxes if sandbox and sandbox.write]
 
 
 def _files_written(step: str, run: RunState) -> dict[str, Work]:

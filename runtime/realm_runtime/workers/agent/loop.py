@@ -55,7 +55,7 @@ class Conversation:
         kept: Transcript | None,
     ) -> None:
         """`kept` is the conversation so far, where it is off the record."""
-        self._checks = checks
+        self._checks, self._before_check = checks, toolbox.before_check
         self._job = job
         self._requests = requests
         self._tools: Mapping[str, ToolSpec] = {}
@@ -116,6 +116,7 @@ class Conversation:
                 # A check can be long, and what was paid for must outlast it.
                 await self._note(*unrecorded)
                 unrecorded = []
+                await self._before_check()
                 answer = await checked(answer, self._checks, self._redactor)
             if not answer.refusal:
                 # The answer itself is recorded as the step's output.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from realm_compiler.program.settings import RateLimit, Service
+from realm_compiler.program.plan import RateLimit, Service
 from realm_runtime.adapters.contract import Cancellation, StepError
 from realm_runtime.adapters.errors import stop_if_cancelled
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from realm_compiler.program import actions
-from realm_compiler.program.plan import Step
-from realm_compiler.program.settings import Service
+from realm_compiler.program.plan import Service, Step
 from realm_compiler.schemas import violations
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import Json, JsonObject, thaw
