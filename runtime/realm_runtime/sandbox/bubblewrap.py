@@ -14,7 +14,7 @@ ISOLATION = (
     "--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--as-pid-1",
     "--hostname", "sandbox",
 )  # fmt: skip
-_INSTALL = "Install bubblewrap 0.8 or later, as with 'apt install bubblewrap', then try again."
+_INSTALL = "Install bubblewrap 0.10 or later, as with 'apt install bubblewrap', then try again."
 _NAMESPACES = (
     "The system must allow user namespaces. On Ubuntu 24.04 and later, give bwrap an AppArmor "
     "profile that has 'userns'. In Docker, add --security-opt for each of seccomp=unconfined, "
