@@ -13,6 +13,7 @@ from realm_runtime.system.bugs import internal_error
 
 _SWEEP_SECONDS = 0.5
 _LONGEST_REST_SECONDS = 60
+_LEFT_SECONDS = 3
 _GIVING_WAY_SECONDS = 5
 
 
@@ -32,6 +33,8 @@ class LocalDispatcher:
         self._driving: dict[str, asyncio.Task[None]] = {}
         self._resting: dict[Due, _Rest] = {}
         self._nudged, self._has_looked = asyncio.Event(), False
+        self._left: dict[Due, float] = {}
+        """Each run that is another's is told of at this time, if it is still due."""
 
     def notify(self, run_id: str) -> None:
         self._nudged.set()
@@ -76,14 +79,19 @@ class LocalDispatcher:
         self._verdicts = {
             due: known[due] if due in known else self._is_ours(due.run_id) for due in all_due
         }
-        left = sum(not is_ours for is_ours in self._verdicts.values())
-        # Another listener takes its new runs at once, so only the first look is worth a line.
-        if left and not self._has_looked:
-            log.warning(
-                "Open runs of other projects or workflows that this listener leaves: %d", left
-            )
-        self._has_looked = True
+        self._tell_of_left([due for due, is_ours in self._verdicts.items() if not is_ours])
         return [due for due, is_ours in self._verdicts.items() if is_ours]
+
+    def _tell_of_left(self, left: Sequence[Due]) -> None:
+        """Another listener takes its runs at once, so only one that stays due is worth a line."""
+        now = time.monotonic()
+        tell_at = now + _LEFT_SECONDS if self._has_looked else now
+        self._left = {due: self._left.get(due, tell_at) for due in left}
+        if any(at <= now for at in self._left.values()):
+            message = "Open runs of other projects or workflows that this listener leaves: %d"
+            log.warning(message, len(left))
+            self._left = dict.fromkeys(left, float("inf"))
+        self._has_looked = True
 
     def _start(self, ours: Sequence[Due]) -> None:
         self._resting = {due: self._resting[due] for due in ours if due in self._resting}
