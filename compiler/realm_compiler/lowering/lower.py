@@ -20,7 +20,7 @@ from realm_compiler.schemas.shapes import canonical_data
 from realm_compiler.schemas.types import EXTRAS
 from realm_grammar.conditions import conjuncts
 from realm_grammar.diagnostics import KeyPath
-from realm_grammar.documents.base import whole_if_possible
+from realm_grammar.documents.base import as_list, whole_if_possible
 from realm_grammar.documents.data import HttpDocument, PagesDocument
 from realm_grammar.documents.steps import GateDocument
 from realm_grammar.documents.workflow import ProtocolDocument
@@ -65,7 +65,7 @@ def lower(workflow: Analysed) -> Plan:
         reads_last_run=workflow.outputs.is_last_run_read,
         limits=fields.limits.model_dump(exclude_none=True) if fields.limits else {},
         annotations=canonical_data(workflow.annotations, sort=True),
-        extensions=tuple(sorted(set(map(posixpath.normpath, _listed(fields.extensions))))),
+        extensions=tuple(sorted(set(map(posixpath.normpath, as_list(fields.extensions))))),
         profiles=canonical_data(workflow.profiles, sort=True),
         context=canonical_data(workflow.context, sort=True),
         context_wrapper=fields.context_wrapper,
@@ -232,10 +232,6 @@ def _required_params(workflow: Analysed) -> tuple[str, ...]:
     return tuple(sorted({path[2] for path in paths if path[:2] == ("run", "params") and path[2:]}))
 
 
-def _listed(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else value
-
-
 def _settings(block: BaseModel) -> Json:
     return canonical_data(block.model_dump(exclude_none=True), sort=True)
 
@@ -250,7 +246,7 @@ _LOWERINGS: dict[str, Callable[[Json], Json]] = {
     "validation_exhaustion": lambda block: (
         _settings(block) | {"default_output": canonical_data(block.default_output, sort=False)}
     ),
-    "on_outcome": lambda outcomes: sorted(set(_listed(outcomes))),
+    "on_outcome": lambda outcomes: sorted(set(as_list(outcomes))),
     "config": lambda config: canonical_data(config, sort=True),
     "command": lowered_command,
     "check": lowered_command,

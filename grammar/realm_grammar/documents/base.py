@@ -32,6 +32,11 @@ def without(characters: str, rule: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def as_list(written: Any) -> Any:
+    """One text may be written in the place of a list of one."""
+    return [written] if isinstance(written, str) else written
+
+
 def read_separately(*definitions: str) -> WithJsonSchema:
     """Describes a value to editors, but lets it pass, so that one fault spoils only one part."""
     return WithJsonSchema({"x-definitions": list(definitions)})

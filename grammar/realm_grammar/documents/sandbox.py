@@ -5,18 +5,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from realm_grammar.diagnostics import KeyPath
-from realm_grammar.documents.base import Count, DocumentModel, FilePath, about, without
+from realm_grammar.documents.base import Count, DocumentModel, FilePath, about, as_list, without
 from realm_grammar.file_patterns import checked_pattern
 from realm_grammar.hosts import Host
 from realm_grammar.limits import MAX_SANDBOX_ENTRIES
 from realm_grammar.values import Json
 
-
-def _listed(written: Json) -> Json:
-    return [written] if isinstance(written, str) else written
-
-
-_AS_LIST = BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+_AS_LIST = BeforeValidator(as_list, json_schema_input_type=list[str] | str)
 _MOST = Field(max_length=MAX_SANDBOX_ENTRIES)
 _Path = Annotated[FilePath, without(r"^[^{]*\*", "must be a folder or a file, and no pattern")]
 Paths = Annotated[list[_Path], _MOST, _AS_LIST]

@@ -47,11 +47,13 @@ class Mailbox:
 
     def close(self) -> None:
         """End a write that has stored entries. A run that nobody owns is offered to a listener."""
+        if not self._is_used:
+            return
         self.follow()
         run, outbox = self._edit.run, Outbox(self._database)
-        if self._is_used and run.is_finished:
+        if run.is_finished:
             outbox.withdraw(run.run_id)
-        elif self._is_used and run.awaited and not run.start.origin.get("server"):
+        elif run.awaited and not run.start.origin.get("server"):
             is_resting = not (run.ready or run.claims or run.due)
             outbox.offer(run.run_id, run.last.seq if is_resting else None, run.wake_at)
 

@@ -76,6 +76,8 @@ def unrecorded(run: RunState, project: Project, works: Iterable[Work]) -> dict[s
                 key: Wanted(root, anywhere, None) for key, root in wide.items() if is_exposed
             }
             continue
+        if (own := key_of(run, work, cwd, patterns)) in run.pinned_files:
+            continue
         folder = real_path(project.origin.of_part(plan.path_of(name)).path / cwd)
         # The first call before the check may be making the folder just now, as a clone does.
         has_acted = _has_call_before(run, run.settled, name)
@@ -86,7 +88,7 @@ def unrecorded(run: RunState, project: Project, works: Iterable[Work]) -> dict[s
                 for inner, digest in run.pinned_files.get(key, {}).items()
                 if folder in (path := root / inner).parents
             }
-            wanted[key_of(run, work, cwd, patterns)] = Wanted(
+            wanted[own] = Wanted(
                 folder,
                 patterns,
                 earlier,

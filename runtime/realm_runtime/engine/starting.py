@@ -162,11 +162,12 @@ class Starting(Keys):
 
     def _protect(self, edit: Edit, project: Project) -> None:
         """A run that takes over another's work must not take that run's edits for the start."""
-        if (source := edit.run.start.reuses) and self.has_run(source):
-            with self.read(source) as earlier:
+        start = edit.run.start
+        is_same_job = start.is_retry or start.continues or start.revisions
+        if is_same_job and start.reuses and self.has_run(start.reuses):
+            with self.read(start.reuses) as earlier:
                 files = dict(earlier.pinned_files)
-            is_same_job = edit.run.start.is_retry or edit.run.start.continues
-            if files and (is_same_job or edit.run.start.revisions):
+            if files:
                 edit.do(Pinned(files=files))
         for event in recorded(at_start(edit.run, project)):
             edit.do(event)

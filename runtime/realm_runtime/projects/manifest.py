@@ -15,7 +15,7 @@ from realm_compiler.frontends.words import keep_words_of
 from realm_compiler.program.named_checks import NamedCheck
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
-from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName
+from realm_grammar.documents.base import NO_NUL, Count, DocumentModel, Filled, VariableName, as_list
 from realm_grammar.expressions import lookup
 from realm_grammar.models import Block, read_model
 from realm_grammar.source import Source, read_source
@@ -44,10 +44,6 @@ def _first_version(version: int) -> int:
     return version
 
 
-def _listed(written: Json) -> Json:
-    return [written] if isinstance(written, str) else written
-
-
 _TAKE_VARIABLES = (("name",), ("paths",), ("models",), ("secrets", "dotenv"))
 
 
@@ -68,7 +64,7 @@ class EntryDocument(DocumentModel):
 
 class NotifyDocument(DocumentModel):
     url: Annotated[Filled, NO_NUL, Field(max_length=4000)]
-    on: Annotated[list[Occasion], BeforeValidator(_listed), Field(min_length=1)] = Field(
+    on: Annotated[list[Occasion], BeforeValidator(as_list), Field(min_length=1)] = Field(
         default=["gate", "failed", "stopped"]
     )
 

@@ -14,6 +14,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from io import FileIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream
@@ -23,13 +24,16 @@ from mcp_types import jsonrpc_message_adapter
 from realm_compiler.program.settings import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
+from realm_runtime.programs.arguments import cell_for
 from realm_runtime.programs.watchdog import Watchdog
-from realm_runtime.sandbox.cell import Cell
 from realm_runtime.sandbox.confinement import Confinement
 from realm_runtime.system.threads import in_thread, shielded
 from realm_runtime.tools.results import storable
 from realm_runtime.tools.stderr import StderrLog
 from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
+
+if TYPE_CHECKING:
+    from realm_runtime.sandbox.cell import Cell
 
 _GRACE_SECONDS = 1.0
 _DRAIN_SECONDS = 0.25
@@ -106,7 +110,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         path, cell = env.get("PATH", ""), None
         try:
             if self._box:
-                making = in_thread(partial(Cell, self._box, argv, folder, env))
+                making = in_thread(partial(cell_for, self._box, argv, folder, env))
                 cell = self._cell = await shielded(making)
                 stack.push_async_callback(cell.close)
                 argv, folder, env = cell.command, Path("/"), {}

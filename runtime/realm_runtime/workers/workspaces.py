@@ -180,7 +180,7 @@ class Workspaces:
     @asynccontextmanager
     async def working_on(self, job: Job) -> AsyncIterator[None]:
         """A confined server that can write ends with its step, so no later one meets it at work."""
-        self._writing.update(writers := _writers(job))
+        self._writing.update(writers := _servers_that_write(job))
         try:
             yield
         finally:
@@ -189,7 +189,7 @@ class Workspaces:
 
     async def _end_writers(self, job: Job, own: int) -> None:
         """End those that no other step is using."""
-        for path, id in (each for each in _writers(job) if self._writing[each] == own):
+        for path, id in (each for each in _servers_that_write(job) if self._writing[each] == own):
             for found in [it for key, it in self._open.items() if key[0] == path]:
                 job.last_notes.extend(job.blocked(await found.servers.end(id)))
 
@@ -207,7 +207,7 @@ class Workspaces:
                 stack.push_async_exit(self._open.pop(key).servers)
 
 
-def _writers(job: Job) -> list[tuple[str, str]]:
+def _servers_that_write(job: Job) -> list[tuple[str, str]]:
     boxes = ((id, job.home.servers[id].sandbox) for id in job.step.server_ids)
     return [(job.path, id) for id, sandbox in boxes if sandbox and sandbox.write]
 
