@@ -61,6 +61,12 @@ def test_each_required_check_has_its_own_sandbox_and_protected_files(connect, pr
     assert made == [True, True, False]
 
 
+def test_a_plan_is_retried_while_the_checks_in_realm_yaml_are_faulty(connect, project, store):
+    run_id = connect(project)("create_workflow", steps=[step("fix")])["run_id"]
+    (project / "realm.yaml").write_text("version: 1\nchecks: {tests: {comand: x}}")
+    assert store.retry(run_id).phase == "running"
+
+
 def test_without_checks_the_key_is_left_out(call):
     reply = call("create_workflow", steps=[step("fix", check="tests")])
     assert reply["warnings"] == [

@@ -50,7 +50,8 @@ def record_protected(engine: "Engine", run_id: str, work: Work | None = None) ->
 def at_start(run: RunState, project: Project) -> dict[str, Wanted]:
     """An assistant may add any of the project's checks to its plan later."""
     wanted, nobody = unrecorded(run, project, [Work("")]), Work("")
-    for check in project.manifest.checks.values() if run.plan.origin == "agent" else ():
+    may_add = run.plan.origin == "agent" and all(it.severity != "error" for it in project.faults)
+    for check in project.manifest.checks.values() if may_add else ():
         with suppress(Unset):
             cwd = filled(check.as_map.cwd or "", project.variables.values)
             key = key_of(run, nobody, cwd, patterns := check.as_map.protect)
