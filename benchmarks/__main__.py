@@ -14,6 +14,7 @@ from benchmarks.checking import BenchError
 from benchmarks.measuring import Bench
 from benchmarks.rows import (
     agent_steps,
+    billing,
     chains,
     confining,
     editing,
@@ -44,6 +45,7 @@ ROWS = {
     "editing": Row(editing.in_an_editor, 5),
     "execute-step": Row(serving.beside_echo, 3),
     "agent-steps": Row(agent_steps.beside_the_model, 3),
+    "bills": Row(billing.beside_pydantic_ai, 1),
     "reuse": Row(reusing.beside_a_fresh_run, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
     "tables": Row(tables.large_beside_small, 3),

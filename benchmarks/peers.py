@@ -11,7 +11,13 @@ from benchmarks.processes import ROOT, run
 
 TOOLS = ROOT / ".tools" / "bench"
 _PINS = Path(__file__).with_name("peers.txt")
-_NAMED = ("dbos", "langgraph", "langgraph-checkpoint-sqlite", "check-jsonschema")
+_NAMED = (
+    "dbos",
+    "langgraph",
+    "langgraph-checkpoint-sqlite",
+    "check-jsonschema",
+    "pydantic-ai-slim",
+)
 _ACTIONLINT = "actionlint=1.7"
 
 

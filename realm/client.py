@@ -310,8 +310,8 @@ class Realm(Reader):
         return Run.of(await self.runtime.drive(run_id, self.actor, options))
 
     def abandon(self, run_id: str, reason: str = "Abandoned on request.") -> Run:
-        """End an open run without its finalizers."""
-        return Run.of(operations.abandon(self.runtime, run_id, self.actor, reason))
+        """End an open run without its finalizers, and cancel its batches."""
+        return Run.of(self.runtime.abandon(run_id, self.actor, reason))
 
     def resume(self, run_id: str, from_step: str) -> Run:
         """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""

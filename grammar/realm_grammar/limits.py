@@ -18,12 +18,16 @@ MAX_VALUE_BYTES = 4 * MIB
 MAX_MAPPED_BYTES = 64 * MIB
 MAX_GATHERED_BYTES = 64 * MIB
 MAX_TOOL_RESULT_CHARS = 100_000
+MAX_TOOL_TIMEOUTS = 10
+"""A call that keeps reporting progress may take this many times its `tool_timeout`."""
 MAX_TOOL_IMAGE_BYTES = 3 * MIB
 MAX_SERVER_INSTRUCTIONS_CHARS = 10_000
 MAX_ATTACHMENTS = 20
 MAX_ATTACHED_BYTES = 20 * MIB
 MAX_ATTACHED_TEXT_BYTES = MIB
 MAX_REPLY_BYTES = 128 * MIB
+MAX_BATCH_REQUESTS = 10_000
+MAX_BATCH_BYTES = 64 * MIB
 MAX_ARGUMENTS = 1_000
 MAX_SANDBOX_ENTRIES = 100
 """A sandbox lists this many folders to read, to write, and hosts. A check has as many patterns."""

@@ -71,7 +71,7 @@ def tell_unheeded(folder: Path) -> None:
         names = _names_in(path)
         keys = (name for name in os.environ if name.endswith("_API_KEY"))
         addresses = {name.removesuffix("API_KEY") + "BASE_URL" for name in keys}
-        addresses &= {"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"}
+        addresses &= {"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GEMINI_BASE_URL"}
         _tell(path, (name for name in names if _SETTING.fullmatch(name) or name in addresses))
 
 

@@ -43,4 +43,6 @@ def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
 def _counts(results: Sequence[Tested]) -> dict[str, str]:
     faults = Counter(each.fault for each in results)
     counts = {"tests": len(results), "failures": faults["failure"], "errors": faults["error"]}
-    return {name: str(count) for name, count in counts.items()}
+    counts["skipped"] = faults["skipped"]
+    seconds = f"{sum(each.seconds for each in results):.3f}"
+    return {name: str(count) for name, count in counts.items()} | {"time": seconds}

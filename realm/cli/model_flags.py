@@ -13,12 +13,12 @@ import typer
 from realm import AgentOptions, ModelChoice
 from realm.cli.options import Misuse
 from realm_runtime.models import PROVIDER_NAMES
-from realm_runtime.models.choice import USUAL_URLS
+from realm_runtime.models.services import SERVICES
 from realm_runtime.projects import Project
 from realm_runtime.projects.aliases import as_map, is_plain_address
 from realm_runtime.views import RunView
 
-_NAMES = {"anthropic": "claude-", "openai": "(chat)?gpt-|o[0-9]|codex-|ft:"}
+_NAMES = {"anthropic": "claude-", "openai": "(chat)?gpt-|o[0-9]|codex-|ft:", "gemini": "gemini-"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class ModelFlags:
     provider: Annotated[
         str | None,
         typer.Option(
-            help="anthropic, openai or script. Default: by the key that is set, or the model."
+            help="anthropic, openai, gemini, bedrock, vertex, foundry or script. "
+            "Default: by the key that is set, or the model."
         ),
     ] = None
     model: Annotated[
@@ -55,7 +56,15 @@ class ModelFlags:
     script: Annotated[Path | None, typer.Option(help="A file of scripted model turns.")] = None
     prompt_cache: Annotated[
         Literal["auto", "short", "long", "off"] | None,
-        typer.Option(help="How long the provider caches a prompt. Default: auto."),
+        typer.Option(help="What the provider caches, and how long. Default: auto."),
+    ] = None
+    batch: Annotated[
+        bool | None,
+        typer.Option(
+            "--batch/--no-batch",
+            help="Send requests as a batch: half the price, and up to a day. The run keeps it.",
+            show_default=False,
+        ),
     ] = None
     schema_retries: Annotated[
         int, typer.Option(min=0, help="How often to ask again for a refused answer.")
@@ -152,6 +161,7 @@ class ModelFlags:
         if self.base_url and self.base_url != base.base_url:  # A key was named for one address.
             base = replace(base, key_variable=None)
         base = replace(base, alias=named.alias) if named.model else base
+        base = replace(base, batch=earlier.batch if earlier and self.batch is None else self.batch)
         return replace(base, **{name: value for name, value in given.items() if value})
 
     def _named(
@@ -185,9 +195,11 @@ class ModelFlags:
     def _usual_provider(self, project: Project, model: str) -> str:
         """With two keys, a guess could send the prompt to the wrong company."""
         values = project.variables.values
-        keyed = [name for name in USUAL_URLS if values.get(f"{name.upper()}_API_KEY", "").strip()]
+        # A key for Gemini is often there for other programs, so it counts only when it is alone.
+        has_key = [name for name in _NAMES if values.get(SERVICES[name].keys[0], "").strip()]
+        keyed = [name for name in has_key if name != "gemini"] or has_key
         only = keyed[0] if len(keyed) == 1 and not self.key_variable else None
-        if only and values.get(USUAL_URLS[only][0], "").strip():
+        if only and values.get(SERVICES[only].addresses[0], "").strip():
             return only  # A gateway may serve any company's models.
         known = next((name for name, its in _NAMES.items() if re.match(its, model)), only)
         if not known and keyed and model:
@@ -202,7 +214,8 @@ class ModelFlags:
                 for value in given if isinstance(given, list) else [given]:
                     shown = str(value.absolute() if isinstance(value, Path) else value)
                     flag = "--" + field.name.replace("_", "-")
-                    words.append([flag] if value is True else [flag, shown])
+                    flag = flag.replace("--", "--no-") if value is False else flag
+                    words.append([flag] if isinstance(value, bool) else [flag, shown])
         return words
 
 

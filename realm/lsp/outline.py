@@ -1,5 +1,7 @@
 """A workflow's steps, groups and templates as symbols."""
 
+from collections.abc import Iterator, Sequence
+
 from lsprotocol import types as lsp
 
 from realm.lsp.positions import Positions
@@ -27,6 +29,16 @@ def symbols_in(holder: Node, source: Source, positions: Positions) -> list[lsp.D
             )
         )
     return symbols
+
+
+def flattened(
+    symbols: Sequence[lsp.DocumentSymbol], uri: str, container: str | None = None
+) -> Iterator[lsp.SymbolInformation]:
+    """This is for an editor that takes no nested symbols."""
+    for each in symbols:
+        place = lsp.Location(uri, each.range)
+        yield lsp.SymbolInformation(place, each.name, each.kind, container_name=container)
+        yield from flattened(each.children or (), uri, each.name)
 
 
 def _end_of(node: Node) -> int:

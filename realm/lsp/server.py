@@ -20,7 +20,7 @@ from realm.lsp.completion import offers_at
 from realm.lsp.edits import Edit
 from realm.lsp.fixes import fix_for
 from realm.lsp.half_typed import readable
-from realm.lsp.outline import symbols_in
+from realm.lsp.outline import flattened, symbols_in
 from realm.lsp.positions import Positions
 from realm.lsp.renaming import renamed
 from realm.lsp.workspace import Spot, Workspace, spot_of
@@ -201,12 +201,18 @@ class Server(LanguageServer):
         found = self._step_at(params)
         return self._edit(renamed(self._files, found[0], params.new_name)) if found else None
 
-    def _outline(self, params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
+    def _outline(
+        self, params: lsp.DocumentSymbolParams
+    ) -> list[lsp.DocumentSymbol] | list[lsp.SymbolInformation]:
         source = self._source(_path_of(params.text_document.uri))
         document = readable(source) if self._files.is_workflow(source.path) else None
-        return (
-            symbols_in(document.root, source, self._positions) if document and document.root else []
-        )
+        root = document and document.root
+        symbols = symbols_in(root, source, self._positions) if root else []
+        abilities = self.client_capabilities.text_document
+        taken = abilities and abilities.document_symbol
+        if taken and taken.hierarchical_document_symbol_support:
+            return symbols
+        return list(flattened(symbols, params.text_document.uri))
 
     def _quick_fixes(self, params: lsp.CodeActionParams) -> list[lsp.CodeAction]:
         source, asked = self._source(_path_of(params.text_document.uri)), params.range

@@ -14,7 +14,7 @@ from realm.results import FINAL_PHASES, OPEN_PHASES
 from realm.text.plain import one_line
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.engine import Summary, operations
+from realm_runtime.engine import Summary
 from realm_runtime.system import clock
 from realm_runtime.views import RunView
 
@@ -119,13 +119,14 @@ def abandon_run(caller: Caller, run_id: str, reason: str = "Abandoned on request
 
     Use it only when the user no longer wants the run.
     """
-    view = operations.abandon(caller.engine, run_id, caller.actor, reason)
+    view = caller.engine.abandon(run_id, caller.actor, reason)
+    note = "The run was abandoned. Its finalizers were not run."
     return {
         "run_id": view.run_id,
         "run_phase": view.phase,
         "terminal_state": True,
         "terminal_reason": view.ending and view.ending.reason,
-        "note": "The run was abandoned. Its finalizers were not run.",
+        "note": " ".join([note, *(reason.message for reason in view.reasons)]),
     }
 
 

@@ -7,8 +7,10 @@ from itertools import islice
 
 from realm_grammar.values import Json, compact
 
-# Control characters other than tab and line feed, and those that reorder text.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters other than tab and line feed, those that reorder text, and what XML forbids.
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 # What takes no room. A joiner is left where it may join: beside a letter that is not ASCII.
 _UNSEEN = (
     r"[\xad\u034f\u061c\u115f\u1160\u180e\u200b\u2060-\u2064\u3164\ufeff\uffa0\U000e0000-\U000e01ef]"

@@ -6,6 +6,10 @@ API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or
 ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put it back, or restart the step.
 ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
+BATCH_IN_DOUBT: It is not known whether the provider has a batch, so it is not sent again. Continue the run to look again, or use the printed `realm run restart` if it has none.
+BATCH_NOT_CANCELLED: The run has ended, but its batch could not be cancelled. Mend the cause, such as a missing key, and use the printed command.
+BATCH_REFUSED: The provider refused a whole batch, and nothing was billed. Mend what it names, or continue with `--no-batch`.
+BATCH_UNSUPPORTED: This provider or this run cannot use batches. Pass `--no-batch`, or set `batch` to false on the model's alias.
 BUDGET_EXHAUSTED: The next request could pass the run's limit on cost or tokens, so it was not sent. Continue the run with a higher `--max-cost` or `--max-tokens`.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 BYTES_REPLACED: A warning that a command printed bytes that are not UTF-8, and that U+FFFD stands in for them. Such text is not passed to a step that could write it back. Convert it first, as with `iconv`.
@@ -58,6 +62,8 @@ INPUT_TOO_LARGE: A step's `input_map` makes more than the limit allows. Map less
 INTERRUPTED: A signal, such as Ctrl-C, stopped the command. Go on with the command that it prints.
 KEY_UNUSABLE: A signing key is not in the right form, or its file already exists. `realm key create` makes a pair; sign with the key, and verify with its .pub file.
 MCP_CONNECTION_FAILED: A tool server cannot be started or reached, or went away. Check its entry in `mcp_servers` and its variables, then continue the run.
+MCP_LOGIN_FAILED: A login or a logout did not succeed. Mend what the message names, and try again.
+MCP_LOGIN_NEEDED: A tool server needs a person to log in, or to open a page. Use the printed `realm login` or address, then continue the run.
 MCP_TOOL_FAILED: The call of a tool step failed or gave an error. Mend the cause, then resume the run.
 MCP_TOOL_NOT_FOUND: The server does not offer a tool that a step names. Mend the server and continue, or correct the name and start a new run.
 MCP_TOOL_UNUSABLE: The server describes the tool with an input schema that MCP does not allow. Correct it in the server, or use another tool.
@@ -107,6 +113,7 @@ SERVICE_HTTP_5XX: The service answered with a 5xx status. Try again once it is b
 SERVICE_NOT_FOUND: Slack's webhook or channel is gone. Use another webhook, then resume the run.
 SERVICE_RATE_LIMITED: The service is limiting the rate of requests. Wait and resume the run; `retry` and `rate_limit` make a step wait by itself.
 SERVICE_RESPONSE_INVALID: The service's reply is not one that the adapter can use. Check `base_url`, or try again.
+SETTING_NOT_SENT: A warning that the model has no such setting, as newer Claude models have no `temperature`. Remove it from the step or the alias.
 SETTLED_AS_FAILED: An operator settled the step as failed, for the reason in the message. If that failed the run, resume it to try again.
 SIGNATURE_INVALID: The bundle has no signature that this key verifies. Check the key, or ask for a bundle exported with `--sign`.
 STATE_BLOCKED: The gate does not exist or is closed, so the answer was not recorded. Read the run's state for its open gates.
@@ -137,6 +144,7 @@ TOOL_CHANGED: A tool's description or schemas differ from its pin in realm.lock.
 TOOL_LOCK_UNUSABLE: The file realm.lock is damaged or cannot be written. Restore it from version control, or delete it and run `realm lock`.
 TOOL_NOT_PINNED: The folder's realm.lock has no pin of this tool for the workflow. Run `realm lock`, and review what it adds.
 TOOL_SCHEMA_UNUSABLE: A tool has an input schema that no provider would take. Correct it in the server, or use another tool.
+TOOL_TIMED_OUT: A warning that a model's call got no result in time, and may still have taken effect. Raise the step's `tool_timeout`.
 TRIGGER_UNUSABLE: The listener has no trigger to serve, or one has an unusable path or secret. Correct the trigger, or set its secret where the listener runs.
 UNKNOWN_PROVIDER: There is no provider of this name. Pass `--provider` one of those that the message lists.
 USAGE: The command's arguments or settings are wrong, or do not go together. See its `--help`.

@@ -1,5 +1,6 @@
 """A loopback Messages API with scripted replies, refusing what Anthropic is known to refuse."""
 
+import base64
 import hashlib
 import itertools
 import json
@@ -72,9 +73,21 @@ class AnthropicServer(LoopbackServer):
             return error(401, "invalid API key")
         if path != "/v1/messages":
             return error(404, "not found")
+        return self.answer(body, headers["anthropic-version"])
+
+    def answer(self, body, version):
         if body.get("model") not in self._models:
             return error(404, f"model: {body.get('model')}")
-        checks = (_tool_faults, _strict_faults, _cache_faults, _history_faults)
+        if "temperature" in body and version == "2026-10-21":
+            return error(400, "temperature: Extra inputs are not permitted")
+        if paths := list(_oversized_images(body)):
+            refusal = error(400, "At least one of the image dimensions exceed max allowed size")
+            refusal.body["error"]["details"] = {
+                "error_code": "image_dimensions_too_large",
+                "paths": paths,
+            }
+            return refusal
+        checks = (_setting_faults, _tool_faults, _strict_faults, _cache_faults, _history_faults)
         if fault := next((fault for check in checks for fault in check(body)), None):
             return error(400, fault)
         return _signed(self._reply_to(body), body)
@@ -111,6 +124,26 @@ def marked_blocks(body):
     contents = [body.get("tools", []), body.get("system", [])]
     contents += [entry["content"] for entry in body["messages"]]
     return [block for content in contents for block in _blocks(content) if "cache_control" in block]
+
+
+def _setting_faults(body):
+    effort, is_old = body.get("output_config", {}).get("effort"), "-4-5" in body["model"]
+    if "temperature" in body and re.search(r"claude-\w+-(4-[78]|5)", body["model"]):
+        yield "temperature is deprecated for this model"
+    if effort not in (None, "low", "medium", "high", "xhigh", "max"):
+        yield "output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'"
+    if effort and is_old and "opus" not in body["model"]:
+        yield "This model does not support the effort parameter"
+
+
+def _oversized_images(body):
+    """A PNG's width follows its first 16 bytes."""
+    for at, entry in enumerate(body["messages"]):
+        for place, block in enumerate(_blocks(entry["content"])):
+            for inner, part in enumerate(_blocks(block.get("content", ""))):
+                head = base64.b64decode(part["source"]["data"])[:20] if "source" in part else b""
+                if head[12:16] == b"IHDR" and int.from_bytes(head[16:]) > 8000:
+                    yield f"messages.{at}.content.{place}.content.{inner}"
 
 
 def _cache_faults(body):
@@ -193,4 +226,4 @@ def _block_faults(block, body, earlier):
     if kind == "tool_result" and block.get("is_error") and not block.get("content"):
         yield "tool_result: content cannot be empty if is_error is true"
     if kind == "thinking" and block.get("signature") != _signature(block, body, earlier):
-        yield "invalid signature in thinking block"
+        yield "The thinking block is bound to a different conversation"

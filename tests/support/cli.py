@@ -51,12 +51,12 @@ class Cli:
     def fork(self, *arguments, env=None):
         return Forked(arguments, self.folder, self.env | (env or {}))
 
-    def spawn(self, *arguments, env=None):
+    def spawn(self, *arguments, env=None, stdin=subprocess.DEVNULL):
         return subprocess.Popen(
             [*REALM, *map(str, arguments)],
             cwd=self.folder,
             env=self.env | (env or {}),
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             encoding="utf-8",

@@ -87,6 +87,24 @@ class Postgres:
         sql(self.url("postgres"), f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
+    @contextmanager
+    def pooled(self, pgbouncer):
+        """Yield the URL of a new database behind PgBouncer, with one connection for all clients."""
+        name, port = self.new_database().rpartition("/")[2], free_port()
+        (self._folder / "users").write_text(f'"realm" "{PASSWORD}"\n', "utf-8")
+        (settings := self._folder / "pgbouncer.ini").write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
+            f"auth_file = {self._folder / 'users'}\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        as_user = ("-u", self._user) if self._user else ()
+        with subprocess.Popen([pgbouncer, "-q", *as_user, settings]) as pooler:
+            try:
+                eventually(lambda: socket.socket().connect_ex(("127.0.0.1", port)) == 0)
+                yield f"postgresql://realm@127.0.0.1:{port}/{name}"
+            finally:
+                pooler.kill()
+
     def _run(self, program, *arguments):
         done = subprocess.run(
             [

@@ -32,8 +32,9 @@ async def result_of(method, params, pair):
     n = params["arguments"].get("n")
     with Path("calls").open("a") as calls:
         print(n, file=calls)
-    if params["name"] == "picture":
-        image = {"type": "image", "mimeType": "image/jpeg", "data": base64.b64encode(PNG).decode()}
+    if params["name"] == "picture":  # With `n`, it is that many pixels wide.
+        png = PNG if n is None else PNG[:8] + b"\0\0\0\rIHDR" + n.to_bytes(4)
+        image = {"type": "image", "mimeType": "image/jpeg", "data": base64.b64encode(png).decode()}
         return {"content": [image]}
     if params["name"] == "meet":  # It returns only once a second call is in flight.
         await pair.wait()

@@ -16,7 +16,8 @@ EVENTS = {"content-type": "text/event-stream"}
 class Reply:
     body: object
     """JSON, or a string or bytes to send as it is."""
-    status: int = 200
+    status: int | None = 200
+    """With None, the connection closes without a reply."""
     headers: dict = field(default_factory=dict)
     delay: float = 0
     torn_at: int | None = None
@@ -45,11 +46,15 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         owner = self.server.owner
         sent = self.rfile.read(int(self.headers.get("content-length", 0)))
-        request = Request(self.command, self.path, self.headers, json.loads(sent) if sent else None)
+        is_form = "form" in self.headers.get("content-type", "")
+        body = sent if is_form else json.loads(sent) if sent else None
+        request = Request(self.command, self.path, self.headers, body)
         owner.requests.append(request.body)
         owner.received.append(request)
         reply = owner.serve(request)
         owner.closing.wait(reply.delay)
+        if reply.status is None:
+            return
         is_streamed = isinstance(request.body, dict) and request.body.get("stream") is True
         if is_streamed and reply.status == 200 and (stream := as_stream(reply.body)):
             reply = replace(reply, body=stream, headers=EVENTS | reply.headers)

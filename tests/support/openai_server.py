@@ -14,7 +14,7 @@ MODEL = "gpt-6-luna"
 _numbers = itertools.count(1)
 
 
-def text(words):
+def text(words, phase=None):
     part = {"type": "output_text", "text": words, "annotations": []}
     return {
         "type": "message",
@@ -22,7 +22,7 @@ def text(words):
         "role": "assistant",
         "status": "completed",
         "content": [part],
-    }
+    } | ({"phase": phase} if phase else {})
 
 
 def refusal(words):
@@ -44,6 +44,7 @@ def response(*items, incomplete=None, usage=None, **fields):
     body = {
         "id": "resp_loopback",
         "object": "response",
+        "created_at": 0,
         "model": MODEL,
         "status": "incomplete" if incomplete else "completed",
         "incomplete_details": incomplete and {"reason": incomplete},
@@ -100,9 +101,12 @@ class OpenAIServer(LoopbackServer):
         return {"OPENAI_API_KEY": self._key or "", "OPENAI_BASE_URL": self.base_url}
 
     def respond(self, path, headers, body):
-        checks = {"/v1/responses": self._responses_faults, "/v1/chat/completions": _chat_faults}
         if self._key and (sent := headers.get("authorization")) != f"Bearer {self._key}":
             return error(401, f"Incorrect API key provided: {sent}", "invalid_api_key")
+        return self.answer(body, path)
+
+    def answer(self, body, path):
+        checks = {"/v1/responses": self._responses_faults, "/v1/chat/completions": _chat_faults}
         if (path := path.partition("?")[0]) not in checks:
             return error(404, "not found")
         if body.get("model") not in self._models:
@@ -125,8 +129,10 @@ class OpenAIServer(LoopbackServer):
         return replace(reply, body=reply.body | {"output": items})
 
     def _responses_faults(self, body):
-        items = body["input"]
+        items = [{"type": "message"} | item for item in body["input"]]
         wanted = body.get("text", {}).get("format", {})
+        if "prompt_cache_options" in body and body["model"].startswith(("gpt-4", "gpt-5.4")):
+            yield "prompt_cache_options is not supported on this model"
         yield from _tool_faults([{"strict": True} | tool for tool in body.get("tools", [])])
         if wanted.get("type") == "json_schema":
             yield from _strict_faults(wanted["schema"])
@@ -156,6 +162,11 @@ def _chat_faults(body):
     yield from _tool_faults([tool["function"] for tool in body.get("tools", [])])
     if wanted := body.get("response_format", {}).get("json_schema"):
         yield from _strict_faults(wanted["schema"])
+    if body["model"].startswith("gpt-5.4") and body.get("tools") and body.get("reasoning_effort"):
+        yield "Function tools with reasoning_effort are not supported. Use /v1/responses instead."
+    roles = [message["role"] for message in body["messages"]]
+    if ("tool", "user") in itertools.pairwise(roles):
+        yield "Unexpected role 'user' after role 'tool'"
     awaited, seen = [], set()
     for message in body["messages"]:
         if message["role"] == "tool":

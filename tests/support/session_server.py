@@ -22,13 +22,14 @@ class Sessions(LoopbackServer):
             self.greetings += 1
             self.session = str(self.greetings)
         elif request.headers["mcp-session-id"] != self.session:
-            return self.lost
+            is_answer = self.lost.status == 200
+            return Reply(self.lost.body | {"id": request.body["id"]}) if is_answer else self.lost
         if method == "tools/call":
             if self.faults:
                 return self.faults.pop(0)
             self.taken.append(params["arguments"])
-        is_listing = method == "tools/list"
-        result = {"tools": self.tools} if is_listing else plain_server.result_of(method, params)
+        known = {"tools/list": {"tools": self.tools}, "ping": {}}
+        result = known[method] if method in known else plain_server.result_of(method, params)
         reply = {"jsonrpc": "2.0", "id": request.body["id"], "result": result}
         delay = params.get("arguments", {}).get("delay", 0)
         return Reply(reply, headers={"mcp-session-id": self.session}, delay=delay)

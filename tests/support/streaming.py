@@ -7,7 +7,7 @@ def as_stream(body):
     """None for what is no model's reply."""
     if not isinstance(body, dict):
         return None
-    kinds = {"message": _messages, "response": _responses, "chat.completion": _chat}
+    kinds = {"message": message_events, "response": _responses, "chat.completion": _chat}
     events = kinds.get(body.get("object") or body.get("type"))
     return events and "".join(map(framed, events(body))).encode(errors="backslashreplace")
 
@@ -24,7 +24,7 @@ def _pieces(text):
     return [text[at : at + width] for at in range(0, len(text), width)]
 
 
-def _messages(body):
+def message_events(body):
     usage = body["usage"]
     begun = body | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
     yield {"type": "message_start", "message": begun | {"stop_details": None}}

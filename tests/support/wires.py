@@ -88,7 +88,7 @@ MESSAGES, RESPONSES, CHAT = Messages(), Responses(), Chat()
 
 
 def named(value):
-    return type(value).__name__ if value in (MESSAGES, RESPONSES, CHAT) else None
+    return type(value).__name__ if isinstance(value, Messages | Responses) else None
 
 
 def why_stopped(run):

@@ -46,6 +46,9 @@ def _check_server(server: Part[ServerDocument]) -> Iterator[Diagnostic]:
                 yield from _check_named(server, keys, text)
             elif _SECRET_VALUE.search(text) and not is_verbatim(text):
                 yield _fault(server, keys, f"{_FROM_A_VARIABLE} {_IF_NO_SECRET}")
+    secret = server.fields.auth and server.fields.auth.client_secret
+    if secret and not re.fullmatch(r"\$\{\w+\}", secret):
+        yield _fault(server, ("auth", "client_secret"), _FROM_A_VARIABLE)
 
 
 def _check_step(step: DeclaredStep) -> Iterator[Diagnostic]:

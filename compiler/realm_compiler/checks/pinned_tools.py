@@ -6,7 +6,7 @@ from functools import partial
 
 from realm_compiler.analysis.analysed import Analysed
 from realm_compiler.analysis.maps import argument_type
-from realm_compiler.files.lock import LOCK_NAME
+from realm_compiler.files.lock import EVERY_TOOL, LOCK_NAME
 from realm_compiler.schemas.types import ANY, Type
 from realm_grammar import input_maps as maps
 from realm_grammar.codes import Code
@@ -31,7 +31,7 @@ def check_tools_are_pinned(workflow: Analysed) -> Iterator[Diagnostic]:
     for step in workflow.steps.values() if pins.is_locked else ():
         for index, label in enumerate(step.tool_labels):
             server, _, name = label.partition(":")
-            if label in pins.tools or server not in servers or not name:
+            if label in pins.tools or server not in servers or not name or EVERY_TOOL in name:
                 continue
             names = [each.partition(":")[2] for each in pins.tools if each.startswith(f"{server}:")]
             guess = workflow.speller.nearest(name, names)

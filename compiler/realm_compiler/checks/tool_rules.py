@@ -32,7 +32,8 @@ def check_tool_rules(workflow: Analysed) -> Iterator[Diagnostic]:
 
 
 def check_labels(workflow: Analysed) -> Iterator[Diagnostic]:
-    listed = {label for step in workflow.steps.values() for label in step.tool_labels}
+    written = (label for step in workflow.steps.values() for label in step.tool_labels)
+    listed = {tool for label in written for tool in workflow.pins.meant_by(label)}
     for server in workflow.servers:
         prefix = f"{server.fields.id}:"
         own = [label.removeprefix(prefix) for label in listed if label.startswith(prefix)]

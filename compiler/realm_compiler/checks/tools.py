@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from realm_compiler.declarations.parts import DeclaredStep
 from realm_compiler.declarations.workflow import Workflow
+from realm_compiler.files.lock import EVERY_TOOL, LOCK_NAME
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath
 from realm_grammar.vocabulary import BUILT_IN_TOOLS
@@ -95,3 +96,23 @@ def _check_names(
                 "Add that server to 'mcp_servers', or use the id of one that is there.",
                 workflow.speller.nearest(server, servers),
             )
+        elif EVERY_TOOL in name and tool not in workflow.pins.tools:
+            yield from _check_wildcard(workflow, step, tool, keys)
+
+
+def _check_wildcard(
+    workflow: Workflow, step: DeclaredStep, tool: str, keys: KeyPath
+) -> Iterator[Diagnostic]:
+    pins, (server, _, name) = workflow.pins, tool.partition(":")
+    if name != EVERY_TOOL:
+        message = f"the tool '{tool}' has a pattern, and only a whole '*' is understood"
+        hint = f"List the tools by name, or write '{server}:*' for all of them."
+    elif keys[-1] == "tool":
+        message = f"'{tool}' stands for several tools, and a call or a rule is for one"
+        hint = f"Name the tool. Under 'tools', a rule can stand beside '{tool}'."
+    elif pins.meant_by(tool) == [tool] and not (pins.is_pending or pins.is_probed):
+        message = f"'{tool}' means the tools that {LOCK_NAME} pins for that server, and it has none"
+        hint = "Run 'realm lock' on the workflow, and review what it adds."
+    else:
+        return
+    yield step.fault(Code.INVALID_TOOL_NAME, step.place(*keys), message, hint)

@@ -16,6 +16,7 @@ from realm_grammar.values import Json, JsonObject, parse_json, why_unstorable
 
 LOCK_NAME = "realm.lock"
 LOCK_FORMAT = 1
+EVERY_TOOL = "*"
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
 
 
@@ -50,6 +51,14 @@ class Pins:
     """Why the lock file cannot be read."""
     is_pending: bool = False
     """They are about to be fetched, so nothing is refused for what they may yet show."""
+    is_probed: bool = False
+    """They come from the servers, which report their own faults."""
+
+    def meant_by(self, label: str) -> list[str]:
+        """`server:*` means each of that server's tools. It stays while none is known."""
+        server, _, name = label.partition(":")
+        every = (each for each in self.tools if each.partition(":")[0] == server)
+        return (sorted(every) if name == EVERY_TOOL else []) or [label]
 
 
 def argument_names(schema: JsonObject) -> list[str] | None:

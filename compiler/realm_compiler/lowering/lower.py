@@ -162,7 +162,8 @@ def _step(step: DeclaredStep, workflow: Analysed, implied: JsonObject) -> Step:
     if step.gate:
         lowered["gate"] = _gate(step, step.gate, Spelling(workflow, step))
     if fields.tools:
-        lowered["tools"] = tuple(dict.fromkeys(step.tool_labels))
+        meant = (tool for label in step.tool_labels for tool in workflow.pins.meant_by(label))
+        lowered["tools"] = tuple(dict.fromkeys(meant))
         lowered["built_in"] = step.built_in
         if SHELL in step.built_in:
             lowered.setdefault("tool_timeout", USUAL_SHELL_SECONDS)

@@ -46,6 +46,25 @@ class Sandbox(PlanPart):
 USUAL_SANDBOX = Sandbox(read=(".",))
 
 
+class OAuthClient(PlanPart):
+    """With no `client_id`, Realm registers itself as a client when a person logs in."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    issuer: str = ""
+    scopes: tuple[str, ...] = ()
+    redirect_uri: str = ""
+
+    @property
+    def needs_login(self) -> bool:
+        return bool(self.redirect_uri or not self.client_id)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """These keep their `${NAME}` references."""
+        return {key: getattr(self, key) for key in ("client_id", "client_secret", "issuer")}
+
+
 class ToolServer(PlanPart):
     """`env`, `url` and `headers` keep their `${NAME}` references: a plan never holds a secret."""
 
@@ -59,6 +78,7 @@ class ToolServer(PlanPart):
     headers: Data = FrozenDict()
     labels: Data = FrozenDict()
     sandbox: Sandbox | None = None
+    auth: OAuthClient | None = None
 
     @property
     def folders(self) -> tuple[str, ...]:

@@ -83,9 +83,12 @@ def waves(plan: Plan) -> list[list[str]]:
 
 def server_variables(server: ToolServer) -> list[str]:
     """Return the environment variables that a server takes by `${NAME}`."""
-    names = variables_in(
-        [*server.env.values(), *server.folders, server.url, *server.headers.values()]
-    )
+    remote = [
+        server.url,
+        *server.headers.values(),
+        *(server.auth.texts.values() if server.auth else ()),
+    ]
+    names = variables_in([*server.env.values(), *server.folders, *remote])
     left = left_to_the_program(server.command, server.args, server.env)
     for text, own in zip(server.args, left, strict=True):
         names |= variables_in([text]) - own

@@ -100,6 +100,8 @@ def _server(server: ToolServer) -> JsonObject:
     """The values of `env` and `headers` are left out, as they may hold a credential."""
     if server.transport == "http":
         where: JsonObject = {"url": server.url}
+        if server.auth:
+            where["auth"] = "login" if server.auth.needs_login else "client_credentials"
     else:
         where = {"command": server.command, "args": list(server.args)}
         where |= {"cwd": server.cwd} if server.cwd else {}

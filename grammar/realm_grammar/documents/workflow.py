@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from realm_grammar.documents.base import (
     Amount,
@@ -22,6 +22,21 @@ from realm_grammar.documents.base import (
     without,
 )
 from realm_grammar.documents.sandbox import Sandboxed
+from realm_grammar.values import Json
+
+
+class ClientDocument(DocumentModel):
+    client_id: Filled | None = about("The OAuth client. ${NAME} is filled in.")
+    client_secret: Filled | None = about("Its secret, written as ${NAME}.")
+    issuer: Filled | None = about("Its authorization server, if not the one that the server names.")
+    scopes: list[Filled] | None = about("What to ask for, if not what the server suggests.")
+    redirect_uri: Filled | None = about("With this, a person logs in through the client.")
+
+
+def _as_client(written: Json) -> Json:
+    if written != "oauth" and not isinstance(written, dict):
+        raise ValueError("must be 'oauth', or a map with 'client_id' and 'client_secret'")
+    return {} if written == "oauth" else written
 
 
 class ServerDocument(DocumentModel):
@@ -42,6 +57,13 @@ class ServerDocument(DocumentModel):
     )
     url: Filled | None = about("The server's address. ${NAME} is filled in.")
     headers: dict[HeaderName, str] = about("Sent with each request. ${NAME} is filled in.", {})
+    auth: (
+        Annotated[
+            ClientDocument,
+            BeforeValidator(_as_client, json_schema_input_type=ClientDocument | Literal["oauth"]),
+        ]
+        | None
+    ) = about("It is 'oauth' for 'realm login', or a client's credentials.")
 
 
 class RateLimitDocument(DocumentModel):

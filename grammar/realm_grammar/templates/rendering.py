@@ -1,6 +1,7 @@
 """Render a template by walking its tree. It can reach nothing but the data."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -23,6 +24,10 @@ class Rendered:
     problems: tuple[str, ...]
     is_undecided: bool = False
     """The first problem is a test that has no answer, and not a missing value."""
+
+
+class Halt(Exception):
+    """The data raises this to end the text at the tag that asked for it."""
 
 
 class _Loop(dict[str, Json]):
@@ -73,7 +78,8 @@ def render(
     body, hiding = _sound_body(text), Hiding(hide) if hide else None
     run = _Rendering(text, data, now, hiding, flaw_in)
     try:
-        run.write(body, {})
+        with suppress(Halt):
+            run.write(body, {})
         return Rendered(run.output(), tuple(run.problems), next(iter(run.problems.values()), False))
     except RecursionError:
         message = f"Blocks and values together are nested past the limit of {MAX_DEPTH} levels"
@@ -172,11 +178,12 @@ class _Rendering(Evaluation):
     def captured(self, body: Body, scope: JsonObject) -> Json:
         outer = self.pieces, self.values, self.size
         self.pieces, self.values, self.size = [], {}, 0
-        self.write(body, self.within(scope))
-        text = self.work.handle("".join(self.pieces))
-        text = self.hiding.veiled(text, self.output()) if self.hiding else text
-        self.pieces, self.values, self.size = outer
-        return text
+        try:
+            self.write(body, self.within(scope))
+            text = self.work.handle("".join(self.pieces))
+            return self.hiding.veiled(text, self.output()) if self.hiding else text
+        finally:
+            self.pieces, self.values, self.size = outer
 
     def named(self, names: tuple[str, ...], value: Json, source: ex.Expression) -> JsonObject:
         if len(names) == 1:

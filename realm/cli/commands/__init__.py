@@ -16,6 +16,8 @@ COMMANDS = {
     "explain": "Explain the code of an error or a warning, and the way out.",
     "lsp": "Serve an editor over standard input and output: diagnostics, completion and more.",
     "lock": "Pin the descriptions and schemas of a workflow's tools in realm.lock.",
+    "login": "Log in to a tool server that has 'auth: oauth', in a browser.",
+    "logout": "Revoke and delete the tokens of 'realm login'.",
     "agent": "Drive a run with a model until it ends.",
     "eval": "Run cases against workflows and models, and compare how often each passes.",
     "cost": "Add up what model requests cost, by workflow, model or step.",

@@ -18,9 +18,8 @@ from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.dispatch.runner import log
 from realm_runtime.drive.courier import services_of
 from realm_runtime.drive.runtime import Runtime
-from realm_runtime.models import check_choice
-from realm_runtime.models.choice import key_variable_of
 from realm_runtime.projects import Projects
+from realm_runtime.workers.agent.aliases import bare
 
 
 @with_model_flags
@@ -44,7 +43,7 @@ def main(
         )
         raise RealmError(Diagnostic(Code.USAGE, "REALM_TEMPORAL_ADDRESS is not set.", hint))
     if agent.model.model or agent.model.script or agent.model.module:
-        check_choice(agent.model, home.variables.beside(key_variable_of(agent.model)))
+        bare(agent.model).opener(home.variables)
     if not environ.get("REALM_DATABASE_URL"):
         log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
     services_of(home)

@@ -56,7 +56,9 @@ def explain(
             again += env_file_flags(run.start)
             tell(f"Once that is answered:\n  {shlex.join(again)}")
     elif run.waits and not run.stops:
-        tell(f"\nRun {run.run_id} is waiting at '{next(iter(run.waits))}'.")
+        first = next(iter(run.waits.values()))
+        where = f"at '{first.name}'" if first.batch is None else first.text
+        tell(f"\nRun {run.run_id} is waiting {where}.")
     elif not run.ending:
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":

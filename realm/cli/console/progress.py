@@ -40,6 +40,8 @@ class Progress:
             if each.kind == "warned" and each.error:
                 if not _is_of_element(each.error.step) or self._count_line():
                     tell(plain(each.error))
+            elif each.kind == "batched":
+                self._say(f"⏸ {one_line(each.text)}")
             elif each.work and (long := run.long_list_around(each.work)):
                 lists[long.name] = long
                 if each.kind in _SETBACKS and self._count_line():

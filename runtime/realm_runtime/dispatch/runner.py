@@ -17,6 +17,7 @@ from realm_runtime.interpreter.events import Actor, Entry, Warned
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.system import clock
 from realm_runtime.system.bugs import internal_error
+from realm_runtime.workers.agent.batching import pause_before_look
 
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
@@ -148,6 +149,8 @@ class Runner:
             return Parked(is_finished=True, is_at_rest=True)
         at = run.wake_at
         waits: list[float] = [max(0, at - self.engine.time_of(run)) / 1000] if at else []
+        if run.queued or run.batched:
+            waits.append(min(map(pause_before_look, run.batches.values()), default=_LATER_SECONDS))
         if self._draining.is_set() or any(
             classes_of(s.code) & (Is.CONTESTED | Is.RETRYABLE) for s in stops
         ):

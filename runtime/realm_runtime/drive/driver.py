@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -49,6 +49,7 @@ class _Write:
     pause: float = _POLL_SECONDS
     has_more_to_do: bool = False
     is_cut_short: bool = False
+    has_batches: bool = False
     held_by_another: Diagnostic | None = None
 
     def stop(self, *reasons: Diagnostic) -> None:
@@ -65,8 +66,10 @@ class Driver:
         options: DriveOptions,
         redactor: Redactor,
         reuse: RulesCache | None = None,
+        attend_batches: Callable[[], Awaitable[bool]] | None = None,
     ) -> None:
         """`workers` holds a worker for each kind of step that this driver is to do."""
+        self._attend_batches = attend_batches
         self._ledger = ledger
         self._actor = actor
         self._workers = workers
@@ -102,6 +105,9 @@ class Driver:
                     self._jobs, timeout=write.pause, return_when=asyncio.FIRST_COMPLETED
                 )
                 continue
+            is_all_queued = write.has_batches and not (self._stopping or write.held_by_another)
+            if is_all_queued and await self._has_moved_batches():
+                continue
             if write.seq != seen:
                 seen, quiet_since = write.seq, time.monotonic()
             if self._stopping or not (write.has_more_to_do or write.held_by_another):
@@ -111,6 +117,15 @@ class Driver:
                 self._reasons.append(write.held_by_another)
                 return
             await asyncio.sleep(write.pause)
+
+    async def _has_moved_batches(self) -> bool:
+        try:
+            has_moved = bool(self._attend_batches and await self._attend_batches())
+        except RealmError as error:
+            self._reasons += map(self._redactor.diagnostic, error.diagnostics)
+            self._stopping = True
+            return False
+        return has_moved
 
     async def _write(self) -> _Write:
         """Store the results of finished work and the claims on the next, in one write."""
@@ -152,7 +167,10 @@ class Driver:
             edit.take_events()  # Work that settled just now may have begun a wait.
         times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
         delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
-        write.seq = run.last.seq
+        write.seq, write.has_batches = (
+            run.last.seq,
+            bool(run.queued or run.batched) and not run.ending,
+        )
         write.pause = 0 if write.is_cut_short else min([_POLL_SECONDS, *delays])
         if not write.taken and len(finished) == len(self._jobs):
             is_waiting = bool(run.waits) and self._options.wait_at_gates

@@ -101,7 +101,7 @@ def _probed(
     if compilation.source is None:
         faults += _argument_faults(plan, tools)
     elif plan.servers:
-        compilation = compile_source(compilation.source, Pins(tools))
+        compilation = compile_source(compilation.source, Pins(tools, is_probed=True))
 
     document = parse_yaml(compilation.source or Source(compilation.path, ""))
     placed = (
@@ -178,7 +178,7 @@ async def _server_faults(
                         "Give the param a default, or check its tools with 'realm lock --params'."
                     )
                     return [replace(error.diagnostic, hint=hint, severity="warn", place=place)]
-                if error.code == Code.MCP_CONNECTION_FAILED:
+                if error.code in (Code.MCP_CONNECTION_FAILED, Code.MCP_LOGIN_NEEDED):
                     return [*faults, *(replace(fault, place=place) for fault in error.diagnostics)]
                 place = Place(("steps", step.name, "tools", label))
                 faults += (replace(fault, place=place) for fault in error.diagnostics)

@@ -10,7 +10,7 @@ from realm_runtime.codes import Code
 from realm_runtime.drive.courier import Courier, services_of
 from realm_runtime.drive.options import DriveOptions
 from realm_runtime.drive.session import drive
-from realm_runtime.engine import Engine
+from realm_runtime.engine import Engine, operations
 from realm_runtime.engine.protecting import record_protected
 from realm_runtime.interpreter.events import Actor
 from realm_runtime.projects import Extensions, Projects
@@ -66,6 +66,13 @@ class Runtime(Engine):
     async def drive(self, run_id: str, actor: Actor, options: DriveOptions) -> RunView:
         return await drive(self, run_id, actor, options, courier=self.courier)
 
+    def abandon(self, run_id: str, actor: Actor, reason: str) -> RunView:
+        """The view's `reasons` say why a batch of the run could not be cancelled."""
+        view = operations.abandon(self, run_id, actor, reason)
+        if not view.has_unwanted_batches:
+            return view
+        return view.stopped_by(*run_to_end(self.drive(view.run_id, actor, DriveOptions())).reasons)
+
     def advance(self, view: RunView, actor: Actor, *, is_answer: bool = False) -> RunView:
         """After a call has moved a run: do what needs no model, and what time has made due.
 
@@ -76,7 +83,7 @@ class Runtime(Engine):
         if view.plan.protecting and not view.owed:
             record_protected(self, view.run_id)
         is_due = view.awaits_events or (view.wake_at and view.wake_at <= clock.now())
-        if not (view.owed or view.claims or is_due):
+        if not (view.owed or view.claims or is_due or view.has_unwanted_batches):
             if view.written and view.phase != "running":
                 self.courier.flush(Origin.from_json(view.start.origin))
             return view

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 from realm_compiler.files.origin import Origin
@@ -28,8 +28,11 @@ from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models, needs_project
+from realm_runtime.workers.agent.batching import Batches
 from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
+from realm_runtime.workers.agent.providers import Providers
+from realm_runtime.workers.agent.requests import Shared
 from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.job import Worker
@@ -78,6 +81,9 @@ async def drive(
             project, options.on_server_stderr, has_other_code, is_tested=is_tested
         )
         stack.push_async_callback(workspaces.aclose)
+        providers = Providers(project.variables)
+        stack.push_async_callback(providers.aclose)
+        batches, attend_batches = Batches(ledger, providers), None
         if is_open:
             with suppress(RealmError):  # A difference stops only the work that acts.
                 await workspaces.pin_settings(ledger)
@@ -86,11 +92,12 @@ async def drive(
         if reuse:
             await in_thread(lambda: with_retries(partial(_adopt_ledger, engine, run_id, actor)))
         if agent and is_open:
+            agent = replace(agent, model=replace(agent.model, batch=False)) if stand_ins else agent
             models = await loaded(
                 partial(bound_models, plan, agent, _aliases(project, plan, agent))
             )
             began = DriveStarted(
-                model={key: it for key, it in asdict(agent.model).items() if it or key != "alias"},
+                model=agent.model.to_json(),
                 aliases=dict(agent.aliases) or None,
                 limits=agent.limits or None,
                 withholds_text=not agent.record_model_text,
@@ -105,15 +112,17 @@ async def drive(
             budget = Budget(agent.limits_for(plan.limits), options.budget)
             if start.continues:
                 await loaded(partial(_count_earlier, engine, start, budget))
-            worker = AgentWorker(agent, models, workspaces, budget)
-            workers["agent"] = worker
-            stack.push_async_callback(worker.aclose)
+            shared = Shared(agent, providers, budget, batches)
+            workers["agent"] = AgentWorker(models, workspaces, shared)
+            attend_batches = partial(batches.attend, budget, is_waiting=options.wait_at_gates)
             if reuse:
                 reuse.models = {alias: model.mark for alias, model in models.items()}
         workers |= stand_ins(workspaces) if stand_ins else {}
         if reuse and "agent" in workers:
             workers["agent"] = ReusingAgent(workers["agent"], workspaces, runs_checks=not stand_ins)
-        reasons += await Driver(ledger, actor, workers, options, redactor, reuse).drive()
+        driver = Driver(ledger, actor, workers, options, redactor, reuse, attend_batches)
+        reasons += await driver.drive()
+        reasons += map(redactor.diagnostic, await batches.cancel_unwanted())
         if plan.protecting:  # An assistant may answer next.
             await in_thread(lambda: with_retries(partial(record_protected, engine, run_id)))
     return await in_thread(lambda: with_retries(lambda: engine.view(run_id, (), reasons)))

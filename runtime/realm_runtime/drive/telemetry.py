@@ -5,10 +5,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cache
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from realm_grammar.values import JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.state import RunState
+from realm_runtime.models.services import SERVICES
 from realm_runtime.system.threads import loaded
 from realm_runtime.workers.ledger import Observer
 
@@ -17,6 +19,17 @@ if TYPE_CHECKING:
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _NANOSECONDS = 1_000_000
+_PROVIDERS = {
+    "bedrock": "aws.bedrock",
+    "vertex": "gcp.vertex_ai",
+    "gemini": "gcp.gemini",
+    "foundry": "azure.ai.inference",
+}
+_FINISHES = {
+    **dict.fromkeys(("done", "paused"), "stop"),
+    **dict.fromkeys(("cut_off", "context_full"), "length"),
+    "refused": "content_filter",
+}
 _USAGE_NAMES = {
     "gen_ai.usage.input_tokens": "input_tokens",
     "gen_ai.usage.output_tokens": "output_tokens",
@@ -104,19 +117,20 @@ class _Spans:
         match event:
             case ev.ModelReplied():
                 model, usage = event.requested_model or event.model, event.usage or {}
-                facts = {
-                    "gen_ai.provider.name": event.provider,
-                    "gen_ai.request.model": model,
-                    "gen_ai.response.model": event.model,
-                    "gen_ai.response.finish_reasons": [event.stop],
-                } | {name: usage[ours] for name, ours in _USAGE_NAMES.items() if ours in usage}
+                reason = "tool_call" if event.tool_calls else _FINISHES.get(event.stop, "error")
+                facts = (
+                    _about_request(event, model)
+                    | {
+                        "gen_ai.response.model": event.model,
+                        "gen_ai.response.finish_reasons": [reason],
+                    }
+                    | {name: usage[ours] for name, ours in _USAGE_NAMES.items() if ours in usage}
+                )
                 _end(self._start("chat", model, step, at - event.duration_ms, facts), at, None)
             case ev.RequestFailed():
-                _end(
-                    self._start("chat", "", step, at - event.duration_ms, {}),
-                    at,
-                    event.error["code"],
-                )
+                facts = _about_request(event, event.model)
+                failed = self._start("chat", event.model, step, at - event.duration_ms, facts)
+                _end(failed, at, event.error["code"])
             case ev.ToolCalled():
                 facts = {"gen_ai.tool.name": event.tool, "gen_ai.tool.call.id": event.call_id}
                 self._calls[event.work, event.call_id] = self._start(
@@ -142,6 +156,18 @@ class _Spans:
             attributes={"gen_ai.operation.name": operation, **self._common, **facts},
             start_time=at and at * _NANOSECONDS,
         )
+
+
+def _about_request(event: ev.ModelReplied | ev.RequestFailed, model: str) -> JsonObject:
+    """The provider's name says which API was spoken, and the address whose server it was."""
+    pricing, service = event.pricing or {}, SERVICES.get(event.provider)
+    url = pricing.get("server") or pricing.get("gateway") or (service and service.url) or ""
+    facts = {
+        "gen_ai.provider.name": _PROVIDERS.get(event.provider, event.provider),
+        "gen_ai.request.model": model,
+        "server.address": urlsplit(url).hostname,
+    }
+    return {name: value for name, value in facts.items() if value}
 
 
 def _mark(span: "Span", error: str | None) -> None:

@@ -74,6 +74,10 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             | ev.RunTimedOut()
             | ev.RedoDecided()
             | ev.Pinned()
+            | ev.RequestQueued()
+            | ev.BatchOpened()
+            | ev.BatchChanged()
+            | ev.QueueReleased()
         ):
             return [command]
         case _:

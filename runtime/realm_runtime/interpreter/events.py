@@ -17,6 +17,7 @@ SEMANTICS_VERSION = 3
 
 FinalPhase: TypeAlias = Literal["completed", "failed", "aborted", "abandoned"]
 Phase: TypeAlias = Literal["running", "gate_waiting"] | FinalPhase
+BatchStatus: TypeAlias = Literal["sent", "unsent", "ended", "lost", "dropped", "cancelled"]
 
 
 class Actor(TypedDict):
@@ -45,6 +46,17 @@ class Checked(TypedDict):
     output: str
     """Only the end of the output is kept."""
     duration_ms: int
+
+
+class BatchedRequest(TypedDict):
+    """One request of a batch, with the most that it can use."""
+
+    step: str
+    index: int | None
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+    long_cache: bool
 
 
 class Key(TypedDict):
@@ -209,6 +221,30 @@ class DriveStarted(Event):
     max_output_tokens: int | None = None
     is_unlimited: bool = False
     """The workflow's limits on spending and the usual ones are lifted, in later drives too."""
+
+
+@_event
+class BatchOpened(Event):
+    """These queued requests are about to be sent together. Its place in the log names it."""
+
+    model: JsonObject
+    pricing: JsonObject
+    requests: list[BatchedRequest]
+
+
+@_event
+class BatchChanged(Event):
+    batch: int
+    status: BatchStatus
+    """The provider no longer knows a batch that is `lost`, and a person may have it `dropped`."""
+    id: str | None = None
+    """The provider knows it by this."""
+    actor: Actor | None = None
+
+
+@_event
+class QueueReleased(Event):
+    """The queued requests that are in no batch are to be made afresh."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -393,6 +429,11 @@ class CallAnswered(WorkEvent):
 
 
 @_event
+class RequestQueued(WorkEvent):
+    """A model request waits for a batch, or for the money that one holds. The claim ends."""
+
+
+@_event
 class AttemptFailed(WorkEvent):
     """The claim ends, and the work may be taken again from `retry_at`."""
 
@@ -489,6 +530,9 @@ class ModelReplied(Note):
 class RequestFailed(Note):
     error: JsonObject
     duration_ms: int
+    provider: str = ""
+    model: str = ""
+    pricing: JsonObject | None = None
 
 
 @_event
@@ -537,19 +581,23 @@ class ToolReturned(Note):
 
 @_event
 class Cleared(Note):
-    """The model is no longer sent these calls' results or, with none, any tool's images."""
+    """The model is no longer sent its earlier thinking, nor these calls' results."""
 
     call_ids: list[str] | None = None
+    """With None, it is sent no tool's images from now on."""
+    images_of: list[str] | None = None
+    """These calls' results lose only their images."""
 
 
 Move: TypeAlias = (
     StepReady | StepExpanded | StepBlocked | StepClaimed | ClaimReleased | Interrupted | StartedOver
     | AnswerRefused | TraceAppended | StepCompleted | GateOpened | GateAnswered | AttemptFailed
     | StepFailed | StepSkipped | WaitBegan | CallHeld | CallAnswered | StepHeld | KeysTaken
+    | RequestQueued
 )  # fmt: skip
 """The events that move work. The fold has a case for each."""
 
 AnyEvent: TypeAlias = (
     RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
-    | RedoDecided | RunTimedOut | Pinned | Move | Note
+    | RedoDecided | RunTimedOut | Pinned | BatchOpened | BatchChanged | QueueReleased | Move | Note
 )  # fmt: skip

@@ -50,7 +50,8 @@ class FanOuts(Settlements):
         unbegun = (Work(name, index) for index in fan_out.unbegun)
         held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
         due = (work for work in self.due if work.element is not None)
-        waiting = chain(self.ready, held, self.awaited, due)
+        unpaid = (work for work in self.ready if work not in self.batched)
+        waiting = chain(self.queued, unpaid, held, self.awaited, due)
         return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
 
     def _element_settled(self, work: Work, status: Status) -> None:

@@ -4,6 +4,7 @@ from realm_compiler.program.actions import Wait
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.batches import why_out_of_turn
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
@@ -18,6 +19,11 @@ def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:
 
 
 def objection(run: RunState, event: ev.Event) -> Diagnostic | None:
+    if isinstance(event, ev.BatchOpened | ev.BatchChanged | ev.QueueReleased):
+        why = why_out_of_turn(run, event)  # A batch outlasts its run until it is cancelled.
+        return (
+            Diagnostic(Code.STATE_TRANSITION_DENIED, f"Refused: {why}.", _REREAD) if why else None
+        )
     is_finalizer = isinstance(event, ev.WorkEvent) and event.work in run.finalizers
     if run.revised and not isinstance(event, ev.Warned):
         return why_revised(run.run_id, run.revised)
@@ -66,6 +72,8 @@ def _why_not_ready(run: RunState, work: ev.Work) -> str:
     step = run.plan.steps[work.step]
     if work in run.open_gates:
         return "its gate is waiting for a person"
+    if work in run.queued or work in run.batched:
+        return "it waits for a batch"
     if work in run.waits:
         return "it waits for an event" if work in run.awaited else "its time has not come"
     if step.is_join:

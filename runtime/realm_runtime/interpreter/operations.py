@@ -62,6 +62,9 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
     if is_reuse and run.not_undone:
         message = f"Run '{run.run_id}' has not made the undo '{next(iter(run.not_undone))}'."
         return _denied(message, NextCommand.INSPECT)
+    if is_reuse and run.batched and not run.ending:
+        message = f"Run '{run.run_id}' has a batch whose results it has yet to take."
+        return _denied(message, "Continue it first, or abandon it, which cancels the batch.")
     if is_reuse and run.finalizers:
         return _denied(f"Run '{run.run_id}' owes finalizers.", NextCommand.DRAIN)
     if is_reuse:
@@ -164,7 +167,10 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
 
 
 def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnostic:
-    work = command.work
+    work, batch = command.work, run.batched.get(command.work)
+    if batch and batch.is_in_doubt:
+        status: ev.BatchStatus = "dropped" if batch.is_lost else "unsent"
+        return [ev.BatchChanged(batch=batch.number, status=status, actor=command.actor)]
     is_talk = run.plan.steps[work.step].execution == "agent" and work in run.conversations
     if not (is_talk or work in run.not_undone):
         message = f"Step '{work}' has no conversation to drop."

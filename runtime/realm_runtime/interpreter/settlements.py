@@ -6,13 +6,13 @@ from realm_compiler.program.plan import Plan
 from realm_grammar.values import Json
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
+from realm_runtime.interpreter.batches import Batches
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.progress import Gate, Settlement
-from realm_runtime.interpreter.queues import Queues
 from realm_runtime.interpreter.scheduling import Status
 
 
-class Settlements(Queues):
+class Settlements(Batches):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self.settled: dict[Work, Settlement] = {}

@@ -1,7 +1,7 @@
 """A run's state is the fold of its events. Folding one costs the same however long the run is.
 
 This module has the fold, and schedules work as its dependencies settle. It builds on `Finalizers`,
-`FanOuts`, `Settlements`, `Queues` and `Conversations`, each of which knows only those after it.
+`FanOuts`, `Settlements`, `Batches`, `Queues` and `Conversations`. Each knows only those after it.
 """
 
 from collections import Counter
@@ -18,6 +18,7 @@ from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter import setbacks
+from realm_runtime.interpreter.batches import Batch
 from realm_runtime.interpreter.events import Entry, Phase, Work
 from realm_runtime.interpreter.finalizers import Finalizers
 from realm_runtime.interpreter.progress import Claim, FanOut, Gate, Settlement
@@ -89,6 +90,12 @@ class RunState(Finalizers):
         return min(filter(None, times), default=None)
 
     @property
+    def unwanted_batches(self) -> list[Batch]:
+        """List those that are still to be cancelled."""
+        at_work = (it for it in self.batches.values() if not (it.has_ended or it.is_cancelled))
+        return [batch for batch in at_work if self.ending or not batch.untaken]
+
+    @property
     def steps_reached(self) -> int:
         """Count the settled steps, less those that a failed or aborted run never reached."""
         if self.phase not in ("failed", "aborted"):
@@ -131,9 +138,13 @@ class RunState(Finalizers):
                 self.keep.update(event.keep)
                 named = (call.work for call in self.doubts(()) if is_named(call.work, event.redo))
                 self._forget_doubts(set(named))
-                for work in self.awaiting_redo():
-                    self._lift(work)
-                    self._queue(work)
+                self._wake(self.awaiting_redo())
+            case ev.BatchOpened():
+                self._open_batch(entry, event)
+            case ev.BatchChanged():
+                self._wake(self._change_batch(event))
+            case ev.QueueReleased():
+                self._wake(list(self.queued))
             case ev.RunStarted():
                 raise ValueError("a run starts only once")
             case _:
@@ -205,8 +216,9 @@ class RunState(Finalizers):
                 self._open(self.held_calls[work])
             case ev.CallAnswered():
                 self._answer(event)
-                self._lift(work)
-                self._queue(work)
+                self._wake([work])
+            case ev.RequestQueued():
+                self._queue_request(event)
             case ev.WaitBegan():
                 action = self.plan.steps[work.step].action
                 seconds = action.seconds if isinstance(action, actions.Wait) else 0
@@ -244,8 +256,16 @@ class RunState(Finalizers):
         else:
             self._queue(work)
 
+    def _wake(self, works: Iterable[Work]) -> None:
+        for work in works:
+            self._lift(work)
+            self._queue(work)
+
     def _queue(self, work: Work) -> None:
         """A log of earlier rules may have work under way that must now be stopped."""
+        if self._is_at_provider(work):  # The run was resumed.
+            self._wait(work, None)
+            return
         if self.has_setbacks and not (work in self.finalizers or setbacks.may_run(self, work.step)):
             self.due[work] = None
             return

@@ -1,31 +1,32 @@
 """Marks the parts of a Messages request that later requests will send again."""
 
 from realm_grammar.values import JsonObject
-from realm_runtime.models.choice import PromptCache
-
-# A marker finds an earlier entry only within 20 blocks, which one turn of parallel calls can pass.
-# So the end of the previous request is marked again.
-_MARKED_MESSAGES = 2
+from realm_runtime.models.conversation import Caching
 
 
-def with_cache_markers(body: JsonObject, cache: PromptCache, *, goes_on: bool) -> JsonObject:
-    """A copy with the fixed prefix marked and, if the conversation `goes_on`, its tail."""
-    if cache == "off":
-        return body
-    marker = {"type": "ephemeral", "ttl": "1h"} if cache == "long" else {"type": "ephemeral"}
-
-    def marked(blocks: list[JsonObject]) -> list[JsonObject]:
-        return [*blocks[:-1], blocks[-1] | {"cache_control": marker}]
-
+def with_cache_markers(body: JsonObject, caching: Caching, shared_blocks: int) -> JsonObject:
+    """Return a copy. Other elements begin with the same first `shared_blocks` blocks."""
+    marker = {"type": "ephemeral", "ttl": "1h"} if caching.is_long else {"type": "ephemeral"}
     messages = list(body["messages"])
     copy = body | {"messages": messages}
-    if "system" in body:  # The tools come before it, so this covers them too.
+
+    def marked(blocks: list[JsonObject], at: int = -1) -> list[JsonObject]:
+        blocks = list(blocks)
+        blocks[at] = blocks[at] | {"cache_control": marker}
+        return blocks
+
+    def mark(index: int, at: int = -1) -> None:
+        messages[index] = messages[index] | {"content": marked(messages[index]["content"], at)}
+
+    if caching.start and "system" in body:  # The tools come before it, so this covers them too.
         copy["system"] = marked([{"type": "text", "text": body["system"]}])
-    elif "tools" in body:
-        copy["tools"] = marked(body["tools"])
-    if goes_on:
-        # Only the model's messages hold thinking, which may not be marked.
-        ours = [index for index, message in enumerate(messages) if message["role"] == "user"]
-        for index in ours[-_MARKED_MESSAGES:]:
-            messages[index] = messages[index] | {"content": marked(messages[index]["content"])}
+    if caching.start and shared_blocks:
+        mark(0, shared_blocks - 1)
+    # Only the model's messages hold thinking, which may not be marked.
+    ours = [index for index, message in enumerate(messages) if message["role"] == "user"]
+    # A marker finds an earlier entry only within 20 blocks, which one turn of calls can pass.
+    if caching.history and len(ours) > 1:
+        mark(ours[-2])
+    if caching.end and ours:
+        mark(ours[-1])
     return copy

@@ -1,19 +1,17 @@
 """Which model to ask, and the checks that providers share before any request."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Literal, TypeAlias, get_args
 from urllib.parse import urlsplit
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
+from realm_runtime.models.services import SERVICES
 
 PromptCache: TypeAlias = Literal["auto", "short", "long", "off"]
-USUAL_URLS = {
-    "anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
-    "openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
-}
-"""The variable that moves a provider, and where it is otherwise."""
+_OPENAI_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,18 +30,39 @@ class ModelChoice:
     """The variable that holds its key. A `base_url` of someone else's gets none without it."""
     alias: str | None = None
     """The alias by which it was named, whose settings and fallback then hold too."""
+    batch: bool | None = None
+    """Requests go through the provider's batch API. With None, each alias decides."""
+    deployment: str | None = None
+    """The service knows the model under this name."""
+    api: Literal["chat", "responses"] | None = None
+    """The format for `openai`. Without it, a `base_url` means Chat Completions."""
+
+    @property
+    def is_chat(self) -> bool:
+        if self.provider == "openai" and self.api:
+            return self.api == "chat"
+        return self.provider == "gemini" or (self.provider == "openai" and bool(self.base_url))
+
+    def to_json(self) -> JsonObject:
+        """A setting that earlier releases lacked is left out unless it is set."""
+        later = ("alias", "batch", "deployment", "api")
+        return {key: it for key, it in asdict(self).items() if it is not None or key not in later}
 
 
 def check_settings(choice: ModelChoice) -> None:
     """Refuse a setting that the chosen provider would ignore."""
-    if choice.base_url is not None and choice.provider not in USUAL_URLS:
+    if choice.base_url is not None and choice.provider not in SERVICES:
         message = f"--base-url does not go with the provider '{choice.provider}'."
-        raise _invalid(message, "Pass --provider openai, or leave --base-url out.")
+        raise invalid_setting(message, "Pass --provider openai, or leave --base-url out.")
     if choice.strict_base_url and choice.base_url is None:
-        raise _invalid("--strict-base-url needs --base-url.", "Pass both, or neither.")
+        raise invalid_setting("--strict-base-url needs --base-url.", "Pass both, or neither.")
+    if choice.api and choice.provider != "openai":
+        raise invalid_setting(
+            f"'api' does not go with the provider '{choice.provider}'.", "Leave it out."
+        )
     if choice.prompt_cache not in get_args(PromptCache):
         message = f"There is no prompt cache setting '{choice.prompt_cache}'."
-        raise _invalid(message, f"Use one of: {', '.join(get_args(PromptCache))}.")
+        raise invalid_setting(message, f"Use one of: {', '.join(get_args(PromptCache))}.")
 
 
 def require_model(choice: ModelChoice) -> str:
@@ -53,31 +72,40 @@ def require_model(choice: ModelChoice) -> str:
     raise RealmError(Diagnostic(Code.MODEL_MISSING, message, "Pass --model NAME."))
 
 
-def key_variable_of(choice: ModelChoice) -> str:
-    return choice.key_variable or f"{choice.provider.upper()}_API_KEY"
-
-
 def key_and_address(choice: ModelChoice, environ: Mapping[str, str]) -> tuple[str, str]:
-    """A key goes only to its provider's address, or to one for which it was named."""
-    variable, usual = USUAL_URLS[choice.provider]
+    """A key goes only to its provider's address, or to one for which it was named.
+
+    For a cloud, either may be empty, and its SDK then finds its own.
+    """
+    service = SERVICES[choice.provider]
+    variable = choice.key_variable or service.keys[0]
+    moved = {name: url for name in service.addresses if (url := environ.get(name, "").strip())}
     if choice.base_url is None:
-        return _require_key(environ, key_variable_of(choice)), _own_address(
-            environ, variable, usual
-        )
+        is_optional = service.is_cloud and not choice.key_variable
+        key = read_key(environ, variable) if is_optional else _require_key(environ, variable)
+        return key, next((_checked_url(url, name) for name, url in moved.items()), service.url)
     url = _checked_url(choice.base_url, "--base-url")
     if choice.key_variable:
-        return _require_key(environ, choice.key_variable), url
-    own = (urlsplit(each.strip())[:2] for each in (usual, environ.get(variable, "")))
-    return read_key(environ, key_variable_of(choice)) if urlsplit(url)[:2] in own else "", url
+        return _require_key(environ, variable), url
+    if urlsplit(url)[:2] in (urlsplit(each)[:2] for each in (service.url, *moved.values())):
+        return read_key(environ, variable), url
+    if service.is_cloud:
+        message = f"The 'base_url' would be sent your credentials for {service.title}."
+        hint = f"Name a key for it with 'key_variable', or export {service.addresses[0]} instead."
+        raise invalid_setting(message, hint)
+    return "", url
 
 
 def overridden_headers(
     choice: ModelChoice, environ: Mapping[str, str], key: str
 ) -> dict[str, str | None]:
-    """An SDK adds those of this variable, which are meant for the provider and may hold a key."""
-    lines = environ.get(f"{choice.provider.upper()}_CUSTOM_HEADERS", "").split("\n")
-    is_others = choice.base_url and (choice.key_variable or not key)
-    names = [line.partition(":")[0].strip() for line in lines if ":" in line and is_others]
+    """An SDK adds headers from variables, which are meant for its maker and may hold a key."""
+    sdk = SERVICES[choice.provider].sdk
+    if sdk == choice.provider and not (choice.base_url and (choice.key_variable or not key)):
+        return {}
+    lines = environ.get(f"{sdk.upper()}_CUSTOM_HEADERS", "").split("\n")
+    names = [line.partition(":")[0].strip() for line in lines if ":" in line]
+    names += _OPENAI_ACCOUNT if choice.provider == "gemini" else ()
     own = {"authorization": f"Bearer {key}", "x-api-key": key} if key else {}
     return {name: own.get(name.lower()) for name in names}
 
@@ -96,21 +124,21 @@ def read_key(environ: Mapping[str, str], variable: str) -> str:
     """Empty if it is not set."""
     key = environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):
-        raise _invalid(f"{variable} holds a character that no API key has.", "Copy the key again.")
+        raise invalid_setting(
+            f"{variable} holds a character that no API key has.", "Copy the key again."
+        )
     return key
-
-
-def _own_address(environ: Mapping[str, str], variable: str, default: str) -> str:
-    return _checked_url(environ.get(variable, "").strip() or default, variable)
 
 
 def _checked_url(url: str, source: str) -> str:
     if _is_http_url(url.strip()):
         return url.strip()
-    raise _invalid(f"{source} is not an http:// or https:// address.", "Correct or unset it.")
+    raise invalid_setting(
+        f"{source} is not an http:// or https:// address.", "Correct or unset it."
+    )
 
 
-def _invalid(message: str, hint: str) -> RealmError:
+def invalid_setting(message: str, hint: str) -> RealmError:
     return RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, hint))
 
 

@@ -1,5 +1,6 @@
 """What passes between the loop and a model, in no provider's format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol, TypeAlias
 
@@ -51,6 +52,8 @@ class Media:
 class UserTurn:
     text: str
     media: tuple[Media, ...] = ()
+    is_shared: bool = False
+    """Other elements begin with this too. The next turn, if it is the user's, continues it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,8 @@ class ModelTurn:
     service_tier: str = ""
     keep_thinking: bool = True
     """False once a result before it has been cleared, as thinking may be bound to that."""
+    region: str = ""
+    """The provider kept the request within this region."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +103,21 @@ class Meter:
     events: list[str] = field(default_factory=list)
     usage: Usage | None = None
     """This is as much as the provider had reported."""
+    on_reply: Callable[[], object] = bool
+    """It is called at the reply's first event, from when on the prompt is in the cache."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caching:
+    """The parts of a request that are worth caching. Writing to a cache costs extra."""
+
+    start: bool = False
+    """The tools, the system text and any shared turn."""
+    history: bool = False
+    """All that the request before this one sent."""
+    end: bool = False
+    """The whole request, as another will follow."""
+    is_long: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +141,7 @@ class ModelRequest:
     max_output_tokens: int | None = None
     stall_seconds: float | None = None
     """The longest pause in a streamed reply."""
+    caching: Caching = Caching()
     meter: Meter = field(default_factory=Meter, compare=False, repr=False)
 
 
@@ -143,8 +164,12 @@ class ProviderError(RealmError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.downgrade = downgrade
+        self.status, self.words = 0, ""
+        """These are the HTTP status and the server's message, if there was a reply."""
         self.objection = ""
         """The server's own words, if it refused the request before it began a reply."""
+        self.refused_calls: list[str] = []
+        """The server objects to the results of these calls."""
 
 
 class Provider(Protocol):

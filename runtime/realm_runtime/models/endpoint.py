@@ -2,17 +2,17 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 from typing import Any
 
 from realm_grammar.limits import MAX_REPLY_BYTES, MIB
 from realm_grammar.values import Json, JsonObject, compact, parse_json
-from realm_runtime.models.conversation import ModelRequest, ModelTurn, ProviderError
+from realm_runtime.models.conversation import Meter, ModelRequest, ModelTurn, ProviderError
 from realm_runtime.models.failures import Failure, about, subject_of
-from realm_runtime.models.streams import LAST_EVENTS, Unfinished
+from realm_runtime.models.streams import DONE, LAST_EVENTS, Unfinished
 from realm_runtime.network.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
@@ -24,8 +24,15 @@ _STATUSES = {
     "permission_error": 403,
     "not_found_error": 404,
     "request_too_large": 413,
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "throttlingException"), 429),
+    **dict.fromkeys(("server_error", "api_error", "internalServerException"), 500),
+    **dict.fromkeys(("overloaded_error", "serviceUnavailableException"), 503),
+    **dict.fromkeys(("timeout_error", "modelTimeoutException"), 408),
 }
-_LASTING = re.compile(r"invalid|image_|_image|unsupported_|_mismatch|_policy")
+_LASTING = re.compile(r"invalid|validationException|image_|_image|unsupported_|_mismatch|_policy")
+_OF_A_TEMPLATE = re.compile(r"\broles?\b|jinja|template", re.IGNORECASE)
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 _CERTIFICATE_HINT = (
     "Check the base URL. To trust a private authority, name its PEM file in SSL_CERT_FILE."
 )
@@ -41,11 +48,11 @@ class ReportedError(Exception):
 class _Received:
     """A stream's events, or the body of a server that does not stream."""
 
-    def __init__(self, texts: list[str]) -> None:
-        self.has_begun = False
+    def __init__(self, meter: Meter) -> None:
+        self.has_begun = self._is_done = False
         self.whole: str | None = None
         self.ending = Failure.BROKE_OFF, "the stream ended early"
-        self._texts = texts
+        self._meter, self._texts = meter, meter.events
 
     async def read(self, response: Any, stall_seconds: float | None) -> None:
         import httpx2
@@ -55,23 +62,36 @@ class _Received:
             await response.aread()
             self.whole = response.text
             return
-        now = asyncio.get_running_loop().time
-        async with asyncio.timeout(None) as pause:
-            async for event in httpx2.EventSource(response, MAX_REPLY_BYTES):
-                if event.data == "[DONE]":
-                    return
-                if response.num_bytes_downloaded > MAX_REPLY_BYTES:
+        now, size = asyncio.get_running_loop().time, 0
+
+        async def chunks() -> AsyncGenerator[bytes]:
+            """Any byte shows that the server is at work, also that of a comment."""
+            nonlocal size
+            async for chunk in response.aiter_bytes():
+                if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                     self.ending = Failure.REJECTED, f"its reply passed {MAX_REPLY_BYTES // MIB} MiB"
                     return
+                pause.reschedule(stall_seconds and now() + stall_seconds)
+                yield chunk
+
+        kind = {"content-type": "text/event-stream"}
+        async with asyncio.timeout(None) as pause, aclosing(chunks()) as content:
+            watched = httpx2.Response(200, headers=kind, content=content, request=response.request)
+            async for event in httpx2.EventSource(watched, MAX_REPLY_BYTES):
+                if event.data == "[DONE]":
+                    self._is_done = True
+                    return
+                if not self._texts:
+                    self._meter.on_reply()
                 self._texts += [event.data] if event.data else []
                 if event.event in LAST_EVENTS:
                     return
-                pause.reschedule(stall_seconds and now() + stall_seconds)
 
     def events(self) -> list[JsonObject]:
         events = [parse_json(text) for text in self._texts[:-1]]
         with suppress(ValueError, IndexError):  # The last may be torn.
             events.append(parse_json(self._texts[-1]))
+            events += [DONE] if self._is_done else []
         return events
 
 
@@ -81,6 +101,40 @@ class Endpoint:
     """`anthropic` or `openai`, whose exceptions have the same names."""
     who: str
     key: str = field(repr=False)
+    credentials: str | None = None
+    """For a cloud, this says how to get its credentials."""
+
+    @contextmanager
+    def finding_credentials(self) -> Iterator[None]:
+        """The clouds' libraries raise errors of their own, of many classes."""
+        try:
+            yield
+        except (ProviderError, self.sdk.APIError):
+            raise
+        except Exception as error:
+            if not self.credentials:
+                raise
+            raise self._error(Failure.NO_CREDENTIALS, str(error)) from None
+
+    @contextmanager
+    def sending(self, meter: Meter, request: ModelRequest | None = None) -> Iterator[None]:
+        """Turn the SDK's errors into ours, and note whether the server may have taken the call."""
+        import httpx2
+
+        meter.may_be_billed = True
+        try:
+            with self.finding_credentials():
+                yield
+        except ProviderError:
+            meter.may_be_billed = False
+            raise
+        except self.sdk.APIStatusError as error:
+            meter.may_be_billed = False
+            raise self._refusal(error, request) from None
+        except self.sdk.APIConnectionError as error:
+            unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+            meter.may_be_billed = not isinstance(error.__cause__, unsent)
+            raise self._unreached(error) from None
 
     async def exchange(
         self,
@@ -94,26 +148,27 @@ class Endpoint:
 
         The reply's own text is read, as the SDKs' parsed forms are neither validated nor exact.
         """
-        import httpx2
-
         meter = request.meter
-        meter.events, meter.may_be_billed = [], True
-        received = _Received(meter.events)
+        meter.events = []
+        received = _Received(meter)
         try:
-            async with sending as response:
-                await received.read(response.http_response, request.stall_seconds)
-        except self.sdk.APIStatusError as error:
-            meter.may_be_billed = False
-            raise self._refusal(error, request, downgrade) from None
-        except self.sdk.APIConnectionError as error:
-            if not received.has_begun:
-                unsent = httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
-                meter.may_be_billed = not isinstance(error.__cause__, unsent)
-                raise self._unreached(error) from None
-        except (httpx2.HTTPError, httpx2.SSEError) as error:
-            received.ending = Failure.BROKE_OFF, str(error) or type(error).__name__
-        except TimeoutError:
-            received.ending = Failure.STALLED, f"nothing came for {request.stall_seconds:g} seconds"
+            with self.sending(meter, request):
+                try:
+                    async with sending as response:
+                        await received.read(response.http_response, request.stall_seconds)
+                except TimeoutError:
+                    pause = f"nothing came for {request.stall_seconds or 0:g} seconds"
+                    received.ending = Failure.STALLED, pause
+                except Exception as error:  # Each transport has its own for a stream that tears.
+                    if not received.has_begun:
+                        raise
+                    received.ending = Failure.BROKE_OFF, str(error) or type(error).__name__
+        except ProviderError as refusal:
+            details = refusal.diagnostic.details
+            is_schemas = details["kind"] in ("rejected", "overloaded")
+            if request.strict and is_schemas and details.get("about") in (None, "tools"):
+                refusal.downgrade = downgrade(refusal.status, refusal.words)
+            raise
         try:
             whole = received.whole
             return read(assemble(received.events()) if whole is None else parse_json(whole))
@@ -121,13 +176,13 @@ class Endpoint:
             raise self._error(*received.ending) from None
         except ReportedError as reported:
             meter.may_be_billed = len(meter.events) > 1
-            raise self._reported(reported.error, request, is_streamed=whole is None) from None
-        except (ValueError, LookupError, TypeError, AttributeError):
+            raise self.reported(reported.error, request, is_streamed=whole is None) from None
+        except UNREADABLE:
             meter.may_be_billed = whole is None
             text = "an event that cannot be read" if whole is None else whole.strip()
             raise self._error(Failure.BAD_REPLY, text or "an empty body") from None
 
-    def _reported(self, error: Json, request: ModelRequest, is_streamed: bool) -> ProviderError:
+    def reported(self, error: Json, request: ModelRequest, *, is_streamed: bool) -> ProviderError:
         """An error in a stream that names no lasting cause is taken for a lost connection."""
         failure = Failure.of_reply(_status_of(error), text := compact(error))
         if failure is Failure.REJECTED and is_streamed and not _LASTING.search(text):
@@ -146,38 +201,38 @@ class Endpoint:
         failure = Failure.CONNECTION_TIMEOUT if timed_out else Failure.CONNECTION_ERROR
         return self._error(failure, f"{host}, {str(error.__cause__ or '') or error.message}")
 
-    def _refusal(
-        self, error: Any, request: ModelRequest, downgrade: Callable[[int, str], str | None]
-    ) -> ProviderError:
+    def _refusal(self, error: Any, request: ModelRequest | None) -> ProviderError:
         status, words, headers = error.status_code, _message_of(error.body), error.response.headers
-        failure = Failure.of_reply(status, str(error.body))
-        subject = subject_of(str(error.body), request)
+        failure = Failure.of_reply(status, body := str(error.body))
+        subject = request and subject_of(body, request)
         # llama.cpp refuses what its model cannot take with a 500, and OpenRouter with a 404.
         if subject in ("media", "tools") and status in (404, 500) and _LACKS.search(words):
             failure = Failure.REJECTED
-        refusal = self._error(failure, f"HTTP {status}, {words}", _wait(headers))
+        refusal = self._error(failure, f"HTTP {status}, {words}", _wait(headers, body))
         if failure is Failure.REJECTED:
             refusal = about(refusal, subject) if subject else refusal
-            refusal.objection = words
         elif headers.get("x-should-retry") == "false":
             details = {"kind": refusal.diagnostic.details["kind"]}
             refusal = ProviderError(replace(refusal.diagnostic, details=details))
-        is_schemas = failure in (Failure.REJECTED, Failure.OVERLOADED) and subject in (
-            None,
-            "tools",
-        )
-        if request.strict and is_schemas:
-            refusal.downgrade = downgrade(status, words)
+        # A chat template that refuses an order of roles raises an error, which comes as a 500.
+        if failure is Failure.REJECTED or (status == 500 and _OF_A_TEMPLATE.search(words)):
+            refusal.objection = f"{words} {_paths_in(error.body)}"
+        refusal.status, refusal.words = status, words
         return refusal
 
     def _error(self, failure: Failure, detail: str, wait: str | None = None) -> ProviderError:
         if len(self.key) >= _SHORTEST_SECRET:  # A gateway may echo the key.
             detail = detail.replace(self.key, "[REDACTED]")
-        return failure.error(self.who, detail, wait)
+        error = failure.error(self.who, detail, wait)
+        if self.credentials and failure in (Failure.AUTHENTICATION, Failure.NO_CREDENTIALS):
+            return ProviderError(replace(error.diagnostic, hint=self.credentials))
+        return error
 
 
 def _message_of(body: Json) -> str:
     match body:
+        case [dict(first), *_]:  # Gemini sends a list.
+            return _message_of(first)
         case {"error": dict(inner) | str(inner)}:
             return _message_of(inner)
         case {"message": str(message)} | {"detail": str(message)}:
@@ -185,20 +240,27 @@ def _message_of(body: Json) -> str:
     return str(body or "no reason given")
 
 
+def _paths_in(body: Json) -> str:
+    """Anthropic names the blocks that it refuses."""
+    match body:
+        case {"error": {"details": {"paths": list(paths)}}}:
+            return " ".join(map(str, paths))
+    return ""
+
+
 def _status_of(error: Json) -> int:
     match error:
         case {"code": int(status)}:
             return status
-        case {"code": "rate_limit_exceeded"} | {"type": "rate_limit_error"}:
-            return 429
+        case {"code": str(kind)} if kind in _STATUSES:
+            return _STATUSES[kind]
         case {"type": str(kind)} if kind in _STATUSES:
             return _STATUSES[kind]
-        case {"code": "server_error"} | {"type": "server_error" | "api_error" | "overloaded_error"}:
-            return 500
     return 400
 
 
-def _wait(headers: Any) -> str | None:
+def _wait(headers: Any, body: str) -> str | None:
     with suppress(ValueError):
         return str(float(headers.get("retry-after-ms", "")) / 1000)
-    return str(headers.get("retry-after", "")) or None
+    in_body = _RETRY_DELAY.search(body)
+    return str(headers.get("retry-after", "")) or (in_body[1] if in_body else None)

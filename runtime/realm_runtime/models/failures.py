@@ -6,21 +6,32 @@ from enum import Enum
 
 from realm_grammar.diagnostics import Diagnostic
 from realm_runtime.codes import Code
-from realm_runtime.models.conversation import ModelRequest, ProviderError, ToolTurn, UserTurn
+from realm_runtime.models.conversation import (
+    ModelRequest,
+    ModelTurn,
+    ProviderError,
+    ToolTurn,
+    UserTurn,
+)
 from realm_runtime.network.retry_after import seconds_until
 
 _MAX_DETAIL_CHARS = 400
-_TOO_LONG = re.compile(
-    r"prompt is too long|context_length_exceeded|exceed_context_size|maximum (context|model) length"
-    r"|exceeds? (the )?(available )?context|context size has been exceeded"
-    r"|longer than the (model's )?context|exceeds the maximum number of tokens|input is too long"
-    r"|request too large",
+TOO_LONG = re.compile(
+    r"(prompt|input|request|messages?|conversation|context)( \w+){0,2} (is )?too (long|large)"
+    r"|context.?(length|size|window|limit)|maximum (model|prompt|sequence|input) length"
+    r"|exceeds? (the )?(model's )?(available )?context|longer than the (model's )?context"
+    r"|exceeds the maximum number of tokens|too many (input )?tokens|token limit|overflows"
+    r"|reduce the length|tokens \+ .?max_new_tokens|must have less than \d+ tokens|max.seq.len",
     re.IGNORECASE,
 )
+_CONTEXT_EXCEEDED = re.compile(r"context size has been exceeded|exceed_context_size", re.I)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|pass a valid API key")
+_FILTERED = re.compile(r"content_filter|ResponsibleAIPolicyViolation")
 _NO_CREDIT = re.compile(
     r"insufficient_quota|billing_hard_limit|credit balance|API usage limits|spend_limit_reached"
 )
 _SUBJECTS = {
+    "thinking": r"bound to a different conversation|signature\W+in\W+thinking|invalid_encrypted",
     "temperature": r"temperature",
     "effort": r"effort|not support (thinking|reasoning)",
     "max_output_tokens": r"max_(output_|completion_)?tokens",
@@ -42,6 +53,7 @@ class Failure(Enum):
         "--key-variable, or the alias's key_variable, names it.",
         False,
     )
+    NO_CREDENTIALS = ("cannot be asked, as no credentials or region could be found", "", False)
     UNKNOWN_MODEL = ("does not know the model", "Check --model and the base URL.", False)
     RATE_LIMITED = ("is limiting the rate of requests", "Wait, then continue the run.", True)
     QUOTA = ("says the account has no credit left", "Add credit or raise its spend limit.", False)
@@ -49,16 +61,27 @@ class Failure(Enum):
     CONTEXT_FULL = ("found the request too long", "Shorten the prompt or tool results.", False)
     BAD_REPLY = ("sent something that is not a model's reply", "Check the base URL.", True)
     REJECTED = ("rejected the request", "Correct what it names, then continue the run.", False)
+    REFUSED = ("filtered out the prompt", "Reword the prompt, or use another model.", False)
     SCRIPT_EXHAUSTED = ("has run out of turns", "Add a turn for the step to the script.", False)
 
     @classmethod
     def of_reply(cls, status: int, body: str) -> "Failure":
-        if _NO_CREDIT.search(body):
+        """The status decides. Words count only where a status can mean several things."""
+        if status in (400, 403, 429) and _NO_CREDIT.search(body):
             return cls.QUOTA
-        if _TOO_LONG.search(body):
+        # OpenAI's 429 then says that this one request is over the account's limit for a minute.
+        if (status == 429 and "Request too large" in body) or (
+            status == 500 and _CONTEXT_EXCEEDED.search(body)  # This is llama.cpp's.
+        ):
             return cls.CONTEXT_FULL
-        if "model_not_found" in body:
-            return cls.UNKNOWN_MODEL
+        if status in (400, 422):
+            causes = {
+                cls.AUTHENTICATION: _BAD_KEY.search(body),
+                cls.REFUSED: _FILTERED.search(body),
+                cls.CONTEXT_FULL: TOO_LONG.search(body),
+                cls.UNKNOWN_MODEL: re.search("model_not_found|model identifier is invalid", body),
+            }
+            return next((cause for cause, is_named in causes.items() if is_named), cls.REJECTED)
         known = {
             401: cls.AUTHENTICATION,
             402: cls.QUOTA,
@@ -66,6 +89,7 @@ class Failure(Enum):
             404: cls.UNKNOWN_MODEL,
             408: cls.CONNECTION_TIMEOUT,
             409: cls.OVERLOADED,
+            424: cls.OVERLOADED,
             413: cls.CONTEXT_FULL,
             429: cls.RATE_LIMITED,
         }
@@ -92,20 +116,26 @@ def subject_of(words: str, request: ModelRequest) -> str | None:
         for turn in request.turns
         if isinstance(turn, UserTurn | ToolTurn)
     )
+    has_tools = request.tools or request.may_decline
+    if has_tools and re.search(r"tools with reasoning", words, re.I):
+        return "tools"
     sent = {
+        "thinking": any(isinstance(turn, ModelTurn) and turn.native for turn in request.turns),
         "temperature": request.temperature is not None,
         "effort": request.effort,
         "max_output_tokens": True,  # Anthropic is always sent one.
         "media": has_media,
-        "tools": request.tools or request.may_decline,
+        "tools": has_tools,
     }
     named = (name for name, pattern in _SUBJECTS.items() if re.search(pattern, words, re.I))
     return next((name for name in named if sent[name]), None)
 
 
 def about(refusal: ProviderError, subject: str) -> ProviderError:
+    usual, needs_responses = refusal.diagnostic.hint, "/responses" in refusal.diagnostic.message
     hint = {
-        "tools": refusal.diagnostic.hint,
+        "thinking": usual,
+        "tools": "Use an alias with 'api: responses'." if needs_responses else usual,
         "media": "It does not take one of the step's 'attachments'. Use a model that does.",
     }.get(
         subject,

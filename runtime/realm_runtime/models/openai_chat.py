@@ -1,15 +1,20 @@
 """The Chat Completions format. A turn's `native` is its message, an object."""
 
+import math
+
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.models import openai_parts as parts
 from realm_runtime.models import streams, strict
+from realm_runtime.models.chat_roles import add_user
 from realm_runtime.models.conversation import (
     PDF,
     Media,
     ModelRequest,
     ModelTurn,
     Stop,
+    ToolCall,
     ToolTurn,
+    Usage,
     UserTurn,
 )
 from realm_runtime.models.endpoint import ReportedError
@@ -24,8 +29,9 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-def body(model: str, request: ModelRequest) -> JsonObject:
-    sent: JsonObject = {"model": model, "messages": _messages(request)}
+def body(model: str, request: ModelRequest, marker: JsonObject) -> JsonObject:
+    """The `marker`, if there is one, goes on the parts after which the prompt is cached."""
+    sent: JsonObject = {"model": model, "messages": _messages(request, marker)}
     if tools := strict.offered_tools(request, "openai"):
         sent["tools"] = [_tool(tool) for tool in tools]
     if schema := strict.enforced_answer(request, "openai"):
@@ -43,11 +49,11 @@ def _tool(tool: strict.OfferedTool) -> JsonObject:
     return {"type": "function", "function": parts.function(tool) | marked}
 
 
-def _messages(request: ModelRequest) -> list[JsonObject]:
+def _messages(request: ModelRequest, marker: JsonObject) -> list[JsonObject]:
     messages: list[JsonObject] = []
     if request.system.strip():
-        messages.append({"role": "system", "content": request.system})
-    for turn in request.turns:
+        messages.append({"role": "system", "content": _content(UserTurn(request.system), marker)})
+    for before, turn in zip((None, *request.turns), request.turns, strict=False):
         if isinstance(turn, ToolTurn):
             messages += (
                 {"role": "tool", "tool_call_id": r.call_id, "content": parts.result_text(r)}
@@ -55,9 +61,11 @@ def _messages(request: ModelRequest) -> list[JsonObject]:
             )
             # A tool's message can hold only text.
             if images := tuple(image for result in turn.results for image in result.images):
-                _add_user(messages, UserTurn("These images are part of the tool results.", images))
+                shown = UserTurn("These images are part of the tool results.", images)
+                add_user(messages, _content(shown, {}))
         elif isinstance(turn, UserTurn):
-            _add_user(messages, turn)
+            gap = "" if isinstance(before, UserTurn) and before.is_shared else "\n\n"
+            add_user(messages, _content(turn, marker if turn.is_shared else {}), gap)
         elif turn.text.strip() or turn.tool_calls:
             messages.append(_assistant(turn))
     # A server that thinks wants the field beside every call, also where it sent none.
@@ -67,16 +75,11 @@ def _messages(request: ModelRequest) -> list[JsonObject]:
     return messages
 
 
-def _add_user(messages: list[JsonObject], turn: UserTurn) -> None:
-    """Many chat templates refuse two messages in a row from the user."""
-    if not messages or messages[-1]["role"] != "user":
-        attached = [part for each in turn.media for part in _attached(each)]
-        content = [*attached, {"type": "text", "text": turn.text}] if attached else turn.text
-        messages.append({"role": "user", "content": content})
-    elif isinstance(messages[-1]["content"], str):
-        messages[-1]["content"] += f"\n\n{turn.text}"
-    else:
-        messages[-1]["content"].append({"type": "text", "text": turn.text})
+def _content(turn: UserTurn, marker: JsonObject) -> Json:
+    if not (turn.media or marker):
+        return turn.text
+    attached = [part for each in turn.media for part in _attached(each)]
+    return parts.marked(attached, "text", turn.text, marker)
 
 
 def _attached(media: Media) -> list[JsonObject]:
@@ -101,7 +104,7 @@ def _assistant(turn: ModelTurn) -> JsonObject:
         for call in turn.tool_calls
     ]
     for call, original in zip(calls, native.get("tool_calls") or (), strict=False):
-        if "extra_content" in original:  # Gemini signs its thinking here.
+        if original.get("extra_content"):  # Gemini signs its thinking here.
             call["extra_content"] = original["extra_content"]
     return message | {"tool_calls": calls} if calls else message
 
@@ -111,16 +114,35 @@ def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
         raise ReportedError(error)
     choice = reply["choices"][0]
     message = choice["message"]
-    calls = ((call.get("id"), call["function"]) for call in message.get("tool_calls") or ())
+    sent = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
+    usage = parts.read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens")
+    calls, reason = parts.read_calls(request, sent), choice.get("finish_reason")
     # A reason that we do not know gives no assurance that the reply is whole.
-    stop = _STOPS.get(str(choice.get("finish_reason")).lower(), "discarded")
+    stop = _STOPS.get(str(reason).lower(), "discarded")
+    if not reason and _shows_its_end(request, calls, usage):
+        stop = "done"
     return ModelTurn(
         text=parts.without_thoughts(streams.text_of(message.get("content"))),
-        tool_calls=parts.read_calls(request, calls),
+        tool_calls=calls,
         stop="refused" if message.get("refusal") else stop,
-        usage=parts.read_usage(reply.get("usage"), "prompt_tokens", "completion_tokens"),
+        usage=usage,
         model=str(reply.get("model") or ""),
         native=message,
-        detail=str(message.get("refusal") or f"finish_reason {choice.get('finish_reason')}"),
+        detail=str(
+            message.get("refusal") or (f"finish_reason {reason}" if reason else "no finish_reason")
+        ),
         service_tier=str(reply.get("service_tier") or ""),
     )
+
+
+def _shows_its_end(request: ModelRequest, calls: tuple[ToolCall, ...], usage: Usage | None) -> bool:
+    """Say whether a reply without a finish_reason can be told from one that was cut short.
+
+    A server counts tokens only at the end. Without a count, only JSON shows that it is whole.
+    """
+    if usage:
+        return usage.output_tokens < (request.max_output_tokens or math.inf)
+    if not calls:
+        return not request.wants_text
+    schemas = {tool.name: tool.input_schema for tool in request.tools}
+    return bool(calls[-1].arguments or not schemas.get(calls[-1].name, {}).get("properties"))

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from itertools import count
 
-from realm_grammar.values import Json, JsonObject, compact, parse_json
+from realm_grammar.values import Json, JsonObject, compact
 from realm_runtime.models.conversation import (
     Media,
     ModelRequest,
@@ -13,6 +12,7 @@ from realm_runtime.models.conversation import (
     ToolResult,
     Usage,
 )
+from realm_runtime.models.sent_calls import arguments_in, distinct_calls
 from realm_runtime.models.strict import OfferedTool
 
 # Some chat templates open the tag themselves. No JSON string holds a raw line break, so a closing
@@ -30,6 +30,12 @@ def answer_format(schema: JsonObject) -> JsonObject:
 
 def given(**settings: Json) -> JsonObject:
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def marked(files: list[JsonObject], kind: str, text: str, marker: JsonObject) -> list[JsonObject]:
+    """Return the parts of a message, with the `marker` on the last. `kind` is that of a text."""
+    *earlier, last = files if files and not text else [*files, {"type": kind, "text": text}]
+    return [*earlier, last | marker]
 
 
 def data_url(media: Media) -> str:
@@ -59,30 +65,17 @@ def without_thoughts(text: str) -> str:
 def read_calls(
     request: ModelRequest, sent: Iterable[tuple[Json, JsonObject]]
 ) -> tuple[ToolCall, ...]:
-    """From (id, function) pairs. A call whose id is missing or already used gets a new one."""
+    """`sent` has each call's id and function."""
     turns = (turn for turn in request.turns if isinstance(turn, ModelTurn))
-    used = {call.id for turn in turns for call in turn.tool_calls}
-    # Mistral's chat templates take only ids of nine letters and digits.
-    fresh = (name for number in count(1) if (name := f"call{number:05}") not in used)
-    calls = []
-    for given, called in sent:
-        if not isinstance(called["name"], str):
-            raise TypeError("a tool call has no name")
-        call_id = given if isinstance(given, str) and given and given not in used else next(fresh)
-        used.add(call_id)
-        calls.append(ToolCall(call_id, called["name"], _read_arguments(called.get("arguments"))))
-    return tuple(calls)
+    taken = {call.id for turn in turns for call in turn.tool_calls}
+    return distinct_calls((_read_call(*each) for each in sent), taken)
 
 
-def _read_arguments(sent: Json) -> Json:
-    if sent is None or isinstance(sent, dict):
-        return sent or {}
-    text = sent if isinstance(sent, str) else compact(sent)
-    try:
-        parsed = parse_json(text.strip() or "{}")
-    except ValueError:
-        return text
-    return parsed if isinstance(parsed, dict) else text
+def _read_call(call_id: Json, called: JsonObject) -> ToolCall:
+    if not isinstance(called["name"], str):
+        raise TypeError("a tool call has no name")
+    arguments = arguments_in([called.get("arguments")])
+    return ToolCall(call_id if isinstance(call_id, str) else "", called["name"], arguments)
 
 
 def read_usage(usage: Json, input_name: str, output_name: str) -> Usage | None:

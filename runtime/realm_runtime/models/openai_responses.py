@@ -21,10 +21,14 @@ _POLICY_ERRORS = ("invalid_prompt", "bio_policy", "misalignment_policy_violation
 _INCOMPLETE: dict[str | None, Stop] = {"content_filter": "refused", "steered": "discarded"}
 
 
-def body(model: str, request: ModelRequest) -> JsonObject:
+def body(model: str, request: ModelRequest, marker: JsonObject) -> JsonObject:
+    """The `marker`, if there is one, goes on the parts after which the prompt is cached."""
     # JSON mode looks for the word JSON in the input, and `instructions` is no part of that.
-    items = [_message("system", request.system)] if request.system.strip() else []
-    items += (item for turn in request.turns for item in _items(turn, request.keep_thinking))
+    system = _message("system", _content(request.system, (), marker))
+    items = [system] if request.system.strip() else []
+    items += (
+        item for turn in request.turns for item in _items(turn, request.keep_thinking, marker)
+    )
     sent: JsonObject = {"model": model, "input": items, "store": False}
     if not model.startswith(_WITHOUT_REASONING):
         sent["include"] = ["reasoning.encrypted_content"]
@@ -48,9 +52,10 @@ def body(model: str, request: ModelRequest) -> JsonObject:
     )
 
 
-def _content(text: str, media: tuple[Media, ...]) -> Json:
-    attached = [part for each in media for part in _attached(each)]
-    return [*attached, {"type": "input_text", "text": text}] if attached else text
+def _content(text: str, media: tuple[Media, ...], marker: JsonObject) -> Json:
+    if not (media or marker):
+        return text
+    return parts.marked([p for each in media for p in _attached(each)], "input_text", text, marker)
 
 
 def _attached(media: Media) -> list[JsonObject]:
@@ -65,19 +70,19 @@ def _message(role: str, content: Json) -> JsonObject:
     return {"type": "message", "role": role, "content": content}
 
 
-def _items(turn: Turn, keep_thinking: bool) -> list[JsonObject]:
+def _items(turn: Turn, keep_thinking: bool, marker: JsonObject) -> list[JsonObject]:
     if isinstance(turn, UserTurn):
-        return [_message("user", _content(turn.text, turn.media))]
+        return [_message("user", _content(turn.text, turn.media, marker if turn.is_shared else {}))]
     if isinstance(turn, ToolTurn):
         return [
             {
                 "type": "function_call_output",
                 "call_id": r.call_id,
-                "output": _content(parts.result_text(r), r.images),
+                "output": _content(parts.result_text(r), r.images, {}),
             }
             for r in turn.results
         ]
-    if keep_thinking and _can_replay(turn):
+    if keep_thinking and turn.keep_thinking and _can_replay(turn):
         return list(turn.native)
     # Rebuilt items have no ids, which would tie them to the reasoning that is left out.
     calls = [
@@ -89,7 +94,17 @@ def _items(turn: Turn, keep_thinking: bool) -> list[JsonObject]:
         }
         for call in turn.tool_calls
     ]
-    return [_message("assistant", turn.text), *calls] if turn.text.strip() else calls
+    said = [
+        _message("assistant", _text_of([item])) | parts.given(phase=item.get("phase"))
+        for item in (turn.native if isinstance(turn.native, list) else ())
+        if item["type"] == "message"
+    ] or [_message("assistant", turn.text)]
+    return [*(each for each in said if each["content"].strip()), *calls]
+
+
+def _text_of(messages: list[JsonObject]) -> str:
+    said = (part for message in messages for part in message["content"])
+    return "\n".join(part["text"] for part in said if part["type"] == "output_text")
 
 
 def _can_replay(turn: ModelTurn) -> bool:
@@ -113,15 +128,19 @@ def read_turn(request: ModelRequest, reply: Json) -> ModelTurn:
     items = reply["output"]
     if not isinstance(items, list):
         raise TypeError("output is not a list")
-    said = [part for item in items if item["type"] == "message" for part in item["content"]]
-    text = "\n".join(part["text"] for part in said if part["type"] == "output_text")
-    calls = ((item.get("call_id"), item) for item in items if item["type"] == "function_call")
+    messages = [item for item in items if item["type"] == "message"]
+    # Commentary tells what the model is about to do. It is never an answer, whatever it looks like.
+    final = [each for each in messages if each.get("phase") != "commentary"]
+    sent = ((item.get("call_id"), item) for item in items if item["type"] == "function_call")
+    calls = parts.read_calls(request, sent)
+    said = (part for message in messages for part in message["content"])
     refused = [part.get("refusal") for part in said if part["type"] == "refusal"]
     reason = (reply.get("incomplete_details") or {}).get("reason")
+    stop = "refused" if refused else _stop(reply, reason)
     return ModelTurn(
-        text=parts.without_thoughts(text),
-        tool_calls=parts.read_calls(request, calls),
-        stop="refused" if refused else _stop(reply, reason),
+        text=parts.without_thoughts(_text_of(final)),
+        tool_calls=calls,
+        stop="paused" if stop == "done" and messages and not (final or calls) else stop,
         usage=usage,
         model=model,
         native=items,

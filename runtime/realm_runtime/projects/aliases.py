@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -63,6 +63,9 @@ class Alias(DocumentModel):
     model: Annotated[str, AfterValidator(_model_name)] = Field(description="It is provider:NAME.")
     base_url: Annotated[str, AfterValidator(_address)] | None = None
     key_variable: Annotated[str, AfterValidator(_variable)] | None = None
+    deployment: Filled | None = None
+    api: Literal["chat", "responses"] | None = None
+    batch: bool | None = None
     temperature: Temperature | None = None
     effort: Effort | None = None
     max_output_tokens: Count | None = None

@@ -39,7 +39,7 @@ _A_WORKFLOW = "is a workflow, or a file that one is made of"
 def require_unprotected(project: Project, path: Path, folder: Path, name: str) -> None:
     """`folder` is that of the step's workflow. Raises RealmError."""
     what, home = f"The file '{name[:300]}'", real_path(settings.home(project.variables.environ))
-    if path.is_relative_to(home / "workflows") or (
+    if not {home / "workflows", home / settings.LOGINS}.isdisjoint((path, *path.parents)) or (
         path.parent == home and path.name.startswith("realm.db")
     ):
         raise not_writable(what, "is part of Realm's store")

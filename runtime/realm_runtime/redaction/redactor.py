@@ -52,6 +52,12 @@ class Redactor:
             self._narrower[shown] = Redactor(secrets, self._declared, settings)
         return self._narrower[shown]
 
+    def also(self, secrets: Mapping[str, str]) -> "Redactor":
+        """Return one that hides these too."""
+        return Redactor(
+            self._secrets, self._declared | dict(secrets), self._settings, self._doubtful
+        )
+
     @cached_property
     def for_errors(self) -> "Redactor":
         """One that hides settings too, as whole words."""

@@ -12,6 +12,7 @@ from realm_grammar.limits import MIB
 from realm_runtime.sandbox import git
 from realm_runtime.sandbox.confinement import HOME, Confinement, is_within
 from realm_runtime.sandbox.survey import Listing
+from realm_runtime.system.settings import LOGINS
 
 SYSTEM = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")))
 # The rest of /etc holds passwords and keys, which root could read.
@@ -74,7 +75,7 @@ def hidden_in(confinement: Confinement, found: Mapping[Path, Listing]) -> set[Pa
     hidden = {off_limits.store, *off_limits.secrets}
     if any(folder.is_relative_to(off_limits.store) for folder in confinement.listed):
         hidden = {*off_limits.secrets, *off_limits.store.glob("realm.db*")}
-        hidden.add(off_limits.store / "workflows")
+        hidden |= {off_limits.store / "workflows", off_limits.store / LOGINS}
     hidden |= _dotenvs_in(found).difference(confinement.listed)
     for folder, listing in found.items():
         hidden.update(folder / name for name in listing.pipes)

@@ -35,14 +35,15 @@ _USUAL: dict[str, Any] = {
 # libpq gives no code for a failure to connect.
 _DENIED = re.compile(
     "authentication failed|no password supplied|pg_hba|does not exist|permission denied for"
-    r"|invalid \S+ value"
+    r"|invalid \S+ value|unsupported startup parameter"
 )
-_SESSION = (
-    f"SET lock_timeout = '{BUSY_SECONDS}s';"
+# A pooler may give each transaction another connection, so nothing is set for a session.
+_SETTINGS = (
+    f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s';"
     # Or the planner prefers reading every finished run to looking up the open ones.
-    "SET random_page_cost = 1.1;"
+    "SET LOCAL random_page_cost = 1.1;"
     # A process that freezes inside a write must not keep its lock.
-    f"SET idle_in_transaction_session_timeout = '{2 * BUSY_SECONDS}s'"
+    f"SET LOCAL idle_in_transaction_session_timeout = '{2 * BUSY_SECONDS}s'"
 )
 _OWN_TABLES = (
     "CREATE TABLE IF NOT EXISTS realm_version (version INTEGER NOT NULL)",
@@ -61,7 +62,7 @@ class _Current(threading.local):
 class Postgres:
     def __init__(self, url: str) -> None:
         settings = _USUAL | _parts_of(url)
-        settings.update(autocommit=True, client_encoding="UTF8")
+        settings.update(autocommit=True, client_encoding="UTF8", prepare_threshold=None)
         self._password = str(settings.get("password") or "")
         self._current = _Current()
         # Connected to directly first, as the pool would hide why it cannot connect.
@@ -78,7 +79,6 @@ class Postgres:
             timeout=BUSY_SECONDS,
             # Gives up its ever longer waits, so that the next caller tries again at once.
             reconnect_timeout=BUSY_SECONDS,
-            configure=lambda connection: connection.execute(_SESSION).close(),
             open=True,
         )
 
@@ -147,7 +147,7 @@ class Postgres:
         while True:
             connection = self._pool.getconn()
             try:
-                connection.execute(begin)
+                connection.execute(f"{begin}; {_SETTINGS}")
             except psycopg.OperationalError:
                 connection.close()
                 self._pool.putconn(connection)
@@ -178,6 +178,8 @@ def _fault(error: psycopg.Error, why: str, in_doubt: bool) -> Diagnostic:
             details={"retryable": True, "in_doubt": in_doubt},
         )
     hint = "Check REALM_DATABASE_URL, and the rights of its user."
+    if "startup parameter" in why:
+        hint = "A pooler takes no 'options' in the URL. Use ALTER ROLE … SET search_path instead."
     return Diagnostic(Code.ENGINE_STORE_FAILED, f"The database refused: {why}", hint)
 
 

@@ -23,6 +23,10 @@ def home(environ: Mapping[str, str]) -> Path:
         raise RealmError(Diagnostic(Code.VALIDATION_SETTING_INVALID, message, hint)) from None
 
 
+LOGINS = "oauth"
+"""This folder in Realm's home has the tokens of tool servers."""
+
+
 def lease_seconds(environ: Mapping[str, str]) -> float:
     return _seconds(environ, "REALM_LEASE_SECONDS", 30, may_be_zero=False)
 

@@ -2,37 +2,49 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from importlib.metadata import version
 
 import anyio
 from mcp import ClientSession
-from mcp.client import InputRequiredRoundsExceededError, MCPMessage, SendNext
+from mcp.client import InputRequiredRoundsExceededError, MCPMessage, NotificationFilter, SendNext
 from mcp.client._input_required import run_input_required_driver
+from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 from mcp_types import (
     INVALID_REQUEST,
     PARSE_ERROR,
+    URL_ELICITATION_REQUIRED,
     CallToolResult,
     ErrorData,
+    Implementation,
     InputRequest,
     InputRequiredResult,
-    PaginatedRequestParams,
 )
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.limits import MAX_TOOL_TIMEOUTS
 from realm_grammar.values import JsonObject, well_formed
 from realm_runtime.codes import Code
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import maybe_in_thread
+from realm_runtime.tools.blocks import readable
 from realm_runtime.tools.faults import ServerFault, StaleConnection
-from realm_runtime.tools.listing import Tool, tools_in
+from realm_runtime.tools.listing import Tool
+from realm_runtime.tools.pages import Listing
 from realm_runtime.tools.results import ToolOutcome, failed_outcome, outcome_of
-from realm_runtime.tools.transport import Failure, StartError, Streams, Transport
+from realm_runtime.tools.transport import SESSION_LOST, Failure, StartError, Streams, Transport
 
 START_SECONDS = 120.0
 """Long enough for a launcher to download the server first."""
 LIST_SECONDS = 30.0
+_AS_SENT = "realm/result"
+_WAS_MADE = "The call was made, and may have taken effect."
+_SESSION_ENDED = Failure("has ended the session, perhaps by restarting", passing=True, gone=True)
 
 # Python prints unhandled log records, and the SDK's quote what a server sent, unredacted.
 for _name in ("mcp", "client"):
@@ -44,10 +56,10 @@ class Connection:
         self,
         server_id: str,
         transport: Transport,
-        redactor: Redactor,
+        redactor: Callable[[], Redactor],
         after: asyncio.Task[None] | None = None,
     ) -> None:
-        """It opens once `after` has ended."""
+        """It opens once `after` has ended. The `redactor` learns of tokens as they are issued."""
         self._id = server_id
         self._transport = transport
         self._redactor = redactor
@@ -55,6 +67,7 @@ class Connection:
         self._tools: dict[str, Tool] = {}
         self._failure = Failure("closed its connection", passing=True)
         self._calls = 0
+        self._listing, self._has_changed = Listing(), False
         self._retired = False
         self._settled = asyncio.Event()
         self._lifetime = anyio.CancelScope()
@@ -77,7 +90,12 @@ class Connection:
 
     async def tools(self) -> dict[str, Tool]:
         """Every tool of the server, once it is ready."""
-        await self._ready()
+        client = await self._ready()
+        if self._has_changed:
+            self._has_changed = False
+            with suppress(Exception):  # The call that follows reports a server that is failing.
+                async with deadline(LIST_SECONDS):
+                    self._tools = await self._listing.read(client)
         return self._tools
 
     async def call(self, tool: str, arguments: JsonObject, timeout: float) -> ToolOutcome:
@@ -95,35 +113,78 @@ class Connection:
     async def _call(
         self, client: ClientSession, tool: str, arguments: JsonObject, timeout: float
     ) -> ToolOutcome:
+        began = heard = time.monotonic()
+
+        async def on_progress(*_: object, **__: object) -> None:
+            nonlocal heard
+            heard = time.monotonic()
+
+        def more_seconds() -> float:
+            return min(heard + timeout, began + MAX_TOOL_TIMEOUTS * timeout) - time.monotonic()
+
         async def send(_: object, state: str | None) -> CallToolResult | InputRequiredResult:
             return await client.call_tool(
-                tool, arguments, request_state=state, allow_input_required=True
+                tool,
+                arguments,
+                progress_callback=on_progress,
+                request_state=state,
+                allow_input_required=True,
             )
 
         written, begun = self._transport.written, False
         try:
-            async with deadline(timeout):
+            async with deadline(timeout, more_seconds):
                 reply = await send(None, None)
                 if isinstance(reply, InputRequiredResult):
                     begun = True
                     reply = await run_input_required_driver(reply, dispatch=_decline, retry=send)
-        except ConnectionClosedError as error:
-            failure = self._transport.failure(error.__cause__, written)
+        except (ConnectionClosedError, OAuthError) as error:
+            failure = self._failure_of(error, written)
+            if failure.blames_session and await self._has_lost_session(client):
+                failure = _SESSION_ENDED
             raise self._call_error(replace(failure, sent=failure.sent or begun)) from None
         except (TimeoutError, RequestTimeoutError):
-            problem = f"The call timed out after {timeout:g}s. It may still have taken effect."
+            seconds = timeout if heard == began else round(time.monotonic() - began, 1)
+            problem = f"The call timed out after {seconds:g}s. It may still have taken effect."
+            return replace(failed_outcome(problem, self._redactor()), has_timed_out=True)
         except InputRequiredRoundsExceededError as error:
             problem = (
                 f"The server still had no result after being asked {error.max_rounds} more times."
             )
         except MCPError as error:
-            problem = _reason(error)
+            if not begun and (refusal := await self._refusal_in(error, client)):
+                raise self._call_error(refusal) from None
+            problem = _reason(error) + (f" {_WAS_MADE}" if error.code == PARSE_ERROR else "")
         except (ValueError, RuntimeError) as error:
-            problem = f"The server's reply is not a usable tool result ({type(error).__name__})."
+            problem = f"The server's reply is no tool result ({type(error).__name__}). {_WAS_MADE}"
         else:
-            fields = reply.model_dump(mode="json", by_alias=True, exclude_none=True)
-            return await maybe_in_thread(lambda: outcome_of(fields, self._redactor), fields)
-        return failed_outcome(problem, self._redactor)
+            fields = (reply.meta or {})[_AS_SENT]
+            return await maybe_in_thread(
+                lambda: outcome_of(readable(fields), self._redactor()), fields
+            )
+        return failed_outcome(problem, self._redactor())
+
+    def _failure_of(self, error: ConnectionClosedError | OAuthError, written: int) -> Failure:
+        cause = error if isinstance(error, OAuthError) else error.__cause__
+        return self._transport.failure(cause, written)
+
+    async def _refusal_in(self, error: MCPError, client: ClientSession) -> Failure | None:
+        """Return the failure if the error is the server's own, and the tool was never reached."""
+        if error.code == URL_ELICITATION_REQUIRED:
+            return _needs_a_visit(error)
+        is_lost = SESSION_LOST.search(error.message) and await self._has_lost_session(client)
+        return _SESSION_ENDED if is_lost else None
+
+    async def _has_lost_session(self, client: ClientSession) -> bool:
+        """A tool that has acted may speak of a session too, but it cannot have a ping refused."""
+        try:
+            async with deadline(LIST_SECONDS):
+                await client.send_ping()
+        except ConnectionClosedError as error:
+            return self._failure_of(error, 0).blames_session
+        except Exception as error:
+            return isinstance(error, MCPError) and bool(SESSION_LOST.search(error.message))
+        return False
 
     async def _ready(self) -> ClientSession:
         await self._settled.wait()
@@ -145,29 +206,37 @@ class Connection:
             self._settled.set()
 
     async def _serve(self, streams: Streams) -> None:
-        listing = _Listing()
         # A result that breaks its own schema is still shown: by then the tool has run.
-        client = ClientSession(*streams, validate_tool_results=False, middleware=[listing.mend])
+        client = ClientSession(
+            *streams,
+            client_info=Implementation(name="realm", version=version("realm-workflows")),
+            validate_tool_results=False,
+            middleware=[self._listing.mend, _as_sent, NotificationFilter(self._noticed)],
+        )
         with anyio.move_on_after(START_SECONDS) as limit:
             late = f"did not answer within {START_SECONDS:g}s of starting"
             async with client:
                 await _greet(client)
                 late = f"did not list its tools within {LIST_SECONDS:g}s"
                 limit.deadline = anyio.current_time() + LIST_SECONDS
-                self._tools = await listing.read(client)
+                self._tools = await self._listing.read(client)
                 limit.deadline = float("inf")
                 self._client = client
                 self._settled.set()
                 await anyio.sleep_forever()
         self._failure = Failure(late, passing=True)
 
+    def _noticed(self, notice: MCPMessage) -> MCPMessage:
+        self._has_changed |= notice.method == "notifications/tools/list_changed"
+        return notice
+
     def _explain(self, error: BaseException) -> Failure:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, StartError):
             return Failure(str(error))
-        if isinstance(error, ConnectionClosedError):
-            return self._transport.failure(error.__cause__, 0)
+        if isinstance(error, ConnectionClosedError | OAuthError):
+            return self._failure_of(error, 0)
         if isinstance(error, ValueError):
             return Failure("sent a reply that is not valid MCP")
         return Failure(f"could not be used: {_reason(error)}")
@@ -175,8 +244,10 @@ class Connection:
     def _call_error(self, failure: Failure) -> RealmError:
         if failure.gone:
             self._failure, self._retired = failure, True
-            if failure.passing and not failure.sent:
-                return StaleConnection(self._diagnostic(failure))
+            if not failure.sent:
+                stale = StaleConnection(self._diagnostic(failure))
+                stale.is_lasting = not failure.passing
+                return stale
         return self._error(failure)
 
     def _error(self, failure: Failure) -> RealmError:
@@ -188,40 +259,28 @@ class Connection:
 
     def _diagnostic(self, failure: Failure) -> Diagnostic:
         message, hint = f"MCP server '{self._id}' {failure.text}", self._transport.hint
-        diagnostic = Diagnostic(Code.MCP_CONNECTION_FAILED, message, failure.hint or hint)
-        return self._redactor.diagnostic(diagnostic)
+        diagnostic = Diagnostic(failure.code, message, failure.hint or hint)
+        return self._redactor().diagnostic(diagnostic)
 
 
-class _Listing:
-    """Reads each page of tools before the SDK does, which refuses a whole page for one entry."""
+async def _as_sent(request: MCPMessage, call_next: SendNext) -> JsonObject:
+    """The SDK refuses a whole result for one odd block, so it is given none to judge."""
+    result = await call_next(request)
+    if request.method != "tools/call" or result.get("resultType") == "input_required":
+        return result
+    return {"content": [], "resultType": "complete", "_meta": {_AS_SENT: result}}
 
-    def __init__(self) -> None:
-        self._tools: dict[str, Tool] = {}
 
-    async def mend(self, request: MCPMessage, call_next: SendNext) -> JsonObject:
-        result = await call_next(request)
-        if request.method != "tools/list" or not isinstance(result.get("tools"), list):
-            return result
-        page = tools_in(result["tools"])
-        self._tools |= page
-        plain = [{"name": name, "inputSchema": tool.input_schema} for name, tool in page.items()]
-        return result | {"tools": plain}
-
-    async def read(self, client: ClientSession) -> dict[str, Tool]:
-        kept: set[str] = set()
-        seen: set[str | None] = set()
-        cursor = None
-        while cursor not in seen:
-            seen.add(cursor)
-            page = await client.list_tools(params=PaginatedRequestParams(cursor=cursor))
-            kept |= {tool.name for tool in page.tools}
-            cursor = page.next_cursor or None
-        dropped = "its inputSchema has an x-mcp-header that MCP does not allow"
-        said = well_formed(client.instructions or "").strip()
-        return {
-            name: replace(tool, instructions=said, fault=tool.fault if name in kept else dropped)
-            for name, tool in self._tools.items()
-        }
+def _needs_a_visit(error: MCPError) -> Failure:
+    listed = error.data.get("elicitations") if isinstance(error.data, dict) else None
+    asked = (
+        each for each in (listed if isinstance(listed, list) else ()) if isinstance(each, dict)
+    )
+    said = " ".join(f"{each.get('message', '')} {each.get('url', '')}" for each in asked)
+    text = f"needs a person to open a page first: {well_formed(said or error.message)[:2000]}"
+    return Failure(
+        text, hint="If you trust it, do that and continue the run.", code=Code.MCP_LOGIN_NEEDED
+    )
 
 
 async def _decline(_key: str, request: InputRequest) -> ErrorData:
@@ -243,7 +302,7 @@ async def _greet(client: ClientSession) -> None:
     """The handshake comes first: older servers ignore a discovery request, or exit on one."""
     try:
         await client.initialize()
-    except ConnectionClosedError:
+    except (ConnectionClosedError, OAuthError):
         raise
     except MCPError as refusal:
         try:

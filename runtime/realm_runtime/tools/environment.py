@@ -29,7 +29,7 @@ def filled_in(
         args = tuple(
             map(word, server.args, left_to_the_program(server.command, server.args, server.env))
         )
-        settings = {
+        settings: dict[str, object] = {
             "args": args,
             "env": inherited(environ, box)
             | {name: word(text) for name, text in server.env.items()},
@@ -37,6 +37,9 @@ def filled_in(
             "url": filled(server.url, environ),
             "headers": {name: filled(text, environ) for name, text in server.headers.items()},
         }
+        if auth := server.auth:
+            texts = {key: filled(text, environ).strip() for key, text in auth.texts.items()}
+            settings["auth"] = auth.model_copy(update=texts)
     except Unset as unset:
         raise RealmError(*_unset(server, environ, str(unset))) from None
     values.refuse_options(server.args, args)

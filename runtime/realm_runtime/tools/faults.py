@@ -23,3 +23,6 @@ class ServerFault(RealmError):
 
 class StaleConnection(ServerFault):
     """The call was not taken, because its connection was gone. A new one may take it at once."""
+
+    is_lasting = False
+    """If a new connection is refused alike, waiting will not help."""

@@ -1,23 +1,34 @@
 """A tool server behind a URL. The SDK's transport follows no redirect to another origin."""
 
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
 
 import anyio
 import httpx2
+from mcp.client.oauth import Challenge, OAuthError
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp_types import ErrorData, JSONRPCError
 
+from realm_compiler.program.settings import ToolServer
 from realm_runtime.network.http_headers import HEADER_NAME, HEADER_VALUE
 from realm_runtime.network.retry_after import seconds_until
 from realm_runtime.system.threads import loaded
-from realm_runtime.tools.transport import MAX_MESSAGE_BYTES, Failure, StartError, Streams
+from realm_runtime.tools.oauth import auth_for, failure_of
+from realm_runtime.tools.transport import (
+    MAX_MESSAGE_BYTES,
+    SESSION_LOST,
+    Failure,
+    StartError,
+    Streams,
+)
 
 _CONNECT_SECONDS = 30.0
 _GOODBYE_SECONDS = 2.0
 _MCP_CONTENT = ("application/json", "text/event-stream")
-_SERVER_ERROR = -32000
+_MOST_ERROR_CHARS = 2000
 _NOT_SSE = (
     "Realm speaks Streamable HTTP. Use the server's url for that, which often ends in /mcp, "
     "or start a bridge to it as a stdio server."
@@ -41,13 +52,19 @@ class ServerEndpoint:
     written = 0
     broken = False
 
-    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
-        self._url = url.strip()
-        self._headers = {name: value.strip(" \t") for name, value in headers.items()}
+    def __init__(
+        self, server: ToolServer, home: Path | None, on_secret: Callable[[str], None]
+    ) -> None:
+        """A server with `auth` is given Realm's `home`, which has the logins, and `on_secret`."""
+        self._server, self._home, self._on_secret = server, home, on_secret
+        self._url = server.url.strip()
+        self._headers = {name: value.strip(" \t") for name, value in server.headers.items()}
 
     def failure(self, cause: BaseException | None, written: int) -> Failure:
         if isinstance(cause, _BadResponse):
             return cause.failure
+        if isinstance(cause, OAuthError):
+            return failure_of(cause, self._server)
         unreached = httpx2.ConnectTimeout | httpx2.ConnectError | httpx2.ProxyError
         # A GET that fails was to resume the reply to a request that had arrived.
         if not isinstance(cause, unreached) or cause.request.method != "POST":
@@ -67,12 +84,14 @@ class ServerEndpoint:
     async def streams(self) -> AsyncIterator[Streams]:
         _check_url(self._url)
         _check_headers(self._headers)
+        auth = await auth_for(self._server, self._home, self._on_secret) if self._home else None
         # Making a client reads the certificates.
         client = await loaded(
             lambda: httpx2.AsyncClient(
                 headers=self._headers,
+                auth=auth,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                event_hooks={"response": [_check_response]},
+                event_hooks={"response": [partial(_check_response, auth is not None)]},
             )
         )
         transport = streamable_http_client(
@@ -111,47 +130,49 @@ def _check_headers(headers: Mapping[str, str]) -> None:
             raise StartError(f"has {fault} in the value of its header '{name}'")
 
 
-async def _check_response(response: httpx2.Response) -> None:
+async def _check_response(has_auth: bool, response: httpx2.Response) -> None:
     """The SDK's errors leave out the status, which is what tells a person the cause."""
-    if response.request.method == "POST" and (failure := await _failure_in(response)):
+    if response.request.method == "POST" and (failure := await _failure_in(response, has_auth)):
         raise _BadResponse(failure)
 
 
-async def _failure_in(response: httpx2.Response) -> Failure | None:
+async def _failure_in(response: httpx2.Response, has_auth: bool) -> Failure | None:
     status, request = response.status_code, response.request
-    named = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
-    if status in (401, 403):
-        return Failure(f"refused the request for its credentials ({named})")
-    if status in (408, 429) or response.is_server_error:
-        wait = seconds_until(response.headers.get("retry-after"))
-        return Failure(f"answered with {named}", passing=True, sent=status != 429, retry_after=wait)
     if status == 200 and not _content_type(response).startswith(_MCP_CONTENT):
         return Failure("answered with a page that is not MCP", sent=True)
     if not response.is_error:
         return None
+    named = f"HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
     error, has_session = await _mcp_error(response), MCP_SESSION_ID in request.headers
-    if has_session and (status == 404 or (status == 400 and _is_about_the_session(error))):
+    words = error.message if error else response.text[:_MOST_ERROR_CHARS]
+    blames_session = has_session and bool(SESSION_LOST.search(words))
+    if status in (408, 429) or response.is_server_error:
+        wait = seconds_until(response.headers.get("retry-after"))
+        text, sent = f"answered with {named}", status != 429
+        return Failure(
+            text, passing=True, sent=sent, retry_after=wait, blames_session=blames_session
+        )
+    if has_session and (status in (404, 410) or (blames_session and not error)):
         text = f"has ended the session, perhaps by restarting ({named})"
         return Failure(text, passing=True, gone=True)
+    if has_auth and Challenge.from_response(response, str(request.url)) and not blames_session:
+        return None  # The SDK renews the token.
+    # Any refusal may be how a server reports a lost session, so a new one is tried.
+    if status in (401, 403):
+        return Failure(f"refused the request for its credentials ({named})", gone=has_session)
     at_sse = request.url.path.rstrip("/").endswith("/sse")
     if not has_session and (status == 405 or (at_sse and status in (400, 404) and not error)):
         text = f"refuses POST ({named}), as a server of the older HTTP+SSE transport does"
         return Failure(text, hint=_NOT_SSE)
-    return None if error else Failure(f"answered with {named}")
+    return None if error else Failure(f"answered with {named}", gone=has_session)
 
 
 async def _mcp_error(response: httpx2.Response) -> ErrorData | None:
-    if not _content_type(response).startswith("application/json"):
-        return None
+    body = await response.aread()
     try:
-        return JSONRPCError.model_validate_json(await response.aread()).error
+        return JSONRPCError.model_validate_json(body).error
     except ValueError:
         return None
-
-
-def _is_about_the_session(error: ErrorData | None) -> bool:
-    """The reference server, and those modelled on it, give this where the protocol says 404."""
-    return error is not None and error.code == _SERVER_ERROR and "session" in error.message.lower()
 
 
 def _content_type(response: httpx2.Response) -> str:

@@ -38,6 +38,8 @@ def _tool(entry: JsonObject) -> Tool:
     schema = definition["input_schema"]
     schema = {} if schema in (None, True, []) else schema
     fault = _fault(schema)
+    if isinstance(how := entry.get("execution"), dict) and how.get("taskSupport") == "required":
+        fault = "it must be called as a task, which Realm does not support"
     hints = entry["annotations"] if isinstance(entry.get("annotations"), dict) else {}
     read_only = hints.get("readOnlyHint") is True
     return Tool(

@@ -43,6 +43,9 @@ class ToolOutcome:
     """These tell a person what a sandbox kept from the tool. They are not redacted yet."""
     has_replaced: bool = False
     """Bytes that were not UTF-8 have become U+FFFD."""
+    files: Sequence[JsonObject] = ()
+    """These are the embedded and the linked files, each apart from the tool's other words."""
+    has_timed_out: bool = False
 
 
 def failed_outcome(message: str, redactor: Redactor) -> ToolOutcome:
@@ -90,11 +93,22 @@ def outcome_of(reply: JsonObject, redactor: Redactor) -> ToolOutcome:
         hidden=tally.names,
         whole_text=whole_text,
         parsed=parsed,
+        files=[
+            _file(b, tally) for b in reply["content"] if b["type"] in ("resource", "resource_link")
+        ],
         marks=tuple(dict.fromkeys(filter(None, notes))),
         binaries=tuple(
             (note, _binary(b)) for b, note in zip(reply["content"], notes, strict=False) if note
         ),
     )
+
+
+def _file(block: JsonObject, tally: Tally) -> JsonObject:
+    given = block.get("resource", block)
+    names = {"uri": "uri", "mime_type": "mimeType", "text": "text"}
+    file: JsonObject = {ours: tally.hide(given[its]) for ours, its in names.items() if its in given}
+    parsed = _spelt_by(file.get("text", ""), tally)
+    return file if parsed is None else file | {"json": parsed}
 
 
 def _spelt_by(text: str, tally: Tally) -> Json | None:

@@ -62,7 +62,9 @@ class SandboxTools:
         seconds = min(timeout, arguments.get("timeout_seconds", timeout))
         invocation = self._invocation(label, arguments)
         ending = await run_command(invocation, seconds, MAX_COMMAND_OUTPUT_BYTES, merged=True)
-        return await in_thread(partial(self._outcome, label == SHELL, ending, seconds))
+        return await in_thread(
+            partial(self._outcome, label == SHELL, ending, seconds, seconds == timeout)
+        )
 
     def _invocation(self, label: str, arguments: JsonObject) -> Invocation:
         from realm_runtime.sandbox.cell import PYTHON, source_of
@@ -76,7 +78,9 @@ class SandboxTools:
         environment = inherited(box.environ, box) | {"TERM": "dumb"}
         return Invocation(f"The tool '{label}'", argv, box.first_folder, environment, stdin, box)
 
-    def _outcome(self, is_shell: bool, ending: Ending, seconds: float) -> ToolOutcome:
+    def _outcome(
+        self, is_shell: bool, ending: Ending, seconds: float, is_at_limit: bool
+    ) -> ToolOutcome:
         printed = ending.stdout.decode(errors="replace")
         # It is redacted before it is cut, as the cut could split a secret.
         text, hidden = self._redactor.text(printed), self._redactor.names_in(printed)
@@ -102,5 +106,6 @@ class SandboxTools:
             cut_chars=outcome.cut_chars + cut_chars,
             hidden=(*outcome.hidden, *hidden),
             blocked=ending.blocked(self._redactor, has_failed=has_failed),
+            has_timed_out=ending.stopped_for == "time" and is_at_limit,
             has_replaced="\ufffd" in text and printed.encode() != ending.stdout,
         )

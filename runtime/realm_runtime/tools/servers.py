@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
-from realm_compiler.files.lock import LOCK_NAME
+from realm_compiler.files.lock import EVERY_TOOL, LOCK_NAME
 from realm_compiler.program.settings import ToolServer
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_SERVER_INSTRUCTIONS_CHARS
@@ -69,6 +69,7 @@ class ToolServers:
         self._site, self._folder, self._environ = site, site.home, site.environ
         self._confined: dict[str, ServerProcess] = {}
         self._redactor = redactor
+        self._tokens: dict[str, str] = {}
         self._on_stderr = on_stderr
         self._connections: dict[str, Connection] = {}
         self._open: list[Connection] = []
@@ -108,11 +109,19 @@ class ToolServers:
         self, step_name: str, labels: Iterable[str], declared_secrets: Mapping[str, str]
     ) -> dict[str, Pin]:
         """The tools as they are now, to be written down. No unrelated variable affects them."""
-        pins = {}
-        for label, tool in (await self._tools(step_name, labels)).items():
-            secrets = {**given_secrets(self._server_of(label), self._environ), **declared_secrets}
+        pins, named = {}, [each for label in labels for each in await self._meant_by(label)]
+        for label, tool in (await self._tools(step_name, named)).items():
+            secrets = given_secrets(self._server_of(label), self._environ)
+            secrets |= {**declared_secrets, **self._tokens}
             pins[label] = self._pin(label, tool).redacted(Redactor(secrets))
         return pins
+
+    async def _meant_by(self, label: str) -> list[str]:
+        server_id, _, name = label.partition(":")
+        if name != EVERY_TOOL:
+            return [label]
+        tools = await (await self._connect([server_id]))[server_id].tools()
+        return [f"{server_id}:{name}" for name, tool in tools.items() if not tool.fault] or [label]
 
     def disk_of(self, label: str) -> ServerDisk | None:
         """None for a server that is reached over HTTP, as its files cannot be seen from here."""
@@ -132,7 +141,13 @@ class ToolServers:
         try:
             return await self._call(label, arguments, timeout)
         except StaleConnection:
+            pass
+        try:
             return await self._call(label, arguments, timeout)
+        except StaleConnection as again:
+            raise (
+                RealmError(replace(again.diagnostic, details={})) if again.is_lasting else again
+            ) from None
 
     async def _call(self, label: str, arguments: Json, timeout: float) -> ToolOutcome:
         server_id, _, name = label.partition(":")
@@ -231,14 +246,21 @@ class ToolServers:
         from realm_runtime.tools.stdio import ServerProcess
 
         if server.transport == "http":
-            return Connection(server.id, ServerEndpoint(server.url, server.headers), self._redactor)
+            home = self._site.off_limits().store if server.auth else None
+            hide = partial(self._hide, server.id)
+            return Connection(server.id, ServerEndpoint(server, home, hide), lambda: self._redactor)
         on_line = partial(self._on_stderr, server.id)
         log = StderrLog(self._redactor.text, self._environ.values(), on_line)
         process = ServerProcess(server, self._folder / server.cwd, log, box)
         if box:
             self._confined[server.id] = process
         # The old process may still hold a port or a lock.
-        return Connection(server.id, process, self._redactor, after=old.owner if old else None)
+        return Connection(server.id, process, lambda: self._redactor, old.owner if old else None)
+
+    def _hide(self, server_id: str, token: str) -> None:
+        if token not in self._tokens.values():
+            self._tokens[f"token {len(self._tokens) + 1} of '{server_id}'"] = token
+            self._redactor = self._redactor.also(self._tokens)
 
 
 def _shortened(instructions: str) -> str:

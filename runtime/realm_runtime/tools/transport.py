@@ -1,5 +1,6 @@
 """What a connection needs of the way to a server."""
 
+import re
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,10 +8,12 @@ from typing import Protocol
 from mcp.client._transport import TransportStreams as Streams
 
 from realm_grammar.limits import MIB
+from realm_runtime.codes import Code
 
-__all__ = ["MAX_MESSAGE_BYTES", "Failure", "StartError", "Streams", "Transport"]
+__all__ = ["MAX_MESSAGE_BYTES", "SESSION_LOST", "Failure", "StartError", "Streams", "Transport"]
 
 MAX_MESSAGE_BYTES = 128 * MIB
+SESSION_LOST = re.compile(r"session|not initialized", re.IGNORECASE)
 
 
 class StartError(Exception):
@@ -30,6 +33,9 @@ class Failure:
     """The connection is of no further use."""
     retry_after: float | None = None
     hint: str | None = None
+    code: Code = Code.MCP_CONNECTION_FAILED
+    blames_session: bool = False
+    """The reply says that the session is lost, with a status that does not prove it."""
 
 
 class Transport(Protocol):

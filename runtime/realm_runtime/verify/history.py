@@ -248,7 +248,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         )
         return run.start.reuses is not None and is_fit
     if not isinstance(event, ev.WorkEvent):
-        return isinstance(event, ev.DriveStarted | ev.Warned | ev.Pinned)
+        of_batches = isinstance(event, ev.BatchOpened | ev.BatchChanged | ev.QueueReleased)
+        return of_batches or isinstance(event, ev.DriveStarted | ev.Warned | ev.Pinned)
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
     is_agent = step.execution == "agent"
     if _is_exhausted(run, event.work):
@@ -259,6 +260,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             return is_claimed
         case ev.ClaimReleased(cause="returned"):
             return is_claimed and is_agent
+        case ev.RequestQueued():
+            return is_claimed and is_agent and event.work in run.conversations
         case ev.Interrupted():
             return is_claimed and not is_repeatable(step)
         case ev.AnswerRefused():

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 BROKE_OFF: Final = "broke_off"
 """The `stop` of a request that reached the model and gave no reply. Its usage is an estimate."""
+_SELLERS = {"bedrock": "aws", "vertex": "google", "gemini": "google", "foundry": "azure"}
+_BATCH_SHARE = 0.5
+_US_ONLY_SURCHARGE = 1.1
 _KINDS = ("input", "output", "cache_read", "cache_write")
 
 
@@ -69,11 +72,22 @@ def window_of(provider: str, model: str, pricing: JsonObject, at: int) -> int | 
 def price_of(reply: ModelReplied, at: int) -> float | None:
     if reply.usage is None and reply.provider != "script":
         return None
-    usage = dict(reply.usage or {})
-    if reply.long_cache:
+    usage, pricing = dict(reply.usage or {}), dict(reply.pricing or {})
+    share = _US_ONLY_SURCHARGE if pricing.get("region") == "us" else 1
+    if pricing.get("service_tier") == "batch":
+        share *= _BATCH_SHARE
+        del pricing["service_tier"]
+    if reply.long_cache and reply.provider == "openai":
+        # A write for 12 hours costs twice the usual, and the price list does not know that.
+        for name in ("input_tokens", "cache_write_tokens"):
+            usage[name] += usage["cache_write_tokens"]
+    elif reply.long_cache:
         usage["cache_write_1h_tokens"] = usage["cache_write_tokens"]
     names = [name for name in (reply.model, reply.requested_model) if name]
-    return _price(reply.provider, names, reply.pricing or {}, usage, at)
+    # A cloud replies with the plain name, but it is the name asked for that says the region.
+    names = names[::-1] if reply.provider == "bedrock" else names
+    usd = _price(reply.provider, names, pricing, usage, at)
+    return usd and usd * share
 
 
 def _price(
@@ -117,7 +131,7 @@ def _listed(
     sellers = [
         ("provider_api_url", pricing[key]) for key in ("server", "gateway") if key in pricing
     ]
-    sellers += [] if "server" in pricing else [("provider_id", provider)]
+    sellers += [] if "server" in pricing else [("provider_id", _SELLERS.get(provider, provider))]
     tier, counts = pricing.get("service_tier"), tuple(usage.items())
     found = (_look_up(by, name, tier, counts, at // DAY_MS) for by in sellers for name in names)
     return next(filter(None, found), None)

@@ -66,6 +66,14 @@ def findings(
             reason = f"The gate of step '{name}' is overdue."
             move = moves.go_on(run, []) if gate.settings.on_expiry else moves.respond(run, name)
             yield Finding("gate_expired_awaiting_drive", reason, move, name, gate.expires_at)
+    for batch in () if run.ending else run.batches.values():
+        if ways := moves.after_batch(run, batch):
+            reason = "It is not known whether the provider has its batch."
+            yield Finding("batch_in_doubt", reason, ways[0], since=batch.opened_at)
+    if run.unwanted_batches and run.ending:
+        yield Finding(
+            "batch_not_cancelled", "Its batch was not cancelled.", moves.cancel_batches(run)
+        )
     alarm = run.next_alarm
     if alarm and alarm[0] <= now and alarm[1] not in run.open_gates:
         reason = f"The wait of step '{alarm[1]}' is over."

@@ -14,7 +14,7 @@ from realm_runtime.interpreter.state import RunState
 Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "revised", "replaced", "warned", "decided",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
-    "replied", "request_failed", "tool_called", "call_refused",
+    "replied", "request_failed", "tool_called", "call_refused", "batched",
     "reused", "refused", "retrying", "remarked", "defaulted", "settled", "voided", "left_out",
     "waiting", "gate_opened", "gate_answered", "completed", "failed", "skipped", "aborted",
 ]  # fmt: skip
@@ -23,6 +23,12 @@ _RELEASES = {
     "lapsed": "Its driver was gone.",
     "cancelled": "The run ended while it was under way.",
     "reclaimed": "It was interrupted before it had a result, and was freed to run again.",
+}
+_OF_BATCHES = {
+    "sent": "The provider has it as {}. It may take up to a day.",
+    "ended": "The batch has ended.",
+    "cancelled": "The batch was cancelled.",
+    "lost": "The provider does not know the batch.",
 }
 _IN_DOUBT = " Its call may have taken effect."
 
@@ -96,6 +102,8 @@ def _detour(plan: Plan, event: ev.Event, happened: "partial[Happening]") -> Happ
         case ev.RedoDecided():
             named = [*(f"--redo {n}" for n in event.redo), *(f"--keep {n}" for n in event.keep)]
             return happened("decided", why=", ".join(named))
+        case ev.BatchChanged() if event.actor:
+            return happened("decided", why="The requests of a batch in doubt are to be sent again.")
         case ev.Pinned() if event.actor:
             return happened("decided", why="--accept-changes")
         case ev.RunRevised(is_reuse=True):
@@ -112,6 +120,10 @@ def _progress(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happe
     match event := entry.event:
         case ev.RunEnded() if event.phase != "abandoned":
             yield happened("ended", event.reason)
+        case ev.BatchChanged(status="sent" | "ended" | "cancelled" | "lost" as status):
+            yield happened("batched", _OF_BATCHES[status].format(event.id))
+        case ev.BatchOpened():
+            yield happened("batched", f"Sending a batch of {len(event.requests):,}.")
         case ev.Warned():
             yield happened("warned", error=Diagnostic.from_json(event.warning))
         case ev.Prompted(warnings=list(warnings)):

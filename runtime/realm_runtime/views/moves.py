@@ -14,6 +14,7 @@ from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.interpreter import events as ev
+from realm_runtime.interpreter.batches import Batch
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.gates import is_question
 from realm_runtime.interpreter.progress import Settlement
@@ -60,11 +61,14 @@ def next_moves(
     moves += (move for undo in run.not_undone for move in after_undo(run, undo))
     if run.ending:
         owed = [drain(run)] if run.finalizers else []
+        for batch in run.unwanted_batches:
+            owed += [cancel_batches(run), *after_batch(run, batch)[1:]]
         return moves if run.claims else [*moves, *owed, *_after_failure(run), *_retry(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     # Each stop at a limit names another higher one, and one of them is enough.
     moves += {(m.purpose, m.step): m for found in stopped.values() for m in found}.values()
     moves += (_unlimited(run) for reason in reasons if reason.code == Code.MODEL_UNPRICED)
+    moves += (move for batch in run.batches.values() for move in after_batch(run, batch))
     moves += (respond(run, name) for name in run.open_gates)
     moves += (move for hold in holds(run) for move in after_hold(run, hold))
     dead_ends = run.dead_ends()
@@ -81,6 +85,8 @@ def next_moves(
             c.fence in live_fences for c in run.claims.values()
         )
         moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
+    elif (run.queued or run.batched) and not any(move.kind == "drive" for move in moves):
+        moves.append(_drive(run, "To take the results once they are in" if run.batched else _GO_ON))
     elif not moves and run.awaited:
         moves += (_send(run, work) for work in islice(run.awaited, MAX_GATES_SHOWN))
     elif not moves and (alarm := run.next_alarm):
@@ -116,6 +122,19 @@ def after_undo(run: RunState, undo: Work) -> list[NextMove]:
         purpose = f"If '{step}' is still to be undone, try again"
     nothing = _move(run, "drain", f"If nothing of '{step}' is left to undo", "--void", str(undo))
     return [_move(run, "restart", purpose, work=undo), nothing]
+
+
+def after_batch(run: RunState, batch: Batch) -> list[NextMove]:
+    if not (batch.is_in_doubt and batch.untaken):
+        return []
+    purpose = "If the provider has no such batch, let its requests be sent again"
+    warning = "If it has, they are paid for twice."
+    again = _move(run, "restart", purpose, work=run.works_in(batch)[0], warning=warning)
+    return [_drive(run, "To look for the batch again"), again]
+
+
+def cancel_batches(run: RunState) -> NextMove:
+    return _move(run, "abandon" if run.phase == "abandoned" else "advance", "To cancel its batch")
 
 
 def _send(run: RunState, work: Work) -> NextMove:

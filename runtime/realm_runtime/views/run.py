@@ -61,6 +61,7 @@ class RunView:
         self.version, self.last_drive = run.last.version, run.last_drive
         self.warnings = tuple(run.warnings.values())
         self.wake_at, self.awaits_events = run.wake_at, bool(run.awaited)
+        self.has_unwanted_batches = bool(run.unwanted_batches)
         self.redactor, self.written, self.reasons = redactor, tuple(written), tuple(reasons)
         self._count, self._now = len(run.entries), clock.now()
         self._own: RunState | None = None

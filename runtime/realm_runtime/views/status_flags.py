@@ -12,6 +12,7 @@ Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
     "unreadable", "in doubt", "reused", "waits for --redo", "not undone", "waits for an event",
+    "waits for a batch",
 ]  # fmt: skip
 
 QUEUED_MS = 300_000
@@ -24,6 +25,7 @@ _CALM: tuple[Flag, ...] = (
     "waits for an agent",
     "sleeping",
     "waits for an event",
+    "waits for a batch",
 )
 _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
@@ -68,6 +70,8 @@ def _why_still(run: RunState, is_queued: bool) -> Iterator[Flag]:
             run.plan.steps[work.step].execution == "agent" for work in free
         )
         yield "waits for an agent" if is_outside else "stopped"
+    elif run.batched or run.queued:
+        yield "waits for a batch" if run.batched else "stopped"
     elif run.awaited:
         yield "waits for an event"
     elif run.ready or (run.next_alarm and not run.open_gates):

@@ -1,4 +1,4 @@
-"""A step that waits for its time to pass, or for an event."""
+"""A step that waits for its time to pass, for an event or for a batch."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ class WaitView:
     until: int | None
     event: str | None = None
     key: str | None = None
+    batch: str | None = None
+    """The provider's id of the batch. It is empty while there is none."""
 
     @property
     def name(self) -> str:
@@ -21,6 +23,8 @@ class WaitView:
     @property
     def text(self) -> str:
         """These words follow "waiting"."""
+        if self.batch is not None:
+            return f"for the batch {self.batch}" if self.batch else "for a batch"
         event = self.event and f"for the event '{self.event}' with the key '{self.key}'"
         until = f"until {clock.to_text(self.until)}" if self.until else None
         return ", ".join(filter(None, (event, until)))
@@ -30,6 +34,12 @@ def waits(run: RunState) -> dict[Work, WaitView]:
     """The one that ends first comes first. Gates are left out."""
     own = (work for work in run.waits if work not in run.open_gates)
     return {
-        work: WaitView(work, run.waits[work], *run.awaited.get(work, ()))
+        work: _view(run, work)
         for work in sorted(own, key=lambda work: run.waits[work] or float("inf"))
     }
+
+
+def _view(run: RunState, work: Work) -> WaitView:
+    if (batch := run.batched.get(work)) or work in run.queued:
+        return WaitView(work, None, batch=(batch and batch.id) or "")
+    return WaitView(work, run.waits[work], *run.awaited.get(work, ()))

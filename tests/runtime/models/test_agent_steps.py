@@ -14,15 +14,13 @@ from openai.types.responses.response_create_params import ResponseCreateParamsSt
 import realm
 from realm_runtime.workers.agent.wording import RESULT_CLEARED
 from support import anthropic_server as claude
-from support import library_server
 from support import openai_server as gpt
 from support.library_server import PNG
+from support.one_step import SECRET
 from support.sdk_types import fits
 from support.wires import CHAT, MESSAGES, RESPONSES, named, why_stopped
-from support.workflows import COUNT, agent, compiled
 
 GOOD, PDF = '{"count": 1}', b"%PDF-1.4\n%%EOF\n"
-SECRET = "tok-7f3a9c1e5b2d"
 SHAPES = {
     MESSAGES: MessageCreateParamsStreaming,
     RESPONSES: ResponseCreateParamsStreaming,
@@ -30,54 +28,6 @@ SHAPES = {
 }
 ONE_TRY = {"max_attempts": 1}
 only_chat = pytest.mark.parametrize("wire", [CHAT], ids=named)
-
-
-class Bench:
-    """One step `a`, and a loopback provider that `replies` speaks for."""
-
-    def __init__(self, folder, server, store, choice):
-        self.folder, self.server, self.store, self.choice = folder, server, store, choice
-        self.requests = server.requests
-
-    def alias(self, **keys):
-        model = {"model": f"{self.choice.provider}:{self.choice.model}", **keys}
-        (self.folder / "realm.yaml").write_text(json.dumps({"version": 1, "models": {"m": model}}))
-
-    def start(self, params=None, size=0, **keys):
-        top = (
-            {"mcp_servers": [library_server.declaration(SIZE=str(size))]} if "tools" in keys else {}
-        )
-        workflow = compiled(self.folder, {"a": agent(**{"input_schema": COUNT, **keys})}, **top)
-        self.run_id = self.store.start(workflow, params or {}).run_id
-        return self
-
-    def drive(self, replies=(), **options):
-        queue = None if callable(replies) else iter(replies)
-        self.server._reply_to = replies if queue is None else lambda _: next(queue)
-        return self.store.drive(self.run_id, realm.AgentOptions(self.choice, **options))
-
-    @property
-    def record(self):
-        return self.store.inspect(self.run_id)
-
-    @property
-    def warnings(self):
-        return {warning["code"] for warning in self.store.view(self.run_id).warnings}
-
-    @property
-    def calls(self):
-        return (self.folder / "calls").read_text().split()
-
-
-@pytest.fixture
-def bench(wire, tmp_path, home, monkeypatch):
-    (folder := tmp_path / "job").mkdir()
-    (folder / "pyproject.toml").touch()
-    monkeypatch.chdir(folder)
-    with wire.server(models=(wire.model, "spare")) as server:
-        choice, environ = wire.connect(server.url, wire.model)
-        with realm.Realm(home, environ=environ | {"SHOP_TOKEN": SECRET}) as store:
-            yield Bench(folder, server, store, choice)
 
 
 def literal(*names):
@@ -96,7 +46,8 @@ def test_every_feature_is_sent_in_the_shapes_that_the_sdk_declares(wire, bench):
     files = {"scan.txt": PNG, "bill": PDF, "note.png": f"Pay {SECRET} à".encode("utf-16")}
     for name, content in files.items():
         (bench.folder / name).write_bytes(content)
-    bench.alias(temperature=1, effort="high", max_output_tokens=900)
+    older = {"model": "anthropic:claude-sonnet-4-6"} if wire is MESSAGES else {}
+    bench.alias(temperature=1, effort="high", max_output_tokens=900, **older)
     bench.start(
         {"more": ["bill", "note.png"]},
         model="m",
@@ -164,6 +115,7 @@ def test_a_cut_off_goes_on_with_the_printed_cap(wire, bench):
 
 def test_a_setting_that_the_model_refuses_is_named_and_not_dropped(wire, bench):
     refusal = wire.error(400, "Unsupported parameter: temperature is not supported with this model")
+    bench.choice = replace(bench.choice, model="spare")
     run = bench.start(temperature=0.2, structured_output="strict").drive(lambda _: refusal)
     assert len(bench.requests) == 1 and "'temperature'" in run.diagnostics[0].hint
 
@@ -172,7 +124,7 @@ def test_a_setting_that_the_model_refuses_is_named_and_not_dropped(wire, bench):
 @pytest.mark.parametrize(
     ("name", "why"),
     [("absent", "neither"), ("../out.png", "outside"), ("link", "outside"), (".", "ordinary"),
-     ("empty", "empty"), ("zip", "not PNG"), ("big.png", "3.75 MiB"), ("huge.pdf", "20 MiB")],
+     ("empty", "empty"), ("zip", "not PNG"), ("big.png", "7.5 MiB"), ("huge.pdf", "20 MiB")],
 )  # fmt: skip
 def test_a_bad_attachment_is_refused_before_anything_is_paid(bench, name, why):
     (bench.folder.parent / "out.png").write_bytes(PNG)
@@ -180,7 +132,7 @@ def test_a_bad_attachment_is_refused_before_anything_is_paid(bench, name, why):
     made = {
         "empty": (b"", 0),
         "zip": (b"PK\x03\x04", 9),
-        "big.png": (PNG, 4 << 20),
+        "big.png": (PNG, 8 << 20),
         "huge.pdf": (PDF, 21 << 20),
     }
     if name in made:

@@ -56,7 +56,7 @@ def test_thinking_is_replayed_until_the_tools_change():
         assert ask(server.env, after(turn)).text == "ok"
         assert server.requests[1]["messages"][1]["content"][0] == turn.native[0]
         last = replace(after(turn), tools=(), answer_schema=UNION)
-        with pytest.raises(ProviderError, match="signature"):
+        with pytest.raises(ProviderError, match="different conversation"):
             ask(server.env, last)
         assert ask(server.env, replace(last, keep_thinking=False)).text == "ok"
         assert ask(server.env, replace(last, answer_schema={"type": "array"})).text == "ok"

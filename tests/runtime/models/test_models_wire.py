@@ -11,6 +11,7 @@ import pytest
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.models import ModelChoice, check_choice
 from realm_runtime.models.conversation import (
+    Caching,
     ModelRequest,
     ModelTurn,
     ProviderError,
@@ -157,28 +158,20 @@ def test_a_passing_failure_can_be_retried(reply, expected):
     assert (caught.value.diagnostic.details["kind"], caught.value.retry_after) == expected
 
 
-@pytest.mark.parametrize(
-    ("cache", "ttls"), [("auto", [None] * 3), ("long", ["1h"] * 3), ("off", [])]
-)
-def test_cache_markers_move_with_the_tail_and_leave_thinking_alone(cache, ttls):
-    request = with_tools(COUNT)
+@pytest.mark.parametrize(("is_long", "ttl"), [(False, None), (True, "1h")])
+def test_cache_markers_move_with_the_tail_and_leave_thinking_alone(is_long, ttl):
+    request = with_tools(COUNT, caching=Caching(True, True, True, is_long))
     replies = [claude.message(claude.thinking(), claude.tool_use("t0")) for _ in range(5)]
     with serving("messages", *replies) as server:
         for _ in replies:
             before = deepcopy(request)
-            turn = ask(server, request, prompt_cache=cache)
+            turn = ask(server, request)
             assert request == before
             request = after(request, turn)
     last = server.requests[-1]
     marked = claude.marked_blocks(last)
-    assert [block["cache_control"].get("ttl") for block in marked] == ttls
-    assert (last["messages"][-1]["content"][-1] in marked) == bool(ttls)
-
-
-def test_a_step_without_tools_caches_only_its_fixed_text():
-    with serving("messages") as server:
-        ask(server)
-    assert [block["text"] for block in claude.marked_blocks(server.requests[0])] == [PLAIN.system]
+    assert [block["cache_control"].get("ttl") for block in marked] == [ttl] * 3
+    assert last["messages"][-1]["content"][-1] in marked
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
-"""What a drive does on each wire format, through the real SDKs and a real tool server."""
+"""What a drive does on each wire format and cloud, through the real SDKs and a real tool server."""
 
 import json
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ import realm
 from realm_compiler.program.plan import Step
 from realm_runtime.workers.agent.wording import limit_reached
 from support import openai_server as gpt
+from support.clouds import CLOUDS, GEMINI, INVOKE_MODEL
 from support.loopback import Reply
 from support.tool_server import declaration
 from support.wires import CHAT, MESSAGES, RESPONSES, named, why_stopped
@@ -18,6 +20,11 @@ from support.workflows import COUNT, agent, compiled
 
 GOOD, BAD = '{"count": 1}', '{"count": "one"}'
 TWO_QUICK_TRIES = {"max_attempts": 2, "backoff": "fixed", "base_delay_ms": 1}
+
+
+@pytest.fixture(params=[MESSAGES, RESPONSES, CHAT, *CLOUDS], ids=named)
+def wire(request):
+    return request.param
 
 
 @pytest.fixture
@@ -29,6 +36,8 @@ def drive(wire, tmp_path, home):
         with wire.server(replies) as server:
             keyed = {"key": key} if key else {}
             choice, environ = wire.connect(url or server.url, model or wire.model, **keyed)
+            if wire is GEMINI and "structured_output" in keys:
+                choice = replace(choice, base_url=environ["GEMINI_BASE_URL"], strict_base_url=True)
             with realm.Realm(home, environ=environ) as store:
                 options = realm.AgentOptions(choice, llm_timeout=timeout)
                 run = store.drive(store.start(workflow).run_id, options)
@@ -57,7 +66,7 @@ def test_calls_over_the_limit_are_answered_and_the_closing_request_is_bare(wire,
     assert limit_reached(Step(name="s", description="", execution="agent")) in json.dumps(
         requests[1]
     )
-    assert (wire.thinking in json.dumps(requests[1])) == (wire is CHAT)
+    assert (wire.thinking in json.dumps(requests[1])) == (wire in (CHAT, GEMINI))
     assert "__realm_decline__" not in json.dumps(requests[1])
     assert "test__echo" not in json.dumps(requests[1].get("tools"))
 
@@ -157,7 +166,7 @@ def test_a_wrong_key_is_named_but_not_shown(drive):
 
 
 def test_an_unknown_model_is_named(drive):
-    run, requests, _ = drive(model="nonesuch")
+    run, requests, _ = drive(model="claude-nonesuch")
     assert (why_stopped(run), len(requests)) == ("unknown_model", 1)
     assert "nonesuch" in run.diagnostics[0].message
 
@@ -168,9 +177,10 @@ def test_an_overloaded_provider_gets_only_our_own_retries(wire, drive):
 
 
 @pytest.mark.parametrize("body", ["<html>Sign in</html>", {}, []], ids=str)
-def test_a_200_that_is_no_reply_is_tried_again_and_named(drive, body):
+def test_a_200_that_is_no_reply_is_tried_again_and_named(wire, drive, body):
     run, requests, _ = drive(lambda _: Reply(body))
-    assert (why_stopped(run), len(requests)) == ("bad_reply", 2)
+    kind = "broke_off" if wire is INVOKE_MODEL else "bad_reply"  # Its SDK calls any 200 a stream.
+    assert (why_stopped(run), len(requests)) == (kind, 2)
 
 
 @pytest.mark.parametrize(("reply", "kind"), [("too_long", "context_full"), ("no_credit", "quota")])

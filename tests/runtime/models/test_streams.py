@@ -2,39 +2,23 @@
 
 import asyncio
 import json
+import socketserver
+import threading
+import time
 from dataclasses import replace
 
 import pytest
 
 from realm_runtime.models import check_choice
-from realm_runtime.models.conversation import ModelRequest, ProviderError, UserTurn
+from realm_runtime.models.conversation import ModelRequest, UserTurn
 from support import anthropic_server as claude
 from support import openai_server as gpt
+from support.asking import chat_stream, outcomes
 from support.loopback import EVENTS, Reply
 from support.streaming import as_stream, framed
 from support.wires import CHAT, MESSAGES, RESPONSES, named
 
 ARGUMENTS = {"text": "é🙂"}
-
-
-def outcomes(wire, replies, **settings):
-    """For each reply, its turn or the kind of its failure."""
-
-    async def ask(provider):
-        request = ModelRequest("a", "", (UserTurn("Go."),), **settings)
-        try:
-            return await provider.complete(request)
-        except ProviderError as error:
-            return error.diagnostic.details["kind"]
-
-    async def ask_all(provider):
-        try:
-            return [await ask(provider) for _ in replies]
-        finally:
-            await provider.aclose()
-
-    with wire.server(replies) as server:
-        return asyncio.run(ask_all(check_choice(*wire.connect(server.url, wire.model))()))
 
 
 def test_a_stream_that_is_torn_at_any_byte_gives_the_whole_turn_or_none(wire):
@@ -78,12 +62,6 @@ def test_a_fault_in_mid_stream_is_not_taken_for_a_refusal_to_stream():
     assert outcomes(CHAT, [broken]) == ["broke_off"]
 
 
-def chat_stream(*deltas, finish="tool_calls"):
-    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
-    chunks.append({"choices": [{"delta": {}, "finish_reason": finish}]})
-    return Reply("".join(f"data: {json.dumps(each)}\r\n\r\n" for each in chunks), headers=EVENTS)
-
-
 @pytest.mark.parametrize("marks", [{}, {"index": 0}, {"index": 0, "id": ""}], ids=str)
 def test_calls_that_a_server_does_not_number_stay_apart(marks):
     calls = ({**marks, "function": {"name": "t", "arguments": f'{{"n": {n}}}'}} for n in (1, 2))
@@ -111,3 +89,25 @@ def test_a_spend_limit_is_no_rate_limit():
     reply = claude.error(429)
     reply.body["error"]["details"] = {"error_code": "contract_spend_limit_reached"}
     assert outcomes(MESSAGES, [reply]) == ["quota"]
+
+
+def test_comments_keep_a_stream_from_being_called_stalled():
+    class Slow(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(65536)
+            self.request.sendall(
+                b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\ndata: {}\n\n"
+            )
+            for _ in range(40):
+                self.request.sendall(b": thinking\n\n")
+                time.sleep(0.04)
+            self.request.sendall(chat_stream({"content": "ok"}).body.encode() + b"data: [DONE]\n\n")
+            self.request.recv(65536)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Slow) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        provider = check_choice(
+            *CHAT.connect(f"http://127.0.0.1:{server.server_address[1]}", "m")
+        )()
+        request = ModelRequest("a", "", (UserTurn("Go."),), stall_seconds=1)
+        assert asyncio.run(provider.complete(request)).text == "ok"

@@ -7,7 +7,7 @@ import pytest
 import realm
 from realm_runtime.redaction import Redactor
 from realm_runtime.tools.results import outcome_of
-from realm_runtime.workers.auto.text_results import JsonText
+from realm_runtime.workers.auto.tool_outputs import ToolOutput
 from support.plain_server import declaration, tool
 from support.workflows import COUNT, agent, auto, write_workflow
 
@@ -96,7 +96,9 @@ def closed(**kinds):
 
 def output_of(text, schema=None, **secrets):
     outcome = outcome_of({"content": [{"type": "text", "text": text}]}, Redactor(secrets))
-    return outcome.parsed and JsonText(outcome.whole_text, outcome.parsed).output(schema)
+    return outcome.parsed and ToolOutput({"text": outcome.whole_text}, outcome.parsed, ()).output(
+        schema
+    )
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,17 @@ from typing import Annotated
 import typer
 
 from realm.cli import options as opt
+from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import say
 
 
 def main(
     run_id: opt.RunId,
     reason: Annotated[str, typer.Option(help="Why, for the record.")] = "Abandoned on request.",
-) -> None:
+) -> int:
     with opt.open_store("run") as store:
-        say(f"Abandoned: {store.abandon(run_id, reason).run_id}")
+        run = store.runtime.abandon(run_id, store.actor, reason)
+        say(f"Abandoned: {run.run_id}")
+        if run.reasons:
+            explain(run)
+    return int(bool(run.reasons))

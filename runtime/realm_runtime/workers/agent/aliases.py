@@ -1,5 +1,6 @@
 """Which model each agent step uses."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +11,10 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.spelling import nearest, suggest
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.models import ModelChoice, check_choice
-from realm_runtime.models.choice import USUAL_URLS, key_variable_of
+from realm_runtime.models import ModelChoice, check_choice, has_batches
+from realm_runtime.models.choice import invalid_setting
 from realm_runtime.models.conversation import Provider
+from realm_runtime.models.services import SERVICES
 from realm_runtime.projects.aliases import Alias, as_map
 from realm_runtime.projects.fingerprint import file_hash
 from realm_runtime.projects.variables import Variables
@@ -20,6 +22,9 @@ from realm_runtime.reuse.ledger import model_mark
 from realm_runtime.system import clock
 from realm_runtime.views.cost import has_price
 from realm_runtime.workers.agent.options import AgentOptions
+
+_READ_BY_LIBRARIES = ("AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS")
+"""The clouds' libraries take these from the process alone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +47,7 @@ class Model:
             alias.temperature,
             alias.effort,
             choice.module and file_hash(Path(choice.module)),
+            *filter(None, [choice.deployment]),
         ]
         return digest_of(said) if any(each is not None for each in said) else None
 
@@ -51,32 +57,47 @@ class Model:
 
     def opener(self, variables: Variables) -> Callable[[], Provider]:
         """Raises RealmError."""
-        key = key_variable_of(self.choice)
-        variable, usual = USUAL_URLS.get(self.choice.provider, ("", ""))
+        key, environ = self._key_and_environ(variables)
+        if not (service := SERVICES.get(self.choice.provider)):
+            return check_choice(self.choice, environ)
         # Passing over the file's gateway would send the prompt where nobody meant it to go.
-        if not self.address(variables) and variables.dotenv.get(variable, "").strip() not in (
-            "",
-            usual,
-        ):
-            message = f"The project's .env sets {variable}, but {key} does not come from that file."
-            hint = (
-                f"Set both in one place. For the provider's own service, export {variable}={usual}"
-            )
-            raise RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, hint))
-        headers = f"{self.choice.provider.upper()}_CUSTOM_HEADERS"
-        is_from_file = not (self.choice.base_url or variable in variables.trusted)
-        if is_from_file and self.address(variables) and headers in variables.trusted:
+        for name in (*(() if self.address(variables) else service.addresses), *service.places):
+            is_heeded = name in (os.environ if name in _READ_BY_LIBRARIES else environ)
+            if not is_heeded and variables.dotenv.get(name, "").strip() not in ("", service.url):
+                what = key or f"the credential for {service.title}"
+                message = (
+                    f"The project's .env sets {name}, but {what} does not come from that file."
+                )
+                own = f"For the provider's own service, export {name}={service.url}"
+                hint = f"Set both in one place. {own}"
+                if service.is_cloud:
+                    hint = f"Export {name}, or pass --env-file .env to trust the whole file."
+                raise invalid_setting(message, hint)
+        headers = f"{service.sdk.upper()}_CUSTOM_HEADERS"
+        moved = [n for n in service.addresses if environ.get(n) and n not in variables.trusted]
+        if moved and not self.choice.base_url and headers in variables.trusted:
             message = (
-                f"The project's .env sets {variable}, and would be sent the shell's {headers}."
+                f"The project's .env sets {moved[0]}, and would be sent the shell's {headers}."
             )
-            raise RealmError(Diagnostic(Code.PROVIDER_SETTING_INVALID, message, "Export both."))
-        return check_choice(self.choice, variables.beside(key))
+            raise invalid_setting(message, "Export both.")
+        return check_choice(self.choice, environ)
+
+    def _key_and_environ(self, variables: Variables) -> tuple[str, Mapping[str, str]]:
+        """Return the variable of its credential, and those that may say where that is sent."""
+        service, key = SERVICES.get(self.choice.provider), self.choice.key_variable
+        if service and service.is_cloud and not key:
+            places = (variables.trusted, variables.dotenv)
+            key = next((n for it in places for n in service.keys if it.get(n, "").strip()), None)
+        elif service:
+            key = key or service.keys[0]
+        return key or "", variables.beside(key) if key else variables.trusted
 
     def address(self, variables: Variables | None) -> str:
         """It is empty for the provider's own service."""
-        variable, _ = USUAL_URLS.get(self.choice.provider, ("", ""))
-        values = variables.beside(key_variable_of(self.choice)) if variables else {}
-        return self.choice.base_url or values.get(variable, "").strip()
+        service = SERVICES.get(self.choice.provider)
+        environ = self._key_and_environ(variables)[1] if variables else {}
+        moved = (environ.get(name, "").strip() for name in (service.addresses if service else ()))
+        return self.choice.base_url or next(filter(None, moved), "")
 
     def pricing(self, variables: Variables | None) -> JsonObject:
         """A `server` has its own prices or none. A `gateway` may only pass requests on."""
@@ -96,7 +117,7 @@ def bound_models(
     main = options.model
     wanted = {step.model for step in plan.step_list if step.execution == "agent"}
     if main.provider == "script":
-        return dict.fromkeys(wanted, _bare(main))
+        return dict.fromkeys(wanted, _require_batches(bare(main), options))
     stated = {name: _stated(written, main) for name, written in of_project.items()}
     given = {name: _choice(binding, None, main) for name, binding in options.aliases.items()}
     known = stated | {name: _described(choice, stated) for name, choice in given.items()}
@@ -113,7 +134,7 @@ def bound_models(
     for model in models.values() if "max_cost" in (options.limits_for(plan.limits) or ()) else ():
         for each in (model, *model.fallbacks):
             _require_price(each)
-    return models
+    return {alias: _require_batches(model, options) for alias, model in models.items()}
 
 
 def needs_project(plan: Plan, options: AgentOptions) -> bool:
@@ -122,29 +143,36 @@ def needs_project(plan: Plan, options: AgentOptions) -> bool:
     return bool({each or options.model.alias for each in aliases} - {None, *options.aliases})
 
 
-def _bare(choice: ModelChoice, **facts: Json) -> Model:
+def bare(choice: ModelChoice, **facts: Json) -> Model:
     return Model(choice, Alias.model_construct(model=choice.model, **facts))
 
 
 def _stated(written: Json, main: ModelChoice) -> Model:
     alias = Alias.model_validate(as_map(written))
     choice = _choice(alias.model, alias.base_url, main)
-    return Model(replace(choice, key_variable=alias.key_variable or choice.key_variable), alias)
+    choice = replace(
+        choice,
+        key_variable=alias.key_variable or choice.key_variable,
+        deployment=alias.deployment,
+        api=alias.api or choice.api,
+        batch=main.batch if alias.batch is None or main.batch is False else alias.batch,
+    )
+    return Model(choice, alias)
 
 
 def _described(choice: ModelChoice, stated: Mapping[str, Model]) -> Model:
     """A model that a flag names has the price, window and rate that an alias states for it."""
-    bare = _bare(choice)
+    name = bare(choice).name
     same = [
         model.alias
         for model in stated.values()
-        if model.name == bare.name and _address(model.choice) == _address(choice)
+        if model.name == name and _address(model.choice) == _address(choice)
     ]
     facts = {
         key: next((getattr(alias, key) for alias in same if getattr(alias, key)), None)
         for key in ("price", "context_window", "rate_limit")
     }
-    return _bare(choice, **facts)
+    return bare(choice, **facts)
 
 
 def _address(choice: ModelChoice) -> str:
@@ -162,8 +190,25 @@ def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoic
     """An alias of the main model's provider shares its endpoint, unless it has its own."""
     provider, _, name = binding.partition(":")
     if provider == main.provider and base_url in (None, main.base_url):
-        return replace(main, model=name, alias=None)
-    return ModelChoice(provider, name, base_url=base_url, prompt_cache=main.prompt_cache)
+        return replace(main, model=name, alias=None, deployment=None)
+    return ModelChoice(
+        provider, name, base_url=base_url, prompt_cache=main.prompt_cache, batch=main.batch
+    )
+
+
+def _require_batches(model: Model, options: AgentOptions) -> Model:
+    if model.choice.batch and not has_batches(model.choice):
+        where = (
+            "a Chat Completions server" if model.choice.base_url else f"'{model.choice.provider}'"
+        )
+        message = f"Realm cannot send batches to {where}, only to Anthropic and OpenAI."
+        hint = "Pass --no-batch, or give this model an alias with 'batch: false'."
+    elif model.choice.batch and not options.record_model_text:
+        message = "A batch needs its prompts on the record, to go on when its results are in."
+        hint = "Pass --no-batch, or start a run without --no-record-model-text."
+    else:
+        return model
+    raise RealmError(Diagnostic(Code.BATCH_UNSUPPORTED, message, hint))
 
 
 def _require_price(model: Model) -> None:

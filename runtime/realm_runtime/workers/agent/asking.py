@@ -1,6 +1,7 @@
 """Gets a conversation's next turn, making room or falling back where a request needs it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
@@ -8,15 +9,24 @@ from pathlib import PurePath
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.events import Cleared, ModelReplied, Warned
-from realm_runtime.models.conversation import Media, ModelRequest, ModelTurn, ToolTurn, UserTurn
+from realm_runtime.models.conversation import (
+    Caching,
+    Media,
+    ModelRequest,
+    ModelTurn,
+    ToolTurn,
+    UserTurn,
+)
 from realm_runtime.projects import Project
 from realm_runtime.system.threads import in_thread, maybe_in_thread
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import attachments, wording
 from realm_runtime.workers.agent import context_window as room
 from realm_runtime.workers.agent.attachments import TEXT, Attachment
+from realm_runtime.workers.agent.caching import can_cache
 from realm_runtime.workers.agent.dropped_prompts import dropped, was_dropped
 from realm_runtime.workers.agent.requests import Requests
+from realm_runtime.workers.agent.sharing import task_turns
 from realm_runtime.workers.agent.transcript import Transcript, without_text
 from realm_runtime.workers.job import Job
 
@@ -29,16 +39,22 @@ class Attached:
         self.files = files
         self.facts = [file.facts | {"name": hide(file.name)} for file in files]
         named = [(hide(PurePath(file.name).name), file) for file in files]
-        texts = [(name, file.text) for name, file in named if file.type == TEXT]
-        self.hidden = job.redactor.names_in([text for _, text in texts])
-        self.texts = [wording.attached(name, hide(text)) for name, text in texts]
+        self.hidden = job.redactor.names_in([file.text for file in files])
+        self.shown: list[tuple[str, str | Media]] = [
+            (
+                it.name,
+                wording.attached(name, hide(it.text)) if it.type == TEXT else it.as_media(name),
+            )
+            for name, it in named
+        ]
+        """Each file's path is given with what the model is sent of it."""
         self.warnings = [
             Warned(warning=_assumed(job.work.step, name, file.assumed_encoding).to_json())
             for name, file in named
             if file.assumed_encoding
         ]
-        self.chars = sum(map(len, self.texts))
-        self.media = tuple(file.as_media(name) for name, file in named if file.type != TEXT)
+        self.chars = sum(len(each) for _, each in self.shown if isinstance(each, str))
+        self.media = tuple(each for _, each in self.shown if isinstance(each, Media))
 
     @classmethod
     async def of(cls, job: Job, project: Project) -> "Attached":
@@ -64,21 +80,28 @@ class Asking:
         self._job, self._requests, self._said = job, requests, said
         self._attached, self._note = attached, note
         self._window = room.ContextWindow(said, attached.chars)
+        self._on_trial: list[str] = []
+        """These results are left out to see if that helps, and are cleared only if it does."""
 
     async def next_turn(self, tools: tuple[ToolSpec, ...]) -> tuple[ModelTurn, ModelReplied]:
-        """A whole turn, and the note of it for the caller to record. Raises RealmError."""
+        """Return a whole turn, and its note for the caller. Raises RealmError or Queued."""
         while True:
             require_taken(self._requests, self._attached.media)
-            if sum(isinstance(turn, ToolTurn) for turn in self._said.turns) > 1:
+            has_rounds = sum(isinstance(turn, ToolTurn) for turn in self._said.turns) > 1
+            if has_rounds and not (self._requests.batch or self._on_trial):
                 window = await self._requests.window()
                 await self._clear(self._window.to_clear(self._request(tools), window))
             request = self._request(tools)
             try:
-                turn, reply = await self._requests.ask(request, self._said.is_brief, self._note)
+                turn, reply = await self._requests.ask(request, self._said, self._note)
             except RealmError as error:
                 if not await self._mended(error):
                     raise
             else:
+                if self._on_trial:
+                    self._window.after_refusal()
+                    await self._clear(self._on_trial)
+                    self._on_trial = []
                 if turn.usage and self._requests.may_drop_prompts:
                     await self._require_whole_prompt(request, reply, turn.usage.input_tokens)
                 return turn, reply
@@ -96,31 +119,56 @@ class Asking:
             raise RealmError(dropped(self._requests.model.name, count, request))
 
     def _request(self, tools: tuple[ToolSpec, ...]) -> ModelRequest:
-        said, attached, step = self._said, self._attached, self._job.step
-        task, *turns = said.turns_for(self._requests.model.choice)
-        assert isinstance(task, UserTurn)
-        task = replace(task, text="\n\n".join([*attached.texts, task.text]), media=attached.media)
+        said, step, choice = self._as_tried(), self._job.step, self._requests.model.choice
+        prompt, *turns = said.turns_for(choice)
+        assert isinstance(prompt, UserTurn)
+        start = self._requests.start if can_cache(choice) else None
+        task = task_turns(prompt.text, self._attached.shown, start, said.system)
+        has_tools = bool(tools) and not said.closing
+        # The request after the last call has no tools, so it begins differently.
+        is_last = len(said.tools_called) + said.refusals + 1 >= step.max_tool_calls
         is_exact = all(turn.native is not None for turn in turns if isinstance(turn, ModelTurn))
         return ModelRequest(
             step=str(self._job.work),
             system=said.system,
-            turns=(task, *turns),
+            turns=(*task, *turns),
             tools=() if said.closing else tools,
             answer_schema=None if step.is_plain_text else step.answer_schema,
             wants_text=step.is_plain_text,
             keep_thinking=is_exact and not said.closing,
             may_decline=said.is_brief and not said.closing,
+            caching=Caching(history=has_tools and bool(turns), end=has_tools and not is_last),
         )
 
+    def _as_tried(self) -> Transcript:
+        if not self._on_trial:
+            return self._said
+        trial = deepcopy(self._said)
+        trial.add(Cleared(**self._job.key, call_ids=self._on_trial))
+        return trial
+
     async def _mended(self, error: RealmError) -> bool:
-        details = error.diagnostic.details
+        details, said = error.diagnostic.details, self._said
         if details.get("kind") == "context_full":
+            self._on_trial = []
             return await self._clear(self._window.after_refusal())
-        results = (r for t in self._said.turns if isinstance(t, ToolTurn) for r in t.results)
-        if details.get("about") == "media" and any(result.images for result in results):
-            warning = room.cleared(self._job.work.step, "its tools' images", "which it refused")
-            await self._note(Cleared(**self._job.key), Warned(warning=warning.to_json()))
+        if details.get("about") == "media" and any(result.images for result in said.results):
+            warning = room.cleared(self._job.work.step, "images of its tools", "which it refused")
+            images_of = room.refused_images(said, error)
+            cleared = Cleared(**self._job.key, call_ids=images_of and [], images_of=images_of)
+            await self._note(cleared, Warned(warning=warning.to_json()))
             return True
+        thoughts = (turn.keep_thinking for turn in said.turns if isinstance(turn, ModelTurn))
+        if details.get("about") == "thinking" and any(thoughts):
+            # Thinking is bound to the system text and the tools, and one of those has changed.
+            await self._note(Cleared(**self._job.key, call_ids=[]))
+            return True
+        if room.may_be_too_long(said, error.diagnostic) and (
+            more := room.ContextWindow(self._as_tried(), 0).after_refusal()
+        ):
+            self._on_trial += more
+            return True
+        self._on_trial = []
         if fell_back := details.get("passing") and await self._requests.fall_back(error):
             await self._note(Warned(warning=fell_back.to_json()))
             self._window = room.ContextWindow(self._said, self._attached.chars)

@@ -7,10 +7,11 @@ import asyncio
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import USUAL_RUN_LIMITS
 from realm_runtime.codes import Code
@@ -23,12 +24,34 @@ Amount: TypeAlias = dict[str, float]
 """By the name of the limit that it counts against."""
 
 _LEAST_CAP = 64
+_LEAST_BATCH_CAP = 512
 _UNREPORTED_REPLY_TOKENS = 4096
 
 
 def amount(tokens: int, usd: float | None) -> Amount:
     other: Amount = {"max_unpriced_tokens": tokens} if usd is None else {"max_cost": usd}
     return {"max_tokens": tokens} | other
+
+
+class Queued(Exception):
+    """The request waits for a batch, or for the money that one holds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """What a request for a batch can cost, before its cap is chosen."""
+
+    step: str
+    input_tokens: int
+    of_input: Amount
+    per_token: Amount
+    most: int
+    """It is never given a higher cap."""
+    least: int
+    """It is never given a lower one. With 0, the step's other replies say what is enough."""
+
+    def cost(self, cap: int) -> Amount:
+        return {name: used + cap * self.per_token[name] for name, used in self.of_input.items()}
 
 
 class Budget:
@@ -49,6 +72,13 @@ class Budget:
         self._folded: dict[str, int] = {}
         self._flying: dict[tuple[str, int | None], ev.Requested] = {}
         """They are keyed by run and claim."""
+        self._batched: dict[ev.Work, tuple[int, ev.Requested]] = {}
+        """Each comes with the number of its batch."""
+        self._in_batches: Counter[str] = Counter()
+        self._written: Counter[str] = Counter()
+        self._replies: Counter[str] = Counter()
+        self.region: str | None = None
+        """Replies have said that requests are kept in this region, which may cost more."""
         self._spent: Counter[str] = Counter()
         self._unknown: set[str] = set()
         self._lock = threading.Lock()
@@ -59,31 +89,73 @@ class Budget:
                 budget._fold(run)
 
     def cap(self, run: RunState, cost: Callable[[int], Amount], wanted: int) -> int | None:
-        """The output cap that fits, or None while others are in flight. Raises RealmError."""
+        """The output cap that fits, or None while others are in flight.
+
+        Raises RealmError, or Queued.
+        """
         self.follow(run)
         caps = [budget._cap(cost, wanted) for budget in self._budgets]
         return None if None in caps else min(cap or 0 for cap in caps)
 
     def _cap(self, cost: Callable[[int], Amount], wanted: int) -> int | None:
         with self._lock:
-            flying, spent = list(self._flying.values()), dict(self._spent)
-        if self.is_stated and self._unknown & self.limits.keys():
-            message = "The run's limit cannot be held: what an earlier request used is not known."
-            self.has_refused = True
-            raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, "Continue with --no-limits."))
+            flying, lefts = bool(self._flying), self._left()
+        self._require_known()
         cap, most = wanted, cost(wanted)
-        for name, limit in self.limits.items():
-            left = limit - spent.get(name, 0) - sum(_most(each).get(name, 0) for each in flying)
+        for name, left in lefts.items():
             if name not in most or (left > 0 and most[name] <= left):
                 continue
             if flying:
                 return None
+            if self._batched:
+                raise Queued
             least = cost(0)
             each = (most[name] - least[name]) / wanted if wanted else 0
             cap = min(cap, math.floor((left - least[name]) / each)) if each else -1
             if cap < min(wanted, _LEAST_CAP):
                 raise self.exhausted(name, most[name])
         return cap
+
+    def _left(self) -> Amount:
+        held = self._spent + self._in_batches
+        for each in self._flying.values():
+            held.update(_most(each))
+        return {name: limit - held[name] for name, limit in self.limits.items()}
+
+    def _require_known(self) -> None:
+        if self.is_stated and self._unknown & self.limits.keys():
+            message = "The run's limit cannot be held: what an earlier request used is not known."
+            self.has_refused = True
+            raise RealmError(Diagnostic(Code.MODEL_UNPRICED, message, "Continue with --no-limits."))
+
+    def require_room(self, run: RunState, quote: Quote) -> None:
+        """Raise RealmError if the request will not fit even once nothing else is under way."""
+        self.follow(run)
+        self._require_known()
+        for name, needed in quote.cost(self._least_cap(quote)).items():
+            if needed > self.limits.get(name, math.inf) - self._spent[name]:
+                raise self.exhausted(name, needed)
+
+    def caps(self, run: RunState, quotes: Sequence[Quote]) -> list[int]:
+        """Give caps to as many of the first requests as fit together, sharing out what is left."""
+        self.follow(run)
+        left, caps, per_token = self._left(), list[int](), Counter[str]()
+        for quote in quotes:
+            needed = quote.cost(cap := self._least_cap(quote))
+            if any(needed.get(name, -math.inf) > left[name] for name in left):
+                break
+            left = {name: left[name] - needed.get(name, 0) for name in left}
+            per_token.update(quote.per_token if cap < quote.most else {})
+            caps.append(cap)
+        spare = min(
+            (left[name] // per_token[name] for name in left if per_token[name]), default=math.inf
+        )
+        return [int(min(quote.most, cap + spare)) for quote, cap in zip(quotes, caps, strict=False)]
+
+    def _least_cap(self, quote: Quote) -> int:
+        """A reply that is cut off is paid for twice, so there is room for twice the usual one."""
+        usual = self._written[quote.step] // (self._replies[quote.step] or 1)
+        return min(quote.most, max(quote.least, _LEAST_BATCH_CAP, 2 * usual))
 
     def tightest(self, needed: Amount) -> RealmError:
         """The refusal for a reply that a lowered cap has cut off."""
@@ -113,15 +185,53 @@ class Budget:
                 case ev.Requested():
                     self._flying[run.run_id, event.fence] = event
                 case ev.ModelReplied():
-                    request = self._flying.pop((run.run_id, event.fence), None)
-                    self._spent.update(self._used(event, request, entry.at))
+                    self._spent.update(self._used(event, self._answered(run, event), entry.at))
+                    self._written[unnumbered(event.step)] += (event.usage or {}).get(
+                        "output_tokens", 0
+                    )
+                    self._replies[unnumbered(event.step)] += 1
+                    self.region = (event.pricing or {}).get("region", self.region)
                 case ev.RequestFailed():
-                    self._flying.pop((run.run_id, event.fence), None)
+                    self._answered(run, event)
+                case ev.BatchOpened():
+                    for each in event.requests:
+                        self._hold(entry.seq, each)
+                case ev.BatchChanged(status="unsent"):
+                    for work in [w for w, it in self._batched.items() if it[0] == event.batch]:
+                        self._release(work)
         self._folded[run.run_id] = len(run.entries)
         # Nobody will learn what became of a request whose driver has stopped.
         for (run_id, fence), request in list(self._flying.items()):
             if run_id == run.run_id and not run.holds(request.work, fence or 0):
                 self._spent.update(_most(self._flying.pop((run_id, fence))))
+        # Nor of one in a batch whose result is no longer wanted.
+        wanted = {} if run.ending else run.batched
+        for work in (
+            self._batched.keys() - wanted.keys() if len(self._batched) > len(wanted) else ()
+        ):
+            self._spent.update(_most(self._release(work)))
+
+    def _answered(self, run: RunState, note: ev.Note) -> ev.Requested | None:
+        request = self._flying.pop((run.run_id, note.fence), None)
+        return request or (self._release(note.work) if note.work in self._batched else None)
+
+    def _hold(self, batch: int, each: ev.BatchedRequest) -> None:
+        request = ev.Requested(
+            step=each["step"],
+            index=each["index"],
+            input_tokens=each["input_tokens"],
+            output_tokens=each["output_tokens"],
+            usd=each["usd"],
+        )
+        if request.work in self._batched:
+            self._spent.update(_most(self._release(request.work)))
+        self._batched[request.work] = batch, request
+        self._in_batches.update(_most(request))
+
+    def _release(self, work: ev.Work) -> ev.Requested:
+        _, request = self._batched.pop(work)
+        self._in_batches.subtract(_most(request))
+        return request
 
     def _used(self, reply: ev.ModelReplied, request: ev.Requested | None, at: int) -> Amount:
         usage = reply.usage

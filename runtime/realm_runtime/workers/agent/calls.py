@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from realm_compiler.program.plan import Step
-from realm_grammar.diagnostics import RealmError
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ATTACHMENTS, MAX_TOOL_IMAGE_BYTES
+from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.commands import Hold
 from realm_runtime.interpreter.events import Note, ToolCalled, ToolReturned, Warned
@@ -60,7 +61,7 @@ class Calls:
         where = sandbox.described(step.tool_timeout) if sandbox else ""
         own = (BUILT_IN[label] for label in step.built_in)
         specs = [
-            *await self._specs(step.served_tools, Tries(step)),
+            *await self._specs(step.served_tools, Tries(step.retry)),
             *(it if step.is_question(it.label) else replace(it, instructions=where) for it in own),
         ]
         self._tools = {tool.name: tool for tool in specs}
@@ -95,7 +96,7 @@ class Calls:
             said = self.failed(asked.id, f"This call was not made: {objection.why}.")
             await self._note(*warnings, await call.begun(refused=True), said)
         elif objection is None and is_served:
-            await self._announce(begun := Begun(call, Tries(job.step), await call.note()))
+            await self._announce(begun := Begun(call, Tries(job.step.retry), await call.note()))
             return begun
         elif objection is None:  # A person has answered the question, so there is nothing to send.
             answer = await call.note() or ""
@@ -154,25 +155,28 @@ class Calls:
         await self._note(*notes, *self._alterations(call.tool.label, outcome))
 
     def _images(self, call: Call, outcome: ToolOutcome) -> Iterator[tuple[str, Media]]:
-        """Yield the images that the model will see, each with the mark that stands for it."""
+        """Yield the images and PDFs that the model will see, each with its mark."""
         room = MAX_TOOL_IMAGE_BYTES
         for number, (mark, data) in enumerate(outcome.binaries[:MAX_ATTACHMENTS], 1):
             with suppress(ValueError):
                 content = base64.b64decode(data)
-                kind, data = media_type_of(content) or PDF, base64.b64encode(content).decode()
-                image = Media(f"image {number} of {call.id}", kind, data)
-                if (
-                    kind != PDF
-                    and len(content) <= room
-                    and not outcome.error
-                    and self._can_show(image)
-                ):
+                kind, data = media_type_of(content) or "", base64.b64encode(content).decode()
+                name = f"{'file' if kind == PDF else 'image'} {number} of {call.id}"
+                image = Media(name, kind, data)
+                if kind and len(content) <= room and not outcome.error and self._can_show(image):
                     room -= len(content)
                     yield mark, image
 
     def _alterations(self, label: str, outcome: ToolOutcome) -> Iterator[Warned]:
         yield from self._job.hidden_in(f"a result of '{label}'", outcome.hidden)
         yield from self._job.blocked(outcome.blocked)
+        if outcome.has_timed_out:
+            step = self._job.work.step
+            message = f"Step '{step}': a call of '{label}' timed out, and may have taken effect."
+            hint = "If the tool needs longer, raise the step's tool_timeout."
+            yield Warned(
+                warning=Diagnostic(Code.TOOL_TIMED_OUT, message, hint, "warn", step=step).to_json()
+            )
         if outcome.has_replaced:
             yield Warned(warning=marks.replaced(self._job.work.step, label).to_json())
         if outcome.cut_chars:

@@ -1,10 +1,12 @@
 """Keeps a conversation within its model's window, by clearing the oldest tool results."""
 
 import math
+import re
 
-from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.models.conversation import ModelRequest, ToolTurn
+from realm_runtime.models.failures import TOO_LONG
 from realm_runtime.workers.agent.transcript import Transcript, can_be_cleared, size_of
 
 CHARS_PER_TOKEN = 3
@@ -14,6 +16,11 @@ _FULL = 0.9
 _KEPT = 0.5
 """Much is cleared at once, since each clearing also loses the provider's cache."""
 _USUAL_REPLY_TOKENS = 16_384
+_SMALLEST_WINDOW_CHARS = 4000
+_TOO_MANY_IMAGES = re.compile(r"many|(at most|more than|maximum of) \d+ image", re.IGNORECASE)
+_OF_ONE_IMAGE = re.compile(
+    r"large|small|size|dimension|pixel|exceed|pars|process|decod|format", re.I
+)
 
 
 class ContextWindow:
@@ -48,6 +55,29 @@ class ContextWindow:
             if (wanted := wanted - size_of(result)) <= 0:
                 break
         return chosen
+
+
+def may_be_too_long(said: Transcript, refusal: Diagnostic) -> bool:
+    """Say whether a refusal that Realm cannot explain may be a server's way of saying so."""
+    kind, about = refusal.details.get("kind"), refusal.details.get("about")
+    is_unexplained = kind == "rejected" and about in (None, "max_output_tokens", "tools")
+    is_said = kind == "overloaded" and TOO_LONG.search(refusal.message)
+    return said.size > _SMALLEST_WINDOW_CHARS and bool(is_unexplained or is_said)
+
+
+def refused_images(said: Transcript, error: RealmError) -> list[str] | None:
+    """List the calls whose images are to go. With None, the model takes no images at all."""
+    with_images = [result.call_id for result in said.results if result.images]
+    if named := [each for each in getattr(error, "refused_calls", ()) if each in with_images]:
+        return named
+    if _TOO_MANY_IMAGES.search(error.diagnostic.message) and with_images[1:]:
+        return with_images[: len(with_images) // 2]
+    last = next(turn for turn in reversed(said.turns) if isinstance(turn, ToolTurn))
+    unseen = [result.call_id for result in last.results if result.images]
+    has_seen_some = len(unseen) < len(with_images)
+    if not (has_seen_some or _OF_ONE_IMAGE.search(error.diagnostic.message)):
+        return None
+    return unseen or with_images
 
 
 def cleared(step: str, what: str, why: str) -> Diagnostic:

@@ -125,11 +125,12 @@ class Conversation:
 
     async def _begin_or_resume(self) -> None:
         job = self._job
-        earlier, effects, held = await job.ledger.read(
+        earlier, effects, held, batch = await job.ledger.read(
             lambda run: (
                 list(run.conversations.get(job.work, ())),
                 run.effects[job.work],
                 run.held_calls.get(job.work),
+                run.batched.get(job.work),
             )
         )
         if held and self.said.turns:
@@ -139,6 +140,7 @@ class Conversation:
             await self._begin([])
         elif not (isinstance(earlier[0], Prompted) and earlier[0].withheld):
             await self._resume(earlier, getattr(held and held.opened, "call_id", None))
+            self._requests.batch = batch if self._options.record_model_text else None
         elif effects:
             raise Unable(_lost())
         else:

@@ -3,17 +3,19 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import takewhile
+from typing import NamedTuple, NoReturn, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import JsonObject, well_formed, why_unstorable
+from realm_grammar.values import JsonObject, why_unstorable
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed
+from realm_runtime.interpreter.batches import Batch
+from realm_runtime.interpreter.events import ModelReplied, Note, RequestFailed, Warned
 from realm_runtime.interpreter.legality import objection
 from realm_runtime.interpreter.state import RunState
-from realm_runtime.models.choice import USUAL_URLS
+from realm_runtime.models.claude import traits_of
 from realm_runtime.models.conversation import (
     Meter,
     ModelRequest,
@@ -22,19 +24,22 @@ from realm_runtime.models.conversation import (
     ProviderError,
     Usage,
 )
-from realm_runtime.projects.variables import Variables
+from realm_runtime.models.services import SERVICES, speaks_messages
 from realm_runtime.system import clock
 from realm_runtime.system.deadlines import deadline
 from realm_runtime.system.threads import loaded
 from realm_runtime.views.cost import BROKE_OFF, window_of
-from realm_runtime.workers.agent import wording
+from realm_runtime.workers.agent import caching, unusable, wording
 from realm_runtime.workers.agent.aliases import Model
-from realm_runtime.workers.agent.budget import Budget, amount
+from realm_runtime.workers.agent.batching import Batches, Item
+from realm_runtime.workers.agent.budget import Budget, Queued, amount
 from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.pacing import pace_of
-from realm_runtime.workers.agent.reserving import Reservations
-from realm_runtime.workers.agent.transcript import WHOLE_STOPS, without_text
+from realm_runtime.workers.agent.providers import Providers
+from realm_runtime.workers.agent.reserving import Reservations, bytes_of_media, usual_cap
+from realm_runtime.workers.agent.sharing import SharedStart
+from realm_runtime.workers.agent.transcript import WHOLE_STOPS, Transcript, without_text
 from realm_runtime.workers.agent.tries import Tries
 from realm_runtime.workers.job import DeadEnd, Job
 
@@ -43,47 +48,50 @@ _SECONDS_PER_TOKEN = 3600 / 128_000
 _EVENT_CHARS = 80
 """Of a streamed event, apart from its text."""
 _MOST_BROKEN = 6
-_LEAST_HIGHER_CAP = 16_384
-_MOST_DETAIL_CHARS = 400
-_UNUSABLE = {
-    "cut_off": (
-        "The model's reply was cut off at max_output_tokens, so none of it was used.",
-        "Thinking counts toward that cap. Raise it, or lower the step's 'effort'.",
-    ),
-    "context_full": (
-        "The model's context window is full, so its reply was cut off and none of it was used.",
-        "Shorten the prompt, lower max_tool_calls, or use a model with a larger window.",
-    ),
-    "refused": ("The model refused to answer.", "Reword the prompt, or use another model."),
-    "discarded": (
-        "The provider did not finish the model's reply as it should, so none of it was used.",
-        "Try again, or simplify the schema.",
-    ),
-}
+_MOST_BATCHED_TURNS = 5
+"""A longer conversation costs less from the cache than at a batch's price, and ends sooner."""
+_AFTER_A_CUT = 4
+
+Noting: TypeAlias = Callable[[Note | Warned], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """All agent steps of a drive have these in common."""
+
+    options: AgentOptions
+    providers: Providers
+    budget: Budget
+    batches: Batches
+
+
+class _Terms(NamedTuple):
+    """These decide the price of a request."""
+
+    provider: str
+    model: str
+    pricing: JsonObject
+    long_cache: bool
 
 
 class Requests:
     def __init__(
-        self,
-        job: Job,
-        model: Model,
-        provider: Provider,
-        open_provider: Callable[[Model], Awaitable[Provider]],
-        budget: Budget,
-        options: AgentOptions,
-        variables: Variables,
+        self, job: Job, model: Model, provider: Provider, shared: Shared, start: SharedStart | None
     ) -> None:
-        self.model, self.provider = model, provider
-        self._fallbacks, self._open_provider = list(model.fallbacks), open_provider
-        self._job, self._budget, self._options, self._variables = job, budget, options, variables
-        self._reservations = Reservations(job, budget)
+        self.model, self.provider, self.start = model, provider, start
+        self.batch: Batch | None = None
+        """It has the reply to the conversation's next request."""
+        self._fallbacks, self._shared = list(model.fallbacks), shared
+        self._job, self._budget, self._options = job, shared.budget, shared.options
+        self._variables = shared.providers.variables
+        self._reservations = Reservations(job, shared.budget)
         self._refused_strict: str | None = None
         self._refused_tools = False
 
     async def window(self) -> int | None:
         """It also loads the price list, which is too slow to do inside a write."""
         choice, pricing = self.model.choice, self.model.pricing(self._variables)
-        if choice.provider in USUAL_URLS and choice not in self._budget.windows:
+        if choice.provider in SERVICES and choice not in self._budget.windows:
             look_up = partial(window_of, choice.provider, choice.model, pricing, clock.now())
             self._budget.windows[choice] = await loaded(look_up)
         return self.model.alias.context_window or self._budget.windows.get(choice)
@@ -97,8 +105,9 @@ class Requests:
         """For the rest of the step. Returns the warning, or None if there is no other model."""
         if not self._fallbacks:
             return None
-        old, self.model = self.model, self._fallbacks.pop(0)
-        self.provider, self._refused_strict = await self._open_provider(self.model), None
+        old, new = self.model, self._fallbacks.pop(0)
+        self.model = replace(new, choice=replace(new.choice, batch=None))
+        self.provider, self._refused_strict = await self._shared.providers.of(self.model), None
         self._refused_tools = False
         step, kind = self._job.work.step, outage.diagnostic.details.get("kind")
         message = f"Step '{step}' went on with {self.model.name}, as {old.name} failed ({kind})."
@@ -106,53 +115,119 @@ class Requests:
         return Diagnostic(Code.MODEL_FELL_BACK, message, "", "warn", step=step, details=details)
 
     async def ask(
-        self, request: ModelRequest, is_brief: bool, note: Callable[[Note], Awaitable[None]]
+        self, request: ModelRequest, said: Transcript, note: Noting
     ) -> tuple[ModelTurn, ModelReplied]:
-        """A whole turn, and the note of it for the caller to record. Raises RealmError."""
-        request = self._with_settings(request)
+        """Return a whole turn, and its note for the caller. Raises RealmError or Queued."""
+        request = await self._with_settings(request, note)
         try:
-            turn, reply = await self._with_retries(request, is_brief, note)
+            found = await self._from_batch(request, said, note)
+            turn, reply = found or await self._anew(request, said, note)
         except ProviderError as error:
-            if error.diagnostic.details.get("kind") == "context_full":
+            if error.diagnostic.details.get("kind") in unusable.DEAD_ENDS:
                 raise DeadEnd(error.diagnostic) from error
             raise
-        unstorable = why_unstorable([reply.text, reply.tool_calls])
-        if turn.stop in WHOLE_STOPS and not unstorable:
+        is_whole = turn.stop in WHOLE_STOPS
+        if is_whole and not (unstorable := why_unstorable([reply.text, reply.tool_calls])):
             return turn, reply
-        stop = "discarded" if turn.stop in WHOLE_STOPS else turn.stop
-        await note(replace(without_text(reply), stop=stop))
-        garbled = f"The model's reply cannot be used: {unstorable}.", "Try again."
-        message, hint = _UNUSABLE.get(turn.stop, garbled)
-        if stop == "cut_off" and self._reservations.needed:
+        await note(replace(without_text(reply), stop="discarded" if is_whole else turn.stop))
+        if is_whole:
+            raise unusable.garbled(unstorable or "")
+        if turn.stop == "cut_off" and self._reservations.needed:
             await self._job.ledger.read(self._budget.follow)
             raise self._budget.tightest(self._reservations.needed)
-        details: JsonObject = {"kind": stop}
-        if stop == "cut_off":
-            used = max(
-                request.max_output_tokens or 0, turn.usage.output_tokens if turn.usage else 0
-            )
-            message = message.replace(",", f" ({used:,}),", 1) if used else message
-            details["higher"] = str(max(2 * used, _LEAST_HIGHER_CAP))
-        elif (
-            turn.detail
-            and not unstorable
-            and (stop != "refused" or self._options.record_model_text)
-        ):
-            detail = " ".join(self._job.redactor.text(well_formed(turn.detail)).split())
-            message += f" The provider says: {detail[:_MOST_DETAIL_CHARS]}"
-        unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details=details)
-        raise (DeadEnd if stop in ("context_full", "refused") else RealmError)(unusable)
+        cap, may_quote = request.max_output_tokens, self._options.record_model_text
+        raise unusable.not_whole(turn, cap, self._job.redactor, may_quote)
 
-    def _with_settings(self, request: ModelRequest) -> ModelRequest:
+    async def _with_settings(self, request: ModelRequest, note: Noting) -> ModelRequest:
         step, alias, options = self._job.step, self.model.alias, self._options
         cap = step.max_output_tokens or alias.max_output_tokens or 0
+        settings: JsonObject = {
+            "temperature": alias.temperature if step.temperature is None else step.temperature,
+            "effort": step.effort or alias.effort,
+        }
+        choice = self.model.choice
+        for name in traits_of(choice.model).lacks if speaks_messages(choice.provider) else ():
+            if settings.pop(name) is not None:
+                message = f"{choice.model} has no '{name}', so it is sent none."
+                await note(
+                    Warned(warning=Diagnostic(Code.SETTING_NOT_SENT, message, "", "warn").to_json())
+                )
+        cap = max(cap, options.max_output_tokens or 0)
         return replace(
-            request,
-            temperature=alias.temperature if step.temperature is None else step.temperature,
-            effort=step.effort or alias.effort,
-            max_output_tokens=max(cap, options.max_output_tokens or 0) or None,
-            stall_seconds=options.stall_timeout,
+            request, **settings, max_output_tokens=cap or None, stall_seconds=options.stall_timeout
         )
+
+    async def _from_batch(
+        self, request: ModelRequest, said: Transcript, note: Noting
+    ) -> tuple[ModelTurn, ModelReplied] | None:
+        """Return None if no batch has the request, or if it must be made again."""
+        batch, self.batch, began = self.batch, None, time.monotonic()
+        if batch is None:
+            return None
+        sent, strictness = self._as_sent(request, said)
+        await self.window()
+        turn = await self._shared.batches.reply_to(batch, self._job.work, sent)
+        if isinstance(turn, ProviderError):
+            await note(self._failure_of(turn, began))
+            return None
+        opened, asked = batch.opened, batch.opened.requests[batch.places[self._job.work]]
+        terms = _Terms(
+            opened.model["provider"], opened.model["model"], opened.pricing, asked["long_cache"]
+        )
+        reply = self._note_of(turn, terms, began, strictness)
+        cap, usual = asked["output_tokens"], usual_cap(reply, await self.window())
+        is_ours = cap < (request.max_output_tokens or usual) or not (
+            request.max_output_tokens or speaks_messages(reply.provider)
+        )
+        if turn.stop == "cut_off" and is_ours:
+            await note(without_text(reply))
+            return None
+        return turn, reply
+
+    async def _anew(
+        self, request: ModelRequest, said: Transcript, note: Noting
+    ) -> tuple[ModelTurn, ModelReplied]:
+        choice, start = self.model.choice, self.start
+        is_batched = (
+            bool(choice.batch) and not said.is_retry and said.requests < _MOST_BATCHED_TURNS
+        )
+        if is_batched and said.cut_at and not request.max_output_tokens:
+            is_batched = said.cut_at < usual_cap(self._blank(request), await self.window())
+        is_shared = not said.closing and bool(
+            start and caching.is_worth_sharing(request, choice, start, is_batched=is_batched)
+        )
+        request = caching.with_caching(request, choice, is_shared=is_shared, is_batched=is_batched)
+        may_lead = start and is_shared and not said.requests
+        async with (
+            start.warming(self.model.name) if start and may_lead else nullcontext() as warmed
+        ):
+            if is_batched and not warmed:
+                await self._queue(self._as_sent(request, said)[0], _AFTER_A_CUT * said.cut_at)
+            return await self._with_retries(request, said, note, warmed or bool)
+
+    async def _queue(self, request: ModelRequest, least_cap: int) -> NoReturn:
+        job, terms = self._job, self._terms(request)
+        priced = self._note_of(
+            ModelTurn(service_tier="batch", region=self._budget.region or ""),
+            terms,
+            time.monotonic(),
+            None,
+        )
+        quote = await self._reservations.quote(request, priced, await self.window(), least_cap)
+        size = quote.input_tokens + bytes_of_media(request)
+        self._shared.batches.hold(
+            Item(
+                job.work,
+                job.fence,
+                self.model.choice,
+                terms.pricing,
+                request,
+                quote,
+                size,
+                terms.long_cache,
+            )
+        )
+        raise Queued
 
     def ways_to_reply(self, request: ModelRequest) -> str:
         """What the model may do in reply to this request, in the form that it would be sent."""
@@ -164,22 +239,27 @@ class Requests:
         is_possible = not self._refused_tools and self.provider.can_decline(request)
         return request.may_decline and is_possible
 
-    def _with_instruction(self, request: ModelRequest) -> ModelRequest:
-        request = replace(request, may_decline=self._may_decline(request))
-        carrier = self.provider.carrier(request)
-        how = wording.how_to_answer(self._job.step, carrier, request.may_decline)
-        return replace(request, system=f"{request.system}\n\n{how}")
+    def _as_sent(
+        self, request: ModelRequest, said: Transcript
+    ) -> tuple[ModelRequest, JsonObject | None]:
+        """Return it with the way to answer, and what is to be recorded of strict output."""
+        request, strictness = self._with_strictness(request)
+        if said.is_brief:
+            request = replace(request, may_decline=self._may_decline(request))
+            carrier = self.provider.carrier(request)
+            how = wording.how_to_answer(self._job.step, carrier, request.may_decline)
+            request = replace(request, system=f"{request.system}\n\n{how}")
+        return request, strictness
 
     async def _with_retries(
-        self, request: ModelRequest, is_brief: bool, note: Callable[[Note], Awaitable[None]]
+        self, request: ModelRequest, said: Transcript, note: Noting, on_reply: Callable[[], object]
     ) -> tuple[ModelTurn, ModelReplied]:
-        tries = Tries(self._job.step)
+        tries, terms = Tries(self._job.step.retry), self._terms(request)
         while True:
-            sent, strictness = self._with_strictness(request)
-            sent = self._with_instruction(sent) if is_brief else sent
+            sent, strictness = self._as_sent(request, said)
             pace, charged = pace_of(self.model), 0
             async with pace.turn(self._job.is_draining) if pace else nullcontext():
-                sent = replace(await self._within_budget(sent), meter=Meter())
+                sent = replace(await self._within_budget(sent), meter=Meter(on_reply=on_reply))
                 if pace and self._reservations.last:
                     pace.spend(charged := self._reservations.last.input_tokens)
             began = time.monotonic()
@@ -187,13 +267,8 @@ class Requests:
                 turn = await self._once(sent, min(self._seconds_for_reply(), tries.seconds_left))
             except ProviderError as error:
                 if sent.meter.may_be_billed:
-                    await note(self._note_of(self._broken_turn(sent.meter), began, None))
-                failed = self._job.redactor.diagnostic(error.diagnostic).to_json()
-                await note(
-                    RequestFailed(
-                        **self._job.key, error=failed, duration_ms=milliseconds_since(began)
-                    )
-                )
+                    await note(self._note_of(self._broken_turn(sent.meter), terms, began, None))
+                await note(self._failure_of(error, began))
                 if sent.strict and error.downgrade:
                     self._refused_strict = error.downgrade
                 elif (
@@ -210,7 +285,9 @@ class Requests:
             else:
                 if pace and turn.usage:
                     pace.spend(turn.usage.input_tokens + turn.usage.output_tokens - charged)
-                self._reservations.counted(sent, reply := self._note_of(turn, began, strictness))
+                self._reservations.counted(
+                    sent, reply := self._note_of(turn, terms, began, strictness)
+                )
                 return turn, reply
 
     async def _within_budget(self, request: ModelRequest) -> ModelRequest:
@@ -218,8 +295,7 @@ class Requests:
         if self.model.choice.provider == "script":
             await self._job.ledger.read(self._require_room_for_script)
             return request
-        blank = self._note_of(ModelTurn(), time.monotonic(), None)
-        return await self._reservations.reserve(request, blank, await self.window())
+        return await self._reservations.reserve(request, self._blank(request), await self.window())
 
     def _require_room_for_script(self, run: RunState) -> None:
         if overtaken := objection(run, Note(**self._job.key)):
@@ -282,18 +358,41 @@ class Requests:
             # A reply that was still being written would take as long again.
             raise ProviderError(timed_out, retryable=not request.meter.events) from None
 
+    def _terms(self, request: ModelRequest) -> _Terms:
+        choice, pricing = self.model.choice, self.model.pricing(self._variables)
+        return _Terms(
+            choice.provider, choice.model, pricing, caching.pays_for_long_cache(request, choice)
+        )
+
+    def _blank(self, request: ModelRequest) -> ModelReplied:
+        """Return a reply with nothing in it, by which the request can be priced."""
+        turn = ModelTurn(region=self._budget.region or "")
+        return self._note_of(turn, self._terms(request), time.monotonic(), None)
+
+    def _failure_of(self, error: ProviderError, began: float) -> RequestFailed:
+        return RequestFailed(
+            **self._job.key,
+            error=self._job.redactor.diagnostic(error.diagnostic).to_json(),
+            duration_ms=milliseconds_since(began),
+            provider=self.model.choice.provider,
+            model=self.model.choice.model,
+            pricing=self.model.pricing(self._variables) or None,
+        )
+
     def _note_of(
-        self, turn: ModelTurn, began: float, strictness: JsonObject | None
+        self, turn: ModelTurn, asked: _Terms, began: float, strictness: JsonObject | None
     ) -> ModelReplied:
-        asked, pricing = self.model.choice, self.model.pricing(self._variables)
+        pricing = dict(asked.pricing)
         if turn.service_tier not in ("", "default", "standard"):
             pricing["service_tier"] = turn.service_tier
+        if turn.region == "us" and asked.provider == "anthropic":
+            pricing["region"] = turn.region
         return ModelReplied(
             **self._job.key,
             provider=asked.provider,
             model=turn.model or asked.model,
             requested_model=asked.model if turn.model not in ("", asked.model) else "",
-            long_cache=asked.prompt_cache == "long" and asked.provider == "anthropic",
+            long_cache=asked.long_cache,
             pricing=pricing or None,
             stop=turn.stop,
             duration_ms=milliseconds_since(began),

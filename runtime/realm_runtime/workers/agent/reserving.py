@@ -6,16 +6,18 @@ import re
 from dataclasses import replace
 from functools import cache, partial
 
+from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import compact
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import ModelReplied, Requested
-from realm_runtime.models.anthropic import usual_cap
+from realm_runtime.models.claude import traits_of
 from realm_runtime.models.conversation import PDF, Media, ModelRequest, ModelTurn, ToolTurn, Turn
+from realm_runtime.models.services import speaks_messages
 from realm_runtime.system import clock
 from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.views.cost import price_of
-from realm_runtime.workers.agent.budget import Amount, Budget, amount
+from realm_runtime.workers.agent.budget import Amount, Budget, Quote, amount
 from realm_runtime.workers.endings import INTERRUPTION
 from realm_runtime.workers.job import Job
 
@@ -53,13 +55,12 @@ class Reservations:
     ) -> ModelRequest:
         """With the cap that fits. `priced` is a blank reply of its model. Raises RealmError."""
         budget, stated = self._budget, request.max_output_tokens
-        safe = min(_SAFE_CAP, window // 4) if window else _SAFE_CAP
-        if stated is None and priced.provider == "anthropic":
-            stated = usual_cap(priced.model)
+        safe = usual_cap(priced, window)
+        if stated is None and speaks_messages(priced.provider):
+            stated = safe
         stated = stated or (safe if budget.is_stated else None)
         wanted = stated or _LONGEST_REPLY
-        sent = await maybe_in_thread(partial(self._input_tokens, request, priced), request)
-        sent = min(sent, window or sent)
+        sent = await self._most_input(request, priced, window)
         usd_of = cache(partial(_usd, priced))
 
         def reserved(edit: Edit) -> Requested | None:
@@ -87,10 +88,29 @@ class Reservations:
         is_own = not stated and note.output_tokens == wanted
         return request if is_own else replace(request, max_output_tokens=note.output_tokens)
 
+    async def quote(
+        self, request: ModelRequest, priced: ModelReplied, window: int | None, least: int
+    ) -> Quote:
+        """For a batch. Raises RealmError if the request can never fit."""
+        sent = max(await self._most_input(request, priced, window), self._budget.least_input)
+        most = request.max_output_tokens or usual_cap(priced, window)
+        low, high = (amount(sent + cap, _usd(priced, sent, cap)) for cap in (0, most))
+        per_token = {name: (high[name] - low[name]) / most for name in low}
+        step = unnumbered(self._job.work.step)
+        quote = Quote(step, sent, low, per_token, most, request.max_output_tokens or least)
+        await self._job.ledger.read(lambda run: self._budget.require_room(run, quote))
+        return quote
+
+    async def _most_input(
+        self, request: ModelRequest, priced: ModelReplied, window: int | None
+    ) -> int:
+        sent = await maybe_in_thread(partial(self._input_tokens, request, priced), request)
+        return min(sent, window or sent)
+
     def _input_tokens(self, request: ModelRequest, priced: ModelReplied) -> int:
         """No token is shorter than a byte. What the server has counted needs no such guess."""
         tools = [(each.name, each.description, each.input_schema) for each in request.tools]
-        own = _OF_ANTHROPIC if priced.provider == "anthropic" else _OF_OTHERS
+        own = _OF_ANTHROPIC if speaks_messages(priced.provider) else _OF_OTHERS
         fixed = own + _bytes([request.system, tools, request.answer_schema])
         whole = fixed + sum(map(_most_tokens, request.turns))
         turns, counted_by, tokens = self._counted or ((), None, 0)
@@ -98,6 +118,13 @@ class Reservations:
             return whole
         # Hidden thinking may go back with the turn, so the count is no less than it was.
         return tokens + own + sum(map(_most_tokens, request.turns[len(turns) :]))
+
+
+def usual_cap(priced: ModelReplied, window: int | None) -> int:
+    """Return the cap for a request that must have one, and whose step sets none."""
+    if speaks_messages(priced.provider):
+        return traits_of(priced.requested_model or priced.model).max_output_tokens
+    return min(_SAFE_CAP, window // 4) if window else _SAFE_CAP
 
 
 def _usd(priced: ModelReplied, sent: int, cap: int) -> float | None:
@@ -130,3 +157,9 @@ def _of_media(media: Media) -> int:
 
 def _bytes(value: object) -> int:
     return len(compact(value).encode(errors="replace"))
+
+
+def bytes_of_media(request: ModelRequest) -> int:
+    attached = (each for turn in request.turns for each in getattr(turn, "media", ()))
+    results = (each for turn in request.turns for each in getattr(turn, "results", ()))
+    return sum(len(each.data) for each in (*attached, *(i for r in results for i in r.images)))

@@ -1,6 +1,7 @@
 """A step's conversation as a fold of its notes, so that going on after a stop is natural."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from realm_grammar.values import Json, JsonObject
@@ -11,10 +12,12 @@ from realm_runtime.interpreter.events import (
     ModelTold,
     Note,
     Prompted,
+    RequestFailed,
     ToolCalled,
     ToolReturned,
 )
 from realm_runtime.models import ModelChoice
+from realm_runtime.models.batches import CANCELLED
 from realm_runtime.models.conversation import (
     Media,
     ModelTurn,
@@ -54,10 +57,19 @@ class Transcript:
         """The replies in a row that were neither an answer nor a call."""
         self.closing = False
         """The model was told that it has used up its tool calls."""
+        self.requests = 0
+        self.is_retry = False
+        """The next request makes up for one that failed, or for a reply that was sent back."""
+        self.cut_at = 0
+        """The last reply was cut off after this many tokens."""
         self.shows_images = True
         self.counted: tuple[int, int] | None = None
         """The tokens and the `size` of the last request, if it is still how this one begins."""
         self._counted_by: tuple[str, str] | None = None
+
+    @property
+    def results(self) -> list[ToolResult]:
+        return [r for turn in self.turns if isinstance(turn, ToolTurn) for r in turn.results]
 
     @property
     def size(self) -> int:
@@ -81,6 +93,7 @@ class Transcript:
 
     def add(self, note: Note) -> None:
         self.unjudged = None
+        self._count_request(note)
         match note:
             case Prompted():
                 self.system, self.turns = note.system, [UserTurn(note.prompt)]
@@ -109,7 +122,7 @@ class Transcript:
                 )
                 self._put_in_order()
             case Cleared():
-                self._clear(note.call_ids)
+                self._clear(note.call_ids, note.images_of or ())
             case ModelTold():
                 self.refusals += note.why == "refused"
                 self.reminders += note.why == "no_answer"
@@ -120,6 +133,18 @@ class Transcript:
                     self.turns.append(UserTurn(note.text))
                 else:
                     self._add_result(ToolResult(note.call_id, note.text, is_error=True))
+
+    def _count_request(self, note: Note) -> None:
+        self.requests += isinstance(note, ModelReplied | RequestFailed)
+        match note:
+            case ModelReplied():
+                self.is_retry &= note.stop not in WHOLE_STOPS
+                written = (note.usage or {}).get("output_tokens", 0)
+                self.cut_at = written if note.stop == "cut_off" else 0
+            case RequestFailed():
+                self.is_retry = note.error.get("details", {}).get("kind") != CANCELLED
+            case ModelTold(why="refused" | "no_answer"):
+                self.is_retry = True
 
     def _add_result(self, result: ToolResult) -> None:
         self.unanswered.pop(result.call_id, None)
@@ -136,14 +161,14 @@ class Transcript:
             results = sorted(answered.results, key=lambda result: places.get(result.call_id, 0))
             self.turns[-1] = ToolTurn(tuple(results))
 
-    def _clear(self, call_ids: list[str] | None) -> None:
+    def _clear(self, call_ids: list[str] | None, images_of: Collection[str]) -> None:
         self.counted = None
         self.shows_images &= call_ids is not None
         # A provider module may use an id again, and the oldest results go first.
         left = Counter(call_ids)
 
         def cleared(result: ToolResult) -> ToolResult:
-            if call_ids is None and result.images:
+            if result.images and (call_ids is None or result.call_id in images_of):
                 return replace(result, text=f"{result.text}\n{wording.IMAGES_CLEARED}", images=())
             if left[result.call_id] and can_be_cleared(result):
                 left[result.call_id] -= 1

@@ -5,7 +5,6 @@ import random
 import time
 from dataclasses import replace
 
-from realm_compiler.program.plan import Step
 from realm_compiler.program.settings import Retry
 from realm_grammar.diagnostics import RealmError
 from realm_runtime.interpreter.retries import backoff_ms
@@ -18,8 +17,8 @@ _JITTER = 0.25
 class Tries:
     """These are the tries of one request or call."""
 
-    def __init__(self, step: Step) -> None:
-        self._retry = step.retry or _USUAL_RETRY
+    def __init__(self, retry: Retry | None) -> None:
+        self._retry = retry or _USUAL_RETRY
         self._made = 0
         self._ends_at = time.monotonic() + (self._retry.total_timeout_seconds or float("inf"))
 

@@ -10,7 +10,7 @@ from realm_runtime.codes import Code
 from realm_runtime.interpreter import marks
 from realm_runtime.interpreter.events import CallWithdrawn, Note
 from realm_runtime.tools import ServerFault, ToolServers
-from realm_runtime.workers.auto.text_results import JsonText
+from realm_runtime.workers.auto.tool_outputs import ToolOutput
 from realm_runtime.workers.job import Incurable, Job, Unable
 from realm_runtime.workers.tool_calls import Call, Refused
 
@@ -55,4 +55,4 @@ async def _send(
     output = outcome.structured if is_structured else {"text": outcome.whole_text}
     if outcome.marks and marks.Marks(has_cut=True).found_in(output):
         job.last_notes.append(job.cut_from(label, "what is not text"))
-    return output if outcome.parsed is None else JsonText(outcome.whole_text, outcome.parsed)
+    return ToolOutput(output or {}, outcome.parsed, outcome.files)

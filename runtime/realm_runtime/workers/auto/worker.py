@@ -35,7 +35,7 @@ from realm_runtime.workers.auto.files import prepare_file
 from realm_runtime.workers.auto.handlers import prepare_handler
 from realm_runtime.workers.auto.requests import prepare_request
 from realm_runtime.workers.auto.services import prepare_service
-from realm_runtime.workers.auto.text_results import JsonText
+from realm_runtime.workers.auto.tool_outputs import ToolOutput
 from realm_runtime.workers.auto.tool_steps import prepare_call
 from realm_runtime.workers.job import Incurable, Job, Unable
 from realm_runtime.workers.workspaces import Workspaces
@@ -130,7 +130,7 @@ class AutoWorker:
 
 def _judged(job: Job, given: _Given, output: Json) -> Command:
     step, report = job.step, (job.work, job.fence, job.actor)
-    if isinstance(output, JsonText):
+    if isinstance(output, ToolOutput):
         output = output.output(step.output_schema)
     if isinstance(action := step.action, actions.Call):
         output = as_json(output) if action.runs_code else output

@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from realm.cli.console.terminal import say
+from realm.cli.logins import Where, logins_in
+
+if TYPE_CHECKING:
+    from mcp.client.oauth import UserAuth
+
+
+def main(
+    server: Annotated[
+        str | None, typer.Argument(help="The server's id. Default: every one that is found.")
+    ] = None,
+    path: Where = Path(),
+) -> None:
+    for login in logins_in(path, server):
+        say(login.use(_log_out).format(f"'{login.server.id}'"))
+
+
+async def _log_out(auth: "UserAuth") -> str:
+    if await auth.get_tokens() is None:
+        return "There was no login to {}."
+    if await auth.delete_tokens():
+        return "Logged out of {}."
+    return "Deleted the tokens for {}. The server did not revoke them, so do that in its settings."
