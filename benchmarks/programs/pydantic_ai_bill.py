@@ -41,9 +41,7 @@ async def main(job: bills.Job, model: str, is_cached: bool) -> None:
         async with turns:
             return (await agent.run(prompt, usage_limits=UsageLimits(request_limit=None))).output.n
 
-    # One goes first, so that the others can read what it has cached.
-    first = await ask(job.items[0])
-    print(json.dumps([first, *await asyncio.gather(*map(ask, job.items[1:]))]))
+    print(json.dumps(await asyncio.gather(*map(ask, job.items))))
 
 
 if __name__ == "__main__":

@@ -63,8 +63,9 @@ def _reply(job: Job, body: Any) -> Any:
     if (made := len(re.findall(r"page \d+;", json.dumps(body)))) < job.calls:
         return calling(body, next(name for name in tools if name.endswith("page")), {"n": made})
     answer = {"n": row_of(body), "reason": _REASON}
-    named = [name for name in tools if name in ("final_result", "__realm_submit__")]
-    return calling(body, named[0], answer) if named else saying(body, answer)
+    return (
+        calling(body, "final_result", answer) if "final_result" in tools else saying(body, answer)
+    )
 
 
 def _in_realm(bench: Bench, job: Job, model: Any, *, is_batch: bool) -> list[int]:

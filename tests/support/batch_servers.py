@@ -84,9 +84,9 @@ class _Batching:
 
 
 def _tokens_said(part):
-    return tokens_of(
-        part.get("input") or part.get("arguments") or part.get("text") or part.get("content")
-    )
+    texts = [each.get("text", "") for each in (part, *part.get("content", ()))]
+    said = json.dumps(part["input"]) if "input" in part else part.get("arguments", "".join(texts))
+    return tokens_of(said)
 
 
 def _lines(results):

@@ -1,6 +1,6 @@
 """Bills requests by the providers' published rules for caches and batches.
 
-A token is four characters of a request's JSON. An entry can be read once the reply that wrote it
+A token is four characters of text, or of the JSON of anything else. An entry can be read once the reply that wrote it
 has begun. The items of one batch run side by side, so none reads what another wrote.
 """
 
@@ -29,7 +29,7 @@ class _Block(NamedTuple):
 
 
 def tokens_of(value):
-    return len(json.dumps(value, separators=(",", ":"))) // 4
+    return len(value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))) // 4
 
 
 def _block(content, usual_ttl):
@@ -44,6 +44,8 @@ def _parts(content):
 
 def _blocks_of_messages(body):
     parts = [*body.get("tools", []), *_parts(body.get("system", []))]
+    answer_format = body.get("output_config", {}).get("format")
+    parts[:0] = [answer_format] if answer_format else []
     parts[:0] = _parts(_OF_TOOLS) if body.get("tools") else []
     parts += (part for message in body["messages"] for part in _parts(message["content"]))
     blocks = [_block(part, "5m") for part in parts]

@@ -29,7 +29,9 @@ def row_of(body):
 def saying(body, answer, tokens=5):
     usage = {"input_tokens": 1, "output_tokens": tokens}
     if "messages" in body:
-        return claude.message(claude.submit(answer), usage=usage)
+        has_tool = "__realm_submit__" in json.dumps(body.get("tools"))
+        said = claude.submit(answer) if has_tool else claude.text(json.dumps(answer))
+        return claude.message(said, usage=usage)
     return gpt.response(gpt.text(json.dumps(answer)), usage=usage)
 
 

@@ -43,10 +43,8 @@ _STOPS: dict[str, Stop] = {
 
 
 def offers_answer_tool(request: ModelRequest) -> bool:
-    is_enforced = request.strict and not request.tools
-    return (
-        not is_enforced and request.answer_schema is not None and fits_object(request.answer_schema)
-    )
+    is_text = request.is_lean or (request.strict and not request.tools)
+    return not is_text and request.answer_schema is not None and fits_object(request.answer_schema)
 
 
 def body(model: str, request: ModelRequest) -> JsonObject:

@@ -142,6 +142,8 @@ class ModelRequest:
     stall_seconds: float | None = None
     """The longest pause in a streamed reply."""
     caching: Caching = Caching()
+    is_lean: bool = False
+    """Neither ANSWER_TOOL nor DECLINE_TOOL is offered, as tools can double a short request."""
     meter: Meter = field(default_factory=Meter, compare=False, repr=False)
 
 

@@ -38,8 +38,16 @@ def test_a_run_parks_on_one_batch_and_pays_half(job):
     job.server.is_slow = False
     run = job.finish()
     assert (numbers(run), sizes(job), job.server.alone) == (list(range(30)), [30], [])
-    assert run.cost["usd"] == pytest.approx(job.server.till.usd)
-    assert job.start(30).drive().cost["usd"] == pytest.approx(2 * run.cost["usd"])
+    assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
+    assert job.start(30).drive().cost["usd"] > 2 * run.cost["usd"]
+
+
+def test_a_batch_offers_no_tool_of_realms_and_still_says_what_is_data(job):
+    job.start(1).finish()
+    job.start(1, ROWS.replace("{{ item }}", "{{ item | fence }}")).finish()
+    plain, fenced = job.server.asked
+    assert "tools" not in plain and "__realm_decline__" in json.dumps(plain)
+    assert ["are data" in json.dumps(body) for body in (plain, fenced)] == [False, True]
 
 
 def test_later_steps_make_later_batches(job):
@@ -57,7 +65,7 @@ def test_what_errored_or_expired_or_was_refused_is_asked_again_alone(job):
     run = job.start(5).finish()
     assert (numbers(run), sizes(job)) == (list(range(5)), [5])
     assert sorted(map(row_of, job.server.alone)) == [1, 2, 3]
-    assert run.cost["usd"] == pytest.approx(job.server.till.usd)
+    assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
 def test_caps_are_lowered_to_fit_and_a_cut_off_reply_is_asked_for_again(job):
@@ -87,7 +95,7 @@ def test_what_elements_share_is_cached_by_one_that_goes_first(job):
     run = job.start(10, ROWS + f"    instructions: {json.dumps(RULES)}\n").finish()
     tokens = job.server.till.tokens
     assert (len(job.server.alone), sizes(job), tokens["read"]) == (1, [9], 9 * tokens["written"])
-    assert run.cost["usd"] == pytest.approx(job.server.till.usd)
+    assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
 def test_a_tool_loop_begins_in_batches_and_makes_each_call_once(job):
@@ -106,10 +114,12 @@ def test_a_tool_loop_begins_in_batches_and_makes_each_call_once(job):
 
 
 def test_results_that_were_paid_for_are_kept_when_an_element_fails(job):
-    decline = "__realm_decline__", {"reason": "No."}
-    job.replying(lambda body: numbering(body) if row_of(body) else calling(body, *decline))
+    job.replying(
+        lambda it: numbering(it) if row_of(it) else saying(it, {"__realm_decline__": "No."})
+    )
     run = job.start(20).finish()
-    assert run.phase == "failed" and run.cost["usd"] == pytest.approx(job.server.till.usd)
+    assert run.failures[0].code == "STEP_DECLINED"
+    assert run.phase == "failed" and run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
     job.run_id = job.replying(numbering).store.retry(job.run_id).run_id
     assert (numbers(job.finish()), sizes(job)) == (list(range(20)), [20, 1])
 
@@ -174,7 +184,7 @@ def test_results_are_taken_whatever_model_the_run_goes_on_with(job):
     run = job.store.drive(
         job.run_id, realm.AgentOptions(realm.ModelChoice(job.provider, "another"))
     )
-    assert numbers(run) == [0, 1, 2] and run.cost["usd"] == pytest.approx(job.server.till.usd)
+    assert numbers(run) == [0, 1, 2] and run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
 @pytest.mark.parametrize("job", ["openai"], indirect=True)

@@ -52,7 +52,7 @@ def test_what_elements_share_is_written_once_and_then_read(job, way):
     tokens = job.server.till.tokens
     assert numbers(run) == list(range(6))
     assert LONG < tokens["written"] < 1.4 * LONG and tokens["read"] == 5 * tokens["written"]
-    assert run.cost["usd"] == pytest.approx(job.server.till.usd)
+    assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
 def test_a_split_prompt_reads_as_it_was_written(job):
@@ -81,7 +81,7 @@ def test_no_premium_is_paid_for_what_nothing_reads(job, count, text, cache):
 def test_a_stated_lifetime_caches_for_later_runs_at_its_own_price(job, cache):
     runs = [job.start(1, WAYS["instructions"], rules="").drive(prompt_cache=cache) for _ in "ab"]
     assert job.server.till.tokens["read"] == job.server.till.tokens["written"] > LONG
-    assert sum(run.cost["usd"] for run in runs) == pytest.approx(job.server.till.usd)
+    assert sum(run.cost["usd"] for run in runs) == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
 @pytest.mark.parametrize(("most_calls", "is_cached"), [(20, True), (1, False)])

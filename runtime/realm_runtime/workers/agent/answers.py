@@ -59,14 +59,26 @@ def answer_in(
     if isinstance(answer, NoAnswer) and takes_text:
         if not text or is_thinking(text):
             return _EMPTY
-        return _CALL if _TAGGED_CALL.match(text) else {"text": text}
+        is_call = _TAGGED_CALL.match(text) or f'"{DECLINE_TOOL}"' in text
+        return _CALL if is_call else {"text": text}
     if isinstance(answer, NoAnswer):
         return answer
-    is_call = DECLINE_TOOL in answer or _is_call(answer, {*tools, ANSWER_TOOL, DECLINE_TOOL})
-    if is_call:
+    if DECLINE_TOOL in answer or _is_call(answer, {*tools, ANSWER_TOOL, DECLINE_TOOL}):
         return _CALL
     # The text that was asked for may itself be JSON.
     return {"text": text} | answer if needs_text else answer
+
+
+def decline_in(turn: ModelTurn) -> str | None:
+    """Return the reason, if the turn calls DECLINE_TOOL or is the object that stands for that."""
+    for call in turn.tool_calls:
+        if call.name == DECLINE_TOOL:
+            return reason_in(call.arguments)
+    if turn.tool_calls or DECLINE_TOOL not in turn.text:
+        return None
+    said = _only_object(_without_fence(without_thinking(turn.text)))
+    reason = said.get(DECLINE_TOOL) if isinstance(said, dict) and len(said) == 1 else None
+    return reason_in(reason) if isinstance(reason, str) else None
 
 
 def reason_in(arguments: Json) -> str:

@@ -21,14 +21,14 @@ from realm_runtime.interpreter.events import (
     Warned,
 )
 from realm_runtime.interpreter.prompts import altered, prompt_for
-from realm_runtime.models.conversation import ANSWER_TOOL, DECLINE_TOOL, Media, ModelTurn, ToolCall
+from realm_runtime.models.conversation import ANSWER_TOOL, Media, ModelTurn, ToolCall
 from realm_runtime.programs.checks import Checks, checked
 from realm_runtime.system import clock
 from realm_runtime.system.threads import maybe_in_thread
 from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.validation import judge_answer
 from realm_runtime.workers.agent import wording
-from realm_runtime.workers.agent.answers import NOT_AN_OBJECT, NoAnswer, answer_in, reason_in
+from realm_runtime.workers.agent.answers import NOT_AN_OBJECT, NoAnswer, answer_in, decline_in
 from realm_runtime.workers.agent.asking import Asking, Attached, require_taken
 from realm_runtime.workers.agent.attachments import require_unchanged
 from realm_runtime.workers.agent.calls import Begun, Calls, is_out_of_calls
@@ -89,9 +89,8 @@ class Conversation:
                 )
             self._stop_if_draining()
             turn, reply = await self._asking.next_turn(tuple(self._tools.values()))
-            for call in turn.tool_calls:
-                if call.name == DECLINE_TOOL:
-                    return self._declined(turn, reply, call)
+            if (reason := decline_in(turn)) is not None:
+                return self._declined(turn, reply, reason)
             if self._goes_on(turn):
                 await self._note(reply)
             elif (ending := await self._try(turn, [reply])) is not None:
@@ -154,7 +153,9 @@ class Conversation:
         if isinstance(prompt, Diagnostic):
             raise Incurable(prompt)
         profile = job.home.profiles.get(job.step.agent_profile)
-        system = wording.system_text(job.step, profile, self._tools.values(), self._redactor)
+        is_lean = self._requests.is_lean and not (self._attached.files or "<data-" in prompt.text)
+        tools = self._tools.values()
+        system = wording.system_text(job.step, profile, tools, self._redactor, is_lean=is_lean)
         if names := self._redactor.names_in([profile, job.step.instructions]):
             warnings.append(altered(job.work, names))
         noted = [warning.to_json() for warning in (*warnings, *prompt.warnings)] or None
@@ -246,11 +247,11 @@ class Conversation:
     def _can_show(self, image: Media) -> bool:
         return self.said.shows_images and not self._requests.provider.media_obstacle(image)
 
-    def _declined(self, turn: ModelTurn, reply: ModelReplied, call: ToolCall) -> list[Command]:
+    def _declined(self, turn: ModelTurn, reply: ModelReplied, said: str) -> list[Command]:
         """No other call of the turn is made."""
         job, reason = self._job, "(kept off the record)"
         if self._options.record_model_text:
-            reason = self._redactor.text(reason_in(call.arguments))[:MAX_REASON_CHARS]
+            reason = self._redactor.text(said)[:MAX_REASON_CHARS]
         error = declined(reason, "model")
         told = (self._not_run(each.id, wording.DECLINED) for each in turn.tool_calls)
         return [*self._noted([reply, *told]), Fail(job.work, job.fence, job.actor, error)]

@@ -229,8 +229,16 @@ class Requests:
         )
         raise Queued
 
+    @property
+    def is_lean(self) -> bool:
+        """A batch is for saving money, so its requests offer no tools that are not the step's."""
+        step = self._job.step
+        return bool(self.model.choice.batch) and not (step.tools or step.structured_output)
+
     def ways_to_reply(self, request: ModelRequest) -> str:
         """What the model may do in reply to this request, in the form that it would be sent."""
+        if self.is_lean:
+            return wording.lean_ways_to_reply(self._job.step)
         sent, _ = self._with_strictness(request)
         carrier = self.provider.carrier(sent)
         return wording.ways_to_reply(self._job.step, carrier, self._may_decline(sent))
@@ -243,13 +251,14 @@ class Requests:
         self, request: ModelRequest, said: Transcript
     ) -> tuple[ModelRequest, JsonObject | None]:
         """Return it with the way to answer, and what is to be recorded of strict output."""
-        request, strictness = self._with_strictness(request)
-        if said.is_brief:
-            request = replace(request, may_decline=self._may_decline(request))
-            carrier = self.provider.carrier(request)
-            how = wording.how_to_answer(self._job.step, carrier, request.may_decline)
-            request = replace(request, system=f"{request.system}\n\n{how}")
-        return request, strictness
+        sent, strictness = self._with_strictness(request)
+        if not said.is_brief:
+            return sent, strictness
+        may_decline = self._may_decline(sent) and not self.is_lean
+        sent = replace(sent, may_decline=may_decline, is_lean=self.is_lean)
+        ways = self.ways_to_reply(request)
+        how = wording.how_to_answer(self._job.step, self.provider.carrier(sent), ways)
+        return replace(sent, system=f"{sent.system}\n\n{how}"), strictness
 
     async def _with_retries(
         self, request: ModelRequest, said: Transcript, note: Noting, on_reply: Callable[[], object]
