@@ -20,12 +20,14 @@ from realm_compiler import pipeline
 from realm_runtime import models
 from support.anthropic_server import AnthropicServer, message, submit, tool_use
 from support.assistant import over_stdio
+from support.batch_servers import AnthropicBatchServer
 from support.cli import CHECKOUT, eventually
 from support.cluster import free_port
 from support.github_server import REPO, TOKEN, GitHubServer
 from support.manual import NOT_RUN, PAGES, Reader, blocks, read, shell_lines
 from support.node import node_program
 from support.programs import require
+from support.rows import saying
 from support.workflows import agent, compiled
 
 WITH_A_CLUSTER = "docs/deploy.md"
@@ -138,6 +140,17 @@ def _environments(reader):
     reader.follow()
     assert reader.block("text") in reader.shown
     assert (reader.cli.folder / "wiped.txt").read_text() == "shop_test\n"
+
+
+@scene("docs/batches.md")
+def _batches(reader):
+    server = reader.enter_context(AnthropicBatchServer(lambda it: saying(it, {"team": "tech"})))
+    reader.cli.env |= server.env
+    reader.save("triage.yaml", reader.block("yaml"))
+    reader.save("tickets.csv", "text\nMy kettle leaks\nI was billed twice\n")
+    reader.follow()
+    assert "⏸ Sending a batch of 2." in reader.shown
+    assert (phases(reader), server.alone) == (["completed"], [])
 
 
 @scene("docs/templates.md")

@@ -29,6 +29,8 @@ def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
     root = xml.Element("testsuites", _counts([each for suite in suites.values() for each in suite]))
     for name, results in suites.items():
         suite = xml.SubElement(root, "testsuite", _counts(results), name=printable(name))
+        suite.set("skipped", str(sum(each.fault == "skipped" for each in results)))
+        suite.set("time", f"{sum(each.seconds for each in results):.3f}")
         for each in results:
             names = {"name": printable(each.name), "classname": printable(name)}
             case = xml.SubElement(suite, "testcase", names, time=f"{each.seconds:.3f}")
@@ -43,6 +45,4 @@ def write_junit(path: Path, suites: Mapping[str, Sequence[Tested]]) -> None:
 def _counts(results: Sequence[Tested]) -> dict[str, str]:
     faults = Counter(each.fault for each in results)
     counts = {"tests": len(results), "failures": faults["failure"], "errors": faults["error"]}
-    counts["skipped"] = faults["skipped"]
-    seconds = f"{sum(each.seconds for each in results):.3f}"
-    return {name: str(count) for name, count in counts.items()} | {"time": seconds}
+    return {name: str(count) for name, count in counts.items()}

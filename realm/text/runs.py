@@ -1,6 +1,7 @@
 """A run's record as text for people."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from textwrap import indent
 
@@ -219,7 +220,9 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
         yield from _course(run)
     yield from (_detour(each) for each in run.detours if not each.work or is_shown(each.work))
     yield from map(gate_text, run.gates)
-    waits = (each for each in run.waits.values() if is_shown(each.work))
+    waits = (each for each in run.waits.values() if is_shown(each.work) and each.batch is None)
+    batched = Counter(each.text for each in run.waits.values() if each.batch is not None)
+    yield from (one_line(f"Waiting: {counted(n, 'request')}, {why}") for why, n in batched.items())
     yield from (one_line(f"Waiting: {each.name}, {each.text}") for each in waits)
     if run.undone:
         yield f"Undone: {some_of(run.undone)}"

@@ -5,6 +5,7 @@ from xml.etree import ElementTree as xml
 
 import pytest
 
+from realm.cli import junit
 from support import plain_server
 from support.anthropic_server import MODEL, AnthropicServer, error, message, submit
 from support.cli import CHECKOUT
@@ -17,6 +18,18 @@ ONE = "outputs.count == 1"
 def write_cases(folder, *cases):
     (path := folder / "cases.jsonl").write_text("\r\n".join(map(json.dumps, cases)), "utf-8-sig")
     return "--cases", path
+
+
+def test_junit_stays_well_formed_and_times_each_suite(tmp_path):
+    junit.write_junit(
+        file := tmp_path / "out.xml", {"s": [junit.Tested("a\ufffe", 1.5, "skipped", ["\uffff"])]}
+    )
+    [suite] = xml.parse(file).getroot()
+    assert (suite.get("skipped"), suite.get("time"), suite[0].get("name")) == (
+        "1",
+        "1.500",
+        "a\\ufffe",
+    )
 
 
 def test_the_example_tells_two_prompts_apart(cli):

@@ -39,6 +39,8 @@ CALLS = {
     "schema": ("", 0, "$schema"),
     "explain": ("UNKNOWN_KEY", 0, "UNKNOWN_KEY"),
     "lock": ("EXAMPLES/support --check", 0, "up to date"),
+    "login": ("desk", 2, "auth: oauth"),
+    "logout": ("", 2, "auth: oauth"),
     "agent": (f"--workflow . {SCRIPT} --no-wait", 3, "Gate at 'ask'"),
     "eval": (
         "EXAMPLES/compare-prompts --cases EXAMPLES/compare-prompts/cases.jsonl"

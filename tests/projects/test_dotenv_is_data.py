@@ -217,6 +217,8 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
 
     for line in ("lock", "validate . --probe", "workflow validate .", "compile .", "schema"):
         assert run(line)
+    for line in ("login desk", "logout"):
+        cli(*noted(*line.split()), status=2)
     for line in ("diff . .", "explain USAGE", "workflow init new", "key create signing"):
         assert run(line)
     run("workflow register .")

@@ -44,7 +44,9 @@ START_SECONDS = 120.0
 LIST_SECONDS = 30.0
 _AS_SENT = "realm/result"
 _WAS_MADE = "The call was made, and may have taken effect."
-_SESSION_ENDED = Failure("has ended the session, perhaps by restarting", passing=True, gone=True)
+_SESSION_ENDED = Failure(
+    "has ended the session, perhaps by restarting", passing=True, gone=True, blames_session=True
+)
 
 # Python prints unhandled log records, and the SDK's quote what a server sent, unredacted.
 for _name in ("mcp", "client"):
@@ -139,9 +141,7 @@ class Connection:
                     begun = True
                     reply = await run_input_required_driver(reply, dispatch=_decline, retry=send)
         except (ConnectionClosedError, OAuthError) as error:
-            failure = self._failure_of(error, written)
-            if failure.blames_session and await self._has_lost_session(client):
-                failure = _SESSION_ENDED
+            failure = await self._confirmed(self._failure_of(error, written), client)
             raise self._call_error(replace(failure, sent=failure.sent or begun)) from None
         except (TimeoutError, RequestTimeoutError):
             seconds = timeout if heard == began else round(time.monotonic() - began, 1)
@@ -168,23 +168,32 @@ class Connection:
         cause = error if isinstance(error, OAuthError) else error.__cause__
         return self._transport.failure(cause, written)
 
+    async def _confirmed(self, failure: Failure, client: ClientSession) -> Failure:
+        """A tool that has acted may speak of a session too, but it cannot have a ping refused."""
+        is_in_question = failure.in_session and (failure.blames_session or not failure.passing)
+        if not is_in_question or (said := await self._ping_refusal(client)) is None:
+            return failure
+        if said.blames_session and failure.blames_session:
+            return _SESSION_ENDED
+        return replace(failure, gone=not failure.passing)
+
     async def _refusal_in(self, error: MCPError, client: ClientSession) -> Failure | None:
         """Return the failure if the error is the server's own, and the tool was never reached."""
         if error.code == URL_ELICITATION_REQUIRED:
             return _needs_a_visit(error)
-        is_lost = SESSION_LOST.search(error.message) and await self._has_lost_session(client)
-        return _SESSION_ENDED if is_lost else None
+        said = await self._ping_refusal(client) if SESSION_LOST.search(error.message) else None
+        return _SESSION_ENDED if said and said.blames_session else None
 
-    async def _has_lost_session(self, client: ClientSession) -> bool:
-        """A tool that has acted may speak of a session too, but it cannot have a ping refused."""
+    async def _ping_refusal(self, client: ClientSession) -> Failure | None:
         try:
             async with deadline(LIST_SECONDS):
                 await client.send_ping()
         except ConnectionClosedError as error:
-            return self._failure_of(error, 0).blames_session
+            return self._failure_of(error, 0)
         except Exception as error:
-            return isinstance(error, MCPError) and bool(SESSION_LOST.search(error.message))
-        return False
+            is_lost = isinstance(error, MCPError) and SESSION_LOST.search(error.message)
+            return _SESSION_ENDED if is_lost else None
+        return None
 
     async def _ready(self) -> ClientSession:
         await self._settled.wait()

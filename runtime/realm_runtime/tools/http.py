@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -146,25 +147,24 @@ async def _failure_in(response: httpx2.Response, has_auth: bool) -> Failure | No
     error, has_session = await _mcp_error(response), MCP_SESSION_ID in request.headers
     words = error.message if error else response.text[:_MOST_ERROR_CHARS]
     blames_session = has_session and bool(SESSION_LOST.search(words))
+    refusal = Failure(
+        f"answered with {named}", in_session=has_session, blames_session=blames_session
+    )
     if status in (408, 429) or response.is_server_error:
         wait = seconds_until(response.headers.get("retry-after"))
-        text, sent = f"answered with {named}", status != 429
-        return Failure(
-            text, passing=True, sent=sent, retry_after=wait, blames_session=blames_session
-        )
+        return replace(refusal, passing=True, sent=status != 429, retry_after=wait)
     if has_session and (status in (404, 410) or (blames_session and not error)):
         text = f"has ended the session, perhaps by restarting ({named})"
-        return Failure(text, passing=True, gone=True)
+        return Failure(text, passing=True, gone=True, blames_session=True)
     if has_auth and Challenge.from_response(response, str(request.url)) and not blames_session:
         return None  # The SDK renews the token.
-    # Any refusal may be how a server reports a lost session, so a new one is tried.
     if status in (401, 403):
-        return Failure(f"refused the request for its credentials ({named})", gone=has_session)
+        return replace(refusal, text=f"refused the request for its credentials ({named})")
     at_sse = request.url.path.rstrip("/").endswith("/sse")
     if not has_session and (status == 405 or (at_sse and status in (400, 404) and not error)):
         text = f"refuses POST ({named}), as a server of the older HTTP+SSE transport does"
         return Failure(text, hint=_NOT_SSE)
-    return None if error else Failure(f"answered with {named}", gone=has_session)
+    return None if error else refusal
 
 
 async def _mcp_error(response: httpx2.Response) -> ErrorData | None:

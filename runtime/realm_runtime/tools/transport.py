@@ -34,8 +34,10 @@ class Failure:
     retry_after: float | None = None
     hint: str | None = None
     code: Code = Code.MCP_CONNECTION_FAILED
+    in_session: bool = False
+    """The server refused a request of a session, and may no longer know that session."""
     blames_session: bool = False
-    """The reply says that the session is lost, with a status that does not prove it."""
+    """Its words say so."""
 
 
 class Transport(Protocol):

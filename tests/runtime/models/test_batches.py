@@ -184,7 +184,9 @@ def test_results_are_taken_whatever_model_the_run_goes_on_with(job):
     run = job.store.drive(
         job.run_id, realm.AgentOptions(realm.ModelChoice(job.provider, "another"))
     )
-    assert numbers(run) == [0, 1, 2] and run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
+    assert numbers(run) == [0, 1, 2] and run.cost["usd"] == pytest.approx(
+        job.server.till.usd, abs=1e-7
+    )
 
 
 @pytest.mark.parametrize("job", ["openai"], indirect=True)

@@ -1,6 +1,5 @@
 """Which model each agent step uses."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -62,7 +61,7 @@ class Model:
             return check_choice(self.choice, environ)
         # Passing over the file's gateway would send the prompt where nobody meant it to go.
         for name in (*(() if self.address(variables) else service.addresses), *service.places):
-            is_heeded = name in (os.environ if name in _READ_BY_LIBRARIES else environ)
+            is_heeded = name in (variables.environ if name in _READ_BY_LIBRARIES else environ)
             if not is_heeded and variables.dotenv.get(name, "").strip() not in ("", service.url):
                 what = key or f"the credential for {service.title}"
                 message = (
