@@ -73,6 +73,7 @@ def logins_in(path: Path, server_id: str | None) -> list[Login]:
     if not found:
         named = f"a server '{server_id}'" if server_id else "a server"
         raise Misuse(
-            f"No workflow in '{path}' has {named} with 'auth: oauth'. Give the workflow's path."
+            f"No workflow in '{path}' has {named} with 'auth: oauth'. "
+            "Give the path of one that has. A server with client credentials needs no login."
         )
     return list(found.values())

@@ -172,6 +172,8 @@ def _next_actions_status(view: RunView) -> str:
     if any(claim.is_stale for claim in view.claims):
         return "claim_stale"
     if view.waits and not (view.ready or view.owed or view.claims):
+        if any(wait.batch is not None for wait in view.waits.values()):
+            return "awaiting_batch"
         return "awaiting_event" if view.awaits_events else "awaiting_time"
     return "advance_owed" if view.owed else "ok"
 

@@ -6,6 +6,7 @@ API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or
 ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put it back, or restart the step.
 ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
+BATCH_CANCELLED: Someone cancelled the run's batch at the provider, so the drive stopped. Continuing the run takes what was answered, and sends the rest again.
 BATCH_IN_DOUBT: It is not known whether the provider has a batch, so it is not sent again. Continue the run to look again, or use the printed `realm run restart` if it has none.
 BATCH_NOT_CANCELLED: The run has ended, but its batch could not be cancelled. Mend the cause, such as a missing key, and use the printed command.
 BATCH_REFUSED: The provider refused a whole batch, and nothing was billed. Mend what it names, or continue with `--no-batch`.
@@ -95,6 +96,7 @@ RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not 
 REDACTED_ARGUMENT: A call was not made, or a run has no result, as a value holds the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
 REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a result that may be out of date. Continue the run with `--keep STEP` or `--redo STEP`.
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
+REPLIES_CUT_OFF: To fit the run's limit, a batch's replies got a lower cap, which cut some off. They are paid for and asked for again. Raise `--max-cost`, or set `max_output_tokens`.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
 REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.

@@ -57,6 +57,10 @@ class Job:
         self.run_id = self.store.start(flow(self.folder, text), rows(count) | params).run_id
         return self
 
+    @property
+    def sizes(self):
+        return [len(batch.items) for batch in self.server.batches.values()]
+
     def replying(self, reply_to):
         self.server._reply_to = reply_to
         return self

@@ -34,7 +34,10 @@ def _check_nothing_was_done(workflow: Analysed, step: DeclaredStep) -> Iterator[
     can_act = fields.sandbox and (fields.sandbox.write or fields.sandbox.network)
     asked = {tool for tool in step.built_in if not (can_act and tool in (SHELL, EDIT))}
     asked |= {rule.tool for rule in step.tool_rules.values() if rule.ask is True}
-    acting = [label for label in step.tool_labels if not (label in asked or only_reads(label))]
+    meant = (
+        each for it in step.tool_labels if it not in asked for each in workflow.pins.meant_by(it)
+    )
+    acting = [label for label in meant if not (label in asked or only_reads(label))]
     method = str((fields.config or {}).get("method", "GET")).upper()
     writes = fields.uses_service and (fields.service_method or "fetch", method) != ("fetch", "GET")
     what = (

@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,12 +18,14 @@ def main(
     path: Where = Path(),
 ) -> None:
     for login in logins_in(path, server):
-        say(login.use(_log_out).format(f"'{login.server.id}'"))
+        say(login.use(partial(_log_out, login.server.id)))
 
 
-async def _log_out(auth: "UserAuth") -> str:
+async def _log_out(name: str, auth: "UserAuth") -> str:
     if await auth.get_tokens() is None:
-        return "There was no login to {}."
+        return f"There was no login to '{name}'."
     if await auth.delete_tokens():
-        return "Logged out of {}."
-    return "Deleted the tokens for {}. The server did not revoke them, so do that in its settings."
+        return f"Logged out of '{name}'."
+    return (
+        f"Deleted the tokens for '{name}'. The server did not revoke them: do that in its settings."
+    )

@@ -22,6 +22,8 @@ from realm_runtime.workers.agent.batching import pause_before_look
 _SOON_SECONDS = 1
 _LATER_SECONDS = 60
 _LETTING_GO_SECONDS = 5
+_OF_A_PERSON = (Code.BATCH_CANCELLED, Code.BATCH_REFUSED)
+"""A person must decide whether the requests of such a batch are sent again."""
 
 log = logging.getLogger("realm")
 
@@ -145,17 +147,18 @@ class Runner:
                 return error.diagnostics, edit.run.last.seq
 
     def _parked(self, run: RunState, stops: Sequence[Diagnostic]) -> Parked:
-        if run.ending and not run.finalizers:
+        passing = [stop for stop in stops if stop.details.get("passing")]
+        if run.ending and not (run.finalizers or (passing and run.unwanted_batches)):
             return Parked(is_finished=True, is_at_rest=True)
         at = run.wake_at
         waits: list[float] = [max(0, at - self.engine.time_of(run)) / 1000] if at else []
-        if run.queued or run.batched:
+        if (run.queued or run.batched) and not any(s.code in _OF_A_PERSON for s in stops):
             waits.append(min(map(pause_before_look, run.batches.values()), default=_LATER_SECONDS))
         if self._draining.is_set() or any(
             classes_of(s.code) & (Is.CONTESTED | Is.RETRYABLE) for s in stops
         ):
             waits.append(_SOON_SECONDS)
-        if passing := [stop for stop in stops if stop.details.get("passing")]:
+        if passing:
             waits.append(max(backoff.seconds_after(stop, run) for stop in passing))
         is_at_rest = not (stops or run.ready or run.claims or run.due)
         return Parked(wake_in=min(waits, default=None), is_at_rest=is_at_rest)

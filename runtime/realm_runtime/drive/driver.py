@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code, Is, classes_of
-from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.options import DriveOptions
+from realm_runtime.engine.heartbeat import heartbeat
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.edit import Edit, lease_lost
 from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, StepBlocked, Work
@@ -50,6 +50,8 @@ class _Write:
     has_more_to_do: bool = False
     is_cut_short: bool = False
     has_batches: bool = False
+    is_late: bool = False
+    """The run's time is up, and it only takes the results that were paid for."""
     held_by_another: Diagnostic | None = None
 
     def stop(self, *reasons: Diagnostic) -> None:
@@ -105,8 +107,8 @@ class Driver:
                     self._jobs, timeout=write.pause, return_when=asyncio.FIRST_COMPLETED
                 )
                 continue
-            is_all_queued = write.has_batches and not (self._stopping or write.held_by_another)
-            if is_all_queued and await self._has_moved_batches():
+            may_attend = write.has_batches and not (self._stopping or write.held_by_another)
+            if may_attend and await self._has_moved_batches():
                 continue
             if write.seq != seen:
                 seen, quiet_since = write.seq, time.monotonic()
@@ -162,6 +164,7 @@ class Driver:
                 if _was_taken_away(run, job):
                     write.stop(lease_lost(job.work))
         if not write.is_stopping:
+            write.is_late = bool(run.batched and run.deadline and run.deadline <= edit.at)
             free = self._options.concurrency - len(self._jobs) + len(finished)
             write.taken = self._take(edit, write, free)
             edit.take_events()  # Work that settled just now may have begun a wait.
@@ -183,6 +186,7 @@ class Driver:
     def _doable(self, run: RunState, write: _Write) -> Iterator[Work]:
         for work in run.in_turn():
             is_left = work in self._left_alone or work in write.left_alone
+            is_left |= write.is_late and work not in run.batched
             if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work
 

@@ -28,7 +28,7 @@ from realm_runtime.reuse.rules import RulesCache
 from realm_runtime.system.threads import in_thread, loaded
 from realm_runtime.views import RunView
 from realm_runtime.workers.agent.aliases import bound_models, needs_project
-from realm_runtime.workers.agent.batching import Batches
+from realm_runtime.workers.agent.batching import BatchSender
 from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.providers import Providers
@@ -83,7 +83,7 @@ async def drive(
         stack.push_async_callback(workspaces.aclose)
         providers = Providers(project.variables)
         stack.push_async_callback(providers.aclose)
-        batches, attend_batches = Batches(ledger, providers), None
+        batches, attend_batches = BatchSender(ledger, providers), None
         if is_open:
             with suppress(RealmError):  # A difference stops only the work that acts.
                 await workspaces.pin_settings(ledger)
@@ -170,6 +170,12 @@ def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:
             kept.pop((stop.error or {}).get("details", {}).get("limit"), None)
     if run.last_drive is None:
         return agent
+    if run.batched and not agent.record_model_text:
+        message = "The run's batch was paid for, and its replies cannot be taken off the record."
+        hint = "Continue it without --no-record-model-text, or abandon it."
+        raise RealmError(Diagnostic(Code.BATCH_UNSUPPORTED, message, hint))
+    if agent.model.batch is None:
+        agent = replace(agent, model=replace(agent.model, batch=run.last_drive.model.get("batch")))
     kept["max_output_tokens"] = run.last_drive.max_output_tokens
     agent = agent.following(kept, run.last_drive.withholds_text)
     return replace(agent, keep_limits=False) if run.last_drive.is_unlimited else agent

@@ -13,8 +13,8 @@ from anyio.from_thread import start_blocking_portal
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, why_unstorable
 from realm_runtime.codes import Code
-from realm_runtime.drive.heartbeat import heartbeat
 from realm_runtime.drive.runtime import Runtime
+from realm_runtime.engine.heartbeat import heartbeat
 from realm_runtime.engine.operations import hidden_in_prompt, take
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.commands import Hold

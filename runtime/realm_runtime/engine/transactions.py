@@ -18,6 +18,8 @@ from realm_runtime.interpreter.commands import Command
 from realm_runtime.interpreter.edit import Edit
 from realm_runtime.interpreter.events import (
     SEMANTICS_VERSION,
+    BatchChanged,
+    BatchOpened,
     Entry,
     Interrupted,
     StepClaimed,
@@ -199,7 +201,11 @@ class Transactions(Listing):
     def _update_leases(self, run: RunState, entries: Sequence[Entry]) -> None:
         for entry in entries:
             event = entry.event
-            if isinstance(event, WorkEvent) and event.fence is not None:
+            if isinstance(event, BatchOpened):  # Nobody else looks for it while it is being sent.
+                self._leases.grant(run.run_id, entry.seq)
+            elif isinstance(event, BatchChanged):
+                self._leases.drop(run.run_id, event.batch)
+            elif isinstance(event, WorkEvent) and event.fence is not None:
                 if isinstance(event, Interrupted) or not run.holds(event.work, event.fence):
                     self._leases.drop(run.run_id, event.fence)
                 elif isinstance(event, StepClaimed):

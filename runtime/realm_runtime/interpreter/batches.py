@@ -20,6 +20,7 @@ class Batch:
     untaken: int
     """This many of its results are still wanted."""
     id: str | None = None
+    likely_id: str | None = None
     is_lost: bool = False
     is_cancelled: bool = False
     has_ended: bool = False
@@ -60,7 +61,9 @@ class Batches(Queues):
         """Return the work whose wait is over."""
         batch = self.batches[change.batch]
         works = self.works_in(batch)
-        batch.id, batch.is_lost = change.id or batch.id, change.status == "lost"
+        batch.id = change.id if change.status == "sent" else batch.id
+        batch.likely_id = change.id if change.status == "likely" else None
+        batch.is_lost = change.status == "lost"
         batch.is_cancelled |= change.status == "cancelled"
         if change.status not in ("ended", "unsent", "dropped"):
             return []
@@ -69,7 +72,8 @@ class Batches(Queues):
             self._leave_batch(work)
         if not batch.untaken:
             self.batches.pop(batch.number, None)
-        return [work for work in works if work in self.waits]
+        # Work under way is put first in the queue, so this has the results taken in order.
+        return [work for work in reversed(works) if work in self.waits]
 
     def _is_at_provider(self, work: Work) -> bool:
         return work in self.batched and not self.batched[work].has_ended
@@ -112,10 +116,12 @@ def why_out_of_turn(
         return "the batch is over"
     is_due = {
         "sent": batch.is_in_doubt and bool(event.id),
-        "unsent": not batch.has_ended,
+        "unsent": not (batch.has_ended or event.actor),
+        "unanswered": batch.id is None,
+        "likely": batch.id is None and event.id not in (None, batch.likely_id),
         "ended": not (batch.has_ended or batch.is_in_doubt),
-        "lost": not batch.is_in_doubt,
-        "dropped": batch.is_lost and bool(event.actor),
+        "lost": not batch.is_lost,
+        "dropped": batch.is_lost,
         "cancelled": not (batch.has_ended or batch.is_cancelled or batch.id is None),
     }
     return None if is_due.get(event.status) else f"the batch cannot be {event.status} now"

@@ -17,7 +17,9 @@ SEMANTICS_VERSION = 3
 
 FinalPhase: TypeAlias = Literal["completed", "failed", "aborted", "abandoned"]
 Phase: TypeAlias = Literal["running", "gate_waiting"] | FinalPhase
-BatchStatus: TypeAlias = Literal["sent", "unsent", "ended", "lost", "dropped", "cancelled"]
+BatchStatus: TypeAlias = Literal[
+    "sent", "unsent", "unanswered", "likely", "ended", "lost", "dropped", "cancelled"
+]
 
 
 class Actor(TypedDict):
@@ -230,13 +232,18 @@ class BatchOpened(Event):
     model: JsonObject
     pricing: JsonObject
     requests: list[BatchedRequest]
+    lowered_cap: int | None = None
+    """To fit the run's limit, some replies may be no longer than this."""
 
 
 @_event
 class BatchChanged(Event):
     batch: int
     status: BatchStatus
-    """The provider no longer knows a batch that is `lost`, and a person may have it `dropped`."""
+    """An `unanswered` one may be at the provider, and the id of a `likely` one is a guess.
+
+    The provider does not know one that is `lost`, and only such a one can be `dropped`.
+    """
     id: str | None = None
     """The provider knows it by this."""
     actor: Actor | None = None

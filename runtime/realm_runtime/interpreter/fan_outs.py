@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import chain
+from typing import cast
 
 from realm_compiler.program.plan import Plan
 from realm_runtime.interpreter import events as ev
@@ -22,6 +23,9 @@ class FanOuts(Settlements):
         self.acted: dict[Work, set[Work]] = {}
         """Once there are keys, this has the work of each element that may have made an effect."""
         self.begun_elements: set[Work] = set()
+        self._with_effects: set[Work] = set()
+        self._deferred: dict[Work, set[Work]] = {}
+        """This work of each element has waited for a batch."""
 
     def elements_of(self, work: Work) -> list[Work]:
         """List the elements that the work is within, outermost first, and itself if it is one."""
@@ -31,7 +35,46 @@ class FanOuts(Settlements):
         )
         return [each for each in around if each.element is not None]
 
+    def is_given_up(self, work: Work) -> bool:
+        """Say whether another element has failed a step of which this one has done nothing yet.
+
+        A batch begins all elements at once, so having begun is no reason to go on.
+        """
+        around = (it for it in self.elements_of(work) if it not in self._with_effects)
+        return not self.effects[work] and any(self.fan_outs[it.step].tolerated < 0 for it in around)
+
+    def _queue_request(self, queued: ev.RequestQueued) -> None:
+        super()._queue_request(queued)
+        if self.effects[queued.work]:
+            self._note_effect(queued.work)
+        for element in self.elements_of(queued.work):
+            self._deferred.setdefault(element, set()).add(queued.work)
+        self._note_pause(queued.work)
+
+    def _open_batch(self, entry: ev.Entry, opened: ev.BatchOpened) -> None:
+        super()._open_batch(entry, opened)
+        for element in chain(*map(self.elements_of, self.batches[entry.seq].places)):
+            self.fan_outs[element.step].unbegun.pop(cast(int, element.element), None)
+
+    def _note_pause(self, work: Work) -> None:
+        """An element that has only asked models, and awaits no reply, counts as not begun."""
+        for element in self.elements_of(work) if self._deferred else ():
+            asked = self._deferred.get(element)
+            if not asked or element in self._with_effects or element.step not in self.fan_outs:
+                continue
+            is_busy = any(it in self.batched and it not in self.settled for it in asked) or any(
+                element in self.elements_of(it) for it in chain(self.claims, self.open_gates)
+            )
+            if is_busy or element in self.settled or (element == work and work not in self.queued):
+                continue
+            fan_out = self.fan_outs[element.step]
+            if element != work:
+                fan_out.unbegun[cast(int, element.element)] = None
+            if fan_out.tolerated < 0:
+                self.due[Work(element.step)] = None
+
     def _note_effect(self, work: Work) -> None:
+        self._with_effects.update(self.elements_of(work))
         if self.keys and not self.plan.steps[work.step].idempotent:
             for element in self.elements_of(work):
                 self.acted.setdefault(element, set()).add(work)
@@ -51,7 +94,13 @@ class FanOuts(Settlements):
         held = (w for w, gate in self.open_gates.items() if isinstance(gate.opened, ev.StepHeld))
         due = (work for work in self.due if work.element is not None)
         unpaid = (work for work in self.ready if work not in self.batched)
-        waiting = chain(self.queued, unpaid, held, self.awaited, due)
+        waiting = chain(
+            (work for work in self.queued if not self.effects[work]),
+            unpaid,
+            held,
+            self.awaited,
+            due,
+        )
         return next(chain(unbegun, (work for work in waiting if work.step == name)), None)
 
     def _element_settled(self, work: Work, status: Status) -> None:

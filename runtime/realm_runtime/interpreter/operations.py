@@ -62,7 +62,10 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
     if is_reuse and run.not_undone:
         message = f"Run '{run.run_id}' has not made the undo '{next(iter(run.not_undone))}'."
         return _denied(message, NextCommand.INSPECT)
-    if is_reuse and run.batched and not run.ending:
+    if run.ending and run.unwanted_batches:
+        message = f"Run '{run.run_id}' has a batch that is not cancelled, and would be paid twice."
+        return _denied(message, NextCommand.INSPECT)
+    if run.batched and not run.ending:
         message = f"Run '{run.run_id}' has a batch whose results it has yet to take."
         return _denied(message, "Continue it first, or abandon it, which cancels the batch.")
     if is_reuse and run.finalizers:
@@ -169,8 +172,10 @@ def settled(run: RunState, command: Settle, at: int) -> Sequence[ev.Event] | Dia
 def restarted(run: RunState, command: Restart) -> Sequence[ev.Event] | Diagnostic:
     work, batch = command.work, run.batched.get(command.work)
     if batch and batch.is_in_doubt:
-        status: ev.BatchStatus = "dropped" if batch.is_lost else "unsent"
-        return [ev.BatchChanged(batch=batch.number, status=status, actor=command.actor)]
+        if not batch.is_lost:
+            message = f"Step '{work}' is in a batch that the provider may well have."
+            return _denied(message, "Continue the run, so that Realm looks for it.")
+        return [ev.BatchChanged(batch=batch.number, status="dropped", actor=command.actor)]
     is_talk = run.plan.steps[work.step].execution == "agent" and work in run.conversations
     if not (is_talk or work in run.not_undone):
         message = f"Step '{work}' has no conversation to drop."

@@ -86,7 +86,8 @@ class RunState(Finalizers):
 
     @property
     def wake_at(self) -> int | None:
-        times = (self.next_alarm and self.next_alarm[0], self.deadline)
+        """A batch may have ended in time, so only the driver that has looked times the run out."""
+        times = (self.next_alarm and self.next_alarm[0], None if self.batched else self.deadline)
         return min(filter(None, times), default=None)
 
     @property
@@ -341,10 +342,11 @@ class RunState(Finalizers):
             self._element_settled(work, settlement.status)
         if settlement.status == "failed":
             self._note_failure(work)
-        if work.element is not None:
-            return
-        self.settled_steps += self._is_planned(work)
-        self._release(work.step)
+        if work.element is None:
+            self.settled_steps += self._is_planned(work)
+            self._release(work.step)
+        if settlement.status == "completed":
+            self._note_pause(work)
 
     def _release(self, name: str) -> None:
         """Let the followers of a settled step know."""

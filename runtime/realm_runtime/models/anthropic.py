@@ -65,7 +65,7 @@ class AnthropicProvider:
         self._service, self._model, self._sdk_client = choice.provider, choice.model.strip(), client
         service = SERVICES[choice.provider]
         who = f"{service.title} ({self._model})"
-        self.endpoint = Endpoint(anthropic, who, key, clouds.CREDENTIALS.get(choice.provider))
+        self.endpoint = Endpoint(anthropic, who, key, clouds.CREDENTIALS_HINTS.get(choice.provider))
         with self.endpoint.finding_credentials():
             self.client: Any = getattr(anthropic, client.class_name)(
                 **client.options(),

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from realm_grammar.values import Json
 from realm_runtime.models.anthropic import OLDER_VERSION, AnthropicProvider
 from realm_runtime.models.anthropic_messages import read_turn
-from realm_runtime.models.batches import BatchApi, Undecided, by_custom_id, checked_id
+from realm_runtime.models.batches import BatchApi, Undecided, WasCancelled, by_custom_id, checked_id
 from realm_runtime.models.conversation import ModelRequest, ModelTurn
 from realm_runtime.models.endpoint import ReportedError
 
@@ -28,22 +28,25 @@ class AnthropicBatches(BatchApi):
 
     async def find(self, tag: str, count: int, since: float) -> str | None:
         """A batch carries no label, and another run's may be as large. Its results have ours."""
-        is_undecided = False
+        likely = None
         async for batch in self._api.list(limit=100):
             if batch.created_at.timestamp() < since:
                 break
             if sum(getattr(batch.request_counts, name) for name in _COUNTS) != count:
                 continue
             if batch.processing_status != "ended":
-                is_undecided = True
+                likely = checked_id(batch.id)
             elif any(name.startswith(tag) for name in await self.results(batch.id)):
                 return checked_id(batch.id)
-        if is_undecided:
-            raise Undecided
+        if likely:
+            raise Undecided(likely)
         return None
 
     async def has_ended(self, id: str) -> bool:
-        return bool((await self._api.retrieve(id)).processing_status == "ended")
+        batch = await self._api.retrieve(id)
+        if batch.processing_status == "ended" and batch.request_counts.canceled:
+            raise WasCancelled
+        return bool(batch.processing_status == "ended")
 
     async def results(self, id: str) -> dict[str, Json]:
         """The SDK's own method would send the key to whatever address the batch names."""

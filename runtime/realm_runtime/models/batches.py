@@ -26,8 +26,12 @@ class NotTaken(Exception):
     """The provider found the whole batch unfit, and answered none of it. The text says why."""
 
 
+class WasCancelled(Exception):
+    """The batch has ended because it was cancelled."""
+
+
 class Undecided(Exception):
-    """A batch that may be the one is still at work, and only its results will tell."""
+    """The batch with this id may be the one. It is at work, and only its results will tell."""
 
 
 class BatchApi(ABC):
@@ -50,7 +54,7 @@ class BatchApi(ABC):
 
     @abstractmethod
     async def has_ended(self, id: str) -> bool:
-        """Raises NotTaken."""
+        """Raises NotTaken or WasCancelled."""
 
     @abstractmethod
     async def results(self, id: str) -> dict[str, Json]: ...

@@ -11,13 +11,15 @@ from realm_runtime.models.choice import ModelChoice, invalid_setting, read_key
 from realm_runtime.models.services import SERVICES
 from realm_runtime.system.threads import in_thread
 
-CREDENTIALS = {
-    "bedrock": "Set AWS_BEARER_TOKEN_BEDROCK, or AWS credentials, that may invoke the model.",
+CREDENTIALS_HINTS = {
+    "bedrock": "Set AWS_BEARER_TOKEN_BEDROCK, or AWS credentials, that may invoke the model, "
+    "and AWS_REGION unless your profile has a region.",
     "vertex": "Log in with 'gcloud auth application-default login', or set "
     "GOOGLE_APPLICATION_CREDENTIALS, for an account that may use the model.",
     "foundry": "Set ANTHROPIC_FOUNDRY_API_KEY, or log in with 'az login', for that resource.",
 }
 """Each says what to do when that cloud has no credentials, or refuses them."""
+_NAME = r"[A-Za-z0-9-]*"
 _ENTRA_SCOPE = "https://ai.azure.com/.default"
 
 
@@ -66,6 +68,8 @@ def _bedrock(model: str, key: str, url: str, environ: Mapping[str, str]) -> Clie
         _require("boto3", "bedrock")
     if is_mantle:
         return Client("AsyncAnthropicBedrockMantle", model, lambda: options)
+    if not key and "AWS_BEARER_TOKEN_BEDROCK" in environ:  # The SDK takes a blank one for a token.
+        raise invalid_setting("AWS_BEARER_TOKEN_BEDROCK is set, but blank.", "Unset it.")
     return Client("AsyncAnthropicBedrock", model, lambda: options | {"middleware": [_pass_on]})
 
 
@@ -77,7 +81,9 @@ async def _pass_on(request: Any, call_next: Callable[[Any], Any]) -> Any:
 def _vertex(model: str, key: str, url: str, environ: Mapping[str, str]) -> Client:
     options = {
         "region": _required(environ, "CLOUD_ML_REGION", "a region, or to 'global'"),
-        "project_id": _required(environ, "ANTHROPIC_VERTEX_PROJECT_ID", "your project's id"),
+        "project_id": _required(
+            environ, "ANTHROPIC_VERTEX_PROJECT_ID", "your project's id", r"[\w.:-]*"
+        ),
         "access_token": key or None,
         "base_url": url or None,
     }
@@ -106,17 +112,17 @@ def _entra_tokens() -> Callable[[], object]:
     return partial(in_thread, get_bearer_token_provider(DefaultAzureCredential(), _ENTRA_SCOPE))
 
 
-def _place(environ: Mapping[str, str], variable: str) -> str | None:
+def _place(environ: Mapping[str, str], variable: str, pattern: str = _NAME) -> str | None:
     """It becomes part of an address."""
     value = environ.get(variable, "").strip()
-    if not re.fullmatch(r"[A-Za-z0-9-]*" if "PROJECT" not in variable else r"[\w.:-]*", value):
-        message = f"{variable} may hold only a name of letters, digits and hyphens."
+    if not re.fullmatch(pattern, value):
+        message = f"{variable} may hold only a name, and not an address or a path."
         raise invalid_setting(message, "Correct it.")
     return value or None
 
 
-def _required(environ: Mapping[str, str], variable: str, what: str) -> str:
-    if value := _place(environ, variable):
+def _required(environ: Mapping[str, str], variable: str, what: str, pattern: str = _NAME) -> str:
+    if value := _place(environ, variable, pattern):
         return value
     raise invalid_setting(f"{variable} is not set.", f"Set it to {what}.")
 

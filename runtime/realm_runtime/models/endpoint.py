@@ -17,6 +17,7 @@ from realm_runtime.network.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
 _SHORTEST_SECRET = 8  # Local servers are given keys such as "x", which any message may hold.
+_OF_CREDENTIALS = re.compile("authorization|token|api-key", re.IGNORECASE)
 _LACKS = re.compile("support|requires")
 _STATUSES = {
     "authentication_error": 401,
@@ -101,7 +102,7 @@ class Endpoint:
     """`anthropic` or `openai`, whose exceptions have the same names."""
     who: str
     key: str = field(repr=False)
-    credentials: str | None = None
+    credentials_hint: str | None = None
     """For a cloud, this says how to get its credentials."""
 
     @contextmanager
@@ -112,7 +113,7 @@ class Endpoint:
         except (ProviderError, self.sdk.APIError):
             raise
         except Exception as error:
-            if not self.credentials:
+            if not self.credentials_hint:
                 raise
             raise self._error(Failure.NO_CREDENTIALS, str(error)) from None
 
@@ -185,11 +186,15 @@ class Endpoint:
     def reported(self, error: Json, request: ModelRequest, *, is_streamed: bool) -> ProviderError:
         """An error in a stream that names no lasting cause is taken for a lost connection."""
         failure = Failure.of_reply(_status_of(error), text := compact(error))
-        if failure is Failure.REJECTED and is_streamed and not _LASTING.search(text):
+        is_stated = isinstance(error, dict) and isinstance(error.get("code"), int)
+        if failure is Failure.REJECTED and is_streamed and not (is_stated or _LASTING.search(text)):
             failure = Failure.BROKE_OFF
         refusal = self._error(failure, _message_of(error))
         subject = failure is Failure.REJECTED and subject_of(text, request)
-        return about(refusal, subject) if subject else refusal
+        refusal = about(refusal, subject) if subject else refusal
+        if failure is Failure.REJECTED:
+            refusal.objection = _message_of(error)
+        return refusal
 
     def _unreached(self, error: Any) -> ProviderError:
         host = error.request.url.host
@@ -203,6 +208,10 @@ class Endpoint:
 
     def _refusal(self, error: Any, request: ModelRequest | None) -> ProviderError:
         status, words, headers = error.status_code, _message_of(error.body), error.response.headers
+        # A cloud's library finds tokens that Realm never sees, and a refusal may echo them.
+        for name, value in error.request.headers.items():
+            if _OF_CREDENTIALS.search(name) and len(value) >= _SHORTEST_SECRET:
+                words = words.replace(value.removeprefix("Bearer "), "[REDACTED]")
         failure = Failure.of_reply(status, body := str(error.body))
         subject = request and subject_of(body, request)
         # llama.cpp refuses what its model cannot take with a 500, and OpenRouter with a 404.
@@ -224,8 +233,8 @@ class Endpoint:
         if len(self.key) >= _SHORTEST_SECRET:  # A gateway may echo the key.
             detail = detail.replace(self.key, "[REDACTED]")
         error = failure.error(self.who, detail, wait)
-        if self.credentials and failure in (Failure.AUTHENTICATION, Failure.NO_CREDENTIALS):
-            return ProviderError(replace(error.diagnostic, hint=self.credentials))
+        if self.credentials_hint and failure in (Failure.AUTHENTICATION, Failure.NO_CREDENTIALS):
+            return ProviderError(replace(error.diagnostic, hint=self.credentials_hint))
         return error
 
 

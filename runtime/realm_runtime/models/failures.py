@@ -18,11 +18,18 @@ from realm_runtime.network.retry_after import seconds_until
 _MAX_DETAIL_CHARS = 400
 TOO_LONG = re.compile(
     r"(prompt|input|request|messages?|conversation|context)( \w+){0,2} (is )?too (long|large)"
-    r"|context.?(length|size|window|limit)|maximum (model|prompt|sequence|input) length"
+    r"|(exceed|maximum|over|beyond|than|reached).{0,40}"
+    r"(?<![a-z]_)context.?(length|size|window|limit)"
+    r"|(?<![a-z]_)context.?(length|size|window|limit).{0,40}(exceed|full|reached|is only)"
+    r"|exceed_context_size|maximum (model|prompt|sequence|input) length"
     r"|exceeds? (the )?(model's )?(available )?context|longer than the (model's )?context"
-    r"|exceeds the maximum number of tokens|too many (input )?tokens|token limit|overflows"
+    r"|exceeds the maximum number of tokens|too many (input )?tokens|(?<!output )token limit"
+    r"|overflows"
     r"|reduce the length|tokens \+ .?max_new_tokens|must have less than \d+ tokens|max.seq.len",
     re.IGNORECASE,
+)
+_NOT_THE_PROMPT = re.compile(
+    r"max_\w*tokens\W+must be (less|at most)|(image|file|pdf) (is )?too large", re.IGNORECASE
 )
 _CONTEXT_EXCEEDED = re.compile(r"context size has been exceeded|exceed_context_size", re.I)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|pass a valid API key")
@@ -34,8 +41,9 @@ _SUBJECTS = {
     "thinking": r"bound to a different conversation|signature\W+in\W+thinking|invalid_encrypted",
     "temperature": r"temperature",
     "effort": r"effort|not support (thinking|reasoning)",
-    "max_output_tokens": r"max_(output_|completion_)?tokens",
-    "media": r"image|vision|multimodal|pdf|\bfile\b|document|content.{0,30}string|message format",
+    "max_output_tokens": r"max_(output_|completion_)?tokens|output token limit",
+    "media": r"image|vision|multimodal|pdf|\bfile\b|document|content.{0,30}string|message format"
+    r"|content\S{0,6}\.type|content (part )?type",
     "tools": r"tool|function",
 }
 
@@ -78,7 +86,7 @@ class Failure(Enum):
             causes = {
                 cls.AUTHENTICATION: _BAD_KEY.search(body),
                 cls.REFUSED: _FILTERED.search(body),
-                cls.CONTEXT_FULL: TOO_LONG.search(body),
+                cls.CONTEXT_FULL: TOO_LONG.search(body) and not _NOT_THE_PROMPT.search(body),
                 cls.UNKNOWN_MODEL: re.search("model_not_found|model identifier is invalid", body),
             }
             return next((cause for cause, is_named in causes.items() if is_named), cls.REJECTED)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from realm_grammar.values import Json
-from realm_runtime.models.batches import BatchApi, NotTaken, by_custom_id, checked_id
+from realm_runtime.models.batches import BatchApi, NotTaken, WasCancelled, by_custom_id, checked_id
 from realm_runtime.models.conversation import ModelRequest, ModelTurn
 from realm_runtime.models.endpoint import ReportedError
 from realm_runtime.models.openai import OpenAIProvider
@@ -48,7 +48,9 @@ class OpenAIBatches(BatchApi):
         if batch.status == "failed" and not batch.output_file_id:
             errors = (batch.errors and batch.errors.data) or ()
             raise NotTaken(next((str(each.message) for each in errors), "no reason given"))
-        return batch.status in ("completed", "expired", "cancelled", "failed")
+        if batch.status == "cancelled":
+            raise WasCancelled
+        return batch.status in ("completed", "expired", "failed")
 
     async def results(self, id: str) -> dict[str, Json]:
         batch, results = await self._api.retrieve(id), dict[str, Json]()

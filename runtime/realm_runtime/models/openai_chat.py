@@ -103,9 +103,13 @@ def _assistant(turn: ModelTurn) -> JsonObject:
         }
         for call in turn.tool_calls
     ]
+    signed = [each for each in native.get("tool_calls") or () if each.get("extra_content")]
+    by_id = {each.get("id"): each for each in signed}
     for call, original in zip(calls, native.get("tool_calls") or (), strict=False):
-        if original.get("extra_content"):  # Gemini signs its thinking here.
-            call["extra_content"] = original["extra_content"]
+        # Gemini signs its thinking here. A call whose id was replaced goes by its place.
+        is_named = any(each.get("id") == call["id"] for each in native["tool_calls"])
+        if extra := (by_id.get(call["id"], {}) if is_named else original).get("extra_content"):
+            call["extra_content"] = extra
     return message | {"tool_calls": calls} if calls else message
 
 

@@ -86,4 +86,6 @@ def adapted(body: JsonObject, quirks: Collection[str]) -> JsonObject:
 def quirk_for(objection: str, body: JsonObject) -> str | None:
     """Name a change that the refusal calls for, and that this body does not have yet."""
     named = (name for name, quirk in _QUIRKS.items() if re.search(quirk.words, objection, re.I))
+    if re.search(r"system|developer", objection, re.I):
+        named = (name for name in sorted(named, key="tool_role".__eq__))
     return next((name for name in named if _QUIRKS[name].change(body) != body), None)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count, groupby, pairwise
+from itertools import count, pairwise
 
 from realm_grammar.values import Json, JsonObject, compact, parse_json
 from realm_runtime.models.conversation import ToolCall
@@ -14,15 +14,25 @@ _DECODER = json.JSONDecoder()
 
 
 def distinct_calls(sent: Iterable[ToolCall], taken: Collection[str] = ()) -> tuple[ToolCall, ...]:
-    """A repeat of an id, name and arguments is left out. A missing or used id is replaced."""
-    used, seen, calls = set(taken), list[ToolCall](), []
+    """A repeat of an id and a name, with no other arguments, is left out.
+
+    A missing or used id is replaced.
+    """
+    kept = list[ToolCall]()
+    for call in sent:
+        for at, earlier in enumerate(kept):
+            is_alike = call.id and (call.id, call.name) == (earlier.id, earlier.name)
+            if is_alike and (fuller := _fuller(earlier.arguments, call.arguments)) is not None:
+                kept[at] = replace(earlier, arguments=fuller)
+                break
+        else:
+            kept.append(call)
+    used, calls = set(taken), []
     # Mistral's chat templates take only ids of nine letters and digits.
     fresh = (name for number in count(1) if (name := f"call{number:05}") not in used)
-    for call in sent:
-        if not (call.id and call in seen):
-            seen.append(call)
-            calls.append(call if call.id and call.id not in used else replace(call, id=next(fresh)))
-            used.add(calls[-1].id)
+    for call in kept:
+        calls.append(call if call.id and call.id not in used else replace(call, id=next(fresh)))
+        used.add(calls[-1].id)
     return tuple(calls)
 
 
@@ -42,7 +52,7 @@ def arguments_in(pieces: Sequence[Json]) -> Json:
         return plain
     while texts and _PLACEHOLDER.fullmatch(texts[0]):
         del texts[0]
-    readings = [joined(texts), joined(text for text, _ in groupby(texts))]
+    readings = [joined(texts)]
     # Each piece may hold all that came before it, and so may one that begins again.
     if all(later.startswith(earlier) for earlier, later in pairwise(texts)):
         readings += texts[-1:]
@@ -102,7 +112,8 @@ class StreamedCalls:
     def __init__(self, fragments: Sequence[JsonObject], tools: Collection[str]) -> None:
         self._tools, self._calls = tools, list[_Call]()
         ids = [fragment.get("id") for fragment in fragments]
-        self._has_passing_ids = all(ids) and len(set(ids)) == len(ids)
+        self._has_passing_ids = _has_new_id_within_a_call(fragments)
+        self._has_no_id_twice = all(ids) and len(set(ids)) == len(ids)
         named = (each for each in fragments if (each.get("function") or {}).get("name"))
         self._named_indexes = {each.get("index") for each in named}
         for fragment in fragments:
@@ -113,7 +124,14 @@ class StreamedCalls:
         for call in self._calls:
             arguments = arguments_in(call.pieces)
             for at, (earlier, had) in enumerate(kept):
-                if _is_same(earlier, call) and (fuller := _fuller(had, arguments)) is not None:
+                is_named_late = (
+                    call.id and not earlier.id and (earlier.name, had) == (call.name, arguments)
+                )
+                is_same = is_named_late or self._is_same(earlier, call)
+                fuller = _fuller(had, arguments) if is_same else None
+                if fuller is None and _has_grown(earlier, call, had, arguments):
+                    fuller = arguments
+                if fuller is not None:
                     kept[at] = replace(earlier, extra=call.extra | earlier.extra), fuller
                     break
             else:
@@ -130,7 +148,7 @@ class StreamedCalls:
             fragment.get("function"),
         )
         name, piece = (function or {}).get("name") or "", (function or {}).get("arguments") or ""
-        call = self._continued(index, given_id, name)
+        call = self._continued(index, given_id, name, piece)
         if call is None or (name and call.name and self._begins(call, given_id, name, piece)):
             self._calls.append(call := _Call(index))
         call.id = call.id or given_id or ""
@@ -138,18 +156,22 @@ class StreamedCalls:
         call.pieces.append(piece)
         call.extra |= {key: fragment[key] for key in ("extra_content",) if fragment.get(key)}
 
-    def _continued(self, index: Json, given_id: str | None, name: str) -> _Call | None:
+    def _continued(self, index: Json, given_id: str | None, name: str, piece: Json) -> _Call | None:
         """Return the call that a fragment belongs to, unless it begins one."""
         at_index = [call for call in self._calls if call.index == index]
         if by_id := [call for call in at_index or self._calls if given_id and call.id == given_id]:
-            return by_id[-1] if at_index or not name or not by_id[-1].is_whole else None
+            is_more = not name or (piece and not by_id[-1].is_whole)
+            return by_id[-1] if at_index or is_more else None
         if at_index:
             return at_index[-1]
         return None if index in self._named_indexes or not self._calls else self._calls[-1]
 
     def _begins(self, call: _Call, given_id: str | None, name: str, piece: Json) -> bool:
         """Say whether a fragment with a name is another call, and not more of this one."""
-        if given_id and call.id not in ("", given_id) and not self._has_passing_ids:
+        has_other_id = given_id and call.id not in ("", given_id) and not self._has_passing_ids
+        # With a new id on each fragment, a call's head looks like a call without arguments.
+        may_be_head = self._has_no_id_twice and name == call.name and not any(call.pieces)
+        if has_other_id and not (may_be_head and piece):
             return True
         if name != call.name:
             return not self._longer_name(call, name)
@@ -163,11 +185,34 @@ class StreamedCalls:
         longer = (name for name in names if name.startswith(call.name))
         return next((name for name in longer if any(t.startswith(name) for t in self._tools)), None)
 
+    def _is_same(self, one: _Call, other: _Call) -> bool:
+        """Two calls that only look alike have two ids or, where ids say nothing, two indexes."""
+        if self._has_passing_ids or not (one.id or other.id):
+            return (one.index, one.name) == (other.index, other.name)
+        return one.name == other.name and other.id in ("", one.id)
 
-def _is_same(one: _Call, other: _Call) -> bool:
-    """Two calls that only look alike have two ids or, where there are none, two indexes."""
-    is_same = one.id == other.id if one.id and other.id else one.id or one.index == other.index
-    return bool(is_same) and one.name == other.name
+
+def _has_new_id_within_a_call(fragments: Sequence[JsonObject]) -> bool:
+    seen = set[Json]()
+    for earlier, fragment in pairwise(fragments):
+        seen.add(earlier.get("id"))
+        function = fragment.get("function") or {}
+        piece = str(function.get("arguments") or "")
+        goes_on = not function.get("name") or (piece and not re.match(r'\s*("?\{|null)', piece))
+        is_new = fragment.get("id") and fragment["id"] not in seen and earlier.get("id")
+        if goes_on and is_new and fragment.get("index") == earlier.get("index"):
+            return True
+    return False
+
+
+def _has_grown(earlier: _Call, call: _Call, had: Json, has: Json) -> bool:
+    """Some servers close the arguments so far into a whole object, in each fragment."""
+    is_one = call.id and (earlier.id, earlier.index, earlier.name) == (
+        call.id,
+        call.index,
+        call.name,
+    )
+    return bool(is_one) and compact(has).startswith(compact(had).rstrip('"]}'))
 
 
 def _fuller(one: Json, other: Json) -> Json:

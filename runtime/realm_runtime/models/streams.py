@@ -94,8 +94,9 @@ def chat(tools: Collection[str], events: Sequence[JsonObject]) -> JsonObject:
     message: JsonObject = {key: joined(pieces) for key, pieces in texts.items()}
     calls = StreamedCalls(fragments, tools).whole()
     message |= _filled({"tool_calls": calls, "reasoning_details": details})
-    # Some servers send the whole message at the end, with the deltas or in their place.
-    return reply | {"choices": [choice | {"message": message | _filled(choice.get("message"))}]}
+    # Some servers send the whole message at the end, or each piece again. The deltas count.
+    whole = message | _filled(choice.get("message")) | _filled(message)
+    return reply | {"choices": [choice | {"message": whole}]}
 
 
 def text_of(content: Json) -> str:

@@ -158,7 +158,9 @@ class Connection:
         except (ValueError, RuntimeError) as error:
             problem = f"The server's reply is no tool result ({type(error).__name__}). {_WAS_MADE}"
         else:
-            fields = (reply.meta or {})[_AS_SENT]
+            fields = (reply.meta or {}).get(_AS_SENT) or reply.model_dump(
+                by_alias=True, exclude_none=True
+            )
             return await maybe_in_thread(
                 lambda: outcome_of(readable(fields), self._redactor()), fields
             )
@@ -169,30 +171,33 @@ class Connection:
         return self._transport.failure(cause, written)
 
     async def _confirmed(self, failure: Failure, client: ClientSession) -> Failure:
-        """A tool that has acted may speak of a session too, but it cannot have a ping refused."""
+        """A tool that has acted may speak of a session too, and its server may then restart.
+
+        So the call counts as never made only if a ping is refused in the very same words.
+        """
         is_in_question = failure.in_session and (failure.blames_session or not failure.passing)
         if not is_in_question or (said := await self._ping_refusal(client)) is None:
             return failure
-        if said.blames_session and failure.blames_session:
+        if failure.blames_session and said == failure.text:
             return _SESSION_ENDED
-        return replace(failure, gone=not failure.passing)
+        return replace(failure, gone=failure.blames_session or not failure.passing)
 
     async def _refusal_in(self, error: MCPError, client: ClientSession) -> Failure | None:
         """Return the failure if the error is the server's own, and the tool was never reached."""
         if error.code == URL_ELICITATION_REQUIRED:
             return _needs_a_visit(error)
         said = await self._ping_refusal(client) if SESSION_LOST.search(error.message) else None
-        return _SESSION_ENDED if said and said.blames_session else None
+        return _SESSION_ENDED if said == error.message else None
 
-    async def _ping_refusal(self, client: ClientSession) -> Failure | None:
+    async def _ping_refusal(self, client: ClientSession) -> str | None:
         try:
             async with deadline(LIST_SECONDS):
                 await client.send_ping()
         except ConnectionClosedError as error:
-            return self._failure_of(error, 0)
+            return self._failure_of(error, 0).text
         except Exception as error:
             is_lost = isinstance(error, MCPError) and SESSION_LOST.search(error.message)
-            return _SESSION_ENDED if is_lost else None
+            return error.message if isinstance(error, MCPError) and is_lost else None
         return None
 
     async def _ready(self) -> ClientSession:

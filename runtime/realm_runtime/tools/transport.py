@@ -13,7 +13,11 @@ from realm_runtime.codes import Code
 __all__ = ["MAX_MESSAGE_BYTES", "SESSION_LOST", "Failure", "StartError", "Streams", "Transport"]
 
 MAX_MESSAGE_BYTES = 128 * MIB
-SESSION_LOST = re.compile(r"session|not initialized", re.IGNORECASE)
+SESSION_LOST = re.compile(
+    r"\bsession.?(id)?\b.{0,30}(not found|expired|invalid|unknown|terminated|required|missing)"
+    r"|\b(no|invalid|unknown|missing|expired)\b.{0,25}\bsession.?(id)?\b|not initialized",
+    re.IGNORECASE,
+)
 
 
 class StartError(Exception):

@@ -275,6 +275,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             return step.gate is not None and (is_claimed or is_agent)
         case ev.StepFailed(error={"code": code}) if is_agent and code in _OF_ITS_INPUT:
             return is_claimed
+        case ev.StepFailed(error={"details": {"kind": "rejected"}}) if is_agent:
+            return is_claimed and bool(run.elements_of(event.work))
         case ev.StepFailed() if is_agent:
             # A model at a dead end stops the drive, unless the step goes on past a failed element.
             return is_claimed and run.plan.goes_on_without(event.work)

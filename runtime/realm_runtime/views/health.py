@@ -80,9 +80,8 @@ def findings(
         yield Finding("wait_over", reason, moves.go_on(run, []), alarm[1], alarm[0])
     if run.deadline and run.deadline <= now:
         reason = "It has passed its limits.timeout."
-        yield Finding(
-            "run_timeout_awaiting_drive", reason, moves.go_on(run, []), None, run.deadline
-        )
+        move = moves.take_results(run) if run.batched else moves.go_on(run, [])
+        yield Finding("run_timeout_awaiting_drive", reason, move, None, run.deadline)
     if (
         run.phase == "running"
         and not (live_fences or alarm or run.awaited)

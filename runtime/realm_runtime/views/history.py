@@ -26,6 +26,7 @@ _RELEASES = {
 }
 _OF_BATCHES = {
     "sent": "The provider has it as {}. It may take up to a day.",
+    "likely": "Its submission got no reply. {} may be it, which shows once that has ended.",
     "ended": "The batch has ended.",
     "cancelled": "The batch was cancelled.",
     "lost": "The provider does not know the batch.",
@@ -120,10 +121,13 @@ def _progress(entry: ev.Entry, happened: "partial[Happening]") -> Iterator[Happe
     match event := entry.event:
         case ev.RunEnded() if event.phase != "abandoned":
             yield happened("ended", event.reason)
-        case ev.BatchChanged(status="sent" | "ended" | "cancelled" | "lost" as status):
+        case ev.BatchChanged(status="sent" | "likely" | "ended" | "cancelled" | "lost" as status):
             yield happened("batched", _OF_BATCHES[status].format(event.id))
         case ev.BatchOpened():
-            yield happened("batched", f"Sending a batch of {len(event.requests):,}.")
+            said = f"Sending a batch of {len(event.requests):,}."
+            if cap := event.lowered_cap:
+                said += f" To fit the run's limit, a reply may have at most {cap:,} tokens."
+            yield happened("batched", said)
         case ev.Warned():
             yield happened("warned", error=Diagnostic.from_json(event.warning))
         case ev.Prompted(warnings=list(warnings)):

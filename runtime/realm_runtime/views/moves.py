@@ -61,8 +61,8 @@ def next_moves(
     moves += (move for undo in run.not_undone for move in after_undo(run, undo))
     if run.ending:
         owed = [drain(run)] if run.finalizers else []
-        for batch in run.unwanted_batches:
-            owed += [cancel_batches(run), *after_batch(run, batch)[1:]]
+        if run.unwanted_batches:
+            return [*moves, *owed, cancel_batches(run)]
         return moves if run.claims else [*moves, *owed, *_after_failure(run), *_retry(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     # Each stop at a limit names another higher one, and one of them is enough.
@@ -86,7 +86,7 @@ def next_moves(
         )
         moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
     elif (run.queued or run.batched) and not any(move.kind == "drive" for move in moves):
-        moves.append(_drive(run, "To take the results once they are in" if run.batched else _GO_ON))
+        moves.append(take_results(run))
     elif not moves and run.awaited:
         moves += (_send(run, work) for work in islice(run.awaited, MAX_GATES_SHOWN))
     elif not moves and (alarm := run.next_alarm):
@@ -125,12 +125,16 @@ def after_undo(run: RunState, undo: Work) -> list[NextMove]:
 
 
 def after_batch(run: RunState, batch: Batch) -> list[NextMove]:
-    if not (batch.is_in_doubt and batch.untaken):
+    if not (batch.is_lost and batch.untaken):
         return []
-    purpose = "If the provider has no such batch, let its requests be sent again"
-    warning = "If it has, they are paid for twice."
+    purpose = f"If the provider has no such batch, let all its {batch.untaken:,} requests go again"
+    warning = "If it has, they are paid for twice. So its most still counts against the limit."
     again = _move(run, "restart", purpose, work=run.works_in(batch)[0], warning=warning)
     return [_drive(run, "To look for the batch again"), again]
+
+
+def take_results(run: RunState) -> NextMove:
+    return _drive(run, "To take the results once they are in" if run.batched else _GO_ON)
 
 
 def cancel_batches(run: RunState) -> NextMove:

@@ -15,6 +15,7 @@ class WaitView:
     key: str | None = None
     batch: str | None = None
     """The provider's id of the batch. It is empty while there is none."""
+    likely_batch: str | None = None
 
     @property
     def name(self) -> str:
@@ -23,6 +24,8 @@ class WaitView:
     @property
     def text(self) -> str:
         """These words follow "waiting"."""
+        if self.likely_batch:
+            return f"for a batch that may be {self.likely_batch}, which shows once that has ended"
         if self.batch is not None:
             return f"for the batch {self.batch}" if self.batch else "for a batch"
         event = self.event and f"for the event '{self.event}' with the key '{self.key}'"
@@ -41,5 +44,10 @@ def waits(run: RunState) -> dict[Work, WaitView]:
 
 def _view(run: RunState, work: Work) -> WaitView:
     if (batch := run.batched.get(work)) or work in run.queued:
-        return WaitView(work, None, batch=(batch and batch.id) or "")
+        return WaitView(
+            work,
+            None,
+            batch=(batch and batch.id) or "",
+            likely_batch=batch.likely_id if batch else None,
+        )
     return WaitView(work, run.waits[work], *run.awaited.get(work, ()))

@@ -24,20 +24,16 @@ def cap_of(body):
     return body.get("max_tokens") or body["max_output_tokens"]
 
 
-def sizes(job):
-    return [len(batch.items) for batch in job.server.batches.values()]
-
-
 def test_a_run_parks_on_one_batch_and_pays_half(job):
     job.server.is_slow = True
     for _ in range(2):
         run = job.start(30).drive(batch=True) if not job.server.batches else job.drive(batch=True)
-        assert (run.phase, run.diagnostics, sizes(job)) == ("running", (), [30])
+        assert (run.phase, run.diagnostics, job.sizes) == ("running", (), [30])
     view = job.store.view(job.run_id)
     assert (view.claims, view.status_flags.flags) == ([], ("waits for a batch",))
     job.server.is_slow = False
     run = job.finish()
-    assert (numbers(run), sizes(job), job.server.alone) == (list(range(30)), [30], [])
+    assert (numbers(run), job.sizes, job.server.alone) == (list(range(30)), [30], [])
     assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
     assert job.start(30).drive().cost["usd"] > 2 * run.cost["usd"]
 
@@ -53,7 +49,7 @@ def test_a_batch_offers_no_tool_of_realms_and_still_says_what_is_data(job):
 def test_later_steps_make_later_batches(job):
     text = ROWS + "  sum: {prompt: 'row-77 {{ each.results }}', returns: {n: integer}}\n"
     assert job.start(3, text).finish().step_outputs["sum"] == {"n": 77}
-    assert sizes(job) == [3, 1]
+    assert job.sizes == [3, 1]
 
 
 def test_what_errored_or_expired_or_was_refused_is_asked_again_alone(job):
@@ -63,7 +59,7 @@ def test_what_errored_or_expired_or_was_refused_is_asked_again_alone(job):
         lambda it: saying(it, {"n": "x"}) if row_of(it) == 3 and next(wrong, 0) else numbering(it)
     )
     run = job.start(5).finish()
-    assert (numbers(run), sizes(job)) == (list(range(5)), [5])
+    assert (numbers(run), job.sizes) == (list(range(5)), [5])
     assert sorted(map(row_of, job.server.alone)) == [1, 2, 3]
     assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
@@ -88,13 +84,13 @@ def test_the_limit_holds_when_every_reply_fills_its_cap(job, stated):
 def test_what_does_not_fit_one_batch_goes_in_the_next(job):
     job.server.fate = lambda body: "errored" if row_of(body) == 0 else None
     run = job.start(60, ROWS + "    max_output_tokens: 3000\n").finish(max_cost=0.2)
-    assert numbers(run) == list(range(60)) and len(sizes(job)) > 1 and sum(sizes(job)) == 60
+    assert numbers(run) == list(range(60)) and len(job.sizes) > 1 and sum(job.sizes) == 60
 
 
 def test_what_elements_share_is_cached_by_one_that_goes_first(job):
     run = job.start(10, ROWS + f"    instructions: {json.dumps(RULES)}\n").finish()
     tokens = job.server.till.tokens
-    assert (len(job.server.alone), sizes(job), tokens["read"]) == (1, [9], 9 * tokens["written"])
+    assert (len(job.server.alone), job.sizes, tokens["read"]) == (1, [9], 9 * tokens["written"])
     assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
 
 
@@ -109,7 +105,7 @@ def test_a_tool_loop_begins_in_batches_and_makes_each_call_once(job):
         return numbering(body) if made == 6 else calling(body, "library__page", {"n": 10 + made})
 
     assert numbers(job.replying(reply_to).start(1, text).finish()) == [0]
-    assert (sizes(job), len(job.server.alone)) == ([1] * 5, 2)
+    assert (job.sizes, len(job.server.alone)) == ([1] * 5, 2)
     assert (job.folder / "calls").read_text().split() == [str(n) for n in range(10, 16)]
 
 
@@ -121,7 +117,7 @@ def test_results_that_were_paid_for_are_kept_when_an_element_fails(job):
     assert run.failures[0].code == "STEP_DECLINED"
     assert run.phase == "failed" and run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
     job.run_id = job.replying(numbering).store.retry(job.run_id).run_id
-    assert (numbers(job.finish()), sizes(job)) == (list(range(20)), [20, 1])
+    assert (numbers(job.finish()), job.sizes) == (list(range(20)), [20, 1])
 
 
 @pytest.mark.parametrize("mishap", [NO_REPLY, Reply("<html>", 504)], ids=["no reply", "504"])
@@ -132,7 +128,7 @@ def test_a_batch_whose_reply_was_lost_is_found_among_others(job, mishap):
     own, job.run_id = job.run_id, other
     job.drive(batch=True)
     job.server.is_slow, job.run_id = False, own
-    assert (numbers(job.finish()), sizes(job), job.server.alone) == ([0, 1, 2, 3], [4, 4], [])
+    assert (numbers(job.finish()), job.sizes, job.server.alone) == ([0, 1, 2, 3], [4, 4], [])
 
 
 def test_a_batch_that_cannot_be_found_stops_in_doubt_until_a_person_says(job):
@@ -140,16 +136,16 @@ def test_a_batch_that_cannot_be_found_stops_in_doubt_until_a_person_says(job):
     job.start(3)
     for _ in range(2):
         run = job.finish()
-        assert ([fault.code for fault in run.diagnostics], sizes(job)) == (["BATCH_IN_DOUBT"], [])
+        assert ([fault.code for fault in run.diagnostics], job.sizes) == (["BATCH_IN_DOUBT"], [])
     [move] = (move for move in run.next_moves if move.kind == "restart")
     job.store.restart(job.run_id, move.step)
-    assert (numbers(job.finish()), sizes(job)) == ([0, 1, 2], [3])
+    assert (numbers(job.finish()), job.sizes) == ([0, 1, 2], [3])
 
 
 def test_a_refused_submission_is_simply_made_again(job):
     job.server.mishaps = [(False, job.server.error(429)), (False, job.server.error(401))]
     assert job.start(3).finish().diagnostics[0].details["kind"] == "authentication"
-    assert (numbers(job.finish()), sizes(job)) == ([0, 1, 2], [3])
+    assert (numbers(job.finish()), job.sizes) == ([0, 1, 2], [3])
 
 
 def test_a_batch_that_the_provider_no_longer_knows_is_not_sent_again_unasked(job):
@@ -157,7 +153,7 @@ def test_a_batch_that_the_provider_no_longer_knows_is_not_sent_again_unasked(job
     kept, job.server.batches = job.server.batches, {}
     assert [fault.code for fault in job.finish().diagnostics] == ["BATCH_IN_DOUBT"]
     job.server.batches = kept
-    assert (numbers(job.finish()), sizes(job)) == ([0, 1, 2], [3])
+    assert (numbers(job.finish()), job.sizes) == ([0, 1, 2], [3])
 
 
 def test_abandoning_cancels_and_a_resume_asks_only_what_was_not_answered(job):
@@ -169,7 +165,7 @@ def test_abandoning_cancels_and_a_resume_asks_only_what_was_not_answered(job):
     assert job.server.batches["batch_1"].is_cancelled
     job.server.is_slow = False
     job.store.resume(job.run_id, "each")
-    assert (numbers(job.finish()), sizes(job), job.server.alone) == ([0, 1, 2], [3, 3], [])
+    assert (numbers(job.finish()), job.sizes, job.server.alone) == ([0, 1, 2], [3, 3], [])
 
 
 def test_a_run_that_times_out_cancels_its_batch(job, monkeypatch):
@@ -228,7 +224,7 @@ def test_an_alias_asks_for_a_batch_and_the_flag_can_say_no(job, cli):
     start = "agent", "flow.yaml", "--params", json.dumps(rows(2)), "--no-wait"
     cli(*start, env=job.server.env, status=3)
     cli(*start, "--no-batch", env=job.server.env)
-    assert (sizes(job), len(job.server.alone)) == ([2], 2)
+    assert (job.sizes, len(job.server.alone)) == ([2], 2)
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,8 @@ def sharing(keys):
 WAYS = {
     "instructions": sharing(f"{PROMPT}\n    instructions: {json.dumps(RULES)}"),
     "a file": sharing(f"{PROMPT}\n    attachments: [{{$literal: rules.txt}}]"),
-    "a file after the element's own": sharing(
-        f"{PROMPT}\n    attachments: ['{{{{ item }}}}.png', {{$literal: rules.txt}}]"
+    "a file before the element's own": sharing(
+        f"{PROMPT}\n    attachments: [{{$literal: rules.txt}}, '{{{{ item }}}}.png']"
     ),
     "the start of the prompt": sharing(
         "prompt: '{{ params.rules }}{% if item %}Number {{ item }}{% endif %}'"

@@ -24,6 +24,7 @@ from support.clouds import (
     gemini_error,
     stream_error,
 )
+from support.loopback import Reply, ScriptedServer
 from support.short import Site
 from support.wires import named, why_stopped
 from support.workflows import COUNT, agent, compiled
@@ -162,6 +163,27 @@ def test_a_dotenv_file_works_whole_but_cannot_redirect_anothers_credentials(driv
         (tmp_path / ".env").write_text(f"{address}={environ[address]}\n")
         [fault] = drive(choice, without(environ, address)).diagnostics
     assert (fault.code, len(server.requests)) == ("PROVIDER_SETTING_INVALID", 1)
+
+
+def test_a_token_that_a_refusal_echoes_is_hidden_though_realm_never_had_it(
+    drive, tmp_path, monkeypatch
+):
+    profile = "[default]\naws_access_key_id=a\naws_secret_access_key=b\naws_session_token=tok-4471x"
+    (tmp_path / "aws").write_text(profile)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "aws"))
+    with ScriptedServer(Reply({"message": "Bad token: tok-4471x"}, 403)) as server:
+        choice, environ = INVOKE_MODEL.connect(server.url, INVOKE_MODEL.model)
+        run = drive(choice, without(environ, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))
+    assert server.received[0].headers["x-amz-security-token"] == "tok-4471x"
+    assert "Bad token: [REDACTED]" in run.diagnostics[0].message
+
+
+def test_a_dotenv_files_access_key_is_not_joined_by_the_shells_token(drive, tmp_path):
+    with INVOKE_MODEL.server([INVOKE_MODEL.says(GOOD)]) as server:
+        choice, environ = INVOKE_MODEL.connect(server.url, INVOKE_MODEL.model)
+        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in environ.items()))
+        drive(choice, {"AWS_SESSION_TOKEN": "of-the-shell"})
+    assert "of-the-shell" not in str(server.received[0].headers.values())
 
 
 @pytest.mark.parametrize("wire", CLOUDS, ids=named)

@@ -153,6 +153,13 @@ def test_a_refusal_that_is_not_about_length_clears_nothing(wire, bench):
         (429, "Too many tokens, please wait. Or reduce the length of your prompt.", "rate_limited"),
         (503, "upstream: maximum context length lookup failed", "overloaded"),
         (502, "model_not_found, insufficient_quota", "overloaded"),
+        (
+            400,
+            "`max_tokens` must be less than or equal to 8192, less than `context_window`",
+            "rejected",
+        ),
+        (400, "Input image is too large", "rejected"),
+        (400, "Invalid schema for function 'set_context_size': maximum is no number", "rejected"),
         (401, "The prompt is too long for a key that has expired", "authentication"),
     ],
 )

@@ -130,6 +130,40 @@ def test_arguments_that_are_not_one_object_are_not_guessed_at(pieces):
     assert made(turn) == [(NAMES[0], "".join(pieces))]
 
 
+SEND, ONE = NAMES[2], {"to": 1}
+
+
+@pytest.mark.parametrize(
+    ("fragments", "expected"),
+    [
+        ([(0, "a", SEND, ""), (0, "b", None, '{"to"'), (0, "c", None, ":1}"), (0, "d", SEND, '{"to":1}')], [ONE]),
+        ([(0, "a", SEND, "{}"), (0, "b", SEND, '{"to"'), (0, "c", SEND, ":1}"), (0, "d", SEND, "\n")], [ONE]),
+        ([(0, "a", SEND, ""), (0, "b", SEND, '{"to"'), (0, "c", SEND, ":1}"), (0, None, None, "")], [ONE]),
+        ([(0, None, SEND, '{"to":1}'), (1, "a", SEND, '{"to":1}')], [ONE]),
+        ([(0, "a", SEND, '{"to":"a"}'), (0, "a", SEND, '{"to":"ab"}')], [{"to": "ab"}]),
+        ([(0, "a", SEND, "{}"), (0, "b", SEND, '{"to":1}')], [{}, ONE]),
+        ([(0, "c", SEND, ""), (1, "c", SEND, ""), (0, "c", None, '{"to":1}'), (1, "c", None, '{"to":2}')], [ONE, {"to": 2}]),
+        ([(0, "a", SEND, '{"n":1'), *[(0, None, None, it) for it in "000}}"]], ['{"n":1000}}']),
+    ],
+)  # fmt: skip
+def test_ways_in_combination_neither_double_nor_alter_a_call(fragments, expected):
+    [turn] = outcomes(CHAT, [chat_stream(*({"tool_calls": [fragment(*it)]} for it in fragments))])
+    assert made(turn) == [(SEND, each) for each in expected]
+
+
+def test_a_call_that_comes_empty_and_then_whole_is_one():
+    whole = claude.tool_use("t", ONE)
+    [turn] = outcomes(MESSAGES, [claude.message(whole | {"input": {}}, whole)])
+    assert made(turn) == [("t", ONE)]
+
+
+def test_a_message_that_mirrors_each_delta_does_not_replace_them():
+    chunks = [{"delta": {"content": it}, "message": {"content": it}} for it in ("One ", "two")]
+    events = ({"choices": [each]} for each in (*chunks, {"finish_reason": "stop"}))
+    [turn] = outcomes(CHAT, [Reply("".join(map(framed, events)), headers=EVENTS)])
+    assert turn.text == "One two"
+
+
 def test_a_repeated_call_counts_once_on_every_wire_also_unstreamed():
     use, call, chat = (
         claude.tool_use("t", {"q": 1}),

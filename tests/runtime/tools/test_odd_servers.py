@@ -162,3 +162,37 @@ async def test_a_tools_own_fault_about_a_session_is_not_taken_for_a_lost_one():
             with pytest.raises(ServerFault) as fault:
                 await servers.call("web:find", {}, 30)
     assert (fault.value.sent, server.taken, server.greetings) == (True, [], 1)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        Reply("This Session's transaction has been rolled back", 500),
+        Reply("<html>Bad gateway <script>sessionStorage.x</script>", 502),
+        Reply("The session has expired while saving", 500),
+        "Session terminated while the request was running",
+    ],
+    ids=str,
+)
+async def test_a_call_is_not_repeated_because_its_server_restarted_after_it(said):
+    class Restarting(Sessions):
+        def serve(self, request):
+            reply = super().serve(request)
+            if (request.body or {}).get("method") != "tools/call":
+                return reply
+            self.session = None
+            return rpc_error(200, said, request.body["id"]) if isinstance(said, str) else said
+
+    with Restarting() as server:
+        async with servers_for({"id": "web", "transport": "http", "url": server.url}) as servers:
+            try:
+                assert (await servers.call("web:find", {"text": "a"}, 30)).error
+            except ServerFault as fault:
+                assert fault.sent
+    assert server.taken == [{"text": "a"}]
+
+
+async def test_a_result_that_asks_for_input_and_names_none_is_taken(servers):
+    async with servers as opened:
+        result = {"content": [POSTED], "resultType": "input_required"}
+        assert "Posted as 7." in (await opened.call("giving:give", {"result": result}, 30)).text

@@ -14,5 +14,6 @@ def main(
 ) -> None:
     with opt.open_store("run") as store:
         run = operations.restart(store.runtime, run_id, store.actor, step)
-    say(f"'{step}' will start over.")
+    is_of_batch = any(each.kind == "decided" for each in run.news)
+    say("The batch's requests will be sent again." if is_of_batch else f"'{step}' will start over.")
     explain_with_gates(run)

@@ -25,6 +25,8 @@ from realm_runtime.workers.agent.options import AgentOptions
 _READ_BY_LIBRARIES = ("AWS_PROFILE", "GOOGLE_APPLICATION_CREDENTIALS")
 """The clouds' libraries take these from the process alone."""
 
+_WITH_AN_ACCESS_KEY = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
 
 @dataclass(frozen=True, slots=True)
 class Model:
@@ -74,7 +76,8 @@ class Model:
                 raise invalid_setting(message, hint)
         headers = f"{service.sdk.upper()}_CUSTOM_HEADERS"
         moved = [n for n in service.addresses if environ.get(n) and n not in variables.trusted]
-        if moved and not self.choice.base_url and headers in variables.trusted:
+        is_sent = service.sdk == self.choice.provider and not self.choice.base_url
+        if moved and is_sent and headers in variables.trusted:
             message = (
                 f"The project's .env sets {moved[0]}, and would be sent the shell's {headers}."
             )
@@ -89,7 +92,10 @@ class Model:
             key = next((n for it in places for n in service.keys if it.get(n, "").strip()), None)
         elif service:
             key = key or service.keys[0]
-        return key or "", variables.beside(key) if key else variables.trusted
+        environ = variables.beside(key) if key else variables.trusted
+        if key == "AWS_ACCESS_KEY_ID" and key not in variables.trusted:  # All are of one place.
+            environ = {**environ, **{n: variables.dotenv.get(n, "") for n in _WITH_AN_ACCESS_KEY}}
+        return key or "", environ
 
     def address(self, variables: Variables | None) -> str:
         """It is empty for the provider's own service."""
@@ -116,7 +122,7 @@ def bound_models(
     main = options.model
     wanted = {step.model for step in plan.step_list if step.execution == "agent"}
     if main.provider == "script":
-        return dict.fromkeys(wanted, _require_batches(bare(main), options))
+        return dict.fromkeys(wanted, _check_batches(bare(main), options))
     stated = {name: _stated(written, main) for name, written in of_project.items()}
     given = {name: _choice(binding, None, main) for name, binding in options.aliases.items()}
     known = stated | {name: _described(choice, stated) for name, choice in given.items()}
@@ -133,7 +139,7 @@ def bound_models(
     for model in models.values() if "max_cost" in (options.limits_for(plan.limits) or ()) else ():
         for each in (model, *model.fallbacks):
             _require_price(each)
-    return {alias: _require_batches(model, options) for alias, model in models.items()}
+    return {alias: _check_batches(model, options) for alias, model in models.items()}
 
 
 def needs_project(plan: Plan, options: AgentOptions) -> bool:
@@ -195,7 +201,7 @@ def _choice(binding: str, base_url: str | None, main: ModelChoice) -> ModelChoic
     )
 
 
-def _require_batches(model: Model, options: AgentOptions) -> Model:
+def _check_batches(model: Model, options: AgentOptions) -> Model:
     if model.choice.batch and not has_batches(model.choice):
         where = (
             "a Chat Completions server" if model.choice.base_url else f"'{model.choice.provider}'"

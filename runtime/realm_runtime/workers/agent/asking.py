@@ -23,6 +23,7 @@ from realm_runtime.tools.spec import ToolSpec
 from realm_runtime.workers.agent import attachments, wording
 from realm_runtime.workers.agent import context_window as room
 from realm_runtime.workers.agent.attachments import TEXT, Attachment
+from realm_runtime.workers.agent.batching import ResultsUnavailable
 from realm_runtime.workers.agent.caching import can_cache
 from realm_runtime.workers.agent.dropped_prompts import dropped, was_dropped
 from realm_runtime.workers.agent.requests import Requests
@@ -95,7 +96,7 @@ class Asking:
             try:
                 turn, reply = await self._requests.ask(request, self._said, self._note)
             except RealmError as error:
-                if not await self._mended(error):
+                if isinstance(error, ResultsUnavailable) or not await self._mended(error):
                     raise
             else:
                 if self._on_trial:
@@ -155,7 +156,8 @@ class Asking:
         if details.get("about") == "media" and any(result.images for result in said.results):
             warning = room.cleared(self._job.work.step, "images of its tools", "which it refused")
             images_of = room.refused_images(said, error)
-            cleared = Cleared(**self._job.key, call_ids=images_of and [], images_of=images_of)
+            call_ids = None if images_of is None else list[str]()
+            cleared = Cleared(**self._job.key, call_ids=call_ids, images_of=images_of)
             await self._note(cleared, Warned(warning=warning.to_json()))
             return True
         thoughts = (turn.keep_thinking for turn in said.turns if isinstance(turn, ModelTurn))

@@ -72,7 +72,8 @@ def require_unchanged(now: Sequence[Attachment], began_with: Sequence[JsonObject
     for file, facts in zip(now, began_with, strict=True):
         if file.facts["sha256"] != facts["sha256"]:
             message = f"The attachment '{file.name}' has changed since the step began."
-            raise RealmError(Diagnostic(Code.ATTACHMENT_CHANGED, message, "No request was made."))
+            hint = "Put it back to go on. Starting over drops the replies so far, also a batch's."
+            raise RealmError(Diagnostic(Code.ATTACHMENT_CHANGED, message, hint))
 
 
 def refused(name: str, why: str, hint: str = "Mend that, then continue the run.") -> RealmError:

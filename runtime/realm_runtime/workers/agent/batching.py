@@ -7,7 +7,6 @@ and is never simply sent again.
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -17,11 +16,19 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_BATCH_BYTES, MAX_BATCH_REQUESTS
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
+from realm_runtime.engine.heartbeat import heartbeat
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.batches import Batch, why_out_of_turn
 from realm_runtime.interpreter.edit import Edit
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.models import ModelChoice, batches_of
-from realm_runtime.models.batches import CLOCK_SKEW_SECONDS, BatchApi, NotTaken, Undecided
+from realm_runtime.models.batches import (
+    CLOCK_SKEW_SECONDS,
+    BatchApi,
+    NotTaken,
+    Undecided,
+    WasCancelled,
+)
 from realm_runtime.models.conversation import Meter, ModelRequest, ModelTurn, ProviderError
 from realm_runtime.system import clock
 from realm_runtime.workers.agent.aliases import bare
@@ -35,9 +42,14 @@ Result = TypeVar("Result")
 _MOST_HELD_BYTES = 4 * MAX_BATCH_BYTES
 _LONGEST_PAUSE_SECONDS = 60
 _MOST_OUTAGES = 10
+_PASSING = {"passing": True}
 
 
-@dataclass(frozen=True, slots=True)
+class ResultsUnavailable(RealmError):
+    """This is no fault of one request, so nothing is asked again and no element fails."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
     """A queued request is only in memory. One that is lost there is made afresh."""
 
@@ -56,7 +68,7 @@ def pause_before_look(batch: Batch) -> float:
     return min(max(1, (clock.now() - batch.opened_at) / 10_000), _LONGEST_PAUSE_SECONDS)
 
 
-class Batches:
+class BatchSender:
     def __init__(self, ledger: Ledger, providers: Providers) -> None:
         self._ledger, self._providers = ledger, providers
         self._items: dict[ev.Work, Item] = {}
@@ -75,10 +87,11 @@ class Batches:
 
         A drive that `is_waiting` sits out a short outage, as the batch goes on meanwhile.
         """
-        for batch in await self._ledger.read(
-            lambda run: list(filter(_is_awaited, run.batches.values()))
-        ):
-            if time.monotonic() >= self._next_look.get(batch.number, 0):
+        awaited, is_late = await self._ledger.read(
+            lambda run: (list(filter(_is_awaited, run.batches.values())), self._is_late(run))
+        )
+        for batch in awaited:
+            if is_late or time.monotonic() >= self._next_look.get(batch.number, 0):
                 self._next_look[batch.number] = time.monotonic() + pause_before_look(batch)
                 try:
                     has_ended, self._outages = await self._look(batch), 0
@@ -88,10 +101,19 @@ class Batches:
                         raise
                 if has_ended:
                     return True
+        if is_late:
+            return await self._ledger.write(_time_out)
         if self._items and (opened := await self._ledger.write(partial(self._open, budget))):
             await self._send(*opened)
             return True
         return await self._ledger.write(_release_queue)
+
+    def is_unwanted(self, run: RunState, work: ev.Work) -> bool:
+        """Say whether work is to take its result, and do nothing more."""
+        return self._is_late(run) or run.is_given_up(work)
+
+    def _is_late(self, run: RunState) -> bool:
+        return bool(run.deadline and run.deadline <= self._ledger.engine.time_of(run))
 
     async def reply_to(
         self, batch: Batch, work: ev.Work, request: ModelRequest
@@ -100,7 +122,15 @@ class Batches:
         api = await self._api(batch)
         async with self._fetching:
             if batch.number not in self._results:
-                self._results[batch.number] = await self._about(batch, api.results)
+                try:
+                    self._results[batch.number] = await self._about(batch, api.results)
+                except RealmError as error:
+                    fault = error.diagnostic
+                    said = f"The results of the batch {batch.id} were not fetched. {fault.message}"
+                    details = {"passing": bool(fault.details.get("passing"))}
+                    raise ResultsUnavailable(
+                        replace(fault, message=said, details=details)
+                    ) from None
         result = self._results[batch.number].get(self._name(batch, batch.places[work]))
         try:
             return api.read(request, result, was_cancelled=batch.is_cancelled)
@@ -123,17 +153,20 @@ class Batches:
 
     async def _cancel(self, batch: Batch) -> None:
         api = await self._api(batch)
-        with suppress(NotTaken):
+        try:
             if not (batch.id or await self._find(batch)):
-                message = (
-                    "Its submission got no reply, and the provider lists none that is surely it."
-                )
-                raise RealmError(
-                    Diagnostic(Code.BATCH_IN_DOUBT, message, "Look in the provider's console.")
-                )
-            if not await self._about(batch, api.has_ended):
-                await self._about(batch, api.cancel)
-        await self._record(batch, "cancelled")
+                message = f"Its submission got no reply. {batch.likely_id or 'One'} may be it."
+                hint = "Cancel that in the provider's console if it is, and try again once it ends."
+                raise RealmError(Diagnostic(Code.BATCH_IN_DOUBT, message, hint, details=_PASSING))
+            if await self._about(batch, api.has_ended):
+                return await self._record(batch, "ended")
+            await self._about(batch, api.cancel)
+        except (NotTaken, WasCancelled):
+            pass
+        except RealmError:
+            await self._record(batch, "dropped")  # Nothing more can be done about a lost one.
+            raise
+        return await self._record(batch, "cancelled")
 
     def _open(self, budget: Budget, edit: Edit) -> tuple[Batch, list[ModelRequest]] | None:
         """Choose requests of one model, and reserve their cost."""
@@ -156,20 +189,25 @@ class Batches:
             for item, cap in capped
         ]
         model, pricing = items[0].choice.to_json(), items[0].pricing
-        [entry] = edit.do(ev.BatchOpened(model=model, pricing=pricing, requests=requests))
+        lowered = min((cap for item, cap in capped if cap < item.quote.most), default=None)
+        opened = ev.BatchOpened(
+            model=model, pricing=pricing, requests=requests, lowered_cap=lowered
+        )
+        [entry] = edit.do(opened)
         sent = [replace(item.request, max_output_tokens=cap) for item, cap in capped]
         return edit.run.batches[entry.seq], sent
 
     async def _send(self, batch: Batch, requests: list[ModelRequest]) -> None:
-        api, tag, meter = await self._api(batch), self._tag(batch), Meter()
+        tag, meter = self._tag(batch), Meter()
         named = {self._name(batch, place): each for place, each in enumerate(requests)}
         self._next_look[batch.number] = time.monotonic() + pause_before_look(batch)
         try:
-            staged = await _with_retries(api, partial(api.stage, tag, named))
-            id = await _with_retries(api, partial(api.submit, tag, staged), meter)
+            with heartbeat(self._ledger.engine, self._ledger.run_id, lambda: [batch.number]):
+                api = await self._api(batch)
+                staged = await _with_retries(api, partial(api.stage, tag, named))
+                id = await _with_retries(api, partial(api.submit, tag, staged), meter)
         except (RealmError, asyncio.CancelledError) as error:
-            if not meter.may_be_billed:
-                await self._record(batch, "unsent")
+            await self._record(batch, "unanswered" if meter.may_be_billed else "unsent")
             if not isinstance(error, RealmError):
                 raise
             if not meter.may_be_billed:
@@ -178,38 +216,52 @@ class Batches:
             self._next_look[batch.number] = 0
         else:
             await self._record(batch, "sent", id)
+            if await self._ledger.read(lambda run: batch.number not in run.batches):
+                await api.call(api.cancel(id))  # It was given up while this driver had stalled.
 
     async def _look(self, batch: Batch) -> bool:
         """Say whether its wait is over."""
         api = await self._api(batch)
         try:
-            if not (batch.id or await self._find(batch, is_patient=True)):
+            if not (batch.id or await self._find(batch)):
                 return False
             has_ended = await self._about(batch, api.has_ended)
         except NotTaken as refusal:
             await self._record(batch, "unsent")
-            message = f"The provider refused the batch, and answered none of it: {refusal}"
-            hint = "Mend what it names and continue the run, or continue it with --no-batch."
-            raise RealmError(Diagnostic(Code.BATCH_REFUSED, message[:600], hint)) from None
+            raise _refused(str(refusal)) from None
+        except WasCancelled:
+            is_news = not batch.is_cancelled
+            for status in ("sent", "cancelled", "ended"):
+                await self._record(batch, status, batch.id)
+            if is_news:
+                message = f"The batch {batch.id} was cancelled at the provider."
+                hint = "To send its unanswered requests again, continue the run. Or abandon it."
+                raise RealmError(Diagnostic(Code.BATCH_CANCELLED, message, hint)) from None
+            return True
         if batch.is_lost:
             await self._record(batch, "sent", batch.id)
-        return has_ended and await self._record(batch, "ended")
+        if has_ended:
+            await self._record(batch, "ended")
+        return has_ended
 
-    async def _find(self, batch: Batch, *, is_patient: bool = False) -> bool:
+    async def _find(self, batch: Batch) -> bool:
+        """Return False if it is too soon to tell. Raises RealmError if it is not there."""
+        engine, run_id = self._ledger.engine, self._ledger.run_id
+        if await self._ledger.read(lambda _: batch.number in engine.live_fences(run_id)):
+            return False
         api, since = await self._api(batch), batch.opened_at / 1000 - CLOCK_SKEW_SECONDS
         try:
             id = await _with_retries(
                 api, partial(api.find, self._tag(batch), len(batch.places), since)
             )
-        except Undecided:
+        except Undecided as likely:
+            await self._record(batch, "likely", str(likely))
             return False
-        if id is None and is_patient:
-            raise _in_doubt(
-                batch, "got no reply when it was sent, and the provider does not list it"
-            )
-        if id:
-            await self._record(batch, "sent", id)
-        return bool(id)
+        await self._record(batch, "sent" if id else "lost", id)
+        if id is None:
+            why = "got no reply when it was sent, and the provider does not list it"
+            raise _in_doubt(batch, why)
+        return bool(batch.id)
 
     async def _about(self, batch: Batch, ask: Callable[[str], Awaitable[Result]]) -> Result:
         try:
@@ -220,12 +272,10 @@ class Batches:
         await self._record(batch, "lost")
         raise _in_doubt(batch, f"is not known to the provider as {batch.id}, with this key")
 
-    async def _record(self, batch: Batch, status: ev.BatchStatus, id: str | None = None) -> bool:
+    async def _record(self, batch: Batch, status: ev.BatchStatus, id: str | None = None) -> None:
         """Another driver may have recorded the same."""
         change = ev.BatchChanged(batch=batch.number, status=status, id=id)
         await self._ledger.write(lambda edit: why_out_of_turn(edit.run, change) or edit.do(change))
-        batch.id = batch.id or id
-        return True
 
     async def _api(self, batch: Batch) -> BatchApi:
         """It is that of the model that the batch was sent to, whichever the drive has now."""
@@ -240,6 +290,10 @@ class Batches:
 
 def _is_awaited(batch: Batch) -> bool:
     return bool(batch.untaken) and (batch.is_lost or not batch.has_ended)
+
+
+def _time_out(edit: Edit) -> bool:
+    return not (edit.run.halt or edit.run.ending) and bool(edit.do(ev.RunTimedOut()))
 
 
 def _release_queue(edit: Edit) -> bool:
@@ -275,10 +329,16 @@ def _not_taken(error: RealmError) -> RealmError:
     if getattr(error, "status", 0) in (404, 405):
         message, hint = "The server at the model's address takes no batches.", "Pass --no-batch."
         return RealmError(Diagnostic(Code.BATCH_UNSUPPORTED, message, hint))
-    return error
+    return _refused(error.diagnostic.message) if getattr(error, "status", 0) == 400 else error
+
+
+def _refused(why: str) -> RealmError:
+    message = f"The provider refused the batch, so nothing of it was billed: {why}"
+    hint = "Mend what it names and continue the run, or continue it with --no-batch."
+    return RealmError(Diagnostic(Code.BATCH_REFUSED, message[:600], hint))
 
 
 def _in_doubt(batch: Batch, why: str) -> RealmError:
     message = f"A batch of {len(batch.places):,} requests {why}. It is not sent again unasked."
     hint = f"Look in the provider's console for one from {clock.to_text(batch.opened_at)}."
-    return RealmError(Diagnostic(Code.BATCH_IN_DOUBT, message, hint, details={"passing": True}))
+    return RealmError(Diagnostic(Code.BATCH_IN_DOUBT, message, hint, details=_PASSING))

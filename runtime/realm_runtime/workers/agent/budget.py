@@ -25,6 +25,7 @@ Amount: TypeAlias = dict[str, float]
 
 _LEAST_CAP = 64
 _LEAST_BATCH_CAP = 512
+_TELLING_REPLIES = 20
 _UNREPORTED_REPLY_TOKENS = 4096
 
 
@@ -42,6 +43,8 @@ class Quote:
     """What a request for a batch can cost, before its cap is chosen."""
 
     step: str
+    own_step: str
+    """Unlike `step`, this has the numbers of its rounds and elements."""
     input_tokens: int
     of_input: Amount
     per_token: Amount
@@ -77,8 +80,9 @@ class Budget:
         self._in_batches: Counter[str] = Counter()
         self._written: Counter[str] = Counter()
         self._replies: Counter[str] = Counter()
-        self.region: str | None = None
-        """Replies have said that requests are kept in this region, which may cost more."""
+        self._longest: Counter[str] = Counter()
+        self.region = "us"
+        """Requests may be kept in this region, which costs more, until a reply says otherwise."""
         self._spent: Counter[str] = Counter()
         self._unknown: set[str] = set()
         self._lock = threading.Lock()
@@ -132,15 +136,25 @@ class Budget:
         """Raise RealmError if the request will not fit even once nothing else is under way."""
         self.follow(run)
         self._require_known()
-        for name, needed in quote.cost(self._least_cap(quote)).items():
-            if needed > self.limits.get(name, math.inf) - self._spent[name]:
-                raise self.exhausted(name, needed)
+        # While a batch has results to take, what was spent is not yet known.
+        if not run.batched and (short := self._shortfall(run, quote)):
+            raise self.exhausted(*short)
+
+    def _shortfall(self, run: RunState, quote: Quote) -> tuple[str, float] | None:
+        """Ever smaller batches would take days to reach a limit that is too low for the step."""
+        needed, fan_out = quote.cost(self._least_cap(quote)), run.fan_outs.get(quote.own_step)
+        if fan_out and self._replies[quote.step] >= _TELLING_REPLIES:
+            usual = self._written[quote.step] // self._replies[quote.step]
+            for name, price in quote.per_token.items():
+                needed[name] = max(needed[name], fan_out.unsettled * usual * price)
+        left = {name: limit - self._spent[name] for name, limit in self.limits.items()}
+        return next(((n, it) for n, it in needed.items() if it > left.get(n, math.inf)), None)
 
     def caps(self, run: RunState, quotes: Sequence[Quote]) -> list[int]:
         """Give caps to as many of the first requests as fit together, sharing out what is left."""
         self.follow(run)
         left, caps, per_token = self._left(), list[int](), Counter[str]()
-        for quote in quotes:
+        for quote in quotes if quotes and not self._shortfall(run, quotes[0]) else ():
             needed = quote.cost(cap := self._least_cap(quote))
             if any(needed.get(name, -math.inf) > left[name] for name in left):
                 break
@@ -153,9 +167,11 @@ class Budget:
         return [int(min(quote.most, cap + spare)) for quote, cap in zip(quotes, caps, strict=False)]
 
     def _least_cap(self, quote: Quote) -> int:
-        """A reply that is cut off is paid for twice, so there is room for twice the usual one."""
+        """A reply that is cut off is paid for twice, so there is more room than others needed."""
         usual = self._written[quote.step] // (self._replies[quote.step] or 1)
-        return min(quote.most, max(quote.least, _LEAST_BATCH_CAP, 2 * usual))
+        is_known = self._replies[quote.step] >= _TELLING_REPLIES
+        enough = min(2 * usual, self._longest[quote.step] * 5 // 4) if is_known else 2 * usual
+        return min(quote.most, max(quote.least, _LEAST_BATCH_CAP, enough))
 
     def tightest(self, needed: Amount) -> RealmError:
         """The refusal for a reply that a lowered cap has cut off."""
@@ -186,11 +202,12 @@ class Budget:
                     self._flying[run.run_id, event.fence] = event
                 case ev.ModelReplied():
                     self._spent.update(self._used(event, self._answered(run, event), entry.at))
-                    self._written[unnumbered(event.step)] += (event.usage or {}).get(
-                        "output_tokens", 0
-                    )
-                    self._replies[unnumbered(event.step)] += 1
-                    self.region = (event.pricing or {}).get("region", self.region)
+                    step, size = unnumbered(event.step), (event.usage or {}).get("output_tokens", 0)
+                    self._written[step] += size
+                    self._replies[step] += 1
+                    self._longest[step] = max(self._longest[step], size)
+                    if event.provider == "anthropic" and event.stop != BROKE_OFF:
+                        self.region = (event.pricing or {}).get("region", "")
                 case ev.RequestFailed():
                     self._answered(run, event)
                 case ev.BatchOpened():

@@ -79,6 +79,7 @@ class Conversation:
             if ending is not None:
                 return ending
         while True:
+            await self._requests.stop_if_unwanted()
             if held := await self._answer_calls():
                 return [held]
             if self._out_of_calls and not self.said.closing:
@@ -139,7 +140,7 @@ class Conversation:
             await self._begin([])
         elif not (isinstance(earlier[0], Prompted) and earlier[0].withheld):
             await self._resume(earlier, getattr(held and held.opened, "call_id", None))
-            self._requests.batch = batch if self._options.record_model_text else None
+            self._requests.batch = batch
         elif effects:
             raise Unable(_lost())
         else:

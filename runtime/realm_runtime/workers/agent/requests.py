@@ -31,13 +31,13 @@ from realm_runtime.system.threads import loaded
 from realm_runtime.views.cost import BROKE_OFF, window_of
 from realm_runtime.workers.agent import caching, unusable, wording
 from realm_runtime.workers.agent.aliases import Model
-from realm_runtime.workers.agent.batching import Batches, Item
+from realm_runtime.workers.agent.batching import BatchSender, Item
 from realm_runtime.workers.agent.budget import Budget, Queued, amount
 from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.pacing import pace_of
 from realm_runtime.workers.agent.providers import Providers
-from realm_runtime.workers.agent.reserving import Reservations, bytes_of_media, usual_cap
+from realm_runtime.workers.agent.reserving import Reservations, bytes_of, usual_cap
 from realm_runtime.workers.agent.sharing import SharedStart
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, Transcript, without_text
 from realm_runtime.workers.agent.tries import Tries
@@ -62,7 +62,7 @@ class Shared:
     options: AgentOptions
     providers: Providers
     budget: Budget
-    batches: Batches
+    batches: BatchSender
 
 
 class _Terms(NamedTuple):
@@ -86,7 +86,13 @@ class Requests:
         self._variables = shared.providers.variables
         self._reservations = Reservations(job, shared.budget)
         self._refused_strict: str | None = None
-        self._refused_tools = False
+        self._refused_tools = self._has_taken = False
+
+    async def stop_if_unwanted(self) -> None:
+        """Raise Queued where a batch's result is to lead to no call and no further request."""
+        is_unwanted = partial(self._shared.batches.is_unwanted, work=self._job.work)
+        if self._has_taken and await self._job.ledger.read(is_unwanted):
+            raise Queued
 
     async def window(self) -> int | None:
         """It also loads the price list, which is too slow to do inside a write."""
@@ -149,8 +155,11 @@ class Requests:
         for name in traits_of(choice.model).lacks if speaks_messages(choice.provider) else ():
             if settings.pop(name) is not None:
                 message = f"{choice.model} has no '{name}', so it is sent none."
+                hint = f"Leave '{name}' out, or use a model that has it."
                 await note(
-                    Warned(warning=Diagnostic(Code.SETTING_NOT_SENT, message, "", "warn").to_json())
+                    Warned(
+                        warning=Diagnostic(Code.SETTING_NOT_SENT, message, hint, "warn").to_json()
+                    )
                 )
         cap = max(cap, options.max_output_tokens or 0)
         return replace(
@@ -167,6 +176,7 @@ class Requests:
         sent, strictness = self._as_sent(request, said)
         await self.window()
         turn = await self._shared.batches.reply_to(batch, self._job.work, sent)
+        self._has_taken = True
         if isinstance(turn, ProviderError):
             await note(self._failure_of(turn, began))
             return None
@@ -181,12 +191,15 @@ class Requests:
         )
         if turn.stop == "cut_off" and is_ours:
             await note(without_text(reply))
+            if opened.lowered_cap:
+                await note(Warned(warning=unusable.cut_in_batch(opened.lowered_cap).to_json()))
             return None
         return turn, reply
 
     async def _anew(
         self, request: ModelRequest, said: Transcript, note: Noting
     ) -> tuple[ModelTurn, ModelReplied]:
+        await self.stop_if_unwanted()
         choice, start = self.model.choice, self.start
         is_batched = (
             bool(choice.batch) and not said.is_retry and said.requests < _MOST_BATCHED_TURNS
@@ -201,30 +214,38 @@ class Requests:
         async with (
             start.warming(self.model.name) if start and may_lead else nullcontext() as warmed
         ):
+            count = start.counts.get(self.model.name) if start and may_lead else None
+            if count and getattr(request.turns[0], "is_shared", False):
+                self._reservations.counted(replace(request, turns=request.turns[:1]), count)
             if is_batched and not warmed:
                 await self._queue(self._as_sent(request, said)[0], _AFTER_A_CUT * said.cut_at)
-            return await self._with_retries(request, said, note, warmed or bool)
+            # A batch is in no hurry, so it waits for the first element's count too.
+            on_reply = warmed if warmed and not is_batched else _do_nothing
+            turn, reply = await self._with_retries(request, said, note, on_reply)
+            if start and warmed:
+                start.counts[self.model.name] = reply
+            return turn, reply
 
     async def _queue(self, request: ModelRequest, least_cap: int) -> NoReturn:
         job, terms = self._job, self._terms(request)
         priced = self._note_of(
-            ModelTurn(service_tier="batch", region=self._budget.region or ""),
+            ModelTurn(service_tier="batch", region=self._budget.region),
             terms,
             time.monotonic(),
             None,
         )
         quote = await self._reservations.quote(request, priced, await self.window(), least_cap)
-        size = quote.input_tokens + bytes_of_media(request)
+        size = bytes_of(request)
         self._shared.batches.hold(
             Item(
-                job.work,
-                job.fence,
-                self.model.choice,
-                terms.pricing,
-                request,
-                quote,
-                size,
-                terms.long_cache,
+                work=job.work,
+                fence=job.fence,
+                choice=self.model.choice,
+                pricing=terms.pricing,
+                request=request,
+                quote=quote,
+                size=size,
+                long_cache=terms.long_cache,
             )
         )
         raise Queued
@@ -375,7 +396,7 @@ class Requests:
 
     def _blank(self, request: ModelRequest) -> ModelReplied:
         """Return a reply with nothing in it, by which the request can be priced."""
-        turn = ModelTurn(region=self._budget.region or "")
+        turn = ModelTurn(region=self._budget.region)
         return self._note_of(turn, self._terms(request), time.monotonic(), None)
 
     def _failure_of(self, error: ProviderError, began: float) -> RequestFailed:
@@ -411,6 +432,10 @@ class Requests:
             tool_calls=[asdict(call) for call in turn.tool_calls] or None,
             native=turn.native,
         )
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def milliseconds_since(began: float) -> int:

@@ -97,7 +97,15 @@ class Reservations:
         low, high = (amount(sent + cap, _usd(priced, sent, cap)) for cap in (0, most))
         per_token = {name: (high[name] - low[name]) / most for name in low}
         step = unnumbered(self._job.work.step)
-        quote = Quote(step, sent, low, per_token, most, request.max_output_tokens or least)
+        quote = Quote(
+            step,
+            self._job.work.step,
+            sent,
+            low,
+            per_token,
+            most,
+            request.max_output_tokens or least,
+        )
         await self._job.ledger.read(lambda run: self._budget.require_room(run, quote))
         return quote
 
@@ -109,9 +117,8 @@ class Reservations:
 
     def _input_tokens(self, request: ModelRequest, priced: ModelReplied) -> int:
         """No token is shorter than a byte. What the server has counted needs no such guess."""
-        tools = [(each.name, each.description, each.input_schema) for each in request.tools]
         own = _OF_ANTHROPIC if speaks_messages(priced.provider) else _OF_OTHERS
-        fixed = own + _bytes([request.system, tools, request.answer_schema])
+        fixed = own + _fixed_bytes(request)
         whole = fixed + sum(map(_most_tokens, request.turns))
         turns, counted_by, tokens = self._counted or ((), None, 0)
         if counted_by != priced.model or request.turns[: len(turns)] != turns:
@@ -159,7 +166,14 @@ def _bytes(value: object) -> int:
     return len(compact(value).encode(errors="replace"))
 
 
-def bytes_of_media(request: ModelRequest) -> int:
+def bytes_of(request: ModelRequest) -> int:
+    """Return about how large it is on the wire."""
     attached = (each for turn in request.turns for each in getattr(turn, "media", ()))
     results = (each for turn in request.turns for each in getattr(turn, "results", ()))
-    return sum(len(each.data) for each in (*attached, *(i for r in results for i in r.images)))
+    media = sum(len(each.data) for each in (*attached, *(i for r in results for i in r.images)))
+    return media + _fixed_bytes(request) + sum(map(_most_tokens, request.turns))
+
+
+def _fixed_bytes(request: ModelRequest) -> int:
+    tools = [(each.name, each.description, each.input_schema) for each in request.tools]
+    return _bytes([request.system, tools, request.answer_schema])

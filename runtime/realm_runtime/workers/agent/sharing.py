@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from os.path import commonprefix
 
 from realm_compiler.program.reads import Read, mapped_reads
 from realm_compiler.program.resolving import Reference
 from realm_grammar.templates import Halt
 from realm_grammar.values import Json
-from realm_runtime.interpreter.events import Work
+from realm_runtime.interpreter.events import ModelReplied, Work
 from realm_runtime.interpreter.prompts import Prompt, attachment_names, prompt_for
 from realm_runtime.interpreter.scope import Visible
 from realm_runtime.interpreter.state import RunState
@@ -32,6 +33,8 @@ class SharedStart:
     files: Collection[str]
     readers: int
     """This many elements had yet to settle when the drive began on them."""
+    counts: dict[str, ModelReplied] = field(default_factory=dict)
+    """By model, the reply to an element that went first bounds the tokens of what is shared."""
     _warm: set[str] = field(default_factory=set)
     _warming: defaultdict[str, asyncio.Lock] = field(
         default_factory=lambda: defaultdict(asyncio.Lock)
@@ -122,21 +125,19 @@ def task_turns(
     whole = [_turn([shown for _, shown in files], prompt)]
     if start is None:
         return whole
-    own = [shown for name, shown in files if name not in start.files]
+    leading = list(takewhile(lambda file: file[0] in start.files, files))
+    own = [shown for _, shown in files[len(leading) :]]
     common = _common_start(prompt, start.text)
-    if own and common != prompt:  # An element's files go between two lines.
-        common = common[: common.rfind("\n") + 1]
-    shared = _turn([shown for name, shown in files if name in start.files], common)
+    if own and len(common) < _LEAST_SPLIT_CHARS:  # So little is no reason to move the prompt.
+        common = ""
+    shared = _turn([shown for _, shown in leading], common)
     least = max(_LEAST_SPLIT_CHARS, LEAST_CACHED_CHARS - len(system))
     if not shared.media and len(shared.text) < least:
         return whole
-    rest = _turn(own, prompt[len(common) :])
-    rest = replace(rest, text=f"\n\n{rest.text}") if own else rest
-    order = [shown for _, shown in files if isinstance(shown, Media)]
-    if order != [*shared.media, *rest.media]:
-        given = ", ".join(each.name for each in order)
-        rest = replace(rest, text=f"{rest.text}\n\nThe files were given in this order: {given}.")
-    return [replace(shared, is_shared=True), *([rest] if rest.media or rest.text.strip() else [])]
+    # The files keep their order, and none comes inside the prompt.
+    after = [UserTurn(prompt[len(common) :]), _turn(["", *own], "")]
+    rest = after if common else [_turn(own, prompt)]
+    return [replace(shared, is_shared=True), *(it for it in rest if it.media or it.text.strip())]
 
 
 def _turn(files: Sequence[str | Media], text: str) -> UserTurn:

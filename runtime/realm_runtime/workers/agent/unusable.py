@@ -45,3 +45,9 @@ def not_whole(turn: ModelTurn, cap: int | None, redactor: Redactor, may_quote: b
         message += f" The provider says: {detail[:_MOST_DETAIL_CHARS]}"
     unusable = Diagnostic(Code.MODEL_REPLY_UNUSABLE, message, hint, details=details)
     return (DeadEnd if turn.stop in DEAD_ENDS else RealmError)(unusable)
+
+
+def cut_in_batch(cap: int) -> Diagnostic:
+    message = f"Replies were cut off at {cap:,} tokens, which was all that the run's limit left."
+    hint = "They are paid for, and asked for again. Raise --max-cost, or set 'max_output_tokens'."
+    return Diagnostic(Code.REPLIES_CUT_OFF, message, hint, "warn")

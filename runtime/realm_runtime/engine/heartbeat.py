@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from realm_grammar.diagnostics import RealmError
-from realm_runtime.engine import Engine
+from realm_runtime.engine.engine import Engine
 
 _RENEWALS_PER_LEASE = 4
 
