@@ -14,7 +14,14 @@ from realm_runtime.drive.options import DriveOptions
 from realm_runtime.engine.heartbeat import heartbeat
 from realm_runtime.interpreter.commands import Command, Fail, Take
 from realm_runtime.interpreter.edit import Edit, lease_lost
-from realm_runtime.interpreter.events import Actor, ClaimReleased, Interrupted, StepBlocked, Work
+from realm_runtime.interpreter.events import (
+    Actor,
+    ClaimReleased,
+    Interrupted,
+    RunTimedOut,
+    StepBlocked,
+    Work,
+)
 from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
@@ -158,13 +165,15 @@ class Driver:
         if self._options.skip_waits and is_idle and run.next_alarm:
             edit.at = max(edit.at, run.next_alarm[0])
         edit.catch_up_with_time()
+        write.is_late = bool(run.batched and run.deadline and run.deadline <= edit.at)
+        if write.is_late and not (run.halt or run.ending) and _has_work_in_flight(run):
+            edit.do(RunTimedOut())
         for task, job in self._jobs.items():
             if not (task.done() or task.cancelling() or run.holds(job.work, job.fence)):
                 write.overtaken.append(task)
                 if _was_taken_away(run, job):
                     write.stop(lease_lost(job.work))
         if not write.is_stopping:
-            write.is_late = bool(run.batched and run.deadline and run.deadline <= edit.at)
             free = self._options.concurrency - len(self._jobs) + len(finished)
             write.taken = self._take(edit, write, free)
             edit.take_events()  # Work that settled just now may have begun a wait.
@@ -186,7 +195,7 @@ class Driver:
     def _doable(self, run: RunState, write: _Write) -> Iterator[Work]:
         for work in run.in_turn():
             is_left = work in self._left_alone or work in write.left_alone
-            is_left |= write.is_late and work not in run.batched
+            is_left |= work not in run.batched and (write.is_late or run.is_held_back(work))
             if run.plan.steps[work.step].execution in self._workers and not is_left:
                 yield work
 
@@ -282,6 +291,12 @@ def _give_up(edit: Edit, job: Job, error: RealmError, write: _Write) -> None:
         write.left_alone.add(job.work)
         write.reasons += (each for each in reasons if each.code != Code.DRIVE_INTERRUPTED)
         write.is_stopping |= not isinstance(error, Unable)
+
+
+def _has_work_in_flight(run: RunState) -> bool:
+    """Say whether work other than taking a batch's results was under way when the time ran out."""
+    deadline = run.deadline or 0
+    return any(it.since < deadline and work not in run.batched for work, it in run.claims.items())
 
 
 def _was_taken_away(run: RunState, job: Job) -> bool:

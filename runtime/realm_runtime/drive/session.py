@@ -83,7 +83,8 @@ async def drive(
         stack.push_async_callback(workspaces.aclose)
         providers = Providers(project.variables)
         stack.push_async_callback(providers.aclose)
-        batches, attend_batches = BatchSender(ledger, providers), None
+        batches = BatchSender(ledger, providers)
+        attend_batches = partial(batches.attend, None, is_waiting=False)
         if is_open:
             with suppress(RealmError):  # A difference stops only the work that acts.
                 await workspaces.pin_settings(ledger)

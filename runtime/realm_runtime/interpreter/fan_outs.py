@@ -43,6 +43,13 @@ class FanOuts(Settlements):
         around = (it for it in self.elements_of(work) if it not in self._with_effects)
         return not self.effects[work] and any(self.fan_outs[it.step].tolerated < 0 for it in around)
 
+    def is_held_back(self, work: Work) -> bool:
+        """Say whether its element is given up, and only has results of a batch left to take."""
+        if not (self.batched and self.is_given_up(work)):
+            return False
+        asked = (it for each in self.elements_of(work) for it in self._deferred.get(each, ()))
+        return any(it in self.batched and it not in self.settled for it in asked)
+
     def _queue_request(self, queued: ev.RequestQueued) -> None:
         super()._queue_request(queued)
         if self.effects[queued.work]:

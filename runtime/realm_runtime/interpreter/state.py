@@ -345,7 +345,9 @@ class RunState(Finalizers):
         if work.element is None:
             self.settled_steps += self._is_planned(work)
             self._release(work.step)
-        if settlement.status == "completed":
+        if settlement.status == "completed" or (
+            settlement.status == "failed" and self._deferred and self.is_given_up(work)
+        ):
             self._note_pause(work)
 
     def _release(self, name: str) -> None:

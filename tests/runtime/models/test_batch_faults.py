@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -146,6 +147,43 @@ def test_a_run_that_is_continued_too_late_keeps_what_its_batch_answered(job, mon
     assert run.cost["usd"] == pytest.approx(job.server.till.usd, abs=1e-7)
     job.run_id = job.store.retry(job.run_id).run_id
     assert (numbers(job.finish()), job.sizes) == (list(range(12)), [12, 12])
+
+
+@on_anthropic
+def test_a_step_beside_a_batch_is_stopped_by_the_timeout(job):
+    beside = (
+        "  pause: {depends_on: [], wait: 2s}\n"
+        "  late: {depends_on: [pause], command: [sh, -c, 'sleep 20; touch late']}\n"
+    )
+    job.server.is_slow = True
+    job.start(3, ROWS + beside + "limits: {timeout: 5s}\n").drive(batch=True)
+    time.sleep(2)
+    assert job.drive(batch=True).phase == "failed" and not (job.folder / "late").exists()
+
+
+@pytest.mark.parametrize("is_at_work", [True, False])
+def test_a_drive_without_a_model_times_out_only_a_batch_at_work(job, monkeypatch, is_at_work):
+    job.server.is_slow = is_at_work
+    job.start(3, ROWS + "limits: {timeout: 1h}\n").drive(batch=True)
+    two_hours_pass(monkeypatch)
+    assert job.store.drive(job.run_id).phase == ("failed" if is_at_work else "running")
+
+
+def test_a_batch_that_another_key_did_not_know_is_still_cancelled(job):
+    job.server.is_slow = True
+    job.start(3).drive(batch=True)
+    kept, job.server.batches = job.server.batches, {}
+    assert codes(job.store.abandon(job.run_id)) == ["BATCH_NOT_CANCELLED"]
+    job.server.batches = kept
+    assert not codes(job.store.abandon(job.run_id)) and kept["batch_1"].is_cancelled
+    assert job.store.retry(job.run_id).phase == "running"
+
+
+def test_a_failed_element_keeps_the_others_parallel_steps_from_acting(job):
+    text = GROUP.replace(" {{ a.n }}", "").replace("{{ b.n }}", "{{ a.n }}")
+    no = {"__realm_decline__": "No."}
+    run = job.replying(lambda it: numbering(it) if row_of(it) else saying(it, no)).start(30, text)
+    assert run.finish().phase == "failed" and len(list(job.folder.glob("out/*"))) <= 4
 
 
 @on_anthropic

@@ -82,15 +82,18 @@ class BatchSender:
             self._items[item.work] = item
             self._held_bytes += item.size
 
-    async def attend(self, budget: Budget, *, is_waiting: bool) -> bool:
+    async def attend(self, budget: Budget | None, *, is_waiting: bool) -> bool:
         """Do one thing that is due, and say whether there was one. Raises RealmError.
 
         A drive that `is_waiting` sits out a short outage, as the batch goes on meanwhile.
+        One without a model has no `budget`, and only sees to the run's timeout.
         """
         awaited, is_late = await self._ledger.read(
             lambda run: (list(filter(_is_awaited, run.batches.values())), self._is_late(run))
         )
-        for batch in awaited:
+        if not (budget or is_late):
+            return False
+        for batch in (each for each in awaited if not (is_late and each.is_lost)):
             if is_late or time.monotonic() >= self._next_look.get(batch.number, 0):
                 self._next_look[batch.number] = time.monotonic() + pause_before_look(batch)
                 try:
@@ -101,8 +104,8 @@ class BatchSender:
                         raise
                 if has_ended:
                     return True
-        if is_late:
-            return await self._ledger.write(_time_out)
+        if is_late or not budget:
+            return not self._outages and await self._ledger.write(_time_out)
         if self._items and (opened := await self._ledger.write(partial(self._open, budget))):
             await self._send(*opened)
             return True
@@ -158,13 +161,17 @@ class BatchSender:
                 message = f"Its submission got no reply. {batch.likely_id or 'One'} may be it."
                 hint = "Cancel that in the provider's console if it is, and try again once it ends."
                 raise RealmError(Diagnostic(Code.BATCH_IN_DOUBT, message, hint, details=_PASSING))
-            if await self._about(batch, api.has_ended):
+            has_ended = await self._about(batch, api.has_ended)
+            await self._record(batch, "sent", batch.id)  # It may have been lost.
+            if has_ended:
                 return await self._record(batch, "ended")
             await self._about(batch, api.cancel)
         except (NotTaken, WasCancelled):
-            pass
+            await self._record(batch, "sent", batch.id)
         except RealmError:
-            await self._record(batch, "dropped")  # Nothing more can be done about a lost one.
+            # Another key may know a lost one, until the day that a batch may take is over.
+            if batch.id is None or clock.now() - batch.opened_at > clock.DAY_MS:
+                await self._record(batch, "dropped")
             raise
         return await self._record(batch, "cancelled")
 
@@ -293,7 +300,9 @@ def _is_awaited(batch: Batch) -> bool:
 
 
 def _time_out(edit: Edit) -> bool:
-    return not (edit.run.halt or edit.run.ending) and bool(edit.do(ev.RunTimedOut()))
+    run = edit.run
+    has_results = any(it.has_ended and not it.is_lost for it in run.batches.values())
+    return not (run.halt or run.ending or has_results) and bool(edit.do(ev.RunTimedOut()))
 
 
 def _release_queue(edit: Edit) -> bool:
