@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := PATH="$(CURDIR)/$(BIN):$$PATH" REALM_HOME="$(CURDIR)/.demo"
 
-.PHONY: demo test bench smoke lint docs tables clean
+.PHONY: demo test test-assistants bench smoke lint docs tables clean
 
 demo: .venv/installed
 	@echo '$$ realm validate examples/notes'
@@ -16,6 +16,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev tests/node/node_modules
 	$(BIN)/pytest -q -n auto
+
+# Installs four assistants' programs, about 1.2 GB. From then on, `make test` includes their tests.
+test-assistants: .venv/installed-dev tests/assistants/node_modules
+	$(BIN)/pytest -q -n auto tests/assistants
 
 # A real local model, which is downloaded on first use. Not part of CI.
 smoke: .venv/installed
@@ -40,7 +44,7 @@ tables: .venv/installed
 	$(BIN)/python -m realm_grammar.syntax.tables
 
 clean:
-	rm -rf .venv .demo dist tests/node/node_modules
+	rm -rf .venv .demo dist tests/*/node_modules
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Realm needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
@@ -59,3 +63,7 @@ tests/node/node_modules: tests/node/package.json
 	@if command -v npm >/dev/null; then \
 		npm install --prefix tests/node --no-package-lock --no-audit --no-fund --silent && touch $@; \
 	fi
+
+tests/assistants/node_modules: tests/assistants/package.json
+	npm install --prefix tests/assistants --ignore-scripts --no-package-lock --no-audit --no-fund --silent
+	@touch $@

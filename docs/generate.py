@@ -8,7 +8,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from realm.cli.app import app_for
 from realm.cli.commands.explain import runtime_explanations
-from realm.mcp.server import TOOLS, describe
+from realm.mcp.toolbox import TOOLS, describe
 from realm.text.plain import printable
 from realm_compiler.explanations import explanation
 from realm_grammar.codes import Code

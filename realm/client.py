@@ -37,6 +37,7 @@ from realm_runtime.projects import Extensions, Projects
 from realm_runtime.projects.objects import as_json
 from realm_runtime.projects.variables import read_dotenv
 from realm_runtime.system import ENV_FILE, settings
+from realm_runtime.system.assistants import assistant_in
 from realm_runtime.system.threads import in_thread, run_to_end
 from realm_runtime.views import Actor, RunView
 from realm_runtime.workers.agent.options import AgentOptions
@@ -245,7 +246,7 @@ class Realm(Reader):
     ) -> Run:
         """Answer a gate, named by its id or its step. With None, just one must be open."""
         receipt = operations.respond(
-            self.runtime, run_id, self.acting_as(by), gate, choice, note, data
+            self.runtime, run_id, self.answering_as(by), gate, choice, note, data
         )
         if receipt.refusal:
             raise receipt.refusal
@@ -346,6 +347,12 @@ class Realm(Reader):
         run_id = self.runtime.resolve(run_id)
         self.runtime.purge(run_id, dry_run=dry_run, forget_key=forget_key)
         return run_id
+
+    def answering_as(self, name: str | None) -> Actor:
+        """An answer from an assistant's shell must not read like a person's."""
+        actor = self.acting_as(name)
+        assistant = assistant_in(self.runtime.environ)
+        return {**actor, "assistant": assistant} if assistant else actor
 
     def acting_as(self, name: str | None) -> Actor:
         return settings.actor(self.runtime.environ, self.actor["channel"], name)

@@ -25,7 +25,7 @@ from realm_compiler.frontends.words import keep_words_as_typed
 from realm_compiler.frontends.workflow_file import read_workflow
 from realm_compiler.library import Library
 from realm_compiler.lowering.lower import lower
-from realm_compiler.program.named_checks import NamedCheck
+from realm_compiler.program.named_checks import NamedCheck, with_check_names
 from realm_compiler.program.plan import Plan
 from realm_compiler.program.verbatim import CLOSING, without_raw_tags
 from realm_grammar.diagnostics import WHOLE_FILE, Diagnostic, RealmError
@@ -213,7 +213,8 @@ def compile_created(
     workflow, faults = _read_created_plan(value, checks)
     analysed = Analysed.of(workflow)
     faults = [*faults, *_faults_of(analysed)]
-    return _plan_of(analysed, faults), faults
+    plan = _plan_of(analysed, faults)
+    return plan and with_check_names(plan, value["steps"]), faults
 
 
 def _read_created_plan(

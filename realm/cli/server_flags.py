@@ -57,7 +57,7 @@ def gate_mode(flag: str | None) -> Any:
 
 def print_settings(mode: str, project: Path | None) -> None:
     say(f"Gate answers: {mode}: {_MEANINGS[mode]}.")
-    say("An assistant that has a shell as this user can still run `realm run respond`.")
+    say("An assistant that has a shell as this user, and means to, can still answer a gate.")
     say(about_checks(project))
 
 

@@ -36,7 +36,7 @@ def actions_for(caller: Caller, run: RunView) -> JsonObject:
     asking = (_gate_action(caller, run.run_id, gate) for gate in gates[:1])
     actions = [*asking, *steps, *advance_actions(run)]
     is_held_by_another = not (actions or run.ending or run.stops)
-    return {"next_actions": [_wait_action(run)] if is_held_by_another else actions, **others}
+    return {"next_actions": [wait_action(run.run_id)] if is_held_by_another else actions, **others}
 
 
 def _ready_work(caller: Caller, run: RunView) -> tuple[list[JsonObject], JsonObject]:
@@ -46,14 +46,13 @@ def _ready_work(caller: Caller, run: RunView) -> tuple[list[JsonObject], JsonObj
         return [], {}
     wanted = (*caller.answered, caller.asked_for)
     first = next((work for work in run.ready if str(work) in wanted), ready[0])
-    action = {
-        "instruction": step_instruction(run, first),
-        "human_readable": f"Do step '{first}'.",
-        "orientation": f"{counted(len(run.ready), 'step')} ready.",
-    }
-    was_just_refused = first == ready[0] and str(first) in caller.answered
+    action = step_action(run, first)
+    known = caller.long_tasks.of(run, first)
+    was_just_refused = str(first) in caller.answered and known and not known.unread
     if not was_just_refused:
-        action |= _task(caller, run, first)
+        task = _task(caller, run, first)
+        given = caller.long_tasks.give(run, first, task, caller.pages)
+        action |= (given.fields or task) | (given.next_page or {})
     if not (rest := [work for work in ready if work != first][:most]):
         return [action], {}
     others: JsonObject = {"also_ready": list(map(str, rest)), "ready_count": len(run.ready)}
@@ -61,6 +60,14 @@ def _ready_work(caller: Caller, run: RunView) -> tuple[list[JsonObject], JsonObj
     if items := {str(work): run.item(work) for work in alike}:
         others["items"] = items
     return [action], others
+
+
+def step_action(run: RunView, work: Work) -> JsonObject:
+    return {
+        "instruction": step_instruction(run, work),
+        "human_readable": f"Do step '{work}'.",
+        "orientation": f"{counted(len(run.ready), 'step')} ready.",
+    }
 
 
 def _task(caller: Caller, run: RunView, work: Work) -> JsonObject:
@@ -94,9 +101,9 @@ def about_tools(caller: Caller, step: Step) -> JsonObject:
     }
 
 
-def _wait_action(run: RunView) -> JsonObject:
+def wait_action(run_id: str) -> JsonObject:
     return {
-        "instruction": instruction("wait_for_run", {"run_id": run.run_id}),
+        "instruction": instruction("wait_for_run", {"run_id": run_id}),
         "human_readable": "Call wait_for_run.",
         "orientation": "The run has not ended, and has nothing for you to do yet.",
     }

@@ -11,6 +11,7 @@ _GUARD_OUTCOMES = {"completed": "pass", "aborted": "abort", "failed": "resolutio
 
 
 def advanced(caller: Caller, command: str, before: RunView, happened: str) -> JsonObject:
+    caller.runs_moved.append(before.run_id)
     view = caller.engine.advance(before, caller.actor, is_answer=command != "advance_run")
     reply, failure = envelope.about(caller, command, view, happened), None
     for each in view.news:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
+from realm.mcp.protocol import NEVER_INVENT
+from realm.mcp.reading import require_read
 from realm.mcp.tool import (
     RUN_ID,
     STEP,
@@ -18,7 +20,7 @@ from realm.mcp.tool import (
 )
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
-from realm_runtime.codes import Is, classes_of
+from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.engine import operations
 
 MAX_ANSWERS = 100
@@ -39,6 +41,7 @@ def execute_step(
     """
     answering = replace(caller, answered=(command,))
     try:
+        require_read(caller, run_id, command)
         view = operations.submit(caller.engine, run_id, caller.actor, command, params or {}, trace)
     except RealmError as error:
         view = caller.view(run_id)
@@ -59,6 +62,7 @@ def execute_steps(caller: Caller, run_id: str, answers: Sequence[JsonObject]) ->
         command, params = answer["command"], answer.get("params", {})
         try:
             engine.refuse_if_draining()  # An answer may start a check.
+            require_read(caller, run_id, command)
             trace = answer.get("trace", ())
             written.append(
                 operations.submit(engine, run_id, caller.actor, command, params, trace).written
@@ -68,8 +72,10 @@ def execute_steps(caller: Caller, run_id: str, answers: Sequence[JsonObject]) ->
             results.append({"command": command[:200], **_why_not(error.diagnostic)})
     happened = f"{len(written)} of {len(answers)} answers were accepted."
     if len(written) < len(answers):
-        happened += f" `results` says why the others were not. {envelope.NEVER_INVENT}"
+        happened += f" `results` says why the others were not. {NEVER_INVENT}"
     answered = tuple(each["command"] for each in results if each["status"] != "blocked")
+    unread = (it["command"] for it in results if it.get("error_code") == Code.PROMPT_NOT_READ)
+    caller = replace(caller, asked_for=next(unread, None))
     view = engine.view(run_id, [entry for entries in written for entry in entries])
     reply = advanced(replace(caller, answered=answered), "execute_steps", view, happened)
     return reply | {"results": results}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from realm.mcp.actions import MOST_STEPS_NAMED, actions_for
+from realm.mcp.protocol import NEVER_INVENT
 from realm.mcp.repeats import without_echo
 from realm.mcp.tool import Caller, Misuse
 from realm.records.state import gate_json
@@ -20,7 +21,6 @@ _ACTIONS = {
     Is.OUTAGE: "wait_for_human",
 }
 
-NEVER_INVENT = "Never invent an answer: if a step cannot be done, call decline_step."
 AGENT_ACTIONS = {
     "provide_input": "Correct the input as `errors` says, and repeat the call.",
     "resolve_precondition": "Do what `next_actions` lists first.",
@@ -164,4 +164,8 @@ def what_is_next(run: RunView) -> str:
         return f"The run is waiting {next(iter(run.waits.values())).text}."
     if doubts := [each.reason for each in run.remarks if each.kind == "call_in_doubt"]:
         return " ".join([*doubts, "Tell the user. Call wait_for_run to go on."])
+    if own := [
+        it for it in run.claims if it.holder["channel"].startswith("mcp") and not it.is_stale
+    ]:
+        return f"Step '{own[0].work}' is in progress. Send nothing again: call wait_for_run."
     return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -39,13 +39,14 @@ class Forms:
             _MOST_FORMS if tool == "present_question" else 1
         )
 
+    def note_sent(self, reply: JsonObject) -> None:
+        self._sent[reply["gate"]["gate_id"]] += 1
+
     async def ask(
         self, context: ServerRequestContext[Any], reply: JsonObject
     ) -> types.InputRequiredResult | types.ElicitResult | None:
         """The person's answer, or what makes a newer client fetch it and repeat the call."""
-        gate = reply["gate"]
-        self._sent[gate["gate_id"]] += 1
-        message, schema = _form(gate)
+        message, schema = _form(reply["gate"])
         if context.protocol_version >= _FIRST_VERSION_WITHOUT_REQUESTS_TO_CLIENTS:
             # The token keeps the repeated call from doing its work again.
             token = secrets.token_urlsafe()
@@ -57,7 +58,7 @@ class Forms:
             return types.InputRequiredResult(input_requests=requests, request_state=token)
         try:
             with anyio.fail_after(self._wait_seconds):
-                return await context.session.elicit_form(message, schema, context.request_id)
+                return await context.session.elicit_form(message, schema)
         except (TimeoutError, MCPError, ValueError):
             return None
 

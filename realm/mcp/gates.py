@@ -45,6 +45,7 @@ def submit_human_response(
     Show the user the gate's question and choices first, and send only what they chose.
     """
     actor = settings.actor(caller.engine.environ, caller.actor["channel"], responded_by)
+    actor["assistant"] = caller.actor.get("client") or "unnamed"
     return record_answer(caller, run_id, gate_id, choice, note, data, caller.actor | actor)
 
 

@@ -9,6 +9,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
+from realm.mcp.client_names import SESSION_HEADER, session_id_for
 from realm.mcp.tool import Caller
 from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm.web.serving import Listener
@@ -39,15 +40,21 @@ async def serve_http(
             raise Refusal(401, "Unauthorized", {"WWW-Authenticate": "Bearer"})
         hosts.check(request)
         body = await read_body(request, max_body_bytes)
-        wants_progress = request.method == "POST" and _has_progress_token(_json(body))
+        message = _json(body) if request.method == "POST" else None
+        wants_progress, session_id = _has_progress_token(message), session_id_for(message)
         can_stream = "text/event-stream" in request.headers.get("accept", "")
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
+        async def send_with_id(part: Message) -> None:
+            if session_id and part["type"] == "http.response.start":
+                part["headers"] = [*part["headers"], (SESSION_HEADER.encode(), session_id.encode())]
+            await send(part)
+
         await (streaming if wants_progress and can_stream else plain).handle_request(
-            scope, replay, send
+            scope, replay, send_with_id
         )
 
     async def drain() -> bool:

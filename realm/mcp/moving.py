@@ -19,7 +19,7 @@ from realm_runtime.system import clock
 from realm_runtime.views import RunView
 
 MAX_LISTED_RUNS = 100
-MAX_WAIT_SECONDS = 600
+MAX_WAIT_SECONDS = 45
 _POLL_SECONDS = 0.2
 _TASK_WIDTH = 500
 
@@ -86,10 +86,13 @@ def _listed(caller: Caller, row: Summary) -> JsonObject:
     return without_none(listed)
 
 
-def wait_for_run(caller: Caller, run_id: str, timeout_seconds: float = 50) -> JsonObject:
+def wait_for_run(
+    caller: Caller, run_id: str, timeout_seconds: float = MAX_WAIT_SECONDS
+) -> JsonObject:
     """Wait until a run has something for you to do, or has ended.
 
-    Use it while a gate, a timer or another driver holds the run. If `timed_out`, call it again.
+    Use it while a check, a gate, a timer or another driver holds the run.
+    If `timed_out`, call it again.
     """
     deadline = time.monotonic() + max(0, min(timeout_seconds, MAX_WAIT_SECONDS))
     view = caller.view(run_id)
@@ -157,7 +160,7 @@ TOOLS = (
             RUN_ID,
             timeout_seconds={
                 "type": "number",
-                "description": f"Default 50, at most {MAX_WAIT_SECONDS}.",
+                "description": f"At most {MAX_WAIT_SECONDS}, the default.",
             },
         ),
     ),

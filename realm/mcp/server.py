@@ -1,13 +1,12 @@
-"""Joins the tools to the MCP SDK. Whatever goes wrong in a call is a reply; the server lives on."""
+"""Answers each call in time, redacted, and short enough for any client."""
 
 import asyncio
-import inspect
 import json
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -19,42 +18,28 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 from realm import Realm
-from realm.mcp import answering, catalogue, envelope, gates, moving, planning, starting, step_tools
+from realm.mcp import envelope, gates, toolbox
+from realm.mcp.client_names import client_name
 from realm.mcp.forms import Forms, data_in, has_forms
+from realm.mcp.moving import MAX_WAIT_SECONDS
+from realm.mcp.protocol import server_for
 from realm.mcp.redacting import redacted
-from realm.mcp.tool import ArgumentReader, Caller, Misuse, Tool
-from realm.results import FINAL_PHASES
-from realm.text.plain import one_line
-from realm_compiler.files.origin import Origin
+from realm.mcp.slow_calls import Call, SlowCalls, as_of_now, in_progress
+from realm.mcp.tool import Caller, Misuse
 from realm_compiler.files.project import MANIFEST, is_file
-from realm_grammar.diagnostics import Diagnostic, RealmError
+from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject, compact, well_formed
-from realm_runtime.codes import Code
 from realm_runtime.drive.step_tools import StepTools
 from realm_runtime.engine.reach import Reach
-from realm_runtime.system.bugs import internal_error
 from realm_runtime.views import Actor
 
 GateAnswers = Literal["withheld", "asked", "offered"]
 Result = TypeVar("Result")
+Context = ServerRequestContext[Any]
 
-TOOLS = {
-    tool.run.__name__: tool
-    for module in (catalogue, planning, starting, answering, moving, gates, step_tools)
-    for tool in module.TOOLS
-}
-
-_INSTRUCTIONS = (
-    "Realm holds you to a workflow: steps in order, answers checked, everything recorded. "
-    "Call list_workflows, then start_run; if none fits, write a plan with create_workflow. "
-    "Every reply has next_actions: follow it until it is empty. The values in call_with are "
-    f"placeholders, to be replaced by what you found. {envelope.NEVER_INVENT} If your own plan "
-    "is wrong, call revise_plan. If you have lost a run's id, call list_runs. "
-    "Replies are brief: one step is given in full, and also_ready names others. An action with "
-    "same_as asks of its item what that step asked. get_run_state gives what was left out."
-)
+CALL_SECONDS: float = MAX_WAIT_SECONDS + 2
+"""Some clients give up after a minute, whatever progress they are sent."""
 _PROGRESS_SECONDS = 1
-_CLIENT_WIDTH = 200
 
 
 @contextmanager
@@ -70,75 +55,115 @@ def open_caller(store: Realm, with_step_tools: bool, all_runs: bool = False) -> 
 def build_server(
     caller: Caller, gate_answers: GateAnswers = "asked", form_wait_seconds: float | None = None
 ) -> Server[Any]:
-    """Forms are sent only if there is a time to wait for them."""
-    forms = Forms(form_wait_seconds or 0)
+    service = Service(caller, gate_answers, form_wait_seconds)
 
-    def caller_in(context: ServerRequestContext[Any]) -> Caller:
-        actor: Actor = caller.actor.copy()
-        if name := _client_name(context):
-            actor["client"] = name
-        client = replace(caller, actor=actor, is_gone=threading.Event())
-        if gate_answers == "offered":
-            return replace(client, answers_by="tool")
-        is_asked = gate_answers == "asked" and form_wait_seconds and has_forms(context)
-        return replace(client, answers_by="form") if is_asked else client
+    async def at_hand() -> Service:
+        return service
 
-    async def list_tools(context: ServerRequestContext[Any], _params: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=await _in_thread(described_tools, caller_in(context)))
+    return server_for(at_hand)
+
+
+class Service:
+    def __init__(
+        self, caller: Caller, gate_answers: GateAnswers, form_wait_seconds: float | None
+    ) -> None:
+        """Forms are sent only if there is a time to wait for them."""
+        self.caller, self._gate_answers = caller, gate_answers
+        self._forms = Forms(form_wait_seconds or 0)
+        self._sends_forms = gate_answers == "asked" and bool(form_wait_seconds)
+        self._slow, self._open_forms = SlowCalls(), set[asyncio.Task[Any]]()
+
+    async def list_tools(self, context: Context) -> types.ListToolsResult:
+        tools = await _in_thread(toolbox.described_tools, self._caller_in(context))
+        return types.ListToolsResult(tools=tools)
 
     async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
+        self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        client = caller_in(context)
+        caller, until = self._caller_in(context), time.monotonic() + CALL_SECONDS
+        toolbox.require_known(caller, params.name)
         ticking = asyncio.create_task(_report_progress(context))
         try:
-            return await answer_call(context, client, params)
+            returned = self._forms.returned(params)
+            reply = await self._in_time(caller, params, returned, until)
+            asking_tool = "" if returned else params.name
+            while caller.answers_by == "form" and self._forms.is_due(asking_tool, reply):
+                outcome, asking_tool = await self._with_form(context, caller, reply, until), ""
+                if isinstance(outcome, types.InputRequiredResult):
+                    return outcome
+                reply = outcome
+            return await _in_thread(_result, caller, params.name, reply)
         finally:
-            client.is_gone.set()
+            caller.is_gone.set()
             ticking.cancel()
 
-    async def answer_call(
-        context: ServerRequestContext[Any], client: Caller, params: types.CallToolRequestParams
-    ) -> types.CallToolResult | types.InputRequiredResult:
-        if returned := forms.returned(params):
-            reply = await _in_thread(_after_form, client, *returned)
+    def _caller_in(self, context: Context) -> Caller:
+        actor: Actor = self.caller.actor.copy()
+        if name := client_name(context):
+            actor["client"] = name
+        caller = replace(self.caller, actor=actor, is_gone=threading.Event(), runs_moved=[])
+        if self._gate_answers == "offered":
+            return replace(caller, answers_by="tool")
+        is_asked = self._sends_forms and has_forms(context)
+        return replace(caller, answers_by="form") if is_asked else caller
+
+    async def _in_time(
+        self,
+        caller: Caller,
+        params: types.CallToolRequestParams,
+        returned: tuple[JsonObject, types.ElicitResult | None] | None,
+        until: float,
+    ) -> JsonObject:
+        """Return the call's reply, or one that says how to get it later."""
+        name, given = params.name, params.arguments or {}
+        run_id, step = (
+            it if isinstance(it := given.get(k), str) else "" for k in ("run_id", "command")
+        )
+        is_wait = name == "wait_for_run" and not returned
+        if earlier := self._slow.awaited(caller, run_id) if is_wait else None:
+            call, asked = earlier, given.get("timeout_seconds")
+            if isinstance(asked, int | float) and asked < MAX_WAIT_SECONDS:
+                until = time.monotonic() + asked
         else:
-            reply = await _in_thread(reply_to, client, params.name, params.arguments or {})
-        asking_tool = "" if returned else params.name
-        while client.answers_by == "form" and forms.is_due(asking_tool, reply):
-            answer = await forms.ask(context, await _in_thread(redacted, client, reply))
+            caller.runs_moved.extend(filter(None, [run_id]))
+            work = (
+                _in_thread(_after_form, caller, *returned)
+                if returned
+                else _in_thread(toolbox.reply_to, caller, name, given)
+            )
+            call = Call(name, step, caller, asyncio.create_task(work))
+            if not toolbox.TOOLS[name].read_only:
+                self._slow.add(call)
+        began = time.monotonic()
+        await asyncio.wait([call.reply], timeout=max(0, until - began))
+        if not call.reply.done():
+            return await _in_thread(in_progress, caller, call, step or name)
+        self._slow.delivered(call, is_sure=bool(earlier) or time.monotonic() - began < 1)
+        reply = call.reply.result()
+        return await _in_thread(as_of_now, caller, reply) if earlier else reply
+
+    async def _with_form(
+        self, context: Context, caller: Caller, held: JsonObject, until: float
+    ) -> JsonObject | types.InputRequiredResult:
+        """A form stays open after its call has replied, and its answer still counts."""
+
+        async def ask() -> JsonObject | types.InputRequiredResult:
+            answer = await self._forms.ask(context, shown)
             if isinstance(answer, types.InputRequiredResult):
                 return answer
-            reply, asking_tool = await _in_thread(_after_form, client, reply, answer), ""
-        return _result(params.name, await _in_thread(redacted, client, reply))
+            return await _in_thread(_after_form, caller, held, answer)
 
-    server: Server[Any] = Server(
-        "realm",
-        version=version("realm-workflows"),
-        instructions=_INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-        # Realm has none of these, but some clients ask without looking at its capabilities.
-        on_list_resources=_always(types.ListResourcesResult(resources=[])),
-        on_list_prompts=_always(types.ListPromptsResult(prompts=[])),
-        on_completion=_always(types.CompleteResult(completion=types.Completion(values=[]))),
-    )
-    server.add_request_handler(
-        "logging/setLevel", types.SetLevelRequestParams, _always(types.EmptyResult())
-    )
-    return server
+        shown = await _in_thread(redacted, caller, held)
+        self._forms.note_sent(held)
+        self._open_forms.add(asking := asyncio.create_task(ask()))
+        asking.add_done_callback(self._open_forms.discard)
+        # A newer client is only told to ask, which takes no time.
+        await asyncio.wait([asking], timeout=max(0.1, until - time.monotonic()))
+        hint = f"{held['context_hint']} The user has a form for it. Call wait_for_run."
+        return asking.result() if asking.done() else held | {"context_hint": hint}
 
 
-def _client_name(context: ServerRequestContext[Any]) -> str | None:
-    """Stateless HTTP keeps nothing of an older client's `initialize`, so its header stands in."""
-    if params := context.session.client_params:
-        name = f"{params.client_info.name} {params.client_info.version}"
-    else:
-        name = getattr(context.request, "headers", {}).get("user-agent", "")
-    return one_line(well_formed(name).strip(), _CLIENT_WIDTH) or None
-
-
-async def _report_progress(context: ServerRequestContext[Any]) -> None:
+async def _report_progress(context: Context) -> None:
     """Clients give up on a call that stays silent, and a check can take minutes."""
     for seconds in count(_PROGRESS_SECONDS, _PROGRESS_SECONDS):
         await anyio.sleep(_PROGRESS_SECONDS)
@@ -161,16 +186,6 @@ async def _in_thread(function: Callable[..., Result], caller: Caller, *arguments
     )
 
 
-def _tools_of(caller: Caller) -> dict[str, Tool]:
-    met = (None, caller.answers_by, "step_tools" if caller.step_tools else None)
-    return {name: tool for name, tool in TOOLS.items() if tool.needs in met}
-
-
-def described_tools(caller: Caller) -> list[types.Tool]:
-    tools = _tools_of(caller).values()
-    return [describe(tool, tool.more(caller) if tool.more else "") for tool in tools]
-
-
 def _after_form(caller: Caller, held: JsonObject, answer: types.ElicitResult | None) -> JsonObject:
     given = (answer.content if answer and answer.action == "accept" else None) or {}
     choice, note = given.get("choice"), given.get("note")
@@ -186,77 +201,11 @@ def _after_form(caller: Caller, held: JsonObject, answer: types.ElicitResult | N
     return reply | {key: held[key] for key in ("command", "data", "deduped") if key in held}
 
 
-def _always(result: Result) -> Callable[[Any, Any], Awaitable[Result]]:
-    async def handle(_context: Any, _params: Any) -> Result:
-        return result
-
-    return handle
-
-
-def describe(tool: Tool, more: str = "") -> types.Tool:
-    return types.Tool(
-        name=tool.run.__name__,
-        description=" ".join(f"{inspect.getdoc(tool.run)} {more}".split()),
-        input_schema=tool.schema,
-        annotations=types.ToolAnnotations(
-            read_only_hint=tool.read_only,
-            destructive_hint=tool.destructive,
-            idempotent_hint=tool.read_only or tool.idempotent,
-        ),
-    )
-
-
-def reply_to(caller: Caller, name: str, given: JsonObject) -> JsonObject:
-    if name not in (tools := _tools_of(caller)):
-        message, hint = f"Tool '{name[:200]}' not found", f"The tools are {', '.join(tools)}."
-        if name in TOOLS and TOOLS[name].needs == "step_tools":
-            hint = "This server was started without --step-tools."
-        elif name in TOOLS:
-            hint = "On this server, only the user answers a gate."
-        unknown = Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint)
-        return envelope.misuse(envelope.refusal(envelope.bare(name[:200]), [unknown]))
-    tool = TOOLS[name]
-    reader = ArgumentReader(keep_unknown=tool.takes_plan)
-    arguments = reader.read(given, tool.schema)
-    faults = [fault for fault in reader.faults if not (tool.takes_plan and _is_of_plan(fault))]
-    if faults:
-        reply: JsonObject = envelope.misuse(envelope.refusal(envelope.bare(name), faults[:20]))
-    else:
-        reply = _attempt(replace(caller, set_aside=frozenset(reader.set_aside)), tool, arguments)
-    if caller.step_tools and reply.get("run_phase") in FINAL_PHASES:
-        caller.step_tools.release(reply["run_id"])
-    if reader.warnings:
-        reply["warnings"] = [*reply.get("warnings", ()), *reader.warnings]
-    return reply
-
-
-def _is_of_plan(fault: Diagnostic) -> bool:
-    return fault.place is not None and fault.place.path[0] in ("steps", "metadata")
-
-
-def _attempt(caller: Caller, tool: Tool, arguments: JsonObject) -> JsonObject:
-    try:
-        if not tool.read_only:
-            caller.engine.refuse_if_draining()
-        return tool.run(caller, **arguments)
-    except RealmError as error:
-        diagnostics = error.diagnostics
-    except Exception as error:
-        diagnostics = (
-            caller.engine.projects.of(Origin()).redactor.diagnostic(internal_error(error)),
-        )
-    is_step = tool.run is answering.execute_step
-    command = arguments["command"] if is_step else tool.run.__name__
-    reply = envelope.bare(command)
-    if "run_id" in tool.schema["properties"]:
-        reply["run_id"] = arguments["run_id"][:200]
-        with suppress(RealmError):
-            reply = envelope.about(caller, command, caller.view(reply["run_id"]), "")
-    return envelope.refusal(reply, diagnostics)
-
-
-def _result(name: str, reply: JsonObject) -> types.CallToolResult:
+def _result(caller: Caller, name: str, reply: JsonObject) -> types.CallToolResult:
     """Clients show a model either the text or the structure, so each holds the whole reply."""
+    if name != "read_page" or reply["status"] != "ok":  # A page was redacted before it was cut.
+        reply = redacted(caller, reply)
+    reply = caller.pages.fitted(reply)
     text, is_error = well_formed(compact(reply)), isinstance(reply, Misuse)
     structured = json.loads(text)
     if name == "get_workflow_protocol" and reply.get("status") == "error" and not is_error:

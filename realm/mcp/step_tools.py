@@ -1,6 +1,7 @@
 """Under `--step-tools`: an assistant calls the tools that a step lists, through Realm."""
 
 from realm.mcp import envelope
+from realm.mcp.protocol import NEVER_INVENT
 from realm.mcp.tool import RUN_ID, STEP, Caller, Tool, any_object, fields, text
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject
@@ -32,7 +33,7 @@ def call_tool(
     call, result = outcome
     reply = {"command": "call_tool", "run_id": view.run_id, "status": "ok", "tool": call.tool}
     if call.is_refused:
-        raise RealmError(Diagnostic(Code.CALL_REFUSED, result, envelope.NEVER_INVENT))
+        raise RealmError(Diagnostic(Code.CALL_REFUSED, result, NEVER_INVENT))
     return reply | {"result": result, "is_error": call.error is not None}
 
 

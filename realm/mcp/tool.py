@@ -8,6 +8,8 @@ from typing import Literal
 
 import anyio
 
+from realm.mcp.long_tasks import LongTasks
+from realm.mcp.pages import Pages
 from realm.reading import Reader
 from realm.workflows import Workflow
 from realm_compiler.files.origin import Origin
@@ -49,6 +51,10 @@ class Caller:
     """It is set once nobody waits for this call's reply."""
     in_flight: set[object] = field(default_factory=set)
     """The whole server is working on these calls, even those whose client has given up."""
+    pages: Pages = field(default_factory=Pages)
+    long_tasks: LongTasks = field(default_factory=LongTasks)
+    runs_moved: list[str] = field(default_factory=list)
+    """This call has begun to move these runs, which matters if it is too slow to say so itself."""
 
     async def drain(self, seconds: float, unanswered: Collection[object] = ()) -> bool:
         """Begins no new effect. Returns False if calls are still in flight when the time is up."""

@@ -57,6 +57,7 @@ def gate_response_json(attempt: Attempt, gate: GateResponse) -> JsonObject:
     fields = {"kind": "gate_response", "gate_id": gate.gate_id, "gate_message": gate.message}
     if attempt.actor:
         fields["responded_by"] = attempt.actor["by"]
+        fields["answered_by_assistant"] = attempt.actor.get("assistant")
     else:
         resolution = "expired_abort" if gate.choice is None else "expired_default"
         fields |= {"resolution": resolution, "resolved_by": "timeout"}
@@ -93,6 +94,11 @@ def _activity(attempt: Attempt) -> JsonObject:
         "structured_output": attempt.structured_output,
         "scripted": attempt.provider == "script" or None,
         "tool_calls": list(map(call_json, attempt.calls)) or None,
+        "reported_calls": [
+            {"reported_by": it.client, "tool": it.tool, "args": it.args, "failed": it.has_failed}
+            for it in attempt.reported_calls
+        ]
+        or None,
         "refusals": list(map(refusal_json, attempt.refusals)) or None,
         "cost": attempt.provider and attempt.cost.to_json(),
     }

@@ -75,7 +75,8 @@ def _step_action(view: RunView, work: Work) -> JsonObject:
 
 def step_instruction(view: RunView, work: Work) -> JsonObject:
     fixed = {"run_id": view.run_id, "command": str(work)}
-    answer = placeholder(view.plan.steps[work.step].answer_schema)
+    step = view.plan.steps[work.step]
+    answer = {} if step.required_check else placeholder(step.answer_schema)
     return instruction("execute_step", fixed, params=answer)
 
 

@@ -108,7 +108,15 @@ def steps_json(view: RunView) -> JsonObject:
         step = steps.setdefault(str(attempt.work), {"attempts": []})
         if attempt.gate:
             whole = gate_response_json(attempt, attempt.gate)
-            kept = ("choice", "note", "data", "tool", "responded_by", "resolution")
+            kept = (
+                "choice",
+                "note",
+                "data",
+                "tool",
+                "responded_by",
+                "answered_by_assistant",
+                "resolution",
+            )
             step.setdefault("answers", []).append({key: whole[key] for key in kept if key in whole})
             continue
         shown: JsonObject = {

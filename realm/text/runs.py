@@ -104,7 +104,7 @@ def describe_expiry(gate: views.GateView) -> str:
 
 def describe_closing(closing: views.Closing) -> str:
     if closing.actor:
-        return f"{closing.actor['by']} answered '{closing.choice}'."
+        return f"{_who(closing.actor)} answered '{closing.choice}'."
     if closing.cause == "run_ended":
         return "The run ended before anyone answered."
     outcome = f"took its default '{closing.choice}'" if closing.choice else "aborted the run"
@@ -112,7 +112,12 @@ def describe_closing(closing: views.Closing) -> str:
 
 
 def describe_actor(actor: views.Actor) -> str:
-    return f"{actor['by']} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
+    return f"{_who(actor)} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
+
+
+def _who(actor: views.Actor) -> str:
+    name = actor.get("assistant")
+    return f"an assistant, {one_line(name)}, as {actor['by']}" if name else actor["by"]
 
 
 def describe_note(note: JsonObject) -> str:
@@ -315,6 +320,12 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"Check:  passed, with exit code {attempt.check['exit_code']}"
         if verbose and attempt.check["output"]:
             yield _quoted(attempt.check["output"])
+    if reported := attempt.reported_calls:
+        client = one_line(reported[0].client)
+        yield f"Own calls ({len(reported)}), as reported by its client, {client}:"
+    for own in reported:
+        failed = "  failed" if own.has_failed else ""
+        yield f"  [{one_line(own.tool)}]  {_summary(own.args, width)}{failed}"
     if attempt.calls:
         yield f"Tool calls ({len(attempt.calls)}):"
     for call in attempt.calls:

@@ -14,10 +14,12 @@ BATCH_UNSUPPORTED: This provider or this run cannot use batches. Pass `--no-batc
 BUDGET_EXHAUSTED: The next request could pass the run's limit on cost or tokens, so it was not sent. Continue the run with a higher `--max-cost` or `--max-tokens`.
 BUFFER_FULL: A step's trace would hold too many entries or bytes, so nothing was added. Send fewer, or answer the step.
 BYTES_REPLACED: A warning that a command printed bytes that are not UTF-8, and that U+FFFD stands in for them. Such text is not passed to a step that could write it back. Convert it first, as with `iconv`.
+CALLS_NOT_RECORDED: An assistant made more calls of its own in one step than Realm records. The later ones are not on the record.
 CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to the rule that the message names.
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
 CASE_INVALID: A case of `realm eval` is faulty, and nothing was run. Correct the line that the message names.
 CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
+CLIENT_SETTINGS_INVALID: `realm connect` cannot parse one of the client's files, or cannot merge its settings into it. No file was changed. Mend what it names, and run it again.
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
 COMMAND_LEFT_PROCESSES: A command or a check ended while processes that it had started were running, and Realm ended them with their work perhaps half done. Check what they did, end the script with `wait`, and run it again.
@@ -58,6 +60,7 @@ FOR_EACH_NOT_A_LIST: The path in `for_each` gives no list. Make the step before 
 FOR_EACH_TOO_LARGE: The elements ran, but their results together pass the limit on their size. Have each give less, or split the list over several runs.
 FOR_EACH_TOO_MANY: The step has more elements than `max_items`. Raise it or narrow `where`, and start a new run.
 GATE_MESSAGE_UNRESOLVABLE: A gate stays shut, as its message cannot be rendered whole. Give the expression a `default`, or make the schema require the value.
+GATE_NOT_YOURS: An assistant tried to answer a gate, which is a question for a person. Answer it in a terminal of your own, or in `realm ui`.
 HANDLER_NOT_PROVIDED: A check found that the project has no handler that a step names. Add it to an extension or to realm.yaml.
 INPUT_TOO_LARGE: A step's `input_map` makes more than the limit allows. Map less, and start a new run.
 INTERRUPTED: A signal, such as Ctrl-C, stopped the command. Go on with the command that it prints.
@@ -87,6 +90,7 @@ PROJECT_CODE_CHANGED: A warning that the project's code has changed since the ru
 PROJECT_MISMATCH: The workflow's id is registered by another project. Use another id, name the workflow's file, or register it with `--replace`.
 PROJECT_NOT_HERE: This process does not have the run's project. Continue the run with `--project` and the project's folder.
 PROMPT_DROPPED: A server's count of tokens shows that it dropped part of the prompt, so its reply was not used. Raise its window, as with `OLLAMA_CONTEXT_LENGTH`, state it as the alias's `context_window`, and continue the run.
+PROMPT_NOT_READ: An assistant answered a step whose task is too long for one reply, and had not fetched all its pages. Nothing was recorded. It reads them with `read_page`, and answers again.
 PROMPT_REDACTED: A warning that a secret was hidden in a prompt. If it is no secret, name it in `REALM_NOT_SECRET`.
 PROMPT_TOO_LARGE: Rendering a prompt passes a limit. Put less into it, as with the `truncate` filter, and start a new run.
 PROTECTS_NOTHING: No file fits a check's `protect`, so it only keeps such files from being added. Write the patterns from the check's `cwd`.

@@ -1,6 +1,6 @@
 """The checks that an operator offers to the plans of assistants, or requires of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import Field
 
@@ -44,6 +44,17 @@ def lowered_sandbox(settings: JsonObject) -> JsonObject:
     hosts = settings["network"]
     network = hosts if isinstance(hosts, bool) else sorted(set(hosts)) or False
     return {"read": [] if settings["write"] else ["."], **settings, "network": network}
+
+
+def with_check_names(plan: Plan, sent: Sequence[JsonObject]) -> Plan:
+    """With the name by which each of the steps that were `sent` asked for its check."""
+    names = {each["id"]: each.get("check") for each in sent}
+    steps = tuple(
+        step.model_copy(update={"check_name": names.get(step.name)}) if step.check else step
+        for step in plan.step_list
+    )
+    is_changed = any(step.check for step in steps)
+    return Plan.from_json(plan.to_json() | {"step_list": steps}) if is_changed else plan
 
 
 def with_required(plan: Plan, checks: Mapping[str, NamedCheck], earlier: Plan) -> Plan:

@@ -104,6 +104,8 @@ class Step(PlanPart):
     """This is a list of input-map values."""
     llm_timeout_seconds: int | None = None
     check: Command | None = None
+    check_name: str | None = None
+    """An assistant's plan knows the check by this name."""
     required_check: str | None = None
     """This names the check for which an operator has the step added to an assistant's plan."""
     tools: tuple[str, ...] = ()

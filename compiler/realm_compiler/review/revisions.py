@@ -27,7 +27,7 @@ def changes_between(old: Plan, new: Plan) -> Iterator[JsonObject]:
         yield from (_change(key, step, None) for key in _OF_PROOF if getattr(step, key))
     for name, keys in found.changed.items():
         before, after = old.steps[name], new.steps[name]
-        implied = ("max_items", "depends_on") if after.required_check else ("max_items",)
+        implied = ("max_items", "check_name", *(["depends_on"] if after.required_check else []))
         yield from (_change(key, before, after) for key in keys if key not in implied)
     for name in found.added:
         now = _cut(new.steps[name].description)

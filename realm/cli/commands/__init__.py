@@ -21,6 +21,8 @@ COMMANDS = {
     "agent": "Drive a run with a model until it ends.",
     "eval": "Run cases against workflows and models, and compare how often each passes.",
     "cost": "Add up what model requests cost, by workflow, model or step.",
+    "connect": "Set an assistant up for this project: the server, the store and the hooks.",
+    "hook": "Hold an assistant to its run. Its client calls this, as 'realm connect' sets up.",
     "mcp": "Serve assistants over standard input and output, until the input closes.",
     "serve": "Serve assistants over HTTP, to callers who have REALM_SERVE_TOKEN.",
     "ui": "See runs and answer their gates in a browser, on this machine only.",

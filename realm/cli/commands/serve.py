@@ -8,6 +8,7 @@ import typer
 from realm.cli import options as opt
 from realm.cli import server_flags
 from realm.cli.console.terminal import tell
+from realm.hooks.serving import serving_hooks
 from realm.mcp.http import serve_http
 from realm.mcp.server import build_server, open_caller
 from realm.web.guards import Hosts, is_loopback
@@ -48,7 +49,10 @@ def main(
     if project:
         server_flags.tell_checks(project)
     hosts = Hosts(host, allowed_host or ())
-    with open_caller(store, step_tools, all_runs) as caller:
+    with (
+        open_caller(store, step_tools, all_runs) as caller,
+        serving_hooks(store.runtime, caller.long_tasks.forget),
+    ):
         server = build_server(caller, mode)
         serving = serve_http(server, caller, listener, token, hosts, max_body_bytes)
         return 0 if asyncio.run(serving) else 1

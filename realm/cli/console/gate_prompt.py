@@ -13,6 +13,7 @@ from realm import Realm, RealmError
 from realm.cli.console.gate_questions import questions
 from realm.cli.console.keyboard import typed_now
 from realm.cli.console.terminal import say, tell
+from realm_runtime.system.assistants import may_answer_gates
 from realm_runtime.views import GateView, RunView
 
 _LOOK_SECONDS = 0.2
@@ -22,6 +23,7 @@ class GatePrompt:
     def __init__(self, store: Realm, run_id: str, stream: TextIO) -> None:
         self._store, self._run_id, self._stream = store, run_id, stream
         self._can_ask = os.name == "posix" and sys.stdin is not None and sys.stdin.isatty()
+        self._can_ask &= may_answer_gates(os.environ)
         self._asked: str | None = None
         self._reminders: Counter[str] = Counter()
         self._next_look = 0.0

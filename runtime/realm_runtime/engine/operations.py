@@ -1,7 +1,6 @@
 """What a person or an assistant may do to a run. Each decides inside the write that acts."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -13,12 +12,13 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, thaw
 from realm_runtime.codes import OF_CALLS, Code
 from realm_runtime.engine.engine import Engine
+from realm_runtime.engine.heartbeat import heartbeat
 from realm_runtime.engine.pinning import check_settings
 from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
 from realm_runtime.interpreter.answers import declined, refusal_as_recorded, why_no_answer_now
 from realm_runtime.interpreter.edit import Edit
-from realm_runtime.interpreter.events import Actor, StepFailed, Warned, Work
+from realm_runtime.interpreter.events import Actor, ClaimReleased, StepFailed, Warned, Work, key_of
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
@@ -38,8 +38,6 @@ from realm_runtime.validation import (
 )
 from realm_runtime.views import RunView
 from realm_runtime.views.gates import Closing, closing_of
-
-_BEING_CHECKED: dict[tuple[str, Work], object] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,23 +75,19 @@ def submit(
     verdict = judge_answer(settings, answer, secrets, trace, noted)
     if not verdict.refusal and (blank := first_blank(answer)):
         verdict = _unfilled(work, verdict.answer, blank, secrets)
+    fence = None
     if settings.check and not verdict.refusal:
-        try:
-            verdict = _checked(
-                engine, run.run_id, work, verdict, partial(why_no_answer_now, work=work)
-            )
-        except RealmError as error:
-            if error.code in OF_CALLS:  # No other answer would fare better.
-                with engine.edit(run.run_id) as edit:
-                    [claim] = edit.do(do.Take(work, actor))
-                    edit.do(do.Fail(work, claim.seq, actor, error.diagnostic))
-            raise
+        verdict, fence = _checked_under_a_claim(engine, run.run_id, work, actor, verdict)
     if verdict.refusal:
         verdict = replace(verdict, trace=traces.numbered(trace))
     if verdict.hidden:
         hidden = marks.hidden(work.step, "its check's output", verdict.hidden)
         altered.append(Warned(warning=hidden.to_json()))
-    view = _do(engine, run_id, lambda _: [do.Answer(work, verdict, actor), *altered])
+    view = _do(
+        engine,
+        run_id,
+        lambda edit: [*_returned(edit, work, fence), do.Answer(work, verdict, actor), *altered],
+    )
     if verdict.refusal:
         with engine.read(view.run_id) as run:
             if refusal := refusal_as_recorded(run, work, verdict.refusal):
@@ -102,6 +96,30 @@ def submit(
         if isinstance(event, StepFailed) and event.work == work:
             raise RealmError(replace(Diagnostic.from_json(event.error), step=step))
     return view
+
+
+def _checked_under_a_claim(
+    engine: Engine, run_id: str, work: Work, actor: Actor, verdict: do.Verdict
+) -> tuple[do.Verdict, int]:
+    """The claim shows everyone that the step is in progress, and keeps a second answer out."""
+    with engine.edit(run_id) as edit:
+        fence = take(edit, work, actor)
+    try:
+        with heartbeat(engine, run_id, lambda: [fence]):
+            return _checked(engine, run_id, work, verdict), fence
+    except BaseException as error:
+        with engine.edit(run_id) as edit:
+            for returned in _returned(edit, work, fence):
+                edit.do(returned)
+            if isinstance(error, RealmError) and error.code in OF_CALLS:
+                # No other answer would fare better.
+                edit.do(do.Fail(work, take(edit, work, actor), actor, error.diagnostic))
+        raise
+
+
+def _returned(edit: Edit, work: Work, fence: int | None) -> list[ClaimReleased]:
+    is_held = fence is not None and edit.run.holds(work, fence) and fence in edit.own_fences
+    return [ClaimReleased(**key_of(work, fence), cause="returned")] if is_held else []
 
 
 def _unfilled(work: Work, answer: JsonObject, blank: str, secrets: Redactor) -> do.Verdict:
@@ -136,19 +154,10 @@ def take(edit: Edit, work: Work, actor: Actor) -> int:
     return edit.do(do.Take(work, actor))[0].seq
 
 
-def _checked(
-    engine: Engine,
-    run_id: str,
-    work: Work,
-    verdict: do.Verdict,
-    objection: Callable[[RunState], Diagnostic | None],
-) -> do.Verdict:
-    """No check is run for an answer that would be out of turn."""
+def _checked(engine: Engine, run_id: str, work: Work, verdict: do.Verdict) -> do.Verdict:
     with engine.read(run_id) as run:
         step, project = run.plan.steps[work.step], engine.project_of(run)
         secrets = engine.redactor_for(run, project)
-        if out_of_turn := objection(run):
-            raise RealmError(out_of_turn)
         site = site_of(project, run.plan, run.plan.path_of(work.step))
         checks = [
             (each, Invocation.of(each, run, work, site))
@@ -159,24 +168,9 @@ def _checked(
         with engine.edit(run_id) as edit:
             edit.do(pins[0])
     try:
-        with _one_at_a_time(run_id, work):
-            return run_to_end(checked(verdict, checks, secrets))
+        return run_to_end(checked(verdict, checks, secrets))
     except RealmError as error:
         raise RealmError(replace(secrets.diagnostic(error.diagnostic), step=str(work))) from None
-
-
-@contextmanager
-def _one_at_a_time(run_id: str, work: Work) -> Iterator[None]:
-    """A client that gives up on a long check and calls again must not start a second."""
-    mine = object()
-    if _BEING_CHECKED.setdefault((run_id, work), mine) is not mine:
-        message = f"The check of an earlier answer to step '{work}' is still running."
-        hint = "Wait for its reply, or look with get_run_state."
-        raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
-    try:
-        yield
-    finally:
-        del _BEING_CHECKED[run_id, work]
 
 
 def append_trace(
@@ -251,7 +245,10 @@ def settle(
     output = thaw(output) if is_answer else tally.hide(thaw(output))
     verdict = do.Verdict(output)
     if view.plan.steps[work.step].check and failure is None:
-        verdict = _checked(engine, view.run_id, work, verdict, partial(_why_not_begun, work=work))
+        with engine.read(view.run_id) as run:
+            if work not in run.begun and (out_of_turn := why_no_answer_now(run, work)):
+                raise RealmError(out_of_turn)
+        verdict = _checked(engine, view.run_id, work, verdict)
         if verdict.refusal:
             raise RealmError(verdict.refusal)
     exposed = exposure(view.redactor, output, f"The word on step '{work}'")
@@ -280,10 +277,6 @@ def settle(
 
 def _hidden(step: str | None, where: str, tally: Tally) -> list[Warned]:
     return [Warned(warning=marks.hidden(step, where, tally.names).to_json())] if tally.names else []
-
-
-def _why_not_begun(run: RunState, work: Work) -> Diagnostic | None:
-    return None if work in run.begun else why_no_answer_now(run, work)
 
 
 def resume(engine: Engine, run_id: str, actor: Actor, step: str) -> RunView:

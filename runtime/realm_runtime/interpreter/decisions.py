@@ -78,6 +78,7 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             | ev.BatchOpened()
             | ev.BatchChanged()
             | ev.QueueReleased()
+            | ev.CallReported()
         ):
             return [command]
         case _:

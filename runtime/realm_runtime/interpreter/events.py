@@ -28,6 +28,8 @@ class Actor(TypedDict):
     channel: str
     client: NotRequired[str | None]
     """What the MCP client calls itself."""
+    assistant: NotRequired[str]
+    """This assistant answered a gate, and no person did."""
 
 
 class Revision(TypedDict):
@@ -210,6 +212,18 @@ class Warned(Event):
 
 
 @_event
+class CallReported(Event):
+    """An assistant's client says that it called a tool of its own. Realm did not see the call."""
+
+    work: str
+    """This step was open."""
+    client: str
+    tool: str
+    args: Json
+    has_failed: bool = False
+
+
+@_event
 class DriveStarted(Event):
     """A driver with a model took up the run."""
 
@@ -316,7 +330,7 @@ class ClaimReleased(WorkEvent):
     """The work was given up unfinished, and anyone may take it."""
 
     cause: Literal["lapsed", "stopped", "unable", "cancelled", "reclaimed", "returned"]
-    """An assistant holds a step only while Realm calls a tool for it, and then it is returned."""
+    """An assistant holds a step only during a tool call or a check, and then it is returned."""
     error: JsonObject | None = None
     start_over: bool = False
     """The conversation so far leads nowhere, so the next attempt begins a new one."""
@@ -606,5 +620,6 @@ Move: TypeAlias = (
 
 AnyEvent: TypeAlias = (
     RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
-    | RedoDecided | RunTimedOut | Pinned | BatchOpened | BatchChanged | QueueReleased | Move | Note
+    | RedoDecided | RunTimedOut | Pinned | BatchOpened | BatchChanged | QueueReleased
+    | CallReported | Move | Note
 )  # fmt: skip

@@ -47,6 +47,7 @@ class RunState(Finalizers):
         self.opened_at: dict[Work, int] = {}
         """The value is the time at which the work became ready."""
         self.traces: dict[Work, list[JsonObject]] = {}
+        self.reported_calls: Counter[str] = Counter()
         self.cut_off: dict[Work, Claim] = {}
         """The run's end cancelled these claims."""
         self.warnings: dict[str, JsonObject] = {}
@@ -121,6 +122,8 @@ class RunState(Finalizers):
                 self.pinned_settings = (event.settings or {}) | kept
                 self.pinned_files = (event.files or {}) | self.pinned_files
                 self.pinned_code = self.pinned_code | (event.code or {})
+            case ev.CallReported():
+                self.reported_calls[event.work] += 1
             case ev.DriveStarted():
                 self.last_drive = event
             case ev.RunEnded():

@@ -101,7 +101,7 @@ def _refused(
     verdict: Verdict, step: Step, record: Checked, how: str, hint: str, secrets: Redactor
 ) -> Verdict:
     assert step.check is not None
-    failure = f"the check '{step.required_check or step.check.argv[0]}' {how}"
+    failure = f"the check '{step.required_check or step.check_name or step.check.argv[0]}' {how}"
     refusal = Diagnostic(
         Code.CHECK_FAILED,
         f"The answer to step '{step.name}' did not pass: {failure}.\n{record['output']}".rstrip(),

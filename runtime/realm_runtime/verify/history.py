@@ -249,7 +249,9 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
         return run.start.reuses is not None and is_fit
     if not isinstance(event, ev.WorkEvent):
         of_batches = isinstance(event, ev.BatchOpened | ev.BatchChanged | ev.QueueReleased)
-        return of_batches or isinstance(event, ev.DriveStarted | ev.Warned | ev.Pinned)
+        return of_batches or isinstance(
+            event, ev.DriveStarted | ev.Warned | ev.Pinned | ev.CallReported
+        )
     step, is_claimed = run.plan.steps[event.step], event.fence is not None
     is_agent = step.execution == "agent"
     if _is_exhausted(run, event.work):

@@ -1,6 +1,6 @@
 """What a run's log says, as typed values. Surfaces render these, and have no rules of their own."""
 
-from realm_runtime.interpreter.events import Actor, Phase, Work
+from realm_runtime.interpreter.events import Actor, CallReported, Phase, Work
 from realm_runtime.views.attempts import Attempt, GateResponse, Refusal, ToolUse
 from realm_runtime.views.cost import Spending
 from realm_runtime.views.gates import Closing, GateView
@@ -15,6 +15,7 @@ from realm_runtime.views.steps import ClaimView, StepView
 __all__ = [
     "Actor",
     "Attempt",
+    "CallReported",
     "ClaimView",
     "Closing",
     "Finding",

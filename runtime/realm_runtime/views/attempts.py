@@ -109,6 +109,8 @@ class Attempt:
     structured_output: JsonObject | None = None
     cost: Spending = field(default_factory=Spending)
     calls: list[ToolUse] = field(default_factory=list)
+    reported_calls: list[ev.CallReported] = field(default_factory=list)
+    """These are of an assistant's own tools, on its client's word."""
     refusals: list[Refusal] = field(default_factory=list)
     lost_starts: list[LostStart] = field(default_factory=list)
 
@@ -135,7 +137,9 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
     under_way: dict[Work, Attempt] = {}
     counts: Counter[Work] = Counter()
     for run, entry in replay(plan, entries):
-        event = entry.event
+        if isinstance(event := entry.event, ev.CallReported):
+            work = Work.parse(event.work)
+            under_way.setdefault(work, Attempt(work)).reported_calls.append(event)
         if not isinstance(event, ev.WorkEvent) or plan.steps[event.step].is_scaffolding:
             continue
         is_skip = isinstance(event, ev.StepSkipped)
@@ -161,7 +165,12 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
 def _has_activity(attempt: Attempt) -> bool:
     was_prompted = attempt.prompt is not None or attempt.prompt_warnings
     return bool(
-        was_prompted or attempt.provider or attempt.calls or attempt.refusals or attempt.notes
+        was_prompted
+        or attempt.provider
+        or attempt.calls
+        or attempt.reported_calls
+        or attempt.refusals
+        or attempt.notes
     )
 
 

@@ -311,6 +311,10 @@ class RunView:
     def long_list_around(self, work: Work) -> ListView | None:
         return self._look(lambda run: long_list_around(run, work))
 
+    def opened_at(self, work: Work) -> int | None:
+        """Give the time at which the work last became ready."""
+        return self._look(lambda run: run.opened_at.get(work))
+
     def item(self, work: Work) -> Json:
         """The innermost element that the work is for, as an outside agent may see it."""
         try:

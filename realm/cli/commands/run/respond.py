@@ -1,3 +1,4 @@
+import os
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import advance_and_explain, left_to_owner
 from realm.cli.console.terminal import say
 from realm_runtime.engine import operations
+from realm_runtime.system.assistants import require_a_person
 
 
 def main(
@@ -26,6 +28,7 @@ def main(
     project: opt.Project = None,
     extensions_module: opt.ExtensionsModule = None,
 ) -> int:
+    require_a_person(os.environ)
     given = None if data is None else opt.json_object(data, "--data", '{"total": 12.5}')
     with opt.open_store("run", project, extensions_module) as store:
         if gate is None and (count := len((run := store.view(run_id)).gate_ids)) > 1:
@@ -34,7 +37,7 @@ def main(
                 names += ", …"
             raise opt.Misuse(f"Several gates are open. Name one with --gate: {names}.")
         receipt = operations.respond(
-            store.runtime, run_id, store.acting_as(by), gate, choice, note, given
+            store.runtime, run_id, store.answering_as(by), gate, choice, note, given
         )
         if not receipt.refusal:
             say(_outcome(receipt, choice))

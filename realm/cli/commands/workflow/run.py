@@ -20,6 +20,7 @@ from realm.cli.workflow_files import load_workflow
 from realm_grammar.values import Json, parse_json
 from realm_runtime.codes import Code
 from realm_runtime.system import clock
+from realm_runtime.system.assistants import may_answer_gates
 from realm_runtime.views import RunView
 
 
@@ -63,6 +64,8 @@ def main(
 def _ask(store: Realm, run: RunView) -> bool:
     """Take one answer. False if there is nothing to ask."""
     if any(stop.code == Code.INTERRUPTED for stop in run.reasons):
+        return False
+    if run.first_gates and not may_answer_gates(store.runtime.environ):
         return False
     try:
         if run.first_gates:

@@ -1,0 +1,106 @@
+"""A call that outlasts its client's patience goes on, and `wait_for_run` gives its reply."""
+
+import asyncio
+from dataclasses import dataclass
+
+from realm.mcp import envelope
+from realm.mcp.actions import wait_action
+from realm.mcp.tool import Caller
+from realm_grammar.diagnostics import RealmError
+from realm_grammar.values import JsonObject
+from realm_runtime.codes import Code
+
+_MOST_KEPT = 256
+_OF_THE_MOMENT = (
+    *("run_version", "run_phase", "context_hint", "next_actions", "also_ready", "ready_count"),
+    *("items", "gate", "pending_gates", "pending_gate_count"),
+)
+
+
+@dataclass(eq=False)
+class Call:
+    tool: str
+    step: str | None
+    caller: Caller
+    reply: "asyncio.Task[JsonObject]"
+
+    def is_about(self, caller: Caller, run_id: str) -> bool:
+        named = (
+            each.startswith(run_id) or run_id.startswith(each) for each in self.caller.runs_moved
+        )
+        return caller.actor == self.caller.actor and any(named)
+
+
+class SlowCalls:
+    """It has each call that moves a run, until its reply has reached the client."""
+
+    def __init__(self) -> None:
+        self._calls: list[Call] = []
+
+    def add(self, call: Call) -> None:
+        """A new answer to a step makes what became of the last one old news."""
+        run_id = next(iter(call.caller.runs_moved), "")
+        self._calls = [
+            each
+            for each in self._calls[-_MOST_KEPT:]
+            if not (each.reply.done() and each.tool == call.tool and each.step == call.step)
+            or not each.is_about(call.caller, run_id)
+            or each.tool == "call_tool"
+        ]
+        self._calls.append(call)
+
+    def awaited(self, caller: Caller, run_id: str) -> Call | None:
+        """Give the oldest call on this run whose reply is still news."""
+        self._calls = [each for each in self._calls if not _was_a_mere_wait(each)]
+        about = (each for each in self._calls if run_id and each.is_about(caller, run_id))
+        return next((it for it in about if it.tool != "wait_for_run" or _is_left(it)), None)
+
+    def delivered(self, call: Call, *, is_sure: bool) -> None:
+        """A client may have given up in silence, and must still learn why a check failed."""
+        is_needed = not is_sure and call.reply.result().get("error_code") == Code.CHECK_FAILED
+        if call in self._calls and not is_needed:
+            self._calls.remove(call)
+
+
+def _is_left(call: Call) -> bool:
+    return call.caller.is_gone.is_set()
+
+
+def _was_a_mere_wait(call: Call) -> bool:
+    if not (call.tool == "wait_for_run" and call.reply.done() and _is_left(call)):
+        return False
+    reply = call.reply.result()
+    return reply["status"] != "error" and not reply.get("chained_auto_steps")
+
+
+def in_progress(caller: Caller, call: Call, command: str) -> JsonObject:
+    reply = envelope.bare(command) | {"status": "in_progress", "timed_out": True}
+    said = f"Realm is still working on your call of {call.tool}. Do not send it again."
+    try:
+        run = caller.view(call.caller.runs_moved[-1])
+    except (IndexError, RealmError):
+        return reply | {"context_hint": f"{said} list_runs will show what it has started."}
+    return reply | {
+        "run_id": run.run_id,
+        "run_version": run.version,
+        "run_phase": run.phase,
+        "in_progress_steps": [str(claim.work) for claim in run.claims],
+        "context_hint": f"{said} wait_for_run gives its reply.",
+        "next_actions": [wait_action(run.run_id)],
+    }
+
+
+def as_of_now(caller: Caller, reply: JsonObject) -> JsonObject:
+    """Keep what a late reply says of its own call, and bring the rest up to date."""
+    reply = reply | {"timed_out": reply.get("timed_out", False)}
+    if not reply.get("run_id"):
+        return reply
+    try:
+        run = caller.view(reply["run_id"])
+    except RealmError:
+        return reply
+    if reply.get("run_version") == run.version:
+        return reply
+    now = envelope.about(caller, reply.get("command", "wait_for_run"), run, "")
+    stale = (*_OF_THE_MOMENT, *(() if reply.get("status") == "error" else ("status",)))
+    return now | {key: value for key, value in reply.items() if key not in stale}
