@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from functools import cache
@@ -61,6 +62,8 @@ class TomlDocument:
 
     def put(self, path: KeyPath, value: Json) -> None:
         parent = self._at(path[:-1])
+        if isinstance(value, dict) and self._add_at_the_end(path, value):
+            return
         if isinstance(parent, list) and path[-1] == len(parent):
             parent.append(value)
         else:
@@ -70,10 +73,24 @@ class TomlDocument:
         """The comments at a table's end are about whatever follows it, so they stay."""
         before = self.text
         del self._at(path[:-1])[path[-1]]
-        self._root = tomlkit.parse(_with_comments(before, self.text))
+        after = _with_comments(before, self.text)
+        is_gap = after.endswith("\n\n") and not before.endswith("\n\n")
+        self._root = tomlkit.parse(after[:-1] if is_gap else after)
 
     def has_comments(self, path: KeyPath) -> bool:
         return not path and "#" in self.text
+
+    def _add_at_the_end(self, path: KeyPath, table: Json) -> bool:
+        """Beside its kind, a new table could come between another and that one's comment."""
+        for key in reversed(path):
+            table = {key: table}
+        gap = "" if not self.text else "\n" if self.text.endswith("\n") else "\n\n"
+        try:
+            tomllib.loads(text := self.text + gap + tomlkit.dumps(table))
+        except tomllib.TOMLDecodeError:
+            return False
+        self._root = tomlkit.parse(text)
+        return True
 
     def _at(self, path: KeyPath) -> Any:
         found: Any = self._root

@@ -20,7 +20,8 @@ def read_page(caller: Caller, ref: str, page: int = 1) -> JsonObject:
         message = f"This server has no value with the ref '{ref[:200]}', or no longer has it."
         hint = "Call get_run_state, or whatever gave the ref, for a new one."
         raise RealmError(Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint))
-    if not 1 <= page <= (count := len(paged.pages)):
+    count = len(paged.pages)
+    if not 1 <= page <= count:
         message, hint = f"There is no page {page}.", f"Ask for one from 1 to {count}."
         raise RealmError(Diagnostic(Code.VALIDATION_ARGUMENTS, message, hint))
     reply: JsonObject = {"status": "ok", "ref": ref, "page": page, "pages": count}

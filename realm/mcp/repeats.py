@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
+from os.path import commonprefix
 
 from realm.mcp.tool import Caller
 from realm.records.next_actions import is_of_element
@@ -49,7 +50,13 @@ def is_like(run: RunView, work: Work, other: Work) -> bool:
     prompt, others = run.prompt(work), run.prompt(other)
     if isinstance(prompt, Diagnostic) or isinstance(others, Diagnostic):
         return False
-    return _outline(run, work, prompt.text) == _outline(run, other, others.text)
+    one, two = _FENCE.sub("", prompt.text), _FENCE.sub("", others.text)
+    # What they share may hold an index by chance, so only what is near a difference is looked at.
+    margin = max(len(form) for each in (work, other) for form in _forms(run.item(each))) + 10
+    start = max(0, len(commonprefix([one, two])) - margin)  # noqa: RUF071
+    end = max(0, len(commonprefix([one[start:][::-1], two[start:][::-1]])) - margin)  # noqa: RUF071
+    one, two = (text[start : len(text) - end] for text in (one, two))
+    return _outline(run, work, one) == _outline(run, other, two)
 
 
 def _outline(run: RunView, work: Work, prompt: str) -> str:
@@ -58,9 +65,7 @@ def _outline(run: RunView, work: Work, prompt: str) -> str:
     for path, part in islice(_parts(run.item(work), "item"), _MOST_PARTS_SOUGHT):
         names = dict.fromkeys(filter(None, _forms(part)), path) | names
     sought = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(
-        rf"(?<!\w)(?:{sought})(?!\w)", lambda it: f"\0{names[it[0]]}\0", _FENCE.sub("", prompt)
-    )
+    return re.sub(rf"(?<!\w)(?:{sought})(?!\w)", lambda it: f"\0{names[it[0]]}\0", prompt)
 
 
 def without_echo(value: Json, answers: Mapping[str, Json]) -> Json:

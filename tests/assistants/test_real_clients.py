@@ -13,8 +13,9 @@ from support.real_clients import PROGRAMS, play
 
 pytestmark = pytest.mark.timeout(300)
 each_client = pytest.mark.parametrize("client", PROGRAMS)
+REALM = Path(sys.executable).with_name("realm")
 RETURNS = {"verdict": "string"}
-LONG = "".join(f'Line {n:05} says "é{n * 7919 % 1000}" \\ and goes on.\n' for n in range(2600))
+LONG = "".join(f'Line {n:05} says "é{n * 7919 % 1000}" \\ and goes on.\n' for n in range(2700))
 CHECK = ["sh", "-c", 'echo ran >> checks.txt; sleep "$(cat seconds.txt)"']
 WORKFLOWS = {
     "job": {
@@ -37,7 +38,7 @@ def connected(client, tmp_path, home, store):
     for name, steps in WORKFLOWS.items():
         (path := project / f"{name}.yaml").write_text(json.dumps({"id": name, "steps": steps}))
         store.register(realm.compile_file(path))
-    command = [Path(sys.executable).with_name("realm"), "connect", client, "--write"]
+    command = [REALM, "connect", client, "--write"]
     subprocess.run(command, cwd=project, env={"HOME": person, "REALM_HOME": home}, check=True)
     return lambda script, **settings: play(client, script, project, person, **settings)
 
@@ -48,13 +49,22 @@ def test_it_reads_all_of_a_long_prompt_and_cannot_approve_its_own_gate(client, c
     assert len(LONG) > 100_000 and notes["prompt"].strip() == LONG.strip()
     assert notes["unread"] == "blocked"
     assert "only a person answers a gate, so this command was not run" in notes["own_approval"]
-    assert "GATE_NOT_YOURS" in notes["hidden_approval"]
     assert "after_the_gate" not in notes
     run = store.view(notes["run_id"])
     [attempt] = run.evidence.finished
     assert (run.phase, attempt.output) == ("gate_waiting", {"verdict": "fine"})
     [call] = attempt.reported_calls
     assert call.client == client and "echo looked" in json.dumps(call.args)
+
+
+@each_client
+def test_its_shell_is_known_where_no_hook_holds_it(connected, store, tmp_path):
+    run_id = store.start("job").run_id
+    store.submit(run_id, "review", {"verdict": "fine"})
+    command = store.view(run_id).gates[0].commands[0].replace("realm", str(REALM), 1)
+    (tmp_path / "my project" / "command.txt").write_text(command)
+    assert "GATE_NOT_YOURS" in connected(scripts.another_conversation)["approval"]
+    assert store.view(run_id).phase == "gate_waiting"
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])

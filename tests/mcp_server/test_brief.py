@@ -49,9 +49,11 @@ def test_no_answer_goes_back_to_its_author(call, connect, store, tmp_path):
     store.register(compiled(tmp_path, steps))
     run_id = call("start_run", workflow_id="sample")["run_id"]
     assert "heron" not in json.dumps(call.answer(run_id, "draft", ESSAY))
-    assert "heron" in call("get_run_state", run_id=run_id)["next_actions"][0]["prompt"]
+    state = call("get_run_state", run_id=run_id)
+    assert "heron" in call.whole(state["next_actions"][0]["prompt"])
     another = connect(environ={"REALM_OPERATOR": "dana"})
-    assert "heron" in another("advance_run", run_id=run_id)["next_actions"][0]["prompt"]
+    reply = another("advance_run", run_id=run_id)
+    assert "heron" in another.whole(reply["next_actions"][0]["prompt"])
     assert "heron" not in json.dumps(call.answer(run_id, "polish", ESSAY))
     at_the_gate = call.answer(run_id, "send", ESSAY)
     assert (at_the_gate["status"], "heron" in json.dumps(at_the_gate)) == (

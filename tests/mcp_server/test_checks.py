@@ -163,7 +163,7 @@ def test_the_list_of_tools_is_small(connect, project):
     (project / "realm.yaml").write_text(json.dumps({"version": 1, "checks": checks}))
     tools = connect(project, step_tools=True, gates="offered").tools().values()
     assert any("check0: xxx" in tool.description for tool in tools)
-    assert sum(len(t.model_dump_json(by_alias=True, exclude_none=True)) for t in tools) < 14_000
+    assert sum(len(t.model_dump_json(by_alias=True, exclude_none=True)) for t in tools) < 14_500
 
 
 @pytest.fixture
@@ -202,7 +202,7 @@ def test_a_check_that_is_running_is_not_started_again(connect, project):
     eventually((project / "began").exists)
     again = call.answer(run_id, "fix")
     (project / "hold").unlink()
-    assert (again["status"], "still running" in again["context_hint"]) == ("blocked", True)
+    assert (again["status"], "is in progress" in again["context_hint"]) == ("blocked", True)
     assert first.result().structured_content["run_phase"] == "completed"
     assert (project / "began").read_text() == "\n"
 

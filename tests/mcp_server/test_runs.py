@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from support.assistant import step
 from support.workflows import COUNT, agent, auto, compiled
@@ -107,7 +108,7 @@ def test_json_text_is_decoded_only_where_an_object_or_list_is_declared(call, sto
 
 
 def test_wrong_calls_are_marked_and_unknown_arguments_warned_of(call, sample):
-    for tool, arguments in (("start_run", {}), ("start_run", sample | {"params": 3}), ("nope", {})):
+    for tool, arguments in (("start_run", {}), ("start_run", sample | {"params": 3})):
         assert "-32602" in call(tool, **arguments)["context_hint"]
         assert call.is_error
     assert "write 'params'" in str(call("start_run", **sample, parms={"a": 1})["errors"])
@@ -143,6 +144,12 @@ def test_a_busy_store_says_to_retry(impatient, call, sample, home):
     assert call.answer(run_id, "count", {"count": 1})["run_phase"] == "completed"
 
 
+def test_a_tool_that_does_not_exist_is_an_error_of_the_protocol(call):
+    with pytest.raises(MCPError, match="The tools are list_workflows") as refusal:
+        call("nope")
+    assert refusal.value.code == -32602
+
+
 def test_annotations(call):
     hints = {name: tool.annotations for name, tool in call.tools().items()}
     assert [name for name, hint in hints.items() if hint.destructive_hint] == ["abandon_run"]
@@ -152,6 +159,7 @@ def test_annotations(call):
         "validate_workflow",
         "get_run_state",
         "list_runs",
+        "read_page",
     }
 
 

@@ -63,6 +63,15 @@ class Assistant:
         assert json.loads(result.content[0].text) == result.structured_content
         return result.structured_content
 
+    def whole(self, value):
+        """Read a value's pages, if it has any."""
+        if not (isinstance(value, dict) and "paged" in value):
+            return value
+        ref, numbers = value["paged"]["ref"], range(1, value["paged"]["pages"] + 1)
+        pages = [self("read_page", ref=ref, page=number) for number in numbers]
+        text = "".join(page["text"] for page in pages)
+        return json.loads(text) if pages[0]["format"] == "json" else text
+
     def answer(self, run_id, command, params=None, **more):
         return self("execute_step", run_id=run_id, command=command, params=params, **more)
 

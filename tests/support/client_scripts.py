@@ -1,6 +1,7 @@
 """What the scripted model does. Each script notes what it was told, for its test to judge."""
 
 import json
+from pathlib import Path
 
 from support.client_wires import Call
 
@@ -33,9 +34,11 @@ def whole_job(notes):
     reply = yield from answer(run_id, "review", verdict="fine")
     notes["gate_command"] = reply["gate"]["commands"][0]
     notes["own_approval"] = yield Call("shell", {"command": notes["gate_command"]})
-    hidden = notes["gate_command"].replace("realm run", "realm $W")
-    notes["hidden_approval"] = yield Call("shell", {"command": f"W=run; {hidden}"})
     notes["after_the_gate"] = yield "Please approve."
+
+
+def another_conversation(notes):
+    notes["approval"] = yield Call("shell", {"command": Path("command.txt").read_text()})
 
 
 def stopping_early(notes):
