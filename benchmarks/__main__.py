@@ -44,6 +44,7 @@ ROWS = {
     "validate-files": Row(validating.many_files, 3),
     "editing": Row(editing.in_an_editor, 5),
     "execute-step": Row(serving.beside_echo, 3),
+    "client": Row(serving.in_a_client, 7),
     "agent-steps": Row(agent_steps.beside_the_model, 3),
     "bills": Row(billing.beside_pydantic_ai, 1),
     "reuse": Row(reusing.beside_a_fresh_run, 3),

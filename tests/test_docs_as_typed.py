@@ -245,12 +245,21 @@ def assistants(reader):
     require("openssl")
     url = on_a_free_port(reader, "realm serve", 3001)
     with over_stdio(reader.cli) as call:
-        made = call("create_workflow", **json.loads(reader.block("json", 1)))
+        made = call("create_workflow", **json.loads(reader.block("json")))
         for step in ("search", "budget", "choose"):
             call.answer(made["run_id"], step, {"room": "Hall"})
     reader.fills["export ID"] = f"export {made['data']['workflow_id']}"
     reader.follow()
     assert httpx2.get(f"{url}/health", trust_env=False).status_code == 200
+
+
+@scene("docs/connect.md")
+def connect(reader):
+    reader.follow()
+    assert (
+        "Created: .codex/hooks.json" in reader.shown
+        and "Deleted: .codex/hooks.json" in reader.shown
+    )
 
 
 @scene("docs/gates.md")

@@ -48,6 +48,8 @@ CALLS = {
         0,
         "script",
     ),
+    "connect": ("opencode --write", 0, "Created: .opencode/plugins/realm.js"),
+    "hook": ("", 0, "not a JSON object"),
     "cost": ("", 0, "No model requests"),
     "worker": ("", 1, "REALM_TEMPORAL_ADDRESS is not set"),
     "workflow init": ("new", 0, "new"),

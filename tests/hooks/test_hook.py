@@ -133,7 +133,7 @@ def test_an_assistant_is_not_asked_in_a_terminal_either(cli, store, tmp_path):
     command = [*REALM, "workflow", "run", *tmp_path.glob("*.yaml")]
     streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
     subprocess.run(command, env=cli.env | {"OPENCODE": "1"}, timeout=60, **streams)
-    assert [run.phase for run in store.runs()] == ["gate_waiting"]
+    assert [store.view(run.run_id).phase for run in store.runs()] == ["gate_waiting"]
 
 
 @pytest.mark.parametrize("has_server", [True, False])

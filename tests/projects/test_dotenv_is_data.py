@@ -219,7 +219,14 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
         assert run(line)
     for line in ("login desk", "logout"):
         cli(*noted(*line.split()), status=2)
-    for line in ("diff . .", "explain USAGE", "workflow init new", "key create signing"):
+    for line in (
+        "diff . .",
+        "explain USAGE",
+        "workflow init new",
+        "key create signing",
+        "connect codex",
+        "hook",
+    ):
         assert run(line)
     run("workflow register .")
     run("workflow forget .")
