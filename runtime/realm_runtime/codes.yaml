@@ -19,7 +19,7 @@ CALL_REFUSED: A tool call breaks a rule of its step, so it was not made. Keep to
 CANNOT_LISTEN: A server cannot take its address. Choose another host or port, or stop what holds it.
 CASE_INVALID: A case of `realm eval` is faulty, and nothing was run. Correct the line that the message names.
 CHECK_FAILED: The step's `check` did not pass, so the answer was refused. Mend what its output shows, and answer again.
-CLIENT_SETTINGS_INVALID: `realm connect` cannot parse one of the client's files, or cannot merge its settings into it. No file was changed. Mend what it names, and run it again.
+CLIENT_SETTINGS_INVALID: One of the client's files cannot be parsed, or `realm connect` cannot merge its settings into it. No file was changed. Mend what it names, and run it again.
 COMMAND_CANNOT_START: A command or a check lacks its program, its folder or a variable. Nothing was run or refused, so provide it and go on.
 COMMAND_FAILED: A command ended with an exit code that is not in `ok_exit_codes`, or by a signal. Mend the cause, then resume the run.
 COMMAND_LEFT_PROCESSES: A command or a check ended while processes that it had started were running, and Realm ended them with their work perhaps half done. Check what they did, end the script with `wait`, and run it again.
