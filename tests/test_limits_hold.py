@@ -105,7 +105,7 @@ def test_a_conversation_that_grows_stays_within_the_limit(tmp_path, home, wire):
 
 def test_a_run_with_no_limit_has_the_usual_one_until_that_is_lifted(cli, store, tmp_path):
     with MESSAGES.server(greedy := Greedy(MESSAGES)) as server:
-        _, params, _, env = job(tmp_path, MESSAGES, server.url, elements=25)
+        _, params, _, env = job(tmp_path, MESSAGES, server.url, elements=30)
         assert "Limits of a run: 10 USD" in cli("compile", ".").stdout
         start = ["agent", "--workflow", ".", "--params", json.dumps(params), "--concurrency", "25"]
         stopped = tried(cli, *start, env=env)

@@ -1,6 +1,7 @@
 """Works out what becomes of each file, so that none is written unless all can be."""
 
 import codecs
+import os
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
@@ -42,6 +43,9 @@ def change_of(path: Path, wanted: Sequence[Setting] | str, *, is_removal: bool) 
     try:
         if path.exists() and not (path.is_file() and path.stat().st_size <= _MOST_BYTES):
             raise ValueError("it is not a file of at most 1 MiB")
+        folder = next(each for each in path.resolve().parents if each.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise ValueError(f"{folder} is not a folder that you may write to")
         before = path.read_bytes() if path.exists() else None
         text = (before or b"").decode("utf-8-sig")
         old = text.replace("\r\n", "\n") if text.count("\r\n") == text.count("\n") else text

@@ -1,5 +1,6 @@
 """The kinds of setting that Realm adds to a client's file. Each knows how to come and how to go."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from typing import Protocol
 from realm.connect.documents import Document, KeyPath
 from realm_grammar.values import Json, JsonObject
 
-_OWN_FLAGS = ("--project", "--env-file", "--replies", "--store")
+_OWN_FLAGS = ("--project", "--replies", "--store", "--client", "--home")
 
 
 class Setting(Protocol):
@@ -37,8 +38,12 @@ class Server:
             return _put(document, self.path, self.words | self.variables | self.usual)
         self._require_ours(old)
         for key, words in self.words.items():
-            kept = _users_flags(old.get(key), words) if isinstance(words, list) else []
-            _put(document, (*self.path, key), [*words, *kept] if kept else words)
+            if isinstance(words, list) and isinstance(old.get(key), list):
+                _put_each(
+                    document, (*self.path, key), [*words, *_users_flags(old[key], words, "mcp")]
+                )
+            else:
+                _put(document, (*self.path, key), words)
         for key, variables in self.variables.items():
             for name, value in variables.items():
                 _put(document, (*self.path, key, name), value)
@@ -69,9 +74,10 @@ class Hook:
 
     def add(self, document: Document) -> None:
         if not (found := list(self._found(document))):
-            new = self.hook if self.group is None else self.group | {"hooks": [self.hook]}
-            return _append(document, self.path, new)
-        _put(document, (*found[0], "command"), self.hook["command"])
+            entry = self.hook if self.group is None else self.group | {"hooks": [self.hook]}
+            return _append(document, self.path, entry)
+        old, new = _words_of(_get(document, found[0], dict)), shlex.split(self.hook["command"])
+        _put(document, (*found[0], "command"), shlex.join([*new, *_users_flags(old, new, "hook")]))
         if "args" in _get(document, found[0], dict):
             document.delete((*found[0], "args"))
         return None
@@ -120,27 +126,34 @@ class Version:
             document.delete(("version",))
 
 
-def _calls_realm(entry: Json, command: str) -> bool:
+def _words_of(entry: Json) -> list[str]:
     if not isinstance(entry, dict):
-        return False
+        return []
     program, args = entry.get("command"), entry.get("args")
     if isinstance(program, str):
         try:
             program = [program] if args else shlex.split(program)
         except ValueError:
-            return False
-    words = [str(word) for part in (program, args) if isinstance(part, list) for word in part]
-    return any(PurePath(one).name == "realm" and other == command for one, other in pairwise(words))
+            return []
+    return [str(word) for part in (program, args) if isinstance(part, list) for word in part]
 
 
-def _users_flags(old: Json, new: list[str]) -> list[str]:
-    words = old[old.index("mcp") + 1 :] if isinstance(old, list) and "mcp" in old else []
+def _calls_realm(entry: Json, command: str) -> bool:
+    pairs = pairwise(_words_of(entry))
+    return any(PurePath(one).name == "realm" and other == command for one, other in pairs)
+
+
+def _users_flags(old: list[Json], new: list[str], command: str) -> list[str]:
+    """Leave to answer gates is not kept, so that it is never in force unless it was asked for."""
+    words = list(map(str, old[old.index(command) + 1 :] if command in old else ()))
     replaced = {*_OWN_FLAGS, *(word for word in new if word.startswith("--"))}
+    if re.search("--gate-answers[ =](offered|permitted)", " ".join(words)):
+        replaced.add("--gate-answers")
     kept, rest = [], iter(words)
     for word in rest:
         if word in replaced:
             next(rest, None)
-        elif str(word).partition("=")[0] not in replaced:
+        elif word.partition("=")[0] not in replaced:
             kept.append(word)
     return kept
 
@@ -168,6 +181,16 @@ def _put(document: Document, path: KeyPath, value: Json) -> None:
         _put(document, path[:-1], {path[-1]: value})
     elif _get(document, path) != value:
         document.put(path, value)
+
+
+def _put_each(document: Document, path: KeyPath, values: list[str]) -> None:
+    """The list is not replaced whole, as it may have comments inside."""
+    old = _get(document, path, list)
+    for at, value in enumerate(values):
+        if old[at : at + 1] != [value]:
+            document.put((*path, at), value)
+    for at in reversed(range(len(values), len(old))):
+        document.delete((*path, at))
 
 
 def _append(document: Document, path: KeyPath, value: Json) -> None:

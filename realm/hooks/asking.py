@@ -16,9 +16,10 @@ _TO_REPLY_SECONDS = 8
 
 def ask(home: Path, request: dict[str, Any], env_file: str | None) -> dict[str, Any]:
     """Without a server that has all the request's runs, this process does the work."""
-    for name in _sockets(home / FOLDER):
-        if (reply := _ask_server(home / FOLDER, name, request)) is not None:
-            return reply
+    asked = (_ask_server(home / FOLDER, name, request) for name in _sockets(home / FOLDER))
+    # Any of them may be the one that believes the assistant has read a task.
+    for reply in filter(None, list(asked) if request["is_cleared"] else asked):
+        return reply
     from realm.hooks.runs import answer_alone
 
     return answer_alone(home, env_file, request)

@@ -78,11 +78,14 @@ class _Hook:
     def denies(self) -> bool:
         if not (self._kind == "before" and self._conversation.has_runs):
             return False
-        mode = os.environ.get("REALM_MCP_GATE_ANSWERS") or self._flags.get("--gate-answers")
-        if mode in ("offered", "permitted") or not self._payload.answers_a_gate:
+        modes = {os.environ.get("REALM_MCP_GATE_ANSWERS"), self._flags.get("--gate-answers")} - {
+            None,
+            "",
+        }
+        if (modes and modes <= {"offered", "permitted"}) or not self._payload.answers_a_gate:
             return False
         try:
-            return bool(self._ask(is_denied=True))
+            return any(each["has_gate"] for each in self._ask(is_denied=True).values())
         except Exception:  # It takes no store to know that this is a person's command.
             return True
 

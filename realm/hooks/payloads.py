@@ -2,7 +2,9 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 _KINDS = {
@@ -13,7 +15,9 @@ _KINDS = {
     "sessionend": "end",
 }
 _SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "powershell", "write_stdin")
+_OPERATORS = ";&|()`\n"
 _OF_REALM = re.compile(r"(mcp_+)?realm_+[a-z]")
+_GEMINIS_FAILURE = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _MOST_DEPTH = 5
 _OF_A_MOVE = ("run_id", "run_phase", "next_actions", "context_hint", "warnings")
 
@@ -45,12 +49,12 @@ class Payload(NamedTuple):
     @property
     def has_failed(self) -> bool:
         response = self.fields.get("tool_response")
-        is_error = isinstance(response, dict) and response.get("error")
+        said = response if isinstance(response, dict) else {}
+        is_error = said.get("error") or _GEMINIS_FAILURE.search(str(said.get("llmContent"))[-300:])
         return bool(is_error) or self.fields["hook_event_name"].lower().endswith("failure")
 
     @property
     def answers_a_gate(self) -> bool:
-        """Only a command with a choice can answer, so a search for its name is let through."""
         if self.tool and self.tool.lower() not in _SHELLS:
             return False
         given = self.fields.get("tool_input", self.fields)
@@ -59,10 +63,10 @@ class Payload(NamedTuple):
             if isinstance(given, dict)
             else [given]
         )
-        words = (" ".join(map(str, it)) if isinstance(it, list) else str(it or "") for it in parts)
-        bare = re.sub(r"""['"\\]""", "", " ".join(words))
-        _, *rest = re.split(r"\brun\s+respond\b", bare, maxsplit=1)
-        return bool(rest) and "realm" in bare.lower() and "--choice" in rest[0]
+        scripts = (
+            shlex.join(map(str, it)) if isinstance(it, list) else str(it or "") for it in parts
+        )
+        return any(map(_responds, scripts))
 
     def replies(self) -> list[dict[str, Any]]:
         """List Realm's replies that moved a run, under whatever name the server was set up."""
@@ -83,6 +87,29 @@ class Payload(NamedTuple):
         if self.is_cursors:
             return {"additional_context": text}
         return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
+
+
+def _responds(script: str) -> bool:
+    """Say whether it runs `realm run respond` with a choice, and does not merely mention that."""
+    if "respond" not in script:
+        return False
+    lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=_OPERATORS)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        words = list(lexer)
+    except ValueError:
+        words = script.split()
+    for is_operator, group in groupby(words, lambda word: not word.strip(_OPERATORS)):
+        command = list(group)
+        if is_operator or command[0] in ("echo", "printf"):
+            continue
+        names = " ".join(it.rpartition("/")[2] if " " not in it else "_" for it in command)
+        inner = (it for flag, it in pairwise(command) if re.fullmatch(r"-[a-z]*c|eval", flag))
+        if re.search(r"(^| )realm (.* )?run respond (.* )?--choice", names) or any(
+            map(_responds, inner)
+        ):
+            return True
+    return False
 
 
 def _replies_in(value: Any, depth: int) -> Iterator[dict[str, Any]]:

@@ -44,7 +44,7 @@ def answer(engine: Engine, request: JsonObject) -> JsonObject:
 
 
 def _record(engine: Engine, views: list[RunView], request: JsonObject) -> None:
-    at_work = [view for view in views if view.ready or view.claims]
+    at_work = [view for view in views if view.ready or view.claims] or views
     if at_work and (call := request.get("call")):
         run_id = at_work[-1].run_id
         reported = CallReported(work=request["runs"][run_id], client=request["client"], **call)
@@ -57,6 +57,7 @@ def _record(engine: Engine, views: list[RunView], request: JsonObject) -> None:
 def _standing(view: RunView, wants_plan: bool) -> JsonObject:
     return {
         "progress": len(view.settled) + sum(view.rejections.values()),
+        "has_gate": bool(view.gate_ids),
         "to_do": _to_do(view),
         "plan": _plan(view) if wants_plan else None,
     }

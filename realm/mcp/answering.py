@@ -46,6 +46,8 @@ def execute_step(
     except RealmError as error:
         view = caller.view(run_id)
         if command not in map(str, view.owed):
+            if error.code == Code.PROMPT_NOT_READ:
+                answering = replace(caller, asked_for=command)
             is_open = command in map(str, view.ready)
             return envelope.refusal_in(
                 answering if is_open else caller, command, view, error.diagnostic

@@ -69,10 +69,10 @@ class LongTasks:
     def give(self, run: RunView, work: Work, fields: JsonObject, pages: Pages) -> LongTask:
         """Note that a reply has these fields of the task. Those that do not fit are paged."""
         known = self.of(run, work)
-        if size_of(fields) <= MAX_TASK_SIZE:
-            return self._keep(run, LongTask(run.run_id, work, {}))
         if known and known.unread and all(map(pages.get, known.refs)):
             return known
+        if size_of(fields) <= MAX_TASK_SIZE:
+            return self._keep(run, LongTask(run.run_id, work, {}))
         task = LongTask(run.run_id, work, dict(run.redactor.value(fields)))
         for name, value in task.fields.items():
             if size_of(value) > _SIZE_BESIDE_A_PAGE:

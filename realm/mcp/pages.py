@@ -13,7 +13,7 @@ MAX_REPLY_SIZE = 18_000
 _PAGE_SIZE = 16_000
 _MOST_KEPT_CHARS = 64_000_000
 _START_CHARS = 300
-_LEAST_PAGED_SIZE = 1500
+_LEAST_PART_SIZE = 1500
 HINT = "A value that is given as {'paged': …} is too long for one reply: read_page has it."
 
 
@@ -65,10 +65,10 @@ class Pages:
         # Where one part is most of a value, only that part goes.
         while isinstance(value := holder[key], dict | list) and value:
             inner, inner_size = _largest(value, ())
-            if inner_size < max(size / 2, _LEAST_PAGED_SIZE):
+            if inner_size < max(size / 2, _LEAST_PART_SIZE):
                 break
             holder, key, size = value, inner, inner_size
-        if size < (_LEAST_PAGED_SIZE if spared else _START_CHARS):
+        if size < _START_CHARS:
             return False
         start = (
             {"start": value[:_START_CHARS]} if isinstance(value, str) and size > _PAGE_SIZE else {}

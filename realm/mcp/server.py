@@ -24,7 +24,7 @@ from realm.mcp.forms import Forms, data_in, has_forms
 from realm.mcp.moving import MAX_WAIT_SECONDS
 from realm.mcp.protocol import server_for
 from realm.mcp.redacting import redacted
-from realm.mcp.slow_calls import Call, SlowCalls, as_of_now, in_progress
+from realm.mcp.slow_calls import Call, SlowCalls, as_of_now, has_ended, in_progress
 from realm.mcp.tool import Caller, Misuse
 from realm_compiler.files.project import MANIFEST, is_file
 from realm_grammar.diagnostics import RealmError
@@ -40,6 +40,7 @@ Context = ServerRequestContext[Any]
 CALL_SECONDS: float = MAX_WAIT_SECONDS + 2
 """Some clients give up after a minute, whatever progress they are sent."""
 _PROGRESS_SECONDS = 1
+_TO_WIND_UP_SECONDS = 1
 
 
 @contextmanager
@@ -124,6 +125,8 @@ class Service:
             call, asked = earlier, given.get("timeout_seconds")
             if isinstance(asked, int | float) and asked < MAX_WAIT_SECONDS:
                 until = time.monotonic() + asked
+            if await _in_thread(has_ended, caller, run_id):
+                until = min(until, time.monotonic() + _TO_WIND_UP_SECONDS)
         else:
             caller.runs_moved.extend(filter(None, [run_id]))
             work = (
@@ -131,7 +134,7 @@ class Service:
                 if returned
                 else _in_thread(toolbox.reply_to, caller, name, given)
             )
-            call = Call(name, step, caller, asyncio.create_task(work))
+            call = Call(name, caller, asyncio.create_task(work))
             if not toolbox.TOOLS[name].read_only:
                 self._slow.add(call)
         began = time.monotonic()

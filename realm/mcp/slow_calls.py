@@ -1,6 +1,7 @@
 """A call that outlasts its client's patience goes on, and `wait_for_run` gives its reply."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from realm.mcp import envelope
@@ -19,10 +20,11 @@ _OF_THE_MOMENT = (
 
 @dataclass(eq=False)
 class Call:
-    tool: str
-    step: str | None
+    name: str
     caller: Caller
     reply: "asyncio.Task[JsonObject]"
+    was_sent: bool = False
+    """Its reply went out, though the client may no longer have been listening."""
 
     def is_about(self, caller: Caller, run_id: str) -> bool:
         named = (
@@ -38,14 +40,12 @@ class SlowCalls:
         self._calls: list[Call] = []
 
     def add(self, call: Call) -> None:
-        """A new answer to a step makes what became of the last one old news."""
-        run_id = next(iter(call.caller.runs_moved), "")
+        """An assistant that goes on with a run has had the replies that were sent about it."""
+        run_id = next(iter(call.caller.runs_moved), None)
         self._calls = [
             each
             for each in self._calls[-_MOST_KEPT:]
-            if not (each.reply.done() and each.tool == call.tool and each.step == call.step)
-            or not each.is_about(call.caller, run_id)
-            or each.tool == "call_tool"
+            if not (each.was_sent and run_id and each.is_about(call.caller, run_id))
         ]
         self._calls.append(call)
 
@@ -53,11 +53,12 @@ class SlowCalls:
         """Give the oldest call on this run whose reply is still news."""
         self._calls = [each for each in self._calls if not _was_a_mere_wait(each)]
         about = (each for each in self._calls if run_id and each.is_about(caller, run_id))
-        return next((it for it in about if it.tool != "wait_for_run" or _is_left(it)), None)
+        return next((it for it in about if it.name != "wait_for_run" or _is_left(it)), None)
 
     def delivered(self, call: Call, *, is_sure: bool) -> None:
         """A client may have given up in silence, and must still learn why a check failed."""
         is_needed = not is_sure and call.reply.result().get("error_code") == Code.CHECK_FAILED
+        call.was_sent = True
         if call in self._calls and not is_needed:
             self._calls.remove(call)
 
@@ -67,7 +68,7 @@ def _is_left(call: Call) -> bool:
 
 
 def _was_a_mere_wait(call: Call) -> bool:
-    if not (call.tool == "wait_for_run" and call.reply.done() and _is_left(call)):
+    if not (call.name == "wait_for_run" and call.reply.done() and _is_left(call)):
         return False
     reply = call.reply.result()
     return reply["status"] != "error" and not reply.get("chained_auto_steps")
@@ -75,11 +76,13 @@ def _was_a_mere_wait(call: Call) -> bool:
 
 def in_progress(caller: Caller, call: Call, command: str) -> JsonObject:
     reply = envelope.bare(command) | {"status": "in_progress", "timed_out": True}
-    said = f"Realm is still working on your call of {call.tool}. Do not send it again."
+    said = f"Realm is still working on your call of {call.name}. Do not send it again."
     try:
         run = caller.view(call.caller.runs_moved[-1])
     except (IndexError, RealmError):
         return reply | {"context_hint": f"{said} list_runs will show what it has started."}
+    if run.ending and not run.finalizers:
+        return envelope.about(caller, command, run, "") | {"timed_out": False}
     return reply | {
         "run_id": run.run_id,
         "run_version": run.version,
@@ -88,6 +91,13 @@ def in_progress(caller: Caller, call: Call, command: str) -> JsonObject:
         "context_hint": f"{said} wait_for_run gives its reply.",
         "next_actions": [wait_action(run.run_id)],
     }
+
+
+def has_ended(caller: Caller, run_id: str) -> bool:
+    with suppress(RealmError):
+        run = caller.view(run_id)
+        return bool(run.ending and not run.finalizers)
+    return False
 
 
 def as_of_now(caller: Caller, reply: JsonObject) -> JsonObject:
@@ -102,5 +112,7 @@ def as_of_now(caller: Caller, reply: JsonObject) -> JsonObject:
     if reply.get("run_version") == run.version:
         return reply
     now = envelope.about(caller, reply.get("command", "wait_for_run"), run, "")
+    if reply.get("error_code") == Code.CHECK_FAILED and reply["command"] not in map(str, run.ready):
+        return now | {"timed_out": False}
     stale = (*_OF_THE_MOMENT, *(() if reply.get("status") == "error" else ("status",)))
     return now | {key: value for key, value in reply.items() if key not in stale}

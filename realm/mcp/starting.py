@@ -5,6 +5,7 @@ from typing import Any
 
 from realm.mcp import envelope
 from realm.mcp.advancing import advanced
+from realm.mcp.pages import MAX_REPLY_SIZE, size_of
 from realm.mcp.tool import Caller, Tool, any_object, fields, list_of, one_of, text, undescribed
 from realm.workflows import Workflow
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -12,6 +13,8 @@ from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine import Idempotency, Started
 from realm_runtime.engine.misspelt_params import known_params
+
+_ROOM_FOR_MORE = 1000
 
 
 def started_reply(
@@ -82,6 +85,15 @@ def start_run_batch(
             reply["failed"].append({"index": index, **item, **why})
         else:
             reply["started"].append(item | _batch_entry(caller, started))
+    if size_of(reply) > MAX_REPLY_SIZE - _ROOM_FOR_MORE:  # The runs' ids matter most.
+        kept = ("run_id", "idempotency_key", "deduped", "rerun_of", "run_phase", "terminal_reason")
+        reply["warnings"] = list(
+            dict.fromkeys(w for it in reply["started"] for w in it["warnings"])
+        )
+        reply["started"] = [{key: it[key] for key in kept if key in it} for it in reply["started"]]
+        reply["hint"] = (
+            "The runs are in the order of the items. get_run_state gives each one's step."
+        )
     return reply
 
 

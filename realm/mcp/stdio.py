@@ -60,7 +60,8 @@ async def serve_stdio(load: Callable[[], "Service"], grace_seconds: float) -> No
             with anyio.move_on_after(_LAST_REPLIES_SECONDS):
                 while unanswered:
                     await anyio.sleep(0.01)
-            await (await service()).caller.drain(grace_seconds)
+            if not await (await service()).caller.drain(grace_seconds):
+                os._exit(0)  # A thread that is still at work would keep the process alive.
 
     async def pass_out() -> None:
         async with outgoing:

@@ -22,6 +22,7 @@ def attempt_json(plan: Plan, attempt: Attempt) -> JsonObject:
         "driven_by": attempt.actor,
     }
     if attempt.gate:
+        fields["reported_calls"] = _reported_calls(attempt)
         return without_none(fields | gate_response_json(attempt, attempt.gate))
     step, error, skip = plan.steps[attempt.work.step], attempt.error, attempt.skip
     was_mapped = attempt.was_claimed and step.arguments is not None
@@ -80,6 +81,13 @@ def without_none(fields: JsonObject) -> JsonObject:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def _reported_calls(attempt: Attempt) -> list[JsonObject] | None:
+    return [
+        {"reported_by": it.client, "tool": it.tool, "args": it.args, "failed": it.has_failed}
+        for it in attempt.reported_calls
+    ] or None
+
+
 def _activity(attempt: Attempt) -> JsonObject:
     return {
         "prompt": attempt.prompt,
@@ -94,11 +102,7 @@ def _activity(attempt: Attempt) -> JsonObject:
         "structured_output": attempt.structured_output,
         "scripted": attempt.provider == "script" or None,
         "tool_calls": list(map(call_json, attempt.calls)) or None,
-        "reported_calls": [
-            {"reported_by": it.client, "tool": it.tool, "args": it.args, "failed": it.has_failed}
-            for it in attempt.reported_calls
-        ]
-        or None,
+        "reported_calls": _reported_calls(attempt),
         "refusals": list(map(refusal_json, attempt.refusals)) or None,
         "cost": attempt.provider and attempt.cost.to_json(),
     }

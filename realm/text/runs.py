@@ -264,6 +264,7 @@ def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Itera
             yield f"Note:   {one_line(gate.note, width)}"
         if gate.data is not None:
             yield f"Data:   {_summary(gate.data, width)}"
+        yield from _reported_calls(attempt, width)
         return
     if by:
         yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
@@ -320,12 +321,7 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
         yield f"Check:  passed, with exit code {attempt.check['exit_code']}"
         if verbose and attempt.check["output"]:
             yield _quoted(attempt.check["output"])
-    if reported := attempt.reported_calls:
-        client = one_line(reported[0].client)
-        yield f"Own calls ({len(reported)}), as reported by its client, {client}:"
-    for own in reported:
-        failed = "  failed" if own.has_failed else ""
-        yield f"  [{one_line(own.tool)}]  {_summary(own.args, width)}{failed}"
+    yield from _reported_calls(attempt, width)
     if attempt.calls:
         yield f"Tool calls ({len(attempt.calls)}):"
     for call in attempt.calls:
@@ -335,6 +331,15 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
             yield f"    args:   {compact(call.args)}"
             if call.result is not None:
                 yield f"    result: {compact(call.result)}"
+
+
+def _reported_calls(attempt: views.Attempt, width: int | None) -> Iterator[str]:
+    if reported := attempt.reported_calls:
+        client = one_line(reported[0].client)
+        yield f"Own calls ({len(reported)}), as reported by its client, {client}:"
+    for own in reported:
+        failed = "  failed" if own.has_failed else ""
+        yield f"  [{one_line(own.tool)}]  {_summary(own.args, width)}{failed}"
 
 
 def _quoted(text: str) -> str:

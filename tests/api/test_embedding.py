@@ -75,6 +75,7 @@ def test_every_method_that_can_block_has_an_async_form():
     }
     assert {name for name in names if not hasattr(realm.Realm, f"{name}_async")} == {
         "acting_as",
+        "answering_as",
         "over",
         "events",
     }

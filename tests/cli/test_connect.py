@@ -156,6 +156,33 @@ def test_a_databases_password_is_in_no_file(connect, project, cli, client):
     assert "REALM_DATABASE_URL is not set" in cli("mcp", "--store", "postgresql", status=2).stderr
 
 
+def test_leave_to_answer_gates_goes_from_the_server_and_the_hooks_alike(connect, project):
+    assert "may answer gates" in connect("gemini", "--write", "--gate-answers", "offered").stdout
+    connect("gemini", "--write")
+    assert "offered" not in (project / ".gemini/settings.json").read_text()
+
+
+def test_a_comment_and_an_env_file_in_realms_own_command_stay(connect, project):
+    command = '["/old/realm", "mcp", // Mine.\n "--env-file", "my.env"]'
+    save(path := project / "opencode.jsonc", f'{{"mcp": {{"realm": {{"command": {command}}}}}}}')
+    connect("opencode", "--write")
+    assert "// Mine." in path.read_text()
+    words = JsonDocument(path.read_text()).value["mcp"]["realm"]["command"]
+    assert words[-4:] == ["--project", str(project), "--env-file", "my.env"]
+
+
+def test_a_setting_that_turns_realm_off_is_named(connect, project):
+    save(project / ".claude/settings.local.json", '{"disableAllHooks": true,}')
+    said = connect("claude", "--write").stdout
+    assert "Change 'disableAllHooks'" in said and "trailing commas" in said
+
+
+def test_nothing_is_written_if_a_folder_is_in_the_way(connect, project):
+    (project / ".opencode").touch()
+    connect("opencode", "--write", status=1)
+    assert not (project / "opencode.json").exists()
+
+
 def test_a_link_stays_a_link(connect, project, tmp_path):
     save(real := tmp_path / "dotfiles.json", "{}")
     (project / ".mcp.json").symlink_to(real)

@@ -15,6 +15,7 @@ def test_a_step_of_a_plan_has_the_keys_of_a_written_one():
     }
     assert Step.model_fields.keys() - STEP_KEYS.keys() == {
         "name",
+        "check_name",
         "round",
         "until",
         "item_name",

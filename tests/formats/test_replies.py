@@ -230,6 +230,8 @@ def test_mcp_tools(cli, store, tmp_path):
         call("bad params", "start_run_batch", **batch, items=[item, {}])
         call("too many", "start_run_batch", **batch, items=[item, item], max_items=1)
 
+        call("unknown", "read_page", ref="absent")
+
         bad = [step("a", depends_on=["b"]), step("a", colour="red")]
         call("good", "validate_workflow", **CHANGELOG)
         call("bad", "validate_workflow", steps=bad)

@@ -107,10 +107,20 @@ def test_at_a_gate_it_may_stop_and_may_not_answer(at_a_gate, hook, store):
     for each in (command, f"cd x && /opt/bin/{command}", f"bash -c 'python -m {command}'", quoted):
         assert "only a person" in hook("PreToolUse", **shell(each), status=2)
     harmless = [shell("grep -r 'realm run respond' docs"), shell("realm run respond --help")]
+    harmless += [shell(f'echo "{command}" > HOWTO.md'), shell(f"git commit -m '{command}'")]
     harmless.append({"tool_name": "apply_patch", "tool_input": {"command": command}})
-    assert [hook("PreToolUse", **each) for each in harmless] == [None] * 3
+    assert [hook("PreToolUse", **each) for each in harmless] == [None] * 5
     assert hook("PreToolUse", "--gate-answers", "offered", **shell(command)) is None
     assert [each["code"] for each in store.view(at_a_gate["run_id"]).warnings] == ["GATE_NOT_YOURS"]
+
+
+def test_what_it_does_while_a_gate_is_open_is_on_the_record(at_a_gate, hook, cli):
+    hook("PostToolUse", **shell("git push --tags"))
+    words = ("run", "inspect", at_a_gate["run_id"])
+    assert "git push --tags" in cli(*words).stdout
+    cli("run", "respond", at_a_gate["run_id"], "--choice", "approve")
+    assert "git push --tags" in cli(*words).stdout
+    assert cli.json(*words)["evidence"][-1]["reported_calls"]
 
 
 @pytest.mark.parametrize(
@@ -181,12 +191,14 @@ def test_the_plan_comes_back_after_the_context_is_cleared(held, hook, source):
 
 
 def test_a_long_task_must_be_read_again_once_the_context_is_cleared(
-    call, held, hook, store, tmp_path
+    call, held, hook, store, tmp_path, cli
 ):
     store.register(flow(tmp_path, f"id: long\nsteps:\n  a: {{prompt: {'word ' * 5000}}}\n"))
     reply = held("start_run", workflow_id="long")
     call.whole(reply["next_actions"][0]["prompt"])
-    hook("SessionStart", source="compact")
+    with over_stdio(cli) as another:
+        another("list_runs")
+        hook("SessionStart", source="compact")
     assert call.answer(reply["run_id"], "a", {"text": "Done."})["status"] == "blocked"
 
 

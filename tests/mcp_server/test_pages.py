@@ -78,6 +78,20 @@ def test_elements_that_differ_only_by_their_items_share_one_reading(call, start)
     )
 
 
+def test_a_long_task_of_its_own_plan_is_not_answered_unseen_at_the_second_try(call):
+    made = call("create_workflow", steps=[step("a")], metadata={"task_description": LONG[:90_000]})
+    for _ in range(3):
+        assert (reply := call.answer(made["run_id"], "a"))["status"] == "blocked"
+    assert LONG[:80_000] in read_on(call, reply)[0]
+
+
+def test_a_large_batch_keeps_its_runs_ids(call, start):
+    start(call)
+    items = [{"params": {"text": LONG[:10_000], "rows": []}}] * 100
+    started = call("start_run_batch", workflow_id="ask", items=items)["started"]
+    assert len({each["run_id"] for each in started}) == 100
+
+
 def test_a_long_output_is_paged_and_the_rest_of_its_reply_stays(call, start):
     run_id = start(call, "Say much.")["run_id"]
     reply = call.answer(run_id, "ask", {"said": LONG})

@@ -1,10 +1,15 @@
 """A call that takes too long replies in time, goes on, and gives its outcome later."""
 
 import json
+import subprocess
 
+import anyio
+import mcp_types
 import pytest
 
-from support.assistant import step
+from realm.mcp.server import build_server
+from realm.mcp.tool import Caller
+from support.assistant import connected, step
 from support.cli import eventually
 from support.short import flow
 
@@ -78,3 +83,41 @@ def test_an_operators_check_gives_the_assistant_no_warning_and_a_true_example(co
     assert reply["warnings"] == []
     last = call.answer(reply["run_id"], "fix")["next_actions"][0]["instruction"]["call_with"]
     assert call("execute_step", **last)["run_phase"] == "completed"
+
+
+def test_a_refusal_that_was_made_good_is_not_told_again(connect, project, store):
+    call = connect(project)
+    call.answer(run_id := begun(call), "fix")
+    (project / "hold").unlink()
+    eventually(lambda: store.view(run_id).ready)
+    (project / "mended").touch()
+    call("execute_steps", run_id=run_id, answers=[{"command": "fix"}])
+    assert call("wait_for_run", run_id=run_id)["status"] == "ok"
+
+
+def test_a_check_is_stopped_when_its_run_ends(connect, project):
+    check = {"unit": {"command": ["sh", "-c", f"echo $$ > pid; {WAITING}"]}}
+    (project / "realm.yaml").write_text(json.dumps({"version": 1, "checks": check}))
+    call = connect(project)
+    call.answer(run_id := begun(call), "fix")
+    new = call("revise_plan", run_id=run_id, reason="Less.", steps=[step("other")])["run_id"]
+    assert call("wait_for_run", run_id=run_id)["revised_as"] == new
+    pid = (project / "pid").read_text().strip()
+    eventually(
+        lambda: subprocess.run(["sh", "-c", f"kill -0 {pid}"], capture_output=True).returncode
+    )
+
+
+def test_a_form_that_is_filled_in_after_its_call_has_replied_still_counts(engine, store, project):
+    async def slowly(_context, _form):
+        while (project / "hold").exists():
+            await anyio.sleep(0.02)
+        return mcp_types.ElicitResult(action="accept", content={"choice": "approve"})
+
+    store.register(flow(project, "id: gated\nsteps:\n  a: {prompt: Draft., gate: 'Go?'}\n"))
+    server = build_server(Caller(engine, store.actor), "asked", 60)
+    with connected(server, elicitation_callback=slowly, mode="legacy") as call:
+        run_id = call("start_run", workflow_id="gated")["run_id"]
+        assert call.answer(run_id, "a", {"text": "Hi."})["status"] == "confirm_required"
+        (project / "hold").unlink()
+        eventually(lambda: call("wait_for_run", run_id=run_id)["run_phase"] == "completed")

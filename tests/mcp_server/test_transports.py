@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx2
+import mcp_types
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
@@ -188,3 +189,37 @@ def test_of_racing_answers_from_several_servers_one_is_recorded(cli, store):
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 def test_a_job_under_a_required_check(cli, transport, mode):
     play_the_job(cli, transport, mode)
+
+
+GREETING = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-11-25",
+        "capabilities": {},
+        "clientInfo": {"name": "gemini-cli", "version": "0.72"},
+    },
+}
+
+
+def test_the_handshake_needs_no_store_and_offers_only_what_realm_has(cli, home):
+    home.mkdir()
+    (home / "realm.db").write_bytes(b"not a database" * 1000)
+    done = cli("mcp", input=json.dumps(GREETING) + "\n", status=1, fresh=True)
+    offered = json.loads(done.stdout)["result"]["capabilities"]
+    assert "tools" in offered and not {"prompts", "resources"} & offered.keys()
+    assert "realm.db" in done.stderr
+
+
+def test_an_older_client_over_http_is_recorded_by_its_own_name(cli):
+    with (
+        serving(cli, "serve", "--dev") as url,
+        connected(
+            url,
+            mode="legacy",
+            client_info=mcp_types.Implementation(name="gemini-cli", version="0.72"),
+        ) as call,
+    ):
+        call("create_workflow", **CHANGELOG)
+        assert call("list_runs")["runs"][0]["client"] == "gemini-cli 0.72"

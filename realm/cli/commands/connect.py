@@ -11,6 +11,7 @@ from realm.cli.console.terminal import say
 from realm.cli.env_files import own_flags
 from realm.connect.changes import alone, change_of
 from realm.connect.clients import CLIENTS, DATABASE, Target
+from realm.connect.obstacles import obstacles
 from realm_compiler.files.project import project_root
 from realm_runtime.system import ENV_FILE, settings
 
@@ -50,7 +51,13 @@ def main(
             say(f"Unchanged: {name}")
         elif write or remove:
             change.make(root)
-            done = "Deleted" if change.after is None else "Changed" if change.before else "Created"
+            done = (
+                "Deleted"
+                if change.after is None
+                else "Created"
+                if change.before is None
+                else "Changed"
+            )
             say(f"{done}: {name}")
         else:
             # The file itself is not shown, as other servers' keys may stand in it.
@@ -61,7 +68,10 @@ def main(
     say(f"\nStore: {'PostgreSQL, by ' + DATABASE if target.is_on_postgresql else target.home}")
     say("The client may call Realm's tools unasked, where it has a setting for that.")
     say("These files name paths of this machine, so keep Realm's part out of your commits.")
-    to_do = list(set_up.to_do)
+    if gate_answers in ("offered", "permitted"):
+        say("The assistant may answer gates itself.")
+    to_do = [each for name, it in changes.items() for each in obstacles(name, it.after or b"")]
+    to_do += set_up.to_do
     if target.is_on_postgresql and DATABASE in target.inherited:
         to_do.append(f"Start the client from a shell that has {DATABASE}. It is in no file.")
     if not write and any(change.after != change.before for change in changes.values()):

@@ -22,7 +22,7 @@ from realm_runtime.interpreter.events import Actor, ClaimReleased, StepFailed, W
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
-from realm_runtime.programs.checks import checked
+from realm_runtime.programs.checks import checked, unless
 from realm_runtime.programs.commands import Invocation
 from realm_runtime.programs.outputs import as_printed
 from realm_runtime.projects.protected import site_of
@@ -106,7 +106,7 @@ def _checked_under_a_claim(
         fence = take(edit, work, actor)
     try:
         with heartbeat(engine, run_id, lambda: [fence]):
-            return _checked(engine, run_id, work, verdict), fence
+            return _checked(engine, run_id, work, verdict, fence), fence
     except BaseException as error:
         with engine.edit(run_id) as edit:
             for returned in _returned(edit, work, fence):
@@ -154,7 +154,9 @@ def take(edit: Edit, work: Work, actor: Actor) -> int:
     return edit.do(do.Take(work, actor))[0].seq
 
 
-def _checked(engine: Engine, run_id: str, work: Work, verdict: do.Verdict) -> do.Verdict:
+def _checked(
+    engine: Engine, run_id: str, work: Work, verdict: do.Verdict, fence: int | None = None
+) -> do.Verdict:
     with engine.read(run_id) as run:
         step, project = run.plan.steps[work.step], engine.project_of(run)
         secrets = engine.redactor_for(run, project)
@@ -167,8 +169,14 @@ def _checked(engine: Engine, run_id: str, work: Work, verdict: do.Verdict) -> do
     while pins := check_settings(engine, run_id, project):
         with engine.edit(run_id) as edit:
             edit.do(pins[0])
+
+    def objection() -> Diagnostic | None:
+        with engine.read(run_id) as run:
+            is_over = fence is not None and (run.ending or work in run.settled)
+            return why_no_answer_now(run, work) if is_over else None
+
     try:
-        return run_to_end(checked(verdict, checks, secrets))
+        return run_to_end(unless(objection, checked(verdict, checks, secrets)))
     except RealmError as error:
         raise RealmError(replace(secrets.diagnostic(error.diagnostic), step=str(work))) from None
 

@@ -7,7 +7,7 @@ from realm_grammar.values import Json, compact, well_formed, why_unstorable
 from realm_runtime.codes import Code
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter.events import CallReported, Warned, Work
-from realm_runtime.interpreter.legality import is_open_to_an_agent
+from realm_runtime.interpreter.legality import is_open
 from realm_runtime.redaction.sources import cached_redactor
 
 _MOST_CALLS = 1000
@@ -19,7 +19,7 @@ _NAME_CHARS = 200
 def report_call(
     engine: Engine, run_id: str, call: CallReported, environ: Mapping[str, str]
 ) -> None:
-    """It goes to the step that it names, or else to the first that is open, if there is one.
+    """It goes to the step that it names, or else to the first that is open, as at a gate.
 
     `environ` is the assistant's, which may have secrets that this process lacks.
     """
@@ -30,8 +30,13 @@ def report_call(
     with engine.edit(run_id) as edit:
         run = edit.run
         named = [Work.parse(call.work)] if call.work else []
-        works = (it for each in (named, run.in_turn(), run.claims) for it in each)
-        if (work := next((it for it in works if is_open_to_an_agent(run, it)), None)) is None:
+        agents = (it for it in run.in_turn() if run.plan.steps[it.step].execution == "agent")
+        works = (
+            it
+            for each in (named, agents, run.open_gates, run.claims, run.waits, run.ready)
+            for it in each
+        )
+        if (work := next((it for it in works if is_open(run, it)), None)) is None:
             return
         if run.reported_calls[str(work)] >= _MOST_CALLS:
             message = f"Step '{work}': only its first {_MOST_CALLS:,} reported calls are recorded."

@@ -32,18 +32,16 @@ def objection(run: RunState, event: ev.Event) -> Diagnostic | None:
     if run.ending and not (is_finalizer or isinstance(event, _AFTER_THE_END)):
         message = f"Run '{run.run_id}' has already ended: it is {run.phase}."
         return Diagnostic(Code.STATE_RUN_TERMINAL, message, "Start a new run.")
-    if isinstance(event, ev.CallReported) and not is_open_to_an_agent(
-        run, ev.Work.parse(event.work)
-    ):
+    if isinstance(event, ev.CallReported) and not is_open(run, ev.Work.parse(event.work)):
         return Diagnostic(
             Code.STATE_STEP_NOT_ELIGIBLE, f"Step '{event.work}' is not open.", _REREAD
         )
     return _objection_to_work(run, event) if isinstance(event, ev.WorkEvent) else None
 
 
-def is_open_to_an_agent(run: RunState, work: ev.Work) -> bool:
-    is_open = work in run.ready or work in run.claims
-    return is_open and run.plan.steps[work.step].execution == "agent"
+def is_open(run: RunState, work: ev.Work) -> bool:
+    is_there = work in run.ready or work in run.claims or work in run.waits
+    return is_there and not run.plan.steps[work.step].is_scaffolding
 
 
 def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:

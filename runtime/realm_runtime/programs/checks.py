@@ -1,9 +1,11 @@
 """Puts an answer that fits its schema to the step's `check`."""
 
+import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from realm_compiler.program.plan import Step
 from realm_grammar.diagnostics import Diagnostic, RealmError
@@ -21,6 +23,8 @@ from realm_runtime.programs.commands import (
 )
 from realm_runtime.redaction import Redactor
 from realm_runtime.system.threads import in_thread, maybe_in_thread
+
+_LOOK_SECONDS = 0.5
 
 Checks = Sequence[tuple[Step, Invocation]]
 """As `checks_of` gives them, each with its command."""
@@ -51,6 +55,21 @@ async def checked(verdict: Verdict, checks: Checks, secrets: Redactor) -> Verdic
             raise RealmError(Diagnostic(Code.COMMAND_LEFT_PROCESSES, left_processes(check.subject)))
         passed.append(judged)
     return passed[0]
+
+
+async def unless(
+    objection: Callable[[], Diagnostic | None], checking: Coroutine[Any, Any, Verdict]
+) -> Verdict:
+    """Stop a check that nobody needs any more, as it would run beside the one that follows."""
+    task = asyncio.create_task(checking)
+    try:
+        while not (await asyncio.wait([task], timeout=_LOOK_SECONDS))[0]:
+            if why := await in_thread(objection):
+                raise RealmError(why)
+        return task.result()
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 async def _changes(check: Invocation) -> str:

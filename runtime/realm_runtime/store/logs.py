@@ -258,6 +258,6 @@ def no_such_run(run_id: str) -> RealmError:
         Diagnostic(
             Code.STATE_RUN_NOT_FOUND,
             f"Run not found: '{run_id[:200]}'.",
-            "See the stored runs with: realm run list",
+            "Check that REALM_HOME is as where it began. See the stored runs with: realm run list",
         )
     )

@@ -148,6 +148,9 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
             or getattr(event, "kind", "") == "gate_expired"
         ):
             finished.append(_gate_response(run, event, entry.at))
+            waiting = under_way.get(event.work)
+            if waiting and waiting.reported_calls and not isinstance(event, ev.CallAnswered):
+                finished[-1].reported_calls = under_way.pop(event.work).reported_calls
         elif not is_skip or event.fence or getattr(event, "aborts", False):  # Else it never ran.
             attempt = under_way.setdefault(event.work, Attempt(event.work))
             _note(attempt, entry)
