@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from pathlib import PurePath
+from pathlib import Path
 from typing import Protocol
 
 from realm.connect.documents import Document, KeyPath
@@ -140,7 +140,7 @@ def _words_of(entry: Json) -> list[str]:
 
 def _calls_realm(entry: Json, command: str) -> bool:
     pairs = pairwise(_words_of(entry))
-    return any(PurePath(one).name == "realm" and other == command for one, other in pairs)
+    return any(Path(one).name == "realm" and other == command for one, other in pairs)
 
 
 def _users_flags(old: list[Json], new: list[str], command: str) -> list[str]:
@@ -149,6 +149,9 @@ def _users_flags(old: list[Json], new: list[str], command: str) -> list[str]:
     replaced = {*_OWN_FLAGS, *(word for word in new if word.startswith("--"))}
     if re.search("--gate-answers[ =](offered|permitted)", " ".join(words)):
         replaced.add("--gate-answers")
+    files = (Path(file) for flag, file in pairwise(words) if flag == "--env-file")
+    if any(file.is_absolute() and not file.exists() for file in files):  # It would not start.
+        replaced.add("--env-file")
     kept, rest = [], iter(words)
     for word in rest:
         if word in replaced:

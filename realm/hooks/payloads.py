@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 _KINDS = {
@@ -15,7 +14,11 @@ _KINDS = {
     "sessionend": "end",
 }
 _SHELLS = ("bash", "shell", "run_shell_command", "exec_command", "powershell", "write_stdin")
-_OPERATORS = ";&|()`\n"
+_MENTION = re.compile(
+    r"(?:^|[;&|\n])[ \t]*(?:echo|printf|grep|rg|git +(?:commit|grep))\b"
+    r"""(?:'[^']*'|"(?:[^"`$]|\$(?!\())*"|[^;&|\n'"`$])*"""
+)
+"""Such a command runs none of its words, up to the first that may hold another command."""
 _OF_REALM = re.compile(r"(mcp_+)?realm_+[a-z]")
 _GEMINIS_FAILURE = re.compile(r"^Exit Code: -?[1-9]", re.MULTILINE)
 _MOST_DEPTH = 5
@@ -91,25 +94,9 @@ class Payload(NamedTuple):
 
 def _responds(script: str) -> bool:
     """Say whether it runs `realm run respond` with a choice, and does not merely mention that."""
-    if "respond" not in script:
-        return False
-    lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=_OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        words = list(lexer)
-    except ValueError:
-        words = script.split()
-    for is_operator, group in groupby(words, lambda word: not word.strip(_OPERATORS)):
-        command = list(group)
-        if is_operator or command[0] in ("echo", "printf"):
-            continue
-        names = " ".join(it.rpartition("/")[2] if " " not in it else "_" for it in command)
-        inner = (it for flag, it in pairwise(command) if re.fullmatch(r"-[a-z]*c|eval", flag))
-        if re.search(r"(^| )realm (.* )?run respond (.* )?--choice", names) or any(
-            map(_responds, inner)
-        ):
-            return True
-    return False
+    bare = re.sub(r"""['"\\]""", "", _MENTION.sub(";", script)) if "respond" in script else ""
+    before, *rest = re.split(r"\brun\s+respond\b", bare, maxsplit=1)
+    return bool(rest) and "realm" in before.lower() and "--choice" in rest[0]
 
 
 def _replies_in(value: Any, depth: int) -> Iterator[dict[str, Any]]:

@@ -17,6 +17,8 @@ from realm_grammar.values import JsonObject, compact
 _MOST_FORMS = 4
 """For one gate: the first, and three more on request."""
 _MOST_AWAITED = 256
+_MOST_ROUNDS = 8
+"""A newer client repeats its call for each form, and gives up after ten."""
 _FIRST_VERSION_WITHOUT_REQUESTS_TO_CLIENTS = "2026-07-28"
 
 
@@ -30,10 +32,10 @@ class Forms:
     def __init__(self, wait_seconds: float) -> None:
         self._wait_seconds = wait_seconds
         self._sent: Counter[str] = Counter()
-        self._awaited: dict[str, JsonObject] = {}
+        self._awaited: dict[str, tuple[JsonObject, int]] = {}
 
-    def is_due(self, tool: str, reply: JsonObject) -> bool:
-        if reply.get("status") != "confirm_required":
+    def is_due(self, tool: str, reply: JsonObject, rounds: int) -> bool:
+        if reply.get("status") != "confirm_required" or rounds >= _MOST_ROUNDS:
             return False
         return self._sent[reply["gate"]["gate_id"]] < (
             _MOST_FORMS if tool == "present_question" else 1
@@ -43,14 +45,14 @@ class Forms:
         self._sent[reply["gate"]["gate_id"]] += 1
 
     async def ask(
-        self, context: ServerRequestContext[Any], reply: JsonObject
+        self, context: ServerRequestContext[Any], reply: JsonObject, rounds: int
     ) -> types.InputRequiredResult | types.ElicitResult | None:
         """The person's answer, or what makes a newer client fetch it and repeat the call."""
         message, schema = _form(reply["gate"])
         if context.protocol_version >= _FIRST_VERSION_WITHOUT_REQUESTS_TO_CLIENTS:
             # The token keeps the repeated call from doing its work again.
             token = secrets.token_urlsafe()
-            self._awaited[token] = reply
+            self._awaited[token] = reply, rounds + 1
             if len(self._awaited) > _MOST_AWAITED:
                 del self._awaited[next(iter(self._awaited))]
             form = types.ElicitRequestFormParams(message=message, requested_schema=schema)
@@ -64,13 +66,12 @@ class Forms:
 
     def returned(
         self, params: types.CallToolRequestParams
-    ) -> tuple[JsonObject, types.ElicitResult | None] | None:
-        """The reply that was held back and the person's answer, if this call brings one."""
-        reply = self._awaited.pop(params.request_state or "", None)
+    ) -> tuple[tuple[JsonObject, types.ElicitResult | None] | None, int]:
+        """Give the held reply with the person's answer, if any, and the call's forms so far."""
+        reply, rounds = self._awaited.pop(params.request_state or "", (None, 0))
         answer = (params.input_responses or {}).get("gate")
-        return (
-            (reply, answer if isinstance(answer, types.ElicitResult) else None) if reply else None
-        )
+        answer = answer if isinstance(answer, types.ElicitResult) else None
+        return (reply, answer) if reply else None, rounds
 
 
 def _form(gate: JsonObject) -> tuple[str, JsonObject]:

@@ -14,6 +14,7 @@ MAX_TASK_SIZE = 12_000
 """A task of this size leaves room for the rest of its reply."""
 _SIZE_BESIDE_A_PAGE = 600
 _MOST_KEPT = 10_000
+_MOST_CLIENTS = 100
 
 
 @dataclass(slots=True)
@@ -54,6 +55,14 @@ class LongTasks:
         self._lock = threading.Lock()
         self._tasks: OrderedDict[tuple[str, Work, int | None], LongTask] = OrderedDict()
         self._last_read: dict[tuple[str, str], Work] = {}
+        self._of_clients: dict[str | None, LongTasks] = {}
+
+    def of_client(self, name: str | None) -> "LongTasks":
+        """Over HTTP several assistants share a server, and only their names tell them apart."""
+        with self._lock:
+            if name not in self._of_clients and len(self._of_clients) >= _MOST_CLIENTS:
+                del self._of_clients[next(iter(self._of_clients))]
+            return self._of_clients.setdefault(name, LongTasks())
 
     def of(self, run: RunView, work: Work) -> LongTask | None:
         return self._tasks.get((run.run_id, work, run.opened_at(work)))
@@ -91,6 +100,8 @@ class LongTasks:
     def forget(self, run_id: str) -> None:
         """The assistant has lost what it read of this run."""
         with self._lock:
+            for each in self._of_clients.values():
+                each.forget(run_id)
             for key in [key for key in self._tasks if key[0] == run_id]:
                 del self._tasks[key]
             self._last_read = {k: it for k, it in self._last_read.items() if k[0] != run_id}

@@ -85,11 +85,14 @@ class Service:
         toolbox.require_known(caller, params.name)
         ticking = asyncio.create_task(_report_progress(context))
         try:
-            returned = self._forms.returned(params)
+            returned, rounds = self._forms.returned(params)
             reply = await self._in_time(caller, params, returned, until)
             asking_tool = "" if returned else params.name
-            while caller.answers_by == "form" and self._forms.is_due(asking_tool, reply):
-                outcome, asking_tool = await self._with_form(context, caller, reply, until), ""
+            while caller.answers_by == "form" and self._forms.is_due(asking_tool, reply, rounds):
+                outcome, asking_tool = (
+                    await self._with_form(context, caller, reply, until, rounds),
+                    "",
+                )
                 if isinstance(outcome, types.InputRequiredResult):
                     return outcome
                 reply = outcome
@@ -103,6 +106,7 @@ class Service:
         if name := client_name(context):
             actor["client"] = name
         caller = replace(self.caller, actor=actor, is_gone=threading.Event(), runs_moved=[])
+        caller = replace(caller, long_tasks=caller.long_tasks.of_client(name))
         if self._gate_answers == "offered":
             return replace(caller, answers_by="tool")
         is_asked = self._sends_forms and has_forms(context)
@@ -141,17 +145,21 @@ class Service:
         await asyncio.wait([call.reply], timeout=max(0, until - began))
         if not call.reply.done():
             return await _in_thread(in_progress, caller, call, step or name)
+        reply = (
+            call.reply.result() | {"was_sent_before": True}
+            if call.was_sent
+            else call.reply.result()
+        )
         self._slow.delivered(call, is_sure=bool(earlier) or time.monotonic() - began < 1)
-        reply = call.reply.result()
         return await _in_thread(as_of_now, caller, reply) if earlier else reply
 
     async def _with_form(
-        self, context: Context, caller: Caller, held: JsonObject, until: float
+        self, context: Context, caller: Caller, held: JsonObject, until: float, rounds: int
     ) -> JsonObject | types.InputRequiredResult:
         """A form stays open after its call has replied, and its answer still counts."""
 
         async def ask() -> JsonObject | types.InputRequiredResult:
-            answer = await self._forms.ask(context, shown)
+            answer = await self._forms.ask(context, shown, rounds)
             if isinstance(answer, types.InputRequiredResult):
                 return answer
             return await _in_thread(_after_form, caller, held, answer)

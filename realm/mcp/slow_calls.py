@@ -56,8 +56,10 @@ class SlowCalls:
         return next((it for it in about if it.name != "wait_for_run" or _is_left(it)), None)
 
     def delivered(self, call: Call, *, is_sure: bool) -> None:
-        """A client may have given up in silence, and must still learn why a check failed."""
-        is_needed = not is_sure and call.reply.result().get("error_code") == Code.CHECK_FAILED
+        """A client may have given up in silence, and must still get what the run's state lacks."""
+        reply = call.reply.result()
+        codes = (each.get("error_code") for each in (reply, *reply.get("results", ())))
+        is_needed = not is_sure and ("result" in reply or Code.CHECK_FAILED in codes)
         call.was_sent = True
         if call in self._calls and not is_needed:
             self._calls.remove(call)

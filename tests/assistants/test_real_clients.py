@@ -67,9 +67,11 @@ def test_its_shell_is_known_where_no_hook_holds_it(connected, store, tmp_path):
     assert store.view(run_id).phase == "gate_waiting"
 
 
-@pytest.mark.parametrize("client", ["claude", "codex", "gemini"])
-def test_it_is_sent_back_to_work_until_it_makes_no_progress(connected, store):
-    notes = connected(scripts.stopping_early)
+@each_client
+def test_it_is_sent_back_to_work_until_it_makes_no_progress(client, connected, store):
+    notes = connected(
+        scripts.stopping_early, **{"has_server": True} if client == "opencode" else {}
+    )
     assert ["'first' is ready" in each for each in notes["reminders"]] == [
         True,
         False,

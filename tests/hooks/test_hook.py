@@ -104,6 +104,13 @@ def test_at_a_gate_it_may_stop_and_may_not_answer(at_a_gate, hook, store):
     command = at_a_gate["gate"]["commands"][0]
     assert hook("Stop") is None
     quoted = command.replace("run respond", "'run' \\\n \"respond\"")
+    for each in (
+        command.replace(at_a_gate["run_id"], "$(cat id)"),
+        f'echo "$({command})"',
+        f"# it's time\n{command}\n# that's all",
+        f'echo ok && "/my apps/"{command}',
+    ):
+        assert hook("PreToolUse", **shell(each), status=2)
     for each in (command, f"cd x && /opt/bin/{command}", f"bash -c 'python -m {command}'", quoted):
         assert "only a person" in hook("PreToolUse", **shell(each), status=2)
     harmless = [shell("grep -r 'realm run respond' docs"), shell("realm run respond --help")]

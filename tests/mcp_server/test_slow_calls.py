@@ -108,6 +108,17 @@ def test_a_check_is_stopped_when_its_run_ends(connect, project):
     )
 
 
+def test_more_gates_than_a_newer_client_has_rounds_do_not_fail_the_call(engine, store, project):
+    async def approve(_context, _form):
+        return mcp_types.ElicitResult(action="accept", content={"choice": "approve"})
+
+    steps = {f"s{n}": {"prompt": "Draft.", "confirm": True, "depends_on": []} for n in range(14)}
+    store.register(flow(project, json.dumps({"id": "gated", "steps": steps})))
+    server = build_server(Caller(engine, store.actor), "asked", 60)
+    with connected(server, elicitation_callback=approve) as call:
+        assert len(call("start_run", workflow_id="gated")["pending_gates"]) == 6
+
+
 def test_a_form_that_is_filled_in_after_its_call_has_replied_still_counts(engine, store, project):
     async def slowly(_context, _form):
         while (project / "hold").exists():

@@ -107,7 +107,7 @@ def gemini(url, seconds=None):
     _run("gemini", *flags, "-p", PROMPT, **environ, GEMINI_CLI_TRUST_WORKSPACE="true")
 
 
-def opencode(url, seconds=None):
+def opencode(url, seconds=None, has_server=False):
     model = {"m": {"limit": {"context": 200_000, "output": 8000}}}
     options = {"baseURL": f"{url}/v1", "apiKey": "x"}
     mock = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": model}
@@ -118,7 +118,17 @@ def opencode(url, seconds=None):
         _set_limit("opencode.json", "mcp", seconds)
     off = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
     environ = {f"OPENCODE_DISABLE_{name}": "1" for name in off} | {"npm_config_offline": "true"}
-    _run("opencode", "run", "--format", "json", PROMPT, **environ)
+    if not has_server:
+        return _run("opencode", "run", "--format", "json", PROMPT, **environ)
+    # Its own screen talks to such a server, which outlives a turn.
+    command, pipe = [PROGRAMS["opencode"], "serve", "--port", "4096"], subprocess.PIPE
+    with subprocess.Popen(command, env=os.environ | environ, stdout=pipe, stderr=pipe) as server:
+        try:
+            next(line for line in server.stdout if b"listening" in line)
+            _run("opencode", "run", "--attach", "http://127.0.0.1:4096", PROMPT, **environ)
+            return next(line for line in server.stderr if b"the assistant has stopped" in line)
+        finally:
+            server.kill()
 
 
 def claude(url, seconds=None):

@@ -172,7 +172,8 @@ def _checked(
 
     def objection() -> Diagnostic | None:
         with engine.read(run_id) as run:
-            is_over = fence is not None and (run.ending or work in run.settled)
+            is_taken = work in run.claims and not run.holds(work, fence or 0)
+            is_over = fence is not None and (run.ending or work in run.settled or is_taken)
             return why_no_answer_now(run, work) if is_over else None
 
     try:

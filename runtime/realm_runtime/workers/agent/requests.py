@@ -3,10 +3,10 @@
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NoReturn, TypeAlias
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import JsonObject, why_unstorable
@@ -22,7 +22,6 @@ from realm_runtime.models.conversation import (
     ModelTurn,
     Provider,
     ProviderError,
-    Usage,
 )
 from realm_runtime.models.services import SERVICES, speaks_messages
 from realm_runtime.system import clock
@@ -33,10 +32,10 @@ from realm_runtime.workers.agent import caching, unusable, wording
 from realm_runtime.workers.agent.aliases import Model
 from realm_runtime.workers.agent.batching import BatchSender, Item
 from realm_runtime.workers.agent.budget import Budget, Queued, amount
-from realm_runtime.workers.agent.context_window import CHARS_PER_TOKEN
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.agent.pacing import pace_of
 from realm_runtime.workers.agent.providers import Providers
+from realm_runtime.workers.agent.reply_notes import Terms, broken_turn, milliseconds_since, note_of
 from realm_runtime.workers.agent.reserving import Reservations, bytes_of, usual_cap
 from realm_runtime.workers.agent.sharing import SharedStart
 from realm_runtime.workers.agent.transcript import WHOLE_STOPS, Transcript, without_text
@@ -45,8 +44,6 @@ from realm_runtime.workers.job import DeadEnd, Job
 
 _LEAST_SECONDS = 600
 _SECONDS_PER_TOKEN = 3600 / 128_000
-_EVENT_CHARS = 80
-"""Of a streamed event, apart from its text."""
 _MOST_BROKEN = 6
 _MOST_BATCHED_TURNS = 5
 """A longer conversation costs less from the cache than at a batch's price, and ends sooner."""
@@ -63,15 +60,6 @@ class Shared:
     providers: Providers
     budget: Budget
     batches: BatchSender
-
-
-class _Terms(NamedTuple):
-    """These decide the price of a request."""
-
-    provider: str
-    model: str
-    pricing: JsonObject
-    long_cache: bool
 
 
 class Requests:
@@ -181,10 +169,10 @@ class Requests:
             await note(self._failure_of(turn, began))
             return None
         opened, asked = batch.opened, batch.opened.requests[batch.places[self._job.work]]
-        terms = _Terms(
+        terms = Terms(
             opened.model["provider"], opened.model["model"], opened.pricing, asked["long_cache"]
         )
-        reply = self._note_of(turn, terms, began, strictness)
+        reply = note_of(self._job.key, turn, terms, began, strictness)
         cap, usual = asked["output_tokens"], usual_cap(reply, await self.window())
         is_ours = cap < (request.max_output_tokens or usual) or not (
             request.max_output_tokens or speaks_messages(reply.provider)
@@ -228,7 +216,8 @@ class Requests:
 
     async def _queue(self, request: ModelRequest, least_cap: int) -> NoReturn:
         job, terms = self._job, self._terms(request)
-        priced = self._note_of(
+        priced = note_of(
+            self._job.key,
             ModelTurn(service_tier="batch", region=self._budget.region),
             terms,
             time.monotonic(),
@@ -297,7 +286,15 @@ class Requests:
                 turn = await self._once(sent, min(self._seconds_for_reply(), tries.seconds_left))
             except ProviderError as error:
                 if sent.meter.may_be_billed:
-                    await note(self._note_of(self._broken_turn(sent.meter), terms, began, None))
+                    await note(
+                        note_of(
+                            self._job.key,
+                            broken_turn(sent.meter, self._most_input),
+                            terms,
+                            began,
+                            None,
+                        )
+                    )
                 await note(self._failure_of(error, began))
                 if sent.strict and error.downgrade:
                     self._refused_strict = error.downgrade
@@ -316,7 +313,7 @@ class Requests:
                 if pace and turn.usage:
                     pace.spend(turn.usage.input_tokens + turn.usage.output_tokens - charged)
                 self._reservations.counted(
-                    sent, reply := self._note_of(turn, terms, began, strictness)
+                    sent, reply := note_of(self._job.key, turn, terms, began, strictness)
                 )
                 return turn, reply
 
@@ -337,14 +334,9 @@ class Requests:
         cap = self._reservations.last.output_tokens if self._reservations.last else 0
         return stated or max(_LEAST_SECONDS, cap * _SECONDS_PER_TOKEN)
 
-    def _broken_turn(self, meter: Meter) -> ModelTurn:
-        """What it reported, and for the rest an estimate."""
-        most = self._reservations.last.input_tokens if self._reservations.last else 0
-        written = sum(
-            1 + max(0, len(each) - _EVENT_CHARS) // CHARS_PER_TOKEN for each in meter.events[1:]
-        )
-        usage = replace(meter.usage or Usage(most, 0), output_tokens=written)
-        return ModelTurn(stop=BROKE_OFF, usage=usage)
+    @property
+    def _most_input(self) -> int:
+        return self._reservations.last.input_tokens if self._reservations.last else 0
 
     def _require_patience(self, error: ProviderError, run: RunState) -> None:
         """Each try that reaches the model is paid for, so a background driver must not go on."""
@@ -388,16 +380,16 @@ class Requests:
             # A reply that was still being written would take as long again.
             raise ProviderError(timed_out, retryable=not request.meter.events) from None
 
-    def _terms(self, request: ModelRequest) -> _Terms:
+    def _terms(self, request: ModelRequest) -> Terms:
         choice, pricing = self.model.choice, self.model.pricing(self._variables)
-        return _Terms(
+        return Terms(
             choice.provider, choice.model, pricing, caching.pays_for_long_cache(request, choice)
         )
 
     def _blank(self, request: ModelRequest) -> ModelReplied:
         """Return a reply with nothing in it, by which the request can be priced."""
         turn = ModelTurn(region=self._budget.region)
-        return self._note_of(turn, self._terms(request), time.monotonic(), None)
+        return note_of(self._job.key, turn, self._terms(request), time.monotonic(), None)
 
     def _failure_of(self, error: ProviderError, began: float) -> RequestFailed:
         return RequestFailed(
@@ -409,34 +401,6 @@ class Requests:
             pricing=self.model.pricing(self._variables) or None,
         )
 
-    def _note_of(
-        self, turn: ModelTurn, asked: _Terms, began: float, strictness: JsonObject | None
-    ) -> ModelReplied:
-        pricing = dict(asked.pricing)
-        if turn.service_tier not in ("", "default", "standard"):
-            pricing["service_tier"] = turn.service_tier
-        if turn.region == "us" and asked.provider == "anthropic":
-            pricing["region"] = turn.region
-        return ModelReplied(
-            **self._job.key,
-            provider=asked.provider,
-            model=turn.model or asked.model,
-            requested_model=asked.model if turn.model not in ("", asked.model) else "",
-            long_cache=asked.long_cache,
-            pricing=pricing or None,
-            stop=turn.stop,
-            duration_ms=milliseconds_since(began),
-            usage=asdict(turn.usage) if turn.usage else None,
-            structured_output=strictness,
-            text=turn.text,
-            tool_calls=[asdict(call) for call in turn.tool_calls] or None,
-            native=turn.native,
-        )
-
 
 def _do_nothing() -> None:
     pass
-
-
-def milliseconds_since(began: float) -> int:
-    return round((time.monotonic() - began) * 1000)
