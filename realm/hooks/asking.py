@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-import time
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
@@ -53,5 +52,5 @@ def _ask_server(folder: Path, name: str, request: dict[str, Any]) -> dict[str, A
             reply: dict[str, Any] | None = json.loads(replies.readline() or "null")
     if reply is not None:
         with suppress(OSError):
-            os.utime(folder / name, (time.time(),) * 2)
+            os.utime(folder / name)
     return reply

@@ -89,13 +89,10 @@ class Service:
             reply = await self._in_time(caller, params, returned, until)
             asking_tool = "" if returned else params.name
             while caller.answers_by == "form" and self._forms.is_due(asking_tool, reply, rounds):
-                outcome, asking_tool = (
-                    await self._with_form(context, caller, reply, until, rounds),
-                    "",
-                )
+                outcome = await self._with_form(context, caller, reply, until, rounds)
                 if isinstance(outcome, types.InputRequiredResult):
                     return outcome
-                reply = outcome
+                reply, asking_tool = outcome, ""
             return await _in_thread(_result, caller, params.name, reply)
         finally:
             caller.is_gone.set()
@@ -145,11 +142,9 @@ class Service:
         await asyncio.wait([call.reply], timeout=max(0, until - began))
         if not call.reply.done():
             return await _in_thread(in_progress, caller, call, step or name)
-        reply = (
-            call.reply.result() | {"was_sent_before": True}
-            if call.was_sent
-            else call.reply.result()
-        )
+        reply = call.reply.result()
+        if call.was_sent:
+            reply = reply | {"was_sent_before": True}
         self._slow.delivered(call, is_sure=bool(earlier) or time.monotonic() - began < 1)
         return await _in_thread(as_of_now, caller, reply) if earlier else reply
 

@@ -10,6 +10,7 @@ from realm.mcp.tool import Caller
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
+from realm_runtime.views import RunView
 
 _MOST_KEPT = 256
 _OF_THE_MOMENT = (
@@ -83,7 +84,7 @@ def in_progress(caller: Caller, call: Call, command: str) -> JsonObject:
         run = caller.view(call.caller.runs_moved[-1])
     except (IndexError, RealmError):
         return reply | {"context_hint": f"{said} list_runs will show what it has started."}
-    if run.ending and not run.finalizers:
+    if _is_over(run):
         return envelope.about(caller, command, run, "") | {"timed_out": False}
     return reply | {
         "run_id": run.run_id,
@@ -97,9 +98,12 @@ def in_progress(caller: Caller, call: Call, command: str) -> JsonObject:
 
 def has_ended(caller: Caller, run_id: str) -> bool:
     with suppress(RealmError):
-        run = caller.view(run_id)
-        return bool(run.ending and not run.finalizers)
+        return _is_over(caller.view(run_id))
     return False
+
+
+def _is_over(run: RunView) -> bool:
+    return bool(run.ending and not run.finalizers)
 
 
 def as_of_now(caller: Caller, reply: JsonObject) -> JsonObject:

@@ -165,7 +165,7 @@ class Driver:
         if self._options.skip_waits and is_idle and run.next_alarm:
             edit.at = max(edit.at, run.next_alarm[0])
         edit.catch_up_with_time()
-        write.is_late = bool(run.batched and run.deadline and run.deadline <= edit.at)
+        write.is_late = bool(run.batched) and run.is_late(edit.at)
         if write.is_late and not (run.halt or run.ending) and _has_work_in_flight(run):
             edit.do(RunTimedOut())
         for task, job in self._jobs.items():
@@ -179,10 +179,8 @@ class Driver:
             edit.take_events()  # Work that settled just now may have begun a wait.
         times = (*run.not_before.values(), run.next_alarm[0] if run.next_alarm else 0)
         delays = ((at - edit.at) / 1000 for at in times if at > edit.at)
-        write.seq, write.has_batches = (
-            run.last.seq,
-            bool(run.queued or run.batched) and not run.ending,
-        )
+        write.seq = run.last.seq
+        write.has_batches = bool(run.queued or run.batched) and not run.ending
         write.pause = 0 if write.is_cut_short else min([_POLL_SECONDS, *delays])
         if not write.taken and len(finished) == len(self._jobs):
             is_waiting = bool(run.waits) and self._options.wait_at_gates

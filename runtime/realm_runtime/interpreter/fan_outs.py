@@ -47,7 +47,10 @@ class FanOuts(Settlements):
         """Say whether its element is given up, and only has results of a batch left to take."""
         if not (self.batched and self.is_given_up(work)):
             return False
-        asked = (it for each in self.elements_of(work) for it in self._deferred.get(each, ()))
+        return any(map(self._has_result_to_take, self.elements_of(work)))
+
+    def _has_result_to_take(self, element: Work) -> bool:
+        asked = self._deferred.get(element, ())
         return any(it in self.batched and it not in self.settled for it in asked)
 
     def _queue_request(self, queued: ev.RequestQueued) -> None:
@@ -69,7 +72,7 @@ class FanOuts(Settlements):
             asked = self._deferred.get(element)
             if not asked or element in self._with_effects or element.step not in self.fan_outs:
                 continue
-            is_busy = any(it in self.batched and it not in self.settled for it in asked) or any(
+            is_busy = self._has_result_to_take(element) or any(
                 element in self.elements_of(it) for it in chain(self.claims, self.open_gates)
             )
             if is_busy or element in self.settled or (element == work and work not in self.queued):

@@ -85,6 +85,9 @@ class RunState(Finalizers):
         seconds = None if self.ending else self.plan.limits.get("timeout")
         return None if seconds is None else self._begun_at + round(1000 * seconds)
 
+    def is_late(self, at: int) -> bool:
+        return bool(self.deadline and self.deadline <= at)
+
     @property
     def wake_at(self) -> int | None:
         """A batch may have ended in time, so only the driver that has looked times the run out."""

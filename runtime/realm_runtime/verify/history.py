@@ -96,7 +96,7 @@ def why_not_allowed(run: RunState, entry: ev.Entry) -> str | None:
     if refusal := objection(run, event):
         return refusal.message.rstrip(".")
     if isinstance(event, ev.RunTimedOut):
-        return None if run.deadline and run.deadline <= entry.at else "its time had not run out"
+        return None if run.is_late(entry.at) else "its time had not run out"
     if isinstance(event, ev.Produced | ev.AnswerRefused) and (why := _why_not_checked(run, event)):
         return why
     if isinstance(event, ev.Produced | ev.StepFailed) and event.settled_by_operator:

@@ -78,7 +78,7 @@ def findings(
     if alarm and alarm[0] <= now and alarm[1] not in run.open_gates:
         reason = f"The wait of step '{alarm[1]}' is over."
         yield Finding("wait_over", reason, moves.go_on(run, []), alarm[1], alarm[0])
-    if run.deadline and run.deadline <= now:
+    if run.is_late(now):
         reason = "It has passed its limits.timeout."
         move = moves.take_results(run) if run.batched else moves.go_on(run, [])
         yield Finding("run_timeout_awaiting_drive", reason, move, None, run.deadline)

@@ -116,7 +116,7 @@ class BatchSender:
         return self._is_late(run) or run.is_given_up(work)
 
     def _is_late(self, run: RunState) -> bool:
-        return bool(run.deadline and run.deadline <= self._ledger.engine.time_of(run))
+        return run.is_late(self._ledger.engine.time_of(run))
 
     async def reply_to(
         self, batch: Batch, work: ev.Work, request: ModelRequest
