@@ -314,6 +314,10 @@ class Realm(Reader):
         """End an open run without its finalizers, and cancel its batches."""
         return Run.of(self.runtime.abandon(run_id, self.actor, reason))
 
+    def dismiss(self, run_id: str, reason: str = operations.DISMISSED) -> Run:
+        """Record that an ended run has been seen to, so that it no longer needs attention."""
+        return Run.of(operations.dismiss(self.runtime, run_id, self.actor, reason))
+
     def resume(self, run_id: str, from_step: str) -> Run:
         """Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."""
         return Run.of(operations.resume(self.runtime, run_id, self.actor, from_step))
@@ -418,6 +422,7 @@ class Realm(Reader):
     respond_async = awaitable(respond)
     send_event_async = awaitable(send_event)
     abandon_async = awaitable(abandon)
+    dismiss_async = awaitable(dismiss)
     resume_async = awaitable(resume)
     reclaim_async = awaitable(reclaim)
     settle_async = awaitable(settle)

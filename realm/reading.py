@@ -25,7 +25,7 @@ from realm_runtime.views.bills import By, bill
 from realm_runtime.workers.agent.recording import script_of
 
 _DOUBTS_LISTED_FOR = timedelta(days=7)
-"""Of work that an abort or a timeout cut off. Nothing marks such a doubt as looked into."""
+"""Of work that an abort or a timeout cut off. A dismissal ends that sooner."""
 
 
 class Reader:
@@ -132,8 +132,9 @@ class Reader:
         offset: int = 0,
         since: timedelta | None = None,
         evals: bool = False,
+        find: str = "",
     ) -> list[RunSummary]:
-        """List runs, with the latest change first."""
+        """List runs, latest change first. `find` searches keys, params, outputs and ids."""
         phases = [phase] if isinstance(phase, str) else phase or ()
         rows = self.runtime.runs(
             workflow_id=workflow_id,
@@ -142,8 +143,13 @@ class Reader:
             offset=offset,
             since=_ago(since),
             with_evals=evals,
+            find=find,
         )
-        return [RunSummary.of(row) for row in rows]
+        return self._summaries(rows)
+
+    def _summaries(self, rows: Sequence[Summary]) -> list[RunSummary]:
+        labels = self.runtime.labels([row.run_id for row in rows])
+        return [RunSummary.of(row, labels[row.run_id]) for row in rows]
 
     def cost(self, *, since: timedelta | None = None, by: By = "workflow") -> list[JsonObject]:
         """Give the rows of `realm cost`."""
@@ -160,32 +166,37 @@ class Reader:
         """What has happened and, if it is to `follow`, what happens until the run is over."""
         return Events(self.runtime, run_id, follow)
 
-    def stuck_runs(self, idle_for: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
+    def stuck_runs(
+        self, idle_for: timedelta, workflow_id: str | None = None, find: str = ""
+    ) -> list[RunSummary]:
         stuck = []
         since = clock.now() - _ms(_DOUBTS_LISTED_FOR)
-        rows = self.runtime.runs(workflow_id=workflow_id, unfinished=True)
+        rows = self.runtime.runs(workflow_id=workflow_id, unfinished=True, find=find)
         ended = self.runtime.runs(
-            workflow_id=workflow_id, phases=["aborted", "failed"], since=since
+            workflow_id=workflow_id, phases=["aborted", "failed"], since=since, find=find
         )
         for row in dict.fromkeys([*rows, *ended]):
             try:
                 view = self.runtime.view(row.run_id)
                 findings = view.findings(_ms(idle_for))
-                if view.halt and not view.revised:
+                if view.halt and not (view.revised or view.dismissal):
                     findings += (each for each in view.remarks if each.kind == "failed_in_doubt")
             except RealmError as error:
                 findings = [Finding("record_unreadable", error.diagnostic.message)]
             if findings:
-                stuck.append(RunSummary.of(row, findings))
+                label = self.runtime.labels([row.run_id])[row.run_id]
+                stuck.append(RunSummary.of(row, label, findings))
         return stuck
 
     def unfinished_runs(self, workflow_id: str | None, idle_for: timedelta) -> list[RunSummary]:
         """Open runs, and ended ones that owe finalizers."""
-        return _unchanged(self.runtime.runs(workflow_id=workflow_id, unfinished=True), idle_for)
+        return self._unchanged(
+            self.runtime.runs(workflow_id=workflow_id, unfinished=True), idle_for
+        )
 
     def idle_runs(self, idle_for: timedelta) -> list[RunSummary]:
         """Open runs that are neither waiting nor being worked on."""
-        quiet = _unchanged(self.runtime.runs(phases=["running"]), idle_for)
+        quiet = self._unchanged(self.runtime.runs(phases=["running"]), idle_for)
         return [run for run in quiet if not self._is_busy(run.run_id)]
 
     def _is_busy(self, run_id: str) -> bool:
@@ -195,7 +206,11 @@ class Reader:
 
     def old_runs(self, age: timedelta, workflow_id: str | None = None) -> list[RunSummary]:
         ended = self.runtime.runs(workflow_id=workflow_id, phases=FINAL_PHASES)
-        return _unchanged([row for row in ended if not row.unfinished], age)
+        return self._unchanged([row for row in ended if not row.unfinished], age)
+
+    def _unchanged(self, rows: Sequence[Summary], duration: timedelta) -> list[RunSummary]:
+        since = clock.now() - _ms(duration)
+        return self._summaries([row for row in rows if row.updated_at <= since])
 
     workflow_async = awaitable(workflow)
     workflows_async = awaitable(workflows)
@@ -224,11 +239,6 @@ class Reader:
 
 def _ago(age: timedelta | None) -> int:
     return 0 if age is None else max(clock.now() - _ms(age), 0)
-
-
-def _unchanged(rows: Sequence[Summary], duration: timedelta) -> list[RunSummary]:
-    since = clock.now() - _ms(duration)
-    return [RunSummary.of(row) for row in rows if row.updated_at <= since]
 
 
 def _ms(duration: timedelta) -> int:

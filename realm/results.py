@@ -11,7 +11,7 @@ from realm.records.state import finding_json, gate_json
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject, compact, thaw
 from realm_runtime.codes import Code
-from realm_runtime.engine import Summary
+from realm_runtime.engine import Label, Summary
 from realm_runtime.system import clock
 from realm_runtime.views import Finding, NextMove, Phase, RunView, Work
 
@@ -149,9 +149,13 @@ class RunSummary:
     open_gate: str | None
     findings: tuple[JsonObject, ...] = ()
     """Of a stuck run: what is wrong, and the command that moves it on."""
+    key: str = ""
+    params_summary: str = ""
+    outputs_summary: str = ""
+    """These three are abridged, for a list. The outputs are there once the run has ended."""
 
     @classmethod
-    def of(cls, row: Summary, findings: Sequence[Finding] = ()) -> "RunSummary":
+    def of(cls, row: Summary, label: Label, findings: Sequence[Finding] = ()) -> "RunSummary":
         return cls(
             row.run_id,
             row.workflow_id,
@@ -162,4 +166,5 @@ class RunSummary:
             row.total_steps,
             row.open_gate or None,
             tuple(map(finding_json, findings)),
+            *label,
         )

@@ -36,10 +36,10 @@ steps:
         sandbox: *git
       ask:
         gate:
-          message: "{{ mend.subject }}\n\n{{ diff.stdout }}"
+          message: "{{ mend.subject }}\n\n{{ diff.stdout | as_diff }}"
           choices: [approve, revise]
           refusals: [revise]
-          data_schemas: {revise: {comments: string}}
+          data_schemas: {revise: {comments: markdown}}
   commit:
     command:
       argv: [git, commit, '--message={{ review.mend.subject }}']

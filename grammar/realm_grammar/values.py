@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any, NoReturn, TypeAlias
 
 from realm_grammar.limits import MAX_DEPTH, MAX_VALUE_BYTES, MIB
@@ -16,6 +17,16 @@ _COMPACT = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan
 def compact(value: Json) -> str:
     """JSON text with no blanks, keys in their own order."""
     return _COMPACT.encode(value)
+
+
+def abridged(value: Json, width: int = 80) -> str:
+    """Give no more of a value than it takes to tell one run or element from another."""
+    if isinstance(value, dict):
+        value = ", ".join(f"{key}: {abridged(each)}" for key, each in islice(value.items(), 8))
+    elif isinstance(value, list) and len(value) > 3:
+        value = f"{len(value)} items"
+    text: str = value if isinstance(value, str) else compact(value)
+    return text if len(text) <= width else text[:width] + "…"
 
 
 def parse_json(text: str) -> Json:

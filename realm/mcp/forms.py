@@ -116,10 +116,10 @@ def _key(choice: str, name: str) -> str:
 def _property(choice: str, field: Field) -> JsonObject:
     """A form has only plain fields, and cannot require one for a single choice."""
     need = f"{'Needed' if field.is_required else 'Optional'} for '{choice}': {field.takes}."
-    kind = "string" if field.kind == "json" else field.kind
+    kind = "string" if field.kind == "json" or field.values else field.kind
     described = {
         "type": kind,
         "title": field.title,
         "description": f"{need} {field.description}".strip(),
     }
-    return described | ({"enum": list(field.options)} if field.options else {})
+    return described | ({"enum": field.options} if field.options else {})

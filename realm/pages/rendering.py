@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import shlex
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
@@ -14,14 +13,15 @@ from markupsafe import Markup
 from realm.pages import layout, rows
 from realm.pages.tabs import Parts, Tab
 from realm.pages.texts import text_html
-from realm.text import dead_ends, runs
+from realm.text import advice, runs
 from realm.text.forms import fields_of
 from realm.text.plain import brief, counted, duration, visible
-from realm.text.plans import about_group, describe_command
+from realm.text.plans import about_group, describe_command, kind_of
 from realm_compiler.program.names import unnumbered
 from realm_compiler.program.plan import Plan
 from realm_grammar.values import Json, compact
 from realm_runtime.system import clock
+from realm_runtime.views.formats import with_declared
 
 
 def render(page: str, link: Callable[..., str] | None, tab: Tab, /, **values: object) -> str:
@@ -39,8 +39,8 @@ def plan_svg(plan: Plan) -> str:
 def content_security_policy() -> str:
     style, script = _allowed(_style()), _allowed(_asset("live.js"))
     return (
-        f"default-src 'none'; style-src {style}; script-src {script}; img-src data:;"
-        " connect-src 'self'; form-action 'self'; base-uri 'none'"
+        f"default-src 'none'; style-src {style}; script-src {script}; img-src 'self' data:;"
+        " frame-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'"
     )
 
 
@@ -92,19 +92,22 @@ def _environment() -> Environment:
         "cost": runs.describe_cost,
         "counted": counted,
         "duration": duration,
+        "effect": runs.describe_effect,
         "expiry": runs.describe_expiry,
+        "failure": runs.describe_failure,
         "fields_of": fields_of,
+        "kind": kind_of,
         "moment": _moment,
         "note": runs.describe_note,
         "numbered": lambda items: list(enumerate(items, 1)),
         "pretty": _pretty,
-        "shell": shlex.join,
         "short_cost": runs.short_cost,
         "text": text_html,
         "unnumbered": unnumbered,
+        "with_declared": with_declared,
     }
     environment.globals |= {
-        "dead_ends": dead_ends,
+        "advice": advice,
         "layout": layout,
         "rows": rows,
         "style": Markup(_style()),

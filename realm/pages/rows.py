@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from realm_compiler.program.names import scopes_of, unnumbered
 from realm_runtime.views import RunView, StepView, Work
 
 PER_FOLD = 100
-_TROUBLE = ("failed", "interrupted", "blocked")
+_TROUBLE = ("failed", "interrupted", "blocked", "stopped")
 _MOST_PRESSING_FIRST = (
-    *_TROUBLE, "waiting", "running", "sleeping", "ready", "completed", "pending", "unreached",
-    "skipped",
+    *_TROUBLE, "waiting", "running", "batched", "sleeping", "ready", "completed", "pending",
+    "unreached", "skipped",
 )  # fmt: skip
 _MOST_OPENED = 5
 
@@ -42,6 +42,8 @@ class Row:
             return Look(choice, "no" if self.step.is_refused else "yes")
         if self.step.is_refused:
             return Look("refused", "no")
+        if self.step.is_undone:
+            return Look("undone", "other")
         state = self.step.state
         is_marred = state == "completed" and any(row.step.state == "failed" for row in self.rows)
         return Look(state, "troubled" if is_marred else state)
@@ -50,7 +52,8 @@ class Row:
 class Tree:
     def __init__(self, run: RunView) -> None:
         self._run, self.top = run, list[Row]()
-        self._rows = {step.work: Row(step) for step in run.steps}
+        is_stopped = "stopped" in run.status_flags.flags
+        self._rows = {it.work: Row(_left(it) if is_stopped else it) for it in run.steps}
         for work, row in self._rows.items():
             row.parent = parent = self._rows.get(self._around(work))
             siblings, name = (parent.rows, parent.step.name) if parent else (self.top, "")
@@ -82,6 +85,11 @@ class Tree:
                 if _urgency(row) <= _urgency(chosen.get(shape, row)):
                     chosen[shape] = row
         return chosen
+
+
+def _left(step: StepView) -> StepView:
+    """In a run that has stopped, nobody is about to take up the work that was begun."""
+    return replace(step, state="stopped") if step.state == "ready" and step.was_begun else step
 
 
 def fold_id(parent: str, number: int) -> str:

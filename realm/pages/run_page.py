@@ -11,10 +11,12 @@ from realm.pages.rendering import render
 from realm.pages.rows import Tree
 from realm.pages.tabs import Tab
 from realm.pages.timeline import bars_of
-from realm_runtime.codes import Code
+from realm.text.advice import NO_FLAGS, Flags, next_commands, who_goes_on
 from realm_runtime.system import clock
 from realm_runtime.verify.bundle import Verified, verify
-from realm_runtime.views import Attempt, GateView, Happening, RunView, Work
+from realm_runtime.views import Attached, Attempt, GateView, Happening, NextMove, RunView, Work
+from realm_runtime.views.waits import WaitView
+from realm_runtime.workers.agent.attachments import Attachment, read_again
 
 Link: TypeAlias = Callable[..., str]
 
@@ -49,6 +51,11 @@ def gates_for(run: RunView, tab: Tab, most: int | None = _MOST_GATES) -> list[Ga
 class RunPage:
     store: Realm
     run: RunView
+    flags: Flags = NO_FLAGS
+
+    def gate_html(self, gate: GateView, link: Link, tab: Tab, find: str) -> str:
+        shown = {"page": self, "run": self.run, "gate": gate, "find": find}
+        return render("gate.html", link, tab, version=version_of(self.run), **shown)
 
     def html(self, link: Link | None, tab: Tab) -> str:
         run = self.run
@@ -56,6 +63,32 @@ class RunPage:
         opens = self.tree.folds_to_open(tab.target)
         shown = {"page": self, "run": run, "plan": run.plan, "gates": gates, "opens": opens}
         return render("run.html", link, tab, version=version_of(run), bars=bars_of(run), **shown)
+
+    @cached_property
+    def moves(self) -> list[NextMove]:
+        """While somebody goes on with the run, only what they cannot do for it is listed."""
+        moves = next_commands(self.run, self.flags)
+        is_left = who_goes_on(self.run) and not self.run.holds
+        return (
+            [it for it in moves if it.kind not in ("drive", "advance", "drain")]
+            if is_left
+            else moves
+        )
+
+    @cached_property
+    def waits(self) -> list[tuple[WaitView, int]]:
+        """The requests of one batch are counted, and told as one."""
+        alike = defaultdict(list)
+        for wait in self.run.waits.values():
+            alike[wait.name if wait.batch is None else (wait.text,)].append(wait)
+        return [(waits[0], len(waits)) for waits in alike.values()]
+
+    def attachment(self, file: Attached) -> Attachment | str:
+        """Give the file, or say why it cannot be shown."""
+        try:
+            return read_again(file, self.store.project_of(self.run.run_id), self.run.plan)
+        except RealmError as error:
+            return error.diagnostic.message
 
     @property
     def is_quick_to_verify(self) -> bool:
@@ -102,17 +135,21 @@ class RunPage:
         return sorted(told, key=lambda it: it.at if isinstance(it, Happening) else it.ended_at)
 
     @cached_property
+    def left_out(self) -> dict[Work | None, str]:
+        return {it.work: it.text for it in self.run.history if it.kind == "left_out"}
+
+    @cached_property
     def warnings(self) -> list[str]:
-        """What is wrong. The commands that mend it are among the run's moves."""
+        """Say what is wrong, unless the page says it elsewhere. The moves mend it."""
         run = self.run
-        in_doubt = {
-            stop.step: stop.message for stop in run.stops if stop.code == Code.STATE_CLAIM_STALE
-        }
+        in_doubt = {str(claim.work) for claim in run.claims if claim.decisions}
         findings = (
-            in_doubt.get(str(each.work), f"{each.reason} {each.hint}".strip())
+            f"{each.reason} {each.hint}".strip()
             for each in (*run.findings(), *run.remarks)
+            if str(each.work) not in in_doubt
+            and each.kind not in ("not_undone", "completed_with_failed_steps")
         )
-        return [*findings, *(warning["message"] for warning in run.warnings)]
+        return list(dict.fromkeys([*findings, *(warning["message"] for warning in run.warnings)]))
 
     def prompt_for_outsiders(self, work: Work, *, of_many: bool) -> str | None:
         if any(each.prompt or each.provider for each in self.attempts[work]):

@@ -1,9 +1,10 @@
-"""Long text as HTML: a diff, Markdown, or as it is wherever rendering would hide some of it."""
+"""Text as HTML: plain, or as the diff or the Markdown that its author says it is."""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from html import unescape
+from itertools import pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -14,49 +15,65 @@ from markupsafe import Markup, escape
 from realm.text.plain import visible
 
 _LONGEST_MARKDOWN = 200_000
-_HUNK = re.compile(r"^@@ -\d+(,\d+)? \+\d+(,\d+)? @@|^--- .*\n\+\+\+ ", re.MULTILINE)
-_DIFF_START = re.compile(r"\s*(diff |--- |@@ |Index: |From [0-9a-f]{40})")
-_MARKDOWN = re.compile(r"^ {0,3}(#{1,6} |[-*] |\d+\. |```|> |\|)|\*\*\w|\]\(", re.MULTILINE)
+_HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_STARS_OF_CODE = re.compile(r"""<(em|strong)>[^\w$<&“]|[^\s>(“;]<(em|strong)>|/</(em|strong)>""")
 _CONTENT = re.compile(r"""[^\W_]+|[^\w\s*`#|>=~:()<"'\[\]-]""")
 """Words, and the signs that are no marks of Markdown."""
-_LINES = {"+++": "file", "---": "file", "@@ ": "hunk", "+": "added", "-": "removed"}
+_LINES = {"+": "added", "-": "removed"}
 
 
-def text_html(text: str, *, is_exact: bool = False) -> Markup:
+def text_html(text: str, format: str | None = None, *, is_exact: bool = False) -> Markup:
     """Text that `is_exact`, such as a call's argument, keeps every mark."""
     text = visible(text.replace("\r\n", "\n"))
-    is_diff = _HUNK.search(text)
-    may_be_markdown = not (is_exact or (is_diff and _DIFF_START.match(text)))
-    if may_be_markdown and (html := _markdown(text)):
-        return Markup(f'<div class="prose">{html}</div>')
-    if is_diff:
+    if format == "diff":
         return _diff(text)
+    if format == "markdown" and not is_exact and len(text) <= _LONGEST_MARKDOWN:
+        return Markup('<div class="prose">{}</div>').format(Markup().join(_blocks(text)))
+    return _plain(text, is_exact)
+
+
+def _plain(text: str, is_exact: bool = False) -> Markup:
     return Markup('<div class="text{}">{}</div>').format(" exact" if is_exact else "", text)
 
 
 def _diff(text: str) -> Markup:
-    def lines() -> Iterator[Markup]:
-        for line in text.removesuffix("\n").split("\n"):
-            kind = next((kind for start, kind in _LINES.items() if line.startswith(start)), "same")
-            yield Markup('<span class="{}">{}\n</span>').format(kind, line)
-
-    return Markup('<pre class="diff">{}</pre>').format(Markup().join(lines()))
+    lines = text.removesuffix("\n").split("\n")
+    spans = map(Markup('<span class="{}">{}\n</span>').format, _kinds_of(lines), lines)
+    return Markup('<pre class="diff">{}</pre>').format(Markup().join(spans))
 
 
-def _markdown(text: str) -> str | None:
-    if len(text) > _LONGEST_MARKDOWN or "\n" not in text.strip() or not _MARKDOWN.search(text):
-        return None
-    parser = _parser()
+def _kinds_of(lines: Sequence[str]) -> Iterator[str]:
+    """A hunk says how many lines it has, so a removed `-- comment` is no file's header."""
+    old = new = 0
+    is_header = False
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if hunk := _HUNK.match(line):
+            old, new = (int(count or 1) for count in hunk.groups())
+            yield "hunk"
+        elif is_header or (max(old, new) <= 0 and (line[:4], following[:4]) == ("--- ", "+++ ")):
+            is_header = not is_header
+            yield "file"
+        else:
+            old, new = old - (line[:1] not in ("+", "\\")), new - (line[:1] not in ("-", "\\"))
+            yield _LINES.get(line[:1], "same")
+
+
+def _blocks(text: str) -> Iterator[Markup]:
+    """A block stays as it was written if rendering it would hide a word, a sign or an indent."""
+    parser, lines = _parser(), text.split("\n")
     tokens = parser.parse(text)
-    html: str = parser.renderer.render(tokens, parser.options, {})
-    shown = unescape(re.sub(r"<[^>]*>", "", html))
-    # A table drops surplus cells, and `2*3*4` would read as 234.
-    is_whole = _CONTENT.findall(shown) == _CONTENT.findall(text)
-    # The comments of code look like headings, and a YAML list like a list.
-    is_indented = any(re.search(r"\n\s", t.content) for t in tokens if t.type == "inline")
-    return html if is_whole and not (is_indented or _STARS_OF_CODE.search(html)) else None
+    firsts = [at for at, token in enumerate(tokens) if token.level == 0 and token.map]
+    starts = [0, *((tokens[at].map or [0])[0] for at in firsts[1:]), len(lines)]
+    for (first, after), (start, end) in zip(
+        pairwise([*firsts, len(tokens)]), pairwise(starts), strict=False
+    ):
+        block, written = tokens[first:after], "\n".join(lines[start:end])
+        html = parser.renderer.render(block, parser.options, {})
+        # A table drops surplus cells, and `2*3*4` would read as 234.
+        shown = unescape(re.sub(r"<[^>]*>", "", html))
+        is_whole = _CONTENT.findall(shown) == _CONTENT.findall(written)
+        is_indented = any(re.search(r"\n\s", t.content) for t in block if t.type == "inline")
+        yield Markup(html) if is_whole and not is_indented else _plain(written)
 
 
 class _Renderer(RendererHTML):
@@ -83,7 +100,7 @@ class _Renderer(RendererHTML):
 
     def fence(self, tokens: Sequence[Token], at: int, *_: Any) -> str:
         language, code = tokens[at].info.strip(), tokens[at].content
-        is_diff = language in ("diff", "patch") or _HUNK.search(code)
+        is_diff = language in ("diff", "patch")
         block = _diff(code) if is_diff else Markup("<pre>\n{}</pre>").format(code)
         return str(Markup('<div class="language">{}\n</div>{}\n').format(language, block))
 

@@ -1,13 +1,23 @@
 """A gate's data as fields to fill in, for the terminal, the web page and an MCP form alike."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from realm_compiler.schemas.translation import standard
-from realm_compiler.schemas.types import Type
-from realm_grammar.expressions import lookup
+from realm_compiler.schemas.types import Member, Type
+from realm_grammar.diagnostics import Place, RealmError
 from realm_grammar.values import Json, JsonObject, compact, parse_json
 
+_KINDS = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true/false",
+    "json": "JSON",
+}
+_EXAMPLES = {
+    "integer": "Write it like 1200, with no separator or unit.",
+    "number": "Write it like 1200.50, with a point and no other separator or unit.",
+}
 _BOUNDS = {
     "minimum": "at least {}",
     "exclusiveMinimum": "more than {}",
@@ -16,9 +26,17 @@ _BOUNDS = {
     "multipleOf": "in steps of {}",
     "minLength": "{} or more characters",
     "maxLength": "{} or fewer characters",
-    "format": "as {}",
     "pattern": "matching {}",
 }
+_FORMATS = {
+    "date": "a date as YYYY-MM-DD, such as 2030-06-02",
+    "date-time": "a date and time such as 2030-06-02T08:15:00Z",
+    "time": "a time such as 08:15:00Z",
+    "duration": "a duration such as P3D or PT15M",
+    "email": "an e-mail address",
+    "uri": "an address such as https://example.com/page",
+}
+_OF_THE_FORM = {"minProperties": "at least", "maxProperties": "at most"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,64 +48,117 @@ class Field:
     """`string`, `number`, `integer` or `boolean`. Anything else is typed as `json`."""
     is_required: bool
     description: str = ""
-    options: tuple[str, ...] = ()
+    values: tuple[Json, ...] = ()
+    """These are the choices, if the schema lists them."""
     bounds: tuple[str, ...] = ()
+    format: str = ""
+    has_lines: bool = False
+    """Enter begins a new line in it."""
+
+    @property
+    def options(self) -> list[str]:
+        return [each if self.kind == "string" else compact(each) for each in self.values]
 
     @property
     def takes(self) -> str:
-        words = {
-            "string": "text",
-            "integer": "a whole number",
-            "number": "a number",
-            "json": "JSON",
-        }
-        kind = words.get(self.kind, "true/false")
+        kind = _KINDS[self.kind]
+        if self.format and self.kind == "string":
+            kind = _FORMATS.get(self.format, f"text in the format {self.format}")
         return "/".join(self.options) or ", ".join([kind, *self.bounds])
 
     def __str__(self) -> str:
         return f"{self.name or 'data'} ({self.takes}{', optional' * (not self.is_required)})"
 
     def value(self, typed: Json) -> Json:
-        """What cannot be read stays text, for the schema to refuse."""
-        if self.kind == "string" or not isinstance(typed, str):
+        """Blanks at either end are dropped. What cannot be read is left to the schema."""
+        if not isinstance(typed, str):
             return typed
+        if self.kind == "string":
+            return typed if self.has_lines or typed in self.values else typed.strip()
         try:
-            return parse_json(typed)
-        except (ValueError, RecursionError):
+            return parse_json(typed.strip())
+        except ValueError:
             return typed
+
+    def complaint(self, keyword: str) -> str:
+        """Say what to type instead of what broke this rule of the schema."""
+        wanted = f"one of {', '.join(self.options)}" if self.values else self.takes
+        label = self.title if self.title == self.name else f"{self.title} ({self.name})"
+        verb = "is missing. It must be" if keyword == "required" else "must be"
+        example = _EXAMPLES.get(self.kind, "") if keyword == "type" and not self.values else ""
+        return f"{label} {verb} {wanted}. {example}".rstrip()
 
 
 def fields_of(schema: Json) -> list[Field]:
-    form, schema = Type.of(schema), standard(schema)
-    members = {name: member for name in form.names if (member := form.member(name))}
-    found = []
-    for name, member in members.items():
-        kinds, written = member.type.kinds - {"null"}, lookup(schema, ("properties", name))
-        about = written if isinstance(written, dict) else {}
-        kind = next(iter(kinds)) if kinds in ({"string"}, {"number"}, {"boolean"}) else "json"
-        options = about.get("enum", ()) if kind == "string" else ()
-        found.append(
-            Field(
-                name,
-                str(about.get("title", name)),
-                "integer" if about.get("type") == "integer" else kind,
-                member.presence == "sure",
-                str(about.get("description", "")),
-                tuple(option for option in options if isinstance(option, str)),
-                tuple(said.format(about[key]) for key, said in _BOUNDS.items() if key in about),
-            )
-        )
-    return found or [Field("", "Data", "json", is_required=False)]
+    form = Type.of(schema)
+    found = [_field(name, member) for name in form.names if (member := form.member(name))]
+    return found or [Field("", "Data", "json", is_required=False, has_lines=True)]
+
+
+def _field(name: str, member: Member) -> Field:
+    type = member.type.without_null
+
+    def said(keyword: str) -> str:
+        return str(next(iter(type.keyword(keyword)), ""))
+
+    kinds = type.kinds - {"null"}
+    kind = next(iter(kinds)) if kinds in ({"string"}, {"number"}, {"boolean"}) else "json"
+    kind = "integer" if kind == "number" and "integer" in said("type") else kind
+    bounds = _BOUNDS if len(type.options) == 1 else {}
+    return Field(
+        name,
+        said("title") or name,
+        kind,
+        member.presence == "sure" and not type.keyword("default"),
+        said("description"),
+        tuple(each for each in type.values or () if each is not None and kind != "boolean"),
+        tuple(words.format(said(key)) for key, words in bounds.items() if said(key)),
+        said("format"),
+        has_lines=kind == "json" or bool(said("contentMediaType")),
+    )
 
 
 def data_from(schema: Json, typed: Mapping[str, Json]) -> JsonObject:
-    """A field that was left empty is left out."""
-    given = (field for field in fields_of(schema) if typed.get(field.name) not in (None, ""))
+    """A field that was left empty or blank is left out."""
+    given = (field for field in fields_of(schema) if not _is_blank(typed.get(field.name)))
     data = {field.name: field.value(typed[field.name]) for field in given}
     whole: JsonObject = data.get("", data)
     return whole
 
 
+def _is_blank(typed: Json) -> bool:
+    return typed is None or (isinstance(typed, str) and not typed.strip())
+
+
 def described(schema: Json) -> str:
     fields = fields_of(schema)
     return ", ".join(map(str, fields)) if fields[0].name else compact(schema)
+
+
+def in_words_of_form(refusal: RealmError, schema: Json) -> RealmError:
+    """Word the validator's errors for a person, by the form's own labels and choices."""
+    fault = refusal.diagnostic
+    if not (errors := fault.details.get("errors")):
+        return refusal
+    fields = {Place((field.name,)).pointer: field for field in fields_of(schema) if field.name}
+    heading, *lines = fault.message.split("\n")
+    complaints = (
+        _complaint(error, fields) or line for error, line in zip(errors, lines, strict=False)
+    )
+    message = "\n".join([heading, *dict.fromkeys(complaints)])
+    return RealmError(replace(fault, message=message, hint="Nothing was recorded. Answer again."))
+
+
+def _complaint(error: JsonObject, fields: Mapping[str, Field]) -> str | None:
+    """It is None for a rule that the field's description does not state."""
+    path, keyword, params = error["instancePath"], error["keyword"], error["params"]
+    if not path and keyword in _OF_THE_FORM:
+        return f"Fill in {_OF_THE_FORM[keyword]} {params['limit']} of the fields."
+    if not path and keyword == "required":
+        path = Place((params["missingProperty"],)).pointer
+    if not (field := fields.get(path)):
+        return None
+    is_stated = keyword in ("type", "enum", "const", "format", "anyOf", *_BOUNDS)
+    if (is_stated and field.kind != "json") or field.values or not error["instancePath"]:
+        return field.complaint(keyword)
+    return f"{field.title} {error['message']}."

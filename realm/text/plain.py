@@ -3,9 +3,8 @@
 import json
 import re
 from collections.abc import Sequence
-from itertools import islice
 
-from realm_grammar.values import Json, compact
+from realm_grammar.values import Json, abridged
 
 # Control characters other than tab and line feed, those that reorder text, and what XML forbids.
 _UNSAFE = re.compile(
@@ -34,12 +33,7 @@ def one_line(text: str, width: int | None = None) -> str:
 
 
 def brief(value: Json, width: int = 80) -> str:
-    """On one line, and no longer than it takes to tell one run or element from another."""
-    if isinstance(value, dict):
-        value = ", ".join(f"{key}: {brief(each)}" for key, each in islice(value.items(), 8))
-    elif isinstance(value, list) and len(value) > 3:
-        value = counted(len(value), "item")
-    return one_line((value if isinstance(value, str) else compact(value))[: width + 1], width)
+    return one_line(abridged(value, width))
 
 
 def counted(count: int, noun: str) -> str:

@@ -121,6 +121,17 @@ def steps_as_written(plan: Plan) -> Iterator[tuple[str, Step, list[tuple[str, st
         yield name, group, [(label, text) for label, text in facts if text]
 
 
+def kind_of(step: Step) -> str:
+    """Name what a step does, in one word."""
+    if step.gate and not step.gate.before:
+        return "gate"
+    if isinstance(step.action, actions.Wait):
+        return "event" if step.event else "wait"
+    if step.is_finalizer or not isinstance(step.action, actions.Call):
+        return "undo" if step.undoes else step.execution
+    return step.action.noun
+
+
 def about_group(group: Step) -> str:
     facts = (
         group.uses and f"uses {group.uses}",

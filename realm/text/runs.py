@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from textwrap import indent
 
+from realm.text.advice import next_commands
 from realm.text.forms import described
 from realm.text.plain import counted, duration, one_line, some_of, visible
 from realm_grammar.values import Json, JsonObject, compact
@@ -27,7 +28,7 @@ def record_lines(run: views.RunView, drift: dict[str, str], verbose: bool) -> It
     yield from _overview(run, is_shown)
     yield from () if verbose else _long_lists(run)
     yield from (f"Code: {path}  {verdict}" for path, verdict in drift.items())
-    yield from (move_text(move) for move in run.moves if move.kind != "respond")
+    yield from map(move_text, next_commands(run))
     yield f"\nEvidence ({counted(len(run.evidence.finished), 'attempt')}):"
     for number, attempt in enumerate(run.evidence.finished, 1):
         if not is_shown(attempt.work):
@@ -111,6 +112,33 @@ def describe_closing(closing: views.Closing) -> str:
     return f"Nobody answered in time. It expired, and {outcome}."
 
 
+def describe_effect(gate: views.GateView, effect: views.Effect) -> str:
+    if gate.is_question:
+        was_told = effect.status == "done"
+        return f"The answer has {'' if was_told else 'not '}reached the model."
+    subject = f"The call of {gate.call.tool}" if gate.call else f"The step '{gate.name}'"
+    verb = "made" if gate.call else "run"
+    said = {
+        "not_yet": f"has not been {verb} yet",
+        "under_way": "is under way",
+        "done": f"has been {verb}",
+        "failed": "failed",
+        "in_doubt": "has no result, and may have taken effect",
+        "never": f"was not {verb}",
+    }
+    return f"{subject} {said[effect.status]}. {effect.error}".rstrip()
+
+
+def describe_label(key: str, params: str, outputs: str) -> str:
+    given = "; ".join(filter(None, (key and f"key {key}", params)))
+    return one_line(f"{given} → {outputs}".strip() if outputs else given)
+
+
+def describe_failure(step: views.StepView) -> str:
+    assert step.error
+    return f"Step '{step.name}' failed: {step.error.message}"
+
+
 def describe_actor(actor: views.Actor) -> str:
     return f"{_who(actor)} ({_SOURCES[actor['by_source']]}, via {actor['channel']})"
 
@@ -143,6 +171,8 @@ def question(gate: views.GateView) -> str:
     is_call = gate.call and not gate.is_question
     if is_call or not gate.message or not _is_said(gate.output, gate.message):
         parts.append(gate.shown_output)
+    if gate.call and gate.call.words.strip():
+        parts.append(f"The model wrote beside it: {one_line(gate.call.words, 2000)}")
     if gate.call and gate.call.earlier:
         calls = (
             f"{call.tool} {compact(call.args)}{_how_it_went(call)}" for call in gate.call.earlier
@@ -194,6 +224,8 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
     if run.ending:
         yield f"Cause: {one_line(run.ending.reason)}"
     yield f"Created: {clock.to_text(run.created_at)}\nUpdated: {clock.to_text(run.updated_at)}"
+    if run.start.idempotency_key:
+        yield f"Key: {one_line(run.start.idempotency_key)}"
     yield f"Params: {_summary(run.start.params)}"
     if run.cost.requests:
         yield f"Cost: {describe_cost(run.cost)}"
@@ -219,7 +251,11 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
         holder, since = describe_actor(claim.holder), clock.to_text(claim.since)
         stale = "; its driver is gone" if claim.is_stale else ""
         yield f"In progress: {claim.work}, taken by {holder} at {since}{stale}"
-    if ready := [str(work) for work in (*run.ready, *run.owed)]:
+        if claim.decisions:
+            yield f"  It was given: {_summary(run.given_to(claim.work), 2000)}"
+    if stopped := [str(work) for work in run.obstacles]:
+        yield f"Stopped at: {some_of(stopped)}"
+    if ready := [str(work) for work in (*run.ready, *run.owed) if work not in run.obstacles]:
         yield f"Ready: {some_of(ready)}"
     if run.plan.origin == "agent":
         yield from _course(run)
@@ -232,9 +268,10 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
     if run.undone:
         yield f"Undone: {some_of(run.undone)}"
     yield from (f"Warning: {one_line(warning['message'])}" for warning in run.warnings)
+    listed = {move.command for move in next_commands(run)}
     for finding in (*run.findings(), *run.remarks):
         yield f"Health: {finding.kind}: {one_line(finding.reason)}"
-        if finding.move:
+        if finding.move and finding.move.command not in listed:
             yield f"  {finding.move.command}"
 
 
@@ -270,6 +307,9 @@ def _attempt(run: views.RunView, attempt: views.Attempt, verbose: bool) -> Itera
         yield f"{'Settled by an operator' if attempt.settled_by_operator else 'Taken by'}: {by}"
     if attempt.lost_starts:
         yield f"Starts: {len(attempt.lost_starts) + 1}; the earlier ones ended without a result"
+    for number, lost in enumerate(attempt.lost_starts if attempt.provider else (), 1):
+        calls, cost = counted(len(lost.calls), "tool call"), describe_cost(lost.cost)
+        yield f"  Start {number}: {calls}, {cost}"
     yield f"Input:  {_summary(attempt.given, width)}"
     yield f"Output: {_summary(attempt.output, width)}"
     if run.plan.steps[attempt.work.step].execution == "agent":
@@ -325,6 +365,8 @@ def _activity(attempt: views.Attempt, verbose: bool) -> Iterator[str]:
     if attempt.calls:
         yield f"Tool calls ({len(attempt.calls)}):"
     for call in attempt.calls:
+        if call.words.strip():
+            yield f"  It wrote: {one_line(call.words, width)}"
         error = "" if call.error is None else f"  error: {one_line(call.error, width)}"
         yield f"  [{one_line(call.tool)}]  {call.duration_ms}ms{error}"
         if verbose:

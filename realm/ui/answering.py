@@ -1,11 +1,11 @@
 """Takes the form of a gate to the operation that answers it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from urllib.parse import unquote
 
 from realm import Diagnostic, Realm, RealmError
-from realm.text.forms import data_from, fields_of
+from realm.text.forms import data_from, fields_of, in_words_of_form
 from realm.text.runs import describe_closing
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
@@ -20,7 +20,10 @@ class Outcome:
 
 
 def answer(store: Realm, run_id: str, gate_id: str, form: Mapping[str, str]) -> Outcome:
-    note, actor = form.get("note") or None, store.acting_as(form.get("by", "").strip() or None)
+    note, actor = (
+        form.get("note", "").strip() or None,
+        store.acting_as(form.get("by", "").strip() or None),
+    )
     choice = unquote(form.get("choice", ""))
     gate = store.view(run_id).any_gate(gate_id)
     data = _data(gate.settings.data_schemas, choice, form) if gate else None
@@ -32,8 +35,8 @@ def answer(store: Realm, run_id: str, gate_id: str, form: Mapping[str, str]) -> 
     if closing and not (receipt.outcome == "recorded" or is_resent):
         message = f"Your answer was not recorded. {describe_closing(closing)}"
         refusal = RealmError(Diagnostic(Code.STATE_BLOCKED, message))
-    elif refusal and "errors" in refusal.diagnostic.details:  # Its hint has the schema, as JSON.
-        refusal = RealmError(replace(refusal.diagnostic, hint="Nothing was recorded."))
+    elif refusal and gate:
+        refusal = in_words_of_form(refusal, gate.settings.data_schemas.get(choice))
     return Outcome(refusal, receipt.closed_a_gate)
 
 
@@ -45,7 +48,9 @@ def _data(forms: JsonObject, choice: str, form: Mapping[str, str]) -> JsonObject
         }
         for number, (name, schema) in enumerate(forms.items())
     }
-    for other in (name for name in typed if name != choice and any(typed[name].values())):
+    for other in (
+        name for name in typed if name != choice and any(map(str.strip, typed[name].values()))
+    ):
         message = f"You filled in the form of '{other}', but chose '{choice[:200]}'."
         hint = f"Nothing was recorded. Choose '{other}', or empty its fields."
         raise RealmError(Diagnostic(Code.VALIDATION_INPUT_SCHEMA, message, hint))

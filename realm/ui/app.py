@@ -3,14 +3,15 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import chain
 from urllib.parse import parse_qsl, quote, urlencode
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import MultiDict
+from starlette.datastructures import MultiDict, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
@@ -18,6 +19,7 @@ from realm import Plan, Realm, RealmError
 from realm.pages.rendering import content_security_policy, render
 from realm.pages.run_page import RunPage, version_of
 from realm.pages.tabs import Tab
+from realm.text.advice import Flags
 from realm.text.plans import steps_as_written
 from realm.ui.answering import answer
 from realm.ui.lists import PHASES, Lists
@@ -25,10 +27,13 @@ from realm.web.guards import Hosts, Refusal, read_body, same_secret
 from realm_grammar.limits import MIB
 from realm_runtime.codes import Is, classes_of
 from realm_runtime.dispatch.runner import Runner
+from realm_runtime.engine.operations import DISMISSED
 
 _PAGE_SIZE = 50
 _STATUSES = {Is.RETRYABLE: 503, Is.NOT_FOUND: 404, Is.CONFLICT: 409, Is.DAMAGED: 422}
 _HEADINGS = {404: "Not found", 422: "The record does not verify"}
+_OF_FILES = {"content-security-policy": "frame-ancestors 'self'"}
+"""A browser's PDF viewer does not start under the pages' own policy."""
 _HEAD_START_SECONDS = 0.5
 """So that the page after an answer already shows the steps that follow."""
 
@@ -36,13 +41,15 @@ _HEAD_START_SECONDS = 0.5
 class Pages:
     """The token travels in each link. A cookie would also be sent to other local servers.
 
+    Attachments have a token of their own, as a script in a PDF can read its address.
     A page is asked for with GET. Its script then asks for what changed, by posting a `Tab` to
     the same address under `/changes`.
     """
 
-    def __init__(self, store: Realm, runner: Runner) -> None:
+    def __init__(self, store: Realm, runner: Runner, flags: Flags) -> None:
         self._store, self._runner, self._lists = store, runner, Lists(store)
-        self._token = secrets.token_urlsafe(24)
+        self._flags = flags
+        self._token, self._token_of_files = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
         self._hosts = Hosts("127.0.0.1")
         self._drives: set[asyncio.Task[object]] = set()
         self._latest: tuple[str, RunPage] | None = None
@@ -71,6 +78,8 @@ class Pages:
                 Route("/waiting/next", self._next_gate),
                 Route("/runs/{run_id}/gates/{gate_id}", self._answer, methods=["POST"]),
                 Route("/runs/{run_id}/advance", self._advance, methods=["POST"]),
+                Route("/runs/{run_id}/dismiss", self._dismiss, methods=["POST"]),
+                Route("/files/{run_id}/{sha256}", self._file),
             ],
             exception_handlers=dict.fromkeys((RealmError, HTTPException, Refusal), self._refused),
         )
@@ -78,12 +87,15 @@ class Pages:
     def link(self, *segments: str, **query: object) -> str:
         given = {name: value for name, value in query.items() if value}
         path = "/".join(quote(segment, safe="") for segment in segments)
-        return f"/{path}?{urlencode({'token': self._token, **given})}"
+        return f"/{path}?{urlencode({'token': self._token_for(f'/{path}'), **given})}"
+
+    def _token_for(self, path: str) -> str:
+        return self._token_of_files if path.startswith("/files/") else self._token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
         self._hosts.check(request)
-        if not same_secret(request.query_params.get("token", ""), self._token):
+        if not same_secret(request.query_params.get("token", ""), self._token_for(scope["path"])):
             raise Refusal(401, "Open the link that `realm ui` printed.")
         own = f"http://{request.headers['host']}"
         is_foreign = request.headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
@@ -92,7 +104,9 @@ class Pages:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] += ((k.encode(), v.encode()) for k, v in self._headers.items())
+                headers = MutableHeaders(scope=message)
+                for name, value in self._headers.items():
+                    headers.setdefault(name, value)
             await send(message)
 
         await self._routes(scope, receive, send_with_headers)
@@ -100,7 +114,9 @@ class Pages:
     def _page(self, name: str, tab: Tab, status: int = 200, /, **values: object) -> Response:
         return HTMLResponse(render(name, self.link, tab, token=self._token, **values), status)
 
-    def _refused(self, _request: Request, error: Exception, typed: Sequence[str] = ()) -> Response:
+    def _refused(self, request: Request, error: Exception, typed: Sequence[str] = ()) -> Response:
+        if self._token_for(request.scope["path"]) != self._token:  # A page has the other token.
+            return PlainTextResponse("The run has no such attachment, or it has changed.", 404)
         if isinstance(error, RealmError):
             fault = error.diagnostic
             status = next(
@@ -116,12 +132,17 @@ class Pages:
         return self._page("refusal.html", Tab(), status, typed=typed, **said)
 
     def _runs(self, request: Request, tab: Tab) -> Response:
-        keys = ("workflow", "id", "phase", "attention")
+        keys = ("find", "workflow", "id", "phase", "attention")
         asked = {key: request.query_params.get(key, "") for key in keys}
         part, exact, number = asked["workflow"], asked["id"], _number(request, "page", 1)
         ids = [exact] if exact else self._lists.ids_like(part) if part else None
         runs = self._lists.runs(
-            ids, asked["phase"], bool(asked["attention"]), (number - 1) * _PAGE_SIZE, _PAGE_SIZE + 1
+            ids,
+            asked["find"],
+            asked["phase"],
+            bool(asked["attention"]),
+            (number - 1) * _PAGE_SIZE,
+            _PAGE_SIZE + 1,
         )
         return self._list("runs.html", tab, runs, number, asked=asked, phases=PHASES)
 
@@ -158,17 +179,26 @@ class Pages:
         # Each fold that is opened needs the same work. Whoever loads the page has it done anew.
         key, latest = f"{run.run_id}/{version}", self._latest
         if not (latest and latest[0] == key and request.method == "POST"):
-            self._latest = latest = key, RunPage(self._store, run)
+            self._latest = latest = key, RunPage(self._store, run, self._flags)
         return HTMLResponse(latest[1].html(self.link, tab))
 
     def _gate(self, request: Request, tab: Tab) -> Response:
         run = self._store.view(request.path_params["run_id"])
-        if tab.version == (version := version_of(run)):
+        if tab.version == version_of(run):
             return Response(status_code=204)
         if (gate := run.any_gate(request.path_params["gate_id"])) is None:
             raise Refusal(404, "The run has no such gate.")
         words = request.query_params.get("find", "")
-        return self._page("gate.html", tab, run=run, gate=gate, version=version, find=words)
+        page = RunPage(self._store, run, self._flags)
+        return HTMLResponse(page.gate_html(gate, self.link, tab, words))
+
+    def _file(self, request: Request) -> Response:
+        page = RunPage(self._store, self._store.view(request.path_params["run_id"]))
+        for file in chain(*page.run.attached.values()):
+            found = page.attachment(file) if file.sha256 == request.path_params["sha256"] else ""
+            if not (isinstance(found, str) or found.text):
+                return Response(found.content, headers=_OF_FILES, media_type=found.type)
+        raise HTTPException(404)
 
     def _plan_of_run(self, request: Request, tab: Tab) -> Response:
         return self._plan(self._store.plan_of(request.path_params["run_id"]), tab)
@@ -198,6 +228,11 @@ class Pages:
     async def _advance(self, request: Request) -> Response:
         run = await run_in_threadpool(self._store.view, request.path_params["run_id"])
         await self._drive(run.run_id)
+        return RedirectResponse(self.link("runs", run.run_id), 303)
+
+    async def _dismiss(self, request: Request) -> Response:
+        reason = (await _form(request)).get("reason", "").strip() or DISMISSED
+        run = await run_in_threadpool(self._store.dismiss, request.path_params["run_id"], reason)
         return RedirectResponse(self.link("runs", run.run_id), 303)
 
     async def _drive(self, run_id: str) -> None:

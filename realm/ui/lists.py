@@ -1,18 +1,20 @@
 """What the lists show: runs, the gates that wait, and workflows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from realm import Plan, Realm, RealmError
 from realm.pages.run_page import moment
 from realm.results import FINAL_PHASES, OPEN_PHASES
 from realm.text.plain import brief
-from realm.text.runs import describe_expiry
+from realm.text.runs import describe_expiry, describe_label
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
-from realm_runtime.engine import Summary
-from realm_runtime.views import GateView, StatusFlags
+from realm_runtime.engine import Label, Summary
+from realm_runtime.search import terms_of, words_of
+from realm_runtime.views import GateView, RunView, StatusFlags
 
 PHASES = (*OPEN_PHASES, *FINAL_PHASES)
 _WAITING, *_OTHERS = PHASES
@@ -28,19 +30,18 @@ class Question:
 
     run_id: str
     workflow: str
-    params: str
+    label: str
     gate_id: str
     step: str
     text: str
+    subject: str
+    """This is the item or the output, which tells gates with the same question apart."""
+    words: str
     owner: str
     opened_at: int
     expires_at: int | None
     is_overdue: bool
     expiry: str
-
-    def mentions(self, words: str) -> bool:
-        said = (self.run_id, self.workflow, self.params, self.step, self.text, self.owner)
-        return all(word in "\n".join(said).casefold() for word in words.casefold().split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class ListedRun:
     summary: Summary
     name: str
     status_flags: StatusFlags
-    params: str = ""
+    label: Label = field(default_factory=Label)
     cost: JsonObject | None = None
     questions: Sequence[Question] = ()
 
@@ -68,20 +69,24 @@ class Lists:
         self._kept: dict[str, tuple[object, ListedRun]] = {}
 
     def runs(
-        self, ids: Sequence[str] | None, phase: str, attention: bool, offset: int, limit: int
+        self,
+        ids: Sequence[str] | None,
+        find: str,
+        phase: str,
+        attention: bool,
+        offset: int,
+        limit: int,
     ) -> list[ListedRun]:
         """Those that wait for a person come first."""
 
+        matching = partial(self._store.runtime.runs, workflow_id=ids, find=find, with_evals=False)
+
         def stored(phases: Sequence[str], limit: int, offset: int = 0) -> list[Summary]:
-            return self._store.runtime.runs(
-                workflow_id=ids, phases=phases, limit=limit, offset=offset, with_evals=False
-            )
+            return matching(phases=phases, limit=limit, offset=offset)
 
         phases = [phase] if phase else []
         if attention:
-            unfinished = self._store.runtime.runs(
-                workflow_id=ids, phases=phases, unfinished=True, with_evals=False
-            )
+            unfinished = matching(phases=phases, unfinished=True)
             rows = {row.run_id: row for row in (*unfinished, *stored(phases, _SEARCHED))}
             ordered = sorted(rows.values(), key=lambda it: (it.phase != _WAITING, -it.updated_at))
             found = (run for run in self._listed(ordered) if run.status_flags.needs_attention)
@@ -95,7 +100,8 @@ class Lists:
     def questions(self, words: str) -> list[Question]:
         """The question that has waited longest comes first."""
         runs = self._listed(self._store.runtime.runs(phases=[_WAITING], with_evals=False))
-        asked = (each for run in runs for each in run.questions if each.mentions(words))
+        terms, questions = terms_of(words), (each for run in runs for each in run.questions)
+        asked = (it for it in questions if all(term.fits(it.run_id, it.words) for term in terms))
         return sorted(asked, key=lambda each: each.opened_at)
 
     def workflows(self) -> list[ListedWorkflow]:
@@ -136,23 +142,36 @@ class Lists:
 
     def _read_anew(self, row: Summary) -> ListedRun:
         run = self._store.view(row.run_id)
-        name, params = run.plan.name, brief(run.start.params, 120)
-        questions = [
-            Question(
-                *(run.run_id, name, params, gate.gate_id, gate.name, _asked(gate)),
-                *(gate.settings.owner or "", gate.opened_at, gate.expires_at),
-                *(gate.is_overdue, describe_expiry(gate)),
-            )
-            for gate in run.gates
-        ]
+        label = self._store.runtime.labels([row.run_id])[row.run_id]
+        # The items of a list have gates of their own, which a search is to tell apart.
+        params = {k: v for k, v in run.start.params.items() if not isinstance(v, list)}
+        of_run = words_of(run.plan.id, run.plan.name, label.key, params) if run.gates else ""
+        questions = [_question(run, label, of_run, gate) for gate in run.gates]
         cost = run.cost.to_json() if run.cost.requests and not run.was_scripted else None
-        return ListedRun(row, name, run.status_flags, params, cost, questions)
+        return ListedRun(row, run.plan.name, run.status_flags, label, cost, questions)
 
 
-def _asked(gate: GateView) -> str:
-    if gate.message and not gate.call:
-        return brief(gate.message, 300)
-    return f"{brief(gate.message or gate.step.description, 180)} {brief(gate.output, 120)}"
+def _question(run: RunView, label: Label, words_of_run: str, gate: GateView) -> Question:
+    text, owner = gate.message or gate.step.description or gate.name, gate.settings.owner or ""
+    plain = "".join(each.text for each in gate.passages if not each.format).strip()
+    item, output = run.item(gate.work), None if gate.is_question else gate.output
+    is_of_item = output == item or (isinstance(output, dict) and output.get("item") == item)
+    subjects = [output] if item is None or is_of_item else [item, output]
+    return Question(
+        run_id=run.run_id,
+        workflow=run.plan.name,
+        label=describe_label(label.key, label.params, ""),
+        gate_id=gate.gate_id,
+        step=gate.name,
+        text=brief(plain or text, 300),
+        subject=" · ".join(brief(each, 200) for each in subjects if each not in (None, {})),
+        words=words_of_run + words_of(gate.name, owner, text, item, output).lstrip(),
+        owner=owner,
+        opened_at=gate.opened_at,
+        expires_at=gate.expires_at,
+        is_overdue=gate.is_overdue,
+        expiry=describe_expiry(gate),
+    )
 
 
 def _order_of(workflow: ListedWorkflow) -> tuple[bool, bool, str]:

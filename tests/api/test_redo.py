@@ -389,7 +389,7 @@ def test_retry_does_the_failed_elements_of_a_completed_run(cli, store, ledger, t
     said = cli("agent", "--workflow", write_workflow(tmp_path, steps), *flags).stderr
     (tmp_path / "fail-b").unlink()
     (tmp_path / "workflow.yaml").unlink()
-    run = cli.json(*said.partition("use: realm ")[2].split())
+    run = cli.json(*said.partition("again:\n  realm ")[2].split())
     assert (run["failed_elements"], run["cost"]["requests"], ledger()) == ([], 0, list("abc"))
 
 

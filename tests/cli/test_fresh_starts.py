@@ -72,6 +72,7 @@ CALLS = {
     "run resume": ("FAILED --from think", 0, "Resumed"),
     "run retry": (f"FAILED {SCRIPT} --no-wait", 3, "Gate at 'ask'"),
     "run abandon": ("OPEN", 0, "Abandoned"),
+    "run dismiss": ("FAILED", 0, "Dismissed"),
     "run reclaim": ("OPEN", 0, "No claim was freed"),
     "run drain": ("--all", 0, "Nothing is owed"),
     "run cleanup": ("--older-than 0s", 0, "Abandoned"),

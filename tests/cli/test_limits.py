@@ -31,7 +31,10 @@ def test_only_the_oldest_of_many_gates_are_shown(cli, tmp_path):
     run_id = started["run_id"]
     assert len(started["pending_gates"]) == 300
     shown = tried(cli, "run", "respond", run_id, "--gate", "g[0].ok", "--choice", "approve").text
-    assert shown.count("Gate at") == 20 and "299 gates are open" in shown and len(shown) < 10_000
+    assert "Gate at" not in shown and "299 gates are open" in shown and len(shown) < 1000
+    assert (
+        len(cli("run", "respond", run_id, "--gate", "x", "--choice", "y", status=1).stderr) < 2000
+    )
     assert len(cli("run", "respond", run_id, "--choice", "approve", status=2).stderr) < 1000
     assert cli("run", "inspect", run_id).stdout.count("Gate at") == 299
     with over_stdio(cli, "--gate-answers", "offered", "--all-runs") as call:

@@ -58,6 +58,8 @@ def test_the_commands_work_and_leave_nothing_in_the_home(cli, url, home, monkeyp
     cli("agent", "--run-id", first[:13], "--script", script, "--no-wait", status=3)
     command("run", "respond", first, "--choice", "approve")
     command("run", "abandon", second)
+    command("run", "dismiss", second)
+    assert second not in command("run", "list", "--find", f"SAMPLE {first[:8]}") != "No runs found."
     command("run", "resume", second, "--from", "a")
     assert first in command("run", "list", "--status", "completed")
     assert second in command("run", "list", "--stuck", "--older-than", "0s")

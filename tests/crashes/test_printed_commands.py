@@ -158,8 +158,8 @@ def test_the_printed_commands_end_the_run_and_nothing_is_paid_twice(cli, store, 
                 story.append(tried(cli, "run", "abandon", run.run_id).text)
                 words = ["run", "resume", run.run_id, "--from", step]
                 continue
-            # That one is for a mended file, and this operator mends none.
-            commands = [each for each in done.commands if "--reuse" not in each]
+            # These start another run, and this operator sees only this one to its end.
+            commands = [each for each in done.commands if not {"--reuse", "retry"} & {*each}]
             if not commands:
                 break
             chosen = rng.choice(honest(commands, bank.paid(tmp_path)))

@@ -65,6 +65,12 @@ def test_each_run_opens_verifies_and_finishes(store, cli, key):
     assert store.export(run_id)["events"][: len(before)] == before
 
 
+def test_each_run_is_found_by_its_key_and_counts_its_steps_as_today(store):
+    for key in RUNS:
+        (run,) = (each for each in store.runs(find=key) if each.key == key)
+        assert run.settled_steps <= run.total_steps == store.plan_of(run.run_id).size
+
+
 def test_an_assistant_cannot_answer_what_a_refusal_now_stops(store):
     run_id = run_id_of(store, "rejected")
     with pytest.raises(realm.RealmError, match="already ended: it is aborted"):

@@ -70,6 +70,8 @@ CASES = [
     (2.345678, "round: 2", "2.35"),
     (10**20 + 1, "round", "100000000000000000001"),
     (-1.5, "floor", "-2"),
+    ("**a**", "as_markdown", "**a**"),
+    ("-a", "as_diff", "-a"),
     ("a", "fence", "<data-ca978112ca1bbdcafac2>\na\n</data-ca978112ca1bbdcafac2>"),
     (-0.5, "ceil", "0"),
     (1.5, "ceil", "2"),

@@ -89,7 +89,7 @@ def test_sigterm_finishes_what_is_in_flight_and_takes_no_more(cli, folder, engin
             assert sender.recv(1000).startswith(b"HTTP/1.1 202")
         assert server.wait() == 0
     with engine.read(run_id) as run:
-        assert (run.settled_steps, run.phase) == (1, "running")
+        assert (run.steps_reached, run.phase) == (1, "running")
     with listening(cli):
         eventually(lambda: len(engine.runs(phases=["completed"])) == 2)
     assert began(folder)[run_id] == "x"

@@ -296,7 +296,8 @@ def test_no_command_heeds_a_setting_in_the_projects_file(cloned, servers, shop, 
     with listening(cli, *noted("listen", "workflow.yaml", *CLAUDE)[1:]) as server:
         server.start("/sample")
         eventually(lambda: len(servers["anthropic"].received) == 3)
-    run("run abandon " + run("run start sample"))
+    run("run abandon " + (unwanted := run("run start sample")))
+    run(f"run dismiss {unwanted}")
     opened = tmp_path / "opened"
     browser = {"BROWSER": program(tmp_path / "browser", opened)}
     link = visit_ui(cli, noted("ui"), browser, until=opened.exists)

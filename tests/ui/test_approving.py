@@ -85,12 +85,13 @@ def test_a_note_and_its_caret_outlast_the_answers_to_other_gates(store, tmp_path
     c.get_by_role("button", name="approve").click()
 
     expect(page.get_by_role("status")).to_have_text("aborted rejected")
-    assert store.state(run_id).step_outputs["c"]["note"] == "Why? Not "
+    assert store.state(run_id).step_outputs["c"]["note"] == "Why? Not"
     assert page.locator("#phase .is-completed, #step-a .is-completed").count() == 0
 
 
 def test_a_draft_is_text_and_a_display_hides_no_field(store, tmp_path, link, page):
-    steps = {"draft": agent(**GATE, display="To {{ to }}")}
+    fields = {"to": "string", "letter": "markdown", "bcc": ["string"]}
+    steps = {"draft": agent(**GATE, display="To {{ to }}", returns=fields)}
     run_id = store.start(compiled(tmp_path, steps)).run_id
     letter = "# Sorry\n\n" + "We will **refund** it.\n\n" * 300 + "PS: and $900 more."
     store.submit(run_id, "draft", {"to": "a customer", "letter": letter, "bcc": ["elsewhere"]})
@@ -143,7 +144,7 @@ def test_a_form_that_does_not_fit_is_refused_and_stays_filled_in(store, tmp_path
     page.get_by_label("urgent").select_option("false")
     for choice, refusal in (
         ("approve", "filled in the form of 'reject'"),
-        ("reject", "must be number"),
+        ("reject", "total must be a number, more than 0"),
     ):
         page.get_by_role("button", name=choice).click()
         expect(page.locator(".said")).to_contain_text(refusal)
@@ -183,11 +184,14 @@ def test_two_hundred_gates_are_worked_through_from_one_list(store, tmp_path, lin
     expect(page.locator("tbody tr")).to_have_count(50)
     page.get_by_label("Find").fill("FINANCE invoice 99?")
     page.get_by_label("Find").press("Enter")
-    expect(page.locator("tbody tr")).to_contain_text(["invoice 99?", "invoice 199?"])
+    expect(page.locator("tbody tr")).to_contain_text(["invoice 99?"])
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_label("Find").fill("finance")
+    page.get_by_label("Find").press("Enter")
 
-    page.get_by_role("link", name="invoice 99?").click()
+    page.get_by_role("link", name="invoice 9?").click()
     answer(page, "approve", "lead")
     page.get_by_role("link", name="next one that waits").click()
-    expect(page.locator(".question")).to_have_text("Pay invoice 199?")
+    expect(page.locator(".question")).to_have_text(re.compile(r"Pay invoice (?!9\?)"))
     expect(page.get_by_label("Your name")).to_have_value("lead")
     assert len(store.view(many).gate_ids) == 199

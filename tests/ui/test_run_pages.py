@@ -209,7 +209,7 @@ def test_tokens_and_cost_are_shown_and_a_prompts_secret_is_not(home, tmp_path, s
         paying.respond(run_id, None, "approve")
         paying.drive(run_id, scripted(tmp_path, {"b": [{"answer": {}}]}))
     page = show(run_id)
-    expect(page.locator("#summary")).to_contain_text("Cost: $0.00")
+    expect(page.locator("#cost")).to_contain_text("Cost: $0.00")
     expect(page.locator("#step-a")).to_contain_text("1,210 tokens in, 39 out")
     assert secret not in page.locator("#steps").inner_html()
     expect(page.locator("#summary")).to_contain_text("PASSPHRASE")

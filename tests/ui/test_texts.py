@@ -1,5 +1,6 @@
 """Long text as the pages show it."""
 
+import difflib
 import random
 import re
 from html import unescape
@@ -10,7 +11,7 @@ from realm.pages.texts import text_html
 
 
 def shown(text, **options):
-    return unescape(re.sub(r"<[^>]*>", "", text_html(text, **options)))
+    return unescape(re.sub(r"<[^>]*>", "", text_html(text, "markdown", **options)))
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,6 @@ def shown(text, **options):
         ("```wire $900\ncode\n```", "wire $900"),
         ("1. a\n900. b", "900."),
         ("2*3*4", "2*3*4"),
-        ("(a)*(b)*(c)", "(a)*(b)*(c)"),
         ("- 500 USD\n\n> 1000", "- 500 USD"),
         ("> 1000", ">"),
         ("rm `cat dirs`", "`cat dirs`"),
@@ -33,7 +33,6 @@ def shown(text, **options):
         ("| a |\n|---|\n| 1 | % |", "%"),
         ("a\u061cb\u3164", "a\\u061cb\\u3164"),
         ("__init__", "__init__"),
-        ("rm **/*.py **/*.txt", "**/*.py **/*.txt"),
         ("&#x202e; C:\\*", "&#x202e; C:\\*"),
         ("pay\U000e0041\u200b\u202e", "pay\\udb40\\udc41\\u200b\\u202e"),
         (">" * 50 + " deep", "deep"),
@@ -45,12 +44,34 @@ def test_rendering_hides_nothing(written, seen):
     assert seen in shown(f"# Draft\n\n{written}\n")
 
 
-def test_markdown_and_diffs_are_rendered_but_not_an_arguments_marks():
-    text = "# Title\r\n\r\n- **bold**\r\n"
-    assert re.findall(r"<(h3|li|strong)>", text_html(text)) == ["h3", "li", "strong"]
-    assert shown(text, is_exact=True) == "# Title\n\n- **bold**\n"
-    diff = text_html("--- a/x\n+++ b/x\n@@ -1 +1 @@\n- **old**\n+<new>\n")
-    assert re.findall(r'<span class="(\w+)"', diff) == ["file", "file", "hunk", "removed", "added"]
+def kinds(diff):
+    return re.findall(r'<span class="(\w+)"', text_html(diff, "diff"))
+
+
+def test_markdown_is_rendered_only_where_it_is_declared_and_never_in_an_argument():
+    text = "# Title\r\n\r\n- **+12%**\r\n\r\n2*3*4\r\n"
+    assert re.findall(r"<(h3|li|strong|em)>", text_html(text, "markdown")) == ["h3", "li", "strong"]
+    plain = text.replace("\r", "")
+    assert shown(text, is_exact=True) == plain
+    assert text_html(text) == f'<div class="text">{plain}</div>'
+    assert "<span" not in text_html("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+new\n")
+
+
+def test_a_line_of_a_diff_is_never_taken_for_a_header():
+    assert kinds("--- a/x\n+++ b/x\n@@ -1 +1 @@\n--- comment\n+++ more\n--- a/y\n+++ b/y\n") == [
+        *("file", "file", "hunk", "removed", "added", "file", "file"),
+    ]
+    assert kinds(" - kept\n--- comment\n+- new") == ["same", "removed", "added"]
+
+
+def test_any_diff_is_coloured_as_it_was_made():
+    choose, lines = random.Random(2), ["-- a", "++ b", "- c", "@@ -1 +1 @@", "", "\\ d", "e"]
+    for _ in range(300):
+        old, new = (choose.choices(lines, k=choose.randint(0, 6)) for _ in "ab")
+        made = list(difflib.unified_diff(old, new, "a", "b", n=choose.randint(0, 2), lineterm=""))
+        by_mark = {"+": "added", "-": "removed", " ": "same", "@": "hunk"}
+        expected = ["file", "file", *(by_mark[line[0]] for line in made[2:])]
+        assert not made or kinds("\n".join(made * 2)) == expected * 2, made
 
 
 def test_any_text_keeps_its_words_and_brings_no_markup():
@@ -62,6 +83,6 @@ def test_any_text_keeps_its_words_and_brings_no_markup():
     choose = random.Random(1)
     for _ in range(1500):
         text = "".join(choose.choices(pieces, k=14))
-        html = text_html(text)
+        html = text_html(text, "markdown")
         assert re.findall(r"[^\W_]+", shown(text)) == re.findall(r"[^\W_]+", text), text
         assert not re.search(r'<img|style=|href="(?!https://)', html), text

@@ -8,7 +8,7 @@ from typing import Self
 from realm_compiler.files.project import project_root, real_path
 from realm_grammar.values import JsonObject
 
-_TEXTS = ("folder", "project", "name", "started_in", "server")
+_TEXTS = ("folder", "project", "name", "started_in", "server", "file")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +26,14 @@ class Origin:
     """The caller's folder, from which the path of an attachment may start."""
     server: str | None = None
     """The identity of the project of the MCP server through which it came."""
+    file: str | None = None
+    """This is the name of the workflow's file in `folder`."""
     is_bound: bool = False
     """It is a run's, so its project is not looked for again."""
 
     @classmethod
     def of_file(cls, workflow_file: Path) -> Self:
-        return cls.of_folder(real_path(workflow_file.parent))
+        return replace(cls.of_folder(real_path(workflow_file.parent)), file=workflow_file.name)
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:

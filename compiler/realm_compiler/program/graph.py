@@ -18,6 +18,7 @@ from realm_compiler.program.names import (
     own_name,
     parse,
     scopes_of,
+    unnumbered,
 )
 
 if TYPE_CHECKING:
@@ -67,10 +68,15 @@ class StepGraph:
         """Without groups, a name has no parts, as an assistant may choose it freely."""
         return any(step.is_join for step in self.step_list)
 
+    @cached_property
+    def written(self) -> frozenset[str]:
+        """Name the steps as their author wrote them: once for all rounds, and with no undos."""
+        names = (step.name for step in self.step_list if not (step.undoes or step.is_scaffolding))
+        return frozenset(map(unnumbered, names) if self.has_groups else names)
+
     @property
     def size(self) -> int:
-        """Count the steps, without their undos."""
-        return sum(not step.undoes for step in self.step_list)
+        return len(self.written)
 
     @cached_property
     def has_undos(self) -> bool:

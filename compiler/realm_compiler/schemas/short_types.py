@@ -13,6 +13,9 @@ from realm_grammar.spelling import nearest
 from realm_grammar.values import Json, JsonObject
 from realm_grammar.yaml_syntax import parse_yaml
 
+MEDIA_TYPES = {"markdown": "text/markdown", "diff": "text/x-diff"}
+"""Each is a type only when it stands alone, so `diff | patch` is still two choices."""
+
 _HINT = (
     f"Write {', '.join(TYPE_NAMES)}, choices as 'a | b', a list as [T], a map of fields, "
     "'optional T' or 'T = default'. For anything more, write {$json_schema: ...}."
@@ -157,6 +160,8 @@ def _one_of(text: str) -> JsonObject:
     named = [word for word in words if word in TYPE_NAMES]
     if words == ["date"]:
         return {"type": "string", "format": "date"}
+    if text in MEDIA_TYPES:
+        return {"type": "string", "contentMediaType": MEDIA_TYPES[text]}
     if len(words) == len(named) == 1:
         return {"type": text}
     if not all(words) or (len(words) < 2 and not text.startswith(("'", '"'))):

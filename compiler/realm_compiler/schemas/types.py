@@ -186,6 +186,10 @@ class Type:
         lists = [option.values for option in self.options]
         return None if None in lists else [value for each in lists for value in each or ()]
 
+    def keyword(self, name: str) -> list[Json]:
+        """List what any of its schemas gives for this keyword."""
+        return [value for option in self.options for value in option.keyword(name)]
+
     @property
     def names(self) -> list[str]:
         """The members that it declares."""

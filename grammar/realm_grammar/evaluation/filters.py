@@ -144,6 +144,9 @@ def _default(value: Json, default_value: Json = "", boolean: bool = False) -> Js
     return default_value if value is None or (boolean and not value) else value
 
 
+FORMAT_FILTERS = {"as_markdown": "markdown", "as_diff": "diff"}
+"""These change no text. They say how a page is to show it."""
+
 _BY_FIELD = "case_sensitive:flag attribute:field"
 
 OWN_FILTERS = {
@@ -160,6 +163,7 @@ OWN_FILTERS = {
     "split": FilterSpec(str.split, "string", "array", "sep:nonempty maxsplit:count"),
     "code": FilterSpec(lambda v: f"`{v}`", "string"),
     "fence": FilterSpec(fence, "any"),
+    **dict.fromkeys(FORMAT_FILTERS, FilterSpec(str, "string")),
     "indent": FilterSpec(_indent, "string", "string", "width:count first:flag blank:flag"),
     "date": FilterSpec(_date, "string", "string", "form:form"),
     "from_now": FilterSpec(_from_now, "string", needs_clock=True),

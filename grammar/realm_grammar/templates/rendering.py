@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
+from itertools import accumulate
 
 from realm_grammar import expressions as ex
 from realm_grammar.evaluation.evaluator import Evaluation, FlawIn
+from realm_grammar.evaluation.filters import FORMAT_FILTERS
 from realm_grammar.evaluation.hiding import Hiding
 from realm_grammar.evaluation.spec import IllTyped
 from realm_grammar.evaluation.text import RenderLimit, as_text, check_size
@@ -24,6 +26,8 @@ class Rendered:
     problems: tuple[str, ...]
     is_undecided: bool = False
     """The first problem is a test that has no answer, and not a missing value."""
+    formats: tuple[tuple[int, int, str], ...] = ()
+    """Each part of the text whose tag names a format has its start, its end and that format."""
 
 
 class Halt(Exception):
@@ -58,6 +62,12 @@ def _measured(value: Json) -> tuple[str, int]:
     return text, len(text.encode(errors="replace"))
 
 
+def _format_of(node: ex.Expression) -> str | None:
+    if not isinstance(node, ex.Filter):
+        return None
+    return FORMAT_FILTERS.get(node.name) or _format_of(node.operand)
+
+
 @lru_cache(maxsize=256)
 def _sound_body(text: str) -> Body:
     template = parse_template(text)
@@ -80,7 +90,8 @@ def render(
     try:
         with suppress(Halt):
             run.write(body, {})
-        return Rendered(run.output(), tuple(run.problems), next(iter(run.problems.values()), False))
+        is_undecided = next(iter(run.problems.values()), False)
+        return Rendered(run.output(), tuple(run.problems), is_undecided, run.formatted())
     except RecursionError:
         message = f"Blocks and values together are nested past the limit of {MAX_DEPTH} levels"
         raise RenderLimit(message) from None
@@ -120,6 +131,7 @@ class _Rendering(Evaluation):
         self.pieces: list[str] = []
         self.values: dict[int, Json] = {}
         """What each tag gave, by its place in `pieces`."""
+        self.formats: dict[int, str] = {}
 
     def output(self) -> str:
         if self.hiding:
@@ -128,6 +140,10 @@ class _Rendering(Evaluation):
                 if shown is not value:
                     self.pieces[place] = as_text(shown)
         return "".join(self.pieces)
+
+    def formatted(self) -> tuple[tuple[int, int, str], ...]:
+        starts = [0, *accumulate(map(len, self.pieces))] if self.formats else []
+        return tuple((starts[at], starts[at + 1], name) for at, name in self.formats.items())
 
     def write(self, body: Body, scope: JsonObject) -> None:
         for node in body:
@@ -144,6 +160,8 @@ class _Rendering(Evaluation):
                 self.work.operations += 1
             else:
                 self.values[len(self.pieces)] = self.read(node, value)
+                if format := _format_of(node):
+                    self.formats[len(self.pieces)] = format
                 self.add(*self.work.once(_measured, value))
 
     def add(self, piece: str, size: int) -> None:
@@ -176,14 +194,14 @@ class _Rendering(Evaluation):
         scope.update(self.named(node.names, value, node.value))
 
     def captured(self, body: Body, scope: JsonObject) -> Json:
-        outer = self.pieces, self.values, self.size
-        self.pieces, self.values, self.size = [], {}, 0
+        outer = self.pieces, self.values, self.formats, self.size
+        self.pieces, self.values, self.formats, self.size = [], {}, {}, 0
         try:
             self.write(body, self.within(scope))
             text = self.work.handle("".join(self.pieces))
             return self.hiding.veiled(text, self.output()) if self.hiding else text
         finally:
-            self.pieces, self.values, self.size = outer
+            self.pieces, self.values, self.formats, self.size = outer
 
     def named(self, names: tuple[str, ...], value: Json, source: ex.Expression) -> JsonObject:
         if len(names) == 1:

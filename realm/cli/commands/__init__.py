@@ -60,6 +60,7 @@ COMMANDS = {
     ),
     "run retry": "Do what a run failed to do, in a new run that takes over the rest of its work.",
     "run abandon": "End an open run without its finalizers. A driver that is working on it stops.",
+    "run dismiss": "Record that an ended run has been seen to, so it no longer needs attention.",
     "run reclaim": (
         "List claims, and free those whose driver is gone. A freed step's effects may repeat."
     ),

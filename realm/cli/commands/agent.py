@@ -109,7 +109,6 @@ def main(
                 DriveOptions(agent, concurrency, wait_at_gates=not no_wait),
                 opt.code_flags(project, extensions_module),
                 flags.as_words(),
-                workflow=workflow,
                 is_strict=strict,
                 as_json=as_json,
             )

@@ -11,6 +11,8 @@ from realm.cli import server_flags
 from realm.cli.console import daemon
 from realm.cli.console.next_commands import explain
 from realm.cli.console.terminal import say, tell
+from realm.cli.env_files import own_flags
+from realm.text.advice import Flags
 from realm.ui.app import Pages
 from realm.web.serving import Listener
 from realm_runtime.dispatch.runner import Runner
@@ -28,13 +30,15 @@ def main(
     grace = server_flags.grace_seconds(None)
     with opt.open_store("web", project, extensions_module) as store:
         runner = Runner(store.runtime, store.actor, DriveOptions(), _RUNS_AT_ONCE, is_guest=True)
-        pages, listener = Pages(store, runner), Listener("127.0.0.1", port, grace_seconds=1)
+        flags = opt.code_flags(project, extensions_module)
+        pages = Pages(store, runner, Flags(flags, env_files=own_flags()))
+        listener = Listener("127.0.0.1", port, grace_seconds=1)
         link = listener.url + pages.link()
         say(f"Realm is at {link}")
         if not no_open:
             threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         for run in map(store.view, asyncio.run(_serve(listener, pages, runner, grace))):
-            explain(run, opt.code_flags(project, extensions_module))
+            explain(run, flags)
     return daemon.exit_soon(0)
 
 

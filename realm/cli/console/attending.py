@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from realm import DriveOptions, Realm, Run
 from realm.cli.console.driving import drive, exit_if_signalled, print_result
@@ -20,7 +19,6 @@ def attend(
     code_flags: Sequence[str],
     agent_flags: list[list[str]],
     *,
-    workflow: Path | None = None,
     is_strict: bool = False,
     as_json: bool = False,
 ) -> int:
@@ -34,7 +32,7 @@ def attend(
         say("The model's turns are scripted: no model is called.", stream)
     say("", stream)
     run = drive(store, run_id, options, stream)
-    explain(run, code_flags, again, workflow)
+    explain(run, code_flags, again)
     if as_json:
         print_json(_result(Run.of(run)) | {"scripted": is_scripted})
     elif run.phase == "completed":

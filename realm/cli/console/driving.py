@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from typing import TextIO
@@ -15,24 +15,31 @@ from realm.cli.console.progress import Progress
 from realm.cli.console.signals import Signals
 from realm.cli.console.terminal import say, tell
 from realm.text.plain import some_of
-from realm.text.runs import describe_cost
+from realm.text.runs import describe_cost, describe_effect
 from realm_compiler.program.actions import Write
 from realm_compiler.program.plan import Step
 from realm_grammar.limits import MAX_ELEMENTS_SHOWN
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.system import settings
-from realm_runtime.views import RunView
+from realm_runtime.views import GateView, RunView
 from realm_runtime.views.gates import displayed
 
 _MOST_LINES = 100
+_FEW_GATES = 3
 
 
-def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> RunView:
+def drive(
+    store: Realm,
+    run_id: str,
+    options: DriveOptions,
+    stream: TextIO,
+    known_gates: Collection[str] = (),
+) -> RunView:
     """An interruption or a store's failure comes back in the view's reasons."""
     runtime, before = store.runtime, store.view(run_id)
     run_id = before.run_id
-    progress, prompt = Progress(sys.stdout.isatty()), GatePrompt(store, run_id, stream)
+    progress, prompt = Progress(sys.stdout.isatty(), known_gates), GatePrompt(store, run_id, stream)
 
     def watch(run: RunView) -> None:
         # A reader that has gone, as `head` does, must not cut off a step that was just claimed.
@@ -66,9 +73,18 @@ def drive(store: Realm, run_id: str, options: DriveOptions, stream: TextIO) -> R
 
 
 def advance_and_explain(
-    store: Realm, run_id: str, flags: Sequence[str], concurrency: int = 4
+    store: Realm,
+    run_id: str,
+    flags: Sequence[str],
+    concurrency: int = 4,
+    answered: GateView | None = None,
 ) -> RunView:
-    run = drive(store, run_id, DriveOptions(concurrency=concurrency), sys.stdout)
+    """Whoever has `answered` a gate is told its effect, and is not shown many others again."""
+    others = store.view(run_id).gate_ids if answered else []
+    known = others if len(others) > _FEW_GATES else ()
+    run = drive(store, run_id, DriveOptions(concurrency=concurrency), sys.stdout, known)
+    if answered and (effect := run.effect_of(answered)):
+        say(describe_effect(answered, effect))
     say(f"Phase: {run.phase}")
     explain(run, flags)
     exit_if_signalled(run)
@@ -110,8 +126,6 @@ def print_result(run: RunView) -> None:
     failed = [*run.names_of("failed"), *run.failed_elements]
     if failed := [name for name in failed if name not in run.failed_finalizers]:
         say(f"It went on after these failed: {some_of(failed)}")
-    if run.failed_elements:
-        tell(f"To try the failed elements again, use: realm run retry {run.run_id}")
     if run.refused:
         say(f"It went on after these were refused: {some_of([each.name for each in run.refused])}")
     done = (each for each in run.settled if each.state == "completed")

@@ -2,8 +2,8 @@
 
 from collections.abc import Generator
 
-from realm import Realm
-from realm.text.forms import data_from, fields_of
+from realm import Realm, RealmError
+from realm.text.forms import data_from, fields_of, in_words_of_form
 from realm_runtime.views import GateView
 
 
@@ -22,4 +22,7 @@ def questions(store: Realm, run_id: str, gate: GateView) -> Generator[str, str, 
         for field in fields_of(form):
             filled[field.name] = (yield f"  {field}:").strip()
         data = data_from(form, filled)
-    store.respond(run_id, gate.gate_id, choice, data=data, advance=False)
+    try:
+        store.respond(run_id, gate.gate_id, choice, data=data, advance=False)
+    except RealmError as refusal:
+        raise in_words_of_form(refusal, form) from None

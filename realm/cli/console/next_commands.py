@@ -2,20 +2,19 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain, takewhile
-from pathlib import Path
+from itertools import chain
 
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import tell
 from realm.cli.env_files import own_flags
-from realm.text import dead_ends
-from realm.text.plain import some_of
-from realm.text.runs import gate_text, move_text
+from realm.text import advice
+from realm.text.plain import one_line, some_of
+from realm.text.runs import describe_failure, gate_text, move_text
 from realm_compiler.program.names import unnumbered
 from realm_grammar.diagnostics import Diagnostic
+from realm_grammar.values import compact
 from realm_runtime.codes import Code, Is, classes_of
-from realm_runtime.views import NextMove, RunView
+from realm_runtime.views import RunView, Work
 from realm_runtime.views.moves import env_file_flags
 
 _OF_ALL_ELEMENTS = (
@@ -31,7 +30,6 @@ def explain(
     run: RunView,
     flags: Sequence[str] = (),
     agent_flags: Sequence[Sequence[str]] | None = None,
-    workflow: Path | None = None,
 ) -> None:
     """`flags` find the project. With `agent_flags`, it is `realm agent` that goes on."""
     # Each element in flight meets a spent budget or an outage, and one line says it for all.
@@ -41,9 +39,12 @@ def explain(
         alike.setdefault((stop.code, unnumbered(str(stop.step))) if is_shared else id(stop), stop)
     for stop in alike.values():
         tell(_reason(stop, run))
+        if stop.code == Code.STATE_CLAIM_STALE:
+            given = compact(run.given_to(Work.parse(str(stop.step))))
+            tell(f"  It was given: {one_line(given, 2000)}")
     for hold in run.holds[:_MOST_MOVES]:
         tell(f"⏸ {hold.message}")
-    moves = [move for move in run.moves if move.kind != "respond"]
+    moves = advice.next_commands(run, advice.Flags(flags, agent_flags, own_flags()))
     if (count := len(run.gate_ids)) > len(run.first_gates):
         tell(f"\n{count:,} gates are open. To see them all: realm run inspect {run.run_id}")
     if count and not moves:
@@ -63,12 +64,15 @@ def explain(
         tell(f"\nRun {run.run_id} is still open.")
     elif run.phase != "completed":
         tell(f"\nRun {run.phase}: {run.run_id}\n  {run.ending.reason}")
+        for other in run.other_failures[:_MOST_MOVES]:
+            tell(f"  {one_line(describe_failure(other), 500)}")
         if run.revised and not run.revised.is_reuse:
             tell(f"  Its plan was revised as run {run.revised.run_id}.")
-        elif dead_ends.is_dead_end(run):
-            for hint in dead_ends.hints_of_failures(run):
+        elif advice.is_dead_end(run):
+            hints = (each.error.hint for each in run.settled if each.error and each.error.hint)
+            for hint in dict.fromkeys(hints):
                 tell(f"  help: {hint}")
-            tell(f"  {dead_ends.WOULD_FAIL_AGAIN}")
+            tell(f"  {advice.WOULD_FAIL_AGAIN}")
     if run.revised and run.revised.is_reuse:
         tell(f"Go on with run {run.revised.run_id}.")
     if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
@@ -83,12 +87,9 @@ def explain(
     if failed := run.failed_finalizers:
         tell(f"\nThese finalizers failed: {', '.join(failed)}")
     for move in moves[:_MOST_MOVES]:
-        tell(move_text(_as_called(move, run.run_id, flags, agent_flags)))
+        tell(move_text(move))
     if len(moves) > _MOST_MOVES:
         tell(f"For the other steps: realm run inspect {run.run_id}")
-    if start := dead_ends.rerun(run, workflow):
-        command = shlex.join([*start, *chain(*agent_flags or ()), *flags])
-        tell(f"{dead_ends.ONCE_MENDED}:\n  {command}")
 
 
 def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:
@@ -96,23 +97,6 @@ def explain_with_gates(run: RunView, flags: Sequence[str] = ()) -> None:
     for gate in run.first_gates:
         tell(gate_text(gate))
     explain(run, flags)
-
-
-def _as_called(
-    move: NextMove, run_id: str, flags: Sequence[str], agent_flags: Sequence[Sequence[str]] | None
-) -> NextMove:
-    """With the flags of this command, except those that the move is there to change."""
-    if "--accept-changes" in move.words and (files := own_flags()):
-        rest = takewhile(lambda word: word not in ("--env-file", "--accept-changes"), move.words)
-        move = replace(move, words=(*rest, "--accept-changes", *files))
-    if move.kind not in ("drive", "advance", "drain", "settle") or "--void" in move.words:
-        return move
-    if agent_flags is None or move.kind in ("drain", "settle"):
-        return replace(move, words=(*move.words, *flags))
-    own = move.words[3:]
-    changed = {"--max-cost", "--max-tokens", *own} if "--no-limits" in own else {*own[:1]}
-    kept = (flag for flag in agent_flags if flag[0] not in changed - {"--model-alias"})
-    return replace(move, words=("agent", "--run-id", run_id, *chain(*kept), *flags, *own))
 
 
 def _reason(stop: Diagnostic, run: RunView) -> str:

@@ -1,6 +1,7 @@
 """The lines that a drive prints as it goes."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from realm.cli.console.diagnostics import plain
 from realm.cli.console.terminal import say, tell
@@ -20,17 +21,19 @@ def _is_of_element(name: str | None) -> bool:
 
 
 class Progress:
-    def __init__(self, has_bar: bool) -> None:
+    def __init__(self, has_bar: bool, known_gates: Collection[str] = ()) -> None:
         """With `has_bar`, something else shows how far a long list has got."""
         self._last_named: Work | None = None
         self._tenths_told: dict[str, int] = {}
         self._lines_about_elements = Counter[int]()
-        self._has_bar = has_bar
+        self._has_bar, self._known_gates = has_bar, set(known_gates)
         self.gates: dict[str, GateView] = {}
         """The open ones that were shown, oldest first. Others follow as these are answered."""
 
     def __call__(self, run: RunView) -> None:
         still_open = run.gate_ids
+        if self._known_gates:
+            still_open = [each for each in still_open if each not in self._known_gates]
         for gate_id in sorted(self.gates.keys() - still_open):
             self._show_answer(run, self.gates.pop(gate_id))
         lists: dict[str, ListView] = {}

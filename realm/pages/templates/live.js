@@ -65,6 +65,34 @@ function update(old, fresh, parts) {
   while (at) at = removed(at);
 }
 
+let pointer = null;
+let lastOpened = null;
+
+// The elements that the reader may be looking at, the likeliest first, each with its place.
+function placesRead() {
+  const at = (x, y) => document.elementsFromPoint(x, y).filter((it) => !it.matches("section, .columns"));
+  const lines = scrollY ? [0.5, 0.4, 0.6, 0.25, 0.75] : [];
+  const likely = [
+    document.activeElement.closest("textarea, input"),
+    getSelection().isCollapsed ? null : getSelection().anchorNode.parentElement,
+    ...(pointer ? at(pointer.clientX, pointer.clientY) : []),
+    lastOpened,
+    ...lines.flatMap((share) => at(innerWidth * 0.6, innerHeight * share)),
+  ];
+  return likely
+    .filter((it) => it && it !== main && main.contains(it))
+    .map((it) => [it, it.getBoundingClientRect().top])
+    .filter(([, top]) => top >= 0 && top < innerHeight);
+}
+
+function keepPlace(places) {
+  const [kept, top] = places.find(([it]) => it.getClientRects().length) ?? [];
+  const wanted = kept ? scrollY + kept.getBoundingClientRect().top - top : scrollY;
+  // A page that is too short could not be scrolled that far.
+  document.body.style.minHeight = wanted > 0 ? `${wanted + innerHeight}px` : "";
+  scrollTo(scrollX, wanted);
+}
+
 let isLost = false;
 
 async function fetchChanges(isUrgent) {
@@ -81,13 +109,12 @@ async function fetchChanges(isUrgent) {
   const reply = await fetch(address, { method: "POST", body }).catch(() => ({ status: 0 }));
   if (reply.status === 200) {
     const fresh = (await parsed(reply)).querySelector("main");
-    const field = document.activeElement.closest(".gate :is(textarea, input)");
-    const fieldTop = field?.getBoundingClientRect().top;
+    const places = placesRead();
     const tops = all(".choices").map((it) => [it, it.getBoundingClientRect().top]);
     update(main, fresh, parts);
     for (const mark of all("[data-same]")) mark.replaceWith(parts.get(mark.dataset.same));
     restoreTyping();
-    if (field) scrollBy(0, field.getBoundingClientRect().top - fieldTop);
+    keepPlace(places);
     // A click that was meant for what stood there must not hit buttons that have just moved.
     for (const [it, top] of tops) {
       if (Math.abs(it.getBoundingClientRect().top - top) < 4) continue;
@@ -160,6 +187,13 @@ async function goToTarget() {
 
 main.addEventListener("input", keepTyping);
 main.addEventListener("submit", send);
+main.addEventListener("keydown", (event) => {
+  const isBreak = event.key === "Enter" && !event.shiftKey && !event.isComposing;
+  if (isBreak && event.target.matches("textarea.line")) event.preventDefault();
+});
+main.addEventListener("pointermove", (event) => (pointer = event.pointerType === "mouse" ? event : null));
+main.addEventListener("pointerleave", () => (pointer = null));
+main.addEventListener("click", ({ target: it }) => (lastOpened = it.closest("summary")));
 main.addEventListener("toggle", ({ target: it }) => {
   if (it.open && "live" in main.dataset && !it.querySelector(":scope > [data-loaded]")) refresh(true);
 }, true);

@@ -3,6 +3,7 @@
 from realm_runtime.engine.engine import Engine
 from realm_runtime.interpreter.events import SEMANTICS_VERSION
 from realm_runtime.interpreter.idempotency import Idempotency, Started
+from realm_runtime.store.labels import Label
 from realm_runtime.store.logs import Summary
 from realm_runtime.store.outbox import Queue
 from realm_runtime.store.registry import SCHEMA_VERSION
@@ -13,6 +14,7 @@ __all__ = [
     "SEMANTICS_VERSION",
     "Engine",
     "Idempotency",
+    "Label",
     "Queue",
     "Started",
     "Summary",

@@ -16,6 +16,7 @@ from realm_runtime.engine.reach import Reach
 from realm_runtime.interpreter.events import Entry, ModelReplied, RunRevised, RunStarted
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
+from realm_runtime.store.labels import Label
 from realm_runtime.store.logs import Logs, Summary, no_such_run
 from realm_runtime.store.runs import Runs
 
@@ -76,6 +77,7 @@ class Listing(ABC):
         offset: int = 0,
         since: int = 0,
         with_evals: bool = True,
+        find: str = "",
     ) -> list[Summary]:
         is_narrowed = self._is_narrowed
         rows = self._logs.latest(
@@ -87,12 +89,16 @@ class Listing(ABC):
             since=since,
             with_evals=with_evals,
             over_mcp=is_narrowed,
+            find=find,
         )
         if is_narrowed:
             ours = (row for row in rows if self._reaches_id(row.run_id))
             first = min(offset, len(rows))
             rows = list(islice(ours, first, first + (limit or len(rows))))
         return rows
+
+    def labels(self, run_ids: Sequence[str]) -> dict[str, Label]:
+        return self._runs.labels.of(run_ids)
 
     def workflows_with_runs(self) -> list[Usage]:
         used = []

@@ -18,7 +18,15 @@ from realm_runtime.interpreter import commands as do
 from realm_runtime.interpreter import marks, traces
 from realm_runtime.interpreter.answers import declined, refusal_as_recorded, why_no_answer_now
 from realm_runtime.interpreter.edit import Edit
-from realm_runtime.interpreter.events import Actor, ClaimReleased, StepFailed, Warned, Work, key_of
+from realm_runtime.interpreter.events import (
+    Actor,
+    ClaimReleased,
+    RunDismissed,
+    StepFailed,
+    Warned,
+    Work,
+    key_of,
+)
 from realm_runtime.interpreter.prompts import Prompt, prompt_for
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.work import find_work
@@ -39,12 +47,15 @@ from realm_runtime.validation import (
 from realm_runtime.views import RunView
 from realm_runtime.views.gates import Closing, closing_of
 
+DISMISSED = "It has been seen to."
+
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
     """What became of an answer to a gate."""
 
     view: RunView
+    gate_id: str
     step: str | None
     """None if the run has no such gate."""
     refusal: RealmError | None
@@ -211,7 +222,7 @@ def respond(
         data = with_defaults(asked.settings.data_schemas.get(choice), data)
         if unfit := judge_form(str(step), asked.settings, choice, data):
             refused = RealmError(secrets.diagnostic(unfit))
-            return Receipt(engine.view(run.run_id), step, refused, False, "refused")
+            return Receipt(engine.view(run.run_id), gate_id, step, refused, False, "refused")
     tally = Tally(secrets)
     note, data = tally.hide(note), tally.hide(thaw(data))
     with engine.edit(run.run_id) as edit:
@@ -222,7 +233,7 @@ def respond(
         closed_a_gate = not were_open.issubset(run.open_gates)
         closing = closing_of(run, asked) if asked else None
     view = engine.view(run.run_id, edit.entries)
-    receipt = partial(Receipt, view, step, refusal, closed_a_gate, closing=closing)
+    receipt = partial(Receipt, view, gate_id, step, refusal, closed_a_gate, closing=closing)
     if refusal or not closing:
         return receipt("closed" if closing else "refused")
     if closing.actor is None:
@@ -325,6 +336,11 @@ def void(engine: Engine, run_id: str, actor: Actor, finalizer: str) -> RunView:
 
 def abandon(engine: Engine, run_id: str, actor: Actor, reason: str) -> RunView:
     return _do(engine, run_id, lambda _: [do.Abandon(reason, actor, "abandon_requested")])
+
+
+def dismiss(engine: Engine, run_id: str, actor: Actor, reason: str) -> RunView:
+    reason = reason_of(reason, engine.view(engine.resolve(run_id)).redactor)
+    return _do(engine, run_id, lambda _: [RunDismissed(reason=reason, actor=actor)])
 
 
 def sweep(engine: Engine, run_id: str, actor: Actor, idle_since: str) -> RunView:

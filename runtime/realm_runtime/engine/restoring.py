@@ -57,8 +57,7 @@ def restore(home: Path, source: Path, *, force: bool, is_latest: bool) -> Restor
 
 def _lacking(store: Sqlite, backup: Sqlite) -> Iterator[str]:
     """The backup's runs, less those of which the store has all that and can read it."""
-    logs = Logs(store)
-    runs = Runs(logs)
+    logs, runs = Logs(store), Runs(store)
     for run in Logs(backup).latest():
         has_all = logs.has_event(run.run_id, run.head_seq, run.head_hash)
         if not (has_all and _loaded(runs, run.run_id)):
@@ -82,7 +81,7 @@ def _could_go_on(backup: Sqlite) -> Iterator[str]:
 
 
 def _mark(backup: Sqlite, run_ids: set[str]) -> None:
-    runs = Runs(Logs(backup))
+    runs = Runs(backup)
     with backup.transaction("restore"):
         for run_id in run_ids:
             if folded := _loaded(runs, run_id):  # What cannot be read cannot be driven either.
@@ -96,7 +95,7 @@ def _mark(backup: Sqlite, run_ids: set[str]) -> None:
 def _take(store: Sqlite, run_ids: set[str]) -> None:
     for run_id in run_ids:
         store.query("DELETE FROM main.leases WHERE run_id = ?", [run_id])
-        for table in ("runs", "events", "outbox", "waits"):
+        for table in ("runs", "events", "outbox", "waits", "labels"):
             store.query(f"DELETE FROM main.{table} WHERE run_id = ?", [run_id])
             rows = f"SELECT * FROM backup.{table} WHERE run_id = ?"
             store.query(f"INSERT INTO main.{table} {rows}", [run_id])

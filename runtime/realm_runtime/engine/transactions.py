@@ -71,7 +71,7 @@ class Transactions(Listing):
         self.registry = Registry(backend)
         self.outbox = Outbox(self._database)
         self._logs = Logs(self._database)
-        self._runs = Runs(self._logs)
+        self._runs = Runs(self._database)
         self._remembering = Remembering(self._database)
         self.inbox, self.schedules = Inbox(self._database), Schedules(self._database)
         self.notifying = Notifying(Notices(self._database), self.project_of)

@@ -192,6 +192,7 @@ Fact: TypeAlias = (
     ev.Note | ev.ClaimReleased | ev.Interrupted | ev.AttemptFailed | ev.DriveStarted | ev.Warned
     | ev.StepBlocked | ev.Inherited | ev.RedoDecided | ev.RunTimedOut | ev.Pinned
     | ev.RequestQueued | ev.BatchOpened | ev.BatchChanged | ev.QueueReleased | ev.CallReported
+    | ev.RunDismissed
 )  # fmt: skip
 """An event that a driver states as it is."""
 

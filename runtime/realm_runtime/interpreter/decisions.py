@@ -61,6 +61,8 @@ def _events_for(run: RunState, command: do.Command, at: int) -> Sequence[ev.Even
             return operations.restarted(run, command)
         case do.Void():
             return operations.voided(run, command)
+        case ev.RunDismissed():
+            return operations.dismissed(run, command)
         case ev.Warned():
             return [] if compact(command.warning) in run.warnings else [command]
         case (

@@ -169,6 +169,14 @@ class RunRevised(Event):
 
 
 @_event
+class RunDismissed(Event):
+    """A person has seen to this ended run, so it needs no attention unless it is resumed."""
+
+    reason: str
+    actor: Actor
+
+
+@_event
 class RunTimedOut(Event):
     """The run has passed its `limits.timeout`. What is open is cancelled, and it fails."""
 
@@ -399,6 +407,8 @@ class GateOpened(Produced):
     gate_id: str
     message: str | None = None
     expires_at: int | None = None
+    formats: list[Json] | None = None
+    """Each part of the message that has a format is given as its start, its end and the format."""
 
 
 @_event
@@ -410,6 +420,7 @@ class StepHeld(WorkEvent):
     """What it is to be called with."""
     message: str | None = None
     expires_at: int | None = None
+    formats: list[Json] | None = None
 
 
 @_event
@@ -621,5 +632,5 @@ Move: TypeAlias = (
 AnyEvent: TypeAlias = (
     RunStarted | RunEnded | RunResumed | RunRevised | Warned | DriveStarted | Inherited
     | RedoDecided | RunTimedOut | Pinned | BatchOpened | BatchChanged | QueueReleased
-    | CallReported | Move | Note
+    | CallReported | RunDismissed | Move | Note
 )  # fmt: skip

@@ -125,7 +125,7 @@ class Finalizers(FanOuts):
     def _finalizer_settled(self, end: Settlement) -> None:
         work, step = end.event.work, self.plan.steps[end.event.step]
         self.settled[work] = end
-        self.settled_steps += self._is_planned(work)
+        self.step_counts.add(end)
         self.finalizers.pop(work, None)
         self.not_undone.pop(work, None)
         if step.undoes and end.status == "completed":

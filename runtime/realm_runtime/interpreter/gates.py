@@ -3,10 +3,12 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import fields
+from itertools import islice
 from typing import cast
 
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.expressions import MISSING, lookup
+from realm_grammar.limits import MAX_GATES_SHOWN
 from realm_grammar.templates import RenderLimit, parse_template, render, uses
 from realm_grammar.values import Json, JsonObject, why_unstorable
 from realm_runtime.codes import Code
@@ -62,10 +64,12 @@ def _question(
 ) -> JsonObject | Diagnostic:
     """The fields that every event which opens a step's gate has."""
     gate, problems = run.plan.steps[work.step].gate, tuple[str, ...]()
+    formats = None
     try:
         if text is not None:
             rendered = render(text, Visible(run, work, output), now=moment(at))
             text, problems = rendered.text, rendered.problems
+            formats = list(map(list, rendered.formats)) or None
     except RenderLimit as limit:
         problems = (str(limit),)
     if problems:
@@ -76,7 +80,7 @@ def _question(
             step=work.step,
         )
     expires_at = at + gate.timeout_seconds * 1000 if gate and gate.timeout_seconds else None
-    return {"gate_id": _gate_id(run), "message": text, "expires_at": expires_at}
+    return {"gate_id": _gate_id(run), "message": text, "expires_at": expires_at, "formats": formats}
 
 
 def held(run: RunState, command: Hold) -> ev.CallHeld:
@@ -127,7 +131,10 @@ def responded(run: RunState, command: Respond) -> Sequence[ev.Event] | Diagnosti
     """Expiry is enacted first, by its own command. The same answer again changes nothing."""
     gate = run.gates.get(command.gate_id)
     if gate is None:
-        listed = ", ".join(f"{g.opened.gate_id} ('{name}')" for name, g in run.open_gates.items())
+        first = islice(run.open_gates.items(), MAX_GATES_SHOWN)
+        listed = ", ".join(f"{g.opened.gate_id} ('{name}')" for name, g in first)
+        if (others := len(run.open_gates) - MAX_GATES_SHOWN) > 0:
+            listed += f", and {others:,} more"
         hint = f"Its open gates: {listed}." if listed else "It has no open gate."
         return Diagnostic(
             Code.STATE_BLOCKED, f"The run has no gate '{command.gate_id[:200]}'.", hint

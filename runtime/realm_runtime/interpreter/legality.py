@@ -9,7 +9,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.interpreter.tool_rules import why_forbidden
 
 _REREAD = "Read the run's state to see what is ready."
-_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned, ev.Inherited, ev.Pinned)
+_AFTER_THE_END = (ev.RunResumed, ev.RunRevised, ev.Warned, ev.Inherited, ev.Pinned, ev.RunDismissed)
 
 
 def why_revised(run_id: str, revised: ev.RunRevised) -> Diagnostic:

@@ -1,4 +1,4 @@
-"""What is done to a run: abandon, revise or resume it; settle, free, restart or cancel work."""
+"""What an operator does to a run, such as abandon or resume it, or to its work."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -27,6 +27,7 @@ from realm_runtime.interpreter.state import RunState
 class NextCommand(StrEnum):
     """A command or a tool serves each of these hints, and `views/hints.py` names it."""
 
+    ABANDON = "Let it finish, or abandon it."
     DECLINE = "If a step cannot be done, decline it and tell the user."
     DRAIN = "Run them first."
     NEW_PLAN = "Write a new plan."
@@ -47,6 +48,17 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
     ]
     reason, actor = command.reason, command.actor
     return [*cancelled, ev.RunEnded(phase="abandoned", arm=command.arm, reason=reason, actor=actor)]
+
+
+def dismissed(run: RunState, dismissal: ev.RunDismissed) -> Sequence[ev.Event] | Diagnostic:
+    """Work that is still to be done must stay in sight."""
+    if not run.ending:
+        return _denied("The run is open, so it cannot be dismissed.", NextCommand.ABANDON)
+    if run.finalizers:
+        return _denied("The run has finalizers still to run.", NextCommand.DRAIN)
+    if run.not_undone or run.unwanted_batches:
+        return _denied("The run has something still to undo or to cancel.", NextCommand.INSPECT)
+    return [] if run.dismissal else [dismissal]
 
 
 def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:

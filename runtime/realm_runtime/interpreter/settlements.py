@@ -10,6 +10,7 @@ from realm_runtime.interpreter.batches import Batches
 from realm_runtime.interpreter.events import Work
 from realm_runtime.interpreter.progress import Gate, Settlement
 from realm_runtime.interpreter.scheduling import Status
+from realm_runtime.interpreter.step_counts import StepCounts
 
 
 class Settlements(Batches):
@@ -22,7 +23,7 @@ class Settlements(Batches):
         self.worked_in: set[str] = set()
         """In each of these groups, a step has completed since the first setback."""
         self.confirmed: dict[Work, Gate] = {}
-        self.settled_steps = 0
+        self.step_counts = StepCounts(plan)
         self.given_up: set[str] = set()
         """These steps stopped waiting for their event, as the run was lost."""
         self.lost_by: Work | None = None
@@ -79,11 +80,6 @@ class Settlements(Batches):
         self.settled[settlement.event.work] = (
             settlement if is_same else replace(settlement, setbacks=found)
         )
-
-    def _is_planned(self, work: Work) -> bool:
-        """Tell whether it is a step of the plan, and no undo, element or part of one."""
-        steps = self.plan.steps
-        return work.element is None and work.step in steps and not steps[work.step].undoes
 
     def _rests_on(self, end: Settlement, reopened: set[str]) -> bool:
         """Tell whether it came after a failure that is now tried again, in a scope still open."""

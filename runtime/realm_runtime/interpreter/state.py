@@ -22,6 +22,7 @@ from realm_runtime.interpreter.batches import Batch
 from realm_runtime.interpreter.events import Entry, Phase, Work
 from realm_runtime.interpreter.finalizers import Finalizers
 from realm_runtime.interpreter.progress import Claim, FanOut, Gate, Settlement
+from realm_runtime.interpreter.step_counts import StepCounts
 
 
 class RunState(Finalizers):
@@ -34,6 +35,7 @@ class RunState(Finalizers):
         """This is what ends the run early: an abort, a guard that failed, or its timeout."""
         self._begun_at = first.at
         self.revised: ev.RunRevised | None = None
+        self.dismissal: ev.RunDismissed | None = None
         self.last_drive: ev.DriveStarted | None = None
         self.inherited: ev.Inherited | None = None
         self.redo: set[str] = set()
@@ -103,12 +105,8 @@ class RunState(Finalizers):
     @property
     def steps_reached(self) -> int:
         """Count the settled steps, less those that a failed or aborted run never reached."""
-        if self.phase not in ("failed", "aborted"):
-            return self.settled_steps
-        ends = (end.event for work, end in self.settled.items() if self._is_planned(work))
-        return sum(
-            not isinstance(e, ev.StepSkipped) or e.aborts or e.kind == "when_false" for e in ends
-        )
+        was_cut_short = self.phase in ("failed", "aborted")
+        return len(self.step_counts.reached if was_cut_short else self.step_counts.settled)
 
     def apply(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -135,6 +133,8 @@ class RunState(Finalizers):
                 self._resume(event)
             case ev.RunRevised():
                 self.revised = event
+            case ev.RunDismissed():
+                self.dismissal = event
             case ev.RunTimedOut():
                 self.halt = event
             case ev.Inherited():
@@ -349,7 +349,7 @@ class RunState(Finalizers):
         if settlement.status == "failed":
             self._note_failure(work)
         if work.element is None:
-            self.settled_steps += self._is_planned(work)
+            self.step_counts.add(settlement)
             self._release(work.step)
         if settlement.status == "completed" or (
             settlement.status == "failed" and self._deferred and self.is_given_up(work)
@@ -406,7 +406,7 @@ class RunState(Finalizers):
         self._owe_at_end(ending)
 
     def _resume(self, resumed: ev.RunResumed) -> None:
-        self.ending = self.halt = None
+        self.ending = self.halt = self.dismissal = None
         self._begun_at = self.last.at
         reopened = set(resumed.reopened)
         self._owe_nothing(reopened)
@@ -424,7 +424,9 @@ class RunState(Finalizers):
         self.cut_off = {w: c for w, c in self.cut_off.items() if str(w) in (resumed.in_doubt or ())}
         self.first_claimed_at.clear()
         self.fan_outs.clear()
-        self.settled_steps = sum(map(self._is_planned, self.settled))
+        self.step_counts = StepCounts(self.plan)
+        for end in self.settled.values():
+            self.step_counts.add(end)
         self._clear_queues()
         self.lost_by, self.given_up = None, set()
         for name in filter(self.unrecovered_failure, self.steps_that_are("failed")):

@@ -18,7 +18,7 @@ from realm_runtime.tools.spec import ToolSpec
 _ENFORCED_BY_NEITHER = {
     *("uniqueItems", "contains", "minContains", "maxContains", "unevaluatedItems"),
     *("minProperties", "maxProperties", "propertyNames", "unevaluatedProperties"),
-    *("dependentRequired", "dependentSchemas", "then", "else"),
+    *("dependentRequired", "dependentSchemas", "then", "else", "contentMediaType"),
 }
 _UNSENT = {
     "anthropic": {*_ENFORCED_BY_NEITHER, *UNENFORCED_BY_ANTHROPIC, "pattern"},

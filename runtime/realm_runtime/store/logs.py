@@ -8,11 +8,12 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import well_formed
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.idempotency import KeyOwner
+from realm_runtime.search import terms_of
 from realm_runtime.store.chain import hash_of
 from realm_runtime.store.database import Database, Row
 
 _ALL = 2**61
-_RUNS_AT_ONCE = 200
+RUNS_AT_ONCE = 200
 _EVENTS_AT_ONCE = 500
 _ID_LENGTH = 36
 _ID_CHARACTERS = frozenset("0123456789abcdef-")
@@ -90,7 +91,7 @@ class Logs:
         summary = self.summary(run_id)
         sql = "UPDATE idempotency_keys SET created_at = ?, phase = ? WHERE run_id = ?"
         self._database.query(sql, (summary.created_at, summary.phase, run_id))
-        for table in ("events", "leases", "outbox", "waits", "runs"):
+        for table in ("events", "leases", "outbox", "waits", "labels", "runs"):
             self._database.query(f"DELETE FROM {table} WHERE run_id = ?", (run_id,))
         self._database.hold(summary.plan_digest, shared=False)
         self._database.query(
@@ -121,8 +122,8 @@ class Logs:
         if run_ids is None:
             sql = "SELECT run_id FROM runs WHERE updated_at >= ?"
             run_ids = [run_id for (run_id,) in self._database.query(sql, (since,))]
-        for at in range(0, len(run_ids), _RUNS_AT_ONCE):
-            some = run_ids[at : at + _RUNS_AT_ONCE]
+        for at in range(0, len(run_ids), RUNS_AT_ONCE):
+            some = run_ids[at : at + RUNS_AT_ONCE]
             yield from self._database.query(
                 "SELECT run_id, workflow_id, text FROM runs JOIN events USING (run_id)"
                 f" WHERE run_id IN ({', '.join('?' * len(some))}) AND substr(text, 1, 200) LIKE ?",
@@ -220,6 +221,7 @@ class Logs:
         since: int = 0,
         with_evals: bool = True,
         over_mcp: bool = False,
+        find: str = "",
     ) -> list[Summary]:
         """Runs, latest change first. `over_mcp` leaves out most that began in another way."""
         tests = ["unfinished = 1" if unfinished else "1 = 1"]
@@ -233,6 +235,10 @@ class Logs:
             first = "SELECT 1 FROM events WHERE events.run_id = runs.run_id AND seq = 0"
             tests.append(f"EXISTS ({first} AND (text LIKE ? OR text LIKE ?))")
             parameters += ('%"server":%', '%"channel":"mcp%')
+        for term in terms_of(find):
+            label = "SELECT 1 FROM labels WHERE labels.run_id = runs.run_id AND words LIKE ?"
+            tests.append(f"(run_id LIKE ? OR EXISTS ({label}))")
+            parameters += (f"{term.id_start}%" if term.id_start else "", f"%{term.text}%")
         if workflow_id is not None:
             ids = [workflow_id] if isinstance(workflow_id, str) else workflow_id
             tests.append(f"workflow_id IN ({', '.join('?' * len(ids)) or 'NULL'})")

@@ -3,7 +3,6 @@
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.store.database import Database
-from realm_runtime.store.logs import Logs
 from realm_runtime.store.runs import Runs
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -68,7 +67,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE idempotency_keys ADD COLUMN created_at BIGINT",
         "ALTER TABLE idempotency_keys ADD COLUMN phase TEXT",
     ),
-    (),  # No table changes. See `recount_steps`.
+    (),  # No table changes. See `summarise_runs`.
     (
         """CREATE TABLE IF NOT EXISTS taken_keys (
             workflow_id TEXT NOT NULL,
@@ -130,29 +129,37 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "UPDATE outbox SET watched = 1"
         " WHERE run_id IN (SELECT run_id FROM runs WHERE unfinished = 1)",
     ),
+    (
+        """CREATE TABLE IF NOT EXISTS labels (
+            run_id TEXT PRIMARY KEY,
+            run_key TEXT NOT NULL,
+            params TEXT NOT NULL,
+            outputs TEXT NOT NULL,
+            words TEXT NOT NULL
+        )""",
+    ),
 )
-_FIRST_WITH_STEPS_RECOUNTED = 6
+_FIRST_WITH_LABELS = 9
 
 
-def recount_steps(database: Database, version: int) -> None:
-    """Mends the runs for which Realm 0.1.0 counted the steps that a failure had skipped.
+def summarise_runs(database: Database, version: int) -> None:
+    """Gives the runs of an earlier release their labels, and counts their steps as today's.
 
     It reads them with today's code, so it comes after every statement. A damaged run is left.
     """
-    if version >= _FIRST_WITH_STEPS_RECOUNTED:
+    if version >= _FIRST_WITH_LABELS:
         return
-    runs = Runs(Logs(database))
-    for (run_id,) in database.query(
-        "SELECT run_id FROM runs WHERE phase IN ('failed', 'aborted')"
-        " AND settled_steps = total_steps AND total_steps > 1"
-    ):
+    runs = Runs(database)
+    for (run_id,) in database.query("SELECT run_id FROM runs"):
         try:
-            reached = runs.load(run_id).run.steps_reached
+            run = runs.load(run_id).run
         except RealmError as error:
             if error.code != Code.STATE_RUN_UNREADABLE:
                 raise
         else:
-            database.query("UPDATE runs SET settled_steps = ? WHERE run_id = ?", (reached, run_id))
+            runs.labels.write(run)
+            sql = "UPDATE runs SET settled_steps = ?, total_steps = ? WHERE run_id = ?"
+            database.query(sql, (run.steps_reached, run.plan.size, run_id))
 
 
 def readable(version: int, store_name: str) -> int:

@@ -11,7 +11,7 @@ from realm_runtime.store.registry_backends import FileBackend, RegistryBackend, 
 from realm_runtime.store.sqlite import Sqlite
 from realm_runtime.system import settings
 
-_ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox", "waits")
+_ROWS_OF_A_RUN = ("runs", "events", "idempotency_keys", "outbox", "waits", "labels")
 OF_NO_RUN = (*memory.TABLES, "inbox", "notices", "schedules")
 """The rows of these tables outlast runs, and are copied unless the target has them."""
 

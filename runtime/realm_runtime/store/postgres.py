@@ -15,7 +15,7 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.redaction import MASK
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
-from realm_runtime.store.migrations import MIGRATIONS, readable, recount_steps, statements_after
+from realm_runtime.store.migrations import MIGRATIONS, readable, statements_after, summarise_runs
 
 _MOST_CONNECTIONS = 10
 _NOW = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
@@ -136,7 +136,7 @@ class Postgres:
         for statement in (*_OWN_TABLES, *statements_after(version), "DELETE FROM realm_version"):
             # Ids are compared byte by byte, whatever the database's locale.
             self.query(statement.replace(" TEXT", ' TEXT COLLATE "C"'))
-        recount_steps(self, version)
+        summarise_runs(self, version)
         self.query("INSERT INTO realm_version VALUES (?)", [len(MIGRATIONS)])
 
     def _begun(self, read_only: bool) -> psycopg.Connection[Row]:

@@ -10,9 +10,18 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MIB
 from realm_grammar.values import compact
 from realm_runtime.codes import Code
-from realm_runtime.interpreter.events import FORMAT_VERSION, SEMANTICS_VERSION, Entry, RunStarted
+from realm_runtime.interpreter.events import (
+    FORMAT_VERSION,
+    SEMANTICS_VERSION,
+    Entry,
+    RunEnded,
+    RunResumed,
+    RunStarted,
+)
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.store import chain
+from realm_runtime.store.database import Database
+from realm_runtime.store.labels import Labels
 from realm_runtime.store.logs import Logs, Summary, storable
 from realm_runtime.store.recent import Recent
 
@@ -38,8 +47,8 @@ class Runs:
     A state is found again for as long as anything holds it: a drive, or one of the bounded caches.
     """
 
-    def __init__(self, logs: Logs) -> None:
-        self._logs = logs
+    def __init__(self, database: Database) -> None:
+        self._logs, self.labels = Logs(database), Labels(database)
         self._held: WeakValueDictionary[str, RunState] = WeakValueDictionary()
         self._heads: WeakKeyDictionary[RunState, tuple[str, int]] = WeakKeyDictionary()
         self._open: Recent[RunState] = Recent(_OPEN_KEPT, _LEAST_OPEN_RUNS)
@@ -66,6 +75,7 @@ class Runs:
         texts, head_hash = _chained(run.entries, chain.GENESIS)
         plan_text = compact(run.plan.to_json())
         self._logs.create(_summary(run, head_hash), plan_text, texts)
+        self.labels.write(run)
         self._keep(folded := Folded(run, head_hash, len(plan_text) + sum(map(len, texts))))
         return folded
 
@@ -74,6 +84,8 @@ class Runs:
         run = folded.run
         texts, folded.head_hash = _chained(entries, folded.head_hash)
         self._logs.append(_summary(run, folded.head_hash), texts, expected_seq=entries[0].seq - 1)
+        if run.plan.outputs and any(isinstance(it.event, RunEnded | RunResumed) for it in entries):
+            self.labels.write(run)
         folded.size += sum(map(len, texts))
         self._keep(folded)
 
@@ -154,7 +166,7 @@ def _summary(run: RunState, head_hash: str) -> Summary:
         run.entries[0].at,
         run.last.at,
         run.steps_reached,
-        len(run.plan.scheduled()),
+        run.plan.size,
         storable(str(next(iter(run.open_gates), ""))),
         int(not run.is_finished),
         run.last.seq,

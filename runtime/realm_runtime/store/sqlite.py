@@ -19,7 +19,7 @@ from realm_grammar.limits import MIB
 from realm_runtime.codes import Code
 from realm_runtime.store.backups import missing_tables
 from realm_runtime.store.database import BUSY_SECONDS, Row, busy
-from realm_runtime.store.migrations import MIGRATIONS, readable, recount_steps, statements_after
+from realm_runtime.store.migrations import MIGRATIONS, readable, statements_after, summarise_runs
 from realm_runtime.system import clock
 from realm_runtime.system.platforms import refuse_windows
 
@@ -138,7 +138,7 @@ class Sqlite:
             version = self._version()
             for statement in statements_after(version):
                 self.query(statement)
-            recount_steps(self, version)
+            summarise_runs(self, version)
             self.query(f"PRAGMA user_version={len(MIGRATIONS)}")
 
     def _version(self) -> int:

@@ -247,6 +247,8 @@ def _can_be_reported(run: RunState, event: ev.Event) -> bool:
             and all(each.keys() == {"step", "tool", "args"} for each in event.doubts)
         )
         return run.start.reuses is not None and is_fit
+    if isinstance(event, ev.RunDismissed):
+        return run.is_finished
     if not isinstance(event, ev.WorkEvent):
         of_batches = isinstance(event, ev.BatchOpened | ev.BatchChanged | ev.QueueReleased)
         return of_batches or isinstance(

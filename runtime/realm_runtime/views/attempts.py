@@ -31,6 +31,9 @@ class ToolUse:
     cut_chars: int = 0
     call_id: str = ""
     is_refused: bool = False
+    has_returned: bool = False
+    words: str = ""
+    """The model wrote these beside it. Of a reply's several calls, the first has them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +71,10 @@ class LostStart:
 
     started_at: int
     ended_at: int
+    error: str | None
+    """This says why it stopped, if its driver lived to tell."""
+    calls: list[ToolUse]
+    cost: Spending
 
 
 @dataclass(slots=True)
@@ -113,6 +120,14 @@ class Attempt:
     """These are of an assistant's own tools, on its client's word."""
     refusals: list[Refusal] = field(default_factory=list)
     lost_starts: list[LostStart] = field(default_factory=list)
+    last_cost: Spending = field(default_factory=Spending)
+    """This is the part of `cost` that no lost start has."""
+    last_words: str = ""
+    """The model wrote these beside its answer, or beside a call that is yet to be made."""
+
+    @property
+    def last_calls(self) -> list[ToolUse]:
+        return self.calls[sum(len(lost.calls) for lost in self.lost_starts) :]
 
     @property
     def duration_ms(self) -> int:
@@ -155,7 +170,7 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
             attempt = under_way.setdefault(event.work, Attempt(event.work))
             _note(attempt, entry)
             if isinstance(event, ev.ClaimReleased) and event.cause not in ("returned", "unable"):
-                attempt.lost_starts.append(LostStart(run.claims[event.work].since, entry.at))
+                _lose_start(attempt, run.claims[event.work].since, entry.at, event.error)
             if isinstance(event, _ENDS):
                 counts[event.work] += 1
                 attempt.number = counts[event.work]
@@ -163,6 +178,12 @@ def evidence_of(plan: Plan, entries: Sequence[Entry]) -> Evidence:
                 finished.append(attempt)
     idle = [attempt for attempt in under_way.values() if not _has_activity(attempt)]
     return Evidence(finished, list(filter(_has_activity, under_way.values())), idle)
+
+
+def _lose_start(attempt: Attempt, since: int, at: int, error: JsonObject | None) -> None:
+    why = error["message"] if error else None
+    attempt.lost_starts.append(LostStart(since, at, why, attempt.last_calls, attempt.last_cost))
+    attempt.last_cost = Spending()
 
 
 def _has_activity(attempt: Attempt) -> bool:
@@ -196,7 +217,12 @@ def _note(attempt: Attempt, entry: Entry) -> None:
             attempt.provider, attempt.model = event.provider, event.model
             attempt.structured_output = event.structured_output or attempt.structured_output
             attempt.cost.add([entry])
-        case ev.ToolCalled() | ev.ToolReturned() | ev.CallWithdrawn():
+            attempt.last_cost.add([entry])
+            attempt.last_words = event.text if event.tool_calls else ""
+        case ev.ToolCalled():
+            _add_to_calls(attempt.calls, event)
+            attempt.calls[-1].words, attempt.last_words = attempt.last_words, ""
+        case ev.ToolReturned() | ev.CallWithdrawn():
             _add_to_calls(attempt.calls, event)
         case ev.AnswerRefused():
             why = event.code, event.keys, event.violations, event.check
@@ -223,7 +249,7 @@ def _add_to_calls(
     for at in (at for at in reversed(range(len(calls))) if calls[at].call_id == note.call_id):
         if isinstance(note, ev.ToolReturned):
             said = {"result": note.result, "error": note.error, "cut_chars": note.cut_chars}
-            calls[at] = replace(calls[at], duration_ms=note.duration_ms, **said)
+            calls[at] = replace(calls[at], duration_ms=note.duration_ms, has_returned=True, **said)
         elif note.sent:
             calls[at].error = note.error["message"]
         else:

@@ -1,23 +1,27 @@
 """A gate: what it asks and, once it is closed, how that came about."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from realm_compiler.program.names import in_any_round
 from realm_compiler.program.plan import Step
 from realm_compiler.program.settings import Gate
 from realm_grammar.templates import RenderLimit, render
+from realm_grammar.templates.rendering import Rendered
 from realm_grammar.values import Json, JsonObject
 from realm_runtime.interpreter import events as ev
 from realm_runtime.interpreter.gates import is_overdue, is_question
 from realm_runtime.interpreter.progress import Gate as Asked
-from realm_runtime.interpreter.prompts import Prompt, prompt_for
+from realm_runtime.interpreter.prompts import Prompt, attachment_names, prompt_for
 from realm_runtime.interpreter.scope import moment
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.views.attempts import ToolUse, calls_in
+from realm_runtime.views.formats import Passage, passages
 from realm_runtime.views.moves import respond
 
 
@@ -27,6 +31,8 @@ class HeldCall:
     arguments: JsonObject
     earlier: list[ToolUse]
     """These are the step's calls so far."""
+    words: str
+    """The model wrote these beside the call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +69,26 @@ class GateView:
     """It is None while the gate is open."""
     is_question: bool
     """A model has asked it with `person:ask`, and the answer is the note."""
+    formats: list[Json] | None
 
     @property
     def name(self) -> str:
         return str(self.work)
 
     @property
+    def passages(self) -> list[Passage]:
+        """Give the question, in its formats."""
+        return list(passages(self.message or self.step.description, self.formats))
+
+    @property
+    def preview_passages(self) -> list[Passage]:
+        is_of_output = not (self.call or self.settings.before)
+        shown = _rendered(self.step.display, self.output) if is_of_output else None
+        return list(passages(shown.text, shown.formats)) if shown else []
+
+    @property
     def preview(self) -> str | None:
-        return (
-            None if self.call or self.settings.before else displayed(self.step.display, self.output)
-        )
+        return "".join(each.text for each in self.preview_passages) or None
 
     @property
     def shown_output(self) -> str:
@@ -89,8 +105,10 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
         if run.plan.steps[work.step].execution == "agent" and not closing:
             prompt = prompt_for(run, work, now, secrets)
             output = {"prompt": prompt.text} if isinstance(prompt, Prompt) else output
+            if isinstance(names := attachment_names(run, work), list) and names:
+                output = output | {"attachments": names}
     else:
-        call = HeldCall(opened.tool, opened.args, calls_in(run.conversations.get(work, ())))
+        call = _held_call(opened, run.conversations.get(work, ()))
         output, message = opened.args, f"May it call {opened.tool} with these arguments?"
         if is_question(run, gate):
             message = str(opened.args["question"])
@@ -110,7 +128,19 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
         call,
         closing,
         is_question(run, gate),
+        getattr(opened, "formats", None),
     )
+
+
+def _held_call(held: ev.CallHeld, notes: Sequence[ev.Note]) -> HeldCall:
+    """Calls that were made after the answer are no part of the question."""
+    before = list(takewhile(lambda it: not _is_call(it, held), notes))
+    replies = [note for note in before if isinstance(note, ev.ModelReplied)]
+    return HeldCall(held.tool, held.args, calls_in(before), replies[-1].text if replies else "")
+
+
+def _is_call(note: ev.Note, held: ev.CallHeld) -> bool:
+    return isinstance(note, ev.ToolCalled) and note.call_id == held.call_id
 
 
 def closing_of(run: RunState, gate: Asked) -> Closing | None:
@@ -142,7 +172,11 @@ def successor(run: RunState, gate_id: str) -> str | None:
 
 def displayed(template: str | None, output: Json) -> str | None:
     """An output through its step's `display`, if that has one and it can be rendered."""
+    return shown.text if (shown := _rendered(template, output)) else None
+
+
+def _rendered(template: str | None, output: Json) -> Rendered | None:
     try:
-        return render(template, output, now=moment(clock.now())).text if template else None
+        return render(template, output, now=moment(clock.now())) if template else None
     except RenderLimit:
         return None

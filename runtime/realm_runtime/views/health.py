@@ -41,6 +41,8 @@ def calls_in_doubt(run: RunState, live_fences: Collection[int]) -> list[Diagnost
 def findings(
     run: RunState, live_fences: Collection[int], now: int, idle_ms: int
 ) -> Iterator[Finding]:
+    if run.revised:
+        return
     in_doubt = set(moves.interrupted(run, live_fences))
     for work, claim in run.claims.items():
         if claim.fence not in live_fences:

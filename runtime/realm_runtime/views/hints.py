@@ -9,6 +9,7 @@ from realm_runtime.interpreter.operations import NextCommand
 from realm_runtime.interpreter.state import RunState
 
 _HINTS = {
+    NextCommand.ABANDON: "Let it finish, or end it: realm run abandon {}",
     NextCommand.DECLINE: "If a step cannot be done, call decline_step and tell the user.",
     NextCommand.DRAIN: "Run them first: realm run drain {} --force",
     NextCommand.NEW_PLAN: "Write a new plan with create_workflow.",

@@ -13,6 +13,7 @@ from realm_runtime.interpreter.state import RunState
 
 Kind: TypeAlias = Literal[
     "started", "resumed", "ended", "abandoned", "revised", "replaced", "warned", "decided",
+    "dismissed",
     "claimed", "interrupted", "lapsed", "stopped", "cancelled", "reclaimed", "restarted",
     "replied", "request_failed", "tool_called", "call_refused", "batched",
     "reused", "refused", "retrying", "remarked", "defaulted", "settled", "voided", "left_out",
@@ -100,6 +101,8 @@ def _detour(plan: Plan, event: ev.Event, happened: "partial[Happening]") -> Happ
             return happened("resumed", reopened, why=reopened)
         case ev.RunEnded(phase="abandoned"):
             return happened("abandoned", event.reason, why=event.reason)
+        case ev.RunDismissed():
+            return happened("dismissed", event.reason, why=event.reason)
         case ev.RedoDecided():
             named = [*(f"--redo {n}" for n in event.redo), *(f"--keep {n}" for n in event.keep)]
             return happened("decided", why=", ".join(named))

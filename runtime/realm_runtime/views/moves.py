@@ -25,7 +25,7 @@ from realm_runtime.views.holds import Hold, holds
 
 MoveKind: TypeAlias = Literal[
     "drive", "advance", "respond", "settle", "reclaim", "restart", "resume", "drain", "abandon",
-    "retry", "event",
+    "retry", "event", "rerun",
 ]  # fmt: skip
 
 _GO_ON = "To continue it"
@@ -54,6 +54,8 @@ def next_moves(
     run: RunState, live_fences: Collection[int], reasons: Sequence[Diagnostic] = ()
 ) -> list[NextMove]:
     """What needs a person's decision comes first. `reasons` stopped the call that asks."""
+    if run.revised:
+        return []
     in_doubt = interrupted(run, live_fences)
     moves = [move for work in in_doubt for move in after_doubt(run, work)]
     if run.start.is_eval:  # Only its eval has the mocks to drive it with.
@@ -63,7 +65,7 @@ def next_moves(
         owed = [drain(run)] if run.finalizers else []
         if run.unwanted_batches:
             return [*moves, *owed, cancel_batches(run)]
-        return moves if run.claims else [*moves, *owed, *_after_failure(run), *_retry(run)]
+        return moves if run.claims else [*moves, *owed, *after_end(run)]
     stopped = {work: found for work in run.stops if (found := after_stop(run, work))}
     # Each stop at a limit names another higher one, and one of them is enough.
     moves += {(m.purpose, m.step): m for found in stopped.values() for m in found}.values()
@@ -209,6 +211,8 @@ def after_stop(run: RunState, work: Work) -> list[NextMove]:
 def go_on(run: RunState, works: Iterable[Work], purpose: str = _GO_ON) -> NextMove:
     steps = (run.plan.steps[work.step] for work in works if work not in run.due)
     needs_model = any(step.execution == "agent" for step in steps)
+    if needs_model and not run.last_drive and run.start.origin.get("server"):
+        purpose = "Tell its assistant to go on. Or, to continue it with a model of your own"
     return _drive(run, purpose) if needs_model else _move(run, "advance", purpose)
 
 
@@ -239,18 +243,41 @@ def respond(run: RunState, work: Work, choice: str = "CHOICE") -> NextMove:
     return NextMove("respond", f"To answer the gate at '{step}'", words, step)
 
 
-def _retry(run: RunState) -> Iterator[NextMove]:
-    is_undone = run.phase == "failed" and run.has_begun_to_undo
-    if (is_undone or isinstance(run.halt, ev.RunTimedOut)) and run.is_finished and not run.revised:
-        yield NextMove(
-            "retry",
-            "To do it again in a new run" if is_undone else "To do the rest in a new run",
-            ("run", "retry", run.run_id, *env_file_flags(run.start)),
-        )
+def after_end(run: RunState) -> Iterator[NextMove]:
+    if run.phase == "abandoned":
+        yield from _after_abandonment(run)
+    yield from _after_failure(run)
+    if run.is_finished and (purpose := _why_retry(run)):
+        yield _move(run, "retry", purpose)
+
+
+def _why_retry(run: RunState) -> str | None:
+    if run.phase == "failed" and run.has_begun_to_undo:
+        return "To do it again in a new run"
+    if isinstance(run.halt, ev.RunTimedOut):
+        return "To do the rest in a new run"
+    failed = (work for work, end in run.settled.items() if end.status == "failed")
+    if run.phase == "completed" and any(work.element is not None for work in failed):
+        return "To try the failed elements again"
+    return None
+
+
+def _after_abandonment(run: RunState) -> Iterator[NextMove]:
+    """A step that its precondition blocked would be blocked again."""
+    blocked = (it.event for it in run.entries if isinstance(it.event, ev.StepBlocked))
+    if run.has_begun_to_undo or any(
+        each.error["code"] != Code.REDO_NEEDED and each.work not in run.settled for each in blocked
+    ):
+        return
+    top = (it for it in run.plan.step_list if run.plan.outermost(it.name) == it.name)
+    unsettled = (it.name for it in top if not (it.is_finalizer or run.status(it.name)))
+    if name := next(unsettled, None):
+        resume = _move(run, "resume", "To take it up again", "--from", name)
+        yield replace(resume, step=name)
 
 
 def _after_failure(run: RunState) -> Iterator[NextMove]:
-    if run.phase != "failed" or run.halt or run.revised or not (culprit := run.culprit()):
+    if run.phase != "failed" or run.halt or not (culprit := run.culprit()):
         return
     if run.has_begun_to_undo or run.owes_undos:
         return
@@ -269,7 +296,14 @@ def _after_failure(run: RunState) -> Iterator[NextMove]:
     if any(_is_incurable(run, end) for end in causes):
         return
     names = ", ".join(f"'{work}'" for work in in_doubt)
-    purpose = f"If {names} did not take effect, try again" if in_doubt else "To try again"
+    top = (name for name in run.steps_that_are("failed") if run.plan.outermost(name) == name)
+    is_alone = not any(
+        name != culprit and name not in ran and run.unrecovered_failure(name) for name in top
+    )
+    purpose = (
+        "To try again" if is_alone else f"To try '{culprit}' again, before the others that failed"
+    )
+    purpose = f"If {names} did not take effect, try again" if in_doubt else purpose
     words = ("run", "resume", run.run_id, "--from", culprit, *env_file_flags(run.start))
     yield NextMove("resume", purpose, words, culprit, _REPEATS if in_doubt else None)
 

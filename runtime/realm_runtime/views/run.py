@@ -16,17 +16,21 @@ from realm_runtime.interpreter.maps import outputs_of
 from realm_runtime.interpreter.progress import Gate
 from realm_runtime.interpreter.prompts import Prompt, about_the_task, outside_prompt_for
 from realm_runtime.interpreter.scope import element_of
-from realm_runtime.interpreter.state import RunState, replay
+from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
 from realm_runtime.system import clock
 from realm_runtime.views import attempts, health, steps
+from realm_runtime.views.attached import Attached, attached_before, attached_in
 from realm_runtime.views.cost import Spending
+from realm_runtime.views.effects import Effect, effect_of
+from realm_runtime.views.formats import declared_formats
 from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.hints import why_blocked
 from realm_runtime.views.history import Happening, happenings
 from realm_runtime.views.holds import holds
 from realm_runtime.views.lists import ListView, long_list_around
 from realm_runtime.views.moves import NextMove, next_moves
+from realm_runtime.views.prompts import as_answered
 from realm_runtime.views.status_flags import QUEUED_MS, StatusFlags, status_flags_of
 from realm_runtime.views.waits import WaitView, waits
 
@@ -53,10 +57,10 @@ class RunView:
         will_wake: Callable[[], bool] = bool,
     ) -> None:
         """`written` is what the call that returns the view stored, and `reasons` why it stopped."""
-        self._run, self._lock, self._live, self._will_wake = run, lock, live_fences, will_wake
+        self._run, self._lock, self._live, self.will_wake = run, lock, live_fences, will_wake
         self.plan, self.start, self.run_id = run.plan, run.start, run.run_id
         self.phase, self.ending, self.halt = run.phase, run.ending, run.halt
-        self.revised, self.inherited = run.revised, run.inherited
+        self.revised, self.inherited, self.dismissal = run.revised, run.inherited, run.dismissal
         self.created_at, self.updated_at = run.entries[0].at, run.last.at
         self.version, self.last_drive = run.last.version, run.last_drive
         self.warnings = tuple(run.warnings.values())
@@ -138,6 +142,21 @@ class RunView:
         """The open gate that took the place of a closed one."""
         return self.gate(self._look(lambda run: successor(run, gate.gate_id)) or "")
 
+    def effect_of(self, gate: GateView) -> Effect | None:
+        return self._look(lambda run: effect_of(run, run.gates[gate.gate_id], self._live))
+
+    @cached_property
+    def attached(self) -> dict[Work, list[Attached]]:
+        return attached_in(self._entries)
+
+    def attached_before(self, gate: GateView) -> list[Attached]:
+        return self._look(lambda run: attached_before(run, gate.work, self.attached))
+
+    @cached_property
+    def formats(self) -> dict[str, str]:
+        """Map each text that a schema gave a format to that format."""
+        return self._look(declared_formats)
+
     def answer_at(self, gate: GateView) -> ev.GateAnswered | ev.CallAnswered | None:
         return self._look(lambda run: run.gates[gate.gate_id].answer)
 
@@ -194,6 +213,11 @@ class RunView:
         return [str(work) for work in sorted(failed) if not self.plan.steps[work.step].undoes]
 
     @property
+    def other_failures(self) -> list[steps.StepView]:
+        """List the failed steps that `ending` does not name, without groups and elements."""
+        return self._look(steps.other_failures)
+
+    @property
     def refused(self) -> list[steps.StepView]:
         """The steps and elements that a person, or a gate's expiry, said no to."""
         return [each for each in self.settled if each.is_refused]
@@ -232,6 +256,9 @@ class RunView:
     def steps(self) -> list[steps.StepView]:
         """In the plan's order, each step followed by its elements."""
         return self._look(lambda run: steps.every_step(run, self._live))
+
+    def given_to(self, work: Work) -> JsonObject:
+        return self._look(lambda run: steps.given_to(run, work))
 
     @cached_property
     def rejections(self) -> dict[Work, int]:
@@ -302,7 +329,7 @@ class RunView:
 
     @cached_property
     def status_flags(self) -> StatusFlags:
-        is_queued = self._now - self.updated_at < QUEUED_MS and self._will_wake()
+        is_queued = self._now - self.updated_at < QUEUED_MS and self.will_wake()
         findings, remarks = self.findings(), self.remarks
         return self._look(
             lambda run: status_flags_of(run, self._live, findings, remarks, is_queued)
@@ -350,17 +377,9 @@ class RunView:
         return self._outside_prompts(work.__eq__).get(work)
 
     def _outside_prompts(self, is_wanted: Callable[[Work], bool]) -> dict[Work, str]:
-        answers = {
-            entry.seq: event.work
-            for entry in self._entries
-            if isinstance(event := entry.event, ev.Produced) and event.actor and not event.fence
-            if is_wanted(event.work) and self._is_agents(event.work)
-        }
-        prompts = {
-            work: outside_prompt_for(run, work, entry.at, self._prompt_secrets)
-            for run, entry in replay(self.plan, self._entries[: max(answers, default=0) + 1])
-            if (work := answers.get(entry.seq))
-        } | {work: self.prompt(work) for work in filter(is_wanted, self.ready)}
+        secrets = self._prompt_secrets
+        prompts = dict(as_answered(self.plan, self._entries, secrets, is_wanted))
+        prompts |= {work: self.prompt(work) for work in filter(is_wanted, self.ready)}
         return {work: each.text for work, each in prompts.items() if isinstance(each, Prompt)}
 
     @property

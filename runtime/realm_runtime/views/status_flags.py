@@ -12,7 +12,7 @@ Flag: TypeAlias = Literal[
     "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
     "unreadable", "in doubt", "reused", "waits for --redo", "not undone", "waits for an event",
-    "waits for a batch",
+    "waits for a batch", "dismissed", "undone",
 ]  # fmt: skip
 
 QUEUED_MS = 300_000
@@ -26,6 +26,8 @@ _CALM: tuple[Flag, ...] = (
     "sleeping",
     "waits for an event",
     "waits for a batch",
+    "dismissed",
+    "undone",
 )
 _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
@@ -41,7 +43,8 @@ class StatusFlags:
     is_troubled: bool
     """Something went wrong, or it does not move though it should."""
     needs_attention: bool
-    """It is troubled, or waits for a person."""
+    """It is troubled and was not dismissed, or it waits for a person."""
+    can_be_dismissed: bool = False
 
 
 def status_flags_of(
@@ -56,7 +59,9 @@ def status_flags_of(
     flags = tuple(dict.fromkeys((*found, *_of_its_past(run, remarks))))
     has_failed = run.phase == "failed" or any(flag not in _CALM for flag in flags)
     is_troubled = has_failed and not run.revised
-    return StatusFlags(flags, is_troubled, is_troubled or bool(run.open_gates))
+    is_unseen = is_troubled and not run.dismissal
+    is_over = run.is_finished and not run.unwanted_batches
+    return StatusFlags(flags, is_troubled, is_unseen or bool(run.open_gates), is_unseen and is_over)
 
 
 def _why_still(run: RunState, is_queued: bool) -> Iterator[Flag]:
@@ -91,5 +96,9 @@ def _of_its_past(run: RunState, remarks: Sequence[Finding]) -> Iterator[Flag]:
     last = {in_any_round(str(gate.opened.work)): gate for gate in run.gates.values()}
     if any(gate.answer and gate.settings.refuses(gate.answer.choice) for gate in last.values()):
         yield "rejected"
+    if run.undone and run.ending:
+        yield "undone"
+    if run.dismissal:
+        yield "dismissed"
     if run.revised:
         yield "reused" if run.revised.is_reuse else "revised"

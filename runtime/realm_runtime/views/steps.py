@@ -14,8 +14,10 @@ from realm_runtime.interpreter.events import (
     Produced,
     StepFailed,
     StepSkipped,
+    ToolCalled,
     Work,
 )
+from realm_runtime.interpreter.maps import input_of
 from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.hints import why_blocked
@@ -23,7 +25,7 @@ from realm_runtime.views.moves import NextMove, after_doubt
 
 State: TypeAlias = Literal[
     "pending", "ready", "running", "interrupted", "waiting", "sleeping", "blocked", "unreached",
-    "completed", "failed", "skipped",
+    "stopped", "batched", "completed", "failed", "skipped",
 ]  # fmt: skip
 
 
@@ -36,13 +38,16 @@ class StepView:
     output: Json = None
     defaulted: bool = False
     error: Diagnostic | None = None
-    """Why it failed or is blocked."""
+    """Why it failed, has stopped or is blocked."""
     may_have_acted: bool = False
     skip: StepSkipped | None = None
     choice: str | None = None
     """This is the answer to its gate."""
     is_refused: bool = False
     """That was a refusal. Of an element of a group: one inside it was."""
+    is_undone: bool = False
+    was_begun: bool = False
+    """It has not settled, though a driver has taken it before."""
 
     @property
     def name(self) -> str:
@@ -78,12 +83,26 @@ def settled(run: RunState) -> list[StepView]:
     return [_ended(run, w) for w in run.settled if not run.plan.steps[w.step].is_scaffolding]
 
 
+def other_failures(run: RunState) -> list[StepView]:
+    reason, steps = run.ending.reason if run.ending else "", run.plan.steps
+    failed = (name for name in run.steps_that_are("failed") if name in steps)
+    own = (_ended(run, Work(it)) for it in failed if not (steps[it].is_join or steps[it].undoes))
+    return [
+        each
+        for each in own
+        if each.error and not (f"'{each.name}'" in reason and each.error.message in reason)
+    ]
+
+
 def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     under_way: dict[Work, State] = dict.fromkeys(run.ready, "ready")
+    for work in (work for work in run.stops if work in run.ready):
+        del under_way[work]  # The last of a step's elements gives the step its state.
+        under_way[work] = "stopped"
     for claim in sorted(claims(run, live_fences), key=lambda claim: claim.is_stale):
         under_way[claim.work] = "interrupted" if claim.is_stale else "running"
     under_way |= {Work(work.step): state for work, state in under_way.items()}
-    under_way |= {w: "waiting" if w in run.open_gates else "sleeping" for w in run.waits}
+    under_way |= {work: _kind_of_wait(run, work) for work in run.waits}
     under_way |= {Work(w.step): under_way[w] for w in run.waits if Work(w.step) not in under_way}
     for work in run.blocked:
         under_way[work] = "blocked"
@@ -98,8 +117,11 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
             return _ended(run, work)
         if work in run.blocked:
             return StepView(work, "blocked", error=why_blocked(run, work))
+        if work in run.ready and (stop := run.stops.get(work)) and stop.error:
+            return StepView(work, "stopped", error=Diagnostic.from_json(stop.error))
         is_to_come = not run.ending or work in run.finalizers
-        return StepView(work, under_way.get(work, "pending" if is_to_come else "unreached"))
+        state = under_way.get(work, "pending" if is_to_come else "unreached")
+        return StepView(work, state, was_begun=work in run.begun)
 
     def with_undo(work: Work) -> Iterator[Work]:
         yield work
@@ -120,6 +142,21 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     ):
         elements.setdefault(work.step, []).append(work)
     return list(map(view, with_parts(run.plan.scheduled())))
+
+
+def _kind_of_wait(run: RunState, work: Work) -> State:
+    if work in run.open_gates or work in run.awaited:
+        return "waiting"
+    return "batched" if work in run.batched or work in run.queued else "sleeping"
+
+
+def given_to(run: RunState, work: Work) -> JsonObject:
+    """Give what a step that has no result was called with."""
+    called = [note for note in run.conversations.get(work, ()) if isinstance(note, ToolCalled)]
+    if called:
+        return {"tool": called[-1].tool, "arguments": called[-1].args}
+    is_agent = run.plan.steps[work.step].execution == "agent"
+    return {} if is_agent else input_of(run, work, "show", run.first_claimed_at.get(work))
 
 
 def answers_of(run: RunState, actor: Actor, reader: Work) -> dict[str, Json]:
@@ -155,6 +192,8 @@ def _author(run: RunState, work: Work) -> Actor | None:
 def _ended(run: RunState, work: Work) -> StepView:
     end = run.settled[work]
     view = StepView(work, end.status, end.output, end.defaulted, None, end.may_have_acted)
+    if work in run.undone:
+        view = replace(view, is_undone=True)
     if isinstance(end.event, StepFailed):
         return replace(view, error=replace(Diagnostic.from_json(end.event.error), step=str(work)))
     if isinstance(end.event, GateAnswered):

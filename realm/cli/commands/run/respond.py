@@ -7,6 +7,7 @@ from realm.cli import options as opt
 from realm.cli.console.diagnostics import report_error
 from realm.cli.console.driving import advance_and_explain, left_to_owner
 from realm.cli.console.terminal import say
+from realm.text.forms import in_words_of_form
 from realm_runtime.engine import operations
 from realm_runtime.system.assistants import require_a_person
 
@@ -39,17 +40,21 @@ def main(
         receipt = operations.respond(
             store.runtime, run_id, store.answering_as(by), gate, choice, note, given
         )
+        asked = receipt.view.any_gate(receipt.gate_id)
         if not receipt.refusal:
             say(_outcome(receipt, choice))
         elif receipt.closed_a_gate:
             report_error(receipt.refusal)
         else:
-            raise receipt.refusal
+            raise in_words_of_form(
+                receipt.refusal, asked and asked.settings.data_schemas.get(choice)
+            )
         if accept_changes:
             store.accept_changes(run_id)
         if left_to_owner(store, receipt.view.run_id):
             return int(bool(receipt.refusal or receipt.view.ended_badly))
-        run = advance_and_explain(store, run_id, opt.code_flags(project, extensions_module))
+        flags = opt.code_flags(project, extensions_module)
+        run = advance_and_explain(store, run_id, flags, answered=asked)
     # Whoever answers may well lack a step's code or secrets. It then stays owed.
     is_stuck = not {stop.step for stop in run.stops}.issubset(map(str, run.lacking))
     return int(bool(receipt.refusal or is_stuck or run.ended_badly))

@@ -5,10 +5,12 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from realm_compiler.files.project import is_file
+from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_ATTACHED_BYTES, MAX_ATTACHED_TEXT_BYTES, MIB
 from realm_grammar.source import decode_data
@@ -20,6 +22,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.models.conversation import Media
 from realm_runtime.models.media import media_type_of
 from realm_runtime.projects import Project
+from realm_runtime.views import Attached
 from realm_runtime.workers.job import Incurable, Job
 
 TEXT = "text/plain"
@@ -56,7 +59,7 @@ def read_all(names: Sequence[str], project: Project, job: Job) -> Iterator[Attac
     room = MAX_ATTACHED_BYTES
     for name in names:
         try:
-            with _located(name, project, job).open("rb") as file:
+            with _located(name, project, job.plan, job.work).open("rb") as file:
                 content = file.read(room + 1)
         except OSError as error:
             raise refused(name, f"it cannot be read ({error.strerror})") from None
@@ -66,6 +69,18 @@ def read_all(names: Sequence[str], project: Project, job: Job) -> Iterator[Attac
             yield Attachment(name, type, content)
         else:
             yield Attachment(name, TEXT, content, *_as_text(name, content, job.step.encoding))
+
+
+def read_again(file: Attached, project: Project, plan: Plan) -> Attachment:
+    """Read what a model was shown, for a person. Raises RealmError unless it is unchanged."""
+    with suppress(OSError), _located(file.name, project, plan, file.work).open("rb") as stream:
+        content = stream.read(MAX_ATTACHED_BYTES + 1)
+        if hashlib.sha256(content).hexdigest() == file.sha256:
+            encoding = plan.steps[file.work.step].encoding
+            text = _as_text(file.name, content, encoding)[0] if file.type == TEXT else ""
+            return Attachment(file.name, file.type, content, text)
+    message = f"The attachment '{file.name}' is not as it was when the model was shown it."
+    raise RealmError(Diagnostic(Code.ATTACHMENT_CHANGED, message))
 
 
 def require_unchanged(now: Sequence[Attachment], began_with: Sequence[JsonObject]) -> None:
@@ -81,13 +96,13 @@ def refused(name: str, why: str, hint: str = "Mend that, then continue the run."
     return RealmError(Diagnostic(Code.ATTACHMENT_REFUSED, message, hint))
 
 
-def _located(name: str, project: Project, job: Job) -> Path:
+def _located(name: str, project: Project, plan: Plan, work: Work) -> Path:
     """An author's path starts at the workflow, and a caller's where they stood, or at the root."""
-    origin = project.origin.of_part(job.path)
+    origin = project.origin.of_part(plan.path_of(work.step))
     allowed, faults = dict[Path, None](), list[Diagnostic]()
     for start in filter(None, (origin.folder, origin.started_in, origin.project)):
         try:
-            allowed[project.readable(Path(start, name), name, job.step)] = None
+            allowed[project.readable(Path(start, name), name, plan.steps[work.step])] = None
         except RealmError as error:
             faults.append(error.diagnostic)
     match [path for path in allowed if os.path.lexists(path)]:
