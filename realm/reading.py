@@ -25,7 +25,7 @@ from realm_runtime.views.bills import By, bill
 from realm_runtime.workers.agent.recording import script_of
 
 _DOUBTS_LISTED_FOR = timedelta(days=7)
-"""Of work that an abort or a timeout cut off. A dismissal ends that sooner."""
+"""Of work that the end of its run cut off. A dismissal ends that sooner."""
 
 
 class Reader:
@@ -173,13 +173,17 @@ class Reader:
         since = clock.now() - _ms(_DOUBTS_LISTED_FOR)
         rows = self.runtime.runs(workflow_id=workflow_id, unfinished=True, find=find)
         ended = self.runtime.runs(
-            workflow_id=workflow_id, phases=["aborted", "failed"], since=since, find=find
+            workflow_id=workflow_id,
+            phases=["aborted", "abandoned", "failed"],
+            since=since,
+            find=find,
         )
         for row in dict.fromkeys([*rows, *ended]):
             try:
                 view = self.runtime.view(row.run_id)
                 findings = view.findings(_ms(idle_for))
-                if view.halt and not (view.revised or view.dismissal):
+                was_cut = view.halt or view.phase == "abandoned"
+                if was_cut and not (view.revised or view.dismissal):
                     findings += (each for each in view.remarks if each.kind == "failed_in_doubt")
             except RealmError as error:
                 findings = [Finding("record_unreadable", error.diagnostic.message)]

@@ -1,5 +1,6 @@
 """A run's page, live or as a file."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -12,9 +13,20 @@ from realm.pages.rows import Tree
 from realm.pages.tabs import Tab
 from realm.pages.timeline import bars_of
 from realm.text.advice import NO_FLAGS, Flags, next_commands, who_goes_on
+from realm_compiler.program.names import in_any_round
 from realm_runtime.system import clock
+from realm_runtime.system.settings import home
 from realm_runtime.verify.bundle import Verified, verify
-from realm_runtime.views import Attached, Attempt, GateView, Happening, NextMove, RunView, Work
+from realm_runtime.views import (
+    Attached,
+    Attempt,
+    GateView,
+    Happening,
+    NextMove,
+    RunView,
+    StepView,
+    Work,
+)
 from realm_runtime.views.waits import WaitView
 from realm_runtime.workers.agent.attachments import Attachment, read_again
 
@@ -74,6 +86,25 @@ class RunPage:
             if is_left
             else moves
         )
+
+    @property
+    def store_setting(self) -> str:
+        """Say how the store was chosen, as the shell in which a command is pasted must do alike."""
+        environ = self.store.runtime.environ
+        if environ.get("REALM_DATABASE_URL"):
+            return "the same REALM_DATABASE_URL as realm ui"
+        return f"REALM_HOME={shlex.quote(str(home(environ)))}" if environ.get("REALM_HOME") else ""
+
+    @cached_property
+    def refused(self) -> list[StepView]:
+        """A refusal that a later round has followed is left to the history."""
+        if not self.run.refused:
+            return []
+        asked = (each for each in self.run.steps if each.choice or each.state == "waiting")
+        last = {in_any_round(each.name): each.name for each in asked}
+        return [
+            it for it in self.run.refused if last.get(in_any_round(it.name), it.name) == it.name
+        ]
 
     @cached_property
     def waits(self) -> list[tuple[WaitView, int]]:

@@ -17,6 +17,10 @@ from realm.text.plain import visible
 _LONGEST_MARKDOWN = 200_000
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_STARS_OF_CODE = re.compile(
+    r"<(em|strong)>[./\\,?]|[\w)\]/.]<(em|strong)>|/</(em|strong)>", re.ASCII
+)
+"""Such emphasis was made of the stars of a product or a glob, as in `/srv/*/cache/*`."""
 _CONTENT = re.compile(r"""[^\W_]+|[^\w\s*`#|>=~:()<"'\[\]-]""")
 """Words, and the signs that are no marks of Markdown."""
 _LINES = {"+": "added", "-": "removed"}
@@ -73,7 +77,8 @@ def _blocks(text: str) -> Iterator[Markup]:
         shown = unescape(re.sub(r"<[^>]*>", "", html))
         is_whole = _CONTENT.findall(shown) == _CONTENT.findall(written)
         is_indented = any(re.search(r"\n\s", t.content) for t in block if t.type == "inline")
-        yield Markup(html) if is_whole and not is_indented else _plain(written)
+        is_code = is_indented or _STARS_OF_CODE.search(html)
+        yield Markup(html) if is_whole and not is_code else _plain(written)
 
 
 class _Renderer(RendererHTML):

@@ -142,11 +142,11 @@ def in_words_of_form(refusal: RealmError, schema: Json) -> RealmError:
         return refusal
     fields = {Place((field.name,)).pointer: field for field in fields_of(schema) if field.name}
     heading, *lines = fault.message.split("\n")
-    complaints = (
-        _complaint(error, fields) or line for error, line in zip(errors, lines, strict=False)
-    )
-    message = "\n".join([heading, *dict.fromkeys(complaints)])
-    return RealmError(replace(fault, message=message, hint="Nothing was recorded. Answer again."))
+    complaints = [_complaint(error, fields) for error in errors]
+    said = (own or line for own, line in zip(complaints, lines, strict=False))
+    takes = "" if all(complaints) else f" The form takes: {described(schema)[:2000]}"
+    message, hint = "\n".join([heading, *dict.fromkeys(said)]), f"Nothing was recorded.{takes}"
+    return RealmError(replace(fault, message=message, hint=hint))
 
 
 def _complaint(error: JsonObject, fields: Mapping[str, Field]) -> str | None:
@@ -154,6 +154,9 @@ def _complaint(error: JsonObject, fields: Mapping[str, Field]) -> str | None:
     path, keyword, params = error["instancePath"], error["keyword"], error["params"]
     if not path and keyword in _OF_THE_FORM:
         return f"Fill in {_OF_THE_FORM[keyword]} {params['limit']} of the fields."
+    if not path and fields and (extra := params.get("additionalProperty")):
+        names = ", ".join(field.name for field in fields.values())
+        return f"There is no field '{extra}'. The fields are {names}."
     if not path and keyword == "required":
         path = Place((params["missingProperty"],)).pointer
     if not (field := fields.get(path)):

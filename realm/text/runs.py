@@ -124,6 +124,8 @@ def describe_effect(gate: views.GateView, effect: views.Effect) -> str:
         "done": f"has been {verb}",
         "failed": "failed",
         "in_doubt": "has no result, and may have taken effect",
+        "begun": "was begun, has not finished, and may have taken effect",
+        "reused": "was not run again, as an earlier run had done it",
         "never": f"was not {verb}",
     }
     return f"{subject} {said[effect.status]}. {effect.error}".rstrip()

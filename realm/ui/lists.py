@@ -10,7 +10,7 @@ from realm.pages.run_page import moment
 from realm.results import FINAL_PHASES, OPEN_PHASES
 from realm.text.plain import brief
 from realm.text.runs import describe_expiry, describe_label
-from realm_grammar.values import JsonObject
+from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.engine import Label, Summary
 from realm_runtime.search import terms_of, words_of
@@ -143,18 +143,27 @@ class Lists:
     def _read_anew(self, row: Summary) -> ListedRun:
         run = self._store.view(row.run_id)
         label = self._store.runtime.labels([row.run_id])[row.run_id]
-        # The items of a list have gates of their own, which a search is to tell apart.
-        params = {k: v for k, v in run.start.params.items() if not isinstance(v, list)}
-        of_run = words_of(run.plan.id, run.plan.name, label.key, params) if run.gates else ""
-        questions = [_question(run, label, of_run, gate) for gate in run.gates]
+        questions = list(_questions(run, label)) if run.gate_ids else []
         cost = run.cost.to_json() if run.cost.requests and not run.was_scripted else None
         return ListedRun(row, run.plan.name, run.status_flags, label, cost, questions)
 
 
-def _question(run: RunView, label: Label, words_of_run: str, gate: GateView) -> Question:
+def _questions(run: RunView, label: Label) -> Iterator[Question]:
+    """The items of a list may have gates of their own, which a search is to tell apart."""
+    names, params = (run.plan.id, run.plan.name, run.start.idempotency_key or ""), run.start.params
+    single = {name: value for name, value in params.items() if not isinstance(value, list)}
+    of_run, of_element = words_of(*names, params), words_of(*names, single)
+    for gate in run.gates:
+        item = run.item(gate.work)
+        yield _question(run, label, of_run if item is None else of_element, gate, item)
+
+
+def _question(
+    run: RunView, label: Label, words_of_run: str, gate: GateView, item: Json
+) -> Question:
     text, owner = gate.message or gate.step.description or gate.name, gate.settings.owner or ""
     plain = "".join(each.text for each in gate.passages if not each.format).strip()
-    item, output = run.item(gate.work), None if gate.is_question else gate.output
+    output = None if gate.is_question else gate.output
     is_of_item = output == item or (isinstance(output, dict) and output.get("item") == item)
     subjects = [output] if item is None or is_of_item else [item, output]
     return Question(

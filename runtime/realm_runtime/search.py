@@ -1,4 +1,4 @@
-"""Finds runs and gates by words. Case and punctuation do not count."""
+"""Finds runs and gates by words. Case, accents and punctuation do not count."""
 
 import re
 import unicodedata
@@ -12,6 +12,8 @@ from realm_runtime.codes import Code
 _LONGEST_QUERY = 300
 _OF_A_TEXT, _OF_A_VALUE = 2_000, 20_000
 _SHORT = re.compile(r"[a-z0-9]{1,2}")
+_IGNORED = re.compile(r"[\u0300-\u036f'\u2019]")
+"""These are accents and apostrophes."""
 _START_OF_ID = re.compile(r"[0-9a-f-]{4,36}")
 
 
@@ -53,7 +55,8 @@ def terms_of(query: str) -> list[Term]:
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
+    plain = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return re.findall(r"[^\W_]+", plain)
 
 
 def _texts(value: Json) -> Iterator[str]:

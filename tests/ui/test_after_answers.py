@@ -7,9 +7,10 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
+from support import bank
 from support.cli import CHECKOUT, eventually, tried
 from support.short import flow, saved
-from support.workflows import write_script
+from support.workflows import agent, write_script, write_workflow
 
 LIST_DIFF = "--- a/list\n+++ b/list\n@@ -1,3 +1,2 @@\n - milk\n--- comment\n-- eggs\n+- rice\n"
 
@@ -162,7 +163,7 @@ def test_an_element_is_shown_only_its_own_file(store, tmp_path, cli, link, page)
     """
     for name in ("02.pdf", "03.png"):
         shutil.copy(CHECKOUT / "examples/forty-invoices/inbox" / name, tmp_path)
-    script = write_script(tmp_path, {f"read[{n}]": [{"answer": {"n": n}}] for n in (0, 1)})
+    script = write_script(tmp_path, {f"read[{n}]": [{"answer": {"n": 0}}] for n in (0, 1)})
     flags = ("--params", '{"files": ["02.pdf", "03.png"]}', "--script", script, "--no-wait")
     run_id = cli.json("agent", saved(tmp_path, text), *flags, status=3)["run_id"]
     page.goto(gate_link(store, link, run_id))
@@ -190,6 +191,8 @@ def test_a_forms_errors_are_in_its_own_words(store, tmp_path, cli, link, page):
     run_id = store.start(flow(tmp_path, FORM)).run_id
     data = '{"days": 7, "total": "1,200.50", "due": "2.6.2030"}'
     refused = cli("run", "respond", run_id, "--choice", "set", "--data", data, status=1).stderr
+    misspelt = ("run", "respond", run_id, "--choice", "set", "--data", '{"totl": 1}')
+    assert "no field 'totl'. The fields are days, total" in cli(*misspelt, status=1).stderr
     page.goto(link(f"runs/{run_id}"))
     page.get_by_label("total").fill("1,200.50")
     page.get_by_label("due (a date as YYYY-MM-DD").fill("2.6.2030")
@@ -223,3 +226,59 @@ def test_gates_with_one_question_are_told_apart_and_found(store, tmp_path, link,
     expect(page.locator("tbody tr")).to_contain_text(["to: Oslo", "to: Lima"])
     page.goto(link("waiting", "&find=lima"))
     expect(page.locator("tbody tr")).to_have_count(1)
+
+
+PAYS = """
+steps:
+  pay:
+    for_each: [Ed, Gus]
+    on_item_failure: continue
+    confirm: 'Pay {{ item }}?'
+    command: [sh, -c, 'echo $0 >> ledger; test $0 = Gus', '{{ item }}']
+"""
+
+
+def test_a_gate_that_is_asked_again_says_that_its_effect_was_made(store, tmp_path, cli):
+    old = store.start(flow(tmp_path, PAYS)).run_id
+    for gate in ("pay[0]", "pay[1]"):
+        store.respond(old, gate, "approve")
+    new = cli.json("run", "retry", old, "--no-wait", status=3)["run_id"]
+    assert f"Run {old} has already made this effect" in store.view(new).gates[1].message
+    said = cli("run", "respond", new, "--gate", "pay[1]", "--choice", "approve").stdout
+    assert "was not run again" in said
+    assert (tmp_path / "ledger").read_text().split().count("Gus") == 1
+
+
+def test_a_step_that_has_acted_is_never_said_not_to_have_run(store, tmp_path):
+    run_id = store.start(flow(tmp_path, "steps: {a: {confirm: true, command: ['false']}}")).run_id
+    (gate,) = store.view(run_id).gates
+    store.respond(run_id, None, "approve")
+    statuses = [store.view(run_id).effect_of(gate).status]
+    for move in (lambda: store.resume(run_id, "a"), lambda: store.abandon(run_id)):
+        move()
+        statuses.append(store.view(run_id).effect_of(gate).status)
+    assert statuses[1:] == ["begun", "begun"] and statuses[0] in ("failed", "in_doubt")
+
+
+def test_an_approved_call_that_a_crash_cut_off_stays_in_doubt(store, tmp_path, cli):
+    steps = {"a": agent(tools=[{"tool": "bank:pay", "ask": True}], returns={"n": "integer"})}
+    path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"x": ["killed_after"]}))
+    turns = [{"call": "bank:pay", "arguments": {"name": "x"}}, {"answer": {"n": 1}}]
+    flags = ("--script", write_script(tmp_path, {"a": turns}), "--no-wait")
+    run_id = cli.json("agent", path, *flags, status=3)["run_id"]
+    (gate,) = store.view(run_id).gates
+    store.respond(run_id, None, "approve")
+    assert [each.gate_id for each in store.view(run_id).approved] == [gate.gate_id]
+    assert tried(cli, "agent", "--run-id", run_id).status < 0
+    assert "got no result. It may have acted" in cli("agent", "--run-id", run_id).stderr
+    assert (store.view(run_id).effect_of(gate).status, bank.paid(tmp_path)) == ("in_doubt", ["x"])
+
+
+def test_a_question_may_quote_thousands_of_declared_texts(store, tmp_path, link):
+    text = """
+    params: {notes: [markdown]}
+    steps: {ask: {gate: '{% for note in params.notes %}{{ note }}{% endfor %}'}}
+    """
+    notes = [f"**{n:04}**\nline\n" for n in range(1200)]
+    run_id = store.start(flow(tmp_path, text), {"notes": notes}).run_id
+    assert "<strong>1199</strong>" in httpx2.get(gate_link(store, link, run_id), timeout=60).text

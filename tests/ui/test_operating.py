@@ -23,8 +23,16 @@ outputs: {state: "'shipped' if params.paid else 'Storniert'"}
 def test_both_lists_show_and_find_key_params_outputs_and_id(store, tmp_path, cli, link, page):
     workflow = flow(tmp_path, ORDER)
     a = store.start(workflow, {"order": "A", "paid": True}, idempotency_key="web-1041").run_id
-    b = store.start(workflow, {"order": "B", "paid": False}, idempotency_key="web-77").run_id
-    searches = {"order B": [b], "STORNIERT": [b], "web-1041": [a], "ship": [a], a[:8]: [a]}
+    b = store.start(
+        workflow, {"order": "B (Zoë O'Neil)", "paid": False}, idempotency_key="web-77"
+    ).run_id
+    searches = {
+        "order B": [b],
+        "STORNIERT zoe oneil": [b],
+        "web-1041": [a],
+        "ship": [a],
+        a[:8]: [a],
+    }
     for words, found in (searches | {"order": [b, a], "web-7": [], "%": [], "_": []}).items():
         listed = cli.json("run", "list", "--find", words)["runs"]
         page.goto(link())

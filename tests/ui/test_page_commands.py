@@ -47,6 +47,11 @@ SCENES = {
         flags=("--max-tokens", "1000"),
         then=("run", "abandon"),
     ),
+    "abandoned after a failure": Scene(
+        f"steps: {{nap: {{wait: 1s}}, bad: {{{FLAKY}}}}}",
+        {"bad": "completed"},
+        then=("run", "abandon"),
+    ),
     "blocked": Scene(
         f"params: {{go: boolean = false}}\nsteps: {{a: {{preconditions: [params.go], {PAY}}}}}",
         {"--failed": "failed", "abandon": "abandoned", "--reuse": "completed"},

@@ -78,7 +78,9 @@ def explain(
     if in_doubt := [each.name for each in run.settled if each.may_have_acted and run.ending]:
         names = some_of(in_doubt, 100)
         tell(f"warning: Check what these did, as they may have taken effect: {names}")
-    for each in (it for it in run.remarks if it.kind == "failed_in_doubt" and not it.work):
+    doubts = (it for it in run.remarks if it.kind in ("failed_in_doubt", "call_in_doubt"))
+    named = set(in_doubt)
+    for each in [it for it in doubts if run.ending and str(it.work) not in named][:_MOST_MOVES]:
         tell(f"warning: {each.reason}")
     if run.undone:
         tell(f"Undone: {some_of(run.undone)}")

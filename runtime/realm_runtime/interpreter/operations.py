@@ -53,12 +53,13 @@ def abandoned(run: RunState, command: Abandon) -> Sequence[ev.Event] | Diagnosti
 def dismissed(run: RunState, dismissal: ev.RunDismissed) -> Sequence[ev.Event] | Diagnostic:
     """Work that is still to be done must stay in sight."""
     if not run.ending:
-        return _denied("The run is open, so it cannot be dismissed.", NextCommand.ABANDON)
+        hint = NextCommand.INSPECT if run.open_gates else NextCommand.ABANDON
+        return _denied("The run is open, so it cannot be dismissed.", hint)
     if run.finalizers:
         return _denied("The run has finalizers still to run.", NextCommand.DRAIN)
     if run.not_undone or run.unwanted_batches:
         return _denied("The run has something still to undo or to cancel.", NextCommand.INSPECT)
-    return [] if run.dismissal else [dismissal]
+    return [] if run.dismissal == dismissal else [dismissal]
 
 
 def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:

@@ -88,6 +88,17 @@ class Rules:
         """Return why an effect that is about to be made must wait, if it must."""
         return self.repeat(work, why) or self.stale(work)
 
+    def earlier_effect(self, work: Work) -> str:
+        """Tell whoever is asked to confirm this work what an earlier run has done of it."""
+        self._caught_up()
+        if not ((own := self._matches.own(work)) and own.effect):
+            return ""
+        did = "may have made" if own.effect == "in_doubt" else "has already made"
+        again = "makes it again" if self._is_freed(work) else "does not repeat it"
+        return (
+            f"Run {own.run_id} {did} this effect. Approving {again}, and refusing does not undo it."
+        )
+
     def has_effect_of(self, step: str) -> bool:
         return bool(self._matches.effects[self.run.plan.as_planned(step)])
 

@@ -59,7 +59,18 @@ def _sources(run: RunState, work: Work) -> Iterator[Work]:
         if not (fan_out := run.fan_outs.get(name)):
             yield Work(name)
         elif not plan.steps[name].is_join:
-            for part in (Work(name, index) for index in fan_out.indexes):
-                end = run.settled.get(part)
-                if not element or (end and end.output == element["item"]):
-                    yield part
+            parts = [Work(name, index) for index in fan_out.indexes]
+            yield from _own(run, parts, element) if element else parts
+
+
+def _own(run: RunState, parts: list[Work], element: JsonObject) -> list[Work]:
+    """Where several gave the same result, the item's place in the list decides."""
+
+    def gave_item(part: Work) -> bool:
+        item, output = element["item"], run.settled[part].output if part in run.settled else None
+        return (
+            isinstance(item, dict) and isinstance(output, dict) and output.items() <= item.items()
+        )
+
+    in_place = parts[element["index"] : element["index"] + 1]
+    return list(filter(gave_item, in_place)) or list(filter(gave_item, parts))

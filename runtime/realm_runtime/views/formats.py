@@ -31,16 +31,23 @@ def passages(text: str, formats: Sequence[Json] | None) -> Iterator[Passage]:
 
 def with_declared(given: Iterable[Passage], formats: Mapping[str, str]) -> Iterator[Passage]:
     """A text of several lines keeps its schema's format where a template has quoted it whole."""
+    texts = [text for text in formats if "\n" in text.strip()]
     for passage in given:
-        quoted = (it for it in formats if "\n" in it.strip() and it in passage.text)
-        if passage.format or not (text := max(quoted, key=len, default="")):
-            yield passage
-            continue
-        first, *others = passage.text.split(text)
-        yield from with_declared([Passage(first)], formats)
-        for other in others:
-            yield Passage(text, formats[text])
-            yield from with_declared([Passage(other)], formats)
+        yield from [passage] if passage.format else _split(passage.text, texts, formats)
+
+
+def _split(whole: str, texts: Sequence[str], formats: Mapping[str, str]) -> Iterator[Passage]:
+    found = []
+    for text in texts:
+        at = whole.find(text)
+        while at >= 0:
+            found.append((at, -len(text), formats[text]))
+            at = whole.find(text, at + len(text))
+    spans, end = [], 0
+    for start, minus_length, format in sorted(found):  # Of two at one place, the longer wins.
+        if start >= end:
+            spans.append((start, end := start - minus_length, format))
+    return passages(whole, spans)
 
 
 def declared_formats(run: RunState) -> dict[str, str]:

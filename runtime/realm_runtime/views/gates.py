@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 from typing import Literal
 
@@ -19,6 +20,7 @@ from realm_runtime.interpreter.prompts import Prompt, attachment_names, prompt_f
 from realm_runtime.interpreter.scope import moment
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.redaction import Redactor
+from realm_runtime.reuse.rules import Rules
 from realm_runtime.system import clock
 from realm_runtime.views.attempts import ToolUse, calls_in
 from realm_runtime.views.formats import Passage, passages
@@ -102,6 +104,8 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
     elif isinstance(opened, ev.StepHeld):
         usual = f"May this step run? {run.plan.steps[work.step].description}".rstrip()
         output, message, call = opened.args, opened.message or usual, None
+        if run.inherited and not closing and (earlier := _rules(run).earlier_effect(work)):
+            message += f"\n\n{earlier}"
         if run.plan.steps[work.step].execution == "agent" and not closing:
             prompt = prompt_for(run, work, now, secrets)
             output = {"prompt": prompt.text} if isinstance(prompt, Prompt) else output
@@ -130,6 +134,12 @@ def gate_view(run: RunState, gate: Asked, now: int, secrets: Redactor) -> GateVi
         is_question(run, gate),
         getattr(opened, "formats", None),
     )
+
+
+@lru_cache(1)
+def _rules(run: RunState) -> Rules:
+    """A run's many gates share one reading of its ledger."""
+    return Rules(run)
 
 
 def _held_call(held: ev.CallHeld, notes: Sequence[ev.Note]) -> HeldCall:

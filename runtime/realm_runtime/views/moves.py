@@ -271,8 +271,9 @@ def _after_abandonment(run: RunState) -> Iterator[NextMove]:
         return
     top = (it for it in run.plan.step_list if run.plan.outermost(it.name) == it.name)
     unsettled = (it.name for it in top if not (it.is_finalizer or run.status(it.name)))
-    if name := next(unsettled, None):
-        resume = _move(run, "resume", "To take it up again", "--from", name)
+    if name := run.culprit() or next(unsettled, None):
+        warning = _REPEATS if any(end.may_have_acted for end in _causes(run, name)) else None
+        resume = _move(run, "resume", "To take it up again", "--from", name, warning=warning)
         yield replace(resume, step=name)
 
 

@@ -22,7 +22,7 @@ from realm_runtime.system import clock
 from realm_runtime.views import attempts, health, steps
 from realm_runtime.views.attached import Attached, attached_before, attached_in
 from realm_runtime.views.cost import Spending
-from realm_runtime.views.effects import Effect, effect_of
+from realm_runtime.views.effects import Effect, approved_and_not_made, effect_of
 from realm_runtime.views.formats import declared_formats
 from realm_runtime.views.gates import GateView, gate_view, successor
 from realm_runtime.views.hints import why_blocked
@@ -144,6 +144,11 @@ class RunView:
 
     def effect_of(self, gate: GateView) -> Effect | None:
         return self._look(lambda run: effect_of(run, run.gates[gate.gate_id], self._live))
+
+    @property
+    def approved(self) -> list[GateView]:
+        """List the gates whose call or step was approved, and has not begun."""
+        return list(filter(None, map(self.any_gate, self._look(approved_and_not_made))))
 
     @cached_property
     def attached(self) -> dict[Work, list[Attached]]:

@@ -107,6 +107,8 @@ def every_step(run: RunState, live_fences: Collection[int]) -> list[StepView]:
     for work in run.blocked:
         under_way[work] = "blocked"
         under_way.setdefault(Work(work.step), "blocked")
+    under_way |= dict.fromkeys(run.cut_off if run.ending else (), "interrupted")
+    under_way |= {Work(w.step): "interrupted" for w in run.cut_off if run.ending}
     for work, state in list(under_way.items()):
         for scope in run.plan.scopes(work.step):
             for around in (Work(scope.group, scope.element), Work(scope.group)):

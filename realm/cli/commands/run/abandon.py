@@ -14,6 +14,6 @@ def main(
     with opt.open_store("run") as store:
         run = store.runtime.abandon(run_id, store.actor, reason)
         say(f"Abandoned: {run.run_id}")
-        if run.reasons:
+        if run.reasons or "in doubt" in run.status_flags.flags:
             explain(run)
     return int(bool(run.reasons))

@@ -25,7 +25,9 @@ def main(
         ),
     ] = "",
     status: Annotated[PhaseName | None, typer.Option(help="Only runs in this phase.")] = None,
-    stuck: Annotated[bool, typer.Option("--stuck", help="Only runs that need attention.")] = False,
+    stuck: Annotated[
+        bool, typer.Option("--stuck", help="Only runs that cannot go on alone.")
+    ] = False,
     older_than: AnyAge = None,
     since: Since = None,
     evals: Annotated[bool, typer.Option("--evals", help="Also the runs of `realm eval`.")] = False,
