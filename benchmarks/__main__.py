@@ -25,6 +25,7 @@ from benchmarks.rows import (
     tables,
     validating,
     waiting,
+    whole_jobs,
 )
 from benchmarks.table import Line, Remark, hardware, table, versions
 
@@ -35,6 +36,7 @@ class Row(NamedTuple):
 
 
 ROWS = {
+    "jobs": Row(whole_jobs.beside_frameworks, 3),
     "step": Row(chains.beside_dbos, 5),
     "langgraph": Row(chains.beside_langgraph, 3),
     "step-10000": Row(chains.long_beside_short, 3),

@@ -1,12 +1,11 @@
 """Independent agent steps side by side, through the anthropic SDK."""
 
-import json
-import subprocess
 from collections.abc import Iterator
 
 from benchmarks.checking import expect
 from benchmarks.measuring import Bench, Figures
-from benchmarks.processes import ENVIRONMENT, REALM, ROOT, program, run
+from benchmarks.models import scripted_model
+from benchmarks.processes import REALM, run
 from benchmarks.table import Line
 from benchmarks.workflows import agent_step, write_workflow
 
@@ -34,27 +33,15 @@ def _drive(bench: Bench, count: int, model_seconds: float) -> Figures:
     clock = {"execution": "auto", "handler": "clock", "depends_on": list(steps)}
     path = write_workflow(folder, {**steps, "clock": clock}, EXTENSIONS)
     home = {"REALM_HOME": str(folder / "store")}
-    with subprocess.Popen(
-        program("slow_model", model_seconds),
-        cwd=ROOT,
-        env=ENVIRONMENT,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as model:
-        assert model.stdout
-        port = model.stdout.readline().strip()
-        expect("the model is listening", port.isdigit(), True)
-        url = f"http://127.0.0.1:{port}"
-        env = home | {"ANTHROPIC_API_KEY": "sk-ant-loopback-key", "ANTHROPIC_BASE_URL": url}
+    with scripted_model(model_seconds) as model:
+        env = home | model.env
         command = [REALM, "agent", "--workflow", path, *MODEL, "--concurrency", count, "--json"]
         command.append("--no-limits")  # The usual limit has room for ten such requests at once.
         run_id = run(command, cwd=folder, env=env).json["run_id"]
-        arrivals = json.loads(model.communicate()[0])
     record = run([REALM, "run", "inspect", run_id, "--json"], cwd=folder, env=home).json
     outputs = {entry["step_id"]: entry["output_summary"] for entry in record["evidence"]}
     expect("phase", record["run_phase"], "completed")
-    expect("requests", len(arrivals), count)
+    expect("requests", len(model.arrivals), count)
     stored_at = outputs.pop("clock")["at"]
     expect("stored answers", outputs, {f"s{n}": {"text": f"word-{n}"} for n in range(count)})
-    return {"time": stored_at - min(arrivals)}
+    return {"time": stored_at - min(model.arrivals)}

@@ -4,20 +4,24 @@ import gc
 import os
 import sys
 
-_OBJECTS_BETWEEN_COLLECTIONS = 3_000_000
+# Imports and a compile make objects that live to the end, so collecting often would find nothing.
+# These are the numbers of new objects between collections.
+_USUAL, _WHEN_CHECKING, _WHEN_SERVING = 1_000_000, 10_000_000, 50_000
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"} & set(sys.argv):
+    command = sys.argv[1] if sys.argv[1:] else ""
+    if command == "hook" and not {"-h", "--help"} & set(sys.argv):
         # It runs on each of an assistant's tool calls, so it cannot wait for the rest to load.
         from realm.hooks.entry import run_hook
 
         sys.exit(run_hook(sys.argv[2:]))
-    if sys.argv[1:2] == ["mcp"]:
-        gc.disable()  # Imports make no garbage. The command turns it on once they are done.
+    is_server = command in ("listen", "mcp", "serve", "ui", "worker")
+    gc.set_threshold(_WHEN_SERVING if is_server else _USUAL)
+    if command == "mcp":
+        gc.disable()  # The command turns it on once its imports are done.
     if {"validate", "compile"} & set(sys.argv[1:3]) and "--probe" not in sys.argv:
-        # Imports and a compile make objects that all live to the end, so there is no garbage.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(_WHEN_CHECKING)
         # Or pydantic reads every installed package's metadata, to find plugins.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from realm.cli import entry

@@ -64,6 +64,11 @@ def violations(schema: Json, value: Json, max_bytes: int = MAX_VALUE_BYTES) -> l
     return [Violation(*fields) for fields in json.loads(child.stdout)]
 
 
+def is_quick(schema: Json, characters: int) -> bool:
+    """Say whether checking a value of this length is sure to take hardly any time."""
+    return _work_per_character(compact(schema)) * characters <= _QUICK_WORK / 10
+
+
 @lru_cache(maxsize=512)
 def _work_per_character(schema_text: str) -> float:
     """A bound on the work of checking, or infinity where none is known."""

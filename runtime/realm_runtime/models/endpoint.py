@@ -16,6 +16,7 @@ from realm_runtime.models.streams import DONE, LAST_EVENTS, Unfinished
 from realm_runtime.network.outbound import certificate_fault
 
 CONNECT_SECONDS = 30
+_CLOSING_SECONDS = 0.25
 _SHORTEST_SECRET = 8  # Local servers are given keys such as "x", which any message may hold.
 _OF_CREDENTIALS = re.compile("authorization|token|api-key", re.IGNORECASE)
 _LACKS = re.compile("support|requires")
@@ -63,7 +64,7 @@ class _Received:
             await response.aread()
             self.whole = response.text
             return
-        now, size = asyncio.get_running_loop().time, 0
+        now, size, is_over = asyncio.get_running_loop().time, 0, False
 
         async def chunks() -> AsyncGenerator[bytes]:
             """Any byte shows that the server is at work, also that of a comment."""
@@ -72,21 +73,24 @@ class _Received:
                 if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                     self.ending = Failure.REJECTED, f"its reply passed {MAX_REPLY_BYTES // MIB} MiB"
                     return
-                pause.reschedule(stall_seconds and now() + stall_seconds)
+                if not is_over:
+                    pause.reschedule(stall_seconds and now() + stall_seconds)
                 yield chunk
 
         kind = {"content-type": "text/event-stream"}
         async with asyncio.timeout(None) as pause, aclosing(chunks()) as content:
             watched = httpx2.Response(200, headers=kind, content=content, request=response.request)
             async for event in httpx2.EventSource(watched, MAX_REPLY_BYTES):
-                if event.data == "[DONE]":
-                    self._is_done = True
-                    return
-                if not self._texts:
-                    self._meter.on_reply()
-                self._texts += [event.data] if event.data else []
-                if event.event in LAST_EVENTS:
-                    return
+                if is_over:
+                    continue
+                self._is_done = event.data == "[DONE]"
+                if not self._is_done:
+                    if not self._texts:
+                        self._meter.on_reply()
+                    self._texts += [event.data] if event.data else []
+                if is_over := self._is_done or event.event in LAST_EVENTS:
+                    # A connection serves the next request only if its body was read to the end.
+                    pause.reschedule(now() + _CLOSING_SECONDS)
 
     def events(self) -> list[JsonObject]:
         events = [parse_json(text) for text in self._texts[:-1]]

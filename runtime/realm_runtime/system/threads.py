@@ -11,7 +11,6 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
@@ -49,13 +48,18 @@ async def loaded(load: Callable[[], Result]) -> Result:
     return await in_thread(alone)
 
 
-async def shielded(future: asyncio.Future[Result]) -> Result:
-    """Wait for the result even if this task is cancelled. That then comes at the next wait."""
+async def shielded(future: asyncio.Future[Result], withdraw: Callable[[], bool] = bool) -> Result:
+    """Wait for the result even if this task is cancelled. That then comes at the next wait.
+
+    It comes at once if `withdraw` can still call the work off.
+    """
     task, was_cancelled = asyncio.current_task(), False
     while not future.done():
         try:
             await asyncio.wait([future])
         except asyncio.CancelledError:
+            if withdraw():
+                raise
             was_cancelled = True
     if task and was_cancelled:
         task.uncancel()
@@ -151,8 +155,8 @@ def _is_large(value: object) -> bool:
         elif isinstance(item, dict | list | tuple):
             if (room := room - len(item) * _CHARS_PER_ITEM) > 0:
                 pending += [*item, *item.values()] if isinstance(item, dict) else item
-        elif is_dataclass(item):
-            pending.append([getattr(item, field.name) for field in fields(item)])
+        elif names := getattr(item, "__dataclass_fields__", None):
+            pending += filter(None, [getattr(item, name) for name in names])
     return room <= 0
 
 

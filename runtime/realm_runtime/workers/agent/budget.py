@@ -62,7 +62,7 @@ class Budget:
 
     def __init__(self, limits: Mapping[str, float] | None, shared: "Budget | None" = None) -> None:
         """With None, the usual limits hold. `shared` is a further budget, which binds too."""
-        self.is_stated = bool(limits)
+        self.is_stated, self.is_shared = bool(limits), shared is not None
         self.limits = dict(USUAL_RUN_LIMITS if limits is None else limits)
         self.turn: asyncio.Lock = shared.turn if shared else asyncio.Lock()
         """Requests that wait for room take it in the order in which they came."""
@@ -87,23 +87,27 @@ class Budget:
         self._unknown: set[str] = set()
         self._lock = threading.Lock()
 
-    def follow(self, run: RunState) -> None:
+    def follow(self, run: RunState, uncommitted: int = 0) -> None:
+        """The run's last entries are left out if their write may yet be rolled back."""
         for budget in self._budgets:
             with budget._lock:
-                budget._fold(run)
+                budget._fold(run, len(run.entries) - uncommitted)
 
-    def cap(self, run: RunState, cost: Callable[[int], Amount], wanted: int) -> int | None:
-        """The output cap that fits, or None while others are in flight.
+    def cap(
+        self, cost: Callable[[int], Amount], wanted: int, pending: Sequence[ev.Requested] = ()
+    ) -> int | None:
+        """The output cap that fits, or None while others are in flight or `pending` a commit.
 
         Raises RealmError, or Queued.
         """
-        self.follow(run)
-        caps = [budget._cap(cost, wanted) for budget in self._budgets]
+        caps = [budget._cap(cost, wanted, pending) for budget in self._budgets]
         return None if None in caps else min(cap or 0 for cap in caps)
 
-    def _cap(self, cost: Callable[[int], Amount], wanted: int) -> int | None:
+    def _cap(
+        self, cost: Callable[[int], Amount], wanted: int, pending: Sequence[ev.Requested]
+    ) -> int | None:
         with self._lock:
-            flying, lefts = bool(self._flying), self._left()
+            flying, lefts = bool(self._flying or pending), self._left(pending)
         self._require_known()
         cap, most = wanted, cost(wanted)
         for name, left in lefts.items():
@@ -120,9 +124,9 @@ class Budget:
                 raise self.exhausted(name, most[name])
         return cap
 
-    def _left(self) -> Amount:
+    def _left(self, pending: Sequence[ev.Requested] = ()) -> Amount:
         held = self._spent + self._in_batches
-        for each in self._flying.values():
+        for each in (*self._flying.values(), *pending):
             held.update(_most(each))
         return {name: limit - held[name] for name, limit in self.limits.items()}
 
@@ -195,8 +199,8 @@ class Budget:
         details = {"kind": "budget", "limit": name, "higher": higher_text}
         return RealmError(Diagnostic(Code.BUDGET_EXHAUSTED, message, hint, details=details))
 
-    def _fold(self, run: RunState) -> None:
-        for entry in run.entries[self._folded.get(run.run_id, 0) :]:
+    def _fold(self, run: RunState, end: int) -> None:
+        for entry in run.entries[self._folded.get(run.run_id, 0) : end]:
             match event := entry.event:
                 case ev.Requested():
                     self._flying[run.run_id, event.fence] = event
@@ -216,7 +220,9 @@ class Budget:
                 case ev.BatchChanged(status="unsent"):
                     for work in [w for w, it in self._batched.items() if it[0] == event.batch]:
                         self._release(work)
-        self._folded[run.run_id] = len(run.entries)
+        self._folded[run.run_id] = max(end, self._folded.get(run.run_id, 0))
+        if end < len(run.entries):
+            return
         # Nobody will learn what became of a request whose driver has stopped.
         for (run_id, fence), request in list(self._flying.items()):
             if run_id == run.run_id and not run.holds(request.work, fence or 0):

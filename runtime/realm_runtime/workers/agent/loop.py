@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
+from realm_compiler.schemas.checking import is_quick
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.limits import MAX_REASON_CHARS
+from realm_grammar.values import compact
 from realm_runtime.codes import Code
 from realm_runtime.interpreter.answers import declined
 from realm_runtime.interpreter.commands import Answer, Command, Fail, Hold, Verdict
@@ -111,7 +113,9 @@ class Conversation:
         if not isinstance(answer, NoAnswer):
             judge = partial(judge_answer, step, answer, self._redactor)
             schemas = step.input_schema, step.output_schema, step.trace_schema
-            answer = await maybe_in_thread(judge, answer, is_slow=any(schemas))
+            size = len(turn.text) + len(compact([call.arguments for call in turn.tool_calls]))
+            is_slow = not all(is_quick(schema, size) for schema in schemas if schema)
+            answer = await maybe_in_thread(judge, answer, is_slow)
             if self._checks and not answer.refusal:
                 # A check can be long, and what was paid for must outlast it.
                 await self._note(*unrecorded)

@@ -327,7 +327,8 @@ class Requests:
     def _require_room_for_script(self, run: RunState) -> None:
         if overtaken := objection(run, Note(**self._job.key)):
             raise RealmError(overtaken)
-        self._budget.cap(run, lambda _: amount(0, 0), 0)
+        self._budget.follow(run)
+        self._budget.cap(lambda _: amount(0, 0), 0)
 
     def _seconds_for_reply(self) -> float:
         stated = self._job.step.llm_timeout_seconds or self._options.llm_timeout

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -64,13 +65,14 @@ class Reservations:
         usd_of = cache(partial(_usd, priced))
 
         def reserved(edit: Edit) -> Requested | None:
-            budget.follow(edit.run)
+            budget.follow(edit.run, uncommitted=len(edit.entries))
             tokens = max(sent, budget.least_input)
 
             def cost(cap: int) -> Amount:
                 return amount(tokens + cap, usd_of(tokens, cap))
 
-            if (cap := budget.cap(edit.run, cost, wanted)) is None:
+            pending = [it.event for it in edit.entries if isinstance(it.event, Requested)]
+            if (cap := budget.cap(cost, wanted, pending)) is None:
                 return None
             self.needed = cost(wanted) if cap < (stated or safe) else None
             cap = cap if stated or cap == wanted else min(cap, safe)
@@ -79,14 +81,24 @@ class Reservations:
             edit.do(note)
             return note
 
+        self.last = note = await self._in_turn(reserved)
+        is_own = not stated and note.output_tokens == wanted
+        return request if is_own else replace(request, max_output_tokens=note.output_tokens)
+
+    async def _in_turn(self, reserved: Callable[[Edit], Requested | None]) -> Requested:
+        """Requests of one run can share a commit, but none passes one that waits for room."""
+        budget, write = self._budget, partial(self._job.ledger.write, reserved)
+        if not budget.is_shared:
+            async with budget.turn:
+                pass
+            if note := await write():
+                return note
         async with budget.turn:
-            while not (note := await self._job.ledger.write(reserved)):
+            while not (note := await write()):
                 await asyncio.sleep(_POLL_SECONDS)
                 if self._job.is_draining():
                     raise RealmError(INTERRUPTION)
-        self.last = note
-        is_own = not stated and note.output_tokens == wanted
-        return request if is_own else replace(request, max_output_tokens=note.output_tokens)
+        return note
 
     async def quote(
         self, request: ModelRequest, priced: ModelReplied, window: int | None, least: int
