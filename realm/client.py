@@ -20,7 +20,6 @@ from realm_grammar.values import Json, JsonObject
 from realm_runtime.codes import Code
 from realm_runtime.dispatch import temporal_dispatcher
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.drive.preview import preview
 from realm_runtime.drive.runtime import Runtime
 from realm_runtime.engine import (
     Idempotency,
@@ -176,6 +175,8 @@ class Realm(Reader):
         found = self._found(workflow)
         source = Reuse(self.runtime.resolve(reuse), from_step, _names(redo), _names(keep))
         given = self._params(params, source)
+        from realm_runtime.drive.preview import preview
+
         return preview(self.runtime, found.plan, found.origin, given, self.actor, source, agent)
 
     def dispatch(

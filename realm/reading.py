@@ -22,7 +22,6 @@ from realm_runtime.system import clock
 from realm_runtime.verify.bundle import verify
 from realm_runtime.views import Finding, RunView, Spending
 from realm_runtime.views.bills import By, bill
-from realm_runtime.workers.agent.recording import script_of
 
 _DOUBTS_LISTED_FOR = timedelta(days=7)
 """Of work that the end of its run cut off. A dismissal ends that sooner."""
@@ -84,6 +83,8 @@ class Reader:
 
     def script_of(self, run_id: str) -> JsonObject:
         """The run's model turns, redacted, in the form that the provider `script` replays."""
+        from realm_runtime.workers.agent.recording import script_of
+
         with self.runtime.read(self.runtime.resolve(run_id)) as run:
             return script_of(run, self.runtime.redactor_for(run))
 

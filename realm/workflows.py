@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from realm_compiler.discovery import find_workflows
 from realm_compiler.files.origin import Origin
 from realm_compiler.files.project import is_folder, marked_root, real_path
-from realm_compiler.pipeline import Compilation, audited, compile_path
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
+
+if TYPE_CHECKING:
+    from realm_compiler.pipeline import Compilation
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,13 +73,16 @@ class Workflow:
 class InvalidWorkflow(RealmError):
     """Keeps the source beside the diagnostics, so that they can be shown in place."""
 
-    def __init__(self, compilation: Compilation) -> None:
+    def __init__(self, compilation: "Compilation") -> None:
         super().__init__(*compilation.diagnostics)
         self.compilation = compilation
 
 
-def validate(path: str | PathLike[str], *, audit: bool = False) -> Compilation:
+def validate(path: str | PathLike[str], *, audit: bool = False) -> "Compilation":
     """Check a workflow file, or a folder's workflow.yaml. Faults are returned, never raised."""
+    # A command that only reads or moves runs never loads the compiler.
+    from realm_compiler.pipeline import audited, compile_path
+
     compilation = compile_path(Path(path))
     return audited(compilation) if audit else compilation
 
@@ -86,7 +92,7 @@ def compile_file(path: str | PathLike[str]) -> Workflow:
     return workflow_of(validate(path))
 
 
-def workflow_of(compilation: Compilation) -> Workflow:
+def workflow_of(compilation: "Compilation") -> Workflow:
     if compilation.plan is None:
         raise InvalidWorkflow(compilation)
     origin = Origin.of_file(compilation.path)

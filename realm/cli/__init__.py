@@ -4,11 +4,14 @@ import gc
 import os
 import sys
 
+from realm_runtime.system.stack import with_one_chunk
+
 # Imports and a compile make objects that live to the end, so collecting often would find nothing.
 # These are the numbers of new objects between collections.
 _USUAL, _WHEN_CHECKING, _WHEN_SERVING = 1_000_000, 10_000_000, 50_000
 
 
+@with_one_chunk
 def main() -> None:
     command = sys.argv[1] if sys.argv[1:] else ""
     if command == "hook" and not {"-h", "--help"} & set(sys.argv):

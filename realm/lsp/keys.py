@@ -4,7 +4,7 @@ from functools import cache
 
 from realm_compiler.frontends.short_forms import kind_of
 from realm_grammar.diagnostics import KeyPath
-from realm_grammar.documents import file_schema
+from realm_grammar.documents.schema import file_schema
 from realm_grammar.documents.steps import ACTION_KEYS, KINDS, STEP_KEYS
 from realm_grammar.expressions import MISSING, lookup
 from realm_grammar.values import Json, JsonObject

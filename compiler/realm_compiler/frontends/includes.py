@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.frontends.parts import at_key, steps_in
+from realm_compiler.frontends.parts import at_key
 from realm_compiler.frontends.schema_files import Bundle, Spot, has_file_refs
+from realm_compiler.frontends.step_nodes import steps_in
 from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place, RealmError
 from realm_grammar.source import Source

@@ -1,6 +1,6 @@
 """Reads one map of a workflow file into a `Part`, reporting faulty keys and keeping the rest."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from realm_compiler.declarations.parts import Part
@@ -8,7 +8,6 @@ from realm_grammar.codes import Code
 from realm_grammar.diagnostics import Diagnostic, KeyPath, Place
 from realm_grammar.models import Block, Model, read_model
 from realm_grammar.values import Json
-from realm_grammar.yaml_syntax.document import Node
 
 _UNSUPPORTED_KEYS = frozenset({"on_model_failure", "result_map", "callback"})
 """Keys of the TypeScript Realm that this one does not run."""
@@ -19,17 +18,6 @@ def without(value: Json, keys: Iterable[str | None]) -> Json:
     if not dropped or not isinstance(value, dict):
         return value
     return {key: item for key, item in value.items() if key not in dropped}
-
-
-def steps_in(holder: Node | None, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Node]]:
-    """Those of a workflow as it was written, with those of its groups and templates."""
-    for key in ("steps", "templates"):
-        block = holder.entry(key) if holder else None
-        for name, (_, step) in ((block and block[1].entries) or {}).items():
-            yield (*path, key, name), step
-            if undo := step.entry("undo"):
-                yield (*path, key, name, "undo"), undo[1]
-            yield from steps_in(step, (*path, key, name))
 
 
 def at_key(code: Code, path: KeyPath, key: str, message: str, hint: str) -> Diagnostic:

@@ -1,6 +1,6 @@
 """Keeps a command's words as typed, where YAML would make a number of `0644` or `1.10`."""
 
-from realm_compiler.frontends.parts import steps_in
+from realm_compiler.frontends.step_nodes import steps_in
 from realm_grammar.yaml_syntax import Document
 from realm_grammar.yaml_syntax.document import Node
 

@@ -1,5 +1,5 @@
 from realm.cli.console.terminal import print_json
-from realm_grammar.documents import file_schema
+from realm_grammar.documents.schema import file_schema
 
 
 def main() -> None:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
 from realm_runtime.workers.ledger import Observer
+
+if TYPE_CHECKING:
+    from realm_runtime.workers.agent.budget import Budget
 
 
 def _ignore(*_arguments: object) -> None:
@@ -23,7 +26,7 @@ class DriveOptions:
     """With this, a drive also waits at each `wait` step."""
     is_draining: Callable[[], bool] = bool
     """Once it says so, work in flight finishes and no more is taken."""
-    budget: Budget | None = None
+    budget: "Budget | None" = None
     """One that the run shares with others, beside its own."""
     skip_waits: bool = False
     """Skip the pause before a retry, and that of a `wait`, as a test wants."""

@@ -9,7 +9,6 @@ from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_runtime.codes import Code
 from realm_runtime.drive.courier import Courier, services_of
 from realm_runtime.drive.options import DriveOptions
-from realm_runtime.drive.session import drive
 from realm_runtime.engine import Engine, operations
 from realm_runtime.engine.protecting import record_protected
 from realm_runtime.interpreter.events import Actor
@@ -19,7 +18,6 @@ from realm_runtime.store.opening import store_in_memory
 from realm_runtime.system import clock
 from realm_runtime.system.threads import run_to_end
 from realm_runtime.views import RunView
-from realm_runtime.workers.agent.aliases import bound_models
 from realm_runtime.workers.agent.options import AgentOptions
 
 
@@ -56,6 +54,8 @@ class Runtime(Engine):
         if not placeholders:
             services_of(project)
         if agent:
+            from realm_runtime.workers.agent.aliases import bound_models
+
             models = bound_models(plan, agent, project.models)
             steps = (step for step in plan.step_list if step.execution == "agent")
             for alias in {s.model: None for s in steps if is_unattended or _is_first(plan, s)}:
@@ -64,6 +64,9 @@ class Runtime(Engine):
         return loaded
 
     async def drive(self, run_id: str, actor: Actor, options: DriveOptions) -> RunView:
+        # A command that only reads runs never loads the workers.
+        from realm_runtime.drive.session import drive
+
         return await drive(self, run_id, actor, options, courier=self.courier)
 
     def abandon(self, run_id: str, actor: Actor, reason: str) -> RunView:

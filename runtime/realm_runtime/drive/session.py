@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from realm_compiler.files.origin import Origin
-from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import Diagnostic, RealmError
-from realm_grammar.values import Json
 from realm_runtime.codes import Code
 from realm_runtime.drive.courier import Courier
 from realm_runtime.drive.driver import Driver
@@ -19,25 +17,17 @@ from realm_runtime.engine import Engine, with_retries
 from realm_runtime.engine.protecting import record_protected
 from realm_runtime.engine.reuse import ledger_of_run
 from realm_runtime.interpreter.commands import Revise
-from realm_runtime.interpreter.events import Actor, DriveStarted, RunStarted
+from realm_runtime.interpreter.events import Actor, DriveStarted
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.projects import Project
-from realm_runtime.projects.unset import unset_in
 from realm_runtime.redaction import Redactor
 from realm_runtime.reuse.rules import RulesCache
-from realm_runtime.system.threads import in_thread, loaded
+from realm_runtime.system.threads import in_thread
 from realm_runtime.views import RunView
-from realm_runtime.workers.agent.aliases import bound_models, needs_project
-from realm_runtime.workers.agent.batching import BatchSender
-from realm_runtime.workers.agent.budget import Budget
 from realm_runtime.workers.agent.options import AgentOptions
-from realm_runtime.workers.agent.providers import Providers
-from realm_runtime.workers.agent.requests import Shared
-from realm_runtime.workers.agent.worker import AgentWorker
 from realm_runtime.workers.auto.worker import AutoWorker
 from realm_runtime.workers.job import Worker
 from realm_runtime.workers.ledger import Ledger
-from realm_runtime.workers.reusing import ReusingAgent
 from realm_runtime.workers.workspaces import Workspaces
 
 
@@ -81,10 +71,11 @@ async def drive(
             project, options.on_server_stderr, has_other_code, is_tested=is_tested
         )
         stack.push_async_callback(workspaces.aclose)
-        providers = Providers(project.variables)
-        stack.push_async_callback(providers.aclose)
-        batches = BatchSender(ledger, providers)
-        attend_batches = partial(batches.attend, None, is_waiting=False)
+        side = None
+        if agent or run.batches or run.queued:
+            from realm_runtime.drive.agent_side import AgentSide
+
+            stack.push_async_callback((side := AgentSide(ledger, workspaces)).aclose)
         if is_open:
             with suppress(RealmError):  # A difference stops only the work that acts.
                 await workspaces.pin_settings(ledger)
@@ -92,11 +83,9 @@ async def drive(
         reuse = RulesCache(has_other_code) if start.reuses and is_open else None
         if reuse:
             await in_thread(lambda: with_retries(partial(_adopt_ledger, engine, run_id, actor)))
-        if agent and is_open:
+        if side and agent and is_open:
             agent = replace(agent, model=replace(agent.model, batch=False)) if stand_ins else agent
-            models = await loaded(
-                partial(bound_models, plan, agent, _aliases(project, plan, agent))
-            )
+            await side.choose_models(plan, agent)
             began = DriveStarted(
                 model=agent.model.to_json(),
                 aliases=dict(agent.aliases) or None,
@@ -110,20 +99,18 @@ async def drive(
                 await ledger.write(lambda edit: edit.run.ending or edit.do(began))
             if not stand_ins:
                 await check_ahead(plan, ledger, workspaces)
-            budget = Budget(agent.limits_for(plan.limits), options.budget)
-            if start.continues:
-                await loaded(partial(_count_earlier, engine, start, budget))
-            shared = Shared(agent, providers, budget, batches)
-            workers["agent"] = AgentWorker(models, workspaces, shared)
-            attend_batches = partial(batches.attend, budget, is_waiting=options.wait_at_gates)
+            workers["agent"] = await side.worker(plan, start, agent, options.budget)
             if reuse:
-                reuse.models = {alias: model.mark for alias, model in models.items()}
+                reuse.models = {alias: model.mark for alias, model in side.models.items()}
         workers |= stand_ins(workspaces) if stand_ins else {}
         if reuse and "agent" in workers:
+            from realm_runtime.workers.agent.reusing import ReusingAgent
+
             workers["agent"] = ReusingAgent(workers["agent"], workspaces, runs_checks=not stand_ins)
-        driver = Driver(ledger, actor, workers, options, redactor, reuse, attend_batches)
-        reasons += await driver.drive()
-        reasons += map(redactor.diagnostic, await batches.cancel_unwanted())
+        attend = partial(side.attend_batches, options.wait_at_gates) if side else None
+        reasons += await Driver(ledger, actor, workers, options, redactor, reuse, attend).drive()
+        if side:
+            reasons += map(redactor.diagnostic, await side.cancel_unwanted_batches())
         if plan.protecting:  # An assistant may answer next.
             await in_thread(lambda: with_retries(partial(record_protected, engine, run_id)))
     return await in_thread(lambda: with_retries(lambda: engine.view(run_id, (), reasons)))
@@ -142,25 +129,6 @@ def _adopt_ledger(engine: Engine, run_id: str, actor: Actor) -> None:
     with engine.edit(run_id) as edit:
         if edit.run.inherited is None:
             edit.do(inherited)
-
-
-def _count_earlier(engine: Engine, start: RunStarted, budget: Budget) -> None:
-    while start.continues and start.reuses and engine.has_run(start.reuses):
-        with engine.read(start.reuses) as run:
-            budget.follow(run)
-            start = run.start
-
-
-def _aliases(project: Project, plan: Plan, agent: AgentOptions) -> Mapping[str, Json]:
-    """A faulty realm.yaml stops only the steps that need it."""
-    faults = [
-        fault
-        for fault in (*project.faults, *unset_in(project, plan, False))
-        if fault.severity == "error"
-    ]
-    if faults and agent.model.provider != "script" and needs_project(plan, agent):
-        raise RealmError(*map(project.shown, faults))
-    return {} if project.faults else project.models
 
 
 def _as_remembered(run: RunState, agent: AgentOptions) -> AgentOptions:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from realm_compiler.discovery import is_workflow_text
 from realm_compiler.files.lock import LOCK_NAME
@@ -20,7 +21,6 @@ from realm_compiler.files.project import (
     real_path,
 )
 from realm_compiler.files.project_files import ProjectFiles
-from realm_compiler.pipeline import check_source
 from realm_compiler.program.plan import Plan
 from realm_grammar.diagnostics import RealmError
 from realm_grammar.limits import MAX_FILE_BYTES
@@ -30,6 +30,9 @@ from realm_runtime.projects.project import Project
 from realm_runtime.projects.variables import env_files
 from realm_runtime.sandbox.confinement import OffLimits
 from realm_runtime.system import settings
+
+if TYPE_CHECKING:
+    from realm_compiler.pipeline import Checked
 
 _YAML = (".yaml", ".yml")
 _ANY_YAML = "*.[yY]*[mM][lL]"
@@ -93,9 +96,13 @@ def _own_files(project: Project, plan: Plan) -> list[Path]:
 
 @lru_cache(64)
 def _parts_of(path: Path, text: str) -> list[Path]:
-    files = ProjectFiles(path)
-    check_source(Source(path, text), files)
-    return list(map(real_path, files.were_read))
+    return list(map(real_path, _checked(Source(path, text)).files.were_read))
+
+
+def _checked(workflow: Source) -> "Checked":
+    from realm_compiler.pipeline import check_source  # Most drives never need the compiler.
+
+    return check_source(workflow, ProjectFiles(workflow.path))
 
 
 def require_no_workflow(path: Path, content: bytes, name: str) -> None:
@@ -115,8 +122,8 @@ def _workflows_among(files: Iterable[Path], project: Project) -> list[Source]:
 def _is_part_of(path: Path, workflow: Source) -> bool:
     if path.stem not in workflow.text and path.name != "schema.json":
         return False
-    files = ProjectFiles(workflow.path)
-    checked = check_source(workflow, files).workflow
+    found = _checked(workflow)
+    files, checked = found.files, found.workflow
     words = (
         word
         for step in (checked.steps.values() if checked else ())

@@ -14,6 +14,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
+from realm_runtime.system.stack import with_one_chunk
+
 Result = TypeVar("Result")
 
 _Inbox: TypeAlias = "SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]]]"
@@ -160,6 +162,7 @@ def _is_large(value: object) -> bool:
     return room <= 0
 
 
+@with_one_chunk
 def _serve(inbox: _Inbox) -> None:
     while _serve_one(inbox):
         pass

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -95,6 +96,11 @@ class ToolServers:
         (connection := self._connections[server_id]).retire()
         await shielded(asyncio.gather(connection.owner, return_exceptions=True))
         return process.blocked("")
+
+    async def start(self, server_ids: Iterable[str]) -> None:
+        """Start those that never were, without waiting. Whoever needs one gets its fault."""
+        with suppress(RealmError):
+            await self._connect([id for id in server_ids if id not in self._connections])
 
     async def specs(self, step_name: str, labels: Iterable[str]) -> tuple[ToolSpec, ...]:
         """What a model is told of these `server:tool` labels, from live servers.

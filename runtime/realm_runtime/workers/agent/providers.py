@@ -24,6 +24,11 @@ class Providers:
                 self._open[model.choice] = await loaded(model.opener(self.variables))
         return self._open[model.choice]
 
+    def require(self, model: Model) -> None:
+        """Raise RealmError if it could not be opened, without the slow import of its SDK."""
+        if model.choice not in self._open:
+            model.opener(self.variables)
+
     async def aclose(self) -> None:
         for provider in self._open.values():
             await provider.aclose()

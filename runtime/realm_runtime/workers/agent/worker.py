@@ -31,10 +31,10 @@ class AgentWorker:
     async def perform(self, job: Job) -> Sequence[Command]:
         await self._workspaces.require_pinned(job)
         options, model = self._shared.options, self._models[job.step.model]
-        provider, toolbox = (
-            await self._shared.providers.of(model),
-            await self._workspaces.tools(job),
-        )
+        self._shared.providers.require(model)
+        toolbox = await self._workspaces.tools(job)
+        await toolbox.servers.start(job.step.server_ids)  # They start while the SDK is imported.
+        provider = await self._shared.providers.of(model)
         checks = await checks_for(job, self._workspaces)
         attached = await Attached.of(job, self._workspaces.project)
         is_element = job.work.element is not None or job.plan.scopes(job.work.step)
