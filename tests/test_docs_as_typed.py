@@ -9,6 +9,7 @@ import os
 import re
 import runpy
 import shutil
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -182,7 +183,8 @@ def contributing(reader):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pipeline, "CHECKS", (*pipeline.CHECKS, check.check_call_limit))
         assert [each.hint for each in realm.validate(notes).diagnostics] == ["Split the step."]
-        patch.setitem(models._PROVIDERS, "echo", provider.prepare)
+        patch.setitem(sys.modules, "realm_runtime.models.echo", provider)
+        patch.setitem(models._PROVIDERS, "echo", ".echo")
         workflow = compiled(reader.folder, {"a": agent(), "b": agent("a")})
         with realm.Realm(reader.folder / "echoes", environ={}) as store:
             run = store.run(workflow, agent=realm.AgentOptions(realm.ModelChoice("echo")))

@@ -36,3 +36,13 @@ def test_a_quick_command_loads_only_what_it_needs(cli, arguments, allowed):
         "codes",
         "system",
     }
+
+
+def test_listing_runs_and_answering_a_gate_load_no_compiler_worker_or_sdk(cli):
+    (cli.folder / "workflow.yaml").write_text("steps: {ask: {gate: Go?}}")
+    run_id = cli.json("agent", ".", "--no-wait", status=3)["run_id"]
+    for arguments in (["list"], ["respond", run_id, "--choice", "approve"]):
+        command = [sys.executable, "-c", _LIST_MODULES, "run", *arguments]
+        done = subprocess.run(command, env=cli.env, cwd=cli.folder, capture_output=True, check=True)
+        heavy = {"realm_compiler.pipeline", "realm_runtime.workers.agent.loop", "anthropic", "mcp"}
+        assert heavy.isdisjoint(done.stderr.decode().split())

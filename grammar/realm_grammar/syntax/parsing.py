@@ -11,7 +11,11 @@ from realm_grammar.spelling import nearest, suggest
 _Tree = TypeVar("_Tree")
 
 _TEXTS_KEPT, _LONGEST_KEPT = 4096, 2048
-_PLAIN_PATH = re.compile(r"\s*([^\W\d][\w$-]*(?:\.[\w$-]+)+)\s*")
+_PLAIN = re.compile(
+    r"""\s* (?P<path> [^\W\d][\w$-]* (?:\.[\w$-]+)+ ) \s*
+        (?: (?P<operator> [=!<>]=|[<>] ) \s* (?P<value> 0|[1-9][0-9]{0,14}|'[^'\\]*' ) \s* )?""",
+    re.VERBOSE,
+)
 _CULPRIT = re.compile(r"""[\w$.-]{1,40}|'[^']{0,38}'|"[^"]{0,38}"|[<>=!]=|(.)\1{0,39}""", re.S)
 _HINTS = {
     **dict.fromkeys(("&", "&&", "AND", "And"), "Write 'and', in lower case."),
@@ -39,9 +43,6 @@ def parse_expression(text: str, start: int, end: int, hint: str) -> ex.Expressio
     `hint` is for a mistake that has none of its own.
     """
     ex.check_length(start, end)
-    # Most expressions are only a path, and a file that has no others never loads lark.
-    if path := _PLAIN_PATH.fullmatch(text, start, end):
-        return ex.dotted_path(path[1], path.start(1))
     return _parsed(text, start, end, hint, has_escapes=True)
 
 
@@ -51,6 +52,22 @@ def parse_stored(text: str) -> ex.Expression:
 
 
 def _parsed(text: str, start: int, end: int, hint: str, *, has_escapes: bool) -> ex.Expression:
+    return _plain(text, start, end) or _by_grammar(text, start, end, hint, has_escapes)
+
+
+def _plain(text: str, start: int, end: int) -> ex.Expression | None:
+    """Most expressions are a path, alone or beside a constant. Only others need lark loaded."""
+    if not (found := _PLAIN.fullmatch(text, start, end)):
+        return None
+    path = ex.dotted_path(found["path"], found.start("path"))
+    if not (written := found["value"]):
+        return path
+    value = written[1:-1] if written[0] == "'" else int(written)
+    right = ex.Literal(value, start=found.start("value"), end=found.end("value"))
+    return ex.Binary(found["operator"], path, right, start=path.start, end=right.end)
+
+
+def _by_grammar(text: str, start: int, end: int, hint: str, has_escapes: bool) -> ex.Expression:
     from lark.exceptions import UnexpectedInput, UnexpectedToken
     from lark.utils import TextSlice
 

@@ -112,7 +112,8 @@ def uses(template: Template) -> Iterator[Use]:
 
 
 def _filters(template: Template) -> Iterator[Filter]:
-    found = _walk(template.body, ChainMap(), Need.ALWAYS)
+    may_have_one = "|" in template.text or "(" in template.text
+    found = _walk(template.body if may_have_one else (), ChainMap(), Need.ALWAYS)
     return (item for item in found if isinstance(item, Filter))
 
 

@@ -1,9 +1,10 @@
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum, auto
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -12,6 +13,7 @@ from realm import Compilation, Plan
 from realm.cli.console.colour import Piece, Style, show
 from realm.cli.console.diagnostics import annotated
 from realm.cli.console.terminal import print_json, tell
+from realm.cli.cores import map_on_cores
 from realm.cli.options import AsJson, Misuse, Strict, chosen_format, projects
 from realm.cli.workflow_files import passes
 from realm.text.plain import counted, one_line
@@ -29,6 +31,15 @@ class Format(StrEnum):
     JSON = auto()
     GITHUB = auto()
     SARIF = auto()
+
+
+class _Report(NamedTuple):
+    """What is shown of one file. It comes from another process, so it leaves the plan behind."""
+
+    compilation: Compilation
+    is_valid: bool
+    verdict: list[Piece]
+    json: JsonObject
 
 
 def main(
@@ -75,33 +86,33 @@ def main(
     if fix and registered:
         raise Misuse("--fix changes files, so it does not go with --registered.")
     stored, origin = (None, None) if registered is None else _stored(registered)
-    compilations = [stored] if stored else list(_compile_all(paths or ()))
-    if fix and _fixed(compilations):
-        compilations = list(_compile_all(paths or ()))
+    found = [stored] if stored else list(_found_in(paths or ()))
+    if fix:
+        _fix(map(_compiled, found))
     if probe:
         from realm.cli.console.signals import run_or_abort
         from realm_runtime.drive.probe import probe as probed
 
         known = projects(project, extensions_module)
         compilations = [
-            probed(found, known, origin=origin, run=run_or_abort) for found in compilations
+            probed(_compiled(it), known, origin=origin, run=run_or_abort) for it in found
         ]
+        found = [*compilations]
         steps = (step for each in compilations if each.plan for step in each.plan.step_list)
         if any(step.any_sandbox for step in steps):
             tell("This machine can confine programs.")
     elif project or extensions_module:
         tell("Note: --project and --extensions-module take effect only with --probe.")
-    if audit:
-        compilations = [audited(found, origin) for found in compilations]
-    valid = all(passes(compilation, strict) for compilation in compilations)
-    unrepeated = list(_unrepeated(compilations))
+    judge = partial(_report, origin, output, strict=strict, explain=explain, audit=audit)
+    reports = list(map(judge, found)) if probe else map_on_cores(judge, found)
+    valid = all(report.is_valid for report in reports)
+    unrepeated = list(_unrepeated([report.compilation for report in reports]))
     match output:
         case Format.TEXT:
-            for found, news in zip(compilations, unrepeated, strict=True):
-                show([*annotated(news), *_verdict(found, strict, explain)])
+            for report, news in zip(reports, unrepeated, strict=True):
+                show([*annotated(news), *report.verdict])
         case Format.JSON:
-            files = [_as_json(found, strict, explain) for found in compilations]
-            print_json({"valid": valid, "files": files})
+            print_json({"valid": valid, "files": [report.json for report in reports]})
         case Format.GITHUB:
             from realm.cli.console.annotations import github_commands
 
@@ -113,7 +124,30 @@ def main(
     return 0 if valid else 1
 
 
-def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
+def _compiled(found: Path | Compilation) -> Compilation:
+    return realm.validate(found) if isinstance(found, Path) else found
+
+
+def _report(
+    origin: Origin | None,
+    output: Format,
+    found: Path | Compilation,
+    *,
+    strict: bool,
+    explain: bool,
+    audit: bool,
+) -> _Report:
+    compilation = audited(_compiled(found), origin) if audit else _compiled(found)
+    return _Report(
+        replace(compilation, plan=None),
+        passes(compilation, strict),
+        list(_verdict(compilation, strict, explain)) if output is Format.TEXT else [],
+        _as_json(compilation, strict, explain) if output is Format.JSON else {},
+    )
+
+
+def _found_in(paths: Sequence[Path]) -> Iterator[Path | Compilation]:
+    """Yield each workflow file once, and a refusal for each folder that has none."""
     seen: set[Path] = set()
     for path in dict.fromkeys(paths):
         is_folder = os.path.isdir(path)  # noqa: PTH112
@@ -125,17 +159,15 @@ def _compile_all(paths: Sequence[Path]) -> Iterator[Compilation]:
         for file in files:
             if (real := real_path(file)) not in seen:
                 seen.add(real)
-                yield realm.validate(file)
+                yield file
 
 
-def _fixed(compilations: Sequence[Compilation]) -> bool:
+def _fix(compilations: Iterable[Compilation]) -> None:
     from realm.lsp.fixing_files import fix_file
 
     faulty = (each.path for each in compilations if each.source and each.diagnostics)
-    made = [fixed for path in faulty for fixed in fix_file(path)]
-    for spot, title in made:
+    for spot, title in [fixed for path in faulty for fixed in fix_file(path)]:
         tell(one_line(f"Fixed {os.path.relpath(spot.file)}:{spot.span.line}: {title}"))
-    return bool(made)
 
 
 def _unrepeated(compilations: Sequence[Compilation]) -> Iterator[Compilation]:

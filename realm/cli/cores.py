@@ -1,0 +1,28 @@
+"""Shares work on many files between the machine's cores."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_LEAST_FOR_A_CORE = 25
+
+
+def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Only a fork starts quickly enough to pay, and only Linux makes one safely."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    if (count := min(cores, len(items) // _LEAST_FOR_A_CORE)) < 2:
+        return list(map(function, items))
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    first = function(items[0])  # What it loads on its first use is then loaded once.
+    try:
+        pool = ProcessPoolExecutor(count, get_context("fork"))
+    except (OSError, NotImplementedError):  # Some containers have no shared memory for its locks.
+        return [first, *map(function, items[1:])]
+    with pool:
+        return [first, *pool.map(function, items[1:], chunksize=10)]

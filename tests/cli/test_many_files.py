@@ -1,0 +1,34 @@
+"""A large folder is validated on several cores, with the results of one file at a time."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from realm.cli import cores
+from support.cli import CHECKOUT
+
+
+@pytest.mark.parametrize("flags", [[], ["--audit"], ["--explain"]])
+def test_many_files_give_what_each_gives_alone(cli, flags):
+    for copy in range(5):
+        shutil.copytree(CHECKOUT / "examples", cli.folder / f"all/{copy}")
+        (cli.folder / f"all/{copy}/workflow.yaml").write_text("steps: {a: {prompt: '{{ b.c }}'}}")
+
+    def report(folder):
+        return cli("validate", folder, *flags, "--json", status=1, fresh=True).stdout
+
+    whole = json.loads(report("all"))["files"]
+    assert len(whole) >= 50
+    assert whole == [it for n in range(5) for it in json.loads(report(f"all/{n}"))["files"]]
+
+
+def test_a_machine_without_shared_memory_uses_one_core(monkeypatch):
+    def refuse(*_arguments, **_keys):
+        raise OSError(38, "Function not implemented")
+
+    monkeypatch.setattr("multiprocessing.synchronize.SemLock.__init__", refuse)
+    assert cores.map_on_cores(lambda n: (n, os.getpid()), range(100)) == [
+        (n, os.getpid()) for n in range(100)
+    ]
