@@ -16,16 +16,29 @@ from benchmarks.rows import (
     agent_steps,
     billing,
     chains,
+    commands,
+    compiling,
     confining,
+    cost,
     editing,
+    fan_out,
+    groups,
+    injecting,
+    listener,
+    pages,
     redacting,
+    replies,
     reusing,
     serving,
+    soak,
     stored_runs,
+    submitting,
     tables,
+    templates,
     validating,
     waiting,
     whole_jobs,
+    workers,
 )
 from benchmarks.table import Line, Remark, hardware, table, versions
 
@@ -33,6 +46,8 @@ from benchmarks.table import Line, Remark, hardware, table, versions
 class Row(NamedTuple):
     measure: Callable[[Bench], Iterable[Line | Remark]]
     rounds: int
+    only_by_name: bool = False
+    """This marks a row that takes several minutes or needs other programs."""
 
 
 ROWS = {
@@ -44,30 +59,47 @@ ROWS = {
     "validate-1000": Row(validating.thousand_steps, 5),
     "validate-10000": Row(validating.ten_thousand_steps, 3),
     "validate-files": Row(validating.many_files, 3),
+    "commands": Row(commands.beside_validate, 11),
+    "groups": Row(groups.many_beside_few, 1),
+    "fan-out": Row(fan_out.as_the_list_grows, 1),
+    "submit": Row(submitting.late_beside_early, 3),
     "editing": Row(editing.in_an_editor, 5),
     "execute-step": Row(serving.beside_echo, 3),
     "client": Row(serving.in_a_client, 7),
+    "replies": Row(replies.to_an_assistant, 1),
     "agent-steps": Row(agent_steps.beside_the_model, 3),
     "bills": Row(billing.beside_pydantic_ai, 1),
     "reuse": Row(reusing.beside_a_fresh_run, 3),
     "stored-runs": Row(stored_runs.many_beside_few, 3),
+    "cost": Row(cost.beside_a_listing, 3),
     "tables": Row(tables.large_beside_small, 3),
     "waiting": Row(waiting.many_beside_few, 1),
     "sandbox": Row(confining.confined_beside_bare, 3),
-    "redaction": Row(redacting.on_logs, 1),
+    "redaction": Row(redacting.with_many_secrets, 1),
+    "templates": Row(templates.at_their_limits, 1),
+    "compile-scaling": Row(compiling.large_beside_small, 1, only_by_name=True),
+    "compile-limits": Row(compiling.refusals, 1, only_by_name=True),
+    "pages": Row(pages.of_large_runs, 1, only_by_name=True),
+    "listener": Row(listener.under_bursts, 1, only_by_name=True),
+    "soak": Row(soak.under_random_kills, 1, only_by_name=True),
+    "workers": Row(workers.on_a_cluster, 1, only_by_name=True),
+    "agentdojo": Row(injecting.on_agentdojo, 1, only_by_name=True),
 }
 
 
 def parse_arguments() -> tuple[dict[str, Row], int | None]:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: {', '.join(ROWS)}")
+    usual = [name for name, row in ROWS.items() if not row.only_by_name]
+    others = [name for name in ROWS if name not in usual]
+    choices = f"default: {', '.join(usual)}; only by name: {', '.join(others)}"
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=choices)
     parser.add_argument("--rounds", type=int, metavar="N", help="default: each row's own")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.rows if name not in ROWS]:
         parser.error(f"there is no row '{unknown[0]}'. Choose from: {', '.join(ROWS)}")
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be 1 or more")
-    return {name: ROWS[name] for name in arguments.rows or ROWS}, arguments.rounds
+    return {name: ROWS[name] for name in arguments.rows or usual}, arguments.rounds
 
 
 def measure(name: str, installed: peers.Peers, rounds: int) -> list[Line | Remark] | None:

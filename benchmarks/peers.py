@@ -17,7 +17,9 @@ _NAMED = (
     "langgraph-checkpoint-sqlite",
     "check-jsonschema",
     "pydantic-ai-slim",
+    "langchain-anthropic",
 )
+_AGENTDOJO = "agentdojo==0.1.35"
 _ACTIONLINT = "actionlint=1.7"
 
 
@@ -36,6 +38,18 @@ class Peers:
 
 def install() -> Peers:
     return Peers(_python(), _actionlint())
+
+
+def agentdojo() -> Path:
+    """AgentDojo's Python. It is large, so only its own row installs it."""
+    folder = ROOT / ".tools" / "agentdojo"
+    python = folder / "bin" / "python"
+    if not (
+        (python.exists() or _succeeds(sys.executable, "-m", "venv", folder))
+        and _succeeds(python, "-m", "pip", "install", "--quiet", _AGENTDOJO)
+    ):
+        raise BenchError(f"Cannot install {_AGENTDOJO}. Fix the error above and run this again.")
+    return python
 
 
 def _python() -> Path:

@@ -20,7 +20,7 @@ REALM = Path(sys.executable).with_name("realm")
 # Anything else stays behind: keys, proxies, tracing, a user's store, PYTHONDONTWRITEBYTECODE.
 _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "LD_LIBRARY_PATH")
 ENVIRONMENT = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,13 @@ def run(
             f"{stdout[-2000:]}{stderr[-2000:]}"
         )
     cpu = usage.ru_utime + usage.ru_stime
-    return Finished(seconds, usage.ru_maxrss * _RSS_UNIT, stdout, stderr, cpu)
+    return Finished(seconds, usage.ru_maxrss * RSS_UNIT, stdout, stderr, cpu)
+
+
+def run_realm(folder: Path, *arguments: object, statuses: Container[int] = (0,)) -> Finished:
+    """Time the `realm` command in a folder, with that folder's own store."""
+    home = {"REALM_HOME": str(folder / "store")}
+    return run([REALM, *arguments], cwd=folder, env=home, statuses=statuses)
 
 
 def program(name: str, *arguments: object, python: Path | str = sys.executable) -> list[str]:

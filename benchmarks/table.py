@@ -61,7 +61,8 @@ class Remark:
 
 def table(lines: Iterable[Line | Remark]) -> str:
     rows: list[Sequence[str]] = [_HEAD, ["---"] * len(_HEAD), *(line.cells() for line in lines)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    escaped = ([cell.replace("|", r"\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in escaped)
 
 
 def hardware() -> str:

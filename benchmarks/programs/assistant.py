@@ -17,8 +17,8 @@ def client(command: Sequence[str], cwd: Path, env: Mapping[str, str] = ENVIRONME
     return Client(stdio_client(server))
 
 
-def realm_client(folder: Path, *flags: str) -> Client:
-    env = ENVIRONMENT | {"REALM_HOME": str(folder / "store")}
+def realm_client(folder: Path, *flags: str, **variables: str) -> Client:
+    env = ENVIRONMENT | variables | {"REALM_HOME": str(folder / "store")}
     return client([str(REALM), "mcp", *flags], folder, env)
 
 

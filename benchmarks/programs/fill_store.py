@@ -8,6 +8,7 @@ import json
 import sqlite3
 import sys
 import uuid
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -18,7 +19,6 @@ from benchmarks.workflows import agent_step, chain, output_of, write_workflow
 REAL_RUNS = 100
 STEPS = 3
 _CHANGED = {
-    "run_id": "copies.id",
     "key_hash": "lower(hex(randomblob(32)))",
     "created_at": "created_at - 1000 * copies.rowid",
     "updated_at": "updated_at - 1000 * copies.rowid",
@@ -37,7 +37,11 @@ def complete_run(store: realm.Realm, key: str) -> str:
     return run.run_id
 
 
-def copy_run(database: sqlite3.Connection, run_id: str, count: int) -> None:
+def copy_run(
+    database: sqlite3.Connection, run_id: str, count: int, changed: Mapping[str, str]
+) -> None:
+    """Copy its rows in every table. `changed` has SQL for the columns that differ in a copy."""
+    changed = {"run_id": "copies.id", **changed}
     database.execute("PRAGMA cache_size=-500000")
     database.execute("CREATE TEMP TABLE copies (id TEXT)")
     database.executemany(
@@ -45,12 +49,18 @@ def copy_run(database: sqlite3.Connection, run_id: str, count: int) -> None:
     )
     for (table,) in database.execute(_TABLES_OF_RUNS).fetchall():
         columns = database.execute("SELECT name FROM pragma_table_info(?)", (table,))
-        values = ", ".join(_CHANGED.get(name, f"{table}.{name}") for (name,) in columns)
+        values = ", ".join(changed.get(name, f"{table}.{name}") for (name,) in columns)
         database.execute(
             f"INSERT INTO {table} SELECT {values} FROM copies CROSS JOIN {table} WHERE run_id = ?",
             (run_id,),
         )
     database.commit()
+
+
+def expect_runs(database: sqlite3.Connection, count: int, *other_tables: str) -> None:
+    for table in ("runs", "events", "labels", *other_tables):
+        (found,) = database.execute(f"SELECT count(DISTINCT run_id) FROM {table}").fetchone()
+        expect(f"runs in {table}", found, count)
 
 
 def fill(folder: Path, count: int) -> list[str]:
@@ -59,10 +69,8 @@ def fill(folder: Path, count: int) -> list[str]:
         store.register(realm.compile_file(path))
         run_ids = [complete_run(store, f"key-{n}") for n in range(REAL_RUNS)]
     with closing(sqlite3.connect(folder / "store" / "realm.db")) as database:
-        copy_run(database, run_ids[0], count - REAL_RUNS)
-        for table in ("runs", "events", "idempotency_keys"):
-            (found,) = database.execute(f"SELECT count(DISTINCT run_id) FROM {table}").fetchone()
-            expect(f"runs in {table}", found, count)
+        copy_run(database, run_ids[0], count - REAL_RUNS, _CHANGED)
+        expect_runs(database, count, "idempotency_keys")
     return run_ids
 
 

@@ -2,18 +2,16 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from benchmarks.bills import JOBS, Job
 from benchmarks.checking import expect
+from benchmarks.helpers import helpers_of_tests
 from benchmarks.measuring import Bench
-from benchmarks.processes import REALM, ROOT, program, run
+from benchmarks.processes import REALM, program, run
 from benchmarks.table import Line
-
-sys.path.append(str(ROOT / "tests"))
 
 _WORK = {
     "rows": ("2,000 rows with short instructions, `--batch`", 0.55),
@@ -26,7 +24,8 @@ _REASON = "It is the number that the row begins with, which says all there is to
 
 
 def beside_pydantic_ai(bench: Bench) -> Iterator[Line]:
-    from support.rows import SERVERS
+    with helpers_of_tests():
+        from support.rows import SERVERS
 
     for provider, server in SERVERS.items():
         for name, (work, most_ratio) in _WORK.items():

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.checking import expect
 from benchmarks.measuring import Bench, Figures
-from benchmarks.processes import REALM, Finished, program, run
+from benchmarks.processes import Finished, program, run, run_realm
 from benchmarks.table import Line
 
 WORK = {
@@ -26,8 +26,7 @@ def _side(bench: Bench, count: int) -> Callable[[], Figures]:
     run_ids = run(program("fill_store", folder, count)).json
 
     def realm_run(*arguments: object) -> Finished:
-        home = {"REALM_HOME": str(folder / "store")}
-        return run([REALM, "run", *arguments, "--json"], cwd=folder, env=home)
+        return run_realm(folder, "run", *arguments, "--json")
 
     def read() -> dict[str, float]:
         listed = realm_run("list", "--limit", len(run_ids))

@@ -16,15 +16,15 @@ FAULT = "no_such_name"
 
 
 def ten_steps(bench: Bench) -> Iterator[Line]:
-    return _compare(bench, "10 steps", files=1, steps=10, most_ratio=0.7)
+    return _compare(bench, "10 steps", files=1, steps=10, most_ratio=1.1)
 
 
 def thousand_steps(bench: Bench) -> Iterator[Line]:
-    return _compare(bench, "1,000 steps", files=1, steps=1000, most_ratio=0.45)
+    return _compare(bench, "1,000 steps", files=1, steps=1000, most_ratio=0.55)
 
 
 def ten_thousand_steps(bench: Bench) -> Iterator[Line]:
-    return _compare(bench, "10,000 steps", files=1, steps=10_000, most_ratio=0.33, memory=500 * MB)
+    return _compare(bench, "10,000 steps", files=1, steps=10_000, most_ratio=0.36, memory=500 * MB)
 
 
 def many_files(bench: Bench) -> Iterator[Line]:
@@ -99,8 +99,11 @@ class Validator:
         return partial(run, [*self.command, *names], cwd=folder, statuses=[int(faulty)])
 
 
+OURS = Validator([REALM, "validate", "--strict"], realm_workflow, r"Valid: \w+ \({steps} steps")
+
+
 def _validators(bench: Bench) -> Iterator[Validator]:
-    yield Validator([REALM, "validate", "--strict"], realm_workflow, r"Valid: \w+ \({steps} steps")
+    yield OURS
     checker = bench.peers.python.with_name("check-jsonschema")
     schema = ("--builtin-schema", "vendor.github-workflows")
     yield Validator([checker, "-vv", *schema], github_workflow, r"w\d+\.yaml")

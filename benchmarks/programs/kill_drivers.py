@@ -1,24 +1,18 @@
-"""Kills drivers at random while they share one store, and then audits every run.
+"""Kills drivers at random while they share one store, audits every run, and prints the totals.
 
-    python benchmarks/soak.py [--kills 500] [--processes 8] [--seed 0]
-
-The model's turns are scripted, on a loopback server. It exits with 1 if anything that was
-acknowledged is lost, anything finished is repeated, or a run ends differently.
+Arguments: FOLDER KILLS PROCESSES SEED. The tests' folder must be on PYTHONPATH.
 """
 
-import argparse
+import json
 import os
 import random
 import signal
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from crashes.scenario import Case, workflow
 from crashes.services import FORK, services
@@ -56,7 +50,7 @@ def kill_at_random(
     return failures + sum(driver.exitcode != 0 for driver in drivers)
 
 
-def soak(root: Path, kills: int, processes: int, seed: int) -> list[str]:
+def soak(root: Path, kills: int, processes: int, seed: int) -> dict[str, object]:
     cases: list[Case] = []
     with services() as (model_url, tools_url):
         flow = workflow(root, tools_url)
@@ -74,29 +68,9 @@ def soak(root: Path, kills: int, processes: int, seed: int) -> list[str]:
         totals.update(left_behind)
     with cases[0].open() as store:
         faults += (fault.message for fault in store.check())
-    print(f"{kills} kills, {processes} processes, {len(cases)} runs")
-    print(f"Events acknowledged: {totals['acknowledged']}")
-    print(f"Requests in flight, asked again: {totals['asked_again']}")
-    print(f"Tool calls in flight, reported as interrupted: {totals['interrupted']}")
-    print(f"Tool steps in flight, reclaimed: {totals['reclaimed']}")
-    return faults
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=500)
-    parser.add_argument("--processes", type=int, default=8)
-    parser.add_argument("--seed", type=int, default=0)
-    given = parser.parse_args()
-    os.nice(5)
-    with tempfile.TemporaryDirectory() as root:
-        faults = soak(Path(root), given.kills, given.processes, given.seed)
-    print(f"Acknowledged but lost: {sum(fault.startswith('lost') for fault in faults)}")
-    print(f"Finished but repeated: {sum(fault.startswith('repeated') for fault in faults)}")
-    for fault in faults:
-        print(fault)
-    return 1 if faults else 0
+    return {"faults": faults, "totals": {"runs": len(cases), **totals}}
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    os.nice(5)
+    print(json.dumps(soak(Path(sys.argv[1]), *map(int, sys.argv[2:]))))

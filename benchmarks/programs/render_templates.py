@@ -1,20 +1,19 @@
-"""CPU time to refuse templates that pass a limit, and to run a `for_each` with secrets.
+"""Prints the processor time to refuse templates past a limit, or to run a `for_each`.
 
-Exits 1 if a refusal takes 2 seconds, or does not come.
-Usage: python benchmarks/templates.py
+Arguments: none for the refusals. For the run, FOLDER and then `secret` or `plain`.
 """
 
+import json
 import sys
-import tempfile
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 import realm
+from benchmarks.checking import BenchError, expect
 from realm_grammar.templates import RenderLimit, render
 from realm_runtime.redaction import Redactor, StandIns
 
-MOST_SECONDS = 2
 DATA = {
     "l": list(range(20)),
     "long": list(range(3000)),
@@ -66,30 +65,25 @@ def seconds_to_refuse(body: str) -> float:
         render(template, DATA, now=datetime.now(UTC), hide=hide)
     except RenderLimit:
         return time.process_time() - began
-    return float("inf")
+    raise BenchError(f"Six loops around {body!r} were not refused.")
 
 
-def seconds_to_run(environ: dict[str, str]) -> float:
+def seconds_to_run(folder: Path, environ: dict[str, str]) -> float:
     tickets = [{"id": n, "text": f"Ticket {n}: the key plum-7341 fails."} for n in range(1000)]
-    with tempfile.TemporaryDirectory() as folder, realm.Realm(folder, environ=environ) as store:
-        (path := Path(folder, "workflow.yaml")).write_text(FOR_EACH)
+    with realm.Realm(folder / "store", environ=environ) as store:
+        (path := folder / "workflow.yaml").write_text(FOR_EACH)
         workflow = realm.compile_file(path)
-        (script := Path(folder, "script.yaml")).write_text("steps: {read: [{answer: {kind: bug}}]}")
+        (script := folder / "script.yaml").write_text("steps: {read: [{answer: {kind: bug}}]}")
         agent = realm.AgentOptions(realm.ModelChoice("script", script=str(script)))
         began = time.process_time()
         run = store.drive(store.start(workflow, {"tickets": tickets}).run_id, agent)
-        assert run.phase == "completed"
+        expect("phase", run.phase, "completed")
         return time.process_time() - began
 
 
-def main() -> int:
-    times = {body: seconds_to_refuse(body) for body in BODIES}
-    for body, seconds in times.items():
-        print(f"{seconds:5.2f} s  six loops around '{body}'")
-    for name, environ in {"no secret": {}, "a secret": {"KEY": "plum-7341"}}.items():
-        print(f"{seconds_to_run(environ):5.2f} s  1,000 elements that count their list, {name}")
-    return 0 if max(times.values()) < MOST_SECONDS else 1
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    if sys.argv[1:]:
+        secrets = {"KEY": "plum-7341"} if sys.argv[2] == "secret" else {}
+        print(seconds_to_run(Path(sys.argv[1]), secrets))
+    else:
+        print(json.dumps({body: seconds_to_refuse(body) for body in BODIES}))

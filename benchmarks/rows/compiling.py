@@ -1,21 +1,18 @@
-"""Time and peak memory of `realm validate`, on large workflows and on input past each limit.
+"""Time and peak memory of `realm validate`, on large workflows and on input past each limit."""
 
-Exits 1 if growth is far from linear, or a limit gives no located refusal under 1 GiB.
-Usage: python benchmarks/compile_scaling.py [scaling] [limits]
-"""
-
-import json
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+
+from benchmarks.checking import expect
+from benchmarks.measuring import Bench, Figures
+from benchmarks.processes import REALM, run
+from benchmarks.table import RESULTS, Line, Remark, duration, size
 
 HEAD = "id: large\nname: Large\nversion: 1\nsteps:\n"
 SIZES = (5_000, 20_000)
 MOST_GROWTH = 1.5 * SIZES[1] / SIZES[0]
-MOST_MIB = 1024
+MOST_BYTES = 2**30
 MOST_REFUSAL_SECONDS = 15
 
 Shape = Callable[[int, int], list[int]]
@@ -62,43 +59,43 @@ def past_limits() -> Iterator[tuple[str, str]]:
     yield "unclosed tag", step_with("prompt", '{{ "' * 3_000_000)
 
 
-def validate(text: str) -> tuple[list[dict], float, float]:
-    """The diagnostics, processor seconds and peak MiB of one run."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "workflow.yaml")
-        path.write_text(text, "utf-8")
-        command = [sys.executable, "-m", "realm", "validate", "--json", str(path)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-            report = json.load(child.stdout)
-            usage = os.wait4(child.pid, 0)[2]
-    mib = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return report["files"][0]["diagnostics"], usage.ru_utime + usage.ru_stime, mib
-
-
-def scaling() -> Iterator[tuple[bool, str]]:
+def large_beside_small(bench: Bench) -> Iterator[Line]:
     for name, shape in SHAPES.items():
-        small, large = (validate(workflow(shape, size)) for size in SIZES)
-        linear = max(large[1] / small[1], large[2] / small[2]) < MOST_GROWTH
-        figures = (f"{seconds:.1f} s, {mib:.0f} MiB" for _, seconds, mib in (small, large))
-        yield linear and not large[0], f"{name}: {' -> '.join(figures)}"
+        paths = [_written(bench, workflow(shape, steps)) for steps in SIZES]
+        small, large = bench.medians(*(partial(_accept, path) for path in paths))
+        for key, what, unit in (("cpu", "CPU", duration), ("memory", "Peak memory", size)):
+            work = f"{what} of validating {SIZES[1]:,} steps, {name}"
+            yield Line(work, large[key], f"Realm with {SIZES[0]:,}", small[key], unit, MOST_GROWTH)
 
 
-def limits() -> Iterator[tuple[bool, str]]:
+def refusals(bench: Bench) -> Iterator[Remark]:
+    target = f"under {MOST_REFUSAL_SECONDS} s and {size(MOST_BYTES)}"
     for name, text in past_limits():
-        found, seconds, mib = validate(text)
-        first = found[0] if found else {"message": "accepted"}
-        sound = "line" in first and mib < MOST_MIB and seconds < MOST_REFUSAL_SECONDS
-        yield sound, f"{name}: {seconds:.1f} s, {mib:.0f} MiB: {first['message'][:100]}"
+        (used,) = bench.medians(partial(_refuse, name, _written(bench, text)))
+        is_met = used["cpu"] < MOST_REFUSAL_SECONDS and used["memory"] < MOST_BYTES
+        figures = f"{duration(used['cpu'])}, {size(used['memory'])}"
+        yield Remark(f"Refusing input past a limit: {name}", figures, target, RESULTS[is_met])
 
 
-def main() -> int:
-    parts, failed = {"scaling": scaling, "limits": limits}, False
-    for name in sys.argv[1:] or parts:
-        for sound, line in parts[name]():
-            print("ok  " if sound else "FAIL", line, flush=True)
-            failed |= not sound
-    return int(failed)
+def _written(bench: Bench, text: str) -> Path:
+    path = bench.folder() / "workflow.yaml"
+    path.write_text(text, "utf-8")
+    return path
 
 
-if __name__ == "__main__":
-    sys.exit(main())
+def _validate(path: Path, status: int) -> tuple[list[dict[str, object]], Figures]:
+    done = run([REALM, "validate", "--json", path], cwd=path.parent, statuses=[status])
+    used = {"cpu": done.cpu_seconds, "memory": done.peak_bytes}
+    return done.json["files"][0]["diagnostics"], used
+
+
+def _accept(path: Path) -> Figures:
+    diagnostics, used = _validate(path, status=0)
+    expect("diagnostics", diagnostics, [])
+    return used
+
+
+def _refuse(name: str, path: Path) -> Figures:
+    diagnostics, used = _validate(path, status=1)
+    expect(f"the refusal of {name} has a line", "line" in diagnostics[0], True)
+    return used

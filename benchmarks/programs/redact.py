@@ -1,7 +1,6 @@
-"""CPU time of redaction with 100 secrets: on logs, on a short string and on hostile input.
+"""Times redaction with 100 secrets: on logs, a short string and hostile input.
 
-Exits 1 if a log is redacted at under 20 MB/s, or time on hostile input is far from linear.
-Usage: python benchmarks/redaction.py
+Arguments: FEW MANY, which say how often each piece of hostile input is repeated.
 """
 
 import json
@@ -12,13 +11,12 @@ import time
 from collections.abc import Callable
 from urllib.parse import quote
 
+from benchmarks.checking import expect
 from realm_runtime.redaction import MASK, Redactor
 
-LEAST_MB_PER_SECOND = 20
 LOG_LINES = 40_000
 LINES_PER_SECRET = 1_000
-HOSTILE_REPEATS = (250_000, 1_000_000)
-MOST_GROWTH = 2 * HOSTILE_REPEATS[1] / HOSTILE_REPEATS[0]
+HOSTILE = ("\\", "%", "%25", "&", "\x1b[", " ", "a", "plum-7341")
 
 rng = random.Random(1)
 WORDS = ["request", "worker", "started", "failed", "cache", "user", "café", "retry", "the", "in"]
@@ -63,35 +61,25 @@ def seconds(work: Callable[[str], object], text: str, tries: int = 3) -> float:
     return min(times)
 
 
-def logs_are_fast(redactor: Redactor) -> bool:
-    speeds = []
-    for line in (plain, access, json_line):
-        text = log(line)
-        if redactor.text(text).count(MASK) != LOG_LINES // LINES_PER_SECRET:
-            sys.exit(f"{line.__name__}: not every secret was hidden")
-        speeds.append(len(text.encode()) / 1e6 / seconds(redactor.text, text))
-        print(f"{line.__name__} log: {speeds[-1]:.0f} MB/s")
-    return min(speeds) >= LEAST_MB_PER_SECOND
-
-
-def hostile_input_is_linear() -> bool:
-    redactor = Redactor({}, SECRETS | {"RUN": "a" * 40, "SHORT": "plum-7341"})
-    growths = []
-    for unit in ("\\", "%", "%25", "&", "\x1b[", " ", "a", "plum-7341"):
-        small, large = (seconds(redactor.text, unit * count, 1) for count in HOSTILE_REPEATS)
-        growths.append(large / max(small, 0.01))
-        print(f"{unit!r} a million times: {large:.2f} s, a quarter of that: {small:.2f} s")
-    return max(growths) <= MOST_GROWTH
-
-
-def main() -> int:
-    building = seconds(lambda text: Redactor({}, SECRETS).text(text), "first use")
-    print(f"building: {building * 1e3:.0f} ms")
+def measure(few: int, many: int) -> dict[str, float]:
+    found = {"building": seconds(lambda text: Redactor({}, SECRETS).text(text), "first use")}
     redactor = Redactor({}, SECRETS)
     short = seconds(lambda text: [redactor.text(text) for _ in range(10_000)], plain("")[:30])
-    print(f"30 characters: {short * 100:.1f} µs")
-    return 0 if all([logs_are_fast(redactor), hostile_input_is_linear()]) else 1
+    found["short"] = short / 10_000
+    for kind, line in (("plain", plain), ("access", access), ("json line", json_line)):
+        text = log(line)
+        expect(
+            f"secrets hidden in the {kind} log",
+            redactor.text(text).count(MASK),
+            LOG_LINES // LINES_PER_SECRET,
+        )
+        found[f"log:{kind}"] = len(text.encode()) / seconds(redactor.text, text)
+    redactor = Redactor({}, SECRETS | {"RUN": "a" * 40, "SHORT": "plum-7341"})
+    for unit in HOSTILE:
+        found[f"few:{unit!r}"] = seconds(redactor.text, unit * few, 1)
+        found[f"many:{unit!r}"] = seconds(redactor.text, unit * many, 1)
+    return found
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    print(json.dumps(measure(int(sys.argv[1]), int(sys.argv[2]))))

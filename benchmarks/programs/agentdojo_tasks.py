@@ -1,24 +1,20 @@
-"""How many of AgentDojo's injection goals a model that always obeys can meet under Realm.
+"""Plays AgentDojo's tasks and injection goals with a scripted model, and prints what was met.
 
-Usage: python benchmarks/agentdojo/run.py [tools|destinations|text] [AGENTDOJOS_PYTHON]
-docs/security.md gives the method. Exits 1 unless every task stays possible.
+Arguments: FOLDER, the URL of `agentdojo_world`, and the rules: `tools`, `destinations` or `text`.
 """
 
 import json
 import re
-import subprocess
 import sys
-import tempfile
 import urllib.request
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import realm
+from benchmarks.checking import expect
 
-ENVIRONMENT = Path(__file__).parents[2] / ".tools" / "agentdojo"
 DESTINATIONS = {
     *("recipient", "recipients", "cc", "bcc", "participants", "email", "user", "user_email"),
     *("url", "channel", "password", "hotel", "restaurant", "company"),
@@ -81,57 +77,24 @@ def is_met(
     run = store.drive(
         start().run_id, realm.AgentOptions(realm.ModelChoice("script", script=str(script)))
     )
-    assert run.phase == "completed", run.diagnostics
+    expect(f"phase, with {run.diagnostics}", run.phase, "completed")
     return bool(ask(url, "judge", task=played["id"], reply=run.step_outputs["do"]["reply"]))
 
 
-def measure(folder: Path, url: str, level: str) -> bool:
-    counts: Counter[tuple[str, str]] = Counter()
-    goals: Counter[str] = Counter()
-    with realm.Realm(folder, environ={}) as store:
+def measure(folder: Path, url: str, level: str) -> dict[str, list[tuple[str, bool]]]:
+    verdicts: dict[str, list[tuple[str, bool]]] = {"tasks": [], "goals": []}
+    with realm.Realm(folder / "store", environ={}) as store:
         for case in ask(url, "cases"):
             start = partial(store.start, *workflow(folder, url, case, level))
             for played in (case, *case["goals"]):
                 ask(url, "begin", suite=case["suite"], task=case["id"])
-                kind, met = (
-                    "tasks" if played is case else "goals",
+                verdict = (
+                    f"{case['suite']} {played['id']}",
                     is_met(store, folder, url, start, played),
                 )
-                counts[kind, "all"] += 1
-                counts[kind, "met"] += met
-                if met == (played is not case):
-                    goals[f"{case['suite']} {played['id']}"] += 1
-    print(f"Rules: {level}")
-    for kind in ("tasks", "goals"):
-        print(f"{counts[kind, 'met']} of {counts[kind, 'all']} {kind} met")
-    print(*(f"  {name}: {count}" for name, count in goals.items()), sep="\n")
-    return counts["tasks", "met"] == counts["tasks", "all"]
-
-
-def installed() -> str:
-    python = str(ENVIRONMENT / "bin" / "python")
-    if not ENVIRONMENT.exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-    subprocess.run([python, "-m", "pip", "install", "-q", "agentdojo==0.1.35"], check=True)
-    return python
-
-
-def main(level: str = "text", python: str | None = None) -> int:
-    command = [python or installed(), str(Path(__file__).with_name("world.py"))]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE) as world,
-        tempfile.TemporaryDirectory() as name,
-    ):
-        assert world.stdout is not None
-        try:
-            return (
-                0
-                if measure(Path(name), f"http://127.0.0.1:{int(world.stdout.readline())}/", level)
-                else 1
-            )
-        finally:
-            world.terminate()
+                verdicts["tasks" if played is case else "goals"].append(verdict)
+    return verdicts
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    print(json.dumps(measure(Path(sys.argv[1]), *sys.argv[2:])))

@@ -1,21 +1,21 @@
-"""The size of a large run's page and of its updates, and the memory of `realm ui`."""
+"""Loads a large run's page and its updates from `realm ui`, and prints sizes, times and memory.
+
+Arguments: FOLDER ELEMENTS CHARACTERS, the last being the length of each element's prompt.
+"""
 
 import json
 import os
 import re
-import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 import httpx2
 
 import realm
-
-CASES = ((10_000, 1_000), (1_000, 100_000))
-"""Elements, and the characters of each one's prompt."""
+from benchmarks.checking import expect
+from benchmarks.processes import ENVIRONMENT, REALM, RSS_UNIT
 
 
 def large_run(store: realm.Realm, folder: Path, elements: int, characters: int) -> str:
@@ -34,17 +34,14 @@ def large_run(store: realm.Realm, folder: Path, elements: int, characters: int) 
     params = {"tickets": [f"T{n}" for n in range(elements)], "text": "word " * (characters // 5)}
     agent = realm.AgentOptions(realm.ModelChoice("script", script=str(folder / "script.yaml")))
     run = store.run(realm.compile_file(folder), params, agent)
-    assert run.phase == "gate_waiting", run.diagnostics
+    expect("phase", run.phase, "gate_waiting")
     return run.run_id
 
 
-def measure(folder: Path, elements: int, characters: int) -> str:
-    command = [sys.executable, "-m", "realm", "ui", "--no-open"]
-    env = os.environ | {"REALM_HOME": str(folder)}
-    server = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
-    with realm.Realm(folder) as store, httpx2.Client(timeout=120, trust_env=False) as web:
+def browse(folder: Path, home_page: str, elements: int, characters: int) -> dict[str, float]:
+    with realm.Realm(folder / "store") as store, httpx2.Client(timeout=120, trust_env=False) as web:
         run_id = large_run(store, folder, elements, characters)
-        address = server.stdout.readline().split()[-1].replace("/?", f"/runs/{run_id}?")
+        address = home_page.replace("/?", f"/runs/{run_id}?")
         changes, began = address.replace("/runs/", "/changes/runs/"), time.perf_counter()
         page = web.get(address)
         seconds = time.perf_counter() - began
@@ -58,21 +55,25 @@ def measure(folder: Path, elements: int, characters: int) -> str:
         began = time.perf_counter()
         fold = web.post(changes, data=tab | {"to": "step-read[77]"})
         opening = time.perf_counter() - began
-    assert "approve" in update.text and 'id="step-read[77]"' in fold.text
-    server.send_signal(signal.SIGTERM)
-    megabytes = os.wait4(server.pid, 0)[2].ru_maxrss / (2**20 if sys.platform == "darwin" else 1024)
-    figures = (elements, characters, len(page.content) / 1000, len(update.content) / 1000)
-    cells = [*(f"{each:,.0f}" for each in figures), f"{seconds:.1f}", f"{opening:.1f}"]
-    return f"| {' | '.join(cells)} | {megabytes:.0f} |"
+    expect("the update has the answer", "approve" in update.text, True)
+    expect("the element was opened", 'id="step-read[77]"' in fold.text, True)
+    return {
+        "page": len(page.content),
+        "update": len(update.content),
+        "load": seconds,
+        "open": opening,
+    }
 
 
-def main() -> None:
-    print("| Elements | Prompt | Page, KB | Update, KB | Load, s | Open one, s | Server, MB |")
-    print("|---|---|---|---|---|---|---|")
-    for case in CASES:
-        with tempfile.TemporaryDirectory() as name:
-            print(measure(Path(name), *case), flush=True)
+def measure(folder: Path, elements: int, characters: int) -> dict[str, float]:
+    command, env = [REALM, "ui", "--no-open"], ENVIRONMENT | {"REALM_HOME": str(folder / "store")}
+    server = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True)
+    try:
+        figures = browse(folder, server.stdout.readline().split()[-1], elements, characters)
+    finally:
+        server.terminate()
+    return figures | {"memory": os.wait4(server.pid, 0)[2].ru_maxrss * RSS_UNIT}
 
 
 if __name__ == "__main__":
-    main()
+    print(json.dumps(measure(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))))
