@@ -15,9 +15,10 @@ from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream
+from anyio.abc import ObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
@@ -40,6 +41,30 @@ _DRAIN_SECONDS = 0.25
 _STDOUT, _STDERR = 1, 2
 
 
+class _Input(ObjectSendStream[SessionMessage]):
+    """Writes to the server's stdin, and knows where each task's messages begin."""
+
+    def __init__(self) -> None:
+        self.pipe: asyncio.WriteTransport
+        self.written = 0
+        self._starts = WeakKeyDictionary[object, list[int]]()
+
+    async def send(self, item: SessionMessage) -> None:
+        if not self.pipe.is_closing():
+            data = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+            self._starts.setdefault(asyncio.current_task(), []).append(self.written)
+            self.written += len(data)
+            self.pipe.write(data)
+
+    async def aclose(self) -> None:
+        """The process closes the pipe, as it must first learn what was never read."""
+
+    def own_start(self, written: int) -> int:
+        """Other tasks may have written between that count and this task's next message."""
+        starts = self._starts.get(asyncio.current_task(), ())
+        return next((start for start in starts if start >= written), written)
+
+
 class ServerProcess(asyncio.SubprocessProtocol):
     hint = "Check that its command, args and env in mcp_servers start a working server."
 
@@ -56,8 +81,12 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._drained = asyncio.Event()
         self._broken = asyncio.Event()
         self._ending: str | None = None
-        self.written = 0
+        self._input = _Input()
         self._never_read = 0
+
+    @property
+    def written(self) -> int:
+        return self._input.written
 
     @property
     def broken(self) -> bool:
@@ -68,7 +97,7 @@ class ServerProcess(asyncio.SubprocessProtocol):
         said = self._log.last_lines
         blocked = (f"{each.message} {each.hint}" for each in self.blocked("\n".join(said)))
         text = "\n  ".join([self._ending or "closed its connection", *said, *blocked])
-        sent = self.written - self._never_read > written
+        sent = self.written - self._never_read > self._input.own_start(written)
         return Failure(text, passing=True, sent=sent, gone=True)
 
     def blocked(self, error: str) -> list[Diagnostic]:
@@ -84,21 +113,18 @@ class ServerProcess(asyncio.SubprocessProtocol):
         self._inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](
             math.inf
         )
-        outgoing, outbox = anyio.create_memory_object_stream[SessionMessage](math.inf)
         # Realm keeps the server's end of its input too, to learn what a dead server never read.
         theirs, ours = map(FileIO, os.pipe(), "rw")
         async with AsyncExitStack() as stack:
-            for each in (self._inbox, incoming, outgoing, outbox, theirs, ours):
+            for each in (self._inbox, incoming, theirs, ours):
                 stack.callback(each.close)
             await self._spawn(theirs, stack)
             loop = asyncio.get_running_loop()
-            self._stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, ours)
-            writer = asyncio.create_task(self._write(outbox))
+            self._input.pipe, _ = await loop.connect_write_pipe(asyncio.Protocol, ours)
             reaper = asyncio.create_task(self._reap(theirs))
             try:
-                yield incoming, outgoing
+                yield incoming, self._input
             finally:
-                writer.cancel()
                 self._broken.set()
                 await reaper
 
@@ -184,19 +210,11 @@ class ServerProcess(asyncio.SubprocessProtocol):
             message = jsonrpc_message_adapter.validate_python(fields, by_name=False)
             self._inbox.send_nowait(SessionMessage(message))
 
-    async def _write(self, outbox: MemoryObjectReceiveStream[SessionMessage]) -> None:
-        async for item in outbox:
-            if not self._stdin.is_closing():
-                line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-                data = line.encode() + b"\n"
-                self.written += len(data)
-                self._stdin.write(data)
-
     async def _reap(self, stdin: FileIO) -> None:
         """Once either side is done: close the input, then terminate, then kill the group."""
         try:
             await self._broken.wait()
-            self._stdin.close()
+            self._input.pipe.close()
             if await _within(_GRACE_SECONDS, self._exited):
                 self._note_exit()
             self._signal(signal.SIGTERM)
@@ -215,8 +233,8 @@ class ServerProcess(asyncio.SubprocessProtocol):
                 self._inbox.close()
 
     def _take_back(self, stdin: FileIO) -> None:
-        if unwritten := self._stdin.get_write_buffer_size():
-            self._stdin.abort()
+        if unwritten := self._input.pipe.get_write_buffer_size():
+            self._input.pipe.abort()
         os.set_blocking(stdin.fileno(), False)
         self._never_read = unwritten + len(stdin.readall() or b"")
 

@@ -47,7 +47,10 @@ class Failure:
 class Transport(Protocol):
     hint: str
     """What to check when the server fails."""
-    written: int
+
+    @property
+    def written(self) -> int: ...
+
     """How far the stream to the server has come, if there is one stream."""
 
     @property

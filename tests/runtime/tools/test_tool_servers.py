@@ -111,11 +111,12 @@ async def test_no_process_is_left_behind(monkeypatch, way_out):
 
     async def drive():
         async with servers_for(declaration("stubborn", fresh=True)) as servers:
-            pids.set_result(json.loads((await servers.call("test:spawn", {}, 30)).text))
+            spawned = json.loads((await servers.call("test:spawn", {}, 30)).text)
+            pids.set_result(list(filter(is_running, spawned)))
             await servers.call(f"test:{way_out}", {}, 30)
 
     task = asyncio.create_task(drive())
-    assert all(map(is_running, await pids))
+    assert len(await pids) == 2
     while way_out == "hang" and task.cancel():
         await asyncio.sleep(0.05)
     await asyncio.gather(task, return_exceptions=True)
