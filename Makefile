@@ -26,7 +26,7 @@ smoke: .venv/installed
 	PYTHON="$(CURDIR)/$(BIN)/python" tests/smoke/setup.sh
 	$(BIN)/python tests/smoke/run.py
 
-# Realm beside its peers, in about five minutes. Some rows only: make bench ARGS='step --rounds 1'
+# Realm beside its peers. Some rows only: make bench ARGS='step --rounds 1'
 bench: .venv/installed
 	@$(BIN)/python -m benchmarks $(ARGS)
 

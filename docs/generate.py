@@ -12,6 +12,7 @@ from realm.mcp.toolbox import TOOLS, describe
 from realm.text.plain import printable
 from realm_compiler.explanations import explanation
 from realm_grammar.codes import Code
+from realm_grammar.documents.schema import file_schema
 from realm_grammar.values import JsonObject
 from realm_runtime import codes
 
@@ -32,7 +33,10 @@ def _argument_rows(schema: JsonObject, prefix: str = "") -> Iterator[str]:
 
 
 def mcp_tools() -> Iterator[str]:
-    yield "# MCP tools\n\n[Assistants](assistants.md) explains the set-up and the replies."
+    yield (
+        "# MCP tools\n\n[Assistants](../guides/assistants.md) explains the set-up, and "
+        "[Formats](formats.md#mcp-replies) the replies."
+    )
     for tool in TOOLS.values():
         described = describe(tool)
         effect = " Read-only." if tool.read_only else " Destructive." if tool.destructive else ""
@@ -67,8 +71,8 @@ _CLASSES = {
     codes.Is.OUTAGE: "A service must be repaired first.",
     codes.Is.FINAL: "No other call would do better.",
     codes.Is.INCURABLE: "The run's own data is at fault, so a resume fails alike.",
-    codes.Is.OVERTAKEN: "The work has ended, or is no longer this driver's.",
-    codes.Is.CONTESTED: "Another driver is at work.",
+    codes.Is.OVERTAKEN: "The work has ended, or is no longer this process's.",
+    codes.Is.CONTESTED: "Another process is at work.",
     codes.Is.OBSTACLE: "It holds a step up.",
     codes.Is.OF_TOOLS: "It concerns a tool server.",
     codes.Is.NOT_FOUND: "What was named does not exist.",
@@ -96,13 +100,69 @@ def runtime_codes() -> Iterator[str]:
     yield from (f"| {_class_names(each)} | {_CLASSES[each]} |" for each in codes.Is)
 
 
+_KEYED = {
+    "A step": "StepDocument",
+    "A group": "GroupDocument",
+    "A used workflow": "UsesDocument",
+    "`gate` and `confirm`": "ReviewDocument",
+    "`retry`": "RetryDocument",
+    "`validation_exhaustion`": "ExhaustionDocument",
+    "`repeat`": "RepeatDocument",
+    "`write`": "WriteDocument",
+    "`http`": "HttpDocument",
+    "`http.pages`": "PagesDocument",
+    "`command`": "CommandDocument",
+    "`check`": "CheckDocument",
+    "`sandbox`": "SandboxDocument",
+    "`wait_for`": "WaitForDocument",
+    "An entry of `tools`": "ToolRuleDocument",
+    "`limits`": "LimitsDocument",
+    "An entry of `mcp_servers`": "ServerDocument",
+    "A server's `auth`": "ClientDocument",
+    "An entry of `services`": "ServiceDocument",
+    "A service's `rate_limit`": "RateLimitDocument",
+    "A schedule's `trigger`": "ScheduleDocument",
+    "A webhook's `trigger`": "TriggerDocument",
+    "An entry of `events`": "EventDocument",
+    "A webhook's `auth`": "AuthDocument",
+    "A webhook's `filter`": "FilterDocument",
+    "A webhook's `dedup`": "DedupDocument",
+    "`protocol`": "ProtocolDocument",
+    "An entry of `workflow_context`": "ContextDocument",
+    "An entry of `templates`": "TemplateDocument",
+    "A step with `use_template`": "TemplateUseDocument",
+}
+
+
+def _key_rows(schema: JsonObject) -> Iterator[str]:
+    for key, field in schema["properties"].items():
+        notes = [field["description"]]
+        branches = field.get("anyOf", [field])
+        if choices := [choice for branch in branches for choice in branch.get("enum", ())]:
+            notes.append(f"One of {', '.join(f'`{choice}`' for choice in choices)}.")
+        if key in schema.get("required", ()):
+            notes.append("Required.")
+        elif field.get("default") and key not in ("execution", "transport"):
+            notes.append(f"Default: `{field['default']}`.")
+        yield f"| `{key}` | {_cell(' '.join(notes))} |"
+
+
+def workflow_keys() -> Iterator[str]:
+    schema = file_schema()
+    yield "# Workflow keys\n\n[The language](language.md) explains how these fit together."
+    parts = {title: schema["$defs"][name] for title, name in _KEYED.items()}
+    for title, part in {"The file": schema, **parts}.items():
+        yield f"\n## {title}\n\n| Key | Meaning |\n|---|---|"
+        yield from _key_rows(part)
+
+
 _CLI_OPENING = """\
 # Command line
 
 Every command takes `-h` or `--help`. It exits 0 for success, 1 for a refusal or failure, 2 for a
 wrong call and 130 on Ctrl-C. `realm agent --no-wait` exits 3 at a gate.
 
-Every command also takes [`--env-file FILE`](environments.md), which sets the
+Every command also takes [`--env-file FILE`](../guides/projects.md#variables), which sets the
 file's variables over the shell's. Runs are kept in `REALM_HOME` (`~/.realm`), or in the
 database of `REALM_DATABASE_URL`.
 
@@ -156,9 +216,10 @@ def pages() -> dict[Path, str]:
         "mcp-tools.md": mcp_tools,
         "diagnostics.md": diagnostics,
         "codes.md": runtime_codes,
+        "workflow-keys.md": workflow_keys,
     }
     return {
-        CHECKOUT / "docs" / name: "\n".join([_NOTICE, *make()]) + "\n"
+        CHECKOUT / "docs" / "reference" / name: "\n".join([_NOTICE, *make()]) + "\n"
         for name, make in makers.items()
     }
 

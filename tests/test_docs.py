@@ -126,7 +126,8 @@ def is_workflow(content):
 
 def test_the_whole_workflows_in_the_guides_are_silent_under_strict(cli, tmp_path):
     with_faults = {
-        CHECKOUT / name for name in ("README.md", "CONTRIBUTING.md", "docs/diagnostics.md")
+        CHECKOUT / name
+        for name in ("README.md", "CONTRIBUTING.md", "docs/reference/diagnostics.md")
     }
     files = []
     for page in (page for page in PAGES if page not in with_faults):
@@ -134,5 +135,6 @@ def test_the_whole_workflows_in_the_guides_are_silent_under_strict(cli, tmp_path
             if is_workflow(yaml.safe_load(block)):
                 files.append(tmp_path / f"{page.parent.name}-{page.stem}-{number}.yaml")
                 files[-1].write_text(block, "utf-8")
-    assert {"summary", "data", "language"} <= {file.stem.split("-")[1] for file in files}
+    (tmp_path / "steps.py").touch()
+    assert {"tutorial", "data", "language"} <= {file.stem.split("-")[1] for file in files}
     cli("validate", "--strict", *files)

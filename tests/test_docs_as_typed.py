@@ -1,4 +1,4 @@
-"""Every `sh` and `python` block of the manual is run as printed, but for the lines in NOT_RUN.
+"""Every `sh`, `console` and `python` block of the manual is run as printed, but for the lines in NOT_RUN.
 
 A page that needs more than the examples has a scene, which prepares, has the page followed, and
 looks at the outcome.
@@ -19,7 +19,7 @@ import pytest
 import realm
 from realm_compiler import pipeline
 from realm_runtime import models
-from support.anthropic_server import AnthropicServer, message, submit, tool_use
+from support.anthropic_server import AnthropicServer, message, submit, text, tool_use
 from support.assistant import over_stdio
 from support.batch_servers import AnthropicBatchServer
 from support.cli import CHECKOUT, eventually
@@ -31,13 +31,13 @@ from support.programs import require
 from support.rows import saying
 from support.workflows import agent, compiled
 
-WITH_A_CLUSTER = "docs/deploy.md"
+WITH_A_CLUSTER = "docs/guides/deploy.md"
 """It is followed in cluster/test_docs_deploy.py, where the servers are."""
 WRITTEN = [page for page in PAGES if not read(page).startswith("<!-- Made by")]
 FOLLOWED = [
     name
     for page in WRITTEN
-    if blocks(read(page), "sh", "python")
+    if blocks(read(page), "sh", "console", "python")
     and (name := str(page.relative_to(CHECKOUT))) != WITH_A_CLUSTER
 ]
 SCENES = {}
@@ -58,34 +58,19 @@ def test_nothing_escapes_and_no_excuse_is_stale():
 
 
 @pytest.mark.parametrize(
-    "block", ["sh\nrealm validate absent.yaml | cat\ntrue", "python\nimport realm\nrealm.absent"]
+    "block",
+    [
+        "sh\nrealm validate absent.yaml | cat\ntrue",
+        "python\nimport realm\nrealm.absent",
+        "console\n$ realm validate absent.yaml\n…",
+        "console\n$ echo absent; echo too\nabsent",
+        "console\n$ echo absent\n…\npresent…",
+    ],
 )
 def test_a_block_that_fails_is_noticed(cli, block):
     (page := cli.folder / "page.md").write_text(f"```{block}\n```\n")
     with Reader(cli, page) as reader, pytest.raises(AssertionError, match="absent"):
         reader.follow()
-
-
-def test_the_readme_shows_what_validate_prints(cli):
-    [workflow], [session] = (blocks(read("README.md"), each) for each in ("yaml", "console"))
-    command, printed = session.removeprefix("$ realm ").split("\n", 1)
-    (cli.folder / "workflow.yaml").write_text(workflow)
-    done = cli(*command.split(), status=1)
-    assert done.stdout + done.stderr == printed
-    (cli.folder / "workflow.yaml").write_text(workflow.replace("amuont", "amount"))
-    cli(*command.split(), "--strict")
-
-
-def test_the_language_shows_the_dependencies_that_compile_prints(cli):
-    section = read("docs/language.md").partition("\n## Dependencies\n")[2]
-    (cli.folder / "workflow.yaml").write_text(blocks(section, "yaml")[0])
-    assert blocks(section, "text")[0] in cli("compile", ".").stdout
-
-
-def test_the_fixture_of_the_guide_passes(cli):
-    (cli.folder / "fixture.yaml").write_text(blocks(read("docs/testing.md"), "yaml")[0])
-    result = cli.json("workflow", "test", CHECKOUT / "examples" / "refund", "-f", "fixture.yaml")
-    assert result["passed"] == 1
 
 
 def scene(page):
@@ -132,33 +117,27 @@ def phases(reader):
     return [run["run_phase"] for run in reader.cli.json("run", "list")["runs"]]
 
 
-@scene("docs/environments.md")
-def _environments(reader):
-    reader.save("realm.yaml", reader.block("yaml"))
-    reader.save("wipe.yaml", reader.block("yaml", 1))
-    reader.save("staging.env", staging := reader.block("ini"))
-    reader.save("production.env", staging.replace("shop_test", "shop").replace("staging", "live"))
-    reader.follow()
-    assert reader.block("text") in reader.shown
-    assert (reader.cli.folder / "wiped.txt").read_text() == "shop_test\n"
-
-
-@scene("docs/batches.md")
-def _batches(reader):
+@scene("docs/guides/cost.md")
+def cost(reader):
     server = reader.enter_context(AnthropicBatchServer(lambda it: saying(it, {"team": "tech"})))
     reader.cli.env |= server.env
-    reader.save("triage.yaml", reader.block("yaml"))
     reader.save("tickets.csv", "text\nMy kettle leaks\nI was billed twice\n")
     reader.follow()
-    assert "⏸ Sending a batch of 2." in reader.shown
     assert (phases(reader), server.alone) == (["completed"], [])
 
 
-@scene("docs/templates.md")
-def templates(reader):
-    reader.save("order.yaml", reader.block("yaml"))
+@scene("docs/guides/models.md")
+def models_guide(reader):
+    server = model(reader, [message(submit({"team": "tech"})), message(text("We are on it."))])
     reader.follow()
-    assert reader.block("text") in reader.shown
+    assert [it["model"] for it in server.requests] == ["claude-haiku-5-5", "claude-sonnet-5-5"]
+    assert reader.shown.count("We are on it.") == 2
+
+
+@scene("docs/guides/python.md")
+def python_guide(reader):
+    reader.follow()
+    assert reader.shown.startswith(reader.block("text"))
 
 
 @scene("README.md")
@@ -168,6 +147,8 @@ def readme(reader):
     reader.save(".venv/installed", "")
     reader.follow()
     assert "Within 30 days" in reader.shown.partition("$ realm run inspect")[2]
+    reader.save("refund.yaml", reader.block("yaml").replace("amuont", "amount"))
+    reader.cli("validate", "refund.yaml", "--strict")
 
 
 @scene("CONTRIBUTING.md")
@@ -193,30 +174,15 @@ def contributing(reader):
     assert adapter.WordsAdapter({}).fetch("count", {"text": "a b"})["data"] == {"count": 2}
 
 
-@scene("docs/getting-started.md")
-def getting_started(reader):
-    opened, server = browser(reader), model(reader, [message(submit({"summary": "It shuts."}))])
+@scene("docs/tutorial.md")
+def tutorial(reader):
+    opened = browser(reader)
     reader.follow()
-    for text in (*blocks(reader.text, "text"), "Summarise this text", "It shuts."):
-        assert text in reader.shown
-    assert re.search(r"Run complete: (\S+)", reader.shown)[1] in opened()
-    assert "The canteen closes" in json.dumps(server.requests)
-    assert (reader.cli.folder / "workflow.yaml").read_text() == reader.block("yaml")
+    assert re.findall(r"Run: (\S+)", reader.shown)[-1] in opened()
+    assert phases(reader) == ["completed", "aborted", "completed", "completed"]
 
 
-@scene("docs/data.md")
-def data(reader):
-    model(reader, lambda _: message(submit({"team": "billing"})))
-    reader.save("classify.yaml", reader.block("yaml"))
-    reader.save("tickets.csv", "id,text\n007,Charged twice.\n")
-    reader.save("report.yaml", "steps: {each: {for_each: [1041], once_by: item, command: [pwd]}}")
-    reader.fills["realm workflow forget"] = "realm agent report.yaml; realm workflow forget"
-    reader.follow()
-    rows = (reader.folder / "classified.csv").read_text().splitlines()
-    assert rows == ["id,text,team,error", "007,Charged twice.,billing,"]
-
-
-@scene("docs/tools.md")
+@scene("docs/guides/tools.md")
 def tools(reader):
     def reply(request):
         if len(request["messages"]) > 1:
@@ -229,20 +195,12 @@ def tools(reader):
     modules = Path(node_program("mcp-server-filesystem")).parents[1]
     reader.program("npm", f'cp -al "{modules}" . || cp -af "{modules}" .')
     model(reader, reply)
-    reader.save("workflow.yaml", reader.block("yaml"))
-    reader.save("handbook/pay.md", "Pay comes on the last Friday.")
     reader.follow()
     assert "Pay comes on the last Friday." in reader.shown
     assert "read_text_file" in (reader.folder / "realm.lock").read_text()
 
 
-@scene("docs/rules.md")
-def rules(reader):
-    in_example(reader, "support")
-    reader.follow()
-
-
-@scene("docs/assistants.md")
+@scene("docs/guides/assistants.md")
 def assistants(reader):
     require("openssl")
     url = on_a_free_port(reader, "realm serve", 3001)
@@ -255,81 +213,38 @@ def assistants(reader):
     assert httpx2.get(f"{url}/health", trust_env=False).status_code == 200
 
 
-@scene("docs/connect.md")
-def connect(reader):
-    reader.follow()
-    assert (
-        "Created: .codex/hooks.json" in reader.shown
-        and "Deleted: .codex/hooks.json" in reader.shown
-    )
-
-
-@scene("docs/gates.md")
+@scene("docs/guides/gates.md")
 def gates(reader):
-    reader.save("workflow.yaml", reader.block("yaml"))
     reader.follow()
-    run_id = re.search(r"Run: (\S+)", reader.shown)[1]
-    answered = reader.cli.json("run", "inspect", run_id)["evidence"][-1]
-    assert "Checked with finance." in json.dumps(answered)
+    assert (reader.folder / "notice.txt").read_text() == "The lift is out of order."
 
 
-@scene("docs/iterating.md")
+@scene("docs/guides/iterating.md")
 def iterating(reader):
-    in_example(reader, "compare-prompts")
-    server = model(reader, lambda _: message(submit({"team": "billing"})))
-    reader.type("cp workflow.yaml a.yaml; cp with-rule.yaml b.yaml; sed -i 1q cases.jsonl")
-    reader.type("realm agent . --model claude-haiku-5-5 -p ticket=Twice.")
     reader.follow()
-    assert len(server.requests) == 1 + 4  # The reuse is free, and there are four variants.
+    assert (reader.folder / "board.txt").read_text().strip() == "Notice: Use the stairs."
 
 
-@scene("docs/ci.md")
-def ci(reader):
-    reader.type("cp examples/triage/workflow.yaml a.yaml; mkdir flows; cp a.yaml flows")
-    reader.type("realm workflow register examples/notes")
+@scene("docs/guides/failures.md")
+def failures(reader):
+    reader.cli.folder /= "shop"
     reader.follow()
-    assert "<svg" in (reader.folder / "notes.svg").read_text()
 
 
-@scene("docs/ui.md")
-def ui(reader):
-    in_example(reader, "invoice")
+@scene("docs/guides/operating.md")
+def operating(reader):
     opened = browser(reader)
-    reader.type("realm agent . -p text=@export.json")
     reader.follow()
     assert re.search(r"Run: (\S+)", reader.shown)[1] in opened()
 
 
-@scene("docs/evidence.md")
-def evidence(reader):
-    in_example(reader, "invoice")
-    reader.type("realm agent . -p text=@export.json")
-    reader.follow()
-
-
-@scene("docs/unattended.md")
+@scene("docs/guides/unattended.md")
 def unattended(reader):
     require("curl"), require("openssl")
     on_a_free_port(reader, "realm listen", 3000)
-    question = tool_use("person__ask", {"question": "For whom?"})
-    server = model(reader, [message(question), message({"type": "text", "text": "A brief."})])
     reader.cli.folder /= "alone"
-    reader.save("order.yaml", reader.block("yaml", 1))
-    reader.save("research.yaml", reader.block("yaml", -1))
     reader.follow()
-    eventually(lambda: phases(reader) == ["completed"] * 3)
-    assert "For the board" in json.dumps(server.requests[-1])
-
-
-@scene("docs/webhooks.md")
-def webhooks(reader):
-    require("curl"), require("openssl")
-    on_a_free_port(reader, "realm listen", 3000)
-    reader.cli.folder /= "hooks"
-    reader.save("workflow.yaml", reader.block("yaml"))
-    reader.follow()
-    assert '{"status":"accepted","run_id":"' in reader.shown
-    eventually(lambda: phases(reader) == ["completed"])
+    eventually(lambda: phases(reader) == ["completed"] * 2)
 
 
 @scene("examples/draft-and-revise/README.md")

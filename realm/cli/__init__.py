@@ -4,14 +4,11 @@ import gc
 import os
 import sys
 
-from realm_runtime.system.stack import with_one_chunk
-
 # Imports and a compile make objects that live to the end, so collecting often would find nothing.
 # These are the numbers of new objects between collections.
 _USUAL, _WHEN_CHECKING, _WHEN_SERVING = 1_000_000, 10_000_000, 50_000
 
 
-@with_one_chunk
 def main() -> None:
     command = sys.argv[1] if sys.argv[1:] else ""
     if command == "hook" and not {"-h", "--help"} & set(sys.argv):
@@ -27,6 +24,12 @@ def main() -> None:
         gc.set_threshold(_WHEN_CHECKING)
         # Or pydantic reads every installed package's metadata, to find plugins.
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    from realm_runtime.system.stack import with_one_chunk
+
+    with_one_chunk(_load_and_run)()
+
+
+def _load_and_run() -> None:
     from realm.cli import entry
 
     entry.main()

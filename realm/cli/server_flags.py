@@ -78,7 +78,7 @@ def tell_checks(project: Path | None) -> None:
         tell(f"No plan can be created until this is mended: {error.diagnostic.message}")
 
 
-Runs = Annotated[int, typer.Option(min=1, help="Runs to drive at once.")]
+Runs = Annotated[int, typer.Option(min=1, help="Runs to execute at once.")]
 LogLevel = Annotated[Literal["debug", "info", "warn", "error"], typer.Option(help="What to log.")]
 
 Grace = Annotated[

@@ -168,4 +168,4 @@ def what_is_next(run: RunView) -> str:
         it for it in run.claims if it.holder["channel"].startswith("mcp") and not it.is_stale
     ]:
         return f"Step '{own[0].work}' is in progress. Send nothing again: call wait_for_run."
-    return "Another driver holds its steps. Call get_run_state to see which, or wait_for_run."
+    return "Another process holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -91,7 +91,7 @@ def wait_for_run(
 ) -> JsonObject:
     """Wait until a run has something for you to do, or has ended.
 
-    Use it while a check, a gate, a timer or another driver holds the run.
+    Use it while a check, a gate, a timer or another process holds the run.
     If `timed_out`, call it again.
     """
     deadline = time.monotonic() + max(0, min(timeout_seconds, MAX_WAIT_SECONDS))

@@ -251,7 +251,7 @@ def _overview(run: views.RunView, is_shown: Callable[[views.Work], bool]) -> Ite
             yield f"Skipped: {each.name} ({each.skip.kind}: {one_line(each.skip.reason)})"
     for claim in run.claims:
         holder, since = describe_actor(claim.holder), clock.to_text(claim.since)
-        stale = "; its driver is gone" if claim.is_stale else ""
+        stale = "; its process is gone" if claim.is_stale else ""
         yield f"In progress: {claim.work}, taken by {holder} at {since}{stale}"
         if claim.decisions:
             yield f"  It was given: {_summary(run.given_to(claim.work), 2000)}"

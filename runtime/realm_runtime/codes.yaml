@@ -6,7 +6,7 @@ API_KEY_MISSING: The variable with the provider's API key is not set. Set it, or
 ARGUMENT_REFUSED: A value for a command, a tool server or a `bind` is missing, holds a NUL, or would pass for an option. Put a literal `--` before it or correct the value, and start a new run.
 ATTACHMENT_CHANGED: An attached file is not what it was when the step began. Put it back, or restart the step.
 ATTACHMENT_REFUSED: An attachment is missing, outside the allowed folders, past a limit, or of a kind that the model does not take. No request was made. Mend the file or choose another model, then continue the run.
-BATCH_CANCELLED: Someone cancelled the run's batch at the provider, so the drive stopped. Continuing the run takes what was answered, and sends the rest again.
+BATCH_CANCELLED: Someone cancelled the run's batch at the provider, so the run stopped. Continuing the run takes what was answered, and sends the rest again.
 BATCH_IN_DOUBT: It is not known whether the provider has a batch, so it is not sent again. Continue the run to look again, or use the printed `realm run restart` if it has none.
 BATCH_NOT_CANCELLED: The run has ended, but its batch could not be cancelled. Mend the cause, such as a missing key, and use the printed command.
 BATCH_REFUSED: The provider refused a whole batch, and nothing was billed. Mend what it names, or continue with `--no-batch`.
@@ -28,13 +28,13 @@ CONDITION_UNDECIDABLE: A test met a missing value, unlike types or a hidden secr
 CONTEXT_CLEARED: A warning that a model was no longer sent old tool results, or a tool's images. They stay on the record. Use a model with a larger window, or have tools return less.
 CONVERSATION_LOST: A stopped conversation was kept off the record, and its tool calls may have taken effect. Check what they did, then settle or restart the step.
 CONVERSATION_RESTARTED: A warning that a step starts over, as its conversation was kept off the record. It had had no effect, so there is nothing to do.
-DRIVE_INTERRUPTED: The drive was stopped while it held the step, or the server is stopping. Continue the run; if a call was in flight, first check what it did.
+DRIVE_INTERRUPTED: The process was stopped while it held the step, or the server is stopping. Continue the run; if a call was in flight, first check what it did.
 ENCODING_ASSUMED: A warning that an attached file is not UTF-8, and was read as Windows-1252. Give the step an `encoding` to choose.
 ENGINE_ADAPTER_FAILED: An adapter failed, or does not know the operation. Mend the cause that the message names, then resume the run.
-ENGINE_ADAPTER_NOT_REGISTERED: This process lacks the step's adapter, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
+ENGINE_ADAPTER_NOT_REGISTERED: This process lacks the step's adapter, so the step waits. Add it to an extension or to realm.yaml, then continue the run.
 ENGINE_DISPATCH_UNAVAILABLE: Temporal cannot be reached. Check the `REALM_TEMPORAL_*` settings and the server, then retry.
 ENGINE_HANDLER_FAILED: A handler raised an error, or returned no JSON object. Mend the cause, then resume the run.
-ENGINE_HANDLER_NOT_REGISTERED: This process lacks the step's handler, so the step stays owed. Add it to an extension or to realm.yaml, then continue the run.
+ENGINE_HANDLER_NOT_REGISTERED: This process lacks the step's handler, so the step waits. Add it to an extension or to realm.yaml, then continue the run.
 ENGINE_INTERNAL: Realm met a fault of its own. Please report it; `REALM_DEBUG=1` shows where it happened.
 ENGINE_STORE_FAILED: The store, a backup or a temporary file cannot be read or written. Check space and permissions, or restore a backup if it is damaged.
 ENGINE_STORE_TOO_NEW: A newer Realm wrote the store, which was left as it is. Upgrade Realm.
@@ -97,13 +97,13 @@ PROTECTS_NOTHING: No file fits a check's `protect`, so it only keeps such files 
 PROVIDER_MODULE_INVALID: The provider `module` has no file, or the file has nothing to call. Pass `--provider-module` a file that defines `complete` or `provider`.
 PROVIDER_SETTING_INVALID: A provider's key, address or option is malformed, or does not go with that provider. Correct or unset it.
 RECORD_INVALID: An exported record is incomplete, altered or impossible. Do not rely on it; export it again, or get it from a backup.
-REDACTED_ARGUMENT: A call was not made, or a run has no result, as a value holds the mark of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
+REDACTED_ARGUMENT: A call was not made, or a run has no result, as a value holds the placeholder of something hidden or cut. Exempt a value that is no secret, or set `allow_redacted` on the step.
 REDO_NEEDED: Under reuse, an effect would be made again, or would rest on a result that may be out of date. Continue the run with `--keep STEP` or `--redo STEP`.
 REPEAT_NOT_CONVERGED: A loop used all its rounds, and its `until` never held. Raise `max`, or test its `converged` in a later step.
 REPLIES_CUT_OFF: To fit the run's limit, a batch's replies got a lower cap, which cut some off. They are paid for and asked for again. Raise `--max-cost`, or set `max_output_tokens`.
 RESOURCE_FETCH_FAILED: The filesystem adapter cannot read the file as text. Check its path, size and permissions.
 RESULT_CUT: A warning that a note stands for part of a tool's result, which was too long or not text. Ask the tool for less if that part matters.
-REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that nobody is driving, and steps that the workflow has.
+REUSE_REFUSED: A run cannot take work from that run. Name a run of the same workflow that no process is working on, and steps that the workflow has.
 ROW_INVALID: A row of a table misfits its header or `columns`, or has a date or a number that could mean two things. Mend the row or say how it is meant, then run again.
 RUN_RESTORED: The run came from a backup, and may have gone further since. Each effect that it has yet to make waits until you say whether it was made.
 RUN_TIMEOUT: The run did not end within its `limits.timeout`. Raise that and reuse the run, or go on with `realm run retry`.
@@ -123,7 +123,7 @@ SETTING_NOT_SENT: A warning that the model has no such setting, as newer Claude 
 SETTLED_AS_FAILED: An operator settled the step as failed, for the reason in the message. If that failed the run, resume it to try again.
 SIGNATURE_INVALID: The bundle has no signature that this key verifies. Check the key, or ask for a bundle exported with `--sign`.
 STATE_BLOCKED: The gate does not exist or is closed, so the answer was not recorded. Read the run's state for its open gates.
-STATE_CLAIM_LOST: This driver no longer holds the step, so its result was not recorded. Continue the run; if the machine often stalls, raise `REALM_LEASE_SECONDS`.
+STATE_CLAIM_LOST: This process no longer holds the step, so its result was not recorded. Continue the run; if the machine often stalls, raise `REALM_LEASE_SECONDS`.
 STATE_CLAIM_STALE: A step was interrupted and may have taken effect. Check what it did, then use `realm run settle` or `realm run reclaim`.
 STATE_IDEMPOTENCY_KEY_MISMATCH: This idempotency key belongs to a run with other params, or of another project. Use that run, or start with another key.
 STATE_IDEMPOTENCY_KEY_USED: A run that has ended, or has been purged, owns this idempotency key. Use that run, or start with another key.
@@ -134,13 +134,13 @@ STATE_RUN_NOT_FOUND: The store has no such run. See `realm run list`, and check 
 STATE_RUN_TERMINAL: The run has already ended. Start a new one, or resume it if it failed or was abandoned.
 STATE_RUN_UNREADABLE: The run's record is damaged, or a newer Realm wrote it. Upgrade Realm, or restore a backup.
 STATE_SNAPSHOT_MISMATCH: The run changed during a write, or differs between two stores in a copy. Try the write again; for a copy, purge the unwanted run first.
-STATE_STEP_ALREADY_CLAIMED: Another driver is working on the step. Let it finish, or stop it and continue the run.
+STATE_STEP_ALREADY_CLAIMED: Another process is working on the step. Let it finish, or stop it and continue the run.
 STATE_STEP_ALREADY_SETTLED: The step has already completed, failed or been skipped. Read the run's state for what is ready.
 STATE_STEP_NOT_ELIGIBLE: The step is not ready, or takes no answer. Read the run's state for what is ready.
 STATE_TRANSITION_DENIED: The run's state does not allow this operation. `realm run inspect` shows the ways on.
 STATE_WORKFLOW_NOT_FOUND: No workflow is registered under this id. Check the id, or register the workflow.
 STATE_WORKFLOW_UNREADABLE: A workflow's registration cannot be read. Register it again, or remove it with `realm workflow remove`.
-STEP_ABORTED: An adapter gave up its call, as the step was cancelled. See why the drive or the run stopped.
+STEP_ABORTED: An adapter gave up its call, as the step was cancelled. See why the run stopped.
 STEP_CUT_OFF: The step was under way when the run was aborted or timed out, so it may have taken effect. Check what it did.
 STEP_DECLINED: The model said that the step cannot be done, and `details.reason` says why. Mend that, then resume the run.
 STEP_NOT_FOUND: The workflow has no step of this name. Check the spelling; an element is named like `review[3]`.

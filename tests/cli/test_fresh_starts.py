@@ -74,7 +74,7 @@ CALLS = {
     "run abandon": ("OPEN", 0, "Abandoned"),
     "run dismiss": ("FAILED", 0, "Dismissed"),
     "run reclaim": ("OPEN", 0, "No claim was freed"),
-    "run drain": ("--all", 0, "Nothing is owed"),
+    "run drain": ("--all", 0, "Nothing is pending"),
     "run cleanup": ("--older-than 0s", 0, "Abandoned"),
     "run purge": ("FAILED --force", 0, "Deleted"),
     "run settle": ("OPEN --step think --failed No", 1, "'think'"),

@@ -78,7 +78,7 @@ def test_the_guides_server_reads_the_handbook_and_its_sandbox_allows_no_more(cli
     require("bwrap")
     modules = str(Path(node_program("mcp-server-filesystem")).parents[1])
     guide = yaml.safe_load(
-        blocks(read("docs/tools.md"), "yaml")[0].replace("node_modules", modules)
+        blocks(read("docs/guides/tools.md"), "yaml")[0].replace("node_modules", modules)
     )
     # The server itself would now allow both of the later calls.
     guide["mcp_servers"][0]["args"].append(".")

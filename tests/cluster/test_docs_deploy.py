@@ -11,7 +11,7 @@ from support.manual import Reader
 def test_the_page_works_as_typed(cli, cluster):
     url, address = (cli.env.pop(f"REALM_{name}") for name in ("DATABASE_URL", "TEMPORAL_ADDRESS"))
     reply = message(submit({"team": "billing"}))
-    with AnthropicServer([reply]) as model, Reader(cli, "docs/deploy.md") as reader:
+    with AnthropicServer([reply]) as model, Reader(cli, "docs/guides/deploy.md") as reader:
         cli.env |= model.env
         reader.type("realm agent examples/invoice -p text=@examples/invoice/export.json")
         cli("workflow", "register", "examples/compare-prompts", env={"REALM_DATABASE_URL": url})

@@ -1,7 +1,6 @@
 import copy
 import json
 import random
-import re
 import runpy
 import shutil
 import subprocess
@@ -146,13 +145,6 @@ def test_a_change_reaches_the_step_and_its_descendants(old, new, changed):
 
 def test_params_that_prompts_need_are_required_without_a_schema():
     assert compiled(TEXT.replace("params_schema", "x-unused")).plan.required_params == ("field",)
-
-
-def test_the_examples_of_the_language_reference_are_sound():
-    page = (CHECKOUT / "docs" / "language.md").read_text("utf-8")
-    examples = re.findall(r"```yaml\n(.*?)```", page, re.S)
-    assert examples
-    assert [compiled(example).diagnostics for example in examples] == [()] * len(examples)
 
 
 def test_a_clean_compile_imports_no_slow_library():

@@ -103,7 +103,7 @@ PYDANTIC = {
     "network": [ipaddress.IPv4Network, "10.0.0.0/8", "10.0.0.1/8"],
     "interface": [ipaddress.IPv6Interface, "::1/64", "10.0.0.1/8"],
 }
-# Each is in docs/schemas.md. The verdicts on these values must differ, so the lists stay exact.
+# Each is in docs/reference/schemas.md. The verdicts on these values must differ, so the lists stay exact.
 PYDANTIC_DIFFERS = {
     "decimal": ["", "a", "!?", "0.5", "10.1"],
     "datetime": ["2024-01-01T10:00:00"],

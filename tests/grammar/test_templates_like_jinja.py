@@ -1,4 +1,4 @@
-"""Random templates render as in Jinja, apart from the differences in docs/templates.md.
+"""Random templates render as in Jinja, but for the differences in docs/reference/expressions.md.
 
 Jinja prints as Realm does here, and the forms below keep clear of the other differences.
 """

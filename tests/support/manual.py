@@ -1,4 +1,4 @@
-"""Reads the pages that users read, and does what their `sh` and `python` blocks say."""
+"""Reads the pages that users read, and does what their blocks say."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from support.cli import CHECKOUT, eventually
 from support.forked import relayed
 
 PAGES = sorted(
-    [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("examples/*/README.md")]
+    [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md"), *CHECKOUT.glob("examples/*/README.md")]
 )
 NOT_RUN = {
     "make test": "It runs this test.",
@@ -22,7 +22,6 @@ NOT_RUN = {
     "make lint": "`.ci/run` runs it.",
     "make docs": "It writes to the checkout. test_docs.py runs its generator.",
     "make bench": "It takes minutes, on idle cores.",
-    "PYTHONPATH=tests python -m benchmarks.": "It takes minutes.",
     "python3 -m venv ": "`.ci/try-wheel` installs Realm in a new environment.",
     ". realm-env/bin/activate": "`.ci/try-wheel` installs Realm in a new environment.",
     "pip install ": "`.ci/try-wheel` installs Realm in a new environment.",
@@ -31,6 +30,7 @@ NOT_RUN = {
 """The only lines that are left out, by how they begin, and why."""
 
 _FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
+_SAVED = re.compile(r"(to the end of )?`([\w./-]+\.\w+)`:\n\n\Z")
 _SERVING = "Realm is at |Realm is serving |Realm is listening |Worker ready"
 
 
@@ -48,6 +48,13 @@ def read(name):
 
 def shell_lines(code):
     return code.replace("\\\n", "").splitlines()
+
+
+def matches(shown, printed):
+    """`…` stands for any text, and on a line of its own for any lines. Ids are examples."""
+    pattern = re.escape(re.sub(r"\b[0-9a-f]{8}…", "…", shown))
+    pattern = re.sub(r"(?m)^…\\\n", lambda _: r"(?:.*\n)*?", pattern).replace("…", ".*")
+    return bool(re.fullmatch(pattern, printed if printed[-1:] in "\n" else f"{printed}\n"))
 
 
 def _in_a_fork(**options):
@@ -94,17 +101,36 @@ class Reader(ExitStack):
         return blocks(self.text, language)[number]
 
     def follow(self):
-        for number, (language, code) in enumerate(_FENCED.findall(self.text)):
+        for number, found in enumerate(_FENCED.finditer(self.text)):
+            language, code = found.groups()
             for placeholder, value in self.fills.items():
                 code = code.replace(placeholder, value)
             if language == "sh":
                 for line in shell_lines(code):
                     if line and not line.startswith(tuple(NOT_RUN)):
                         self.type(line)
+            elif language == "console":
+                for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+                    self.compare(line, shown)
+            elif saved := _SAVED.search(self.text[: found.start()]):
+                self._edit(saved[2], language, code, appends=bool(saved[1]))
             elif language == "python":
                 self.type(f"python {self.save(f'block_{number}.py', code).name}")
 
-    def type(self, line):
+    def compare(self, line, shown):
+        """A command may fail only where the page shows how."""
+        printed = self.type(line, may_fail=bool(shown.strip("…\n")))
+        assert matches(shown, printed), f"$ {line}\n{printed}"
+
+    def _edit(self, name, language, code, appends):
+        if language == "diff":
+            lines, text = code.splitlines(keepends=True), (self.cli.folder / name).read_text()
+            old, new = ("".join(x[1:] for x in lines if x[0] != other) for other in "+-")
+            assert text.count(old) == 1, old
+            code = text.replace(old, new)
+        self.save(name, (self.cli.folder / name).read_text() + code if appends else code)
+
+    def type(self, line, may_fail=False):
         """The folder and the variables last to the next line."""
         self._lines_typed += 1
         log, after = (self.folder / f".{name}-{self._lines_typed}" for name in ("log", "env"))
@@ -137,10 +163,12 @@ class Reader(ExitStack):
             self.shown += (said := log.read_text("utf-8", "replace"))
             print(f"$ {line}\n{said}")
         allowed = (None, 0, 3) if "--no-wait" in line else (None, 0)
-        assert shell.returncode in allowed and "Traceback" not in said, f"{line}\n{said}"
+        assert may_fail or shell.returncode in allowed, f"{line}\n{said}"
+        assert "Traceback" not in said, f"{line}\n{said}"
         if shell.returncode == 0:
             self.cli.env = dict(each.split("=", 1) for each in after.read_text().split("\0")[:-1])
             self.cli.folder = Path(self.cli.env["PWD"])
+        return said
 
     def _latest_run(self):
         return self.cli.json("run", "list")["runs"][0]["run_id"]

@@ -260,6 +260,14 @@ def test_a_step_that_has_acted_is_never_said_not_to_have_run(store, tmp_path):
     assert statuses[1:] == ["begun", "begun"] and statuses[0] in ("failed", "in_doubt")
 
 
+def test_a_step_that_could_not_start_is_not_said_to_have_begun(store, tmp_path):
+    text = "steps: {a: {confirm: true, command: [no-such-program]}}"
+    run_id = store.start(flow(tmp_path, text)).run_id
+    (gate,) = store.view(run_id).gates
+    assert store.respond(run_id, None, "approve").phase == "running"
+    assert store.view(run_id).effect_of(gate).status == "not_yet"
+
+
 def test_an_approved_call_that_a_crash_cut_off_stays_in_doubt(store, tmp_path, cli):
     steps = {"a": agent(tools=[{"tool": "bank:pay", "ask": True}], returns={"n": "integer"})}
     path = write_workflow(tmp_path, steps, **bank.open_bank(tmp_path, {"x": ["killed_after"]}))

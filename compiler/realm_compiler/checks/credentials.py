@@ -26,7 +26,7 @@ _NO_SECRET = re.compile(
     r"(?i)|true|false|yes|no|on|off|none|basic|bearer|oauth2?|token|[0-9]{1,4}|<.*>"
     r"|[.~]{0,2}/[\w./-]*|[\w./-]+\.(json|pem|txt|ya?ml)"
 )
-_FROM_A_VARIABLE = "Write '${NAME}' in its place, and set that variable where the run is driven."
+_FROM_A_VARIABLE = "Write '${NAME}' in its place, and set that variable where the run is executed."
 _IF_NO_SECRET = f"If it is no secret, put the whole text between {OPENING} and {CLOSING}."
 _FROM_ENV = "Add 'NAME: ${NAME}' to 'env', and have the program or a script read that."
 _FROM_PROJECT = "Put it in the adapter's or handler's 'config' in realm.yaml, as ${secret:NAME}."
@@ -77,7 +77,9 @@ def _check_named(part: Part[Any], keys: KeyPath, text: str) -> Iterator[Diagnost
     is_suspect = _SECRET_VALUE.search(text) or (is_fixed and _SECRET_NAME.search(name))
     if is_suspect and not is_verbatim(text):
         variable = "${" + re.sub(r"\W", "_", name).upper() + "}"
-        hint = f"Write '{variable}', and set that variable where the run is driven. {_IF_NO_SECRET}"
+        hint = (
+            f"Write '{variable}', and set that variable where the run is executed. {_IF_NO_SECRET}"
+        )
         fault = _fault(part, keys, hint)
         is_whole = "env" in keys and "{" not in text
         yield fault.fixed_by(SetValue(part.place(*keys), variable)) if is_whole else fault

@@ -60,9 +60,8 @@ def _check_needs(step: DeclaredStep, servers: Collection[str] | None) -> Iterato
         yield step.fault(
             Code.TOOLS_WITHOUT_SERVERS,
             place,
-            "declares tools but the workflow defines no mcp_servers — no drive can ever offer "
-            "these tools, so the declaration can never be satisfied. Define an mcp_servers block, "
-            "or remove 'tools'.",
+            "declares tools but the workflow defines no mcp_servers, so they can never be "
+            "offered. Define an mcp_servers block, or remove 'tools'.",
             "'mcp_servers' is a top-level list; each entry has 'id', 'transport' and 'command'.",
         )
     if step.fields.tools and {"input_schema", "output_schema"}.isdisjoint(

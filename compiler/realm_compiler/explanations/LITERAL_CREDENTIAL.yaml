@@ -22,7 +22,7 @@ expected: |
   workflow.yaml:9:19: error[LITERAL_CREDENTIAL]: MCP server 'wiki': 'WIKI_TOKEN' seems to hold a credential, which would be stored in the plan
     9 |       WIKI_TOKEN: *************
       |                   ^^^^^^^^^^^^^
-      = help: Write '${WIKI_TOKEN}', and set that variable where the run is driven. If it is no secret, put the whole text between {% raw %} and {% endraw %}.
+      = help: Write '${WIKI_TOKEN}', and set that variable where the run is executed. If it is no secret, put the whole text between {% raw %} and {% endraw %}.
 sound: |
   id: notes
   name: Notes

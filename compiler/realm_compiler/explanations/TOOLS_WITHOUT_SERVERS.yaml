@@ -10,7 +10,7 @@ failing: |
       tools: [wiki:search]
       output_schema: {type: object}
 expected: |
-  workflow.yaml:8:5: error[TOOLS_WITHOUT_SERVERS]: Step 'draft': declares tools but the workflow defines no mcp_servers — no drive can ever offer these tools, so the declaration can never be satisfied. Define an mcp_servers block, or remove 'tools'.
+  workflow.yaml:8:5: error[TOOLS_WITHOUT_SERVERS]: Step 'draft': declares tools but the workflow defines no mcp_servers, so they can never be offered. Define an mcp_servers block, or remove 'tools'.
     8 |     tools: [wiki:search]
       |     ^^^^^
       = help: 'mcp_servers' is a top-level list; each entry has 'id', 'transport' and 'command'.

@@ -44,16 +44,20 @@ _MAX_FAILURES = "Under 'continue', more failed elements fail it: a count, or a s
 
 
 class RetryDocument(DocumentModel):
-    max_attempts: Count | None = about("How many tries, the first included.")
-    backoff: Literal["fixed", "linear", "exponential"] | None = about("How the wait grows.")
-    base_delay_ms: Amount | None = about("The wait after the first failure.")
+    max_attempts: Count | None = about("How many tries, the first included. Usually 1.")
+    backoff: Literal["fixed", "linear", "exponential"] | None = about(
+        "How the wait grows. Usually fixed."
+    )
+    base_delay_ms: Amount | None = about("The wait after the first failure. Usually 0.")
     max_delay_ms: Amount | None = about("The longest wait.")
     on_timeout: bool | None = about("Also retry a timeout. The step must be idempotent.")
     total_timeout_seconds: Count | None = about("The time for all tries and waits.")
 
 
 class GateDocument(DocumentModel):
-    choices: Annotated[list[Filled], Field(min_length=1)] | None = about("The answers offered.")
+    choices: Annotated[list[Filled], Field(min_length=1)] | None = about(
+        "The answers offered. Usually approve and reject."
+    )
     refusals: list[Filled] | None = about("The choices that stop what follows. Usually [reject].")
     message: str | None = about("The question, as a template.")
     owner: str | None = about("Who should answer. It is not checked.")
@@ -64,8 +68,8 @@ class GateDocument(DocumentModel):
     data_schemas: dict[str, Schema] | None = about(
         "For a choice: its form, as fields or as a JSON Schema."
     )
-    reminder_seconds: Count | None = about("When a waiting driver reminds of the gate.")
-    reminder_max: Count | None = about("How many reminders it gives.")
+    reminder_seconds: Count | None = about("The time between reminders of the gate.")
+    reminder_max: Count | None = about("The most reminders. Usually 3.")
 
 
 class ReviewDocument(GateDocument):
@@ -85,7 +89,7 @@ def _short_forms(model: type[GateDocument]) -> BeforeValidator:
 
 
 class ExhaustionDocument(DocumentModel):
-    threshold: Count | None = about("The refusal that ends the step.")
+    threshold: Count | None = about("The refusal that ends the step. Usually the sixth.")
     mode: Literal["fail", "default"] | None = about("Fail, or complete with default_output.")
     default_output: Any = about("The output under 'mode: default'.")
 
@@ -210,8 +214,12 @@ class StepDocument(DocumentModel):
     item_name: Name | None = _key(AUTO + AGENT, "A further name for `item`.", written="as")
     where: Conditions | None = _element_key("Only the elements for which all of these hold.")
     once_by: Filled | None = _element_key(_ONCE_BY)
-    max_items: Count | None = _element_key("More elements fail the step before any work.")
-    on_item_failure: Literal["fail", "continue"] | None = _element_key("If an element fails.")
+    max_items: Count | None = _element_key(
+        "More elements fail the step before any work. Usually 100."
+    )
+    on_item_failure: Literal["fail", "continue"] | None = _element_key(
+        "If an element fails. Usually fail."
+    )
     max_failures: Tolerance | None = _element_key(_MAX_FAILURES)
 
     model: Filled | None = _key(
@@ -220,7 +228,7 @@ class StepDocument(DocumentModel):
     agent_profile: Filled | None = _key(AGENT, "The profile whose text the agent is given.")
     trace_schema: Schema = _key(AGENT, "The JSON Schema of the list of trace entries.")
     trace_validation_mode: Literal["warn", "enforce"] | None = _key(
-        AGENT, "If the trace does not fit.", needs="trace_schema"
+        AGENT, "If the trace does not fit. Usually warn.", needs="trace_schema"
     )
     validation_exhaustion: ExhaustionDocument | None = _key(
         AGENT, "When answers keep being refused."
@@ -241,9 +249,9 @@ class StepDocument(DocumentModel):
     tools: list[str | ToolRuleDocument] = _key(
         AGENT, "Its tools, each as server:tool or with rules.", []
     )
-    max_tool_calls: Count | None = _limit_key("The most tool calls that it makes.")
+    max_tool_calls: Count | None = _limit_key("The most tool calls that it makes. Usually 20.")
     max_fan_out: Count | None = _limit_key("The most calls of start_run and start_run_batch.")
-    tool_timeout: Count | None = _key(AGENT, "Seconds allowed per tool call.")
+    tool_timeout: Count | None = _key(AGENT, "Seconds for one tool call. Usually 30.")
     allow_redacted: bool | None = _key(KINDS, "It may send or test [REDACTED], or a note of a cut.")
 
     handler: Filled | None = _key(
@@ -276,7 +284,7 @@ class StepDocument(DocumentModel):
         CALLERS, "Settings passed to the handler or adapter.", ignored_by=AGENT + GUARD
     )
     timeout_seconds: Count | None = _key(
-        CALLERS, "The time for one try, or for an agent step's check."
+        CALLERS, "The time for one try or check. Usually 3600; 600 for files and requests."
     )
     idempotent: bool | None = _key(CALLERS, "Running it twice does no harm.")
     on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
@@ -331,8 +339,10 @@ class ScopeDocument(DocumentModel):
     item_name: Name | None = about("A further name for `item`.", written="as")
     where: Conditions | None = about("Only the elements for which all of these hold.")
     once_by: Filled | None = about(_ONCE_BY)
-    max_items: Count | None = about("More elements fail it before any work.")
-    on_item_failure: Literal["fail", "continue"] | None = about("If an element fails.")
+    max_items: Count | None = about("More elements fail it before any work. Usually 100.")
+    on_item_failure: Literal["fail", "continue"] | None = about(
+        "If an element fails. Usually fail."
+    )
     max_failures: Tolerance | None = about(_MAX_FAILURES)
     allow_redacted: bool | None = about("Its own conditions and maps may test [REDACTED].")
 

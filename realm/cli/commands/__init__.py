@@ -18,7 +18,7 @@ COMMANDS = {
     "lock": "Pin the descriptions and schemas of a workflow's tools in realm.lock.",
     "login": "Log in to a tool server that has 'auth: oauth', in a browser.",
     "logout": "Revoke and delete the tokens of 'realm login'.",
-    "agent": "Drive a run with a model until it ends.",
+    "agent": "Run a workflow with a model until it ends.",
     "eval": "Run cases against workflows and models, and compare how often each passes.",
     "cost": "Add up what model requests cost, by workflow, model or step.",
     "connect": "Set an assistant up for this project: the server, the store and the hooks.",
@@ -26,8 +26,8 @@ COMMANDS = {
     "mcp": "Serve assistants over standard input and output, until the input closes.",
     "serve": "Serve assistants over HTTP, to callers who have REALM_SERVE_TOKEN.",
     "ui": "See runs and answer their gates in a browser, on this machine only.",
-    "listen": "Start runs from webhooks and schedules, take their events, and drive them.",
-    "worker": "Drive the runs that Temporal hands out, until SIGTERM.",
+    "listen": "Start runs from webhooks and schedules, take their events, and execute them.",
+    "worker": "Execute the runs that Temporal hands out, until SIGTERM.",
     "workflow init": (
         "Create a folder with a workflow that runs, and scripted model turns to try it with."
     ),
@@ -59,16 +59,16 @@ COMMANDS = {
         "Reopen a failed or abandoned run. Completed steps are kept, and nothing is executed."
     ),
     "run retry": "Do what a run failed to do, in a new run that takes over the rest of its work.",
-    "run abandon": "End an open run without its finalizers. A driver that is working on it stops.",
+    "run abandon": "End an open run without its finalizers. A process that is working on it stops.",
     "run dismiss": "Record that an ended run has been seen to, so it no longer needs attention.",
     "run reclaim": (
-        "List claims, and free those whose driver is gone. A freed step's effects may repeat."
+        "List claims, and free those whose process is gone. A freed step's effects may repeat."
     ),
-    "run drain": "List the finalizers that ended runs owe, and run them.",
+    "run drain": "List the pending finalizers of ended runs, and run them.",
     "run cleanup": (
         "Abandon open runs that have been idle, except those at a gate. Their records stay."
     ),
-    "run purge": "Delete ended runs for good. Those that owe finalizers stay.",
+    "run purge": "Delete ended runs for good. Those with pending finalizers stay.",
     "run settle": "Record what became of an interrupted step, on your word. Nothing is executed.",
     "run restart": (
         "Drop a stopped step's conversation, or ask again for an undo. Calls may then be repeated."

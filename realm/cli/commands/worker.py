@@ -45,7 +45,7 @@ def main(
     if agent.model.model or agent.model.script or agent.model.module:
         bare(agent.model).opener(home.variables)
     if not environ.get("REALM_DATABASE_URL"):
-        log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be driven")
+        log.warning("REALM_DATABASE_URL is not set, so only this machine's runs can be executed")
     services_of(home)
     engine = _engine_once_available(projects)
     engine.courier.watch(home.origin)

@@ -309,6 +309,6 @@ def _held_by_another(run: RunState, work: Work) -> Diagnostic:
         Code.STATE_STEP_ALREADY_CLAIMED,
         f"{run.claims[work].actor['by']} is working on step '{work}', "
         f"and the run has not changed for {_PATIENCE_SECONDS} seconds.",
-        "Let that driver finish, or stop it and continue the run.",
+        "Let that process finish, or stop it and continue the run.",
         step=str(work),
     )

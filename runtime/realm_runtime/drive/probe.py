@@ -119,7 +119,7 @@ def _program_faults(plan: Plan, environ: Mapping[str, str]) -> Iterator[Diagnost
             continue
         if not shutil.which(program, path=environ.get("PATH")):
             message = f"Step '{step.name}': the program '{program}' is not on PATH"
-            place, hint = Place(("steps", step.name, key)), "Install it where the run is driven."
+            place, hint = Place(("steps", step.name, key)), "Install it where the run is executed."
             yield Diagnostic(
                 Code.COMMAND_CANNOT_START, message, hint, "warn", place, step=step.name
             )

@@ -56,7 +56,7 @@ async def drive(
     run, project, redactor, has_other_code, agent = await ledger.read(look)
     plan, start, is_open, earlier = run.plan, run.start, not run.ending, run.last_drive
     if start.is_eval and not stand_ins:
-        message = "This run is an eval's. Driven here, it would really do what its case mocks."
+        message = "This run is an eval's. Continued here, it would really do what its case mocks."
         raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "Abandon it."))
 
     reasons: list[Diagnostic] = []

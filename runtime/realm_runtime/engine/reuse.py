@@ -75,7 +75,7 @@ def inheritance(engine: "Engine", reuse: Reuse, plan: Plan) -> Inheritance:
         ends, live = (latest.run_id, latest.last.seq), engine.live_fences(latest.run_id)
         pins = latest.pinned_settings
         if any(claim.fence in live for claim in latest.claims.values()):
-            raise refused(f"Run '{latest.run_id}' is being driven.", "Let it end, or stop it.")
+            raise refused(f"Run '{latest.run_id}' is being executed.", "Let it end, or stop it.")
     ledger = ledger_of_run(engine, ends[0])
     if ends[0] != start.run_id:
         ledger.with_answers_of(ledger_of_run(engine, start.run_id))

@@ -156,7 +156,7 @@ class Transactions(Listing):
         """Delete an ended run. Its idempotency key stays used, unless it is forgotten."""
         with self._database.transaction(lock=run_id):
             if self._logs.summary(run_id).unfinished:
-                message = f"Run '{run_id}' is open or owes finalizers, so it is kept."
+                message = f"Run '{run_id}' is open or has pending finalizers, so it is kept."
                 raise RealmError(Diagnostic(Code.STATE_TRANSITION_DENIED, message, "End it first."))
             if not dry_run:
                 if forget_key:

@@ -114,7 +114,7 @@ class Edit:
             claim = self.run.claims.get(command.work)
             if claim and claim.fence in self.live_fences:
                 message = f"{claim.actor['by']} is still working on step '{command.work}'."
-                hint = "Let it finish, or stop that driver first."
+                hint = "Let it finish, or stop that process first."
                 raise RealmError(Diagnostic(Code.STATE_STEP_ALREADY_CLAIMED, message, hint))
 
     def _fold(self, event: Event) -> None:
@@ -128,7 +128,7 @@ class Edit:
 def lease_lost(work: Work) -> Diagnostic:
     return Diagnostic(
         Code.STATE_CLAIM_LOST,
-        f"The lease on step '{work}' lapsed, so this driver's result was not recorded.",
+        f"The lease on step '{work}' lapsed, so this process's result was not recorded.",
         "Continue the run. If this machine stalls often, raise REALM_LEASE_SECONDS.",
         step=str(work),
     )

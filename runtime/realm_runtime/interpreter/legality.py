@@ -56,7 +56,7 @@ def _objection_to_work(run: RunState, event: ev.WorkEvent) -> Diagnostic | None:
         return refuse(Code.STATE_STEP_ALREADY_SETTLED, why)
     if event.fence is not None and not isinstance(event, ev.StepClaimed):
         if not run.holds(work, event.fence):
-            return refuse(Code.STATE_CLAIM_LOST, "it is no longer held by this driver")
+            return refuse(Code.STATE_CLAIM_LOST, "it is no longer held by this process")
         if isinstance(event, ev.ToolCalled | ev.CallHeld) and not getattr(event, "refused", False):
             broken = why_forbidden(run, event)
             message = f"Step '{work}' cannot call '{event.tool}': {broken}."

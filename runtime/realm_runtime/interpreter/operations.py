@@ -82,7 +82,7 @@ def revised(run: RunState, command: Revise) -> Sequence[ev.Event] | Diagnostic:
         message = f"Run '{run.run_id}' has a batch whose results it has yet to take."
         return _denied(message, "Continue it first, or abandon it, which cancels the batch.")
     if is_reuse and run.finalizers:
-        return _denied(f"Run '{run.run_id}' owes finalizers.", NextCommand.DRAIN)
+        return _denied(f"Run '{run.run_id}' has pending finalizers.", NextCommand.DRAIN)
     if is_reuse:
         ending = [] if run.ending else abandoned(run, Abandon(command.reason, actor, "reused"))
         return ending if isinstance(ending, Diagnostic) else [*ending, link]
@@ -200,7 +200,7 @@ def voided(run: RunState, command: Void) -> Sequence[ev.Event] | Diagnostic:
     work, owed = command.work, [*run.finalizers, *run.not_undone]
     if work not in owed:
         names = ", ".join(map(str, owed[:100])) or "none"
-        return _denied(f"The run does not owe the finalizer '{work}'.", f"It owes: {names}.")
+        return _denied(f"The run has no pending finalizer '{work}'.", f"Pending: {names}.")
     claim = run.claims.get(work)
     key = key_of(work, claim.fence if claim else None)
     reason = f"cancelled by {command.actor['by']}"

@@ -67,4 +67,7 @@ def _of_step(
         return Effect("reused" if any(isinstance(it, ev.Reused) for it in since) else "done")
     if work in run.claims or work in run.cut_off:
         return Effect("under_way" if is_live else "in_doubt")
-    return Effect("begun") if any(isinstance(it, ev.StepClaimed) for it in since) else None
+    # A process that is unable to run the step claims it too, and gives it back untouched.
+    claims = sum(isinstance(it, ev.StepClaimed) for it in since)
+    unable = sum(isinstance(it, ev.ClaimReleased) and it.cause == "unable" for it in since)
+    return Effect("begun") if claims > unable or (claims and run.may_have_acted(work)) else None

@@ -47,7 +47,7 @@ def findings(
     for work, claim in run.claims.items():
         if claim.fence not in live_fences:
             kind = "wedged_gate_sibling" if run.open_gates else "stale_claim"
-            reason, move = f"The driver of step '{work}' is gone.", moves.go_on(run, [work])
+            reason, move = f"The process that held step '{work}' is gone.", moves.go_on(run, [work])
             if work in in_doubt:
                 settle, move, _ = moves.after_doubt(run, work)
                 reason += f" If it took effect: {settle.command}. If not, run it again."
@@ -90,9 +90,11 @@ def findings(
         and now - run.last.at >= idle_ms
     ):
         first = next(iter(moves.next_moves(run, live_fences)), None)
-        yield Finding("never_claimed_idle", "Nobody is driving it.", first, since=run.last.at)
+        yield Finding(
+            "never_claimed_idle", "No process is working on it.", first, since=run.last.at
+        )
     if run.ending and run.finalizers and not live_fences:
-        reason = f"It owes the finalizers {', '.join(map(str, run.finalizers))}."
+        reason = f"It has yet to run the finalizers {', '.join(map(str, run.finalizers))}."
         yield Finding("terminal_pending_finalizer", reason, moves.drain(run))
     yield from undos_not_made(run)
 

@@ -21,7 +21,7 @@ Kind: TypeAlias = Literal[
 ]  # fmt: skip
 
 _RELEASES = {
-    "lapsed": "Its driver was gone.",
+    "lapsed": "Its process was gone.",
     "cancelled": "The run ended while it was under way.",
     "reclaimed": "It was interrupted before it had a result, and was freed to run again.",
 }

@@ -86,7 +86,7 @@ def next_moves(
         is_held = not (run.ready or run.due) and all(
             c.fence in live_fences for c in run.claims.values()
         )
-        moves.append(go_on(run, free, "If no other driver finishes it" if is_held else _GO_ON))
+        moves.append(go_on(run, free, "If no other process finishes it" if is_held else _GO_ON))
     elif (run.queued or run.batched) and not any(move.kind == "drive" for move in moves):
         moves.append(take_results(run))
     elif not moves and run.awaited:
@@ -217,7 +217,7 @@ def go_on(run: RunState, works: Iterable[Work], purpose: str = _GO_ON) -> NextMo
 
 
 def drain(run: RunState) -> NextMove:
-    return _move(run, "drain", "To run the finalizers that it owes", "--force")
+    return _move(run, "drain", "To run its pending finalizers", "--force")
 
 
 def abandon(run: RunState) -> NextMove:

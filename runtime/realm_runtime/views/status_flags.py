@@ -9,7 +9,7 @@ from realm_runtime.interpreter.state import RunState
 from realm_runtime.views.health import Finding
 
 Flag: TypeAlias = Literal[
-    "stopped", "overdue", "owes finalizers", "failed elements", "failed steps",
+    "stopped", "overdue", "pending finalizers", "failed elements", "failed steps",
     "may have acted twice", "rejected", "revised", "queued", "waits for an agent", "sleeping",
     "unreadable", "in doubt", "reused", "waits for --redo", "not undone", "waits for an event",
     "waits for a batch", "dismissed", "undone",
@@ -33,7 +33,7 @@ _OF_FINDINGS: dict[str, Flag] = {
     "gate_expired_awaiting_drive": "overdue",
     "not_undone": "not undone",
     "redo_needed": "waits for --redo",
-    "terminal_pending_finalizer": "owes finalizers",
+    "terminal_pending_finalizer": "pending finalizers",
 }
 
 

@@ -10,7 +10,7 @@ from realm_runtime.interpreter.retries import is_repeatable
 from realm_runtime.interpreter.state import RunState
 from realm_runtime.workers.job import DeadEnd, Incurable, Job, Unable, Waits
 
-INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The drive was interrupted.")
+INTERRUPTION = Diagnostic(Code.DRIVE_INTERRUPTED, "The run was interrupted.")
 _OF_ONE_ELEMENT = (Code.MODEL_REPLY_UNUSABLE, Code.ATTACHMENT_REFUSED)
 
 

@@ -73,8 +73,9 @@ def test_the_loop_turns_during_a_schema_check(store, tmp_path, monkeypatch, key)
     assert Held(monkeypatch, verdicts, "violations").drive(store, run_id).phase == "completed"
 
 
-def test_the_loop_turns_while_an_answer_is_checked(store, tmp_path, monkeypatch):
-    run_id = store.start(compiled(tmp_path, {"a": agent(input_schema=COUNT)}), {}).run_id
+def test_the_loop_turns_while_an_answer_meets_a_slow_pattern(store, tmp_path, monkeypatch):
+    schema = COUNT | {"patternProperties": {"^(?!count)": {"type": "string"}}}
+    run_id = store.start(compiled(tmp_path, {"a": agent(input_schema=schema)}), {}).run_id
     options = scripted(tmp_path, {"a": [{"answer": {"count": 1}}]})
     run = Held(monkeypatch, verdicts, "violations").drive(store, run_id, options)
     assert run.phase == "completed"

@@ -32,7 +32,11 @@ def main(
             say(f"{each}  {', '.join(owed)}")
         if not owing:
             is_open = bool(run_id and store.state(run_id).is_open)
-            say("The run is open, so it owes no finalizer." if is_open else "Nothing is owed.")
+            say(
+                "The run is open, so it has no pending finalizer."
+                if is_open
+                else "Nothing is pending."
+            )
             return int(is_open and force)
         if not force:
             say("Nothing was changed. Add --force to do it.")
