@@ -45,6 +45,18 @@ def find_workflows(folder: Path, note: Callable[[str], None]) -> list[Path]:
     return sorted(found)
 
 
+def find_waiting_workflows(folder: Path) -> Iterator[Path]:
+    """Yield those that may wait for an event, as compiling the others would take far longer."""
+    for file in _yaml_files(folder, _ignore):
+        with _noting(file, _ignore):
+            if _is_workflow(file) and re.search(r"\b(wait_for|uses)\b", _text_of(file)):
+                yield file
+
+
+def _ignore(_note: str) -> None:
+    pass
+
+
 @contextmanager
 def _noting(path: Path, note: Callable[[str], None]) -> Iterator[None]:
     try:
@@ -84,11 +96,13 @@ def _is_workflow(file: Path) -> bool:
     if file.name.lower() in WORKFLOW_FILE_NAMES:
         # A broken link is worth a report; reading a pipe would never end.
         return not file.is_fifo()
-    if not file.is_file():
-        return False
+    return file.is_file() and is_workflow_text(file.name, _text_of(file))
+
+
+def _text_of(file: Path) -> str:
+    """One that is too large or badly encoded must be found, to be told so."""
     with file.open("rb") as stream:
-        # One that is too large or badly encoded must be found, to be told so.
-        return is_workflow_text(file.name, decode(stream.read(MAX_FILE_BYTES), "replace"))
+        return decode(stream.read(MAX_FILE_BYTES), "replace")
 
 
 def _looks_like_workflow(text: str) -> bool:

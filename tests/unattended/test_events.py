@@ -333,3 +333,11 @@ def test_a_fixture_supplies_an_event_or_a_timeout(cli, shop, tmp_path, events, s
     saved(tmp_path, json.dumps(fixture | {"expected": {"final_state": state}}), "case.yaml")
     done = tried(cli, "workflow", "test", saved(tmp_path, ORDER), "--fixtures", "case.yaml")
     assert (done.status, shop.calls) == (int(bool(problem)), []) and (problem or "") in done.text
+
+
+def test_an_early_event_finds_a_workflow_that_waits_only_in_one_that_it_uses(cli):
+    (cli.folder / "pyproject.toml").touch()
+    (cli.folder / "part.yaml").write_text("steps: {a: {wait_for: {event: paid, key: '1'}}}")
+    (cli.folder / "whole.yaml").write_text("steps:\n  part:\n    uses: part.yaml\n")
+    cli("event", "send", "paid", "--key", "1", "--workflow", "whole")
+    assert cli.json("agent", "whole.yaml", "--no-wait")["run_phase"] == "completed"
