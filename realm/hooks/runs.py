@@ -10,6 +10,7 @@ from realm_runtime.codes import Code, Is, classes_of
 from realm_runtime.engine import Engine
 from realm_runtime.engine.reported_calls import report_call, report_denial
 from realm_runtime.system.bugs import internal_error
+from realm_runtime.system.settings import is_over_mcp
 from realm_runtime.views import CallReported, RunView
 
 _TASK_WIDTH = 1000
@@ -71,7 +72,7 @@ def _to_do(view: RunView) -> str | None:
         return None
     if view.ready:
         return f"its step '{view.ready[0]}' is ready. get_run_state gives that step."
-    if own := [claim for claim in view.claims if claim.holder["channel"].startswith("mcp")]:
+    if own := [claim for claim in view.claims if is_over_mcp(claim.holder)]:
         return f"its step '{own[0].work}' is in progress. wait_for_run waits for that."
     if set(view.owed) - view.obstacles.keys():
         return "Realm has steps of its own to run. advance_run runs them."

@@ -10,6 +10,7 @@ from realm.records.state import gate_json
 from realm_grammar.diagnostics import Diagnostic
 from realm_grammar.values import JsonObject
 from realm_runtime.codes import Code, Is, classes_of
+from realm_runtime.system.settings import is_over_mcp
 from realm_runtime.views import GateView, RunView
 
 _MAY_ECHO = ("preview", "display", "preview_text")
@@ -164,8 +165,6 @@ def what_is_next(run: RunView) -> str:
         return f"The run is waiting {next(iter(run.waits.values())).text}."
     if doubts := [each.reason for each in run.remarks if each.kind == "call_in_doubt"]:
         return " ".join([*doubts, "Tell the user. Call wait_for_run to go on."])
-    if own := [
-        it for it in run.claims if it.holder["channel"].startswith("mcp") and not it.is_stale
-    ]:
+    if own := [it for it in run.claims if is_over_mcp(it.holder) and not it.is_stale]:
         return f"Step '{own[0].work}' is in progress. Send nothing again: call wait_for_run."
     return "Another process holds its steps. Call get_run_state to see which, or wait_for_run."

@@ -4,6 +4,7 @@ from realm.records.evidence import attempt_json, call_json, gate_response_json, 
 from realm.records.next_actions import next_actions
 from realm_grammar.values import JsonObject
 from realm_runtime.system import clock
+from realm_runtime.system.settings import is_over_mcp
 from realm_runtime.views import ClaimView, Finding, GateView, RunView
 
 
@@ -126,7 +127,7 @@ def steps_json(view: RunView) -> JsonObject:
         } | without_none({"assurance": attempt.assurance})
         if attempt.provider:
             shown["cost"] = attempt.cost.to_json()
-        elif attempt.actor and attempt.actor["channel"].startswith("mcp"):
+        elif attempt.actor and is_over_mcp(attempt.actor):
             shown["cost_unrecorded"] = "not_driven_by_realm"
         step["attempts"].append(shown)
     for each in view.settled:

@@ -6,6 +6,7 @@ from pathlib import Path
 from realm_compiler.files.origin import Origin
 from realm_compiler.files.project import marked_root
 from realm_runtime.interpreter.events import RunStarted
+from realm_runtime.system.settings import is_over_mcp
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +22,8 @@ class Reach:
         if self.has_all_runs or (origin.server and origin.is_of(self.home)):
             return True
         # Earlier releases did not record the server.
-        is_over_mcp = origin.server or start.actor["channel"].startswith("mcp")
-        return bool(is_over_mcp) and self.has_workflow(origin)
+        began_over_mcp = origin.server or is_over_mcp(start.actor)
+        return bool(began_over_mcp) and self.has_workflow(origin)
 
     def has_workflow(self, origin: Origin) -> bool:
         if self.has_all_runs or origin.server:

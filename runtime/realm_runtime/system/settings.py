@@ -66,6 +66,10 @@ def actor(environ: Mapping[str, str], channel: str, stated: str | None = None) -
     return Actor(by=f"{user}@{socket.gethostname()}", by_source="derived", channel=channel)
 
 
+def is_over_mcp(who: Actor) -> bool:
+    return who["channel"].startswith("mcp")
+
+
 @contextmanager
 def cluster_extra(variable: str) -> Iterator[None]:
     """Around the import of what only a cluster needs."""
