@@ -1,5 +1,6 @@
 """These models give the shape of a written step. Their descriptions are shown to authors."""
 
+import builtins
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -169,7 +170,7 @@ class StepDocument(DocumentModel):
         "A model answers an 'agent' step; Realm runs an 'auto' step. Other keys imply it.",
         "agent",
     )
-    depends_on: list[str] = _key(
+    depends_on: builtins.list[str] = _key(
         AUTO + AGENT + GUARD, "Steps to wait for, besides those that it reads.", []
     )
     trigger_rule: TriggerRule | None = _key(AUTO + AGENT, "How the dependencies must have ended.")
@@ -177,7 +178,7 @@ class StepDocument(DocumentModel):
     when: Conditions | None = _key(
         AUTO + AGENT + GUARD, "The step is skipped unless all of these hold."
     )
-    preconditions: list[str] | None = _key(
+    preconditions: builtins.list[str] | None = _key(
         AUTO + AGENT, "The step is blocked unless all of these hold.", ignored_by=FINALIZER
     )
     trust: Literal["auto", "human_confirmed", "human_reviewed"] | None = _key(
@@ -239,14 +240,14 @@ class StepDocument(DocumentModel):
     temperature: Temperature | None = _key(AGENT, "How much the model's words may vary.")
     effort: Effort | None = _key(AGENT, "How hard the model thinks.")
     max_output_tokens: Count | None = _key(AGENT, "The longest reply, thinking included.")
-    attachments: Annotated[list[Any], Field(max_length=MAX_ATTACHMENTS)] | None = _key(
+    attachments: Annotated[builtins.list[Any], Field(max_length=MAX_ATTACHMENTS)] | None = _key(
         AGENT, "Images, PDFs or text files for the model, each written as in an input_map."
     )
     llm_timeout_seconds: Count | None = _key(AGENT, "The longest that one model request may take.")
     check: Argv | CheckDocument | None = _key(
         AGENT, "A command that gets the answer on stdin. If it fails, the answer is refused."
     )
-    tools: list[str | ToolRuleDocument] = _key(
+    tools: builtins.list[str | ToolRuleDocument] = _key(
         AGENT, "Its tools, each as server:tool or with rules.", []
     )
     max_tool_calls: Count | None = _limit_key("The most tool calls that it makes. Usually 20.")
@@ -287,7 +288,7 @@ class StepDocument(DocumentModel):
         CALLERS, "The time for one try or check. Usually 3600; 600 for files and requests."
     )
     idempotent: bool | None = _key(CALLERS, "Running it twice does no harm.")
-    on_outcome: Outcome | Annotated[list[Outcome], Field(min_length=1)] | None = _key(
+    on_outcome: Outcome | Annotated[builtins.list[Outcome], Field(min_length=1)] | None = _key(
         FINALIZER, "The endings after which a finalizer runs."
     )
 
@@ -310,7 +311,7 @@ class StepDocument(DocumentModel):
     http: Filled | HttpDocument | None = _key(
         CALLERS, "A request, or only its URL. It gives `status`, `data` and, with 'pages', `items`."
     )
-    # It comes last, as it hides Python's own `list` from what follows.
+    # It hides Python's own `list` in this class, and from Python 3.14 on even in the lines above.
     list: FilePath | None = _key(CALLERS, "A pattern such as inbox/*.pdf. It gives the `paths`.")
 
 

@@ -8,9 +8,8 @@ without theirs, and offsets are mapped back only where there is a hit.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, TypeAlias
-
-from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from realm_runtime.redaction.escapes import Layer, layers
 from realm_runtime.redaction.spellings import SHORTEST_SPELLING
@@ -105,8 +104,24 @@ class Search:
 
 
 def _automaton(patterns: list[bytes]) -> Callable[[bytes, bool], list[tuple[int, int, int]]]:
+    try:
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
+    except ImportError:  # It has no wheel for the newest Python.
+        return partial(_find_each, patterns)
     automaton = BytesAhoCorasick(patterns, implementation=Implementation.ContiguousNFA)
     return automaton.find_matches_as_indexes
+
+
+def _find_each(
+    patterns: list[bytes], data: bytes, _overlapping: bool
+) -> list[tuple[int, int, int]]:
+    """Find what the automaton would, with one pass for each pattern."""
+    found = []
+    for index, pattern in enumerate(patterns):
+        start = -1
+        while (start := data.find(pattern, start + 1)) >= 0:
+            found.append((index, start, start + len(pattern)))
+    return sorted(found, key=lambda hit: hit[2])
 
 
 def _bare(data: bytes) -> bytes:

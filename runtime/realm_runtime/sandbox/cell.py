@@ -1,6 +1,7 @@
 """One start of a confined program, from laying out its files to sweeping up after it."""
 
 import asyncio
+import ctypes
 import errno
 import marshal
 import os
@@ -31,6 +32,7 @@ from realm_runtime.sandbox.sweep import Sweep
 from realm_runtime.system.threads import in_thread, shielded
 
 PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-c")
+_CLOSE_ON_EXEC = 1
 _MOST_NOTICES = 20
 _OF_THE_MACHINE = re.compile(r"HOME|TMPDIR|.*_(CACHE|CACHE_DIR|USERCONFIG)", re.IGNORECASE)
 _STARTING = threading.Lock()
@@ -155,8 +157,11 @@ class Cell:
         return None
 
     def _holding(self, content: bytes) -> int:
-        descriptor = self._passed(os.memfd_create("realm"))
-        os.pwrite(descriptor, content, 0)
+        # conda-forge builds Python without os.memfd_create.
+        descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"realm", _CLOSE_ON_EXEC)
+        if descriptor < 0:
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+        os.pwrite(self._passed(descriptor), content, 0)
         return descriptor
 
     def _passed(self, descriptor: int) -> int:
