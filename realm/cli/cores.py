@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -21,8 +22,19 @@ def map_on_cores(function: Callable[[Item], Result], items: Sequence[Item]) -> l
 
     first = function(items[0])  # What it loads on its first use is then loaded once.
     try:
-        pool = ProcessPoolExecutor(count, get_context("fork"))
+        with ProcessPoolExecutor(count, get_context("fork"), _end_with_parent) as pool:
+            return [first, *pool.map(function, items[1:], chunksize=10)]
     except (OSError, NotImplementedError):  # Some containers have no shared memory for its locks.
         return [first, *map(function, items[1:])]
-    with pool:
-        return [first, *pool.map(function, items[1:], chunksize=10)]
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent was killed would wait for ever, and keep stdout open."""
+    from multiprocessing import parent_process
+
+    def wait() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()

@@ -3,11 +3,12 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from realm.cli import cores
-from support.cli import CHECKOUT
+from support.cli import CHECKOUT, eventually
 
 
 @pytest.mark.parametrize("flags", [[], ["--audit"], ["--explain"]])
@@ -22,6 +23,17 @@ def test_many_files_give_what_each_gives_alone(cli, flags):
     whole = json.loads(report("all"))["files"]
     assert len(whole) >= 50
     assert whole == [it for n in range(5) for it in json.loads(report(f"all/{n}"))["files"]]
+
+
+@pytest.mark.skipif(os.cpu_count() < 2, reason="One core starts no workers.")
+def test_killing_the_command_leaves_no_worker_holding_its_output(cli):
+    steps = "".join(f"  s{n}: {{command: [pwd]}}\n" for n in range(200))
+    for number in range(300):
+        (cli.folder / f"w{number}.yaml").write_text(f"steps:\n{steps}")
+    command = cli.spawn("validate", ".")
+    eventually(Path(f"/proc/{command.pid}/task/{command.pid}/children").read_text)
+    command.kill()
+    assert command.communicate(timeout=60)[0] == ""
 
 
 def test_a_machine_without_shared_memory_uses_one_core(monkeypatch):

@@ -187,6 +187,18 @@ def test_a_server_that_can_write_is_swept_before_the_next_step(project):
     assert run.phase == "completed" and "repo/.git/commondir" in project.blocked
 
 
+def test_a_server_that_can_write_ends_with_a_step_that_fails_before_its_request(project):
+    beat = "while :; do echo x >> repo/beat; sleep 0.02; done"
+    server = {"id": "s", "command": "sh", "args": ["-c", beat], "sandbox": {"write": "repo"}}
+    ask = {"for_each": "params.files", "attachments": ["item"], "prompt": "Go."}
+    ask |= {"tools": ["s:look"], "returns": {"a": "string"}, "on_item_failure": "continue"}
+    quiet = "rm -f repo/beat; sleep 0.5; test ! -e repo/beat"
+    later = {"depends_on": ["a"], "trigger_rule": "all_done", "command": ["sh", "-c", quiet]}
+    steps, script = {"a": ask, "b": later}, {"a": [{"answer": {"a": ""}}]}
+    run = project.run(steps, {"files": ["absent.pdf"]}, script, mcp_servers=[server])
+    assert run.step_outputs["b"]["exit_code"] == 0
+
+
 def test_one_bad_folder_holds_up_no_other_element(project):
     step = {"for_each": ["repo", "/etc"], "on_item_failure": "continue", "prompt": "Go."}
     step |= {"tools": TOOLS[:1], "sandbox": {"read": "{{ item }}"}}

@@ -53,6 +53,7 @@ class _Received:
     def __init__(self, meter: Meter) -> None:
         self.has_begun = self._is_done = False
         self.whole: str | None = None
+        self.is_over = False
         self.ending = Failure.BROKE_OFF, "the stream ended early"
         self._meter, self._texts = meter, meter.events
 
@@ -64,7 +65,7 @@ class _Received:
             await response.aread()
             self.whole = response.text
             return
-        now, size, is_over = asyncio.get_running_loop().time, 0, False
+        now, size = asyncio.get_running_loop().time, 0
 
         async def chunks() -> AsyncGenerator[bytes]:
             """Any byte shows that the server is at work, also that of a comment."""
@@ -73,7 +74,7 @@ class _Received:
                 if (size := size + len(chunk)) > MAX_REPLY_BYTES:
                     self.ending = Failure.REJECTED, f"its reply passed {MAX_REPLY_BYTES // MIB} MiB"
                     return
-                if not is_over:
+                if not self.is_over:
                     pause.reschedule(stall_seconds and now() + stall_seconds)
                 yield chunk
 
@@ -81,14 +82,15 @@ class _Received:
         async with asyncio.timeout(None) as pause, aclosing(chunks()) as content:
             watched = httpx2.Response(200, headers=kind, content=content, request=response.request)
             async for event in httpx2.EventSource(watched, MAX_REPLY_BYTES):
-                if is_over:
+                if self.is_over:
                     continue
                 self._is_done = event.data == "[DONE]"
                 if not self._is_done:
                     if not self._texts:
                         self._meter.on_reply()
                     self._texts += [event.data] if event.data else []
-                if is_over := self._is_done or event.event in LAST_EVENTS:
+                self.is_over = self._is_done or event.event in LAST_EVENTS
+                if self.is_over:
                     # A connection serves the next request only if its body was read to the end.
                     pause.reschedule(now() + _CLOSING_SECONDS)
 
@@ -163,7 +165,8 @@ class Endpoint:
                         await received.read(response.http_response, request.stall_seconds)
                 except TimeoutError:
                     pause = f"nothing came for {request.stall_seconds or 0:g} seconds"
-                    received.ending = Failure.STALLED, pause
+                    if not received.is_over:
+                        received.ending = Failure.STALLED, pause
                 except Exception as error:  # Each transport has its own for a stream that tears.
                     if not received.has_begun:
                         raise

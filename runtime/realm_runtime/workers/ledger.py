@@ -78,11 +78,11 @@ class Ledger:
 
     async def _ask(self, function: Callable[[Any], Any], *, is_write: bool) -> Any:
         call = _Call(function, is_write, asyncio.get_running_loop().create_future())
-        if not self._serving and self._is_alone():
+        if not (self._is_serving or self._waiting) and self._is_alone():
             self._serve([call])
         else:
             self._waiting.append(call)
-            self._serving = self._serving or asyncio.create_task(self._serve_waiting())
+            self._keep_serving()
             await shielded(call.done, partial(self._withdraw, call))
         if call.error:
             raise call.error
@@ -93,13 +93,25 @@ class Ledger:
             self._waiting.remove(call)
         return has_not_begun
 
+    def _keep_serving(self, _ended: object = None) -> None:
+        """A shutdown may cancel the task before it has begun, and the last writes still count."""
+        if self._waiting and not self._is_serving:
+            self._serving = asyncio.create_task(self._serve_waiting())
+            self._serving.add_done_callback(self._keep_serving)
+
+    @property
+    def _is_serving(self) -> bool:
+        return self._serving is not None and not self._serving.done()
+
     async def _serve_waiting(self) -> None:
         while calls := self._waiting:
             self._waiting = []
-            await shielded(in_thread(partial(self._serve, calls)))
+            try:
+                await shielded(in_thread(partial(self._serve, calls)))
+            except RuntimeError:  # The system has no thread to spare.
+                self._serve(calls)
             for call in calls:
                 call.done.set_result(None)
-        self._serving = None
 
     def _serve(self, calls: Sequence[_Call]) -> None:
         """Each call gets its result or its error."""

@@ -80,3 +80,16 @@ def test_a_cancelled_write_is_finished_if_it_has_begun_and_dropped_if_not(store,
 
     asyncio.run(main())
     assert answered(store, ledger) == {"a", "c"}
+
+
+def test_a_write_is_made_after_all_tasks_were_cancelled(store, ledger):
+    async def main():
+        first = asyncio.create_task(ledger.write(answering("a")))
+        await asyncio.sleep(0)
+        for task in asyncio.all_tasks() - {asyncio.current_task()}:
+            task.cancel()
+        await asyncio.wait([first])
+        await asyncio.wait_for(ledger.write(answering("b")), 60)
+
+    asyncio.run(main())
+    assert answered(store, ledger) == {"b"}

@@ -16,7 +16,7 @@ from realm_runtime.workers.agent.requests import Requests, Shared
 from realm_runtime.workers.agent.sharing import SharedStarts
 from realm_runtime.workers.agent.transcript import Transcript
 from realm_runtime.workers.job import Job
-from realm_runtime.workers.workspaces import Workspaces
+from realm_runtime.workers.workspaces import Toolbox, Workspaces
 
 
 class AgentWorker:
@@ -30,9 +30,16 @@ class AgentWorker:
 
     async def perform(self, job: Job) -> Sequence[Command]:
         await self._workspaces.require_pinned(job)
-        options, model = self._shared.options, self._models[job.step.model]
-        self._shared.providers.require(model)
+        self._shared.providers.require(self._models[job.step.model])
         toolbox = await self._workspaces.tools(job)
+        async with self._workspaces.working_on(job):
+            try:
+                return await self._converse(job, toolbox)
+            except Queued:
+                return [RequestQueued(**job.key)]
+
+    async def _converse(self, job: Job, toolbox: Toolbox) -> Sequence[Command]:
+        options, model = self._shared.options, self._models[job.step.model]
         await toolbox.servers.start(job.step.server_ids)  # They start while the SDK is imported.
         provider = await self._shared.providers.of(model)
         checks = await checks_for(job, self._workspaces)
@@ -42,11 +49,7 @@ class AgentWorker:
         requests = Requests(job, model, provider, self._shared, start)
         kept = self._unrecorded.pop(job.work, None)
         conversation = Conversation(job, requests, toolbox, options, checks, attached, kept)
-        async with self._workspaces.working_on(job):
-            try:
-                ending = await conversation.finish()
-            except Queued:
-                return [RequestQueued(**job.key)]
+        ending = await conversation.finish()
         if not options.record_model_text and any(isinstance(each, Hold) for each in ending):
             self._unrecorded[job.work] = conversation.said
         return ending
