@@ -158,7 +158,7 @@ class Cell:
 
     def _holding(self, content: bytes) -> int:
         # conda-forge builds Python without os.memfd_create.
-        descriptor = ctypes.CDLL(None, use_errno=True).memfd_create(b"realm", _CLOSE_ON_EXEC)
+        descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(b"realm", _CLOSE_ON_EXEC)
         if descriptor < 0:
             raise OSError(number := ctypes.get_errno(), os.strerror(number))
         os.pwrite(self._passed(descriptor), content, 0)

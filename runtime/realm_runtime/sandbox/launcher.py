@@ -26,8 +26,9 @@ def main(channel_fd: int, order_fd: int) -> int:
     # If Realm has died meanwhile this fails, and so the program never starts.
     rights = b"".join(fd.to_bytes(4, sys.byteorder) for fd in handed)
     channel.sendmsg([b"up"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+    # Some builds of Python close a range one number at a time, so it ends at the last in use.
     posix.closerange(3, channel_fd)
-    posix.closerange(channel_fd + 1, 2**31 - 1)
+    posix.closerange(channel_fd + 1, max(map(int, posix.listdir("/proc/self/fd"))) + 1)
     posix.set_inheritable(channel_fd, False)
     for limit, most in ((resource.RLIMIT_NPROC, order["threads"]), (resource.RLIMIT_CORE, 0)):
         hard = resource.getrlimit(limit)[1]
