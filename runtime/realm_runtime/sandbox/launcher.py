@@ -52,7 +52,8 @@ def _start(argv: list[str], folder: str, environment: dict[str, str]) -> int:
     posix.chdir(folder)
     posix.putenv("PATH", environment.get("PATH", "/usr/bin:/bin"))
     ignored_by_python = _signal.SIGPIPE, _signal.SIGXFSZ
-    return posix.posix_spawnp(argv[0], argv, environment, setsigdef=ignored_by_python, setsid=True)
+    # Realm has started bubblewrap in a session with no terminal, so a group of its own is enough.
+    return posix.posix_spawnp(argv[0], argv, environment, setsigdef=ignored_by_python, setpgroup=0)
 
 
 def _are_others_left() -> bool:
