@@ -28,7 +28,7 @@ def pay(params, context):
     if params["fault"] == "dies":
         os._exit(9)
     if params["fault"] == "aborts":
-        raise realm.Abort("Nothing is pending.")
+        raise realm.Abort("Nothing is owed.")
     if is_first_try(context):
         raise realm.StepError("The card was declined.", code="DECLINED", details={"bank": 51})
     return {"count": 1}

@@ -271,7 +271,10 @@ async def test_completion_in_a_prompt_file(editor):
             "    when: fi‸nd.kind\n    oops: [",
             "find: a map with kind, tickets\nFind 🧾 the tickets.",
         ),
-        ("    retry: {max_at‸tempts: 2}", "max_attempts: How many tries, the first included."),
+        (
+            "    retry: {max_at‸tempts: 2}",
+            "max_attempts: How many tries, the first included. Usually 1.",
+        ),
     ],
 )
 async def test_hover_gives_a_paths_type_and_a_keys_meaning(editor, typed, said):
