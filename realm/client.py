@@ -13,7 +13,7 @@ from realm.awaiting import awaitable
 from realm.reading import Reader
 from realm.results import Run
 from realm.workflows import Workflow, validate
-from realm_compiler.discovery import find_waiting_workflows
+from realm_compiler.discovery import find_workflows
 from realm_compiler.files.origin import Origin
 from realm_grammar.diagnostics import Diagnostic, RealmError
 from realm_grammar.values import Json, JsonObject
@@ -295,7 +295,8 @@ class Realm(Reader):
         """An event may come before its workflow has ever run."""
         projects = self.runtime.projects
         root = projects.here().project
-        for file in sorted(find_waiting_workflows(Path(root))) if root else ():
+        may_wait = r"\b(wait_for|uses)\b"  # Compiling the others would take far longer.
+        for file in find_workflows(Path(root), lambda _: None, may_wait) if root else ():
             if plan := validate(file).plan:
                 yield receiving.Addressee(plan, projects.of(Origin.of_file(file)).origin)
 

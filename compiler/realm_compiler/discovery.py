@@ -35,26 +35,17 @@ _SHORT_STEP_KEY = re.compile(
 )
 
 
-def find_workflows(folder: Path, note: Callable[[str], None]) -> list[Path]:
-    """In sorted order. `note` is told of each file or folder that cannot be read."""
+def find_workflows(folder: Path, note: Callable[[str], None], having: str = "") -> list[Path]:
+    """In sorted order. `note` is told of each file or folder that cannot be read.
+
+    `having` is a pattern that their text must hold.
+    """
     found = []
     for file in _yaml_files(folder, note):
         with _noting(file, note):
-            if _is_workflow(file):
+            if _is_workflow(file) and (not having or re.search(having, _text_of(file))):
                 found.append(file)
     return sorted(found)
-
-
-def find_waiting_workflows(folder: Path) -> Iterator[Path]:
-    """Yield those that may wait for an event, as compiling the others would take far longer."""
-    for file in _yaml_files(folder, _ignore):
-        with _noting(file, _ignore):
-            if _is_workflow(file) and re.search(r"\b(wait_for|uses)\b", _text_of(file)):
-                yield file
-
-
-def _ignore(_note: str) -> None:
-    pass
 
 
 @contextmanager
